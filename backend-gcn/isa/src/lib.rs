@@ -1,0 +1,1 @@
+//! Facts about AMD GPUs: processors, instructions, descriptors and metadata.

@@ -1,0 +1,1 @@
+//! Code generation for AMD GPUs, from lowered IR to code objects.

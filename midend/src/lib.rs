@@ -1,0 +1,1 @@
+//! Analyses and IR to IR passes.

@@ -1,0 +1,1 @@
+//! Loads AMD GPU code objects and runs their kernels.

@@ -1,0 +1,1 @@
+//! An AMD GPU code generator and emulator with no LLVM inside.

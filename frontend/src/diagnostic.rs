@@ -1,0 +1,80 @@
+//! Located errors, shared by every stage of the compiler.
+
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// A byte offset into the text that a module was read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Position(u32);
+
+impl Position {
+    /// For things that no line of the source stands for.
+    pub const NONE: Position = Position(u32::MAX);
+
+    pub fn at(offset: usize) -> Position {
+        u32::try_from(offset).map_or(Position::NONE, Position)
+    }
+
+    pub fn offset(self) -> Option<usize> {
+        (self != Position::NONE).then_some(self.0 as usize)
+    }
+}
+
+impl Default for Position {
+    fn default() -> Position {
+        Position::NONE
+    }
+}
+
+/// An error in the input, or something in it that cannot be compiled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub message: String,
+    pub position: Position,
+}
+
+/// How much of a long source line is shown on each side of the caret.
+const EXCERPT_BYTES: usize = 160;
+
+impl Diagnostic {
+    #[cold]
+    pub fn new(position: Position, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { message: message.into(), position }
+    }
+
+    /// The error "`what` is not supported".
+    #[cold]
+    pub fn unsupported(position: Position, what: impl fmt::Display) -> Diagnostic {
+        Diagnostic::new(position, format!("{what} is not supported"))
+    }
+
+    /// `file:line:column: error: message`, then the source line and a caret, without a final newline.
+    pub fn render(&self, file_name: &str, source: &[u8]) -> String {
+        let Some(offset) = self.position.offset().filter(|&offset| offset <= source.len()) else {
+            return format!("{file_name}: error: {}", self.message);
+        };
+        let (before, after) = source.split_at(offset);
+        let before = before.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(before);
+        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        let before = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        let after = after.split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or_default();
+        let column = before.len() + 1;
+        let before = printable(&before[before.len().saturating_sub(EXCERPT_BYTES)..]);
+        let after = printable(&after[..after.len().min(EXCERPT_BYTES)]);
+        let indent: String = before.chars().map(|character| if character == '\t' { '\t' } else { ' ' }).collect();
+        format!("{file_name}:{line}:{column}: error: {}\n{before}{after}\n{indent}^", self.message)
+    }
+}
+
+fn printable(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace(|character: char| character.is_control() && character != '\t', "\u{FFFD}")
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Diagnostic {}

@@ -1,0 +1,357 @@
+//! One row for each intrinsic: its variant, its name after `llvm.`, its signature and its properties.
+
+use super::{BufferIntrinsic, ImageIntrinsic, Properties};
+
+pub(super) struct Row {
+    pub(super) name: &'static str,
+    pub(super) signature: &'static str,
+    pub(super) properties: Properties,
+}
+
+const PURE: Properties = Properties::PURE;
+const ELEMENTWISE: Properties = Properties::ELEMENTWISE;
+const READS: Properties = Properties::READS_MEMORY;
+const WRITES: Properties = Properties::WRITES_MEMORY;
+const ARGUMENTS: Properties = Properties::ARGUMENT_MEMORY;
+const EFFECTS: Properties = Properties::SIDE_EFFECTS;
+const CONVERGENT: Properties = Properties::CONVERGENT;
+const NO_DUPLICATE: Properties = Properties::NO_DUPLICATE;
+const DIVERGENT: Properties = Properties::SOURCE_OF_DIVERGENCE;
+const UNIFORM: Properties = Properties::ALWAYS_UNIFORM;
+
+const UNKNOWN: Row = Row {
+    name: "unknown",
+    signature: "",
+    properties: READS.with(WRITES).with(EFFECTS).with(CONVERGENT).with(DIVERGENT),
+};
+
+macro_rules! intrinsics {
+    ($($variant:ident = $name:literal, $signature:literal, $($property:ident)|+;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Intrinsic {
+            $($variant,)*
+            Image(ImageIntrinsic),
+            Buffer(BufferIntrinsic),
+            /// Any other `llvm.*`. Calls of it are ordinary calls of its declaration.
+            Unknown,
+        }
+
+        impl Intrinsic {
+            #[inline]
+            pub(super) fn row(self) -> &'static Row {
+                match self {
+                    $(Intrinsic::$variant => {
+                        const { &Row { name: $name, signature: $signature, properties: PURE$(.with($property))+ } }
+                    })*
+                    Intrinsic::Image(_) | Intrinsic::Buffer(_) | Intrinsic::Unknown => &UNKNOWN,
+                }
+            }
+        }
+
+        pub(super) fn find(name: &str) -> Option<Intrinsic> {
+            match name {
+                $($name => Some(Intrinsic::$variant),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+intrinsics! {
+    // Floating point.
+    Fabs = "fabs", "float0(float0)", ELEMENTWISE;
+    Sqrt = "sqrt", "float0(float0)", ELEMENTWISE;
+    Floor = "floor", "float0(float0)", ELEMENTWISE;
+    Ceil = "ceil", "float0(float0)", ELEMENTWISE;
+    Trunc = "trunc", "float0(float0)", ELEMENTWISE;
+    Rint = "rint", "float0(float0)", ELEMENTWISE;
+    Nearbyint = "nearbyint", "float0(float0)", ELEMENTWISE;
+    Round = "round", "float0(float0)", ELEMENTWISE;
+    Roundeven = "roundeven", "float0(float0)", ELEMENTWISE;
+    Canonicalize = "canonicalize", "float0(float0)", ELEMENTWISE;
+    Sin = "sin", "float0(float0)", ELEMENTWISE;
+    Cos = "cos", "float0(float0)", ELEMENTWISE;
+    Tan = "tan", "float0(float0)", ELEMENTWISE;
+    Exp = "exp", "float0(float0)", ELEMENTWISE;
+    Exp2 = "exp2", "float0(float0)", ELEMENTWISE;
+    Exp10 = "exp10", "float0(float0)", ELEMENTWISE;
+    Log = "log", "float0(float0)", ELEMENTWISE;
+    Log2 = "log2", "float0(float0)", ELEMENTWISE;
+    Log10 = "log10", "float0(float0)", ELEMENTWISE;
+    ArithmeticFence = "arithmetic.fence", "float0(float0)", ELEMENTWISE;
+    Copysign = "copysign", "float0(float0 float0)", ELEMENTWISE;
+    Minnum = "minnum", "float0(float0 float0)", ELEMENTWISE;
+    Maxnum = "maxnum", "float0(float0 float0)", ELEMENTWISE;
+    Minimum = "minimum", "float0(float0 float0)", ELEMENTWISE;
+    Maximum = "maximum", "float0(float0 float0)", ELEMENTWISE;
+    Minimumnum = "minimumnum", "float0(float0 float0)", ELEMENTWISE;
+    Maximumnum = "maximumnum", "float0(float0 float0)", ELEMENTWISE;
+    Pow = "pow", "float0(float0 float0)", ELEMENTWISE;
+    Fma = "fma", "float0(float0 float0 float0)", ELEMENTWISE;
+    Fmuladd = "fmuladd", "float0(float0 float0 float0)", ELEMENTWISE;
+    Ldexp = "ldexp", "float0(float0 int1)", ELEMENTWISE;
+    Powi = "powi", "float0(float0 int1)", ELEMENTWISE;
+    Frexp = "frexp", "{float0 int1}(float0)", ELEMENTWISE;
+    Modf = "modf", "{float0 float0}(float0)", ELEMENTWISE;
+    Sincos = "sincos", "{float0 float0}(float0)", ELEMENTWISE;
+    Lround = "lround", "int0(float1)", ELEMENTWISE;
+    Llround = "llround", "int0(float1)", ELEMENTWISE;
+    Lrint = "lrint", "int0(float1)", ELEMENTWISE;
+    Llrint = "llrint", "int0(float1)", ELEMENTWISE;
+    FptosiSat = "fptosi.sat", "int0(float1)", ELEMENTWISE;
+    FptouiSat = "fptoui.sat", "int0(float1)", ELEMENTWISE;
+    IsFpclass = "is.fpclass", "bool0(float0 #i32)", ELEMENTWISE;
+    ConvertToFp16 = "convert.to.fp16", "i16(float0)", PURE;
+    ConvertFromFp16 = "convert.from.fp16", "float0(i16)", PURE;
+
+    // Integers.
+    Smin = "smin", "int0(int0 int0)", ELEMENTWISE;
+    Smax = "smax", "int0(int0 int0)", ELEMENTWISE;
+    Umin = "umin", "int0(int0 int0)", ELEMENTWISE;
+    Umax = "umax", "int0(int0 int0)", ELEMENTWISE;
+    SaddSat = "sadd.sat", "int0(int0 int0)", ELEMENTWISE;
+    UaddSat = "uadd.sat", "int0(int0 int0)", ELEMENTWISE;
+    SsubSat = "ssub.sat", "int0(int0 int0)", ELEMENTWISE;
+    UsubSat = "usub.sat", "int0(int0 int0)", ELEMENTWISE;
+    SshlSat = "sshl.sat", "int0(int0 int0)", ELEMENTWISE;
+    UshlSat = "ushl.sat", "int0(int0 int0)", ELEMENTWISE;
+    Abs = "abs", "int0(int0 #i1)", ELEMENTWISE;
+    Ctlz = "ctlz", "int0(int0 #i1)", ELEMENTWISE;
+    Cttz = "cttz", "int0(int0 #i1)", ELEMENTWISE;
+    Ctpop = "ctpop", "int0(int0)", ELEMENTWISE;
+    Bswap = "bswap", "int0(int0)", ELEMENTWISE;
+    Bitreverse = "bitreverse", "int0(int0)", ELEMENTWISE;
+    Fshl = "fshl", "int0(int0 int0 int0)", ELEMENTWISE;
+    Fshr = "fshr", "int0(int0 int0 int0)", ELEMENTWISE;
+    Scmp = "scmp", "int0(int1 int1)", ELEMENTWISE;
+    Ucmp = "ucmp", "int0(int1 int1)", ELEMENTWISE;
+    SaddWithOverflow = "sadd.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
+    UaddWithOverflow = "uadd.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
+    SsubWithOverflow = "ssub.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
+    UsubWithOverflow = "usub.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
+    SmulWithOverflow = "smul.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
+    UmulWithOverflow = "umul.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
+
+    // Reductions.
+    VectorReduceAdd = "vector.reduce.add", "element0(vector0)", PURE;
+    VectorReduceMul = "vector.reduce.mul", "element0(vector0)", PURE;
+    VectorReduceAnd = "vector.reduce.and", "element0(vector0)", PURE;
+    VectorReduceOr = "vector.reduce.or", "element0(vector0)", PURE;
+    VectorReduceXor = "vector.reduce.xor", "element0(vector0)", PURE;
+    VectorReduceSmin = "vector.reduce.smin", "element0(vector0)", PURE;
+    VectorReduceSmax = "vector.reduce.smax", "element0(vector0)", PURE;
+    VectorReduceUmin = "vector.reduce.umin", "element0(vector0)", PURE;
+    VectorReduceUmax = "vector.reduce.umax", "element0(vector0)", PURE;
+    VectorReduceFmin = "vector.reduce.fmin", "element0(vector0)", PURE;
+    VectorReduceFmax = "vector.reduce.fmax", "element0(vector0)", PURE;
+    VectorReduceFminimum = "vector.reduce.fminimum", "element0(vector0)", PURE;
+    VectorReduceFmaximum = "vector.reduce.fmaximum", "element0(vector0)", PURE;
+    VectorReduceFadd = "vector.reduce.fadd", "element0(element0 vector0)", PURE;
+    VectorReduceFmul = "vector.reduce.fmul", "element0(element0 vector0)", PURE;
+
+    // Memory.
+    Memcpy = "memcpy", "void(ptr0 ptr1 int2 #i1)|void(ptr0 ptr1 int2 #i32 #i1)", READS | WRITES | ARGUMENTS;
+    MemcpyInline = "memcpy.inline", "void(ptr0 ptr1 int2 #i1)|void(ptr0 ptr1 int2 #i32 #i1)", READS | WRITES | ARGUMENTS;
+    Memmove = "memmove", "void(ptr0 ptr1 int2 #i1)|void(ptr0 ptr1 int2 #i32 #i1)", READS | WRITES | ARGUMENTS;
+    Memset = "memset", "void(ptr0 i8 int1 #i1)|void(ptr0 i8 int1 #i32 #i1)", WRITES | ARGUMENTS;
+    MemsetInline = "memset.inline", "void(ptr0 i8 int1 #i1)|void(ptr0 i8 int1 #i32 #i1)", WRITES | ARGUMENTS;
+    MaskedLoad = "masked.load", "vector0(ptr1 bool0 vector0)|vector0(ptr1 #i32 bool0 vector0)", READS | ARGUMENTS;
+    MaskedGather = "masked.gather", "vector0(ptr1 bool0 vector0)|vector0(ptr1 #i32 bool0 vector0)", READS | ARGUMENTS;
+    MaskedStore = "masked.store", "void(vector0 ptr1 bool0)|void(vector0 ptr1 #i32 bool0)", WRITES | ARGUMENTS;
+    MaskedScatter = "masked.scatter", "void(vector0 ptr1 bool0)|void(vector0 ptr1 #i32 bool0)", WRITES | ARGUMENTS;
+    Ptrmask = "ptrmask", "ptr0(ptr0 int1)", ELEMENTWISE;
+    Stacksave = "stacksave", "ptr0()", EFFECTS;
+    Stackrestore = "stackrestore", "void(ptr0)", EFFECTS;
+
+    // Hints.
+    LifetimeStart = "lifetime.start", "void(ptr0)|void(i64 ptr0)", EFFECTS;
+    LifetimeEnd = "lifetime.end", "void(ptr0)|void(i64 ptr0)", EFFECTS;
+    InvariantStart = "invariant.start", "p0(i64 ptr0)", EFFECTS;
+    InvariantEnd = "invariant.end", "void(p0 i64 ptr0)", EFFECTS;
+    LaunderInvariantGroup = "launder.invariant.group", "ptr0(ptr0)", PURE;
+    StripInvariantGroup = "strip.invariant.group", "ptr0(ptr0)", PURE;
+    Assume = "assume", "void(i1)", EFFECTS;
+    NoaliasScopeDecl = "experimental.noalias.scope.decl", "void(metadata)", EFFECTS;
+    Sideeffect = "sideeffect", "void()", EFFECTS;
+    Donothing = "donothing", "void()", PURE;
+    FakeUse = "fake.use", "void(...)", EFFECTS;
+    Prefetch = "prefetch", "void(ptr0 #i32 #i32 #i32)", EFFECTS;
+    Expect = "expect", "int0(int0 int0)", PURE;
+    ExpectWithProbability = "expect.with.probability", "int0(int0 int0 f64)", PURE;
+    IsConstant = "is.constant", "i1(any0)", PURE;
+    Objectsize = "objectsize", "int0(ptr1 #i1 ...)", PURE;
+    SsaCopy = "ssa.copy", "any0(any0)", PURE;
+    Annotation = "annotation", "int0(int0 ...)", EFFECTS;
+    PtrAnnotation = "ptr.annotation", "ptr0(ptr0 ...)", EFFECTS;
+    VarAnnotation = "var.annotation", "void(...)", EFFECTS;
+    ConvergenceEntry = "experimental.convergence.entry", "token()", CONVERGENT;
+    ConvergenceAnchor = "experimental.convergence.anchor", "token()", CONVERGENT;
+    ConvergenceLoop = "experimental.convergence.loop", "token()", CONVERGENT;
+
+    // The machine.
+    Trap = "trap", "void()", EFFECTS;
+    Debugtrap = "debugtrap", "void()", EFFECTS;
+    Ubsantrap = "ubsantrap", "void(#i8)", EFFECTS;
+    ReadRegister = "read_register", "int0(metadata)", READS | CONVERGENT;
+    WriteRegister = "write_register", "void(metadata int0)", EFFECTS | CONVERGENT;
+    Readcyclecounter = "readcyclecounter", "i64()", EFFECTS;
+    Readsteadycounter = "readsteadycounter", "i64()", EFFECTS;
+    Returnaddress = "returnaddress", "ptr0(#i32)", PURE;
+    Frameaddress = "frameaddress", "ptr0(#i32)", PURE;
+
+    // NVVM's barriers, which must not be duplicated.
+    NvvmBarrier0 = "nvvm.barrier0", "void()", READS | WRITES | CONVERGENT | NO_DUPLICATE;
+    CudaSyncthreads = "cuda.syncthreads", "void()", READS | WRITES | CONVERGENT | NO_DUPLICATE;
+    NvvmBarrier0Popc = "nvvm.barrier0.popc", "i32(i32)", READS | WRITES | CONVERGENT | NO_DUPLICATE;
+    NvvmBarrier0And = "nvvm.barrier0.and", "i32(i32)", READS | WRITES | CONVERGENT | NO_DUPLICATE;
+    NvvmBarrier0Or = "nvvm.barrier0.or", "i32(i32)", READS | WRITES | CONVERGENT | NO_DUPLICATE;
+
+    // AMDGPU: the dispatch.
+    AmdgcnWorkitemIdX = "amdgcn.workitem.id.x", "i32()", DIVERGENT;
+    AmdgcnWorkitemIdY = "amdgcn.workitem.id.y", "i32()", DIVERGENT;
+    AmdgcnWorkitemIdZ = "amdgcn.workitem.id.z", "i32()", DIVERGENT;
+    AmdgcnWorkgroupIdX = "amdgcn.workgroup.id.x", "i32()", PURE;
+    AmdgcnWorkgroupIdY = "amdgcn.workgroup.id.y", "i32()", PURE;
+    AmdgcnWorkgroupIdZ = "amdgcn.workgroup.id.z", "i32()", PURE;
+    AmdgcnGroupstaticsize = "amdgcn.groupstaticsize", "i32()", PURE;
+    AmdgcnWavefrontsize = "amdgcn.wavefrontsize", "i32()", PURE;
+    AmdgcnLdsKernelId = "amdgcn.lds.kernel.id", "i32()", PURE;
+    AmdgcnDispatchPtr = "amdgcn.dispatch.ptr", "p4()|ptr0()", PURE;
+    AmdgcnQueuePtr = "amdgcn.queue.ptr", "p4()|ptr0()", PURE;
+    AmdgcnKernargSegmentPtr = "amdgcn.kernarg.segment.ptr", "p4()|ptr0()", PURE;
+    AmdgcnImplicitargPtr = "amdgcn.implicitarg.ptr", "p4()|ptr0()", PURE;
+    AmdgcnImplicitBufferPtr = "amdgcn.implicit.buffer.ptr", "p4()|ptr0()", PURE;
+    AmdgcnDispatchId = "amdgcn.dispatch.id", "i64()", PURE;
+    AmdgcnIsShared = "amdgcn.is.shared", "i1(p0)", PURE;
+    AmdgcnIsPrivate = "amdgcn.is.private", "i1(p0)", PURE;
+
+    // AMDGPU: control flow.
+    AmdgcnIf = "amdgcn.if", "{i1 int0}(i1)", EFFECTS | CONVERGENT;
+    AmdgcnElse = "amdgcn.else", "{i1 int0}(int1)", EFFECTS | CONVERGENT;
+    AmdgcnIfBreak = "amdgcn.if.break", "int0(i1 int0)", CONVERGENT | UNIFORM;
+    AmdgcnLoop = "amdgcn.loop", "i1(int0)", EFFECTS | CONVERGENT;
+    AmdgcnEndCf = "amdgcn.end.cf", "void(int0)", EFFECTS | CONVERGENT;
+    AmdgcnUnreachable = "amdgcn.unreachable", "void()", EFFECTS | CONVERGENT;
+    AmdgcnEndpgm = "amdgcn.endpgm", "void()", EFFECTS | CONVERGENT;
+    AmdgcnKill = "amdgcn.kill", "void(i1)", EFFECTS | CONVERGENT;
+    AmdgcnWqmDemote = "amdgcn.wqm.demote", "void(i1)", EFFECTS | CONVERGENT;
+
+    // AMDGPU: synchronisation and scalar state.
+    AmdgcnSBarrier = "amdgcn.s.barrier", "void()", EFFECTS | CONVERGENT;
+    AmdgcnWaveBarrier = "amdgcn.wave.barrier", "void()", EFFECTS | CONVERGENT;
+    AmdgcnSchedBarrier = "amdgcn.sched.barrier", "void(#i32)", EFFECTS | CONVERGENT;
+    AmdgcnIglpOpt = "amdgcn.iglp.opt", "void(#i32)", EFFECTS | CONVERGENT;
+    AmdgcnSchedGroupBarrier = "amdgcn.sched.group.barrier", "void(#i32 #i32 #i32)", EFFECTS | CONVERGENT;
+    AmdgcnSWaitcnt = "amdgcn.s.waitcnt", "void(#i32)", EFFECTS;
+    AmdgcnSSleep = "amdgcn.s.sleep", "void(#i32)", EFFECTS;
+    AmdgcnSSethalt = "amdgcn.s.sethalt", "void(#i32)", EFFECTS;
+    AmdgcnSIncperflevel = "amdgcn.s.incperflevel", "void(#i32)", EFFECTS;
+    AmdgcnSDecperflevel = "amdgcn.s.decperflevel", "void(#i32)", EFFECTS;
+    AmdgcnSNop = "amdgcn.s.nop", "void(#i16)", EFFECTS;
+    AmdgcnSSetprio = "amdgcn.s.setprio", "void(#i16)", EFFECTS;
+    AmdgcnSSendmsg = "amdgcn.s.sendmsg", "void(#i32 i32)", EFFECTS;
+    AmdgcnSSendmsghalt = "amdgcn.s.sendmsghalt", "void(#i32 i32)", EFFECTS;
+    AmdgcnSSetreg = "amdgcn.s.setreg", "void(#i32 i32)", EFFECTS;
+    AmdgcnSGetreg = "amdgcn.s.getreg", "i32(#i32)", EFFECTS | UNIFORM;
+    AmdgcnSGetpc = "amdgcn.s.getpc", "i64()", UNIFORM;
+    AmdgcnSMemtime = "amdgcn.s.memtime", "i64()", EFFECTS | UNIFORM;
+    AmdgcnSMemrealtime = "amdgcn.s.memrealtime", "i64()", EFFECTS | UNIFORM;
+    AmdgcnSDcacheInv = "amdgcn.s.dcache.inv", "void()", EFFECTS | WRITES;
+    AmdgcnSDcacheInvVol = "amdgcn.s.dcache.inv.vol", "void()", EFFECTS | WRITES;
+    AmdgcnSDcacheWb = "amdgcn.s.dcache.wb", "void()", EFFECTS | WRITES;
+    AmdgcnSDcacheWbVol = "amdgcn.s.dcache.wb.vol", "void()", EFFECTS | WRITES;
+    AmdgcnBufferWbinvl1 = "amdgcn.buffer.wbinvl1", "void()", EFFECTS | WRITES;
+    AmdgcnBufferWbinvl1Vol = "amdgcn.buffer.wbinvl1.vol", "void()", EFFECTS | WRITES;
+    AmdgcnBufferWbinvl1Sc = "amdgcn.buffer.wbinvl1.sc", "void()", EFFECTS | WRITES;
+    AmdgcnSBufferLoad = "amdgcn.s.buffer.load", "any0(v4i32 i32 #i32)", PURE;
+    AmdgcnMakeBufferRsrc = "amdgcn.make.buffer.rsrc", "ptr0(ptr1 i16 i64 i32)|ptr0(ptr1 i16 i32 i32)", PURE;
+
+    // AMDGPU: across lanes.
+    AmdgcnReadfirstlane = "amdgcn.readfirstlane", "any0(any0)", CONVERGENT | UNIFORM;
+    AmdgcnReadlane = "amdgcn.readlane", "any0(any0 i32)", CONVERGENT | UNIFORM;
+    AmdgcnWritelane = "amdgcn.writelane", "any0(any0 i32 any0)", CONVERGENT | DIVERGENT;
+    AmdgcnBallot = "amdgcn.ballot", "int0(i1)", CONVERGENT | UNIFORM;
+    AmdgcnInverseBallot = "amdgcn.inverse.ballot", "i1(int0)", CONVERGENT | DIVERGENT;
+    AmdgcnIcmp = "amdgcn.icmp", "int0(any1 any1 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnFcmp = "amdgcn.fcmp", "int0(float1 float1 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnMbcntLo = "amdgcn.mbcnt.lo", "i32(i32 i32)", DIVERGENT;
+    AmdgcnMbcntHi = "amdgcn.mbcnt.hi", "i32(i32 i32)", DIVERGENT;
+    AmdgcnDsPermute = "amdgcn.ds.permute", "i32(i32 i32)", CONVERGENT | DIVERGENT;
+    AmdgcnDsBpermute = "amdgcn.ds.bpermute", "i32(i32 i32)", CONVERGENT | DIVERGENT;
+    AmdgcnDsSwizzle = "amdgcn.ds.swizzle", "i32(i32 #i32)", CONVERGENT | DIVERGENT;
+    AmdgcnMovDpp = "amdgcn.mov.dpp", "any0(any0 #i32 #i32 #i32 #i1)", CONVERGENT | DIVERGENT;
+    AmdgcnUpdateDpp = "amdgcn.update.dpp", "any0(any0 any0 #i32 #i32 #i32 #i1)", CONVERGENT | DIVERGENT;
+    AmdgcnSetInactive = "amdgcn.set.inactive", "any0(any0 any0)", CONVERGENT | DIVERGENT;
+    AmdgcnWwm = "amdgcn.wwm", "any0(any0)", CONVERGENT;
+    AmdgcnStrictWwm = "amdgcn.strict.wwm", "any0(any0)", CONVERGENT;
+    AmdgcnStrictWqm = "amdgcn.strict.wqm", "any0(any0)", CONVERGENT;
+    AmdgcnWqm = "amdgcn.wqm", "any0(any0)", PURE;
+    AmdgcnSoftwqm = "amdgcn.softwqm", "any0(any0)", PURE;
+    AmdgcnWqmVote = "amdgcn.wqm.vote", "i1(i1)", CONVERGENT | DIVERGENT;
+    AmdgcnPsLive = "amdgcn.ps.live", "i1()", DIVERGENT;
+    AmdgcnLiveMask = "amdgcn.live.mask", "i1()", DIVERGENT;
+    AmdgcnWaveReduceUmin = "amdgcn.wave.reduce.umin", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceUmax = "amdgcn.wave.reduce.umax", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceMin = "amdgcn.wave.reduce.min", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceMax = "amdgcn.wave.reduce.max", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceAdd = "amdgcn.wave.reduce.add", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceSub = "amdgcn.wave.reduce.sub", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceAnd = "amdgcn.wave.reduce.and", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceOr = "amdgcn.wave.reduce.or", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceXor = "amdgcn.wave.reduce.xor", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnDsAppend = "amdgcn.ds.append", "i32(ptr0 #i1)", READS | WRITES | ARGUMENTS | CONVERGENT;
+    AmdgcnDsConsume = "amdgcn.ds.consume", "i32(ptr0 #i1)", READS | WRITES | ARGUMENTS | CONVERGENT;
+
+    // AMDGPU: arithmetic.
+    AmdgcnRcp = "amdgcn.rcp", "float0(float0)", PURE;
+    AmdgcnRsq = "amdgcn.rsq", "float0(float0)", PURE;
+    AmdgcnRsqClamp = "amdgcn.rsq.clamp", "float0(float0)", PURE;
+    AmdgcnSqrt = "amdgcn.sqrt", "float0(float0)", PURE;
+    AmdgcnExp2 = "amdgcn.exp2", "float0(float0)", PURE;
+    AmdgcnLog = "amdgcn.log", "float0(float0)", PURE;
+    AmdgcnLogClamp = "amdgcn.log.clamp", "float0(float0)", PURE;
+    AmdgcnSin = "amdgcn.sin", "float0(float0)", PURE;
+    AmdgcnCos = "amdgcn.cos", "float0(float0)", PURE;
+    AmdgcnFract = "amdgcn.fract", "float0(float0)", PURE;
+    AmdgcnFrexpMant = "amdgcn.frexp.mant", "float0(float0)", PURE;
+    AmdgcnRcpLegacy = "amdgcn.rcp.legacy", "f32(f32)", PURE;
+    AmdgcnRsqLegacy = "amdgcn.rsq.legacy", "f32(f32)", PURE;
+    AmdgcnFrexpExp = "amdgcn.frexp.exp", "int0(float1)", PURE;
+    AmdgcnLdexp = "amdgcn.ldexp", "float0(float0 i32)", PURE;
+    AmdgcnTrigPreop = "amdgcn.trig.preop", "float0(float0 i32)", PURE;
+    AmdgcnClass = "amdgcn.class", "i1(float0 i32)", PURE;
+    AmdgcnDivScale = "amdgcn.div.scale", "{float0 i1}(float0 float0 #i1)", PURE;
+    AmdgcnDivFmas = "amdgcn.div.fmas", "float0(float0 float0 float0 i1)", PURE;
+    AmdgcnDivFixup = "amdgcn.div.fixup", "float0(float0 float0 float0)", PURE;
+    AmdgcnFmed3 = "amdgcn.fmed3", "float0(float0 float0 float0)", PURE;
+    AmdgcnFmadFtz = "amdgcn.fmad.ftz", "float0(float0 float0 float0)", PURE;
+    AmdgcnFdivFast = "amdgcn.fdiv.fast", "f32(f32 f32)", PURE;
+    AmdgcnFmulLegacy = "amdgcn.fmul.legacy", "f32(f32 f32)", PURE;
+    AmdgcnCubeid = "amdgcn.cubeid", "f32(f32 f32 f32)", PURE;
+    AmdgcnCubema = "amdgcn.cubema", "f32(f32 f32 f32)", PURE;
+    AmdgcnCubesc = "amdgcn.cubesc", "f32(f32 f32 f32)", PURE;
+    AmdgcnCubetc = "amdgcn.cubetc", "f32(f32 f32 f32)", PURE;
+    AmdgcnCvtPkrtz = "amdgcn.cvt.pkrtz", "v2f16(f32 f32)", PURE;
+    AmdgcnCvtPknormI16 = "amdgcn.cvt.pknorm.i16", "v2i16(f32 f32)", PURE;
+    AmdgcnCvtPknormU16 = "amdgcn.cvt.pknorm.u16", "v2i16(f32 f32)", PURE;
+    AmdgcnCvtPkI16 = "amdgcn.cvt.pk.i16", "v2i16(i32 i32)", PURE;
+    AmdgcnCvtPkU16 = "amdgcn.cvt.pk.u16", "v2i16(i32 i32)", PURE;
+    AmdgcnCvtPkU8F32 = "amdgcn.cvt.pk.u8.f32", "i32(f32 i32 i32)", PURE;
+    AmdgcnUbfe = "amdgcn.ubfe", "int0(int0 i32 i32)", PURE;
+    AmdgcnSbfe = "amdgcn.sbfe", "int0(int0 i32 i32)", PURE;
+    AmdgcnSffbh = "amdgcn.sffbh", "int0(int0)", PURE;
+    AmdgcnMulI24 = "amdgcn.mul.i24", "int0(i32 i32)", PURE;
+    AmdgcnMulU24 = "amdgcn.mul.u24", "int0(i32 i32)", PURE;
+    AmdgcnMulhiI24 = "amdgcn.mulhi.i24", "i32(i32 i32)", PURE;
+    AmdgcnMulhiU24 = "amdgcn.mulhi.u24", "i32(i32 i32)", PURE;
+    AmdgcnAlignbyte = "amdgcn.alignbyte", "i32(i32 i32 i32)", PURE;
+    AmdgcnPerm = "amdgcn.perm", "i32(i32 i32 i32)", PURE;
+    AmdgcnLerp = "amdgcn.lerp", "i32(i32 i32 i32)", PURE;
+    AmdgcnSadU8 = "amdgcn.sad.u8", "i32(i32 i32 i32)", PURE;
+    AmdgcnSadHiU8 = "amdgcn.sad.hi.u8", "i32(i32 i32 i32)", PURE;
+    AmdgcnSadU16 = "amdgcn.sad.u16", "i32(i32 i32 i32)", PURE;
+    AmdgcnMsadU8 = "amdgcn.msad.u8", "i32(i32 i32 i32)", PURE;
+    AmdgcnQsadPkU16U8 = "amdgcn.qsad.pk.u16.u8", "i64(i64 i32 i64)", PURE;
+    AmdgcnMqsadPkU16U8 = "amdgcn.mqsad.pk.u16.u8", "i64(i64 i32 i64)", PURE;
+    AmdgcnMqsadU32U8 = "amdgcn.mqsad.u32.u8", "v4i32(i64 i32 v4i32)", PURE;
+}

@@ -1,0 +1,232 @@
+//! Modules and their globals: variables, functions and aliases.
+
+use std::ops::{Deref, Index};
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+
+use super::{
+    Align, Attachments, AttributeSet, Attributes, Body, CallingConvention, Constant, ConstantKind, Context,
+    FunctionType, Metadata, Symbol, Type,
+};
+use crate::Position;
+use crate::intrinsic::Intrinsic;
+
+/// A global, numbered in the order of the source: safe to order output by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GlobalId(u32);
+entity_impl!(GlobalId, "global");
+
+keywords! {
+    #[derive(Default)]
+    Linkage {
+        #[default] External = "external",
+        Private = "private", Internal = "internal", AvailableExternally = "available_externally",
+        LinkOnce = "linkonce", LinkOnceOdr = "linkonce_odr", Weak = "weak", WeakOdr = "weak_odr",
+        Common = "common", Appending = "appending", ExternWeak = "extern_weak",
+    }
+}
+
+impl Linkage {
+    pub fn is_local(self) -> bool {
+        matches!(self, Linkage::Private | Linkage::Internal)
+    }
+}
+
+keywords! { #[derive(Default)] Visibility { #[default] Default = "default", Hidden = "hidden", Protected = "protected" } }
+keywords! { UnnamedAddress { Global = "unnamed_addr", Local = "local_unnamed_addr" } }
+
+#[derive(Clone, Debug, Default)]
+pub struct Global {
+    /// An unnamed global has its number here, and `numbered` set.
+    pub name: Symbol,
+    pub numbered: bool,
+    pub kind: GlobalKind,
+    /// A variable's contents, or a function's type.
+    pub value_type: Type,
+    pub address_space: u32,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    pub dso_local: bool,
+    pub unnamed_address: Option<UnnamedAddress>,
+    pub align: Option<Align>,
+    pub section: Option<Symbol>,
+    pub comdat: Option<Symbol>,
+    /// `dllimport` or `dllexport`.
+    pub dll_storage: Option<Symbol>,
+    /// `thread_local`, with its model, as written.
+    pub thread_local: Option<Symbol>,
+    /// Clauses that mean nothing on a GPU, such as `gc "name"` or `partition "name"`, as written.
+    pub other_clauses: Vec<Symbol>,
+    pub metadata: Attachments,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum GlobalKind {
+    Variable(Variable),
+    Function(Function),
+    Alias(Constant),
+    IFunc(Constant),
+    /// Deleted, or not read yet. Ids stay as they are.
+    #[default]
+    Removed,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Variable {
+    pub initializer: Option<Constant>,
+    pub is_constant: bool,
+    pub externally_initialized: bool,
+    pub attributes: AttributeSet,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub convention: CallingConvention,
+    pub attributes: Attributes,
+    /// Set for every `llvm.*` name.
+    pub intrinsic: Option<Intrinsic>,
+    /// Whether the module has a body for it.
+    pub is_defined: bool,
+    /// `prefix`, `prologue` and `personality`, each with its constant.
+    pub data: Vec<(Symbol, Constant)>,
+}
+
+impl Global {
+    pub fn as_function(&self) -> Option<&Function> {
+        if let GlobalKind::Function(function) = &self.kind { Some(function) } else { None }
+    }
+
+    pub fn as_variable(&self) -> Option<&Variable> {
+        if let GlobalKind::Variable(variable) = &self.kind { Some(variable) } else { None }
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.as_function().is_some_and(|function| function.convention.is_kernel())
+    }
+
+    pub fn is_definition(&self) -> bool {
+        match &self.kind {
+            GlobalKind::Variable(variable) => variable.initializer.is_some(),
+            GlobalKind::Function(function) => function.is_defined,
+            GlobalKind::Alias(_) | GlobalKind::IFunc(_) => true,
+            GlobalKind::Removed => false,
+        }
+    }
+}
+
+/// All of a module but its function bodies. Dereferences to its [`Context`].
+#[derive(Default)]
+pub struct Declarations {
+    pub context: Context,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    names: FxHashMap<Box<str>, GlobalId>,
+    pub source_filename: Option<String>,
+    pub triple: Option<String>,
+    /// The `target datalayout` string, as written.
+    pub data_layout_text: Option<String>,
+    pub module_asm: Vec<String>,
+    /// Named types in the order of their definitions.
+    pub named_types: Vec<Type>,
+    /// Each comdat's name and selection kind.
+    pub comdats: Vec<(Symbol, Symbol)>,
+    pub named_metadata: Vec<(Symbol, Vec<Metadata>)>,
+    /// Whether the source wrote pointers with a pointee.
+    pub typed_pointers: bool,
+}
+
+impl Deref for Declarations {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.context
+    }
+}
+
+impl Index<GlobalId> for Declarations {
+    type Output = Global;
+
+    fn index(&self, global: GlobalId) -> &Global {
+        &self.globals[global]
+    }
+}
+
+impl Declarations {
+    /// Adds a global; `None` if its name is taken.
+    pub fn add_global(&mut self, global: Global) -> Option<GlobalId> {
+        if !global.numbered {
+            let name = self.context.text(global.name);
+            if self.names.contains_key(name) {
+                return None;
+            }
+            self.names.insert(name.into(), self.globals.next_key());
+        }
+        Some(self.globals.push(global))
+    }
+
+    pub fn remove_global(&mut self, global: GlobalId) {
+        if !self[global].numbered {
+            self.names.remove(self.context.text(self.globals[global].name));
+        }
+        self.globals[global].kind = GlobalKind::Removed;
+    }
+
+    pub fn find_global(&self, name: &str) -> Option<GlobalId> {
+        self.names.get(name).copied()
+    }
+
+    pub fn name(&self, global: GlobalId) -> &str {
+        self.text(self[global].name)
+    }
+
+    /// Panics unless `global` is a function.
+    pub fn function(&self, global: GlobalId) -> &Function {
+        self[global].as_function().expect("the global is a function")
+    }
+
+    /// Panics unless `function` is a function.
+    pub fn signature(&self, function: GlobalId) -> &FunctionType {
+        self.as_function_type(self[function].value_type).expect("a function has a function type")
+    }
+
+    /// The value of a function's `"name"="value"` attribute.
+    pub fn function_attribute(&self, function: GlobalId, name: &str) -> Option<&str> {
+        self.string_attribute(self.function(function).attributes.function, name)
+    }
+
+    /// The functions that have a body, in source order.
+    pub fn defined_functions(&self) -> impl Iterator<Item = GlobalId> {
+        self.globals.keys().filter(|&id| self[id].as_function().is_some_and(|function| function.is_defined))
+    }
+
+    pub fn address_of(&self, global: GlobalId) -> Constant {
+        self.constant(self.pointer_type(self[global].address_space), ConstantKind::Global(global))
+    }
+
+    pub fn find_named_metadata(&self, name: &str) -> &[Metadata] {
+        self.named_metadata.iter().find(|entry| self.text(entry.0) == name).map_or(&[], |entry| &entry.1)
+    }
+
+    /// The value of an entry of `!llvm.module.flags`.
+    pub fn module_flag(&self, name: &str) -> Option<Metadata> {
+        self.find_named_metadata("llvm.module.flags").iter().find_map(|&flag| match *self.metadata_operands(flag) {
+            [_, key, value] if self.metadata_string(key) == Some(name) => Some(value),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Module {
+    pub declarations: Declarations,
+    /// Empty for every global but a defined function.
+    pub bodies: SecondaryMap<GlobalId, Body>,
+}
+
+impl Module {
+    /// The declarations, and each defined function with its body, in source order: ready for a parallel loop.
+    pub fn split(&mut self) -> (&Declarations, Vec<(GlobalId, &mut Body)>) {
+        (&self.declarations, self.bodies.iter_mut().filter(|(_, body)| !body.layout.is_empty()).collect())
+    }
+}

@@ -1,1 +1,22 @@
-//! Facts about AMD GPUs: processors, instructions, descriptors and metadata.
+//! Facts about AMD GPUs: processors, the instruction table with its encoder, decoder and printer, the kernel
+//! descriptor and the code object's metadata. Knows nothing of IR.
+
+mod encoding;
+mod instruction;
+mod opcode;
+mod operand;
+mod print;
+mod processor;
+mod table;
+mod validate;
+mod waitcnt;
+
+pub use encoding::{DecodeError, Encoded};
+pub use instruction::{Dpp, Form, Instruction, Modifiers, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
+pub use opcode::{Flags, Format, OpcodeInfo, OperandClass, OperandInfo, ValueType};
+pub use operand::{InlineConstant, Operand, Register, inline_constant};
+pub use print::Printed;
+pub use processor::{Features, Generation, Processor, Setting, Target, TargetError, nearest};
+pub use table::Opcode;
+pub use validate::{Illegal, IllegalInstruction};
+pub use waitcnt::WaitCounts;

@@ -1,0 +1,243 @@
+//! One machine instruction with physical operands.
+
+use crate::opcode::{Flags, Format, OperandInfo, ValueType};
+use crate::operand::{Operand, Register};
+use crate::processor::Target;
+use crate::table::Opcode;
+
+/// Which of its encodings a VOP1, VOP2 or VOPC instruction takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// The opcode's own format: `_e32` for those three.
+    #[default]
+    Native,
+    /// VOP3. For an opcode that is VOP3 or VOP3P by nature, the same as `Native`.
+    E64,
+    Sdwa,
+    Dpp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum OutputModifier {
+    #[default]
+    None,
+    Times2,
+    Times4,
+    Half,
+}
+
+/// The part of a dword that SDWA reads or writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum SdwaSelect {
+    Byte0,
+    Byte1,
+    Byte2,
+    Byte3,
+    Word0,
+    Word1,
+    #[default]
+    Dword,
+}
+
+/// What becomes of the bits of the destination that SDWA does not write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum SdwaUnused {
+    #[default]
+    Pad,
+    SignExtend,
+    Preserve,
+}
+
+impl OutputModifier {
+    pub const ALL: [Self; 4] = [Self::None, Self::Times2, Self::Times4, Self::Half];
+}
+
+impl SdwaSelect {
+    pub const ALL: [Self; 7] =
+        [Self::Byte0, Self::Byte1, Self::Byte2, Self::Byte3, Self::Word0, Self::Word1, Self::Dword];
+}
+
+impl SdwaUnused {
+    pub const ALL: [Self; 3] = [Self::Pad, Self::SignExtend, Self::Preserve];
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sdwa {
+    pub destination: SdwaSelect,
+    pub unused: SdwaUnused,
+    pub sources: [SdwaSelect; 2],
+    /// One bit a source: sign-extend the selected part of an integer.
+    pub sign_extend: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Dpp {
+    /// `dpp_ctrl`, as `llvm.amdgcn.update.dpp` takes it.
+    pub control: u16,
+    pub row_mask: u8,
+    pub bank_mask: u8,
+    /// A lane with no source reads zero, instead of being left unwritten.
+    pub bound_control: bool,
+}
+
+/// Everything of an instruction but its operands. What its format does not take stays at the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Modifiers {
+    /// Bytes added to an address, on every generation; with `Flags::TWO_OFFSETS`, `offset0` in elements.
+    pub offset: i32,
+    pub offset1: u8,
+    /// The `simm16` of SOPK and SOPP.
+    pub immediate: u16,
+    pub glc: bool,
+    pub slc: bool,
+    pub offen: bool,
+    pub idxen: bool,
+    pub gds: bool,
+    /// One bit a source. For packed instructions this is `neg_lo`.
+    pub neg: u8,
+    pub neg_hi: u8,
+    pub abs: u8,
+    /// One bit a source; in VOP3, bit 3 is the destination's.
+    pub op_sel: u8,
+    /// One bit a source. [`Instruction::new`] sets them all for a packed instruction.
+    pub op_sel_hi: u8,
+    pub clamp: bool,
+    pub omod: OutputModifier,
+    pub sdwa: Sdwa,
+    pub dpp: Dpp,
+    /// MTBUF: the data format, and the number format shifted left by four.
+    pub buffer_format: u8,
+    pub dmask: u8,
+    pub unorm: bool,
+    pub da: bool,
+    pub a16: bool,
+    pub d16: bool,
+}
+
+/// An opcode with its operands in the order that the instruction table documents; the rest are `Off`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Instruction {
+    pub opcode: Opcode,
+    pub form: Form,
+    pub defs: [Operand; 2],
+    pub uses: [Operand; 4],
+    pub modifiers: Modifiers,
+}
+
+impl Instruction {
+    /// The native form with neutral modifiers; `glc` is set for an atomic that returns.
+    ///
+    /// # Panics
+    /// If given more than two defs or four uses.
+    pub fn new(opcode: Opcode, defs: &[Operand], uses: &[Operand]) -> Self {
+        let mut instruction = Self {
+            opcode,
+            form: Form::Native,
+            defs: Default::default(),
+            uses: Default::default(),
+            modifiers: Modifiers::default(),
+        };
+        instruction.defs[..defs.len()].copy_from_slice(defs);
+        instruction.uses[..uses.len()].copy_from_slice(uses);
+        instruction.modifiers.op_sel_hi = instruction.neutral_op_sel_hi();
+        instruction.modifiers.glc = instruction.is_glc_atomic() && !instruction.defs[0].is_off();
+        instruction
+    }
+
+    pub fn with_form(self, form: Form) -> Self {
+        Self { form, ..self }
+    }
+
+    pub fn with_offset(mut self, offset: i32) -> Self {
+        self.modifiers.offset = offset;
+        self
+    }
+
+    pub fn with_immediate(mut self, immediate: u16) -> Self {
+        self.modifiers.immediate = immediate;
+        self
+    }
+
+    /// The format that the bytes have: VOP3 for the e64 form.
+    pub fn encoded_format(&self) -> Format {
+        match self.opcode.format() {
+            format if format.is_short_vector_alu() && self.form == Form::E64 => Format::Vop3,
+            format => format,
+        }
+    }
+
+    pub fn literal(&self) -> Option<u32> {
+        self.uses.iter().find_map(|operand| if let Operand::Literal(bits) = operand { Some(*bits) } else { None })
+    }
+
+    /// The explicit defs that are present.
+    pub fn def_registers(&self) -> impl Iterator<Item = Register> + use<> {
+        self.defs.into_iter().filter_map(Operand::register)
+    }
+
+    /// The explicit uses that are registers.
+    pub fn use_registers(&self) -> impl Iterator<Item = Register> + use<> {
+        self.uses.into_iter().filter_map(Operand::register)
+    }
+
+    /// An atomic whose `glc` says whether it returns.
+    pub(crate) fn is_glc_atomic(&self) -> bool {
+        self.opcode.has(Flags::ATOMIC) && self.opcode.format() != Format::Ds
+    }
+
+    pub(crate) fn neutral_op_sel_hi(&self) -> u8 {
+        let info = self.opcode.info();
+        if info.format == Format::Vop3p && !info.flags.contains(Flags::MIX) { (1 << info.uses.len()) - 1 } else { 0 }
+    }
+
+    /// The width that def `position` must have, given the modifiers; zero if it must be `Off`.
+    pub fn def_dwords(&self, position: usize, target: &Target) -> u8 {
+        match self.opcode.info().defs.get(position) {
+            None => 0,
+            Some(_) if self.is_glc_atomic() && !self.modifiers.glc => 0,
+            Some(operand) if operand.dwords == 0 => self.image_data_dwords(),
+            Some(operand) => fixed_dwords(operand, target),
+        }
+    }
+
+    /// The width that use `position` must have, given the modifiers and the scalar address; zero if it must be `Off`.
+    /// For an image's address, whose length the encoding does not hold, this is the least.
+    pub fn use_dwords(&self, position: usize, target: &Target) -> u8 {
+        let info = self.opcode.info();
+        let Some(operand) = info.uses.get(position) else { return 0 };
+        if operand.dwords != 0 {
+            return fixed_dwords(operand, target);
+        }
+        let has_scalar_address = !self.uses[info.uses.len() - 1].is_off();
+        match info.format {
+            Format::Global => 2 - u8::from(has_scalar_address),
+            Format::Scratch => 1 - u8::from(has_scalar_address),
+            Format::Mimg if self.is_image_address(position) => self.least_image_address_dwords(),
+            Format::Mimg => self.image_data_dwords(),
+            _ => u8::from(self.modifiers.offen) + u8::from(self.modifiers.idxen),
+        }
+    }
+
+    pub(crate) fn is_image_address(&self, position: usize) -> bool {
+        self.opcode.format() == Format::Mimg && position == usize::from(!self.opcode.has(Flags::LOAD))
+    }
+
+    fn image_data_dwords(&self) -> u8 {
+        let gathers = self.opcode.info().mnemonic.starts_with("image_gather");
+        let channels = if gathers { 4 } else { self.modifiers.dmask.count_ones().max(1) as u8 };
+        if self.modifiers.d16 { channels.div_ceil(2) } else { channels }
+    }
+
+    /// One coordinate, after the offset, bias, comparand and gradients that the mnemonic's suffixes name.
+    fn least_image_address_dwords(&self) -> u8 {
+        let extra = |suffix| match suffix {
+            "o" | "b" | "c" | "d" | "cd" => 1,
+            _ => 0,
+        };
+        1 + self.opcode.info().mnemonic.split('_').map(extra).sum::<u8>()
+    }
+}
+
+fn fixed_dwords(operand: &OperandInfo, target: &Target) -> u8 {
+    if operand.value_type == ValueType::LaneMask { (target.wave_size() / 32) as u8 } else { operand.dwords }
+}

@@ -1,0 +1,229 @@
+//! Instructions as text, spelled as `llc` and `llvm-objdump` spell them. Nothing here allocates.
+
+mod immediates;
+
+use crate::instruction::{Form, Instruction, OutputModifier, SdwaSelect, SdwaUnused};
+use crate::opcode::{Flags, Format, ValueType};
+use crate::operand::{Operand, inline_constant};
+use crate::processor::{Generation, Target};
+use crate::table::Opcode;
+pub(crate) use immediates::is_dpp_control;
+use std::fmt::{self, Display, Formatter, Write};
+
+/// An instruction ready to be shown, with no indentation and no newline.
+#[derive(Clone, Copy)]
+pub struct Printed<'a> {
+    instruction: &'a Instruction,
+    generation: Generation,
+    symbol: Option<&'a dyn Display>,
+}
+
+impl Instruction {
+    pub fn display(&self, target: &Target) -> Printed<'_> {
+        Printed { instruction: self, generation: target.generation(), symbol: None }
+    }
+}
+
+impl Display for Printed<'_> {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let Instruction { opcode, form, .. } = *self.instruction;
+        let info = opcode.info();
+        out.write_str(opcode.mnemonic_on(self.generation))?;
+        if info.format.is_short_vector_alu() && !info.flags.contains(Flags::NO_E64) {
+            out.write_str(match form {
+                Form::Native if info.uses.is_empty() => "",
+                Form::Native => "_e32",
+                Form::E64 => "_e64",
+                Form::Sdwa => "_sdwa",
+                Form::Dpp => "_dpp",
+            })?;
+        }
+        match info.format {
+            Format::Smem => self.scalar_memory(out),
+            format if format.is_scalar_alu() => self.scalar_alu(out),
+            format => {
+                self.operands(out, info.uses.len())?;
+                if format.is_vector_alu() { self.vector_modifiers(out) } else { self.memory_modifiers(out) }
+            }
+        }
+    }
+}
+
+fn flags(out: &mut Formatter<'_>, flags: &[(bool, &str)]) -> fmt::Result {
+    flags.iter().filter(|(set, _)| *set).try_for_each(|(_, name)| write!(out, " {name}"))
+}
+
+/// ` name:[0,1,0]`
+fn bit_list(out: &mut Formatter<'_>, name: &str, bits: u8, count: usize) -> fmt::Result {
+    write!(out, " {name}:[{}", bits & 1)?;
+    (1..count).try_for_each(|index| write!(out, ",{}", bits >> index & 1))?;
+    out.write_char(']')
+}
+
+fn signed_hex(out: &mut Formatter<'_>, value: i32) -> fmt::Result {
+    write!(out, "{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs())
+}
+
+impl<'a> Printed<'a> {
+    /// Shows `symbol` in place of the branch distance or the literal.
+    pub fn with_symbol(self, symbol: &'a dyn Display) -> Self {
+        Self { symbol: Some(symbol), ..self }
+    }
+
+    /// Writes the defs and the first `uses` uses; gives the separator that a further operand needs.
+    fn operands(&self, out: &mut Formatter<'_>, uses: usize) -> Result<&'static str, fmt::Error> {
+        let mut separator = " ";
+        if !self.instruction.opcode.has(Flags::TIED) {
+            for register in self.instruction.def_registers() {
+                out.write_str(std::mem::replace(&mut separator, ", "))?;
+                register.fmt(out)?;
+            }
+        }
+        for position in 0..uses {
+            out.write_str(std::mem::replace(&mut separator, ", "))?;
+            self.source(out, position)?;
+        }
+        Ok(separator)
+    }
+
+    fn source(&self, out: &mut Formatter<'_>, position: usize) -> fmt::Result {
+        let Instruction { opcode, modifiers, uses, .. } = self.instruction;
+        let is_set = |mask: u8| mask >> position & 1 != 0;
+        let is_packed = opcode.format() == Format::Vop3p && !opcode.has(Flags::MIX);
+        let (before, after) = match (is_set(modifiers.neg) && !is_packed, is_set(modifiers.abs)) {
+            (true, true) => ("-|", "|"),
+            (false, true) => ("|", "|"),
+            (true, false) if uses[position].register().is_some() => ("-", ""),
+            (true, false) => ("neg(", ")"),
+            (false, false) if is_set(modifiers.sdwa.sign_extend) => ("sext(", ")"),
+            (false, false) => return self.bare_source(out, position),
+        };
+        out.write_str(before)?;
+        self.bare_source(out, position)?;
+        out.write_str(after)
+    }
+
+    fn bare_source(&self, out: &mut Formatter<'_>, position: usize) -> fmt::Result {
+        let operand = &self.instruction.opcode.info().uses[position];
+        match (self.instruction.uses[position], self.symbol) {
+            (Operand::Off, _) => out.write_str("off"),
+            (Operand::Register(register), _) => register.fmt(out),
+            (Operand::Inline(constant), _) => constant.write(out, operand.dwords == 2),
+            (Operand::Literal(_), Some(symbol)) => symbol.fmt(out),
+            (Operand::Literal(bits), None) => {
+                let value = if operand.value_type == ValueType::F64 { u64::from(bits) << 32 } else { bits.into() };
+                // Without `lit`, an assembler would choose the shorter encoding.
+                let has_choice = operand.class != crate::OperandClass::Literal;
+                match inline_constant(value, operand.value_type) {
+                    Some(_) if has_choice => write!(out, "lit({bits:#x})"),
+                    Some(Operand::Inline(constant)) if operand.value_type == ValueType::B32 => {
+                        constant.write(out, false)
+                    }
+                    _ => write!(out, "{bits:#x}"),
+                }
+            }
+        }
+    }
+
+    fn scalar_alu(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let Instruction { opcode, modifiers, .. } = *self.instruction;
+        let info = opcode.info();
+        if matches!(opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32) {
+            out.write_char(' ')?;
+            immediates::scalar(out, opcode, modifiers.immediate, self.generation)?;
+            out.write_str(", ")?;
+            return self.source(out, 0);
+        }
+        let separator = self.operands(out, info.uses.len())?;
+        if !info.flags.intersects(Flags::IMMEDIATE | Flags::LABEL) {
+            return Ok(());
+        }
+        out.write_str(separator)?;
+        match self.symbol {
+            Some(label) if info.flags.contains(Flags::LABEL) => label.fmt(out),
+            _ => immediates::scalar(out, opcode, modifiers.immediate, self.generation),
+        }
+    }
+
+    fn scalar_memory(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let Instruction { opcode, modifiers, uses, .. } = self.instruction;
+        let Some(last) = opcode.info().uses.len().checked_sub(1) else { return self.operands(out, 0).map(drop) };
+        let offset = if self.generation == Generation::Gfx7 { modifiers.offset / 4 } else { modifiers.offset };
+        let has_register = !uses[last].is_off();
+        self.operands(out, last + usize::from(has_register))?;
+        if !has_register || offset != 0 {
+            out.write_str(if has_register { " offset:" } else { ", " })?;
+            signed_hex(out, offset)?;
+        }
+        flags(out, &[(modifiers.glc, "glc")])
+    }
+
+    fn vector_modifiers(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let Instruction { opcode, modifiers, form, .. } = self.instruction;
+        let (sources, format) = (opcode.info().uses.len(), opcode.format());
+        if format == Format::Vop3p {
+            let negated_low = if opcode.has(Flags::MIX) { 0 } else { modifiers.neg };
+            for (name, bits, neutral) in [
+                ("op_sel", modifiers.op_sel, 0),
+                ("op_sel_hi", modifiers.op_sel_hi, self.instruction.neutral_op_sel_hi()),
+                ("neg_lo", negated_low, 0),
+                ("neg_hi", modifiers.neg_hi, 0),
+            ] {
+                if bits != neutral {
+                    bit_list(out, name, bits, sources)?;
+                }
+            }
+        } else if modifiers.op_sel != 0 {
+            bit_list(out, "op_sel", modifiers.op_sel & 7 | (modifiers.op_sel >> 3) << sources, sources + 1)?;
+        }
+        flags(out, &[(modifiers.clamp, "clamp")])?;
+        out.write_str(match modifiers.omod {
+            OutputModifier::None => "",
+            OutputModifier::Times2 => " mul:2",
+            OutputModifier::Times4 => " mul:4",
+            OutputModifier::Half => " div:2",
+        })?;
+        match form {
+            Form::Sdwa => self.sdwa(out),
+            Form::Dpp => immediates::dpp(out, modifiers.dpp),
+            Form::Native | Form::E64 => Ok(()),
+        }
+    }
+
+    fn sdwa(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let (info, sdwa) = (self.instruction.opcode.info(), self.instruction.modifiers.sdwa);
+        let name =
+            |select: SdwaSelect| ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"][select as usize];
+        if info.format != Format::Vopc {
+            let unused = match sdwa.unused {
+                SdwaUnused::Pad => "PAD",
+                SdwaUnused::SignExtend => "SEXT",
+                SdwaUnused::Preserve => "PRESERVE",
+            };
+            write!(out, " dst_sel:{} dst_unused:UNUSED_{unused}", name(sdwa.destination))?;
+        }
+        (0..info.uses.len().min(2)).try_for_each(|index| write!(out, " src{index}_sel:{}", name(sdwa.sources[index])))
+    }
+
+    fn memory_modifiers(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let Instruction { opcode, modifiers, .. } = *self.instruction;
+        if opcode.format() == Format::Mtbuf {
+            immediates::buffer_format(out, modifiers.buffer_format, self.generation)?;
+        }
+        if modifiers.dmask != 0 {
+            write!(out, " dmask:{:#x}", modifiers.dmask)?;
+        }
+        flags(out, &[(modifiers.idxen, "idxen"), (modifiers.offen, "offen"), (modifiers.unorm, "unorm")])?;
+        match modifiers.offset {
+            0 => {}
+            pattern if opcode == Opcode::DsSwizzleB32 => immediates::swizzle(out, pattern as u16)?,
+            offset if opcode.has(Flags::TWO_OFFSETS) => write!(out, " offset0:{offset}")?,
+            offset => write!(out, " offset:{offset}")?,
+        }
+        if modifiers.offset1 != 0 {
+            write!(out, " offset1:{}", modifiers.offset1)?;
+        }
+        flags(out, &[(modifiers.gds, "gds"), (modifiers.glc, "glc"), (modifiers.slc, "slc")])?;
+        flags(out, &[(modifiers.a16, "a16"), (modifiers.da, "da"), (modifiers.d16, "d16")])
+    }
+}

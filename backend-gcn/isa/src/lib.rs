@@ -1,8 +1,11 @@
 //! Facts about AMD GPUs: processors, the instruction table with its encoder, decoder and printer, the kernel
 //! descriptor and the code object's metadata. Knows nothing of IR.
 
+mod descriptor;
+pub mod elf;
 mod encoding;
 mod instruction;
+pub mod metadata;
 mod opcode;
 mod operand;
 mod print;
@@ -11,6 +14,8 @@ mod table;
 mod validate;
 mod waitcnt;
 
+pub use descriptor::{FloatMode, KernelDescriptor, UserSgprs};
+pub use elf::CodeObjectVersion;
 pub use encoding::{DecodeError, Encoded};
 pub use instruction::{Dpp, Form, Instruction, Modifiers, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
 pub use opcode::{Flags, Format, OpcodeInfo, OperandClass, OperandInfo, ValueType};

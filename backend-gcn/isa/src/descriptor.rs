@@ -1,0 +1,235 @@
+//! The kernel descriptor: the 64 bytes from which the hardware sets up a wave, and their `.amdhsa_*` directives.
+
+use crate::elf::CodeObjectVersion;
+use crate::processor::{Generation, Target};
+use std::fmt;
+
+bitflags::bitflags! {
+    /// Values preloaded from `s0` up, in the order of these bits.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct UserSgprs: u8 {
+        const PRIVATE_SEGMENT_BUFFER = 1 << 0;
+        const DISPATCH_PTR = 1 << 1;
+        const QUEUE_PTR = 1 << 2;
+        const KERNARG_SEGMENT_PTR = 1 << 3;
+        const DISPATCH_ID = 1 << 4;
+        const FLAT_SCRATCH_INIT = 1 << 5;
+        const PRIVATE_SEGMENT_SIZE = 1 << 6;
+    }
+}
+
+/// Each user value's directive and width in SGPRs.
+const USER_SGPRS: [(UserSgprs, &str, u32); 7] = [
+    (UserSgprs::PRIVATE_SEGMENT_BUFFER, "private_segment_buffer", 4),
+    (UserSgprs::DISPATCH_PTR, "dispatch_ptr", 2),
+    (UserSgprs::QUEUE_PTR, "queue_ptr", 2),
+    (UserSgprs::KERNARG_SEGMENT_PTR, "kernarg_segment_ptr", 2),
+    (UserSgprs::DISPATCH_ID, "dispatch_id", 2),
+    (UserSgprs::FLAT_SCRATCH_INIT, "flat_scratch_init", 2),
+    (UserSgprs::PRIVATE_SEGMENT_SIZE, "private_segment_size", 1),
+];
+
+impl UserSgprs {
+    /// How many SGPRs these take.
+    pub fn count(self) -> u32 {
+        USER_SGPRS.iter().filter(|row| self.contains(row.0)).map(|row| row.2).sum()
+    }
+
+    /// The first SGPR of `value`, if it is among these.
+    pub fn position(self, value: Self) -> Option<u32> {
+        self.contains(value).then(|| Self::from_bits_truncate(self.bits() & (value.bits() - 1)).count())
+    }
+}
+
+/// The floating-point part of the MODE register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatMode {
+    /// 0 to nearest even, 1 up, 2 down, 3 toward zero.
+    pub round_32: u8,
+    pub round_16_64: u8,
+    /// Bit 0 keeps denormal inputs, bit 1 denormal results.
+    pub denormal_32: u8,
+    pub denormal_16_64: u8,
+    /// `clamp` turns NaN into zero.
+    pub dx10_clamp: bool,
+    /// Minimum and maximum quieten a signalling NaN, and `omod` is ignored.
+    pub ieee: bool,
+}
+
+impl Default for FloatMode {
+    fn default() -> Self {
+        Self { round_32: 0, round_16_64: 0, denormal_32: 3, denormal_16_64: 3, dx10_clamp: true, ieee: true }
+    }
+}
+
+impl FloatMode {
+    /// The low bits of the MODE register.
+    pub fn to_register(self) -> u32 {
+        let fields = [self.round_32, self.round_16_64, self.denormal_32, self.denormal_16_64];
+        let fields = fields.iter().rev().fold(0, |bits, &field| bits << 2 | u32::from(field & 3));
+        fields | u32::from(self.dx10_clamp) << 8 | u32::from(self.ieee) << 9
+    }
+
+    pub fn from_register(bits: u32) -> Self {
+        let [round_32, round_16_64, denormal_32, denormal_16_64] = [0, 2, 4, 6].map(|low| (bits >> low & 3) as u8);
+        Self { round_32, round_16_64, denormal_32, denormal_16_64, dx10_clamp: bit(bits, 8), ieee: bit(bits, 9) }
+    }
+}
+
+/// A kernel descriptor, in the terms of its directives.
+///
+/// The bytes hold register counts in granules, the reserved SGPRs included. So one read from bytes has the counts
+/// rounded up, and reserves nothing: [`KernelDescriptor::allocated_sgprs`] is what survives the round trip.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelDescriptor {
+    pub group_segment_fixed_size: u32,
+    pub private_segment_fixed_size: u32,
+    pub kernarg_size: u32,
+    /// From the descriptor to the first instruction.
+    pub entry_offset: i64,
+    pub user_sgprs: UserSgprs,
+    pub uses_dynamic_stack: bool,
+    /// The system SGPRs follow the user ones, in the order of these three fields.
+    pub workgroup_id: [bool; 3],
+    pub workgroup_info: bool,
+    /// Turns scratch on, and preloads the wave's offset into it.
+    pub private_segment_wavefront_offset: bool,
+    /// The highest dimension whose work-item id is preloaded into `v0` to `v2`.
+    pub workitem_id: u8,
+    pub next_free_vgpr: u32,
+    pub next_free_sgpr: u32,
+    pub reserve_vcc: bool,
+    pub reserve_flat_scratch: bool,
+    pub float_mode: FloatMode,
+}
+
+fn bit(word: u32, index: u32) -> bool {
+    word >> index & 1 != 0
+}
+
+impl KernelDescriptor {
+    /// Also its alignment.
+    pub const SIZE: usize = 64;
+    /// Where `entry_offset` lies, for its relocation.
+    pub const ENTRY_OFFSET_FIELD: usize = 16;
+    pub const ENTRY_ALIGNMENT: u64 = 256;
+
+    pub fn allocated_vgprs(&self, target: &Target) -> u32 {
+        self.next_free_vgpr.max(1).next_multiple_of(target.processor.vgpr_granule)
+    }
+
+    /// The reserved SGPRs included.
+    pub fn allocated_sgprs(&self, target: &Target) -> u32 {
+        let total = self.next_free_sgpr + target.reserved_sgprs(self.reserve_vcc, self.reserve_flat_scratch);
+        total.max(1).next_multiple_of(target.processor.sgpr_granule)
+    }
+
+    /// `COMPUTE_PGM_RSRC1`
+    pub fn resources_1(&self, target: &Target) -> u32 {
+        let vgpr_blocks = self.allocated_vgprs(target) / target.processor.vgpr_granule - 1;
+        let sgpr_blocks = self.allocated_sgprs(target) / target.processor.sgpr_granule - 1;
+        let mode = self.float_mode.to_register();
+        vgpr_blocks & 63 | (sgpr_blocks & 15) << 6 | (mode & 0xff) << 12 | (mode >> 8 & 1) << 21 | (mode >> 9) << 23
+    }
+
+    /// `COMPUTE_PGM_RSRC2`
+    pub fn resources_2(&self) -> u32 {
+        let [x, y, z] = self.workgroup_id.map(u32::from);
+        u32::from(self.private_segment_wavefront_offset)
+            | self.user_sgprs.count() << 1
+            | (x | y << 1 | z << 2 | u32::from(self.workgroup_info) << 3) << 7
+            | u32::from(self.workitem_id & 3) << 11
+    }
+
+    pub fn to_bytes(&self, target: &Target, version: CodeObjectVersion) -> [u8; Self::SIZE] {
+        let mut words = [0; Self::SIZE / 4];
+        let dynamic_stack = self.uses_dynamic_stack && version >= CodeObjectVersion::V5;
+        words[..3].copy_from_slice(&[
+            self.group_segment_fixed_size,
+            self.private_segment_fixed_size,
+            self.kernarg_size,
+        ]);
+        (words[4], words[5]) = (self.entry_offset as u32, (self.entry_offset >> 32) as u32);
+        (words[12], words[13]) = (self.resources_1(target), self.resources_2());
+        words[14] = u32::from(self.user_sgprs.bits()) | u32::from(dynamic_stack) << 11;
+        std::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
+    }
+
+    /// Fails, naming the cause, where the bytes ask for something that this type cannot say.
+    pub fn from_bytes(bytes: &[u8; Self::SIZE], target: &Target) -> Result<Self, &'static str> {
+        let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
+        let (first, second, properties) = (word(12), word(13), word(14));
+        let user_sgprs = UserSgprs::from_bits_truncate(properties as u8);
+        if user_sgprs.count() != second >> 1 & 31 {
+            return Err("its count of user SGPRs is not that of the values it enables");
+        }
+        if bit(first, 26) || second >> 24 != 0 || bit(properties, 10) {
+            return Err("it enables fp16_overflow, an exception or wave32, which is not supported");
+        }
+        let sgprs = ((first >> 6 & 15) + 1) * target.processor.sgpr_granule;
+        let mode = first >> 12 & 0xff | (first >> 21 & 1) << 8 | (first >> 23 & 1) << 9;
+        Ok(Self {
+            group_segment_fixed_size: word(0),
+            private_segment_fixed_size: word(1),
+            kernarg_size: word(2),
+            entry_offset: i64::from(word(5) as i32) << 32 | i64::from(word(4)),
+            user_sgprs,
+            uses_dynamic_stack: bit(properties, 11),
+            workgroup_id: [7, 8, 9].map(|index| bit(second, index)),
+            workgroup_info: bit(second, 10),
+            private_segment_wavefront_offset: bit(second, 0),
+            workitem_id: (second >> 11 & 3) as u8,
+            next_free_vgpr: ((first & 63) + 1) * target.processor.vgpr_granule,
+            next_free_sgpr: sgprs - target.reserved_sgprs(false, false),
+            reserve_vcc: false,
+            reserve_flat_scratch: false,
+            float_mode: FloatMode::from_register(mode),
+        })
+    }
+
+    /// Writes the lines that stand between `.amdhsa_kernel` and `.end_amdhsa_kernel`.
+    pub fn write_directives(
+        &self,
+        out: &mut impl fmt::Write,
+        target: &Target,
+        version: CodeObjectVersion,
+    ) -> fmt::Result {
+        let mut line = |group: &str, name: &str, value: u32| writeln!(out, "\t\t.amdhsa_{group}{name} {value}");
+        line("", "group_segment_fixed_size", self.group_segment_fixed_size)?;
+        line("", "private_segment_fixed_size", self.private_segment_fixed_size)?;
+        line("", "kernarg_size", self.kernarg_size)?;
+        line("user_sgpr_", "count", self.user_sgprs.count())?;
+        for (value, name, _) in USER_SGPRS {
+            line("user_sgpr_", name, self.user_sgprs.contains(value).into())?;
+        }
+        if version >= CodeObjectVersion::V5 {
+            line("", "uses_dynamic_stack", self.uses_dynamic_stack.into())?;
+        }
+        line("system_sgpr_", "private_segment_wavefront_offset", self.private_segment_wavefront_offset.into())?;
+        for (name, enabled) in ["x", "y", "z"].into_iter().zip(self.workgroup_id) {
+            line("system_sgpr_workgroup_id_", name, enabled.into())?;
+        }
+        line("system_sgpr_", "workgroup_info", self.workgroup_info.into())?;
+        line("system_vgpr_", "workitem_id", self.workitem_id.into())?;
+        line("next_free_", "vgpr", self.next_free_vgpr)?;
+        line("next_free_", "sgpr", self.next_free_sgpr)?;
+        line("reserve_", "vcc", self.reserve_vcc.into())?;
+        line("reserve_", "flat_scratch", self.reserve_flat_scratch.into())?;
+        let mode = self.float_mode;
+        line("float_round_mode_", "32", mode.round_32.into())?;
+        line("float_round_mode_", "16_64", mode.round_16_64.into())?;
+        line("float_denorm_mode_", "32", mode.denormal_32.into())?;
+        line("float_denorm_mode_", "16_64", mode.denormal_16_64.into())?;
+        line("", "dx10_clamp", mode.dx10_clamp.into())?;
+        line("", "ieee_mode", mode.ieee.into())?;
+        if target.generation() >= Generation::Gfx9 {
+            line("", "fp16_overflow", 0)?;
+        }
+        for name in
+            ["ieee_invalid_op", "denorm_src", "ieee_div_zero", "ieee_overflow", "ieee_underflow", "ieee_inexact"]
+        {
+            line("exception_fp_", name, 0)?;
+        }
+        line("exception_", "int_div_zero", 0)
+    }
+}

@@ -1,0 +1,59 @@
+//! The AMDGPU numbers of the ELF format. `e_flags` comes from [`Target::elf_flags`](crate::Target::elf_flags).
+
+pub const EM_AMDGPU: u16 = 224;
+pub const ELFOSABI_AMDGPU_HSA: u8 = 64;
+
+/// The note that holds the metadata as MessagePack.
+pub const NOTE_NAME: &[u8] = b"AMDGPU";
+pub const NT_AMDGPU_METADATA: u32 = 32;
+
+// S is the symbol, A the addend, P the place, B the load base, G + GOT the symbol's slot in the global offset table.
+pub const R_AMDGPU_NONE: u32 = 0;
+/// The low half of S + A.
+pub const R_AMDGPU_ABS32_LO: u32 = 1;
+pub const R_AMDGPU_ABS32_HI: u32 = 2;
+pub const R_AMDGPU_ABS64: u32 = 3;
+/// S + A - P
+pub const R_AMDGPU_REL32: u32 = 4;
+pub const R_AMDGPU_REL64: u32 = 5;
+pub const R_AMDGPU_ABS32: u32 = 6;
+/// G + GOT + A - P
+pub const R_AMDGPU_GOTPCREL: u32 = 7;
+pub const R_AMDGPU_GOTPCREL32_LO: u32 = 8;
+pub const R_AMDGPU_GOTPCREL32_HI: u32 = 9;
+pub const R_AMDGPU_REL32_LO: u32 = 10;
+pub const R_AMDGPU_REL32_HI: u32 = 11;
+/// B + A
+pub const R_AMDGPU_RELATIVE64: u32 = 13;
+/// (S + A - P - 4) / 4
+pub const R_AMDGPU_REL16: u32 = 14;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CodeObjectVersion {
+    V4 = 4,
+    #[default]
+    V5 = 5,
+    V6 = 6,
+}
+
+impl CodeObjectVersion {
+    pub const ALL: [Self; 3] = [Self::V4, Self::V5, Self::V6];
+
+    pub fn from_number(number: u32) -> Option<Self> {
+        Self::ALL.into_iter().find(|&version| version as u32 == number)
+    }
+
+    /// `e_ident[EI_ABIVERSION]`
+    pub fn abi_version(self) -> u8 {
+        self as u8 - 2
+    }
+
+    pub fn from_abi_version(abi_version: u8) -> Option<Self> {
+        Self::from_number(u32::from(abi_version) + 2)
+    }
+
+    /// `amdhsa.version`
+    pub fn metadata_version(self) -> [u32; 2] {
+        if self == Self::V4 { [1, 1] } else { [1, 2] }
+    }
+}

@@ -3,5 +3,11 @@
 mod diagnostic;
 pub mod intrinsic;
 pub mod ir;
+mod parse;
+mod print;
+mod verify;
 
 pub use diagnostic::{Diagnostic, Position, Result};
+pub use parse::parse;
+pub use print::{print_function, print_module, type_name};
+pub use verify::{verify, verify_function};

@@ -226,6 +226,27 @@ impl Context {
         matches!(self.constant_kind(value), Some(ConstantKind::Undef | ConstantKind::Poison))
     }
 
+    /// The field that an index of a `getelementptr` picks from a struct: an `i32` constant, or a splat of one.
+    pub fn field_index(&self, index: Value) -> Option<u64> {
+        let data = self.constant_data(index.as_constant()?);
+        match &data.kind {
+            _ if self.scalar_type(data.ty) != Type::I32 => None,
+            ConstantKind::Zero => Some(0),
+            ConstantKind::Aggregate(lanes) if lanes.iter().all(|&lane| lane == lanes[0]) => {
+                self.int_value(lanes[0].into())
+            }
+            _ => self.int_value(index),
+        }
+    }
+
+    /// The type that the indices of a `getelementptr`, after the first, lead to.
+    pub fn indexed_type(&self, source: Type, indices: impl IntoIterator<Item = Value>) -> Option<Type> {
+        indices.into_iter().try_fold(source, |ty, index| match self.type_data(ty) {
+            TypeData::Struct(_) => self.member_type(ty, self.field_index(index)?),
+            _ => self.member_type(ty, 0),
+        })
+    }
+
     /// The lanes that a `shufflevector` mask picks; `None` for a poison lane.
     pub fn shuffle_mask(&self, mask: Value) -> impl Iterator<Item = Option<u32>> {
         let data = self.constant_data(mask.as_constant().expect("a shuffle's mask is a constant"));

@@ -1,0 +1,140 @@
+//! Dominator and post-dominator trees, by Lengauer and Tarjan's algorithm with path compression.
+
+use cranelift_entity::EntityRef;
+
+use super::{Adjacency, Block, Body, Cfg, DepthFirst};
+
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug)]
+struct Node {
+    parent: Option<Block>,
+    /// The subtree's interval in a preorder of the tree; empty for an unreachable block.
+    start: u32,
+    size: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct DominatorTree {
+    nodes: Vec<Node>,
+}
+
+impl DominatorTree {
+    pub fn new(cfg: &Cfg) -> DominatorTree {
+        DominatorTree::from_walk(&cfg.walk, |block| cfg.predecessors(block))
+    }
+
+    /// Post-dominators. The root is a virtual exit; blocks that reach no exit are not in the tree.
+    pub fn post_dominators(body: &Body, cfg: &Cfg) -> DominatorTree {
+        let exit = Block::new(body.blocks.len());
+        let last_blocks: Vec<_> =
+            body.layout.iter().copied().filter(|&block| body.successors(block).is_empty()).collect();
+        let backwards = |block| if block == exit { &last_blocks[..] } else { cfg.predecessors(block) };
+        let walk = DepthFirst::new(exit.index() + 1, exit, backwards);
+        let only_exit = [exit];
+        let forwards = |block| Some(body.successors(block)).filter(|blocks| !blocks.is_empty()).unwrap_or(&only_exit);
+        let mut tree = DominatorTree::from_walk(&walk, forwards);
+        tree.nodes.iter_mut().for_each(|node| node.parent = node.parent.filter(|&parent| parent != exit));
+        tree
+    }
+
+    /// The tree of any graph, given a walk of it.
+    pub fn from_walk<'a>(walk: &DepthFirst, predecessors: impl Fn(Block) -> &'a [Block]) -> DominatorTree {
+        let dominators = immediate_dominators(walk, predecessors);
+        let mut nodes = vec![Node { parent: None, start: NONE, size: 0 }; walk.number.len()];
+        let mut sizes = vec![1u32; dominators.len()];
+        (1..sizes.len()).rev().for_each(|place| sizes[dominators[place] as usize] += sizes[place]);
+        let mut next_start = vec![1u32; sizes.len()];
+        nodes[walk.preorder[0].index()] = Node { parent: None, start: 0, size: sizes[0] };
+        for place in 1..sizes.len() {
+            let parent = dominators[place] as usize;
+            let start = next_start[parent];
+            next_start[parent] += sizes[place];
+            next_start[place] = start + 1;
+            nodes[walk.preorder[place].index()] =
+                Node { parent: Some(walk.preorder[parent]), start, size: sizes[place] };
+        }
+        DominatorTree { nodes }
+    }
+
+    pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
+        self.nodes[block.index()].parent
+    }
+
+    /// A block dominates itself. False if either is outside the tree.
+    #[inline]
+    pub fn dominates(&self, dominator: Block, block: Block) -> bool {
+        let node = self.nodes[dominator.index()];
+        self.nodes[block.index()].start.wrapping_sub(node.start) < node.size
+    }
+
+    /// The block's place in a preorder of the tree.
+    pub fn preorder_number(&self, block: Block) -> u32 {
+        self.nodes[block.index()].start
+    }
+
+    pub fn children(&self) -> Adjacency {
+        let edge = |(index, node): (usize, &Node)| Some((node.parent?, Block::new(index)));
+        Adjacency::new(self.nodes.len(), &self.nodes.iter().enumerate().filter_map(edge).collect::<Vec<_>>())
+    }
+}
+
+/// The forest of processed vertices, all named by their place in the walk's preorder.
+struct Forest {
+    ancestor: Vec<u32>,
+    label: Vec<u32>,
+    semi: Vec<u32>,
+    path: Vec<usize>,
+}
+
+impl Forest {
+    /// The vertex with the least semidominator between `vertex` and its root.
+    fn evaluate(&mut self, vertex: usize) -> usize {
+        let mut top = vertex;
+        while self.ancestor[top] != NONE && self.ancestor[self.ancestor[top] as usize] != NONE {
+            self.path.push(top);
+            top = self.ancestor[top] as usize;
+        }
+        while let Some(below) = self.path.pop() {
+            let above = self.ancestor[below] as usize;
+            if self.semi[self.label[above] as usize] < self.semi[self.label[below] as usize] {
+                self.label[below] = self.label[above];
+            }
+            self.ancestor[below] = self.ancestor[above];
+        }
+        self.label[vertex] as usize
+    }
+}
+
+fn immediate_dominators<'a>(walk: &DepthFirst, predecessors: impl Fn(Block) -> &'a [Block]) -> Vec<u32> {
+    let count = walk.preorder.len();
+    let identity = || (0..count as u32).collect();
+    let mut forest = Forest { ancestor: vec![NONE; count], label: identity(), semi: identity(), path: Vec::new() };
+    let mut dominators = vec![0; count];
+    let (mut bucket_head, mut bucket_next) = (vec![NONE; count], vec![NONE; count]);
+    for vertex in (1..count).rev() {
+        for predecessor in predecessors(walk.preorder[vertex]) {
+            let place = walk.number[predecessor.index()];
+            if place != DepthFirst::UNREACHED {
+                let least = forest.evaluate(place as usize);
+                forest.semi[vertex] = forest.semi[vertex].min(forest.semi[least]);
+            }
+        }
+        bucket_next[vertex] = std::mem::replace(&mut bucket_head[forest.semi[vertex] as usize], vertex as u32);
+        let parent = walk.parent[vertex];
+        forest.ancestor[vertex] = parent;
+        let mut waiting = std::mem::replace(&mut bucket_head[parent as usize], NONE);
+        while waiting != NONE {
+            let least = forest.evaluate(waiting as usize);
+            let is_deferred = forest.semi[least] < forest.semi[waiting as usize];
+            dominators[waiting as usize] = if is_deferred { least as u32 } else { parent };
+            waiting = bucket_next[waiting as usize];
+        }
+    }
+    for vertex in 1..count {
+        if dominators[vertex] != forest.semi[vertex] {
+            dominators[vertex] = dominators[dominators[vertex] as usize];
+        }
+    }
+    dominators
+}

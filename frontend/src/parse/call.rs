@@ -1,0 +1,101 @@
+//! Calls. A call of a known intrinsic becomes an [`Op::Intrinsic`]; one of `llvm.dbg.*` is dropped.
+
+use smallvec::SmallVec;
+
+use super::function::BodyParser;
+use super::lexer::Kind;
+use crate::Result;
+use crate::intrinsic::Intrinsic;
+use crate::ir::{CallInfo, ConstantKind, Instruction, Op, Operands, TailKind, Type, Value};
+
+impl BodyParser<'_> {
+    /// What follows the word `call`.
+    pub(super) fn call(&mut self, tail: Option<TailKind>) -> Result<Option<Instruction>> {
+        let context = self.context;
+        let flags = self.flags();
+        let mut info = CallInfo { tail, convention: self.calling_convention()?, ..CallInfo::default() };
+        info.attributes.result = self.attributes(Type::VOID)?;
+        let space = self.address_space()?.unwrap_or(context.data_layout().program_address_space);
+        let written_type = self.any_type()?;
+        let mut intrinsic = None;
+        let callee = if self.token.kind == Kind::Global {
+            let name = self.advance();
+            if name.text.starts_with("llvm.dbg.") {
+                self.skip_parentheses()?;
+                return self.attributes(Type::VOID).map(|_| None);
+            }
+            let global = self.outline.global(name)?;
+            let declared = self.module[global].as_function().and_then(|function| function.intrinsic);
+            intrinsic = declared.filter(|&intrinsic| intrinsic != Intrinsic::Unknown);
+            info.declaration = intrinsic.map(|_| global);
+            intrinsic.is_none().then(|| self.module.address_of(global).into())
+        } else if self.eat_word("asm") {
+            Some(self.inline_asm()?.into())
+        } else {
+            Some(self.value(context.pointer_type(space))?)
+        };
+        let (mut operands, types) = self.arguments(&mut info)?;
+        info.attributes.function = self.attributes(Type::VOID)?;
+        self.bundles(&mut info, &mut operands)?;
+        operands.extend(callee);
+        let result;
+        (info.function_type, result) = match context.as_function_type(written_type) {
+            Some(function) => (written_type, function.result),
+            None => (context.function_type(written_type, &types, false), written_type),
+        };
+        let site = context.call_site(&info);
+        let op = intrinsic.map_or(Op::Call(site), |intrinsic| Op::Intrinsic(intrinsic, site));
+        Ok(Some(Instruction { flags, operands, ..Instruction::new(op, result, &[]) }))
+    }
+
+    fn arguments(&mut self, info: &mut CallInfo) -> Result<(Operands, SmallVec<[Type; 8]>)> {
+        let (mut values, mut types) = (Operands::new(), SmallVec::new());
+        self.expect(b'(')?;
+        while !self.eat(b')') {
+            if !values.is_empty() && !self.eat(b',') {
+                return self.expected("',' or ')'");
+            }
+            if self.word() == "..." {
+                return self.unsupported("forwarding variable arguments");
+            }
+            let ty = self.ty()?;
+            let attributes = self.attributes(ty)?;
+            if attributes != Default::default() {
+                info.attributes.parameters.resize(values.len(), Default::default());
+                info.attributes.parameters.push(attributes);
+            }
+            values.push(self.argument(ty)?);
+            types.push(ty);
+        }
+        Ok((values, types))
+    }
+
+    fn argument(&mut self, ty: Type) -> Result<Value> {
+        if ty != Type::METADATA {
+            return self.value(ty);
+        }
+        self.metadata().map(|node| self.context.constant(ty, ConstantKind::Metadata(node)).into())
+    }
+
+    fn bundles(&mut self, info: &mut CallInfo, operands: &mut Operands) -> Result<()> {
+        if !self.eat(b'[') {
+            return Ok(());
+        }
+        loop {
+            let tag = self.string_symbol()?;
+            let first = operands.len();
+            self.expect(b'(')?;
+            while !self.eat(b')') {
+                if operands.len() > first {
+                    self.expect(b',')?;
+                }
+                let ty = self.ty()?;
+                operands.push(self.argument(ty)?);
+            }
+            info.bundles.push((tag, (operands.len() - first) as u32));
+            if !self.eat(b',') {
+                return self.expect(b']');
+            }
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Constants: numbers, aggregates, expressions and inline assembly.
+
+use super::Parser;
+use super::lexer::Kind;
+use crate::ir::{
+    BinaryOp, CastOp, Constant, ConstantKind, Flags, FloatKind, FloatPredicate, InlineAsm, IntPredicate, Op, Type,
+    TypeData, Value,
+};
+use crate::verify::typing;
+use crate::{Diagnostic, Position, Result, type_name};
+
+impl Parser<'_> {
+    pub(super) fn typed_constant(&mut self) -> Result<Constant> {
+        let ty = self.ty()?;
+        self.constant(ty)
+    }
+
+    pub(super) fn constant(&mut self, ty: Type) -> Result<Constant> {
+        let context = self.context;
+        let constant = match (self.token.kind, context.type_data(ty)) {
+            (_, TypeData::Label | TypeData::Metadata | TypeData::Function(_)) => return self.not_of_type(ty),
+            (Kind::Number, &TypeData::Int(bits)) => self.integer(ty, bits)?,
+            (Kind::Number, &TypeData::Float(kind)) => self.float(ty, kind)?,
+            (Kind::Global, TypeData::Pointer { .. }) => {
+                context.constant(ty, ConstantKind::Global(self.outline.global(self.token)?))
+            }
+            (Kind::Word, data) => match (self.token.text, data) {
+                ("true", TypeData::Int(1)) => Constant::TRUE,
+                ("false", TypeData::Int(1)) => Constant::FALSE,
+                ("poison", _) => context.poison(ty),
+                ("undef", _) => context.constant(ty, ConstantKind::Undef),
+                ("zeroinitializer", _) | ("null", TypeData::Pointer { .. }) | ("none", TypeData::Token) => {
+                    context.zero(ty)
+                }
+                (word, &TypeData::Int(bits)) if word.starts_with("u0x") || word.starts_with("s0x") => {
+                    self.integer(ty, bits)?
+                }
+                (word, &TypeData::Float(kind)) if word.starts_with("f0x") => self.float(ty, kind)?,
+                _ => return self.nested(|parser| parser.keyword_constant(ty)),
+            },
+            (Kind::Punctuation(b'[' | b'{' | b'<'), _) => return self.nested(|parser| parser.aggregate(ty)),
+            _ => return self.not_of_type(ty),
+        };
+        self.advance();
+        Ok(constant)
+    }
+
+    fn not_of_type<T>(&self, ty: Type) -> Result<T> {
+        self.expected(format_args!("a value of type '{}'", type_name(self.context, ty)))
+    }
+
+    pub(super) fn check_type(&self, position: Position, found: Type, expected: Type) -> Result<()> {
+        if self.context.same_type(found, expected) {
+            return Ok(());
+        }
+        let [found, expected] = [found, expected].map(|ty| type_name(self.context, ty));
+        Err(Diagnostic::new(position, format!("the value has type '{found}', but '{expected}' is expected")))
+    }
+
+    fn integer(&self, ty: Type, bits: u32) -> Result<Constant> {
+        let text = self.token.text;
+        if bits <= 64
+            && let Ok(value) = text.parse::<i64>()
+        {
+            return Ok(self.context.int(ty, value as u64));
+        }
+        let hexadecimal = text.strip_prefix("u0x").or_else(|| text.strip_prefix("s0x"));
+        let digits = hexadecimal.unwrap_or_else(|| text.strip_prefix('-').unwrap_or(text));
+        let Some(mut words) = parse_words(digits, if hexadecimal.is_some() { 16 } else { 10 }, bits) else {
+            return self.not_of_type(ty);
+        };
+        if text.starts_with('-') {
+            let mut carry = true;
+            words.iter_mut().for_each(|word| (*word, carry) = (!*word).overflowing_add(carry.into()));
+        } else if let Some(top) = words.iter().rposition(|&word| word != 0).filter(|_| text.starts_with('s')) {
+            // The highest set bit of a signed hexadecimal number is its sign.
+            words[top] |= u64::MAX << words[top].ilog2();
+            words[top + 1..].fill(u64::MAX);
+        }
+        Ok(self.context.from_words(ty, &words))
+    }
+
+    fn float(&self, ty: Type, kind: FloatKind) -> Result<Constant> {
+        match float_words(self.token.text, kind) {
+            Some(words) => Ok(self.context.from_words(ty, &words)),
+            None => self.error(format!("'{}' is not a valid constant of type '{}'", self.token.text, kind.keyword())),
+        }
+    }
+
+    fn aggregate(&mut self, ty: Type) -> Result<Constant> {
+        let context = self.context;
+        let position = self.token.position();
+        let (open, close, packed) = match context.type_data(ty) {
+            TypeData::Array { .. } => (b'[', b']', false),
+            TypeData::Vector { .. } => (b'<', b'>', false),
+            _ if let Some(body) = context.struct_body(ty) => (b'{', b'}', body.packed),
+            _ => return self.not_of_type(ty),
+        };
+        if packed && !self.eat(b'<') || !self.eat(open) {
+            return self.not_of_type(ty);
+        }
+        let mut index = 0;
+        let members = self.list(close, |parser| {
+            let (position, found) = (parser.token.position(), parser.ty()?);
+            parser.check_type(position, found, context.member_type(ty, index).unwrap_or(found))?;
+            index += 1;
+            parser.constant(found)
+        })?;
+        if packed {
+            self.expect(b'>')?;
+        }
+        if index != context.member_count(ty) {
+            let message = format!("the constant has {index} members, but its type has {}", context.member_count(ty));
+            return Err(Diagnostic::new(position, message));
+        }
+        Ok(context.aggregate(ty, members))
+    }
+
+    fn keyword_constant(&mut self, ty: Type) -> Result<Constant> {
+        let context = self.context;
+        let position = self.token.position();
+        match self.token.text {
+            "c" => {
+                self.advance();
+                let bytes = self.outline.decode_bytes(self.expect_kind(Kind::String, "a string")?);
+                self.check_type(position, context.array_type(Type::I8, bytes.len() as u64), ty)?;
+                let all_zero = bytes.iter().all(|&byte| byte == 0);
+                Ok(context.constant(ty, if all_zero { ConstantKind::Zero } else { ConstantKind::Bytes(bytes.into()) }))
+            }
+            "splat" if context.vector_length(ty).is_some() => {
+                self.advance();
+                let element = self.parenthesized(Self::typed_constant)?;
+                self.check_type(position, context.constant_data(element).ty, context.scalar_type(ty))?;
+                Ok(context.splat(ty, element))
+            }
+            word @ ("blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrauth") => {
+                self.unsupported(format_args!("'{word}'"))
+            }
+            _ => self.expression(ty),
+        }
+    }
+
+    /// A constant expression, those that LLVM has since removed included.
+    pub(super) fn expression(&mut self, ty: Type) -> Result<Constant> {
+        let position = self.token.position();
+        let (constant, found) = self.untyped_expression(Some(ty))?;
+        self.check_type(position, found, ty).map(|()| constant)
+    }
+
+    pub(super) fn untyped_expression(&mut self, expected: Option<Type>) -> Result<(Constant, Type)> {
+        let context = self.context;
+        let position = self.token.position();
+        let Some(mut op) = self.keyword(value_op) else {
+            return expected.map_or_else(|| self.expected("a constant"), |ty| self.not_of_type(ty));
+        };
+        let flags = self.flags();
+        if self.eat_word("inrange") {
+            self.skip_parentheses()?;
+        }
+        op = self.predicate(op)?;
+        self.expect(b'(')?;
+        if let Op::GetElementPtr(source) = &mut op {
+            *source = self.ty()?;
+            self.expect(b',')?;
+        }
+        let mut operands = vec![self.typed_constant()?];
+        while self.eat(b',') {
+            self.eat_word("inrange");
+            let is_index = self.token.kind == Kind::Number;
+            operands.push(if is_index { self.constant(Type::I32)? } else { self.typed_constant()? });
+        }
+        let target =
+            if matches!(op, Op::Cast(_)) { self.expect_word("to").and_then(|()| self.ty())? } else { Type::VOID };
+        self.expect(b')')?;
+        let typed: Vec<(Value, Type)> =
+            operands.iter().map(|&operand| (operand.into(), context.constant_data(operand).ty)).collect();
+        let ty =
+            typing::result_type(context, op, &typed, target).map_err(|message| Diagnostic::new(position, message))?;
+        Ok((context.constant(ty, ConstantKind::Expression { op, flags, operands: operands.into() }), ty))
+    }
+
+    pub(super) fn flags(&mut self) -> Flags {
+        let mut flags = Flags::NONE;
+        let find = |word: &str| Flags::KEYWORDS.iter().find(|entry| entry.0 == word).map(|entry| entry.1);
+        while let Some(flag) = self.keyword(find) {
+            flags = flags | flag;
+        }
+        flags
+    }
+
+    /// Completes a comparison; leaves any other operation as it is.
+    pub(super) fn predicate(&mut self, op: Op) -> Result<Op> {
+        match op {
+            Op::ICmp(_) => self.expect_keyword("a predicate such as 'eq'", IntPredicate::from_keyword).map(Op::ICmp),
+            Op::FCmp(_) => self.expect_keyword("a predicate such as 'oeq'", FloatPredicate::from_keyword).map(Op::FCmp),
+            _ => Ok(op),
+        }
+    }
+
+    pub(super) fn inline_asm(&mut self) -> Result<Constant> {
+        let [side_effects, align_stack, intel_dialect, unwinds] =
+            ["sideeffect", "alignstack", "inteldialect", "unwind"].map(|word| self.eat_word(word));
+        let text = self.string_symbol()?;
+        self.expect(b',')?;
+        let constraints = self.string_symbol()?;
+        let asm = InlineAsm { text, constraints, side_effects, align_stack, intel_dialect, unwinds };
+        Ok(self.context.constant(Type::FLAT_POINTER, ConstantKind::InlineAsm(asm)))
+    }
+}
+
+/// The operations that only compute a value. A predicate or a type in the result is a placeholder.
+pub(super) fn value_op(word: &str) -> Option<Op> {
+    Some(match word {
+        "getelementptr" => Op::GetElementPtr(Type::VOID),
+        "icmp" => Op::ICmp(IntPredicate::Eq),
+        "fcmp" => Op::FCmp(FloatPredicate::False),
+        "fneg" => Op::FNeg,
+        "freeze" => Op::Freeze,
+        "select" => Op::Select,
+        "extractelement" => Op::ExtractElement,
+        "insertelement" => Op::InsertElement,
+        "shufflevector" => Op::ShuffleVector,
+        "extractvalue" => Op::ExtractValue,
+        "insertvalue" => Op::InsertValue,
+        _ => return BinaryOp::from_keyword(word).map(Op::Binary).or_else(|| CastOp::from_keyword(word).map(Op::Cast)),
+    })
+}
+
+/// The low words of a number, enough for `bits`.
+fn parse_words(digits: &str, radix: u32, bits: u32) -> Option<Vec<u64>> {
+    let mut words = vec![0u64; bits.div_ceil(64) as usize];
+    for digit in digits.chars() {
+        let mut carry = u64::from(digit.to_digit(radix)?);
+        words.iter_mut().for_each(|word| (*word, carry) = word.carrying_mul(radix.into(), carry));
+    }
+    (!digits.is_empty()).then_some(words)
+}
+
+fn float_words(text: &str, kind: FloatKind) -> Option<[u64; 2]> {
+    let split = |bits: u128| [bits as u64, (bits >> 64) as u64];
+    if let Some(digits) = text.strip_prefix("f0x") {
+        return u128::from_str_radix(digits, 16).ok().map(split);
+    }
+    let double = match text.strip_prefix("0x") {
+        Some(digits) if digits.starts_with(['H', 'R', 'K', 'L', 'M']) => {
+            let bits = u128::from_str_radix(&digits[1..], 16).ok()?;
+            return match (digits.as_bytes()[0], kind) {
+                (b'H', FloatKind::Half) | (b'R', FloatKind::BFloat) | (b'K', FloatKind::X86Fp80) => Some(split(bits)),
+                (b'L', FloatKind::Fp128) | (b'M', FloatKind::PpcFp128) => Some(split(bits.rotate_left(64))),
+                _ => None,
+            };
+        }
+        Some(digits) => u64::from_str_radix(digits, 16).ok()?,
+        None if text.ends_with("qnan") => u64::from(text.starts_with('-')) << 63 | 0x7ff8 << 48,
+        None if !text.contains('.') && !text.ends_with("inf") => return None,
+        None if kind == FloatKind::Float => return Some([text.parse::<f32>().ok()?.to_bits().into(), 0]),
+        None => text.parse::<f64>().ok()?.to_bits(),
+    };
+    let value = f64::from_bits(double);
+    let (fraction_bits, narrow, widened) = match kind {
+        FloatKind::Double => return Some([double, 0]),
+        FloatKind::Float => (23, (value as f32).to_bits(), f64::from(value as f32)),
+        FloatKind::Half => (10, half::f16::from_f64(value).to_bits().into(), half::f16::from_f64(value).to_f64()),
+        FloatKind::BFloat => (7, half::bf16::from_f64(value).to_bits().into(), half::bf16::from_f64(value).to_f64()),
+        _ => return None,
+    };
+    if value.is_nan() {
+        // Conversion would quiet a signalling NaN, so its bits are moved by hand.
+        let fraction = (double << 12 >> (64 - fraction_bits)).max(1);
+        let exponent = (1 << (kind.bits() - 1)) - (1 << fraction_bits);
+        return Some([double >> 63 << (kind.bits() - 1) | exponent | fraction, 0]);
+    }
+    (widened == value || !text.starts_with("0x")).then_some([narrow.into(), 0])
+}

@@ -1,0 +1,260 @@
+//! Every instruction but `call`.
+
+use smallvec::SmallVec;
+
+use super::constants::value_op;
+use super::function::BodyParser;
+use super::lexer::Kind;
+use crate::ir::{
+    Access, Align, AtomicOrdering, Attachment, Flags, Instruction, Op, RmwOp, Symbol, TailKind, Type, Value,
+};
+use crate::verify::typing;
+use crate::{Diagnostic, Result};
+
+impl BodyParser<'_> {
+    /// One instruction with its attachments; `None` for one that is read but not kept.
+    pub(super) fn instruction(&mut self) -> Result<Option<Instruction>> {
+        let word = self.word();
+        let mut instruction = match word {
+            "call" | "tail" | "musttail" | "notail" => {
+                let tail = self.keyword(TailKind::from_keyword);
+                self.expect_word("call")?;
+                self.call(tail)?
+            }
+            "invoke" | "landingpad" | "resume" | "catchswitch" | "catchpad" | "catchret" | "cleanuppad"
+            | "cleanupret" | "callbr" | "indirectbr" => return self.unsupported(format_args!("'{word}'")),
+            _ => Some(match value_op(word) {
+                Some(op) => self.value_instruction(op)?,
+                None => self.other_instruction(word)?,
+            }),
+        };
+        let mut attachments: SmallVec<[Attachment; 4]> = SmallVec::new();
+        while self.eat(b',') || self.token.kind == Kind::Metadata {
+            attachments.push(self.attachment()?);
+        }
+        if let Some(instruction) = instruction.as_mut().filter(|_| !attachments.is_empty()) {
+            instruction.metadata = self.context.attachment_list(&attachments);
+        }
+        Ok(instruction)
+    }
+
+    /// Takes a comma; true unless the attachments follow it.
+    fn more_operands(&mut self) -> bool {
+        self.eat(b',') && self.token.kind != Kind::Metadata
+    }
+
+    fn value_instruction(&mut self, op: Op) -> Result<Instruction> {
+        let position = self.advance().position();
+        let flags = self.flags();
+        let mut op = self.predicate(op)?;
+        if let Op::GetElementPtr(source) = &mut op {
+            *source = self.ty()?;
+            self.expect(b',')?;
+        }
+        let mut operands: SmallVec<[(Value, Type); 4]> = SmallVec::new();
+        let first = self.typed_value()?;
+        operands.push(first);
+        let mut target = Type::VOID;
+        match op {
+            Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) => {
+                self.expect(b',')?;
+                operands.push((self.value(first.1)?, first.1));
+            }
+            Op::Cast(_) => {
+                self.expect_word("to")?;
+                target = self.ty()?;
+            }
+            _ => {
+                while self.more_operands() {
+                    let is_index = self.token.kind == Kind::Number && matches!(op, Op::ExtractValue | Op::InsertValue);
+                    operands.push(if is_index { (self.value(Type::I32)?, Type::I32) } else { self.typed_value()? });
+                }
+            }
+        }
+        let ty = typing::result_type(self.context, op, &operands, target);
+        let mut instruction = Instruction::new(op, ty.map_err(|message| Diagnostic::new(position, message))?, &[]);
+        instruction.operands.extend(operands.iter().map(|operand| operand.0));
+        instruction.flags = flags;
+        Ok(instruction)
+    }
+
+    fn other_instruction(&mut self, word: &str) -> Result<Instruction> {
+        let read: fn(&mut Self) -> Result<Instruction> = match word {
+            "load" => Self::load,
+            "store" => Self::store,
+            "br" => Self::branch,
+            "phi" => Self::phi,
+            "ret" => Self::ret,
+            "switch" => Self::switch,
+            "alloca" => Self::alloca,
+            "atomicrmw" => Self::atomic_rmw,
+            "cmpxchg" => Self::compare_exchange,
+            "fence" => Self::fence,
+            "va_arg" => Self::variable_argument,
+            "unreachable" => |_| Ok(Instruction::new(Op::Unreachable, Type::VOID, &[])),
+            _ if self.at(b'}') || self.token.kind == Kind::Label => {
+                return self.error("the block must end in a terminator, such as 'br' or 'ret'");
+            }
+            _ => return self.expected("an instruction"),
+        };
+        self.advance();
+        read(self)
+    }
+
+    fn next_operand(&mut self) -> Result<(Value, Type)> {
+        self.expect(b',')?;
+        self.typed_value()
+    }
+
+    fn scope_and_ordering(&mut self) -> Result<(Symbol, AtomicOrdering)> {
+        let scope = if self.eat_word("syncscope") {
+            self.parenthesized(|parser| parser.string_symbol())?
+        } else if self.eat_word("singlethread") {
+            self.context.symbol("singlethread")
+        } else {
+            Symbol::EMPTY
+        };
+        Ok((scope, self.ordering()?))
+    }
+
+    fn ordering(&mut self) -> Result<AtomicOrdering> {
+        self.expect_keyword("an atomic ordering", AtomicOrdering::from_keyword)
+    }
+
+    fn atomic_access(&mut self, volatile: bool) -> Result<Access> {
+        let (scope, ordering) = self.scope_and_ordering()?;
+        Ok(Access { align: Align::BYTE, volatile, ordering: Some(ordering), scope })
+    }
+
+    fn trailing_alignment(&mut self) -> Result<Option<Align>> {
+        if !self.more_operands() {
+            return Ok(None);
+        }
+        self.expect_word("align")?;
+        self.alignment().map(Some)
+    }
+
+    /// What follows the operands of a load or store of `ty`.
+    fn plain_access(&mut self, ty: Type, atomic: bool, volatile: bool) -> Result<Access> {
+        let access = if atomic { self.atomic_access(volatile)? } else { Access { volatile, ..Access::default() } };
+        Ok(Access { align: self.trailing_alignment()?.unwrap_or_else(|| self.context.align_of(ty)), ..access })
+    }
+
+    fn natural_alignment(&mut self, ty: Type) -> Result<Align> {
+        Ok(self.trailing_alignment()?.unwrap_or_else(|| Align::of(self.context.store_size(ty))))
+    }
+
+    fn load(&mut self) -> Result<Instruction> {
+        let (atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
+        let ty = self.ty()?;
+        let pointer = self.next_operand()?.0;
+        Ok(Instruction::new(Op::Load(self.plain_access(ty, atomic, volatile)?), ty, &[pointer]))
+    }
+
+    fn store(&mut self) -> Result<Instruction> {
+        let (atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
+        let (value, ty) = self.typed_value()?;
+        let pointer = self.next_operand()?.0;
+        Ok(Instruction::new(Op::Store(self.plain_access(ty, atomic, volatile)?), Type::VOID, &[value, pointer]))
+    }
+
+    fn atomic_rmw(&mut self) -> Result<Instruction> {
+        let volatile = self.eat_word("volatile");
+        let op = self.expect_keyword("an atomic operation such as 'add'", RmwOp::from_keyword)?;
+        let pointer = self.typed_value()?.0;
+        let (value, ty) = self.next_operand()?;
+        let mut access = self.atomic_access(volatile)?;
+        access.align = self.natural_alignment(ty)?;
+        Ok(Instruction::new(Op::AtomicRmw(op, access), ty, &[pointer, value]))
+    }
+
+    fn compare_exchange(&mut self) -> Result<Instruction> {
+        let flags = if self.eat_word("weak") { Flags::WEAK } else { Flags::NONE };
+        let volatile = self.eat_word("volatile");
+        let pointer = self.typed_value()?.0;
+        let (expected, ty) = self.next_operand()?;
+        let new = self.next_operand()?.0;
+        let mut access = self.atomic_access(volatile)?;
+        let failure = self.ordering()?;
+        access.align = self.natural_alignment(ty)?;
+        let result = self.context.struct_type(&[ty, Type::I1], false);
+        Ok(Instruction { flags, ..Instruction::new(Op::CmpXchg(access, failure), result, &[pointer, expected, new]) })
+    }
+
+    fn fence(&mut self) -> Result<Instruction> {
+        let (scope, ordering) = self.scope_and_ordering()?;
+        Ok(Instruction::new(Op::Fence(ordering, scope), Type::VOID, &[]))
+    }
+
+    fn alloca(&mut self) -> Result<Instruction> {
+        if matches!(self.word(), "inalloca" | "swifterror") {
+            return self.unsupported(format_args!("'{}'", self.word()));
+        }
+        let allocated = self.ty()?;
+        let (mut count, mut align, mut space) = (self.context.int(Type::I32, 1).into(), None, 0);
+        while self.more_operands() {
+            if self.eat_word("align") {
+                align = Some(self.alignment()?);
+            } else if let Some(written) = self.address_space()? {
+                space = written;
+            } else {
+                count = self.typed_value()?.0;
+            }
+        }
+        let op = Op::Alloca(allocated, align.unwrap_or_else(|| self.context.align_of(allocated)));
+        Ok(Instruction::new(op, self.context.pointer_type(space), &[count]))
+    }
+
+    fn variable_argument(&mut self) -> Result<Instruction> {
+        let list = self.typed_value()?.0;
+        self.expect(b',')?;
+        Ok(Instruction::new(Op::VaArg, self.ty()?, &[list]))
+    }
+
+    fn phi(&mut self) -> Result<Instruction> {
+        let flags = self.flags();
+        let ty = self.ty()?;
+        let mut phi = Instruction { flags, ..Instruction::new(Op::Phi, ty, &[]) };
+        let mut has_entry = self.at(b'[');
+        while has_entry {
+            self.expect(b'[')?;
+            let value = self.value(ty)?;
+            self.expect(b',')?;
+            phi.add_incoming(self.block_reference()?, value);
+            self.expect(b']')?;
+            has_entry = self.more_operands();
+        }
+        Ok(phi)
+    }
+
+    fn ret(&mut self) -> Result<Instruction> {
+        let ty = self.any_type()?;
+        let value = if ty == Type::VOID { None } else { Some(self.value(ty)?) };
+        Ok(Instruction::new(Op::Ret, Type::VOID, value.as_slice()))
+    }
+
+    fn branch(&mut self) -> Result<Instruction> {
+        let mut branch = Instruction::new(Op::Br, Type::VOID, &[]);
+        if self.word() != "label" {
+            branch = Instruction::new(Op::CondBr, Type::VOID, &[self.typed_value()?.0]);
+            self.expect(b',')?;
+            branch.blocks.push(self.label()?);
+            self.expect(b',')?;
+        }
+        branch.blocks.push(self.label()?);
+        Ok(branch)
+    }
+
+    fn switch(&mut self) -> Result<Instruction> {
+        let mut switch = Instruction::new(Op::Switch, Type::VOID, &[self.typed_value()?.0]);
+        self.expect(b',')?;
+        switch.blocks.push(self.label()?);
+        self.expect(b'[')?;
+        while !self.eat(b']') {
+            switch.operands.push(self.typed_constant()?.into());
+            self.expect(b',')?;
+            switch.blocks.push(self.label()?);
+        }
+        Ok(switch)
+    }
+}

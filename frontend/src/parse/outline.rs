@@ -1,0 +1,105 @@
+//! A first, quick look at the top level: which names it defines, and where.
+
+use std::borrow::Cow;
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+
+use super::Name;
+use super::lexer::{self, Kind, Lexer, Token};
+use crate::ir::{AttributeSet, Context, GlobalId, Metadata, Type};
+use crate::{Diagnostic, Position, Result};
+
+#[derive(Default)]
+pub(super) struct Outline<'a> {
+    source: &'a [u8],
+    pub(super) text: &'a str,
+    /// Where the text begins, after any byte-order mark.
+    pub(super) start: usize,
+    pub(super) data_layout: Option<(&'a str, Position)>,
+    pub(super) globals: FxHashMap<Name<'a>, GlobalId>,
+    pub(super) metadata: FxHashMap<u32, Metadata>,
+    /// The name of each type definition, and the offset after its `=`.
+    pub(super) type_definitions: Vec<(Token<'a>, usize)>,
+    pub(super) types: FxHashMap<Name<'a>, Type>,
+    /// The number of each attribute group, and the offset after its `=`.
+    pub(super) group_definitions: Vec<(u32, usize)>,
+    pub(super) groups: FxHashMap<u32, AttributeSet>,
+    /// For each outermost `{`, the offset after its `}`.
+    pub(super) brace_ends: FxHashMap<u32, usize>,
+}
+
+impl<'a> Outline<'a> {
+    pub(super) fn new(source: &'a [u8], text: &'a str, context: &Context) -> Result<Outline<'a>> {
+        let start = if source.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 };
+        let mut outline = Outline { source, text, start, ..Outline::default() };
+        let mut lexer = Lexer { text, offset: start };
+        let mut previous = Token { kind: Kind::End, quoted: false, start: 0, text: "" };
+        let mut awaits_function_name = false;
+        loop {
+            let token = lexer.next();
+            match (previous.kind, token.kind) {
+                (_, Kind::End) => return Ok(outline),
+                (_, Kind::Word) if matches!(token.text, "define" | "declare") => awaits_function_name = true,
+                (_, Kind::Global) if awaits_function_name => {
+                    awaits_function_name = false;
+                    outline.define_global(token)?;
+                }
+                (_, Kind::Punctuation(b'{')) => {
+                    lexer.skip_braces();
+                    outline.brace_ends.insert(token.start, lexer.offset);
+                }
+                (_, Kind::Punctuation(b'=')) => outline.define(previous, &lexer, context)?,
+                _ => {}
+            }
+            previous = token;
+        }
+    }
+
+    /// Notes the definition of `name`, whose `=` the lexer has just read.
+    fn define(&mut self, name: Token<'a>, lexer: &Lexer<'a>, context: &Context) -> Result<()> {
+        match (name.kind, name.number()) {
+            (Kind::Global, _) => self.define_global(name)?,
+            (Kind::Local, _) if lexer.clone().next().text == "type" => self.type_definitions.push((name, lexer.offset)),
+            (Kind::Hash, Some(number)) => self.group_definitions.push((number, lexer.offset)),
+            (Kind::Metadata, Some(number)) => _ = self.metadata.insert(number, context.reserve_metadata()),
+            (Kind::Word, _) if name.text == "datalayout" => {
+                let layout = lexer.clone().next();
+                self.data_layout = Some((layout.text, layout.position()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn define_global(&mut self, name: Token<'a>) -> Result<()> {
+        match self.globals.insert(self.name(name), GlobalId::new(self.globals.len())) {
+            None => Ok(()),
+            Some(_) => Err(Diagnostic::new(name.position(), format!("redefinition of '@{}'", name.text))),
+        }
+    }
+
+    pub(super) fn decode_bytes(&self, token: Token<'a>) -> Vec<u8> {
+        let start = token.text.as_ptr().addr() - self.text.as_ptr().addr();
+        lexer::unescape(&self.source[start..start + token.text.len()])
+    }
+
+    pub(super) fn decode(&self, token: Token<'a>) -> Cow<'a, str> {
+        let may_have_escapes = token.quoted || token.kind == Kind::Metadata;
+        if may_have_escapes && token.text.bytes().any(|byte| matches!(byte, b'\\' | b'?' | b'\r')) {
+            Cow::Owned(lexer::to_string(&self.decode_bytes(token)))
+        } else {
+            Cow::Borrowed(token.text)
+        }
+    }
+
+    #[inline]
+    pub(super) fn name(&self, token: Token<'a>) -> Name<'a> {
+        token.number().map_or_else(|| Name::Text(self.decode(token)), Name::Number)
+    }
+
+    pub(super) fn global(&self, token: Token<'a>) -> Result<GlobalId> {
+        let undefined = || Diagnostic::new(token.position(), format!("use of undefined value '@{}'", token.text));
+        self.globals.get(&self.name(token)).copied().ok_or_else(undefined)
+    }
+}

@@ -1,0 +1,118 @@
+//! The verifier. Later stages may rely on all that it checks:
+//!
+//! - every block ends in its only terminator, phis come first, and nothing branches to the entry;
+//! - a phi has one entry for each incoming edge, and entries for one block agree;
+//! - in reachable code every definition dominates its uses;
+//! - operands and results have the types that their operation needs;
+//! - calls fit their function type, and intrinsics their signature, immediate arguments included;
+//! - a global's address has its address space, and aliases lead to a definition.
+
+mod globals;
+mod instructions;
+pub(crate) mod typing;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rayon::prelude::*;
+
+use crate::ir::{Block, Body, Cfg, Declarations, DominatorTree, GlobalId, Inst, Module, Op, Value, ValueKind};
+use crate::{Diagnostic, Result};
+
+/// Checks a module and returns the first fault in source order.
+pub fn verify(module: &Module) -> Result<()> {
+    let declarations = &module.declarations;
+    declarations.globals.keys().try_for_each(|global| globals::verify_global(declarations, global))?;
+    let functions: Vec<_> = declarations.defined_functions().collect();
+    let fault = |&function: &GlobalId| verify_function(declarations, function, &module.bodies[function]).err();
+    functions.par_iter().find_map_first(fault).map_or(Ok(()), Err)
+}
+
+pub fn verify_function(module: &Declarations, function: GlobalId, body: &Body) -> Result<()> {
+    let places = number_instructions(module, function, body)?;
+    let mut checker = instructions::Checker::new(module, function, body);
+    for inst in body.all_insts() {
+        checker.check(&body[inst]).map_err(|message| Diagnostic::new(body[inst].position, message))?;
+    }
+    let cfg = Cfg::new(body);
+    if let Some(&block) = cfg.predecessors(body.entry()).first() {
+        return Err(Diagnostic::new(body[body.terminator(block)].position, "the entry block cannot be branched to"));
+    }
+    let dominators = DominatorTree::new(&cfg);
+    let mut entries = SecondaryMap::new();
+    for &block in &body.layout {
+        for &phi in body.phis(block) {
+            check_phi(body, phi, cfg.predecessors(block), &mut entries)?;
+        }
+        check_dominance(body, block, &cfg, &dominators, &places)?;
+    }
+    Ok(())
+}
+
+const UNPLACED: u32 = u32::MAX;
+
+/// Checks the shape of each block and returns each instruction's place in its block.
+fn number_instructions(module: &Declarations, function: GlobalId, body: &Body) -> Result<Vec<u32>> {
+    let mut places = vec![UNPLACED; body.insts.len()];
+    if body.layout.is_empty() || body.layout.iter().any(|&block| body[block].insts.is_empty()) {
+        return Err(Diagnostic::new(module[function].position, "the function or one of its blocks is empty"));
+    }
+    for &block in &body.layout {
+        let (insts, phi_count) = (&body[block].insts, body.phis(block).len());
+        for (place, &inst) in insts.iter().enumerate() {
+            let instruction = &body[inst];
+            let fault = if instruction.op.is_terminator() != (place + 1 == insts.len()) {
+                "a block must end in its only terminator"
+            } else if instruction.op == Op::Phi && place >= phi_count {
+                "a phi must come before the block's other instructions"
+            } else if instruction.parent != block || places[inst.index()] != UNPLACED {
+                "the instruction is listed twice or in a block that is not its parent"
+            } else {
+                places[inst.index()] = place as u32;
+                continue;
+            };
+            return Err(Diagnostic::new(instruction.position, fault));
+        }
+    }
+    Ok(places)
+}
+
+/// `entries` is scratch space: for each block, the edges not yet matched and the value seen.
+fn check_phi(
+    body: &Body,
+    phi: Inst,
+    predecessors: &[Block],
+    entries: &mut SecondaryMap<Block, (u32, Option<Value>)>,
+) -> Result<()> {
+    let phi = &body[phi];
+    predecessors.iter().for_each(|&block| entries[block] = (entries[block].0 + 1, None));
+    let matches_edge = |(block, value): (Block, Value)| {
+        let (remaining, seen) = entries[block];
+        entries[block] = (remaining.saturating_sub(1), Some(value));
+        remaining > 0 && seen.is_none_or(|seen| seen == value)
+    };
+    if phi.blocks.len() == predecessors.len() && phi.incoming().all(matches_edge) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(
+        phi.position,
+        "a phi needs one entry for each edge into its block, and one value for each predecessor",
+    ))
+}
+
+fn check_dominance(body: &Body, block: Block, cfg: &Cfg, dominators: &DominatorTree, places: &[u32]) -> Result<()> {
+    for (place, &inst) in body[block].insts.iter().enumerate() {
+        let user = &body[inst];
+        for (index, operand) in user.operands.iter().enumerate() {
+            let ValueKind::Inst(definition) = operand.kind() else { continue };
+            let (use_block, use_place) =
+                if user.op == Op::Phi { (user.blocks[index], UNPLACED) } else { (block, place as u32) };
+            let (home, home_place) = (body[definition].parent, places[definition.index()]);
+            let dominates =
+                if home == use_block { home_place < use_place } else { dominators.dominates(home, use_block) };
+            if home_place == UNPLACED || !dominates && cfg.is_reachable(use_block) {
+                let message = format!("the definition of operand {} does not dominate this use", index + 1);
+                return Err(Diagnostic::new(user.position, message));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,1 +1,18 @@
-//! Loads AMD GPU code objects and runs their kernels.
+//! Loads AMD GPU code objects and runs their kernels. Knows nothing of IR or of the compiler.
+//!
+//! Parse a [`CodeObject`], load it on a [`Device`] as a [`Program`], allocate buffers, and [`Program::launch`].
+
+mod code_object;
+mod device;
+mod emulator;
+mod error;
+mod image;
+mod launch;
+mod printf;
+
+pub use code_object::{CodeObject, Kernel};
+pub use device::{Apertures, Device, DispatchPacket, Protection, Statistics};
+pub use emulator::{Emulator, EmulatorOptions, Fault, FaultKind};
+pub use error::Error;
+pub use image::{Addressing, ChannelType, ImageLayout, Sampler};
+pub use launch::{KernelArgument, Launch, Outcome, Program};

@@ -435,9 +435,9 @@ Vop2 {
     VSubF16 "v_sub_f16" [Gfx8 32] [V_F16] [F16 F16] [CLAMP OMOD SDWA DPP] VSubrevF16;
     VSubrevF16 "v_subrev_f16" [Gfx8 33] [V_F16] [F16 F16] [CLAMP OMOD SDWA DPP] VSubF16;
     VMulF16 "v_mul_f16" [Gfx8 34] [V_F16] [F16 F16] [CLAMP OMOD SDWA DPP] VMulF16;
-    VMacF16 "v_mac_f16" [Gfx8 35] [V_F16] [F16 F16] [READS_DESTINATION CLAMP OMOD DPP] VMacF16;
-    VMadmkF16 "v_madmk_f16" [Gfx8 36] [V_F16] [F16 LITERAL_F16 F16] [NO_E64];
-    VMadakF16 "v_madak_f16" [Gfx8 37] [V_F16] [F16 F16 LITERAL_F16] [NO_E64] VMadakF16;
+    VMacF16 "v_mac_f16" [Gfx8 35] [V_F16] [F16 F16] [KEEPS_HIGH_HALF READS_DESTINATION CLAMP OMOD DPP] VMacF16;
+    VMadmkF16 "v_madmk_f16" [Gfx8 36] [V_F16] [F16 LITERAL_F16 F16] [KEEPS_HIGH_HALF NO_E64];
+    VMadakF16 "v_madak_f16" [Gfx8 37] [V_F16] [F16 F16 LITERAL_F16] [KEEPS_HIGH_HALF NO_E64] VMadakF16;
     VAddU16 "v_add_u16" [Gfx8 38] [V_B16] [B16 B16] [CLAMP SDWA DPP] VAddU16;
     VSubU16 "v_sub_u16" [Gfx8 39] [V_B16] [B16 B16] [CLAMP SDWA DPP] VSubrevU16;
     VSubrevU16 "v_subrev_u16" [Gfx8 40] [V_B16] [B16 B16] [CLAMP SDWA DPP] VSubU16;

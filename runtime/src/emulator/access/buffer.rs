@@ -1,0 +1,162 @@
+//! MUBUF and MTBUF instructions, which go through a buffer resource. Out of its range, a read gives zero and a write
+//! is dropped.
+
+use super::action::Part;
+use super::texel::{self, TexelFormat};
+use super::{Action, Location, swizzled};
+use crate::emulator::fault::{Checked, not_supported};
+use crate::emulator::memory::SLOTS_END;
+use crate::emulator::registers::Registers;
+use crate::emulator::shadow::Shadowed;
+use crate::emulator::wave::Machine;
+use wavesmith_isa::{Flags, Format, Instruction, Operand, ValueType};
+
+/// The words of a resource or sampler.
+pub(super) fn descriptor<const WORDS: usize>(registers: &Registers, operand: Operand) -> Checked<[u32; WORDS]> {
+    let mut words = [0; WORDS];
+    for (word, index) in words.iter_mut().zip(operand.register().into_iter().flat_map(|register| register.indices())) {
+        *word = registers.dword(index).defined("the resource descriptor")?;
+    }
+    Ok(words)
+}
+
+pub(super) struct BufferResource {
+    pub base: u64,
+    pub stride: u32,
+    pub records: u32,
+    is_swizzled: bool,
+    index_stride: u32,
+    adds_lane: bool,
+    /// The fourth word, which also holds the format.
+    properties: u32,
+}
+
+impl BufferResource {
+    pub fn read(registers: &Registers, operand: Operand) -> Checked<Self> {
+        let [low, high, records, properties] = descriptor(registers, operand)?;
+        Ok(Self {
+            base: u64::from(high & 0xffff) << 32 | u64::from(low),
+            stride: high >> 16 & 0x3fff,
+            records,
+            is_swizzled: high >> 31 != 0,
+            index_stride: 8 << (properties >> 21 & 3),
+            adds_lane: properties >> 23 & 1 != 0,
+            properties,
+        })
+    }
+}
+
+/// Where in a buffer one lane points.
+#[derive(Clone, Copy)]
+struct Position {
+    lane: usize,
+    index: Option<u32>,
+    offset: u32,
+}
+
+impl Machine<'_> {
+    pub(super) fn access_buffer(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        if self.wave.registers.exec() == 0 {
+            return Ok(());
+        }
+        let (modifiers, destination) = (&instruction.modifiers, instruction.defs[0]);
+        let [data, address, resource, scalar_offset] = match instruction.uses {
+            [address, resource, offset, _] if instruction.opcode.has(Flags::LOAD) => {
+                [Operand::Off, address, resource, offset]
+            }
+            uses => uses,
+        };
+        let mut resource = BufferResource::read(&self.wave.registers, resource)?;
+        resource.base += self.wave.registers.uniform(scalar_offset, ValueType::B32).defined("the address")?;
+        self.for_each_lane(|machine, lane| {
+            let address = machine.wave.registers.lane(address, lane).defined("the address")?;
+            let own_offset = if modifiers.idxen { address >> 32 } else { address } as u32;
+            let index = modifiers.idxen.then_some(address as u32);
+            let position = Position { lane, index, offset: own_offset.wrapping_add_signed(modifiers.offset) };
+            let data = machine.wave.registers.lane(data, lane);
+            let result = match action {
+                Action::Formatted { .. } => {
+                    machine.transfer_formatted(instruction, action, &resource, position, data)?
+                }
+                _ => machine.transfer_dwords(action, &resource, position, data)?,
+            };
+            machine.deliver(action, destination, lane, result);
+            Ok(())
+        })
+    }
+
+    /// Each dword of a longer load or store is swizzled, and checked against the range, by itself.
+    #[inline]
+    fn transfer_dwords(
+        &mut self,
+        action: Action,
+        resource: &BufferResource,
+        position: Position,
+        data: Shadowed<u128>,
+    ) -> Checked<Shadowed<u128>> {
+        let (piece, bytes, count) = match action {
+            Action::Load { bytes: bytes @ 8.., signed, part } => {
+                (Action::Load { bytes: 4, signed, part }, 4, bytes / 4)
+            }
+            Action::Store { bytes: bytes @ 8.., part } => (Action::Store { bytes: 4, part }, 4, bytes / 4),
+            Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. } => {
+                (action, bytes, 1)
+            }
+            Action::Formatted { .. } | Action::Other => return not_supported("this instruction"),
+        };
+        (0..count).try_fold(Shadowed::default(), |result: Shadowed<u128>, dword| {
+            let position = Position { offset: position.offset.wrapping_add(4 * dword), ..position };
+            let location = self.buffer_location(resource, position, bytes)?;
+            let piece = self.transfer(piece, location, data.map(|bits| bits >> (32 * dword)))?;
+            Ok(result.join(piece, |result, piece| result | piece << (32 * dword)))
+        })
+    }
+
+    fn transfer_formatted(
+        &mut self,
+        instruction: &Instruction,
+        action: Action,
+        resource: &BufferResource,
+        position: Position,
+        data: Shadowed<u128>,
+    ) -> Checked<Shadowed<u128>> {
+        let Action::Formatted { channels, part } = action else { return not_supported("this instruction") };
+        let (own, properties) = (u32::from(instruction.modifiers.buffer_format), resource.properties);
+        let format = match instruction.opcode.format() {
+            Format::Mtbuf => TexelFormat::new(own & 15, own >> 4, None)?,
+            _ => TexelFormat::new(properties >> 15 & 15, properties >> 12 & 7, Some(properties))?,
+        };
+        let location = self.buffer_location(resource, position, format.bytes())?;
+        let (mask, halves) = ((1 << channels) - 1, part != Part::Whole);
+        if instruction.opcode.has(Flags::LOAD) {
+            let texel = format.decode(self.read(location, format.bytes())?.value);
+            return Ok(Shadowed::clean(texel::to_registers(&format, texel, mask, halves)));
+        }
+        let data = if part == Part::HighHalf { data.value >> 16 } else { data.value };
+        let stored = Shadowed::clean(format.encode(texel::from_registers(&format, data, mask, halves)));
+        self.write(location, format.bytes(), stored).map(|()| stored)
+    }
+
+    #[inline]
+    fn buffer_location(&self, resource: &BufferResource, position: Position, bytes: u32) -> Checked<Location> {
+        let Position { lane, index, offset } = position;
+        let in_range = match index {
+            Some(index) if resource.stride != 0 => index < resource.records,
+            _ if resource.adds_lane => true,
+            _ => {
+                u64::from(offset) + u64::from(bytes) <= u64::from(resource.records) * u64::from(resource.stride.max(1))
+            }
+        };
+        if !in_range {
+            return Ok(Location::Nowhere);
+        }
+        let index = index.unwrap_or(0).wrapping_add(if resource.adds_lane { lane as u32 } else { 0 });
+        let record = |index: u32| resource.base + u64::from(index) * u64::from(resource.stride);
+        if !resource.is_swizzled {
+            return Ok(Location::Global(record(index) + u64::from(offset)));
+        }
+        let within = index & (resource.index_stride - 1);
+        let address = record(index - within) + swizzled(offset, within, resource.index_stride);
+        if resource.base >= SLOTS_END { self.scratch_location(address, lane) } else { Ok(Location::Global(address)) }
+    }
+}

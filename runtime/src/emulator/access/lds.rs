@@ -1,0 +1,112 @@
+//! DS instructions: accesses of LDS, and the permutations that use its crossbar.
+
+use super::atomic::Atomic;
+use super::{Action, Location};
+use crate::emulator::fault::{Checked, not_supported};
+use crate::emulator::registers::{LANES, lanes};
+use crate::emulator::shadow::{Shadowed, byte_mask};
+use crate::emulator::wave::Machine;
+use wavesmith_isa::Opcode::*;
+use wavesmith_isa::{Flags, Instruction, Register};
+
+impl Machine<'_> {
+    pub(super) fn access_lds(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        if instruction.modifiers.gds {
+            return not_supported("GDS");
+        }
+        match (instruction.opcode, action) {
+            (DsNop, _) => Ok(()),
+            (DsSwizzleB32 | DsPermuteB32 | DsBpermuteB32, _) => self.permute(instruction),
+            (DsAppend | DsConsume, _) => self.count_lanes(instruction),
+            (DsReadAddtidB32 | DsWriteAddtidB32, _) => self.access_by_lane(instruction, action),
+            (_, Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. }) => {
+                self.access_by_address(instruction, action, bytes)
+            }
+            (opcode, _) => not_supported(opcode.info().mnemonic),
+        }
+    }
+
+    fn access_by_address(&mut self, instruction: &Instruction, action: Action, bytes: u32) -> Checked {
+        let Instruction { opcode, modifiers, defs: [destination, _], uses: [address, first, second, _], .. } =
+            *instruction;
+        let is_pair = opcode.has(Flags::TWO_OFFSETS);
+        let is_strided = is_pair && opcode.info().mnemonic.contains("st64");
+        let unit = if is_pair { bytes * if is_strided { 64 } else { 1 } } else { 1 };
+        self.for_each_lane(|machine, lane| {
+            let registers = &machine.wave.registers;
+            let address = registers.lane(address, lane).defined("the address")? as u32;
+            let at = |offset: u32| Location::Lds(address.wrapping_add(offset * unit));
+            let (first, second) = (registers.lane(first, lane), registers.lane(second, lane));
+            let joined = |low: u128, high: u128| low & byte_mask(bytes) | high << (8 * bytes);
+            let data = if matches!(action, Action::Atomic { .. }) { first.join(second, joined) } else { first };
+            let mut result = machine.transfer(action, at(modifiers.offset as u32), data)?;
+            if is_pair {
+                result = result.join(machine.transfer(action, at(modifiers.offset1.into()), second)?, joined);
+            }
+            machine.deliver(action, destination, lane, result);
+            Ok(())
+        })
+    }
+
+    fn address_in_m0(&self, instruction: &Instruction) -> Checked<u32> {
+        let base = self.wave.registers.scalar(Register::M0).map(|bits| bits as u32 & 0xffff).defined("the address")?;
+        Ok(base.wrapping_add_signed(instruction.modifiers.offset))
+    }
+
+    fn access_by_lane(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        self.for_each_lane(|machine, lane| {
+            let location = Location::Lds(machine.address_in_m0(instruction)? + 4 * lane as u32);
+            let result = machine.transfer(action, location, machine.wave.registers.lane(instruction.uses[0], lane))?;
+            machine.deliver(action, instruction.defs[0], lane, result);
+            Ok(())
+        })
+    }
+
+    /// Adds or subtracts the number of active lanes, once; every one of them gets the old value.
+    fn count_lanes(&mut self, instruction: &Instruction) -> Checked {
+        let exec = self.wave.registers.exec();
+        let operation = if instruction.opcode == DsAppend { Atomic::Add } else { Atomic::Subtract };
+        let location = Location::Lds(self.address_in_m0(instruction)?);
+        let old = self.update(location, operation, 4, Shadowed::clean(exec.count_ones().into()))?;
+        lanes(exec).for_each(|lane| self.wave.registers.set_lane(instruction.defs[0], lane, old));
+        Ok(())
+    }
+
+    /// An inactive lane gives zero.
+    fn permute(&mut self, instruction: &Instruction) -> Checked {
+        let (registers, offset) = (&mut self.wave.registers, instruction.modifiers.offset as usize);
+        let exec = registers.exec();
+        let data = instruction.uses[usize::from(instruction.opcode != DsSwizzleB32)];
+        let read = |lane: usize| if exec >> lane & 1 != 0 { registers.lane(data, lane) } else { Shadowed::default() };
+        let mut results = [Shadowed::default(); LANES];
+        for lane in lanes(exec) {
+            let address = registers.lane(instruction.uses[0], lane).map(|bits| bits as usize & 0xff);
+            let other = (address.value + offset) / 4 % LANES;
+            let written = match instruction.opcode {
+                DsSwizzleB32 => {
+                    results[lane] = read(swizzle_source(offset, lane));
+                    continue;
+                }
+                DsBpermuteB32 => (lane, read(other)),
+                _ => (other, read(lane)),
+            };
+            results[written.0] = written.1;
+            results[written.0].poison |= if address.poison == 0 { 0 } else { u128::MAX };
+        }
+        lanes(exec).for_each(|lane| registers.set_lane(instruction.defs[0], lane, results[lane]));
+        Ok(())
+    }
+}
+
+/// The lane that `ds_swizzle_b32` reads, within the same 32.
+fn swizzle_source(pattern: usize, lane: usize) -> usize {
+    let (mask, middle, top) = (pattern & 31, pattern >> 5 & 31, pattern >> 10 & 31);
+    let source = match pattern {
+        // The FFT's bit reversal.
+        0xe000.. => usize::from((lane as u8).reverse_bits() >> 3) >> mask.count_ones() | lane & mask,
+        0xc000.. => lane & mask | (if top & 1 == 0 { lane + middle } else { lane + 32 - middle }) & !mask,
+        0x8000.. => lane & !3 | pattern >> (2 * (lane & 3)) & 3,
+        _ => (lane & mask | middle) ^ top,
+    };
+    lane & 32 | source & 31
+}

@@ -1,0 +1,194 @@
+//! Memory instructions. Each format turns a lane's operands into a [`Location`]; what happens there is shared.
+//!
+//! An access takes effect at once. That its result must be waited for is the business of the checks.
+
+mod action;
+mod atomic;
+mod buffer;
+mod flat;
+mod image;
+mod lds;
+mod scalar;
+mod texel;
+
+use super::checks::Completion;
+use super::fault::{Checked, FaultKind, fault, in_lane};
+use super::registers::{LANES, lanes};
+use super::shadow::{Shadowed, ShadowedMemory, Trial, byte_mask};
+use super::wave::Machine;
+pub(super) use action::Action;
+use action::Part;
+use atomic::Atomic;
+use wavesmith_isa::{Format, Instruction, Operand};
+
+#[derive(Clone, Copy)]
+enum Location {
+    Global(u64),
+    Lds(u32),
+    Scratch {
+        lane: usize,
+        offset: u32,
+    },
+    /// Out of a resource's range: reads zero and drops writes.
+    Nowhere,
+}
+
+impl Machine<'_> {
+    pub fn execute_access(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        let completions: &[Completion] = match instruction.opcode.format() {
+            Format::Smem => self.access_scalar(instruction, action).map(|()| &[Completion::UnorderedLgkm])?,
+            Format::Ds => self.access_lds(instruction, action).map(|()| &[Completion::Lds])?,
+            Format::Flat | Format::Global | Format::Scratch => self.access_flat(instruction, action)?,
+            Format::Mimg => self.access_image(instruction, action).map(|()| &[Completion::VectorMemory])?,
+            // Cache invalidation, and there is no cache.
+            _ if instruction.uses[0].is_off() && action == Action::Other => &[],
+            _ => self.access_buffer(instruction, action).map(|()| &[Completion::VectorMemory])?,
+        };
+        if let Some(checks) = &mut self.wave.checks {
+            completions.iter().for_each(|&completion| checks.waits.start(completion, instruction.defs[0].register()));
+        }
+        Ok(())
+    }
+
+    /// Runs `access` for the active lanes, lowest first.
+    #[inline]
+    fn for_each_lane(&mut self, mut access: impl FnMut(&mut Self, usize) -> Checked) -> Checked {
+        lanes(self.wave.registers.exec()).try_for_each(|lane| access(self, lane).map_err(in_lane(lane)))
+    }
+
+    /// One lane's load, store or atomic. `data` holds an atomic's second operand above its first.
+    #[inline]
+    fn transfer(&mut self, action: Action, location: Location, data: Shadowed<u128>) -> Checked<Shadowed<u128>> {
+        match action {
+            Action::Load { bytes, signed: false, .. } => self.read(location, bytes),
+            Action::Load { bytes, .. } => {
+                let unused = 128 - 8 * bytes;
+                Ok(self.read(location, bytes)?.map(|bits| ((bits << unused) as i128 >> unused) as u128))
+            }
+            Action::Store { bytes, part } => {
+                let data = if part == Part::HighHalf { data.map(|bits| bits >> 16) } else { data };
+                self.write(location, bytes, data).map(|()| data)
+            }
+            Action::Atomic { operation, bytes } => self.update(location, operation, bytes, data),
+            Action::Formatted { .. } | Action::Other => super::fault::not_supported("this instruction"),
+        }
+    }
+
+    /// Puts what [`Machine::transfer`] gave in a lane's destination, if there is one.
+    #[inline]
+    fn deliver(&mut self, action: Action, destination: Operand, lane: usize, data: Shadowed<u128>) {
+        let registers = &mut self.wave.registers;
+        let data = match action {
+            Action::Load { part: Part::LowHalf, .. } => {
+                registers.lane(destination, lane).join(data, |old, new| old & 0xffff_0000 | new & 0xffff)
+            }
+            Action::Load { part: Part::HighHalf, .. } | Action::Formatted { part: Part::HighHalf, .. } => {
+                registers.lane(destination, lane).join(data, |old, new| old & 0xffff | new << 16)
+            }
+            _ => data,
+        };
+        registers.set_lane(destination, lane, data);
+    }
+
+    /// The memory and address of a place in LDS or scratch; `None` if it is out of bounds and the checks are off.
+    #[inline]
+    fn shadowed(&mut self, location: Location, bytes: u32, verb: &str) -> Checked<Option<(&mut ShadowedMemory, u32)>> {
+        let checks = self.dispatch.options.checks;
+        let (memory, address, size, name) = match location {
+            Location::Lds(address) => (&mut *self.lds, address, self.dispatch.packet.group_segment_size, "LDS"),
+            Location::Scratch { lane, offset } => {
+                if self.wave.scratch.is_empty() {
+                    self.wave.scratch.resize_with(LANES, ShadowedMemory::default);
+                    self.wave.scratch.iter_mut().for_each(|memory| memory.reset(checks));
+                }
+                (&mut self.wave.scratch[lane], offset, self.dispatch.scratch_bytes, "the work-item's scratch")
+            }
+            Location::Global(_) | Location::Nowhere => return Ok(None),
+        };
+        if address.saturating_add(bytes) <= size {
+            return Ok(Some((memory, address)));
+        }
+        let offset = address as i32;
+        let message =
+            format_args!("out of bounds: {verb} of {bytes} bytes at offset {offset} of {name}, which has {size} bytes");
+        if checks { fault(FaultKind::OutOfBounds, message) } else { Ok(None) }
+    }
+
+    #[inline]
+    fn read(&mut self, location: Location, bytes: u32) -> Checked<Shadowed<u128>> {
+        if let Location::Global(address) = location {
+            return self.dispatch.memory.read(address, bytes).map(Shadowed::clean);
+        }
+        Ok(self
+            .shadowed(location, bytes, "read")?
+            .map(|(memory, address)| memory.read(address, bytes))
+            .unwrap_or_default())
+    }
+
+    /// Global memory has no shadow: poison stored there is just junk.
+    #[inline]
+    fn write(&mut self, location: Location, bytes: u32, data: Shadowed<u128>) -> Checked {
+        if let Location::Global(address) = location {
+            return self.dispatch.memory.write(address, bytes, data.value);
+        }
+        if let Some((memory, address)) = self.shadowed(location, bytes, "write")? {
+            memory.write(address, bytes, data);
+        }
+        Ok(())
+    }
+
+    /// Gives the old value.
+    fn update(
+        &mut self,
+        location: Location,
+        operation: Atomic,
+        bytes: u32,
+        data: Shadowed<u128>,
+    ) -> Checked<Shadowed<u128>> {
+        let address = match location {
+            Location::Global(address) => address,
+            Location::Lds(offset) | Location::Scratch { offset, .. } => offset.into(),
+            Location::Nowhere => 0,
+        };
+        if !address.is_multiple_of(bytes.into()) {
+            return fault(
+                FaultKind::Misaligned,
+                format_args!("an atomic of {bytes} bytes at {address:#x} is not aligned"),
+            );
+        }
+        let [first, second] = [0, 8 * bytes].map(|shift| data.map(|bits| (bits >> shift & byte_mask(bytes)) as u64));
+        let changed = |old: u64, trial: Trial| operation.apply(bytes, old, trial.of(first), trial.of(second));
+        if let Location::Global(address) = location {
+            let old = self.dispatch.memory.update(address, bytes, |old| changed(old, Trial::Actual))?;
+            return Ok(Shadowed::clean(old.into()));
+        }
+        let old = self.read(location, bytes)?;
+        let result = |trial: Trial| changed(trial.of(old.map(|bits| bits as u64)), trial);
+        let value = result(Trial::Actual);
+        let poison = Trial::OTHERS.into_iter().fold(0, |poison, trial| poison | (result(trial) ^ value));
+        self.write(location, bytes, Shadowed { value, poison }.map(u128::from)).map(|()| old)
+    }
+
+    /// The place in scratch that a swizzled address means: dwords of the 64 lanes lie side by side.
+    #[inline]
+    fn scratch_location(&self, address: u64, lane: usize) -> Checked<Location> {
+        let offset = address.wrapping_sub(self.wave.scratch_address) as i64;
+        let (row, owner) = (offset >> 8, (offset >> 2) as usize % LANES);
+        match i32::try_from(row * 4 + (offset & 3)) {
+            Ok(offset) if owner == lane || !self.dispatch.options.checks => {
+                Ok(Location::Scratch { lane: owner, offset: offset as u32 })
+            }
+            Ok(_) => {
+                fault(FaultKind::OutOfBounds, format_args!("out of bounds: an access to the scratch of lane {owner}"))
+            }
+            Err(_) => {
+                fault(FaultKind::OutOfBounds, format_args!("out of bounds: {address:#x} is not in the wave's scratch"))
+            }
+        }
+    }
+}
+
+/// Where a lane's byte lies in swizzled memory with elements of a dword.
+fn swizzled(offset: u32, index: u32, index_stride: u32) -> u64 {
+    u64::from(offset / 4) * u64::from(4 * index_stride) + u64::from(index * 4 + offset % 4)
+}

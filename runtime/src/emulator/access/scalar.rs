@@ -1,0 +1,54 @@
+//! SMEM instructions. They ignore the two lowest bits of an address.
+
+use super::buffer::BufferResource;
+use super::{Action, Location};
+use crate::emulator::fault::{Checked, not_supported};
+use crate::emulator::shadow::Shadowed;
+use crate::emulator::wave::Machine;
+use wavesmith_isa::Opcode::*;
+use wavesmith_isa::{Instruction, Operand, ValueType};
+
+impl Machine<'_> {
+    pub(super) fn access_scalar(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        match (instruction.opcode, action) {
+            (SMemtime | SMemrealtime, _) => self.set_result(instruction, Shadowed::clean(self.wave.clock)),
+            (SDcacheInv | SDcacheInvVol | SDcacheWb | SDcacheWbVol | SDcacheDiscard | SDcacheDiscardX2, _) => {}
+            (_, Action::Load { bytes, .. }) => {
+                let (address, room) = self.scalar_address(instruction, 0)?;
+                let mut dwords = [Shadowed::default(); 16];
+                let in_range = &mut dwords[..(u64::from(bytes).min(room) / 4) as usize];
+                if !in_range.is_empty() {
+                    self.dispatch.memory.read_scalar(address, in_range, self.dispatch.options.checks)?;
+                }
+                let indices = instruction.def_registers().flat_map(|register| register.indices());
+                indices.zip(dwords).for_each(|(index, dword)| self.wave.registers.set_dword(index, dword));
+            }
+            (_, Action::Store { bytes, .. } | Action::Atomic { bytes, .. }) => {
+                let (address, room) = self.scalar_address(instruction, 1)?;
+                let location = if room >= bytes.into() { Location::Global(address) } else { Location::Nowhere };
+                let indices = instruction.uses[0].register().into_iter().flat_map(|register| register.indices());
+                let data = indices
+                    .rev()
+                    .fold(0, |data, index| data << 32 | u128::from(self.wave.registers.dword(index).value));
+                let old = self.transfer(action, location, Shadowed::clean(data))?;
+                self.set_result(instruction, old.map(|bits| bits as u64));
+            }
+            (opcode, _) => return not_supported(opcode.info().mnemonic),
+        }
+        Ok(())
+    }
+
+    /// The address whose base is use `position`, and how many bytes from it on are in range.
+    fn scalar_address(&self, instruction: &Instruction, position: usize) -> Checked<(u64, u64)> {
+        let (registers, base) = (&self.wave.registers, instruction.uses[position]);
+        let offset = registers.uniform(instruction.uses[position + 1], ValueType::B32).defined("the address")?;
+        let offset = offset.wrapping_add_signed(instruction.modifiers.offset.into()) & !3;
+        if matches!(base, Operand::Register(register) if register.dwords == 4) {
+            let resource = BufferResource::read(registers, base)?;
+            let size = u64::from(resource.records) * u64::from(resource.stride.max(1));
+            return Ok(((resource.base & !3).wrapping_add(offset), size.saturating_sub(offset)));
+        }
+        let base = registers.uniform(base, ValueType::B64).defined("the address")?;
+        Ok(((base & !3).wrapping_add(offset), u64::MAX))
+    }
+}

@@ -1,0 +1,55 @@
+//! What hardware leaves to the compiler and never complains of: waits, wait states, replay and the SGPR count.
+//!
+//! The checks look at whole registers, whatever the lanes, and only along the path that the wave takes.
+
+mod clauses;
+mod wait_states;
+mod waits;
+
+use super::code::Step;
+use super::fault::{Checked, FaultKind, fault};
+use clauses::Clause;
+use wait_states::WaitStates;
+pub(super) use waits::{Completion, Waits};
+use wavesmith_isa::Target;
+
+pub(super) struct Checks {
+    pub waits: Waits,
+    wait_states: WaitStates,
+    /// `None` where the target never replays.
+    clause: Option<Clause>,
+    allocated_sgprs: u32,
+    /// The most that any instruction so far has needed.
+    numbered_sgprs: u32,
+    reserved_sgprs: u32,
+}
+
+impl Checks {
+    pub fn new(target: &Target, allocated_sgprs: u32) -> Self {
+        Self {
+            waits: Waits::new(target.generation()),
+            wait_states: WaitStates::new(),
+            clause: target.may_replay().then(Clause::default),
+            allocated_sgprs,
+            numbered_sgprs: 0,
+            reserved_sgprs: 0,
+        }
+    }
+
+    /// Checks that `step` may issue at `clock`, and notes that it has.
+    #[inline]
+    pub fn issue(&mut self, step: &Step, clock: u64) -> Checked {
+        self.numbered_sgprs = self.numbered_sgprs.max(step.sgpr_end);
+        self.reserved_sgprs = self.reserved_sgprs.max(step.reserved_sgprs);
+        let (numbered, reserved, allocated) = (self.numbered_sgprs, self.reserved_sgprs, self.allocated_sgprs);
+        if numbered + reserved > allocated {
+            let message = format_args!(
+                "{numbered} numbered and {reserved} reserved SGPRs are beyond the {allocated} that the descriptor asks for"
+            );
+            return fault(FaultKind::RegisterBeyondCount, message);
+        }
+        self.waits.check(step)?;
+        self.wait_states.issue(step, clock)?;
+        self.clause.as_mut().map_or(Ok(()), |clause| clause.issue(step))
+    }
+}

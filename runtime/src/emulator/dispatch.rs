@@ -1,0 +1,201 @@
+//! One launch: hands work-groups to threads in order, sets their waves up from the descriptor, and takes them in turn.
+
+use super::code::LoadedCode;
+use super::fault::{Fault, FaultKind, Finding};
+use super::memory::{Memory, SLOTS_END};
+use super::registers::LANES;
+use super::shadow::{Shadowed, ShadowedMemory};
+use super::vector::Alu;
+use super::wave::{Machine, State, Wave};
+use super::{Emulator, EmulatorOptions};
+use crate::code_object::Kernel;
+use crate::device::{DispatchPacket, Statistics};
+use crate::error::Error;
+use rayon::prelude::*;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use wavesmith_isa::{Register, UserSgprs};
+
+/// Where the queue's scratch lies: under a multiple of 4 GiB, so that adding a wave's offset carries.
+const SCRATCH_ADDRESS: u64 = SLOTS_END + (1 << 32) - 1024;
+/// A wave's scratch comes in granules of 1 KiB, at most 8191 of them.
+const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
+/// How many instructions a wave executes before the next has its turn, so that one may spin on another.
+const TIME_SLICE: u64 = 4096;
+
+pub(super) struct Dispatch<'a> {
+    pub options: EmulatorOptions,
+    pub memory: &'a Memory,
+    pub code: &'a LoadedCode,
+    pub packet: &'a DispatchPacket,
+    pub vgprs: u32,
+    pub sgprs: u32,
+    /// For each lane.
+    pub scratch_bytes: u32,
+    kernel: &'a Kernel,
+    user_sgprs: Vec<u32>,
+    group_counts: [u64; 3],
+    next_group: AtomicU64,
+    /// Groups from this one on need not run: it is the first known to fault, or the end.
+    stop_at: AtomicU64,
+}
+
+fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
+/// The buffer resource for scratch: swizzled by dwords among 64 lanes, with the lane added to the index.
+fn scratch_resource() -> [u32; 4] {
+    let [low, high] = halves(SCRATCH_ADDRESS);
+    [low, high | 1 << 31, u32::MAX, 3 << 21 | 1 << 23]
+}
+
+impl<'a> Dispatch<'a> {
+    pub fn new(
+        emulator: &'a Emulator,
+        packet: &'a DispatchPacket,
+        packet_address: u64,
+        queue: u64,
+    ) -> Result<Self, Error> {
+        let refuse = |cause: &str| Error::Device(cause.to_owned());
+        let found = emulator.loaded.iter().find_map(|code| Some((code, code.kernel_at(packet.kernel_object)?)));
+        let (code, kernel) = found.ok_or_else(|| refuse("the dispatch packet names no loaded kernel"))?;
+        let descriptor = &kernel.descriptor;
+        let items: u64 = packet.work_group_size.iter().map(|&size| u64::from(size)).product();
+        if !(1..=1024).contains(&items) || packet.group_segment_size > code.target.processor.lds_bytes {
+            return Err(refuse("the work-group's size or its LDS is beyond the processor's limits"));
+        }
+        let scratch_limit = MAX_WAVE_SCRATCH_BYTES / code.target.wave_size();
+        if packet.private_segment_size > scratch_limit {
+            return Err(refuse(&format!("a work-item cannot have more than {scratch_limit} bytes of scratch")));
+        }
+        let scratch_bytes = packet.private_segment_size.next_multiple_of(4);
+        let values: [(UserSgprs, &[u32]); 7] = [
+            (UserSgprs::PRIVATE_SEGMENT_BUFFER, &scratch_resource()),
+            (UserSgprs::DISPATCH_PTR, &halves(packet_address)),
+            (UserSgprs::QUEUE_PTR, &halves(queue)),
+            (UserSgprs::KERNARG_SEGMENT_PTR, &halves(packet.kernarg_address)),
+            (UserSgprs::DISPATCH_ID, &[0, 0]),
+            (UserSgprs::FLAT_SCRATCH_INIT, &halves(SCRATCH_ADDRESS)),
+            (UserSgprs::PRIVATE_SEGMENT_SIZE, &[scratch_bytes]),
+        ];
+        let enabled = values.iter().filter(|row| descriptor.user_sgprs.contains(row.0));
+        let group_counts =
+            [0, 1, 2].map(|axis| u64::from(packet.grid_size[axis].div_ceil(packet.work_group_size[axis].into())));
+        let groups = group_counts.into_iter().try_fold(1, u64::checked_mul);
+        Ok(Self {
+            options: emulator.options,
+            memory: &emulator.memory,
+            code,
+            packet,
+            vgprs: descriptor.allocated_vgprs(&code.target),
+            sgprs: descriptor.allocated_sgprs(&code.target),
+            scratch_bytes: if descriptor.private_segment_wavefront_offset { scratch_bytes } else { 0 },
+            kernel,
+            user_sgprs: enabled.flat_map(|row| row.1).copied().collect(),
+            group_counts,
+            next_group: AtomicU64::new(0),
+            stop_at: AtomicU64::new(groups.ok_or_else(|| refuse("the grid has too many work-groups"))?),
+        })
+    }
+
+    /// Of several faults, gives that of the first work-group.
+    pub fn run(&self) -> Result<Statistics, Error> {
+        let workers = (rayon::current_num_threads() as u64).min(self.stop_at.load(Relaxed));
+        let results: Vec<_> = (0..workers).into_par_iter().map(|_| self.work()).collect();
+        if let Some((_, fault)) = results.iter().filter_map(|result| result.as_ref().err()).min_by_key(|error| error.0)
+        {
+            return Err(Error::Fault(fault.clone()));
+        }
+        let mut total = Statistics::default();
+        results.into_iter().flatten().for_each(|statistics| total += statistics);
+        Ok(total)
+    }
+
+    fn work(&self) -> Result<Statistics, (u64, Box<Fault>)> {
+        let (mut lds, mut alu, mut total) = (ShadowedMemory::default(), Box::new(Alu::new()), Statistics::default());
+        loop {
+            let group = self.next_group.fetch_add(1, Relaxed);
+            if group >= self.stop_at.load(Relaxed) {
+                return Ok(total);
+            }
+            lds.reset(self.options.checks);
+            total += self.run_group(group, &mut lds, &mut alu).map_err(|fault| {
+                self.stop_at.fetch_min(group, Relaxed);
+                (group, fault)
+            })?;
+        }
+    }
+
+    fn run_group(&self, group: u64, lds: &mut ShadowedMemory, alu: &mut Alu) -> Result<Statistics, Box<Fault>> {
+        let [columns, rows, _] = self.group_counts;
+        let id = [group % columns, group / columns % rows, group / columns / rows].map(|index| index as u32);
+        // The last group of each axis may be partial.
+        let size = [0, 1, 2].map(|axis| {
+            let whole = u32::from(self.packet.work_group_size[axis]);
+            whole.min(self.packet.grid_size[axis] - id[axis] * whole)
+        });
+        let count = size.iter().product::<u32>().div_ceil(self.code.target.wave_size());
+        let mut waves: Vec<Wave> = (0..count).map(|index| self.start_wave(id, size, index, count)).collect();
+        let mut statistics = Statistics { waves: count.into(), ..Statistics::default() };
+        while waves.iter().any(|wave| wave.state != State::Ended) && group < self.stop_at.load(Relaxed) {
+            // A wave that has ended counts as arrived.
+            if waves.iter().all(|wave| wave.state != State::Running) {
+                waves
+                    .iter_mut()
+                    .filter(|wave| wave.state == State::AtBarrier)
+                    .for_each(|wave| wave.state = State::Running);
+            }
+            for (index, wave) in waves.iter_mut().enumerate().filter(|(_, wave)| wave.state == State::Running) {
+                let slice = TIME_SLICE.min(self.options.instruction_budget - statistics.instructions);
+                let result = match slice {
+                    0 => Err(self.budget_exhausted()),
+                    _ => Machine { dispatch: self, lds, alu, wave }.run(slice),
+                };
+                statistics += result.map_err(|finding| self.locate(*finding, id, index, wave))?;
+            }
+        }
+        Ok(statistics)
+    }
+
+    fn start_wave(&self, group: [u32; 3], size: [u32; 3], index: u32, waves: u32) -> Wave {
+        let (descriptor, wave_size) = (&self.kernel.descriptor, self.code.target.wave_size());
+        // Never zero, so that code which forgets to add it is found out.
+        let scratch_offset = (index + 1) * (self.scratch_bytes * wave_size).max(1).next_multiple_of(1024);
+        let entry = self.packet.kernel_object.wrapping_add_signed(descriptor.entry_offset);
+        let mut wave = Wave::new(self, entry, descriptor.float_mode, SCRATCH_ADDRESS + u64::from(scratch_offset));
+        let system = (0..3).map(|axis| (descriptor.workgroup_id[axis], group[axis])).chain([
+            (descriptor.workgroup_info, u32::from(index == 0) << 31 | waves),
+            (descriptor.private_segment_wavefront_offset, scratch_offset),
+        ]);
+        let preloaded = self.user_sgprs.iter().copied().chain(system.filter(|row| row.0).map(|row| row.1));
+        for (number, value) in preloaded.enumerate() {
+            wave.registers.set_dword(number, Shadowed::clean(value));
+        }
+        let first_item = index * wave_size;
+        let exec = u64::MAX >> (LANES as u32 - wave_size.min(size.iter().product::<u32>() - first_item));
+        wave.registers.set_scalar(Register::EXEC, Shadowed::clean(exec));
+        let strides = [1, size[0], size[0] * size[1]];
+        for axis in 0..=usize::from(descriptor.workitem_id.min(2)) {
+            let ids = std::array::from_fn(|lane| (first_item + lane as u32) / strides[axis] % size[axis]);
+            wave.registers.vector[axis].set_row(&ids, exec);
+        }
+        wave
+    }
+
+    fn budget_exhausted(&self) -> Box<Finding> {
+        let budget = self.options.instruction_budget;
+        let message = format!("the work-group has not ended within its budget of {budget} instructions");
+        Box::new(Finding { kind: FaultKind::BudgetExhausted, message, lane: None })
+    }
+
+    fn locate(
+        &self,
+        Finding { kind, message, lane }: Finding,
+        work_group: [u32; 3],
+        index: usize,
+        wave: &Wave,
+    ) -> Box<Fault> {
+        let (kernel, instruction) = (self.kernel.metadata.name.clone(), self.code.describe(wave.current));
+        Box::new(Fault { kind, message, kernel, work_group, wave: index, lane, instruction })
+    }
+}

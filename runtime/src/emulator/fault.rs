@@ -1,0 +1,77 @@
+//! Reports of what a kernel did wrong.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    OutOfBounds,
+    WriteToReadOnly,
+    Misaligned,
+    /// An address or a branch depends on a value that was never written.
+    Poison,
+    MissingWait,
+    MissingWaitState,
+    /// A run of memory instructions could not be replayed after a page fault.
+    UnreplayableClause,
+    RegisterBeyondCount,
+    IllegalInstruction,
+    BudgetExhausted,
+    Trap,
+    /// The code may be right, but the emulator lacks something that it needs.
+    NotSupported,
+}
+
+/// What went wrong, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+    pub kernel: String,
+    pub work_group: [u32; 3],
+    /// The wave's index in its work-group.
+    pub wave: usize,
+    /// `None` where the whole wave is at fault.
+    pub lane: Option<usize>,
+    /// The instruction's address in the code object, with its function, and its text if it has one.
+    pub instruction: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [x, y, z] = self.work_group;
+        write!(out, "{}\n  in kernel '{}', work-group ({x}, {y}, {z}), wave {}", self.message, self.kernel, self.wave)?;
+        match self.lane {
+            Some(lane) => write!(out, ", lane {lane}")?,
+            None => out.write_str(", all lanes")?,
+        }
+        write!(out, "\n  at {}", self.instruction)
+    }
+}
+
+/// A fault as the part that finds it knows it.
+#[derive(Debug)]
+pub(super) struct Finding {
+    pub kind: FaultKind,
+    pub message: String,
+    pub lane: Option<usize>,
+}
+
+pub(super) type Checked<T = ()> = Result<T, Box<Finding>>;
+
+#[cold]
+pub(super) fn fault<T>(kind: FaultKind, message: impl fmt::Display) -> Checked<T> {
+    Err(Box::new(Finding { kind, message: message.to_string(), lane: None }))
+}
+
+#[cold]
+pub(super) fn not_supported<T>(what: impl fmt::Display) -> Checked<T> {
+    fault(FaultKind::NotSupported, format_args!("{what} is not supported by the emulator"))
+}
+
+/// Blames a lane, in `map_err`.
+pub(super) fn in_lane(lane: usize) -> impl Fn(Box<Finding>) -> Box<Finding> {
+    move |mut finding| {
+        finding.lane = Some(lane);
+        finding
+    }
+}

@@ -1,0 +1,113 @@
+//! A device that executes the encoded bytes of gfx9 code, and reports what hardware would silently get wrong.
+//!
+//! It shares the instruction table with the compiler, but no arithmetic, no wait logic and no hazard logic.
+
+mod access;
+mod checks;
+mod code;
+mod control;
+mod dispatch;
+mod fault;
+mod memory;
+mod registers;
+mod scalar;
+mod shadow;
+mod vector;
+mod wave;
+
+use crate::code_object::CodeObject;
+use crate::device::{Apertures, Device, DispatchPacket, Protection, Statistics};
+use crate::error::Error;
+use code::LoadedCode;
+use dispatch::Dispatch;
+pub use fault::{Fault, FaultKind};
+use memory::Memory;
+use wavesmith_isa::Generation;
+
+const APERTURES: Apertures = Apertures { shared: 1 << 48, private: 2 << 48 };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EmulatorOptions {
+    /// Report poison, missing waits, hazards and accesses outside LDS. Without them such code runs on.
+    pub checks: bool,
+    /// How many instructions the waves of one work-group may execute between them.
+    pub instruction_budget: u64,
+}
+
+impl Default for EmulatorOptions {
+    fn default() -> Self {
+        Self { checks: true, instruction_budget: 100_000_000 }
+    }
+}
+
+/// The emulated GPU. It takes on the processor of whichever code it runs.
+#[derive(Default)]
+pub struct Emulator {
+    options: EmulatorOptions,
+    memory: Memory,
+    loaded: Vec<LoadedCode>,
+}
+
+impl Emulator {
+    pub fn new(options: EmulatorOptions) -> Self {
+        Self { options, ..Self::default() }
+    }
+}
+
+/// The part of AMD's queue structure that kernels read: the high halves of the apertures.
+fn queue_bytes() -> Vec<u8> {
+    const SHARED_APERTURE_FIELD: usize = 0x40;
+    let mut bytes = vec![0; 256];
+    let halves = [APERTURES.shared, APERTURES.private].map(|base| ((base >> 32) as u32).to_le_bytes());
+    bytes[SHARED_APERTURE_FIELD..][..8].copy_from_slice(&halves.concat());
+    bytes
+}
+
+impl Device for Emulator {
+    fn allocate(&mut self, name: &str, contents: &[u8], protection: Protection) -> Result<u64, Error> {
+        let writable = (protection == Protection::ReadWrite).then_some(0..contents.len() as u64);
+        let address = self.memory.next_address(256)?;
+        self.memory.map(address, name, contents, writable.into_iter().collect())?;
+        Ok(address)
+    }
+
+    fn free(&mut self, address: u64) {
+        self.memory.unmap(address);
+    }
+
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
+        self.memory.copy_out(address, bytes)
+    }
+
+    fn load(&mut self, code_object: &CodeObject) -> Result<u64, Error> {
+        if code_object.target.generation() != Generation::Gfx9 {
+            let processor = code_object.target.processor.name;
+            return Err(Error::Device(format!("running code for {processor} is not supported by the emulator")));
+        }
+        let base = self.memory.next_address(1 << 16)?;
+        let image = code_object.relocated_image(base);
+        let writable = code_object.segments.iter().filter(|segment| segment.writable);
+        self.memory.map(
+            base,
+            "the code object",
+            &image,
+            writable.map(|segment| segment.addresses.clone()).collect(),
+        )?;
+        self.loaded.push(LoadedCode::new(code_object, &image, base));
+        Ok(base)
+    }
+
+    fn apertures(&self) -> Apertures {
+        APERTURES
+    }
+
+    fn dispatch(&mut self, packet: &DispatchPacket) -> Result<Statistics, Error> {
+        let packet_address = self.allocate("the dispatch packet", &packet.to_bytes(), Protection::ReadOnly)?;
+        let queue_address = self.allocate("the queue", &queue_bytes(), Protection::ReadOnly)?;
+        self.memory.forget_stores();
+        let result = Dispatch::new(self, packet, packet_address, queue_address).and_then(|dispatch| dispatch.run());
+        self.free(packet_address);
+        self.free(queue_address);
+        result
+    }
+}

@@ -1,0 +1,177 @@
+//! The scalar ALU's arithmetic, as pure functions of the operands.
+
+use super::fault::{Checked, not_supported};
+use super::shadow::{Shadowed, Trial, is_mostly_poison};
+use super::wave::Machine;
+use wavesmith_isa::{Flags, Format, Instruction, Opcode, Opcode::*, Register};
+
+/// What an instruction can read. An operand of 32 bits is zero-extended.
+#[derive(Clone, Copy)]
+struct Inputs {
+    first: u64,
+    /// The second source; else `exec` or the sign-extended immediate, for those that take one.
+    second: u64,
+    destination: u64,
+    scc: bool,
+}
+
+/// The result, and SCC for those that write it.
+type Outputs = (u64, bool);
+
+impl Machine<'_> {
+    pub fn execute_scalar_arithmetic(&mut self, instruction: &Instruction) -> Checked {
+        let (opcode, info, registers) = (instruction.opcode, instruction.opcode.info(), &self.wave.registers);
+        let source = |at: usize| info.uses.get(at).map(|slot| registers.uniform(instruction.uses[at], slot.value_type));
+        let immediate = Shadowed::clean(instruction.modifiers.immediate as i16 as u32 as u64);
+        let writes_exec = info.flags.contains(Flags::WRITES_EXEC);
+        let destination = instruction.defs[0].register().filter(|_| info.flags.contains(Flags::READS_DESTINATION));
+        let operands = [
+            source(0).unwrap_or_default(),
+            source(1).unwrap_or(if writes_exec { Shadowed::clean(registers.exec()) } else { immediate }),
+            destination.map(|register| registers.scalar(register)).unwrap_or_default(),
+            if info.flags.contains(Flags::READS_SCC) { registers.scc } else { Shadowed::default() },
+        ];
+        let evaluate = |trial: Trial| {
+            let [first, second, destination, scc] = operands.map(|operand| trial.of(operand));
+            compute(opcode, Inputs { first, second, destination, scc: scc != 0 })
+        };
+        let Some((value, scc)) = evaluate(Trial::Actual) else { return not_supported(info.mnemonic) };
+        let (mut result, mut scc) = (Shadowed::clean(value), Shadowed::clean(u64::from(scc)));
+        if operands.iter().any(|operand| operand.poison != 0) {
+            for (other, other_scc) in Trial::OTHERS.into_iter().filter_map(evaluate) {
+                result.poison |= other ^ result.value;
+                scc.poison |= u64::from(other_scc) ^ scc.value;
+            }
+            if matches!(info.format, Format::Sopc | Format::Sopk) && info.mnemonic.starts_with("s_cmp") {
+                let bits = 32 * u32::from(info.uses[0].dwords);
+                scc.poison |= u64::from(operands.iter().any(|operand| is_mostly_poison(operand.poison, bits)));
+            }
+        }
+        if info.flags.contains(Flags::WRITES_SCC) {
+            self.wave.registers.scc = scc;
+        }
+        let saves_exec = writes_exec && !matches!(opcode, SAndn1WrexecB64 | SAndn2WrexecB64);
+        self.set_result(instruction, if saves_exec { operands[1] } else { result });
+        if writes_exec {
+            self.wave.registers.set_scalar(Register::EXEC, result);
+        }
+        Ok(())
+    }
+}
+
+fn compute(opcode: Opcode, inputs: Inputs) -> Option<Outputs> {
+    arithmetic(opcode, inputs)
+        .or_else(|| bitwise(opcode, inputs).map(|result| (result, result != 0)))
+        .or_else(|| comparison(opcode, inputs).map(|holds| (0, holds)))
+}
+
+/// Those whose SCC is a carry, an overflow or a choice, and moves.
+fn arithmetic(opcode: Opcode, Inputs { first, second, destination, scc }: Inputs) -> Option<Outputs> {
+    let (signed_first, signed_second) = (i64::from(first as i32), i64::from(second as i32));
+    let carrying = |wide: u64| (wide & 0xffff_ffff, wide >> 32 != 0);
+    let overflowing = |wide: i64| (u64::from(wide as u32), i32::try_from(wide).is_err());
+    let choosing = |takes_first: bool| (if takes_first { first } else { second }, takes_first);
+    Some(match opcode {
+        SMovB32 | SMovB64 => (first, false),
+        SMovkI32 => (second, false),
+        SCmovB32 | SCmovB64 => (if scc { first } else { destination }, false),
+        SCmovkI32 => (if scc { second } else { destination }, false),
+        SCselectB32 | SCselectB64 => choosing(scc),
+        SAddU32 | SAddcU32 => carrying(first + second + u64::from(scc)),
+        SSubU32 | SSubbU32 => carrying(first.wrapping_sub(second + u64::from(scc))),
+        SAddI32 => overflowing(signed_first + signed_second),
+        SSubI32 => overflowing(signed_first - signed_second),
+        SAddkI32 => overflowing(i64::from(destination as i32) + signed_second),
+        SMulI32 => carrying(first * second),
+        SMulkI32 => carrying(destination * second),
+        SMulHiU32 => carrying((first * second) >> 32),
+        SMulHiI32 => overflowing((signed_first * signed_second) >> 32),
+        SLshl1AddU32 => carrying((first << 1) + second),
+        SLshl2AddU32 => carrying((first << 2) + second),
+        SLshl3AddU32 => carrying((first << 3) + second),
+        SLshl4AddU32 => carrying((first << 4) + second),
+        SMinI32 => choosing(signed_first < signed_second),
+        SMinU32 => choosing(first < second),
+        SMaxI32 => choosing(signed_first > signed_second),
+        SMaxU32 => choosing(first > second),
+        _ => return None,
+    })
+}
+
+/// Those whose SCC, if they write it, says that the result is not zero.
+fn bitwise(opcode: Opcode, Inputs { first, second, destination, .. }: Inputs) -> Option<u64> {
+    let bits = 32 * u32::from(opcode.info().defs.first()?.dwords);
+    let source_bits = 32 * u32::from(opcode.info().uses.first()?.dwords);
+    let shift = second as u32 & (bits - 1);
+    let signed = (first << (64 - source_bits)) as i64 >> (64 - source_bits);
+    let low_bits = |count: u32| u64::MAX.checked_shl(count).map_or(u64::MAX, |high| !high);
+    let position = |found: u32| if found < source_bits { u64::from(found) } else { u64::MAX };
+    let field_width = (second as u32 >> 16 & 127).min(64);
+    let quads = || (0..16).filter(|quad| first >> (4 * quad) & 15 != 0);
+    let result = match opcode {
+        SAndB32 | SAndB64 | SAndSaveexecB64 => first & second,
+        SOrB32 | SOrB64 | SOrSaveexecB64 => first | second,
+        SXorB32 | SXorB64 | SXorSaveexecB64 => first ^ second,
+        SAndn2B32 | SAndn2B64 | SAndn2SaveexecB64 | SAndn2WrexecB64 => first & !second,
+        SOrn2B32 | SOrn2B64 | SOrn2SaveexecB64 => first | !second,
+        SAndn1SaveexecB64 | SAndn1WrexecB64 => !first & second,
+        SOrn1SaveexecB64 => !first | second,
+        SNandB32 | SNandB64 | SNandSaveexecB64 => !(first & second),
+        SNorB32 | SNorB64 | SNorSaveexecB64 => !(first | second),
+        SXnorB32 | SXnorB64 | SXnorSaveexecB64 => !(first ^ second),
+        SNotB32 | SNotB64 => !first,
+        SLshlB32 | SLshlB64 => first << shift,
+        SLshrB32 | SLshrB64 => first >> shift,
+        SAshrI32 | SAshrI64 => (signed >> shift) as u64,
+        SBfmB32 | SBfmB64 => low_bits(first as u32 & (bits - 1)) << shift,
+        SBfeU32 | SBfeU64 => first >> shift & low_bits(field_width),
+        SBfeI32 | SBfeI64 if field_width == 0 => 0,
+        SBfeI32 | SBfeI64 => (signed >> shift << (64 - field_width) >> (64 - field_width)) as u64,
+        SAbsI32 => signed.unsigned_abs(),
+        SAbsdiffI32 => (first as i32).wrapping_sub(second as i32).unsigned_abs().into(),
+        SPackLlB32B16 => first & 0xffff | second << 16,
+        SPackLhB32B16 => first & 0xffff | second & 0xffff_0000,
+        SPackHhB32B16 => first >> 16 | second & 0xffff_0000,
+        SBrevB32 | SBrevB64 => first.reverse_bits() >> (64 - bits),
+        SBcnt0I32B32 | SBcnt0I32B64 => (source_bits - first.count_ones()).into(),
+        SBcnt1I32B32 | SBcnt1I32B64 => first.count_ones().into(),
+        SFf0I32B32 | SFf0I32B64 => position(first.trailing_ones()),
+        SFf1I32B32 | SFf1I32B64 => position(first.trailing_zeros()),
+        SFlbitI32B32 | SFlbitI32B64 => position(first.leading_zeros() - (64 - source_bits)),
+        SFlbitI32 | SFlbitI32I64 => position((signed ^ signed >> 63).leading_zeros() - (64 - source_bits)),
+        SSextI32I8 => first as i8 as u64,
+        SSextI32I16 => first as i16 as u64,
+        SBitset0B32 | SBitset0B64 => destination & !(1 << (first as u32 & (bits - 1))),
+        SBitset1B32 | SBitset1B64 => destination | 1 << (first as u32 & (bits - 1)),
+        SWqmB32 | SWqmB64 => quads().map(|quad| 15 << (4 * quad)).sum(),
+        SQuadmaskB32 | SQuadmaskB64 => quads().map(|quad| 1 << quad).sum(),
+        SBitreplicateB64B32 => (0..32).map(|bit| (3 * (first >> bit & 1)) << (2 * bit)).sum(),
+        _ => return None,
+    };
+    Some(result & low_bits(bits))
+}
+
+fn comparison(opcode: Opcode, Inputs { first, second, .. }: Inputs) -> Option<bool> {
+    let signed = (first as i32).cmp(&(second as i32));
+    // An unsigned comparison does not sign-extend its immediate.
+    let unsigned = first.cmp(&if opcode.format() == Format::Sopk { second & 0xffff } else { second });
+    Some(match opcode {
+        SCmpEqI32 | SCmpkEqI32 => signed.is_eq(),
+        SCmpLgI32 | SCmpkLgI32 => signed.is_ne(),
+        SCmpGtI32 | SCmpkGtI32 => signed.is_gt(),
+        SCmpGeI32 | SCmpkGeI32 => signed.is_ge(),
+        SCmpLtI32 | SCmpkLtI32 => signed.is_lt(),
+        SCmpLeI32 | SCmpkLeI32 => signed.is_le(),
+        SCmpEqU32 | SCmpkEqU32 | SCmpEqU64 => unsigned.is_eq(),
+        SCmpLgU32 | SCmpkLgU32 | SCmpLgU64 => unsigned.is_ne(),
+        SCmpGtU32 | SCmpkGtU32 => unsigned.is_gt(),
+        SCmpGeU32 | SCmpkGeU32 => unsigned.is_ge(),
+        SCmpLtU32 | SCmpkLtU32 => unsigned.is_lt(),
+        SCmpLeU32 | SCmpkLeU32 => unsigned.is_le(),
+        SBitcmp0B32 => first >> (second & 31) & 1 == 0,
+        SBitcmp1B32 => first >> (second & 31) & 1 == 1,
+        SBitcmp0B64 => first >> (second & 63) & 1 == 0,
+        SBitcmp1B64 => first >> (second & 63) & 1 == 1,
+        _ => return None,
+    })
+}

@@ -1,0 +1,122 @@
+//! Poison: a shadow bit for each bit that was never written, or that came from one.
+//!
+//! No instruction has a rule for it. One that reads poison is evaluated again with other values in those bits, and
+//! the bits of its result that change are poison. So AND with 0, OR with 1 and an unselected operand clear it.
+
+use super::fault::{Checked, FaultKind, fault};
+
+/// What a register that was never written holds: a NaN as f32, as the high half of an f64 and as a high f16.
+pub(super) const JUNK: u32 = 0xffba_dbad;
+const JUNK_BYTE: u8 = 0xfd;
+
+/// A value, and which of its bits are poison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Shadowed<T> {
+    pub value: T,
+    pub poison: T,
+}
+
+impl<T: Default + PartialEq> Shadowed<T> {
+    pub fn clean(value: T) -> Self {
+        Self { value, poison: T::default() }
+    }
+
+    /// The value, for a purpose that poison must not reach.
+    #[inline]
+    pub fn defined(self, purpose: &str) -> Checked<T> {
+        if self.poison == T::default() { Ok(self.value) } else { depends_on_poison(purpose) }
+    }
+}
+
+#[cold]
+pub(super) fn depends_on_poison<T>(purpose: &str) -> Checked<T> {
+    fault(FaultKind::Poison, format_args!("{purpose} depends on a register or memory that was never written"))
+}
+
+impl<T> Shadowed<T> {
+    /// Moves bits about, and their shadows with them.
+    pub fn map<U>(self, rearrange: impl Fn(T) -> U) -> Shadowed<U> {
+        Shadowed { value: rearrange(self.value), poison: rearrange(self.poison) }
+    }
+
+    /// [`Shadowed::map`] for two values.
+    pub fn join<U, V>(self, other: Shadowed<U>, rearrange: impl Fn(T, U) -> V) -> Shadowed<V> {
+        Shadowed { value: rearrange(self.value, other.value), poison: rearrange(self.poison, other.poison) }
+    }
+}
+
+/// What an evaluation puts in the poisoned bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Trial {
+    Actual,
+    Inverted,
+    Zeros,
+    Ones,
+}
+
+impl Trial {
+    pub const OTHERS: [Self; 3] = [Self::Inverted, Self::Zeros, Self::Ones];
+
+    pub fn of(self, Shadowed { value, poison }: Shadowed<u64>) -> u64 {
+        match self {
+            Self::Actual => value,
+            Self::Inverted => value ^ poison,
+            Self::Zeros => value & !poison,
+            Self::Ones => value | poison,
+        }
+    }
+}
+
+/// Whether a comparison of such an operand is poison although no trial changed it, as few would for `x == 5`.
+pub(super) fn is_mostly_poison(poison: u64, bits: u32) -> bool {
+    (poison << (64 - bits)).count_ones() > bits / 2
+}
+
+/// LDS, or one lane's scratch. It starts as poison, and takes host memory only as far as it is used.
+#[derive(Clone, Default)]
+pub(super) struct ShadowedMemory {
+    values: Vec<u8>,
+    poison: Vec<u8>,
+    fresh_poison: u8,
+}
+
+impl ShadowedMemory {
+    /// An access always moves this many bytes, which is faster than moving just its own.
+    const WINDOW: usize = 16;
+
+    pub fn reset(&mut self, tracks_poison: bool) {
+        self.values.clear();
+        self.poison.clear();
+        self.fresh_poison = if tracks_poison { 0xff } else { 0 };
+    }
+
+    #[inline]
+    fn window(&mut self, address: u32) -> Shadowed<&mut [u8; Self::WINDOW]> {
+        let (start, end) = (address as usize, address as usize + Self::WINDOW);
+        if self.values.len() < end {
+            self.values.resize(end.next_multiple_of(64), JUNK_BYTE);
+            self.poison.resize(self.values.len(), self.fresh_poison);
+        }
+        let [value, poison] = [&mut self.values, &mut self.poison]
+            .map(|bytes| bytes[start..].first_chunk_mut().expect("the memory has just been grown"));
+        Shadowed { value, poison }
+    }
+
+    #[inline]
+    pub fn read(&mut self, address: u32, bytes: u32) -> Shadowed<u128> {
+        self.window(address).map(|window| u128::from_le_bytes(*window) & byte_mask(bytes))
+    }
+
+    #[inline]
+    pub fn write(&mut self, address: u32, bytes: u32, data: Shadowed<u128>) {
+        let mask = byte_mask(bytes);
+        self.window(address).join(data, |window, new| {
+            *window = (u128::from_le_bytes(*window) & !mask | new & mask).to_le_bytes();
+        });
+    }
+}
+
+/// The low 1 to 16 bytes.
+pub(super) fn byte_mask(bytes: u32) -> u128 {
+    u128::MAX >> (128 - 8 * bytes)
+}

@@ -1,0 +1,86 @@
+//! Vector comparisons. A condition is the set of relations for which it holds.
+
+use super::alu::{Alu, Lane};
+use super::number::{Float, Half};
+
+const LESS: u8 = 1;
+const EQUAL: u8 = 2;
+const GREATER: u8 = 4;
+const UNORDERED: u8 = 8;
+
+#[derive(Clone, Copy)]
+pub struct Comparison {
+    relations: u8,
+    run: fn(&mut Alu, u8),
+    pub is_class: bool,
+    pub operand_bits: u32,
+}
+
+impl Comparison {
+    /// From a mnemonic such as `v_cmpx_nlt_f32`.
+    pub fn named(mnemonic: &str) -> Option<Self> {
+        let mut parts = mnemonic.strip_prefix("v_cmp")?.split('_').skip(1);
+        let (condition, type_name) = (parts.next()?, parts.next()?);
+        let is_class = condition == "class";
+        let run = match (type_name, is_class) {
+            ("f16", true) => classify::<Half>,
+            ("f32", true) => classify::<f32>,
+            ("f64", true) => classify::<f64>,
+            ("f16", _) => |alu: &mut Alu, relations| alu.test(|a: Half, b: Half| holds(relations, a.wide(), b.wide())),
+            ("f32", _) => compare::<f32>,
+            ("f64", _) => compare::<f64>,
+            ("i16", _) => compare::<i16>,
+            ("u16", _) => compare::<u16>,
+            ("i32", _) => compare::<i32>,
+            ("u32", _) => compare::<u32>,
+            ("i64", _) => compare::<i64>,
+            _ => compare::<u64>,
+        };
+        Some(Self { relations: relations(condition), run, is_class, operand_bits: type_name[1..].parse().ok()? })
+    }
+
+    pub fn run(self, alu: &mut Alu) {
+        (self.run)(alu, self.relations);
+    }
+}
+
+fn relations(condition: &str) -> u8 {
+    match condition {
+        "lt" => LESS,
+        "eq" => EQUAL,
+        "le" => LESS | EQUAL,
+        "gt" => GREATER,
+        "lg" | "ne" => LESS | GREATER,
+        "ge" => GREATER | EQUAL,
+        "o" | "t" => LESS | EQUAL | GREATER,
+        "u" => UNORDERED,
+        "tru" => LESS | EQUAL | GREATER | UNORDERED,
+        _ => condition.strip_prefix('n').map_or(0, |opposite| !relations(opposite)),
+    }
+}
+
+#[inline(always)]
+fn holds<T: PartialOrd>(relations: u8, a: T, b: T) -> bool {
+    let ordered = (u8::from(a < b) * LESS) | (u8::from(a == b) * EQUAL) | (u8::from(a > b) * GREATER);
+    relations & if ordered == 0 { UNORDERED } else { ordered } != 0
+}
+
+fn compare<T: Lane + PartialOrd>(alu: &mut Alu, relations: u8) {
+    alu.test(|a: T, b: T| holds(relations, a, b));
+}
+
+/// The mask's bits: signalling and quiet NaN, then from minus infinity up through the zeros to plus infinity.
+fn classify<T: Float>(alu: &mut Alu, _: u8) {
+    alu.test(|value: T, mask: u32| {
+        let magnitude = match value.exponent() {
+            0 => u32::from(value.is_denormal()),
+            exponent => 2 + u32::from(exponent == T::TOP_EXPONENT),
+        };
+        let class = match (value.is_not_a_number(), value.is_negative()) {
+            (true, _) => u32::from(!value.is_signalling()),
+            (false, true) => 5 - magnitude,
+            (false, false) => 6 + magnitude,
+        };
+        mask >> class & 1 != 0
+    });
+}

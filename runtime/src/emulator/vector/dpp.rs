@@ -1,0 +1,36 @@
+//! DPP: which lane each lane takes its first source from, and which lanes are written.
+
+use crate::emulator::registers::{LANES, Row, lanes};
+use wavesmith_isa::Dpp;
+
+/// The lane that `lane` reads, if there is one and it is active.
+fn source_lane(control: u16, lane: usize, exec: u64) -> Option<usize> {
+    let (row, column, count) = (lane & !15, lane & 15, usize::from(control & 15));
+    let source = match control {
+        0..0x100 => Some(lane & !3 | usize::from(control >> (2 * (lane & 3)) & 3)),
+        0x100..0x110 => (column + count < 16).then_some(lane + count),
+        0x110..0x120 => column.checked_sub(count).map(|column| row + column),
+        0x120..0x130 => Some(row + (column + 16 - count) % 16),
+        0x130 => (lane + 1 < LANES).then_some(lane + 1),
+        0x134 => Some((lane + 1) % LANES),
+        0x138 => lane.checked_sub(1),
+        0x13c => Some((lane + LANES - 1) % LANES),
+        0x140 => Some(lane ^ 15),
+        0x141 => Some(lane ^ 7),
+        0x142 => row.checked_sub(1),
+        _ => (lane >= 32).then_some(31),
+    };
+    source.filter(|source| exec >> source & 1 != 0)
+}
+
+pub fn shuffle(row: &mut Row, dpp: Dpp, exec: u64) {
+    *row = std::array::from_fn(|lane| source_lane(dpp.control, lane, exec).map_or(0, |source| row[source]));
+}
+
+pub fn written_lanes(dpp: Dpp, exec: u64) -> u64 {
+    let is_written = |&lane: &usize| {
+        let enabled = dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1 != 0;
+        enabled && (dpp.bound_control || source_lane(dpp.control, lane, exec).is_some())
+    };
+    lanes(exec).filter(is_written).fold(0, |mask, lane| mask | 1 << lane)
+}

@@ -1,0 +1,133 @@
+//! A wave's state, and the loop that executes it.
+
+use super::checks::Checks;
+use super::code::{Step, Unit};
+use super::dispatch::Dispatch;
+use super::fault::{Checked, FaultKind, fault, in_lane};
+use super::registers::Registers;
+use super::shadow::{ShadowedMemory, depends_on_poison};
+use super::vector::Alu;
+use crate::device::Statistics;
+use wavesmith_isa::{FloatMode, Opcode, Operand, Register};
+
+/// A SIMD of 16 lanes takes this long to issue an instruction for 64.
+const CYCLES_PER_ISSUE: u64 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Running,
+    AtBarrier,
+    Ended,
+}
+
+pub(super) struct Wave {
+    pub state: State,
+    /// The address of the instruction being executed, and of the one to come.
+    pub current: u64,
+    pub next: u64,
+    pub registers: Registers,
+    pub float_mode: FloatMode,
+    /// Whether `s_set_gpr_idx_on` is in force.
+    pub indexes_vgprs: bool,
+    pub scratch_address: u64,
+    /// One for each lane, made on first use.
+    pub scratch: Vec<ShadowedMemory>,
+    pub checks: Option<Box<Checks>>,
+    /// Instructions issued, an `s_nop` counting for as many as it stands for.
+    pub clock: u64,
+}
+
+impl Wave {
+    pub fn new(dispatch: &Dispatch<'_>, entry: u64, float_mode: FloatMode, scratch_address: u64) -> Self {
+        let checks = dispatch.options.checks;
+        Self {
+            state: State::Running,
+            current: entry,
+            next: entry,
+            registers: Registers::new(dispatch.vgprs, checks),
+            float_mode,
+            indexes_vgprs: false,
+            scratch_address,
+            scratch: Vec::new(),
+            checks: checks.then(|| Box::new(Checks::new(&dispatch.code.target, dispatch.sgprs))),
+            clock: 0,
+        }
+    }
+}
+
+/// A wave with all that it can reach.
+pub(super) struct Machine<'a> {
+    pub dispatch: &'a Dispatch<'a>,
+    pub lds: &'a mut ShadowedMemory,
+    pub alu: &'a mut Alu,
+    pub wave: &'a mut Wave,
+}
+
+impl Machine<'_> {
+    /// Executes up to a barrier, the end or `limit` instructions.
+    pub fn run(&mut self, limit: u64) -> Checked<Statistics> {
+        let (mut instructions, start) = (0, self.wave.clock);
+        while instructions < limit && self.wave.state == State::Running {
+            let step = self.dispatch.code.step_at(self.wave.next)?;
+            self.wave.current = self.wave.next;
+            self.wave.next += step.bytes;
+            if self.wave.indexes_vgprs && matches!(step.unit, Unit::Vector(_)) {
+                self.execute_indexed(step)?;
+            } else {
+                self.execute(step)?;
+            }
+            instructions += 1;
+        }
+        Ok(Statistics { waves: 0, instructions, cycles: (self.wave.clock - start) * CYCLES_PER_ISSUE })
+    }
+
+    #[inline]
+    pub fn execute(&mut self, step: &Step) -> Checked {
+        if step.vgpr_end > self.dispatch.vgprs {
+            let (last, count) = (step.vgpr_end - 1, self.dispatch.vgprs);
+            let message = format_args!("v{last} is beyond the {count} VGPRs that the descriptor asks for");
+            return fault(FaultKind::RegisterBeyondCount, message);
+        }
+        let instruction = &step.instruction;
+        if let Some(checks) = &mut self.wave.checks {
+            checks.issue(step, self.wave.clock)?;
+        }
+        match &step.unit {
+            Unit::Scalar => self.execute_scalar(instruction)?,
+            Unit::Vector(operation) => self.execute_vector(instruction, operation)?,
+            Unit::Memory(action) => self.execute_access(instruction, *action)?,
+        }
+        let idle = if instruction.opcode == Opcode::SNop { instruction.modifiers.immediate & 15 } else { 0 };
+        self.wave.clock += 1 + u64::from(idle);
+        if step.writes_exec {
+            let poison = self.wave.registers.scalar(Register::EXEC).poison;
+            if poison != 0 {
+                return depends_on_poison("the exec mask").map_err(in_lane(poison.trailing_zeros() as usize));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds `m0`'s index to the operands that its mode bits name.
+    fn execute_indexed(&mut self, step: &Step) -> Checked {
+        let m0 = self.wave.registers.scalar(Register::M0).map(|bits| bits & 0xf0ff).defined("the VGPR index")?;
+        let mut instruction = step.instruction;
+        let [first, second, third, _] = &mut instruction.uses;
+        for (bit, operand) in [first, second, third, &mut instruction.defs[0]].into_iter().enumerate() {
+            let Operand::Register(register) = operand else { continue };
+            if !register.is_vgpr() || m0 >> (12 + bit) & 1 == 0 {
+                continue;
+            }
+            register.index += m0 as u16 & 0xff;
+            // Past the wave's registers a source reads v0, and a result is dropped.
+            if u32::from(register.end() - Register::FIRST_VGPR) > self.dispatch.vgprs {
+                if bit == 3 {
+                    self.wave.clock += 1;
+                    return Ok(());
+                }
+                register.index = Register::FIRST_VGPR;
+            }
+        }
+        self.execute(&Step::new(instruction, &self.dispatch.code.target))
+    }
+}

@@ -1,0 +1,28 @@
+//! Why a kernel could not be loaded or run.
+
+use crate::emulator::Fault;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// The file is not a code object that can be loaded.
+    CodeObject(String),
+    /// The kernel's name, sizes or arguments do not fit it.
+    Launch(String),
+    /// The device cannot do what was asked.
+    Device(String),
+    /// The kernel went wrong while it ran.
+    Fault(Box<Fault>),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CodeObject(cause) => write!(out, "cannot load the code object: {cause}"),
+            Self::Launch(cause) | Self::Device(cause) => out.write_str(cause),
+            Self::Fault(fault) => fault.fmt(out),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,191 @@
+//! The `ARG`s of `run`: their syntax, the files that they name, and their place on the device.
+
+use super::element::{Array, Element, Kind};
+use super::npy;
+use crate::cli::{Failure, io};
+use std::path::{Path, PathBuf};
+use wavesmith_runtime::{Addressing, ChannelType, Device, Error, ImageLayout, KernelArgument, Protection, Sampler};
+
+const MAX_OUTPUT_BYTES: u64 = 4 << 30;
+
+/// Where an output goes after the run.
+pub enum Destination {
+    Printed,
+    Raw(PathBuf),
+    Npy(PathBuf),
+}
+
+pub enum Argument {
+    /// Needs no memory.
+    Direct(KernelArgument),
+    Sampler(Sampler),
+    /// A buffer, or with a layout an image. The kernel may write it only if it has a destination.
+    Memory {
+        array: Array,
+        layout: Option<ImageLayout>,
+        destination: Option<Destination>,
+    },
+}
+
+/// What is wrong with an argument, before it is known which argument.
+enum Problem {
+    Syntax(String),
+    File(Failure),
+}
+
+impl<Text: Into<String>> From<Text> for Problem {
+    fn from(cause: Text) -> Self {
+        Self::Syntax(cause.into())
+    }
+}
+
+impl Argument {
+    pub fn parse(text: &str) -> Result<Self, Failure> {
+        Self::parse_fields(text).map_err(|problem| match problem {
+            Problem::Syntax(cause) => Failure::usage(format_args!("bad argument '{text}': {cause}")),
+            Problem::File(failure) => failure,
+        })
+    }
+
+    fn parse_fields(text: &str) -> Result<Self, Problem> {
+        let buffer = |array, destination| Self::Memory { array, layout: None, destination };
+        Ok(match text.split_once(':').unwrap_or((text, "")) {
+            ("null", "") => Self::Direct(KernelArgument::Null),
+            ("sampler", words) => Self::Sampler(sampler(words)?),
+            (_, "") => return Err("expected one such as i32:5, in:f32:1,2,3 or out:u32:64; see --help".into()),
+            ("local", size) => Self::Direct(KernelArgument::Local(size.parse().map_err(|_| "expected local:BYTES")?)),
+            ("in", rest) => match contents(rest)? {
+                (array, None) => buffer(array, None),
+                _ => return Err("an in: buffer is not saved; use inout:".into()),
+            },
+            ("inout", rest) => contents(rest).and_then(|(array, file)| Ok(buffer(array, Some(destination(file)?))))?,
+            ("out", rest) => zeroed(rest).map(|(array, destination)| buffer(array, Some(destination)))?,
+            (kind @ ("image" | "image-norm"), rest) => {
+                let (array, destination) = match rest.split_once(':').map(|(name, _)| Element::named(name)) {
+                    Some(Ok(_)) => zeroed(rest).map(|(array, destination)| (array, Some(destination)))?,
+                    _ => (read_file(rest)?, None),
+                };
+                Self::Memory { layout: Some(image_layout(&array, kind == "image-norm")?), array, destination }
+            }
+            (name, list) => Self::Direct(KernelArgument::Value(Array::parse(Element::named(name)?, list)?.bytes)),
+        })
+    }
+
+    /// Gives the kernel's view of it, and the address of its memory if it has any. Reports count from one.
+    pub fn place(&self, device: &mut dyn Device, number: usize) -> Result<(KernelArgument, u64), Error> {
+        match self {
+            Self::Direct(argument) => Ok((argument.clone(), 0)),
+            Self::Sampler(sampler) => Ok((KernelArgument::Sampler(sampler.describe(device)?), 0)),
+            Self::Memory { array, layout, destination } => {
+                let protection = if destination.is_some() { Protection::ReadWrite } else { Protection::ReadOnly };
+                let address = device.allocate(&format!("argument {number}"), &array.bytes, protection)?;
+                let argument = match layout {
+                    Some(layout) => KernelArgument::Image(layout.describe(device, address)?),
+                    None => KernelArgument::Buffer(address),
+                };
+                Ok((argument, address))
+            }
+        }
+    }
+
+    pub fn into_output(self) -> Option<(Array, Destination)> {
+        match self {
+            Self::Memory { array, destination, .. } => Some((array, destination?)),
+            Self::Direct(_) | Self::Sampler(_) => None,
+        }
+    }
+}
+
+/// `TYPE:VALUES` or `FILE`, and the name of a file that follows. A file's name may hold colons.
+fn contents(text: &str) -> Result<(Array, Option<&str>), Problem> {
+    if let Some((Ok(element), rest)) = text.split_once(':').map(|(name, rest)| (Element::named(name), rest)) {
+        let (list, file) = split_off_file(rest);
+        return Ok((Array::parse(element, list)?, file));
+    }
+    match [".npy:", ".bin:"].into_iter().filter_map(|ending| Some(text.find(ending)? + ending.len())).min() {
+        Some(end) => Ok((read_file(&text[..end - 1])?, Some(&text[end..]))),
+        None => Ok((read_file(text)?, None)),
+    }
+}
+
+fn split_off_file(text: &str) -> (&str, Option<&str>) {
+    text.split_once(':').map_or((text, None), |(first, file)| (first, Some(file)))
+}
+
+fn read_file(name: &str) -> Result<Array, Problem> {
+    let read = || io::read_input(Path::new(name)).map(|input| input.bytes).map_err(Problem::File);
+    if name.ends_with(".npy") {
+        npy::read(&read()?).map_err(|cause| Problem::File(Failure::input(format_args!("{name}: {cause}"))))
+    } else if name.ends_with(".bin") {
+        Ok(Array::flat(Element::BYTE, read()?))
+    } else {
+        Err("expected a type (i8 to i64, u8 to u64, f16, bf16, f32, f64) and values, or a .npy or .bin file".into())
+    }
+}
+
+fn destination(file: Option<&str>) -> Result<Destination, Problem> {
+    match file {
+        None => Ok(Destination::Printed),
+        Some(name) if name.ends_with(".npy") => Ok(Destination::Npy(name.into())),
+        Some(name) if name.ends_with(".bin") => Ok(Destination::Raw(name.into())),
+        Some(name) => Err(format!("'{name}' does not end in .npy or .bin").into()),
+    }
+}
+
+/// `TYPE:SHAPE[:FILE]`, where the shape is a count or several with `x` between them.
+fn zeroed(text: &str) -> Result<(Array, Destination), Problem> {
+    let (name, rest) = text.split_once(':').ok_or("expected a type and a count, as in out:u32:64")?;
+    let (element, (shape, file)) = (Element::named(name)?, split_off_file(rest));
+    let extents = shape.split('x').map(|extent| extent.parse().ok().filter(|_| !shape.starts_with("0x")));
+    let shape: Vec<u64> = extents.collect::<Option<_>>().ok_or_else(|| format!("'{shape}' is not a count"))?;
+    let size = shape.iter().fold(element.bytes as u64, |bytes, &extent| bytes.saturating_mul(extent));
+    if size > MAX_OUTPUT_BYTES {
+        return Err("an output may take at most 4 GiB".into());
+    }
+    Ok((Array { element, shape, bytes: vec![0; size as usize] }, destination(file)?))
+}
+
+/// The last axis is the channels, and the one before it the width.
+fn image_layout(array: &Array, normalized: bool) -> Result<ImageLayout, Problem> {
+    let channel_type = match (array.element.kind, array.element.bytes, normalized) {
+        (Kind::Unsigned, 1, true) => ChannelType::Unorm8,
+        (Kind::Unsigned, 2, true) => ChannelType::Unorm16,
+        (Kind::Signed, 1, true) => ChannelType::Snorm8,
+        (Kind::Signed, 2, true) => ChannelType::Snorm16,
+        (_, _, true) => return Err("a normalized image has integers of 8 or 16 bits".into()),
+        (Kind::Unsigned, 1, _) => ChannelType::U8,
+        (Kind::Unsigned, 2, _) => ChannelType::U16,
+        (Kind::Unsigned, 4, _) => ChannelType::U32,
+        (Kind::Signed, 1, _) => ChannelType::I8,
+        (Kind::Signed, 2, _) => ChannelType::I16,
+        (Kind::Signed, 4, _) => ChannelType::I32,
+        (Kind::Float, 2, _) => ChannelType::F16,
+        (Kind::Float, 4, _) => ChannelType::F32,
+        _ => return Err("an image has f16, f32 or integers of up to 32 bits".into()),
+    };
+    let Some((&channels @ (1 | 2 | 4), size @ [_, ..])) = array.shape.split_last() else {
+        return Err("an image's shape is [[depth x] height x] width x channels, with 1, 2 or 4 channels".into());
+    };
+    let size = size.iter().rev().map(|&extent| extent.try_into().unwrap_or(u32::MAX)).collect();
+    Ok(ImageLayout { size, channels: channels as usize, channel_type })
+}
+
+fn sampler(words: &str) -> Result<Sampler, Problem> {
+    let mut sampler = Sampler::default();
+    for word in words.split(',').filter(|word| !word.is_empty()) {
+        match word {
+            "nearest" | "linear" => sampler.linear = word == "linear",
+            "normalized" => sampler.normalized_coordinates = true,
+            "edge" => sampler.addressing = Addressing::ClampToEdge,
+            "border" => sampler.addressing = Addressing::ClampToBorder,
+            "repeat" => sampler.addressing = Addressing::Repeat,
+            "mirror" => sampler.addressing = Addressing::MirroredRepeat,
+            _ => {
+                return Err(
+                    format!("'{word}' is not nearest, linear, normalized, edge, border, repeat or mirror").into()
+                );
+            }
+        }
+    }
+    Ok(sampler)
+}

@@ -1,0 +1,162 @@
+//! `wavesmith run`: loads a kernel, runs it on the arguments given, and prints or saves its output buffers.
+
+mod argument;
+mod element;
+mod npy;
+
+use super::io::{self, Input};
+use super::{Failure, tell};
+use argument::{Argument, Destination};
+use std::path::{Path, PathBuf};
+use wavesmith_isa::Target;
+use wavesmith_runtime::{
+    CodeObject, Device, Emulator, EmulatorOptions, Error, FaultKind, KernelArgument, Launch, Outcome, Program,
+    Statistics,
+};
+
+const ARGUMENT_HELP: &str = "\
+Arguments, one for each parameter of the kernel (types: i8 to i64, u8 to u64, f16, bf16, f32, f64):
+  i32:5  f32:1,2,3,4                  by value; any list whose bytes fill the parameter
+  in:f32:1,2,3  in:a.npy  in:a.bin    a buffer to read; .bin is raw bytes
+  out:u32:64  out:u32:64:r.npy        64 zeroed elements, printed or saved after the run
+  inout:f32:1,2,3  inout:a.bin:r.bin  read, then printed or saved
+  local:1024  null                    bytes of LDS; a null pointer
+  image:a.npy  image:f32:3x2x4:r.npy  an image to read; one to write (height x width x channels)
+  sampler:linear,normalized,repeat    a sampler
+
+Example:
+  wavesmith run saxpy.hsaco --grid 4 f32:2 in:f32:1,2,3,4 inout:f32:10,20,30,40";
+
+#[derive(clap::Args)]
+#[command(after_help = ARGUMENT_HELP)]
+pub struct Options {
+    /// A code object, or anything that `compile` takes; `-` is standard input
+    #[arg(value_name = "IN", default_value = "-")]
+    input: PathBuf,
+    /// The kernel's arguments
+    #[arg(value_name = "ARG")]
+    arguments: Vec<String>,
+    /// The kernel to run; may be left out where there is one
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The number of work-items
+    #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', required = true, action = clap::ArgAction::Set)]
+    grid: Vec<u32>,
+    /// The size of a work-group [default: one that divides the grid]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', action = clap::ArgAction::Set)]
+    block: Vec<u32>,
+    /// The global id of the first work-item
+    #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', action = clap::ArgAction::Set)]
+    offset: Vec<u64>,
+    /// Dynamic LDS for each work-group
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    lds: u32,
+    /// Stack for each work-item of a kernel that recurses or calls through pointers
+    #[arg(long, value_name = "BYTES", default_value_t = Launch::DEFAULT_DYNAMIC_STACK_BYTES)]
+    stack: u32,
+    /// The processor to compile for [default: gfx900]
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Where to run
+    #[arg(long, value_name = "emulator|gpu[:N]", default_value = "emulator")]
+    device: String,
+    /// Turn the emulator's checks and its default budget off
+    #[arg(long)]
+    no_checks: bool,
+    /// The most instructions that a work-group may execute [default: 100000000]
+    #[arg(long, value_name = "COUNT")]
+    budget: Option<u64>,
+    /// Write counts of instructions and cycles
+    #[arg(long, value_name = "FILE.json")]
+    stats: Option<PathBuf>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match &error {
+            Error::Fault(fault) if fault.kind == FaultKind::BudgetExhausted => {
+                Self::input(format_args!("{error}\n  if it is only slow, raise the budget with --budget"))
+            }
+            _ => Self::input(error),
+        }
+    }
+}
+
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let target = options.mcpu.as_deref().map(str::parse::<Target>).transpose().map_err(Failure::input)?;
+    let mut device = open_device(options)?;
+    let device = device.as_mut();
+    let arguments = options.arguments.iter().map(|text| Argument::parse(text)).collect::<Result<Vec<_>, _>>()?;
+    let program = Program::load(device, code_object(io::read_input(&options.input)?, target)?)?;
+    let placed = arguments.iter().enumerate().map(|(index, argument)| argument.place(device, index + 1));
+    let (values, addresses): (Vec<KernelArgument>, Vec<u64>) = placed.collect::<Result<_, _>>()?;
+    let launch = Launch {
+        grid: options.grid.clone(),
+        work_group: options.block.clone(),
+        global_offset: options.offset.clone(),
+        dynamic_lds_bytes: options.lds,
+        dynamic_stack_bytes: options.stack,
+    };
+    let outcome = program.launch(device, options.kernel.as_deref(), &launch, &values)?;
+    report(options, device, arguments.into_iter().zip(addresses), outcome)
+}
+
+fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
+    match options.device.as_str() {
+        "emulator" => {
+            let usual_budget = if options.no_checks { u64::MAX } else { EmulatorOptions::default().instruction_budget };
+            let instruction_budget = options.budget.unwrap_or(usual_budget);
+            Ok(Box::new(Emulator::new(EmulatorOptions { checks: !options.no_checks, instruction_budget })))
+        }
+        name if name == "gpu" || name.starts_with("gpu:") => {
+            Err(Failure::input("running on a GPU is not supported; use --device emulator"))
+        }
+        name => Err(Failure::usage(format_args!("unknown device '{name}'; the choices are emulator and gpu[:N]"))),
+    }
+}
+
+fn code_object(input: Input, target: Option<Target>) -> Result<CodeObject, Failure> {
+    let name = input.name.clone();
+    let bytes = if CodeObject::is_elf(&input.bytes) { input.bytes } else { compile(&input, target)? };
+    let code_object = CodeObject::parse(&bytes).map_err(|error| Failure::input(format_args!("{name}: {error}")))?;
+    match target {
+        Some(wanted) if wanted.processor != code_object.target.processor => {
+            Err(Failure::input(format_args!("{name} is code for {}, not for {wanted}", code_object.target)))
+        }
+        _ => Ok(code_object),
+    }
+}
+
+/// The bytes of a code object, from input that is not one.
+fn compile(input: &Input, _target: Option<Target>) -> Result<Vec<u8>, Failure> {
+    Err(Failure::input(format_args!("{} is not a code object", input.name)))
+}
+
+fn report(
+    options: &Options,
+    device: &dyn Device,
+    arguments: impl Iterator<Item = (Argument, u64)>,
+    outcome: Outcome,
+) -> Result<(), Failure> {
+    let (mut printed, mut files) = (outcome.printed, Vec::new());
+    for (argument, address) in arguments {
+        let Some((mut array, destination)) = argument.into_output() else { continue };
+        device.read(address, &mut array.bytes)?;
+        match destination {
+            Destination::Printed => array.print(&mut printed),
+            Destination::Raw(path) => files.push((path, array.bytes)),
+            Destination::Npy(path) => files.push((path, npy::write(&array).map_err(Failure::input)?)),
+        }
+    }
+    files.push((PathBuf::from("-"), printed));
+    if let Some(path) = &options.stats {
+        let Statistics { waves, instructions, cycles } = outcome.statistics;
+        let json = format!("{{\"waves\": {waves}, \"instructions\": {instructions}, \"cycles\": {cycles}}}\n");
+        files.push((path.clone(), json.into_bytes()));
+    }
+    if outcome.printf_overflowed {
+        tell("warning: the printf buffer is full, so some of the kernel's output may be missing");
+    }
+    let outputs: Vec<(&Path, &[u8])> = files.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice())).collect();
+    io::write_outputs(&outputs)
+}

@@ -1,0 +1,70 @@
+//! NumPy's `.npy` files.
+
+use super::element::{Array, Element, Kind};
+use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use std::io;
+
+pub fn read(mut file: &[u8]) -> Result<Array, String> {
+    let header = NpyHeader::from_reader(&mut file).map_err(|error| format!("not a .npy file: {error}"))?;
+    let DType::Plain(dtype) = header.dtype() else { return Err("its elements are not plain numbers".into()) };
+    let (kind, size) = match (dtype.type_char(), dtype.size_field()) {
+        (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => (Kind::Signed, size),
+        (TypeChar::Uint | TypeChar::Bool, size @ (1 | 2 | 4 | 8)) => (Kind::Unsigned, size),
+        (TypeChar::Float, size @ (2 | 4 | 8)) => (Kind::Float, size),
+        _ => return Err(format!("elements of type {dtype} are not supported")),
+    };
+    let shape = header.shape().to_vec();
+    if header.order() == Order::Fortran && shape.len() > 1 {
+        return Err("Fortran order is not supported; save numpy.ascontiguousarray of it".into());
+    }
+    if shape.iter().try_fold(size, |bytes, &extent| bytes.checked_mul(extent)) != Some(file.len() as u64) {
+        return Err("its length is not what its shape says".into());
+    }
+    let mut bytes = file.to_vec();
+    if dtype.endianness() == Endianness::Big {
+        bytes.chunks_mut(size as usize).for_each(<[u8]>::reverse);
+    }
+    Ok(Array { element: Element { kind, bytes: size as usize }, shape, bytes })
+}
+
+/// NumPy has no bf16, so that is saved as its bits.
+pub fn write(array: &Array) -> io::Result<Vec<u8>> {
+    fn write_as<T: AutoSerialize, const BYTES: usize>(
+        array: &Array,
+        read: fn([u8; BYTES]) -> T,
+    ) -> io::Result<Vec<u8>> {
+        let mut file = Vec::new();
+        let mut writer = WriteOptions::new().default_dtype().shape(&array.shape).writer(&mut file).begin_nd()?;
+        writer.extend(array.bytes.as_chunks().0.iter().map(|&bytes| read(bytes)))?;
+        writer.finish()?;
+        Ok(file)
+    }
+    match (array.element.kind, array.element.bytes) {
+        (Kind::Signed, 1) => write_as(array, i8::from_le_bytes),
+        (Kind::Signed, 2) => write_as(array, i16::from_le_bytes),
+        (Kind::Signed, 4) => write_as(array, i32::from_le_bytes),
+        (Kind::Signed, _) => write_as(array, i64::from_le_bytes),
+        (Kind::Float, 2) => write_as(array, half::f16::from_le_bytes),
+        (Kind::Float, 4) => write_as(array, f32::from_le_bytes),
+        (Kind::Float, _) => write_as(array, f64::from_le_bytes),
+        (_, 1) => write_as(array, u8::from_le_bytes),
+        (_, 2) => write_as(array, u16::from_le_bytes),
+        (_, 4) => write_as(array, u32::from_le_bytes),
+        (_, _) => write_as(array, u64::from_le_bytes),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_read_back_and_short_ones_are_refused() {
+        for name in ["i8", "u16", "f16", "i32", "f32", "u64", "f64"] {
+            let array = Array { shape: vec![2, 2], ..Array::parse(Element::named(name).unwrap(), "1,2,3,4").unwrap() };
+            let file = write(&array).unwrap();
+            assert_eq!(read(&file).unwrap(), array);
+            assert!((0..file.len()).all(|length| read(&file[..length]).is_err()));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Every row of the instruction table, with random operands, against `llvm-mc`.
+//!
+//! It must assemble our text to our bytes and spell it as we do, and disassemble our bytes to our text. For a
+//! processor whose encodings we lack, the text and the length are compared.
+
+use crate::tools::{self, llvm};
+use crate::{Options, random_instruction};
+use anyhow::Result;
+use std::collections::{BTreeMap, HashSet};
+use wavesmith_isa::{Instruction, Target};
+
+const PROCESSORS: [&str; 3] = ["gfx701", "gfx803", "gfx900"];
+
+/// Text and bytes, or the complaint.
+type Answer = Result<(String, Vec<u8>), String>;
+
+pub fn judge(options: &Options) -> Result<bool> {
+    let mut passed = true;
+    for name in PROCESSORS {
+        let target: Target = name.parse()?;
+        let instructions = random_instruction::instructions(&target, if options.selection.sample { 4 } else { 32 });
+        let disagreements = compare(&target, &instructions)?;
+        disagreements.values().for_each(|message| println!("WRONG {name}: {message}"));
+        let opcodes = instructions.iter().map(|instruction| instruction.opcode).collect::<HashSet<_>>().len();
+        let (count, wrong) = (instructions.len(), disagreements.len());
+        println!("encoding for {name}: {count} instructions of {opcodes} opcodes, {wrong} opcodes disagree");
+        passed &= wrong == 0;
+    }
+    Ok(passed)
+}
+
+/// The first disagreement of each opcode.
+fn compare(target: &Target, instructions: &[Instruction]) -> Result<BTreeMap<wavesmith_isa::Opcode, String>> {
+    let texts: Vec<String> = instructions.iter().map(|instruction| instruction.display(target).to_string()).collect();
+    let mut codes = vec![Vec::new(); instructions.len()];
+    let mut answers = vec![("assembles", ask(target, "--assemble", &texts)?)];
+    if target.has_encodings() {
+        for (instruction, bytes) in instructions.iter().zip(&mut codes) {
+            instruction.encode(target)?.append_to(bytes);
+        }
+        let lines: Vec<String> = codes.iter().map(|bytes| format!("{bytes:?}")).collect();
+        answers.push(("disassembles", ask(target, "--disassemble", &lines)?));
+    }
+    let mut disagreements = BTreeMap::new();
+    for (verb, answers) in answers {
+        for (index, answer) in answers.into_iter().enumerate() {
+            let (instruction, text, code) = (&instructions[index], &texts[index], &codes[index]);
+            let agrees = answer.as_ref().is_ok_and(|(their_text, their_code)| {
+                let same_length = their_code.len() == instruction.size(target) as usize;
+                their_text == text && same_length && (their_code == code || !target.has_encodings())
+            });
+            if !agrees {
+                let message = || format!("{text} {code:02x?}\n  llvm-mc {verb} it to {answer:02x?}");
+                disagreements.entry(instruction.opcode).or_insert_with(message);
+            }
+        }
+    }
+    Ok(disagreements)
+}
+
+/// One answer for each line. A marker after each keeps them apart, whatever becomes of the line.
+fn ask(target: &Target, action: &str, lines: &[String]) -> Result<Vec<Answer>> {
+    const MARKER: &str = "s_movk_i32 s77, 0x7e57";
+    let marker = if action == "--assemble" { MARKER } else { "[0x57, 0x7e, 0x4d, 0xb0]" };
+    let path = tools::work_directory("encoding")?.join(format!("{target}{action}.txt"));
+    std::fs::write(&path, lines.iter().flat_map(|line| [line, "\n", marker, "\n"]).collect::<String>())?;
+    let mut command = llvm("llvm-mc");
+    command.args(["-triple=amdgcn-amd-amdhsa", "-mcpu", target.processor.name, "-show-encoding", action]).arg(&path);
+    let output = command.output()?;
+    let mut answers: Vec<Answer> = vec![Err("nothing".into()); lines.len()];
+    let mut index = 0;
+    for (text, bytes) in
+        String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| line.split_once("; encoding:"))
+    {
+        let bytes =
+            bytes.split([' ', '[', ',', ']']).filter_map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok());
+        match text.trim() {
+            MARKER => index += 1,
+            text => answers[index] = Ok((text.to_owned(), bytes.collect())),
+        }
+    }
+    let prefix = format!("{}:", path.display());
+    for complaint in String::from_utf8_lossy(&output.stderr).lines().filter_map(|line| line.strip_prefix(&prefix)) {
+        if let Some((line, message)) = complaint.split_once(':') {
+            answers[(line.parse::<usize>()? - 1) / 2] = Err(message.to_owned());
+        }
+    }
+    Ok(answers)
+}

@@ -1,0 +1,90 @@
+//! `cargo judges` and `cargo benchmark`: everything that needs LLVM's tools or other people's kernels.
+
+mod assembly;
+mod benchmark;
+mod compiler;
+mod corpus;
+mod encoding;
+mod piglit;
+mod random_instruction;
+mod sgemm;
+mod tools;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use compiler::Compiler;
+use corpus::Selection;
+use std::process::ExitCode;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo")]
+enum Task {
+    /// Hold Wavesmith against LLVM's tools and piglit
+    #[command(override_usage = "cargo judges [OPTIONS] [SUITE]...")]
+    Judge(Options),
+    /// Compare compile time, memory and code with llc's
+    Benchmark(Selection),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Suite {
+    /// Every instruction encodes, decodes and prints as llvm-mc does
+    Encoding,
+    /// piglit's kernels give piglit's values on the emulator
+    Piglit,
+    /// CLBlast's sgemm multiplies two matrices
+    Sgemm,
+    /// LLVM's tools agree with our assembly text and read our objects
+    Assembly,
+}
+
+#[derive(clap::Args)]
+struct Options {
+    /// The suites to run [default: all]
+    #[arg(value_name = "SUITE")]
+    suites: Vec<Suite>,
+    /// Whose code to run [default: both]
+    #[arg(long)]
+    compiler: Option<Compiler>,
+    /// The optimisation level
+    #[arg(short = 'O', default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
+    level: u8,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Options {
+    fn compilers(&self) -> Vec<Compiler> {
+        self.compiler.map_or(vec![Compiler::Llc, Compiler::Wavesmith], |only| vec![only])
+    }
+}
+
+/// Whether every suite passed.
+fn judge(options: &Options) -> Result<bool> {
+    tools::require_llvm()?;
+    let mut failed = Vec::new();
+    for &suite in Suite::value_variants() {
+        if !options.suites.is_empty() && !options.suites.contains(&suite) {
+            continue;
+        }
+        let passed = match suite {
+            Suite::Encoding => encoding::judge(options)?,
+            Suite::Piglit => piglit::judge(options)?,
+            Suite::Sgemm => sgemm::judge(options)?,
+            Suite::Assembly => assembly::judge(options)?,
+        };
+        failed.extend((!passed).then(|| format!("{suite:?}").to_lowercase()));
+    }
+    if !failed.is_empty() {
+        println!("FAILED: {}", failed.join(", "));
+    }
+    Ok(failed.is_empty())
+}
+
+fn main() -> Result<ExitCode> {
+    let passed = match Task::parse() {
+        Task::Judge(options) => judge(&options)?,
+        Task::Benchmark(selection) => benchmark::run(&selection).map(|()| true)?,
+    };
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,150 @@
+//! piglit's OpenCL program tests, compiled by llc or by us, run on the emulator with its checks on.
+
+mod header;
+mod value;
+
+use crate::Options;
+use crate::compiler::Toolchain;
+use crate::corpus::Module;
+use crate::tools;
+use anyhow::{Context, Result, bail, ensure};
+use header::{Argument, Case, Data};
+use rayon::prelude::*;
+use wavesmith_isa::metadata::ValueKind;
+use wavesmith_runtime::{CodeObject, Device, Emulator, KernelArgument, Launch, Program, Protection};
+
+const DOUBTFUL: &str = include_str!("../../../corpus/piglit-doubtful.txt");
+/// What an output holds before the run, so that a missing store shows.
+const UNWRITTEN: u8 = 0xa5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    Pass,
+    Wrong,
+    Unsupported,
+    /// The compiler failed, or the emulator made a report.
+    Error,
+    /// Fails, and PoCL does not pass it either.
+    Doubtful,
+}
+
+/// The verdict on some of a module's cases.
+struct Finding {
+    verdict: Verdict,
+    cases: usize,
+    message: String,
+}
+
+pub fn judge(options: &Options) -> Result<bool> {
+    let (mut passed, mut summaries) = (true, Vec::new());
+    for compiler in options.compilers() {
+        let toolchain = Toolchain::new(compiler, options.level)?;
+        for set in
+            options.selection.sets_or(&["piglit", "piglit-gen"]).into_iter().filter(|set| set.starts_with("piglit"))
+        {
+            let modules = options.selection.modules(set)?;
+            let findings =
+                modules.par_iter().map(|module| judge_module(&toolchain, module)).collect::<Result<Vec<_>>>()?;
+            let mut counts = [0; 5];
+            for (module, findings) in modules.iter().zip(findings) {
+                for Finding { verdict, cases, message } in findings {
+                    counts[verdict as usize] += cases;
+                    if verdict != Verdict::Pass {
+                        println!("{} {set}/{}{message}", format!("{verdict:?}").to_uppercase(), module.name);
+                    }
+                }
+            }
+            let ([pass, wrong, unsupported, error, doubtful], name) = (counts, &toolchain.name);
+            summaries.extend((!modules.is_empty()).then(|| {
+                format!("{set} from {name}: {pass} pass, {wrong} wrong, {unsupported} unsupported, {error} error, {doubtful} doubtful")
+            }));
+            passed &= wrong + error == 0;
+        }
+    }
+    ensure!(!summaries.is_empty(), "no piglit module is selected");
+    println!("{}", summaries.join("\n"));
+    Ok(passed)
+}
+
+fn is_doubtful(module: &Module, index: usize) -> bool {
+    let mut lines = DOUBTFUL.lines().filter_map(|line| line.split_once(' '));
+    lines.any(|(name, cases)| name == module.name && cases.split(' ').any(|case| case.parse() == Ok(index)))
+}
+
+fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> {
+    let source = std::fs::read_to_string(&module.source)?;
+    let cases = header::parse(&source).with_context(|| format!("cannot read {}", module.source.display()))?;
+    let device = &mut Emulator::default();
+    let program =
+        match toolchain.compile(module).and_then(|bytes| Ok(Program::load(device, CodeObject::parse(&bytes)?)?)) {
+            Ok(program) => program,
+            Err(error) => {
+                let verdict = if tools::is_unsupported(&error) { Verdict::Unsupported } else { Verdict::Error };
+                return Ok(vec![Finding { verdict, cases: cases.len(), message: format!(": {error:#}") }]);
+            }
+        };
+    let findings = cases.iter().enumerate().map(|(index, case)| {
+        let (verdict, cause) = match run_case(device, &program, case) {
+            Ok(None) => (Verdict::Pass, String::new()),
+            Ok(Some(difference)) => (Verdict::Wrong, difference),
+            Err(error) => (Verdict::Error, format!("{error:#}")),
+        };
+        let verdict = if verdict != Verdict::Pass && is_doubtful(module, index) { Verdict::Doubtful } else { verdict };
+        Finding { verdict, cases: 1, message: format!("#{index} ({}): {cause}", case.name) }
+    });
+    Ok(findings.collect())
+}
+
+/// Gives the first value that is wrong.
+fn run_case(device: &mut Emulator, program: &Program, case: &Case) -> Result<Option<String>> {
+    let kernel = program.code_object().kernel(case.kernel.as_deref())?;
+    let (mut arguments, mut expectations) = (Vec::new(), Vec::new());
+    for (index, parameter) in kernel.parameters().enumerate() {
+        let [input, output] = [&case.inputs, &case.outputs].map(|list| list.iter().rfind(|entry| entry.0 == index));
+        let mut allocate = |data: &Data| {
+            let bytes = if input.is_some() { data.to_bytes() } else { vec![UNWRITTEN; data.to_bytes().len()] };
+            let address = device.allocate(&format!("argument {index}"), &bytes, Protection::ReadWrite)?;
+            if let Some((_, Argument::Buffer(expected) | Argument::Image(expected, _))) = output {
+                expectations.push((index, address, expected));
+            }
+            anyhow::Ok(address)
+        };
+        arguments.push(match input.or(output).map(|entry| &entry.1) {
+            None => bail!("the case has no argument {index}"),
+            Some(Argument::Value(data)) => KernelArgument::Value(data.to_bytes()),
+            Some(Argument::Buffer(data)) => KernelArgument::Buffer(allocate(data)?),
+            Some(Argument::Null(_)) if parameter.value_kind == ValueKind::GlobalBuffer => KernelArgument::Null,
+            Some(Argument::Null(bytes)) => KernelArgument::Local(*bytes as u32),
+            Some(Argument::Image(data, layout)) => {
+                let texels = allocate(data)?;
+                KernelArgument::Image(layout.describe(device, texels)?)
+            }
+            Some(Argument::Sampler(sampler)) => KernelArgument::Sampler(sampler.describe(device)?),
+        });
+    }
+    let used = |sizes: &[u32]| sizes[..case.dimensions.min(sizes.len())].to_vec();
+    let launch = Launch {
+        work_group: used(&case.local_size),
+        global_offset: used(&case.global_offset).into_iter().map(u64::from).collect(),
+        ..Launch::new(&used(&case.global_size))
+    };
+    program.launch(device, case.kernel.as_deref(), &launch, &arguments)?;
+    for (index, address, expected) in expectations {
+        let mut bytes = expected.to_bytes();
+        device.read(address, &mut bytes)?;
+        if let Some(difference) = first_difference(&bytes, expected) {
+            return Ok(Some(format!("argument {index}, {difference}")));
+        }
+    }
+    Ok(None)
+}
+
+fn first_difference(bytes: &[u8], expected: &Data) -> Option<String> {
+    let value_type = expected.value_type;
+    expected.elements.iter().enumerate().find_map(|(index, &wanted)| {
+        let element = &bytes[value_type.offset_of(index)..][..value_type.element_bytes];
+        let actual = element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let describe = || format!("element {index} is {}, not {}", value_type.show(actual), value_type.show(wanted));
+        (!value_type.matches(actual, wanted, expected.tolerance)).then(describe)
+    })
+}

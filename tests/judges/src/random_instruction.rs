@@ -1,0 +1,171 @@
+//! Legal instructions with random operands and modifiers.
+
+use fastrand::Rng;
+use wavesmith_isa::{
+    Dpp, Flags, Form, Format, InlineConstant, Instruction, Modifiers, Opcode, Operand, OperandClass, OperandInfo,
+    OutputModifier, Register, Sdwa, SdwaSelect, SdwaUnused, Target, ValueType, WaitCounts, inline_constant,
+};
+
+/// `count` of each opcode in each form that the target has.
+pub fn instructions(target: &Target, count: usize) -> Vec<Instruction> {
+    let (mut generator, mut all) = (Generator { random: Rng::with_seed(7), target: *target }, Vec::new());
+    for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target.generation())) {
+        for form in [Form::Native, Form::E64, Form::Sdwa, Form::Dpp] {
+            if form == Form::Native || opcode.format().is_short_vector_alu() && opcode.has_form(form, target) {
+                all.extend((0..count).map(|_| generator.legal(opcode, form)));
+            }
+        }
+    }
+    all
+}
+
+struct Generator {
+    random: Rng,
+    target: Target,
+}
+
+impl Generator {
+    fn legal(&mut self, opcode: Opcode, form: Form) -> Instruction {
+        let target = self.target;
+        let mut attempts = (0..100_000).map(|_| self.any(opcode, form));
+        attempts
+            .find(|attempt| attempt.validate(&target).is_ok())
+            .unwrap_or_else(|| panic!("{opcode:?} {form:?} is never legal"))
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    fn any(&mut self, opcode: Opcode, form: Form) -> Instruction {
+        let info = opcode.info();
+        let mut instruction = Instruction { modifiers: self.modifiers(opcode), ..Instruction::new(opcode, &[], &[]) };
+        instruction.form = form;
+        instruction.modifiers = instruction.applicable_modifiers(&self.target);
+        for (position, slot) in info.uses.iter().enumerate().rev() {
+            let is_absent = slot.optional && slot.class == OperandClass::Sgpr && self.random.bool();
+            let dwords = if is_absent { 0 } else { instruction.use_dwords(position, &self.target) };
+            instruction.uses[position] = self.operand(slot, dwords);
+        }
+        for (position, slot) in info.defs.iter().enumerate() {
+            let dwords = instruction.def_dwords(position, &self.target);
+            instruction.defs[position] = match instruction.uses[0] {
+                Operand::Register(data) if opcode.has(Flags::TIED) && dwords > 0 => data.part(0, dwords).into(),
+                _ => self.operand(slot, dwords),
+            };
+        }
+        instruction
+    }
+
+    fn operand(&mut self, slot: &OperandInfo, dwords: u8) -> Operand {
+        let choice = match slot.class {
+            _ if dwords == 0 => return Operand::Off,
+            OperandClass::Literal => 4,
+            OperandClass::Sgpr => self.random.u8(..2),
+            OperandClass::ScalarSource => self.random.u8(..5),
+            OperandClass::Source => self.random.u8(..10),
+            OperandClass::Vgpr => 5,
+        };
+        let is_16_bit = matches!(slot.value_type, ValueType::B16 | ValueType::F16);
+        match choice {
+            0 => Operand::sgpr(self.random.u16(..Register::SGPR_END), dwords),
+            1 => Register::new(self.pick(&[106, 107, 124, 126, 127]), dwords).into(),
+            2 if slot.value_type == ValueType::B32 => {
+                self.pick(&[Register::SCC, Register::VCCZ, Register::EXECZ]).into()
+            }
+            2 if slot.value_type == ValueType::B64 => {
+                self.pick(&[Register::SHARED_BASE, Register::PRIVATE_LIMIT]).into()
+            }
+            2 | 3 => {
+                // A 16-bit integer would read the low half of an f32, which has no spelling of its own.
+                let last = if slot.value_type == ValueType::B16 { 208 } else { 248 };
+                InlineConstant::from_code(self.random.u16(128..=last)).map_or(Operand::ZERO, Operand::Inline)
+            }
+            4 => match self.random.u32(..if is_16_bit { 1 << 16 } else { 1 << 31 }) {
+                bits if inline_constant(bits.into(), slot.value_type).is_some() => Operand::Literal(0x1234),
+                bits => Operand::Literal(bits),
+            },
+            _ => Operand::vgpr(self.random.u16(..256), dwords),
+        }
+    }
+
+    fn immediate(&mut self, opcode: Opcode) -> u16 {
+        let (bits, generation) = (self.random.u16(..), self.target.generation());
+        match opcode {
+            Opcode::SWaitcnt => WaitCounts::unpack(bits, generation).pack(generation),
+            Opcode::SSendmsg | Opcode::SSendmsghalt => 1,
+            Opcode::SSetGprIdxMode => bits & 15,
+            _ => bits >> self.random.u32(..16),
+        }
+    }
+
+    fn modifiers(&mut self, opcode: Opcode) -> Modifiers {
+        let name = opcode.info().mnemonic;
+        let [glc, slc, offen, idxen, gds, clamp, unorm, da, bound_control] = [(); _].map(|()| self.random.bool());
+        let [offset1, neg, neg_hi, abs, op_sel, op_sel_hi, sign_extend, row_mask, bank_mask, buffer_format] =
+            [(); _].map(|()| self.random.u8(..));
+        let offsets = opcode.offset_range(&self.target);
+        let offset = self.random.i32(offsets) >> self.pick(&[0, 0, 4, 31]);
+        let [destination, first, second] = [(); _].map(|()| self.pick(&SdwaSelect::ALL));
+        let control = if self.random.bool() { self.random.u16(..0x100) } else { self.random.u16(0x100..0x144) };
+        let dmask = match opcode.format() {
+            _ if name.starts_with("image_gather") => 1 << self.random.u8(..4),
+            _ if opcode == Opcode::ImageAtomicCmpswap => self.pick(&[3, 15]),
+            Format::Mimg if opcode.has(Flags::ATOMIC) => self.pick(&[1, 3]),
+            _ => self.random.u8(1..16),
+        };
+        Modifiers {
+            offset: if opcode == Opcode::DsSwizzleB32 {
+                self.pick(&[0x80e4, 0x041f, 0x1c1f, 0x005c, 0x0907])
+            } else {
+                offset
+            },
+            immediate: self.immediate(opcode),
+            gds: gds || name.starts_with("ds_gws") || opcode == Opcode::DsOrderedCount,
+            omod: self.pick(&OutputModifier::ALL),
+            sdwa: Sdwa { destination, unused: self.pick(&SdwaUnused::ALL), sources: [first, second], sign_extend },
+            dpp: Dpp { control, row_mask, bank_mask, bound_control },
+            a16: false,
+            d16: false,
+            offset1,
+            glc,
+            slc,
+            offen,
+            idxen,
+            neg,
+            neg_hi,
+            abs,
+            op_sel,
+            op_sel_hi,
+            clamp,
+            buffer_format,
+            dmask,
+            unorm,
+            da,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_decodes_to_itself() {
+        for name in ["gfx803", "gfx900"] {
+            let target = name.parse().unwrap();
+            for instruction in instructions(&target, 8) {
+                let encoded = instruction.encode(&target).unwrap();
+                assert_eq!(Instruction::decode(encoded.words(), &target), Ok(instruction));
+            }
+        }
+    }
+
+    #[test]
+    fn any_words_decode_or_are_refused() {
+        let (target, mut random) = ("gfx900".parse().unwrap(), Rng::with_seed(3));
+        let words = |_| [random.u32(..), random.u32(..) & random.u32(..)];
+        let decoded = (0..200_000).map(words).filter_map(|words| Instruction::decode(&words, &target).ok());
+        assert!(decoded.filter(|instruction| !instruction.display(&target).to_string().is_empty()).count() > 10_000);
+    }
+}

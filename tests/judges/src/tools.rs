@@ -1,0 +1,88 @@
+//! Finds and runs the programs that the suites need.
+
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+pub const INSTALL: &str = "install the judges (Debian 12) with:\n  \
+    sudo apt-get update && sudo apt-get install -y --no-install-recommends \
+    llvm-22 clang-22 lld-22 rocm-device-libs libstdc++-12-dev python3";
+
+static LLVM_BINARIES: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| Some(output(Command::new("llvm-config-22").arg("--bindir")).ok()?.trim().into()));
+
+pub fn require_llvm() -> Result<()> {
+    for name in ["llc", "llvm-mc", "llvm-readobj", "ld.lld", "clang"] {
+        let is_there = LLVM_BINARIES.as_ref().is_some_and(|folder| folder.join(name).exists());
+        ensure!(is_there, "LLVM 22's {name} is missing; {INSTALL}");
+    }
+    Ok(())
+}
+
+/// One of the tools that [`require_llvm`] has found.
+pub fn llvm(name: &str) -> Command {
+    Command::new(LLVM_BINARIES.clone().unwrap_or_default().join(name))
+}
+
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate lies in tests/judges")
+}
+
+/// Cargo's target directory.
+pub fn target_directory() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.ancestors().nth(2).context("not run by cargo")?.to_owned())
+}
+
+/// A folder for a suite's files, which stay for whoever wants to look at a failure.
+pub fn work_directory(name: &str) -> Result<PathBuf> {
+    let path = target_directory()?.join("judges").join(name);
+    std::fs::create_dir_all(&path)?;
+    Ok(path)
+}
+
+/// Builds the binary, unless `WAVESMITH` names one.
+pub fn wavesmith(release: bool) -> Result<PathBuf> {
+    if let Some(path) = std::env::var_os("WAVESMITH") {
+        return Ok(path.into());
+    }
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(workspace()).args(["build", "--quiet", "--package", "wavesmith"]);
+    ensure!(cargo.args(release.then_some("--release")).status()?.success(), "wavesmith does not build");
+    Ok(target_directory()?.join(if release { "release" } else { "debug" }).join("wavesmith"))
+}
+
+/// Why a command did not succeed.
+#[derive(Debug)]
+pub struct CommandFailure {
+    code: Option<i32>,
+    message: String,
+}
+
+impl std::fmt::Display for CommandFailure {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for CommandFailure {}
+
+/// Whether the compiler clearly refused its input, as against crashing or finding fault with it.
+pub fn is_unsupported(error: &anyhow::Error) -> bool {
+    let failure = error.downcast_ref::<CommandFailure>();
+    failure.is_some_and(|failure| failure.code == Some(1) && failure.message.contains("not supported"))
+}
+
+/// Standard output, or an error with the start of standard error.
+pub fn output(command: &mut Command) -> Result<String> {
+    let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    let result = command.output().with_context(|| format!("cannot run {name}"))?;
+    if !result.status.success() {
+        let messages = String::from_utf8_lossy(&result.stderr);
+        let lines = messages.lines().filter(|line| !line.is_empty()).take(4);
+        let lines: Vec<String> = lines.map(|line| line.chars().take(400).collect()).collect();
+        let message = format!("{name} ({}): {}", result.status, lines.join("\n  "));
+        bail!(CommandFailure { code: result.status.code(), message });
+    }
+    Ok(String::from_utf8_lossy(&result.stdout).into_owned())
+}

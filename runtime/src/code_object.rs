@@ -111,6 +111,23 @@ impl CodeObject {
         }
     }
 
+    /// One kernel named `test` whose code is `words`.
+    #[cfg(test)]
+    pub(crate) fn of_words(target: Target, mut kernel: Kernel, words: &[u32]) -> Self {
+        let image: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        kernel.metadata.name = "test".into();
+        Self {
+            target,
+            version: CodeObjectVersion::V5,
+            kernels: vec![kernel],
+            printf_formats: Vec::new(),
+            segments: vec![Segment { addresses: 0..image.len() as u64, writable: false, executable: true }],
+            functions: vec![(0, "test".into())],
+            image,
+            relocations: Vec::new(),
+        }
+    }
+
     /// The memory from address zero up, as it is when loaded at `base`.
     pub(crate) fn relocated_image(&self, base: u64) -> Vec<u8> {
         let mut image = self.image.clone();

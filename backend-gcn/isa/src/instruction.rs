@@ -2,7 +2,7 @@
 
 use crate::opcode::{Flags, Format, OperandInfo, ValueType};
 use crate::operand::{Operand, Register};
-use crate::processor::Target;
+use crate::processor::{Generation, Target};
 use crate::table::Opcode;
 
 /// Which of its encodings a VOP1, VOP2 or VOPC instruction takes.
@@ -178,6 +178,15 @@ impl Instruction {
     /// The explicit uses that are registers.
     pub fn use_registers(&self) -> impl Iterator<Item = Register> + use<> {
         self.uses.into_iter().filter_map(Operand::register)
+    }
+
+    /// Whether this is VOP3 in the table, and VOP2 on that generation. The table then has its e64 form's number.
+    pub(crate) fn is_short_on(&self, generation: Generation) -> bool {
+        self.opcode.format() == Format::Vop3 && self.opcode.number(generation).is_some_and(|number| number < 0x140)
+    }
+
+    pub(crate) fn names_a_lane(&self) -> bool {
+        matches!(self.opcode, Opcode::VReadlaneB32 | Opcode::VWritelaneB32)
     }
 
     /// An atomic whose `glc` says whether it returns.

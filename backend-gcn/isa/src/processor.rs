@@ -45,6 +45,8 @@ bitflags::bitflags! {
         const XNACK = 1 << 13;
         /// The target id may say `sramecc+` or `sramecc-`.
         const SRAMECC = 1 << 14;
+        /// `clamp` saturates integer results.
+        const INTEGER_CLAMP = 1 << 15;
     }
 }
 
@@ -91,8 +93,11 @@ const GFX7: Processor = Processor {
     sgpr_occupancy_steps: &[48, 56, 64, 72, 80],
 };
 
-const SINCE_GFX8: Features =
-    Features::INSTRUCTIONS_16_BIT.union(Features::INLINE_INVERSE_TWO_PI).union(Features::SDWA).union(Features::DPP);
+const SINCE_GFX8: Features = Features::INSTRUCTIONS_16_BIT
+    .union(Features::INLINE_INVERSE_TWO_PI)
+    .union(Features::SDWA)
+    .union(Features::DPP)
+    .union(Features::INTEGER_CLAMP);
 
 const SINCE_GFX9: Features = SINCE_GFX8
     .union(Features::FAST_FMA_F32)

@@ -85,7 +85,7 @@ Sop2 {
     SBfeI32 "s_bfe_i32" [Gfx7 40, Gfx8 38] [S_B32] [SC_B32 SC_B32] [WRITES_SCC];
     SBfeU64 "s_bfe_u64" [Gfx7 41, Gfx8 39] [S_B64] [SC_B64 SC_B32] [WRITES_SCC];
     SBfeI64 "s_bfe_i64" [Gfx7 42, Gfx8 40] [S_B64] [SC_I64 SC_B32] [WRITES_SCC];
-    SCbranchGFork "s_cbranch_g_fork" [Gfx7 43, Gfx8 41] [] [SC_B64 SC_B64] [READS_EXEC WRITES_EXEC BRANCH];
+    SCbranchGFork "s_cbranch_g_fork" [Gfx7 43, Gfx8 41] [] [S_B64 S_B64] [READS_EXEC WRITES_EXEC BRANCH];
     SAbsdiffI32 "s_absdiff_i32" [Gfx7 44, Gfx8 42] [S_B32] [SC_B32 SC_B32] [WRITES_SCC] SAbsdiffI32;
     SRfeRestoreB64 "s_rfe_restore_b64" [Gfx8 43] [] [SC_B64 SC_B32] [BRANCH];
     SMulHiU32 "s_mul_hi_u32" [Gfx9 44] [S_B32] [SC_B32 SC_B32] [] SMulHiU32;
@@ -317,7 +317,7 @@ Smem {
     SAtomicDecX2 "s_atomic_dec_x2" [Gfx9 172] [S_RETURN64] [S_B64 S_B64 S_OFFSET] [ATOMIC TIED];
 }
 Vop1 {
-    VNop "v_nop" [Gfx7 0] [] [] [SIDE_EFFECTS];
+    VNop "v_nop" [Gfx7 0] [] [] [SIDE_EFFECTS NO_E64];
     VMovB32 "v_mov_b32" [Gfx7 1] [V_B32] [B32] [SDWA DPP];
     VReadfirstlaneB32 "v_readfirstlane_b32" [Gfx7 2] [S_B32] [V_B32] [NO_E64];
     VCvtI32F64 "v_cvt_i32_f64" [Gfx7 3] [V_B32] [F64] [CLAMP];
@@ -369,7 +369,7 @@ Vop1 {
     VFractF64 "v_fract_f64" [Gfx7 62, Gfx8 50] [V_F64] [F64] [CLAMP OMOD];
     VFrexpExpI32F32 "v_frexp_exp_i32_f32" [Gfx7 63, Gfx8 51] [V_B32] [F32] [SDWA DPP];
     VFrexpMantF32 "v_frexp_mant_f32" [Gfx7 64, Gfx8 52] [V_F32] [F32] [CLAMP OMOD SDWA DPP];
-    VClrexcp "v_clrexcp" [Gfx7 65, Gfx8 53] [] [] [SIDE_EFFECTS];
+    VClrexcp "v_clrexcp" [Gfx7 65, Gfx8 53] [] [] [SIDE_EFFECTS NO_E64];
     VMovreldB32 "v_movreld_b32" [Gfx7 66, Gfx8 54, Gfx9 GONE] [V_B32] [B32] [SIDE_EFFECTS READS_M0];
     VScreenPartition4seB32 "v_screen_partition_4se_b32" [Gfx9 55] [V_B32] [B32] [SDWA DPP];
     VMovrelsB32 "v_movrels_b32" [Gfx7 67, Gfx8 55, Gfx9 GONE] [V_B32] [V_B32] [SIDE_EFFECTS READS_M0];
@@ -1081,13 +1081,13 @@ Mubuf {
     BufferStoreFormatXyz "buffer_store_format_xyz" [Gfx7 6] [] [V_B96 V_ADDRESS S_B128 SC_B32] [STORE];
     BufferStoreFormatXyzw "buffer_store_format_xyzw" [Gfx7 7] [] [V_B128 V_ADDRESS S_B128 SC_B32] [STORE];
     BufferLoadFormatD16X "buffer_load_format_d16_x" [Gfx8 8] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
-    BufferLoadFormatD16Xy "buffer_load_format_d16_xy" [Gfx8 9] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
-    BufferLoadFormatD16Xyz "buffer_load_format_d16_xyz" [Gfx8 10] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
-    BufferLoadFormatD16Xyzw "buffer_load_format_d16_xyzw" [Gfx8 11] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
+    BufferLoadFormatD16Xy "buffer_load_format_d16_xy" [Gfx9 9] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
+    BufferLoadFormatD16Xyz "buffer_load_format_d16_xyz" [Gfx9 10] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
+    BufferLoadFormatD16Xyzw "buffer_load_format_d16_xyzw" [Gfx9 11] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
     BufferStoreFormatD16X "buffer_store_format_d16_x" [Gfx8 12] [] [V_B32 V_ADDRESS S_B128 SC_B32] [STORE];
-    BufferStoreFormatD16Xy "buffer_store_format_d16_xy" [Gfx8 13] [] [V_B32 V_ADDRESS S_B128 SC_B32] [STORE];
-    BufferStoreFormatD16Xyz "buffer_store_format_d16_xyz" [Gfx8 14] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
-    BufferStoreFormatD16Xyzw "buffer_store_format_d16_xyzw" [Gfx8 15] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
+    BufferStoreFormatD16Xy "buffer_store_format_d16_xy" [Gfx9 13] [] [V_B32 V_ADDRESS S_B128 SC_B32] [STORE];
+    BufferStoreFormatD16Xyz "buffer_store_format_d16_xyz" [Gfx9 14] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
+    BufferStoreFormatD16Xyzw "buffer_store_format_d16_xyzw" [Gfx9 15] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
     BufferLoadUbyte "buffer_load_ubyte" [Gfx7 8, Gfx8 16] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
     BufferLoadSbyte "buffer_load_sbyte" [Gfx7 9, Gfx8 17] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
     BufferLoadUshort "buffer_load_ushort" [Gfx7 10, Gfx8 18] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
@@ -1151,13 +1151,13 @@ Mtbuf {
     TbufferStoreFormatXyz "tbuffer_store_format_xyz" [Gfx7 6] [] [V_B96 V_ADDRESS S_B128 SC_B32] [STORE];
     TbufferStoreFormatXyzw "tbuffer_store_format_xyzw" [Gfx7 7] [] [V_B128 V_ADDRESS S_B128 SC_B32] [STORE];
     TbufferLoadFormatD16X "tbuffer_load_format_d16_x" [Gfx8 8] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
-    TbufferLoadFormatD16Xy "tbuffer_load_format_d16_xy" [Gfx8 9] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
-    TbufferLoadFormatD16Xyz "tbuffer_load_format_d16_xyz" [Gfx8 10] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
-    TbufferLoadFormatD16Xyzw "tbuffer_load_format_d16_xyzw" [Gfx8 11] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
+    TbufferLoadFormatD16Xy "tbuffer_load_format_d16_xy" [Gfx9 9] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD];
+    TbufferLoadFormatD16Xyz "tbuffer_load_format_d16_xyz" [Gfx9 10] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
+    TbufferLoadFormatD16Xyzw "tbuffer_load_format_d16_xyzw" [Gfx9 11] [V_B64] [V_ADDRESS S_B128 SC_B32] [LOAD];
     TbufferStoreFormatD16X "tbuffer_store_format_d16_x" [Gfx8 12] [] [V_B32 V_ADDRESS S_B128 SC_B32] [STORE];
-    TbufferStoreFormatD16Xy "tbuffer_store_format_d16_xy" [Gfx8 13] [] [V_B32 V_ADDRESS S_B128 SC_B32] [STORE];
-    TbufferStoreFormatD16Xyz "tbuffer_store_format_d16_xyz" [Gfx8 14] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
-    TbufferStoreFormatD16Xyzw "tbuffer_store_format_d16_xyzw" [Gfx8 15] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
+    TbufferStoreFormatD16Xy "tbuffer_store_format_d16_xy" [Gfx9 13] [] [V_B32 V_ADDRESS S_B128 SC_B32] [STORE];
+    TbufferStoreFormatD16Xyz "tbuffer_store_format_d16_xyz" [Gfx9 14] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
+    TbufferStoreFormatD16Xyzw "tbuffer_store_format_d16_xyzw" [Gfx9 15] [] [V_B64 V_ADDRESS S_B128 SC_B32] [STORE];
 }
 Mimg {
     ImageLoad "image_load" [Gfx7 0] [V_ANY] [V_ANY S_B256] [LOAD];

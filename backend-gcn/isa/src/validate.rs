@@ -130,6 +130,7 @@ impl Instruction {
         if info.format == Format::Smem {
             require(register.index < Register::M0.index, "cannot be m0 or exec")?;
         }
+        require(!(info.format.is_vector_alu() && register == Register::M0), "cannot be m0")?;
         if info.flags.contains(Flags::TIED) {
             let data = self.uses[0].register();
             require(data.is_some_and(|data| data.index == register.index), "must start where the data does")?;
@@ -159,7 +160,8 @@ impl Instruction {
             Operand::Inline(constant) => {
                 require(takes_constants, "cannot be an inline constant")?;
                 let exists = constant != InlineConstant::INVERSE_TWO_PI || target.has(Features::INLINE_INVERSE_TWO_PI);
-                require(exists, "is not an inline constant on this processor")
+                let width_exists = operand.value_type != ValueType::F16 || target.has(Features::INSTRUCTIONS_16_BIT);
+                require(exists && width_exists, "is not an inline constant on this processor")
             }
             Operand::Literal(bits) => {
                 let has_room = format.is_scalar_alu() || format.is_short_vector_alu() && self.form == Form::Native;
@@ -178,9 +180,10 @@ impl Instruction {
                 }
                 let in_short_field = operand.class == OperandClass::Sgpr && !format.is_vector_alu();
                 require(!in_short_field || register.index < Register::SCALAR_END, "must be an ordinary register")?;
-                // That code means `off`.
-                let is_exec_high = register == Register::EXEC.part(1, 1);
-                require(!(format == Format::Scratch && is_exec_high), "cannot be exec_hi")
+                let is_scalar_data = format == Format::Smem && position == 0 && self.opcode.info().uses.len() == 3;
+                require(!(is_scalar_data && register == Register::M0), "cannot be m0")?;
+                let is_scalar_address = matches!(format, Format::Global | Format::Scratch);
+                require(!((is_scalar_data || is_scalar_address) && register.overlaps(Register::EXEC)), "cannot be exec")
             }
         }
     }
@@ -243,7 +246,8 @@ impl Instruction {
             Format::Sopc if info.flags.contains(Flags::IMMEDIATE) => kept.immediate = given.immediate & 15,
             _ if info.flags.intersects(Flags::IMMEDIATE | Flags::LABEL) => kept.immediate = given.immediate,
             Format::Smem if !info.uses.is_empty() => {
-                (kept.offset, kept.glc) = (given.offset, given.glc && accesses_memory);
+                (kept.offset, kept.glc) =
+                    (given.offset, given.glc && accesses_memory && target.generation() > Generation::Gfx7);
             }
             Format::Ds if self.opcode != Opcode::DsNop => {
                 kept.offset = given.offset;
@@ -276,7 +280,9 @@ impl Instruction {
         let floats =
             info.uses.iter().rev().fold(0, |mask, operand| mask << 1 | u8::from(operand.value_type.is_float()));
         (kept.neg, kept.abs) = (given.neg & floats, given.abs & floats);
-        kept.clamp = given.clamp && info.flags.contains(Flags::CLAMP);
+        let gives_float = info.defs.first().is_some_and(|def| def.value_type.is_float());
+        kept.clamp =
+            given.clamp && info.flags.contains(Flags::CLAMP) && (gives_float || target.has(Features::INTEGER_CLAMP));
         kept.omod = if info.flags.contains(Flags::OMOD) { given.omod } else { OutputModifier::None };
         match (self.form, format) {
             (Form::Dpp, _) => {

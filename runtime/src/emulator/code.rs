@@ -102,7 +102,7 @@ impl LoadedCode {
     }
 
     #[inline]
-    pub fn step_at(&self, address: u64) -> Checked<&Step> {
+    pub fn step_at(&self, address: u64) -> Checked<&Result<Step, DecodeError>> {
         for text in &self.texts {
             let index = (address.wrapping_sub(text.address) / 4) as usize;
             let Some(slot) = text.steps.get(index).filter(|_| address.is_multiple_of(4)) else { continue };
@@ -110,7 +110,7 @@ impl LoadedCode {
                 let instruction = Instruction::decode(&text.words[index..], &self.target);
                 Box::new(instruction.map(|instruction| Step::new(instruction, &self.target)))
             });
-            return (**decoded).as_ref().or_else(|error| fault(FaultKind::IllegalInstruction, error));
+            return Ok(decoded);
         }
         fault(FaultKind::IllegalInstruction, "the program counter has left the code")
     }
@@ -119,10 +119,13 @@ impl LoadedCode {
     pub fn describe(&self, address: u64) -> String {
         let offset = address.wrapping_sub(self.base);
         let mut text = format!("{offset:#x}");
-        let Ok(step) = self.step_at(address) else { return text };
+
         if let Some((start, name)) = self.functions.iter().rfind(|function| function.0 <= offset) {
             text += &format!(" <{name}+{:#x}>", offset - start);
         }
-        format!("{text}: {}", step.instruction.display(&self.target))
+        match self.step_at(address) {
+            Ok(Ok(step)) => format!("{text}: {}", step.instruction.display(&self.target)),
+            _ => text,
+        }
     }
 }

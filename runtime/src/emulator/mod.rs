@@ -12,6 +12,8 @@ mod memory;
 mod registers;
 mod scalar;
 mod shadow;
+#[cfg(test)]
+mod tests;
 mod vector;
 mod wave;
 

@@ -68,8 +68,10 @@ impl Machine<'_> {
     pub fn run(&mut self, limit: u64) -> Checked<Statistics> {
         let (mut instructions, start) = (0, self.wave.clock);
         while instructions < limit && self.wave.state == State::Running {
-            let step = self.dispatch.code.step_at(self.wave.next)?;
+            // A jump out of the code is blamed on the jump.
+            let decoded = self.dispatch.code.step_at(self.wave.next)?;
             self.wave.current = self.wave.next;
+            let step = decoded.as_ref().or_else(|error| fault(FaultKind::IllegalInstruction, error))?;
             self.wave.next += step.bytes;
             if self.wave.indexes_vgprs && matches!(step.unit, Unit::Vector(_)) {
                 self.execute_indexed(step)?;

@@ -31,8 +31,8 @@ impl Toolchain {
         Ok(Self { name: format!("{name}-O{level}"), level, wavesmith })
     }
 
-    /// Gives a code object's bytes. llc's are kept until the module changes.
-    pub fn compile(&self, module: &Module) -> Result<Vec<u8>> {
+    /// Gives a code object's path. llc's are kept until the module changes.
+    pub fn compile(&self, module: &Module) -> Result<PathBuf> {
         let folder = tools::work_directory(&format!("{}/{}", self.name, module.set))?;
         let [object, linked] = ["o", "hsaco"].map(|ending| folder.join(format!("{}.{ending}", module.name)));
         let level = format!("-O{}", self.level);
@@ -44,6 +44,6 @@ impl Toolchain {
             output(llvm("llc").args([&level, "-mcpu", PROCESSOR, "-filetype=obj", "-o"]).arg(&object).arg(&module.ir))?;
             output(llvm("ld.lld").arg("-shared").arg(&object).arg("-o").arg(&linked))?;
         }
-        Ok(std::fs::read(linked)?)
+        Ok(linked)
     }
 }

@@ -4,6 +4,7 @@ mod assembly;
 mod benchmark;
 mod compiler;
 mod corpus;
+mod disassembly;
 mod encoding;
 mod piglit;
 mod random_instruction;
@@ -30,6 +31,8 @@ enum Task {
 enum Suite {
     /// Every instruction encodes, decodes and prints as llvm-mc does
     Encoding,
+    /// llc's code decodes and prints as llvm-objdump does
+    Disassembly,
     /// piglit's kernels give piglit's values on the emulator
     Piglit,
     /// CLBlast's sgemm multiplies two matrices
@@ -69,6 +72,7 @@ fn judge(options: &Options) -> Result<bool> {
         }
         let passed = match suite {
             Suite::Encoding => encoding::judge(options)?,
+            Suite::Disassembly => disassembly::judge(options)?,
             Suite::Piglit => piglit::judge(options)?,
             Suite::Sgemm => sgemm::judge(options)?,
             Suite::Assembly => assembly::judge(options)?,

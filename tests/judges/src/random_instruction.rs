@@ -104,6 +104,8 @@ impl Generator {
         let [glc, slc, offen, idxen, gds, clamp, unorm, da, bound_control] = [(); _].map(|()| self.random.bool());
         let [offset1, neg, neg_hi, abs, op_sel, op_sel_hi, sign_extend, row_mask, bank_mask, buffer_format] =
             [(); _].map(|()| self.random.u8(..));
+        // llvm-mc cannot parse `sext` of a constant there.
+        let sign_extend = if opcode == Opcode::VLdexpF16 { 0 } else { sign_extend };
         let offsets = opcode.offset_range(&self.target);
         let offset = self.random.i32(offsets) >> self.pick(&[0, 0, 4, 31]);
         let [destination, first, second] = [(); _].map(|()| self.pick(&SdwaSelect::ALL));

@@ -18,7 +18,7 @@ pub fn judge(options: &Options) -> Result<bool> {
     let mut passed = true;
     for compiler in options.compilers() {
         let toolchain = Toolchain::new(compiler, options.level)?;
-        let result = toolchain.compile(module).and_then(|bytes| multiply(&bytes));
+        let result = toolchain.compile(module).and_then(|path| multiply(&std::fs::read(path)?));
         match &result {
             Ok(instructions) => println!("sgemm from {}: right, in {instructions} instructions", toolchain.name),
             Err(error) => println!("sgemm from {}: {error:#}", toolchain.name),

@@ -13,7 +13,7 @@ static LLVM_BINARIES: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| Some(output(Command::new("llvm-config-22").arg("--bindir")).ok()?.trim().into()));
 
 pub fn require_llvm() -> Result<()> {
-    for name in ["llc", "llvm-mc", "llvm-readobj", "ld.lld", "clang"] {
+    for name in ["llc", "llvm-mc", "llvm-objdump", "llvm-readobj", "ld.lld", "clang"] {
         let is_there = LLVM_BINARIES.as_ref().is_some_and(|folder| folder.join(name).exists());
         ensure!(is_there, "LLVM 22's {name} is missing; {INSTALL}");
     }

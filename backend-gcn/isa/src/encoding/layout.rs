@@ -1,7 +1,7 @@
 //! Where each field lies in the encodings of gfx8 and gfx9. Bits 32 and up are the second dword.
 
 use crate::instruction::{Form, Instruction, Modifiers, OutputModifier, SdwaSelect, SdwaUnused};
-use crate::opcode::{Flags, Format, OperandClass};
+use crate::opcode::{Flags, Format, OperandClass, ValueType};
 use crate::operand::Register;
 use crate::table::Opcode;
 
@@ -66,10 +66,15 @@ pub(super) fn e64_base(format: Format) -> u16 {
     }
 }
 
+pub(super) fn has_16_bit_literal(opcode: Opcode) -> bool {
+    opcode.info().uses.first().is_some_and(|operand| matches!(operand.value_type, ValueType::B16 | ValueType::F16))
+}
+
 /// Bits that other assemblers may set otherwise, to the same effect.
 pub(super) fn ignored_bits(instruction: &Instruction) -> u64 {
     let info = instruction.opcode.info();
     match info.format {
+        _ if instruction.literal().is_some() && has_16_bit_literal(instruction.opcode) => 0xffff << 48,
         // The third `op_sel_hi`, with no third source.
         Format::Vop3p if info.uses.len() == 2 => 1 << 14,
         // A register offset alone can stand in either of two fields.

@@ -86,7 +86,7 @@ impl Instruction {
         } else if format.is_scalar_alu() || format.is_short_vector_alu() {
             self.form != Form::Native || self.literal().is_some()
         } else {
-            true
+            !(self.names_a_lane() && self.is_short_on(target.generation()))
         };
         if long { 8 } else { 4 }
     }
@@ -116,7 +116,8 @@ impl Instruction {
         let (opcode, form) = identify(first, target.generation()).ok_or(DecodeError::UnknownInstruction(first))?;
         let mut fields = Fields::of(&Self::new(opcode, &[], &[]).with_form(form));
         fields.exchange(&mut Reader(u64::from(first) | u64::from(second) << 32));
-        let instruction = fields.into_instruction(second, target);
+        let literal = if layout::has_16_bit_literal(opcode) { second & 0xffff } else { second };
+        let instruction = fields.into_instruction(literal, target);
         let words = words.get(..instruction.size(target) as usize / 4).ok_or(DecodeError::Truncated)?;
         let encoded = instruction.encode(target).map_err(DecodeError::Illegal)?;
         let ignored = layout::ignored_bits(&instruction);

@@ -52,6 +52,7 @@ fn hardware_register(out: &mut Formatter<'_>, value: u16, generation: Generation
 fn message(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
     match value {
         1 => out.write_str("sendmsg(MSG_INTERRUPT)"),
+        _ if value & !0x37f == 0 => write!(out, "sendmsg({}, {}, {})", value & 15, value >> 4 & 7, value >> 8),
         _ => write!(out, "{value}"),
     }
 }

@@ -31,12 +31,14 @@ impl Display for Printed<'_> {
         out.write_str(opcode.mnemonic_on(self.generation))?;
         if info.format.is_short_vector_alu() && !info.flags.contains(Flags::NO_E64) {
             out.write_str(match form {
-                Form::Native if info.uses.is_empty() => "",
+                Form::Sdwa if info.format == Format::Vopc && self.generation == Generation::Gfx8 => "",
                 Form::Native => "_e32",
                 Form::E64 => "_e64",
                 Form::Sdwa => "_sdwa",
                 Form::Dpp => "_dpp",
             })?;
+        } else if self.instruction.is_short_on(self.generation) && !self.instruction.names_a_lane() {
+            out.write_str("_e64")?;
         }
         match info.format {
             Format::Smem => self.scalar_memory(out),

@@ -3,56 +3,43 @@
 
 use crate::emulator::code::{Step, Unit};
 use crate::emulator::fault::{Checked, FaultKind, fault};
-use wavesmith_isa::{Format, Register};
+use std::collections::VecDeque;
+use wavesmith_isa::{Format, Instruction};
 
-type RegisterSet = [u64; Register::END as usize / 64];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Scalar,
-    Vector,
-}
+/// LLVM looks back no further than this, and its code breaks the rule beyond.
+const LOOK_BACK: usize = 5;
 
 #[derive(Default)]
 pub struct Clause {
-    kind: Option<Kind>,
-    read: RegisterSet,
-    written: RegisterSet,
-}
-
-fn insert(set: &mut RegisterSet, registers: &[Register]) {
-    for index in registers.iter().flat_map(|register| register.indices()) {
-        set[index / 64] |= 1 << (index % 64);
-    }
+    /// The end of the run so far.
+    recent: VecDeque<Instruction>,
 }
 
 impl Clause {
     #[inline]
     pub fn issue(&mut self, step: &Step) -> Checked {
-        if !matches!(step.unit, Unit::Memory(_)) {
-            self.kind = None;
+        let (new, format) = (&step.instruction, step.instruction.opcode.format());
+        if !matches!(step.unit, Unit::Memory(_)) || format == Format::Ds {
+            self.recent.clear();
             return Ok(());
         }
-        let kind = match step.instruction.opcode.format() {
-            Format::Smem => Some(Kind::Scalar),
-            format => format.is_vector_memory().then_some(Kind::Vector),
+        let is_scalar = |instruction: &Instruction| instruction.opcode.format() == Format::Smem;
+        self.recent.retain(|old| is_scalar(old) == is_scalar(new));
+        self.recent.truncate(LOOK_BACK);
+        let follows_a_load = self.recent.iter().any(|old| !old.defs[0].is_off());
+        self.recent.push_front(*new);
+        let clash = |reader: &Instruction, writer: &Instruction| {
+            let written = writer.defs[0].register()?;
+            reader.use_registers().find(|read| read.overlaps(written))
         };
-        if kind != self.kind || kind.is_none() {
-            *self = Self { kind, ..Self::default() };
-        }
-        let follows_a_load = self.written != RegisterSet::default();
-        insert(&mut self.read, &step.reads);
-        insert(&mut self.written, &step.writes);
-        let both = self.read.iter().zip(self.written).map(|(read, written)| read & written);
-        match both.enumerate().find(|&(_, bits)| bits != 0 && follows_a_load) {
-            None => Ok(()),
-            Some((word, bits)) => {
-                let register = Register::new(64 * word as u16 + bits.trailing_zeros() as u16, 1);
+        match self.recent.iter().find_map(|other| clash(new, other).or_else(|| clash(other, new))) {
+            Some(register) if follows_a_load => {
                 let message = format_args!(
                     "this run of memory instructions reads and overwrites {register}, so XNACK cannot replay it"
                 );
                 fault(FaultKind::UnreplayableClause, message)
             }
+            _ => Ok(()),
         }
     }
 }

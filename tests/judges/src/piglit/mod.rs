@@ -14,6 +14,9 @@ use wavesmith_isa::metadata::ValueKind;
 use wavesmith_runtime::{CodeObject, Device, Emulator, KernelArgument, Launch, Program, Protection};
 
 const DOUBTFUL: &str = include_str!("../../../corpus/piglit-doubtful.txt");
+const OVERRUNS: &str = include_str!("../../../corpus/piglit-overruns.txt");
+/// The bytes added to each buffer of a case that overruns.
+const OVERRUN_ROOM: usize = 256;
 /// What an output holds before the run, so that a missing store shows.
 const UNWRITTEN: u8 = 0xa5;
 
@@ -24,7 +27,7 @@ enum Verdict {
     Unsupported,
     /// The compiler failed, or the emulator made a report.
     Error,
-    /// Fails, and PoCL does not pass it either.
+    /// Fails, and is listed as one that right code need not pass.
     Doubtful,
 }
 
@@ -49,7 +52,7 @@ pub fn judge(options: &Options) -> Result<bool> {
             for (module, findings) in modules.iter().zip(findings) {
                 for Finding { verdict, cases, message } in findings {
                     counts[verdict as usize] += cases;
-                    if verdict != Verdict::Pass {
+                    if !matches!(verdict, Verdict::Pass | Verdict::Doubtful) {
                         println!("{} {set}/{}{message}", format!("{verdict:?}").to_uppercase(), module.name);
                     }
                 }
@@ -66,8 +69,8 @@ pub fn judge(options: &Options) -> Result<bool> {
     Ok(passed)
 }
 
-fn is_doubtful(module: &Module, index: usize) -> bool {
-    let mut lines = DOUBTFUL.lines().filter_map(|line| line.split_once(' '));
+fn is_listed(list: &str, module: &Module, index: usize) -> bool {
+    let mut lines = list.lines().filter_map(|line| line.split_once(' '));
     lines.any(|(name, cases)| name == module.name && cases.split(' ').any(|case| case.parse() == Ok(index)))
 }
 
@@ -75,35 +78,43 @@ fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> 
     let source = std::fs::read_to_string(&module.source)?;
     let cases = header::parse(&source).with_context(|| format!("cannot read {}", module.source.display()))?;
     let device = &mut Emulator::default();
-    let program =
-        match toolchain.compile(module).and_then(|bytes| Ok(Program::load(device, CodeObject::parse(&bytes)?)?)) {
-            Ok(program) => program,
-            Err(error) => {
-                let verdict = if tools::is_unsupported(&error) { Verdict::Unsupported } else { Verdict::Error };
-                return Ok(vec![Finding { verdict, cases: cases.len(), message: format!(": {error:#}") }]);
-            }
-        };
+    let program = match toolchain
+        .compile(module)
+        .and_then(|path| Ok(Program::load(device, CodeObject::parse(&std::fs::read(path)?)?)?))
+    {
+        Ok(program) => program,
+        Err(error) => {
+            let verdict = if tools::is_unsupported(&error) { Verdict::Unsupported } else { Verdict::Error };
+            return Ok(vec![Finding { verdict, cases: cases.len(), message: format!(": {error:#}") }]);
+        }
+    };
     let findings = cases.iter().enumerate().map(|(index, case)| {
-        let (verdict, cause) = match run_case(device, &program, case) {
+        let room = if is_listed(OVERRUNS, module, index) { OVERRUN_ROOM } else { 0 };
+        let (verdict, cause) = match run_case(device, &program, case, room) {
             Ok(None) => (Verdict::Pass, String::new()),
             Ok(Some(difference)) => (Verdict::Wrong, difference),
             Err(error) => (Verdict::Error, format!("{error:#}")),
         };
-        let verdict = if verdict != Verdict::Pass && is_doubtful(module, index) { Verdict::Doubtful } else { verdict };
+        let verdict =
+            if verdict != Verdict::Pass && is_listed(DOUBTFUL, module, index) { Verdict::Doubtful } else { verdict };
         Finding { verdict, cases: 1, message: format!("#{index} ({}): {cause}", case.name) }
     });
     Ok(findings.collect())
 }
 
 /// Gives the first value that is wrong.
-fn run_case(device: &mut Emulator, program: &Program, case: &Case) -> Result<Option<String>> {
+fn run_case(device: &mut Emulator, program: &Program, case: &Case, room: usize) -> Result<Option<String>> {
     let kernel = program.code_object().kernel(case.kernel.as_deref())?;
     let (mut arguments, mut expectations) = (Vec::new(), Vec::new());
     for (index, parameter) in kernel.parameters().enumerate() {
         let [input, output] = [&case.inputs, &case.outputs].map(|list| list.iter().rfind(|entry| entry.0 == index));
         let mut allocate = |data: &Data| {
             let bytes = if input.is_some() { data.to_bytes() } else { vec![UNWRITTEN; data.to_bytes().len()] };
-            let address = device.allocate(&format!("argument {index}"), &bytes, Protection::ReadWrite)?;
+            let address = device.allocate(
+                &format!("argument {index}"),
+                &[bytes, vec![0; room]].concat(),
+                Protection::ReadWrite,
+            )?;
             if let Some((_, Argument::Buffer(expected) | Argument::Image(expected, _))) = output {
                 expectations.push((index, address, expected));
             }

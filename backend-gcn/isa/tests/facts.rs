@@ -1,0 +1,117 @@
+//! Known encodings and texts, refusals, and round trips. `cargo judges encoding` holds the whole table against LLVM.
+
+use wavesmith_isa::Opcode::*;
+use wavesmith_isa::metadata::{Argument, KernelMetadata, Metadata};
+use wavesmith_isa::*;
+
+fn gfx900() -> Target {
+    "gfx900".parse().unwrap()
+}
+
+fn v(number: u16) -> Operand {
+    Operand::vgpr(number, 1)
+}
+
+fn s(number: u16) -> Operand {
+    Operand::sgpr(number, 1)
+}
+
+#[test]
+fn instructions_have_their_words_and_text() {
+    let wait = WaitCounts { lgkm: 0, ..WaitCounts::NONE }.pack(Generation::Gfx9);
+    let cases: [(Instruction, &[u32], &str); 4] = [
+        (Instruction::new(SWaitcnt, &[], &[]).with_immediate(wait), &[0xbf8c_c07f], "s_waitcnt lgkmcnt(0)"),
+        (Instruction::new(VMovB32, &[v(1)], &[Operand::integer(65)]), &[0x7e02_02ff, 65], "v_mov_b32_e32 v1, 0x41"),
+        (
+            Instruction::new(SLoadDwordx2, &[Operand::sgpr(0, 2)], &[Operand::sgpr(4, 2)]).with_offset(8),
+            &[0xc006_0002, 8],
+            "s_load_dwordx2 s[0:1], s[4:5], 0x8",
+        ),
+        (
+            Instruction::new(GlobalStoreDword, &[], &[Operand::vgpr(0, 2), v(2)]),
+            &[0xdc70_8000, 0x007f_0200],
+            "global_store_dword v[0:1], v2, off",
+        ),
+    ];
+    for (instruction, words, text) in cases {
+        assert_eq!(instruction.encode(&gfx900()).unwrap().words(), words);
+        assert_eq!(Instruction::decode(words, &gfx900()), Ok(instruction));
+        assert_eq!(instruction.display(&gfx900()).to_string(), text);
+    }
+    assert_eq!(Instruction::new(SBranch, &[], &[]).display(&gfx900()).with_symbol(&".L1").to_string(), "s_branch .L1");
+}
+
+#[test]
+fn illegal_instructions_name_their_fault() {
+    let cause = |opcode, defs: &[Operand], uses: &[Operand]| {
+        Instruction::new(opcode, defs, uses).validate(&gfx900()).map_err(|illegal| illegal.cause)
+    };
+    assert_eq!(cause(VFmaF32, &[v(0)], &[s(0), s(0), v(0)]), Ok(()));
+    assert_eq!(cause(VFmaF32, &[v(0)], &[s(0), s(1), v(0)]), Err(Illegal::ConstantBus));
+    assert_eq!(cause(VCndmaskB32, &[v(0)], &[s(0), v(0), Operand::VCC]), Err(Illegal::ConstantBus));
+    assert_eq!(cause(VAddF32, &[v(0)], &[v(0), s(0)]), Err(Illegal::Use(1, "must be a VGPR in this form")));
+    assert_eq!(cause(VMulLoU32, &[v(0)], &[v(0), Operand::Literal(99)]), Err(Illegal::Use(1, "cannot be a literal")));
+    assert_eq!(cause(SMovB64, &[Operand::sgpr(1, 2)], &[Operand::EXEC]), Err(Illegal::Def(0, "is not aligned")));
+    assert_eq!(cause(VLshlB32, &[v(0)], &[v(0), v(0)]), Err(Illegal::NoSuchOpcode));
+}
+
+#[test]
+fn commuting_twice_changes_nothing() {
+    for &opcode in Opcode::ALL {
+        let Some(commuted) = opcode.info().commuted else { continue };
+        assert_eq!(commuted.info().commuted, Some(opcode));
+        assert_eq!(opcode.info().uses[0], opcode.info().uses[1], "{opcode:?}");
+    }
+}
+
+#[test]
+fn inline_constants_depend_on_the_type() {
+    assert!(inline_constant(1f32.to_bits().into(), ValueType::B32).is_some());
+    assert!(inline_constant(1f32.to_bits().into(), ValueType::F64).is_none());
+    assert!(inline_constant(0x3c00, ValueType::F16).is_some());
+    assert!(inline_constant(0x3c00, ValueType::B16).is_none());
+    assert_eq!(inline_constant(0xfff0, ValueType::B16), Some(Operand::integer(-16)));
+    assert!(inline_constant(0xffff_ffff, ValueType::B64).is_none());
+}
+
+#[test]
+fn targets_parse_print_and_refuse() {
+    let target: Target = "gfx900:xnack-".parse().unwrap();
+    assert_eq!((target.to_string().as_str(), target.elf_flags()), ("gfx900:xnack-", 0x22c));
+    assert_eq!(Target::from_elf_flags(0x22c), Ok(target));
+    assert!("gfx090".parse::<Target>().unwrap_err().to_string().contains("did you mean 'gfx900'? the choices are"));
+    assert!("fiji:xnack+".parse::<Target>().is_err());
+    assert_eq!([24, 25, 84, 256].map(|vgprs| target.processor.occupancy_with_vgprs(vgprs)), [10, 9, 3, 1]);
+}
+
+#[test]
+fn a_descriptor_survives_its_bytes() {
+    let user_sgprs = UserSgprs::PRIVATE_SEGMENT_BUFFER | UserSgprs::KERNARG_SEGMENT_PTR;
+    let descriptor = KernelDescriptor {
+        entry_offset: -256,
+        user_sgprs,
+        next_free_vgpr: 8,
+        next_free_sgpr: 12,
+        ..Default::default()
+    };
+    let bytes = descriptor.to_bytes(&gfx900(), CodeObjectVersion::V5);
+    assert_eq!(descriptor.resources_1(&gfx900()), 0x00af_0041);
+    assert_eq!(KernelDescriptor::from_bytes(&bytes, &gfx900()), Ok(descriptor));
+    assert_eq!(user_sgprs.position(UserSgprs::KERNARG_SEGMENT_PTR), Some(4));
+}
+
+#[test]
+fn metadata_survives_message_pack_and_stays_text_in_yaml() {
+    let named = |name: &str| Argument { name: Some(name.into()), ..Argument::default() };
+    let mut metadata = Metadata::new(&gfx900(), CodeObjectVersion::V5);
+    let arguments = ["n", "12", "it's", "a\n;"].map(named).to_vec();
+    metadata.kernels.push(KernelMetadata { arguments, name: "k".into(), ..Default::default() });
+    let bytes = metadata.to_message_pack();
+    assert_eq!(Metadata::from_message_pack(&bytes).as_ref(), Ok(&metadata));
+    assert!((0..bytes.len()).all(|length| Metadata::from_message_pack(&bytes[..length]).is_err()));
+    let mut yaml = String::new();
+    metadata.write_yaml(&mut yaml).unwrap();
+    for spelling in ["!str n", "!str '12'", "'it''s'", r#""a\x0A\x3B""#] {
+        assert!(yaml.contains(&format!("      - .name:           {spelling}\n")), "{spelling} in {yaml}");
+    }
+}

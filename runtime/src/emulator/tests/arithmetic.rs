@@ -1,0 +1,145 @@
+//! Arithmetic against the host's, and the coverage of the instruction table.
+
+use super::*;
+use crate::FaultKind;
+use wavesmith_isa::{Flags, Format, Generation, OperandClass, SdwaSelect, SdwaUnused, ValueType};
+
+/// Puts `sources` in v1 up and 0xaaaa_bbbb in v8, and gives v8 after `instruction`.
+fn result_of(instruction: Instruction, sources: &[u32]) -> u32 {
+    let moves = (1..).zip(sources).map(|(number, &bits)| mov(v(number), Operand::Literal(bits)));
+    run(&moves.chain([mov(v(8), Operand::Literal(0xaaaa_bbbb)), instruction, store(v(8))]).collect::<Vec<_>>())[0]
+}
+
+fn plain(opcode: Opcode, sources: &[u32]) -> u32 {
+    result_of(op(opcode, &[v(8)], &[v(1), v(2), v(3)][..sources.len()]), sources)
+}
+
+#[test]
+fn edge_values() {
+    let (one, quiet, signalling) = (1f32.to_bits(), 0x7fc0_0000, 0x7f80_0001);
+    let cases: [(Opcode, &[u32], u32); 12] = [
+        (VMinF32, &[quiet, one], one),
+        (VMinF32, &[signalling, one], 0x7fc0_0001),
+        (VMaxF32, &[1 << 31, 0], 0),
+        (VMadF32, &[1, one, 0], 0),
+        (VFmaF32, &[1, one, 0], 1),
+        (VFractF32, &[(-1e-20f32).to_bits()], one - 1),
+        (VCvtI32F32, &[1e20f32.to_bits()], i32::MAX as u32),
+        (VBfeI32, &[0x0f00, 8, 4], u32::MAX),
+        (VPermB32, &[0x4433_2211, 0x8877_6655, 0x0c09_0400], 0x00ff_1155),
+        (VAddU16, &[0x1_ffff, 2], 1),
+        (VMadU16, &[2, 3, 4], 0xaaaa_000a),
+        (VPkAddF16, &[0x3c00_4000, 0x3c00_4000], 0x4000_4400),
+    ];
+    for (opcode, sources, expected) in cases {
+        assert_eq!(plain(opcode, sources), expected, "{opcode:?} {sources:x?}");
+    }
+}
+
+#[test]
+fn modifiers_select_and_place() {
+    let mut sdwa = op(VAddU32, &[v(8)], &[v(1), v(2)]).with_form(Form::Sdwa);
+    let fields = &mut sdwa.modifiers.sdwa;
+    (fields.sources, fields.sign_extend) = ([SdwaSelect::Byte1, SdwaSelect::Word1], 1);
+    (fields.destination, fields.unused) = (SdwaSelect::Word1, SdwaUnused::Preserve);
+    assert_eq!(result_of(sdwa, &[0xff00, 0x0010_0000]), 0x000f_bbbb);
+    let mut mix = op(VMadMixhiF16, &[v(8)], &[v(1), v(2), int(0)]);
+    (mix.modifiers.op_sel, mix.modifiers.op_sel_hi, mix.modifiers.neg) = (1, 1, 2);
+    assert_eq!(result_of(mix, &[0x4000_0000, 2f32.to_bits()]), 0xc400_bbbb);
+    let mut saturating = e64(VSubU32, &[v(8)], &[v(1), v(2)]);
+    saturating.modifiers.clamp = true;
+    assert_eq!(result_of(saturating, &[1, 2]), 0);
+}
+
+/// The sequence that AMD gives for a correctly rounded quotient, v1 over v2.
+fn division() -> Vec<Instruction> {
+    let fma = |destination, a, b, c, neg| {
+        let mut instruction = op(VFmaF32, &[v(destination)], &[v(a), v(b), v(c)]);
+        instruction.modifiers.neg = neg;
+        instruction
+    };
+    vec![
+        mov(v(9), Operand::Literal(1f32.to_bits())),
+        op(VDivScaleF32, &[v(3), Operand::sgpr(12, 2)], &[v(2), v(2), v(1)]),
+        op(VDivScaleF32, &[v(4), Operand::VCC], &[v(1), v(2), v(1)]),
+        op(VRcpF32, &[v(5)], &[v(3)]),
+        fma(6, 3, 5, 9, 1),
+        fma(5, 6, 5, 5, 0),
+        op(VMulF32, &[v(6)], &[v(4), v(5)]),
+        fma(7, 3, 6, 4, 1),
+        fma(6, 7, 5, 6, 0),
+        fma(7, 3, 6, 4, 1),
+        op(VDivFmasF32, &[v(7)], &[v(7), v(5), v(6)]),
+        op(VDivFixupF32, &[v(7)], &[v(7), v(2), v(1)]),
+        store(v(7)),
+    ]
+}
+
+#[test]
+fn division_is_correctly_rounded_at_every_scale() {
+    // Lane by lane the denominator steps through the exponents.
+    const STEP: u32 = 0x01fe_3779;
+    for (numerator, first) in
+        (0..256u32).map(|index| (index.wrapping_mul(0x0080_9e37), index.wrapping_mul(0x0001_f123)))
+    {
+        let operands = [
+            mov(v(1), Operand::Literal(numerator)),
+            mov(s(12), Operand::Literal(STEP)),
+            op(VMulLoU32, &[v(2)], &[s(12), v(0)]),
+            op(VAddU32, &[v(2)], &[Operand::Literal(first), v(2)]),
+        ];
+        for (lane, bits) in (0..).zip(run(&[&operands[..], &division()].concat())) {
+            let (above, below) = (f32::from_bits(numerator), f32::from_bits(first + lane * STEP));
+            let (actual, expected) = (f32::from_bits(bits), above / below);
+            assert!(
+                bits == expected.to_bits() || actual.is_nan() && expected.is_nan(),
+                "{above:e} / {below:e}: {actual:e}"
+            );
+        }
+    }
+}
+
+/// Any instance will do: only a report of "not supported" counts.
+fn sample(opcode: Opcode, target: &Target) -> Instruction {
+    let (info, mut instruction) = (opcode.info(), op(opcode, &[], &[]));
+    for (position, slot) in info.uses.iter().enumerate().rev() {
+        instruction.uses[position] = match (slot.class, instruction.use_dwords(position, target)) {
+            (_, 0) => OFF,
+            _ if slot.value_type == ValueType::LaneMask => Operand::VCC,
+            (OperandClass::Literal, _) => Operand::Literal(0),
+            (OperandClass::ScalarSource, _) => int(0),
+            (OperandClass::Sgpr, dwords) => Operand::sgpr(0, dwords),
+            (_, dwords) => Operand::vgpr(0, dwords),
+        };
+    }
+    for (position, slot) in info.defs.iter().enumerate() {
+        instruction.defs[position] = match (slot.class, instruction.def_dwords(position, target)) {
+            (_, 0) => OFF,
+            _ if slot.value_type == ValueType::LaneMask => Operand::VCC,
+            (OperandClass::Sgpr, dwords) => Operand::sgpr(0, dwords),
+            (_, dwords) => Operand::vgpr(8, dwords),
+        };
+    }
+    instruction
+}
+
+#[test]
+fn every_instruction_executes_but_those_documented() {
+    let lacking = ["_src2", "_gws", "ordered", "condxchg", "s_scratch", "fork", "join", "s_rfe", "sendmsg", "sethalt"];
+    let lacking = [&lacking[..], &["setkill", "setvskip", "endpgm_saved", "screen_partition"]].concat();
+    let target = "gfx900".parse().unwrap();
+    let bench = Bench { options: EmulatorOptions { checks: false, instruction_budget: 100 }, ..Bench::default() };
+    for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(Generation::Gfx9)) {
+        let name = opcode.info().mnemonic;
+        // These need a resource or a register id that means something.
+        if opcode.format() == Format::Mimg
+            || name.contains("format")
+            || name.contains("etreg") && opcode.has(Flags::IMMEDIATE)
+        {
+            continue;
+        }
+        let result = bench.run(&[sample(opcode, &target)]);
+        let is_refused = matches!(&result, Err(Error::Fault(fault)) if fault.kind == FaultKind::NotSupported);
+        assert_eq!(is_refused, lacking.iter().any(|part| name.contains(part)), "{name}: {result:?}");
+    }
+}

@@ -1,0 +1,134 @@
+//! Each check fires on the fault, and is silent once it is mended.
+
+use super::*;
+use crate::FaultKind::{self, *};
+use wavesmith_isa::{Dpp, Generation, WaitCounts};
+
+fn verdict_on(bench: &Bench, body: &[Instruction]) -> Option<FaultKind> {
+    match bench.run(body) {
+        Ok(_) => None,
+        Err(Error::Fault(fault)) => Some(fault.kind),
+        Err(other) => panic!("{other}"),
+    }
+}
+
+fn verdict(body: &[Instruction]) -> Option<FaultKind> {
+    verdict_on(&Bench::default(), body)
+}
+
+fn wait_for(vector_memory: u8, lgkm: u8) -> Instruction {
+    control(SWaitcnt, WaitCounts { vector_memory, lgkm, ..WaitCounts::NONE }.pack(Generation::Gfx9) as i16)
+}
+
+#[test]
+fn vector_loads_return_in_order() {
+    let with = |count, read| verdict(&[load(v(1)), load(v(2)), wait_for(count, 15), store(read)]);
+    assert_eq!([with(1, v(1)), with(1, v(2)), with(2, v(1))], [None, Some(MissingWait), Some(MissingWait)]);
+    assert_eq!(verdict(&[load(v(1)), load(v(1))]), None);
+    assert_eq!(verdict(&[load(v(1)), mov(v(1), int(0))]), Some(MissingWait));
+}
+
+#[test]
+fn scalar_loads_return_in_any_order() {
+    let scalar = |destination| op(SLoadDword, &[destination], &[BUFFER, OFF]);
+    let with = |count| verdict(&[scalar(s(12)), scalar(s(13)), wait_for(63, count), mov(v(1), s(12))]);
+    assert_eq!([with(1), with(0)], [Some(MissingWait), None]);
+    let lds = op(DsReadB32, &[v(1)], &[OFFSET]);
+    assert_eq!(verdict(&[lds, scalar(s(12)), wait_for(63, 1), store(v(1))]), Some(MissingWait));
+}
+
+#[test]
+fn wait_states_are_counted() {
+    let mut dpp = op(VMovB32, &[v(2)], &[v(1)]).with_form(Form::Dpp);
+    dpp.modifiers.dpp = Dpp { control: 0x111, row_mask: 15, bank_mask: 15, bound_control: true };
+    let read_lane = op(VReadfirstlaneB32, &[s(12)], &[v(0)]);
+    let pairs = [
+        (mov(v(1), v(0)), dpp, 2),
+        (op(VCmpxEqU32, &[Operand::VCC], &[v(0), v(0)]), dpp, 5),
+        (op(VCmpEqU32, &[Operand::VCC], &[v(0), v(0)]), op(VDivFmasF32, &[v(1)], &[v(0); 3]), 4),
+        (read_lane, op(VReadlaneB32, &[s(13)], &[v(0), s(12)]), 4),
+        (read_lane, op(BufferLoadDword, &[v(1)], &[OFF, SCRATCH, s(12)]), 5),
+        (op(BufferStoreDwordx4, &[], &[Operand::vgpr(4, 4), OFF, SCRATCH, int(0)]), mov(v(7), int(0)), 1),
+        (mov(Operand::M0, int(0)), op(SMovrelsB32, &[s(12)], &[s(0)]), 1),
+    ];
+    for (first, second, needed) in pairs {
+        let with = |count: usize| verdict(&[vec![first], vec![control(SNop, 0); count], vec![second]].concat());
+        assert_eq!([with(needed - 1), with(needed)], [Some(MissingWaitState), None], "{:?}", second.opcode);
+        assert_eq!(verdict(&[first, control(SNop, needed as i16 - 1), second]), None);
+    }
+}
+
+#[test]
+fn a_clause_must_survive_replay() {
+    let clause = [load(v(1)), load(OFFSET)];
+    assert_eq!(verdict(&clause), Some(UnreplayableClause));
+    assert_eq!(verdict(&[load(v(1)), control(SNop, 0), load(OFFSET)]), None);
+    assert_eq!(verdict_on(&Bench { target: "gfx900:xnack-", ..Bench::default() }, &clause), None);
+}
+
+#[test]
+fn poison_is_reported_only_where_it_matters() {
+    let load_through_v1 = op(GlobalLoadDword, &[v(2)], &[v(1), BUFFER]);
+    let after = |instruction| verdict(&[instruction, load_through_v1]);
+    assert_eq!(after(mov(v(1), v(9))), Some(Poison));
+    assert_eq!(after(op(VAndB32, &[v(1)], &[int(4), v(9)])), Some(Poison));
+    assert_eq!(after(op(VAndB32, &[v(1)], &[int(0), v(9)])), None);
+    assert_eq!(after(e64(VCndmaskB32, &[v(1)], &[v(9), OFFSET, Operand::EXEC])), None);
+    assert_eq!(verdict(&[store(v(9))]), None);
+    assert_eq!(verdict(&[op(SCmpEqU32, &[], &[s(14), int(5)]), control(SCbranchScc1, 0)]), Some(Poison));
+    let mask_by = |source| {
+        verdict(&[op(VCmpEqU32, &[Operand::VCC], &[int(5), source]), op(SAndSaveexecB64, &[BUFFER], &[Operand::VCC])])
+    };
+    assert_eq!([mask_by(v(9)), mask_by(v(0))], [Some(Poison), None]);
+}
+
+#[test]
+fn poison_passes_through_lds_and_the_scalar_cache() {
+    let use_v1 = op(GlobalLoadDword, &[v(2)], &[v(1), BUFFER]);
+    assert_eq!(verdict(&[op(DsReadB32, &[v(1)], &[OFFSET]), wait(), use_v1]), Some(Poison));
+    let reload = [op(SLoadDword, &[s(12)], &[BUFFER, OFF]), wait(), mov(v(1), s(12)), use_v1];
+    assert_eq!(verdict(&reload), None);
+    assert_eq!(verdict(&[&[store(v(0)), wait()], &reload[..]].concat()), Some(Poison));
+}
+
+#[test]
+fn accesses_stay_in_bounds() {
+    let lds = |offset| op(DsWriteB32, &[], &[OFFSET, v(0)]).with_offset(offset);
+    let scratch = |offset| op(BufferStoreDword, &[], &[v(0), OFF, SCRATCH, int(0)]).with_offset(offset);
+    assert_eq!(verdict(&[lds(256), scratch(12)]), None);
+    for stray in [lds(260), scratch(16), store(v(0)).with_offset(4), load(v(1)).with_offset(-4)] {
+        assert_eq!(verdict(&[stray]), Some(OutOfBounds), "{:?}", stray.opcode);
+    }
+    let read_only = Bench { protection: Protection::ReadOnly, ..Bench::default() };
+    assert_eq!(verdict_on(&read_only, &[store(v(0))]), Some(WriteToReadOnly));
+}
+
+#[test]
+fn registers_stay_within_the_descriptor() {
+    assert_eq!(verdict(&[mov(s(19), int(0)), mov(v(15), int(0))]), None);
+    assert_eq!(verdict(&[mov(s(20), int(0))]), Some(RegisterBeyondCount));
+    assert_eq!(verdict(&[mov(v(16), int(0))]), Some(RegisterBeyondCount));
+}
+
+#[test]
+fn runs_end() {
+    assert_eq!(verdict(&[control(SBranch, -1)]), Some(BudgetExhausted));
+    assert_eq!(verdict(&[control(SBranch, 100)]), Some(IllegalInstruction));
+    assert_eq!(verdict(&[control(STrap, 2)]), Some(Trap));
+}
+
+#[test]
+fn checks_can_be_turned_off() {
+    let bench = Bench { options: EmulatorOptions { checks: false, ..EmulatorOptions::default() }, ..Bench::default() };
+    assert_eq!(verdict_on(&bench, &[load(v(1)), store(v(1)), op(DsWriteB32, &[], &[v(9), v(0)])]), None);
+}
+
+#[test]
+fn a_report_says_where() {
+    assert_eq!(
+        Bench::default().run(&[store(v(0)).with_offset(8)]).unwrap_err().to_string(),
+        "out of bounds: write of 4 bytes at offset 256 of the buffer, which has 256 bytes\n  \
+         in kernel 'test', work-group (0, 0, 0), wave 0, lane 62\n  \
+         at 0x18 <test+0x18>: global_store_dword v15, v0, s[10:11] offset:8"
+    );
+}

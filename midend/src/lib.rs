@@ -1,1 +1,19 @@
 //! Analyses and IR to IR passes.
+//!
+//! Code generation calls [`lower_module`] once, then [`lower_function`] on each function, in parallel if it likes.
+
+pub mod analysis;
+mod control_flow;
+mod dead_code;
+mod lower;
+mod pipeline;
+mod rewrite;
+mod target;
+
+pub use control_flow::Region;
+pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
+pub use lower::lds::LdsLayout;
+pub use pipeline::{
+    Hooks, LoweredFunction, LoweredModule, PassEvent, lower_function, lower_module, pass_names, run_pass,
+};
+pub use target::{DenormalMode, Target};

@@ -1,0 +1,179 @@
+//! Natural loops, and the nesting tree that orders the blocks around them.
+//!
+//! The nesting tree is the dominator tree, except that a block whose immediate dominator is in a loop that it is not
+//! in hangs from the header of the outermost such loop. Its preorder is topological and keeps each loop contiguous.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use wavesmith_frontend::ir::{Adjacency, Block, Body, Cfg, DominatorTree};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Loop(u32);
+entity_impl!(Loop, "loop");
+
+#[derive(Clone, Debug)]
+pub struct LoopData {
+    pub header: Block,
+    pub parent: Option<Loop>,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+    /// False for an endless loop.
+    pub has_exit: bool,
+    /// The number of blocks, those of inner loops included.
+    size: u32,
+}
+
+pub struct LoopNest {
+    pub cfg: Cfg,
+    pub dominators: DominatorTree,
+    /// Inner loops come before the loops around them.
+    pub loops: PrimaryMap<Loop, LoopData>,
+    innermost: SecondaryMap<Block, Option<Loop>>,
+    /// The reachable blocks, in the nesting tree's preorder.
+    pub order: Vec<Block>,
+    place: Vec<u32>,
+    inner_children: Adjacency,
+    children_after_loop: Adjacency,
+}
+
+impl LoopNest {
+    /// `None` if some cycle has more than one entry.
+    pub fn new(body: &Body) -> Option<LoopNest> {
+        let cfg = Cfg::new(body);
+        let dominators = DominatorTree::new(&cfg);
+        if !LoopNest::is_reducible(body, &cfg, &dominators) {
+            return None;
+        }
+        let mut nest = LoopNest {
+            cfg,
+            dominators,
+            loops: PrimaryMap::new(),
+            innermost: SecondaryMap::new(),
+            order: Vec::with_capacity(body.layout.len()),
+            place: vec![u32::MAX; body.blocks.len()],
+            inner_children: Adjacency::default(),
+            children_after_loop: Adjacency::default(),
+        };
+        nest.find_loops();
+        nest.build_tree(body);
+        nest.find_exits(body);
+        Some(nest)
+    }
+
+    pub(crate) fn is_reducible(body: &Body, cfg: &Cfg, dominators: &DominatorTree) -> bool {
+        let mut passed = vec![false; body.blocks.len()];
+        cfg.reverse_postorder().all(|block| {
+            passed[block.index()] = true;
+            body.successors(block).iter().all(|&next| !passed[next.index()] || dominators.dominates(next, block))
+        })
+    }
+
+    /// Walks back from each header's latches, stepping over inner loops by their headers.
+    fn find_loops(&mut self) {
+        let mut outermost: SecondaryMap<Loop, Option<Loop>> = SecondaryMap::new();
+        let mut pending = Vec::new();
+        for &header in &self.cfg.walk.postorder {
+            pending.extend(
+                self.cfg.predecessors(header).iter().filter(|&&block| self.dominators.dominates(header, block)),
+            );
+            if pending.is_empty() {
+                continue;
+            }
+            let new = self.loops.push(LoopData { header, parent: None, depth: 1, has_exit: false, size: 1 });
+            self.innermost[header] = Some(new);
+            while let Some(mut block) = pending.pop() {
+                if let Some(first) = self.innermost[block] {
+                    let mut inner = first;
+                    while let Some(outer) = outermost[inner].filter(|_| inner != new) {
+                        outermost[inner] = Some(new);
+                        inner = outer;
+                    }
+                    if inner == new {
+                        continue;
+                    }
+                    (outermost[inner], self.loops[inner].parent) = (Some(new), Some(new));
+                    self.loops[new].size += self.loops[inner].size;
+                    block = self.loops[inner].header;
+                } else {
+                    self.innermost[block] = Some(new);
+                    self.loops[new].size += 1;
+                }
+                pending.extend(self.cfg.predecessors(block).iter().filter(|&&block| self.cfg.is_reachable(block)));
+            }
+        }
+        for inner in self.loops.keys().rev() {
+            self.loops[inner].depth = 1 + self.depth(self.loops[inner].parent);
+        }
+    }
+
+    fn depth(&self, of: Option<Loop>) -> u32 {
+        of.map_or(0, |of| self.loops[of].depth)
+    }
+
+    /// The loops that hold `block`'s immediate dominator but not `block`, innermost first.
+    pub(crate) fn loops_left_before(&self, block: Block) -> impl Iterator<Item = Loop> {
+        let around = self.loop_headed_by(block).map_or(self.innermost[block], |own| self.loops[own].parent);
+        let first = self.dominators.immediate_dominator(block).and_then(|dominator| self.innermost[dominator]);
+        std::iter::successors(first, |&inner| self.loops[inner].parent).take_while(move |&left| Some(left) != around)
+    }
+
+    fn build_tree(&mut self, body: &Body) {
+        let (mut inner, mut after) = (Vec::new(), Vec::new());
+        for block in self.cfg.reverse_postorder() {
+            match self.loops_left_before(block).last() {
+                Some(left) => after.push((self.loops[left].header, block)),
+                None => inner.extend(self.dominators.immediate_dominator(block).map(|dominator| (dominator, block))),
+            }
+        }
+        self.inner_children = Adjacency::new(body.blocks.len(), &inner);
+        self.children_after_loop = Adjacency::new(body.blocks.len(), &after);
+        let mut pending = vec![body.entry()];
+        while let Some(block) = pending.pop() {
+            self.place[block.index()] = self.order.len() as u32;
+            self.order.push(block);
+            pending.extend(self.inner_children.of(block).iter().chain(self.children_after_loop.of(block)).rev());
+        }
+    }
+
+    fn find_exits(&mut self, body: &Body) {
+        for &block in &self.order {
+            // An inner loop always has an exit, towards the latch of the loop around it.
+            let outermost = std::iter::successors(self.innermost[block], |&inner| self.loops[inner].parent).last();
+            if let Some(outermost) = outermost {
+                self.loops[outermost].has_exit |=
+                    body.successors(block).iter().any(|&next| !self.contains(outermost, next));
+            }
+        }
+        self.loops.values_mut().for_each(|data| data.has_exit |= data.parent.is_some());
+    }
+
+    pub fn innermost_loop(&self, block: Block) -> Option<Loop> {
+        self.innermost[block]
+    }
+
+    pub fn loop_headed_by(&self, block: Block) -> Option<Loop> {
+        self.innermost[block].filter(|&own| self.loops[own].header == block)
+    }
+
+    /// The block's index in `order`.
+    pub fn place(&self, block: Block) -> u32 {
+        self.place[block.index()]
+    }
+
+    pub fn blocks(&self, of: Loop) -> &[Block] {
+        &self.order[self.place(self.loops[of].header) as usize..][..self.loops[of].size as usize]
+    }
+
+    pub fn contains(&self, of: Loop, block: Block) -> bool {
+        self.place(block).wrapping_sub(self.place(self.loops[of].header)) < self.loops[of].size
+    }
+
+    /// The block's children in the nesting tree that are in all the loops that it is in, in topological order.
+    pub(crate) fn inner_children(&self, block: Block) -> &[Block] {
+        self.inner_children.of(block)
+    }
+
+    /// A header's children in the nesting tree that are outside its loop, in topological order.
+    pub(crate) fn children_after_loop(&self, block: Block) -> &[Block] {
+        self.children_after_loop.of(block)
+    }
+}

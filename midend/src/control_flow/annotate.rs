@@ -1,0 +1,198 @@
+//! Marks divergent regions with `llvm.amdgcn.if`, `else`, `if.break`, `loop` and `end.cf`, which selection turns
+//! into changes of `exec`.
+//!
+//! In the pipeline the structurizer names the regions. Run alone, the pass finds them by the shape of the branches,
+//! as LLVM's does; on input that is not structured, what it marks is then of no use to selection.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{Block, Body, Builder, CallSite, Cfg, Context, Inst, Instruction, Op, Type, Value};
+
+use super::{Region, insert_at_end};
+use crate::analysis::{LoopNest, Uniformity};
+use crate::pipeline::Unit;
+
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    if !unit.is_structured {
+        let nest = super::structurize::analyse(unit)?;
+        unit.lowered.uniformity = Uniformity::new(unit.module, unit.function, unit.body, &nest);
+        unit.lowered.regions = find_regions(unit.module, unit.body, &nest, &unit.lowered.uniformity);
+    }
+    if unit.lowered.regions.is_empty() {
+        return Ok(());
+    }
+    let mut annotator = Annotator {
+        context: unit.module,
+        cfg: Cfg::new(unit.body),
+        body: unit.body,
+        uniformity: &mut unit.lowered.uniformity,
+        mask_type: unit.target.mask_type(),
+        masks: SecondaryMap::new(),
+    };
+    for region in &mut unit.lowered.regions {
+        annotator.open(region);
+    }
+    annotator.close_all();
+    Ok(())
+}
+
+struct Annotator<'a> {
+    context: &'a Context,
+    body: &'a mut Body,
+    cfg: Cfg,
+    uniformity: &'a mut Uniformity,
+    mask_type: Type,
+    /// The lanes that each join or exit must switch on again.
+    masks: SecondaryMap<Block, Option<Value>>,
+}
+
+impl Annotator<'_> {
+    fn call(&mut self, block: Block, intrinsic: Intrinsic, ty: Type, arguments: &[Value]) -> Inst {
+        insert_at_end(self.body, block, Op::Intrinsic(intrinsic, CallSite::PLAIN), ty, arguments)
+    }
+
+    fn set_condition(&mut self, block: Block, condition: Inst) {
+        let branch = self.body.terminator(block);
+        self.body[branch].operands[0] = condition.into();
+        self.uniformity.mark_divergent(condition);
+        self.uniformity.mark_divergent(branch);
+    }
+
+    fn condition(&self, block: Block) -> Value {
+        self.body[self.body.terminator(block)].operands[0]
+    }
+
+    fn open(&mut self, region: &mut Region) {
+        match *region {
+            Region::Else { branch, join } => {
+                let holds_only_phis = self.body.phis(branch).len() + 1 == self.body[branch].insts.len();
+                match self.masks[branch].take_if(|_| holds_only_phis) {
+                    Some(mask) => self.open_branch(branch, join, Intrinsic::AmdgcnElse, mask),
+                    None => {
+                        *region = Region::If { branch, join };
+                        self.open(region);
+                    }
+                }
+            }
+            Region::If { branch, join } => self.open_branch(branch, join, Intrinsic::AmdgcnIf, self.condition(branch)),
+            Region::Loop { header, latch, exit } => {
+                let position = self.body[self.body.terminator(latch)].position;
+                let finished = self.body.insert(
+                    header,
+                    0,
+                    Instruction { position, ..Instruction::new(Op::Phi, self.mask_type, &[]) },
+                );
+                let now_finished = self.call(
+                    latch,
+                    Intrinsic::AmdgcnIfBreak,
+                    self.mask_type,
+                    &[self.condition(latch), finished.into()],
+                );
+                for &from in self.cfg.predecessors(header) {
+                    let mask =
+                        if from == latch { now_finished.into() } else { self.context.zero(self.mask_type).into() };
+                    self.body[finished].add_incoming(from, mask);
+                }
+                let all_finished = self.call(latch, Intrinsic::AmdgcnLoop, Type::I1, &[now_finished.into()]);
+                self.set_condition(latch, all_finished);
+                self.masks[exit] = Some(now_finished.into());
+            }
+        }
+    }
+
+    fn open_branch(&mut self, branch: Block, join: Block, intrinsic: Intrinsic, argument: Value) {
+        let pair =
+            self.call(branch, intrinsic, self.context.struct_type(&[Type::I1, self.mask_type], false), &[argument]);
+        let [taken, mask] = [(0, Type::I1), (1, self.mask_type)].map(|(index, ty)| {
+            insert_at_end(
+                self.body,
+                branch,
+                Op::ExtractValue,
+                ty,
+                &[pair.into(), self.context.int(Type::I32, index).into()],
+            )
+        });
+        self.set_condition(branch, taken);
+        self.masks[join] = Some(mask.into());
+    }
+
+    fn close_all(&mut self) {
+        for (block, mask) in self.masks.iter().filter_map(|(block, mask)| Some((block, (*mask)?))) {
+            let end = Instruction::new(Op::Intrinsic(Intrinsic::AmdgcnEndCf, CallSite::PLAIN), Type::VOID, &[mask]);
+            let position = self.body[self.body.terminator(block)].position;
+            self.body.insert(block, self.body.phis(block).len(), Instruction { position, ..end });
+        }
+    }
+}
+
+/// Walks depth first. A divergent branch whose second successor is new opens a region that ends there, unless another
+/// is still open when the walk arrives; one whose second successor dominates it closes a loop.
+fn find_regions(context: &Context, body: &mut Body, nest: &LoopNest, uniformity: &Uniformity) -> Vec<Region> {
+    let mut regions = Vec::new();
+    // Each open region, as its index and the block where it ends.
+    let mut open: Vec<(usize, Block)> = Vec::new();
+    let mut visited = SecondaryMap::<Block, bool>::new();
+    let mut pending = vec![body.entry()];
+    let mut closed = Vec::new();
+    while let Some(block) = pending.pop() {
+        if std::mem::replace(&mut visited[block], true) {
+            continue;
+        }
+        let branch = body.terminator(block);
+        pending.extend(body[branch].blocks.iter().rev());
+        let ended = open.pop_if(|region| region.1 == block).map(|region| region.0);
+        closed.extend(ended);
+        let (&[first, second], true) = (&body[branch].blocks[..], uniformity.is_divergent(branch)) else { continue };
+        if !visited[second] {
+            let is_else = ended.is_some_and(
+                |ended| matches!(regions[ended], Region::If { branch, .. } if is_else_flow(body, block, branch)),
+            );
+            open.push((regions.len(), second));
+            regions.push(if is_else {
+                Region::Else { branch: block, join: second }
+            } else {
+                Region::If { branch: block, join: second }
+            });
+        } else if nest.loop_headed_by(second).is_some_and(|own| nest.contains(own, block)) {
+            open.push((regions.len(), first));
+            regions.push(Region::Loop { header: second, latch: block, exit: first });
+        }
+    }
+    let mut is_closed = vec![false; regions.len()];
+    closed.into_iter().for_each(|index| is_closed[index] = true);
+    for (region, is_closed) in regions.iter_mut().zip(is_closed) {
+        let (Region::If { branch, join }
+        | Region::Else { branch, join }
+        | Region::Loop { latch: branch, exit: join, .. }) = region;
+        if !is_closed {
+            // A block that is in no layout takes the `end.cf` of a region that never ends.
+            *join = split_edge(context, body, None, *join);
+        } else if !nest.dominators.dominates(*branch, *join) {
+            *join = split_edge(context, body, Some(*branch), *join);
+        }
+    }
+    regions
+}
+
+/// Whether `flow` branches on a phi that is true exactly when it is entered from `branch`.
+fn is_else_flow(body: &Body, flow: Block, branch: Block) -> bool {
+    body.definition(body[body.terminator(flow)].operands[0]).is_some_and(|phi| {
+        let expected = |from| if from == branch { Value::TRUE } else { Value::FALSE };
+        phi.op == Op::Phi && phi.parent == flow && phi.incoming().all(|(from, value)| value == expected(from))
+    })
+}
+
+fn split_edge(context: &Context, body: &mut Body, from: Option<Block>, to: Block) -> Block {
+    let name = from.map(|from| format!("{}.{}_crit_edge", body.name(body[from].name), body.name(body[to].name)));
+    let block = body.add_block(&name.unwrap_or_default());
+    body.layout.pop();
+    Builder::new(context, body, block).br(to);
+    if let Some(from) = from {
+        let (branch, place) = (body.terminator(from), body.layout.iter().position(|&other| other == from));
+        body[branch].blocks.iter_mut().filter(|target| **target == to).for_each(|target| *target = block);
+        body.rename_predecessor(to, from, block);
+        body.layout.insert(place.map_or(0, |place| place + 1), block);
+    }
+    block
+}

@@ -1,0 +1,28 @@
+//! Deletes every instruction that no side effect depends on, cycles of phis included. Blocks stay as they are.
+
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::Body;
+
+use crate::analysis::InstSet;
+use crate::pipeline::Unit;
+
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    sweep(unit.body);
+    Ok(())
+}
+
+pub(crate) fn sweep(body: &mut Body) {
+    let mut live = InstSet::with_capacity(body.insts.len());
+    let mut pending = Vec::new();
+    for root in body.all_insts().filter(|&inst| body[inst].has_side_effects()) {
+        pending.extend(live.insert(root).then_some(root));
+        while let Some(inst) = pending.pop() {
+            pending.extend(
+                body[inst].operands.iter().filter_map(|operand| operand.as_inst()).filter(|&used| live.insert(used)),
+            );
+        }
+    }
+    for &block in &body.layout {
+        body.blocks[block].insts.retain(|&inst| live.contains(inst));
+    }
+}

@@ -1,0 +1,105 @@
+//! Leaves only simple constants in a function: expressions become instructions, an LDS variable becomes an `inttoptr`
+//! of its address, and an alias becomes what it stands for.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use wavesmith_frontend::ir::{
+    Block, Builder, CastOp, Constant, ConstantKind, Declarations, GlobalId, GlobalKind, Inst, Op, Value,
+};
+use wavesmith_frontend::{Diagnostic, Result};
+
+use super::lds::{LdsLayout, is_lds};
+use crate::pipeline::Unit;
+use crate::rewrite::{Outcome, rewrite};
+
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    let (module, body) = (unit.module, &mut *unit.body);
+    let is_compound = |operand: &Value| operand.as_constant().is_some_and(|constant| needs_expansion(module, constant));
+    let mut expander =
+        Expander { module, lds: &unit.lowered_module.lds, function: unit.function, made: FxHashMap::default() };
+    let mut phi_inputs: SecondaryMap<Block, Vec<(Inst, usize)>> = SecondaryMap::new();
+    rewrite(
+        module,
+        body,
+        |_, instruction| instruction.operands.iter().any(is_compound),
+        |builder, inst| {
+            for index in 0..builder.body[inst].operands.len() {
+                let user = &builder.body[inst];
+                match user.operands[index].as_constant() {
+                    Some(_) if user.op == Op::Phi => phi_inputs[user.blocks[index]].push((inst, index)),
+                    Some(constant) => builder.body[inst].operands[index] = expander.expand(builder, constant)?,
+                    None => {}
+                }
+            }
+            Ok(Outcome::Keep)
+        },
+    )?;
+    for (block, inputs) in phi_inputs.iter().filter(|entry| !entry.1.is_empty()) {
+        let terminator = body.terminator(block);
+        body[block].insts.pop();
+        let mut builder = Builder::new(module, body, block);
+        for &(phi, index) in inputs {
+            builder.position = builder.body[phi].position;
+            if let Some(constant) = builder.body[phi].operands[index].as_constant() {
+                builder.body[phi].operands[index] = expander.expand(&mut builder, constant)?;
+            }
+        }
+        builder.keep(terminator);
+    }
+    Ok(())
+}
+
+#[inline]
+fn needs_expansion(module: &Declarations, constant: Constant) -> bool {
+    match &module.constant_data(constant).kind {
+        ConstantKind::Expression { .. } => true,
+        &ConstantKind::Global(global) => {
+            is_lds(module, global) || matches!(module[global].kind, GlobalKind::Alias(_) | GlobalKind::IFunc(_))
+        }
+        ConstantKind::Aggregate(members) => members.iter().any(|&member| needs_expansion(module, member)),
+        _ => false,
+    }
+}
+
+struct Expander<'a> {
+    module: &'a Declarations,
+    lds: &'a LdsLayout,
+    function: GlobalId,
+    /// Reused only within a block, which keeps live ranges short.
+    made: FxHashMap<(Block, Constant), Value>,
+}
+
+impl Expander<'_> {
+    fn expand(&mut self, builder: &mut Builder<'_>, constant: Constant) -> Result<Value> {
+        if !needs_expansion(self.module, constant) {
+            return Ok(constant.into());
+        }
+        if let Some(&value) = self.made.get(&(builder.block, constant)) {
+            return Ok(value);
+        }
+        let data = self.module.constant_data(constant);
+        let mut expand_all = |members: &[Constant]| {
+            members.iter().map(|&member| self.expand(builder, member)).collect::<Result<Vec<_>>>()
+        };
+        let value = match &data.kind {
+            ConstantKind::Expression { op, flags, operands } => {
+                let operands = expand_all(operands)?;
+                builder.emit_with_flags(*op, *flags, data.ty, &operands)
+            }
+            ConstantKind::Aggregate(members) => {
+                let members = expand_all(members)?;
+                builder.assemble(data.ty, &members)
+            }
+            &ConstantKind::Global(global) => match (&self.module[global].kind, self.lds.address(self.function, global))
+            {
+                (&GlobalKind::Alias(target), _) => self.expand(builder, target)?,
+                (GlobalKind::IFunc(_), _) => return Err(Diagnostic::unsupported(builder.position, "an ifunc")),
+                (_, Some(address)) => builder.cast(CastOp::IntToPtr, builder.i32(address), data.ty),
+                (_, None) => constant.into(),
+            },
+            _ => constant.into(),
+        };
+        self.made.insert((builder.block, constant), value);
+        Ok(value)
+    }
+}

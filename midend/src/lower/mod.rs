@@ -1,0 +1,7 @@
+//! Lowering of what is particular to a kernel's environment: its arguments, LDS and constants.
+
+pub(crate) mod check;
+pub(crate) mod constants;
+pub(crate) mod kernel_arguments;
+pub(crate) mod lds;
+pub(crate) mod scalar_loads;

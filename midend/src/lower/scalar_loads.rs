@@ -1,0 +1,108 @@
+//! Finds the loads that may go through the scalar cache, which does not see vector stores: those at a uniform address
+//! whose memory nothing can have written since the launch.
+//!
+//! Needs structured control flow, in which a path of the graph leads from whatever the wave ran earlier.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Properties;
+use wavesmith_frontend::ir::{Block, Body, CastOp, Declarations, Instruction, Op, Symbol, Value, address_space};
+
+use crate::analysis::InstSet;
+use crate::pipeline::Unit;
+
+/// How many address computations are looked through to find a pointer's object.
+const MAX_POINTER_STEPS: usize = 12;
+
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    if !unit.is_structured {
+        return Ok(());
+    }
+    let (module, body) = (unit.module, &*unit.body);
+    let mut scalar_loads = InstSet::default();
+    // Loads that are scalar unless a write can come before their block.
+    let mut undecided = Vec::new();
+    let mut after_write: Vec<Block> = Vec::new();
+    for &block in &body.layout {
+        let mut is_written = false;
+        for &inst in &body[block].insts {
+            let instruction = &body[inst];
+            match instruction.op {
+                Op::Load(access) if access.is_simple() => {
+                    let address = instruction.operands[0];
+                    match module.address_space(body.value_type(module, address)) {
+                        _ if unit.lowered.uniformity.is_divergent(inst) => {}
+                        Some(address_space::CONSTANT | address_space::CONSTANT_32BIT) => _ = scalar_loads.insert(inst),
+                        Some(address_space::GLOBAL) if is_never_written(unit, instruction) => {
+                            _ = scalar_loads.insert(inst)
+                        }
+                        Some(address_space::GLOBAL) if !is_written => undecided.push(inst),
+                        _ => {}
+                    }
+                }
+                _ => is_written = is_written || may_change_global_memory(module, body, instruction),
+            }
+        }
+        if is_written {
+            after_write.extend(body.successors(block));
+        }
+    }
+    if module[unit.function].is_kernel() && !undecided.is_empty() {
+        let mut is_clobbered = SecondaryMap::<Block, bool>::new();
+        while let Some(block) = after_write.pop() {
+            if !std::mem::replace(&mut is_clobbered[block], true) {
+                after_write.extend(body.successors(block));
+            }
+        }
+        undecided
+            .into_iter()
+            .filter(|&load| !is_clobbered[body[load].parent])
+            .for_each(|load| _ = scalar_loads.insert(load));
+    }
+    unit.lowered.scalar_loads = scalar_loads;
+    Ok(())
+}
+
+/// Acquiring counts, as it shows what others have written.
+fn may_change_global_memory(module: &Declarations, body: &Body, instruction: &Instruction) -> bool {
+    match (instruction.op, instruction.memory_access()) {
+        (Op::Call(_) | Op::Fence(..) | Op::VaArg, _) => true,
+        (Op::Intrinsic(intrinsic, _), _) => intrinsic.has(Properties::WRITES_MEMORY),
+        (_, Some((_, access))) if access.ordering.is_some_and(|ordering| ordering.acquires()) => true,
+        (Op::Load(_), _) | (_, None) => false,
+        (_, Some((address, _))) => !matches!(
+            module.address_space(body.value_type(module, address)),
+            Some(address_space::LOCAL | address_space::PRIVATE)
+        ),
+    }
+}
+
+fn is_never_written(unit: &Unit<'_>, load: &Instruction) -> bool {
+    let module = unit.module;
+    if module
+        .attachments(load.metadata)
+        .iter()
+        .any(|entry| matches!(entry.0, Symbol::INVARIANT_LOAD | Symbol::NO_CLOBBER))
+    {
+        return true;
+    }
+    let object = underlying_object(unit.body, load.operands[0]);
+    if let Some(global) = module.as_global(object) {
+        return module[global].as_variable().is_some_and(|variable| variable.is_constant);
+    }
+    unit.lowered.kernel_arguments.arguments.iter().position(|argument| argument.value == Some(object)).is_some_and(
+        |index| {
+            let has = |name| module.has_attribute(module.function(unit.function).attributes.parameter(index), name);
+            has(Symbol::NOALIAS) && (has(Symbol::READONLY) || has(Symbol::READNONE))
+        },
+    )
+}
+
+fn underlying_object(body: &Body, pointer: Value) -> Value {
+    let base = |&pointer: &Value| {
+        let definition = body.definition(pointer)?;
+        matches!(definition.op, Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast))
+            .then(|| definition.operands[0])
+    };
+    std::iter::successors(Some(pointer), base).take(MAX_POINTER_STEPS).last().unwrap_or(pointer)
+}

@@ -112,13 +112,13 @@ impl<'a> Dispatch<'a> {
     }
 
     fn work(&self) -> Result<Statistics, (u64, Box<Fault>)> {
-        let (mut lds, mut alu, mut total) = (ShadowedMemory::default(), Box::new(Alu::new()), Statistics::default());
+        let (mut alu, mut total) = (Box::new(Alu::new()), Statistics::default());
         loop {
             let group = self.next_group.fetch_add(1, Relaxed);
             if group >= self.stop_at.load(Relaxed) {
                 return Ok(total);
             }
-            lds.reset(self.options.checks);
+            let mut lds = ShadowedMemory::new(self.options.checks);
             total += self.run_group(group, &mut lds, &mut alu).map_err(|fault| {
                 self.stop_at.fetch_min(group, Relaxed);
                 (group, fault)

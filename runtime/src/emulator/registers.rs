@@ -9,6 +9,15 @@ pub(super) const LANES: usize = 64;
 /// One VGPR.
 pub(super) type Row = [u32; LANES];
 
+const LANE_BITS: [u32; 32] = {
+    let (mut bits, mut lane) = ([0; 32], 0);
+    while lane < 32 {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    bits
+};
+
 /// The lanes whose bits are set, lowest first.
 pub(super) fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -46,7 +55,14 @@ impl Vgpr {
         if mask == u64::MAX {
             self.values = *row;
         } else {
-            lanes(mask).for_each(|lane| self.values[lane] = row[lane]);
+            let halves =
+                self.values.chunks_exact_mut(32).zip(row.chunks_exact(32)).zip([mask as u32, (mask >> 32) as u32]);
+            for ((old, new), mask) in halves {
+                // Written with no branch, so that it becomes vector code.
+                for ((old, new), bit) in old.iter_mut().zip(new).zip(&LANE_BITS) {
+                    *old ^= (*old ^ new) & u32::from(mask & bit != 0).wrapping_neg();
+                }
+            }
         }
     }
 }

@@ -73,7 +73,7 @@ pub(super) fn is_mostly_poison(poison: u64, bits: u32) -> bool {
 }
 
 /// LDS, or one lane's scratch. It starts as poison, and takes host memory only as far as it is used.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct ShadowedMemory {
     values: Vec<u8>,
     poison: Vec<u8>,
@@ -84,10 +84,8 @@ impl ShadowedMemory {
     /// An access always moves this many bytes, which is faster than moving just its own.
     const WINDOW: usize = 16;
 
-    pub fn reset(&mut self, tracks_poison: bool) {
-        self.values.clear();
-        self.poison.clear();
-        self.fresh_poison = if tracks_poison { 0xff } else { 0 };
+    pub fn new(tracks_poison: bool) -> Self {
+        Self { values: Vec::new(), poison: Vec::new(), fresh_poison: if tracks_poison { 0xff } else { 0 } }
     }
 
     #[inline]
@@ -97,9 +95,14 @@ impl ShadowedMemory {
             self.values.resize(end.next_multiple_of(64), JUNK_BYTE);
             self.poison.resize(self.values.len(), self.fresh_poison);
         }
-        let [value, poison] = [&mut self.values, &mut self.poison]
-            .map(|bytes| bytes[start..].first_chunk_mut().expect("the memory has just been grown"));
-        Shadowed { value, poison }
+        Shadowed { value: &mut self.values[start..], poison: &mut self.poison[start..] }
+            .map(|bytes| bytes.first_chunk_mut().expect("the memory has just been grown"))
+    }
+
+    /// [`ShadowedMemory::read`] and [`ShadowedMemory::write`] for the usual case, which is several times faster so.
+    #[inline]
+    pub fn dwords(&mut self, address: u32) -> Shadowed<&mut [[u8; 4]]> {
+        self.window(address).map(|window| window.as_chunks_mut().0)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use super::checks::Checks;
 use super::code::{Step, Unit};
 use super::dispatch::Dispatch;
 use super::fault::{Checked, FaultKind, fault, in_lane};
-use super::registers::Registers;
+use super::registers::{LANES, Registers};
 use super::shadow::{ShadowedMemory, depends_on_poison};
 use super::vector::Alu;
 use crate::device::Statistics;
@@ -30,7 +30,7 @@ pub(super) struct Wave {
     /// Whether `s_set_gpr_idx_on` is in force.
     pub indexes_vgprs: bool,
     pub scratch_address: u64,
-    /// One for each lane, made on first use.
+    /// One for each lane.
     pub scratch: Vec<ShadowedMemory>,
     pub checks: Option<Box<Checks>>,
     /// Instructions issued, an `s_nop` counting for as many as it stands for.
@@ -48,7 +48,7 @@ impl Wave {
             float_mode,
             indexes_vgprs: false,
             scratch_address,
-            scratch: Vec::new(),
+            scratch: vec![ShadowedMemory::new(checks); LANES],
             checks: checks.then(|| Box::new(Checks::new(&dispatch.code.target, dispatch.sgprs))),
             clock: 0,
         }

@@ -5,9 +5,9 @@ use crate::corpus::{Module, Selection, USUAL_SETS};
 use crate::tools::{self, llvm};
 use anyhow::{Context, Result, ensure};
 use object::read::elf::{ElfFile64, SectionHeader};
-use object::{Endianness, Object, ObjectSymbol};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionKind};
 use std::collections::BTreeMap;
-use std::path::Path;
+
 use std::process::{Command, Stdio};
 use wait4::Wait4;
 use wavesmith_isa::metadata::Metadata;
@@ -16,6 +16,8 @@ use wavesmith_isa::metadata::Metadata;
 struct Measurement {
     cpu_seconds: f64,
     peak_bytes: f64,
+    /// All the code, the functions that kernels call included.
+    text_bytes: f64,
     /// By name: VGPRs, and the bytes of the kernel's own code.
     kernels: BTreeMap<String, [f64; 2]>,
 }
@@ -24,10 +26,8 @@ pub fn run(selection: &Selection) -> Result<()> {
     tools::require_llvm()?;
     let binary = tools::wavesmith(true)?;
     println!("Wavesmith over llc-22 -O2 for {PROCESSOR}, on one thread; below 1 is better.");
-    println!(
-        "Time is the sum of CPU time, memory the greatest peak; VGPRs and code are geometric means over kernels.\n"
-    );
-    println!("set              modules  kernels  ours (s)  llc (s)    time  memory   VGPRs    code");
+    println!("Time and .text are sums, memory the greatest peak, VGPRs and code geometric means over kernels.\n");
+    println!("set              modules  kernels  ours (s)  llc (s)    time  memory   VGPRs    code   .text");
     let mut left_out = Vec::new();
     for set in selection.sets_or(&USUAL_SETS) {
         let (modules, mut pairs) = (selection.modules(set)?, Vec::new());
@@ -52,6 +52,7 @@ pub fn run(selection: &Selection) -> Result<()> {
 fn print_row(set: &str, modules: usize, pairs: &[[Measurement; 2]]) {
     let [our_time, their_time] = [0, 1].map(|side| pairs.iter().fold(0.0, |sum, pair| sum + pair[side].cpu_seconds));
     let [our_peak, their_peak] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side].peak_bytes).fold(0.0, f64::max));
+    let [our_text, their_text] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side].text_bytes).sum::<f64>());
     let kernels: Vec<_> = pairs
         .iter()
         .flat_map(|[ours, theirs]| ours.kernels.iter().filter_map(|(name, own)| Some((own, theirs.kernels.get(name)?))))
@@ -61,10 +62,8 @@ fn print_row(set: &str, modules: usize, pairs: &[[Measurement; 2]]) {
         (logarithms / kernels.len() as f64).exp()
     });
     let (compiled, time, memory) = (format!("{}/{modules}", pairs.len()), our_time / their_time, our_peak / their_peak);
-    println!(
-        "{set:<15} {compiled:>8} {:>8} {our_time:>9.2} {their_time:>8.2} {time:>7.3} {memory:>7.3} {vgprs:>7.3} {code:>7.3}",
-        kernels.len()
-    );
+    let ratios = [time, memory, vgprs, code, our_text / their_text].map(|ratio| format!(" {ratio:>7.3}")).concat();
+    println!("{set:<15} {compiled:>8} {:>8} {our_time:>9.2} {their_time:>8.2}{ratios}", kernels.len());
 }
 
 fn measure(compiler: &mut Command, module: &Module) -> Result<Measurement> {
@@ -72,16 +71,18 @@ fn measure(compiler: &mut Command, module: &Module) -> Result<Measurement> {
     compiler.args(["-O2", &format!("-mcpu={PROCESSOR}"), "-filetype=obj", "-o"]).arg(&object).arg(&module.ir);
     let usage = compiler.stderr(Stdio::null()).spawn()?.wait4()?;
     ensure!(usage.status.success(), "cannot compile {}", module.ir.display());
+    let bytes = std::fs::read(object)?;
+    let file = ElfFile64::<Endianness>::parse(bytes.as_slice())?;
+    let code = file.sections().filter(|section| section.kind() == SectionKind::Text);
     Ok(Measurement {
         cpu_seconds: (usage.rusage.utime + usage.rusage.stime).as_secs_f64(),
         peak_bytes: usage.rusage.maxrss as f64,
-        kernels: kernel_figures(&object)?,
+        text_bytes: code.map(|section| section.size() as f64).sum(),
+        kernels: kernel_figures(&file)?,
     })
 }
 
-fn kernel_figures(path: &Path) -> Result<BTreeMap<String, [f64; 2]>> {
-    let bytes = std::fs::read(path)?;
-    let file = ElfFile64::<Endianness>::parse(bytes.as_slice())?;
+fn kernel_figures(file: &ElfFile64<'_, Endianness>) -> Result<BTreeMap<String, [f64; 2]>> {
     let mut notes =
         file.elf_section_table().iter().filter_map(|section| section.notes(file.endian(), file.data()).ok()?);
     let note = notes.next().map(|mut notes| notes.next()).transpose()?.flatten().context("no metadata note")?;

@@ -36,6 +36,15 @@ pub enum Action {
 }
 
 impl Action {
+    /// For a load or store of whole dwords, whether it is a load.
+    pub fn moves_dwords(self) -> Option<bool> {
+        match self {
+            Self::Load { bytes: 4.., .. } => Some(true),
+            Self::Store { bytes: 4.., .. } => Some(false),
+            _ => None,
+        }
+    }
+
     pub fn of(opcode: Opcode) -> Self {
         let words: Vec<&str> = opcode.info().mnemonic.split('_').collect();
         let has = |word: &str| words.contains(&word);

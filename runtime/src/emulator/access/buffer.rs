@@ -73,42 +73,27 @@ impl Machine<'_> {
             let own_offset = if modifiers.idxen { address >> 32 } else { address } as u32;
             let index = modifiers.idxen.then_some(address as u32);
             let position = Position { lane, index, offset: own_offset.wrapping_add_signed(modifiers.offset) };
+            if let (Some(is_load), Some(register)) = (action.moves_dwords(), destination.register().or(data.register()))
+            {
+                // Each dword is swizzled, and checked against the range, by itself.
+                return (0..register.dwords).try_for_each(|dword| {
+                    let position = Position { offset: position.offset.wrapping_add(4 * u32::from(dword)), ..position };
+                    let location = machine.buffer_location(&resource, position, 4)?;
+                    machine.move_dwords(is_load, location, register.part(dword, 1), lane)
+                });
+            }
             let data = machine.wave.registers.lane(data, lane);
             let result = match action {
                 Action::Formatted { .. } => {
                     machine.transfer_formatted(instruction, action, &resource, position, data)?
                 }
-                _ => machine.transfer_dwords(action, &resource, position, data)?,
+                Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. } => {
+                    machine.transfer(action, machine.buffer_location(&resource, position, bytes)?, data)?
+                }
+                Action::Other => return not_supported(instruction.opcode.info().mnemonic),
             };
             machine.deliver(action, destination, lane, result);
             Ok(())
-        })
-    }
-
-    /// Each dword of a longer load or store is swizzled, and checked against the range, by itself.
-    #[inline]
-    fn transfer_dwords(
-        &mut self,
-        action: Action,
-        resource: &BufferResource,
-        position: Position,
-        data: Shadowed<u128>,
-    ) -> Checked<Shadowed<u128>> {
-        let (piece, bytes, count) = match action {
-            Action::Load { bytes: bytes @ 8.., signed, part } => {
-                (Action::Load { bytes: 4, signed, part }, 4, bytes / 4)
-            }
-            Action::Store { bytes: bytes @ 8.., part } => (Action::Store { bytes: 4, part }, 4, bytes / 4),
-            Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. } => {
-                (action, bytes, 1)
-            }
-            Action::Formatted { .. } | Action::Other => return not_supported("this instruction"),
-        };
-        (0..count).try_fold(Shadowed::default(), |result: Shadowed<u128>, dword| {
-            let position = Position { offset: position.offset.wrapping_add(4 * dword), ..position };
-            let location = self.buffer_location(resource, position, bytes)?;
-            let piece = self.transfer(piece, location, data.map(|bits| bits >> (32 * dword)))?;
-            Ok(result.join(piece, |result, piece| result | piece << (32 * dword)))
         })
     }
 

@@ -32,6 +32,17 @@ impl Machine<'_> {
         let is_pair = opcode.has(Flags::TWO_OFFSETS);
         let is_strided = is_pair && opcode.info().mnemonic.contains("st64");
         let unit = if is_pair { bytes * if is_strided { 64 } else { 1 } } else { 1 };
+        let data = destination.register().or(first.register());
+        if let (Some(is_load), Some(address), Some(data)) = (action.moves_dwords(), address.register(), data) {
+            let dwords = (bytes / 4) as u8;
+            let (first, second) = (data.part(0, dwords), second.register().unwrap_or(data.part(dwords, dwords)));
+            return self.for_each_lane(|machine, lane| {
+                let address = machine.wave.registers.vgpr(address, 0).get(lane).defined("the address")?;
+                let at = |offset: u32| Location::Lds(address.wrapping_add(offset * unit));
+                machine.move_dwords(is_load, at(modifiers.offset as u32), first, lane)?;
+                if is_pair { machine.move_dwords(is_load, at(modifiers.offset1.into()), second, lane) } else { Ok(()) }
+            });
+        }
         self.for_each_lane(|machine, lane| {
             let registers = &machine.wave.registers;
             let address = registers.lane(address, lane).defined("the address")? as u32;

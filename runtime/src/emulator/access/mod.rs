@@ -19,7 +19,7 @@ use super::wave::Machine;
 pub(super) use action::Action;
 use action::Part;
 use atomic::Atomic;
-use wavesmith_isa::{Format, Instruction, Operand};
+use wavesmith_isa::{Format, Instruction, Operand, Register};
 
 #[derive(Clone, Copy)]
 enum Location {
@@ -74,6 +74,36 @@ impl Machine<'_> {
         }
     }
 
+    /// One lane's load into `register`, or store from it, of whole dwords: most accesses, with none of the generality.
+    #[inline(always)]
+    fn move_dwords(&mut self, is_load: bool, location: Location, register: Register, lane: usize) -> Checked {
+        let bytes = 4 * u32::from(register.dwords);
+        let (memory, address) = match location {
+            Location::Lds(address) if address.saturating_add(bytes) <= self.dispatch.packet.group_segment_size => {
+                (&mut *self.lds, address)
+            }
+            Location::Scratch { lane, offset } if offset.saturating_add(bytes) <= self.dispatch.scratch_bytes => {
+                (&mut self.wave.scratch[lane], offset)
+            }
+            _ if is_load => {
+                return self
+                    .read(location, bytes)
+                    .map(|data| self.wave.registers.set_lane(register.into(), lane, data));
+            }
+            _ => return self.write(location, bytes, self.wave.registers.lane(register.into(), lane)),
+        };
+        let Shadowed { value: values, poison } = memory.dwords(address);
+        let vgprs = &mut self.wave.registers.vector[register.number().into()..][..register.dwords.into()];
+        for (vgpr, (value, poison)) in vgprs.iter_mut().zip(values.iter_mut().zip(poison)) {
+            if is_load {
+                vgpr.set(lane, Shadowed { value: *value, poison: *poison }.map(u32::from_le_bytes));
+            } else {
+                Shadowed { value: *value, poison: *poison } = vgpr.get(lane).map(u32::to_le_bytes);
+            }
+        }
+        Ok(())
+    }
+
     /// Puts what [`Machine::transfer`] gave in a lane's destination, if there is one.
     #[inline]
     fn deliver(&mut self, action: Action, destination: Operand, lane: usize, data: Shadowed<u128>) {
@@ -97,10 +127,6 @@ impl Machine<'_> {
         let (memory, address, size, name) = match location {
             Location::Lds(address) => (&mut *self.lds, address, self.dispatch.packet.group_segment_size, "LDS"),
             Location::Scratch { lane, offset } => {
-                if self.wave.scratch.is_empty() {
-                    self.wave.scratch.resize_with(LANES, ShadowedMemory::default);
-                    self.wave.scratch.iter_mut().for_each(|memory| memory.reset(checks));
-                }
                 (&mut self.wave.scratch[lane], offset, self.dispatch.scratch_bytes, "the work-item's scratch")
             }
             Location::Global(_) | Location::Nowhere => return Ok(None),

@@ -36,7 +36,7 @@ class Clang:
 
     def bare(self, language: str) -> list[str]:
         """Version 5.2.3 of the libraries has no code object v6."""
-        common = [CLANG, *"-O2 -emit-llvm -S -w -mcode-object-version=5".split()]
+        common = [CLANG, *["-O2", "-emit-llvm", "-S", "-w", "-mcode-object-version=5"]]
         if language == "hip":
             return common + f"""-x hip --offload-arch={self.cpu} --cuda-device-only -std=c++17 -fuse-cuid=none
                 --hip-version=5.2.0 -Wno-missing-template-arg-list-after-template-kw""".split()
@@ -90,7 +90,7 @@ def piglit_jobs(folder: str, is_chosen: Callable[[int], bool]) -> Iterator[Job]:
     for path in (path for index, path in enumerate(paths) if is_chosen(index)):
         text = read(path)
         keys = "build_options|clc_version_min|program_source_file"
-        config = dict(re.findall(rf"^\s*({keys})\s*:\s*([^#\n]*)", text, re.M))
+        config = dict(re.findall(rf"^\s*({keys})\s*:\s*([^#\n]*)", text, re.MULTILINE))
         flags = config.get("build_options", "").split()
         if config.get("clc_version_min", "").strip() == "20":
             flags.append("-cl-std=CL2.0")

@@ -67,9 +67,10 @@ impl Waits {
         for &register in &step.reads {
             self.require_settled(register, None, "read")?;
         }
-        // Two loads that return in order may share a destination.
+        // Two loads that return in order may share a destination; a flat one may go either way.
         let own_order = match step.instruction.opcode.format() {
             Format::Ds => Some(Completion::Lds),
+            Format::Flat => None,
             format => format.is_vector_memory().then_some(Completion::VectorMemory),
         };
         step.writes.iter().try_for_each(|&register| self.require_settled(register, own_order, "overwritten"))

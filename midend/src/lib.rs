@@ -5,6 +5,8 @@
 pub mod analysis;
 mod control_flow;
 mod dead_code;
+mod expand;
+mod legalize;
 mod lower;
 mod pipeline;
 mod rewrite;

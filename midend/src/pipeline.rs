@@ -7,7 +7,7 @@ use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Inst, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result, print_function, print_module, verify, verify_function};
 
 use crate::analysis::{InstSet, Uniformity};
-use crate::{KernelArgumentLayout, LdsLayout, Region, Target, control_flow, dead_code, lower};
+use crate::{KernelArgumentLayout, LdsLayout, Region, Target, control_flow, dead_code, expand, legalize, lower};
 
 enum Run {
     Module(fn(&mut Module, &Target, &mut LoweredModule) -> Result<()>),
@@ -27,6 +27,8 @@ const PASSES: &[Pass] = &[
     Pass { name: "lower-switch", run: Run::Function(control_flow::switch::run) },
     Pass { name: "expand-constants", run: Run::Function(lower::constants::run) },
     Pass { name: "amdgpu-lower-kernel-arguments", run: Run::Function(lower::kernel_arguments::run) },
+    Pass { name: "expand-operations", run: Run::Function(expand::run) },
+    Pass { name: "legalize-types", run: Run::Function(legalize::run) },
     Pass { name: "fix-irreducible", run: Run::Function(control_flow::irreducible::run) },
     Pass { name: "structurizecfg", run: Run::Function(control_flow::structurize::run) },
     Pass { name: "si-annotate-control-flow", run: Run::Function(control_flow::annotate::run) },

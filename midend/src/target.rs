@@ -13,6 +13,8 @@ pub struct Target {
     pub lds_float_add: bool,
     /// Global memory has an atomic `f32` addition that returns the old value.
     pub global_float_add: bool,
+    /// The sine and cosine instructions need their argument reduced first.
+    pub reduced_trigonometric_range: bool,
 }
 
 impl Default for Target {
@@ -24,6 +26,7 @@ impl Default for Target {
             kernel_argument_offset: 0,
             lds_float_add: true,
             global_float_add: false,
+            reduced_trigonometric_range: false,
         }
     }
 }

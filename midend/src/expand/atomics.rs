@@ -1,0 +1,241 @@
+//! Leaves only the atomics that the machine has. The rest become `cmpxchg` loops on whole words, and those on
+//! private memory, which no other lane sees, plain accesses.
+
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::IntPredicate::{Eq, Ne, Uge};
+use wavesmith_frontend::ir::{
+    Access, Align, AtomicOrdering, BinaryOp, CastOp, Inst, Instruction, Op, RmwOp, Type, Value, address_space, low_bits,
+};
+use wavesmith_frontend::{Diagnostic, Result};
+
+use super::Expander;
+use crate::rewrite::Outcome;
+
+#[inline]
+pub(super) fn is_wanted(instruction: &Instruction) -> bool {
+    instruction.memory_access().is_some_and(|(_, access)| access.ordering.is_some())
+}
+
+/// The aligned word that holds an atomic's value.
+#[derive(Clone, Copy)]
+struct Word {
+    address: Value,
+    access: Access,
+    ty: Type,
+    value_type: Type,
+    /// For a value smaller than the word, its distance from the word's lowest bit.
+    shift: Option<Value>,
+}
+
+impl Expander<'_, '_> {
+    pub(super) fn atomic(&mut self, inst: Inst, instruction: &Instruction) -> Result<Outcome> {
+        let module = self.module;
+        let (address, access) = instruction.memory_access().expect("an atomic accesses memory");
+        let operands = &instruction.operands[..];
+        let ty = match instruction.op {
+            Op::Load(_) => instruction.ty,
+            Op::Store(_) => self.type_of(operands[0]),
+            _ => self.type_of(operands[1]),
+        };
+        let space = module.address_space(self.type_of(address));
+        if space == Some(address_space::PRIVATE) {
+            return self.private_atomic(
+                inst,
+                instruction,
+                Access { volatile: access.volatile, ..Access::aligned(access.align) },
+            );
+        }
+        if module.store_size(ty) > access.align.bytes().min(8) {
+            return Err(Diagnostic::unsupported(
+                self.position,
+                "an atomic access that is misaligned or wider than 64 bits",
+            ));
+        }
+        let is_word = matches!(ty, Type::I32 | Type::I64);
+        let value = match instruction.op {
+            Op::CmpXchg(_, failure) if !is_word => {
+                let word = self.word_of(address, ty, access);
+                let members = self.compare_exchange(word, operands[1], operands[2], failure);
+                self.assemble(instruction.ty, &members)
+            }
+            Op::AtomicRmw(RmwOp::Xchg, _) if !is_word && module.bit_size(ty) >= 32 => {
+                let bits = self.bits_of(operands[1]);
+                let old = self.builder.emit(instruction.op, self.builder.type_of(bits), &[address, bits]);
+                self.of_bits(old, ty)
+            }
+            Op::AtomicRmw(op, _) if !self.has_instruction(op, ty, space) => {
+                let word = self.word_of(address, ty, access);
+                self.update_in_loop(word, op, operands[1])?
+            }
+            _ => return Ok(Outcome::Keep),
+        };
+        Ok(Outcome::Replace(value))
+    }
+
+    fn has_instruction(&self, op: RmwOp, ty: Type, space: Option<u32>) -> bool {
+        match (op, ty, space) {
+            (RmwOp::FAdd, Type::FLOAT, Some(address_space::LOCAL)) => self.target.lds_float_add,
+            (RmwOp::FAdd, Type::FLOAT, Some(address_space::GLOBAL)) => self.target.global_float_add,
+            (RmwOp::FMin | RmwOp::FMax, Type::FLOAT, Some(address_space::LOCAL)) => true,
+            (RmwOp::Nand | RmwOp::USubCond | RmwOp::USubSat, ..) => false,
+            _ => matches!(ty, Type::I32 | Type::I64),
+        }
+    }
+
+    fn private_atomic(&mut self, inst: Inst, instruction: &Instruction, access: Access) -> Result<Outcome> {
+        Ok(match (instruction.op, &instruction.operands[..]) {
+            (Op::AtomicRmw(op, _), &[address, operand]) => {
+                let old = self.load(instruction.ty, address, access);
+                let new = self.updated_value(op, old, operand)?;
+                self.store(new, address, access);
+                Outcome::Replace(old)
+            }
+            (Op::CmpXchg(..), &[address, expected, new]) => {
+                let old = self.builder.load(self.builder.type_of(new), address, access);
+                let matches = self.icmp(Eq, old, expected);
+                let stored = self.select(matches, new, old);
+                self.store(stored, address, access);
+                Outcome::Replace(self.assemble(instruction.ty, &[old, matches]))
+            }
+            (op, _) => {
+                self.body[inst].op = if matches!(op, Op::Load(_)) { Op::Load(access) } else { Op::Store(access) };
+                Outcome::Keep
+            }
+        })
+    }
+
+    fn bits_of(&mut self, value: Value) -> Value {
+        let op =
+            if self.module.address_space(self.type_of(value)).is_some() { CastOp::PtrToInt } else { CastOp::Bitcast };
+        let ty = self.module.int_type(self.bits(value));
+        self.cast(op, value, ty)
+    }
+
+    fn of_bits(&mut self, bits: Value, ty: Type) -> Value {
+        let op = if self.module.address_space(ty).is_some() { CastOp::IntToPtr } else { CastOp::Bitcast };
+        self.cast(op, bits, ty)
+    }
+
+    fn word_of(&mut self, address: Value, value_type: Type, access: Access) -> Word {
+        let bits = self.module.bit_size(value_type) as u32;
+        let word = Word { address, access, ty: self.module.int_type(bits.max(32)), value_type, shift: None };
+        if bits >= 32 {
+            return word;
+        } else if access.align >= Align::DWORD {
+            return Word { shift: Some(self.i32(0)), ..word };
+        }
+        let low = self.cast(CastOp::PtrToInt, address, Type::I32);
+        let offset = self.and_imm(low, 3);
+        let (back, pointer_type) = (self.neg(offset), self.type_of(address));
+        let address = self.emit(Op::GetElementPtr(Type::I8), pointer_type, &[address, back]);
+        Word { address, access: Access { align: Align::DWORD, ..access }, shift: Some(self.shl_imm(offset, 3)), ..word }
+    }
+
+    fn value_in(&mut self, word: Word, contents: Value) -> Value {
+        let shifted = word.shift.map_or(contents, |shift| self.lshr(contents, shift));
+        let bits = self.zext(shifted, self.module.int_type(self.module.bit_size(word.value_type) as u32));
+        self.of_bits(bits, word.value_type)
+    }
+
+    fn with_value(&mut self, word: Word, contents: Value, value: Value) -> Value {
+        let bits = self.bits_of(value);
+        let Some(shift) = word.shift else { return bits };
+        let (ones, bits) = (self.int(word.ty, low_bits(self.bits(bits))), self.zext(bits, word.ty));
+        let (field, placed) = (self.shl(ones, shift), self.shl(bits, shift));
+        let others = self.not(field);
+        let kept = self.and(contents, others);
+        self.or(kept, placed)
+    }
+
+    /// What the word held, and whether it was `expected`.
+    fn exchange_word(&mut self, word: Word, expected: Value, new: Value, failure: AtomicOrdering) -> [Value; 2] {
+        let ty = self.module.struct_type(&[word.ty, Type::I1], false);
+        let pair = self.emit(Op::CmpXchg(word.access, failure), ty, &[word.address, expected, new]);
+        [self.extract(pair, 0), self.extract(pair, 1)]
+    }
+
+    /// A first guess at the word's contents; the exchange checks it.
+    fn guess(&mut self, word: Word) -> Value {
+        self.load(word.ty, word.address, Access::aligned(word.access.align))
+    }
+
+    fn compare_exchange(&mut self, word: Word, expected: Value, new: Value, failure: AtomicOrdering) -> [Value; 2] {
+        let guess = if word.shift.is_some() { self.guess(word) } else { self.poison(word.ty) };
+        let attempt = |this: &mut Self, guess| {
+            let [before, after] = [expected, new].map(|value| this.with_value(word, guess, value));
+            (before, this.exchange_word(word, before, after, failure))
+        };
+        let [found, succeeded] = match word.shift {
+            None => attempt(self, guess).1,
+            // A failure that is only due to the value's neighbours is tried again.
+            Some(_) => self.repeat([guess, Value::FALSE], |this, [guess, _]| {
+                let (before, [found, succeeded]) = attempt(this, guess);
+                let neighbours = this.with_value(word, found, expected);
+                ([found, succeeded], this.icmp(Ne, neighbours, before))
+            }),
+        };
+        [self.value_in(word, found), succeeded]
+    }
+
+    fn update_in_loop(&mut self, word: Word, op: RmwOp, operand: Value) -> Result<Value> {
+        let failure = match word.access.ordering {
+            Some(AtomicOrdering::SeqCst) => AtomicOrdering::SeqCst,
+            Some(ordering) if ordering.acquires() => AtomicOrdering::Acquire,
+            _ => AtomicOrdering::Monotonic,
+        };
+        let mut outcome = Ok(());
+        let guess = self.guess(word);
+        let [found] = self.repeat([guess], |this, [guess]| {
+            let old = this.value_in(word, guess);
+            let new = this.updated_value(op, old, operand).unwrap_or_else(|fault| {
+                outcome = Err(fault);
+                old
+            });
+            let contents = this.with_value(word, guess, new);
+            let [found, succeeded] = this.exchange_word(word, guess, contents, failure);
+            ([found], this.not(succeeded))
+        });
+        outcome.map(|()| self.value_in(word, found))
+    }
+
+    fn updated_value(&mut self, op: RmwOp, old: Value, operand: Value) -> Result<Value> {
+        let ty = self.type_of(old);
+        let call = |intrinsic| Op::Intrinsic(intrinsic, Default::default());
+        let op = match op {
+            RmwOp::Xchg => return Ok(operand),
+            RmwOp::Nand => {
+                let (both, ones) = (self.and(old, operand), self.limits(ty, false)[1]);
+                return Ok(self.xor(both, ones));
+            }
+            RmwOp::UIncWrap | RmwOp::UDecWrap | RmwOp::USubCond => {
+                let one = self.int(ty, 1);
+                let (incremented, decremented, difference) =
+                    (self.add(old, one), self.sub(old, one), self.sub(old, operand));
+                let (tested, if_at_least, otherwise) = match op {
+                    RmwOp::UIncWrap => (old, self.int(ty, 0), incremented),
+                    RmwOp::UDecWrap => (decremented, operand, decremented),
+                    _ => (old, difference, old),
+                };
+                let is_at_least = self.icmp(Uge, tested, operand);
+                return Ok(self.select(is_at_least, if_at_least, otherwise));
+            }
+            RmwOp::Add => Op::Binary(BinaryOp::Add),
+            RmwOp::Sub => Op::Binary(BinaryOp::Sub),
+            RmwOp::And => Op::Binary(BinaryOp::And),
+            RmwOp::Or => Op::Binary(BinaryOp::Or),
+            RmwOp::Xor => Op::Binary(BinaryOp::Xor),
+            RmwOp::FAdd => Op::Binary(BinaryOp::FAdd),
+            RmwOp::FSub => Op::Binary(BinaryOp::FSub),
+            RmwOp::Max => call(Intrinsic::Smax),
+            RmwOp::Min => call(Intrinsic::Smin),
+            RmwOp::UMax => call(Intrinsic::Umax),
+            RmwOp::UMin => call(Intrinsic::Umin),
+            RmwOp::USubSat => call(Intrinsic::UsubSat),
+            RmwOp::FMax => call(Intrinsic::Maxnum),
+            RmwOp::FMin => call(Intrinsic::Minnum),
+            RmwOp::FMaximum => call(Intrinsic::Maximum),
+            RmwOp::FMinimum => call(Intrinsic::Minimum),
+        };
+        self.elementwise(op, ty, &[old, operand])
+    }
+}

@@ -1,0 +1,259 @@
+//! Integer division and remainder: by multiplication for a constant, else from the reciprocal in floating point.
+
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::IntPredicate::{Ne, Uge};
+use wavesmith_frontend::ir::{BinaryOp, CastOp, Flags, FloatPredicate, Type, Value, low_bits};
+
+use super::Expander;
+
+/// `a * rcp(b)` is off by up to 1.5 parts in 2^23, and must stay below the next integer, which is 1 part in `a` away.
+const FLOAT_DIVISION_BITS: u32 = 22;
+
+#[derive(Clone, Copy)]
+struct Division {
+    quotient: Value,
+    remainder: Value,
+}
+
+impl Expander<'_, '_> {
+    pub(super) fn divide(&mut self, op: BinaryOp, dividend: Value, divisor: Value) -> Value {
+        let ty = self.type_of(dividend);
+        let is_natural = |value| self.unsigned_bits(value) < self.bits(value);
+        let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem) && !(is_natural(dividend) && is_natural(divisor));
+        // One more bit for a signed quotient, which is larger than any operand when the least is divided by -1.
+        let needed = match signed {
+            true => (self.signed_bits(dividend) + 1).max(self.signed_bits(divisor)).min(self.bits(dividend)),
+            false => self.unsigned_bits(dividend).max(self.unsigned_bits(divisor)),
+        };
+        let work_type = if needed <= 32 {
+            Type::I32
+        } else if needed <= 64 {
+            Type::I64
+        } else {
+            ty
+        };
+        let [dividend, divisor] = [dividend, divisor].map(|value| self.resize(value, work_type, signed));
+        let division = match self.module.int_value(divisor) {
+            Some(0) => return self.poison(ty),
+            Some(_) => self.divide_by_constant(dividend, divisor, signed),
+            None if needed <= FLOAT_DIVISION_BITS => self.divide_small(dividend, divisor, signed),
+            None if signed => self.divide_signed(dividend, divisor),
+            None => self.divide_unsigned(dividend, divisor),
+        };
+        let wants_quotient = matches!(op, BinaryOp::UDiv | BinaryOp::SDiv);
+        self.resize(if wants_quotient { division.quotient } else { division.remainder }, ty, signed)
+    }
+
+    fn with_remainder(&mut self, dividend: Value, divisor: Value, quotient: Value) -> Division {
+        let product = self.mul(quotient, divisor);
+        Division { quotient, remainder: self.sub(dividend, product) }
+    }
+
+    /// The high half of the product of two `i32`s or two unsigned `i64`s.
+    pub(super) fn multiply_high(&mut self, left: Value, right: Value, signed: bool) -> Value {
+        let product = |this: &mut Self, left, right| {
+            let [left, right] = [left, right].map(|value| this.resize(value, Type::I64, signed));
+            this.mul(left, right)
+        };
+        if self.type_of(left) == Type::I32 {
+            let full = product(self, left, right);
+            let high = self.lshr_imm(full, 32);
+            return self.cast(CastOp::Trunc, high, Type::I32);
+        }
+        let ([left_low, left_high], [right_low, right_high]) = (self.halves(left), self.halves(right));
+        let accumulate = |this: &mut Self, left, right, addend| {
+            let (product, addend) = (product(this, left, right), this.zext(addend, Type::I64));
+            this.add(product, addend)
+        };
+        let carry = self.multiply_high(left_low, right_low, false);
+        let first = accumulate(self, left_high, right_low, carry);
+        let [first_low, first_high] = self.halves(first);
+        let second = accumulate(self, left_low, right_high, first_low);
+        let top = accumulate(self, left_high, right_high, first_high);
+        let carry = self.lshr_imm(second, 32);
+        self.add(top, carry)
+    }
+
+    fn divide_by_constant(&mut self, dividend: Value, divisor: Value, signed: bool) -> Division {
+        let module = self.module;
+        let is_negative = signed && module.signed_value(divisor) < Some(0);
+        let magnitude =
+            if signed { module.signed_value(divisor).map(i64::unsigned_abs) } else { module.int_value(divisor) };
+        let magnitude = magnitude.expect("the divisor is a constant");
+        if !signed && magnitude.is_power_of_two() {
+            let quotient = self.shift_right(dividend, magnitude.ilog2(), false);
+            return Division { quotient, remainder: self.and_imm(dividend, magnitude - 1) };
+        }
+        let quotient = if self.flags.contains(Flags::EXACT) {
+            let odd = magnitude >> magnitude.trailing_zeros();
+            let inverse =
+                (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
+            let shifted = self.shift_right(dividend, magnitude.trailing_zeros(), signed);
+            if odd == 1 { shifted } else { self.mul_imm(shifted, inverse) }
+        } else if signed {
+            self.signed_quotient(dividend, magnitude)
+        } else {
+            self.unsigned_quotient(dividend, magnitude)
+        };
+        let remainder = self.with_remainder(dividend, self.int_like(divisor, magnitude), quotient).remainder;
+        Division { quotient: if is_negative { self.neg(quotient) } else { quotient }, remainder }
+    }
+
+    pub(super) fn shift_right(&mut self, value: Value, amount: u32, signed: bool) -> Value {
+        match amount {
+            0 => value,
+            _ if signed => self.ashr_imm(value, amount.into()),
+            _ => self.lshr_imm(value, amount.into()),
+        }
+    }
+
+    /// Multiplies by `2^(width + shift) / divisor`, rounded up, for the least shift whose error cannot show.
+    fn unsigned_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
+        let width = self.bits(dividend);
+        let largest = u128::from(low_bits(self.unsigned_bits(dividend)));
+        for shift in 0..=divisor.ilog2() {
+            let scale = 1u128 << (width + shift);
+            let multiplier = scale.div_ceil(divisor.into());
+            if (multiplier * u128::from(divisor) - scale) * largest < scale {
+                let high = self.multiply_high(dividend, self.int_like(dividend, multiplier as u64), false);
+                return self.shift_right(high, shift, false);
+            }
+        }
+        if divisor.is_multiple_of(2) {
+            let halved = self.shift_right(dividend, divisor.trailing_zeros(), false);
+            return self.unsigned_quotient(halved, divisor >> divisor.trailing_zeros());
+        }
+        // The multiplier needs one more bit than there is: add the dividend for it, without overflow.
+        let excess = (2u128 << divisor.ilog2()) - u128::from(divisor);
+        let multiplier = (excess << width) / u128::from(divisor) + 1;
+        let high = self.multiply_high(dividend, self.int_like(dividend, multiplier as u64), false);
+        let difference = self.sub(dividend, high);
+        let half = self.lshr_imm(difference, 1);
+        let sum = self.add(half, high);
+        self.shift_right(sum, divisor.ilog2(), false)
+    }
+
+    fn signed_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
+        let width = self.bits(dividend);
+        let sign = self.shift_right(dividend, width - 1, true);
+        if divisor == 1 {
+            return dividend;
+        } else if divisor.is_power_of_two() {
+            let bias = self.shift_right(sign, width - divisor.ilog2(), false);
+            let biased = self.add(dividend, bias);
+            return self.shift_right(biased, divisor.ilog2(), true);
+        }
+        let multiplier = |shift: u32| (1u128 << (width + shift)).div_ceil(divisor.into());
+        let is_exact = |&shift: &u32| multiplier(shift) * u128::from(divisor) - (1 << (width + shift)) < 2 << shift;
+        let shift = (0..divisor.ilog2()).find(is_exact).unwrap_or(divisor.ilog2());
+        let factor = self.int_like(dividend, multiplier(shift) as u64);
+        let mut high = self.multiply_high(dividend, factor, width == 32);
+        if width == 64 {
+            let correction = self.and(sign, factor);
+            high = self.sub(high, correction);
+        } else if multiplier(shift) >> 31 != 0 {
+            high = self.add(high, dividend);
+        }
+        let floor = self.shift_right(high, shift, true);
+        self.sub(floor, sign)
+    }
+
+    fn divide_small(&mut self, dividend: Value, divisor: Value, signed: bool) -> Division {
+        let (to_float, to_int) =
+            if signed { (CastOp::SiToFp, CastOp::FpToSi) } else { (CastOp::UiToFp, CastOp::FpToUi) };
+        let [top, bottom] = [dividend, divisor].map(|value| self.cast(to_float, value, Type::FLOAT));
+        let reciprocal = self.apply(Intrinsic::AmdgcnRcp, &[bottom]);
+        let product = self.fmul(top, reciprocal);
+        let estimate = self.apply(Intrinsic::Trunc, &[product]);
+        let rest = self.residual(estimate, bottom, top);
+        let [rest, bottom] = [rest, bottom].map(|value| self.apply(Intrinsic::Fabs, &[value]));
+        let is_short = self.fcmp(FloatPredicate::Oge, rest, bottom);
+        let step = if signed {
+            let signs = self.xor(dividend, divisor);
+            let sign = self.ashr_imm(signs, 31);
+            let unit = self.or_imm(sign, 1);
+            self.builder.select(is_short, unit, self.builder.i32(0))
+        } else {
+            self.zext(is_short, Type::I32)
+        };
+        let estimate = self.cast(to_int, estimate, Type::I32);
+        let quotient = self.add(estimate, step);
+        self.with_remainder(dividend, divisor, quotient)
+    }
+
+    /// `value` where `sign` is 0, and its negation where `sign` is -1.
+    pub(super) fn apply_sign(&mut self, value: Value, sign: Value) -> Value {
+        let flipped = self.xor(value, sign);
+        self.sub(flipped, sign)
+    }
+
+    pub(super) fn sign_of(&mut self, value: Value) -> Value {
+        self.shift_right(value, self.bits(value) - 1, true)
+    }
+
+    fn divide_signed(&mut self, dividend: Value, divisor: Value) -> Division {
+        let (top, bottom) = (self.magnitude(dividend), self.magnitude(divisor));
+        let division = self.divide_unsigned(top, bottom);
+        let signs = self.xor(dividend, divisor);
+        let (quotient_sign, remainder_sign) = (self.sign_of(signs), self.sign_of(dividend));
+        Division {
+            quotient: self.apply_sign(division.quotient, quotient_sign),
+            remainder: self.apply_sign(division.remainder, remainder_sign),
+        }
+    }
+
+    /// Refines an estimate of `2^width / divisor` by Newton's method; the quotient is then at most 2 short.
+    fn divide_unsigned(&mut self, dividend: Value, divisor: Value) -> Division {
+        let (mut inverse, steps) = match self.type_of(dividend) {
+            Type::I32 => (self.estimate_inverse_32(divisor), 1),
+            Type::I64 => (self.estimate_inverse_64(divisor), 2),
+            _ => return self.divide_bit_by_bit(dividend, divisor),
+        };
+        let negated = self.neg(divisor);
+        for _ in 0..steps {
+            let error = self.mul(negated, inverse);
+            let correction = self.multiply_high(inverse, error, false);
+            inverse = self.add(inverse, correction);
+        }
+        let estimate = self.multiply_high(dividend, inverse, false);
+        let Division { mut quotient, mut remainder } = self.with_remainder(dividend, divisor, estimate);
+        for _ in 0..2 {
+            let is_short = self.icmp(Uge, remainder, divisor);
+            let (more, less) = (self.add_imm(quotient, 1), self.sub(remainder, divisor));
+            (quotient, remainder) = (self.select(is_short, more, quotient), self.select(is_short, less, remainder));
+        }
+        Division { quotient, remainder }
+    }
+
+    /// The scale is a little under 2^32, so that rounding errors cannot make the estimate too large.
+    fn estimate_inverse_32(&mut self, divisor: Value) -> Value {
+        let float = self.cast(CastOp::UiToFp, divisor, Type::FLOAT);
+        let reciprocal = self.apply(Intrinsic::AmdgcnRcp, &[float]);
+        let scaled = self.fmul_imm(reciprocal, 2f64.powi(32) - 512.0);
+        self.cast(CastOp::FpToUi, scaled, Type::I32)
+    }
+
+    fn estimate_inverse_64(&mut self, divisor: Value) -> Value {
+        let [low, high] = self.halves(divisor).map(|half| self.cast(CastOp::UiToFp, half, Type::FLOAT));
+        let float = self.fma(high, self.float_like(high, 2f64.powi(32)), low);
+        let reciprocal = self.apply(Intrinsic::AmdgcnRcp, &[float]);
+        let scaled = self.fmul_imm(reciprocal, 2f64.powi(64) - 2f64.powi(42));
+        self.split_into_i64(scaled, CastOp::FpToUi)
+    }
+
+    /// Restoring division. The dividend's bits leave the top of one register as the quotient's enter its bottom.
+    fn divide_bit_by_bit(&mut self, dividend: Value, divisor: Value) -> Division {
+        let (ty, width) = (self.type_of(dividend), self.bits(dividend));
+        let initial = [dividend, self.int(ty, 0), self.i32(width)];
+        let [quotient, remainder, _] = self.repeat(initial, |this, [bits, remainder, count]| {
+            let (next_bit, doubled) = (this.shift_right(bits, width - 1, false), this.shl_imm(remainder, 1));
+            let partial = this.or(doubled, next_bit);
+            let fits = this.icmp(Uge, partial, divisor);
+            let reduced = this.sub(partial, divisor);
+            let (shifted, quotient_bit) = (this.shl_imm(bits, 1), this.zext(fits, ty));
+            let count = this.add_imm(count, u64::MAX);
+            ([this.or(shifted, quotient_bit), this.select(fits, reduced, partial), count], this.icmp_imm(Ne, count, 0))
+        });
+        Division { quotient, remainder }
+    }
+}

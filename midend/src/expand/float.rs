@@ -1,0 +1,195 @@
+//! Floating-point intrinsics, and arithmetic on `bfloat`.
+
+use smallvec::SmallVec;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
+use wavesmith_frontend::ir::CastOp::{FpExt, FpToSi, FpTrunc};
+use wavesmith_frontend::ir::{Flags, FloatPredicate, IntPredicate, Op, Type, Value};
+
+use super::Expander;
+use super::elementary::Base;
+
+impl Expander<'_, '_> {
+    pub(super) fn float_intrinsic(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
+        let value = operands[0];
+        let source = self.type_of(value);
+        Ok(match intrinsic {
+            Sqrt => self.square_root(value),
+            ArithmeticFence => value,
+            Round => self.round_half_away(value),
+            Lround | Llround | Lrint | Llrint => {
+                let whole = if matches!(intrinsic, Lround | Llround) {
+                    self.round_half_away(value)
+                } else {
+                    self.apply(Rint, &[value])
+                };
+                self.convert(FpToSi, whole, ty)
+            }
+            FptosiSat | FptouiSat => self.saturating_float_to_int(value, ty, intrinsic == FptosiSat),
+            Minimum | Maximum => {
+                // The machine's minimum already puts -0 below +0.
+                let number = self.apply(if intrinsic == Minimum { Minnum } else { Maxnum }, operands);
+                let is_nan = if self.flags.contains(Flags::NNAN) {
+                    Value::FALSE
+                } else {
+                    self.fcmp(FloatPredicate::Uno, value, operands[1])
+                };
+                self.builder.select(is_nan, self.builder.float(ty, f64::NAN), number)
+            }
+            Minimumnum | Maximumnum => {
+                let quiet = [value, operands[1]].map(|operand| self.apply(Canonicalize, &[operand]));
+                self.apply(if intrinsic == Minimumnum { Minnum } else { Maxnum }, &quiet)
+            }
+            Ldexp => {
+                let exponent = self.clamp_to_i32(operands[1]);
+                self.apply(Ldexp, &[value, exponent])
+            }
+            Modf => self.split_fraction(value, ty),
+            Powi => self.integer_power(value, operands[1]),
+            Sincos => {
+                let parts =
+                    [self.float_intrinsic(Sin, source, operands)?, self.float_intrinsic(Cos, source, operands)?];
+                self.assemble(ty, &parts)
+            }
+            _ if source == Type::HALF => {
+                return self.through_float(Op::Intrinsic(intrinsic, Default::default()), ty, operands);
+            }
+            Frexp => {
+                let (mantissa, exponent) = self.frexp(value);
+                let exponent = self.builder.resize(exponent, self.module.fields(ty)[1], true);
+                self.assemble(ty, &[mantissa, exponent])
+            }
+            Exp => self.exponential(Base::E, value),
+            Exp2 => self.exponential(Base::Two, value),
+            Exp10 => self.exponential(Base::Ten, value),
+            Log => self.logarithm(Base::E, value),
+            Log2 => self.logarithm(Base::Two, value),
+            Log10 => self.logarithm(Base::Ten, value),
+            Pow if source == Type::FLOAT => self.power(value, operands[1]),
+            Sin | Cos if source == Type::FLOAT => {
+                // The instructions measure angles in turns.
+                let turns = self.fmul_imm(value, 1.0 / std::f64::consts::TAU);
+                let turns =
+                    if self.target.reduced_trigonometric_range { self.apply(AmdgcnFract, &[turns]) } else { turns };
+                self.apply(if intrinsic == Sin { AmdgcnSin } else { AmdgcnCos }, &[turns])
+            }
+            _ => return self.unsupported(intrinsic, source),
+        })
+    }
+
+    fn round_half_away(&mut self, value: Value) -> Value {
+        let whole = self.apply(Trunc, &[value]);
+        let fraction = self.fsub(value, whole);
+        let fraction = self.apply(Fabs, &[fraction]);
+        let goes_up = self.fcmp_imm(FloatPredicate::Oge, fraction, 0.5);
+        let [one, zero] = [1.0, 0.0].map(|step| self.float_like(value, step));
+        let step = self.select(goes_up, one, zero);
+        let step = self.apply(Copysign, &[step, value]);
+        self.fadd(whole, step)
+    }
+
+    fn split_fraction(&mut self, value: Value, ty: Type) -> Value {
+        let whole = self.apply(Trunc, &[value]);
+        let (fraction, is_whole) = (self.fsub(value, whole), self.fcmp(FloatPredicate::Oeq, value, whole));
+        let fraction = self.builder.select(is_whole, self.builder.float_like(value, 0.0), fraction);
+        let fraction = self.apply(Copysign, &[fraction, value]);
+        self.assemble(ty, &[fraction, whole])
+    }
+
+    fn clamp_to_i32(&mut self, mut value: Value) -> Value {
+        if self.bits(value) > 32 {
+            for (limit, predicate) in
+                self.limits(Type::I32, true).into_iter().zip([IntPredicate::Slt, IntPredicate::Sgt])
+            {
+                let limit = self.builder.resize(limit, self.builder.type_of(value), true);
+                let exceeds = self.icmp(predicate, value, limit);
+                value = self.select(exceeds, limit, value);
+            }
+        }
+        self.resize(value, Type::I32, true)
+    }
+
+    fn integer_power(&mut self, base: Value, exponent: Value) -> Value {
+        let one = self.float_like(base, 1.0);
+        let (power, is_negative) = if let Some(known) = self.module.signed_value(exponent) {
+            let count = known.unsigned_abs();
+            let power = (0..count.checked_ilog2().unwrap_or(0)).rev().fold(
+                if count == 0 { one } else { base },
+                |power, bit| {
+                    let square = self.fmul(power, power);
+                    if count >> bit & 1 == 1 { self.fmul(square, base) } else { square }
+                },
+            );
+            (power, if known < 0 { Value::TRUE } else { Value::FALSE })
+        } else {
+            let count = self.magnitude(exponent);
+            let [power, ..] = self.repeat([one, base, count], |this, [power, square, count]| {
+                let (is_odd, product) = (this.zext(count, Type::I1), this.fmul(power, square));
+                let count = this.lshr_imm(count, 1);
+                (
+                    [this.select(is_odd, product, power), this.fmul(square, square), count],
+                    this.icmp_imm(IntPredicate::Ne, count, 0),
+                )
+            });
+            (power, self.icmp_imm(IntPredicate::Slt, exponent, 0))
+        };
+        let reciprocal = self.float_divide(one, power);
+        self.select(is_negative, reciprocal, power)
+    }
+
+    /// Computes on operands widened to `float`, and narrows what comes out.
+    fn through_float(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Value> {
+        let (context, narrow) = (self.module, self.type_of(operands[0]));
+        let widen = |&operand: &Value| {
+            if self.type_of(operand) == narrow { self.convert(FpExt, operand, Type::FLOAT) } else { operand }
+        };
+        let operands: SmallVec<[Value; 4]> = operands.iter().map(widen).collect();
+        let wide = |ty| if ty == narrow { Type::FLOAT } else { ty };
+        let fields = context.fields(ty);
+        if fields.is_empty() {
+            let result = self.scalar(op, wide(ty), &operands)?;
+            return Ok(self.convert(FpTrunc, result, ty));
+        }
+        let result = self.scalar(op, context.struct_type(&[wide(fields[0]), wide(fields[1])], false), &operands)?;
+        let members = [0, 1].map(|index| {
+            let member = self.extract(result, index);
+            self.convert(FpTrunc, member, fields[index as usize])
+        });
+        Ok(self.assemble(ty, &members))
+    }
+
+    /// `float` has more than twice the bits, so rounding twice is harmless except in a fused multiply-add.
+    pub(super) fn bfloat(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Value> {
+        const SIGN: u64 = 0x8000;
+        let bits = self.bitcast(operands[0], Type::I16);
+        let bits = match op {
+            Op::FNeg => self.xor_imm(bits, SIGN),
+            Op::Intrinsic(Fabs, _) => self.and_imm(bits, !SIGN),
+            Op::Intrinsic(Copysign, _) => {
+                let other = self.bitcast(operands[1], Type::I16);
+                let (magnitude, sign) = (self.and_imm(bits, !SIGN), self.and_imm(other, SIGN));
+                self.or(magnitude, sign)
+            }
+            Op::Intrinsic(Fma, _) => return Ok(self.bfloat_fma([operands[0], operands[1], operands[2]])),
+            _ => return self.through_float(op, ty, operands),
+        };
+        Ok(self.bitcast(bits, ty))
+    }
+
+    /// In `double` the product is exact, and the sum is unless the terms are far apart. Then a product that is a tie
+    /// must still be pushed the addend's way, so a swallowed addend is replaced by a small one that shows.
+    fn bfloat_fma(&mut self, operands: [Value; 3]) -> Value {
+        let [left, right, addend] = operands.map(|operand| self.convert(FpExt, operand, Type::DOUBLE));
+        let product = self.fmul(left, right);
+        let sum = self.fadd(product, addend);
+        let (is_swallowed, is_nonzero) =
+            (self.fcmp(FloatPredicate::Oeq, sum, product), self.fcmp_imm(FloatPredicate::One, addend, 0.0));
+        let needs_push = self.and(is_swallowed, is_nonzero);
+        let (mantissa, exponent) = self.frexp(sum);
+        let push = self.builder.apply(Copysign, &[self.builder.float_like(sum, 2f64.powi(-40)), addend]);
+        let pushed = self.fadd(mantissa, push);
+        let pushed = self.apply(Ldexp, &[pushed, exponent]);
+        let sum = self.select(needs_push, pushed, sum);
+        self.convert(FpTrunc, sum, Type::BFLOAT)
+    }
+}

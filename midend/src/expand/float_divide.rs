@@ -1,0 +1,245 @@
+//! Division, square root and remainder. Correctly rounded, unless flags or `!fpmath` allow less.
+
+use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
+use wavesmith_frontend::ir::FloatPredicate::{Oge, Ogt, Ole, Olt, Ueq};
+use wavesmith_frontend::ir::{CastOp, Flags, Type, Value};
+
+use super::Expander;
+use crate::DenormalMode;
+
+/// The classes of `llvm.is.fpclass` that are their own square root: both zeros and positive infinity.
+const ZERO_OR_INFINITE: u32 = 0x260;
+
+impl Expander<'_, '_> {
+    pub(super) fn fma(&mut self, left: Value, right: Value, addend: Value) -> Value {
+        self.apply(Fma, &[left, right, addend])
+    }
+
+    /// `total - left * right`, rounded once.
+    pub(super) fn residual(&mut self, left: Value, right: Value, total: Value) -> Value {
+        let negated = self.fneg(left);
+        self.fma(negated, right, total)
+    }
+
+    pub(super) fn fmul_imm(&mut self, value: Value, factor: f64) -> Value {
+        let factor = self.float_like(value, factor);
+        self.fmul(value, factor)
+    }
+
+    /// The mantissa, from 0.5 up to 1, and the exponent as an `i32`, of a `float` or `double`.
+    pub(super) fn frexp(&mut self, value: Value) -> (Value, Value) {
+        (self.apply(AmdgcnFrexpMant, &[value]), self.intrinsic(AmdgcnFrexpExp, Type::I32, &[value]))
+    }
+
+    /// `value` times two to the `exponent` where `condition` holds.
+    pub(super) fn scale_if(&mut self, condition: Value, value: Value, exponent: i32) -> Value {
+        let exponent = self.builder.select(condition, self.builder.i32(exponent as u32), self.builder.i32(0));
+        self.apply(Ldexp, &[value, exponent])
+    }
+
+    pub(super) fn float_divide(&mut self, top: Value, bottom: Value) -> Value {
+        let ty = self.type_of(top);
+        let is_approximate = self.flags.contains(Flags::AFN);
+        if let Some(reciprocal) = self.constant_reciprocal(bottom) {
+            return self.fmul(top, reciprocal);
+        }
+        match (ty, self.denormals) {
+            (Type::DOUBLE, _) if is_approximate => {
+                let reciprocal = self.refined_reciprocal(bottom, 2);
+                let estimate = self.fmul(top, reciprocal);
+                self.refine_quotient(estimate, top, bottom, reciprocal)
+            }
+            (Type::DOUBLE, _) => self.divide_scaled(top, bottom),
+            _ if is_approximate => self.multiply_by_reciprocal(top, bottom),
+            (Type::HALF, _) => self.divide_half(top, bottom),
+            (_, DenormalMode::Flush) if self.ulps >= 1.0 && self.is_unit(top) => {
+                self.multiply_by_reciprocal(top, bottom)
+            }
+            (_, DenormalMode::Flush) if self.ulps >= 2.5 => self.divide_fast(top, bottom),
+            _ if self.ulps >= 2.5 || self.ulps >= 1.0 && self.is_unit(top) => self.divide_mantissas(top, bottom, false),
+            (_, DenormalMode::Preserve) => self.divide_scaled(top, bottom),
+            (_, DenormalMode::Flush) => self.divide_mantissas(top, bottom, true),
+            (_, DenormalMode::Other) => {
+                let [top, bottom] = [top, bottom].map(|value| self.cast(CastOp::FpExt, value, Type::DOUBLE));
+                let quotient = self.divide_scaled(top, bottom);
+                self.cast(CastOp::FpTrunc, quotient, ty)
+            }
+        }
+    }
+
+    fn is_unit(&self, value: Value) -> bool {
+        self.module.float_value(value).is_some_and(|value| value.abs() == 1.0)
+    }
+
+    /// The reciprocal of a constant, if multiplying by it is exact or allowed, and it is a normal number.
+    fn constant_reciprocal(&self, divisor: Value) -> Option<Value> {
+        let value = self.module.float_value(divisor)?;
+        let limit = 2f64.powi(match self.type_of(divisor) {
+            Type::HALF => 14,
+            Type::FLOAT => 126,
+            _ => 1022,
+        });
+        let is_power_of_two = value.to_bits() << 12 == 0;
+        let is_allowed =
+            is_power_of_two || self.flags.contains(Flags::ARCP) || self.flags.contains(Flags::AFN) || self.ulps >= 2.5;
+        (is_allowed && (1.0 / limit..=limit).contains(&value.abs())).then(|| self.float_like(divisor, 1.0 / value))
+    }
+
+    fn multiply_by_reciprocal(&mut self, top: Value, bottom: Value) -> Value {
+        let reciprocal = self.apply(AmdgcnRcp, &[bottom]);
+        match self.module.float_value(top) {
+            Some(1.0) => reciprocal,
+            Some(-1.0) => self.fneg(reciprocal),
+            _ => self.fmul(top, reciprocal),
+        }
+    }
+
+    /// Within 2.5 ulp when denormals are flushed. A huge divisor is scaled down, or its reciprocal would be.
+    pub(super) fn divide_fast(&mut self, top: Value, bottom: Value) -> Value {
+        let magnitude = self.apply(Fabs, &[bottom]);
+        let is_huge = self.fcmp_imm(Ogt, magnitude, 2f64.powi(96));
+        let [small, one] = [2f64.powi(-32), 1.0].map(|value| self.float_like(top, value));
+        let scale = self.select(is_huge, small, one);
+        let bottom = self.fmul(bottom, scale);
+        let quotient = self.multiply_by_reciprocal(top, bottom);
+        self.fmul(scale, quotient)
+    }
+
+    fn refined_reciprocal(&mut self, value: Value, steps: u32) -> Value {
+        (0..steps).fold(self.apply(AmdgcnRcp, &[value]), |reciprocal, _| {
+            let error = self.residual(value, reciprocal, self.float_like(value, 1.0));
+            self.fma(error, reciprocal, reciprocal)
+        })
+    }
+
+    fn refine_quotient(&mut self, estimate: Value, top: Value, bottom: Value, reciprocal: Value) -> Value {
+        let error = self.residual(bottom, estimate, top);
+        self.fma(error, reciprocal, estimate)
+    }
+
+    /// The machine's own recipe, whose intermediate results may be denormal.
+    fn divide_scaled(&mut self, top: Value, bottom: Value) -> Value {
+        let ty = self.type_of(top);
+        let pair = self.module.struct_type(&[ty, Type::I1], false);
+        let [scaled_bottom, scaled_top] =
+            [Value::FALSE, Value::TRUE].map(|which| self.intrinsic(AmdgcnDivScale, pair, &[top, bottom, which]));
+        let (divisor, dividend, is_scaled) =
+            (self.extract(scaled_bottom, 0), self.extract(scaled_top, 0), self.extract(scaled_top, 1));
+        let reciprocal = self.refined_reciprocal(divisor, if ty == Type::DOUBLE { 2 } else { 1 });
+        let mut estimate = self.fmul(dividend, reciprocal);
+        if ty == Type::FLOAT {
+            estimate = self.refine_quotient(estimate, dividend, divisor, reciprocal);
+        }
+        let error = self.residual(divisor, estimate, dividend);
+        let quotient = self.apply(AmdgcnDivFmas, &[error, reciprocal, estimate, is_scaled]);
+        self.apply(AmdgcnDivFixup, &[quotient, bottom, top])
+    }
+
+    /// Mantissas are far from the denormal range, so this needs no change of mode.
+    fn divide_mantissas(&mut self, top: Value, bottom: Value, is_exact: bool) -> Value {
+        let (dividend, top_exponent) = if self.is_unit(top) { (top, self.i32(0)) } else { self.frexp(top) };
+        let (divisor, bottom_exponent) = self.frexp(bottom);
+        let exponent = self.sub(top_exponent, bottom_exponent);
+        if !is_exact {
+            let quotient = self.multiply_by_reciprocal(dividend, divisor);
+            return self.apply(Ldexp, &[quotient, exponent]);
+        }
+        let reciprocal = self.refined_reciprocal(divisor, 1);
+        let quotient = (0..2).fold(self.fmul(dividend, reciprocal), |estimate, _| {
+            self.refine_quotient(estimate, dividend, divisor, reciprocal)
+        });
+        let scaled = self.apply(Ldexp, &[quotient, exponent]);
+        self.apply(AmdgcnDivFixup, &[scaled, bottom, top])
+    }
+
+    /// A quotient of halves is a rounding boundary or at least 2^-23 from one, so `float` decides it.
+    fn divide_half(&mut self, top: Value, bottom: Value) -> Value {
+        let [top, bottom] = [top, bottom].map(|value| self.cast(CastOp::FpExt, value, Type::FLOAT));
+        let reciprocal = self.apply(AmdgcnRcp, &[bottom]);
+        let estimate = self.fmul(top, reciprocal);
+        let quotient = self.refine_quotient(estimate, top, bottom, reciprocal);
+        let quotient = self.apply(AmdgcnDivFixup, &[quotient, bottom, top]);
+        self.cast(CastOp::FpTrunc, quotient, Type::HALF)
+    }
+
+    pub(super) fn square_root(&mut self, value: Value) -> Value {
+        match (self.type_of(value), self.denormals) {
+            (Type::HALF, _) => self.apply(AmdgcnSqrt, &[value]),
+            (Type::DOUBLE, _) => self.scaled_root(value, -767, 256, Self::root_by_newton),
+            _ if self.flags.contains(Flags::AFN) => self.apply(AmdgcnSqrt, &[value]),
+            (_, DenormalMode::Flush) if self.ulps >= 1.0 => self.apply(AmdgcnSqrt, &[value]),
+            _ if self.ulps >= 1.0 => self.scaled_root(value, -126, 32, |this, value| this.apply(AmdgcnSqrt, &[value])),
+            (_, DenormalMode::Preserve) => self.scaled_root(value, -96, 32, Self::root_by_neighbours),
+            _ => self.scaled_root(value, -96, 32, Self::root_by_newton),
+        }
+    }
+
+    /// Values below two to the `threshold` are scaled up for `root`, and its result back down.
+    fn scaled_root(
+        &mut self,
+        value: Value,
+        threshold: i32,
+        scale: i32,
+        root: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let is_small = self.fcmp_imm(Olt, value, 2f64.powi(threshold));
+        let scaled = self.scale_if(is_small, value, scale);
+        let root = root(self, scaled);
+        self.scale_if(is_small, root, -scale / 2)
+    }
+
+    /// The machine's root is within one ulp: the signs of two residuals tell whether a neighbour is nearer.
+    /// For zero and infinity both comparisons fail, as a residual is NaN or zero.
+    fn root_by_neighbours(&mut self, value: Value) -> Value {
+        let root = self.apply(AmdgcnSqrt, &[value]);
+        let bits = self.bitcast(root, Type::I32);
+        [(u64::MAX, Ole), (1, Ogt)].into_iter().fold(root, |best, (step, predicate)| {
+            let neighbour = self.add_imm(bits, step);
+            let neighbour = self.bitcast(neighbour, Type::FLOAT);
+            let error = self.residual(neighbour, root, value);
+            let is_nearer = self.fcmp_imm(predicate, error, 0.0);
+            self.select(is_nearer, neighbour, best)
+        })
+    }
+
+    fn root_by_newton(&mut self, value: Value) -> Value {
+        let inverse = self.apply(AmdgcnRsq, &[value]);
+        let (root, half_inverse) = (self.fmul(value, inverse), self.fmul_imm(inverse, 0.5));
+        let error = self.residual(half_inverse, root, self.float_like(value, 0.5));
+        let (mut root, half_inverse) = (self.fma(root, error, root), self.fma(half_inverse, error, half_inverse));
+        for _ in 0..if self.type_of(value) == Type::DOUBLE { 2 } else { 1 } {
+            root = self.refine_quotient(root, value, root, half_inverse);
+        }
+        let classes = self.i32(ZERO_OR_INFINITE);
+        let is_own_root = self.intrinsic(Intrinsic::IsFpclass, Type::I1, &[value, classes]);
+        self.select(is_own_root, value, root)
+    }
+
+    /// Exact: subtracts the largest power-of-two multiple of the divisor that fits, until none does.
+    pub(super) fn float_remainder(&mut self, top: Value, bottom: Value) -> Value {
+        if self.type_of(top) == Type::HALF {
+            let [top, bottom] = [top, bottom].map(|value| self.cast(CastOp::FpExt, value, Type::FLOAT));
+            let remainder = self.float_remainder(top, bottom);
+            return self.cast(CastOp::FpTrunc, remainder, Type::HALF);
+        }
+        let [dividend, divisor] = [top, bottom].map(|value| self.apply(Fabs, &[value]));
+        let (is_unbounded, is_by_zero) =
+            (self.fcmp_imm(Ueq, dividend, f64::INFINITY), self.fcmp_imm(Ueq, divisor, 0.0));
+        let is_invalid = self.or(is_unbounded, is_by_zero);
+        let dividend = self.builder.select(is_invalid, self.builder.float_like(top, f64::NAN), dividend);
+        let fits = self.fcmp(Oge, dividend, divisor);
+        let [remainder] = self.when(fits, [dividend], |this| {
+            let (mantissa, _) = this.frexp(divisor);
+            this.repeat([dividend], |this, [rest]| {
+                let (rest_mantissa, exponent) = this.frexp(rest);
+                let overshoots = this.fcmp(Ogt, mantissa, rest_mantissa);
+                let excess = this.zext(overshoots, Type::I32);
+                let exponent = this.sub(exponent, excess);
+                let multiple = this.apply(Ldexp, &[mantissa, exponent]);
+                let rest = this.fsub(rest, multiple);
+                ([rest], this.fcmp(Oge, rest, divisor))
+            })
+        });
+        self.apply(Copysign, &[remainder, top])
+    }
+}

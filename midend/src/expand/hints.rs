@@ -1,0 +1,102 @@
+//! Calls: drops hints, folds what is known of the target, strips operand bundles, and routes the rest.
+
+use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
+use wavesmith_frontend::intrinsic::Properties;
+use wavesmith_frontend::ir::{CallInfo, CastOp, Declarations, Inst, Instruction, Op, Type, Value};
+use wavesmith_frontend::{Diagnostic, Result};
+
+use super::Expander;
+use crate::rewrite::Outcome;
+
+#[inline]
+pub(super) fn is_wanted(module: &Declarations, instruction: &Instruction) -> bool {
+    match instruction.op {
+        Op::Intrinsic(intrinsic, site) => {
+            !intrinsic.has(Properties::ELEMENTWISE) || !module.call_info(site).bundles.is_empty()
+        }
+        Op::Call(_) => true,
+        _ => false,
+    }
+}
+
+impl Expander<'_, '_> {
+    pub(super) fn call(&mut self, inst: Inst, call: &Instruction) -> Result<Outcome> {
+        let module = self.module;
+        let (ty, arguments) = (call.ty, call.arguments(module));
+        let Some(intrinsic) = call.intrinsic() else {
+            let callee = call.callee().and_then(|callee| module.as_global(callee));
+            if let Some(callee) = callee
+                .filter(|&callee| module[callee].as_function().is_some_and(|function| function.intrinsic.is_some()))
+            {
+                return Err(Diagnostic::unsupported(
+                    call.position,
+                    format_args!("the intrinsic '{}'", module.name(callee)),
+                ));
+            }
+            return self.strip_bundles(inst, call);
+        };
+        let value = match intrinsic {
+            LifetimeStart | LifetimeEnd | InvariantEnd | Assume | NoaliasScopeDecl | Sideeffect | Donothing
+            | FakeUse | Prefetch | VarAnnotation => return Ok(Outcome::Remove),
+            InvariantStart | ConvergenceEntry | ConvergenceAnchor | ConvergenceLoop => self.poison(ty),
+            Expect
+            | ExpectWithProbability
+            | LaunderInvariantGroup
+            | StripInvariantGroup
+            | SsaCopy
+            | Annotation
+            | PtrAnnotation => arguments[0],
+            IsConstant => self.int(
+                ty,
+                (module.int_value(arguments[0]).is_some() || module.float_value(arguments[0]).is_some()).into(),
+            ),
+            Objectsize => self.limits(ty, false)[usize::from(arguments[1] == Value::FALSE)],
+            AmdgcnWavefrontsize => self.i32(self.target.wave_size),
+            AmdgcnFdivFast => self.divide_fast(arguments[0], arguments[1]),
+            AmdgcnLdexp if module.vector_length(ty).is_none() => self.scalar_intrinsic(Ldexp, ty, arguments)?,
+            ConvertToFp16
+                if module.vector_length(self.type_of(arguments[0])).is_none() && self.bits(arguments[0]) > 16 =>
+            {
+                let half = self.convert(CastOp::FpTrunc, arguments[0], Type::HALF);
+                self.bitcast(half, ty)
+            }
+            ConvertFromFp16 if matches!(ty, Type::FLOAT | Type::DOUBLE) => {
+                let half = self.bitcast(arguments[0], Type::HALF);
+                self.cast(CastOp::FpExt, half, ty)
+            }
+            Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => {
+                return self.memory_intrinsic(intrinsic, call).map(|()| Outcome::Remove);
+            }
+            MaskedLoad | MaskedGather | MaskedStore | MaskedScatter => return self.masked_access(intrinsic, call),
+            AmdgcnIf | AmdgcnElse | AmdgcnIfBreak | AmdgcnLoop | AmdgcnEndCf => {
+                let what = format!("'{}' in the input, which only the compiler may add,", intrinsic.base_name());
+                return Err(Diagnostic::unsupported(call.position, what));
+            }
+            _ => match Self::reduction_step(intrinsic) {
+                Some(step) => self.reduce(intrinsic, step, ty, arguments)?,
+                None => return self.strip_bundles(inst, call),
+            },
+        };
+        Ok(Outcome::Replace(value))
+    }
+
+    /// Convergence needs no tokens here: lanes always reconverge as early as they can.
+    fn strip_bundles(&mut self, inst: Inst, call: &Instruction) -> Result<Outcome> {
+        let module = self.module;
+        let (Op::Call(site) | Op::Intrinsic(_, site)) = call.op else { return Ok(Outcome::Keep) };
+        let info = module.call_info(site);
+        if let Some(&(tag, _)) = info.bundles.iter().find(|bundle| module.text(bundle.0) != "convergencectrl") {
+            return Err(Diagnostic::unsupported(
+                call.position,
+                format_args!("the operand bundle '{}'", module.text(tag)),
+            ));
+        }
+        if !info.bundles.is_empty() {
+            let site = module.call_site(&CallInfo { bundles: Vec::new(), ..info.clone() });
+            self.body[inst].op =
+                call.intrinsic().map_or(Op::Call(site), |intrinsic: Intrinsic| Op::Intrinsic(intrinsic, site));
+            self.body[inst].operands = call.arguments(module).iter().copied().chain(call.callee()).collect();
+        }
+        Ok(Outcome::Keep)
+    }
+}

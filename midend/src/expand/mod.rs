@@ -1,0 +1,247 @@
+//! Expands the operations that the machine lacks into those it has, one vector element at a time.
+//!
+//! Expansions may use any integer width; type legalisation comes afterwards. They may add loops and branches.
+
+mod atomics;
+mod bits;
+mod convert;
+mod divide;
+mod elementary;
+mod float;
+mod float_divide;
+mod hints;
+mod integer;
+mod known_bits;
+mod memory;
+
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
+use wavesmith_frontend::ir::{
+    BinaryOp, Body, Builder, CallSite, CastOp, Context, Declarations, Flags, Inst, Instruction, Op, Symbol, Type, Value,
+};
+use wavesmith_frontend::{Diagnostic, Result, type_name};
+
+use crate::pipeline::Unit;
+use crate::rewrite::{Outcome, rewrite};
+use crate::{DenormalMode, Target};
+
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    let Unit { module, target, function, .. } = *unit;
+    crate::legalize::refuse_unsupported_types(module, function, unit.body)?;
+    let mut denormals = None;
+    let wanted = |body: &Body, instruction: &Instruction| {
+        is_compound(module, body, instruction)
+            || atomics::is_wanted(instruction)
+            || hints::is_wanted(module, instruction)
+    };
+    rewrite(module, unit.body, wanted, |builder, inst| {
+        let denormals = *denormals.get_or_insert_with(|| DenormalMode::of_f32(module, function));
+        Expander { builder, module, target, denormals, flags: Flags::NONE, ulps: 0.0 }.instruction(inst)
+    })
+}
+
+/// Whether this is a computation, free of effects, that has an expansion.
+#[inline]
+fn is_compound(context: &Context, body: &Body, instruction: &Instruction) -> bool {
+    use BinaryOp::*;
+    let result = || context.scalar_type(instruction.ty);
+    let source = || context.scalar_type(body.value_type(context, instruction.operands[0]));
+    match instruction.op {
+        Op::Binary(UDiv | SDiv | URem | SRem | FDiv | FRem) => true,
+        Op::Binary(FAdd | FSub | FMul) | Op::FNeg => result() == Type::BFLOAT,
+        Op::FCmp(_) => source() == Type::BFLOAT,
+        Op::Cast(op) => convert::is_compound(context, op, source(), result()),
+        Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::ELEMENTWISE) => {
+            use Intrinsic::*;
+            match intrinsic {
+                Smin | Smax | Umin | Umax => !context.scalar_type(instruction.ty).is_common() || result() == Type::I1,
+                Fshl | Fshr => result() != Type::I32,
+                Ctlz | Cttz | Ctpop | Bswap | Bitreverse => !matches!(result(), Type::I32 | Type::I64),
+                Ldexp if context.scalar_type(body.value_type(context, instruction.operands[1])) != Type::I32 => true,
+                Fabs | Copysign | Fma | Fmuladd | Minnum | Maxnum | Canonicalize | Floor | Ceil | Trunc | Rint
+                | Nearbyint | Roundeven | Ldexp | IsFpclass => source() == Type::BFLOAT,
+                _ => true,
+            }
+        }
+        _ => false,
+    }
+}
+
+struct Expander<'a, 'b> {
+    builder: &'a mut Builder<'b>,
+    module: &'a Declarations,
+    target: &'a Target,
+    /// The function's mode for `float`.
+    denormals: DenormalMode,
+    /// The flags of the instruction being expanded, and the error that its `!fpmath` allows.
+    flags: Flags,
+    ulps: f64,
+}
+
+impl<'b> Deref for Expander<'_, 'b> {
+    type Target = Builder<'b>;
+
+    fn deref(&self) -> &Builder<'b> {
+        self.builder
+    }
+}
+
+impl DerefMut for Expander<'_, '_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.builder
+    }
+}
+
+impl Expander<'_, '_> {
+    fn instruction(&mut self, inst: Inst) -> Result<Outcome> {
+        let module = self.module;
+        let instruction = self.body[inst].clone();
+        self.flags = instruction.flags;
+        let accuracy = module
+            .attachment(instruction.metadata, Symbol::FPMATH)
+            .and_then(|node| module.metadata_operands(node).first());
+        self.ulps =
+            accuracy.and_then(|&node| module.float_value(module.metadata_constant(node)?.into())).unwrap_or(0.0);
+        if is_compound(module, self.body, &instruction) {
+            let operands =
+                if instruction.intrinsic().is_some() { instruction.arguments(module) } else { &instruction.operands };
+            self.elementwise(instruction.op, instruction.ty, operands).map(Outcome::Replace)
+        } else if atomics::is_wanted(&instruction) {
+            self.atomic(inst, &instruction)
+        } else {
+            self.call(inst, &instruction)
+        }
+    }
+
+    /// `ty` may also be a struct of vectors.
+    fn elementwise(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Value> {
+        let context = self.module;
+        let Some(length) = context.vector_length(self.type_of(operands[0])) else {
+            return self.scalar(op, ty, operands);
+        };
+        let fields = context.fields(ty);
+        let scalar_fields: Vec<_> = fields.iter().map(|&field| context.scalar_type(field)).collect();
+        let scalar_type =
+            if fields.is_empty() { context.scalar_type(ty) } else { context.struct_type(&scalar_fields, false) };
+        let mut lanes = Vec::new();
+        for lane in 0..length {
+            let pick = |&operand: &Value| {
+                if context.vector_length(self.type_of(operand)).is_some() {
+                    self.extract(operand, lane)
+                } else {
+                    operand
+                }
+            };
+            let operands: SmallVec<[Value; 4]> = operands.iter().map(pick).collect();
+            lanes.push(self.scalar(op, scalar_type, &operands)?);
+        }
+        if !fields.is_empty() {
+            let gather = |(index, &field): (u32, &Type)| {
+                let members: Vec<_> = lanes.iter().map(|&lane| self.extract(lane, index)).collect();
+                self.assemble(field, &members)
+            };
+            lanes = (0..).zip(fields).map(gather).collect();
+        }
+        Ok(self.assemble(ty, &lanes))
+    }
+
+    /// Emits a computation on scalars, expanded if it must be.
+    fn scalar(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Value> {
+        if !is_compound(self.module, self.body, &Instruction::new(op, ty, operands)) {
+            let flags = self.flags.intersection(Flags::FAST);
+            let takes_flags = self.module.float_kind(ty).is_some() && !matches!(op, Op::Cast(_));
+            return Ok(self.emit_with_flags(op, if takes_flags { flags } else { Flags::NONE }, ty, operands));
+        }
+        let source = self.type_of(operands[0]);
+        match (op, operands) {
+            (Op::Cast(op), &[value]) => Ok(self.convert(op, value, ty)),
+            _ if source == Type::BFLOAT => self.bfloat(op, ty, operands),
+            (Op::Binary(BinaryOp::FDiv), &[left, right]) => Ok(self.float_divide(left, right)),
+            (Op::Binary(BinaryOp::FRem), &[left, right]) => Ok(self.float_remainder(left, right)),
+            (Op::Binary(op), &[left, right]) => Ok(self.divide(op, left, right)),
+            (Op::Intrinsic(intrinsic, _), _) if self.module.float_kind(source).is_some() => {
+                self.float_intrinsic(intrinsic, ty, operands)
+            }
+            (Op::Intrinsic(intrinsic, _), _) => self.integer_intrinsic(intrinsic, ty, operands),
+            _ => unreachable!("every compound operation has an expansion"),
+        }
+    }
+
+    fn scalar_intrinsic(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
+        self.scalar(Op::Intrinsic(intrinsic, CallSite::PLAIN), ty, operands)
+    }
+
+    fn unsupported<T>(&self, intrinsic: Intrinsic, ty: Type) -> Result<T> {
+        let what = format!("'{}' on '{}'", intrinsic.base_name(), type_name(self.module, ty));
+        Err(Diagnostic::unsupported(self.position, what))
+    }
+
+    fn bits(&self, value: Value) -> u32 {
+        self.module.bit_size(self.type_of(value)) as u32
+    }
+
+    fn zext(&mut self, value: Value, ty: Type) -> Value {
+        self.resize(value, ty, false)
+    }
+
+    /// The two halves of an `i64`, the low one first.
+    fn halves(&mut self, value: Value) -> [Value; 2] {
+        if let Some(bits) = self.module.int_value(value) {
+            return [self.i32(bits as u32), self.i32((bits >> 32) as u32)];
+        }
+        let high = self.lshr_imm(value, 32);
+        [value, high].map(|half| self.cast(CastOp::Trunc, half, Type::I32))
+    }
+
+    fn join_halves(&mut self, halves: [Value; 2]) -> Value {
+        let ty = self.module.vector_type(Type::I32, 2);
+        let pair = self.assemble(ty, &halves);
+        self.bitcast(pair, Type::I64)
+    }
+
+    /// A loop that runs at least once. `step` gives the next state and whether to go on. Returns the last state.
+    fn repeat<const N: usize>(
+        &mut self,
+        initial: [Value; N],
+        step: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
+    ) -> [Value; N] {
+        let (before, header) = (self.block, self.body.add_block("repeat"));
+        self.br(header);
+        self.block = header;
+        let phis = initial.map(|value| self.builder.phi(self.builder.type_of(value), &[(before, value)]));
+        let (next, goes_on) = step(self, phis.map(Value::from));
+        let (latch, after) = (self.block, self.body.add_block("repeat.end"));
+        phis.into_iter().zip(next).for_each(|(phi, value)| self.body[phi].add_incoming(latch, value));
+        self.cond_br(goes_on, header, after);
+        self.block = after;
+        next
+    }
+
+    /// Runs `then` only where `condition` holds; elsewhere the result is `otherwise`.
+    fn when<const N: usize>(
+        &mut self,
+        condition: Value,
+        otherwise: [Value; N],
+        then: impl FnOnce(&mut Self) -> [Value; N],
+    ) -> [Value; N] {
+        match condition {
+            Value::TRUE => return then(self),
+            _ if condition == Value::FALSE || self.module.is_undefined(condition) => return otherwise,
+            _ => {}
+        }
+        let (before, first) = (self.block, self.body.add_block("when"));
+        self.block = first;
+        let results = then(self);
+        let (last, after) = (self.block, self.body.add_block("when.end"));
+        self.br(after);
+        self.block = before;
+        self.cond_br(condition, first, after);
+        self.block = after;
+        std::array::from_fn(|index| {
+            let ty = self.type_of(results[index]);
+            self.phi(ty, &[(before, otherwise[index]), (last, results[index])]).into()
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! Arithmetic, comparisons and casts of one odd integer.
+
+use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{BinaryOp, CastOp, IntPredicate, Op, Type, Value};
+
+use super::types::{legal_type, limb_count};
+use super::{Legal, Legalizer};
+
+impl Legalizer<'_> {
+    pub(super) fn scalar(&mut self, op: Op, ty: Type, operands: &[Legal]) -> Result<Value> {
+        use BinaryOp::*;
+        let context = self.context;
+        let is_wide = limb_count(context, operands[0].ty).is_some();
+        Ok(match (op, operands) {
+            (Op::Select, &[condition, if_true, if_false]) => {
+                self.select(condition.value, if_true.value, if_false.value)
+            }
+            (Op::Cast(op @ (CastOp::Trunc | CastOp::ZExt | CastOp::SExt)), &[value]) => {
+                self.resize_legal(value, ty, op == CastOp::SExt)
+            }
+            (Op::Cast(CastOp::PtrToInt), &[pointer]) => {
+                let value = self.cast(CastOp::PtrToInt, pointer.value, Type::I64);
+                self.resize_legal(Legal { value, ty: Type::I64 }, ty, false)
+            }
+            (Op::Cast(CastOp::IntToPtr), &[value]) => {
+                let address = self.resize_legal(value, Type::I64, false);
+                self.cast(CastOp::IntToPtr, address, ty)
+            }
+            (Op::ICmp(predicate), &[left, right]) if is_wide => self.compare_wide(predicate, left, right),
+            (Op::ICmp(predicate), &[left, right]) => {
+                let [left, right] = [left, right].map(|operand| self.extended(operand, predicate.is_signed()));
+                self.icmp(predicate, left, right)
+            }
+            (Op::Binary(UDiv | SDiv | URem | SRem), _) => return self.unsupported_here("an unexpanded division", ty),
+            (Op::Binary(op), &[left, right]) if is_wide => {
+                let limbs = self.binary_wide(op, left, right);
+                self.unpack(&limbs, ty)
+            }
+            (Op::Binary(op), &[left, right]) => {
+                let left = self.extended(left, op == AShr);
+                let result = self.binary(op, left, right.value);
+                if matches!(op, And | Or | Xor | LShr) { result } else { self.clear_spare_bits(result, ty) }
+            }
+            _ => return self.unsupported_here(op.keyword(), operands[0].ty),
+        })
+    }
+
+    /// Fills the bits of `value` above the low `bits` with copies of the last of those.
+    fn extend_sign(&mut self, value: Value, bits: u32) -> Value {
+        match self.context.bit_size(self.type_of(value)) - u64::from(bits) {
+            0 => value,
+            spare => {
+                let raised = self.shl_imm(value, spare);
+                self.ashr_imm(raised, spare)
+            }
+        }
+    }
+
+    /// A narrow integer with its spare bits filled.
+    fn extended(&mut self, narrow: Legal, signed: bool) -> Value {
+        if signed { self.extend_sign(narrow.value, self.context.bit_size(narrow.ty) as u32) } else { narrow.value }
+    }
+
+    /// An integer's limbs with the spare bits filled, and the limb that continues them.
+    fn extended_limbs(&mut self, integer: Legal, signed: bool) -> (Vec<Value>, Value) {
+        let mut limbs = self.pack(integer);
+        if !signed {
+            return (limbs, self.i32(0));
+        }
+        let top = limbs.len() - 1;
+        limbs[top] = self.extend_sign(limbs[top], self.context.bit_size(integer.ty) as u32 - 32 * top as u32);
+        let fill = self.ashr_imm(limbs[top], 31);
+        (limbs, fill)
+    }
+
+    fn resize_legal(&mut self, integer: Legal, ty: Type, signed: bool) -> Value {
+        let context = self.context;
+        let (from, to) = (context.bit_size(integer.ty), context.bit_size(ty));
+        if from <= 64 && to <= 64 {
+            let extended = self.extended(integer, signed);
+            let resized = self.resize(extended, legal_type(context, ty), signed);
+            return if signed || to < from { self.clear_spare_bits(resized, ty) } else { resized };
+        }
+        let (mut limbs, fill) = self.extended_limbs(integer, signed);
+        limbs.resize(to.div_ceil(32) as usize, fill);
+        self.unpack(&limbs, ty)
+    }
+
+    fn compare_wide(&mut self, predicate: IntPredicate, left: Legal, right: Legal) -> Value {
+        use IntPredicate::*;
+        let [left, right] = [left, right].map(|operand| self.extended_limbs(operand, predicate.is_signed()).0);
+        if matches!(predicate, Eq | Ne) {
+            let differences: Vec<_> =
+                left.iter().zip(&right).map(|(&left, &right)| self.bitwise(BinaryOp::Xor, left, right)).collect();
+            let any = differences[1..]
+                .iter()
+                .fold(differences[0], |any, &difference| self.bitwise(BinaryOp::Or, any, difference));
+            return self.icmp_imm(predicate, any, 0);
+        }
+        let unsigned = match predicate {
+            Sgt => Ugt,
+            Sge => Uge,
+            Slt => Ult,
+            Sle => Ule,
+            _ => predicate,
+        };
+        (1..left.len()).fold(self.icmp(unsigned, left[0], right[0]), |below, index| {
+            let own = self.icmp(if index + 1 == left.len() { predicate } else { unsigned }, left[index], right[index]);
+            let is_equal = self.icmp(Eq, left[index], right[index]);
+            self.select(is_equal, below, own)
+        })
+    }
+
+    /// `and`, `or`, `xor` or `add`, folding an operand that is zero.
+    fn bitwise(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        match [(left, right), (right, left)].into_iter().find(|pair| self.is_zero(pair.0)) {
+            Some((zero, _)) if op == BinaryOp::And => zero,
+            Some((_, other)) => other,
+            None => self.binary(op, left, right),
+        }
+    }
+
+    fn binary_wide(&mut self, op: BinaryOp, left: Legal, right: Legal) -> Vec<Value> {
+        let (left, fill) = self.extended_limbs(left, op == BinaryOp::AShr);
+        let right = self.pack(right);
+        match op {
+            BinaryOp::Add => self.add_wide(&left, &right, 0),
+            BinaryOp::Sub => {
+                let complement: Vec<_> = right.iter().map(|&limb| self.not(limb)).collect();
+                self.add_wide(&left, &complement, 1)
+            }
+            BinaryOp::Mul => self.multiply_wide(&left, &right),
+            BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr => {
+                self.shift_wide(op == BinaryOp::Shl, left, right[0], fill)
+            }
+            _ => left.iter().zip(right).map(|(&left, right)| self.bitwise(op, left, right)).collect(),
+        }
+    }
+
+    /// Adds limbs to an `i64`, and splits the sum into a limb and a carry.
+    fn accumulate(&mut self, start: Value, limbs: &[Value]) -> (Value, Value) {
+        let sum = limbs.iter().fold(start, |sum, &limb| {
+            let limb = self.resize(limb, Type::I64, false);
+            self.bitwise(BinaryOp::Add, sum, limb)
+        });
+        let high = if self.is_zero(sum) { sum } else { self.lshr_imm(sum, 32) };
+        (self.resize(sum, Type::I32, false), self.resize(high, Type::I32, false))
+    }
+
+    fn add_wide(&mut self, left: &[Value], right: &[Value], carry: u32) -> Vec<Value> {
+        let (zero, mut carry) = (self.int(Type::I64, 0), self.i32(carry));
+        let add = |(&left, &right): (&Value, &Value)| {
+            let sum;
+            (sum, carry) = self.accumulate(zero, &[left, right, carry]);
+            sum
+        };
+        left.iter().zip(right).map(add).collect()
+    }
+
+    fn multiply_wide(&mut self, left: &[Value], right: &[Value]) -> Vec<Value> {
+        let mut result = vec![self.i32(0); left.len()];
+        for (row, &factor) in left.iter().enumerate() {
+            let mut carry = self.i32(0);
+            for (limb, &other) in result[row..].iter_mut().zip(right) {
+                let [factor, other] = [factor, other].map(|value| self.resize(value, Type::I64, false));
+                let product = if self.is_zero(factor) || self.is_zero(other) {
+                    self.int(Type::I64, 0)
+                } else {
+                    self.mul(factor, other)
+                };
+                (*limb, carry) = if self.is_zero(product) && self.is_zero(carry) {
+                    (*limb, carry)
+                } else {
+                    self.accumulate(product, &[*limb, carry])
+                };
+            }
+        }
+        result
+    }
+
+    fn shift_wide(&mut self, is_left: bool, mut limbs: Vec<Value>, amount: Value, fill: Value) -> Vec<Value> {
+        let count = limbs.len();
+        if let Some(amount) = self.context.int_value(amount) {
+            let (width, amount) = (32 * count as u32, amount.min(32 * count as u64) as u32);
+            let (limbs, start) =
+                if is_left { ([vec![fill; count], limbs].concat(), width - amount) } else { (limbs, amount) };
+            return (start..start + width).step_by(32).map(|bit| self.window(&limbs, bit, fill)).collect();
+        }
+        // Whole limbs first, by each bit of the amount in turn; then the bits within limbs.
+        if is_left {
+            limbs.reverse();
+        }
+        for distance in (0..).map(|bit| 1 << bit).take_while(|&distance| distance < count) {
+            let bit = self.and_imm(amount, 32 * distance as u64);
+            let moves = self.icmp_imm(IntPredicate::Ne, bit, 0);
+            limbs = (0..count)
+                .map(|index| self.select(moves, limbs.get(index + distance).copied().unwrap_or(fill), limbs[index]))
+                .collect();
+        }
+        limbs.push(fill);
+        let funnel = |pair: &[Value]| match is_left {
+            true => self.apply(Intrinsic::Fshl, &[pair[0], pair[1], amount]),
+            false => self.apply(Intrinsic::Fshr, &[pair[1], pair[0], amount]),
+        };
+        let mut shifted: Vec<_> = limbs.windows(2).map(funnel).collect();
+        if is_left {
+            shifted.reverse();
+        }
+        shifted
+    }
+}

@@ -1,0 +1,324 @@
+//! Removes odd integer widths, and the packed forms of `<N x i1>`. Needs the expansions to have run.
+//!
+//! A narrow odd integer lives in the next of `i8`, `i16`, `i32` and `i64`, and a wide one in a vector of `i32` limbs,
+//! lowest first; in both the spare bits are zero. A vector of wide integers is the limbs of all its elements. Odd
+//! types remain only where a function is entered, called or left, next to the cast that converts them.
+
+mod arithmetic;
+mod limbs;
+mod memory;
+mod types;
+
+use std::ops::{Deref, DerefMut};
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+pub(crate) use types::refuse_unsupported_types;
+use types::{is_odd, is_packed, legal_type, limb_count};
+use wavesmith_frontend::ir::{
+    Body, Builder, CastOp, Constant, ConstantKind, Context, DepthFirst, Inst, Instruction, IntPredicate, Op, Type,
+    Value, ValueKind,
+};
+use wavesmith_frontend::{Diagnostic, Result, type_name};
+
+use crate::pipeline::Unit;
+
+/// A value in its legal form, with the type that it stands for.
+#[derive(Clone, Copy)]
+struct Legal {
+    value: Value,
+    ty: Type,
+}
+
+fn needs_work(context: &Context, body: &Body, instruction: &Instruction) -> bool {
+    let types =
+        || instruction.operands.iter().map(|&operand| body.value_type(context, operand)).chain([instruction.ty]);
+    match instruction.op {
+        Op::Cast(CastOp::Bitcast) | Op::Load(_) | Op::Store(_) => {
+            types().any(|ty| is_odd(context, ty) || is_packed(context, ty))
+        }
+        _ => types().any(|ty| is_odd(context, ty)),
+    }
+}
+
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    let (context, body): (&Context, _) = (unit.module, &mut *unit.body);
+    if !body.all_insts().any(|inst| needs_work(context, body, &body[inst])) {
+        return Ok(());
+    }
+    let order = DepthFirst::new(body.blocks.len(), body.entry(), |block| body.successors(block)).postorder;
+    if order.len() < body.layout.len() {
+        crate::control_flow::unreachable::run(unit)?;
+        return run(unit);
+    }
+    let entry = body.entry();
+    let mut legalizer =
+        Legalizer { builder: Builder::new(context, body, entry), results: SecondaryMap::new(), arguments: Vec::new() };
+    let mut phis = Vec::new();
+    for block in order.into_iter().rev() {
+        legalizer.block = block;
+        let insts = std::mem::take(&mut legalizer.body[block].insts);
+        if block == entry {
+            legalizer.position = unit.module[unit.function].position;
+            legalizer.arguments =
+                (0..legalizer.body.arguments.len()).map(|index| legalizer.import(Value::argument(index))).collect();
+        }
+        for inst in insts {
+            let instruction = legalizer.body[inst].clone();
+            legalizer.position = instruction.position;
+            let value = if instruction.op == Op::Phi {
+                let phi = legalizer.phi(legal_type(context, instruction.ty), &[]);
+                phis.push((phi, instruction));
+                Some(phi.into())
+            } else {
+                legalizer.instruction(inst, &instruction)?
+            };
+            legalizer.results[inst] = value;
+        }
+    }
+    for (phi, old) in phis {
+        for (block, value) in old.incoming() {
+            let value = legalizer.legal(value)?.value;
+            legalizer.body[phi].add_incoming(block, value);
+        }
+    }
+    Ok(())
+}
+
+struct Legalizer<'a> {
+    builder: Builder<'a>,
+    /// The legal form of each instruction's result, where that is not the instruction itself.
+    results: SecondaryMap<Inst, Option<Value>>,
+    /// `None` for an aggregate that holds an odd type.
+    arguments: Vec<Option<Value>>,
+}
+
+impl<'a> Deref for Legalizer<'a> {
+    type Target = Builder<'a>;
+
+    fn deref(&self) -> &Builder<'a> {
+        &self.builder
+    }
+}
+
+impl DerefMut for Legalizer<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.builder
+    }
+}
+
+impl Legalizer<'_> {
+    fn unsupported_here<T>(&self, what: &str, ty: Type) -> Result<T> {
+        Err(Diagnostic::unsupported(self.position, format_args!("{what} of type '{}'", type_name(self.context, ty))))
+    }
+
+    fn legal(&self, value: Value) -> Result<Legal> {
+        let ty = self.type_of(value);
+        let value = match value.kind() {
+            ValueKind::Inst(inst) => self.results[inst].unwrap_or(value),
+            ValueKind::Argument(index) => {
+                self.arguments[index].map_or_else(|| self.unsupported_here("an argument", ty), Ok)?
+            }
+            ValueKind::Constant(constant) => self.legal_constant(constant)?.into(),
+        };
+        Ok(Legal { value, ty })
+    }
+
+    fn legal_constant(&self, constant: Constant) -> Result<Constant> {
+        let context = self.context;
+        let data = context.constant_data(constant);
+        let ty = legal_type(context, data.ty);
+        Ok(match &data.kind {
+            _ if ty == data.ty => constant,
+            ConstantKind::Poison => context.poison(ty),
+            // An undefined value must still have its spare bits clear.
+            ConstantKind::Zero | ConstantKind::Undef => context.zero(ty),
+            &ConstantKind::Int(bits) => context.int(ty, bits),
+            ConstantKind::Wide(words) => {
+                let limb = |index: u64| context.int(Type::I32, words[index as usize / 2] >> (index % 2 * 32));
+                context.aggregate(ty, (0..context.member_count(ty)).map(limb).collect())
+            }
+            ConstantKind::Aggregate(members) => {
+                let mut members =
+                    members.iter().map(|&member| self.legal_constant(member)).collect::<Result<Vec<_>>>()?;
+                if let Some(count) = limb_count(context, context.scalar_type(data.ty)) {
+                    let limbs =
+                        |member| (0..count).filter_map(move |limb| context.constant_member(member, limb.into()));
+                    members = members.into_iter().flat_map(limbs).collect();
+                }
+                context.aggregate(ty, members)
+            }
+            _ => return self.unsupported_here("a constant expression", data.ty),
+        })
+    }
+
+    /// The odd type, with its integers widened to a whole number of limbs if they are wide.
+    fn padded_type(&self, ty: Type) -> Type {
+        let context = self.context;
+        match limb_count(context, context.scalar_type(ty)) {
+            Some(count) => context.with_scalar_type(ty, context.int_type(32 * count)),
+            None => legal_type(context, ty),
+        }
+    }
+
+    /// The legal form of an argument or a call's result.
+    fn import(&mut self, value: Value) -> Option<Value> {
+        let (context, ty) = (self.context, self.type_of(value));
+        if context.is_aggregate(ty) {
+            return (!is_odd(context, ty)).then_some(value);
+        }
+        let padded = self.builder.cast(CastOp::ZExt, value, self.padded_type(ty));
+        Some(self.bitcast(padded, legal_type(context, ty)))
+    }
+
+    fn export(&mut self, legal: Legal) -> Result<Value> {
+        if self.context.is_aggregate(legal.ty) && is_odd(self.context, legal.ty) {
+            return self.unsupported_here("passing or returning an aggregate", legal.ty);
+        }
+        let padded = self.builder.bitcast(legal.value, self.padded_type(legal.ty));
+        Ok(self.cast(CastOp::Trunc, padded, legal.ty))
+    }
+
+    /// Returns the legal form of the result, unless that is `inst` itself.
+    fn instruction(&mut self, inst: Inst, instruction: &Instruction) -> Result<Option<Value>> {
+        let (context, ty) = (self.context, instruction.ty);
+        let operands =
+            instruction.operands.iter().map(|&operand| self.legal(operand)).collect::<Result<SmallVec<[_; 4]>>>()?;
+        let is_wide = |ty| limb_count(context, context.scalar_type(ty)).is_some();
+        let mut values: SmallVec<[Value; 4]> = operands.iter().map(|operand| operand.value).collect();
+        match (instruction.op, &operands[..]) {
+            _ if !needs_work(context, self.body, instruction) => {}
+            (Op::Call(_) | Op::Ret, _) => {
+                values = operands.iter().map(|&operand| self.export(operand)).collect::<Result<_>>()?
+            }
+            (Op::GetElementPtr(_) | Op::Alloca(..), _) => {
+                let signed = matches!(instruction.op, Op::GetElementPtr(_));
+                values = operands.iter().map(|&operand| self.index(operand, signed)).collect::<Result<_>>()?;
+            }
+            (Op::Load(access), &[address]) => {
+                return Ok(Some(self.load_legal(ty, address.value, access, instruction.metadata)));
+            }
+            (Op::Store(access), &[value, address]) => {
+                self.store_legal(value, address.value, access);
+                return Ok(None);
+            }
+            (Op::Cast(CastOp::Bitcast), &[value]) => {
+                let limbs = self.pack(value);
+                return Ok(Some(self.unpack(&limbs, ty)));
+            }
+            (Op::ExtractElement | Op::InsertElement | Op::ShuffleVector, _) => {
+                return self.rearrange(instruction, &operands).map(Some);
+            }
+            (Op::Select, &[condition, ..]) if is_wide(ty) && condition.ty != Type::I1 => {
+                return self.elementwise(instruction.op, ty, &operands).map(Some);
+            }
+            (Op::Select | Op::ExtractValue | Op::InsertValue, _) => {
+                return Ok(Some(self.emit(instruction.op, legal_type(context, ty), &values)));
+            }
+            (Op::Freeze, _) => {
+                let frozen = self.emit(Op::Freeze, legal_type(context, ty), &values);
+                return Ok(Some(self.clear_spare_bits(frozen, ty)));
+            }
+            (Op::Binary(_) | Op::ICmp(_) | Op::Cast(_), _) => {
+                return self.elementwise(instruction.op, ty, &operands).map(Some);
+            }
+            (op, _) => {
+                let odd = operands.iter().map(|operand| operand.ty).find(|&ty| is_odd(context, ty)).unwrap_or(ty);
+                return self.unsupported_here(
+                    &instruction.intrinsic().map_or(op.keyword().into(), |intrinsic| intrinsic.base_name()),
+                    odd,
+                );
+            }
+        }
+        self.body[inst].operands = values;
+        self.keep(inst);
+        if !is_odd(context, ty) {
+            return Ok(None);
+        }
+        self.import(inst.into()).map_or_else(|| self.unsupported_here("a call's result", ty), |value| Ok(Some(value)))
+    }
+
+    /// An index or a count as an `i64`, or a vector of them, if it is odd.
+    fn index(&mut self, index: Legal, signed: bool) -> Result<Value> {
+        let context = self.context;
+        if !is_odd(context, index.ty) {
+            return Ok(index.value);
+        }
+        self.elementwise(
+            Op::Cast(if signed { CastOp::SExt } else { CastOp::ZExt }),
+            context.with_scalar_type(index.ty, Type::I64),
+            &[index],
+        )
+    }
+
+    fn element(&mut self, vector: Legal, lane: u32) -> Legal {
+        let context = self.context;
+        let ty = context.scalar_type(vector.ty);
+        let value = match limb_count(context, ty) {
+            Some(count) => {
+                let limbs: Vec<_> = (0..count).map(|limb| self.extract(vector.value, lane * count + limb)).collect();
+                self.assemble(legal_type(context, ty), &limbs)
+            }
+            None => self.extract(vector.value, lane),
+        };
+        Legal { value, ty }
+    }
+
+    fn elements(&mut self, vector: Legal) -> Vec<Value> {
+        (0..self.context.member_count(vector.ty) as u32).map(|lane| self.element(vector, lane).value).collect()
+    }
+
+    fn vector_of(&mut self, ty: Type, elements: &[Value]) -> Value {
+        let context = self.context;
+        let members = match limb_count(context, context.scalar_type(ty)) {
+            Some(_) => elements.iter().flat_map(|&element| self.limbs(element)).collect(),
+            None => elements.to_vec(),
+        };
+        self.assemble(legal_type(context, ty), &members)
+    }
+
+    fn elementwise(&mut self, op: Op, ty: Type, operands: &[Legal]) -> Result<Value> {
+        let Some(length) = self.context.vector_length(ty) else { return self.scalar(op, ty, operands) };
+        let mut lanes = Vec::new();
+        for lane in 0..length {
+            let operands: SmallVec<[Legal; 4]> = operands.iter().map(|&operand| self.element(operand, lane)).collect();
+            lanes.push(self.scalar(op, self.context.scalar_type(ty), &operands)?);
+        }
+        Ok(self.vector_of(ty, &lanes))
+    }
+
+    /// `extractelement`, `insertelement` and `shufflevector`.
+    fn rearrange(&mut self, instruction: &Instruction, operands: &[Legal]) -> Result<Value> {
+        let (context, op, vector) = (self.context, instruction.op, operands[0]);
+        let mut values: SmallVec<[Value; 4]> = operands.iter().map(|operand| operand.value).collect();
+        let last = values.len() - 1;
+        values[last] = self.index(operands[last], false)?;
+        let element_type = context.scalar_type(vector.ty);
+        if limb_count(context, element_type).is_none() {
+            return Ok(self.emit(op, legal_type(context, instruction.ty), &values));
+        }
+        let mut elements = self.elements(vector);
+        if op == Op::ShuffleVector {
+            elements.extend(self.elements(operands[1]));
+            let poison = self.poison(legal_type(context, element_type));
+            let picked: Vec<_> = context
+                .shuffle_mask(values[last])
+                .map(|lane| lane.map_or(poison, |lane| elements[lane as usize]))
+                .collect();
+            return Ok(self.vector_of(instruction.ty, &picked));
+        }
+        let index = self.resize(values[last], Type::I64, false);
+        let mut found = elements[0];
+        for (lane, element) in (0..).zip(&mut elements) {
+            let is_meant = match context.int_value(index) {
+                Some(known) => self.int(Type::I1, (known == lane).into()),
+                None => self.icmp_imm(IntPredicate::Eq, index, lane),
+            };
+            match op {
+                Op::ExtractElement => found = self.select(is_meant, *element, found),
+                _ => *element = self.select(is_meant, values[1], *element),
+            }
+        }
+        Ok(if op == Op::ExtractElement { found } else { self.vector_of(instruction.ty, &elements) })
+    }
+}

@@ -1,0 +1,89 @@
+//! Which types are odd, what stands for them, and which are refused.
+
+use rustc_hash::FxHashSet;
+use wavesmith_frontend::ir::{Body, Context, Declarations, FloatKind, GlobalId, Type, TypeData};
+use wavesmith_frontend::{Diagnostic, Position, Result, type_name};
+
+/// Multiplication takes code that grows with the square of the width.
+const MAX_INT_BITS: u32 = 4096;
+/// The most that a value in registers may hold.
+const MAX_VALUE_BYTES: u64 = 1 << 16;
+
+fn any_scalar(context: &Context, ty: Type, is_match: &impl Fn(Type) -> bool) -> bool {
+    match *context.type_data(ty) {
+        TypeData::Array { element, .. } => any_scalar(context, element, is_match),
+        TypeData::Struct(_) => context.fields(ty).iter().any(|&field| any_scalar(context, field, is_match)),
+        _ => is_match(ty),
+    }
+}
+
+#[inline]
+pub(super) fn is_odd(context: &Context, ty: Type) -> bool {
+    let is_odd_int = |ty: Type| !ty.is_common() && context.int_bits(ty).is_some();
+    !ty.is_common() && any_scalar(context, ty, &|ty| is_odd_int(context.scalar_type(ty)))
+}
+
+/// Whether the type holds a vector of `i1`, whose elements share bytes in memory.
+#[inline]
+pub(super) fn is_packed(context: &Context, ty: Type) -> bool {
+    !ty.is_common() && any_scalar(context, ty, &|ty| ty != Type::I1 && context.scalar_type(ty) == Type::I1)
+}
+
+/// The number of limbs of an integer wider than 64 bits.
+pub(super) fn limb_count(context: &Context, ty: Type) -> Option<u32> {
+    context.int_bits(ty).filter(|&bits| bits > 64).map(|bits| bits.div_ceil(32))
+}
+
+pub(super) fn legal_type(context: &Context, ty: Type) -> Type {
+    match *context.type_data(ty) {
+        _ if !is_odd(context, ty) => ty,
+        TypeData::Int(bits @ ..=64) => context.int_type(bits.next_power_of_two().max(8)),
+        TypeData::Int(bits) => context.vector_type(Type::I32, bits.div_ceil(32)),
+        TypeData::Vector { element, length } => match limb_count(context, element) {
+            Some(count) => context.vector_type(Type::I32, count * length),
+            None => context.vector_type(legal_type(context, element), length),
+        },
+        TypeData::Array { element, length } => context.array_type(legal_type(context, element), length),
+        _ => context.struct_type(
+            &context.fields(ty).iter().map(|&field| legal_type(context, field)).collect::<Vec<_>>(),
+            false,
+        ),
+    }
+}
+
+/// Counts the members of a type down from `budget`; false once it is spent or a member cannot be compiled.
+fn is_supported(context: &Context, ty: Type, budget: &mut u64) -> bool {
+    let Some(left) = budget.checked_sub(1) else { return false };
+    *budget = left;
+    match *context.type_data(ty) {
+        TypeData::Int(bits) => bits <= MAX_INT_BITS,
+        TypeData::Float(kind) => !matches!(kind, FloatKind::X86Fp80 | FloatKind::Fp128 | FloatKind::PpcFp128),
+        TypeData::ScalableVector { .. } | TypeData::Target { .. } => false,
+        _ => (0..context.member_count(ty))
+            .filter_map(|index| context.member_type(ty, index))
+            .all(|member| is_supported(context, member, budget)),
+    }
+}
+
+/// Refuses values of a type that no pass can handle, so that none meets one.
+pub(crate) fn refuse_unsupported_types(module: &Declarations, function: GlobalId, body: &Body) -> Result<()> {
+    let mut seen = FxHashSet::default();
+    let mut check = |ty: Type, position: Position| {
+        if ty.is_common()
+            || !seen.insert(ty)
+            || module.store_size(ty) <= MAX_VALUE_BYTES && is_supported(module, ty, &mut (2 * MAX_VALUE_BYTES))
+        {
+            return Ok(());
+        }
+        Err(Diagnostic::unsupported(position, format_args!("a value of type '{}'", type_name(module, ty))))
+    };
+    body.arguments.iter().try_for_each(|argument| check(argument.ty, module[function].position))?;
+    for inst in body.all_insts() {
+        let instruction = &body[inst];
+        check(instruction.ty, instruction.position)?;
+        for constant in instruction.operands.iter().filter_map(|operand| operand.as_constant()) {
+            check(module.constant_data(constant).ty, instruction.position)?;
+        }
+    }
+    Ok(())
+}

@@ -6,6 +6,7 @@ pub mod analysis;
 mod control_flow;
 mod dead_code;
 mod expand;
+pub mod interpret;
 mod legalize;
 mod lower;
 mod pipeline;

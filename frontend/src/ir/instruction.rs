@@ -136,7 +136,7 @@ impl Access {
 
 /// The keywords that qualify an instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Flags(u16);
+pub struct Flags(u32);
 
 impl Flags {
     pub const NONE: Flags = Flags(0);
@@ -159,15 +159,18 @@ impl Flags {
     pub const FAST: Flags = Flags(0x7f << 8);
     /// Of `cmpxchg`.
     pub const WEAK: Flags = Flags(1 << 15);
+    /// Of `alloca`; they mean nothing on a GPU.
+    pub const INALLOCA: Flags = Flags(1 << 16);
+    pub const SWIFTERROR: Flags = Flags(1 << 17);
 
     /// In the order in which they print; a keyword hides the later ones that it includes.
     #[rustfmt::skip]
-    pub(crate) const KEYWORDS: [(&str, Flags); 17] = [
+    pub(crate) const KEYWORDS: [(&str, Flags); 19] = [
         ("inbounds", Flags::INBOUNDS), ("nusw", Flags::NUSW), ("nuw", Flags::NUW), ("nsw", Flags::NSW),
         ("exact", Flags::EXACT), ("disjoint", Flags::DISJOINT), ("nneg", Flags::NNEG), ("samesign", Flags::SAMESIGN),
         ("fast", Flags::FAST), ("reassoc", Flags::REASSOC), ("nnan", Flags::NNAN), ("ninf", Flags::NINF),
         ("nsz", Flags::NSZ), ("arcp", Flags::ARCP), ("contract", Flags::CONTRACT), ("afn", Flags::AFN),
-        ("weak", Flags::WEAK),
+        ("weak", Flags::WEAK), ("inalloca", Flags::INALLOCA), ("swifterror", Flags::SWIFTERROR),
     ];
 
     pub fn contains(self, other: Flags) -> bool {

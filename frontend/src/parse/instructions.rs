@@ -187,9 +187,7 @@ impl BodyParser<'_> {
     }
 
     fn alloca(&mut self) -> Result<Instruction> {
-        if matches!(self.word(), "inalloca" | "swifterror") {
-            return self.unsupported(format_args!("'{}'", self.word()));
-        }
+        let flags = self.flags();
         let allocated = self.ty()?;
         let (mut count, mut align, mut space) = (self.context.int(Type::I32, 1).into(), None, 0);
         while self.more_operands() {
@@ -202,7 +200,7 @@ impl BodyParser<'_> {
             }
         }
         let op = Op::Alloca(allocated, align.unwrap_or_else(|| self.context.align_of(allocated)));
-        Ok(Instruction::new(op, self.context.pointer_type(space), &[count]))
+        Ok(Instruction { flags, ..Instruction::new(op, self.context.pointer_type(space), &[count]) })
     }
 
     fn variable_argument(&mut self) -> Result<Instruction> {

@@ -4,7 +4,9 @@ use super::Printer;
 use super::function::{Locals, convention_prefix};
 use super::values::{address_space_suffix, flag_keywords, identifier, operation, quoted};
 use crate::intrinsic::Intrinsic;
-use crate::ir::{Access, AtomicOrdering, Block, CallSite, Inst, Instruction, Op, Symbol, Type, Value, ValueKind};
+use crate::ir::{
+    Access, AtomicOrdering, Block, CallSite, ConstantKind, Inst, Instruction, Op, Symbol, Type, Value, ValueKind,
+};
 
 impl Printer<'_> {
     fn value(&mut self, locals: &Locals<'_>, value: Value) -> String {
@@ -95,6 +97,10 @@ impl Printer<'_> {
                 indices
                     .iter()
                     .fold(start, |text, &index| format!("{text}, {}", self.module.int_value(index).unwrap_or(0)))
+            }
+            Op::ShuffleVector if let Some(ConstantKind::Aggregate(lanes)) = self.module.constant_kind(operands[2]) => {
+                let ty = self.ty(locals.body.value_type(self.module, operands[2]));
+                format!(" {}, {ty} <{}>", self.typed_values(locals, &operands[..2]), self.typed_constants(lanes))
             }
             Op::Phi => {
                 let entry = |(block, value)| format!("[ {}, %{} ]", self.value(locals, value), locals.blocks[block]);

@@ -220,7 +220,7 @@ impl Printer<'_> {
         }
     }
 
-    fn typed_constants(&mut self, constants: &[Constant]) -> String {
+    pub(super) fn typed_constants(&mut self, constants: &[Constant]) -> String {
         constants.iter().map(|&constant| self.typed_constant(constant)).collect::<Vec<_>>().join(", ")
     }
 

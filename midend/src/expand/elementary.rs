@@ -142,7 +142,8 @@ impl Expander<'_, '_> {
         let exponent = self.cast(SiToFp, exponent, Type::DOUBLE);
         let one = self.float_like(value, 1.0);
         let (excess, sum) = (self.fsub(mantissa, one), self.fadd(mantissa, one));
-        let ratio = self.float_divide(excess, sum);
+        let reciprocal = self.refined_reciprocal(sum, 2);
+        let ratio = self.fmul(excess, reciprocal);
         let square = self.fmul(ratio, ratio);
         let series = self.polynomial(square, (1..=11).map(|term| 2.0 / f64::from(2 * term + 1)));
         let factor = self.residual(square, series, excess);

@@ -105,7 +105,7 @@ impl Expander<'_, '_> {
         self.fmul(scale, quotient)
     }
 
-    fn refined_reciprocal(&mut self, value: Value, steps: u32) -> Value {
+    pub(super) fn refined_reciprocal(&mut self, value: Value, steps: u32) -> Value {
         (0..steps).fold(self.apply(AmdgcnRcp, &[value]), |reciprocal, _| {
             let error = self.residual(value, reciprocal, self.float_like(value, 1.0));
             self.fma(error, reciprocal, reciprocal)

@@ -1,0 +1,169 @@
+//! One address space for all: the first 64 KiB are the LDS that lowering has placed, and objects follow.
+
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{Context, Op, RmwOp, Type};
+
+use super::operations::{Operand, mask};
+use super::{Datum, Interpreter, Step};
+
+const LDS_BYTES: usize = 1 << 16;
+const MAX_BYTES: u64 = 1 << 28;
+const OBJECT_ALIGN: u64 = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Memory {
+    /// `None` is poison.
+    bytes: Vec<Option<u8>>,
+}
+
+impl Default for Memory {
+    fn default() -> Memory {
+        Memory { bytes: vec![None; LDS_BYTES] }
+    }
+}
+
+/// The bits of a scalar or vector, lowest first.
+pub(super) fn to_bits(context: &Context, ty: Type, datum: &Datum) -> Vec<Option<bool>> {
+    let width = context.bit_size(context.scalar_type(ty)) as u32;
+    let lanes = (0..context.vector_length(ty).unwrap_or(1)).map(|lane| datum.member(lane as usize).bits());
+    lanes.flat_map(|lane| (0..width).map(move |bit| lane.map(|bits| bits.unbounded_shr(bit) & 1 == 1))).collect()
+}
+
+pub(super) fn from_bits(context: &Context, ty: Type, bits: &[Option<bool>]) -> Datum {
+    let scalar = |bits: &[Option<bool>]| {
+        bits.iter().rev().try_fold(0, |sum, &bit| Some(sum << 1 | u128::from(bit?))).map_or(Datum::Poison, Datum::Bits)
+    };
+    let mut lanes =
+        bits[..context.bit_size(ty) as usize].chunks(context.bit_size(context.scalar_type(ty)) as usize).map(scalar);
+    if context.vector_length(ty).is_some() { Datum::Members(lanes.collect()) } else { lanes.next().unwrap_or_default() }
+}
+
+impl Memory {
+    /// A new object, full of poison.
+    pub fn allocate(&mut self, size: u64) -> Step<u64> {
+        let address = self.bytes.len() as u64;
+        let end = address.checked_add(size).filter(|&end| end < MAX_BYTES).ok_or("the interpreter is out of memory")?;
+        self.bytes.resize((end + 1).next_multiple_of(OBJECT_ALIGN) as usize, None);
+        Ok(address)
+    }
+
+    pub fn bytes(&mut self, address: u128, length: u64) -> Step<&mut [Option<u8>]> {
+        let start = usize::try_from(address).unwrap_or(usize::MAX);
+        self.bytes
+            .get_mut(start..start.saturating_add(length as usize))
+            .ok_or_else(|| "an access outside memory".into())
+    }
+
+    fn load(&mut self, context: &Context, address: u128, ty: Type) -> Step<Datum> {
+        if context.is_aggregate(ty) {
+            let member = |index| {
+                self.load(
+                    context,
+                    address + u128::from(context.member_offset(ty, index)),
+                    context.member_type(ty, index).unwrap_or(ty),
+                )
+            };
+            return (0..context.member_count(ty)).map(member).collect::<Step<_>>().map(Datum::Members);
+        }
+        let bytes = self.bytes(address, context.store_size(ty))?;
+        let bits: Vec<_> =
+            bytes.iter().flat_map(|&byte| (0..8).map(move |bit| byte.map(|byte| byte >> bit & 1 == 1))).collect();
+        Ok(from_bits(context, ty, &bits))
+    }
+
+    pub(super) fn store(&mut self, context: &Context, address: u128, ty: Type, datum: &Datum) -> Step<()> {
+        if context.is_aggregate(ty) {
+            return (0..context.member_count(ty)).try_for_each(|index| {
+                let address = address + u128::from(context.member_offset(ty, index));
+                self.store(
+                    context,
+                    address,
+                    context.member_type(ty, index).unwrap_or(ty),
+                    &datum.member(index as usize),
+                )
+            });
+        }
+        for (byte, bits) in
+            self.bytes(address, context.store_size(ty))?.iter_mut().zip(to_bits(context, ty, datum).chunks(8))
+        {
+            *byte = bits.iter().rev().try_fold(0, |sum, &bit| Some(sum << 1 | u8::from(bit?)));
+        }
+        Ok(())
+    }
+}
+
+impl Interpreter<'_> {
+    /// `None` if the operation does not touch memory.
+    pub(super) fn access_memory(&mut self, op: Op, ty: Type, operands: &[Operand]) -> Step<Option<Datum>> {
+        use Intrinsic::*;
+        let context = self.context;
+        let mut result = Datum::Poison;
+        match (op, operands) {
+            (Op::Fence(..), _) => {}
+            (Op::Load(_), [(address, _)]) => result = self.memory.load(context, address.defined()?, ty)?,
+            (Op::Store(_), [(value, ty), (address, _)]) => {
+                self.memory.store(context, address.defined()?, *ty, value)?
+            }
+            (Op::AtomicRmw(op, _), [(address, _), operand]) => {
+                result = self.memory.load(context, address.defined()?, ty)?;
+                let new = self.updated(op, result.clone(), operand)?;
+                self.memory.store(context, address.defined()?, ty, &new)?;
+            }
+            (Op::CmpXchg(..), [(address, _), (expected, ty), (new, _)]) => {
+                let old = self.memory.load(context, address.defined()?, *ty)?;
+                let matches = old.defined()? == expected.defined()?;
+                self.memory.store(context, address.defined()?, *ty, if matches { new } else { &old })?;
+                result = Datum::Members(vec![old, Datum::Bits(matches.into())]);
+            }
+            (Op::Intrinsic(Memcpy | MemcpyInline | Memmove, _), [(to, _), (from, _), (length, _), ..]) => {
+                let bytes = self.memory.bytes(from.defined()?, length.defined()? as u64)?.to_vec();
+                self.memory.bytes(to.defined()?, bytes.len() as u64)?.copy_from_slice(&bytes);
+            }
+            (Op::Intrinsic(Memset | MemsetInline, _), [(to, _), (byte, _), (length, _), ..]) => {
+                self.memory.bytes(to.defined()?, length.defined()? as u64)?.fill(byte.bits().map(|byte| byte as u8));
+            }
+            (Op::Intrinsic(MaskedLoad, _), [(address, _), .., (mask, _), (others, _)]) => {
+                let operands = [
+                    (mask.clone(), context.with_scalar_type(ty, Type::I1)),
+                    (self.memory.load(context, address.defined()?, ty)?, ty),
+                    (others.clone(), ty),
+                ];
+                result = self.compute(Op::Select, ty, &operands)?;
+            }
+            (Op::Intrinsic(MaskedStore, _), [value, (address, _), .., mask]) => {
+                let old = (self.memory.load(context, address.defined()?, value.1)?, value.1);
+                let new = self.compute(Op::Select, value.1, &[mask.clone(), value.clone(), old])?;
+                self.memory.store(context, address.defined()?, value.1, &new)?;
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(result))
+    }
+
+    fn updated(&self, op: RmwOp, old: Datum, (operand, ty): &Operand) -> Step<Datum> {
+        let (left, right, ones) = (old.defined()?, operand.defined()?, mask(self.context.bit_size(*ty) as u32));
+        let name = match op {
+            RmwOp::Xchg => return Ok(operand.clone()),
+            RmwOp::Nand => return Ok(Datum::Bits(!(left & right) & ones)),
+            RmwOp::UIncWrap => return Ok(Datum::Bits(if left >= right { 0 } else { left + 1 })),
+            RmwOp::UDecWrap => return Ok(Datum::Bits(if left == 0 || left > right { right } else { left - 1 })),
+            RmwOp::USubCond => return Ok(Datum::Bits(left.checked_sub(right).unwrap_or(left))),
+            RmwOp::Max => "smax",
+            RmwOp::Min => "smin",
+            RmwOp::USubSat => "usub.sat",
+            RmwOp::FMax => "maxnum",
+            RmwOp::FMin => "minnum",
+            RmwOp::FMaximum => "maximum",
+            RmwOp::FMinimum => "minimum",
+            _ => op.keyword(),
+        };
+        let call = || {
+            Op::Intrinsic(
+                Intrinsic::from_name(&format!("llvm.{name}")).unwrap_or(Intrinsic::Unknown),
+                Default::default(),
+            )
+        };
+        let op = wavesmith_frontend::ir::BinaryOp::from_keyword(name).map_or_else(call, Op::Binary);
+        self.compute(op, *ty, &[(old, *ty), (operand.clone(), *ty)])
+    }
+}

@@ -1,0 +1,252 @@
+//! A plain IR interpreter, the reference against which passes are tested. It shares no arithmetic with them.
+//!
+//! It runs one work-item, or a work-group in turns from barrier to barrier. Poison is tracked, and a branch or an
+//! address that depends on it is an error. Integers have at most 128 bits. Operations across lanes are not supported;
+//! the control-flow annotations mean what they mean to one lane.
+
+mod intrinsics;
+mod memory;
+mod operations;
+
+use cranelift_entity::SecondaryMap;
+pub use memory::Memory;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{
+    Block, Body, Constant, ConstantKind, Declarations, GlobalId, GlobalKind, Inst, Instruction, Module, Op, Type,
+    Value, ValueKind,
+};
+use wavesmith_frontend::{Diagnostic, Position, Result};
+
+/// A value at run time.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Datum {
+    #[default]
+    Poison,
+    /// The bits of an integer, float or pointer.
+    Bits(u128),
+    Members(Vec<Datum>),
+}
+
+/// The error says why the program cannot go on.
+type Step<T> = std::result::Result<T, String>;
+
+impl Datum {
+    pub fn bits(&self) -> Option<u128> {
+        if let Datum::Bits(bits) = *self { Some(bits) } else { None }
+    }
+
+    fn defined(&self) -> Step<u128> {
+        self.bits().ok_or_else(|| "a branch, address or length depends on poison".into())
+    }
+
+    /// A scalar stands for each of its own members.
+    fn member(&self, index: usize) -> Datum {
+        if let Datum::Members(members) = self { members.get(index).cloned().unwrap_or_default() } else { self.clone() }
+    }
+}
+
+struct Frame<'a> {
+    body: &'a Body,
+    arguments: Vec<Datum>,
+    results: SecondaryMap<Inst, Datum>,
+    block: Block,
+    place: usize,
+}
+
+struct WorkItem<'a> {
+    id: u32,
+    frames: Vec<Frame<'a>>,
+    result: Datum,
+}
+
+/// Sees each instruction's result as a work-item computes it.
+pub type Observer<'a> = &'a mut dyn FnMut(Inst, &Datum);
+
+pub struct Interpreter<'a> {
+    module: &'a Module,
+    context: &'a Declarations,
+    pub memory: Memory,
+    /// How many instructions may still run.
+    pub fuel: u64,
+    /// 1 or -1 makes `llvm.amdgcn.rcp`, `rsq` and `sqrt` of a `float` round away from or towards zero, as the machine may.
+    pub approximation_bias: i32,
+    /// What `llvm.amdgcn.kernarg.segment.ptr` gives.
+    pub kernel_argument_segment: u64,
+    pub observer: Option<Observer<'a>>,
+    addresses: SecondaryMap<GlobalId, u64>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// Places the globals of a verified module.
+    pub fn new(module: &'a Module) -> Result<Interpreter<'a>> {
+        let context = &module.declarations;
+        let mut interpreter = Interpreter {
+            module,
+            context,
+            memory: Memory::default(),
+            fuel: 10_000_000,
+            approximation_bias: 0,
+            kernel_argument_segment: 0,
+            observer: None,
+            addresses: SecondaryMap::new(),
+        };
+        for (id, global) in context.globals.iter() {
+            let address = interpreter.memory.allocate(context.alloc_size(global.value_type));
+            interpreter.addresses[id] = address.map_err(|fault| Diagnostic::new(global.position, fault))?;
+        }
+        for (id, global) in context.globals.iter() {
+            if let Some(initializer) = global.as_variable().and_then(|variable| variable.initializer) {
+                let address = interpreter.addresses[id].into();
+                let stored = interpreter
+                    .constant(initializer)
+                    .and_then(|datum| interpreter.memory.store(context, address, global.value_type, &datum));
+                stored.map_err(|fault| Diagnostic::new(global.position, fault))?;
+            }
+        }
+        Ok(interpreter)
+    }
+
+    /// Runs a function as work-item `id` and returns its result.
+    pub fn call(&mut self, function: GlobalId, id: u32, arguments: &[Datum]) -> Result<Datum> {
+        let mut item = self.start(function, id, arguments)?;
+        while !item.frames.is_empty() {
+            self.run_to_barrier(&mut item)?;
+        }
+        Ok(item.result)
+    }
+
+    /// Runs a one-dimensional work-group.
+    pub fn run_work_group(&mut self, kernel: GlobalId, size: u32, arguments: &[Datum]) -> Result<()> {
+        let mut items = (0..size).map(|id| self.start(kernel, id, arguments)).collect::<Result<Vec<_>>>()?;
+        while !items.is_empty() {
+            items.iter_mut().try_for_each(|item| self.run_to_barrier(item))?;
+            items.retain(|item| !item.frames.is_empty());
+        }
+        Ok(())
+    }
+
+    fn start(&self, function: GlobalId, id: u32, arguments: &[Datum]) -> Result<WorkItem<'a>> {
+        let frame = self.frame(function, arguments.to_vec()).map_err(|fault| Diagnostic::new(Position::NONE, fault))?;
+        Ok(WorkItem { id, frames: vec![frame], result: Datum::Poison })
+    }
+
+    fn frame(&self, function: GlobalId, mut arguments: Vec<Datum>) -> Step<Frame<'a>> {
+        let body = &self.module.bodies[function];
+        let &block = body.layout.first().ok_or_else(|| format!("'{}' has no body", self.context.name(function)))?;
+        arguments.resize(body.arguments.len(), Datum::Poison);
+        Ok(Frame { body, arguments, results: SecondaryMap::new(), block, place: 0 })
+    }
+
+    fn run_to_barrier(&mut self, item: &mut WorkItem<'a>) -> Result<()> {
+        while let Some(frame) = item.frames.last() {
+            let (body, inst) = (frame.body, frame.body[frame.block].insts[frame.place]);
+            self.step(item, &body[inst]).map_err(|fault| Diagnostic::new(body[inst].position, fault))?;
+            if body[inst].intrinsic() == Some(Intrinsic::AmdgcnSBarrier) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn constant(&self, constant: Constant) -> Step<Datum> {
+        let context = self.context;
+        let data = context.constant_data(constant);
+        Ok(match &data.kind {
+            ConstantKind::Undef | ConstantKind::Poison | ConstantKind::Metadata(_) => Datum::Poison,
+            &ConstantKind::Int(bits) | &ConstantKind::Float(bits) => Datum::Bits(bits.into()),
+            ConstantKind::Wide(words) if words.len() == 2 => {
+                Datum::Bits(u128::from(words[1]) << 64 | u128::from(words[0]))
+            }
+            &ConstantKind::Global(global) => match context[global].kind {
+                GlobalKind::Alias(target) => self.constant(target)?,
+                _ => Datum::Bits(self.addresses[global].into()),
+            },
+            ConstantKind::Zero if context.member_count(data.ty) == 0 => Datum::Bits(0),
+            ConstantKind::Zero | ConstantKind::Aggregate(_) | ConstantKind::Bytes(_) => {
+                let members =
+                    (0..context.member_count(data.ty)).filter_map(|index| context.constant_member(constant, index));
+                Datum::Members(members.map(|member| self.constant(member)).collect::<Step<_>>()?)
+            }
+            ConstantKind::Expression { op, operands, .. } => {
+                let typed = |&operand| Ok((self.constant(operand)?, context.constant_data(operand).ty));
+                self.compute(*op, data.ty, &operands.iter().map(typed).collect::<Step<Vec<_>>>()?)?
+            }
+            _ => return Err("this constant is not supported by the interpreter".into()),
+        })
+    }
+
+    fn read(&self, frame: &Frame<'_>, value: Value) -> Step<(Datum, Type)> {
+        let datum = match value.kind() {
+            ValueKind::Inst(inst) => frame.results[inst].clone(),
+            ValueKind::Argument(index) => frame.arguments[index].clone(),
+            ValueKind::Constant(constant) => self.constant(constant)?,
+        };
+        Ok((datum, frame.body.value_type(self.context, value)))
+    }
+
+    /// Gives the frame's current instruction its result and moves on.
+    fn finish(&mut self, frame: &mut Frame<'_>, result: Datum) {
+        let inst = frame.body[frame.block].insts[frame.place];
+        if let Some(observer) = &mut self.observer {
+            observer(inst, &result);
+        }
+        frame.results[inst] = result;
+        frame.place += 1;
+    }
+
+    fn jump(&mut self, frame: &mut Frame<'_>, target: Block) -> Step<()> {
+        let input =
+            |&phi: &Inst| self.read(frame, frame.body[phi].incoming_from(frame.block).ok_or("a phi lacks an entry")?);
+        let inputs = frame.body.phis(target).iter().map(input).collect::<Step<Vec<_>>>()?;
+        self.finish(frame, Datum::Bits(target.as_u32().into()));
+        (frame.block, frame.place) = (target, 0);
+        inputs.into_iter().for_each(|input| self.finish(frame, input.0));
+        Ok(())
+    }
+
+    fn step(&mut self, item: &mut WorkItem<'a>, instruction: &Instruction) -> Step<()> {
+        self.fuel = self.fuel.checked_sub(1).ok_or("the interpreter has run out of fuel")?;
+        let frame = item.frames.last_mut().expect("a running work-item has a frame");
+        let operands =
+            instruction.operands.iter().map(|&operand| self.read(frame, operand)).collect::<Step<Vec<_>>>()?;
+        let result = match instruction.op {
+            Op::Br => return self.jump(frame, instruction.blocks[0]),
+            Op::CondBr => return self.jump(frame, instruction.blocks[usize::from(operands[0].0.defined()? == 0)]),
+            Op::Switch => {
+                let value = operands[0].0.defined()?;
+                let case = operands.iter().rposition(|case| case.0.bits() == Some(value)).unwrap_or(0);
+                return self.jump(frame, instruction.blocks[case]);
+            }
+            Op::Unreachable => return Err("'unreachable' was reached".into()),
+            Op::Ret => {
+                self.finish(frame, Datum::Poison);
+                item.frames.pop();
+                item.result = operands.into_iter().next().unwrap_or_default().0;
+                item.frames.last_mut().into_iter().for_each(|caller| self.finish(caller, item.result.clone()));
+                return Ok(());
+            }
+            Op::Call(_) => {
+                let address = operands[operands.len() - 1].0.defined()?;
+                let callee = self
+                    .addresses
+                    .iter()
+                    .find(|entry| u128::from(*entry.1) == address)
+                    .ok_or("a call of no function")?
+                    .0;
+                item.frames.push(self.frame(callee, operands.into_iter().map(|operand| operand.0).collect())?);
+                return Ok(());
+            }
+            Op::Alloca(ty, _) => {
+                let size = self.context.alloc_size(ty).saturating_mul(operands[0].0.defined()? as u64);
+                Datum::Bits(self.memory.allocate(size)?.into())
+            }
+            Op::Intrinsic(Intrinsic::AmdgcnWorkitemIdX, _) => Datum::Bits(item.id.into()),
+            op => match self.access_memory(op, instruction.ty, &operands)? {
+                Some(result) => result,
+                None => self.compute(op, instruction.ty, &operands)?,
+            },
+        };
+        self.finish(frame, result);
+        Ok(())
+    }
+}

@@ -1,0 +1,229 @@
+//! The instructions that only compute a value. Floats are computed in `f64` and rounded once more to their type.
+
+use wavesmith_frontend::intrinsic::Properties;
+use wavesmith_frontend::ir::{BinaryOp, CastOp, IntPredicate, Op, Type, TypeData};
+
+use super::memory::{from_bits, to_bits};
+use super::{Datum, Interpreter, Step};
+
+pub(super) type Operand = (Datum, Type);
+
+pub(super) fn mask(width: u32) -> u128 {
+    !u128::MAX.unbounded_shl(width)
+}
+
+/// A scalar that is not poison.
+#[derive(Clone, Copy)]
+pub(super) struct Scalar {
+    pub(super) bits: u128,
+    pub(super) width: u32,
+    pub(super) ty: Type,
+}
+
+/// The fraction bits and the exponent bias of a float type.
+fn format_of(ty: Type) -> (i32, i32) {
+    match ty {
+        Type::HALF => (10, 15),
+        Type::BFLOAT => (7, 127),
+        Type::FLOAT => (23, 127),
+        _ => (52, 1023),
+    }
+}
+
+/// `value` times two to the `exponent`, rounded once.
+pub(super) fn scale(value: f64, exponent: i128) -> f64 {
+    let exponent = exponent.clamp(-3000, 3000) as i32;
+    let (steps, rest) = (exponent / 969, exponent % 969);
+    (0..steps.abs()).fold(value * 2f64.powi(rest), |value, _| value * 2f64.powi(969 * steps.signum()))
+}
+
+impl Scalar {
+    pub(super) fn signed(self) -> i128 {
+        (self.bits << (128 - self.width)) as i128 >> (128 - self.width)
+    }
+
+    pub(super) fn float(self) -> f64 {
+        let (fraction_bits, bias) = format_of(self.ty);
+        let (exponent, fraction) =
+            ((self.bits >> fraction_bits) as i32 & (2 * bias + 1), self.bits & mask(fraction_bits as u32));
+        let magnitude = match exponent {
+            _ if exponent > 2 * bias => {
+                if fraction == 0 {
+                    f64::INFINITY
+                } else {
+                    f64::NAN
+                }
+            }
+            _ => scale(
+                (fraction | u128::from(exponent > 0) << fraction_bits) as f64,
+                (exponent.max(1) - bias - fraction_bits).into(),
+            ),
+        };
+        magnitude.copysign(self.signed() as f64)
+    }
+}
+
+/// The bits of the nearest value of a float type.
+pub(super) fn round_to(ty: Type, value: f64) -> u128 {
+    let (fraction_bits, bias) = format_of(ty);
+    let infinity = (2 * bias as u128 + 1) << fraction_bits;
+    if value.is_nan() {
+        return infinity | 1 << (fraction_bits - 1);
+    }
+    let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(1 - bias);
+    let significand = scale(value.abs(), (fraction_bits - exponent).into()).round_ties_even() as u128;
+    let magnitude = significand.saturating_add(((exponent + bias - 1) as u128) << fraction_bits).min(infinity);
+    magnitude | u128::from(value.is_sign_negative()) * (infinity + (1 << fraction_bits))
+}
+
+impl Interpreter<'_> {
+    pub(super) fn compute(&self, op: Op, ty: Type, operands: &[Operand]) -> Step<Datum> {
+        let context = self.context;
+        let index = |operand: &Operand| operand.0.bits().map(|index| usize::try_from(index).unwrap_or(usize::MAX));
+        let members = |(datum, ty): &Operand| {
+            (0..context.member_count(*ty) as usize).map(|index| datum.member(index)).collect::<Vec<_>>()
+        };
+        Ok(match (op, operands) {
+            (Op::Cast(CastOp::Bitcast), [(value, from)]) => from_bits(context, ty, &to_bits(context, *from, value)),
+            (Op::Select, [(condition, Type::I1), if_true, if_false]) => {
+                condition.bits().map_or(Datum::Poison, |bit| if bit == 1 { if_true } else { if_false }.0.clone())
+            }
+            (Op::ExtractElement | Op::ExtractValue, [whole, indices @ ..]) => indices
+                .iter()
+                .fold(whole.0.clone(), |whole, step| index(step).map_or(Datum::Poison, |step| whole.member(step))),
+            (Op::InsertElement | Op::InsertValue, [_, member]) => member.0.clone(),
+            (Op::InsertElement | Op::InsertValue, [whole, member, first, rest @ ..]) => {
+                let mut members = members(whole);
+                let Some(place) = index(first).filter(|&place| place < members.len()) else { return Ok(Datum::Poison) };
+                let inner = (members[place].clone(), context.member_type(ty, place as u64).unwrap_or(ty));
+                members[place] = self.compute(op, inner.1, &[&[inner, member.clone()], rest].concat())?;
+                Datum::Members(members)
+            }
+            (Op::ShuffleVector, [first, second, lanes]) => {
+                let both = Datum::Members([members(first), members(second)].concat());
+                Datum::Members(
+                    members(lanes)
+                        .iter()
+                        .map(|lane| lane.bits().map_or(Datum::Poison, |lane| both.member(lane as usize)))
+                        .collect(),
+                )
+            }
+            (Op::Freeze, [whole]) if context.member_count(ty) > 0 => {
+                let freeze =
+                    |(index, member)| self.compute(op, context.member_type(ty, index).unwrap_or(ty), &[(member, ty)]);
+                Datum::Members((0..).zip(members(whole)).map(freeze).collect::<Step<_>>()?)
+            }
+            (Op::Freeze, [(value, _)]) => Datum::Bits(value.bits().unwrap_or(0)),
+            (Op::Intrinsic(intrinsic, _), _) if !intrinsic.has(Properties::ELEMENTWISE) => {
+                return self.special_intrinsic(intrinsic, ty, operands);
+            }
+            _ if let Some(length) = context.vector_length(ty) => {
+                let lane = |lane| {
+                    let operands: Vec<_> =
+                        operands.iter().map(|(datum, ty)| (datum.member(lane), context.scalar_type(*ty))).collect();
+                    self.compute(op, context.scalar_type(ty), &operands)
+                };
+                Datum::Members((0..length as usize).map(lane).collect::<Step<_>>()?)
+            }
+            _ => return self.on_scalars(op, ty, operands),
+        })
+    }
+
+    pub(super) fn on_scalars(&self, op: Op, ty: Type, operands: &[Operand]) -> Step<Datum> {
+        let context = self.context;
+        let is_too_wide = |ty| context.int_bits(ty) > Some(128) || context.vector_length(ty).is_some();
+        if is_too_wide(ty) || operands.iter().any(|operand| is_too_wide(operand.1)) {
+            return Err(format!("'{}' on this type is not supported by the interpreter", op.keyword()));
+        }
+        let scalar =
+            |(datum, ty): &Operand| Some(Scalar { bits: datum.bits()?, width: context.bit_size(*ty) as u32, ty: *ty });
+        let Some(inputs) = operands.iter().map(scalar).collect::<Option<Vec<_>>>() else { return Ok(Datum::Poison) };
+        let width = context.bit_size(ty) as u32;
+        let bits = match (op, &inputs[..]) {
+            (Op::Binary(op), &[left, right]) => binary(op, left, right),
+            (Op::FNeg, &[value]) => Some(value.bits ^ 1 << (width - 1)),
+            (Op::ICmp(predicate), &[left, right]) => {
+                use IntPredicate::*;
+                let order =
+                    if predicate.is_signed() { left.signed().cmp(&right.signed()) } else { left.bits.cmp(&right.bits) };
+                let accepted = [[Ne, Ult, Ule, Slt, Sle], [Eq, Ule, Uge, Sle, Sge], [Ne, Ugt, Uge, Sgt, Sge]];
+                Some(accepted[(order as i8 + 1) as usize].contains(&predicate).into())
+            }
+            (Op::FCmp(predicate), &[left, right]) => {
+                let bit =
+                    left.float().partial_cmp(&right.float()).map_or(3, |order| [2, 0, 1][(order as i8 + 1) as usize]);
+                Some(predicate as u128 >> bit & 1)
+            }
+            (Op::Cast(op), &[value]) => cast(op, value, ty, width),
+            (Op::GetElementPtr(source), [pointer, indices @ ..]) => {
+                let step = |(address, ty): (u128, Type), index: &Scalar| match context.type_data(ty) {
+                    TypeData::Struct(_) => (
+                        address.wrapping_add(context.member_offset(ty, index.bits as u64).into()),
+                        context.fields(ty)[index.bits as usize],
+                    ),
+                    _ => {
+                        let element = context.member_type(ty, 0).unwrap_or(ty);
+                        (
+                            address.wrapping_add(
+                                (index.signed() as u128).wrapping_mul(context.alloc_size(element).into()),
+                            ),
+                            element,
+                        )
+                    }
+                };
+                Some(indices.iter().fold((pointer.bits, context.array_type(source, 0)), step).0)
+            }
+            (Op::Intrinsic(intrinsic, _), _) => return self.scalar_intrinsic(intrinsic, ty, &inputs),
+            _ => return Err(format!("'{}' is not supported by the interpreter", op.keyword())),
+        };
+        Ok(bits.map_or(Datum::Poison, |bits| Datum::Bits(bits & mask(width))))
+    }
+}
+
+/// `None` where the result is poison or the behaviour undefined.
+fn binary(op: BinaryOp, left: Scalar, right: Scalar) -> Option<u128> {
+    let amount = u32::try_from(right.bits).ok().filter(|&amount| amount < left.width);
+    let overflows = left.bits == 1 << (left.width - 1) && right.signed() == -1;
+    let float = |compute: fn(f64, f64) -> f64| round_to(left.ty, compute(left.float(), right.float()));
+    Some(match op {
+        BinaryOp::Add => left.bits.wrapping_add(right.bits),
+        BinaryOp::Sub => left.bits.wrapping_sub(right.bits),
+        BinaryOp::Mul => left.bits.wrapping_mul(right.bits),
+        BinaryOp::UDiv => left.bits.checked_div(right.bits)?,
+        BinaryOp::URem => left.bits.checked_rem(right.bits)?,
+        BinaryOp::SDiv | BinaryOp::SRem if overflows => return None,
+        BinaryOp::SDiv => left.signed().checked_div(right.signed())? as u128,
+        BinaryOp::SRem => left.signed().checked_rem(right.signed())? as u128,
+        BinaryOp::Shl => left.bits << amount?,
+        BinaryOp::LShr => left.bits >> amount?,
+        BinaryOp::AShr => (left.signed() >> amount?) as u128,
+        BinaryOp::And => left.bits & right.bits,
+        BinaryOp::Or => left.bits | right.bits,
+        BinaryOp::Xor => left.bits ^ right.bits,
+        BinaryOp::FAdd => float(|left, right| left + right),
+        BinaryOp::FSub => float(|left, right| left - right),
+        BinaryOp::FMul => float(|left, right| left * right),
+        BinaryOp::FDiv => float(|left, right| left / right),
+        BinaryOp::FRem => float(|left, right| left % right),
+    })
+}
+
+pub(super) fn cast(op: CastOp, value: Scalar, ty: Type, width: u32) -> Option<u128> {
+    let is_below = |bits: u32| value.float().trunc() < 2f64.powi(bits as i32);
+    Some(match op {
+        CastOp::SExt => value.signed() as u128,
+        CastOp::FpExt | CastOp::FpTrunc => round_to(ty, value.float()),
+        CastOp::FpToUi => (value.float() > -1.0 && is_below(width)).then(|| value.float() as u128)?,
+        CastOp::FpToSi => (value.float().trunc() >= -(2f64.powi(width as i32 - 1)) && is_below(width - 1))
+            .then(|| value.float() as i128 as u128)?,
+        CastOp::UiToFp | CastOp::SiToFp => {
+            let is_negative = op == CastOp::SiToFp && value.signed() < 0;
+            let magnitude = if is_negative { value.signed().unsigned_abs() } else { value.bits };
+            // For a narrower type, keep what `f64` holds exactly and a sticky bit, so that it rounds only once.
+            let dropped = if ty == Type::DOUBLE { 0 } else { mask(78u32.saturating_sub(magnitude.leading_zeros())) };
+            let magnitude = (magnitude & !dropped | if magnitude & dropped != 0 { dropped + 1 } else { 0 }) as f64;
+            round_to(ty, if is_negative { -magnitude } else { magnitude })
+        }
+        _ => value.bits,
+    })
+}

@@ -1,1 +1,139 @@
-//! Code generation for AMD GPUs, from lowered IR to code objects.
+//! Code generation for AMD GPUs: from a verified module to assembly text, an object or a code object.
+
+mod abi;
+mod allocate;
+mod build;
+mod clean;
+mod constants;
+mod emit;
+mod finish;
+mod mir;
+mod object;
+mod pipeline;
+mod program;
+mod resources;
+mod select;
+mod target;
+mod verify;
+
+use rayon::prelude::*;
+use wavesmith_frontend::ir::{Body, Module};
+use wavesmith_frontend::{Diagnostic, Position, Result};
+use wavesmith_isa::Target;
+use wavesmith_midend::{Hooks, LoweredModule};
+
+pub use target::{apply_features, check_triple, lowering_target, target_of_module};
+
+use emit::{Compiled, Listing, Unit};
+use pipeline::{PassContext, Runner};
+use program::Program;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileType {
+    Assembly,
+    /// Relocatable, for a linker.
+    Object,
+    /// A `.hsaco` that loads as it is.
+    CodeObject,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub target: Target,
+    pub file_type: FileType,
+    /// False for `-O0`.
+    pub optimise: bool,
+    /// One of [`pass_names`]. The output is then the text of the code after that pass.
+    pub stop_after: Option<&'a str>,
+    pub hooks: Hooks<'a>,
+}
+
+impl Options<'_> {
+    pub fn new(target: Target, file_type: FileType) -> Self {
+        Options { target, file_type, optimise: true, stop_after: None, hooks: Hooks::default() }
+    }
+}
+
+/// The passes of code generation, in order: those on IR, then those on machine code.
+pub fn pass_names() -> impl Iterator<Item = &'static str> {
+    wavesmith_midend::pass_names().chain(pipeline::pass_names())
+}
+
+/// Compiles the functions in parallel, on rayon's current pool. The output does not depend on its size.
+pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
+    let target = options.target;
+    if options.file_type != FileType::Assembly && !target.has_encodings() {
+        let message = format!("machine code for {} is not supported, only assembly text", target.processor.name);
+        return Err(Diagnostic::new(Position::NONE, message));
+    }
+    let triple = module.declarations.triple.as_deref().filter(|triple| !triple.is_empty());
+    triple.map_or(Ok(()), check_triple).map_err(|message| Diagnostic::new(Position::NONE, message))?;
+    let lowering = lowering_target(&target);
+    if let Some(last) = options.stop_after.filter(|&last| wavesmith_midend::pass_names().any(|name| name == last)) {
+        wavesmith_midend::lower_through(last, module, &lowering, &options.hooks)?;
+        return Ok(wavesmith_frontend::print_module(module).into_bytes());
+    }
+    let lowered = wavesmith_midend::lower_module(module, &lowering, &options.hooks)?;
+    let (declarations, mut bodies) = module.split();
+    bodies.retain(|&(id, _)| program::is_emitted(&declarations[id]));
+    let program = Program::new(declarations, &bodies, target, &lowering)?;
+    let compiled: Vec<Result<Compiled>> = bodies
+        .into_par_iter()
+        .enumerate()
+        .map_init(PassContext::default, |context, (number, (id, body))| {
+            let runner = Runner { program: &program, id, hooks: &options.hooks };
+            compile_function(&runner, &lowered, std::mem::take(body), number, options, context)
+        })
+        .collect();
+    let compiled: Vec<Compiled> = compiled.into_iter().collect::<Result<_>>()?;
+    if options.stop_after.is_some() {
+        return Ok(compiled.iter().flat_map(|each| each.code.text.bytes()).collect());
+    }
+    let unit = Unit::new(&program, &compiled, &lowered.lds)?;
+    match options.file_type {
+        FileType::Assembly => Ok(unit.assembly().into_bytes()),
+        file_type => unit.object(file_type == FileType::CodeObject),
+    }
+}
+
+fn compile_function(
+    runner: &Runner,
+    lowered_module: &LoweredModule,
+    mut body: Body,
+    number: usize,
+    options: &Options,
+    context: &mut PassContext,
+) -> Result<Compiled> {
+    const EMISSION: &str = "emit";
+    let (module, id) = (runner.program.module, runner.id);
+    let lowering = lowering_target(&options.target);
+    let lowered = runner.guarded("lowering", || {
+        wavesmith_midend::lower_function(module, lowered_module, id, &mut body, &lowering, runner.hooks)
+    })?;
+    let mut function = runner.compile(&body, &lowered, options, context)?;
+    if options.stop_after.is_some() {
+        let code = emit::Code { text: runner.dump(&function), ..Default::default() };
+        return Ok(Compiled {
+            id,
+            function,
+            usage: Default::default(),
+            code,
+            arguments: lowered.kernel_arguments,
+            argument_names: Vec::new(),
+        });
+    }
+    let start = runner.start();
+    let code = runner.guarded(EMISSION, || {
+        let code = Listing::of(&function).and_then(|listing| match options.file_type {
+            FileType::Assembly => listing.print(module, number),
+            _ => listing.encode(),
+        });
+        code.map_err(|error| runner.report(EMISSION, error))
+    })?;
+    runner.announce(EMISSION, start, &String::new);
+    let usage = resources::Usage::of(&function);
+    (function.blocks, function.registers) = Default::default();
+    let name_of = |name| Some(body.name(name).to_owned()).filter(|name| !name.is_empty());
+    let argument_names = body.arguments.iter().map(|argument| name_of(argument.name)).collect();
+    Ok(Compiled { id, function, usage, code, arguments: lowered.kernel_arguments, argument_names })
+}

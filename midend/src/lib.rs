@@ -17,6 +17,6 @@ pub use control_flow::Region;
 pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
 pub use lower::lds::LdsLayout;
 pub use pipeline::{
-    Hooks, LoweredFunction, LoweredModule, PassEvent, lower_function, lower_module, pass_names, run_pass,
+    Hooks, LoweredFunction, LoweredModule, PassEvent, lower_function, lower_module, lower_through, pass_names, run_pass,
 };
 pub use target::{DenormalMode, Target};

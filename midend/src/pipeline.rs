@@ -171,12 +171,22 @@ pub fn run_pass(name: &str, module: &mut Module, target: &Target, hooks: &Hooks<
     let Some(pass) = PASSES.iter().find(|pass| pass.name == name).map(std::slice::from_ref) else {
         return Err(Diagnostic::new(Position::NONE, format!("unknown pass '{name}'")));
     };
-    let lowered_module = &run_module_passes(pass, module, target, hooks)?;
+    run_passes(pass, module, target, hooks)
+}
+
+/// Runs code generation's passes on a whole verified module, up to and including the one named.
+pub fn lower_through(last: &str, module: &mut Module, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
+    let count = pass_names().position(|name| name == last).map_or(PASSES.len(), |index| index + 1);
+    run_passes(&PASSES[..count], module, target, hooks)
+}
+
+fn run_passes(passes: &[Pass], module: &mut Module, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
+    let lowered_module = &run_module_passes(passes, module, target, hooks)?;
     let (module, bodies) = module.split();
     let fault = bodies.into_par_iter().find_map_first(|(function, body)| {
         let unit =
             Unit { module, lowered_module, target, function, body, lowered: Default::default(), is_structured: false };
-        run_function_passes(pass, unit, hooks).err()
+        run_function_passes(passes, unit, hooks).err()
     });
     fault.map_or(Ok(()), Err)
 }

@@ -12,6 +12,13 @@ pub struct Input {
     pub bytes: Vec<u8>,
 }
 
+impl Input {
+    /// A fault in this input, shown with its line.
+    pub fn blame(&self, fault: &wavesmith::Diagnostic) -> Failure {
+        Failure::Input(fault.render(&self.name, &self.bytes))
+    }
+}
+
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }

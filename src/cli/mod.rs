@@ -3,12 +3,19 @@
 //! Results go to standard output and messages to standard error. The exit code is 0 on success, 1 for bad input or a
 //! failed check, and 2 for bad usage.
 
+mod compile;
 mod io;
+mod llc;
+mod llvm_flags;
+mod observe;
 mod run;
+mod threads;
 
 use clap::{Parser, Subcommand};
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 /// An AMD GPU code generator and emulator with no LLVM inside.
@@ -21,6 +28,10 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile LLVM IR to a code object
+    Compile(compile::Options),
+    /// Generate code as LLVM's llc does, with its flags
+    Llc(llc::Options),
     /// Run a kernel on the emulator
     Run(run::Options),
 }
@@ -45,8 +56,27 @@ impl Failure {
     }
 }
 
+/// LLVM's commands: the name of a link that stands for each, its own name, and its one-letter flags.
+const LLVM_COMMANDS: [(&str, &str, &str); 1] = [("llc", "llc", llc::SHORT_FLAGS)];
+
+/// The process's arguments, as clap takes them.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let program = arguments.first().and_then(|path| Path::new(path).file_stem());
+    if let Some(&(_, command, _)) = LLVM_COMMANDS.iter().find(|row| program == Some(row.0.as_ref())) {
+        arguments.splice(..1, ["wavesmith".into(), command.into()]);
+    }
+    if let Some(&(.., short)) = LLVM_COMMANDS.iter().find(|row| arguments.get(1).is_some_and(|name| name == row.1)) {
+        let flags = llvm_flags::normalise(arguments.split_off(2), short);
+        arguments.extend(flags);
+    }
+    arguments
+}
+
 pub fn main() -> ExitCode {
-    let result = match CommandLine::parse().command {
+    let result = match CommandLine::parse_from(arguments()).command {
+        Command::Compile(options) => compile::run(&options),
+        Command::Llc(options) => llc::run(&options),
         Command::Run(options) => run::run(&options),
     };
     let (code, message) = match result {

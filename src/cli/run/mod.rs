@@ -128,8 +128,10 @@ fn code_object(input: Input, target: Option<Target>) -> Result<CodeObject, Failu
 }
 
 /// The bytes of a code object, from input that is not one.
-fn compile(input: &Input, _target: Option<Target>) -> Result<Vec<u8>, Failure> {
-    Err(Failure::input(format_args!("{} is not a code object", input.name)))
+fn compile(input: &Input, target: Option<Target>) -> Result<Vec<u8>, Failure> {
+    let fallback = Some(super::compile::parse_target("gfx900")?);
+    let file_type = wavesmith::FileType::CodeObject;
+    super::compile::compile(input, &super::compile::Request { target, fallback, file_type, level: 2 })
 }
 
 fn report(

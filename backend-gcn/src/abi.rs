@@ -1,0 +1,173 @@
+//! LLVM's calling convention for AMD GPUs: which register holds what when a function starts.
+
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_isa::Opcode;
+
+use crate::mir::{Bank, Function, Inst, Operand, Reg};
+
+pub const SCRATCH_RESOURCE: Reg = Reg::sgpr(0, 4);
+pub const RETURN_ADDRESS: Reg = Reg::sgpr(30, 2);
+/// In bytes for the whole wave, as is the frame pointer.
+pub const STACK_POINTER: Reg = Reg::sgpr(32, 1);
+pub const FRAME_POINTER: Reg = Reg::sgpr(33, 1);
+/// Holds nothing when a function starts or returns, and need not be preserved.
+pub const FREE_AT_BOUNDARIES: Reg = Reg::sgpr(40, 1);
+/// The three ids, ten bits each.
+pub const PACKED_WORK_ITEM_IDS: Reg = Reg::vgpr(31, 1);
+pub const WORK_ITEM_ID_BITS: u32 = 10;
+pub const STACK_ALIGNMENT: u32 = 16;
+pub const ARGUMENT_VGPRS: u32 = 31;
+pub const RESULT_VGPRS: u32 = 32;
+pub const ARGUMENT_SGPRS: std::ops::Range<u32> = 4..30;
+
+/// From s32 and v40 on, stripes of eight preserved registers alternate with eight clobbered ones.
+pub fn is_callee_saved(unit: u32) -> bool {
+    let register = Reg::sgpr(unit, 1).register();
+    let number = register.number();
+    match register.is_vgpr() {
+        true => number >= 40 && number / 8 % 2 == 1,
+        false => register.is_sgpr() && number >= 32 && number / 8 % 2 == 0,
+    }
+}
+
+pub fn reserved_sgprs(function: &Function) -> Vec<u32> {
+    let mut reserved = vec![SCRATCH_RESOURCE];
+    if function.kernel.is_none() || function.frame.uses_stack_pointer() {
+        reserved.extend([RETURN_ADDRESS, STACK_POINTER, FRAME_POINTER]);
+    }
+    reserved.into_iter().flat_map(Reg::units).collect()
+}
+
+/// Where the function's frame starts; a kernel's is at zero.
+pub fn frame_base(function: &Function) -> Option<Reg> {
+    let base = if function.frame.uses_stack_pointer() { FRAME_POINTER } else { STACK_POINTER };
+    function.kernel.is_none().then_some(base)
+}
+
+/// A scratch load into `data`, or a store from it, at the sum of a lane's offset, a wave's base and a constant.
+pub fn scratch_access(opcode: Opcode, data: Reg, lane_offset: Option<Reg>, base: Option<Reg>, offset: i32) -> Inst {
+    let address = lane_offset.map_or(Operand::Off, Operand::from);
+    let uses = [data.into(), address, SCRATCH_RESOURCE.into(), base.map_or(Operand::integer(0), Operand::from)];
+    let mut inst = match opcode.info().defs {
+        [] => Inst::new(opcode, &[], &uses),
+        _ => Inst::new(opcode, &uses[..1], &uses[1..]),
+    };
+    inst.modifiers.offen = lane_offset.is_some();
+    inst.with_offset(offset)
+}
+
+/// A value that a function gets without declaring it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    DispatchPointer,
+    QueuePointer,
+    ImplicitArguments,
+    DispatchId,
+    WorkGroupX,
+    WorkGroupY,
+    WorkGroupZ,
+    LdsKernelId,
+    WorkItemX,
+    WorkItemY,
+    WorkItemZ,
+}
+
+pub struct InputInfo {
+    pub input: Input,
+    pub intrinsic: Intrinsic,
+    /// The function attribute which promises that the input is not used.
+    pub unused_attribute: &'static str,
+    /// Where a callable function finds it.
+    pub register: Reg,
+}
+
+const fn input(input: Input, intrinsic: Intrinsic, unused_attribute: &'static str, register: Reg) -> InputInfo {
+    InputInfo { input, intrinsic, unused_attribute, register }
+}
+
+#[rustfmt::skip]
+pub const INPUTS: [InputInfo; 11] = [
+    input(Input::DispatchPointer, Intrinsic::AmdgcnDispatchPtr, "amdgpu-no-dispatch-ptr", Reg::sgpr(4, 2)),
+    input(Input::QueuePointer, Intrinsic::AmdgcnQueuePtr, "amdgpu-no-queue-ptr", Reg::sgpr(6, 2)),
+    input(Input::ImplicitArguments, Intrinsic::AmdgcnImplicitargPtr, "amdgpu-no-implicitarg-ptr", Reg::sgpr(8, 2)),
+    input(Input::DispatchId, Intrinsic::AmdgcnDispatchId, "amdgpu-no-dispatch-id", Reg::sgpr(10, 2)),
+    input(Input::WorkGroupX, Intrinsic::AmdgcnWorkgroupIdX, "amdgpu-no-workgroup-id-x", Reg::sgpr(12, 1)),
+    input(Input::WorkGroupY, Intrinsic::AmdgcnWorkgroupIdY, "amdgpu-no-workgroup-id-y", Reg::sgpr(13, 1)),
+    input(Input::WorkGroupZ, Intrinsic::AmdgcnWorkgroupIdZ, "amdgpu-no-workgroup-id-z", Reg::sgpr(14, 1)),
+    input(Input::LdsKernelId, Intrinsic::AmdgcnLdsKernelId, "amdgpu-no-lds-kernel-id", Reg::sgpr(15, 1)),
+    input(Input::WorkItemX, Intrinsic::AmdgcnWorkitemIdX, "amdgpu-no-workitem-id-x", PACKED_WORK_ITEM_IDS),
+    input(Input::WorkItemY, Intrinsic::AmdgcnWorkitemIdY, "amdgpu-no-workitem-id-y", PACKED_WORK_ITEM_IDS),
+    input(Input::WorkItemZ, Intrinsic::AmdgcnWorkitemIdZ, "amdgpu-no-workitem-id-z", PACKED_WORK_ITEM_IDS),
+];
+
+pub const WORK_ITEM_IDS: [Input; 3] = [Input::WorkItemX, Input::WorkItemY, Input::WorkItemZ];
+pub const WORK_GROUP_IDS: [Input; 3] = [Input::WorkGroupX, Input::WorkGroupY, Input::WorkGroupZ];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InputSet(u16);
+
+impl InputSet {
+    pub fn contains(self, input: Input) -> bool {
+        self.0 >> input as u16 & 1 != 0
+    }
+
+    pub fn insert(&mut self, input: Input) {
+        self.0 |= 1 << input as u16;
+    }
+
+    pub fn union(self, other: InputSet) -> InputSet {
+        InputSet(self.0 | other.0)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = &'static InputInfo> {
+        INPUTS.iter().filter(move |info| self.contains(info.input))
+    }
+
+    /// The inputs that no attribute rules out.
+    pub fn unless(has_attribute: impl Fn(&str) -> bool) -> InputSet {
+        let mut set = InputSet::default();
+        INPUTS.iter().filter(|info| !has_attribute(info.unused_attribute)).for_each(|info| set.insert(info.input));
+        set
+    }
+}
+
+/// The registers that the hardware fills for a kernel, each after the one before.
+#[derive(Clone, Debug)]
+pub struct KernelInputs {
+    pub dispatch_pointer: Option<Reg>,
+    pub queue_pointer: Option<Reg>,
+    pub arguments_pointer: Option<Reg>,
+    pub dispatch_id: Option<Reg>,
+    pub flat_scratch_init: Option<Reg>,
+    pub work_group_ids: [Option<Reg>; 3],
+    /// Filled only if the kernel turns out to use scratch.
+    pub wave_offset: Reg,
+    /// How many of v0, v1 and v2 hold a work-item id.
+    pub work_item_ids: u32,
+}
+
+impl KernelInputs {
+    pub fn lay_out(inputs: InputSet, has_arguments: bool, flat_scratch: bool) -> KernelInputs {
+        let mut next = SCRATCH_RESOURCE.units().end;
+        let mut take = |wanted: bool, dwords: u8| {
+            next += if wanted { dwords.into() } else { 0 };
+            wanted.then(|| Reg::physical(Bank::Scalar, next - u32::from(dwords), dwords))
+        };
+        let dispatch_pointer = take(inputs.contains(Input::DispatchPointer), 2);
+        let queue_pointer = take(inputs.contains(Input::QueuePointer), 2);
+        let arguments_pointer = take(has_arguments || inputs.contains(Input::ImplicitArguments), 2);
+        let dispatch_id = take(inputs.contains(Input::DispatchId), 2);
+        let flat_scratch_init = take(flat_scratch, 2);
+        let work_group_ids = WORK_GROUP_IDS.map(|id| take(id == Input::WorkGroupX || inputs.contains(id), 1));
+        KernelInputs {
+            dispatch_pointer,
+            queue_pointer,
+            arguments_pointer,
+            dispatch_id,
+            flat_scratch_init,
+            work_group_ids,
+            wave_offset: Reg::sgpr(next, 1),
+            work_item_ids: WORK_ITEM_IDS.iter().rposition(|&id| inputs.contains(id)).unwrap_or(0) as u32 + 1,
+        }
+    }
+}

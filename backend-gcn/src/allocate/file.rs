@@ -1,0 +1,54 @@
+//! The registers of one bank that a function may use.
+
+use std::ops::Range;
+
+use crate::abi;
+use crate::mir::{Bank, Function, Reg};
+
+pub struct RegisterFile {
+    pub bank: Bank,
+    count: u32,
+    /// The registers that the function's frame keeps for itself.
+    reserved: Vec<u32>,
+    /// A callable function pays for each callee-saved register with a save and a restore.
+    avoid_callee_saved: bool,
+}
+
+impl RegisterFile {
+    pub fn new(function: &Function, bank: Bank) -> RegisterFile {
+        let (count, reserved) = match bank {
+            Bank::Scalar => (function.budget.sgprs, abi::reserved_sgprs(function)),
+            Bank::Vector => (function.budget.vgprs, Vec::new()),
+        };
+        RegisterFile { bank, count, reserved, avoid_callee_saved: function.kernel.is_none() }
+    }
+
+    pub fn units(&self) -> Range<u32> {
+        let first = Reg::physical(self.bank, 0, 1).first;
+        first..first + self.count
+    }
+
+    /// Whether a value may live in the register. VCC may hold one, though it is in no slot.
+    pub fn can_hold(&self, unit: u32, across_call: bool) -> bool {
+        let exists = self.units().contains(&unit) || Reg::vcc(2).units().contains(&unit);
+        exists && !self.reserved.contains(&unit) && (!across_call || abi::is_callee_saved(unit))
+    }
+
+    pub fn capacity(&self, across_call: bool) -> u32 {
+        self.units().filter(|&unit| self.can_hold(unit, across_call)).count() as u32
+    }
+
+    /// The first units of disjoint places for a tuple, best first.
+    pub fn slots(&self, dwords: u8, across_call: bool) -> Vec<u32> {
+        let dwords = u32::from(dwords);
+        let stride = if dwords <= 2 { dwords } else { dwords.next_multiple_of(4) };
+        let fits = |&base: &u32| {
+            base + dwords <= self.units().end && (base..base + dwords).all(|unit| self.can_hold(unit, across_call))
+        };
+        let mut slots: Vec<u32> = self.units().step_by(stride as usize).filter(fits).collect();
+        if self.avoid_callee_saved {
+            slots.sort_by_key(|&base| (base..base + dwords).any(abi::is_callee_saved));
+        }
+        slots
+    }
+}

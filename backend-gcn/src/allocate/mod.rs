@@ -1,0 +1,141 @@
+//! Register allocation, one bank at a time: scalar first, since its spills need vector registers.
+//!
+//! Spill until the pressure fits, coalesce copies into groups, and place the groups. If tuples
+//! leave the file too fragmented, lower the limit and go round again. No range is ever split, so
+//! no copy is inserted that could run with the wrong lanes.
+
+mod check;
+mod coalesce;
+mod file;
+mod liveness;
+mod place;
+mod pressure;
+mod spill;
+mod window;
+
+use crate::abi;
+use crate::mir::{Bank, FIRST_VIRTUAL, Function, Reg, Tuple};
+use crate::pipeline::{PassContext, PassError};
+use coalesce::Groups;
+use file::RegisterFile;
+use liveness::Liveness;
+use place::Placement;
+use pressure::Limits;
+use spill::{Lanes, Spiller};
+pub use window::Window;
+
+/// No instruction needs more dwords of one bank at once than this.
+const LOWEST_LIMIT: u32 = 4;
+
+pub fn allocate_scalars(function: &mut Function, context: &mut PassContext) -> Result<(), PassError> {
+    let mut lanes = Lanes::default();
+    allocate(function, Bank::Scalar, &mut lanes, context)?;
+    if function.kernel.is_none() {
+        reserve_lanes_for_saved_sgprs(function, &mut lanes);
+    }
+    Ok(())
+}
+
+pub fn allocate_vectors(function: &mut Function, context: &mut PassContext) -> Result<(), PassError> {
+    allocate(function, Bank::Vector, &mut Lanes::default(), context)
+}
+
+fn allocate(
+    function: &mut Function,
+    bank: Bank,
+    lanes: &mut Lanes,
+    context: &mut PassContext,
+) -> Result<(), PassError> {
+    let file = RegisterFile::new(function, bank);
+    let mut limits = Limits { anywhere: file.capacity(false), across_call: file.capacity(true) };
+    loop {
+        let liveness = Liveness::compute(function, bank);
+        let peak = pressure::peak(&liveness);
+        let mut victims = Vec::new();
+        if peak.anywhere > limits.anywhere || peak.across_call > limits.across_call {
+            victims = pressure::choose_victims(function, bank, &liveness, limits);
+        }
+        if victims.is_empty() {
+            let groups = Groups::coalesce(function, bank, &liveness);
+            let placement = place::place(&function.registers, &file, &liveness, &groups, &mut context.window)
+                .map_err(PassError::Internal)?;
+            if placement.unplaced.is_empty() {
+                let units = assignment(function, bank, &groups, &placement);
+                if context.verify {
+                    check::check(function, bank, &units).map_err(PassError::Internal)?;
+                }
+                assign(function, bank, &units);
+                return Ok(());
+            }
+            victims = unplaced_across_calls(function, &liveness, &groups, &placement);
+            if victims.is_empty() {
+                if limits.anywhere <= LOWEST_LIMIT {
+                    let kind = if bank == Bank::Scalar { "SGPRs" } else { "VGPRs" };
+                    return Err(PassError::Limit(format!("it does not fit in {} {kind}", file.units().len())));
+                }
+                let pressure = limits.anywhere.min(peak.anywhere);
+                limits.anywhere = pressure.saturating_sub((pressure / 16).max(2));
+                continue;
+            }
+        }
+        Spiller::new(function, bank, lanes).spill(&victims, &liveness);
+    }
+}
+
+/// The members of unplaced groups that must survive a call; fewer registers can hold those.
+fn unplaced_across_calls(function: &Function, liveness: &Liveness, groups: &Groups, placed: &Placement) -> Vec<Tuple> {
+    let crosses = |reg: Reg| reg.units().flat_map(|unit| liveness.of(unit)).any(|&s| liveness.crosses_call(s));
+    let is_unplaced = |tuple| placed.base[groups.find(tuple).0].is_none();
+    let members = function.registers.iter().filter(|&(tuple, data)| data.can_spill() && is_unplaced(tuple));
+    members.filter(|(_, data)| crosses(data.reg)).map(|(tuple, _)| tuple).collect()
+}
+
+/// The physical unit of each unit. Those of the other bank, and those never used, stay as they are.
+fn assignment(function: &Function, bank: Bank, groups: &Groups, placement: &Placement) -> Vec<u32> {
+    let mut units: Vec<u32> = (0..FIRST_VIRTUAL).collect();
+    for (tuple, data) in function.registers.iter() {
+        let (root, offset) = groups.find(tuple);
+        let base = placement.base[root].filter(|_| data.reg.bank == bank).map(|base| base + u32::from(offset));
+        units.extend(Reg { first: base.unwrap_or(data.reg.first), ..data.reg }.units());
+    }
+    units
+}
+
+fn assign(function: &mut Function, bank: Bank, units: &[u32]) {
+    let physical = |reg: Reg| Reg { first: units[reg.first as usize], ..reg };
+    function.map_registers(physical);
+    for block in function.blocks.values_mut() {
+        block.insts.retain(|inst| inst.as_copy().is_none_or(|(to, from)| to != from));
+    }
+    if bank == Bank::Vector {
+        function.frame.saved_sgprs.iter_mut().for_each(|(_, keeper, _)| *keeper = physical(*keeper));
+        let whole_wave = function.registers.whole_wave_units();
+        function.frame.whole_wave_vgprs = whole_wave.map(|first| physical(Reg { first, dwords: 1, bank })).collect();
+    }
+}
+
+fn reserve_lanes_for_saved_sgprs(function: &mut Function, lanes: &mut Lanes) {
+    let mut changed = vec![false; Reg::vcc(1).first as usize];
+    let mut mark = |reg: Reg| reg.units().for_each(|unit| changed[unit as usize] = true);
+    for inst in function.insts() {
+        function.visit_writes(inst, |reg, _| {
+            if reg.bank == Bank::Scalar && reg.register().is_sgpr() {
+                mark(reg);
+            }
+        });
+    }
+    if function.frame.has_calls {
+        mark(abi::RETURN_ADDRESS);
+    }
+    if function.frame.uses_stack_pointer() {
+        mark(abi::FRAME_POINTER);
+    }
+    let is_saved = |&unit: &u32| abi::is_callee_saved(unit) || abi::RETURN_ADDRESS.units().contains(&unit);
+    for unit in (0..changed.len() as u32).filter(|&unit| changed[unit as usize]).filter(is_saved) {
+        if unit != abi::STACK_POINTER.first {
+            let lane = lanes.take(function, 1);
+            let (keeper, lane) = lanes.locate(function, lane);
+            function.frame.saved_sgprs.push((Reg::sgpr(unit, 1), keeper, lane));
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Builds machine code from [`Part`]s, knowing nothing of IR.
+//!
+//! An operation whose operands are all scalar uses the scalar unit if it can. Operands are moved
+//! only as far as the encodings demand, constants fold, and a block computes nothing twice.
+
+mod bits;
+mod boolean;
+mod integer;
+mod operands;
+mod part;
+mod wide;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::FxHashMap;
+use wavesmith_isa::{Opcode, Target};
+
+pub use boolean::{Comparison, Logic, Relation};
+pub use integer::Shift;
+pub use part::*;
+
+use crate::mir::{Bank, Block, BlockId, Function, Inst, MaskOps, Op, Operand, Reg};
+
+/// A move is repeated rather than kept alive across more instructions than this.
+const MOVE_REUSE_DISTANCE: usize = 48;
+
+/// A place to branch to, which need not exist yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Label(BlockId);
+
+/// What is certain of a register's dword.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    leading_zeros: u8,
+    /// How many bits below the top one equal it.
+    sign_copies: u8,
+    /// The width of the float that starts here, if it is no signalling NaN.
+    quiet_bits: u8,
+    /// A mask whose inactive lanes are clear during this stretch.
+    clear_during: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    /// The opcode, its sources, and its other modifiers.
+    Operation(Opcode, [Source; 3], u8),
+    Move(Bank, u8, [Part; 4]),
+    Address(Op, u32),
+}
+
+#[derive(Clone, Copy)]
+struct Available {
+    stretch: u32,
+    last_use: usize,
+    defs: [Reg; 2],
+}
+
+pub struct Builder {
+    pub function: Function,
+    pub target: Target,
+    pub masks: &'static MaskOps,
+    /// The first instruction asked for that the processor lacks.
+    pub missing: Option<Opcode>,
+    current: Block,
+    lane_scratch: Option<Reg>,
+    labels: PrimaryMap<BlockId, BlockId>,
+    known: Vec<Known>,
+    /// Numbers, from 1, the stretches of code within which `exec` is fixed and results are reused.
+    stretch: u32,
+    available: FxHashMap<Key, Available>,
+}
+
+impl Builder {
+    pub fn new(function: Function) -> Builder {
+        Builder {
+            target: function.target,
+            masks: function.masks(),
+            missing: None,
+            lane_scratch: None,
+            current: Block::default(),
+            labels: PrimaryMap::new(),
+            known: vec![Known::default(); function.registers.unit_count()],
+            stretch: 1,
+            available: FxHashMap::default(),
+            function,
+        }
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        Label(self.labels.push(BlockId::new(0)))
+    }
+
+    /// Ends the current block, if it has begun, and starts one at the label.
+    pub fn start_block(&mut self, label: Label) {
+        self.end_block();
+        self.forget_available();
+        self.labels[label.0] = self.function.blocks.next_key();
+    }
+
+    fn end_block(&mut self) {
+        if !self.current.insts.is_empty() {
+            // The copy is of the exact size, and the buffer serves the next block.
+            self.function.blocks.push(self.current.clone());
+            self.current.insts.clear();
+        }
+    }
+
+    pub fn branch(&mut self, opcode: Opcode, label: Label) {
+        self.push(Inst::branch(opcode, label.0));
+    }
+
+    /// Emits `body` as a loop that it repeats with `branch`.
+    pub fn repeat<T>(&mut self, branch: Opcode, body: impl FnOnce(&mut Builder) -> T) -> T {
+        let (top, after) = self.begin_loop();
+        let result = body(self);
+        self.end_loop(branch, top, after);
+        result
+    }
+
+    pub fn begin_loop(&mut self) -> (Label, Label) {
+        let (top, after) = (self.new_label(), self.new_label());
+        self.branch(Opcode::SBranch, top);
+        self.start_block(top);
+        (top, after)
+    }
+
+    pub fn end_loop(&mut self, branch: Opcode, top: Label, after: Label) {
+        self.branch(branch, top);
+        self.branch(Opcode::SBranch, after);
+        self.start_block(after);
+    }
+
+    /// Starts a block here, so that nothing computed under another `exec` is taken for granted.
+    pub fn split_block(&mut self) {
+        let next = self.new_label();
+        self.branch(Opcode::SBranch, next);
+        self.start_block(next);
+    }
+
+    pub fn finish(mut self) -> Function {
+        self.end_block();
+        for block in self.function.blocks.values_mut() {
+            let start = block.branches_start();
+            for inst in &mut block.insts[start..] {
+                if let Operand::Block(target) = &mut inst.uses[0] {
+                    *target = self.labels[*target];
+                }
+            }
+        }
+        self.function.link_blocks();
+        self.function
+    }
+
+    pub fn has(&self, opcode: Opcode) -> bool {
+        opcode.exists_on(self.target.generation())
+    }
+
+    pub fn push(&mut self, inst: Inst) {
+        if let Some(opcode) = inst.opcode().filter(|&opcode| !self.has(opcode)) {
+            self.missing.get_or_insert(opcode);
+        }
+        self.current.insts.push(inst);
+    }
+
+    pub fn emit(&mut self, opcode: Opcode, defs: &[Operand], uses: &[Operand]) {
+        self.push(Inst::new(opcode, defs, uses));
+    }
+
+    pub fn register(&mut self, bank: Bank, dwords: u8) -> Reg {
+        let reg = self.function.registers.create(bank, dwords);
+        self.known.resize(self.function.registers.unit_count(), Known::default());
+        reg
+    }
+
+    pub fn whole_wave_register(&mut self, dwords: u8) -> Reg {
+        let reg = self.function.registers.create_whole_wave(dwords);
+        self.known.resize(self.function.registers.unit_count(), Known::default());
+        reg
+    }
+
+    /// One whole-wave VGPR for the function's short sequences to share.
+    pub fn lane_scratch(&mut self) -> Reg {
+        let scratch = self.lane_scratch.unwrap_or_else(|| self.whole_wave_register(1));
+        *self.lane_scratch.insert(scratch)
+    }
+
+    pub fn mask_register(&mut self) -> Reg {
+        self.register(Bank::Scalar, self.masks.dwords)
+    }
+
+    /// A new register that holds what `from` holds now.
+    pub fn copy_of(&mut self, from: Reg) -> Reg {
+        let to = self.register(from.bank, from.dwords);
+        self.push(Inst::copy(to, from));
+        to
+    }
+
+    pub fn list(&mut self, registers: Vec<Reg>) -> Operand {
+        Operand::List(self.function.lists.push(registers))
+    }
+
+    /// The address of a symbol, or of its entry in the global offset table.
+    pub fn symbol_address(&mut self, op: Op, symbol: wavesmith_frontend::ir::GlobalId) -> Reg {
+        self.cached(Key::Address(op, symbol.as_u32()), |builder| {
+            let address = builder.register(Bank::Scalar, 2);
+            builder.push(Inst::pseudo(op, &[address.into()], &[Operand::Symbol(symbol)]));
+            if op == Op::Address {
+                return [address; 2];
+            }
+            let loaded = builder.register(Bank::Scalar, 2);
+            builder.emit(Opcode::SLoadDwordx2, &[loaded.into()], &[address.into()]);
+            [loaded; 2]
+        })[0]
+    }
+
+    /// Stops what has been computed from being reused: across a call, making it again is cheaper than keeping it.
+    pub fn forget_available(&mut self) {
+        self.stretch += 1;
+    }
+
+    fn cached(&mut self, key: Key, make: impl FnOnce(&mut Builder) -> [Reg; 2]) -> [Reg; 2] {
+        let (stretch, now) = (self.stretch, self.current.insts.len());
+        if let Some(available) = self.available.get_mut(&key)
+            && available.stretch == stretch
+            && (matches!(key, Key::Operation(..)) || now - available.last_use <= MOVE_REUSE_DISTANCE)
+        {
+            available.last_use = now;
+            return available.defs;
+        }
+        let defs = make(self);
+        self.available.insert(key, Available { stretch, last_use: now, defs });
+        defs
+    }
+
+    pub fn leading_zeros(&self, part: Part) -> u32 {
+        match part {
+            Part::Bits { unit, shift, .. } => (u32::from(self.known[unit as usize].leading_zeros + shift)).min(32),
+            _ => part.constant().map_or(0, u32::leading_zeros),
+        }
+    }
+
+    /// How many of the top bits are equal; at least 1.
+    pub fn sign_bits(&self, part: Part) -> u32 {
+        let copies = match part {
+            Part::Bits { unit, shift: 0, .. } => self.known[unit as usize].sign_copies.into(),
+            Part::Const(bits) => bits.leading_ones().saturating_sub(1),
+            _ => 0,
+        };
+        self.leading_zeros(part).max(copies + 1)
+    }
+
+    /// Records that the top `count` bits of a part just computed are zero.
+    pub fn with_zeros(&mut self, part: Part, count: u32) -> Part {
+        if let Part::Bits { unit, shift: 0, .. } = part {
+            let known = &mut self.known[unit as usize].leading_zeros;
+            *known = (*known).max(count.min(32) as u8);
+        }
+        part
+    }
+
+    pub fn with_sign_bits(&mut self, part: Part, count: u32) -> Part {
+        if let Part::Bits { unit, shift: 0, .. } = part {
+            let known = &mut self.known[unit as usize].sign_copies;
+            *known = (*known).max(count.clamp(1, 32) as u8 - 1);
+        }
+        part
+    }
+
+    /// Whether a float of this many bits is certainly no signalling NaN.
+    pub fn is_quiet(&self, parts: Pair, bits: u32) -> bool {
+        match (parts[0], wide_constant(parts)) {
+            (_, Some(value)) if bits == 64 => !f64::from_bits(value).is_nan(),
+            (Part::Const(value), _) if bits == 32 => !f32::from_bits(value).is_nan(),
+            (Part::Const(value), _) if bits == 16 => value & 0x7fff <= 0x7c00,
+            (Part::Bits { unit, shift: 0, .. }, _) => {
+                let is_whole = bits < 64 || parts[1] == Part::Bits { unit: unit + 1, bank: Bank::Vector, shift: 0 };
+                is_whole && u32::from(self.known[unit as usize].quiet_bits) == bits
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! A function as a flat list of labels and instructions, and that list as bytes or as text.
+
+use std::fmt::{self, Write};
+
+use cranelift_entity::EntityRef;
+use wavesmith_frontend::ir::{Declarations, GlobalId};
+use wavesmith_isa::elf::*;
+use wavesmith_isa::{Instruction, Opcode, Operand, Register, Target};
+
+use super::globals::{quoted, symbol_name};
+use super::reach;
+use crate::mir::{self, Function, Op, Purpose};
+use crate::pipeline::PassError;
+
+/// The column at which llc starts a comment.
+pub const COMMENT_COLUMN: usize = 40;
+
+#[derive(Clone, Copy)]
+pub enum Line {
+    /// Labels below the number of blocks are the blocks'.
+    Label(u32),
+    Instruction(Instruction, Purpose),
+    Branch(Opcode, u32),
+    /// `s_getpc_b64` and the two additions that must follow it at once.
+    Address {
+        result: Register,
+        symbol: GlobalId,
+        through_table: bool,
+    },
+}
+
+/// One half of a program-counter-relative address.
+struct Half {
+    opcode: Opcode,
+    /// From the end of `s_getpc_b64`, whose address that gives, to this half's literal.
+    distance: u64,
+    /// Direct, and through the global offset table.
+    relocations: [(u32, &'static str); 2],
+}
+
+const HALVES: [Half; 2] = [
+    Half {
+        opcode: Opcode::SAddU32,
+        distance: 4,
+        relocations: [(R_AMDGPU_REL32_LO, "rel32@lo"), (R_AMDGPU_GOTPCREL32_LO, "gotpcrel32@lo")],
+    },
+    Half {
+        opcode: Opcode::SAddcU32,
+        distance: 12,
+        relocations: [(R_AMDGPU_REL32_HI, "rel32@hi"), (R_AMDGPU_GOTPCREL32_HI, "gotpcrel32@hi")],
+    },
+];
+
+fn address_instructions(result: Register) -> [Instruction; 3] {
+    let add = |index: u8| {
+        let half = Operand::from(result.part(index, 1));
+        Instruction::new(HALVES[usize::from(index)].opcode, &[half], &[half, Operand::Literal(0)])
+    };
+    [Instruction::new(Opcode::SGetpcB64, &[result.into()], &[]), add(0), add(1)]
+}
+
+impl Line {
+    pub fn size(&self, target: &Target) -> u32 {
+        match self {
+            Line::Label(_) => 0,
+            Line::Instruction(instruction, _) => instruction.size(target),
+            Line::Branch(..) => 4,
+            Line::Address { result, .. } => address_instructions(*result).iter().map(|each| each.size(target)).sum(),
+        }
+    }
+}
+
+/// A reference from code to a symbol.
+pub struct Reference {
+    pub offset: u64,
+    pub kind: u32,
+    pub symbol: GlobalId,
+    pub addend: i64,
+}
+
+/// A function's instructions, in the form that the output needs.
+#[derive(Default)]
+pub struct Code {
+    pub size: u32,
+    pub bytes: Vec<u8>,
+    pub references: Vec<Reference>,
+    pub text: String,
+}
+
+pub struct Listing<'a> {
+    function: &'a Function,
+    lines: Vec<Line>,
+    /// The offset of each label, and last the function's size.
+    offsets: Vec<u32>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn of(function: &'a Function) -> Result<Listing<'a>, PassError> {
+        let mut lines = Vec::with_capacity(function.blocks.values().map(|block| block.insts.len() + 1).sum());
+        for (id, block) in function.blocks.iter() {
+            lines.push(Line::Label(id.as_u32()));
+            for inst in &block.insts {
+                lines.push(match (inst.op, inst.defs[0], inst.uses[0]) {
+                    (Op::Real(opcode), _, mir::Operand::Block(target)) => Line::Branch(opcode, target.as_u32()),
+                    (Op::Real(opcode), ..) => Line::Instruction(inst.physical(opcode), inst.purpose),
+                    (op, mir::Operand::Reg(result), mir::Operand::Symbol(symbol)) => {
+                        Line::Address { result: result.register(), symbol, through_table: op == Op::TableAddress }
+                    }
+                    _ => return Err(PassError::Internal(format!("`{}` was not lowered", function.display(inst)))),
+                });
+            }
+        }
+        let offsets = reach::bring_within_reach(&mut lines, function.blocks.len(), &function.target)?;
+        Ok(Listing { function, lines, offsets })
+    }
+
+    fn size(&self) -> u32 {
+        self.offsets[self.offsets.len() - 1]
+    }
+
+    pub fn encode(&self) -> Result<Code, PassError> {
+        let mut code = Code { size: self.size(), bytes: Vec::with_capacity(self.size() as usize), ..Code::default() };
+        for line in &self.lines {
+            let start = code.bytes.len() as u32;
+            let mut append = |instruction: &Instruction| {
+                let encoded =
+                    instruction.encode(&self.function.target).map_err(|fault| PassError::Internal(fault.to_string()));
+                encoded.map(|encoded| encoded.append_to(&mut code.bytes))
+            };
+            match *line {
+                Line::Label(_) => {}
+                Line::Instruction(ref instruction, _) => append(instruction)?,
+                Line::Branch(opcode, label) => {
+                    let distance = reach::distance(start, self.offsets[label as usize]);
+                    append(&Instruction::new(opcode, &[], &[]).with_immediate(distance as u16))?;
+                }
+                Line::Address { result, symbol, through_table } => {
+                    address_instructions(result).iter().try_for_each(append)?;
+                    code.references.extend(HALVES.iter().map(|half| Reference {
+                        offset: u64::from(start) + 4 + half.distance,
+                        kind: half.relocations[usize::from(through_table)].0,
+                        symbol,
+                        addend: half.distance as i64,
+                    }));
+                }
+            }
+        }
+        Ok(code)
+    }
+
+    /// `number` tells this function's labels from the others'.
+    pub fn print(&self, module: &Declarations, number: usize) -> Result<Code, PassError> {
+        for line in &self.lines {
+            if let Line::Instruction(instruction, _) = line {
+                instruction.validate(&self.function.target).map_err(|fault| PassError::Internal(fault.to_string()))?;
+            }
+        }
+        Ok(Code {
+            size: self.size(),
+            text: fmt::from_fn(|out| self.write(out, module, number)).to_string(),
+            ..Code::default()
+        })
+    }
+
+    fn write(&self, out: &mut impl Write, module: &Declarations, number: usize) -> fmt::Result {
+        let target = &self.function.target;
+        let mut is_target = vec![false; self.offsets.len()];
+        for line in &self.lines {
+            if let Line::Branch(_, label) = *line {
+                is_target[label as usize] = true;
+            }
+        }
+        for line in &self.lines {
+            match *line {
+                Line::Label(label) => self.write_label(out, number, label, is_target[label as usize])?,
+                Line::Instruction(ref instruction, purpose) => {
+                    let is_memory = instruction.opcode.format().is_vector_memory();
+                    let comment = match purpose {
+                        Purpose::Spill if is_memory => " ; 4-byte Folded Spill",
+                        Purpose::Reload if is_memory => " ; 4-byte Folded Reload",
+                        _ => "",
+                    };
+                    writeln!(out, "\t{}{comment}", instruction.display(target))?;
+                }
+                Line::Branch(opcode, label) => writeln!(out, "\t{} .LBB{number}_{label}", opcode.info().mnemonic)?,
+                Line::Address { result, symbol, through_table } => {
+                    let [program_counter, additions @ ..] = address_instructions(result);
+                    writeln!(out, "\t{}", program_counter.display(target))?;
+                    for (addition, half) in additions.iter().zip(&HALVES) {
+                        let (name, suffix) =
+                            (symbol_name(module, symbol), half.relocations[usize::from(through_table)].1);
+                        let operand = format!("{}@{suffix}+{}", quoted(&name), half.distance);
+                        writeln!(out, "\t{}", addition.display(target).with_symbol(&operand))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_label(&self, out: &mut impl Write, number: usize, label: u32, is_target: bool) -> fmt::Result {
+        let block = self.function.blocks.get(mir::BlockId::new(label as usize));
+        let text = if is_target { format!(".LBB{number}_{label}:") } else { format!("; %bb.{label}:") };
+        match block {
+            Some(block) if block.insts.is_empty() && !is_target => Ok(()),
+            Some(block) if block.is_loop_header => {
+                writeln!(out, "{text:COMMENT_COLUMN$}; =>This Loop Header: Depth={}", block.loop_depth)
+            }
+            _ => writeln!(out, "{text}"),
+        }
+    }
+}

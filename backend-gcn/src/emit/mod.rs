@@ -1,0 +1,78 @@
+//! From finished functions to assembly text or an object.
+
+mod assembly;
+mod globals;
+mod kernel;
+mod listing;
+mod object;
+mod reach;
+
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::GlobalId;
+use wavesmith_isa::metadata::Metadata;
+
+pub use listing::{Code, Listing};
+
+use crate::mir::Function;
+use crate::program::Program;
+use crate::resources::{self, Usage};
+use globals::{Alias, Variable};
+use kernel::Kernel;
+use wavesmith_midend::{KernelArgumentLayout, LdsLayout};
+
+/// A function after its own passes. Its instructions are now in `code`.
+pub struct Compiled {
+    pub id: GlobalId,
+    pub function: Function,
+    pub usage: Usage,
+    pub code: Code,
+    pub arguments: KernelArgumentLayout,
+    pub argument_names: Vec<Option<String>>,
+}
+
+struct EmittedFunction<'a> {
+    compiled: &'a Compiled,
+    /// With its callees'.
+    usage: Usage,
+    kernel: Option<Kernel>,
+}
+
+impl EmittedFunction<'_> {
+    fn alignment(&self, program: &Program) -> u64 {
+        let least = if self.kernel.is_some() { wavesmith_isa::KernelDescriptor::ENTRY_ALIGNMENT } else { 4 };
+        program.module[self.compiled.id].align.map_or(least, |align| align.bytes().max(least))
+    }
+}
+
+/// All that goes into the output, in either form.
+pub struct Unit<'a> {
+    program: &'a Program<'a>,
+    functions: Vec<EmittedFunction<'a>>,
+    variables: Vec<Variable>,
+    aliases: Vec<Alias>,
+    metadata: Metadata,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(program: &'a Program<'a>, compiled: &'a [Compiled], lds: &LdsLayout) -> Result<Unit<'a>> {
+        let own: Vec<_> = compiled.iter().map(|each| (each.id, each.usage, &each.function)).collect();
+        let usages = resources::sum_over_calls(program, &own);
+        let mut metadata = Metadata::new(&program.target, program.version);
+        metadata.printf = kernel::printf_formats(program.module);
+        let mut functions = Vec::new();
+        for compiled in compiled {
+            let usage = usages[compiled.id];
+            let describe = |inputs| Kernel::describe(program, compiled, inputs, usage, lds.size(compiled.id));
+            let kernel = compiled.function.kernel.as_ref().map(describe).transpose()?;
+            metadata.kernels.extend(kernel.as_ref().map(|kernel| kernel.metadata.clone()));
+            functions.push(EmittedFunction { compiled, usage, kernel });
+        }
+        Ok(Unit {
+            program,
+            functions,
+            variables: globals::variables(program)?,
+            aliases: globals::aliases(program)?,
+            metadata,
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Prologues and epilogues. Needs physical registers; fixes the frame's size.
+
+use cranelift_entity::EntityRef;
+use wavesmith_isa::{Features, Opcode, Register, Target};
+
+use crate::abi::{self, FRAME_POINTER, KernelInputs, SCRATCH_RESOURCE, STACK_POINTER};
+use crate::mir::{Bank, BlockId, FIRST_VIRTUAL, Function, Inst, Op, Operand, Purpose, Reg};
+use crate::pipeline::PassError;
+
+pub fn insert_prologue(function: &mut Function) -> Result<(), PassError> {
+    let saves = if function.kernel.is_some() { Saves::default() } else { Saves::plan(function) };
+    if function.frame.uses_stack_pointer() {
+        function.frame.allocate(0, abi::STACK_ALIGNMENT.into());
+    }
+    let limit = crate::resources::scratch_limit(&function.target);
+    if function.frame.size > limit {
+        return Err(PassError::Limit(format!("it needs more than the {limit} bytes of scratch that a work-item has")));
+    }
+    let prologue = match &function.kernel {
+        Some(inputs) => kernel_prologue(function, inputs),
+        None => saves.prologue(function),
+    };
+    let epilogue = saves.epilogue(function);
+    function.blocks[BlockId::new(0)].insts.splice(0..0, prologue);
+    for block in function.blocks.values_mut() {
+        if let Some(end) = block.insts.pop_if(|inst| inst.op == Op::Return) {
+            block.insts.extend(epilogue.iter().copied().chain([end]));
+        }
+    }
+    Ok(())
+}
+
+fn scalar(opcode: Opcode, to: Reg, left: Reg, right: Operand) -> Inst {
+    Inst::new(opcode, &[to.into()], &[left.into(), right])
+}
+
+/// Whether the kernel needs the scratch resource, which is also true when it only passes it on.
+pub fn uses_scratch(function: &Function) -> bool {
+    function.frame.size > 0
+        || function.frame.uses_stack_pointer()
+        || function.insts().any(|inst| inst.uses.contains(&SCRATCH_RESOURCE.into()))
+}
+
+fn kernel_prologue(function: &Function, inputs: &KernelInputs) -> Vec<Inst> {
+    let mut prologue = Vec::new();
+    if !uses_scratch(function) {
+        return prologue;
+    }
+    let add_wave_offset = |to: Reg, from: Reg| {
+        [
+            scalar(Opcode::SAddU32, to.part(0, 1), from.part(0, 1), inputs.wave_offset.into()),
+            scalar(Opcode::SAddcU32, to.part(1, 1), from.part(1, 1), Operand::integer(0)),
+        ]
+    };
+    if let Some(init) = inputs.flat_scratch_init {
+        let flat_scratch = Reg::fixed(Register::FLAT_SCRATCH);
+        if function.target.has(Features::FLAT_SCRATCH_IS_POINTER) {
+            prologue.extend(add_wave_offset(flat_scratch, init));
+        } else {
+            // The low half is a lane's size, and the high half the wave's offset in units of 256 bytes.
+            prologue.extend([
+                Inst::copy(flat_scratch.part(0, 1), init.part(1, 1)),
+                scalar(Opcode::SAddI32, init.part(0, 1), init.part(0, 1), inputs.wave_offset.into()),
+                scalar(Opcode::SLshrB32, flat_scratch.part(1, 1), init.part(0, 1), Operand::integer(8)),
+            ]);
+        }
+    }
+    prologue.extend(add_wave_offset(SCRATCH_RESOURCE, SCRATCH_RESOURCE));
+    if function.frame.uses_stack_pointer() {
+        prologue.push(Inst::constant(
+            STACK_POINTER,
+            function.frame.size * function.target.wave_size(),
+            &function.target,
+        ));
+    }
+    prologue
+}
+
+/// The VGPRs that a callable function must put back, each with its offset in the frame.
+#[derive(Default)]
+struct Saves {
+    whole_wave: Vec<(Reg, u32)>,
+    active_lanes: Vec<(Reg, u32)>,
+}
+
+impl Saves {
+    fn plan(function: &mut Function) -> Saves {
+        let mut written = [false; FIRST_VIRTUAL as usize];
+        for inst in function.insts() {
+            function.visit_writes(inst, |reg, _| reg.units().for_each(|unit| written[unit as usize] = true));
+        }
+        let whole_wave = function.frame.whole_wave_vgprs.clone();
+        let vgprs = (0..function.budget.vgprs).map(|number| Reg::physical(Bank::Vector, number, 1));
+        let changed = vgprs.filter(|reg| written[reg.first as usize] && abi::is_callee_saved(reg.first));
+        let mut with_slot = |reg| (reg, function.frame.allocate(4, 4));
+        Saves {
+            active_lanes: changed.filter(|reg| !whole_wave.contains(reg)).map(&mut with_slot).collect(),
+            whole_wave: whole_wave.into_iter().map(with_slot).collect(),
+        }
+    }
+
+    fn prologue(&self, function: &Function) -> Vec<Inst> {
+        let mut insts = Vec::new();
+        self.transfer_whole_wave(function, Opcode::BufferStoreDword, &mut insts);
+        for &(saved, keeper, lane) in &function.frame.saved_sgprs {
+            insts.push(scalar(Opcode::VWritelaneB32, keeper, saved, Operand::integer(lane as i32)));
+        }
+        if function.frame.uses_stack_pointer() {
+            let size = Operand::integer((function.frame.size * function.target.wave_size()) as i32);
+            insts.extend([
+                Inst::copy(FRAME_POINTER, STACK_POINTER),
+                scalar(Opcode::SAddI32, STACK_POINTER, STACK_POINTER, size),
+            ]);
+        }
+        let base = abi::frame_base(function).unwrap_or(STACK_POINTER);
+        transfer(&function.target, Opcode::BufferStoreDword, &self.active_lanes, base, &mut insts);
+        insts
+    }
+
+    fn epilogue(&self, function: &Function) -> Vec<Inst> {
+        let mut insts = Vec::new();
+        let Some(base) = abi::frame_base(function) else { return insts };
+        transfer(&function.target, Opcode::BufferLoadDword, &self.active_lanes, base, &mut insts);
+        if function.frame.uses_stack_pointer() {
+            insts.push(Inst::copy(STACK_POINTER, FRAME_POINTER));
+        }
+        for &(saved, keeper, lane) in &function.frame.saved_sgprs {
+            insts.push(scalar(Opcode::VReadlaneB32, saved, keeper, Operand::integer(lane as i32)));
+        }
+        self.transfer_whole_wave(function, Opcode::BufferLoadDword, &mut insts);
+        insts
+    }
+
+    /// Runs while the stack pointer is the caller's. VCC holds nothing at a function's boundaries.
+    fn transfer_whole_wave(&self, function: &Function, opcode: Opcode, insts: &mut Vec<Inst>) {
+        if !self.whole_wave.is_empty() {
+            let masks = function.masks();
+            insts.push(Inst::new(masks.or_save_exec, &[masks.vcc.into()], &[Operand::integer(-1)]));
+            transfer(&function.target, opcode, &self.whole_wave, STACK_POINTER, insts);
+            insts.push(Inst::copy(masks.exec, masks.vcc));
+        }
+    }
+}
+
+fn transfer(target: &Target, opcode: Opcode, slots: &[(Reg, u32)], base: Reg, insts: &mut Vec<Inst>) {
+    let purpose = if opcode == Opcode::BufferStoreDword { Purpose::Spill } else { Purpose::Reload };
+    let (mut base, mut skipped) = (base, 0);
+    if let (Some(&(_, first)), Some(&(_, last))) = (slots.first(), slots.last())
+        && !opcode.offset_range(target).contains(&(last as i32))
+    {
+        let distance = Operand::integer((first * target.wave_size()) as i32);
+        insts.push(scalar(Opcode::SAddI32, abi::FREE_AT_BOUNDARIES, base, distance));
+        (base, skipped) = (abi::FREE_AT_BOUNDARIES, first);
+    }
+    for &(reg, offset) in slots {
+        insts.push(abi::scratch_access(opcode, reg, None, Some(base), (offset - skipped) as i32).with_purpose(purpose));
+    }
+}

@@ -1,0 +1,221 @@
+//! Inserts `s_waitcnt` before anything touches a register that a load has yet to fill.
+//!
+//! Forward dataflow over the wave's edges, on physical registers, whatever the lanes. Vector
+//! memory and LDS each finish in order, so a wait may leave younger operations outstanding;
+//! scalar memory and flat accesses do not, so with one of those outstanding the wait is for all.
+
+use wavesmith_isa::{Flags, Format, Generation, Opcode, WaitCounts};
+
+use super::{Insertion, insert_by_dataflow};
+use crate::mir::{FIRST_VIRTUAL, Function, Inst, Op, Reg};
+
+/// The counters are `vmcnt`, then `lgkmcnt`.
+const VECTOR_MEMORY: usize = 0;
+const COUNTERS: usize = 2;
+
+/// The counters that an instruction raises, and whether it may overtake others on them.
+fn counters_of(opcode: Opcode) -> ([bool; COUNTERS], bool) {
+    match opcode.format() {
+        Format::Flat => ([true, true], true),
+        Format::Smem => ([false, true], true),
+        Format::Ds => ([false, true], false),
+        Format::Sopp if matches!(opcode, Opcode::SSendmsg | Opcode::SSendmsghalt) => ([false, true], true),
+        // A cache invalidation is not counted.
+        format => ([format.is_vector_memory() && opcode.has(Flags::LOAD | Flags::STORE | Flags::ATOMIC), false], false),
+    }
+}
+
+pub fn insert_waits(function: &mut Function) {
+    let generation = function.target.generation();
+    let limits = WaitCounts::limits(generation);
+    let counter =
+        |limit: u8| Counter { limit: limit.into(), filled_by: vec![0; FIRST_VIRTUAL as usize], ..Counter::default() };
+    let counters = [counter(limits.vector_memory), counter(limits.lgkm)];
+    if function.kernel.is_none() {
+        // A caller does not wait for its own operations; the callee does.
+        let wait = Inst::immediate(Opcode::SWaitcnt, WaitCounts::ZERO.pack(generation));
+        function.blocks.values_mut().take(1).for_each(|entry| entry.insts.insert(0, wait));
+    }
+    let has_images = function.insts().filter_map(Inst::opcode).any(|opcode| opcode.format() == Format::Mimg);
+    insert_by_dataflow(function, Scoreboard { generation, has_images, counters }, Default::default());
+}
+
+/// One counter between blocks.
+#[derive(Clone, Default)]
+struct Outstanding {
+    operations: u32,
+    unordered: bool,
+    /// Each register being filled, with how many operations are younger than its load; sorted.
+    registers: Vec<(u16, u32)>,
+}
+
+/// One counter within a block. Operations are numbered as they issue.
+#[derive(Default)]
+struct Counter {
+    /// The greatest count that a wait can name; naming it does not wait.
+    limit: u32,
+    issued: u32,
+    finished: u32,
+    last_unordered: u32,
+    filled_by: Vec<u32>,
+    touched: Vec<u16>,
+}
+
+impl Counter {
+    fn enter(&mut self, state: &Outstanding) {
+        self.finished = self.issued;
+        self.issued += state.operations;
+        if state.unordered {
+            self.last_unordered = self.issued;
+        }
+        for &(unit, younger) in &state.registers {
+            self.filled_by[usize::from(unit)] = self.issued - younger;
+            self.touched.push(unit);
+        }
+    }
+
+    /// Counts are capped at what a wait can tell apart, which keeps the dataflow finite.
+    fn leave(&mut self) -> Outstanding {
+        self.touched.sort_unstable();
+        self.touched.dedup();
+        let pending = self.touched.drain(..).map(|unit| (unit, self.filled_by[usize::from(unit)]));
+        let pending = pending.filter(|&(_, load)| load > self.finished);
+        Outstanding {
+            registers: pending.map(|(unit, load)| (unit, (self.issued - load).min(self.limit - 1))).collect(),
+            operations: (self.issued - self.finished).min(self.limit),
+            unordered: self.last_unordered > self.finished,
+        }
+    }
+
+    fn is_unordered(&self) -> bool {
+        self.last_unordered > self.finished
+    }
+
+    /// The count to wait for before the register may be touched.
+    fn count_for(&self, reg: Reg) -> Option<u32> {
+        let load = reg.units().map(|unit| self.filled_by[unit as usize]).max().filter(|&load| load > self.finished)?;
+        Some(if self.is_unordered() { 0 } else { (self.issued - load).min(self.limit - 1) })
+    }
+
+    fn wait(&mut self, count: u32) {
+        if count == 0 || count < self.limit && !self.is_unordered() {
+            self.finished = self.finished.max(self.issued.saturating_sub(count));
+        }
+    }
+}
+
+struct Scoreboard {
+    generation: Generation,
+    /// Image instructions count in order, but may write their results out of turn.
+    has_images: bool,
+    counters: [Counter; COUNTERS],
+}
+
+impl Scoreboard {
+    /// For each counter, the count that the instruction must wait for.
+    fn needed(&self, inst: &Inst) -> [Option<u32>; COUNTERS] {
+        let (raises, unordered) = inst.opcode().map_or(([false; COUNTERS], false), counters_of);
+        let asked = match inst.op {
+            Op::OrderingWait => self.counts(inst),
+            Op::Real(Opcode::SBarrier | Opcode::SSetpcB64) => [0; COUNTERS],
+            _ => [u32::MAX; COUNTERS],
+        };
+        std::array::from_fn(|index| {
+            let counter = &self.counters[index];
+            if counter.issued == counter.finished {
+                return None;
+            }
+            // Plain vector loads land in order, so one may overwrite another's result.
+            let follows_in_order = index == VECTOR_MEMORY
+                && raises[index]
+                && !unordered
+                && !counter.is_unordered()
+                && !self.has_images
+                && !inst.write_access().reads();
+            let implicit = inst.flags().contains(Flags::READS_VCC).then_some(Reg::vcc(2));
+            let touched =
+                inst.use_registers().chain(inst.def_registers().filter(|_| !follows_in_order)).chain(implicit);
+            let asked = Some(asked[index]).filter(|&count| count < counter.issued - counter.finished);
+            touched.filter_map(|reg| counter.count_for(reg)).chain(asked).min()
+        })
+    }
+
+    fn counts(&self, wait: &Inst) -> [u32; COUNTERS] {
+        let counts = WaitCounts::unpack(wait.modifiers.immediate, self.generation);
+        let counts = [counts.vector_memory, counts.lgkm].map(u32::from);
+        std::array::from_fn(|index| if counts[index] < self.counters[index].limit { counts[index] } else { u32::MAX })
+    }
+
+    fn emit_wait(&mut self, mut needed: [Option<u32>; COUNTERS], output: &mut Vec<Inst>) {
+        let mut export = WaitCounts::NONE.export;
+        if let Some(earlier) = output.pop_if(|last| last.is(Opcode::SWaitcnt)) {
+            export = WaitCounts::unpack(earlier.modifiers.immediate, self.generation).export;
+            for (needed, count) in needed.iter_mut().zip(self.counts(&earlier)) {
+                *needed = Some(needed.map_or(count, |needed| needed.min(count)));
+            }
+        }
+        let [vector_memory, lgkm] = needed.map(|count| count.unwrap_or(u32::MAX).min(u8::MAX.into()) as u8);
+        let wait = Inst::immediate(Opcode::SWaitcnt, WaitCounts { vector_memory, export, lgkm }.pack(self.generation));
+        self.issue(&wait, Opcode::SWaitcnt);
+        output.push(wait);
+    }
+
+    fn issue(&mut self, inst: &Inst, opcode: Opcode) {
+        match opcode {
+            Opcode::SWaitcnt => {
+                let counts = self.counts(inst);
+                self.counters.iter_mut().zip(counts).for_each(|(counter, count)| counter.wait(count));
+            }
+            // The callee waits for everything as it starts, and again before it returns.
+            Opcode::SSwappcB64 => self.counters.iter_mut().for_each(|counter| counter.wait(0)),
+            _ => {}
+        }
+        let (raises, unordered) = counters_of(opcode);
+        for (counter, _) in self.counters.iter_mut().zip(raises).filter(|&(_, raises)| raises) {
+            counter.issued += 1;
+            if unordered {
+                counter.last_unordered = counter.issued;
+            }
+            for unit in inst.def_registers().flat_map(Reg::units) {
+                counter.filled_by[unit as usize] = counter.issued;
+                counter.touched.push(unit as u16);
+            }
+        }
+    }
+}
+
+impl Insertion for Scoreboard {
+    type State = [Outstanding; COUNTERS];
+
+    fn run(&mut self, insts: &[Inst], entry: &Self::State, output: &mut Vec<Inst>) -> Self::State {
+        self.counters.iter_mut().zip(entry).for_each(|(counter, state)| counter.enter(state));
+        for inst in insts {
+            let needed = self.needed(inst);
+            if needed.iter().any(Option::is_some) {
+                self.emit_wait(needed, output);
+            }
+            if let Some(opcode) = inst.opcode() {
+                self.issue(inst, opcode);
+            }
+            if inst.op != Op::OrderingWait {
+                output.push(*inst);
+            }
+        }
+        self.counters.each_mut().map(Counter::leave)
+    }
+
+    fn merge(known: &mut Self::State, other: &Self::State) -> bool {
+        let mut changed = false;
+        for (known, other) in known.iter_mut().zip(other) {
+            changed |= other.operations > known.operations || other.unordered && !known.unordered;
+            known.operations = known.operations.max(other.operations);
+            known.unordered |= other.unordered;
+            let mut registers = [&known.registers[..], &other.registers].concat();
+            registers.sort();
+            registers.dedup_by_key(|entry| entry.0);
+            changed |= registers != known.registers;
+            known.registers = registers;
+        }
+        changed
+    }
+}

@@ -1,0 +1,50 @@
+//! The instructions that work on lane masks, for each wave size.
+
+use wavesmith_isa::{Opcode, Target};
+
+use super::Reg;
+
+pub struct MaskOps {
+    pub dwords: u8,
+    pub exec: Reg,
+    pub vcc: Reg,
+    pub mov: Opcode,
+    pub select: Opcode,
+    pub and: Opcode,
+    pub or: Opcode,
+    pub xor: Opcode,
+    pub and_not: Opcode,
+    pub or_not: Opcode,
+    pub differs: Opcode,
+    pub first_one: Opcode,
+    pub clear_bit: Opcode,
+    pub and_save_exec: Opcode,
+    pub or_save_exec: Opcode,
+    pub and_not_save_exec: Opcode,
+}
+
+static BY_WAVE_SIZE: [MaskOps; 1] = [MaskOps {
+    dwords: 2,
+    exec: Reg::exec(2),
+    vcc: Reg::vcc(2),
+    mov: Opcode::SMovB64,
+    select: Opcode::SCselectB64,
+    and: Opcode::SAndB64,
+    or: Opcode::SOrB64,
+    xor: Opcode::SXorB64,
+    and_not: Opcode::SAndn2B64,
+    or_not: Opcode::SOrn2B64,
+    differs: Opcode::SCmpLgU64,
+    first_one: Opcode::SFf1I32B64,
+    clear_bit: Opcode::SBitset0B64,
+    and_save_exec: Opcode::SAndSaveexecB64,
+    or_save_exec: Opcode::SOrSaveexecB64,
+    and_not_save_exec: Opcode::SAndn2SaveexecB64,
+}];
+
+impl MaskOps {
+    pub fn of(target: &Target) -> &'static MaskOps {
+        let row = BY_WAVE_SIZE.iter().find(|row| u32::from(row.dwords) * 32 == target.wave_size());
+        row.expect("every processor's wave size has a row")
+    }
+}

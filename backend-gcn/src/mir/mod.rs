@@ -1,0 +1,173 @@
+//! Machine IR: one form from selection to encoding.
+//!
+//! Blocks are numbered in layout order, and their edges are the wave's. Selection leaves no phis:
+//! a phi is a register that each predecessor writes. Most other registers are written once.
+//! SCC lives only within a block, and nothing that allocation inserts touches it.
+
+mod inst;
+mod mask;
+mod print;
+mod registers;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+use wavesmith_isa::{Flags, Target};
+
+pub use inst::{Access, Inst, Op, Operand, Purpose};
+pub use mask::MaskOps;
+pub use registers::{Bank, FIRST_VIRTUAL, Reg, Registers, Tuple};
+
+use crate::abi::KernelInputs;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BlockId(u32);
+entity_impl!(BlockId, "bb.");
+
+/// A list of registers, for an instruction with more operands than fit in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ListId(u32);
+entity_impl!(ListId);
+
+#[derive(Clone, Default)]
+pub struct Block {
+    /// Branches come last. Until the layout is final, none falls through.
+    pub insts: Vec<Inst>,
+    pub predecessors: SmallVec<[BlockId; 2]>,
+    pub loop_depth: u32,
+    pub is_loop_header: bool,
+}
+
+impl Block {
+    /// Where the branches that end the block begin.
+    pub fn branches_start(&self) -> usize {
+        self.insts.len() - self.insts.iter().rev().take_while(|inst| inst.branch_target().is_some()).count()
+    }
+
+    pub fn branch_targets(&self) -> impl Iterator<Item = BlockId> {
+        self.insts[self.branches_start()..].iter().filter_map(Inst::branch_target)
+    }
+}
+
+/// The most registers that a function may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub sgprs: u32,
+    pub vgprs: u32,
+}
+
+/// A function's part of the scratch stack. Sizes are for one lane.
+#[derive(Clone, Default)]
+pub struct Frame {
+    pub size: u32,
+    /// The most that a call passes above the stack pointer.
+    pub outgoing_size: u32,
+    pub has_calls: bool,
+    pub has_dynamic_allocation: bool,
+    pub spilled_sgprs: u32,
+    pub spilled_vgprs: u32,
+    /// Each callee-saved SGPR that the function changes, with the VGPR and the lane that keep it.
+    pub saved_sgprs: Vec<(Reg, Reg, u32)>,
+    /// The physical VGPRs whose inactive lanes the function changes.
+    pub whole_wave_vgprs: Vec<Reg>,
+}
+
+impl Frame {
+    /// Whether the function moves the stack pointer.
+    pub fn uses_stack_pointer(&self) -> bool {
+        self.has_calls || self.has_dynamic_allocation
+    }
+
+    /// Makes room, and returns its offset. Saturates, so that an absurd frame is refused later.
+    pub fn allocate(&mut self, bytes: u64, alignment: u64) -> u32 {
+        let offset = u64::from(self.size).next_multiple_of(alignment);
+        self.size = offset.saturating_add(bytes).min(i32::MAX as u64) as u32;
+        offset as u32
+    }
+}
+
+#[derive(Clone)]
+pub struct Function {
+    pub target: Target,
+    /// What the hardware sets up for a kernel; `None` for a callable function.
+    pub kernel: Option<KernelInputs>,
+    pub budget: Budget,
+    pub blocks: PrimaryMap<BlockId, Block>,
+    pub registers: Registers,
+    pub lists: PrimaryMap<ListId, Vec<Reg>>,
+    pub frame: Frame,
+}
+
+impl Function {
+    pub fn masks(&self) -> &'static MaskOps {
+        MaskOps::of(&self.target)
+    }
+
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.values().flat_map(|block| &block.insts)
+    }
+
+    fn visit_operands(&self, operands: &[Operand], mut visit: impl FnMut(Reg)) {
+        for operand in operands {
+            match *operand {
+                Operand::Reg(reg) => visit(reg),
+                Operand::List(list) => self.lists[list].iter().copied().for_each(&mut visit),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn visit_writes(&self, inst: &Inst, mut visit: impl FnMut(Reg, Access)) {
+        let access = inst.write_access();
+        self.visit_operands(&inst.defs, |reg| visit(reg, access));
+    }
+
+    /// Visits the uses, and the defs that are read as well.
+    pub fn visit_reads(&self, inst: &Inst, mut visit: impl FnMut(Reg)) {
+        self.visit_operands(&inst.uses, &mut visit);
+        if inst.flags().contains(Flags::READS_VCC) {
+            visit(self.masks().vcc);
+        }
+        if inst.write_access() == Access::Modify {
+            self.visit_operands(&inst.defs, visit);
+        }
+    }
+
+    /// Visits the explicit uses, then the defs.
+    pub fn visit_registers(&self, inst: &Inst, mut visit: impl FnMut(Reg, Access)) {
+        self.visit_operands(&inst.uses, |reg| visit(reg, Access::Read));
+        self.visit_writes(inst, visit);
+    }
+
+    /// Rewrites every register of every instruction.
+    pub fn map_registers(&mut self, mut map: impl FnMut(Reg) -> Reg) {
+        for inst in self.blocks.values_mut().flat_map(|block| &mut block.insts) {
+            for operand in inst.defs.iter_mut().chain(&mut inst.uses) {
+                if let Operand::Reg(reg) = operand {
+                    *reg = map(*reg);
+                }
+            }
+        }
+        self.lists.values_mut().flatten().for_each(|reg| *reg = map(*reg));
+    }
+
+    /// Fills in each block's predecessors and loop depth, from branches that do not fall through.
+    pub fn link_blocks(&mut self) {
+        self.blocks.values_mut().for_each(|block| block.predecessors.clear());
+        for id in self.blocks.keys() {
+            let targets: SmallVec<[BlockId; 2]> = self.blocks[id].branch_targets().collect();
+            for target in targets {
+                if self.blocks[target].predecessors.last() != Some(&id) {
+                    self.blocks[target].predecessors.push(id);
+                }
+            }
+        }
+        // A loop is contiguous, from its header to the last block that branches back to it.
+        let mut open_loops: Vec<BlockId> = Vec::new();
+        for (id, block) in self.blocks.iter_mut() {
+            while open_loops.pop_if(|&mut last| last < id).is_some() {}
+            let last = block.predecessors.last().filter(|&&last| last >= id);
+            open_loops.extend(last);
+            (block.loop_depth, block.is_loop_header) = (open_loops.len() as u32, last.is_some());
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! A code object before it is a file: sections, symbols and relocations.
+
+mod file;
+mod loadable;
+mod relocatable;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SectionId(u32);
+entity_impl!(SectionId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SymbolId(u32);
+entity_impl!(SymbolId);
+
+pub struct Object {
+    pub flags: u32,
+    pub abi_version: u8,
+    pub sections: PrimaryMap<SectionId, Section>,
+    pub symbols: PrimaryMap<SymbolId, Symbol>,
+    /// The metadata, as MessagePack.
+    pub metadata: Option<Vec<u8>>,
+}
+
+/// In the order in which a loadable file holds them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SectionKind {
+    ReadOnly,
+    Code,
+    Writable,
+    Zeroed,
+}
+
+pub struct Section {
+    pub name: String,
+    pub kind: SectionKind,
+    pub alignment: u64,
+    /// Empty in a zeroed section.
+    pub bytes: Vec<u8>,
+    pub size: u64,
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub offset: u64,
+    /// One of `R_AMDGPU_*`.
+    pub kind: u32,
+    pub symbol: SymbolId,
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub name: String,
+    pub kind: SymbolKind,
+    pub binding: Binding,
+    pub visibility: Visibility,
+    /// The section and the offset in it, unless the symbol is undefined.
+    pub place: Option<(SectionId, u64)>,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    Untyped,
+    Function,
+    Data,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Local,
+    Global,
+    Weak,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Visibility {
+    Default,
+    Hidden,
+    Protected,
+}
+
+/// Why an object cannot be written.
+#[derive(Debug)]
+pub enum ObjectError {
+    Undefined(SymbolId),
+    Other(String),
+}
+
+impl From<object::write::Error> for ObjectError {
+    fn from(error: object::write::Error) -> Self {
+        ObjectError::Other(error.to_string())
+    }
+}
+
+/// `s_nop 0`, which pads code.
+const CODE_PADDING: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
+
+impl Section {
+    pub fn new(name: &str, kind: SectionKind) -> Section {
+        Section { name: name.to_owned(), kind, alignment: 1, bytes: Vec::new(), size: 0, relocations: Vec::new() }
+    }
+
+    /// Pads to a multiple of `alignment`, and returns the new size.
+    pub fn align(&mut self, alignment: u64) -> u64 {
+        self.alignment = self.alignment.max(alignment);
+        let padding = self.size.next_multiple_of(alignment) - self.size;
+        if self.kind == SectionKind::Code {
+            self.append_zeros(padding % 4);
+            self.append(&CODE_PADDING.repeat(padding as usize / 4));
+        } else {
+            self.append_zeros(padding);
+        }
+        self.size
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        self.size += bytes.len() as u64;
+    }
+
+    pub fn append_zeros(&mut self, count: u64) {
+        self.size += count;
+        if self.kind != SectionKind::Zeroed {
+            self.bytes.resize(self.size as usize, 0);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The machine pipeline, as one table. Timing, dumping and verifying are written once, here.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use wavesmith_frontend::ir::{Body, GlobalId};
+use wavesmith_frontend::{Diagnostic, Result};
+use wavesmith_midend::{Hooks, LoweredFunction, PassEvent};
+
+use crate::allocate::{self, Window};
+use crate::finish::{branches, frame, hazards, lower, shrink, waits};
+use crate::mir::Function;
+use crate::program::Program;
+use crate::verify::{Stage, verify};
+use crate::{clean, select};
+
+/// What a thread keeps from one function to the next.
+#[derive(Default)]
+pub struct PassContext {
+    pub window: Window,
+    pub verify: bool,
+}
+
+pub enum PassError {
+    /// The function needs more than the processor has.
+    Limit(String),
+    Internal(String),
+}
+
+enum Run {
+    Infallible(fn(&mut Function)),
+    Fallible(fn(&mut Function, &mut PassContext) -> std::result::Result<(), PassError>),
+}
+
+struct Pass {
+    name: &'static str,
+    run: Run,
+    /// Left out at `-O0`.
+    optional: bool,
+    /// What holds afterwards.
+    stage: Stage,
+}
+
+const fn required(name: &'static str, run: Run, stage: Stage) -> Pass {
+    Pass { name, run, optional: false, stage }
+}
+
+const fn optional(name: &'static str, run: fn(&mut Function), stage: Stage) -> Pass {
+    Pass { name, run: Run::Infallible(run), optional: true, stage }
+}
+
+const SELECTION: &str = "amdgpu-isel";
+
+const PASSES: &[Pass] = &[
+    required("dead-mi-elimination", Run::Infallible(clean::dead_code::remove_dead_code), Stage::Virtual),
+    optional("merge-scalar-loads", clean::scalar_loads::merge_scalar_loads, Stage::Virtual),
+    required("allocate-sgprs", Run::Fallible(allocate::allocate_scalars), Stage::ScalarsAllocated),
+    required("allocate-vgprs", Run::Fallible(allocate::allocate_vectors), Stage::Allocated),
+    required("prologepilog", Run::Fallible(|function, _| frame::insert_prologue(function)), Stage::Allocated),
+    required("lower-pseudos", Run::Infallible(lower::lower_pseudos), Stage::Allocated),
+    required("si-shrink-instructions", Run::Infallible(shrink::shrink), Stage::Final),
+    required("tidy-branches", Run::Infallible(branches::tidy_branches), Stage::Final),
+    required("si-insert-waitcnts", Run::Infallible(waits::insert_waits), Stage::Final),
+    required("insert-hazard-nops", Run::Infallible(hazards::insert_nops), Stage::Final),
+];
+
+/// The machine passes, in order.
+pub fn pass_names() -> impl Iterator<Item = &'static str> {
+    [SELECTION].into_iter().chain(PASSES.iter().map(|pass| pass.name))
+}
+
+/// Runs one function's passes.
+pub struct Runner<'a> {
+    pub program: &'a Program<'a>,
+    pub id: GlobalId,
+    pub hooks: &'a Hooks<'a>,
+}
+
+impl Runner<'_> {
+    pub fn compile(
+        &self,
+        body: &Body,
+        lowered: &LoweredFunction,
+        options: &crate::Options,
+        context: &mut PassContext,
+    ) -> Result<Function> {
+        context.verify = self.hooks.verify;
+        let start = self.start();
+        let mut function = self.guarded(SELECTION, || select::select(self.program, self.id, body, lowered))?;
+        self.finish(SELECTION, start, &function, Stage::Virtual)?;
+        let through = |last| pass_names().position(|name| name == last);
+        let count = options.stop_after.and_then(through).unwrap_or(PASSES.len());
+        for pass in PASSES[..count].iter().filter(|pass| options.optimise || !pass.optional) {
+            let start = self.start();
+            self.guarded(pass.name, || match pass.run {
+                Run::Infallible(run) => {
+                    run(&mut function);
+                    Ok(())
+                }
+                Run::Fallible(run) => run(&mut function, context).map_err(|error| self.report(pass.name, error)),
+            })?;
+            self.finish(pass.name, start, &function, pass.stage)?;
+        }
+        Ok(function)
+    }
+
+    pub fn start(&self) -> Option<Instant> {
+        self.hooks.after_pass.map(|_| Instant::now())
+    }
+
+    pub fn announce(&self, pass: &'static str, start: Option<Instant>, print: &dyn Fn() -> String) {
+        if let (Some(after_pass), Some(start)) = (self.hooks.after_pass, start) {
+            after_pass(&PassEvent { pass, elapsed: start.elapsed(), function: Some(self.id), print });
+        }
+    }
+
+    pub fn dump(&self, function: &Function) -> String {
+        format!("# Machine code for function {}\n{function}", self.program.module.name(self.id))
+    }
+
+    fn finish(&self, pass: &'static str, start: Option<Instant>, function: &Function, stage: Stage) -> Result<()> {
+        self.announce(pass, start, &|| self.dump(function));
+        match self.hooks.verify {
+            true => verify(function, stage).map_err(|fault| self.report(pass, PassError::Internal(fault))),
+            false => Ok(()),
+        }
+    }
+
+    /// Turns a panic into an error that names the pass and the function.
+    pub fn guarded<T>(&self, pass: &str, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            Err(self.report(pass, PassError::Internal(text.unwrap_or("panic").to_owned())))
+        })
+    }
+
+    pub fn report(&self, pass: &str, error: PassError) -> Diagnostic {
+        let module = self.program.module;
+        let name = module.name(self.id);
+        let message = match error {
+            PassError::Limit(cause) => format!("cannot compile '{name}': {cause}"),
+            PassError::Internal(cause) => format!(
+                "internal error in pass '{pass}' on '{name}': {cause}\n\
+                 This is a fault in Wavesmith. Please report it with the input and the command line."
+            ),
+        };
+        Diagnostic::new(module[self.id].position, message)
+    }
+}

@@ -1,0 +1,306 @@
+//! What code generation knows of the module as a whole: its calls, and each function's attributes.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{
+    Body, CastOp, Constant, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Instruction, Linkage, Op,
+    Visibility, address_space,
+};
+use wavesmith_frontend::{Diagnostic, Position, Result};
+use wavesmith_isa::{CodeObjectVersion, Features, FloatMode, Target};
+use wavesmith_midend::KernelArgumentLayout;
+
+use crate::abi::{INPUTS, Input, InputSet};
+use crate::mir::Budget;
+
+const DEFAULT_WORK_GROUP_SIZE: u32 = 1024;
+const HIDDEN_ARGUMENT_ALIGNMENT: u32 = 8;
+/// The fewest registers that any instruction's operands and a few spill temporaries fit in.
+const SMALLEST_BUDGET: Budget = Budget { sgprs: 32, vgprs: 12 };
+/// The same where the calling convention applies: it takes v0 to v31, and preserves from v40 and s34.
+const SMALLEST_BUDGET_WITH_CALLS: Budget = Budget { sgprs: 48, vgprs: 48 };
+
+#[derive(Clone, Default)]
+pub struct Calls {
+    /// The callees defined in this module, sorted.
+    pub direct: Vec<GlobalId>,
+    pub indirect: bool,
+    pub external: bool,
+}
+
+#[derive(Clone, Default)]
+struct Summary {
+    calls: Calls,
+    /// The inputs that the function or anything that it calls reads.
+    needed: InputSet,
+    explicit_argument_bytes: u32,
+}
+
+pub struct Program<'a> {
+    pub module: &'a Declarations,
+    pub target: Target,
+    pub version: CodeObjectVersion,
+    /// Whether any function makes a flat pointer into scratch.
+    pub casts_private_to_flat: bool,
+    /// Whether the module has an LDS variable whose size is set at launch.
+    pub uses_dynamic_lds: bool,
+    summaries: SecondaryMap<GlobalId, Summary>,
+}
+
+pub fn is_inline_assembly(module: &Declarations, call: &Instruction) -> bool {
+    call.callee().is_some_and(|callee| matches!(module.constant_kind(callee), Some(ConstantKind::InlineAsm(_))))
+}
+
+/// The function that a call names, through casts and aliases.
+pub fn callee(module: &Declarations, call: &Instruction) -> Option<GlobalId> {
+    let mut constant: Constant = call.callee()?.as_constant()?;
+    for _ in 0..module.globals.len() + 1 {
+        constant = match &module.constant_data(constant).kind {
+            ConstantKind::Expression { op: Op::Cast(CastOp::Bitcast), operands, .. } => operands[0],
+            &ConstantKind::Global(global) => match module[global].kind {
+                GlobalKind::Function(_) => return Some(global),
+                GlobalKind::Alias(aliasee) => aliasee,
+                _ => return None,
+            },
+            _ => return None,
+        };
+    }
+    None
+}
+
+/// Whether a linker is sure to resolve the symbol within the code object, so that code may reach it directly.
+pub fn binds_locally(global: &Global) -> bool {
+    global.linkage != Linkage::ExternWeak && (global.linkage.is_local() || global.visibility != Visibility::Default)
+}
+
+/// Whether the function's code is this module's to emit.
+pub fn is_emitted(global: &Global) -> bool {
+    global.is_definition() && global.linkage != Linkage::AvailableExternally
+}
+
+impl<'a> Program<'a> {
+    pub fn new(
+        module: &'a Declarations,
+        bodies: &[(GlobalId, &mut Body)],
+        target: Target,
+        lowering: &wavesmith_midend::Target,
+    ) -> Result<Program<'a>> {
+        let version = match module
+            .module_flag("amdhsa_code_object_version")
+            .or(module.module_flag("amdgpu_code_object_version"))
+        {
+            None => CodeObjectVersion::V5,
+            Some(flag) => {
+                let number = module.metadata_int(flag).unwrap_or(0) / 100;
+                let unsupported = || Diagnostic::unsupported(Position::NONE, format!("code object version {number}"));
+                u32::try_from(number).ok().and_then(CodeObjectVersion::from_number).ok_or_else(unsupported)?
+            }
+        };
+        let is_dynamic_lds = |global: &Global| {
+            global.as_variable().is_some()
+                && global.address_space == address_space::LOCAL
+                && module.alloc_size(global.value_type) == 0
+        };
+        let uses_dynamic_lds = module.globals.values().any(is_dynamic_lds);
+        let mut program = Program {
+            module,
+            target,
+            version,
+            casts_private_to_flat: false,
+            uses_dynamic_lds,
+            summaries: SecondaryMap::new(),
+        };
+        let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
+        for (id, body) in bodies {
+            let mut summary = program.summarise(body);
+            if module[*id].is_kernel() {
+                summary.explicit_argument_bytes = KernelArgumentLayout::new(module, *id, lowering)?.size;
+            }
+            summary.calls.direct.iter().for_each(|&callee| callers[callee].push(*id));
+            program.summaries[*id] = summary;
+        }
+        let mut worklist: Vec<GlobalId> = bodies.iter().map(|(id, _)| *id).collect();
+        while let Some(callee) = worklist.pop() {
+            for &caller in &callers[callee] {
+                let needed = program.summaries[caller].needed.union(program.summaries[callee].needed);
+                if std::mem::replace(&mut program.summaries[caller].needed, needed) != needed {
+                    worklist.push(caller);
+                }
+            }
+        }
+        Ok(program)
+    }
+
+    fn summarise(&mut self, body: &Body) -> Summary {
+        let module = self.module;
+        let mut summary = Summary::default();
+        let mut needs_aperture = false;
+        for instruction in body.all_insts().map(|inst| &body[inst]) {
+            match instruction.op {
+                Op::Intrinsic(Intrinsic::AmdgcnIsShared | Intrinsic::AmdgcnIsPrivate, _) => needs_aperture = true,
+                Op::Intrinsic(intrinsic, _) => {
+                    INPUTS
+                        .iter()
+                        .filter(|info| info.intrinsic == intrinsic)
+                        .for_each(|info| summary.needed.insert(info.input));
+                }
+                Op::Cast(CastOp::AddrSpaceCast) => {
+                    let source = module.scalar_type(body.value_type(module, instruction.operands[0]));
+                    self.casts_private_to_flat |= module.address_space(source) == Some(address_space::PRIVATE);
+                    needs_aperture = true;
+                }
+                Op::Call(_) if !is_inline_assembly(module, instruction) => {
+                    match callee(module, instruction) {
+                        Some(callee) if is_emitted(&module[callee]) => summary.calls.direct.push(callee),
+                        Some(_) => summary.calls.external = true,
+                        None => summary.calls.indirect = true,
+                    }
+                    summary.needed = summary.needed.union(self.inputs_of_call(instruction));
+                }
+                _ => {}
+            }
+            // A cast may also hide in a constant expression.
+            needs_aperture = needs_aperture
+                || !self.target.has(Features::APERTURE_REGISTERS)
+                    && instruction
+                        .operands
+                        .iter()
+                        .any(|&operand| matches!(module.constant_kind(operand), Some(ConstantKind::Expression { .. })));
+        }
+        if needs_aperture && !self.target.has(Features::APERTURE_REGISTERS) {
+            summary.needed.insert(if self.version >= CodeObjectVersion::V5 {
+                Input::ImplicitArguments
+            } else {
+                Input::QueuePointer
+            });
+        }
+        summary.calls.direct.sort_unstable();
+        summary.calls.direct.dedup();
+        summary
+    }
+
+    pub fn calls(&self, function: GlobalId) -> &Calls {
+        &self.summaries[function].calls
+    }
+
+    pub fn needed_inputs(&self, function: GlobalId) -> InputSet {
+        self.summaries[function].needed
+    }
+
+    /// The inputs that a function's attributes allow it to read.
+    pub fn declared_inputs(&self, function: GlobalId) -> InputSet {
+        InputSet::unless(|attribute| self.module.function_attribute(function, attribute).is_some())
+    }
+
+    pub fn enabled_inputs(&self, function: GlobalId) -> InputSet {
+        self.declared_inputs(function).union(self.needed_inputs(function))
+    }
+
+    /// The inputs that a call must pass on. A definition that a linker may replace gets all that it declares.
+    pub fn inputs_of_call(&self, call: &Instruction) -> InputSet {
+        let Some(callee) = callee(self.module, call) else { return InputSet::unless(|_| false) };
+        let global = &self.module[callee];
+        let is_final = is_emitted(global) && !matches!(global.linkage, Linkage::Weak | Linkage::LinkOnce);
+        if is_final { self.needed_inputs(callee) } else { self.enabled_inputs(callee) }
+    }
+
+    pub fn explicit_argument_bytes(&self, kernel: GlobalId) -> u32 {
+        self.summaries[kernel].explicit_argument_bytes
+    }
+
+    pub fn implicit_arguments_offset(&self, kernel: GlobalId) -> u32 {
+        self.explicit_argument_bytes(kernel).next_multiple_of(HIDDEN_ARGUMENT_ALIGNMENT)
+    }
+
+    /// The comma-separated numbers of an attribute; none if the function lacks it.
+    pub fn numbers(&self, function: GlobalId, attribute: &str) -> Result<Vec<u32>> {
+        let Some(text) = self.module.function_attribute(function, attribute) else { return Ok(Vec::new()) };
+        let numbers = text.split(',').map(|number| number.trim().parse()).collect::<std::result::Result<_, _>>();
+        let message = || format!("the attribute \"{attribute}\" needs whole numbers, not \"{text}\"");
+        numbers.map_err(|_| Diagnostic::new(self.module[function].position, message()))
+    }
+
+    /// Three numbers in a function's metadata, such as `!reqd_work_group_size`.
+    pub fn dimensions(&self, function: GlobalId, kind: &str) -> Option<[u32; 3]> {
+        let node = self.module.attachment(self.module[function].metadata, self.module.symbol(kind))?;
+        let numbers = self
+            .module
+            .metadata_operands(node)
+            .iter()
+            .map(|&operand| u32::try_from(self.module.metadata_int(operand)?).ok());
+        numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()
+    }
+
+    pub fn max_work_group_size(&self, function: GlobalId) -> u32 {
+        match self.numbers(function, "amdgpu-flat-work-group-size").as_deref() {
+            Ok(&[least, most]) if 1 <= least && least <= most && most <= DEFAULT_WORK_GROUP_SIZE => most,
+            _ => DEFAULT_WORK_GROUP_SIZE,
+        }
+    }
+
+    /// The most work-items that a work-group has along an axis.
+    pub fn work_group_extent(&self, function: GlobalId, axis: usize) -> u32 {
+        let required =
+            self.dimensions(function, "reqd_work_group_size").map(|size| size[axis].clamp(1, DEFAULT_WORK_GROUP_SIZE));
+        required.unwrap_or_else(|| self.max_work_group_size(function))
+    }
+
+    /// As many registers as still let a whole work-group, and the waves asked for, be resident.
+    pub fn budget(&self, function: GlobalId) -> Result<Budget> {
+        let processor = self.target.processor;
+        self.numbers(function, "amdgpu-flat-work-group-size")?;
+        let for_group = self
+            .max_work_group_size(function)
+            .div_ceil(self.target.wave_size())
+            .div_ceil(processor.simds_per_compute_unit);
+        let asked = self
+            .numbers(function, "amdgpu-waves-per-eu")?
+            .first()
+            .copied()
+            .filter(|&waves| waves <= processor.max_waves_per_simd);
+        let waves = for_group.max(asked.unwrap_or(1));
+        let limit = |attribute| {
+            Ok(self.numbers(function, attribute)?.first().copied().filter(|&count| count > 0).unwrap_or(u32::MAX))
+        };
+        let all_sgprs = processor.max_sgprs_at(waves).unwrap_or(u32::MAX).min(limit("amdgpu-num-sgpr")?);
+        let sgprs = all_sgprs.saturating_sub(self.target.reserved_sgprs(true, true)).min(processor.sgprs);
+        let vgprs = processor.max_vgprs_at(waves).min(limit("amdgpu-num-vgpr")?);
+        let calls = self.calls(function);
+        let is_alone =
+            self.module[function].is_kernel() && calls.direct.is_empty() && !calls.indirect && !calls.external;
+        let least = if is_alone { SMALLEST_BUDGET } else { SMALLEST_BUDGET_WITH_CALLS };
+        Ok(Budget { sgprs: sgprs.max(least.sgprs), vgprs: vgprs.max(least.vgprs) })
+    }
+
+    pub fn float_mode(&self, function: GlobalId) -> FloatMode {
+        let attribute = |name| self.module.function_attribute(function, name);
+        // The attribute names the treatment of results, then that of inputs.
+        let denormals = |text: Option<&str>| {
+            let text = text.unwrap_or("ieee");
+            let (results, inputs) = text.split_once(',').unwrap_or((text, text));
+            let keeps = |mode| u8::from(!matches!(mode, "preserve-sign" | "positive-zero"));
+            keeps(inputs) | keeps(results) << 1
+        };
+        FloatMode {
+            denormal_32: denormals(attribute("denormal-fp-math-f32").or(attribute("denormal-fp-math"))),
+            denormal_16_64: denormals(attribute("denormal-fp-math")),
+            dx10_clamp: attribute("amdgpu-dx10-clamp") != Some("false"),
+            ieee: attribute("amdgpu-ieee") != Some("false"),
+            ..FloatMode::default()
+        }
+    }
+
+    /// Refuses a global that has no address in a code object.
+    pub fn check_addressable(&self, id: GlobalId, position: Position) -> Result<()> {
+        let global = &self.module[id];
+        let what = match global.address_space {
+            address_space::LOCAL | address_space::REGION | address_space::PRIVATE => {
+                "the address of this variable as a constant"
+            }
+            _ if global.thread_local.is_some() => "a thread-local variable",
+            _ if matches!(global.kind, GlobalKind::IFunc(_)) => "an ifunc",
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::unsupported(position, format!("{what} ('{}')", self.module.name(id))))
+    }
+}

@@ -1,0 +1,122 @@
+//! The registers and the stack that a function needs, alone and with all that it calls.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::ir::GlobalId;
+use wavesmith_isa::Target;
+
+use crate::finish::frame::uses_scratch;
+use crate::mir::{Bank, Function, Reg};
+use crate::program::Program;
+
+/// `COMPUTE_TMPRING_SIZE.WAVESIZE` has 13 bits, and counts a wave's scratch in units of 256 dwords.
+const MAX_WAVE_SCRATCH_BYTES: u32 = ((1 << 13) - 1) * 256 * 4;
+
+/// The most scratch that one lane can have.
+pub fn scratch_limit(target: &Target) -> u32 {
+    MAX_WAVE_SCRATCH_BYTES / target.wave_size()
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// One more than the highest numbered SGPR.
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub uses_vcc: bool,
+    pub uses_scratch: bool,
+    /// The depth of the stack is not known until the kernel runs.
+    pub has_dynamic_stack: bool,
+    pub stack_bytes: u32,
+}
+
+impl Usage {
+    pub fn of(function: &Function) -> Usage {
+        let mut usage = Usage {
+            uses_scratch: uses_scratch(function),
+            has_dynamic_stack: function.frame.has_dynamic_allocation,
+            stack_bytes: function.frame.size,
+            ..Usage::default()
+        };
+        for reg in function.insts().flat_map(|inst| inst.def_registers().chain(inst.use_registers())) {
+            let end = u32::from(reg.register().number()) + u32::from(reg.dwords);
+            match reg.bank {
+                Bank::Vector => usage.vgprs = usage.vgprs.max(end),
+                Bank::Scalar if reg.register().is_sgpr() => usage.sgprs = usage.sgprs.max(end),
+                Bank::Scalar => usage.uses_vcc |= reg.overlaps(Reg::vcc(2)),
+            }
+        }
+        if let Some(inputs) = &function.kernel {
+            usage.sgprs = usage.sgprs.max(inputs.wave_offset.first + u32::from(usage.uses_scratch));
+            usage.vgprs = usage.vgprs.max(inputs.work_item_ids);
+        }
+        usage
+    }
+
+    /// Adds what a callee needs, but for its stack.
+    fn with_callee(self, callee: Usage) -> Usage {
+        Usage {
+            sgprs: self.sgprs.max(callee.sgprs),
+            vgprs: self.vgprs.max(callee.vgprs),
+            uses_vcc: self.uses_vcc || callee.uses_vcc,
+            has_dynamic_stack: self.has_dynamic_stack || callee.has_dynamic_stack,
+            ..self
+        }
+    }
+}
+
+/// Each function's usage together with its callees'. `own` also gives its register budget and outgoing arguments.
+pub fn sum_over_calls(program: &Program, own: &[(GlobalId, Usage, &Function)]) -> SecondaryMap<GlobalId, Usage> {
+    let callable = own.iter().filter(|(_, _, function)| function.kernel.is_none());
+    let any_callee = callable.fold(Usage::default(), |all, &(_, usage, _)| all.with_callee(usage));
+    let has_external_calls = own.iter().any(|&(id, ..)| program.calls(id).external);
+    let mut total: SecondaryMap<GlobalId, Usage> = SecondaryMap::new();
+    let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
+    let mut unfinished_callees: SecondaryMap<GlobalId, usize> = SecondaryMap::new();
+    let mut deepest_callee: SecondaryMap<GlobalId, u32> = SecondaryMap::new();
+    for &(id, mut usage, function) in own {
+        let calls = program.calls(id);
+        if calls.indirect || calls.external {
+            usage = usage.with_callee(Usage { has_dynamic_stack: true, uses_vcc: true, ..any_callee });
+        }
+        // Code from elsewhere may use every register that this function could have.
+        if calls.external || calls.indirect && has_external_calls {
+            usage = usage.with_callee(Usage {
+                sgprs: program.target.processor.sgprs,
+                vgprs: function.budget.vgprs,
+                ..usage
+            });
+        }
+        (total[id], unfinished_callees[id], deepest_callee[id]) =
+            (usage, calls.direct.len(), function.frame.outgoing_size);
+        calls.direct.iter().for_each(|&callee| callers[callee].push(id));
+    }
+
+    let ids = || own.iter().map(|&(id, ..)| id);
+    let mut ready: Vec<GlobalId> = ids().filter(|&id| unfinished_callees[id] == 0).collect();
+    while let Some(callee) = ready.pop() {
+        total[callee].stack_bytes = total[callee].stack_bytes.saturating_add(deepest_callee[callee]);
+        for &caller in &callers[callee] {
+            deepest_callee[caller] = deepest_callee[caller].max(total[callee].stack_bytes);
+            unfinished_callees[caller] -= 1;
+            ready.extend((unfinished_callees[caller] == 0).then_some(caller));
+        }
+    }
+    // What is left recurses, or calls something that does. It gets room for one round of every such function.
+    let recursive: Vec<GlobalId> = ids().filter(|&id| unfinished_callees[id] > 0).collect();
+    let frames = recursive.iter().filter(|&&id| !program.module[id].is_kernel()).map(|&id| total[id].stack_bytes);
+    let round = frames.fold(recursive.iter().map(|&id| deepest_callee[id]).max().unwrap_or(0), u32::saturating_add);
+    for id in recursive {
+        total[id].has_dynamic_stack = true;
+        total[id].stack_bytes = total[id].stack_bytes.saturating_add(round);
+    }
+
+    let mut changed: Vec<GlobalId> = ids().collect();
+    while let Some(callee) = changed.pop() {
+        for &caller in &callers[callee] {
+            let usage = total[caller].with_callee(total[callee]);
+            if std::mem::replace(&mut total[caller], usage) != usage {
+                changed.push(caller);
+            }
+        }
+    }
+    total
+}

@@ -1,0 +1,264 @@
+//! Pointers, kept as base, index and constant for as long as only memory instructions use them.
+
+use smallvec::smallvec;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::{
+    self, Align, BinaryOp, CastOp, Flags, Instruction, Op, Type, Value, address_space, sign_extend,
+};
+use wavesmith_isa::Opcode;
+
+use super::{Selector, survey};
+use crate::abi::{self, STACK_POINTER};
+use crate::build::{Logic, Pair, Part, Parts, Shift, ZERO, any_vector, wide_constant};
+use crate::constants;
+use crate::mir::Inst;
+
+/// The sum of its fields, in the pointer's width.
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub base: Pair,
+    /// An unsigned 32-bit vector offset from a 64-bit scalar base.
+    pub index: Option<Part>,
+    pub offset: i64,
+    /// Counted from the start of the function's frame.
+    pub in_frame: bool,
+    pub is_wide: bool,
+}
+
+impl Address {
+    pub fn wide(base: Pair) -> Address {
+        Address { base, index: None, offset: 0, in_frame: false, is_wide: true }
+    }
+
+    pub fn narrow(base: Part) -> Address {
+        let offset = base.constant().map_or(0, |bits| bits as i32).into();
+        let base = [base.constant().map_or(base, |_| ZERO), ZERO];
+        Address { base, index: None, offset, in_frame: false, is_wide: false }
+    }
+
+    pub fn frame(offset: u32) -> Address {
+        Address { in_frame: true, ..Address::narrow(Part::Const(offset)) }
+    }
+
+    pub fn plus(self, bytes: i64) -> Address {
+        let offset = self.offset.wrapping_add(bytes);
+        Address { offset: if self.is_wide { offset } else { (offset as i32).into() }, ..self }
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn address(&mut self, pointer: Value, lane: u32) -> Result<Address> {
+        if let Some(address) = pointer.as_inst().and_then(|inst| self.addresses[inst]) {
+            return Ok(address);
+        }
+        let shape = self.shape(self.type_of(pointer));
+        if let Some(constant) = pointer.as_constant().filter(|_| shape.bits == 64 && shape.count == 1) {
+            let scalar = constants::evaluate(self.module, constant, self.position)?;
+            if scalar.symbol.is_some() {
+                return Ok(
+                    Address::wide(self.symbolic(constants::Scalar { offset: 0, ..scalar })?).plus(scalar.offset as i64)
+                );
+            }
+        }
+        match shape.bits {
+            32 => Ok(Address::narrow(self.dword(pointer, lane)?)),
+            64 => Ok(Address::wide(self.element(pointer, lane)?)),
+            _ => self.unsupported(format!(
+                "addressing through {}",
+                wavesmith_frontend::type_name(self.module, self.type_of(pointer))
+            )),
+        }
+    }
+
+    /// Records an instruction's result as an address, and computes it only if something needs the value.
+    pub(super) fn define_address(&mut self, inst: ir::Inst, address: Address) -> Parts {
+        self.addresses[inst] = Some(address);
+        let pointer = if self.survey.escapes(inst) { self.pointer_value(address) } else { [Part::Undef; 2] };
+        pointer[..1 + usize::from(address.is_wide)].into()
+    }
+
+    pub(super) fn pointer_value(&mut self, address: Address) -> Pair {
+        let mut address = self.absorb_offset(address, address.offset);
+        if let Some(frame) = abi::frame_base(&self.build.function).filter(|_| address.in_frame) {
+            let start = self.lane_offset_of(frame);
+            address.base[0] = self.build.add(start, address.base[0]);
+        }
+        self.absorb_index(address).base
+    }
+
+    /// A stack or frame pointer, which counts for the whole wave, as a private address.
+    pub(super) fn lane_offset_of(&mut self, pointer: crate::mir::Reg) -> Part {
+        let value = Part::of(self.build.copy_of(pointer));
+        self.build.shift(Shift::Right, value, Part::Const(self.build.target.wave_size().ilog2()))
+    }
+
+    /// Moves `bytes` of the constant into the base.
+    pub(super) fn absorb_offset(&mut self, address: Address, bytes: i64) -> Address {
+        let base = match address.is_wide {
+            true => self.build.add_wide(address.base, Part::wide(bytes as u64)),
+            false => [self.build.add(address.base[0], Part::Const(bytes as u32)), ZERO],
+        };
+        Address { base, ..address.plus(bytes.wrapping_neg()) }
+    }
+
+    pub(super) fn absorb_index(&mut self, address: Address) -> Address {
+        let base = address.index.map_or(address.base, |index| self.build.add_wide(address.base, [index, ZERO]));
+        Address { base, index: None, ..address }
+    }
+
+    /// Leaves a constant that the instruction can hold. What moves is round, so that neighbours share it.
+    pub(super) fn fit_offset(&mut self, address: Address, opcode: Opcode) -> Address {
+        let range = opcode.offset_range(&self.build.target);
+        if i32::try_from(address.offset).is_ok_and(|offset| range.contains(&offset)) {
+            return address;
+        }
+        self.absorb_offset(address, address.offset & !i64::from(*range.end()))
+    }
+
+    pub(super) fn element_pointer(&mut self, inst: ir::Inst, ty: Type, instruction: &Instruction) -> Result<Parts> {
+        if self.module.vector_length(instruction.ty).is_none() {
+            let address = self.element_address(ty, &instruction.operands, 0)?;
+            return Ok(self.define_address(inst, address));
+        }
+        self.each_element(instruction, |this, lane| {
+            let address = this.element_address(ty, &instruction.operands, lane)?;
+            Ok(this.pointer_value(address))
+        })
+    }
+
+    fn element_address(&mut self, mut ty: Type, operands: &[Value], lane: u32) -> Result<Address> {
+        let mut address = self.address(operands[0], lane)?;
+        for (depth, &index) in operands[1..].iter().enumerate() {
+            let constant = self.constant_in(index, lane).map(|bits| sign_extend(bits, self.bits_of(index)));
+            if depth > 0 {
+                let (outer, member) = (ty, constant.unwrap_or(0) as u64);
+                ty = self.module.member_type(outer, member).unwrap_or(Type::I8);
+                if self.module.struct_body(outer).is_some() {
+                    address = address.plus(self.module.member_offset(outer, member) as i64);
+                    continue;
+                }
+            }
+            let stride = self.module.alloc_size(ty);
+            address = match constant {
+                Some(steps) => address.plus(steps.wrapping_mul(stride as i64)),
+                None => self.add_scaled(address, index, stride, lane)?,
+            };
+        }
+        Ok(address)
+    }
+
+    /// Splits `value` into a variable and a constant, if extending the two apart gives the same sum.
+    fn split_sum(&self, value: Value, lane: u32, no_wrap: Flags) -> (Value, i64) {
+        let Some(sum) = self.body.definition(value) else { return (value, 0) };
+        let is_sum = match sum.op {
+            Op::Binary(BinaryOp::Add) => sum.flags.contains(no_wrap),
+            Op::Binary(BinaryOp::Or) => sum.flags.contains(Flags::DISJOINT),
+            _ => false,
+        };
+        match is_sum.then(|| self.constant_in(sum.operands[1], lane)).flatten() {
+            Some(bits) if no_wrap == Flags::NUW => (sum.operands[0], bits as i64),
+            Some(bits) => (sum.operands[0], sign_extend(bits, self.bits_of(value))),
+            None => (value, 0),
+        }
+    }
+
+    fn add_scaled(&mut self, address: Address, mut index: Value, stride: u64, lane: u32) -> Result<Address> {
+        let width = if address.is_wide { 64 } else { 32 };
+        let mut signed = true;
+        if let Some(cast) = self.body.definition(index).filter(|_| self.bits_of(index) == width)
+            && let Op::Cast(op @ (CastOp::SExt | CastOp::ZExt)) = cast.op
+        {
+            (index, signed) = (cast.operands[0], op == CastOp::SExt);
+        }
+        let bits = self.bits_of(index);
+        let no_wrap = if bits >= width {
+            Flags::NONE
+        } else if signed {
+            Flags::NSW
+        } else {
+            Flags::NUW
+        };
+        let (index, steps) = self.split_sum(index, lane, no_wrap);
+        let mut address = address.plus(steps.wrapping_mul(stride as i64));
+        let element = self.element(index, lane)?;
+        let steps = self.resize(signed, &element[..bits.div_ceil(32).min(2) as usize], bits.min(64), width);
+        if !address.is_wide {
+            let term = self.build.multiply(steps[0], Part::Const(stride as u32));
+            address.base[0] = self.build.add(address.base[0], term);
+            return Ok(address);
+        }
+        let steps = [steps[0], steps[1]];
+        if bits <= 32 && steps[0].is_vector() && !stride.is_power_of_two() && stride <= i32::MAX as u64 {
+            let is_small = steps[1] == ZERO && stride.leading_zeros() + self.build.leading_zeros(steps[0]) >= 64;
+            if !is_small {
+                address.base = self.build.multiply_add_wide(signed, steps[0], Part::Const(stride as u32), address.base);
+                return Ok(self.absorb_index(address));
+            }
+        }
+        let term = self.build.multiply_wide(steps, Part::wide(stride));
+        if let Some(bytes) = wide_constant(term) {
+            return Ok(address.plus(bytes as i64));
+        }
+        if term[0].is_vector() && term[1] == ZERO && !any_vector(&address.base) {
+            let Some(index) = address.index else { return Ok(Address { index: Some(term[0]), ..address }) };
+            if self.build.leading_zeros(index).min(self.build.leading_zeros(term[0])) > 0 {
+                return Ok(Address { index: Some(self.build.add(index, term[0])), ..address });
+            }
+        }
+        if any_vector(&term) {
+            address = self.absorb_index(address);
+        }
+        Ok(Address { base: self.build.add_wide(address.base, term), ..address })
+    }
+
+    pub(super) fn allocate(&mut self, inst: ir::Inst, ty: Type, align: Align, count: Value) -> Result<Parts> {
+        let instruction = &self.body[inst];
+        if self.module.address_space(instruction.ty) != Some(address_space::PRIVATE) {
+            return self.unsupported("an alloca outside address space 5");
+        }
+        if !survey::is_static_allocation(self.module, self.body, instruction) {
+            return self.allocate_dynamically(self.module.alloc_size(ty), align, count);
+        }
+        let size = self.module.alloc_size(ty).saturating_mul(self.module.int_value(count).unwrap_or(1));
+        let address = self.frame_object(size, align);
+        Ok(self.define_address(inst, address))
+    }
+
+    pub(super) fn frame_object(&mut self, size: u64, align: Align) -> Address {
+        let (alignment, frame) = (align.bytes().max(4), &mut self.build.function.frame);
+        let slack = alignment.saturating_sub(abi::STACK_ALIGNMENT.into());
+        if slack == 0 || self.build.function.kernel.is_some() {
+            return Address::frame(frame.allocate(size, alignment));
+        }
+        // The frame itself is not aligned that well, so the object is, within a larger one.
+        let room = frame.allocate(size.saturating_add(slack), abi::STACK_ALIGNMENT.into());
+        let [end, _] = self.pointer_value(Address::frame(room).plus(slack as i64));
+        Address::narrow(self.build.logic(Logic::And, end, Part::Const((alignment as u32).wrapping_neg())))
+    }
+
+    /// The wave has one stack pointer, so every lane gets as much as the greediest asks for.
+    fn allocate_dynamically(&mut self, element_size: u64, align: Align, count: Value) -> Result<Parts> {
+        let (bits, count) = (self.bits_of(count), self.dword(count, 0)?);
+        let count = self.extend(false, count, bits.min(32));
+        let count = self.reduce_over_lanes(count, ZERO, |build, most, each| build.extreme(false, true, most, each));
+        let size = self.build.multiply(count, Part::Const(element_size as u32));
+        let top = self.lane_offset_of(STACK_POINTER);
+        let start = self.round_up(top, align.bytes() as u32);
+        let end = self.build.add(start, size);
+        let end = self.round_up(end, abi::STACK_ALIGNMENT);
+        self.set_stack_pointer(end);
+        Ok(smallvec![start])
+    }
+
+    pub(super) fn set_stack_pointer(&mut self, address: Part) {
+        let address = self.build.first_lane(address);
+        let scaled = self.build.multiply(address, Part::Const(self.build.target.wave_size()));
+        let scaled = self.build.tuple(&[scaled], crate::mir::Bank::Scalar);
+        self.build.push(Inst::copy(STACK_POINTER, scaled));
+    }
+
+    fn round_up(&mut self, value: Part, alignment: u32) -> Part {
+        let beyond = self.build.add(value, Part::Const(alignment.wrapping_sub(1)));
+        self.build.logic(Logic::And, beyond, Part::Const(alignment.wrapping_neg()))
+    }
+}

@@ -1,0 +1,175 @@
+//! What a function has when it starts: the dispatch's pointers and ids, and its register budget.
+
+use smallvec::smallvec;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::{self, Align, GlobalId, address_space};
+use wavesmith_isa::metadata::ValueKind;
+use wavesmith_isa::{Features, Opcode, Register};
+
+use super::Selector;
+use super::address::Address;
+use super::memory::Place;
+use super::survey::Survey;
+use crate::abi::{
+    INPUTS, Input, InputSet, KernelInputs, PACKED_WORK_ITEM_IDS, WORK_GROUP_IDS, WORK_ITEM_ID_BITS, WORK_ITEM_IDS,
+};
+use crate::build::{Logic, Pair, Part, Parts, Shift, ZERO};
+use crate::mir::{Bank, Frame, Function, Inst, Op, Reg};
+use crate::program::Program;
+
+/// Where `amd_queue_t` has the high halves of the LDS and scratch apertures.
+const QUEUE_APERTURE_OFFSETS: [i64; 2] = [0x40, 0x44];
+
+#[derive(Default)]
+pub struct Inputs {
+    /// By [`Input`]. In a callable function each work-item id is the packed register.
+    values: [Option<Reg>; INPUTS.len()],
+    arguments_pointer: Option<Reg>,
+    /// The physical registers that hold something on entry.
+    live: Vec<Reg>,
+    /// Where a result too large for registers goes.
+    pub result_pointer: Option<Part>,
+}
+
+pub fn empty_function(program: &Program, id: GlobalId, survey: &Survey) -> Result<Function> {
+    let kernel = program.module[id].is_kernel().then(|| {
+        let has_arguments = survey.reads_kernel_arguments || program.explicit_argument_bytes(id) > 0;
+        let may_reach_scratch = program.module.function_attribute(id, "amdgpu-no-flat-scratch-init").is_none();
+        let flat_scratch =
+            survey.casts_private_to_flat || survey.has_calls && (may_reach_scratch || program.casts_private_to_flat);
+        KernelInputs::lay_out(program.enabled_inputs(id), has_arguments, flat_scratch)
+    });
+    let frame = Frame {
+        has_calls: survey.has_calls,
+        has_dynamic_allocation: survey.has_dynamic_allocation,
+        ..Frame::default()
+    };
+    Ok(Function {
+        target: program.target,
+        kernel,
+        budget: program.budget(id)?,
+        blocks: Default::default(),
+        registers: Default::default(),
+        lists: Default::default(),
+        frame,
+    })
+}
+
+impl Selector<'_> {
+    /// A virtual register with what a physical one holds on entry.
+    pub(super) fn live_in(&mut self, physical: Reg) -> Reg {
+        if !self.inputs.live.contains(&physical) {
+            self.inputs.live.push(physical);
+        }
+        self.build.copy_of(physical)
+    }
+
+    pub(super) fn receive_inputs(&mut self) -> Result<()> {
+        let live = self.build.function.lists.push(Vec::new());
+        self.build.push(Inst::pseudo(Op::Entry, &[crate::mir::Operand::List(live)], &[]));
+        let kernel = self.build.function.kernel.clone();
+        self.inputs.arguments_pointer =
+            kernel.as_ref().and_then(|kernel| kernel.arguments_pointer).map(|reg| self.live_in(reg));
+        let mut packed_ids = None;
+        for info in self.program.needed_inputs(self.id).iter() {
+            let position = |inputs: [Input; 3]| inputs.iter().position(|&input| input == info.input);
+            let physical = match (&kernel, info.input) {
+                (None, _) => Some(info.register),
+                (Some(kernel), Input::DispatchPointer) => kernel.dispatch_pointer,
+                (Some(kernel), Input::QueuePointer) => kernel.queue_pointer,
+                (Some(kernel), Input::DispatchId) => kernel.dispatch_id,
+                (Some(kernel), _) => match position(WORK_GROUP_IDS) {
+                    Some(axis) => kernel.work_group_ids[axis],
+                    None => position(WORK_ITEM_IDS).map(|axis| Reg::vgpr(axis as u32, 1)),
+                },
+            };
+            self.inputs.values[info.input as usize] = physical.map(|physical| match physical {
+                PACKED_WORK_ITEM_IDS => *packed_ids.get_or_insert_with(|| self.live_in(physical)),
+                _ => self.live_in(physical),
+            });
+        }
+        if kernel.is_some() {
+            // The arguments have become loads.
+            for argument in &self.body.arguments {
+                let unused: Parts = smallvec![Part::Undef; self.part_count(argument.ty).unwrap_or(0)];
+                let span = self.store_parts(&unused);
+                self.arguments.push(span);
+            }
+        } else {
+            self.receive_arguments()?;
+        }
+        self.build.function.lists[live] = std::mem::take(&mut self.inputs.live);
+        Ok(())
+    }
+
+    pub(super) fn kernel_arguments(&self) -> Address {
+        Address::wide(self.inputs.arguments_pointer.map_or([ZERO; 2], Part::pair))
+    }
+
+    pub(super) fn input_address(&self, input: Input) -> Address {
+        match self.inputs.values[input as usize] {
+            Some(reg) => Address::wide(Part::pair(reg)),
+            None => self.kernel_arguments().plus(self.program.implicit_arguments_offset(self.id).into()),
+        }
+    }
+
+    pub(super) fn input(&mut self, inst: ir::Inst, input: Input) -> Parts {
+        match (input, WORK_ITEM_IDS.iter().position(|&id| id == input)) {
+            (_, Some(axis)) => smallvec![self.work_item_id(axis)],
+            (Input::DispatchPointer | Input::QueuePointer | Input::ImplicitArguments, _) => {
+                self.define_address(inst, self.input_address(input))
+            }
+            _ => self.inputs.values[input as usize].map_or(smallvec![ZERO], Part::all),
+        }
+    }
+
+    fn work_item_id(&mut self, axis: usize) -> Part {
+        let greatest = self.program.work_group_extent(self.id, axis) - 1;
+        let Some(reg) = self.inputs.values[WORK_ITEM_IDS[axis] as usize].filter(|_| greatest > 0) else { return ZERO };
+        let id = match self.build.function.kernel {
+            Some(_) => Part::of(reg),
+            None => self.build.zero_extend(Part::of(reg).shifted(WORK_ITEM_ID_BITS * axis as u32), WORK_ITEM_ID_BITS),
+        };
+        self.build.with_zeros(id, greatest.leading_zeros())
+    }
+
+    /// The registers that hand a callee the inputs that it needs, each with its value.
+    pub(super) fn inputs_for_callee(&mut self, needed: InputSet) -> Vec<(Reg, Pair)> {
+        let mut passed = Vec::new();
+        let mut packed_ids = None;
+        for info in needed.iter() {
+            let own = self.inputs.values[info.input as usize];
+            match WORK_ITEM_IDS.iter().position(|&id| id == info.input) {
+                Some(axis) if self.build.function.kernel.is_some() => {
+                    let id = self.work_item_id(axis);
+                    let field = self.build.shift(Shift::Left, id, Part::Const(WORK_ITEM_ID_BITS * axis as u32));
+                    packed_ids = Some(self.build.logic(Logic::Or, packed_ids.unwrap_or(ZERO), field));
+                }
+                Some(_) => packed_ids = own.map(Part::of),
+                None if info.input == Input::ImplicitArguments => {
+                    passed.push((info.register, self.pointer_value(self.input_address(info.input))));
+                }
+                None => passed.extend(own.map(|reg| (info.register, Part::pair(reg)))),
+            }
+        }
+        passed.extend(packed_ids.map(|ids| (PACKED_WORK_ITEM_IDS, [ids, Part::Undef])));
+        passed
+    }
+
+    /// The high half of the flat addresses of LDS or scratch.
+    pub(super) fn aperture(&mut self, space: u32) -> Result<Part> {
+        let which = usize::from(space == address_space::PRIVATE);
+        if self.build.target.has(Features::APERTURE_REGISTERS) {
+            let base = self.build.register(Bank::Scalar, 2);
+            let source = Reg::fixed([Register::SHARED_BASE, Register::PRIVATE_BASE][which]);
+            self.build.emit(Opcode::SMovB64, &[base.into()], &[source.into()]);
+            return Ok(Part::pair(base)[1]);
+        }
+        let kind = [ValueKind::HiddenSharedBase, ValueKind::HiddenPrivateBase][which];
+        let address = match self.program.version.hidden_arguments().iter().find(|argument| argument.kind == kind) {
+            Some(argument) => self.input_address(Input::ImplicitArguments).plus(argument.offset.into()),
+            None => self.input_address(Input::QueuePointer).plus(QUEUE_APERTURE_OFFSETS[which]),
+        };
+        Ok(self.load_scalar(Place::private(address, Align::DWORD), 4)[0])
+    }
+}

@@ -1,0 +1,326 @@
+//! Integer arithmetic, and the three-operand instructions that fold two operations into one.
+
+use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{BinaryOp, CastOp, Flags, Instruction, Op, Value};
+use wavesmith_isa::Opcode::{self, *};
+
+use super::{Selector, narrow};
+use crate::build::{Comparison, Logic, Pair, Part, Parts, Relation, Shift, Source, ZERO, any_vector};
+
+/// (outer, inner, instruction) for `outer(inner(a, b), c)`, where the outer operation commutes.
+const FUSED: [(BinaryOp, BinaryOp, Opcode); 6] = [
+    (BinaryOp::Add, BinaryOp::Shl, VLshlAddU32),
+    (BinaryOp::Add, BinaryOp::Add, VAdd3U32),
+    (BinaryOp::Add, BinaryOp::Xor, VXadU32),
+    (BinaryOp::Or, BinaryOp::Shl, VLshlOrB32),
+    (BinaryOp::Or, BinaryOp::And, VAndOrB32),
+    (BinaryOp::Or, BinaryOp::Or, VOr3B32),
+];
+
+fn logic_of(op: BinaryOp) -> Option<Logic> {
+    match op {
+        BinaryOp::And => Some(Logic::And),
+        BinaryOp::Or => Some(Logic::Or),
+        BinaryOp::Xor => Some(Logic::Xor),
+        _ => None,
+    }
+}
+
+fn shift_of(op: BinaryOp) -> Option<Shift> {
+    match op {
+        BinaryOp::Shl => Some(Shift::Left),
+        BinaryOp::LShr => Some(Shift::Right),
+        BinaryOp::AShr => Some(Shift::RightSigned),
+        _ => None,
+    }
+}
+
+impl<'a> Selector<'a> {
+    pub(super) fn integer_binary(&mut self, op: BinaryOp, instruction: &'a Instruction) -> Result<Parts> {
+        let packed = match op {
+            BinaryOp::Add => Some(VPkAddU16),
+            BinaryOp::Sub => Some(VPkSubU16),
+            BinaryOp::Mul => Some(VPkMulLoU16),
+            BinaryOp::Shl => Some(VPkLshlrevB16),
+            BinaryOp::LShr => Some(VPkLshrrevB16),
+            BinaryOp::AShr => Some(VPkAshrrevI16),
+            _ => None,
+        };
+        let (left, right) = (instruction.operands[0], instruction.operands[1]);
+        let shape = self.shape(instruction.ty);
+        if let Some(logic) = logic_of(op).filter(|_| shape.is_packed()) {
+            let (left, right) = (self.value(left)?, self.value(right)?);
+            let (left, right) = (self.build.pack(&left, 16), self.build.pack(&right, 16));
+            let words: Parts =
+                left.iter().zip(&right).map(|(&left, &right)| self.build.logic(logic, left, right)).collect();
+            return self.parts_of(instruction.ty, &words);
+        }
+        let sources = if shift_of(op).is_some() { [right, left] } else { [left, right] };
+        self.packed_or_each(instruction, packed, &sources, |this, lane| match shape.bits {
+            1 => this.boolean_binary(op, instruction, lane).map(narrow),
+            64 => this.wide_binary(op, instruction, lane),
+            8 | 16 | 32 => this.dword_binary(op, instruction, lane, shape.bits).map(narrow),
+            _ => this.unsupported_operation(instruction),
+        })
+    }
+
+    /// Uses the packed instruction for pairs of 16-bit elements in VGPRs, and `single` for all else.
+    pub(super) fn packed_or_each(
+        &mut self,
+        instruction: &Instruction,
+        packed: Option<Opcode>,
+        sources: &[Value],
+        mut single: impl FnMut(&mut Self, u32) -> Result<Pair>,
+    ) -> Result<Parts> {
+        let shape = self.shape(instruction.ty);
+        let Some(opcode) = packed.filter(|&opcode| shape.is_packed() && self.build.has(opcode)) else {
+            return self.each_element(instruction, single);
+        };
+        let is_float = opcode.info().uses[0].value_type.is_float();
+        let mut second = None;
+        self.each_element(instruction, |this, lane| {
+            if let Some(part) = second.take() {
+                return Ok(narrow(part));
+            }
+            if lane + 1 == shape.count {
+                return single(this, lane);
+            }
+            let mut pairs = Vec::new();
+            for &source in sources {
+                pairs.push([this.dword(source, lane)?.into(), this.dword(source, lane + 1)?.into()]);
+            }
+            if !is_float && !pairs.iter().flatten().any(|source: &Source| any_vector(&source.parts)) {
+                second = Some(single(this, lane + 1)?[0]);
+                return single(this, lane);
+            }
+            if instruction.op == Op::Binary(BinaryOp::FSub) {
+                pairs[1] = pairs[1].map(Source::negated);
+            }
+            let [low, high] = this.build.packed(opcode, &pairs);
+            second = Some(high);
+            Ok(narrow(low))
+        })
+    }
+
+    fn boolean_binary(&mut self, op: BinaryOp, instruction: &Instruction, lane: u32) -> Result<Part> {
+        let (left, right) = (instruction.operands[0], instruction.operands[1]);
+        if op == BinaryOp::Xor
+            && self.constant_in(right, lane) == Some(1)
+            && let Some(compare) = self.foldable(left).filter(|inner| matches!(inner.op, Op::ICmp(_) | Op::FCmp(_)))
+        {
+            return self.compare(compare, lane, true);
+        }
+        let (left, right) = (self.dword(left, lane)?, self.dword(right, lane)?);
+        Ok(match op {
+            BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor => self.build.mask_logic(Logic::Xor, left, right),
+            BinaryOp::Mul | BinaryOp::And => self.build.mask_logic(Logic::And, left, right),
+            BinaryOp::Or => self.build.mask_logic(Logic::Or, left, right),
+            BinaryOp::URem | BinaryOp::SRem => ZERO,
+            // Only a shift by zero and a division by one are defined.
+            _ => left,
+        })
+    }
+
+    fn dword_binary(&mut self, op: BinaryOp, instruction: &Instruction, lane: u32, bits: u32) -> Result<Part> {
+        if let Some(fused) = self.fused(op, instruction, lane)? {
+            return Ok(fused);
+        }
+        let (left, right) = (self.dword(instruction.operands[0], lane)?, self.dword(instruction.operands[1], lane)?);
+        Ok(match (op, logic_of(op), shift_of(op)) {
+            (_, Some(logic), _) => self.build.logic(logic, left, right),
+            (_, _, Some(Shift::Left)) => self.build.shift(Shift::Left, left, right),
+            (_, _, Some(shift)) => match right.constant().filter(|&count| count < bits && bits < 32) {
+                Some(count) => self.build.extend(shift == Shift::RightSigned, left.shifted(count), bits - count),
+                None => {
+                    let value = self.build.extend(shift == Shift::RightSigned, left, bits);
+                    self.build.shift(shift, value, right)
+                }
+            },
+            (BinaryOp::Add, ..) => self.build.add(left, right),
+            (BinaryOp::Sub, ..) => self.build.subtract(left, right),
+            (BinaryOp::Mul, ..) if bits < 32 && any_vector(&[left, right]) => {
+                self.build.vector(VMulU32U24, &[left.into(), right.into()])
+            }
+            (BinaryOp::Mul, ..) => self.build.multiply(left, right),
+            _ => return self.unsupported_operation(instruction),
+        })
+    }
+
+    fn fused(&mut self, op: BinaryOp, instruction: &Instruction, lane: u32) -> Result<Option<Part>> {
+        let (left, right) = (instruction.operands[0], instruction.operands[1]);
+        for (folded, other) in [(left, right), (right, left)] {
+            let Some(inner) = self.foldable(folded) else { continue };
+            let Op::Binary(inner_op) = inner.op else { continue };
+            let (result, c) = (self.dword(folded, lane)?, self.dword(other, lane)?);
+            let (a, b) = (self.dword(inner.operands[0], lane)?, self.dword(inner.operands[1], lane)?);
+            if (op, inner_op) == (BinaryOp::And, BinaryOp::LShr)
+                && self.bits_of(folded) == 32
+                && let (Some(count @ 0..32), Some(mask)) = (b.constant(), c.constant())
+                && mask != 0
+                && mask & mask.wrapping_add(1) == 0
+            {
+                return Ok(Some(self.build.zero_extend(a.shifted(count), mask.count_ones())));
+            }
+            let as_addition =
+                if op == BinaryOp::Or && instruction.flags.contains(Flags::DISJOINT) { BinaryOp::Add } else { op };
+            let opcode = match (as_addition, inner_op) {
+                (BinaryOp::Add, BinaryOp::Mul) => self.build.narrow_multiply([VMadU32U24, VMadI32I24], a, b),
+                (BinaryOp::Shl, BinaryOp::Add) if folded == left => Some(VAddLshlU32),
+                _ => [op, as_addition]
+                    .iter()
+                    .find_map(|&op| FUSED.iter().find(|row| (row.0, row.1) == (op, inner_op)))
+                    .map(|row| row.2),
+            };
+            // A second scalar operand would cost the move that the fusion saves.
+            let is_scalar = |part: &&Part| !part.is_vector() && !matches!(part.constant(), Some(0..=64));
+            let is_worthwhile =
+                result.is_vector() && ![a, b].contains(&result) && [a, b, c].iter().filter(is_scalar).count() < 2;
+            if let Some(opcode) = opcode.filter(|&opcode| is_worthwhile && self.build.has(opcode)) {
+                let zeros = self.build.leading_zeros(result).min(self.build.leading_zeros(c));
+                let zeros = match op {
+                    BinaryOp::Shl => {
+                        c.constant().map_or(0, |count| self.build.leading_zeros(result).saturating_sub(count & 31))
+                    }
+                    _ if matches!(opcode, VLshlOrB32 | VAndOrB32 | VOr3B32) => zeros,
+                    _ => zeros.saturating_sub(1),
+                };
+                let fused = self.build.vector(opcode, &[a.into(), b.into(), c.into()]);
+                // A narrow operation may have been done another way, with other bits above its own.
+                return Ok(Some(self.build.with_zeros(fused, if self.bits_of(folded) == 32 { zeros } else { 0 })));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The 32-bit value that a 64-bit one is the sign extension of.
+    pub(super) fn sign_extended_dword(&mut self, value: Value, lane: u32) -> Result<Option<Part>> {
+        let is_extension = self.body.definition(value).is_some_and(|definition| {
+            definition.op == Op::Cast(CastOp::SExt) && self.bits_of(definition.operands[0]) <= 32
+        });
+        let [low, high] = self.element(value, lane)?;
+        let is_small = crate::build::wide_constant([low, high]).is_some_and(|bits| i32::try_from(bits as i64).is_ok());
+        Ok((is_extension || is_small || high == ZERO && self.build.leading_zeros(low) > 0).then_some(low))
+    }
+
+    /// The factors of a 64-bit product, and whether they are signed, if both have 32 bits.
+    fn dword_factors(&mut self, product: &Instruction, lane: u32) -> Result<Option<(bool, Part, Part)>> {
+        let (left, right) = (product.operands[0], product.operands[1]);
+        if let ([left, ZERO], [right, ZERO]) = (self.element(left, lane)?, self.element(right, lane)?) {
+            return Ok(Some((false, left, right)));
+        }
+        let factors = self.sign_extended_dword(left, lane)?.zip(self.sign_extended_dword(right, lane)?);
+        Ok(factors.map(|(left, right)| (true, left, right)))
+    }
+
+    fn wide_binary(&mut self, op: BinaryOp, instruction: &Instruction, lane: u32) -> Result<Pair> {
+        let operands = [instruction.operands[0], instruction.operands[1]];
+        let (left, right) = (self.element(operands[0], lane)?, self.element(operands[1], lane)?);
+        for (folded, other) in [(operands[0], right), (operands[1], left)] {
+            let product = self.foldable(folded).filter(|inner| inner.op == Op::Binary(BinaryOp::Mul));
+            let Some((signed, a, b)) = product.map(|product| self.dword_factors(product, lane)).transpose()?.flatten()
+            else {
+                continue;
+            };
+            match op {
+                BinaryOp::Add if any_vector(&[a, b]) => return Ok(self.build.multiply_add_wide(signed, a, b, other)),
+                BinaryOp::LShr if folded == operands[0] && other == Part::wide(32) => {
+                    return Ok([self.build.multiply_high(signed, a, b), ZERO]);
+                }
+                _ => {}
+            }
+        }
+        Ok(match (op, logic_of(op), shift_of(op)) {
+            (_, Some(logic), _) => self.build.logic_wide(logic, left, right),
+            (_, _, Some(shift)) => self.build.shift_wide(shift, left, right[0]),
+            (BinaryOp::Add, ..) => self.build.add_wide(left, right),
+            (BinaryOp::Sub, ..) => self.build.subtract_wide(left, right),
+            (BinaryOp::Mul, ..) => match self.dword_factors(instruction, lane)? {
+                Some((true, left, right)) => self.build.multiply_add_wide(true, left, right, [ZERO; 2]),
+                _ => self.build.multiply_wide(left, right),
+            },
+            _ => return self.unsupported_operation(instruction),
+        })
+    }
+
+    pub(super) fn extreme(&mut self, intrinsic: Intrinsic, instruction: &Instruction) -> Result<Parts> {
+        let (signed, greatest, packed) = match intrinsic {
+            Intrinsic::Smin => (true, false, VPkMinI16),
+            Intrinsic::Smax => (true, true, VPkMaxI16),
+            Intrinsic::Umin => (false, false, VPkMinU16),
+            _ => (false, true, VPkMaxU16),
+        };
+        let (operands, bits) = (&instruction.operands[..2], self.shape(instruction.ty).bits);
+        self.packed_or_each(instruction, Some(packed), operands, |this, lane| {
+            let (left, right) = (this.element(operands[0], lane)?, this.element(operands[1], lane)?);
+            Ok(match bits {
+                1 => narrow(this.build.mask_logic(
+                    if signed == greatest { Logic::And } else { Logic::Or },
+                    left[0],
+                    right[0],
+                )),
+                64 => {
+                    let relation = if greatest { Relation::GREATER } else { Relation::LESS };
+                    let is_left = this.build.compare(Comparison { relation, signed, bits, left, right });
+                    this.build.select_pair(is_left, left, right)
+                }
+                _ => {
+                    let [left, right] = [left[0], right[0]].map(|part| this.build.extend(signed, part, bits));
+                    narrow(this.build.extreme(signed, greatest, left, right))
+                }
+            })
+        })
+    }
+
+    /// Counting, reversing and rotating, of 32 or 64 bits.
+    pub(super) fn bit_operation(&mut self, intrinsic: Intrinsic, instruction: &Instruction, lane: u32) -> Result<Pair> {
+        let operands = &instruction.operands;
+        let value = self.element(operands[0], lane)?;
+        let dwords = match (self.shape(instruction.ty).bits, intrinsic) {
+            (32, _) => &value[..1],
+            (64, Intrinsic::Ctlz | Intrinsic::Cttz | Intrinsic::Ctpop | Intrinsic::Bswap | Intrinsic::Bitreverse) => {
+                &value[..]
+            }
+            _ => return self.unsupported_operation(instruction),
+        };
+        let mut result = [ZERO; 2];
+        match intrinsic {
+            Intrinsic::Ctpop => result[0] = self.build.count_ones(dwords),
+            Intrinsic::Ctlz | Intrinsic::Cttz => {
+                result[0] = self.build.count_zeros(dwords, intrinsic == Intrinsic::Ctlz, operands[1] == Value::FALSE);
+            }
+            Intrinsic::Bswap | Intrinsic::Bitreverse => {
+                for (to, &from) in result.iter_mut().zip(dwords.iter().rev()) {
+                    *to = match intrinsic {
+                        Intrinsic::Bswap => self.build.swap_bytes(from),
+                        _ => self.build.either_unary(SBrevB32, VBfrevB32, from),
+                    };
+                }
+            }
+            _ => {
+                let (low, amount) = (self.dword(operands[1], lane)?, self.dword(operands[2], lane)?);
+                result[0] = match intrinsic {
+                    Intrinsic::Fshr => self.build.funnel_right(value[0], low, amount),
+                    _ => self.funnel_left(value[0], low, amount),
+                };
+            }
+        }
+        Ok(result)
+    }
+
+    fn funnel_left(&mut self, high: Part, low: Part, amount: Part) -> Part {
+        let build = &mut self.build;
+        if amount.constant().is_some_and(|count| count.is_multiple_of(32)) {
+            return high;
+        }
+        if amount.constant().is_some() || high == low {
+            let opposite = build.subtract(ZERO, amount);
+            return build.funnel_right(high, low, opposite);
+        }
+        // Going right by one and then by 31 - n is right for a count of zero too.
+        let one = Part::Const(1);
+        let (high, low) = (build.shift(Shift::Right, high, one), build.funnel_right(high, low, one));
+        let rest = build.logic(Logic::Xor, amount, crate::build::ONES);
+        build.funnel_right(high, low, rest)
+    }
+}

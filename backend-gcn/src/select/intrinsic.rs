@@ -1,0 +1,264 @@
+//! Intrinsics: a table for those that are one instruction, and a dispatch for the rest.
+
+use smallvec::smallvec;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
+use wavesmith_frontend::ir::{self, Instruction, Value, address_space};
+use wavesmith_isa::Opcode::{self, *};
+use wavesmith_isa::Register;
+
+use super::{Selector, narrow};
+use crate::abi::{INPUTS, STACK_POINTER};
+use crate::build::{Comparison, Part, Parts, Relation, ZERO};
+use crate::mir::{Bank, Inst, Purpose, Reg};
+
+/// The operand of `s_trap` for `llvm.trap` and `llvm.debugtrap`, in the HSA trap handler's ABI.
+const TRAP: u16 = 2;
+const DEBUG_TRAP: u16 = 3;
+
+/// The instruction for half, float and double, going by the first operand.
+fn float_opcodes(intrinsic: Intrinsic) -> Option<[Option<Opcode>; 3]> {
+    let all = |half, float, double| Some([Some(half), Some(float), Some(double)]);
+    let no_double = |half, float| Some([Some(half), Some(float), None]);
+    match intrinsic {
+        Floor => all(VFloorF16, VFloorF32, VFloorF64),
+        Ceil => all(VCeilF16, VCeilF32, VCeilF64),
+        Trunc => all(VTruncF16, VTruncF32, VTruncF64),
+        Rint | Nearbyint | Roundeven => all(VRndneF16, VRndneF32, VRndneF64),
+        IsFpclass | AmdgcnClass => all(VCmpClassF16, VCmpClassF32, VCmpClassF64),
+        AmdgcnRcp => all(VRcpF16, VRcpF32, VRcpF64),
+        AmdgcnRsq => all(VRsqF16, VRsqF32, VRsqF64),
+        AmdgcnSqrt => all(VSqrtF16, VSqrtF32, VSqrtF64),
+        AmdgcnFract => all(VFractF16, VFractF32, VFractF64),
+        AmdgcnFrexpMant => all(VFrexpMantF16, VFrexpMantF32, VFrexpMantF64),
+        AmdgcnFrexpExp => all(VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64),
+        AmdgcnDivFixup => all(VDivFixupF16, VDivFixupF32, VDivFixupF64),
+        AmdgcnExp2 => no_double(VExpF16, VExpF32),
+        AmdgcnLog => no_double(VLogF16, VLogF32),
+        AmdgcnSin => no_double(VSinF16, VSinF32),
+        AmdgcnCos => no_double(VCosF16, VCosF32),
+        AmdgcnFmed3 => no_double(VMed3F16, VMed3F32),
+        AmdgcnFmadFtz => no_double(VMadLegacyF16, VMadF32),
+        AmdgcnTrigPreop => Some([None, None, Some(VTrigPreopF64)]),
+        _ => None,
+    }
+}
+
+/// The instruction that takes the operands as they are, and whose result is the whole value.
+fn plain_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
+    Some(match intrinsic {
+        AmdgcnMbcntLo => VMbcntLoU32B32,
+        AmdgcnMbcntHi => VMbcntHiU32B32,
+        AmdgcnFmulLegacy => VMulLegacyF32,
+        AmdgcnCubeid => VCubeidF32,
+        AmdgcnCubema => VCubemaF32,
+        AmdgcnCubesc => VCubescF32,
+        AmdgcnCubetc => VCubetcF32,
+        AmdgcnCvtPkrtz => VCvtPkrtzF16F32,
+        AmdgcnCvtPknormI16 => VCvtPknormI16F32,
+        AmdgcnCvtPknormU16 => VCvtPknormU16F32,
+        AmdgcnCvtPkI16 => VCvtPkI16I32,
+        AmdgcnCvtPkU16 => VCvtPkU16U32,
+        AmdgcnCvtPkU8F32 => VCvtPkU8F32,
+        AmdgcnUbfe => VBfeU32,
+        AmdgcnSbfe => VBfeI32,
+        AmdgcnSffbh => VFfbhI32,
+        AmdgcnMulI24 => VMulI32I24,
+        AmdgcnMulU24 => VMulU32U24,
+        AmdgcnMulhiI24 => VMulHiI32I24,
+        AmdgcnMulhiU24 => VMulHiU32U24,
+        AmdgcnAlignbyte => VAlignbyteB32,
+        AmdgcnPerm => VPermB32,
+        AmdgcnLerp => VLerpU8,
+        AmdgcnSadU8 => VSadU8,
+        AmdgcnSadHiU8 => VSadHiU8,
+        AmdgcnSadU16 => VSadU16,
+        AmdgcnMsadU8 => VMsadU8,
+        AmdgcnQsadPkU16U8 => VQsadPkU16U8,
+        AmdgcnMqsadPkU16U8 => VMqsadPkU16U8,
+        _ => return None,
+    })
+}
+
+/// The scalar instruction whose immediate, if it has one, is the first operand.
+fn control_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
+    Some(match intrinsic {
+        AmdgcnSBarrier => SBarrier,
+        AmdgcnSWaitcnt => SWaitcnt,
+        AmdgcnSSleep => SSleep,
+        AmdgcnSSethalt => SSethalt,
+        AmdgcnSIncperflevel => SIncperflevel,
+        AmdgcnSDecperflevel => SDecperflevel,
+        AmdgcnSNop => SNop,
+        AmdgcnSSetprio => SSetprio,
+        AmdgcnSSendmsg => SSendmsg,
+        AmdgcnSSendmsghalt => SSendmsghalt,
+        AmdgcnSSetreg => SSetregB32,
+        AmdgcnSGetreg => SGetregB32,
+        AmdgcnSGetpc => SGetpcB64,
+        AmdgcnSMemtime | Readcyclecounter => SMemtime,
+        AmdgcnSMemrealtime | Readsteadycounter => SMemrealtime,
+        AmdgcnSDcacheInv => SDcacheInv,
+        AmdgcnSDcacheInvVol => SDcacheInvVol,
+        AmdgcnSDcacheWb => SDcacheWb,
+        AmdgcnSDcacheWbVol => SDcacheWbVol,
+        AmdgcnBufferWbinvl1 => BufferWbinvl1,
+        AmdgcnBufferWbinvl1Vol => BufferWbinvl1Vol,
+        _ => return None,
+    })
+}
+
+const NAMED_REGISTERS: [(&str, Register); 7] = [
+    ("m0", Register::M0),
+    ("exec", Register::EXEC),
+    ("exec_lo", Register::EXEC.part(0, 1)),
+    ("exec_hi", Register::EXEC.part(1, 1)),
+    ("flat_scratch", Register::FLAT_SCRATCH),
+    ("flat_scratch_lo", Register::FLAT_SCRATCH.part(0, 1)),
+    ("flat_scratch_hi", Register::FLAT_SCRATCH.part(1, 1)),
+];
+
+impl Selector<'_> {
+    /// An operand that the verifier has shown to be a constant.
+    pub(super) fn immediate(&self, value: Value) -> u32 {
+        self.module.int_value(value).unwrap_or(0) as u32
+    }
+
+    pub(super) fn intrinsic(
+        &mut self,
+        inst: ir::Inst,
+        intrinsic: Intrinsic,
+        instruction: &Instruction,
+    ) -> Result<Parts> {
+        let operands = instruction.arguments(self.module);
+        if let Some(opcodes) = float_opcodes(intrinsic) {
+            let Some(opcode) = self.by_precision(self.type_of(operands[0]), opcodes)? else {
+                return self.unsupported_operation(instruction);
+            };
+            let bits = self.shape(instruction.ty).bits;
+            return self.each_element(instruction, |this, lane| {
+                let result = this.vector_operation(opcode, operands, lane)?;
+                Ok(match opcode {
+                    VFrexpExpI16F16 if bits > 16 => narrow(this.build.sign_extend(result[0], 16)),
+                    _ => result,
+                })
+            });
+        }
+        if let Some(opcode) = plain_opcode(intrinsic) {
+            if self.module.bit_size(instruction.ty) != 32 * u64::from(opcode.info().defs[0].dwords) {
+                return self.unsupported_operation(instruction);
+            }
+            let result = self.vector_operation(opcode, operands, 0)?;
+            return self.elements_in(instruction.ty, &result);
+        }
+        if let Some(opcode) = control_opcode(intrinsic) {
+            return self.scalar_control(opcode, operands);
+        }
+        if let Some(info) = INPUTS.iter().find(|info| info.intrinsic == intrinsic) {
+            return Ok(self.input(inst, info.input));
+        }
+        match intrinsic {
+            Fabs | Copysign => self.each_element(instruction, |this, lane| this.change_sign(instruction, lane)),
+            Fma | Fmuladd => self.multiply_add(intrinsic == Fma, instruction),
+            Minnum | Maxnum | Minimumnum | Maximumnum => self.each_element(instruction, |this, lane| {
+                this.float_extreme(matches!(intrinsic, Maxnum | Maximumnum), instruction, lane)
+            }),
+            Canonicalize => self.each_element(instruction, |this, lane| {
+                let source = this.float_source(operands[0], lane)?;
+                this.canonical(instruction.ty, source)
+            }),
+            Ldexp | AmdgcnLdexp => {
+                self.each_element(instruction, |this, lane| this.scale_by_power_of_two(instruction, lane))
+            }
+            AmdgcnDivScale => self.scale_for_division(instruction),
+            AmdgcnDivFmas => self.scaled_multiply_add(instruction),
+            Smin | Smax | Umin | Umax => self.extreme(intrinsic, instruction),
+            Ctlz | Cttz | Ctpop | Bswap | Bitreverse | Fshl | Fshr => {
+                self.each_element(instruction, |this, lane| this.bit_operation(intrinsic, instruction, lane))
+            }
+            AmdgcnIf | AmdgcnElse | AmdgcnIfBreak | AmdgcnLoop | AmdgcnEndCf => {
+                self.control_intrinsic(inst, intrinsic, instruction)
+            }
+            AmdgcnKernargSegmentPtr => Ok(self.define_address(inst, self.kernel_arguments())),
+            AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.build.target.wave_size())]),
+            AmdgcnIsShared | AmdgcnIsPrivate => {
+                let aperture = self.aperture(if intrinsic == AmdgcnIsShared {
+                    address_space::LOCAL
+                } else {
+                    address_space::PRIVATE
+                })?;
+                let [_, high] = self.element(operands[0], 0)?;
+                Ok(smallvec![self.build.compare(Comparison::dwords(Relation::EQUAL, high, aperture))])
+            }
+            ArithmeticFence => self.value(operands[0]),
+            Stacksave if self.shape(instruction.ty).bits == 32 => Ok(smallvec![self.lane_offset_of(STACK_POINTER)]),
+            Stackrestore => {
+                let address = self.dword(operands[0], 0)?;
+                self.set_stack_pointer(address);
+                Ok(Parts::new())
+            }
+            Trap | Ubsantrap | Debugtrap => {
+                self.build.push(Inst::immediate(STrap, if intrinsic == Debugtrap { DEBUG_TRAP } else { TRAP }));
+                Ok(Parts::new())
+            }
+            AmdgcnEndpgm => {
+                self.build.emit(SEndpgm, &[], &[]);
+                Ok(Parts::new())
+            }
+            ReadRegister | WriteRegister => self.named_register(instruction),
+            Returnaddress | Frameaddress
+                if self.build.function.kernel.is_some() || self.immediate(operands[0]) != 0 =>
+            {
+                Ok(smallvec![ZERO; self.part_count(instruction.ty)?])
+            }
+            AmdgcnUnreachable | AmdgcnWaveBarrier | AmdgcnSchedBarrier | AmdgcnSchedGroupBarrier | AmdgcnIglpOpt => {
+                Ok(Parts::new())
+            }
+            ConvergenceEntry | ConvergenceAnchor | ConvergenceLoop => Ok(Parts::new()),
+            Image(image) => self.image(inst, image, instruction),
+            Buffer(buffer) => self.buffer(inst, buffer, instruction),
+            AmdgcnSBufferLoad => self.scalar_buffer_load(instruction),
+            AmdgcnMakeBufferRsrc => self.make_buffer_resource(instruction),
+            _ => self.wave_intrinsic(intrinsic, instruction),
+        }
+    }
+
+    fn scalar_control(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Parts> {
+        let mut inst = Inst::immediate(opcode, operands.first().map_or(0, |&first| self.immediate(first) as u16));
+        if let Some(&value) = operands.get(1) {
+            let value = [self.dword(value, 0)?];
+            match opcode.info().uses {
+                [] => {
+                    let value = self.build.tuple(&value, Bank::Scalar);
+                    self.build.push(Inst::copy(Reg::M0, value));
+                }
+                _ => inst.uses[0] = self.build.tuple(&value, Bank::Scalar).into(),
+            }
+        }
+        let result = opcode.info().defs.first().map(|def| self.build.register(Bank::Scalar, def.dwords));
+        inst.defs[0] = result.map(Into::into).unwrap_or_default();
+        self.build.push(inst.with_purpose(Purpose::Ordered));
+        Ok(result.map(Part::all).unwrap_or_default())
+    }
+
+    fn named_register(&mut self, instruction: &Instruction) -> Result<Parts> {
+        let node = match self.module.constant_kind(instruction.operands[0]) {
+            Some(&ir::ConstantKind::Metadata(node)) => self.module.metadata_operands(node).first().copied(),
+            _ => None,
+        };
+        let name = node.and_then(|node| self.module.metadata_string(node)).unwrap_or_default();
+        let written = instruction.operands.get(1).copied();
+        let bits = self.module.bit_size(written.map_or(instruction.ty, |value| self.type_of(value)));
+        let Some(&(_, register)) =
+            NAMED_REGISTERS.iter().find(|row| row.0 == name && u64::from(row.1.dwords) * 32 == bits)
+        else {
+            return self.unsupported(format!("the {bits}-bit register \"{name}\""));
+        };
+        let Some(value) = written else { return Ok(Part::all(self.build.copy_of(Reg::fixed(register)))) };
+        let value = self.value(value)?;
+        let value = self.build.tuple(&value, Bank::Scalar);
+        self.build.push(Inst::copy(Reg::fixed(register), value));
+        self.build.forget_available();
+        Ok(Parts::new())
+    }
+}

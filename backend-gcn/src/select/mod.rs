@@ -1,0 +1,195 @@
+//! Instruction selection: lowered, annotated IR to machine IR, in one walk over the blocks.
+//!
+//! A value is a list of [`Part`]s, so vectors and aggregates cost nothing to take apart or put
+//! together. A pattern looks through an operand to its definition; what that leaves unused is
+//! removed afterwards.
+
+mod address;
+mod atomic;
+mod call;
+mod cast;
+mod compare;
+mod control;
+mod float;
+mod inputs;
+mod integer;
+mod intrinsic;
+mod memory;
+mod ordering;
+mod phi;
+mod resource;
+mod survey;
+mod values;
+mod wave;
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::ir::{self, Body, Declarations, GlobalId, Instruction, Op, Value};
+use wavesmith_frontend::{Diagnostic, Position, Result};
+
+use crate::build::{Builder, Label, Pair, Part, Parts};
+use crate::mir::{self, Reg};
+use crate::program::Program;
+use address::Address;
+use control::Region;
+use inputs::Inputs;
+pub use memory::SCALAR_LOADS;
+use survey::Survey;
+use wavesmith_midend::LoweredFunction;
+
+pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFunction) -> Result<mir::Function> {
+    let survey = Survey::of(program.module, id, body, lowered);
+    let mut selector = Selector {
+        program,
+        module: program.module,
+        id,
+        body,
+        build: Builder::new(inputs::empty_function(program, id, &survey)?),
+        survey,
+        position: program.module[id].position,
+        block: body.entry(),
+        parts: Vec::with_capacity(2 * body.insts.len()),
+        results: SecondaryMap::with_capacity(body.insts.len()),
+        arguments: Vec::new(),
+        addresses: SecondaryMap::new(),
+        phi_registers: SecondaryMap::new(),
+        labels: SecondaryMap::new(),
+        regions: SecondaryMap::new(),
+        inputs: Inputs::default(),
+    };
+    selector.plan_regions();
+    for &block in &body.layout {
+        selector.select_block(block)?;
+    }
+    Ok(selector.build.finish())
+}
+
+/// A run of `Selector::parts`.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    start: u32,
+    end: u32,
+}
+
+struct Selector<'a> {
+    program: &'a Program<'a>,
+    module: &'a Declarations,
+    id: GlobalId,
+    body: &'a Body,
+    survey: Survey,
+    build: Builder,
+    /// Of the instruction being selected.
+    position: Position,
+    block: ir::Block,
+    parts: Vec<Part>,
+    results: SecondaryMap<ir::Inst, Span>,
+    arguments: Vec<Span>,
+    /// Pointers in the form in which memory instructions take them.
+    addresses: SecondaryMap<ir::Inst, Option<Address>>,
+    phi_registers: SecondaryMap<ir::Inst, Vec<Reg>>,
+    labels: SecondaryMap<ir::Block, Option<Label>>,
+    regions: SecondaryMap<ir::Block, Region>,
+    inputs: Inputs,
+}
+
+/// An element of at most 32 bits, as a [`Pair`].
+fn narrow(part: Part) -> Pair {
+    [part, Part::Undef]
+}
+
+impl<'a> Selector<'a> {
+    fn unsupported<T>(&self, what: impl std::fmt::Display) -> Result<T> {
+        Err(Diagnostic::unsupported(self.position, what))
+    }
+
+    fn unsupported_operation<T>(&self, instruction: &Instruction) -> Result<T> {
+        let name = instruction.intrinsic().map_or(instruction.op.keyword().to_owned(), |called| called.base_name());
+        let operand = instruction.operands.first().map(|&operand| self.type_of(operand));
+        match operand {
+            Some(ty) => self.unsupported(format!("'{name}' on {}", wavesmith_frontend::type_name(self.module, ty))),
+            None => self.unsupported(format!("'{name}'")),
+        }
+    }
+
+    fn select_block(&mut self, block: ir::Block) -> Result<()> {
+        self.block = block;
+        let label = self.label(block);
+        self.build.start_block(label);
+        if block == self.body.entry() {
+            self.receive_inputs()?;
+        }
+        self.open_block(block)?;
+        for &inst in &self.body[block].insts[self.body.phis(block).len()..] {
+            let instruction = &self.body[inst];
+            self.position = instruction.position;
+            match instruction.op.is_terminator() {
+                true => self.close_block(instruction)?,
+                false => {
+                    let parts = self.select_instruction(inst, instruction)?;
+                    self.define(inst, parts);
+                }
+            }
+            if let Some(opcode) = self.build.missing {
+                let (mnemonic, processor) = (opcode.info().mnemonic, self.build.target.processor.name);
+                return self.unsupported(format!("this operation needs {mnemonic}, which on {processor}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, inst: ir::Inst, mut parts: Parts) {
+        // Its operands are all in SGPRs, so every lane has the same result.
+        if !self.survey.is_vector(inst) {
+            parts.iter_mut().for_each(|part| *part = self.build.first_lane(*part));
+        }
+        self.results[inst] = self.store_parts(&parts);
+    }
+
+    fn select_instruction(&mut self, inst: ir::Inst, instruction: &'a Instruction) -> Result<Parts> {
+        let operands = &instruction.operands[..];
+        match instruction.op {
+            Op::Binary(op) if op.is_float() => self.float_binary(op, instruction),
+            Op::Binary(op) => self.integer_binary(op, instruction),
+            Op::FNeg => self.each_element(instruction, |this, lane| this.change_sign(instruction, lane)),
+            Op::Cast(op) => self.cast(op, instruction),
+            Op::ICmp(_) | Op::FCmp(_) => {
+                self.each_element(instruction, |this, lane| this.compare(instruction, lane, false).map(narrow))
+            }
+            Op::Select => self.select_value(instruction),
+            Op::Freeze => {
+                let parts = self.value(operands[0])?;
+                Ok(parts.into_iter().map(|part| part.constant().map_or(part, Part::Const)).collect())
+            }
+            Op::ExtractElement => self.extract_element(operands[0], operands[1]),
+            Op::InsertElement => self.insert_element(operands[0], operands[1], operands[2]),
+            Op::ShuffleVector => self.shuffle(operands[0], operands[1], operands[2]),
+            Op::ExtractValue => {
+                let member = self.member_parts(self.type_of(operands[0]), &operands[1..])?;
+                Ok(self.value(operands[0])?[member].into())
+            }
+            Op::InsertValue => {
+                let (member, mut parts) =
+                    (self.member_parts(instruction.ty, &operands[2..])?, self.value(operands[0])?);
+                parts[member].copy_from_slice(&self.value(operands[1])?);
+                Ok(parts)
+            }
+            Op::GetElementPtr(ty) => self.element_pointer(inst, ty, instruction),
+            Op::Alloca(ty, align) => self.allocate(inst, ty, align, operands[0]),
+            Op::Load(access) => self.load(inst, instruction, access),
+            Op::Store(access) => self.store(instruction, access),
+            Op::AtomicRmw(op, access) => self.read_modify_write(inst, op, instruction, access),
+            Op::CmpXchg(access, on_failure) => self.compare_exchange(inst, instruction, access, on_failure),
+            Op::Fence(ordering, scope) => self.fence(ordering, scope),
+            Op::Call(site) => self.call(instruction, site),
+            Op::Intrinsic(intrinsic, _) => self.intrinsic(inst, intrinsic, instruction),
+            Op::VaArg | Op::Phi | Op::Br | Op::CondBr | Op::Switch | Op::Ret | Op::Unreachable => {
+                self.unsupported_operation(instruction)
+            }
+        }
+    }
+
+    /// The definition of a value that nothing else uses, in this block: folding it in saves an instruction.
+    fn foldable(&self, value: Value) -> Option<&'a Instruction> {
+        let inst = value.as_inst().filter(|&inst| self.survey.uses(inst) == 1)?;
+        Some(&self.body[inst]).filter(|instruction| instruction.parent == self.block)
+    }
+}

@@ -1,0 +1,248 @@
+//! Buffer and image intrinsics: memory reached through a descriptor.
+//!
+//! A descriptor must be in SGPRs. Where it may differ between lanes, the instruction runs once for each.
+
+use smallvec::smallvec;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::{
+    BufferIntrinsic, ImageDimension, ImageIntrinsic, ResourceAtomic, ResourceOperation,
+};
+use wavesmith_frontend::ir::{self, Instruction, Type, Value};
+use wavesmith_isa::{Flags, Opcode};
+
+use super::Selector;
+use super::memory::buffer_opcode;
+use crate::build::{Part, Parts, ZERO};
+use crate::mir::{Bank, Inst, Operand, Purpose};
+
+const GLOBALLY_COHERENT: u32 = 1;
+const SYSTEM_COHERENT: u32 = 2;
+const VOLATILE: u32 = 1 << 31;
+/// Assembly text can name image addresses of up to this many registers, and of sixteen.
+const LONGEST_EXACT_ADDRESS: usize = 12;
+
+/// A buffer or image instruction before its registers are chosen.
+struct Request {
+    inst: Inst,
+    data: Parts,
+    address: Parts,
+    /// The descriptors, and a buffer's scalar offset.
+    scalars: Vec<Parts>,
+    result_dwords: u8,
+    cache_policy: u32,
+}
+
+impl Selector<'_> {
+    fn opcode_named(&self, mnemonic: &str) -> Result<Opcode> {
+        match Opcode::ALL.iter().find(|opcode| opcode.info().mnemonic == mnemonic) {
+            Some(&opcode) => Ok(opcode),
+            None => self.unsupported(format!("{mnemonic} on {}", self.build.target.processor.name)),
+        }
+    }
+
+    fn concatenated(&mut self, values: &[Value]) -> Result<Parts> {
+        let mut dwords = Parts::new();
+        for &value in values {
+            let parts = self.value(value)?;
+            dwords.extend(self.dwords_of(self.type_of(value), &parts)?);
+        }
+        Ok(dwords)
+    }
+
+    fn issue(&mut self, request: Request) -> Parts {
+        let Request { mut inst, data, address, scalars, result_dwords, cache_policy } = request;
+        let (all, waterfall) = self.build.begin_waterfall(&scalars.concat());
+        let mut uses = Vec::new();
+        let mut result =
+            (result_dwords > 0).then(|| self.build.register(Bank::Vector, result_dwords.max(data.len() as u8)));
+        match result.filter(|_| inst.flags().contains(Flags::TIED)) {
+            Some(tied) => {
+                self.build.assign(tied, &data);
+                uses.push(tied.into());
+                result = Some(tied.part(0, result_dwords));
+            }
+            None if !data.is_empty() => uses.push(self.build.tuple(&data, Bank::Vector).into()),
+            None => {}
+        }
+        uses.push(if address.is_empty() { Operand::Off } else { self.build.tuple(&address, Bank::Vector).into() });
+        let mut rest = &all[..];
+        for scalar in &scalars {
+            let (own, later) = rest.split_at(scalar.len());
+            uses.push(match own {
+                [Part::Const(small @ 0..=64)] => Operand::integer(*small as i32),
+                _ => self.build.tuple(own, Bank::Scalar).into(),
+            });
+            rest = later;
+        }
+        inst.uses[..uses.len()].copy_from_slice(&uses);
+        inst.defs[0] = result.map(Operand::from).unwrap_or_default();
+        let is_atomic = inst.flags().contains(Flags::ATOMIC);
+        inst.modifiers.glc =
+            if is_atomic { result.is_some() } else { cache_policy & (GLOBALLY_COHERENT | VOLATILE) != 0 };
+        inst.modifiers.slc = cache_policy & SYSTEM_COHERENT != 0;
+        self.build.push(inst.with_purpose(if cache_policy & VOLATILE != 0 {
+            Purpose::Ordered
+        } else {
+            Purpose::Plain
+        }));
+        self.build.end_waterfall(waterfall);
+        result.map(Part::all).unwrap_or_default()
+    }
+
+    /// The value of type `ty` in the dwords; those that the instruction did not return are undefined.
+    fn result_in(&mut self, ty: Type, mut dwords: Parts) -> Result<Parts> {
+        if ty == Type::VOID {
+            return Ok(Parts::new());
+        }
+        dwords.resize(dwords.len().max(self.module.store_size(ty).div_ceil(4) as usize), Part::Undef);
+        self.elements_in(ty, &dwords)
+    }
+
+    fn data_count(operation: ResourceOperation) -> usize {
+        match operation {
+            ResourceOperation::Atomic(ResourceAtomic::CmpSwap) => 2,
+            ResourceOperation::Store | ResourceOperation::Atomic(_) => 1,
+            _ => 0,
+        }
+    }
+
+    fn buffer_mnemonic(&self, buffer: BufferIntrinsic, ty: Type) -> Result<Opcode> {
+        let (shape, size) = (self.shape(ty), self.module.store_size(ty));
+        let verb = if buffer.operation == ResourceOperation::Store { "store" } else { "load" };
+        match buffer.operation {
+            ResourceOperation::Atomic(atomic) if matches!(size, 4 | 8) => {
+                self.opcode_named(&format!("buffer_atomic_{}{}", atomic.keyword(), if size == 8 { "_x2" } else { "" }))
+            }
+            _ if (buffer.typed || buffer.format) && shape.count <= 4 && matches!(shape.bits, 16 | 32) => {
+                let (family, narrow) =
+                    (if buffer.typed { "tbuffer" } else { "buffer" }, if shape.bits == 16 { "d16_" } else { "" });
+                self.opcode_named(&format!("{family}_{verb}_format_{narrow}{}", &"xyzw"[..shape.count as usize]))
+            }
+            _ => match buffer_opcode(verb == "store", size).filter(|_| !buffer.typed && !buffer.format) {
+                Some(opcode) => Ok(opcode),
+                None => {
+                    self.unsupported(format!("a buffer access of {}", wavesmith_frontend::type_name(self.module, ty)))
+                }
+            },
+        }
+    }
+
+    pub(super) fn buffer(
+        &mut self,
+        inst: ir::Inst,
+        buffer: BufferIntrinsic,
+        instruction: &Instruction,
+    ) -> Result<Parts> {
+        let (data, rest) = instruction.arguments(self.module).split_at(Self::data_count(buffer.operation));
+        let ty = data.first().map_or(instruction.ty, |&data| self.type_of(data));
+        if self.module.is_aggregate(ty) {
+            return self.unsupported("a buffer load with a status result");
+        }
+        let opcode = self.buffer_mnemonic(buffer, ty)?;
+        let (index, rest_of_address) = rest[1..].split_at(usize::from(buffer.indexed));
+        let mut machine = Inst::new(opcode, &[], &[]);
+        let mut address = self.concatenated(index)?;
+        match self.dword(rest_of_address[0], 0)? {
+            Part::Const(offset) if opcode.offset_range(&self.build.target).contains(&(offset as i32)) => {
+                machine.modifiers.offset = offset as i32
+            }
+            offset => {
+                machine.modifiers.offen = true;
+                address.push(offset);
+            }
+        }
+        machine.modifiers.idxen = buffer.indexed;
+        machine.modifiers.buffer_format = if buffer.typed {
+            self.immediate(rest_of_address[2]) as u8 & 0x7f
+        } else {
+            machine.modifiers.buffer_format
+        };
+        let returns = data.is_empty() || self.survey.uses(inst) > 0;
+        let request = Request {
+            inst: machine,
+            data: self.concatenated(data)?,
+            address,
+            scalars: vec![self.concatenated(&rest[..1])?, self.value(rest_of_address[1])?],
+            result_dwords: opcode.info().defs.first().filter(|_| returns).map_or(0, |def| def.dwords),
+            cache_policy: self.immediate(rest[rest.len() - 1]),
+        };
+        let dwords = self.issue(request);
+        self.result_in(instruction.ty, dwords)
+    }
+
+    /// Reads through the vector unit, which also takes any offset and any size.
+    pub(super) fn scalar_buffer_load(&mut self, instruction: &Instruction) -> Result<Parts> {
+        let operands = &instruction.operands;
+        let (resource, offset) = (self.concatenated(&operands[..1])?, self.dword(operands[1], 0)?);
+        let size = self.module.store_size(instruction.ty).div_ceil(4);
+        let mut dwords = Parts::new();
+        while (dwords.len() as u64) < size {
+            let count = (size - dwords.len() as u64).min(4);
+            let Some(opcode) = buffer_opcode(false, 4 * count) else { break };
+            let mut inst = Inst::new(opcode, &[], &[]).with_offset(4 * dwords.len() as i32);
+            inst.modifiers.offen = true;
+            let (scalars, cache_policy) = (vec![resource.clone(), smallvec![ZERO]], self.immediate(operands[2]));
+            let request = Request {
+                inst,
+                data: Parts::new(),
+                address: smallvec![offset],
+                scalars,
+                result_dwords: count as u8,
+                cache_policy,
+            };
+            dwords.extend(self.issue(request));
+        }
+        self.result_in(instruction.ty, dwords)
+    }
+
+    pub(super) fn make_buffer_resource(&mut self, instruction: &Instruction) -> Result<Parts> {
+        let operands = &instruction.operands;
+        if self.bits_of(operands[0]) != 64 || self.shape(instruction.ty).bits != 128 {
+            return self.unsupported_operation(instruction);
+        }
+        let ([low, high], stride) = (self.element(operands[0], 0)?, self.dword(operands[1], 0)?);
+        Ok(smallvec![low, self.build.join(high, stride, 16), self.dword(operands[2], 0)?, self.dword(operands[3], 0)?])
+    }
+
+    pub(super) fn image(&mut self, inst: ir::Inst, image: ImageIntrinsic, instruction: &Instruction) -> Result<Parts> {
+        let (data, rest) = instruction.arguments(self.module).split_at(Self::data_count(image.operation));
+        let is_atomic = matches!(image.operation, ResourceOperation::Atomic(_));
+        let (mask, rest) = rest.split_at(usize::from(!is_atomic));
+        let (rest, controls) = rest.split_at(rest.len() - 2);
+        let (coordinates, descriptors) = rest.split_at(rest.len() - if image.operation.uses_sampler() { 3 } else { 1 });
+        if self.immediate(controls[0]) != 0 || self.module.is_aggregate(instruction.ty) {
+            return self.unsupported("an image access with a status result");
+        }
+        if coordinates.iter().any(|&coordinate| self.bits_of(coordinate) != 32) {
+            return self.unsupported("an image access with 16-bit coordinates");
+        }
+        let name = image.operation_name().replace('.', "_").replace("getres", "get_res").replace("getlod", "get_lod");
+        let mut machine = Inst::new(self.opcode_named(&format!("image_{name}"))?, &[], &[]);
+        let ty = data.first().map_or(instruction.ty, |&data| self.type_of(data));
+        let mut data = self.concatenated(data)?;
+        let modifiers = &mut machine.modifiers;
+        modifiers.dmask = mask.first().map_or((1 << data.len()) - 1, |&mask| self.immediate(mask) as u8 & 15);
+        modifiers.unorm = descriptors.get(2).is_none_or(|&unnormalised| unnormalised == Value::TRUE);
+        modifiers.d16 = self.shape(ty).bits == 16;
+        use ImageDimension::{Cube, D1Array, D2Array, D2ArrayMsaa};
+        modifiers.da = matches!(image.dimension, Cube | D1Array | D2Array | D2ArrayMsaa);
+        let channels =
+            if image.operation == ResourceOperation::Gather4 { 4 } else { modifiers.dmask.count_ones() as u8 };
+        if channels == 0 && data.is_empty() {
+            return self.result_in(instruction.ty, Parts::new());
+        }
+        let dwords = if modifiers.d16 { channels.div_ceil(2) } else { channels }.max(1);
+        if !data.is_empty() {
+            data.resize(dwords.into(), Part::Undef);
+        }
+        let mut address = self.concatenated(coordinates)?;
+        if address.len() > LONGEST_EXACT_ADDRESS {
+            address.resize(16, Part::Undef);
+        }
+        let scalars = descriptors.iter().take(2).map(|&descriptor| self.value(descriptor)).collect::<Result<_>>()?;
+        let result_dwords = if data.is_empty() || is_atomic && self.survey.uses(inst) > 0 { dwords } else { 0 };
+        let cache_policy = self.immediate(controls[1]);
+        let result = self.issue(Request { inst: machine, data, address, scalars, result_dwords, cache_policy });
+        self.result_in(instruction.ty, result)
+    }
+}

@@ -1,0 +1,175 @@
+//! What selection must know of a function before it starts: uses, and the bank of each value.
+//!
+//! A value is scalar if it is uniform, the scalar unit can compute it, and its operands are scalar.
+//! So a uniform value never has to be fetched back from a VGPR, where a lane may hold poison.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
+use wavesmith_frontend::ir::{
+    Block, Body, CastOp, Declarations, GlobalId, Inst, Instruction, Op, Symbol, Type, Value, ValueKind, address_space,
+};
+use wavesmith_midend::LoweredFunction;
+
+const LONG_PHI: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    uses: u32,
+    is_vector: bool,
+    /// Used as something other than an address.
+    escapes: bool,
+    is_sign_extended: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    facts: SecondaryMap<Inst, Facts>,
+    /// The entries of phis too long to search for each predecessor.
+    long_phis: FxHashMap<(Inst, Block), Value>,
+    pub has_calls: bool,
+    pub has_dynamic_allocation: bool,
+    pub casts_private_to_flat: bool,
+    pub reads_kernel_arguments: bool,
+}
+
+/// Where an instruction's result lives, before its operands are considered.
+#[derive(PartialEq)]
+enum Unit {
+    Scalar,
+    FollowsOperands,
+    Vector,
+}
+
+impl Survey {
+    pub fn of(module: &Declarations, id: GlobalId, body: &Body, lowered: &LoweredFunction) -> Survey {
+        let mut survey = Survey { facts: SecondaryMap::with_capacity(body.insts.len()), ..Survey::default() };
+        let attributes = &module.function(id).attributes;
+        let in_vgprs = |argument| !module.has_attribute(attributes.parameter(argument), Symbol::INREG);
+        // (operand, user) where the user may yet turn out to be vector because the operand does.
+        let mut dependents = Vec::new();
+        let mut worklist = Vec::new();
+        for inst in body.all_insts() {
+            let instruction = &body[inst];
+            survey.note(module, body, instruction);
+            if instruction.op == Op::Phi && instruction.blocks.len() > LONG_PHI {
+                survey.long_phis.extend(instruction.incoming().map(|(block, value)| ((inst, block), value)));
+            }
+            let unit = unit_of(module, body, lowered, inst);
+            let is_vector_operand = |operand: &Value| match operand.kind() {
+                ValueKind::Inst(operand) => survey.facts[operand].is_vector,
+                ValueKind::Argument(index) => in_vgprs(index),
+                ValueKind::Constant(_) => false,
+            };
+            if unit == Unit::Vector
+                || unit == Unit::FollowsOperands && instruction.operands.iter().any(is_vector_operand)
+            {
+                survey.facts[inst].is_vector = true;
+            } else if unit == Unit::FollowsOperands {
+                dependents.extend(instruction.operands.iter().filter_map(|operand| Some((operand.as_inst()?, inst))));
+            }
+        }
+        // Only what comes round a back edge was not yet known above.
+        worklist.extend(dependents.iter().filter(|edge| survey.facts[edge.0].is_vector).map(|edge| edge.1));
+        if !worklist.is_empty() {
+            dependents.sort_unstable_by_key(|edge| edge.0.index());
+        }
+        while let Some(inst) = worklist.pop() {
+            if !std::mem::replace(&mut survey.facts[inst].is_vector, true) {
+                let first = dependents.partition_point(|edge| edge.0.index() < inst.index());
+                worklist.extend(dependents[first..].iter().take_while(|edge| edge.0 == inst).map(|edge| edge.1));
+            }
+        }
+        survey
+    }
+
+    fn note(&mut self, module: &Declarations, body: &Body, instruction: &Instruction) {
+        let address_operand = match instruction.op {
+            Op::Load(_) | Op::AtomicRmw(..) | Op::CmpXchg(..) => Some(0),
+            Op::GetElementPtr(_) if module.vector_length(instruction.ty).is_none() => Some(0),
+            Op::Store(_) => Some(1),
+            _ => None,
+        };
+        for (index, operand) in instruction.operands.iter().enumerate() {
+            if let Some(operand) = operand.as_inst() {
+                let facts = &mut self.facts[operand];
+                facts.uses += 1;
+                facts.escapes |= address_operand != Some(index);
+                facts.is_sign_extended |= matches!(instruction.op, Op::Cast(CastOp::SExt | CastOp::SiToFp));
+            }
+        }
+        match instruction.op {
+            Op::Call(_) => self.has_calls |= !crate::program::is_inline_assembly(module, instruction),
+            Op::Alloca(..) => self.has_dynamic_allocation |= !is_static_allocation(module, body, instruction),
+            Op::Intrinsic(Intrinsic::Stacksave | Intrinsic::Stackrestore, _) => self.has_dynamic_allocation = true,
+            Op::Intrinsic(Intrinsic::AmdgcnKernargSegmentPtr, _) => self.reads_kernel_arguments = true,
+            Op::Cast(CastOp::AddrSpaceCast) => {
+                let source = module.scalar_type(body.value_type(module, instruction.operands[0]));
+                self.casts_private_to_flat |= module.address_space(source) == Some(address_space::PRIVATE);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn incoming(&self, body: &Body, phi: Inst, predecessor: Block) -> Value {
+        let value = match body[phi].blocks.len() > LONG_PHI {
+            true => self.long_phis.get(&(phi, predecessor)).copied(),
+            false => body[phi].incoming_from(predecessor),
+        };
+        value.expect("a verified phi has an entry for each predecessor")
+    }
+
+    pub fn uses(&self, inst: Inst) -> u32 {
+        self.facts[inst].uses
+    }
+
+    pub fn is_vector(&self, inst: Inst) -> bool {
+        self.facts[inst].is_vector
+    }
+
+    pub fn escapes(&self, inst: Inst) -> bool {
+        self.facts[inst].escapes
+    }
+
+    pub fn is_sign_extended(&self, inst: Inst) -> bool {
+        self.facts[inst].is_sign_extended
+    }
+}
+
+pub fn is_static_allocation(module: &Declarations, body: &Body, alloca: &Instruction) -> bool {
+    alloca.parent == body.entry() && module.int_value(alloca.operands[0]).is_some()
+}
+
+fn unit_of(module: &Declarations, body: &Body, lowered: &LoweredFunction, inst: Inst) -> Unit {
+    use Intrinsic::*;
+    let instruction = &body[inst];
+    let follows_if = |condition| if condition { Unit::FollowsOperands } else { Unit::Vector };
+    match instruction.op {
+        Op::Binary(op) => follows_if(!op.is_float()),
+        Op::Cast(
+            CastOp::FpTrunc | CastOp::FpExt | CastOp::FpToUi | CastOp::FpToSi | CastOp::UiToFp | CastOp::SiToFp,
+        ) => Unit::Vector,
+        Op::Phi => follows_if(!lowered.uniformity.is_divergent(inst)),
+        Op::Load(_) => {
+            follows_if(lowered.may_be_scalar_load(inst) && super::memory::suits_scalar_load(module, body, inst))
+        }
+        Op::Alloca(..) => Unit::Scalar,
+        // The first result of these is consumed by the branch, and the second is the saved mask.
+        Op::Intrinsic(AmdgcnIf | AmdgcnElse | AmdgcnLoop, _) => Unit::Scalar,
+        Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::ALWAYS_UNIFORM) => Unit::Scalar,
+        Op::Intrinsic(intrinsic, _) => follows_if(
+            instruction.operands.is_empty() && !intrinsic.has(Properties::SOURCE_OF_DIVERGENCE)
+                || matches!(intrinsic, Fabs | Copysign | Smin | Smax | Umin | Umax | Ctlz | Cttz | Ctpop | Bswap)
+                || matches!(
+                    intrinsic,
+                    Bitreverse | Fshl | Fshr | ReadRegister | AmdgcnSBufferLoad | AmdgcnMakeBufferRsrc
+                ),
+        ),
+        Op::ICmp(predicate) => {
+            let operand = module.scalar_type(body.value_type(module, instruction.operands[0]));
+            follows_if(operand != Type::I64 || super::compare::relation(predicate).is_equality())
+        }
+        Op::FCmp(_) | Op::AtomicRmw(..) | Op::CmpXchg(..) | Op::Call(_) => Unit::Vector,
+        _ => Unit::FollowsOperands,
+    }
+}

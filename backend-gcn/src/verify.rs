@@ -1,0 +1,100 @@
+//! The machine verifier. It checks that:
+//!
+//! - each block ends in its branches, and none falls through before the layout is final;
+//! - each virtual register is written somewhere, and an operand lies aligned within one tuple;
+//! - each reader of SCC follows, in its block, an instruction that was meant to set it;
+//! - no virtual register outlives the allocation of its bank;
+//! - each real instruction is one that the processor has, with operands that it can encode.
+//!
+//! That every read finds its value in its register is checked during allocation.
+
+use wavesmith_isa::{Flags, Form, Opcode};
+
+use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Purpose, Reg};
+
+/// How far compilation has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Virtual,
+    ScalarsAllocated,
+    Allocated,
+    /// Each instruction has its form, and branches fall through.
+    Final,
+}
+
+pub fn verify(function: &Function, stage: Stage) -> Result<(), String> {
+    let mut written = vec![false; function.registers.unit_count()];
+    for inst in function.insts() {
+        function.visit_writes(inst, |reg, _| reg.units().for_each(|unit| written[unit as usize] = true));
+    }
+    let mut faults = Vec::new();
+    for (id, block) in function.blocks.iter() {
+        if stage < Stage::Final && !is_terminated(block) {
+            faults.push(format!("{id} does not end in a branch, a return or s_endpgm"));
+        }
+        let (mut has_condition, branches_start) = (false, block.branches_start());
+        for (index, inst) in block.insts.iter().enumerate() {
+            let mut report = |fault: &str| faults.push(format!("`{}` in {id} {fault}", function.display(inst)));
+            if inst.branch_target().is_some_and(|target| index < branches_start || !function.blocks.is_valid(target)) {
+                report("is a branch in mid-block, or to nowhere");
+            }
+            if inst.flags().contains(Flags::READS_SCC) && !has_condition && stage < Stage::Allocated {
+                report("reads an SCC that nothing has set for it");
+            }
+            if inst.flags().contains(Flags::WRITES_SCC) {
+                has_condition = inst.purpose == Purpose::Condition;
+            }
+            function.visit_registers(inst, |reg, access| match reg.is_virtual() {
+                false => {}
+                true if stage >= Stage::Allocated || stage == Stage::ScalarsAllocated && reg.bank == Bank::Scalar => {
+                    report("has a register that was not allocated");
+                }
+                true if function.registers.data(reg).reg.bank != reg.bank || !function.registers.is_operand(reg) => {
+                    report("has an operand that is not an aligned part of one tuple");
+                }
+                true if access.reads() && !reg.units().all(|unit| written[unit as usize]) => {
+                    report("reads a register that is never written")
+                }
+                true => {}
+            });
+            if let Err(fault) = check_operands(function, inst, stage) {
+                report(&fault);
+            }
+        }
+    }
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\n")) }
+}
+
+fn is_terminated(block: &Block) -> bool {
+    let ends = [Op::Real(Opcode::SBranch), Op::Real(Opcode::SEndpgm), Op::Real(Opcode::SSetpcB64), Op::Return];
+    block.insts.last().is_some_and(|last| ends.contains(&last.op))
+}
+
+fn check_operands(function: &Function, inst: &Inst, stage: Stage) -> Result<(), String> {
+    if let Some((to, from)) = inst.as_copy() {
+        let is_legal = to.dwords == from.dwords && (to.bank, from.bank) != (Bank::Scalar, Bank::Vector);
+        return if is_legal { Ok(()) } else { Err("copies between widths, or from vector to scalar".to_owned()) };
+    }
+    let Some(opcode) = inst.opcode() else { return Ok(()) };
+    let stand_in = with_stand_ins(inst);
+    let validate = |form| Inst { form, ..stand_in }.physical(opcode).validate(&function.target);
+    let may_grow = stage < Stage::Final && inst.form == Form::Native && opcode.format().is_short_vector_alu();
+    let result = validate(inst.form).or_else(|fault| if may_grow { validate(Form::E64) } else { Err(fault) });
+    result.map_err(|fault| format!("is illegal: {fault}"))
+}
+
+/// The instruction with a physical register for each virtual one; those that start alike still do.
+fn with_stand_ins(inst: &Inst) -> Inst {
+    let mut seen: Vec<u32> = Vec::new();
+    let mut result = *inst;
+    for operand in result.defs.iter_mut().chain(&mut result.uses) {
+        if let Operand::Reg(reg) = operand
+            && reg.is_virtual()
+        {
+            seen.push(reg.first);
+            let slot = seen.iter().position(|&first| first == reg.first).unwrap_or(0) as u32;
+            *reg = Reg::physical(reg.bank, 16 * slot, reg.dwords);
+        }
+    }
+    result
+}

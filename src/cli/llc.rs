@@ -1,0 +1,117 @@
+//! `wavesmith llc`: the code generator alone, with LLVM's flags and defaults.
+
+use std::path::PathBuf;
+
+use wavesmith::{FileType, Target};
+use wavesmith_backend_gcn::{apply_features, check_triple};
+use wavesmith_isa::Processor;
+
+use super::compile::{choose_target, parse_target};
+use super::io::{is_standard_stream, read_input, write_outputs};
+use super::{Failure, observe, threads};
+
+/// The one-letter flags.
+pub const SHORT_FLAGS: &str = "Oojh";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Output {
+    Asm,
+    Obj,
+    Null,
+}
+
+#[derive(clap::Args)]
+#[command(
+    args_override_self = true,
+    after_help = "Example:\n  wavesmith llc -mcpu=gfx900 -filetype=obj saxpy.ll -o saxpy.o"
+)]
+pub struct Options {
+    /// LLVM IR; `-` is standard input
+    #[arg(value_name = "IN", default_value = "-")]
+    input: PathBuf,
+    /// Where to write [default: IN with .s or .o; standard output for standard input]
+    #[arg(short, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// The processor [default: the module's, else the generic one]
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Takes the place of the module's triple
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// Takes the place of the module's triple; only amdgcn
+    #[arg(long, value_name = "ARCH")]
+    march: Option<String>,
+    /// Target features: +xnack, -xnack, +sramecc, -sramecc
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// How hard to optimise
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+    /// Assembly text, a relocatable object, or nothing
+    #[arg(long, value_enum, default_value = "asm")]
+    filetype: Output,
+    /// Write the code as it is after this pass
+    #[arg(long, value_name = "PASS")]
+    stop_after: Option<String>,
+    /// Threads to compile functions on [default: one for each core]
+    #[arg(short = 'j', value_name = "N")]
+    threads: Option<std::num::NonZeroUsize>,
+    #[command(flatten)]
+    observe: observe::Options,
+}
+
+/// Features that only steer LLVM's own choices, or that every code object here has anyway.
+const IGNORED_FEATURES: [&str; 6] =
+    ["promote-alloca", "flat-for-global", "load-store-opt", "enable-ds128", "unaligned-access-mode", "wavefrontsize64"];
+
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let passes: Vec<&str> = wavesmith_backend_gcn::pass_names().collect();
+    options.stop_after.iter().try_for_each(|name| observe::check_pass_name(name, &passes))?;
+    let triple = options.mtriple.as_ref().or(options.march.as_ref());
+    triple.map_or(Ok(()), |triple| check_triple(triple)).map_err(Failure::input)?;
+    let asked = options.mcpu.as_deref().map(parse_target).transpose()?;
+    let input = read_input(&options.input)?;
+    let mut module = wavesmith::read(&input.bytes).map_err(|fault| input.blame(&fault))?;
+    module.declarations.triple = triple.cloned().or(module.declarations.triple.take());
+    let target = choose_target(&input, &module, asked)?.unwrap_or(Target::new(Processor::generic()));
+    let target = with_features(target, &options.mattr)?;
+    let file_type = if options.filetype == Output::Obj { FileType::Object } else { FileType::Assembly };
+    let bytes = threads::with_threads(options.threads, || {
+        options.observe.observe(&passes, |hooks| {
+            let stop_after = options.stop_after.as_deref();
+            let options = wavesmith::Options { target, file_type, optimise: options.level > 0, stop_after, hooks };
+            wavesmith::generate(&mut module, &options).map_err(|fault| input.blame(&fault))
+        })
+    })?;
+    // The process is about to end; taking the module apart would only delay that.
+    std::mem::forget(module);
+    match options.filetype {
+        Output::Null => Ok(()),
+        _ => write_outputs(&[(&output_path(options), &bytes)]),
+    }
+}
+
+fn with_features(mut target: Target, features: &[String]) -> Result<Target, Failure> {
+    for feature in features.iter().filter(|feature| !feature.is_empty()) {
+        let name = feature.trim_start_matches(['+', '-']);
+        let is_known =
+            matches!(name, "xnack" | "sramecc") || IGNORED_FEATURES.contains(&name) && feature != "-wavefrontsize64";
+        if !is_known {
+            return Err(Failure::input(format_args!("the target feature '{feature}' is not supported")));
+        }
+    }
+    apply_features(&mut target, &features.join(","));
+    Ok(target)
+}
+
+fn output_path(options: &Options) -> PathBuf {
+    let extension = if options.filetype == Output::Obj { "o" } else { "s" };
+    match &options.output {
+        Some(path) => path.clone(),
+        None if is_standard_stream(&options.input) => options.input.clone(),
+        None if options.input.extension().is_some_and(|own| own == "ll" || own == "bc") => {
+            options.input.with_extension(extension)
+        }
+        None => options.input.with_added_extension(extension),
+    }
+}

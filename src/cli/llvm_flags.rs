@@ -1,0 +1,74 @@
+//! LLVM's way of spelling flags, turned into clap's.
+
+use std::ffi::OsString;
+
+/// Flags that only steer LLVM's internals and cannot change what a program means; with whether each takes a value.
+const IGNORED: &[(&str, bool)] = &[
+    ("amdgpu-atomic-optimizations", false),
+    ("amdgpu-atomic-optimizer-strategy", true),
+    ("amdgpu-codegenprepare-break-large-phis", false),
+    ("amdgpu-codegenprepare-widen-constant-loads", false),
+    ("amdgpu-dpp-combine", false),
+    ("amdgpu-early-ifcvt", false),
+    ("amdgpu-enable-delay-alu", false),
+    ("amdgpu-enable-rewrite-partial-reg-uses", false),
+    ("amdgpu-enable-vopd", false),
+    ("amdgpu-function-calls", false),
+    ("amdgpu-load-store-vectorizer", false),
+    ("amdgpu-opt-exec-mask-pre-ra", false),
+    ("amdgpu-promote-alloca-to-vector-limit", true),
+    ("amdgpu-scalar-ir-passes", false),
+    ("amdgpu-scalarize-global-loads", false),
+    ("amdgpu-sdwa-peephole", false),
+    ("amdgpu-spill-sgpr-to-vgpr", false),
+    ("amdgpu-sroa", false),
+    ("asm-verbose", false),
+    ("disable-block-placement", false),
+    ("disable-promote-alloca-to-lds", false),
+    ("disable-promote-alloca-to-vector", false),
+    ("enable-amdgpu-aa", false),
+    ("enable-ipra", false),
+    ("enable-misched", false),
+    ("enable-new-pm", false),
+    ("enable-post-misched", false),
+    ("fast-isel", false),
+    ("global-isel", false),
+    ("global-isel-abort", true),
+    ("new-reg-bank-select", false),
+    ("opaque-pointers", false),
+    ("simplifycfg-require-and-preserve-domtree", false),
+    ("verify-coalescing", false),
+    ("verify-dom-info", false),
+    ("verify-misched", false),
+    ("verify-regalloc", false),
+];
+
+/// Gives each long flag two dashes, and drops the ignored ones. `short` has the letters of the one-letter flags.
+pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> Vec<OsString> {
+    let mut arguments = arguments.into_iter();
+    let mut normal = Vec::new();
+    while let Some(argument) = arguments.next() {
+        let flag = argument.to_str().and_then(|text| text.strip_prefix("--").or(text.strip_prefix('-')));
+        let Some(flag) = flag.filter(|flag| flag.starts_with(|first: char| first.is_ascii_alphabetic())) else {
+            normal.push(argument);
+            continue;
+        };
+        let name = flag.split('=').next().unwrap_or(flag);
+        if let Some(&(_, takes_value)) = IGNORED.iter().find(|row| row.0 == name) {
+            arguments.by_ref().take(usize::from(takes_value && name == flag)).for_each(drop);
+            continue;
+        }
+        let is_short = short.contains(&name[..1]) && name[1..].bytes().all(|letter| letter.is_ascii_digit());
+        normal.push(format!("{}{flag}", if is_short { "-" } else { "--" }).into());
+    }
+    normal
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn long_flags_get_two_dashes_and_ignored_ones_go() {
+        let given = ["-mcpu=gfx900", "-O0", "--o", "-", "-global-isel-abort", "2", "-global-isel=1", "-j2", "in.ll"];
+        assert_eq!(super::normalise(given.map(Into::into), "Ooj"), ["--mcpu=gfx900", "-O0", "-o", "-", "-j2", "in.ll"]);
+    }
+}

@@ -10,6 +10,7 @@ use wavesmith_midend::{Hooks, PassEvent};
 use super::{Failure, tell};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Options {
     /// Check the code after every pass
     #[arg(long, alias = "verify-each", num_args = 0..=1, require_equals = true, default_value = "false",

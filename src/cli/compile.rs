@@ -34,10 +34,11 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let target = options.mcpu.as_deref().map(parse_target).transpose()?;
+    threads::start(options.threads)?;
     let input = read_input(&options.input)?;
     let file_type = if options.assembly { FileType::Assembly } else { FileType::CodeObject };
     let request = Request { target, fallback: None, file_type, level: options.level };
-    let bytes = threads::with_threads(options.threads, || compile(&input, &request))?;
+    let bytes = compile(&input, &request)?;
     write_outputs(&[(&options.output, &bytes)])
 }
 

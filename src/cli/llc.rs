@@ -70,18 +70,17 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let triple = options.mtriple.as_ref().or(options.march.as_ref());
     triple.map_or(Ok(()), |triple| check_triple(triple)).map_err(Failure::input)?;
     let asked = options.mcpu.as_deref().map(parse_target).transpose()?;
+    threads::start(options.threads)?;
     let input = read_input(&options.input)?;
     let mut module = wavesmith::read(&input.bytes).map_err(|fault| input.blame(&fault))?;
     module.declarations.triple = triple.cloned().or(module.declarations.triple.take());
     let target = choose_target(&input, &module, asked)?.unwrap_or(Target::new(Processor::generic()));
     let target = with_features(target, &options.mattr)?;
     let file_type = if options.filetype == Output::Obj { FileType::Object } else { FileType::Assembly };
-    let bytes = threads::with_threads(options.threads, || {
-        options.observe.observe(&passes, |hooks| {
-            let stop_after = options.stop_after.as_deref();
-            let options = wavesmith::Options { target, file_type, optimise: options.level > 0, stop_after, hooks };
-            wavesmith::generate(&mut module, &options).map_err(|fault| input.blame(&fault))
-        })
+    let bytes = options.observe.observe(&passes, |hooks| {
+        let stop_after = options.stop_after.as_deref();
+        let options = wavesmith::Options { target, file_type, optimise: options.level > 0, stop_after, hooks };
+        wavesmith::generate(&mut module, &options).map_err(|fault| input.blame(&fault))
     })?;
     // The process is about to end; taking the module apart would only delay that.
     std::mem::forget(module);

@@ -132,7 +132,7 @@ fn replay_as_wave(body: &Body, lowered: &LoweredFunction, mut traces: Vec<Trace>
             match (instruction.op, instruction.intrinsic()) {
                 (Op::Ret, _) => return if exec == all { Ok(()) } else { Err("'ret' runs without some lanes".into()) },
                 (Op::ExtractValue, _) if is_mask => masks[place] = lanes_with(1),
-                (_, Some(Intrinsic::AmdgcnIfBreak)) => masks[place] = lanes_with(1) | masks[place],
+                (_, Some(Intrinsic::AmdgcnIfBreak)) => masks[place] |= lanes_with(1),
                 (_, Some(Intrinsic::AmdgcnEndCf)) => {
                     masks[instruction.operands[0].as_inst().unwrap().as_u32() as usize] = 0
                 }

@@ -22,6 +22,8 @@ use crate::pipeline::Unit;
 /// Flow phis can make a branch divergent that was not. After this many rounds, every branch is taken to be.
 const OPTIMISTIC_ROUNDS: usize = 3;
 const MAX_LOOP_DEPTH: u32 = 256;
+/// Each value that leaves a deep nest of regions needs a phi at every level, so their number can be quadratic.
+const MAX_FLOW_INSTRUCTIONS: usize = 2_000_000;
 
 pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
     unit.is_structured = true;
@@ -53,7 +55,10 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
             divergent[block] = round >= OPTIMISTIC_ROUNDS || is_divergent(body, block);
         }
         loop_values::close_loops(body, &nest);
-        regions = Structurizer::new(module, body, &nest, divergent).run(module.signature(unit.function).result);
+        let too_large = || Diagnostic::unsupported(module[unit.function].position, "divergent control flow this large");
+        regions = Structurizer::new(module, body, &nest, divergent)
+            .run(module.signature(unit.function).result)
+            .ok_or_else(too_large)?;
     }
     Ok(())
 }
@@ -162,9 +167,14 @@ impl<'a> Structurizer<'a> {
         }
     }
 
-    fn run(mut self, result: Type) -> Vec<Region> {
+    /// `None` past the limit on added instructions.
+    fn run(mut self, result: Type) -> Option<Vec<Region>> {
+        let limit = self.emitter.body.insts.len() + MAX_FLOW_INSTRUCTIONS;
         self.place(self.nest.order[0]);
         while let Some(task) = self.tasks.pop() {
+            if self.emitter.body.insts.len() > limit {
+                return None;
+            }
             match task {
                 Task::Enter { block, head } => self.enter(block, head),
                 Task::CloseLoop { header, first_route } => self.close_loop(header, first_route),
@@ -185,7 +195,7 @@ impl<'a> Structurizer<'a> {
             }
         }
         self.replacements.apply(self.emitter.body);
-        self.regions
+        Some(self.regions)
     }
 
     /// Registers a route that takes over the lanes of the routes `replaced`.

@@ -73,7 +73,7 @@ pub(super) fn round_to(ty: Type, value: f64) -> u128 {
     let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(1 - bias);
     let significand = scale(value.abs(), (fraction_bits - exponent).into()).round_ties_even() as u128;
     let magnitude = significand.saturating_add(((exponent + bias - 1) as u128) << fraction_bits).min(infinity);
-    magnitude | u128::from(value.is_sign_negative()) * (infinity + (1 << fraction_bits))
+    magnitude | if value.is_sign_negative() { infinity + (1 << fraction_bits) } else { 0 }
 }
 
 impl Interpreter<'_> {

@@ -120,3 +120,9 @@ fn layout_follows_amdgcn() {
     assert_eq!((module.member_offset(pair, 1), module.alloc_size(pair)), (16, 32));
     assert_eq!((module.store_size(Type::LOCAL_POINTER), module.align_of(module.int_type(128)).bytes()), (4, 8));
 }
+
+#[test]
+fn an_intrinsic_needs_no_declaration() {
+    let text = b"define half @f(half %a) {\n %r = call half @llvm.fabs(half %a)\n ret half %r\n}";
+    assert!(reprint(text).unwrap().contains("declare half @llvm.fabs.f16(half)"));
+}

@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::function::BodyParser;
 use super::lexer::Kind;
-use crate::Result;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{CallInfo, ConstantKind, Instruction, Op, Operands, TailKind, Type, Value};
+use crate::{Diagnostic, Result};
 
 impl BodyParser<'_> {
     /// What follows the word `call`.
@@ -24,11 +24,21 @@ impl BodyParser<'_> {
                 self.skip_parentheses()?;
                 return self.attributes(Type::VOID).map(|_| None);
             }
-            let global = self.outline.global(name)?;
-            let declared = self.module[global].as_function().and_then(|function| function.intrinsic);
-            intrinsic = declared.filter(|&intrinsic| intrinsic != Intrinsic::Unknown);
-            info.declaration = intrinsic.map(|_| global);
-            intrinsic.is_none().then(|| self.module.address_of(global).into())
+            let global = self.outline.global(name);
+            // An intrinsic may be called without being declared.
+            let resolved = match global {
+                Ok(global) => self.module[global].as_function().and_then(|function| function.intrinsic),
+                Err(_) => Intrinsic::from_name(name.text),
+            };
+            intrinsic = resolved.filter(|&intrinsic| intrinsic != Intrinsic::Unknown);
+            if intrinsic.is_some() {
+                info.declaration = global.ok();
+                None
+            } else if resolved.is_some() && global.is_err() {
+                return Err(Diagnostic::unsupported(name.position(), format_args!("the intrinsic '{}'", name.text)));
+            } else {
+                Some(self.module.address_of(global?).into())
+            }
         } else if self.eat_word("asm") {
             Some(self.inline_asm()?.into())
         } else {

@@ -1,8 +1,10 @@
-//! LLVM IR in memory, with its readers, printer and verifier.
+//! LLVM IR in memory, with its readers, printer, linker and verifier.
 
+mod bitcode;
 mod diagnostic;
 pub mod intrinsic;
 pub mod ir;
+pub mod link;
 mod parse;
 mod print;
 mod verify;

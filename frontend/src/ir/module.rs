@@ -172,6 +172,24 @@ impl Declarations {
         self.globals[global].kind = GlobalKind::Removed;
     }
 
+    /// `name` must be unused.
+    pub fn rename_global(&mut self, global: GlobalId, name: &str) {
+        if !self[global].numbered {
+            self.names.remove(self.context.text(self.globals[global].name));
+        }
+        self.names.insert(name.into(), global);
+        (self.globals[global].name, self.globals[global].numbered) = (self.symbol(name), false);
+    }
+
+    /// `stem`, or `stem` and a number if a global has that name.
+    pub fn unused_name(&self, stem: &str) -> String {
+        let numbered = (self.globals.len()..).map(|number| format!("{stem}.{number}"));
+        std::iter::once(stem.to_owned())
+            .chain(numbered)
+            .find(|name| self.find_global(name).is_none())
+            .unwrap_or_default()
+    }
+
     pub fn find_global(&self, name: &str) -> Option<GlobalId> {
         self.names.get(name).copied()
     }
@@ -206,6 +224,14 @@ impl Declarations {
 
     pub fn find_named_metadata(&self, name: &str) -> &[Metadata] {
         self.named_metadata.iter().find(|entry| self.text(entry.0) == name).map_or(&[], |entry| &entry.1)
+    }
+
+    pub fn set_named_metadata(&mut self, name: &str, nodes: Vec<Metadata>) {
+        let name = self.symbol(name);
+        match self.named_metadata.iter_mut().find(|entry| entry.0 == name) {
+            Some(entry) => entry.1 = nodes,
+            None => self.named_metadata.push((name, nodes)),
+        }
     }
 
     /// The value of an entry of `!llvm.module.flags`.

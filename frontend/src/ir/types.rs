@@ -216,6 +216,13 @@ impl Context {
         self.intern_type(TypeData::Struct(StructType { name: Some(name), body: OnceLock::new() }))
     }
 
+    /// Gives a named struct its fields, unless it has some.
+    pub(crate) fn define_struct(&self, ty: Type, body: StructBody) {
+        if let TypeData::Struct(structure) = self.type_data(ty) {
+            structure.body.get_or_init(|| body);
+        }
+    }
+
     pub fn function_type(&self, result: Type, parameters: &[Type], variadic: bool) -> Type {
         self.intern_type(TypeData::Function(FunctionType { result, parameters: parameters.into(), variadic }))
     }

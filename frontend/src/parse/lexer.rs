@@ -198,7 +198,7 @@ pub(super) fn unescape(mut escaped: &[u8]) -> Vec<u8> {
 /// Bytes that are not UTF-8 are held in strings as this code point plus the byte, and print back as they came.
 pub(crate) const RAW_BYTE_BASE: u32 = 0x10_FF00;
 
-pub(super) fn to_string(bytes: &[u8]) -> String {
+pub(crate) fn to_string(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());

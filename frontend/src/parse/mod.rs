@@ -20,21 +20,23 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use crate::ir::{Context, DataLayout, Declarations, Module, Symbol};
-use crate::{Diagnostic, Position, Result};
+use crate::{Diagnostic, Position, Result, bitcode};
 use lexer::{Kind, Lexer, Token};
 use outline::Outline;
 
 /// How deep types, constants and metadata may nest.
-const MAX_DEPTH: u32 = 128;
+pub(crate) const MAX_DEPTH: u32 = 128;
+pub(crate) const MAX_INT_BITS: u32 = 1 << 16;
+pub(crate) const MAX_VECTOR_LENGTH: u32 = 1 << 16;
 const MAX_SOURCE_BYTES: usize = 1 << 30;
 
-/// Reads a module. Call [`crate::verify`] before trusting it.
+/// Reads a module, from text or bitcode. Call [`crate::verify`] before trusting it.
 pub fn parse(source: &[u8]) -> Result<Module> {
     if source.len() > MAX_SOURCE_BYTES {
         return Err(Diagnostic::unsupported(Position::NONE, "an input of more than 1 GiB"));
     }
-    if source.starts_with(b"BC\xC0\xDE") || source.starts_with(b"\xDE\xC0\x17\x0B") {
-        return Err(Diagnostic::unsupported(Position::NONE, "LLVM bitcode (convert it with llvm-dis)"));
+    if bitcode::is_bitcode(source) {
+        return bitcode::read(source);
     }
     // Strings are decoded from `source`, so a stand-in of the same length does for bytes that are not UTF-8.
     let text = std::str::from_utf8(source).map_or_else(

@@ -3,12 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::lexer::Kind;
-use super::{MAX_DEPTH, Outline, Parser};
+use super::{MAX_DEPTH, MAX_INT_BITS, MAX_VECTOR_LENGTH, Outline, Parser};
 use crate::ir::{Context, FloatKind, StructBody, Type, TypeData};
 use crate::{Diagnostic, Result, type_name};
-
-const MAX_INT_BITS: u32 = 1 << 16;
-const MAX_VECTOR_LENGTH: u32 = 1 << 16;
 
 /// Reads every `%name = type ...` and returns the named structs in order.
 pub(super) fn define_named_types(outline: &mut Outline<'_>, context: &Context) -> Result<Vec<Type>> {

@@ -20,8 +20,9 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{AttributeSet, Body, Declarations, GlobalId, GlobalKind, Metadata, Module, Type};
+use values::identifier;
+pub(crate) use values::quoted;
 pub use values::type_name;
-use values::{identifier, quoted};
 
 /// Numbers things in the order in which they are first printed.
 struct Numbering<Key> {

@@ -36,7 +36,7 @@ fn quoted_bytes(bytes: impl IntoIterator<Item = u8>) -> String {
     format!("\"{}\"", escape(bytes, |byte| (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\'))
 }
 
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     quoted_bytes(raw_bytes(text))
 }
 

@@ -11,7 +11,7 @@ pub(super) fn require(condition: bool, message: &str) -> Check {
     if condition { Ok(()) } else { Err(message.into()) }
 }
 
-pub(super) fn verify_global(module: &Declarations, id: GlobalId) -> Result<()> {
+pub(crate) fn verify_global(module: &Declarations, id: GlobalId) -> Result<()> {
     let global = &module[id];
     let check = |constant| check_constant(module, constant, &mut FxHashSet::default());
     let result = match &global.kind {

@@ -16,11 +16,12 @@ use rayon::prelude::*;
 
 use crate::ir::{Block, Body, Cfg, Declarations, DominatorTree, GlobalId, Inst, Module, Op, Value, ValueKind};
 use crate::{Diagnostic, Result};
+pub(crate) use globals::verify_global;
 
 /// Checks a module and returns the first fault in source order.
 pub fn verify(module: &Module) -> Result<()> {
     let declarations = &module.declarations;
-    declarations.globals.keys().try_for_each(|global| globals::verify_global(declarations, global))?;
+    declarations.globals.keys().try_for_each(|global| verify_global(declarations, global))?;
     let functions: Vec<_> = declarations.defined_functions().collect();
     let fault = |&function: &GlobalId| verify_function(declarations, function, &module.bodies[function]).err();
     functions.par_iter().find_map_first(fault).map_or(Ok(()), Err)

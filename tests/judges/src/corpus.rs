@@ -42,7 +42,6 @@ impl Selection {
         for entry in std::fs::read_dir(root.join(set))? {
             names.extend(entry?.file_name().to_string_lossy().strip_suffix(".ll").map(str::to_owned));
         }
-        names.retain(|name| self.filter.as_ref().is_none_or(|text| name.contains(text)));
         names.sort();
         let module = |name: String| Module {
             set: set.to_owned(),
@@ -50,7 +49,13 @@ impl Selection {
             source: root.join(format!("src/{set}/{name}.cl")),
             name,
         };
-        Ok(names.into_iter().step_by(if self.sample { SAMPLE_STEP } else { 1 }).map(module).collect())
+        Ok(self.narrow(names, String::clone).into_iter().map(module).collect())
+    }
+
+    /// Applies `--filter` and `--sample`.
+    pub fn narrow<T>(&self, mut items: Vec<T>, name: impl Fn(&T) -> String) -> Vec<T> {
+        items.retain(|item| self.filter.as_ref().is_none_or(|text| name(item).contains(text)));
+        items.into_iter().step_by(if self.sample { SAMPLE_STEP } else { 1 }).collect()
     }
 }
 

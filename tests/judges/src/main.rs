@@ -2,10 +2,12 @@
 
 mod assembly;
 mod benchmark;
+mod bitcode;
 mod compiler;
 mod corpus;
 mod disassembly;
 mod encoding;
+mod llvm_tests;
 mod piglit;
 mod random_instruction;
 mod sgemm;
@@ -39,6 +41,8 @@ enum Suite {
     Sgemm,
     /// LLVM's tools agree with our assembly text and read our objects
     Assembly,
+    /// Bitcode reads as its text does
+    Bitcode,
 }
 
 #[derive(clap::Args)]
@@ -75,6 +79,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Disassembly => disassembly::judge(options)?,
             Suite::Piglit => piglit::judge(options)?,
             Suite::Sgemm => sgemm::judge(options)?,
+            Suite::Bitcode => bitcode::judge(options)?,
             Suite::Assembly => assembly::judge(options)?,
         };
         failed.extend((!passed).then(|| format!("{suite:?}").to_lowercase()));

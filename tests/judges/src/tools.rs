@@ -29,6 +29,14 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate lies in tests/judges")
 }
 
+/// A file or folder of tests that are not ours to commit.
+pub fn outside_material(name: &str) -> Result<PathBuf> {
+    let folder = std::env::var_os("WAVESMITH_MATERIAL").map_or_else(|| workspace().join("../shared"), PathBuf::from);
+    let path = folder.join(name);
+    ensure!(path.exists(), "{} is missing; set WAVESMITH_MATERIAL to the folder that holds {name}", path.display());
+    Ok(path)
+}
+
 /// Cargo's target directory.
 pub fn target_directory() -> Result<PathBuf> {
     Ok(std::env::current_exe()?.ancestors().nth(2).context("not run by cargo")?.to_owned())

@@ -1,0 +1,173 @@
+//! Function bodies: blocks, the numbering of values, names and attachments.
+
+use rustc_hash::FxHashMap;
+
+use super::constants::ValueEntry;
+use super::stream::{Cursor, Entry, RawBlock, Record};
+use super::{Reader, block, damaged, lookup, text};
+use crate::Result;
+use crate::ir::{
+    Argument, Attachments, Block, Body, GlobalId, Inst, Instruction, LocalName, Op, Symbol, Type, Value, ValueKind,
+};
+
+const DECLARE_BLOCKS: u64 = 1;
+const SAME_LOCATION: u64 = 33;
+const LOCATION: u64 = 35;
+const OPERAND_BUNDLE: u64 = 55;
+/// The users of block addresses, and the records that describe variables to a debugger.
+const IGNORED: std::ops::RangeInclusive<u64> = 60..=66;
+
+pub(super) struct BodyReader<'r, 'a> {
+    pub(super) reader: &'r mut Reader<'a>,
+    pub(super) body: Body,
+    function: GlobalId,
+    /// The index of the block being filled.
+    current: u64,
+    /// Values used before their definition, each with its slot in the arena.
+    forward: FxHashMap<u64, Inst>,
+    /// Every instruction of the file in order; `None` for one that is not kept.
+    insts: Vec<Option<Inst>>,
+    location: Attachments,
+    /// The tags and operands of the next call's bundles.
+    pub(super) bundles: Vec<(Symbol, Vec<Value>)>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn read_body(&mut self, function: GlobalId, block: RawBlock<'a>) -> Result<Body> {
+        let (value_count, metadata_count) = (self.values.len(), self.metadata.len());
+        let mut body = Body::default();
+        for (index, &ty) in self.module.declarations.signature(function).parameters.iter().enumerate() {
+            body.arguments.push(Argument { ty, name: LocalName::NONE });
+            self.values.push(ValueEntry::Ready(Value::argument(index), 0));
+        }
+        let cursor = Cursor::new(block, &self.info);
+        let (forward, insts, location, bundles) = Default::default();
+        let body =
+            BodyReader { reader: self, body, function, current: 0, forward, insts, location, bundles }.read(cursor);
+        self.values.truncate(value_count);
+        self.metadata.truncate(metadata_count);
+        body
+    }
+}
+
+impl<'a> BodyReader<'_, 'a> {
+    fn read(mut self, mut cursor: Cursor<'a>) -> Result<Body> {
+        loop {
+            match cursor.next()? {
+                Entry::Block(inner) => self.inner_block(inner)?,
+                Entry::Record(_) => self.record(&cursor.record, cursor.remaining_bits())?,
+                Entry::End => break,
+            }
+        }
+        let is_whole = self.forward.is_empty() && self.current > 0 && self.current == self.body.layout.len() as u64;
+        if is_whole { Ok(self.body) } else { damaged("a function is incomplete") }
+    }
+
+    fn inner_block(&mut self, inner: RawBlock<'a>) -> Result<()> {
+        let mut cursor = Cursor::new(inner, &self.reader.info);
+        let read: fn(&mut Self, &Record<'_>) -> Result<()> = match inner.id {
+            block::CONSTANTS => return self.reader.index_constants(cursor),
+            block::METADATA => return self.reader.index_metadata(cursor),
+            block::VALUE_NAMES => Self::name,
+            block::ATTACHMENTS => Self::attach,
+            _ => return Ok(()),
+        };
+        while let Some(record) = cursor.next_record()? {
+            read(self, record)?;
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, record: &Record<'_>, remaining_bits: u64) -> Result<()> {
+        match record.code {
+            // A block needs a terminator, which takes at least four bits.
+            DECLARE_BLOCKS if record.get(0) > remaining_bits / 4 || !self.body.layout.is_empty() => {
+                return damaged("a function's count of blocks is wrong");
+            }
+            DECLARE_BLOCKS => (0..record.get(0)).for_each(|_| _ = self.body.add_block("")),
+            LOCATION | SAME_LOCATION => {
+                if record.code == LOCATION {
+                    let node = self.reader.location(record)?;
+                    self.location = self.reader.module.declarations.attachment_list(&[(Symbol::DBG, node)]);
+                }
+                if let Some(&Some(inst)) = self.insts.last() {
+                    self.body[inst].metadata = self.location;
+                }
+            }
+            OPERAND_BUNDLE => self.bundle(record)?,
+            code if IGNORED.contains(&code) => {}
+            _ => {
+                let inst = self.instruction(record)?.map(|instruction| self.define(instruction)).transpose()?;
+                self.insts.push(inst);
+            }
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, mut instruction: Instruction) -> Result<Inst> {
+        let block = self.block(self.current)?;
+        instruction.parent = block;
+        self.current += u64::from(instruction.op.is_terminator());
+        let has_value = instruction.ty != Type::VOID;
+        let inst = match has_value.then(|| self.forward.remove(&self.reader.value_count())).flatten() {
+            Some(inst) if self.body[inst].ty != instruction.ty => return damaged("a value is used with another type"),
+            Some(inst) => {
+                self.body[inst] = instruction;
+                inst
+            }
+            None => self.body.insts.push(instruction),
+        };
+        if has_value {
+            self.reader.values.push(ValueEntry::Ready(inst.into(), 0));
+        }
+        self.body[block].insts.push(inst);
+        Ok(inst)
+    }
+
+    pub(super) fn block(&self, index: u64) -> Result<Block> {
+        lookup(&self.body.layout, index, "block").copied()
+    }
+
+    /// The value with this number, which has type `ty` if it is not defined yet.
+    pub(super) fn value(&mut self, number: u64, ty: Type) -> Result<Value> {
+        if number < self.reader.value_count() {
+            return self.reader.value(number);
+        }
+        let placeholder = || self.body.insts.push(Instruction::new(Op::Freeze, ty, &[]));
+        Ok((*self.forward.entry(number).or_insert_with(placeholder)).into())
+    }
+
+    fn name(&mut self, record: &Record<'_>) -> Result<()> {
+        const VALUE_NAME: u64 = 1;
+        const BLOCK_NAME: u64 = 2;
+        let name = self.body.add_name(&text(record.from(1)));
+        match record.code {
+            VALUE_NAME => match self.reader.value(record.get(0))?.kind() {
+                ValueKind::Inst(inst) => self.body[inst].name = name,
+                ValueKind::Argument(index) => self.body.arguments[index].name = name,
+                ValueKind::Constant(_) => {}
+            },
+            BLOCK_NAME => {
+                let block = self.block(record.get(0))?;
+                self.body[block].name = name;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Pairs of a kind and a node, after an instruction's index unless they are the function's.
+    fn attach(&mut self, record: &Record<'_>) -> Result<()> {
+        let is_of_instruction = record.operands.len() % 2;
+        let attachments = self.reader.attachments(record.from(is_of_instruction))?;
+        let module = &mut self.reader.module.declarations;
+        let list = match is_of_instruction {
+            0 => &mut module.globals[self.function].metadata,
+            _ if let Some(inst) = *lookup(&self.insts, record.get(0), "instruction")? => &mut self.body[inst].metadata,
+            _ => return Ok(()),
+        };
+        let location = module.context.attachment(*list, Symbol::DBG).map(|node| (Symbol::DBG, node));
+        *list = module.context.attachment_list(&[location.as_slice(), &attachments].concat());
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! Metadata, kept as records until something uses it. Of debug information, only what line tables need is read.
+
+use super::stream::{Bits, Cursor, Record};
+use super::{Reader, damaged, lookup};
+use crate::Result;
+use crate::ir::{Attachment, Metadata, MetadataData, Symbol};
+use crate::parse::lexer::to_string;
+use crate::print::quoted;
+
+const VALUE: u64 = 2;
+const NODE: u64 = 3;
+const NAME: u64 = 4;
+const DISTINCT_NODE: u64 = 5;
+const KIND: u64 = 6;
+const LOCATION: u64 = 7;
+const NAMED_NODE: u64 = 10;
+const FILE: u64 = 16;
+const COMPILE_UNIT: u64 = 20;
+const SUBPROGRAM: u64 = 21;
+const LEXICAL_BLOCK: u64 = 22;
+const LEXICAL_BLOCK_FILE: u64 = 23;
+const STRINGS: u64 = 35;
+const GLOBAL_ATTACHMENT: u64 = 36;
+const INDEX_OFFSET: u64 = 38;
+const INDEX: u64 = 39;
+
+pub(super) enum MetadataEntry<'a> {
+    String(&'a [u8]),
+    Unread(Record<'a>),
+    Ready(Metadata),
+}
+
+/// Where a field of a specialized node comes from.
+#[derive(Clone, Copy)]
+enum Field {
+    Number(usize),
+    /// Left out if zero.
+    OptionalNumber(usize),
+    /// The operand is one more than the string's or node's number, or 0 for none.
+    String(usize),
+    Node(usize),
+    RequiredNode(usize),
+    Word(&'static str),
+    /// A function type that says nothing.
+    AnyType,
+}
+
+type Layout = (&'static str, &'static [(&'static str, Field)]);
+
+#[rustfmt::skip]
+fn layout(code: u64, distinct: bool) -> Option<Layout> {
+    use Field::*;
+    Some(match code {
+        LOCATION => ("DILocation", &[
+            ("line", Number(1)), ("column", OptionalNumber(2)), ("scope", RequiredNode(3)), ("inlinedAt", Node(4)),
+        ]),
+        FILE => ("DIFile", &[("filename", String(1)), ("directory", String(2))]),
+        COMPILE_UNIT => ("DICompileUnit", &[
+            ("language", Word("DW_LANG_C99")), ("file", Node(2)), ("producer", String(3)),
+            ("emissionKind", Word("LineTablesOnly")),
+        ]),
+        SUBPROGRAM if distinct => ("DISubprogram", &[
+            ("name", String(2)), ("linkageName", String(3)), ("scope", Node(4)), ("file", Node(4)), ("line", Number(5)),
+            ("type", AnyType), ("scopeLine", Number(7)), ("spFlags", Word("DISPFlagDefinition")), ("unit", Node(12)),
+        ]),
+        LEXICAL_BLOCK => ("DILexicalBlock", &[
+            ("scope", Node(1)), ("file", Node(2)), ("line", Number(3)), ("column", Number(4)),
+        ]),
+        LEXICAL_BLOCK_FILE => ("DILexicalBlockFile", &[
+            ("scope", Node(1)), ("file", Node(2)), ("discriminator", Number(3)),
+        ]),
+        _ => return None,
+    })
+}
+
+/// Nodes that have an identity and no contents yet. A list, not recursion, as chains of nodes are long and cyclic.
+type Pending<'a> = Vec<(Metadata, Record<'a>)>;
+
+impl<'a> Reader<'a> {
+    pub(super) fn index_metadata(&mut self, mut cursor: Cursor<'a>) -> Result<()> {
+        let mut name = Symbol::EMPTY;
+        while let Some(record) = cursor.next_record()? {
+            match record.code {
+                KIND | INDEX_OFFSET | INDEX => {}
+                NAME => name = self.symbol(&record.operands),
+                NAMED_NODE => self.named_metadata.push((name, record.operands.clone())),
+                GLOBAL_ATTACHMENT => _ = self.global_attachments.insert(record.get(0), record.from(1).to_vec()),
+                STRINGS => self.index_strings(record)?,
+                _ => self.metadata.push(MetadataEntry::Unread(record.clone())),
+            }
+        }
+        Ok(())
+    }
+
+    /// The blob holds all the lengths, then all the characters.
+    fn index_strings(&mut self, record: &Record<'a>) -> Result<()> {
+        let malformed = || damaged("the metadata's strings are malformed");
+        let Some((lengths, mut characters)) = record.blob.split_at_checked(record.get(1) as usize) else {
+            return malformed();
+        };
+        let mut lengths = Bits::new(lengths);
+        for _ in 0..record.get(0) {
+            let is_listed = lengths.remaining() > 0;
+            match characters.split_off(..lengths.variable(6) as usize) {
+                Some(string) if is_listed => self.metadata.push(MetadataEntry::String(string)),
+                _ => return malformed(),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_named_metadata(&mut self) -> Result<()> {
+        for (name, numbers) in std::mem::take(&mut self.named_metadata) {
+            let mut nodes = numbers.into_iter().map(|number| self.node(number)).collect::<Result<Vec<_>>>()?;
+            nodes.retain(|&node| self.is_kept_node(node));
+            self.module.declarations.named_metadata.push((name, nodes));
+        }
+        Ok(())
+    }
+
+    fn is_kept_node(&self, node: Metadata) -> bool {
+        let data = self.module.declarations.metadata_data(node);
+        matches!(data, MetadataData::Tuple { .. } | MetadataData::Specialized { .. })
+    }
+
+    /// From pairs of a kind and a node.
+    pub(super) fn attachments(&mut self, pairs: &[u64]) -> Result<Vec<Attachment>> {
+        let mut attachments = Vec::new();
+        for &[kind, number] in pairs.as_chunks().0 {
+            let Some(&kind) = self.metadata_kinds.get(&kind) else { return damaged("a metadata kind is missing") };
+            let node = self.node(number)?;
+            attachments.extend(self.is_kept_node(node).then_some((kind, node)));
+        }
+        Ok(attachments)
+    }
+
+    /// A node, and all that it reaches.
+    pub(super) fn node(&mut self, number: u64) -> Result<Metadata> {
+        let mut pending = Pending::new();
+        let node = self.reference(number, &mut pending)?;
+        self.define_pending(pending).map(|()| node)
+    }
+
+    /// An instruction's location, from its line, column, scope and the place where it was inlined.
+    pub(super) fn location(&mut self, record: &Record<'_>) -> Result<Metadata> {
+        let operands = vec![0, record.get(0), record.get(1), record.get(2).wrapping_sub(1), record.get(3)];
+        let mut pending = Pending::new();
+        let data = self.contents(&Record { code: LOCATION, operands, blob: &[] }, &mut pending)?;
+        self.define_pending(pending).map(|()| self.module.declarations.metadata(data))
+    }
+
+    fn define_pending(&mut self, mut pending: Pending<'a>) -> Result<()> {
+        while let Some((node, record)) = pending.pop() {
+            let data = self.contents(&record, &mut pending)?;
+            self.module.declarations.define_metadata(node, data);
+        }
+        Ok(())
+    }
+
+    fn reference(&mut self, number: u64, pending: &mut Pending<'a>) -> Result<Metadata> {
+        let context = &self.module.declarations;
+        match lookup(&self.metadata, number, "metadata node")? {
+            MetadataEntry::Ready(node) => Ok(*node),
+            MetadataEntry::String(bytes) => {
+                Ok(context.metadata(MetadataData::String(context.symbol(&to_string(bytes)))))
+            }
+            MetadataEntry::Unread(record) if record.code == VALUE => {
+                let constant = self.constant(record.get(1))?;
+                Ok(self.module.declarations.metadata(MetadataData::Constant(constant)))
+            }
+            MetadataEntry::Unread(record) => {
+                let node = context.reserve_metadata();
+                pending.push((node, record.clone()));
+                self.metadata[number as usize] = MetadataEntry::Ready(node);
+                Ok(node)
+            }
+        }
+    }
+
+    fn contents(&mut self, record: &Record<'_>, pending: &mut Pending<'a>) -> Result<MetadataData> {
+        if matches!(record.code, NODE | DISTINCT_NODE) {
+            let operand = |&operand: &u64| match operand {
+                0 => Ok(self.module.declarations.metadata(MetadataData::Null)),
+                _ => self.reference(operand - 1, pending),
+            };
+            let operands = record.operands.iter().map(operand).collect::<Result<_>>()?;
+            return Ok(MetadataData::Tuple { distinct: record.code == DISTINCT_NODE, operands });
+        }
+        let distinct = record.get(0) & 1 != 0;
+        let Some((kind, layout)) = layout(record.code, distinct) else { return Ok(MetadataData::Null) };
+        let mut fields = Vec::new();
+        for &(label, field) in layout {
+            let value = self.field(record, field, pending)?;
+            fields.extend(value.map(|value| (self.module.declarations.symbol(label), value)));
+        }
+        Ok(MetadataData::Specialized { distinct, kind: self.module.declarations.symbol(kind), fields: fields.into() })
+    }
+
+    fn field(&mut self, record: &Record<'_>, field: Field, pending: &mut Pending<'a>) -> Result<Option<Metadata>> {
+        let context = &self.module.declarations;
+        let literal = match field {
+            Field::OptionalNumber(place) | Field::Node(place) if record.get(place) == 0 => return Ok(None),
+            Field::Node(place) => return self.reference(record.get(place) - 1, pending).map(Some),
+            Field::RequiredNode(place) => return self.reference(record.get(place), pending).map(Some),
+            Field::Number(place) | Field::OptionalNumber(place) => record.get(place).to_string(),
+            Field::Word(word) => word.into(),
+            Field::String(place) => match super::optional(&self.metadata, record.get(place), "metadata string")? {
+                Some(MetadataEntry::String(bytes)) => quoted(&to_string(bytes)),
+                _ => quoted(""),
+            },
+            Field::AnyType => {
+                let (kind, types) = (context.symbol("DISubroutineType"), context.symbol("types"));
+                let fields = [(types, Metadata::EMPTY_TUPLE)].into();
+                return Ok(Some(context.metadata(MetadataData::Specialized { distinct: false, kind, fields })));
+            }
+        };
+        Ok(Some(context.metadata(MetadataData::Literal(context.symbol(&literal)))))
+    }
+}

@@ -30,12 +30,16 @@ pub fn is_callee_saved(unit: u32) -> bool {
     }
 }
 
+/// The registers through which the function reaches its stack, should it have one.
+pub fn stack_registers(function: &Function) -> &'static [Reg] {
+    let has_pointers = function.kernel.is_none() || function.frame.uses_stack_pointer();
+    if has_pointers { &[SCRATCH_RESOURCE, STACK_POINTER, FRAME_POINTER] } else { &[SCRATCH_RESOURCE] }
+}
+
 pub fn reserved_sgprs(function: &Function) -> Vec<u32> {
-    let mut reserved = vec![SCRATCH_RESOURCE];
-    if function.kernel.is_none() || function.frame.uses_stack_pointer() {
-        reserved.extend([RETURN_ADDRESS, STACK_POINTER, FRAME_POINTER]);
-    }
-    reserved.into_iter().flat_map(Reg::units).collect()
+    let stack = stack_registers(function);
+    let return_address = stack.contains(&STACK_POINTER).then_some(RETURN_ADDRESS);
+    stack.iter().copied().chain(return_address).flat_map(Reg::units).collect()
 }
 
 /// Where the function's frame starts; a kernel's is at zero.

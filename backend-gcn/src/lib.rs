@@ -2,9 +2,11 @@
 
 mod abi;
 mod allocate;
+mod assemble;
 mod build;
 mod clean;
 mod constants;
+mod disassemble;
 mod emit;
 mod finish;
 mod mir;
@@ -22,6 +24,8 @@ use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::Target;
 use wavesmith_midend::{Hooks, LoweredModule};
 
+pub use assemble::{assemble, parse_instructions};
+pub use disassemble::disassemble;
 pub use target::{apply_features, check_triple, lowering_target, target_of_module};
 
 use emit::{Compiled, Listing, Unit};
@@ -81,8 +85,8 @@ pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
         .into_par_iter()
         .enumerate()
         .map_init(PassContext::default, |context, (number, (id, body))| {
-            let runner = Runner { program: &program, id, hooks: &options.hooks };
-            compile_function(&runner, &lowered, std::mem::take(body), number, options, context)
+            let runner = Runner { program: &program, id, number, hooks: &options.hooks };
+            compile_function(&runner, &lowered, std::mem::take(body), options, context)
         })
         .collect();
     let compiled: Vec<Compiled> = compiled.into_iter().collect::<Result<_>>()?;
@@ -100,7 +104,6 @@ fn compile_function(
     runner: &Runner,
     lowered_module: &LoweredModule,
     mut body: Body,
-    number: usize,
     options: &Options,
     context: &mut PassContext,
 ) -> Result<Compiled> {
@@ -125,14 +128,14 @@ fn compile_function(
     let start = runner.start();
     let code = runner.guarded(EMISSION, || {
         let code = Listing::of(&function).and_then(|listing| match options.file_type {
-            FileType::Assembly => listing.print(module, number),
-            _ => listing.encode(),
+            FileType::Assembly => listing.print(module),
+            _ => listing.encode(module),
         });
         code.map_err(|error| runner.report(EMISSION, error))
     })?;
     runner.announce(EMISSION, start, &String::new);
     let usage = resources::Usage::of(&function);
-    (function.blocks, function.registers) = Default::default();
+    (function.blocks, function.registers, function.assemblies) = Default::default();
     let name_of = |name| Some(body.name(name).to_owned()).filter(|name| !name.is_empty());
     let argument_names = body.arguments.iter().map(|argument| name_of(argument.name)).collect();
     Ok(Compiled { id, function, usage, code, arguments: lowered.kernel_arguments, argument_names })

@@ -8,7 +8,7 @@ use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_midend::{Hooks, LoweredFunction, PassEvent};
 
 use crate::allocate::{self, Window};
-use crate::finish::{branches, frame, hazards, lower, shrink, waits};
+use crate::finish::{branches, frame, hazards, inline_assembly, lower, shrink, waits};
 use crate::mir::Function;
 use crate::program::Program;
 use crate::verify::{Stage, verify};
@@ -24,6 +24,8 @@ pub struct PassContext {
 pub enum PassError {
     /// The function needs more than the processor has.
     Limit(String),
+    /// A fault at one place in the input.
+    Input(Diagnostic),
     Internal(String),
 }
 
@@ -57,6 +59,11 @@ const PASSES: &[Pass] = &[
     required("allocate-sgprs", Run::Fallible(allocate::allocate_scalars), Stage::ScalarsAllocated),
     required("allocate-vgprs", Run::Fallible(allocate::allocate_vectors), Stage::Allocated),
     required("prologepilog", Run::Fallible(|function, _| frame::insert_prologue(function)), Stage::Allocated),
+    required(
+        "inline-assembly",
+        Run::Fallible(|function, _| inline_assembly::assemble_statements(function)),
+        Stage::Allocated,
+    ),
     required("lower-pseudos", Run::Infallible(lower::lower_pseudos), Stage::Allocated),
     required("si-shrink-instructions", Run::Infallible(shrink::shrink), Stage::Final),
     required("tidy-branches", Run::Infallible(branches::tidy_branches), Stage::Final),
@@ -73,6 +80,8 @@ pub fn pass_names() -> impl Iterator<Item = &'static str> {
 pub struct Runner<'a> {
     pub program: &'a Program<'a>,
     pub id: GlobalId,
+    /// Among the module's functions.
+    pub number: usize,
     pub hooks: &'a Hooks<'a>,
 }
 
@@ -87,6 +96,7 @@ impl Runner<'_> {
         context.verify = self.hooks.verify;
         let start = self.start();
         let mut function = self.guarded(SELECTION, || select::select(self.program, self.id, body, lowered))?;
+        function.number = self.number;
         self.finish(SELECTION, start, &function, Stage::Virtual)?;
         let through = |last| pass_names().position(|name| name == last);
         let count = options.stop_after.and_then(through).unwrap_or(PASSES.len());
@@ -138,6 +148,7 @@ impl Runner<'_> {
         let module = self.program.module;
         let name = module.name(self.id);
         let message = match error {
+            PassError::Input(fault) => return fault,
             PassError::Limit(cause) => format!("cannot compile '{name}': {cause}"),
             PassError::Internal(cause) => format!(
                 "internal error in pass '{pass}' on '{name}': {cause}\n\

@@ -36,14 +36,16 @@ impl Usage {
             stack_bytes: function.frame.size,
             ..Usage::default()
         };
-        for reg in function.insts().flat_map(|inst| inst.def_registers().chain(inst.use_registers())) {
+        let mut count = |reg: Reg, _| {
             let end = u32::from(reg.register().number()) + u32::from(reg.dwords);
             match reg.bank {
                 Bank::Vector => usage.vgprs = usage.vgprs.max(end),
                 Bank::Scalar if reg.register().is_sgpr() => usage.sgprs = usage.sgprs.max(end),
                 Bank::Scalar => usage.uses_vcc |= reg.overlaps(Reg::vcc(2)),
             }
-        }
+        };
+        let inner = function.assemblies.values().flat_map(|statement| &statement.insts);
+        function.insts().chain(inner).for_each(|inst| function.visit_registers(inst, &mut count));
         if let Some(inputs) = &function.kernel {
             usage.sgprs = usage.sgprs.max(inputs.wave_offset.first + u32::from(usage.uses_scratch));
             usage.vgprs = usage.vgprs.max(inputs.work_item_ids);

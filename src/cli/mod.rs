@@ -3,6 +3,7 @@
 //! Results go to standard output and messages to standard error. The exit code is 0 on success, 1 for bad input or a
 //! failed check, and 2 for bad usage.
 
+mod asm;
 mod compile;
 mod io;
 mod llc;
@@ -32,6 +33,10 @@ enum Command {
     Compile(compile::Options),
     /// Generate code as LLVM's llc does, with its flags
     Llc(llc::Options),
+    /// Assemble text to a code object
+    Asm(asm::AssembleOptions),
+    /// Print the instructions of a code object
+    Disasm(asm::DisassembleOptions),
     /// Run a kernel on the emulator
     Run(run::Options),
 }
@@ -77,6 +82,8 @@ pub fn main() -> ExitCode {
     let result = match CommandLine::parse_from(arguments()).command {
         Command::Compile(options) => compile::run(&options),
         Command::Llc(options) => llc::run(&options),
+        Command::Asm(options) => asm::assemble(&options),
+        Command::Disasm(options) => asm::disassemble(&options),
         Command::Run(options) => run::run(&options),
     };
     let (code, message) = match result {

@@ -1,6 +1,7 @@
 //! The kernel descriptor: the 64 bytes from which the hardware sets up a wave, and their `.amdhsa_*` directives.
 
 use crate::elf::CodeObjectVersion;
+use crate::operand::Register;
 use crate::processor::{Generation, Target};
 use std::fmt;
 
@@ -185,6 +186,56 @@ impl KernelDescriptor {
             reserve_flat_scratch: false,
             float_mode: FloatMode::from_register(mode),
         })
+    }
+
+    /// What the directives mean where none is given.
+    pub fn before_directives() -> Self {
+        let float_mode = FloatMode { denormal_32: 0, ..FloatMode::default() };
+        Self {
+            workgroup_id: [true, false, false],
+            reserve_vcc: true,
+            reserve_flat_scratch: true,
+            float_mode,
+            ..Self::default()
+        }
+    }
+
+    /// Applies the directive `.amdhsa_NAME value`.
+    pub fn apply_directive(&mut self, name: &str, value: i64) -> Result<(), &'static str> {
+        let number =
+            |greatest: u32| u32::try_from(value).ok().filter(|&n| n <= greatest).ok_or("its value is out of range");
+        let (flag, mode) = (number(1).map(|bit| bit == 1), number(3).map(|bits| bits as u8));
+        if let Some(row) = USER_SGPRS.iter().find(|row| name.strip_prefix("user_sgpr_") == Some(row.1)) {
+            self.user_sgprs.set(row.0, flag?);
+            return Ok(());
+        }
+        match name {
+            "group_segment_fixed_size" => self.group_segment_fixed_size = number(u32::MAX)?,
+            "private_segment_fixed_size" => self.private_segment_fixed_size = number(u32::MAX)?,
+            "kernarg_size" => self.kernarg_size = number(u32::MAX)?,
+            "uses_dynamic_stack" => self.uses_dynamic_stack = flag?,
+            "system_sgpr_private_segment_wavefront_offset" => self.private_segment_wavefront_offset = flag?,
+            "system_sgpr_workgroup_id_x" => self.workgroup_id[0] = flag?,
+            "system_sgpr_workgroup_id_y" => self.workgroup_id[1] = flag?,
+            "system_sgpr_workgroup_id_z" => self.workgroup_id[2] = flag?,
+            "system_sgpr_workgroup_info" => self.workgroup_info = flag?,
+            "system_vgpr_workitem_id" => self.workitem_id = number(2)? as u8,
+            "next_free_vgpr" => self.next_free_vgpr = number((Register::END - Register::FIRST_VGPR).into())?,
+            "next_free_sgpr" => self.next_free_sgpr = number(Register::SGPR_END.into())?,
+            "reserve_vcc" => self.reserve_vcc = flag?,
+            "reserve_flat_scratch" => self.reserve_flat_scratch = flag?,
+            "float_round_mode_32" => self.float_mode.round_32 = mode?,
+            "float_round_mode_16_64" => self.float_mode.round_16_64 = mode?,
+            "float_denorm_mode_32" => self.float_mode.denormal_32 = mode?,
+            "float_denorm_mode_16_64" => self.float_mode.denormal_16_64 = mode?,
+            "dx10_clamp" => self.float_mode.dx10_clamp = flag?,
+            "ieee_mode" => self.float_mode.ieee = flag?,
+            // The target id decides this.
+            "reserve_xnack_mask" => drop(flag?),
+            _ if value == 0 && (name == "fp16_overflow" || name.starts_with("exception_")) => {}
+            _ => return Err("this directive, or this value of it, is not supported"),
+        }
+        Ok(())
     }
 
     /// Writes the lines that stand between `.amdhsa_kernel` and `.end_amdhsa_kernel`.

@@ -1,4 +1,4 @@
-//! Facts about AMD GPUs: processors, the instruction table with its encoder, decoder and printer, the kernel
+//! Facts about AMD GPUs: processors, the instruction table with its encoder, decoder, parser and printer, the kernel
 //! descriptor and the code object's metadata. Knows nothing of IR.
 
 mod descriptor;
@@ -8,6 +8,7 @@ mod instruction;
 pub mod metadata;
 mod opcode;
 mod operand;
+pub mod parse;
 mod print;
 mod processor;
 mod table;

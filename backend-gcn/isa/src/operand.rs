@@ -11,6 +11,23 @@ pub struct Register {
     pub dwords: u8,
 }
 
+pub(crate) const READ_ONLY_NAMES: [(Register, &str); 7] = [
+    (Register::SHARED_BASE, "src_shared_base"),
+    (Register::SHARED_LIMIT, "src_shared_limit"),
+    (Register::PRIVATE_BASE, "src_private_base"),
+    (Register::PRIVATE_LIMIT, "src_private_limit"),
+    (Register::VCCZ, "src_vccz"),
+    (Register::EXECZ, "src_execz"),
+    (Register::SCC, "src_scc"),
+];
+
+pub(crate) const PAIR_NAMES: [(Register, &str); 4] = [
+    (Register::VCC, "vcc"),
+    (Register::EXEC, "exec"),
+    (Register::FLAT_SCRATCH, "flat_scratch"),
+    (Register::XNACK_MASK, "xnack_mask"),
+];
+
 impl Register {
     /// Numbered SGPRs have the indices below this.
     pub const SGPR_END: u16 = 102;
@@ -89,28 +106,12 @@ impl Register {
 
     /// The name of a register that is read as a whole, whatever the operand's width.
     pub(crate) fn read_only_name(self) -> Option<&'static str> {
-        const NAMES: [(Register, &str); 7] = [
-            (Register::SHARED_BASE, "src_shared_base"),
-            (Register::SHARED_LIMIT, "src_shared_limit"),
-            (Register::PRIVATE_BASE, "src_private_base"),
-            (Register::PRIVATE_LIMIT, "src_private_limit"),
-            (Register::VCCZ, "src_vccz"),
-            (Register::EXECZ, "src_execz"),
-            (Register::SCC, "src_scc"),
-        ];
-        NAMES.iter().find(|(register, _)| register.index == self.index).map(|&(_, name)| name)
+        READ_ONLY_NAMES.iter().find(|(register, _)| register.index == self.index).map(|&(_, name)| name)
     }
 
     /// The named pair that this is, or is half of.
     pub(crate) fn named_pair(self) -> Option<(Register, &'static str)> {
-        [
-            (Self::VCC, "vcc"),
-            (Self::EXEC, "exec"),
-            (Self::FLAT_SCRATCH, "flat_scratch"),
-            (Self::XNACK_MASK, "xnack_mask"),
-        ]
-        .into_iter()
-        .find(|(pair, _)| pair.contains(self))
+        PAIR_NAMES.into_iter().find(|(pair, _)| pair.contains(self))
     }
 }
 

@@ -170,7 +170,10 @@ impl Instruction {
                     "cannot be a literal",
                 )?;
                 let is_16_bit = matches!(operand.value_type, ValueType::B16 | ValueType::F16);
-                require(!is_16_bit || bits <= 0xffff, "is a literal of more than 16 bits")
+                require(
+                    !is_16_bit || bits <= 0xffff || i16::try_from(bits as i32).is_ok(),
+                    "is a literal of more than 16 bits",
+                )
             }
             Operand::Register(register) => {
                 let dwords = if self.is_image_address(position) { register.dwords.max(dwords) } else { dwords };

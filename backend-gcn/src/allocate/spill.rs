@@ -166,7 +166,7 @@ impl<'a> Spiller<'a> {
             return reg;
         }
         let loaded = stand_ins.iter().find(|(other, _, _)| other.first == reg.first && other.dwords >= reg.dwords);
-        let stand_in = match loaded.filter(|_| access.reads()) {
+        let stand_in = match loaded.filter(|(other, ..)| access.reads() || *other == reg) {
             Some(&(_, stand_in, _)) => stand_in.part(0, reg.dwords),
             None => {
                 let stand_in = self.temporary(reg.dwords);

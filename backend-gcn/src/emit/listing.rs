@@ -3,13 +3,14 @@
 use std::fmt::{self, Write};
 
 use cranelift_entity::EntityRef;
+use wavesmith_frontend::Diagnostic;
 use wavesmith_frontend::ir::{Declarations, GlobalId};
 use wavesmith_isa::elf::*;
 use wavesmith_isa::{Instruction, Opcode, Operand, Register, Target};
 
 use super::globals::{quoted, symbol_name};
 use super::reach;
-use crate::mir::{self, Function, Op, Purpose};
+use crate::mir::{self, AssemblyId, Function, Op, Purpose};
 use crate::pipeline::PassError;
 
 /// The column at which llc starts a comment.
@@ -21,6 +22,8 @@ pub enum Line {
     Label(u32),
     Instruction(Instruction, Purpose),
     Branch(Opcode, u32),
+    /// A statement of inline assembly, and its size.
+    Assembly(AssemblyId, u32),
     /// `s_getpc_b64` and the two additions that must follow it at once.
     Address {
         result: Register,
@@ -65,6 +68,7 @@ impl Line {
             Line::Label(_) => 0,
             Line::Instruction(instruction, _) => instruction.size(target),
             Line::Branch(..) => 4,
+            Line::Assembly(_, size) => *size,
             Line::Address { result, .. } => address_instructions(*result).iter().map(|each| each.size(target)).sum(),
         }
     }
@@ -101,6 +105,9 @@ impl<'a> Listing<'a> {
             lines.push(Line::Label(id.as_u32()));
             for inst in &block.insts {
                 lines.push(match (inst.op, inst.defs[0], inst.uses[0]) {
+                    _ if let Some(id) = inst.assembly() => {
+                        Line::Assembly(id, function.assemblies[id].bytes.len() as u32)
+                    }
                     (Op::Real(opcode), _, mir::Operand::Block(target)) => Line::Branch(opcode, target.as_u32()),
                     (Op::Real(opcode), ..) => Line::Instruction(inst.physical(opcode), inst.purpose),
                     (op, mir::Operand::Reg(result), mir::Operand::Symbol(symbol)) => {
@@ -118,7 +125,7 @@ impl<'a> Listing<'a> {
         self.offsets[self.offsets.len() - 1]
     }
 
-    pub fn encode(&self) -> Result<Code, PassError> {
+    pub fn encode(&self, module: &Declarations) -> Result<Code, PassError> {
         let mut code = Code { size: self.size(), bytes: Vec::with_capacity(self.size() as usize), ..Code::default() };
         for line in &self.lines {
             let start = code.bytes.len() as u32;
@@ -129,6 +136,16 @@ impl<'a> Listing<'a> {
             };
             match *line {
                 Line::Label(_) => {}
+                Line::Assembly(id, _) => {
+                    let statement = &self.function.assemblies[id];
+                    code.bytes.extend_from_slice(&statement.bytes);
+                    for mir::NamedReference { offset, kind, name, addend } in statement.references.iter().cloned() {
+                        let undeclared =
+                            || Diagnostic::new(statement.position, format!("'{name}' is not declared in the module"));
+                        let symbol = module.find_global(&name).ok_or_else(|| PassError::Input(undeclared()))?;
+                        code.references.push(Reference { offset: u64::from(start) + offset, kind, symbol, addend });
+                    }
+                }
                 Line::Instruction(ref instruction, _) => append(instruction)?,
                 Line::Branch(opcode, label) => {
                     let distance = reach::distance(start, self.offsets[label as usize]);
@@ -148,8 +165,7 @@ impl<'a> Listing<'a> {
         Ok(code)
     }
 
-    /// `number` tells this function's labels from the others'.
-    pub fn print(&self, module: &Declarations, number: usize) -> Result<Code, PassError> {
+    pub fn print(&self, module: &Declarations) -> Result<Code, PassError> {
         for line in &self.lines {
             if let Line::Instruction(instruction, _) = line {
                 instruction.validate(&self.function.target).map_err(|fault| PassError::Internal(fault.to_string()))?;
@@ -157,7 +173,7 @@ impl<'a> Listing<'a> {
         }
         Ok(Code {
             size: self.size(),
-            text: fmt::from_fn(|out| self.write(out, module, number)).to_string(),
+            text: fmt::from_fn(|out| self.write(out, module, self.function.number)).to_string(),
             ..Code::default()
         })
     }
@@ -181,6 +197,9 @@ impl<'a> Listing<'a> {
                         _ => "",
                     };
                     writeln!(out, "\t{}{comment}", instruction.display(target))?;
+                }
+                Line::Assembly(id, _) => {
+                    writeln!(out, "\t;;#ASMSTART\n\t{}\n\t;;#ASMEND", self.function.assemblies[id].text)?
                 }
                 Line::Branch(opcode, label) => writeln!(out, "\t{} .LBB{number}_{label}", opcode.info().mnemonic)?,
                 Line::Address { result, symbol, through_table } => {

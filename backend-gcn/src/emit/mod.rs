@@ -11,6 +11,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::metadata::Metadata;
 
+pub use globals::{quoted, symbol_name};
 pub use listing::{Code, Listing};
 
 use crate::mir::Function;

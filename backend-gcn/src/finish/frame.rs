@@ -90,7 +90,7 @@ impl Saves {
             function.visit_writes(inst, |reg, _| reg.units().for_each(|unit| written[unit as usize] = true));
         }
         let whole_wave = function.frame.whole_wave_vgprs.clone();
-        let vgprs = (0..function.budget.vgprs).map(|number| Reg::physical(Bank::Vector, number, 1));
+        let vgprs = (0..function.target.processor.vgprs).map(|number| Reg::physical(Bank::Vector, number, 1));
         let changed = vgprs.filter(|reg| written[reg.first as usize] && abi::is_callee_saved(reg.first));
         let mut with_slot = |reg| (reg, function.frame.allocate(4, 4));
         Saves {

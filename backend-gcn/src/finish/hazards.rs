@@ -94,7 +94,10 @@ pub fn insert_nops(function: &mut Function) {
     let target = function.target;
     let mut rules: Vec<_> = RULES.into_iter().filter(|rule| rule.3 <= target.generation()).collect();
     // A function's DPP instructions read only what it has computed itself, and most functions have none.
-    let has_dpp = function.insts().any(|inst| inst.form == Form::Dpp);
+    let has_dpp = function
+        .insts()
+        .chain(function.assemblies.values().flat_map(|each| &each.insts))
+        .any(|inst| inst.form == Form::Dpp);
     rules.retain(|rule| has_dpp || !matches!(rule.1, Effect::DppReads | Effect::DppReadsExec));
     insert_by_dataflow(function, Hazards { target, rules }, Recent::default());
 }
@@ -171,6 +174,17 @@ impl Hazards {
         needed.max(run.is_some_and(|run| !run.can_replay_with(Run::of(inst), stores)).into())
     }
 
+    /// What must come before instructions that nothing may be put between.
+    fn wait_states_before(&self, insts: &[Inst], recent: &Recent) -> u8 {
+        let needed = (0..=u8::MAX)
+            .zip(insts)
+            .filter_map(|(earlier, inst)| Some(self.wait_states(inst, inst.opcode()?, recent).saturating_sub(earlier)));
+        let is_memory = |inst: &Inst| {
+            inst.opcode().and_then(|opcode| self.run_kind(opcode)).is_some_and(|kind| recent.runs[kind].is_some())
+        };
+        needed.max().unwrap_or(0).max((insts.len() > 1 && is_memory(&insts[0])).into())
+    }
+
     fn issue(&self, inst: &Inst, recent: &mut Recent) {
         let elapsed = if inst.is(Opcode::SNop) { (inst.modifiers.immediate & 7) as u8 + 1 } else { 1 };
         recent.barred.retain(|barred| {
@@ -190,16 +204,17 @@ impl Hazards {
 impl Insertion for Hazards {
     type State = Recent;
 
-    fn run(&mut self, insts: &[Inst], entry: &Recent, output: &mut Vec<Inst>) -> Recent {
+    fn run(&mut self, function: &Function, insts: &[Inst], entry: &Recent, output: &mut Vec<Inst>) -> Recent {
         let mut recent = entry.clone();
         for inst in insts {
-            let needed = inst.opcode().map_or(0, |opcode| self.wait_states(inst, opcode, &recent));
+            let issued = inst.assembly().map_or(std::slice::from_ref(inst), |id| &function.assemblies[id].insts);
+            let needed = self.wait_states_before(issued, &recent);
             if needed > 0 {
                 let nop = Inst::immediate(Opcode::SNop, u16::from(needed) - 1);
                 self.issue(&nop, &mut recent);
                 output.push(nop);
             }
-            self.issue(inst, &mut recent);
+            issued.iter().for_each(|each| self.issue(each, &mut recent));
             output.push(*inst);
         }
         recent

@@ -3,6 +3,7 @@
 pub mod branches;
 pub mod frame;
 pub mod hazards;
+pub mod inline_assembly;
 pub mod lower;
 pub mod shrink;
 pub mod waits;
@@ -28,7 +29,7 @@ trait Insertion {
     type State: Clone + Default;
 
     /// Appends the block's instructions, and those that it needs, to `output`.
-    fn run(&mut self, insts: &[Inst], entry: &Self::State, output: &mut Vec<Inst>) -> Self::State;
+    fn run(&mut self, function: &Function, insts: &[Inst], entry: &Self::State, output: &mut Vec<Inst>) -> Self::State;
 
     /// Makes `known` cover `other` too; says whether that changed it.
     fn merge(known: &mut Self::State, other: &Self::State) -> bool;
@@ -43,7 +44,7 @@ fn insert_by_dataflow<Problem: Insertion>(function: &mut Function, mut problem: 
         let insts = &function.blocks[id].insts;
         results[id].clear();
         results[id].reserve(insts.len() + insts.len() / 8);
-        let exit = problem.run(insts, &on_entry[id], &mut results[id]);
+        let exit = problem.run(function, insts, &on_entry[id], &mut results[id]);
         stale.extend(successors(function, id).filter(|&next| Problem::merge(&mut on_entry[next], &exit)));
     }
     for (id, block) in function.blocks.iter_mut() {

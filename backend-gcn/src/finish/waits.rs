@@ -140,6 +140,13 @@ impl Scoreboard {
         })
     }
 
+    /// Inline assembly waits for its own loads; every register that it touches is ready before it starts.
+    fn needed_by_assembly(&self, function: &Function, statement: &Inst, inner: &[Inst]) -> [Option<u32>; COUNTERS] {
+        let mut touched = Vec::new();
+        inner.iter().chain([statement]).for_each(|inst| function.visit_registers(inst, |reg, _| touched.push(reg)));
+        self.counters.each_ref().map(|counter| touched.iter().filter_map(|&reg| counter.count_for(reg)).min())
+    }
+
     fn counts(&self, wait: &Inst) -> [u32; COUNTERS] {
         let counts = WaitCounts::unpack(wait.modifiers.immediate, self.generation);
         let counts = [counts.vector_memory, counts.lgkm].map(u32::from);
@@ -187,14 +194,19 @@ impl Scoreboard {
 impl Insertion for Scoreboard {
     type State = [Outstanding; COUNTERS];
 
-    fn run(&mut self, insts: &[Inst], entry: &Self::State, output: &mut Vec<Inst>) -> Self::State {
+    fn run(&mut self, function: &Function, insts: &[Inst], entry: &Self::State, output: &mut Vec<Inst>) -> Self::State {
         self.counters.iter_mut().zip(entry).for_each(|(counter, state)| counter.enter(state));
         for inst in insts {
-            let needed = self.needed(inst);
+            let inner = inst.assembly().map_or(&[][..], |id| &function.assemblies[id].insts);
+            let needed = if inst.assembly().is_some() {
+                self.needed_by_assembly(function, inst, inner)
+            } else {
+                self.needed(inst)
+            };
             if needed.iter().any(Option::is_some) {
                 self.emit_wait(needed, output);
             }
-            if let Some(opcode) = inst.opcode() {
+            for (inst, opcode) in inner.iter().chain([inst]).filter_map(|inst| Some((inst, inst.opcode()?))) {
                 self.issue(inst, opcode);
             }
             if inst.op != Op::OrderingWait {

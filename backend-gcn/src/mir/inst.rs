@@ -3,7 +3,7 @@
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::{self as isa, Flags, Form, Format, InlineConstant, Modifiers, Opcode};
 
-use super::{BlockId, ListId, Reg};
+use super::{AssemblyId, BlockId, ListId, Reg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -24,6 +24,8 @@ pub enum Op {
     TableAddress,
     /// An `s_waitcnt` that memory order asks for, which goes if nothing is outstanding.
     OrderingWait,
+    /// Defines a list of outputs and a list of what it writes early; uses a list of inputs, and its statement.
+    InlineAssembly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
@@ -36,6 +38,7 @@ pub enum Operand {
     Block(BlockId),
     List(ListId),
     Symbol(GlobalId),
+    Assembly(AssemblyId),
 }
 
 impl Operand {
@@ -55,7 +58,9 @@ impl Operand {
             Operand::Reg(reg) => isa::Operand::Register(reg.register()),
             Operand::Inline(constant) => isa::Operand::Inline(constant),
             Operand::Literal(bits) => isa::Operand::Literal(bits),
-            Operand::Off | Operand::Block(_) | Operand::List(_) | Operand::Symbol(_) => isa::Operand::Off,
+            Operand::Off | Operand::Block(_) | Operand::List(_) | Operand::Symbol(_) | Operand::Assembly(_) => {
+                isa::Operand::Off
+            }
         }
     }
 }
@@ -118,6 +123,19 @@ pub struct Inst {
     pub defs: [Operand; 2],
     pub uses: [Operand; 4],
     pub modifiers: Modifiers,
+}
+
+impl From<isa::Instruction> for Inst {
+    fn from(isa::Instruction { opcode, form, defs, uses, modifiers }: isa::Instruction) -> Inst {
+        Inst {
+            op: Op::Real(opcode),
+            form,
+            purpose: Purpose::Plain,
+            defs: defs.map(Into::into),
+            uses: uses.map(Into::into),
+            modifiers,
+        }
+    }
 }
 
 impl Inst {
@@ -188,7 +206,7 @@ impl Inst {
         match self.op {
             Op::Real(opcode) => opcode.info().flags,
             Op::Copy | Op::Undefine => Flags::empty(),
-            Op::Address | Op::TableAddress => Flags::WRITES_SCC,
+            Op::Address | Op::TableAddress | Op::InlineAssembly => Flags::WRITES_SCC,
             Op::Entry | Op::OrderingWait => Flags::SIDE_EFFECTS,
             Op::Call => Flags::SIDE_EFFECTS | Flags::WRITES_SCC,
             Op::Return => Flags::SIDE_EFFECTS | Flags::BRANCH,
@@ -199,6 +217,13 @@ impl Inst {
     pub fn as_copy(&self) -> Option<(Reg, Reg)> {
         match (self.op, self.defs[0], self.uses[0]) {
             (Op::Copy, Operand::Reg(to), Operand::Reg(from)) => Some((to, from)),
+            _ => None,
+        }
+    }
+
+    pub fn assembly(&self) -> Option<AssemblyId> {
+        match self.uses[1] {
+            Operand::Assembly(id) => Some(id),
             _ => None,
         }
     }

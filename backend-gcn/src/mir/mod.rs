@@ -4,6 +4,7 @@
 //! a phi is a register that each predecessor writes. Most other registers are written once.
 //! SCC lives only within a block, and nothing that allocation inserts touches it.
 
+mod assembly;
 mod inst;
 mod mask;
 mod print;
@@ -13,6 +14,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use wavesmith_isa::{Flags, Target};
 
+pub use assembly::{AssemblyId, AssemblyOperand, InlineAssembly, NamedReference};
 pub use inst::{Access, Inst, Op, Operand, Purpose};
 pub use mask::MaskOps;
 pub use registers::{Bank, FIRST_VIRTUAL, Reg, Registers, Tuple};
@@ -88,12 +90,15 @@ impl Frame {
 #[derive(Clone)]
 pub struct Function {
     pub target: Target,
+    /// Tells its labels from those of the module's other functions.
+    pub number: usize,
     /// What the hardware sets up for a kernel; `None` for a callable function.
     pub kernel: Option<KernelInputs>,
     pub budget: Budget,
     pub blocks: PrimaryMap<BlockId, Block>,
     pub registers: Registers,
     pub lists: PrimaryMap<ListId, Vec<Reg>>,
+    pub assemblies: PrimaryMap<AssemblyId, InlineAssembly>,
     pub frame: Frame,
 }
 
@@ -118,7 +123,9 @@ impl Function {
 
     pub fn visit_writes(&self, inst: &Inst, mut visit: impl FnMut(Reg, Access)) {
         let access = inst.write_access();
-        self.visit_operands(&inst.defs, |reg| visit(reg, access));
+        let second = if inst.op == Op::InlineAssembly { Access::WriteEarly } else { access };
+        self.visit_operands(&inst.defs[..1], |reg| visit(reg, access));
+        self.visit_operands(&inst.defs[1..], |reg| visit(reg, second));
     }
 
     /// Visits the uses, and the defs that are read as well.

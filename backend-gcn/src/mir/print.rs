@@ -36,6 +36,7 @@ impl Function {
                 Operand::Literal(bits) => write!(out, "{bits:#x}"),
                 Operand::Block(block) => block.fmt(out),
                 Operand::Symbol(global) => write!(out, "@{global}"),
+                Operand::Assembly(id) => write!(out, "{:?}", self.assemblies[id].text),
                 Operand::List(list) => {
                     let names: Vec<String> = self.lists[list].iter().map(ToString::to_string).collect();
                     write!(out, "({})", names.join(" "))

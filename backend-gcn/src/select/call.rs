@@ -183,8 +183,8 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, instruction: &Instruction, site: CallSite) -> Result<Parts> {
         let (info, arguments) = (self.module.call_info(site), instruction.arguments(self.module));
         let target = instruction.operands[instruction.operands.len() - 1];
-        if program::is_inline_assembly(self.module, instruction) {
-            return self.unsupported("inline assembly");
+        if let Some(wavesmith_frontend::ir::ConstantKind::InlineAsm(assembly)) = self.module.constant_kind(target) {
+            return self.inline_assembly(instruction, assembly);
         }
         let callee = program::callee(self.module, instruction);
         let declared = callee.map(|callee| self.module.function(callee));

@@ -46,11 +46,13 @@ pub fn empty_function(program: &Program, id: GlobalId, survey: &Survey) -> Resul
     };
     Ok(Function {
         target: program.target,
+        number: 0,
         kernel,
         budget: program.budget(id)?,
         blocks: Default::default(),
         registers: Default::default(),
         lists: Default::default(),
+        assemblies: Default::default(),
         frame,
     })
 }

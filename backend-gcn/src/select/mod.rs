@@ -11,6 +11,7 @@ mod cast;
 mod compare;
 mod control;
 mod float;
+mod inline_assembly;
 mod inputs;
 mod integer;
 mod intrinsic;

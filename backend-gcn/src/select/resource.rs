@@ -5,7 +5,7 @@
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{
-    BufferIntrinsic, ImageDimension, ImageIntrinsic, ResourceAtomic, ResourceOperation,
+    BufferIntrinsic, ImageDimension, ImageIntrinsic, ImageLevel, ResourceAtomic, ResourceOperation,
 };
 use wavesmith_frontend::ir::{self, Instruction, Type, Value};
 use wavesmith_isa::{Flags, Opcode};
@@ -34,8 +34,8 @@ struct Request {
 
 impl Selector<'_> {
     fn opcode_named(&self, mnemonic: &str) -> Result<Opcode> {
-        match Opcode::ALL.iter().find(|opcode| opcode.info().mnemonic == mnemonic) {
-            Some(&opcode) => Ok(opcode),
+        match Opcode::named(mnemonic, self.build.target.generation()) {
+            Some(opcode) => Ok(opcode),
             None => self.unsupported(format!("{mnemonic} on {}", self.build.target.processor.name)),
         }
     }
@@ -204,6 +204,29 @@ impl Selector<'_> {
         Ok(smallvec![low, self.build.join(high, stride, 16), self.dword(operands[2], 0)?, self.dword(operands[3], 0)?])
     }
 
+    /// Sixteen-bit values lie two to a dword, within each of: the horizontal gradients, the vertical, and the rest.
+    fn image_address(&mut self, image: ImageIntrinsic, operands: &[Value], machine: &mut Inst) -> Result<Parts> {
+        let has = |levels: &[ImageLevel]| image.level.is_some_and(|level| levels.contains(&level));
+        let (leading, rest) = operands
+            .split_at([image.offset, has(&[ImageLevel::Bias]), image.compare].into_iter().map(usize::from).sum());
+        let gradients = if has(&[ImageLevel::Derivatives, ImageLevel::CoarseDerivatives]) {
+            image.dimension.gradients()
+        } else {
+            0
+        };
+        let bits = rest.last().map_or(32, |&last| self.bits_of(last));
+        if rest.iter().any(|&value| self.bits_of(value) != bits) {
+            return self.unsupported("an image access whose gradients and coordinates differ in width");
+        }
+        machine.modifiers.a16 = bits == 16;
+        let mut address = self.concatenated(leading)?;
+        for group in [&rest[..gradients / 2], &rest[gradients / 2..gradients], &rest[gradients..]] {
+            let values = self.concatenated(group)?;
+            address.extend(self.build.pack(&values, bits));
+        }
+        Ok(address)
+    }
+
     pub(super) fn image(&mut self, inst: ir::Inst, image: ImageIntrinsic, instruction: &Instruction) -> Result<Parts> {
         let (data, rest) = instruction.arguments(self.module).split_at(Self::data_count(image.operation));
         let is_atomic = matches!(image.operation, ResourceOperation::Atomic(_));
@@ -212,9 +235,6 @@ impl Selector<'_> {
         let (coordinates, descriptors) = rest.split_at(rest.len() - if image.operation.uses_sampler() { 3 } else { 1 });
         if self.immediate(controls[0]) != 0 || self.module.is_aggregate(instruction.ty) {
             return self.unsupported("an image access with a status result");
-        }
-        if coordinates.iter().any(|&coordinate| self.bits_of(coordinate) != 32) {
-            return self.unsupported("an image access with 16-bit coordinates");
         }
         let name = image.operation_name().replace('.', "_").replace("getres", "get_res").replace("getlod", "get_lod");
         let mut machine = Inst::new(self.opcode_named(&format!("image_{name}"))?, &[], &[]);
@@ -235,7 +255,7 @@ impl Selector<'_> {
         if !data.is_empty() {
             data.resize(dwords.into(), Part::Undef);
         }
-        let mut address = self.concatenated(coordinates)?;
+        let mut address = self.image_address(image, coordinates, &mut machine)?;
         if address.len() > LONGEST_EXACT_ADDRESS {
             address.resize(16, Part::Undef);
         }

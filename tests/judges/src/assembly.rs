@@ -33,19 +33,28 @@ pub fn judge(options: &Options) -> Result<bool> {
 
 fn check(binary: &Path, level: u8, module: &Module) -> Result<()> {
     let folder = tools::work_directory(&format!("assembly/{}", module.set))?;
-    let [text, ours, theirs, linked] =
-        ["s", "o", "mc.o", "hsaco"].map(|ending| folder.join(format!("{}.{ending}", module.name)));
+    let [text, ours] = ["s", "o"].map(|ending| folder.join(format!("{}.{ending}", module.name)));
     let (level, processor) = (format!("-O{level}"), format!("-mcpu={PROCESSOR}"));
     for (kind, path) in [("-filetype=asm", &text), ("-filetype=obj", &ours)] {
-        output(Command::new(binary).args(["llc", &level, &processor, kind, "-o"]).arg(path).arg(&module.ir))?;
+        let flags = ["llc", "-verify-machineinstrs", &level, &processor, kind, "-o"];
+        output(Command::new(binary).args(flags).arg(path).arg(&module.ir))?;
     }
-    output(
-        llvm("llvm-mc").args(["-triple=amdgcn-amd-amdhsa", &processor, "-filetype=obj", "-o"]).arg(&theirs).arg(&text),
-    )?;
-    let [our_notes, their_notes] = [&ours, &theirs].map(|path| metadata(path));
-    ensure!(our_notes? == their_notes?, "the metadata of {} is not that of {}", ours.display(), theirs.display());
-    output(llvm("ld.lld").arg("-shared").arg(&ours).arg("-o").arg(&linked))?;
-    let (ours, theirs) = (Contents::read(&ours)?, Contents::read(&theirs)?);
+    compare_with_llvm_mc(&text, &ours)
+}
+
+/// Holds our object for a text against `llvm-mc`'s, and links it.
+pub fn compare_with_llvm_mc(text: &Path, ours: &Path) -> Result<()> {
+    let [theirs, linked] = ["mc.o", "hsaco"].map(|ending| ours.with_extension(ending));
+    let flags = ["-triple=amdgcn-amd-amdhsa", "-mcpu", PROCESSOR, "-filetype=obj", "-o"];
+    output(llvm("llvm-mc").args(flags).arg(&theirs).arg(text))?;
+    ensure!(
+        metadata(ours)? == metadata(&theirs)?,
+        "the metadata of {} is not that of {}",
+        ours.display(),
+        theirs.display()
+    );
+    output(llvm("ld.lld").arg("-shared").arg(ours).arg("-o").arg(&linked))?;
+    let (ours, theirs) = (Contents::read(ours)?, Contents::read(&theirs)?);
     if let Some(index) =
         (0..ours.words.len().max(theirs.words.len())).find(|&at| ours.words.get(at) != theirs.words.get(at))
     {

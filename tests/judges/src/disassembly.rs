@@ -1,45 +1,53 @@
-//! All that llc emits for the corpus decodes, passes the validator, and prints as `llvm-objdump` prints it.
+//! On all that llc emits for the corpus, `wavesmith disasm` prints what `llvm-objdump` prints, and `wavesmith asm`
+//! makes of llc's text what `llvm-mc` makes of it.
 
 use crate::Options;
+use crate::assembly::compare_with_llvm_mc;
 use crate::compiler::{Compiler, PROCESSOR, Toolchain};
-use crate::corpus::Module;
-use crate::tools::{llvm, output};
-use anyhow::{Context, Result, ensure};
+use crate::corpus::{Module, USUAL_SETS};
+use crate::tools::{self, llvm, output};
+use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
-use wavesmith_isa::{Instruction, Target};
+use std::path::Path;
+use std::process::Command;
 
 pub fn judge(options: &Options) -> Result<bool> {
-    let (toolchain, mut passed) = (Toolchain::new(Compiler::Llc, options.level)?, true);
-    for set in options.selection.sets_or(&["piglit", "piglit-gen", "clblast"]) {
+    let (toolchain, binary, mut passed) =
+        (Toolchain::new(Compiler::Llc, options.level)?, tools::wavesmith(false)?, true);
+    for set in options.selection.sets_or(&USUAL_SETS) {
         let modules = options.selection.modules(set)?;
-        let results: Vec<_> = modules.par_iter().map(|module| check(&toolchain, module)).collect();
+        let check =
+            |module| reassemble(&binary, options.level, module).and_then(|()| disassemble(&binary, &toolchain, module));
+        let results: Vec<_> = modules.par_iter().map(check).collect();
         for (module, error) in
             modules.iter().zip(&results).filter_map(|(module, result)| Some((module, result.as_ref().err()?)))
         {
             println!("WRONG {set}/{}: {error:#}", module.name);
         }
-        let (instructions, failed) =
+        let (lines, failed) =
             (results.iter().flatten().sum::<usize>(), results.iter().filter(|result| result.is_err()).count());
-        println!("disassembly of {set}: {instructions} instructions agree, {failed} modules do not");
+        println!("llc's code for {set}: {} modules ({lines} lines) agree, {failed} do not", modules.len() - failed);
         passed &= failed == 0;
     }
     Ok(passed)
 }
 
-/// Gives the number of instructions.
-fn check(toolchain: &Toolchain, module: &Module) -> Result<usize> {
-    let (target, mut count): (Target, _) = (PROCESSOR.parse()?, 0);
-    // A line is `TEXT // ADDRESS: WORD... <LABEL>`.
-    for line in output(llvm("llvm-objdump").arg("-d").arg(toolchain.compile(module)?))?.lines() {
-        let Some((text, comment)) = line.split_once("//") else { continue };
-        let words = comment.split_whitespace().skip(1).map_while(|word| u32::from_str_radix(word, 16).ok());
-        let (text, words) = (text.trim(), words.collect::<Vec<_>>());
-        let instruction = Instruction::decode(&words, &target).with_context(|| text.to_owned())?;
-        let ours = instruction.display(&target).to_string();
-        // llc fills the unused half of a negative 16-bit literal with ones, which we drop.
-        let same_text = ours == text || instruction.literal().is_some() && ours == text.replace("0xffff", "0x");
-        ensure!(same_text && instruction.size(&target) as usize == 4 * words.len(), "we print `{ours}` for `{text}`");
-        count += 1;
+fn reassemble(binary: &Path, level: u8, module: &Module) -> Result<()> {
+    let folder = tools::work_directory(&format!("reassembly/{}", module.set))?;
+    let [text, ours] = ["s", "o"].map(|ending| folder.join(format!("{}.{ending}", module.name)));
+    output(llvm("llc").args([&format!("-O{level}"), "-mcpu", PROCESSOR, "-o"]).arg(&text).arg(&module.ir))?;
+    output(Command::new(binary).args(["asm", "-c", "-o"]).arg(&ours).arg(&text))?;
+    compare_with_llvm_mc(&text, &ours)
+}
+
+/// Gives the number of lines.
+fn disassemble(binary: &Path, toolchain: &Toolchain, module: &Module) -> Result<usize> {
+    let code_object = toolchain.compile(module)?;
+    let ours = output(Command::new(binary).arg("disasm").arg(&code_object))?;
+    let theirs = output(llvm("llvm-objdump").arg("-d").arg(&code_object))?;
+    if let Some((ours, theirs)) = ours.lines().zip(theirs.lines()).find(|(ours, theirs)| ours != theirs) {
+        bail!("we print `{ours}` for `{theirs}`");
     }
-    Ok(count)
+    ensure!(ours == theirs, "we print {} lines for {}", ours.lines().count(), theirs.lines().count());
+    Ok(ours.lines().count())
 }

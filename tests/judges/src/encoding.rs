@@ -49,13 +49,20 @@ fn compare(target: &Target, instructions: &[Instruction]) -> Result<BTreeMap<wav
                 let same_length = their_code.len() == instruction.size(target) as usize;
                 their_text == text && same_length && (their_code == code || !target.has_encodings())
             });
-            if !agrees {
+            if !agrees || !reads_back(instruction, text, target) {
                 let message = || format!("{text} {code:02x?}\n  llvm-mc {verb} it to {answer:02x?}");
                 disagreements.entry(instruction.opcode).or_insert_with(message);
             }
         }
     }
     Ok(disagreements)
+}
+
+/// Whether our own assembler reads the text as an instruction that prints and encodes alike.
+fn reads_back(instruction: &Instruction, text: &str, target: &Target) -> bool {
+    let words = |instruction: &Instruction| instruction.encode(target).ok().map(|encoded| encoded.words().to_vec());
+    let read = wavesmith_backend_gcn::parse_instructions(text, *target);
+    read.is_ok_and(|read| matches!(&read[..], [one] if one.display(target).to_string() == text && words(one) == words(instruction)))
 }
 
 /// One answer for each line. A marker after each keeps them apart, whatever becomes of the line.

@@ -33,7 +33,7 @@ enum Task {
 enum Suite {
     /// Every instruction encodes, decodes and prints as llvm-mc does
     Encoding,
-    /// llc's code decodes and prints as llvm-objdump does
+    /// llc's code assembles as with llvm-mc, and disassembles as with llvm-objdump
     Disassembly,
     /// piglit's kernels give piglit's values on the emulator
     Piglit,

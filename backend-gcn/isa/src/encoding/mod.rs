@@ -116,7 +116,12 @@ impl Instruction {
         let (opcode, form) = identify(first, target.generation()).ok_or(DecodeError::UnknownInstruction(first))?;
         let mut fields = Fields::of(&Self::new(opcode, &[], &[]).with_form(form));
         fields.exchange(&mut Reader(u64::from(first) | u64::from(second) << 32));
-        let literal = if layout::has_16_bit_literal(opcode) { second & 0xffff } else { second };
+        // llc extends a negative 16-bit literal's sign, and its disassembler shows that.
+        let literal = if layout::has_16_bit_literal(opcode) && i16::try_from(second as i32).is_err() {
+            second & 0xffff
+        } else {
+            second
+        };
         let instruction = fields.into_instruction(literal, target);
         let words = words.get(..instruction.size(target) as usize / 4).ok_or(DecodeError::Truncated)?;
         let encoded = instruction.encode(target).map_err(DecodeError::Illegal)?;

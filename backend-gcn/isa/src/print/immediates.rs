@@ -34,14 +34,21 @@ fn wait_counts(out: &mut Formatter<'_>, value: u16, generation: Generation) -> f
     Ok(())
 }
 
-fn hardware_register(out: &mut Formatter<'_>, value: u16, generation: Generation) -> fmt::Result {
+pub(crate) fn hardware_register_name(id: usize, generation: Generation) -> Option<&'static str> {
     const NAMES: [&str; 7] = ["MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"];
     const SINCE_GFX9: [&str; 5] = ["SH_MEM_BASES", "TBA_LO", "TBA_HI", "TMA_LO", "TMA_HI"];
-    let (id, offset, width) = (usize::from(value & 63), value >> 6 & 31, (value >> 11) + 1);
     match id {
-        1..=7 => write!(out, "hwreg(HW_REG_{}", NAMES[id - 1])?,
-        15..=19 if generation >= Generation::Gfx9 => write!(out, "hwreg(HW_REG_{}", SINCE_GFX9[id - 15])?,
-        _ => write!(out, "hwreg({id}")?,
+        1..=7 => Some(NAMES[id - 1]),
+        15..=19 if generation >= Generation::Gfx9 => Some(SINCE_GFX9[id - 15]),
+        _ => None,
+    }
+}
+
+fn hardware_register(out: &mut Formatter<'_>, value: u16, generation: Generation) -> fmt::Result {
+    let (id, offset, width) = (usize::from(value & 63), value >> 6 & 31, (value >> 11) + 1);
+    match hardware_register_name(id, generation) {
+        Some(name) => write!(out, "hwreg(HW_REG_{name}")?,
+        None => write!(out, "hwreg({id}")?,
     }
     if (offset, width) != (0, 32) {
         write!(out, ", {offset}, {width}")?;
@@ -57,10 +64,12 @@ fn message(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
     }
 }
 
+pub(crate) const INDEX_MODES: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
+
 fn index_mode(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
     out.write_str("gpr_idx(")?;
     let mut separator = "";
-    for (bit, name) in ["SRC0", "SRC1", "SRC2", "DST"].into_iter().enumerate() {
+    for (bit, name) in INDEX_MODES.into_iter().enumerate() {
         if value >> bit & 1 != 0 {
             write!(out, "{}{name}", std::mem::replace(&mut separator, ","))?;
         }
@@ -98,7 +107,7 @@ pub(super) fn swizzle(out: &mut Formatter<'_>, pattern: u16) -> fmt::Result {
 }
 
 /// The DPP controls that take no count.
-const FIXED_DPP_CONTROLS: [(u16, &str); 8] = [
+pub(crate) const FIXED_DPP_CONTROLS: [(u16, &str); 8] = [
     (0x130, "wave_shl:1"),
     (0x134, "wave_rol:1"),
     (0x138, "wave_shr:1"),
@@ -109,6 +118,8 @@ const FIXED_DPP_CONTROLS: [(u16, &str); 8] = [
     (0x143, "row_bcast:31"),
 ];
 
+pub(crate) const ROW_SHIFTS: [&str; 3] = ["row_shl", "row_shr", "row_ror"];
+
 pub(crate) fn is_dpp_control(control: u16) -> bool {
     control < 0x100 || control < 0x130 && control & 15 != 0 || FIXED_DPP_CONTROLS.iter().any(|row| row.0 == control)
 }
@@ -118,22 +129,27 @@ pub(super) fn dpp(out: &mut Formatter<'_>, dpp: Dpp) -> fmt::Result {
     let lane = |index: u16| control >> (2 * index) & 3;
     match control {
         0..0x100 => write!(out, " quad_perm:[{},{},{},{}]", lane(0), lane(1), lane(2), lane(3))?,
-        0x100..0x130 => write!(out, " row_{}:{}", ["shl", "shr", "ror"][usize::from(control >> 4 & 3)], control & 15)?,
+        0x100..0x130 => write!(out, " {}:{}", ROW_SHIFTS[usize::from(control >> 4 & 3)], control & 15)?,
         _ => write!(out, " {}", FIXED_DPP_CONTROLS.iter().find(|row| row.0 == control).map_or("invalid", |row| row.1))?,
     }
     write!(out, " row_mask:{:#x} bank_mask:{:#x}", dpp.row_mask, dpp.bank_mask)?;
     if dpp.bound_control { out.write_str(" bound_ctrl:1") } else { Ok(()) }
 }
 
-pub(super) fn buffer_format(out: &mut Formatter<'_>, format: u8, generation: Generation) -> fmt::Result {
-    #[rustfmt::skip]
-    const DATA: [&str; 16] = [
-        "INVALID", "8", "16", "8_8", "32", "16_16", "10_11_11", "11_11_10", "10_10_10_2", "2_10_10_10", "8_8_8_8",
-        "32_32", "16_16_16_16", "32_32_32", "32_32_32_32", "RESERVED_15",
-    ];
+#[rustfmt::skip]
+pub(crate) const DATA_FORMATS: [&str; 16] = [
+    "INVALID", "8", "16", "8_8", "32", "16_16", "10_11_11", "11_11_10", "10_10_10_2", "2_10_10_10", "8_8_8_8",
+    "32_32", "16_16_16_16", "32_32_32", "32_32_32_32", "RESERVED_15",
+];
+
+pub(crate) fn number_formats(generation: Generation) -> [&'static str; 8] {
     let sixth = if generation == Generation::Gfx7 { "SNORM_OGL" } else { "RESERVED_6" };
-    let number = ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", sixth, "FLOAT"][usize::from(format >> 4 & 7)];
-    match (DATA[usize::from(format & 15)], number) {
+    ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", sixth, "FLOAT"]
+}
+
+pub(super) fn buffer_format(out: &mut Formatter<'_>, format: u8, generation: Generation) -> fmt::Result {
+    let number = number_formats(generation)[usize::from(format >> 4 & 7)];
+    match (DATA_FORMATS[usize::from(format & 15)], number) {
         ("8", "UNORM") => Ok(()),
         ("8", _) => write!(out, " format:[BUF_NUM_FORMAT_{number}]"),
         (data, "UNORM") => write!(out, " format:[BUF_DATA_FORMAT_{data}]"),

@@ -1,14 +1,17 @@
 //! Instructions as text, spelled as `llc` and `llvm-objdump` spell them. Nothing here allocates.
 
-mod immediates;
+pub(crate) mod immediates;
 
-use crate::instruction::{Form, Instruction, OutputModifier, SdwaSelect, SdwaUnused};
+use crate::instruction::{Form, Instruction, OutputModifier, SdwaSelect};
 use crate::opcode::{Flags, Format, ValueType};
 use crate::operand::{Operand, inline_constant};
 use crate::processor::{Generation, Target};
 use crate::table::Opcode;
 pub(crate) use immediates::is_dpp_control;
 use std::fmt::{self, Display, Formatter, Write};
+
+pub(crate) const SDWA_SELECTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
+pub(crate) const SDWA_UNUSED: [&str; 3] = ["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"];
 
 /// An instruction ready to be shown, with no indentation and no newline.
 #[derive(Clone, Copy)]
@@ -194,15 +197,10 @@ impl<'a> Printed<'a> {
 
     fn sdwa(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let (info, sdwa) = (self.instruction.opcode.info(), self.instruction.modifiers.sdwa);
-        let name =
-            |select: SdwaSelect| ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"][select as usize];
+        let name = |select: SdwaSelect| SDWA_SELECTS[select as usize];
         if info.format != Format::Vopc {
-            let unused = match sdwa.unused {
-                SdwaUnused::Pad => "PAD",
-                SdwaUnused::SignExtend => "SEXT",
-                SdwaUnused::Preserve => "PRESERVE",
-            };
-            write!(out, " dst_sel:{} dst_unused:UNUSED_{unused}", name(sdwa.destination))?;
+            let unused = SDWA_UNUSED[sdwa.unused as usize];
+            write!(out, " dst_sel:{} dst_unused:{unused}", name(sdwa.destination))?;
         }
         (0..info.uses.len().min(2)).try_for_each(|index| write!(out, " src{index}_sel:{}", name(sdwa.sources[index])))
     }

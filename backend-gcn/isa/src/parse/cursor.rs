@@ -1,0 +1,160 @@
+//! Reads assembly text a token at a time, within one statement.
+
+use std::borrow::Cow;
+
+use super::Result;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SyntaxError {
+    /// In bytes, from the start of the text.
+    pub offset: usize,
+    pub message: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+fn is_name_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.' | '$')
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let mut cursor = Cursor { text, at: 0 };
+        cursor.advance(text.len() - text.trim_start_matches('\u{feff}').len());
+        cursor
+    }
+
+    pub fn offset(&self) -> usize {
+        self.at
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    pub fn error<T>(&self, message: impl Into<String>) -> Result<T> {
+        Err(SyntaxError { offset: self.at, message: message.into() })
+    }
+
+    /// Moves past `bytes`, then past blanks and comments, but not past the end of the line.
+    pub fn advance(&mut self, bytes: usize) {
+        self.at += bytes;
+        loop {
+            let rest = self.rest().trim_start_matches([' ', '\t', '\r']);
+            self.at = self.text.len() - rest.len();
+            match rest.as_bytes() {
+                [b';' | b'#', ..] | [b'/', b'/', ..] => self.at += rest.find('\n').unwrap_or(rest.len()),
+                [b'/', b'*', ..] => self.at += rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
+                _ => return,
+            }
+        }
+    }
+
+    pub fn is_at_end_of_line(&self) -> bool {
+        self.rest().is_empty() || self.rest().starts_with('\n')
+    }
+
+    /// Moves to the next statement; false if there is none.
+    pub fn next_statement(&mut self) -> bool {
+        while self.eat("\n") {}
+        !self.rest().is_empty()
+    }
+
+    pub fn end_statement(&mut self) -> Result<()> {
+        if self.is_at_end_of_line() { Ok(()) } else { self.error("expected the end of the line") }
+    }
+
+    pub fn skip_line(&mut self) {
+        self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+    }
+
+    pub fn eat(&mut self, token: &str) -> bool {
+        let found = self.rest().starts_with(token);
+        if found {
+            self.advance(token.len());
+        }
+        found
+    }
+
+    pub fn expect(&mut self, token: &str) -> Result<()> {
+        if self.eat(token) { Ok(()) } else { self.error(format!("expected '{token}'")) }
+    }
+
+    /// The run of letters, digits, `_`, `.` and `$` that comes next; it may be empty.
+    pub fn peek_word(&self) -> &'a str {
+        let rest = self.rest();
+        &rest[..rest.find(|letter| !is_name_letter(letter)).unwrap_or(rest.len())]
+    }
+
+    pub fn word(&mut self) -> &'a str {
+        let word = self.peek_word();
+        self.advance(word.len());
+        word
+    }
+
+    /// Moves past `name(` if that comes next.
+    pub fn eat_call(&mut self, name: &str) -> bool {
+        let mut ahead = *self;
+        let found = ahead.word() == name && ahead.eat("(");
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    /// A symbol's name, bare or in quotes.
+    pub fn name(&mut self) -> Result<Cow<'a, str>> {
+        if self.rest().starts_with('"') {
+            return Ok(String::from_utf8_lossy(&self.string()?).into_owned().into());
+        }
+        match self.word() {
+            "" => self.error("expected a name"),
+            word => Ok(word.into()),
+        }
+    }
+
+    pub fn string(&mut self) -> Result<Vec<u8>> {
+        let Some(text) = self.rest().strip_prefix('"') else { return self.error("expected a string") };
+        let (text, mut bytes, mut at) = (text.as_bytes(), Vec::new(), 0);
+        let digits = |from: usize, radix: u32, most: usize| {
+            let values = text[from..].iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
+            values.fold((0u32, from), |(value, end), digit| (value * radix + digit, end + 1))
+        };
+        loop {
+            let (byte, next) = match text[at..] {
+                [] | [b'\n', ..] | [b'\\'] => return self.error("the string does not end"),
+                [b'"', ..] => break,
+                [b'\\', b'0'..=b'7', ..] => digits(at + 1, 8, 3),
+                [b'\\', b'x', ..] => digits(at + 2, 16, 2),
+                [b'\\', letter, ..] => {
+                    let escapes = [(b'n', b'\n'), (b't', b'\t'), (b'r', b'\r'), (b'b', 8), (b'f', 12)];
+                    (escapes.iter().find(|row| row.0 == letter).map_or(letter, |row| row.1).into(), at + 2)
+                }
+                [byte, ..] => (byte.into(), at + 1),
+            };
+            bytes.push(byte as u8);
+            at = next;
+        }
+        self.advance(at + 2);
+        Ok(bytes)
+    }
+
+    /// A number with a point or an exponent, if one comes next.
+    pub fn float(&mut self) -> Option<f64> {
+        let rest = self.rest();
+        let digits = rest.strip_prefix('-').unwrap_or(rest);
+        let mut length = rest.len() - digits.trim_start_matches(is_name_letter).len();
+        if rest[..length].ends_with(['e', 'E']) && rest[length..].starts_with(['+', '-']) {
+            length = rest.len() - rest[length + 1..].trim_start_matches(is_name_letter).len();
+        }
+        let looks_right =
+            digits.starts_with(|first: char| first.is_ascii_digit()) && rest[..length].contains(['.', 'e', 'E']);
+        let value = rest[..length].parse().ok().filter(|_| looks_right)?;
+        self.advance(length);
+        Some(value)
+    }
+}

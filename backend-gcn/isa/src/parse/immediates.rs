@@ -1,0 +1,160 @@
+//! The symbolic spellings of immediates.
+
+use super::{Cursor, Expression, Result, Scope};
+use crate::WaitCounts;
+use crate::print::immediates::{DATA_FORMATS, INDEX_MODES, hardware_register_name, number_formats};
+
+const MESSAGES: [(&str, u16); 11] = [
+    ("MSG_INTERRUPT", 1),
+    ("MSG_GS", 2),
+    ("MSG_GS_DONE", 3),
+    ("MSG_SAVEWAVE", 4),
+    ("MSG_STALL_WAVE_GEN", 5),
+    ("MSG_HALT_WAVES", 6),
+    ("MSG_ORDERED_PS_DONE", 7),
+    ("MSG_EARLY_PRIM_DEALLOC", 8),
+    ("MSG_GS_ALLOC_REQ", 9),
+    ("MSG_GET_DOORBELL", 10),
+    ("MSG_SYSMSG", 15),
+];
+const MESSAGE_OPERATIONS: [(&str, u16); 4] =
+    [("GS_OP_NOP", 0), ("GS_OP_CUT", 1), ("GS_OP_EMIT", 2), ("GS_OP_EMIT_CUT", 3)];
+
+pub fn bounded(cursor: &mut Cursor, scope: &mut dyn Scope, range: std::ops::RangeInclusive<i64>) -> Result<i64> {
+    let start = *cursor;
+    match Expression::constant(cursor, scope)? {
+        value if range.contains(&value) => Ok(value),
+        _ => start.error(format!("expected a number from {} to {}", range.start(), range.end())),
+    }
+}
+
+pub fn at_most(cursor: &mut Cursor, scope: &mut dyn Scope, greatest: u16) -> Result<u16> {
+    Ok(bounded(cursor, scope, 0..=greatest.into())? as u16)
+}
+
+/// The place in `names` of the word that comes next.
+pub fn one_of(cursor: &mut Cursor, names: &[&str]) -> Result<usize> {
+    let Some(index) = names.iter().position(|&name| name == cursor.peek_word()) else {
+        return cursor.error(format!("expected one of {}", names.join(", ")));
+    };
+    cursor.word();
+    Ok(index)
+}
+
+fn named_or_number(cursor: &mut Cursor, scope: &mut dyn Scope, named: Option<u16>, greatest: u16) -> Result<u16> {
+    let Some(value) = named else { return at_most(cursor, scope, greatest) };
+    cursor.word();
+    Ok(value)
+}
+
+/// A wait count, hardware register, message or index mode, if one comes next.
+pub fn scalar(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<u16>> {
+    let value = if cursor.eat_call("hwreg") {
+        hardware_register(cursor, scope)?
+    } else if cursor.eat_call("sendmsg") {
+        message(cursor, scope)?
+    } else if cursor.eat_call("gpr_idx") {
+        let mut bits = 0;
+        while !cursor.rest().starts_with(')') && (bits == 0 || cursor.eat(",")) {
+            bits |= 1 << one_of(cursor, &INDEX_MODES)?;
+        }
+        bits
+    } else {
+        return wait_counts(cursor, scope);
+    };
+    cursor.expect(")")?;
+    Ok(Some(value))
+}
+
+fn wait_counts(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<u16>> {
+    let generation = scope.target().generation();
+    let (limits, mut counts, mut found) = (WaitCounts::limits(generation), WaitCounts::NONE, false);
+    loop {
+        let fields = [
+            ("vmcnt", &mut counts.vector_memory, limits.vector_memory),
+            ("expcnt", &mut counts.export, limits.export),
+            ("lgkmcnt", &mut counts.lgkm, limits.lgkm),
+        ];
+        let Some((_, count, limit)) = fields.into_iter().find(|field| cursor.eat_call(field.0)) else { break };
+        (*count, found) = (at_most(cursor, scope, limit.into())? as u8, true);
+        cursor.expect(")")?;
+        let _ = cursor.eat("&") || cursor.eat(",");
+    }
+    Ok(found.then(|| counts.pack(generation)))
+}
+
+fn hardware_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
+    let (name, generation) = (cursor.peek_word().strip_prefix("HW_REG_"), scope.target().generation());
+    let named = (0..64).find(|&id| name.is_some() && hardware_register_name(id.into(), generation) == name);
+    let id = named_or_number(cursor, scope, named, 63)?;
+    let (mut offset, mut width) = (0, 32);
+    if cursor.eat(",") {
+        offset = at_most(cursor, scope, 31)?;
+        cursor.expect(",")?;
+        width = bounded(cursor, scope, 1..=32)? as u16;
+    }
+    Ok(id | offset << 6 | (width - 1) << 11)
+}
+
+fn message(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
+    let mut value = 0;
+    for (names, greatest, shift) in [(&MESSAGES[..], 15, 0), (&MESSAGE_OPERATIONS, 7, 4), (&[], 3, 8)] {
+        if shift == 0 || cursor.eat(",") {
+            let named = names.iter().find(|row| row.0 == cursor.peek_word()).map(|row| row.1);
+            value |= named_or_number(cursor, scope, named, greatest)? << shift;
+        }
+    }
+    Ok(value)
+}
+
+/// What follows `swizzle(`.
+pub fn swizzle(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
+    let mode = ["QUAD_PERM", "FFT", "ROTATE", "SWAP", "REVERSE", "BROADCAST", "BITMASK_PERM"];
+    let mode = mode[one_of(cursor, &mode)?];
+    let masks = |and: u16, or: u16, xor: u16| and | or << 5 | xor << 10;
+    let start = *cursor;
+    let mut next = |greatest| cursor.expect(",").and_then(|()| at_most(cursor, scope, greatest));
+    let size = |value: u16| if value.is_power_of_two() { Ok(value) } else { start.error("expected a power of two") };
+    let pattern = match mode {
+        "QUAD_PERM" => 0x8000 | next(3)? | next(3)? << 2 | next(3)? << 4 | next(3)? << 6,
+        "FFT" => 0xe000 | next(31)?,
+        "ROTATE" => 0xc000 | next(1)? << 10 | next(31)? << 5,
+        "SWAP" => masks(31, 0, size(next(16)?)?),
+        "REVERSE" => masks(31, 0, size(next(32)?)? - 1),
+        "BROADCAST" => {
+            let group = size(next(32)?)?;
+            masks(32 - group, next(group - 1)?, 0)
+        }
+        _ => {
+            cursor.expect(",")?;
+            let letters = cursor.string()?;
+            if letters.len() != 5 || !letters.iter().all(|letter| b"01pi".contains(letter)) {
+                return start.error("expected five of 0, 1, p and i");
+            }
+            let bits = |set: &[u8]| letters.iter().fold(0, |bits, letter| bits << 1 | u16::from(set.contains(letter)));
+            masks(bits(b"pi"), bits(b"1"), bits(b"i"))
+        }
+    };
+    cursor.expect(")")?;
+    Ok(pattern)
+}
+
+/// What follows `format:[`, changing the parts of `format` that it names.
+pub fn buffer_format(cursor: &mut Cursor, scope: &dyn Scope, mut format: u8) -> Result<u8> {
+    loop {
+        let word = cursor.peek_word();
+        let find = |prefix, names: &[&str]| names.iter().position(|&name| word.strip_prefix(prefix) == Some(name));
+        format = match (
+            find("BUF_DATA_FORMAT_", &DATA_FORMATS),
+            find("BUF_NUM_FORMAT_", &number_formats(scope.target().generation())),
+        ) {
+            (Some(data), _) => format & 0x70 | data as u8,
+            (_, Some(number)) => format & 15 | (number as u8) << 4,
+            _ => return cursor.error("unknown buffer format"),
+        };
+        cursor.word();
+        if !cursor.eat(",") {
+            return cursor.expect("]").map(|()| format);
+        }
+    }
+}

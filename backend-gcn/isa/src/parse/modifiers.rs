@@ -1,0 +1,115 @@
+//! The named modifiers that follow an instruction's operands.
+
+use super::immediates::{self, at_most, bounded, one_of};
+use super::{Cursor, Result, Scope};
+use crate::print::immediates::{FIXED_DPP_CONTROLS, ROW_SHIFTS};
+use crate::print::{SDWA_SELECTS, SDWA_UNUSED};
+use crate::{Dpp, Form, Instruction, Modifiers, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
+
+/// Starts a form's fields at what they mean when the text leaves them out.
+pub fn enter_form(instruction: &mut Instruction, form: Form) {
+    match form {
+        _ if instruction.form == form => {}
+        Form::Dpp => instruction.modifiers.dpp = Dpp { row_mask: 15, bank_mask: 15, ..Dpp::default() },
+        Form::Sdwa if instruction.opcode.format() != crate::Format::Vopc => {
+            instruction.modifiers.sdwa = Sdwa { unused: SdwaUnused::Preserve, ..Sdwa::default() };
+        }
+        _ => {}
+    }
+    instruction.form = form;
+}
+
+fn flag<'a>(modifiers: &'a mut Modifiers, name: &str) -> Option<&'a mut bool> {
+    Some(match name {
+        "glc" => &mut modifiers.glc,
+        "slc" => &mut modifiers.slc,
+        "offen" => &mut modifiers.offen,
+        "idxen" => &mut modifiers.idxen,
+        "gds" => &mut modifiers.gds,
+        "clamp" => &mut modifiers.clamp,
+        "unorm" => &mut modifiers.unorm,
+        "da" => &mut modifiers.da,
+        "a16" => &mut modifiers.a16,
+        "d16" => &mut modifiers.d16,
+        _ => return None,
+    })
+}
+
+/// Reads one modifier into the instruction; false if none comes next.
+pub fn parse_modifier(cursor: &mut Cursor, scope: &mut dyn Scope, instruction: &mut Instruction) -> Result<bool> {
+    let rest = cursor.rest();
+    let is_spelled =
+        |text: &str| rest.strip_prefix(text).is_some_and(|after| !after.starts_with(char::is_alphanumeric));
+    if let Some(&(control, text)) = FIXED_DPP_CONTROLS.iter().find(|row| is_spelled(row.1)) {
+        enter_form(instruction, Form::Dpp);
+        instruction.modifiers.dpp.control = control;
+        return Ok(cursor.eat(text));
+    }
+    if let Some(flag) = flag(&mut instruction.modifiers, cursor.peek_word()) {
+        *flag = true;
+        cursor.word();
+        return Ok(true);
+    }
+    let (start, name) = (*cursor, cursor.word());
+    if name.is_empty() || !cursor.eat(":") {
+        *cursor = start;
+        return Ok(false);
+    }
+    if name.ends_with("_sel") && name != "op_sel" || name == "dst_unused" {
+        enter_form(instruction, Form::Sdwa);
+    } else if name.starts_with("row_") || matches!(name, "quad_perm" | "bank_mask" | "bound_ctrl") {
+        enter_form(instruction, Form::Dpp);
+    }
+    let (sources, is_packed) =
+        (instruction.opcode.info().uses.len(), instruction.opcode.format() == crate::Format::Vop3p);
+    let modifiers = &mut instruction.modifiers;
+    match name {
+        "offset" if cursor.eat_call("swizzle") => modifiers.offset = immediates::swizzle(cursor, scope)?.into(),
+        "offset" | "offset0" | "inst_offset" => {
+            modifiers.offset = bounded(cursor, scope, i32::MIN.into()..=i32::MAX.into())? as i32
+        }
+        "offset1" => modifiers.offset1 = at_most(cursor, scope, 255)? as u8,
+        "dmask" => modifiers.dmask = at_most(cursor, scope, 15)? as u8,
+        "format" if cursor.eat("[") => {
+            modifiers.buffer_format = immediates::buffer_format(cursor, scope, modifiers.buffer_format)?
+        }
+        "format" => modifiers.buffer_format = at_most(cursor, scope, 127)? as u8,
+        "mul" => modifiers.omod = OutputModifier::ALL[one_of(cursor, &["1", "2", "4"])?],
+        "div" => modifiers.omod = [OutputModifier::None, OutputModifier::Half][one_of(cursor, &["1", "2"])?],
+        "op_sel" if is_packed => modifiers.op_sel = list(cursor, scope, 1)? as u8,
+        "op_sel" => {
+            // The entry after the sources is the destination's.
+            let bits = list(cursor, scope, 1)? as u8;
+            modifiers.op_sel = bits & ((1 << sources) - 1) | (bits >> sources) << 3;
+        }
+        "op_sel_hi" => modifiers.op_sel_hi = modifiers.op_sel_hi & u8::MAX << sources | list(cursor, scope, 1)? as u8,
+        "neg_lo" => modifiers.neg = list(cursor, scope, 1)? as u8,
+        "neg_hi" => modifiers.neg_hi = list(cursor, scope, 1)? as u8,
+        "dst_sel" => modifiers.sdwa.destination = SdwaSelect::ALL[one_of(cursor, &SDWA_SELECTS)?],
+        "src0_sel" => modifiers.sdwa.sources[0] = SdwaSelect::ALL[one_of(cursor, &SDWA_SELECTS)?],
+        "src1_sel" => modifiers.sdwa.sources[1] = SdwaSelect::ALL[one_of(cursor, &SDWA_SELECTS)?],
+        "dst_unused" => modifiers.sdwa.unused = SdwaUnused::ALL[one_of(cursor, &SDWA_UNUSED)?],
+        "quad_perm" => modifiers.dpp.control = list(cursor, scope, 2)?,
+        "row_mask" => modifiers.dpp.row_mask = at_most(cursor, scope, 15)? as u8,
+        "bank_mask" => modifiers.dpp.bank_mask = at_most(cursor, scope, 15)? as u8,
+        // Either value sets the bit: the older spelling names what a lane with no source reads.
+        "bound_ctrl" => modifiers.dpp.bound_control = at_most(cursor, scope, 1).map(|_| true)?,
+        _ => match ROW_SHIFTS.iter().position(|&shift| shift == name) {
+            Some(kind) => modifiers.dpp.control = 0x100 | (kind as u16) << 4 | bounded(cursor, scope, 1..=15)? as u16,
+            None => return start.error(format!("the modifier '{name}' is not supported")),
+        },
+    }
+    Ok(true)
+}
+
+/// Up to four numbers of `bits` bits each in brackets, the first lowest.
+fn list(cursor: &mut Cursor, scope: &mut dyn Scope, bits: u16) -> Result<u16> {
+    cursor.expect("[")?;
+    let mut value = 0;
+    for index in 0..4 {
+        if index == 0 || cursor.eat(",") {
+            value |= at_most(cursor, scope, (1 << bits) - 1)? << (bits * index);
+        }
+    }
+    cursor.expect("]").map(|()| value)
+}

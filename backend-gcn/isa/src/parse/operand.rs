@@ -1,0 +1,169 @@
+//! Operands as they are written, and as an instruction's table row reads them.
+
+use half::f16;
+
+use super::{Cursor, Expression, Result, Scope, SyntaxError};
+use crate::operand::{PAIR_NAMES, READ_ONLY_NAMES};
+use crate::{InlineConstant, Operand, OperandClass, OperandInfo, Register, Target, ValueType};
+
+/// Above `|`, which would otherwise swallow the bar that closes an absolute value.
+const TIGHTER_THAN_OR: u8 = 5;
+
+#[derive(Clone)]
+pub enum Term {
+    Off,
+    Register(Register),
+    Integer(i64),
+    Float(f64),
+    /// Its value is not known yet.
+    Deferred(Expression),
+}
+
+#[derive(Clone)]
+pub struct Written {
+    pub offset: usize,
+    pub term: Term,
+    pub negate: bool,
+    pub absolute: bool,
+    pub sign_extend: bool,
+    pub force_literal: bool,
+}
+
+/// The register that comes next, if one does.
+pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<Register>> {
+    let (start, word) = (*cursor, cursor.peek_word());
+    let pair = PAIR_NAMES.iter().find_map(|&(pair, name)| match word.strip_prefix(name)? {
+        "" => Some(pair),
+        "_lo" => Some(pair.part(0, 1)),
+        "_hi" => Some(pair.part(1, 1)),
+        _ => None,
+    });
+    let read_only = || {
+        READ_ONLY_NAMES.iter().find(|row| row.1 == word || row.1.strip_prefix("src_") == Some(word)).map(|row| row.0)
+    };
+    if let Some(register) = pair.or_else(read_only).or((word == "m0").then_some(Register::M0)) {
+        cursor.word();
+        return Ok(Some(register));
+    }
+    let temporaries = Register::TRAP_TEMPORARIES;
+    let files = [
+        ("v", Register::FIRST_VGPR..Register::END),
+        ("s", 0..Register::SGPR_END),
+        ("ttmp", temporaries.index..temporaries.end()),
+    ];
+    let is_number = |text: &str| text.bytes().all(|letter| letter.is_ascii_digit());
+    let Some((number, file)) = files
+        .into_iter()
+        .find_map(|(prefix, file)| Some((word.strip_prefix(prefix).filter(|rest| is_number(rest))?, file)))
+    else {
+        return Ok(None);
+    };
+    cursor.word();
+    let (first, last) = if !number.is_empty() {
+        number.parse().map_or((-1, -1), |number| (number, number))
+    } else if cursor.eat("[") {
+        let first = Expression::constant(cursor, scope)?;
+        let last = if cursor.eat(":") { Expression::constant(cursor, scope)? } else { first };
+        cursor.expect("]")?;
+        (first, last)
+    } else {
+        *cursor = start;
+        return Ok(None);
+    };
+    if first < 0 || last < first || last - first >= 32 || last >= file.len() as i64 {
+        return start.error("there is no such register");
+    }
+    Ok(Some(Register::new(file.start + first as u16, (last - first) as u8 + 1)))
+}
+
+impl Written {
+    pub fn plain(offset: usize, term: Term) -> Written {
+        Written { offset, term, negate: false, absolute: false, sign_extend: false, force_literal: false }
+    }
+
+    pub fn parse(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Written> {
+        let mut written = Written::plain(cursor.offset(), Term::Off);
+        let mut closers = Vec::new();
+        let mut opens = |found: bool, closer| {
+            closers.extend(found.then_some(closer));
+            found
+        };
+        // A minus before a number belongs to the number.
+        let mut ahead = *cursor;
+        let negates = ahead.eat("-") && { ahead }.eat_call("abs")
+            | ahead.rest().starts_with('|')
+            | parse_register(&mut ahead, scope)?.is_some();
+        written.negate = negates && cursor.eat("-") || opens(cursor.eat_call("neg"), ")");
+        written.absolute = opens(cursor.eat("|"), "|") || opens(cursor.eat_call("abs"), ")");
+        written.sign_extend = opens(cursor.eat_call("sext"), ")");
+        written.force_literal = opens(cursor.eat_call("lit"), ")");
+        written.term = if let Some(register) = parse_register(cursor, scope)? {
+            Term::Register(register)
+        } else if let Some(value) = cursor.float() {
+            Term::Float(value)
+        } else if cursor.peek_word() == "off" {
+            cursor.word();
+            Term::Off
+        } else {
+            let expression =
+                Expression::parse_above(if closers.contains(&"|") { TIGHTER_THAN_OR } else { 0 }, cursor, scope)?;
+            expression.number(scope).map_or(Term::Deferred(expression), Term::Integer)
+        };
+        closers.into_iter().rev().try_for_each(|closer| cursor.expect(closer))?;
+        Ok(written)
+    }
+
+    pub fn error<T>(&self, message: impl Into<String>) -> Result<T> {
+        Err(SyntaxError { offset: self.offset, message: message.into() })
+    }
+
+    pub fn integer(&self, range: std::ops::RangeInclusive<i64>) -> Result<i64> {
+        match self.term {
+            Term::Integer(value) if range.contains(&value) => Ok(value),
+            _ => self.error(format!("expected an integer from {} to {}", range.start(), range.end())),
+        }
+    }
+
+    pub fn operand(&self, info: &OperandInfo, target: &Target) -> Result<Operand> {
+        let width = match info.value_type {
+            ValueType::B16 | ValueType::F16 => 16,
+            _ if info.dwords == 2 => 64,
+            _ => 32,
+        };
+        let (inline, literal) = match self.term {
+            Term::Off => return Ok(Operand::Off),
+            // An aperture is named alike at any width.
+            Term::Register(register) if register.read_only_name().is_some() => {
+                return Ok(Register::new(register.index, info.dwords.max(1)).into());
+            }
+            Term::Register(register) => return Ok(register.into()),
+            Term::Deferred(_) => return Ok(Operand::Literal(0)),
+            Term::Integer(value) => {
+                let fits = (-1 << (width.min(32) - 1)..1 << width.min(32)).contains(&value);
+                let inline = target.inline_constant(value as u64, info.value_type).filter(|_| fits || width == 64);
+                let inline = InlineConstant::from_integer(value).map(Operand::Inline).or(inline);
+                (inline, fits.then_some(if width == 16 { value as u16 as u32 } else { value as u32 }))
+            }
+            Term::Float(value) => {
+                let is_half = width == 16 || matches!(info.value_type, ValueType::PackedF16 | ValueType::PackedB16);
+                let (ty, bits) = match width {
+                    64 => (ValueType::F64, value.to_bits()),
+                    _ if is_half => (ValueType::F16, f16::from_f64(value).to_bits().into()),
+                    _ => (ValueType::F32, (value as f32).to_bits().into()),
+                };
+                let literal = match width {
+                    64 => (info.value_type == ValueType::F64 && bits as u32 == 0).then_some((bits >> 32) as u32),
+                    _ => Some(bits as u32),
+                };
+                (target.inline_constant(bits, ty), literal)
+            }
+        };
+        match inline
+            .filter(|_| !self.force_literal && info.class != OperandClass::Literal)
+            .or(literal.map(Operand::Literal))
+        {
+            Some(operand) => Ok(operand),
+            None => self.error("this constant does not fit in a literal"),
+        }
+    }
+}

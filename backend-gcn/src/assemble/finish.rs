@@ -1,0 +1,167 @@
+//! Once all the text is read: fills in the deferred fields and the descriptors, and makes the symbols.
+
+use cranelift_entity::PrimaryMap;
+use wavesmith_isa::KernelDescriptor;
+use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64, R_AMDGPU_REL32, R_AMDGPU_REL64};
+use wavesmith_isa::parse::{Scope, Specifier, SyntaxError, Value};
+
+use super::symbols::Definition;
+use super::{Assembler, Descriptor, Field, Fixup, Result};
+use crate::object::{Binding, Object, Relocation, SectionId, Symbol, SymbolId, SymbolKind, Visibility};
+
+/// For each symbol, the error to give if it must be defined and is not.
+type Mentions = PrimaryMap<SymbolId, SyntaxError>;
+
+/// The object's symbols, made as they are needed.
+#[derive(Default)]
+struct Exported {
+    ids: Vec<Option<SymbolId>>,
+    symbols: PrimaryMap<SymbolId, Symbol>,
+    mentions: Mentions,
+}
+
+impl Assembler {
+    pub(super) fn finish(mut self) -> Result<(Object, Mentions)> {
+        if !self.has_target {
+            return Err(SyntaxError {
+                offset: 0,
+                message: "no processor is named: give --mcpu, or start with .amdgcn_target".to_owned(),
+            });
+        }
+        self.symbols.resolve()?;
+        let mut exported = Exported { ids: vec![None; self.symbols.entries.len()], ..Exported::default() };
+        for descriptor in std::mem::take(&mut self.descriptors) {
+            self.write_descriptor(&descriptor, &mut exported)?;
+        }
+        for fixup in std::mem::take(&mut self.fixups) {
+            self.apply(&fixup, &mut exported)?;
+        }
+        for (symbol, entry) in (0..).zip(&self.symbols.entries) {
+            if !entry.name.is_empty() && !entry.name.starts_with(".L") && self.location(symbol).is_some() {
+                self.export(symbol, &mut exported)?;
+            }
+        }
+        let (flags, abi_version) = (self.symbols.target.elf_flags(), self.version.abi_version());
+        Ok((
+            Object { flags, abi_version, sections: self.sections, symbols: exported.symbols, metadata: self.metadata },
+            exported.mentions,
+        ))
+    }
+
+    /// Where a label is, or the place that a name is set to.
+    fn location(&self, symbol: u32) -> Option<(SectionId, u64)> {
+        let Value { symbol: Some((label, Specifier::None)), number } = self.symbols.value(symbol) else { return None };
+        let (section, offset) = self.symbols.place(label)?;
+        Some((SectionId::from_u32(section), offset.wrapping_add_signed(number)))
+    }
+
+    fn export(&self, symbol: u32, exported: &mut Exported) -> Result<SymbolId> {
+        if let Some(id) = exported.ids[symbol as usize] {
+            return Ok(id);
+        }
+        let (entry, place) = (&self.symbols.entries[symbol as usize], self.location(symbol));
+        let undefined =
+            SyntaxError { offset: entry.text_offset, message: format!("undefined symbol '{}'", entry.name) };
+        let is_label = entry.name.is_empty() || entry.name.starts_with(".L");
+        if place.is_none() && (is_label || !matches!(entry.definition, Definition::None)) {
+            return Err(undefined);
+        }
+        exported.mentions.push(undefined);
+        let id = exported.symbols.push(Symbol {
+            name: entry.name.clone(),
+            kind: entry.kind,
+            binding: entry.binding.unwrap_or(if place.is_some() { Binding::Local } else { Binding::Global }),
+            visibility: entry.visibility,
+            place,
+            size: entry.size.as_ref().map_or(Ok(0), |size| size.number(&self.symbols))? as u64,
+        });
+        Ok(*exported.ids[symbol as usize].insert(id))
+    }
+
+    fn apply(&mut self, fixup: &Fixup, exported: &mut Exported) -> Result<()> {
+        let Fixup { section, offset, field, ref value } = *fixup;
+        let Value { symbol, mut number } = value.evaluate(&self.symbols)?;
+        let width = match field {
+            Field::Data(width) => width,
+            Field::Literal => 4,
+            Field::Branch => 2,
+        };
+        match (field, symbol) {
+            (Field::Branch, Some((label, _))) => {
+                let Some((_, place)) = self.location(label).filter(|place| place.0 == section) else {
+                    return value.error("a branch needs a label in its own section");
+                };
+                number = number.wrapping_add(place.wrapping_sub(offset + 4) as i64);
+                if number % 4 != 0 || i16::try_from(number / 4).is_err() {
+                    return value.error("the label is out of this branch's reach");
+                }
+                number /= 4;
+            }
+            (_, Some((symbol, specifier))) => {
+                let kind = match (specifier, field) {
+                    (_, Field::Data(..4)) => return value.error("an address needs 4 or 8 bytes"),
+                    (Specifier::Relocation(kind), _)
+                        if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) != (width == 8) =>
+                    {
+                        return value.error("this kind of relocation has another size");
+                    }
+                    (Specifier::Relocation(kind), _) => kind,
+                    (_, Field::Data(8)) => R_AMDGPU_ABS64,
+                    (_, Field::Data(_)) => R_AMDGPU_ABS32,
+                    _ => R_AMDGPU_REL32,
+                };
+                let symbol = self.export(symbol, exported)?;
+                self.sections[section].relocations.push(Relocation { offset, kind, symbol, addend: number });
+                return Ok(());
+            }
+            _ if width < 8 && !(-1 << (8 * width - 1)..1 << (8 * width)).contains(&number) => {
+                return value.error(format!("{number} does not fit in {width} bytes"));
+            }
+            _ => {}
+        }
+        self.sections[section].bytes[offset as usize..][..width].copy_from_slice(&number.to_le_bytes()[..width]);
+        Ok(())
+    }
+
+    fn write_descriptor(&mut self, block: &Descriptor, exported: &mut Exported) -> Result<()> {
+        let refuse = |message: String| Err(SyntaxError { offset: block.text_offset, message });
+        let (mut descriptor, mut user_sgprs) = (KernelDescriptor::before_directives(), None);
+        for (name, value) in &block.directives {
+            match (name.as_str(), value.number(&self.symbols)?) {
+                ("user_sgpr_count", count) => user_sgprs = Some(count),
+                (_, number) => descriptor
+                    .apply_directive(name, number)
+                    .or_else(|cause| value.error(format!(".amdhsa_{name}: {cause}")))?,
+            }
+        }
+        if let Some(missing) = ["next_free_vgpr", "next_free_sgpr"]
+            .iter()
+            .find(|&&name| block.directives.iter().all(|given| given.0 != name))
+        {
+            return refuse(format!("a kernel needs .amdhsa_{missing}"));
+        }
+        if user_sgprs.is_some_and(|count| count != descriptor.user_sgprs.count().into()) {
+            return refuse("a count of user SGPRs other than that of the values enabled is not supported".to_owned());
+        }
+
+        // The descriptor is as visible as the kernel was, and no other definition may take the kernel's place.
+        let kernel = &mut self.symbols.entries[block.kernel as usize];
+        let (binding, visibility) = (kernel.binding, kernel.visibility);
+        kernel.visibility = if visibility == Visibility::Default { Visibility::Protected } else { visibility };
+        let (code, own) = (self.export(block.kernel, exported)?, self.export(block.symbol, exported)?);
+        let symbol = &mut exported.symbols[own];
+        (symbol.kind, symbol.size, symbol.visibility) = (SymbolKind::Data, KernelDescriptor::SIZE as u64, visibility);
+        symbol.binding = binding.unwrap_or(Binding::Local);
+        let Some((section, start)) = symbol.place else { return Ok(()) };
+        let (section, field) = (&mut self.sections[section], KernelDescriptor::ENTRY_OFFSET_FIELD as u64);
+        section.bytes[start as usize..][..KernelDescriptor::SIZE]
+            .copy_from_slice(&descriptor.to_bytes(&self.symbols.target, self.version));
+        section.relocations.push(Relocation {
+            offset: start + field,
+            kind: R_AMDGPU_REL64,
+            symbol: code,
+            addend: field as i64,
+        });
+        Ok(())
+    }
+}

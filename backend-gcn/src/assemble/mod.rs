@@ -1,0 +1,185 @@
+//! The assembler: statements to an object, in one pass and a list of fix-ups.
+//!
+//! An operand whose value is not yet known takes a literal, so no instruction changes its size later.
+
+mod directives;
+mod finish;
+mod metadata;
+mod symbols;
+
+use cranelift_entity::PrimaryMap;
+use wavesmith_frontend::{Diagnostic, Position};
+use wavesmith_isa::parse::{Cursor, Expression, Parsed, SyntaxError, parse_instruction};
+use wavesmith_isa::{CodeObjectVersion, Flags, Instruction, Target};
+
+use crate::object::{Object, ObjectError, Section, SectionId, SectionKind};
+use symbols::Symbols;
+
+type Result<T> = std::result::Result<T, SyntaxError>;
+
+/// The most bytes that the sections may hold together.
+const MAX_OBJECT_BYTES: u64 = 1 << 28;
+
+/// Assembles a file for `target`, or else for the one that its `.amdgcn_target` names.
+pub fn assemble(text: &str, target: Option<Target>, loadable: bool) -> wavesmith_frontend::Result<Vec<u8>> {
+    let mut assembler = Assembler::new(target);
+    assembler.read(text).map_err(located)?;
+    let (object, mentions) = assembler.finish().map_err(located)?;
+    if loadable { object.write_loadable() } else { object.write_relocatable() }.map_err(|error| match error {
+        ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
+        ObjectError::Undefined(symbol) => located(mentions[symbol].clone()),
+    })
+}
+
+/// The instructions that a text spells out.
+pub fn parse_instructions(text: &str, target: Target) -> wavesmith_frontend::Result<Vec<Instruction>> {
+    assemble_fragment(text, target).map(|fragment| fragment.instructions).map_err(located)
+}
+
+fn located(error: SyntaxError) -> Diagnostic {
+    Diagnostic::new(Position::at(error.offset), error.message)
+}
+
+/// The register that is the whole of `name`.
+pub fn register_named(name: &str, target: Target) -> Option<wavesmith_isa::Register> {
+    let (mut cursor, mut symbols) = (Cursor::new(name), Symbols::new(target, SectionId::from_u32(0)));
+    wavesmith_isa::parse::parse_register(&mut cursor, &mut symbols).ok()?.filter(|_| cursor.is_at_end_of_line())
+}
+
+/// A piece of inline assembly on its own.
+pub struct Fragment {
+    pub instructions: Vec<Instruction>,
+    /// Its code is the first section.
+    pub object: Object,
+}
+
+pub fn assemble_fragment(text: &str, target: Target) -> Result<Fragment> {
+    let mut assembler = Assembler::new(Some(target));
+    assembler.instructions = Some(Vec::new());
+    assembler.read(text)?;
+    let instructions = assembler.instructions.take().unwrap_or_default();
+    Ok(Fragment { instructions, object: assembler.finish()?.0 })
+}
+
+#[derive(Clone, Copy)]
+enum Field {
+    /// Of this many bytes.
+    Data(usize),
+    Literal,
+    Branch,
+}
+
+struct Fixup {
+    section: SectionId,
+    offset: u64,
+    field: Field,
+    value: Expression,
+}
+
+/// An `.amdhsa_kernel` block, whose values may depend on later lines.
+struct Descriptor {
+    kernel: u32,
+    symbol: u32,
+    directives: Vec<(String, Expression)>,
+    text_offset: usize,
+}
+
+struct Assembler {
+    has_target: bool,
+    version: CodeObjectVersion,
+    sections: PrimaryMap<SectionId, Section>,
+    /// What goes to a section that is not loaded, such as debug information, is dropped.
+    is_loaded: bool,
+    symbols: Symbols,
+    fixups: Vec<Fixup>,
+    descriptors: Vec<Descriptor>,
+    metadata: Option<Vec<u8>>,
+    instructions: Option<Vec<Instruction>>,
+    filled_bytes: u64,
+}
+
+impl Assembler {
+    fn new(target: Option<Target>) -> Assembler {
+        let mut sections = PrimaryMap::new();
+        let text = sections.push(Section { alignment: 4, ..Section::new(".text", SectionKind::Code) });
+        Assembler {
+            has_target: target.is_some(),
+            version: CodeObjectVersion::V5,
+            sections,
+            is_loaded: true,
+            symbols: Symbols::new(target.unwrap_or(Target::new(wavesmith_isa::Processor::generic())), text),
+            fixups: Vec::new(),
+            descriptors: Vec::new(),
+            metadata: None,
+            instructions: None,
+            filled_bytes: 0,
+        }
+    }
+
+    fn section(&mut self) -> &mut Section {
+        &mut self.sections[self.symbols.here.0]
+    }
+
+    fn read(&mut self, text: &str) -> Result<()> {
+        let mut cursor = Cursor::new(text);
+        while cursor.next_statement() {
+            self.symbols.here.1 = self.section().size;
+            self.symbols.text_offset = cursor.offset();
+            let mut ahead = cursor;
+            let name = ahead.name()?;
+            if ahead.eat(":") {
+                if self.is_loaded {
+                    self.symbols.define_label(&name).or_else(|message| cursor.error(message))?;
+                }
+                cursor = ahead;
+                continue;
+            }
+            if ahead.eat("=") {
+                self.symbols.assign(&name, &mut ahead)?;
+                cursor = ahead;
+            } else if name.starts_with('.') {
+                self.directive(&mut cursor)?;
+            } else {
+                self.instruction(&mut cursor)?;
+            }
+            cursor.end_statement()?;
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let (start, target) = (*cursor, self.symbols.target);
+        if !self.has_target {
+            return start.error("no processor is named: give --mcpu, or start with .amdgcn_target");
+        }
+        let Parsed { instruction, deferred } = parse_instruction(cursor, &mut self.symbols)?;
+        self.symbols.count_registers(&instruction);
+        let mut bytes = Vec::new();
+        match &mut self.instructions {
+            // Inline assembly for such a processor is only ever printed.
+            Some(_) if !target.has_encodings() => bytes.resize(instruction.size(&target) as usize, 0),
+            _ => instruction.encode(&target).or_else(|fault| start.error(fault.to_string()))?.append_to(&mut bytes),
+        }
+        self.instructions.iter_mut().for_each(|all| all.push(instruction));
+        let (field, offset) =
+            if instruction.opcode.has(Flags::LABEL) { (Field::Branch, 0) } else { (Field::Literal, 4) };
+        self.defer(offset, field, deferred);
+        self.emit(&bytes, &start)
+    }
+
+    /// Notes a field that lies `offset` bytes into what is emitted next.
+    fn defer(&mut self, offset: u64, field: Field, value: Option<Expression>) {
+        let (section, offset) = (self.symbols.here.0, self.section().size + offset);
+        self.fixups.extend(value.filter(|_| self.is_loaded).map(|value| Fixup { section, offset, field, value }));
+    }
+
+    fn emit(&mut self, bytes: &[u8], at: &Cursor) -> Result<()> {
+        if self.is_loaded && self.section().kind == SectionKind::Zeroed {
+            return at.error("this section holds only zeros");
+        }
+        if self.is_loaded {
+            self.section().append(bytes);
+        }
+        Ok(())
+    }
+}

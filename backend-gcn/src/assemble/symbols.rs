@@ -1,0 +1,184 @@
+//! The assembler's symbols: labels, and names that are set to expressions.
+
+use rustc_hash::FxHashMap;
+use wavesmith_isa::parse::{Cursor, Expression, Scope, Specifier, Value};
+use wavesmith_isa::{Instruction, Target};
+
+use super::Result;
+use crate::object::{Binding, SectionId, SymbolKind, Visibility};
+
+const NEXT_FREE: [&str; 2] = [".amdgcn.next_free_sgpr", ".amdgcn.next_free_vgpr"];
+
+pub enum Definition {
+    None,
+    Label(SectionId, u64),
+    Known(Value),
+    /// Depends on something that comes later.
+    Pending(Expression),
+}
+
+pub struct Entry {
+    /// Empty for `.` and for numbered labels.
+    pub name: String,
+    pub definition: Definition,
+    /// `None` until a directive says.
+    pub binding: Option<Binding>,
+    pub visibility: Visibility,
+    pub kind: SymbolKind,
+    pub size: Option<Expression>,
+    /// Where the text first names it.
+    pub text_offset: usize,
+}
+
+pub struct Symbols {
+    pub target: Target,
+    /// Where the current statement's bytes go, and where its text starts.
+    pub here: (SectionId, u64),
+    pub text_offset: usize,
+    pub entries: Vec<Entry>,
+    by_name: FxHashMap<String, u32>,
+}
+
+impl Symbols {
+    pub fn new(target: Target, section: SectionId) -> Symbols {
+        let mut symbols =
+            Symbols { target, here: (section, 0), text_offset: 0, entries: Vec::new(), by_name: FxHashMap::default() };
+        NEXT_FREE.iter().for_each(|name| symbols.set_number(name, 0));
+        symbols.set_target(target);
+        symbols
+    }
+
+    pub fn set_target(&mut self, target: Target) {
+        self.target = target;
+        for (name, number) in ["number", "minor", "stepping"].iter().zip(target.processor.version) {
+            self.set_number(&format!(".amdgcn.gfx_generation_{name}"), number.into());
+        }
+    }
+
+    fn set_number(&mut self, name: &str, number: i64) {
+        self.named(name).definition = Definition::Known(Value::number(number));
+    }
+
+    pub fn named(&mut self, name: &str) -> &mut Entry {
+        let symbol = self.symbol(name);
+        &mut self.entries[symbol as usize]
+    }
+
+    fn add(&mut self, name: &str, definition: Definition) -> u32 {
+        let name = if is_numbered(name) { "" } else { name }.to_owned();
+        let (visibility, kind) = (Visibility::Default, SymbolKind::Untyped);
+        self.entries.push(Entry {
+            name,
+            definition,
+            binding: None,
+            visibility,
+            kind,
+            size: None,
+            text_offset: self.text_offset,
+        });
+        self.entries.len() as u32 - 1
+    }
+
+    pub fn define_label(&mut self, name: &str) -> std::result::Result<u32, String> {
+        // The label `1` is what `1f` meant until now, and what `1b` means from now on.
+        let is_numbered = name.parse::<u32>().is_ok();
+        let symbol = if is_numbered { self.symbol(&format!("{name}f")) } else { self.symbol(name) };
+        if is_numbered {
+            self.by_name.remove(&format!("{name}f"));
+            self.by_name.insert(format!("{name}b"), symbol);
+        }
+        let definition = &mut self.entries[symbol as usize].definition;
+        if !matches!(definition, Definition::None) {
+            return Err(format!("'{name}' is already defined"));
+        }
+        *definition = Definition::Label(self.here.0, self.here.1);
+        Ok(symbol)
+    }
+
+    /// Sets a name to the expression that comes next.
+    pub fn assign(&mut self, name: &str, cursor: &mut Cursor) -> Result<()> {
+        let expression = Expression::parse(cursor, self)?;
+        let mut symbol = self.symbol(name);
+        match self.entries[symbol as usize].definition {
+            Definition::Label(..) => return expression.error(format!("'{name}' is already defined")),
+            Definition::None => {}
+            // What was written before keeps the old value.
+            Definition::Known(_) | Definition::Pending(_) => {
+                self.entries[symbol as usize].name.clear();
+                symbol = self.add(name, Definition::None);
+                self.by_name.insert(name.to_owned(), symbol);
+            }
+        }
+        self.entries[symbol as usize].definition = match expression.number(self) {
+            Ok(number) => Definition::Known(Value::number(number)),
+            Err(_) => Definition::Pending(expression),
+        };
+        Ok(())
+    }
+
+    pub fn count_registers(&mut self, instruction: &Instruction) {
+        for register in instruction
+            .def_registers()
+            .chain(instruction.use_registers())
+            .filter(|each| each.is_sgpr() || each.is_vgpr())
+        {
+            if let Definition::Known(count) = &mut self.named(NEXT_FREE[usize::from(register.is_vgpr())]).definition {
+                count.number = count.number.max(i64::from(register.number()) + i64::from(register.dwords));
+            }
+        }
+    }
+
+    /// Gives every pending symbol its value, each after those that it names.
+    pub fn resolve(&mut self) -> Result<()> {
+        let mut is_open = vec![false; self.entries.len()];
+        let mut stack: Vec<(u32, bool)> = (0..self.entries.len() as u32).map(|symbol| (symbol, false)).collect();
+        while let Some((symbol, is_ready)) = stack.pop() {
+            let entry = &self.entries[symbol as usize];
+            let Definition::Pending(expression) = &entry.definition else { continue };
+            if is_ready {
+                self.entries[symbol as usize].definition = Definition::Known(expression.evaluate(self)?);
+            } else if std::mem::replace(&mut is_open[symbol as usize], true) {
+                return expression.error(format!("'{}' is defined in terms of itself", entry.name));
+            } else {
+                stack.push((symbol, true));
+                stack.extend(expression.symbols().map(|named| (named, false)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_numbered(name: &str) -> bool {
+    name.strip_suffix(['b', 'f']).is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+impl Scope for Symbols {
+    fn symbol(&mut self, name: &str) -> u32 {
+        if name == "." {
+            return self.add("", Definition::Label(self.here.0, self.here.1));
+        }
+        self.by_name.get(name).copied().unwrap_or_else(|| {
+            let symbol = self.add(name, Definition::None);
+            self.by_name.insert(name.to_owned(), symbol);
+            symbol
+        })
+    }
+
+    fn value(&self, symbol: u32) -> Value {
+        match self.entries[symbol as usize].definition {
+            Definition::Known(value) => value,
+            _ => Value { symbol: Some((symbol, Specifier::None)), number: 0 },
+        }
+    }
+
+    fn place(&self, symbol: u32) -> Option<(u32, u64)> {
+        match self.entries[symbol as usize].definition {
+            Definition::Label(section, offset) => Some((section.as_u32(), offset)),
+            _ => None,
+        }
+    }
+
+    fn target(&self) -> Target {
+        self.target
+    }
+}

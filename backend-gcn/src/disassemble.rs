@@ -1,0 +1,94 @@
+//! The code of an ELF file as text, laid out as `llvm-objdump -d` does.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{LittleEndian, elf};
+use wavesmith_isa::{Flags, Instruction, Target};
+
+/// Where the comment with an instruction's address starts, after the tab.
+const COMMENT_COLUMN: usize = 59;
+
+pub fn disassemble(file_name: &str, bytes: &[u8]) -> Result<String, String> {
+    let damaged = |fault: object::Error| format!("not a readable ELF file: {fault}");
+    let header = elf::FileHeader64::<LittleEndian>::parse(bytes).map_err(damaged)?;
+    if header.e_machine(LittleEndian) != elf::EM_AMDGPU {
+        return Err("not code for an AMD GPU".to_owned());
+    }
+    let target = Target::from_elf_flags(header.e_flags(LittleEndian).0).map_err(|fault| fault.to_string())?;
+    if !target.has_encodings() {
+        return Err(format!("machine code for {} is not supported", target.processor.name));
+    }
+    let sections = header.sections(LittleEndian, bytes).map_err(damaged)?;
+    let mut labels: BTreeMap<(usize, u64), String> = BTreeMap::new();
+    for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
+        let table = sections.symbols(LittleEndian, bytes, kind).map_err(damaged)?;
+        for (index, symbol) in table.enumerate().filter(|(_, symbol)| symbol.st_type() != elf::STT_SECTION) {
+            if let (Ok(Some(section)), Ok(name @ [_, ..])) =
+                (table.symbol_section(LittleEndian, symbol, index), table.symbol_name(LittleEndian, symbol))
+            {
+                labels.insert((section.0, symbol.st_value(LittleEndian)), String::from_utf8_lossy(name).into_owned());
+            }
+        }
+    }
+    let mut text = format!("\n{file_name}:\tfile format elf64-amdgpu\n");
+    for (index, section) in
+        sections.enumerate().filter(|(_, section)| section.sh_flags(LittleEndian).contains(elf::SHF_EXECINSTR))
+    {
+        let (code, address) = (section.data(LittleEndian, bytes).map_err(damaged)?, section.sh_addr(LittleEndian));
+        let name = String::from_utf8_lossy(sections.section_name(LittleEndian, section).map_err(damaged)?);
+        let mut own: BTreeMap<u64, &str> =
+            labels.range((index.0, 0)..=(index.0, u64::MAX)).map(|(place, name)| (place.1, name.as_str())).collect();
+        own.entry(address).or_insert(&name);
+        if !code.is_empty() {
+            let _ = writeln!(text, "\nDisassembly of section {name}:");
+            let _ = write_code(&mut text, code, address, &own, &target);
+        }
+    }
+    Ok(text)
+}
+
+fn write_code(
+    out: &mut String,
+    code: &[u8],
+    start: u64,
+    labels: &BTreeMap<u64, &str>,
+    target: &Target,
+) -> std::fmt::Result {
+    let words: Vec<u32> = code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let mut rest = &words[..];
+    while let [first, ..] = *rest {
+        let address = start.wrapping_add(4 * (words.len() - rest.len()) as u64);
+        if let Some(label) = labels.get(&address) {
+            writeln!(out, "\n{address:016x} <{label}>:")?;
+        }
+        let to_next_label = labels
+            .range(address.saturating_add(1)..)
+            .next()
+            .map_or(usize::MAX, |(next, _)| (next - address) as usize / 4);
+        let zeros = rest.iter().take(to_next_label).take_while(|&&word| word == 0).count();
+        if zeros >= 2 {
+            writeln!(out, "\t\t...")?;
+            rest = &rest[zeros..];
+            continue;
+        }
+        let instruction = Instruction::decode(rest, target).ok();
+        let text = instruction
+            .map_or_else(|| format!(".long {first:#010x}"), |instruction| instruction.display(target).to_string());
+        let own;
+        (own, rest) = rest.split_at(instruction.map_or(1, |instruction| instruction.size(target) as usize / 4));
+        write!(out, "\t{text:COMMENT_COLUMN$}// {address:012X}:")?;
+        own.iter().try_for_each(|word| write!(out, " {word:08X}"))?;
+        if let Some(branch) = instruction.filter(|instruction| instruction.opcode.has(Flags::LABEL)) {
+            let goal = address.wrapping_add_signed(4 + 4 * i64::from(branch.modifiers.immediate as i16));
+            match labels.range(..=goal).next_back() {
+                Some((&place, label)) if place == goal => write!(out, " <{label}>")?,
+                Some((&place, label)) => write!(out, " <{label}+{:#x}>", goal - place)?,
+                None => {}
+            }
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}

@@ -18,10 +18,20 @@ pub fn check(function: &Function, bank: Bank, physical: &[u32]) -> Result<(), St
     while let Some(id) = stale.pop_first() {
         let mut state = on_entry[id].clone().unwrap_or_else(|| vec![SmallVec::new(); FIRST_VIRTUAL as usize]);
         // Knowledge only shrinks, so a read that fails now would also fail at the fixed point.
+        let mut undefined: Vec<Reg> = Vec::new();
         for inst in &function.blocks[id].insts {
+            // What is undefined is in its register whatever that holds, until it is written.
+            function.visit_writes(inst, |reg, _| undefined.retain(|each| !each.overlaps(reg)));
+            undefined.extend(inst.defs[0].reg().filter(|&reg| inst.op == Op::Undefine && checker.is_tracked(reg)));
             checker
                 .step(inst, &mut state)
                 .map_err(|reg| format!("{reg} is not in its register at `{}` in {id}", function.display(inst)))?;
+            for unit in undefined.iter().filter(|reg| reg.is_virtual()).flat_map(|reg| reg.units()) {
+                let (held, name) = (&mut state[checker.place(unit)], checker.names[unit as usize]);
+                if !held.contains(&name) {
+                    held.push(name);
+                }
+            }
         }
         for successor in function.blocks[id].branch_targets() {
             let changed = match &mut on_entry[successor] {
@@ -112,7 +122,8 @@ impl Checker<'_> {
                 let (name, source) = (self.names[unit as usize], source.map(|from| from.first + index as u32));
                 let held = &mut state[self.place(unit)];
                 // Writing a register with the value that it has leaves its other names true.
-                if !source.is_some_and(|source| held.contains(&self.names[source as usize])) {
+                if inst.op != Op::Undefine && !source.is_some_and(|source| held.contains(&self.names[source as usize]))
+                {
                     *held = source.map_or(smallvec![], |source| smallvec![self.names[source as usize]]);
                 }
                 if !held.contains(&name) {

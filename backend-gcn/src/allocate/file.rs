@@ -45,7 +45,11 @@ impl RegisterFile {
         let fits = |&base: &u32| {
             base + dwords <= self.units().end && (base..base + dwords).all(|unit| self.can_hold(unit, across_call))
         };
-        let mut slots: Vec<u32> = self.units().step_by(stride as usize).filter(fits).collect();
+        let (mut slots, mut base) = (Vec::new(), self.units().start);
+        while base < self.units().end {
+            slots.extend(fits(&base).then_some(base));
+            base += if slots.last() == Some(&base) { stride } else { stride.min(4) };
+        }
         if self.avoid_callee_saved {
             slots.sort_by_key(|&base| (base..base + dwords).any(abi::is_callee_saved));
         }

@@ -246,6 +246,15 @@ impl<'a> BackwardScan<'a> {
                     (UNIQUE, Some(from)) => self.value[from.first as usize + index],
                     (value, _) => value,
                 };
+                // Whatever else the register holds meanwhile serves as well as any other value.
+                if inst.op == Op::Undefine
+                    && self.open_until[unit as usize] != NONE
+                    && self.value[unit as usize] == UNIQUE
+                    && reg.is_virtual()
+                {
+                    self.open_until[unit as usize] = NONE;
+                    continue;
+                }
                 self.open(unit, position + 2);
                 self.close(unit, position + u32::from(access != Access::WriteEarly), value);
             }

@@ -5,7 +5,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{
     self, Align, BinaryOp, CastOp, Flags, Instruction, Op, Type, Value, address_space, sign_extend,
 };
-use wavesmith_isa::Opcode;
+use wavesmith_isa::{Format, Opcode};
 
 use super::{Selector, survey};
 use crate::abi::{self, STACK_POINTER};
@@ -112,12 +112,19 @@ impl Selector<'_> {
         if i32::try_from(address.offset).is_ok_and(|offset| range.contains(&offset)) {
             return address;
         }
-        self.absorb_offset(address, address.offset & !i64::from(*range.end()))
+        let overshoots = address.offset < 0 && opcode.format() == Format::Flat;
+        self.absorb_offset(address, if overshoots { address.offset } else { address.offset & !i64::from(*range.end()) })
     }
 
     pub(super) fn element_pointer(&mut self, inst: ir::Inst, ty: Type, instruction: &Instruction) -> Result<Parts> {
         if self.module.vector_length(instruction.ty).is_none() {
-            let address = self.element_address(ty, &instruction.operands, 0)?;
+            let mut address = self.element_address(ty, &instruction.operands, 0)?;
+            // A flat access finds its segment from the base alone, which must therefore lie in the object.
+            let base_is_inside = instruction.flags.contains(Flags::INBOUNDS)
+                && instruction.operands[1..].iter().all(|index| index.as_constant().is_some());
+            if self.module.address_space(instruction.ty) == Some(address_space::FLAT) && !base_is_inside {
+                address = self.absorb_offset(address, address.offset);
+            }
             return Ok(self.define_address(inst, address));
         }
         self.each_element(instruction, |this, lane| {

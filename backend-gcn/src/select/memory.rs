@@ -13,7 +13,7 @@ use super::address::Address;
 use super::ordering::Policy;
 use super::values::Leaf;
 use crate::abi;
-use crate::build::{Builder, Part, Parts, ZERO, any_vector};
+use crate::build::{Builder, Logic, Part, Parts, ZERO, any_vector};
 use crate::mir::{Bank, Inst, Operand, Purpose, Reg};
 
 /// The kinds of instruction that reach memory.
@@ -165,7 +165,7 @@ impl Selector<'_> {
 
     fn check_memory_shape(&self, ty: Type) -> Result<()> {
         let shape = self.shape(ty);
-        if shape.count > 1 && !matches!(shape.bits, 8 | 16) && !shape.bits.is_multiple_of(32) {
+        if shape.count > 1 && !matches!(shape.bits, 1 | 8 | 16) && !shape.bits.is_multiple_of(32) {
             return self.unsupported(format!("{} in memory", wavesmith_frontend::type_name(self.module, ty)));
         }
         Ok(())
@@ -175,13 +175,25 @@ impl Selector<'_> {
     pub(super) fn elements_in(&mut self, ty: Type, dwords: &[Part]) -> Result<Parts> {
         self.check_memory_shape(ty)?;
         let shape = self.shape(ty);
-        let parts = Builder::unpack(dwords, shape.bits, shape.parts());
-        Ok(if shape.bits == 1 { self.resize(false, &parts, 8, 1) } else { parts })
+        Ok(match shape.bits {
+            1 => {
+                (0..shape.count).map(|bit| self.build.lowest_bit(dwords[bit as usize / 32].shifted(bit % 32))).collect()
+            }
+            bits => Builder::unpack(dwords, bits, shape.parts()),
+        })
     }
 
     pub(super) fn dwords_of(&mut self, ty: Type, parts: &[Part]) -> Result<Parts> {
         self.check_memory_shape(ty)?;
         let bits = self.shape(ty).bits;
+        if bits == 1 {
+            let mut dwords: Parts = smallvec::smallvec![ZERO; parts.len().div_ceil(32)];
+            for (index, &mask) in parts.iter().enumerate() {
+                let bit = self.build.select_dword(mask, Part::Const(1 << (index % 32)), ZERO);
+                dwords[index / 32] = self.build.logic(Logic::Or, dwords[index / 32], bit);
+            }
+            return Ok(dwords);
+        }
         Ok(if bits.is_multiple_of(8) {
             self.build.pack(parts, bits)
         } else {

@@ -140,6 +140,17 @@ pub fn is_static_allocation(module: &Declarations, body: &Body, alloca: &Instruc
     alloca.parent == body.entry() && module.int_value(alloca.operands[0]).is_some()
 }
 
+/// Whether a phi picks one of two values where `exec` is restored. Even if all lanes went the same way, the scalar
+/// instructions of the other side may have run.
+fn chooses_by_mask(module: &Declarations, body: &Body, phi: &Instruction) -> bool {
+    let mut values = phi.operands.iter().filter(|&&value| !module.is_undefined(value));
+    let differs = values.next().is_some_and(|first| values.any(|other| other != first));
+    let restores =
+        |&inst: &Inst| matches!(body[inst].intrinsic(), Some(Intrinsic::AmdgcnEndCf | Intrinsic::AmdgcnElse));
+    let insts = &body[phi.parent].insts;
+    differs && insts.get(insts.partition_point(|&inst| body[inst].op == Op::Phi)).is_some_and(restores)
+}
+
 fn unit_of(module: &Declarations, body: &Body, lowered: &LoweredFunction, inst: Inst) -> Unit {
     use Intrinsic::*;
     let instruction = &body[inst];
@@ -149,7 +160,7 @@ fn unit_of(module: &Declarations, body: &Body, lowered: &LoweredFunction, inst: 
         Op::Cast(
             CastOp::FpTrunc | CastOp::FpExt | CastOp::FpToUi | CastOp::FpToSi | CastOp::UiToFp | CastOp::SiToFp,
         ) => Unit::Vector,
-        Op::Phi => follows_if(!lowered.uniformity.is_divergent(inst)),
+        Op::Phi => follows_if(!lowered.uniformity.is_divergent(inst) && !chooses_by_mask(module, body, instruction)),
         Op::Load(_) => {
             follows_if(lowered.may_be_scalar_load(inst) && super::memory::suits_scalar_load(module, body, inst))
         }

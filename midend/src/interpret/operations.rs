@@ -125,6 +125,15 @@ impl Interpreter<'_> {
                 };
                 Datum::Members((0..length as usize).map(lane).collect::<Step<_>>()?)
             }
+            // A struct of vectors, such as the results of an addition and whether each overflowed.
+            _ if let [first, second] = *context.fields(ty)
+                && let Some(length) = context.vector_length(first) =>
+            {
+                let pair = context.struct_type(&[context.scalar_type(first), context.scalar_type(second)], false);
+                let pairs = members(&(self.compute(op, context.vector_type(pair, length), operands)?, first));
+                let field = |index| Datum::Members(pairs.iter().map(|pair| pair.member(index)).collect());
+                Datum::Members(vec![field(0), field(1)])
+            }
             _ => return self.on_scalars(op, ty, operands),
         })
     }

@@ -1,0 +1,220 @@
+//! Statements that compute a value.
+
+use super::Generator;
+use super::types::{BOOL, I32, Ty};
+
+const INTEGER_PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
+const FLOAT_PREDICATES: [&str; 14] =
+    ["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"];
+
+impl Generator {
+    pub(super) fn compute(&mut self, ty: Ty) -> String {
+        match self.rng.u32(..20) {
+            0 | 1 => {
+                let shape = if self.rng.bool() { BOOL } else { ty.with_element(BOOL) };
+                let condition = if self.rng.bool() { self.compare(shape) } else { self.variable(shape) };
+                let (one, other) = (self.operand(ty), self.operand(ty));
+                self.define(ty, format!("select {shape} {condition}, {ty} {one}, {ty} {other}"))
+            }
+            2 if ty.bits <= 64 => self.rearrange(ty),
+            3 if ty == I32 || ty == BOOL => self.across_lanes(ty),
+            4..14 if ty.bits == 1 => self.compare(ty),
+            _ if ty.is_float => self.float(ty),
+            _ => self.integer(ty),
+        }
+    }
+
+    pub(super) fn compare(&mut self, result: Ty) -> String {
+        let ty = result.with_element(Ty::random_scalar(&mut self.rng));
+        let (left, right) = (self.variable(ty), self.operand(ty));
+        let text = match ty.is_float {
+            true if self.one_in(6) => {
+                format!("call {result} @llvm.is.fpclass.{}({ty} {left}, i32 {})", ty.suffix(), self.rng.u32(..256) << 2)
+            }
+            true => format!("fcmp {} {ty} {left}, {right}", self.pick(&FLOAT_PREDICATES)),
+            false => format!("icmp {} {ty} {left}, {right}", self.pick(&INTEGER_PREDICATES)),
+        };
+        self.define(result, text)
+    }
+
+    fn intrinsic(&mut self, name: &str, ty: Ty, count: usize, flag: &str) -> String {
+        let operands: Vec<String> = (0..count)
+            .map(|index| format!("{ty} {}", if index == 0 { self.variable(ty) } else { self.operand(ty) }))
+            .collect();
+        self.define(ty, format!("call {ty} @llvm.{name}.{}({}{flag})", ty.suffix(), operands.join(", ")))
+    }
+
+    /// A number below `limit`.
+    pub(super) fn below(&mut self, ty: Ty, limit: u32) -> String {
+        if self.rng.bool() || limit < 2 {
+            return ty.splat(self.rng.u32(..limit).into());
+        }
+        let value = self.variable(ty);
+        self.helper(format!("and {ty} {value}, {}", ty.splat((1 << limit.ilog2()) - 1)))
+    }
+
+    fn integer(&mut self, ty: Ty) -> String {
+        let (left, right, operation) = match self.rng.u32(..24) {
+            0..12 => {
+                (self.variable(ty), self.operand(ty), self.pick(&["add", "add", "sub", "mul", "and", "or", "xor"]))
+            }
+            12..17 => (self.operand(ty), self.below(ty, ty.bits), self.pick(&["shl", "lshr", "ashr"])),
+            17 if ty.bits > 1 && ty.total_bits() <= 128 => {
+                (self.operand(ty), self.divisor(ty), self.pick(&["udiv", "sdiv", "urem", "srem"]))
+            }
+            18 if ty.bits > 1 => return self.overflow(ty),
+            19 if ty.bits >= 16 => return self.narrow_product(ty),
+            _ => {
+                let unary = [
+                    ("ctpop", ""),
+                    ("ctlz", ", i1 false"),
+                    ("cttz", ", i1 false"),
+                    ("abs", ", i1 false"),
+                    ("bitreverse", ""),
+                ];
+                let binary = ["smin", "smax", "umin", "umax", "uadd.sat", "usub.sat", "sadd.sat", "ssub.sat"];
+                let ((name, flag), count) = match self.rng.u32(..8) {
+                    0 if ty.bits.is_multiple_of(16) => (("bswap", ""), 1),
+                    0..3 => (self.pick(&unary), 1),
+                    3 => ((self.pick(&["fshl", "fshr"]), ""), 3),
+                    _ => ((self.pick(&binary), ""), 2),
+                };
+                return self.intrinsic(name, ty, count, flag);
+            }
+        };
+        self.define(ty, format!("{operation} {ty} {left}, {right}"))
+    }
+
+    /// Neither zero nor minus one.
+    fn divisor(&mut self, ty: Ty) -> String {
+        if self.one_in(3) {
+            return ty.splat(self.pick(&[2, 3, 5, 10, -3, 1, 6, -6, 1 << (ty.bits - 1), 641 << 1]));
+        }
+        let (value, condition) = (self.variable(ty), ty.with_element(BOOL));
+        let next = self.helper(format!("add {ty} {value}, {}", ty.splat(1)));
+        let is_bad = self.helper(format!("icmp ult {ty} {next}, {}", ty.splat(2)));
+        self.helper(format!("select {condition} {is_bad}, {ty} {}, {ty} {value}", ty.splat(1)))
+    }
+
+    fn overflow(&mut self, ty: Ty) -> String {
+        let (name, flag) = (self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]), ty.with_element(BOOL));
+        let (left, right, pair) = (self.variable(ty), self.operand(ty), format!("{{{ty}, {flag}}}"));
+        let both =
+            self.helper(format!("call {pair} @llvm.{name}.with.overflow.{}({ty} {left}, {ty} {right})", ty.suffix()));
+        self.define(flag, format!("extractvalue {pair} {both}, 1"));
+        self.define(ty, format!("extractvalue {pair} {both}, 0"))
+    }
+
+    /// A product or quotient of extended values, which narrower instructions can compute.
+    fn narrow_product(&mut self, ty: Ty) -> String {
+        let narrow = ty.with_element(Ty::int(self.pick(&[8, 12, 16, 22, 23, 24, 25, 32]).min(ty.bits - 1)));
+        let operation = self.pick(&["mul", "mul", "mul", "udiv", "sdiv", "srem"]);
+        let (kind, mixed) = (self.pick(&["zext", "sext"]), self.one_in(5) && operation == "mul");
+        let (left, right) =
+            (self.variable(narrow), if operation == "mul" { self.operand(narrow) } else { self.divisor(narrow) });
+        let left = self.helper(format!("{kind} {narrow} {left} to {ty}"));
+        let right = self.helper(format!("{} {narrow} {right} to {ty}", if mixed { "zext" } else { kind }));
+        let product = self.helper(format!("{operation} {ty} {left}, {right}"));
+        let (last, other) = if self.rng.bool() {
+            ("add", self.operand(ty))
+        } else {
+            (self.pick(&["lshr", "ashr"]), ty.splat((ty.bits / 2).into()))
+        };
+        self.define(ty, format!("{last} {ty} {product}, {other}"))
+    }
+
+    fn float(&mut self, ty: Ty) -> String {
+        let (left, right) = (self.variable(ty), self.operand(ty));
+        match self.rng.u32(..14) {
+            0..6 => {
+                let operation = self.pick(&["fadd", "fadd", "fsub", "fsub", "fmul", "fmul", "fdiv"]);
+                self.define(ty, format!("{operation} {ty} {left}, {right}"))
+            }
+            6 | 7 => self.define(ty, format!("fneg {ty} {left}")),
+            8 => self.intrinsic("fma", ty, 3, ""),
+            9 => {
+                let sign = self.without_nan(&right, ty);
+                self.define(ty, format!("call {ty} @llvm.copysign.{}({ty} {left}, {ty} {sign})", ty.suffix()))
+            }
+            10 => {
+                // Which zero the others give is open; adding zero makes it positive.
+                let name = self.pick(&["minnum", "maxnum", "minimum", "maximum"]);
+                let extreme = self.helper(format!("call {ty} @llvm.{name}.{}({ty} {left}, {ty} {right})", ty.suffix()));
+                self.define(
+                    ty,
+                    if name.ends_with("num") {
+                        format!("fadd {ty} {extreme}, zeroinitializer")
+                    } else {
+                        format!("freeze {ty} {extreme}")
+                    },
+                )
+            }
+            11 => {
+                let power = ty.with_element(I32);
+                let exponent = self.operand(power);
+                self.define(
+                    ty,
+                    format!(
+                        "call {ty} @llvm.ldexp.{}.{}({ty} {left}, {power} {exponent})",
+                        ty.suffix(),
+                        power.suffix()
+                    ),
+                )
+            }
+            _ => {
+                let name = self.pick(&["fabs", "fabs", "fabs", "floor", "ceil", "trunc", "rint", "round", "sqrt"]);
+                self.intrinsic(name, ty, 1, "")
+            }
+        }
+    }
+
+    fn rearrange(&mut self, ty: Ty) -> String {
+        let source = Ty { lanes: self.pick(&[2, 3, 4, 8]), ..ty };
+        let text = match ty.lanes {
+            1 if !ty.is_float && self.one_in(3) => {
+                let (name, vector) = (self.pick(&["add", "xor", "and", "umax", "smin"]), self.variable(source));
+                format!("call {ty} @llvm.vector.reduce.{name}.{}({source} {vector})", source.suffix())
+            }
+            1 => format!("extractelement {source} {}, i32 {}", self.operand(source), self.below(I32, source.lanes)),
+            _ if self.rng.bool() => {
+                let (vector, element) = (self.operand(ty), self.variable(ty.scalar()));
+                format!("insertelement {ty} {vector}, {} {element}, i32 {}", ty.scalar(), self.below(I32, ty.lanes))
+            }
+            _ => format!(
+                "shufflevector {source} {}, {source} {}, {}",
+                self.variable(source),
+                self.operand(source),
+                self.shuffle_mask(source, ty)
+            ),
+        };
+        self.define(ty, text)
+    }
+
+    /// Sends a value through the other lanes and back, so that the reference needs only the value.
+    fn across_lanes(&mut self, ty: Ty) -> String {
+        let value = self.variable(ty);
+        let (lane, result) = (self.helper("and i32 %id, 63".to_owned()), self.fresh_name());
+        let text = match (ty == BOOL, self.rng.u32(..4)) {
+            (true, _) => format!(
+                "{result}.a = call i64 @llvm.amdgcn.ballot.i64(i1 {value})\n  {result}.b = zext i32 {lane} to i64\n  \
+                 {result}.c = lshr i64 {result}.a, {result}.b\n  {result} = trunc i64 {result}.c to i1"
+            ),
+            (_, 0) => format!(
+                "{result}.a = shl i32 {lane}, 2\n  {result} = call i32 @llvm.amdgcn.ds.bpermute(i32 {result}.a, i32 {value})"
+            ),
+            (_, 1) => format!(
+                "{result} = call i32 @llvm.amdgcn.update.dpp.i32(i32 7, i32 {value}, i32 228, i32 15, i32 15, i1 false)"
+            ),
+            (_, 2) => format!(
+                "{result}.a = call i32 @llvm.amdgcn.readfirstlane.i32(i32 {lane})\n  \
+                 {result}.b = call i32 @llvm.amdgcn.readlane.i32(i32 {value}, i32 {result}.a)\n  \
+                 {result} = call i32 @llvm.amdgcn.writelane.i32(i32 {result}.b, i32 {result}.a, i32 {value})"
+            ),
+            _ => format!("{result} = call i32 @llvm.amdgcn.ds.swizzle(i32 {value}, i32 31)"),
+        };
+        self.fixed(format!("  {text}"));
+        self.in_reference(format!("  {result} = freeze {ty} {value}"));
+        self.wants_uniform = false;
+        self.define(ty, format!("freeze {ty} {result}"))
+    }
+}

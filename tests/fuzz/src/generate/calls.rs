@@ -1,0 +1,96 @@
+//! Callable functions, and calls: direct and through pointers that differ between lanes.
+
+use super::types::{BOOL, I32, Ty};
+use super::{Generator, Value};
+
+/// Every function takes these, then its own.
+const COMMON: &str = "ptr addrspace(1) %out, ptr addrspace(1) %input, ptr addrspace(1) %own, i32 %id";
+
+#[derive(Clone)]
+pub struct Signature {
+    /// Of two functions that have it.
+    names: [String; 2],
+    parameters: Vec<Ty>,
+    results: Vec<Ty>,
+}
+
+fn listed(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
+}
+
+impl Signature {
+    /// The first member is the callee's hash.
+    fn result(&self) -> String {
+        format!("{{{}}}", listed([I32].iter().chain(&self.results).map(Ty::to_string)))
+    }
+}
+
+impl Generator {
+    fn passable_types(&mut self, counts: &[usize]) -> Vec<Ty> {
+        let count = self.pick(counts);
+        std::iter::repeat_with(|| Ty::random(&mut self.rng))
+            .filter(|ty| ty.bits == 1 || ty.is_storable() && ty.bits <= 64)
+            .take(count)
+            .collect()
+    }
+
+    pub(super) fn callable_function(&mut self) {
+        let number = self.functions.len();
+        let signature = Signature {
+            names: [format!("@f{number}"), format!("@f{number}.other")],
+            parameters: self.passable_types(&[0, 2, 4, 20]),
+            results: self.passable_types(&[0, 1, 2, 14]),
+        };
+        for (name, blocks) in signature.names.iter().zip([self.pick(&[1, 4, 8]), 1]) {
+            self.pool = vec![Value { name: "%id".to_owned(), ty: I32, is_uniform: false, is_used: true }];
+            for &ty in &signature.parameters {
+                let name = self.fresh_name().replace("%v", "%p");
+                self.pool.push(Value { name, ty, is_uniform: false, is_used: false });
+            }
+            let parameters =
+                self.pool[1..].iter().map(|value| format!(", {} {}", value.ty, value.name)).collect::<String>();
+            let (linkage, inlining, attributes) =
+                (self.pick(&["", "internal "]), self.pick(&["noinline", "noinline", ""]), self.budget_attributes());
+            self.fixed(format!(
+                "define {linkage}{} {name}({COMMON}{parameters}) convergent {inlining} {attributes} {{\nb0:",
+                signature.result()
+            ));
+            self.set_up_memory(false);
+            self.body(blocks, &|generator| generator.return_results(&signature));
+        }
+        self.functions.push(signature);
+    }
+
+    fn return_results(&mut self, signature: &Signature) {
+        let result = signature.result();
+        let mut all = self.helper(format!("insertvalue {result} poison, i32 {}, 0", self.hash));
+        for (index, &ty) in (1..).zip(&signature.results) {
+            let value = self.operand(ty);
+            all = self.helper(format!("insertvalue {result} {all}, {ty} {value}, {index}"));
+        }
+        self.fixed(format!("  ret {result} {all}"));
+    }
+
+    pub(super) fn call(&mut self) {
+        let signature = self.pick(&self.functions.clone());
+        let [one, other] = &signature.names;
+        let callee = match self.one_in(3) {
+            true => {
+                let condition = self.variable(BOOL);
+                self.helper(format!("select i1 {condition}, ptr {one}, ptr {other}"))
+            }
+            false => one.clone(),
+        };
+        let arguments: String = signature.parameters.iter().map(|&ty| format!(", {ty} {}", self.operand(ty))).collect();
+        let result = signature.result();
+        let all = self.helper(format!("call {result} {callee}({COMMON}{arguments})"));
+        self.lines
+            .last_mut()
+            .into_iter()
+            .for_each(|line| line.simpler = Some(format!("  {all} = freeze {result} zeroinitializer")));
+        self.wants_uniform = false;
+        for (index, &ty) in [I32].iter().chain(&signature.results).enumerate() {
+            self.define(ty, format!("extractvalue {result} {all}, {index}"));
+        }
+    }
+}

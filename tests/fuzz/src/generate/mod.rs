@@ -1,0 +1,141 @@
+//! Makes a kernel from a seed. It has no undefined behaviour, and no result depends on a NaN's bits.
+//!
+//! Each work-item folds what it computes into a hash. It has its own bytes of global memory, LDS
+//! and scratch, and shares only counters whose final values do not depend on order.
+
+mod arithmetic;
+mod calls;
+mod control;
+mod memory;
+mod types;
+mod values;
+
+use fastrand::Rng;
+
+use crate::case::{Case, INPUT_BYTES, Line, MAX_WORK_ITEMS, OWN_BYTES};
+use calls::Signature;
+use types::{I32, Ty};
+
+#[derive(Clone)]
+struct Value {
+    name: String,
+    ty: Ty,
+    /// Computed from the kernel's arguments alone.
+    is_uniform: bool,
+    is_used: bool,
+}
+
+struct Generator {
+    rng: Rng,
+    lines: Vec<Line>,
+    /// The values that dominate the place being written.
+    pool: Vec<Value>,
+    names: usize,
+    hash: String,
+    /// Whether the statement being written takes only uniform operands.
+    wants_uniform: bool,
+    /// Out of 100, how many statements do.
+    uniform_share: u32,
+    /// Pointers to the work-item's own bytes, with their address spaces.
+    regions: Vec<(&'static str, u32)>,
+    functions: Vec<Signature>,
+}
+
+pub fn generate(seed: u64) -> Case {
+    let mut rng = Rng::with_seed(seed);
+    let work_items = [64, 64, rng.u32(1..=MAX_WORK_ITEMS), rng.u32(1..24)][rng.usize(..4)];
+    let uniforms = [rng.u32(..), rng.u32(..40)];
+    let input = (0..INPUT_BYTES).map(|_| [0, 0xff, rng.u8(..), rng.u8(..)][rng.usize(..4)]).collect();
+    let uniform_share = [5, 30, 30, 60, 90][rng.usize(..5)];
+    let mut generator = Generator {
+        rng,
+        lines: Vec::new(),
+        pool: Vec::new(),
+        names: 0,
+        hash: String::new(),
+        wants_uniform: false,
+        uniform_share,
+        regions: Vec::new(),
+        functions: Vec::new(),
+    };
+    generator.module();
+    Case { work_items, uniforms, input, lines: generator.lines }
+}
+
+impl Generator {
+    fn one_in(&mut self, chances: u32) -> bool {
+        self.rng.u32(..chances) == 0
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())].clone()
+    }
+
+    /// A line that the reducer leaves alone.
+    fn fixed(&mut self, text: impl Into<String>) {
+        self.lines.push(Line { text: text.into(), ..Line::default() });
+    }
+
+    /// A line that the reducer may delete.
+    fn effect(&mut self, text: String) {
+        self.lines.push(Line { text: format!("  {text}"), reference: None, simpler: Some(String::new()) });
+    }
+
+    fn in_reference(&mut self, text: String) {
+        self.lines.last_mut().into_iter().for_each(|line| line.reference = Some(text.clone()));
+    }
+
+    fn module(&mut self) {
+        self.fixed("target triple = \"amdgcn-amd-amdhsa\"");
+        self.fixed(format!(
+            "@lds = internal addrspace(3) global [{} x i8] poison, align 16",
+            MAX_WORK_ITEMS * OWN_BYTES
+        ));
+        let table = Ty { lanes: 16, ..I32 }.random_constant(&mut self.rng).replace('<', "[").replace('>', "]");
+        self.fixed(format!("@table = internal addrspace(4) constant [16 x i32] {table}, align 16"));
+        for _ in 0..self.pick(&[0, 0, 1, 2, 3]) {
+            self.callable_function();
+        }
+        self.kernel();
+    }
+
+    /// Now and then a function gets so few registers that it must spill.
+    fn budget_attributes(&mut self) -> String {
+        let vgprs = self.pick(&[0, 0, 12, 16, 24, 48]);
+        let sgprs = self.pick(&[0, 0, 38, 48]);
+        format!(
+            "\"amdgpu-flat-work-group-size\"=\"1,256\" \"amdgpu-num-vgpr\"=\"{vgprs}\" \"amdgpu-num-sgpr\"=\"{sgprs}\""
+        )
+    }
+
+    fn kernel(&mut self) {
+        let parameters = "ptr addrspace(1) %out, ptr addrspace(1) noalias readonly %input, i32 %first, i32 %second";
+        let attributes = self.budget_attributes();
+        self.fixed(format!("define amdgpu_kernel void @k({parameters}) {attributes} {{\nb0:\n  %id = call i32 @llvm.amdgcn.workitem.id.x()"));
+        self.in_reference(format!("define void @k({parameters}, i32 %id) {{\nb0:"));
+        let argument = |name: &str, is_uniform| Value { name: name.to_owned(), ty: I32, is_uniform, is_used: true };
+        self.pool = vec![argument("%first", true), argument("%second", true), argument("%id", false)];
+        self.fixed(format!(
+            "  %start = mul i32 %id, {OWN_BYTES}\n  %own = getelementptr i8, ptr addrspace(1) %out, i32 %start"
+        ));
+        self.set_up_memory(true);
+        let blocks = self.pick(&[1, 3, 6, 10, 16, 24]);
+        self.body(blocks, &|generator| {
+            let hash = generator.hash.clone();
+            generator.fixed(format!("  store i32 {hash}, ptr addrspace(1) %own\n  ret void"));
+        });
+    }
+
+    fn statement(&mut self) {
+        self.wants_uniform = self.rng.u32(..100) < self.uniform_share;
+        match self.rng.u32(..20) {
+            0..3 => self.memory_statement(),
+            3 if !self.functions.is_empty() && self.rng.bool() => self.call(),
+            _ => {
+                let recent = self.pool[self.pool.len().saturating_sub(3)..].to_vec();
+                let ty = if self.rng.bool() { self.pick(&recent).ty } else { Ty::random(&mut self.rng) };
+                self.compute(ty);
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs a case on the interpreter and, at each level, on the emulator.
+
+use std::fmt;
+
+use wavesmith::{FileType, Options};
+use wavesmith_midend::Hooks;
+use wavesmith_midend::interpret::{Datum, Interpreter};
+use wavesmith_runtime::{CodeObject, Device, Emulator, EmulatorOptions, KernelArgument, Launch, Program, Protection};
+
+use crate::case::{Case, Flavour, OWN_BYTES};
+
+const BUDGET: u64 = 3_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// The code generator alone, at `-O0` or `-O2`.
+    Generator { optimise: bool },
+    /// The optimiser, then the code generator.
+    Optimiser,
+}
+
+pub const LEVELS: [Level; 3] =
+    [Level::Generator { optimise: false }, Level::Generator { optimise: true }, Level::Optimiser];
+
+#[derive(Debug)]
+pub enum Fault {
+    /// The generator's or the interpreter's fault, or that of a step of reduction.
+    Invalid(String),
+    Compiler(Level, String),
+    Emulator(Level, String),
+    Wrong(Level, String),
+}
+
+impl Fault {
+    pub fn level(&self) -> Option<Level> {
+        match *self {
+            Fault::Invalid(_) => None,
+            Fault::Compiler(level, _) | Fault::Emulator(level, _) | Fault::Wrong(level, _) => Some(level),
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Fault::Invalid(cause) => write!(out, "the reference fails: {cause}"),
+            Fault::Compiler(level, cause) => write!(out, "{level:?} does not compile: {cause}"),
+            Fault::Emulator(level, cause) => write!(out, "{level:?} does not run: {cause}"),
+            Fault::Wrong(level, cause) => write!(out, "{level:?} is wrong: {cause}"),
+        }
+    }
+}
+
+pub fn check(case: &Case) -> Result<(), Fault> {
+    check_levels(case, &LEVELS)
+}
+
+pub(crate) fn check_levels(case: &Case, levels: &[Level]) -> Result<(), Fault> {
+    let expected = interpret(case).map_err(Fault::Invalid)?;
+    let text = case.text(Flavour::Device);
+    for &level in levels {
+        let code =
+            compile(&text, level).map_err(|fault| Fault::Compiler(level, fault.render("kernel", text.as_bytes())))?;
+        let found = emulate(case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))?;
+        if let Some(at) = (0..found.len()).find(|&at| found[at] != expected[at]) {
+            let (item, byte) = (at / OWN_BYTES as usize, at % OWN_BYTES as usize);
+            let cause = format!("byte {byte} of work-item {item} is {:#x}, not {:#x}", found[at], expected[at]);
+            return Err(Fault::Wrong(level, cause));
+        }
+    }
+    Ok(())
+}
+
+/// The output that the case should give.
+pub fn interpret(case: &Case) -> Result<Vec<u8>, String> {
+    let text = case.text(Flavour::Reference);
+    let render = |fault: wavesmith::Diagnostic| fault.render("reference", text.as_bytes());
+    let module = wavesmith::read(text.as_bytes()).map_err(render)?;
+    let mut interpreter = Interpreter::new(&module).map_err(render)?;
+    interpreter.fuel = BUDGET;
+    let mut buffer = |contents: &[u8]| {
+        let address = interpreter.memory.allocate(contents.len() as u64)?.into();
+        interpreter
+            .memory
+            .bytes(address, contents.len() as u64)?
+            .iter_mut()
+            .zip(contents)
+            .for_each(|(to, &byte)| *to = Some(byte));
+        Ok::<u128, String>(address)
+    };
+    let (output, input) = (buffer(&vec![0; case.output_bytes()])?, buffer(&case.input)?);
+    let function = module.declarations.find_global("k").ok_or("there is no @k")?;
+    for id in 0..case.work_items {
+        let arguments = [output, input, case.uniforms[0].into(), case.uniforms[1].into(), id.into()].map(Datum::Bits);
+        interpreter.call(function, id, &arguments).map_err(render)?;
+    }
+    let bytes = interpreter.memory.bytes(output, case.output_bytes() as u64)?;
+    bytes.iter().map(|byte| byte.ok_or_else(|| "the output holds poison".to_owned())).collect()
+}
+
+fn compile(text: &str, level: Level) -> Result<Vec<u8>, wavesmith::Diagnostic> {
+    let mut module = wavesmith::read(text.as_bytes())?;
+    let target = "gfx900".parse().expect("gfx900 is in the processor table");
+    let options = Options {
+        optimise: level != Level::Generator { optimise: false },
+        hooks: Hooks { verify: true, ..Hooks::default() },
+        ..Options::new(target, FileType::CodeObject)
+    };
+    wavesmith::generate(&mut module, &options)
+}
+
+fn emulate(case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {
+    let mut device = Emulator::new(EmulatorOptions { checks: true, instruction_budget: BUDGET });
+    let program = Program::load(&mut device, CodeObject::parse(code)?)?;
+    let mut found = vec![0; case.output_bytes()];
+    let output = device.allocate("the output", &found, Protection::ReadWrite)?;
+    let input = device.allocate("the input", &case.input, Protection::ReadOnly)?;
+    let [first, second] = case.uniforms.map(|value| KernelArgument::Value(value.to_le_bytes().to_vec()));
+    let launch = Launch { work_group: vec![case.work_items], ..Launch::new(&[case.work_items]) };
+    program.launch(
+        &mut device,
+        Some("k"),
+        &launch,
+        &[KernelArgument::Buffer(output), KernelArgument::Buffer(input), first, second],
+    )?;
+    device.read(output, &mut found)?;
+    Ok(found)
+}

@@ -9,6 +9,7 @@ mod expand;
 pub mod interpret;
 mod legalize;
 mod lower;
+mod optimise;
 mod pipeline;
 mod rewrite;
 mod target;
@@ -16,6 +17,7 @@ mod target;
 pub use control_flow::Region;
 pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
 pub use lower::lds::LdsLayout;
+pub use optimise::{PassOptions, all_pass_names, optimise, run_pipeline};
 pub use pipeline::{
     Hooks, LoweredFunction, LoweredModule, PassEvent, lower_function, lower_module, lower_through, pass_names, run_pass,
 };

@@ -91,24 +91,23 @@ pub struct Hooks<'a> {
 }
 
 impl Hooks<'_> {
-    fn start(&self) -> Option<Instant> {
+    pub(crate) fn start(&self) -> Option<Instant> {
         self.after_pass.map(|_| Instant::now())
     }
 
-    fn finish(
+    pub(crate) fn finish(
         &self,
-        pass: &Pass,
+        pass: &'static str,
         start: Option<Instant>,
         function: Option<GlobalId>,
         print: &dyn Fn() -> String,
         verify: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         if let (Some(after_pass), Some(start)) = (self.after_pass, start) {
-            after_pass(&PassEvent { pass: pass.name, elapsed: start.elapsed(), function, print });
+            after_pass(&PassEvent { pass, elapsed: start.elapsed(), function, print });
         }
-        let blame = |fault: Diagnostic| {
-            Diagnostic::new(fault.position, format!("internal error after pass '{}': {fault}", pass.name))
-        };
+        let blame =
+            |fault: Diagnostic| Diagnostic::new(fault.position, format!("internal error after pass '{pass}': {fault}"));
         if self.verify { verify().map_err(blame) } else { Ok(()) }
     }
 }
@@ -124,7 +123,7 @@ fn run_module_passes(
         if let Run::Module(run) = pass.run {
             let start = hooks.start();
             run(module, target, &mut lowered)?;
-            hooks.finish(pass, start, None, &|| print_module(module), || verify(module))?;
+            hooks.finish(pass.name, start, None, &|| print_module(module), || verify(module))?;
         }
     }
     Ok(lowered)
@@ -137,7 +136,7 @@ fn run_function_passes(passes: &[Pass], mut unit: Unit<'_>, hooks: &Hooks<'_>) -
             run(&mut unit)?;
             let Unit { module, function, ref body, .. } = unit;
             let print = || print_function(module, function, body);
-            hooks.finish(pass, start, Some(function), &print, || verify_function(module, function, body))?;
+            hooks.finish(pass.name, start, Some(function), &print, || verify_function(module, function, body))?;
         }
     }
     Ok(unit.lowered)

@@ -9,6 +9,7 @@ mod io;
 mod llc;
 mod llvm_flags;
 mod observe;
+mod opt;
 mod run;
 mod threads;
 
@@ -37,6 +38,8 @@ enum Command {
     Asm(asm::AssembleOptions),
     /// Print the instructions of a code object
     Disasm(asm::DisassembleOptions),
+    /// Run IR passes as LLVM's opt does, with its flags
+    Opt(opt::Options),
     /// Run a kernel on the emulator
     Run(run::Options),
 }
@@ -62,7 +65,7 @@ impl Failure {
 }
 
 /// LLVM's commands: the name of a link that stands for each, its own name, and its one-letter flags.
-const LLVM_COMMANDS: [(&str, &str, &str); 1] = [("llc", "llc", llc::SHORT_FLAGS)];
+const LLVM_COMMANDS: [(&str, &str, &str); 2] = [("opt", "opt", opt::SHORT_FLAGS), ("llc", "llc", llc::SHORT_FLAGS)];
 
 /// The process's arguments, as clap takes them.
 fn arguments() -> Vec<OsString> {
@@ -75,6 +78,9 @@ fn arguments() -> Vec<OsString> {
         let flags = llvm_flags::normalise(arguments.split_off(2), short);
         arguments.extend(flags);
     }
+    if arguments.get(1).is_some_and(|name| name == "opt") {
+        opt::gather_passes(&mut arguments[2..]);
+    }
     arguments
 }
 
@@ -84,6 +90,7 @@ pub fn main() -> ExitCode {
         Command::Llc(options) => llc::run(&options),
         Command::Asm(options) => asm::assemble(&options),
         Command::Disasm(options) => asm::disassemble(&options),
+        Command::Opt(options) => opt::run(&options),
         Command::Run(options) => run::run(&options),
     };
     let (code, message) = match result {

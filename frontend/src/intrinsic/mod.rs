@@ -1,5 +1,6 @@
 //! The intrinsic table: names, signatures and properties. A name is resolved once, at its declaration.
 
+mod attributes;
 mod family;
 mod signature;
 mod table;

@@ -1,0 +1,54 @@
+//! The table of the passes that run before code generation, and the pipelines made of them.
+
+use wavesmith_frontend::ir::Module;
+use wavesmith_frontend::{Result, print_module, verify};
+
+use crate::{Hooks, Target};
+
+/// What passes take from the command line.
+#[derive(Clone, Debug, Default)]
+pub struct PassOptions {
+    /// `-amdgpu-prelink`: the device libraries are linked later, so a pass may call what is not declared yet.
+    pub prelink: bool,
+    /// `-amdgpu-use-native=`: the functions to replace by their `native_` forms.
+    pub use_native: Vec<String>,
+}
+
+type ModulePass = fn(&mut Module, &Target, &PassOptions) -> Result<()>;
+
+/// The passes over a whole module.
+const MODULE_PASSES: &[(&str, ModulePass)] = &[("verify", |module, _, _| verify(module))];
+
+const DEFAULT_PIPELINES: [&str; 4] = ["default<O0>", "default<O1>", "default<O2>", "default<O3>"];
+
+/// Every name that [`run_pipeline`] takes.
+pub fn all_pass_names() -> impl Iterator<Item = &'static str> {
+    MODULE_PASSES.iter().map(|pass| pass.0).chain(DEFAULT_PIPELINES).chain(crate::pass_names())
+}
+
+/// Runs passes by name, in turn, on a verified module.
+pub fn run_pipeline(
+    names: &[&str],
+    module: &mut Module,
+    target: &Target,
+    options: &PassOptions,
+    hooks: &Hooks<'_>,
+) -> Result<()> {
+    for &name in names {
+        if let Some(level) = DEFAULT_PIPELINES.iter().position(|&pipeline| pipeline == name) {
+            optimise(module, level as u8, target, hooks)?;
+        } else if let Some(&(name, run)) = MODULE_PASSES.iter().find(|pass| pass.0 == name) {
+            let start = hooks.start();
+            run(module, target, options)?;
+            hooks.finish(name, start, None, &|| print_module(module), || verify(module))?;
+        } else {
+            crate::run_pass(name, module, target, hooks)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs the pipeline of `-O0` to `-O3` on a verified, linked module.
+pub fn optimise(module: &mut Module, level: u8, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
+    if level == 0 { Ok(()) } else { crate::run_pass("dce", module, target, hooks) }
+}

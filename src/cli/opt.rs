@@ -1,0 +1,135 @@
+//! `wavesmith opt`: IR passes by name, with LLVM's flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use wavesmith::Target;
+use wavesmith_backend_gcn::lowering_target;
+use wavesmith_isa::Processor;
+use wavesmith_midend::{PassOptions, all_pass_names, run_pipeline};
+
+use super::compile::parse_target;
+use super::io::{read_input, write_outputs};
+use super::{Failure, observe, threads};
+
+/// The one-letter flags.
+pub const SHORT_FLAGS: &str = "OSojh";
+
+/// LLVM's analyses, which passes here always use.
+const ANALYSES: [&str; 7] = ["aa", "amdgpu-aa", "basic-aa", "basicaa", "memoryssa", "scoped-noalias-aa", "tbaa"];
+/// What LLVM wraps passes in to say what they run on. Each pass here knows that itself.
+const ADAPTORS: [&str; 5] = ["module", "cgscc", "function", "loop", "loop-mssa"];
+
+#[derive(clap::Args)]
+#[command(args_override_self = true, after_help = "Example:\n  wavesmith opt -S -passes=sroa,instcombine kernel.ll")]
+pub struct Options {
+    /// LLVM IR; `-` is standard input
+    #[arg(value_name = "IN", default_value = "-")]
+    input: PathBuf,
+    /// Where to write
+    #[arg(short, value_name = "OUT", default_value = "-")]
+    output: PathBuf,
+    /// Write text, which is the only form
+    #[arg(short = 'S')]
+    text: bool,
+    /// Write nothing
+    #[arg(long)]
+    disable_output: bool,
+    /// Passes to run in turn, such as `sroa,function(dse),default<O2>`; `-NAME` and `-O0` to `-O3` add to them
+    #[arg(long, value_name = "LIST")]
+    passes: Vec<String>,
+    /// List the passes
+    #[arg(long)]
+    print_passes: bool,
+    /// The processor [default: the module's, else the generic one]
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Takes the place of the module's triple
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// The device libraries are linked later, so passes may add calls of them
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true",
+          value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    amdgpu_prelink: bool,
+    /// Functions to replace by their native forms, or `all`
+    #[arg(long, value_name = "LIST", value_delimiter = ',', num_args = 0..=1, require_equals = true,
+          default_missing_value = "all")]
+    amdgpu_use_native: Vec<String>,
+    /// Threads to work on [default: one for each core]
+    #[arg(short = 'j', value_name = "N")]
+    threads: Option<std::num::NonZeroUsize>,
+    #[command(flatten)]
+    observe: observe::Options,
+}
+
+/// Turns the flags that name a pass or a level into `--passes`, so that their order is kept.
+pub fn gather_passes(flags: &mut [OsString]) {
+    for flag in flags {
+        let Some(text) = flag.to_str() else { continue };
+        let is_pass = |name: &&str| all_pass_names().chain(ANALYSES).any(|known| known == *name);
+        if let Some(name) = text.strip_prefix("--").filter(is_pass) {
+            *flag = format!("--passes={name}").into();
+        } else if let Some(level) = text.strip_prefix("-O") {
+            *flag = format!("--passes=default<O{level}>").into();
+        }
+    }
+}
+
+/// The passes of a pipeline, without its adaptors, its analyses and the parameters that tune LLVM's passes.
+fn flatten<'a>(pipeline: &'a str, known: &[&str]) -> Result<Vec<&'a str>, Failure> {
+    let malformed = || Failure::usage(format_args!("the parentheses of the pipeline '{pipeline}' do not match"));
+    let (mut names, mut depth) = (Vec::new(), 0usize);
+    for piece in pipeline.split_inclusive([',', '(', ')']) {
+        let whole = piece.trim_end_matches([',', '(', ')']).trim();
+        let name = whole.split('<').next().filter(|&stem| stem != "default").unwrap_or(whole);
+        if piece.ends_with('(') {
+            observe::check_pass_name(name, &ADAPTORS)?;
+            depth += 1;
+        } else if !matches!(name, "" | "require" | "invalidate") && !ANALYSES.contains(&name) {
+            observe::check_pass_name(name, known)?;
+            names.push(name);
+        }
+        depth = depth.checked_sub(piece.ends_with(')').into()).ok_or_else(malformed)?;
+    }
+    if depth == 0 { Ok(names) } else { Err(malformed()) }
+}
+
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let known: Vec<&str> = all_pass_names().collect();
+    if options.print_passes {
+        return write_outputs(&[(&options.output, (known.join("\n") + "\n").as_bytes())]);
+    }
+    let pipeline = options.passes.join(",");
+    let passes = flatten(&pipeline, &known)?;
+    let asked = options.mcpu.as_deref().map(parse_target).transpose()?;
+    threads::start(options.threads)?;
+    let input = read_input(&options.input)?;
+    let mut module = wavesmith::read(&input.bytes).map_err(|fault| input.blame(&fault))?;
+    module.declarations.add_intrinsic_attributes();
+    module.declarations.triple = options.mtriple.clone().or(module.declarations.triple.take());
+    // IR for other machines can be optimised too, so a processor that is not known is no error.
+    let named = || wavesmith_backend_gcn::target_of_module(&module.declarations).ok().flatten();
+    let target = lowering_target(&asked.or_else(named).unwrap_or(Target::new(Processor::generic())));
+    let pass_options = PassOptions { prelink: options.amdgpu_prelink, use_native: options.amdgpu_use_native.clone() };
+    options.observe.observe(&known, |hooks| {
+        run_pipeline(&passes, &mut module, &target, &pass_options, &hooks).map_err(|fault| input.blame(&fault))
+    })?;
+    let text = (!options.disable_output).then(|| wavesmith_frontend::print_module(&module));
+    std::mem::forget(module);
+    text.map_or(Ok(()), |text| write_outputs(&[(&options.output, text.as_bytes())]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::flatten;
+
+    #[test]
+    fn pipelines_flatten_or_are_refused() {
+        let known = ["sroa", "licm", "default<O2>"];
+        let pipeline = "function(sroa<modify-cfg>,require<aa>,loop-mssa(licm)),tbaa,default<O2>";
+        assert_eq!(flatten(pipeline, &known).unwrap(), known);
+        for bad in ["function(sroa", "sroa)", "sroa(licm)", "srao", "default<O7>"] {
+            assert!(flatten(bad, &known).is_err(), "{bad}");
+        }
+    }
+}

@@ -12,6 +12,8 @@ pub const STACK_POINTER: Reg = Reg::sgpr(32, 1);
 pub const FRAME_POINTER: Reg = Reg::sgpr(33, 1);
 /// Holds nothing when a function starts or returns, and need not be preserved.
 pub const FREE_AT_BOUNDARIES: Reg = Reg::sgpr(40, 1);
+/// Neither an argument nor preserved, so it survives an epilogue.
+pub const TAIL_CALL_TARGET: Reg = Reg::sgpr(42, 2);
 /// The three ids, ten bits each.
 pub const PACKED_WORK_ITEM_IDS: Reg = Reg::vgpr(31, 1);
 pub const WORK_ITEM_ID_BITS: u32 = 10;

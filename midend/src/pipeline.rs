@@ -27,6 +27,7 @@ const PASSES: &[Pass] = &[
     Pass { name: "lower-switch", run: Run::Function(control_flow::switch::run) },
     Pass { name: "expand-constants", run: Run::Function(lower::constants::run) },
     Pass { name: "amdgpu-lower-kernel-arguments", run: Run::Function(lower::kernel_arguments::run) },
+    Pass { name: "lower-intrinsics", run: Run::Function(lower::intrinsics::run) },
     Pass { name: "expand-operations", run: Run::Function(expand::run) },
     Pass { name: "legalize-types", run: Run::Function(legalize::run) },
     Pass { name: "fix-irreducible", run: Run::Function(control_flow::irreducible::run) },

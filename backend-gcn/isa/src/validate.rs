@@ -76,7 +76,8 @@ impl Opcode {
     pub fn has_form(self, form: Form, target: &Target) -> bool {
         match form {
             Form::Native => true,
-            Form::E64 => self.format().is_vector_alu() && !self.has(Flags::NO_E64),
+            // Tests pad code with the long form of `v_nop`.
+            Form::E64 => self.format().is_vector_alu() && (!self.has(Flags::NO_E64) || self == Opcode::VNop),
             Form::Sdwa => self.has(Flags::SDWA) && target.has(Features::SDWA),
             Form::Dpp => self.has(Flags::DPP) && target.has(Features::DPP),
         }

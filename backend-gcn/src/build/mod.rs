@@ -62,6 +62,8 @@ pub struct Builder {
     pub missing: Option<Opcode>,
     current: Block,
     lane_scratch: Option<Reg>,
+    whole_wave_temporaries: Vec<Reg>,
+    free_whole_wave: Option<Vec<Reg>>,
     labels: PrimaryMap<BlockId, BlockId>,
     known: Vec<Known>,
     /// Numbers, from 1, the stretches of code within which `exec` is fixed and results are reused.
@@ -76,6 +78,8 @@ impl Builder {
             masks: function.masks(),
             missing: None,
             lane_scratch: None,
+            whole_wave_temporaries: Vec::new(),
+            free_whole_wave: None,
             current: Block::default(),
             labels: PrimaryMap::new(),
             known: vec![Known::default(); function.registers.unit_count()],
@@ -166,6 +170,13 @@ impl Builder {
     }
 
     pub fn register(&mut self, bank: Bank, dwords: u8) -> Reg {
+        if let Some(free) = self.free_whole_wave.as_mut().filter(|_| bank == Bank::Vector) {
+            let reused = free.iter().position(|reg| reg.dwords == dwords).map(|index| free.remove(index));
+            let reg = reused.unwrap_or_else(|| self.whole_wave_register(dwords));
+            self.whole_wave_temporaries.extend(reused.is_none().then_some(reg));
+            reg.units().for_each(|unit| self.known[unit as usize] = Known::default());
+            return reg;
+        }
         let reg = self.function.registers.create(bank, dwords);
         self.known.resize(self.function.registers.unit_count(), Known::default());
         reg
@@ -175,6 +186,15 @@ impl Builder {
         let reg = self.function.registers.create_whole_wave(dwords);
         self.known.resize(self.function.registers.unit_count(), Known::default());
         reg
+    }
+
+    /// While this is on, new VGPRs are whole-wave ones. Each such stretch reuses those of the ones before.
+    pub fn set_whole_wave(&mut self, on: bool) {
+        self.free_whole_wave = on.then(|| self.whole_wave_temporaries.clone());
+    }
+
+    pub fn is_whole_wave(&self) -> bool {
+        self.free_whole_wave.is_some()
     }
 
     /// One whole-wave VGPR for the function's short sequences to share.

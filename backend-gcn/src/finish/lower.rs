@@ -14,7 +14,11 @@ pub fn lower_pseudos(function: &mut Function) {
                 (_, Some((to, from))) => lower_copy(to, from, &mut output),
                 (Op::Entry | Op::Undefine, _) => {}
                 (Op::Call, _) => output.push(Inst::new(Opcode::SSwappcB64, &[RETURN_ADDRESS.into()], &inst.uses[..1])),
-                (Op::Return, _) => output.push(Inst::new(Opcode::SSetpcB64, &[], &[RETURN_ADDRESS.into()])),
+                (Op::Return, _) => output.push(Inst::new(
+                    Opcode::SSetpcB64,
+                    &[],
+                    &[inst.uses[1].reg().unwrap_or(RETURN_ADDRESS).into()],
+                )),
                 _ => output.push(*inst),
             }
         }

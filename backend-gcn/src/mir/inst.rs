@@ -16,7 +16,7 @@ pub enum Op {
     Entry,
     /// Defines a list of results; uses the callee's address and a list of arguments.
     Call,
-    /// Uses the list of results.
+    /// Uses the list of results; or, as a tail call, a list of arguments and the callee's address.
     Return,
     /// The address of a symbol, relative to the program counter. Clobbers SCC.
     Address,

@@ -13,6 +13,9 @@ use crate::build::{Logic, Pair, Part, Parts, Shift, ZERO, any_vector, wide_const
 use crate::constants;
 use crate::mir::Inst;
 
+/// An offset, and above it a buffer descriptor.
+pub const FAT_POINTER_BITS: u32 = 160;
+
 /// The sum of its fields, in the pointer's width.
 #[derive(Clone, Copy)]
 pub struct Address {
@@ -23,17 +26,19 @@ pub struct Address {
     /// Counted from the start of the function's frame.
     pub in_frame: bool,
     pub is_wide: bool,
+    /// For a buffer fat pointer, the descriptor within which the rest is an offset.
+    pub resource: Option<[Part; 4]>,
 }
 
 impl Address {
     pub fn wide(base: Pair) -> Address {
-        Address { base, index: None, offset: 0, in_frame: false, is_wide: true }
+        Address { base, index: None, offset: 0, in_frame: false, is_wide: true, resource: None }
     }
 
     pub fn narrow(base: Part) -> Address {
         let offset = base.constant().map_or(0, |bits| bits as i32).into();
         let base = [base.constant().map_or(base, |_| ZERO), ZERO];
-        Address { base, index: None, offset, in_frame: false, is_wide: false }
+        Address { base, index: None, offset, in_frame: false, is_wide: false, resource: None }
     }
 
     pub fn frame(offset: u32) -> Address {
@@ -63,6 +68,10 @@ impl Selector<'_> {
         match shape.bits {
             32 => Ok(Address::narrow(self.dword(pointer, lane)?)),
             64 => Ok(Address::wide(self.element(pointer, lane)?)),
+            FAT_POINTER_BITS if shape.count == 1 => {
+                let parts = self.value(pointer)?;
+                Ok(Address { resource: parts[1..].try_into().ok(), ..Address::narrow(parts[0]) })
+            }
             _ => self.unsupported(format!(
                 "addressing through {}",
                 wavesmith_frontend::type_name(self.module, self.type_of(pointer))
@@ -74,7 +83,7 @@ impl Selector<'_> {
     pub(super) fn define_address(&mut self, inst: ir::Inst, address: Address) -> Parts {
         self.addresses[inst] = Some(address);
         let pointer = if self.survey.escapes(inst) { self.pointer_value(address) } else { [Part::Undef; 2] };
-        pointer[..1 + usize::from(address.is_wide)].into()
+        pointer[..1 + usize::from(address.is_wide)].iter().chain(address.resource.iter().flatten()).copied().collect()
     }
 
     pub(super) fn pointer_value(&mut self, address: Address) -> Pair {

@@ -6,7 +6,9 @@
 use smallvec::SmallVec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
-use wavesmith_frontend::ir::{Align, AttributeSet, CallSite, CallingConvention, Instruction, Symbol, Type, Value};
+use wavesmith_frontend::ir::{
+    Align, AttributeSet, CallInfo, CallSite, CallingConvention, Instruction, Symbol, TailKind, Type, Value,
+};
 use wavesmith_isa::Opcode;
 
 use super::Selector;
@@ -72,6 +74,11 @@ impl Selector<'_> {
         attributes.iter().any(|&set| self.module.has_attribute(set, name))
     }
 
+    /// One of these is passed as its descriptor, then its offset.
+    fn is_fat_pointer(&self, ty: Type) -> bool {
+        self.module.address_space(ty) == Some(wavesmith_frontend::ir::address_space::BUFFER_FAT_POINTER)
+    }
+
     /// The dwords that stand for a value at a call, with masks and marked integers extended.
     fn outgoing_words(&mut self, value: Value, attributes: &[AttributeSet]) -> Result<Parts> {
         let (ty, parts) = (self.type_of(value), self.value(value)?);
@@ -82,6 +89,9 @@ impl Selector<'_> {
         for leaf in self.leaves(ty)? {
             let own = &mut words[next..][..leaf.shape.words()];
             next += own.len();
+            if self.is_fat_pointer(leaf.ty) {
+                own.rotate_left(1);
+            }
             if leaf.shape.bits == 1 || extends && leaf.shape.bits < 32 && !leaf.shape.is_packed() {
                 own.iter_mut().for_each(|word| *word = self.extend(signed, *word, leaf.shape.bits));
             }
@@ -94,6 +104,9 @@ impl Selector<'_> {
         for leaf in self.leaves(ty)? {
             let own = &mut parts[next..][..leaf.shape.parts()];
             next += own.len();
+            if self.is_fat_pointer(leaf.ty) {
+                own.rotate_right(1);
+            }
             if leaf.shape.bits == 1 {
                 own.iter_mut().for_each(|part| *part = self.build.lowest_bit(*part));
             }
@@ -145,6 +158,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn return_value(&mut self, value: Option<Value>) -> Result<()> {
+        if std::mem::take(&mut self.has_left) {
+            return Ok(());
+        }
         if self.build.function.kernel.is_some() {
             self.build.emit(Opcode::SEndpgm, &[], &[]);
             return Ok(());
@@ -180,7 +196,12 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn call(&mut self, instruction: &Instruction, site: CallSite) -> Result<Parts> {
+    pub(super) fn call(
+        &mut self,
+        inst: wavesmith_frontend::ir::Inst,
+        instruction: &Instruction,
+        site: CallSite,
+    ) -> Result<Parts> {
         let (info, arguments) = (self.module.call_info(site), instruction.arguments(self.module));
         let target = instruction.operands[instruction.operands.len() - 1];
         if let Some(wavesmith_frontend::ir::ConstantKind::InlineAsm(assembly)) = self.module.constant_kind(target) {
@@ -239,6 +260,14 @@ impl Selector<'_> {
             self.build.assign(reg, &value[..usize::from(reg.dwords)]);
             registers.push(reg);
         }
+        if waterfall.is_none() && locations.stack_size == 0 && result_memory.is_none() && self.is_tail_call(inst, info)
+        {
+            self.build.push(Inst::copy(abi::TAIL_CALL_TARGET, target));
+            let uses = [self.build.list(registers), abi::TAIL_CALL_TARGET.into()];
+            self.build.push(Inst::pseudo(Op::Return, &[], &uses));
+            self.has_left = true;
+            return Ok(smallvec::smallvec![Part::Undef; self.part_count(instruction.ty)?]);
+        }
         let count = if result_memory.is_some() { 0 } else { self.word_count(instruction.ty)? as u32 };
         let results: SmallVec<[Reg; 4]> = (0..count).map(|number| Reg::vgpr(number, 1)).collect();
         let (defs, uses) = ([self.build.list(results.to_vec())], [target.into(), self.build.list(registers)]);
@@ -250,6 +279,18 @@ impl Selector<'_> {
             Some(address) => self.load_value(Place::private(address, Align::DWORD), instruction.ty, false),
             None => self.incoming_parts(instruction.ty, &results),
         }
+    }
+
+    /// Whether the callee may return straight to this function's caller. The marker promises that it needs no alloca.
+    fn is_tail_call(&self, call: wavesmith_frontend::ir::Inst, info: &CallInfo) -> bool {
+        let [.., last, end] = self.body[self.block].insts[..] else { return false };
+        let extension = |set| [Symbol::SIGNEXT, Symbol::ZEROEXT].map(|name| self.module.has_attribute(set, name));
+        matches!(info.tail, Some(TailKind::Tail | TailKind::MustTail))
+            && self.build.function.kernel.is_none()
+            && last == call
+            && self.body[end].op == wavesmith_frontend::ir::Op::Ret
+            && self.body[end].operands.iter().all(|&result| result == call.into())
+            && extension(info.attributes.result) == extension(self.module.function(self.id).attributes.result)
     }
 
     fn pass_on_stack(&mut self, word: Part, offset: u32) {

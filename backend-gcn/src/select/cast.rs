@@ -61,6 +61,9 @@ impl Selector<'_> {
                 let dwords = self.build.pack(&elements, from.bits);
                 Ok(Builder::unpack(&dwords, to.bits, to.parts()))
             }
+            CastOp::AddrSpaceCast if (from.bits, to.bits) == (128, super::address::FAT_POINTER_BITS) => {
+                Ok(self.value(operand)?.chunks(4).flat_map(|resource| [ZERO].iter().chain(resource).copied()).collect())
+            }
             CastOp::AddrSpaceCast => self.each_element(instruction, |this, lane| this.cast_pointer(instruction, lane)),
             CastOp::UiToFp | CastOp::SiToFp if from.bits <= 32 => self.each_element(instruction, |this, lane| {
                 let value = this.dword(operand, lane)?;

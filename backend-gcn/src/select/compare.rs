@@ -5,7 +5,7 @@ use wavesmith_frontend::ir::{Instruction, IntPredicate, Op, Value};
 use wavesmith_isa::Opcode::*;
 
 use super::Selector;
-use crate::build::{Comparison, Part, Relation, any_vector};
+use crate::build::{Comparison, Logic, Part, Relation, ZERO, any_vector};
 use crate::mir::Inst;
 
 pub fn relation(predicate: IntPredicate) -> Relation {
@@ -23,6 +23,21 @@ impl Selector<'_> {
     pub(super) fn compare(&mut self, instruction: &Instruction, lane: u32, inverted: bool) -> Result<Part> {
         let (left, right) = (instruction.operands[0], instruction.operands[1]);
         match instruction.op {
+            Op::ICmp(predicate) if self.bits_of(left) > 64 && relation(predicate).is_equality() => {
+                let size = self.shape(self.type_of(left)).parts_per_element();
+                let mut difference = ZERO;
+                for (&left, &right) in
+                    self.value(left)?.iter().zip(&self.value(right)?).skip(lane as usize * size).take(size)
+                {
+                    let own = self.build.logic(Logic::Xor, left, right);
+                    difference = self.build.logic(Logic::Or, difference, own);
+                }
+                Ok(self.build.compare(Comparison::dwords(
+                    relation(if inverted { predicate.inverse() } else { predicate }),
+                    difference,
+                    ZERO,
+                )))
+            }
             Op::ICmp(predicate) => {
                 let comparison =
                     self.comparison(if inverted { predicate.inverse() } else { predicate }, left, right, lane)?;
@@ -53,8 +68,12 @@ impl Selector<'_> {
         right: Value,
         lane: u32,
     ) -> Result<Comparison> {
-        let (signed, mut bits) = (predicate.is_signed(), self.bits_of(left));
+        let (signed, ty, mut bits) = (predicate.is_signed(), self.type_of(left), self.bits_of(left));
         let (mut left, mut right) = (self.element(left, lane)?, self.element(right, lane)?);
+        // Fat pointers are ordered only within one buffer, by their offsets.
+        if bits == super::address::FAT_POINTER_BITS && self.module.int_bits(self.module.scalar_type(ty)).is_none() {
+            return Ok(Comparison { signed, ..Comparison::dwords(relation(predicate), left[0], right[0]) });
+        }
         if bits > 32 && bits != 64 {
             return self.unsupported(format!("a comparison of {bits} bits"));
         }
@@ -70,6 +89,9 @@ impl Selector<'_> {
     pub(super) fn scalar_condition(&mut self, condition: Value, lane: u32) -> Result<Option<Inst>> {
         let definition = condition.as_inst().filter(|&inst| !self.survey.is_vector(inst)).map(|inst| &self.body[inst]);
         let Some(&Instruction { op: Op::ICmp(predicate), ref operands, .. }) = definition else { return Ok(None) };
+        if self.bits_of(operands[0]) > 64 {
+            return Ok(None);
+        }
         let comparison = self.comparison(predicate, operands[0], operands[1], lane)?;
         Ok(self.build.scalar_compare(comparison))
     }

@@ -23,18 +23,20 @@ struct Registers {
 
 impl Selector<'_> {
     pub(super) fn inline_assembly(&mut self, instruction: &Instruction, assembly: &InlineAsm) -> Result<Parts> {
-        let constraints = self.module.text(assembly.constraints).split(',').filter(|each| !each.is_empty());
+        let constraints =
+            self.module.text(assembly.constraints).split(',').map(str::trim).filter(|each| !each.is_empty());
         let mut result_types = match self.module.fields(instruction.ty) {
             [] => vec![instruction.ty],
             fields => fields.iter().rev().copied().collect(),
         };
         let mut arguments = instruction.arguments(self.module).iter();
         let (mut registers, mut operands, mut outputs) = (Registers::default(), Vec::new(), Vec::new());
-        let mut inputs = Vec::new();
+        let (mut inputs, mut clobber_names) = (Vec::new(), Vec::new());
         for constraint in constraints {
             let mismatch =
                 || Diagnostic::new(self.position, "the constraints do not match the operands of this inline assembly");
             if let Some(name) = constraint.strip_prefix('~') {
+                clobber_names.push(AssemblyOperand::Text(name.trim_matches(['{', '}']).to_owned()));
                 let is_implied = IMPLIED_CLOBBERS.contains(&name.trim_matches(['{', '}']));
                 registers.defs[1].extend(if is_implied { None } else { Some(self.fixed_register(name)?) });
             } else if let Some(output) = constraint.strip_prefix('=') {
@@ -90,14 +92,17 @@ impl Selector<'_> {
             }
             registers.defs[usize::from(!registers.uses.iter().any(|reg| reg.overlaps(clobber)))].push(clobber);
         }
+        operands.extend(clobber_names);
         let text = self.module.text(assembly.text).to_owned();
         let id = self.build.function.assemblies.push(InlineAssembly::new(text, operands, self.position));
         let (defs, uses) = (
             registers.defs.map(|list| self.build.list(list)),
             [self.build.list(registers.uses), Operand::Assembly(id)],
         );
-        let has_effects =
-            assembly.side_effects || outputs.is_empty() || self.module.text(assembly.constraints).contains("~{memory}");
+        let has_effects = assembly.side_effects
+            || outputs.is_empty()
+            || outputs.iter().any(|output| !output.1.is_virtual())
+            || self.module.text(assembly.constraints).contains("~{memory}");
         self.build.push(Inst::pseudo(Op::InlineAssembly, &defs, &uses).with_purpose(if has_effects {
             Purpose::Ordered
         } else {
@@ -122,7 +127,13 @@ impl Selector<'_> {
     }
 
     fn fixed_register(&self, constraint: &str) -> Result<Reg> {
-        let name = constraint.trim_matches(['{', '}']).to_ascii_lowercase().replace("vgpr", "v").replace("sgpr", "s");
+        let name = constraint
+            .split(['{', '}'])
+            .nth(1)
+            .unwrap_or(constraint)
+            .to_ascii_lowercase()
+            .replace("vgpr", "v")
+            .replace("sgpr", "s");
         match crate::assemble::register_named(&name, self.build.target) {
             Some(register) if register.index < wavesmith_isa::Register::SCALAR_END || register.is_vgpr() => {
                 Ok(Reg::fixed(register))

@@ -29,6 +29,7 @@ pub struct Inputs {
     live: Vec<Reg>,
     /// Where a result too large for registers goes.
     pub result_pointer: Option<Part>,
+    pub return_address: Option<Reg>,
 }
 
 pub fn empty_function(program: &Program, id: GlobalId, survey: &Survey) -> Result<Function> {
@@ -98,6 +99,7 @@ impl Selector<'_> {
                 self.arguments.push(span);
             }
         } else {
+            self.inputs.return_address = Some(self.build.copy_of(crate::abi::RETURN_ADDRESS));
             self.receive_arguments()?;
         }
         self.build.function.lists[live] = std::mem::take(&mut self.inputs.live);

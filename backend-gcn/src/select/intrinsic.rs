@@ -5,11 +5,11 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::{self, Instruction, Value, address_space};
 use wavesmith_isa::Opcode::{self, *};
-use wavesmith_isa::Register;
+use wavesmith_isa::{Register, WaitCounts};
 
 use super::{Selector, narrow};
 use crate::abi::{INPUTS, STACK_POINTER};
-use crate::build::{Comparison, Part, Parts, Relation, ZERO};
+use crate::build::{Comparison, Part, Parts, Relation, Shift, ZERO};
 use crate::mir::{Bank, Inst, Purpose, Reg};
 
 /// The operand of `s_trap` for `llvm.trap` and `llvm.debugtrap`, in the HSA trap handler's ABI.
@@ -108,6 +108,18 @@ fn control_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
     })
 }
 
+fn wave_sync_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
+    Some(match intrinsic {
+        AmdgcnDsGwsInit => DsGwsInit,
+        AmdgcnDsGwsBarrier => DsGwsBarrier,
+        AmdgcnDsGwsSemaBr => DsGwsSemaBr,
+        AmdgcnDsGwsSemaV => DsGwsSemaV,
+        AmdgcnDsGwsSemaP => DsGwsSemaP,
+        AmdgcnDsGwsSemaReleaseAll => DsGwsSemaReleaseAll,
+        _ => return None,
+    })
+}
+
 const NAMED_REGISTERS: [(&str, Register); 7] = [
     ("m0", Register::M0),
     ("exec", Register::EXEC),
@@ -154,6 +166,9 @@ impl Selector<'_> {
         if let Some(opcode) = control_opcode(intrinsic) {
             return self.scalar_control(opcode, operands);
         }
+        if let Some(opcode) = wave_sync_opcode(intrinsic) {
+            return self.global_wave_sync(opcode, operands);
+        }
         if let Some(info) = INPUTS.iter().find(|info| info.intrinsic == intrinsic) {
             return Ok(self.input(inst, info.input));
         }
@@ -189,6 +204,20 @@ impl Selector<'_> {
                 })?;
                 let [_, high] = self.element(operands[0], 0)?;
                 Ok(smallvec![self.build.compare(Comparison::dwords(Relation::EQUAL, high, aperture))])
+            }
+            AmdgcnSetInactive => self.set_inactive(inst, instruction),
+            AmdgcnWwm | AmdgcnStrictWwm => self.whole_wave(operands[0]),
+            AmdgcnMqsadU32U8 => {
+                let [wide, reference, sums] = [0, 1, 2].map(|index| self.value(operands[index]));
+                let uses = [wide?, reference?, sums?].map(|parts| self.build.tuple(&parts, Bank::Vector).into());
+                Ok(Part::all(self.build.complete(Inst::new(VMqsadU32U8, &[], &uses))[0]))
+            }
+            Returnaddress
+                if self.build.function.kernel.is_none()
+                    && self.immediate(operands[0]) == 0
+                    && self.shape(instruction.ty).bits == 64 =>
+            {
+                Ok(self.inputs.return_address.map(Part::all).unwrap_or_default())
             }
             ArithmeticFence => self.value(operands[0]),
             Stacksave if self.shape(instruction.ty).bits == 32 => Ok(smallvec![self.lane_offset_of(STACK_POINTER)]),
@@ -238,7 +267,25 @@ impl Selector<'_> {
         let result = opcode.info().defs.first().map(|def| self.build.register(Bank::Scalar, def.dwords));
         inst.defs[0] = result.map(Into::into).unwrap_or_default();
         self.build.push(inst.with_purpose(Purpose::Ordered));
+        if opcode == SSetregB32 {
+            // The float mode may have changed.
+            self.build.forget_available();
+        }
         Ok(result.map(Part::all).unwrap_or_default())
+    }
+
+    /// The resource's number goes in the high half of `m0`, and a full wait must follow at once.
+    fn global_wave_sync(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Parts> {
+        let (data, resource) = (self.dword(operands[0], 0)?, self.dword(operands[operands.len() - 1], 0)?);
+        let data = (operands.len() == 2).then(|| self.build.vgpr(data).into());
+        let resource = self.build.first_lane(resource);
+        let resource = self.build.shift(Shift::Left, resource, Part::Const(16));
+        self.build.assign(Reg::M0, &[resource]);
+        let mut inst = Inst::new(opcode, &[], data.as_slice());
+        inst.modifiers.gds = true;
+        self.build.push(inst);
+        self.build.push(Inst::immediate(SWaitcnt, WaitCounts::ZERO.pack(self.build.target.generation())));
+        Ok(Parts::new())
     }
 
     fn named_register(&mut self, instruction: &Instruction) -> Result<Parts> {

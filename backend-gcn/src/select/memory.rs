@@ -23,6 +23,14 @@ pub enum Path {
     Flat,
     Local,
     Private,
+    Buffer,
+}
+
+impl Path {
+    /// Its column in the tables of instructions. Scratch is a buffer too.
+    pub fn column(self) -> usize {
+        (self as usize).min(Path::Private as usize)
+    }
 }
 
 /// For each size in bytes, the instruction on each path.
@@ -56,7 +64,7 @@ pub const SCALAR_LOADS: [Opcode; 5] = [SLoadDwordx16, SLoadDwordx8, SLoadDwordx4
 /// The instruction of the buffer family that moves this many bytes.
 pub fn buffer_opcode(stores: bool, bytes: u64) -> Option<Opcode> {
     let table = if stores { &STORES } else { &LOADS };
-    table.iter().find(|row| row.0 == bytes).map(|row| row.1[Path::Private as usize])
+    table.iter().find(|row| row.0 == bytes).map(|row| row.1[Path::Buffer.column()])
 }
 
 /// Where an access goes, and how.
@@ -107,6 +115,7 @@ impl Selector<'_> {
             address_space::FLAT => Path::Flat,
             address_space::LOCAL => Path::Local,
             address_space::PRIVATE => Path::Private,
+            address_space::BUFFER_FAT_POINTER => Path::Buffer,
             address_space::REGION => return self.unsupported("the region address space (GDS)"),
             address_space::CONSTANT_32BIT => {
                 address = Address::wide([self.pointer_value(address)[0], self.high_address_bits()]);
@@ -228,7 +237,7 @@ impl Selector<'_> {
     fn widest(&self, table: &[(u64, [Opcode; 4])], place: Place, start: u64, remaining: u64) -> (u64, Opcode) {
         let align = place.align.at_offset(start).bytes();
         let fits = |size: u64| match place.path {
-            Path::Global => true,
+            Path::Global | Path::Buffer => true,
             // Scratch is interleaved by dwords, and before gfx9 a flat access cannot span two of them.
             Path::Flat => {
                 align >= size.min(4)
@@ -239,7 +248,7 @@ impl Selector<'_> {
         };
         let row = table.iter().find(|row| row.0 <= remaining && start.is_multiple_of(row.0.min(4)) && fits(row.0));
         let row = row.unwrap_or(&table[table.len() - 1]);
-        (row.0, row.1[place.path as usize])
+        (row.0, row.1[place.path.column()])
     }
 
     pub(super) fn load_bytes(&mut self, place: Place, size: u64, signed: bool) -> Parts {
@@ -249,7 +258,7 @@ impl Selector<'_> {
             let (step, mut opcode) = self.widest(&LOADS, place, start, size - start);
             let signed = signed && step == size;
             if signed {
-                opcode = SIGNED_LOADS[step as usize - 1][place.path as usize];
+                opcode = SIGNED_LOADS[step as usize - 1][place.path.column()];
             }
             let loaded = self.build.register(Bank::Vector, step.div_ceil(4) as u8);
             self.access(opcode, Some(loaded), &[], place.at(start));
@@ -280,7 +289,7 @@ impl Selector<'_> {
             let mut data: Parts = dwords[start as usize / 4..][..step.div_ceil(4) as usize].into();
             if step < 4 {
                 data[0] = data[0].shifted(start as u32 % 4 * 8);
-                let from_high_half = HIGH_STORES[step as usize - 1][place.path as usize];
+                let from_high_half = HIGH_STORES[step as usize - 1][place.path.column()];
                 if let (whole, 16) = data[0].unshifted()
                     && self.build.has(from_high_half)
                 {
@@ -296,6 +305,9 @@ impl Selector<'_> {
     /// Emits one memory instruction.
     pub(super) fn access(&mut self, opcode: Opcode, result: Option<Reg>, data: &[Reg], place: Place) {
         let mut address = place.address;
+        if let Some(resource) = address.resource {
+            return self.access_buffer(opcode, result, data, place, resource);
+        }
         if opcode.format() != Format::Global {
             address = self.absorb_index(address);
         }

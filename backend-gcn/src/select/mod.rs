@@ -22,6 +22,7 @@ mod resource;
 mod survey;
 mod values;
 mod wave;
+mod whole_wave;
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{self, Body, Declarations, GlobalId, Instruction, Op, Value};
@@ -56,6 +57,8 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
         labels: SecondaryMap::new(),
         regions: SecondaryMap::new(),
         inputs: Inputs::default(),
+        filled_values: Default::default(),
+        has_left: false,
     };
     selector.plan_regions();
     for &block in &body.layout {
@@ -90,6 +93,9 @@ struct Selector<'a> {
     labels: SecondaryMap<ir::Block, Option<Label>>,
     regions: SecondaryMap<ir::Block, Region>,
     inputs: Inputs,
+    filled_values: whole_wave::FilledValues,
+    /// A tail call has just taken the place of the return.
+    has_left: bool,
 }
 
 /// An element of at most 32 bits, as a [`Pair`].
@@ -180,7 +186,7 @@ impl<'a> Selector<'a> {
             Op::AtomicRmw(op, access) => self.read_modify_write(inst, op, instruction, access),
             Op::CmpXchg(access, on_failure) => self.compare_exchange(inst, instruction, access, on_failure),
             Op::Fence(ordering, scope) => self.fence(ordering, scope),
-            Op::Call(site) => self.call(instruction, site),
+            Op::Call(site) => self.call(inst, instruction, site),
             Op::Intrinsic(intrinsic, _) => self.intrinsic(inst, intrinsic, instruction),
             Op::VaArg | Op::Phi | Op::Br | Op::CondBr | Op::Switch | Op::Ret | Op::Unreachable => {
                 self.unsupported_operation(instruction)

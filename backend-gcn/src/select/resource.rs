@@ -11,9 +11,10 @@ use wavesmith_frontend::ir::{self, Instruction, Type, Value};
 use wavesmith_isa::{Flags, Opcode};
 
 use super::Selector;
-use super::memory::buffer_opcode;
+use super::memory::{Place, buffer_opcode};
+use super::ordering::Policy;
 use crate::build::{Part, Parts, ZERO};
-use crate::mir::{Bank, Inst, Operand, Purpose};
+use crate::mir::{Bank, Inst, Operand, Purpose, Reg};
 
 const GLOBALLY_COHERENT: u32 = 1;
 const SYSTEM_COHERENT: u32 = 2;
@@ -80,13 +81,33 @@ impl Selector<'_> {
         inst.modifiers.glc =
             if is_atomic { result.is_some() } else { cache_policy & (GLOBALLY_COHERENT | VOLATILE) != 0 };
         inst.modifiers.slc = cache_policy & SYSTEM_COHERENT != 0;
-        self.build.push(inst.with_purpose(if cache_policy & VOLATILE != 0 {
-            Purpose::Ordered
-        } else {
-            Purpose::Plain
-        }));
+        self.build.push(inst.with_purpose(if cache_policy & VOLATILE != 0 { Purpose::Ordered } else { inst.purpose }));
         self.build.end_waterfall(waterfall);
         result.map(Part::all).unwrap_or_default()
+    }
+
+    /// One access through a buffer fat pointer.
+    pub(super) fn access_buffer(
+        &mut self,
+        opcode: Opcode,
+        result: Option<Reg>,
+        data: &[Reg],
+        place: Place,
+        resource: [Part; 4],
+    ) {
+        let mut inst = Inst::new(opcode, &[], &[]);
+        inst.modifiers.offen = true;
+        let Policy { bypasses_cache, streams, is_ordered } = place.policy;
+        let request = Request {
+            inst: inst.with_purpose(if is_ordered { Purpose::Ordered } else { Purpose::Plain }),
+            data: data.iter().flat_map(|&reg| Part::all(reg)).collect(),
+            address: smallvec![self.pointer_value(place.address)[0]],
+            scalars: vec![resource[..].into(), smallvec![ZERO]],
+            result_dwords: result.map_or(0, |reg| reg.dwords),
+            cache_policy: u32::from(bypasses_cache) * GLOBALLY_COHERENT | u32::from(streams) * SYSTEM_COHERENT,
+        };
+        let loaded = self.issue(request);
+        result.into_iter().for_each(|reg| self.build.assign(reg, &loaded));
     }
 
     /// The value of type `ty` in the dwords; those that the instruction did not return are undefined.

@@ -202,7 +202,10 @@ impl Selector<'_> {
         mut select: impl FnMut(&mut Self, u32) -> Result<Pair>,
     ) -> Result<Parts> {
         let shape = self.shape(instruction.ty);
-        if shape.bits > 64 || instruction.operands.first().is_some_and(|&first| self.bits_of(first) > 64) {
+        let is_comparison = matches!(instruction.op, wavesmith_frontend::ir::Op::ICmp(_));
+        if shape.bits > 64
+            || !is_comparison && instruction.operands.first().is_some_and(|&first| self.bits_of(first) > 64)
+        {
             return self.unsupported_operation(instruction);
         }
         let mut parts = Parts::new();

@@ -263,6 +263,12 @@ intrinsics! {
     AmdgcnBufferWbinvl1 = "amdgcn.buffer.wbinvl1", "void()", EFFECTS | WRITES;
     AmdgcnBufferWbinvl1Vol = "amdgcn.buffer.wbinvl1.vol", "void()", EFFECTS | WRITES;
     AmdgcnBufferWbinvl1Sc = "amdgcn.buffer.wbinvl1.sc", "void()", EFFECTS | WRITES;
+    AmdgcnDsGwsInit = "amdgcn.ds.gws.init", "void(i32 i32)", EFFECTS | WRITES | CONVERGENT;
+    AmdgcnDsGwsBarrier = "amdgcn.ds.gws.barrier", "void(i32 i32)", EFFECTS | READS | WRITES | CONVERGENT;
+    AmdgcnDsGwsSemaBr = "amdgcn.ds.gws.sema.br", "void(i32 i32)", EFFECTS | READS | WRITES | CONVERGENT;
+    AmdgcnDsGwsSemaV = "amdgcn.ds.gws.sema.v", "void(i32)", EFFECTS | READS | WRITES | CONVERGENT;
+    AmdgcnDsGwsSemaP = "amdgcn.ds.gws.sema.p", "void(i32)", EFFECTS | READS | WRITES | CONVERGENT;
+    AmdgcnDsGwsSemaReleaseAll = "amdgcn.ds.gws.sema.release.all", "void(i32)", EFFECTS | READS | WRITES | CONVERGENT;
     AmdgcnSBufferLoad = "amdgcn.s.buffer.load", "any0(v4i32 i32 #i32)", PURE;
     AmdgcnMakeBufferRsrc = "amdgcn.make.buffer.rsrc", "ptr0(ptr1 i16 i64 i32)|ptr0(ptr1 i16 i32 i32)", PURE;
 

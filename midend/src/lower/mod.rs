@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod constants;
+pub(crate) mod intrinsics;
 pub(crate) mod kernel_arguments;
 pub(crate) mod lds;
 pub(crate) mod scalar_loads;

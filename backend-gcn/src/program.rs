@@ -85,17 +85,9 @@ impl<'a> Program<'a> {
         target: Target,
         lowering: &wavesmith_midend::Target,
     ) -> Result<Program<'a>> {
-        let version = match module
-            .module_flag("amdhsa_code_object_version")
-            .or(module.module_flag("amdgpu_code_object_version"))
-        {
-            None => CodeObjectVersion::V5,
-            Some(flag) => {
-                let number = module.metadata_int(flag).unwrap_or(0) / 100;
-                let unsupported = || Diagnostic::unsupported(Position::NONE, format!("code object version {number}"));
-                u32::try_from(number).ok().and_then(CodeObjectVersion::from_number).ok_or_else(unsupported)?
-            }
-        };
+        let number = module.code_object_version() / 100;
+        let unsupported = || Diagnostic::unsupported(Position::NONE, format!("code object version {number}"));
+        let version = u32::try_from(number).ok().and_then(CodeObjectVersion::from_number).ok_or_else(unsupported)?;
         let is_dynamic_lds = |global: &Global| {
             global.as_variable().is_some()
                 && global.address_space == address_space::LOCAL

@@ -5,9 +5,11 @@
 pub mod analysis;
 mod control_flow;
 mod dead_code;
+mod device_libs;
 mod expand;
 pub mod interpret;
 mod legalize;
+mod libcalls;
 mod lower;
 mod optimise;
 mod pipeline;
@@ -15,6 +17,7 @@ mod rewrite;
 mod target;
 
 pub use control_flow::Region;
+pub use device_libs::{MathMode, is_compiler_provided, library_names};
 pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
 pub use lower::lds::LdsLayout;
 pub use optimise::{PassOptions, all_pass_names, optimise, run_pipeline};

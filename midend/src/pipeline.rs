@@ -22,6 +22,7 @@ struct Pass {
 /// Every pass, in the order in which code generation runs them. Module passes come first.
 const PASSES: &[Pass] = &[
     Pass { name: "check-target", run: Run::Module(lower::check::run) },
+    Pass { name: "amdgpu-printf-runtime-binding", run: Run::Module(lower::printf::run) },
     Pass { name: "allocate-lds", run: Run::Module(lower::lds::run) },
     Pass { name: "remove-unreachable", run: Run::Function(control_flow::unreachable::run) },
     Pass { name: "lower-switch", run: Run::Function(control_flow::switch::run) },

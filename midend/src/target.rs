@@ -5,6 +5,9 @@ use wavesmith_frontend::ir::{Declarations, GlobalId, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     pub wave_size: u32,
+    /// Major, minor and stepping: only to tell the device libraries.
+    pub isa_version: [u8; 3],
+    pub fast_fma_f32: bool,
     /// The most LDS that one work-group may have.
     pub lds_bytes: u32,
     /// Bytes before the first explicit kernel argument: 0 on HSA.
@@ -22,6 +25,8 @@ impl Default for Target {
     fn default() -> Target {
         Target {
             wave_size: 64,
+            isa_version: [9, 0, 0],
+            fast_fma_f32: true,
             lds_bytes: 65536,
             kernel_argument_offset: 0,
             lds_float_add: true,

@@ -43,6 +43,9 @@ const IGNORED: &[(&str, bool)] = &[
     ("verify-regalloc", false),
 ];
 
+/// Flags whose value, as a word of its own, may look like a flag.
+const TAKE_ANY_VALUE: [&str; 2] = ["implicit-check-not", "mattr"];
+
 /// Gives each long flag two dashes, and drops the ignored ones. `short` has the letters of the one-letter flags.
 pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> Vec<OsString> {
     let mut arguments = arguments.into_iter();
@@ -58,8 +61,12 @@ pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> 
             arguments.by_ref().take(usize::from(takes_value && name == flag)).for_each(drop);
             continue;
         }
-        let is_short = short.contains(&name[..1]) && name[1..].bytes().all(|letter| letter.is_ascii_digit());
+        let is_short = short.contains(&name[..1])
+            && (name.starts_with('D') || name[1..].bytes().all(|letter| letter.is_ascii_digit()));
         normal.push(format!("{}{flag}", if is_short { "-" } else { "--" }).into());
+        if TAKE_ANY_VALUE.contains(&flag) {
+            normal.extend(arguments.next());
+        }
     }
     normal
 }

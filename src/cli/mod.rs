@@ -5,12 +5,14 @@
 
 mod asm;
 mod compile;
+mod filecheck;
 mod io;
 mod llc;
 mod llvm_flags;
 mod observe;
 mod opt;
 mod run;
+mod test;
 mod threads;
 
 use clap::{Parser, Subcommand};
@@ -30,7 +32,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compile LLVM IR to a code object
+    /// Compile LLVM IR, OpenCL C or HIP to a code object
     Compile(compile::Options),
     /// Generate code as LLVM's llc does, with its flags
     Llc(llc::Options),
@@ -42,6 +44,10 @@ enum Command {
     Opt(opt::Options),
     /// Run a kernel on the emulator
     Run(run::Options),
+    /// Match text against CHECK directives as LLVM's FileCheck does, with its flags
+    Filecheck(filecheck::Options),
+    /// Run the RUN lines of lit-style tests
+    Test(test::Options),
 }
 
 /// Why a command stops early.
@@ -65,7 +71,11 @@ impl Failure {
 }
 
 /// LLVM's commands: the name of a link that stands for each, its own name, and its one-letter flags.
-const LLVM_COMMANDS: [(&str, &str, &str); 2] = [("opt", "opt", opt::SHORT_FLAGS), ("llc", "llc", llc::SHORT_FLAGS)];
+const LLVM_COMMANDS: [(&str, &str, &str); 3] = [
+    ("FileCheck", "filecheck", filecheck::SHORT_FLAGS),
+    ("opt", "opt", opt::SHORT_FLAGS),
+    ("llc", "llc", llc::SHORT_FLAGS),
+];
 
 /// The process's arguments, as clap takes them.
 fn arguments() -> Vec<OsString> {
@@ -73,6 +83,14 @@ fn arguments() -> Vec<OsString> {
     let program = arguments.first().and_then(|path| Path::new(path).file_stem());
     if let Some(&(_, command, _)) = LLVM_COMMANDS.iter().find(|row| program == Some(row.0.as_ref())) {
         arguments.splice(..1, ["wavesmith".into(), command.into()]);
+    }
+    match arguments.get(1).and_then(|name| name.to_str()) {
+        Some("compile" | "run") => compile::gather_flags(&mut arguments),
+        Some("filecheck") => {
+            let flags = std::env::var(filecheck::FLAGS_VARIABLE).unwrap_or_default();
+            arguments.splice(2..2, flags.split_whitespace().map(Into::into));
+        }
+        _ => {}
     }
     if let Some(&(.., short)) = LLVM_COMMANDS.iter().find(|row| arguments.get(1).is_some_and(|name| name == row.1)) {
         let flags = llvm_flags::normalise(arguments.split_off(2), short);
@@ -92,6 +110,8 @@ pub fn main() -> ExitCode {
         Command::Disasm(options) => asm::disassemble(&options),
         Command::Opt(options) => opt::run(&options),
         Command::Run(options) => run::run(&options),
+        Command::Filecheck(options) => filecheck::run(&options),
+        Command::Test(options) => test::run(&options),
     };
     let (code, message) = match result {
         Ok(()) | Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,

@@ -110,7 +110,11 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     // IR for other machines can be optimised too, so a processor that is not known is no error.
     let named = || wavesmith_backend_gcn::target_of_module(&module.declarations).ok().flatten();
     let target = lowering_target(&asked.or_else(named).unwrap_or(Target::new(Processor::generic())));
-    let pass_options = PassOptions { prelink: options.amdgpu_prelink, use_native: options.amdgpu_use_native.clone() };
+    let pass_options = PassOptions {
+        prelink: options.amdgpu_prelink,
+        use_native: options.amdgpu_use_native.clone(),
+        ..Default::default()
+    };
     options.observe.observe(&known, |hooks| {
         run_pipeline(&passes, &mut module, &target, &pass_options, &hooks).map_err(|fault| input.blame(&fault))
     })?;

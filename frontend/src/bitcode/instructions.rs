@@ -301,7 +301,9 @@ impl Operands<'_, '_, '_> {
         let (count, module) = (self.numbered_value(count, count_type)?.0, self.module());
         let align = alignment(bits & 31 | (bits >> 8 & 7) << 5)?.unwrap_or_else(|| module.align_of(allocated));
         let flag = |bit: u32, flag| if bits >> bit & 1 != 0 { flag } else { Flags::NONE };
-        let space = self.rest.first().map_or(module.data_layout().alloca_address_space, |&space| space as u32);
+        // To the writer, a module with no data layout had LLVM's default one, not amdgcn's.
+        let usual_space = module.data_layout_text.as_ref().map_or(0, |_| module.data_layout().alloca_address_space);
+        let space = self.rest.first().map_or(usual_space, |&space| space as u32);
         let alloca = Instruction::new(Op::Alloca(allocated, align), module.pointer_type(space), &[count]);
         Ok(Instruction { flags: flag(5, Flags::INALLOCA) | flag(7, Flags::SWIFTERROR), ..alloca })
     }

@@ -48,9 +48,9 @@ enum Field {
 type Layout = (&'static str, &'static [(&'static str, Field)]);
 
 #[rustfmt::skip]
-fn layout(code: u64, distinct: bool) -> Option<Layout> {
+fn layout(record: &Record<'_>) -> Option<Layout> {
     use Field::*;
-    Some(match code {
+    Some(match record.code {
         LOCATION => ("DILocation", &[
             ("line", Number(1)), ("column", OptionalNumber(2)), ("scope", RequiredNode(3)), ("inlinedAt", Node(4)),
         ]),
@@ -59,7 +59,8 @@ fn layout(code: u64, distinct: bool) -> Option<Layout> {
             ("language", Word("DW_LANG_C99")), ("file", Node(2)), ("producer", String(3)),
             ("emissionKind", Word("LineTablesOnly")),
         ]),
-        SUBPROGRAM if distinct => ("DISubprogram", &[
+        // Only a definition has a unit.
+        SUBPROGRAM if record.get(12) != 0 => ("DISubprogram", &[
             ("name", String(2)), ("linkageName", String(3)), ("scope", Node(4)), ("file", Node(4)), ("line", Number(5)),
             ("type", AnyType), ("scopeLine", Number(7)), ("spFlags", Word("DISPFlagDefinition")), ("unit", Node(12)),
         ]),
@@ -187,7 +188,7 @@ impl<'a> Reader<'a> {
             return Ok(MetadataData::Tuple { distinct: record.code == DISTINCT_NODE, operands });
         }
         let distinct = record.get(0) & 1 != 0;
-        let Some((kind, layout)) = layout(record.code, distinct) else { return Ok(MetadataData::Null) };
+        let Some((kind, layout)) = layout(record) else { return Ok(MetadataData::Null) };
         let mut fields = Vec::new();
         for &(label, field) in layout {
             let value = self.field(record, field, pending)?;

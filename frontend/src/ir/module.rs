@@ -234,6 +234,12 @@ impl Declarations {
         }
     }
 
+    /// The version of the code object that the module is for, times 100.
+    pub fn code_object_version(&self) -> u64 {
+        let flag = self.module_flag("amdhsa_code_object_version").or(self.module_flag("amdgpu_code_object_version"));
+        flag.map_or(500, |flag| self.metadata_int(flag).unwrap_or(0))
+    }
+
     /// The value of an entry of `!llvm.module.flags`.
     pub fn module_flag(&self, name: &str) -> Option<Metadata> {
         self.find_named_metadata("llvm.module.flags").iter().find_map(|&flag| match *self.metadata_operands(flag) {

@@ -63,11 +63,12 @@ impl<'a> Library<'a> {
     }
 }
 
-/// Defines what the libraries can of a verified module's undefined globals, but for those named in `left_out`.
+/// Defines what the libraries can of a verified module's undefined globals. `spellings` gives the names
+/// under which a library may have a global, the best first.
 pub fn link_libraries(
     module: &mut Module,
     libraries: &mut [Library<'_>],
-    left_out: &[&str],
+    spellings: impl Fn(&str) -> Vec<String>,
 ) -> std::result::Result<(), LibraryError> {
     let mut copied: Vec<Copied> = libraries.iter().map(|_| Copied::default()).collect();
     // Each global that needs a definition and, for a local, the library and the global that is its own.
@@ -75,14 +76,15 @@ pub fn link_libraries(
         undefined_globals(module).into_iter().map(|id| (id, None)).collect();
     let mut linked = Vec::new();
     while let Some((counterpart, mut origin)) = wanted.pop_front() {
-        let name = module.declarations.name(counterpart);
-        if module.declarations[counterpart].is_definition() || left_out.contains(&name) {
+        if module.declarations[counterpart].is_definition() {
             continue;
         }
-        for (library, contents) in libraries.iter_mut().enumerate() {
-            if origin.is_none() {
-                let found = contents.find_definition(name).map_err(|fault| LibraryError { library, fault })?;
-                origin = found.map(|id| (library, id));
+        for name in spellings(module.declarations.name(counterpart)) {
+            for (library, contents) in libraries.iter_mut().enumerate() {
+                if origin.is_none() {
+                    let found = contents.find_definition(&name).map_err(|fault| LibraryError { library, fault })?;
+                    origin = found.map(|id| (library, id));
+                }
             }
         }
         let Some((library, id)) = origin else { continue };

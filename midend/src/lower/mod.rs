@@ -5,4 +5,5 @@ pub(crate) mod constants;
 pub(crate) mod intrinsics;
 pub(crate) mod kernel_arguments;
 pub(crate) mod lds;
+pub(crate) mod printf;
 pub(crate) mod scalar_loads;

@@ -12,12 +12,21 @@ pub struct PassOptions {
     pub prelink: bool,
     /// `-amdgpu-use-native=`: the functions to replace by their `native_` forms.
     pub use_native: Vec<String>,
+    /// What the `-cl-*` options allow in every function.
+    pub math: crate::MathMode,
+    /// No library is linked yet, so a function that is defined is the user's, even if it has a builtin's name.
+    pub defined_builtins_are_foreign: bool,
 }
 
 type ModulePass = fn(&mut Module, &Target, &PassOptions) -> Result<()>;
 
 /// The passes over a whole module.
-const MODULE_PASSES: &[(&str, ModulePass)] = &[("verify", |module, _, _| verify(module))];
+const MODULE_PASSES: &[(&str, ModulePass)] = &[
+    ("verify", |module, _, _| verify(module)),
+    ("amdgpu-usenative", crate::libcalls::use_native),
+    ("amdgpu-simplifylib", crate::libcalls::simplify),
+    ("amdgpu-device-libs", crate::device_libs::run),
+];
 
 const DEFAULT_PIPELINES: [&str; 4] = ["default<O0>", "default<O1>", "default<O2>", "default<O3>"];
 

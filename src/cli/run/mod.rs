@@ -4,7 +4,8 @@ mod argument;
 mod element;
 mod npy;
 
-use super::io::{self, Input};
+use super::compile::{self, BuildOptions, Request};
+use super::io;
 use super::{Failure, tell};
 use argument::{Argument, Destination};
 use std::path::{Path, PathBuf};
@@ -33,7 +34,7 @@ pub struct Options {
     /// A code object, or anything that `compile` takes; `-` is standard input
     #[arg(value_name = "IN", default_value = "-")]
     input: PathBuf,
-    /// The kernel's arguments
+    /// Any more .ll, .bc, .cl or .hip files, then the kernel's arguments
     #[arg(value_name = "ARG")]
     arguments: Vec<String>,
     /// The kernel to run; may be left out where there is one
@@ -69,6 +70,8 @@ pub struct Options {
     /// Write counts of instructions and cycles
     #[arg(long, value_name = "FILE.json")]
     stats: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Compiling")]
+    build: BuildOptions,
 }
 
 impl From<Error> for Failure {
@@ -86,8 +89,11 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let target = options.mcpu.as_deref().map(str::parse::<Target>).transpose().map_err(Failure::input)?;
     let mut device = open_device(options)?;
     let device = device.as_mut();
-    let arguments = options.arguments.iter().map(|text| Argument::parse(text)).collect::<Result<Vec<_>, _>>()?;
-    let program = Program::load(device, code_object(io::read_input(&options.input)?, target)?)?;
+    let source_count = options.arguments.iter().take_while(|word| compile::is_source(word.as_ref())).count();
+    let (sources, arguments) = options.arguments.split_at(source_count);
+    let paths: Vec<PathBuf> = std::iter::once(options.input.clone()).chain(sources.iter().map(Into::into)).collect();
+    let arguments = arguments.iter().map(|text| Argument::parse(text)).collect::<Result<Vec<_>, _>>()?;
+    let program = Program::load(device, code_object(&paths, target, &options.build)?)?;
     let placed = arguments.iter().enumerate().map(|(index, argument)| argument.place(device, index + 1));
     let (values, addresses): (Vec<KernelArgument>, Vec<u64>) = placed.collect::<Result<_, _>>()?;
     let launch = Launch {
@@ -115,9 +121,13 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
     }
 }
 
-fn code_object(input: Input, target: Option<Target>) -> Result<CodeObject, Failure> {
-    let name = input.name.clone();
-    let bytes = if CodeObject::is_elf(&input.bytes) { input.bytes } else { compile(&input, target)? };
+fn code_object(paths: &[PathBuf], target: Option<Target>, options: &BuildOptions) -> Result<CodeObject, Failure> {
+    let fallback = Some(compile::parse_target("gfx900")?);
+    let request = Request { paths, target, fallback, file_type: wavesmith::FileType::CodeObject, options };
+    let mut inputs = request.read_inputs()?;
+    let name = inputs[0].name.clone();
+    let is_code_object = inputs.len() == 1 && CodeObject::is_elf(&inputs[0].bytes);
+    let bytes = if is_code_object { inputs.remove(0).bytes } else { request.compile(inputs)? };
     let code_object = CodeObject::parse(&bytes).map_err(|error| Failure::input(format_args!("{name}: {error}")))?;
     match target {
         Some(wanted) if wanted.processor != code_object.target.processor => {
@@ -125,13 +135,6 @@ fn code_object(input: Input, target: Option<Target>) -> Result<CodeObject, Failu
         }
         _ => Ok(code_object),
     }
-}
-
-/// The bytes of a code object, from input that is not one.
-fn compile(input: &Input, target: Option<Target>) -> Result<Vec<u8>, Failure> {
-    let fallback = Some(super::compile::parse_target("gfx900")?);
-    let file_type = wavesmith::FileType::CodeObject;
-    super::compile::compile(input, &super::compile::Request { target, fallback, file_type, level: 2 })
 }
 
 fn report(

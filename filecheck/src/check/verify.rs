@@ -1,0 +1,141 @@
+//! Matches the steps against the input, in order. Labels cut the input into regions, each of which fails on its own.
+
+use std::ops::Range;
+
+use super::Options;
+use super::directives::{Directive, Kind, Step};
+use super::pattern::Variables;
+use super::report::Report;
+use super::search::Search;
+
+type Span = Range<usize>;
+
+/// A method that gives `None` has reported why.
+struct Verifier<'a, 'r> {
+    input: &'a str,
+    variables: Variables,
+    options: &'a Options,
+    report: &'a mut Report<'r>,
+}
+
+pub(super) fn verify(
+    steps: &[Step],
+    input: &str,
+    variables: Variables,
+    options: &Options,
+    report: &mut Report<'_>,
+) -> bool {
+    let mut verifier = Verifier { input, variables, options, report };
+    let (mut start, mut matches) = (0, true);
+    for (index, group) in steps.split_inclusive(|step| step.directive.kind == Kind::Label).enumerate() {
+        let end = match group.last().map(|step| &step.directive).filter(|last| last.kind == Kind::Label) {
+            Some(label) => match verifier.expect(label, start..input.len()) {
+                Some(found) => found.end,
+                None => return false,
+            },
+            None => input.len(),
+        };
+        if index > 0 && options.enable_variable_scope {
+            verifier.variables.forget_locals();
+        }
+        matches &= group.iter().try_fold(start, |position, step| verifier.step(step, position..end)).is_some();
+        start = end;
+    }
+    matches
+}
+
+impl Verifier<'_, '_> {
+    /// Gives where the next step starts.
+    fn step(&mut self, step: &Step, region: Span) -> Option<usize> {
+        let (directive, mut excluded) = (&step.directive, Vec::new());
+        let start = self.unordered(step, region.clone(), &mut excluded)?;
+        if directive.kind == Kind::End {
+            return self.exclude(&excluded, start..region.end).map(|()| region.end);
+        }
+        let first = self.expect(directive, start..region.end)?;
+        let newlines = self.input[start..first.start].bytes().filter(|&byte| byte == b'\n').count();
+        let fault = match (directive.kind, newlines) {
+            (Kind::Next | Kind::Empty, 0) => "is on the same line as previous match",
+            (Kind::Next | Kind::Empty, 2..) => "is not on the line after the previous match",
+            (Kind::Same, 1..) => "is not on the same line as the previous match",
+            _ => "",
+        };
+        if !fault.is_empty() {
+            self.report.misplaced(directive, fault, start, first);
+            return None;
+        }
+        self.report.found(directive, first.clone());
+        let mut end = first.end;
+        for _ in 1..if let Kind::Count(count) = directive.kind { count } else { 1 } {
+            let next = self.expect(directive, end..region.end)?;
+            self.report.found(directive, next.clone());
+            // An empty match would repeat itself for the rest of the count.
+            if std::mem::replace(&mut end, next.end) == next.end {
+                break;
+            }
+        }
+        self.exclude(&excluded, start..first.start).map(|()| end)
+    }
+
+    fn search<'d>(&mut self, directive: &'d Directive, region: Span) -> Option<(Search<'d>, Option<Span>)> {
+        let result = Search::new(&directive.pieces, &self.variables, self.options.ignore_case).and_then(|search| {
+            search.find(self.input, region.clone(), &mut self.variables).map(|found| (search, found))
+        });
+        result.inspect_err(|why| self.report.unusable(directive, why, region)).ok()
+    }
+
+    fn expect(&mut self, directive: &Directive, region: Span) -> Option<Span> {
+        let (search, found) = self.search(directive, region.clone())?;
+        if found.is_none() {
+            self.report.missing(directive, &search, region);
+        }
+        // The newline that `-EMPTY` matches belongs to the line before.
+        found.map(|found| found.start + usize::from(directive.kind == Kind::Empty)..found.end)
+    }
+
+    /// Reports every one of the `-NOT`s that matches.
+    fn exclude(&mut self, directives: &[&Directive], region: Span) -> Option<()> {
+        let mut is_clean = true;
+        for directive in directives {
+            let result = self.search(directive, region.clone());
+            is_clean &= matches!(result, Some((_, None)));
+            match result {
+                Some((search, Some(found))) => self.report.excluded(directive, &search, found),
+                Some((_, None)) => self.report.absent(directive, region.clone()),
+                None => {}
+            }
+        }
+        is_clean.then_some(())
+    }
+
+    /// Matches each run of `-DAG`s, with the `-NOT`s before it. Leaves the last `-NOT`s in `excluded`.
+    fn unordered<'d>(&mut self, step: &'d Step, mut region: Span, excluded: &mut Vec<&'d Directive>) -> Option<usize> {
+        for run in step.unordered.chunk_by(|first, second| first.kind == second.kind) {
+            if run[0].kind == Kind::Not {
+                excluded.extend(run.iter().map(|directive| &**directive));
+                continue;
+            }
+            let mut taken: Vec<Span> = Vec::new();
+            for directive in run {
+                let found = self.apart_from(directive, region.clone(), &taken)?;
+                self.report.found(directive, found.clone());
+                taken.insert(taken.partition_point(|other| other.start < found.start), found);
+            }
+            self.exclude(&std::mem::take(excluded), region.start..taken[0].start)?;
+            region.start = taken.iter().map(|span| span.end).max()?;
+        }
+        Some(region.start)
+    }
+
+    /// The first match that overlaps none of `taken`, which are in order.
+    fn apart_from(&mut self, directive: &Directive, mut region: Span, taken: &[Span]) -> Option<Span> {
+        loop {
+            let found = self.expect(directive, region.clone())?;
+            let next = taken.get(taken.partition_point(|other| other.end <= found.start));
+            match next.filter(|other| other.start < found.end && !self.options.allow_dag_overlap) {
+                Some(overlapped) => region.start = overlapped.end,
+                None => return Some(found),
+            }
+        }
+    }
+}

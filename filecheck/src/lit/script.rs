@@ -1,0 +1,138 @@
+//! The directives of a test file. Substitutions that stand for paths are left to the shell, which makes them after it
+//! has split the words, so that a path stays one word whatever is in it.
+
+use super::Configuration;
+use super::condition::holds;
+
+const KEYWORDS: [&str; 7] = ["RUN:", "XFAIL:", "REQUIRES:", "UNSUPPORTED:", "REDEFINE:", "DEFINE:", "END."];
+/// Substitutions that use each other can double a line at each step.
+const MAX_LINE_BYTES: usize = 1 << 20;
+
+pub(super) struct RunLine {
+    pub(super) number: usize,
+    pub(super) text: String,
+}
+
+#[derive(Default)]
+pub(super) struct Script {
+    pub(super) lines: Vec<RunLine>,
+    /// Why the test does not apply.
+    pub(super) unsupported: Option<String>,
+    pub(super) expects_failure: bool,
+}
+
+/// Each directive's line number, keyword and text, with continued lines joined.
+fn directives(source: &str) -> Result<Vec<(usize, &'static str, String)>, String> {
+    let mut directives: Vec<(usize, &str, String)> = Vec::new();
+    for (number, line) in (1..).zip(source.lines()) {
+        let found = KEYWORDS.iter().filter_map(|&keyword| Some((line.find(keyword)?, keyword))).min();
+        let Some((start, keyword)) = found else { continue };
+        let text = line_numbers(line[start + keyword.len()..].trim(), number);
+        match directives.last_mut().filter(|last| last.2.ends_with('\\')) {
+            _ if keyword == "END." && text.is_empty() => break,
+            _ if keyword == "END." => {}
+            Some(last) if last.1 == keyword => last.2 = format!("{} {text}", last.2[..last.2.len() - 1].trim_end()),
+            _ => directives.push((number, keyword, text)),
+        }
+    }
+    match directives.iter().find(|directive| directive.2.ends_with('\\')) {
+        Some((number, keyword, _)) => Err(format!("line {number}: a '{keyword}' ends in '\\', but none continues it")),
+        None => Ok(directives),
+    }
+}
+
+/// Expands `%(line)`, `%(line+N)` and `%(line-N)`.
+fn line_numbers(text: &str, number: usize) -> String {
+    let mut parts = text.split("%(line");
+    let first = parts.next().unwrap_or("").to_owned();
+    parts.fold(first, |done, part| {
+        let expanded = part.split_once(')').and_then(|(offset, rest)| {
+            let offset = if offset.is_empty() { 0 } else { offset.replace(' ', "").parse().ok()? };
+            Some(format!("{}{rest}", number.checked_add_signed(offset)?))
+        });
+        done + &expanded.unwrap_or_else(|| format!("%(line{part}"))
+    })
+}
+
+/// Splits `%{ inside %} rest`, where the braces nest.
+fn braced(text: &str) -> Option<(&str, &str)> {
+    let (text, mut depth) = (text.trim_start().strip_prefix("%{")?, 0usize);
+    for (offset, _) in text.match_indices('%') {
+        match text[offset + 1..].as_bytes() {
+            [b'{', b' ', ..] => depth += 1,
+            [b'}', ..] if depth == 0 => return Some((&text[..offset], &text[offset + 2..])),
+            [b'}', ..] => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Expands `%if condition %{ then %} %else %{ otherwise %}`.
+fn conditionals(mut text: String, features: &[String]) -> Result<String, String> {
+    while let Some((before, rest)) = text.split_once("%if ") {
+        let malformed = || "an '%if' needs '%{' and '%}'".to_owned();
+        let (condition, rest) = rest.split_at(rest.find("%{").ok_or_else(malformed)?);
+        let (then, rest) = braced(rest).ok_or_else(malformed)?;
+        let (otherwise, rest) =
+            rest.trim_start().strip_prefix("%else").map_or(Some(("", rest)), braced).ok_or_else(malformed)?;
+        text = format!("{before}{}{rest}", if holds(condition, features)? { then } else { otherwise });
+    }
+    Ok(text)
+}
+
+impl Script {
+    pub(super) fn parse(source: &str, configuration: &Configuration) -> Result<Script, String> {
+        let (mut script, mut substitutions) = (Script::default(), configuration.substitutions.clone());
+        for (number, keyword, text) in directives(source)? {
+            let added = script.add(number, keyword, text, &mut substitutions, &configuration.features);
+            added.map_err(|why| format!("line {number}: {why}"))?;
+        }
+        if script.lines.is_empty() { Err("the test has no 'RUN:' line".into()) } else { Ok(script) }
+    }
+
+    fn add(
+        &mut self,
+        number: usize,
+        keyword: &str,
+        mut text: String,
+        substitutions: &mut Vec<(String, String)>,
+        features: &[String],
+    ) -> Result<(), String> {
+        match keyword {
+            "RUN:" => {
+                // The newest first, so that a definition may use the older ones.
+                for (name, value) in substitutions.iter().rev() {
+                    if text.matches(name).count().saturating_mul(value.len()) + text.len() > MAX_LINE_BYTES {
+                        return Err(format!("the line expands to more than {MAX_LINE_BYTES} bytes"));
+                    }
+                    text = text.replace(name, value);
+                }
+                self.lines.push(RunLine { number, text: conditionals(text, features)? });
+            }
+            "DEFINE:" | "REDEFINE:" => {
+                let definition = text.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
+                let definition = definition.filter(|(name, _)| name.starts_with("%{") && name.ends_with('}'));
+                let (name, value) = definition.ok_or("expected '%{name} = value'")?;
+                match (substitutions.iter_mut().find(|known| known.0 == name), keyword) {
+                    (None, "DEFINE:") => substitutions.push((name.into(), value.into())),
+                    (Some(known), "REDEFINE:") => known.1 = value.into(),
+                    (None, _) => return Err(format!("'{name}' is not defined yet")),
+                    (Some(_), _) => return Err(format!("'{name}' is already defined")),
+                }
+            }
+            _ => {
+                for condition in text.split(',').map(str::trim).filter(|condition| !condition.is_empty()) {
+                    match (keyword, keyword == "XFAIL:" && condition == "*" || holds(condition, features)?) {
+                        ("XFAIL:", true) => self.expects_failure = true,
+                        ("REQUIRES:", false) | ("UNSUPPORTED:", true) => {
+                            self.unsupported = Some(format!("{keyword} {condition}"))
+                        }
+                        _ => {}
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! `amdgpu-device-libs`: tells the device libraries, once they are linked, the processor and the math mode.
+//!
+//! Libraries ask in two ways: by calling `__oclc_option_mask`, and by loading `__oclc_*` constants. Either way each
+//! kernel gets the answers for its own mode, even from a function that it shares with a kernel of another.
+
+mod constants;
+mod mask;
+mod mode;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::{GlobalId, Module};
+use wavesmith_frontend::link::{Reference, for_each_reference};
+
+use crate::libcalls::library_spelling;
+use crate::lower::printf::PRINTF;
+use crate::{PassOptions, Target};
+pub use mode::MathMode;
+
+pub(crate) fn run(module: &mut Module, target: &Target, options: &PassOptions) -> Result<()> {
+    constants::specialise(module, target, options.math);
+    mask::pass_down(module, target, options.math)
+}
+
+/// Whether a function that a module declares is one that passes here provide.
+pub fn is_compiler_provided(name: &str) -> bool {
+    name == PRINTF || name == mask::QUERY
+}
+
+/// The names under which a library may have what a module calls `name`, the best first.
+pub fn library_names(name: &str) -> Vec<String> {
+    if name == PRINTF { Vec::new() } else { std::iter::once(name.into()).chain(library_spelling(name)).collect() }
+}
+
+/// Who calls whom directly, and what is named in any other way.
+struct Uses {
+    callers: SecondaryMap<GlobalId, Vec<GlobalId>>,
+    address_taken: EntitySet<GlobalId>,
+}
+
+impl Uses {
+    fn of(module: &Module) -> Uses {
+        let mut uses = Uses { callers: SecondaryMap::new(), address_taken: EntitySet::new() };
+        for user in module.declarations.globals.keys() {
+            for_each_reference(module, user, |used, how| match how {
+                Reference::Call if uses.callers[used].last() == Some(&user) => {}
+                Reference::Call => uses.callers[used].push(user),
+                Reference::Address => _ = uses.address_taken.insert(used),
+            });
+        }
+        uses
+    }
+}

@@ -1,0 +1,206 @@
+//! `amdgpu-printf-runtime-binding`: OpenCL's `printf` appends a record to a buffer that the host prints afterwards.
+//!
+//! The buffer starts with the bytes used and the bytes available. A record is a format's number and its arguments, each
+//! padded to four bytes. The formats go into `!llvm.printf.fmts`, as `number:count:size:...:text`.
+
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{
+    Access, Align, AtomicOrdering, Builder, CastOp, ConstantKind, Declarations, Inst, IntPredicate, MetadataData,
+    Module, Op, RmwOp, Type, Value,
+};
+use wavesmith_frontend::{Diagnostic, Position, Result};
+
+use crate::rewrite::{Outcome, rewrite};
+use crate::{LoweredModule, Target};
+
+/// The libraries define this too, but theirs prints nothing.
+pub(crate) const PRINTF: &str = "printf";
+const FORMATS: &str = "llvm.printf.fmts";
+const HEADER_BYTES: u64 = 8;
+const CONVERSION_LETTERS: &[u8] = b"cdieEfFgGaAosuxXp";
+
+pub(crate) fn run(module: &mut Module, _: &Target, _: &mut LoweredModule) -> Result<()> {
+    let printf = module.declarations.find_global(PRINTF).filter(|&id| !module.declarations[id].is_definition());
+    let Some(printf) = printf else { return Ok(()) };
+    let (declarations, bodies) = module.split();
+    let mut formats = declarations.find_named_metadata(FORMATS).to_vec();
+    for (_, body) in bodies {
+        rewrite(
+            declarations,
+            body,
+            |_, instruction| instruction.callee().and_then(|callee| declarations.as_global(callee)) == Some(printf),
+            |builder, inst| {
+                let number = formats.len() as u32 + 1;
+                let record = Record::of_call(declarations, builder, inst)?;
+                let text =
+                    declarations.metadata(MetadataData::String(declarations.symbol(&record.describe(builder, number))));
+                formats.push(declarations.metadata(MetadataData::Tuple { distinct: false, operands: [text].into() }));
+                Ok(Outcome::Replace(record.append(declarations, builder, number)))
+            },
+        )?;
+    }
+    if !formats.is_empty() {
+        module.declarations.set_named_metadata(FORMATS, formats);
+    }
+    Ok(())
+}
+
+/// The text that a constant pointer leads to, without its terminator.
+fn constant_string(module: &Declarations, mut pointer: Value) -> Option<&[u8]> {
+    let mut offset = 0u64;
+    while let ConstantKind::Expression { op, operands, .. } = module.constant_kind(pointer)? {
+        match (*op, &operands[1..]) {
+            (Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast), _) => {}
+            (Op::GetElementPtr(Type::I8), &[index]) => offset = offset.checked_add(module.int_value(index.into())?)?,
+            (Op::GetElementPtr(array), &[first, index])
+                if module.is_zero(first.into()) && module.member_type(array, 0) == Some(Type::I8) =>
+            {
+                offset = offset.checked_add(module.int_value(index.into())?)?;
+            }
+            _ => return None,
+        }
+        pointer = operands[0].into();
+    }
+    let variable = module[module.as_global(pointer)?].as_variable().filter(|variable| variable.is_constant)?;
+    match &module.constant_data(variable.initializer?).kind {
+        ConstantKind::Bytes(bytes) => bytes.get(offset as usize..)?.split(|&byte| byte == 0).next(),
+        ConstantKind::Zero => Some(&[]),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Record {
+    /// The format, escaped for the metadata.
+    text: Vec<u8>,
+    /// The values that make up each argument.
+    arguments: Vec<Vec<Value>>,
+}
+
+impl Record {
+    fn of_call(module: &Declarations, builder: &mut Builder<'_>, call: Inst) -> Result<Record> {
+        let (position, given) = (builder.position, builder.body[call].arguments(module).to_vec());
+        let format = given.first().and_then(|&format| constant_string(module, format));
+        let Some(mut format) = format.filter(|_| builder.body[call].ty == Type::I32) else {
+            return Err(Diagnostic::unsupported(position, "a printf whose format is not a string literal"));
+        };
+        let (mut record, mut given) = (Record::default(), given[1..].iter());
+        while let Some(&byte) = format.split_off_first() {
+            match byte {
+                b'%' if format.first() == Some(&b'%') => {
+                    record.text.extend(b"%%");
+                    format = &format[1..];
+                }
+                b'%' => {
+                    let letter = format.iter().position(|byte| CONVERSION_LETTERS.contains(byte));
+                    let (Some(letter), Some(&value)) = (letter, given.next()) else {
+                        return Err(Diagnostic::new(
+                            position,
+                            "printf's format asks for more arguments than it is given",
+                        ));
+                    };
+                    record.text.push(b'%');
+                    record.text.extend(&format[..=letter]);
+                    record.arguments.push(argument(module, builder, value, format[letter], position)?);
+                    format = &format[letter + 1..];
+                }
+                // The metadata has no escape for a backslash, nor for a byte that may not be text.
+                b'\\' | 0x80.. => {
+                    record.text.extend(b"%c");
+                    record.arguments.push(vec![builder.i32(byte.into())]);
+                }
+                b':' => record.text.extend(b"\\72"),
+                7 | 8 | 10..=13 => record.text.extend([b'\\', b"ab-nvfr"[usize::from(byte - 7)]]),
+                _ => record.text.push(byte),
+            }
+        }
+        Ok(record)
+    }
+
+    fn describe(&self, builder: &Builder<'_>, number: u32) -> String {
+        let sizes: String = self.arguments.iter().map(|values| format!("{}:", size_of(builder, values))).collect();
+        format!("{number}:{}:{sizes}{}", self.arguments.len(), String::from_utf8_lossy(&self.text))
+    }
+
+    /// Gives what `printf` returns: 0, or -1 if the buffer is full.
+    fn append(&self, module: &Declarations, builder: &mut Builder<'_>, number: u32) -> Value {
+        let values = [vec![builder.i32(number)], self.arguments.concat()].concat();
+        let word = Access::aligned(Align::DWORD);
+        let atomic = Access { ordering: Some(AtomicOrdering::Monotonic), scope: module.symbol("agent"), ..word };
+        let at = |builder: &mut Builder<'_>, pointer, offset| {
+            builder.offset_pointer(pointer, builder.int(Type::I64, offset))
+        };
+        let hidden_arguments = builder.intrinsic(Intrinsic::AmdgcnImplicitargPtr, Type::CONSTANT_POINTER, &[]);
+        let slot = at(builder, hidden_arguments, if module.code_object_version() < 500 { 24 } else { 72 });
+        let buffer = builder.load(Type::GLOBAL_POINTER, slot, word);
+        let capacity = at(builder, buffer, 4);
+        let capacity = builder.load(Type::I32, capacity, word);
+        let size = size_of(builder, &values);
+        let start = builder.emit(Op::AtomicRmw(RmwOp::Add, atomic), Type::I32, &[buffer, builder.int(Type::I32, size)]);
+        let end = builder.add_imm(start, HEADER_BYTES + size);
+        let fits = builder.icmp(IntPredicate::Ule, end, capacity);
+        let [write, full, done] =
+            ["printf.write", "printf.full", "printf.done"].map(|name| builder.body.add_block(name));
+        builder.cond_br(fits, write, full);
+
+        builder.block = write;
+        let offset = builder.resize(start, Type::I64, false);
+        let (record, mut offset) = (builder.offset_pointer(buffer, offset), HEADER_BYTES);
+        for value in values {
+            let place = at(builder, record, offset);
+            builder.store(value, place, word);
+            offset += size_of(builder, &[value]);
+        }
+        builder.br(done);
+
+        // The first call to find no room puts the count back; every later one has a larger start.
+        builder.block = full;
+        builder.emit(Op::AtomicRmw(RmwOp::UMin, atomic), Type::I32, &[buffer, start]);
+        builder.br(done);
+
+        builder.block = done;
+        builder.phi(Type::I32, &[(write, builder.i32(0)), (full, builder.i32(u32::MAX))]).into()
+    }
+}
+
+fn size_of(builder: &Builder<'_>, values: &[Value]) -> u64 {
+    values.iter().map(|&value| builder.context.alloc_size(builder.type_of(value))).sum()
+}
+
+fn argument(
+    module: &Declarations,
+    builder: &mut Builder<'_>,
+    value: Value,
+    letter: u8,
+    position: Position,
+) -> Result<Vec<Value>> {
+    let ty = builder.type_of(value);
+    if letter == b's' {
+        let not_literal = || Diagnostic::unsupported(position, "printing with %s what is not a string literal");
+        return string_words(module, builder, value).ok_or_else(not_literal);
+    }
+    Ok(vec![match module.alloc_size(ty) % 4 {
+        0 => value,
+        _ if module.int_bits(module.scalar_type(ty)).is_some() => {
+            let widen = if matches!(letter, b'd' | b'i') { CastOp::SExt } else { CastOp::ZExt };
+            builder.cast(widen, value, module.with_scalar_type(ty, Type::I32))
+        }
+        _ if ty == Type::HALF => builder.cast(CastOp::FpExt, value, Type::FLOAT),
+        _ => return Err(Diagnostic::unsupported(position, "this type of argument to printf")),
+    }])
+}
+
+/// A literal, or a choice between two, with its terminator.
+fn string_words(module: &Declarations, builder: &mut Builder<'_>, value: Value) -> Option<Vec<Value>> {
+    let (condition, choices) = match builder.body.definition(value) {
+        Some(select) if select.op == Op::Select => (select.operands[0], [select.operands[1], select.operands[2]]),
+        _ => (Value::TRUE, [value, value]),
+    };
+    let choices = [constant_string(module, choices[0])?, constant_string(module, choices[1])?];
+    let word = |index: usize| {
+        let byte = |text: &[u8], place| text.get(4 * index + place).copied().unwrap_or(0);
+        let words = choices.map(|text| builder.i32(u32::from_le_bytes(std::array::from_fn(|place| byte(text, place)))));
+        builder.select(condition, words[0], words[1])
+    };
+    Some((0..=choices[0].len().max(choices[1].len()) / 4).map(word).collect())
+}

@@ -1,0 +1,104 @@
+//! `wavesmith test`: runs lit-style files and folders, in parallel.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use rayon::prelude::*;
+use wavesmith_filecheck::lit::{self, Configuration, Outcome, Status};
+
+use super::io::{write_outputs, write_stdout};
+use super::{Failure, threads};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wavesmith test tests/lit")]
+pub struct Options {
+    /// Test files, and folders of them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// First rewrite the generated checks, and write some for a test that has none
+    #[arg(long)]
+    update: bool,
+    /// Only the tests whose path contains this
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// A feature for REQUIRES, UNSUPPORTED and XFAIL
+    #[arg(long = "feature", value_name = "NAME")]
+    features: Vec<String>,
+    /// Run this program where a test says NAME
+    #[arg(long = "tool", value_name = "NAME=PROGRAM")]
+    tools: Vec<String>,
+    /// Show the commands and output of every test, not only of those that fail
+    #[arg(short, long)]
+    verbose: bool,
+    /// Tests to run at once [default: one for each core]
+    #[arg(short = 'j', value_name = "N")]
+    threads: Option<std::num::NonZeroUsize>,
+}
+
+fn configuration(options: &Options) -> Result<Configuration, Failure> {
+    let mut configuration = Configuration::for_wavesmith(&std::env::current_exe().map_err(Failure::input)?);
+    configuration.features.extend_from_slice(&options.features);
+    for tool in &options.tools {
+        let (name, program) = tool.split_once('=').ok_or_else(|| Failure::usage("--tool takes NAME=PROGRAM"))?;
+        // Tests run in folders of their own.
+        let path = std::path::absolute(program).ok().filter(|_| program.contains(std::path::is_separator));
+        configuration.tools.push((name.into(), vec![path.unwrap_or(program.into()).into()]));
+    }
+    Ok(configuration)
+}
+
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let (configuration, mut tests) = (configuration(options)?, Vec::new());
+    for path in &options.paths {
+        tests.extend(lit::discover(path).map_err(|error| Failure::input(format_args!("cannot find tests: {error}")))?);
+    }
+    tests.retain(|path| options.filter.as_ref().is_none_or(|text| path.to_string_lossy().contains(text)));
+    if tests.is_empty() {
+        return Err(Failure::input("there are no tests there"));
+    }
+    threads::start(options.threads)?;
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {eta}").unwrap_or(ProgressStyle::default_bar());
+    let progress = ProgressBar::new(tests.len() as u64).with_style(style);
+    let run_one = |path: &PathBuf| {
+        let updated = if options.update { update(path, &configuration) } else { Ok("") };
+        let note = *updated.as_ref().unwrap_or(&"");
+        let outcome =
+            updated.map_or_else(|log| Outcome { status: Status::Unresolved, log }, |_| lit::run(path, &configuration));
+        let mut text = format!("{}: {}{note}\n", outcome.status.word(), path.display());
+        if outcome.status.is_failure() || options.verbose {
+            text.extend(outcome.log.lines().map(|line| format!("    {line}\n")));
+        }
+        progress.inc(1);
+        // The verdict counts even if nobody reads the lines.
+        _ = progress.suspend(|| write_stdout(text.as_bytes()));
+        outcome.status
+    };
+    let statuses: Vec<Status> = tests.par_iter().with_max_len(1).map(run_one).collect();
+    progress.finish_and_clear();
+    summarise(&tests, &statuses)
+}
+
+/// Gives a note for the test's line.
+fn update(path: &Path, configuration: &Configuration) -> Result<&'static str, String> {
+    let old = std::fs::read_to_string(path).map_err(|error| format!("cannot read it: {error}"))?;
+    let Some(new) = lit::update(path, &old, configuration)?.filter(|new| *new != old) else { return Ok("") };
+    match write_outputs(&[(path, new.as_bytes())]) {
+        Err(Failure::Input(message)) => Err(message),
+        _ => Ok(" (updated)"),
+    }
+}
+
+fn summarise(tests: &[PathBuf], statuses: &[Status]) -> Result<(), Failure> {
+    let mut counts = BTreeMap::<Status, usize>::new();
+    statuses.iter().for_each(|&status| *counts.entry(status).or_default() += 1);
+    let counts: Vec<String> = counts.iter().map(|(status, count)| format!("{count} {}", status.word())).collect();
+    let written = write_stdout(format!("{}\n", counts.join(", ")).as_bytes());
+    let failures = tests.iter().zip(statuses).filter(|test| test.1.is_failure());
+    let failures: String = failures.map(|(path, _)| format!("\n  {}", path.display())).collect();
+    if failures.is_empty() {
+        written
+    } else {
+        Err(Failure::input(format_args!("these tests did not go as expected:{failures}")))
+    }
+}

@@ -1,0 +1,20 @@
+//! Runs each file under `tests/lit` as one test.
+
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::{Arguments, Trial};
+use wavesmith_filecheck::lit::{self, Configuration, Status};
+
+fn main() -> std::io::Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/lit");
+    let trial = |path: PathBuf| {
+        Trial::test(path.strip_prefix(&root).unwrap_or(&path).display().to_string(), move || {
+            let outcome = lit::run(&path, &Configuration::for_wavesmith(env!("CARGO_BIN_EXE_wavesmith").as_ref()));
+            match outcome.status {
+                Status::Passed | Status::FailedAsExpected => Ok(()),
+                status => Err(format!("{}\n{}", status.word(), outcome.log).into()),
+            }
+        })
+    };
+    libtest_mimic::run(&Arguments::from_args(), lit::discover(&root)?.into_iter().map(trial).collect()).exit()
+}

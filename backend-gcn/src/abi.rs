@@ -28,7 +28,7 @@ pub fn is_callee_saved(unit: u32) -> bool {
     let number = register.number();
     match register.is_vgpr() {
         true => number >= 40 && number / 8 % 2 == 1,
-        false => register.is_sgpr() && number >= 32 && number / 8 % 2 == 0,
+        false => register.is_sgpr() && number >= 32 && (number / 8).is_multiple_of(2),
     }
 }
 

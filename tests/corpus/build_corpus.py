@@ -112,14 +112,37 @@ HASHES = {
 }
 
 
-def hashcat(kernels: dict[str, str]) -> Iterator[Job]:
-    root = package("hashcat-data") / "share/hashcat/OpenCL"
-    flags = defines("""KERNEL_STATIC INCLUDE_PATH=. XM2S(x)=#x M2S(x)=XM2S(x) VENDOR_ID=1
+def hashcat_root() -> Path:
+    return package("hashcat-data") / "share/hashcat/OpenCL"
+
+
+def hashcat_flags() -> list[str]:
+    return defines("""KERNEL_STATIC INCLUDE_PATH=. XM2S(x)=#x M2S(x)=XM2S(x) VENDOR_ID=1
         DEVICE_TYPE=4 LOCAL_MEM_TYPE=1 CUDA_ARCH=0 HAS_VPERM=1 HAS_VADD3=1 HAS_VBFE=1 VECT_SIZE=1
         DGST_R0=0 DGST_R1=3 DGST_R2=2 DGST_R3=1 DGST_ELEM=4 ATTACK_EXEC=11 ATTACK_KERN=3
-        ATTACK_MODE=3 FIXED_LOCAL_SIZE=8 _unroll""") + [f"-I{root}"]
+        ATTACK_MODE=3 FIXED_LOCAL_SIZE=8 _unroll""") + [f"-I{hashcat_root()}"]
+
+
+def hashcat(kernels: dict[str, str]) -> Iterator[Job]:
     for name, stem in kernels.items():
-        yield Job(name, read(root / f"{stem}.cl"), flags)
+        yield Job(name, read(hashcat_root() / f"{stem}.cl"), hashcat_flags())
+
+
+def hashes() -> Iterator[Job]:
+    """Kernels around hashcat's routines, in which work-item n hashes a message of n bytes."""
+    for name, update, words in (("md5", "update_global", 4), ("sha256", "update_global_swap", 8)):
+        parts = ["inc_vendor.h", "inc_types.h", "inc_platform.cl", "inc_common.cl", f"inc_hash_{name}.cl"]
+        source = "".join(f'#include "{part}"\n' for part in parts) + f"""
+kernel void digest(global const u32 *messages, int stride, global u32 *digests) {{
+  int n = get_global_id(0);
+  {name}_ctx_t context;
+  {name}_init(&context);
+  {name}_{update}(&context, messages + n * stride, n);
+  {name}_final(&context);
+  for (int word = 0; word < {words}; word++) digests[n * {words} + word] = context.h[word];
+}}
+"""
+        yield Job(name, source, hashcat_flags())
 
 
 def clblast() -> Iterator[Job]:
@@ -216,6 +239,7 @@ SETS: dict[str, Callable[[], Iterator[Job]]] = {
     "piglit-gen-rest": lambda: piglit_jobs("generated_tests/cl", lambda index: index % 3 != 0),
     "darktable": darktable,
     "hashcat": lambda: hashcat(HASHES),
+    "hashes": hashes,
     "clblast": clblast,
     "pocl": pocl,
     "rocprim": rocprim,

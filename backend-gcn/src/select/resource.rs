@@ -104,7 +104,7 @@ impl Selector<'_> {
             address: smallvec![self.pointer_value(place.address)[0]],
             scalars: vec![resource[..].into(), smallvec![ZERO]],
             result_dwords: result.map_or(0, |reg| reg.dwords),
-            cache_policy: u32::from(bypasses_cache) * GLOBALLY_COHERENT | u32::from(streams) * SYSTEM_COHERENT,
+            cache_policy: u32::from(bypasses_cache) * GLOBALLY_COHERENT + u32::from(streams) * SYSTEM_COHERENT,
         };
         let loaded = self.issue(request);
         result.into_iter().for_each(|reg| self.build.assign(reg, &loaded));

@@ -9,4 +9,4 @@ mod run;
 pub use case::{Case, Flavour};
 pub use generate::generate;
 pub use reduce::reduce;
-pub use run::{Fault, check, interpret};
+pub use run::{Fault, check, emulate, interpret};

@@ -109,7 +109,8 @@ fn compile(text: &str, level: Level) -> Result<Vec<u8>, wavesmith::Diagnostic> {
     wavesmith::generate(&mut module, &options)
 }
 
-fn emulate(case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {
+/// The output that a code object gives for the case's input.
+pub fn emulate(case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {
     let mut device = Emulator::new(EmulatorOptions { checks: true, instruction_budget: BUDGET });
     let program = Program::load(&mut device, CodeObject::parse(code)?)?;
     let mut found = vec![0; case.output_bytes()];

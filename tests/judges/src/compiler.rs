@@ -8,7 +8,7 @@ use std::process::Command;
 
 pub const PROCESSOR: &str = "gfx900";
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Compiler {
     Llc,
     Wavesmith,

@@ -7,8 +7,10 @@ mod compiler;
 mod corpus;
 mod disassembly;
 mod encoding;
+mod interop;
 mod llvm_tests;
 mod piglit;
+mod programs;
 mod random_instruction;
 mod sgemm;
 mod tools;
@@ -41,6 +43,10 @@ enum Suite {
     Sgemm,
     /// LLVM's tools agree with our assembly text and read our objects
     Assembly,
+    /// Hashes, linear algebra, image filters and sorts agree with hashlib, NumPy and PoCL
+    Programs,
+    /// Our functions and llc's call each other
+    Interop,
     /// Bitcode reads as its text does
     Bitcode,
 }
@@ -80,6 +86,8 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Piglit => piglit::judge(options)?,
             Suite::Sgemm => sgemm::judge(options)?,
             Suite::Bitcode => bitcode::judge(options)?,
+            Suite::Programs => programs::judge(options)?,
+            Suite::Interop => interop::judge(options)?,
             Suite::Assembly => assembly::judge(options)?,
         };
         failed.extend((!passed).then(|| format!("{suite:?}").to_lowercase()));

@@ -59,6 +59,7 @@ fn regular_expressions_and_variables() {
         ("CHECK: [[#%#.4x,A:]]\nCHECK: [[#A+1]] [[#%d,A-300]]", "0x00ff 0x0100 -45", Matches),
         ("\nCHECK: [[@LINE+1]] [[#@LINE]]", "3 2", Matches),
         ("CHECK: [[#N:]]\nCHECK: [[#N-2]]", "1 -1", Differs),
+        ("CHECK: [[#%x,N:]]", "123456789abcdef0123456789abcdef0123456789", Matches),
         ("CHECK: [[#N:]] [[#N]]", "1 1", Invalid),
         ("CHECK: [[#%x,A:]] [[#%d,B:]]\nCHECK: [[#A+B]]", "1 1 2", Invalid),
         ("CHECK-LABEL: [[A:a]]", "a", Invalid),

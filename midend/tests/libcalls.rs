@@ -82,7 +82,8 @@ fn powers_and_roots_with_a_constant_exponent() {
         assert_eq!(check(&call("_Z4pownfi", &arguments), &[]).contains(&""), (-1..=2).contains(&exponent));
         let folded = check(&call("_Z5rootnfi", &arguments), &[]);
         assert_eq!(folded.contains(&""), [1, -1, 3].contains(&exponent));
-        assert_eq!(folded.contains(&"nsz"), [1, -1, 2, -2, 3].contains(&exponent));
+        assert_eq!(folded.contains(&"nsz"), [1, -1, 2, 3].contains(&exponent));
+        assert_eq!(folded.contains(&"ninf"), [1, -1, -2, 3].contains(&exponent));
     }
 }
 

@@ -94,7 +94,7 @@ impl Expression {
         match self {
             Expression::Number(value) => Ok(*value),
             Expression::Variable(name) => {
-                variables.numbers.get(name).copied().ok_or_else(|| format!("undefined variable: {name}"))
+                variables.numbers.get(name).cloned().ok_or_else(|| format!("undefined variable: {name}"))?
             }
             Expression::Apply(operation, operands) => {
                 let result = operation(operands[0].evaluate(variables)?, operands[1].evaluate(variables)?);

@@ -8,7 +8,8 @@ use crate::posix::{self, eat};
 #[derive(Default)]
 pub(super) struct Variables {
     pub(super) strings: HashMap<String, String>,
-    pub(super) numbers: HashMap<String, i128>,
+    /// A number that is too large is an error only where it is used.
+    pub(super) numbers: HashMap<String, Result<i128, String>>,
     /// Each numeric variable's format, and the line that defined it last.
     pub(super) declared_numbers: HashMap<String, (Format, Option<usize>)>,
     declared_strings: HashSet<String>,
@@ -55,7 +56,7 @@ impl Variables {
         if let Some(name) = name.strip_prefix('#') {
             let block = Block::parse(&format!("{name}:{value}"), None, self)?;
             let (name, expression) = block.defines.zip(block.expression).ok_or("it has no value")?;
-            self.numbers.insert(name, expression.evaluate(self)?);
+            self.numbers.insert(name, Ok(expression.evaluate(self)?));
         } else {
             self.declare_string(name)?;
             self.strings.insert(name.into(), value.into());

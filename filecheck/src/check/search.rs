@@ -108,11 +108,11 @@ impl<'a> Search<'a> {
                 (found.end, captures) = longest;
             }
         }
-        self.define(&captures, variables)?;
+        self.define(&captures, variables);
         Ok(Some(offset + found.start..offset + found.end))
     }
 
-    fn define(&self, captures: &Captures<'_>, variables: &mut Variables) -> Result<(), String> {
+    fn define(&self, captures: &Captures<'_>, variables: &mut Variables) {
         let mut groups = captures.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()));
         for piece in self.pieces {
             match piece {
@@ -120,11 +120,10 @@ impl<'a> Search<'a> {
                     _ = variables.strings.insert(name.clone(), groups.next().unwrap_or("").into())
                 }
                 Piece::Number(block, _) if let Some(name) = &block.defines => {
-                    variables.numbers.insert(name.clone(), block.format.read(groups.next().unwrap_or(""))?);
+                    variables.numbers.insert(name.clone(), block.format.read(groups.next().unwrap_or("")));
                 }
                 _ => {}
             }
         }
-        Ok(())
     }
 }

@@ -64,10 +64,11 @@ impl Folder<'_, '_, '_> {
             0.0 if as_pow => Some(self.number(1.0)),
             1.0 if is_pow || as_pow && any_zero => Some(base),
             2.0 if as_pow => Some(self.multiply(base, base, "__pow2")),
-            -1.0 if is_pow || as_pow && (any_zero || finite) => Some(self.reciprocal(base, "__powrecip")),
+            // nsz is not enough for a negative power: -0 would give an infinity of the wrong sign.
+            -1.0 if is_pow || as_pow && finite => Some(self.reciprocal(base, "__powrecip")),
             // sqrt keeps the sign of -0, and makes a NaN of -infinity where pow does not.
             0.5 if any_zero && (finite || !is_pow) => self.call_unary("sqrt", base, "__pow2sqrt"),
-            -0.5 if finite || any_zero && !is_pow => self.call_unary("rsqrt", base, "__pow2rsqrt"),
+            -0.5 if finite => self.call_unary("rsqrt", base, "__pow2rsqrt"),
             _ => None,
         }
     }
@@ -118,7 +119,7 @@ impl Folder<'_, '_, '_> {
         let integer = match kind {
             _ if is_unsigned => None,
             Kind::Pown => Some(exponent),
-            _ if self.is_integral(exponent) => Some(self.to_integer(exponent)),
+            _ if self.is_integral(exponent) => Some(self.integer_exponent(exponent)),
             _ => return None,
         };
         let known_base = self.lanes(base).filter(|_| self.all_lanes(base, |lane| lane != 0.0));
@@ -207,7 +208,7 @@ impl Folder<'_, '_, '_> {
     }
 
     /// An `i32` exponent with the effect of an integral one.
-    fn to_integer(&mut self, mut value: Value) -> Value {
+    fn integer_exponent(&mut self, mut value: Value) -> Value {
         if let Some(limit) = self.saturating_exponent().filter(|_| !self.is_small_integer(value)) {
             value = self.builder.apply(Intrinsic::Minnum, &[value, self.number(limit)]);
             value = self.builder.apply(Intrinsic::Maxnum, &[value, self.number(-limit)]);
@@ -233,7 +234,7 @@ impl Folder<'_, '_, '_> {
                 .unary("", "pown")
                 .with_parameter(shape.into_iter().chain([Layer::Scalar("i".into())]).collect());
             let pown = self.find(&pown, &[ty, self.integer_type()])?;
-            let integer = self.to_integer(exponent);
+            let integer = self.integer_exponent(exponent);
             self.call(pown, &[base, integer], "")
         } else {
             return None;
@@ -256,7 +257,7 @@ impl Folder<'_, '_, '_> {
                 let root = self.intrinsic(Intrinsic::Sqrt, &[radicand], "__rootn2sqrt");
                 Some(self.with_root_accuracy(root))
             }
-            -2.0 if may_expand && (self.allows(Flags::NSZ) || self.allows(Flags::NINF)) => {
+            -2.0 if may_expand && self.allows(Flags::NINF) => {
                 self.flags = self.flags | Flags::CONTRACT;
                 let root = self.intrinsic(Intrinsic::Sqrt, &[radicand], "");
                 let inverse = self.reciprocal(root, "__rootn2rsqrt");

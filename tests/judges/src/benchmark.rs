@@ -25,7 +25,8 @@ struct Measurement {
 pub fn run(selection: &Selection) -> Result<()> {
     tools::require_llvm()?;
     let binary = tools::wavesmith(true)?;
-    println!("Wavesmith over llc-22 -O2 for {PROCESSOR}, on one thread; below 1 is better.");
+    crate::linking::measure(&binary)?;
+    println!("\nWavesmith over llc-22 -O2 for {PROCESSOR}, on one thread; below 1 is better.");
     println!("Time and .text are sums, memory the greatest peak, VGPRs and code geometric means over kernels.\n");
     println!("set              modules  kernels  ours (s)  llc (s)    time  memory   VGPRs    code   .text");
     let mut left_out = Vec::new();

@@ -39,7 +39,7 @@ pub fn judge(options: &Options) -> Result<bool> {
     Ok(wrong == 0 && same > 0)
 }
 
-fn reprint(source: &[u8]) -> Result<String> {
+pub fn reprint(source: &[u8]) -> Result<String> {
     let module = parse(source)?;
     verify(&module)?;
     Ok(print_module(&module))

@@ -20,6 +20,8 @@ pub struct Toolchain {
     pub name: String,
     level: u8,
     wavesmith: Option<PathBuf>,
+    /// Compile piglit's OpenCL C, not the IR that clang has optimised.
+    takes_source: bool,
 }
 
 impl Toolchain {
@@ -28,7 +30,11 @@ impl Toolchain {
             Compiler::Llc => ("llc", None),
             Compiler::Wavesmith => ("wavesmith", Some(tools::wavesmith(false)?)),
         };
-        Ok(Self { name: format!("{name}-O{level}"), level, wavesmith })
+        Ok(Self { name: format!("{name}-O{level}"), level, wavesmith, takes_source: false })
+    }
+
+    pub fn from_source(level: u8) -> Result<Self> {
+        Ok(Self { name: format!("source-O{level}"), takes_source: true, ..Self::new(Compiler::Wavesmith, level)? })
     }
 
     /// Gives a code object's path. llc's are kept until the module changes.
@@ -39,7 +45,11 @@ impl Toolchain {
         let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         if let Some(binary) = &self.wavesmith {
             let mut compile = Command::new(binary);
-            output(compile.arg("compile").arg(&module.ir).arg("-o").arg(&linked).args(["--mcpu", PROCESSOR, &level]))?;
+            match self.takes_source {
+                true => compile.arg("compile").arg(&module.source).args(crate::piglit::build_flags(module)?),
+                false => compile.arg("compile").arg(&module.ir),
+            };
+            output(compile.arg("-o").arg(&linked).args(["--mcpu", PROCESSOR, &level]))?;
         } else if modified(&linked) < modified(&module.ir) {
             output(llvm("llc").args([&level, "-mcpu", PROCESSOR, "-filetype=obj", "-o"]).arg(&object).arg(&module.ir))?;
             output(llvm("ld.lld").arg("-shared").arg(&object).arg("-o").arg(&linked))?;

@@ -7,12 +7,15 @@ mod compiler;
 mod corpus;
 mod disassembly;
 mod encoding;
+mod filecheck;
 mod interop;
+mod linking;
 mod llvm_tests;
 mod piglit;
 mod programs;
 mod random_instruction;
 mod sgemm;
+mod text;
 mod tools;
 
 use anyhow::Result;
@@ -29,6 +32,14 @@ enum Task {
     Judge(Options),
     /// Compare compile time, memory and code with llc's
     Benchmark(Selection),
+    /// Stands in for FileCheck while the filecheck suite runs
+    #[command(hide = true, disable_help_flag = true)]
+    CompareFilecheck {
+        log: std::path::PathBuf,
+        wavesmith: std::path::PathBuf,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -49,6 +60,14 @@ enum Suite {
     Interop,
     /// Bitcode reads as its text does
     Bitcode,
+    /// We read the text of LLVM's tests, and llvm-as reads what we print
+    Text,
+    /// piglit's kernels pass from OpenCL C too
+    Sources,
+    /// Our FileCheck gives the verdicts of LLVM's
+    Filecheck,
+    /// The acceptance tests pass under our FileCheck and LLVM's
+    Acceptance,
 }
 
 #[derive(clap::Args)]
@@ -88,6 +107,10 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Bitcode => bitcode::judge(options)?,
             Suite::Programs => programs::judge(options)?,
             Suite::Interop => interop::judge(options)?,
+            Suite::Text => text::judge(options)?,
+            Suite::Sources => piglit::sources::judge(options)?,
+            Suite::Filecheck => filecheck::judge(options)?,
+            Suite::Acceptance => filecheck::acceptance()?,
             Suite::Assembly => assembly::judge(options)?,
         };
         failed.extend((!passed).then(|| format!("{suite:?}").to_lowercase()));
@@ -101,6 +124,9 @@ fn judge(options: &Options) -> Result<bool> {
 fn main() -> Result<ExitCode> {
     let passed = match Task::parse() {
         Task::Judge(options) => judge(&options)?,
+        Task::CompareFilecheck { log, wavesmith, arguments } => {
+            return filecheck::compare(&log, &wavesmith, &arguments);
+        }
         Task::Benchmark(selection) => benchmark::run(&selection).map(|()| true)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -7,13 +7,14 @@ use std::sync::LazyLock;
 
 pub const INSTALL: &str = "install the judges (Debian 12) with:\n  \
     sudo apt-get update && sudo apt-get install -y --no-install-recommends \
-    llvm-22 clang-22 lld-22 rocm-device-libs libstdc++-12-dev pocl-opencl-icd python3-numpy python3-pyopencl";
+    llvm-22 llvm-22-tools clang-22 lld-22 rocm-device-libs libstdc++-12-dev \
+    pocl-opencl-icd python3-numpy python3-pyopencl";
 
 static LLVM_BINARIES: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| Some(output(Command::new("llvm-config-22").arg("--bindir")).ok()?.trim().into()));
 
 pub fn require_llvm() -> Result<()> {
-    for name in ["llc", "llvm-mc", "llvm-objdump", "llvm-readobj", "ld.lld", "clang"] {
+    for name in ["llc", "llvm-mc", "llvm-objdump", "llvm-readobj", "ld.lld", "clang", "FileCheck"] {
         let is_there = LLVM_BINARIES.as_ref().is_some_and(|folder| folder.join(name).exists());
         ensure!(is_there, "LLVM 22's {name} is missing; {INSTALL}");
     }

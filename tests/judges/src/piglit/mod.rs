@@ -1,6 +1,7 @@
 //! piglit's OpenCL program tests, compiled by llc or by us, run on the emulator with its checks on.
 
 mod header;
+pub mod sources;
 mod value;
 
 use crate::Options;
@@ -35,6 +36,8 @@ enum Verdict {
 struct Finding {
     verdict: Verdict,
     cases: usize,
+    /// How many a case that passes executes.
+    instructions: f64,
     message: String,
 }
 
@@ -50,7 +53,7 @@ pub fn judge(options: &Options) -> Result<bool> {
                 modules.par_iter().map(|module| judge_module(&toolchain, module)).collect::<Result<Vec<_>>>()?;
             let mut counts = [0; 5];
             for (module, findings) in modules.iter().zip(findings) {
-                for Finding { verdict, cases, message } in findings {
+                for Finding { verdict, cases, message, .. } in findings {
                     counts[verdict as usize] += cases;
                     if !matches!(verdict, Verdict::Pass | Verdict::Doubtful) {
                         println!("{} {set}/{}{message}", format!("{verdict:?}").to_uppercase(), module.name);
@@ -69,6 +72,19 @@ pub fn judge(options: &Options) -> Result<bool> {
     Ok(passed)
 }
 
+/// The flags with which the corpus was built.
+pub fn build_flags(module: &Module) -> Result<Vec<String>> {
+    let source = std::fs::read_to_string(&module.source)?;
+    let setting = |key: &str| {
+        let value =
+            source.lines().rev().find_map(|line| line.trim_start().strip_prefix(key)?.trim_start().strip_prefix(':'));
+        value.and_then(|value| value.split('#').next()).unwrap_or_default().trim()
+    };
+    let version = if setting("clc_version_min") == "20" { "-cl-std=CL2.0" } else { "" };
+    let flags = format!("-w -Wno-incompatible-pointer-types -cl-std=CL1.2 {} {version}", setting("build_options"));
+    Ok(flags.split_whitespace().map(String::from).collect())
+}
+
 fn is_listed(list: &str, module: &Module, index: usize) -> bool {
     let mut lines = list.lines().filter_map(|line| line.split_once(' '));
     lines.any(|(name, cases)| name == module.name && cases.split(' ').any(|case| case.parse() == Ok(index)))
@@ -85,25 +101,30 @@ fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> 
         Ok(program) => program,
         Err(error) => {
             let verdict = if tools::is_unsupported(&error) { Verdict::Unsupported } else { Verdict::Error };
-            return Ok(vec![Finding { verdict, cases: cases.len(), message: format!(": {error:#}") }]);
+            return Ok(vec![Finding {
+                verdict,
+                cases: cases.len(),
+                instructions: 0.0,
+                message: format!(": {error:#}"),
+            }]);
         }
     };
     let findings = cases.iter().enumerate().map(|(index, case)| {
         let room = if is_listed(OVERRUNS, module, index) { OVERRUN_ROOM } else { 0 };
-        let (verdict, cause) = match run_case(device, &program, case, room) {
-            Ok(None) => (Verdict::Pass, String::new()),
-            Ok(Some(difference)) => (Verdict::Wrong, difference),
-            Err(error) => (Verdict::Error, format!("{error:#}")),
+        let (verdict, instructions, cause) = match run_case(device, &program, case, room) {
+            Ok(Ok(instructions)) => (Verdict::Pass, instructions as f64, String::new()),
+            Ok(Err(difference)) => (Verdict::Wrong, 0.0, difference),
+            Err(error) => (Verdict::Error, 0.0, format!("{error:#}")),
         };
         let verdict =
             if verdict != Verdict::Pass && is_listed(DOUBTFUL, module, index) { Verdict::Doubtful } else { verdict };
-        Finding { verdict, cases: 1, message: format!("#{index} ({}): {cause}", case.name) }
+        Finding { verdict, cases: 1, instructions, message: format!("#{index} ({}): {cause}", case.name) }
     });
     Ok(findings.collect())
 }
 
-/// Gives the first value that is wrong.
-fn run_case(device: &mut Emulator, program: &Program, case: &Case, room: usize) -> Result<Option<String>> {
+/// Gives the number of instructions executed, or the first value that is wrong.
+fn run_case(device: &mut Emulator, program: &Program, case: &Case, room: usize) -> Result<Result<u64, String>> {
     let kernel = program.code_object().kernel(case.kernel.as_deref())?;
     let (mut arguments, mut expectations) = (Vec::new(), Vec::new());
     for (index, parameter) in kernel.parameters().enumerate() {
@@ -139,15 +160,15 @@ fn run_case(device: &mut Emulator, program: &Program, case: &Case, room: usize) 
         global_offset: used(&case.global_offset).into_iter().map(u64::from).collect(),
         ..Launch::new(&used(&case.global_size))
     };
-    program.launch(device, case.kernel.as_deref(), &launch, &arguments)?;
+    let outcome = program.launch(device, case.kernel.as_deref(), &launch, &arguments)?;
     for (index, address, expected) in expectations {
         let mut bytes = expected.to_bytes();
         device.read(address, &mut bytes)?;
         if let Some(difference) = first_difference(&bytes, expected) {
-            return Ok(Some(format!("argument {index}, {difference}")));
+            return Ok(Err(format!("argument {index}, {difference}")));
         }
     }
-    Ok(None)
+    Ok(Ok(outcome.statistics.instructions))
 }
 
 fn first_difference(bytes: &[u8], expected: &Data) -> Option<String> {

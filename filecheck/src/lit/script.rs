@@ -58,7 +58,7 @@ fn line_numbers(text: &str, number: usize) -> String {
 fn braced(text: &str) -> Option<(&str, &str)> {
     let (text, mut depth) = (text.trim_start().strip_prefix("%{")?, 0usize);
     for (offset, _) in text.match_indices('%') {
-        match text[offset + 1..].as_bytes() {
+        match &text.as_bytes()[offset + 1..] {
             [b'{', b' ', ..] => depth += 1,
             [b'}', ..] if depth == 0 => return Some((&text[..offset], &text[offset + 2..])),
             [b'}', ..] => depth -= 1,

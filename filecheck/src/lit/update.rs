@@ -51,6 +51,12 @@ pub fn update(path: &Path, source: &str, configuration: &Configuration) -> Resul
             lines.extend(checks(name, &runs)?);
         }
     }
+    // FileCheck refuses a prefix that nothing uses.
+    for prefix in &all_prefixes {
+        if !lines.iter().any(|line| self::is_check(line, std::slice::from_ref(prefix))) {
+            lines.push(format!("; {prefix}: {{{{.*}}}}"));
+        }
+    }
     Ok(Some(source[..source.len() - text.len()].to_owned() + &lines.join(newline) + newline))
 }
 

@@ -13,6 +13,12 @@ pub use wavesmith_frontend::Diagnostic;
 pub use wavesmith_frontend::ir::Module;
 pub use wavesmith_isa::Target;
 
+/// Optimises a verified module that is a whole program, its libraries linked, at a level from 0 to 3.
+pub fn optimise(module: &mut Module, level: u8, options: &Options) -> Result<(), Diagnostic> {
+    wavesmith_midend::internalize_kernel_bodies(module);
+    wavesmith_midend::optimise(module, level, &wavesmith_backend_gcn::lowering_target(&options.target), &options.hooks)
+}
+
 /// Reads and verifies a module of LLVM IR.
 pub fn read(source: &[u8]) -> Result<Module, Diagnostic> {
     let module = wavesmith_frontend::parse(source)?;

@@ -56,6 +56,10 @@ impl Options<'_> {
     pub fn new(target: Target, file_type: FileType) -> Self {
         Options { target, file_type, optimise: true, stop_after: None, hooks: Hooks::default() }
     }
+
+    fn lowering(&self) -> wavesmith_midend::Target {
+        wavesmith_midend::Target { optimise: self.optimise, ..lowering_target(&self.target) }
+    }
 }
 
 /// The passes of code generation, in order: those on IR, then those on machine code.
@@ -72,7 +76,7 @@ pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
     }
     let triple = module.declarations.triple.as_deref().filter(|triple| !triple.is_empty());
     triple.map_or(Ok(()), check_triple).map_err(|message| Diagnostic::new(Position::NONE, message))?;
-    let lowering = lowering_target(&target);
+    let lowering = options.lowering();
     if let Some(last) = options.stop_after.filter(|&last| wavesmith_midend::pass_names().any(|name| name == last)) {
         wavesmith_midend::lower_through(last, module, &lowering, &options.hooks)?;
         return Ok(wavesmith_frontend::print_module(module).into_bytes());
@@ -109,7 +113,7 @@ fn compile_function(
 ) -> Result<Compiled> {
     const EMISSION: &str = "emit";
     let (module, id) = (runner.program.module, runner.id);
-    let lowering = lowering_target(&options.target);
+    let lowering = options.lowering();
     let lowered = runner.guarded("lowering", || {
         wavesmith_midend::lower_function(module, lowered_module, id, &mut body, &lowering, runner.hooks)
     })?;

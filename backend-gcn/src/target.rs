@@ -54,6 +54,7 @@ pub fn lowering_target(target: &Target) -> wavesmith_midend::Target {
         lds_float_add: Opcode::DsAddF32.exists_on(target.generation()),
         isa_version: target.processor.version,
         fast_fma_f32: target.has(wavesmith_isa::Features::FAST_FMA_F32),
+        aperture_registers: target.has(wavesmith_isa::Features::APERTURE_REGISTERS),
         ..Default::default()
     }
 }

@@ -24,6 +24,7 @@ const PASSES: &[Pass] = &[
     Pass { name: "check-target", run: Run::Module(lower::check::run) },
     Pass { name: "amdgpu-printf-runtime-binding", run: Run::Module(lower::printf::run) },
     Pass { name: "allocate-lds", run: Run::Module(lower::lds::run) },
+    Pass { name: "amdgpu-promote-alloca", run: Run::Function(crate::optimise::promote_for_code_generation) },
     Pass { name: "remove-unreachable", run: Run::Function(control_flow::unreachable::run) },
     Pass { name: "lower-switch", run: Run::Function(control_flow::switch::run) },
     Pass { name: "expand-constants", run: Run::Function(lower::constants::run) },

@@ -18,6 +18,10 @@ pub struct Target {
     pub global_float_add: bool,
     /// The sine and cosine instructions need their argument reduced first.
     pub reduced_trigonometric_range: bool,
+    /// Registers hold where LDS and scratch lie among flat addresses.
+    pub aperture_registers: bool,
+    /// False for `-O0`.
+    pub optimise: bool,
 }
 
 impl Default for Target {
@@ -32,6 +36,8 @@ impl Default for Target {
             lds_float_add: true,
             global_float_add: false,
             reduced_trigonometric_range: false,
+            aperture_registers: true,
+            optimise: true,
         }
     }
 }

@@ -85,6 +85,8 @@ known_symbols! {
     READNONE = "readnone",
     MEMORY = "memory",
     CONVERGENT = "convergent",
+    TBAA = "tbaa",
+    ALIAS_SCOPE = "alias.scope",
 }
 
 pub(super) struct TypeEntry {

@@ -1,10 +1,16 @@
 //! Analyses. Each is a snapshot of a body: recompute it after edits.
 
+mod address;
+mod alias;
+mod effects;
 mod joins;
 mod loops;
 mod uniformity;
 
+pub(crate) use address::{Address, Displacement};
+pub(crate) use alias::{Aliases, Location, Reach, is_volatile_transfer};
 use cranelift_entity::EntityRef;
+pub(crate) use effects::{Mobility, has_flag};
 pub use loops::{Loop, LoopData, LoopNest};
 pub use uniformity::Uniformity;
 use wavesmith_frontend::ir::Inst;

@@ -4,6 +4,7 @@
 //! address that depends on it is an error. Integers have at most 128 bits. Operations across lanes are not supported;
 //! the control-flow annotations mean what they mean to one lane.
 
+mod flags;
 mod intrinsics;
 mod memory;
 mod operations;
@@ -243,7 +244,7 @@ impl<'a> Interpreter<'a> {
             Op::Intrinsic(Intrinsic::AmdgcnWorkitemIdX, _) => Datum::Bits(item.id.into()),
             op => match self.access_memory(op, instruction.ty, &operands)? {
                 Some(result) => result,
-                None => self.compute(op, instruction.ty, &operands)?,
+                None => self.apply_flags(instruction, &operands, self.compute(op, instruction.ty, &operands)?),
             },
         };
         self.finish(frame, result);

@@ -3,6 +3,8 @@
 use wavesmith_frontend::ir::Module;
 use wavesmith_frontend::{Result, print_module, verify};
 
+use super::stages::{self, FUNCTION_PASSES, INLINERS};
+use super::{attributor, dead_globals};
 use crate::{Hooks, Target};
 
 /// What passes take from the command line.
@@ -26,13 +28,16 @@ const MODULE_PASSES: &[(&str, ModulePass)] = &[
     ("amdgpu-usenative", crate::libcalls::use_native),
     ("amdgpu-simplifylib", crate::libcalls::simplify),
     ("amdgpu-device-libs", crate::device_libs::run),
+    ("globaldce", dead_globals::run),
+    ("amdgpu-attributor", attributor::run),
 ];
 
 const DEFAULT_PIPELINES: [&str; 4] = ["default<O0>", "default<O1>", "default<O2>", "default<O3>"];
 
 /// Every name that [`run_pipeline`] takes.
 pub fn all_pass_names() -> impl Iterator<Item = &'static str> {
-    MODULE_PASSES.iter().map(|pass| pass.0).chain(DEFAULT_PIPELINES).chain(crate::pass_names())
+    let on_functions = FUNCTION_PASSES.iter().chain(&INLINERS).map(|pass| pass.name);
+    MODULE_PASSES.iter().map(|pass| pass.0).chain(on_functions).chain(DEFAULT_PIPELINES).chain(crate::pass_names())
 }
 
 /// Runs passes by name, in turn, on a verified module.
@@ -50,6 +55,8 @@ pub fn run_pipeline(
             let start = hooks.start();
             run(module, target, options)?;
             hooks.finish(name, start, None, &|| print_module(module), || verify(module))?;
+        } else if let Some(&pass) = FUNCTION_PASSES.iter().chain(&INLINERS).find(|pass| pass.name == name) {
+            stages::run_alone(pass, module, hooks)?;
         } else {
             crate::run_pass(name, module, target, hooks)?;
         }
@@ -59,5 +66,10 @@ pub fn run_pipeline(
 
 /// Runs the pipeline of `-O0` to `-O3` on a verified, linked module.
 pub fn optimise(module: &mut Module, level: u8, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
-    if level == 0 { Ok(()) } else { crate::run_pass("dce", module, target, hooks) }
+    let run = |name, module: &mut Module| run_pipeline(&[name], module, target, &PassOptions::default(), hooks);
+    run("globaldce", module)?;
+    stages::run_bottom_up(module, level, hooks)?;
+    run("globaldce", module)?;
+    stages::run_late(module, level, hooks)?;
+    run("amdgpu-attributor", module)
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use wavesmith::{FileType, Module, Target};
 use wavesmith_backend_gcn::{lowering_target, target_of_module};
 use wavesmith_isa::Processor;
-use wavesmith_midend::{Hooks, PassOptions, optimise, run_pipeline};
+use wavesmith_midend::{Hooks, PassOptions, run_pipeline};
 
 use super::io::{Input, read_input, write_outputs};
 use super::{Failure, threads};
@@ -90,7 +90,7 @@ fn no_processor(name: impl std::fmt::Display) -> Failure {
 }
 
 /// Brings out the constants and the shared arguments that the folds of library calls look for.
-const BEFORE_LIBRARY_CALLS: [&str; 0] = [];
+const BEFORE_LIBRARY_CALLS: [&str; 3] = ["sroa", "instcombine", "early-cse"];
 
 impl Request<'_> {
     /// Each file's contents, or the IR that clang makes of it.
@@ -110,8 +110,8 @@ impl Request<'_> {
         let lowering = lowering_target(&target);
         let note = self.link_libraries(&mut module, &lowering, &sources)?;
         let options = wavesmith::Options { optimise: level > 0, ..wavesmith::Options::new(target, self.file_type) };
-        let bytes = optimise(&mut module, level, &lowering, &options.hooks)
-            .and_then(|()| wavesmith::generate(&mut module, &options));
+        let bytes =
+            wavesmith::optimise(&mut module, level, &options).and_then(|()| wavesmith::generate(&mut module, &options));
         // The process is about to end, or to run a kernel; taking the module apart would only delay that.
         std::mem::forget(module);
         bytes.map_err(|fault| match (sources.blame(&fault), note) {

@@ -1,0 +1,237 @@
+//! Alias analysis: offsets within one object, distinct objects, address spaces, `noalias`, scopes and TBAA.
+//!
+//! An answer holds for accesses that see the same values of the instructions that their addresses share.
+
+use std::iter::successors;
+
+use wavesmith_frontend::intrinsic::Intrinsic::*;
+use wavesmith_frontend::intrinsic::Properties;
+use wavesmith_frontend::ir::{
+    Attachments, Body, Declarations, GlobalId, Inst, Instruction, Metadata, Op, Symbol, Value, ValueKind, address_space,
+};
+
+use super::{Address, Mobility};
+
+/// Metadata may have cycles.
+const MAX_TYPE_DEPTH: usize = 32;
+/// Offsets are compared in 32 bits, the narrowest index, so a larger access counts as one of unknown size.
+const MAX_SIZE: u64 = 1 << 30;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Location {
+    pub address: Address,
+    /// `None` for anywhere in the object.
+    pub size: Option<u64>,
+    space: u32,
+    metadata: Attachments,
+}
+
+/// The memory that an instruction may read, or write.
+#[derive(Clone, Debug)]
+pub(crate) enum Reach {
+    Nothing,
+    At(Location),
+    /// Whatever another work-item can reach: all but private memory.
+    Shared,
+    Anything,
+}
+
+pub(crate) struct Aliases<'a> {
+    module: &'a Declarations,
+    function: GlobalId,
+    /// A scope declared outside the entry block may hold for one iteration of a loop only.
+    trusts_scopes: bool,
+}
+
+impl<'a> Aliases<'a> {
+    pub fn new(module: &'a Declarations, function: GlobalId, body: &Body) -> Self {
+        let mut later = body.layout[1..].iter().flat_map(|&block| &body[block].insts);
+        Aliases {
+            module,
+            function,
+            trusts_scopes: !later.any(|&inst| body[inst].intrinsic() == Some(NoaliasScopeDecl)),
+        }
+    }
+
+    fn at(&self, body: &Body, instruction: &Instruction, pointer: Value, size: Option<u64>) -> Reach {
+        let module = self.module;
+        let address = Address::of(module, body, pointer);
+        let space_of = |pointer| module.address_space(module.scalar_type(body.value_type(module, pointer)));
+        let space = space_of(pointer).filter(|&space| space != address_space::FLAT).or(space_of(address.object));
+        let size = size.filter(|&size| size <= MAX_SIZE);
+        Reach::At(Location {
+            address,
+            size,
+            space: space.unwrap_or(address_space::FLAT),
+            metadata: instruction.metadata,
+        })
+    }
+
+    pub fn whole_object(&self, body: &Body, alloca: Inst) -> Location {
+        let space = self.module.address_space(body[alloca].ty).unwrap_or(address_space::FLAT);
+        Location {
+            address: Address::of(self.module, body, alloca.into()),
+            size: None,
+            space,
+            metadata: Attachments::NONE,
+        }
+    }
+
+    pub fn reads(&self, body: &Body, instruction: &Instruction) -> Reach {
+        let (module, operands) = (self.module, &instruction.operands);
+        let at = |index: usize, size| self.at(body, instruction, operands[index], size);
+        match instruction.op {
+            Op::Load(access) if access.is_simple() => at(0, Some(module.store_size(instruction.ty))),
+            Op::Store(access) if access.is_simple() => Reach::Nothing,
+            Op::Intrinsic(MaskedLoad, _) => at(0, Some(module.store_size(instruction.ty))),
+            Op::Intrinsic(Memcpy | MemcpyInline | Memmove, _) if !is_volatile_transfer(instruction) => {
+                at(1, module.int_value(operands[2]))
+            }
+            Op::Intrinsic(Memset | MemsetInline, _) if !is_volatile_transfer(instruction) => Reach::Nothing,
+            Op::Intrinsic(MaskedStore | MaskedScatter | LifetimeStart | LifetimeEnd, _) => Reach::Nothing,
+            _ => self.unknown_reach(body, instruction, Properties::READS_MEMORY),
+        }
+    }
+
+    pub fn writes(&self, body: &Body, instruction: &Instruction) -> Reach {
+        let (module, operands) = (self.module, &instruction.operands);
+        let at = |index: usize, size| self.at(body, instruction, operands[index], size);
+        let stored = || at(1, Some(module.store_size(body.value_type(module, operands[0]))));
+        match instruction.op {
+            Op::Load(access) if access.is_simple() => Reach::Nothing,
+            Op::Store(access) if access.is_simple() => stored(),
+            Op::Intrinsic(MaskedStore, _) => stored(),
+            Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline, _)
+                if !is_volatile_transfer(instruction) =>
+            {
+                at(0, module.int_value(operands[2]))
+            }
+            Op::Intrinsic(LifetimeStart | LifetimeEnd, _) => at(operands.len() - 1, None),
+            _ => self.unknown_reach(body, instruction, Properties::WRITES_MEMORY),
+        }
+    }
+
+    /// Atomic and volatile accesses, fences and barriers count as touching all that they could synchronise.
+    fn unknown_reach(&self, body: &Body, instruction: &Instruction, direction: Properties) -> Reach {
+        let module = self.module;
+        match instruction.op {
+            Op::Intrinsic(Assume | NoaliasScopeDecl, _) => Reach::Nothing,
+            Op::Intrinsic(Stackrestore, _) | Op::VaArg => Reach::Anything,
+            Op::Intrinsic(intrinsic, _) if intrinsic.has(direction) => Reach::Anything,
+            Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::SIDE_EFFECTS) => Reach::Shared,
+            Op::Intrinsic(Memset | MemsetInline, _) | Op::Fence(..) => Reach::Shared,
+            Op::Call(_) if !Mobility::of(module, instruction).is_pure() => Reach::Anything,
+            _ => match instruction.memory_access().map(|(pointer, _)| body.value_type(module, pointer)) {
+                None => Reach::Nothing,
+                Some(ty) => match module.address_space(ty) {
+                    Some(address_space::GLOBAL | address_space::LOCAL) => Reach::Shared,
+                    _ => Reach::Anything,
+                },
+            },
+        }
+    }
+
+    pub fn may_touch(&self, body: &Body, reach: &Reach, location: &Location) -> bool {
+        match reach {
+            Reach::Nothing => false,
+            Reach::At(other) => self.may_alias(body, location, other),
+            Reach::Shared => location.space != address_space::PRIVATE,
+            Reach::Anything => true,
+        }
+    }
+
+    /// Whether nothing writes what a load reads.
+    pub fn is_invariant(&self, location: &Location) -> bool {
+        let module = self.module;
+        let variable = module.as_global(location.address.object).and_then(|global| module[global].as_variable());
+        matches!(location.space, address_space::CONSTANT | address_space::CONSTANT_32BIT)
+            || variable.is_some_and(|variable| variable.is_constant)
+            || module.attachment(location.metadata, Symbol::INVARIANT_LOAD).is_some()
+    }
+
+    fn may_alias(&self, body: &Body, first: &Location, second: &Location) -> bool {
+        if let (Some(distance), Some(first_size), Some(second_size)) =
+            (first.address.distance_to(&second.address), first.size, second.size)
+        {
+            return (1 - second_size as i64..first_size as i64).contains(&i64::from(distance as i32));
+        }
+        let (first_object, second_object) = (first.address.object, second.address.object);
+        let are_apart = are_spaces_disjoint(first.space, second.space)
+            || first_object != second_object
+                && (self.are_objects_distinct(body, first_object, second_object)
+                    || self.are_objects_distinct(body, second_object, first_object)
+                    || self.are_types_disjoint(first.metadata, second.metadata))
+            || self.excludes_scopes(first.metadata, second.metadata)
+            || self.excludes_scopes(second.metadata, first.metadata);
+        !are_apart
+    }
+
+    /// An `alloca` or a `noalias` argument.
+    fn is_own_object(&self, body: &Body, object: Value) -> bool {
+        match object.kind() {
+            ValueKind::Inst(inst) => matches!(body[inst].op, Op::Alloca(..)),
+            ValueKind::Argument(index) => {
+                let attributes = self.module.function(self.function).attributes.parameter(index);
+                self.module.has_attribute(attributes, Symbol::NOALIAS)
+            }
+            ValueKind::Constant(_) => false,
+        }
+    }
+
+    fn are_objects_distinct(&self, body: &Body, first: Value, second: Value) -> bool {
+        let module = self.module;
+        // Declared variables may share an address, as all dynamic LDS does.
+        let is_variable = |object| {
+            module.as_global(object).map(|global| &module[global]).is_some_and(|global| {
+                global.as_variable().is_some() && global.is_definition() && module.alloc_size(global.value_type) > 0
+            })
+        };
+        match self.is_own_object(body, first) {
+            true => second.as_argument().is_some() || self.is_own_object(body, second) || is_variable(second),
+            false => is_variable(first) && is_variable(second),
+        }
+    }
+
+    /// Whether, in some domain, every scope that `inside` is in is one that `outside` does not alias.
+    fn excludes_scopes(&self, inside: Attachments, outside: Attachments) -> bool {
+        let module = self.module;
+        let list = |of, kind| module.attachment(of, kind).map_or(&[][..], |node| module.metadata_operands(node));
+        let scopes = if self.trusts_scopes { list(inside, Symbol::ALIAS_SCOPE) } else { &[] };
+        let domain = |&scope: &Metadata| module.metadata_operands(scope).get(1).copied();
+        scopes.iter().filter_map(domain).any(|chosen| {
+            let excluded = list(outside, Symbol::NOALIAS);
+            scopes.iter().filter(|scope| domain(scope) == Some(chosen)).all(|scope| excluded.contains(scope))
+        })
+    }
+
+    /// Whether two accessed types have one root, and neither is an ancestor of the other.
+    fn are_types_disjoint(&self, first: Attachments, second: Attachments) -> bool {
+        let module = self.module;
+        let is_named = |node| module.metadata_operands(node).first().and_then(|&name| module.metadata_string(name));
+        let accessed = |metadata| {
+            let tag = module.attachment(metadata, Symbol::TBAA)?;
+            let ty = if is_named(tag).is_some() { tag } else { *module.metadata_operands(tag).get(1)? };
+            is_named(ty).map(|_| ty)
+        };
+        let (Some(first), Some(second)) = (accessed(first), accessed(second)) else { return false };
+        let ancestors =
+            |ty| successors(Some(ty), |&ty| module.metadata_operands(ty).get(1).copied()).take(MAX_TYPE_DEPTH);
+        ancestors(first).all(|ty| ty != second)
+            && ancestors(second).all(|ty| ty != first)
+            && ancestors(first).last() == ancestors(second).last()
+    }
+}
+
+pub(crate) fn is_volatile_transfer(transfer: &Instruction) -> bool {
+    transfer.operands.last() != Some(&Value::FALSE)
+}
+
+fn are_spaces_disjoint(first: u32, second: u32) -> bool {
+    use address_space::*;
+    let memory = |space| match space {
+        GLOBAL | CONSTANT | CONSTANT_32BIT | BUFFER_FAT_POINTER => Some(GLOBAL),
+        REGION | LOCAL | PRIVATE => Some(space),
+        _ => None,
+    };
+    memory(first).zip(memory(second)).is_some_and(|(first, second)| first != second)
+}

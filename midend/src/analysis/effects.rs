@@ -1,0 +1,90 @@
+//! The one query for every pass that deletes, merges, moves or copies an instruction.
+
+use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
+use wavesmith_frontend::ir::{
+    AttributeSet, AttributeValue, BinaryOp, ConstantKind, Declarations, Instruction, Op, Symbol, Type,
+};
+
+/// What may be done with an instruction.
+#[derive(Clone, Copy)]
+pub(crate) struct Mobility<'a> {
+    module: &'a Declarations,
+    instruction: &'a Instruction,
+}
+
+impl<'a> Mobility<'a> {
+    pub fn of(module: &'a Declarations, instruction: &'a Instruction) -> Self {
+        Mobility { module, instruction }
+    }
+
+    /// The function attributes of a call, and those of its callee if that is known.
+    fn attribute_sets(self) -> impl Iterator<Item = AttributeSet> {
+        let module = self.module;
+        let site = if let Op::Call(site) | Op::Intrinsic(_, site) = self.instruction.op { Some(site) } else { None };
+        let callee = self.instruction.callee().and_then(|callee| module[module.as_global(callee)?].as_function());
+        let own = site.map(|site| module.call_info(site).attributes.function);
+        own.into_iter().chain(callee.map(|callee| callee.attributes.function))
+    }
+
+    pub fn has_attribute(self, name: &str) -> bool {
+        self.attribute_sets().any(|set| has_flag(self.module, set, name))
+    }
+
+    /// Whether it matters which lanes run it together, so that it must stay under the same branches.
+    pub fn is_convergent(self) -> bool {
+        match self.instruction.op {
+            Op::Intrinsic(intrinsic, _) => intrinsic.has(Properties::CONVERGENT),
+            // Front ends often leave the attribute out, so every call is suspect.
+            op => matches!(op, Op::Call(_)),
+        }
+    }
+
+    pub fn may_duplicate(self) -> bool {
+        match self.instruction.op {
+            _ if self.instruction.ty == Type::TOKEN => false,
+            Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::NO_DUPLICATE) => false,
+            _ => !self.has_attribute("noduplicate"),
+        }
+    }
+
+    /// Whether a call is declared to touch no memory.
+    pub fn is_memoryless_call(self) -> bool {
+        let module = self.module;
+        let is_assembly = |callee| matches!(module.constant_kind(callee), Some(ConstantKind::InlineAsm(_)));
+        let says_none = |set| match module.attribute(set, Symbol::MEMORY) {
+            Some(AttributeValue::Text(text)) => module.text(text) == "none",
+            _ => module.has_attribute(set, Symbol::READNONE),
+        };
+        self.instruction.callee().is_some_and(|callee| !is_assembly(callee)) && self.attribute_sets().any(says_none)
+    }
+
+    /// Whether the result depends on nothing but the operands and, if it is convergent, on the lanes.
+    pub fn is_pure(self) -> bool {
+        match self.instruction.op {
+            Op::Intrinsic(Intrinsic::AmdgcnLiveMask | Intrinsic::AmdgcnPsLive | Intrinsic::AmdgcnSGetpc, _) => false,
+            Op::Intrinsic(intrinsic, _) => {
+                !self.instruction.has_side_effects()
+                    && !intrinsic.has(Properties::READS_MEMORY)
+                    && self.instruction.ty != Type::TOKEN
+            }
+            Op::Call(_) => self.is_memoryless_call() && self.has_attribute("willreturn"),
+            Op::Phi | Op::Alloca(..) | Op::Load(_) => false,
+            _ => !self.instruction.has_side_effects(),
+        }
+    }
+
+    /// Whether it may run where it did not before.
+    pub fn may_speculate(self) -> bool {
+        let divisor = || self.module.signed_value(self.instruction.operands[1]);
+        match self.instruction.op {
+            Op::Binary(BinaryOp::UDiv | BinaryOp::URem) => divisor().is_some_and(|divisor| divisor != 0),
+            Op::Binary(BinaryOp::SDiv | BinaryOp::SRem) => divisor().is_some_and(|divisor| !matches!(divisor, 0 | -1)),
+            _ => !self.is_convergent() && self.is_pure(),
+        }
+    }
+}
+
+/// Whether a set has an attribute that is one keyword.
+pub(crate) fn has_flag(module: &Declarations, set: AttributeSet, name: &str) -> bool {
+    module.attributes(set).iter().any(|entry| entry.value == AttributeValue::Flag && module.text(entry.name) == name)
+}

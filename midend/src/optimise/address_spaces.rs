@@ -1,0 +1,178 @@
+//! `infer-address-spaces`: makes accesses through flat pointers use the address space that the pointers came from.
+//!
+//! Each flat pointer that has one source space gets a twin in that space. Whichever of the two is unused then dies.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::intrinsic::Intrinsic::*;
+use wavesmith_frontend::ir::address_space::{CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE};
+use wavesmith_frontend::ir::{
+    Body, CallInfo, CastOp, Constant, ConstantKind, Declarations, Inst, Instruction, LocalName, Op, Type, Value,
+    ValueKind,
+};
+
+use super::Subject;
+use crate::dead_code;
+
+struct Inference<'a> {
+    module: &'a Declarations,
+    /// The host can give a kernel only global memory.
+    is_kernel: bool,
+    /// `None` while nothing is known, which lets a cycle of phis have a space.
+    spaces: SecondaryMap<Inst, Option<u32>>,
+    twins: SecondaryMap<Inst, Option<Value>>,
+    argument_twins: Vec<Option<Value>>,
+}
+
+/// The operands that a pointer is derived from.
+fn sources(instruction: &Instruction) -> std::ops::Range<usize> {
+    match instruction.op {
+        Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast) => 0..1,
+        Op::Select => 1..3,
+        Op::Phi => 0..instruction.operands.len(),
+        _ => 0..0,
+    }
+}
+
+pub(super) fn run(subject: &mut Subject<'_>) -> bool {
+    let (module, body) = (subject.module, &mut *subject.body);
+    let is_flat = |ty| module.address_space(ty) == Some(FLAT);
+    let accessed = |inst: Inst| match body[inst].op {
+        Op::Store(access) if !access.volatile => 1..2,
+        Op::Load(access) | Op::AtomicRmw(_, access) | Op::CmpXchg(access, _) if !access.volatile => 0..1,
+        Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline, _) => 0..2,
+        _ => 0..0,
+    };
+    let all = body.all_insts().flat_map(|inst| accessed(inst).map(move |index| (inst, index)));
+    let mut accesses: Vec<_> =
+        all.filter(|&(inst, index)| is_flat(body.value_type(module, body[inst].operands[index]))).collect();
+    // Other machines number their address spaces differently.
+    if accesses.is_empty() || module.data_layout().alloca_address_space != PRIVATE {
+        return false;
+    }
+    let pointers: Vec<Inst> = body.all_insts().filter(|&inst| is_flat(body[inst].ty)).collect();
+    let is_kernel = module[subject.function].is_kernel();
+    let mut inference = Inference {
+        module,
+        is_kernel,
+        spaces: SecondaryMap::new(),
+        twins: SecondaryMap::new(),
+        argument_twins: Vec::new(),
+    };
+    inference.solve(body, &pointers);
+    accesses.retain(|&(inst, index)| {
+        let is_read = matches!(body[inst].op, Op::Load(_)) || body[inst].intrinsic().is_some() && index == 1;
+        let is_atomic = body[inst].memory_access().is_some_and(|access| access.1.ordering.is_some());
+        match inference.space(body, body[inst].operands[index]) {
+            Some(GLOBAL | LOCAL) => true,
+            Some(PRIVATE) => !is_atomic,
+            space => space == Some(CONSTANT) && is_read && !is_atomic,
+        }
+    });
+    if accesses.is_empty() {
+        return false;
+    }
+    inference.make_twins(body, &pointers);
+    for (inst, index) in accesses {
+        let pointer = body[inst].operands[index];
+        body[inst].operands[index] = inference.twin(pointer, Type::VOID);
+        if let Op::Intrinsic(_, site) = &mut body[inst].op {
+            let info = module.call_info(*site).clone();
+            *site = module.call_site(&CallInfo { declaration: None, function_type: Type::VOID, ..info });
+        }
+    }
+    dead_code::sweep(body);
+    true
+}
+
+impl Inference<'_> {
+    fn constant_twin(&self, constant: Constant) -> Option<Constant> {
+        let module = self.module;
+        let ConstantKind::Expression { op, flags, ref operands } = module.constant_data(constant).kind else {
+            return None;
+        };
+        match op {
+            Op::Cast(CastOp::AddrSpaceCast) => Some(operands[0]),
+            Op::Cast(CastOp::Bitcast) => self.constant_twin(operands[0]),
+            Op::GetElementPtr(_) => {
+                let base = self.constant_twin(operands[0])?;
+                let operands = [base].iter().chain(&operands[1..]).copied().collect();
+                Some(module.constant(module.constant_data(base).ty, ConstantKind::Expression { op, flags, operands }))
+            }
+            _ => None,
+        }
+    }
+
+    fn space(&self, body: &Body, pointer: Value) -> Option<u32> {
+        let module = self.module;
+        match (module.address_space(body.value_type(module, pointer)), pointer.kind()) {
+            (Some(FLAT), ValueKind::Inst(inst)) => self.spaces[inst],
+            (Some(FLAT), ValueKind::Argument(_)) if self.is_kernel => Some(GLOBAL),
+            (Some(FLAT), ValueKind::Constant(_)) if module.is_undefined(pointer) => None,
+            (Some(FLAT), ValueKind::Constant(constant)) if let Some(twin) = self.constant_twin(constant) => {
+                self.space(body, twin.into())
+            }
+            (space @ Some(GLOBAL | LOCAL | CONSTANT | PRIVATE), _) => space,
+            _ => Some(FLAT),
+        }
+    }
+
+    fn solve(&mut self, body: &Body, pointers: &[Inst]) {
+        let mut users: SecondaryMap<Inst, Vec<Inst>> = SecondaryMap::new();
+        let mut pending: Vec<(Inst, u32)> = Vec::new();
+        for &inst in pointers {
+            let inputs = &body[inst].operands[sources(&body[inst])];
+            pending.extend(inputs.iter().filter_map(|&input| Some((inst, self.space(body, input)?))));
+            pending.extend(inputs.is_empty().then_some((inst, FLAT)));
+            inputs.iter().filter_map(|input| input.as_inst()).for_each(|input| users[input].push(inst));
+        }
+        while let Some((inst, arriving)) = pending.pop() {
+            let joined = if self.spaces[inst].is_none_or(|space| space == arriving) { arriving } else { FLAT };
+            if self.spaces[inst].replace(joined) != Some(joined) {
+                pending.extend(users[inst].iter().map(|&user| (user, joined)));
+            }
+        }
+    }
+
+    /// A pointer without a space is derived from undefined ones alone; `ty` is the type that it must have.
+    fn twin(&self, pointer: Value, ty: Type) -> Value {
+        let twin = match pointer.kind() {
+            ValueKind::Inst(inst) => self.twins[inst],
+            ValueKind::Argument(index) => self.argument_twins[index],
+            ValueKind::Constant(constant) => self.constant_twin(constant).map(Value::from),
+        };
+        twin.unwrap_or_else(|| self.module.constant(ty, ConstantKind::Undef).into())
+    }
+
+    fn make_twins(&mut self, body: &mut Body, pointers: &[Inst]) {
+        let (module, entry) = (self.module, body.entry());
+        for index in 0..body.arguments.len() {
+            let cast =
+                Instruction::new(Op::Cast(CastOp::AddrSpaceCast), Type::GLOBAL_POINTER, &[Value::argument(index)]);
+            let is_wanted = self.is_kernel && module.address_space(body.arguments[index].ty) == Some(FLAT);
+            self.argument_twins.push(is_wanted.then(|| body.insert(entry, 0, cast).into()));
+        }
+        let mut copies: SecondaryMap<Inst, Option<Inst>> = SecondaryMap::new();
+        for &inst in pointers {
+            let Some(ty) = self.spaces[inst].filter(|&space| space != FLAT).map(|space| module.pointer_type(space))
+            else {
+                continue;
+            };
+            self.twins[inst] = Some(match body[inst].op {
+                Op::Cast(CastOp::AddrSpaceCast) => body[inst].operands[0],
+                _ => {
+                    let copy = Instruction { ty, name: LocalName::NONE, ..body[inst].clone() };
+                    (*copies[inst].insert(body.insts.push(copy))).into()
+                }
+            });
+        }
+        for copy in copies.values().copied().flatten() {
+            for index in sources(&body[copy]) {
+                body[copy].operands[index] = self.twin(body[copy].operands[index], body[copy].ty);
+            }
+        }
+        for &block in &body.layout {
+            let with_copy = |&inst: &Inst| [Some(inst), copies[inst]].into_iter().flatten();
+            body.blocks[block].insts = body.blocks[block].insts.iter().flat_map(with_copy).collect();
+        }
+    }
+}

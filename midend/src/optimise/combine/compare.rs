@@ -1,0 +1,135 @@
+//! Rules for integer comparisons and for `select`.
+
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::IntPredicate::{self, *};
+use wavesmith_frontend::ir::{BinaryOp, CastOp, Op, Value, low_bits, sign_extend};
+
+use super::{Combiner, Node};
+use crate::optimise::fold;
+
+fn unsigned(predicate: IntPredicate) -> IntPredicate {
+    [Eq, Ne, Ugt, Uge, Ult, Ule, Ugt, Uge, Ult, Ule][predicate as usize]
+}
+
+impl Combiner<'_> {
+    pub(super) fn integer_compare(&mut self, predicate: IntPredicate, node: &Node) -> Option<Value> {
+        let [left, right, _] = node.operands;
+        let decided = match left == right {
+            true => Some(fold::integer_compare(predicate, 1, 0, 0)),
+            false => self.decide(predicate, left, right).or_else(|| self.is_in_whole_group(predicate, left, right)),
+        };
+        if let Some(answer) = decided {
+            return Some(self.builder.int(node.ty, answer.into()));
+        }
+        let (width, constant) = (self.width(self.type_of(left))?, self.int(right));
+        if let (1, Some(constant)) = (width, constant) {
+            // `decide` has taken the cases in which both values of the bit give one answer.
+            return Some(if fold::integer_compare(predicate, 1, 1, constant) { left } else { self.not(left) });
+        }
+        let inner = self.view(left)?;
+        let [first, second, _] = inner.operands;
+        let (predicate, operands) = match inner.op {
+            Op::Cast(op @ (CastOp::ZExt | CastOp::SExt)) => {
+                let narrow = self.narrowed(right, op, first)?;
+                (if op == CastOp::ZExt { unsigned(predicate) } else { predicate }, [first, narrow])
+            }
+            _ if !matches!(predicate, Eq | Ne) => return None,
+            Op::Binary(BinaryOp::Sub | BinaryOp::Xor) if constant == Some(0) => (predicate, [first, second]),
+            Op::Binary(BinaryOp::Add) if self.has_one_use(left) => {
+                (predicate, [first, self.builder.int_like(first, constant?.wrapping_sub(self.int(second)?))])
+            }
+            _ => return None,
+        };
+        Some(self.make(Op::ICmp(predicate), node.ty, &operands))
+    }
+
+    /// The value of the type of `model` whose extension is `wide`, if there is one at hand.
+    fn narrowed(&self, wide: Value, extension: CastOp, model: Value) -> Option<Value> {
+        let ty = self.type_of(model);
+        if let Some(cast) = self.view(wide) {
+            return Some(cast.operands[0])
+                .filter(|&source| cast.op == Op::Cast(extension) && self.type_of(source) == ty);
+        }
+        let (bits, width) = (self.int(wide)?, self.width(ty)?);
+        let restored = if extension == CastOp::SExt { sign_extend(bits, width) as u64 } else { bits & low_bits(width) };
+        (restored & low_bits(self.width(self.type_of(wide))?) == bits).then(|| self.builder.int(ty, bits))
+    }
+
+    /// The answer, if the known bits give it.
+    fn decide(&self, predicate: IntPredicate, left: Value, right: Value) -> Option<bool> {
+        let (width, left, right) = (self.width(self.type_of(left))?, self.known(left), self.known(right));
+        if matches!(predicate, Eq | Ne) {
+            return (left.ones & right.zeros | left.zeros & right.ones != 0).then_some(predicate == Ne);
+        }
+        let [left, right] = [left, right].map(|known| known.range(width, predicate.is_signed()));
+        let holds = |left: i128, right: i128| {
+            fold::integer_compare(unsigned(predicate), 2, (left.cmp(&right) as i8 + 1) as u64, 1)
+        };
+        (holds(left.0, right.1) == holds(left.1, right.0)).then(|| holds(left.0, right.1))
+    }
+
+    pub(super) fn select(&mut self, node: &Node) -> Option<Value> {
+        let [condition, if_true, if_false] = node.operands;
+        if let Some(bit) = self.int(condition) {
+            return Some(if bit == 1 { if_true } else { if_false });
+        }
+        if if_true == if_false || self.is_poison(if_false) || self.module.is_undefined(condition) {
+            return Some(if_true);
+        }
+        if self.is_poison(if_true) {
+            return Some(if_false);
+        }
+        let decided = |arm: Value, side: usize| {
+            self.view(arm)
+                .filter(|inner| inner.op == Op::Select && inner.operands[0] == condition)
+                .map_or(arm, |inner| inner.operands[side])
+        };
+        let operands = match self.complemented(condition) {
+            Some(inverse) => [inverse, if_false, if_true],
+            None => [condition, decided(if_true, 1), decided(if_false, 2)],
+        };
+        if operands != node.operands {
+            return Some(self.make_node(Node::new(Op::Select, node.flags, node.ty, &operands)));
+        }
+        let width = self.width(node.ty)?;
+        if self.module.vector_length(self.type_of(condition)) != self.module.vector_length(node.ty) {
+            return None;
+        }
+        match (self.int(if_true), self.int(if_false)) {
+            (Some(1), Some(0)) => return Some(self.resize(condition, node.ty, CastOp::ZExt)),
+            (Some(0), Some(1)) if width == 1 => return Some(self.not(condition)),
+            (Some(bits), Some(0)) if bits == low_bits(width) => {
+                return Some(self.resize(condition, node.ty, CastOp::SExt));
+            }
+            _ => {}
+        }
+        let compare = self.view(condition)?;
+        let predicate = match (compare.op, compare.operands) {
+            (Op::ICmp(predicate), [left, right, _]) if [left, right] == [if_true, if_false] => predicate,
+            (Op::ICmp(predicate), [left, right, _]) if [right, left] == [if_true, if_false] => predicate.swapped(),
+            _ => return None,
+        };
+        let extreme = match predicate {
+            Eq => return Some(if_false),
+            Ne => return Some(if_true),
+            _ if width == 1 => return None,
+            Ugt | Uge => Intrinsic::Umax,
+            Ult | Ule => Intrinsic::Umin,
+            Sgt | Sge => Intrinsic::Smax,
+            Slt | Sle => Intrinsic::Smin,
+        };
+        Some(self.call(extreme, &[if_true, if_false]))
+    }
+
+    /// An operation on a choice between constants is a choice between its results.
+    pub(super) fn fold_into_select(&mut self, node: &Node) -> Option<Value> {
+        let is_lanewise = matches!(node.op, Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_));
+        let choice = self.view(node.operands[0]).filter(|choice| is_lanewise && choice.op == Op::Select)?;
+        let [condition, arms @ ..] = choice.operands;
+        let pays = self.has_one_use(node.operands[0]) || self.width(node.ty) == Some(1);
+        (pays && self.module.vector_length(self.type_of(condition)).is_none()).then_some(())?;
+        let [if_true, if_false] =
+            arms.map(|arm| self.folder.fold(node.op, node.ty, &[arm, node.operands[1]][..node.count]));
+        Some(self.make(Op::Select, node.ty, &[condition, if_true?.into(), if_false?.into()]))
+    }
+}

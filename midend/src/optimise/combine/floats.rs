@@ -1,0 +1,83 @@
+//! Rules for floating point. Each keeps signed zeros, infinities and NaN unless a flag waives them, and none removes an
+//! operation that would flush a denormal.
+
+use wavesmith_frontend::ir::BinaryOp::{self, *};
+use wavesmith_frontend::ir::{CastOp, Flags, FloatPredicate, Op, Symbol, Type, Value};
+
+use super::{Combiner, Node};
+use crate::optimise::filter_metadata;
+use crate::optimise::fold::is_denormal;
+
+impl Combiner<'_> {
+    pub(super) fn float(&self, value: Value) -> Option<f64> {
+        self.module.float_value(self.scalar_constant(value)?)
+    }
+
+    fn is_exact_mode(&self) -> bool {
+        self.folder.keeps_denormals && !self.folder.is_strict
+    }
+
+    pub(super) fn float_binary(&mut self, op: BinaryOp, node: &Node) -> Option<Value> {
+        let [left, right, _] = node.operands;
+        let is_exact = self.is_exact_mode();
+        let is_zero = |value: f64, negative| {
+            value == 0.0 && (value.is_sign_negative() == negative || node.flags.contains(Flags::NSZ))
+        };
+        if is_exact && op == FSub && self.float(left).is_some_and(|value| is_zero(value, true)) {
+            return Some(self.make(Op::FNeg, node.ty, &[right]));
+        }
+        let constant = self.float(right).filter(|_| !self.folder.is_strict)?;
+        Some(match op {
+            FAdd | FSub if is_exact && is_zero(constant, op == FAdd) => left,
+            FMul | FDiv if is_exact && constant == 1.0 => left,
+            FMul | FDiv if is_exact && constant == -1.0 => self.make(Op::FNeg, node.ty, &[left]),
+            FMul if constant == 0.0 && node.flags.contains(Flags::NNAN | Flags::NSZ) => right,
+            FDiv => {
+                let reciprocal = self.folder.fold(node.op, node.ty, &[self.builder.float(node.ty, 1.0), right])?.into();
+                let is_normal = |value: f64| value.is_normal() && !is_denormal(self.module.scalar_type(node.ty), value);
+                let is_power_of_two = constant.to_bits() << 12 == 0;
+                let is_allowed = is_power_of_two || node.flags.contains(Flags::ARCP);
+                (is_allowed && is_normal(constant) && is_normal(self.float(reciprocal)?)).then_some(())?;
+                self.binary(FMul, node.flags, left, reciprocal)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The value of type `ty` that `wide` is exactly.
+    fn narrow_float(&self, wide: Value, ty: Type) -> Option<Value> {
+        if let Some(cast) = self.view(wide) {
+            return Some(cast.operands[0])
+                .filter(|&source| cast.op == Op::Cast(CastOp::FpExt) && self.type_of(source) == ty);
+        }
+        let narrow = self.folder.fold(Op::Cast(CastOp::FpTrunc), ty, &[wide])?.into();
+        (self.float(narrow)? == self.float(wide)?).then_some(narrow)
+    }
+
+    pub(super) fn float_compare(&mut self, predicate: FloatPredicate, node: &Node) -> Option<Value> {
+        if matches!(predicate, FloatPredicate::False | FloatPredicate::True) {
+            return Some(self.builder.int(node.ty, (predicate == FloatPredicate::True).into()));
+        }
+        let extension =
+            self.view(node.operands[0]).filter(|cast| cast.op == Op::Cast(CastOp::FpExt) && self.is_exact_mode())?;
+        let left = extension.operands[0];
+        let right = self.narrow_float(node.operands[1], self.type_of(left))?;
+        Some(self.make_node(Node::new(node.op, node.flags, node.ty, &[left, right])))
+    }
+
+    /// Arithmetic that was widened only by the source language. A double has more than twice the digits of a float, so
+    /// rounding twice gave the same result as rounding once.
+    pub(super) fn truncate_float(&mut self, wide: Value, inner: &Node, ty: Type) -> Option<Value> {
+        self.is_exact_mode().then_some(())?;
+        let types = (self.module.scalar_type(inner.ty), self.module.scalar_type(ty));
+        match inner.op {
+            Op::Cast(CastOp::FpExt) => self.narrow_float(wide, ty),
+            Op::Binary(FAdd | FSub | FMul | FDiv) if types == (Type::DOUBLE, Type::FLOAT) && self.has_one_use(wide) => {
+                let operands = [self.narrow_float(inner.operands[0], ty)?, self.narrow_float(inner.operands[1], ty)?];
+                let metadata = filter_metadata(self.module, inner.metadata, |kind| kind == Symbol::DBG);
+                Some(self.make_node(Node { metadata, ..Node::new(inner.op, Flags::NONE, ty, &operands) }))
+            }
+            _ => None,
+        }
+    }
+}

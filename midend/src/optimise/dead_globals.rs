@@ -1,0 +1,93 @@
+//! `globaldce`: deletes the globals that nothing outside the module can reach.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::{
+    Constant, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Linkage, Metadata, MetadataData, Module,
+    Visibility,
+};
+
+use crate::{PassOptions, Target};
+
+/// clang emits the body of each OpenCL kernel as a function too, for other kernels to call.
+const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
+
+/// For a module that is a whole program: lets clang's copies of the kernels go once they are inlined.
+pub fn internalize_kernel_bodies(module: &mut Module) {
+    let declarations = &mut module.declarations;
+    for function in declarations.defined_functions().collect::<Vec<_>>() {
+        if declarations.name(function).starts_with(KERNEL_BODY_PREFIX) {
+            let global = &mut declarations.globals[function];
+            (global.linkage, global.visibility) = (Linkage::Internal, Visibility::Default);
+        }
+    }
+}
+
+pub(super) fn is_discardable(global: &Global) -> bool {
+    let is_on_demand =
+        matches!(global.linkage, Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::AvailableExternally);
+    (global.linkage.is_local() || is_on_demand) && !global.is_kernel()
+}
+
+/// Calls `visit` with the globals that a global's body or initializer names. One that is used directly is visited for
+/// each use; one inside a larger constant, once.
+pub(super) fn for_each_reference(module: &Module, global: GlobalId, mut visit: impl FnMut(GlobalId)) {
+    let (declarations, body) = (&module.declarations, &module.bodies[global]);
+    let mut pending: Vec<Constant> = match &declarations[global].kind {
+        GlobalKind::Variable(variable) => variable.initializer.into_iter().collect(),
+        GlobalKind::Alias(target) | GlobalKind::IFunc(target) => vec![*target],
+        GlobalKind::Function(function) => function.data.iter().map(|entry| entry.1).collect(),
+        GlobalKind::Removed => return,
+    };
+    pending.extend(body.all_insts().flat_map(|inst| &body[inst].operands).filter_map(|operand| operand.as_constant()));
+    let mut seen = FxHashSet::default();
+    while let Some(constant) = pending.pop() {
+        match &declarations.constant_data(constant).kind {
+            &ConstantKind::Global(named) => visit(named),
+            ConstantKind::Aggregate(parts) | ConstantKind::Expression { operands: parts, .. }
+                if seen.insert(constant) =>
+            {
+                pending.extend(parts);
+            }
+            &ConstantKind::Splat(part) => pending.push(part),
+            _ => {}
+        }
+    }
+}
+
+/// The globals that the module's named metadata lists.
+fn named_in_metadata(module: &Declarations) -> Vec<GlobalId> {
+    let mut pending: Vec<Metadata> = module.named_metadata.iter().flat_map(|entry| &entry.1).copied().collect();
+    let (mut seen, mut named) = (FxHashSet::default(), Vec::new());
+    while let Some(node) = pending.pop() {
+        match module.metadata_data(node) {
+            &MetadataData::Constant(constant) => named.extend(module.as_global(constant.into())),
+            MetadataData::Tuple { operands, .. } if seen.insert(node) => pending.extend(operands),
+            _ => {}
+        }
+    }
+    named
+}
+
+pub(super) fn run(module: &mut Module, _: &Target, _: &PassOptions) -> Result<()> {
+    let declarations = &module.declarations;
+    // Calls of an intrinsic name its declaration without having it as an operand.
+    let is_root = |global: &Global| match global.as_function() {
+        Some(function) if !function.is_defined => function.intrinsic.is_some(),
+        _ => !is_discardable(global),
+    };
+    let mut pending = named_in_metadata(declarations);
+    pending.extend(declarations.globals.iter().filter(|entry| is_root(entry.1)).map(|entry| entry.0));
+    let mut is_live = SecondaryMap::<GlobalId, bool>::new();
+    while let Some(global) = pending.pop() {
+        if !std::mem::replace(&mut is_live[global], true) {
+            for_each_reference(module, global, |named| pending.push(named));
+        }
+    }
+    for global in module.declarations.globals.keys().filter(|&global| !is_live[global]) {
+        module.declarations.remove_global(global);
+        module.bodies[global] = Default::default();
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! `licm`: moves each instruction out of all the loops in which its result does not change.
+//!
+//! A load moves if nothing in the loop may write its memory, and it cannot fault or was sure to run anyway.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{Block, Body, Declarations, Inst, Instruction, Linkage, Op};
+
+use super::{Edges, simplified_nest};
+use crate::analysis::{Aliases, Location, Loop, LoopNest, Mobility, Reach};
+use crate::optimise::{Subject, forget_context};
+
+/// In a loop with more writes than this, only loads of constant memory move.
+const MAX_WRITES: usize = 64;
+const DISPATCH_PACKET_BYTES: u64 = 64;
+
+pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
+    let Some(nest) = simplified_nest(subject).filter(|_| !subject.has_attribute("strictfp")) else { return false };
+    let (module, body) = (subject.module, &mut *subject.body);
+    let aliases = Aliases::new(module, subject.function, body);
+    let writes = writes_of_loops(&aliases, body, &nest);
+    let mut is_changed = false;
+    for &block in &nest.order {
+        let Some(innermost) = nest.innermost_loop(block) else { continue };
+        let mut is_sure_to_run = nest.loops[innermost].header == block;
+        let mut insts = std::mem::take(&mut body[block].insts);
+        insts.retain(|&inst| {
+            let instruction = &body[inst];
+            is_sure_to_run &=
+                !matches!(instruction.op, Op::Call(_) | Op::Intrinsic(..)) || !instruction.has_side_effects();
+            let read = match instruction.op {
+                Op::Load(_) if let Reach::At(location) = aliases.reads(body, instruction) => Some(location),
+                _ if Mobility::of(module, instruction).may_speculate() && !is_modifier(instruction) => None,
+                _ => return true,
+            };
+            let may_leave = |&each: &Loop| {
+                let is_outside = |used: Inst| !nest.contains(each, body[used].parent);
+                instruction.operands.iter().filter_map(|operand| operand.as_inst()).all(is_outside)
+                    && read.as_ref().is_none_or(|read| {
+                        let is_safe = is_sure_to_run && each == innermost || cannot_fault(module, body, read);
+                        let is_spared =
+                            |writes: &Vec<Reach>| !writes.iter().any(|write| aliases.may_touch(body, write, read));
+                        is_safe && (aliases.is_invariant(read) || writes[each].as_ref().is_some_and(is_spared))
+                    })
+            };
+            let around = std::iter::successors(Some(innermost), |&each| nest.loops[each].parent);
+            let Some(outermost) = around.take_while(may_leave).last() else { return true };
+            forget_context(module, &mut body[inst]);
+            move_to_end(body, inst, Edges::of(&nest, outermost).preheader);
+            is_changed = true;
+            false
+        });
+        body[block].insts = insts;
+    }
+    is_changed
+}
+
+/// These are free where they are used.
+fn is_modifier(instruction: &Instruction) -> bool {
+    matches!(instruction.op, Op::FNeg | Op::Intrinsic(Intrinsic::Fabs, _))
+}
+
+fn move_to_end(body: &mut Body, inst: Inst, block: Block) {
+    let end = body[block].insts.len() - 1;
+    body[inst].parent = block;
+    body[block].insts.insert(end, inst);
+}
+
+/// What each loop writes; `None` where that is too much to list.
+fn writes_of_loops(aliases: &Aliases<'_>, body: &Body, nest: &LoopNest) -> SecondaryMap<Loop, Option<Vec<Reach>>> {
+    let mut writes = SecondaryMap::with_default(Some(Vec::new()));
+    for inst in body.all_insts().filter(|&inst| body[inst].has_side_effects()) {
+        let Some(innermost) = nest.innermost_loop(body[inst].parent) else { continue };
+        let reach = aliases.writes(body, &body[inst]);
+        let mut around = Some(innermost).filter(|_| !matches!(reach, Reach::Nothing));
+        // The loops around a full one are full too.
+        while let Some(each) = around.filter(|&each| writes[each].is_some()) {
+            writes[each].take_if(|list| list.len() == MAX_WRITES);
+            writes[each].iter_mut().for_each(|list| list.push(reach.clone()));
+            around = nest.loops[each].parent;
+        }
+    }
+    writes
+}
+
+fn cannot_fault(module: &Declarations, body: &Body, location: &Location) -> bool {
+    let object = location.address.object;
+    let size = match (module.as_global(object).map(|global| &module[global]), body.definition(object)) {
+        (Some(global), _) if global.as_variable().is_some() && global.linkage != Linkage::ExternWeak => {
+            module.alloc_size(global.value_type)
+        }
+        (_, Some(source)) if source.intrinsic() == Some(Intrinsic::AmdgcnDispatchPtr) => DISPATCH_PACKET_BYTES,
+        _ => return false,
+    };
+    location.address.constant_offset().zip(location.size).is_some_and(|(offset, length)| offset + length <= size)
+}

@@ -1,0 +1,45 @@
+//! `loop-rotate`: moves a loop's test from its top to its bottom, by copying the header for the first time round.
+
+use wavesmith_frontend::ir::{Block, Op};
+
+use super::{Edges, instructions, loop_hints, simplified_nest};
+use crate::analysis::Mobility;
+use crate::optimise::Subject;
+use crate::optimise::duplicate::Duplicator;
+
+const MAX_HEADER_SIZE: usize = 16;
+
+pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
+    let Some(nest) = simplified_nest(subject) else { return false };
+    let (module, body) = (subject.module, &mut *subject.body);
+    let mut chosen: Vec<([Block; 1], Edges)> = Vec::new();
+    for (each, data) in nest.loops.iter() {
+        let (header, edges) = (data.header, Edges::of(&nest, each));
+        let exits = |block| body.successors(block).iter().any(|&next| !nest.contains(each, next));
+        let may_copy = instructions(body, &[header]).all(|instruction| {
+            let mobility = Mobility::of(module, instruction);
+            mobility.may_duplicate() && !mobility.is_convergent() && !matches!(instruction.op, Op::Alloca(..))
+        });
+        let is_small = body[header].insts.len() - body.phis(header).len() <= MAX_HEADER_SIZE;
+        if may_copy
+            && is_small
+            && body[body.terminator(header)].op == Op::CondBr
+            && exits(header)
+            && !exits(edges.latch)
+        {
+            chosen.push(([header], edges));
+        }
+    }
+    if chosen.is_empty() {
+        return false;
+    }
+    let duplicator = Duplicator::new(body, chosen.iter().map(|entry| &entry.0[..]));
+    for (header, edges) in &chosen {
+        duplicator.peel(module, body, header, edges.preheader);
+        // The header becomes the latch, which carries the loop's hints.
+        let (old, new) = (body.terminator(edges.latch), body.terminator(header[0]));
+        body[new].metadata = loop_hints(module, std::mem::take(&mut body[old].metadata));
+    }
+    duplicator.finish(subject);
+    true
+}

@@ -1,0 +1,207 @@
+//! `simplifycfg`: folds branches, merges and bypasses blocks, turns short branches into selects, and sends an edge
+//! straight on where it decides the next branch. Each round is linear, and the rounds are few.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+use wavesmith_frontend::ir::{Block, Body, Cfg, Inst, Instruction, IntPredicate, Op, Replacements, Type, Value};
+
+use super::duplicate::Duplicator;
+use super::{Subject, speculate};
+use crate::dead_code;
+
+const MAX_ROUNDS: usize = 12;
+/// Bounds the work on one block's edges and phis.
+pub(super) const MAX_PREDECESSORS: usize = 16;
+
+pub(super) fn run(subject: &mut Subject<'_>) -> bool {
+    let mut is_changed = false;
+    for _ in 0..MAX_ROUNDS {
+        if subject.body.layout.len() == 1 {
+            break;
+        }
+        let before = subject.body.layout.len();
+        let has_folded = simplify_terminators(subject);
+        subject.tidy();
+        merge_chains(subject.body);
+        if bypass_empty_blocks(subject.body) {
+            subject.tidy();
+        }
+        let has_shrunk = has_folded || subject.body.layout.len() < before;
+        if !speculate::run(subject) && !has_shrunk && !thread_jumps(subject) {
+            break;
+        }
+        is_changed = true;
+    }
+    is_changed
+}
+
+/// The blocks that an edge from a later block enters: the headers of loops, and all entries of other cycles.
+pub(super) fn cycle_entries(body: &Body) -> SecondaryMap<Block, bool> {
+    let (mut is_passed, mut is_entry) = (SecondaryMap::<Block, bool>::new(), SecondaryMap::new());
+    for &block in &body.layout {
+        is_passed[block] = true;
+        body.successors(block).iter().filter(|&&next| is_passed[next]).for_each(|&next| is_entry[next] = true);
+    }
+    is_entry
+}
+
+/// Drops the edges to blocks that only say `unreachable`, and makes a branch of a switch with one case.
+fn simplify_terminators(subject: &mut Subject<'_>) -> bool {
+    let (body, mut is_changed) = (&mut *subject.body, false);
+    for index in 0..body.layout.len() {
+        let block = body.layout[index];
+        let branch = body.terminator(block);
+        let is_impossible =
+            |body: &Body, edge: usize| body[body[body[branch].blocks[edge]].insts[0]].op == Op::Unreachable;
+        if body[branch].op == Op::Switch && body[branch].blocks.len() > 1 && is_impossible(body, 0) {
+            body[branch].operands.pop();
+            body[branch].blocks.swap_remove(0);
+            is_changed = true;
+        }
+        match (body[branch].op, &body[branch].operands[..]) {
+            (Op::Switch, &[value, case]) => {
+                let compare = Instruction::new(Op::ICmp(IntPredicate::Eq), Type::I1, &[value, case]);
+                let position = body[branch].position;
+                let condition = body.insert_before_terminator(block, Instruction { position, ..compare });
+                let branch = &mut body[branch];
+                (branch.op, branch.operands, branch.metadata) =
+                    (Op::CondBr, [condition.into()][..].into(), Default::default());
+                branch.blocks.swap(0, 1);
+            }
+            (Op::CondBr, _) if is_impossible(body, 0) => body[branch].operands[0] = Value::FALSE,
+            (Op::CondBr, _) if is_impossible(body, 1) => body[branch].operands[0] = Value::TRUE,
+            _ => continue,
+        }
+        is_changed = true;
+    }
+    is_changed
+}
+
+fn rename_incoming(body: &mut Body, renamed: &SecondaryMap<Block, Option<Block>>) {
+    for index in 0..body.layout.len() {
+        let block = body.layout[index];
+        for place in 0..body.phis(block).len() {
+            let phi = body[block].insts[place];
+            body[phi].blocks.iter_mut().for_each(|from| *from = renamed[*from].unwrap_or(*from));
+        }
+    }
+}
+
+fn edge_counts(body: &Body) -> SecondaryMap<Block, u32> {
+    let mut counts = SecondaryMap::with_capacity(body.blocks.len());
+    body.layout.iter().flat_map(|&block| body.successors(block)).for_each(|&next| counts[next] += 1);
+    counts
+}
+
+/// Appends each block to its only predecessor, if it is that block's only successor.
+fn merge_chains(body: &mut Body) {
+    let edges_into = edge_counts(body);
+    let mut merged_into: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+    let mut replacements = Replacements::default();
+    let mut layout = std::mem::take(&mut body.layout);
+    layout.retain(|&block| {
+        while merged_into[block].is_none()
+            && let (Op::Br, &[next]) = (body[body.terminator(block)].op, body.successors(block))
+            && edges_into[next] == 1
+        {
+            body[block].insts.pop();
+            for inst in std::mem::take(&mut body[next].insts) {
+                body[inst].parent = block;
+                match body[inst].op {
+                    Op::Phi => replacements.insert(inst, body[inst].operands[0]),
+                    _ => body[block].insts.push(inst),
+                }
+            }
+            merged_into[next] = Some(block);
+        }
+        merged_into[block].is_none()
+    });
+    body.layout = layout;
+    rename_incoming(body, &merged_into);
+    replacements.apply(body);
+}
+
+/// Sends edges past blocks that hold only a jump. A loop's header stays, or two loops would become one.
+fn bypass_empty_blocks(body: &mut Body) -> bool {
+    let is_empty = |block: Block| body[body[block].insts[0]].op == Op::Br;
+    if !body.layout[1..].iter().any(|&block| is_empty(block)) {
+        return false;
+    }
+    let (cfg, is_header) = (Cfg::new(body), cycle_entries(body));
+    let edges_of = |&block: &Block| body.successors(block).iter().map(move |&next| (block, next));
+    let mut edges: FxHashSet<(Block, Block)> = body.layout.iter().flat_map(edges_of).collect();
+    let mut forwarded: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+    let (mut renamed, mut is_target) = (SecondaryMap::new(), SecondaryMap::<Block, bool>::new());
+    let mut is_changed = false;
+    for &block in body.layout[1..].iter().filter(|&&block| is_empty(block) && !is_header[block]) {
+        let next = body.successors(block)[0];
+        let is_loop_latch = body[body.terminator(block)].metadata != Default::default() && is_header[next];
+        if is_target[block] || forwarded[next].is_some() || is_loop_latch {
+            continue;
+        }
+        match *cfg.predecessors(block) {
+            _ if body.phis(next).is_empty() => {}
+            [from] if edges.insert((from, next)) => renamed[block] = Some(from),
+            _ => continue,
+        }
+        (forwarded[block], is_target[next], is_changed) = (Some(next), true, true);
+    }
+    for index in 0..body.layout.len() {
+        let branch = body.terminator(body.layout[index]);
+        body[branch].blocks.iter_mut().for_each(|next| *next = forwarded[*next].unwrap_or(*next));
+    }
+    rename_incoming(body, &renamed);
+    is_changed
+}
+
+/// The phi that a block branches on, if the block holds nothing but phis and a comparison of that one with a constant.
+fn deciding_phi(body: &Body, block: Block) -> Option<Inst> {
+    let tested = match body[block].insts[body.phis(block).len()..] {
+        [branch] if matches!(body[branch].op, Op::CondBr | Op::Switch) => body[branch].operands[0],
+        [compare, branch] if body[branch].op == Op::CondBr && body[branch].operands[0] == compare.into() => {
+            let is_simple =
+                matches!(body[compare].op, Op::ICmp(_)) && body[compare].operands[1].as_constant().is_some();
+            is_simple.then(|| body[compare].operands[0])?
+        }
+        _ => return None,
+    };
+    tested.as_inst().filter(|&phi| body[phi].op == Op::Phi && body[phi].parent == block)
+}
+
+/// Gives each edge that brings a constant to such a phi its own copy of the block, whose branch then folds.
+fn thread_jumps(subject: &mut Subject<'_>) -> bool {
+    let (context, body) = (subject.module, &mut *subject.body);
+    if !body.layout.iter().any(|&block| deciding_phi(body, block).is_some()) {
+        return false;
+    }
+    let (edges_into, is_header) = (edge_counts(body), cycle_entries(body));
+    let mut is_taken = SecondaryMap::<Block, bool>::new();
+    let mut threads: Vec<([Block; 1], Vec<Block>)> = Vec::new();
+    for &block in body.layout.iter().filter(|&&block| !is_header[block]) {
+        let Some(phi) = deciding_phi(body, block).map(|phi| &body[phi]) else { continue };
+        let is_small = |block: &Block| edges_into[*block] as usize <= MAX_PREDECESSORS;
+        let successors = body.successors(block);
+        if !is_small(&block) || successors.len() > MAX_PREDECESSORS || !successors.iter().all(is_small) {
+            continue;
+        }
+        let known = phi.incoming().filter(|entry| context.int_value(entry.1).is_some());
+        let mut sources: Vec<Block> = known.map(|entry| entry.0).collect();
+        sources.sort_unstable();
+        sources.dedup();
+        if !sources.is_empty() && phi.blocks.iter().all(|&from| !is_taken[from]) {
+            is_taken[block] = true;
+            threads.push(([block], sources));
+        }
+    }
+    if threads.is_empty() {
+        return false;
+    }
+    let duplicator = Duplicator::new(body, threads.iter().map(|thread| &thread.0[..]));
+    for (region, sources) in &threads {
+        sources.iter().for_each(|&from| _ = duplicator.peel(context, body, region, from));
+    }
+    duplicator.finish(subject);
+    dead_code::sweep(subject.body);
+    super::combine::run(subject);
+    true
+}

@@ -1,0 +1,154 @@
+//! Variables, and their promotion to SSA values.
+//!
+//! A pass reads and writes a variable with ordinary loads and stores, whose address is an argument beyond the
+//! function's own. [`Variables::promote`] then replaces those by values and phis.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use wavesmith_frontend::ir::{
+    Access, Adjacency, Block, Body, Cfg, ConstantKind, Context, DominatorTree, Inst, Instruction, Op, Replacements,
+    Type, Value,
+};
+
+pub(super) struct Variables {
+    first: usize,
+    types: Vec<Type>,
+}
+
+#[derive(Clone, Default)]
+struct Usage {
+    writers: Vec<Block>,
+    /// Whether some block reads it before writing it.
+    is_live_in: bool,
+    /// A block that dominates every access and starts with a write. No phi is needed outside it.
+    home: Option<Block>,
+    is_seen: bool,
+}
+
+impl Variables {
+    pub fn new(body: &Body) -> Variables {
+        Variables { first: body.arguments.len(), types: Vec::new() }
+    }
+
+    /// A new variable's address.
+    pub fn add(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        Value::argument(self.first + self.types.len() - 1)
+    }
+
+    pub fn read(variable: Value, ty: Type) -> Instruction {
+        Instruction::new(Op::Load(Access::default()), ty, &[variable])
+    }
+
+    pub fn write(variable: Value, value: Value) -> Instruction {
+        Instruction::new(Op::Store(Access::default()), Type::VOID, &[value, variable])
+    }
+
+    fn accessed_by(&self, instruction: &Instruction) -> Option<usize> {
+        instruction.memory_access()?.0.as_argument()?.checked_sub(self.first)
+    }
+
+    /// Every block must be reachable. Phis that nothing uses may be left.
+    pub fn promote(self, context: &Context, body: &mut Body) {
+        let cfg = Cfg::new(body);
+        let dominators = DominatorTree::new(&cfg);
+        let order = dominator_order(body, &dominators);
+        let phis = self.place_phis(body, &order, &cfg, &dominators);
+        let mut values: Vec<Option<Value>> = vec![None; self.types.len()];
+        let current = |values: &[Option<Value>], variable: usize| {
+            values[variable].unwrap_or_else(|| context.constant(self.types[variable], ConstantKind::Undef).into())
+        };
+        // Each write with its block and the value before it, to be undone on leaving the block's subtree.
+        let mut history: Vec<(Block, usize, Option<Value>)> = Vec::new();
+        let mut replacements = Replacements::default();
+        for block in order {
+            while let Some((_, variable, value)) = history.pop_if(|entry| !dominators.dominates(entry.0, block)) {
+                values[variable] = value;
+            }
+            for &(variable, phi) in &phis[block] {
+                history.push((block, variable, values[variable].replace(phi.into())));
+            }
+            let mut insts: Vec<Inst> = phis[block].iter().map(|entry| entry.1).collect();
+            for &inst in &body[block].insts {
+                match (self.accessed_by(&body[inst]), body[inst].op) {
+                    (None, _) => insts.push(inst),
+                    (Some(variable), Op::Load(_)) => replacements.insert(inst, current(&values, variable)),
+                    (Some(variable), _) => {
+                        history.push((block, variable, values[variable].replace(body[inst].operands[0])))
+                    }
+                }
+            }
+            body[block].insts = insts;
+            for edge in 0..body.successors(block).len() {
+                for &(variable, phi) in &phis[body.successors(block)[edge]] {
+                    body[phi].add_incoming(block, current(&values, variable));
+                }
+            }
+        }
+        replacements.apply(body);
+    }
+
+    /// Makes the phis of each block, at the iterated dominance frontiers of the writes. They are not listed yet.
+    fn place_phis(
+        &self,
+        body: &mut Body,
+        order: &[Block],
+        cfg: &Cfg,
+        dominators: &DominatorTree,
+    ) -> SecondaryMap<Block, Vec<(usize, Inst)>> {
+        let mut usages = vec![Usage::default(); self.types.len()];
+        for &block in order {
+            for instruction in body[block].insts.iter().map(|&inst| &body[inst]) {
+                let Some(variable) = self.accessed_by(instruction) else { continue };
+                let (usage, is_write) = (&mut usages[variable], matches!(instruction.op, Op::Store(_)));
+                usage.home = match std::mem::replace(&mut usage.is_seen, true) {
+                    true => usage.home.filter(|&home| dominators.dominates(home, block)),
+                    false => is_write.then_some(block),
+                };
+                if usage.writers.last() != Some(&block) {
+                    usage.writers.extend(is_write.then_some(block));
+                    usage.is_live_in |= !is_write;
+                }
+            }
+        }
+        let frontiers = frontiers(body, cfg, dominators);
+        let mut phis: SecondaryMap<Block, Vec<(usize, Inst)>> = SecondaryMap::new();
+        for (variable, mut usage) in usages.into_iter().enumerate().filter(|entry| entry.1.is_live_in) {
+            while let Some(block) = usage.writers.pop() {
+                for &join in frontiers.of(block) {
+                    let is_needed = usage.home.is_none_or(|home| home != join && dominators.dominates(home, join));
+                    if is_needed && phis[join].last().is_none_or(|last| last.0 != variable) {
+                        let position = body[body.terminator(join)].position;
+                        let phi = Instruction::new(Op::Phi, self.types[variable], &[]);
+                        phis[join].push((variable, body.insts.push(Instruction { parent: join, position, ..phi })));
+                        usage.writers.push(join);
+                    }
+                }
+            }
+        }
+        phis
+    }
+}
+
+/// The blocks in a preorder of the dominator tree.
+pub(super) fn dominator_order(body: &Body, dominators: &DominatorTree) -> Vec<Block> {
+    let mut order = body.layout.clone();
+    body.layout.iter().for_each(|&block| order[dominators.preorder_number(block) as usize] = block);
+    order
+}
+
+fn frontiers(body: &Body, cfg: &Cfg, dominators: &DominatorTree) -> Adjacency {
+    let mut edges = Vec::new();
+    let mut last_join = vec![None; body.blocks.len()];
+    for &join in &body.layout {
+        let top = dominators.immediate_dominator(join);
+        for &predecessor in cfg.predecessors(join) {
+            let mut runner = Some(predecessor);
+            while let Some(block) = runner.filter(|block| runner != top && last_join[block.index()] != Some(join)) {
+                last_join[block.index()] = Some(join);
+                edges.push((block, join));
+                runner = dominators.immediate_dominator(block);
+            }
+        }
+    }
+    Adjacency::new(body.blocks.len(), &edges)
+}

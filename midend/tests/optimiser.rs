@@ -65,7 +65,10 @@ impl Generator {
                 let any = self.expression(0);
                 let low = self.value(format!("and i32 {any}, 3"));
                 let step = self.random.below(2);
-                self.value(format!("add nsw i32 {low}, {step}"))
+                let sum = self.value(format!("add nsw i32 {low}, {step}"));
+                let (half, doubled) = (self.value(format!("and i32 {any}, 1")), self.random.below(2) == 0);
+                let half = self.value(format!("add nsw i32 {half}, {step}"));
+                if doubled { self.value(format!("shl i32 {half}, 1")) } else { sum }
             }
             _ => self.random.below(5).to_string(),
         };

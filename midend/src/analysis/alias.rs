@@ -26,6 +26,16 @@ pub(crate) struct Location {
     metadata: Attachments,
 }
 
+impl Location {
+    pub fn without_metadata(&self) -> Location {
+        Location { metadata: Attachments::NONE, ..self.clone() }
+    }
+
+    pub fn has_metadata_of(&self, other: &Location) -> bool {
+        self.metadata == other.metadata
+    }
+}
+
 /// The memory that an instruction may read, or write.
 #[derive(Clone, Debug)]
 pub(crate) enum Reach {

@@ -143,9 +143,9 @@ impl Inliner<'_> {
         let is_compatible = module.same_type(info.function_type, module[callee].value_type)
             && info.bundles.is_empty()
             && is_strict(caller) == is_strict(callee);
-        let is_only_call = self.graph.references[callee] == 1 && is_discardable(&module[callee]);
-        (is_compatible && (summary.may_duplicate || is_only_call) && !mobility.has_attribute("noinline"))
-            .then_some(())?;
+        let is_only_call = self.graph.references[callee] == 1;
+        let may_copy = summary.may_duplicate || is_only_call && is_discardable(&module[callee]);
+        (is_compatible && may_copy && !mobility.has_attribute("noinline")).then_some(())?;
         let is_private = |&argument: &Value| {
             let object = Address::of(module, body, argument).object;
             module.address_space(body.value_type(module, object)) == Some(address_space::PRIVATE)

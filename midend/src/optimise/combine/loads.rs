@@ -47,6 +47,7 @@ impl Combiner<'_> {
 
     fn has_whole_groups(&self) -> bool {
         self.module.function_attribute(self.function, "uniform-work-group-size") == Some("true")
+            && self.module[self.function].is_kernel()
     }
 
     /// Without partial groups, every group's id is below the count of whole ones.

@@ -7,6 +7,7 @@
 mod casts;
 mod compare;
 mod floats;
+mod indices;
 mod integers;
 mod known_bits;
 mod loads;
@@ -208,6 +209,9 @@ impl Combiner<'_> {
     }
 
     fn instruction(&mut self, inst: Inst) -> Option<Value> {
+        if matches!(self.body()[inst].op, Op::GetElementPtr(_)) {
+            self.normalise_indices(inst);
+        }
         let instruction = &self.body()[inst];
         let Some(mut node) = Node::of(instruction) else {
             self.known[inst] = self.known_of_input(instruction);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use wavesmith_frontend::intrinsic::Intrinsic::*;
 use wavesmith_frontend::ir::{Block, Body, Context, Inst, Op, Type, Value};
 
@@ -24,6 +24,14 @@ struct Write {
     mask: Option<Value>,
     /// The bytes that it may write, and is sure to if it has no such mask.
     ranges: SmallVec<[Range<i64>; 1]>,
+    /// A read before it is known to miss it only by its type or scope, which says nothing of other writes there.
+    relies_on_metadata: bool,
+}
+
+impl Write {
+    fn may_hide(&self, earlier: &Location) -> bool {
+        !self.relies_on_metadata || self.location.has_metadata_of(earlier)
+    }
 }
 
 /// What is sure to happen before any read.
@@ -38,7 +46,7 @@ impl Future {
     /// The parts of `range`, in the bytes of `location`, that nothing overwrites: from the first to the last.
     fn surviving(&self, location: &Location, mut range: Range<i64>) -> Range<i64> {
         let mut covers: SmallVec<[Range<i64>; 8]> = SmallVec::new();
-        for later in self.writes.iter().filter(|later| later.mask.is_none()) {
+        for later in self.writes.iter().filter(|later| later.mask.is_none() && later.may_hide(location)) {
             let distance =
                 location.address.distance_to(&later.location.address).and_then(|bytes| i32::try_from(bytes).ok());
             let Some(distance) = distance.map(i64::from) else { continue };
@@ -65,12 +73,15 @@ impl Future {
             (later.mask, later.location.size, &later.location.address) == (write.mask, location.size, &location.address)
         };
         self.ends(location)
-            || write.mask.is_some() && self.writes.iter().any(is_twin)
+            || write.mask.is_some() && self.writes.iter().any(|later| is_twin(later) && later.may_hide(location))
             || write.ranges.iter().all(|range| self.surviving(location, range.clone()).is_empty())
     }
 
     fn intersect(&mut self, other: &Future) {
         self.writes.retain(|write| other.overwrites(write));
+        if other.writes.iter().any(|write| write.relies_on_metadata) {
+            self.writes.iter_mut().for_each(|write| write.relies_on_metadata = true);
+        }
         self.ending.retain(|ending| other.ends(ending));
     }
 }
@@ -115,7 +126,11 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
             }
             let read = aliases.reads(body, instruction);
             if !matches!(read, Reach::Nothing) {
-                future.writes.retain(|write| !aliases.may_touch(body, &read, &write.location));
+                future.writes.retain_mut(|write| {
+                    let is_near = aliases.may_touch(body, &read, &write.location.without_metadata());
+                    write.relies_on_metadata |= is_near;
+                    !is_near || !aliases.may_touch(body, &read, &write.location)
+                });
                 future.ending.retain(|object| !aliases.may_touch(body, &read, object));
             }
         }
@@ -129,7 +144,12 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
 
 fn describe(context: &Context, body: &Body, inst: Inst, location: &Location) -> Option<Write> {
     let size = location.size? as i64;
-    let mut write = Write { location: location.clone(), mask: None, ranges: smallvec![0..size] };
+    let mut write = Write {
+        location: location.clone(),
+        mask: None,
+        ranges: SmallVec::from_elem(0..size, 1),
+        relies_on_metadata: false,
+    };
     if body[inst].intrinsic() == Some(MaskedStore) {
         let (ty, mask) = (body.value_type(context, body[inst].operands[0]), *body[inst].arguments(context).last()?);
         let (lanes, bits) = (context.member_count(ty), context.bit_size(context.scalar_type(ty)));

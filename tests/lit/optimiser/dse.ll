@@ -50,9 +50,9 @@ define void @both_ends_of_a_fill(ptr %p) {
 }
 
 ; CHECK-LABEL: @constant_masks(
-; CHECK-NOT: <4 x i32> %covered
-; CHECK: <4 x i32> %wider
-; CHECK: <4 x i32> %last
+; CHECK-NOT: (<4 x i32> %covered
+; CHECK: (<4 x i32> %wider
+; CHECK: (<4 x i32> %last
 define void @constant_masks(ptr %p, <4 x i32> %covered, <4 x i32> %wider, <4 x i32> %last) {
   call void @llvm.masked.store.v4i32.p0(<4 x i32> %covered, ptr %p, <4 x i1> <i1 1, i1 0, i1 0, i1 0>)
   call void @llvm.masked.store.v4i32.p0(<4 x i32> %wider, ptr %p, <4 x i1> <i1 0, i1 1, i1 1, i1 0>)
@@ -61,9 +61,9 @@ define void @constant_masks(ptr %p, <4 x i32> %covered, <4 x i32> %wider, <4 x i
 }
 
 ; CHECK-LABEL: @same_mask(
-; CHECK-NOT: <4 x i32> %first
-; CHECK: <4 x i32> %second
-; CHECK: <4 x i16> %narrower
+; CHECK-NOT: (<4 x i32> %first
+; CHECK: (<4 x i32> %second
+; CHECK: (<4 x i16> %narrower
 define void @same_mask(ptr %p, <4 x i32> %first, <4 x i32> %second, <4 x i16> %narrower, <4 x i1> %m) {
   call void @llvm.masked.store.v4i32.p0(<4 x i32> %first, ptr %p, <4 x i1> %m)
   call void @llvm.masked.store.v4i32.p0(<4 x i32> %second, ptr %p, <4 x i1> %m)

@@ -48,6 +48,7 @@ and T %x, 7; call T @llvm.umin.T(T %0, T 9) | or T %x, -128; call T @llvm.smax.T
 lshr T %x, 1; call T @llvm.abs.T(T %0, i1 true) | call T @llvm.fshr.T(T %x, T %y, T 8) | call T @llvm.fshl.T(T 37, T -9, T 11)
 insertelement <2 x T> poison, T %x, i32 1; shufflevector <2 x T> %0, <2 x T> <T 1, T 2>, <2 x i32> <i32 3, i32 1>; extractelement <2 x T> %1, i32 1
 insertvalue {T, {T, T}} poison, T %x, 1, 0; insertvalue {T, {T, T}} %0, T %y, 1, 1; extractvalue {T, {T, T}} %1, 1, 0
+icmp ult T %x, %y; sext i1 %0 to T; ashr T %1, 7; xor T %y, %x; and T %3, %2; xor T %4, %x
 bitcast <2 x T> <T 1, T 2> to i16";
 
 const WORD_RULES: &str = "

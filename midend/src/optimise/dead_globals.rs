@@ -4,10 +4,11 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{
-    Constant, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Linkage, Metadata, MetadataData, Module,
+    Constant, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Linkage, Metadata, MetadataData, Module, Value,
     Visibility,
 };
 
+use super::is_interposable;
 use crate::{PassOptions, Target};
 
 /// clang emits the body of each OpenCL kernel as a function too, for other kernels to call.
@@ -22,6 +23,26 @@ pub fn internalize_kernel_bodies(module: &mut Module) {
             (global.linkage, global.visibility) = (Linkage::Internal, Visibility::Default);
         }
     }
+}
+
+/// `globalopt`: makes the calls of an alias call its function, so that they can be inlined.
+pub(super) fn resolve_aliases(module: &mut Module, _: &Target, _: &PassOptions) -> Result<()> {
+    let (declarations, bodies) = module.split();
+    if !declarations.globals.values().any(|global| matches!(global.kind, GlobalKind::Alias(_))) {
+        return Ok(());
+    }
+    let final_global =
+        |value: Value| declarations.as_global(value).filter(|&global| !is_interposable(declarations[global].linkage));
+    for call in bodies.into_iter().flat_map(|(_, body)| body.insts.values_mut()) {
+        if let Some(alias) = call.callee().and_then(final_global)
+            && let GlobalKind::Alias(target) = declarations[alias].kind
+            && final_global(target.into()).is_some()
+        {
+            let last = call.operands.len() - 1;
+            call.operands[last] = target.into();
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn is_discardable(global: &Global) -> bool {

@@ -28,6 +28,7 @@ const MODULE_PASSES: &[(&str, ModulePass)] = &[
     ("amdgpu-usenative", crate::libcalls::use_native),
     ("amdgpu-simplifylib", crate::libcalls::simplify),
     ("amdgpu-device-libs", crate::device_libs::run),
+    ("globalopt", dead_globals::resolve_aliases),
     ("globaldce", dead_globals::run),
     ("amdgpu-attributor", attributor::run),
 ];
@@ -67,6 +68,7 @@ pub fn run_pipeline(
 /// Runs the pipeline of `-O0` to `-O3` on a verified, linked module.
 pub fn optimise(module: &mut Module, level: u8, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
     let run = |name, module: &mut Module| run_pipeline(&[name], module, target, &PassOptions::default(), hooks);
+    run("globalopt", module)?;
     run("globaldce", module)?;
     stages::run_bottom_up(module, level, hooks)?;
     run("globaldce", module)?;

@@ -3,6 +3,8 @@
 
 @table = internal addrspace(4) constant [2 x i32] [i32 5, i32 7]
 
+@other.name = internal alias i32 (i32), ptr @id
+
 define internal void @unused() {
   ret void
 }
@@ -51,7 +53,7 @@ define internal void @synchronises() {
 ; O0-NEXT: call i32 @id(
 ; O0-NEXT: load i32
 define amdgpu_kernel void @kernel(ptr addrspace(1) %p) "amdgpu-no-workitem-id-y" {
-  %id = call i32 @id(i32 1)
+  %id = call i32 @other.name(i32 1)
   %value = call i32 @forced()
   %at = getelementptr i32, ptr addrspace(1) %p, i32 %id
   store i32 %value, ptr addrspace(1) %at

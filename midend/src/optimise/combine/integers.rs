@@ -2,7 +2,7 @@
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::BinaryOp::{self, *};
-use wavesmith_frontend::ir::{Flags, Op, Value, low_bits, sign_extend};
+use wavesmith_frontend::ir::{CastOp, Flags, Op, Value, low_bits, sign_extend};
 
 use super::{Combiner, Node};
 use crate::optimise::fold;
@@ -51,9 +51,31 @@ impl Combiner<'_> {
         }
     }
 
+    /// The condition of which a value is the mask, all ones or all zeros.
+    fn condition_of_mask(&self, mask: &Node) -> Option<Value> {
+        let condition = mask.operands[0];
+        (mask.op == Op::Cast(CastOp::SExt) && self.width(self.type_of(condition)) == Some(1)).then_some(condition)
+    }
+
+    /// OpenCL's `select` of vectors is written with masks: `a ^ (mask & (a ^ b))`.
+    fn masking(&mut self, op: BinaryOp, inner: &Node, other: Value) -> Option<Value> {
+        let operands = match (op, inner.op, inner.operands) {
+            (And, ..) => [self.condition_of_mask(inner)?, other, self.builder.int(inner.ty, 0)],
+            (Xor, Op::Select, [condition, difference, zero]) if self.int(zero) == Some(0) => {
+                let (left, right) = self.operands_of(difference, Xor)?;
+                [condition, if left == other { right } else { (right == other).then_some(left)? }, other]
+            }
+            _ => return None,
+        };
+        Some(self.make(Op::Select, inner.ty, &operands))
+    }
+
     /// The rules that are tried with the operands in both orders.
     fn commuted(&mut self, op: BinaryOp, node: &Node, first: Value, second: Value) -> Option<Value> {
         let inner = self.view(first)?;
+        if let Some(value) = self.masking(op, &inner, second) {
+            return Some(value);
+        }
         let (Op::Binary(inner_op), [left, right, _]) = (inner.op, inner.operands) else { return None };
         let is_repeated = second == left || second == right;
         Some(match (op, inner_op) {
@@ -146,6 +168,9 @@ impl Combiner<'_> {
 
     fn shift(&mut self, op: BinaryOp, node: &Node, amount: u64, width: u32) -> Option<Value> {
         let inner = self.view(node.operands[0])?;
+        if op == AShr && self.condition_of_mask(&inner).is_some() {
+            return Some(node.operands[0]);
+        }
         let Op::Binary(inner_op @ (Shl | LShr | AShr)) = inner.op else { return None };
         let (source, first, limit) = (inner.operands[0], self.int(inner.operands[1])?, u64::from(width));
         Some(match (op, inner_op) {

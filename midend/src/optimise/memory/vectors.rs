@@ -1,9 +1,9 @@
 //! Keeps a small private array with variable indices in a vector, where that is cheaper than scratch memory.
 
 use cranelift_entity::SecondaryMap;
-use wavesmith_frontend::ir::{Access, Builder, CastOp, Context, Inst, Op, Type, Value};
+use wavesmith_frontend::ir::{Access, Builder, CastOp, Context, Inst, IntPredicate, Op, Type, Value};
 
-use super::slots::{Slot, Slots, UseKind, expand_blocks, is_plain, reinterpret};
+use super::slots::{Place, Slot, Slots, UseKind, expand_blocks, is_plain, reinterpret};
 use super::sroa;
 use crate::analysis::Displacement;
 use crate::optimise::Subject;
@@ -40,7 +40,7 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
     let target = |pointer: Value| {
         let place = survey.places[pointer.as_inst()?]?;
         let alloca = survey.slots[place.slot].alloca;
-        Some((alloca, vector_of[alloca]?, place.offset))
+        Some((alloca, vector_of[alloca]?, place))
     };
     // The variable part of each pointer, in elements.
     let mut indices: SecondaryMap<Inst, Option<Value>> = SecondaryMap::new();
@@ -48,7 +48,7 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
         |instruction| matches!(instruction.op, Op::GetElementPtr(_) | Op::Cast(_) | Op::Load(_) | Op::Store(_)),
         |builder, inst| {
             let pointer = builder.body[inst].memory_access().map_or(builder.body[inst].operands[0], |access| access.0);
-            let Some((alloca, vector, offset)) = target(pointer) else { return Outcome::Keep };
+            let Some((alloca, vector, place)) = target(pointer) else { return Outcome::Keep };
             let size = context.store_size(context.scalar_type(vector));
             let mut index = pointer.as_inst().and_then(|pointer| indices[pointer]);
             match builder.body[inst].op {
@@ -60,7 +60,7 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
                     }
                 }
                 Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast) => {}
-                _ => return access_vector(builder, inst, alloca.into(), vector, index, offset / size as i64),
+                _ => return access_vector(builder, inst, alloca.into(), vector, index, place),
             }
             indices[inst] = index;
             Outcome::Keep
@@ -79,7 +79,7 @@ fn choose_vector(context: &Context, slot: &Slot) -> Option<Type> {
     if !fits(context, slot, element) || !slot.size.is_multiple_of(size) || count > MAX_ELEMENTS || count == 0 {
         return None;
     }
-    // A variable index costs a comparison for each element, and a selection for each of its dwords.
+    // A variable index costs a comparison for each place that it can reach, and a selection for each dword there.
     let (mut cost, mut saving) = (0, 0);
     for each in &slot.uses {
         let bytes = match each.kind {
@@ -88,7 +88,7 @@ fn choose_vector(context: &Context, slot: &Slot) -> Option<Type> {
             _ => 0,
         };
         saving += SCRATCH_COST * bytes.div_ceil(4);
-        cost += u64::from(each.place.strides != 0) * bytes / size * count * (1 + size.div_ceil(4));
+        cost += u64::from(each.place.strides != 0) * count.div_ceil(step(each.place, size)) * (1 + bytes.div_ceil(4));
     }
     (cost <= saving).then(|| context.vector_type(element, count as u32))
 }
@@ -107,32 +107,55 @@ fn fits(context: &Context, slot: &Slot, element: Type) -> bool {
         })
 }
 
-/// Makes a load or store one of the whole vector.
+/// How many elements apart the places are that a variable index can reach.
+fn step(place: Place, size: u64) -> u64 {
+    (1u64.unbounded_shl(place.strides.trailing_zeros()) / size).max(1)
+}
+
+/// Makes a load or store one of the whole vector. `index` is the variable part of its place, in elements.
 fn access_vector(
     builder: &mut Builder<'_>,
     inst: Inst,
     slot: Value,
     vector: Type,
     index: Option<Value>,
-    first: i64,
+    place: Place,
 ) -> Outcome {
     let (context, instruction) = (builder.context, &builder.body[inst]);
     let stored = matches!(instruction.op, Op::Store(_)).then(|| instruction.operands[0]);
     let ty = stored.map_or(instruction.ty, |value| builder.type_of(value));
     let (element, lanes) = (context.scalar_type(vector), context.vector_length(ty));
+    let (size, count) = (context.store_size(element), lanes.unwrap_or(1));
+    let first = (place.offset / size as i64) as u32;
+    // Each element that the access may start at, with the condition under which it does.
+    let starts = (0..(context.member_count(vector) as u32 + 1).saturating_sub(count))
+        .filter(|start| u64::from(start.wrapping_sub(first)).is_multiple_of(step(place, size)));
+    let choices: Vec<(u32, Value)> = match index {
+        Some(index) => starts
+            .map(|start| (start, builder.icmp_imm(IntPredicate::Eq, index, start.wrapping_sub(first).into())))
+            .collect(),
+        None => starts.filter(|&start| start == first).map(|start| (start, Value::TRUE)).collect(),
+    };
     let mut whole = builder.load(vector, slot, Access::default());
     let mut members = Vec::new();
-    for lane in 0..lanes.unwrap_or(1) {
-        let constant = builder.i32((first as u32).wrapping_add(lane));
-        let place = index.map_or(constant, |index| builder.add(index, constant));
-        if let Some(stored) = stored {
-            let member = if lanes.is_some() { builder.extract(stored, lane) } else { stored };
-            let member = reinterpret(builder, member, element);
-            whole = builder.emit(Op::InsertElement, vector, &[whole, member, place]);
-        } else {
-            let member = builder.emit(Op::ExtractElement, element, &[whole, place]);
-            members.push(reinterpret(builder, member, context.scalar_type(ty)));
+    for lane in 0..count {
+        let mut value = match stored {
+            Some(stored) => {
+                let member = if lanes.is_some() { builder.extract(stored, lane) } else { stored };
+                reinterpret(builder, member, element)
+            }
+            None => builder.poison(element),
+        };
+        for &(start, condition) in &choices {
+            let old = builder.extract(whole, start + lane);
+            if stored.is_some() {
+                let new = builder.select(condition, value, old);
+                whole = builder.insert(whole, new, start + lane);
+            } else {
+                value = builder.select(condition, old, value);
+            }
         }
+        members.push(reinterpret(builder, value, context.scalar_type(ty)));
     }
     if stored.is_some() {
         builder.store(whole, slot, Access::default());

@@ -15,6 +15,7 @@ mod pipeline;
 mod program;
 mod resources;
 mod select;
+mod source_lines;
 mod target;
 mod verify;
 
@@ -47,6 +48,8 @@ pub struct Options<'a> {
     pub file_type: FileType,
     /// False for `-O0`.
     pub optimise: bool,
+    /// Whether to write a line table for the debug locations.
+    pub line_table: bool,
     /// One of [`pass_names`]. The output is then the text of the code after that pass.
     pub stop_after: Option<&'a str>,
     pub hooks: Hooks<'a>,
@@ -54,7 +57,7 @@ pub struct Options<'a> {
 
 impl Options<'_> {
     pub fn new(target: Target, file_type: FileType) -> Self {
-        Options { target, file_type, optimise: true, stop_after: None, hooks: Hooks::default() }
+        Options { target, file_type, optimise: true, line_table: false, stop_after: None, hooks: Hooks::default() }
     }
 
     fn lowering(&self) -> wavesmith_midend::Target {
@@ -84,7 +87,10 @@ pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
     let lowered = wavesmith_midend::lower_module(module, &lowering, &options.hooks)?;
     let (declarations, mut bodies) = module.split();
     bodies.retain(|&(id, _)| program::is_emitted(&declarations[id]));
-    let program = Program::new(declarations, &bodies, target, &lowering)?;
+    let mut program = Program::new(declarations, &bodies, target, &lowering)?;
+    if options.line_table {
+        bodies.iter().for_each(|(_, body)| program.source_lines.add_files_of(declarations, body));
+    }
     let compiled: Vec<Result<Compiled>> = bodies
         .into_par_iter()
         .enumerate()
@@ -131,7 +137,7 @@ fn compile_function(
     }
     let start = runner.start();
     let code = runner.guarded(EMISSION, || {
-        let code = Listing::of(&function).and_then(|listing| match options.file_type {
+        let code = Listing::of(&function, runner.program).and_then(|listing| match options.file_type {
             FileType::Assembly => listing.print(module),
             _ => listing.encode(module),
         });

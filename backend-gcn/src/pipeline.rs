@@ -68,7 +68,7 @@ const PASSES: &[Pass] = &[
     required("si-shrink-instructions", Run::Infallible(shrink::shrink), Stage::Final),
     required("tidy-branches", Run::Infallible(branches::tidy_branches), Stage::Final),
     required("si-insert-waitcnts", Run::Infallible(waits::insert_waits), Stage::Final),
-    required("insert-hazard-nops", Run::Infallible(hazards::insert_nops), Stage::Final),
+    required("insert-hazard-nops", Run::Infallible(hazards::insert_nops), Stage::Timed),
 ];
 
 /// The machine passes, in order.

@@ -12,6 +12,7 @@ use wavesmith_midend::KernelArgumentLayout;
 
 use crate::abi::{INPUTS, Input, InputSet};
 use crate::mir::Budget;
+use crate::source_lines::SourceLines;
 
 const DEFAULT_WORK_GROUP_SIZE: u32 = 1024;
 const HIDDEN_ARGUMENT_ALIGNMENT: u32 = 8;
@@ -44,6 +45,8 @@ pub struct Program<'a> {
     pub casts_private_to_flat: bool,
     /// Whether the module has an LDS variable whose size is set at launch.
     pub uses_dynamic_lds: bool,
+    /// Empty unless a line table is wanted.
+    pub source_lines: SourceLines,
     summaries: SecondaryMap<GlobalId, Summary>,
 }
 
@@ -100,6 +103,7 @@ impl<'a> Program<'a> {
             version,
             casts_private_to_flat: false,
             uses_dynamic_lds,
+            source_lines: SourceLines::default(),
             summaries: SecondaryMap::new(),
         };
         let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();

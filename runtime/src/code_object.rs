@@ -1,6 +1,7 @@
 //! Reads a linked code object: its segments, relocations, metadata and kernels. Any damage is an error.
 
 use crate::error::Error;
+use crate::source_lines::SourceLines;
 use object::elf::{self as elf_numbers, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, SymbolIndex};
@@ -26,6 +27,7 @@ pub struct CodeObject {
     pub(crate) segments: Vec<Segment>,
     /// Sorted by address.
     pub(crate) functions: Vec<(u64, String)>,
+    pub(crate) source_lines: SourceLines,
     image: Vec<u8>,
     relocations: Vec<Relocation>,
 }
@@ -91,6 +93,10 @@ impl CodeObject {
             printf_formats,
             segments,
             functions: symbols.functions,
+            source_lines: SourceLines::new(|name| {
+                let section = sections.section_by_name(ENDIAN, name.as_bytes());
+                section.and_then(|(_, section)| section.data(ENDIAN, bytes).ok()).unwrap_or_default()
+            }),
             image,
             relocations,
         })
@@ -123,6 +129,7 @@ impl CodeObject {
             printf_formats: Vec::new(),
             segments: vec![Segment { addresses: 0..image.len() as u64, writable: false, executable: true }],
             functions: vec![(0, "test".into())],
+            source_lines: SourceLines::default(),
             image,
             relocations: Vec::new(),
         }

@@ -9,6 +9,7 @@ mod error;
 mod image;
 mod launch;
 mod printf;
+mod source_lines;
 
 pub use code_object::{CodeObject, Kernel};
 pub use device::{Apertures, Device, DispatchPacket, Protection, Statistics};

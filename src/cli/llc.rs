@@ -79,7 +79,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let file_type = if options.filetype == Output::Obj { FileType::Object } else { FileType::Assembly };
     let bytes = options.observe.observe(&passes, |hooks| {
         let stop_after = options.stop_after.as_deref();
-        let options = wavesmith::Options { target, file_type, optimise: options.level > 0, stop_after, hooks };
+        let options =
+            wavesmith::Options { target, file_type, optimise: options.level > 0, line_table: true, stop_after, hooks };
         wavesmith::generate(&mut module, &options).map_err(|fault| input.blame(&fault))
     })?;
     // The process is about to end; taking the module apart would only delay that.

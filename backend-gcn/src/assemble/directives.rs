@@ -7,8 +7,8 @@ use super::{Assembler, Descriptor, Field, MAX_OBJECT_BYTES, Result, metadata};
 use crate::object::{Binding, Section, SectionKind, SymbolKind, Visibility};
 
 const MAX_ALIGNMENT_BITS: i64 = 24;
-/// These say nothing that a code object without debug information holds.
-const IGNORED: [&str; 6] = [".ident", ".file", ".loc", ".addrsig", ".addrsig_sym", ".amdgpu_hsa_kernel"];
+/// These say nothing that a code object needs.
+const IGNORED: [&str; 4] = [".ident", ".addrsig", ".addrsig_sym", ".amdgpu_hsa_kernel"];
 
 fn data_width(directive: &str) -> Option<usize> {
     match directive {
@@ -57,6 +57,8 @@ impl Assembler {
             ".globl" | ".global" | ".weak" | ".local" | ".hidden" | ".protected" | ".type" | ".size" => {
                 each_of(cursor, |cursor| self.describe_symbol(name, cursor))?;
             }
+            ".file" => self.file_directive(cursor)?,
+            ".loc" => self.location_directive(cursor)?,
             ".comm" => self.common(cursor)?,
             ".amdgcn_target" => self.target_directive(cursor)?,
             ".amdhsa_code_object_version" => {

@@ -4,6 +4,7 @@
 
 mod directives;
 mod finish;
+mod lines;
 mod metadata;
 mod symbols;
 
@@ -19,15 +20,20 @@ type Result<T> = std::result::Result<T, SyntaxError>;
 
 /// The most bytes that the sections may hold together.
 const MAX_OBJECT_BYTES: u64 = 1 << 28;
+const TEXT: SectionId = SectionId::FIRST;
 
 /// Assembles a file for `target`, or else for the one that its `.amdgcn_target` names.
 pub fn assemble(text: &str, target: Option<Target>, loadable: bool) -> wavesmith_frontend::Result<Vec<u8>> {
     let mut assembler = Assembler::new(target);
     assembler.read(text).map_err(located)?;
-    let (object, mentions) = assembler.finish().map_err(located)?;
-    if loadable { object.write_loadable() } else { object.write_relocatable() }.map_err(|error| match error {
-        ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
-        ObjectError::Undefined(symbol) => located(mentions[symbol].clone()),
+    let lines = std::mem::take(&mut assembler.lines);
+    let (mut object, mentions) = assembler.finish().map_err(located)?;
+    let lines = object.add_line_table(TEXT, &lines.files, &lines.rows);
+    lines.and_then(|()| if loadable { object.write_loadable() } else { object.write_relocatable() }).map_err(|error| {
+        match error {
+            ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
+            ObjectError::Undefined(symbol) => located(mentions[symbol].clone()),
+        }
     })
 }
 
@@ -42,7 +48,7 @@ fn located(error: SyntaxError) -> Diagnostic {
 
 /// The register that is the whole of `name`.
 pub fn register_named(name: &str, target: Target) -> Option<wavesmith_isa::Register> {
-    let (mut cursor, mut symbols) = (Cursor::new(name), Symbols::new(target, SectionId::from_u32(0)));
+    let (mut cursor, mut symbols) = (Cursor::new(name), Symbols::new(target, TEXT));
     wavesmith_isa::parse::parse_register(&mut cursor, &mut symbols).ok()?.filter(|_| cursor.is_at_end_of_line())
 }
 
@@ -95,6 +101,7 @@ struct Assembler {
     descriptors: Vec<Descriptor>,
     metadata: Option<Vec<u8>>,
     instructions: Option<Vec<Instruction>>,
+    lines: lines::Lines,
     filled_bytes: u64,
 }
 
@@ -112,6 +119,7 @@ impl Assembler {
             descriptors: Vec::new(),
             metadata: None,
             instructions: None,
+            lines: lines::Lines::default(),
             filled_bytes: 0,
         }
     }

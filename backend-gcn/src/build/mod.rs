@@ -12,6 +12,7 @@ mod wide;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
+use wavesmith_frontend::ir::Metadata;
 use wavesmith_isa::{Opcode, Target};
 
 pub use boolean::{Comparison, Logic, Relation};
@@ -60,6 +61,8 @@ pub struct Builder {
     pub masks: &'static MaskOps,
     /// The first instruction asked for that the processor lacks.
     pub missing: Option<Opcode>,
+    /// The debug location of what is being built.
+    pub location: Metadata,
     current: Block,
     lane_scratch: Option<Reg>,
     whole_wave_temporaries: Vec<Reg>,
@@ -77,6 +80,7 @@ impl Builder {
             target: function.target,
             masks: function.masks(),
             missing: None,
+            location: Metadata::EMPTY_TUPLE,
             lane_scratch: None,
             whole_wave_temporaries: Vec::new(),
             free_whole_wave: None,
@@ -162,7 +166,7 @@ impl Builder {
         if let Some(opcode) = inst.opcode().filter(|&opcode| !self.has(opcode)) {
             self.missing.get_or_insert(opcode);
         }
-        self.current.insts.push(inst);
+        self.current.insts.push(Inst { location: self.location, ..inst });
     }
 
     pub fn emit(&mut self, opcode: Opcode, defs: &[Operand], uses: &[Operand]) {

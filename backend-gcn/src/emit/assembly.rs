@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter, Result};
 
 use wavesmith_frontend::ir::{GlobalId, Linkage};
 
-use super::globals::{self, Variable, quoted, symbol_name};
+use super::globals::{self, Variable, quoted, string_literal, symbol_name};
 use super::kernel::Kernel;
 use super::listing::COMMENT_COLUMN;
 use super::{EmittedFunction, Unit};
@@ -20,6 +20,9 @@ impl Unit<'_> {
         let module = self.program.module;
         writeln!(out, "\t.amdgcn_target \"{}\"", self.metadata.target)?;
         writeln!(out, "\t.amdhsa_code_object_version {}", self.program.version as u32)?;
+        for (number, path) in (1..).zip(&self.program.source_lines.files) {
+            writeln!(out, "\t.file\t{number} {}", string_literal(path))?;
+        }
         for (number, function) in self.functions.iter().enumerate() {
             self.write_function(out, number, function)?;
         }
@@ -59,7 +62,7 @@ impl Unit<'_> {
         match symbol.kind {
             SymbolKind::Function => writeln!(out, "\t.type\t{name},@function"),
             SymbolKind::Data => writeln!(out, "\t.type\t{name},@object"),
-            SymbolKind::Untyped => Ok(()),
+            SymbolKind::Untyped | SymbolKind::Section => Ok(()),
         }
     }
 
@@ -127,6 +130,7 @@ impl Unit<'_> {
             SectionKind::Zeroed => "\"aw\",@nobits",
             SectionKind::Writable => "\"aw\",@progbits",
             SectionKind::ReadOnly | SectionKind::Code => "\"a\",@progbits",
+            SectionKind::Debug => "\"\",@progbits",
         };
         writeln!(out, "\t.section\t{},{flags}", quoted(&variable.section.0))?;
         self.write_symbol(out, variable.id)?;

@@ -33,8 +33,14 @@ pub fn quoted(name: &str) -> impl Display {
         if name.chars().all(is_plain) && name.starts_with(|first: char| !first.is_ascii_digit()) && name != "." {
             return out.write_str(name);
         }
+        write!(out, "{}", string_literal(name))
+    })
+}
+
+pub fn string_literal(text: &str) -> impl Display {
+    fmt::from_fn(move |out| {
         out.write_char('"')?;
-        for letter in name.chars() {
+        for letter in text.chars() {
             match letter {
                 '"' | '\\' => write!(out, "\\{letter}"),
                 '\n' => out.write_str("\\n"),

@@ -11,7 +11,9 @@ use wavesmith_isa::{Instruction, Opcode, Operand, Register, Target};
 use super::globals::{quoted, symbol_name};
 use super::reach;
 use crate::mir::{self, AssemblyId, Function, Op, Purpose};
+use crate::object::{LineRow, SourceLine};
 use crate::pipeline::PassError;
+use crate::program::Program;
 
 /// The column at which llc starts a comment.
 pub const COMMENT_COLUMN: usize = 40;
@@ -20,6 +22,8 @@ pub const COMMENT_COLUMN: usize = 40;
 pub enum Line {
     /// Labels below the number of blocks are the blocks'.
     Label(u32),
+    /// Where the instructions that follow came from.
+    Source(SourceLine),
     Instruction(Instruction, Purpose),
     Branch(Opcode, u32),
     /// A statement of inline assembly, and its size.
@@ -65,7 +69,7 @@ fn address_instructions(result: Register) -> [Instruction; 3] {
 impl Line {
     pub fn size(&self, target: &Target) -> u32 {
         match self {
-            Line::Label(_) => 0,
+            Line::Label(_) | Line::Source(_) => 0,
             Line::Instruction(instruction, _) => instruction.size(target),
             Line::Branch(..) => 4,
             Line::Assembly(_, size) => *size,
@@ -88,6 +92,7 @@ pub struct Code {
     pub size: u32,
     pub bytes: Vec<u8>,
     pub references: Vec<Reference>,
+    pub line_rows: Vec<LineRow>,
     pub text: String,
 }
 
@@ -99,11 +104,19 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub fn of(function: &'a Function) -> Result<Listing<'a>, PassError> {
+    pub fn of(function: &'a Function, program: &Program) -> Result<Listing<'a>, PassError> {
         let mut lines = Vec::with_capacity(function.blocks.values().map(|block| block.insts.len() + 1).sum());
+        let (has_sources, mut source) = (!program.source_lines.files.is_empty(), SourceLine::default());
+        lines.extend(has_sources.then_some(Line::Source(source)));
         for (id, block) in function.blocks.iter() {
             lines.push(Line::Label(id.as_u32()));
             for inst in &block.insts {
+                if has_sources
+                    && let Some(own) = program.source_lines.resolve(program.module, inst.location)
+                    && std::mem::replace(&mut source, own) != own
+                {
+                    lines.push(Line::Source(own));
+                }
                 lines.push(match (inst.op, inst.defs[0], inst.uses[0]) {
                     _ if let Some(id) = inst.assembly() => {
                         Line::Assembly(id, function.assemblies[id].bytes.len() as u32)
@@ -136,6 +149,7 @@ impl<'a> Listing<'a> {
             };
             match *line {
                 Line::Label(_) => {}
+                Line::Source(source) => code.line_rows.push(LineRow { offset: start.into(), source }),
                 Line::Assembly(id, _) => {
                     let statement = &self.function.assemblies[id];
                     code.bytes.extend_from_slice(&statement.bytes);
@@ -189,6 +203,9 @@ impl<'a> Listing<'a> {
         for line in &self.lines {
             match *line {
                 Line::Label(label) => self.write_label(out, number, label, is_target[label as usize])?,
+                Line::Source(SourceLine { file, line, column }) => {
+                    writeln!(out, "\t.loc\t{} {line} {column}", file + 1)?
+                }
                 Line::Instruction(ref instruction, purpose) => {
                     let is_memory = instruction.opcode.format().is_vector_memory();
                     let comment = match purpose {

@@ -8,13 +8,14 @@ use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
 
 use super::{EmittedFunction, Unit, globals};
 use crate::object::{
-    Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
+    LineRow, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
 };
 
 struct Builder<'a> {
     unit: &'a Unit<'a>,
     object: Object,
     symbols: SecondaryMap<GlobalId, Option<SymbolId>>,
+    line_rows: Vec<LineRow>,
 }
 
 impl Unit<'_> {
@@ -27,21 +28,24 @@ impl Unit<'_> {
             symbols: PrimaryMap::new(),
             metadata: Some(self.metadata.to_message_pack()),
         };
-        let mut builder = Builder { unit: self, object, symbols: SecondaryMap::new() };
-        builder.section(".text", SectionKind::Code);
+        let mut builder = Builder { unit: self, object, symbols: SecondaryMap::new(), line_rows: Vec::new() };
+        let text = builder.section(".text", SectionKind::Code);
         self.functions.iter().for_each(|function| builder.add_function(function));
         builder.add_data();
-        let Builder { object, symbols, .. } = builder;
+        let Builder { mut object, symbols, line_rows, .. } = builder;
         let module = self.program.module;
-        if loadable { object.write_loadable() } else { object.write_relocatable() }.map_err(|error| match error {
-            ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
-            ObjectError::Undefined(symbol) => match symbols.iter().find(|(_, each)| **each == Some(symbol)) {
-                Some((id, _)) => {
-                    Diagnostic::new(module[id].position, format!("undefined symbol '{}'", module.name(id)))
-                }
-                None => Diagnostic::new(Position::NONE, "undefined symbol"),
+        let lines = object.add_line_table(text, &self.program.source_lines.files, &line_rows);
+        lines.and_then(|()| if loadable { object.write_loadable() } else { object.write_relocatable() }).map_err(
+            |error| match error {
+                ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
+                ObjectError::Undefined(symbol) => match symbols.iter().find(|(_, each)| **each == Some(symbol)) {
+                    Some((id, _)) => {
+                        Diagnostic::new(module[id].position, format!("undefined symbol '{}'", module.name(id)))
+                    }
+                    None => Diagnostic::new(Position::NONE, "undefined symbol"),
+                },
             },
-        })
+        )
     }
 }
 
@@ -72,6 +76,7 @@ impl Builder<'_> {
         let start = self.object.sections[text].align(function.alignment(program));
         self.object.sections[text].append(&code.bytes);
         let symbol = self.define(id, Some((text, start)), code.size.into());
+        self.line_rows.extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
         for reference in &code.references {
             self.relocate(text, start + reference.offset, reference.kind, reference.symbol, reference.addend);
         }

@@ -60,7 +60,7 @@ fn without_literal(inst: &Inst, opcode: Opcode) -> Option<Inst> {
     })?;
     let with_immediate = |opcode: Opcode| {
         let immediate = i16::try_from(literal as i32).ok()? as u16;
-        Some(Inst { defs: inst.defs, ..Inst::immediate(opcode, immediate) })
+        Some(Inst { defs: inst.defs, location: inst.location, ..Inst::immediate(opcode, immediate) })
     };
     let reversed = |opcode: Opcode| {
         let constant = InlineConstant::from_integer((literal.reverse_bits() as i32).into())?;

@@ -1,6 +1,6 @@
 //! Machine instructions: the ISA's own, and a few that stand for sequences or for the ABI.
 
-use wavesmith_frontend::ir::GlobalId;
+use wavesmith_frontend::ir::{GlobalId, Metadata};
 use wavesmith_isa::{self as isa, Flags, Form, Format, InlineConstant, Modifiers, Opcode};
 
 use super::{AssemblyId, BlockId, ListId, Reg};
@@ -123,6 +123,8 @@ pub struct Inst {
     pub defs: [Operand; 2],
     pub uses: [Operand; 4],
     pub modifiers: Modifiers,
+    /// Its debug location. With the empty tuple it counts as part of the instruction before.
+    pub location: Metadata,
 }
 
 impl From<isa::Instruction> for Inst {
@@ -134,6 +136,7 @@ impl From<isa::Instruction> for Inst {
             defs: defs.map(Into::into),
             uses: uses.map(Into::into),
             modifiers,
+            location: Metadata::EMPTY_TUPLE,
         }
     }
 }
@@ -147,6 +150,7 @@ impl Inst {
             defs: Default::default(),
             uses: Default::default(),
             modifiers: Modifiers::default(),
+            location: Metadata::EMPTY_TUPLE,
         };
         inst.defs[..defs.len()].copy_from_slice(defs);
         inst.uses[..uses.len()].copy_from_slice(uses);

@@ -21,7 +21,7 @@ pub use registers::{Bank, FIRST_VIRTUAL, Reg, Registers, Tuple};
 
 use crate::abi::KernelInputs;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BlockId(u32);
 entity_impl!(BlockId, "bb.");
 

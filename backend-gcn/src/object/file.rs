@@ -65,6 +65,7 @@ impl Section {
             SectionKind::ReadOnly => (elf::SHT_PROGBITS, elf::SHF_ALLOC),
             SectionKind::Code => (elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_EXECINSTR),
             SectionKind::Writable => (elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE),
+            SectionKind::Debug => (elf::SHT_PROGBITS, elf::SectionFlags(0)),
             SectionKind::Zeroed => (elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE),
         };
         SectionHeader { sh_flags, ..location.header(writer, name, sh_type, self.alignment) }
@@ -81,6 +82,7 @@ impl Symbol {
         let kind = match self.kind {
             SymbolKind::Untyped => elf::STT_NOTYPE,
             SymbolKind::Function => elf::STT_FUNC,
+            SymbolKind::Section => elf::STT_SECTION,
             SymbolKind::Data => elf::STT_OBJECT,
         };
         let visibility = match self.visibility {

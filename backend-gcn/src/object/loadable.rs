@@ -70,7 +70,8 @@ impl Object {
 
     /// The relocations that are left to the loader.
     fn dynamic_relocations(&self) -> impl Iterator<Item = (SectionId, &Relocation)> {
-        let all = self.sections.iter().flat_map(|(id, section)| section.relocations.iter().map(move |each| (id, each)));
+        let loaded = self.sections.iter().filter(|(_, section)| section.kind != SectionKind::Debug);
+        let all = loaded.flat_map(|(id, section)| section.relocations.iter().map(move |each| (id, each)));
         all.filter(|(_, each)| each.kind == R_AMDGPU_ABS64 && self.symbols[each.symbol].place.is_some())
     }
 }
@@ -154,6 +155,10 @@ impl<'a> Layout<'a> {
         };
         writer.reserve_dynamic_section_index();
         layout.reserve_segments(writer);
+        for (id, section) in object.sections.iter().filter(|(_, section)| section.kind == SectionKind::Debug) {
+            let offset = writer.reserve(section.size, section.alignment);
+            layout.place(id, Location { offset, address: 0, size: section.size }, writer);
+        }
         writer.reserve_null_symbol_index();
         for (id, symbol) in named {
             writer.reserve_symbol_index(layout.section_of(symbol));
@@ -194,15 +199,20 @@ impl<'a> Layout<'a> {
                     };
                     memory_end = offset + section.size;
                     start.get_or_insert(offset);
-                    self.location[id] = Location { offset, address: offset + shift, size: section.size };
-                    self.index[id.index()] = writer.reserve_section_index();
-                    self.sections.push(PlacedSection { id, name: writer.add_section_name(section.name.as_bytes()) });
+                    self.place(id, Location { offset, address: offset + shift, size: section.size }, writer);
                 }
             }
             let offset = start.unwrap_or(memory_end);
             let segment = Location { offset, address: offset + shift, size: writer.reserved_len() - offset };
             self.segments.push((segment, memory_end - offset));
         }
+    }
+
+    fn place(&mut self, id: SectionId, location: Location, writer: &mut Writer<'a>) {
+        self.location[id] = location;
+        self.index[id.index()] = writer.reserve_section_index();
+        let name = writer.add_section_name(self.object.sections[id].name.as_bytes());
+        self.sections.push(PlacedSection { id, name });
     }
 
     fn segment_alignment(&self) -> u64 {
@@ -301,6 +311,8 @@ impl<'a> Layout<'a> {
             let target = self.address_of(relocation.symbol).wrapping_add_signed(relocation.addend);
             let distance = target.wrapping_sub(self.location[id].address + relocation.offset).to_le_bytes();
             let field = match relocation.kind {
+                R_AMDGPU_ABS64 if section.kind == SectionKind::Debug => &target.to_le_bytes()[..],
+                R_AMDGPU_ABS32 if section.kind == SectionKind::Debug => &target.to_le_bytes()[..4],
                 R_AMDGPU_ABS64 => continue,
                 R_AMDGPU_REL32 | R_AMDGPU_REL32_LO => &distance[..4],
                 R_AMDGPU_REL32_HI => &distance[4..],

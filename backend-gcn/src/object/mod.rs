@@ -1,14 +1,21 @@
 //! A code object before it is a file: sections, symbols and relocations.
 
 mod file;
+mod lines;
 mod loadable;
 mod relocatable;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+pub use lines::{LineRow, SourceLine};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SectionId(u32);
 entity_impl!(SectionId);
+
+impl SectionId {
+    pub const FIRST: SectionId = SectionId(0);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SymbolId(u32);
@@ -30,6 +37,8 @@ pub enum SectionKind {
     Code,
     Writable,
     Zeroed,
+    /// Not loaded.
+    Debug,
 }
 
 pub struct Section {
@@ -67,6 +76,7 @@ pub enum SymbolKind {
     Untyped,
     Function,
     Data,
+    Section,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

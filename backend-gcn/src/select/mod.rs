@@ -31,6 +31,7 @@ use wavesmith_frontend::{Diagnostic, Position, Result};
 use crate::build::{Builder, Label, Pair, Part, Parts};
 use crate::mir::{self, Reg};
 use crate::program::Program;
+use crate::source_lines::location_of;
 use address::Address;
 use control::Region;
 use inputs::Inputs;
@@ -128,6 +129,7 @@ impl<'a> Selector<'a> {
         for &inst in &self.body[block].insts[self.body.phis(block).len()..] {
             let instruction = &self.body[inst];
             self.position = instruction.position;
+            self.build.location = location_of(self.module, instruction);
             match instruction.op.is_terminator() {
                 true => self.close_block(instruction)?,
                 false => {

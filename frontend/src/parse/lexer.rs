@@ -177,7 +177,7 @@ impl<'a> Lexer<'a> {
 }
 
 /// Decodes `\\` and `\XX`.
-pub(super) fn unescape(mut escaped: &[u8]) -> Vec<u8> {
+pub(crate) fn unescape(mut escaped: &[u8]) -> Vec<u8> {
     let digit = |byte: u8| (byte as char).to_digit(16).unwrap_or(0) as u8;
     let mut bytes = Vec::with_capacity(escaped.len());
     loop {

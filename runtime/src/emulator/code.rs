@@ -4,6 +4,7 @@ use super::access::Action;
 use super::fault::{Checked, FaultKind, fault};
 use super::vector::VectorOperation;
 use crate::code_object::{CodeObject, Kernel};
+use crate::source_lines::SourceLines;
 use std::sync::OnceLock;
 use wavesmith_isa::{DecodeError, Flags, Instruction, Register, Target};
 
@@ -77,6 +78,7 @@ pub(super) struct LoadedCode {
     base: u64,
     kernels: Vec<Kernel>,
     functions: Vec<(u64, String)>,
+    source_lines: SourceLines,
     texts: Vec<Text>,
 }
 
@@ -93,6 +95,7 @@ impl LoadedCode {
             base,
             kernels: code_object.kernels.clone(),
             functions: code_object.functions.clone(),
+            source_lines: code_object.source_lines.clone(),
             texts: texts.collect(),
         }
     }
@@ -113,6 +116,10 @@ impl LoadedCode {
             return Ok(decoded);
         }
         fault(FaultKind::IllegalInstruction, "the program counter has left the code")
+    }
+
+    pub fn source_line(&self, address: u64) -> Option<String> {
+        self.source_lines.describe(address.wrapping_sub(self.base))
     }
 
     /// `0x1a08 <saxpy+0x8>: s_endpgm`, with the address that a disassembler shows.

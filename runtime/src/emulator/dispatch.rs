@@ -1,5 +1,6 @@
 //! One launch: hands work-groups to threads in order, sets their waves up from the descriptor, and takes them in turn.
 
+use super::checks::Races;
 use super::code::LoadedCode;
 use super::fault::{Fault, FaultKind, Finding};
 use super::memory::{Memory, SLOTS_END};
@@ -137,24 +138,44 @@ impl<'a> Dispatch<'a> {
         let count = size.iter().product::<u32>().div_ceil(self.code.target.wave_size());
         let mut waves: Vec<Wave> = (0..count).map(|index| self.start_wave(id, size, index, count)).collect();
         let mut statistics = Statistics { waves: count.into(), ..Statistics::default() };
+        let mut races = (self.options.checks && count > 1).then(Races::default);
+        let mut random = (self.options.seed != 0).then(|| fastrand::Rng::with_seed(self.options.seed ^ group << 32));
         while waves.iter().any(|wave| wave.state != State::Ended) && group < self.stop_at.load(Relaxed) {
-            // A wave that has ended counts as arrived.
             if waves.iter().all(|wave| wave.state != State::Running) {
-                waves
-                    .iter_mut()
-                    .filter(|wave| wave.state == State::AtBarrier)
-                    .for_each(|wave| wave.state = State::Running);
+                self.pass_barrier(&mut waves, id)?;
+                races.iter_mut().for_each(Races::pass_barrier);
             }
-            for (index, wave) in waves.iter_mut().enumerate().filter(|(_, wave)| wave.state == State::Running) {
-                let slice = TIME_SLICE.min(self.options.instruction_budget - statistics.instructions);
-                let result = match slice {
-                    0 => Err(self.budget_exhausted()),
-                    _ => Machine { dispatch: self, lds, alu, wave }.run(slice),
-                };
-                statistics += result.map_err(|finding| self.locate(*finding, id, index, wave))?;
+            random.iter_mut().for_each(|random| random.shuffle(&mut waves));
+            for turn in 0..waves.len() {
+                let slice = random.as_mut().map_or(TIME_SLICE, |random| 1 << random.u32(0..=TIME_SLICE.ilog2()));
+                let slice = slice.min(self.options.instruction_budget - statistics.instructions);
+                if slice == 0 && waves[turn].state == State::Running {
+                    return Err(self.locate(self.budget_exhausted(&waves), id, &waves[turn]));
+                }
+                let wave = &mut waves[turn];
+                let result = Machine { dispatch: self, lds, races: races.as_mut(), alu, wave }.run(slice);
+                statistics += result.map_err(|finding| self.locate(*finding, id, wave))?;
             }
         }
         Ok(statistics)
+    }
+
+    /// A wave that has ended counts as arrived. Hardware would let waves at different barriers go too.
+    fn pass_barrier(&self, waves: &mut [Wave], group: [u32; 3]) -> Result<(), Box<Fault>> {
+        let mut waiting = waves.iter().filter(|wave| wave.state == State::AtBarrier);
+        if let Some(first) = waiting.next().filter(|_| self.options.checks)
+            && let Some(other) = waiting.find(|wave| wave.current != first.current)
+        {
+            let message = format!("{}, and this wave has gone on to another", self.describe_waiting(first));
+            return Err(self.locate(Finding { kind: FaultKind::UnreachedBarrier, message, lane: None }, group, other));
+        }
+        waves.iter_mut().filter(|wave| wave.state == State::AtBarrier).for_each(|wave| wave.state = State::Running);
+        Ok(())
+    }
+
+    fn describe_waiting(&self, wave: &Wave) -> String {
+        let source = self.code.source_line(wave.current).map(|line| format!(" ({line})")).unwrap_or_default();
+        format!("a barrier is not reached: wave {} waits at {}{source}", wave.index, self.code.describe(wave.current))
     }
 
     fn start_wave(&self, group: [u32; 3], size: [u32; 3], index: u32, waves: u32) -> Wave {
@@ -162,7 +183,8 @@ impl<'a> Dispatch<'a> {
         // Never zero, so that code which forgets to add it is found out.
         let scratch_offset = (index + 1) * (self.scratch_bytes * wave_size).max(1).next_multiple_of(1024);
         let entry = self.packet.kernel_object.wrapping_add_signed(descriptor.entry_offset);
-        let mut wave = Wave::new(self, entry, descriptor.float_mode, SCRATCH_ADDRESS + u64::from(scratch_offset));
+        let mut wave =
+            Wave::new(self, index, entry, descriptor.float_mode, SCRATCH_ADDRESS + u64::from(scratch_offset));
         let system = (0..3).map(|axis| (descriptor.workgroup_id[axis], group[axis])).chain([
             (descriptor.workgroup_info, u32::from(index == 0) << 31 | waves),
             (descriptor.private_segment_wavefront_offset, scratch_offset),
@@ -182,20 +204,18 @@ impl<'a> Dispatch<'a> {
         wave
     }
 
-    fn budget_exhausted(&self) -> Box<Finding> {
+    fn budget_exhausted(&self, waves: &[Wave]) -> Finding {
         let budget = self.options.instruction_budget;
-        let message = format!("the work-group has not ended within its budget of {budget} instructions");
-        Box::new(Finding { kind: FaultKind::BudgetExhausted, message, lane: None })
+        let mut message = format!("the work-group has not ended within its budget of {budget} instructions");
+        if let Some(waiting) = waves.iter().find(|wave| wave.state == State::AtBarrier) {
+            message += &format!("\n  {}", self.describe_waiting(waiting));
+        }
+        Finding { kind: FaultKind::BudgetExhausted, message, lane: None }
     }
 
-    fn locate(
-        &self,
-        Finding { kind, message, lane }: Finding,
-        work_group: [u32; 3],
-        index: usize,
-        wave: &Wave,
-    ) -> Box<Fault> {
+    fn locate(&self, Finding { kind, message, lane }: Finding, work_group: [u32; 3], wave: &Wave) -> Box<Fault> {
         let (kernel, instruction) = (self.kernel.metadata.name.clone(), self.code.describe(wave.current));
-        Box::new(Fault { kind, message, kernel, work_group, wave: index, lane, instruction })
+        let (source_line, wave) = (self.code.source_line(wave.current), wave.index as usize);
+        Box::new(Fault { kind, message, kernel, work_group, wave, lane, instruction, source_line })
     }
 }

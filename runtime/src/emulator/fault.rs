@@ -13,6 +13,10 @@ pub enum FaultKind {
     MissingWaitState,
     /// A run of memory instructions could not be replayed after a page fault.
     UnreplayableClause,
+    /// Two waves touch the same LDS with no barrier between them.
+    Race,
+    /// Some waves wait at a barrier that others do not come to.
+    UnreachedBarrier,
     RegisterBeyondCount,
     IllegalInstruction,
     BudgetExhausted,
@@ -34,6 +38,8 @@ pub struct Fault {
     pub lane: Option<usize>,
     /// The instruction's address in the code object, with its function, and its text if it has one.
     pub instruction: String,
+    /// `file:line:column`, where the code object has a line table.
+    pub source_line: Option<String>,
 }
 
 impl fmt::Display for Fault {
@@ -44,7 +50,8 @@ impl fmt::Display for Fault {
             Some(lane) => write!(out, ", lane {lane}")?,
             None => out.write_str(", all lanes")?,
         }
-        write!(out, "\n  at {}", self.instruction)
+        write!(out, "\n  at {}", self.instruction)?;
+        self.source_line.iter().try_for_each(|line| write!(out, "\n  from {line}"))
     }
 }
 

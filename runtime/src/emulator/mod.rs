@@ -30,15 +30,17 @@ const APERTURES: Apertures = Apertures { shared: 1 << 48, private: 2 << 48 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EmulatorOptions {
-    /// Report poison, missing waits, hazards and accesses outside LDS. Without them such code runs on.
+    /// Report poison, missing waits, hazards, races and accesses outside LDS. Without them such code runs on.
     pub checks: bool,
     /// How many instructions the waves of one work-group may execute between them.
     pub instruction_budget: u64,
+    /// With zero, waves take long turns in order. Any other gives its own order, and turns of random length.
+    pub seed: u64,
 }
 
 impl Default for EmulatorOptions {
     fn default() -> Self {
-        Self { checks: true, instruction_budget: 100_000_000 }
+        Self { checks: true, instruction_budget: 100_000_000, seed: 0 }
     }
 }
 

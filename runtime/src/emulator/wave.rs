@@ -1,6 +1,6 @@
 //! A wave's state, and the loop that executes it.
 
-use super::checks::Checks;
+use super::checks::{Checks, Races};
 use super::code::{Step, Unit};
 use super::dispatch::Dispatch;
 use super::fault::{Checked, FaultKind, fault, in_lane};
@@ -21,6 +21,8 @@ pub(super) enum State {
 }
 
 pub(super) struct Wave {
+    /// In its work-group.
+    pub index: u32,
     pub state: State,
     /// The address of the instruction being executed, and of the one to come.
     pub current: u64,
@@ -38,9 +40,10 @@ pub(super) struct Wave {
 }
 
 impl Wave {
-    pub fn new(dispatch: &Dispatch<'_>, entry: u64, float_mode: FloatMode, scratch_address: u64) -> Self {
+    pub fn new(dispatch: &Dispatch<'_>, index: u32, entry: u64, float_mode: FloatMode, scratch_address: u64) -> Self {
         let checks = dispatch.options.checks;
         Self {
+            index,
             state: State::Running,
             current: entry,
             next: entry,
@@ -59,6 +62,8 @@ impl Wave {
 pub(super) struct Machine<'a> {
     pub dispatch: &'a Dispatch<'a>,
     pub lds: &'a mut ShadowedMemory,
+    /// `None` where the checks are off, or there is only one wave.
+    pub races: Option<&'a mut Races>,
     pub alu: &'a mut Alu,
     pub wave: &'a mut Wave,
 }

@@ -20,6 +20,9 @@ const BARE_HIP_KEYWORDS: [&str; 5] = ["global", "device", "host", "shared", "con
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
+    /// Write a line table, and have clang give source lines to .cl and .hip
+    #[arg(short = 'g')]
+    pub source_lines: bool,
     /// Define a macro for .cl and .hip
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<OsString>,
@@ -90,6 +93,7 @@ impl Options {
         for (flag, values) in [("-D", &self.defines), ("-I", &self.includes)] {
             arguments.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
         }
+        arguments.extend(self.source_lines.then(|| "-gline-tables-only".into()));
         arguments.extend(self.flags.iter().map(Into::into));
         // A name that starts with a dash or an at sign would be taken for something else.
         let is_plain = !path.to_string_lossy().starts_with(['-', '@']);

@@ -62,7 +62,14 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let target = options.mcpu.as_deref().map(parse_target).transpose()?;
     threads::start(options.threads)?;
     let file_type = if options.assembly { FileType::Assembly } else { FileType::CodeObject };
-    let request = Request { paths: &options.inputs, target, fallback: None, file_type, options: &options.build };
+    let request = Request {
+        paths: &options.inputs,
+        target,
+        fallback: None,
+        file_type,
+        keeps_lines: false,
+        options: &options.build,
+    };
     let bytes = request.compile(request.read_inputs()?)?;
     write_outputs(&[(&options.output, &bytes)])
 }
@@ -82,6 +89,8 @@ pub struct Request<'a> {
     /// For a module that names no processor either.
     pub fallback: Option<Target>,
     pub file_type: FileType,
+    /// Whether debug locations that the IR already has make a line table without `-g`.
+    pub keeps_lines: bool,
     pub options: &'a BuildOptions,
 }
 
@@ -109,7 +118,9 @@ impl Request<'_> {
         let target = target.or(self.fallback).ok_or_else(|| no_processor(sources.names()))?;
         let lowering = lowering_target(&target);
         let note = self.link_libraries(&mut module, &lowering, &sources)?;
-        let options = wavesmith::Options { optimise: level > 0, ..wavesmith::Options::new(target, self.file_type) };
+        let line_table = self.keeps_lines || self.options.clang.source_lines;
+        let options =
+            wavesmith::Options { optimise: level > 0, line_table, ..wavesmith::Options::new(target, self.file_type) };
         let bytes =
             wavesmith::optimise(&mut module, level, &options).and_then(|()| wavesmith::generate(&mut module, &options));
         // The process is about to end, or to run a kernel; taking the module apart would only delay that.

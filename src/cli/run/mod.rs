@@ -67,6 +67,9 @@ pub struct Options {
     /// The most instructions that a work-group may execute [default: 100000000]
     #[arg(long, value_name = "COUNT")]
     budget: Option<u64>,
+    /// Varies the order in which the waves of a work-group take turns
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    seed: u64,
     /// Write counts of instructions and cycles
     #[arg(long, value_name = "FILE.json")]
     stats: Option<PathBuf>,
@@ -112,7 +115,11 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
         "emulator" => {
             let usual_budget = if options.no_checks { u64::MAX } else { EmulatorOptions::default().instruction_budget };
             let instruction_budget = options.budget.unwrap_or(usual_budget);
-            Ok(Box::new(Emulator::new(EmulatorOptions { checks: !options.no_checks, instruction_budget })))
+            Ok(Box::new(Emulator::new(EmulatorOptions {
+                checks: !options.no_checks,
+                instruction_budget,
+                seed: options.seed,
+            })))
         }
         name if name == "gpu" || name.starts_with("gpu:") => {
             Err(Failure::input("running on a GPU is not supported; use --device emulator"))
@@ -123,7 +130,8 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
 
 fn code_object(paths: &[PathBuf], target: Option<Target>, options: &BuildOptions) -> Result<CodeObject, Failure> {
     let fallback = Some(compile::parse_target("gfx900")?);
-    let request = Request { paths, target, fallback, file_type: wavesmith::FileType::CodeObject, options };
+    let request =
+        Request { paths, target, fallback, file_type: wavesmith::FileType::CodeObject, keeps_lines: true, options };
     let mut inputs = request.read_inputs()?;
     let name = inputs[0].name.clone();
     let is_code_object = inputs.len() == 1 && CodeObject::is_elf(&inputs[0].bytes);

@@ -106,12 +106,16 @@ fn compile(text: &str, level: Level) -> Result<Vec<u8>, wavesmith::Diagnostic> {
         hooks: Hooks { verify: true, ..Hooks::default() },
         ..Options::new(target, FileType::CodeObject)
     };
+    if level == Level::Optimiser {
+        wavesmith::optimise(&mut module, 2, &options)?;
+    }
     wavesmith::generate(&mut module, &options)
 }
 
 /// The output that a code object gives for the case's input.
 pub fn emulate(case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {
-    let mut device = Emulator::new(EmulatorOptions { checks: true, instruction_budget: BUDGET });
+    let mut device =
+        Emulator::new(EmulatorOptions { checks: true, instruction_budget: BUDGET, seed: case.uniforms[0].into() });
     let program = Program::load(&mut device, CodeObject::parse(code)?)?;
     let mut found = vec![0; case.output_bytes()];
     let output = device.allocate("the output", &found, Protection::ReadWrite)?;

@@ -8,6 +8,9 @@ use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use wavesmith_frontend::{parse, print_module, verify};
 
+/// LLVM rewrites this as it reads bitcode, so `llvm-dis` shows what a file holds only after one round through it.
+const UPGRADED_ON_READING: &str = "amdgpu-unsafe-fp-atomics";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
     Same,
@@ -58,6 +61,9 @@ fn compare(path: &Path, stem: &Path) -> Result<Verdict> {
     let [bitcode, printed] = ["bc", "ll"].map(|ending| stem.with_extension(ending));
     if output(llvm("llvm-as").arg(path).arg("-o").arg(&bitcode)).is_err() {
         return Ok(Verdict::NotCompared);
+    }
+    if std::fs::read_to_string(path).is_ok_and(|text| text.contains(UPGRADED_ON_READING)) {
+        output(llvm("opt").arg(&bitcode).arg("-o").arg(&bitcode))?;
     }
     let text = output(llvm("llvm-dis").arg(&bitcode).args(["-o", "-"]));
     let Ok(expected) = text.and_then(|text| reprint(text.as_bytes())) else { return Ok(Verdict::NotCompared) };

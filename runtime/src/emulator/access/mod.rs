@@ -44,6 +44,9 @@ impl Machine<'_> {
             _ if instruction.uses[0].is_off() && action == Action::Other => &[],
             _ => self.access_buffer(instruction, action).map(|()| &[Completion::VectorMemory])?,
         };
+        if let (Some(races), Action::Atomic { .. }, false) = (&mut self.races, action, instruction.defs[0].is_off()) {
+            races.excuse(self.wave.index);
+        }
         if let Some(checks) = &mut self.wave.checks {
             completions.iter().for_each(|&completion| checks.waits.start(completion, instruction.defs[0].register()));
         }
@@ -59,6 +62,16 @@ impl Machine<'_> {
     /// One lane's load, store or atomic. `data` holds an atomic's second operand above its first.
     #[inline]
     fn transfer(&mut self, action: Action, location: Location, data: Shadowed<u128>) -> Checked<Shadowed<u128>> {
+        if let Location::Lds(address) = location {
+            let fits = |bytes: u32| address.saturating_add(bytes) <= self.dispatch.packet.group_segment_size;
+            match action {
+                Action::Load { bytes, .. } if fits(bytes) => self.note_lds_read(address, bytes)?,
+                Action::Store { bytes, part } if fits(bytes) => {
+                    self.note_lds_write(address, bytes, data.value >> if part == Part::HighHalf { 16 } else { 0 })?
+                }
+                _ => {}
+            }
+        }
         match action {
             Action::Load { bytes, signed: false, .. } => self.read(location, bytes),
             Action::Load { bytes, .. } => {
@@ -80,6 +93,13 @@ impl Machine<'_> {
         let bytes = 4 * u32::from(register.dwords);
         let (memory, address) = match location {
             Location::Lds(address) if address.saturating_add(bytes) <= self.dispatch.packet.group_segment_size => {
+                match is_load {
+                    _ if self.races.is_none() => {}
+                    true => self.note_lds_read(address, bytes)?,
+                    false => {
+                        self.note_lds_write(address, bytes, self.wave.registers.lane(register.into(), lane).value)?
+                    }
+                }
                 (&mut *self.lds, address)
             }
             Location::Scratch { lane, offset } if offset.saturating_add(bytes) <= self.dispatch.scratch_bytes => {

@@ -1,14 +1,16 @@
-//! What hardware leaves to the compiler and never complains of: waits, wait states, replay and the SGPR count.
+//! What hardware leaves to the compiler and never complains of: waits, wait states, replay, races and the SGPR count.
 //!
 //! The checks look at whole registers, whatever the lanes, and only along the path that the wave takes.
 
 mod clauses;
+mod races;
 mod wait_states;
 mod waits;
 
 use super::code::Step;
 use super::fault::{Checked, FaultKind, fault};
 use clauses::Clause;
+pub(super) use races::Races;
 use wait_states::WaitStates;
 pub(super) use waits::{Completion, Waits};
 use wavesmith_isa::Target;

@@ -128,7 +128,8 @@ fn every_instruction_executes_but_those_documented() {
     let lacking = ["_src2", "_gws", "ordered", "condxchg", "s_scratch", "fork", "join", "s_rfe", "sendmsg", "sethalt"];
     let lacking = [&lacking[..], &["setkill", "setvskip", "endpgm_saved", "screen_partition"]].concat();
     let target = "gfx900".parse().unwrap();
-    let bench = Bench { options: EmulatorOptions { checks: false, instruction_budget: 100 }, ..Bench::default() };
+    let bench =
+        Bench { options: EmulatorOptions { checks: false, instruction_budget: 100, seed: 0 }, ..Bench::default() };
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(Generation::Gfx9)) {
         let name = opcode.info().mnemonic;
         // These need a resource or a register id that means something.

@@ -132,3 +132,69 @@ fn a_report_says_where() {
          at 0x18 <test+0x18>: global_store_dword v15, v0, s[10:11] offset:8"
     );
 }
+
+fn two_waves() -> Bench {
+    Bench { grid: 128, work_group: 128, ..Bench::default() }
+}
+
+/// Skips so many dwords in the first wave.
+fn skip_in_first_wave(dwords: i16) -> [Instruction; 2] {
+    [op(VCmpLeU32, &[wavesmith_isa::Register::VCC.into()], &[int(64), v(0)]), control(SCbranchVccz, dwords)]
+}
+
+#[test]
+fn waves_that_share_lds_need_a_barrier() {
+    let opposite = op(VSubU32, &[v(1)], &[int(127 * 4), OFFSET]);
+    let (write, read) = (op(DsWriteB32, &[], &[OFFSET, v(0)]), op(DsReadB32, &[v(2)], &[v(1)]));
+    let (barrier, overwrite) = (control(SBarrier, 0), op(DsWriteB32, &[], &[v(1), v(0)]));
+    let verdict = |body: &[Instruction]| verdict_on(&two_waves(), &[&[opposite], body].concat());
+    assert_eq!([verdict(&[write, read]), verdict(&[write, barrier, read])], [Some(Race), None]);
+    assert_eq!([verdict(&[read, write]), verdict(&[read, barrier, write])], [Some(Race), None]);
+    assert_eq!([verdict(&[write, overwrite]), verdict(&[write, barrier, overwrite])], [Some(Race), None]);
+}
+
+#[test]
+fn other_bytes_equal_values_and_atomics_do_not_race() {
+    let (own_wave, zero) = (op(VLshrrevB32, &[v(1)], &[int(6), v(0)]), mov(v(2), int(0)));
+    let verdict = |body: &[Instruction]| verdict_on(&two_waves(), &[&[own_wave, zero], body].concat());
+    assert_eq!(verdict(&[op(DsWriteB8, &[], &[v(1), v(0)]), op(DsReadU8, &[v(3)], &[v(1)])]), None);
+    assert_eq!(verdict(&[op(DsWriteB8, &[], &[v(1), v(0)]), op(DsReadU16, &[v(3)], &[v(2)])]), Some(Race));
+    assert_eq!(verdict(&[op(DsWriteB32, &[], &[v(2), v(2)]), op(DsReadB32, &[v(3)], &[v(2)])]), None);
+    assert_eq!(verdict(&[op(DsAddU32, &[], &[v(2), v(0)])]), None);
+}
+
+#[test]
+fn a_wave_may_poll_a_flag() {
+    let vcc = wavesmith_isa::Register::VCC.into();
+    let start = [mov(v(1), int(0)), mov(v(2), int(1)), op(DsWriteB32, &[], &[v(1), v(1)]), control(SBarrier, 0)];
+    let raise = [op(DsWriteB32, &[], &[v(1), v(2)]), control(SEndpgm, 0)];
+    let poll =
+        [op(DsReadB32, &[v(3)], &[v(1)]), wait(), op(VCmpEqU32, &[vcc], &[int(0), v(3)]), control(SCbranchVccnz, -5)];
+    for seed in 0..8 {
+        let mut bench = two_waves();
+        bench.options.seed = seed;
+        assert_eq!(verdict_on(&bench, &[&start[..], &skip_in_first_wave(3), &raise, &poll].concat()), None);
+    }
+}
+
+#[test]
+fn waves_must_meet_at_one_barrier_or_end() {
+    let (barrier, end) = (control(SBarrier, 0), control(SEndpgm, 0));
+    let verdict =
+        |skipped, body: &[Instruction]| verdict_on(&two_waves(), &[&skip_in_first_wave(skipped), body].concat());
+    assert_eq!(verdict(2, &[barrier, end, barrier]), Some(UnreachedBarrier));
+    assert_eq!(verdict(1, &[end, barrier]), None);
+    let spinning = two_waves().run(&[&skip_in_first_wave(1)[..], &[control(SBranch, -1), barrier]].concat());
+    assert!(spinning.unwrap_err().to_string().contains("a barrier is not reached: wave 0 waits at"));
+}
+
+#[test]
+fn the_seed_varies_the_order_of_waves() {
+    let last_writer = |seed| {
+        let mut bench = two_waves();
+        bench.options.seed = seed;
+        bench.run(&[mov(OFFSET, int(0)), store(v(0))]).unwrap()[0]
+    };
+    assert_eq!(last_writer(0), 127);
+    assert_eq!((1..20).map(last_writer).collect::<std::collections::BTreeSet<_>>(), [63, 127].into());
+}

@@ -4,9 +4,12 @@
 //! - each virtual register is written somewhere, and an operand lies aligned within one tuple;
 //! - each reader of SCC follows, in its block, an instruction that was meant to set it;
 //! - no virtual register outlives the allocation of its bank;
-//! - each real instruction is one that the processor has, with operands that it can encode.
+//! - each real instruction is one that the processor has, with operands that it can encode;
+//! - at the end, no path lacks a wait or a wait state.
 //!
 //! That every read finds its value in its register is checked during allocation.
+
+mod timing;
 
 use wavesmith_isa::{Flags, Form, Opcode};
 
@@ -20,6 +23,8 @@ pub enum Stage {
     Allocated,
     /// Each instruction has its form, and branches fall through.
     Final,
+    /// Waits and wait states are in place.
+    Timed,
 }
 
 pub fn verify(function: &Function, stage: Stage) -> Result<(), String> {
@@ -61,6 +66,9 @@ pub fn verify(function: &Function, stage: Stage) -> Result<(), String> {
                 report(&fault);
             }
         }
+    }
+    if stage == Stage::Timed {
+        faults.extend(timing::verify_timing(function).err());
     }
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n")) }
 }

@@ -1,0 +1,54 @@
+//! `.file` and `.loc`, which give the source lines of the code in `.text`.
+
+use rustc_hash::FxHashMap;
+use wavesmith_isa::parse::{Cursor, Expression};
+
+use super::{Assembler, Result, TEXT};
+use crate::object::{LineRow, SourceLine};
+
+#[derive(Default)]
+pub struct Lines {
+    pub files: Vec<String>,
+    pub rows: Vec<LineRow>,
+    /// From the text's numbers to indices of `files`.
+    numbers: FxHashMap<u32, u32>,
+}
+
+fn is_at_number(cursor: &Cursor) -> bool {
+    cursor.rest().starts_with(|first: char| first.is_ascii_digit())
+}
+
+impl Assembler {
+    /// `.file NUMBER ["directory"] "name"`. Without a number it only names the object's source.
+    pub(super) fn file_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
+        if is_at_number(cursor) {
+            let (number, mut path) = (self.small_number(cursor)?, std::path::PathBuf::new());
+            while cursor.rest().starts_with('"') {
+                path.push(&*String::from_utf8_lossy(&cursor.string()?));
+            }
+            self.lines.numbers.insert(number, self.lines.files.len() as u32);
+            self.lines.files.push(path.display().to_string());
+        }
+        cursor.skip_line();
+        Ok(())
+    }
+
+    /// `.loc FILE LINE [COLUMN]`, and flags for debuggers, which are dropped.
+    pub(super) fn location_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let (start, number) = (*cursor, self.small_number(cursor)?);
+        let Some(&file) = self.lines.numbers.get(&number) else { return start.error("no .file has this number") };
+        let line = self.small_number(cursor)?;
+        let column = if is_at_number(cursor) { self.small_number(cursor)? } else { 0 };
+        if self.is_loaded && self.symbols.here.0 == TEXT {
+            let offset = self.section().size;
+            self.lines.rows.push(LineRow { offset, source: SourceLine { file, line, column } });
+        }
+        cursor.skip_line();
+        Ok(())
+    }
+
+    fn small_number(&mut self, cursor: &mut Cursor) -> Result<u32> {
+        let (start, number) = (*cursor, Expression::constant(cursor, &mut self.symbols)?);
+        number.try_into().or_else(|_| start.error(format!("{number} is out of range")))
+    }
+}

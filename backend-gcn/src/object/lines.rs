@@ -1,0 +1,132 @@
+//! Adds a DWARF line table to an object, with the least unit that tools need to find it.
+
+use cranelift_entity::EntityRef;
+use gimli::write::{
+    Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, RelocateWriter, RelocationTarget, Sections,
+};
+use gimli::{Encoding, Format, LineEncoding, LittleEndian};
+use rustc_hash::FxHashMap;
+use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64};
+
+use super::{
+    Binding, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
+};
+
+const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SourceLine {
+    /// An index into the table's files.
+    pub file: u32,
+    /// Zero for code that has no line.
+    pub line: u32,
+    pub column: u32,
+}
+
+/// The code from `offset` to the next row came from `source`.
+#[derive(Clone, Copy)]
+pub struct LineRow {
+    pub offset: u64,
+    pub source: SourceLine,
+}
+
+#[derive(Clone)]
+struct DebugSection {
+    bytes: EndianVec<LittleEndian>,
+    relocations: Vec<gimli::write::Relocation>,
+}
+
+impl RelocateWriter for DebugSection {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: gimli::write::Relocation) {
+        self.relocations.push(relocation);
+    }
+}
+
+/// DWARF has no room for an empty name or a zero byte.
+fn file_name(path: &str) -> Vec<u8> {
+    if path.is_empty() { b"<unknown>".to_vec() } else { path.replace('\0', "\u{fffd}").into_bytes() }
+}
+
+impl Object {
+    /// The rows are in order of offset, and belong to the section `code`.
+    pub fn add_line_table(&mut self, code: SectionId, files: &[String], rows: &[LineRow]) -> Result<(), ObjectError> {
+        let Some(first_file) = files.first().filter(|_| !rows.is_empty()) else { return Ok(()) };
+        let start = Address::Symbol { symbol: self.start_of(code).index(), addend: 0 };
+        let size = self.sections[code].size;
+        let (no_directory, name) = (LineString::String(Vec::new()), file_name(first_file));
+        let mut lines = LineProgram::new(
+            ENCODING,
+            LineEncoding::default(),
+            no_directory,
+            None,
+            LineString::String(name.clone()),
+            None,
+        );
+        let directory = lines.default_directory();
+        let files: Vec<_> =
+            files.iter().map(|path| lines.add_file(LineString::String(file_name(path)), directory, None)).collect();
+        lines.begin_sequence(Some(start));
+        for &LineRow { offset, source } in rows {
+            let row = lines.row();
+            (row.address_offset, row.file) = (offset, files[source.file as usize]);
+            (row.line, row.column) = (source.line.into(), source.column.into());
+            lines.generate_row();
+        }
+        lines.end_sequence(size);
+
+        let mut dwarf = DwarfUnit::new(ENCODING);
+        dwarf.unit.line_program = lines;
+        let root = dwarf.unit.get_mut(dwarf.unit.root());
+        root.set(gimli::DW_AT_name, AttributeValue::String(name));
+        root.set(gimli::DW_AT_low_pc, AttributeValue::Address(start));
+        root.set(gimli::DW_AT_high_pc, AttributeValue::Udata(size));
+        let mut sections = Sections::new(DebugSection { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
+        dwarf.write(&mut sections).map_err(|error| ObjectError::Other(format!("the line table: {error}")))?;
+        self.add_debug_sections(&sections)
+    }
+
+    fn add_debug_sections(&mut self, sections: &Sections<DebugSection>) -> Result<(), ObjectError> {
+        let mut added = FxHashMap::default();
+        sections.for_each(|id, written| {
+            if !written.bytes.slice().is_empty() {
+                let section = self.sections.push(Section::new(id.name(), SectionKind::Debug));
+                self.sections[section].append(written.bytes.slice());
+                added.insert(id, section);
+            }
+            Ok::<(), ObjectError>(())
+        })?;
+        sections.for_each(|id, written| {
+            for relocation in &written.relocations {
+                let symbol = match relocation.target {
+                    RelocationTarget::Symbol(index) => SymbolId::new(index),
+                    RelocationTarget::Section(target) => self.start_of(added[&target]),
+                };
+                let kind = if relocation.size == 8 { R_AMDGPU_ABS64 } else { R_AMDGPU_ABS32 };
+                let (offset, addend) = (relocation.offset as u64, relocation.addend);
+                self.sections[added[&id]].relocations.push(Relocation { offset, kind, symbol, addend });
+            }
+            Ok(())
+        })
+    }
+
+    fn start_of(&mut self, section: SectionId) -> SymbolId {
+        self.symbols.push(Symbol {
+            name: String::new(),
+            kind: SymbolKind::Section,
+            binding: Binding::Local,
+            visibility: Visibility::Default,
+            place: Some((section, 0)),
+            size: 0,
+        })
+    }
+}

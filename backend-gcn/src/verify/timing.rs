@@ -1,0 +1,269 @@
+//! Checks waits and wait states along every path of finished code.
+//!
+//! The passes that insert them solve a dataflow problem. This instead sets out from each instruction that leaves
+//! something in flight, and follows every path until it has landed, so the two share no logic and no rule.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+use wavesmith_isa::{Flags, Form, Format, Opcode, WaitCounts};
+
+use crate::finish::successors;
+use crate::mir::{Bank, BlockId, Function, Inst, Op, Reg};
+
+const MOST_WAIT_STATES: u32 = 5;
+/// How far into a run of memory instructions a replay is looked for.
+const REPLAY_REACH: u32 = 5;
+
+#[derive(Clone, Copy)]
+struct Issued<'a> {
+    inst: &'a Inst,
+    opcode: Opcode,
+    /// Inline assembly answers for what it starts itself.
+    is_ours: bool,
+}
+
+enum Verdict {
+    /// Go on, with this count.
+    InFlight(u32),
+    Landed,
+    Fault(&'static str),
+}
+
+struct Paths<'a> {
+    function: &'a Function,
+    blocks: SecondaryMap<BlockId, Vec<Issued<'a>>>,
+}
+
+pub fn verify_timing(function: &Function) -> Result<(), String> {
+    let mut paths = Paths { function, blocks: SecondaryMap::new() };
+    for (id, block) in function.blocks.iter() {
+        for inst in &block.insts {
+            let insts = inst.assembly().map_or(std::slice::from_ref(inst), |id| &function.assemblies[id].insts);
+            let is_ours = inst.assembly().is_none();
+            // All else that is left stands for `s_getpc_b64` and two additions.
+            let opcode_of = |inst: &Inst| inst.opcode().unwrap_or(Opcode::SGetpcB64);
+            paths.blocks[id].extend(insts.iter().map(|inst| Issued { inst, opcode: opcode_of(inst), is_ours }));
+        }
+    }
+    for (id, block) in paths.blocks.iter() {
+        for (index, &first) in block.iter().enumerate() {
+            paths.follow(id, index, |next, passed| check_wait_states(first, next, passed))?;
+            if first.is_ours && memory_unit(first).is_some() && function.target.may_replay() {
+                paths.follow(id, index, |next, passed| check_replay(first, next, passed))?;
+            }
+            for counter in [Counter::VectorMemory, Counter::Lgkm] {
+                if first.is_ours && counter.counts(first) && first.inst.def_registers().next().is_some() {
+                    paths.follow(id, index, |next, later| counter.check(function, first, next, later))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Paths<'_> {
+    /// Shows `judge` each instruction after the given one, on every path, with the count that it last gave.
+    fn follow(&self, start: BlockId, index: usize, judge: impl Fn(Issued, u32) -> Verdict) -> Result<(), String> {
+        let (mut open, mut seen) = (vec![(start, index + 1, 0)], FxHashSet::default());
+        'paths: while let Some((id, from, mut count)) = open.pop() {
+            for &next in &self.blocks[id][from..] {
+                match judge(next, count) {
+                    Verdict::InFlight(next_count) => count = next_count,
+                    Verdict::Landed => continue 'paths,
+                    Verdict::Fault(fault) => {
+                        let [first, next] =
+                            [self.blocks[start][index], next].map(|each| self.function.display(each.inst));
+                        return Err(format!("`{next}` in {id} {fault} `{first}` in {start}"));
+                    }
+                }
+            }
+            open.extend(
+                successors(self.function, id).filter(|&next| seen.insert((next, count))).map(|next| (next, 0, count)),
+            );
+        }
+        Ok(())
+    }
+}
+
+fn overlap(some: impl Iterator<Item = Reg>, others: impl Iterator<Item = Reg>) -> bool {
+    let others: smallvec::SmallVec<[Reg; 6]> = others.collect();
+    some.into_iter().any(|reg| others.iter().any(|other| other.overlaps(reg)))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Counter {
+    VectorMemory,
+    Lgkm,
+}
+
+impl Counter {
+    fn counts(self, issued: Issued) -> bool {
+        let is_access = issued.opcode.has(Flags::LOAD | Flags::STORE | Flags::ATOMIC);
+        match self {
+            Counter::VectorMemory => issued.opcode.format().is_vector_memory() && is_access,
+            Counter::Lgkm => matches!(issued.opcode.format(), Format::Smem | Format::Ds | Format::Flat),
+        }
+    }
+
+    fn counts_in_order(self, issued: Issued) -> bool {
+        self.counts(issued) && !matches!(issued.opcode.format(), Format::Smem | Format::Flat)
+    }
+
+    fn of(self, counts: WaitCounts) -> u32 {
+        if self == Counter::VectorMemory { counts.vector_memory } else { counts.lgkm }.into()
+    }
+
+    /// `later` operations cannot finish before the load does.
+    fn check(self, function: &Function, load: Issued, next: Issued, later: u32) -> Verdict {
+        let generation = function.target.generation();
+        let no_wait = self.of(WaitCounts::limits(generation));
+        let waits_for = self.of(WaitCounts::unpack(next.inst.modifiers.immediate, generation));
+        let is_behind = self.counts_in_order(load) && self.counts_in_order(next);
+        let vcc = next.opcode.has(Flags::READS_VCC).then_some(Reg::vcc(2));
+        let written = next.inst.def_registers().filter(|_| !is_behind || next.inst.write_access().reads());
+        match next.opcode {
+            Opcode::SWaitcnt if waits_for < no_wait && waits_for <= later => Verdict::Landed,
+            _ if overlap(load.inst.def_registers(), next.inst.use_registers().chain(vcc).chain(written)) => {
+                Verdict::Fault("does not wait for")
+            }
+            // A function starts by waiting for everything.
+            Opcode::SSwappcB64 => Verdict::Landed,
+            Opcode::SSetpcB64 => Verdict::Fault("leaves the function without waiting for"),
+            _ => Verdict::InFlight((later + u32::from(is_behind)).min(no_wait)),
+        }
+    }
+}
+
+fn check_wait_states(first: Issued, next: Issued, passed: u32) -> Verdict {
+    if (first.is_ours || next.is_ours) && passed < wait_states_between(first, next) {
+        return Verdict::Fault("has too few wait states after");
+    }
+    let passed = match next.inst.op {
+        Op::Real(Opcode::SNop) => passed + 1 + u32::from(next.inst.modifiers.immediate & 15),
+        Op::Real(_) => passed + 1,
+        _ => passed + 3,
+    };
+    if passed >= MOST_WAIT_STATES || next.opcode == Opcode::SSwappcB64 {
+        Verdict::Landed
+    } else {
+        Verdict::InFlight(passed)
+    }
+}
+
+/// From the table of manually inserted wait states in AMD's ISA manuals.
+fn wait_states_between(first: Issued, second: Issued) -> u32 {
+    use Opcode::*;
+    let (format, is_dpp) = (first.opcode.format(), second.inst.form == Form::Dpp);
+    let writes = |reg: Reg| first.inst.def_registers().any(|written| written.overlaps(reg));
+    if format.is_vector_alu() {
+        let scalars = second.inst.use_registers().filter(|reg| reg.bank == Bank::Scalar);
+        return match second.opcode {
+            opcode if opcode.format().is_vector_memory() && scalars.into_iter().any(writes) => 5,
+            _ if is_dpp && (first.opcode.has(Flags::WRITES_EXEC) || writes(Reg::exec(2))) => 5,
+            VReadlaneB32 | VWritelaneB32 if second.inst.uses[1].reg().is_some_and(writes) => 4,
+            VDivFmasF32 | VDivFmasF64 if writes(Reg::vcc(2)) => 4,
+            _ if is_dpp && second.inst.uses[0].reg().is_some_and(writes) => 2,
+            _ => 0,
+        };
+    }
+    let data = first.inst.uses[usize::from(matches!(format, Format::Flat | Format::Global | Format::Scratch))].reg();
+    let is_store = format.is_vector_memory() && first.opcode.has(Flags::STORE | Flags::ATOMIC);
+    let wide_data = data.filter(|data| is_store && data.dwords > 2);
+    match (first.opcode, second.opcode) {
+        (SSetregB32 | SSetregImm32B32, SGetregB32 | SSetregB32 | SSetregImm32B32) => 2,
+        (_, SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 | DsReadAddtidB32 | DsWriteAddtidB32) => {
+            writes(Reg::M0).into()
+        }
+        (_, opcode) => {
+            (opcode.format().is_vector_alu() && overlap(wide_data.into_iter(), second.inst.def_registers())).into()
+        }
+    }
+}
+
+/// The bank of the unit whose runs XNACK replays.
+fn memory_unit(issued: Issued) -> Option<Bank> {
+    match issued.opcode.format() {
+        Format::Smem => Some(Bank::Scalar),
+        format => format.is_vector_memory().then_some(Bank::Vector),
+    }
+}
+
+fn check_replay(first: Issued, next: Issued, passed: u32) -> Verdict {
+    let written = || first.inst.def_registers().chain(next.inst.def_registers());
+    if memory_unit(next) != memory_unit(first) || passed >= REPLAY_REACH {
+        Verdict::Landed
+    } else if overlap(written(), first.inst.use_registers().chain(next.inst.use_registers())) {
+        Verdict::Fault("could not be replayed with")
+    } else {
+        Verdict::InFlight(passed + 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mir::{Block, Budget, Operand};
+
+    /// Each block is assembly text, where `s_cbranch_scc0 N` goes to block N.
+    fn verdict(blocks: &[&str]) -> Result<(), String> {
+        let target = "gfx900".parse().unwrap();
+        let block = |text: &&str| {
+            let insts =
+                crate::parse_instructions(&text.replace("; ", "\n"), target).unwrap().into_iter().map(|parsed| {
+                    let mut inst = Inst::from(parsed);
+                    if parsed.opcode == Opcode::SCbranchScc0 {
+                        inst.uses[0] = Operand::Block(BlockId::from_u32(parsed.modifiers.immediate.into()));
+                    }
+                    inst
+                });
+            Block { insts: insts.collect(), ..Block::default() }
+        };
+        verify_timing(&Function {
+            target,
+            number: 0,
+            kernel: None,
+            budget: Budget { sgprs: 96, vgprs: 256 },
+            blocks: blocks.iter().map(block).collect(),
+            registers: Default::default(),
+            lists: Default::default(),
+            assemblies: Default::default(),
+            frame: Default::default(),
+        })
+    }
+
+    #[test]
+    fn a_wait_must_hold_on_the_path_with_the_fewest_later_loads() {
+        let with = |wait: &str| {
+            let end = format!("s_waitcnt {wait}; v_mov_b32 v3, v1; s_endpgm");
+            verdict(&["global_load_dword v1, v0, s[0:1]; s_cbranch_scc0 2", "global_load_dword v2, v0, s[0:1]", &end])
+        };
+        assert_eq!(with("vmcnt(0)"), Ok(()));
+        assert!(with("vmcnt(1)").unwrap_err().contains("does not wait for"));
+        assert!(with("lgkmcnt(0)").is_err());
+    }
+
+    #[test]
+    fn a_wait_is_needed_round_a_back_edge() {
+        let with = |wait: &str| {
+            verdict(&[&format!("{wait}; v_mov_b32 v3, v1; ds_read_b32 v1, v0; s_cbranch_scc0 0"), "s_endpgm"])
+        };
+        assert_eq!([with("s_waitcnt lgkmcnt(0)").is_ok(), with("s_nop 0").is_ok()], [true, false]);
+    }
+
+    #[test]
+    fn wait_states_are_counted_across_blocks() {
+        let with = |nop: &str| {
+            let store = format!("{nop}; global_store_dword v0, v0, s[0:1]; s_endpgm");
+            verdict(&["v_readfirstlane_b32 s0, v0; s_cbranch_scc0 2", "s_nop 7", &store]).is_ok()
+        };
+        assert_eq!([with("s_nop 3"), with("s_nop 2")], [true, false]);
+    }
+
+    #[test]
+    fn a_run_of_loads_keeps_its_addresses() {
+        let with = |gap: &str| {
+            verdict(&[&format!("global_load_dword v1, v0, s[0:1]; {gap}; global_load_dword v0, v2, s[0:1]")])
+        };
+        assert_eq!([with("s_nop 0").is_ok(), with("").is_ok()], [true, false]);
+    }
+}

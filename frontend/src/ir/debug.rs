@@ -1,0 +1,43 @@
+//! The source lines that debug locations name.
+
+use super::{Context, Metadata, MetadataData};
+use crate::parse::lexer::{to_string, unescape};
+
+/// What a `!DILocation` says.
+pub struct DebugLocation {
+    /// A `!DIFile`.
+    pub file: Metadata,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Context {
+    /// `None` if the node is no location, or its scope has no file.
+    pub fn debug_location(&self, node: Metadata) -> Option<DebugLocation> {
+        let number = |label| self.literal_field(node, label).and_then(|text| text.parse().ok()).unwrap_or(0);
+        let file = self.field(self.field(node, "scope")?, "file")?;
+        Some(DebugLocation { file, line: number("line"), column: number("column") })
+    }
+
+    /// The name in a `!DIFile`, under its directory.
+    pub fn debug_file_path(&self, file: Metadata) -> String {
+        let string = |label| {
+            let escaped = self.literal_field(file, label)?.strip_prefix('"')?.strip_suffix('"')?;
+            Some(to_string(&unescape(escaped.as_bytes())))
+        };
+        let [directory, name] = ["directory", "filename"].map(|label| string(label).unwrap_or_default());
+        std::path::Path::new(&directory).join(name).display().to_string()
+    }
+
+    fn field(&self, node: Metadata, label: &str) -> Option<Metadata> {
+        let MetadataData::Specialized { fields, .. } = self.metadata_data(node) else { return None };
+        fields.iter().find(|field| self.text(field.0) == label).map(|field| field.1)
+    }
+
+    fn literal_field(&self, node: Metadata, label: &str) -> Option<&str> {
+        match *self.metadata_data(self.field(node, label)?) {
+            MetadataData::Literal(text) => Some(self.text(text)),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Finds two waves that touch a byte of LDS between the same two barriers, one of them to change it.
+//!
+//! Machine code does not say which loads and stores are atomic, so waves that may have synchronised by other means
+//! are excused: those that have fetched with an atomic, or polled in a loop, since the last barrier.
+
+use crate::emulator::code::{LoadedCode, Step};
+use crate::emulator::fault::{Checked, FaultKind, fault};
+use crate::emulator::wave::Machine;
+use wavesmith_isa::Flags;
+
+/// A loop of more instructions than this is not taken for polling.
+const LONGEST_POLL: usize = 24;
+
+/// For each byte of a dword, the set of waves: sixteen bits each.
+type Waves = u64;
+const FIRST_WAVE: Waves = 0x0001_0001_0001_0001;
+
+/// Who has touched a dword since the last barrier, and with which instruction last.
+#[derive(Clone, Copy, Default)]
+struct History {
+    interval: u32,
+    /// Those that wrote what the byte now holds.
+    writers: Waves,
+    readers: Waves,
+    last_write: u64,
+    last_read: u64,
+}
+
+#[derive(Default)]
+pub struct Races {
+    /// Counts the barriers passed.
+    interval: u32,
+    dwords: Vec<History>,
+    /// A bit for each wave.
+    excused: u16,
+}
+
+/// Another wave's earlier access.
+struct Conflict {
+    address: u32,
+    waves: Waves,
+    instruction: u64,
+    verb: &'static str,
+}
+
+/// From four bits, one for each byte.
+fn widened(bytes: u32) -> Waves {
+    (u64::from(bytes & 15) * 0x0000_2000_4000_8001 & FIRST_WAVE) * 0xffff
+}
+
+/// Each dword's index, from the one at `address`, and its part of a mask with a bit for each byte.
+fn dwords_of(address: u32, bytes: u32) -> impl Iterator<Item = (u32, u32)> {
+    let shifted = bytes << (address % 4);
+    (0..(u32::BITS - shifted.leading_zeros()).div_ceil(4)).map(move |step| (address / 4 + step, shifted >> (4 * step)))
+}
+
+impl Races {
+    pub fn pass_barrier(&mut self) {
+        (self.interval, self.excused) = (self.interval.wrapping_add(1), 0);
+    }
+
+    pub fn excuse(&mut self, wave: u32) {
+        self.excused |= 1 << wave;
+    }
+
+    #[inline]
+    fn history(&mut self, dword: u32) -> &mut History {
+        if self.dwords.len() <= dword as usize {
+            self.dwords.resize((dword as usize + 1).next_multiple_of(64), History::default());
+        }
+        let history = &mut self.dwords[dword as usize];
+        if history.interval != self.interval {
+            *history = History { interval: self.interval, ..History::default() };
+        }
+        history
+    }
+
+    #[inline]
+    fn read(&mut self, wave: u32, instruction: u64, address: u32, bytes: u32) -> Option<Conflict> {
+        let mut conflict = None;
+        for (dword, part) in dwords_of(address, (1 << bytes) - 1) {
+            let (history, part) = (self.history(dword), widened(part));
+            let own_writes = (history.writers >> wave & FIRST_WAVE) * 0xffff;
+            let waves = history.writers & part & !own_writes;
+            if waves != 0 {
+                conflict = Some(Conflict { address: 4 * dword, waves, instruction: history.last_write, verb: "wrote" });
+            }
+            history.readers |= FIRST_WAVE << wave & part;
+            history.last_read = instruction;
+        }
+        conflict
+    }
+
+    /// To write what is there already races with nothing.
+    #[inline]
+    fn write(&mut self, wave: u32, instruction: u64, address: u32, bytes: u32, changed: u32) -> Option<Conflict> {
+        let (mut conflict, own) = (None, FIRST_WAVE << wave);
+        for (step, (dword, part)) in dwords_of(address, (1 << bytes) - 1).enumerate() {
+            let changed = widened(changed << (address % 4) >> (4 * step));
+            let history = self.history(dword);
+            let earlier =
+                [(history.readers, history.last_read, "read"), (history.writers, history.last_write, "wrote")];
+            for (waves, instruction, verb) in earlier {
+                if waves & changed & !own != 0 {
+                    conflict = Some(Conflict { address: 4 * dword, waves: waves & changed & !own, instruction, verb });
+                }
+            }
+            let kept = if history.writers == 0 { 0 } else { widened(part) };
+            history.writers = history.writers & !changed | own & (changed | kept);
+            history.last_write = instruction;
+        }
+        conflict
+    }
+}
+
+/// Whether the load at `address` is in a short loop that keeps reading one place, and stores nothing.
+fn is_polling(code: &LoadedCode, address: u64) -> bool {
+    let steps_from = |start: u64| {
+        let step_at = |address: u64| Some((address, code.step_at(address).ok()?.as_ref().ok()?));
+        std::iter::successors(step_at(start), move |&(at, step)| step_at(at + step.bytes)).take(LONGEST_POLL)
+    };
+    let loop_around = |(at, step): (u64, &Step)| {
+        let top = (at + 4).wrapping_add_signed(4 * i64::from(step.instruction.modifiers.immediate as i16));
+        (step.instruction.opcode.has(Flags::LABEL) && top <= address).then_some((top, at))
+    };
+    let (Some((_, load)), Some((top, end))) = (steps_from(address).next(), steps_from(address).find_map(loop_around))
+    else {
+        return false;
+    };
+    // The address may be set anew each time round, from a constant or an SGPR.
+    let is_idle = |(_, step): (u64, &Step)| {
+        let moves_address = step.writes.iter().any(|written| load.reads.iter().any(|read| read.overlaps(*written)));
+        let is_reset = step.instruction.opcode == wavesmith_isa::Opcode::VMovB32 || std::ptr::eq(step, load);
+        !step.instruction.opcode.has(Flags::STORE) && (!moves_address || is_reset)
+    };
+    steps_from(top).any(|(at, _)| at == end) && steps_from(top).take_while(|&(at, _)| at < end).all(is_idle)
+}
+
+impl Machine<'_> {
+    #[inline]
+    pub fn note_lds_read(&mut self, address: u32, bytes: u32) -> Checked {
+        let Some(races) = &mut self.races else { return Ok(()) };
+        let conflict = races.read(self.wave.index, self.wave.current, address, bytes);
+        conflict.map_or(Ok(()), |conflict| self.judge(&conflict, "reads"))
+    }
+
+    /// Comes before the write itself.
+    #[inline]
+    pub fn note_lds_write(&mut self, address: u32, bytes: u32, value: u128) -> Checked {
+        let Some(races) = &mut self.races else { return Ok(()) };
+        let old = self.lds.read(address, bytes);
+        let differences = (old.value ^ value | old.poison).to_le_bytes();
+        let changed = (0..bytes).fold(0, |changed, byte| changed | u32::from(differences[byte as usize] != 0) << byte);
+        let conflict = races.write(self.wave.index, self.wave.current, address, bytes, changed);
+        conflict.map_or(Ok(()), |conflict| self.judge(&conflict, "writes"))
+    }
+
+    #[cold]
+    fn judge(&mut self, conflict: &Conflict, verb: &str) -> Checked {
+        let (code, wave) = (self.dispatch.code, self.wave.index);
+        let Some(races) = self.races.as_mut().filter(|races| races.excused >> wave & 1 == 0) else { return Ok(()) };
+        if is_polling(code, self.wave.current) {
+            races.excuse(wave);
+            return Ok(());
+        }
+        if is_polling(code, conflict.instruction) {
+            return Ok(());
+        }
+        let (byte, other) = (conflict.waves.trailing_zeros() / 16, conflict.waves.trailing_zeros() % 16);
+        let source = code.source_line(conflict.instruction).map(|line| format!(", from {line}")).unwrap_or_default();
+        let message = format_args!(
+            "a race on LDS: this {verb} offset {}, which wave {other} {} with no barrier between\n  earlier at {}{source}",
+            conflict.address + byte,
+            conflict.verb,
+            code.describe(conflict.instruction)
+        );
+        fault(FaultKind::Race, message)
+    }
+}

@@ -1,0 +1,47 @@
+//! Finds the source line of an address in a code object's DWARF line tables.
+
+use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
+use std::convert::Infallible;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Read only when a fault is reported. Damaged tables give no lines.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SourceLines(Arc<DwarfSections<Vec<u8>>>);
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+impl SourceLines {
+    pub fn new<'a>(section_named: impl Fn(&str) -> &'a [u8]) -> Self {
+        let Ok(sections) = DwarfSections::load(|id: SectionId| Ok::<_, Infallible>(section_named(id.name()).to_vec()));
+        Self(Arc::new(sections))
+    }
+
+    /// `saxpy.cl:4:12`
+    pub fn describe(&self, address: u64) -> Option<String> {
+        let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+        let mut headers = dwarf.units();
+        std::iter::from_fn(|| headers.next().ok()?)
+            .find_map(|header| find_in_unit(&dwarf, &dwarf.unit(header).ok()?, address))
+    }
+}
+
+fn find_in_unit(dwarf: &Dwarf<Reader>, unit: &gimli::Unit<Reader>, address: u64) -> Option<String> {
+    let mut rows = unit.line_program.clone()?.rows();
+    let mut previous: Option<gimli::LineRow> = None;
+    loop {
+        let (header, next) = rows.next_row().ok()??;
+        let Some(row) = previous.filter(|row| (row.address()..next.address()).contains(&address)) else {
+            previous = Some(*next).filter(|row| !row.end_sequence());
+            continue;
+        };
+        let (file, line) = (row.file(header)?, row.line()?);
+        let text = |value| Some(dwarf.attr_string(unit, value).ok()?.to_string_lossy().into_owned());
+        let directory = file.directory(header).and_then(text).unwrap_or_default();
+        let path = Path::new(&directory).join(text(file.path_name())?);
+        return Some(match row.column() {
+            gimli::ColumnType::Column(column) => format!("{}:{line}:{column}", path.display()),
+            gimli::ColumnType::LeftEdge => format!("{}:{line}", path.display()),
+        });
+    }
+}

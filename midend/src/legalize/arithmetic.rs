@@ -20,11 +20,15 @@ impl Legalizer<'_> {
                 self.resize_legal(value, ty, op == CastOp::SExt)
             }
             (Op::Cast(CastOp::PtrToInt), &[pointer]) => {
-                let value = self.cast(CastOp::PtrToInt, pointer.value, Type::I64);
-                self.resize_legal(Legal { value, ty: Type::I64 }, ty, false)
+                let whole = self.pointer_bits(pointer.ty);
+                let value = self.cast(CastOp::PtrToInt, pointer.value, whole);
+                let value = self.import(value);
+                self.resize_legal(Legal { value, ty: whole }, ty, false)
             }
             (Op::Cast(CastOp::IntToPtr), &[value]) => {
-                let address = self.resize_legal(value, Type::I64, false);
+                let whole = self.pointer_bits(ty);
+                let value = self.resize_legal(value, whole, false);
+                let address = self.export(Legal { value, ty: whole });
                 self.cast(CastOp::IntToPtr, address, ty)
             }
             (Op::ICmp(predicate), &[left, right]) if is_wide => self.compare_wide(predicate, left, right),
@@ -44,6 +48,11 @@ impl Legalizer<'_> {
             }
             _ => return self.unsupported_here(op.keyword(), operands[0].ty),
         })
+    }
+
+    /// An integer type that holds all of a pointer: buffer pointers have more than 64 bits.
+    fn pointer_bits(&self, pointer: Type) -> Type {
+        self.context.int_type(self.context.bit_size(pointer).max(64) as u32)
     }
 
     /// Fills the bits of `value` above the low `bits` with copies of the last of those.

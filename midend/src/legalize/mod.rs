@@ -2,7 +2,8 @@
 //!
 //! A narrow odd integer lives in the next of `i8`, `i16`, `i32` and `i64`, and a wide one in a vector of `i32` limbs,
 //! lowest first; in both the spare bits are zero. A vector of wide integers is the limbs of all its elements. Odd
-//! types remain only where a function is entered, called or left, next to the cast that converts them.
+//! types remain only where a function is entered, called or left, or a buffer pointer is made or taken apart, next to
+//! the cast that converts them.
 
 mod arithmetic;
 mod limbs;
@@ -89,8 +90,7 @@ struct Legalizer<'a> {
     builder: Builder<'a>,
     /// The legal form of each instruction's result, where that is not the instruction itself.
     results: SecondaryMap<Inst, Option<Value>>,
-    /// `None` for an aggregate that holds an odd type.
-    arguments: Vec<Option<Value>>,
+    arguments: Vec<Value>,
 }
 
 impl<'a> Deref for Legalizer<'a> {
@@ -116,9 +116,7 @@ impl Legalizer<'_> {
         let ty = self.type_of(value);
         let value = match value.kind() {
             ValueKind::Inst(inst) => self.results[inst].unwrap_or(value),
-            ValueKind::Argument(index) => {
-                self.arguments[index].map_or_else(|| self.unsupported_here("an argument", ty), Ok)?
-            }
+            ValueKind::Argument(index) => self.arguments[index],
             ValueKind::Constant(constant) => self.legal_constant(constant)?.into(),
         };
         Ok(Legal { value, ty })
@@ -162,21 +160,37 @@ impl Legalizer<'_> {
     }
 
     /// The legal form of an argument or a call's result.
-    fn import(&mut self, value: Value) -> Option<Value> {
+    fn import(&mut self, value: Value) -> Value {
         let (context, ty) = (self.context, self.type_of(value));
-        if context.is_aggregate(ty) {
-            return (!is_odd(context, ty)).then_some(value);
+        if !is_odd(context, ty) {
+            return value;
+        } else if context.is_aggregate(ty) {
+            return self.map_members(value, legal_type(context, ty), |this, member, _| this.import(member));
         }
         let padded = self.builder.cast(CastOp::ZExt, value, self.padded_type(ty));
-        Some(self.bitcast(padded, legal_type(context, ty)))
+        self.bitcast(padded, legal_type(context, ty))
     }
 
-    fn export(&mut self, legal: Legal) -> Result<Value> {
-        if self.context.is_aggregate(legal.ty) && is_odd(self.context, legal.ty) {
-            return self.unsupported_here("passing or returning an aggregate", legal.ty);
+    fn export(&mut self, legal: Legal) -> Value {
+        if !is_odd(self.context, legal.ty) {
+            return legal.value;
+        } else if self.context.is_aggregate(legal.ty) {
+            return self.map_members(legal.value, legal.ty, |this, value, ty| this.export(Legal { value, ty }));
         }
         let padded = self.builder.bitcast(legal.value, self.padded_type(legal.ty));
-        Ok(self.cast(CastOp::Trunc, padded, legal.ty))
+        self.cast(CastOp::Trunc, padded, legal.ty)
+    }
+
+    /// An aggregate of type `ty`; `convert` is given each member of `whole` and the type that it must become.
+    fn map_members(&mut self, whole: Value, ty: Type, convert: fn(&mut Self, Value, Type) -> Value) -> Value {
+        let context = self.context;
+        let members: Vec<_> = (0..context.member_count(ty))
+            .map(|index| {
+                let member = self.extract(whole, index as u32);
+                convert(self, member, context.member_type(ty, index).expect("the member exists"))
+            })
+            .collect();
+        self.assemble(ty, &members)
     }
 
     /// Returns the legal form of the result, unless that is `inst` itself.
@@ -189,7 +203,7 @@ impl Legalizer<'_> {
         match (instruction.op, &operands[..]) {
             _ if !needs_work(context, self.body, instruction) => {}
             (Op::Call(_) | Op::Ret, _) => {
-                values = operands.iter().map(|&operand| self.export(operand)).collect::<Result<_>>()?
+                values = operands.iter().map(|&operand| self.export(operand)).collect();
             }
             (Op::GetElementPtr(_) | Op::Alloca(..), _) => {
                 let signed = matches!(instruction.op, Op::GetElementPtr(_));
@@ -232,10 +246,7 @@ impl Legalizer<'_> {
         }
         self.body[inst].operands = values;
         self.keep(inst);
-        if !is_odd(context, ty) {
-            return Ok(None);
-        }
-        self.import(inst.into()).map_or_else(|| self.unsupported_here("a call's result", ty), |value| Ok(Some(value)))
+        Ok(is_odd(context, ty).then(|| self.import(inst.into())))
     }
 
     /// An index or a count as an `i64`, or a vector of them, if it is odd.

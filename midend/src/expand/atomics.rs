@@ -38,12 +38,9 @@ impl Expander<'_, '_> {
             _ => self.type_of(operands[1]),
         };
         let space = module.address_space(self.type_of(address));
+        let plain = Access { volatile: access.volatile, ..Access::aligned(access.align) };
         if space == Some(address_space::PRIVATE) {
-            return self.private_atomic(
-                inst,
-                instruction,
-                Access { volatile: access.volatile, ..Access::aligned(access.align) },
-            );
+            return self.private_atomic(inst, instruction, plain);
         }
         if module.store_size(ty) > access.align.bytes().min(8) {
             return Err(Diagnostic::unsupported(
@@ -51,6 +48,51 @@ impl Expander<'_, '_> {
                 "an atomic access that is misaligned or wider than 64 bits",
             ));
         }
+        let updates = matches!(instruction.op, Op::AtomicRmw(..) | Op::CmpXchg(..));
+        if !updates
+            || space != Some(address_space::FLAT)
+            || module.store_size(ty) < 8
+            || self.excludes_private(instruction)
+        {
+            return self.shared_atomic(instruction, ty);
+        }
+        // The machine drops a 64-bit flat atomic whose address turns out to be private.
+        let is_private = self.intrinsic(Intrinsic::AmdgcnIsPrivate, Type::I1, &[address]);
+        let (mut result, mut fault) = (self.poison(instruction.ty), None);
+        for (condition, private) in [(is_private, true), (self.not(is_private), false)] {
+            [result] = self.when(condition, [result], |this| {
+                let outcome = if private {
+                    this.private_atomic(inst, instruction, plain)
+                } else {
+                    this.shared_atomic(instruction, ty)
+                };
+                match outcome {
+                    Ok(Outcome::Replace(value)) => [value],
+                    other => {
+                        fault = fault.take().or(other.err());
+                        [this.emit(instruction.op, instruction.ty, operands)]
+                    }
+                }
+            });
+        }
+        fault.map_or(Ok(Outcome::Replace(result)), Err)
+    }
+
+    /// Whether `!noalias.addrspace`, a list of half-open ranges that may wrap, rules private memory out.
+    fn excludes_private(&self, instruction: &Instruction) -> bool {
+        let module = self.module;
+        let list = module.attachment(instruction.metadata, module.symbol("noalias.addrspace"));
+        let bound = |node| module.metadata_int(node).map(|bound| bound as u32);
+        list.map_or(&[][..], |list| module.metadata_operands(list)).windows(2).step_by(2).any(|range| {
+            let bounds = bound(range[0]).zip(bound(range[1]));
+            bounds.is_some_and(|(start, end)| address_space::PRIVATE.wrapping_sub(start) < end.wrapping_sub(start))
+        })
+    }
+
+    fn shared_atomic(&mut self, instruction: &Instruction, ty: Type) -> Result<Outcome> {
+        let (module, operands) = (self.module, &instruction.operands[..]);
+        let (address, access) = instruction.memory_access().expect("an atomic accesses memory");
+        let space = module.address_space(self.type_of(address));
         let is_word = matches!(ty, Type::I32 | Type::I64);
         let value = match instruction.op {
             Op::CmpXchg(_, failure) if !is_word => {

@@ -1,6 +1,6 @@
 //! Puts parts where an instruction can read them, and emits arithmetic instructions.
 
-use wavesmith_isa::{Flags, Format, Opcode, OperandClass, OperandInfo, ValueType};
+use wavesmith_isa::{Features, Flags, Format, Opcode, OperandClass, OperandInfo, ValueType};
 
 use super::{Builder, Key, Pair, Part, Source, wide_constant};
 use crate::mir::{Bank, Inst, Op, Operand, Purpose, Reg};
@@ -123,6 +123,14 @@ impl Builder {
             (OperandClass::Vgpr, _) => self.tuple(parts, Bank::Vector).into(),
             (OperandClass::Sgpr, _) | (OperandClass::ScalarSource, None) => self.tuple(parts, Bank::Scalar).into(),
             (_, None) => self.tuple(parts, super::bank_of(parts)).into(),
+            // Without 16-bit instructions there are no 16-bit inline floats.
+            (_, Some(bits))
+                if info.value_type == ValueType::F16
+                    && bits > 64
+                    && !self.target.has(Features::INSTRUCTIONS_16_BIT) =>
+            {
+                Operand::Literal(bits as u32)
+            }
             (_, Some(bits)) => match self.target.inline_constant(bits, info.value_type) {
                 Some(inline) => inline.into(),
                 None if parts.len() == 1 => Operand::Literal(bits as u32),

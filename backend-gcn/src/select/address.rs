@@ -45,6 +45,11 @@ impl Address {
         Address { in_frame: true, ..Address::narrow(Part::Const(offset)) }
     }
 
+    /// The whole pointer, given the sum of the fields.
+    fn parts(self, sum: Pair) -> Parts {
+        sum[..1 + usize::from(self.is_wide)].iter().chain(self.resource.iter().flatten()).copied().collect()
+    }
+
     pub fn plus(self, bytes: i64) -> Address {
         let offset = self.offset.wrapping_add(bytes);
         Address { offset: if self.is_wide { offset } else { (offset as i32).into() }, ..self }
@@ -68,8 +73,9 @@ impl Selector<'_> {
         match shape.bits {
             32 => Ok(Address::narrow(self.dword(pointer, lane)?)),
             64 => Ok(Address::wide(self.element(pointer, lane)?)),
-            FAT_POINTER_BITS if shape.count == 1 => {
-                let parts = self.value(pointer)?;
+            FAT_POINTER_BITS => {
+                let (parts, size) = (self.value(pointer)?, shape.parts_per_element());
+                let parts = &parts[if shape.count == 1 { 0 } else { lane as usize * size }..][..size];
                 Ok(Address { resource: parts[1..].try_into().ok(), ..Address::narrow(parts[0]) })
             }
             _ => self.unsupported(format!(
@@ -83,7 +89,7 @@ impl Selector<'_> {
     pub(super) fn define_address(&mut self, inst: ir::Inst, address: Address) -> Parts {
         self.addresses[inst] = Some(address);
         let pointer = if self.survey.escapes(inst) { self.pointer_value(address) } else { [Part::Undef; 2] };
-        pointer[..1 + usize::from(address.is_wide)].iter().chain(address.resource.iter().flatten()).copied().collect()
+        address.parts(pointer)
     }
 
     pub(super) fn pointer_value(&mut self, address: Address) -> Pair {
@@ -136,10 +142,12 @@ impl Selector<'_> {
             }
             return Ok(self.define_address(inst, address));
         }
-        self.each_element(instruction, |this, lane| {
-            let address = this.element_address(ty, &instruction.operands, lane)?;
-            Ok(this.pointer_value(address))
-        })
+        let mut parts = Parts::new();
+        for lane in 0..self.shape(instruction.ty).count {
+            let address = self.element_address(ty, &instruction.operands, lane)?;
+            parts.extend(address.parts(self.pointer_value(address)));
+        }
+        Ok(parts)
     }
 
     fn element_address(&mut self, mut ty: Type, operands: &[Value], lane: u32) -> Result<Address> {

@@ -60,6 +60,7 @@ fn plain_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
         AmdgcnCvtPkI16 => VCvtPkI16I32,
         AmdgcnCvtPkU16 => VCvtPkU16U32,
         AmdgcnCvtPkU8F32 => VCvtPkU8F32,
+        AmdgcnCvtOffF32I4 => VCvtOffF32I4,
         AmdgcnUbfe => VBfeU32,
         AmdgcnSbfe => VBfeI32,
         AmdgcnSffbh => VFfbhI32,
@@ -147,6 +148,7 @@ impl Selector<'_> {
             let Some(opcode) = self.by_precision(self.type_of(operands[0]), opcodes)? else {
                 return self.unsupported_operation(instruction);
             };
+            let opcode = if opcode == VDivFixupF16 && !self.build.has(opcode) { VDivFixupLegacyF16 } else { opcode };
             let bits = self.shape(instruction.ty).bits;
             return self.each_element(instruction, |this, lane| {
                 let result = this.vector_operation(opcode, operands, lane)?;

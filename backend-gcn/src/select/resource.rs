@@ -218,11 +218,18 @@ impl Selector<'_> {
 
     pub(super) fn make_buffer_resource(&mut self, instruction: &Instruction) -> Result<Parts> {
         let operands = &instruction.operands;
-        if self.bits_of(operands[0]) != 64 || self.shape(instruction.ty).bits != 128 {
+        let bits = self.module.bit_size(instruction.ty);
+        let is_fat = bits == super::address::FAT_POINTER_BITS.into();
+        if self.bits_of(operands[0]) != 64 || bits != 128 && !is_fat {
             return self.unsupported_operation(instruction);
         }
         let ([low, high], stride) = (self.element(operands[0], 0)?, self.dword(operands[1], 0)?);
-        Ok(smallvec![low, self.build.join(high, stride, 16), self.dword(operands[2], 0)?, self.dword(operands[3], 0)?])
+        let mut parts: Parts =
+            smallvec![low, self.build.join(high, stride, 16), self.dword(operands[2], 0)?, self.dword(operands[3], 0)?];
+        if is_fat {
+            parts.insert(0, Part::Const(0));
+        }
+        Ok(parts)
     }
 
     /// Sixteen-bit values lie two to a dword, within each of: the horizontal gradients, the vertical, and the rest.

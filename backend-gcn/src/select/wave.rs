@@ -3,12 +3,12 @@
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
-use wavesmith_frontend::ir::{Instruction, IntPredicate, Value};
+use wavesmith_frontend::ir::{Instruction, IntPredicate, Type, Value};
 use wavesmith_isa::Opcode::{self, *};
-use wavesmith_isa::{Dpp, Form};
+use wavesmith_isa::{Dpp, Features, Form};
 
 use super::Selector;
-use crate::build::{Builder, Logic, ONES, Part, Parts, ZERO};
+use crate::build::{Builder, Logic, ONES, Part, Parts, Shift, ZERO};
 use crate::mir::{Bank, Inst, Operand, Purpose, Reg};
 
 /// `llvm.amdgcn.icmp` numbers its predicates as LLVM does, from here.
@@ -47,6 +47,31 @@ impl Selector<'_> {
                 })
             }
             AmdgcnDsPermute | AmdgcnDsBpermute | AmdgcnDsSwizzle => self.permute(intrinsic, operands),
+            AmdgcnWaveShuffle => {
+                let lane = self.dword(operands[1], 0)?;
+                let address = self.build.shift(Shift::Left, lane, Part::Const(2));
+                self.each_dword(instruction, &operands[..1], |build, dwords| {
+                    let uses = [address, dwords[0]].map(|part| build.vgpr(part).into());
+                    let result = build.register(Bank::Vector, 1);
+                    build.emit(DsBpermuteB32, &[result.into()], &uses);
+                    Part::of(result)
+                })
+            }
+            AmdgcnSQuadmask | AmdgcnSWqm | AmdgcnSBitreplicate => {
+                let opcode = match (intrinsic, self.type_of(operands[0])) {
+                    (AmdgcnSQuadmask, Type::I32) => SQuadmaskB32,
+                    (AmdgcnSQuadmask, Type::I64) => SQuadmaskB64,
+                    (AmdgcnSWqm, Type::I32) => SWqmB32,
+                    (AmdgcnSWqm, Type::I64) => SWqmB64,
+                    (AmdgcnSBitreplicate, _) if self.build.has(SBitreplicateB64B32) => SBitreplicateB64B32,
+                    _ => return self.unsupported_operation(instruction),
+                };
+                let mask = self.element(operands[0], 0)?.map(|part| self.build.first_lane(part));
+                Ok(Part::all(self.build.scalar_register(opcode, &[mask.into()])))
+            }
+            AmdgcnUpdateDpp | AmdgcnMovDpp if !self.build.target.has(Features::DPP) => {
+                self.unsupported("DPP on this processor")
+            }
             AmdgcnUpdateDpp | AmdgcnMovDpp => {
                 let (values, controls) = operands.split_at(operands.len() - 4);
                 let [control, row_mask, bank_mask, bound] = [0, 1, 2, 3].map(|index| self.immediate(controls[index]));
@@ -146,7 +171,7 @@ impl Selector<'_> {
             AmdgcnWaveReduceXor => (ZERO, |build, all, each| build.logic(Logic::Xor, all, each)),
             _ => return self.unsupported_operation(instruction),
         };
-        if instruction.ty != wavesmith_frontend::ir::Type::I32 {
+        if instruction.ty != Type::I32 {
             return self.unsupported_operation(instruction);
         }
         let value = self.dword(instruction.operands[0], 0)?;

@@ -100,6 +100,7 @@ intrinsics! {
     Llrint = "llrint", "int0(float1)", ELEMENTWISE;
     FptosiSat = "fptosi.sat", "int0(float1)", ELEMENTWISE;
     FptouiSat = "fptoui.sat", "int0(float1)", ELEMENTWISE;
+    FptruncRound = "fptrunc.round", "float0(float1 metadata)", ELEMENTWISE;
     IsFpclass = "is.fpclass", "bool0(float0 #i32)", ELEMENTWISE;
     ConvertToFp16 = "convert.to.fp16", "i16(float0)", PURE;
     ConvertFromFp16 = "convert.from.fp16", "float0(i16)", PURE;
@@ -123,6 +124,10 @@ intrinsics! {
     Bitreverse = "bitreverse", "int0(int0)", ELEMENTWISE;
     Fshl = "fshl", "int0(int0 int0 int0)", ELEMENTWISE;
     Fshr = "fshr", "int0(int0 int0 int0)", ELEMENTWISE;
+    SmulFix = "smul.fix", "int0(int0 int0 #i32)", ELEMENTWISE;
+    UmulFix = "umul.fix", "int0(int0 int0 #i32)", ELEMENTWISE;
+    SmulFixSat = "smul.fix.sat", "int0(int0 int0 #i32)", ELEMENTWISE;
+    UmulFixSat = "umul.fix.sat", "int0(int0 int0 #i32)", ELEMENTWISE;
     Scmp = "scmp", "int0(int1 int1)", ELEMENTWISE;
     Ucmp = "ucmp", "int0(int1 int1)", ELEMENTWISE;
     SaddWithOverflow = "sadd.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
@@ -131,6 +136,11 @@ intrinsics! {
     UsubWithOverflow = "usub.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
     SmulWithOverflow = "smul.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
     UmulWithOverflow = "umul.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
+
+    // Shuffles.
+    VectorReverse = "vector.reverse", "vector0(vector0)", PURE;
+    VectorExtract = "vector.extract", "vector0(vector1 #i64)", PURE;
+    VectorInsert = "vector.insert", "vector0(vector0 vector1 #i64)", PURE;
 
     // Reductions.
     VectorReduceAdd = "vector.reduce.add", "element0(vector0)", PURE;
@@ -222,6 +232,7 @@ intrinsics! {
     AmdgcnImplicitargPtr = "amdgcn.implicitarg.ptr", "p4()|ptr0()", PURE;
     AmdgcnImplicitBufferPtr = "amdgcn.implicit.buffer.ptr", "p4()|ptr0()", PURE;
     AmdgcnDispatchId = "amdgcn.dispatch.id", "i64()", PURE;
+    AmdgcnAddrspacecastNonnull = "amdgcn.addrspacecast.nonnull", "ptr0(ptr1)", PURE;
     AmdgcnIsShared = "amdgcn.is.shared", "i1(p0)", PURE;
     AmdgcnIsPrivate = "amdgcn.is.private", "i1(p0)", PURE;
 
@@ -232,6 +243,7 @@ intrinsics! {
     AmdgcnLoop = "amdgcn.loop", "i1(int0)", EFFECTS | CONVERGENT;
     AmdgcnEndCf = "amdgcn.end.cf", "void(int0)", EFFECTS | CONVERGENT;
     AmdgcnUnreachable = "amdgcn.unreachable", "void()", EFFECTS | CONVERGENT;
+    AmdgcnDead = "amdgcn.dead", "any0()", PURE;
     AmdgcnEndpgm = "amdgcn.endpgm", "void()", EFFECTS | CONVERGENT;
     AmdgcnKill = "amdgcn.kill", "void(i1)", EFFECTS | CONVERGENT;
     AmdgcnWqmDemote = "amdgcn.wqm.demote", "void(i1)", EFFECTS | CONVERGENT;
@@ -305,6 +317,14 @@ intrinsics! {
     AmdgcnWaveReduceAnd = "amdgcn.wave.reduce.and", "any0(any0 #i32)", CONVERGENT | UNIFORM;
     AmdgcnWaveReduceOr = "amdgcn.wave.reduce.or", "any0(any0 #i32)", CONVERGENT | UNIFORM;
     AmdgcnWaveReduceXor = "amdgcn.wave.reduce.xor", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceFadd = "amdgcn.wave.reduce.fadd", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceFsub = "amdgcn.wave.reduce.fsub", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceFmin = "amdgcn.wave.reduce.fmin", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveReduceFmax = "amdgcn.wave.reduce.fmax", "any0(any0 #i32)", CONVERGENT | UNIFORM;
+    AmdgcnWaveShuffle = "amdgcn.wave.shuffle", "any0(any0 i32)", CONVERGENT | DIVERGENT;
+    AmdgcnSQuadmask = "amdgcn.s.quadmask", "int0(int0)", CONVERGENT | UNIFORM;
+    AmdgcnSWqm = "amdgcn.s.wqm", "int0(int0)", CONVERGENT | UNIFORM;
+    AmdgcnSBitreplicate = "amdgcn.s.bitreplicate", "i64(i32)", CONVERGENT | UNIFORM;
     AmdgcnDsAppend = "amdgcn.ds.append", "i32(ptr0 #i1)", READS | WRITES | ARGUMENTS | CONVERGENT;
     AmdgcnDsConsume = "amdgcn.ds.consume", "i32(ptr0 #i1)", READS | WRITES | ARGUMENTS | CONVERGENT;
 
@@ -343,6 +363,7 @@ intrinsics! {
     AmdgcnCvtPkI16 = "amdgcn.cvt.pk.i16", "v2i16(i32 i32)", PURE;
     AmdgcnCvtPkU16 = "amdgcn.cvt.pk.u16", "v2i16(i32 i32)", PURE;
     AmdgcnCvtPkU8F32 = "amdgcn.cvt.pk.u8.f32", "i32(f32 i32 i32)", PURE;
+    AmdgcnCvtOffF32I4 = "amdgcn.cvt.off.f32.i4", "f32(i32)", PURE;
     AmdgcnUbfe = "amdgcn.ubfe", "int0(int0 i32 i32)", PURE;
     AmdgcnSbfe = "amdgcn.sbfe", "int0(int0 i32 i32)", PURE;
     AmdgcnSffbh = "amdgcn.sffbh", "int0(int0)", PURE;

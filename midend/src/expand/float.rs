@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::CastOp::{FpExt, FpToSi, FpTrunc};
-use wavesmith_frontend::ir::{Flags, FloatPredicate, IntPredicate, Op, Type, Value};
+use wavesmith_frontend::ir::{ConstantKind, Flags, FloatPredicate, IntPredicate, Op, Type, Value};
 
 use super::Expander;
 use super::elementary::Base;
@@ -44,6 +44,7 @@ impl Expander<'_, '_> {
                 let exponent = self.clamp_to_i32(operands[1]);
                 self.apply(Ldexp, &[value, exponent])
             }
+            FptruncRound => self.truncate_in_mode(value, operands[1], ty)?,
             Modf => self.split_fraction(value, ty),
             Powi => self.integer_power(value, operands[1]),
             Sincos => {
@@ -75,6 +76,35 @@ impl Expander<'_, '_> {
             }
             _ => return self.unsupported(intrinsic, source),
         })
+    }
+
+    /// Rounds to nearest, and steps to the neighbour where that went the wrong way.
+    fn truncate_in_mode(&mut self, value: Value, mode: Value, ty: Type) -> Result<Value> {
+        let (module, source) = (self.module, self.type_of(value));
+        let mode = match module.constant_kind(mode) {
+            Some(&ConstantKind::Metadata(node)) if module.bit_size(ty) < module.bit_size(source) => {
+                module.metadata_string(node)
+            }
+            _ => None,
+        };
+        let nearest = self.convert(FpTrunc, value, ty);
+        let goes_outward = match mode {
+            Some("round.tonearest") => return Ok(nearest),
+            Some("round.towardzero") => Value::FALSE,
+            Some("round.upward") => self.fcmp_imm(FloatPredicate::Ogt, value, 0.0),
+            Some("round.downward") => self.fcmp_imm(FloatPredicate::Olt, value, 0.0),
+            _ => return self.unsupported(FptruncRound, source),
+        };
+        let (widened, bits_type) = (self.convert(FpExt, nearest, source), module.int_type(self.bits(nearest)));
+        let [exact, rounded] = [value, widened].map(|value| self.apply(Fabs, &[value]));
+        let [outward, inward] =
+            [(FloatPredicate::Olt, false), (FloatPredicate::Ogt, true)].map(|(predicate, signed)| {
+                let missed = self.fcmp(predicate, rounded, exact);
+                self.resize(missed, bits_type, signed)
+            });
+        let (bits, step) = (self.bitcast(nearest, bits_type), self.select(goes_outward, outward, inward));
+        let bits = self.add(bits, step);
+        Ok(self.bitcast(bits, ty))
     }
 
     fn round_half_away(&mut self, value: Value) -> Value {

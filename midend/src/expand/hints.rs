@@ -52,6 +52,18 @@ impl Expander<'_, '_> {
             ),
             Objectsize => self.limits(ty, false)[usize::from(arguments[1] == Value::FALSE)],
             AmdgcnWavefrontsize => self.i32(self.target.wave_size),
+            AmdgcnDead => self.poison(ty),
+            AmdgcnAddrspacecastNonnull
+                if module.vector_length(ty) == module.vector_length(self.type_of(arguments[0])) =>
+            {
+                self.cast(CastOp::AddrSpaceCast, arguments[0], ty)
+            }
+            AmdgcnMulI24 | AmdgcnMulU24 if ty == Type::I64 => {
+                let high = if intrinsic == AmdgcnMulI24 { AmdgcnMulhiI24 } else { AmdgcnMulhiU24 };
+                let halves = [intrinsic, high].map(|half| self.apply(half, arguments));
+                self.join_halves(halves)
+            }
+            VectorReverse | VectorExtract | VectorInsert => self.rearrange(intrinsic, ty, arguments)?,
             AmdgcnFdivFast => self.divide_fast(arguments[0], arguments[1]),
             AmdgcnLdexp if module.vector_length(ty).is_none() => self.scalar_intrinsic(Ldexp, ty, arguments)?,
             ConvertToFp16
@@ -72,9 +84,10 @@ impl Expander<'_, '_> {
                 let what = format!("'{}' in the input, which only the compiler may add,", intrinsic.base_name());
                 return Err(Diagnostic::unsupported(call.position, what));
             }
-            _ => match Self::reduction_step(intrinsic) {
-                Some(step) => self.reduce(intrinsic, step, ty, arguments)?,
-                None => return self.strip_bundles(inst, call),
+            _ => match (Self::reduction_step(intrinsic), self.wave_reduction(intrinsic, ty)) {
+                (Some(step), _) => self.reduce(intrinsic, step, ty, arguments)?,
+                (_, Some(reduction)) => self.reduce_over_wave(reduction, arguments[0]),
+                _ => return self.strip_bundles(inst, call),
             },
         };
         Ok(Outcome::Replace(value))

@@ -62,8 +62,37 @@ impl Expander<'_, '_> {
                 let masked = self.and(address, right);
                 self.cast(CastOp::IntToPtr, masked, ty)
             }
+            // The mask covers only a fat pointer's offset.
+            Ptrmask if self.type_of(right) == Type::I32 && self.bits(left) > 64 => {
+                let offset = self.cast(CastOp::PtrToInt, left, Type::I32);
+                let masked = self.and(offset, right);
+                let distance = self.sub(masked, offset);
+                self.emit(Op::GetElementPtr(Type::I8), ty, &[left, distance])
+            }
+            SmulFix | UmulFix | SmulFixSat | UmulFixSat => self.fixed_point_product(intrinsic, ty, operands)?,
             _ => return self.unsupported(intrinsic, ty),
         })
+    }
+
+    /// Rounds down, which the definition allows.
+    fn fixed_point_product(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
+        let (signed, bits) = (matches!(intrinsic, SmulFix | SmulFixSat), self.bits(operands[0]));
+        let Some(scale) = self.module.int_value(operands[2]).filter(|&scale| scale <= bits.into()) else {
+            return self.unsupported(intrinsic, ty);
+        };
+        let wide = self.module.int_type((2 * bits).max(32));
+        let [left, right] = [operands[0], operands[1]].map(|value| self.resize(value, wide, signed));
+        let (product, scale) = (self.mul(left, right), self.int(wide, scale));
+        let mut result = self.binary(if signed { BinaryOp::AShr } else { BinaryOp::LShr }, product, scale);
+        if matches!(intrinsic, SmulFixSat | UmulFixSat) {
+            for (limit, clamp) in
+                self.limits(ty, signed).into_iter().zip(if signed { [Smax, Smin] } else { [Umax, Umin] })
+            {
+                let limit = self.resize(limit, wide, signed);
+                result = self.scalar_intrinsic(clamp, wide, &[result, limit])?;
+            }
+        }
+        Ok(self.zext(result, ty))
     }
 
     /// The absolute value; the least value stays as it is.

@@ -13,6 +13,8 @@ mod hints;
 mod integer;
 mod known_bits;
 mod memory;
+mod shuffle;
+mod wave;
 
 use std::ops::{Deref, DerefMut};
 

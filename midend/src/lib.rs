@@ -20,7 +20,9 @@ pub use control_flow::Region;
 pub use device_libs::{MathMode, is_compiler_provided, library_names};
 pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
 pub use lower::lds::LdsLayout;
-pub use optimise::{PassOptions, all_pass_names, internalize_kernel_bodies, optimise, run_pipeline};
+pub use optimise::{
+    PassOptions, all_pass_names, internalize_kernel_bodies, library_call_passes, optimise, run_pipeline,
+};
 pub use pipeline::{
     Hooks, LoweredFunction, LoweredModule, PassEvent, lower_function, lower_module, lower_through, pass_names, run_pass,
 };

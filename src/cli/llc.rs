@@ -91,7 +91,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
 }
 
-fn with_features(mut target: Target, features: &[String]) -> Result<Target, Failure> {
+pub fn with_features(mut target: Target, features: &[String]) -> Result<Target, Failure> {
     for feature in features.iter().filter(|feature| !feature.is_empty()) {
         let name = feature.trim_start_matches(['+', '-']);
         let is_known =

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 /// Flags that only steer LLVM's internals and cannot change what a program means; with whether each takes a value.
 const IGNORED: &[(&str, bool)] = &[
+    ("aa-pipeline", true),
     ("amdgpu-atomic-optimizations", false),
     ("amdgpu-atomic-optimizer-strategy", true),
     ("amdgpu-codegenprepare-break-large-phis", false),
@@ -11,6 +12,7 @@ const IGNORED: &[(&str, bool)] = &[
     ("amdgpu-dpp-combine", false),
     ("amdgpu-early-ifcvt", false),
     ("amdgpu-enable-delay-alu", false),
+    ("amdgpu-enable-ocl-mangling-mismatch-workaround", false),
     ("amdgpu-enable-rewrite-partial-reg-uses", false),
     ("amdgpu-enable-vopd", false),
     ("amdgpu-function-calls", false),
@@ -26,6 +28,7 @@ const IGNORED: &[(&str, bool)] = &[
     ("disable-block-placement", false),
     ("disable-promote-alloca-to-lds", false),
     ("disable-promote-alloca-to-vector", false),
+    ("disable-verify", false),
     ("enable-amdgpu-aa", false),
     ("enable-ipra", false),
     ("enable-misched", false),
@@ -34,9 +37,11 @@ const IGNORED: &[(&str, bool)] = &[
     ("fast-isel", false),
     ("global-isel", false),
     ("global-isel-abort", true),
+    ("inline-threshold", true),
     ("new-reg-bank-select", false),
     ("opaque-pointers", false),
     ("simplifycfg-require-and-preserve-domtree", false),
+    ("unroll-threshold", true),
     ("verify-coalescing", false),
     ("verify-dom-info", false),
     ("verify-misched", false),

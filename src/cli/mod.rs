@@ -24,7 +24,7 @@ use std::process::ExitCode;
 
 /// An AMD GPU code generator and emulator with no LLVM inside.
 #[derive(Parser)]
-#[command(name = "wavesmith", version)]
+#[command(name = "wavesmith", version, propagate_version = true)]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,

@@ -10,6 +10,7 @@ use wavesmith_midend::{PassOptions, all_pass_names, run_pipeline};
 
 use super::compile::parse_target;
 use super::io::{read_input, write_outputs};
+use super::llc::with_features;
 use super::{Failure, observe, threads};
 
 /// The one-letter flags.
@@ -47,6 +48,16 @@ pub struct Options {
     /// Takes the place of the module's triple
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
+    /// The same, if there is no -mtriple
+    #[arg(long, value_name = "ARCH")]
+    march: Option<String>,
+    /// Target features, as for llc
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// Whether -O1 to -O3 fold calls of OpenCL's builtins
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true",
+          action = clap::ArgAction::Set, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    amdgpu_simplify_libcall: bool,
     /// The device libraries are linked later, so passes may add calls of them
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true",
           value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
@@ -106,13 +117,16 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let input = read_input(&options.input)?;
     let mut module = wavesmith::read(&input.bytes).map_err(|fault| input.blame(&fault))?;
     module.declarations.add_intrinsic_attributes();
-    module.declarations.triple = options.mtriple.clone().or(module.declarations.triple.take());
+    module.declarations.triple =
+        options.mtriple.clone().or(options.march.clone()).or(module.declarations.triple.take());
     // IR for other machines can be optimised too, so a processor that is not known is no error.
     let named = || wavesmith_backend_gcn::target_of_module(&module.declarations).ok().flatten();
-    let target = lowering_target(&asked.or_else(named).unwrap_or(Target::new(Processor::generic())));
+    let target = asked.or_else(named).unwrap_or(Target::new(Processor::generic()));
+    let target = lowering_target(&with_features(target, &options.mattr)?);
     let pass_options = PassOptions {
         prelink: options.amdgpu_prelink,
         use_native: options.amdgpu_use_native.clone(),
+        keeps_library_calls: !options.amdgpu_simplify_libcall,
         ..Default::default()
     };
     options.observe.observe(&known, |hooks| {

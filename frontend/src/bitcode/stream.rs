@@ -1,7 +1,8 @@
 //! LLVM's bitstream container: blocks, abbreviations and records.
 //!
-//! It is our own because lazy reading must skip a block unread and come back to it later, which the `llvm-bitcode`
-//! crate cannot. Every length is checked against the bits that are left before anything is allocated for it.
+//! It is our own because lazy reading must come back to a block that it skipped. The `llvm-bitcode` crate (0.4) can skip
+//! one, but its iterator over a block borrows the parent's and cannot start at a saved place, so each return would walk
+//! the module again. Every length is checked against the bits that are left before anything is allocated for it.
 
 use std::rc::Rc;
 

@@ -13,7 +13,7 @@ use wavesmith_frontend::ir::{
     Instruction, Module, Op, Symbol, Value, address_space,
 };
 
-use super::is_interposable;
+use super::{is_for_amdgpu, is_interposable};
 use crate::analysis::{Address, has_flag};
 use crate::{PassOptions, Target};
 
@@ -64,7 +64,7 @@ pub(super) fn has_recent_hidden_arguments(module: &Declarations) -> bool {
 }
 
 pub(super) fn run(module: &mut Module, target: &Target, _: &PassOptions) -> Result<()> {
-    if module.declarations.triple.as_ref().is_some_and(|triple| !triple.is_empty() && !triple.starts_with("amdg")) {
+    if !is_for_amdgpu(&module.declarations) {
         return Ok(());
     }
     let functions: Vec<GlobalId> = module.declarations.defined_functions().collect();

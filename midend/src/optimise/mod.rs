@@ -25,7 +25,7 @@ use wavesmith_frontend::ir::{
 
 pub use dead_globals::internalize_kernel_bodies;
 pub(crate) use memory::promote_for_code_generation;
-pub use pipeline::{PassOptions, all_pass_names, optimise, run_pipeline};
+pub use pipeline::{PassOptions, all_pass_names, library_call_passes, optimise, run_pipeline};
 
 use crate::analysis::has_flag;
 use crate::control_flow::unreachable::remove_unreachable;
@@ -53,6 +53,11 @@ impl Subject<'_> {
         rewrite(self.module, self.body, |_, instruction| wanted(instruction), |builder, inst| Ok(edit(builder, inst)))
             .expect("the edit cannot fail");
     }
+}
+
+/// `opt` takes IR for other machines too.
+fn is_for_amdgpu(module: &Declarations) -> bool {
+    module.triple.as_ref().is_none_or(|triple| triple.is_empty() || triple.starts_with("amdg"))
 }
 
 /// Whether a linker may put a different definition in this one's place.

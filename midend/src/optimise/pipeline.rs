@@ -4,7 +4,7 @@ use wavesmith_frontend::ir::Module;
 use wavesmith_frontend::{Result, print_module, verify};
 
 use super::stages::{self, FUNCTION_PASSES, INLINERS};
-use super::{attributor, dead_globals};
+use super::{attributor, dead_globals, is_for_amdgpu};
 use crate::{Hooks, Target};
 
 /// What passes take from the command line.
@@ -14,6 +14,8 @@ pub struct PassOptions {
     pub prelink: bool,
     /// `-amdgpu-use-native=`: the functions to replace by their `native_` forms.
     pub use_native: Vec<String>,
+    /// `-amdgpu-simplify-libcall=0`: the default pipelines leave out `amdgpu-simplifylib`.
+    pub keeps_library_calls: bool,
     /// What the `-cl-*` options allow in every function.
     pub math: crate::MathMode,
     /// No library is linked yet, so a function that is defined is the user's, even if it has a builtin's name.
@@ -35,6 +37,15 @@ const MODULE_PASSES: &[(&str, ModulePass)] = &[
 
 const DEFAULT_PIPELINES: [&str; 4] = ["default<O0>", "default<O1>", "default<O2>", "default<O3>"];
 
+/// The passes on calls of OpenCL's builtins that start a level's pipeline.
+pub fn library_call_passes(level: u8, options: &PassOptions) -> &'static [&'static str] {
+    match level == 0 || options.keeps_library_calls {
+        true => &["amdgpu-usenative"],
+        // Those in between bring out the constants and the shared arguments that the folds look for.
+        false => &["amdgpu-usenative", "sroa", "instcombine", "early-cse", "amdgpu-simplifylib"],
+    }
+}
+
 /// Every name that [`run_pipeline`] takes.
 pub fn all_pass_names() -> impl Iterator<Item = &'static str> {
     let on_functions = FUNCTION_PASSES.iter().chain(&INLINERS).map(|pass| pass.name);
@@ -51,6 +62,9 @@ pub fn run_pipeline(
 ) -> Result<()> {
     for &name in names {
         if let Some(level) = DEFAULT_PIPELINES.iter().position(|&pipeline| pipeline == name) {
+            if is_for_amdgpu(&module.declarations) {
+                run_pipeline(library_call_passes(level as u8, options), module, target, options, hooks)?;
+            }
             optimise(module, level as u8, target, hooks)?;
         } else if let Some(&(name, run)) = MODULE_PASSES.iter().find(|pass| pass.0 == name) {
             let start = hooks.start();

@@ -51,6 +51,13 @@ impl Language {
             _ => None,
         }
     }
+
+    /// A standard is that of one language, and clang refuses or misreads a source in the other.
+    fn takes(self, flag: &str) -> bool {
+        let standard = flag.strip_prefix("-cl-std=").or(flag.strip_prefix("-std="));
+        let is_opencl = |standard: &str| flag.starts_with("-cl-") || standard.to_ascii_lowercase().starts_with("cl");
+        standard.is_none_or(|standard| is_opencl(standard) == (self == Language::OpenCl))
+    }
 }
 
 /// Spells the flags that are clang's own as `--clang-flag`.
@@ -94,7 +101,7 @@ impl Options {
             arguments.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
         }
         arguments.extend(self.source_lines.then(|| "-gline-tables-only".into()));
-        arguments.extend(self.flags.iter().map(Into::into));
+        arguments.extend(self.flags.iter().filter(|flag| language.takes(flag)).map(Into::into));
         // A name that starts with a dash or an at sign would be taken for something else.
         let is_plain = !path.to_string_lossy().starts_with(['-', '@']);
         arguments.push(if is_plain { path.into() } else { Path::new(".").join(path).into() });
@@ -131,5 +138,19 @@ impl Options {
         Err(Failure::input(format_args!(
             "{source} needs clang, and none is on PATH; install it, or name one with --clang"
         )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Language::{Hip, OpenCl};
+
+    #[test]
+    fn a_standard_goes_to_its_own_language() {
+        for flag in ["-cl-std=CL2.0", "-std=cl1.2", "-std=CLC++"] {
+            assert!(OpenCl.takes(flag) && !Hip.takes(flag), "{flag}");
+        }
+        assert!(Hip.takes("-std=c++17") && !OpenCl.takes("-std=c++17"));
+        assert!(Hip.takes("-Wall") && OpenCl.takes("-Wall"));
     }
 }

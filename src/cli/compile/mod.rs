@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use wavesmith::{FileType, Module, Target};
 use wavesmith_backend_gcn::{lowering_target, target_of_module};
 use wavesmith_isa::Processor;
-use wavesmith_midend::{Hooks, PassOptions, run_pipeline};
+use wavesmith_midend::{Hooks, PassOptions, library_call_passes, run_pipeline};
 
 use super::io::{Input, read_input, write_outputs};
 use super::{Failure, threads};
@@ -98,9 +98,6 @@ fn no_processor(name: impl std::fmt::Display) -> Failure {
     Failure::input(format_args!("{name} names no processor; give --mcpu one of {}", Processor::choices()))
 }
 
-/// Brings out the constants and the shared arguments that the folds of library calls look for.
-const BEFORE_LIBRARY_CALLS: [&str; 3] = ["sroa", "instcombine", "early-cse"];
-
 impl Request<'_> {
     /// Each file's contents, or the IR that clang makes of it.
     pub fn read_inputs(&self) -> Result<Vec<Input>, Failure> {
@@ -146,6 +143,7 @@ impl Request<'_> {
             prelink: !installed.is_empty(),
             use_native: options.use_native.clone(),
             math: options.clang.math_mode(self.paths.iter().all(|path| Language::of(path) == Some(Language::OpenCl))),
+            keeps_library_calls: false,
             defined_builtins_are_foreign: true,
         };
         let run = |passes: &[&str], module: &mut Module| {
@@ -153,11 +151,7 @@ impl Request<'_> {
                 .map_err(|fault| sources.blame(&fault))
         };
         if undefined.has_functions {
-            run(&["amdgpu-usenative"], module)?;
-        }
-        if undefined.has_functions && options.level > 0 {
-            run(&BEFORE_LIBRARY_CALLS, module)?;
-            run(&["amdgpu-simplifylib"], module)?;
+            run(library_call_passes(options.level, &pass_options), module)?;
         }
         libraries::link(
             module,

@@ -3,6 +3,9 @@
 use super::{Context, Metadata, MetadataData};
 use crate::parse::lexer::{to_string, unescape};
 
+/// Code inlined more deeply than this is put down to its outermost call.
+const DEEPEST_INLINING: usize = 32;
+
 /// What a `!DILocation` says.
 pub struct DebugLocation {
     /// A `!DIFile`.
@@ -17,6 +20,23 @@ impl Context {
         let number = |label| self.literal_field(node, label).and_then(|text| text.parse().ok()).unwrap_or(0);
         let file = self.field(self.field(node, "scope")?, "file")?;
         Some(DebugLocation { file, line: number("line"), column: number("column") })
+    }
+
+    /// The location of a copy of the code at `own`, inlined at `call`.
+    pub fn inlined_location(&self, own: Metadata, call: Metadata) -> Metadata {
+        let chain = std::iter::successors(Some(own), |&node| self.field(node, "inlinedAt"));
+        let chain: Vec<Metadata> = chain.take(DEEPEST_INLINING).collect();
+        if chain.len() == DEEPEST_INLINING {
+            return call;
+        }
+        let label = self.symbol("inlinedAt");
+        chain.into_iter().rfold(call, |outer, node| match self.metadata_data(node) {
+            MetadataData::Specialized { kind, fields, .. } => {
+                let fields = fields.iter().copied().filter(|field| field.0 != label).chain([(label, outer)]).collect();
+                self.metadata(MetadataData::Specialized { distinct: false, kind: *kind, fields })
+            }
+            _ => outer,
+        })
     }
 
     /// The name in a `!DIFile`, under its directory.

@@ -223,6 +223,8 @@ fn splice(
         let Some(mut copy) = copy_of(context, &callee[inst]) else { continue };
         let block = blocks[copy.parent];
         copy.blocks.iter_mut().for_each(|target| *target = blocks[*target]);
+        let own_location = context.attachment(copy.metadata, Symbol::DBG);
+        let location = location.map(|call| own_location.map_or(call, |own| context.inlined_location(own, call)));
         copy.metadata = filter_metadata(context, copy.metadata, |kind| kind != Symbol::DBG);
         copy.metadata = location.map_or(copy.metadata, |at| context.with_attachment(copy.metadata, Symbol::DBG, at));
         match copy.op {

@@ -99,6 +99,9 @@ impl Machine<'_> {
         if let Some(checks) = &mut self.wave.checks {
             checks.issue(step, self.wave.clock)?;
         }
+        if let Some(races) = self.races.as_mut().filter(|_| self.wave.registers.exec() != 0) {
+            races.issue(self.wave.index, step)?;
+        }
         match &step.unit {
             Unit::Scalar => self.execute_scalar(instruction)?,
             Unit::Vector(operation) => self.execute_vector(instruction, operation)?,

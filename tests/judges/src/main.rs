@@ -9,6 +9,7 @@ mod disassembly;
 mod encoding;
 mod filecheck;
 mod interop;
+mod interpreter;
 mod linking;
 mod llvm_tests;
 mod piglit;
@@ -58,6 +59,8 @@ enum Suite {
     Programs,
     /// Our functions and llc's call each other
     Interop,
+    /// The IR interpreter agrees with lli on random kernels
+    Interpreter,
     /// Bitcode reads as its text does
     Bitcode,
     /// We read the text of LLVM's tests, and llvm-as reads what we print
@@ -107,6 +110,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Bitcode => bitcode::judge(options)?,
             Suite::Programs => programs::judge(options)?,
             Suite::Interop => interop::judge(options)?,
+            Suite::Interpreter => interpreter::judge(options)?,
             Suite::Text => text::judge(options)?,
             Suite::Sources => piglit::sources::judge(options)?,
             Suite::Filecheck => filecheck::judge(options)?,

@@ -44,8 +44,12 @@ impl Machine<'_> {
             _ if instruction.uses[0].is_off() && action == Action::Other => &[],
             _ => self.access_buffer(instruction, action).map(|()| &[Completion::VectorMemory])?,
         };
-        if let (Some(races), Action::Atomic { .. }, false) = (&mut self.races, action, instruction.defs[0].is_off()) {
-            races.excuse(self.wave.index);
+        if let (Some(races), Some(result)) = (&mut self.races, instruction.defs[0].register()) {
+            match (action, instruction.opcode.format()) {
+                (Action::Atomic { .. }, _) => races.excuse(self.wave.index),
+                (_, Format::Ds | Format::Flat) => races.await_use(self.wave.index, self.wave.current, result),
+                _ => {}
+            }
         }
         if let Some(checks) = &mut self.wave.checks {
             completions.iter().for_each(|&completion| checks.waits.start(completion, instruction.defs[0].register()));

@@ -2,11 +2,13 @@
 //!
 //! Machine code does not say which loads and stores are atomic, so waves that may have synchronised by other means
 //! are excused: those that have fetched with an atomic, or polled in a loop, since the last barrier.
+//! Compilers hoist loads out of their branches, so a load races only once its result is used.
 
 use crate::emulator::code::{LoadedCode, Step};
 use crate::emulator::fault::{Checked, FaultKind, fault};
 use crate::emulator::wave::Machine;
-use wavesmith_isa::Flags;
+use std::collections::BTreeMap;
+use wavesmith_isa::{Flags, Register};
 
 /// A loop of more instructions than this is not taken for polling.
 const LONGEST_POLL: usize = 24;
@@ -33,6 +35,24 @@ pub struct Races {
     dwords: Vec<History>,
     /// A bit for each wave.
     excused: u16,
+    /// For each wave, the load that each VGPR's still unread value came from.
+    unread: [Unread; 16],
+    /// By the address of a load.
+    loads: BTreeMap<u64, Load>,
+}
+
+#[derive(Default)]
+struct Unread {
+    count: u32,
+    loads: Vec<Option<u64>>,
+}
+
+#[derive(Default)]
+struct Load {
+    /// A bit for each wave.
+    used_by: u16,
+    raced_in: u16,
+    report: String,
 }
 
 /// Another wave's earlier access.
@@ -40,18 +60,24 @@ struct Conflict {
     address: u32,
     waves: Waves,
     instruction: u64,
-    verb: &'static str,
+    is_read: bool,
 }
 
 /// From four bits, one for each byte.
 fn widened(bytes: u32) -> Waves {
-    (u64::from(bytes & 15) * 0x0000_2000_4000_8001 & FIRST_WAVE) * 0xffff
+    ((u64::from(bytes & 15) * 0x0000_2000_4000_8001) & FIRST_WAVE) * 0xffff
 }
 
 /// Each dword's index, from the one at `address`, and its part of a mask with a bit for each byte.
 fn dwords_of(address: u32, bytes: u32) -> impl Iterator<Item = (u32, u32)> {
     let shifted = bytes << (address % 4);
     (0..(u32::BITS - shifted.leading_zeros()).div_ceil(4)).map(move |step| (address / 4 + step, shifted >> (4 * step)))
+}
+
+impl Load {
+    fn verdict(&self) -> Checked {
+        if self.used_by & self.raced_in == 0 { Ok(()) } else { fault(FaultKind::Race, &self.report) }
+    }
 }
 
 impl Races {
@@ -61,6 +87,33 @@ impl Races {
 
     pub fn excuse(&mut self, wave: u32) {
         self.excused |= 1 << wave;
+    }
+
+    pub fn await_use(&mut self, wave: u32, instruction: u64, result: Register) {
+        let unread = &mut self.unread[wave as usize];
+        unread.loads.resize(Register::END.into(), None);
+        result
+            .indices()
+            .for_each(|index| unread.count += u32::from(unread.loads[index].replace(instruction).is_none()));
+    }
+
+    /// Notes the results of loads that `step` uses or discards.
+    #[inline]
+    pub fn issue(&mut self, wave: u32, step: &Step) -> Checked {
+        let unread = &mut self.unread[wave as usize];
+        if unread.count == 0 {
+            return Ok(());
+        }
+        for (registers, is_used) in [(&step.reads, true), (&step.writes, false)] {
+            for index in registers.iter().flat_map(|register| register.indices()) {
+                let Some(instruction) = unread.loads[index].take() else { continue };
+                unread.count -= 1;
+                let load = self.loads.entry(instruction).or_default();
+                load.used_by |= u16::from(is_used) << wave;
+                load.verdict()?;
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -83,7 +136,8 @@ impl Races {
             let own_writes = (history.writers >> wave & FIRST_WAVE) * 0xffff;
             let waves = history.writers & part & !own_writes;
             if waves != 0 {
-                conflict = Some(Conflict { address: 4 * dword, waves, instruction: history.last_write, verb: "wrote" });
+                conflict =
+                    Some(Conflict { address: 4 * dword, waves, instruction: history.last_write, is_read: false });
             }
             history.readers |= FIRST_WAVE << wave & part;
             history.last_read = instruction;
@@ -98,11 +152,11 @@ impl Races {
         for (step, (dword, part)) in dwords_of(address, (1 << bytes) - 1).enumerate() {
             let changed = widened(changed << (address % 4) >> (4 * step));
             let history = self.history(dword);
-            let earlier =
-                [(history.readers, history.last_read, "read"), (history.writers, history.last_write, "wrote")];
-            for (waves, instruction, verb) in earlier {
+            let earlier = [(history.readers, history.last_read, true), (history.writers, history.last_write, false)];
+            for (waves, instruction, is_read) in earlier {
                 if waves & changed & !own != 0 {
-                    conflict = Some(Conflict { address: 4 * dword, waves: waves & changed & !own, instruction, verb });
+                    conflict =
+                        Some(Conflict { address: 4 * dword, waves: waves & changed & !own, instruction, is_read });
                 }
             }
             let kept = if history.writers == 0 { 0 } else { widened(part) };
@@ -141,7 +195,7 @@ impl Machine<'_> {
     pub fn note_lds_read(&mut self, address: u32, bytes: u32) -> Checked {
         let Some(races) = &mut self.races else { return Ok(()) };
         let conflict = races.read(self.wave.index, self.wave.current, address, bytes);
-        conflict.map_or(Ok(()), |conflict| self.judge(&conflict, "reads"))
+        conflict.map_or(Ok(()), |conflict| self.judge(&conflict, true))
     }
 
     /// Comes before the write itself.
@@ -152,11 +206,11 @@ impl Machine<'_> {
         let differences = (old.value ^ value | old.poison).to_le_bytes();
         let changed = (0..bytes).fold(0, |changed, byte| changed | u32::from(differences[byte as usize] != 0) << byte);
         let conflict = races.write(self.wave.index, self.wave.current, address, bytes, changed);
-        conflict.map_or(Ok(()), |conflict| self.judge(&conflict, "writes"))
+        conflict.map_or(Ok(()), |conflict| self.judge(&conflict, false))
     }
 
     #[cold]
-    fn judge(&mut self, conflict: &Conflict, verb: &str) -> Checked {
+    fn judge(&mut self, conflict: &Conflict, is_read: bool) -> Checked {
         let (code, wave) = (self.dispatch.code, self.wave.index);
         let Some(races) = self.races.as_mut().filter(|races| races.excused >> wave & 1 == 0) else { return Ok(()) };
         if is_polling(code, self.wave.current) {
@@ -167,13 +221,23 @@ impl Machine<'_> {
             return Ok(());
         }
         let (byte, other) = (conflict.waves.trailing_zeros() / 16, conflict.waves.trailing_zeros() % 16);
-        let source = code.source_line(conflict.instruction).map(|line| format!(", from {line}")).unwrap_or_default();
-        let message = format_args!(
-            "a race on LDS: this {verb} offset {}, which wave {other} {} with no barrier between\n  earlier at {}{source}",
-            conflict.address + byte,
-            conflict.verb,
-            code.describe(conflict.instruction)
-        );
-        fault(FaultKind::Race, message)
+        let accesses = [(other, conflict.instruction, conflict.is_read), (wave, self.wave.current, is_read)];
+        let report = || {
+            let [first, second] = accesses.map(|(wave, instruction, is_read)| {
+                let source = code.source_line(instruction).map(|line| format!(" ({line})")).unwrap_or_default();
+                let verb = if is_read { "reads" } else { "writes" };
+                format!("wave {wave} {verb} it at {}{source}", code.describe(instruction))
+            });
+            let offset = conflict.address + byte;
+            format!("a race on LDS: two waves touch offset {offset} with no barrier between\n  {first}\n  {second}")
+        };
+        let Some(&(reader, instruction, _)) = accesses.iter().find(|access| access.2) else {
+            return fault(FaultKind::Race, report());
+        };
+        let load = races.loads.entry(instruction).or_default();
+        if load.raced_in >> reader & 1 == 0 {
+            (load.raced_in, load.report) = (load.raced_in | 1 << reader, report());
+        }
+        load.verdict()
     }
 }

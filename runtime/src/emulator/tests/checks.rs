@@ -148,6 +148,8 @@ fn waves_that_share_lds_need_a_barrier() {
     let (write, read) = (op(DsWriteB32, &[], &[OFFSET, v(0)]), op(DsReadB32, &[v(2)], &[v(1)]));
     let (barrier, overwrite) = (control(SBarrier, 0), op(DsWriteB32, &[], &[v(1), v(0)]));
     let verdict = |body: &[Instruction]| verdict_on(&two_waves(), &[&[opposite], body].concat());
+    assert_eq!([verdict(&[write, read]), verdict(&[read, write])], [None, None], "the result is never used");
+    let verdict = |body: &[Instruction]| verdict(&[body, &[wait(), store(v(2))]].concat());
     assert_eq!([verdict(&[write, read]), verdict(&[write, barrier, read])], [Some(Race), None]);
     assert_eq!([verdict(&[read, write]), verdict(&[read, barrier, write])], [Some(Race), None]);
     assert_eq!([verdict(&[write, overwrite]), verdict(&[write, barrier, overwrite])], [Some(Race), None]);
@@ -156,7 +158,8 @@ fn waves_that_share_lds_need_a_barrier() {
 #[test]
 fn other_bytes_equal_values_and_atomics_do_not_race() {
     let (own_wave, zero) = (op(VLshrrevB32, &[v(1)], &[int(6), v(0)]), mov(v(2), int(0)));
-    let verdict = |body: &[Instruction]| verdict_on(&two_waves(), &[&[own_wave, zero], body].concat());
+    let verdict =
+        |body: &[Instruction]| verdict_on(&two_waves(), &[&[own_wave, zero], body, &[wait(), store(v(3))]].concat());
     assert_eq!(verdict(&[op(DsWriteB8, &[], &[v(1), v(0)]), op(DsReadU8, &[v(3)], &[v(1)])]), None);
     assert_eq!(verdict(&[op(DsWriteB8, &[], &[v(1), v(0)]), op(DsReadU16, &[v(3)], &[v(2)])]), Some(Race));
     assert_eq!(verdict(&[op(DsWriteB32, &[], &[v(2), v(2)]), op(DsReadB32, &[v(3)], &[v(2)])]), None);

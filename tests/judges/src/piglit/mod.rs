@@ -55,7 +55,7 @@ pub fn judge(options: &Options) -> Result<bool> {
             for (module, findings) in modules.iter().zip(findings) {
                 for Finding { verdict, cases, message, .. } in findings {
                     counts[verdict as usize] += cases;
-                    if !matches!(verdict, Verdict::Pass | Verdict::Doubtful) {
+                    if verdict != Verdict::Pass {
                         println!("{} {set}/{}{message}", format!("{verdict:?}").to_uppercase(), module.name);
                     }
                 }

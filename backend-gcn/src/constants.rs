@@ -82,8 +82,7 @@ fn element_offset(module: &Declarations, mut ty: Type, indices: &[Constant], pos
         if depth > 0 {
             ty = module.member_type(outer, steps).unwrap_or(Type::I8);
         }
-        let is_field = depth > 0 && module.struct_body(outer).is_some();
-        offset = offset.wrapping_add(if is_field {
+        offset = offset.wrapping_add(if depth > 0 {
             module.member_offset(outer, steps)
         } else {
             steps.wrapping_mul(module.alloc_size(ty))

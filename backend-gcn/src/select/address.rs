@@ -154,15 +154,15 @@ impl Selector<'_> {
         let mut address = self.address(operands[0], lane)?;
         for (depth, &index) in operands[1..].iter().enumerate() {
             let constant = self.constant_in(index, lane).map(|bits| sign_extend(bits, self.bits_of(index)));
+            let (outer, member) = (ty, constant.unwrap_or(0) as u64);
             if depth > 0 {
-                let (outer, member) = (ty, constant.unwrap_or(0) as u64);
                 ty = self.module.member_type(outer, member).unwrap_or(Type::I8);
                 if self.module.struct_body(outer).is_some() {
                     address = address.plus(self.module.member_offset(outer, member) as i64);
                     continue;
                 }
             }
-            let stride = self.module.alloc_size(ty);
+            let stride = if depth > 0 { self.module.element_stride(outer) } else { self.module.alloc_size(ty) };
             address = match constant {
                 Some(steps) => address.plus(steps.wrapping_mul(stride as i64)),
                 None => self.add_scaled(address, index, stride, lane)?,

@@ -239,7 +239,15 @@ impl Context {
     pub fn member_offset(&self, ty: Type, index: u64) -> u64 {
         match *self.type_data(ty) {
             TypeData::Struct(_) => self.layout(ty).field_offsets[index as usize],
-            _ => self.member_type(ty, index).map_or(0, |element| self.alloc_size(element).wrapping_mul(index)),
+            _ => self.element_stride(ty).wrapping_mul(index),
+        }
+    }
+
+    /// The bytes from one element to the next. A vector's have no padding, unlike an array's.
+    pub fn element_stride(&self, ty: Type) -> u64 {
+        match *self.type_data(ty) {
+            TypeData::Vector { element, .. } => self.store_size(element),
+            _ => self.member_type(ty, 0).map_or(0, |element| self.alloc_size(element)),
         }
     }
 }

@@ -20,15 +20,15 @@ impl Displacement {
         let mut sum = Displacement::default();
         for (depth, &index) in indices.iter().enumerate() {
             let constant = context.signed_value(index);
+            let (outer, member) = (ty, constant.unwrap_or(0) as u64);
             if depth > 0 {
-                let (outer, member) = (ty, constant.unwrap_or(0) as u64);
                 ty = context.member_type(outer, member).unwrap_or(Type::I8);
                 if context.struct_body(outer).is_some() {
                     sum.bytes = sum.bytes.wrapping_add(context.member_offset(outer, member) as i64);
                     continue;
                 }
             }
-            let stride = context.alloc_size(ty);
+            let stride = if depth > 0 { context.element_stride(outer) } else { context.alloc_size(ty) };
             match constant {
                 Some(steps) => sum.bytes = sum.bytes.wrapping_add(steps.wrapping_mul(stride as i64)),
                 None => sum.terms.push((index, stride)),

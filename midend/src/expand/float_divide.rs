@@ -2,7 +2,7 @@
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::FloatPredicate::{Oge, Ogt, Ole, Olt, Ueq};
-use wavesmith_frontend::ir::{CastOp, Flags, Type, Value};
+use wavesmith_frontend::ir::{CastOp, Flags, IntPredicate, Type, Value};
 
 use super::Expander;
 use crate::DenormalMode;
@@ -112,6 +112,24 @@ impl Expander<'_, '_> {
         })
     }
 
+    /// Of a `double`. Newton's steps come from below, so for a mantissa of all ones they stop at the power of two
+    /// that is one place short (Markstein's exception), whatever the first estimate.
+    fn rounded_reciprocal(&mut self, value: Value) -> Value {
+        const SIGN_AND_EXPONENT: u64 = 0xfff0_0000;
+        let reciprocal = self.refined_reciprocal(value, 2);
+        let [[low, high], [result_low, result_high]] = [value, reciprocal].map(|each| {
+            let bits = self.bitcast(each, Type::I64);
+            self.halves(bits)
+        });
+        let high = self.or_imm(high, SIGN_AND_EXPONENT);
+        let ones = self.and(low, high);
+        let is_exception = self.icmp_imm(IntPredicate::Eq, ones, u32::MAX.into());
+        let last_place = self.zext(is_exception, Type::I32);
+        let result_low = self.or(result_low, last_place);
+        let bits = self.join_halves([result_low, result_high]);
+        self.bitcast(bits, Type::DOUBLE)
+    }
+
     fn refine_quotient(&mut self, estimate: Value, top: Value, bottom: Value, reciprocal: Value) -> Value {
         let error = self.residual(bottom, estimate, top);
         self.fma(error, reciprocal, estimate)
@@ -125,7 +143,8 @@ impl Expander<'_, '_> {
             [Value::FALSE, Value::TRUE].map(|which| self.intrinsic(AmdgcnDivScale, pair, &[top, bottom, which]));
         let (divisor, dividend, is_scaled) =
             (self.extract(scaled_bottom, 0), self.extract(scaled_top, 0), self.extract(scaled_top, 1));
-        let reciprocal = self.refined_reciprocal(divisor, if ty == Type::DOUBLE { 2 } else { 1 });
+        let reciprocal =
+            if ty == Type::DOUBLE { self.rounded_reciprocal(divisor) } else { self.refined_reciprocal(divisor, 1) };
         let mut estimate = self.fmul(dividend, reciprocal);
         if ty == Type::FLOAT {
             estimate = self.refine_quotient(estimate, dividend, divisor, reciprocal);

@@ -14,11 +14,13 @@ const OBJECT_ALIGN: u64 = 256;
 pub struct Memory {
     /// `None` is poison.
     bytes: Vec<Option<u8>>,
+    /// What `alloca` has made, in order of address.
+    private: Vec<std::ops::Range<u128>>,
 }
 
 impl Default for Memory {
     fn default() -> Memory {
-        Memory { bytes: vec![None; LDS_BYTES] }
+        Memory { bytes: vec![None; LDS_BYTES], private: Vec::new() }
     }
 }
 
@@ -45,6 +47,17 @@ impl Memory {
         let end = address.checked_add(size).filter(|&end| end < MAX_BYTES).ok_or("the interpreter is out of memory")?;
         self.bytes.resize((end + 1).next_multiple_of(OBJECT_ALIGN) as usize, None);
         Ok(address)
+    }
+
+    pub(super) fn allocate_private(&mut self, size: u64) -> Step<u64> {
+        let address = self.allocate(size)?;
+        self.private.push(address.into()..u128::from(address + size));
+        Ok(address)
+    }
+
+    pub(super) fn is_private(&self, address: u128) -> bool {
+        let next = self.private.partition_point(|object| object.end <= address);
+        self.private.get(next).is_some_and(|object| object.contains(&address))
     }
 
     pub fn bytes(&mut self, address: u128, length: u64) -> Step<&mut [Option<u8>]> {

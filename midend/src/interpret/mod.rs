@@ -239,7 +239,10 @@ impl<'a> Interpreter<'a> {
             }
             Op::Alloca(ty, _) => {
                 let size = self.context.alloc_size(ty).saturating_mul(operands[0].0.defined()? as u64);
-                Datum::Bits(self.memory.allocate(size)?.into())
+                Datum::Bits(self.memory.allocate_private(size)?.into())
+            }
+            Op::Intrinsic(Intrinsic::AmdgcnIsPrivate, _) => {
+                Datum::Bits(self.memory.is_private(operands[0].0.defined()?).into())
             }
             Op::Intrinsic(Intrinsic::AmdgcnWorkitemIdX, _) => Datum::Bits(item.id.into()),
             op => match self.access_memory(op, instruction.ty, &operands)? {

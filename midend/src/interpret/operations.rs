@@ -173,9 +173,8 @@ impl Interpreter<'_> {
                     _ => {
                         let element = context.member_type(ty, 0).unwrap_or(ty);
                         (
-                            address.wrapping_add(
-                                (index.signed() as u128).wrapping_mul(context.alloc_size(element).into()),
-                            ),
+                            address
+                                .wrapping_add((index.signed() as u128).wrapping_mul(context.element_stride(ty).into())),
                             element,
                         )
                     }

@@ -11,7 +11,9 @@ pub fn instructions(target: &Target, count: usize) -> Vec<Instruction> {
     let (mut generator, mut all) = (Generator { random: Rng::with_seed(7), target: *target }, Vec::new());
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target.generation())) {
         for form in [Form::Native, Form::E64, Form::Sdwa, Form::Dpp] {
-            if form == Form::Native || opcode.format().is_short_vector_alu() && opcode.has_form(form, target) {
+            // LLVM prints the long `v_nop` as the short one, so its own text does not read back.
+            let has_form = opcode.has_form(form, target) && opcode != Opcode::VNop;
+            if form == Form::Native || opcode.format().is_short_vector_alu() && has_form {
                 all.extend((0..count).map(|_| generator.legal(opcode, form)));
             }
         }

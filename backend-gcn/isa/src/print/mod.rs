@@ -116,6 +116,8 @@ impl<'a> Printed<'a> {
             (Operand::Inline(constant), _) => constant.write(out, operand.dwords == 2),
             (Operand::Literal(_), Some(symbol)) => symbol.fmt(out),
             (Operand::Literal(bits), None) => {
+                let is_narrow = matches!(operand.value_type, ValueType::B16 | ValueType::F16);
+                let bits = if is_narrow { bits & 0xffff } else { bits };
                 let value = if operand.value_type == ValueType::F64 { u64::from(bits) << 32 } else { bits.into() };
                 // Without `lit`, an assembler would choose the shorter encoding.
                 let has_choice = operand.class != crate::OperandClass::Literal;

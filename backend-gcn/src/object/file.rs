@@ -34,6 +34,19 @@ impl Object {
     }
 }
 
+/// Reserves the symbols, the strings and the section headers, and gives the symbol table's index.
+pub(super) fn reserve_closing_tables(writer: &mut Writer) -> object::write::Result<SectionIndex> {
+    let symbol_table = writer.reserve_symtab_section_index();
+    writer.reserve_symtab();
+    writer.require_strtab();
+    writer.reserve_strtab_section_index();
+    writer.reserve_strtab()?;
+    writer.reserve_shstrtab_section_index();
+    writer.reserve_shstrtab()?;
+    writer.reserve_section_headers();
+    Ok(symbol_table)
+}
+
 /// Where a section lies in the file and in memory.
 #[derive(Clone, Copy, Default)]
 pub struct Location {

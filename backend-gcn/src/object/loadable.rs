@@ -9,7 +9,7 @@ use object::write::elf::{ProgramHeader, Rel, SectionHeader, SectionIndex, Writer
 use object::{Endianness, elf};
 use wavesmith_isa::elf::*;
 
-use super::file::{Location, NOTE_ALIGNMENT};
+use super::file::{Location, NOTE_ALIGNMENT, reserve_closing_tables};
 use super::{Binding, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, Visibility};
 
 const PAGE: u64 = 0x1000;
@@ -164,14 +164,7 @@ impl<'a> Layout<'a> {
             writer.reserve_symbol_index(layout.section_of(symbol));
             layout.symbols.push((id, writer.add_string(symbol.name.as_bytes())));
         }
-        writer.reserve_symtab_section_index();
-        writer.reserve_symtab();
-        writer.require_strtab();
-        writer.reserve_strtab_section_index();
-        writer.reserve_strtab()?;
-        writer.reserve_shstrtab_section_index();
-        writer.reserve_shstrtab()?;
-        writer.reserve_section_headers();
+        reserve_closing_tables(writer)?;
         Ok(layout)
     }
 

@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use object::write::elf::{Rel, Writer};
 use object::{Endianness, elf};
 
-use super::file::{Location, NOTE_ALIGNMENT};
+use super::file::{Location, NOTE_ALIGNMENT, reserve_closing_tables};
 use super::{Binding, Object, ObjectError, SymbolId};
 
 impl Object {
@@ -45,14 +45,7 @@ impl Object {
             symbol_index[id] = writer.reserve_symbol_index(section_of(id)).0;
             names.push(writer.add_string(self.symbols[id].name.as_bytes()));
         }
-        let symbol_table = writer.reserve_symtab_section_index();
-        writer.reserve_symtab();
-        writer.require_strtab();
-        writer.reserve_strtab_section_index();
-        writer.reserve_strtab()?;
-        writer.reserve_shstrtab_section_index();
-        writer.reserve_shstrtab()?;
-        writer.reserve_section_headers();
+        let symbol_table = reserve_closing_tables(&mut writer)?;
 
         writer.write_file_header(&self.file_header(elf::ET_REL))?;
         for (section, &(_, _, location, relocations)) in self.sections.values().zip(&sections) {

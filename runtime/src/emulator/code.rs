@@ -122,6 +122,12 @@ impl LoadedCode {
         self.source_lines.describe(address.wrapping_sub(self.base))
     }
 
+    /// The instruction, and its source line in brackets if it has one.
+    pub fn describe_with_source(&self, address: u64) -> String {
+        let source = self.source_line(address).map(|line| format!(" ({line})")).unwrap_or_default();
+        self.describe(address) + &source
+    }
+
     /// `0x1a08 <saxpy+0x8>: s_endpgm`, with the address that a disassembler shows.
     pub fn describe(&self, address: u64) -> String {
         let offset = address.wrapping_sub(self.base);

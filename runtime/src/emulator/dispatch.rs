@@ -174,8 +174,11 @@ impl<'a> Dispatch<'a> {
     }
 
     fn describe_waiting(&self, wave: &Wave) -> String {
-        let source = self.code.source_line(wave.current).map(|line| format!(" ({line})")).unwrap_or_default();
-        format!("a barrier is not reached: wave {} waits at {}{source}", wave.index, self.code.describe(wave.current))
+        format!(
+            "a barrier is not reached: wave {} waits at {}",
+            wave.index,
+            self.code.describe_with_source(wave.current)
+        )
     }
 
     fn start_wave(&self, group: [u32; 3], size: [u32; 3], index: u32, waves: u32) -> Wave {

@@ -224,9 +224,8 @@ impl Machine<'_> {
         let accesses = [(other, conflict.instruction, conflict.is_read), (wave, self.wave.current, is_read)];
         let report = || {
             let [first, second] = accesses.map(|(wave, instruction, is_read)| {
-                let source = code.source_line(instruction).map(|line| format!(" ({line})")).unwrap_or_default();
                 let verb = if is_read { "reads" } else { "writes" };
-                format!("wave {wave} {verb} it at {}{source}", code.describe(instruction))
+                format!("wave {wave} {verb} it at {}", code.describe_with_source(instruction))
             });
             let offset = conflict.address + byte;
             format!("a race on LDS: two waves touch offset {offset} with no barrier between\n  {first}\n  {second}")

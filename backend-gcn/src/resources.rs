@@ -2,22 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::GlobalId;
-use wavesmith_isa::{Features, Generation, Target};
+use wavesmith_isa::Features;
 
 use crate::finish::frame::uses_scratch;
 use crate::mir::{Bank, Function, Reg};
 use crate::program::Program;
-
-/// The most scratch that one lane can have.
-pub fn scratch_limit(target: &Target) -> u32 {
-    // The width of `COMPUTE_TMPRING_SIZE.WAVESIZE`.
-    let bits = match target.generation() {
-        Generation::Gfx12 => 18,
-        Generation::Gfx11 => 15,
-        _ => 13,
-    };
-    ((1 << bits) - 1) * target.processor.scratch_granule / target.wave_size()
-}
 
 /// One more than the highest physical register of a vector bank.
 pub fn registers_used(function: &Function, bank: Bank) -> u32 {

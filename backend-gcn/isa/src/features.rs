@@ -116,6 +116,8 @@ features! {
     MISALIGNED_LDS_BUG,
     /// With both of its addresses, SCRATCH loses a carry out of their low two bits.
     SCRATCH_CARRY_BUG,
+    /// A buffer's range check is not reliable where the instruction has a scalar offset.
+    SCALAR_OFFSET_RANGE_BUG,
 
     /// MUBUF takes a 64-bit address.
     ADDR64,

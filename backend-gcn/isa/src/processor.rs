@@ -106,6 +106,8 @@ pub struct Processor {
     pub lds_granule: u32,
     /// The unit, in bytes for a whole wave, in which scratch is handed out.
     pub scratch_granule: u32,
+    /// The width of `COMPUTE_TMPRING_SIZE.WAVESIZE`, which counts a wave's granules of scratch.
+    scratch_size_bits: u32,
     pub max_waves_per_simd: u32,
     /// Over how many compute units a work-group is spread: two in WGP mode. They then count as one everywhere else.
     pub joined_compute_units: u32,
@@ -161,7 +163,7 @@ const GFX6: Processor = Processor {
     family: Family::Gfx6,
     version: [0; 3],
     generic_version: 0,
-    features: features!(LDS_NEEDS_M0 ADDR64 GDS MAD_MAC_F32 IMAGES EXTENDED_IMAGES),
+    features: features!(LDS_NEEDS_M0 ADDR64 GDS MAD_MAC_F32 IMAGES EXTENDED_IMAGES SCALAR_OFFSET_RANGE_BUG),
     elf_mach: 0,
     wave_size: 64,
     sgprs: 100,
@@ -175,6 +177,7 @@ const GFX6: Processor = Processor {
     lds_bytes: 32768,
     lds_granule: 256,
     scratch_granule: 1024,
+    scratch_size_bits: 13,
     max_waves_per_simd: 10,
     joined_compute_units: 1,
     simds_per_compute_unit: 4,
@@ -187,7 +190,7 @@ const GFX7: Processor = Processor { family: Family::Gfx7, lds_bytes: 65536, lds_
 
 const GFX8: Processor = Processor { family: Family::Gfx8, sgprs: 102, sgpr_occupancy_steps: &[80, 88, 100], ..GFX7 }
     .with(features!(INSTRUCTIONS_16_BIT INLINE_INVERSE_TWO_PI SDWA SDWA_MAC DPP INTEGER_CLAMP))
-    .without(features!(ADDR64));
+    .without(features!(ADDR64 SCALAR_OFFSET_RANGE_BUG));
 
 const GFX9: Processor = Processor { family: Family::Gfx9, ..GFX8 }
     .with(features!(FAST_FMA_F32 PACKED_16_BIT SDWA_SCALAR ADD_WITHOUT_CARRY XNACK))
@@ -251,17 +254,18 @@ const RDNA2: Processor =
         .with(features!(SCRATCH_NO_ADDRESS))
         .without(features!(MAD_MAC_F32 XNACK).union(RDNA1_BUGS));
 
-const RDNA3: Processor = Processor { family: Family::Gfx11, scratch_granule: 256, speeds: Speeds::RDNA3, ..RDNA2 }
-    .with(features!(DPP_E64 TRUE_16_BIT DUAL_ISSUE WMMA DOT2_BF16 ATOMIC_FLOAT_ADD ATOMIC_FLOAT_ADD_RETURNS))
-    .with(features!(ARCHITECTED_FLAT_SCRATCH SCRATCH_ANY_ADDRESS PACKED_WORK_ITEM_IDS SCRATCH_CARRY_BUG))
-    .with(RDNA3_BUGS)
-    .without(features!(SDWA SDWA_SCALAR DOT_SIGNED DOT2_16_BIT DOT4C_I8));
+const RDNA3: Processor =
+    Processor { family: Family::Gfx11, scratch_granule: 256, scratch_size_bits: 15, speeds: Speeds::RDNA3, ..RDNA2 }
+        .with(features!(DPP_E64 TRUE_16_BIT DUAL_ISSUE WMMA DOT2_BF16 ATOMIC_FLOAT_ADD ATOMIC_FLOAT_ADD_RETURNS))
+        .with(features!(ARCHITECTED_FLAT_SCRATCH SCRATCH_ANY_ADDRESS PACKED_WORK_ITEM_IDS SCRATCH_CARRY_BUG))
+        .with(RDNA3_BUGS)
+        .without(features!(SDWA SDWA_SCALAR DOT_SIGNED DOT2_16_BIT DOT4C_I8));
 
 const RDNA3_BUGS: Features = features!(MAD_64_OVERLAP_BUG TRANSCENDENTAL_USE_BUG IGNORED_TRAP_BUG);
 
 const RDNA3_5: Processor = RDNA3.with(features!(SCALAR_FLOAT DPP_SCALAR_SOURCE)).without(RDNA3_BUGS);
 
-const RDNA4: Processor = Processor { family: Family::Gfx12, ..RDNA3_5.with_large_file() }
+const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 18, ..RDNA3_5.with_large_file() }
     .with(features!(TEMPORAL_HINTS FP8 FP8_IS_OCP MINIMUM3 BUFFER_ATOMIC_BF16 FINE_GRAINED_ATOMICS))
     .with(features!(WORK_GROUP_IDS_IN_TTMPS))
     .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG));
@@ -324,6 +328,11 @@ static PROCESSORS: &[Processor] = &[
 impl Processor {
     pub fn all() -> &'static [Processor] {
         PROCESSORS
+    }
+
+    /// The most bytes of scratch that one work-item can have.
+    pub fn scratch_limit(&self) -> u32 {
+        ((1 << self.scratch_size_bits) - 1) * self.scratch_granule / self.wave_size
     }
 
     /// The same processor with waves of that size, in WGP mode or CU mode, if it has that mode.

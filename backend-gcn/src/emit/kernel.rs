@@ -10,7 +10,7 @@ use super::Compiled;
 use super::globals::symbol_name;
 use crate::abi::{Input, KernelInputs};
 use crate::program::Program;
-use crate::resources::{Usage, scratch_limit};
+use crate::resources::Usage;
 
 /// Version 4 cannot ask the runtime for a stack, so a kernel that needs one reserves this much, as llc does.
 pub const ASSUMED_DYNAMIC_STACK_BYTES: u32 = 16384;
@@ -52,8 +52,8 @@ impl Kernel {
         let is_recent = program.version >= CodeObjectVersion::V5;
         let assumed = if usage.has_dynamic_stack && !is_recent { ASSUMED_DYNAMIC_STACK_BYTES } else { 0 };
         let stack_bytes = usage.stack_bytes.saturating_add(assumed).min(i32::MAX as u32).next_multiple_of(4);
-        if usage.stack_bytes > scratch_limit(target) {
-            let (name, limit) = (module.name(id), scratch_limit(target));
+        if usage.stack_bytes > target.processor.scratch_limit() {
+            let (name, limit) = (module.name(id), target.processor.scratch_limit());
             let message =
                 format!("'{name}' needs {stack_bytes} bytes of scratch for a work-item, but the processor has {limit}");
             return Err(Diagnostic::new(module[id].position, message));

@@ -13,7 +13,7 @@ pub fn insert_prologue(function: &mut Function) -> Result<(), PassError> {
     if function.frame.uses_stack_pointer() {
         function.frame.allocate(0, abi::STACK_ALIGNMENT.into());
     }
-    let limit = crate::resources::scratch_limit(&function.target);
+    let limit = function.target.processor.scratch_limit();
     if function.frame.size > limit {
         return Err(PassError::Limit(format!("it needs more than the {limit} bytes of scratch that a work-item has")));
     }

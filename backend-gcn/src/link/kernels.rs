@@ -9,7 +9,6 @@ use wavesmith_isa::{CodeObjectVersion, Features, KernelDescriptor, Processor, Ta
 use super::graph::{Graph, PieceId, Registers, key};
 use super::{Place, Result, Whole};
 use crate::emit::ASSUMED_DYNAMIC_STACK_BYTES;
-use crate::resources::scratch_limit;
 
 /// The hardware writes the work-item's ids to these, whether or not the code names them.
 const ID_VGPRS: u32 = 3;
@@ -240,7 +239,7 @@ impl Fitter<'_> {
         let assumed = if is_recent || has_unknown_calls { 0 } else { ASSUMED_DYNAMIC_STACK_BYTES };
         let bytes =
             descriptor.private_segment_fixed_size.saturating_add(assumed).saturating_add(self.graph.stack_below(own));
-        let limit = scratch_limit(target);
+        let limit = target.processor.scratch_limit();
         if bytes > limit {
             return Err(format!("needs {bytes} bytes of scratch for a work-item, but the processor has {limit}"));
         }

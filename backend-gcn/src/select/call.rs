@@ -334,7 +334,7 @@ impl Selector<'_> {
     }
 
     fn pass_copy(&mut self, pointer: Value, size: u64, align: Align, offset: u32) -> Result<()> {
-        if size > crate::resources::scratch_limit(&self.build.target).into() {
+        if size > self.build.target.processor.scratch_limit().into() {
             return self.unsupported("a byval argument larger than a work-item's scratch");
         }
         let source = self.place(pointer, wavesmith_frontend::ir::Access::aligned(align))?;

@@ -22,8 +22,6 @@ use wavesmith_isa::{Features, Generation, KernelDescriptor, Register, Target, Us
 const SCRATCH_ADDRESS: u64 = SLOTS_END + (1 << 32) - 1024;
 /// Before gfx9, `flat_scratch` counts from here.
 pub(super) const HIDDEN_SCRATCH_BASE: u64 = SCRATCH_ADDRESS - (1 << 16);
-/// A wave's scratch comes in granules of 1 KiB, at most 8191 of them.
-const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
 /// How many instructions a wave executes before the next has its turn, so that one may spin on another.
 const TIME_SLICE: u64 = 4096;
 
@@ -130,7 +128,7 @@ impl<'a> Dispatch<'a> {
         if emulator.options.checks && lacks_padding(descriptor, &code.target) {
             return Err(refuse("in wave32 this processor needs 16 user and system SGPRs, and the kernel has fewer"));
         }
-        let scratch_limit = MAX_WAVE_SCRATCH_BYTES / code.target.wave_size();
+        let scratch_limit = code.target.processor.scratch_limit();
         if packet.private_segment_size > scratch_limit {
             return Err(refuse(&format!("a work-item cannot have more than {scratch_limit} bytes of scratch")));
         }

@@ -4,7 +4,7 @@
 use super::action::Part;
 use super::texel::{self, TexelFormat};
 use super::{Action, Location, require_aligned, swizzled};
-use crate::emulator::fault::{Checked, not_supported};
+use crate::emulator::fault::{Checked, FaultKind, fault, not_supported};
 use crate::emulator::memory::SLOTS_END;
 use crate::emulator::registers::Registers;
 use crate::emulator::shadow::Shadowed;
@@ -20,14 +20,20 @@ pub(super) fn descriptor<const WORDS: usize>(registers: &Registers, operand: Ope
     Ok(words)
 }
 
-/// What must hold for an access to be in range. RDNA's resources choose; GCN's go by their other fields.
-#[derive(Clone, Copy)]
+/// What must hold for an access to be in range. RDNA's resources choose it in `OOB_SELECT`; GCN's imply it.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum RangeRule {
-    Implied,
-    IndexAndOffset,
-    Index,
+    Unchecked,
     AnyRecords,
+    Index,
+    /// The index is below the number of records, and the access ends within its record.
+    IndexAndOffset,
+    /// As `IndexAndOffset`, but the scalar offset is taken off the number of records.
+    SwizzledIndexAndOffset,
+    /// The records are bytes, and the access ends within them. The scalar offset counts, and the index does not.
     Bytes,
+    /// As `Bytes`, but the index counts too.
+    IndexedBytes,
 }
 
 pub(super) struct BufferResource {
@@ -37,7 +43,6 @@ pub(super) struct BufferResource {
     is_swizzled: bool,
     index_stride: u32,
     adds_lane: bool,
-    range_rule: RangeRule,
     /// The fourth word, which also holds the format.
     properties: u32,
 }
@@ -57,17 +62,61 @@ impl BufferResource {
             stride,
             records,
             is_swizzled,
-            range_rule: match properties >> 28 & 3 {
-                _ if generation < Generation::Gfx10 => RangeRule::Implied,
-                1 => RangeRule::Index,
-                2 => RangeRule::AnyRecords,
-                3 if !is_swizzled || stride == 0 => RangeRule::Bytes,
-                _ => RangeRule::IndexAndOffset,
-            },
             index_stride: 8 << (properties >> 21 & 3),
             adds_lane: properties >> 23 & 1 != 0,
             properties,
         })
+    }
+
+    /// The rules are those of the ISA manuals, as Mesa's descriptors and AMD's rocjitsu read them. rocjitsu's were
+    /// compared with gfx950, gfx11 and gfx12 hardware.
+    fn range_rule(&self, generation: Generation, is_indexed: bool) -> RangeRule {
+        let has_stride = self.stride != 0;
+        if generation >= Generation::Gfx10 {
+            return match self.properties >> 28 & 3 {
+                0 => RangeRule::IndexAndOffset,
+                1 => RangeRule::Index,
+                2 => RangeRule::AnyRecords,
+                _ if self.is_swizzled && has_stride => RangeRule::SwizzledIndexAndOffset,
+                _ => RangeRule::Bytes,
+            };
+        }
+        // This is how scratch is addressed.
+        if self.adds_lane && !is_indexed {
+            return RangeRule::Unchecked;
+        }
+        match generation {
+            Generation::Gfx6 | Generation::Gfx7 if has_stride && is_indexed => RangeRule::IndexAndOffset,
+            Generation::Gfx6 | Generation::Gfx7 if has_stride => RangeRule::Index,
+            Generation::Gfx8 if has_stride && self.is_swizzled => RangeRule::Index,
+            Generation::Gfx8 => RangeRule::IndexedBytes,
+            Generation::Gfx9 if has_stride && is_indexed => RangeRule::Index,
+            _ => RangeRule::Bytes,
+        }
+    }
+}
+
+/// What the lanes of one instruction share.
+struct BufferAccess {
+    resource: BufferResource,
+    scalar_offset: u64,
+    range_rule: RangeRule,
+}
+
+impl BufferAccess {
+    /// No sum here wraps, so an offset of -1 is past the end of any buffer.
+    fn is_in_range(&self, position: Position, bytes: u32) -> bool {
+        let (records, stride) = (u64::from(self.resource.records), u64::from(self.resource.stride));
+        let (index, end) = (u64::from(position.index), position.offset + u64::from(bytes));
+        match self.range_rule {
+            RangeRule::Unchecked => true,
+            RangeRule::AnyRecords => records != 0,
+            RangeRule::Index => index < records,
+            RangeRule::IndexAndOffset => index < records && end <= stride,
+            RangeRule::SwizzledIndexAndOffset => index + self.scalar_offset < records && end <= stride,
+            RangeRule::Bytes => self.scalar_offset + end <= records,
+            RangeRule::IndexedBytes => self.scalar_offset + index * stride + end <= records,
+        }
     }
 }
 
@@ -75,10 +124,17 @@ impl BufferResource {
 #[derive(Clone, Copy)]
 struct Position {
     lane: usize,
-    index: Option<u32>,
-    offset: u32,
+    /// The lane's number is included, if the resource adds it.
+    index: u32,
+    offset: u64,
     /// With `addr64`, what is added to the base. There is then no range.
     address: Option<u64>,
+}
+
+impl Position {
+    fn of_dword(self, dword: u32) -> Self {
+        Self { offset: self.offset + 4 * u64::from(dword), ..self }
+    }
 }
 
 impl Machine<'_> {
@@ -93,25 +149,27 @@ impl Machine<'_> {
             }
             [uses @ .., _] => uses,
         };
-        let mut resource =
-            BufferResource::read(&self.wave.registers, resource, self.dispatch.code.target.generation())?;
-        resource.base += self.wave.registers.uniform(scalar_offset, ValueType::B32).defined("the address")?;
+        let generation = self.dispatch.code.target.generation();
+        let resource = BufferResource::read(&self.wave.registers, resource, generation)?;
+        let scalar_offset = self.wave.registers.uniform(scalar_offset, ValueType::B32).defined("the address")?;
+        let range_rule = resource.range_rule(generation, modifiers.idxen);
+        let access = BufferAccess { resource, scalar_offset: (scalar_offset as u32).into(), range_rule };
         self.for_each_lane(|machine, lane| {
             let address = machine.wave.registers.lane(address, lane).defined("the address")?;
             let own_offset = if modifiers.offen { address >> (32 * u32::from(modifiers.idxen)) } else { 0 } as u32;
-            let index = modifiers.idxen.then_some(address as u32);
+            let own_index = if modifiers.idxen { address as u32 } else { 0 };
             let position = Position {
                 lane,
-                index,
+                index: own_index.wrapping_add(if access.resource.adds_lane { lane as u32 } else { 0 }),
                 address: modifiers.addr64.then_some(address as u64),
-                offset: own_offset.wrapping_add_signed(modifiers.offset),
+                // Of the sums that make an offset, hardware wraps only this one at 32 bits.
+                offset: own_offset.wrapping_add_signed(modifiers.offset).into(),
             };
             if let (Some(is_load), Some(register)) = (action.moves_dwords(), destination.register().or(data.register()))
             {
                 // Each dword is swizzled, and checked against the range, by itself.
                 return (0..register.dwords).try_for_each(|dword| {
-                    let position = Position { offset: position.offset.wrapping_add(4 * u32::from(dword)), ..position };
-                    let location = machine.buffer_location(&resource, position, 4)?;
+                    let location = machine.buffer_location(&access, position.of_dword(dword.into()), 4)?;
                     machine.move_dwords(is_load, location, register.part(dword, 1), lane)
                 });
             }
@@ -120,16 +178,13 @@ impl Machine<'_> {
                 // Only a load into LDS comes here with several dwords.
                 Action::Load { bytes: bytes @ 5.., .. } => {
                     (0..bytes / 4).rev().try_fold(Shadowed::default(), |high, dword| {
-                        let position = Position { offset: position.offset.wrapping_add(4 * dword), ..position };
-                        let low = machine.read(machine.buffer_location(&resource, position, 4)?, 4)?;
+                        let low = machine.read(machine.buffer_location(&access, position.of_dword(dword), 4)?, 4)?;
                         Checked::Ok(high.join(low, |high: u128, low| high << 32 | low))
                     })?
                 }
-                Action::Formatted { .. } => {
-                    machine.transfer_formatted(instruction, action, &resource, position, data)?
-                }
+                Action::Formatted { .. } => machine.transfer_formatted(instruction, action, &access, position, data)?,
                 Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. } => {
-                    machine.transfer(action, machine.buffer_location(&resource, position, bytes)?, data)?
+                    machine.transfer(action, machine.buffer_location(&access, position, bytes)?, data)?
                 }
                 Action::Other => return not_supported(instruction.opcode.info().mnemonic),
             };
@@ -146,12 +201,12 @@ impl Machine<'_> {
         &mut self,
         instruction: &Instruction,
         action: Action,
-        resource: &BufferResource,
+        access: &BufferAccess,
         position: Position,
         data: Shadowed<u128>,
     ) -> Checked<Shadowed<u128>> {
         let Action::Formatted { channels, part } = action else { return not_supported("this instruction") };
-        let (own, properties) = (u32::from(instruction.modifiers.buffer_format), resource.properties);
+        let (own, properties) = (u32::from(instruction.modifiers.buffer_format), access.resource.properties);
         let generation = self.dispatch.code.target.generation();
         let format = match (instruction.opcode.format(), generation) {
             (Format::Mtbuf, _) if generation < Generation::Gfx10 => TexelFormat::new(own & 15, own >> 4, None)?,
@@ -162,7 +217,7 @@ impl Machine<'_> {
             (_, Generation::Gfx10) => TexelFormat::unified(properties >> 12 & 127, generation, Some(properties))?,
             _ => TexelFormat::unified(properties >> 12 & 63, generation, Some(properties))?,
         };
-        let location = self.buffer_location(resource, position, format.bytes())?;
+        let location = self.buffer_location(access, position, format.bytes())?;
         let (mask, halves) = ((1 << channels) - 1, self.channel_spacing(part != Part::Whole));
         if instruction.opcode.has(Flags::LOAD) {
             let texel = format.decode(self.read(location, format.bytes())?.value);
@@ -174,40 +229,36 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn buffer_location(&self, resource: &BufferResource, position: Position, bytes: u32) -> Checked<Location> {
+    fn buffer_location(&self, access: &BufferAccess, position: Position, bytes: u32) -> Checked<Location> {
         let Position { lane, index, offset, address } = position;
-        let target = &self.dispatch.code.target;
-        let (feature, memory) = match resource.is_swizzled {
-            true => (Features::UNALIGNED_SCRATCH_ACCESS, "scratch"),
-            false => (Features::UNALIGNED_GLOBAL_ACCESS, "global memory"),
+        let (resource, target, checks) = (&access.resource, &self.dispatch.code.target, self.dispatch.options.checks);
+        if address.is_none() && !access.is_in_range(position, bytes) {
+            let counts_scalar_offset = access.range_rule == RangeRule::Bytes && access.scalar_offset != 0;
+            if checks && counts_scalar_offset && target.has(Features::SCALAR_OFFSET_RANGE_BUG) {
+                let message = "out of bounds: this processor's range check is not reliable with a scalar offset";
+                return fault(FaultKind::OutOfBounds, message);
+            }
+            return Ok(Location::Nowhere);
+        }
+        let base = resource.base + access.scalar_offset;
+        let start = base.wrapping_add(address.unwrap_or(0)).wrapping_add(offset);
+        let (feature, memory) = if resource.is_swizzled {
+            (Features::UNALIGNED_SCRATCH_ACCESS, "scratch")
+        } else {
+            (Features::UNALIGNED_GLOBAL_ACCESS, "global memory")
         };
-        let start = resource.base.wrapping_add(address.unwrap_or(0)).wrapping_add(offset.into());
-        if !target.has(feature) && self.dispatch.options.checks {
+        if checks && !target.has(feature) {
             require_aligned(start, bytes.min(4), memory)?;
         }
         if address.is_some() {
             return Ok(Location::Global(start));
         }
-        let (is_indexed, end, records) = (index.is_some(), u64::from(offset) + u64::from(bytes), resource.records);
-        let own_index = index.unwrap_or(0);
-        let index = own_index.wrapping_add(if resource.adds_lane { lane as u32 } else { 0 });
-        let in_range = match resource.range_rule {
-            RangeRule::Implied if is_indexed && resource.stride != 0 => own_index < records,
-            RangeRule::Implied => resource.adds_lane || end <= u64::from(records) * u64::from(resource.stride.max(1)),
-            RangeRule::IndexAndOffset => index < records && end <= resource.stride.into(),
-            RangeRule::Index => index < records,
-            RangeRule::AnyRecords => records != 0,
-            RangeRule::Bytes => end <= records.into(),
-        };
-        if !in_range {
-            return Ok(Location::Nowhere);
-        }
-        let record = |index: u32| resource.base + u64::from(index) * u64::from(resource.stride);
+        let record = |index: u32| base + u64::from(index) * u64::from(resource.stride);
         if !resource.is_swizzled {
-            return Ok(Location::Global(record(index) + u64::from(offset)));
+            return Ok(Location::Global(record(index) + offset));
         }
         let within = index & (resource.index_stride - 1);
         let address = record(index - within) + swizzled(offset, within, resource.index_stride);
-        if resource.base >= SLOTS_END { self.scratch_location(address, lane) } else { Ok(Location::Global(address)) }
+        if base >= SLOTS_END { self.scratch_location(address, lane) } else { Ok(Location::Global(address)) }
     }
 }

@@ -38,8 +38,9 @@ impl Machine<'_> {
             }
             match location {
                 Location::Lds(_) => reached_lds = true,
-                Location::Scratch { .. } if info.flags.contains(Flags::ATOMIC) => {
-                    return fault(FaultKind::IllegalInstruction, "a flat atomic does not work on scratch");
+                // The two dwords lie apart in scratch, so compilers test for that aperture first.
+                Location::Scratch { .. } if matches!(action, Action::Atomic { bytes: 8, .. }) => {
+                    return fault(FaultKind::IllegalInstruction, "a 64-bit flat atomic does not work on scratch");
                 }
                 Location::Scratch { .. } => reached_scratch = true,
                 _ => reached_global = true,
@@ -112,7 +113,10 @@ impl Machine<'_> {
             // Before gfx9 the halves are a work-item's size, and the wave's offset in units of 256 bytes.
             let is_pointer = target.has(Features::FLAT_SCRATCH_IS_POINTER);
             let base = if is_pointer { base } else { HIDDEN_SCRATCH_BASE + (base >> 32 << 8) };
-            self.scratch_location(base.wrapping_add(swizzled(segment_address, lane as u32, target.wave_size())), lane)
+            self.scratch_location(
+                base.wrapping_add(swizzled(segment_address.into(), lane as u32, target.wave_size())),
+                lane,
+            )
         } else {
             Ok(Location::Global(address.wrapping_add_signed(offset.into())))
         }

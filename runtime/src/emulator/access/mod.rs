@@ -296,6 +296,6 @@ fn require_aligned(address: u64, alignment: u32, memory: &str) -> Checked {
 }
 
 /// Where a lane's byte lies in swizzled memory with elements of a dword.
-pub(super) fn swizzled(offset: u32, index: u32, index_stride: u32) -> u64 {
-    u64::from(offset / 4) * u64::from(4 * index_stride) + u64::from(index * 4 + offset % 4)
+pub(super) fn swizzled(offset: u64, index: u32, index_stride: u32) -> u64 {
+    offset / 4 * u64::from(4 * index_stride) + u64::from(index * 4) + offset % 4
 }

@@ -29,7 +29,7 @@ impl Touch {
 pub fn in_scratch(lane: usize, offset: u32, bytes: u32, wave_size: u32) -> impl Iterator<Item = Touch> {
     (0..bytes).step_by(4).map(move |start| Touch {
         lane: lane as u8,
-        address: SCRATCH | swizzled(offset.wrapping_add(start), lane as u32, wave_size),
+        address: SCRATCH | swizzled(offset.wrapping_add(start).into(), lane as u32, wave_size),
         bytes: bytes.min(4),
     })
 }

@@ -1,6 +1,7 @@
 //! Runs the `RUN:` lines of test files, as LLVM's lit does, in a small shell of its own.
 
 mod condition;
+mod generated;
 mod script;
 mod shell;
 mod syntax;

@@ -10,7 +10,7 @@ use wavesmith_runtime::{
     Protection,
 };
 
-use crate::{Error, Source, Target, bundles};
+use crate::{Error, Source, Target, bundles, host_memory};
 
 /// The emulator or a GPU. Clones share it, and threads take turns on it; separate devices run at once.
 #[derive(Clone)]
@@ -79,13 +79,17 @@ impl Device {
     }
 
     fn allocate<T: Pod>(&self, elements: &[T], protection: Protection) -> Result<Buffer<T>, Error> {
-        let address = self.lock().allocate("a buffer", bytemuck::cast_slice(elements), protection)?;
+        let (mut device, bytes) = (self.lock(), bytemuck::cast_slice(elements));
+        let is_emulator = device.target().is_none();
+        if is_emulator {
+            host_memory::require_room("a buffer", Emulator::host_bytes(bytes.len() as u64))?;
+        }
+        let address = device.allocate("a buffer", bytes, protection)?;
         Ok(Buffer { device: self.clone(), address, length: elements.len(), element: PhantomData })
     }
 
     pub fn zeroed<T: Pod>(&self, length: usize) -> Result<Buffer<T>, Error> {
-        let zeros = bytemuck::allocation::try_zeroed_vec(length);
-        self.upload(&zeros.map_err(|()| Error::refusal(format_args!("there is no room for {length} elements")))?)
+        self.upload(&host_memory::zeroed(length)?)
     }
 }
 
@@ -124,7 +128,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub fn read(&self) -> Result<Vec<T>, Error> {
-        let mut elements = vec![T::zeroed(); self.length];
+        let mut elements = host_memory::zeroed(self.length)?;
         self.read_into(&mut elements).map(|()| elements)
     }
 

@@ -28,18 +28,20 @@ pub mod cli;
 mod compiler;
 mod device;
 mod error;
+mod host_memory;
 pub mod report;
 mod source;
 
 pub use compiler::{Clang, Compiled, Compiler};
 pub use device::{Argument, Buffer, Device, DeviceName, Program};
 pub use error::Error;
+pub use host_memory::require_room;
 pub use source::Source;
 pub use wavesmith_backend_gcn::{FileType, Options, generate};
 pub use wavesmith_frontend::Diagnostic;
 pub use wavesmith_frontend::ir::Module;
 pub use wavesmith_isa::Target;
-pub use wavesmith_runtime::{CodeObject, EmulatorOptions, GpuDescription, Launch, Outcome};
+pub use wavesmith_runtime::{CodeObject, ElementType, Elements, EmulatorOptions, GpuDescription, Launch, Outcome};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/api.md")]

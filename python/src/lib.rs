@@ -21,7 +21,8 @@ mod _native {
 
     use pyo3::prelude::*;
     use pyo3::pybacked::PyBackedBytes;
-    use wavesmith::{EmulatorOptions, FileType, Launch, Source};
+    use pyo3::types::PyBytes;
+    use wavesmith::{ElementType, Elements, EmulatorOptions, FileType, Launch, Source};
 
     #[pymodule_export]
     use super::Error;
@@ -109,8 +110,8 @@ mod _native {
         }
 
         fn upload(&self, python: Python<'_>, bytes: &[u8], is_writable: bool) -> PyResult<Buffer> {
-            detached(python, || if is_writable { self.0.upload(bytes) } else { self.0.upload_read_only(bytes) })
-                .map(Buffer)
+            let upload = || if is_writable { self.0.upload(bytes) } else { self.0.upload_read_only(bytes) };
+            detached(python, upload).map(Buffer)
         }
     }
 
@@ -119,8 +120,9 @@ mod _native {
 
     #[pymethods]
     impl Buffer {
-        fn read(&self, python: Python<'_>) -> PyResult<Vec<u8>> {
-            detached(python, || self.0.read())
+        /// The buffer's first `size` bytes, read straight into Python's memory.
+        fn read<'py>(&self, python: Python<'py>, size: usize) -> PyResult<Bound<'py, PyBytes>> {
+            PyBytes::new_with(python, size, |bytes| detached(python, || self.0.read_into(bytes)))
         }
     }
 
@@ -134,6 +136,21 @@ mod _native {
     /// The grid, the work-group, the offset and the dynamic LDS.
     type Shape = (Vec<u32>, Vec<u32>, Vec<u64>, u32);
 
+    /// Whether the elements are floats, their width, and the size of the whole if it is passed by value.
+    type Typed = (bool, usize, Option<usize>);
+
+    fn elements(typed: Option<Typed>) -> Elements {
+        let Some((is_float, width, value_size)) = typed else { return Elements::Untyped };
+        let element = if is_float { ElementType::Float(width) } else { ElementType::Integer(width) };
+        value_size.map_or(Elements::Buffer(element), |size| Elements::Value(element, size))
+    }
+
+    /// Refuses buffers that would not fit the host's memory, before Python copies the first of them.
+    #[pyfunction]
+    fn require_room(python: Python<'_>, bytes: u64) -> PyResult<()> {
+        detached(python, || wavesmith::require_room("the kernel's buffers", bytes))
+    }
+
     #[pyclass(frozen)]
     struct Program(wavesmith::Program);
 
@@ -141,6 +158,17 @@ mod _native {
     impl Program {
         fn kernels(&self) -> Vec<String> {
             self.0.code_object().kernels.iter().map(|kernel| kernel.metadata.name.clone()).collect()
+        }
+
+        /// The warnings about the arguments' element types.
+        fn check_elements(
+            &self,
+            python: Python<'_>,
+            kernel: Option<&str>,
+            arguments: Vec<Option<Typed>>,
+        ) -> PyResult<Vec<String>> {
+            let arguments: Vec<_> = arguments.into_iter().map(elements).collect();
+            detached(python, || Ok(self.0.code_object().kernel(kernel)?.check_elements(&arguments)?))
         }
 
         /// What the kernel printed, and the instructions that the emulator executed.

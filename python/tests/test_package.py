@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import threading
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,23 @@ def test_what_could_give_a_wrong_result_is_refused():
         kernel(two, x, np.frombuffer(bytes(32), np.float32), grid=8)
     with pytest.raises(wavesmith.Error, match="<ir>:1:1: error"):
         wavesmith.compile("nonsense", "gfx900")
+
+
+def test_element_types_are_held_against_the_metadata():
+    kernel, two, x = saxpy(), np.float32(2), np.ones(4, np.float32)
+    with pytest.raises(wavesmith.Error, match=r"argument 2 .* float\*, and is given 64-bit floats"):
+        kernel(two, np.ones(4), x, grid=4)
+    with pytest.raises(wavesmith.Error, match="64-bit floats"):
+        kernel(two, np.ones(4, np.complex128), x, grid=4)
+    with pytest.raises(wavesmith.Error, match="argument 1 .* 32-bit integers"):
+        kernel(np.int32(2), x, x, grid=4)
+    with pytest.warns(UserWarning, match="64-bit integers"):
+        kernel(two, np.zeros(4, np.int64), x, grid=4)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for view in [np.uint32, np.uint8, np.complex64, [("a", np.float32), ("b", np.float32)]]:
+            kernel(two.tobytes(), np.ones(4, np.float32).view(view), x, grid=4)
+    assert list(x) == [9, 9, 9, 9]
 
 
 def test_assembly_and_reports():

@@ -1,5 +1,6 @@
 """Kernels, called with NumPy arrays."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -44,6 +45,17 @@ def _check_arrays(arrays: Sequence[NDArray[Any]]) -> None:
             raise ValueError("two arrays overlap, and each would get a copy of its own; pass the same array twice")
 
 
+def _elements(argument: Argument) -> tuple[bool, int, int | None] | None:
+    """Whether the elements are floats, their width, and the size of a value. Raw bytes and records have no type."""
+    if not isinstance(argument, np.ndarray | np.generic):
+        return None
+    dtype = argument.dtype
+    if dtype.kind not in "iufc" or dtype == np.uint8:
+        return None
+    width = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+    return dtype.kind in "fc", width, None if isinstance(argument, np.ndarray) else dtype.itemsize
+
+
 class Kernel:
     """Call it with one argument for each parameter.
 
@@ -59,6 +71,10 @@ class Kernel:
     ) -> Outcome:
         arrays = {id(argument): argument for argument in arguments if isinstance(argument, np.ndarray)}
         _check_arrays(list(arrays.values()))
+        for warning in self._program.check_elements(self._name, [_elements(each) for each in arguments]):
+            warnings.warn(warning, stacklevel=2)
+        # Each array passes through a copy of its bytes. The device checks for its own copies as it makes them.
+        _native.require_room(max((array.nbytes for array in arrays.values()), default=0))
         buffers = {key: self._device.upload(array.tobytes(), array.flags.writeable) for key, array in arrays.items()}
 
         def convert(argument: Argument) -> _native.Buffer | bytes | int | None:
@@ -70,14 +86,14 @@ class Kernel:
                 return argument.bytes
             if argument is None or isinstance(argument, bytes):
                 return argument
-            # A code object gives only a parameter's size, so 2 could not be told from 2.0.
+            # Many code objects give only a parameter's size, so 2 could not be told from 2.0.
             raise TypeError(f"give {argument!r} a type, as in numpy.int32(2) or numpy.float32(2)")
 
         shape = (_sizes(grid), _sizes(block), _sizes(offset), lds)
         printed, instructions = self._program.launch(self._name, shape, [convert(each) for each in arguments])
         for key, array in arrays.items():
             if array.flags.writeable:
-                array[...] = np.frombuffer(buffers[key].read(), array.dtype).reshape(array.shape)
+                array[...] = np.frombuffer(buffers[key].read(array.nbytes), array.dtype).reshape(array.shape)
         return Outcome(printed.decode(errors="replace"), instructions)
 
 

@@ -5,6 +5,7 @@
 mod bundle;
 mod code_object;
 mod device;
+mod elements;
 mod emulator;
 mod error;
 mod hsa;
@@ -16,6 +17,7 @@ mod source_lines;
 pub use bundle::{Bundle, BundleEntry};
 pub use code_object::{CodeObject, Kernel};
 pub use device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, Statistics, Timing};
+pub use elements::{ElementType, Elements};
 pub use emulator::{Emulator, EmulatorOptions, Fault, FaultKind, WavePath};
 pub use error::Error;
 pub use hsa::{Gpu, GpuDescription};

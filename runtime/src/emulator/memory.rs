@@ -81,8 +81,14 @@ impl Memory {
             AtomicU64::new(u64::from_le_bytes(bytes))
         };
         let (whole, rest) = contents.as_chunks::<8>();
-        let words: Vec<_> = whole.iter().map(|chunk| word(chunk)).chain(rest.chunks(8).map(word)).collect();
-        let stored = (0..if writable.is_empty() { 0 } else { words.len() }).map(|_| AtomicU8::new(0)).collect();
+        let word_count = contents.len().div_ceil(8);
+        let stored_count = if writable.is_empty() { 0 } else { word_count };
+        let (mut words, mut stored) = (Vec::new(), Vec::new());
+        if words.try_reserve_exact(word_count).and_then(|()| stored.try_reserve_exact(stored_count)).is_err() {
+            return Err(Error::Device(format!("not enough memory for the {} bytes of {name}", contents.len())));
+        }
+        words.extend(whole.iter().map(|chunk| word(chunk)).chain(rest.chunks(8).map(word)));
+        stored.resize_with(stored_count, AtomicU8::default);
         let index = slot_index(address);
         self.slots.resize_with(self.slots.len().max(index + 1), || None);
         let size = contents.len() as u64;

@@ -71,6 +71,11 @@ impl Emulator {
         Self { options, ..Self::default() }
     }
 
+    /// The host memory that buffers of this many bytes take: each byte also has a bit that says if it was stored to.
+    pub fn host_bytes(buffer_bytes: u64) -> u64 {
+        buffer_bytes.saturating_add(buffer_bytes / 8)
+    }
+
     /// From now on, gives each launch a [`Timing`](crate::Timing). Work-groups then run in order, on one thread.
     pub fn model_timing(&mut self) {
         self.models_timing = true;

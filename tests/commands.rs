@@ -68,6 +68,38 @@ fn a_bad_run_names_its_cause() {
 }
 
 #[test]
+fn element_types_are_held_against_the_metadata() {
+    let float_pointer = "argument 2 of kernel 'saxpy' is declared as float*, and is given 64-bit floats";
+    assert_refused("run - --grid 2 f32:2 in:f64:1,2 out:f32:2:OUT", SAXPY, 1, float_pointer);
+    assert_refused("run - --grid 2 f32:2 in:f32:1,2 out:bf16:4:OUT", SAXPY, 1, "16-bit floats");
+    assert_refused("run - --grid 2 i32:2 in:f32:1,2 out:f32:2:OUT", SAXPY, 1, "as float, and is given 32-bit integers");
+    let doubtful = wavesmith(&words("run - --grid 1 f32:2 in:f32:1 out:u64:1"), SAXPY);
+    assert!(doubtful.stderr.starts_with("warning: argument 3"), "{}", doubtful.stderr);
+    assert_eq!(doubtful.text(), "1073741824\n");
+    let views = wavesmith(&words("run - --grid 1 u8:0,0,0,64 in:u32:0x3f800000 out:u8:4"), SAXPY);
+    assert_eq!(views.stderr, "");
+    assert_eq!(views.text(), "0 0 0 64\n");
+}
+
+#[test]
+fn buffers_beyond_the_host_s_memory_are_refused() {
+    let outputs = "out:u8:4294967296:OUT ".repeat(2000);
+    assert_refused(&format!("run - --grid 1 {outputs}"), SAXPY, 1, "not enough memory");
+    let error = wavesmith::Device::emulator().zeroed::<u64>(1 << 50).err().unwrap();
+    assert!(error.to_string().contains("not enough memory"), "{error}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn buffers_beyond_the_address_space_limit_are_refused() {
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "ulimit -v 4000000 && exec \"$0\" run examples/saxpy.ll --grid 1 f32:2 null out:u8:2000000000"]);
+    let output = shell.arg(env!("CARGO_BIN_EXE_wavesmith")).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && message.contains("not enough memory"), "{message}");
+}
+
+#[test]
 fn timing_is_reported_as_a_model() {
     let outcome = wavesmith(&words(&format!("run - --timing --stats - {SAXPY_ARGUMENTS}")), SAXPY);
     let reported = outcome.stderr.lines().find_map(|line| line.strip_prefix("modelled cycles on one compute unit: "));

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use wavesmith_runtime::{Bundle, BundleEntry};
 
 use super::compile::parse_target;
-use super::io::{read_input, write_outputs};
+use super::io::read_input;
+use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, tell};
 use crate::compiler::with_features;
 use crate::{FileType, bundles};
@@ -36,7 +37,8 @@ pub fn assemble(options: &AssembleOptions) -> Result<(), Failure> {
     let target = target.map(|target| with_features(target, &options.mattr)).transpose()?;
     let input = read_input(&options.input)?;
     let output = if options.relocatable { FileType::Object } else { FileType::CodeObject };
-    write_outputs(&[(&options.output, &crate::assemble_to(&input, target, output)?)])
+    let bytes = crate::assemble_to(&input, target, output)?;
+    write_outputs(&Inputs::of([&options.input]), &[Output::new(&options.output, &bytes)])
 }
 
 #[derive(clap::Args)]
@@ -63,17 +65,19 @@ pub fn disassemble(options: &DisassembleOptions) -> Result<(), Failure> {
         let text = wavesmith_backend_gcn::disassemble(name, bytes, &options.mattr.join(","));
         text.map_err(|cause| Failure::input(format_args!("{name}: {cause}")))
     };
+    let write =
+        |text: String| write_outputs(&Inputs::of([&options.input]), &[Output::new(&options.output, text.as_bytes())]);
     let bundles = bundles::read(&input)?;
     let entries = match target {
         _ if bundles.is_empty() => {
             bundles::check_processor(&input, target)?;
-            return write_outputs(&[(&options.output, list(&input.name, &input.bytes)?.as_bytes())]);
+            return write(list(&input.name, &input.bytes)?);
         }
         Some(target) => bundles::entries_for(&input, &bundles, &target)?,
         None => known_entries(&input, &bundles)?,
     };
     let texts = entries.iter().map(|entry| list(&bundles::entry_name(&input, entry), entry.bytes));
-    write_outputs(&[(&options.output, texts.collect::<Result<String, _>>()?.as_bytes())])
+    write(texts.collect::<Result<String, _>>()?)
 }
 
 fn known_entries<'a>(input: &Source, bundles: &'a [Bundle]) -> Result<Vec<BundleEntry<'a>>, Failure> {

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::io::{is_standard_stream, read_input, write_outputs};
+use super::io::{is_standard_stream, read_input};
+use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, observe, tell, threads};
-use crate::compiler::Language;
+use crate::compiler::{Language, OpenedFiles};
 use crate::{Clang, CodeObject, Compiled, Compiler, FileType, Source, Target};
 
 #[derive(clap::Args)]
@@ -52,6 +53,8 @@ pub struct BuildOptions {
     use_native: Vec<String>,
     #[command(flatten)]
     clang: ClangOptions,
+    #[arg(skip)]
+    opened_files: OpenedFiles,
 }
 
 #[derive(clap::Args)]
@@ -105,8 +108,21 @@ impl BuildOptions {
                 program: clang.clone(),
             },
             leaks_module: true,
+            opened_files: Some(self.opened_files.clone()),
             ..Compiler::default()
         }
+    }
+
+    /// The sources, with the libraries and headers that compiling them has read.
+    pub fn inputs<'a>(&'a self, sources: impl IntoIterator<Item = &'a PathBuf>) -> Inputs {
+        let named = sources.into_iter().chain(&self.link).chain(&self.clang.clang);
+        // Clang does not list a header that `-include` names, and other flags name files too.
+        let in_flags = self.clang.flags.iter().map(|flag| {
+            let joined = ["--include=", "--imacros=", "-include", "-imacros"];
+            PathBuf::from(joined.iter().find_map(|start| flag.strip_prefix(start)).unwrap_or(flag))
+        });
+        let in_flags = in_flags.filter(|path| !is_standard_stream(path));
+        Inputs::of(named.cloned().chain(in_flags).chain(self.opened_files.paths()))
     }
 }
 
@@ -126,7 +142,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         }
         Ok(after_warnings(compiler.compile_with(&sources, hooks)?))
     })?;
-    write_outputs(&[(&options.output, &bytes)])
+    write_outputs(&options.build.inputs(&options.inputs), &[Output::new(&options.output, &bytes)])
 }
 
 pub fn after_warnings(compiled: Compiled) -> Vec<u8> {

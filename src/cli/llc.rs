@@ -7,8 +7,9 @@ use wavesmith_backend_gcn::check_triple;
 use wavesmith_isa::Processor;
 
 use super::compile::parse_target;
-use super::io::{is_standard_stream, read_input, write_outputs};
+use super::io::{is_standard_stream, read_input};
 use super::llvm_flags::TargetFlags;
+use super::output::{self, Inputs, write_outputs};
 use super::{Failure, observe, threads};
 use crate::compiler::{choose_target, timed, with_features};
 
@@ -74,7 +75,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     })?;
     match options.filetype {
         Output::Null => Ok(()),
-        _ => write_outputs(&[(&output_path(options), &bytes)]),
+        _ => write_outputs(&Inputs::of([&options.input]), &[output::Output::new(&output_path(options), &bytes)]),
     }
 }
 

@@ -13,6 +13,7 @@ mod llvm_flags;
 mod manual;
 mod observe;
 mod opt;
+mod output;
 mod report;
 mod run;
 mod selftest;

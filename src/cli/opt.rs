@@ -9,8 +9,9 @@ use wavesmith_isa::Processor;
 use wavesmith_midend::{PassOptions, all_pass_names, run_pipeline};
 
 use super::compile::parse_target;
-use super::io::{read_input, write_outputs};
+use super::io::read_input;
 use super::llvm_flags::TargetFlags;
+use super::output::{FileKind, Inputs, Output, write_outputs};
 use super::{Failure, observe, threads};
 use crate::compiler::with_features;
 
@@ -99,7 +100,8 @@ fn flatten<'a>(pipeline: &'a str, known: &[&str]) -> Result<Vec<&'a str>, Failur
 pub fn run(options: &Options) -> Result<(), Failure> {
     let known: Vec<&str> = all_pass_names().collect();
     if options.print_passes {
-        return write_outputs(&[(&options.output, (known.join("\n") + "\n").as_bytes())]);
+        let list = known.join("\n") + "\n";
+        return write_outputs(&Inputs::of([&options.input]), &[Output::new(&options.output, list.as_bytes())]);
     }
     let pipeline = options.passes.join(",");
     let passes = flatten(&pipeline, &known)?;
@@ -125,7 +127,10 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     })?;
     let text = (!options.disable_output).then(|| wavesmith_frontend::print_module(&module));
     std::mem::forget(module);
-    text.map_or(Ok(()), |text| write_outputs(&[(&options.output, text.as_bytes())]))
+    let Some(text) = text else { return Ok(()) };
+    let mut inputs = Inputs::default();
+    inputs.add(&options.input, FileKind::Ir);
+    write_outputs(&inputs, &[Output { kind: FileKind::Ir, ..Output::new(&options.output, text.as_bytes()) }])
 }
 
 #[cfg(test)]

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Failure;
 use super::compile::{BuildOptions, read_sources};
-use super::io::write_outputs;
+use super::io::is_standard_stream;
+use super::output::{Output, write_outputs};
 use crate::report::Report;
 use crate::{Compiler, Target};
 
@@ -55,7 +56,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         None => report.to_string(),
     };
     let page = options.html.as_deref().map(|path| (path, report.to_html()));
-    let is_displaced = page.as_ref().is_some_and(|page| super::io::is_standard_stream(page.0));
-    let outputs = page.iter().map(|(path, page)| (*path, page.as_bytes()));
-    write_outputs(&outputs.chain((!is_displaced).then_some((Path::new("-"), text.as_bytes()))).collect::<Vec<_>>())
+    let mut outputs = Vec::from_iter(page.as_ref().map(|(path, page)| Output::new(path, page.as_bytes())));
+    if !options.html.as_deref().is_some_and(is_standard_stream) {
+        outputs.push(Output::new(Path::new("-"), text.as_bytes()));
+    }
+    write_outputs(&options.build.inputs(options.inputs.iter().chain(&options.diff)), &outputs)
 }

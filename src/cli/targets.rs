@@ -5,7 +5,7 @@ use std::fmt::Write;
 use wavesmith_isa::{Features, Processor};
 
 use super::Failure;
-use super::io::write_outputs;
+use super::io::write_stdout;
 
 /// What is worth knowing when choosing a processor.
 const HIGHLIGHTS: [(Features, &str); 7] = [
@@ -29,5 +29,5 @@ pub fn run() -> Result<(), Failure> {
         let line = format!("{:17}{waves:7}{lds:9}{:38}{aliases}", processor.name, features.join(" "));
         writeln!(text, "{}", line.trim_end()).expect("a string takes any text");
     }
-    write_outputs(&[("-".as_ref(), text.as_bytes())])
+    write_stdout(text.as_bytes())
 }

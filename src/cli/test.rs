@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use wavesmith_filecheck::lit::{self, Configuration, Outcome, Status};
 
-use super::io::{progress_bar, write_outputs, write_stdout};
+use super::io::{progress_bar, write_stdout};
+use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, threads};
 
 #[derive(clap::Args)]
@@ -82,8 +83,8 @@ pub fn run(options: &Options, program: Option<PathBuf>) -> Result<(), Failure> {
 fn update(path: &Path, configuration: &Configuration) -> Result<&'static str, String> {
     let old = std::fs::read_to_string(path).map_err(|error| format!("cannot read it: {error}"))?;
     let Some(new) = lit::update(path, &old, configuration)?.filter(|new| *new != old) else { return Ok("") };
-    match write_outputs(&[(path, new.as_bytes())]) {
-        Err(Failure::Input(message)) => Err(message),
+    match write_outputs(&Inputs::default(), &[Output::new(path, new.as_bytes())]) {
+        Err(Failure::Input(message) | Failure::Usage(message)) => Err(message),
         _ => Ok(" (updated)"),
     }
 }

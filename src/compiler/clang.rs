@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use super::OpenedFiles;
 use crate::{Error, Source, Target};
 use wavesmith_isa::{CodeObjectVersion, Features};
 use wavesmith_midend::MathMode;
@@ -14,6 +15,9 @@ const VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
 
 /// What a HIP source needs where HIP's headers are not installed.
 const BARE_HIP_KEYWORDS: [&str; 5] = ["global", "device", "host", "shared", "constant"];
+
+/// Has clang name each header that it includes among its messages, after a dot for each level of nesting.
+const LIST_HEADERS: &str = "-H";
 
 /// How OpenCL C and HIP are turned into IR.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +55,12 @@ impl Language {
     }
 }
 
+/// The header that a line from [`LIST_HEADERS`] names. Clang escapes the name as in a C string.
+fn listed_header(line: &str) -> Option<PathBuf> {
+    let name = line.strip_prefix('.')?.trim_start_matches('.').strip_prefix(' ')?.trim_end_matches(['\r', '\n']);
+    Some(name.replace("\\\"", "\"").replace("\\\\", "\\").into())
+}
+
 impl Clang {
     /// What the `-cl-*` options allow everywhere. OpenCL C asks less of `sqrt` than IR and HIP do.
     pub(crate) fn math_mode(&self, is_opencl: bool) -> MathMode {
@@ -74,6 +84,7 @@ impl Clang {
         target: Target,
         version: CodeObjectVersion,
         warnings: &mut String,
+        opened_files: Option<&OpenedFiles>,
     ) -> Result<Source, Error> {
         let words = match language {
             Language::OpenCl => format!("-x cl --target=amdgcn-amd-amdhsa -mcpu={target}"),
@@ -92,6 +103,7 @@ impl Clang {
         }
         arguments.extend(self.source_lines.then(|| "-gline-tables-only".into()));
         arguments.extend(self.flags.iter().filter(|flag| language.takes(flag)).map(Into::into));
+        arguments.extend(opened_files.map(|_| LIST_HEADERS.into()));
         // A name that starts with a dash or an at sign would be taken for something else.
         let is_plain = !path.to_string_lossy().starts_with(['-', '@']);
         arguments.push(if is_plain { path.into() } else { Path::new(".").join(path).into() });
@@ -103,7 +115,17 @@ impl Clang {
                 output.stderr.extend(b"note: HIP's headers were not found; set ROCM_PATH to where they are installed");
             }
         }
-        let messages = String::from_utf8_lossy(&output.stderr);
+        let mut messages = String::new();
+        let shows_headers = self.flags.iter().any(|flag| flag == LIST_HEADERS);
+        for line in String::from_utf8_lossy(&output.stderr).split_inclusive('\n') {
+            let header = listed_header(line);
+            if header.is_none() || shows_headers {
+                messages += line;
+            }
+            if let Some(opened_files) = opened_files {
+                opened_files.add(header);
+            }
+        }
         match (output.status.success(), messages.trim_end()) {
             (true, "") => {}
             (true, said) => *warnings += &format!("{said}\n"),

@@ -105,7 +105,11 @@ impl Compiler {
         if undefined.has_functions {
             run(library_call_passes(self.level, &pass_options), module)?;
         }
-        link(module, &[&self.libraries[..], if undefined.has_functions { &installed[..] } else { &[] }].concat())?;
+        let paths = [&self.libraries[..], if undefined.has_functions { &installed[..] } else { &[] }].concat();
+        link(module, &paths)?;
+        if let Some(opened_files) = &self.opened_files {
+            opened_files.add(paths);
+        }
         if undefined.has_any || !pass_options.math.is_empty() {
             run(&["amdgpu-device-libs"], module)?;
         }

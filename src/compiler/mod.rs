@@ -3,6 +3,7 @@
 mod clang;
 mod libraries;
 mod objects;
+mod opened_files;
 mod sources;
 
 use std::borrow::Cow;
@@ -18,6 +19,7 @@ use crate::{Device, Error, FileType, Module, Options, Source, Target};
 pub use clang::Clang;
 pub(crate) use clang::Language;
 pub(crate) use objects::Objects;
+pub(crate) use opened_files::OpenedFiles;
 pub(crate) use sources::Sources;
 #[cfg(feature = "cli")]
 pub(crate) use sources::choose_target;
@@ -45,6 +47,8 @@ pub struct Compiler {
     pub(crate) usual_target: Option<Target>,
     /// For a process that is about to end, which taking the module apart would only delay.
     pub(crate) leaks_module: bool,
+    /// Where to list the libraries and headers that are read, so that no output replaces one.
+    pub(crate) opened_files: Option<OpenedFiles>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,6 +88,7 @@ impl Default for Compiler {
             clang: Clang::default(),
             usual_target: None,
             leaks_module: false,
+            opened_files: None,
         }
     }
 }
@@ -194,7 +199,8 @@ impl Compiler {
             let usual =
                 if target.processor.generic_version > 0 { CodeObjectVersion::V6 } else { CodeObjectVersion::V5 };
             let target = with_features(target, &self.features)?;
-            self.clang.translate(path, language, target, objects.version().unwrap_or(usual), warnings).map(Cow::Owned)
+            let version = objects.version().unwrap_or(usual);
+            self.clang.translate(path, language, target, version, warnings, self.opened_files.as_ref()).map(Cow::Owned)
         };
         Ok(Sources { inputs: given.map(read).collect::<Result<_, _>>()?, are_opencl })
     }

@@ -2,10 +2,14 @@
 
 use super::element::{Array, Element, Kind};
 use super::npy;
+use crate::cli::output::FileKind;
 use crate::cli::{Failure, io};
+use crate::host_memory;
 use std::path::{Path, PathBuf};
 use wavesmith_isa::Generation;
-use wavesmith_runtime::{Addressing, ChannelType, Device, Error, ImageLayout, KernelArgument, Protection, Sampler};
+use wavesmith_runtime::{
+    Addressing, ChannelType, Device, Elements, Error, ImageLayout, KernelArgument, Protection, Sampler,
+};
 
 const MAX_OUTPUT_BYTES: u64 = 4 << 30;
 
@@ -16,9 +20,23 @@ pub enum Destination {
     Npy(PathBuf),
 }
 
+impl Destination {
+    pub fn file(&self) -> Option<(&Path, FileKind)> {
+        match self {
+            Self::Printed => None,
+            Self::Raw(path) => Some((path, FileKind::RawArray)),
+            Self::Npy(path) => Some((path, FileKind::NpyArray)),
+        }
+    }
+}
+
+/// The files that arguments were read from.
+pub type FilesRead = Vec<(PathBuf, FileKind)>;
+
 pub enum Argument {
-    /// Needs no memory.
+    /// Needs no memory, and has no elements.
     Direct(KernelArgument),
+    Value(Array),
     Sampler(Sampler),
     /// A buffer, or with a layout an image. The kernel may write it only if it has a destination.
     Memory {
@@ -31,7 +49,7 @@ pub enum Argument {
 /// What is wrong with an argument, before it is known which argument.
 enum Problem {
     Syntax(String),
-    File(Failure),
+    Input(Failure),
 }
 
 impl<Text: Into<String>> From<Text> for Problem {
@@ -41,34 +59,36 @@ impl<Text: Into<String>> From<Text> for Problem {
 }
 
 impl Argument {
-    pub fn parse(text: &str) -> Result<Self, Failure> {
-        Self::parse_fields(text).map_err(|problem| match problem {
+    pub fn parse(text: &str, files: &mut FilesRead) -> Result<Self, Failure> {
+        Self::parse_fields(text, files).map_err(|problem| match problem {
             Problem::Syntax(cause) => Failure::usage(format_args!("bad argument '{text}': {cause}")),
-            Problem::File(failure) => failure,
+            Problem::Input(failure) => failure,
         })
     }
 
-    fn parse_fields(text: &str) -> Result<Self, Problem> {
+    fn parse_fields(text: &str, files: &mut FilesRead) -> Result<Self, Problem> {
         let buffer = |array, destination| Self::Memory { array, layout: None, destination };
         Ok(match text.split_once(':').unwrap_or((text, "")) {
             ("null", "") => Self::Direct(KernelArgument::Null),
             ("sampler", words) => Self::Sampler(sampler(words)?),
             (_, "") => return Err("expected one such as i32:5, in:f32:1,2,3 or out:u32:64; see --help".into()),
             ("local", size) => Self::Direct(KernelArgument::Local(size.parse().map_err(|_| "expected local:BYTES")?)),
-            ("in", rest) => match contents(rest)? {
+            ("in", rest) => match contents(rest, files)? {
                 (array, None) => buffer(array, None),
                 _ => return Err("an in: buffer is not saved; use inout:".into()),
             },
-            ("inout", rest) => contents(rest).and_then(|(array, file)| Ok(buffer(array, Some(destination(file)?))))?,
+            ("inout", rest) => {
+                contents(rest, files).and_then(|(array, file)| Ok(buffer(array, Some(destination(file)?))))?
+            }
             ("out", rest) => zeroed(rest).map(|(array, destination)| buffer(array, Some(destination)))?,
             (kind @ ("image" | "image-norm"), rest) => {
                 let (array, destination) = match rest.split_once(':').map(|(name, _)| Element::named(name)) {
                     Some(Ok(_)) => zeroed(rest).map(|(array, destination)| (array, Some(destination)))?,
-                    _ => (read_file(rest)?, None),
+                    _ => (read_file(rest, files)?, None),
                 };
                 Self::Memory { layout: Some(image_layout(&array, kind == "image-norm")?), array, destination }
             }
-            (name, list) => Self::Direct(KernelArgument::Value(Array::parse(Element::named(name)?, list)?.bytes)),
+            (name, list) => Self::Value(Array::parse(Element::named(name)?, list)?),
         })
     }
 
@@ -81,6 +101,7 @@ impl Argument {
     ) -> Result<(KernelArgument, u64), Error> {
         match self {
             Self::Direct(argument) => Ok((argument.clone(), 0)),
+            Self::Value(array) => Ok((KernelArgument::Value(array.bytes.clone()), 0)),
             Self::Sampler(sampler) => Ok((KernelArgument::Sampler(sampler.describe(device)?), 0)),
             Self::Memory { array, layout, destination } => {
                 let protection = if destination.is_some() { Protection::ReadWrite } else { Protection::ReadOnly };
@@ -94,23 +115,47 @@ impl Argument {
         }
     }
 
+    pub fn elements(&self) -> Elements {
+        let typed = match self {
+            Self::Value(array) => array.element.checked_type().map(|ty| Elements::Value(ty, array.bytes.len())),
+            Self::Memory { array, layout: None, .. } => array.element.checked_type().map(Elements::Buffer),
+            _ => None,
+        };
+        typed.unwrap_or(Elements::Untyped)
+    }
+
+    /// The bytes that it takes on the device.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Memory { array, .. } => array.bytes.len() as u64,
+            _ => 0,
+        }
+    }
+
+    pub fn destination(&self) -> Option<&Destination> {
+        match self {
+            Self::Memory { destination, .. } => destination.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn into_output(self) -> Option<(Array, Destination)> {
         match self {
             Self::Memory { array, destination, .. } => Some((array, destination?)),
-            Self::Direct(_) | Self::Sampler(_) => None,
+            Self::Direct(_) | Self::Value(_) | Self::Sampler(_) => None,
         }
     }
 }
 
 /// `TYPE:VALUES` or `FILE`, and the name of a file that follows. A file's name may hold colons.
-fn contents(text: &str) -> Result<(Array, Option<&str>), Problem> {
+fn contents<'a>(text: &'a str, files: &mut FilesRead) -> Result<(Array, Option<&'a str>), Problem> {
     if let Some((Ok(element), rest)) = text.split_once(':').map(|(name, rest)| (Element::named(name), rest)) {
         let (list, file) = split_off_file(rest);
         return Ok((Array::parse(element, list)?, file));
     }
     match [".npy:", ".bin:"].into_iter().filter_map(|ending| Some(text.find(ending)? + ending.len())).min() {
-        Some(end) => Ok((read_file(&text[..end - 1])?, Some(&text[end..]))),
-        None => Ok((read_file(text)?, None)),
+        Some(end) => Ok((read_file(&text[..end - 1], files)?, Some(&text[end..]))),
+        None => Ok((read_file(text, files)?, None)),
     }
 }
 
@@ -118,12 +163,18 @@ fn split_off_file(text: &str) -> (&str, Option<&str>) {
     text.split_once(':').map_or((text, None), |(first, file)| (first, Some(file)))
 }
 
-fn read_file(name: &str) -> Result<Array, Problem> {
-    let read = || io::read_input(Path::new(name)).map(|input| input.bytes).map_err(Problem::File);
+fn read_file(name: &str, files: &mut FilesRead) -> Result<Array, Problem> {
+    let mut read = |kind| {
+        let path = Path::new(name);
+        files.push((path.to_owned(), kind));
+        host_memory::require_room(name, path.metadata().map_or(0, |metadata| metadata.len()))?;
+        Ok(io::read_input(path)?.bytes)
+    };
     if name.ends_with(".npy") {
-        npy::read(&read()?).map_err(|cause| Problem::File(Failure::input(format_args!("{name}: {cause}"))))
+        let bytes = read(FileKind::NpyArray).map_err(Problem::Input)?;
+        npy::read(bytes).map_err(|cause| Problem::Input(Failure::input(format_args!("{name}: {cause}"))))
     } else if name.ends_with(".bin") {
-        Ok(Array::flat(Element::BYTE, read()?))
+        Ok(Array::flat(Element::BYTE, read(FileKind::RawArray).map_err(Problem::Input)?))
     } else {
         Err("expected a type (i8 to i64, u8 to u64, f16, bf16, f32, f64) and values, or a .npy or .bin file".into())
     }
@@ -148,7 +199,8 @@ fn zeroed(text: &str) -> Result<(Array, Destination), Problem> {
     if size > MAX_OUTPUT_BYTES {
         return Err("an output may take at most 4 GiB".into());
     }
-    Ok((Array { element, shape, bytes: vec![0; size as usize] }, destination(file)?))
+    let bytes = host_memory::zeroed(size as usize).map_err(|error| Problem::Input(error.into()))?;
+    Ok((Array { element, shape, bytes }, destination(file)?))
 }
 
 /// The last axis is the channels, and the one before it the width.

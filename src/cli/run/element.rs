@@ -2,6 +2,8 @@
 
 use half::{bf16, f16};
 use std::fmt::{Display, LowerExp};
+use std::io::{self, Write};
+use wavesmith_runtime::ElementType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -41,6 +43,15 @@ impl Element {
             }
         };
         Ok(Self { kind, bytes: bits.parse::<usize>().map_err(|error| error.to_string())? / 8 })
+    }
+
+    /// `None` for raw bytes, which may stand for any type.
+    pub fn checked_type(self) -> Option<ElementType> {
+        match self.kind {
+            _ if self == Self::BYTE => None,
+            Kind::Signed | Kind::Unsigned => Some(ElementType::Integer(self.bytes)),
+            Kind::Float | Kind::BrainFloat => Some(ElementType::Float(self.bytes)),
+        }
     }
 
     fn parse(self, text: &str) -> Result<u64, String> {
@@ -105,13 +116,12 @@ impl Array {
         Ok(Self::flat(element, bytes))
     }
 
-    /// Appends one line.
-    pub fn print(&self, out: &mut Vec<u8>) {
+    /// Writes one line.
+    pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         for (index, bytes) in self.bytes.chunks(self.element.bytes).enumerate() {
-            out.extend((index > 0).then_some(b' '));
-            out.extend(self.element.show(bytes).bytes());
+            write!(out, "{}{}", if index > 0 { " " } else { "" }, self.element.show(bytes))?;
         }
-        out.push(b'\n');
+        writeln!(out)
     }
 }
 
@@ -121,7 +131,7 @@ mod tests {
 
     fn reprinted(name: &str, list: &str) -> Result<String, String> {
         let mut out = Vec::new();
-        Array::parse(Element::named(name)?, list)?.print(&mut out);
+        Array::parse(Element::named(name)?, list)?.print(&mut out).unwrap();
         Ok(String::from_utf8(out).unwrap())
     }
 

@@ -8,9 +8,10 @@ mod npy;
 use super::compile::{self, BuildOptions};
 use super::devices;
 use super::io;
+use super::output::{Contents, FileKind, Inputs, Output, check_outputs, write_outputs};
 use super::{Failure, tell};
-use crate::DeviceName;
-use argument::{Argument, Destination};
+use crate::{DeviceName, host_memory};
+use argument::{Argument, Destination, FilesRead};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use wavesmith_isa::Target;
@@ -105,8 +106,18 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let source_count = options.arguments.iter().take_while(|word| compile::is_source(word.as_ref())).count();
     let (sources, arguments) = options.arguments.split_at(source_count);
     let paths: Vec<PathBuf> = std::iter::once(options.input.clone()).chain(sources.iter().map(Into::into)).collect();
-    let arguments = arguments.iter().map(|text| Argument::parse(text)).collect::<Result<Vec<_>, _>>()?;
+    let mut files_read = FilesRead::new();
+    let arguments = arguments.iter().map(|text| Argument::parse(text, &mut files_read));
+    let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
+    require_room(options.device, &arguments)?;
     let code_object = input::code_object(&paths, target, device.target(), &options.build, options.kernel.as_deref())?;
+    let mut inputs = options.build.inputs(&paths);
+    files_read.into_iter().for_each(|(path, kind)| inputs.add(path, kind));
+    check_outputs(&inputs, &output_files(options, &arguments))?;
+    let elements: Vec<_> = arguments.iter().map(Argument::elements).collect();
+    for warning in code_object.kernel(options.kernel.as_deref())?.check_elements(&elements)? {
+        tell(&format!("warning: {warning}"));
+    }
     let program = Program::load(device, code_object)?;
     let generation = program.code_object().target.generation();
     let placed = arguments.iter().enumerate().map(|(index, argument)| argument.place(device, generation, index + 1));
@@ -121,7 +132,24 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let clock = io::running_clock();
     let outcome = program.launch(device, options.kernel.as_deref(), &launch, &values)?;
     drop(clock);
-    report(options, device, arguments.into_iter().zip(addresses), outcome)
+    report(options, device, &inputs, arguments.into_iter().zip(addresses), outcome)
+}
+
+/// Inputs are in memory already. Outputs are yet to be read back, and the emulator keeps a copy of both.
+fn require_room(device: DeviceName, arguments: &[Argument]) -> Result<(), Failure> {
+    let outputs = arguments.iter().filter(|argument| argument.destination().is_some());
+    let mut bytes: u64 = outputs.map(Argument::size).sum();
+    if device == DeviceName::Emulator {
+        bytes += Emulator::host_bytes(arguments.iter().map(Argument::size).sum());
+    }
+    Ok(host_memory::require_room("the kernel's buffers", bytes)?)
+}
+
+fn output_files<'a>(options: &'a Options, arguments: &'a [Argument]) -> Vec<(&'a Path, FileKind)> {
+    let mut files: Vec<_> = arguments.iter().filter_map(|argument| argument.destination()?.file()).collect();
+    files.push((Path::new("-"), FileKind::Other));
+    files.extend(options.stats.as_deref().map(|path| (path, FileKind::Other)));
+    files
 }
 
 fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
@@ -153,20 +181,26 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
 fn report(
     options: &Options,
     device: &dyn Device,
+    inputs: &Inputs,
     arguments: impl Iterator<Item = (Argument, u64)>,
     outcome: Outcome,
 ) -> Result<(), Failure> {
-    let (mut printed, mut files) = (outcome.printed, Vec::new());
+    let mut arrays = Vec::new();
     for (argument, address) in arguments {
         let Some((mut array, destination)) = argument.into_output() else { continue };
         device.read(address, &mut array.bytes)?;
-        match destination {
-            Destination::Printed => array.print(&mut printed),
-            Destination::Raw(path) => files.push((path, array.bytes)),
-            Destination::Npy(path) => files.push((path, npy::write(&array).map_err(Failure::input)?)),
-        }
+        arrays.push((array, destination));
     }
-    files.push((PathBuf::from("-"), printed));
+    let mut outputs = vec![Output::new(Path::new("-"), &outcome.printed)];
+    for (array, destination) in &arrays {
+        let contents: Contents = match destination {
+            Destination::Printed => Box::new(|out| array.print(out)),
+            Destination::Raw(_) => Box::new(|out| out.write_all(&array.bytes)),
+            Destination::Npy(_) => Box::new(|out| npy::write(array, out)),
+        };
+        let (path, kind) = destination.file().unwrap_or((Path::new("-"), FileKind::Other));
+        outputs.push(Output { path, kind, contents });
+    }
     let Statistics { waves, instructions, timing } = outcome.statistics;
     if let Some(timing) = timing.filter(|_| options.timing) {
         let shares = timing.units().map(|(name, busy)| format!("{name} {}%", 100 * busy / timing.cycles.max(1)));
@@ -180,11 +214,11 @@ fn report(
     if let Some(path) = &options.stats {
         let cycles = timing.unwrap_or_default().cycles;
         let json = format!("{{\"waves\": {waves}, \"instructions\": {instructions}, \"cycles\": {cycles}}}\n");
-        files.push((path.clone(), json.into_bytes()));
+        let contents: Contents = Box::new(move |out| out.write_all(json.as_bytes()));
+        outputs.push(Output { path, kind: FileKind::Other, contents });
     }
     if outcome.printf_overflowed {
         tell("warning: the printf buffer is full, so some of the kernel's output may be missing");
     }
-    let outputs: Vec<(&Path, &[u8])> = files.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice())).collect();
-    io::write_outputs(&outputs)
+    write_outputs(inputs, &outputs)
 }

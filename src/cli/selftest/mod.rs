@@ -9,7 +9,8 @@ use crate::Target;
 use wavesmith_runtime::{CodeObject, Device, Emulator, EmulatorOptions, Gpu};
 
 use super::Failure;
-use super::io::{progress_bar, write_outputs, write_stdout};
+use super::io::{progress_bar, write_stdout};
+use super::output::{Inputs, Output, write_outputs};
 use crate::{Compiler, DeviceName, Source};
 use trials::Trial;
 
@@ -117,7 +118,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         kernel.trim(),
         sources.concat()
     );
-    write_outputs(&[(&options.output, report.as_bytes())])?;
+    write_outputs(&Inputs::default(), &[Output::new(&options.output, report.as_bytes())])?;
     if agreed < total {
         let file = options.output.display();
         return Err(Failure::input(format_args!("only {summary}  please attach the report, {file}, to a bug report")));

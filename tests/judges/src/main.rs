@@ -4,6 +4,7 @@ mod assembly;
 mod benchmark;
 mod bitcode;
 mod bundles;
+mod c_programs;
 mod comgr;
 mod compiler;
 mod corpus;
@@ -91,6 +92,8 @@ enum Suite {
     Comgr,
     /// The IR interpreter agrees with lli on random kernels
     Interpreter,
+    /// Random C programs give on the emulator what they give on the host
+    CPrograms,
     /// Bitcode reads as its text does
     Bitcode,
     /// We read the text of LLVM's tests, and llvm-as reads what we print
@@ -119,6 +122,8 @@ struct Options {
     level: u8,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    seeds: c_programs::Seeds,
 }
 
 impl Options {
@@ -164,6 +169,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Bundles => bundles::judge(options)?,
             Suite::Comgr => comgr::judge()?,
             Suite::Interpreter => interpreter::judge(options)?,
+            Suite::CPrograms => c_programs::judge(options)?,
             Suite::Text => text::judge(options)?,
             Suite::Sources => piglit::sources::judge(options)?,
             Suite::Filecheck => filecheck::judge(options)?,

@@ -1,0 +1,44 @@
+//! Programs from csmith. They keep their state in global variables, so one work-item runs each.
+
+use crate::tools::{INSTALL, output};
+use anyhow::{Result, ensure};
+use fastrand::Rng;
+use std::path::Path;
+use std::process::Command;
+
+pub const HEADER: &str = include_str!("csmith.h");
+
+/// Where Debian puts csmith's headers.
+pub const INCLUDE_FOLDER: &str = "/usr/include/csmith";
+
+/// Small programs find as much as large ones in the same time, and are easier to reduce. A pointer to a union's member
+/// would break the rules of type-based aliasing.
+const FIXED_OPTIONS: &str = "--no-argc --no-hash-value-printf --concise --take-no-union-field-addr \
+    --max-funcs 5 --max-block-depth 4 --max-array-dim 2 --max-array-len-per-dim 6";
+
+/// Each is left out of some programs, which makes the others denser there.
+const FEATURES: [&str; 7] = ["bitfields", "packed-struct", "unions", "volatiles", "pointers", "jumps", "divs"];
+
+/// The shortest programs have next to no statements.
+const FEWEST_BYTES: usize = 4000;
+
+pub fn require() -> Result<()> {
+    let has_headers = Path::new(INCLUDE_FOLDER).join("safe_math.h").exists();
+    ensure!(has_headers, "csmith's headers are missing; {INSTALL}");
+    Ok(())
+}
+
+/// csmith writes a file `platform.info` where it runs, so it runs in `folder`.
+pub fn generate(rng: &mut Rng, folder: &Path) -> Result<String> {
+    loop {
+        let mut csmith = Command::new("csmith");
+        csmith.current_dir(folder).args(FIXED_OPTIONS.split(' ')).args(["--seed", &rng.u32(..).to_string()]);
+        for feature in FEATURES {
+            csmith.arg(if rng.u8(..5) == 0 { format!("--no-{feature}") } else { format!("--{feature}") });
+        }
+        let program = output(&mut csmith)?;
+        if program.len() >= FEWEST_BYTES {
+            return Ok(program);
+        }
+    }
+}

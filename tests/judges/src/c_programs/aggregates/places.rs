@@ -33,6 +33,40 @@ impl Place {
         Self { text, ty, storage, has_address: true, is_aligned: true }
     }
 
+    fn element(&self, index: &str) -> Self {
+        let (Shape::Array(element, _) | Shape::Vector(element, _)) = &self.ty.shape else {
+            unreachable!("only arrays and vectors have elements")
+        };
+        let has_address = self.has_address && self.ty.is_array();
+        Self { text: format!("{}[{index}]", self.text), ty: element.clone(), has_address, ..*self }
+    }
+
+    fn member(&self, index: usize) -> Self {
+        let Shape::Record { members, is_packed, .. } = &self.ty.shape else {
+            unreachable!("only records have members")
+        };
+        Self {
+            text: format!("{}.m{index}", self.text),
+            ty: members[index].ty.clone(),
+            storage: self.storage,
+            has_address: members[index].bits.is_none(),
+            is_aligned: self.is_aligned && !is_packed,
+        }
+    }
+
+    /// Every scalar in the place, through every member of its unions.
+    pub fn scalars(&self) -> Vec<Self> {
+        match &self.ty.shape {
+            Shape::Integer | Shape::Float => vec![self.clone()],
+            Shape::Array(_, length) | Shape::Vector(_, length) => {
+                (0..*length).flat_map(|index| self.element(&index.to_string()).scalars()).collect()
+            }
+            Shape::Record { members, .. } => {
+                (0..members.len()).flat_map(|index| self.member(index).scalars()).collect()
+            }
+        }
+    }
+
     pub fn may_overlap(&self, other: &Self) -> bool {
         match (self.storage, other.storage) {
             (Storage::Constant, _) | (_, Storage::Constant) => false,
@@ -75,25 +109,16 @@ impl Generator<'_> {
         (0..ATTEMPTS).find_map(|_| self.place(access, 1, &|ty| !ty.is_scalar()).filter(|place| place.has_address))
     }
 
-    pub(super) fn part_of(&mut self, mut place: Place, depth: u32, is_wanted: &dyn Fn(&Type) -> bool) -> Place {
+    fn part_of(&mut self, mut place: Place, depth: u32, is_wanted: &dyn Fn(&Type) -> bool) -> Place {
         while !is_wanted(&place.ty) || place.ty.has_part(is_wanted) && self.rng.bool() {
-            let ty = place.ty.clone();
-            match &ty.shape {
-                Shape::Array(element, length) | Shape::Vector(element, length) => {
-                    place.text += &format!("[{}]", self.below(*length, depth));
-                    place.has_address &= ty.is_array();
-                    place.ty = element.clone();
-                }
-                Shape::Record { members, is_packed, .. } => {
-                    let wanted = members.iter().enumerate().filter(|(_, member)| member.ty.holds(is_wanted));
-                    let (index, member) = self.rng.choice(wanted.collect::<Vec<_>>()).expect("a member is wanted");
-                    place.text += &format!(".m{index}");
-                    place.has_address &= member.bits.is_none();
-                    place.is_aligned &= !is_packed;
-                    place.ty = member.ty.clone();
+            place = match &place.ty.shape {
+                Shape::Array(_, length) | Shape::Vector(_, length) => place.element(&self.below(*length, depth)),
+                Shape::Record { members, .. } => {
+                    let wanted = (0..members.len()).filter(|&index| members[index].ty.holds(is_wanted));
+                    place.member(self.rng.choice(wanted.collect::<Vec<_>>()).expect("a member is wanted"))
                 }
                 Shape::Integer | Shape::Float => unreachable!("a scalar that holds what is wanted is wanted itself"),
-            }
+            };
         }
         place
     }

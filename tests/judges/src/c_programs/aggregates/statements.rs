@@ -11,6 +11,7 @@ const EXPRESSION_DEPTH: u32 = 2;
 const BLOCK_DEPTH: u32 = 3;
 /// A larger variable gets no initialiser of its own, which would be most of the program.
 const MOST_INITIALISED_BYTES: u32 = 40;
+const MOST_OBSERVED_SCALARS: usize = 12;
 
 impl Generator<'_> {
     /// Statements, and then lines that add what they declared to the hash.
@@ -24,15 +25,16 @@ impl Generator<'_> {
         }
     }
 
-    /// Adds a variable to the hash. Reading all its bytes keeps it in memory, so most are read by a few scalars.
+    /// Adds a variable to the hash. Reading all its bytes keeps it in memory, so most are read as scalars.
     pub(super) fn observe(&mut self, variable: &Place) {
         if self.rng.u8(..4) == 0 {
             return self.line(format!("hash = mix_bytes(hash, &{}, {});", variable.text, variable.ty.size));
         }
-        for _ in 0..variable.ty.size.div_ceil(4).min(4) {
-            let part = self.part_of(variable.clone(), 0, &Type::is_scalar);
-            self.line(format!("hash = mix(hash, {});", bits_of(&part)));
-        }
+        let mut scalars = variable.scalars();
+        self.rng.shuffle(&mut scalars);
+        let terms = scalars.iter().take(MOST_OBSERVED_SCALARS).zip((1..).step_by(2));
+        let terms: Vec<_> = terms.map(|(scalar, factor)| format!("{factor}u * {}", bits_of(scalar))).collect();
+        self.line(format!("hash = mix(hash, {});", terms.join(" + ")));
     }
 
     /// `None` if the kind of statement that was drawn has nothing to work on.
@@ -46,7 +48,8 @@ impl Generator<'_> {
             4..7 => self.assign_integer()?,
             7 | 8 => self.assign_vector()?,
             9..12 => self.copy()?,
-            12..15 => self.copy_bytes()?,
+            12 | 13 => self.copy_bytes()?,
+            14 => self.shift_bytes()?,
             15 => self.set_bytes()?,
             16..19 => self.call()?,
             19 => self.leave()?,
@@ -153,19 +156,37 @@ impl Generator<'_> {
 
     fn copy_bytes(&mut self) -> Option<()> {
         let target = self.region(Access::Write)?;
-        let source = if self.rng.u8(..4) == 0 { target.clone() } else { self.region(Access::Read)? };
+        let source = self.region(Access::Read)?;
         let function = if target.may_overlap(&source) || self.rng.u8(..4) == 0 { "memmove" } else { "memcpy" };
         let (most, length) = self.length(target.ty.size.min(source.ty.size));
-        let [to, from] = [target, source].map(|place| self.pointer_into(&place, most));
-        self.line(format!("__builtin_{function}({to}, {from}, {length});"));
+        let [to, from] = [&target, &source].map(|place| self.pointer_into(place, most));
+        self.write_bytes(&target, format!("__builtin_{function}({to}, {from}, {length});"));
         Some(())
+    }
+
+    /// Moves most of a place's bytes a short way, so that the two ranges overlap.
+    fn shift_bytes(&mut self) -> Option<()> {
+        let place = self.region(Access::Write)?;
+        let length = place.ty.size - self.rng.u32(..=place.ty.size / 2);
+        let [to, from] = [(); 2].map(|()| self.pointer_into(&place, length));
+        let shorter_by = if self.rng.bool() { self.below(length.min(8), 2) } else { "0".into() };
+        self.write_bytes(&place, format!("__builtin_memmove({to}, {from}, {length} - {shorter_by});"));
+        Some(())
+    }
+
+    /// Often looks at the result at once, before other statements overwrite it.
+    fn write_bytes(&mut self, target: &Place, statement: String) {
+        self.line(statement);
+        if self.rng.bool() {
+            self.observe(target);
+        }
     }
 
     fn set_bytes(&mut self) -> Option<()> {
         let target = self.region(Access::Write)?;
         let (most, length) = self.length(target.ty.size);
         let (to, byte) = (self.pointer_into(&target, most), self.byte());
-        self.line(format!("__builtin_memset({to}, {byte}, {length});"));
+        self.write_bytes(&target, format!("__builtin_memset({to}, {byte}, {length});"));
         Some(())
     }
 

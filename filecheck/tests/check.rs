@@ -77,6 +77,7 @@ fn options() {
     expect(&full_lines, &[("CHECK: a", " a ", Matches), ("CHECK: a", "ab", Differs)]);
     expect(&Options { strict_whitespace: true, ..usual() }, &[("CHECK: a b", "a  b", Differs)]);
     expect(&Options { ignore_case: true, ..usual() }, &[("CHECK: a", "A", Matches)]);
+    expect(&Options { ignore_case: true, ..usual() }, &[("CHECK: {{[[:<:]]}}a{{[[:>:]]}}", "é A", Matches)]);
     expect(&Options { allow_empty: true, ..usual() }, &[("CHECK-NOT: a", "", Matches)]);
     expect(&Options { allow_dag_overlap: true, ..usual() }, &[("CHECK-DAG: a\nCHECK-DAG: a", "a", Matches)]);
     let implicit = Options { implicit_check_nots: list(&["x"]), ..usual() };

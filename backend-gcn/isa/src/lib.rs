@@ -15,6 +15,7 @@ mod matrix;
 pub mod metadata;
 mod opcode;
 mod operand;
+mod packed_row;
 pub mod parse;
 mod print;
 mod processor;

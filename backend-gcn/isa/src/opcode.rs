@@ -1,6 +1,6 @@
 //! What a row of the instruction table says, and the macro that turns rows into [`Opcode`].
 
-use crate::table::{FORMER_MNEMONICS, Opcode};
+use crate::table::{FORMER_MNEMONICS, Opcode, RESPELLINGS};
 use crate::{Family, Features, Generation, Processor, Target};
 
 /// An instruction's native encoding.
@@ -213,7 +213,7 @@ impl OperandInfo {
 }
 
 /// One row of the instruction table.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct OpcodeInfo {
     /// The spelling of gfx942, or of the nearest family that has it; see [`Opcode::mnemonic_on`].
     pub mnemonic: &'static str,
@@ -224,8 +224,6 @@ pub struct OpcodeInfo {
     /// Gives the same result when the first two uses change places.
     pub commuted: Option<Opcode>,
     pub(crate) numbers: [u16; Family::COUNT],
-    /// New spellings, each with the first family that uses it, oldest first.
-    pub(crate) respellings: &'static [(Family, &'static str)],
     pub(crate) needs: Features,
 }
 
@@ -268,8 +266,10 @@ impl Opcode {
 
     pub fn mnemonic_on(self, family: Family) -> &'static str {
         if family.generation() >= Generation::Gfx10 {
-            let newest = self.info().respellings.iter().rfind(|&&(first, _)| family.descends_from(first));
-            return newest.map_or(self.info().mnemonic, |&(_, mnemonic)| mnemonic);
+            let start = RESPELLINGS.partition_point(|&(opcode, _, _)| opcode < self);
+            let own = RESPELLINGS[start..].iter().take_while(|&&(opcode, _, _)| opcode == self);
+            let newest = own.filter(|&&(_, first, _)| family.descends_from(first)).last();
+            return newest.map_or(self.info().mnemonic, |&(_, _, mnemonic)| mnemonic);
         }
         FORMER_MNEMONICS
             .iter()
@@ -315,7 +315,7 @@ macro_rules! instructions {
         #[repr(u16)]
         pub enum Opcode { $($($name,)*)* }
 
-        static TABLE: [OpcodeInfo; Opcode::ALL.len()] = [$($(OpcodeInfo {
+        static TABLE: [PackedRow; Opcode::ALL.len()] = PackedRow::pack(&[$($(OpcodeInfo {
             mnemonic: $mnemonic,
             format: Format::$format,
             defs: &[$($def),*],
@@ -323,17 +323,22 @@ macro_rules! instructions {
             flags: Flags::empty()$(.union(Flags::$flag))*.completed(Format::$format),
             commuted: instructions!(@commuted $($commuted)?),
             numbers: numbers(&[$((Family::$family, $number)),*]),
-            respellings: &[$($((Family::$family, $respelling),)?)*],
             needs: Features::empty()$(.union(Features::$feature))?,
-        },)*)*];
+        },)*)*]);
+
+        static MNEMONICS: &str = concat!($($($mnemonic,)*)*);
+
+        /// New spellings, each with the first family that uses it, in the order of the opcodes and then oldest first.
+        pub(crate) static RESPELLINGS: &[(Opcode, Family, &str)] =
+            &[$($($($((Opcode::$name, Family::$family, $respelling),)?)*)*)*];
 
         impl Opcode {
             /// Every opcode, in the order of its discriminant.
             pub const ALL: &'static [Opcode] = &[$($(Opcode::$name,)*)*];
 
-            #[inline]
-            pub fn info(self) -> &'static OpcodeInfo {
-                &TABLE[self as usize]
+            #[inline(always)]
+            pub fn info(self) -> OpcodeInfo {
+                TABLE[self as usize].unpack(MNEMONICS)
             }
         }
     };

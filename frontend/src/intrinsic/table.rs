@@ -19,7 +19,7 @@ const NO_DUPLICATE: Properties = Properties::NO_DUPLICATE;
 const DIVERGENT: Properties = Properties::SOURCE_OF_DIVERGENCE;
 const UNIFORM: Properties = Properties::ALWAYS_UNIFORM;
 
-const UNKNOWN: Row = Row {
+static UNKNOWN: Row = Row {
     name: "unknown",
     signature: "",
     properties: READS.with(WRITES).with(EFFECTS).with(CONVERGENT).with(DIVERGENT),
@@ -37,13 +37,20 @@ macro_rules! intrinsics {
             Unknown,
         }
 
+        /// The place of each intrinsic in `ROWS`.
+        enum RowIndex {
+            $($variant,)*
+        }
+
+        /// Constants would be copied into each unit of code that reads them, and relocated there at every start.
+        static ROWS: [Row; [$($name),*].len()] =
+            [$(Row { name: $name, signature: $signature, properties: PURE$(.with($property))+ },)*];
+
         impl Intrinsic {
             #[inline]
             pub(super) fn row(self) -> &'static Row {
                 match self {
-                    $(Intrinsic::$variant => {
-                        const { &Row { name: $name, signature: $signature, properties: PURE$(.with($property))+ } }
-                    })*
+                    $(Intrinsic::$variant => &ROWS[RowIndex::$variant as usize],)*
                     Intrinsic::Image(_) | Intrinsic::Buffer(_) | Intrinsic::Machine(_) | Intrinsic::Unknown => &UNKNOWN,
                 }
             }

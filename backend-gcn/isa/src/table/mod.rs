@@ -44,6 +44,7 @@ mod vector;
 
 use crate::Features;
 use crate::opcode::{Flags, Format, GONE, OpcodeInfo, instructions, numbers, operands::*};
+use crate::packed_row::PackedRow;
 use crate::processor::Family::{self, Gfx7, Gfx8, Gfx90a};
 
 /// Older spellings, each with the last family that uses it, oldest first.

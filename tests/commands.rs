@@ -100,6 +100,14 @@ fn buffers_beyond_the_address_space_limit_are_refused() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_binary_can_be_loaded_at_a_random_address() {
+    const ET_DYN: u16 = 3;
+    let binary = std::fs::read(env!("CARGO_BIN_EXE_wavesmith")).unwrap();
+    assert_eq!(binary[16..18], ET_DYN.to_ne_bytes());
+}
+
+#[test]
 fn timing_is_reported_as_a_model() {
     let outcome = wavesmith(&words(&format!("run - --timing --stats - {SAXPY_ARGUMENTS}")), SAXPY);
     let reported = outcome.stderr.lines().find_map(|line| line.strip_prefix("modelled cycles on one compute unit: "));

@@ -43,7 +43,7 @@ impl Usage {
             uses_vcc: function.jumps_through_vcc(),
             ..Usage::default()
         };
-        let mut count = |reg: Reg, _| {
+        let mut count = |reg: Reg| {
             let end = u32::from(reg.register().number()) + u32::from(reg.dwords);
             match reg.bank {
                 Bank::Vector => usage.vgprs = usage.vgprs.max(end),
@@ -53,7 +53,10 @@ impl Usage {
             }
         };
         let inner = function.assemblies.values().flat_map(|statement| &statement.insts);
-        function.insts().chain(inner).for_each(|inst| function.visit_registers(inst, &mut count));
+        for inst in function.insts().chain(inner) {
+            function.visit_registers(inst, |reg, _| count(reg));
+            function.counted_data(inst).into_iter().for_each(&mut count);
+        }
         if let Some(inputs) = &function.kernel {
             let has_wave_offset = usage.uses_scratch && !function.target.has(Features::ARCHITECTED_FLAT_SCRATCH);
             let is_packed = function.target.has(Features::PACKED_WORK_ITEM_IDS);

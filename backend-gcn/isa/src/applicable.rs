@@ -136,7 +136,8 @@ impl Instruction {
         }
         let sources = (1u8 << info.uses.len()) - 1;
         // The conversions of 32 values at once take none.
-        let floats = if info.flags.contains(Flags::EARLY_CLOBBER) { 0 } else { self.opcode.float_sources() };
+        let is_wide_conversion = info.flags.contains(Flags::EARLY_CLOBBER) && info.defs[0].dwords > 1;
+        let floats = if is_wide_conversion { 0 } else { self.opcode.float_sources() };
         (kept.neg, kept.abs) = (given.neg & floats, given.abs & floats);
         let gives_float = info.defs.first().is_some_and(|def| def.value_type.is_float());
         kept.clamp =

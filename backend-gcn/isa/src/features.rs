@@ -118,6 +118,13 @@ features! {
     SCRATCH_CARRY_BUG,
     /// A buffer's range check is not reliable where the instruction has a scalar offset.
     SCALAR_OFFSET_RANGE_BUG,
+    /// Packed f32 arithmetic may get its low result wrong when `op_sel` takes the first source's low half and the
+    /// second's high half (ROCm/rocMLIR pull request 2459). LLVM 22 does not know of this.
+    PACKED_OP_SEL_BUG,
+    /// A gather of 16-bit channels is skipped unless the wave has a whole VGPR for each channel.
+    GATHER_D16_BUG,
+    /// An image store of 16-bit channels is skipped unless the wave has a whole VGPR for each channel.
+    STORE_D16_BUG,
 
     /// MUBUF takes a 64-bit address.
     ADDR64,
@@ -164,6 +171,8 @@ features! {
     TEMPORAL_HINTS,
     /// LDS instructions can address the global data share.
     GDS "gds",
+    /// The hardware repeats a `ds_gws_*` instruction that was refused. Without this, the code must retry it.
+    GWS_AUTO_REPLAY,
     IMAGES "image-insts",
     /// Gathers, and all sampling but the plainest.
     EXTENDED_IMAGES "extended-image-insts",

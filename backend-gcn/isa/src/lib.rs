@@ -7,6 +7,7 @@ mod descriptor;
 mod dual;
 pub mod elf;
 mod encoding;
+mod errata;
 mod features;
 mod halves;
 mod image;

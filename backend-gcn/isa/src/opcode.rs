@@ -72,7 +72,7 @@ bitflags::bitflags! {
         const READS_DESTINATION = 1 << 13;
         /// The def, if present, starts at the same register as the first use.
         const TIED = 1 << 14;
-        /// The def may not overlap a use.
+        /// The def may not overlap a use. The same holds for `MATRIX` and `WAVE_MATRIX`, whose C may be the def itself.
         const EARLY_CLOBBER = 1 << 15;
         /// A 16-bit result leaves the other half of its register as it was, where most clear it. Only from gfx9
         /// on; see [`Opcode::keeps_high_half`].
@@ -262,6 +262,12 @@ impl Opcode {
     #[inline]
     pub fn has(self, flags: Flags) -> bool {
         self.info().flags.intersects(flags)
+    }
+
+    /// Whether it is one of the `ds_gws_*` instructions, which synchronise the waves of a whole grid.
+    pub fn is_global_wave_sync(self) -> bool {
+        use Opcode::*;
+        matches!(self, DsGwsInit | DsGwsBarrier | DsGwsSemaBr | DsGwsSemaV | DsGwsSemaP | DsGwsSemaReleaseAll)
     }
 
     pub fn mnemonic_on(self, family: Family) -> &'static str {

@@ -195,7 +195,7 @@ const GFX8: Processor = Processor { family: Family::Gfx8, sgprs: 102, sgpr_occup
 const GFX9: Processor = Processor { family: Family::Gfx9, ..GFX8 }
     .with(features!(FAST_FMA_F32 PACKED_16_BIT SDWA_SCALAR ADD_WITHOUT_CARRY XNACK))
     .with(features!(FLAT_SEGMENTS APERTURE_REGISTERS FLAT_SCRATCH_IS_POINTER))
-    .with(features!(UNALIGNED_LDS_ACCESS UNALIGNED_SCRATCH_ACCESS SHIFT_64_BUG))
+    .with(features!(UNALIGNED_LDS_ACCESS UNALIGNED_SCRATCH_ACCESS SHIFT_64_BUG GATHER_D16_BUG GWS_AUTO_REPLAY))
     .without(features!(LDS_NEEDS_M0 SDWA_MAC));
 
 const GFX906: Processor =
@@ -215,7 +215,7 @@ const CDNA2: Processor = Processor {
 .with_speeds(Speeds::CDNA2)
 .with(features!(UNIFIED_REGISTER_FILE ALIGNED_TUPLES PACKED_F32 DPP_64_BIT ATOMIC_FLOAT_ADD_RETURNS))
 .with(features!(CACHE_BIT_SCC PACKED_WORK_ITEM_IDS KERNARG_PRELOAD THREAD_GROUP_SPLIT BACK_OFF_BARRIER))
-.without(features!(EXTENDED_IMAGES GDS));
+.without(features!(EXTENDED_IMAGES GDS GATHER_D16_BUG));
 
 const CDNA3: Processor = Processor { family: Family::Gfx940, speeds: Speeds::CDNA3, ..CDNA2 }
     .with(features!(ARCHITECTED_FLAT_SCRATCH SCRATCH_ANY_ADDRESS CACHE_SCOPES FINE_GRAINED_ATOMICS))
@@ -223,7 +223,8 @@ const CDNA3: Processor = Processor { family: Family::Gfx940, speeds: Speeds::CDN
 
 const CDNA4: Processor = Processor { lds_bytes: 163_840, lds_granule: 1280, speeds: Speeds::CDNA4, ..CDNA3 }
     .with(features!(FP8 FP8_IS_OCP BF16_CONVERSIONS SCALED_CONVERSIONS MFMA_CDNA4 DOT2_BF16 BITOP3 PERMLANE_SWAP))
-    .with(features!(MINIMUM3 PRNG SHIFT_AND_PACK BUFFER_ATOMIC_BF16 WIDE_LOADS_TO_LDS LDS_TRANSPOSE));
+    .with(features!(MINIMUM3 PRNG SHIFT_AND_PACK BUFFER_ATOMIC_BF16 WIDE_LOADS_TO_LDS LDS_TRANSPOSE))
+    .with(features!(PACKED_OP_SEL_BUG));
 
 /// In wave32 and WGP mode.
 const RDNA1: Processor = Processor {
@@ -242,7 +243,7 @@ const RDNA1: Processor = Processor {
 }
 .with(features!(WAVE_MODES DPP8 LITERAL_E64 FMA_MIX FMAC_XNOR PACKED_FMAC_F16 CACHE_BIT_DLC BACK_OFF_BARRIER))
 .with(RDNA1_BUGS)
-.without(features!(SHIFT_64_BUG));
+.without(features!(SHIFT_64_BUG GATHER_D16_BUG));
 
 const RDNA1_BUGS: Features = features!(BRANCH_63_BUG FLAT_OFFSET_BUG MISALIGNED_LDS_BUG);
 
@@ -285,7 +286,7 @@ static PROCESSORS: &[Processor] = &[
     GFX8.row("gfx802", &["iceland", "tonga"], [8, 0, 2], 0x29).with(features!(UNPACKED_D16)).with_sgpr_init_bug(),
     GFX8.row("gfx803", &["fiji", "polaris10", "polaris11"], [8, 0, 3], 0x2a).with(features!(UNPACKED_D16)),
     GFX8.row("gfx805", &["tongapro"], [8, 0, 5], 0x3c).with(features!(UNPACKED_D16)).with_sgpr_init_bug(),
-    GFX8.row("gfx810", &["stoney"], [8, 1, 0], 0x2b).with(features!(XNACK)),
+    GFX8.row("gfx810", &["stoney"], [8, 1, 0], 0x2b).with(features!(XNACK GATHER_D16_BUG STORE_D16_BUG)),
     GFX9.row("gfx900", &[], [9, 0, 0], 0x2c).with(features!(MAD_MIX)),
     GFX9.row("gfx902", &[], [9, 0, 2], 0x2d).with(features!(MAD_MIX)),
     GFX9.row("gfx904", &[], [9, 0, 4], 0x2e).with(features!(FMA_MIX)),
@@ -297,7 +298,7 @@ static PROCESSORS: &[Processor] = &[
     CDNA3.row("gfx942", &[], [9, 4, 2], 0x4c).with(features!(FP8 MFMA_XF32)),
     CDNA4.row("gfx950", &[], [9, 5, 0], 0x4f),
     Processor { generic_version: 1, ..GFX9.row("gfx9-generic", &[], [9, 0, 0], 0x51) },
-    Processor { generic_version: 1, ..CDNA3.row("gfx9-4-generic", &[], [9, 4, 0], 0x5f) },
+    Processor { generic_version: 1, ..CDNA3.row("gfx9-4-generic", &[], [9, 4, 0], 0x5f).with(features!(PACKED_OP_SEL_BUG)) },
     RDNA1.row("gfx1010", &[], [10, 1, 0], 0x33),
     RDNA1_WITH_DOTS.row("gfx1011", &[], [10, 1, 1], 0x34),
     RDNA1_WITH_DOTS.row("gfx1012", &[], [10, 1, 2], 0x35),

@@ -3,9 +3,11 @@
 use crate::Family;
 use crate::print::names::no_dependencies;
 
-/// Those of RDNA that compiled code reaches with `s_getreg_b32` and `s_setreg_b32`.
+/// The registers that compiled code reaches with `s_getreg_b32` and `s_setreg_b32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HardwareRegister {
+    Mode = 1,
+    TrapStatus = 3,
     FlatScratchLow = 20,
     FlatScratchHigh = 21,
     ShaderCycles = 29,
@@ -13,9 +15,25 @@ pub enum HardwareRegister {
 }
 
 impl HardwareRegister {
+    /// The bit of `Mode` that makes the wave skip its vector instructions.
+    pub const VSKIP: u16 = 28;
+    /// The bit of `TrapStatus` that a refused memory or GWS instruction sets.
+    pub const MEMORY_VIOLATION: u16 = 8;
+
     /// The immediate for that many of its low bits.
     pub fn low_bits(self, count: u16) -> u16 {
         self as u16 | (count - 1) << 11
+    }
+
+    /// The immediate for one of its bits.
+    pub fn bit(self, number: u16) -> u16 {
+        self as u16 | number << 6
+    }
+
+    /// Whether the field that an immediate names includes this register's bit.
+    pub fn is_bit_named_by(self, number: u16, immediate: u16) -> bool {
+        let (first, width) = (immediate >> 6 & 31, (immediate >> 11) + 1);
+        immediate & 63 == self as u16 && (first..first + width).contains(&number)
     }
 }
 

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::abi;
-use crate::mir::{Access, Bank, BlockId, FIRST_VIRTUAL, Function, Inst, Op, Reg};
+use crate::mir::{Bank, BlockId, FIRST_VIRTUAL, Function, Inst, Op, Reg};
 
 /// For each physical unit, the names of the value that it holds on every path.
 type State = Vec<SmallVec<[u32; 4]>>;
@@ -87,7 +87,7 @@ impl Checker<'_> {
         let is_reserved = || !reg.is_virtual() && abi::reserved_sgprs(self.function).contains(&reg.first);
         reg.bank == self.bank
             && reg.is_allocatable()
-            && !self.function.registers.is_whole_wave(reg.first)
+            && !self.function.registers.is_reserved(reg.first)
             && !is_reserved()
     }
 
@@ -132,7 +132,7 @@ impl Checker<'_> {
                 }
             }
         });
-        if self.function.write_access(inst) == Access::WriteEarly {
+        if self.function.is_early_clobber(inst) {
             self.check_reads(inst, state)?;
         }
         Ok(())

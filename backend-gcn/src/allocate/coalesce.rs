@@ -6,7 +6,8 @@ use std::cmp::Reverse;
 
 use cranelift_entity::SecondaryMap;
 
-use super::liveness::{Liveness, Segment};
+use super::liveness::Liveness;
+use super::segment::Segment;
 use super::touches::{Copy, Touches};
 use crate::mir::{Bank, FIRST_VIRTUAL, Reg, Registers, Tuple};
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use wavesmith_isa::Features;
+
 use super::set::Set;
 use crate::abi;
 use crate::mir::{Bank, Function, Reg};
@@ -19,11 +21,17 @@ pub struct RegisterFile {
     vcc: Reg,
 }
 
+/// How many VGPRs an image instruction may count beyond the end of its data. So many stay free at the top of the file.
+fn counted_margin(function: &Function) -> u32 {
+    let has_bug = function.target.features.intersects(Features::GATHER_D16_BUG | Features::STORE_D16_BUG);
+    if has_bug && function.insts().any(|inst| function.counted_data(inst).is_some()) { 2 } else { 0 }
+}
+
 impl RegisterFile {
     pub fn new(function: &Function, bank: Bank) -> RegisterFile {
         let (count, reserved) = match bank {
             Bank::Scalar => (function.budget.sgprs, abi::reserved_sgprs(function)),
-            Bank::Vector => (function.budget.vgprs, Vec::new()),
+            Bank::Vector => (function.budget.vgprs.saturating_sub(counted_margin(function)), Vec::new()),
             Bank::Accumulator => (function.budget.agprs, Vec::new()),
         };
         let target = &function.target;

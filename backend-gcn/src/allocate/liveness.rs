@@ -4,27 +4,12 @@
 //! once. Physical registers are live within one block only.
 
 use super::live_blocks::{LiveBlocks, units_at};
+use super::segment::{Segment, UNIQUE};
 use super::touches::{Kind, Touch, Touches};
+use super::waiting_lanes;
 use crate::mir::{Bank, FIRST_VIRTUAL, Function};
 
-/// Marks a segment whose content is equal to no other's.
-pub const UNIQUE: u32 = u32::MAX;
 const NONE: u32 = u32::MAX;
-
-/// The positions `start..end`, during which a unit holds one value.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Segment {
-    pub start: u32,
-    pub end: u32,
-    /// Segments with the same value may overlap in one register.
-    pub value: u32,
-}
-
-impl Segment {
-    pub fn same_value(self, other: Segment) -> bool {
-        self.value == other.value && self.value != UNIQUE
-    }
-}
 
 pub struct Liveness {
     segments: Vec<Segment>,
@@ -41,7 +26,7 @@ pub struct Liveness {
 impl Liveness {
     pub fn compute(function: &Function, touches: &Touches) -> Liveness {
         let mut summary = Summary::of(function.registers.unit_count(), touches);
-        summary.exposed.retain(|&(unit, _)| !function.registers.is_whole_wave(unit));
+        summary.exposed.retain(|&(unit, _)| !function.registers.is_reserved(unit));
         let live = LiveBlocks::new(function, &summary.exposed, &summary.writes);
         let mut scan = BackwardScan::new(&summary);
         for (block, touches, end) in touches.blocks().rev() {
@@ -51,11 +36,13 @@ impl Liveness {
         }
         scan.settle(0);
         let (mut found, end) = (scan.found, touches.end());
-        if touches.bank == Bank::Vector && function.registers.whole_wave_units().next().is_some() {
-            found.retain(|&(unit, _)| !function.registers.is_whole_wave(unit));
+        if touches.bank == Bank::Vector && function.registers.reserved_units().next().is_some() {
+            found.retain(|&(unit, _)| !function.registers.is_reserved(unit));
             let whole = Segment { start: 0, end, value: UNIQUE };
-            found.extend(function.registers.whole_wave_units().map(|unit| (unit, whole)));
+            found.extend(function.registers.reserved_units().map(|unit| (unit, whole)));
         }
+
+        waiting_lanes::protect(function, touches, &mut found);
 
         let mut first_segment = vec![0u32; function.registers.unit_count() + 1];
         for &(unit, _) in &found {

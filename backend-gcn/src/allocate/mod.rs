@@ -14,12 +14,14 @@ mod pack;
 mod place;
 mod pressure;
 mod reloads;
+mod segment;
 mod set;
 mod spill;
 mod touches;
+mod waiting_lanes;
 mod window;
 
-use wavesmith_isa::Opcode;
+use wavesmith_isa::{Features, Format, Opcode};
 
 use crate::abi;
 use crate::mir::{Bank, Function, Inst, Reg, Tuple};
@@ -56,7 +58,31 @@ pub fn allocate_vectors(function: &mut Function, context: &mut PassContext) -> R
         function.frame.free_agprs =
             crate::resources::registers_used(function, Bank::Accumulator)..function.budget.agprs;
     }
+    align_single_dwords(function);
     allocate(function, Bank::Vector, &mut Lanes::default(), context)
+}
+
+/// Copies each one-dword operand that must be in an even VGPR to the start of a pair, whose other half stays free.
+fn align_single_dwords(function: &mut Function) {
+    if !function.target.has(Features::ALIGNED_TUPLES) {
+        return;
+    }
+    for block in function.blocks.values_mut() {
+        let mut copies = Vec::new();
+        for (index, inst) in block.insts.iter_mut().enumerate() {
+            if let Some(opcode) = inst.opcode().filter(|opcode| matches!(opcode.format(), Format::Mimg | Format::Ds))
+                && let Some(position) = inst.physical_modifiers(opcode).even_use(&function.target)
+                && let Some(source) = inst.uses[position].reg().filter(|source| source.dwords == 1)
+            {
+                let pair = function.registers.create(Bank::Vector, 2);
+                // Spilling the pair would put a single dword in its place.
+                function.registers.data_mut(pair).is_spill_temporary = true;
+                copies.push((index, Inst::copy(pair.part(0, 1), source)));
+                inst.uses[position] = pair.part(0, 1).into();
+            }
+        }
+        block.insert_all(&copies);
+    }
 }
 
 /// gfx908 can copy one AGPR to another only by way of a VGPR.
@@ -64,11 +90,15 @@ fn route_accumulator_copies(function: &mut Function) {
     if Opcode::VAccvgprMovB32.exists_on(&function.target) {
         return;
     }
+    // The AGPRs are physical by now, so any of the copies may be one that runs with all lanes on.
+    let may_be_whole_wave =
+        function.registers.iter().any(|(_, data)| data.whole_wave && data.reg.bank == Bank::Accumulator);
     for block in function.blocks.values_mut() {
         for inst in std::mem::take(&mut block.insts) {
             match inst.as_copy().filter(|(to, from)| to.bank == Bank::Accumulator && from.bank == to.bank) {
                 Some((to, from)) => {
                     let through = function.registers.create(Bank::Vector, to.dwords);
+                    function.registers.data_mut(through).whole_wave = may_be_whole_wave;
                     block.insts.extend([Inst::copy(through, from), Inst::copy(to, through)]);
                 }
                 None => block.insts.push(inst),
@@ -161,6 +191,16 @@ fn assignment(function: &Function, bank: Bank, groups: &Groups, placement: &Plac
 
 fn assign(function: &mut Function, bank: Bank, units: &[u32]) {
     let physical = |reg: Reg| Reg { first: units[reg.first as usize], ..reg };
+    if function.kernel.is_none() && bank != Bank::Scalar {
+        let mut overwritten = Vec::new();
+        for inst in function.insts() {
+            function.visit_every_lane_writes(inst, bank, |reg| overwritten.extend(physical(reg).each_dword()));
+        }
+        overwritten.sort_unstable_by_key(|reg| reg.first);
+        overwritten.dedup();
+        // The VGPRs, which are allocated last, come first.
+        function.frame.overwritten_in_every_lane.splice(0..0, overwritten);
+    }
     function.lists.values_mut().flatten().for_each(|reg| *reg = physical(*reg));
     for block in function.blocks.values_mut() {
         block.insts.retain_mut(|inst| {
@@ -170,7 +210,7 @@ fn assign(function: &mut Function, bank: Bank, units: &[u32]) {
     }
     if bank == Bank::Vector {
         function.frame.saved_sgprs.iter_mut().for_each(|(_, keeper, _)| *keeper = physical(*keeper));
-        let whole_wave = function.registers.whole_wave_units();
+        let whole_wave = function.registers.reserved_units();
         function.frame.whole_wave_vgprs = whole_wave.map(|first| physical(Reg { first, dwords: 1, bank })).collect();
     }
 }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::coalesce::Piece;
-use super::liveness::Segment;
+use super::segment::Segment;
 use super::set::Set;
 
 /// The positions in one run of the timeline.

@@ -13,8 +13,9 @@ use cranelift_entity::SecondaryMap;
 use super::coalesce::{Groups, Piece};
 use super::file::RegisterFile;
 use super::live_blocks::fuse;
-use super::liveness::{Liveness, Segment};
+use super::liveness::Liveness;
 use super::pack::Timeline;
+use super::segment::Segment;
 use super::window::{SLOTS, Span, Window};
 use crate::mir::{Bank, Reg, Registers, Tuple};
 

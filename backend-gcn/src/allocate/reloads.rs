@@ -4,6 +4,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use wavesmith_isa::Opcode;
 
 use super::coalesce::Groups;
 use crate::mir::{Access, Bank, Function, Op, Reg, Tuple};
@@ -120,7 +121,9 @@ fn find_touches(function: &Function, bank: Bank, groups: &Groups, is_victim: &Se
                 }
             }
             index += 1;
-            if inst.writes_exec() || matches!(inst.op, Op::Entry | Op::Call | Op::InlineAssembly) {
+            // No reload may rise above a written wait, which a GWS instruction needs right behind it.
+            let is_barrier = matches!(inst.op, Op::Entry | Op::Call | Op::InlineAssembly | Op::Real(Opcode::SWaitcnt));
+            if inst.writes_exec() || is_barrier {
                 stretch = index;
             }
         }

@@ -195,7 +195,7 @@ impl Spiller<'_> {
             return;
         }
         let mut stand_ins = StandIns::new();
-        let write_access = inst.write_access();
+        let write_access = self.function.write_access(&inst);
         // Uses come first, so that a def tied to the start of a use finds its stand-in.
         for operand in &mut inst.uses {
             self.replace(operand, Access::Read, &mut stand_ins);

@@ -17,7 +17,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy)]
 pub struct Touch {
-    /// Where its instruction reads: twice that one's number in the function.
+    /// Where its instruction reads: twice that one's number in the function. A late read is one position further.
     pub position: u32,
     first: u32,
     dwords: u8,
@@ -48,6 +48,8 @@ pub struct Touches {
     pub wishes: Vec<(Reg, Reg)>,
     /// The position of each call, ascending.
     pub calls: Vec<u32>,
+    /// The position of each instruction that writes inactive lanes of the bank, ascending.
+    pub every_lane_writes: Vec<u32>,
 }
 
 impl Touches {
@@ -59,6 +61,7 @@ impl Touches {
             copies: Vec::new(),
             wishes: Vec::new(),
             calls: Vec::new(),
+            every_lane_writes: Vec::new(),
         };
         let mut position = 0;
         for block in function.blocks.values() {
@@ -75,7 +78,7 @@ impl Touches {
     #[inline]
     fn add(&mut self, function: &Function, inst: &Inst, position: u32, loop_depth: u32) {
         let bank = self.bank;
-        let mut touch = |reg: Reg, kind| {
+        let mut touch = |reg: Reg, kind, position| {
             if reg.bank == bank && reg.is_allocatable() {
                 self.all.push(Touch { position, first: reg.first, dwords: reg.dwords, kind });
             }
@@ -100,10 +103,22 @@ impl Touches {
             }
             _ => Kind::Write,
         };
-        function.visit_reads(inst, |reg| touch(reg, Kind::Read));
-        function.visit_writes(inst, |reg, access| {
-            touch(reg, if access == Access::WriteEarly { Kind::WriteEarly } else { write })
+        // A result that is also read cannot be written early, so the other sources are read late instead.
+        let reads_late = inst.write_access() == Access::Modify && function.is_early_clobber(inst);
+        function.visit_reads(inst, |reg| {
+            touch(reg, Kind::Read, position + u32::from(reads_late && inst.defs[0] != reg.into()))
         });
+        function.visit_writes(inst, |reg, access| {
+            touch(reg, if access == Access::WriteEarly { Kind::WriteEarly } else { write }, position)
+        });
+        if bank != Bank::Scalar {
+            function.visit_every_lane_writes(inst, bank, |_| self.every_lane_writes.push(position));
+        }
+    }
+
+    /// The first position of the block with this number. The number after the last block's gives the function's end.
+    pub fn start_of(&self, block: usize) -> u32 {
+        self.starts[block].1
     }
 
     /// One past the last position.

@@ -91,8 +91,7 @@ pub struct Builder {
     pub memory: MemoryFacts,
     current: Block,
     lane_scratch: Option<Reg>,
-    whole_wave_temporaries: Vec<Reg>,
-    free_whole_wave: Option<Vec<Reg>>,
+    is_whole_wave: bool,
     /// What `m0` holds, and during which stretch.
     m0: Option<(Part, u32)>,
     labels: PrimaryMap<BlockId, BlockId>,
@@ -112,8 +111,7 @@ impl Builder {
             location: Metadata::EMPTY_TUPLE,
             memory: MemoryFacts::default(),
             lane_scratch: None,
-            whole_wave_temporaries: Vec::new(),
-            free_whole_wave: None,
+            is_whole_wave: false,
             m0: None,
             current: Block::default(),
             labels: PrimaryMap::new(),
@@ -212,14 +210,11 @@ impl Builder {
     }
 
     pub fn register(&mut self, bank: Bank, dwords: u8) -> Reg {
-        if let Some(free) = self.free_whole_wave.as_mut().filter(|_| bank == Bank::Vector) {
-            let reused = free.iter().position(|reg| reg.dwords == dwords).map(|index| free.remove(index));
-            let reg = reused.unwrap_or_else(|| self.whole_wave_register(dwords));
-            self.whole_wave_temporaries.extend(reused.is_none().then_some(reg));
-            reg.units().for_each(|unit| self.known[unit as usize] = Known::default());
-            return reg;
-        }
-        let reg = self.function.registers.create(bank, dwords);
+        let reg = if self.is_whole_wave && bank != Bank::Scalar {
+            self.function.registers.create_whole_wave_temporary(bank, dwords)
+        } else {
+            self.function.registers.create(bank, dwords)
+        };
         self.known.resize(self.function.registers.unit_count(), Known::default());
         reg
     }
@@ -230,13 +225,13 @@ impl Builder {
         reg
     }
 
-    /// While this is on, new VGPRs are whole-wave ones. Each such stretch reuses those of the ones before.
+    /// While this is on, new vector registers are whole-wave temporaries.
     pub fn set_whole_wave(&mut self, on: bool) {
-        self.free_whole_wave = on.then(|| self.whole_wave_temporaries.clone());
+        self.is_whole_wave = on;
     }
 
     pub fn is_whole_wave(&self) -> bool {
-        self.free_whole_wave.is_some()
+        self.is_whole_wave
     }
 
     /// One whole-wave VGPR for the function's short sequences to share.

@@ -3,7 +3,16 @@
 use wavesmith_isa::{Modifiers, Opcode, ValueType};
 
 use super::{Builder, Pair, Part, Source, ZERO};
-use crate::mir::Bank;
+use crate::mir::{Bank, Inst};
+
+/// Exchanges the first two sources of a packed instruction, with their modifiers.
+fn commute(inst: &mut Inst) {
+    inst.uses.swap(0, 1);
+    let Modifiers { op_sel, op_sel_hi, neg, neg_hi, .. } = &mut inst.modifiers;
+    for bits in [op_sel, op_sel_hi, neg, neg_hi] {
+        *bits = *bits & !0b11 | (*bits & 1) << 1 | *bits >> 1 & 1;
+    }
+}
 
 impl Builder {
     /// Emits a packed instruction on two 16-bit elements of each source, and returns its two results.
@@ -76,6 +85,9 @@ impl Builder {
         }
         let mut inst = self.vector_inst(opcode, &pairs);
         inst.modifiers = modifiers;
+        if inst.physical_modifiers(opcode).has_faulty_op_sel(&self.target) {
+            commute(&mut inst);
+        }
         let result = Part::pair(self.complete(inst)[0]);
         result.into_iter().for_each(|part| self.mark_quiet(part, 32));
         Some(result)

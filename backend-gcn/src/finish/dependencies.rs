@@ -5,7 +5,7 @@
 //! | gfx10.1 | a scalar write of what vector memory or LDS reads | wait for `vm_vsrc` |
 //! | gfx10.1 | a vector write of what scalar memory reads | any scalar instruction |
 //! | gfx10.1 | a vector write of `exec` after a scalar read | wait for `sa_sdst` |
-//! | gfx10.1 | LDS, a branch, then vector memory, or the reverse | wait for stores |
+//! | gfx10.1 | LDS or a load into it, a branch, then vector memory (flat too), or the reverse | wait for stores |
 //! | gfx11.0 | a read of a transcendental result | wait for `va_vdst` |
 //! | gfx11, wave64 | a read of two results, between which `exec` changed | wait for `va_vdst` |
 //! | gfx11, wave64 | a read of an SGPR that was read as a mask and then written | wait for that write |
@@ -151,8 +151,8 @@ impl Facts {
 
     fn last_access(&self) -> LastAccess {
         match self.opcode.format() {
-            Format::Ds => LastAccess::LDS,
-            format if format.is_vector_memory() && format != Format::Flat => LastAccess::VECTOR_MEMORY,
+            format if format == Format::Ds || self.opcode.has(Flags::TO_LDS) => LastAccess::LDS,
+            format if format.is_vector_memory() => LastAccess::VECTOR_MEMORY,
             _ => LastAccess::empty(),
         }
     }

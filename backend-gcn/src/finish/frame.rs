@@ -108,6 +108,8 @@ fn kernel_prologue(function: &Function, inputs: &KernelInputs) -> Vec<Inst> {
 struct Saves {
     whole_wave: Vec<(Reg, u32)>,
     active_lanes: Vec<(Reg, u32)>,
+    /// VGPRs come before AGPRs.
+    inactive_lanes: Vec<(Reg, u32)>,
 }
 
 impl Saves {
@@ -123,8 +125,14 @@ impl Saves {
         let preserved = vgprs.filter(|reg| abi::is_callee_saved(reg.first));
         let preserved = preserved.chain(agprs.map(|number| Reg::physical(Bank::Accumulator, number, 1)));
         let changed = preserved.filter(|reg| written[reg.first as usize]);
+        let mut overwritten = function.frame.overwritten_in_every_lane.clone();
+        let needs_transit = !is_unified && overwritten.iter().any(|reg| reg.bank == Bank::Accumulator);
+        if needs_transit && !overwritten.contains(&AGPR_TRANSIT) {
+            overwritten.insert(0, AGPR_TRANSIT);
+        }
         let mut with_slot = |reg| (reg, function.frame.allocate(4, 4));
         Saves {
+            inactive_lanes: overwritten.into_iter().map(&mut with_slot).collect(),
             active_lanes: changed.filter(|reg| !whole_wave.contains(reg)).map(&mut with_slot).collect(),
             whole_wave: whole_wave.into_iter().map(with_slot).collect(),
         }
@@ -133,6 +141,7 @@ impl Saves {
     fn prologue(&self, function: &Function) -> Vec<Inst> {
         let mut insts = Vec::new();
         self.transfer_whole_wave(function, Direction::Store, &mut insts);
+        self.transfer_inactive_lanes(function, Direction::Store, &mut insts);
         for &(saved, keeper, lane) in &function.frame.saved_sgprs {
             insts.push(scalar(Opcode::VWritelaneB32, keeper, saved, Operand::integer(lane as i32)));
         }
@@ -158,6 +167,7 @@ impl Saves {
         for &(saved, keeper, lane) in &function.frame.saved_sgprs {
             insts.push(scalar(Opcode::VReadlaneB32, saved, keeper, Operand::integer(lane as i32)));
         }
+        self.transfer_inactive_lanes(function, Direction::Load, &mut insts);
         self.transfer_whole_wave(function, Direction::Load, &mut insts);
         insts
     }
@@ -171,7 +181,33 @@ impl Saves {
             insts.push(Inst::copy(masks.exec, masks.vcc));
         }
     }
+
+    /// Like `transfer_whole_wave`, but leaves the active lanes alone, since they may hold the function's results.
+    fn transfer_inactive_lanes(&self, function: &Function, direction: Direction, insts: &mut Vec<Inst>) {
+        if self.inactive_lanes.is_empty() {
+            return;
+        }
+        let (masks, target) = (function.masks(), &function.target);
+        let is_direct = |slot: &(Reg, u32)| slot.0.bank == Bank::Vector || target.has(Features::UNIFIED_REGISTER_FILE);
+        let (direct, indirect) = self.inactive_lanes.split_at(self.inactive_lanes.partition_point(is_direct));
+        insts.push(Inst::new(masks.xor_save_exec, &[masks.vcc.into()], &[Operand::integer(-1)]));
+        if direction == Direction::Store {
+            transfer(target, direction, direct, STACK_POINTER, insts);
+        }
+        for &(agpr, offset) in indirect {
+            insts.extend((direction == Direction::Store).then(|| Inst::copy(AGPR_TRANSIT, agpr)));
+            transfer(target, direction, &[(AGPR_TRANSIT, offset)], STACK_POINTER, insts);
+            insts.extend((direction == Direction::Load).then(|| Inst::copy(agpr, AGPR_TRANSIT)));
+        }
+        if direction == Direction::Load {
+            transfer(target, direction, direct, STACK_POINTER, insts);
+        }
+        insts.push(Inst::copy(masks.exec, masks.vcc));
+    }
 }
+
+/// On gfx908, an AGPR reaches memory through this VGPR.
+const AGPR_TRANSIT: Reg = Reg::vgpr(0, 1);
 
 fn transfer(target: &Target, direction: Direction, slots: &[(Reg, u32)], base: Reg, insts: &mut Vec<Inst>) {
     let opcode = scratch_dword(target, direction);

@@ -1,9 +1,12 @@
 //! What must not follow an instruction too soon.
 //!
 //! Each rule pairs something that an instruction does to a register with something that a later one does to it, and
-//! gives the wait states that must lie between. The numbers are those of LLVM's hazard recogniser.
+//! gives the wait states that must lie between. The numbers are those of LLVM's hazard recogniser, and
+//! where Mesa's ACO asks for more, ACO's.
 
-use wavesmith_isa::{Element, Family, Features, Flags, Form, Format, Opcode, SdwaSelect, Target};
+use wavesmith_isa::{
+    Element, Family, Features, Flags, Form, Format, HardwareRegister, Opcode, Register, SdwaSelect, Target,
+};
 
 use crate::abi::RESULT_VGPRS;
 use crate::mir::{Bank, Function, Inst, Reg};
@@ -13,9 +16,12 @@ enum Cause {
     VectorWritesScalar,
     VectorWritesVector,
     ScalarWritesM0,
+    ScalarWritesScalar,
+    MemoryWritesVector,
     /// A store of more than 64 bits is still reading its data.
     WideStoreReads,
     SetsHardwareRegister,
+    SetsVskip,
     TranscendentalWrites,
     WritesPart,
     DotWrites,
@@ -40,6 +46,14 @@ pub enum Effect {
     /// Of `exec`, by the instructions that name a lane, by swaps and by matrix instructions.
     LatchesExec,
     ReadsM0,
+    /// Of `m0`, by messages, thread traces and GDS instructions.
+    SendsM0,
+    /// Of its descriptor, by a scalar buffer load.
+    ScalarBufferReads,
+    /// Of `vcc` or `exec`, by an instruction that has `vccz` or `execz` as a source.
+    ReadsZeroFlag,
+    /// Any instruction that `vskip` would skip.
+    VectorIssues,
     /// These three leave the matrix instructions out.
     VectorReads,
     OrdinaryReads,
@@ -64,7 +78,7 @@ const CDNA3: &[Family] = &[Family::Gfx940];
 
 type Rule = (Cause, Effect, u8, &'static [Family]);
 
-const RULES: [Rule; 28] = {
+const RULES: [Rule; 33] = {
     use {Cause::*, Effect::*};
     [
         (VectorWritesScalar, VectorMemoryReads, 5, ALL),
@@ -77,7 +91,12 @@ const RULES: [Rule; 28] = {
         (VectorWritesVector, CrossesLanes, 2, FROM_GFX8),
         (VectorWritesVector, MatrixReads, 2, FROM_GFX8),
         (VectorWritesVector, ReadsOneLane, 1, CDNA3),
+        (VectorWritesScalar, ReadsZeroFlag, 5, ALL),
+        (MemoryWritesVector, CrossesLanes, 2, FROM_GFX8),
         (ScalarWritesM0, ReadsM0, 1, FROM_GFX8),
+        (ScalarWritesM0, SendsM0, 1, ALL),
+        (ScalarWritesScalar, ScalarBufferReads, 4, GFX6),
+        (SetsVskip, VectorIssues, 2, ALL),
         (WideStoreReads, VectorWrites, 1, AFTER_GFX6),
         (WideStoreReads, VectorWrites, 2, CDNA3),
         (WideStoreReads, MatrixReadsAddend, 2, FROM_CDNA2),
@@ -131,6 +150,8 @@ impl Rules {
         let may_happen = |rule: &Rule| match (rule.0, rule.1) {
             (_, Effect::CrossesLanes | Effect::DppReadsExec) => crosses_lanes,
             (_, Effect::ReadsOneLane) => reads_one_lane,
+            // Only inline assembly has these.
+            (_, Effect::ScalarBufferReads | Effect::ReadsZeroFlag) => !function.assemblies.is_empty(),
             (_, Effect::LatchesExec) => flags.contains(Flags::WRITES_EXEC) && function.target.has(Features::AGPRS),
             (_, Effect::MatrixReads) => flags.contains(Flags::MATRIX) || has_separate_agprs(&function.target),
             _ => true,
@@ -245,16 +266,24 @@ fn causes(inst: &Inst, opcode: Opcode, mut report: impl FnMut(Cause, Reg)) {
             report(if reg.bank == Bank::Scalar { Cause::VectorWritesScalar } else { Cause::VectorWritesVector }, reg);
             special.into_iter().for_each(|cause| report(cause, reg));
         }
-    } else if format.is_vector_memory() && opcode.has(Flags::STORE | Flags::ATOMIC) {
-        let data = inst.uses[usize::from(matches!(format, Format::Flat | Format::Global | Format::Scratch))];
-        data.reg().filter(|data| data.dwords > 2).into_iter().for_each(|data| report(Cause::WideStoreReads, data));
+    } else if format.is_vector_memory() || format == Format::Ds {
+        inst.def_registers().for_each(|reg| report(Cause::MemoryWritesVector, reg));
+        if format != Format::Ds && opcode.has(Flags::STORE | Flags::ATOMIC) {
+            let data = inst.uses[usize::from(matches!(format, Format::Flat | Format::Global | Format::Scratch))];
+            data.reg().filter(|data| data.dwords > 2).into_iter().for_each(|data| report(Cause::WideStoreReads, data));
+        }
     } else if matches!(opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32) {
         report(Cause::SetsHardwareRegister, NO_REGISTER);
+        if HardwareRegister::Mode.is_bit_named_by(HardwareRegister::VSKIP, inst.modifiers.immediate) {
+            report(Cause::SetsVskip, NO_REGISTER);
+        }
     } else if opcode == Opcode::SSwappcB64 {
         // The callee cannot know what will read its results.
         report(Cause::VectorWritesVector, Reg::vgpr(0, RESULT_VGPRS as u8));
-    } else if inst.defs[0] == Reg::M0.into() {
+    } else if inst.defs[0] == Reg::M0.into() || opcode.has(Flags::WRITES_M0) {
         report(Cause::ScalarWritesM0, Reg::M0);
+    } else if format.is_scalar_alu() {
+        inst.def_registers().for_each(|reg| report(Cause::ScalarWritesScalar, reg));
     }
 }
 
@@ -293,12 +322,21 @@ fn effects(inst: &Inst, opcode: Opcode, target: &Target, wanted: u32, mut report
         each!(Effect::MemoryWrites, inst.def_registers());
     } else if format == Format::Smem {
         each!(Effect::ScalarMemoryReads, inst.use_registers());
+        each!(Effect::ScalarBufferReads, operands(0..1).filter(|base| base.dwords == 4));
     }
     if inst.form == Form::Dpp || opcode.has(Flags::SWAPS) && opcode != Opcode::VSwapB32 {
         each!(Effect::CrossesLanes, inst.use_registers().chain(inst.def_registers()));
         each!(Effect::DppReadsExec, [exec].into_iter());
     }
     each!(Effect::ReadsM0, opcode.has(Flags::READS_M0).then_some(Reg::M0).into_iter());
+    let sends = inst.modifiers.gds || matches!(opcode, Opcode::SSendmsg | Opcode::SSendmsghalt | Opcode::STtracedata);
+    each!(Effect::SendsM0, sends.then_some(Reg::M0).into_iter());
+    let zero_flags = [(Register::VCCZ, Reg::vcc(2)), (Register::EXECZ, exec)].into_iter();
+    each!(
+        Effect::ReadsZeroFlag,
+        zero_flags.filter(|row| inst.uses.contains(&Reg::fixed(row.0).into())).map(|row| row.1)
+    );
+    each!(Effect::VectorIssues, (!format.is_scalar_alu() && format != Format::Smem).then_some(NO_REGISTER).into_iter());
     match opcode {
         Opcode::VReadlaneB32 | Opcode::VWritelaneB32 | Opcode::VReadfirstlaneB32 => {
             each!(Effect::SelectsLane, operands(1..2));

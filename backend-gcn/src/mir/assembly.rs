@@ -43,4 +43,10 @@ impl InlineAssembly {
     pub fn new(text: String, operands: Vec<AssemblyOperand>, position: Position) -> InlineAssembly {
         InlineAssembly { text, operands, position, ..InlineAssembly::default() }
     }
+
+    /// This goes by the text, since it is needed before the registers that the text names are known.
+    pub fn has_matrix_instruction(&self) -> bool {
+        let text = self.text.to_ascii_lowercase();
+        ["v_mfma", "v_smfmac", "v_wmma", "v_swmmac"].iter().any(|stem| text.contains(stem))
+    }
 }

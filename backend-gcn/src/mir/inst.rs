@@ -30,7 +30,7 @@ pub enum Op {
     AsyncWait,
     /// Where a kernel starts if the hardware has preloaded its arguments.
     PreloadedEntry,
-    /// Keeps a register, and its inactive lanes, from being overwritten before this point.
+    /// Keeps a register from being overwritten before this point.
     Keep,
     /// No instruction is moved across it.
     Boundary,
@@ -286,6 +286,7 @@ impl Inst {
         self.uses.iter_mut().for_each(rewrite);
     }
 
+    /// Whether the defs are only written, or read as well.
     #[inline(always)]
     pub fn write_access(&self) -> Access {
         let flags = self.opcode().map_or(Flags::empty(), |opcode| opcode.info().flags);
@@ -294,8 +295,6 @@ impl Inst {
             || flags.intersects(Flags::MATRIX | Flags::WAVE_MATRIX) && self.defs[0] == self.uses[2]
         {
             Access::Modify
-        } else if flags.intersects(Flags::EARLY_CLOBBER | Flags::MATRIX | Flags::WAVE_MATRIX) {
-            Access::WriteEarly
         } else {
             Access::Write
         }

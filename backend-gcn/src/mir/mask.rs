@@ -20,6 +20,7 @@ pub struct MaskOps {
     pub clear_bit: Opcode,
     pub and_save_exec: Opcode,
     pub or_save_exec: Opcode,
+    pub xor_save_exec: Opcode,
     pub and_not_save_exec: Opcode,
 }
 
@@ -39,6 +40,7 @@ static WAVE_32: MaskOps = MaskOps {
     clear_bit: Opcode::SBitset0B32,
     and_save_exec: Opcode::SAndSaveexecB32,
     or_save_exec: Opcode::SOrSaveexecB32,
+    xor_save_exec: Opcode::SXorSaveexecB32,
     and_not_save_exec: Opcode::SAndn2SaveexecB32,
 };
 
@@ -58,6 +60,7 @@ static WAVE_64: MaskOps = MaskOps {
     clear_bit: Opcode::SBitset0B64,
     and_save_exec: Opcode::SAndSaveexecB64,
     or_save_exec: Opcode::SOrSaveexecB64,
+    xor_save_exec: Opcode::SXorSaveexecB64,
     and_not_save_exec: Opcode::SAndn2SaveexecB64,
 };
 

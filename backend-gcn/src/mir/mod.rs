@@ -14,7 +14,7 @@ mod registers;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
-use wavesmith_isa::{Features, Flags, Opcode, Target, ValueType};
+use wavesmith_isa::{Features, Flags, Format, Opcode, Target, ValueType};
 
 pub use assembly::{AssemblyId, AssemblyOperand, InlineAssembly, NamedReference};
 pub use bus::ConstantBus;
@@ -94,8 +94,10 @@ pub struct Frame {
     pub is_accessed: bool,
     /// Each callee-saved SGPR that the function changes, with the VGPR and the lane that keep it.
     pub saved_sgprs: Vec<(Reg, Reg, u32)>,
-    /// The physical VGPRs whose inactive lanes the function changes.
+    /// The physical VGPRs that are reserved for whole-wave values.
     pub whole_wave_vgprs: Vec<Reg>,
+    /// The other physical dwords whose inactive lanes the function changes, in order.
+    pub overwritten_in_every_lane: Vec<Reg>,
 }
 
 impl Frame {
@@ -159,14 +161,49 @@ impl Function {
         }
     }
 
-    /// [`Inst::write_access`], on this processor.
+    /// [`Inst::write_access`], and whether the write is early on this processor.
     #[inline(always)]
     pub fn write_access(&self, inst: &Inst) -> Access {
-        let is_wide_product = matches!(inst.op, Op::Real(Opcode::VMadU64U32 | Opcode::VMadI64I32));
-        match is_wide_product && self.target.has(Features::MAD_64_OVERLAP_BUG) {
-            true => Access::WriteEarly,
-            false => inst.write_access(),
+        let access = inst.write_access();
+        if access == Access::Write && self.is_early_clobber(inst) { Access::WriteEarly } else { access }
+    }
+
+    /// Whether the result must lie apart from every source, but for one that is tied to it.
+    #[inline(always)]
+    pub fn is_early_clobber(&self, inst: &Inst) -> bool {
+        match inst.op {
+            Op::Real(Opcode::VMadU64U32 | Opcode::VMadI64I32) => self.target.has(Features::MAD_64_OVERLAP_BUG),
+            // A load that spans two pages may write its first dwords, fault, and be replayed from its address.
+            Op::Real(opcode) if opcode.format() == Format::Smem => {
+                self.target.may_replay() && inst.defs[0].reg().is_some_and(|result| result.dwords > 1)
+            }
+            Op::Real(opcode) => opcode.has(Flags::EARLY_CLOBBER | Flags::MATRIX | Flags::WAVE_MATRIX),
+            _ => false,
         }
+    }
+
+    /// Visits the results in a vector bank whose inactive lanes are overwritten too: those of matrix instructions, and
+    /// the temporaries of whole-wave mode. Reserved registers are left out, since nothing else is ever in them.
+    #[inline]
+    pub fn visit_every_lane_writes(&self, inst: &Inst, bank: Bank, mut visit: impl FnMut(Reg)) {
+        let is_matrix = match inst.assembly() {
+            Some(id) => self.assemblies[id].has_matrix_instruction(),
+            None => inst.flags().intersects(Flags::MATRIX | Flags::WAVE_MATRIX),
+        };
+        self.visit_operands(&inst.defs, |reg| {
+            let is_whole_wave = self.registers.is_whole_wave(reg.first);
+            if (is_matrix || is_whole_wave) && reg.bank == bank && !self.registers.is_reserved(reg.first) {
+                visit(reg);
+            }
+        });
+    }
+
+    /// The VGPRs that the wave must have for an image instruction's data, where they are more than the data takes.
+    pub fn counted_data(&self, inst: &Inst) -> Option<Reg> {
+        let opcode = inst.opcode().filter(|_| inst.modifiers.d16)?;
+        let dwords = inst.physical_modifiers(opcode).counted_data_dwords(&self.target)?;
+        let data = inst.defs[0].reg().or(inst.uses[0].reg())?;
+        (dwords > data.dwords).then(|| data.part(0, dwords))
     }
 
     /// RDNA runs a wave of 64 as two halves, and the first half's lane mask may not overwrite these scalars.

@@ -116,8 +116,10 @@ pub struct TupleData {
     pub is_phi: bool,
     /// A lane mask whose instructions are shorter when it is in VCC.
     pub wants_vcc: bool,
-    /// Written whatever `exec` says, so it keeps its register for the whole function.
+    /// Written in lanes that the program has switched off, so it is never spilled, joined to another or folded.
     pub whole_wave: bool,
+    /// A whole-wave VGPR that keeps its register for the whole function, since its inactive lanes outlive any write.
+    pub is_reserved: bool,
     /// Lives only from a reload to its reader, or from a writer to its spill.
     pub is_spill_temporary: bool,
     /// The constant that it always holds, which is cheaper to make again than to spill.
@@ -135,7 +137,8 @@ pub struct Registers {
     tuples: PrimaryMap<Tuple, TupleData>,
     /// The tuple of each virtual unit.
     owners: Vec<Tuple>,
-    whole_wave: Vec<Reg>,
+    reserved: Vec<Reg>,
+    has_whole_wave: bool,
     aligns_vectors: bool,
 }
 
@@ -151,6 +154,7 @@ impl Registers {
             is_phi: false,
             wants_vcc: false,
             whole_wave: false,
+            is_reserved: false,
             is_spill_temporary: false,
             constant: None,
         });
@@ -158,10 +162,19 @@ impl Registers {
         reg
     }
 
+    /// A whole-wave VGPR that is reserved for the whole function.
     pub fn create_whole_wave(&mut self, dwords: u8) -> Reg {
-        let reg = self.create(Bank::Vector, dwords);
+        let reg = self.create_whole_wave_temporary(Bank::Vector, dwords);
+        self.data_mut(reg).is_reserved = true;
+        self.reserved.push(reg);
+        reg
+    }
+
+    /// A whole-wave register that lives only from its writes to its reads.
+    pub fn create_whole_wave_temporary(&mut self, bank: Bank, dwords: u8) -> Reg {
+        let reg = self.create(bank, dwords);
         self.data_mut(reg).whole_wave = true;
-        self.whole_wave.push(reg);
+        self.has_whole_wave = true;
         reg
     }
 
@@ -193,11 +206,15 @@ impl Registers {
     }
 
     pub fn is_whole_wave(&self, unit: u32) -> bool {
-        !self.whole_wave.is_empty() && self.try_tuple_of(unit).is_some_and(|tuple| self[tuple].whole_wave)
+        self.has_whole_wave && self.try_tuple_of(unit).is_some_and(|tuple| self[tuple].whole_wave)
     }
 
-    pub fn whole_wave_units(&self) -> impl Iterator<Item = u32> {
-        self.whole_wave.iter().flat_map(|reg| reg.units())
+    pub fn is_reserved(&self, unit: u32) -> bool {
+        self.is_whole_wave(unit) && self[self.tuple_of(unit)].is_reserved
+    }
+
+    pub fn reserved_units(&self) -> impl Iterator<Item = u32> {
+        self.reserved.iter().flat_map(|reg| reg.units())
     }
 
     /// The multiple at which a run of this shape must start.

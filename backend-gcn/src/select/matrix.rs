@@ -63,14 +63,11 @@ impl Selector<'_> {
         }
         let result = self.build.register(self.matrix_bank, addend.len() as u8);
         inst.defs[0] = result.into();
-        let shares_registers = a.iter().chain(&b).any(|part| part.constant().is_none() && addend.contains(part));
         let is_zero = addend.iter().all(|part| part.constant() == Some(0));
         if opcode.is_sparse_matrix() {
             self.build.assign(result, &addend);
         } else if is_zero && self.build.target.has(Features::UNIFIED_REGISTER_FILE) {
             inst.uses[2] = Operand::integer(0);
-        } else if shares_registers {
-            inst.uses[2] = self.build.tuple(&addend, self.matrix_bank).into();
         } else {
             self.build.assign(result, &addend);
             inst.uses[2] = result.into();

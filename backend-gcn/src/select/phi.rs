@@ -77,8 +77,7 @@ impl Selector<'_> {
         }
         if let Some((exit, _)) = self.regions[successor].exit.filter(|&(_, latch)| latch != self.block) {
             for &phi in self.body.phis(exit) {
-                let is_kept = self.survey.has_matrices() && self.survey.is_vector(phi);
-                for (reg, _) in self.registers_of(phi)?.into_iter().filter(|&(_, is_mask)| is_mask || is_kept) {
+                for (reg, _) in self.registers_of(phi)?.into_iter().filter(|&(_, is_mask)| is_mask) {
                     self.build.push(Inst::pseudo(Op::Undefine, &[reg.into()], &[]));
                 }
             }
@@ -112,10 +111,6 @@ impl Selector<'_> {
                     .for_each(|index| words[index] = skipped[index]);
             }
             if !is_mask {
-                // A matrix instruction writes every lane, so it must not get a register that waiting lanes still use.
-                if is_vector && self.survey.has_matrices() && (opener.is_some() || leaves_loop) {
-                    self.build.push(Inst::pseudo(Op::Keep, &[], &[reg.into()]));
-                }
                 self.build.assign(reg, &words[own]);
                 continue;
             }

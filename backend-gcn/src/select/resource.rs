@@ -294,6 +294,19 @@ impl Selector<'_> {
         Ok(address)
     }
 
+    /// Refuses 16-bit data and coordinates where the processor's image instructions cannot take them.
+    fn require_narrow_image_operands(&self, machine: &Inst, opcode: Opcode) -> Result<()> {
+        let taken_on = |target: &_| machine.physical_modifiers(opcode).applicable_modifiers(target);
+        let taken = taken_on(&self.build.target);
+        if machine.modifiers.d16 && !taken.d16 {
+            return self.lacking("16-bit image data", |target| opcode.exists_on(target) && taken_on(target).d16);
+        }
+        if machine.modifiers.a16 && !taken.a16 {
+            return self.lacking("a 16-bit image address", |target| opcode.exists_on(target) && taken_on(target).a16);
+        }
+        Ok(())
+    }
+
     pub(super) fn image(&mut self, inst: ir::Inst, image: ImageIntrinsic, instruction: &Instruction) -> Result<Parts> {
         let (data, rest) = instruction.arguments(self.module).split_at(Self::data_count(image.operation));
         let is_atomic = matches!(image.operation, ResourceOperation::Atomic(_));
@@ -309,7 +322,8 @@ impl Selector<'_> {
         let has_gradients = matches!(image.level, Some(ImageLevel::Derivatives | ImageLevel::CoarseDerivatives));
         let is_narrow = coordinates.last().is_some_and(|&last| self.bits_of(last) == 16);
         let suffix = if has_gradients && is_narrow && generation >= Generation::Gfx10 { "_g16" } else { "" };
-        let mut machine = Inst::new(self.opcode_named(&format!("image_{name}{suffix}"))?, &[], &[]);
+        let opcode = self.opcode_named(&format!("image_{name}{suffix}"))?;
+        let mut machine = Inst::new(opcode, &[], &[]);
         let ty = data.first().map_or(instruction.ty, |&data| self.type_of(data));
         let is_unpacked = self.is_unpacked(ty);
         let mut data = match data {
@@ -336,6 +350,7 @@ impl Selector<'_> {
             data.resize(dwords.into(), Part::Undef);
         }
         let mut address = self.image_address(image, coordinates, &mut machine)?;
+        self.require_narrow_image_operands(&machine, opcode)?;
         if address.len() > LONGEST_EXACT_ADDRESS {
             address.resize(16, Part::Undef);
         }

@@ -200,11 +200,26 @@ impl Selector<'_> {
         let data = (operands.len() == 2).then(|| self.build.vgpr(data).into());
         let resource = self.build.first_lane(resource);
         let resource = self.build.shift(Shift::Left, resource, Part::Const(16));
-        self.build.assign(Reg::M0, &[resource]);
         let mut inst = Inst::new(opcode, &[], data.as_slice());
         inst.modifiers.gds = true;
+        let wait = Inst::immediate(SWaitcnt, WaitCounts::ZERO.pack(self.build.target.generation()));
+        self.build.assign(Reg::M0, &[resource]);
+        if self.build.target.has(Features::GWS_AUTO_REPLAY) {
+            self.build.push(inst);
+            self.build.push(wait);
+            return Ok(Parts::new());
+        }
+        // The hardware reports a refused instruction as a memory violation, so it is repeated until there is none.
+        let violation = HardwareRegister::TrapStatus.bit(HardwareRegister::MEMORY_VIOLATION);
+        let (retry, done) = self.build.begin_loop();
+        let mut clear = Inst::immediate(SSetregImm32B32, violation);
+        clear.uses[0] = Operand::Literal(0);
+        self.build.push(clear);
         self.build.push(inst);
-        self.build.push(Inst::immediate(SWaitcnt, WaitCounts::ZERO.pack(self.build.target.generation())));
+        self.build.push(wait);
+        let was_refused = self.ask(SGetregB32, violation)[0];
+        self.build.set_condition(SCmpLgU32, None, &[was_refused.into(), ZERO.into()]);
+        self.build.end_loop(SCbranchScc1, retry, done);
         Ok(Parts::new())
     }
 

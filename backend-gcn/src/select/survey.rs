@@ -165,10 +165,6 @@ impl Survey {
         }
     }
 
-    pub fn has_matrices(&self) -> bool {
-        !self.addends.is_empty()
-    }
-
     pub fn accumulates(&self, inst: Inst) -> bool {
         self.facts[inst].accumulates
     }

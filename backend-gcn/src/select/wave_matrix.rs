@@ -7,7 +7,7 @@ use wavesmith_isa::{Flags, Generation};
 
 use super::Selector;
 use crate::build::{Part, Parts};
-use crate::mir::{Bank, Inst, Op, Operand};
+use crate::mir::{Bank, Inst, Operand};
 
 fn mnemonic_of(machine: MachineIntrinsic) -> String {
     format!("v_{}", machine.name().trim_end_matches(".tied").replace('.', "_"))
@@ -56,10 +56,6 @@ impl Selector<'_> {
             self.build.assign(result, &addend);
         }
         self.build.push(inst);
-        // A factor that is C too must not share the result's registers.
-        if a.iter().chain(&b).any(|part| part.constant().is_none() && addend.contains(part)) {
-            self.build.push(Inst::pseudo(Op::Keep, &[], &inst.uses[..2]));
-        }
         let result = self.build.copy_of(result);
         self.elements_in(instruction.ty, &Part::all(result))
     }

@@ -1,7 +1,7 @@
 //! Whole-wave mode: what feeds `llvm.amdgcn.strict.wwm` is computed with every lane on.
 //!
-//! That computation is selected a second time where its result is wanted, wholly in registers
-//! that hold nothing for the inactive lanes. `llvm.amdgcn.set.inactive` keeps one of those for itself.
+//! That computation is selected a second time where its result is wanted, wholly in temporaries that allocation keeps
+//! apart from the values of inactive lanes. `llvm.amdgcn.set.inactive` reserves a register for the whole function.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::Result;

@@ -38,9 +38,9 @@ fn is_vector_access(issued: Issued) -> bool {
     issued.opcode.format().is_vector_memory() || issued.opcode.format() == Format::Ds
 }
 
-/// Whether it is LDS, unless it is neither that nor vector memory proper.
+/// For an access to LDS or vector memory, whether it counts as LDS. A load into LDS does, and a flat access does not.
 fn memory_kind(issued: Issued) -> Option<bool> {
-    (is_vector_access(issued) && issued.opcode.format() != Format::Flat).then(|| issued.opcode.format() == Format::Ds)
+    is_vector_access(issued).then(|| issued.opcode.format() == Format::Ds || issued.opcode.has(Flags::TO_LDS))
 }
 
 fn sources(issued: Issued) -> impl Iterator<Item = Reg> {

@@ -5,11 +5,15 @@
 //! - each reader of SCC follows, in its block, an instruction that was meant to set it;
 //! - no virtual register outlives the allocation of its bank;
 //! - each real instruction is one that the processor has, with operands that it can encode;
+//! - no operand lies where the hardware would get it wrong;
 //! - at the end, no path lacks a wait or a wait state.
 //!
 //! That every read finds its value in its register is checked during allocation.
 
 mod dependencies;
+mod errata;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod wait_states;
 
@@ -34,14 +38,14 @@ pub enum Stage {
 /// Checks one function, after each of its passes.
 #[derive(Default)]
 pub struct Verifier {
-    /// What each block held when it last passed, and whether the forms were final then.
+    /// What each block held when it last passed, and at which stage. Two of the stages add rules on operands.
     passed: SecondaryMap<BlockId, Vec<Inst>>,
-    passed_final: bool,
+    passed_stage: Option<Stage>,
 }
 
 impl Verifier {
     pub fn verify(&mut self, function: &Function, stage: Stage) -> Result<(), String> {
-        if std::mem::replace(&mut self.passed_final, stage >= Stage::Final) != self.passed_final {
+        if self.passed_stage.replace(stage) != Some(stage) && matches!(stage, Stage::Allocated | Stage::Final) {
             self.passed.clear();
         }
         verify(function, stage, &self.passed)?;
@@ -111,6 +115,7 @@ fn verify(function: &Function, stage: Stage, passed: &SecondaryMap<BlockId, Vec<
     }
     if stage == Stage::Timed {
         faults.extend(timing::verify_timing(function).err());
+        faults.extend(errata::check_global_wave_syncs(function).err());
     }
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n")) }
 }
@@ -132,6 +137,9 @@ fn check_operands(function: &Function, inst: &Inst, stage: Stage) -> Result<(), 
         |source: Reg| source.is_allocatable() && inst.def_registers().any(|result| result.overlaps(source));
     if stage >= Stage::Allocated && function.sources_of_both_halves(inst).any(is_overwritten) {
         return Err("overwrites a scalar that its second half reads".to_owned());
+    }
+    if stage >= Stage::Allocated {
+        errata::check_operands(function, inst, opcode)?;
     }
     let stand_in = with_stand_ins(inst);
     let validate = |form| Inst { form, ..stand_in }.physical(opcode).validate(&function.target);

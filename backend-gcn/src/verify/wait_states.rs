@@ -1,7 +1,7 @@
-//! The wait states that must lie between two instructions, as LLVM's hazard recogniser has them.
+//! The wait states that must lie between two instructions, as LLVM's hazard recogniser and Mesa's ACO have them.
 
 use wavesmith_isa::Opcode::*;
-use wavesmith_isa::{Element, Family, Features, Flags, Form, Format, SdwaSelect, Target};
+use wavesmith_isa::{Element, Family, Features, Flags, Form, Format, HardwareRegister, Register, SdwaSelect, Target};
 
 use super::timing::{Issued, is_vector_store, overlap};
 use crate::mir::{Bank, Reg};
@@ -21,8 +21,20 @@ pub(super) fn between(target: &Target, first: Issued, second: Issued) -> u32 {
     let is_flat = matches!(first.opcode.format(), Format::Flat | Format::Global | Format::Scratch);
     let wide_data =
         first.inst.uses[usize::from(is_flat)].reg().filter(|data| is_vector_store(first) && data.dwords > 2);
+    let sets_vskip = HardwareRegister::Mode.is_bit_named_by(HardwareRegister::VSKIP, first.inst.modifiers.immediate);
+    let is_buffer = second.inst.uses[0].reg().is_some_and(|base| base.dwords == 4);
     match (first.opcode, second.opcode) {
         (SSetregB32 | SSetregImm32B32, SGetregB32 | SSetregB32 | SSetregImm32B32) => 2,
+        (SSetregB32 | SSetregImm32B32, opcode) if opcode.format().is_vector_alu() || is_memory(second) => {
+            2 * u32::from(sets_vskip)
+        }
+        (_, opcode) if matches!(opcode, SSendmsg | SSendmsghalt | STtracedata) || second.inst.modifiers.gds => {
+            writes(first, Reg::M0).into()
+        }
+        (writer, reader) if writer.format().is_scalar_alu() && reader.format() == Format::Smem => {
+            4 * u32::from(target.family() == Family::Gfx6 && is_buffer && feeds(first, second, 0))
+        }
+        _ if is_memory(first) && second.inst.form == Form::Dpp && feeds(first, second, 0) => 2,
         (_, opcode)
             if opcode.has(Flags::TO_LDS)
                 || matches!(opcode, SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64)
@@ -67,10 +79,13 @@ fn is_memory(issued: Issued) -> bool {
 fn after_arithmetic(target: &Target, first: Issued, second: Issued) -> u32 {
     let reads_scalar = || second.inst.use_registers().any(|reg| reg.bank == Bank::Scalar && writes(first, reg));
     let is_dpp = second.inst.form == Form::Dpp;
+    let writes_exec = first.opcode.has(Flags::WRITES_EXEC) || writes(first, Reg::exec(2));
+    let reads = |flag: Register| second.inst.uses.contains(&Reg::fixed(flag).into());
     match second.opcode {
+        _ if reads(Register::VCCZ) && writes(first, Reg::vcc(2)) || reads(Register::EXECZ) && writes_exec => 5,
         opcode if opcode.format().is_vector_memory() && reads_scalar() => 5,
         opcode if opcode.format() == Format::Smem && target.family() == Family::Gfx6 && reads_scalar() => 4,
-        _ if is_dpp && (first.opcode.has(Flags::WRITES_EXEC) || writes(first, Reg::exec(2))) => 5,
+        _ if is_dpp && writes_exec => 5,
         VReadlaneB32 | VWritelaneB32 if feeds(first, second, 1) => 4,
         VDivFmasF32 | VDivFmasF64 if writes(first, Reg::vcc(2)) => 4,
         VPermlane16SwapB32 | VPermlane32SwapB32 if overwrites_result(first, second) => 2,

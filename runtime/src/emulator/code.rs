@@ -1,6 +1,7 @@
 //! Loaded code. A run of instructions is decoded when a wave first reaches it, and once for all waves.
 
 use super::access::Action;
+use super::errata::Erratum;
 use super::fault::{Checked, FaultKind, fault};
 use super::scalar::ScalarOperation;
 use super::timing::Cost;
@@ -47,6 +48,7 @@ pub(super) struct Step {
     pub writes_exec: bool,
     /// `m0` is added to the number of a VGPR.
     pub is_relative: bool,
+    pub erratum: Option<Erratum>,
 }
 
 impl Step {
@@ -99,6 +101,9 @@ impl Step {
                 .map(|register| register.number() + u16::from(register.dwords));
             ends.max().unwrap_or(0).into()
         };
+        let data = instruction.defs[0].register().or(instruction.uses[0].register());
+        let counted_end = data.zip(instruction.counted_data_dwords(target));
+        let counted_end = counted_end.map_or(0, |(data, dwords)| u32::from(data.number()) + u32::from(dwords));
         let touches = |special: Register| all().any(|register| register.overlaps(special));
         Self {
             bytes: instruction.size(target).into(),
@@ -115,7 +120,8 @@ impl Step {
             } else {
                 0
             },
-            vgpr_end: end(Register::is_vgpr),
+            vgpr_end: counted_end.max(end(Register::is_vgpr)),
+            erratum: Erratum::of(&instruction, target),
             agpr_end: end(Register::is_agpr),
             is_relative: info.format == Format::Vop1 && opcode.has(Flags::READS_M0),
             sgpr_end: end(Register::is_sgpr),

@@ -37,6 +37,8 @@ pub(super) struct Dispatch<'a> {
     pub scratch_bytes: u32,
     pub paths: Option<&'a std::sync::Mutex<Vec<super::WavePath>>>,
     pub models_timing: bool,
+    /// The checks are on, with the rules that LLVM 22 does not keep.
+    pub is_strict: bool,
     pub host: Host,
     pub takes_fast_paths: bool,
     kernel: &'a Kernel,
@@ -170,6 +172,7 @@ impl<'a> Dispatch<'a> {
             scratch_bytes: if descriptor.private_segment_wavefront_offset { scratch_bytes } else { 0 },
             paths: emulator.paths.as_ref(),
             models_timing: emulator.models_timing,
+            is_strict: emulator.is_strict && emulator.options.checks,
             host: if emulator.is_reference { Host::BASELINE } else { Host::detect() },
             takes_fast_paths: !emulator.is_reference,
             kernel,

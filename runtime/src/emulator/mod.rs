@@ -8,6 +8,7 @@ mod code;
 mod control;
 mod counters;
 mod dispatch;
+mod errata;
 mod fault;
 mod hardware_registers;
 mod host;
@@ -59,6 +60,7 @@ pub struct Emulator {
     queue: Option<u64>,
     paths: Option<Mutex<Vec<WavePath>>>,
     models_timing: bool,
+    is_strict: bool,
     /// Takes no fast path and only the host's baseline instructions: what tests hold the fast paths against.
     is_reference: bool,
 }
@@ -79,6 +81,11 @@ impl Emulator {
     /// From now on, gives each launch a [`Timing`](crate::Timing). Work-groups then run in order, on one thread.
     pub fn model_timing(&mut self) {
         self.models_timing = true;
+    }
+
+    /// From now on, the checks also report breaches of the rules that LLVM 22's own code does not keep.
+    pub fn check_strictly(&mut self) {
+        self.is_strict = true;
     }
 
     /// From now on, keeps the path of each wave that ends.

@@ -71,6 +71,9 @@ pub struct Options {
     /// Turn the emulator's checks and its default budget off
     #[arg(long)]
     no_checks: bool,
+    /// Also check the hardware rules that LLVM 22's own code does not keep
+    #[arg(long, conflicts_with = "no_checks")]
+    strict: bool,
     /// The most instructions that a work-group may execute [default: 100000000]
     #[arg(long, value_name = "COUNT")]
     budget: Option<u64>,
@@ -164,6 +167,9 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
                 Emulator::new(EmulatorOptions { checks: !options.no_checks, instruction_budget, seed: options.seed });
             if is_timed {
                 emulator.model_timing();
+            }
+            if options.strict {
+                emulator.check_strictly();
             }
             Ok(Box::new(emulator))
         }

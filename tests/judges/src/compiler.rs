@@ -36,6 +36,10 @@ impl Toolchain {
         Ok(Self { name: format!("source-O{level}"), takes_source: true, ..Self::new(Compiler::Wavesmith, level)? })
     }
 
+    pub fn is_ours(&self) -> bool {
+        self.wavesmith.is_some()
+    }
+
     /// Holds `SET/NAME.hsaco`. llc's code lies with the corpus, and is kept until the module changes.
     pub fn folder(&self, module: &Module) -> Result<PathBuf> {
         match self.wavesmith {

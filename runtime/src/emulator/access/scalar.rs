@@ -2,6 +2,7 @@
 
 use super::buffer::BufferResource;
 use super::{Action, Location};
+use crate::emulator::errata::check_scalar_replay;
 use crate::emulator::fault::{Checked, not_supported};
 use crate::emulator::registers::real_register;
 use crate::emulator::shadow::Shadowed;
@@ -24,6 +25,9 @@ impl Machine<'_> {
             }
             (_, Action::Load { bytes, .. }) => {
                 let (address, room) = self.scalar_address(instruction, 0, 4)?;
+                if self.dispatch.is_strict {
+                    check_scalar_replay(instruction, address, bytes, &self.dispatch.code.target)?;
+                }
                 self.note_touch(Location::Global(address), bytes);
                 let mut dwords = [Shadowed::default(); 16];
                 let in_range = &mut dwords[..(u64::from(bytes).min(room) / 4) as usize];

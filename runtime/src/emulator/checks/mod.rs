@@ -38,6 +38,7 @@ pub(super) struct Checks {
     numbered_sgprs: u32,
     reserved_sgprs: u32,
     has_released_vgprs: bool,
+    is_strict: bool,
 }
 
 impl Checks {
@@ -51,13 +52,14 @@ impl Checks {
         Self {
             waits: Waits::new(target.generation(), last.end()),
             hazards: match target.generation() < Generation::Gfx10 {
-                true => Hazards::Gcn(Box::new(WaitStates::new(target))),
+                true => Hazards::Gcn(Box::new(WaitStates::new(target, dispatch.is_strict))),
                 false => Hazards::Rdna(Box::new(RdnaHazards::new(target))),
             },
             clause: target.may_replay().then(|| Clause::new(target.generation())),
             barrier_needs_wait: !target.has(Features::BACK_OFF_BARRIER),
             allocated_sgprs: dispatch.sgprs,
             has_released_vgprs: false,
+            is_strict: dispatch.is_strict,
             numbered_sgprs: 0,
             reserved_sgprs: 0,
         }
@@ -83,6 +85,9 @@ impl Checks {
         }
         if self.has_released_vgprs && step.vgpr_end > 0 {
             return fault(FaultKind::RegisterBeyondCount, "a VGPR is used after the wave has given them up");
+        }
+        if let Some(erratum) = step.erratum {
+            erratum.report(self.is_strict)?;
         }
         self.waits.check(step)?;
         if self.barrier_needs_wait && step.instruction.opcode == Opcode::SBarrier {

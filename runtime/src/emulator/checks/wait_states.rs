@@ -14,6 +14,8 @@ const EPOCH: u64 = 16;
 
 pub struct WaitStates {
     family: Family,
+    /// The first generation on which a message needs a wait state after `m0` is written. ACO has one on all of them.
+    first_with_slow_m0: Generation,
     matrices: Option<MatrixHazards>,
     now: u64,
     /// When an instruction last issued that hides a write just before it from a memory instruction just after it.
@@ -27,9 +29,10 @@ pub struct WaitStates {
 }
 
 impl WaitStates {
-    pub fn new(target: &Target) -> Self {
+    pub fn new(target: &Target, is_strict: bool) -> Self {
         Self {
             family: target.family(),
+            first_with_slow_m0: if is_strict { Generation::Gfx6 } else { Generation::Gfx8 },
             matrices: target.has(Features::AGPRS).then(|| MatrixHazards::new(target)),
             now: EPOCH,
             interlock_lost: 0,
@@ -172,7 +175,7 @@ impl WaitStates {
                 }
             }
             SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 => self.require_m0(Generation::Gfx9)?,
-            SSendmsg | SSendmsghalt | STtracedata => self.require_m0(Generation::Gfx8)?,
+            SSendmsg | SSendmsghalt | STtracedata => self.require_m0(self.first_with_slow_m0)?,
             _ => {}
         }
         for register in &step.writes {
@@ -190,7 +193,7 @@ impl WaitStates {
                 .try_for_each(|register| self.require_after_vector_write(2, register))?;
         }
         if instruction.modifiers.gds {
-            self.require_m0(Generation::Gfx8)?;
+            self.require_m0(self.first_with_slow_m0)?;
         } else if opcode.has(Flags::TO_LDS) || matches!(opcode, Opcode::DsReadAddtidB32 | Opcode::DsWriteAddtidB32) {
             self.require_m0(Generation::Gfx9)?;
         }

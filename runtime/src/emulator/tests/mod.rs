@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod checks;
+mod errata;
 mod fast_paths;
 mod memory;
 mod processors;

@@ -120,6 +120,9 @@ fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> 
         return Ok(vec![Finding { verdict: Verdict::Excluded, cases: cases.len(), instructions: 0.0, message }]);
     }
     let device = &mut Emulator::default();
+    if toolchain.is_ours() {
+        device.check_strictly();
+    }
     let program = match toolchain.compile(module).and_then(|path| {
         let code_object = CodeObject::parse(&std::fs::read(path)?)?;
         let is_wide = code_object.kernels.iter().all(|kernel| kernel.target.wave_size() == 64);

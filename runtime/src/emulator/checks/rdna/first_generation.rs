@@ -107,10 +107,10 @@ impl FirstGeneration {
     fn across_branch(&mut self, step: &Step) -> Checked {
         let opcode = step.instruction.opcode;
         let memory = match opcode.format() {
-            Format::Ds => Memory::Lds,
-            format if format.is_vector_memory() && format != Format::Flat => Memory::Vector,
-            format => {
-                self.last_access.take_if(|_| format == Format::Flat || empties(step, Counter::Store));
+            format if format == Format::Ds || opcode.has(Flags::TO_LDS) => Memory::Lds,
+            format if format.is_vector_memory() => Memory::Vector,
+            _ => {
+                self.last_access.take_if(|_| empties(step, Counter::Store));
                 self.last_access.iter_mut().for_each(|(_, has_branched)| *has_branched |= opcode.has(Flags::BRANCH));
                 return Ok(());
             }

@@ -1,18 +1,30 @@
-//! Each `kernels/NAME.ll` runs `@k` as one work-group of 64, and must give the values in `NAME.expected`, on
-//! the processors that its line `; Processors:` names, or else on one of each kind. A name that ends in `w64` means wave64 on RDNA.
+//! Each `kernels/NAME.ll` runs `@k` as one work-group of 64, and must give the values in `NAME.expected`, on the
+//! processors that its line `; Processors:` names, or else on one of each kind. RDNA runs two waves of 32, unless the
+//! name ends in `w64`. A kernel whose values depend on the wave's size has those for 32 in `NAME.wave32.expected`.
 
 mod common;
 
-use common::{wavesmith, words};
+use std::path::Path;
 
-const PROCESSORS: &str =
-    "gfx600 gfx701 gfx803 gfx900 gfx908 gfx90a gfx942 gfx950 gfx1010w64 gfx1030w64 gfx1100w64 gfx1201w64";
+use common::{wavesmith, words};
+use wavesmith_isa::Processor;
+
+/// Neighbours take different routes, so this order gives every route to both sizes of wave.
+const PROCESSORS: &str = "gfx600 gfx701 gfx803 gfx900 gfx908 gfx90a gfx942 gfx950 \
+    gfx1010 gfx1010w64 gfx1030w64 gfx1030 gfx1100 gfx1100w64 gfx1201w64 gfx1201";
 const ROUTES: [&str; 4] =
     ["compile -O2", "llc -O0 -verify-machineinstrs", "compile -O0", "llc -O2 -verify-machineinstrs"];
 
 fn results(code_object: &[u8]) -> Result<Vec<u8>, String> {
-    let outcome = wavesmith(&words("run - --kernel k --grid 64 --block 64 --lds 256 out:u32:64"), code_object);
+    let outcome = wavesmith(&words("run - --kernel k --grid 64 --block 64 --lds 256 --strict out:u32:64"), code_object);
     if outcome.code == Some(0) { Ok(outcome.stdout) } else { Err(outcome.stderr) }
+}
+
+fn expected_values(kernel: &Path, processor: &str) -> String {
+    let is_wave32 = !processor.ends_with("w64") && Processor::named(processor).unwrap().wave_size == 32;
+    let for_wave32 = kernel.with_extension("wave32.expected");
+    let path = if is_wave32 && for_wave32.exists() { for_wave32 } else { kernel.with_extension("expected") };
+    std::fs::read_to_string(path).unwrap()
 }
 
 #[test]
@@ -23,24 +35,23 @@ fn every_kernel_gives_its_values_by_every_route() {
     assert!(!kernels.is_empty());
     let mut faults = Vec::new();
     for path in kernels {
-        let (source, expected) =
-            (std::fs::read(&path).unwrap(), std::fs::read_to_string(path.with_extension("expected")).unwrap());
+        let source = std::fs::read(&path).unwrap();
         let named = str::from_utf8(&source).unwrap().lines().find_map(|line| line.strip_prefix("; Processors:"));
         // Of the usual processors, all but gfx900 take one pair of routes or the other.
         let cases = words(named.unwrap_or(PROCESSORS)).into_iter().enumerate().flat_map(|(index, processor)| {
             let routes =
                 if processor == "gfx900" || named.is_some() { &ROUTES[..] } else { &ROUTES[index % 2 * 2..][..2] };
             let target = format!("--mcpu {}", processor.replace("w64", " --mattr +wavefrontsize64"));
-            routes.iter().map(move |route| (format!("{route} {target}"), format!("asm {target}")))
+            routes.iter().map(move |route| (processor, format!("{route} {target}"), format!("asm {target}")))
         });
-        for (route, assembler) in cases {
+        for (processor, route, assembler) in cases {
             let mut outcome = wavesmith(&words(&route), &source);
             if route.starts_with("llc") && outcome.code == Some(0) {
                 outcome = wavesmith(&words(&assembler), &outcome.stdout);
             }
             let found = if outcome.code == Some(0) { results(&outcome.stdout) } else { Err(outcome.stderr) };
             let found = found.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-            if found.as_deref().map(words) != Ok(words(&expected)) {
+            if found.as_deref().map(words) != Ok(words(&expected_values(&path, processor))) {
                 faults.push(format!("{} by {route}: {found:?}", path.display()));
             }
         }

@@ -1,4 +1,4 @@
-; Processors: gfx906 gfx908 gfx90a gfx942 gfx950 gfx1030
+; Processors: gfx906 gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1030w64
 ; Lane i gives (2i - 1) + 5i + 15 (i % 16) + (i / 16), plus 2i + 1 from the halves. Each product adds to the one before.
 target triple = "amdgcn-amd-amdhsa"
 

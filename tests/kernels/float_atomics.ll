@@ -13,12 +13,17 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   %peak = getelementptr i32, ptr addrspace(1) %out, i32 2
   store double 0.0, ptr addrspace(3) @double
   store <2 x bfloat> zeroinitializer, ptr addrspace(3) @bfloats
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
   %1 = atomicrmw fadd ptr addrspace(1) %out, float %x syncscope("agent") monotonic, !amdgpu.no.fine.grained.memory !0, !amdgpu.ignore.denormal.mode !0
   %2 = atomicrmw fadd ptr addrspace(1) %pair, <2 x half> splat (half 1.0) syncscope("agent") monotonic, !amdgpu.no.fine.grained.memory !0
   %3 = atomicrmw fmax ptr addrspace(1) %peak, double %wide syncscope("agent") monotonic, !amdgpu.no.fine.grained.memory !0
   %4 = atomicrmw fadd ptr addrspace(3) @double, double %wide monotonic
   %5 = atomicrmw fadd ptr addrspace(3) @bfloats, <2 x bfloat> splat (bfloat 1.0) monotonic
-  fence seq_cst
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
   %a = load volatile float, ptr addrspace(1) %out
   %halves = load volatile <2 x half>, ptr addrspace(1) %pair
   %greatest = load volatile double, ptr addrspace(1) %peak
@@ -35,6 +40,10 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   %all = fadd float %ab, %cd
   %total = fadd float %all, %x
   %result = fptoui float %total to i32
+  ; The results overwrite the sums, which every wave must have read by then.
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
   %slot = getelementptr i32, ptr addrspace(1) %out, i32 %id
   store volatile i32 %result, ptr addrspace(1) %slot
   ret void

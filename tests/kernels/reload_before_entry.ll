@@ -1,6 +1,6 @@
 ; A spilled result that is also read by its instruction is loaded first, and that load must not start before the
 ; work-item's id has been taken from v0. Reduced from a random kernel.
-; Processors: gfx803 gfx900 gfx942
+; Processors: gfx803 gfx900 gfx942 gfx1100
 define amdgpu_kernel void @k(ptr addrspace(1) %out) "amdgpu-flat-work-group-size"="1,64" "amdgpu-num-vgpr"="4" {
   %padding = alloca [4200 x i8], addrspace(5)
   %id = call i32 @llvm.amdgcn.workitem.id.x()

@@ -6,7 +6,9 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
 entry:
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   store <4 x i32> <i32 100, i32 1000, i32 5, i32 9>, ptr addrspace(3) @counters
-  fence syncscope("workgroup") seq_cst
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
   %odd = trunc i32 %id to i1
   %late = icmp ugt i32 %id, 2
   %acts = and i1 %odd, %late
@@ -27,7 +29,9 @@ act:
   atomicrmw add ptr addrspace(1) %count, i32 1 monotonic
   br label %done
 done:
-  fence syncscope("workgroup") seq_cst
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
   %final = load <4 x i32>, ptr addrspace(3) @counters
   %rest = getelementptr i32, ptr addrspace(1) %out, i32 8
   store <4 x i32> %final, ptr addrspace(1) %rest

@@ -3,6 +3,7 @@
 use crate::tools::{INSTALL, output};
 use anyhow::{Result, ensure};
 use fastrand::Rng;
+use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
@@ -17,10 +18,10 @@ const FIXED_OPTIONS: &str = "--no-argc --no-hash-value-printf --concise --take-n
     --max-funcs 5 --max-block-depth 4 --max-array-dim 2 --max-array-len-per-dim 6";
 
 /// Each is left out of some programs, which makes the others denser there.
-const FEATURES: [&str; 7] = ["bitfields", "packed-struct", "unions", "volatiles", "pointers", "jumps", "divs"];
+const FEATURES: [&str; 5] = ["bitfields", "unions", "volatiles", "jumps", "divs"];
 
-/// The shortest programs have next to no statements.
-const FEWEST_BYTES: usize = 4000;
+/// The bytes of a program that is worth its time. The shortest have next to no statements.
+const LENGTHS: Range<usize> = 4_000..100_000;
 
 pub fn require() -> Result<()> {
     let has_headers = Path::new(INCLUDE_FOLDER).join("safe_math.h").exists();
@@ -36,8 +37,14 @@ pub fn generate(rng: &mut Rng, folder: &Path) -> Result<String> {
         for feature in FEATURES {
             csmith.arg(if rng.u8(..5) == 0 { format!("--no-{feature}") } else { format!("--{feature}") });
         }
+        // With both, csmith points to members that are not aligned.
+        csmith.args(if rng.u8(..4) == 0 {
+            ["--packed-struct", "--no-pointers"]
+        } else {
+            ["--no-packed-struct", "--pointers"]
+        });
         let program = output(&mut csmith)?;
-        if program.len() >= FEWEST_BYTES {
+        if LENGTHS.contains(&program.len()) {
             return Ok(program);
         }
     }

@@ -75,7 +75,11 @@ impl Generator<'_> {
         if depth == 0 || self.rng.u8(..100) >= self.variable_index_percent {
             return format!("{}u", self.rng.u32(..limit));
         }
-        format!("((u32){} % {limit}u)", self.integer(depth - 1))
+        self.computed_below(limit, depth - 1)
+    }
+
+    pub(super) fn computed_below(&mut self, limit: u32, depth: u32) -> String {
+        format!("((u32){} % {limit}u)", self.integer(depth))
     }
 
     pub(super) fn condition(&mut self, depth: u32) -> String {

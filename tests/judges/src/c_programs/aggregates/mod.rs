@@ -23,6 +23,7 @@ const NOISE_OFFSETS: u32 = 64;
 const PRELUDE: &str = "#include \"harness.h\"
 static u32 bits_of_f32(f32 value) { return (union { f32 value; u32 bits; }){value}.bits; }
 static u64 bits_of_f64(f64 value) { u64 bits; __builtin_memcpy(&bits, &value, 8); return bits; }
+__attribute__((noinline)) static u64 misalignment(const void *object, u64 align) { return (u64)object & (align - 1); }
 ";
 
 #[derive(Clone, Copy)]
@@ -55,6 +56,9 @@ struct Generator<'a> {
     result_type: Option<Rc<Type>>,
     /// How many more calls the current function may make.
     calls_left: u32,
+    /// Whether the current function calls nothing and lets no address escape, so that optimising removes all its casts
+    /// between address spaces.
+    is_plain_leaf: bool,
     block_depth: u32,
 }
 
@@ -70,6 +74,7 @@ pub fn generate(rng: &mut Rng) -> String {
         counters: Vec::new(),
         result_type: None,
         calls_left: 0,
+        is_plain_leaf: false,
         block_depth: 0,
         rng,
     };
@@ -126,9 +131,11 @@ impl Generator<'_> {
             self.variables.push(variable);
             parameters.push((ty, passing));
         }
-        let attribute = self.pick(&["", "__attribute__((noinline)) ", "__attribute__((always_inline)) "]);
-        self.line(format!("{attribute}static {} {name}(u32 id, u32 uniform, u64 *outer_hash{list}) {{", result.name));
+        let attribute = self.pick(&["", "noinline", "noinline", "always_inline"]);
+        self.line(format!("__attribute__(({attribute}))"));
+        self.line(format!("static {} {name}(u32 id, u32 uniform, u64 *outer_hash{list}) {{", result.name));
         (self.result_type, self.calls_left, self.block_depth) = (Some(result.clone()), 1, 1);
+        self.is_plain_leaf = self.rng.bool();
         self.line("u64 hash = 0;".into());
         self.declare(&result);
         let count = self.rng.u32(3..8);
@@ -148,6 +155,7 @@ impl Generator<'_> {
     fn work_item(&mut self) {
         self.line("static u64 work_item(u32 id, u32 uniform, void *global, void *shared) {".into());
         (self.result_type, self.calls_left, self.block_depth) = (None, 3, 1);
+        self.is_plain_leaf = false;
         self.line("u64 hash = 0;".into());
         let mut slices = Vec::new();
         for pointer in ["global", "shared"] {

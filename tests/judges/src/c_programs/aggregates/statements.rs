@@ -27,7 +27,10 @@ impl Generator<'_> {
 
     /// Adds a variable to the hash. Reading all its bytes keeps it in memory, so most are read as scalars.
     pub(super) fn observe(&mut self, variable: &Place) {
-        if self.rng.u8(..4) == 0 {
+        if !self.is_plain_leaf && self.rng.u8(..3) == 0 {
+            if variable.is_aligned {
+                self.line(format!("hash += misalignment(&{}, _Alignof({}));", variable.text, variable.ty.name));
+            }
             return self.line(format!("hash = mix_bytes(hash, &{}, {});", variable.text, variable.ty.size));
         }
         let mut scalars = variable.scalars();
@@ -40,6 +43,7 @@ impl Generator<'_> {
     /// `None` if the kind of statement that was drawn has nothing to work on.
     fn statement(&mut self) -> Option<()> {
         match self.rng.u8(..24) {
+            3 | 16..19 if self.is_plain_leaf => self.copy_bytes()?,
             0..3 => {
                 let ty = self.types.value_type(self.rng);
                 self.declare(&ty);
@@ -141,7 +145,7 @@ impl Generator<'_> {
             1 => size.min(1 << self.rng.u32(..6)),
             _ => self.rng.u32(..=size),
         };
-        (most, if self.rng.u8(..4) == 0 { self.below(most + 1, 2) } else { most.to_string() })
+        (most, if self.rng.u8(..3) == 0 { self.computed_below(most + 1, 1) } else { most.to_string() })
     }
 
     /// A pointer into the place, with room for `length` bytes.
@@ -157,7 +161,7 @@ impl Generator<'_> {
     fn copy_bytes(&mut self) -> Option<()> {
         let target = self.region(Access::Write)?;
         let source = self.region(Access::Read)?;
-        let function = if target.may_overlap(&source) || self.rng.u8(..4) == 0 { "memmove" } else { "memcpy" };
+        let function = if target.may_overlap(&source) || self.rng.u8(..3) == 0 { "memmove" } else { "memcpy" };
         let (most, length) = self.length(target.ty.size.min(source.ty.size));
         let [to, from] = [&target, &source].map(|place| self.pointer_into(place, most));
         self.write_bytes(&target, format!("__builtin_{function}({to}, {from}, {length});"));
@@ -169,7 +173,7 @@ impl Generator<'_> {
         let place = self.region(Access::Write)?;
         let length = place.ty.size - self.rng.u32(..=place.ty.size / 2);
         let [to, from] = [(); 2].map(|()| self.pointer_into(&place, length));
-        let shorter_by = if self.rng.bool() { self.below(length.min(8), 2) } else { "0".into() };
+        let shorter_by = if self.rng.u8(..3) == 0 { self.computed_below(length.min(8), 1) } else { "0".into() };
         self.write_bytes(&place, format!("__builtin_memmove({to}, {from}, {length} - {shorter_by});"));
         Some(())
     }

@@ -5,7 +5,9 @@ pub const OWN_BYTES: u32 = 64;
 /// The bytes of read-only input, and of the counters that follow the work-items' outputs.
 pub const INPUT_BYTES: u32 = 256;
 pub const COUNTER_BYTES: u32 = 32;
+pub const COUNTERS: usize = COUNTER_BYTES as usize / 4;
 pub const MAX_WORK_ITEMS: u32 = 96;
+pub const OUTPUT_BYTES: usize = (MAX_WORK_ITEMS * OWN_BYTES + COUNTER_BYTES) as usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flavour {
@@ -24,6 +26,16 @@ pub struct Line {
     pub simpler: Option<String>,
 }
 
+/// What says which output is right.
+#[derive(Clone)]
+pub enum Oracle {
+    /// The IR interpreter, on the [`Flavour::Reference`] text.
+    Interpreter,
+    /// The kernel's own code at `-O0`.
+    UnoptimisedCode,
+    Output(Vec<u8>),
+}
+
 #[derive(Clone)]
 pub struct Case {
     pub work_items: u32,
@@ -33,6 +45,7 @@ pub struct Case {
     /// Whether the compiler's verifiers run after each pass, which takes longer than the passes do.
     pub verifies: bool,
     pub lines: Vec<Line>,
+    pub oracle: Oracle,
 }
 
 impl Case {
@@ -45,6 +58,6 @@ impl Case {
     }
 
     pub fn output_bytes(&self) -> usize {
-        (MAX_WORK_ITEMS * OWN_BYTES + COUNTER_BYTES) as usize
+        OUTPUT_BYTES
     }
 }

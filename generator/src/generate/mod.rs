@@ -14,9 +14,9 @@ mod values;
 use fastrand::Rng;
 use wavesmith_isa::Target;
 
-use crate::case::{Case, INPUT_BYTES, Line, MAX_WORK_ITEMS, OWN_BYTES};
+use crate::case::{Case, INPUT_BYTES, Line, MAX_WORK_ITEMS, OWN_BYTES, Oracle};
 use calls::Signature;
-use types::{I32, Ty};
+use types::{BOOL, I32, Ty};
 
 #[derive(Clone)]
 struct Value {
@@ -42,10 +42,11 @@ struct Generator {
     /// Pointers to the work-item's own bytes, with their address spaces.
     regions: Vec<(&'static str, u32)>,
     functions: Vec<Signature>,
+    has_ballots: bool,
 }
 
-/// The kernel uses only what the target has.
-pub fn generate(seed: u64, target: Target) -> Case {
+/// The interpreter runs one work-item at a time, so a kernel has ballots only under another oracle.
+pub(crate) fn generate(seed: u64, target: Target, oracle: Oracle) -> Case {
     let mut rng = Rng::with_seed(seed);
     let work_items = [64, 64, rng.u32(1..=MAX_WORK_ITEMS), rng.u32(1..24)][rng.usize(..4)];
     let uniforms = [rng.u32(..), rng.u32(..40)];
@@ -62,9 +63,10 @@ pub fn generate(seed: u64, target: Target) -> Case {
         uniform_share,
         regions: Vec::new(),
         functions: Vec::new(),
+        has_ballots: !matches!(oracle, Oracle::Interpreter),
     };
     generator.module();
-    Case { work_items, uniforms, input, verifies: true, lines: generator.lines }
+    Case { work_items, uniforms, input, verifies: true, lines: generator.lines, oracle }
 }
 
 impl Generator {
@@ -132,7 +134,18 @@ impl Generator {
         });
     }
 
+    fn ballot(&mut self) {
+        self.wants_uniform = false;
+        let condition = if self.rng.bool() { "true".to_owned() } else { self.variable(BOOL) };
+        let ty = Ty { bits: self.target.wave_size(), ..I32 };
+        let mask = self.define(ty, format!("call {ty} @llvm.amdgcn.ballot.{ty}(i1 {condition})"));
+        self.absorb(&mask, ty);
+    }
+
     fn statement(&mut self) {
+        if self.has_ballots && self.one_in(3) {
+            return self.ballot();
+        }
         self.wants_uniform = self.rng.u32(..100) < self.uniform_share;
         match self.rng.u32(..20) {
             0..3 => self.memory_statement(),

@@ -1,5 +1,5 @@
-//! Differential fuzzing: a seed gives a valid, terminating kernel, whose results from the IR
-//! interpreter must be those of its compiled code on the emulator.
+//! Differential fuzzing: a seed gives a valid, terminating kernel, whose compiled code must give on the emulator
+//! what its oracle expects.
 
 mod reduce;
 mod run;
@@ -7,4 +7,4 @@ pub mod shapes;
 
 pub use reduce::reduce;
 pub use run::{Fault, check, emulate, interpret};
-pub use wavesmith_generator::{Case, Flavour, generate};
+pub use wavesmith_generator::{Case, Flavour, generate, generate_with_ballots};

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rayon::prelude::*;
-use wavesmith_fuzz::{Flavour, check, generate, reduce};
+use wavesmith_fuzz::{Flavour, check, generate, generate_with_ballots, reduce};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -29,6 +29,9 @@ struct Options {
     /// Waves of 64, where the processor's default is 32
     #[arg(long)]
     wave64: bool,
+    /// Kernels whose results show which lanes meet, with and without convergence tokens
+    #[arg(long)]
+    ballots: bool,
     /// Run the compiler's verifiers on one seed in this many; the emulator checks them all
     #[arg(long, value_name = "N", default_value_t = 1)]
     verify_every: u64,
@@ -46,6 +49,7 @@ fn main() -> std::io::Result<ExitCode> {
         options.mcpu =
             options.mcpu.in_mode(64, options.mcpu.processor.is_wgp_mode()).expect("every processor has wave64");
     }
+    let generate = if options.ballots { generate_with_ballots } else { generate };
     if options.print {
         print!("{}", generate(options.seed, options.mcpu).text(Flavour::Device));
         return Ok(ExitCode::SUCCESS);

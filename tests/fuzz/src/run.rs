@@ -1,9 +1,9 @@
-//! Runs a case on the interpreter and, at each level, on the emulator.
+//! Runs a case on the emulator at each level, and compares its output with its oracle's.
 
 use std::fmt;
 
 use wavesmith::{FileType, Options, Target};
-use wavesmith_generator::{Case, Flavour, OWN_BYTES};
+use wavesmith_generator::{Case, Flavour, OWN_BYTES, Oracle};
 use wavesmith_midend::Hooks;
 use wavesmith_midend::interpret::{Datum, Interpreter};
 use wavesmith_runtime::{CodeObject, Device, Emulator, EmulatorOptions, KernelArgument, Launch, Program, Protection};
@@ -55,12 +55,19 @@ pub fn check(case: &Case, target: Target) -> Result<(), Fault> {
 }
 
 pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Result<(), Fault> {
-    let expected = interpret(case).map_err(Fault::Invalid)?;
     let text = case.text(Flavour::Device);
-    for &level in levels {
+    let output_at = |level| {
         let code = compile(&text, target, level, case.verifies)
             .map_err(|fault| Fault::Compiler(level, fault.render("kernel", text.as_bytes())))?;
-        let found = emulate(case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))?;
+        emulate(case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))
+    };
+    let expected = match &case.oracle {
+        Oracle::Interpreter => interpret(case).map_err(Fault::Invalid)?,
+        Oracle::UnoptimisedCode => output_at(Level::Generator { optimise: false })?,
+        Oracle::Output(bytes) => bytes.clone(),
+    };
+    for &level in levels {
+        let found = output_at(level)?;
         if let Some(at) = (0..found.len()).find(|&at| found[at] != expected[at]) {
             let (item, byte) = (at / OWN_BYTES as usize, at % OWN_BYTES as usize);
             let cause = format!("byte {byte} of work-item {item} is {:#x}, not {:#x}", found[at], expected[at]);

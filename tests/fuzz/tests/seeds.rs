@@ -1,7 +1,7 @@
 //! A quick run of the differential fuzzer.
 
 use rayon::prelude::*;
-use wavesmith_fuzz::{check, generate};
+use wavesmith_fuzz::{Case, check, generate, generate_with_ballots};
 
 /// Taken in turn, each with its wave size: one of each family, and the usual one twice.
 const PROCESSORS: [(&str, u32); 16] = [
@@ -23,16 +23,25 @@ const PROCESSORS: [(&str, u32); 16] = [
     ("gfx1201", 64),
 ];
 
-#[test]
-fn random_kernels_agree_with_the_interpreter() {
+fn check_first_seeds(count: u64, generate: fn(u64, wavesmith::Target) -> Case) {
     let fault_of = |seed: u64| {
         let (processor, wave_size) = PROCESSORS[seed as usize % PROCESSORS.len()];
         let target: wavesmith::Target = processor.parse().unwrap();
         let target = target.in_mode(wave_size, target.processor.is_wgp_mode()).unwrap();
         Some(format!("{processor} in wave{wave_size}, seed {seed}: {}", check(&generate(seed, target), target).err()?))
     };
-    let faults: Vec<String> = (0..512).into_par_iter().filter_map(fault_of).collect();
+    let faults: Vec<String> = (0..count).into_par_iter().filter_map(fault_of).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn random_kernels_agree_with_the_interpreter() {
+    check_first_seeds(512, generate);
+}
+
+#[test]
+fn the_same_lanes_meet_at_every_level() {
+    check_first_seeds(640, generate_with_ballots);
 }
 
 #[test]

@@ -1,0 +1,257 @@
+//! Writes a structured program as LLVM IR, in the naive form that a front end gives it.
+
+use super::program::{
+    Condition, HASH, HASH_FACTOR, Jump, LANE, Loop, Operand, Operator, Program, STEPS, Statement, UNIFORM, VARIABLES,
+    Variable,
+};
+use crate::case::{MAX_WORK_ITEMS, OWN_BYTES};
+
+/// What the statements inside a loop, or outside all loops, refer to.
+#[derive(Clone)]
+struct Scope {
+    /// The operand bundle of a convergent operation. It is empty in a program without tokens.
+    bundle: String,
+    counter: String,
+    break_label: String,
+    continue_label: String,
+}
+
+struct Printer {
+    has_tokens: bool,
+    wave_size: u32,
+    /// The `alloca`s of the function being written, and the rest of its body.
+    allocas: String,
+    body: String,
+    names: usize,
+}
+
+pub fn module(program: &Program, wave_size: u32) -> String {
+    let mut printer =
+        Printer { has_tokens: program.has_tokens, wave_size, allocas: String::new(), body: String::new(), names: 0 };
+    let mut text = String::from("target triple = \"amdgcn-amd-amdhsa\"\n");
+    for (index, function) in program.functions.iter().enumerate() {
+        text += &format!(
+            "define internal i32 @f{index}(i32 %hash, i32 %lane, i32 %uniform, ptr addrspace(1) %counter) convergent {} {{\n",
+            function.attribute
+        );
+        text += &printer.function("%hash", &function.body);
+        text += "  ret i32 %result\n}\n";
+    }
+    text += "define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %input, i32 %uniform, i32 %unused) \
+        convergent {\n  %lane = call i32 @llvm.amdgcn.workitem.id.x()\n";
+    text += &format!("  %counter = getelementptr i8, ptr addrspace(1) %out, i32 {}\n", MAX_WORK_ITEMS * OWN_BYTES);
+    text += &printer.function("0", &program.kernel);
+    text += &format!("  %own = getelementptr [{OWN_BYTES} x i8], ptr addrspace(1) %out, i32 %lane\n");
+    text + "  store i32 %result, ptr addrspace(1) %own\n  ret void\n}"
+}
+
+impl Printer {
+    fn fresh(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    fn line(&mut self, text: String) {
+        self.body += &format!("  {text}\n");
+    }
+
+    fn define(&mut self, text: String) -> String {
+        let name = self.fresh("%v");
+        self.line(format!("{name} = {text}"));
+        name
+    }
+
+    /// Ends the current block with a jump to `target`, and starts the block `next`.
+    fn jump_and_start(&mut self, target: &str, next: &str) {
+        self.body += &format!("  br label %{target}\n{next}:\n");
+    }
+
+    /// Ends the current block with a branch, and starts the block that is taken.
+    fn branch(&mut self, condition: &str, taken: &str, otherwise: &str) {
+        self.body += &format!("  br i1 {condition}, label %{taken}, label %{otherwise}\n{taken}:\n");
+    }
+
+    fn allocate(&mut self, name: &str) {
+        self.allocas += &format!("  {name} = alloca i32, addrspace(5)\n");
+    }
+
+    fn store(&mut self, variable: Variable, value: &str) {
+        self.line(format!("store i32 {value}, ptr addrspace(5) %variable{variable}"));
+    }
+
+    fn increment(&mut self, pointer: &str) {
+        let number = self.define(format!("load i32, ptr addrspace(5) {pointer}"));
+        let next = self.define(format!("add i32 {number}, 1"));
+        self.line(format!("store i32 {next}, ptr addrspace(5) {pointer}"));
+    }
+
+    fn operand(&mut self, operand: Operand) -> String {
+        match operand {
+            Operand::Constant(value) => value.to_string(),
+            Operand::Variable(variable) => self.define(format!("load i32, ptr addrspace(5) %variable{variable}")),
+        }
+    }
+
+    fn condition(&mut self, condition: Condition) -> String {
+        match condition {
+            Condition::Literal(holds) => holds.to_string(),
+            Condition::Compare { left, right, mask, is_equal } => {
+                let [left, right] = [left, right].map(|operand| {
+                    let value = self.operand(operand);
+                    self.define(format!("and i32 {value}, {}", mask as i32))
+                });
+                self.define(format!("icmp {} i32 {left}, {right}", if is_equal { "eq" } else { "ne" }))
+            }
+        }
+    }
+
+    fn hash(&mut self, value: &str) {
+        let old = self.operand(Operand::Variable(HASH));
+        let scaled = self.define(format!("mul i32 {old}, {HASH_FACTOR}"));
+        let new = self.define(format!("xor i32 {scaled}, {value}"));
+        self.store(HASH, &new);
+    }
+
+    /// Defines a token, and returns the bundle that names it.
+    fn token(&mut self, intrinsic: &str, outer_bundle: &str) -> String {
+        if !self.has_tokens {
+            return String::new();
+        }
+        let token = self.define(format!("call token @llvm.experimental.convergence.{intrinsic}(){outer_bundle}"));
+        format!(" [ \"convergencectrl\"(token {token}) ]")
+    }
+
+    /// A function's body, up to the definition of `%result`.
+    fn function(&mut self, hash: &str, statements: &[Statement]) -> String {
+        let bundle = self.token("entry", "");
+        for variable in 0..VARIABLES {
+            self.allocate(&format!("%variable{variable}"));
+            let initial = match variable {
+                HASH => hash,
+                LANE => "%lane",
+                UNIFORM => "%uniform",
+                _ => "0",
+            };
+            self.store(variable, initial);
+        }
+        let (break_label, continue_label) = Default::default();
+        self.block(statements, &Scope { bundle, counter: "%counter".to_owned(), break_label, continue_label });
+        self.jump_and_start("return", "return");
+        self.line(format!("%result = load i32, ptr addrspace(5) %variable{HASH}"));
+        std::mem::take(&mut self.allocas) + &std::mem::take(&mut self.body)
+    }
+
+    fn block(&mut self, statements: &[Statement], scope: &Scope) {
+        for statement in statements {
+            self.statement(statement, scope);
+        }
+    }
+
+    fn statement(&mut self, statement: &Statement, scope: &Scope) {
+        let Scope { bundle, counter, .. } = scope;
+        match *statement {
+            Statement::Set(variable, value) => self.store(variable, &value.to_string()),
+            Statement::Compute(variable, operator, left, right) => {
+                let name = match operator {
+                    Operator::Add => "add",
+                    Operator::Xor => "xor",
+                    Operator::Multiply => "mul",
+                    Operator::ShiftRight => "lshr",
+                };
+                let (left, right) = (self.operand(left), self.operand(right));
+                let value = self.define(format!("{name} i32 {left}, {right}"));
+                self.store(variable, &value);
+            }
+            Statement::Ballot(condition) => self.ballot(condition, bundle),
+            Statement::ReadFirstLane { to, from } => {
+                let own = self.operand(Operand::Variable(from));
+                let first = self.define(format!("call i32 @llvm.amdgcn.readfirstlane.i32(i32 {own}){bundle}"));
+                self.store(to, &first);
+            }
+            Statement::Count => {
+                self.define(format!("atomicrmw add ptr addrspace(1) {counter}, i32 1 syncscope(\"agent\") monotonic"));
+            }
+            Statement::If(condition, ref then, ref otherwise) => {
+                let condition = self.condition(condition);
+                let [taken, other, end] = ["then", "else", "end"].map(|stem| self.fresh(stem));
+                self.branch(&condition, &taken, &other);
+                self.block(then, scope);
+                self.jump_and_start(&end, &other);
+                self.block(otherwise, scope);
+                self.jump_and_start(&end, &end);
+            }
+            Statement::Loop(ref repetition) => self.repetition(repetition, scope),
+            Statement::JumpIf(condition, ref first, jump) => {
+                let condition = self.condition(condition);
+                let [taken, end] = ["jump", "stay"].map(|stem| self.fresh(stem));
+                self.branch(&condition, &taken, &end);
+                self.block(first, scope);
+                let target = match jump {
+                    Jump::Break => &scope.break_label,
+                    Jump::Continue => &scope.continue_label,
+                    Jump::Return => "return",
+                };
+                self.jump_and_start(target, &end);
+            }
+            Statement::Call(function) => {
+                let hash = self.operand(Operand::Variable(HASH));
+                let arguments = format!("i32 {hash}, i32 %lane, i32 %uniform, ptr addrspace(1) {counter}");
+                let result = self.define(format!("call i32 @f{function}({arguments}){bundle}"));
+                self.store(HASH, &result);
+            }
+        }
+    }
+
+    fn ballot(&mut self, condition: Condition, bundle: &str) {
+        let (condition, bits) = (self.condition(condition), self.wave_size);
+        let mut mask = self.define(format!("call i{bits} @llvm.amdgcn.ballot.i{bits}(i1 {condition}){bundle}"));
+        if bits == 32 {
+            mask = self.define(format!("zext i32 {mask} to i64"));
+        }
+        for shift in [0, 32] {
+            let shifted = self.define(format!("lshr i64 {mask}, {shift}"));
+            let half = self.define(format!("trunc i64 {shifted} to i32"));
+            self.hash(&half);
+        }
+    }
+
+    fn repetition(&mut self, repetition: &Loop, outer: &Scope) {
+        let [header, body, latch, exit] = ["loop", "body", "latch", "exit"].map(|stem| self.fresh(stem));
+        let round = self.fresh("%round");
+        self.allocate(&round);
+        let limit = self.operand(repetition.limit);
+        let last_round = self.define(format!("and i32 {limit}, 3"));
+        self.line(format!("store i32 0, ptr addrspace(5) {round}"));
+        self.jump_and_start(&header, &header);
+
+        let bundle = self.token("loop", &outer.bundle);
+        // The condition and the limit are two branches, as `&&` makes them.
+        let test = |printer: &mut Printer, passed: &str| {
+            let condition = printer.condition(repetition.condition);
+            let second = printer.fresh("test");
+            printer.branch(&condition, &second, &exit);
+            let number = printer.define(format!("load i32, ptr addrspace(5) {round}"));
+            let is_within = printer.define(format!("icmp ule i32 {number}, {last_round}"));
+            printer.branch(&is_within, passed, &exit);
+        };
+        if repetition.tests_first {
+            test(self, &body);
+        }
+        self.increment(&round);
+        self.increment(&format!("%variable{STEPS}"));
+        let mut counter = outer.counter.clone();
+        if let Some(index) = repetition.counter {
+            counter = self.define(format!("getelementptr i32, ptr addrspace(1) %counter, i32 {index}"));
+            let count = self.define(format!("load atomic i32, ptr addrspace(1) {counter} monotonic, align 4"));
+            self.hash(&count);
+        }
+        let scope = Scope { bundle, counter, break_label: exit.clone(), continue_label: latch.clone() };
+        self.block(&repetition.body, &scope);
+
+        self.jump_and_start(&latch, &latch);
+        if !repetition.tests_first {
+            test(self, &body);
+        }
+        self.jump_and_start(&header, &exit);
+    }
+}

@@ -1,0 +1,96 @@
+//! The tree of a structured program. All its values are 32-bit integers.
+
+use std::ops::Range;
+
+/// An index into a function's variables.
+pub type Variable = usize;
+
+/// A function starts with its caller's hash, lane id and uniform argument. Its other variables start as zero.
+pub const HASH: Variable = 0;
+pub const LANE: Variable = 1;
+pub const UNIFORM: Variable = 2;
+/// How many rounds of loops the lane has begun. A condition on this holds in different rounds for different lanes.
+pub const STEPS: Variable = 3;
+pub const DATA: Range<Variable> = 4..6;
+/// These only ever get constants, so that the optimiser can thread jumps on them.
+pub const FLAGS: Range<Variable> = 6..8;
+pub const VARIABLES: usize = FLAGS.end;
+
+/// Each value is folded into the hash as `hash * HASH_FACTOR ^ value`.
+pub const HASH_FACTOR: u32 = 33;
+
+#[derive(Clone, Copy)]
+pub enum Operand {
+    Constant(u32),
+    Variable(Variable),
+}
+
+#[derive(Clone, Copy)]
+pub enum Operator {
+    Add,
+    Xor,
+    Multiply,
+    /// The count is a constant below 32.
+    ShiftRight,
+}
+
+#[derive(Clone, Copy)]
+pub enum Condition {
+    Literal(bool),
+    /// Compares the bits of `mask` in two operands.
+    Compare {
+        left: Operand,
+        right: Operand,
+        mask: u32,
+        is_equal: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Jump {
+    Break,
+    Continue,
+    Return,
+}
+
+pub struct Loop {
+    /// A lane goes round at most `(limit & 3) + 1` times.
+    pub limit: Operand,
+    /// Tested together with the limit.
+    pub condition: Condition,
+    pub tests_first: bool,
+    /// The loop's own counter. Each round starts by hashing it, and the statements inside count with it.
+    pub counter: Option<usize>,
+    pub body: Vec<Statement>,
+}
+
+pub enum Statement {
+    Set(Variable, u32),
+    Compute(Variable, Operator, Operand, Operand),
+    /// Hashes the mask of the lanes in which the condition holds.
+    Ballot(Condition),
+    ReadFirstLane {
+        to: Variable,
+        from: Variable,
+    },
+    /// Adds one to the current counter, atomically.
+    Count,
+    If(Condition, Vec<Statement>, Vec<Statement>),
+    Loop(Loop),
+    /// Runs the statements and jumps, if the condition holds. The statements lie outside the natural loop that a jump
+    /// leaves, so only a program with tokens has any.
+    JumpIf(Condition, Vec<Statement>, Jump),
+    /// Replaces the hash by the result of an earlier function.
+    Call(usize),
+}
+
+pub struct Function {
+    pub attribute: &'static str,
+    pub body: Vec<Statement>,
+}
+
+pub struct Program {
+    pub has_tokens: bool,
+    pub functions: Vec<Function>,
+    pub kernel: Vec<Statement>,
+}

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Inst, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result, print_function, print_module, verify, verify_function};
 
-use crate::analysis::{InstSet, Uniformity};
+use crate::analysis::{Callees, InstSet, Uniformity};
 use crate::{
     KernelArgumentLayout, LdsLayout, MemoryClass, Region, Target, control_flow, dead_code, expand, legalize, lower,
 };
@@ -28,15 +28,17 @@ const PASSES: &[Pass] = &[
     Pass { name: "check-target", run: Run::Module(lower::check::run) },
     Pass { name: "amdgpu-printf-runtime-binding", run: Run::Module(lower::printf::run) },
     Pass { name: "allocate-lds", run: Run::Module(lower::lds::run) },
+    Pass { name: "summarise-callees", run: Run::Module(summarise_callees) },
+    Pass { name: "fix-irreducible", run: Run::Function(control_flow::irreducible::run) },
     Pass { name: "amdgpu-promote-alloca", run: Run::Function(crate::optimise::promote_for_code_generation) },
-    Pass { name: "remove-unreachable", run: Run::Function(control_flow::unreachable::run) },
+    Pass { name: "remove-unreachable", run: Run::Function(control_flow::fold::run) },
     Pass { name: "lower-switch", run: Run::Function(control_flow::switch::run) },
+    Pass { name: "pin-convergence-tokens", run: Run::Function(control_flow::tokens::run) },
     Pass { name: "expand-constants", run: Run::Function(lower::constants::run) },
     Pass { name: "amdgpu-lower-kernel-arguments", run: Run::Function(lower::kernel_arguments::run) },
     Pass { name: "lower-intrinsics", run: Run::Function(lower::intrinsics::run) },
     Pass { name: "expand-operations", run: Run::Function(expand::run) },
     Pass { name: "legalize-types", run: Run::Function(legalize::run) },
-    Pass { name: "fix-irreducible", run: Run::Function(control_flow::irreducible::run) },
     Pass { name: "sink", run: Run::Function(lower::sink::run) },
     Pass { name: "structurizecfg", run: Run::Function(control_flow::structurize::run) },
     Pass { name: "si-annotate-control-flow", run: Run::Function(control_flow::annotate::run) },
@@ -49,6 +51,12 @@ const PASSES: &[Pass] = &[
 #[derive(Default)]
 pub struct LoweredModule {
     pub lds: LdsLayout,
+    pub(crate) callees: Callees,
+}
+
+fn summarise_callees(module: &mut Module, _: &Target, lowered: &mut LoweredModule) -> Result<()> {
+    lowered.callees = Callees::of(module);
+    Ok(())
 }
 
 /// What selection needs to know of a lowered function. Its blocks are in order in the body's `layout`.

@@ -32,6 +32,8 @@ impl Properties {
     pub const ELEMENTWISE: Properties = Properties(1 << 7);
     /// Touches memory only through its pointer arguments.
     pub const ARGUMENT_MEMORY: Properties = Properties(1 << 8);
+    /// Lanes rely on it to see each other's writes.
+    pub const BARRIER: Properties = Properties(1 << 9);
 
     const fn with(self, other: Properties) -> Properties {
         Properties(self.0 | other.0)

@@ -15,6 +15,7 @@ const WRITES: Properties = Properties::WRITES_MEMORY;
 const ARGUMENTS: Properties = Properties::ARGUMENT_MEMORY;
 const EFFECTS: Properties = Properties::SIDE_EFFECTS;
 const CONVERGENT: Properties = Properties::CONVERGENT;
+const BARRIER: Properties = Properties::BARRIER;
 const NO_DUPLICATE: Properties = Properties::NO_DUPLICATE;
 const DIVERGENT: Properties = Properties::SOURCE_OF_DIVERGENCE;
 const UNIFORM: Properties = Properties::ALWAYS_UNIFORM;
@@ -258,10 +259,10 @@ intrinsics! {
     AmdgcnWqmDemote = "amdgcn.wqm.demote", "void(i1)", EFFECTS | CONVERGENT;
 
     // AMDGPU: synchronisation and scalar state.
-    AmdgcnSBarrier = "amdgcn.s.barrier", "void()", EFFECTS | CONVERGENT;
-    AmdgcnSBarrierSignal = "amdgcn.s.barrier.signal", "void(#i32)", EFFECTS | CONVERGENT;
-    AmdgcnSBarrierWait = "amdgcn.s.barrier.wait", "void(#i16)", EFFECTS | CONVERGENT;
-    AmdgcnWaveBarrier = "amdgcn.wave.barrier", "void()", EFFECTS | CONVERGENT;
+    AmdgcnSBarrier = "amdgcn.s.barrier", "void()", EFFECTS | CONVERGENT | BARRIER;
+    AmdgcnSBarrierSignal = "amdgcn.s.barrier.signal", "void(#i32)", EFFECTS | CONVERGENT | BARRIER;
+    AmdgcnSBarrierWait = "amdgcn.s.barrier.wait", "void(#i16)", EFFECTS | CONVERGENT | BARRIER;
+    AmdgcnWaveBarrier = "amdgcn.wave.barrier", "void()", EFFECTS | CONVERGENT | BARRIER;
     AmdgcnSchedBarrier = "amdgcn.sched.barrier", "void(#i32)", EFFECTS | CONVERGENT;
     AmdgcnIglpOpt = "amdgcn.iglp.opt", "void(#i32)", EFFECTS | CONVERGENT;
     AmdgcnSchedGroupBarrier = "amdgcn.sched.group.barrier", "void(#i32 #i32 #i32)", EFFECTS | CONVERGENT;
@@ -295,7 +296,7 @@ intrinsics! {
     AmdgcnBufferWbinvl1Vol = "amdgcn.buffer.wbinvl1.vol", "void()", EFFECTS | WRITES;
     AmdgcnBufferWbinvl1Sc = "amdgcn.buffer.wbinvl1.sc", "void()", EFFECTS | WRITES;
     AmdgcnDsGwsInit = "amdgcn.ds.gws.init", "void(i32 i32)", EFFECTS | WRITES | CONVERGENT;
-    AmdgcnDsGwsBarrier = "amdgcn.ds.gws.barrier", "void(i32 i32)", EFFECTS | READS | WRITES | CONVERGENT;
+    AmdgcnDsGwsBarrier = "amdgcn.ds.gws.barrier", "void(i32 i32)", EFFECTS | READS | WRITES | CONVERGENT | BARRIER;
     AmdgcnDsGwsSemaBr = "amdgcn.ds.gws.sema.br", "void(i32 i32)", EFFECTS | READS | WRITES | CONVERGENT;
     AmdgcnDsGwsSemaV = "amdgcn.ds.gws.sema.v", "void(i32)", EFFECTS | READS | WRITES | CONVERGENT;
     AmdgcnDsGwsSemaP = "amdgcn.ds.gws.sema.p", "void(i32)", EFFECTS | READS | WRITES | CONVERGENT;

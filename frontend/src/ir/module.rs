@@ -31,6 +31,11 @@ impl Linkage {
     pub fn is_local(self) -> bool {
         matches!(self, Linkage::Private | Linkage::Internal)
     }
+
+    /// Whether a linker may put a different definition in this one's place.
+    pub fn is_interposable(self) -> bool {
+        matches!(self, Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak)
+    }
 }
 
 keywords! { #[derive(Default)] Visibility { #[default] Default = "default", Hidden = "hidden", Protected = "protected" } }

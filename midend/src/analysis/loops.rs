@@ -2,6 +2,7 @@
 //!
 //! The nesting tree is the dominator tree, except that a block whose immediate dominator is in a loop that it is not
 //! in hangs from the header of the outermost such loop. Its preorder is topological and keeps each loop contiguous.
+//! After [`LoopNest::reorder`], a block may hang from a higher dominator still.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use wavesmith_frontend::ir::{Adjacency, Block, Body, Cfg, DominatorTree};
@@ -31,6 +32,19 @@ pub struct LoopNest {
     place: Vec<u32>,
     inner_children: Adjacency,
     children_after_loop: Adjacency,
+    /// The blocks that reordering has hung from a higher dominator.
+    lifted: SecondaryMap<Block, bool>,
+    /// After reordering, the place of the first block past each block's subtree.
+    subtree_end: SecondaryMap<Block, u32>,
+}
+
+/// Whether some edge leads to its own block or an earlier one in the layout. Without one there is no cycle.
+pub(crate) fn has_back_edge(body: &Body) -> bool {
+    let mut is_passed = vec![false; body.blocks.len()];
+    body.layout.iter().any(|&block| {
+        is_passed[block.index()] = true;
+        body.successors(block).iter().any(|&next| is_passed[next.index()])
+    })
 }
 
 impl LoopNest {
@@ -50,6 +64,8 @@ impl LoopNest {
             place: vec![u32::MAX; body.blocks.len()],
             inner_children: Adjacency::default(),
             children_after_loop: Adjacency::default(),
+            lifted: SecondaryMap::new(),
+            subtree_end: SecondaryMap::with_default(u32::MAX),
         };
         nest.find_loops();
         nest.build_tree(body);
@@ -102,7 +118,7 @@ impl LoopNest {
 
     /// The loops that hold `block`'s immediate dominator but not `block`, innermost first.
     pub(crate) fn loops_left_before(&self, block: Block) -> impl Iterator<Item = Loop> {
-        let around = self.loop_headed_by(block).map_or(self.innermost[block], |own| self.loops[own].parent);
+        let around = self.loop_around(block);
         let first = self.dominators.immediate_dominator(block).and_then(|dominator| self.innermost[dominator]);
         std::iter::successors(first, |&inner| self.loops[inner].parent).take_while(move |&left| Some(left) != around)
     }
@@ -125,6 +141,47 @@ impl LoopNest {
         }
     }
 
+    /// Rebuilds the tree so that its preorder is `order`, which must be topological and keep each loop contiguous.
+    pub(crate) fn reorder(&mut self, order: Vec<Block>) {
+        for (place, &block) in (0..).zip(&order) {
+            self.place[block.index()] = place;
+        }
+        let (mut inner, mut after) = (Vec::new(), Vec::new());
+        let mut ancestors = vec![order[0]];
+        for &block in &order[1..] {
+            while let Some(ancestor) = ancestors.pop_if(|&mut ancestor| !self.may_hang_from(block, ancestor)) {
+                self.subtree_end[ancestor] = self.place(block);
+            }
+            let parent = *ancestors.last().expect("the entry dominates every block");
+            if self.loop_headed_by(parent).is_some_and(|own| !self.contains(own, block)) {
+                after.push((parent, block));
+            } else {
+                inner.push((parent, block));
+            }
+            let left_loop = self.loops_left_before(block).last().map(|left| self.loops[left].header);
+            self.lifted[block] = left_loop.or(self.dominators.immediate_dominator(block)) != Some(parent);
+            ancestors.push(block);
+        }
+        self.inner_children = Adjacency::new(self.place.len(), &inner);
+        self.children_after_loop = Adjacency::new(self.place.len(), &after);
+        self.order = order;
+    }
+
+    fn may_hang_from(&self, block: Block, parent: Block) -> bool {
+        self.dominators.dominates(parent, block)
+            && self.loop_around(parent).is_none_or(|each| self.contains(each, block))
+    }
+
+    /// Whether reordering has hung the block from a higher dominator.
+    pub(crate) fn is_lifted(&self, block: Block) -> bool {
+        self.lifted[block]
+    }
+
+    /// Whether reordering has taken a block out of the subtree of one of its dominators.
+    pub(crate) fn is_past_subtree(&self, block: Block, dominator: Block) -> bool {
+        self.place(block) >= self.subtree_end[dominator]
+    }
+
     fn find_exits(&mut self, body: &Body) {
         let mut outermost = None;
         for &block in &self.order {
@@ -144,6 +201,11 @@ impl LoopNest {
 
     pub fn loop_headed_by(&self, block: Block) -> Option<Loop> {
         self.innermost[block].filter(|&own| self.loops[own].header == block)
+    }
+
+    /// The innermost loop that holds the block, other than one that it heads.
+    pub(crate) fn loop_around(&self, block: Block) -> Option<Loop> {
+        self.loop_headed_by(block).map_or(self.innermost[block], |own| self.loops[own].parent)
     }
 
     /// The block's index in `order`.

@@ -6,6 +6,7 @@ mod causes;
 mod effects;
 mod joins;
 mod loops;
+mod synchronisation;
 mod uniformity;
 
 pub(crate) use address::{Address, Displacement};
@@ -13,7 +14,9 @@ pub(crate) use alias::{Aliases, Location, Reach, is_volatile_transfer};
 pub use causes::{Cause, causes_of_divergence};
 use cranelift_entity::EntityRef;
 pub(crate) use effects::{Mobility, has_flag};
+pub(crate) use loops::has_back_edge;
 pub use loops::{Loop, LoopData, LoopNest};
+pub(crate) use synchronisation::{Callees, Synchronisation};
 pub use uniformity::Uniformity;
 use wavesmith_frontend::ir::Inst;
 pub use wavesmith_frontend::ir::{Cfg, DominatorTree};

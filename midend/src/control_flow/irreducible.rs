@@ -1,30 +1,37 @@
 //! Gives each cycle with several entries one header, which dispatches on the entry that was meant.
-//! Needs no switch and no unreachable block. No code is copied, and every definition still dominates its uses.
+//! No code is copied, and every definition still dominates its uses.
+//!
+//! The new header decides which lanes meet in the cycle, so this runs before any pass that changes branches.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use wavesmith_frontend::ir::{Block, Body, Builder, Cfg, Context, DominatorTree, IntPredicate, Op, Type};
+use wavesmith_frontend::ir::{
+    Block, Body, Builder, Cfg, Context, Declarations, DominatorTree, GlobalId, IntPredicate, Op, Type,
+};
 use wavesmith_frontend::{Diagnostic, Result};
 
+use super::switch::lower_switches;
 use super::unreachable::remove_unreachable;
-use crate::analysis::LoopNest;
+use crate::analysis::{LoopNest, has_back_edge};
 use crate::pipeline::Unit;
 
 /// Blocks visited and phi entries made, after which a function is refused: nesting makes the work quadratic.
 const MAX_WORK: usize = 20_000_000;
 
 pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let body = &mut *unit.body;
-    if only_branches_forward(body) {
+    make_reducible(unit.module, unit.function, unit.body)
+}
+
+pub(crate) fn make_reducible(module: &Declarations, function: GlobalId, body: &mut Body) -> Result<()> {
+    if !has_back_edge(body) {
         return Ok(());
     }
     let cfg = Cfg::new(body);
     if LoopNest::is_reducible(body, &cfg, &DominatorTree::new(&cfg)) {
         return Ok(());
     }
-    super::switch::run(unit)?;
-    let body = &mut *unit.body;
-    remove_unreachable(unit.module, body);
+    lower_switches(module, body);
+    remove_unreachable(body);
     let mut search = CycleSearch::default();
     let mut work = 0;
     // Each scope is a loop's blocks, its header first.
@@ -45,14 +52,11 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
             entries.dedup();
             work += cycle.len() + entries.iter().map(|&entry| body.phis(entry).len() * edges.len()).sum::<usize>();
             if work > MAX_WORK {
-                return Err(Diagnostic::unsupported(
-                    unit.module[unit.function].position,
-                    "irreducible control flow this large",
-                ));
+                return Err(Diagnostic::unsupported(module[function].position, "irreducible control flow this large"));
             }
             let header = match entries[..] {
                 [only] => only,
-                _ => add_dispatcher(unit.module, body, &mut cycle, &entries, edges),
+                _ => add_dispatcher(module, body, &mut cycle, &entries, edges),
             };
             let place = cycle.iter().position(|&block| block == header).expect("a cycle holds its header");
             cycle.swap(0, place);
@@ -60,16 +64,6 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Whether the layout shows at a glance that there is no cycle but blocks that repeat themselves.
-fn only_branches_forward(body: &Body) -> bool {
-    let mut passed = SecondaryMap::<Block, bool>::new();
-    body.layout.iter().all(|&block| {
-        let is_forward = body.successors(block).iter().all(|&next| !passed[next]);
-        passed[block] = true;
-        is_forward
-    })
 }
 
 /// Sends `edges`, and the cycle's own edges to `entries`, to a new header. Adds the new blocks to `cycle`.

@@ -1,11 +1,15 @@
 //! From any control-flow graph to one that a wave can run under its `exec` mask.
 
 pub(crate) mod annotate;
+mod early_returns;
+pub(crate) mod fold;
 pub(crate) mod irreducible;
 mod loop_values;
+mod pins;
 mod routes;
 pub(crate) mod structurize;
 pub(crate) mod switch;
+pub(crate) mod tokens;
 pub(crate) mod unreachable;
 
 use wavesmith_frontend::ir::{Block, Body, Inst, Instruction, Op, Type, Value};

@@ -15,7 +15,7 @@ use wavesmith_frontend::ir::{Block, Body, Context, Op, Replacements, Type, Value
 use wavesmith_frontend::{Diagnostic, Result};
 
 use super::routes::{Cargo, Choice, Emitter, Route};
-use super::{Region, loop_values, set_terminator};
+use super::{Region, early_returns, loop_values, set_terminator};
 use crate::analysis::{LoopNest, Uniformity};
 use crate::pipeline::Unit;
 
@@ -32,7 +32,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
     }
     let mut regions = Vec::new();
     for round in 0.. {
-        let nest = analyse(unit)?;
+        let mut nest = analyse(unit)?;
         let (module, body) = (unit.module, &mut *unit.body);
         let uniformity = Uniformity::new(module, unit.function, body, &nest);
         let mut is_handled = SecondaryMap::<Block, bool>::new();
@@ -52,6 +52,12 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         let mut divergent = SecondaryMap::<Block, bool>::new();
         for &block in &body.layout {
             divergent[block] = round >= OPTIMISTIC_ROUNDS || is_divergent(body, block);
+        }
+        // In later rounds the flow blocks hold the order that this one chose.
+        if round == 0
+            && let Some(order) = early_returns::order(module, &unit.lowered_module.callees, body, &nest)
+        {
+            nest.reorder(order);
         }
         loop_values::close_loops(body, &nest);
         let too_large = || Diagnostic::unsupported(module[unit.function].position, "divergent control flow this large");
@@ -74,9 +80,9 @@ pub(super) fn analyse(unit: &mut Unit<'_>) -> Result<LoopNest> {
     let nest = match LoopNest::new(unit.body).filter(is_ready) {
         Some(nest) => nest,
         None => {
-            super::unreachable::run(unit)?;
-            super::switch::run(unit)?;
             super::irreducible::run(unit)?;
+            super::switch::run(unit)?;
+            super::unreachable::remove_unreachable(unit.body);
             LoopNest::new(unit.body).expect("every cycle now has one entry")
         }
     };

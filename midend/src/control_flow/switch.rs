@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::Result;
-use wavesmith_frontend::ir::{Block, Builder, ConstantKind, Context, Instruction, IntPredicate, Op, Value};
+use wavesmith_frontend::ir::{Block, Body, Builder, ConstantKind, Context, Instruction, IntPredicate, Op, Value};
 
 use super::unreachable::remove_unreachable;
 use crate::pipeline::Unit;
@@ -18,7 +18,11 @@ struct Run {
 }
 
 pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let body = &mut *unit.body;
+    lower_switches(unit.module, unit.body);
+    Ok(())
+}
+
+pub(super) fn lower_switches(context: &Context, body: &mut Body) {
     // For each old edge, the blocks that now make it.
     let mut sources: FxHashMap<(Block, Block), Vec<Block>> = FxHashMap::default();
     for index in 0..body.layout.len() {
@@ -27,7 +31,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
             continue;
         }
         let switch = body[body.terminator(block)].clone();
-        let mut runs = sorted_runs(unit.module, &switch);
+        let mut runs = sorted_runs(context, &switch);
         let mut default = switch.blocks[0];
         if body[default].insts.first().is_some_and(|&first| body[first].op == Op::Unreachable) {
             default = runs.last().map_or(default, |run| run.target);
@@ -35,7 +39,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         }
         body[block].insts.pop();
         let first_new = body.layout.len();
-        let mut builder = Builder { position: switch.position, ..Builder::new(unit.module, body, block) };
+        let mut builder = Builder { position: switch.position, ..Builder::new(context, body, block) };
         search(&mut builder, switch.operands[0], &runs, default);
         switch.blocks.iter().for_each(|&target| _ = sources.entry((block, target)).or_default());
         for &source in body.layout[first_new..].iter().chain([&block]) {
@@ -45,7 +49,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         }
     }
     if sources.is_empty() {
-        return Ok(());
+        return;
     }
     let mut updated_by = FxHashMap::default();
     for phi in body.layout.iter().flat_map(|&block| body.phis(block)).copied().collect::<Vec<_>>() {
@@ -60,8 +64,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
             }
         }
     }
-    remove_unreachable(unit.module, body);
-    Ok(())
+    remove_unreachable(body);
 }
 
 fn sorted_runs(context: &Context, switch: &Instruction) -> Vec<Run> {

@@ -1,42 +1,34 @@
-//! Folds branches that can go only one way, deletes the blocks that nothing reaches, and replaces the phis that are
-//! left with one entry. Leaves the blocks in reverse postorder, so definitions come before all uses but phis.
+//! Deletes edges and the blocks that nothing reaches, and replaces the phis that are left with one entry.
+//! Leaves the blocks in reverse postorder, so definitions come before all uses but phis.
 
 use cranelift_entity::EntityRef;
-use wavesmith_frontend::Result;
-use wavesmith_frontend::ir::{Block, Body, Context, DepthFirst, Instruction, Op, Replacements, Value};
+use wavesmith_frontend::ir::{Block, Body, DepthFirst, Op, Replacements, Value};
 
 use super::set_terminator;
-use crate::pipeline::Unit;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    remove_unreachable(unit.module, unit.body);
-    Ok(())
+/// A branch that becomes a jump to one of its targets.
+pub(super) struct Fold {
+    pub block: Block,
+    pub kept: Block,
 }
 
-/// Where a conditional branch or a switch goes, if it can go only one way.
-pub(crate) fn only_target(context: &Context, branch: &Instruction) -> Option<Block> {
-    let (&tested, cases) = branch.operands.split_first().filter(|_| matches!(branch.op, Op::CondBr | Op::Switch))?;
-    let edge = match branch.op {
-        _ if branch.blocks.iter().all(|&target| target == branch.blocks[0]) => 0,
-        _ if context.int_value(tested).is_none() && !context.is_undefined(tested) => return None,
-        Op::CondBr => usize::from(tested != Value::TRUE),
-        _ => cases.iter().position(|&case| case == tested).map_or(0, |case| case + 1),
+/// Folds only the branches whose targets are all one block, so no loop changes.
+pub(crate) fn remove_unreachable(body: &mut Body) {
+    let fold_of = |&block: &Block| {
+        let (&kept, others) = body.successors(block).split_first()?;
+        let is_jump = body[body.terminator(block)].op == Op::Br;
+        (!is_jump && others.iter().all(|&other| other == kept)).then_some(Fold { block, kept })
     };
-    Some(branch.blocks[edge])
+    let folds: Vec<Fold> = body.layout.iter().filter_map(fold_of).collect();
+    apply_folds(body, &folds);
 }
 
-pub(crate) fn remove_unreachable(context: &Context, body: &mut Body) {
-    if body.layout.len() == 1 {
-        return;
-    }
+pub(super) fn apply_folds(body: &mut Body, folds: &[Fold]) {
     // For each folded branch, the successor that keeps one edge.
     let mut kept_edge = vec![None; body.blocks.len()];
-    for index in 0..body.layout.len() {
-        let block = body.layout[index];
-        if let Some(kept) = only_target(context, &body[body.terminator(block)]) {
-            set_terminator(body, block, Op::Br, &[], &[kept]);
-            kept_edge[block.index()] = Some(kept);
-        }
+    for &Fold { block, kept } in folds {
+        set_terminator(body, block, Op::Br, &[], &[kept]);
+        kept_edge[block.index()] = Some(kept);
     }
     let walk = DepthFirst::new(body.blocks.len(), body.entry(), |block| body.successors(block));
     body.layout = walk.postorder.iter().rev().copied().collect();

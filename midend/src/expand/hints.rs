@@ -93,7 +93,7 @@ impl Expander<'_, '_> {
         Ok(Outcome::Replace(value))
     }
 
-    /// Convergence needs no tokens here: lanes always reconverge as early as they can.
+    /// The control-flow graph says by now all that the convergence tokens did.
     fn strip_bundles(&mut self, inst: Inst, call: &Instruction) -> Result<Outcome> {
         let module = self.module;
         let (Op::Call(site) | Op::Intrinsic(_, site)) = call.op else { return Ok(Outcome::Keep) };

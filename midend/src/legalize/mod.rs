@@ -49,7 +49,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
     }
     let order = DepthFirst::new(body.blocks.len(), body.entry(), |block| body.successors(block)).postorder;
     if order.len() < body.layout.len() {
-        crate::control_flow::unreachable::run(unit)?;
+        crate::control_flow::unreachable::remove_unreachable(unit.body);
         return run(unit);
     }
     let entry = body.entry();

@@ -13,7 +13,7 @@ use wavesmith_frontend::ir::{
     Instruction, Module, Op, Symbol, Value, address_space,
 };
 
-use super::{is_for_amdgpu, is_interposable};
+use super::is_for_amdgpu;
 use crate::analysis::{Address, has_flag};
 use crate::{PassOptions, Target};
 
@@ -88,7 +88,7 @@ pub(super) fn run(module: &mut Module, target: &Target, _: &PassOptions) -> Resu
             declarations,
             attributes.function,
             needs[function],
-            is_interposable(declarations[function].linkage),
+            declarations[function].linkage.is_interposable(),
         );
         if declarations[function].is_kernel() {
             mark_read_only(declarations, &module.bodies[function], &mut attributes.parameters);
@@ -150,7 +150,7 @@ fn needs_of_callee(module: &Declarations, call: &Instruction, note_callee: &mut 
         Some(ConstantKind::InlineAsm(_)) => 0,
         Some(&ConstantKind::Global(callee)) if let Some(function) = module[callee].as_function() => {
             note_callee(callee);
-            let is_final = function.is_defined && !is_interposable(module[callee].linkage);
+            let is_final = function.is_defined && !module[callee].linkage.is_interposable();
             needs_where(|name, _| !is_final && module.function_attribute(callee, name).is_none())
         }
         _ => Needs::MAX,

@@ -8,7 +8,6 @@ use wavesmith_frontend::ir::{
     Visibility,
 };
 
-use super::is_interposable;
 use crate::{PassOptions, Target};
 
 /// clang emits the body of each OpenCL kernel as a function too, for other kernels to call.
@@ -32,7 +31,7 @@ pub(super) fn resolve_aliases(module: &mut Module, _: &Target, _: &PassOptions) 
         return Ok(());
     }
     let final_global =
-        |value: Value| declarations.as_global(value).filter(|&global| !is_interposable(declarations[global].linkage));
+        |value: Value| declarations.as_global(value).filter(|&global| !declarations[global].linkage.is_interposable());
     for call in bodies.into_iter().flat_map(|(_, body)| body.insts.values_mut()) {
         if let Some(alias) = call.callee().and_then(final_global)
             && let GlobalKind::Alias(target) = declarations[alias].kind

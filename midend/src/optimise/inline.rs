@@ -12,7 +12,7 @@ use wavesmith_frontend::ir::{
 
 use super::dead_globals::{for_each_reference, is_discardable};
 use super::duplicate::copy_of;
-use super::{Subject, filter_metadata, instruction_count, is_interposable};
+use super::{Subject, filter_metadata, instruction_count};
 use crate::analysis::{Address, Mobility, has_flag};
 use crate::rewrite::Outcome;
 
@@ -36,7 +36,7 @@ impl Summary {
     pub fn of(subject: &Subject<'_>) -> Option<Summary> {
         let (module, body, global) = (subject.module, &*subject.body, &subject.module[subject.function]);
         let is_barred =
-            global.is_kernel() || is_interposable(global.linkage) || module.signature(subject.function).variadic;
+            global.is_kernel() || global.linkage.is_interposable() || module.signature(subject.function).variadic;
         let mut may_duplicate = !subject.has_attribute("noduplicate");
         for instruction in body.all_insts().map(|inst| &body[inst]) {
             let needs_own_frame = match instruction.op {
@@ -234,6 +234,14 @@ fn splice(
                 if is_straight {
                     continue;
                 }
+            }
+            // An edge that is never taken shows tidying that this block lies in the loops around the call.
+            Op::Unreachable if callee[callee[inst].parent].insts.len() > 1 => {
+                let end = body.add_block("");
+                body.append(end, copy.clone());
+                results.extend((call.ty != Type::VOID).then(|| (block, context.poison(call.ty).into())));
+                (copy.op, copy.operands, copy.blocks) =
+                    (Op::CondBr, [Value::FALSE][..].into(), [after, end][..].into());
             }
             // `tail` promised that the callee's frame is not used, which is now part of a larger one.
             Op::Call(site) if context.call_info(site).tail.is_some() => {

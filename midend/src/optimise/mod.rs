@@ -20,15 +20,15 @@ mod ssa;
 mod stages;
 
 use wavesmith_frontend::ir::{
-    Attachments, Body, Builder, Context, Declarations, GlobalId, Inst, Instruction, Linkage, Op, Symbol,
+    Attachments, Body, Builder, Context, Declarations, GlobalId, Inst, Instruction, Op, Symbol,
 };
 
 pub use dead_globals::internalize_kernel_bodies;
 pub(crate) use memory::promote_for_code_generation;
 pub use pipeline::{PassOptions, all_pass_names, library_call_passes, optimise, run_pipeline};
 
-use crate::analysis::has_flag;
-use crate::control_flow::unreachable::remove_unreachable;
+use crate::analysis::{Callees, has_flag};
+use crate::control_flow::fold::fold_branches;
 use crate::rewrite::{Outcome, rewrite};
 
 /// The function that a pass works on.
@@ -39,9 +39,9 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    /// Restores the order and reachability of the blocks.
+    /// Folds branches, and restores the order and reachability of the blocks.
     fn tidy(&mut self) {
-        remove_unreachable(self.module, self.body);
+        fold_branches(self.module, &Callees::default(), self.body);
     }
 
     fn has_attribute(&self, name: &str) -> bool {
@@ -58,11 +58,6 @@ impl Subject<'_> {
 /// `opt` takes IR for other machines too.
 fn is_for_amdgpu(module: &Declarations) -> bool {
     module.triple.as_ref().is_none_or(|triple| triple.is_empty() || triple.starts_with("amdg"))
-}
-
-/// Whether a linker may put a different definition in this one's place.
-fn is_interposable(linkage: Linkage) -> bool {
-    matches!(linkage, Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak)
 }
 
 fn filter_metadata(context: &Context, list: Attachments, keep: impl Fn(Symbol) -> bool) -> Attachments {

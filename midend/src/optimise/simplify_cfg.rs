@@ -3,10 +3,13 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
-use wavesmith_frontend::ir::{Block, Body, Cfg, Inst, Instruction, IntPredicate, Op, Replacements, Type, Value};
+use wavesmith_frontend::ir::{
+    Block, Body, Cfg, Declarations, Inst, Instruction, IntPredicate, Op, Replacements, Type, Value,
+};
 
 use super::duplicate::Duplicator;
 use super::{Subject, speculate};
+use crate::analysis::{Callees, LoopNest, Synchronisation};
 use crate::dead_code;
 
 const MAX_ROUNDS: usize = 12;
@@ -168,6 +171,31 @@ fn deciding_phi(body: &Body, block: Block) -> Option<Inst> {
     tested.as_inst().filter(|&phi| body[phi].op == Op::Phi && body[phi].parent == block)
 }
 
+/// The joins with an atomic or volatile access both before and after them. Lanes meet there, which orders the two
+/// accesses; with the join threaded, they could lie on opposite sides of one branch.
+fn ordering_joins(module: &Declarations, body: &Body) -> SecondaryMap<Block, bool> {
+    let is_ordered = |block| Callees::default().of_block(module, body, block).contains(Synchronisation::ORDERED);
+    let mut joins = SecondaryMap::new();
+    let ordered: Vec<Block> = body.layout.iter().copied().filter(|&block| is_ordered(block)).collect();
+    let Some(nest) = (ordered.len() > 1).then(|| LoopNest::new(body)).flatten() else { return joins };
+    let mut places: Vec<u32> = ordered.iter().map(|&block| nest.place(block)).collect();
+    places.sort_unstable();
+    let has_access_between = |after: u32, before: u32| {
+        places.get(places.partition_point(|&place| place <= after)).is_some_and(|&place| place < before)
+    };
+    for &block in &nest.order {
+        let Some(dominator) = nest.dominators.immediate_dominator(block) else { continue };
+        // What lies in a loop stays there, and so stays before whatever follows the loop.
+        let end = match nest.innermost_loop(block) {
+            Some(each) => nest.place(nest.loops[each].header) + nest.blocks(each).len() as u32,
+            None => nest.order.len() as u32,
+        };
+        let place = nest.place(block);
+        joins[block] = has_access_between(nest.place(dominator), place) && has_access_between(place, end);
+    }
+    joins
+}
+
 /// Gives each edge that brings a constant to such a phi its own copy of the block, whose branch then folds.
 fn thread_jumps(subject: &mut Subject<'_>) -> bool {
     let (context, body) = (subject.module, &mut *subject.body);
@@ -175,9 +203,10 @@ fn thread_jumps(subject: &mut Subject<'_>) -> bool {
         return false;
     }
     let (edges_into, is_header) = (edge_counts(body), cycle_entries(body));
+    let is_ordering = ordering_joins(context, body);
     let mut is_taken = SecondaryMap::<Block, bool>::new();
     let mut threads: Vec<([Block; 1], Vec<Block>)> = Vec::new();
-    for &block in body.layout.iter().filter(|&&block| !is_header[block]) {
+    for &block in body.layout.iter().filter(|&&block| !is_header[block] && !is_ordering[block]) {
         let Some(phi) = deciding_phi(body, block).map(|phi| &body[phi]) else { continue };
         let is_small = |block: &Block| edges_into[*block] as usize <= MAX_PREDECESSORS;
         let successors = body.successors(block);

@@ -9,6 +9,8 @@ use wavesmith_frontend::{Result, print_function, verify_function};
 
 use super::inline::{CallGraph, Inliner, Summary};
 use super::{Subject, address_spaces, combine, gvn, instruction_count, loops, memory, simplify_cfg};
+use crate::analysis::Callees;
+use crate::control_flow::irreducible::make_reducible;
 use crate::{Hooks, dead_code};
 
 #[derive(Clone, Copy)]
@@ -125,6 +127,11 @@ impl Runner<'_> {
     }
 
     fn run_stages(&self, stages: &[Stage], subject: &mut Subject<'_>, finished: &Module) -> Result<Option<Summary>> {
+        // A callee's cycles matter once it is inlined, whatever it does itself.
+        let inlines = stages.iter().any(|stage| matches!(stage.pass.action, Action::Inline { .. }));
+        if inlines || Callees::default().depends_on_other_lanes(subject.module, subject.body) {
+            make_reducible(subject.module, subject.function, subject.body)?;
+        }
         subject.tidy();
         for stage in stages.iter().filter(|stage| stage.level <= self.level) {
             for _ in 0..stage.rounds {

@@ -7,7 +7,6 @@ use super::{Combiner, Node};
 use crate::analysis::Address;
 use crate::optimise::attributor::has_recent_hidden_arguments;
 use crate::optimise::fold::read_constant;
-use crate::optimise::is_interposable;
 
 const MAX_WORK_GROUP_SIZE: u64 = 1024;
 /// Where the three sizes of a work-group are in the dispatch packet.
@@ -25,7 +24,7 @@ impl Combiner<'_> {
         if let Some(global) = module.as_global(address.object).map(|global| &module[global]) {
             let variable =
                 global.as_variable().filter(|variable| variable.is_constant && !variable.externally_initialized)?;
-            let initializer = variable.initializer.filter(|_| !is_interposable(global.linkage))?;
+            let initializer = variable.initializer.filter(|_| !global.linkage.is_interposable())?;
             return read_constant(module, initializer, address.constant_offset()?, node.ty).map(Value::from);
         }
         let axis = |source, start| self.axis_read(&address, node.ty, source, start).filter(|_| node.ty == Type::I16);

@@ -23,7 +23,7 @@ use wavesmith_frontend::ir::{
 use super::fold::Folder;
 use super::{Subject, instruction_count};
 use crate::analysis::Mobility;
-use crate::control_flow::unreachable::only_target;
+use crate::control_flow::fold::only_target;
 use crate::{DenormalMode, dead_code};
 use known_bits::KnownBits;
 

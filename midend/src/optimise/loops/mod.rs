@@ -7,8 +7,8 @@ pub(super) mod unroll;
 use wavesmith_frontend::ir::{Attachments, Block, Body, Builder, Context, Instruction, Op};
 
 use super::Subject;
-use super::simplify_cfg::cycle_entries;
-use crate::analysis::{Loop, LoopNest};
+use crate::analysis::{Loop, LoopNest, has_back_edge};
+use crate::control_flow::unreachable::remove_unreachable;
 
 /// `loop-simplify`: gives each loop one latch, and one block outside that only jumps to its header.
 pub(super) fn simplify(subject: &mut Subject<'_>) -> bool {
@@ -19,7 +19,7 @@ pub(super) fn simplify(subject: &mut Subject<'_>) -> bool {
 
 /// The loops in that form; `None` if there are none to work on.
 fn simplified_nest(subject: &mut Subject<'_>) -> Option<LoopNest> {
-    cycle_entries(subject.body).values().any(|&is_entry| is_entry).then_some(())?;
+    has_back_edge(subject.body).then_some(())?;
     // A branch that tidying folds later would change the loops.
     subject.tidy();
     let nest = LoopNest::new(subject.body)?;
@@ -40,7 +40,8 @@ fn simplified_nest(subject: &mut Subject<'_>) -> Option<LoopNest> {
     if subject.body.layout.len() == blocks {
         return Some(nest);
     }
-    subject.tidy();
+    // Tidying would lead each pin straight back to its header.
+    remove_unreachable(subject.body);
     LoopNest::new(subject.body)
 }
 

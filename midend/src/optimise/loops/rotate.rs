@@ -21,12 +21,9 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
             mobility.may_duplicate() && !mobility.is_convergent() && !matches!(instruction.op, Op::Alloca(..))
         });
         let is_small = body[header].insts.len() - body.phis(header).len() <= MAX_HEADER_SIZE;
-        if may_copy
-            && is_small
-            && body[body.terminator(header)].op == Op::CondBr
-            && exits(header)
-            && !exits(edges.latch)
-        {
+        let branch = &body[body.terminator(header)];
+        let is_test = branch.op == Op::CondBr && branch.operands[0].as_constant().is_none();
+        if may_copy && is_small && is_test && exits(header) && !exits(edges.latch) {
             chosen.push(([header], edges));
         }
     }

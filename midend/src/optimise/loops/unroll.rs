@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{Block, Body, Declarations, Inst, Instruction, Op, Value, address_space, low_bits};
 
 use super::{Edges, instructions, simplified_nest};
-use crate::analysis::{Address, Loop, LoopNest, Mobility};
+use crate::analysis::{Address, Callees, Loop, LoopNest, Mobility, Synchronisation};
 use crate::optimise::duplicate::Duplicator;
 use crate::optimise::{Subject, fold, instruction_count, speculate};
 
@@ -69,6 +69,7 @@ fn rounds_to_unroll(module: &Declarations, body: &Body, nest: &LoopNest, each: L
     let mut counters =
         exits.take(MAX_EXITS_TRIED).filter_map(|exit| Counter::new(module, body, nest, each, exit)).peekable();
     counters.peek()?;
+    keeps_order_of_accesses(module, body, nest, each).then_some(())?;
     let (mut cost, mut budget) = (0, USUAL_BUDGET);
     for instruction in instructions(body, blocks) {
         cost += speculate::cost(module, instruction);
@@ -80,6 +81,18 @@ fn rounds_to_unroll(module: &Declarations, body: &Body, nest: &LoopNest, each: L
     // Each round loses its count, its test and its branch.
     let limit = (budget / cost.saturating_sub(3).max(1)).max(1);
     counters.filter_map(|counter| counter.rounds(limit as usize)).min()
+}
+
+/// Lanes that leave a loop wait for the rest. Once it is unrolled, only the edges of the graph make them wait, and an
+/// atomic or volatile access on the way out could change places with those of later rounds.
+fn keeps_order_of_accesses(module: &Declarations, body: &Body, nest: &LoopNest, each: Loop) -> bool {
+    let (blocks, latch) = (nest.blocks(each), Edges::of(nest, each).latch);
+    let edges = blocks.iter().flat_map(|&block| body.successors(block));
+    let exits: Vec<Block> = edges.copied().filter(|&next| !nest.contains(each, next)).collect();
+    let has_one_target = exits.iter().all(|&exit| exit == exits[0]);
+    let is_ordered = |block| Callees::default().of_block(module, body, block).contains(Synchronisation::ORDERED);
+    let is_safe = |block| has_one_target && nest.dominators.dominates(block, latch) || !is_ordered(block);
+    exits.len() == 1 || blocks.iter().copied().all(is_safe)
 }
 
 fn indexing_budget(module: &Declarations, body: &Body, instruction: &Instruction) -> u64 {

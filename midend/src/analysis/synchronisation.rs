@@ -1,0 +1,138 @@
+//! Finds the operations whose results depend on how a wave's lanes are grouped and ordered.
+//!
+//! Passes that change the control-flow graph ask here, so that they keep which lanes meet at a convergent operation
+//! and the order of the accesses through which lanes talk to each other.
+
+use bitflags::bitflags;
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
+use wavesmith_frontend::ir::{
+    Block, Body, ConstantKind, Declarations, GlobalId, Instruction, Module, Op, address_space,
+};
+
+use super::{Mobility, is_volatile_transfer};
+
+/// The bit of a buffer or image intrinsic's cache policy that makes it volatile.
+const VOLATILE_POLICY: u64 = 1 << 31;
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Synchronisation: u8 {
+        /// The result depends on which lanes run the operation together.
+        const CONVERGENT = 1;
+        /// A fence, or an atomic or volatile access to memory that other lanes share.
+        const ORDERED = 1 << 1;
+        const BARRIER = 1 << 2;
+        /// Any write to shared memory. A barrier lets other lanes see it.
+        const SHARED_WRITE = 1 << 3;
+    }
+}
+
+impl Synchronisation {
+    /// Whether it matters in which round of a loop the operation runs.
+    pub fn depends_on_other_lanes(self) -> bool {
+        self.intersects(Synchronisation::CONVERGENT | Synchronisation::ORDERED)
+    }
+}
+
+/// What each function does when it is called. The default knows no function, and so suspects every call.
+#[derive(Default)]
+pub(crate) struct Callees(SecondaryMap<GlobalId, Option<Synchronisation>>);
+
+impl Callees {
+    pub fn of(module: &Module) -> Callees {
+        let declarations = &module.declarations;
+        let is_known = |function: GlobalId| {
+            let global = &declarations[function];
+            global.is_definition() && !global.is_kernel() && !global.linkage.is_interposable()
+        };
+        let mut pending: Vec<GlobalId> = declarations.defined_functions().filter(|&each| is_known(each)).collect();
+        let mut callees = Callees::default();
+        for &function in &pending {
+            callees.0[function] = Some(Synchronisation::empty());
+        }
+        let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
+        for &function in &pending {
+            let body = &module.bodies[function];
+            let mut own = Synchronisation::empty();
+            for instruction in body.all_insts().map(|inst| &body[inst]) {
+                own |= callees.of_instruction(declarations, body, instruction);
+                if let Some(callee) = instruction.callee().and_then(|callee| declarations.as_global(callee)) {
+                    callers[callee].push(function);
+                }
+            }
+            callees.0[function] = Some(own);
+        }
+        while let Some(callee) = pending.pop() {
+            for &caller in &callers[callee] {
+                let joined = callees.0[caller].zip(callees.0[callee]).map(|(own, called)| own | called);
+                if std::mem::replace(&mut callees.0[caller], joined) != joined {
+                    pending.push(caller);
+                }
+            }
+        }
+        callees
+    }
+
+    pub fn of_block(&self, module: &Declarations, body: &Body, block: Block) -> Synchronisation {
+        body[block].insts.iter().map(|&inst| self.of_instruction(module, body, &body[inst])).collect()
+    }
+
+    /// Whether anything in the function depends on other lanes.
+    pub fn depends_on_other_lanes(&self, module: &Declarations, body: &Body) -> bool {
+        body.layout.iter().any(|&block| self.of_block(module, body, block).depends_on_other_lanes())
+    }
+
+    #[inline]
+    fn of_instruction(&self, module: &Declarations, body: &Body, instruction: &Instruction) -> Synchronisation {
+        match instruction.op {
+            Op::Load(access) if access.is_simple() => Synchronisation::empty(),
+            Op::Load(_) | Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg(..) => of_access(module, body, instruction),
+            Op::Fence(..) => Synchronisation::ORDERED,
+            Op::Intrinsic(intrinsic, _) => of_intrinsic(module, intrinsic, instruction),
+            Op::Call(_) => self.of_call(module, instruction),
+            _ => Synchronisation::empty(),
+        }
+    }
+
+    fn of_call(&self, module: &Declarations, call: &Instruction) -> Synchronisation {
+        match call.callee().and_then(|callee| module.constant_kind(callee)) {
+            Some(&ConstantKind::Global(callee)) if let Some(known) = self.0[callee] => known,
+            Some(ConstantKind::InlineAsm(assembly)) if !module.text(assembly.text).contains("barrier") => {
+                Synchronisation::all() - Synchronisation::BARRIER
+            }
+            _ if Mobility::of(module, call).is_memoryless_call() => Synchronisation::CONVERGENT,
+            _ => Synchronisation::all(),
+        }
+    }
+}
+
+fn of_access(module: &Declarations, body: &Body, instruction: &Instruction) -> Synchronisation {
+    let (pointer, access) = instruction.memory_access().expect("the instruction accesses memory");
+    let mut found = Synchronisation::empty();
+    if module.address_space(body.value_type(module, pointer)) != Some(address_space::PRIVATE) {
+        found.set(Synchronisation::ORDERED, !access.is_simple());
+        found.set(Synchronisation::SHARED_WRITE, !matches!(instruction.op, Op::Load(_)));
+    }
+    found
+}
+
+fn of_intrinsic(module: &Declarations, intrinsic: Intrinsic, call: &Instruction) -> Synchronisation {
+    use Intrinsic::*;
+    let writes = intrinsic.has(Properties::WRITES_MEMORY);
+    let is_atomic = writes && intrinsic.has(Properties::READS_MEMORY);
+    let is_ordered = match intrinsic {
+        Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => is_volatile_transfer(call),
+        Buffer(_) | Image(_) => {
+            let policy = call.arguments(module).last().and_then(|&policy| module.int_value(policy));
+            is_atomic || policy.is_some_and(|policy| policy & VOLATILE_POLICY != 0)
+        }
+        _ => is_atomic,
+    };
+    let mut found = Synchronisation::empty();
+    found.set(Synchronisation::CONVERGENT, intrinsic.has(Properties::CONVERGENT));
+    found.set(Synchronisation::ORDERED, is_ordered);
+    found.set(Synchronisation::BARRIER, intrinsic.has(Properties::BARRIER));
+    found.set(Synchronisation::SHARED_WRITE, writes);
+    found
+}

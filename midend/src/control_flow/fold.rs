@@ -1,0 +1,157 @@
+//! Folds the branches that can go only one way, without changing which lanes meet.
+//!
+//! A fold can cut a block off from its loop's latch, as when a flag that ends the loop turns out to be set on every path
+//! from the block. Lanes would then run it together after the loop, instead of round by round. So where the block
+//! depends on other lanes, it gets a pin. Pins are worked out afresh each time, and go when nothing needs them.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::{Block, Body, Context, Declarations, Instruction, Op, Value};
+
+use super::pins::{add_pins, is_pin};
+use super::set_terminator;
+use super::unreachable::{Fold, apply_folds};
+use crate::analysis::{Callees, Loop, LoopNest, Synchronisation, has_back_edge};
+use crate::pipeline::Unit;
+
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    fold_branches(unit.module, &unit.lowered_module.callees, unit.body);
+    Ok(())
+}
+
+/// Where a conditional branch or a switch goes, if it can go only one way.
+pub(crate) fn only_target(context: &Context, branch: &Instruction) -> Option<Block> {
+    let (&tested, cases) = branch.operands.split_first().filter(|_| matches!(branch.op, Op::CondBr | Op::Switch))?;
+    let edge = match branch.op {
+        _ if branch.blocks.iter().all(|&target| target == branch.blocks[0]) => 0,
+        _ if context.int_value(tested).is_none() && !context.is_undefined(tested) => return None,
+        Op::CondBr => usize::from(tested != Value::TRUE),
+        _ => cases.iter().position(|&case| case == tested).map_or(0, |case| case + 1),
+    };
+    Some(branch.blocks[edge])
+}
+
+/// Also deletes the blocks that nothing reaches, and leaves the rest in reverse postorder.
+pub(crate) fn fold_branches(module: &Declarations, callees: &Callees, body: &mut Body) {
+    if body.layout.len() == 1 {
+        return;
+    }
+    let fold_of = |&block: &Block| Some(Fold { block, kept: only_target(module, &body[body.terminator(block)])? });
+    let mut folds: Vec<Fold> = body.layout.iter().filter_map(fold_of).collect();
+    let is_at_risk = !folds.is_empty() && has_back_edge(body) && callees.depends_on_other_lanes(module, body);
+    let before = if is_at_risk { LoopNest::new(body) } else { None };
+    let Some(before) = before.filter(|nest| folds.iter().any(|fold| may_shrink_loop(body, nest, fold))) else {
+        return apply_folds(body, &folds);
+    };
+    let after = nest_after(body, &folds);
+    let mut pins = Vec::new();
+    let mut has_pin = SecondaryMap::<Block, bool>::new();
+    for (block, header) in blocks_to_pin(module, callees, body, &before, &after) {
+        let branch = body.terminator(block);
+        if is_pin(&body[branch], header) {
+            has_pin[block] = true;
+        } else {
+            pins.push((branch, header));
+        }
+    }
+    folds.retain(|fold| !has_pin[fold.block]);
+    apply_folds(body, &folds);
+    if !pins.is_empty() {
+        add_pins(module, body, &pins);
+    }
+}
+
+/// While every fold's edges all stay in its innermost loop, each block keeps a path to its loop's latch.
+fn may_shrink_loop(body: &Body, nest: &LoopNest, fold: &Fold) -> bool {
+    let Some(innermost) = nest.innermost_loop(fold.block) else { return false };
+    body.successors(fold.block).iter().any(|&next| !nest.contains(innermost, next))
+}
+
+/// The loops that the body would have after the folds.
+fn nest_after(body: &mut Body, folds: &[Fold]) -> LoopNest {
+    let branches: Vec<Instruction> = folds.iter().map(|fold| body[body.terminator(fold.block)].clone()).collect();
+    for fold in folds {
+        set_terminator(body, fold.block, Op::Br, &[], &[fold.kept]);
+    }
+    let nest = LoopNest::new(body).expect("deleting edges keeps a graph reducible");
+    for (fold, branch) in folds.iter().zip(branches) {
+        let terminator = body.terminator(fold.block);
+        body[terminator] = branch;
+    }
+    nest
+}
+
+/// The blocks that need a pin at their end, each with the header that it goes to.
+fn blocks_to_pin(
+    module: &Declarations,
+    callees: &Callees,
+    body: &Body,
+    before: &LoopNest,
+    after: &LoopNest,
+) -> Vec<(Block, Block)> {
+    let sensitive = sensitive_blocks(module, callees, body, before, after);
+    // Each old loop maps to the innermost loop around it, itself included, that still repeats.
+    let mut survivor: SecondaryMap<Loop, Option<Loop>> = SecondaryMap::new();
+    for (old, data) in before.loops.iter().rev() {
+        survivor[old] = after.loop_headed_by(data.header).or(data.parent.and_then(|parent| survivor[parent]));
+    }
+    let mut pins = Vec::new();
+    let mut held_in: SecondaryMap<Block, Option<Loop>> = SecondaryMap::new();
+    for &block in after.order.iter().rev() {
+        let Some(home) = before.loop_around(block).and_then(|old| survivor[old]) else { continue };
+        if after.contains(home, block) {
+            continue;
+        }
+        let kept = only_target(module, &body[body.terminator(block)]);
+        let successors = if kept.is_some() { kept.as_slice() } else { body.successors(block) };
+        if successors.iter().any(|&next| held_in[next] == Some(home)) {
+            held_in[block] = Some(home);
+        } else if sensitive[block] {
+            held_in[block] = Some(home);
+            pins.push((block, after.loops[home].header));
+        }
+    }
+    pins
+}
+
+/// The blocks that must stay in their loops. A header stands for its whole loop.
+fn sensitive_blocks(
+    module: &Declarations,
+    callees: &Callees,
+    body: &Body,
+    before: &LoopNest,
+    after: &LoopNest,
+) -> SecondaryMap<Block, bool> {
+    let mut effects: SecondaryMap<Block, Synchronisation> = SecondaryMap::new();
+    let mut loop_effects: SecondaryMap<Loop, Synchronisation> = SecondaryMap::new();
+    for &block in &after.order {
+        if let Some(innermost) = before.innermost_loop(block) {
+            effects[block] = callees.of_block(module, body, block);
+            loop_effects[innermost] |= effects[block];
+        }
+    }
+    for (each, data) in before.loops.iter() {
+        let inner = loop_effects[each];
+        if after.loop_headed_by(data.header).is_some() {
+            effects[data.header] = inner;
+        }
+        if let Some(parent) = data.parent {
+            loop_effects[parent] |= inner;
+        }
+    }
+    let mut nest_has_barrier = SecondaryMap::<Loop, bool>::new();
+    for (each, data) in before.loops.iter().rev() {
+        nest_has_barrier[each] = match data.parent {
+            Some(parent) => nest_has_barrier[parent],
+            None => loop_effects[each].contains(Synchronisation::BARRIER),
+        };
+    }
+    let mut sensitive = SecondaryMap::new();
+    for &block in &after.order {
+        // The lanes that stay in the loop may read a plain write after their next barrier.
+        let is_published = effects[block].contains(Synchronisation::SHARED_WRITE)
+            && before.innermost_loop(block).is_some_and(|innermost| nest_has_barrier[innermost]);
+        sensitive[block] = effects[block].depends_on_other_lanes() || is_published;
+    }
+    sensitive
+}

@@ -48,6 +48,24 @@ fn ir_past_a_limit_is_refused() {
 }
 
 #[test]
+fn forced_inlining_that_doubles_is_refused() {
+    let mut source =
+        "define internal void @f0(ptr addrspace(1) %p) {\nstore volatile i32 1, ptr addrspace(1) %p\nret void\n}\n"
+            .to_owned();
+    for level in 1..=40 {
+        let call = format!("call void @f{}(ptr addrspace(1) %p)\n", level - 1);
+        source +=
+            &format!("define internal void @f{level}(ptr addrspace(1) %p) alwaysinline {{\n{call}{call}ret void\n}}\n");
+    }
+    source += &kernel("call void @f40(ptr addrspace(1) %out)");
+    let outcome = wavesmith(&words("compile --mcpu gfx900"), source.as_bytes());
+    outcome.assert_fails(1, "alwaysinline would add more than the limit");
+    // The same chain is no problem where each level folds away.
+    let folding = source.replace("store volatile i32 1, ptr addrspace(1) %p\n", "");
+    assert_eq!(wavesmith(&words("compile --mcpu gfx900"), folding.as_bytes()).code, Some(0));
+}
+
+#[test]
 fn assembly_past_a_limit_is_refused() {
     for (source, message) in [
         (".zero 1 << 40".into(), "filling and padding"),

@@ -132,6 +132,13 @@ fn what_does_not_fit_together_is_named() {
     folder.object("replay", "gfx900 -mattr=+xnack", &callee);
     folder.object("old", "gfx900", &[&callee, version_4].concat());
     folder.object("lds", "gfx900", with_lds);
+    let assembly = folder.run("llc -mcpu=gfx900 @lds.ll -o -").bytes();
+    folder.try_with("asm -c -o @assembled.o", &assembly).bytes();
+    let handing_over =
+        "define amdgpu_kernel void @hand(ptr addrspace(1) %p) {\n store ptr @hidden, ptr addrspace(1) %p\n ret void\n}";
+    folder.object("hands", "gfx900", &[&with_lds.replace("@f(", "@hidden("), handing_over].join("\n"));
+    folder.object("split", "gfx90a -mattr=+tgsplit", CALLER);
+    folder.object("whole", "gfx90a", &callee);
     folder.object("k32", "gfx1100", CALLER);
     folder.object("f64", "gfx1100 -mattr=+wavefrontsize64", &callee);
     folder.run("compile @k.o @f.o -o @linked.hsaco").bytes();
@@ -144,6 +151,9 @@ fn what_does_not_fit_together_is_named() {
         ("@k.o @old.o", "k.o is of code object version 5, but old.o is of code object version 4"),
         ("@k.o @lds.o", "'f' of lds.o by way of another object, and that function may use an LDS variable"),
         ("@k.o @lds.ll", "may use an LDS variable"),
+        ("@k.o @assembled.o", "may use an LDS variable"),
+        ("@k.o @f.o @hands.o", "'hidden' of hands.o by way of another object"),
+        ("@split.o @whole.o", "is for threadgroup split mode, but reaches 'f' of whole.o"),
         ("@k32.o @f64.o", "is for waves of 32, but reaches 'f' of f64.o, which is for waves of 64"),
         ("@linked.hsaco", "not a relocatable object"),
     ] {

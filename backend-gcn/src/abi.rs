@@ -21,6 +21,11 @@ pub const WORK_ITEM_ID_BITS: u32 = 10;
 pub const WORK_GROUP_ID_TTMPS: [Reg; 2] = [trap_temporary(9), trap_temporary(7)];
 /// There bits 25 to 29 of this are the wave's number in its work-group.
 pub const WAVE_ID_TTMP: Reg = trap_temporary(8);
+/// The operands of `s_trap` for `llvm.trap` and `llvm.debugtrap`, in the HSA trap handler's ABI.
+pub const TRAP: u16 = 2;
+pub const DEBUG_TRAP: u16 = 3;
+/// Where the handler takes the queue's address, if it does not find the queue by itself.
+pub const TRAP_QUEUE: Reg = Reg::sgpr(0, 2);
 pub const STACK_ALIGNMENT: u32 = 16;
 pub const ARGUMENT_VGPRS: u32 = 31;
 pub const RESULT_VGPRS: u32 = 32;
@@ -146,9 +151,22 @@ impl InputSet {
     }
 }
 
+/// What code needs the hardware or its caller to set up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    pub inputs: InputSet,
+    /// The code loads the apertures from the hidden arguments.
+    pub hidden_apertures: bool,
+    /// The code makes a flat pointer into scratch.
+    pub flat_scratch: bool,
+}
+
 /// The registers that the hardware fills for a kernel, each after the one before.
 #[derive(Clone, Debug)]
 pub struct KernelInputs {
+    pub enabled: InputSet,
+    /// Whether the kernel, or something that it calls, loads the apertures from the hidden arguments.
+    pub reads_hidden_apertures: bool,
     pub dispatch_pointer: Option<Reg>,
     pub queue_pointer: Option<Reg>,
     pub arguments_pointer: Option<Reg>,
@@ -169,9 +187,8 @@ impl KernelInputs {
     /// `preload_ends` has where each argument that may be preloaded ends, in dwords.
     pub fn lay_out(
         target: &Target,
-        inputs: InputSet,
+        Needs { inputs, hidden_apertures, flat_scratch }: Needs,
         has_arguments: bool,
-        flat_scratch: bool,
         preload_ends: &[u32],
     ) -> KernelInputs {
         let mut next = scratch_resource_dwords(target);
@@ -197,6 +214,8 @@ impl KernelInputs {
         let id_dwords = u8::from(!target.has(Features::WORK_GROUP_IDS_IN_TTMPS));
         let work_group_ids = wanted_ids.map(|wanted| take(wanted, id_dwords));
         KernelInputs {
+            enabled: inputs,
+            reads_hidden_apertures: hidden_apertures,
             dispatch_pointer,
             queue_pointer,
             arguments_pointer,

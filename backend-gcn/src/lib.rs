@@ -9,9 +9,11 @@ mod clean;
 mod constants;
 mod disassemble;
 mod emit;
+mod features;
 mod finish;
 mod link;
 mod mir;
+mod needs;
 mod object;
 mod pipeline;
 mod program;
@@ -28,12 +30,13 @@ use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, GlobalId, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::Target;
-use wavesmith_midend::{Hooks, LoweredModule};
+use wavesmith_midend::{Hooks, LoweredFunction};
 
 pub use assemble::{assemble, parse_bundles, parse_instructions};
 pub use disassemble::{disassemble, target_of_file};
+pub use features::{apply_features, in_mode_of_module};
 pub use link::{Relocatable, is_relocatable, link};
-pub use target::{apply_features, check_triple, in_mode_of_module, lowering_target, target_of_module};
+pub use target::{check_triple, lowering_target, target_of_module};
 
 use call_order::Clobbers;
 use emit::{Compiled, Listing, Unit};
@@ -77,10 +80,18 @@ pub fn pass_names() -> impl Iterator<Item = &'static str> {
     wavesmith_midend::pass_names().chain(pipeline::pass_names())
 }
 
+/// A function that waits to be compiled.
+struct Job<'a> {
+    /// Its place in the output.
+    number: usize,
+    id: GlobalId,
+    body: &'a mut Body,
+    lowered: Option<LoweredFunction>,
+}
+
 /// Compiles the functions in parallel, on rayon's current pool. The output does not depend on its size.
 pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
     let target = options.target;
-
     let triple = module.declarations.triple.as_deref().filter(|triple| !triple.is_empty());
     let suits = |triple| target::check_triple_suits(triple, target.processor);
     triple.map(suits).transpose().map_err(|message| Diagnostic::new(Position::NONE, message))?;
@@ -93,27 +104,39 @@ pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
         return Ok(wavesmith_frontend::print_module(module).into_bytes());
     }
     let lowered = wavesmith_midend::lower_module(module, &lowering, &options.hooks)?;
+    let has_callables = module.declarations.defined_functions().any(|id| !module.declarations[id].is_kernel());
+    let address_taken =
+        if has_callables { wavesmith_frontend::link::address_taken(module) } else { Default::default() };
     let (declarations, mut bodies) = module.split();
     bodies.retain(|&(id, _)| program::is_emitted(&declarations[id]));
-    let mut program = Program::new(declarations, &bodies, target, &lowering)?;
+    let lower = |id, body: &mut Body| {
+        wavesmith_midend::lower_function(declarations, &lowered, id, body, &lowering, &options.hooks)
+    };
+    // Callers must know what their callees' lowered code needs. Nothing calls a kernel, so it can wait for its turn.
+    let lower_callable =
+        |(id, body): &mut (GlobalId, &mut Body)| (!declarations[*id].is_kernel()).then(|| lower(*id, body));
+    let callables: Vec<_> = bodies.par_iter_mut().map(lower_callable).collect();
+    let callables: Vec<Option<LoweredFunction>> =
+        callables.into_iter().map(Option::transpose).collect::<Result<_>>()?;
+    let mut program = Program::new(declarations, &bodies, target, &lowering, address_taken)?;
     if options.line_table {
         bodies.iter().for_each(|(_, body)| program.source_lines.add_files_of(declarations, body));
     }
     let levels = call_order::levels(&program, bodies.iter().map(|&(id, _)| id));
-    let mut jobs: Vec<_> = bodies.into_iter().enumerate().map(|(number, (id, body))| (number, id, body)).collect();
-    let level = |job: &(usize, GlobalId, &mut Body)| if options.optimise { levels[job.1] } else { 0 };
+    let jobs = bodies.into_iter().zip(callables).enumerate();
+    let mut jobs: Vec<Job> = jobs.map(|(number, ((id, body), lowered))| Job { number, id, body, lowered }).collect();
+    let level = |job: &Job| if options.optimise { levels[job.id] } else { 0 };
     jobs.sort_by_key(level);
     let (mut compiled, mut finished) = (Vec::with_capacity(jobs.len()), SecondaryMap::new());
     for jobs in jobs.chunk_by_mut(|one, other| level(one) == level(other)) {
         let start = compiled.len();
-        compiled.par_extend(jobs.par_iter_mut().map_init(
-            PassContext::default,
-            |context, &mut (number, id, ref mut body)| {
-                let (lds_bytes, clobbers) = (lowered.lds.size(id), Clobbers::of_callees(&program, id, &finished));
-                let runner = Runner { program: &program, id, number, lds_bytes, clobbers, hooks: &options.hooks };
-                (number, compile_function(&runner, &lowered, &lowering, std::mem::take(body), options, context))
-            },
-        ));
+        compiled.par_extend(jobs.par_iter_mut().map_init(PassContext::default, |context, job| {
+            let (number, id, mut body) = (job.number, job.id, std::mem::take(job.body));
+            let (lds_bytes, clobbers) = (lowered.lds.size(id), Clobbers::of_callees(&program, id, &finished));
+            let runner = Runner { program: &program, id, number, lds_bytes, clobbers, hooks: &options.hooks };
+            let lowered = job.lowered.take().map_or_else(|| lower(id, &mut body), Ok);
+            (number, lowered.and_then(|lowered| compile_function(&runner, body, lowered, options, context)))
+        }));
         compiled[start..]
             .iter()
             .flat_map(|(_, result)| result)
@@ -133,15 +156,13 @@ pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
 
 fn compile_function(
     runner: &Runner,
-    lowered_module: &LoweredModule,
-    lowering: &wavesmith_midend::Target,
-    mut body: Body,
+    body: Body,
+    lowered: LoweredFunction,
     options: &Options,
     context: &mut PassContext,
 ) -> Result<Compiled> {
     const EMISSION: &str = "emit";
     let (module, id) = (runner.program.module, runner.id);
-    let lowered = wavesmith_midend::lower_function(module, lowered_module, id, &mut body, lowering, runner.hooks)?;
     let name_of = |name| Some(body.name(name).to_owned()).filter(|name| !name.is_empty());
     let argument_names = body.arguments.iter().map(|argument| name_of(argument.name)).collect();
     let arguments = lowered.kernel_arguments.clone();

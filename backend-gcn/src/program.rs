@@ -1,16 +1,15 @@
 //! What code generation knows of the module as a whole: its calls, and each function's attributes.
 
-use cranelift_entity::SecondaryMap;
-use wavesmith_frontend::intrinsic::Intrinsic;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use wavesmith_frontend::ir::{
-    Body, CastOp, Constant, ConstantKind, Declarations, Global, GlobalId, GlobalKind, InlineAsm, Instruction, Linkage,
-    Op, Symbol, Visibility, address_space,
+    Align, AttributeSet, Body, CastOp, Constant, ConstantKind, Declarations, Global, GlobalId, GlobalKind, InlineAsm,
+    Instruction, Linkage, Op, Symbol, Visibility, address_space,
 };
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::{CodeObjectVersion, Features, FloatMode, Processor, Register, Target};
 use wavesmith_midend::{KernelArgument, KernelArgumentLayout};
 
-use crate::abi::{INPUTS, Input, InputSet};
+use crate::abi::{InputSet, Needs};
 use crate::mir::Budget;
 use crate::source_lines::SourceLines;
 
@@ -33,7 +32,7 @@ pub struct Calls {
 #[derive(Clone, Default)]
 struct Summary {
     calls: Calls,
-    /// The inputs that the function or anything that it calls reads.
+    /// The inputs that a callable function, or anything that it calls, reads. Selection finds a kernel's.
     needed: InputSet,
     explicit_argument_bytes: u32,
     /// Where each of the leading `inreg` arguments ends, in dwords.
@@ -44,8 +43,11 @@ pub struct Program<'a> {
     pub module: &'a Declarations,
     pub target: Target,
     pub version: CodeObjectVersion,
-    /// Whether any function makes a flat pointer into scratch.
-    pub casts_private_to_flat: bool,
+    /// What any callable function needs.
+    pub needs_of_callables: Needs,
+    /// Whether every kernel runs in threadgroup split mode, whatever its attributes say.
+    splits_every_kernel: bool,
+    pub address_taken: EntitySet<GlobalId>,
     /// Whether the module has an LDS variable whose size is set at launch.
     pub uses_dynamic_lds: bool,
     /// Whether any inline assembly names AGPRs.
@@ -79,6 +81,21 @@ pub fn callee(module: &Declarations, call: &Instruction) -> Option<GlobalId> {
     None
 }
 
+/// The attributes of a call's argument: those at the call, and those of the callee's parameter.
+pub fn argument_attributes(module: &Declarations, call: &Instruction, index: usize) -> [AttributeSet; 2] {
+    let Op::Call(site) = call.op else { return [AttributeSet::EMPTY; 2] };
+    let of_callee = callee(module, call).map(|callee| module.function(callee).attributes.parameter(index));
+    [module.call_info(site).attributes.parameter(index), of_callee.unwrap_or_default()]
+}
+
+/// The size and alignment of a `byval` parameter's copy.
+pub fn copied_by_value(module: &Declarations, attributes: &[AttributeSet]) -> Option<(u64, Align)> {
+    let ty = attributes.iter().find_map(|&set| module.type_attribute(set, Symbol::BYVAL))?;
+    // A caller must lay the copy out as the callee does, so the callee's alignment counts first.
+    let align = attributes.iter().rev().find_map(|&set| module.int_attribute(set, Symbol::ALIGN));
+    Some((module.alloc_size(ty), align.map_or(module.align_of(ty), Align::of)))
+}
+
 /// Whether a linker is sure to resolve the symbol within the code object, so that code may reach it directly.
 pub fn binds_locally(global: &Global) -> bool {
     global.linkage != Linkage::ExternWeak && (global.linkage.is_local() || global.visibility != Visibility::Default)
@@ -95,11 +112,13 @@ pub fn is_final(global: &Global) -> bool {
 }
 
 impl<'a> Program<'a> {
+    /// The bodies of the callable functions must be lowered.
     pub fn new(
         module: &'a Declarations,
         bodies: &[(GlobalId, &mut Body)],
         target: Target,
         lowering: &wavesmith_midend::Target,
+        address_taken: EntitySet<GlobalId>,
     ) -> Result<Program<'a>> {
         let number = module.code_object_version() / 100;
         let unsupported = || Diagnostic::unsupported(Position::NONE, format!("code object version {number}"));
@@ -116,9 +135,11 @@ impl<'a> Program<'a> {
         let uses_dynamic_lds = module.globals.values().any(is_dynamic_lds);
         let mut program = Program {
             module,
-            target,
+            target: crate::features::with_features_of_functions(target, module)?,
             version,
-            casts_private_to_flat: false,
+            needs_of_callables: Needs::default(),
+            splits_every_kernel: target.splits_work_groups,
+            address_taken,
             uses_dynamic_lds,
             names_agprs: false,
             source_lines: SourceLines::default(),
@@ -126,14 +147,14 @@ impl<'a> Program<'a> {
         };
         let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
         for (id, body) in bodies {
-            if let Some(size) = crate::target::wave_size_of(module, *id).filter(|&size| size != target.wave_size()) {
+            if let Some(size) = crate::features::wave_size_of(module, *id).filter(|&size| size != target.wave_size()) {
                 let what = match target.has(Features::WAVE_MODES) {
                     true => format!("a function for waves of {size} among code for waves of {}", target.wave_size()),
                     false => format!("a wave of {size} on {}", target.processor.name),
                 };
                 return Err(Diagnostic::unsupported(module[*id].position, what));
             }
-            let mut summary = program.summarise(body);
+            let mut summary = program.summarise(*id, body);
             if module[*id].is_kernel() {
                 let layout = KernelArgumentLayout::new(module, *id, lowering)?;
                 let is_preloaded = |&(index, argument): &(usize, &KernelArgument)| {
@@ -145,7 +166,9 @@ impl<'a> Program<'a> {
                 summary.preload_ends = preloaded.map(|(_, each)| (each.offset + each.size).div_ceil(4)).collect();
                 summary.explicit_argument_bytes = layout.size;
             }
-            summary.calls.direct.iter().for_each(|&callee| callers[callee].push(*id));
+            if !module[*id].is_kernel() {
+                summary.calls.direct.iter().for_each(|&callee| callers[callee].push(*id));
+            }
             program.summaries[*id] = summary;
         }
         let mut worklist: Vec<GlobalId> = bodies.iter().map(|(id, _)| *id).collect();
@@ -160,59 +183,27 @@ impl<'a> Program<'a> {
         Ok(program)
     }
 
-    fn summarise(&mut self, body: &Body) -> Summary {
-        let module = self.module;
-        let mut summary = Summary::default();
-        let mut needs_aperture = false;
+    fn summarise(&mut self, id: GlobalId, body: &Body) -> Summary {
+        let (module, is_callable) = (self.module, !self.module[id].is_kernel());
+        let (mut summary, mut needs) = (Summary::default(), Needs::default());
         for instruction in body.all_insts().map(|inst| &body[inst]) {
-            match instruction.op {
-                Op::Intrinsic(Intrinsic::AmdgcnIsShared | Intrinsic::AmdgcnIsPrivate, _) => needs_aperture = true,
-                Op::Intrinsic(intrinsic, _) => {
-                    INPUTS
-                        .iter()
-                        .filter(|info| info.intrinsic == intrinsic)
-                        .for_each(|info| summary.needed.insert(info.input));
-                }
-                // Expansion asks whether the address of a wide flat atomic is private.
-                Op::AtomicRmw(..) | Op::CmpXchg(..) => {
-                    let space = module.address_space(body.value_type(module, instruction.operands[0]));
-                    needs_aperture |= space == Some(address_space::FLAT);
-                }
-                Op::Cast(CastOp::AddrSpaceCast) => {
-                    let source = module.scalar_type(body.value_type(module, instruction.operands[0]));
-                    self.casts_private_to_flat |= module.address_space(source) == Some(address_space::PRIVATE);
-                    needs_aperture = true;
-                }
-                Op::Call(_) if let Some(assembly) = inline_assembly(module, instruction) => {
-                    let mut constraints = module.text(assembly.constraints).split(',');
-                    self.names_agprs |=
-                        constraints.any(|each| each.trim_start_matches(['=', '&', '~', '{']).starts_with('a'));
-                }
-                Op::Call(_) => {
-                    match callee(module, instruction) {
-                        Some(callee) if is_emitted(&module[callee]) => summary.calls.direct.push(callee),
-                        Some(_) => summary.calls.external = true,
-                        None => summary.calls.indirect = true,
-                    }
-                    summary.needed = summary.needed.union(self.inputs_of_call(instruction));
-                }
-                _ => {}
+            if is_callable {
+                self.add_needs(&mut needs, body, instruction);
             }
-            // A cast may also hide in a constant expression.
-            needs_aperture = needs_aperture
-                || !self.target.has(Features::APERTURE_REGISTERS)
-                    && instruction
-                        .operands
-                        .iter()
-                        .any(|&operand| matches!(module.constant_kind(operand), Some(ConstantKind::Expression { .. })));
+            if let Some(assembly) = inline_assembly(module, instruction) {
+                let mut constraints = module.text(assembly.constraints).split(',');
+                self.names_agprs |=
+                    constraints.any(|each| each.trim_start_matches(['=', '&', '~', '{']).starts_with('a'));
+            } else if matches!(instruction.op, Op::Call(_)) {
+                match callee(module, instruction) {
+                    Some(callee) if is_emitted(&module[callee]) => summary.calls.direct.push(callee),
+                    Some(_) => summary.calls.external = true,
+                    None => summary.calls.indirect = true,
+                }
+            }
         }
-        if needs_aperture && !self.target.has(Features::APERTURE_REGISTERS) {
-            summary.needed.insert(if self.version >= CodeObjectVersion::V5 {
-                Input::ImplicitArguments
-            } else {
-                Input::QueuePointer
-            });
-        }
+        summary.needed = needs.inputs;
+        self.needs_of_callables = self.needs_of_callables.union(needs);
         summary.calls.direct.sort_unstable();
         summary.calls.direct.dedup();
         summary
@@ -222,8 +213,24 @@ impl<'a> Program<'a> {
         &self.summaries[function].calls
     }
 
-    pub fn needed_inputs(&self, function: GlobalId) -> InputSet {
-        self.summaries[function].needed
+    pub fn needed_inputs(&self, callable: GlobalId) -> InputSet {
+        self.summaries[callable].needed
+    }
+
+    /// Adds what an instruction of a lowered function needs, with the inputs of its callee.
+    #[inline]
+    pub fn add_needs(&self, needs: &mut Needs, body: &Body, instruction: &Instruction) {
+        if !matches!(instruction.op, Op::Call(_)) {
+            needs.add(self.module, (&self.target, self.version), body, instruction);
+        } else if inline_assembly(self.module, instruction).is_none() {
+            needs.inputs = needs.inputs.union(self.inputs_of_call(instruction));
+        }
+    }
+
+    pub fn splits_work_groups(&self, kernel: GlobalId) -> bool {
+        self.splits_every_kernel
+            || self.target.splits_work_groups
+                && crate::features::setting_of(self.module, kernel, "tgsplit") == Some(true)
     }
 
     /// The inputs that a function's attributes allow it to read.
@@ -231,14 +238,23 @@ impl<'a> Program<'a> {
         InputSet::unless(|attribute| self.module.function_attribute(function, attribute).is_some())
     }
 
-    pub fn enabled_inputs(&self, function: GlobalId) -> InputSet {
-        self.declared_inputs(function).union(self.needed_inputs(function))
+    /// The inputs whose registers a callable function's `inreg` arguments leave alone. A call through a pointer
+    /// cannot know which it needs.
+    pub fn reserved_inputs(&self, callable: GlobalId) -> InputSet {
+        if self.address_taken.contains(callable) {
+            return InputSet::unless(|_| false);
+        }
+        self.declared_inputs(callable).union(self.needed_inputs(callable))
     }
 
     /// The inputs that a call must pass on. A definition that a linker may replace gets all that it declares.
     pub fn inputs_of_call(&self, call: &Instruction) -> InputSet {
         let Some(callee) = callee(self.module, call) else { return InputSet::unless(|_| false) };
-        if is_final(&self.module[callee]) { self.needed_inputs(callee) } else { self.enabled_inputs(callee) }
+        if is_final(&self.module[callee]) {
+            self.needed_inputs(callee)
+        } else {
+            self.declared_inputs(callee).union(self.needed_inputs(callee))
+        }
     }
 
     pub fn explicit_argument_bytes(&self, kernel: GlobalId) -> u32 {
@@ -347,9 +363,9 @@ impl<'a> Program<'a> {
         let attribute = |name| self.module.function_attribute(function, name);
         // The attribute names the treatment of results, then that of inputs.
         let denormals = |text: Option<&str>| {
-            let text = text.unwrap_or("ieee");
+            let text = text.unwrap_or("ieee").trim_end_matches(',');
             let (results, inputs) = text.split_once(',').unwrap_or((text, text));
-            let keeps = |mode| u8::from(!matches!(mode, "preserve-sign" | "positive-zero"));
+            let keeps = |mode| u8::from(mode != "preserve-sign");
             keeps(inputs) | keeps(results) << 1
         };
         FloatMode {

@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::Features;
+use wavesmith_midend::analysis::strongly_connected_components;
 
 use crate::finish::frame::uses_scratch;
 use crate::mir::{Bank, Function, Reg};
@@ -85,9 +86,7 @@ pub fn sum_over_calls(program: &Program, own: &[(GlobalId, Usage, &Function)]) -
     let any_callee = callable.fold(Usage::default(), |all, &(_, usage, _)| all.with_callee(usage));
     let has_external_calls = own.iter().any(|&(id, ..)| program.calls(id).external);
     let mut total: SecondaryMap<GlobalId, Usage> = SecondaryMap::new();
-    let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
-    let mut unfinished_callees: SecondaryMap<GlobalId, usize> = SecondaryMap::new();
-    let mut deepest_callee: SecondaryMap<GlobalId, u32> = SecondaryMap::new();
+    let mut outgoing: SecondaryMap<GlobalId, u32> = SecondaryMap::new();
     for &(id, mut usage, function) in own {
         let calls = program.calls(id);
         if calls.indirect || calls.external {
@@ -105,37 +104,28 @@ pub fn sum_over_calls(program: &Program, own: &[(GlobalId, Usage, &Function)]) -
                 ..usage
             });
         }
-        (total[id], unfinished_callees[id], deepest_callee[id]) =
-            (usage, calls.direct.len(), function.frame.outgoing_size);
-        calls.direct.iter().for_each(|&callee| callers[callee].push(id));
+        (total[id], outgoing[id]) = (usage, function.frame.outgoing_size);
     }
 
-    let ids = || own.iter().map(|&(id, ..)| id);
-    let mut ready: Vec<GlobalId> = ids().filter(|&id| unfinished_callees[id] == 0).collect();
-    while let Some(callee) = ready.pop() {
-        total[callee].stack_bytes = total[callee].stack_bytes.saturating_add(deepest_callee[callee]);
-        for &caller in &callers[callee] {
-            deepest_callee[caller] = deepest_callee[caller].max(total[callee].stack_bytes);
-            unfinished_callees[caller] -= 1;
-            ready.extend((unfinished_callees[caller] == 0).then_some(caller));
+    let callees = |id: GlobalId| program.calls(id).direct.iter().copied();
+    for component in strongly_connected_components(own.iter().map(|&(id, ..)| id), callees) {
+        let frames = || component.iter().map(|&id| total[id].stack_bytes);
+        let (largest, round) = (frames().max().unwrap_or(0), frames().fold(0, u32::saturating_add));
+        let is_recursive = component.len() > 1 || callees(component[0]).any(|callee| callee == component[0]);
+        let mut shared = Usage { has_dynamic_stack: is_recursive, ..Usage::default() };
+        for &id in &component {
+            shared = shared.with_callee(total[id]);
+            total[id].stack_bytes = 0;
         }
-    }
-    // What is left recurses, or calls something that does. It gets room for one round of every such function.
-    let recursive: Vec<GlobalId> = ids().filter(|&id| unfinished_callees[id] > 0).collect();
-    let frames = recursive.iter().filter(|&&id| !program.module[id].is_kernel()).map(|&id| total[id].stack_bytes);
-    let round = frames.fold(recursive.iter().map(|&id| deepest_callee[id]).max().unwrap_or(0), u32::saturating_add);
-    for id in recursive {
-        total[id].has_dynamic_stack = true;
-        total[id].stack_bytes = total[id].stack_bytes.saturating_add(round);
-    }
-
-    let mut changed: Vec<GlobalId> = ids().collect();
-    while let Some(callee) = changed.pop() {
-        for &caller in &callers[callee] {
-            let usage = total[caller].with_callee(total[callee]);
-            if std::mem::replace(&mut total[caller], usage) != usage {
-                changed.push(caller);
-            }
+        let mut deepest = 0;
+        for &id in &component {
+            shared = callees(id).fold(shared, |usage, callee| usage.with_callee(total[callee]));
+            deepest = callees(id).map(|callee| total[callee].stack_bytes).fold(deepest.max(outgoing[id]), u32::max);
+        }
+        // A recursion gets room for one round of its functions. That is only a guess, so it is kept within the limit.
+        let frames = round.min(program.target.processor.scratch_limit() / 2).max(largest);
+        for &id in &component {
+            total[id] = Usage { stack_bytes: frames.saturating_add(deepest), ..total[id].with_callee(shared) };
         }
     }
     total

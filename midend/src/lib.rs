@@ -21,7 +21,7 @@ pub use control_flow::Region;
 pub use device_libs::{MathMode, is_compiler_provided, library_names};
 pub use internal_error::{HOW_TO_REPORT, guarded, internal_error};
 pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
-pub use lower::lds::LdsLayout;
+pub use lower::lds::{LdsLayout, lds_kernel_id};
 pub use lower::memory_classes::MemoryClass;
 pub use optimise::{
     PassOptions, all_pass_names, internalize_kernel_bodies, library_call_passes, optimise, run_pipeline,

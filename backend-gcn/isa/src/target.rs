@@ -23,6 +23,8 @@ pub struct Target {
     pub features: Features,
     pub xnack: Setting,
     pub sramecc: Setting,
+    /// Threadgroup split mode: the waves of a work-group may run on different compute units.
+    pub splits_work_groups: bool,
 }
 
 const ELF_MACH_MASK: u32 = 0xff;
@@ -38,6 +40,7 @@ impl Target {
             features: processor.features,
             xnack: default(Features::XNACK),
             sramecc: default(Features::SRAMECC),
+            splits_work_groups: false,
         }
     }
 
@@ -68,6 +71,16 @@ impl Target {
     #[inline]
     pub fn has(&self, features: Features) -> bool {
         self.features.contains(features)
+    }
+
+    /// Whether the waves of one work-group may have different first-level caches.
+    pub fn work_groups_span_compute_units(&self) -> bool {
+        self.splits_work_groups || self.processor.is_wgp_mode()
+    }
+
+    /// Whether the trap handler takes the queue's address in `s[0:1]`. From gfx9 on it finds the queue by itself.
+    pub fn trap_needs_queue(&self) -> bool {
+        self.generation() < Generation::Gfx9
     }
 
     /// Whether the hardware may replay a run of memory instructions after a page fault.
@@ -115,12 +128,7 @@ impl Target {
             Processor::all().iter().find(|row| row.elf_mach == mach).ok_or(TargetError::UnknownElfMach(mach))?;
         let setting =
             |shift: u32| [Setting::Unsupported, Setting::Any, Setting::Off, Setting::On][(flags >> shift & 3) as usize];
-        Ok(Self {
-            processor,
-            features: processor.features,
-            xnack: setting(ELF_XNACK_SHIFT),
-            sramecc: setting(ELF_SRAMECC_SHIFT),
-        })
+        Ok(Self { xnack: setting(ELF_XNACK_SHIFT), sramecc: setting(ELF_SRAMECC_SHIFT), ..Self::new(processor) })
     }
 }
 

@@ -183,6 +183,7 @@ impl Assembler {
         let is_zeroed = cursor.eat(",") && cursor.eat("@nobits");
         cursor.skip_line();
         let kind = flags.map_or(usual_kind(&name), |flags| match (flags.contains(&b'x'), flags.contains(&b'w')) {
+            _ if self.keeps_facts && name == crate::object::FunctionFacts::SECTION => Some(SectionKind::Debug),
             _ if !flags.contains(&b'a') => None,
             (true, _) => Some(SectionKind::Code),
             (_, true) => Some(if is_zeroed { SectionKind::Zeroed } else { SectionKind::Writable }),

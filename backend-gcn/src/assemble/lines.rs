@@ -1,15 +1,16 @@
 //! `.file` and `.loc`, which give the source lines of the code in `.text`.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wavesmith_isa::parse::{Cursor, Expression};
 
-use super::{Assembler, Result, TEXT};
-use crate::object::{LineRow, SourceLine};
+use super::{Assembler, Result};
+use crate::object::{LineRow, SectionId, SectionKind, SourceLine};
 
 #[derive(Default)]
 pub struct Lines {
     pub files: Vec<String>,
-    pub rows: Vec<LineRow>,
+    pub rows: SecondaryMap<SectionId, Vec<LineRow>>,
     /// From the text's numbers to indices of `files`.
     numbers: FxHashMap<u32, u32>,
 }
@@ -39,9 +40,9 @@ impl Assembler {
         let Some(&file) = self.lines.numbers.get(&number) else { return start.error("no .file has this number") };
         let line = self.small_number(cursor)?;
         let column = if is_at_number(cursor) { self.small_number(cursor)? } else { 0 };
-        if self.is_loaded && self.symbols.here.0 == TEXT {
+        if self.is_loaded && self.section().kind == SectionKind::Code {
             let offset = self.section().size;
-            self.lines.rows.push(LineRow { offset, source: SourceLine { file, line, column } });
+            self.lines.rows[self.symbols.here.0].push(LineRow { offset, source: SourceLine { file, line, column } });
         }
         cursor.skip_line();
         Ok(())

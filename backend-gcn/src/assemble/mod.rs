@@ -24,13 +24,13 @@ const TEXT: SectionId = SectionId::FIRST;
 
 /// Assembles a file for `target`, or else for the one that its `.amdgcn_target` names.
 pub fn assemble(text: &str, target: Option<Target>, loadable: bool) -> wavesmith_frontend::Result<Vec<u8>> {
-    let mut assembler = Assembler::new(target);
+    let mut assembler = Assembler { keeps_facts: !loadable, ..Assembler::new(target) };
     // A lone CR ends lines only in a file that has no others: elsewhere it may be part of a name.
     let with_line_feeds = (!text.contains('\n')).then(|| text.replace('\r', "\n"));
     assembler.read(with_line_feeds.as_deref().unwrap_or(text)).map_err(located)?;
     let lines = std::mem::take(&mut assembler.lines);
     let (mut object, mentions) = assembler.finish().map_err(located)?;
-    let lines = object.add_line_table(TEXT, &lines.files, &lines.rows);
+    let lines = object.add_line_table(&lines.files, &lines.rows);
     lines.and_then(|()| if loadable { object.write_loadable() } else { object.write_relocatable() }).map_err(|error| {
         match error {
             ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
@@ -108,6 +108,8 @@ struct Assembler {
     sections: PrimaryMap<SectionId, Section>,
     /// What goes to a section that is not loaded, such as debug information, is dropped.
     is_loaded: bool,
+    /// Whether the section of [`FunctionFacts`](crate::object::FunctionFacts) is kept all the same, for a linker.
+    keeps_facts: bool,
     symbols: Symbols,
     fixups: Vec<Fixup>,
     descriptors: Vec<Descriptor>,
@@ -127,6 +129,7 @@ impl Assembler {
             version: CodeObjectVersion::V5,
             sections,
             is_loaded: true,
+            keeps_facts: false,
             symbols: Symbols::new(target.unwrap_or(Target::new(wavesmith_isa::Processor::generic())), text),
             fixups: Vec::new(),
             descriptors: Vec::new(),

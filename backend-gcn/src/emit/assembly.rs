@@ -7,8 +7,8 @@ use wavesmith_frontend::ir::{GlobalId, Linkage};
 use super::globals::{self, Variable, quoted, string_literal, symbol_name};
 use super::kernel::Kernel;
 use super::listing::COMMENT_COLUMN;
-use super::{CodeEnd, EmittedFunction, Unit};
-use crate::object::{Binding, SectionKind, SymbolKind, Visibility};
+use super::{CodeEnd, EmittedFunction, TEXT, Unit};
+use crate::object::{Binding, FunctionFacts, SectionKind, SymbolKind, Visibility};
 use crate::program::is_emitted;
 
 impl Unit<'_> {
@@ -28,7 +28,10 @@ impl Unit<'_> {
         }
         if let Some(end) = CodeEnd::of(&self.program.target) {
             let (alignment, word) = (end.cache_line_bytes.ilog2(), end.word);
-            writeln!(out, "\t.text\n\t.p2alignl {alignment}, {word}\n\t.fill {}, 4, {word}", end.words())?;
+            for section in self.code_sections() {
+                switch_to_code(out, section)?;
+                writeln!(out, "\t.p2alignl {alignment}, {word}\n\t.fill {}, 4, {word}", end.words())?;
+            }
         }
         self.variables.iter().try_for_each(|variable| self.write_variable(out, variable))?;
         for alias in &self.aliases {
@@ -42,9 +45,23 @@ impl Unit<'_> {
                 self.write_symbol(out, id)?;
             }
         }
+        self.write_facts(out)?;
         writeln!(out, "\t.section\t\".note.GNU-stack\",\"\",@progbits\n\t.amdgpu_metadata")?;
         self.metadata.write_yaml(out)?;
         writeln!(out, "\n\t.end_amdgpu_metadata")
+    }
+
+    fn write_facts(&self, out: &mut Formatter) -> Result {
+        let all = self.facts();
+        if !all.is_empty() {
+            writeln!(out, "\t.section\t{},\"\",@progbits\n\t.p2align\t3, 0x0", FunctionFacts::SECTION)?;
+        }
+        for (function, facts) in all {
+            let (name, bytes) =
+                (symbol_name(self.program.module, function), facts.last_bytes().map(|byte| byte.to_string()));
+            writeln!(out, "\t.quad\t{}\n\t.long\t{}\n\t.byte\t{}", quoted(&name), facts.frame_bytes, bytes.join(", "))?;
+        }
+        Ok(())
     }
 
     fn write_symbol(&self, out: &mut Formatter, id: GlobalId) -> Result {
@@ -76,14 +93,16 @@ impl Unit<'_> {
         let alignment = format!(".p2align\t{}", function.alignment(self.program).ilog2());
         // A CR would end a comment.
         let in_comment = name.replace('\r', "\\r");
-        writeln!(out, "\t.text\n\t{alignment:26}; -- Begin function {in_comment}")?;
+        switch_to_code(out, function.section)?;
+        writeln!(out, "\t{alignment:26}; -- Begin function {in_comment}")?;
         self.write_symbol(out, id)?;
         let label = format!("{name}: ");
         write!(out, "{label:COMMENT_COLUMN$}; @{in_comment}\n{}", function.compiled.code.text)?;
         if let Some(kernel) = &function.kernel {
             writeln!(out, "\t.section\t.rodata,\"a\",@progbits\n\t.p2align\t6, 0x0\n\t.amdhsa_kernel {name}")?;
             kernel.descriptor.write_directives(out, &self.program.target, self.program.version)?;
-            writeln!(out, "\t.end_amdhsa_kernel\n\t.text")?;
+            writeln!(out, "\t.end_amdhsa_kernel")?;
+            switch_to_code(out, function.section)?;
         }
         writeln!(out, ".Lfunc_end{number}:\n\t.size\t{name}, .Lfunc_end{number}-{name}")?;
         writeln!(out, "{:COMMENT_COLUMN$}; -- End function", "")?;
@@ -163,6 +182,14 @@ impl Unit<'_> {
             writeln!(out, "\t.zero\t{}", variable.size)?;
         }
         writeln!(out, "\t.size\t{}, {}\n", quoted(&name), variable.size)
+    }
+}
+
+fn switch_to_code(out: &mut Formatter, section: &str) -> Result {
+    if section == TEXT {
+        writeln!(out, "\t.text")
+    } else {
+        writeln!(out, "\t.section\t{},\"ax\",@progbits", quoted(section))
     }
 }
 

@@ -62,8 +62,8 @@ impl Kernel {
             .zip(&compiled.arguments.arguments)
             .map(|(index, argument)| explicit_argument(module, compiled, index, argument))
             .collect();
-        let hidden_bytes = hidden_argument_bytes(program, id)?;
-        add_hidden_arguments(program, id, hidden_bytes, &mut arguments);
+        let hidden_bytes = hidden_argument_bytes(program, id, inputs)?;
+        add_hidden_arguments(program, id, inputs, hidden_bytes, &mut arguments);
         let explicit_bytes =
             if hidden_bytes > 0 { program.implicit_arguments_offset(id) } else { compiled.arguments.size };
 
@@ -87,7 +87,7 @@ impl Kernel {
             },
             preload_length: inputs.preloaded.dwords,
             preload_offset: 0,
-            thread_group_split: false,
+            thread_group_split: program.splits_work_groups(id),
             group_segment_fixed_size: lds_bytes,
             private_segment_fixed_size: stack_bytes,
             kernarg_size: (explicit_bytes + hidden_bytes).next_multiple_of(4),
@@ -96,7 +96,8 @@ impl Kernel {
             uses_dynamic_stack: usage.has_dynamic_stack,
             workgroup_id: inputs.work_group_ids.map(|id| id.is_some()),
             workgroup_info: false,
-            private_segment_wavefront_offset: usage.uses_scratch,
+            // As in LLVM, scratch is enabled only if there is some: calls alone need none.
+            private_segment_wavefront_offset: stack_bytes > 0 || usage.has_dynamic_stack,
             workitem_id: inputs.work_item_ids as u8 - 1,
             next_free_vgpr: vector_registers,
             next_free_sgpr: usage.sgprs,
@@ -110,6 +111,7 @@ impl Kernel {
         let name = symbol_name(module, id).into_owned();
         let language_version = opencl_version(module);
         let is_uniform = module.function_attribute(id, "uniform-work-group-size").is_some_and(|value| value != "false");
+        let [max_workgroups_x, max_workgroups_y, max_workgroups_z] = max_work_groups(program, id)?;
         let metadata = KernelMetadata {
             agpr_count: target.has(Features::AGPRS).then_some(usage.agprs),
             arguments,
@@ -117,10 +119,16 @@ impl Kernel {
             group_segment_fixed_size: lds_bytes,
             kernarg_segment_align: (compiled.arguments.align.bytes() as u32).max(if hidden_bytes > 0 { 8 } else { 4 }),
             kernarg_segment_size: descriptor.kernarg_size,
-            kind: None,
+            kind: [("device-init", "init"), ("device-fini", "fini")]
+                .iter()
+                .find(|row| module.function_attribute(id, row.0).is_some())
+                .map(|row| row.1.to_owned()),
             language: language_version.map(|_| "OpenCL C".to_owned()),
             language_version,
             max_flat_workgroup_size: program.max_work_group_size(id),
+            max_workgroups_x,
+            max_workgroups_y,
+            max_workgroups_z,
             symbol: format!("{name}.kd"),
             name,
             private_segment_fixed_size: stack_bytes,
@@ -141,6 +149,19 @@ impl Kernel {
             workgroup_size_hint: program.dimensions(id, "work_group_size_hint"),
         };
         Ok(Kernel { descriptor, metadata })
+    }
+}
+
+/// The most work-groups along each axis, where the kernel sets a limit.
+fn max_work_groups(program: &Program, kernel: GlobalId) -> Result<[Option<u32>; 3]> {
+    const ATTRIBUTE: &str = "amdgpu-max-num-workgroups";
+    match program.numbers(kernel, ATTRIBUTE)?[..] {
+        [] => Ok([None; 3]),
+        [x, y, z] => Ok([x, y, z].map(|most| (most != 0 && most != u32::MAX).then_some(most))),
+        _ => {
+            let message = format!("the attribute \"{ATTRIBUTE}\" needs three numbers");
+            Err(Diagnostic::new(program.module[kernel].position, message))
+        }
     }
 }
 
@@ -236,22 +257,41 @@ fn bare_argument(value_kind: ValueKind, offset: u32, size: u32) -> Argument {
     }
 }
 
-fn hidden_argument_bytes(program: &Program, kernel: GlobalId) -> Result<u32> {
-    let asked = program.numbers(kernel, "amdgpu-implicitarg-num-bytes")?.first().map(|&bytes| bytes.min(1 << 20));
-    let has_any = program.enabled_inputs(kernel).contains(Input::ImplicitArguments);
-    Ok(if has_any { asked.unwrap_or(program.version.hidden_argument_bytes()) } else { 0 })
+fn uses_printf(module: &Declarations) -> bool {
+    !module.find_named_metadata("llvm.printf.fmts").is_empty()
 }
 
-fn add_hidden_arguments(program: &Program, kernel: GlobalId, bytes: u32, arguments: &mut Vec<Argument>) {
+fn hidden_argument_bytes(program: &Program, kernel: GlobalId, inputs: &KernelInputs) -> Result<u32> {
+    let asked = program.numbers(kernel, "amdgpu-implicitarg-num-bytes")?.first().map(|&bytes| bytes.min(1 << 20));
+    if !inputs.enabled.contains(Input::ImplicitArguments) {
+        return Ok(0);
+    }
+    // Whoever set the attribute did not know of the arguments that lowering reads.
+    let is_read = |kind| match kind {
+        ValueKind::HiddenPrivateBase | ValueKind::HiddenSharedBase => inputs.reads_hidden_apertures,
+        ValueKind::HiddenPrintfBuffer => uses_printf(program.module),
+        _ => false,
+    };
+    let read = program.version.hidden_arguments().iter().filter(|argument| is_read(argument.kind));
+    let asked = asked.unwrap_or(program.version.hidden_argument_bytes());
+    Ok(read.map(|argument| argument.offset + argument.size).fold(asked, u32::max))
+}
+
+fn add_hidden_arguments(
+    program: &Program,
+    kernel: GlobalId,
+    inputs: &KernelInputs,
+    bytes: u32,
+    arguments: &mut Vec<Argument>,
+) {
     let module = program.module;
-    let uses_printf = !module.find_named_metadata("llvm.printf.fmts").is_empty();
     let has_dynamic_lds = program.uses_dynamic_lds
         || arguments.iter().any(|argument| argument.value_kind == ValueKind::DynamicSharedPointer);
     let is_wanted = |kind| match kind {
-        ValueKind::HiddenPrintfBuffer => uses_printf,
+        ValueKind::HiddenPrintfBuffer => uses_printf(module),
         ValueKind::HiddenDynamicLdsSize => has_dynamic_lds,
         ValueKind::HiddenPrivateBase | ValueKind::HiddenSharedBase => !program.target.has(Features::APERTURE_REGISTERS),
-        ValueKind::HiddenQueuePtr => program.enabled_inputs(kernel).contains(Input::QueuePointer),
+        ValueKind::HiddenQueuePtr => inputs.enabled.contains(Input::QueuePointer),
         _ => !OPTIONAL_ARGUMENTS.iter().any(|row| row.0 == kind && module.function_attribute(kernel, row.1).is_some()),
     };
     let start = program.implicit_arguments_offset(kernel);

@@ -9,8 +9,9 @@ mod reach;
 mod relative;
 
 use rayon::prelude::*;
-use wavesmith_frontend::Result;
+use rustc_hash::FxHashSet;
 use wavesmith_frontend::ir::GlobalId;
+use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::metadata::Metadata;
 use wavesmith_isa::{Family, Instruction, Opcode, Target};
 
@@ -19,12 +20,15 @@ pub use kernel::ASSUMED_DYNAMIC_STACK_BYTES;
 pub use listing::{Code, Listing};
 
 use crate::mir::Function;
-use crate::object::Section;
+use crate::object::{FunctionFacts, Section};
 use crate::program::Program;
 use crate::resources::{self, Usage};
 use globals::{Alias, Variable};
 use kernel::Kernel;
 use wavesmith_midend::{KernelArgumentLayout, LdsLayout};
+
+/// The section of the functions that name none.
+const TEXT: &str = ".text";
 
 /// A function after its own passes. Its instructions are now in `code`.
 pub struct Compiled {
@@ -42,6 +46,7 @@ struct EmittedFunction<'a> {
     /// With its callees'.
     usage: Usage,
     kernel: Option<Kernel>,
+    section: &'a str,
 }
 
 impl EmittedFunction<'_> {
@@ -107,17 +112,48 @@ impl<'a> Unit<'a> {
         for (compiled, kernel) in compiled.iter().zip(compiled.par_iter().map(describe).collect::<Vec<_>>()) {
             let kernel = kernel.transpose()?;
             metadata.kernels.extend(kernel.as_ref().map(|kernel| kernel.metadata.clone()));
-            let function = EmittedFunction { compiled, usage: usages[compiled.id], kernel };
+            let section = program.module[compiled.id].section.map(|name| program.module.text(name));
+            let section = section.filter(|name| !name.is_empty()).unwrap_or(TEXT);
+            let function = EmittedFunction { compiled, usage: usages[compiled.id], kernel, section };
             room.take(0, function.alignment(program), program.module[compiled.id].position)?;
             functions.push(function);
         }
-        Ok(Unit {
-            program,
-            functions,
-            variables: globals::variables(program, &mut room)?,
-            aliases: globals::aliases(program)?,
-            metadata,
-            lds,
-        })
+        let variables = globals::variables(program, &mut room)?;
+        let unit = Unit { program, functions, variables, aliases: globals::aliases(program)?, metadata, lds };
+        unit.check_code_sections()?;
+        Ok(unit)
+    }
+
+    /// What a linker needs to know of each callable function.
+    fn facts(&self) -> Vec<(GlobalId, FunctionFacts)> {
+        let (target, lds_users) = (self.program.target, self.lds.users());
+        let facts_of = |compiled: &Compiled| FunctionFacts {
+            frame_bytes: compiled.usage.stack_bytes.saturating_add(compiled.function.frame.outgoing_size),
+            uses_lds: lds_users.contains(&compiled.id),
+            wave_size: target.wave_size() as u8,
+            spans_compute_units: target.work_groups_span_compute_units(),
+            is_address_taken: self.program.address_taken.contains(compiled.id),
+        };
+        let callable = self.functions.iter().filter(|function| function.kernel.is_none());
+        callable.map(|function| (function.compiled.id, facts_of(function.compiled))).collect()
+    }
+
+    /// The sections that hold code, `.text` first.
+    fn code_sections(&self) -> Vec<&'a str> {
+        let mut seen = FxHashSet::default();
+        let all = [TEXT].into_iter().chain(self.functions.iter().map(|function| function.section));
+        all.filter(|&name| seen.insert(name)).collect()
+    }
+
+    fn check_code_sections(&self) -> Result<()> {
+        let mut data: FxHashSet<&str> = self.variables.iter().map(|variable| &*variable.section.0).collect();
+        data.extend([".rodata", ".data", ".bss", ".got", ".note", FunctionFacts::SECTION]);
+        data.remove(TEXT);
+        let is_for_data = |name: &str| data.contains(name) || name.starts_with(".debug_");
+        let Some(function) = self.functions.iter().find(|function| is_for_data(function.section)) else {
+            return Ok(());
+        };
+        let what = format!("code in the section '{}', which holds data,", function.section);
+        Err(Diagnostic::unsupported(self.program.module[function.compiled.id].position, what))
     }
 }

@@ -1,6 +1,7 @@
 //! Lays a module's functions, descriptors and variables out in an [`Object`].
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::KernelDescriptor;
@@ -16,7 +17,8 @@ struct Builder<'a> {
     unit: &'a Unit<'a>,
     object: Object,
     symbols: SecondaryMap<GlobalId, Option<SymbolId>>,
-    line_rows: Vec<LineRow>,
+    line_rows: SecondaryMap<SectionId, Vec<LineRow>>,
+    sections: FxHashMap<(&'a str, SectionKind), SectionId>,
 }
 
 impl Unit<'_> {
@@ -29,11 +31,18 @@ impl Unit<'_> {
             symbols: PrimaryMap::new(),
             metadata: Some(self.metadata.to_message_pack()),
         };
-        let mut builder = Builder { unit: self, object, symbols: SecondaryMap::new(), line_rows: Vec::new() };
-        let text = builder.section(".text", SectionKind::Code);
+        let mut builder = Builder {
+            unit: self,
+            object,
+            symbols: SecondaryMap::new(),
+            line_rows: SecondaryMap::new(),
+            sections: FxHashMap::default(),
+        };
+        let code: Vec<SectionId> =
+            self.code_sections().iter().map(|name| builder.section(name, SectionKind::Code)).collect();
         self.functions.iter().for_each(|function| builder.add_function(function));
         if let Some(end) = CodeEnd::of(&self.program.target) {
-            end.append_to(&mut builder.object.sections[text]);
+            code.iter().for_each(|&section| end.append_to(&mut builder.object.sections[section]));
         }
         builder.add_data();
         if !loadable {
@@ -41,7 +50,7 @@ impl Unit<'_> {
         }
         let Builder { mut object, symbols, line_rows, .. } = builder;
         let module = self.program.module;
-        let lines = object.add_line_table(text, &self.program.source_lines.files, &line_rows);
+        let lines = object.add_line_table(&self.program.source_lines.files, &line_rows);
         lines.and_then(|()| if loadable { object.write_loadable() } else { object.write_relocatable() }).map_err(
             |error| match error {
                 ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
@@ -56,10 +65,9 @@ impl Unit<'_> {
     }
 }
 
-impl Builder<'_> {
-    fn section(&mut self, name: &str, kind: SectionKind) -> SectionId {
-        let existing = self.object.sections.iter().find(|(_, section)| section.name == name && section.kind == kind);
-        existing.map(|(id, _)| id).unwrap_or_else(|| self.object.sections.push(Section::new(name, kind)))
+impl<'a> Builder<'a> {
+    fn section(&mut self, name: &'a str, kind: SectionKind) -> SectionId {
+        *self.sections.entry((name, kind)).or_insert_with(|| self.object.sections.push(Section::new(name, kind)))
     }
 
     fn symbol(&mut self, id: GlobalId) -> SymbolId {
@@ -77,13 +85,13 @@ impl Builder<'_> {
         self.object.sections[section].relocations.push(Relocation { offset, kind, symbol, addend });
     }
 
-    fn add_function(&mut self, function: &EmittedFunction) {
+    fn add_function(&mut self, function: &EmittedFunction<'a>) {
         let (program, id, code) = (self.unit.program, function.compiled.id, &function.compiled.code);
-        let text = self.section(".text", SectionKind::Code);
+        let text = self.section(function.section, SectionKind::Code);
         let start = self.object.sections[text].align(function.alignment(program));
         self.object.sections[text].append(&code.bytes);
         let symbol = self.define(id, Some((text, start)), code.size.into());
-        self.line_rows.extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
+        self.line_rows[text].extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
         for reference in &code.references {
             self.relocate(text, start + reference.offset, reference.kind, reference.symbol, reference.addend);
         }
@@ -107,17 +115,8 @@ impl Builder<'_> {
     }
 
     fn add_facts(&mut self) {
-        let (target, lds_users) = (self.unit.program.target, self.unit.lds.users());
-        for function in self.unit.functions.iter().filter(|function| function.kernel.is_none()) {
-            let compiled = function.compiled;
-            let facts = FunctionFacts {
-                frame_bytes: compiled.usage.stack_bytes.saturating_add(compiled.function.frame.outgoing_size),
-                uses_lds: lds_users.contains(&compiled.id),
-                wave_size: target.wave_size() as u8,
-                is_wgp_mode: target.processor.is_wgp_mode(),
-            };
-            let (section, symbol) =
-                (self.section(FunctionFacts::SECTION, SectionKind::Debug), self.symbol(compiled.id));
+        for (function, facts) in self.unit.facts() {
+            let (section, symbol) = (self.section(FunctionFacts::SECTION, SectionKind::Debug), self.symbol(function));
             facts.append_to(&mut self.object.sections[section], symbol);
         }
     }

@@ -10,8 +10,12 @@ use crate::transfer::{Direction, SCALAR_LOADS, scratch_access, scratch_dword, st
 
 pub fn insert_prologue(function: &mut Function) -> Result<(), PassError> {
     let saves = if function.kernel.is_some() { Saves::default() } else { Saves::plan(function) };
-    if function.frame.uses_stack_pointer() {
-        function.frame.allocate(0, abi::STACK_ALIGNMENT.into());
+    let alignment = function.frame.stack_alignment();
+    if function.frame.uses_stack_pointer() && function.kernel.is_some() {
+        function.frame.allocate(0, alignment.into());
+    } else if function.frame.uses_stack_pointer() {
+        // The prologue rounds the stack pointer down within this slack.
+        function.frame.allocate((alignment - abi::STACK_ALIGNMENT).into(), abi::STACK_ALIGNMENT.into());
     }
     let limit = function.target.processor.scratch_limit();
     if function.frame.size > limit {
@@ -151,6 +155,10 @@ impl Saves {
                 Inst::copy(FRAME_POINTER, STACK_POINTER),
                 scalar(Opcode::SAddI32, STACK_POINTER, STACK_POINTER, size),
             ]);
+            if function.frame.stack_alignment() > abi::STACK_ALIGNMENT {
+                let mask = (function.frame.stack_alignment() * stack_scale(&function.target)).wrapping_neg();
+                insts.push(scalar(Opcode::SAndB32, STACK_POINTER, STACK_POINTER, Operand::integer(mask as i32)));
+            }
         }
         let base = abi::frame_base(function).unwrap_or(STACK_POINTER);
         transfer(&function.target, Direction::Store, &self.active_lanes, base, &mut insts);

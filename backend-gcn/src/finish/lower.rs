@@ -1,8 +1,8 @@
-//! Turns copies, calls and returns into instructions, and drops what only marked a live range.
+//! Turns copies, calls, returns and traps into instructions, and drops what only marked a live range.
 
 use wavesmith_isa::{Features, Opcode, Target};
 
-use crate::abi::RETURN_ADDRESS;
+use crate::abi::{RETURN_ADDRESS, TRAP, TRAP_QUEUE};
 use crate::mir::{Bank, Function, Inst, Op, Operand, Reg};
 
 pub fn lower_pseudos(function: &mut Function) {
@@ -16,6 +16,10 @@ pub fn lower_pseudos(function: &mut Function) {
                 (_, Some((to, from))) => lower_copy(&target, to, from, &mut output),
                 (Op::Entry | Op::Undefine | Op::Keep | Op::Boundary, _) => return false,
                 (Op::Call, _) => *inst = Inst::new(Opcode::SSwappcB64, &[RETURN_ADDRESS.into()], &inst.uses[..1]),
+                (Op::Trap, _) => {
+                    output.push(Inst::new(Opcode::SMovB64, &[TRAP_QUEUE.into()], &inst.uses[..1]));
+                    output.push(Inst::immediate(Opcode::STrap, TRAP));
+                }
                 (Op::Return, _) => {
                     *inst = Inst::new(Opcode::SSetpcB64, &[], &[inst.uses[1].reg().unwrap_or(RETURN_ADDRESS).into()])
                 }

@@ -126,14 +126,19 @@ impl Fitter<'_> {
         if files.len() == 1 || !pieces[own].code.makes_calls {
             return Ok(None);
         }
-        let reached = self.graph.reached_from([own]);
-        let elsewhere = self.graph.reached_from(reached.iter().copied().filter(|&id| pieces[id].file != kernel.file));
         let metadata = &mut kernel.metadata;
         // Version 4 shows that calls are unknown only by the stack that it reserves for them.
         let has_unknown_calls = match version {
             CodeObjectVersion::V4 => metadata.private_segment_fixed_size >= ASSUMED_DYNAMIC_STACK_BYTES,
             _ => metadata.uses_dynamic_stack == Some(true),
         };
+        let mut reached = self.graph.reached_from([own]);
+        if has_unknown_calls {
+            // Another kernel may hand over the address of such a function.
+            let is_pointee = |&id: &PieceId| pieces[id].facts.is_some_and(|facts| facts.is_address_taken);
+            reached.extend(self.callable.iter().copied().filter(is_pointee));
+        }
+        let elsewhere = self.graph.reached_from(reached.into_iter().filter(|&id| pieces[id].file != kernel.file));
         if !has_unknown_calls && !elsewhere.iter().any(|&id| pieces[id].code.is_function()) {
             return Ok(None);
         }
@@ -163,7 +168,8 @@ impl Fitter<'_> {
             target.ok_or_else(|| refuse("the processor does not have its wave size"))
         };
         let descriptor = KernelDescriptor::from_bytes(bytes, &in_mode(false)?).map_err(refuse)?;
-        Ok((in_mode(descriptor.workgroup_processor_mode)?, descriptor))
+        let splits_work_groups = descriptor.thread_group_split;
+        Ok((Target { splits_work_groups, ..in_mode(descriptor.workgroup_processor_mode)? }, descriptor))
     }
 
     fn check_mode(&self, id: PieceId, kernel: &Target) -> Result<()> {
@@ -177,9 +183,13 @@ impl Fitter<'_> {
                 kernel.wave_size(),
                 self.describe(id)
             )),
-            // Code for CU mode takes the work-group to share one cache.
-            _ if kernel.processor.is_wgp_mode() && piece.facts.is_some_and(|facts| !facts.is_wgp_mode) => {
+            // Other code takes the work-group to share one cache.
+            _ if piece.facts.is_none_or(|facts| facts.spans_compute_units) => Ok(()),
+            _ if kernel.processor.is_wgp_mode() => {
                 Err(format!("is for WGP mode, but reaches {}, which is for CU mode", self.describe(id)))
+            }
+            _ if kernel.splits_work_groups => {
+                Err(format!("is for threadgroup split mode, but reaches {}, which is not", self.describe(id)))
             }
             _ => Ok(()),
         }

@@ -72,7 +72,7 @@ impl Relocatable {
             .first()
             .map(|kernel| (kernel.wavefront_size, kernel.workgroup_processor_mode != Some(0)));
         let of_function =
-            self.facts.iter().flatten().map(|(_, facts)| (facts.wave_size.into(), facts.is_wgp_mode)).next();
+            self.facts.iter().flatten().map(|(_, facts)| (facts.wave_size.into(), facts.spans_compute_units)).next();
         of_kernel.or(of_function).filter(|_| self.target.has(Features::WAVE_MODES))
     }
 

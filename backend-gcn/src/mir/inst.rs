@@ -18,6 +18,9 @@ pub enum Op {
     Call,
     /// Uses the list of results; or, as a tail call, a list of arguments and the callee's address.
     Return,
+    /// A trap whose handler needs the queue's address, which it uses. That goes over the scratch resource, so no spill
+    /// may come between the copy and the trap.
+    Trap,
     /// The address of a symbol, relative to the program counter. Clobbers SCC.
     Address,
     /// As `Address`, of the symbol's entry in the global offset table.
@@ -240,6 +243,7 @@ impl Inst {
             | Op::AsyncWait
             | Op::PreloadedEntry
             | Op::Keep
+            | Op::Trap
             | Op::Boundary => Flags::SIDE_EFFECTS,
             Op::Call => Flags::SIDE_EFFECTS | Flags::WRITES_SCC,
             Op::Return => Flags::SIDE_EFFECTS | Flags::BRANCH,

@@ -84,6 +84,8 @@ pub struct Frame {
     pub size: u32,
     /// The most that a call passes above the stack pointer.
     pub outgoing_size: u32,
+    /// The alignment of the most aligned argument there.
+    pub outgoing_alignment: u32,
     pub has_calls: bool,
     pub has_dynamic_allocation: bool,
     pub spilled_sgprs: u32,
@@ -104,6 +106,11 @@ impl Frame {
     /// Whether the function moves the stack pointer.
     pub fn uses_stack_pointer(&self) -> bool {
         self.has_calls || self.has_dynamic_allocation
+    }
+
+    /// What the stack pointer is a multiple of while the function runs. On entry only the ABI's alignment holds.
+    pub fn stack_alignment(&self) -> u32 {
+        self.outgoing_alignment.max(crate::abi::STACK_ALIGNMENT)
     }
 
     /// Makes room, and returns its offset. Saturates, so that an absurd frame is refused later.

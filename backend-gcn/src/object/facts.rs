@@ -11,7 +11,10 @@ pub struct FunctionFacts {
     /// Whether it uses an LDS variable, whose address only its own module's kernels have set aside.
     pub uses_lds: bool,
     pub wave_size: u8,
-    pub is_wgp_mode: bool,
+    /// Whether it is for WGP mode or threadgroup split mode, in which a work-group has several first-level caches.
+    pub spans_compute_units: bool,
+    /// Whether its module takes its address, so that any call through a pointer may reach it.
+    pub is_address_taken: bool,
 }
 
 impl FunctionFacts {
@@ -24,13 +27,24 @@ impl FunctionFacts {
         section.relocations.push(Relocation { offset, kind: R_AMDGPU_ABS64, symbol: function, addend: 0 });
         section.append_zeros(8);
         section.append(&self.frame_bytes.to_le_bytes());
-        section.append(&[self.uses_lds.into(), self.wave_size, self.is_wgp_mode.into(), 0]);
+        section.append(&self.last_bytes());
+    }
+
+    /// The fields after the size of the frame.
+    pub fn last_bytes(self) -> [u8; 4] {
+        [self.uses_lds.into(), self.wave_size, self.spans_compute_units.into(), self.is_address_taken.into()]
     }
 
     pub fn from_bytes(record: &[u8; Self::SIZE]) -> FunctionFacts {
         let (words, _) = record.as_chunks();
-        let [uses_lds, wave_size, is_wgp_mode, _] = words[3];
+        let [uses_lds, wave_size, spans_compute_units, is_address_taken] = words[3];
         let frame_bytes = u32::from_le_bytes(words[2]);
-        FunctionFacts { frame_bytes, uses_lds: uses_lds != 0, wave_size, is_wgp_mode: is_wgp_mode != 0 }
+        FunctionFacts {
+            frame_bytes,
+            uses_lds: uses_lds != 0,
+            wave_size,
+            spans_compute_units: spans_compute_units != 0,
+            is_address_taken: is_address_taken != 0,
+        }
     }
 }

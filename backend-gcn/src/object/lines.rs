@@ -1,8 +1,9 @@
 //! Adds a DWARF line table to an object, with the least unit that tools need to find it.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use gimli::write::{
-    Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, RelocateWriter, RelocationTarget, Sections,
+    Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Range, RangeList, RelocateWriter,
+    RelocationTarget, Sections,
 };
 use gimli::{Encoding, Format, LineEncoding, LittleEndian};
 use rustc_hash::FxHashMap;
@@ -58,11 +59,14 @@ fn file_name(path: &str) -> Vec<u8> {
 }
 
 impl Object {
-    /// The rows are in order of offset, and belong to the section `code`.
-    pub fn add_line_table(&mut self, code: SectionId, files: &[String], rows: &[LineRow]) -> Result<(), ObjectError> {
-        let Some(first_file) = files.first().filter(|_| !rows.is_empty()) else { return Ok(()) };
-        let start = Address::Symbol { symbol: self.start_of(code).index(), addend: 0 };
-        let size = self.sections[code].size;
+    /// Each section's rows are in order of offset.
+    pub fn add_line_table(
+        &mut self,
+        files: &[String],
+        rows: &SecondaryMap<SectionId, Vec<LineRow>>,
+    ) -> Result<(), ObjectError> {
+        let has_rows = rows.values().any(|rows| !rows.is_empty());
+        let Some(first_file) = files.first().filter(|_| has_rows) else { return Ok(()) };
         let (no_directory, name) = (LineString::String(Vec::new()), file_name(first_file));
         let mut lines = LineProgram::new(
             ENCODING,
@@ -75,21 +79,37 @@ impl Object {
         let directory = lines.default_directory();
         let files: Vec<_> =
             files.iter().map(|path| lines.add_file(LineString::String(file_name(path)), directory, None)).collect();
-        lines.begin_sequence(Some(start));
-        for &LineRow { offset, source } in rows {
-            let row = lines.row();
-            (row.address_offset, row.file) = (offset, files[source.file as usize]);
-            (row.line, row.column) = (source.line.into(), source.column.into());
-            lines.generate_row();
+        let mut ranges = Vec::new();
+        for (code, rows) in rows.iter().filter(|entry| !entry.1.is_empty()) {
+            let (begin, length) =
+                (Address::Symbol { symbol: self.start_of(code).index(), addend: 0 }, self.sections[code].size);
+            lines.begin_sequence(Some(begin));
+            for &LineRow { offset, source } in rows {
+                let row = lines.row();
+                (row.address_offset, row.file) = (offset, files[source.file as usize]);
+                (row.line, row.column) = (source.line.into(), source.column.into());
+                lines.generate_row();
+            }
+            lines.end_sequence(length);
+            ranges.push(Range::StartLength { begin, length });
         }
-        lines.end_sequence(size);
 
         let mut dwarf = DwarfUnit::new(ENCODING);
         dwarf.unit.line_program = lines;
+        let extent = match ranges[..] {
+            [Range::StartLength { begin, length }] => {
+                vec![
+                    (gimli::DW_AT_low_pc, AttributeValue::Address(begin)),
+                    (gimli::DW_AT_high_pc, AttributeValue::Udata(length)),
+                ]
+            }
+            _ => vec![(gimli::DW_AT_ranges, AttributeValue::RangeListRef(dwarf.unit.ranges.add(RangeList(ranges))))],
+        };
         let root = dwarf.unit.get_mut(dwarf.unit.root());
         root.set(gimli::DW_AT_name, AttributeValue::String(name));
-        root.set(gimli::DW_AT_low_pc, AttributeValue::Address(start));
-        root.set(gimli::DW_AT_high_pc, AttributeValue::Udata(size));
+        for (attribute, value) in extent {
+            root.set(attribute, value);
+        }
         let mut sections = Sections::new(DebugSection { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
         dwarf.write(&mut sections).map_err(|error| ObjectError::Other(format!("the line table: {error}")))?;
         self.add_debug_sections(&sections)

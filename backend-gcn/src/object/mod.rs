@@ -38,7 +38,7 @@ pub struct Object {
 }
 
 /// In the order in which a loadable file holds them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum SectionKind {
     ReadOnly,
     Code,

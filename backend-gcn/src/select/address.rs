@@ -211,7 +211,7 @@ impl Selector<'_> {
         let top = self.lane_offset_of(STACK_POINTER);
         let start = self.round_up(top, align.bytes() as u32);
         let end = self.build.add(start, size);
-        let end = self.round_up(end, abi::STACK_ALIGNMENT);
+        let end = self.round_up(end, self.build.function.frame.stack_alignment());
         self.set_stack_pointer(end);
         Ok(smallvec![start])
     }

@@ -35,8 +35,8 @@ struct Locations {
 }
 
 impl Locations {
-    fn new(target: &Target, declared_inputs: InputSet) -> Locations {
-        let is_free = |&unit: &u32| !declared_inputs.iter().any(|input| input.register.units().contains(&unit));
+    fn new(target: &Target, reserved_inputs: InputSet) -> Locations {
+        let is_free = |&unit: &u32| !reserved_inputs.iter().any(|input| input.register.units().contains(&unit));
         Locations {
             vgprs: 0..ARGUMENT_VGPRS,
             sgprs: abi::argument_sgprs(target).rev().filter(is_free).collect(),
@@ -75,13 +75,6 @@ impl Selector<'_> {
 
     fn returns_in_memory(&self, ty: Type) -> Result<bool> {
         Ok(self.word_count(ty)? > RESULT_VGPRS as usize)
-    }
-
-    /// The size and alignment of a `byval` parameter's copy.
-    fn copied_by_value(&self, attributes: &[AttributeSet]) -> Option<(u64, Align)> {
-        let ty = attributes.iter().find_map(|&set| self.module.type_attribute(set, Symbol::BYVAL))?;
-        let align = attributes.iter().find_map(|&set| self.module.int_attribute(set, Symbol::ALIGN));
-        Some((self.module.alloc_size(ty), align.map_or(self.module.align_of(ty), Align::of)))
     }
 
     fn has_any(&self, attributes: &[AttributeSet], name: Symbol) -> bool {
@@ -147,7 +140,7 @@ impl Selector<'_> {
     pub(super) fn receive_arguments(&mut self) -> Result<()> {
         let (function, signature) = (self.module.function(self.id), self.module.signature(self.id));
         self.check_convention(function.convention, signature.variadic)?;
-        let mut locations = Locations::new(&self.build.target, self.program.declared_inputs(self.id));
+        let mut locations = Locations::new(&self.build.target, self.program.reserved_inputs(self.id));
         if self.returns_in_memory(signature.result)? {
             self.inputs.result_pointer = Some(self.receive_word(locations.next(false)));
         }
@@ -156,7 +149,7 @@ impl Selector<'_> {
         for (index, &ty) in signature.parameters.iter().enumerate() {
             let attributes = [function.attributes.parameter(index)];
             let scalar = self.has_any(&attributes, Symbol::INREG);
-            received.push(match self.copied_by_value(&attributes) {
+            received.push(match program::copied_by_value(self.module, &attributes) {
                 Some((size, align)) => Err(locations.on_stack(size, align)),
                 None => {
                     Ok((0..self.word_count(ty)?).map(|_| self.receive_word(locations.next(scalar))).collect::<Parts>())
@@ -249,19 +242,17 @@ impl Selector<'_> {
 
         let mut locations = Locations::new(
             &self.build.target,
-            callee.map_or(InputSet::unless(|_| false), |callee| self.program.declared_inputs(callee)),
+            callee.map_or(InputSet::unless(|_| false), |callee| self.program.reserved_inputs(callee)),
         );
         let mut words: Vec<(Location, Part)> = Vec::new();
         let result_memory = self.returns_in_memory(instruction.ty)?;
-        let result_memory =
-            result_memory.then(|| self.frame_object(self.module.alloc_size(instruction.ty), Align::of(16)));
+        let result_memory = result_memory.then(|| self.result_slot(self.module.alloc_size(instruction.ty)));
         if let Some(address) = result_memory {
             words.push((locations.next(false), self.pointer_value(address)[0]));
         }
         for (index, &argument) in arguments.iter().enumerate() {
-            let of_callee = declared.map_or(AttributeSet::EMPTY, |function| function.attributes.parameter(index));
-            let attributes = [info.attributes.parameter(index), of_callee];
-            if let Some((size, align)) = self.copied_by_value(&attributes) {
+            let attributes = program::argument_attributes(self.module, instruction, index);
+            if let Some((size, align)) = program::copied_by_value(self.module, &attributes) {
                 self.pass_copy(argument, size, align, locations.on_stack(size, align))?;
                 continue;
             }
@@ -300,6 +291,11 @@ impl Selector<'_> {
             self.has_left = true;
             return Ok(smallvec::smallvec![Part::Undef; self.part_count(instruction.ty)?]);
         }
+        if info.tail == Some(TailKind::MustTail) {
+            return self.unsupported(
+                "a musttail call that may leave the module, behind a divergent branch or with arguments on the stack,",
+            );
+        }
         let count = if result_memory.is_some() { 0 } else { self.word_count(instruction.ty)? as u32 };
         let results: SmallVec<[Reg; 4]> = (0..count).map(|number| Reg::vgpr(number, 1)).collect();
         let (defs, uses) = ([self.build.list(results.to_vec())], [target.into(), self.build.list(registers)]);
@@ -311,6 +307,16 @@ impl Selector<'_> {
             Some(address) => self.load_value(Place::private(address, Align::DWORD), instruction.ty, false),
             None => self.incoming_parts(instruction.ty, &results),
         }
+    }
+
+    /// Room for a result that does not fit in registers. It is read at once, so all calls can share the room.
+    fn result_slot(&mut self, size: u64) -> Address {
+        if let Some((address, _)) = self.result_slot.filter(|slot| slot.1 >= size) {
+            return address;
+        }
+        let address = self.frame_object(size, Align::of(abi::STACK_ALIGNMENT.into()));
+        self.result_slot = Some((address, size));
+        address
     }
 
     /// Whether the callee may return straight to this function's caller. The marker promises that it needs no alloca.

@@ -152,7 +152,7 @@ impl Selector<'_> {
         let is_wide = |space| matches!(space, FLAT | GLOBAL | CONSTANT) || space > BUFFER_STRIDED_POINTER;
         Ok(match (from, to) {
             _ if is_wide(from) && (is_wide(to) || to == CONSTANT_32BIT) => pointer,
-            (CONSTANT_32BIT, _) if is_wide(to) => [pointer[0], self.high_address_bits()],
+            (CONSTANT_32BIT, _) if is_wide(to) => [pointer[0], self.high_address_bits()?],
             (LOCAL | PRIVATE, FLAT) => {
                 let flat = [pointer[0], self.aperture(from)?];
                 let is_allocation =

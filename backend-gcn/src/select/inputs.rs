@@ -38,20 +38,19 @@ pub struct Inputs {
 pub fn empty_function(program: &Program, id: GlobalId, survey: &Survey) -> Result<Function> {
     let kernel = program.module[id].is_kernel().then(|| {
         let has_arguments = survey.reads_kernel_arguments || program.explicit_argument_bytes(id) > 0;
-        let may_reach_scratch = program.module.function_attribute(id, "amdgpu-no-flat-scratch-init").is_none();
-        let flat_scratch =
-            survey.casts_private_to_flat || survey.has_calls && (may_reach_scratch || program.casts_private_to_flat);
-        KernelInputs::lay_out(
-            &program.target,
-            program.enabled_inputs(id),
-            has_arguments,
-            flat_scratch,
-            program.preload_ends(id),
-        )
+        let mut needs = survey.needs;
+        needs.inputs = needs.inputs.union(program.declared_inputs(id));
+        if survey.has_calls {
+            let may_reach_scratch = program.module.function_attribute(id, "amdgpu-no-flat-scratch-init").is_none();
+            needs.flat_scratch |= may_reach_scratch || program.needs_of_callables.flat_scratch;
+            needs.hidden_apertures |= program.needs_of_callables.hidden_apertures;
+        }
+        KernelInputs::lay_out(&program.target, needs, has_arguments, program.preload_ends(id))
     });
     let frame = Frame {
         has_calls: survey.has_calls,
         has_dynamic_allocation: survey.has_dynamic_allocation,
+        outgoing_alignment: survey.outgoing_alignment.bytes().min(1 << 31) as u32,
         ..Frame::default()
     };
     Ok(Function {
@@ -88,7 +87,10 @@ impl Selector<'_> {
             self.inputs.preloaded.push(Part::of(copy));
         }
         let (mut packed_ids, is_packed) = (None, self.has_packed_ids());
-        for info in self.program.needed_inputs(self.id).iter() {
+        let needed = self.survey.needs.inputs;
+        let provided = kernel.as_ref().map_or(self.program.needed_inputs(self.id), |kernel| kernel.enabled);
+        assert_eq!(provided.union(needed), provided, "the function reads an input that it is not given");
+        for info in needed.iter() {
             let position = |inputs: [Input; 3]| inputs.iter().position(|&input| input == info.input);
             let physical = match (&kernel, info.input) {
                 _ if self.trap_temporary_axis(info.input).is_some() => None,
@@ -138,25 +140,39 @@ impl Selector<'_> {
         self.build.function.kernel.is_none() || self.build.target.has(Features::PACKED_WORK_ITEM_IDS)
     }
 
+    /// An input that was not found in the lowered code would hold whatever its register happens to.
+    fn assert_is_received(&self, input: Input) {
+        assert!(self.survey.needs.inputs.contains(input), "{input:?} is read, but was not enabled");
+    }
+
     pub(super) fn input_address(&self, input: Input) -> Address {
+        self.assert_is_received(input);
         match self.inputs.values[input as usize] {
             Some(reg) => Address::wide(Part::pair(reg)),
             None => {
-                assert!(self.build.function.kernel.is_some(), "a function gets every input that it needs");
+                let is_hidden = self.build.function.kernel.is_some() && input == Input::ImplicitArguments;
+                assert!(is_hidden, "only a kernel's hidden arguments have no register of their own");
                 self.kernel_arguments().plus(self.program.implicit_arguments_offset(self.id).into())
             }
         }
     }
 
     pub(super) fn input(&mut self, inst: ir::Inst, input: Input) -> Parts {
+        self.assert_is_received(input);
         match (input, WORK_ITEM_IDS.iter().position(|&id| id == input)) {
             (_, Some(axis)) => smallvec![self.work_item_id(axis)],
             _ if let Some(axis) = self.trap_temporary_axis(input) => smallvec![self.work_group_id_in_ttmp(axis)],
             (Input::DispatchPointer | Input::QueuePointer | Input::ImplicitArguments, _) => {
                 self.define_address(inst, self.input_address(input))
             }
-            _ => self.inputs.values[input as usize].map_or(smallvec![ZERO], Part::all),
+            (Input::LdsKernelId, _) => smallvec![self.lds_kernel_id()],
+            _ => Part::all(self.inputs.values[input as usize].expect("an enabled input has a register")),
         }
+    }
+
+    fn lds_kernel_id(&self) -> Part {
+        let own = || Part::Const(wavesmith_midend::lds_kernel_id(self.module, self.id).unwrap_or(0));
+        self.inputs.values[Input::LdsKernelId as usize].map_or_else(own, Part::of)
     }
 
     /// The axis of a work-group id that every function finds in a trap temporary.
@@ -193,6 +209,7 @@ impl Selector<'_> {
         let mut passed = Vec::new();
         let mut packed_ids = None;
         for info in needed.iter() {
+            self.assert_is_received(info.input);
             let own = self.inputs.values[info.input as usize];
             match WORK_ITEM_IDS.iter().position(|&id| id == info.input) {
                 Some(axis) if !self.has_packed_ids() => {
@@ -203,6 +220,9 @@ impl Selector<'_> {
                 Some(_) => packed_ids = own.map(Part::of),
                 None if info.input == Input::ImplicitArguments => {
                     passed.push((info.register, self.pointer_value(self.input_address(info.input))));
+                }
+                None if info.input == Input::LdsKernelId => {
+                    passed.push((info.register, [self.lds_kernel_id(), Part::Undef]));
                 }
                 None => passed.extend(own.map(|reg| (info.register, Part::pair(reg)))),
             }

@@ -88,7 +88,7 @@ impl Selector<'_> {
             address_space::BUFFER_FAT_POINTER => Path::Buffer,
             address_space::REGION => return self.unsupported("the region address space (GDS)"),
             address_space::CONSTANT_32BIT => {
-                address = Address::wide([self.pointer_value(address)[0], self.high_address_bits()]);
+                address = Address::wide([self.pointer_value(address)[0], self.high_address_bits()?]);
                 Path::Global
             }
             _ => Path::Global,
@@ -102,9 +102,12 @@ impl Selector<'_> {
     }
 
     /// What lies above a 32-bit constant pointer.
-    pub(super) fn high_address_bits(&self) -> Part {
-        let text = self.module.function_attribute(self.id, "amdgpu-32bit-address-high-bits").unwrap_or("0");
-        Part::Const(text.strip_prefix("0x").map_or(text.parse(), |digits| u32::from_str_radix(digits, 16)).unwrap_or(0))
+    pub(super) fn high_address_bits(&self) -> Result<Part> {
+        const ATTRIBUTE: &str = "amdgpu-32bit-address-high-bits";
+        let text = self.module.function_attribute(self.id, ATTRIBUTE).unwrap_or("0");
+        let bits = text.strip_prefix("0x").map_or(text.parse(), |digits| u32::from_str_radix(digits, 16));
+        let message = || format!("the attribute \"{ATTRIBUTE}\" needs a whole number, not \"{text}\"");
+        bits.map(Part::Const).map_err(|_| wavesmith_frontend::Diagnostic::new(self.module[self.id].position, message()))
     }
 
     pub(super) fn place_of(&mut self, instruction: &Instruction, pointer: Value, access: Access) -> Result<Place> {

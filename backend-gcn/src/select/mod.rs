@@ -75,6 +75,7 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
         filled_values: Default::default(),
         plain_values: Default::default(),
         has_left: false,
+        result_slot: None,
     };
     selector.plan_regions();
     for &block in &body.layout {
@@ -118,6 +119,8 @@ struct Selector<'a> {
     matrix_opcodes: rustc_hash::FxHashMap<MachineIntrinsic, Option<Opcode>>,
     /// A tail call has just taken the place of the return.
     has_left: bool,
+    /// Where callees write results that do not fit in registers, with its size.
+    result_slot: Option<(Address, u64)>,
 }
 
 /// An element of at most 32 bits, as a [`Pair`].
@@ -142,7 +145,7 @@ impl<'a> Selector<'a> {
     /// Refuses what this processor lacks, and names those that have it.
     fn lacking<T>(&self, what: &str, exists: impl Fn(&wavesmith_isa::Target) -> bool) -> Result<T> {
         let (all, own) = (wavesmith_isa::Processor::all().iter(), self.build.target.processor);
-        let others = crate::target::names_of(
+        let others = crate::features::names_of(
             all.filter(|&each| each.name != own.name && exists(&wavesmith_isa::Target::new(each))),
         );
         let hint = if others.is_empty() { others } else { format!("; it is on {others}") };

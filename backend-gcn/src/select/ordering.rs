@@ -2,7 +2,8 @@
 //!
 //! This follows the "Memory Model" sections of LLVM's AMDGPUUsage. A work-group shares one L1 cache, so only wider
 //! scopes bypass and invalidate it. From gfx90a on, the L2 cache is not coherent by itself either. LDS is ordered by
-//! waiting for it. On RDNA the waves of a work-group may be on two compute units, each with its own first cache.
+//! waiting for it. On RDNA, and in threadgroup split mode, the waves of a work-group may be on several compute units,
+//! each with its own first cache.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{Access, AtomicOrdering, Symbol};
@@ -23,6 +24,11 @@ enum Scope {
 }
 
 impl Scope {
+    /// The narrowest scope whose waves may have different first caches, before RDNA.
+    fn beyond_first_cache(target: &Target) -> Scope {
+        if target.splits_work_groups { Scope::WorkGroup } else { Scope::Agent }
+    }
+
     /// How far RDNA's caches must agree.
     fn among_caches(self, target: &Target) -> CacheScope {
         match self {
@@ -89,7 +95,9 @@ impl Policy {
         let (first, third) = match (target.has(Features::CACHE_SCOPES), flags.contains(Flags::ATOMIC)) {
             (true, true) => (false, self.scope == Scope::System),
             (true, false) => (matches!(self.scope, Scope::WorkGroup | Scope::System), self.scope >= Scope::Agent),
-            (false, _) => (self.streams || flags.contains(Flags::LOAD) && self.scope >= Scope::Agent, false),
+            (false, _) => {
+                (self.streams || flags.contains(Flags::LOAD) && self.scope >= Scope::beyond_first_cache(target), false)
+            }
         };
         // The first bit of an atomic says whether it returns.
         inst.modifiers.glc = match flags.contains(Flags::ATOMIC) {
@@ -152,7 +160,9 @@ impl Selector<'_> {
 
     /// Waits for LDS, and for those accesses to vector memory that could be seen out of order in the scope.
     fn wait_for_scope(&mut self, scope: Scope) {
-        let first_unordered = if self.build.target.has(Features::WAVE_MODES) { Scope::WorkGroup } else { Scope::Agent };
+        let target = &self.build.target;
+        let first_unordered =
+            if target.has(Features::WAVE_MODES) { Scope::WorkGroup } else { Scope::beyond_first_cache(target) };
         let from = |first, accesses| if scope >= first { accesses } else { 0 };
         self.wait(from(first_unordered, VECTOR_MEMORY) | from(Scope::WorkGroup, Accesses::LDS));
     }
@@ -189,7 +199,8 @@ impl Selector<'_> {
             self.control_cache(Opcode::BufferInvl2, scope);
         }
         let mut choices = [Opcode::BufferInv, Opcode::BufferWbinvl1Vol, Opcode::BufferWbinvl1].into_iter();
-        if let Some(opcode) = choices.find(|&opcode| scope >= Scope::Agent && self.build.has(opcode)) {
+        let is_stale = scope >= Scope::beyond_first_cache(&self.build.target);
+        if let Some(opcode) = choices.find(|&opcode| is_stale && self.build.has(opcode)) {
             self.control_cache(opcode, scope);
         }
     }

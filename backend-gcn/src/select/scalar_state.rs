@@ -8,13 +8,10 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Features, Generation, HardwareRegister, Register, WaitCounts};
 
 use super::Selector;
-use crate::abi::WAVE_ID_TTMP;
+use crate::abi::{DEBUG_TRAP, Input, TRAP, WAVE_ID_TTMP};
 use crate::build::{Comparison, Logic, Part, Parts, Relation, Shift, ZERO};
-use crate::mir::{Bank, Inst, Operand, Purpose, Reg};
+use crate::mir::{Bank, Inst, Op, Operand, Purpose, Reg};
 
-/// The operand of `s_trap` for `llvm.trap` and `llvm.debugtrap`, in the HSA trap handler's ABI.
-const TRAP: u16 = 2;
-const DEBUG_TRAP: u16 = 3;
 /// The barrier of the whole work-group, where barriers have numbers.
 const WORK_GROUP_BARRIER: i32 = -1;
 const MESSAGE_INTERRUPT: u16 = 1;
@@ -161,6 +158,11 @@ impl Selector<'_> {
 
     /// Where the trap may be ignored, the wave goes on to do the trap handler's work.
     fn trap(&mut self) {
+        if self.build.target.trap_needs_queue() {
+            let queue = self.pointer_value(self.input_address(Input::QueuePointer));
+            let queue = self.build.tuple(&queue, Bank::Scalar);
+            return self.build.push(Inst::pseudo(Op::Trap, &[], &[queue.into()]));
+        }
         self.build.push(Inst::immediate(STrap, TRAP));
         if self.build.target.has(Features::IGNORED_TRAP_BUG) {
             let doorbell = self.ask(SSendmsgRtnB32, MESSAGE_GET_DOORBELL)[0];

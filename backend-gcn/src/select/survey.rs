@@ -7,13 +7,14 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::intrinsic::{Intrinsic, MachineKind, Properties};
 use wavesmith_frontend::ir::{
-    Block, Body, CastOp, Declarations, GlobalId, Inst, Instruction, Op, Symbol, Type, Value, ValueKind, address_space,
+    Align, Block, Body, CastOp, Declarations, GlobalId, Inst, Instruction, Op, Symbol, Type, Value, ValueKind,
 };
 use wavesmith_isa::Features;
 use wavesmith_midend::LoweredFunction;
 
+use crate::abi::Needs;
 use crate::mir::{Bank, Function};
-use crate::program::Program;
+use crate::program::{self, Program, argument_attributes, copied_by_value};
 
 const LONG_PHI: usize = 16;
 
@@ -35,7 +36,9 @@ pub struct Survey {
     long_phis: FxHashMap<(Inst, Block), Value>,
     pub has_calls: bool,
     pub has_dynamic_allocation: bool,
-    pub casts_private_to_flat: bool,
+    pub needs: Needs,
+    /// The alignment of the most aligned argument that a call copies to the stack.
+    pub outgoing_alignment: Align,
     pub reads_kernel_arguments: bool,
     /// Each matrix instruction's C.
     addends: Vec<Value>,
@@ -94,6 +97,7 @@ impl Survey {
         for inst in body.all_insts() {
             let instruction = &body[inst];
             survey.note(module, body, instruction);
+            program.add_needs(&mut survey.needs, body, instruction);
             if instruction.op == Op::Phi && instruction.blocks.len() > LONG_PHI {
                 survey.long_phis.extend(instruction.incoming().map(|(block, value)| ((inst, block), value)));
             }
@@ -185,17 +189,21 @@ impl Survey {
             }
         }
         match instruction.op {
-            Op::Call(_) => self.has_calls |= crate::program::inline_assembly(module, instruction).is_none(),
+            Op::Call(_) if program::inline_assembly(module, instruction).is_none() => {
+                self.has_calls = true;
+                for index in 0..instruction.arguments(module).len() {
+                    if let Some((_, align)) = copied_by_value(module, &argument_attributes(module, instruction, index))
+                    {
+                        self.outgoing_alignment = self.outgoing_alignment.max(align);
+                    }
+                }
+            }
             Op::Alloca(..) => self.has_dynamic_allocation |= !is_static_allocation(module, body, instruction),
             Op::Intrinsic(Intrinsic::Stacksave | Intrinsic::Stackrestore, _) => self.has_dynamic_allocation = true,
             Op::Intrinsic(Intrinsic::Machine(machine), _) if machine.kind() != MachineKind::Conversion => {
                 self.addends.push(instruction.operands[machine.addend_position()]);
             }
             Op::Intrinsic(Intrinsic::AmdgcnKernargSegmentPtr, _) => self.reads_kernel_arguments = true,
-            Op::Cast(CastOp::AddrSpaceCast) => {
-                let source = module.scalar_type(body.value_type(module, instruction.operands[0]));
-                self.casts_private_to_flat |= module.address_space(source) == Some(address_space::PRIVATE);
-            }
             _ => {}
         }
     }

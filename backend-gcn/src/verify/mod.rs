@@ -3,6 +3,7 @@
 //! - each block ends in its branches, and none falls through before the layout is final;
 //! - each virtual register is written somewhere, and an operand lies aligned within one tuple;
 //! - each reader of SCC follows, in its block, an instruction that was meant to set it;
+//! - a trap has the queue's address, where its handler needs that;
 //! - no virtual register outlives the allocation of its bank;
 //! - each real instruction is one that the processor has, with operands that it can encode;
 //! - no operand lies where the hardware would get it wrong;
@@ -21,6 +22,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use wavesmith_isa::{Flags, Form, Opcode};
 
+use crate::abi;
 use crate::mir::{Bank, Block, BlockId, Function, Inst, Op, Operand, Purpose, Reg};
 
 /// How far compilation has come.
@@ -87,6 +89,9 @@ fn verify(function: &Function, stage: Stage, passed: &SecondaryMap<BlockId, Vec<
             if inst.op == Op::Entry && block.insts[..index].iter().any(|early| early.purpose == Purpose::Reload) {
                 report("follows a reload, which could overwrite what the function starts with");
             }
+            if function.target.trap_needs_queue() && lacks_queue(&block.insts[..index], inst) {
+                report("traps without the queue's address in s[0:1]");
+            }
             if inst.flags().contains(Flags::READS_SCC) && !has_condition && stage < Stage::Allocated {
                 report("reads an SCC that nothing has set for it");
             }
@@ -118,6 +123,11 @@ fn verify(function: &Function, stage: Stage, passed: &SecondaryMap<BlockId, Vec<
         faults.extend(errata::check_global_wave_syncs(function).err());
     }
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n")) }
+}
+
+fn lacks_queue(before: &[Inst], inst: &Inst) -> bool {
+    let sets_queue = |earlier: &Inst| earlier.def_registers().any(|reg| reg == abi::TRAP_QUEUE);
+    inst.is(Opcode::STrap) && inst.modifiers.immediate == abi::TRAP && !before.iter().rev().any(sets_queue)
 }
 
 fn is_terminated(block: &Block) -> bool {

@@ -45,6 +45,15 @@ pub fn for_each_reference(module: &Module, user: GlobalId, mut visit: impl FnMut
     }
 }
 
+/// The globals that are named other than as the callee of a call.
+pub fn address_taken(module: &Module) -> EntitySet<GlobalId> {
+    let mut taken = EntitySet::new();
+    for user in module.declarations.globals.keys() {
+        for_each_reference(module, user, |used, how| taken.extend((how == Reference::Address).then_some(used)));
+    }
+    taken
+}
+
 /// The globals that `is_root` picks, and all that they reach.
 pub fn reached_globals(module: &Module, is_root: impl Fn(GlobalId) -> bool) -> EntitySet<GlobalId> {
     let mut pending: Vec<GlobalId> = module.declarations.globals.keys().filter(|&id| is_root(id)).collect();

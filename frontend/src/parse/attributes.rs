@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::lexer::Kind;
 use super::{Outline, Parser};
 use crate::ir::{Align, Attribute, AttributeSet, AttributeValue, CallingConvention, Context, Symbol, Type, TypeData};
-use crate::{Diagnostic, Result};
+use crate::{Diagnostic, Position, Result};
 
 /// What follows an attribute's keyword.
 enum Syntax {
@@ -43,14 +43,22 @@ fn syntax(word: &str) -> Option<Syntax> {
 }
 
 /// The string attributes that say what `denormal_fpenv(ieee, float: preservesign|ieee)` does.
-fn denormal_attributes(context: &Context, modes: Symbol) -> impl Iterator<Item = Attribute> {
-    context.text(modes).trim_matches(['(', ')']).split(',').map(|entry| {
-        let (name, mode) =
-            entry.split_once(':').map_or(("denormal-fp-math", entry), |(_, mode)| ("denormal-fp-math-f32", mode));
+fn denormal_attributes(context: &Context, modes: Symbol, position: Position) -> Result<Vec<Attribute>> {
+    let mut attributes = Vec::new();
+    for entry in context.text(modes).trim_matches(['(', ')']).split(',') {
+        let (name, mode) = match entry.split_once(':') {
+            None => ("denormal-fp-math", entry),
+            Some((ty, mode)) if ty.trim() == "float" => ("denormal-fp-math-f32", mode),
+            Some((ty, _)) => {
+                let message = format!("only 'float' can have a denormal mode of its own, not '{}'", ty.trim());
+                return Err(Diagnostic::new(position, message));
+            }
+        };
         let mode = mode.replace(char::is_whitespace, "").replace('|', ",");
         let mode = mode.replace("preservesign", "preserve-sign").replace("positivezero", "positive-zero");
-        Attribute { name: context.symbol(name), value: AttributeValue::String(context.symbol(&mode)) }
-    })
+        attributes.push(Attribute { name: context.symbol(name), value: AttributeValue::String(context.symbol(&mode)) });
+    }
+    Ok(attributes)
 }
 
 pub(super) fn define_groups(outline: &mut Outline<'_>, context: &Context) -> Result<()> {
@@ -85,10 +93,11 @@ impl Parser<'_> {
                     self.advance();
                 }
                 Kind::Word if let Some(syntax) = syntax(self.token.text) => {
+                    let position = self.token.position();
                     let name = self.context.symbol(self.advance().text);
                     match self.attribute_value(name, syntax, subject)? {
                         AttributeValue::Text(modes) if self.context.text(name) == "denormal_fpenv" => {
-                            attributes.extend(denormal_attributes(self.context, modes));
+                            attributes.extend(denormal_attributes(self.context, modes, position)?);
                         }
                         value => attributes.push(Attribute { name, value }),
                     }

@@ -35,6 +35,7 @@ fn check_function(module: &Declarations, id: GlobalId, function: &Function) -> C
     let signature = module.signature(id);
     let is_intrinsic = function.intrinsic.is_some();
     require(!(is_intrinsic && function.is_defined), "an intrinsic cannot be defined")?;
+    super::attributes::check_function_attributes(module, function.attributes.function)?;
     let is_passable = |ty: Type| match module.type_data(ty) {
         TypeData::Label | TypeData::Function(_) => false,
         _ => module.is_sized(ty) || !function.is_defined,

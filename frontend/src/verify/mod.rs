@@ -7,6 +7,7 @@
 //! - calls fit their function type, and intrinsics their signature, immediate arguments included;
 //! - a global's address has its address space, and aliases lead to a definition.
 
+mod attributes;
 mod globals;
 mod instructions;
 pub(crate) mod typing;

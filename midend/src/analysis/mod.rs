@@ -3,6 +3,7 @@
 mod address;
 mod alias;
 mod causes;
+mod components;
 mod effects;
 mod joins;
 mod loops;
@@ -12,6 +13,7 @@ mod uniformity;
 pub(crate) use address::{Address, Displacement};
 pub(crate) use alias::{Aliases, Location, Reach, is_volatile_transfer};
 pub use causes::{Cause, causes_of_divergence};
+pub use components::strongly_connected_components;
 use cranelift_entity::EntityRef;
 pub(crate) use effects::{Mobility, has_flag};
 pub(crate) use loops::has_back_edge;

@@ -3,8 +3,7 @@
 //!
 //! The new header decides which lanes meet in the cycle, so this runs before any pass that changes branches.
 
-use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::ir::{
     Block, Body, Builder, Cfg, Context, Declarations, DominatorTree, GlobalId, IntPredicate, Op, Type,
 };
@@ -12,7 +11,7 @@ use wavesmith_frontend::{Diagnostic, Result};
 
 use super::switch::lower_switches;
 use super::unreachable::remove_unreachable;
-use crate::analysis::{LoopNest, has_back_edge};
+use crate::analysis::{LoopNest, has_back_edge, strongly_connected_components};
 use crate::pipeline::Unit;
 
 /// Blocks visited and phi entries made, after which a function is refused: nesting makes the work quadratic.
@@ -32,16 +31,18 @@ pub(crate) fn make_reducible(module: &Declarations, function: GlobalId, body: &m
     }
     lower_switches(module, body);
     remove_unreachable(body);
-    let mut search = CycleSearch::default();
     let mut work = 0;
     // Each scope is a loop's blocks, its header first.
     let mut scopes = vec![body.layout.clone()];
     while let Some(scope) = scopes.pop() {
-        let cycles = search.cycles(body, &scope);
+        let cycles = cycles_within(body, &scope);
+        let numbered =
+            cycles.iter().enumerate().flat_map(|(number, cycle)| cycle.iter().map(move |&block| (block, number)));
+        let cycle_of: FxHashMap<Block, usize> = numbered.collect();
         let mut entry_edges = vec![Vec::new(); cycles.len()];
         for &block in &scope {
             for (slot, &target) in body.successors(block).iter().enumerate() {
-                if let Some(cycle) = search.cycle_of(target).filter(|&cycle| search.cycle_of(block) != Some(cycle)) {
+                if let Some(&cycle) = cycle_of.get(&target).filter(|&cycle| cycle_of.get(&block) != Some(cycle)) {
                     entry_edges[cycle].push((block, slot));
                 }
             }
@@ -126,60 +127,11 @@ fn add_dispatcher(
     header
 }
 
-#[derive(Clone, Copy, Default)]
-struct Mark {
-    scope: u32,
-    /// The order of discovery from 1, and the least such number reachable among open blocks.
-    number: u32,
-    lowest: u32,
-    is_open: bool,
-    cycle: Option<usize>,
-}
-
-/// Tarjan's strongly connected components, within a scope and without the edges to its header.
-#[derive(Default)]
-struct CycleSearch {
-    marks: SecondaryMap<Block, Mark>,
-    scope: u32,
-}
-
-impl CycleSearch {
-    fn cycle_of(&self, block: Block) -> Option<usize> {
-        self.marks[block].cycle.filter(|_| self.marks[block].scope == self.scope)
-    }
-
-    /// The components of more than one block.
-    fn cycles(&mut self, body: &Body, scope: &[Block]) -> Vec<Vec<Block>> {
-        self.scope += 1;
-        scope.iter().for_each(|&block| self.marks[block] = Mark { scope: self.scope, ..Mark::default() });
-        let (mut cycles, mut open, mut count) = (Vec::new(), Vec::new(), 0);
-        let mut stack = vec![(scope[0], 0)];
-        while let Some((block, slot)) = stack.pop() {
-            if slot == 0 {
-                count += 1;
-                self.marks[block] = Mark { number: count, lowest: count, is_open: true, ..self.marks[block] };
-                open.push(block);
-            }
-            let is_inside = |next: &Block| self.marks[*next].scope == self.scope && *next != scope[0];
-            if let Some(next) = body.successors(block).get(slot) {
-                stack.push((block, slot + 1));
-                stack.extend((is_inside(next) && self.marks[*next].number == 0).then_some((*next, 0)));
-                continue;
-            }
-            let reached = body.successors(block).iter().filter(|next| is_inside(next)).map(|&next| self.marks[next]);
-            let lowest = reached
-                .filter(|mark| mark.is_open)
-                .fold(self.marks[block].lowest, |lowest, mark| lowest.min(mark.lowest));
-            self.marks[block].lowest = lowest;
-            if lowest == self.marks[block].number {
-                let members = open.split_off(open.iter().rposition(|&other| other == block).unwrap_or(0));
-                let cycle = (members.len() > 1).then_some(cycles.len());
-                members
-                    .iter()
-                    .for_each(|&member| self.marks[member] = Mark { is_open: false, cycle, ..self.marks[member] });
-                cycles.extend(cycle.map(|_| members));
-            }
-        }
-        cycles
-    }
+/// The strongly connected components of more than one block, within a scope and without the edges to its header.
+fn cycles_within(body: &Body, scope: &[Block]) -> Vec<Vec<Block>> {
+    let inside: FxHashSet<Block> = scope[1..].iter().copied().collect();
+    let successors = |block| body.successors(block).iter().copied().filter(|next| inside.contains(next));
+    let mut cycles = strongly_connected_components([scope[0]], successors);
+    cycles.retain(|cycle| cycle.len() > 1);
+    cycles
 }

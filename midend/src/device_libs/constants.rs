@@ -4,8 +4,8 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{
-    Attribute, AttributeValue, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Instruction, Linkage, Module,
-    Op, Replacements, Visibility,
+    Attribute, AttributeValue, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Inst, Instruction, Linkage,
+    Module, Op, Replacements, Visibility,
 };
 
 use super::{MathMode, Uses};
@@ -55,7 +55,7 @@ struct Specialiser {
     controls: SecondaryMap<GlobalId, Option<Control>>,
     /// The parts of the mode that a function, or one that it calls, depends on.
     sensitivity: SecondaryMap<GlobalId, MathMode>,
-    /// What a function's own attributes and the command line allow.
+    /// What the command line and a function's own attributes allow in it and in all that it calls.
     own_modes: SecondaryMap<GlobalId, MathMode>,
     instances: Vec<Instance>,
     /// The function that stands for each instance: the original for its first, then copies.
@@ -73,7 +73,9 @@ pub(super) fn specialise(module: &mut Module, target: &Target, everywhere: MathM
         {
             controls[id] = Control::named(declarations.name(id), declarations, target);
         } else if global.as_function().is_some() {
-            own_modes[id] = everywhere | MathMode::of_function(declarations, id);
+            // Only a kernel speaks for its callees, but all arithmetic shares one denormal mode.
+            let handed_down = if global.is_kernel() { MathMode::all() } else { MathMode::FLUSH };
+            own_modes[id] = everywhere | MathMode::of_function(declarations, id) & handed_down;
         }
     }
     let (sensitivity, instances, homes, is_placed) = Default::default();
@@ -86,8 +88,11 @@ pub(super) fn specialise(module: &mut Module, target: &Target, everywhere: MathM
     });
     specialiser.place_all(module, &entries);
     specialiser.place_all(module, &inner);
-    for &instance in &specialiser.instances {
-        specialiser.settle(module, instance);
+    // Every call is looked at before any is redirected, since its mode depends on the bodies of wrappers.
+    let redirections: Vec<_> =
+        specialiser.instances.iter().map(|&each| specialiser.redirections(module, each)).collect();
+    for (&instance, redirections) in specialiser.instances.iter().zip(redirections) {
+        specialiser.settle(module, instance, &redirections);
     }
     for (id, control) in specialiser.controls.iter() {
         let global = &mut module.declarations.globals[id];
@@ -132,11 +137,12 @@ impl Specialiser {
         (function, (given | self.own_modes[function]) & self.sensitivity[function])
     }
 
-    /// What `call` calls when it runs in `mode`, if that is defined here.
-    fn called_instance(&self, module: &Declarations, call: &Instruction, mode: MathMode) -> Option<Instance> {
-        let callee = module.as_global(call.callee()?)?;
-        let is_defined = module[callee].as_function()?.is_defined && !module[callee].is_kernel();
-        is_defined.then(|| self.instance(callee, mode | MathMode::of_call(module, call)))
+    /// What `call` calls when it runs in an instance, if that is defined here.
+    fn called_instance(&self, module: &Module, (caller, mode): Instance, call: &Instruction) -> Option<Instance> {
+        let callee = module.declarations.as_global(call.callee()?)?;
+        let global = &module.declarations[callee];
+        let is_defined = global.as_function()?.is_defined && !global.is_kernel();
+        is_defined.then(|| self.instance(callee, mode | MathMode::of_call(module, caller, call)))
     }
 
     /// Places each of `roots` that has no instance yet, then all that they call.
@@ -147,10 +153,9 @@ impl Specialiser {
                 self.place(module, self.instance(root, MathMode::empty()));
             }
         }
-        while let Some(&(function, mode)) = self.instances.get(next) {
-            let body = &module.bodies[function];
-            let called =
-                body.all_insts().filter_map(|inst| self.called_instance(&module.declarations, &body[inst], mode));
+        while let Some(&caller) = self.instances.get(next) {
+            let body = &module.bodies[caller.0];
+            let called = body.all_insts().filter_map(|inst| self.called_instance(module, caller, &body[inst]));
             called.collect::<Vec<_>>().into_iter().for_each(|instance| self.place(module, instance));
             next += 1;
         }
@@ -164,19 +169,26 @@ impl Specialiser {
         }
     }
 
-    fn settle(&self, module: &mut Module, instance: Instance) {
-        let (home, mode) = (self.homes[&instance], instance.1);
-        let (declarations, body) = (&module.declarations, &mut module.bodies[home]);
+    /// The calls in an instance that go to a copy of their callee, each with that copy.
+    fn redirections(&self, module: &Module, instance: Instance) -> Vec<(Inst, GlobalId)> {
+        let body = &module.bodies[instance.0];
+        let redirection = |inst| {
+            let called = self.called_instance(module, instance, &body[inst])?;
+            (self.homes[&called] != called.0).then(|| (inst, self.homes[&called]))
+        };
+        body.all_insts().filter_map(redirection).collect()
+    }
+
+    fn settle(&self, module: &mut Module, instance: Instance, redirections: &[(Inst, GlobalId)]) {
+        let (declarations, home) = (&module.declarations, self.homes[&instance]);
+        let (mode, body) = (instance.1 | MathMode::of_function(declarations, home), &mut module.bodies[home]);
+        for &(call, copy) in redirections {
+            *body[call].operands.last_mut().expect("a call has a callee") = declarations.address_of(copy).into();
+        }
         let mut replacements = Replacements::default();
-        for inst in body.all_insts().collect::<Vec<_>>() {
-            let instruction = &mut body[inst];
-            if let Some(control) = self.loaded_control(declarations, instruction) {
-                replacements.insert(inst, declarations.int(instruction.ty, control.value(mode)).into());
-            } else if let Some(called) = self.called_instance(declarations, instruction, mode)
-                && self.homes[&called] != called.0
-                && let Some(callee) = instruction.operands.last_mut()
-            {
-                *callee = declarations.address_of(self.homes[&called]).into();
+        for inst in body.all_insts() {
+            if let Some(control) = self.loaded_control(declarations, &body[inst]) {
+                replacements.insert(inst, declarations.int(body[inst].ty, control.value(mode)).into());
             }
         }
         replacements.apply(body);

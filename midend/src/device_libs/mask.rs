@@ -1,8 +1,9 @@
 //! `__oclc_option_mask()`: a constant in a kernel, and a first parameter of every other function that reaches it.
 
 use cranelift_entity::EntitySet;
+use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{
-    Argument, AttributeSet, Attributes, Builder, CallInfo, Context, GlobalId, GlobalKind, Module, Op, Type, Value,
+    Argument, AttributeSet, Attributes, Builder, CallInfo, Context, GlobalId, GlobalKind, Inst, Module, Op, Type, Value,
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
@@ -32,6 +33,12 @@ pub(super) fn pass_down(module: &mut Module, target: &Target, everywhere: MathMo
     let is_declared = |&id: &GlobalId| declarations[id].as_function().is_some_and(|function| !function.is_defined);
     let Some(query) = declarations.find_global(QUERY).filter(is_declared) else { return Ok(()) };
     let (askers, takers) = find_askers(module, query)?;
+    // A call's mode depends on the bodies of wrappers, so all are found before any body changes.
+    let mut call_modes: FxHashMap<(GlobalId, Inst), MathMode> = FxHashMap::default();
+    for (function, body) in module.bodies.iter().filter(|&(id, _)| askers.contains(id)) {
+        let calls = body.all_insts().filter(|&inst| body[inst].callee().is_some());
+        call_modes.extend(calls.map(|call| ((function, call), MathMode::of_call(module, function, &body[call]))));
+    }
     for function in module.declarations.globals.keys().filter(|&id| askers.contains(id)) {
         let mask = if takers.contains(function) {
             add_parameter(module, function);
@@ -47,7 +54,7 @@ pub(super) fn pass_down(module: &mut Module, target: &Target, everywhere: MathMo
             &mut module.bodies[function],
             |_, instruction| instruction.callee().is_some_and(is_taker),
             |builder, inst| {
-                let mask = with_bits(builder, mask, mode_bits(MathMode::of_call(context, &builder.body[inst])));
+                let mask = with_bits(builder, mask, mode_bits(call_modes[&(function, inst)]));
                 let call = &mut builder.body[inst];
                 if call.callee().and_then(|callee| context.as_global(callee)) == Some(query) {
                     let wrong_type = || Diagnostic::new(call.position, format!("'{QUERY}' returns an i64"));

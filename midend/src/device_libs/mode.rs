@@ -1,8 +1,13 @@
 //! The liberties that floating-point code may take, and where they are written down.
 
-use wavesmith_frontend::ir::{Context, Declarations, Flags, GlobalId, Instruction, Symbol};
+use wavesmith_frontend::ir::{Context, Declarations, Flags, GlobalId, Instruction, Module, Op, Symbol, Value};
 
 use crate::DenormalMode;
+
+/// The names of ROCm's math functions start with this.
+const LIBRARY_PREFIX: &str = "__ocml_";
+/// The most wrappers that are looked through, such as OpenCL's `sin` around the library's.
+const MAX_WRAPPERS: usize = 4;
 
 bitflags::bitflags! {
     /// Empty is the strictest mode.
@@ -34,7 +39,14 @@ impl MathMode {
         ])
     }
 
-    pub(crate) fn of_call(context: &Context, call: &Instruction) -> MathMode {
+    /// What a call lets its callee assume. Fast-math flags speak only of the call's own operands and result, so they
+    /// count only for a function of the math library, whose modes promise no more than that.
+    pub(crate) fn of_call(module: &Module, caller: GlobalId, call: &Instruction) -> MathMode {
+        let allowed = Self::of_flags(&module.declarations, call) | Self::of_function(&module.declarations, caller);
+        if !allowed.is_empty() && calls_math_library(module, call) { allowed - Self::FLUSH } else { Self::empty() }
+    }
+
+    fn of_flags(context: &Context, call: &Instruction) -> MathMode {
         /// What OpenCL allows `sqrt`, and so what the libraries' quick one may be off by.
         const SQRT_ULPS: f64 = 3.0;
         let accuracy = || {
@@ -48,4 +60,20 @@ impl MathMode {
             (Self::APPROXIMATE_SQRT, call.flags.contains(Flags::AFN) || accuracy() >= Some(SQRT_ULPS)),
         ])
     }
+}
+
+/// Whether a call is of a math function, directly or through functions that only pass arguments and result on.
+fn calls_math_library(module: &Module, call: &Instruction) -> bool {
+    let callee_of = |call: &Instruction| module.declarations.as_global(call.callee()?);
+    let wrapped = |&wrapper: &GlobalId| {
+        let body = &module.bodies[wrapper];
+        let &[call, end] = &body[*body.layout.first()?].insts[..] else { return None };
+        let arguments = (0..body.arguments.len()).map(Value::argument);
+        let passes_on = body[call].arguments(&module.declarations).iter().copied().eq(arguments)
+            && body[end].op == Op::Ret
+            && body[end].operands[..] == [call.into()];
+        callee_of(&body[call]).filter(|_| passes_on)
+    };
+    let mut chain = std::iter::successors(callee_of(call), wrapped).take(1 + MAX_WRAPPERS);
+    chain.any(|callee| module.declarations.name(callee).starts_with(LIBRARY_PREFIX))
 }

@@ -98,12 +98,6 @@ impl Expander<'_, '_> {
         let module = self.module;
         let (Op::Call(site) | Op::Intrinsic(_, site)) = call.op else { return Ok(Outcome::Keep) };
         let info = module.call_info(site);
-        if let Some(&(tag, _)) = info.bundles.iter().find(|bundle| module.text(bundle.0) != "convergencectrl") {
-            return Err(Diagnostic::unsupported(
-                call.position,
-                format_args!("the operand bundle '{}'", module.text(tag)),
-            ));
-        }
         if !info.bundles.is_empty() {
             let site = module.call_site(&CallInfo { bundles: Vec::new(), ..info.clone() });
             self.body[inst].op =

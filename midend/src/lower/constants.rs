@@ -8,7 +8,7 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::lds::{LdsLayout, is_lds};
+use super::lds::{Item, LdsLayout, is_lds};
 use crate::pipeline::Unit;
 use crate::rewrite::{Outcome, rewrite};
 
@@ -90,12 +90,13 @@ impl Expander<'_> {
                 let members = expand_all(members)?;
                 builder.assemble(data.ty, &members)
             }
-            &ConstantKind::Global(global) => match (&self.module[global].kind, self.lds.address(self.function, global))
-            {
-                (&GlobalKind::Alias(target), _) => self.expand(builder, target)?,
-                (GlobalKind::IFunc(_), _) => return Err(Diagnostic::unsupported(builder.position, "an ifunc")),
-                (_, Some(address)) => builder.cast(CastOp::IntToPtr, builder.i32(address), data.ty),
-                (_, None) => constant.into(),
+            &ConstantKind::Global(global) => match self.module[global].kind {
+                GlobalKind::Alias(target) => self.expand(builder, target)?,
+                GlobalKind::IFunc(_) => return Err(Diagnostic::unsupported(builder.position, "an ifunc")),
+                _ => match self.lds.address(self.module, builder, self.function, Item::Variable(global)) {
+                    Some(address) => builder.cast(CastOp::IntToPtr, address, data.ty),
+                    None => constant.into(),
+                },
             },
             _ => constant.into(),
         };

@@ -8,6 +8,7 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
+use super::lds::Item;
 use crate::expand::{IGNORE_DENORMAL_MODE, NO_FINE_GRAINED_MEMORY};
 use crate::pipeline::Unit;
 use crate::rewrite::{Outcome, rewrite};
@@ -28,8 +29,7 @@ const FORMER_ATOMICS: [(&str, RmwOp); 12] = [
 ];
 
 pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let module = unit.module;
-    let static_lds = unit.lowered_module.lds.size(unit.function);
+    let Unit { module, function, lowered_module, .. } = *unit;
     let wanted = |_: &Body, instruction: &Instruction| {
         matches!(instruction.intrinsic(), Some(Intrinsic::AmdgcnGroupstaticsize | Intrinsic::AmdgcnRsqClamp))
             || unknown_name(module, instruction).is_some()
@@ -38,7 +38,9 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         let instruction = builder.body[inst].clone();
         let (name, arguments) = (unknown_name(module, &instruction).unwrap_or_default(), instruction.arguments(module));
         let value = match instruction.intrinsic() {
-            Some(Intrinsic::AmdgcnGroupstaticsize) => Some(builder.i32(static_lds)),
+            Some(Intrinsic::AmdgcnGroupstaticsize) => {
+                lowered_module.lds.address(module, builder, function, Item::End).or(Some(builder.i32(0)))
+            }
             Some(_) => Some(clamped_reciprocal_root(builder, arguments[0])),
             None if let Some(rest) = name.strip_prefix("llvm.experimental.constrained.") => {
                 constrained(builder, rest, &instruction)?

@@ -84,12 +84,11 @@ pub(super) fn run(module: &mut Module, target: &Target, _: &PassOptions) -> Resu
     for function in functions {
         let declarations = &module.declarations;
         let mut attributes = declarations.function(function).attributes.clone();
-        attributes.function = with_needs(
-            declarations,
-            attributes.function,
-            needs[function],
-            declarations[function].linkage.is_interposable(),
-        );
+        // These attributes decide which SGPRs are left for `inreg` arguments, and not every caller sees them.
+        let has_scalar_arguments = !declarations[function].is_kernel()
+            && attributes.parameters.iter().any(|&set| declarations.has_attribute(set, Symbol::INREG));
+        let may_gain = !declarations[function].linkage.is_interposable() && !has_scalar_arguments;
+        attributes.function = with_needs(declarations, attributes.function, needs[function], may_gain);
         if declarations[function].is_kernel() {
             mark_read_only(declarations, &module.bodies[function], &mut attributes.parameters);
         }
@@ -100,12 +99,11 @@ pub(super) fn run(module: &mut Module, target: &Target, _: &PassOptions) -> Resu
     Ok(())
 }
 
-/// A definition that may be replaced only loses attributes.
-fn with_needs(module: &Declarations, set: AttributeSet, needs: Needs, is_replaceable: bool) -> AttributeSet {
+fn with_needs(module: &Declarations, set: AttributeSet, needs: Needs, may_gain: bool) -> AttributeSet {
     let is_needed = |name: &str| needs_where(|other, _| other == name) & needs != 0;
     let mut all: Vec<Attribute> =
         module.attributes(set).iter().copied().filter(|entry| !is_needed(module.text(entry.name))).collect();
-    for (name, _) in INPUTS.iter().filter(|row| !is_replaceable && !is_needed(row.0)) {
+    for (name, _) in INPUTS.iter().filter(|row| may_gain && !is_needed(row.0)) {
         let attribute = Attribute { name: module.symbol(name), value: AttributeValue::String(Symbol::EMPTY) };
         all.extend((!all.contains(&attribute)).then_some(attribute));
     }

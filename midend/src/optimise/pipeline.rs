@@ -84,6 +84,8 @@ pub fn optimise(module: &mut Module, level: u8, target: &Target, hooks: &Hooks<'
     let run = |name, module: &mut Module| run_pipeline(&[name], module, target, &PassOptions::default(), hooks);
     run("globalopt", module)?;
     run("globaldce", module)?;
+    // Inlining would make an ordinary recursion of a cycle of these calls.
+    run("lower-musttail", module)?;
     stages::run_bottom_up(module, level, hooks)?;
     run("globaldce", module)?;
     stages::run_late(module, level, hooks)?;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, GlobalId, Module};
 use wavesmith_frontend::{Result, print_function, verify_function};
 
-use super::inline::{CallGraph, Inliner, Summary};
+use super::inline::{CallGraph, ForcedGrowth, Inliner, Summary};
 use super::{Subject, address_spaces, combine, gvn, instruction_count, loops, memory, simplify_cfg};
 use crate::analysis::Callees;
 use crate::control_flow::irreducible::make_reducible;
@@ -115,7 +115,7 @@ impl Runner<'_> {
                 Action::Local(run) => run(subject),
                 Action::Inline { is_minimal } => {
                     let is_minimal = is_minimal || subject.has_attribute("optnone");
-                    Inliner { graph: self.graph, bodies: &finished.bodies, is_minimal }.run(subject)
+                    Inliner { graph: self.graph, bodies: &finished.bodies, is_minimal }.run(subject)?
                 }
             })
         })?;
@@ -126,7 +126,7 @@ impl Runner<'_> {
         Ok(is_changed)
     }
 
-    fn run_stages(&self, stages: &[Stage], subject: &mut Subject<'_>, finished: &Module) -> Result<Option<Summary>> {
+    fn run_stages(&self, stages: &[Stage], subject: &mut Subject<'_>, finished: &Module) -> Result<Summary> {
         // A callee's cycles matter once it is inlined, whatever it does itself.
         let inlines = stages.iter().any(|stage| matches!(stage.pass.action, Action::Inline { .. }));
         if inlines || Callees::default().depends_on_other_lanes(subject.module, subject.body) {
@@ -141,15 +141,10 @@ impl Runner<'_> {
                 stage.then.iter().try_for_each(|&pass| self.run_pass(pass, subject, finished).map(drop))?;
             }
         }
-        Ok(Summary::of(subject))
+        Ok(Summary::of(subject, self.graph))
     }
 
-    fn run_in_parallel(
-        &self,
-        stages: &[Stage],
-        module: &mut Module,
-        functions: &[GlobalId],
-    ) -> Result<Vec<Option<Summary>>> {
+    fn run_in_parallel(&self, stages: &[Stage], module: &mut Module, functions: &[GlobalId]) -> Result<Vec<Summary>> {
         let mut bodies: Vec<Body> =
             functions.iter().map(|&function| std::mem::take(&mut module.bodies[function])).collect();
         let run = |(&function, body)| {
@@ -163,9 +158,15 @@ impl Runner<'_> {
 
 fn run_by_levels(stages: &[Stage], module: &mut Module, level: u8, hooks: &Hooks<'_>) -> Result<()> {
     let mut graph = CallGraph::new(module);
-    for functions in std::mem::take(&mut graph.levels) {
-        let summaries = Runner { hooks, graph: &graph, level }.run_in_parallel(stages, module, &functions)?;
-        functions.into_iter().zip(summaries).for_each(|(function, summary)| graph.summaries[function] = summary);
+    let (levels, mut growth) = (std::mem::take(&mut graph.levels), ForcedGrowth::default());
+    for (index, functions) in levels.iter().enumerate() {
+        if let Some(finished) = levels[..index].last() {
+            growth.check(module, &graph, finished, &levels[index..])?;
+        }
+        let summaries = Runner { hooks, graph: &graph, level }.run_in_parallel(stages, module, functions)?;
+        for (&function, summary) in functions.iter().zip(summaries) {
+            graph.summaries[function] = Some(summary);
+        }
     }
     Ok(())
 }

@@ -8,6 +8,8 @@ use super::shadow::Shadowed;
 use super::wave::{Machine, State};
 use wavesmith_isa::{Generation, Instruction, Opcode, Operand, Register, ValueType};
 
+/// The trap id of `llvm.trap`.
+const TRAP: u16 = 2;
 /// The trap id of `llvm.debugtrap`, which does nothing when no debugger is there.
 const DEBUG_TRAP: u16 = 3;
 
@@ -23,6 +25,18 @@ pub(super) fn two_indices(m0: u64) -> [u32; 2] {
 }
 
 impl Machine<'_> {
+    fn trap(&self, id: u16) -> Checked {
+        let queue = self.wave.registers.uniform(Operand::Register(Register::sgpr(0, 2)), ValueType::B64);
+        let has_queue = queue.defined("the queue's address").is_ok_and(|queue| queue == self.dispatch.queue);
+        if id == TRAP && self.dispatch.code.target.trap_needs_queue() && !has_queue {
+            return fault(
+                FaultKind::Trap,
+                "the kernel trapped without the queue's address in s[0:1], which the handler needs",
+            );
+        }
+        fault(FaultKind::Trap, "the kernel trapped")
+    }
+
     #[inline(always)]
     pub fn execute_control(&mut self, instruction: &Instruction) -> Checked {
         use Opcode::*;
@@ -54,7 +68,7 @@ impl Machine<'_> {
             SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64 => self.send_message(instruction)?,
             SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 | SMovrelsd2B32 => self.move_relative(instruction)?,
             SSetGprIdxOn | SSetGprIdxOff | SSetGprIdxIdx | SSetGprIdxMode => self.set_vgpr_index(instruction),
-            STrap if immediate != DEBUG_TRAP => return fault(FaultKind::Trap, "the kernel trapped"),
+            STrap if immediate != DEBUG_TRAP => return self.trap(immediate),
             SCodeEnd => {
                 return fault(FaultKind::IllegalInstruction, "the wave has run into the padding after the code");
             }

@@ -30,6 +30,8 @@ pub(super) struct Dispatch<'a> {
     pub memory: &'a Memory,
     pub code: &'a LoadedCode,
     pub packet: &'a DispatchPacket,
+    /// The address of the queue.
+    pub queue: u64,
     pub vgprs: u32,
     pub agprs: u32,
     pub sgprs: u32,
@@ -166,6 +168,7 @@ impl<'a> Dispatch<'a> {
             memory: &emulator.memory,
             code,
             packet,
+            queue,
             vgprs,
             agprs,
             sgprs: descriptor.allocated_sgprs(&code.target),

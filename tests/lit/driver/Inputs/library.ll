@@ -12,7 +12,7 @@ define internal i32 @mode() {
 }
 
 ; The processor, 10 where denormals are flushed and 1 where all is finite.
-define float @describe() {
+define float @__ocml_describe() {
   %version = load i32, ptr addrspace(4) @__oclc_ISA_version
   %mode = call i32 @mode()
   %sum = add i32 %version, %mode

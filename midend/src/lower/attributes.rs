@@ -1,0 +1,102 @@
+//! The attributes and operand bundles that change a program's meaning in ways that code generation does not support.
+
+use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
+use wavesmith_frontend::ir::{AttributeSet, AttributeValue, Body, Declarations, GlobalId, Op};
+use wavesmith_frontend::{Diagnostic, Result};
+
+use crate::analysis::has_flag;
+use crate::pipeline::Unit;
+
+const OF_FUNCTIONS: [&str; 13] = [
+    "amdgpu-dynamic-vgpr-block-size",
+    "amdgpu-gds-size",
+    "fentry-call",
+    "instrument-function-entry",
+    "instrument-function-entry-inlined",
+    "instrument-function-exit",
+    "instrument-function-exit-inlined",
+    "naked",
+    "patchable-function-entry",
+    "patchable-function-prefix",
+    "returns_twice",
+    "runtime-handle",
+    "trap-func-name",
+];
+const OF_CALLS: [&str; 2] = ["returns_twice", "trap-func-name"];
+const OF_PARAMETERS: [&str; 4] = ["alignstack", "amdgpu-hidden-argument", "inalloca", "preallocated"];
+
+/// The first of `names` that the set has, unless its value turns it off.
+fn first_of(module: &Declarations, set: AttributeSet, names: &[&str]) -> Option<String> {
+    let is_off = |value| matches!(value, AttributeValue::String(text) if matches!(module.text(text), "0" | "false"));
+    let mut all =
+        module.attributes(set).iter().filter(|entry| !is_off(entry.value)).map(|entry| module.text(entry.name));
+    all.find(|name| names.contains(name)).map(|name| format!("the attribute '{name}'"))
+}
+
+/// What a function's definition asks for that is not supported. Inlining such a function would lose the request.
+pub(crate) fn unsupported_request(module: &Declarations, id: GlobalId) -> Option<String> {
+    let function = module.function(id);
+    let data = || {
+        let kind = function.data.iter().map(|entry| module.text(entry.0)).find(|&kind| kind != "personality")?;
+        Some(format!("a function's {kind} data"))
+    };
+    let handle = || {
+        let has_handle =
+            module[id].is_kernel() && module.attachment(module[id].metadata, module.symbol("associated")).is_some();
+        has_handle.then(|| "a kernel that the device enqueues".to_owned())
+    };
+    first_of(module, function.attributes.function, &OF_FUNCTIONS)
+        .or_else(|| function.attributes.parameters.iter().find_map(|&set| first_of(module, set, &OF_PARAMETERS)))
+        .or_else(data)
+        .or_else(handle)
+        .or_else(|| positive_zero_inputs(module, id))
+}
+
+/// The hardware keeps the sign of a denormal that it flushes. A result need not be flushed, but an input must.
+fn positive_zero_inputs(module: &Declarations, function: GlobalId) -> Option<String> {
+    let modes = ["denormal-fp-math", "denormal-fp-math-f32"].map(|name| module.function_attribute(function, name));
+    let is_asked = modes.into_iter().flatten().any(|mode| mode.trim_end_matches(',').ends_with("positive-zero"));
+    is_asked.then(|| "the denormal mode \"positive-zero\" for inputs".to_owned())
+}
+
+/// `check-attributes`. It runs once dead code is gone, since `dontcall-error` forbids only the calls that are left.
+pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
+    if let Some(what) = unsupported_request(unit.module, unit.function) {
+        return Err(Diagnostic::unsupported(unit.module[unit.function].position, what));
+    }
+    check_calls(unit.module, unit.body)
+}
+
+fn check_calls(module: &Declarations, body: &Body) -> Result<()> {
+    for call in body.all_insts().map(|inst| &body[inst]) {
+        let (Op::Call(site) | Op::Intrinsic(_, site)) = call.op else { continue };
+        let info = module.call_info(site);
+        let refuse = |what| Err(Diagnostic::unsupported(call.position, what));
+        // The bundles of an assumption are only hints.
+        let is_hint = call.intrinsic() == Some(Intrinsic::Assume);
+        if let Some(&(tag, _)) =
+            info.bundles.iter().find(|bundle| !is_hint && module.text(bundle.0) != "convergencectrl")
+        {
+            return refuse(format!("the operand bundle '{}'", module.text(tag)));
+        }
+        if call.intrinsic().is_some_and(|intrinsic| !intrinsic.has(Properties::SIDE_EFFECTS)) {
+            continue;
+        }
+        let of_parameters = || info.attributes.parameters.iter().find_map(|&set| first_of(module, set, &OF_PARAMETERS));
+        if let Some(what) = first_of(module, info.attributes.function, &OF_CALLS).or_else(of_parameters) {
+            return refuse(what);
+        }
+        let callee = call.callee().and_then(|callee| module.as_global(callee));
+        let Some(callee) = callee.filter(|&callee| module[callee].as_function().is_some()) else { continue };
+        if has_flag(module, module.function(callee).attributes.function, "returns_twice") {
+            return refuse("a call that returns twice".to_owned());
+        }
+        if let Some(reason) = module.function_attribute(callee, "dontcall-error") {
+            return Err(Diagnostic::new(
+                call.position,
+                format!("'{}' must not be called: {reason}", module.name(callee)),
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! The order in which functions are optimised, and what the inliner knows of those that are finished.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Instruction, Module, Op};
+use wavesmith_frontend::{Diagnostic, Result};
+
+use crate::analysis::Mobility;
+use crate::lower::attributes::unsupported_request;
+use crate::optimise::dead_globals::for_each_reference;
+use crate::optimise::{Subject, instruction_count};
+
+/// The most instructions that `alwaysinline` may add to a module.
+const MAX_FORCED_GROWTH: usize = 50_000_000;
+/// Up to this size, a function that is forced inline is trusted to fold away in its callers.
+const MAX_TRUSTED_SIZE: usize = 50_000;
+
+/// What is known of a finished function.
+#[derive(Clone, Copy)]
+pub(in crate::optimise) struct Summary {
+    pub(super) size: usize,
+    pub(super) may_inline: bool,
+    pub(super) may_duplicate: bool,
+    /// The bytes of its own variables.
+    pub(super) frame_bytes: u64,
+    /// The most stack that one of its calls needs.
+    pub(super) callee_bytes: u64,
+}
+
+impl Summary {
+    pub fn of(subject: &Subject<'_>, graph: &CallGraph) -> Summary {
+        let (module, body, global) = (subject.module, &*subject.body, &subject.module[subject.function]);
+        let is_barred = global.is_kernel()
+            || global.linkage.is_interposable()
+            || module.signature(subject.function).variadic
+            || unsupported_request(module, subject.function).is_some()
+            || module.function_attribute(subject.function, "dontcall-error").is_some();
+        let (size, may_duplicate) = (instruction_count(body), !subject.has_attribute("noduplicate"));
+        let mut summary = Summary { size, may_inline: !is_barred, may_duplicate, frame_bytes: 0, callee_bytes: 0 };
+        for instruction in body.all_insts().map(|inst| &body[inst]) {
+            match instruction.op {
+                Op::Alloca(ty, _) => {
+                    let count =
+                        module.int_value(instruction.operands[0]).filter(|_| instruction.parent == body.entry());
+                    let bytes = module.alloc_size(ty).saturating_mul(count.unwrap_or(u64::MAX));
+                    summary.frame_bytes = summary.frame_bytes.saturating_add(bytes);
+                    summary.may_inline &= count.is_some();
+                }
+                Op::Intrinsic(Intrinsic::Returnaddress | Intrinsic::Frameaddress | Intrinsic::ConvergenceEntry, _) => {
+                    summary.may_inline = false;
+                }
+                Op::Call(_) => {
+                    summary.callee_bytes = summary.callee_bytes.max(graph.stack_of_call(module, instruction));
+                    summary.may_inline &= direct_callee(module, instruction) != Some(subject.function);
+                }
+                _ => {}
+            }
+            summary.may_duplicate &= Mobility::of(module, instruction).may_duplicate();
+        }
+        summary
+    }
+}
+
+pub(super) fn direct_callee(module: &Declarations, call: &Instruction) -> Option<GlobalId> {
+    module.as_global(call.callee()?)
+}
+
+#[derive(Default)]
+pub(in crate::optimise) struct CallGraph {
+    /// The defined functions, by height. A function refers only to lower ones, but for the edges that close cycles.
+    pub levels: Vec<Vec<GlobalId>>,
+    pub(super) heights: SecondaryMap<GlobalId, usize>,
+    pub(super) references: SecondaryMap<GlobalId, u32>,
+    /// Of the functions that are finished.
+    pub summaries: SecondaryMap<GlobalId, Option<Summary>>,
+}
+
+impl CallGraph {
+    pub fn new(module: &Module) -> CallGraph {
+        let mut graph = CallGraph::default();
+        let mut callees: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
+        for global in module.declarations.globals.keys() {
+            for_each_reference(module, global, |named| {
+                graph.references[named] += 1;
+                callees[global].extend((!module.bodies[named].layout.is_empty()).then_some(named));
+            });
+        }
+        let mut is_seen = SecondaryMap::<GlobalId, bool>::new();
+        let mut stack: Vec<(GlobalId, bool)> =
+            module.declarations.defined_functions().map(|function| (function, false)).collect();
+        while let Some((function, is_leaving)) = stack.pop() {
+            if is_leaving {
+                graph.heights[function] =
+                    1 + callees[function].iter().map(|&callee| graph.heights[callee]).max().unwrap_or(0);
+            } else if !std::mem::replace(&mut is_seen[function], true) {
+                stack.push((function, true));
+                stack.extend(callees[function].iter().map(|&callee| (callee, false)));
+            }
+        }
+        for function in module.declarations.defined_functions() {
+            graph.levels.resize(graph.levels.len().max(graph.heights[function]), Vec::new());
+            graph.levels[graph.heights[function] - 1].push(function);
+        }
+        graph
+    }
+
+    /// About how much stack a call needs. Recursion, and a call through a pointer, may need any amount.
+    pub(super) fn stack_of_call(&self, module: &Declarations, call: &Instruction) -> u64 {
+        match direct_callee(module, call) {
+            Some(callee) if let Some(summary) = self.summaries[callee] => {
+                summary.frame_bytes.saturating_add(summary.callee_bytes)
+            }
+            Some(callee) if module[callee].is_definition() => u64::MAX,
+            _ if call.callee().is_some_and(|callee| callee.as_constant().is_some()) => 0,
+            _ => u64::MAX,
+        }
+    }
+}
+
+/// Refuses forced inlining that would outgrow memory, before it is done.
+#[derive(Default)]
+pub(in crate::optimise) struct ForcedGrowth {
+    added: usize,
+}
+
+impl ForcedGrowth {
+    /// `levels` are those still to run, and `finished` is the level before them.
+    pub fn check(
+        &mut self,
+        module: &Module,
+        graph: &CallGraph,
+        finished: &[GlobalId],
+        levels: &[Vec<GlobalId>],
+    ) -> Result<()> {
+        let is_large = |&function: &GlobalId| {
+            graph.summaries[function].is_some_and(|summary| summary.may_inline && summary.size > MAX_TRUSTED_SIZE)
+        };
+        let lookahead = if finished.iter().any(is_large) { levels.len() } else { 1 };
+        let mut expected: SecondaryMap<GlobalId, usize> = SecondaryMap::new();
+        let mut added = self.added;
+        for (distance, level) in levels[..lookahead].iter().enumerate() {
+            for &function in level {
+                let size_of = |callee| match graph.summaries[callee] {
+                    Some(summary) if summary.may_inline => summary.size,
+                    Some(_) => 0,
+                    None => expected[callee],
+                };
+                let body = &module.bodies[function];
+                let growth = forced_callees(&module.declarations, body).map(size_of).fold(0, usize::saturating_add);
+                added = added.saturating_add(growth);
+                if added > MAX_FORCED_GROWTH {
+                    let message = format!(
+                        "alwaysinline would add more than the limit of {MAX_FORCED_GROWTH} instructions to the module, in '{}'",
+                        module.declarations.name(function)
+                    );
+                    return Err(Diagnostic::new(module.declarations[function].position, message));
+                }
+                if distance + 1 < lookahead {
+                    expected[function] = instruction_count(body) + growth;
+                }
+            }
+            if distance == 0 {
+                self.added = added;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn forced_callees<'a>(module: &'a Declarations, body: &'a Body) -> impl Iterator<Item = GlobalId> {
+    let calls = body.all_insts().map(|inst| &body[inst]).filter(|instruction| matches!(instruction.op, Op::Call(_)));
+    let forced = calls.filter(|call| Mobility::of(module, call).has_attribute("alwaysinline"));
+    forced.filter_map(|call| direct_callee(module, call))
+}

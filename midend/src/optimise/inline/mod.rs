@@ -1,0 +1,156 @@
+//! `inline`: replaces calls by the bodies of their callees, which are optimised first.
+//!
+//! A call costs a GPU dearly, so all but large callees are inlined. Calls that come in with a body were weighed there,
+//! and are not weighed again; that also ends recursion.
+
+mod call_graph;
+mod splice;
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::ir::{Body, GlobalId, Inst, Instruction, Op, Value, address_space};
+use wavesmith_frontend::{Diagnostic, Result};
+
+use super::dead_globals::is_discardable;
+use super::{Subject, instruction_count};
+use crate::analysis::{Address, Mobility, has_flag};
+use crate::lower::tail_calls::is_must_tail;
+use crate::rewrite::Outcome;
+use call_graph::direct_callee;
+pub(super) use call_graph::{CallGraph, ForcedGrowth, Summary};
+
+/// The most instructions in a callee: as a rule, and where inlining may free the caller's variables from memory.
+const USUAL_LIMIT: usize = 600;
+const PRIVATE_ARGUMENT_LIMIT: usize = 4000;
+/// A caller grows beyond the first only by `alwaysinline`, and beyond the second is an error.
+const MAX_CALLER_SIZE: usize = 50_000;
+const MAX_FORCED_SIZE: usize = 1_000_000;
+/// Above this height a function's only call is no longer special, or a long chain would take quadratic time.
+const MAX_CHAIN_HEIGHT: usize = 24;
+/// A frame of up to this many bytes may lie under the stack of other calls.
+const SMALL_FRAME_BYTES: u64 = 256;
+
+pub(super) struct Inliner<'a> {
+    pub graph: &'a CallGraph,
+    pub bodies: &'a SecondaryMap<GlobalId, Body>,
+    /// Whether to inline only what `alwaysinline` asks for.
+    pub is_minimal: bool,
+}
+
+/// A call that is to be inlined.
+#[derive(Clone, Copy)]
+struct Choice {
+    call: Inst,
+    callee: GlobalId,
+    summary: Summary,
+    is_forced: bool,
+}
+
+impl Inliner<'_> {
+    pub fn run(&self, subject: &mut Subject<'_>) -> Result<bool> {
+        let module = subject.module;
+        let choices = self.choose_calls(subject)?;
+        if choices.is_empty() {
+            return Ok(false);
+        }
+        let mut callee_of: SecondaryMap<Inst, Option<GlobalId>> = SecondaryMap::new();
+        for choice in choices {
+            callee_of[choice.call] = Some(choice.callee);
+        }
+        let mut allocas = Vec::new();
+        subject.edit(
+            |instruction| matches!(instruction.op, Op::Call(_)),
+            |builder, inst| {
+                let Some(callee) = callee_of[inst] else { return Outcome::Keep };
+                let call = builder.body[inst].clone();
+                splice::inline_call(builder, module, (callee, &self.bodies[callee]), &call, &mut allocas)
+            },
+        );
+        let entry = subject.body.entry();
+        allocas.iter().for_each(|&alloca| subject.body[alloca].parent = entry);
+        subject.body[entry].insts.splice(..0, allocas);
+        subject.tidy();
+        Ok(true)
+    }
+
+    fn choose_calls(&self, subject: &Subject<'_>) -> Result<Vec<Choice>> {
+        let (module, body) = (subject.module, &*subject.body);
+        let (mut size, mut choices) = (instruction_count(body), Vec::new());
+        // The calls that are left, or that come in with a callee, and need much stack.
+        let mut deep_calls = Vec::new();
+        for call in body.all_insts().filter(|&inst| matches!(body[inst].op, Op::Call(_))) {
+            let choice = self.choose(subject, call, size);
+            size += choice.map_or(0, |choice| choice.summary.size);
+            if choice.is_some_and(|choice| choice.is_forced) && size > MAX_FORCED_SIZE {
+                let name = module.name(subject.function);
+                let message =
+                    format!("alwaysinline would take '{name}' past the limit of {MAX_FORCED_SIZE} instructions");
+                return Err(Diagnostic::new(body[call].position, message));
+            }
+            let stack_left = match choice {
+                Some(choice) => choice.summary.callee_bytes,
+                None => self.graph.stack_of_call(module, &body[call]),
+            };
+            deep_calls.extend((stack_left > SMALL_FRAME_BYTES).then_some(call));
+            choices.extend(choice);
+        }
+        // An inlined callee's variables stay in the frame during all other calls, so the two sizes would add up.
+        let is_large = |choice: &Choice| !choice.is_forced && choice.summary.frame_bytes > SMALL_FRAME_BYTES;
+        if choices.iter().any(|choice| is_large(choice) && deep_calls.iter().any(|&other| other != choice.call)) {
+            choices.retain(|choice| !is_large(choice));
+        }
+        Ok(choices)
+    }
+
+    /// `size` is the caller's, with the callees chosen so far.
+    fn choose(&self, subject: &Subject<'_>, inst: Inst, size: usize) -> Option<Choice> {
+        let (module, body) = (subject.module, &*subject.body);
+        let (call, mobility) = (&body[inst], Mobility::of(module, &body[inst]));
+        let callee = direct_callee(module, call)?;
+        let summary = self.graph.summaries[callee].filter(|summary| summary.may_inline)?;
+        let is_only_call = self.graph.references[callee] == 1;
+        let may_copy = summary.may_duplicate || is_only_call && is_discardable(&module[callee]);
+        if !may_copy || mobility.has_attribute("noinline") || !self.keeps_meaning(subject, call, callee) {
+            return None;
+        }
+        let is_private = |&argument: &Value| {
+            let object = Address::of(module, body, argument).object;
+            module.address_space(body.value_type(module, object)) == Some(address_space::PRIVATE)
+        };
+        let pays = || {
+            is_only_call && self.graph.heights[callee] <= MAX_CHAIN_HEIGHT
+                || summary.size <= USUAL_LIMIT
+                || summary.size <= PRIVATE_ARGUMENT_LIMIT && call.arguments(module).iter().any(is_private)
+        };
+        let fits = size + summary.size <= MAX_CALLER_SIZE || summary.size <= call.operands.len() + 8;
+        let is_forced = mobility.has_attribute("alwaysinline");
+        (is_forced || !self.is_minimal && fits && pays()).then_some(Choice { call: inst, callee, summary, is_forced })
+    }
+
+    /// Whether the callee's instructions would do in the caller what they do through the call.
+    fn keeps_meaning(&self, subject: &Subject<'_>, call: &Instruction, callee: GlobalId) -> bool {
+        let (module, caller) = (subject.module, subject.function);
+        let Op::Call(site) = call.op else { return false };
+        let info = module.call_info(site);
+        let is_strict = |function| has_flag(module, module.function(function).attributes.function, "strictfp");
+        let differs = |name| module.function_attribute(caller, name) != module.function_attribute(callee, name);
+        let body = &self.bodies[callee];
+        let uses = |is_affected: &dyn Fn(&Instruction) -> bool| body.all_insts().any(|inst| is_affected(&body[inst]));
+        let is_short = |&pointer: &Value| {
+            module.address_space(module.scalar_type(body.value_type(module, pointer)))
+                == Some(address_space::CONSTANT_32BIT)
+        };
+        let changes_pointers =
+            differs("amdgpu-32bit-address-high-bits") && uses(&|user| user.operands.iter().any(is_short));
+        let has_unsafe_atomics =
+            |function| module.function_attribute(function, "amdgpu-unsafe-fp-atomics") == Some("true");
+        let changes_atomics = has_unsafe_atomics(caller)
+            && !has_unsafe_atomics(callee)
+            && uses(&|access| matches!(access.op, Op::AtomicRmw(op, _) if op.is_float()));
+        module.same_type(info.function_type, module[callee].value_type)
+            && info.bundles.is_empty()
+            && !is_must_tail(module, call)
+            && is_strict(caller) == is_strict(callee)
+            && !changes_pointers
+            && !changes_atomics
+    }
+}

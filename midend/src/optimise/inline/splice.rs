@@ -1,0 +1,171 @@
+//! Copies a callee's body to the place of a call.
+
+use cranelift_entity::SecondaryMap;
+use wavesmith_frontend::intrinsic::Intrinsic;
+use wavesmith_frontend::ir::{
+    Align, Attribute, AttributeSet, AttributeValue, Attributes, Block, Body, Builder, CallInfo, CastOp, Declarations,
+    GlobalId, Inst, Instruction, Op, Symbol, Type, Value, ValueKind,
+};
+
+use crate::analysis::{Address, InstSet};
+use crate::optimise::duplicate::copy_of;
+use crate::optimise::filter_metadata;
+use crate::rewrite::Outcome;
+
+/// Replaces a call, and leaves the builder after it. Adds the variables that it makes to `allocas`, unplaced.
+pub(super) fn inline_call(
+    builder: &mut Builder<'_>,
+    module: &Declarations,
+    (callee, body): (GlobalId, &Body),
+    call: &Instruction,
+    allocas: &mut Vec<Inst>,
+) -> Outcome {
+    let first_alloca = allocas.len();
+    let arguments = pass_arguments(builder, module, callee, call, allocas);
+    let mut copies: SecondaryMap<Inst, Option<Inst>> = SecondaryMap::with_capacity(body.insts.len());
+    let mut has_start = None;
+    for &alloca in body[body.entry()].insts.iter().filter(|&&inst| matches!(body[inst].op, Op::Alloca(..))) {
+        let copy = Instruction {
+            position: body[alloca].position,
+            ..Instruction::new(body[alloca].op, body[alloca].ty, &body[alloca].operands)
+        };
+        let copy = builder.body.insts.push(copy);
+        copies[alloca] = Some(copy);
+        allocas.push(copy);
+        if !has_start.get_or_insert_with(|| started_variables(module, body)).contains(alloca) {
+            mark_lifetime(builder, module, Intrinsic::LifetimeStart, copy);
+        }
+    }
+    let outcome = splice(builder, body, call, &arguments, copies);
+    for &alloca in &allocas[first_alloca..] {
+        mark_lifetime(builder, module, Intrinsic::LifetimeEnd, alloca);
+    }
+    outcome
+}
+
+/// The variables whose lifetimes the body starts by itself.
+fn started_variables(module: &Declarations, body: &Body) -> InstSet {
+    let mut started = InstSet::default();
+    for marker in body.all_insts().filter(|&inst| body[inst].intrinsic() == Some(Intrinsic::LifetimeStart)) {
+        let pointer = body[marker].arguments(module).last();
+        if let Some(object) = pointer.and_then(|&pointer| Address::of(module, body, pointer).object.as_inst()) {
+            started.insert(object);
+        }
+    }
+    started
+}
+
+/// With these markers, the variables of calls that follow each other can share their stack slots.
+fn mark_lifetime(builder: &mut Builder<'_>, module: &Declarations, marker: Intrinsic, alloca: Inst) {
+    // A module has either form of the marker, with a size or without, but cannot declare both.
+    let space = module.address_space(builder.body[alloca].ty).unwrap_or_default();
+    let declared = module.find_global(&format!("{}.p{space}", marker.base_name()));
+    let declared = declared.filter(|&id| module[id].as_function().is_some());
+    if declared.map_or(module.typed_pointers, |id| module.signature(id).parameters.len() == 2) {
+        builder.intrinsic(marker, Type::VOID, &[builder.int(Type::I64, u64::MAX), alloca.into()]);
+    } else {
+        builder.intrinsic(marker, Type::VOID, &[alloca.into()]);
+    }
+}
+
+/// The callee's view of the arguments: those passed `byval` are copied.
+fn pass_arguments(
+    builder: &mut Builder<'_>,
+    module: &Declarations,
+    callee: GlobalId,
+    call: &Instruction,
+    allocas: &mut Vec<Inst>,
+) -> Vec<Value> {
+    let pass = |(index, &argument): (usize, &Value)| {
+        let attributes = module.function(callee).attributes.parameter(index);
+        let Some(ty) = module.type_attribute(attributes, Symbol::BYVAL) else { return argument };
+        let promised = module.int_attribute(attributes, Symbol::ALIGN).map_or(Align::BYTE, Align::of);
+        let pointer = module.pointer_type(module.data_layout().alloca_address_space);
+        let alloca = Instruction::new(Op::Alloca(ty, promised.max(module.align_of(ty))), pointer, &[builder.i32(1)]);
+        let copy = builder.body.insts.push(Instruction { position: call.position, ..alloca });
+        allocas.push(copy);
+        mark_lifetime(builder, module, Intrinsic::LifetimeStart, copy);
+        let aligned: AttributeSet =
+            module.attribute_set(&[Attribute { name: Symbol::ALIGN, value: AttributeValue::Int(promised.bytes()) }]);
+        let attributes = Attributes { parameters: vec![aligned; 2], ..Default::default() };
+        let site = module.call_site(&CallInfo { attributes, ..Default::default() });
+        let length = builder.int(Type::I64, module.alloc_size(ty));
+        builder.emit(
+            Op::Intrinsic(Intrinsic::Memcpy, site),
+            Type::VOID,
+            &[copy.into(), argument, length, Value::FALSE],
+        );
+        let wanted = builder.type_of(argument);
+        if module.same_type(wanted, pointer) {
+            copy.into()
+        } else {
+            builder.cast(CastOp::AddrSpaceCast, copy.into(), wanted)
+        }
+    };
+    call.arguments(module).iter().enumerate().map(pass).collect()
+}
+
+/// Copies a body to where the builder is, and leaves the builder after it. `copies` has the copies of its variables.
+fn splice(
+    builder: &mut Builder<'_>,
+    callee: &Body,
+    call: &Instruction,
+    arguments: &[Value],
+    mut copies: SecondaryMap<Inst, Option<Inst>>,
+) -> Outcome {
+    let (context, body) = (builder.context, &mut *builder.body);
+    let mut blocks: SecondaryMap<Block, Block> = SecondaryMap::with_default(builder.block);
+    callee.layout[1..].iter().for_each(|&block| blocks[block] = body.add_block(""));
+    let is_straight = callee.layout.len() == 1 && callee[callee.terminator(callee.entry())].op == Op::Ret;
+    let after = if is_straight { builder.block } else { body.add_block("") };
+    let location = context.attachment(call.metadata, Symbol::DBG);
+    let (first_copy, mut results) = (body.insts.len() as u32, Vec::new());
+    for inst in callee.all_insts().filter(|&inst| !matches!(callee[inst].op, Op::Alloca(..))) {
+        let Some(mut copy) = copy_of(context, &callee[inst]) else { continue };
+        let block = blocks[copy.parent];
+        copy.blocks.iter_mut().for_each(|target| *target = blocks[*target]);
+        let own_location = context.attachment(copy.metadata, Symbol::DBG);
+        let location = location.map(|call| own_location.map_or(call, |own| context.inlined_location(own, call)));
+        copy.metadata = filter_metadata(context, copy.metadata, |kind| kind != Symbol::DBG);
+        copy.metadata = location.map_or(copy.metadata, |at| context.with_attachment(copy.metadata, Symbol::DBG, at));
+        match copy.op {
+            Op::Ret => {
+                results.extend(copy.operands.pop().map(|value| (block, value)));
+                (copy.op, copy.blocks) = (Op::Br, [after][..].into());
+                if is_straight {
+                    continue;
+                }
+            }
+            // An edge that is never taken shows tidying that this block lies in the loops around the call.
+            Op::Unreachable if callee[callee[inst].parent].insts.len() > 1 => {
+                let end = body.add_block("");
+                body.append(end, copy.clone());
+                results.extend((call.ty != Type::VOID).then(|| (block, context.poison(call.ty).into())));
+                (copy.op, copy.operands, copy.blocks) =
+                    (Op::CondBr, [Value::FALSE][..].into(), [after, end][..].into());
+            }
+            // `tail` promised that the callee's frame is not used, which is now part of a larger one.
+            Op::Call(site) if context.call_info(site).tail.is_some() => {
+                copy.op = Op::Call(context.call_site(&CallInfo { tail: None, ..context.call_info(site).clone() }));
+            }
+            _ => {}
+        }
+        copies[inst] = Some(body.append(block, copy));
+    }
+    let copied = |value: Value| match value.kind() {
+        ValueKind::Inst(inst) => copies[inst].expect("a used instruction is copied").into(),
+        ValueKind::Argument(index) => arguments[index],
+        ValueKind::Constant(_) => value,
+    };
+    for inst in (first_copy..body.insts.len() as u32).map(Inst::from_u32) {
+        body[inst].operands.iter_mut().for_each(|operand| *operand = copied(*operand));
+    }
+    results.iter_mut().for_each(|result| result.1 = copied(result.1));
+    builder.block = after;
+    match results[..] {
+        _ if call.ty == Type::VOID => Outcome::Remove,
+        [] => Outcome::Replace(builder.poison(call.ty)),
+        [(_, only)] => Outcome::Replace(only),
+        _ => Outcome::Replace(builder.phi(call.ty, &results).into()),
+    }
+}

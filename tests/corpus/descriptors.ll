@@ -71,6 +71,17 @@ define amdgpu_kernel void @dynamic_stack(i32 %count) {
   ret void
 }
 
+define internal i32 @twice(i32 %x) noinline norecurse {
+  %double = shl i32 %x, 1
+  ret i32 %double
+}
+
+define amdgpu_kernel void @call_without_stack(ptr addrspace(1) %out, i32 %x) norecurse {
+  %double = call i32 @twice(i32 %x)
+  store i32 %double, ptr addrspace(1) %out
+  ret void
+}
+
 define amdgpu_kernel void @flushing() "denormal-fp-math-f32"="preserve-sign,preserve-sign" {
   ret void
 }

@@ -30,13 +30,21 @@ pub fn program(rng: &mut Rng) -> Program {
     let mut functions = Vec::new();
     for _ in 0..chooser.pick(&[0, 0, 1, 2]) {
         let attribute = chooser.pick(&["", "", "noinline", "alwaysinline"]);
-        functions.push(Function { attribute, body: chooser.block(Place { depth: 1, is_in_loop: false }) });
+        let (array_words, copy_alignment) = (chooser.pick(&[64, 100, 1024]), chooser.pick(&[4, 32, 256]));
+        functions.push(Function {
+            attribute,
+            array_words,
+            copy_alignment,
+            body: chooser.block(Place { depth: 1, is_in_loop: false }),
+        });
         chooser.functions += 1;
     }
     let top = Place { depth: 0, is_in_loop: false };
     let mut kernel = chooser.block(top);
     kernel.push(Statement::Loop(chooser.repetition(top)));
     kernel.push(Statement::Ballot(Condition::Literal(true)));
+    kernel.extend((chooser.rng.u32(..16) == 0).then_some(Statement::CountDown));
+    kernel.extend(chooser.rng.bool().then_some(Statement::Gather));
     // The two sides of a branch may run in either order, so only a loop outside all branches can watch a counter. No
     // token ties an atomic to a loop, so a program with tokens watches none. Counter 0 takes all other counts.
     let loops = kernel.iter_mut().filter_map(|statement| match statement {
@@ -121,8 +129,11 @@ impl Chooser<'_> {
         let jumps = [Jump::Return, Jump::Break, Jump::Break, Jump::Continue];
         let jump = if place.is_in_loop { self.pick(&jumps) } else { Jump::Return };
         let has_work = self.has_tokens && place.depth < MAX_DEPTH;
-        let first = if has_work { self.block(Place { depth: place.depth + 1, ..place }) } else { Vec::new() };
-        Statement::JumpIf(condition, first, jump)
+        let mut first = if has_work { self.block(Place { depth: place.depth + 1, ..place }) } else { Vec::new() };
+        first.extend(self.rng.bool().then_some(Statement::Publish));
+        let mut conditions = vec![condition];
+        conditions.extend((self.rng.u32(..4) == 0).then(|| self.condition()));
+        Statement::JumpIf(conditions, first, jump)
     }
 
     fn repetition(&mut self, place: Place) -> Loop {
@@ -149,11 +160,11 @@ impl Chooser<'_> {
                 self.choice(condition, place)
             }
             4 | 5 if may_nest => Statement::Loop(self.repetition(place)),
-            6..9 if place.depth > 0 => {
+            6..9 => {
                 let condition = self.condition();
                 self.jump(condition, place)
             }
-            9 if self.functions > 0 => Statement::Call(self.rng.usize(..self.functions)),
+            9 | 17 if self.functions > 0 => Statement::Call(self.rng.usize(..self.functions)),
             10..13 => Statement::Set(self.rng.usize(FLAGS), self.pick(&[0, 1, 1, 2])),
             13 => Statement::ReadFirstLane { to: self.rng.usize(DATA), from: self.pick(&[HASH, LANE, DATA.start]) },
             14 | 15 => self.computation(),

@@ -1,7 +1,8 @@
 //! Runs a structured program on one wave. Lanes that part at a branch or in a loop meet again at its end.
 
 use super::program::{
-    Condition, HASH, HASH_FACTOR, Jump, LANE, Loop, Operand, Operator, Program, STEPS, Statement, UNIFORM, VARIABLES,
+    Condition, HASH, HASH_FACTOR, Jump, LANE, Loop, Operand, Operator, Program, STEPS, Statement, TAIL_CALLS, UNIFORM,
+    VARIABLES,
 };
 use crate::case::{COUNTERS, MAX_WORK_ITEMS, OUTPUT_BYTES, OWN_BYTES};
 
@@ -23,12 +24,13 @@ struct Wave<'a> {
     frame: Frame,
     counters: [u32; COUNTERS],
     current_counter: usize,
+    published: [u32; Mask::BITS as usize],
 }
 
 /// The bytes that the kernel leaves in its output buffer.
 pub fn output(program: &Program, work_items: u32, uniform: u32) -> Vec<u8> {
     let frame = (0..work_items).map(|lane| on_entry(0, lane, uniform)).collect();
-    let mut wave = Wave { program, frame, counters: [0; COUNTERS], current_counter: 0 };
+    let mut wave = Wave { program, frame, counters: [0; COUNTERS], current_counter: 0, published: [0; _] };
     wave.block(&program.kernel, Mask::MAX >> (Mask::BITS - work_items), &mut Jumped::default());
     let mut bytes = vec![0; OUTPUT_BYTES];
     let hashes = wave.frame.iter().map(|variables| variables[HASH]).zip((0..).step_by(OWN_BYTES as usize));
@@ -113,8 +115,15 @@ impl Wave<'_> {
                 return self.block(then, taken, jumped) | self.block(otherwise, active & !taken, jumped);
             }
             Statement::Loop(ref repetition) => return self.repeat(repetition, active),
-            Statement::JumpIf(condition, ref first, jump) => {
-                let taken = self.test(condition, active);
+            Statement::Publish => lanes(active).for_each(|lane| self.published[lane] = self.frame[lane][HASH]),
+            Statement::Gather => lanes(active).for_each(|lane| self.hash(self.published[lane ^ 1], 1 << lane)),
+            Statement::CountDown => {
+                for lane in lanes(active) {
+                    self.frame[lane][HASH] = self.frame[lane][HASH].wrapping_add(TAIL_CALLS + lane as u32);
+                }
+            }
+            Statement::JumpIf(ref conditions, ref first, jump) => {
+                let taken = conditions.iter().fold(0, |taken, &condition| taken | self.test(condition, active));
                 let jumping = self.block(first, taken, jumped);
                 match jump {
                     Jump::Break => jumped.broken |= jumping,

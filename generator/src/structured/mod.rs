@@ -1,5 +1,6 @@
 //! Structured kernels whose results depend on which lanes meet: ballots, lane reads and shared counters under flags,
-//! branches, loops and calls, with and without convergence tokens.
+//! branches, loops and calls, with and without convergence tokens. The calls also try `byval`, `musttail`, and the
+//! layout of scratch and LDS.
 //!
 //! A program is a tree of statements. [`print`] writes it as a front end would, with every variable in memory, and
 //! [`evaluate`] runs the tree on a whole wave, so the expected output owes nothing to the compiler.

@@ -1,10 +1,35 @@
 //! Writes a structured program as LLVM IR, in the naive form that a front end gives it.
 
 use super::program::{
-    Condition, HASH, HASH_FACTOR, Jump, LANE, Loop, Operand, Operator, Program, STEPS, Statement, UNIFORM, VARIABLES,
-    Variable,
+    Condition, Function, HASH, HASH_FACTOR, Jump, LANE, Loop, Operand, Operator, Program, STEPS, Statement, TAIL_CALLS,
+    UNIFORM, VARIABLES, Variable,
 };
 use crate::case::{MAX_WORK_ITEMS, OWN_BYTES};
+
+const MAX_COPY_ALIGNMENT: u32 = 256;
+
+const PRELUDE: &str = r#"target triple = "amdgcn-amd-amdhsa"
+@published = internal addrspace(3) global [64 x i32] poison
+define internal i32 @count.down(i32 %hash, i32 %left) noinline {
+  %done = icmp eq i32 %left, 0
+  br i1 %done, label %end, label %again
+end:
+  ret i32 %hash
+again:
+  %result = musttail call i32 @count.step(i32 %hash, i32 %left)
+  ret i32 %result
+}
+define internal i32 @count.step(i32 %hash, i32 %left) {
+  %more = add i32 %hash, 1
+  %fewer = sub i32 %left, 1
+  %result = musttail call i32 @count.down(i32 %more, i32 %fewer)
+  ret i32 %result
+}
+"#;
+
+fn copy_parameter(function: &Function) -> String {
+    format!("ptr addrspace(5) byval(i32) align {}", function.copy_alignment)
+}
 
 /// What the statements inside a loop, or outside all loops, refer to.
 #[derive(Clone)]
@@ -16,7 +41,8 @@ struct Scope {
     continue_label: String,
 }
 
-struct Printer {
+struct Printer<'a> {
+    functions: &'a [Function],
     has_tokens: bool,
     wave_size: u32,
     /// The `alloca`s of the function being written, and the rest of its body.
@@ -26,26 +52,70 @@ struct Printer {
 }
 
 pub fn module(program: &Program, wave_size: u32) -> String {
-    let mut printer =
-        Printer { has_tokens: program.has_tokens, wave_size, allocas: String::new(), body: String::new(), names: 0 };
-    let mut text = String::from("target triple = \"amdgcn-amd-amdhsa\"\n");
+    let mut printer = Printer {
+        functions: &program.functions,
+        has_tokens: program.has_tokens,
+        wave_size,
+        allocas: String::new(),
+        body: String::new(),
+        names: 0,
+    };
+    let mut text = String::from(PRELUDE);
     for (index, function) in program.functions.iter().enumerate() {
-        text += &format!(
-            "define internal i32 @f{index}(i32 %hash, i32 %lane, i32 %uniform, ptr addrspace(1) %counter) convergent {} {{\n",
-            function.attribute
-        );
-        text += &printer.function("%hash", &function.body);
-        text += "  ret i32 %result\n}\n";
+        text += &printer.callable(index, function);
     }
     text += "define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %input, i32 %uniform, i32 %unused) \
         convergent {\n  %lane = call i32 @llvm.amdgcn.workitem.id.x()\n";
+    // A lane without a neighbour reads a word that no lane owns.
+    text += "  %own.word = getelementptr i32, ptr addrspace(3) @published, i32 %lane
+  %neighbour = xor i32 %lane, 1
+  %other.word = getelementptr i32, ptr addrspace(3) @published, i32 %neighbour
+  store i32 0, ptr addrspace(3) %own.word
+  store i32 0, ptr addrspace(3) %other.word
+";
     text += &format!("  %counter = getelementptr i8, ptr addrspace(1) %out, i32 {}\n", MAX_WORK_ITEMS * OWN_BYTES);
     text += &printer.function("0", &program.kernel);
     text += &format!("  %own = getelementptr [{OWN_BYTES} x i8], ptr addrspace(1) %out, i32 %lane\n");
     text + "  store i32 %result, ptr addrspace(1) %own\n  ret void\n}"
 }
 
-impl Printer {
+impl Printer<'_> {
+    /// A function, with a kernel of its own that is never run, so that kernels disagree on the addresses in LDS.
+    fn callable(&mut self, index: usize, function: &Function) -> String {
+        let Function { attribute, array_words, copy_alignment, .. } = function;
+        let (array, copy) = (format!("[{array_words} x i32]"), copy_parameter(function));
+        let body = self.function("%hash", &function.body);
+        format!(
+            "@array{index} = internal addrspace(3) global {array} poison
+define internal i32 @f{index}(i32 %hash, i32 %lane, i32 %uniform, ptr addrspace(1) %counter, {copy} %copy) convergent {attribute} {{
+  %array = alloca {array}, addrspace(5)
+  %in.scratch = getelementptr i32, ptr addrspace(5) %array, i32 %lane
+  %in.lds = getelementptr i32, ptr addrspace(3) @array{index}, i32 %lane
+  %address = ptrtoint ptr addrspace(5) %copy to i32
+  store volatile i32 %address, ptr addrspace(5) %in.scratch
+  %opaque = load volatile i32, ptr addrspace(5) %in.scratch
+  %skew = urem i32 %opaque, {copy_alignment}
+  %mark = add i32 %hash, {index}
+  store volatile i32 %mark, ptr addrspace(5) %in.scratch
+  store i32 %mark, ptr addrspace(3) %in.lds
+{body}  %from.scratch = load volatile i32, ptr addrspace(5) %in.scratch
+  %from.lds = load i32, ptr addrspace(3) %in.lds
+  %scratch.change = xor i32 %from.scratch, %mark
+  %lds.change = xor i32 %from.lds, %mark
+  %change = or i32 %scratch.change, %lds.change
+  %fault = or i32 %change, %skew
+  %checked = add i32 %result, %fault
+  ret i32 %checked
+}}
+define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
+  %source = alloca i32, align {MAX_COPY_ALIGNMENT}, addrspace(5)
+  %result = call i32 @f{index}(i32 0, i32 0, i32 0, ptr addrspace(1) %counter, {copy} %source) noinline
+  ret void
+}}
+"
+        )
+    }
+
     fn fresh(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}{}", self.names)
@@ -123,6 +193,7 @@ impl Printer {
 
     /// A function's body, up to the definition of `%result`.
     fn function(&mut self, hash: &str, statements: &[Statement]) -> String {
+        self.allocas += &format!("  %source = alloca i32, align {MAX_COPY_ALIGNMENT}, addrspace(5)\n");
         let bundle = self.token("entry", "");
         for variable in 0..VARIABLES {
             self.allocate(&format!("%variable{variable}"));
@@ -181,9 +252,32 @@ impl Printer {
                 self.jump_and_start(&end, &end);
             }
             Statement::Loop(ref repetition) => self.repetition(repetition, scope),
-            Statement::JumpIf(condition, ref first, jump) => {
-                let condition = self.condition(condition);
+            Statement::Publish => {
+                let hash = self.operand(Operand::Variable(HASH));
+                let word = self.define("getelementptr i32, ptr addrspace(3) @published, i32 %lane".to_owned());
+                self.line(format!("store i32 {hash}, ptr addrspace(3) {word}"));
+            }
+            Statement::Gather => {
+                self.line("fence syncscope(\"workgroup\") release".to_owned());
+                self.line(format!("call void @llvm.amdgcn.s.barrier(){bundle}"));
+                self.line("fence syncscope(\"workgroup\") acquire".to_owned());
+                let published = self.define("load i32, ptr addrspace(3) %other.word".to_owned());
+                self.hash(&published);
+            }
+            Statement::CountDown => {
+                let hash = self.operand(Operand::Variable(HASH));
+                let count = self.define(format!("add i32 %lane, {TAIL_CALLS}"));
+                let result = self.define(format!("call i32 @count.down(i32 {hash}, i32 {count})"));
+                self.store(HASH, &result);
+            }
+            Statement::JumpIf(ref conditions, ref first, jump) => {
                 let [taken, end] = ["jump", "stay"].map(|stem| self.fresh(stem));
+                let (&last, others) = conditions.split_last().expect("a jump has a condition");
+                for &other in others {
+                    let (condition, next) = (self.condition(other), self.fresh("or"));
+                    self.body += &format!("  br i1 {condition}, label %{taken}, label %{next}\n{next}:\n");
+                }
+                let condition = self.condition(last);
                 self.branch(&condition, &taken, &end);
                 self.block(first, scope);
                 let target = match jump {
@@ -196,7 +290,8 @@ impl Printer {
             Statement::Call(function) => {
                 let hash = self.operand(Operand::Variable(HASH));
                 let arguments = format!("i32 {hash}, i32 %lane, i32 %uniform, ptr addrspace(1) {counter}");
-                let result = self.define(format!("call i32 @f{function}({arguments}){bundle}"));
+                let copy = copy_parameter(&self.functions[function]);
+                let result = self.define(format!("call i32 @f{function}({arguments}, {copy} %source){bundle}"));
                 self.store(HASH, &result);
             }
         }

@@ -19,6 +19,9 @@ pub const VARIABLES: usize = FLAGS.end;
 /// Each value is folded into the hash as `hash * HASH_FACTOR ^ value`.
 pub const HASH_FACTOR: u32 = 33;
 
+/// More calls than the default stack has room for.
+pub const TAIL_CALLS: u32 = 1100;
+
 #[derive(Clone, Copy)]
 pub enum Operand {
     Constant(u32),
@@ -77,15 +80,27 @@ pub enum Statement {
     Count,
     If(Condition, Vec<Statement>, Vec<Statement>),
     Loop(Loop),
-    /// Runs the statements and jumps, if the condition holds. The statements lie outside the natural loop that a jump
-    /// leaves, so only a program with tokens has any.
-    JumpIf(Condition, Vec<Statement>, Jump),
+    /// Runs the statements and jumps, if a condition holds. The statements lie outside the natural loop that a jump
+    /// leaves, so without tokens they may only publish.
+    /// Each condition is a branch of its own to the statements, as `||` makes them.
+    JumpIf(Vec<Condition>, Vec<Statement>, Jump),
+    /// Writes the hash to the lane's word of LDS, with a plain store.
+    Publish,
+    /// Waits at a barrier, and hashes what the neighbouring lane has published.
+    Gather,
+    /// Adds `TAIL_CALLS` and the lane's number to the hash, one `musttail` call at a time.
+    CountDown,
     /// Replaces the hash by the result of an earlier function.
     Call(usize),
 }
 
+/// A function keeps a word in scratch and one in LDS while it runs, and its result is wrong if either has changed, or if
+/// its `byval` argument is misaligned.
 pub struct Function {
     pub attribute: &'static str,
+    /// The length of its arrays in scratch and in LDS.
+    pub array_words: u32,
+    pub copy_alignment: u32,
     pub body: Vec<Statement>,
 }
 

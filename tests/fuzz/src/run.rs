@@ -18,6 +18,9 @@ pub enum Level {
     Optimiser,
 }
 
+/// Optimised code may need twice the scratch of `-O0`, and this much more for its spills.
+const SCRATCH_SLACK: u32 = 1024;
+
 pub const LEVELS: [Level; 3] =
     [Level::Generator { optimise: false }, Level::Generator { optimise: true }, Level::Optimiser];
 
@@ -56,9 +59,16 @@ pub fn check(case: &Case, target: Target) -> Result<(), Fault> {
 
 pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Result<(), Fault> {
     let text = case.text(Flavour::Device);
-    let output_at = |level| {
+    let mut unoptimised_scratch = None;
+    let mut output_at = |level| {
         let code = compile(&text, target, level, case.verifies)
             .map_err(|fault| Fault::Compiler(level, fault.render("kernel", text.as_bytes())))?;
+        let scratch = scratch_bytes(&code).map_err(|fault| Fault::Emulator(level, fault.to_string()))?;
+        if level == (Level::Generator { optimise: false }) {
+            unoptimised_scratch = Some(scratch);
+        } else if let Some(least) = unoptimised_scratch.filter(|&least| scratch > 2 * least + SCRATCH_SLACK) {
+            return Err(Fault::Wrong(level, format!("it needs {scratch} bytes of scratch, where -O0 needs {least}")));
+        }
         emulate(case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))
     };
     let expected = match &case.oracle {
@@ -75,6 +85,10 @@ pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Res
         }
     }
     Ok(())
+}
+
+fn scratch_bytes(code: &[u8]) -> Result<u32, wavesmith_runtime::Error> {
+    Ok(CodeObject::parse(code)?.kernel(Some("k"))?.descriptor.private_segment_fixed_size)
 }
 
 /// The output that the case should give.

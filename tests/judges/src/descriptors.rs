@@ -18,6 +18,7 @@ fn settings(processor: &Processor) -> Vec<&'static str> {
         (Features::empty(), &[""][..]),
         (Features::XNACK, &["+xnack", "-xnack"]),
         (Features::SRAMECC, &["+sramecc", "-sramecc"]),
+        (Features::THREAD_GROUP_SPLIT, &["+tgsplit"]),
         (Features::WAVE_MODES, &["+wavefrontsize64", "+cumode"]),
     ];
     rows.into_iter().filter(|row| processor.has(row.0)).flat_map(|row| row.1.iter().copied()).collect()
@@ -63,7 +64,7 @@ fn compare(binary: &Path, folder: &Path, processor: &'static Processor, setting:
     Ok(())
 }
 
-fn facts(path: &Path, target: &Target) -> Result<BTreeMap<String, String>> {
+pub fn facts(path: &Path, target: &Target) -> Result<BTreeMap<String, String>> {
     let bytes = std::fs::read(path)?;
     let file = object::File::parse(bytes.as_slice())?;
     let FileFlags::Elf { os_abi, abi_version, e_flags } = file.flags() else { anyhow::bail!("not an ELF file") };

@@ -1,6 +1,7 @@
 //! `cargo judges` and `cargo benchmark`: everything that needs LLVM's tools or other people's kernels.
 
 mod assembly;
+mod attributes;
 mod benchmark;
 mod bitcode;
 mod bundles;
@@ -19,6 +20,7 @@ mod intrinsics;
 mod line_tables;
 mod linking;
 mod llvm_tests;
+mod math_flags;
 mod piglit;
 mod programs;
 mod quality;
@@ -64,6 +66,10 @@ enum Suite {
     Disassembly,
     /// ELF flags and kernel descriptors agree with llc's on every processor
     Descriptors,
+    /// An attribute that changes llc's descriptor or metadata changes ours, or is refused
+    Attributes,
+    /// A call's fast-math flags leave the math library inside its callee alone
+    MathFlags,
     /// piglit's kernels give piglit's values on the emulator
     Piglit,
     /// Each wait or s_nop taken out of llc's code is reported, or is needless
@@ -157,6 +163,8 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Removals => piglit::removals::judge(options)?,
             Suite::LineTables => line_tables::judge()?,
             Suite::Sgemm => options.on_each(&[USUAL_PROCESSOR], sgemm::judge)?,
+            Suite::Attributes => attributes::judge(options)?,
+            Suite::MathFlags => math_flags::judge()?,
             Suite::Descriptors => descriptors::judge()?,
             Suite::Triton if options.selection.sample => options.on_each(triton::SAMPLED_PROCESSORS, triton::judge)?,
             Suite::Triton => options.on_each(&triton::PROCESSORS, triton::judge)?,

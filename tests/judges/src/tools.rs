@@ -82,6 +82,12 @@ pub fn is_unsupported(error: &anyhow::Error) -> bool {
     failure.is_some_and(|failure| failure.code == Some(1) && failure.message.contains("not supported"))
 }
 
+/// Whether the compiler refused its input for any reason, as against failing by a fault of its own.
+pub fn is_refusal(error: &anyhow::Error) -> bool {
+    let failure = error.downcast_ref::<CommandFailure>();
+    failure.is_some_and(|failure| failure.code == Some(1) && !failure.message.contains("internal"))
+}
+
 /// Standard output, or an error with the start of standard error.
 pub fn output(command: &mut Command) -> Result<String> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();

@@ -1,0 +1,155 @@
+//! No attribute is silently ignored: whatever one changes in llc's descriptor, metadata or section, it changes alike in
+//! ours, or we refuse it. The names come from LLVM's own lists, so a new one is found without a change here.
+
+use crate::tools::{self, llvm, output};
+use crate::{Options, descriptors};
+use anyhow::{Context, Result};
+use object::{Object, ObjectSection, ObjectSymbol};
+use rayon::prelude::*;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::Command;
+use wavesmith_isa::Target;
+
+const USAGE: &str = "/usr/share/doc/llvm-22-doc/html/_sources/AMDGPUUsage.rst.txt";
+const PROCESSORS: [&str; 2] = ["gfx90a", "gfx1100"];
+/// Each string attribute is tried with each of these. llc refuses those that make no sense.
+const VALUES: [&str; 8] = ["", "true", "false", "16", "64,128", "2,2,2", "preserve-sign", "positive-zero"];
+/// What neither list names.
+const OTHERS: [&str; 5] =
+    ["section \".text.own\"", "\"device-init\"", "\"device-fini\"", "\"runtime-handle\"=\"h\"", "align 1024"];
+const MODES: [&str; 8] = [
+    "cumode",
+    "enable-flat-scratch",
+    "precise-memory",
+    "tgsplit",
+    "trap-handler",
+    "unaligned-access-mode",
+    "wavefrontsize32",
+    "wavefrontsize64",
+];
+
+type Facts = BTreeMap<String, String>;
+
+fn quoted_after<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    line.split_once(marker)?.1.strip_prefix('"')?.split('"').next()
+}
+
+/// Each attribute as it is written after a function's parameters.
+fn attributes() -> Result<BTreeSet<String>> {
+    let headers = output(llvm("llvm-config").arg("--includedir"))?;
+    let table = Path::new(headers.trim()).join("llvm/IR/Attributes.td");
+    let read = |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+    let (table, usage) = (read(&table)?, read(USAGE.as_ref())?);
+    let flags = table.lines().filter(|line| line.contains("FnAttr")).filter_map(|line| quoted_after(line, "EnumAttr<"));
+    let generic =
+        table.lines().filter_map(|line| quoted_after(line, "StrBoolAttr<").or(quoted_after(line, "StrAttr<")));
+    let of_target =
+        usage.lines().filter_map(|line| quoted_after(line, "     ")).filter(|name| name.starts_with("amdgpu-"));
+    let strings = generic.chain(of_target).chain(["uniform-work-group-size"]);
+    let mut all: BTreeSet<String> = flags.chain(OTHERS).map(str::to_owned).collect();
+    all.extend(strings.flat_map(|name| VALUES.map(|value| format!("\"{name}\"=\"{value}\""))));
+    all.extend(MODES.iter().flat_map(|mode| ['+', '-'].map(|sign| format!("\"target-features\"=\"{sign}{mode}\""))));
+    Ok(all)
+}
+
+pub fn judge(options: &Options) -> Result<bool> {
+    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("attributes")?);
+    let (all, mut is_right) = (attributes()?, true);
+    for processor in &PROCESSORS[..if options.selection.sample { 1 } else { PROCESSORS.len() }] {
+        let probe =
+            |number, attribute: &str| Probe::new(&folder.join(format!("{processor}-{number}")), processor, attribute);
+        let plain = probe(0, "")?;
+        let (ours_plain, theirs_plain) =
+            (plain.facts(Command::new(&binary).arg("llc"))?, plain.facts(&mut llvm("llc"))?);
+        let verdict = |(number, attribute): (usize, &String)| -> Result<Verdict> {
+            let probe = probe(number + 1, attribute)?;
+            let Ok(theirs) = probe.facts(&mut llvm("llc")) else { return Ok(Verdict::NoEffect) };
+            let keys = theirs.keys().chain(theirs_plain.keys());
+            let changed: BTreeSet<&String> = keys.filter(|&key| theirs.get(key) != theirs_plain.get(key)).collect();
+            if changed.is_empty() {
+                return Ok(Verdict::NoEffect);
+            }
+            let ours = match probe.facts(Command::new(&binary).arg("llc")) {
+                Err(error) if tools::is_refusal(&error) => return Ok(Verdict::Refused),
+                result => result?,
+            };
+            Ok(match changed.into_iter().find(|&key| ours.get(key) != theirs.get(key)) {
+                Some(key) => {
+                    let [plain, ours, theirs] = [&ours_plain, &ours, &theirs].map(|facts| facts.get(key));
+                    Verdict::Wrong(format!("{attribute} takes {key} from {plain:?} to {ours:?}, not {theirs:?}"))
+                }
+                None => Verdict::Honoured,
+            })
+        };
+        let verdicts: Vec<Verdict> =
+            Vec::from_iter(all.iter().enumerate()).into_par_iter().map(verdict).collect::<Result<_>>()?;
+        for verdict in &verdicts {
+            if let Verdict::Wrong(cause) = verdict {
+                println!("WRONG {processor}: {cause}");
+                is_right = false;
+            }
+        }
+        let count = |wanted: Verdict| verdicts.iter().filter(|&verdict| *verdict == wanted).count();
+        let [honoured, refused, idle] = [Verdict::Honoured, Verdict::Refused, Verdict::NoEffect].map(count);
+        println!(
+            "attributes, {processor}: of {}, {honoured} are honoured, {refused} refused, and {idle} have no effect in llc",
+            all.len()
+        );
+        is_right &= honoured > 0;
+    }
+    Ok(is_right)
+}
+
+#[derive(PartialEq)]
+enum Verdict {
+    NoEffect,
+    Honoured,
+    Refused,
+    Wrong(String),
+}
+
+/// A small kernel with one attribute.
+struct Probe {
+    stem: std::path::PathBuf,
+    target: Target,
+}
+
+impl Probe {
+    fn new(stem: &Path, processor: &str, attribute: &str) -> Result<Probe> {
+        let text = format!(
+            "target triple = \"amdgcn-amd-amdhsa\"
+            define amdgpu_kernel void @k(ptr addrspace(1) %out, float %x) {attribute} {{
+              %square = fmul float %x, %x
+              store float %square, ptr addrspace(1) %out
+              ret void
+            }}
+            !llvm.module.flags = !{{!0}}
+            !0 = !{{i32 1, !\"amdhsa_code_object_version\", i32 600}}"
+        );
+        std::fs::write(stem.with_extension("ll"), text)?;
+        Ok(Probe { stem: stem.to_owned(), target: processor.parse()? })
+    }
+
+    /// All that the object says of the kernel, but for its counts of registers.
+    fn facts(&self, llc: &mut Command) -> Result<Facts> {
+        let path = self.stem.with_extension("o");
+        let flags = [&format!("-mcpu={}", self.target), "-filetype=obj", "-o"];
+        output(llc.args(flags).arg(&path).arg(self.stem.with_extension("ll")))?;
+        let mut facts = descriptors::facts(&path, &self.target)?;
+        let bytes = std::fs::read(&path)?;
+        let file = object::File::parse(bytes.as_slice())?;
+        let section =
+            file.symbol_by_name("k").and_then(|symbol| symbol.section_index()).context("the kernel has no code")?;
+        let section = file.section_by_index(section)?;
+        facts.insert("the section".to_owned(), format!("{}, aligned to {}", section.name()?, section.align()));
+        let notes = output(llvm("llvm-readelf").arg("--notes").arg(&path))?;
+        for (key, value) in notes.lines().filter_map(|line| line.split_once(':')) {
+            let key = key.trim_start_matches([' ', '-']);
+            if key.starts_with('.') && !key.ends_with("_count") {
+                *facts.entry(key.to_owned()).or_default() += &format!("{} ", value.trim());
+            }
+        }
+        Ok(facts)
+    }
+}

@@ -45,7 +45,7 @@ fn mistakes_are_errors() {
         "a pointer that",
         "no error",
         "cannot load the",
-        "there is no room",
+        "not enough memory",
         "no error",
         "out of bounds",
     ];

@@ -42,8 +42,10 @@ impl MathMode {
     /// What a call lets its callee assume. Fast-math flags speak only of the call's own operands and result, so they
     /// count only for a function of the math library, whose modes promise no more than that.
     pub(crate) fn of_call(module: &Module, caller: GlobalId, call: &Instruction) -> MathMode {
-        let allowed = Self::of_flags(&module.declarations, call) | Self::of_function(&module.declarations, caller);
-        if !allowed.is_empty() && calls_math_library(module, call) { allowed - Self::FLUSH } else { Self::empty() }
+        if !calls_math_library(module, call) {
+            return Self::empty();
+        }
+        Self::of_flags(&module.declarations, call) | Self::of_function(&module.declarations, caller)
     }
 
     fn of_flags(context: &Context, call: &Instruction) -> MathMode {

@@ -65,8 +65,10 @@ pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Res
             .map_err(|fault| Fault::Compiler(level, fault.render("kernel", text.as_bytes())))?;
         let scratch = scratch_bytes(&code).map_err(|fault| Fault::Emulator(level, fault.to_string()))?;
         if level == (Level::Generator { optimise: false }) {
-            unoptimised_scratch = Some(scratch);
-        } else if let Some(least) = unoptimised_scratch.filter(|&least| scratch > 2 * least + SCRATCH_SLACK) {
+            unoptimised_scratch = scratch;
+        } else if let (Some(scratch), Some(least)) = (scratch, unoptimised_scratch)
+            && scratch > 2 * least + SCRATCH_SLACK
+        {
             return Err(Fault::Wrong(level, format!("it needs {scratch} bytes of scratch, where -O0 needs {least}")));
         }
         emulate(case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))
@@ -87,8 +89,11 @@ pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Res
     Ok(())
 }
 
-fn scratch_bytes(code: &[u8]) -> Result<u32, wavesmith_runtime::Error> {
-    Ok(CodeObject::parse(code)?.kernel(Some("k"))?.descriptor.private_segment_fixed_size)
+/// `None` if the stack has no known bound.
+fn scratch_bytes(code: &[u8]) -> Result<Option<u32>, wavesmith_runtime::Error> {
+    let code = CodeObject::parse(code)?;
+    let descriptor = &code.kernel(Some("k"))?.descriptor;
+    Ok((!descriptor.uses_dynamic_stack).then_some(descriptor.private_segment_fixed_size))
 }
 
 /// The output that the case should give.

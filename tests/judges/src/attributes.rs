@@ -119,7 +119,7 @@ impl Probe {
     fn new(stem: &Path, processor: &str, attribute: &str) -> Result<Probe> {
         let text = format!(
             "target triple = \"amdgcn-amd-amdhsa\"
-            define amdgpu_kernel void @k(ptr addrspace(1) %out, float %x) {attribute} {{
+            define amdgpu_kernel void @k(ptr addrspace(1) %out, float %x) \"amdgpu-no-flat-scratch-init\" {attribute} {{
               %square = fmul float %x, %x
               store float %square, ptr addrspace(1) %out
               ret void
@@ -142,7 +142,9 @@ impl Probe {
         let section =
             file.symbol_by_name("k").and_then(|symbol| symbol.section_index()).context("the kernel has no code")?;
         let section = file.section_by_index(section)?;
-        facts.insert("the section".to_owned(), format!("{}, aligned to {}", section.name()?, section.align()));
+        // For `hot` and `cold`, llc only hints to a linker where within `.text` the code should go.
+        let name = section.name()?.trim_end_matches(".hot.").trim_end_matches(".unlikely.");
+        facts.insert("the section".to_owned(), format!("{name}, aligned to {}", section.align()));
         let notes = output(llvm("llvm-readelf").arg("--notes").arg(&path))?;
         for (key, value) in notes.lines().filter_map(|line| line.split_once(':')) {
             let key = key.trim_start_matches([' ', '-']);

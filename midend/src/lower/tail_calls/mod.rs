@@ -8,7 +8,9 @@ mod trampoline;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavesmith_frontend::ir::{CallInfo, Declarations, GlobalId, Instruction, Module, Op, TailKind, Type};
+use wavesmith_frontend::ir::{
+    Body, CallInfo, CastOp, Declarations, GlobalId, Inst, Instruction, Module, Op, TailKind, Type,
+};
 use wavesmith_frontend::link::address_taken;
 use wavesmith_frontend::{Diagnostic, Result};
 
@@ -52,7 +54,7 @@ fn callee_of(module: &Declarations, call: &Instruction) -> Option<Callee> {
 }
 
 pub(crate) fn lower_must_tail_calls(module: &mut Module) -> Result<()> {
-    let callees = must_tail_callees(module);
+    let callees = must_tail_callees(module)?;
     let callers: Vec<GlobalId> = callees.iter().filter(|entry| !entry.1.is_empty()).map(|entry| entry.0).collect();
     if callers.is_empty() {
         return Ok(());
@@ -96,17 +98,35 @@ pub(crate) fn lower_must_tail_calls(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-fn must_tail_callees(module: &Module) -> SecondaryMap<GlobalId, Vec<Callee>> {
+fn must_tail_callees(module: &Module) -> Result<SecondaryMap<GlobalId, Vec<Callee>>> {
     let mut callees: SecondaryMap<GlobalId, Vec<Callee>> = SecondaryMap::new();
-    for function in module.declarations.defined_functions() {
-        let body = &module.bodies[function];
-        for &block in body.layout.iter().filter(|&&block| body[body.terminator(block)].op == Op::Ret) {
-            // Only a cast may stand between such a call and the return.
-            let last = body[block].insts.iter().rev().take(3);
-            callees[function].extend(last.filter_map(|&inst| callee_of(&module.declarations, &body[inst])));
+    for (function, body) in module.bodies.iter() {
+        for insts in body.layout.iter().map(|&block| &body[block].insts) {
+            for (index, &call) in insts.iter().enumerate() {
+                let Some(callee) = callee_of(&module.declarations, &body[call]) else { continue };
+                if !returns_result(body, call, &insts[index + 1..]) {
+                    return Err(Diagnostic::new(
+                        body[call].position,
+                        "a musttail call must be followed by a return of its result",
+                    ));
+                }
+                callees[function].push(callee);
+            }
         }
     }
-    callees
+    Ok(callees)
+}
+
+/// Whether the instructions after a call only return its result, perhaps as another type of pointer.
+fn returns_result(body: &Body, call: Inst, after: &[Inst]) -> bool {
+    let (result, end) = match *after {
+        [end] => (call, end),
+        [cast, end] if body[cast].op == Op::Cast(CastOp::Bitcast) && body[cast].operands[0] == call.into() => {
+            (cast, end)
+        }
+        _ => return false,
+    };
+    body[end].op == Op::Ret && body[end].operands.iter().all(|&returned| returned == result.into())
 }
 
 /// Makes plain `tail` calls of the function's `musttail` calls, but for those that may lead out of the module.

@@ -8,7 +8,7 @@
 //! | gfx10.1 | LDS or a load into it, a branch, then vector memory (flat too), or the reverse | wait for stores |
 //! | gfx11.0 | a read of a transcendental result | wait for `va_vdst` |
 //! | gfx11, wave64 | a read of two results, between which `exec` changed | wait for `va_vdst` |
-//! | gfx11, wave64 | a read of an SGPR that was read as a mask and then written | wait for that write |
+//! | gfx11, wave64 | anything, after a write of an SGPR that was read as a mask | wait for that write |
 //! | gfx12 | a read of an SGPR that was written after any vector read of its pair | wait for that write |
 //! | all | a `v_permlane` right after `v_cmpx`; a factor of WMMA right after another gave it | a vector instruction |
 
@@ -185,16 +185,17 @@ impl Rules {
         let leaves = matches!(opcode, Opcode::SSwappcB64 | Opcode::SSetpcB64);
         let mut wait =
             |dependency, is_needed: bool| remedies.waits |= if is_needed { dependency } else { Dependencies::empty() };
-        let is_exposed = self.watches_masks || format.is_vector_alu() || format.is_scalar_alu();
-        let reads = if leaves {
+        // LLVM waits right behind the write of a mask, and so does not say which readers would be safe.
+        let waits_for_all = leaves || self.watches_masks;
+        let reads = if waits_for_all {
             ORDINARY
-        } else if is_exposed {
+        } else if format.is_vector_alu() || format.is_scalar_alu() {
             facts.reads
         } else {
             0
         };
         wait(Dependencies::SCALAR_WRITES, reads & pending.scalar_writes != 0);
-        if !format.is_scalar_alu() || leaves {
+        if !format.is_scalar_alu() || waits_for_all {
             wait(Dependencies::VECTOR_WRITES_OF_VCC, reads & pending.vector_writes & VCC != 0);
             wait(Dependencies::VECTOR_WRITES_OF_SGPRS, reads & pending.vector_writes & !VCC != 0);
         }

@@ -19,13 +19,16 @@ mod interpreter;
 mod intrinsics;
 mod line_tables;
 mod linking;
+mod llvm_passes;
 mod llvm_tests;
 mod math_flags;
+mod memory_model;
 mod piglit;
 mod programs;
 mod quality;
 mod random_instruction;
 mod sgemm;
+mod targets;
 mod text;
 mod tools;
 mod triton;
@@ -74,6 +77,10 @@ enum Suite {
     Piglit,
     /// Each wait or s_nop taken out of llc's code is reported, or is needless
     Removals,
+    /// LLVM's machine verifier, wait pass and hazard passes add nothing to our code
+    LlvmPasses,
+    /// Atomics and fences have the waits and cache controls that llc's have
+    MemoryModel,
     /// llvm-dwarfdump accepts our line tables
     LineTables,
     /// CLBlast's sgemm multiplies two matrices
@@ -161,6 +168,8 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Disassembly => options.on_each(&[USUAL_PROCESSOR], disassembly::judge)?,
             Suite::Piglit => piglit::judge_each(options)?,
             Suite::Removals => piglit::removals::judge(options)?,
+            Suite::LlvmPasses => llvm_passes::judge(options)?,
+            Suite::MemoryModel => memory_model::judge(options)?,
             Suite::LineTables => line_tables::judge()?,
             Suite::Sgemm => options.on_each(&[USUAL_PROCESSOR], sgemm::judge)?,
             Suite::Attributes => attributes::judge(options)?,

@@ -31,6 +31,13 @@ pub(crate) fn only_target(context: &Context, branch: &Instruction) -> Option<Blo
     Some(branch.blocks[edge])
 }
 
+/// The successors that a lane can go to, which leaves out pins.
+pub(crate) fn taken_successors<'a>(context: &Context, body: &'a Body, block: Block) -> &'a [Block] {
+    let (branch, all) = (&body[body.terminator(block)], body.successors(block));
+    let only = only_target(context, branch).and_then(|only| all.iter().find(|&&next| next == only));
+    only.map_or(all, std::slice::from_ref)
+}
+
 /// Also deletes the blocks that nothing reaches, and leaves the rest in reverse postorder.
 pub(crate) fn fold_branches(module: &Declarations, callees: &Callees, body: &mut Body) {
     if body.layout.len() == 1 {
@@ -102,9 +109,7 @@ fn blocks_to_pin(
         if after.contains(home, block) {
             continue;
         }
-        let kept = only_target(module, &body[body.terminator(block)]);
-        let successors = if kept.is_some() { kept.as_slice() } else { body.successors(block) };
-        if successors.iter().any(|&next| held_in[next] == Some(home)) {
+        if taken_successors(module, body, block).iter().any(|&next| held_in[next] == Some(home)) {
             held_in[block] = Some(home);
         } else if sensitive[block] {
             held_in[block] = Some(home);

@@ -12,6 +12,7 @@ use wavesmith_frontend::intrinsic::Intrinsic::{LifetimeEnd, LifetimeStart};
 use wavesmith_frontend::ir::{Align, Block, Body, Declarations, Inst, Op, Type, address_space};
 
 use crate::analysis::Address;
+use crate::control_flow::fold::taken_successors;
 use crate::pipeline::Unit;
 use crate::rewrite::{Outcome, rewrite};
 
@@ -49,7 +50,7 @@ struct Lifetimes {
 pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
     let (module, body) = (unit.module, &mut *unit.body);
     let Some(lifetimes) = Lifetimes::of(module, body) else { return Ok(()) };
-    let offsets = lifetimes.assign_offsets(body);
+    let offsets = lifetimes.assign_offsets(module, body);
     let variables = || offsets.iter().map(|&(slot, offset)| (&lifetimes.variables[slot], offset));
     let size = variables().map(|(variable, offset)| offset + variable.size).max().unwrap_or(0);
     if size >= variables().map(|(variable, _)| variable.size).sum() {
@@ -123,11 +124,11 @@ impl Lifetimes {
     }
 
     /// The variables that may share room, each with its offset.
-    fn assign_offsets(&self, body: &Body) -> Vec<(Slot, u64)> {
+    fn assign_offsets(&self, module: &Declarations, body: &Body) -> Vec<(Slot, u64)> {
         let is_shareable = |variable: &Variable| !variable.starts.is_empty() && !variable.has_partial_marker;
         let mut slots: Vec<Slot> = self.variables.keys().filter(|&slot| is_shareable(&self.variables[slot])).collect();
         slots.sort_by_key(|&slot| Reverse(self.variables[slot].size));
-        let neighbours = self.interference(body, &mut slots);
+        let neighbours = self.interference(module, body, &mut slots);
         let mut offsets: SecondaryMap<Slot, Option<u64>> = SecondaryMap::new();
         let mut place = |slot: Slot| {
             let range_of = |&other: &Slot| offsets[other].map(|start| (start, start + self.variables[other].size));
@@ -146,7 +147,7 @@ impl Lifetimes {
     }
 
     /// Follows each variable from its starts to its ends. Cuts `slots` short where the work runs out.
-    fn interference(&self, body: &Body, slots: &mut Vec<Slot>) -> SecondaryMap<Slot, Vec<Slot>> {
+    fn interference(&self, module: &Declarations, body: &Body, slots: &mut Vec<Slot>) -> SecondaryMap<Slot, Vec<Slot>> {
         let mut neighbours: SecondaryMap<Slot, Vec<Slot>> = SecondaryMap::new();
         let mut entered_by: SecondaryMap<Block, Option<Slot>> = SecondaryMap::new();
         let mut work = 0;
@@ -166,7 +167,7 @@ impl Lifetimes {
                 work += 1 + length;
                 if length == markers.len() {
                     let unseen =
-                        body.successors(block).iter().filter(|&&next| entered_by[next].replace(slot) != Some(slot));
+                        taken_successors(module, body, block).iter().filter(|&&next| entered_by[next].replace(slot) != Some(slot));
                     pending.extend(unseen.map(|&next| (next, 0)));
                 }
             }

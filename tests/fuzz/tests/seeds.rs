@@ -45,6 +45,12 @@ fn the_same_lanes_meet_at_every_level() {
 }
 
 #[test]
+fn a_pin_does_not_keep_a_variable_alive_round_its_loop() {
+    let target = "gfx1100".parse().unwrap();
+    assert!(check(&generate_with_ballots(10986191, target), target).is_ok());
+}
+
+#[test]
 fn an_invalidation_counts_among_the_loads_after_a_reload() {
     let target = "gfx1201".parse().unwrap();
     check(&generate(7_201_656, target), target).unwrap();

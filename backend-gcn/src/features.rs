@@ -97,6 +97,8 @@ pub(crate) fn with_features_of_functions(mut target: Target, module: &Declaratio
                 }
                 ("unaligned-access-mode", _) if !is_on => target.features -= UNALIGNED_ACCESS,
                 (_, Some(named)) if !is_on => target.features -= named & UNALIGNED_ACCESS,
+                // LLVM knows this size too, and Zig turns it off by name.
+                ("wavefrontsize16", _) => {}
                 (_, None) if let Some(meant) = nearest(name, MODES).filter(|&meant| meant != name) => {
                     let message = format!("unknown target feature '{name}'; did you mean '{meant}'?");
                     return Err(Diagnostic::new(position, message));

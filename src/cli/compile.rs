@@ -33,7 +33,7 @@ pub struct Options {
     observe: observe::Options,
 }
 
-/// What `run` takes too.
+// `run` and `report` take these too. A doc comment here would open their help.
 #[derive(clap::Args)]
 pub struct BuildOptions {
     /// How hard to optimise

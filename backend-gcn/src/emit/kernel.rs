@@ -58,6 +58,10 @@ impl Kernel {
                 format!("'{name}' needs {stack_bytes} bytes of scratch for a work-item, but the processor has {limit}");
             return Err(Diagnostic::new(module[id].position, message));
         }
+        if lds_bytes > 0 && program.splits_work_groups(id) {
+            let message = format!("'{}' uses LDS, but gets none in threadgroup split mode", module.name(id));
+            return Err(Diagnostic::new(module[id].position, message));
+        }
         let mut arguments: Vec<Argument> = (0..)
             .zip(&compiled.arguments.arguments)
             .map(|(index, argument)| explicit_argument(module, compiled, index, argument))
@@ -115,6 +119,7 @@ impl Kernel {
         let metadata = KernelMetadata {
             agpr_count: target.has(Features::AGPRS).then_some(usage.agprs),
             arguments,
+            cluster_dimensions: cluster_dimensions(program, id),
             device_enqueue_symbol: None,
             group_segment_fixed_size: lds_bytes,
             kernarg_segment_align: (compiled.arguments.align.bytes() as u32).max(if hidden_bytes > 0 { 8 } else { 4 }),
@@ -150,6 +155,12 @@ impl Kernel {
         };
         Ok(Kernel { descriptor, metadata })
     }
+}
+
+/// Zeros turn clusters off, and 1024 along each axis leaves their size open.
+fn cluster_dimensions(program: &Program, kernel: GlobalId) -> Option<[u32; 3]> {
+    let dimensions: [u32; 3] = program.numbers(kernel, "amdgpu-cluster-dims").ok()?.try_into().ok()?;
+    (program.version >= CodeObjectVersion::V6 && dimensions != [0; 3] && dimensions != [1024; 3]).then_some(dimensions)
 }
 
 /// The most work-groups along each axis, where the kernel sets a limit.

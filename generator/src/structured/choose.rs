@@ -44,7 +44,7 @@ pub fn program(rng: &mut Rng) -> Program {
     kernel.push(Statement::Loop(chooser.repetition(top)));
     kernel.push(Statement::Ballot(Condition::Literal(true)));
     kernel.extend((chooser.rng.u32(..16) == 0).then_some(Statement::CountDown));
-    kernel.extend(chooser.rng.bool().then_some(Statement::Gather));
+    kernel.extend(chooser.exchange());
     // The two sides of a branch may run in either order, so only a loop outside all branches can watch a counter. No
     // token ties an atomic to a loop, so a program with tokens watches none. Counter 0 takes all other counts.
     let loops = kernel.iter_mut().filter_map(|statement| match statement {
@@ -106,6 +106,35 @@ impl Chooser<'_> {
             }
         }
         statements
+    }
+
+    /// A barrier, perhaps in a loop, before which some lanes publish their hashes and return.
+    fn exchange(&mut self) -> Vec<Statement> {
+        let (condition, flag) = (self.condition(), self.rng.usize(FLAGS));
+        let leave = |condition, first| Statement::JumpIf(vec![condition], first, Jump::Return);
+        let publish_and_flag = vec![Statement::Publish, Statement::Set(flag, 1)];
+        let body = match self.rng.u32(..8) {
+            0 | 1 => return vec![Statement::Gather],
+            2 => vec![leave(condition, vec![Statement::Publish]), Statement::Gather],
+            3 => vec![
+                Statement::Set(flag, 0),
+                Statement::If(condition, publish_and_flag, Vec::new()),
+                leave(flag_test(flag, false), Vec::new()),
+                Statement::Gather,
+            ],
+            4 => vec![
+                Statement::Set(flag, 0),
+                Statement::If(condition, vec![Statement::Gather], publish_and_flag),
+                leave(flag_test(flag, false), Vec::new()),
+                Statement::Gather,
+            ],
+            _ => return Vec::new(),
+        };
+        if self.rng.bool() {
+            return body;
+        }
+        let (limit, condition) = (Operand::Variable(UNIFORM), Condition::Literal(true));
+        vec![Statement::Loop(Loop { limit, condition, tests_first: self.rng.bool(), counter: None, body })]
     }
 
     /// A branch that does some work and then sets a flag.

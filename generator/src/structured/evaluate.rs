@@ -112,7 +112,8 @@ impl Wave<'_> {
             Statement::Count => self.counters[self.current_counter] += active.count_ones(),
             Statement::If(condition, ref then, ref otherwise) => {
                 let taken = self.test(condition, active);
-                return self.block(then, taken, jumped) | self.block(otherwise, active & !taken, jumped);
+                // Only the first side ever has a barrier, so the other runs before it.
+                return self.block(otherwise, active & !taken, jumped) | self.block(then, taken, jumped);
             }
             Statement::Loop(ref repetition) => return self.repeat(repetition, active),
             Statement::Publish => lanes(active).for_each(|lane| self.published[lane] = self.frame[lane][HASH]),

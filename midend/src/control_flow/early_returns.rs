@@ -1,55 +1,153 @@
-//! Orders the blocks so that lanes which will meet no more barriers run before the others reach theirs.
+//! Lets lanes that return early do their writes before the other lanes reach a barrier.
 //!
 //! A wave runs the sides of a divergent branch one after the other, and arrives at a barrier as a whole. If the side
-//! with the barrier went first, it would not see what the returning side writes.
+//! with the barrier went first, it would not see what the returning side writes. Which side returns is often hidden
+//! behind a flag, so every barrier is simply put as late as the graph allows.
 
 use cranelift_entity::SecondaryMap;
-use wavesmith_frontend::ir::{Block, Body, Declarations};
+use wavesmith_frontend::ir::{Block, Body, Declarations, Inst};
 
-use crate::analysis::{Callees, LoopNest, Synchronisation};
+use crate::analysis::{Callees, Loop, LoopNest, Synchronisation};
 
-/// The new order, if the nest's own would run some write too late.
-pub(super) fn order(module: &Declarations, callees: &Callees, body: &Body, nest: &LoopNest) -> Option<Vec<Block>> {
-    let mut effects: SecondaryMap<Block, Synchronisation> = SecondaryMap::new();
-    for &block in &nest.order {
-        effects[block] = callees.of_block(module, body, block);
-    }
-    let is_barrier = |block: &Block| effects[*block].contains(Synchronisation::BARRIER);
-    let barriers: Vec<Block> = nest.order.iter().copied().filter(is_barrier).collect();
-    if barriers.is_empty() {
-        return None;
-    }
-    let before_barrier = blocks_that_reach(nest, &barriers);
+const WRITES: Synchronisation = Synchronisation::SHARED_WRITE.union(Synchronisation::ORDERED);
 
-    // A block that leads to a barrier keeps its place. Any other goes right after its last predecessor, or after the
-    // outermost loop that holds it.
-    let (mut anchor, mut after_loops) = (SecondaryMap::<Block, u32>::new(), SecondaryMap::<Block, u32>::new());
-    let (mut loop_end, mut is_needed) = (0, false);
-    for (place, &block) in (0..).zip(&nest.order) {
-        if before_barrier[block] {
-            let length = nest.loop_headed_by(block).map_or(1, |own| nest.blocks(own).len() as u32);
-            loop_end = loop_end.max(place + length - 1);
-            (anchor[block], after_loops[block]) = (place, loop_end);
-            continue;
-        }
-        let earliest = nest.cfg.predecessors(block).iter().map(|&from| after_loops[from]).max().unwrap_or(0);
-        (anchor[block], after_loops[block]) = (earliest, earliest);
-        let next_barrier = barriers.get(barriers.partition_point(|&barrier| nest.place(barrier) <= earliest));
-        is_needed |= effects[block].intersects(Synchronisation::SHARED_WRITE | Synchronisation::ORDERED)
-            && next_barrier.is_some_and(|&barrier| nest.place(barrier) < place);
-    }
-    let mut order = is_needed.then(|| nest.order.clone())?;
-    order.sort_by_key(|&block| anchor[block]);
-    Some(order)
+/// What each block of a function with a barrier does.
+pub(super) struct Barriers<'a> {
+    nest: &'a LoopNest,
+    effects: SecondaryMap<Block, Synchronisation>,
+    loop_effects: SecondaryMap<Loop, Synchronisation>,
 }
 
-fn blocks_that_reach(nest: &LoopNest, targets: &[Block]) -> SecondaryMap<Block, bool> {
-    let mut reaches = SecondaryMap::new();
-    let mut pending = targets.to_vec();
-    while let Some(block) = pending.pop() {
-        if !std::mem::replace(&mut reaches[block], true) {
-            pending.extend(nest.cfg.predecessors(block));
+/// Where the lanes in a block have left a loop.
+#[derive(Clone, Copy, PartialEq)]
+struct Exit {
+    left: Loop,
+    target: Block,
+}
+
+impl<'a> Barriers<'a> {
+    /// `None` if the function has no barrier.
+    pub fn of(module: &Declarations, callees: &Callees, body: &Body, nest: &'a LoopNest) -> Option<Barriers<'a>> {
+        let mut barriers = Barriers { nest, effects: SecondaryMap::new(), loop_effects: SecondaryMap::new() };
+        for &block in &nest.order {
+            barriers.effects[block] = callees.of_block(module, body, block);
+            if let Some(innermost) = nest.innermost_loop(block) {
+                barriers.loop_effects[innermost] |= barriers.effects[block];
+            }
         }
+        for (each, data) in nest.loops.iter() {
+            let inner = barriers.loop_effects[each];
+            data.parent.into_iter().for_each(|parent| barriers.loop_effects[parent] |= inner);
+        }
+        nest.order.iter().any(|&block| barriers.is_barrier(block)).then_some(barriers)
     }
-    reaches
+
+    fn is_barrier(&self, block: Block) -> bool {
+        self.effects[block].contains(Synchronisation::BARRIER)
+    }
+
+    /// The pins that keep the writes of lanes which return from a loop with a barrier in their own round.
+    ///
+    /// Such a write lies on a way out that is divergent, and that is not the loop's only one. Nothing convergent may
+    /// come before it there, since a pin would change which lanes meet.
+    pub fn pins(&self, body: &Body, is_divergent: &SecondaryMap<Block, bool>) -> Vec<(Inst, Block)> {
+        let nest = self.nest;
+        let has_several_exits = self.loops_with_several_exits(body);
+        let mut exit_of: SecondaryMap<Block, Option<Exit>> = SecondaryMap::new();
+        let mut pins = Vec::new();
+        for &block in &nest.order {
+            let exit_from = |&from: &Block| {
+                let left = nest.innermost_loop(from).filter(|&left| !nest.contains(left, block));
+                match left {
+                    Some(left) if has_several_exits[left] && is_divergent[from] => Some(Exit { left, target: block }),
+                    _ => exit_of[from],
+                }
+            };
+            let is_forward = |from: &&Block| nest.place(**from) < nest.place(block);
+            let mut exits = nest.cfg.predecessors(block).iter().filter(is_forward).map(exit_from);
+            let Some(exit) = exits.next().flatten().filter(|&first| exits.all(|other| other == Some(first))) else {
+                continue;
+            };
+            let effects = nest.loop_headed_by(block).map_or(self.effects[block], |own| self.loop_effects[own]);
+            if effects.contains(Synchronisation::CONVERGENT) {
+                continue;
+            }
+            exit_of[block] = Some(exit);
+            if self.effects[block].intersects(WRITES) {
+                pins.push((body.terminator(block), nest.loops[exit.left].header));
+            }
+        }
+        pins
+    }
+
+    /// Only loops with a barrier count, and only the edges from their own blocks.
+    fn loops_with_several_exits(&self, body: &Body) -> SecondaryMap<Loop, bool> {
+        let mut first_target: SecondaryMap<Loop, Option<Block>> = SecondaryMap::new();
+        let mut has_several = SecondaryMap::new();
+        for &block in &self.nest.order {
+            let has_barrier = |&each: &Loop| self.loop_effects[each].contains(Synchronisation::BARRIER);
+            let Some(own) = self.nest.innermost_loop(block).filter(has_barrier) else { continue };
+            for &target in body.successors(block).iter().filter(|&&next| !self.nest.contains(own, next)) {
+                has_several[own] |= *first_target[own].get_or_insert(target) != target;
+            }
+        }
+        has_several
+    }
+
+    /// The blocks by the number of barriers before them, if the nest's own order would run some write too late.
+    pub fn order(&self) -> Option<Vec<Block>> {
+        let nest = self.nest;
+        let (depths, loop_depths) = self.depths();
+        let (mut deepest, mut is_needed) = (0, false);
+        // An inner loop stands among the blocks around it by its header.
+        let mut members: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
+        let mut outermost = Vec::new();
+        for &block in &nest.order {
+            is_needed |= depths[block] < deepest && self.effects[block].intersects(WRITES);
+            deepest = deepest.max(depths[block]);
+            nest.loop_around(block).map_or(&mut outermost, |around| &mut members[around]).push(block);
+        }
+        is_needed.then_some(())?;
+        let sorted = |mut blocks: Vec<Block>| {
+            blocks.sort_by_key(|&block| nest.loop_headed_by(block).map_or(depths[block], |own| loop_depths[own]));
+            blocks.into_iter().rev()
+        };
+        let (mut order, mut pending) = (Vec::new(), Vec::from_iter(sorted(outermost)));
+        while let Some(block) = pending.pop() {
+            order.push(block);
+            if let Some(own) = nest.loop_headed_by(block) {
+                pending.extend(sorted(std::mem::take(&mut members[own])));
+            }
+        }
+        Some(order)
+    }
+
+    /// The most barriers on a forward path to the end of each block, and of each loop.
+    fn depths(&self) -> (SecondaryMap<Block, u32>, SecondaryMap<Loop, u32>) {
+        let nest = self.nest;
+        let (mut depths, mut loop_depths) = (SecondaryMap::<Block, u32>::new(), SecondaryMap::<Loop, u32>::new());
+        let mut open: Vec<Loop> = Vec::new();
+        for &block in &nest.order {
+            while let Some(finished) = open.pop_if(|&mut each| !nest.contains(each, block)) {
+                let inner = loop_depths[finished];
+                open.last().into_iter().for_each(|&around| loop_depths[around] = loop_depths[around].max(inner));
+            }
+            // Lanes that leave a loop wait for all of it.
+            let depth_after = |&from: &Block| {
+                let around = std::iter::successors(nest.innermost_loop(from), |&each| nest.loops[each].parent);
+                around
+                    .take_while(|&each| !nest.contains(each, block))
+                    .last()
+                    .map_or(depths[from], |left| loop_depths[left])
+            };
+            let before = nest.cfg.predecessors(block).iter().map(depth_after).max().unwrap_or(0);
+            depths[block] = before + u32::from(self.is_barrier(block));
+            open.extend(nest.loop_headed_by(block));
+            open.last().into_iter().for_each(|&own| loop_depths[own] = loop_depths[own].max(depths[block]));
+        }
+        while let (Some(finished), Some(&around)) = (open.pop(), open.last()) {
+            loop_depths[around] = loop_depths[around].max(loop_depths[finished]);
+        }
+        (depths, loop_depths)
+    }
 }

@@ -14,8 +14,10 @@ use smallvec::smallvec;
 use wavesmith_frontend::ir::{Block, Body, Context, Op, Replacements, Type, Value};
 use wavesmith_frontend::{Diagnostic, Result};
 
+use super::early_returns::Barriers;
+use super::pins::add_pins;
 use super::routes::{Cargo, Choice, Emitter, Route};
-use super::{Region, early_returns, loop_values, set_terminator};
+use super::{Region, loop_values, set_terminator};
 use crate::analysis::{LoopNest, Uniformity};
 use crate::pipeline::Unit;
 
@@ -30,8 +32,8 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         unit.lowered.uniformity = Uniformity::of_straight_line(unit.module, unit.function, unit.body);
         return Ok(());
     }
-    let mut regions = Vec::new();
-    for round in 0.. {
+    let (mut regions, mut round, mut has_pinned) = (Vec::new(), 0, false);
+    loop {
         let mut nest = analyse(unit)?;
         let (module, body) = (unit.module, &mut *unit.body);
         let uniformity = Uniformity::new(module, unit.function, body, &nest);
@@ -53,17 +55,25 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         for &block in &body.layout {
             divergent[block] = round >= OPTIMISTIC_ROUNDS || is_divergent(body, block);
         }
-        // In later rounds the flow blocks hold the order that this one chose.
+        // In later rounds the flow blocks hold the order that the first one chose.
         if round == 0
-            && let Some(order) = early_returns::order(module, &unit.lowered_module.callees, body, &nest)
+            && let Some(barriers) = Barriers::of(module, &unit.lowered_module.callees, body, &nest)
         {
-            nest.reorder(order);
+            let pins = barriers.pins(body, &divergent);
+            if !pins.is_empty() && !std::mem::replace(&mut has_pinned, true) {
+                add_pins(module, body, &pins);
+                continue;
+            }
+            if let Some(order) = barriers.order() {
+                nest.reorder(order);
+            }
         }
         loop_values::close_loops(body, &nest);
         let too_large = || Diagnostic::unsupported(module[unit.function].position, "divergent control flow this large");
         regions = Structurizer::new(module, body, &nest, divergent)
             .run(module.signature(unit.function).result)
             .ok_or_else(too_large)?;
+        round += 1;
     }
     Ok(())
 }

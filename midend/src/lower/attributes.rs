@@ -7,8 +7,7 @@ use wavesmith_frontend::{Diagnostic, Result};
 use crate::analysis::has_flag;
 use crate::pipeline::Unit;
 
-const OF_FUNCTIONS: [&str; 14] = [
-    "amdgpu-cluster-dims",
+const OF_FUNCTIONS: [&str; 13] = [
     "amdgpu-dynamic-vgpr-block-size",
     "amdgpu-gds-size",
     "fentry-call",
@@ -28,8 +27,7 @@ const OF_PARAMETERS: [&str; 4] = ["alignstack", "amdgpu-hidden-argument", "inall
 
 /// The first of `names` that the set has, unless its value turns it off.
 fn first_of(module: &Declarations, set: AttributeSet, names: &[&str]) -> Option<String> {
-    let is_off =
-        |value| matches!(value, AttributeValue::String(text) if matches!(module.text(text), "0" | "0,0,0" | "false"));
+    let is_off = |value| matches!(value, AttributeValue::String(text) if matches!(module.text(text), "0" | "false"));
     let mut all =
         module.attributes(set).iter().filter(|entry| !is_off(entry.value)).map(|entry| module.text(entry.name));
     all.find(|name| names.contains(name)).map(|name| format!("the attribute '{name}'"))

@@ -166,8 +166,9 @@ impl Lifetimes {
                 }
                 work += 1 + length;
                 if length == markers.len() {
-                    let unseen =
-                        taken_successors(module, body, block).iter().filter(|&&next| entered_by[next].replace(slot) != Some(slot));
+                    let unseen = taken_successors(module, body, block)
+                        .iter()
+                        .filter(|&&next| entered_by[next].replace(slot) != Some(slot));
                     pending.extend(unseen.map(|&next| (next, 0)));
                 }
             }

@@ -71,7 +71,10 @@ pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Res
         {
             return Err(Fault::Wrong(level, format!("it needs {scratch} bytes of scratch, where -O0 needs {least}")));
         }
-        emulate(case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))
+        // Our own code also keeps the rules that other compilers' may not.
+        let mut device = emulator(case);
+        device.check_strictly();
+        launch(device, case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))
     };
     let expected = match &case.oracle {
         Oracle::Interpreter => interpret(case).map_err(Fault::Invalid)?,
@@ -138,8 +141,14 @@ fn compile(text: &str, target: Target, level: Level, verify: bool) -> Result<Vec
 
 /// The output that a code object gives for the case's input.
 pub fn emulate(case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {
-    let mut device =
-        Emulator::new(EmulatorOptions { checks: true, instruction_budget: BUDGET, seed: case.uniforms[0].into() });
+    launch(emulator(case), case, code)
+}
+
+fn emulator(case: &Case) -> Emulator {
+    Emulator::new(EmulatorOptions { checks: true, instruction_budget: BUDGET, seed: case.uniforms[0].into() })
+}
+
+fn launch(mut device: Emulator, case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {
     let program = Program::load(&mut device, CodeObject::parse(code)?)?;
     let mut found = vec![0; case.output_bytes()];
     let output = device.allocate("the output", &found, Protection::ReadWrite)?;

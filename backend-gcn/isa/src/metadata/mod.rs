@@ -26,6 +26,8 @@ record! {
         /// Only where there are AGPRs.
         ".agpr_count" agpr_count: Option<u32>,
         ".args" arguments: Vec<Argument> = Vec::new(),
+        /// Since version 6.
+        ".cluster_dims" cluster_dimensions: Option<[u32; 3]>,
         ".device_enqueue_symbol" device_enqueue_symbol: Option<String>,
         ".group_segment_fixed_size" group_segment_fixed_size: u32,
         ".kernarg_segment_align" kernarg_segment_align: u32,

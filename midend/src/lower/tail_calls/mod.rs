@@ -9,12 +9,12 @@ mod trampoline;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::ir::{
-    Body, CallInfo, CastOp, Declarations, GlobalId, Inst, Instruction, Module, Op, TailKind, Type,
+    Body, CallInfo, CastOp, Declarations, GlobalId, Inst, Instruction, Module, Op, TailKind, Type, Value,
 };
 use wavesmith_frontend::link::address_taken;
 use wavesmith_frontend::{Diagnostic, Result};
 
-use crate::analysis::strongly_connected_components;
+use crate::analysis::{Address, strongly_connected_components};
 
 /// A node of the graph of `musttail` calls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -129,15 +129,23 @@ fn returns_result(body: &Body, call: Inst, after: &[Inst]) -> bool {
     body[end].op == Op::Ret && body[end].operands.iter().all(|&returned| returned == result.into())
 }
 
-/// Makes plain `tail` calls of the function's `musttail` calls, but for those that may lead out of the module.
+fn is_variable(module: &Declarations, body: &Body, pointer: Value) -> bool {
+    body.definition(Address::of(module, body, pointer).object).is_some_and(|object| matches!(object.op, Op::Alloca(..)))
+}
+
+/// Takes the marker off the function's `musttail` calls, but for those that may lead out of the module.
 fn relax_calls(module: &mut Module, function: GlobalId, leaving: &FxHashSet<Callee>) {
-    let declarations = &module.declarations;
-    for call in module.bodies[function].insts.values_mut() {
-        if let Op::Call(site) = call.op
-            && callee_of(declarations, call).is_some_and(|callee| !leaving.contains(&callee))
+    let (declarations, body) = (&module.declarations, &mut module.bodies[function]);
+    for call in body.all_insts().collect::<Vec<_>>() {
+        if let Op::Call(site) = body[call].op
+            && callee_of(declarations, &body[call]).is_some_and(|callee| !leaving.contains(&callee))
         {
-            let info = CallInfo { tail: Some(TailKind::Tail), ..declarations.call_info(site).clone() };
-            call.op = Op::Call(declarations.call_site(&info));
+            // A jump would free the frame that such an argument points into.
+            let needs_frame =
+                body[call].arguments(declarations).iter().any(|&each| is_variable(declarations, body, each));
+            let info =
+                CallInfo { tail: (!needs_frame).then_some(TailKind::Tail), ..declarations.call_info(site).clone() };
+            body[call].op = Op::Call(declarations.call_site(&info));
         }
     }
 }

@@ -5,16 +5,16 @@
 //! function itself is left as a wrapper that fills the frame and calls the driver.
 
 use cranelift_entity::EntitySet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
     Access, Align, Argument, Attribute, AttributeSet, AttributeValue, Attributes, Block, Body, Builder, CallInfo,
-    CastOp, Context, Declarations, Function, Global, GlobalId, GlobalKind, Instruction, IntPredicate, Linkage,
-    LocalName, Module, Op, Symbol, Type, Value, address_space,
+    CastOp, Declarations, Function, Global, GlobalId, GlobalKind, Instruction, IntPredicate, Linkage, LocalName,
+    Module, Op, Symbol, Type, Value, address_space,
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::{Callee, callee_of};
+use super::{Callee, callee_of, is_must_tail, is_variable};
 use crate::rewrite::{Outcome, rewrite};
 
 /// The fields of the frame. `NEXT` says what to run: one of the two values below, or the number of a step.
@@ -33,7 +33,7 @@ struct Field {
     offset: u64,
     ty: Type,
     align: Align,
-    /// The field holds what a `byval` argument points to.
+    /// The field holds what the argument points to.
     is_copy: bool,
 }
 
@@ -43,7 +43,8 @@ struct Frame {
 }
 
 impl Frame {
-    fn new(module: &Declarations, function: GlobalId) -> Frame {
+    fn new(module: &Module, functions: &[GlobalId]) -> Frame {
+        let (is_local, module, function) = (local_references(module, functions), &module.declarations, functions[0]);
         let mut frame = Frame { fields: Vec::new(), size: 0 };
         let mut add = |ty, align: Align, is_copy| {
             let offset = align.round_up(frame.size);
@@ -55,7 +56,8 @@ impl Frame {
         }
         for (index, &ty) in module.signature(function).parameters.iter().enumerate() {
             let attributes = module.function(function).attributes.parameter(index);
-            let copied = module.type_attribute(attributes, Symbol::BYVAL);
+            let referenced = module.type_attribute(attributes, Symbol::BYREF).filter(|_| is_local.contains(&index));
+            let copied = module.type_attribute(attributes, Symbol::BYVAL).or(referenced);
             let promised = copied.and(module.int_attribute(attributes, Symbol::ALIGN)).map(Align::of);
             let ty = copied.unwrap_or(ty);
             add(ty, module.align_of(ty).max(promised.unwrap_or_default()), copied.is_some());
@@ -104,11 +106,24 @@ impl Frame {
     }
 }
 
+/// The arguments through which some call passes a variable of its caller's. Clang passes large structures so, as
+/// `byref`, although the variable ends with the call.
+fn local_references(module: &Module, functions: &[GlobalId]) -> FxHashSet<usize> {
+    let (declarations, mut indices) = (&module.declarations, FxHashSet::default());
+    for body in functions.iter().map(|&function| &module.bodies[function]) {
+        for call in body.all_insts().map(|inst| &body[inst]).filter(|call| is_must_tail(declarations, call)) {
+            let arguments = call.arguments(declarations).iter().enumerate();
+            indices.extend(arguments.filter(|entry| is_variable(declarations, body, *entry.1)).map(|entry| entry.0));
+        }
+    }
+    indices
+}
+
 pub(super) fn build(module: &mut Module, functions: &[GlobalId], has_address: &EntitySet<GlobalId>) -> Result<()> {
     for &function in functions {
         check_types(module, function, functions[0])?;
     }
-    let frame = Frame::new(&module.declarations, functions[0]);
+    let frame = Frame::new(module, functions);
     let numbers: FxHashMap<GlobalId, u32> = functions.iter().copied().zip(FIRST_STEP..).collect();
     let mut cycle = Cycle { frame, functions, steps: Vec::new(), numbers, pointer_call: None };
     for &function in functions {
@@ -148,7 +163,8 @@ struct Cycle<'a> {
 
 impl Cycle<'_> {
     fn add_step(&mut self, module: &mut Module, function: GlobalId) -> GlobalId {
-        let parameters = module.declarations.signature(function).parameters.to_vec();
+        let types = module.declarations.signature(function).parameters.iter().copied();
+        let parameters: Vec<_> = types.zip(&self.frame.fields[FIRST_ARGUMENT..]).collect();
         let step = add_function(&mut module.declarations, function, "step", &parameters);
         // A subprogram describes the function that has its instructions.
         module.declarations.globals[step].metadata =
@@ -274,19 +290,31 @@ impl Cycle<'_> {
 }
 
 /// Defines an internal function like `model`, which takes these of its parameters and then the frame.
-fn add_function(module: &mut Declarations, model: GlobalId, suffix: &str, parameters: &[Type]) -> GlobalId {
+fn add_function(module: &mut Declarations, model: GlobalId, suffix: &str, parameters: &[(Type, &Field)]) -> GlobalId {
     let old = &module.function(model).attributes;
     let is_inherited = |attribute: &Attribute| {
         matches!(attribute.value, AttributeValue::String(_)) || INHERITED.contains(&module.text(attribute.name))
     };
     // Lanes from different calls run a step together, so `inreg` no longer holds.
-    let describes_copy = |attribute: &Attribute| matches!(attribute.name, Symbol::BYVAL | Symbol::ALIGN);
-    let attributes = Attributes {
-        function: filtered(module, old.function, is_inherited),
-        result: AttributeSet::EMPTY,
-        parameters: (0..parameters.len()).map(|index| filtered(module, old.parameter(index), describes_copy)).collect(),
+    let attributes_of = |(_, field): &(Type, &Field)| {
+        let copy = [
+            (Symbol::BYVAL, AttributeValue::Type(field.ty)),
+            (Symbol::ALIGN, AttributeValue::Int(field.align.bytes())),
+        ];
+        if field.is_copy {
+            module.attribute_set(&copy.map(|(name, value)| Attribute { name, value }))
+        } else {
+            AttributeSet::EMPTY
+        }
     };
-    let parameters = [parameters, &[module.pointer_type(address_space::PRIVATE)]].concat();
+    let inherited: Vec<Attribute> = module.attributes(old.function).iter().copied().filter(is_inherited).collect();
+    let attributes = Attributes {
+        function: module.attribute_set(&inherited),
+        result: AttributeSet::EMPTY,
+        parameters: parameters.iter().map(attributes_of).collect(),
+    };
+    let frame = module.pointer_type(address_space::PRIVATE);
+    let parameters: Vec<Type> = parameters.iter().map(|parameter| parameter.0).chain([frame]).collect();
     let global = Global {
         name: module.symbol(&module.unused_name(&format!("{}.{suffix}", module.name(model)))),
         kind: GlobalKind::Function(Function { attributes, is_defined: true, ..Function::default() }),
@@ -298,10 +326,6 @@ fn add_function(module: &mut Declarations, model: GlobalId, suffix: &str, parame
         ..Global::default()
     };
     module.add_global(global).expect("the name is unused")
-}
-
-fn filtered(context: &Context, set: AttributeSet, keep: impl Fn(&Attribute) -> bool) -> AttributeSet {
-    context.attribute_set(&context.attributes(set).iter().copied().filter(keep).collect::<Vec<_>>())
 }
 
 fn empty_body(module: &Declarations, function: GlobalId) -> Body {

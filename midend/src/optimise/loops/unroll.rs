@@ -84,13 +84,14 @@ fn rounds_to_unroll(module: &Declarations, body: &Body, nest: &LoopNest, each: L
 }
 
 /// Lanes that leave a loop wait for the rest. Once it is unrolled, only the edges of the graph make them wait, and an
-/// atomic or volatile access on the way out could change places with those of later rounds.
+/// access on the way out could change places with the atomic or volatile accesses, or the barriers, of later rounds.
 fn keeps_order_of_accesses(module: &Declarations, body: &Body, nest: &LoopNest, each: Loop) -> bool {
     let (blocks, latch) = (nest.blocks(each), Edges::of(nest, each).latch);
     let edges = blocks.iter().flat_map(|&block| body.successors(block));
     let exits: Vec<Block> = edges.copied().filter(|&next| !nest.contains(each, next)).collect();
     let has_one_target = exits.iter().all(|&exit| exit == exits[0]);
-    let is_ordered = |block| Callees::default().of_block(module, body, block).contains(Synchronisation::ORDERED);
+    let orders = Synchronisation::ORDERED | Synchronisation::BARRIER;
+    let is_ordered = |block| Callees::default().of_block(module, body, block).intersects(orders);
     let is_safe = |block| has_one_target && nest.dominators.dominates(block, latch) || !is_ordered(block);
     exits.len() == 1 || blocks.iter().copied().all(is_safe)
 }

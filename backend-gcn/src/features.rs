@@ -99,6 +99,7 @@ pub(crate) fn with_features_of_functions(mut target: Target, module: &Declaratio
                 (_, Some(named)) if !is_on => target.features -= named & UNALIGNED_ACCESS,
                 // LLVM knows this size too, and Zig turns it off by name.
                 ("wavefrontsize16", _) => {}
+                _ if IGNORED_FEATURES.contains(&name) => {}
                 (_, None) if let Some(meant) = nearest(name, MODES).filter(|&meant| meant != name) => {
                     let message = format!("unknown target feature '{name}'; did you mean '{meant}'?");
                     return Err(Diagnostic::new(position, message));

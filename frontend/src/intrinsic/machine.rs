@@ -55,7 +55,7 @@ impl MachineIntrinsic {
 }
 
 #[rustfmt::skip]
-const ROWS: &[(MachineKind, &str, &str)] = &[
+static ROWS: &[(MachineKind, &str, &str)] = &[
     (Matrix, "mfma.f32.16x16x16bf16.1k", "v4f32(v4i16 v4i16 v4f32 #i32 #i32 #i32)"),
     (Matrix, "mfma.f32.16x16x16f16", "v4f32(v4f16 v4f16 v4f32 #i32 #i32 #i32)"),
     (Matrix, "mfma.f32.16x16x1f32", "v16f32(f32 f32 v16f32 #i32 #i32 #i32)"),

@@ -216,10 +216,12 @@ fn check_forwarding(first: Issued, next: Issued, state: u32) -> Verdict {
     let is_read = |vgpr: u32| sources(next).any(|reg| reg.overlaps(Reg::vgpr(vgpr, 1)));
     let reads_second =
         (0..).zip(vgprs).any(|(place, vgpr): (u32, u32)| vgpr > 0 && passed <= place + 5 && is_read(vgpr - 1));
-    if reads_second && overlap(first.inst.def_registers(), sources(next)) {
+    // Only VGPRs are forwarded, so a carry in an SGPR neither meets the hazard nor ends it.
+    let first_results = || first.inst.def_registers().filter(|reg| reg.bank == Bank::Vector);
+    if reads_second && overlap(first_results(), sources(next)) {
         return Verdict::Fault("needs a wait, as exec has changed since");
     }
-    if passed >= 7 || overlap(first.inst.def_registers(), next.inst.def_registers()) {
+    if passed >= 7 || overlap(first_results(), next.inst.def_registers()) {
         return Verdict::Landed;
     }
     let result =

@@ -51,6 +51,12 @@ fn a_pin_does_not_keep_a_variable_alive_round_its_loop() {
 }
 
 #[test]
+fn a_carry_is_no_partly_forwarded_result() {
+    let target = "gfx1100".parse::<wavesmith::Target>().unwrap().in_mode(64, true).unwrap();
+    assert!(check(&generate_with_ballots(16645, target), target).is_ok());
+}
+
+#[test]
 fn an_invalidation_counts_among_the_loads_after_a_reload() {
     let target = "gfx1201".parse().unwrap();
     check(&generate(7_201_656, target), target).unwrap();

@@ -143,6 +143,18 @@ impl Selector<'_> {
         Ok(self.build.vector(opcode, &[source]))
     }
 
+    /// Whether a pointer is an `alloca`, or lies within one as a shared stack slot does. It is then never null.
+    fn points_into_variable(&self, pointer: ir::Value) -> bool {
+        let mut definition = self.body.definition(pointer);
+        if let Some(step) = definition
+            && matches!(step.op, ir::Op::GetElementPtr(_))
+            && step.flags.contains(ir::Flags::INBOUNDS)
+        {
+            definition = self.body.definition(step.operands[0]);
+        }
+        definition.is_some_and(|object| matches!(object.op, ir::Op::Alloca(..)))
+    }
+
     fn cast_pointer(&mut self, instruction: &Instruction, lane: u32) -> Result<Pair> {
         use address_space::*;
         let operand = instruction.operands[0];
@@ -155,9 +167,9 @@ impl Selector<'_> {
             (CONSTANT_32BIT, _) if is_wide(to) => [pointer[0], self.high_address_bits()?],
             (LOCAL | PRIVATE, FLAT) => {
                 let flat = [pointer[0], self.aperture(from)?];
-                let is_allocation =
-                    self.body.definition(operand).is_some_and(|inner| matches!(inner.op, ir::Op::Alloca(..)));
-                if is_allocation || pointer[0].constant().is_some_and(|bits| u64::from(bits) != null_of(from)) {
+                if self.points_into_variable(operand)
+                    || pointer[0].constant().is_some_and(|bits| u64::from(bits) != null_of(from))
+                {
                     return Ok(flat);
                 }
                 let is_valid = self.build.compare(Comparison::dwords(Relation::NOT_EQUAL, pointer[0], ONES));

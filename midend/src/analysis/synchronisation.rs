@@ -37,19 +37,29 @@ impl Synchronisation {
 
 /// What each function does when it is called. The default knows no function, and so suspects every call.
 #[derive(Default)]
-pub(crate) struct Callees(SecondaryMap<GlobalId, Option<Synchronisation>>);
+pub(crate) struct Callees {
+    functions: SecondaryMap<GlobalId, Option<Synchronisation>>,
+    /// No callable function has a barrier, so a call through a pointer meets one only if it says `convergent`.
+    lack_barriers: bool,
+}
 
 impl Callees {
     pub fn of(module: &Module) -> Callees {
+        let hopeful = Callees::summarise(module, true);
+        let has_barrier = hopeful.functions.values().flatten().any(|own| own.contains(Synchronisation::BARRIER));
+        if has_barrier { Callees::summarise(module, false) } else { hopeful }
+    }
+
+    fn summarise(module: &Module, lack_barriers: bool) -> Callees {
         let declarations = &module.declarations;
         let is_known = |function: GlobalId| {
             let global = &declarations[function];
             global.is_definition() && !global.is_kernel() && !global.linkage.is_interposable()
         };
         let mut pending: Vec<GlobalId> = declarations.defined_functions().filter(|&each| is_known(each)).collect();
-        let mut callees = Callees::default();
+        let mut callees = Callees { lack_barriers, ..Callees::default() };
         for &function in &pending {
-            callees.0[function] = Some(Synchronisation::empty());
+            callees.functions[function] = Some(Synchronisation::empty());
         }
         let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
         for &function in &pending {
@@ -61,12 +71,12 @@ impl Callees {
                     callers[callee].push(function);
                 }
             }
-            callees.0[function] = Some(own);
+            callees.functions[function] = Some(own);
         }
         while let Some(callee) = pending.pop() {
             for &caller in &callers[callee] {
-                let joined = callees.0[caller].zip(callees.0[callee]).map(|(own, called)| own | called);
-                if std::mem::replace(&mut callees.0[caller], joined) != joined {
+                let joined = callees.functions[caller].zip(callees.functions[callee]).map(|(own, called)| own | called);
+                if std::mem::replace(&mut callees.functions[caller], joined) != joined {
                     pending.push(caller);
                 }
             }
@@ -97,11 +107,14 @@ impl Callees {
 
     fn of_call(&self, module: &Declarations, call: &Instruction) -> Synchronisation {
         match call.callee().and_then(|callee| module.constant_kind(callee)) {
-            Some(&ConstantKind::Global(callee)) if let Some(known) = self.0[callee] => known,
+            Some(&ConstantKind::Global(callee)) if let Some(known) = self.functions[callee] => known,
             Some(ConstantKind::InlineAsm(assembly)) if !module.text(assembly.text).contains("barrier") => {
                 Synchronisation::all() - Synchronisation::BARRIER
             }
             _ if Mobility::of(module, call).is_memoryless_call() => Synchronisation::CONVERGENT,
+            None if self.lack_barriers && !Mobility::of(module, call).has_attribute("convergent") => {
+                Synchronisation::all() - Synchronisation::BARRIER
+            }
             _ => Synchronisation::all(),
         }
     }

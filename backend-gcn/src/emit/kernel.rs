@@ -58,10 +58,6 @@ impl Kernel {
                 format!("'{name}' needs {stack_bytes} bytes of scratch for a work-item, but the processor has {limit}");
             return Err(Diagnostic::new(module[id].position, message));
         }
-        if lds_bytes > 0 && program.splits_work_groups(id) {
-            let message = format!("'{}' uses LDS, but gets none in threadgroup split mode", module.name(id));
-            return Err(Diagnostic::new(module[id].position, message));
-        }
         let mut arguments: Vec<Argument> = (0..)
             .zip(&compiled.arguments.arguments)
             .map(|(index, argument)| explicit_argument(module, compiled, index, argument))
@@ -91,7 +87,10 @@ impl Kernel {
             },
             preload_length: inputs.preloaded.dwords,
             preload_offset: 0,
-            thread_group_split: program.splits_work_groups(id),
+            // A split work-group gets no LDS, and the code for that mode is right for a whole one too.
+            thread_group_split: program.splits_work_groups(id)
+                && lds_bytes == 0
+                && !has_dynamic_lds(program, &arguments),
             group_segment_fixed_size: lds_bytes,
             private_segment_fixed_size: stack_bytes,
             kernarg_size: (explicit_bytes + hidden_bytes).next_multiple_of(4),
@@ -268,6 +267,10 @@ fn bare_argument(value_kind: ValueKind, offset: u32, size: u32) -> Argument {
     }
 }
 
+fn has_dynamic_lds(program: &Program, arguments: &[Argument]) -> bool {
+    program.uses_dynamic_lds || arguments.iter().any(|argument| argument.value_kind == ValueKind::DynamicSharedPointer)
+}
+
 fn uses_printf(module: &Declarations) -> bool {
     !module.find_named_metadata("llvm.printf.fmts").is_empty()
 }
@@ -296,8 +299,7 @@ fn add_hidden_arguments(
     arguments: &mut Vec<Argument>,
 ) {
     let module = program.module;
-    let has_dynamic_lds = program.uses_dynamic_lds
-        || arguments.iter().any(|argument| argument.value_kind == ValueKind::DynamicSharedPointer);
+    let has_dynamic_lds = has_dynamic_lds(program, arguments);
     let is_wanted = |kind| match kind {
         ValueKind::HiddenPrintfBuffer => uses_printf(module),
         ValueKind::HiddenDynamicLdsSize => has_dynamic_lds,

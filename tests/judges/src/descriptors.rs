@@ -54,7 +54,11 @@ fn compare(binary: &Path, folder: &Path, processor: &'static Processor, setting:
     compile(&mut llvm("llc"), "-filetype=obj", &theirs)?;
     compile(Command::new(binary).arg("llc"), "-filetype=obj", &ours)?;
     let target = Target::new(processor);
-    let (ours, theirs) = (facts(&ours, &target)?, facts(&theirs, &target)?);
+    let (ours, mut theirs) = (facts(&ours, &target)?, facts(&theirs, &target)?);
+    if setting == "+tgsplit" {
+        // AMDGPUUsage gives a split work-group no LDS. llc splits this kernel all the same, and we must not.
+        theirs.insert("lds: COMPUTE_PGM_RSRC3 (word 11)".to_owned(), "0x0".to_owned());
+    }
     let differs = |(name, value): (&String, &String)| {
         let own = ours.get(name).map_or("missing", String::as_str);
         (own != value).then(|| format!("{name} is {own}, not {value}"))

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 pub const INSTALL: &str = "install the judges (Debian 12) with:\n  \
     sudo apt-get update && sudo apt-get install -y --no-install-recommends \
-    llvm-22 llvm-22-dev llvm-22-tools clang-22 clang-tools-22 lld-22 rocm-device-libs libstdc++-12-dev \
+    llvm-22 llvm-22-dev llvm-22-doc llvm-22-tools clang-22 clang-tools-22 lld-22 rocm-device-libs libstdc++-12-dev \
     pocl-opencl-icd python3-numpy python3-pyopencl python3-venv oclgrind time csmith libcsmith-dev";
 
 static LLVM_BINARIES: LazyLock<Option<PathBuf>> =

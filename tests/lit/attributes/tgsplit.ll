@@ -2,9 +2,6 @@
 ; RUN: llc -mcpu=gfx90a -verify-machineinstrs < %s | FileCheck --check-prefixes=CHECK,CDNA2 -DOTHER=0 %s
 ; RUN: llc -mcpu=gfx942 -mattr=+tgsplit -verify-machineinstrs < %s | FileCheck --check-prefixes=CHECK,CDNA3 -DOTHER=1 %s
 ; RUN: not llc -mcpu=gfx900 -mattr=+tgsplit < %s 2>&1 | FileCheck --check-prefix=LACKING %s
-; RUN: sed 's/^;LDS//' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck --check-prefix=NONE %s
-; NONE: 'split' uses LDS, but gets none in threadgroup split mode
-;LDS@shared = internal addrspace(3) global i32 poison
 ; LACKING: '+tgsplit' is not on gfx900
 
 ; CHECK-LABEL: split:
@@ -17,12 +14,20 @@
 define amdgpu_kernel void @split(ptr addrspace(1) %p) "target-features"="+tgsplit" {
   %value = load atomic i32, ptr addrspace(1) %p syncscope("workgroup") acquire, align 4
   store i32 %value, ptr addrspace(1) %p
-;LDS  store i32 %value, ptr addrspace(3) @shared
   ret void
 }
 
 ; CHECK-LABEL: other:
 ; CHECK: .amdhsa_tg_split [[OTHER]]
 define amdgpu_kernel void @other() {
+  ret void
+}
+
+; A split work-group would get no LDS, so this one stays whole.
+; CHECK-LABEL: with_lds:
+; CHECK: .amdhsa_tg_split 0
+@shared = internal addrspace(3) global i32 poison
+define amdgpu_kernel void @with_lds() "target-features"="+tgsplit" {
+  store volatile i32 1, ptr addrspace(3) @shared
   ret void
 }

@@ -95,19 +95,16 @@ impl<'a> Barriers<'a> {
     }
 
     /// The blocks by the number of barriers before them, if the nest's own order would run some write too late.
-    pub fn order(&self) -> Option<Vec<Block>> {
+    pub fn order(&self, body: &Body, is_divergent: &SecondaryMap<Block, bool>) -> Option<Vec<Block>> {
         let nest = self.nest;
         let (depths, loop_depths) = self.depths();
-        let (mut deepest, mut is_needed) = (0, false);
+        self.has_late_write(body, is_divergent, &depths).then_some(())?;
         // An inner loop stands among the blocks around it by its header.
         let mut members: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
         let mut outermost = Vec::new();
         for &block in &nest.order {
-            is_needed |= depths[block] < deepest && self.effects[block].intersects(WRITES);
-            deepest = deepest.max(depths[block]);
             nest.loop_around(block).map_or(&mut outermost, |around| &mut members[around]).push(block);
         }
-        is_needed.then_some(())?;
         let sorted = |mut blocks: Vec<Block>| {
             blocks.sort_by_key(|&block| nest.loop_headed_by(block).map_or(depths[block], |own| loop_depths[own]));
             blocks.into_iter().rev()
@@ -120,6 +117,43 @@ impl<'a> Barriers<'a> {
             }
         }
         Some(order)
+    }
+
+    /// Whether some lanes may wait with a write while the others pass a barrier. Reordering lengthens live ranges, so
+    /// it is not done for the sides of uniform branches.
+    fn has_late_write(
+        &self,
+        body: &Body,
+        is_divergent: &SecondaryMap<Block, bool>,
+        depths: &SecondaryMap<Block, u32>,
+    ) -> bool {
+        let is_idle = |block: Block| body.successors(block).is_empty() && !self.effects[block].intersects(WRITES);
+        let mut dominates_barrier = SecondaryMap::<Block, bool>::new();
+        for &block in self.nest.order.iter().rev() {
+            dominates_barrier[block] |= self.is_barrier(block);
+            if let Some(dominator) = self.nest.dominators.immediate_dominator(block) {
+                dominates_barrier[dominator] |= dominates_barrier[block];
+            }
+        }
+        // Lanes may be waiting for blocks up to this place, and have missed the barriers up to this depth.
+        let (mut waiting_until, mut deepest_missed) = (0, 0);
+        for (place, &block) in (0..).zip(&self.nest.order) {
+            if depths[block] < deepest_missed && dominates_barrier[block] {
+                // This side has barriers of its own, so its lanes do not return early.
+                deepest_missed = 0;
+            } else if depths[block] < deepest_missed && self.effects[block].intersects(WRITES) {
+                return true;
+            }
+            let has_waiting_lanes = place < waiting_until;
+            if has_waiting_lanes && self.is_barrier(block) {
+                deepest_missed = deepest_missed.max(depths[block]);
+            }
+            if has_waiting_lanes || is_divergent[block] {
+                let targets = body.successors(block).iter().filter(|&&next| !is_idle(next));
+                waiting_until = targets.map(|&next| self.nest.place(next)).fold(waiting_until, u32::max);
+            }
+        }
+        false
     }
 
     /// The most barriers on a forward path to the end of each block, and of each loop.

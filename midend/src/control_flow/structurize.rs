@@ -64,7 +64,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
                 add_pins(module, body, &pins);
                 continue;
             }
-            if let Some(order) = barriers.order() {
+            if let Some(order) = barriers.order(body, &divergent) {
                 nest.reorder(order);
             }
         }

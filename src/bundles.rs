@@ -33,7 +33,7 @@ pub fn entry_name(input: &Source, entry: &BundleEntry) -> String {
 
 /// An ELF file that is no bundle leaves no choice, but must be for the processor that was asked for.
 pub fn check_processor(input: &Source, wanted: Option<Target>) -> Result<(), Error> {
-    match wavesmith_backend_gcn::target_of_file(&input.bytes).zip(wanted) {
+    match wavesmith_mc::target_of_file(&input.bytes).zip(wanted) {
         Some((code, wanted)) if !Target::new(code.processor).runs_on(&wanted) => {
             Err(Error::refusal(format_args!("{} is code for {code}, not for {wanted}", input.name)))
         }

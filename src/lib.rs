@@ -32,6 +32,9 @@ mod host_memory;
 pub mod report;
 mod source;
 
+use wavesmith_frontend::Position;
+use wavesmith_mc::ElfKind;
+
 pub use compiler::{Clang, Compiled, Compiler};
 pub use device::{Argument, Buffer, Device, DeviceName, Program};
 pub use error::Error;
@@ -71,13 +74,15 @@ pub fn assemble(source: &Source, target: Option<Target>) -> Result<Vec<u8>, Erro
 }
 
 fn assemble_to(source: &Source, target: Option<Target>, output: FileType) -> Result<Vec<u8>, Error> {
-    let not_text = |offset| Diagnostic::new(wavesmith_frontend::Position::at(offset), "this is not UTF-8 text");
-    let text = str::from_utf8(&source.bytes).map_err(|fault| not_text(fault.valid_up_to()));
-    let bytes = text.and_then(|text| wavesmith_backend_gcn::assemble(text, target, output == FileType::CodeObject));
-    bytes.map_err(|fault| source.blame(&fault))
+    let error_at = |offset: Option<usize>, message: String| {
+source.blame(&Diagnostic::new(offset.map_or(Position::NONE, Position::at), message))
+};
+let text = str::from_utf8(&source.bytes).map_err(|error| error_at(Some(error.valid_up_to()), "this is not UTF-8 text".to_owned()))?;
+let kind = if output == FileType::CodeObject { ElfKind::Loadable } else { ElfKind::Relocatable };
+wavesmith_mc::assemble(text, target, kind).map_err(|error| error_at(error.offset, error.message))
 }
 
 /// The instructions of a code object or a relocatable object, as `llvm-objdump -d` lays them out.
 pub fn disassemble(source: &Source) -> Result<String, Error> {
-    Error::catch(|| wavesmith_backend_gcn::disassemble(&source.name, &source.bytes, "").map_err(Error::Refused))
+    Error::catch(|| wavesmith_mc::disassemble(&source.name, &source.bytes, "").map_err(Error::Refused))
 }

@@ -193,8 +193,8 @@ fn a_damaged_object_links_or_is_refused() {
             let mut objects = objects.clone();
             objects[which][at] ^= change;
             let read: Result<_, _> =
-                objects.iter().map(|bytes| wavesmith_backend_gcn::Relocatable::read("o", bytes)).collect();
-            refusals += usize::from(read.and_then(|objects| wavesmith_backend_gcn::link(objects, None)).is_err());
+                objects.iter().map(|bytes| wavesmith_mc::Relocatable::read("o", bytes)).collect();
+            refusals += usize::from(read.and_then(|objects| wavesmith_mc::link(objects, None)).is_err());
         }
     }
     assert!(refusals > 1000, "{refusals}");

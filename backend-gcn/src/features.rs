@@ -1,9 +1,10 @@
-//! Target features, as `-mattr` and the attribute `target-features` list them.
+//! The target features that a module's functions ask for with the attribute `target-features`.
 
 use rustc_hash::FxHashSet;
 use wavesmith_frontend::ir::{Declarations, GlobalId};
-use wavesmith_frontend::{Diagnostic, Position, Result};
-use wavesmith_isa::{Features, Processor, Setting, Target, nearest};
+use wavesmith_frontend::{Diagnostic, Result};
+use wavesmith_isa::{Features, Target, nearest};
+use wavesmith_mc::features::{IGNORED_FEATURES, UNALIGNED_ACCESS, choose, listed};
 
 /// The features that choose a mode, and so change what code must do. The others only describe the processor.
 const MODES: [&str; 9] = [
@@ -17,55 +18,6 @@ const MODES: [&str; 9] = [
     "wavefrontsize64",
     "xnack",
 ];
-
-/// Features that only steer LLVM's own choices, or that no code here depends on.
-const IGNORED_FEATURES: [&str; 26] = [
-    "promote-alloca",
-    "flat-for-global",
-    "load-store-opt",
-    "enable-ds128",
-    "enable-prt-strict-null",
-    "enable-unsafe-ds-offset-folding",
-    "unsafe-ds-offset-folding",
-    "si-scheduler",
-    "dumpcode",
-    "DumpCode",
-    "cumode",
-    "trap-handler",
-    "fp64",
-    "half-rate-64-ops",
-    "max-private-element-size-4",
-    "ci-insts",
-    "gfx8-insts",
-    "gfx9-insts",
-    "gfx90a-insts",
-    "gfx940-insts",
-    "gfx10-insts",
-    "gfx10-3-insts",
-    "gfx11-insts",
-    "gfx12-insts",
-    "s-memrealtime",
-    "s-memtime-inst",
-];
-
-/// Features that the code can do without. The rest are how the processor works, or its calling convention.
-const OPTIONAL_FEATURES: Features = Features::all()
-    .difference(Features::INSTRUCTIONS_16_BIT.union(Features::AGPRS).union(Features::MFMA))
-    .difference(Features::ARCHITECTED_FLAT_SCRATCH.union(Features::PACKED_WORK_ITEM_IDS).union(Features::FLAT))
-    .difference(Features::WORK_GROUP_IDS_IN_TTMPS)
-    .difference(Features::SGPR_INIT_BUG.union(Features::UNPACKED_D16).union(Features::APERTURE_REGISTERS))
-    .difference(
-        Features::MFMA_CDNA4.union(Features::ADD_WITHOUT_CARRY).union(Features::XNACK).union(Features::SRAMECC),
-    );
-
-const UNALIGNED_ACCESS: Features =
-    Features::UNALIGNED_GLOBAL_ACCESS.union(Features::UNALIGNED_LDS_ACCESS).union(Features::UNALIGNED_SCRATCH_ACCESS);
-
-/// Each feature of a list, and whether it is on.
-fn listed(features: &str) -> impl DoubleEndedIterator<Item = (&str, bool)> {
-    let features = features.split(',').map(str::trim).filter(|feature| !feature.is_empty());
-    features.map(|feature| (feature.trim_start_matches(['+', '-']), !feature.starts_with('-')))
-}
 
 fn features_of(module: &Declarations, function: GlobalId) -> &str {
     module.function_attribute(function, "target-features").unwrap_or_default()
@@ -126,15 +78,6 @@ pub(crate) fn with_settings_of_functions(mut target: Target, module: &Declaratio
     Ok(target)
 }
 
-/// Settles a setting that is open. Returns false if it is already settled the other way.
-fn choose(setting: &mut Setting, is_on: bool) -> bool {
-    let wanted = if is_on { Setting::On } else { Setting::Off };
-    if *setting == Setting::Any {
-        *setting = wanted;
-    }
-    *setting == wanted || *setting == Setting::Unsupported
-}
-
 /// The wave size that a function's features name.
 pub(crate) fn wave_size_of(module: &Declarations, function: GlobalId) -> Option<u32> {
     let size_of = |(name, is_on): (&str, bool)| name.strip_prefix("wavefrontsize").filter(|_| is_on)?.parse().ok();
@@ -153,62 +96,3 @@ pub fn in_mode_of_module(target: Target, module: &Declarations) -> Target {
     target.in_mode(wave_size.unwrap_or(target.wave_size()), is_wgp_mode).unwrap_or(target)
 }
 
-/// Applies a list as `-mattr` takes it. A feature can be turned off, but not given to a processor that lacks it.
-pub fn apply_features(target: &mut Target, features: &str) -> Result<()> {
-    for feature in features.split(',').filter(|feature| !feature.is_empty()) {
-        let refuse =
-            |why: String| Err(Diagnostic::new(Position::NONE, format!("the target feature '{feature}' {why}")));
-        let (name, is_on) = (feature.trim_start_matches(['+', '-']), !feature.starts_with('-'));
-        if let Some(changed) = in_named_mode(target, name, is_on) {
-            *target = changed;
-            continue;
-        }
-        let named = match name {
-            "xnack" | "sramecc" => match (if name == "xnack" { target.xnack } else { target.sramecc }, is_on) {
-                (Setting::On, false) | (Setting::Off, true) => return refuse("contradicts the target id".to_owned()),
-                _ => continue,
-            },
-            "tgsplit" => {
-                target.splits_work_groups = is_on;
-                if is_on { Some(Features::THREAD_GROUP_SPLIT) } else { continue }
-            }
-            "wavefrontsize64" if is_on => continue,
-            "wavefrontsize32" | "precise-memory" if !is_on => continue,
-            "enable-flat-scratch" if is_on == target.has(Features::ARCHITECTED_FLAT_SCRATCH) => continue,
-            _ if IGNORED_FEATURES.contains(&name) => continue,
-            "unaligned-access-mode" => Some(UNALIGNED_ACCESS & target.processor.features),
-            _ => Features::from_llvm_name(name),
-        };
-        match named {
-            Some(named) if is_on && !target.processor.has(named) => {
-                let others = names_of(Processor::all().iter().filter(|processor| processor.has(named)));
-                return refuse(format!("is not on {}; it is on {others}", target.processor.name));
-            }
-            Some(named) if is_on || OPTIONAL_FEATURES.contains(named & target.features) => {
-                target.features.set(named, is_on)
-            }
-            _ => return refuse("is not supported".to_owned()),
-        }
-    }
-    for (name, setting) in [("xnack", &mut target.xnack), ("sramecc", &mut target.sramecc)] {
-        if let Some((_, is_on)) = listed(features).rfind(|feature| feature.0 == name) {
-            choose(setting, is_on);
-        }
-    }
-    Ok(())
-}
-
-/// The target in the mode that a feature chooses, if it chooses one that the processor has.
-fn in_named_mode(target: &Target, name: &str, is_on: bool) -> Option<Target> {
-    let (wave_size, is_wgp_mode) = (target.wave_size(), target.processor.is_wgp_mode());
-    match (name, is_on) {
-        ("wavefrontsize32", true) | ("wavefrontsize64", false) => target.in_mode(32, is_wgp_mode),
-        ("wavefrontsize64", true) | ("wavefrontsize32", false) => target.in_mode(64, is_wgp_mode),
-        ("cumode", _) => target.in_mode(wave_size, !is_on),
-        _ => None,
-    }
-}
-
-pub(crate) fn names_of(processors: impl Iterator<Item = &'static Processor>) -> String {
-    processors.map(|processor| processor.name).collect::<Vec<_>>().join(", ")
-}

@@ -2,19 +2,15 @@
 
 mod abi;
 mod allocate;
-mod assemble;
 mod build;
 mod call_order;
 mod clean;
 mod constants;
-mod disassemble;
 mod emit;
 mod features;
 mod finish;
-mod link;
 mod mir;
 mod needs;
-mod object;
 mod pipeline;
 mod program;
 mod resources;
@@ -32,11 +28,8 @@ use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::Target;
 use wavesmith_midend::{Hooks, LoweredFunction};
 
-pub use assemble::{assemble, parse_bundles, parse_instructions};
-pub use disassemble::{disassemble, target_of_file};
-pub use features::{apply_features, in_mode_of_module};
-pub use link::{Relocatable, is_relocatable, link};
-pub use target::{check_triple, lowering_target, target_of_module};
+pub use features::in_mode_of_module;
+pub use target::{lowering_target, target_of_module};
 
 use call_order::Clobbers;
 use emit::{Compiled, Listing, Unit};
@@ -93,7 +86,7 @@ struct Job<'a> {
 pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
     let target = options.target;
     let triple = module.declarations.triple.as_deref().filter(|triple| !triple.is_empty());
-    let suits = |triple| target::check_triple_suits(triple, target.processor);
+    let suits = |triple| wavesmith_mc::check_triple_suits(triple, target.processor);
     triple.map(suits).transpose().map_err(|message| Diagnostic::new(Position::NONE, message))?;
     if target.processor.generic_version > 0 {
         module.declarations.default_code_object_version(600);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{Body, Declarations, Instruction, Metadata, Symbol};
 
-use crate::object::SourceLine;
+use wavesmith_mc::object::SourceLine;
 
 #[derive(Default)]
 pub struct SourceLines {

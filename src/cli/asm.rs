@@ -62,7 +62,7 @@ pub fn disassemble(options: &DisassembleOptions) -> Result<(), Failure> {
     let target = options.mcpu.as_deref().map(parse_target).transpose()?;
     let input = read_input(&options.input)?;
     let list = |name: &str, bytes: &[u8]| {
-        let text = wavesmith_backend_gcn::disassemble(name, bytes, &options.mattr.join(","));
+        let text = wavesmith_mc::disassemble(name, bytes, &options.mattr.join(","));
         text.map_err(|cause| Failure::input(format_args!("{name}: {cause}")))
     };
     let write =

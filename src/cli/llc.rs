@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{FileType, Target};
-use wavesmith_backend_gcn::check_triple;
+use wavesmith_mc::check_triple;
 use wavesmith_isa::Processor;
 
 use super::compile::parse_target;

@@ -10,7 +10,8 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use wavesmith_backend_gcn::{apply_features, in_mode_of_module, lowering_target};
+use wavesmith_backend_gcn::{in_mode_of_module, lowering_target};
+use wavesmith_mc::features::apply_features;
 use wavesmith_isa::{CodeObjectVersion, Processor};
 use wavesmith_midend::{Hooks, PassEvent};
 use wavesmith_runtime::{Bundle, CodeObject};
@@ -98,7 +99,7 @@ fn no_processor(name: &str) -> Error {
 }
 
 pub(crate) fn with_features(mut target: Target, features: &[String]) -> Result<Target, Error> {
-    apply_features(&mut target, &features.join(",")).map_err(|fault| Error::Refused(fault.message))?;
+    apply_features(&mut target, &features.join(",")).map_err(Error::Refused)?;
     Ok(target)
 }
 

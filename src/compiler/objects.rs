@@ -1,7 +1,7 @@
 //! The relocatable objects among the inputs, and what they ask of the IR that is compiled beside them.
 
 use crate::{Error, Module, Source, Target};
-use wavesmith_backend_gcn::Relocatable;
+use wavesmith_mc::Relocatable;
 use wavesmith_frontend::ir::{GlobalId, Linkage, MetadataData};
 use wavesmith_isa::CodeObjectVersion;
 
@@ -70,6 +70,6 @@ impl Objects {
             let object = Relocatable::read(&input.name, &input.bytes).map_err(Error::refusal)?;
             self.objects.insert(self.before_sources, object);
         }
-        wavesmith_backend_gcn::link(self.objects, target).map_err(Error::refusal)
+        wavesmith_mc::link(self.objects, target).map_err(Error::refusal)
     }
 }

@@ -56,7 +56,7 @@ impl Compiler {
         if let [only] = sources {
             let entry = bundles::sole_entry(only, target, self.usual_target.unwrap_or_else(crate::usual_target))?;
             let code = entry.as_ref().unwrap_or(only);
-            if CodeObject::is_elf(&code.bytes) && !wavesmith_backend_gcn::is_relocatable(&code.bytes) {
+            if CodeObject::is_elf(&code.bytes) && !wavesmith_mc::is_relocatable(&code.bytes) {
                 bundles::check_processor(code, target)?;
                 return Report::of_code_object(&code.name, &code.bytes);
             }

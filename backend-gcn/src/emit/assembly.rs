@@ -8,7 +8,7 @@ use super::globals::{self, Variable, quoted, string_literal, symbol_name};
 use super::kernel::Kernel;
 use super::listing::COMMENT_COLUMN;
 use super::{CodeEnd, EmittedFunction, TEXT, Unit};
-use crate::object::{Binding, FunctionFacts, SectionKind, SymbolKind, Visibility};
+use wavesmith_mc::object::{Binding, FunctionFacts, SectionKind, SymbolKind, Visibility};
 use crate::program::is_emitted;
 
 impl Unit<'_> {

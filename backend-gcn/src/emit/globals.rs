@@ -7,7 +7,7 @@ use wavesmith_frontend::ir::{self, ConstantKind, Declarations, GlobalId, GlobalK
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
 use crate::constants::{self, Image, Scalar};
-use crate::object::{
+use wavesmith_mc::object::{
     Binding, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, SectionKind, Symbol, SymbolKind, Visibility,
 };
 use crate::program::{Program, is_emitted};

@@ -4,6 +4,7 @@ use wavesmith_frontend::ir::{Declarations, GlobalId, Metadata, Symbol, Type, add
 use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::metadata::{Access, AddressSpace, Argument, KernelMetadata, ValueKind};
 use wavesmith_isa::{CodeObjectVersion, Features, KernelDescriptor, UserSgprs};
+use wavesmith_mc::ASSUMED_DYNAMIC_STACK_BYTES;
 use wavesmith_midend::KernelArgument;
 
 use super::Compiled;
@@ -12,8 +13,6 @@ use crate::abi::{Input, KernelInputs};
 use crate::program::Program;
 use crate::resources::Usage;
 
-/// Version 4 cannot ask the runtime for a stack, so a kernel that needs one reserves this much, as llc does.
-pub const ASSUMED_DYNAMIC_STACK_BYTES: u32 = 16384;
 
 /// The hidden arguments that an attribute can rule out.
 const OPTIONAL_ARGUMENTS: [(ValueKind, &str); 5] = [

@@ -12,7 +12,7 @@ use super::reach;
 use super::relative::Sequence;
 use crate::finish::{idle_instruction, pairs};
 use crate::mir::{self, AssemblyId, Function, Op, Purpose};
-use crate::object::{LineRow, SourceLine};
+use wavesmith_mc::object::{LineRow, SourceLine};
 use crate::pipeline::PassError;
 use crate::program::Program;
 
@@ -256,7 +256,7 @@ impl<'a> Listing<'a> {
                 }
                 Line::Address { result, symbol, through_table } => {
                     let name = symbol_name(module, symbol);
-                    let is_operand = name == "off" || crate::assemble::register_named(&name, *target).is_some();
+                    let is_operand = name == "off" || wavesmith_mc::register_named(&name, *target).is_some();
                     let name = if is_operand { string_literal(&name).to_string() } else { quoted(&name).to_string() };
                     let sequence = Sequence::address(result, target);
                     let mut halves = sequence.halves(target);

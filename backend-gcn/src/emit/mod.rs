@@ -13,14 +13,13 @@ use rustc_hash::FxHashSet;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::metadata::Metadata;
-use wavesmith_isa::{Family, Instruction, Opcode, Target};
+
 
 pub use globals::{quoted, symbol_name};
-pub use kernel::ASSUMED_DYNAMIC_STACK_BYTES;
 pub use listing::{Code, Listing};
 
 use crate::mir::Function;
-use crate::object::{FunctionFacts, Section};
+use wavesmith_mc::object::{CodeEnd, FunctionFacts};
 use crate::program::Program;
 use crate::resources::{self, Usage};
 use globals::{Alias, Variable};
@@ -53,38 +52,6 @@ impl EmittedFunction<'_> {
     fn alignment(&self, program: &Program) -> u64 {
         let least = if self.kernel.is_some() { wavesmith_isa::KernelDescriptor::ENTRY_ALIGNMENT } else { 4 };
         program.module[self.compiled.id].align.map_or(least, |align| align.bytes().max(least))
-    }
-}
-
-/// What follows the last function, where instructions are fetched ahead of the wave.
-pub struct CodeEnd {
-    word: u32,
-    cache_line_bytes: u32,
-    cache_lines: u32,
-}
-
-impl CodeEnd {
-    pub fn of(target: &Target) -> Option<CodeEnd> {
-        let (opcode, cache_line_bytes, cache_lines) = match target.family() {
-            Family::Gfx90a | Family::Gfx940 => (Opcode::SNop, 64, 16),
-            Family::Gfx10 | Family::Gfx103 => (Opcode::SCodeEnd, 64, 3),
-            Family::Gfx11 | Family::Gfx12 => (Opcode::SCodeEnd, 128, 3),
-            _ => return None,
-        };
-        let mut bytes = Vec::new();
-        Instruction::new(opcode, &[], &[]).encode(target).ok()?.append_to(&mut bytes);
-        Some(CodeEnd { word: u32::from_le_bytes(*bytes.first_chunk()?), cache_line_bytes, cache_lines })
-    }
-
-    pub fn append_to(&self, code: &mut Section) {
-        let line = u64::from(self.cache_line_bytes);
-        let to_next_line = (code.size.next_multiple_of(line) - code.size) / 4;
-        code.append_copies(&self.word.to_le_bytes(), to_next_line as usize + self.words() as usize);
-        code.alignment = code.alignment.max(line);
-    }
-
-    fn words(&self) -> u32 {
-        self.cache_lines * self.cache_line_bytes / 4
     }
 }
 

@@ -8,7 +8,7 @@ use wavesmith_isa::KernelDescriptor;
 use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
 
 use super::{CodeEnd, EmittedFunction, Unit, globals};
-use crate::object::{
+use wavesmith_mc::object::{
     FunctionFacts, LineRow, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId,
     SymbolKind, Visibility,
 };

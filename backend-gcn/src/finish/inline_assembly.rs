@@ -4,7 +4,7 @@ use wavesmith_frontend::Diagnostic;
 
 use super::frame::uses_scratch;
 use crate::abi;
-use crate::assemble::{Fragment, assemble_fragment};
+use wavesmith_mc::{Fragment, assemble_fragment};
 use crate::mir::{AssemblyOperand, Function, InlineAssembly, Inst, NamedReference, Operand, Reg};
 use crate::pipeline::PassError;
 

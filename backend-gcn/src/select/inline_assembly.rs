@@ -140,7 +140,7 @@ impl Selector<'_> {
         let is_tracked = |register: &wavesmith_isa::Register| {
             !(register.index..register.end()).any(|index| untracked.contains(&index))
         };
-        match crate::assemble::register_named(&name, self.build.target).filter(is_tracked) {
+        match wavesmith_mc::register_named(&name, self.build.target).filter(is_tracked) {
             Some(register)
                 if register.index < wavesmith_isa::Register::SCALAR_END
                     || register.is_vector() && (register.is_vgpr() || self.build.target.has(Features::AGPRS)) =>

@@ -145,7 +145,7 @@ impl<'a> Selector<'a> {
     /// Refuses what this processor lacks, and names those that have it.
     fn lacking<T>(&self, what: &str, exists: impl Fn(&wavesmith_isa::Target) -> bool) -> Result<T> {
         let (all, own) = (wavesmith_isa::Processor::all().iter(), self.build.target.processor);
-        let others = crate::features::names_of(
+        let others = wavesmith_mc::features::names_of(
             all.filter(|&each| each.name != own.name && exists(&wavesmith_isa::Target::new(each))),
         );
         let hint = if others.is_empty() { others } else { format!("; it is on {others}") };

@@ -3,7 +3,7 @@
 use crate::Source;
 use std::path::PathBuf;
 
-use wavesmith_backend_gcn::is_relocatable;
+use wavesmith_mc::is_relocatable;
 use wavesmith_isa::{Target, nearest};
 use wavesmith_runtime::{Bundle, CodeObject};
 

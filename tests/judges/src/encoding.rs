@@ -71,7 +71,7 @@ fn compare(target: &Target, instructions: &[Bundle]) -> Result<BTreeMap<wavesmit
 fn reads_back(bundle: &Bundle, text: &str, target: &Target) -> bool {
     let words = |bundle: &Bundle| bundle.encode(target).ok().map(|encoded| encoded.words().to_vec());
     let is_alike = |other: &Bundle| other.display(target).to_string() == text && words(other) == words(bundle);
-    let read = wavesmith_backend_gcn::parse_bundles(text, *target);
+    let read = wavesmith_mc::parse_bundles(text, *target);
     words(bundle).is_some_and(|words| Bundle::decode(&words, target) == Ok((*bundle, words.len())))
         && read.is_ok_and(|read| matches!(&read[..], [one] if is_alike(one)))
 }

@@ -16,9 +16,9 @@ fn run(bytes: &[u8]) -> Result<(), Error> {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = wavesmith_backend_gcn::disassemble("input", bytes, "");
+    let _ = wavesmith_mc::disassemble("input", bytes, "");
     let _ = run(bytes);
     let _ = wavesmith_runtime::Bundle::read_all(bytes);
-    let twice: Result<_, _> = (0..2).map(|_| wavesmith_backend_gcn::Relocatable::read("input", bytes)).collect();
-    let _ = twice.and_then(|objects| wavesmith_backend_gcn::link(objects, None));
+    let twice: Result<_, _> = (0..2).map(|_| wavesmith_mc::Relocatable::read("input", bytes)).collect();
+    let _ = twice.and_then(|objects| wavesmith_mc::link(objects, None));
 });

@@ -40,7 +40,7 @@ fn mnemonic(line: &str) -> &str {
 }
 
 fn assemble(lines: impl Iterator<Item = String>) -> Result<Vec<u8>> {
-    Ok(wavesmith_backend_gcn::assemble(&lines.map(|line| line + "\n").collect::<String>(), None, true)?)
+    Ok(wavesmith_mc::assemble(&lines.map(|line| line + "\n").collect::<String>(), None, wavesmith_mc::ElfKind::Loadable)?)
 }
 
 impl<'a> Subject<'a> {

@@ -8,7 +8,8 @@ use wavesmith_isa::{CodeObjectVersion, Features, KernelDescriptor, Processor, Ta
 
 use super::graph::{Graph, PieceId, Registers, key};
 use super::{Place, Result, Whole};
-use crate::emit::ASSUMED_DYNAMIC_STACK_BYTES;
+/// Code object version 4 cannot ask the runtime for a stack, so a kernel that needs one reserves this much, as llc does.
+pub const ASSUMED_DYNAMIC_STACK_BYTES: u32 = 16384;
 
 /// The hardware writes the work-item's ids to these, whether or not the code names them.
 const ID_VGPRS: u32 = 3;

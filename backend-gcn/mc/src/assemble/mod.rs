@@ -9,48 +9,76 @@ mod metadata;
 mod symbols;
 
 use cranelift_entity::PrimaryMap;
-use wavesmith_frontend::{Diagnostic, Position};
 use wavesmith_isa::parse::{Cursor, Expression, Parsed, SyntaxError, parse_instruction};
 use wavesmith_isa::{Bundle, CodeObjectVersion, Flags, Instruction, Target};
 
 use crate::object::{Object, ObjectError, Section, SectionId, SectionKind};
 use symbols::Symbols;
 
-type Result<T> = std::result::Result<T, SyntaxError>;
+type Result<T, E = SyntaxError> = std::result::Result<T, E>;
 
 /// The most that the directives of one piece of inline assembly may fill.
 const MAX_FRAGMENT_FILL: u64 = 1 << 20;
 const TEXT: SectionId = SectionId::FIRST;
 
+/// The two kinds of ELF file that the assembler writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ElfKind {
+    /// An object for a linker.
+    Relocatable,
+    /// A code object, which the runtime loads as it is.
+    Loadable,
+}
+
+/// Why a text cannot be assembled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AssemblyError {
+    pub message: String,
+    /// The byte offset of the error in the text, if one statement is to blame.
+    pub offset: Option<usize>,
+}
+
+impl From<SyntaxError> for AssemblyError {
+    fn from(error: SyntaxError) -> Self {
+        AssemblyError { message: error.message, offset: Some(error.offset) }
+    }
+}
+
+impl std::fmt::Display for AssemblyError {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for AssemblyError {}
+
 /// Assembles a file for `target`, or else for the one that its `.amdgcn_target` names.
-pub fn assemble(text: &str, target: Option<Target>, loadable: bool) -> wavesmith_frontend::Result<Vec<u8>> {
-    let mut assembler = Assembler { keeps_facts: !loadable, ..Assembler::new(target) };
-    // A lone CR ends lines only in a file that has no others: elsewhere it may be part of a name.
+pub fn assemble(text: &str, target: Option<Target>, kind: ElfKind) -> Result<Vec<u8>, AssemblyError> {
+    let mut assembler = Assembler { keeps_facts: kind == ElfKind::Relocatable, ..Assembler::new(target) };
+    // A lone CR ends lines only in a file that has no line feeds: elsewhere it may be part of a name.
     let with_line_feeds = (!text.contains('\n')).then(|| text.replace('\r', "\n"));
-    assembler.read(with_line_feeds.as_deref().unwrap_or(text)).map_err(located)?;
+    assembler.read(with_line_feeds.as_deref().unwrap_or(text))?;
     let lines = std::mem::take(&mut assembler.lines);
-    let (mut object, mentions) = assembler.finish().map_err(located)?;
-    let lines = object.add_line_table(&lines.files, &lines.rows);
-    lines.and_then(|()| if loadable { object.write_loadable() } else { object.write_relocatable() }).map_err(|error| {
-        match error {
-            ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
-            ObjectError::Undefined(symbol) => located(mentions[symbol].clone()),
-        }
-    })
+    let (mut object, mentions) = assembler.finish()?;
+    let locate = |error| match error {
+        ObjectError::Other(message) => AssemblyError { message, offset: None },
+        ObjectError::Undefined(symbol) => mentions[symbol].clone().into(),
+    };
+    object.add_line_table(&lines.files, &lines.rows).map_err(locate)?;
+    match kind {
+        ElfKind::Relocatable => object.write_relocatable().map_err(locate),
+        ElfKind::Loadable => object.write_loadable().map_err(locate),
+    }
 }
 
-/// The instructions that a text spells out.
-pub fn parse_instructions(text: &str, target: Target) -> wavesmith_frontend::Result<Vec<Instruction>> {
-    assemble_fragment(text, target).map(|fragment| fragment.instructions).map_err(located)
+/// Parses a text into its instructions. The halves of a VOPD pair come one after the other.
+pub fn parse_instructions(text: &str, target: Target) -> Result<Vec<Instruction>, AssemblyError> {
+    Ok(assemble_fragment(text, target)?.instructions)
 }
 
-/// The same, with dual pairs and scattered addresses whole.
-pub fn parse_bundles(text: &str, target: Target) -> wavesmith_frontend::Result<Vec<Bundle>> {
-    read_fragment(text, target).map(|(bundles, _)| bundles).map_err(located)
-}
-
-fn located(error: SyntaxError) -> Diagnostic {
-    Diagnostic::new(Position::at(error.offset), error.message)
+/// Parses a text into bundles, which keep VOPD pairs and the addresses of NSA image instructions together.
+pub fn parse_bundles(text: &str, target: Target) -> Result<Vec<Bundle>, AssemblyError> {
+    Ok(read_fragment(text, target)?.0)
 }
 
 /// The register that is the whole of `name`.

@@ -1,5 +1,6 @@
 //! A code object before it is a file: sections, symbols and relocations.
 
+mod code_end;
 mod facts;
 mod file;
 mod lines;
@@ -8,6 +9,7 @@ mod relocatable;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+pub use code_end::CodeEnd;
 pub use facts::FunctionFacts;
 pub use lines::{LineRow, SourceLine};
 

@@ -46,7 +46,7 @@ pub fn disassemble(file_name: &str, bytes: &[u8], features: &str) -> Result<Stri
     let wave_size =
         labels.iter().filter(|label| label.1.ends_with(".kd")).filter_map(|label| wave_size_at(label.0)).min();
     let mut target = wave_size.and_then(|size| target.in_mode(size, target.processor.is_wgp_mode())).unwrap_or(target);
-    crate::apply_features(&mut target, features).map_err(|fault| fault.message)?;
+    crate::features::apply_features(&mut target, features)?;
     let mut text = format!("\n{file_name}:\tfile format elf64-amdgpu\n");
     for (index, section) in
         sections.enumerate().filter(|(_, section)| section.sh_flags(LittleEndian).contains(elf::SHF_EXECINSTR))

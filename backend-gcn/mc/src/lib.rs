@@ -1,0 +1,16 @@
+//! The machine-code layer, as in LLVM's MC: the assembler, the disassembler, the ELF writer and the linker.
+//! Knows nothing of IR or of machine IR.
+
+mod assemble;
+mod disassemble;
+pub mod features;
+mod link;
+pub mod object;
+mod triple;
+
+pub use assemble::{
+    AssemblyError, ElfKind, Fragment, assemble, assemble_fragment, parse_bundles, parse_instructions, register_named,
+};
+pub use disassemble::{disassemble, target_of_file};
+pub use link::{ASSUMED_DYNAMIC_STACK_BYTES, Relocatable, is_relocatable, link};
+pub use triple::{check_triple, check_triple_suits};

@@ -1,0 +1,38 @@
+//! The padding after the last function of a code object.
+
+use wavesmith_isa::{Family, Instruction, Opcode, Target};
+
+use super::Section;
+
+/// What follows the last function, where instructions are fetched ahead of the wave.
+pub struct CodeEnd {
+    pub word: u32,
+    pub cache_line_bytes: u32,
+    cache_lines: u32,
+}
+
+impl CodeEnd {
+    pub fn of(target: &Target) -> Option<CodeEnd> {
+        let (opcode, cache_line_bytes, cache_lines) = match target.family() {
+            Family::Gfx90a | Family::Gfx940 => (Opcode::SNop, 64, 16),
+            Family::Gfx10 | Family::Gfx103 => (Opcode::SCodeEnd, 64, 3),
+            Family::Gfx11 | Family::Gfx12 => (Opcode::SCodeEnd, 128, 3),
+            _ => return None,
+        };
+        let mut bytes = Vec::new();
+        Instruction::new(opcode, &[], &[]).encode(target).ok()?.append_to(&mut bytes);
+        Some(CodeEnd { word: u32::from_le_bytes(*bytes.first_chunk()?), cache_line_bytes, cache_lines })
+    }
+
+    pub fn append_to(&self, code: &mut Section) {
+        let line = u64::from(self.cache_line_bytes);
+        let to_next_line = (code.size.next_multiple_of(line) - code.size) / 4;
+        code.append_copies(&self.word.to_le_bytes(), to_next_line as usize + self.words() as usize);
+        code.alignment = code.alignment.max(line);
+    }
+
+    pub fn words(&self) -> u32 {
+        self.cache_lines * self.cache_line_bytes / 4
+    }
+}
+

@@ -75,11 +75,12 @@ pub fn assemble(source: &Source, target: Option<Target>) -> Result<Vec<u8>, Erro
 
 fn assemble_to(source: &Source, target: Option<Target>, output: FileType) -> Result<Vec<u8>, Error> {
     let error_at = |offset: Option<usize>, message: String| {
-source.blame(&Diagnostic::new(offset.map_or(Position::NONE, Position::at), message))
-};
-let text = str::from_utf8(&source.bytes).map_err(|error| error_at(Some(error.valid_up_to()), "this is not UTF-8 text".to_owned()))?;
-let kind = if output == FileType::CodeObject { ElfKind::Loadable } else { ElfKind::Relocatable };
-wavesmith_mc::assemble(text, target, kind).map_err(|error| error_at(error.offset, error.message))
+        source.blame(&Diagnostic::new(offset.map_or(Position::NONE, Position::at), message))
+    };
+    let text = str::from_utf8(&source.bytes)
+        .map_err(|error| error_at(Some(error.valid_up_to()), "this is not UTF-8 text".to_owned()))?;
+    let kind = if output == FileType::CodeObject { ElfKind::Loadable } else { ElfKind::Relocatable };
+    wavesmith_mc::assemble(text, target, kind).map_err(|error| error_at(error.offset, error.message))
 }
 
 /// The instructions of a code object or a relocatable object, as `llvm-objdump -d` lays them out.

@@ -192,8 +192,7 @@ fn a_damaged_object_links_or_is_refused() {
         for change in [1, 0x10, 0xff] {
             let mut objects = objects.clone();
             objects[which][at] ^= change;
-            let read: Result<_, _> =
-                objects.iter().map(|bytes| wavesmith_mc::Relocatable::read("o", bytes)).collect();
+            let read: Result<_, _> = objects.iter().map(|bytes| wavesmith_mc::Relocatable::read("o", bytes)).collect();
             refusals += usize::from(read.and_then(|objects| wavesmith_mc::link(objects, None)).is_err());
         }
     }

@@ -95,4 +95,3 @@ pub fn in_mode_of_module(target: Target, module: &Declarations) -> Target {
     let is_wgp_mode = target.processor.is_wgp_mode() && !(kernels().next().is_some() && kernels().all(is_in_cu_mode));
     target.in_mode(wave_size.unwrap_or(target.wave_size()), is_wgp_mode).unwrap_or(target)
 }
-

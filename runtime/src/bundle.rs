@@ -11,8 +11,7 @@ use object::LittleEndian;
 use object::elf::{EM_AMDGPU, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use wavesmith_isa::{Setting, Target};
-
-use crate::error::Error;
+use wavesmith_loader::Error;
 
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::{FileType, Target};
-use wavesmith_mc::check_triple;
 use wavesmith_isa::Processor;
+use wavesmith_mc::check_triple;
 
 use super::compile::parse_target;
 use super::io::{is_standard_stream, read_input};

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use wavesmith_backend_gcn::{in_mode_of_module, lowering_target};
-use wavesmith_mc::features::apply_features;
 use wavesmith_isa::{CodeObjectVersion, Processor};
+use wavesmith_mc::features::apply_features;
 use wavesmith_midend::{Hooks, PassEvent};
 use wavesmith_runtime::{Bundle, CodeObject};
 

@@ -1,9 +1,9 @@
 //! The relocatable objects among the inputs, and what they ask of the IR that is compiled beside them.
 
 use crate::{Error, Module, Source, Target};
-use wavesmith_mc::Relocatable;
 use wavesmith_frontend::ir::{GlobalId, Linkage, MetadataData};
 use wavesmith_isa::CodeObjectVersion;
+use wavesmith_mc::Relocatable;
 
 const PRINTF_FORMATS: &str = "llvm.printf.fmts";
 

@@ -45,4 +45,3 @@ pub fn check_triple_suits(triple: &str, processor: &Processor) -> Result<(), Str
         )),
     }
 }
-

@@ -8,8 +8,8 @@ use super::globals::{self, Variable, quoted, string_literal, symbol_name};
 use super::kernel::Kernel;
 use super::listing::COMMENT_COLUMN;
 use super::{CodeEnd, EmittedFunction, TEXT, Unit};
-use wavesmith_mc::object::{Binding, FunctionFacts, SectionKind, SymbolKind, Visibility};
 use crate::program::is_emitted;
+use wavesmith_mc::object::{Binding, FunctionFacts, SectionKind, SymbolKind, Visibility};
 
 impl Unit<'_> {
     pub fn assembly(&self) -> String {

@@ -7,10 +7,10 @@ use wavesmith_frontend::ir::{self, ConstantKind, Declarations, GlobalId, GlobalK
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
 use crate::constants::{self, Image, Scalar};
+use crate::program::{Program, is_emitted};
 use wavesmith_mc::object::{
     Binding, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, SectionKind, Symbol, SymbolKind, Visibility,
 };
-use crate::program::{Program, is_emitted};
 
 pub fn symbol_name(module: &Declarations, id: GlobalId) -> Cow<'_, str> {
     let name = module.name(id);

@@ -13,7 +13,6 @@ use crate::abi::{Input, KernelInputs};
 use crate::program::Program;
 use crate::resources::Usage;
 
-
 /// The hidden arguments that an attribute can rule out.
 const OPTIONAL_ARGUMENTS: [(ValueKind, &str); 5] = [
     (ValueKind::HiddenHostcallBuffer, "amdgpu-no-hostcall-ptr"),

@@ -12,9 +12,9 @@ use super::reach;
 use super::relative::Sequence;
 use crate::finish::{idle_instruction, pairs};
 use crate::mir::{self, AssemblyId, Function, Op, Purpose};
-use wavesmith_mc::object::{LineRow, SourceLine};
 use crate::pipeline::PassError;
 use crate::program::Program;
+use wavesmith_mc::object::{LineRow, SourceLine};
 
 /// The column at which llc starts a comment.
 pub const COMMENT_COLUMN: usize = 40;

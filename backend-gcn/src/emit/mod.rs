@@ -14,16 +14,15 @@ use wavesmith_frontend::ir::GlobalId;
 use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::metadata::Metadata;
 
-
 pub use globals::{quoted, symbol_name};
 pub use listing::{Code, Listing};
 
 use crate::mir::Function;
-use wavesmith_mc::object::{CodeEnd, FunctionFacts};
 use crate::program::Program;
 use crate::resources::{self, Usage};
 use globals::{Alias, Variable};
 use kernel::Kernel;
+use wavesmith_mc::object::{CodeEnd, FunctionFacts};
 use wavesmith_midend::{KernelArgumentLayout, LdsLayout};
 
 /// The section of the functions that name none.

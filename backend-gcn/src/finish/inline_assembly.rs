@@ -4,9 +4,9 @@ use wavesmith_frontend::Diagnostic;
 
 use super::frame::uses_scratch;
 use crate::abi;
-use wavesmith_mc::{Fragment, assemble_fragment};
 use crate::mir::{AssemblyOperand, Function, InlineAssembly, Inst, NamedReference, Operand, Reg};
 use crate::pipeline::PassError;
+use wavesmith_mc::{Fragment, assemble_fragment};
 
 pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
     if function.assemblies.is_empty() {

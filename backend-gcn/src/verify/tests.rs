@@ -9,13 +9,14 @@ use crate::mir::{Block, BlockId, Budget, Function, Inst, Operand};
 fn verdict_on(processor: &str, blocks: &[&str]) -> Result<(), String> {
     let target = processor.parse().unwrap();
     let block = |text: &&str| {
-        let insts = wavesmith_mc::parse_instructions(&text.replace("; ", "\n"), target).unwrap().into_iter().map(|parsed| {
-            let mut inst = Inst::from(parsed);
-            if parsed.opcode == Opcode::SCbranchScc0 {
-                inst.uses[0] = Operand::Block(BlockId::from_u32(parsed.modifiers.immediate.into()));
-            }
-            inst
-        });
+        let insts =
+            wavesmith_mc::parse_instructions(&text.replace("; ", "\n"), target).unwrap().into_iter().map(|parsed| {
+                let mut inst = Inst::from(parsed);
+                if parsed.opcode == Opcode::SCbranchScc0 {
+                    inst.uses[0] = Operand::Block(BlockId::from_u32(parsed.modifiers.immediate.into()));
+                }
+                inst
+            });
         Block { insts: insts.collect(), ..Block::default() }
     };
     let function = Function {

@@ -3,10 +3,10 @@
 use std::ffi::CStr;
 
 use wavesmith_isa::Target;
+use wavesmith_loader::Error;
 
 use super::runtime::{Runtime, call, fetch, list};
 use super::sys::*;
-use crate::error::Error;
 
 /// One of the machine's GPUs.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use wavesmith_loader::Error;
+
 use super::runtime::{Runtime, call};
 use super::sys::*;
-use crate::error::Error;
 
 /// The driver runs nothing more for a process that has faulted, so this is never cleared.
 static FAULT: OnceLock<hsa_amd_gpu_memory_fault_info_t> = OnceLock::new();

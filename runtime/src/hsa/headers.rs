@@ -3,8 +3,9 @@
 use std::ffi::{c_char, c_void};
 use std::process::Command;
 
+use wavesmith_loader::DispatchPacket;
+
 use super::sys;
-use crate::DispatchPacket;
 
 /// A type that can say what it is in C.
 pub trait InC {

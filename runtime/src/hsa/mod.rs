@@ -17,10 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wavesmith_isa::Target;
+use wavesmith_loader::{CodeObject, Device, DispatchPacket, Error, Loaded, Protection, QueueAddresses, Statistics};
 
-use crate::code_object::CodeObject;
-use crate::device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, Statistics};
-use crate::error::Error;
 use agents::Agent;
 pub use agents::GpuDescription;
 use queue::Queue;

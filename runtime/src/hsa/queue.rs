@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+use wavesmith_loader::{DispatchPacket, Error, QueueAddresses};
+
 use super::agents::Agent;
 use super::faults;
 use super::runtime::{Owned, Runtime, call, describe, fetch};
 use super::sys::*;
-use crate::device::{DispatchPacket, QueueAddresses};
-use crate::error::Error;
 
 /// A queue's error does not end a wait, so waits are this short.
 const WAITS_A_SECOND: u64 = 50;

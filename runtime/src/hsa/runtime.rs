@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
+use wavesmith_loader::Error;
+
 use super::sys::*;
-use crate::error::Error;
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 const DRIVER: &str = "/dev/kfd";

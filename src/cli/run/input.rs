@@ -3,8 +3,8 @@
 use crate::Source;
 use std::path::PathBuf;
 
-use wavesmith_mc::is_relocatable;
 use wavesmith_isa::{Target, nearest};
+use wavesmith_mc::is_relocatable;
 use wavesmith_runtime::{Bundle, CodeObject};
 
 use crate::cli::compile::{self, BuildOptions};

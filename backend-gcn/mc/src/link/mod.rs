@@ -12,8 +12,9 @@ use rustc_hash::FxHashMap;
 use wavesmith_isa::metadata::{KernelMetadata, Metadata};
 use wavesmith_isa::{CodeObjectVersion, Setting, Target};
 
-use crate::object::{ Binding, CodeEnd, FunctionFacts, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, ObjectError, Relocation, Section, SectionId,
-    SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
+use crate::object::{
+    Binding, CodeEnd, FunctionFacts, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, ObjectError, Relocation, Section,
+    SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
 };
 pub use kernels::ASSUMED_DYNAMIC_STACK_BYTES;
 pub use read::{Relocatable, is_relocatable};

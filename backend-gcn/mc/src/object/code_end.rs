@@ -35,4 +35,3 @@ impl CodeEnd {
         self.cache_lines * self.cache_line_bytes / 4
     }
 }
-

@@ -40,7 +40,11 @@ fn mnemonic(line: &str) -> &str {
 }
 
 fn assemble(lines: impl Iterator<Item = String>) -> Result<Vec<u8>> {
-    Ok(wavesmith_mc::assemble(&lines.map(|line| line + "\n").collect::<String>(), None, wavesmith_mc::ElfKind::Loadable)?)
+    Ok(wavesmith_mc::assemble(
+        &lines.map(|line| line + "\n").collect::<String>(),
+        None,
+        wavesmith_mc::ElfKind::Loadable,
+    )?)
 }
 
 impl<'a> Subject<'a> {

@@ -1,0 +1,265 @@
+//! MUBUF and MTBUF instructions, which go through a buffer resource. Out of its range, a read gives zero and a write
+//! is dropped.
+
+use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Operand, ValueType};
+
+use super::action::Part;
+use super::texel::{self, TexelFormat};
+use super::{Action, Location, require_aligned, swizzled};
+use crate::fault::{Checked, FaultKind, fault, not_supported};
+use crate::memory::SLOTS_END;
+use crate::registers::Registers;
+use crate::shadow::Shadowed;
+use crate::wave::Machine;
+
+/// The words of a resource or sampler.
+pub(super) fn descriptor<const WORDS: usize>(registers: &Registers, operand: Operand) -> Checked<[u32; WORDS]> {
+    let mut words = [0; WORDS];
+    for (word, index) in words.iter_mut().zip(operand.register().into_iter().flat_map(|register| register.indices())) {
+        *word = registers.dword(index).defined("the resource descriptor")?;
+    }
+    Ok(words)
+}
+
+/// What must hold for an access to be in range. RDNA's resources choose it in `OOB_SELECT`; GCN's imply it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum RangeRule {
+    Unchecked,
+    AnyRecords,
+    Index,
+    /// The index is below the number of records, and the access ends within its record.
+    IndexAndOffset,
+    /// As `IndexAndOffset`, but the scalar offset is taken off the number of records.
+    SwizzledIndexAndOffset,
+    /// The records are bytes, and the access ends within them. The scalar offset counts, and the index does not.
+    Bytes,
+    /// As `Bytes`, but the index counts too.
+    IndexedBytes,
+}
+
+pub(super) struct BufferResource {
+    pub base: u64,
+    pub stride: u32,
+    pub records: u32,
+    is_swizzled: bool,
+    index_stride: u32,
+    adds_lane: bool,
+    /// The fourth word, which also holds the format.
+    properties: u32,
+}
+
+impl BufferResource {
+    pub fn read(registers: &Registers, operand: Operand, generation: Generation) -> Checked<Self> {
+        let [low, high, records, properties] = descriptor(registers, operand)?;
+        let is_swizzled = match (generation >= Generation::Gfx11, high >> 30) {
+            (false, bits) => bits >= 2,
+            (true, bits @ ..2) => bits == 1,
+            (true, _) => return not_supported("a buffer that is swizzled in units of more than a dword"),
+        };
+        let scale = if generation >= Generation::Gfx12 { [1, 4, 8, 32][properties as usize >> 18 & 3] } else { 1 };
+        let stride = (high >> 16 & 0x3fff) * scale;
+        Ok(Self {
+            base: u64::from(high & 0xffff) << 32 | u64::from(low),
+            stride,
+            records,
+            is_swizzled,
+            index_stride: 8 << (properties >> 21 & 3),
+            adds_lane: properties >> 23 & 1 != 0,
+            properties,
+        })
+    }
+
+    /// The rules are those of the ISA manuals, as Mesa's descriptors and AMD's rocjitsu read them. rocjitsu's were
+    /// compared with gfx950, gfx11 and gfx12 hardware.
+    fn range_rule(&self, generation: Generation, is_indexed: bool) -> RangeRule {
+        let has_stride = self.stride != 0;
+        if generation >= Generation::Gfx10 {
+            return match self.properties >> 28 & 3 {
+                0 => RangeRule::IndexAndOffset,
+                1 => RangeRule::Index,
+                2 => RangeRule::AnyRecords,
+                _ if self.is_swizzled && has_stride => RangeRule::SwizzledIndexAndOffset,
+                _ => RangeRule::Bytes,
+            };
+        }
+        // This is how scratch is addressed.
+        if self.adds_lane && !is_indexed {
+            return RangeRule::Unchecked;
+        }
+        match generation {
+            Generation::Gfx6 | Generation::Gfx7 if has_stride && is_indexed => RangeRule::IndexAndOffset,
+            Generation::Gfx6 | Generation::Gfx7 if has_stride => RangeRule::Index,
+            Generation::Gfx8 if has_stride && self.is_swizzled => RangeRule::Index,
+            Generation::Gfx8 => RangeRule::IndexedBytes,
+            Generation::Gfx9 if has_stride && is_indexed => RangeRule::Index,
+            _ => RangeRule::Bytes,
+        }
+    }
+}
+
+/// What the lanes of one instruction share.
+struct BufferAccess {
+    resource: BufferResource,
+    scalar_offset: u64,
+    range_rule: RangeRule,
+}
+
+impl BufferAccess {
+    /// No sum here wraps, so an offset of -1 is past the end of any buffer.
+    fn is_in_range(&self, position: Position, bytes: u32) -> bool {
+        let (records, stride) = (u64::from(self.resource.records), u64::from(self.resource.stride));
+        let (index, end) = (u64::from(position.index), position.offset + u64::from(bytes));
+        match self.range_rule {
+            RangeRule::Unchecked => true,
+            RangeRule::AnyRecords => records != 0,
+            RangeRule::Index => index < records,
+            RangeRule::IndexAndOffset => index < records && end <= stride,
+            RangeRule::SwizzledIndexAndOffset => index + self.scalar_offset < records && end <= stride,
+            RangeRule::Bytes => self.scalar_offset + end <= records,
+            RangeRule::IndexedBytes => self.scalar_offset + index * stride + end <= records,
+        }
+    }
+}
+
+/// Where in a buffer one lane points.
+#[derive(Clone, Copy)]
+struct Position {
+    lane: usize,
+    /// The lane's number is included, if the resource adds it.
+    index: u32,
+    offset: u64,
+    /// With `addr64`, what is added to the base. There is then no range.
+    address: Option<u64>,
+}
+
+impl Position {
+    fn of_dword(self, dword: u32) -> Self {
+        Self { offset: self.offset + 4 * u64::from(dword), ..self }
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn access_buffer(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        if self.wave.registers.exec() == 0 {
+            return Ok(());
+        }
+        let (modifiers, destination) = (&instruction.modifiers, instruction.defs[0]);
+        let [data, address, resource, scalar_offset] = match instruction.uses {
+            [address, resource, offset, ..] if instruction.opcode.has(Flags::LOAD) => {
+                [Operand::Off, address, resource, offset]
+            }
+            [uses @ .., _] => uses,
+        };
+        let generation = self.dispatch.code.target.generation();
+        let resource = BufferResource::read(&self.wave.registers, resource, generation)?;
+        let scalar_offset = self.wave.registers.uniform(scalar_offset, ValueType::B32).defined("the address")?;
+        let range_rule = resource.range_rule(generation, modifiers.idxen);
+        let access = BufferAccess { resource, scalar_offset: (scalar_offset as u32).into(), range_rule };
+        self.for_each_lane(|machine, lane| {
+            let address = machine.wave.registers.lane(address, lane).defined("the address")?;
+            let own_offset = if modifiers.offen { address >> (32 * u32::from(modifiers.idxen)) } else { 0 } as u32;
+            let own_index = if modifiers.idxen { address as u32 } else { 0 };
+            let position = Position {
+                lane,
+                index: own_index.wrapping_add(if access.resource.adds_lane { lane as u32 } else { 0 }),
+                address: modifiers.addr64.then_some(address as u64),
+                // Of the sums that make an offset, hardware wraps only this one at 32 bits.
+                offset: own_offset.wrapping_add_signed(modifiers.offset).into(),
+            };
+            if let (Some(is_load), Some(register)) = (action.moves_dwords(), destination.register().or(data.register()))
+            {
+                // Each dword is swizzled, and checked against the range, by itself.
+                return (0..register.dwords).try_for_each(|dword| {
+                    let location = machine.buffer_location(&access, position.of_dword(dword.into()), 4)?;
+                    machine.move_dwords(is_load, location, register.part(dword, 1), lane)
+                });
+            }
+            let data = machine.wave.registers.lane(data, lane);
+            let result = match action {
+                // Only a load into LDS comes here with several dwords.
+                Action::Load { bytes: bytes @ 5.., .. } => {
+                    (0..bytes / 4).rev().try_fold(Shadowed::default(), |high, dword| {
+                        let low = machine.read(machine.buffer_location(&access, position.of_dword(dword), 4)?, 4)?;
+                        Checked::Ok(high.join(low, |high: u128, low| high << 32 | low))
+                    })?
+                }
+                Action::Formatted { .. } => machine.transfer_formatted(instruction, action, &access, position, data)?,
+                Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. } => {
+                    machine.transfer(action, machine.buffer_location(&access, position, bytes)?, data)?
+                }
+                Action::Other => return not_supported(instruction.opcode.info().mnemonic),
+            };
+            machine.deliver(action, instruction, lane, result)
+        })
+    }
+
+    /// For 16-bit channels, how many bits apart they lie in registers.
+    pub(super) fn channel_spacing(&self, is_16_bit: bool) -> Option<u32> {
+        is_16_bit.then_some(if self.dispatch.code.target.has(Features::UNPACKED_D16) { 32 } else { 16 })
+    }
+
+    fn transfer_formatted(
+        &mut self,
+        instruction: &Instruction,
+        action: Action,
+        access: &BufferAccess,
+        position: Position,
+        data: Shadowed<u128>,
+    ) -> Checked<Shadowed<u128>> {
+        let Action::Formatted { channels, part } = action else { return not_supported("this instruction") };
+        let (own, properties) = (u32::from(instruction.modifiers.buffer_format), access.resource.properties);
+        let generation = self.dispatch.code.target.generation();
+        let format = match (instruction.opcode.format(), generation) {
+            (Format::Mtbuf, _) if generation < Generation::Gfx10 => TexelFormat::new(own & 15, own >> 4, None)?,
+            (Format::Mtbuf, _) => TexelFormat::unified(own, generation, None)?,
+            _ if generation < Generation::Gfx10 => {
+                TexelFormat::new(properties >> 15 & 15, properties >> 12 & 7, Some(properties))?
+            }
+            (_, Generation::Gfx10) => TexelFormat::unified(properties >> 12 & 127, generation, Some(properties))?,
+            _ => TexelFormat::unified(properties >> 12 & 63, generation, Some(properties))?,
+        };
+        let location = self.buffer_location(access, position, format.bytes())?;
+        let (mask, halves) = ((1 << channels) - 1, self.channel_spacing(part != Part::Whole));
+        if instruction.opcode.has(Flags::LOAD) {
+            let texel = format.decode(self.read(location, format.bytes())?.value);
+            return Ok(Shadowed::clean(texel::to_registers(&format, texel, mask, halves)));
+        }
+        let data = if part == Part::HighHalf { data.value >> 16 } else { data.value };
+        let stored = Shadowed::clean(format.encode(texel::from_registers(&format, data, mask, halves)));
+        self.write(location, format.bytes(), stored).map(|()| stored)
+    }
+
+    #[inline]
+    fn buffer_location(&self, access: &BufferAccess, position: Position, bytes: u32) -> Checked<Location> {
+        let Position { lane, index, offset, address } = position;
+        let (resource, target, checks) = (&access.resource, &self.dispatch.code.target, self.dispatch.options.checks);
+        if address.is_none() && !access.is_in_range(position, bytes) {
+            let counts_scalar_offset = access.range_rule == RangeRule::Bytes && access.scalar_offset != 0;
+            if checks && counts_scalar_offset && target.has(Features::SCALAR_OFFSET_RANGE_BUG) {
+                let message = "out of bounds: this processor's range check is not reliable with a scalar offset";
+                return fault(FaultKind::OutOfBounds, message);
+            }
+            return Ok(Location::Nowhere);
+        }
+        let base = resource.base + access.scalar_offset;
+        let start = base.wrapping_add(address.unwrap_or(0)).wrapping_add(offset);
+        let (feature, memory) = if resource.is_swizzled {
+            (Features::UNALIGNED_SCRATCH_ACCESS, "scratch")
+        } else {
+            (Features::UNALIGNED_GLOBAL_ACCESS, "global memory")
+        };
+        if checks && !target.has(feature) {
+            require_aligned(start, bytes.min(4), memory)?;
+        }
+        if address.is_some() {
+            return Ok(Location::Global(start));
+        }
+        let record = |index: u32| base + u64::from(index) * u64::from(resource.stride);
+        if !resource.is_swizzled {
+            return Ok(Location::Global(record(index) + offset));
+        }
+        let within = index & (resource.index_stride - 1);
+        let address = record(index - within) + swizzled(offset, within, resource.index_stride);
+        if base >= SLOTS_END { self.scratch_location(address, lane) } else { Ok(Location::Global(address)) }
+    }
+}

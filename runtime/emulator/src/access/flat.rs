@@ -1,0 +1,125 @@
+//! FLAT, GLOBAL and SCRATCH instructions.
+
+use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Opcode, Operand, Register, ValueType};
+
+use super::{Action, Location, Reach, swizzled};
+use crate::dispatch::HIDDEN_SCRATCH_BASE;
+use crate::fault::{Checked, FaultKind, fault, not_supported};
+use crate::wave::Machine;
+use crate::{PRIVATE_APERTURE, SHARED_APERTURE};
+
+impl Machine<'_> {
+    pub(super) fn access_flat(&mut self, instruction: &Instruction, action: Action) -> Checked<Reach> {
+        let info = instruction.opcode.info();
+        if action == Action::Other {
+            return not_supported(info.mnemonic);
+        }
+        let is_by_lane = matches!(instruction.opcode, Opcode::GlobalLoadDwordAddtid | Opcode::GlobalStoreDwordAddtid);
+        let data =
+            if info.flags.contains(Flags::LOAD) { Operand::Off } else { instruction.uses[usize::from(!is_by_lane)] };
+        let base = if info.format == Format::Flat { Operand::Off } else { instruction.uses[info.uses.len() - 1] };
+        let base = self.wave.registers.uniform(base, ValueType::B64);
+        if !is_by_lane
+            && !self.loses_flat_offset(instruction)
+            && self.try_global(instruction, action, base, if data.is_off() { instruction.defs[0] } else { data })
+        {
+            return Ok(Reach::Memory);
+        }
+        let (mut reached_lds, mut reached_scratch, mut reached_global) = (false, false, false);
+        self.for_each_lane(|machine, lane| {
+            let registers = &machine.wave.registers;
+            let own = match is_by_lane {
+                true => 4 * lane as u64,
+                false => registers.lane(instruction.uses[0], lane).defined("the address")? as u64,
+            };
+            let address = base.defined("the address")?.wrapping_add(own);
+            let location = machine.flat_location(info.format, address, instruction.modifiers.offset, lane)?;
+            if machine.dispatch.options.checks {
+                machine.check_flat_address(instruction, action, [own, base.value], location)?;
+            }
+            match location {
+                Location::Lds(_) => reached_lds = true,
+                // The two dwords lie apart in scratch, so compilers test for that aperture first.
+                Location::Scratch { .. } if matches!(action, Action::Atomic { bytes: 8, .. }) => {
+                    return fault(FaultKind::IllegalInstruction, "a 64-bit flat atomic does not work on scratch");
+                }
+                Location::Scratch { .. } => reached_scratch = true,
+                _ => reached_global = true,
+            }
+            let result = machine.transfer(action, location, registers.lane(data, lane))?;
+            machine.deliver(action, instruction, lane, result)
+        })?;
+        Ok(match (reached_lds, reached_scratch, reached_global) {
+            (false, false, _) => Reach::Memory,
+            (false, true, _) => Reach::Scratch,
+            (true, false, false) => Reach::Lds,
+            (true, ..) => Reach::LdsAndMemory,
+        })
+    }
+
+    #[inline(always)]
+    fn loses_flat_offset(&self, instruction: &Instruction) -> bool {
+        self.dispatch.code.target.has(Features::FLAT_OFFSET_BUG)
+            && instruction.opcode.format() == Format::Flat
+            && instruction.modifiers.offset != 0
+    }
+
+    /// The addresses that some of RDNA's processors get wrong. `parts` are the lane's own and the scalar one.
+    #[inline]
+    fn check_flat_address(
+        &self,
+        instruction: &Instruction,
+        action: Action,
+        parts: [u64; 2],
+        location: Location,
+    ) -> Checked {
+        let (target, offset) = (&self.dispatch.code.target, instruction.modifiers.offset);
+        let is_unsigned = matches!(target.generation(), Generation::Gfx10 | Generation::Gfx11);
+        let is_scratch = instruction.opcode.format() == Format::Scratch;
+        let has_both_parts =
+            || !instruction.uses[0].is_off() && !instruction.uses[instruction.opcode.info().uses.len() - 1].is_off();
+        let carries = || parts[0] % 4 + parts[1].wrapping_add_signed(offset.into()) % 4 >= 4;
+        let cause = match (location, action) {
+            (Location::Global(_), _) if self.loses_flat_offset(instruction) => {
+                "ignores the offset of a flat access of global memory"
+            }
+            (Location::Lds(address), Action::Load { bytes, .. } | Action::Store { bytes, .. }) => {
+                return self.require_aligned_in_wgp_mode(address, bytes);
+            }
+            _ if is_scratch && is_unsigned && parts.iter().any(|&part| (part as i32) < 0) => {
+                "takes no negative part of a scratch address"
+            }
+            _ if is_scratch && target.has(Features::SCRATCH_CARRY_BUG) && has_both_parts() && carries() => {
+                "loses a carry out of the two lowest bits of the parts of a scratch address"
+            }
+            _ => return Ok(()),
+        };
+        fault(FaultKind::OutOfBounds, format_args!("a wrong address: this processor {cause}"))
+    }
+
+    /// The aperture is chosen before the offset is added.
+    #[inline]
+    fn flat_location(&self, format: Format, address: u64, offset: i32, lane: usize) -> Checked<Location> {
+        let is_in = |aperture: u64| format == Format::Flat && address >> 32 == aperture >> 32;
+        let segment_address = (address as u32).wrapping_add_signed(offset);
+        if is_in(SHARED_APERTURE) {
+            Ok(Location::Lds(segment_address))
+        } else if is_in(PRIVATE_APERTURE) || format == Format::Scratch {
+            let target = &self.dispatch.code.target;
+            let base = match target.generation() >= Generation::Gfx10 {
+                true => self.wave.scratch_base,
+                false => self.wave.registers.scalar(Register::FLAT_SCRATCH),
+            };
+            let base = base.defined("the address, through flat_scratch,")?;
+            // Before gfx9 the halves are a work-item's size, and the wave's offset in units of 256 bytes.
+            let is_pointer = target.has(Features::FLAT_SCRATCH_IS_POINTER);
+            let base = if is_pointer { base } else { HIDDEN_SCRATCH_BASE + (base >> 32 << 8) };
+            self.scratch_location(
+                base.wrapping_add(swizzled(segment_address.into(), lane as u32, target.wave_size())),
+                lane,
+            )
+        } else {
+            Ok(Location::Global(address.wrapping_add_signed(offset.into())))
+        }
+    }
+}

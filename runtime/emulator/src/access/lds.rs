@@ -1,0 +1,204 @@
+//! DS instructions: accesses of LDS, and the permutations that use its crossbar.
+
+use wavesmith_isa::Opcode::*;
+use wavesmith_isa::{Features, Flags, Generation, Instruction, Register};
+
+use super::atomic::Atomic;
+use super::whole_wave::LdsAccess;
+use super::{Action, Location, require_aligned};
+use crate::fault::{Checked, FaultKind, fault, not_supported};
+use crate::row::{LANES, lanes};
+use crate::shadow::{Shadowed, byte_mask};
+use crate::wave::Machine;
+
+impl Machine<'_> {
+    pub(super) fn access_lds(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        if instruction.modifiers.gds {
+            return not_supported("GDS");
+        }
+        match (instruction.opcode, action) {
+            (DsNop, _) => Ok(()),
+            (DsSwizzleB32 | DsPermuteB32 | DsBpermuteB32 | DsBpermuteFiB32, _) => self.permute(instruction),
+            (DsReadB96TrB6, _) => not_supported("ds_read_b96_tr_b6"),
+            (DsAppend | DsConsume, _) => self.count_lanes(instruction),
+            (DsReadAddtidB32 | DsWriteAddtidB32, _) => self.access_by_lane(instruction, action),
+            (_, Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. }) => {
+                self.access_by_address(instruction, action, bytes)?;
+                self.transpose(instruction)
+            }
+            (opcode, _) => not_supported(opcode.info().mnemonic),
+        }
+    }
+
+    fn access_by_address(&mut self, instruction: &Instruction, action: Action, bytes: u32) -> Checked {
+        let Instruction { opcode, modifiers, defs: [destination, _], uses: [address, first, second, ..], .. } =
+            *instruction;
+        let is_pair = opcode.has(Flags::TWO_OFFSETS);
+        let is_strided = is_pair && opcode.info().mnemonic.as_bytes().array_windows().any(|part| part == b"st64");
+        let unit = if is_pair { bytes * if is_strided { 64 } else { 1 } } else { 1 };
+        let offsets = [modifiers.offset as u32 * unit, u32::from(modifiers.offset1) * unit];
+        let count = 1 + usize::from(is_pair);
+        self.check_addresses(instruction, &offsets[..count], bytes)?;
+        if let (Some(address), Some(data)) = (address.register(), destination.register().or(first.register())) {
+            let dwords = bytes.div_ceil(4) as u8;
+            let second = second.register().unwrap_or(data.part(dwords, dwords));
+            let accesses = &[
+                LdsAccess { data: data.part(0, dwords), offset: offsets[0] },
+                LdsAccess { data: second, offset: offsets[1] },
+            ][..count];
+            if self.try_lds(action, address, accesses)? {
+                return Ok(());
+            }
+            if let Some(is_load) = action.moves_dwords() {
+                return self.for_each_lane(|machine, lane| {
+                    let address = machine.wave.registers.element(address, 0, lane).defined("the address")?;
+                    accesses.iter().try_for_each(|&LdsAccess { data, offset }| {
+                        machine.move_dwords(is_load, Location::Lds(address.wrapping_add(offset)), data, lane)
+                    })
+                });
+            }
+        }
+        self.for_each_lane(|machine, lane| {
+            let registers = &machine.wave.registers;
+            let address = registers.lane(address, lane).defined("the address")? as u32;
+            let at = |offset: u32| Location::Lds(address.wrapping_add(offset * unit));
+            let (first, second) = (registers.lane(first, lane), registers.lane(second, lane));
+            let joined = |low: u128, high: u128| low & byte_mask(bytes) | high << (8 * bytes);
+            let data = if matches!(action, Action::Atomic { .. }) { first.join(second, joined) } else { first };
+            let mut result = machine.transfer(action, at(modifiers.offset as u32), data)?;
+            if is_pair {
+                result = result.join(machine.transfer(action, at(modifiers.offset1.into()), second)?, joined);
+            }
+            machine.deliver(action, instruction, lane, result)
+        })
+    }
+
+    /// What only some processors, or loads into LDS, ask of an address.
+    #[inline]
+    fn check_addresses(&mut self, instruction: &Instruction, offsets: &[u32], bytes: u32) -> Checked {
+        let target = self.dispatch.code.target;
+        let is_strict = target.has(Features::LDS_NEEDS_M0)
+            || !target.has(Features::UNALIGNED_LDS_ACCESS)
+            || target.has(Features::MISALIGNED_LDS_BUG);
+        if !(is_strict && self.dispatch.options.checks) && self.in_flight.is_empty() {
+            return Ok(());
+        }
+        let m0 = self.wave.registers.scalar(Register::M0).map(|bits| bits as u32 & 0x1_ffff);
+        self.for_each_lane(|machine, lane| {
+            let base = machine.wave.registers.lane(instruction.uses[0], lane).defined("the address")? as u32;
+            for &offset in offsets {
+                let address = base.wrapping_add(offset);
+                machine.require_landed(address, bytes)?;
+                machine.require_aligned_in_wgp_mode(address, bytes)?;
+                if !target.has(Features::UNALIGNED_LDS_ACCESS) {
+                    require_aligned(address.into(), bytes.next_power_of_two(), "LDS")?;
+                }
+                if target.generation() == Generation::Gfx6 && (base as i32) < 0 {
+                    let message = "out of bounds: this processor checks an LDS address before it adds the offset";
+                    return fault(FaultKind::OutOfBounds, message);
+                }
+                let is_bounded =
+                    target.has(Features::LDS_NEEDS_M0) && address < machine.dispatch.packet.group_segment_size;
+                if is_bounded && address + bytes > m0.defined("the bound on LDS, in m0,")? {
+                    let message =
+                        format_args!("out of bounds: offset {address} of LDS is beyond the {} in m0", m0.value);
+                    return fault(FaultKind::OutOfBounds, message);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn require_aligned_in_wgp_mode(&self, address: u32, bytes: u32) -> Checked {
+        let target = &self.dispatch.code.target;
+        match target.has(Features::MISALIGNED_LDS_BUG) && target.processor.is_wgp_mode() && bytes > 4 {
+            true => require_aligned(address.into(), bytes.next_power_of_two(), "LDS, in WGP mode"),
+            false => Ok(()),
+        }
+    }
+
+    /// What sixteen lanes have read is a matrix with rows of sixteen elements, of which each lane keeps a column.
+    fn transpose(&mut self, instruction: &Instruction) -> Checked {
+        let bits = match instruction.opcode {
+            DsReadB64TrB16 => 16,
+            DsReadB64TrB8 => 8,
+            DsReadB64TrB4 => 4,
+            _ => return Ok(()),
+        };
+        let (registers, result, count) = (&mut self.wave.registers, instruction.defs[0], 64 / bits);
+        if registers.exec() != u64::MAX {
+            return fault(FaultKind::IllegalInstruction, "a transposing read needs all lanes to be active");
+        }
+        let read: [_; LANES] = std::array::from_fn(|lane| registers.field(result, lane, 0, 64));
+        for (lane, row) in (0..LANES).flat_map(|lane| (0..count).map(move |row| (lane, row))) {
+            let element = 16 * row + lane % 16;
+            let data = read[lane / 16 * 16 + element / count].map(|all| all >> (element % count * bits));
+            registers.set_field(result, lane, row * bits, bits as u32, data);
+        }
+        Ok(())
+    }
+
+    fn address_in_m0(&self, instruction: &Instruction) -> Checked<u32> {
+        let base = self.wave.registers.scalar(Register::M0).map(|bits| bits as u32 & 0xffff).defined("the address")?;
+        Ok(base.wrapping_add_signed(instruction.modifiers.offset))
+    }
+
+    fn access_by_lane(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        self.for_each_lane(|machine, lane| {
+            let location = Location::Lds(machine.address_in_m0(instruction)? + 4 * lane as u32);
+            let result = machine.transfer(action, location, machine.wave.registers.lane(instruction.uses[0], lane))?;
+            machine.deliver(action, instruction, lane, result)
+        })
+    }
+
+    /// Adds or subtracts the number of active lanes, once; every one of them gets the old value.
+    fn count_lanes(&mut self, instruction: &Instruction) -> Checked {
+        let exec = self.wave.registers.exec();
+        let operation = if instruction.opcode == DsAppend { Atomic::Add } else { Atomic::Subtract };
+        let location = Location::Lds(self.address_in_m0(instruction)?);
+        let old = self.update(location, operation, 4, Shadowed::clean(exec.count_ones().into()))?;
+        lanes(exec).for_each(|lane| self.wave.registers.set_lane(instruction.defs[0], lane, old));
+        Ok(())
+    }
+
+    /// An inactive lane gives zero, but to `ds_bpermute_fi_b32`. On gfx10 and gfx11 no lane reaches beyond its own 32.
+    fn permute(&mut self, instruction: &Instruction) -> Checked {
+        let (registers, offset) = (&mut self.wave.registers, instruction.modifiers.offset as usize);
+        let (exec, generation) = (registers.exec(), self.dispatch.code.target.generation());
+        let span = if matches!(generation, Generation::Gfx10 | Generation::Gfx11) { 32 } else { registers.wave_size() };
+        let readable = if instruction.opcode == DsBpermuteFiB32 { u64::MAX } else { exec };
+        let data = instruction.uses[usize::from(instruction.opcode != DsSwizzleB32)];
+        let read =
+            |lane: usize| if readable >> lane & 1 != 0 { registers.lane(data, lane) } else { Shadowed::default() };
+        let mut results = [Shadowed::default(); LANES];
+        for lane in lanes(exec) {
+            let address = registers.lane(instruction.uses[0], lane).map(|bits| bits as usize % (4 * span));
+            let other = lane / span * span + (address.value + offset) / 4 % span;
+            let written = match instruction.opcode {
+                DsSwizzleB32 => {
+                    results[lane] = read(swizzle_source(offset, lane));
+                    continue;
+                }
+                DsBpermuteB32 | DsBpermuteFiB32 => (lane, read(other)),
+                _ => (other, read(lane)),
+            };
+            results[written.0] = written.1;
+            results[written.0].poison |= if address.poison == 0 { 0 } else { u128::MAX };
+        }
+        lanes(exec).for_each(|lane| registers.set_lane(instruction.defs[0], lane, results[lane]));
+        Ok(())
+    }
+}
+
+/// The lane that `ds_swizzle_b32` reads, within the same 32.
+fn swizzle_source(pattern: usize, lane: usize) -> usize {
+    let (mask, middle, top) = (pattern & 31, pattern >> 5 & 31, pattern >> 10 & 31);
+    let source = match pattern {
+        // The FFT's bit reversal.
+        0xe000.. => usize::from((lane as u8).reverse_bits() >> 3) >> mask.count_ones() | lane & mask,
+        0xc000.. => lane & mask | (if top & 1 == 0 { lane + middle } else { lane + 32 - middle }) & !mask,
+        0x8000.. => lane & !3 | pattern >> (2 * (lane & 3)) & 3,
+        _ => (lane & mask | middle) ^ top,
+    };
+    lane & 32 | source & 31
+}

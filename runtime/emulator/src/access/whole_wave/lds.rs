@@ -1,0 +1,169 @@
+//! Loads and stores whose lanes all lie inside LDS.
+
+use std::ops::Range;
+
+use wavesmith_isa::Register;
+
+use super::{lane_of, set_lane_of, side_by_side, with_size};
+use crate::access::Action;
+use crate::fault::{Checked, in_lane};
+use crate::row::{Row, lanes, map_mask};
+use crate::wave::Machine;
+
+/// One of the one or two accesses of a DS instruction.
+#[derive(Clone, Copy)]
+pub struct LdsAccess {
+    pub data: Register,
+    pub offset: u32,
+}
+
+impl Machine<'_> {
+    pub fn try_lds(&mut self, action: Action, address: Register, accesses: &[LdsAccess]) -> Checked<bool> {
+        let Some((is_load, bytes)) = self.plain_transfer(action) else { return Ok(false) };
+        let (registers, exec) = (&self.wave.registers, self.wave.registers.exec());
+        // Whether a store races depends on what the lanes before it have stored.
+        let is_stored_by_lane = |access: &LdsAccess| self.races.is_some() || registers.has_poison(access.data, exec);
+        if registers.has_poison(address, exec) || !is_load && accesses.iter().any(is_stored_by_lane) {
+            return Ok(false);
+        }
+        self.dispatch.host.run(
+            self,
+            #[inline(always)]
+            |machine| {
+                let bases = machine.wave.registers.rows(address)[0];
+                let end = u64::from(highest_address(&bases, exec, accesses)) + u64::from(bytes);
+                if end > machine.dispatch.packet.group_segment_size.into() {
+                    return Ok(false);
+                }
+                if !is_load {
+                    machine.store_lds(&bases, accesses, bytes, end as usize);
+                    return Ok(true);
+                }
+                machine.load_lds(&bases, accesses, bytes, end as usize)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn load_lds(&mut self, bases: &Row, accesses: &[LdsAccess], bytes: u32, end: usize) -> Checked<bool> {
+        let exec = self.wave.registers.exec();
+        if self.dispatch.options.checks {
+            let poison = self.lds.up_to(end).poison;
+            if with_size!(bytes, any_poison(poison, bases, exec, accesses)) {
+                return Ok(false);
+            }
+        }
+        if self.races.is_some() {
+            let mut noted = None;
+            for lane in lanes(exec).filter(|&lane| noted.replace(bases[lane]) != Some(bases[lane])) {
+                for access in accesses {
+                    self.note_lds_read(bases[lane].wrapping_add(access.offset), bytes).map_err(in_lane(lane))?;
+                }
+            }
+        }
+        let (memory, neighbours) = (self.lds.up_to(end).value, side_by_side(bases, &Row::ZERO, exec, bytes));
+        for access in accesses {
+            let rows = self.wave.registers.rows_to_define(access.data, exec);
+            match neighbours.clone() {
+                Some(lanes) => {
+                    let dwords = stretch(memory, bases, access, &lanes);
+                    rows[0][lanes].iter_mut().zip(dwords).for_each(|(to, from)| *to = u32::from_le_bytes(*from));
+                }
+                None => with_size!(bytes, load_bytes(memory, bases, access.offset, exec, rows)),
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn store_lds(&mut self, bases: &Row, accesses: &[LdsAccess], bytes: u32, end: usize) {
+        let (registers, memory) = (&self.wave.registers, self.lds.up_to(end));
+        let exec = registers.exec();
+        if let [access] = accesses
+            && let Some(lanes) = side_by_side(bases, &Row::ZERO, exec, bytes)
+        {
+            let dwords = stretch(memory.value, bases, access, &lanes);
+            dwords
+                .iter_mut()
+                .zip(&registers.rows(access.data)[0][lanes])
+                .for_each(|(to, from)| *to = from.to_le_bytes());
+        } else {
+            with_size!(bytes, store_bytes(memory.value, bases, exec, accesses, &|data| registers.rows(data)));
+        }
+        if self.dispatch.options.checks {
+            with_size!(bytes, store_bytes(memory.poison, bases, exec, accesses, &|_| &[Row::ZERO; 4]));
+        }
+    }
+}
+
+#[inline(always)]
+fn highest_address(bases: &Row, exec: u64, accesses: &[LdsAccess]) -> u32 {
+    let mut highest = 0;
+    for access in accesses {
+        map_mask(
+            exec,
+            #[inline(always)]
+            |lane, is_active| {
+                highest = highest.max(bases[lane].wrapping_add(access.offset) & u32::from(is_active).wrapping_neg());
+                false
+            },
+        );
+    }
+    highest
+}
+
+/// The dwords of lanes that lie side by side.
+#[inline(always)]
+fn stretch<'a>(memory: &'a mut [u8], bases: &Row, access: &LdsAccess, lanes: &Range<usize>) -> &'a mut [[u8; 4]] {
+    let start = bases[lanes.start].wrapping_add(access.offset) as usize;
+    memory[start..][..4 * lanes.len()].as_chunks_mut().0
+}
+
+#[inline(always)]
+fn read_bytes<const BYTES: usize>(memory: &[u8], address: u32) -> u128 {
+    let mut bytes = [0; 16];
+    bytes[..BYTES].copy_from_slice(&memory[address as usize..address as usize + BYTES]);
+    u128::from_le_bytes(bytes)
+}
+
+#[inline(always)]
+fn any_poison<const BYTES: usize>(poison: &[u8], bases: &Row, exec: u64, accesses: &[LdsAccess]) -> bool {
+    let mut all = 0;
+    for access in accesses {
+        for lane in lanes(exec) {
+            all |= read_bytes::<BYTES>(poison, bases[lane].wrapping_add(access.offset));
+        }
+    }
+    all != 0
+}
+
+#[inline(always)]
+fn load_bytes<const BYTES: usize>(memory: &[u8], bases: &Row, offset: u32, exec: u64, rows: &mut [Row]) {
+    let rows = &mut rows[..BYTES.div_ceil(4)];
+    for lane in lanes(exec) {
+        set_lane_of(rows, lane, read_bytes::<BYTES>(memory, bases[lane].wrapping_add(offset)));
+    }
+}
+
+/// Where accesses overlap, the highest lane's stays.
+#[inline(always)]
+fn store_bytes<'a, const BYTES: usize>(
+    memory: &mut [u8],
+    bases: &Row,
+    exec: u64,
+    accesses: &[LdsAccess],
+    rows_of: &dyn Fn(Register) -> &'a [Row],
+) {
+    let source = |access: &LdsAccess| (access.offset, &rows_of(access.data)[..BYTES.div_ceil(4)]);
+    let (first, second) = (source(&accesses[0]), accesses.get(1).map(source));
+    for lane in lanes(exec) {
+        let mut store = |(offset, rows): (u32, &[Row])| {
+            let start = bases[lane].wrapping_add(offset) as usize;
+            memory[start..start + BYTES].copy_from_slice(&lane_of(rows, lane).to_le_bytes()[..BYTES]);
+        };
+        store(first);
+        if let Some(second) = second {
+            store(second);
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! The wait states that CDNA needs around matrix instructions, dot products, transcendentals and partial writes.
+//!
+//! The figures are those of LLVM's hazard recogniser, from its source and from what `llc` 22 emits.
+//! Most follow from the number of passes of the earlier instruction.
+
+use std::collections::VecDeque;
+
+use wavesmith_isa::Opcode::{self, *};
+use wavesmith_isa::{Element, Family, Features, Flags, Form, Format, Instruction, Register, SdwaSelect, Target};
+
+use crate::code::{Step, Unit};
+use crate::fault::{Checked, FaultKind, fault};
+
+/// No rule needs more wait states than this.
+const LONGEST: u64 = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Architecture {
+    Cdna1,
+    Cdna2,
+    Cdna3,
+    Cdna4,
+}
+use Architecture::*;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pipe {
+    Xdl,
+    Single,
+    Double,
+}
+
+/// A matrix instruction that may still be running.
+#[derive(Clone, Copy)]
+struct Matrix {
+    at: u64,
+    pipe: Pipe,
+    passes: u64,
+    result: Register,
+    addend: Option<Register>,
+}
+
+/// Another instruction whose result is not forwarded as usual.
+#[derive(Clone, Copy)]
+struct Late {
+    at: u64,
+    opcode: Opcode,
+    result: Register,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Touch {
+    AluRead,
+    MemoryRead,
+    Write,
+}
+
+pub struct MatrixHazards {
+    target: Target,
+    architecture: Architecture,
+    now: u64,
+    /// The latest first.
+    running: VecDeque<Matrix>,
+    late: VecDeque<Late>,
+}
+
+/// The C of a matrix instruction, or what a dot product adds to.
+fn addend(instruction: &Instruction) -> Option<Register> {
+    if instruction.opcode.has(Flags::READS_DESTINATION) { instruction.defs[0] } else { instruction.uses[2] }.register()
+}
+
+/// The sources but for the addend.
+fn factors(instruction: &Instruction) -> impl Iterator<Item = Register> {
+    let adds_in_place = instruction.opcode.has(Flags::READS_DESTINATION);
+    let others = instruction.uses.into_iter().enumerate().filter(move |&(position, _)| position != 2 || adds_in_place);
+    others.filter_map(|(_, operand)| operand.register())
+}
+
+fn writes_a_part(instruction: &Instruction) -> bool {
+    let Instruction { opcode, modifiers, form, .. } = instruction;
+    let selects = if opcode.has(Flags::BYTE_SEL) { 12 } else { 8 };
+    *form == Form::Sdwa && modifiers.sdwa.destination != SdwaSelect::Dword
+        || opcode.format() == Format::Vop3 && modifiers.op_sel & selects != 0
+}
+
+impl MatrixHazards {
+    pub fn new(target: &Target) -> Self {
+        let architecture = match target.family() {
+            Family::Gfx940 if target.has(Features::MFMA_CDNA4) => Cdna4,
+            Family::Gfx940 => Cdna3,
+            Family::Gfx90a => Cdna2,
+            _ => Cdna1,
+        };
+        Self { target: *target, architecture, now: 0, running: VecDeque::new(), late: VecDeque::new() }
+    }
+
+    #[inline]
+    pub fn issue(&mut self, step: &Step, now: u64) -> Checked {
+        if matches!(step.unit, Unit::Control | Unit::Scalar(_)) {
+            return Ok(());
+        }
+        self.now = now;
+        while self.running.back().is_some_and(|matrix| matrix.at + LONGEST < now) {
+            self.running.pop_back();
+        }
+        while self.late.back().is_some_and(|late| late.at + 3 < now) {
+            self.late.pop_back();
+        }
+        if !self.running.is_empty() {
+            self.after_matrices(step)?;
+        }
+        self.late.iter().try_for_each(|late| self.after_late(late, step))?;
+        self.note(step);
+        Ok(())
+    }
+
+    fn pipe(&self, instruction: &Instruction) -> Option<(Pipe, u64)> {
+        let shape = instruction.matrix_shape()?;
+        let pipe = match shape.a {
+            Element::F64 => Pipe::Double,
+            _ if shape.is_xdl(&self.target) => Pipe::Xdl,
+            _ => Pipe::Single,
+        };
+        Some((pipe, shape.passes(&self.target).into()))
+    }
+
+    #[inline]
+    fn note(&mut self, step: &Step) {
+        let (instruction, at) = (&step.instruction, self.now);
+        let (opcode, Some(result)) = (instruction.opcode, instruction.defs[0].register()) else { return };
+        let is_late = match self.architecture {
+            Cdna1 => opcode == VAccvgprReadB32,
+            Cdna2 => opcode.has(Flags::DOT),
+            Cdna3 | Cdna4 => opcode.has(Flags::DOT | Flags::TRANSCENDENTAL) || writes_a_part(instruction),
+        };
+        if is_late {
+            self.late.push_front(Late { at, opcode, result });
+        } else if opcode.has(Flags::MATRIX)
+            && let Some((pipe, passes)) = self.pipe(instruction)
+        {
+            self.running.push_front(Matrix { at, pipe, passes, result, addend: addend(instruction) });
+        }
+    }
+
+    fn require(&self, needed: u64, since: u64, event: &str, register: Register) -> Checked {
+        let passed = self.now - since - 1;
+        if passed >= needed {
+            return Ok(());
+        }
+        let message = format_args!("needs {needed} wait states after {event} {register}, and has {passed}");
+        fault(FaultKind::MissingWaitState, message)
+    }
+
+    fn after_late(&self, late: &Late, step: &Step) -> Checked {
+        let (instruction, is_alu) = (&step.instruction, !matches!(step.unit, Unit::Memory(_)));
+        let touches = |registers: &[Register]| registers.iter().any(|register| register.overlaps(late.result));
+        let (reads, opcode) = (touches(&step.reads), instruction.opcode);
+        let (applies, needed) = match late.opcode {
+            VAccvgprReadB32 => (reads && !is_alu, 2),
+            dot if dot == opcode && dot.has(Flags::DOT) => {
+                (factors(instruction).any(|factor| factor == late.result), 3)
+            }
+            dot if dot.has(Flags::DOT) => ((reads || touches(&step.writes)) && !opcode.has(Flags::MATRIX), 3),
+            other if other.has(Flags::TRANSCENDENTAL) => (reads && is_alu && !opcode.has(Flags::TRANSCENDENTAL), 1),
+            _ => (reads && is_alu, 1),
+        };
+        if !applies {
+            return Ok(());
+        }
+        self.require(needed, late.at, &format!("{} writes", late.opcode.mnemonic_on(self.target.family())), late.result)
+    }
+
+    /// `needed` gives the wait states since the last matrix instruction that writes `register`.
+    fn after_write(&self, register: Register, needed: impl Fn(&Matrix) -> u64) -> Checked {
+        let Some(matrix) = self.running.iter().find(|matrix| matrix.result.overlaps(register)) else { return Ok(()) };
+        self.require(needed(matrix), matrix.at, "a matrix instruction writes", matrix.result)
+    }
+
+    fn after_matrices(&self, step: &Step) -> Checked {
+        let instruction = &step.instruction;
+        if let Some((pipe, passes)) = self.pipe(instruction) {
+            factors(instruction).try_for_each(|factor| {
+                self.after_write(factor, |matrix| match self.architecture {
+                    Cdna1 => 4,
+                    _ => self.until_done(matrix, Touch::AluRead),
+                })
+            })?;
+            let is_small_double = pipe == Pipe::Double && passes == 4;
+            return addend(instruction).map_or(Ok(()), |addend| {
+                self.after_write(addend, |matrix| self.until_addend(matrix, addend, pipe, is_small_double))
+            });
+        }
+        let read = if matches!(step.unit, Unit::Memory(_)) { Touch::MemoryRead } else { Touch::AluRead };
+        for &register in &step.reads {
+            self.after_write(register, |matrix| self.until_done(matrix, read))?;
+        }
+        for &register in &step.writes {
+            self.after_write(register, |matrix| self.until_done(matrix, Touch::Write))?;
+            let reads_it = |matrix: &&Matrix| {
+                matrix.pipe == Pipe::Xdl && matrix.addend.is_some_and(|addend| addend.overlaps(register))
+            };
+            if let Some(matrix) = self.running.iter().find(reads_it) {
+                let needed = matrix.passes.saturating_sub(if self.architecture == Cdna1 { 3 } else { 1 });
+                self.require(needed, matrix.at, "a matrix instruction reads", register)?;
+            }
+        }
+        match self.running.iter().find(|matrix| matrix.pipe == Pipe::Double) {
+            Some(matrix) if matches!(instruction.opcode, VFmaF64 | VFmacF64) => {
+                self.require(2, matrix.at, "an f64 matrix instruction that writes", matrix.result)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Before anything but an accumulation touches the result.
+    fn until_done(&self, matrix: &Matrix, touch: Touch) -> u64 {
+        let passes = matrix.passes;
+        match (matrix.pipe, self.architecture, touch) {
+            (_, Cdna1, Touch::Write) => passes - 1,
+            (_, Cdna1, _) | (Pipe::Single, ..) => passes + 2,
+            (Pipe::Xdl, Cdna4, _) if passes > 2 => passes + 4,
+            (Pipe::Xdl, ..) => passes + 3,
+            (Pipe::Double, _, Touch::MemoryRead) if passes == 4 => 9,
+            (Pipe::Double, ..) if passes == 4 => 6,
+            (Pipe::Double, _, Touch::MemoryRead) => 18,
+            (Pipe::Double, Cdna4, Touch::AluRead) => 19,
+            (Pipe::Double, ..) => 11,
+        }
+    }
+
+    /// Before a matrix instruction on `pipe` takes `addend` as its C. The very same registers are forwarded.
+    fn until_addend(&self, matrix: &Matrix, addend: Register, pipe: Pipe, is_small_double: bool) -> u64 {
+        let passes = matrix.passes;
+        if addend == matrix.result {
+            return match self.architecture {
+                _ if is_small_double && matrix.pipe == Pipe::Double => 4,
+                Cdna3 | Cdna4 if passes == 2 => 2,
+                _ => 0,
+            };
+        }
+        match (matrix.pipe, self.architecture, pipe) {
+            (_, Cdna1, _) => 2,
+            (Pipe::Single | Pipe::Double, _, Pipe::Xdl) => 0,
+            (Pipe::Single, ..) => passes,
+            (Pipe::Double, ..) => passes + u64::from(passes > 4),
+            (Pipe::Xdl, Cdna2, _) => passes + u64::from(pipe == Pipe::Double),
+            (Pipe::Xdl, Cdna4, _) if passes > 2 || pipe == Pipe::Xdl => passes + 2,
+            (Pipe::Xdl, ..) => passes + 1,
+        }
+    }
+}

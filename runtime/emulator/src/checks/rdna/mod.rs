@@ -1,0 +1,170 @@
+//! The sequences that RDNA's hardware gets wrong, as LLVM 22 knows them. Most need a certain instruction to come
+//! between, where GCN needs time.
+
+mod first_generation;
+mod forwarding;
+mod scalar_writes;
+
+use std::fmt::Display;
+
+use wavesmith_isa::Opcode::{self, *};
+use wavesmith_isa::{Counter, Family, Features, Flags, Format, Generation, Operand, Register, Target};
+
+use crate::code::Step;
+use crate::control::RELEASE_VGPRS;
+use crate::counters::Wait;
+use crate::fault::{Checked, FaultKind, fault};
+use crate::registers::register_name;
+use first_generation::FirstGeneration;
+use forwarding::Forwarding;
+use scalar_writes::ScalarWrites;
+
+/// A bit for each scalar register that can be written.
+type Sgprs = u128;
+
+fn sgprs<'a>(registers: impl IntoIterator<Item = &'a Register>) -> Sgprs {
+    let scalars = registers.into_iter().filter(|register| register.index < Register::SCALAR_END);
+    scalars.fold(0, |all, register| all | ((1 << register.dwords) - 1) << register.index)
+}
+
+fn first_of(registers: Sgprs) -> String {
+    register_name(Register::new(registers.trailing_zeros() as u16, 1), Generation::Gfx10)
+}
+
+fn is_call_or_return(opcode: Opcode) -> bool {
+    matches!(opcode, SSetpcB64 | SSwappcB64 | SCallB64)
+}
+
+#[cold]
+fn hazard(sequence: impl Display, remedy: impl Display) -> Checked {
+    fault(FaultKind::MissingWaitState, format_args!("{sequence}: needs {remedy} between them"))
+}
+
+pub struct RdnaHazards {
+    target: Target,
+    first_generation: Option<FirstGeneration>,
+    forwarding: Option<Forwarding>,
+    scalar_writes: Option<ScalarWrites>,
+    previous: Opcode,
+    /// Whether the last vector instruction, but for `v_nop`, was `v_cmpx`.
+    follows_exec_compare: bool,
+    /// The result of the last vector instruction, if that was a matrix product.
+    product: Option<Register>,
+    /// On gfx10, the clock at a float atomic that no vector instruction and no wait has followed.
+    float_atomic: Option<u64>,
+}
+
+impl RdnaHazards {
+    pub fn new(target: &Target) -> Self {
+        Self {
+            target: *target,
+            first_generation: (target.family() == Family::Gfx10).then(FirstGeneration::default),
+            forwarding: Forwarding::new(target),
+            scalar_writes: ScalarWrites::new(target),
+            previous: SEndpgm,
+            follows_exec_compare: false,
+            product: None,
+            float_atomic: None,
+        }
+    }
+
+    pub fn issue(&mut self, step: &Step, clock: u64) -> Checked {
+        let opcode = step.instruction.opcode;
+        self.check_alone(step)?;
+        if opcode.format().is_vector_alu() {
+            self.vector_alu(step)?;
+        }
+        if self.target.generation() == Generation::Gfx10 {
+            self.check_denormal_mode(step, clock)?;
+        } else if opcode == SSendmsg && self.previous != SNop && step.instruction.modifiers.immediate == RELEASE_VGPRS {
+            return hazard("the VGPRs are given up straight after another instruction", "s_nop 0");
+        }
+        if is_call_or_return(opcode) {
+            (self.follows_exec_compare, self.product, self.float_atomic) = (false, None, None);
+        }
+        self.previous = opcode;
+        self.first_generation.as_mut().map_or(Ok(()), |rules| rules.issue(step))?;
+        self.forwarding.as_mut().map_or(Ok(()), |rules| rules.issue(step))?;
+        self.scalar_writes.as_mut().map_or(Ok(()), |rules| rules.issue(step))
+    }
+
+    /// Instructions that are wrong wherever they stand.
+    fn check_alone(&self, step: &Step) -> Checked {
+        let instruction = &step.instruction;
+        let [first, second, third, ..] = instruction.uses.map(Operand::register);
+        let separate_sources = match instruction.opcode {
+            // An overlap with the high half of the addend only spoils that of the result, which may not be wanted.
+            VMadU64U32 | VMadI64I32 if self.target.has(Features::MAD_64_OVERLAP_BUG) => {
+                [first, second, third.map(|addend| addend.part(0, 1))]
+            }
+            opcode if opcode.has(Flags::WAVE_MATRIX) => [first, second, None],
+            opcode
+                if opcode.has(Flags::LABEL)
+                    && instruction.modifiers.immediate == 63
+                    && self.target.has(Features::BRANCH_63_BUG) =>
+            {
+                return fault(FaultKind::IllegalInstruction, "this processor cannot branch over exactly 63 dwords");
+            }
+            _ => return Ok(()),
+        };
+        let is_overwritten =
+            |source: &Register| instruction.defs[0].register().is_some_and(|result| result.overlaps(*source));
+        match separate_sources.into_iter().flatten().find(is_overwritten) {
+            Some(source) => fault(
+                FaultKind::IllegalInstruction,
+                format_args!("on this processor the result may not overlap {source}"),
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn vector_alu(&mut self, step: &Step) -> Checked {
+        let (instruction, opcode) = (&step.instruction, step.instruction.opcode);
+        let permutes = opcode.has(Flags::PERMUTES_LANES) || opcode == VPermlane64B32;
+        if permutes && self.follows_exec_compare && self.target.family() != Family::Gfx103 {
+            return hazard("lanes are permuted after v_cmpx", "a vector instruction other than v_nop");
+        }
+        if opcode != VNop {
+            self.follows_exec_compare = opcode.format() == Format::Vopc && step.writes_exec;
+        }
+        let is_product = opcode.has(Flags::WAVE_MATRIX);
+        let previous = std::mem::replace(&mut self.product, instruction.defs[0].register().filter(|_| is_product));
+        // The hardware waits for C by itself, but not for the indices that a sparse product has in its place.
+        let unguarded = &instruction.uses[..2 + usize::from(opcode.has(Flags::READS_DESTINATION))];
+        let is_read = |result: &Register| {
+            unguarded.iter().filter_map(|source| source.register()).any(|source| source.overlaps(*result))
+        };
+        match previous.filter(|_| is_product).filter(is_read) {
+            Some(result) => {
+                hazard(format_args!("a matrix product reads {result}, which the one before it writes"), "v_nop")
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_denormal_mode(&mut self, step: &Step, clock: u64) -> Checked {
+        const WAIT_STATES: u64 = 3;
+        let opcode = step.instruction.opcode;
+        if opcode == SDenormMode && self.float_atomic.is_some_and(|at| clock - at <= WAIT_STATES) {
+            return hazard("the denormal mode changes after a float atomic", format_args!("{WAIT_STATES} wait states"));
+        }
+        if opcode.format().is_vector_memory()
+            && opcode.has(Flags::ATOMIC)
+            && opcode.info().mnemonic.contains("_atomic_f")
+        {
+            self.float_atomic = Some(clock);
+        } else if opcode.format().is_vector_alu() || wait_of(step).is_some() {
+            self.float_atomic = None;
+        }
+        Ok(())
+    }
+}
+
+/// For the rules of gfx10.
+fn wait_of(step: &Step) -> Option<Wait> {
+    Wait::of(&step.instruction, Generation::Gfx10)
+}
+
+fn empties(step: &Step, counter: Counter) -> bool {
+    wait_of(step).is_some_and(|wait| wait.count(counter) == Some(0))
+}

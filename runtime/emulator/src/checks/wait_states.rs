@@ -1,0 +1,228 @@
+//! The pairs of instructions that the hardware does not interlock, as LLVM's hazard recogniser has them.
+//! Any instruction between the two is one wait state, and `s_nop N` is N + 1.
+
+use std::fmt::Display;
+
+use wavesmith_isa::{
+    Element, Family, Features, Flags, Form, Format, Generation, Instruction, Opcode, Register, Target,
+};
+
+use super::matrix_hazards::MatrixHazards;
+use crate::code::{Step, Unit};
+use crate::fault::{Checked, FaultKind, fault};
+
+/// The clock is counted from here, so that zero is long ago.
+const EPOCH: u64 = 16;
+
+pub struct WaitStates {
+    family: Family,
+    /// The first generation on which a message needs a wait state after `m0` is written. ACO has one on all of them.
+    first_with_slow_m0: Generation,
+    matrices: Option<MatrixHazards>,
+    now: u64,
+    /// When an instruction last issued that hides a write just before it from a memory instruction just after it.
+    interlock_lost: u64,
+    /// When each thing last happened.
+    written_by_vector_alu: [u64; Register::END as usize],
+    written_by_scalar_alu: [u64; Register::SCALAR_END as usize],
+    hardware_register_set: [u64; 64],
+    /// A store of more than 64 bits reads its data late. The last two, the latest first.
+    wide_stores: [(u64, Register); 2],
+}
+
+impl WaitStates {
+    pub fn new(target: &Target, is_strict: bool) -> Self {
+        Self {
+            family: target.family(),
+            first_with_slow_m0: if is_strict { Generation::Gfx6 } else { Generation::Gfx8 },
+            matrices: target.has(Features::AGPRS).then(|| MatrixHazards::new(target)),
+            now: EPOCH,
+            interlock_lost: 0,
+            written_by_vector_alu: [0; _],
+            written_by_scalar_alu: [0; _],
+            hardware_register_set: [0; _],
+            wide_stores: [(0, Register::vgpr(0, 0)); 2],
+        }
+    }
+
+    #[inline]
+    pub fn issue(&mut self, step: &Step, clock: u64) -> Checked {
+        self.now = EPOCH + clock;
+        if let Some(matrices) = &mut self.matrices {
+            matrices.issue(step, self.now)?;
+        }
+        match step.unit {
+            Unit::Vector(_) | Unit::Dual(_) => self.vector_alu(step),
+            Unit::Control | Unit::Scalar(_) => self.scalar_alu(step),
+            Unit::Memory(_) => self.memory(&step.instruction),
+        }
+    }
+
+    #[inline]
+    fn require(&self, needed: u64, since: u64, event: impl Display) -> Checked {
+        let passed = self.now - since - 1;
+        if passed >= needed {
+            return Ok(());
+        }
+        fault(FaultKind::MissingWaitState, format_args!("needs {needed} wait states after {event}, and has {passed}"))
+    }
+
+    fn require_after_vector_write(&self, needed: u64, register: Register) -> Checked {
+        let since = register.indices().map(|index| self.written_by_vector_alu[index]).max().unwrap_or(0);
+        self.require(needed, since, format_args!("a vector instruction writes {register}"))
+    }
+
+    fn require_after_scalar_write(&self, needed: u64, register: Register) -> Checked {
+        let since = self.written_by_scalar_alu[register.indices()].iter().copied().max().unwrap_or(0);
+        self.require(needed, since, format_args!("a scalar instruction writes {register}"))
+    }
+
+    fn require_m0(&self, first: Generation) -> Checked {
+        self.require_after_scalar_write((self.family.generation() >= first).into(), Register::M0)
+    }
+
+    /// What a matrix instruction, and on gfx908 a move to or from an AGPR, needs of ordinary instructions.
+    fn matrix_sources(&self, step: &Step) -> Checked {
+        let Instruction { opcode, uses, .. } = step.instruction;
+        if opcode != Opcode::VAccvgprReadB32 {
+            self.require_after_vector_write(4, Register::EXEC)?;
+        }
+        step.reads.iter().filter(|register| register.is_vector()).try_for_each(|&register| {
+            let is_addend = uses[2] == register.into() && !uses[..2].contains(&register.into());
+            let needed = match register.is_agpr() && self.family == Family::Gfx9 {
+                true if is_addend => 1,
+                true => 3,
+                false => 2,
+            };
+            self.require_after_vector_write(needed, register)
+        })
+    }
+
+    /// From gfx942 on, the vector ALU forwards less.
+    fn unforwarded_sources(&self, step: &Step) -> Checked {
+        use Opcode::*;
+        let opcode = step.instruction.opcode;
+        let for_vgprs = match opcode {
+            VPermlane16SwapB32 | VPermlane32SwapB32 => 2,
+            VReadlaneB32 | VReadfirstlaneB32 => 1,
+            _ => 0,
+        };
+        if for_vgprs > 0 || opcode == VWritelaneB32 {
+            self.require_after_vector_write(4, Register::EXEC)?;
+        }
+        step.reads.iter().try_for_each(|&register| match register.is_vector() {
+            true if for_vgprs == 0 => Ok(()),
+            true => self.require_after_vector_write(for_vgprs, register),
+            false => self.require_after_vector_write(2, register),
+        })
+    }
+
+    #[inline]
+    fn vector_alu(&mut self, step: &Step) -> Checked {
+        let instruction = &step.instruction;
+        match (instruction.opcode, instruction.uses[1].register()) {
+            (Opcode::VDivFmasF32 | Opcode::VDivFmasF64, _) => self.require_after_vector_write(4, Register::VCC)?,
+            (Opcode::VReadlaneB32 | Opcode::VWritelaneB32, Some(lane)) => self.require_after_vector_write(4, lane)?,
+            _ => {}
+        }
+        if instruction.form == Form::Dpp {
+            self.require_after_vector_write(5, Register::EXEC)?;
+            if let Some(source) = instruction.uses[0].register() {
+                self.require_after_vector_write(2, source)?;
+            }
+        }
+        let is_matrix = instruction.opcode.has(Flags::MATRIX);
+        let is_move = matches!(instruction.opcode, Opcode::VAccvgprReadB32 | Opcode::VAccvgprWriteB32);
+        if is_matrix || is_move && self.family == Family::Gfx9 {
+            self.matrix_sources(step)?;
+            let is_double = instruction.matrix_shape().is_some_and(|shape| shape.a == Element::F64);
+            if is_move || is_double && self.family == Family::Gfx90a {
+                self.interlock_lost = self.now;
+            }
+        }
+        if self.family == Family::Gfx940 {
+            self.unforwarded_sources(step)?;
+        }
+        for &register in &step.reads {
+            match register {
+                Register::VCCZ => self.require_after_vector_write(5, Register::VCC)?,
+                Register::EXECZ => self.require_after_vector_write(5, Register::EXEC)?,
+                _ => {}
+            }
+        }
+        for &register in &step.writes {
+            for (stored_at, data) in self.wide_stores.into_iter().filter(|store| register.overlaps(store.1)) {
+                self.require(
+                    1 + u64::from(self.family == Family::Gfx940),
+                    stored_at,
+                    format_args!("the store of {data}"),
+                )?;
+            }
+            if !is_matrix {
+                register.indices().for_each(|index| self.written_by_vector_alu[index] = self.now);
+            }
+        }
+        Ok(())
+    }
+
+    fn scalar_alu(&mut self, step: &Step) -> Checked {
+        use Opcode::*;
+        match step.instruction.opcode {
+            opcode @ (SGetregB32 | SSetregB32 | SSetregImm32B32) => {
+                let id = usize::from(step.instruction.modifiers.immediate & 63);
+                let needed = if opcode != SGetregB32 && self.family.generation() < Generation::Gfx8 { 1 } else { 2 };
+                self.require(needed, self.hardware_register_set[id], "s_setreg of the same register")?;
+                if opcode != SGetregB32 {
+                    self.hardware_register_set[id] = self.now;
+                }
+            }
+            SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 => self.require_m0(Generation::Gfx9)?,
+            SSendmsg | SSendmsghalt | STtracedata => self.require_m0(self.first_with_slow_m0)?,
+            _ => {}
+        }
+        for register in &step.writes {
+            self.written_by_scalar_alu[register.indices()].fill(self.now);
+        }
+        Ok(())
+    }
+
+    fn memory(&mut self, instruction: &Instruction) -> Checked {
+        let (opcode, uses) = (instruction.opcode, &instruction.uses);
+        if self.interlock_lost + 1 == self.now {
+            instruction
+                .use_registers()
+                .filter(|register| register.is_vector())
+                .try_for_each(|register| self.require_after_vector_write(2, register))?;
+        }
+        if instruction.modifiers.gds {
+            self.require_m0(self.first_with_slow_m0)?;
+        } else if opcode.has(Flags::TO_LDS) || matches!(opcode, Opcode::DsReadAddtidB32 | Opcode::DsWriteAddtidB32) {
+            self.require_m0(Generation::Gfx9)?;
+        }
+        if self.family == Family::Gfx6 && opcode.format() == Format::Smem {
+            let is_buffer = uses[0].register().is_some_and(|base| base.dwords == 4);
+            for register in instruction.use_registers() {
+                self.require_after_vector_write(4, register)?;
+                self.require_after_scalar_write(if is_buffer { 4 } else { 0 }, register)?;
+            }
+        }
+        if !opcode.format().is_vector_memory() || self.family == Family::Gfx6 {
+            return Ok(());
+        }
+        for register in
+            instruction.use_registers().filter(|register| !register.is_vector() && self.family != Family::Gfx7)
+        {
+            self.require_after_vector_write(5, register)?;
+        }
+        let data = match opcode.format() {
+            _ if !opcode.has(Flags::STORE | Flags::ATOMIC) => None,
+            Format::Flat | Format::Global | Format::Scratch => uses[1].register(),
+            Format::Mubuf | Format::Mtbuf if uses[3].register().is_none() => uses[0].register(),
+            _ => None,
+        };
+        if let Some(data) = data.filter(|data| data.dwords > 2) {
+            self.wide_stores = [(self.now, data), self.wide_stores[0]];
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,280 @@
+//! A load's result is not there until an `s_waitcnt` proves that it is.
+//!
+//! A wait for a count of N proves an operation done if N later ones must finish after it. Operations that finish in
+//! any order prove nothing of others, and are themselves proved done only by a count of zero.
+
+use wavesmith_isa::{Counter, Flags, Format, Generation, Instruction, Opcode, Register, WaitCounts};
+
+use crate::access::Reach;
+use crate::code::Step;
+use crate::counters::{Wait, vector_counter};
+use crate::fault::{Checked, FaultKind, fault};
+use crate::registers::{real_register, register_name};
+
+/// Which counter tells that an operation has finished.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completion {
+    VectorMemory,
+    Lds,
+    /// Scalar memory and messages, and before gfx10 flat accesses of LDS.
+    UnorderedLgkm,
+    /// There, a flat access of both LDS and other memory needs this and `UnorderedLgkm`.
+    UnorderedVectorMemory,
+    /// Only gfx12 counts these apart.
+    Sample,
+}
+
+const KINDS: usize = 5;
+/// Each with its counter, and whether its operations finish in order.
+const COMPLETIONS: [(Completion, Counter, bool); KINDS] = [
+    (Completion::VectorMemory, Counter::Load, true),
+    (Completion::Lds, Counter::Lds, true),
+    (Completion::UnorderedLgkm, Counter::Scalar, false),
+    (Completion::UnorderedVectorMemory, Counter::Load, false),
+    (Completion::Sample, Counter::Sample, true),
+];
+
+pub struct Waits {
+    generation: Generation,
+    /// For each kind of completion, how many operations were issued, and how many are known to be done.
+    issued: [u32; KINDS],
+    done: [u32; KINDS],
+    /// For each register, the last operation of each kind that writes it, counted from one.
+    writers: Vec<[u32; KINDS]>,
+    /// On gfx6, the stores that may not have read their data yet, with their place among the vector memory operations.
+    unread_data: Vec<(Register, u32)>,
+    /// Why `vccz` may not say what `vcc` holds.
+    stale_vccz: Option<&'static str>,
+    /// The place of the last scalar load among the unordered operations.
+    scalar_loads: u32,
+    /// For each kind, the last operation that changes LDS.
+    lds_writers: [u32; KINDS],
+    /// Where stores have their own counter: how many have followed the last one to scratch, if that may be outstanding.
+    stores_after_scratch: Option<u32>,
+    /// On gfx10 and gfx11, the results of samples that may be outstanding, with their place among the loads.
+    samples: Vec<(Register, u32)>,
+}
+
+impl Waits {
+    /// For a wave whose registers have the indices below `end`.
+    pub fn new(generation: Generation, end: u16) -> Self {
+        Self {
+            generation,
+            issued: [0; _],
+            done: [0; _],
+            writers: vec![[0; _]; end.into()],
+            unread_data: Vec::new(),
+            stale_vccz: None,
+            scalar_loads: 0,
+            lds_writers: [0; _],
+            stores_after_scratch: None,
+            samples: Vec::new(),
+        }
+    }
+
+    /// The place of the operation that is being issued.
+    pub fn next_vector_memory(&self) -> u32 {
+        self.issued[Completion::VectorMemory as usize].saturating_add(1)
+    }
+
+    pub fn is_vector_memory_done(&self, sequence: u32) -> bool {
+        self.done[Completion::VectorMemory as usize] >= sequence
+    }
+
+    pub fn start(&mut self, completion: Completion, result: Option<Register>) {
+        let kind = completion as usize;
+        self.issued[kind] = self.issued[kind].saturating_add(1);
+        for index in result.into_iter().flat_map(Register::indices) {
+            self.writers[index][kind] = self.issued[kind];
+        }
+    }
+
+    pub fn start_access(&mut self, instruction: &Instruction, reach: Reach) {
+        let (opcode, result) = (instruction.opcode, real_register(instruction.defs[0]));
+        let on_lds = match (reach, opcode.format()) {
+            (Reach::Scalar, _) => return self.start(Completion::UnorderedLgkm, result),
+            (_, Format::Ds) => Completion::Lds,
+            _ if self.generation >= Generation::Gfx10 => return self.start_ordered_access(instruction, reach),
+            (Reach::Memory | Reach::Scratch, _) => return self.start(Completion::VectorMemory, result),
+            (Reach::Lds, _) => Completion::UnorderedLgkm,
+            (Reach::LdsAndMemory, _) => {
+                self.start(Completion::UnorderedVectorMemory, result);
+                Completion::UnorderedLgkm
+            }
+        };
+        self.start(on_lds, result);
+        if opcode.has(Flags::STORE | Flags::ATOMIC) {
+            self.lds_writers[on_lds as usize] = self.issued[on_lds as usize];
+        }
+    }
+
+    /// RDNA's vector memory. A flat access keeps its place in both of its counters, wherever it goes.
+    fn start_ordered_access(&mut self, instruction: &Instruction, reach: Reach) {
+        let (opcode, result) = (instruction.opcode, instruction.defs[0].register());
+        if opcode.format() == Format::Flat {
+            self.start(Completion::Lds, result.filter(|_| matches!(reach, Reach::Lds | Reach::LdsAndMemory)));
+        }
+        match vector_counter(instruction, self.generation) {
+            Counter::Sample => self.start(Completion::Sample, result),
+            Counter::Store if reach == Reach::Scratch => self.stores_after_scratch = Some(0),
+            Counter::Store => {
+                self.stores_after_scratch = self.stores_after_scratch.map(|later| later.saturating_add(1))
+            }
+            _ => {
+                self.samples.extend(result.filter(|_| opcode.takes_sampler()).zip(Some(self.next_vector_memory())));
+                self.start(Completion::VectorMemory, result.filter(|_| reach != Reach::Lds));
+            }
+        }
+    }
+
+    pub fn require_scratch_written(&self) -> Checked {
+        let Some(later) = self.stores_after_scratch else { return Ok(()) };
+        let needed = self.spelled(Counter::Store, later);
+        fault(
+            FaultKind::MissingWait,
+            format_args!("a store to scratch is not waited for before the VGPRs are given up: needs {needed}"),
+        )
+    }
+
+    /// Other waves may rely only on writes that had finished at the barrier.
+    pub fn require_lds_written(&self) -> Checked {
+        if self.lds_writers.iter().zip(&self.done).any(|(writer, done)| writer > done) {
+            return fault(
+                FaultKind::MissingWait,
+                "a write to LDS is not waited for before this barrier: needs s_waitcnt lgkmcnt(0)",
+            );
+        }
+        Ok(())
+    }
+
+    pub fn wait(&mut self, wait: Wait) {
+        for (kind, (_, counter, is_ordered)) in COMPLETIONS.into_iter().enumerate() {
+            if let Some(count) = wait.count(counter).filter(|&count| is_ordered || count == 0) {
+                self.done[kind] = self.done[kind].max(self.issued[kind].saturating_sub(count.into()));
+            }
+        }
+        if let Some(count) = wait.count(Counter::Export) {
+            self.unread_data.drain(..self.unread_data.len().saturating_sub(count.into()));
+        }
+        if let Some(count) = wait.count(Counter::Store) {
+            self.stores_after_scratch.take_if(|later| *later >= count.into());
+        }
+        let done = self.done[Completion::VectorMemory as usize];
+        self.unread_data.retain(|&(_, sequence)| sequence > done);
+        self.samples.retain(|&(_, sequence)| sequence > done);
+    }
+
+    #[inline]
+    pub fn check(&mut self, step: &Step) -> Checked {
+        if self.generation < Generation::Gfx10 {
+            self.check_vccz(step)?;
+        }
+        if self.generation == Generation::Gfx6 {
+            self.check_store_data(step)?;
+        }
+        if self.issued == self.done {
+            return Ok(());
+        }
+        for &register in &step.reads {
+            self.require_settled(register, None, "read")?;
+        }
+        step.writes.iter().try_for_each(|&register| {
+            self.require_settled(register, self.overtakes_none_of(step.instruction.opcode, register), "overwritten")
+        })
+    }
+
+    /// Two loads that write in order may share a destination. A flat one may go either way; on gfx10 and gfx11 a sample
+    /// and another load write in any order, though they are counted in order, and on gfx12 any two loads do.
+    #[inline]
+    fn overtakes_none_of(&self, opcode: Opcode, result: Register) -> Option<Completion> {
+        let is_in_order = match (opcode.format(), self.generation) {
+            (Format::Ds, _) => return Some(Completion::Lds),
+            (format, _) if format == Format::Flat || !format.is_vector_memory() => false,
+            (_, Generation::Gfx12) => false,
+            (_, Generation::Gfx10 | Generation::Gfx11) => {
+                self.samples.iter().any(|sample| sample.0.overlaps(result)) == opcode.takes_sampler()
+            }
+            _ => true,
+        };
+        is_in_order.then_some(Completion::VectorMemory)
+    }
+
+    /// `vccz` is set only by a write of the whole of `vcc`. Before gfx8, a scalar load may spoil it.
+    #[inline]
+    fn check_vccz(&mut self, step: &Step) -> Checked {
+        const SPOILED: &str = "a scalar load was outstanding after vcc was last written";
+        let (opcode, is_early) = (step.instruction.opcode, self.generation < Generation::Gfx8);
+        if is_early && opcode.format() == Format::Smem {
+            self.stale_vccz = Some(SPOILED);
+        } else if let Some(written) = step.writes.iter().find(|register| register.overlaps(Register::VCC)) {
+            let is_loading = is_early && self.scalar_loads > self.done[Completion::UnorderedLgkm as usize];
+            self.stale_vccz =
+                (written.dwords == 1).then_some("only half of vcc was last written").or(is_loading.then_some(SPOILED));
+        } else if let (Opcode::SCbranchVccz | Opcode::SCbranchVccnz, Some(cause)) = (opcode, self.stale_vccz) {
+            return fault(FaultKind::MissingWait, format_args!("vccz may be out of date: {cause}"));
+        }
+        if opcode.format() == Format::Smem {
+            self.scalar_loads = self.issued[Completion::UnorderedLgkm as usize].saturating_add(1);
+        }
+        Ok(())
+    }
+
+    fn check_store_data(&mut self, step: &Step) -> Checked {
+        let is_written = |data: Register| step.writes.iter().any(|register| register.overlaps(data));
+        if let Some(later) = self.unread_data.iter().rev().position(|&(data, _)| is_written(data)) {
+            let data = self.unread_data[self.unread_data.len() - 1 - later].0;
+            let message = format_args!(
+                "{data} is overwritten before its store has read it: needs s_waitcnt expcnt({})",
+                later.min(6)
+            );
+            return fault(FaultKind::MissingWait, message);
+        }
+        let instruction = &step.instruction;
+        if instruction.opcode.format().is_vector_memory() && instruction.opcode.has(Flags::STORE | Flags::ATOMIC) {
+            // The counter cannot pass its limit: a further store waits for the oldest.
+            let limit = WaitCounts::limits(self.generation).export.into();
+            self.unread_data.drain(..(self.unread_data.len() + 1).saturating_sub(limit));
+            self.unread_data.extend(
+                instruction.uses[0]
+                    .register()
+                    .map(|data| (data, self.issued[Completion::VectorMemory as usize].saturating_add(1))),
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn require_settled(&self, register: Register, except: Option<Completion>, verb: &str) -> Checked {
+        for index in register.indices() {
+            let is_pending = |kind: Completion| self.writers[index][kind as usize] > self.done[kind as usize];
+            if let Some((kind, ..)) = COMPLETIONS.into_iter().find(|row| is_pending(row.0) && Some(row.0) != except) {
+                return self.report(index, kind, verb);
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn report(&self, index: usize, kind: Completion, verb: &str) -> Checked {
+        let later = self.issued[kind as usize] - self.writers[index][kind as usize];
+        let (_, counter, is_ordered) = COMPLETIONS[kind as usize];
+        let needed = self.spelled(counter, if is_ordered { later } else { 0 });
+        let register = register_name(Register::new(index as u16, 1), self.generation);
+        fault(
+            FaultKind::MissingWait,
+            format_args!("{register} is {verb} before its load is waited for: needs {needed}"),
+        )
+    }
+
+    fn spelled(&self, counter: Counter, count: u32) -> String {
+        let count = count.min(u32::from(counter.limit(self.generation)) - 1);
+        match counter {
+            _ if self.generation >= Generation::Gfx12 => {
+                format!("{} {count}", counter.wait(0, self.generation).opcode.info().mnemonic)
+            }
+            Counter::Store => format!("s_waitcnt_vscnt null, {count}"),
+            Counter::Lds | Counter::Scalar => format!("s_waitcnt lgkmcnt({count})"),
+            _ => format!("s_waitcnt vmcnt({count})"),
+        }
+    }
+}

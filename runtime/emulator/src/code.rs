@@ -1,0 +1,264 @@
+//! Loaded code. A run of instructions is decoded when a wave first reaches it, and once for all waves.
+
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+use wavesmith_isa::{Addresses, Bundle, Features, Flags, Format, Instruction, Opcode, Register, Target};
+use wavesmith_loader::{CodeObject, Kernel, LineTable};
+
+use super::access::Action;
+use super::errata::Erratum;
+use super::fault::{Checked, FaultKind, fault};
+use super::scalar::ScalarOperation;
+use super::timing::Cost;
+use super::vector::VectorOperation;
+
+/// Which part of the emulator executes an instruction, with what that part has worked out beforehand.
+#[repr(u8)]
+pub(super) enum Unit {
+    Control,
+    Scalar(ScalarOperation),
+    Vector(VectorOperation),
+    /// Two vector instructions that are issued as one.
+    Dual(Box<[Step; 2]>),
+    Memory(Action),
+}
+
+type RegisterList = SmallVec<[Register; 4]>;
+
+/// An instruction ready to execute.
+pub(super) struct Step {
+    /// Of a dual pair, the first.
+    pub instruction: Instruction,
+    /// Those of an image instruction, where they are not a tuple.
+    pub addresses: Option<Addresses>,
+    pub bytes: u64,
+    pub unit: Unit,
+    pub cost: Cost,
+    /// How many it counts for: one, or what an `s_nop` stands for.
+    pub wait_states: u8,
+    /// The registers read and written, with an implicit `vcc` or `m0`, and without `null`.
+    pub reads: RegisterList,
+    pub writes: RegisterList,
+    /// One more than the highest numbered register.
+    pub vgpr_end: u32,
+    pub agpr_end: u32,
+    pub sgpr_end: u32,
+    /// How many SGPRs it takes for granted above the numbered ones.
+    pub reserved_sgprs: u32,
+    pub writes_exec: bool,
+    /// `m0` is added to the number of a VGPR.
+    pub is_relative: bool,
+    pub erratum: Option<Erratum>,
+}
+
+impl Step {
+    pub fn new(instruction: Instruction, target: &Target) -> Self {
+        Self::with_addresses(instruction, None, target)
+    }
+
+    fn of_bundle(bundle: Bundle, dwords: usize, target: &Target) -> Self {
+        let step = match bundle {
+            Bundle::Single(instruction) => Self::new(instruction, target),
+            Bundle::Scattered(instruction, addresses) => Self::with_addresses(instruction, Some(addresses), target),
+            Bundle::Dual(pair) => {
+                let halves = Box::new(pair.map(|half| Self::new(half, target)));
+                Self {
+                    reads: halves.iter().flat_map(|half| &half.reads).copied().collect(),
+                    writes: halves.iter().flat_map(|half| &half.writes).copied().collect(),
+                    vgpr_end: halves[0].vgpr_end.max(halves[1].vgpr_end),
+                    unit: Unit::Dual(halves),
+                    ..Self::new(pair[0], target)
+                }
+            }
+        };
+        Self { bytes: 4 * dwords as u64, ..step }
+    }
+
+    fn with_addresses(instruction: Instruction, addresses: Option<Addresses>, target: &Target) -> Self {
+        let (opcode, info) = (instruction.opcode, instruction.opcode.info());
+        let implicit = |rows: &[(Flags, Register)]| -> RegisterList {
+            rows.iter().filter(|row| info.flags.contains(row.0)).map(|row| row.1).collect()
+        };
+        let mut reads = implicit(&[(Flags::READS_VCC, target.vcc()), (Flags::READS_M0, Register::M0)]);
+        reads.extend(instruction.use_registers().filter(|register| !register.is_null()));
+        reads.extend(addresses.iter().flat_map(Addresses::numbers).map(|&number| Register::vgpr(number.into(), 1)));
+        if info.format.is_vector_alu() && info.flags.contains(Flags::READS_DESTINATION) {
+            reads.extend(instruction.def_registers());
+        }
+        if info.format == Format::Ds
+            && target.has(Features::LDS_NEEDS_M0)
+            && info.flags.intersects(Flags::LOAD | Flags::STORE | Flags::ATOMIC)
+        {
+            reads.push(Register::M0);
+        }
+        let exec = written_exec(&instruction, target);
+        let mut writes = implicit(&[(Flags::WRITES_EXEC, exec), (Flags::WRITES_M0, Register::M0)]);
+        writes.extend(instruction.def_registers().filter(|register| !register.is_null()));
+        let all = || reads.iter().chain(&writes).copied();
+        let end = |is_kind: fn(Register) -> bool| {
+            let ends = all()
+                .filter(|&register| is_kind(register))
+                .map(|register| register.number() + u16::from(register.dwords));
+            ends.max().unwrap_or(0).into()
+        };
+        let data = instruction.defs[0].register().or(instruction.uses[0].register());
+        let counted_end = data.zip(instruction.counted_data_dwords(target));
+        let counted_end = counted_end.map_or(0, |(data, dwords)| u32::from(data.number()) + u32::from(dwords));
+        let touches = |special: Register| all().any(|register| register.overlaps(special));
+        Self {
+            bytes: instruction.size(target).into(),
+            unit: match info.format {
+                _ if VectorOperation::computes(opcode) => Unit::Vector(VectorOperation::new(&instruction, target)),
+                format if format.is_scalar_alu() => {
+                    ScalarOperation::new(&instruction, target).map_or(Unit::Control, Unit::Scalar)
+                }
+                _ => Unit::Memory(Action::of(instruction.opcode, target)),
+            },
+            cost: Cost::of(&instruction, target),
+            wait_states: 1 + if instruction.opcode == Opcode::SNop {
+                instruction.modifiers.immediate as u8 & 15
+            } else {
+                0
+            },
+            vgpr_end: counted_end.max(end(Register::is_vgpr)),
+            erratum: Erratum::of(&instruction, target),
+            agpr_end: end(Register::is_agpr),
+            is_relative: info.format == Format::Vop1 && opcode.has(Flags::READS_M0),
+            sgpr_end: end(Register::is_sgpr),
+            reserved_sgprs: target.reserved_sgprs(touches(Register::VCC), touches(Register::FLAT_SCRATCH)),
+            writes_exec: writes.iter().any(|register| register.overlaps(Register::EXEC)),
+            instruction,
+            addresses,
+            reads,
+            writes,
+        }
+    }
+
+    /// The two instructions of a dual pair, or else the one.
+    pub fn parts(&self) -> &[Self] {
+        if let Unit::Dual(halves) = &self.unit { &halves[..] } else { std::slice::from_ref(self) }
+    }
+
+    fn falls_through(&self) -> bool {
+        !self.instruction.opcode.has(Flags::BRANCH) && self.instruction.opcode != Opcode::SEndpgm
+    }
+}
+
+/// As much of `exec` as an instruction that writes it without naming it writes.
+pub(super) fn written_exec(instruction: &Instruction, target: &Target) -> Register {
+    Register::EXEC.part(0, instruction.defs[0].register().unwrap_or(target.vcc()).dwords)
+}
+
+/// A jump into the middle of a run starts another, so this bounds how often an instruction is decoded.
+const LONGEST_RUN: usize = 64;
+
+struct Text {
+    address: u64,
+    words: Vec<u32>,
+    /// The run that starts at each word; empty if that is no instruction.
+    runs: Vec<OnceLock<Box<[Step]>>>,
+}
+
+impl Text {
+    fn decode_run(&self, mut index: usize, target: &Target) -> Box<[Step]> {
+        let mut steps = Vec::new();
+        while steps.len() < LONGEST_RUN
+            && steps.last().is_none_or(Step::falls_through)
+            && let Some(words) = self.words.get(index..).filter(|words| !words.is_empty())
+            && let Ok((bundle, dwords)) = Bundle::decode(words, target)
+        {
+            steps.push(Step::of_bundle(bundle, dwords, target));
+            index += dwords;
+        }
+        steps.into()
+    }
+
+    #[cold]
+    fn report_illegal<T>(&self, index: usize, target: &Target) -> Checked<T> {
+        let error = Bundle::decode(&self.words[index..], target).expect_err("the run is empty");
+        fault(FaultKind::IllegalInstruction, error)
+    }
+}
+
+pub(super) struct LoadedCode {
+    pub target: Target,
+    pub base: u64,
+    kernels: Vec<Kernel>,
+    functions: Vec<(u64, String)>,
+    line_table: LineTable,
+    texts: Vec<Text>,
+}
+
+impl LoadedCode {
+    /// For the kernels that run in the mode of `target`.
+    pub fn new(code_object: &CodeObject, target: Target, image: &[u8], base: u64) -> Self {
+        let texts = code_object.segments.iter().filter(|segment| segment.executable).map(|segment| {
+            let start = segment.addresses.start & !3;
+            let words = image[start as usize..segment.addresses.end as usize].as_chunks().0;
+            let words: Vec<u32> = words.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect();
+            Text { address: base + start, runs: words.iter().map(|_| OnceLock::new()).collect(), words }
+        });
+        Self {
+            target,
+            base,
+            kernels: code_object.kernels.iter().filter(|kernel| kernel.target == target).cloned().collect(),
+            functions: code_object.functions.clone(),
+            line_table: code_object.line_table.clone(),
+            texts: texts.collect(),
+        }
+    }
+
+    pub fn kernel_at(&self, descriptor_address: u64) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| self.base + kernel.descriptor_address == descriptor_address)
+    }
+
+    /// The text that holds an address, and the index of its word.
+    #[inline(always)]
+    fn locate(&self, address: u64) -> Option<(&Text, usize)> {
+        let mut places = self.texts.iter().map(|text| (text, (address.wrapping_sub(text.address) / 4) as usize));
+        places.find(|&(text, index)| index < text.runs.len() && address.is_multiple_of(4))
+    }
+
+    pub fn contains(&self, address: u64) -> bool {
+        self.locate(address).is_some()
+    }
+
+    /// The instructions from `address` on, of which only the last may jump. There is at least one.
+    #[inline(always)]
+    pub fn run_at(&self, address: u64) -> Checked<&[Step]> {
+        let Some((text, index)) = self.locate(address) else {
+            return fault(FaultKind::IllegalInstruction, "the program counter has left the code");
+        };
+        let steps = text.runs[index].get_or_init(|| text.decode_run(index, &self.target));
+        if steps.is_empty() { text.report_illegal(index, &self.target) } else { Ok(steps) }
+    }
+
+    pub fn step_at(&self, address: u64) -> Option<&Step> {
+        self.run_at(address).ok()?.first()
+    }
+
+    pub fn source_line(&self, address: u64) -> Option<String> {
+        self.line_table.describe(address.wrapping_sub(self.base))
+    }
+
+    /// The instruction, and its source line in brackets if it has one.
+    pub fn describe_with_source(&self, address: u64) -> String {
+        let source = self.source_line(address).map(|line| format!(" ({line})")).unwrap_or_default();
+        self.describe(address) + &source
+    }
+
+    /// `0x1a08 <saxpy+0x8>: s_endpgm`, with the address that a disassembler shows.
+    pub fn describe(&self, address: u64) -> String {
+        let offset = address.wrapping_sub(self.base);
+        let mut text = format!("{offset:#x}");
+
+        if let Some((start, name)) = self.functions.iter().rfind(|function| function.0 <= offset) {
+            text += &format!(" <{name}+{:#x}>", offset - start);
+        }
+        match self.locate(address).and_then(|(text, index)| Bundle::decode(&text.words[index..], &self.target).ok()) {
+            Some((bundle, _)) => format!("{text}: {}", bundle.display(&self.target)),
+            None => text,
+        }
+    }
+}

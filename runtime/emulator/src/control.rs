@@ -1,0 +1,207 @@
+//! Scalar instructions that are more than arithmetic: branches, calls, waits, barriers and messages.
+
+use wavesmith_isa::{Generation, Instruction, Opcode, Operand, Register, ValueType};
+
+use super::checks::Completion;
+use super::counters::Wait;
+use super::fault::{Checked, FaultKind, fault, not_supported};
+use super::registers::real_register;
+use super::shadow::Shadowed;
+use super::wave::{Machine, State};
+
+/// The trap id of `llvm.trap`.
+const TRAP: u16 = 2;
+/// The trap id of `llvm.debugtrap`, which does nothing when no debugger is there.
+const DEBUG_TRAP: u16 = 3;
+
+const WORK_GROUP_BARRIER: u16 = u16::MAX;
+
+// The numbers of messages, from gfx11 on.
+pub(super) const RELEASE_VGPRS: u16 = 3;
+const GET_REAL_TIME: u16 = 131;
+
+/// What `m0` adds to the source and to the result, for the moves that have an index for each.
+pub(super) fn two_indices(m0: u64) -> [u32; 2] {
+    [0, 16].map(|low| m0 as u32 >> low & 0x3ff)
+}
+
+impl Machine<'_> {
+    fn trap(&self, id: u16) -> Checked {
+        let queue = self.wave.registers.uniform(Operand::Register(Register::sgpr(0, 2)), ValueType::B64);
+        let has_queue = queue.defined("the queue's address").is_ok_and(|queue| queue == self.dispatch.queue);
+        if id == TRAP && self.dispatch.code.target.trap_needs_queue() && !has_queue {
+            return fault(
+                FaultKind::Trap,
+                "the kernel trapped without the queue's address in s[0:1], which the handler needs",
+            );
+        }
+        fault(FaultKind::Trap, "the kernel trapped")
+    }
+
+    #[inline(always)]
+    pub fn execute_control(&mut self, instruction: &Instruction) -> Checked {
+        use Opcode::*;
+        let (registers, immediate) = (&self.wave.registers, instruction.modifiers.immediate);
+        match instruction.opcode {
+            SWaitcnt if self.wave.checks.is_none() => {}
+            SEndpgm => self.wave.state = State::Ended,
+            SBarrier => self.wave.state = State::AtBarrier,
+            SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => self.split_barrier(instruction)?,
+            SBranch => self.jump(immediate),
+            SCbranchScc0 => self.branch_if(registers.scc, 0, immediate)?,
+            SCbranchScc1 => self.branch_if(registers.scc, 1, immediate)?,
+            SCbranchVccz => self.branch_if(registers.is_zero(Register::VCC), 1, immediate)?,
+            SCbranchVccnz => self.branch_if(registers.is_zero(Register::VCC), 0, immediate)?,
+            SCbranchExecz => self.branch_if(registers.is_zero(Register::EXEC), 1, immediate)?,
+            SCbranchExecnz => self.branch_if(registers.is_zero(Register::EXEC), 0, immediate)?,
+            SGetpcB64 => self.set_result(instruction, Shadowed::clean(self.wave.next)),
+            SCallB64 => {
+                self.set_result(instruction, Shadowed::clean(self.wave.next));
+                self.jump(immediate);
+            }
+            SSetpcB64 | SSwappcB64 => {
+                let target = registers.uniform(instruction.uses[0], ValueType::B64).defined("the jump's target")?;
+                self.set_result(instruction, Shadowed::clean(self.wave.next));
+                self.wave.next = target;
+            }
+            SGetregB32 | SSetregB32 | SSetregImm32B32 => self.hardware_register(instruction)?,
+            SRoundMode | SDenormMode => self.set_float_mode(instruction),
+            SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64 => self.send_message(instruction)?,
+            SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 | SMovrelsd2B32 => self.move_relative(instruction)?,
+            SSetGprIdxOn | SSetGprIdxOff | SSetGprIdxIdx | SSetGprIdxMode => self.set_vgpr_index(instruction),
+            STrap if immediate != DEBUG_TRAP => return self.trap(immediate),
+            SCodeEnd => {
+                return fault(FaultKind::IllegalInstruction, "the wave has run into the padding after the code");
+            }
+            // These take no time here.
+            SDelayAlu | SWaitcntDepctr | SClause | SInstPrefetch | SSleepVar | STtracedataImm => {}
+            // Hints, and what concerns only a debugger.
+            SNop
+            | SSleep
+            | SWakeup
+            | SSetprio
+            | SIcacheInv
+            | SIncperflevel
+            | SDecperflevel
+            | STtracedata
+            | STrap
+            | SCbranchCdbgsys
+            | SCbranchCdbguser
+            | SCbranchCdbgsysOrUser
+            | SCbranchCdbgsysAndUser => {}
+            _ => self.wait(instruction)?,
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self, instruction: &Instruction) -> Checked {
+        let Some(wait) = Wait::of(instruction, self.dispatch.code.target.generation()) else {
+            return not_supported(instruction.opcode.info().mnemonic);
+        };
+        if let Some(checks) = &mut self.wave.checks {
+            checks.waits.wait(wait);
+            self.land_loads();
+        }
+        Ok(())
+    }
+
+    /// A wave that has signalled goes on to its wait, and all leave that together.
+    fn split_barrier(&mut self, instruction: &Instruction) -> Checked {
+        let is_wait = instruction.opcode == Opcode::SBarrierWait;
+        let named = self.wave.registers.uniform(instruction.uses[0], ValueType::B32).defined("the barrier")?;
+        if (if is_wait { instruction.modifiers.immediate } else { named as u16 }) != WORK_GROUP_BARRIER {
+            return not_supported("a barrier other than the work-group's");
+        }
+        if std::mem::replace(&mut self.wave.has_signalled, !is_wait) != is_wait {
+            let cause =
+                if is_wait { "waits at a barrier that it has not signalled" } else { "signals a barrier twice" };
+            return fault(FaultKind::UnreachedBarrier, format_args!("this wave {cause}"));
+        }
+        if is_wait {
+            self.wave.state = State::AtBarrier;
+            return Ok(());
+        }
+        let is_first = !std::mem::replace(self.is_barrier_signalled, true);
+        if instruction.opcode == Opcode::SBarrierSignalIsfirst {
+            self.wave.registers.scc = Shadowed::clean(is_first.into());
+        }
+        Ok(())
+    }
+
+    fn send_message(&mut self, instruction: &Instruction) -> Checked {
+        let has_messages = self.dispatch.code.target.generation() >= Generation::Gfx11;
+        match (instruction.opcode == Opcode::SSendmsg, instruction.modifiers.immediate) {
+            (true, RELEASE_VGPRS) if has_messages => {
+                self.wave.checks.as_mut().map_or(Ok(()), |checks| checks.release_vgprs())
+            }
+            (false, GET_REAL_TIME) => {
+                self.set_result(instruction, Shadowed::clean(self.wave.clock));
+                if let Some(checks) = &mut self.wave.checks {
+                    checks.waits.start(Completion::UnorderedLgkm, real_register(instruction.defs[0]));
+                }
+                Ok(())
+            }
+            (_, message) => not_supported(format_args!("message {message}")),
+        }
+    }
+
+    pub fn set_result(&mut self, instruction: &Instruction, result: Shadowed<u64>) {
+        if let Some(register) = real_register(instruction.defs[0]) {
+            self.wave.registers.set_scalar(register, result);
+        }
+    }
+
+    #[inline]
+    fn jump(&mut self, dwords: u16) {
+        self.wave.next = self.wave.next.wrapping_add_signed(4 * i64::from(dwords as i16));
+    }
+
+    #[inline(always)]
+    fn branch_if(&mut self, condition: Shadowed<u64>, wanted: u64, dwords: u16) -> Checked {
+        if condition.defined("the branch")? == wanted {
+            self.jump(dwords);
+        }
+        Ok(())
+    }
+
+    fn move_relative(&mut self, instruction: &Instruction) -> Checked {
+        let m0 = self.wave.registers.scalar(Register::M0).defined("the SGPR index")?;
+        let indices = match instruction.opcode {
+            Opcode::SMovrelsB32 | Opcode::SMovrelsB64 => [Some(m0), None],
+            Opcode::SMovrelsd2B32 => two_indices(m0).map(|index| Some(index.into())),
+            _ => [None, Some(m0)],
+        };
+        let count = self.dispatch.sgprs.min(self.dispatch.code.target.generation().sgpr_end().into());
+        let mut moved = *instruction;
+        for (position, operand) in [&mut moved.uses[0], &mut moved.defs[0]].into_iter().enumerate() {
+            let (Operand::Register(register), Some(index)) = (operand, indices[position]) else { continue };
+            // Past the wave's registers a source reads s0, and a result is dropped.
+            match u64::from(register.end()) + index <= count.into() {
+                true => register.index += index as u16,
+                false if position == 0 => register.index = 0,
+                false => return Ok(()),
+            }
+        }
+        let value = self.wave.registers.uniform(moved.uses[0], moved.opcode.info().uses[0].value_type);
+        self.set_result(&moved, value);
+        Ok(())
+    }
+
+    /// The index is the low byte of `m0`, and the mode its bits 12 to 15.
+    fn set_vgpr_index(&mut self, instruction: &Instruction) {
+        let changed = match instruction.opcode {
+            Opcode::SSetGprIdxOn => 0xf0ff,
+            Opcode::SSetGprIdxIdx => 0x00ff,
+            Opcode::SSetGprIdxMode => 0xf000,
+            _ => 0,
+        };
+        if matches!(instruction.opcode, Opcode::SSetGprIdxOn | Opcode::SSetGprIdxOff) {
+            self.wave.indexes_vgprs = instruction.opcode == Opcode::SSetGprIdxOn;
+        }
+        let registers = &mut self.wave.registers;
+        let mode = Shadowed::clean(u64::from(instruction.modifiers.immediate) << 12);
+        let new = registers.uniform(instruction.uses[0], ValueType::B32).join(mode, |index, mode| index & 0xff | mode);
+        let m0 = registers.scalar(Register::M0).join(new, |old, new| old & !changed | new & changed);
+        registers.set_scalar(Register::M0, m0);
+    }
+}

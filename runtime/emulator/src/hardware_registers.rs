@@ -1,0 +1,105 @@
+//! The registers that only `s_getreg` and `s_setreg` reach.
+
+use wavesmith_isa::{Family, FloatMode, Generation, Instruction, Opcode, ValueType};
+
+use super::fault::{Checked, not_supported};
+use super::shadow::Shadowed;
+use super::wave::Machine;
+use super::{PRIVATE_APERTURE, SHARED_APERTURE};
+
+/// `FP16_OVFL` in the mode register.
+const CLAMPS_OVERFLOW: u32 = 1 << 23;
+
+#[derive(Clone, Copy)]
+enum HardwareRegister {
+    Mode,
+    /// Where on the chip the wave runs.
+    Place,
+    Apertures,
+    /// These two are 32 bits of 64, from `low` on.
+    ScratchBase {
+        low: u32,
+    },
+    Cycles {
+        low: u32,
+    },
+}
+
+impl HardwareRegister {
+    fn numbered(id: u16, family: Family) -> Option<Self> {
+        use Generation::*;
+        Some(match (id, family.generation()) {
+            (1, _) => Self::Mode,
+            (4, Gfx6 | Gfx7 | Gfx8 | Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => Self::Place,
+            (15, generation) if generation < Gfx12 => Self::Apertures,
+            (20 | 21, Gfx10 | Gfx11 | Gfx12) => Self::ScratchBase { low: 32 * u32::from(id - 20) },
+            (29, _) if family.descends_from(Family::Gfx103) => Self::Cycles { low: 0 },
+            (30, Gfx12) => Self::Cycles { low: 32 },
+            _ => return None,
+        })
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn hardware_register(&mut self, instruction: &Instruction) -> Checked {
+        let (immediate, target) = (instruction.modifiers.immediate, &self.dispatch.code.target);
+        let (id, offset) = (immediate & 63, immediate >> 6 & 31);
+        let mask = u32::MAX >> (31 - (immediate >> 11)) << offset;
+        let Some(register) = HardwareRegister::numbered(id, target.family()) else {
+            return not_supported(format_args!("hardware register {id}"));
+        };
+        let old = self.read_hardware_register(register);
+        if instruction.opcode == Opcode::SGetregB32 {
+            self.set_result(instruction, old.map(|bits| u64::from((bits & mask) >> offset)));
+            return Ok(());
+        }
+        let source = self.wave.registers.uniform(instruction.uses[0], ValueType::B32);
+        let new = old.join(source, |old, new| old & !mask | (new as u32) << offset & mask);
+        match register {
+            HardwareRegister::Mode => self.set_mode(new.defined("the mode")?),
+            HardwareRegister::ScratchBase { low } if target.generation() == Generation::Gfx10 => {
+                let replaced = |base: u64, half: u32| base & !(0xffff_ffff << low) | u64::from(half) << low;
+                self.wave.scratch_base = self.wave.scratch_base.join(new, replaced);
+                Ok(())
+            }
+            _ => not_supported(format_args!("setting hardware register {id}")),
+        }
+    }
+
+    fn read_hardware_register(&self, register: HardwareRegister) -> Shadowed<u32> {
+        let wave = &self.wave;
+        Shadowed::clean(match register {
+            HardwareRegister::Mode => {
+                wave.float_mode.to_register() | if wave.clamps_overflow { CLAMPS_OVERFLOW } else { 0 }
+            }
+            HardwareRegister::Place => 0,
+            HardwareRegister::Apertures => (PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16) as u32,
+            HardwareRegister::ScratchBase { low } => return wave.scratch_base.map(|base| (base >> low) as u32),
+            HardwareRegister::Cycles { low } if self.dispatch.code.target.generation() >= Generation::Gfx12 => {
+                (wave.clock >> low) as u32
+            }
+            HardwareRegister::Cycles { .. } => wave.clock as u32 & 0xf_ffff,
+        })
+    }
+
+    fn set_mode(&mut self, bits: u32) -> Checked {
+        let mut mode = FloatMode::from_register(bits);
+        if self.dispatch.code.target.generation() >= Generation::Gfx12 {
+            (mode.dx10_clamp, mode.ieee) = (false, false);
+        }
+        if mode.to_register() != bits & !CLAMPS_OVERFLOW {
+            return not_supported("setting anything but the rounding, denormal, clamp, IEEE and overflow modes");
+        }
+        (self.wave.float_mode, self.wave.clamps_overflow) = (mode, bits & CLAMPS_OVERFLOW != 0);
+        Ok(())
+    }
+
+    /// `s_round_mode` and `s_denorm_mode`.
+    pub(super) fn set_float_mode(&mut self, instruction: &Instruction) {
+        let (mode, fields) = (&mut self.wave.float_mode, instruction.modifiers.immediate as u8);
+        match instruction.opcode {
+            Opcode::SRoundMode => (mode.round_32, mode.round_16_64) = (fields & 3, fields >> 2 & 3),
+            _ => (mode.denormal_32, mode.denormal_16_64) = (fields & 3, fields >> 2 & 3),
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Replays traces. In its turn a SIMD issues at most one instruction of each kind, each from another wave, and prefers
+//! the oldest. GCN's SIMDs take turns, a cycle each; RDNA's all have one in every cycle.
+
+use std::collections::VecDeque;
+
+use wavesmith_isa::{Counter, Generation, Target};
+use wavesmith_loader::Timing;
+
+use super::dependencies::{Needs, Producers, REMEMBERED};
+use super::footprint::SCRATCH;
+use super::memory::{Memories, Unit};
+use super::trace::{Cost, Trace};
+use super::{TAKEN_BRANCH_CYCLES, cycles_per_pass};
+use crate::counters::{COUNTERS, Wait};
+use crate::row::lanes;
+
+/// When each outstanding operation finishes, soonest first.
+#[derive(Default)]
+struct Outstanding(VecDeque<u64>);
+
+impl Outstanding {
+    /// When no more than `count` are left.
+    fn falls_to(&self, count: u8) -> u64 {
+        self.0.len().checked_sub(usize::from(count) + 1).map_or(0, |index| self.0[index])
+    }
+
+    fn add(&mut self, now: u64, done: u64) {
+        self.0.drain(..self.0.partition_point(|&time| time <= now));
+        self.0.insert(self.0.partition_point(|&time| time <= done), done);
+    }
+}
+
+#[derive(Default)]
+struct Wave {
+    trace: Trace,
+    /// How far each list of the trace has been replayed.
+    next_cost: usize,
+    next_access: usize,
+    next_line: usize,
+    /// The place of its work-group in the compute unit.
+    group: usize,
+    /// Which part of scratch is its own. A later wave takes it over.
+    scratch_slot: u64,
+    ready_at: u64,
+    counters: [Outstanding; COUNTERS.len()],
+    /// When the results of its last ALU instructions are there, in a ring, and how many it has issued.
+    results: [u64; REMEMBERED],
+    result_count: usize,
+}
+
+/// The `ready_at` of a wave at a barrier.
+const HELD: u64 = u64::MAX;
+
+impl Wave {
+    fn has_ended(&self) -> bool {
+        self.next_cost == self.trace.costs.len()
+    }
+
+    fn start_access(&mut self, cost: Cost, now: u64, port: usize, memories: &mut Memories, generation: Generation) {
+        let access = self.trace.accesses[self.next_access];
+        let lines = self.trace.lines[self.next_line..][..access.lines.into()].iter();
+        let lines = lines.map(|&line| if line & SCRATCH == 0 { line } else { line | self.scratch_slot << 40 });
+        (self.next_access, self.next_line) = (self.next_access + 1, self.next_line + usize::from(access.lines));
+        let lds_done = memories.access_lds(port, now, &access);
+        let (counter, done) = match cost {
+            Cost::ScalarMemory => {
+                let counter = if generation >= Generation::Gfx12 { Counter::Scalar } else { Counter::Lds };
+                (counter, memories.scalar.access(0, now, &access, lines))
+            }
+            Cost::Lds => (Counter::Lds, lds_done),
+            _ => {
+                let done = memories.vector.access(port, now, &access, lines).max(lds_done);
+                if access.is_flat {
+                    self.count(Counter::Lds, now, lds_done.max(memories.vector.ports[port].free_at), generation);
+                }
+                // Vector memory answers a wave in order.
+                (access.counter, done.max(self.counters[access.counter as usize].falls_to(0)))
+            }
+        };
+        self.count(counter, now, done, generation);
+    }
+
+    /// A counter that would overflow holds the wave up.
+    fn count(&mut self, counter: Counter, now: u64, done: u64, generation: Generation) {
+        let outstanding = &mut self.counters[counter as usize];
+        outstanding.add(now, done);
+        self.ready_at = self.ready_at.max(outstanding.falls_to(counter.limit(generation)));
+    }
+
+    fn end_of(&self, wait: Wait) -> u64 {
+        let ends = COUNTERS
+            .into_iter()
+            .filter_map(|counter| Some(self.counters[counter as usize].falls_to(wait.count(counter)?)));
+        ends.max().unwrap_or(0)
+    }
+
+    /// Those of its next instruction.
+    fn needs(&self) -> Needs {
+        self.trace.needs.get(self.next_cost).copied().unwrap_or_default()
+    }
+
+    fn results_ready(&self, producers: Producers) -> u64 {
+        let place = |back: usize| (self.result_count + REMEMBERED - 1 - back) % REMEMBERED;
+        lanes(producers.into()).map(|back| self.results[place(back)]).max().unwrap_or(0)
+    }
+
+    /// Goes on to the next instruction, after one that has started at `start`.
+    fn advance(&mut self, start: u64) {
+        if let cycles @ 1.. = self.needs().result_cycles {
+            self.results[self.result_count % REMEMBERED] = start + u64::from(cycles);
+            self.result_count += 1;
+        }
+        self.next_cost += 1;
+        self.ready_at = self.ready_at.max(self.results_ready(self.needs().awaited));
+    }
+}
+
+/// The ports through which a SIMD issues, as bits.
+fn port(cost: Cost) -> u8 {
+    match cost {
+        Cost::Scalar | Cost::ScalarMemory => 1,
+        Cost::Vector { .. } | Cost::Transcendental { .. } | Cost::Matrix { .. } => 2,
+        Cost::VectorMemory => 4,
+        Cost::Lds => 8,
+        Cost::Branch { .. } => 16,
+        Cost::Idle { .. } | Cost::Wait(_) | Cost::Barrier => 0,
+    }
+}
+
+#[derive(Default)]
+struct Simd {
+    /// Oldest first.
+    waves: Vec<Wave>,
+    /// Which of the joined compute units it belongs to.
+    memory_port: usize,
+    vector: Unit,
+    transcendental: Unit,
+    matrix: Unit,
+    scalar_instructions: u64,
+}
+
+impl Simd {
+    /// Gives whether a wave has come to a barrier or left.
+    fn take_turn(&mut self, now: u64, memories: &mut Memories, target: &Target) -> bool {
+        let (mut used_ports, mut has_news, pass) = (0, false, cycles_per_pass(&target.processor.speeds));
+        for wave in self.waves.iter_mut().filter(|wave| wave.ready_at <= now) {
+            let Some(&cost) = wave.trace.costs.get(wave.next_cost) else {
+                has_news = true;
+                continue;
+            };
+            let free_at = match cost {
+                Cost::Vector { .. } => self.vector.free_at,
+                Cost::Transcendental { .. } => self.vector.free_at.max(self.transcendental.free_at),
+                Cost::Matrix { .. } => self.vector.free_at.max(self.matrix.free_at),
+                _ => now,
+            };
+            if used_ports & port(cost) != 0 || free_at > now {
+                continue;
+            }
+            used_ports |= port(cost);
+            wave.ready_at = now + pass;
+            self.scalar_instructions += u64::from(port(cost) == port(Cost::Scalar));
+            let cycles = |passes: u8| u64::from(passes) * pass;
+            let start = now.max(wave.results_ready(wave.needs().stalled_on));
+            match cost {
+                Cost::Scalar | Cost::Branch { is_taken: false } => {}
+                Cost::Branch { is_taken: true } => wave.ready_at = now + TAKEN_BRANCH_CYCLES,
+                Cost::Vector { passes } => wave.ready_at = self.vector.occupy(start, cycles(passes)),
+                Cost::Transcendental { passes, issue_passes } => {
+                    self.transcendental.occupy(start, cycles(passes));
+                    wave.ready_at = self.vector.occupy(start, cycles(issue_passes));
+                }
+                Cost::Matrix { passes, is_beside } => {
+                    self.matrix.occupy(start, cycles(passes));
+                    self.vector.occupy(start, cycles(if is_beside { 1 } else { passes }));
+                }
+                Cost::Idle { passes } => wave.ready_at = now + cycles(passes),
+                Cost::Wait(wait) => wave.ready_at = wave.ready_at.max(wave.end_of(wait)),
+                Cost::Barrier => (wave.ready_at, has_news) = (HELD, true),
+                Cost::ScalarMemory | Cost::Lds | Cost::VectorMemory => {
+                    wave.start_access(cost, now, self.memory_port, memories, target.generation())
+                }
+            }
+            wave.advance(start);
+        }
+        if has_news {
+            self.waves.retain(|wave| wave.ready_at > now || !wave.has_ended());
+        }
+        has_news
+    }
+}
+
+pub struct ComputeUnit {
+    now: u64,
+    simds: Vec<Simd>,
+    memories: Memories,
+    target: Target,
+    /// For each place that a work-group may take, whether one has it.
+    places: Vec<bool>,
+    most_waves: u64,
+}
+
+impl ComputeUnit {
+    /// With room for this many work-groups at once.
+    pub fn new(target: &Target, groups: u32) -> Self {
+        let simd = |index: u32| Simd {
+            memory_port: (index % target.processor.joined_compute_units) as usize,
+            ..Simd::default()
+        };
+        Self {
+            now: 0,
+            simds: (0..target.processor.simds_per_compute_unit).map(simd).collect(),
+            memories: Memories::new(target.processor),
+            target: *target,
+            places: vec![false; groups.max(1) as usize],
+            most_waves: 0,
+        }
+    }
+
+    /// Starts a work-group as soon as there is room, each wave on the SIMD that has fewest.
+    pub fn admit(&mut self, traces: impl Iterator<Item = Trace>) {
+        let group = loop {
+            match self.places.iter().position(|&is_taken| !is_taken) {
+                Some(place) => break place,
+                None => self.run_cycle(),
+            }
+        };
+        self.places[group] = true;
+        for (index, trace) in traces.enumerate() {
+            let scratch_slot = (index * self.places.len() + group) as u64;
+            if let Some(simd) = self.simds.iter_mut().min_by_key(|simd| simd.waves.len()) {
+                simd.waves.push(Wave { trace, group, scratch_slot, ..Wave::default() });
+            }
+        }
+        self.most_waves = self.most_waves.max(self.simds.iter().map(|simd| simd.waves.len() as u64).sum());
+    }
+
+    /// Runs until the last wave has left.
+    pub fn finish(mut self) -> Timing {
+        while self.places.contains(&true) {
+            self.run_cycle();
+        }
+        let total = |figure: fn(&Simd) -> u64| self.simds.iter().map(figure).sum::<u64>();
+        let mean = |units: &[Unit]| units.iter().map(|unit| unit.busy_cycles).sum::<u64>() / units.len() as u64;
+        // SIMDs that take turns share a scalar unit.
+        let scalar_units = self.simds.len() as u64 / cycles_per_pass(&self.target.processor.speeds);
+        Timing {
+            cycles: self.now.saturating_sub(1),
+            resident_waves: self.most_waves,
+            vector_cycles: total(|simd| simd.vector.busy_cycles) / self.simds.len() as u64,
+            matrix_cycles: total(|simd| simd.matrix.busy_cycles) / self.simds.len() as u64,
+            scalar_cycles: total(|simd| simd.scalar_instructions) / scalar_units,
+            lds_cycles: mean(&self.memories.lds),
+            memory_cycles: mean(&self.memories.vector.ports),
+        }
+    }
+
+    fn run_cycle(&mut self) {
+        let (period, mut has_news) = (cycles_per_pass(&self.target.processor.speeds), false);
+        for simd in self.simds.iter_mut().skip((self.now % period) as usize).step_by(period as usize) {
+            has_news |= simd.take_turn(self.now, &mut self.memories, &self.target);
+        }
+        self.now += 1;
+        if has_news {
+            self.review_groups();
+        }
+    }
+
+    /// Frees the places of the work-groups that have ended, and opens the barriers that all waves have reached.
+    fn review_groups(&mut self) {
+        let mut is_running = vec![false; self.places.len()];
+        self.places.fill(false);
+        for wave in self.simds.iter().flat_map(|simd| &simd.waves) {
+            self.places[wave.group] = true;
+            is_running[wave.group] |= wave.ready_at != HELD;
+        }
+        for wave in self.simds.iter_mut().flat_map(|simd| &mut simd.waves).filter(|wave| !is_running[wave.group]) {
+            wave.ready_at = self.now;
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The units that a compute unit's waves share on the way to memory. Each serves its requests in order, so when an
+//! access will finish is known as soon as it is issued.
+
+use rustc_hash::FxHashMap;
+use wavesmith_isa::Processor;
+
+use super::trace::{Access, Caching};
+use super::{L2_LATENCY, LDS_LATENCY, MEMORY_LATENCY, SCALAR_CACHE_BYTES, SCALAR_CACHE_LATENCY};
+use super::{SCALAR_LINE_BYTES, VECTOR_CACHE_LATENCY};
+
+/// Something that does one thing at a time.
+#[derive(Clone, Copy, Default)]
+pub struct Unit {
+    pub free_at: u64,
+    pub busy_cycles: u64,
+}
+
+impl Unit {
+    /// Gives the time at which the work ends.
+    pub fn occupy(&mut self, now: u64, cycles: u64) -> u64 {
+        self.free_at = self.free_at.max(now) + cycles;
+        self.busy_cycles += cycles;
+        self.free_at
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    /// The cache drops it when it has taken in this many lines.
+    kept_until: u64,
+    arrives_at: u64,
+}
+
+/// A first-level cache that drops its oldest line, before an L2 that keeps all it has seen.
+pub struct Cache {
+    /// One of each for each compute unit that has its own way in. A link moves a line a cycle.
+    pub ports: Vec<Unit>,
+    links_to_l2: Vec<Unit>,
+    hit_latency: u64,
+    capacity: u64,
+    taken_in: u64,
+    seen: FxHashMap<u64, Line>,
+}
+
+impl Cache {
+    fn new(ports: usize, capacity: u64, hit_latency: u64) -> Self {
+        let ports = vec![Unit::default(); ports];
+        Self { links_to_l2: ports.clone(), ports, hit_latency, capacity, taken_in: 0, seen: FxHashMap::default() }
+    }
+
+    /// Gives the time at which the access finishes.
+    pub fn access(&mut self, port: usize, now: u64, access: &Access, lines: impl Iterator<Item = u64>) -> u64 {
+        let looked_up = self.ports[port].occupy(now, access.cache_cycles.into());
+        if access.repeats > 0 {
+            self.links_to_l2[port].occupy(looked_up, access.repeats.into());
+        }
+        lines.map(|address| self.reach(port, looked_up, address, access.caching)).max().unwrap_or(looked_up)
+    }
+
+    fn reach(&mut self, port: usize, now: u64, address: u64, caching: Caching) -> u64 {
+        let known = self.seen.get(&address).copied();
+        let held = known.filter(|line| self.taken_in < line.kept_until);
+        if let (Some(line), Caching::Read) = (held, caching) {
+            return line.arrives_at.max(now + self.hit_latency);
+        }
+        let is_write = caching == Caching::WriteThrough;
+        let latency = if known.is_some() || is_write { L2_LATENCY } else { MEMORY_LATENCY };
+        let done = (self.links_to_l2[port].occupy(now, 1) + latency).max(known.map_or(0, |line| line.arrives_at));
+        if caching == Caching::Bypass {
+            self.seen.entry(address).or_insert(Line { kept_until: 0, arrives_at: done });
+        } else if held.is_none() {
+            self.taken_in += 1;
+            let arrives_at = if is_write { now } else { done };
+            self.seen.insert(address, Line { kept_until: self.taken_in + self.capacity, arrives_at });
+        }
+        done
+    }
+}
+
+pub struct Memories {
+    pub scalar: Cache,
+    pub vector: Cache,
+    pub lds: Vec<Unit>,
+}
+
+impl Memories {
+    /// The two compute units of a work-group processor each have their own way to memory and to LDS.
+    pub fn new(processor: &Processor) -> Self {
+        let (speeds, units) = (&processor.speeds, processor.joined_compute_units);
+        Self {
+            scalar: Cache::new(1, SCALAR_CACHE_BYTES / SCALAR_LINE_BYTES, SCALAR_CACHE_LATENCY),
+            vector: Cache::new(
+                units as usize,
+                (units * speeds.cache_bytes / speeds.cache_line_bytes).into(),
+                VECTOR_CACHE_LATENCY,
+            ),
+            lds: vec![Unit::default(); units as usize],
+        }
+    }
+
+    /// Gives the time at which the access finishes.
+    pub fn access_lds(&mut self, port: usize, now: u64, access: &Access) -> u64 {
+        if access.lds_cycles == 0 { now } else { self.lds[port].occupy(now, access.lds_cycles.into()) + LDS_LATENCY }
+    }
+}

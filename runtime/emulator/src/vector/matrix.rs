@@ -1,0 +1,149 @@
+//! Matrix instructions, with the operand layouts of AMD's manuals and matrix calculator. They ignore `exec`.
+//!
+//! Products of f32 and f64 are a chain of fused multiply-adds. Narrower ones are summed exactly enough and rounded
+//! once, where hardware rounds in steps that AMD does not publish.
+
+use wavesmith_isa::{Element, Family, Features, Flags, Instruction, MatrixShape, Operand, Target};
+
+use super::minifloat::{self, decode, encode};
+use crate::registers::Registers;
+use crate::row::LANES;
+use crate::shadow::Shadowed;
+
+/// A scale covers this many elements.
+const SCALE_BLOCK: usize = 32;
+
+/// A row of A or a column of B.
+struct Line {
+    values: Vec<f64>,
+    is_poison: bool,
+}
+
+struct Product<'a> {
+    registers: &'a Registers,
+    instruction: &'a Instruction,
+    target: &'a Target,
+    shape: MatrixShape,
+    size: usize,
+    depth: usize,
+    blocks: usize,
+}
+
+/// The lane whose B stands in for this one's.
+fn shared_lane(pattern: u8, lane: usize) -> usize {
+    match pattern {
+        0 => lane,
+        1 => lane % 32,
+        2 => lane % 32 + 32,
+        3 => (lane + 16) % LANES,
+        group => lane % 16 + 16 * usize::from(group - 4),
+    }
+}
+
+impl Product<'_> {
+    /// The lane and the element within it that hold index `k` of a line. Lanes hold runs of consecutive elements;
+    /// an operand of eight registers is two operands of four, one for each half of the depth.
+    fn input_place(&self, operand: Operand, depth: usize, block: usize, line: usize, k: usize) -> (usize, usize) {
+        let lines = self.size * self.blocks;
+        let halves = if operand.register().is_some_and(|register| register.dwords == 8) { 2 } else { 1 };
+        let (half, k, run) = (k / (depth / halves), k % (depth / halves), depth / halves * lines / LANES);
+        (k / run * lines + block * self.size + line, half * run + k % run)
+    }
+
+    /// The lane and the element within it of C and D.
+    fn output_place(&self, block: usize, row: usize, column: usize) -> (usize, usize) {
+        match (self.shape.result, self.size) {
+            (Element::F64, 4) => (16 * row + 4 * block + column, 0),
+            (Element::F64, _) => (16 * (row % 4) + column, row / 4),
+            (_, 4) => (4 * block + column, row),
+            (_, 16) => (16 * (row / 4) + column, 4 * block + row % 4),
+            _ => (32 * (row / 4 % 2) + column, 16 * block + 4 * (row / 8) + row % 4),
+        }
+    }
+
+    /// For f64, `blgp` negates sources on the processors that have no other use for it.
+    fn sign(&self, source: usize) -> f64 {
+        let negates = self.shape.a == Element::F64 && self.target.family() == Family::Gfx940;
+        if negates && self.instruction.modifiers.blgp >> source & 1 != 0 { -1.0 } else { 1.0 }
+    }
+
+    /// `source` is 0 for A and 1 for B.
+    fn line(&self, source: usize, block: usize, line: usize) -> Line {
+        let Instruction { opcode, uses, modifiers, .. } = self.instruction;
+        let (element, is_sparse) = ([self.shape.a, self.shape.b][source], opcode.is_sparse_matrix());
+        let is_plain =
+            !is_sparse && opcode.matrix_shape().is_some_and(|shape| !matches!(shape.a, Element::Chosen | Element::F64));
+        let sharing = ((1 << modifiers.cbsz) - 1) & (self.blocks - 1);
+        let block =
+            if is_plain && source == 0 { block & !sharing | usize::from(modifiers.abid) & sharing } else { block };
+        let stored = if is_sparse && source == 0 { self.depth / 2 } else { self.depth };
+        let flushes = self.target.family() == Family::Gfx90a && element.bits() == 16;
+        let (mut values, mut poison) = (vec![0.0; self.depth], 0);
+        let mut read = |operand: Operand, lane: usize, index: usize, bits: u32| {
+            let field = self.registers.field(operand, lane, index * bits as usize, bits);
+            poison |= field.poison;
+            field.value
+        };
+        for k in 0..stored {
+            let (lane, index) = self.input_place(uses[source], stored, block, line, k);
+            let lane = if is_plain && source == 1 { shared_lane(modifiers.blgp, lane) } else { lane };
+            let bits = read(uses[source], lane, index, element.bits());
+            let bits = if flushes { minifloat::flushed(element, bits) } else { bits };
+            let mut value = decode(element, bits, self.target.has(Features::FP8_IS_OCP)) * self.sign(source);
+            if opcode.has(Flags::SCALED) {
+                let byte = modifiers.op_sel >> source & 1 | (modifiers.op_sel_hi >> source & 1) << 1;
+                value *= minifloat::scale(read(uses[3 + source], k / SCALE_BLOCK * self.size + line, byte.into(), 8));
+            }
+            if stored == self.depth {
+                values[k] = value;
+                continue;
+            }
+            // Two bits for each element say where among its four it stands. A register holds several sets of them.
+            let per_lane = stored * self.size / LANES;
+            let set = if modifiers.cbsz & 3 == 0 { usize::from(modifiers.abid) % (16 / per_lane) } else { 0 };
+            values[k / 2 * 4 + read(uses[2], lane, set * per_lane + index, 2) as usize] += value;
+        }
+        Line { values, is_poison: poison != 0 }
+    }
+
+    fn addend(&self, lane: usize, index: usize) -> Shadowed<u64> {
+        let Instruction { opcode, defs, uses, .. } = self.instruction;
+        let bits = self.shape.result.bits();
+        match if opcode.is_sparse_matrix() { defs[0] } else { uses[2] } {
+            Operand::Inline(constant) => Shadowed::clean(constant.bits(opcode.info().uses[2].value_type)),
+            operand => self.registers.field(operand, lane, index * bits as usize, bits),
+        }
+    }
+
+    fn sum(&self, row: &Line, column: &Line, addend: f64) -> f64 {
+        let pairs = row.values.iter().zip(&column.values);
+        match self.shape.a {
+            Element::F64 => pairs.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
+            Element::F32 => pairs.fold(addend as f32, |sum, (&a, &b)| (a as f32).mul_add(b as f32, sum)).into(),
+            _ => pairs.fold(addend, |sum, (a, b)| sum + a * b),
+        }
+    }
+}
+
+pub fn multiply(registers: &mut Registers, instruction: &Instruction, shape: MatrixShape, target: &Target) {
+    let [size, depth, blocks] = [shape.size, shape.depth, shape.blocks].map(usize::from);
+    let product = Product { registers, instruction, target, shape, size, depth, blocks };
+    let mut results = Vec::with_capacity(blocks * size * size);
+    for block in 0..blocks {
+        let [rows, columns] =
+            [0, 1].map(|source| (0..size).map(|line| product.line(source, block, line)).collect::<Vec<_>>());
+        for (i, row) in rows.iter().enumerate() {
+            for (j, column) in columns.iter().enumerate() {
+                let (lane, index) = product.output_place(block, i, j);
+                let addend = product.addend(lane, index);
+                let sum = product.sum(row, column, decode(shape.result, addend.value, false) * product.sign(2));
+                let poison = if row.is_poison || column.is_poison || addend.poison != 0 { u64::MAX } else { 0 };
+                results.push((lane, index, Shadowed { value: encode(shape.result, sum, false), poison }));
+            }
+        }
+    }
+    let bits = shape.result.bits();
+    for (lane, index, data) in results {
+        registers.set_field(instruction.defs[0], lane, index * bits as usize, bits, data);
+    }
+}

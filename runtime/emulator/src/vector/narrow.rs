@@ -1,0 +1,113 @@
+//! Conversions to and from the floats of 8, 6 and 4 bits, with or without a scale. The mnemonic says which.
+
+use wavesmith_isa::{Element, Features, Flags, Form, Instruction, OutputModifier, SdwaSelect, Target, ValueType};
+
+use super::minifloat::{self, decode, encode};
+use crate::fault::{Checked, not_supported};
+use crate::row::lanes;
+use crate::shadow::Shadowed;
+use crate::wave::Wave;
+
+#[derive(Clone, Copy)]
+pub struct Conversion {
+    from: Element,
+    to: Element,
+    /// The values that a lane converts.
+    count: usize,
+    is_scaled: bool,
+    is_stochastic: bool,
+}
+
+pub fn element(word: &str) -> Option<Element> {
+    use Element::*;
+    let names = [
+        ("f32", F32),
+        ("f16", F16),
+        ("bf16", Bf16),
+        ("fp8", Fp8),
+        ("bf8", Bf8),
+        ("fp6", Fp6),
+        ("bf6", Bf6),
+        ("fp4", Fp4),
+    ];
+    names.into_iter().find(|row| row.0 == word).map(|row| row.1)
+}
+
+impl Conversion {
+    pub fn named(mnemonic: &str) -> Option<Self> {
+        let words: Vec<&str> = mnemonic.strip_prefix("v_cvt_")?.split('_').collect();
+        let (&[.., to, from], has) = (&words[..], |word| words.contains(&word)) else { return None };
+        let (from, to) = (element(from)?, element(to)?);
+        let count = if has("pk32") || has("2xpk16") { 32 } else { 1 + usize::from(has("pk")) };
+        (from.bits().min(to.bits()) <= 8).then_some(Self {
+            from,
+            to,
+            count,
+            is_scaled: has("scalef32"),
+            is_stochastic: has("sr"),
+        })
+    }
+
+    /// The lowest bit that is read of the source, where the values fill only a part of it.
+    fn source_start(&self, instruction: &Instruction) -> usize {
+        let modifiers = &instruction.modifiers;
+        match (self.count as u32 * self.from.bits(), instruction.form, modifiers.sdwa.sources[0]) {
+            (8, Form::Sdwa, select @ (SdwaSelect::Byte1 | SdwaSelect::Byte2 | SdwaSelect::Byte3)) => {
+                8 * select as usize
+            }
+            (16, Form::Sdwa, SdwaSelect::Word1) => 16,
+            // Without a scale, the two bits of the byte's number stand the other way round.
+            (8, ..) if !self.is_scaled => 8 * usize::from(modifiers.op_sel.reverse_bits() >> 6),
+            (8, ..) => 8 * usize::from(modifiers.op_sel & 3),
+            (16, ..) => 16 * usize::from(modifiers.op_sel & 1),
+            _ => 0,
+        }
+    }
+
+    pub fn run(&self, wave: &mut Wave, instruction: &Instruction, target: &Target) -> Checked {
+        let Instruction { opcode, modifiers, uses, defs, form } = instruction;
+        if self.is_stochastic {
+            return not_supported("stochastic rounding");
+        }
+        if form.is_any_dpp() || modifiers.clamp || modifiers.omod != OutputModifier::None {
+            return not_supported("this modifier on a conversion of narrow floats");
+        }
+        let (registers, clamps) = (&mut wave.registers, wave.clamps_overflow);
+        let (slots, is_ocp) = (opcode.info().uses, target.has(Features::FP8_IS_OCP));
+        let (from_bits, to_bits, start) = (self.from.bits(), self.to.bits(), self.source_start(instruction));
+        // Two sources take turns.
+        let sources = slots.len() - usize::from(self.is_scaled);
+        let first_bit = match () {
+            _ if opcode.has(Flags::BYTE_SEL) => 8 * usize::from(modifiers.op_sel >> 2),
+            _ if self.count as u32 * to_bits == 16 => 16 * usize::from(modifiers.op_sel >> 3),
+            _ => 0,
+        };
+        for lane in lanes(registers.exec()) {
+            let read = |position: usize, low: usize, bits: u32| match uses[position].register() {
+                Some(register) if register.is_vector() => registers.field(uses[position], lane, low, bits),
+                _ => registers
+                    .uniform(uses[position], slots[position].value_type)
+                    .map(|all| all >> low & ((1 << bits) - 1)),
+            };
+            let exponent = if self.is_scaled { read(sources, 23, 8) } else { Shadowed::clean(127) };
+            let scale = minifloat::scale(exponent.value);
+            let convert = |index: usize| {
+                let position = index % sources;
+                let bits = read(position, start + index / sources * from_bits as usize, from_bits);
+                let mut value = decode(self.from, bits.value, is_ocp);
+                let is_whole = slots[position].value_type == ValueType::F32 || index == 0;
+                value = if is_whole && modifiers.abs >> position & 1 != 0 { value.abs() } else { value };
+                value = if is_whole && modifiers.neg >> position & 1 != 0 { -value } else { value };
+                value = if from_bits < to_bits { value * scale } else { value / scale };
+                value = if clamps { minifloat::clamped(self.to, value, is_ocp) } else { value };
+                let poison = if bits.poison | exponent.poison == 0 { 0 } else { u64::MAX };
+                Shadowed { value: encode(self.to, value, is_ocp), poison }
+            };
+            let results: Vec<_> = (0..self.count).map(convert).collect();
+            for (index, data) in results.into_iter().enumerate() {
+                registers.set_field(defs[0], lane, first_bit + index * to_bits as usize, to_bits, data);
+            }
+        }
+        Ok(())
+    }
+}

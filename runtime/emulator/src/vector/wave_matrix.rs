@@ -1,0 +1,170 @@
+//! RDNA's products of 16 by 16 matrices, with the operand layouts that AMD gives. They ignore `exec`.
+//!
+//! As on CDNA, a sum is exact enough and rounded once, where hardware rounds in steps that AMD does not publish.
+
+use wavesmith_isa::{Element, Flags, Generation, Instruction, Operand, Target};
+
+use super::has_bit;
+use super::minifloat::{decode, encode};
+use super::narrow::element;
+use crate::fault::{Checked, FaultKind, fault, in_lane};
+use crate::registers::Registers;
+use crate::shadow::Shadowed;
+
+/// The rows and the columns of the result. Each 16 lanes hold a part of every row of A, and of every column of B.
+const SIZE: usize = 16;
+
+#[derive(Clone, Copy)]
+enum Factor {
+    Float(Element),
+    Integer { bits: u32 },
+}
+
+impl Factor {
+    fn named(word: &str) -> Option<Self> {
+        match word.strip_prefix("iu") {
+            Some(bits) => Some(Self::Integer { bits: bits.parse().ok()? }),
+            None => element(word).map(Self::Float),
+        }
+    }
+
+    fn bits(self) -> u32 {
+        match self {
+            Self::Float(element) => element.bits(),
+            Self::Integer { bits } => bits,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct WaveProduct {
+    depth: u8,
+    factors: [Factor; 2],
+    result: Element,
+}
+
+/// A row of A or a column of B.
+struct Line {
+    values: Vec<f64>,
+    is_poison: bool,
+}
+
+impl WaveProduct {
+    /// From a mnemonic such as `v_wmma_f32_16x16x16_fp8_bf8`.
+    pub fn named(mnemonic: &str) -> Option<Self> {
+        let mut words = mnemonic.strip_prefix("v_wmma_").or(mnemonic.strip_prefix("v_swmmac_"))?.split('_');
+        let (result, shape, a) = (words.next()?, words.next()?, words.next()?);
+        Some(Self {
+            depth: shape.rsplit('x').next()?.parse().ok()?,
+            factors: [Factor::named(a)?, Factor::named(words.next().unwrap_or(a))?],
+            result: element(result).unwrap_or(Element::I32),
+        })
+    }
+
+    fn per_lane(&self, instruction: &Instruction, source: usize) -> usize {
+        let dwords = instruction.uses[source].register().map_or(1, |tuple| tuple.dwords);
+        32 * usize::from(dwords) / self.factors[source].bits() as usize
+    }
+
+    /// `source` is 0 for A and 1 for B. An element of A meets those of B in the same group of lanes, so the order of
+    /// the values here need not be that of the matrix.
+    fn line(&self, registers: &Registers, instruction: &Instruction, source: usize, line: usize) -> Line {
+        let Instruction { opcode, uses, modifiers, .. } = instruction;
+        let (factor, bits, per_lane) =
+            (self.factors[source], self.factors[source].bits(), self.per_lane(instruction, source));
+        let is_sparse = source == 0 && opcode.has(Flags::READS_DESTINATION);
+        let (mut values, mut poison) = (vec![0.0; self.depth.into()], 0);
+        // With 4-bit elements in wave64, a sparse A may fill only 32 lanes, and B's other half lies 32 lanes on.
+        let is_folded =
+            opcode.has(Flags::READS_DESTINATION) && self.per_lane(instruction, 0) == self.per_lane(instruction, 1);
+        for k in 0..values.len() >> u8::from(is_sparse) {
+            let (group, index) = (k / per_lane, k % per_lane);
+            let lane = SIZE * if is_folded && source == 1 { group / 2 + group % 2 * 2 } else { group } + line;
+            let mut read = |operand: Operand, index: usize, bits: u32| {
+                let field = registers.field(operand, lane, index * bits as usize, bits);
+                poison |= field.poison;
+                field.value
+            };
+            let stored = read(uses[source], index, bits);
+            // Two bits for each element say where among its four it stands. A register holds several sets of them.
+            let place = match is_sparse {
+                true => k / 2 * 4 + read(uses[2], usize::from(modifiers.op_sel) * per_lane + index, 2) as usize,
+                false => k,
+            };
+            values[place] += match factor {
+                Factor::Integer { .. } if has_bit(modifiers.neg, source) => {
+                    ((stored << (64 - bits)) as i64 >> (64 - bits)) as f64
+                }
+                Factor::Integer { .. } => stored as f64,
+                Factor::Float(element) if has_bit([modifiers.neg, modifiers.neg_hi][k % 2], source) => {
+                    -decode(element, stored, true)
+                }
+                Factor::Float(element) => decode(element, stored, true),
+            };
+        }
+        Line { values, is_poison: poison != 0 }
+    }
+
+    /// The group of 16 lanes that holds a row of C and D, and the row's lowest bit there.
+    fn output_place(&self, row: usize, instruction: &Instruction, target: &Target) -> (usize, usize) {
+        let (groups, bits) = (target.wave_size() as usize / SIZE, self.result.bits() as usize);
+        match (target.generation(), groups) {
+            (Generation::Gfx11, _) => {
+                (row % groups, 32 * (row / groups) + 16 * usize::from(has_bit(instruction.modifiers.op_sel, 2)))
+            }
+            (_, 2) => (row / 8, row % 8 * bits),
+            _ => (row / 8 + 2 * (row / 4 % 2), row % 4 * bits),
+        }
+    }
+
+    fn addend(&self, registers: &Registers, instruction: &Instruction, lane: usize, low: usize) -> (f64, bool) {
+        let Instruction { opcode, defs, uses, modifiers, .. } = instruction;
+        let field = match if opcode.has(Flags::READS_DESTINATION) { defs[0] } else { uses[2] } {
+            Operand::Inline(constant) => Shadowed::clean(constant.bits(opcode.info().uses[2].value_type)),
+            operand => registers.field(operand, lane, low, self.result.bits()),
+        };
+        let value = decode(self.result, field.value & u64::MAX >> (64 - self.result.bits()), false);
+        // For C, `neg_hi` means the absolute value.
+        let value = if has_bit(modifiers.neg_hi, 2) { value.abs() } else { value };
+        (if has_bit(modifiers.neg, 2) { -value } else { value }, field.poison != 0)
+    }
+
+    pub fn multiply(
+        &self,
+        registers: &mut Registers,
+        instruction: &Instruction,
+        target: &Target,
+        checks: bool,
+    ) -> Checked {
+        if checks && target.generation() == Generation::Gfx11 {
+            instruction.uses[..2].iter().try_for_each(|&factor| require_copies(registers, factor))?;
+        }
+        let [rows, columns] = [0, 1]
+            .map(|source| (0..SIZE).map(|line| self.line(registers, instruction, source, line)).collect::<Vec<_>>());
+        let mut results = Vec::with_capacity(SIZE * SIZE);
+        for (i, row) in rows.iter().enumerate() {
+            let (group, low) = self.output_place(i, instruction, target);
+            for (lane, column) in (group * SIZE..).zip(&columns) {
+                let (addend, is_poison) = self.addend(registers, instruction, lane, low);
+                let sum = row.values.iter().zip(&column.values).fold(addend, |sum, (a, b)| sum + a * b);
+                let sum = if instruction.modifiers.clamp { sum.clamp(i32::MIN.into(), i32::MAX.into()) } else { sum };
+                let poison = if is_poison || row.is_poison || column.is_poison { u64::MAX } else { 0 };
+                results.push((lane, low, Shadowed { value: encode(self.result, sum, false), poison }));
+            }
+        }
+        for (lane, low, data) in results {
+            registers.set_field(instruction.defs[0], lane, low, self.result.bits(), data);
+        }
+        Ok(())
+    }
+}
+
+/// On gfx11 every 16 lanes must hold the whole of a factor.
+fn require_copies(registers: &Registers, factor: Operand) -> Checked {
+    let Operand::Register(tuple) = factor else { return Ok(()) };
+    let differs = |&lane: &usize| registers.rows(tuple).iter().any(|row| row[lane] != row[lane % SIZE]);
+    let is_defined = |&lane: &usize| !registers.has_poison(tuple, 1 << (lane % SIZE));
+    let Some(lane) = (SIZE..registers.wave_size()).filter(is_defined).find(differs) else { return Ok(()) };
+    let message = format_args!("a matrix product needs {tuple} to hold the same here as in lane {}", lane % SIZE);
+    fault(FaultKind::IllegalInstruction, message).map_err(in_lane(lane))
+}

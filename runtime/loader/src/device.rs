@@ -1,0 +1,131 @@
+//! What it takes to run kernels: memory, code and a dispatch packet, as HSA has them.
+
+use wavesmith_isa::Target;
+
+use crate::code_object::CodeObject;
+use crate::error::Error;
+
+/// What kernels may do with an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protection {
+    ReadOnly,
+    ReadWrite,
+    /// Read-only, and where a GPU can take a kernel's arguments from.
+    Arguments,
+}
+
+/// Where a device's queue is, and where LDS and scratch appear among flat addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QueueAddresses {
+    pub queue: u64,
+    pub shared_aperture: u64,
+    pub private_aperture: u64,
+}
+
+/// A code object on a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loaded {
+    /// What [`Device::unload`] takes.
+    pub handle: u64,
+    /// The address of each kernel's descriptor, in the code object's order.
+    pub kernel_objects: Vec<u64>,
+}
+
+/// HSA's kernel dispatch packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DispatchPacket {
+    pub dimensions: u16,
+    pub work_group_size: [u16; 3],
+    /// In work-items.
+    pub grid_size: [u32; 3],
+    pub private_segment_size: u32,
+    pub group_segment_size: u32,
+    /// The address of the kernel descriptor.
+    pub kernel_object: u64,
+    pub kernarg_address: u64,
+}
+
+impl DispatchPacket {
+    /// As it lies in a queue.
+    pub fn to_bytes(&self, completion_signal: u64) -> Vec<u8> {
+        /// A kernel dispatch that waits for earlier packets, with acquire and release fences at system scope.
+        const HEADER: u16 = 2 | 1 << 8 | 2 << 9 | 2 << 11;
+        let [x, y, z] = self.work_group_size;
+        let mut bytes = [HEADER, self.dimensions, x, y, z, 0].map(u16::to_le_bytes).concat();
+        bytes.extend(self.grid_size.map(u32::to_le_bytes).concat());
+        bytes.extend([self.private_segment_size, self.group_segment_size].map(u32::to_le_bytes).concat());
+        bytes.extend([self.kernel_object, self.kernarg_address, 0, completion_signal].map(u64::to_le_bytes).concat());
+        bytes
+    }
+}
+
+/// What a run did, summed over its waves. A GPU counts nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    pub waves: u64,
+    pub instructions: u64,
+    /// The modelled timing. Only the emulator gives one, after `Emulator::model_timing`.
+    pub timing: Option<Timing>,
+}
+
+/// How a launch goes on one modelled compute unit. No figure here was measured on a GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Timing {
+    /// From the start of the first wave to the end of the last.
+    pub cycles: u64,
+    /// The most that were there at once.
+    pub resident_waves: u64,
+    /// For how many cycles a SIMD's vector ALU and its matrix unit were busy, on average.
+    pub vector_cycles: u64,
+    pub matrix_cycles: u64,
+    /// The same for a scalar unit, for LDS and for the vector cache.
+    pub scalar_cycles: u64,
+    pub lds_cycles: u64,
+    pub memory_cycles: u64,
+}
+
+impl Timing {
+    /// Each unit's name, and the cycles for which it was busy.
+    pub fn units(&self) -> [(&'static str, u64); 5] {
+        [
+            ("vector", self.vector_cycles),
+            ("matrix", self.matrix_cycles),
+            ("scalar", self.scalar_cycles),
+            ("LDS", self.lds_cycles),
+            ("memory", self.memory_cycles),
+        ]
+    }
+}
+
+impl std::ops::AddAssign for Statistics {
+    fn add_assign(&mut self, other: Self) {
+        self.waves += other.waves;
+        self.instructions += other.instructions;
+    }
+}
+
+/// Something that runs kernels. Addresses are the device's own.
+pub trait Device {
+    /// A GPU's processor. The emulator has none of its own.
+    fn target(&self) -> Option<Target>;
+
+    /// Copies `contents` to new memory, aligned to 256 bytes. Reports call it by `name`.
+    fn allocate(&mut self, name: &str, contents: &[u8], protection: Protection) -> Result<u64, Error>;
+
+    /// Gives back what [`Device::allocate`] gave.
+    fn free(&mut self, address: u64);
+
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error>;
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error>;
+
+    fn load(&mut self, code_object: &CodeObject) -> Result<Loaded, Error>;
+
+    fn unload(&mut self, handle: u64);
+
+    /// Of the queue that the next dispatch goes to.
+    fn queue(&mut self) -> Result<QueueAddresses, Error>;
+
+    /// Runs a kernel to its end.
+    fn dispatch(&mut self, packet: &DispatchPacket) -> Result<Statistics, Error>;
+}

@@ -1,0 +1,58 @@
+//! Reports of what a kernel did wrong.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    OutOfBounds,
+    WriteToReadOnly,
+    Misaligned,
+    /// An address or a branch depends on a value that was never written.
+    Poison,
+    /// A scalar load of memory that the kernel has stored to.
+    StaleScalarLoad,
+    MissingWait,
+    MissingWaitState,
+    /// A run of memory instructions could not be replayed after a page fault.
+    UnreplayableClause,
+    /// Two waves touch the same LDS with no barrier between them.
+    Race,
+    /// Some waves wait at a barrier that others do not come to.
+    UnreachedBarrier,
+    RegisterBeyondCount,
+    IllegalInstruction,
+    BudgetExhausted,
+    Trap,
+    /// The code may be right, but the emulator lacks something that it needs.
+    NotSupported,
+}
+
+/// What went wrong, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+    pub kernel: String,
+    pub work_group: [u32; 3],
+    /// The wave's index in its work-group.
+    pub wave: usize,
+    /// `None` where the whole wave is at fault.
+    pub lane: Option<usize>,
+    /// The instruction's address in the code object, with its function, and its text if it has one.
+    pub instruction: String,
+    /// `file:line:column`, where the code object has a line table.
+    pub source_line: Option<String>,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [x, y, z] = self.work_group;
+        write!(out, "{}\n  in kernel '{}', work-group ({x}, {y}, {z}), wave {}", self.message, self.kernel, self.wave)?;
+        match self.lane {
+            Some(lane) => write!(out, ", lane {lane}")?,
+            None => out.write_str(", all lanes")?,
+        }
+        write!(out, "\n  at {}", self.instruction)?;
+        self.source_line.iter().try_for_each(|line| write!(out, "\n  from {line}"))
+    }
+}

@@ -1,0 +1,306 @@
+//! Checks a launch against the kernel's metadata, packs its arguments, hidden ones too, and dispatches it.
+
+use wavesmith_isa::CodeObjectVersion;
+use wavesmith_isa::metadata::{Argument, ValueKind};
+
+use crate::code_object::{CodeObject, Kernel};
+use crate::device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, Statistics};
+use crate::error::Error;
+use crate::printf;
+
+/// Scalar loads of the arguments may be widened up to this boundary.
+const KERNARG_PADDING: u32 = 64;
+/// The work-group size to aim at when the caller names none.
+const USUAL_WORK_GROUP_SIZE: u32 = 256;
+
+/// The value of one explicit parameter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum KernelArgument {
+    Value(Vec<u8>),
+    /// An address from [`Device::allocate`].
+    Buffer(u64),
+    /// This many bytes of LDS.
+    Local(u32),
+    Null,
+    /// An address from [`ImageLayout::describe`](crate::ImageLayout::describe).
+    Image(u64),
+    /// An address from [`Sampler::describe`](crate::Sampler::describe).
+    Sampler(u64),
+}
+
+/// The shape of a run. The lists have one entry a dimension.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// In work-items.
+    pub grid: Vec<u32>,
+    /// Empty for a size that the kernel allows and that divides the grid.
+    pub work_group: Vec<u32>,
+    pub global_offset: Vec<u64>,
+    pub dynamic_lds_bytes: u32,
+    /// Scratch added for each work-item of a kernel whose stack has no known bound.
+    pub dynamic_stack_bytes: u32,
+}
+
+impl Launch {
+    pub const DEFAULT_DYNAMIC_STACK_BYTES: u32 = 16 << 10;
+
+    pub fn new(grid: &[u32]) -> Self {
+        Self {
+            grid: grid.to_vec(),
+            work_group: Vec::new(),
+            global_offset: Vec::new(),
+            dynamic_lds_bytes: 0,
+            dynamic_stack_bytes: Self::DEFAULT_DYNAMIC_STACK_BYTES,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub statistics: Statistics,
+    /// What the kernel wrote with OpenCL's `printf`.
+    pub printed: Vec<u8>,
+    /// Whether `printf` ran out of room, so that some text may be missing.
+    pub printf_overflowed: bool,
+}
+
+/// A code object loaded on a device.
+pub struct Program {
+    code_object: CodeObject,
+    loaded: Loaded,
+}
+
+fn refuse<T>(message: String) -> Result<T, Error> {
+    Err(Error::Launch(message))
+}
+
+fn padded<T: Copy>(values: &[T], filler: T) -> [T; 3] {
+    std::array::from_fn(|index| values.get(index).copied().unwrap_or(filler))
+}
+
+fn spelled(size: [u32; 3]) -> String {
+    format!("{},{},{}", size[0], size[1], size[2])
+}
+
+impl Program {
+    pub fn load(device: &mut dyn Device, code_object: CodeObject) -> Result<Self, Error> {
+        Ok(Self { loaded: device.load(&code_object)?, code_object })
+    }
+
+    /// Without this, the code stays until the device goes.
+    pub fn unload(self, device: &mut dyn Device) {
+        device.unload(self.loaded.handle);
+    }
+
+    pub fn code_object(&self) -> &CodeObject {
+        &self.code_object
+    }
+
+    /// Runs a kernel, found as by [`CodeObject::kernel`], on the device that it was loaded on.
+    pub fn launch(
+        &self,
+        device: &mut dyn Device,
+        kernel: Option<&str>,
+        launch: &Launch,
+        arguments: &[KernelArgument],
+    ) -> Result<Outcome, Error> {
+        let kernel = self.code_object.kernel(kernel)?;
+        let mut packer = Packer::new(kernel, launch)?;
+        packer.pack_explicit(arguments)?;
+        let mut packet = self.packet(&packer)?;
+        let (formats, queue) = (&self.code_object.printf_formats, device.queue()?);
+        let printf_buffer = if formats.is_empty() { 0 } else { printf::allocate_buffer(device)? };
+        packer.pack_hidden(queue, printf_buffer);
+        let outcome =
+            device.allocate("the kernel's arguments", &packer.bytes, Protection::Arguments).and_then(|address| {
+                packet.kernarg_address = address;
+                let statistics = device.dispatch(&packet)?;
+                let (printed, printf_overflowed) = if formats.is_empty() {
+                    Default::default()
+                } else {
+                    printf::print(device, printf_buffer, formats)?
+                };
+                Ok(Outcome { statistics, printed, printf_overflowed })
+            });
+        device.free(packet.kernarg_address);
+        device.free(printf_buffer);
+        outcome
+    }
+
+    fn packet(&self, packer: &Packer<'_>) -> Result<DispatchPacket, Error> {
+        let (descriptor, processor) = (&packer.kernel.descriptor, self.code_object.target.processor);
+        if packer.lds_bytes > processor.lds_bytes.into() {
+            let (needed, name, limit) = (packer.lds_bytes, processor.name, processor.lds_bytes);
+            return refuse(format!("the launch needs {needed} bytes of LDS, and {name} has {limit}"));
+        }
+        // Version 4 has no flag for it: the compiler adds its own guess to the fixed size.
+        let has_dynamic_stack = descriptor.uses_dynamic_stack && self.code_object.version >= CodeObjectVersion::V5;
+        let stack = if has_dynamic_stack { packer.launch.dynamic_stack_bytes } else { 0 };
+        let index = self.code_object.kernels.element_offset(packer.kernel);
+        Ok(DispatchPacket {
+            dimensions: packer.launch.grid.len() as u16,
+            work_group_size: packer.work_group.map(|size| size as u16),
+            grid_size: packer.grid,
+            private_segment_size: descriptor.private_segment_fixed_size.saturating_add(stack),
+            group_segment_size: packer.lds_bytes as u32,
+            kernel_object: self.loaded.kernel_objects[index.expect("the kernel is this program's")],
+            kernarg_address: 0,
+        })
+    }
+}
+
+/// The argument segment while it is filled in.
+struct Packer<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+    grid: [u32; 3],
+    work_group: [u32; 3],
+    bytes: Vec<u8>,
+    lds_bytes: u64,
+}
+
+impl<'a> Packer<'a> {
+    fn new(kernel: &'a Kernel, launch: &'a Launch) -> Result<Self, Error> {
+        if !(1..=3).contains(&launch.grid.len()) || launch.grid.contains(&0) {
+            return refuse("the grid needs one to three sizes, none of them zero".into());
+        }
+        if launch.work_group.len().max(launch.global_offset.len()) > launch.grid.len() {
+            return refuse("the work-group or the offset has more dimensions than the grid".into());
+        }
+        let grid = padded(&launch.grid, 1);
+        let work_group = match (launch.work_group.as_slice(), kernel.metadata.required_workgroup_size) {
+            ([], Some(required)) => required,
+            ([], None) => dividing_work_group(grid, kernel.metadata.max_flat_workgroup_size),
+            (given, _) => padded(given, 1),
+        };
+        check_work_group(kernel, grid, work_group)?;
+        let bytes = vec![0; kernel.metadata.kernarg_segment_size.next_multiple_of(KERNARG_PADDING) as usize];
+        let lds_bytes = u64::from(kernel.descriptor.group_segment_fixed_size) + u64::from(launch.dynamic_lds_bytes);
+        Ok(Self { kernel, launch, grid, work_group, bytes, lds_bytes })
+    }
+
+    fn write(&mut self, parameter: &Argument, value: &[u8]) {
+        let length = value.len().min(parameter.size as usize);
+        self.bytes[parameter.offset as usize..][..length].copy_from_slice(&value[..length]);
+    }
+
+    fn pack_explicit(&mut self, arguments: &[KernelArgument]) -> Result<(), Error> {
+        let kernel = self.kernel;
+        let (name, count) = (&kernel.metadata.name, kernel.parameters().count());
+        if count != arguments.len() {
+            let list = kernel.parameters().map(describe).collect::<Vec<_>>().join("; ");
+            let (plural, given) = (if count == 1 { "" } else { "s" }, arguments.len());
+            let list = if list.is_empty() { list } else { format!(": {list}") };
+            return refuse(format!("kernel '{name}' takes {count} argument{plural}, not {given}{list}"));
+        }
+        for (index, (parameter, argument)) in kernel.parameters().zip(arguments).enumerate() {
+            let value = self.value_of(parameter, argument).ok_or_else(|| {
+                let (number, wanted, given) = (index + 1, describe(parameter), describe_given(argument));
+                Error::Launch(format!("argument {number} of kernel '{name}' must be {wanted}, not {given}"))
+            })?;
+            self.write(parameter, &value);
+        }
+        Ok(())
+    }
+
+    fn value_of(&mut self, parameter: &Argument, argument: &KernelArgument) -> Option<Vec<u8>> {
+        let size = parameter.size as usize;
+        let number = match (parameter.value_kind, argument) {
+            (ValueKind::ByValue, KernelArgument::Value(bytes)) => return (bytes.len() == size).then(|| bytes.clone()),
+            (ValueKind::GlobalBuffer, KernelArgument::Buffer(address))
+            | (ValueKind::Image, KernelArgument::Image(address))
+            | (ValueKind::Sampler, KernelArgument::Sampler(address)) => *address,
+            (ValueKind::GlobalBuffer | ValueKind::Pipe | ValueKind::Queue, KernelArgument::Null) => 0,
+            // Zero is an address in LDS.
+            (ValueKind::DynamicSharedPointer, KernelArgument::Null) => u64::MAX,
+            (ValueKind::DynamicSharedPointer, KernelArgument::Local(bytes)) => {
+                let alignment = parameter.pointee_align.unwrap_or(1).max(16);
+                let address = self.lds_bytes.next_multiple_of(alignment.into());
+                self.lds_bytes = address + u64::from(*bytes);
+                address
+            }
+            _ => return None,
+        };
+        Some(number.to_le_bytes().to_vec())
+    }
+
+    fn pack_hidden(&mut self, queue: QueueAddresses, printf_buffer: u64) {
+        use ValueKind::*;
+        let (grid, work_group) = (self.grid.map(u64::from), self.work_group.map(u64::from));
+        let offset = padded(&self.launch.global_offset, 0);
+        for parameter in &self.kernel.metadata.arguments {
+            let kind = parameter.value_kind;
+            let axis = |x: ValueKind| kind as usize - x as usize;
+            let value = match kind {
+                HiddenBlockCountX | HiddenBlockCountY | HiddenBlockCountZ => {
+                    grid[axis(HiddenBlockCountX)] / work_group[axis(HiddenBlockCountX)]
+                }
+                HiddenGroupSizeX | HiddenGroupSizeY | HiddenGroupSizeZ => work_group[axis(HiddenGroupSizeX)],
+                HiddenRemainderX | HiddenRemainderY | HiddenRemainderZ => {
+                    grid[axis(HiddenRemainderX)] % work_group[axis(HiddenRemainderX)]
+                }
+                HiddenGlobalOffsetX | HiddenGlobalOffsetY | HiddenGlobalOffsetZ => offset[axis(HiddenGlobalOffsetX)],
+                HiddenGridDims => self.launch.grid.len() as u64,
+                HiddenPrintfBuffer => printf_buffer,
+                HiddenDynamicLdsSize => self.lds_bytes - u64::from(self.kernel.descriptor.group_segment_fixed_size),
+                HiddenSharedBase => queue.shared_aperture >> 32,
+                HiddenPrivateBase => queue.private_aperture >> 32,
+                HiddenQueuePtr => queue.queue,
+                // Explicit, or a service that is not offered and stays null.
+                _ => continue,
+            };
+            self.write(parameter, &value.to_le_bytes());
+        }
+    }
+}
+
+fn dividing_work_group(grid: [u32; 3], limit: u32) -> [u32; 3] {
+    let mut room = limit.clamp(1, USUAL_WORK_GROUP_SIZE);
+    grid.map(|extent| {
+        let size = (1..=room).rev().find(|&size| extent.is_multiple_of(size)).unwrap_or(1);
+        room /= size;
+        size
+    })
+}
+
+fn check_work_group(kernel: &Kernel, grid: [u32; 3], work_group: [u32; 3]) -> Result<(), Error> {
+    const HARDWARE_LIMIT: u32 = 1024;
+    let (metadata, given) = (&kernel.metadata, spelled(work_group));
+    let (name, limit) = (&metadata.name, metadata.max_flat_workgroup_size.min(HARDWARE_LIMIT));
+    if let Some(required) = metadata.required_workgroup_size.filter(|&required| required != work_group) {
+        return refuse(format!("kernel '{name}' needs a work-group of {}, not {given}", spelled(required)));
+    }
+    if !(1..=limit).contains(&work_group.into_iter().fold(1, u32::saturating_mul)) {
+        return refuse(format!("kernel '{name}' takes work-groups of 1 to {limit} work-items, not {given}"));
+    }
+    let divides = (0..3).all(|axis| grid[axis].is_multiple_of(work_group[axis]));
+    if metadata.uniform_work_group_size == Some(1) && !divides {
+        let grid = spelled(grid);
+        return refuse(format!("kernel '{name}' needs whole work-groups, and {given} does not divide the grid {grid}"));
+    }
+    Ok(())
+}
+
+fn describe(parameter: &Argument) -> String {
+    let kind = match parameter.value_kind {
+        ValueKind::ByValue => format!("a value of {} bytes", parameter.size),
+        ValueKind::GlobalBuffer => "a buffer".into(),
+        ValueKind::DynamicSharedPointer => "local memory".into(),
+        ValueKind::Image => "an image".into(),
+        other => format!("a {}", other.name()),
+    };
+    let declared: Vec<&str> =
+        [&parameter.type_name, &parameter.name].into_iter().flatten().map(String::as_str).collect();
+    if declared.is_empty() { kind } else { format!("{kind} ({})", declared.join(" ")) }
+}
+
+fn describe_given(argument: &KernelArgument) -> String {
+    match argument {
+        KernelArgument::Value(bytes) => format!("a value of {} bytes", bytes.len()),
+        KernelArgument::Buffer(_) => "a buffer".into(),
+        KernelArgument::Local(_) => "local memory".into(),
+        KernelArgument::Null => "null".into(),
+        KernelArgument::Image(_) => "an image".into(),
+        KernelArgument::Sampler(_) => "a sampler".into(),
+    }
+}

@@ -1,0 +1,22 @@
+//! Reads code objects, and launches their kernels on anything that implements [`Device`].
+//!
+//! This crate lies below the emulator and the HSA device. Users reach it through `wavesmith-runtime`.
+
+mod code_object;
+mod device;
+mod elements;
+mod error;
+mod fault;
+mod image;
+mod launch;
+mod line_table;
+mod printf;
+
+pub use code_object::{CodeObject, Kernel, Segment};
+pub use device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, Statistics, Timing};
+pub use elements::{ElementType, Elements};
+pub use error::Error;
+pub use fault::{Fault, FaultKind};
+pub use image::{Addressing, ChannelType, ImageLayout, Sampler, unified_format_shift, unified_formats};
+pub use launch::{KernelArgument, Launch, Outcome, Program};
+pub use line_table::LineTable;

@@ -1,0 +1,64 @@
+//! Finds the source line of an address in a code object's DWARF line tables.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::sync::Arc;
+
+use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
+
+/// Read only when a fault is reported. Damaged tables give no lines.
+#[derive(Clone, Debug, Default)]
+pub struct LineTable(Arc<DwarfSections<Vec<u8>>>);
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+impl LineTable {
+    pub(crate) fn new<'a>(section_named: impl Fn(&str) -> &'a [u8]) -> Self {
+        let Ok(sections) = DwarfSections::load(|id: SectionId| Ok::<_, Infallible>(section_named(id.name()).to_vec()));
+        Self(Arc::new(sections))
+    }
+
+    /// The addresses at which the line changes, in order, each with its line; zero for none.
+    pub fn rows(&self) -> Vec<(u64, u64)> {
+        let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+        let (mut headers, mut found) = (dwarf.units(), Vec::new());
+        for program in
+            std::iter::from_fn(|| headers.next().ok()?).filter_map(|header| dwarf.unit(header).ok()?.line_program)
+        {
+            let mut rows = program.rows();
+            while let Ok(Some((_, row))) = rows.next_row() {
+                found.extend((!row.end_sequence()).then(|| (row.address(), row.line().map_or(0, u64::from))));
+            }
+        }
+        found.sort_by_key(|row| row.0);
+        found
+    }
+
+    /// `saxpy.cl:4:12`
+    pub fn describe(&self, address: u64) -> Option<String> {
+        let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+        let mut headers = dwarf.units();
+        std::iter::from_fn(|| headers.next().ok()?)
+            .find_map(|header| find_in_unit(&dwarf, &dwarf.unit(header).ok()?, address))
+    }
+}
+
+fn find_in_unit(dwarf: &Dwarf<Reader>, unit: &gimli::Unit<Reader>, address: u64) -> Option<String> {
+    let mut rows = unit.line_program.clone()?.rows();
+    let mut previous: Option<gimli::LineRow> = None;
+    loop {
+        let (header, next) = rows.next_row().ok()??;
+        let Some(row) = previous.filter(|row| (row.address()..next.address()).contains(&address)) else {
+            previous = Some(*next).filter(|row| !row.end_sequence());
+            continue;
+        };
+        let (file, line) = (row.file(header)?, row.line()?);
+        let text = |value| Some(dwarf.attr_string(unit, value).ok()?.to_string_lossy().into_owned());
+        let directory = file.directory(header).and_then(text).unwrap_or_default();
+        let path = Path::new(&directory).join(text(file.path_name())?);
+        return Some(match row.column() {
+            gimli::ColumnType::Column(column) => format!("{}:{line}:{column}", path.display()),
+            gimli::ColumnType::LeftEdge => format!("{}:{line}", path.display()),
+        });
+    }
+}

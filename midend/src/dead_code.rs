@@ -4,10 +4,10 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::Body;
 
 use crate::analysis::InstSet;
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    sweep(unit.body);
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    sweep(ctx.body);
     Ok(())
 }
 

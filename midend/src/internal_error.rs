@@ -1,27 +1,35 @@
-//! Faults of the compiler's own: each names the pass and the function, and says how to report it.
+//! Internal compiler errors. Each message names the pass and the function, and says how to report the fault.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use wavesmith_frontend::ir::{Declarations, GlobalId};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
-/// The last line of every such message.
+/// The last line of every internal error.
 pub const HOW_TO_REPORT: &str = "This is a fault in Wavesmith. Please report it with the input and the command line.";
 
-/// The function that a pass works on; `None` for the whole module.
-type Subject<'a> = Option<(&'a Declarations, GlobalId)>;
-
-pub fn internal_error(pass: &str, subject: Subject<'_>, cause: &str) -> Diagnostic {
-    let (position, name) = subject.map_or((Position::NONE, "the module".to_owned()), |(module, id)| {
-        (module[id].position, format!("'{}'", module.name(id)))
-    });
+/// The error for a fault in `pass`. `function` is `None` for a pass on the whole module.
+pub fn internal_error(pass: &str, function: Option<(&Declarations, GlobalId)>, cause: &str) -> Diagnostic {
+    let (position, name) = match function {
+        Some((module, id)) => (module[id].position, format!("'{}'", module.name(id))),
+        None => (Position::NONE, "the module".to_owned()),
+    };
     Diagnostic::new(position, format!("internal error in pass '{pass}' on {name}: {cause}\n{HOW_TO_REPORT}"))
 }
 
-/// Turns a panic into an [`internal_error`].
-pub fn guarded<T>(pass: &str, subject: Subject<'_>, run: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Err(internal_error(pass, subject, text.unwrap_or("panic")))
+/// Calls `run`, and turns a panic into an [`internal_error`].
+pub fn guarded<T>(
+    pass: &str,
+    function: Option<(&Declarations, GlobalId)>,
+    run: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    catch_panic(run).unwrap_or_else(|cause| Err(internal_error(pass, function, &cause)))
+}
+
+/// Calls `run`. If it panics, the error is the panic's message.
+pub(crate) fn catch_panic<T>(run: impl FnOnce() -> T) -> std::result::Result<T, String> {
+    catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panic").to_owned()
     })
 }

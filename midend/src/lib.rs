@@ -3,6 +3,7 @@
 //! Code generation calls [`lower_module`] once, then [`lower_function`] on each function, in parallel if it likes.
 
 pub mod analysis;
+mod context;
 mod control_flow;
 mod dead_code;
 mod device_libs;
@@ -12,21 +13,26 @@ pub mod interpret;
 mod legalize;
 mod libcalls;
 mod lower;
+mod math_mode;
 mod optimise;
+mod options;
+mod pass_manager;
 mod pipeline;
 mod rewrite;
 mod target;
 
 pub use control_flow::Region;
-pub use device_libs::{MathMode, is_compiler_provided, library_names};
+pub use device_libs::{is_compiler_provided, library_names};
 pub use internal_error::{HOW_TO_REPORT, guarded, internal_error};
 pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
 pub use lower::lds::{LdsLayout, lds_kernel_id};
 pub use lower::memory_classes::MemoryClass;
-pub use optimise::{
-    PassOptions, all_pass_names, internalize_kernel_bodies, library_call_passes, optimise, run_pipeline,
+pub use math_mode::MathMode;
+pub use optimise::dead_globals::internalize_kernel_bodies;
+pub use options::PassOptions;
+pub use pass_manager::{Hooks, Pass, PassContext, PassEvent, PassManager, PassSelection};
+pub use pipeline::lowering::{
+    LoweredFunction, LoweredModule, lower_function, lower_module, lower_through, pass_names, run_pass,
 };
-pub use pipeline::{
-    Hooks, LoweredFunction, LoweredModule, PassEvent, lower_function, lower_module, lower_through, pass_names, run_pass,
-};
+pub use pipeline::module_passes::{all_pass_names, library_call_passes, optimise, run_pipeline};
 pub use target::{DenormalMode, FloatAtomic, FloatAtomics, FloatOperand, Target};

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::{Block, Body};
 
 /// A list of blocks for each block, in two flat arrays.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Adjacency {
     starts: Vec<u32>,
     neighbours: Vec<Block>,
@@ -33,7 +33,7 @@ impl Adjacency {
 }
 
 /// A depth-first walk of the blocks reachable from a root.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DepthFirst {
     pub preorder: Vec<Block>,
     pub postorder: Vec<Block>,
@@ -70,7 +70,7 @@ impl DepthFirst {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cfg {
     predecessors: Adjacency,
     pub walk: DepthFirst,

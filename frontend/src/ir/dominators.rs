@@ -6,7 +6,7 @@ use super::{Adjacency, Block, Cfg, DepthFirst};
 
 const NONE: u32 = u32::MAX;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Node {
     parent: Option<Block>,
     /// The subtree's interval in a preorder of the tree; empty for an unreachable block.
@@ -14,7 +14,7 @@ struct Node {
     size: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DominatorTree {
     nodes: Vec<Node>,
 }

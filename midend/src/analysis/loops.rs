@@ -4,6 +4,8 @@
 //! in hangs from the header of the outermost such loop. Its preorder is topological and keeps each loop contiguous.
 //! After [`LoopNest::reorder`], a block may hang from a higher dominator still.
 
+use std::rc::Rc;
+
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use wavesmith_frontend::ir::{Adjacency, Block, Body, Cfg, DominatorTree};
 
@@ -11,7 +13,7 @@ use wavesmith_frontend::ir::{Adjacency, Block, Body, Cfg, DominatorTree};
 pub struct Loop(u32);
 entity_impl!(Loop, "loop");
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LoopData {
     pub header: Block,
     pub parent: Option<Loop>,
@@ -21,9 +23,10 @@ pub struct LoopData {
     size: u32,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct LoopNest {
-    pub cfg: Cfg,
-    pub dominators: DominatorTree,
+    pub cfg: Rc<Cfg>,
+    pub dominators: Rc<DominatorTree>,
     /// Inner loops come before the loops around them.
     pub loops: PrimaryMap<Loop, LoopData>,
     innermost: SecondaryMap<Block, Option<Loop>>,
@@ -47,11 +50,31 @@ pub(crate) fn has_back_edge(body: &Body) -> bool {
     })
 }
 
+/// The blocks that a back edge enters: the headers of loops, and all entries of irreducible cycles.
+/// The layout must be a reverse postorder.
+pub(crate) fn cycle_entries(body: &Body) -> SecondaryMap<Block, bool> {
+    let mut is_passed = SecondaryMap::<Block, bool>::new();
+    let mut is_entry = SecondaryMap::new();
+    for &block in &body.layout {
+        is_passed[block] = true;
+        for &next in body.successors(block) {
+            if is_passed[next] {
+                is_entry[next] = true;
+            }
+        }
+    }
+    is_entry
+}
+
 impl LoopNest {
     /// `None` if some cycle has more than one entry.
     pub fn new(body: &Body) -> Option<LoopNest> {
         let cfg = Cfg::new(body);
         let dominators = DominatorTree::new(&cfg);
+        LoopNest::from_dominators(body, Rc::new(cfg), Rc::new(dominators))
+    }
+
+    pub(super) fn from_dominators(body: &Body, cfg: Rc<Cfg>, dominators: Rc<DominatorTree>) -> Option<LoopNest> {
         if !LoopNest::is_reducible(body, &cfg, &dominators) {
             return None;
         }

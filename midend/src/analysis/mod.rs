@@ -2,6 +2,7 @@
 
 mod address;
 mod alias;
+mod cache;
 mod causes;
 mod components;
 mod effects;
@@ -12,12 +13,14 @@ mod uniformity;
 
 pub(crate) use address::{Address, Displacement};
 pub(crate) use alias::{Aliases, Location, Reach, is_volatile_transfer};
+pub(crate) use cache::Analyses;
+pub use cache::AnalysisCache;
 pub use causes::{Cause, causes_of_divergence};
 pub use components::strongly_connected_components;
 use cranelift_entity::EntityRef;
 pub(crate) use effects::{Mobility, has_flag};
-pub(crate) use loops::has_back_edge;
 pub use loops::{Loop, LoopData, LoopNest};
+pub(crate) use loops::{cycle_entries, has_back_edge};
 pub(crate) use synchronisation::{Callees, Synchronisation};
 pub use uniformity::Uniformity;
 use wavesmith_frontend::ir::Inst;

@@ -4,6 +4,8 @@
 //! In the pipeline the structurizer names the regions. Run alone, the pass finds them by the shape of the branches,
 //! as LLVM's does; on input that is not structured, what it marks is then of no use to selection.
 
+use std::rc::Rc;
+
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
@@ -11,36 +13,40 @@ use wavesmith_frontend::ir::{Block, Body, Builder, CallSite, Cfg, Context, Inst,
 
 use super::{Region, insert_at_end};
 use crate::analysis::{LoopNest, Uniformity};
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
+use crate::target::Target;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    if !unit.is_structured {
-        let nest = super::structurize::analyse(unit)?;
-        unit.lowered.uniformity = Uniformity::new(unit.module, unit.function, unit.body, &nest);
-        unit.lowered.regions = find_regions(unit.module, unit.body, &nest, &unit.lowered.uniformity);
-    }
-    if unit.lowered.regions.is_empty() {
-        return Ok(());
+/// Finds the regions of a function that the structurizer has not seen, by the shape of its branches.
+pub(crate) fn infer_regions(ctx: &mut FunctionContext<'_>) -> Result<(Uniformity, Vec<Region>)> {
+    let nest = super::structurize::analyse(ctx)?;
+    let uniformity = Uniformity::new(ctx.module, ctx.function, ctx.body, &nest);
+    let regions = find_regions(ctx.module, ctx.body, &nest, &uniformity);
+    Ok((uniformity, regions))
+}
+
+/// Annotates `regions`, and keeps them and `uniformity` up to date.
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target, uniformity: &mut Uniformity, regions: &mut [Region]) {
+    if regions.is_empty() {
+        return;
     }
     let mut annotator = Annotator {
-        context: unit.module,
-        cfg: Cfg::new(unit.body),
-        body: unit.body,
-        uniformity: &mut unit.lowered.uniformity,
-        mask_type: unit.target.mask_type(),
+        context: ctx.module,
+        cfg: ctx.analyses.cfg(ctx.body),
+        body: ctx.body,
+        uniformity,
+        mask_type: target.mask_type(),
         masks: SecondaryMap::new(),
     };
-    for region in &mut unit.lowered.regions {
+    for region in regions {
         annotator.open(region);
     }
     annotator.close_all();
-    Ok(())
 }
 
 struct Annotator<'a> {
     context: &'a Context,
     body: &'a mut Body,
-    cfg: Cfg,
+    cfg: Rc<Cfg>,
     uniformity: &'a mut Uniformity,
     mask_type: Type,
     /// The lanes that each join or exit must switch on again.

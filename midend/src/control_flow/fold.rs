@@ -12,11 +12,17 @@ use super::pins::{add_pins, is_pin};
 use super::set_terminator;
 use super::unreachable::{Fold, apply_folds};
 use crate::analysis::{Callees, Loop, LoopNest, Synchronisation, has_back_edge};
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    fold_branches(unit.module, &unit.lowered_module.callees, unit.body);
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &Callees) -> Result<()> {
+    fold_branches(ctx, callees);
     Ok(())
+}
+
+/// Folds constant branches, deletes unreachable blocks and puts the rest in reverse postorder.
+/// Every call is taken to depend on other lanes.
+pub(crate) fn clean_up_cfg(ctx: &mut FunctionContext<'_>) {
+    fold_branches(ctx, &Callees::default());
 }
 
 /// Where a conditional branch or a switch goes, if it can go only one way.
@@ -39,14 +45,15 @@ pub(crate) fn taken_successors<'a>(context: &Context, body: &'a Body, block: Blo
 }
 
 /// Also deletes the blocks that nothing reaches, and leaves the rest in reverse postorder.
-pub(crate) fn fold_branches(module: &Declarations, callees: &Callees, body: &mut Body) {
+fn fold_branches(ctx: &mut FunctionContext<'_>, callees: &Callees) {
+    let (module, body) = (ctx.module, &mut *ctx.body);
     if body.layout.len() == 1 {
         return;
     }
     let fold_of = |&block: &Block| Some(Fold { block, kept: only_target(module, &body[body.terminator(block)])? });
     let mut folds: Vec<Fold> = body.layout.iter().filter_map(fold_of).collect();
     let is_at_risk = !folds.is_empty() && has_back_edge(body) && callees.depends_on_other_lanes(module, body);
-    let before = if is_at_risk { LoopNest::new(body) } else { None };
+    let before = if is_at_risk { ctx.analyses.loops(body) } else { None };
     let Some(before) = before.filter(|nest| folds.iter().any(|fold| may_shrink_loop(body, nest, fold))) else {
         return apply_folds(body, &folds);
     };

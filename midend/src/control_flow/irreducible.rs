@@ -4,29 +4,24 @@
 //! The new header decides which lanes meet in the cycle, so this runs before any pass that changes branches.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavesmith_frontend::ir::{
-    Block, Body, Builder, Cfg, Context, Declarations, DominatorTree, GlobalId, IntPredicate, Op, Type,
-};
+use wavesmith_frontend::ir::{Block, Body, Builder, Context, IntPredicate, Op, Type};
 use wavesmith_frontend::{Diagnostic, Result};
 
 use super::switch::lower_switches;
 use super::unreachable::remove_unreachable;
 use crate::analysis::{LoopNest, has_back_edge, strongly_connected_components};
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
 /// Blocks visited and phi entries made, after which a function is refused: nesting makes the work quadratic.
 const MAX_WORK: usize = 20_000_000;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    make_reducible(unit.module, unit.function, unit.body)
-}
-
-pub(crate) fn make_reducible(module: &Declarations, function: GlobalId, body: &mut Body) -> Result<()> {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    let (module, function, body) = (ctx.module, ctx.function, &mut *ctx.body);
     if !has_back_edge(body) {
         return Ok(());
     }
-    let cfg = Cfg::new(body);
-    if LoopNest::is_reducible(body, &cfg, &DominatorTree::new(&cfg)) {
+    let (cfg, dominators) = ctx.analyses.cfg_and_dominators(body);
+    if LoopNest::is_reducible(body, &cfg, &dominators) {
         return Ok(());
     }
     lower_switches(module, body);

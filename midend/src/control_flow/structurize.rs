@@ -9,6 +9,8 @@
 //!
 //! Afterwards uniformity is up to date, and values leave a divergent loop through phis in its exit block.
 
+use std::rc::Rc;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::smallvec;
 use wavesmith_frontend::ir::{Block, Body, Context, Op, Replacements, Type, Value};
@@ -18,25 +20,23 @@ use super::early_returns::Barriers;
 use super::pins::add_pins;
 use super::routes::{Cargo, Choice, Emitter, Route};
 use super::{Region, loop_values, set_terminator};
-use crate::analysis::{LoopNest, Uniformity};
-use crate::pipeline::Unit;
+use crate::analysis::{Callees, LoopNest, Uniformity};
+use crate::context::FunctionContext;
 
 /// Flow phis can make a branch divergent that was not. After this many rounds, every branch is taken to be.
 const OPTIMISTIC_ROUNDS: usize = 3;
 /// Each value that leaves a deep nest of regions needs a phi at every level, so their number can be quadratic.
 const MAX_FLOW_INSTRUCTIONS: usize = 2_000_000;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    unit.is_structured = true;
-    if unit.body.layout.len() == 1 {
-        unit.lowered.uniformity = Uniformity::of_straight_line(unit.module, unit.function, unit.body);
-        return Ok(());
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &Callees) -> Result<(Uniformity, Vec<Region>)> {
+    if ctx.body.layout.len() == 1 {
+        return Ok((Uniformity::of_straight_line(ctx.module, ctx.function, ctx.body), Vec::new()));
     }
     let (mut regions, mut round, mut has_pinned) = (Vec::new(), 0, false);
     loop {
-        let mut nest = analyse(unit)?;
-        let (module, body) = (unit.module, &mut *unit.body);
-        let uniformity = Uniformity::new(module, unit.function, body, &nest);
+        let mut nest = analyse(ctx)?;
+        let (module, body) = (ctx.module, &mut *ctx.body);
+        let uniformity = Uniformity::new(module, ctx.function, body, &nest);
         let mut is_handled = SecondaryMap::<Block, bool>::new();
         for &(Region::If { branch, .. } | Region::Else { branch, .. } | Region::Loop { latch: branch, .. }) in &regions
         {
@@ -46,10 +46,9 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
             |body: &Body, block| body.successors(block).len() > 1 && uniformity.is_divergent(body.terminator(block));
         if body.layout.iter().all(|&block| is_handled[block] || !is_divergent(body, block)) {
             if round == 0 {
-                body.layout = nest.order;
+                body.layout.clone_from(&nest.order);
             }
-            (unit.lowered.uniformity, unit.lowered.regions) = (uniformity, regions);
-            break;
+            return Ok((uniformity, regions));
         }
         let mut divergent = SecondaryMap::<Block, bool>::new();
         for &block in &body.layout {
@@ -57,7 +56,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         }
         // In later rounds the flow blocks hold the order that the first one chose.
         if round == 0
-            && let Some(barriers) = Barriers::of(module, &unit.lowered_module.callees, body, &nest)
+            && let Some(barriers) = Barriers::of(module, callees, body, &nest)
         {
             let pins = barriers.pins(body, &divergent);
             if !pins.is_empty() && !std::mem::replace(&mut has_pinned, true) {
@@ -65,35 +64,34 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
                 continue;
             }
             if let Some(order) = barriers.order(body, &divergent) {
-                nest.reorder(order);
+                Rc::make_mut(&mut nest).reorder(order);
             }
         }
         loop_values::close_loops(body, &nest);
-        let too_large = || Diagnostic::unsupported(module[unit.function].position, "divergent control flow this large");
+        let too_large = || Diagnostic::unsupported(module[ctx.function].position, "divergent control flow this large");
         regions = Structurizer::new(module, body, &nest, divergent)
-            .run(module.signature(unit.function).result)
+            .run(module.signature(ctx.function).result)
             .ok_or_else(too_large)?;
         round += 1;
     }
-    Ok(())
 }
 
 /// Finds the loops. In the pipeline the earlier passes have left nothing else to do here.
-pub(super) fn analyse(unit: &mut Unit<'_>) -> Result<LoopNest> {
+pub(super) fn analyse(ctx: &mut FunctionContext<'_>) -> Result<Rc<LoopNest>> {
     let is_plain = |body: &Body, block| {
         !matches!(body.successors(block), [first, second] if first == second)
             && body[body.terminator(block)].op != Op::Switch
     };
-    let is_ready = |nest: &LoopNest| {
-        nest.order.len() == unit.body.layout.len() && nest.order.iter().all(|&block| is_plain(unit.body, block))
+    let is_ready = |nest: &Rc<LoopNest>| {
+        nest.order.len() == ctx.body.layout.len() && nest.order.iter().all(|&block| is_plain(ctx.body, block))
     };
-    let nest = match LoopNest::new(unit.body).filter(is_ready) {
+    let nest = match ctx.analyses.loops(ctx.body).filter(is_ready) {
         Some(nest) => nest,
         None => {
-            super::irreducible::run(unit)?;
-            super::switch::run(unit)?;
-            super::unreachable::remove_unreachable(unit.body);
-            LoopNest::new(unit.body).expect("every cycle now has one entry")
+            super::irreducible::run(ctx)?;
+            super::switch::run(ctx)?;
+            super::unreachable::remove_unreachable(ctx.body);
+            ctx.analyses.loops(ctx.body).expect("every cycle now has one entry")
         }
     };
     Ok(nest)

@@ -5,7 +5,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{Block, Body, Builder, ConstantKind, Context, Instruction, IntPredicate, Op, Value};
 
 use super::unreachable::remove_unreachable;
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
 /// Up to this many runs are tested one after another.
 const MAX_CHAIN: usize = 3;
@@ -17,8 +17,8 @@ struct Run {
     target: Block,
 }
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    lower_switches(unit.module, unit.body);
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    lower_switches(ctx.module, ctx.body);
     Ok(())
 }
 

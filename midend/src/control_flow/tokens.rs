@@ -8,24 +8,24 @@ use wavesmith_frontend::{Diagnostic, Result};
 
 use super::pins::add_pins;
 use crate::analysis::LoopNest;
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
 /// A pin can draw another token's definition into a loop, whose uses then follow in the next round.
 const MAX_ROUNDS: usize = 64;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    if unit.body.layout.len() == 1 || !unit.body.all_insts().any(|inst| unit.body[inst].ty == Type::TOKEN) {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    if ctx.body.layout.len() == 1 || !ctx.body.all_insts().any(|inst| ctx.body[inst].ty == Type::TOKEN) {
         return Ok(());
     }
     for _ in 0..MAX_ROUNDS {
-        let nest = super::structurize::analyse(unit)?;
-        let pins = missing_pins(unit.body, &nest);
+        let nest = super::structurize::analyse(ctx)?;
+        let pins = missing_pins(ctx.body, &nest);
         if pins.is_empty() {
             return Ok(());
         }
-        add_pins(unit.module, unit.body, &pins);
+        add_pins(ctx.module, ctx.body, &pins);
     }
-    Err(Diagnostic::unsupported(unit.module[unit.function].position, "convergence tokens nested this deeply"))
+    Err(Diagnostic::unsupported(ctx.module[ctx.function].position, "convergence tokens nested this deeply"))
 }
 
 fn missing_pins(body: &Body, nest: &LoopNest) -> Vec<(Inst, Block)> {

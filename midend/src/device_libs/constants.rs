@@ -8,7 +8,8 @@ use wavesmith_frontend::ir::{
     Module, Op, Replacements, Visibility,
 };
 
-use super::{MathMode, Uses};
+use super::Uses;
+use crate::math_mode::MathMode;
 use crate::{DenormalMode, Target};
 
 #[derive(Clone, Copy)]

@@ -7,8 +7,9 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::{MathMode, Uses};
+use super::Uses;
 use crate::Target;
+use crate::math_mode::MathMode;
 use crate::rewrite::{Outcome, rewrite};
 
 pub(super) const QUERY: &str = "__oclc_option_mask";

@@ -5,7 +5,6 @@
 
 mod constants;
 mod mask;
-mod mode;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use wavesmith_frontend::Result;
@@ -15,7 +14,6 @@ use wavesmith_frontend::link::{Reference, for_each_reference};
 use crate::libcalls::library_spelling;
 use crate::lower::printf::PRINTF;
 use crate::{PassOptions, Target};
-pub use mode::MathMode;
 
 pub(crate) fn run(module: &mut Module, target: &Target, options: &PassOptions) -> Result<()> {
     constants::specialise(module, target, options.math);

@@ -30,36 +30,37 @@ use wavesmith_frontend::{Diagnostic, Result, type_name};
 pub(crate) use atomics::{IGNORE_DENORMAL_MODE, NO_FINE_GRAINED_MEMORY};
 
 use crate::analysis::InstSet;
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 use crate::rewrite::{Outcome, rewrite};
 use crate::{DenormalMode, Target};
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let Unit { module, target, function, .. } = *unit;
-    crate::legalize::refuse_unsupported_types(module, function, unit.body)?;
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> {
+    let FunctionContext { module, function, .. } = *ctx;
+    crate::legalize::refuse_unsupported_types(module, function, ctx.body)?;
     let wanted = |body: &Body, instruction: &Instruction| {
         is_compound(module, target, body, instruction)
             || atomics::is_wanted(instruction)
             || hints::is_wanted(module, instruction)
     };
-    expand_each(unit, wanted, |expander, inst| expander.instruction(inst))?;
+    expand_each(ctx, target, wanted, |expander, inst| expander.instruction(inst))?;
     if !target.half_arithmetic {
         // The expansions above may have made more of these.
         let wanted =
             |body: &Body, instruction: &Instruction| early_processors::lacks(module, target, body, instruction);
-        expand_each(unit, wanted, |expander, inst| expander.substitute(inst))?;
+        expand_each(ctx, target, wanted, |expander, inst| expander.substitute(inst))?;
     }
     Ok(())
 }
 
 fn expand_each(
-    unit: &mut Unit<'_>,
+    ctx: &mut FunctionContext<'_>,
+    target: &Target,
     wanted: impl FnMut(&Body, &Instruction) -> bool,
     expand: impl Fn(&mut Expander<'_, '_>, Inst) -> Result<Outcome>,
 ) -> Result<()> {
-    let Unit { module, target, function, .. } = *unit;
+    let FunctionContext { module, function, .. } = *ctx;
     let (mut denormals, mut used) = (None, None);
-    rewrite(module, unit.body, wanted, |builder, inst| {
+    rewrite(module, ctx.body, wanted, |builder, inst| {
         let denormals = *denormals.get_or_insert_with(|| DenormalMode::of_f32(module, function));
         let (flags, used) = (builder.body[inst].flags, &mut used);
         expand(&mut Expander { builder, module, target, function, denormals, flags, ulps: 0.0, used }, inst)

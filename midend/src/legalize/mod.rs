@@ -22,7 +22,7 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result, type_name};
 
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
 /// A value in its legal form, with the type that it stands for.
 #[derive(Clone, Copy)]
@@ -42,15 +42,15 @@ fn needs_work(context: &Context, body: &Body, instruction: &Instruction) -> bool
     }
 }
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let (context, body): (&Context, _) = (unit.module, &mut *unit.body);
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    let (context, body): (&Context, _) = (ctx.module, &mut *ctx.body);
     if !body.all_insts().any(|inst| needs_work(context, body, &body[inst])) {
         return Ok(());
     }
     let order = DepthFirst::new(body.blocks.len(), body.entry(), |block| body.successors(block)).postorder;
     if order.len() < body.layout.len() {
-        crate::control_flow::unreachable::remove_unreachable(unit.body);
-        return run(unit);
+        crate::control_flow::unreachable::remove_unreachable(ctx.body);
+        return run(ctx);
     }
     let entry = body.entry();
     let mut legalizer =
@@ -60,7 +60,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         legalizer.block = block;
         let insts = std::mem::take(&mut legalizer.body[block].insts);
         if block == entry {
-            legalizer.position = unit.module[unit.function].position;
+            legalizer.position = ctx.module[ctx.function].position;
             legalizer.arguments =
                 (0..legalizer.body.arguments.len()).map(|index| legalizer.import(Value::argument(index))).collect();
         }

@@ -16,13 +16,13 @@ mod sincos;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{Body, GlobalId, Module, Value};
 
+use crate::options::PassOptions;
 use crate::rewrite::{Outcome, rewrite};
-use crate::{PassOptions, Target};
 use builtin::Library;
 use folder::Folder;
 pub(crate) use mangling::library_spelling;
 
-pub(crate) fn simplify(module: &mut Module, _: &Target, options: &PassOptions) -> Result<()> {
+pub(crate) fn simplify(module: &mut Module, options: &PassOptions) -> Result<()> {
     for_each_function(module, options, |library, function, body| {
         pipes::specialise(library, function, body);
         fold_calls(library, function, body, |folder| {
@@ -32,7 +32,7 @@ pub(crate) fn simplify(module: &mut Module, _: &Target, options: &PassOptions) -
     })
 }
 
-pub(crate) fn use_native(module: &mut Module, _: &Target, options: &PassOptions) -> Result<()> {
+pub(crate) fn use_native(module: &mut Module, options: &PassOptions) -> Result<()> {
     if options.use_native.is_empty() {
         return Ok(());
     }

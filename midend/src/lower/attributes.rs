@@ -5,7 +5,7 @@ use wavesmith_frontend::ir::{AttributeSet, AttributeValue, Body, Declarations, G
 use wavesmith_frontend::{Diagnostic, Result};
 
 use crate::analysis::has_flag;
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
 const OF_FUNCTIONS: [&str; 13] = [
     "amdgpu-dynamic-vgpr-block-size",
@@ -60,11 +60,11 @@ fn positive_zero_inputs(module: &Declarations, function: GlobalId) -> Option<Str
 }
 
 /// `check-attributes`. It runs once dead code is gone, since `dontcall-error` forbids only the calls that are left.
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    if let Some(what) = unsupported_request(unit.module, unit.function) {
-        return Err(Diagnostic::unsupported(unit.module[unit.function].position, what));
+pub(crate) fn run(ctx: &FunctionContext<'_>) -> Result<()> {
+    if let Some(what) = unsupported_request(ctx.module, ctx.function) {
+        return Err(Diagnostic::unsupported(ctx.module[ctx.function].position, what));
     }
-    check_calls(unit.module, unit.body)
+    check_calls(ctx.module, ctx.body)
 }
 
 fn check_calls(module: &Declarations, body: &Body) -> Result<()> {

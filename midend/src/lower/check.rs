@@ -3,9 +3,7 @@
 use wavesmith_frontend::ir::{DataLayout, Module, address_space};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
-use crate::{LoweredModule, Target};
-
-pub(crate) fn run(module: &mut Module, _: &Target, _: &mut LoweredModule) -> Result<()> {
+pub(crate) fn run(module: &mut Module) -> Result<()> {
     let ours = DataLayout::amdgcn();
     let theirs = module.declarations.data_layout();
     if *theirs == ours {

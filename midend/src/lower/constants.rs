@@ -9,14 +9,13 @@ use wavesmith_frontend::ir::{
 use wavesmith_frontend::{Diagnostic, Result};
 
 use super::lds::{Item, LdsLayout, is_lds};
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 use crate::rewrite::{Outcome, rewrite};
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let (module, body) = (unit.module, &mut *unit.body);
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> {
+    let (module, body) = (ctx.module, &mut *ctx.body);
     let is_compound = |operand: &Value| operand.as_constant().is_some_and(|constant| needs_expansion(module, constant));
-    let mut expander =
-        Expander { module, lds: &unit.lowered_module.lds, function: unit.function, made: FxHashMap::default() };
+    let mut expander = Expander { module, lds, function: ctx.function, made: FxHashMap::default() };
     let mut phi_inputs: SecondaryMap<Block, Vec<(Inst, usize)>> = SecondaryMap::new();
     rewrite(
         module,

@@ -8,9 +8,9 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::lds::Item;
+use super::lds::{Item, LdsLayout};
+use crate::context::FunctionContext;
 use crate::expand::{IGNORE_DENORMAL_MODE, NO_FINE_GRAINED_MEMORY};
-use crate::pipeline::Unit;
 use crate::rewrite::{Outcome, rewrite};
 
 const FORMER_ATOMICS: [(&str, RmwOp); 12] = [
@@ -28,18 +28,18 @@ const FORMER_ATOMICS: [(&str, RmwOp); 12] = [
     ("flat.atomic.fmax", RmwOp::FMax),
 ];
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let Unit { module, function, lowered_module, .. } = *unit;
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> {
+    let FunctionContext { module, function, .. } = *ctx;
     let wanted = |_: &Body, instruction: &Instruction| {
         matches!(instruction.intrinsic(), Some(Intrinsic::AmdgcnGroupstaticsize | Intrinsic::AmdgcnRsqClamp))
             || unknown_name(module, instruction).is_some()
     };
-    rewrite(module, unit.body, wanted, |builder, inst| {
+    rewrite(module, ctx.body, wanted, |builder, inst| {
         let instruction = builder.body[inst].clone();
         let (name, arguments) = (unknown_name(module, &instruction).unwrap_or_default(), instruction.arguments(module));
         let value = match instruction.intrinsic() {
             Some(Intrinsic::AmdgcnGroupstaticsize) => {
-                lowered_module.lds.address(module, builder, function, Item::End).or(Some(builder.i32(0)))
+                lds.address(module, builder, function, Item::End).or(Some(builder.i32(0)))
             }
             Some(_) => Some(clamped_reciprocal_root(builder, arguments[0])),
             None if let Some(rest) = name.strip_prefix("llvm.experimental.constrained.") => {

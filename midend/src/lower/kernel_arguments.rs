@@ -7,7 +7,7 @@ use wavesmith_frontend::ir::{
 use wavesmith_frontend::{Diagnostic, Result};
 
 use crate::Target;
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
 
 /// What the runtime guarantees of the segment's address.
 const SEGMENT_ALIGN: u64 = 16;
@@ -74,12 +74,12 @@ impl KernelArgumentLayout {
     }
 }
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let (module, body) = (unit.module, &mut *unit.body);
-    if !module[unit.function].is_kernel() {
-        return Ok(());
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<KernelArgumentLayout> {
+    let (module, body) = (ctx.module, &mut *ctx.body);
+    if !module[ctx.function].is_kernel() {
+        return Ok(KernelArgumentLayout::default());
     }
-    let mut layout = KernelArgumentLayout::new(module, unit.function, unit.target)?;
+    let mut layout = KernelArgumentLayout::new(module, ctx.function, target)?;
     let mut is_used = vec![false; body.arguments.len()];
     let mut uses = Vec::new();
     for inst in body.all_insts() {
@@ -93,7 +93,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
     if !uses.is_empty() {
         let entry = body.entry();
         let rest = std::mem::take(&mut body[entry].insts);
-        let builder = Builder { position: module[unit.function].position, ..Builder::new(module, body, entry) };
+        let builder = Builder { position: module[ctx.function].position, ..Builder::new(module, body, entry) };
         let mut loader = Loader::new(builder);
         for (index, argument) in layout.arguments.iter_mut().enumerate().filter(|entry| is_used[entry.0]) {
             argument.value = Some(loader.argument(argument, loader.builder.body.arguments[index].ty));
@@ -103,8 +103,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
     for (inst, slot, index) in uses {
         body[inst].operands[slot] = layout.arguments[index].value.expect("a used argument is loaded");
     }
-    unit.lowered.kernel_arguments = layout;
-    Ok(())
+    Ok(layout)
 }
 
 struct Loader<'a> {

@@ -1,10 +1,10 @@
 //! Says which object each load and store touches, so that machine code can reorder those that never meet.
 
 use cranelift_entity::SecondaryMap;
-use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{CastOp, Inst, Op, Symbol, Value, ValueKind, address_space};
 
-use crate::pipeline::Unit;
+use super::kernel_arguments::KernelArgumentLayout;
+use crate::context::FunctionContext;
 
 /// Any object at all.
 const UNKNOWN: u8 = 0;
@@ -35,12 +35,12 @@ impl MemoryClass {
     }
 }
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    if !unit.target.optimise {
-        return Ok(());
-    }
-    let (module, body) = (unit.module, &*unit.body);
-    let attributes = &module.function(unit.function).attributes;
+pub(crate) fn run(
+    ctx: &FunctionContext<'_>,
+    kernel_arguments: &KernelArgumentLayout,
+) -> SecondaryMap<Inst, MemoryClass> {
+    let (module, body) = (ctx.module, &*ctx.body);
+    let attributes = &module.function(ctx.function).attributes;
     let mut objects = SHARED;
     let mut exclusive = |is_invariant| {
         objects = objects.saturating_add(1);
@@ -54,7 +54,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
     let arguments: Vec<MemoryClass> = (0..body.arguments.len()).map(&mut class_of_argument).collect();
     // `None` for what no object has been seen to reach.
     let mut pointers: SecondaryMap<Inst, Option<MemoryClass>> = SecondaryMap::new();
-    for (argument, &class) in unit.lowered.kernel_arguments.arguments.iter().zip(&arguments) {
+    for (argument, &class) in kernel_arguments.arguments.iter().zip(&arguments) {
         if let Some(inst) = argument.value.filter(|_| !argument.is_by_reference).and_then(Value::as_inst) {
             pointers[inst] = Some(class);
         }
@@ -106,6 +106,5 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
         class.is_unclobbered = has(Symbol::NO_CLOBBER);
         classes[inst] = class;
     }
-    unit.lowered.memory_classes = classes;
-    Ok(())
+    classes
 }

@@ -11,7 +11,6 @@ use wavesmith_frontend::ir::{
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
 use crate::rewrite::{Outcome, rewrite};
-use crate::{LoweredModule, Target};
 
 /// The libraries define this too, but theirs prints nothing.
 pub(crate) const PRINTF: &str = "printf";
@@ -19,7 +18,7 @@ const FORMATS: &str = "llvm.printf.fmts";
 const HEADER_BYTES: u64 = 8;
 const CONVERSION_LETTERS: &[u8] = b"cdieEfFgGaAosuxXp";
 
-pub(crate) fn run(module: &mut Module, _: &Target, _: &mut LoweredModule) -> Result<()> {
+pub(crate) fn run(module: &mut Module) -> Result<()> {
     let Some(printf) = module.declarations.find_global(PRINTF) else { return Ok(()) };
     if module.declarations[printf].is_definition() && !drop_library_definition(module, printf) {
         return Ok(());

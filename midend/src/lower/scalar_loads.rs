@@ -4,21 +4,22 @@
 //! Needs structured control flow, in which a path of the graph leads from whatever the wave ran earlier.
 
 use cranelift_entity::SecondaryMap;
-use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Properties;
 use wavesmith_frontend::ir::{Block, Body, CastOp, Declarations, Instruction, Op, Symbol, Value, address_space};
 
-use crate::analysis::InstSet;
-use crate::pipeline::Unit;
+use super::kernel_arguments::KernelArgumentLayout;
+use crate::analysis::{InstSet, Uniformity};
+use crate::context::FunctionContext;
 
 /// How many address computations are looked through to find a pointer's object.
 const MAX_POINTER_STEPS: usize = 12;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    if !unit.is_structured {
-        return Ok(());
-    }
-    let (module, body) = (unit.module, &*unit.body);
+pub(crate) fn run(
+    ctx: &FunctionContext<'_>,
+    uniformity: &Uniformity,
+    kernel_arguments: &KernelArgumentLayout,
+) -> InstSet {
+    let (module, body) = (ctx.module, &*ctx.body);
     let mut scalar_loads = InstSet::default();
     // Loads that are scalar unless a write can come before their block.
     let mut undecided = Vec::new();
@@ -31,9 +32,9 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
                 Op::Load(access) if access.is_simple() => {
                     let address = instruction.operands[0];
                     match module.address_space(body.value_type(module, address)) {
-                        _ if unit.lowered.uniformity.is_divergent(inst) => {}
+                        _ if uniformity.is_divergent(inst) => {}
                         Some(address_space::CONSTANT | address_space::CONSTANT_32BIT) => _ = scalar_loads.insert(inst),
-                        Some(address_space::GLOBAL) if is_never_written(unit, instruction) => {
+                        Some(address_space::GLOBAL) if is_never_written(ctx, kernel_arguments, instruction) => {
                             _ = scalar_loads.insert(inst)
                         }
                         Some(address_space::GLOBAL) if !is_written => undecided.push(inst),
@@ -47,7 +48,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
             after_write.extend(body.successors(block));
         }
     }
-    if module[unit.function].is_kernel() && !undecided.is_empty() {
+    if module[ctx.function].is_kernel() && !undecided.is_empty() {
         let mut is_clobbered = SecondaryMap::<Block, bool>::new();
         while let Some(block) = after_write.pop() {
             if !std::mem::replace(&mut is_clobbered[block], true) {
@@ -59,8 +60,7 @@ pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
             .filter(|&load| !is_clobbered[body[load].parent])
             .for_each(|load| _ = scalar_loads.insert(load));
     }
-    unit.lowered.scalar_loads = scalar_loads;
-    Ok(())
+    scalar_loads
 }
 
 /// Acquiring counts, as it shows what others have written.
@@ -77,8 +77,8 @@ fn may_change_global_memory(module: &Declarations, body: &Body, instruction: &In
     }
 }
 
-fn is_never_written(unit: &Unit<'_>, load: &Instruction) -> bool {
-    let module = unit.module;
+fn is_never_written(ctx: &FunctionContext<'_>, kernel_arguments: &KernelArgumentLayout, load: &Instruction) -> bool {
+    let module = ctx.module;
     if module
         .attachments(load.metadata)
         .iter()
@@ -86,16 +86,14 @@ fn is_never_written(unit: &Unit<'_>, load: &Instruction) -> bool {
     {
         return true;
     }
-    let object = underlying_object(unit.body, load.operands[0]);
+    let object = underlying_object(ctx.body, load.operands[0]);
     if let Some(global) = module.as_global(object) {
         return module[global].as_variable().is_some_and(|variable| variable.is_constant);
     }
-    unit.lowered.kernel_arguments.arguments.iter().position(|argument| argument.value == Some(object)).is_some_and(
-        |index| {
-            let has = |name| module.has_attribute(module.function(unit.function).attributes.parameter(index), name);
-            has(Symbol::NOALIAS) && (has(Symbol::READONLY) || has(Symbol::READNONE))
-        },
-    )
+    kernel_arguments.arguments.iter().position(|argument| argument.value == Some(object)).is_some_and(|index| {
+        let has = |name| module.has_attribute(module.function(ctx.function).attributes.parameter(index), name);
+        has(Symbol::NOALIAS) && (has(Symbol::READONLY) || has(Symbol::READNONE))
+    })
 }
 
 fn underlying_object(body: &Body, pointer: Value) -> Value {

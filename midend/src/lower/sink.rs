@@ -5,18 +5,17 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Block, Inst, Op, Value};
 
-use crate::analysis::{LoopNest, Mobility};
-use crate::pipeline::Unit;
+use crate::analysis::Mobility;
+use crate::context::FunctionContext;
 
 /// The most branches that one instruction passes.
 const MOST_STEPS: usize = 8;
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let (module, body) = (unit.module, &mut *unit.body);
-    let may_sink = unit.target.optimise
-        && body.layout.len() > 1
-        && !body.all_insts().any(|inst| body[inst].intrinsic() == Some(Intrinsic::AmdgcnSSetreg));
-    let Some(nest) = may_sink.then(|| LoopNest::new(body)).flatten() else { return Ok(()) };
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    let (module, body) = (ctx.module, &mut *ctx.body);
+    let may_sink =
+        body.layout.len() > 1 && !body.all_insts().any(|inst| body[inst].intrinsic() == Some(Intrinsic::AmdgcnSSetreg));
+    let Some(nest) = may_sink.then(|| ctx.analyses.loops(body)).flatten() else { return Ok(()) };
     let number = |block: &Block| nest.dominators.preorder_number(*block);
     // The first and the last block, in the dominator tree's order, that needs each result. What dominates both, does all.
     let mut needed_in: SecondaryMap<Inst, Option<[Block; 2]>> = SecondaryMap::new();

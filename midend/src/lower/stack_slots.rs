@@ -12,8 +12,8 @@ use wavesmith_frontend::intrinsic::Intrinsic::{LifetimeEnd, LifetimeStart};
 use wavesmith_frontend::ir::{Align, Block, Body, Declarations, Inst, Op, Type, address_space};
 
 use crate::analysis::Address;
+use crate::context::FunctionContext;
 use crate::control_flow::fold::taken_successors;
-use crate::pipeline::Unit;
 use crate::rewrite::{Outcome, rewrite};
 
 /// The most blocks and markers visited in one function. Variables whose turn comes later keep their own room.
@@ -47,8 +47,8 @@ struct Lifetimes {
     markers: SecondaryMap<Block, Vec<Marker>>,
 }
 
-pub(crate) fn run(unit: &mut Unit<'_>) -> Result<()> {
-    let (module, body) = (unit.module, &mut *unit.body);
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    let (module, body) = (ctx.module, &mut *ctx.body);
     let Some(lifetimes) = Lifetimes::of(module, body) else { return Ok(()) };
     let offsets = lifetimes.assign_offsets(module, body);
     let variables = || offsets.iter().map(|&(slot, offset)| (&lifetimes.variables[slot], offset));

@@ -10,7 +10,7 @@ use wavesmith_frontend::ir::{
     ValueKind,
 };
 
-use super::Subject;
+use crate::context::FunctionContext;
 use crate::dead_code;
 
 struct Inference<'a> {
@@ -33,8 +33,8 @@ fn sources(instruction: &Instruction) -> std::ops::Range<usize> {
     }
 }
 
-pub(super) fn run(subject: &mut Subject<'_>) -> bool {
-    let (module, body) = (subject.module, &mut *subject.body);
+pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let (module, body) = (ctx.module, &mut *ctx.body);
     let is_flat = |ty| module.address_space(ty) == Some(FLAT);
     let accessed = |inst: Inst| match body[inst].op {
         Op::Store(access) if !access.volatile => 1..2,
@@ -50,7 +50,7 @@ pub(super) fn run(subject: &mut Subject<'_>) -> bool {
         return false;
     }
     let pointers: Vec<Inst> = body.all_insts().filter(|&inst| is_flat(body[inst].ty)).collect();
-    let is_kernel = module[subject.function].is_kernel();
+    let is_kernel = module[ctx.function].is_kernel();
     let mut inference = Inference {
         module,
         is_kernel,

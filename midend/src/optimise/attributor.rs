@@ -15,7 +15,7 @@ use wavesmith_frontend::ir::{
 
 use super::is_for_amdgpu;
 use crate::analysis::{Address, has_flag};
-use crate::{PassOptions, Target};
+use crate::target::Target;
 
 enum Source {
     Call(Intrinsic),
@@ -63,7 +63,7 @@ pub(super) fn has_recent_hidden_arguments(module: &Declarations) -> bool {
     flag.is_none_or(|flag| module.metadata_int(flag) >= Some(500))
 }
 
-pub(super) fn run(module: &mut Module, target: &Target, _: &PassOptions) -> Result<()> {
+pub(crate) fn run(module: &mut Module, target: &Target) -> Result<()> {
     if !is_for_amdgpu(&module.declarations) {
         return Ok(());
     }

@@ -8,8 +8,6 @@ use wavesmith_frontend::ir::{
     Visibility,
 };
 
-use crate::{PassOptions, Target};
-
 /// clang emits the body of each OpenCL kernel as a function too, for other kernels to call.
 const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 
@@ -25,7 +23,7 @@ pub fn internalize_kernel_bodies(module: &mut Module) {
 }
 
 /// `globalopt`: makes the calls of an alias call its function, so that they can be inlined.
-pub(super) fn resolve_aliases(module: &mut Module, _: &Target, _: &PassOptions) -> Result<()> {
+pub(crate) fn resolve_aliases(module: &mut Module) -> Result<()> {
     let (declarations, bodies) = module.split();
     if !declarations.globals.values().any(|global| matches!(global.kind, GlobalKind::Alias(_))) {
         return Ok(());
@@ -90,7 +88,7 @@ fn named_in_metadata(module: &Declarations) -> Vec<GlobalId> {
     named
 }
 
-pub(super) fn run(module: &mut Module, _: &Target, _: &PassOptions) -> Result<()> {
+pub(crate) fn run(module: &mut Module) -> Result<()> {
     let declarations = &module.declarations;
     // Calls of an intrinsic name its declaration without having it as an operand.
     let is_root = |global: &Global| match global.as_function() {

@@ -8,8 +8,10 @@ use rustc_hash::FxHashMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Block, Body, Context, DepthFirst, Inst, Instruction, LocalName, Op, Symbol, Value};
 
+use super::filter_metadata;
 use super::ssa::Variables;
-use super::{Subject, filter_metadata};
+use crate::context::FunctionContext;
+use crate::control_flow::fold::clean_up_cfg;
 
 /// A copy of an instruction, if one is wanted. Alias scopes say nothing of two copies, so they are dropped.
 pub(super) fn copy_of(context: &Context, instruction: &Instruction) -> Option<Instruction> {
@@ -113,12 +115,12 @@ impl Duplicator {
         blocks
     }
 
-    pub fn finish(self, subject: &mut Subject<'_>) {
+    pub fn finish(self, ctx: &mut FunctionContext<'_>) {
         // Not `tidy`: it would fold branches, and so move definitions, before their reads are resolved.
-        let body = &mut *subject.body;
+        let body = &mut *ctx.body;
         let walk = DepthFirst::new(body.blocks.len(), body.entry(), |block| body.successors(block));
         body.layout = walk.postorder.into_iter().rev().collect();
-        self.variables.promote(subject.module, body);
-        subject.tidy();
+        self.variables.promote(ctx);
+        clean_up_cfg(ctx);
     }
 }

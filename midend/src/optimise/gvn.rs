@@ -3,6 +3,8 @@
 //! The writes before each point form a chain. A load reuses an earlier access to its address if no write on the chain
 //! between them may change it. A join adds to the chain the writes on all the paths from its dominator.
 
+use std::rc::Rc;
+
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -11,9 +13,10 @@ use wavesmith_frontend::ir::{
     Symbol, Type, Value,
 };
 
+use super::filter_metadata;
 use super::ssa::dominator_order;
-use super::{Subject, filter_metadata};
 use crate::analysis::{Address, Aliases, Location, Mobility, Reach};
+use crate::context::FunctionContext;
 
 /// The most writes that a load is carried past, and the most blocks searched for them at a join.
 const MAX_WRITES: usize = 96;
@@ -26,8 +29,8 @@ struct Numbering<'a> {
     module: &'a Declarations,
     body: &'a mut Body,
     aliases: Aliases<'a>,
-    cfg: Cfg,
-    dominators: DominatorTree,
+    cfg: Rc<Cfg>,
+    dominators: Rc<DominatorTree>,
     replacements: Replacements,
     /// Convergent operations are equal only within a block.
     expressions: FxHashMap<(Op, Type, Operands, Option<Block>), Inst>,
@@ -40,12 +43,13 @@ struct Numbering<'a> {
     version_at_end: SecondaryMap<Block, Version>,
 }
 
-pub(super) fn run(subject: &mut Subject<'_>) -> bool {
-    let (module, cfg) = (subject.module, Cfg::new(subject.body));
+pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let module = ctx.module;
+    let (cfg, dominators) = ctx.analyses.cfg_and_dominators(ctx.body);
     let mut numbering = Numbering {
         module,
-        aliases: Aliases::new(module, subject.function, subject.body),
-        dominators: DominatorTree::new(&cfg),
+        aliases: Aliases::new(module, ctx.function, ctx.body),
+        dominators,
         cfg,
         replacements: Replacements::default(),
         expressions: FxHashMap::default(),
@@ -54,7 +58,7 @@ pub(super) fn run(subject: &mut Subject<'_>) -> bool {
         chain: Vec::new(),
         writers: SecondaryMap::new(),
         version_at_end: SecondaryMap::new(),
-        body: subject.body,
+        body: ctx.body,
     };
     let body = &*numbering.body;
     for inst in body.all_insts().filter(|&inst| body[inst].has_side_effects() && !body[inst].op.is_terminator()) {
@@ -64,7 +68,7 @@ pub(super) fn run(subject: &mut Subject<'_>) -> bool {
     for block in dominator_order(numbering.body, &numbering.dominators) {
         is_changed |= numbering.visit(block);
     }
-    numbering.replacements.apply(subject.body);
+    numbering.replacements.apply(ctx.body);
     is_changed
 }
 

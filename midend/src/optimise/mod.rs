@@ -4,59 +4,26 @@
 //! whether it changed anything.
 
 mod address_spaces;
-mod attributor;
+pub(crate) mod attributor;
 mod combine;
-mod dead_globals;
+pub(crate) mod dead_globals;
 mod duplicate;
 mod fold;
 mod gvn;
 mod inline;
 mod loops;
 mod memory;
-mod pipeline;
+pub(crate) mod pipeline;
 mod simplify_cfg;
 mod speculate;
 mod ssa;
-mod stages;
 
-use wavesmith_frontend::ir::{
-    Attachments, Body, Builder, Context, Declarations, GlobalId, Inst, Instruction, Op, Symbol,
-};
+use wavesmith_frontend::ir::{Attachments, Body, Context, Declarations, Instruction, Op, Symbol};
 
-pub use dead_globals::internalize_kernel_bodies;
 pub(crate) use memory::promote_for_code_generation;
-pub use pipeline::{PassOptions, all_pass_names, library_call_passes, optimise, run_pipeline};
-
-use crate::analysis::{Callees, has_flag};
-use crate::control_flow::fold::fold_branches;
-use crate::rewrite::{Outcome, rewrite};
-
-/// The function that a pass works on.
-struct Subject<'a> {
-    module: &'a Declarations,
-    function: GlobalId,
-    body: &'a mut Body,
-}
-
-impl Subject<'_> {
-    /// Folds branches, and restores the order and reachability of the blocks.
-    fn tidy(&mut self) {
-        fold_branches(self.module, &Callees::default(), self.body);
-    }
-
-    fn has_attribute(&self, name: &str) -> bool {
-        has_flag(self.module, self.module.function(self.function).attributes.function, name)
-    }
-
-    /// [`rewrite`] for edits that cannot fail.
-    fn edit(&mut self, wanted: impl Fn(&Instruction) -> bool, mut edit: impl FnMut(&mut Builder<'_>, Inst) -> Outcome) {
-        rewrite(self.module, self.body, |_, instruction| wanted(instruction), |builder, inst| Ok(edit(builder, inst)))
-            .expect("the edit cannot fail");
-    }
-}
 
 /// `opt` takes IR for other machines too.
-fn is_for_amdgpu(module: &Declarations) -> bool {
+pub(crate) fn is_for_amdgpu(module: &Declarations) -> bool {
     module.triple.as_ref().is_none_or(|triple| triple.is_empty() || triple.starts_with("amdg"))
 }
 

@@ -1,93 +1,217 @@
-//! The table of the passes that run before code generation, and the pipelines made of them.
+//! The optimiser's function passes, and the order in which `-O0` to `-O3` run them.
+//!
+//! Functions are optimised in parallel, level by level of the call graph. Each sees only finished callees, so the
+//! result does not depend on the threads.
 
-use wavesmith_frontend::ir::Module;
-use wavesmith_frontend::{Result, print_module, verify};
+use cranelift_entity::SecondaryMap;
+use rayon::prelude::*;
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::{Body, GlobalId, Module};
 
-use super::stages::{self, FUNCTION_PASSES, INLINERS};
-use super::{attributor, dead_globals, is_for_amdgpu};
-use crate::{Hooks, Target};
+use super::inline::{CallGraph, ForcedGrowth, InlineMode, Inliner, Summary};
+use super::{address_spaces, combine, gvn, instruction_count, loops, memory, simplify_cfg};
+use crate::analysis::Callees;
+use crate::context::{FunctionContext, PipelineContext};
+use crate::control_flow::fold::clean_up_cfg;
+use crate::control_flow::irreducible;
+use crate::dead_code;
+use crate::pass_manager::{Hooks, Pass, PassManager};
 
-/// What passes take from the command line.
-#[derive(Clone, Debug, Default)]
-pub struct PassOptions {
-    /// `-amdgpu-prelink`: the device libraries are linked later, so a pass may call what is not declared yet.
-    pub prelink: bool,
-    /// `-amdgpu-use-native=`: the functions to replace by their `native_` forms.
-    pub use_native: Vec<String>,
-    /// `-amdgpu-simplify-libcall=0`: the default pipelines leave out `amdgpu-simplifylib`.
-    pub keeps_library_calls: bool,
-    /// What the `-cl-*` options allow in every function.
-    pub math: crate::MathMode,
-    /// No library is linked yet, so a function that is defined is the user's, even if it has a builtin's name.
-    pub defined_builtins_are_foreign: bool,
+/// What the inliner knows of the functions that are already optimised.
+#[derive(Clone, Copy)]
+pub(crate) struct FinishedCallees<'a> {
+    graph: &'a CallGraph,
+    bodies: &'a SecondaryMap<GlobalId, Body>,
 }
 
-type ModulePass = fn(&mut Module, &Target, &PassOptions) -> Result<()>;
+type OptimiserContext<'a> = PipelineContext<'a, FinishedCallees<'a>>;
 
-/// The passes over a whole module.
-const MODULE_PASSES: &[(&str, ModulePass)] = &[
-    ("verify", |module, _, _| verify(module)),
-    ("amdgpu-usenative", crate::libcalls::use_native),
-    ("amdgpu-simplifylib", crate::libcalls::simplify),
-    ("amdgpu-device-libs", crate::device_libs::run),
-    ("globalopt", dead_globals::resolve_aliases),
-    ("globaldce", dead_globals::run),
-    ("amdgpu-attributor", attributor::run),
+/// A function pass, which returns whether it changed anything. An `optnone` function skips the optional ones.
+type FunctionPass = Pass<fn(&mut OptimiserContext<'_>) -> Result<bool>>;
+
+const SROA: FunctionPass = Pass::optional("sroa", |pass| Ok(memory::sroa::run(&mut pass.ctx)));
+const COMBINE: FunctionPass = Pass::optional("instcombine", |pass| Ok(combine::run(&mut pass.ctx)));
+const SIMPLIFY_CFG: FunctionPass = Pass::optional("simplifycfg", |pass| Ok(simplify_cfg::run(&mut pass.ctx)));
+const GVN: FunctionPass = Pass::optional("gvn", |pass| Ok(gvn::run(&mut pass.ctx)));
+const DSE: FunctionPass = Pass::optional("dse", |pass| Ok(memory::dead_stores::run(&mut pass.ctx)));
+const LICM: FunctionPass = Pass::optional("licm", |pass| Ok(loops::hoist::run(&mut pass.ctx)));
+const ROTATE: FunctionPass = Pass::optional("loop-rotate", |pass| Ok(loops::rotate::run(&mut pass.ctx)));
+const UNROLL: FunctionPass = Pass::optional("loop-unroll", |pass| Ok(loops::unroll::run(&mut pass.ctx)));
+const INFER_ADDRESS_SPACES: FunctionPass =
+    Pass::optional("infer-address-spaces", |pass| Ok(address_spaces::run(&mut pass.ctx)));
+const INLINE: FunctionPass = Pass::required("inline", |pass| inline(pass, InlineMode::CostModel));
+const ALWAYS_INLINE: FunctionPass = Pass::required("always-inline", |pass| inline(pass, InlineMode::ForcedOnly));
+
+/// Every function pass that `opt` can run by name.
+const FUNCTION_PASSES: &[FunctionPass] = &[
+    SROA,
+    COMBINE,
+    SIMPLIFY_CFG,
+    GVN,
+    DSE,
+    LICM,
+    ROTATE,
+    UNROLL,
+    INFER_ADDRESS_SPACES,
+    Pass::optional("loop-simplify", |pass| Ok(loops::simplify(&mut pass.ctx))),
+    Pass::optional("adce", |pass| Ok(delete_dead_code(pass.ctx.body))),
+    // These are the names of LLVM's passes whose work one of ours includes.
+    Pass { name: "mem2reg", ..SROA },
+    Pass { name: "instsimplify", ..COMBINE },
+    Pass { name: "sccp", ..COMBINE },
+    Pass { name: "early-cse", ..GVN },
+    Pass { name: "loop-unroll-full", ..UNROLL },
+    INLINE,
+    ALWAYS_INLINE,
 ];
 
-const DEFAULT_PIPELINES: [&str; 4] = ["default<O0>", "default<O1>", "default<O2>", "default<O3>"];
-
-/// The passes on calls of OpenCL's builtins that start a level's pipeline.
-pub fn library_call_passes(level: u8, options: &PassOptions) -> &'static [&'static str] {
-    match level == 0 || options.keeps_library_calls {
-        true => &["amdgpu-usenative"],
-        // Those in between bring out the constants and the shared arguments that the folds look for.
-        false => &["amdgpu-usenative", "sroa", "instcombine", "early-cse", "amdgpu-simplifylib"],
-    }
+fn inline(PipelineContext { ctx, state }: &mut OptimiserContext<'_>, mode: InlineMode) -> Result<bool> {
+    let mode = if ctx.has_attribute("optnone") { InlineMode::ForcedOnly } else { mode };
+    Inliner { graph: state.graph, bodies: state.bodies, mode }.run(ctx)
 }
 
-/// Every name that [`run_pipeline`] takes.
-pub fn all_pass_names() -> impl Iterator<Item = &'static str> {
-    let on_functions = FUNCTION_PASSES.iter().chain(&INLINERS).map(|pass| pass.name);
-    MODULE_PASSES.iter().map(|pass| pass.0).chain(on_functions).chain(DEFAULT_PIPELINES).chain(crate::pass_names())
+fn is_inliner(pass: &FunctionPass) -> bool {
+    pass.name == INLINE.name || pass.name == ALWAYS_INLINE.name
 }
 
-/// Runs passes by name, in turn, on a verified module.
-pub fn run_pipeline(
-    names: &[&str],
-    module: &mut Module,
-    target: &Target,
-    options: &PassOptions,
-    hooks: &Hooks<'_>,
-) -> Result<()> {
-    for &name in names {
-        if let Some(level) = DEFAULT_PIPELINES.iter().position(|&pipeline| pipeline == name) {
-            if is_for_amdgpu(&module.declarations) {
-                run_pipeline(library_call_passes(level as u8, options), module, target, options, hooks)?;
-            }
-            optimise(module, level as u8, target, hooks)?;
-        } else if let Some(&(name, run)) = MODULE_PASSES.iter().find(|pass| pass.0 == name) {
-            let start = hooks.start();
-            crate::guarded(name, None, || run(module, target, options))?;
-            hooks.finish(name, start, None, &|| print_module(module), || verify(module))?;
-        } else if let Some(&pass) = FUNCTION_PASSES.iter().chain(&INLINERS).find(|pass| pass.name == name) {
-            stages::run_alone(pass, module, hooks)?;
-        } else {
-            crate::run_pass(name, module, target, hooks)?;
+fn delete_dead_code(body: &mut Body) -> bool {
+    let before = instruction_count(body);
+    dead_code::sweep(body);
+    instruction_count(body) != before
+}
+
+/// A step of a pipeline: a pass, and the passes that clean up after it if it changed anything.
+struct Step {
+    /// The lowest `-O` level at which the step runs.
+    min_level: u8,
+    pass: FunctionPass,
+    cleanup: &'static [FunctionPass],
+    /// The step is repeated until its pass changes nothing, but runs at most this often.
+    max_rounds: u32,
+}
+
+const fn step(min_level: u8, pass: FunctionPass, cleanup: &'static [FunctionPass]) -> Step {
+    Step { min_level, pass, cleanup, max_rounds: 1 }
+}
+
+/// One round unrolls one level of a loop nest.
+const UNROLL_ROUNDS: u32 = 6;
+
+/// The steps that every function goes through, after its callees have.
+const BOTTOM_UP: &[Step] = &[
+    step(1, SROA, &[]),
+    step(1, COMBINE, &[]),
+    step(1, SIMPLIFY_CFG, &[COMBINE]),
+    step(1, INLINE, &[SROA, COMBINE, SIMPLIFY_CFG, COMBINE]),
+    step(1, INFER_ADDRESS_SPACES, &[]),
+    step(1, GVN, &[COMBINE, SIMPLIFY_CFG]),
+    step(1, ROTATE, &[COMBINE, SIMPLIFY_CFG]),
+    step(1, LICM, &[]),
+    Step { max_rounds: UNROLL_ROUNDS, ..step(2, UNROLL, &[COMBINE, SIMPLIFY_CFG, SROA, GVN, COMBINE]) },
+];
+
+/// The steps for the functions that are left after inlining.
+const LATE: &[Step] = &[
+    step(1, SROA, &[COMBINE]),
+    step(2, INFER_ADDRESS_SPACES, &[]),
+    step(2, GVN, &[COMBINE, SIMPLIFY_CFG, LICM]),
+    Step { max_rounds: UNROLL_ROUNDS, ..step(3, UNROLL, &[COMBINE, SIMPLIFY_CFG, SROA, GVN]) },
+    step(1, DSE, &[]),
+    step(1, SIMPLIFY_CFG, &[]),
+    step(1, COMBINE, &[]),
+];
+
+/// A list of steps at one `-O` level.
+struct Pipeline<'a> {
+    steps: &'a [Step],
+    level: u8,
+    hooks: Hooks<'a>,
+}
+
+impl Pipeline<'_> {
+    fn run_on_function(&self, mut pipeline: OptimiserContext<'_>) -> Result<Summary> {
+        let ctx = &mut pipeline.ctx;
+        // Once a function is inlined its cycles decide which lanes meet, even if it has no convergent operation itself.
+        let inlines = self.steps.iter().any(|step| is_inliner(&step.pass));
+        if inlines || Callees::default().depends_on_other_lanes(ctx.module, ctx.body) {
+            irreducible::run(ctx)?;
         }
+        clean_up_cfg(ctx);
+        let manager = PassManager::new(self.hooks).optimising(!ctx.has_attribute("optnone"));
+        for step in self.steps.iter().filter(|step| step.min_level <= self.level) {
+            for _ in 0..step.max_rounds {
+                let is_changed = manager.run(&step.pass, &mut pipeline)?.unwrap_or(false);
+                if !is_changed {
+                    break;
+                }
+                manager.run_all(step.cleanup, &mut pipeline)?;
+            }
+        }
+        Ok(Summary::of(&pipeline.ctx, pipeline.state.graph))
     }
-    Ok(())
+
+    fn run_in_parallel(&self, module: &mut Module, graph: &CallGraph, functions: &[GlobalId]) -> Result<Vec<Summary>> {
+        // The bodies leave the module while they change, so that the inliner can read all the others.
+        let mut bodies: Vec<Body> =
+            functions.iter().map(|&function| std::mem::take(&mut module.bodies[function])).collect();
+        let state = FinishedCallees { graph, bodies: &module.bodies };
+        let run = |(&function, body)| {
+            let ctx = FunctionContext::new(&module.declarations, function, body);
+            self.run_on_function(PipelineContext { ctx, state })
+        };
+        let summaries: Vec<_> = functions.par_iter().zip(&mut bodies).map(run).collect();
+        for (&function, body) in functions.iter().zip(bodies) {
+            module.bodies[function] = body;
+        }
+        summaries.into_iter().collect()
+    }
+
+    fn run_callees_first(&self, module: &mut Module) -> Result<()> {
+        let mut graph = CallGraph::new(module);
+        let levels = std::mem::take(&mut graph.levels);
+        let mut growth = ForcedGrowth::default();
+        for (index, functions) in levels.iter().enumerate() {
+            if let Some(finished) = levels[..index].last() {
+                growth.check(module, &graph, finished, &levels[index..])?;
+            }
+            let summaries = self.run_in_parallel(module, &graph, functions)?;
+            for (&function, summary) in functions.iter().zip(summaries) {
+                graph.summaries[function] = Some(summary);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_in_any_order(&self, module: &mut Module) -> Result<()> {
+        let functions: Vec<_> = module.declarations.defined_functions().collect();
+        self.run_in_parallel(module, &CallGraph::default(), &functions)?;
+        Ok(())
+    }
 }
 
-/// Runs the pipeline of `-O0` to `-O3` on a verified, linked module.
-pub fn optimise(module: &mut Module, level: u8, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
-    let run = |name, module: &mut Module| run_pipeline(&[name], module, target, &PassOptions::default(), hooks);
-    run("globalopt", module)?;
-    run("globaldce", module)?;
-    // Inlining would make an ordinary recursion of a cycle of these calls.
-    run("lower-musttail", module)?;
-    stages::run_bottom_up(module, level, hooks)?;
-    run("globaldce", module)?;
-    stages::run_late(module, level, hooks)?;
-    run("amdgpu-attributor", module)
+pub(crate) fn pass_names() -> impl Iterator<Item = &'static str> {
+    FUNCTION_PASSES.iter().map(|pass| pass.name)
+}
+
+pub(crate) fn find_pass(name: &str) -> Option<FunctionPass> {
+    FUNCTION_PASSES.iter().copied().find(|pass| pass.name == name)
+}
+
+/// Inlines and simplifies every function, callees first.
+pub(crate) fn run_bottom_up(module: &mut Module, level: u8, hooks: &Hooks<'_>) -> Result<()> {
+    if level == 0 {
+        return run_alone(ALWAYS_INLINE, module, hooks);
+    }
+    Pipeline { steps: BOTTOM_UP, level, hooks: *hooks }.run_callees_first(module)
+}
+
+/// Finishes the functions that are left after inlining.
+pub(crate) fn run_late(module: &mut Module, level: u8, hooks: &Hooks<'_>) -> Result<()> {
+    Pipeline { steps: LATE, level, hooks: *hooks }.run_in_any_order(module)
+}
+
+/// Runs one pass on every function.
+pub(crate) fn run_alone(pass: FunctionPass, module: &mut Module, hooks: &Hooks<'_>) -> Result<()> {
+    let pipeline = Pipeline { steps: &[step(0, pass, &[])], level: 0, hooks: *hooks };
+    if is_inliner(&pass) { pipeline.run_callees_first(module) } else { pipeline.run_in_any_order(module) }
 }

@@ -4,33 +4,34 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use wavesmith_frontend::ir::{
-    Block, Body, Cfg, Declarations, Inst, Instruction, IntPredicate, Op, Replacements, Type, Value,
+    Block, Body, Declarations, Inst, Instruction, IntPredicate, Op, Replacements, Type, Value,
 };
 
 use super::duplicate::Duplicator;
-use super::{Subject, speculate};
-use crate::analysis::{Callees, LoopNest, Synchronisation};
+use super::speculate;
+use super::speculate::MAX_PREDECESSORS;
+use crate::analysis::{Analyses, Callees, Synchronisation, cycle_entries};
+use crate::context::FunctionContext;
+use crate::control_flow::fold::clean_up_cfg;
 use crate::dead_code;
 
 const MAX_ROUNDS: usize = 12;
-/// Bounds the work on one block's edges and phis.
-pub(super) const MAX_PREDECESSORS: usize = 16;
 
-pub(super) fn run(subject: &mut Subject<'_>) -> bool {
+pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let mut is_changed = false;
     for _ in 0..MAX_ROUNDS {
-        if subject.body.layout.len() == 1 {
+        if ctx.body.layout.len() == 1 {
             break;
         }
-        let before = subject.body.layout.len();
-        let has_folded = simplify_terminators(subject);
-        subject.tidy();
-        merge_chains(subject.body);
-        if bypass_empty_blocks(subject.body) {
-            subject.tidy();
+        let before = ctx.body.layout.len();
+        let has_folded = simplify_terminators(ctx);
+        clean_up_cfg(ctx);
+        merge_chains(ctx.body);
+        if bypass_empty_blocks(ctx.body, &mut ctx.analyses) {
+            clean_up_cfg(ctx);
         }
-        let has_shrunk = has_folded || subject.body.layout.len() < before;
-        if !speculate::run(subject) && !has_shrunk && !thread_jumps(subject) {
+        let has_shrunk = has_folded || ctx.body.layout.len() < before;
+        if !speculate::run(ctx) && !has_shrunk && !thread_jumps(ctx) {
             break;
         }
         is_changed = true;
@@ -38,19 +39,9 @@ pub(super) fn run(subject: &mut Subject<'_>) -> bool {
     is_changed
 }
 
-/// The blocks that an edge from a later block enters: the headers of loops, and all entries of other cycles.
-pub(super) fn cycle_entries(body: &Body) -> SecondaryMap<Block, bool> {
-    let (mut is_passed, mut is_entry) = (SecondaryMap::<Block, bool>::new(), SecondaryMap::new());
-    for &block in &body.layout {
-        is_passed[block] = true;
-        body.successors(block).iter().filter(|&&next| is_passed[next]).for_each(|&next| is_entry[next] = true);
-    }
-    is_entry
-}
-
 /// Drops the edges to blocks that only say `unreachable`, and makes a branch of a switch with one case.
-fn simplify_terminators(subject: &mut Subject<'_>) -> bool {
-    let (body, mut is_changed) = (&mut *subject.body, false);
+fn simplify_terminators(ctx: &mut FunctionContext<'_>) -> bool {
+    let (body, mut is_changed) = (&mut *ctx.body, false);
     for index in 0..body.layout.len() {
         let block = body.layout[index];
         let branch = body.terminator(block);
@@ -125,12 +116,12 @@ fn merge_chains(body: &mut Body) {
 }
 
 /// Sends edges past blocks that hold only a jump. A loop's header stays, or two loops would become one.
-fn bypass_empty_blocks(body: &mut Body) -> bool {
+fn bypass_empty_blocks(body: &mut Body, analyses: &mut Analyses) -> bool {
     let is_empty = |block: Block| body[body[block].insts[0]].op == Op::Br;
     if !body.layout[1..].iter().any(|&block| is_empty(block)) {
         return false;
     }
-    let (cfg, is_header) = (Cfg::new(body), cycle_entries(body));
+    let (cfg, is_header) = (analyses.cfg(body), cycle_entries(body));
     let edges_of = |&block: &Block| body.successors(block).iter().map(move |&next| (block, next));
     let mut edges: FxHashSet<(Block, Block)> = body.layout.iter().flat_map(edges_of).collect();
     let mut forwarded: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
@@ -173,11 +164,11 @@ fn deciding_phi(body: &Body, block: Block) -> Option<Inst> {
 
 /// The joins with an atomic or volatile access both before and after them. Lanes meet there, which orders the two
 /// accesses; with the join threaded, they could lie on opposite sides of one branch.
-fn ordering_joins(module: &Declarations, body: &Body) -> SecondaryMap<Block, bool> {
+fn ordering_joins(module: &Declarations, body: &Body, analyses: &mut Analyses) -> SecondaryMap<Block, bool> {
     let is_ordered = |block| Callees::default().of_block(module, body, block).contains(Synchronisation::ORDERED);
     let mut joins = SecondaryMap::new();
     let ordered: Vec<Block> = body.layout.iter().copied().filter(|&block| is_ordered(block)).collect();
-    let Some(nest) = (ordered.len() > 1).then(|| LoopNest::new(body)).flatten() else { return joins };
+    let Some(nest) = (ordered.len() > 1).then(|| analyses.loops(body)).flatten() else { return joins };
     let mut places: Vec<u32> = ordered.iter().map(|&block| nest.place(block)).collect();
     places.sort_unstable();
     let has_access_between = |after: u32, before: u32| {
@@ -197,13 +188,13 @@ fn ordering_joins(module: &Declarations, body: &Body) -> SecondaryMap<Block, boo
 }
 
 /// Gives each edge that brings a constant to such a phi its own copy of the block, whose branch then folds.
-fn thread_jumps(subject: &mut Subject<'_>) -> bool {
-    let (context, body) = (subject.module, &mut *subject.body);
+fn thread_jumps(ctx: &mut FunctionContext<'_>) -> bool {
+    let (context, body) = (ctx.module, &mut *ctx.body);
     if !body.layout.iter().any(|&block| deciding_phi(body, block).is_some()) {
         return false;
     }
     let (edges_into, is_header) = (edge_counts(body), cycle_entries(body));
-    let is_ordering = ordering_joins(context, body);
+    let is_ordering = ordering_joins(context, body, &mut ctx.analyses);
     let mut is_taken = SecondaryMap::<Block, bool>::new();
     let mut threads: Vec<([Block; 1], Vec<Block>)> = Vec::new();
     for &block in body.layout.iter().filter(|&&block| !is_header[block] && !is_ordering[block]) {
@@ -229,8 +220,8 @@ fn thread_jumps(subject: &mut Subject<'_>) -> bool {
     for (region, sources) in &threads {
         sources.iter().for_each(|&from| _ = duplicator.peel(context, body, region, from));
     }
-    duplicator.finish(subject);
-    dead_code::sweep(subject.body);
-    super::combine::run(subject);
+    duplicator.finish(ctx);
+    dead_code::sweep(ctx.body);
+    super::combine::run(ctx);
     true
 }

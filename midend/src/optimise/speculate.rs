@@ -2,13 +2,19 @@
 //!
 //! The cheap blocks are hoisted and the first branch is given a constant condition; tidying then removes the edges.
 
+use std::rc::Rc;
+
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic::*;
 use wavesmith_frontend::ir::{BinaryOp, Block, Body, CastOp, Cfg, Declarations, Instruction, Op, Type, Value};
 
-use super::simplify_cfg::{MAX_PREDECESSORS, cycle_entries};
-use super::{Subject, forget_context};
-use crate::analysis::Mobility;
+use super::forget_context;
+use crate::analysis::{Mobility, cycle_entries};
+use crate::context::FunctionContext;
+use crate::control_flow::fold::clean_up_cfg;
+
+/// A block with more predecessors is left alone, which bounds the work on its edges and phis.
+pub(super) const MAX_PREDECESSORS: usize = 16;
 
 /// A divergent branch takes three or four instructions, and splits the block.
 const MAX_COST: u64 = 10;
@@ -39,19 +45,19 @@ pub(super) fn cost(module: &Declarations, instruction: &Instruction) -> u64 {
 struct Speculator<'a> {
     module: &'a Declarations,
     body: &'a mut Body,
-    cfg: Cfg,
+    cfg: Rc<Cfg>,
     is_header: SecondaryMap<Block, bool>,
     /// Blocks whose branch has changed in this round.
     is_touched: SecondaryMap<Block, bool>,
 }
 
-pub(super) fn run(subject: &mut Subject<'_>) -> bool {
-    if subject.has_attribute("strictfp") {
+pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    if ctx.has_attribute("strictfp") {
         return false;
     }
-    let (cfg, is_header) = (Cfg::new(subject.body), cycle_entries(subject.body));
+    let (cfg, is_header) = (ctx.analyses.cfg(ctx.body), cycle_entries(ctx.body));
     let mut speculator =
-        Speculator { module: subject.module, body: subject.body, cfg, is_header, is_touched: SecondaryMap::new() };
+        Speculator { module: ctx.module, body: ctx.body, cfg, is_header, is_touched: SecondaryMap::new() };
     let mut is_changed = false;
     for head in speculator.body.layout.clone().into_iter().rev() {
         let branch = &speculator.body[speculator.body.terminator(head)];
@@ -68,7 +74,7 @@ pub(super) fn run(subject: &mut Subject<'_>) -> bool {
         }
     }
     if is_changed {
-        subject.tidy();
+        clean_up_cfg(ctx);
     }
     is_changed
 }

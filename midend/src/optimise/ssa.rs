@@ -5,9 +5,10 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavesmith_frontend::ir::{
-    Access, Adjacency, Block, Body, Cfg, ConstantKind, Context, DominatorTree, Inst, Instruction, Op, Replacements,
-    Type, Value,
+    Access, Adjacency, Block, Body, Cfg, ConstantKind, DominatorTree, Inst, Instruction, Op, Replacements, Type, Value,
 };
+
+use crate::context::FunctionContext;
 
 pub(super) struct Variables {
     first: usize,
@@ -48,9 +49,9 @@ impl Variables {
     }
 
     /// Every block must be reachable. Phis that nothing uses may be left.
-    pub fn promote(self, context: &Context, body: &mut Body) {
-        let cfg = Cfg::new(body);
-        let dominators = DominatorTree::new(&cfg);
+    pub fn promote(self, ctx: &mut FunctionContext<'_>) {
+        let (context, body) = (ctx.module, &mut *ctx.body);
+        let (cfg, dominators) = ctx.analyses.cfg_and_dominators(body);
         let order = dominator_order(body, &dominators);
         let phis = self.place_phis(body, &order, &cfg, &dominators);
         let mut values: Vec<Option<Value>> = vec![None; self.types.len()];

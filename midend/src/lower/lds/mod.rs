@@ -18,7 +18,7 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use crate::{LoweredModule, Target};
+use crate::target::Target;
 use frame::Frame;
 pub(crate) use references::{Item, is_lds};
 use references::{Reach, Uses};
@@ -77,8 +77,8 @@ impl LdsLayout {
     }
 }
 
-pub(crate) fn run(module: &mut Module, target: &Target, lowered: &mut LoweredModule) -> Result<()> {
-    let Some(uses) = Uses::of(module)? else { return Ok(()) };
+pub(crate) fn run(module: &mut Module, target: &Target) -> Result<LdsLayout> {
+    let Some(uses) = Uses::of(module)? else { return Ok(LdsLayout::default()) };
     let declarations = &mut module.declarations;
     let kernels: Vec<GlobalId> = uses.functions().filter(|&function| declarations[function].is_kernel()).collect();
     let reaches: Vec<Reach> = kernels.iter().map(|&kernel| uses.reach_of(kernel)).collect();
@@ -110,8 +110,7 @@ pub(crate) fn run(module: &mut Module, target: &Target, lowered: &mut LoweredMod
             layout.add(function, items, &Frame::new(declarations, target, function, items.clone(), &sharers)?);
         }
     }
-    lowered.lds = layout;
-    Ok(())
+    Ok(layout)
 }
 
 impl LdsLayout {

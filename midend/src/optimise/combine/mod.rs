@@ -13,6 +13,8 @@ mod known_bits;
 mod loads;
 mod members;
 
+use std::rc::Rc;
+
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
@@ -21,9 +23,10 @@ use wavesmith_frontend::ir::{
 };
 
 use super::fold::Folder;
-use super::{Subject, instruction_count};
+use super::instruction_count;
 use crate::analysis::Mobility;
-use crate::control_flow::fold::only_target;
+use crate::context::FunctionContext;
+use crate::control_flow::fold::{clean_up_cfg, only_target};
 use crate::{DenormalMode, dead_code};
 use known_bits::KnownBits;
 
@@ -69,8 +72,8 @@ struct Combiner<'a> {
 
 /// Which edges can be taken, as far as the sweep has come.
 struct Reachability {
-    cfg: Cfg,
-    dominators: DominatorTree,
+    cfg: Rc<Cfg>,
+    dominators: Rc<DominatorTree>,
     /// For a block that has been passed: `Some(None)` if it is dead, else the only block that it goes to, if any.
     only_exit: SecondaryMap<Block, Option<Option<Block>>>,
 }
@@ -86,21 +89,21 @@ impl Reachability {
     }
 }
 
-pub(super) fn run(subject: &mut Subject<'_>) -> bool {
-    let (module, function) = (subject.module, subject.function);
-    let (size, mut uses) = (instruction_count(subject.body), SecondaryMap::with_capacity(subject.body.insts.len()));
-    for inst in subject.body.all_insts() {
-        subject.body[inst].operands.iter().filter_map(|operand| operand.as_inst()).for_each(|used| uses[used] += 1);
+pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let (module, function) = (ctx.module, ctx.function);
+    let (size, mut uses) = (instruction_count(ctx.body), SecondaryMap::with_capacity(ctx.body.insts.len()));
+    for inst in ctx.body.all_insts() {
+        ctx.body[inst].operands.iter().filter_map(|operand| operand.as_inst()).for_each(|used| uses[used] += 1);
     }
-    let cfg = Cfg::new(subject.body);
-    let mut flow = Reachability { dominators: DominatorTree::new(&cfg), cfg, only_exit: SecondaryMap::new() };
+    let (cfg, dominators) = ctx.analyses.cfg_and_dominators(ctx.body);
+    let mut flow = Reachability { dominators, cfg, only_exit: SecondaryMap::new() };
     let keeps_denormals = DenormalMode::of_f32(module, function) == DenormalMode::Preserve
         && module
             .function_attribute(function, "denormal-fp-math")
             .is_none_or(|mode| matches!(mode, "ieee" | "ieee,ieee"));
-    let folder = Folder { context: module, keeps_denormals, is_strict: subject.has_attribute("strictfp") };
-    let (entry, known) = (subject.body.entry(), SecondaryMap::with_capacity(subject.body.insts.len()));
-    let builder = Builder::new(module, subject.body, entry);
+    let folder = Folder { context: module, keeps_denormals, is_strict: ctx.has_attribute("strictfp") };
+    let (entry, known) = (ctx.body.entry(), SecondaryMap::with_capacity(ctx.body.insts.len()));
+    let builder = Builder::new(module, ctx.body, entry);
     let mut combiner =
         Combiner { module, function, builder, folder, known, uses, replacements: Default::default(), depth: 0 };
     let mut has_dead_edges = false;
@@ -114,12 +117,12 @@ pub(super) fn run(subject: &mut Subject<'_>) -> bool {
         flow.only_exit[block] = exit;
     }
     let has_replaced = !combiner.replacements.is_empty();
-    combiner.replacements.apply(subject.body);
+    combiner.replacements.apply(ctx.body);
     if has_dead_edges {
-        subject.tidy();
+        clean_up_cfg(ctx);
     }
-    dead_code::sweep(subject.body);
-    has_replaced || has_dead_edges || instruction_count(subject.body) != size
+    dead_code::sweep(ctx.body);
+    has_replaced || has_dead_edges || instruction_count(ctx.body) != size
 }
 
 impl Combiner<'_> {

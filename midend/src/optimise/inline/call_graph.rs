@@ -6,9 +6,10 @@ use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Instruction, Module, 
 use wavesmith_frontend::{Diagnostic, Result};
 
 use crate::analysis::Mobility;
+use crate::context::FunctionContext;
 use crate::lower::attributes::unsupported_request;
 use crate::optimise::dead_globals::for_each_reference;
-use crate::optimise::{Subject, instruction_count};
+use crate::optimise::instruction_count;
 
 /// The most instructions that `alwaysinline` may add to a module.
 const MAX_FORCED_GROWTH: usize = 50_000_000;
@@ -28,14 +29,14 @@ pub(in crate::optimise) struct Summary {
 }
 
 impl Summary {
-    pub fn of(subject: &Subject<'_>, graph: &CallGraph) -> Summary {
-        let (module, body, global) = (subject.module, &*subject.body, &subject.module[subject.function]);
+    pub fn of(ctx: &FunctionContext<'_>, graph: &CallGraph) -> Summary {
+        let (module, body, global) = (ctx.module, &*ctx.body, &ctx.module[ctx.function]);
         let is_barred = global.is_kernel()
             || global.linkage.is_interposable()
-            || module.signature(subject.function).variadic
-            || unsupported_request(module, subject.function).is_some()
-            || module.function_attribute(subject.function, "dontcall-error").is_some();
-        let (size, may_duplicate) = (instruction_count(body), !subject.has_attribute("noduplicate"));
+            || module.signature(ctx.function).variadic
+            || unsupported_request(module, ctx.function).is_some()
+            || module.function_attribute(ctx.function, "dontcall-error").is_some();
+        let (size, may_duplicate) = (instruction_count(body), !ctx.has_attribute("noduplicate"));
         let mut summary = Summary { size, may_inline: !is_barred, may_duplicate, frame_bytes: 0, callee_bytes: 0 };
         for instruction in body.all_insts().map(|inst| &body[inst]) {
             match instruction.op {
@@ -51,7 +52,7 @@ impl Summary {
                 }
                 Op::Call(_) => {
                     summary.callee_bytes = summary.callee_bytes.max(graph.stack_of_call(module, instruction));
-                    summary.may_inline &= direct_callee(module, instruction) != Some(subject.function);
+                    summary.may_inline &= direct_callee(module, instruction) != Some(ctx.function);
                 }
                 _ => {}
             }

@@ -11,8 +11,10 @@ use wavesmith_frontend::ir::{Body, GlobalId, Inst, Instruction, Op, Value, addre
 use wavesmith_frontend::{Diagnostic, Result};
 
 use super::dead_globals::is_discardable;
-use super::{Subject, instruction_count};
+use super::instruction_count;
 use crate::analysis::{Address, Mobility, has_flag};
+use crate::context::FunctionContext;
+use crate::control_flow::fold::clean_up_cfg;
 use crate::lower::tail_calls::is_must_tail;
 use crate::rewrite::Outcome;
 use call_graph::direct_callee;
@@ -32,8 +34,16 @@ const SMALL_FRAME_BYTES: u64 = 256;
 pub(super) struct Inliner<'a> {
     pub graph: &'a CallGraph,
     pub bodies: &'a SecondaryMap<GlobalId, Body>,
-    /// Whether to inline only what `alwaysinline` asks for.
-    pub is_minimal: bool,
+    pub mode: InlineMode,
+}
+
+/// Which calls the inliner takes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum InlineMode {
+    /// Only those that `alwaysinline` asks for.
+    ForcedOnly,
+    /// Also those that the size limits allow.
+    CostModel,
 }
 
 /// A call that is to be inlined.
@@ -46,9 +56,9 @@ struct Choice {
 }
 
 impl Inliner<'_> {
-    pub fn run(&self, subject: &mut Subject<'_>) -> Result<bool> {
-        let module = subject.module;
-        let choices = self.choose_calls(subject)?;
+    pub fn run(&self, ctx: &mut FunctionContext<'_>) -> Result<bool> {
+        let module = ctx.module;
+        let choices = self.choose_calls(ctx)?;
         if choices.is_empty() {
             return Ok(false);
         }
@@ -57,7 +67,7 @@ impl Inliner<'_> {
             callee_of[choice.call] = Some(choice.callee);
         }
         let mut allocas = Vec::new();
-        subject.edit(
+        ctx.edit(
             |instruction| matches!(instruction.op, Op::Call(_)),
             |builder, inst| {
                 let Some(callee) = callee_of[inst] else { return Outcome::Keep };
@@ -65,23 +75,23 @@ impl Inliner<'_> {
                 splice::inline_call(builder, module, (callee, &self.bodies[callee]), &call, &mut allocas)
             },
         );
-        let entry = subject.body.entry();
-        allocas.iter().for_each(|&alloca| subject.body[alloca].parent = entry);
-        subject.body[entry].insts.splice(..0, allocas);
-        subject.tidy();
+        let entry = ctx.body.entry();
+        allocas.iter().for_each(|&alloca| ctx.body[alloca].parent = entry);
+        ctx.body[entry].insts.splice(..0, allocas);
+        clean_up_cfg(ctx);
         Ok(true)
     }
 
-    fn choose_calls(&self, subject: &Subject<'_>) -> Result<Vec<Choice>> {
-        let (module, body) = (subject.module, &*subject.body);
+    fn choose_calls(&self, ctx: &FunctionContext<'_>) -> Result<Vec<Choice>> {
+        let (module, body) = (ctx.module, &*ctx.body);
         let (mut size, mut choices) = (instruction_count(body), Vec::new());
         // The calls that are left, or that come in with a callee, and need much stack.
         let mut deep_calls = Vec::new();
         for call in body.all_insts().filter(|&inst| matches!(body[inst].op, Op::Call(_))) {
-            let choice = self.choose(subject, call, size);
+            let choice = self.choose(ctx, call, size);
             size += choice.map_or(0, |choice| choice.summary.size);
             if choice.is_some_and(|choice| choice.is_forced) && size > MAX_FORCED_SIZE {
-                let name = module.name(subject.function);
+                let name = module.name(ctx.function);
                 let message =
                     format!("alwaysinline would take '{name}' past the limit of {MAX_FORCED_SIZE} instructions");
                 return Err(Diagnostic::new(body[call].position, message));
@@ -102,14 +112,14 @@ impl Inliner<'_> {
     }
 
     /// `size` is the caller's, with the callees chosen so far.
-    fn choose(&self, subject: &Subject<'_>, inst: Inst, size: usize) -> Option<Choice> {
-        let (module, body) = (subject.module, &*subject.body);
+    fn choose(&self, ctx: &FunctionContext<'_>, inst: Inst, size: usize) -> Option<Choice> {
+        let (module, body) = (ctx.module, &*ctx.body);
         let (call, mobility) = (&body[inst], Mobility::of(module, &body[inst]));
         let callee = direct_callee(module, call)?;
         let summary = self.graph.summaries[callee].filter(|summary| summary.may_inline)?;
         let is_only_call = self.graph.references[callee] == 1;
         let may_copy = summary.may_duplicate || is_only_call && is_discardable(&module[callee]);
-        if !may_copy || mobility.has_attribute("noinline") || !self.keeps_meaning(subject, call, callee) {
+        if !may_copy || mobility.has_attribute("noinline") || !self.keeps_meaning(ctx, call, callee) {
             return None;
         }
         let is_private = |&argument: &Value| {
@@ -123,12 +133,17 @@ impl Inliner<'_> {
         };
         let fits = size + summary.size <= MAX_CALLER_SIZE || summary.size <= call.operands.len() + 8;
         let is_forced = mobility.has_attribute("alwaysinline");
-        (is_forced || !self.is_minimal && fits && pays()).then_some(Choice { call: inst, callee, summary, is_forced })
+        (is_forced || self.mode == InlineMode::CostModel && fits && pays()).then_some(Choice {
+            call: inst,
+            callee,
+            summary,
+            is_forced,
+        })
     }
 
     /// Whether the callee's instructions would do in the caller what they do through the call.
-    fn keeps_meaning(&self, subject: &Subject<'_>, call: &Instruction, callee: GlobalId) -> bool {
-        let (module, caller) = (subject.module, subject.function);
+    fn keeps_meaning(&self, ctx: &FunctionContext<'_>, call: &Instruction, callee: GlobalId) -> bool {
+        let (module, caller) = (ctx.module, ctx.function);
         let Op::Call(site) = call.op else { return false };
         let info = module.call_info(site);
         let is_strict = |function| has_flag(module, module.function(function).attributes.function, "strictfp");

@@ -8,7 +8,8 @@ use wavesmith_frontend::ir::{Block, Body, Declarations, Inst, Instruction, Linka
 
 use super::{Edges, simplified_nest};
 use crate::analysis::{Aliases, Location, Loop, LoopNest, Mobility, Reach};
-use crate::optimise::{Subject, forget_context};
+use crate::context::FunctionContext;
+use crate::optimise::forget_context;
 
 /// In a loop with more writes than this, only loads of constant memory move.
 const MAX_WRITES: usize = 64;
@@ -16,10 +17,10 @@ const MAX_WRITES: usize = 64;
 const MOST_LOOPS: usize = 32;
 const DISPATCH_PACKET_BYTES: u64 = 64;
 
-pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
-    let Some(nest) = simplified_nest(subject).filter(|_| !subject.has_attribute("strictfp")) else { return false };
-    let (module, body) = (subject.module, &mut *subject.body);
-    let aliases = Aliases::new(module, subject.function, body);
+pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let Some(nest) = simplified_nest(ctx).filter(|_| !ctx.has_attribute("strictfp")) else { return false };
+    let (module, body) = (ctx.module, &mut *ctx.body);
+    let aliases = Aliases::new(module, ctx.function, body);
     let writes = writes_of_loops(&aliases, body, &nest);
     let mut is_changed = false;
     for &block in &nest.order {

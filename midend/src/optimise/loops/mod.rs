@@ -4,45 +4,48 @@ pub(super) mod hoist;
 pub(super) mod rotate;
 pub(super) mod unroll;
 
+use std::rc::Rc;
+
 use wavesmith_frontend::ir::{Attachments, Block, Body, Builder, Context, Instruction, Op};
 
-use super::Subject;
 use crate::analysis::{Loop, LoopNest, has_back_edge};
+use crate::context::FunctionContext;
+use crate::control_flow::fold::clean_up_cfg;
 use crate::control_flow::unreachable::remove_unreachable;
 
 /// `loop-simplify`: gives each loop one latch, and one block outside that only jumps to its header.
-pub(super) fn simplify(subject: &mut Subject<'_>) -> bool {
-    let blocks = subject.body.layout.len();
-    simplified_nest(subject);
-    subject.body.layout.len() != blocks
+pub(super) fn simplify(ctx: &mut FunctionContext<'_>) -> bool {
+    let blocks = ctx.body.layout.len();
+    simplified_nest(ctx);
+    ctx.body.layout.len() != blocks
 }
 
 /// The loops in that form; `None` if there are none to work on.
-fn simplified_nest(subject: &mut Subject<'_>) -> Option<LoopNest> {
-    has_back_edge(subject.body).then_some(())?;
+fn simplified_nest(ctx: &mut FunctionContext<'_>) -> Option<Rc<LoopNest>> {
+    has_back_edge(ctx.body).then_some(())?;
     // A branch that tidying folds later would change the loops.
-    subject.tidy();
-    let nest = LoopNest::new(subject.body)?;
-    let blocks = subject.body.layout.len();
+    clean_up_cfg(ctx);
+    let nest = ctx.analyses.loops(ctx.body)?;
+    let blocks = ctx.body.layout.len();
     for (each, data) in nest.loops.iter() {
         let (latches, entries): (Vec<Block>, Vec<Block>) =
             nest.cfg.predecessors(data.header).iter().partition(|&&from| nest.contains(each, from));
-        if entries.len() > 1 || subject.body[subject.body.terminator(entries[0])].op != Op::Br {
-            gather_edges(subject, data.header, entries);
+        if entries.len() > 1 || ctx.body[ctx.body.terminator(entries[0])].op != Op::Br {
+            gather_edges(ctx, data.header, entries);
         }
         if latches.len() > 1 {
-            let metadata = subject.body[subject.body.terminator(latches[0])].metadata;
-            let latch = gather_edges(subject, data.header, latches);
-            let branch = subject.body.terminator(latch);
-            subject.body[branch].metadata = loop_hints(subject.module, metadata);
+            let metadata = ctx.body[ctx.body.terminator(latches[0])].metadata;
+            let latch = gather_edges(ctx, data.header, latches);
+            let branch = ctx.body.terminator(latch);
+            ctx.body[branch].metadata = loop_hints(ctx.module, metadata);
         }
     }
-    if subject.body.layout.len() == blocks {
+    if ctx.body.layout.len() == blocks {
         return Some(nest);
     }
     // Tidying would lead each pin straight back to its header.
-    remove_unreachable(subject.body);
-    LoopNest::new(subject.body)
+    remove_unreachable(ctx.body);
+    ctx.analyses.loops(ctx.body)
 }
 
 fn loop_hints(context: &Context, metadata: Attachments) -> Attachments {
@@ -50,8 +53,8 @@ fn loop_hints(context: &Context, metadata: Attachments) -> Attachments {
 }
 
 /// Leads the edges from `sources` to `header` through a new block.
-fn gather_edges(subject: &mut Subject<'_>, header: Block, mut sources: Vec<Block>) -> Block {
-    let body = &mut *subject.body;
+fn gather_edges(ctx: &mut FunctionContext<'_>, header: Block, mut sources: Vec<Block>) -> Block {
+    let body = &mut *ctx.body;
     let (block, position) = (body.add_block(""), body[body.terminator(header)].position);
     sources.sort_unstable();
     sources.dedup();
@@ -62,11 +65,11 @@ fn gather_edges(subject: &mut Subject<'_>, header: Block, mut sources: Vec<Block
             gathered[0].1
         } else {
             let ty = body[phi].ty;
-            Builder { position, ..Builder::new(subject.module, body, block) }.phi(ty, &gathered).into()
+            Builder { position, ..Builder::new(ctx.module, body, block) }.phi(ty, &gathered).into()
         };
         (body[phi].blocks, body[phi].operands) = others.into_iter().chain([(block, value)]).unzip();
     }
-    Builder { position, ..Builder::new(subject.module, body, block) }.br(header);
+    Builder { position, ..Builder::new(ctx.module, body, block) }.br(header);
     for source in sources {
         let branch = body.terminator(source);
         body[branch].blocks.iter_mut().filter(|next| **next == header).for_each(|next| *next = block);

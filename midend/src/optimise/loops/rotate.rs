@@ -4,14 +4,14 @@ use wavesmith_frontend::ir::{Block, Op};
 
 use super::{Edges, instructions, loop_hints, simplified_nest};
 use crate::analysis::Mobility;
-use crate::optimise::Subject;
+use crate::context::FunctionContext;
 use crate::optimise::duplicate::Duplicator;
 
 const MAX_HEADER_SIZE: usize = 16;
 
-pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
-    let Some(nest) = simplified_nest(subject) else { return false };
-    let (module, body) = (subject.module, &mut *subject.body);
+pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let Some(nest) = simplified_nest(ctx) else { return false };
+    let (module, body) = (ctx.module, &mut *ctx.body);
     let mut chosen: Vec<([Block; 1], Edges)> = Vec::new();
     for (each, data) in nest.loops.iter() {
         let (header, edges) = (data.header, Edges::of(&nest, each));
@@ -37,6 +37,6 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
         let (old, new) = (body.terminator(edges.latch), body.terminator(header[0]));
         body[new].metadata = loop_hints(module, std::mem::take(&mut body[old].metadata));
     }
-    duplicator.finish(subject);
+    duplicator.finish(ctx);
     true
 }

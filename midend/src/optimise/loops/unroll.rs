@@ -8,8 +8,9 @@ use wavesmith_frontend::ir::{Block, Body, Declarations, Inst, Instruction, Op, V
 
 use super::{Edges, instructions, simplified_nest};
 use crate::analysis::{Address, Callees, Loop, LoopNest, Mobility, Synchronisation};
+use crate::context::FunctionContext;
 use crate::optimise::duplicate::Duplicator;
-use crate::optimise::{Subject, fold, instruction_count, speculate};
+use crate::optimise::{fold, instruction_count, speculate};
 
 /// The greatest unrolled cost: as a rule; where constant indices would help LDS accesses or free a private array from
 /// memory; and where the source asks for it.
@@ -25,9 +26,9 @@ const MAX_BLOCKS: usize = 512;
 const MAX_SLICE: usize = 24;
 const MAX_EXITS_TRIED: usize = 4;
 
-pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
-    let Some(nest) = simplified_nest(subject) else { return false };
-    let (module, body) = (subject.module, &mut *subject.body);
+pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let Some(nest) = simplified_nest(ctx) else { return false };
+    let (module, body) = (ctx.module, &mut *ctx.body);
     let mut room = MAX_FUNCTION_SIZE.saturating_sub(instruction_count(body));
     // A loop around one that is unrolled waits for the next run, when its size is known.
     let mut waits = SecondaryMap::<Loop, bool>::new();
@@ -52,7 +53,7 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
         let Edges { preheader, latch } = Edges::of(&nest, each);
         (0..rounds).fold(preheader, |from, _| duplicator.peel(module, body, nest.blocks(each), from)[&latch]);
     }
-    duplicator.finish(subject);
+    duplicator.finish(ctx);
     true
 }
 

@@ -12,7 +12,7 @@ use wavesmith_frontend::ir::{Block, Body, Context, Inst, Op, Type, Value};
 
 use super::slots::transfer_align;
 use crate::analysis::{Aliases, InstSet, Location, Reach};
-use crate::optimise::Subject;
+use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
 const MAX_OVERWRITES: usize = 32;
@@ -91,9 +91,9 @@ fn push_bounded<T>(list: &mut Vec<T>, item: T) {
     list.push(item);
 }
 
-pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
-    let (context, body) = (subject.module, &*subject.body);
-    let aliases = Aliases::new(context, subject.function, body);
+pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let (context, body) = (ctx.module, &*ctx.body);
+    let aliases = Aliases::new(context, ctx.function, body);
     let mut futures: SecondaryMap<Block, Future> = SecondaryMap::new();
     let (mut dead, mut is_changed) = (InstSet::default(), false);
     let mut shortened: SecondaryMap<Inst, Option<Range<i64>>> = SecondaryMap::new();
@@ -137,7 +137,7 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
         futures[block] = future;
     }
     if is_changed {
-        apply(subject, &dead, &shortened);
+        apply(ctx, &dead, &shortened);
     }
     is_changed
 }
@@ -176,8 +176,8 @@ fn shorten(context: &Context, body: &Body, inst: Inst, future: &Future, write: &
     (kept != whole).then_some(kept)
 }
 
-fn apply(subject: &mut Subject<'_>, dead: &InstSet, shortened: &SecondaryMap<Inst, Option<Range<i64>>>) {
-    subject.edit(super::slots::is_memory_operation, |builder, inst| {
+fn apply(ctx: &mut FunctionContext<'_>, dead: &InstSet, shortened: &SecondaryMap<Inst, Option<Range<i64>>>) {
+    ctx.edit(super::slots::is_memory_operation, |builder, inst| {
         if let Some(kept) = &shortened[inst] {
             let pointers = if builder.body[inst].intrinsic() == Some(Memset) { 1 } else { 2 };
             for index in 0..pointers {

@@ -8,17 +8,18 @@ pub(super) mod vectors;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::Op;
 
-use super::Subject;
-use crate::pipeline::Unit;
+use crate::context::FunctionContext;
+use crate::control_flow::fold::clean_up_cfg;
 
 /// Code generation's `amdgpu-promote-alloca`: keeps private variables and small arrays in registers.
-pub(crate) fn promote_for_code_generation(unit: &mut Unit<'_>) -> Result<()> {
-    let mut subject = Subject { module: unit.module, function: unit.function, body: unit.body };
-    let has_allocas = subject.body.all_insts().any(|inst| matches!(subject.body[inst].op, Op::Alloca(..)));
-    if has_allocas && unit.target.optimise && !subject.has_attribute("optnone") {
-        subject.tidy();
-        if sroa::run(&mut subject) | vectors::run(&mut subject) {
-            super::combine::run(&mut subject);
+pub(crate) fn promote_for_code_generation(ctx: &mut FunctionContext<'_>) -> Result<()> {
+    let has_allocas = ctx.body.all_insts().any(|inst| matches!(ctx.body[inst].op, Op::Alloca(..)));
+    if has_allocas && !ctx.has_attribute("optnone") {
+        clean_up_cfg(ctx);
+        let promoted_scalars = sroa::run(ctx);
+        let promoted_arrays = vectors::run(ctx);
+        if promoted_scalars || promoted_arrays {
+            super::combine::run(ctx);
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use wavesmith_frontend::ir::{
 };
 
 use crate::analysis::{Displacement, is_volatile_transfer};
-use crate::optimise::Subject;
+use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
 /// The longest copy, fill or aggregate access that is taken apart.
@@ -191,7 +191,7 @@ fn cover(context: &Context, layout: Type, start: u64, length: u64) -> Vec<(u64, 
 }
 
 /// Turns the copies, fills and aggregate accesses of these slots into loads and stores, each slot's after a layout.
-pub(super) fn expand_blocks<'a>(subject: &mut Subject<'_>, slots: impl Iterator<Item = (&'a Slot, Type)>) -> bool {
+pub(super) fn expand_blocks<'a>(ctx: &mut FunctionContext<'_>, slots: impl Iterator<Item = (&'a Slot, Type)>) -> bool {
     let mut chosen: FxHashMap<Inst, (UseKind, Type, u64)> = FxHashMap::default();
     for (slot, layout) in slots {
         for each in slot.uses.iter().filter(|each| matches!(each.kind, UseKind::Block(_) | UseKind::Aggregate)) {
@@ -202,7 +202,7 @@ pub(super) fn expand_blocks<'a>(subject: &mut Subject<'_>, slots: impl Iterator<
     if chosen.is_empty() {
         return false;
     }
-    subject.edit(is_memory_operation, |builder, inst| {
+    ctx.edit(is_memory_operation, |builder, inst| {
         let Some(&(kind, layout, start)) = chosen.get(&inst) else { return Outcome::Keep };
         let instruction = builder.body[inst].clone();
         match (kind, instruction.op, &instruction.operands[..]) {

@@ -10,8 +10,8 @@ use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Access, Builder, ConstantKind, Context, Inst, Op, Type, Value};
 
 use super::slots::{Slot, Slots, UseKind, expand_blocks, is_memory_operation, is_plain, reinterpret};
+use crate::context::FunctionContext;
 use crate::dead_code;
-use crate::optimise::Subject;
 use crate::optimise::ssa::Variables;
 use crate::rewrite::Outcome;
 
@@ -20,8 +20,8 @@ const MAX_ROUNDS: usize = 6;
 /// The most variables that the start of a lifetime resets.
 const MAX_RESET: usize = 64;
 
-pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
-    (0..MAX_ROUNDS).take_while(|_| promote(subject)).count() > 0
+pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    (0..MAX_ROUNDS).take_while(|_| promote(ctx)).count() > 0
 }
 
 fn is_candidate(slot: &&Slot) -> bool {
@@ -36,23 +36,23 @@ struct Plan {
     covered: SecondaryMap<Inst, Option<Range<usize>>>,
 }
 
-fn promote(subject: &mut Subject<'_>) -> bool {
-    let context = subject.module;
-    let mut survey = Slots::new(context, subject.body);
-    let has_expanded = expand_blocks(subject, survey.slots.iter().filter(is_candidate).map(|slot| (slot, slot.ty)));
+fn promote(ctx: &mut FunctionContext<'_>) -> bool {
+    let context = ctx.module;
+    let mut survey = Slots::new(context, ctx.body);
+    let has_expanded = expand_blocks(ctx, survey.slots.iter().filter(is_candidate).map(|slot| (slot, slot.ty)));
     if has_expanded {
-        survey = Slots::new(context, subject.body);
+        survey = Slots::new(context, ctx.body);
     }
-    let mut plan = Plan { variables: Variables::new(subject.body), pieces: Vec::new(), covered: SecondaryMap::new() };
+    let mut plan = Plan { variables: Variables::new(ctx.body), pieces: Vec::new(), covered: SecondaryMap::new() };
     if survey.slots.iter().filter(is_candidate).filter(|slot| plan.add(context, slot).is_some()).count() == 0 {
         return has_expanded;
     }
-    subject.edit(is_memory_operation, |builder, inst| match plan.covered[inst].clone() {
+    ctx.edit(is_memory_operation, |builder, inst| match plan.covered[inst].clone() {
         Some(range) => access_pieces(builder, inst, &plan.pieces[range]),
         None => Outcome::Keep,
     });
-    plan.variables.promote(context, subject.body);
-    dead_code::sweep(subject.body);
+    plan.variables.promote(ctx);
+    dead_code::sweep(ctx.body);
     true
 }
 

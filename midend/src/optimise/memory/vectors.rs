@@ -6,7 +6,7 @@ use wavesmith_frontend::ir::{Access, Builder, CastOp, Context, Inst, IntPredicat
 use super::slots::{Place, Slot, Slots, UseKind, expand_blocks, is_plain, reinterpret};
 use super::sroa;
 use crate::analysis::Displacement;
-use crate::optimise::Subject;
+use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
 const MAX_ELEMENTS: u64 = 32;
@@ -15,9 +15,9 @@ const MAX_DWORDS: u64 = 64;
 /// What an access to scratch is worth in arithmetic instructions, given its latency.
 const SCRATCH_COST: u64 = 16;
 
-pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
-    let context = subject.module;
-    let mut survey = Slots::new(context, subject.body);
+pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    let context = ctx.module;
+    let mut survey = Slots::new(context, ctx.body);
     let mut vector_of: SecondaryMap<Inst, Option<Type>> = SecondaryMap::new();
     let mut dwords = 0;
     for slot in &survey.slots {
@@ -30,8 +30,8 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
         return false;
     }
     let as_array = |vector| context.array_type(context.scalar_type(vector), context.member_count(vector));
-    if expand_blocks(subject, survey.slots.iter().filter_map(|slot| Some((slot, as_array(vector_of[slot.alloca]?))))) {
-        survey = Slots::new(context, subject.body);
+    if expand_blocks(ctx, survey.slots.iter().filter_map(|slot| Some((slot, as_array(vector_of[slot.alloca]?))))) {
+        survey = Slots::new(context, ctx.body);
         for slot in &survey.slots {
             vector_of[slot.alloca] =
                 vector_of[slot.alloca].filter(|&vector| fits(context, slot, context.scalar_type(vector)));
@@ -44,7 +44,7 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
     };
     // The variable part of each pointer, in elements.
     let mut indices: SecondaryMap<Inst, Option<Value>> = SecondaryMap::new();
-    subject.edit(
+    ctx.edit(
         |instruction| matches!(instruction.op, Op::GetElementPtr(_) | Op::Cast(_) | Op::Load(_) | Op::Store(_)),
         |builder, inst| {
             let pointer = builder.body[inst].memory_access().map_or(builder.body[inst].operands[0], |access| access.0);
@@ -66,7 +66,7 @@ pub(in crate::optimise) fn run(subject: &mut Subject<'_>) -> bool {
             Outcome::Keep
         },
     );
-    sroa::run(subject);
+    sroa::run(ctx);
     true
 }
 

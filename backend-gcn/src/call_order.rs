@@ -48,24 +48,3 @@ impl Clobbers {
         calls.direct.iter().map(|callee| of(callee).unwrap_or(Clobbers::ANY)).fold(start, Clobbers::union)
     }
 }
-
-/// For each function, a number above those of its callees. What recurses, or calls something that does, comes last.
-pub fn levels(program: &Program, functions: impl Iterator<Item = GlobalId>) -> SecondaryMap<GlobalId, u32> {
-    let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
-    let mut unfinished: SecondaryMap<GlobalId, usize> = SecondaryMap::new();
-    let (mut levels, mut ready) = (SecondaryMap::with_default(u32::MAX), std::collections::VecDeque::new());
-    for id in functions {
-        let callees = &program.calls(id).direct;
-        callees.iter().for_each(|&callee| callers[callee].push(id));
-        unfinished[id] = callees.len();
-        ready.extend(callees.is_empty().then_some((id, 0)));
-    }
-    while let Some((id, level)) = ready.pop_front() {
-        levels[id] = level;
-        for &caller in &callers[id] {
-            unfinished[caller] -= 1;
-            ready.extend((unfinished[caller] == 0).then_some((caller, level + 1)));
-        }
-    }
-    levels
-}

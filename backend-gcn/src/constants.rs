@@ -4,6 +4,7 @@ use wavesmith_frontend::ir::{
     BinaryOp, CastOp, Constant, ConstantKind, Declarations, GlobalId, Op, Type, address_space, low_bits, sign_extend,
 };
 use wavesmith_frontend::{Diagnostic, Position, Result};
+use wavesmith_midend::analysis::{GepStep, gep_steps};
 
 /// A number, or a symbol's address plus that number.
 #[derive(Clone, Copy)]
@@ -71,21 +72,19 @@ pub fn evaluate(module: &Declarations, constant: Constant, position: Position) -
     }
 }
 
-fn element_offset(module: &Declarations, mut ty: Type, indices: &[Constant], position: Position) -> Result<u64> {
+fn element_offset(module: &Declarations, ty: Type, indices: &[Constant], position: Position) -> Result<u64> {
     let mut offset = 0u64;
-    for (depth, &index) in indices.iter().enumerate() {
-        let Scalar { symbol: None, offset: bits } = evaluate(module, index, position)? else {
-            return Err(Diagnostic::unsupported(position, "an address as a constant index"));
-        };
-        let (outer, steps) =
-            (ty, sign_extend(bits, module.bit_size(module.constant_data(index).ty).min(64) as u32) as u64);
-        if depth > 0 {
-            ty = module.member_type(outer, steps).unwrap_or(Type::I8);
-        }
-        offset = offset.wrapping_add(if depth > 0 {
-            module.member_offset(outer, steps)
-        } else {
-            steps.wrapping_mul(module.alloc_size(ty))
+    for step in gep_steps(module, ty, indices.iter().map(|&index| index.into())) {
+        offset = offset.wrapping_add(match step {
+            GepStep::Field { offset } => offset,
+            GepStep::Scaled { index, stride } => {
+                let index = index.as_constant().expect("a constant's operands are constants");
+                let Scalar { symbol: None, offset: bits } = evaluate(module, index, position)? else {
+                    return Err(Diagnostic::unsupported(position, "an address as a constant index"));
+                };
+                let width = module.bit_size(module.constant_data(index).ty).min(64) as u32;
+                (sign_extend(bits, width) as u64).wrapping_mul(stride)
+            }
         });
     }
     Ok(offset)

@@ -26,6 +26,7 @@ use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, GlobalId, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::Target;
+use wavesmith_midend::analysis::call_graph_heights;
 use wavesmith_midend::{Hooks, LoweredFunction};
 
 pub use features::in_mode_of_module;
@@ -115,7 +116,7 @@ pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
     if options.line_table {
         bodies.iter().for_each(|(_, body)| program.source_lines.add_files_of(declarations, body));
     }
-    let levels = call_order::levels(&program, bodies.iter().map(|&(id, _)| id));
+    let levels = call_graph_heights(bodies.iter().map(|&(id, _)| id), |id| program.calls(id).direct.iter().copied());
     let jobs = bodies.into_iter().zip(callables).enumerate();
     let mut jobs: Vec<Job> = jobs.map(|(number, ((id, body), lowered))| Job { number, id, body, lowered }).collect();
     let level = |job: &Job| if options.optimise { levels[job.id] } else { 0 };

@@ -21,9 +21,12 @@ pub struct Target {
     pub half_arithmetic: bool,
     /// An instruction rounds `float` to `bfloat`.
     pub bfloat_conversion: bool,
-    /// The first generation has no instructions that round a `double` to a whole number. Its `frexp` instructions are
-    /// wrong for infinities, and its `div_scale` for `double` sets no flag.
-    pub is_first_generation: bool,
+    /// There are instructions that round a `double` to a whole number, such as `v_floor_f64`. gfx6 has none.
+    pub double_rounding: bool,
+    /// The `frexp` instructions give the right result for an infinity. Those of gfx6 do not.
+    pub frexp_handles_infinity: bool,
+    /// `v_div_scale_f64` sets the flag that `v_div_fmas_f64` needs. That of gfx6 does not.
+    pub div_scale_f64_sets_flag: bool,
     /// The sine and cosine instructions need their argument reduced first.
     pub reduced_trigonometric_range: bool,
     /// Registers hold where LDS and scratch lie among flat addresses.
@@ -50,7 +53,9 @@ impl Default for Target {
             fine_grained_atomics: false,
             half_arithmetic: true,
             bfloat_conversion: false,
-            is_first_generation: false,
+            double_rounding: true,
+            frexp_handles_infinity: true,
+            div_scale_f64_sets_flag: true,
             reduced_trigonometric_range: false,
             aperture_registers: true,
             optimise: true,

@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{self, Align, Flags, Instruction, Type, Value, address_space, sign_extend};
 use wavesmith_isa::{Format, Opcode};
+use wavesmith_midend::analysis::{GepStep, gep_steps};
 
 use super::{Selector, survey};
 use crate::abi::{self, STACK_POINTER};
@@ -156,22 +157,15 @@ impl Selector<'_> {
         Ok(parts)
     }
 
-    fn element_address(&mut self, mut ty: Type, operands: &[Value], lane: u32) -> Result<Address> {
+    fn element_address(&mut self, ty: Type, operands: &[Value], lane: u32) -> Result<Address> {
         let mut address = self.address(operands[0], lane)?;
-        for (depth, &index) in operands[1..].iter().enumerate() {
-            let constant = self.constant_in(index, lane).map(|bits| sign_extend(bits, self.bits_of(index)));
-            let (outer, member) = (ty, constant.unwrap_or(0) as u64);
-            if depth > 0 {
-                ty = self.module.member_type(outer, member).unwrap_or(Type::I8);
-                if self.module.struct_body(outer).is_some() {
-                    address = address.plus(self.module.member_offset(outer, member) as i64);
-                    continue;
-                }
-            }
-            let stride = if depth > 0 { self.module.element_stride(outer) } else { self.module.alloc_size(ty) };
-            address = match constant {
-                Some(steps) => address.plus(steps.wrapping_mul(stride as i64)),
-                None => self.add_scaled(address, index, stride, lane)?,
+        for step in gep_steps(self.module, ty, operands[1..].iter().copied()) {
+            address = match step {
+                GepStep::Field { offset } => address.plus(offset as i64),
+                GepStep::Scaled { index, stride } => match self.constant_in(index, lane) {
+                    Some(bits) => address.plus(sign_extend(bits, self.bits_of(index)).wrapping_mul(stride as i64)),
+                    None => self.add_scaled(address, index, stride, lane)?,
+                },
             };
         }
         Ok(address)

@@ -5,7 +5,7 @@ mod library;
 mod references;
 
 pub use library::{Library, LibraryError, link_libraries};
-pub use references::{Reference, address_taken, for_each_reference, reached_globals, undefined_globals};
+pub use references::{GlobalUses, Reference, address_taken, for_each_reference, reached_globals, undefined_globals};
 
 use crate::ir::{
     Constant, Declarations, GlobalId, GlobalKind, Linkage, Metadata, MetadataData, Module, Type, Visibility,

@@ -1,6 +1,6 @@
 //! Which globals a definition names.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Constant, ConstantKind, GlobalId, GlobalKind, Module, Op};
@@ -40,18 +40,39 @@ pub fn for_each_reference(module: &Module, user: GlobalId, mut visit: impl FnMut
             {
                 pending.extend(members)
             }
+            &ConstantKind::Splat(element) => pending.push(element),
             _ => {}
         }
     }
 }
 
+/// How each global of a module is used.
+pub struct GlobalUses {
+    /// The functions that call each function directly, each listed once.
+    pub callers: SecondaryMap<GlobalId, Vec<GlobalId>>,
+    /// The globals that are named other than as the callee of a call.
+    pub address_taken: EntitySet<GlobalId>,
+}
+
+impl GlobalUses {
+    pub fn of(module: &Module) -> GlobalUses {
+        let mut uses = GlobalUses { callers: SecondaryMap::new(), address_taken: EntitySet::new() };
+        for user in module.declarations.globals.keys() {
+            for_each_reference(module, user, |used, reference| match reference {
+                Reference::Call if uses.callers[used].last() == Some(&user) => {}
+                Reference::Call => uses.callers[used].push(user),
+                Reference::Address => {
+                    uses.address_taken.insert(used);
+                }
+            });
+        }
+        uses
+    }
+}
+
 /// The globals that are named other than as the callee of a call.
 pub fn address_taken(module: &Module) -> EntitySet<GlobalId> {
-    let mut taken = EntitySet::new();
-    for user in module.declarations.globals.keys() {
-        for_each_reference(module, user, |used, how| taken.extend((how == Reference::Address).then_some(used)));
-    }
-    taken
+    GlobalUses::of(module).address_taken
 }
 
 /// The globals that `is_root` picks, and all that they reach.

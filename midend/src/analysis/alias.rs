@@ -10,7 +10,8 @@ use wavesmith_frontend::ir::{
     Attachments, Body, Declarations, GlobalId, Inst, Instruction, Metadata, Op, Symbol, Value, ValueKind, address_space,
 };
 
-use super::{Address, Mobility};
+use super::address::Address;
+use super::effects::{Effects, is_volatile_transfer};
 
 /// Metadata may have cycles.
 const MAX_TYPE_DEPTH: usize = 32;
@@ -38,7 +39,7 @@ impl Location {
 
 /// The memory that an instruction may read, or write.
 #[derive(Clone, Debug)]
-pub(crate) enum Reach {
+pub(crate) enum Footprint {
     Nothing,
     At(Location),
     /// Whatever another work-item can reach: all but private memory.
@@ -46,30 +47,30 @@ pub(crate) enum Reach {
     Anything,
 }
 
-pub(crate) struct Aliases<'a> {
+pub(crate) struct AliasAnalysis<'a> {
     module: &'a Declarations,
     function: GlobalId,
     /// A scope declared outside the entry block may hold for one iteration of a loop only.
     trusts_scopes: bool,
 }
 
-impl<'a> Aliases<'a> {
+impl<'a> AliasAnalysis<'a> {
     pub fn new(module: &'a Declarations, function: GlobalId, body: &Body) -> Self {
         let mut later = body.layout[1..].iter().flat_map(|&block| &body[block].insts);
-        Aliases {
+        AliasAnalysis {
             module,
             function,
             trusts_scopes: !later.any(|&inst| body[inst].intrinsic() == Some(NoaliasScopeDecl)),
         }
     }
 
-    fn at(&self, body: &Body, instruction: &Instruction, pointer: Value, size: Option<u64>) -> Reach {
+    fn at(&self, body: &Body, instruction: &Instruction, pointer: Value, size: Option<u64>) -> Footprint {
         let module = self.module;
         let address = Address::of(module, body, pointer);
         let space_of = |pointer| module.address_space(module.scalar_type(body.value_type(module, pointer)));
         let space = space_of(pointer).filter(|&space| space != address_space::FLAT).or(space_of(address.object));
         let size = size.filter(|&size| size <= MAX_SIZE);
-        Reach::At(Location {
+        Footprint::At(Location {
             address,
             size,
             space: space.unwrap_or(address_space::FLAT),
@@ -87,28 +88,28 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    pub fn reads(&self, body: &Body, instruction: &Instruction) -> Reach {
+    pub fn reads(&self, body: &Body, instruction: &Instruction) -> Footprint {
         let (module, operands) = (self.module, &instruction.operands);
         let at = |index: usize, size| self.at(body, instruction, operands[index], size);
         match instruction.op {
             Op::Load(access) if access.is_simple() => at(0, Some(module.store_size(instruction.ty))),
-            Op::Store(access) if access.is_simple() => Reach::Nothing,
+            Op::Store(access) if access.is_simple() => Footprint::Nothing,
             Op::Intrinsic(MaskedLoad, _) => at(0, Some(module.store_size(instruction.ty))),
             Op::Intrinsic(Memcpy | MemcpyInline | Memmove, _) if !is_volatile_transfer(instruction) => {
                 at(1, module.int_value(operands[2]))
             }
-            Op::Intrinsic(Memset | MemsetInline, _) if !is_volatile_transfer(instruction) => Reach::Nothing,
-            Op::Intrinsic(MaskedStore | MaskedScatter | LifetimeStart | LifetimeEnd, _) => Reach::Nothing,
+            Op::Intrinsic(Memset | MemsetInline, _) if !is_volatile_transfer(instruction) => Footprint::Nothing,
+            Op::Intrinsic(MaskedStore | MaskedScatter | LifetimeStart | LifetimeEnd, _) => Footprint::Nothing,
             _ => self.unknown_reach(body, instruction, Properties::READS_MEMORY),
         }
     }
 
-    pub fn writes(&self, body: &Body, instruction: &Instruction) -> Reach {
+    pub fn writes(&self, body: &Body, instruction: &Instruction) -> Footprint {
         let (module, operands) = (self.module, &instruction.operands);
         let at = |index: usize, size| self.at(body, instruction, operands[index], size);
         let stored = || at(1, Some(module.store_size(body.value_type(module, operands[0]))));
         match instruction.op {
-            Op::Load(access) if access.is_simple() => Reach::Nothing,
+            Op::Load(access) if access.is_simple() => Footprint::Nothing,
             Op::Store(access) if access.is_simple() => stored(),
             Op::Intrinsic(MaskedStore, _) => stored(),
             Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline, _)
@@ -122,31 +123,31 @@ impl<'a> Aliases<'a> {
     }
 
     /// Atomic and volatile accesses, fences and barriers count as touching all that they could synchronise.
-    fn unknown_reach(&self, body: &Body, instruction: &Instruction, direction: Properties) -> Reach {
+    fn unknown_reach(&self, body: &Body, instruction: &Instruction, direction: Properties) -> Footprint {
         let module = self.module;
         match instruction.op {
-            Op::Intrinsic(Assume | NoaliasScopeDecl, _) => Reach::Nothing,
-            Op::Intrinsic(Stackrestore, _) | Op::VaArg => Reach::Anything,
-            Op::Intrinsic(intrinsic, _) if intrinsic.has(direction) => Reach::Anything,
-            Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::SIDE_EFFECTS) => Reach::Shared,
-            Op::Intrinsic(Memset | MemsetInline, _) | Op::Fence(..) => Reach::Shared,
-            Op::Call(_) if !Mobility::of(module, instruction).is_pure() => Reach::Anything,
+            Op::Intrinsic(Assume | NoaliasScopeDecl, _) => Footprint::Nothing,
+            Op::Intrinsic(Stackrestore, _) | Op::VaArg => Footprint::Anything,
+            Op::Intrinsic(intrinsic, _) if intrinsic.has(direction) => Footprint::Anything,
+            Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::SIDE_EFFECTS) => Footprint::Shared,
+            Op::Intrinsic(Memset | MemsetInline, _) | Op::Fence(..) => Footprint::Shared,
+            Op::Call(_) if !Effects::of(module, instruction).is_pure() => Footprint::Anything,
             _ => match instruction.memory_access().map(|(pointer, _)| body.value_type(module, pointer)) {
-                None => Reach::Nothing,
+                None => Footprint::Nothing,
                 Some(ty) => match module.address_space(ty) {
-                    Some(address_space::GLOBAL | address_space::LOCAL) => Reach::Shared,
-                    _ => Reach::Anything,
+                    Some(address_space::GLOBAL | address_space::LOCAL) => Footprint::Shared,
+                    _ => Footprint::Anything,
                 },
             },
         }
     }
 
-    pub fn may_touch(&self, body: &Body, reach: &Reach, location: &Location) -> bool {
-        match reach {
-            Reach::Nothing => false,
-            Reach::At(other) => self.may_alias(body, location, other),
-            Reach::Shared => location.space != address_space::PRIVATE,
-            Reach::Anything => true,
+    pub fn may_touch(&self, body: &Body, footprint: &Footprint, location: &Location) -> bool {
+        match footprint {
+            Footprint::Nothing => false,
+            Footprint::At(other) => self.may_alias(body, location, other),
+            Footprint::Shared => location.space != address_space::PRIVATE,
+            Footprint::Anything => true,
         }
     }
 
@@ -230,10 +231,6 @@ impl<'a> Aliases<'a> {
             && ancestors(second).all(|ty| ty != first)
             && ancestors(first).last() == ancestors(second).last()
     }
-}
-
-pub(crate) fn is_volatile_transfer(transfer: &Instruction) -> bool {
-    transfer.operands.last() != Some(&Value::FALSE)
 }
 
 fn are_spaces_disjoint(first: u32, second: u32) -> bool {

@@ -2,19 +2,19 @@
 
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{
-    AttributeSet, AttributeValue, BinaryOp, ConstantKind, Declarations, Instruction, Op, Symbol, Type,
+    AttributeSet, AttributeValue, BinaryOp, ConstantKind, Declarations, Instruction, Op, Symbol, Type, Value,
 };
 
 /// What may be done with an instruction.
 #[derive(Clone, Copy)]
-pub(crate) struct Mobility<'a> {
+pub(crate) struct Effects<'a> {
     module: &'a Declarations,
     instruction: &'a Instruction,
 }
 
-impl<'a> Mobility<'a> {
+impl<'a> Effects<'a> {
     pub fn of(module: &'a Declarations, instruction: &'a Instruction) -> Self {
-        Mobility { module, instruction }
+        Effects { module, instruction }
     }
 
     /// The function attributes of a call, and those of its callee if that is known.
@@ -87,4 +87,9 @@ impl<'a> Mobility<'a> {
 /// Whether a set has an attribute that is one keyword.
 pub(crate) fn has_flag(module: &Declarations, set: AttributeSet, name: &str) -> bool {
     module.attributes(set).iter().any(|entry| entry.value == AttributeValue::Flag && module.text(entry.name) == name)
+}
+
+/// Whether a `memcpy`, `memmove` or `memset` is volatile, which its last argument says.
+pub(crate) fn is_volatile_transfer(transfer: &Instruction) -> bool {
+    transfer.operands.last() != Some(&Value::FALSE)
 }

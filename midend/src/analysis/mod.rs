@@ -1,51 +1,34 @@
-//! Analyses. Each is a snapshot of a body: recompute it after edits.
+//! The analyses of IR. A result describes a body as it was when the result was computed, and does not follow edits.
+//! Passes get the analyses of the control-flow graph from a cache, which computes them again when the graph changes.
 
 mod address;
 mod alias;
 mod cache;
-mod causes;
-mod components;
+mod call_graph;
+mod divergence_causes;
 mod effects;
-mod joins;
+mod inst_set;
+mod known_bits;
+mod launch;
 mod loops;
+mod scc;
+mod sync_dependence;
 mod synchronisation;
 mod uniformity;
 
-pub(crate) use address::{Address, Displacement};
-pub(crate) use alias::{Aliases, Location, Reach, is_volatile_transfer};
+pub(crate) use address::{Address, GepOffset, is_pointer_step, pointer_sources, underlying_object};
+pub use address::{GepStep, gep_steps};
+pub(crate) use alias::{AliasAnalysis, Footprint, Location};
 pub(crate) use cache::Analyses;
 pub use cache::AnalysisCache;
-pub use causes::{Cause, causes_of_divergence};
-pub use components::strongly_connected_components;
-use cranelift_entity::EntityRef;
-pub(crate) use effects::{Mobility, has_flag};
+pub use call_graph::call_graph_heights;
+pub use divergence_causes::{Cause, causes_of_divergence};
+pub(crate) use effects::{Effects, has_flag, is_volatile_transfer};
+pub(crate) use inst_set::InstSet;
+pub(crate) use known_bits::{KnownBits, KnownBitsAnalysis, Operation};
+pub(crate) use launch::{has_v5_hidden_arguments, required_work_group_size};
 pub use loops::{Loop, LoopData, LoopNest};
 pub(crate) use loops::{cycle_entries, has_back_edge};
-pub(crate) use synchronisation::{Callees, Synchronisation};
+pub use scc::strongly_connected_components;
+pub(crate) use synchronisation::{CalleeSummaries, LoopSynchronisation, Synchronisation};
 pub use uniformity::Uniformity;
-use wavesmith_frontend::ir::Inst;
-pub use wavesmith_frontend::ir::{Cfg, DominatorTree};
-
-/// A set of instructions that grows as needed.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct InstSet(Vec<bool>);
-
-impl InstSet {
-    pub(crate) fn with_capacity(count: usize) -> InstSet {
-        InstSet(vec![false; count])
-    }
-
-    #[inline]
-    pub(crate) fn contains(&self, inst: Inst) -> bool {
-        self.0.get(inst.index()) == Some(&true)
-    }
-
-    /// Returns whether `inst` is new to the set.
-    #[inline]
-    pub(crate) fn insert(&mut self, inst: Inst) -> bool {
-        if self.0.len() <= inst.index() {
-            self.0.resize(inst.index() + 1, false);
-        }
-        !std::mem::replace(&mut self.0[inst.index()], true)
-    }
-}

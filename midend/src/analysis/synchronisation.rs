@@ -10,7 +10,8 @@ use wavesmith_frontend::ir::{
     Block, Body, ConstantKind, Declarations, GlobalId, Instruction, Module, Op, address_space,
 };
 
-use super::{Mobility, is_volatile_transfer};
+use super::effects::{Effects, is_volatile_transfer};
+use super::loops::{Loop, LoopNest};
 
 /// The bit of a buffer or image intrinsic's cache policy that makes it volatile.
 const VOLATILE_POLICY: u64 = 1 << 31;
@@ -37,27 +38,27 @@ impl Synchronisation {
 
 /// What each function does when it is called. The default knows no function, and so suspects every call.
 #[derive(Default)]
-pub(crate) struct Callees {
+pub(crate) struct CalleeSummaries {
     functions: SecondaryMap<GlobalId, Option<Synchronisation>>,
     /// No callable function has a barrier, so a call through a pointer meets one only if it says `convergent`.
     lack_barriers: bool,
 }
 
-impl Callees {
-    pub fn of(module: &Module) -> Callees {
-        let hopeful = Callees::summarise(module, true);
+impl CalleeSummaries {
+    pub fn of(module: &Module) -> CalleeSummaries {
+        let hopeful = CalleeSummaries::summarise(module, true);
         let has_barrier = hopeful.functions.values().flatten().any(|own| own.contains(Synchronisation::BARRIER));
-        if has_barrier { Callees::summarise(module, false) } else { hopeful }
+        if has_barrier { CalleeSummaries::summarise(module, false) } else { hopeful }
     }
 
-    fn summarise(module: &Module, lack_barriers: bool) -> Callees {
+    fn summarise(module: &Module, lack_barriers: bool) -> CalleeSummaries {
         let declarations = &module.declarations;
         let is_known = |function: GlobalId| {
             let global = &declarations[function];
             global.is_definition() && !global.is_kernel() && !global.linkage.is_interposable()
         };
         let mut pending: Vec<GlobalId> = declarations.defined_functions().filter(|&each| is_known(each)).collect();
-        let mut callees = Callees { lack_barriers, ..Callees::default() };
+        let mut callees = CalleeSummaries { lack_barriers, ..CalleeSummaries::default() };
         for &function in &pending {
             callees.functions[function] = Some(Synchronisation::empty());
         }
@@ -111,12 +112,43 @@ impl Callees {
             Some(ConstantKind::InlineAsm(assembly)) if !module.text(assembly.text).contains("barrier") => {
                 Synchronisation::all() - Synchronisation::BARRIER
             }
-            _ if Mobility::of(module, call).is_memoryless_call() => Synchronisation::CONVERGENT,
-            None if self.lack_barriers && !Mobility::of(module, call).has_attribute("convergent") => {
+            _ if Effects::of(module, call).is_memoryless_call() => Synchronisation::CONVERGENT,
+            None if self.lack_barriers && !Effects::of(module, call).has_attribute("convergent") => {
                 Synchronisation::all() - Synchronisation::BARRIER
             }
             _ => Synchronisation::all(),
         }
+    }
+}
+
+/// The synchronisation in each block, and in each loop with its inner loops.
+pub(crate) struct LoopSynchronisation {
+    pub blocks: SecondaryMap<Block, Synchronisation>,
+    pub loops: SecondaryMap<Loop, Synchronisation>,
+}
+
+impl LoopSynchronisation {
+    /// Sums over `blocks` alone; every other block counts as empty.
+    pub fn new(
+        module: &Declarations,
+        callees: &CalleeSummaries,
+        body: &Body,
+        nest: &LoopNest,
+        blocks: impl Iterator<Item = Block>,
+    ) -> LoopSynchronisation {
+        let mut sums = LoopSynchronisation { blocks: SecondaryMap::new(), loops: SecondaryMap::new() };
+        for block in blocks {
+            sums.blocks[block] = callees.of_block(module, body, block);
+            if let Some(innermost) = nest.innermost_loop(block) {
+                sums.loops[innermost] |= sums.blocks[block];
+            }
+        }
+        for (inner, data) in nest.loops.iter() {
+            if let Some(parent) = data.parent {
+                sums.loops[parent] = sums.loops[parent] | sums.loops[inner];
+            }
+        }
+        sums
     }
 }
 

@@ -10,8 +10,9 @@ use wavesmith_frontend::ir::{
     address_space,
 };
 
-use super::joins::JoinFinder;
-use super::{InstSet, Loop, LoopNest};
+use super::inst_set::InstSet;
+use super::loops::{Loop, LoopNest};
+use super::sync_dependence::JoinFinder;
 
 /// Steps for each instruction after which every join and loop is taken to be divergent, to stay linear.
 const WORK_PER_INSTRUCTION: usize = 200;

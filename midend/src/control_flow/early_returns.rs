@@ -7,15 +7,14 @@
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{Block, Body, Declarations, Inst};
 
-use crate::analysis::{Callees, Loop, LoopNest, Synchronisation};
+use crate::analysis::{CalleeSummaries, Loop, LoopNest, LoopSynchronisation, Synchronisation};
 
 const WRITES: Synchronisation = Synchronisation::SHARED_WRITE.union(Synchronisation::ORDERED);
 
 /// What each block of a function with a barrier does.
 pub(super) struct Barriers<'a> {
     nest: &'a LoopNest,
-    effects: SecondaryMap<Block, Synchronisation>,
-    loop_effects: SecondaryMap<Loop, Synchronisation>,
+    effects: LoopSynchronisation,
 }
 
 /// Where the lanes in a block have left a loop.
@@ -27,23 +26,19 @@ struct Exit {
 
 impl<'a> Barriers<'a> {
     /// `None` if the function has no barrier.
-    pub fn of(module: &Declarations, callees: &Callees, body: &Body, nest: &'a LoopNest) -> Option<Barriers<'a>> {
-        let mut barriers = Barriers { nest, effects: SecondaryMap::new(), loop_effects: SecondaryMap::new() };
-        for &block in &nest.order {
-            barriers.effects[block] = callees.of_block(module, body, block);
-            if let Some(innermost) = nest.innermost_loop(block) {
-                barriers.loop_effects[innermost] |= barriers.effects[block];
-            }
-        }
-        for (each, data) in nest.loops.iter() {
-            let inner = barriers.loop_effects[each];
-            data.parent.into_iter().for_each(|parent| barriers.loop_effects[parent] |= inner);
-        }
+    pub fn of(
+        module: &Declarations,
+        callees: &CalleeSummaries,
+        body: &Body,
+        nest: &'a LoopNest,
+    ) -> Option<Barriers<'a>> {
+        let effects = LoopSynchronisation::new(module, callees, body, nest, nest.order.iter().copied());
+        let barriers = Barriers { nest, effects };
         nest.order.iter().any(|&block| barriers.is_barrier(block)).then_some(barriers)
     }
 
     fn is_barrier(&self, block: Block) -> bool {
-        self.effects[block].contains(Synchronisation::BARRIER)
+        self.effects.blocks[block].contains(Synchronisation::BARRIER)
     }
 
     /// The pins that keep the writes of lanes which return from a loop with a barrier in their own round.
@@ -68,12 +63,12 @@ impl<'a> Barriers<'a> {
             let Some(exit) = exits.next().flatten().filter(|&first| exits.all(|other| other == Some(first))) else {
                 continue;
             };
-            let effects = nest.loop_headed_by(block).map_or(self.effects[block], |own| self.loop_effects[own]);
+            let effects = nest.loop_headed_by(block).map_or(self.effects.blocks[block], |own| self.effects.loops[own]);
             if effects.contains(Synchronisation::CONVERGENT) {
                 continue;
             }
             exit_of[block] = Some(exit);
-            if self.effects[block].intersects(WRITES) {
+            if self.effects.blocks[block].intersects(WRITES) {
                 pins.push((body.terminator(block), nest.loops[exit.left].header));
             }
         }
@@ -85,7 +80,7 @@ impl<'a> Barriers<'a> {
         let mut first_target: SecondaryMap<Loop, Option<Block>> = SecondaryMap::new();
         let mut has_several = SecondaryMap::new();
         for &block in &self.nest.order {
-            let has_barrier = |&each: &Loop| self.loop_effects[each].contains(Synchronisation::BARRIER);
+            let has_barrier = |&each: &Loop| self.effects.loops[each].contains(Synchronisation::BARRIER);
             let Some(own) = self.nest.innermost_loop(block).filter(has_barrier) else { continue };
             for &target in body.successors(block).iter().filter(|&&next| !self.nest.contains(own, next)) {
                 has_several[own] |= *first_target[own].get_or_insert(target) != target;
@@ -97,8 +92,11 @@ impl<'a> Barriers<'a> {
     /// The blocks by the number of barriers before them, if the nest's own order would run some write too late.
     pub fn order(&self, body: &Body, is_divergent: &SecondaryMap<Block, bool>) -> Option<Vec<Block>> {
         let nest = self.nest;
+        let skipped = self.skippable_barriers(body, is_divergent)?;
         let (depths, loop_depths) = self.depths();
-        self.has_late_write(body, is_divergent, &depths).then_some(())?;
+        if !self.has_late_write(&skipped, &depths) {
+            return None;
+        }
         // An inner loop stands among the blocks around it by its header.
         let mut members: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
         let mut outermost = Vec::new();
@@ -119,15 +117,35 @@ impl<'a> Barriers<'a> {
         Some(order)
     }
 
-    /// Whether some lanes may wait with a write while the others pass a barrier. Reordering lengthens live ranges, so
-    /// it is not done for the sides of uniform branches.
-    fn has_late_write(
+    /// Marks the barriers that the wave may reach while some of its lanes wait for a later block.
+    /// Returns `None` if there are none, as in most functions.
+    fn skippable_barriers(
         &self,
         body: &Body,
         is_divergent: &SecondaryMap<Block, bool>,
-        depths: &SecondaryMap<Block, u32>,
-    ) -> bool {
-        let is_idle = |block: Block| body.successors(block).is_empty() && !self.effects[block].intersects(WRITES);
+    ) -> Option<SecondaryMap<Block, bool>> {
+        let only_returns =
+            |block: Block| body.successors(block).is_empty() && !self.effects.blocks[block].intersects(WRITES);
+        let mut skippable: Option<SecondaryMap<Block, bool>> = None;
+        // Lanes may be waiting for any block up to this place in the order.
+        let mut waiting_until = 0;
+        for (place, &block) in (0..).zip(&self.nest.order) {
+            let has_waiting_lanes = place < waiting_until;
+            if has_waiting_lanes && self.is_barrier(block) {
+                skippable.get_or_insert_default()[block] = true;
+            }
+            if has_waiting_lanes || is_divergent[block] {
+                for &next in body.successors(block).iter().filter(|&&next| !only_returns(next)) {
+                    waiting_until = waiting_until.max(self.nest.place(next));
+                }
+            }
+        }
+        skippable
+    }
+
+    /// Whether some lanes may wait with a write while the others pass a barrier. Reordering lengthens live ranges, so it
+    /// is not done otherwise.
+    fn has_late_write(&self, skippable: &SecondaryMap<Block, bool>, depths: &SecondaryMap<Block, u32>) -> bool {
         let mut dominates_barrier = SecondaryMap::<Block, bool>::new();
         for &block in self.nest.order.iter().rev() {
             dominates_barrier[block] |= self.is_barrier(block);
@@ -135,22 +153,17 @@ impl<'a> Barriers<'a> {
                 dominates_barrier[dominator] |= dominates_barrier[block];
             }
         }
-        // Lanes may be waiting for blocks up to this place, and have missed the barriers up to this depth.
-        let (mut waiting_until, mut deepest_missed) = (0, 0);
-        for (place, &block) in (0..).zip(&self.nest.order) {
+        // The waiting lanes have missed the barriers up to this depth.
+        let mut deepest_missed = 0;
+        for &block in &self.nest.order {
             if depths[block] < deepest_missed && dominates_barrier[block] {
                 // This side has barriers of its own, so its lanes do not return early.
                 deepest_missed = 0;
-            } else if depths[block] < deepest_missed && self.effects[block].intersects(WRITES) {
+            } else if depths[block] < deepest_missed && self.effects.blocks[block].intersects(WRITES) {
                 return true;
             }
-            let has_waiting_lanes = place < waiting_until;
-            if has_waiting_lanes && self.is_barrier(block) {
+            if skippable[block] {
                 deepest_missed = deepest_missed.max(depths[block]);
-            }
-            if has_waiting_lanes || is_divergent[block] {
-                let targets = body.successors(block).iter().filter(|&&next| !is_idle(next));
-                waiting_until = targets.map(|&next| self.nest.place(next)).fold(waiting_until, u32::max);
             }
         }
         false

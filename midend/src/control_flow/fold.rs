@@ -11,10 +11,10 @@ use wavesmith_frontend::ir::{Block, Body, Context, Declarations, Instruction, Op
 use super::pins::{add_pins, is_pin};
 use super::set_terminator;
 use super::unreachable::{Fold, apply_folds};
-use crate::analysis::{Callees, Loop, LoopNest, Synchronisation, has_back_edge};
+use crate::analysis::{CalleeSummaries, Loop, LoopNest, LoopSynchronisation, Synchronisation, has_back_edge};
 use crate::context::FunctionContext;
 
-pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &Callees) -> Result<()> {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &CalleeSummaries) -> Result<()> {
     fold_branches(ctx, callees);
     Ok(())
 }
@@ -22,7 +22,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &Callees) -> Result<()
 /// Folds constant branches, deletes unreachable blocks and puts the rest in reverse postorder.
 /// Every call is taken to depend on other lanes.
 pub(crate) fn clean_up_cfg(ctx: &mut FunctionContext<'_>) {
-    fold_branches(ctx, &Callees::default());
+    fold_branches(ctx, &CalleeSummaries::default());
 }
 
 /// Where a conditional branch or a switch goes, if it can go only one way.
@@ -45,7 +45,7 @@ pub(crate) fn taken_successors<'a>(context: &Context, body: &'a Body, block: Blo
 }
 
 /// Also deletes the blocks that nothing reaches, and leaves the rest in reverse postorder.
-fn fold_branches(ctx: &mut FunctionContext<'_>, callees: &Callees) {
+fn fold_branches(ctx: &mut FunctionContext<'_>, callees: &CalleeSummaries) {
     let (module, body) = (ctx.module, &mut *ctx.body);
     if body.layout.len() == 1 {
         return;
@@ -98,7 +98,7 @@ fn nest_after(body: &mut Body, folds: &[Fold]) -> LoopNest {
 /// The blocks that need a pin at their end, each with the header that it goes to.
 fn blocks_to_pin(
     module: &Declarations,
-    callees: &Callees,
+    callees: &CalleeSummaries,
     body: &Body,
     before: &LoopNest,
     after: &LoopNest,
@@ -129,26 +129,17 @@ fn blocks_to_pin(
 /// The blocks that must stay in their loops. A header stands for its whole loop.
 fn sensitive_blocks(
     module: &Declarations,
-    callees: &Callees,
+    callees: &CalleeSummaries,
     body: &Body,
     before: &LoopNest,
     after: &LoopNest,
 ) -> SecondaryMap<Block, bool> {
-    let mut effects: SecondaryMap<Block, Synchronisation> = SecondaryMap::new();
-    let mut loop_effects: SecondaryMap<Loop, Synchronisation> = SecondaryMap::new();
-    for &block in &after.order {
-        if let Some(innermost) = before.innermost_loop(block) {
-            effects[block] = callees.of_block(module, body, block);
-            loop_effects[innermost] |= effects[block];
-        }
-    }
+    let blocks_in_loops = after.order.iter().copied().filter(|&block| before.innermost_loop(block).is_some());
+    let LoopSynchronisation { blocks: mut effects, loops: loop_effects } =
+        LoopSynchronisation::new(module, callees, body, before, blocks_in_loops);
     for (each, data) in before.loops.iter() {
-        let inner = loop_effects[each];
         if after.loop_headed_by(data.header).is_some() {
-            effects[data.header] = inner;
-        }
-        if let Some(parent) = data.parent {
-            loop_effects[parent] |= inner;
+            effects[data.header] = loop_effects[each];
         }
     }
     let mut nest_has_barrier = SecondaryMap::<Loop, bool>::new();

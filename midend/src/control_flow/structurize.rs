@@ -20,7 +20,7 @@ use super::early_returns::Barriers;
 use super::pins::add_pins;
 use super::routes::{Cargo, Choice, Emitter, Route};
 use super::{Region, loop_values, set_terminator};
-use crate::analysis::{Callees, LoopNest, Uniformity};
+use crate::analysis::{CalleeSummaries, LoopNest, Uniformity};
 use crate::context::FunctionContext;
 
 /// Flow phis can make a branch divergent that was not. After this many rounds, every branch is taken to be.
@@ -28,7 +28,7 @@ const OPTIMISTIC_ROUNDS: usize = 3;
 /// Each value that leaves a deep nest of regions needs a phi at every level, so their number can be quadratic.
 const MAX_FLOW_INSTRUCTIONS: usize = 2_000_000;
 
-pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &Callees) -> Result<(Uniformity, Vec<Region>)> {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &CalleeSummaries) -> Result<(Uniformity, Vec<Region>)> {
     if ctx.body.layout.len() == 1 {
         return Ok((Uniformity::of_straight_line(ctx.module, ctx.function, ctx.body), Vec::new()));
     }

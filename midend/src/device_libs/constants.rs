@@ -7,8 +7,8 @@ use wavesmith_frontend::ir::{
     Attribute, AttributeValue, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Inst, Instruction, Linkage,
     Module, Op, Replacements, Visibility,
 };
+use wavesmith_frontend::link::GlobalUses;
 
-use super::Uses;
 use crate::math_mode::MathMode;
 use crate::{DenormalMode, Target};
 
@@ -81,7 +81,7 @@ pub(super) fn specialise(module: &mut Module, target: &Target, everywhere: MathM
     }
     let (sensitivity, instances, homes, is_placed) = Default::default();
     let mut specialiser = Specialiser { controls, sensitivity, own_modes, instances, homes, is_placed };
-    let uses = Uses::of(module);
+    let uses = GlobalUses::of(module);
     specialiser.find_sensitivity(module, &uses);
     // Whatever can be entered from outside keeps its own mode. What nothing reaches comes last.
     let (entries, inner): (Vec<_>, Vec<_>) = declarations.defined_functions().partition(|&id| {
@@ -114,7 +114,7 @@ impl Specialiser {
         self.controls[module.as_global(pointer)?].filter(|_| module.int_bits(instruction.ty).is_some())
     }
 
-    fn find_sensitivity(&mut self, module: &Module, uses: &Uses) {
+    fn find_sensitivity(&mut self, module: &Module, uses: &GlobalUses) {
         let declarations = &module.declarations;
         let mut pending: Vec<GlobalId> = declarations.defined_functions().collect();
         for &function in &pending {

@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{
     Argument, AttributeSet, Attributes, Builder, CallInfo, Context, GlobalId, GlobalKind, Inst, Module, Op, Type, Value,
 };
+use wavesmith_frontend::link::GlobalUses;
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::Uses;
 use crate::Target;
 use crate::math_mode::MathMode;
 use crate::rewrite::{Outcome, rewrite};
@@ -76,7 +76,7 @@ pub(super) fn pass_down(module: &mut Module, target: &Target, everywhere: MathMo
 
 /// The functions that need the mask; and those of them that are given it, with the query itself.
 fn find_askers(module: &Module, query: GlobalId) -> Result<(EntitySet<GlobalId>, EntitySet<GlobalId>)> {
-    let (declarations, uses) = (&module.declarations, Uses::of(module));
+    let (declarations, uses) = (&module.declarations, GlobalUses::of(module));
     let (mut askers, mut takers, mut pending) = (EntitySet::new(), EntitySet::new(), vec![query]);
     while let Some(taker) = pending.pop() {
         if uses.address_taken.contains(taker) {

@@ -6,10 +6,8 @@
 mod constants;
 mod mask;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
 use wavesmith_frontend::Result;
-use wavesmith_frontend::ir::{GlobalId, Module};
-use wavesmith_frontend::link::{Reference, for_each_reference};
+use wavesmith_frontend::ir::Module;
 
 use crate::libcalls::library_spelling;
 use crate::lower::printf::PRINTF;
@@ -28,24 +26,4 @@ pub fn is_compiler_provided(name: &str) -> bool {
 /// The names under which a library may have what a module calls `name`, the best first.
 pub fn library_names(name: &str) -> Vec<String> {
     if name == PRINTF { Vec::new() } else { std::iter::once(name.into()).chain(library_spelling(name)).collect() }
-}
-
-/// Who calls whom directly, and what is named in any other way.
-struct Uses {
-    callers: SecondaryMap<GlobalId, Vec<GlobalId>>,
-    address_taken: EntitySet<GlobalId>,
-}
-
-impl Uses {
-    fn of(module: &Module) -> Uses {
-        let mut uses = Uses { callers: SecondaryMap::new(), address_taken: EntitySet::new() };
-        for user in module.declarations.globals.keys() {
-            for_each_reference(module, user, |used, how| match how {
-                Reference::Call if uses.callers[used].last() == Some(&user) => {}
-                Reference::Call => uses.callers[used].push(user),
-                Reference::Address => _ = uses.address_taken.insert(used),
-            });
-        }
-        uses
-    }
 }

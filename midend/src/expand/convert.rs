@@ -122,7 +122,8 @@ impl Expander<'_, '_> {
 
     fn int_to_float(&mut self, op: CastOp, value: Value, to: Type) -> Value {
         let signed = op == SiToFp;
-        let needed = if signed { self.signed_bits(value) } else { self.unsigned_bits(value) };
+        let needed =
+            if signed { self.known_bits().max_signed_bits(value) } else { self.known_bits().max_unsigned_bits(value) };
         if needed <= 32 {
             let narrow = self.resize(value, Type::I32, signed);
             let exact = self.cast(op, narrow, if to == Type::BFLOAT { Type::DOUBLE } else { to });

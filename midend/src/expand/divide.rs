@@ -18,12 +18,14 @@ struct Division {
 impl Expander<'_, '_> {
     pub(super) fn divide(&mut self, op: BinaryOp, dividend: Value, divisor: Value) -> Value {
         let ty = self.type_of(dividend);
-        let is_natural = |value| self.unsigned_bits(value) < self.bits(value);
+        let is_natural = |value| self.known_bits().max_unsigned_bits(value) < self.bits(value);
         let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem) && !(is_natural(dividend) && is_natural(divisor));
         // One more bit for a signed quotient, which is larger than any operand when the least is divided by -1.
         let needed = match signed {
-            true => (self.signed_bits(dividend) + 1).max(self.signed_bits(divisor)).min(self.bits(dividend)),
-            false => self.unsigned_bits(dividend).max(self.unsigned_bits(divisor)),
+            true => (self.known_bits().max_signed_bits(dividend) + 1)
+                .max(self.known_bits().max_signed_bits(divisor))
+                .min(self.bits(dividend)),
+            false => self.known_bits().max_unsigned_bits(dividend).max(self.known_bits().max_unsigned_bits(divisor)),
         };
         let work_type = if needed <= 32 {
             Type::I32
@@ -110,7 +112,7 @@ impl Expander<'_, '_> {
     /// Multiplies by `2^(width + shift) / divisor`, rounded up, for the least shift whose error cannot show.
     fn unsigned_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
         let width = self.bits(dividend);
-        let largest = u128::from(low_bits(self.unsigned_bits(dividend)));
+        let largest = u128::from(low_bits(self.known_bits().max_unsigned_bits(dividend)));
         for shift in 0..=divisor.ilog2() {
             let scale = 1u128 << (width + shift);
             let multiplier = scale.div_ceil(divisor.into());

@@ -20,18 +20,25 @@ const HALF_CLASSES: [(u64, u64, [u32; 2]); 6] = [
     (0x7e00, 0x7fff, [1, 1]),
 ];
 
+/// Whether the target lacks any of the instructions that this module replaces.
+pub(super) fn applies_to(target: &Target) -> bool {
+    !target.half_arithmetic || !target.double_rounding || !target.frexp_handles_infinity
+}
+
+/// Whether the target has no working instruction for this operation.
 pub(super) fn lacks(context: &Context, target: &Target, body: &Body, instruction: &Instruction) -> bool {
     let source = || context.scalar_type(body.value_type(context, instruction.operands[0]));
+    let is_missing_half = || source() == Type::HALF && !target.half_arithmetic;
     match instruction.op {
-        Op::Binary(_) | Op::FCmp(_) => source() == Type::HALF,
+        Op::Binary(_) | Op::FCmp(_) => is_missing_half(),
         Op::Intrinsic(Floor | Ceil | Trunc | Rint | Nearbyint | Roundeven, _) => {
-            source() == Type::HALF || source() == Type::DOUBLE && target.is_first_generation
+            is_missing_half() || (source() == Type::DOUBLE && !target.double_rounding)
         }
-        Op::Intrinsic(AmdgcnFrexpMant | AmdgcnFrexpExp, _) => source() != Type::HALF && target.is_first_generation,
+        Op::Intrinsic(AmdgcnFrexpMant | AmdgcnFrexpExp, _) => source() != Type::HALF && !target.frexp_handles_infinity,
         Op::Intrinsic(
             Fma | Fmuladd | Minnum | Maxnum | Canonicalize | Ldexp | IsFpclass | AmdgcnSqrt | AmdgcnRcp,
             _,
-        ) => source() == Type::HALF,
+        ) => is_missing_half(),
         _ => false,
     }
 }

@@ -142,7 +142,7 @@ impl Expander<'_, '_> {
         let [scaled_bottom, scaled_top] =
             [Value::FALSE, Value::TRUE].map(|which| self.intrinsic(AmdgcnDivScale, pair, &[top, bottom, which]));
         let (divisor, dividend) = (self.extract(scaled_bottom, 0), self.extract(scaled_top, 0));
-        let is_scaled = match ty == Type::DOUBLE && self.target.is_first_generation {
+        let is_scaled = match ty == Type::DOUBLE && !self.target.div_scale_f64_sets_flag {
             true => self.is_one_scaled([(top, dividend), (bottom, divisor)]),
             false => self.extract(scaled_top, 1),
         };

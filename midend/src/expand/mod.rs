@@ -12,7 +12,6 @@ mod float;
 mod float_divide;
 mod hints;
 mod integer;
-mod known_bits;
 mod memory;
 mod shuffle;
 mod wave;
@@ -29,7 +28,7 @@ use wavesmith_frontend::{Diagnostic, Result, type_name};
 
 pub(crate) use atomics::{IGNORE_DENORMAL_MODE, NO_FINE_GRAINED_MEMORY};
 
-use crate::analysis::InstSet;
+use crate::analysis::{InstSet, KnownBitsAnalysis};
 use crate::context::FunctionContext;
 use crate::rewrite::{Outcome, rewrite};
 use crate::{DenormalMode, Target};
@@ -43,7 +42,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> 
             || hints::is_wanted(module, instruction)
     };
     expand_each(ctx, target, wanted, |expander, inst| expander.instruction(inst))?;
-    if !target.half_arithmetic {
+    if early_processors::applies_to(target) {
         // The expansions above may have made more of these.
         let wanted =
             |body: &Body, instruction: &Instruction| early_processors::lacks(module, target, body, instruction);
@@ -216,6 +215,10 @@ impl Expander<'_, '_> {
 
     fn bits(&self, value: Value) -> u32 {
         self.module.bit_size(self.type_of(value)) as u32
+    }
+
+    fn known_bits(&self) -> KnownBitsAnalysis<'_> {
+        KnownBitsAnalysis { module: self.module, function: self.function, body: self.body }
     }
 
     fn zext(&mut self, value: Value, ty: Type) -> Value {

@@ -3,7 +3,7 @@
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Context, Op, RmwOp, Type};
 
-use super::operations::{Operand, mask};
+use super::operations::{Operand, from_bits, mask, to_bits};
 use super::{Datum, Interpreter, Step};
 
 const LDS_BYTES: usize = 1 << 16;
@@ -22,24 +22,6 @@ impl Default for Memory {
     fn default() -> Memory {
         Memory { bytes: vec![None; LDS_BYTES], private: Vec::new() }
     }
-}
-
-/// The bits of a scalar or vector, lowest first.
-pub(super) fn to_bits(context: &Context, ty: Type, datum: &Datum) -> Vec<Option<bool>> {
-    let width = context.bit_size(context.scalar_type(ty)) as u32;
-    let lanes = (0..context.vector_length(ty).unwrap_or(1)).map(|lane| datum.member(lane as usize).bits());
-    let mut all = Vec::with_capacity(context.bit_size(ty) as usize);
-    lanes.for_each(|lane| all.extend((0..width).map(|bit| lane.map(|bits| bits.unbounded_shr(bit) & 1 == 1))));
-    all
-}
-
-pub(super) fn from_bits(context: &Context, ty: Type, bits: &[Option<bool>]) -> Datum {
-    let scalar = |bits: &[Option<bool>]| {
-        bits.iter().rev().try_fold(0, |sum, &bit| Some(sum << 1 | u128::from(bit?))).map_or(Datum::Poison, Datum::Bits)
-    };
-    let mut lanes =
-        bits[..context.bit_size(ty) as usize].chunks(context.bit_size(context.scalar_type(ty)) as usize).map(scalar);
-    if context.vector_length(ty).is_some() { Datum::Members(lanes.collect()) } else { lanes.next().unwrap_or_default() }
 }
 
 /// Such a scalar need not be moved a bit at a time.

@@ -2,15 +2,40 @@
 
 use smallvec::SmallVec;
 use wavesmith_frontend::intrinsic::Properties;
-use wavesmith_frontend::ir::{BinaryOp, CastOp, IntPredicate, Op, Type, TypeData};
+use wavesmith_frontend::ir::{BinaryOp, CastOp, Context, IntPredicate, Op, Type, TypeData};
 
-use super::memory::{from_bits, to_bits};
 use super::{Datum, Interpreter, Step};
 
 pub(super) type Operand = (Datum, Type);
 
 pub(super) fn mask(width: u32) -> u128 {
     !u128::MAX.unbounded_shl(width)
+}
+
+/// The bits of a scalar or vector, lowest first. A bit of a poison element is `None`.
+pub(super) fn to_bits(context: &Context, ty: Type, datum: &Datum) -> Vec<Option<bool>> {
+    let width = context.bit_size(context.scalar_type(ty)) as u32;
+    let mut all = Vec::with_capacity(context.bit_size(ty) as usize);
+    for element in 0..context.vector_length(ty).unwrap_or(1) {
+        let bits = datum.member(element as usize).bits();
+        all.extend((0..width).map(|bit| bits.map(|bits| bits.unbounded_shr(bit) & 1 == 1)));
+    }
+    all
+}
+
+/// The inverse of [`to_bits`]. An element is poison if any of its bits is.
+pub(super) fn from_bits(context: &Context, ty: Type, bits: &[Option<bool>]) -> Datum {
+    let scalar = |bits: &[Option<bool>]| {
+        let number = bits.iter().rev().try_fold(0, |sum, &bit| Some(sum << 1 | u128::from(bit?)));
+        number.map_or(Datum::Poison, Datum::Bits)
+    };
+    let element_bits = context.bit_size(context.scalar_type(ty)) as usize;
+    let mut elements = bits[..context.bit_size(ty) as usize].chunks(element_bits).map(scalar);
+    if context.vector_length(ty).is_some() {
+        Datum::Members(elements.collect())
+    } else {
+        elements.next().unwrap_or_default()
+    }
 }
 
 /// A scalar that is not poison.

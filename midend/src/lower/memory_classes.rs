@@ -1,9 +1,10 @@
 //! Says which object each load and store touches, so that machine code can reorder those that never meet.
 
 use cranelift_entity::SecondaryMap;
-use wavesmith_frontend::ir::{CastOp, Inst, Op, Symbol, Value, ValueKind, address_space};
+use wavesmith_frontend::ir::{Inst, Op, Symbol, Value, ValueKind, address_space};
 
 use super::kernel_arguments::KernelArgumentLayout;
+use crate::analysis::pointer_sources;
 use crate::context::FunctionContext;
 
 /// Any object at all.
@@ -71,22 +72,22 @@ pub(crate) fn run(
     let is_pointer = |&inst: &Inst| module.address_space(body[inst].ty).is_some();
     let derived: Vec<Inst> = body.all_insts().filter(is_pointer).filter(|&inst| pointers[inst].is_none()).collect();
     // The first round ignores back edges. If the second finds that they matter, the third trusts no phi.
-    for round in 0..3 {
+    const LAST_ROUND: u32 = 2;
+    for round in 0..=LAST_ROUND {
         let mut changed = false;
         for &inst in &derived {
             let sources = match body[inst].op {
-                Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast) => &body[inst].operands[..1],
-                Op::Select => &body[inst].operands[1..],
-                Op::Phi if round < 2 => &body[inst].operands[..],
+                Op::Phi if round == LAST_ROUND => &[],
                 Op::Alloca(..) => {
                     pointers[inst] = pointers[inst].or_else(|| Some(exclusive(false)));
                     continue;
                 }
-                _ => {
-                    pointers[inst] = Some(MemoryClass::default());
-                    continue;
-                }
+                _ => &body[inst].operands[pointer_sources(&body[inst])],
             };
+            if sources.is_empty() {
+                pointers[inst] = Some(MemoryClass::default());
+                continue;
+            }
             let class =
                 sources.iter().filter_map(|&source| class_of(&pointers, source)).reduce(MemoryClass::shared_with);
             changed |= std::mem::replace(&mut pointers[inst], class) != class;

@@ -5,11 +5,12 @@
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
-    Access, Align, AtomicOrdering, Builder, CastOp, ConstantKind, Declarations, GlobalId, GlobalKind, Inst,
+    Access, Align, AtomicOrdering, Body, Builder, CastOp, ConstantKind, Declarations, GlobalId, GlobalKind, Inst,
     IntPredicate, Linkage, MetadataData, Module, Op, RmwOp, Type, Value,
 };
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
+use crate::analysis::Address;
 use crate::rewrite::{Outcome, rewrite};
 
 /// The libraries define this too, but theirs prints nothing.
@@ -61,22 +62,10 @@ fn drop_library_definition(module: &mut Module, printf: GlobalId) -> bool {
 }
 
 /// The text that a constant pointer leads to, without its terminator.
-fn constant_string(module: &Declarations, mut pointer: Value) -> Option<&[u8]> {
-    let mut offset = 0u64;
-    while let ConstantKind::Expression { op, operands, .. } = module.constant_kind(pointer)? {
-        match (*op, &operands[1..]) {
-            (Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast), _) => {}
-            (Op::GetElementPtr(Type::I8), &[index]) => offset = offset.checked_add(module.int_value(index.into())?)?,
-            (Op::GetElementPtr(array), &[first, index])
-                if module.is_zero(first.into()) && module.member_type(array, 0) == Some(Type::I8) =>
-            {
-                offset = offset.checked_add(module.int_value(index.into())?)?;
-            }
-            _ => return None,
-        }
-        pointer = operands[0].into();
-    }
-    let variable = module[module.as_global(pointer)?].as_variable().filter(|variable| variable.is_constant)?;
+fn constant_string<'a>(module: &'a Declarations, body: &Body, pointer: Value) -> Option<&'a [u8]> {
+    let address = Address::of(module, body, pointer);
+    let offset = address.constant_offset()?;
+    let variable = module[module.as_global(address.object)?].as_variable().filter(|variable| variable.is_constant)?;
     match &module.constant_data(variable.initializer?).kind {
         ConstantKind::Bytes(bytes) => bytes.get(offset as usize..)?.split(|&byte| byte == 0).next(),
         ConstantKind::Zero => Some(&[]),
@@ -95,7 +84,7 @@ struct Record {
 impl Record {
     fn of_call(module: &Declarations, builder: &mut Builder<'_>, call: Inst) -> Result<Record> {
         let (position, given) = (builder.position, builder.body[call].arguments(module).to_vec());
-        let format = given.first().and_then(|&format| constant_string(module, format));
+        let format = given.first().and_then(|&format| constant_string(module, builder.body, format));
         let Some(mut format) = format.filter(|_| builder.body[call].ty == Type::I32) else {
             return Err(Diagnostic::unsupported(position, "a printf whose format is not a string literal"));
         };
@@ -221,8 +210,9 @@ fn string_words(module: &Declarations, builder: &mut Builder<'_>, value: Value) 
         Some(select) if select.op == Op::Select => (select.operands[0], [select.operands[1], select.operands[2]]),
         _ => (Value::TRUE, [value, value]),
     };
-    let text_of =
-        |pointer| if is_null(module, pointer) { Some(&b"(null)"[..]) } else { constant_string(module, pointer) };
+    let text_of = |pointer| {
+        if is_null(module, pointer) { Some(&b"(null)"[..]) } else { constant_string(module, builder.body, pointer) }
+    };
     let choices = [text_of(choices[0])?, text_of(choices[1])?];
     let word = |index: usize| {
         let byte = |text: &[u8], place| text.get(4 * index + place).copied().unwrap_or(0);

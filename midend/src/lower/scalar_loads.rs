@@ -5,14 +5,11 @@
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Properties;
-use wavesmith_frontend::ir::{Block, Body, CastOp, Declarations, Instruction, Op, Symbol, Value, address_space};
+use wavesmith_frontend::ir::{Block, Body, Declarations, Instruction, Op, Symbol, address_space};
 
 use super::kernel_arguments::KernelArgumentLayout;
-use crate::analysis::{InstSet, Uniformity};
+use crate::analysis::{InstSet, Uniformity, underlying_object};
 use crate::context::FunctionContext;
-
-/// How many address computations are looked through to find a pointer's object.
-const MAX_POINTER_STEPS: usize = 12;
 
 pub(crate) fn run(
     ctx: &FunctionContext<'_>,
@@ -86,7 +83,7 @@ fn is_never_written(ctx: &FunctionContext<'_>, kernel_arguments: &KernelArgument
     {
         return true;
     }
-    let object = underlying_object(ctx.body, load.operands[0]);
+    let object = underlying_object(module, ctx.body, load.operands[0]);
     if let Some(global) = module.as_global(object) {
         return module[global].as_variable().is_some_and(|variable| variable.is_constant);
     }
@@ -94,13 +91,4 @@ fn is_never_written(ctx: &FunctionContext<'_>, kernel_arguments: &KernelArgument
         let has = |name| module.has_attribute(module.function(ctx.function).attributes.parameter(index), name);
         has(Symbol::NOALIAS) && (has(Symbol::READONLY) || has(Symbol::READNONE))
     })
-}
-
-fn underlying_object(body: &Body, pointer: Value) -> Value {
-    let base = |&pointer: &Value| {
-        let definition = body.definition(pointer)?;
-        matches!(definition.op, Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast))
-            .then(|| definition.operands[0])
-    };
-    std::iter::successors(Some(pointer), base).take(MAX_POINTER_STEPS).last().unwrap_or(pointer)
 }

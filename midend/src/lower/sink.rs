@@ -5,7 +5,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Block, Inst, Op, Value};
 
-use crate::analysis::Mobility;
+use crate::analysis::Effects;
 use crate::context::FunctionContext;
 
 /// The most branches that one instruction passes.
@@ -31,12 +31,12 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
     let mut arriving: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
     for &block in nest.order.iter().rev() {
         for &inst in body[block].insts.iter().rev().filter(|&&inst| body[inst].op != Op::Phi) {
-            let mobility = Mobility::of(module, &body[inst]);
+            let effects = Effects::of(module, &body[inst]);
             let deeper = |&from: &Block| {
                 let is_only_way = |side: Block| {
                     nest.cfg.predecessors(side) == [from] && nest.innermost_loop(side) == nest.innermost_loop(from)
                 };
-                let needs = needed_in[inst].filter(|_| mobility.may_speculate())?;
+                let needs = needed_in[inst].filter(|_| effects.may_speculate())?;
                 let mut sides = body.successors(from).iter().copied();
                 sides.find(|&side| is_only_way(side) && needs.iter().all(|&user| nest.dominators.dominates(side, user)))
             };
@@ -44,7 +44,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
             arriving[home].extend((home != block).then_some(inst));
             for &operand in &body[inst].operands {
                 // What is read across lanes stays with all the lanes that computed it.
-                let origin = body.definition(operand).filter(|_| mobility.is_convergent()).map(|origin| origin.parent);
+                let origin = body.definition(operand).filter(|_| effects.is_convergent()).map(|origin| origin.parent);
                 need(&mut needed_in, operand, origin.unwrap_or(home));
             }
         }

@@ -10,6 +10,7 @@ use wavesmith_frontend::ir::{
     ValueKind,
 };
 
+use crate::analysis::pointer_sources;
 use crate::context::FunctionContext;
 use crate::dead_code;
 
@@ -21,16 +22,6 @@ struct Inference<'a> {
     spaces: SecondaryMap<Inst, Option<u32>>,
     twins: SecondaryMap<Inst, Option<Value>>,
     argument_twins: Vec<Option<Value>>,
-}
-
-/// The operands that a pointer is derived from.
-fn sources(instruction: &Instruction) -> std::ops::Range<usize> {
-    match instruction.op {
-        Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast) => 0..1,
-        Op::Select => 1..3,
-        Op::Phi => 0..instruction.operands.len(),
-        _ => 0..0,
-    }
 }
 
 pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
@@ -120,7 +111,7 @@ impl Inference<'_> {
         let mut users: SecondaryMap<Inst, Vec<Inst>> = SecondaryMap::new();
         let mut pending: Vec<(Inst, u32)> = Vec::new();
         for &inst in pointers {
-            let inputs = &body[inst].operands[sources(&body[inst])];
+            let inputs = &body[inst].operands[pointer_sources(&body[inst])];
             pending.extend(inputs.iter().filter_map(|&input| Some((inst, self.space(body, input)?))));
             pending.extend(inputs.is_empty().then_some((inst, FLAT)));
             inputs.iter().filter_map(|input| input.as_inst()).for_each(|input| users[input].push(inst));
@@ -166,7 +157,7 @@ impl Inference<'_> {
             });
         }
         for copy in copies.values().copied().flatten() {
-            for index in sources(&body[copy]) {
+            for index in pointer_sources(&body[copy]) {
                 body[copy].operands[index] = self.twin(body[copy].operands[index], body[copy].ty);
             }
         }

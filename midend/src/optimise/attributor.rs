@@ -14,7 +14,7 @@ use wavesmith_frontend::ir::{
 };
 
 use super::is_for_amdgpu;
-use crate::analysis::{Address, has_flag};
+use crate::analysis::{Address, has_flag, has_v5_hidden_arguments, is_pointer_step};
 use crate::target::Target;
 
 enum Source {
@@ -55,12 +55,6 @@ fn needs_where(is_needed: impl Fn(&str, &Source) -> bool) -> Needs {
 
 fn needs_of_call(intrinsic: Intrinsic) -> Needs {
     needs_where(|_, source| matches!(source, Source::Call(own) if *own == intrinsic))
-}
-
-pub(super) fn has_recent_hidden_arguments(module: &Declarations) -> bool {
-    let flag =
-        module.module_flag("amdhsa_code_object_version").or_else(|| module.module_flag("amdgpu_code_object_version"));
-    flag.is_none_or(|flag| module.metadata_int(flag) >= Some(500))
 }
 
 pub(crate) fn run(module: &mut Module, target: &Target) -> Result<()> {
@@ -165,8 +159,7 @@ fn for_each_final_use(
     let object_of = |objects: &SecondaryMap<Inst, Option<Value>>, value: Value| {
         if is_object(value) { Some(value) } else { objects[value.as_inst()?] }
     };
-    let is_step =
-        |inst: Inst| matches!(body[inst].op, Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast));
+    let is_step = |inst: Inst| is_pointer_step(body[inst].op);
     for inst in body.all_insts().filter(|&inst| is_step(inst)) {
         objects[inst] = object_of(&objects, body[inst].operands[0]);
     }
@@ -179,7 +172,7 @@ fn for_each_final_use(
 
 /// The hidden arguments that a function may read.
 fn hidden_needs(module: &Declarations, body: &Body) -> Needs {
-    let (is_recent, mut needs) = (has_recent_hidden_arguments(module), 0);
+    let (is_recent, mut needs) = (has_v5_hidden_arguments(module), 0);
     let is_object =
         |value| body.definition(value).is_some_and(|source| source.intrinsic() == Some(AmdgcnImplicitargPtr));
     for_each_final_use(body, is_object, |object, user, pointer| {

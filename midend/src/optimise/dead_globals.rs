@@ -4,9 +4,9 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{
-    Constant, ConstantKind, Declarations, Global, GlobalId, GlobalKind, Linkage, Metadata, MetadataData, Module, Value,
-    Visibility,
+    Declarations, Global, GlobalId, GlobalKind, Linkage, Metadata, MetadataData, Module, Value, Visibility,
 };
+use wavesmith_frontend::link::for_each_reference;
 
 /// clang emits the body of each OpenCL kernel as a function too, for other kernels to call.
 const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
@@ -48,32 +48,6 @@ pub(super) fn is_discardable(global: &Global) -> bool {
     (global.linkage.is_local() || is_on_demand) && !global.is_kernel()
 }
 
-/// Calls `visit` with the globals that a global's body or initializer names. One that is used directly is visited for
-/// each use; one inside a larger constant, once.
-pub(super) fn for_each_reference(module: &Module, global: GlobalId, mut visit: impl FnMut(GlobalId)) {
-    let (declarations, body) = (&module.declarations, &module.bodies[global]);
-    let mut pending: Vec<Constant> = match &declarations[global].kind {
-        GlobalKind::Variable(variable) => variable.initializer.into_iter().collect(),
-        GlobalKind::Alias(target) | GlobalKind::IFunc(target) => vec![*target],
-        GlobalKind::Function(function) => function.data.iter().map(|entry| entry.1).collect(),
-        GlobalKind::Removed => return,
-    };
-    pending.extend(body.all_insts().flat_map(|inst| &body[inst].operands).filter_map(|operand| operand.as_constant()));
-    let mut seen = FxHashSet::default();
-    while let Some(constant) = pending.pop() {
-        match &declarations.constant_data(constant).kind {
-            &ConstantKind::Global(named) => visit(named),
-            ConstantKind::Aggregate(parts) | ConstantKind::Expression { operands: parts, .. }
-                if seen.insert(constant) =>
-            {
-                pending.extend(parts);
-            }
-            &ConstantKind::Splat(part) => pending.push(part),
-            _ => {}
-        }
-    }
-}
-
 /// The globals that the module's named metadata lists.
 fn named_in_metadata(module: &Declarations) -> Vec<GlobalId> {
     let mut pending: Vec<Metadata> = module.named_metadata.iter().flat_map(|entry| &entry.1).copied().collect();
@@ -100,7 +74,7 @@ pub(crate) fn run(module: &mut Module) -> Result<()> {
     let mut is_live = SecondaryMap::<GlobalId, bool>::new();
     while let Some(global) = pending.pop() {
         if !std::mem::replace(&mut is_live[global], true) {
-            for_each_reference(module, global, |named| pending.push(named));
+            for_each_reference(module, global, |named, _| pending.push(named));
         }
     }
     for global in module.declarations.globals.keys().filter(|&global| !is_live[global]) {

@@ -33,9 +33,14 @@ pub(super) fn integer_binary(op: BinaryOp, width: u32, left: u64, right: u64) ->
 }
 
 pub(super) fn integer_compare(predicate: IntPredicate, width: u32, left: u64, right: u64) -> bool {
-    use IntPredicate::*;
     let order =
         if predicate.is_signed() { sign_extend(left, width).cmp(&sign_extend(right, width)) } else { left.cmp(&right) };
+    accepts(predicate, order)
+}
+
+/// Whether a predicate holds of two numbers that are ordered so.
+pub(super) fn accepts(predicate: IntPredicate, order: std::cmp::Ordering) -> bool {
+    use IntPredicate::*;
     match predicate {
         Eq => order.is_eq(),
         Ne => order.is_ne(),

@@ -15,7 +15,7 @@ use wavesmith_frontend::ir::{
 
 use super::filter_metadata;
 use super::ssa::dominator_order;
-use crate::analysis::{Address, Aliases, Location, Mobility, Reach};
+use crate::analysis::{Address, AliasAnalysis, Effects, Footprint, Location};
 use crate::context::FunctionContext;
 
 /// The most writes that a load is carried past, and the most blocks searched for them at a join.
@@ -28,7 +28,7 @@ type Version = Option<usize>;
 struct Numbering<'a> {
     module: &'a Declarations,
     body: &'a mut Body,
-    aliases: Aliases<'a>,
+    aliases: AliasAnalysis<'a>,
     cfg: Rc<Cfg>,
     dominators: Rc<DominatorTree>,
     replacements: Replacements,
@@ -38,7 +38,7 @@ struct Numbering<'a> {
     accesses: FxHashMap<(Address, Option<u64>), (Inst, Version)>,
     /// What a condition is in the blocks that a block dominates.
     conditions: SecondaryMap<Inst, Option<(Block, Value)>>,
-    chain: Vec<(Reach, Version)>,
+    chain: Vec<(Footprint, Version)>,
     writers: SecondaryMap<Block, Vec<Inst>>,
     version_at_end: SecondaryMap<Block, Version>,
 }
@@ -48,7 +48,7 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let (cfg, dominators) = ctx.analyses.cfg_and_dominators(ctx.body);
     let mut numbering = Numbering {
         module,
-        aliases: Aliases::new(module, ctx.function, ctx.body),
+        aliases: AliasAnalysis::new(module, ctx.function, ctx.body),
         dominators,
         cfg,
         replacements: Replacements::default(),
@@ -73,11 +73,11 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
 }
 
 impl Numbering<'_> {
-    fn extend(&mut self, version: Version, reach: Reach) -> Version {
-        if matches!(reach, Reach::Nothing) {
+    fn extend(&mut self, version: Version, footprint: Footprint) -> Version {
+        if matches!(footprint, Footprint::Nothing) {
             return version;
         }
-        self.chain.push((reach, version));
+        self.chain.push((footprint, version));
         Some(self.chain.len() - 1)
     }
 
@@ -92,7 +92,7 @@ impl Numbering<'_> {
                     between.push(earlier);
                     writes += self.writers[earlier].len();
                     if between.len() > MAX_BLOCKS || writes > MAX_WRITES {
-                        return self.extend(None, Reach::Anything);
+                        return self.extend(None, Footprint::Anything);
                     }
                 }
             }
@@ -129,16 +129,16 @@ impl Numbering<'_> {
                 }
             }
             let instruction = &self.body[inst];
-            if Mobility::of(self.module, instruction).is_pure() {
+            if Effects::of(self.module, instruction).is_pure() {
                 is_changed |= self.number(inst);
             } else if matches!(instruction.op, Op::Load(access) if access.is_simple()) {
                 is_changed |= self.load(inst, version);
             } else if instruction.has_side_effects() {
-                let reach = self.aliases.writes(self.body, instruction);
-                if let (Op::Store(_), Reach::At(location)) = (instruction.op, &reach) {
+                let footprint = self.aliases.writes(self.body, instruction);
+                if let (Op::Store(_), Footprint::At(location)) = (instruction.op, &footprint) {
                     self.accesses.insert((location.address.clone(), location.size), (inst, Some(self.chain.len())));
                 }
-                version = self.extend(version, reach);
+                version = self.extend(version, footprint);
             }
         }
         self.version_at_end[block] = version;
@@ -162,7 +162,7 @@ impl Numbering<'_> {
             Op::Intrinsic(intrinsic, _) => op = Op::Intrinsic(intrinsic, CallSite::PLAIN),
             _ => {}
         }
-        let scope = Mobility::of(self.module, instruction).is_convergent().then_some(block);
+        let scope = Effects::of(self.module, instruction).is_convergent().then_some(block);
         // A lane may end between two convergent operations.
         let is_volatile = scope.is_some() && !self.writers[block].is_empty();
         let earlier = self.expressions.entry((op, instruction.ty, operands, scope)).or_insert(inst);
@@ -196,7 +196,9 @@ impl Numbering<'_> {
         for _ in 0..MAX_WRITES {
             match version.map(|place| &self.chain[place]) {
                 _ if version == since => return true,
-                Some((reach, before)) if !self.aliases.may_touch(self.body, reach, location) => version = *before,
+                Some((footprint, before)) if !self.aliases.may_touch(self.body, footprint, location) => {
+                    version = *before
+                }
                 _ => break,
             }
         }
@@ -205,7 +207,7 @@ impl Numbering<'_> {
 
     fn load(&mut self, inst: Inst, version: Version) -> bool {
         let (module, body) = (self.module, &*self.body);
-        let Reach::At(location) = self.aliases.reads(body, &body[inst]) else { return false };
+        let Footprint::At(location) = self.aliases.reads(body, &body[inst]) else { return false };
         let key = (location.address.clone(), location.size);
         let found = self.accesses.get(&key).copied().filter(|&(earlier, since)| {
             let is_load = matches!(body[earlier].op, Op::Load(_));

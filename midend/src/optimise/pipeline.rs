@@ -10,7 +10,7 @@ use wavesmith_frontend::ir::{Body, GlobalId, Module};
 
 use super::inline::{CallGraph, ForcedGrowth, InlineMode, Inliner, Summary};
 use super::{address_spaces, combine, gvn, instruction_count, loops, memory, simplify_cfg};
-use crate::analysis::Callees;
+use crate::analysis::CalleeSummaries;
 use crate::context::{FunctionContext, PipelineContext};
 use crate::control_flow::fold::clean_up_cfg;
 use crate::control_flow::irreducible;
@@ -133,7 +133,7 @@ impl Pipeline<'_> {
         let ctx = &mut pipeline.ctx;
         // Once a function is inlined its cycles decide which lanes meet, even if it has no convergent operation itself.
         let inlines = self.steps.iter().any(|step| is_inliner(&step.pass));
-        if inlines || Callees::default().depends_on_other_lanes(ctx.module, ctx.body) {
+        if inlines || CalleeSummaries::default().depends_on_other_lanes(ctx.module, ctx.body) {
             irreducible::run(ctx)?;
         }
         clean_up_cfg(ctx);

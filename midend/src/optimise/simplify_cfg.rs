@@ -10,7 +10,7 @@ use wavesmith_frontend::ir::{
 use super::duplicate::Duplicator;
 use super::speculate;
 use super::speculate::MAX_PREDECESSORS;
-use crate::analysis::{Analyses, Callees, Synchronisation, cycle_entries};
+use crate::analysis::{Analyses, CalleeSummaries, Synchronisation, cycle_entries};
 use crate::context::FunctionContext;
 use crate::control_flow::fold::clean_up_cfg;
 use crate::dead_code;
@@ -165,7 +165,8 @@ fn deciding_phi(body: &Body, block: Block) -> Option<Inst> {
 /// The joins with an atomic or volatile access both before and after them. Lanes meet there, which orders the two
 /// accesses; with the join threaded, they could lie on opposite sides of one branch.
 fn ordering_joins(module: &Declarations, body: &Body, analyses: &mut Analyses) -> SecondaryMap<Block, bool> {
-    let is_ordered = |block| Callees::default().of_block(module, body, block).contains(Synchronisation::ORDERED);
+    let is_ordered =
+        |block| CalleeSummaries::default().of_block(module, body, block).contains(Synchronisation::ORDERED);
     let mut joins = SecondaryMap::new();
     let ordered: Vec<Block> = body.layout.iter().copied().filter(|&block| is_ordered(block)).collect();
     let Some(nest) = (ordered.len() > 1).then(|| analyses.loops(body)).flatten() else { return joins };

@@ -9,7 +9,7 @@ use wavesmith_frontend::intrinsic::Intrinsic::*;
 use wavesmith_frontend::ir::{BinaryOp, Block, Body, CastOp, Cfg, Declarations, Instruction, Op, Type, Value};
 
 use super::forget_context;
-use crate::analysis::{Mobility, cycle_entries};
+use crate::analysis::{Effects, cycle_entries};
 use crate::context::FunctionContext;
 use crate::control_flow::fold::clean_up_cfg;
 
@@ -85,7 +85,7 @@ impl Speculator<'_> {
         let (_, insts) = self.body[block].insts.split_last()?;
         let is_alone = self.cfg.predecessors(block).len() == 1 && !self.is_touched[block];
         let cost_of = |&inst| {
-            Mobility::of(self.module, &self.body[inst]).may_speculate().then(|| cost(self.module, &self.body[inst]))
+            Effects::of(self.module, &self.body[inst]).may_speculate().then(|| cost(self.module, &self.body[inst]))
         };
         (is_alone && insts.len() as u64 <= 4 * MAX_COST).then(|| insts.iter().map(cost_of).sum())?
     }

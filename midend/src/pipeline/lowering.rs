@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Inst, Module};
 
-use crate::analysis::{Callees, InstSet, Uniformity};
+use crate::analysis::{CalleeSummaries, InstSet, Uniformity};
 use crate::context::{FunctionContext, ModuleContext, PipelineContext};
 use crate::control_flow::{self, Region};
 use crate::lower::kernel_arguments::KernelArgumentLayout;
@@ -22,7 +22,7 @@ use crate::{dead_code, expand, legalize, lower, optimise};
 #[derive(Default)]
 pub struct LoweredModule {
     pub lds: LdsLayout,
-    callees: Callees,
+    callees: CalleeSummaries,
 }
 
 /// What selection needs to know of a lowered function. Its blocks are in order in the body's `layout`.
@@ -68,7 +68,7 @@ const MODULE_PASSES: &[ModulePass] = &[
         Ok(())
     }),
     Pass::required("summarise-callees", |ctx| {
-        ctx.state.callees = Callees::of(ctx.module);
+        ctx.state.callees = CalleeSummaries::of(ctx.module);
         Ok(())
     }),
 ];

@@ -18,8 +18,6 @@ const EXEMPT: &[&str] = &[
     "wavesmith-backend-gcn",
     // Waits for its readers to be untangled.
     "wavesmith-frontend",
-    // Waits for its analyses to be shared.
-    "wavesmith-midend",
 ];
 
 #[test]

@@ -14,7 +14,7 @@ use wavesmith_frontend::ir::{
 use wavesmith_frontend::link::address_taken;
 use wavesmith_frontend::{Diagnostic, Result};
 
-use crate::analysis::{Address, strongly_connected_components};
+use crate::analysis::{strongly_connected_components, underlying_object};
 
 /// A node of the graph of `musttail` calls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -130,7 +130,7 @@ fn returns_result(body: &Body, call: Inst, after: &[Inst]) -> bool {
 }
 
 fn is_variable(module: &Declarations, body: &Body, pointer: Value) -> bool {
-    body.definition(Address::of(module, body, pointer).object).is_some_and(|object| matches!(object.op, Op::Alloca(..)))
+    body.definition(underlying_object(module, body, pointer)).is_some_and(|object| matches!(object.op, Op::Alloca(..)))
 }
 
 /// Takes the marker off the function's `musttail` calls, but for those that may lead out of the module.

@@ -36,7 +36,7 @@ impl Combiner<'_> {
             (ZExt, Op::Cast(Trunc)) if is_round_trip() => {
                 let (kept, width) = (low_bits(self.width(from)?), self.width(ty)?);
                 // Masking a wide value would keep all of its computation alive.
-                (width <= 32 || self.known(source).greatest(width) <= kept).then_some(())?;
+                (width <= 32 || self.known(source).unsigned_max(width) <= kept).then_some(())?;
                 self.with_constant(BinaryOp::And, Flags::NONE, source, kept)
             }
             (PtrToInt, Op::Cast(IntToPtr)) if is_round_trip() && module.bit_size(from) == module.bit_size(ty) => source,

@@ -55,17 +55,19 @@ impl Combiner<'_> {
         (restored & low_bits(self.width(self.type_of(wide))?) == bits).then(|| self.builder.int(ty, bits))
     }
 
-    /// The answer, if the known bits give it.
+    /// The result of a comparison, if the known bits of its operands decide it.
     fn decide(&self, predicate: IntPredicate, left: Value, right: Value) -> Option<bool> {
-        let (width, left, right) = (self.width(self.type_of(left))?, self.known(left), self.known(right));
+        let width = self.width(self.type_of(left))?;
         if matches!(predicate, Eq | Ne) {
-            return (left.ones & right.zeros | left.zeros & right.ones != 0).then_some(predicate == Ne);
+            let (left, right) = (self.known(left), self.known(right));
+            let differing_bits = (left.ones & right.zeros) | (left.zeros & right.ones);
+            return (differing_bits != 0).then_some(predicate == Ne);
         }
-        let [left, right] = [left, right].map(|known| known.range(width, predicate.is_signed()));
-        let holds = |left: i128, right: i128| {
-            fold::integer_compare(unsigned(predicate), 2, (left.cmp(&right) as i8 + 1) as u64, 1)
-        };
-        (holds(left.0, right.1) == holds(left.1, right.0)).then(|| holds(left.0, right.1))
+        let (left_min, left_max) = self.range(left, width, predicate.is_signed());
+        let (right_min, right_max) = self.range(right, width, predicate.is_signed());
+        let at_one_extreme = fold::accepts(predicate, left_min.cmp(&right_max));
+        let at_other_extreme = fold::accepts(predicate, left_max.cmp(&right_min));
+        (at_one_extreme == at_other_extreme).then_some(at_one_extreme)
     }
 
     pub(super) fn select(&mut self, node: &Node) -> Option<Value> {

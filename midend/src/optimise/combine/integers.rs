@@ -21,7 +21,7 @@ impl Combiner<'_> {
             return Some(value);
         }
         let (known_left, known_right, all) = (self.known(left), self.known(right), low_bits(width));
-        let is_smaller = known_left.greatest(width) < known_right.ones;
+        let is_smaller = known_left.unsigned_max(width) < known_right.ones;
         Some(match op {
             Sub | Xor if left == right => self.builder.int(node.ty, 0),
             And | Or if left == right => left,
@@ -151,8 +151,8 @@ impl Combiner<'_> {
             }
             // An operand that cannot reach the bits that are kept.
             (And, Op::Binary(inner_op @ (Or | Xor | Add))) => {
-                let reach = if inner_op == Add { low_bits(64 - constant.leading_zeros()) } else { constant };
-                let is_idle = |value| self.known(value).zeros & reach == reach;
+                let relevant_bits = if inner_op == Add { low_bits(64 - constant.leading_zeros()) } else { constant };
+                let is_idle = |value| self.known(value).zeros & relevant_bits == relevant_bits;
                 let kept = if is_idle(right) { left } else { is_idle(left).then_some(right)? };
                 self.with_constant(And, NONE, kept, constant)
             }
@@ -198,7 +198,7 @@ impl Combiner<'_> {
             Smin | Smax | Umin | Umax => {
                 let width = self.width(node.ty)?;
                 let [left, right] =
-                    [first, second].map(|value| self.known(value).range(width, matches!(intrinsic, Smin | Smax)));
+                    [first, second].map(|value| self.range(value, width, matches!(intrinsic, Smin | Smax)));
                 let is_ascending = first == second || left.1 <= right.0;
                 let takes_first = is_ascending == matches!(intrinsic, Smin | Umin);
                 (is_ascending || right.1 <= left.0).then_some(if takes_first { first } else { second })

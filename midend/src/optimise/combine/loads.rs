@@ -4,11 +4,9 @@ use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::{IntPredicate, Op, Type, Value};
 
 use super::{Combiner, Node};
-use crate::analysis::Address;
-use crate::optimise::attributor::has_recent_hidden_arguments;
+use crate::analysis::{Address, has_v5_hidden_arguments, required_work_group_size};
 use crate::optimise::fold::read_constant;
 
-const MAX_WORK_GROUP_SIZE: u64 = 1024;
 /// Where the three sizes of a work-group are in the dispatch packet.
 const PACKET_GROUP_SIZES: u64 = 4;
 /// The hidden arguments since code object version 5: three `i32` counts of whole groups, then three `i16` sizes of
@@ -31,7 +29,7 @@ impl Combiner<'_> {
         let size = match axis(AmdgcnDispatchPtr, PACKET_GROUP_SIZES)
             .or_else(|| axis(AmdgcnImplicitargPtr, HIDDEN_GROUP_SIZES))
         {
-            Some(axis) => self.required_work_group_size(axis)?,
+            Some(axis) => required_work_group_size(module, self.function, axis)?,
             None => axis(AmdgcnImplicitargPtr, HIDDEN_REMAINDERS).filter(|_| self.has_whole_groups()).map(|_| 0)?,
         };
         Some(self.builder.int(node.ty, size))
@@ -40,7 +38,7 @@ impl Combiner<'_> {
     /// Which of three fields of type `ty`, from `start` on in what `source` points to, an address is.
     fn axis_read(&self, address: &Address, ty: Type, source: Intrinsic, start: u64) -> Option<usize> {
         (self.body().definition(address.object)?.intrinsic() == Some(source)).then_some(())?;
-        (source != AmdgcnImplicitargPtr || has_recent_hidden_arguments(self.module)).then_some(())?;
+        (source != AmdgcnImplicitargPtr || has_v5_hidden_arguments(self.module)).then_some(())?;
         (0..3).position(|axis| address.constant_offset() == Some(start + axis * self.module.store_size(ty)))
     }
 
@@ -63,18 +61,5 @@ impl Combiner<'_> {
         let address = Address::of(self.module, self.body(), load.operands[0]);
         let is_count = self.axis_read(&address, load.ty, AmdgcnImplicitargPtr, HIDDEN_GROUP_COUNTS) == Some(axis);
         (is_count && self.has_whole_groups()).then_some(true)
-    }
-
-    fn required_work_group_size(&self, axis: usize) -> Option<u64> {
-        let (module, kernel) = (self.module, &self.module[self.function]);
-        let sizes =
-            module.attachment(kernel.metadata, module.symbol("reqd_work_group_size")).filter(|_| kernel.is_kernel())?;
-        module
-            .metadata_int(*module.metadata_operands(sizes).get(axis)?)
-            .filter(|size| (1..=MAX_WORK_GROUP_SIZE).contains(size))
-    }
-
-    pub(super) fn greatest_work_group_size(&self, axis: usize) -> u64 {
-        self.required_work_group_size(axis).unwrap_or(MAX_WORK_GROUP_SIZE)
     }
 }

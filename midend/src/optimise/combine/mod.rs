@@ -24,11 +24,10 @@ use wavesmith_frontend::ir::{
 
 use super::fold::Folder;
 use super::instruction_count;
-use crate::analysis::Mobility;
+use crate::analysis::{Effects, KnownBits};
 use crate::context::FunctionContext;
 use crate::control_flow::fold::{clean_up_cfg, only_target};
 use crate::{DenormalMode, dead_code};
-use known_bits::KnownBits;
 
 /// How deep rules may build on the results of rules.
 const MAX_DEPTH: u32 = 8;
@@ -173,7 +172,7 @@ impl Combiner<'_> {
                 self.module.is_zero(instruction.operands[2])
             }
             Op::Store(access) => access.is_simple() && self.is_poison(instruction.operands[0]),
-            Op::Call(_) => instruction.ty == Type::VOID && Mobility::of(self.module, instruction).is_pure(),
+            Op::Call(_) => instruction.ty == Type::VOID && Effects::of(self.module, instruction).is_pure(),
             _ => false,
         }
     }
@@ -216,13 +215,13 @@ impl Combiner<'_> {
             self.normalise_indices(inst);
         }
         let instruction = &self.body()[inst];
-        let Some(mut node) = Node::of(instruction) else {
-            self.known[inst] = self.known_of_input(instruction);
-            return self.without_node(inst);
-        };
         if instruction.has_side_effects() {
             return None;
         }
+        let Some(mut node) = Node::of(instruction) else {
+            self.known[inst] = self.known_of_instruction(inst);
+            return self.without_node(inst);
+        };
         let known = match self.simplify(&mut node) {
             Ok(value) => return Some(value),
             Err(known) => known,

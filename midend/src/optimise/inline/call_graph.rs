@@ -3,12 +3,12 @@
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Instruction, Module, Op};
+use wavesmith_frontend::link::for_each_reference;
 use wavesmith_frontend::{Diagnostic, Result};
 
-use crate::analysis::Mobility;
+use crate::analysis::{Effects, call_graph_heights};
 use crate::context::FunctionContext;
 use crate::lower::attributes::unsupported_request;
-use crate::optimise::dead_globals::for_each_reference;
 use crate::optimise::instruction_count;
 
 /// The most instructions that `alwaysinline` may add to a module.
@@ -18,7 +18,7 @@ const MAX_TRUSTED_SIZE: usize = 50_000;
 
 /// What is known of a finished function.
 #[derive(Clone, Copy)]
-pub(in crate::optimise) struct Summary {
+pub(crate) struct Summary {
     pub(super) size: usize,
     pub(super) may_inline: bool,
     pub(super) may_duplicate: bool,
@@ -56,7 +56,7 @@ impl Summary {
                 }
                 _ => {}
             }
-            summary.may_duplicate &= Mobility::of(module, instruction).may_duplicate();
+            summary.may_duplicate &= Effects::of(module, instruction).may_duplicate();
         }
         summary
     }
@@ -67,7 +67,7 @@ pub(super) fn direct_callee(module: &Declarations, call: &Instruction) -> Option
 }
 
 #[derive(Default)]
-pub(in crate::optimise) struct CallGraph {
+pub(crate) struct CallGraph {
     /// The defined functions, by height. A function refers only to lower ones, but for the edges that close cycles.
     pub levels: Vec<Vec<GlobalId>>,
     pub(super) heights: SecondaryMap<GlobalId, usize>,
@@ -81,23 +81,13 @@ impl CallGraph {
         let mut graph = CallGraph::default();
         let mut callees: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
         for global in module.declarations.globals.keys() {
-            for_each_reference(module, global, |named| {
+            for_each_reference(module, global, |named, _| {
                 graph.references[named] += 1;
                 callees[global].extend((!module.bodies[named].layout.is_empty()).then_some(named));
             });
         }
-        let mut is_seen = SecondaryMap::<GlobalId, bool>::new();
-        let mut stack: Vec<(GlobalId, bool)> =
-            module.declarations.defined_functions().map(|function| (function, false)).collect();
-        while let Some((function, is_leaving)) = stack.pop() {
-            if is_leaving {
-                graph.heights[function] =
-                    1 + callees[function].iter().map(|&callee| graph.heights[callee]).max().unwrap_or(0);
-            } else if !std::mem::replace(&mut is_seen[function], true) {
-                stack.push((function, true));
-                stack.extend(callees[function].iter().map(|&callee| (callee, false)));
-            }
-        }
+        let functions = module.declarations.defined_functions();
+        graph.heights = call_graph_heights(functions, |function| callees[function].iter().copied());
         for function in module.declarations.defined_functions() {
             graph.levels.resize(graph.levels.len().max(graph.heights[function]), Vec::new());
             graph.levels[graph.heights[function] - 1].push(function);
@@ -120,7 +110,7 @@ impl CallGraph {
 
 /// Refuses forced inlining that would outgrow memory, before it is done.
 #[derive(Default)]
-pub(in crate::optimise) struct ForcedGrowth {
+pub(crate) struct ForcedGrowth {
     added: usize,
 }
 
@@ -170,6 +160,6 @@ impl ForcedGrowth {
 
 fn forced_callees<'a>(module: &'a Declarations, body: &'a Body) -> impl Iterator<Item = GlobalId> {
     let calls = body.all_insts().map(|inst| &body[inst]).filter(|instruction| matches!(instruction.op, Op::Call(_)));
-    let forced = calls.filter(|call| Mobility::of(module, call).has_attribute("alwaysinline"));
+    let forced = calls.filter(|call| Effects::of(module, call).has_attribute("alwaysinline"));
     forced.filter_map(|call| direct_callee(module, call))
 }

@@ -12,7 +12,7 @@ use wavesmith_frontend::{Diagnostic, Result};
 
 use super::dead_globals::is_discardable;
 use super::instruction_count;
-use crate::analysis::{Address, Mobility, has_flag};
+use crate::analysis::{Effects, has_flag, underlying_object};
 use crate::context::FunctionContext;
 use crate::control_flow::fold::clean_up_cfg;
 use crate::lower::tail_calls::is_must_tail;
@@ -114,16 +114,16 @@ impl Inliner<'_> {
     /// `size` is the caller's, with the callees chosen so far.
     fn choose(&self, ctx: &FunctionContext<'_>, inst: Inst, size: usize) -> Option<Choice> {
         let (module, body) = (ctx.module, &*ctx.body);
-        let (call, mobility) = (&body[inst], Mobility::of(module, &body[inst]));
+        let (call, effects) = (&body[inst], Effects::of(module, &body[inst]));
         let callee = direct_callee(module, call)?;
         let summary = self.graph.summaries[callee].filter(|summary| summary.may_inline)?;
         let is_only_call = self.graph.references[callee] == 1;
         let may_copy = summary.may_duplicate || is_only_call && is_discardable(&module[callee]);
-        if !may_copy || mobility.has_attribute("noinline") || !self.keeps_meaning(ctx, call, callee) {
+        if !may_copy || effects.has_attribute("noinline") || !self.keeps_meaning(ctx, call, callee) {
             return None;
         }
         let is_private = |&argument: &Value| {
-            let object = Address::of(module, body, argument).object;
+            let object = underlying_object(module, body, argument);
             module.address_space(body.value_type(module, object)) == Some(address_space::PRIVATE)
         };
         let pays = || {
@@ -132,7 +132,7 @@ impl Inliner<'_> {
                 || summary.size <= PRIVATE_ARGUMENT_LIMIT && call.arguments(module).iter().any(is_private)
         };
         let fits = size + summary.size <= MAX_CALLER_SIZE || summary.size <= call.operands.len() + 8;
-        let is_forced = mobility.has_attribute("alwaysinline");
+        let is_forced = effects.has_attribute("alwaysinline");
         (is_forced || self.mode == InlineMode::CostModel && fits && pays()).then_some(Choice {
             call: inst,
             callee,

@@ -7,7 +7,7 @@ use wavesmith_frontend::ir::{
     GlobalId, Inst, Instruction, Op, Symbol, Type, Value, ValueKind,
 };
 
-use crate::analysis::{Address, InstSet};
+use crate::analysis::{InstSet, underlying_object};
 use crate::optimise::duplicate::copy_of;
 use crate::optimise::filter_metadata;
 use crate::rewrite::Outcome;
@@ -48,7 +48,7 @@ fn started_variables(module: &Declarations, body: &Body) -> InstSet {
     let mut started = InstSet::default();
     for marker in body.all_insts().filter(|&inst| body[inst].intrinsic() == Some(Intrinsic::LifetimeStart)) {
         let pointer = body[marker].arguments(module).last();
-        if let Some(object) = pointer.and_then(|&pointer| Address::of(module, body, pointer).object.as_inst()) {
+        if let Some(object) = pointer.and_then(|&pointer| underlying_object(module, body, pointer).as_inst()) {
             started.insert(object);
         }
     }

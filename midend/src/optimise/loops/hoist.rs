@@ -7,7 +7,7 @@ use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Block, Body, Declarations, Inst, Instruction, Linkage, Op};
 
 use super::{Edges, simplified_nest};
-use crate::analysis::{Aliases, Location, Loop, LoopNest, Mobility, Reach};
+use crate::analysis::{AliasAnalysis, Effects, Footprint, Location, Loop, LoopNest};
 use crate::context::FunctionContext;
 use crate::optimise::forget_context;
 
@@ -17,10 +17,10 @@ const MAX_WRITES: usize = 64;
 const MOST_LOOPS: usize = 32;
 const DISPATCH_PACKET_BYTES: u64 = 64;
 
-pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let Some(nest) = simplified_nest(ctx).filter(|_| !ctx.has_attribute("strictfp")) else { return false };
     let (module, body) = (ctx.module, &mut *ctx.body);
-    let aliases = Aliases::new(module, ctx.function, body);
+    let aliases = AliasAnalysis::new(module, ctx.function, body);
     let writes = writes_of_loops(&aliases, body, &nest);
     let mut is_changed = false;
     for &block in &nest.order {
@@ -32,8 +32,8 @@ pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
             is_sure_to_run &=
                 !matches!(instruction.op, Op::Call(_) | Op::Intrinsic(..)) || !instruction.has_side_effects();
             let read = match instruction.op {
-                Op::Load(_) if let Reach::At(location) = aliases.reads(body, instruction) => Some(location),
-                _ if Mobility::of(module, instruction).may_speculate() && !is_modifier(instruction) => None,
+                Op::Load(_) if let Footprint::At(location) = aliases.reads(body, instruction) => Some(location),
+                _ if Effects::of(module, instruction).may_speculate() && !is_modifier(instruction) => None,
                 _ => return true,
             };
             let may_leave = |&each: &Loop| {
@@ -42,7 +42,7 @@ pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
                     && read.as_ref().is_none_or(|read| {
                         let is_safe = is_sure_to_run && each == innermost || cannot_fault(module, body, read);
                         let is_spared =
-                            |writes: &Vec<Reach>| !writes.iter().any(|write| aliases.may_touch(body, write, read));
+                            |writes: &Vec<Footprint>| !writes.iter().any(|write| aliases.may_touch(body, write, read));
                         is_safe && (aliases.is_invariant(read) || writes[each].as_ref().is_some_and(is_spared))
                     })
             };
@@ -70,16 +70,20 @@ fn move_to_end(body: &mut Body, inst: Inst, block: Block) {
 }
 
 /// What each loop writes; `None` where that is too much to list.
-fn writes_of_loops(aliases: &Aliases<'_>, body: &Body, nest: &LoopNest) -> SecondaryMap<Loop, Option<Vec<Reach>>> {
+fn writes_of_loops(
+    aliases: &AliasAnalysis<'_>,
+    body: &Body,
+    nest: &LoopNest,
+) -> SecondaryMap<Loop, Option<Vec<Footprint>>> {
     let mut writes = SecondaryMap::with_default(Some(Vec::new()));
     for inst in body.all_insts().filter(|&inst| body[inst].has_side_effects()) {
         let Some(innermost) = nest.innermost_loop(body[inst].parent) else { continue };
-        let reach = aliases.writes(body, &body[inst]);
-        let mut around = Some(innermost).filter(|_| !matches!(reach, Reach::Nothing));
+        let footprint = aliases.writes(body, &body[inst]);
+        let mut around = Some(innermost).filter(|_| !matches!(footprint, Footprint::Nothing));
         // The loops around a full one are full too.
         while let Some(each) = around.filter(|&each| writes[each].is_some()) {
             writes[each].take_if(|list| list.len() == MAX_WRITES);
-            writes[each].iter_mut().for_each(|list| list.push(reach.clone()));
+            writes[each].iter_mut().for_each(|list| list.push(footprint.clone()));
             around = nest.loops[each].parent;
         }
     }

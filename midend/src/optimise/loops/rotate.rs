@@ -3,13 +3,13 @@
 use wavesmith_frontend::ir::{Block, Op};
 
 use super::{Edges, instructions, loop_hints, simplified_nest};
-use crate::analysis::Mobility;
+use crate::analysis::Effects;
 use crate::context::FunctionContext;
 use crate::optimise::duplicate::Duplicator;
 
 const MAX_HEADER_SIZE: usize = 16;
 
-pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let Some(nest) = simplified_nest(ctx) else { return false };
     let (module, body) = (ctx.module, &mut *ctx.body);
     let mut chosen: Vec<([Block; 1], Edges)> = Vec::new();
@@ -17,8 +17,8 @@ pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         let (header, edges) = (data.header, Edges::of(&nest, each));
         let exits = |block| body.successors(block).iter().any(|&next| !nest.contains(each, next));
         let may_copy = instructions(body, &[header]).all(|instruction| {
-            let mobility = Mobility::of(module, instruction);
-            mobility.may_duplicate() && !mobility.is_convergent() && !matches!(instruction.op, Op::Alloca(..))
+            let effects = Effects::of(module, instruction);
+            effects.may_duplicate() && !effects.is_convergent() && !matches!(instruction.op, Op::Alloca(..))
         });
         let is_small = body[header].insts.len() - body.phis(header).len() <= MAX_HEADER_SIZE;
         let branch = &body[body.terminator(header)];

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{Block, Body, Declarations, Inst, Instruction, Op, Value, address_space, low_bits};
 
 use super::{Edges, instructions, simplified_nest};
-use crate::analysis::{Address, Callees, Loop, LoopNest, Mobility, Synchronisation};
+use crate::analysis::{Address, CalleeSummaries, Effects, Loop, LoopNest, Synchronisation};
 use crate::context::FunctionContext;
 use crate::optimise::duplicate::Duplicator;
 use crate::optimise::{fold, instruction_count, speculate};
@@ -26,7 +26,7 @@ const MAX_BLOCKS: usize = 512;
 const MAX_SLICE: usize = 24;
 const MAX_EXITS_TRIED: usize = 4;
 
-pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let Some(nest) = simplified_nest(ctx) else { return false };
     let (module, body) = (ctx.module, &mut *ctx.body);
     let mut room = MAX_FUNCTION_SIZE.saturating_sub(instruction_count(body));
@@ -74,7 +74,7 @@ fn rounds_to_unroll(module: &Declarations, body: &Body, nest: &LoopNest, each: L
     let (mut cost, mut budget) = (0, USUAL_BUDGET);
     for instruction in instructions(body, blocks) {
         cost += speculate::cost(module, instruction);
-        let may_copy = Mobility::of(module, instruction).may_duplicate() && !matches!(instruction.op, Op::Alloca(..));
+        let may_copy = Effects::of(module, instruction).may_duplicate() && !matches!(instruction.op, Op::Alloca(..));
         (may_copy && cost <= REQUESTED_BUDGET).then_some(())?;
         budget = budget.max(indexing_budget(module, body, instruction));
     }
@@ -92,7 +92,7 @@ fn keeps_order_of_accesses(module: &Declarations, body: &Body, nest: &LoopNest, 
     let exits: Vec<Block> = edges.copied().filter(|&next| !nest.contains(each, next)).collect();
     let has_one_target = exits.iter().all(|&exit| exit == exits[0]);
     let orders = Synchronisation::ORDERED | Synchronisation::BARRIER;
-    let is_ordered = |block| Callees::default().of_block(module, body, block).intersects(orders);
+    let is_ordered = |block| CalleeSummaries::default().of_block(module, body, block).intersects(orders);
     let is_safe = |block| has_one_target && nest.dominators.dominates(block, latch) || !is_ordered(block);
     exits.len() == 1 || blocks.iter().copied().all(is_safe)
 }

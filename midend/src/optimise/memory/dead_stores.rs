@@ -11,7 +11,7 @@ use wavesmith_frontend::intrinsic::Intrinsic::*;
 use wavesmith_frontend::ir::{Block, Body, Context, Inst, Op, Type, Value};
 
 use super::slots::transfer_align;
-use crate::analysis::{Aliases, InstSet, Location, Reach};
+use crate::analysis::{AliasAnalysis, Footprint, InstSet, Location};
 use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
@@ -91,9 +91,9 @@ fn push_bounded<T>(list: &mut Vec<T>, item: T) {
     list.push(item);
 }
 
-pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let (context, body) = (ctx.module, &*ctx.body);
-    let aliases = Aliases::new(context, ctx.function, body);
+    let aliases = AliasAnalysis::new(context, ctx.function, body);
     let mut futures: SecondaryMap<Block, Future> = SecondaryMap::new();
     let (mut dead, mut is_changed) = (InstSet::default(), false);
     let mut shortened: SecondaryMap<Inst, Option<Range<i64>>> = SecondaryMap::new();
@@ -107,12 +107,12 @@ pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         for &inst in body[block].insts.iter().rev() {
             let instruction = &body[inst];
             match (instruction.intrinsic(), aliases.writes(body, instruction)) {
-                (Some(LifetimeEnd), Reach::At(object)) if instruction.operands.len() == 1 => {
+                (Some(LifetimeEnd), Footprint::At(object)) if instruction.operands.len() == 1 => {
                     let is_alloca =
                         body.definition(instruction.operands[0]).is_some_and(|it| matches!(it.op, Op::Alloca(..)));
                     is_alloca.then(|| push_bounded(&mut future.ending, object));
                 }
-                (_, Reach::At(location)) if let Some(write) = describe(context, body, inst, &location) => {
+                (_, Footprint::At(location)) if let Some(write) = describe(context, body, inst, &location) => {
                     if future.overwrites(&write) {
                         is_changed |= dead.insert(inst);
                         continue;
@@ -125,7 +125,7 @@ pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
                 _ => {}
             }
             let read = aliases.reads(body, instruction);
-            if !matches!(read, Reach::Nothing) {
+            if !matches!(read, Footprint::Nothing) {
                 future.writes.retain_mut(|write| {
                     let is_near = aliases.may_touch(body, &read, &write.location.without_metadata());
                     write.relies_on_metadata |= is_near;

@@ -7,7 +7,7 @@ use wavesmith_frontend::ir::{
     Access, Align, Body, Builder, CastOp, Context, Flags, Inst, Instruction, Op, Symbol, Type, TypeData, Value,
 };
 
-use crate::analysis::{Displacement, is_volatile_transfer};
+use crate::analysis::{GepOffset, is_volatile_transfer};
 use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
@@ -99,7 +99,7 @@ impl Slots {
             }
             Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast) if let Some(base) = base() => base,
             Op::GetElementPtr(ty) if let Some(base) = base() => {
-                let step = Displacement::new(context, ty, &instruction.operands[1..]);
+                let step = GepOffset::new(context, ty, &instruction.operands[1..]);
                 let strides = step.terms.iter().fold(base.strides, |strides, term| strides | term.1);
                 Place { offset: base.offset.wrapping_add(step.bytes), strides, ..base }
             }

@@ -20,7 +20,7 @@ const MAX_ROUNDS: usize = 6;
 /// The most variables that the start of a lifetime resets.
 const MAX_RESET: usize = 64;
 
-pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     (0..MAX_ROUNDS).take_while(|_| promote(ctx)).count() > 0
 }
 

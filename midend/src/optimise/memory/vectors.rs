@@ -5,7 +5,7 @@ use wavesmith_frontend::ir::{Access, Builder, CastOp, Context, Inst, IntPredicat
 
 use super::slots::{Place, Slot, Slots, UseKind, expand_blocks, is_plain, reinterpret};
 use super::sroa;
-use crate::analysis::Displacement;
+use crate::analysis::GepOffset;
 use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
@@ -15,7 +15,7 @@ const MAX_DWORDS: u64 = 64;
 /// What an access to scratch is worth in arithmetic instructions, given its latency.
 const SCRATCH_COST: u64 = 16;
 
-pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let context = ctx.module;
     let mut survey = Slots::new(context, ctx.body);
     let mut vector_of: SecondaryMap<Inst, Option<Type>> = SecondaryMap::new();
@@ -53,7 +53,7 @@ pub(in crate::optimise) fn run(ctx: &mut FunctionContext<'_>) -> bool {
             let mut index = pointer.as_inst().and_then(|pointer| indices[pointer]);
             match builder.body[inst].op {
                 Op::GetElementPtr(ty) => {
-                    for (steps, stride) in Displacement::new(context, ty, &builder.body[inst].operands[1..]).terms {
+                    for (steps, stride) in GepOffset::new(context, ty, &builder.body[inst].operands[1..]).terms {
                         let steps = builder.resize(steps, Type::I32, true);
                         let term = builder.mul_imm(steps, stride / size);
                         index = Some(index.map_or(term, |index| builder.add(index, term)));

@@ -3,8 +3,8 @@
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Inst, Op, Value};
 
-use super::uniformity::nature;
-use super::{LoopNest, Uniformity};
+use super::loops::LoopNest;
+use super::uniformity::{Uniformity, nature};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {

@@ -10,7 +10,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 use wavesmith_frontend::ir::{Block, Body};
 
-use super::{Loop, LoopNest};
+use super::loops::{Loop, LoopNest};
 
 const MAX_FRONTIER: usize = 6;
 

@@ -1,7 +1,7 @@
 //! What one encoding or one line of assembly holds. The rare large forms are here so that an `Instruction` stays small.
 
 use crate::validate::require;
-use crate::{Addresses, Format, Generation, Illegal, IllegalInstruction, Instruction, Operand, Target, dual};
+use crate::{Addresses, Format, Generation, Illegal, IllegalInstruction, Instruction, Operand, Target, vopd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bundle {
@@ -43,7 +43,7 @@ impl Bundle {
     pub fn validate(&self, target: &Target) -> Result<(), IllegalInstruction> {
         match self {
             Self::Single(instruction) => instruction.validate(target),
-            Self::Dual(pair) => dual::validate(pair, target),
+            Self::Dual(pair) => vopd::validate(pair, target),
             Self::Scattered(instruction, addresses) => {
                 instruction.check_scattering(addresses, target).map_err(|cause| instruction.illegal(target, cause))?;
                 instruction.gathered(addresses).validate(target)

@@ -22,7 +22,7 @@ impl Instruction {
         } else if self.opcode.has(Flags::STORE) {
             target.has(Features::STORE_D16_BUG).then_some(self.modifiers.dmask.count_ones() as u8)
         } else {
-            let is_gather = self.opcode.info().mnemonic.starts_with("image_gather4");
+            let is_gather = self.opcode.has(Flags::GATHER);
             (is_gather && target.has(Features::GATHER_D16_BUG)).then_some(4)
         }
     }

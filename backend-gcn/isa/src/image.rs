@@ -1,42 +1,6 @@
 //! The addresses of image instructions: how many dwords they take, and where those may lie.
 
-use crate::{Flags, Format, Generation, Instruction, Opcode, Register, Target};
-
-/// The shape of an image, which an instruction names from gfx10 on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Dimension {
-    #[default]
-    Line,
-    Plane,
-    Volume,
-    Cube,
-    LineArray,
-    PlaneArray,
-    Multisampled,
-    MultisampledArray,
-}
-
-impl Dimension {
-    pub const ALL: [Self; 8] = {
-        use Dimension::*;
-        [Line, Plane, Volume, Cube, LineArray, PlaneArray, Multisampled, MultisampledArray]
-    };
-    pub(crate) const NAMES: [&str; 8] = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
-
-    /// A face, a slice and a sample count as one each.
-    pub fn coordinates(self) -> u8 {
-        [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
-    }
-
-    pub fn is_multisampled(self) -> bool {
-        matches!(self, Self::Multisampled | Self::MultisampledArray)
-    }
-
-    /// The coordinates that have gradients.
-    pub fn axes(self) -> u8 {
-        [1, 2, 3, 2, 1, 2, 2, 2][self as usize]
-    }
-}
+use crate::{Flags, Format, Generation, ImageOperands, Instruction, Opcode, Register, Semantics, Target};
 
 /// The VGPR of each dword of an image's address, where they need not be consecutive (NSA).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +36,14 @@ impl Addresses {
 }
 
 impl Opcode {
+    /// What the address holds besides the coordinates.
+    pub(crate) fn image_operands(self) -> ImageOperands {
+        match self.semantics() {
+            Semantics::Image(operands) => operands,
+            _ => ImageOperands::empty(),
+        }
+    }
+
     pub fn takes_sampler(self) -> bool {
         self.format() == Format::Mimg && self.has(Flags::LOAD) && self.info().uses.len() == 3
     }
@@ -97,20 +69,20 @@ impl Instruction {
         self.opcode.format() == Format::Mimg && position == self.image_address_position()
     }
 
-    /// The offset, bias, comparand and gradients that the mnemonic's suffixes name, then the coordinates and the level.
-    /// Before gfx10 the shape is not known, so gradients and coordinates count as one each.
+    /// The length of the address: any offset, bias, depth and gradients, then the coordinates and the level. Before
+    /// gfx10 the instruction does not state the image's dimension, so gradients and coordinates count as one each.
     pub(crate) fn image_address_dwords(&self, target: &Target) -> u8 {
-        let count = |names: &[&str]| {
-            self.opcode.info().mnemonic.split('_').filter(|suffix| names.contains(suffix)).count() as u8
-        };
-        let (leading, gradients) = (count(&["o", "b", "c"]), count(&["d", "cd"]));
+        let operands = self.opcode.image_operands();
+        let count = |kinds: ImageOperands| (operands & kinds).bits().count_ones() as u8;
+        let leading = count(ImageOperands::OFFSET | ImageOperands::BIAS | ImageOperands::COMPARE);
+        let gradients = count(ImageOperands::GRADIENTS);
         if target.generation() < Generation::Gfx10 || self.opcode == Opcode::ImageGetResinfo {
             return leading + gradients + 1;
         }
         let packed = |values: u8, is_16_bit: bool| if is_16_bit { values.div_ceil(2) } else { values };
         let dimension = self.modifiers.dimension;
-        leading
-            + 2 * gradients * packed(dimension.axes(), count(&["g16"]) > 0)
-            + packed(dimension.coordinates() + count(&["l", "cl", "mip"]), self.modifiers.a16)
+        let gradient_dwords = 2 * gradients * packed(dimension.axes(), operands.contains(ImageOperands::G16));
+        let levels = count(ImageOperands::LOD | ImageOperands::LOD_CLAMP | ImageOperands::MIP);
+        leading + gradient_dwords + packed(dimension.coordinates() + levels, self.modifiers.a16)
     }
 }

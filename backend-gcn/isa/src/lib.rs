@@ -1,47 +1,62 @@
 //! Facts about AMD GPUs: processors, the instruction table with its encoder, decoder, parser and printer, the kernel
 //! descriptor and the code object's metadata. Knows nothing of IR.
 
-mod applicable;
 mod bundle;
 mod descriptor;
-mod dual;
+mod dpp;
+mod element;
 pub mod elf;
 mod encoding;
 mod errata;
+mod family;
 mod features;
-mod halves;
+mod hwreg;
 mod image;
 mod instruction;
 mod matrix;
 pub mod metadata;
+mod modifier_rules;
+mod modifiers;
 mod opcode;
+mod opcode_info;
 mod operand;
-mod packed_row;
 pub mod parse;
 mod print;
 mod processor;
 mod rates;
-mod state;
+mod semantics;
+mod speeds;
+mod spelling;
 mod table;
 mod target;
+mod true16;
 mod validate;
+mod vopd;
 mod waitcnt;
 
 pub use bundle::Bundle;
 pub use descriptor::{FloatMode, KernelDescriptor, UserSgprs};
+pub use dpp::Dpp;
+pub use element::Element;
 pub use elf::CodeObjectVersion;
 pub use encoding::{DecodeError, Encoded};
+pub use family::{Family, Generation};
 pub use features::Features;
-pub use image::{Addresses, Dimension};
-pub use instruction::{CacheScope, Dpp, Form, Instruction, Modifiers, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
-pub use matrix::{Element, MatrixShape};
-pub use opcode::{Flags, Format, OpcodeInfo, OperandClass, OperandInfo, ValueType};
+pub use hwreg::{Dependencies, HardwareRegister};
+pub use image::Addresses;
+pub use instruction::Instruction;
+pub use matrix::MatrixShape;
+pub use modifiers::{CacheScope, Dimension, Form, Modifiers, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
+pub use opcode_info::{Flags, Format, OperandClass, OperandInfo, ValueType};
 pub use operand::{InlineConstant, Operand, Register, inline_constant};
 pub use print::Printed;
-pub use processor::{Family, Generation, Processor};
-pub use rates::Speeds;
-pub use state::{Dependencies, HardwareRegister};
-pub use table::Opcode;
-pub use target::{Setting, Target, TargetError, nearest};
+pub use processor::{Processor, TargetError};
+pub use semantics::{
+    AtomicOp, Comparison, Conversion, ImageOperands, NumberKind, Predicate, RegisterPart, Semantics, WmmaShape,
+};
+pub use speeds::Speeds;
+pub use spelling::nearest;
+pub use table::{Opcode, OpcodeInfo};
+pub use target::{Setting, Target};
 pub use validate::{Illegal, IllegalInstruction};
 pub use waitcnt::{Counter, WaitCounts};

@@ -1,45 +1,6 @@
 //! The shape, element types and duration of each matrix instruction.
 
-use crate::{Family, Features, Instruction, Opcode, Target};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Element {
-    F64,
-    F32,
-    /// An f32 of which ten bits of the fraction count.
-    Xf32,
-    F16,
-    Bf16,
-    I32,
-    I8,
-    /// Four bits of exponent and three of fraction.
-    Fp8,
-    /// Five and two.
-    Bf8,
-    /// Two and three.
-    Fp6,
-    /// Three and two.
-    Bf6,
-    /// Two and one.
-    Fp4,
-    /// One of the last five, in their order, as `cbsz` says for A and `blgp` for B.
-    Chosen,
-}
-
-impl Element {
-    pub(crate) const CHOICES: [Self; 5] = [Self::Fp8, Self::Bf8, Self::Fp6, Self::Bf6, Self::Fp4];
-
-    pub const fn bits(self) -> u32 {
-        match self {
-            Self::F64 => 64,
-            Self::F32 | Self::Xf32 | Self::I32 => 32,
-            Self::F16 | Self::Bf16 => 16,
-            Self::I8 | Self::Fp8 | Self::Bf8 | Self::Chosen => 8,
-            Self::Fp6 | Self::Bf6 => 6,
-            Self::Fp4 => 4,
-        }
-    }
-}
+use crate::{Element, Family, Features, Instruction, Opcode, Target};
 
 /// `blocks` products D = A × B + C, where A is `size` by `depth` and B is `depth` by `size`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

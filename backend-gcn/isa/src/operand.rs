@@ -1,6 +1,6 @@
 //! Registers and constants as operands.
 
-use crate::opcode::ValueType;
+use crate::ValueType;
 use crate::{Features, Generation, Target};
 use std::fmt;
 
@@ -367,6 +367,11 @@ pub fn inline_constant(bits: u64, value_type: ValueType) -> Option<Operand> {
 }
 
 impl Target {
+    /// As much of `vcc` as a lane mask takes.
+    pub fn vcc(&self) -> Register {
+        Register::VCC.part(0, (self.wave_size() / 32) as u8)
+    }
+
     /// [`inline_constant`], if this target has it.
     pub fn inline_constant(&self, bits: u64, value_type: ValueType) -> Option<Operand> {
         inline_constant(bits, value_type).filter(|&constant| {

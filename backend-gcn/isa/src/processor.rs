@@ -1,77 +1,9 @@
 //! The processor table.
 
-use crate::{Features, Speeds, TargetError};
+use std::fmt;
 use std::sync::OnceLock;
 
-/// A major version of the instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Generation {
-    Gfx6,
-    Gfx7,
-    Gfx8,
-    Gfx9,
-    Gfx10,
-    Gfx11,
-    Gfx12,
-}
-
-/// Processors that number their instructions alike: a generation, or a branch of one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
-    Gfx6,
-    Gfx7,
-    Gfx8,
-    Gfx9,
-    Gfx90a,
-    Gfx940,
-    Gfx10,
-    Gfx103,
-    Gfx11,
-    Gfx12,
-}
-
-impl Family {
-    /// Each stands after its parent.
-    pub const ALL: [Self; 10] = {
-        use Family::*;
-        [Gfx6, Gfx7, Gfx8, Gfx9, Gfx90a, Gfx940, Gfx10, Gfx103, Gfx11, Gfx12]
-    };
-    pub(crate) const COUNT: usize = Self::ALL.len();
-
-    #[inline]
-    pub const fn generation(self) -> Generation {
-        match self {
-            Self::Gfx6 => Generation::Gfx6,
-            Self::Gfx7 => Generation::Gfx7,
-            Self::Gfx8 => Generation::Gfx8,
-            Self::Gfx9 | Self::Gfx90a | Self::Gfx940 => Generation::Gfx9,
-            Self::Gfx10 | Self::Gfx103 => Generation::Gfx10,
-            Self::Gfx11 => Generation::Gfx11,
-            Self::Gfx12 => Generation::Gfx12,
-        }
-    }
-
-    pub(crate) const fn parent(self) -> Option<Self> {
-        match self {
-            Self::Gfx6 => None,
-            Self::Gfx7 => Some(Self::Gfx6),
-            Self::Gfx8 => Some(Self::Gfx7),
-            Self::Gfx9 => Some(Self::Gfx8),
-            Self::Gfx90a => Some(Self::Gfx9),
-            Self::Gfx940 => Some(Self::Gfx90a),
-            // gfx10 went back to the numbers that gfx8 had changed.
-            Self::Gfx10 => Some(Self::Gfx7),
-            Self::Gfx103 => Some(Self::Gfx10),
-            Self::Gfx11 => Some(Self::Gfx103),
-            Self::Gfx12 => Some(Self::Gfx11),
-        }
-    }
-
-    /// Whether this is `ancestor`, or its numbers grew out of that one's.
-    pub const fn descends_from(self, ancestor: Self) -> bool {
-        self as u8 == ancestor as u8 || matches!(self.parent(), Some(parent) if parent.descends_from(ancestor))
-    }
-}
+use crate::{Family, Features, Generation, Speeds, nearest};
 
 /// One row of the processor table. Its figures are for one mode; see [`Processor::in_mode`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -455,3 +387,40 @@ impl Processor {
         PROCESSORS.iter().map(describe).collect::<Vec<_>>().join(", ")
     }
 }
+
+/// Why a name, a target id or the flags of an ELF file give no target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TargetError {
+    UnknownProcessor(String),
+    UnknownElfMach(u32),
+    BadSetting { processor: &'static Processor, setting: String },
+}
+
+impl fmt::Display for TargetError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownProcessor(name) => {
+                write!(out, "unknown processor '{name}'; ")?;
+                let names = Processor::all().iter().rev().flat_map(|row| row.aliases.iter().copied().chain([row.name]));
+                if let Some(nearest) = nearest(name, names) {
+                    write!(out, "did you mean '{nearest}'? ")?;
+                }
+                write!(out, "the choices are {}", Processor::choices())
+            }
+            Self::UnknownElfMach(mach) => {
+                write!(out, "unknown processor number {mach:#x}; the choices are {}", Processor::choices())
+            }
+            Self::BadSetting { processor, setting } => {
+                write!(out, "bad or repeated setting '{setting}': {} takes ", processor.name)?;
+                out.write_str(match (processor.has(Features::SRAMECC), processor.has(Features::XNACK)) {
+                    (true, true) => "sramecc+ or sramecc-, and xnack+ or xnack-",
+                    (true, false) => "sramecc+ or sramecc-",
+                    (false, true) => "xnack+ or xnack-",
+                    (false, false) => "no settings",
+                })
+            }
+        }
+    }
+}
+
+impl std::error::Error for TargetError {}

@@ -1,41 +1,6 @@
-//! How fast a compute unit works. `docs/timing.md` names the source of each figure.
+//! The issue rate and the latency of each ALU instruction. `docs/timing.md` names the source of each figure.
 
 use crate::{Features, Flags, Format, Generation, Instruction, Opcode, Target, ValueType};
-
-/// The figures that differ between processors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Speeds {
-    /// The lanes that a SIMD works on in a cycle: 16 on GCN, where a pass takes four cycles, and 32 on RDNA.
-    pub simd_lanes: u32,
-    /// The passes that `v_fma_f64` takes: 1, 2, 4, 8 or 16.
-    pub double_passes: u32,
-    /// The passes of a 32-bit integer multiplication.
-    pub multiply_passes: u32,
-    /// The passes of a 64-bit integer shift or comparison.
-    pub wide_integer_passes: u32,
-    /// The vector L1 cache, which delivers a line a cycle.
-    pub cache_bytes: u32,
-    pub cache_line_bytes: u32,
-    /// Each serves a dword a cycle.
-    pub lds_banks: u32,
-}
-
-impl Speeds {
-    pub(crate) const GCN: Self = Self {
-        simd_lanes: 16,
-        double_passes: 16,
-        multiply_passes: 4,
-        wide_integer_passes: 2,
-        cache_bytes: 16 << 10,
-        cache_line_bytes: 64,
-        lds_banks: 32,
-    };
-    pub(crate) const CDNA2: Self = Self { double_passes: 1, multiply_passes: 1, wide_integer_passes: 1, ..Self::GCN };
-    pub(crate) const CDNA3: Self = Self { cache_bytes: 32 << 10, cache_line_bytes: 128, ..Self::CDNA2 };
-    pub(crate) const CDNA4: Self = Self { lds_banks: 64, ..Self::CDNA3 };
-    pub(crate) const RDNA1: Self = Self { simd_lanes: 32, cache_line_bytes: 128, ..Self::GCN };
-    pub(crate) const RDNA3: Self = Self { double_passes: 32, cache_bytes: 32 << 10, ..Self::RDNA1 };
-}
 
 const QUARTER_RATE: u32 = 4;
 
@@ -71,10 +36,6 @@ impl Opcode {
             _ if has(ValueType::B64) || has(ValueType::I64) => speeds.wide_integer_passes,
             _ => 1,
         }
-    }
-
-    fn has_operand(self, value_type: ValueType) -> bool {
-        self.info().defs.iter().chain(self.info().uses).any(|operand| operand.value_type == value_type)
     }
 
     fn rdna_passes(self, target: &Target) -> u32 {

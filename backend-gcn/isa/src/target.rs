@@ -1,6 +1,6 @@
 //! Targets: a processor with its features and its `xnack` and `sramecc` settings.
 
-use crate::{Family, Features, Generation, Processor, Register};
+use crate::{Family, Features, Generation, Processor, TargetError};
 use std::fmt;
 use std::str::FromStr;
 
@@ -61,11 +61,6 @@ impl Target {
     /// With waves of that size, in WGP mode or CU mode, if the processor has that mode.
     pub fn in_mode(self, wave_size: u32, is_wgp_mode: bool) -> Option<Self> {
         Some(Self { processor: self.processor.in_mode(wave_size, is_wgp_mode)?, ..self })
-    }
-
-    /// As much of `vcc` as a lane mask takes.
-    pub fn vcc(&self) -> Register {
-        Register::VCC.part(0, (self.wave_size() / 32) as u8)
     }
 
     #[inline]
@@ -168,53 +163,4 @@ impl fmt::Display for Target {
         }
         Ok(())
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TargetError {
-    UnknownProcessor(String),
-    UnknownElfMach(u32),
-    BadSetting { processor: &'static Processor, setting: String },
-}
-
-impl fmt::Display for TargetError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::UnknownProcessor(name) => {
-                write!(out, "unknown processor '{name}'; ")?;
-                let names = Processor::all().iter().rev().flat_map(|row| row.aliases.iter().copied().chain([row.name]));
-                if let Some(nearest) = nearest(name, names) {
-                    write!(out, "did you mean '{nearest}'? ")?;
-                }
-                write!(out, "the choices are {}", Processor::choices())
-            }
-            Self::UnknownElfMach(mach) => {
-                write!(out, "unknown processor number {mach:#x}; the choices are {}", Processor::choices())
-            }
-            Self::BadSetting { processor, setting } => {
-                write!(out, "bad or repeated setting '{setting}': {} takes ", processor.name)?;
-                out.write_str(match (processor.has(Features::SRAMECC), processor.has(Features::XNACK)) {
-                    (true, true) => "sramecc+ or sramecc-, and xnack+ or xnack-",
-                    (true, false) => "sramecc+ or sramecc-",
-                    (false, true) => "xnack+ or xnack-",
-                    (false, false) => "no settings",
-                })
-            }
-        }
-    }
-}
-
-impl std::error::Error for TargetError {}
-
-/// The choice that `word` is most likely a misspelling of, if any is close.
-pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    let limit = (word.len() / 3).clamp(1, 8);
-    choices
-        .into_iter()
-        .filter(|choice| choice.len().abs_diff(word.len()) <= limit)
-        .map(|choice| (strsim::osa_distance(&word, &choice.to_lowercase()), choice))
-        .filter(|&(distance, _)| distance <= limit)
-        .min_by_key(|&(distance, _)| distance)
-        .map(|(_, choice)| choice)
 }

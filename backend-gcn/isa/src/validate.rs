@@ -1,10 +1,10 @@
 //! Decides whether the hardware has an instruction: its form, operands, modifiers and the constant bus.
 
-use crate::instruction::{Form, Instruction};
-use crate::opcode::{Flags, Format, OperandClass, OperandInfo, ValueType};
 use crate::operand::{InlineConstant, Operand, Register};
 use crate::table::Opcode;
 use crate::{Features, Generation, Target};
+use crate::{Flags, Format, OperandClass, OperandInfo, ValueType};
+use crate::{Form, Instruction};
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -68,10 +68,10 @@ impl Opcode {
             Format::Smem => match target.generation() {
                 Generation::Gfx6 => 0..=1020,
                 Generation::Gfx7 => 0..=i32::MAX,
-                Generation::Gfx9 | Generation::Gfx10 | Generation::Gfx11 if !info.mnemonic.starts_with("s_buffer") => {
+                Generation::Gfx9 | Generation::Gfx10 | Generation::Gfx11 if !self.has(Flags::SCALAR_BUFFER) => {
                     -(1 << 20)..=(1 << 20) - 1
                 }
-                Generation::Gfx12 if info.mnemonic.starts_with("s_buffer") => 0..=(1 << 23) - 1,
+                Generation::Gfx12 if self.has(Flags::SCALAR_BUFFER) => 0..=(1 << 23) - 1,
                 Generation::Gfx12 => -(1 << 23)..=(1 << 23) - 1,
                 _ => 0..=(1 << 20) - 1,
             },
@@ -319,7 +319,7 @@ impl Instruction {
                 require(!in_short_field || register.index < Register::SCALAR_END, "must be an ordinary register")?;
                 require(!(operand.optional && register.is_null()), "must be absent, not null")?;
                 if format == Format::Sopk && target.generation() >= Generation::Gfx11 {
-                    let is_wait = self.opcode.info().mnemonic.starts_with("s_waitcnt");
+                    let is_wait = self.opcode.has(Flags::COUNT_IN_SGPR);
                     require(!is_wait || register.is_null(), "must be null")?;
                 }
                 let is_scalar_base = format == Format::Smem && position + 2 == self.opcode.info().uses.len();

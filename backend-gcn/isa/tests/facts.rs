@@ -198,3 +198,30 @@ fn code_runs_on_its_own_processor_and_generic_code_on_its_kin() {
     assert!(runs("gfx11-generic", "gfx1151") && runs("gfx10-1-generic", "gfx1013") && runs("gfx12-generic", "gfx1201"));
     assert!(!runs("gfx9-generic", "gfx908") && !runs("gfx9-generic", "gfx90a") && !runs("gfx10-1-generic", "gfx1030"));
 }
+
+#[test]
+fn semantics_agree_with_flags_and_operands() {
+    use wavesmith_isa::{Flags, Format, NumberKind, Opcode, Semantics};
+    for &opcode in Opcode::ALL {
+        let info = opcode.info();
+        let accesses = 1 + u8::from(opcode.has(Flags::TWO_OFFSETS));
+        let fills_def = |bytes: u8| info.defs.iter().all(|def| def.dwords == accesses * bytes.div_ceil(4));
+        let agrees = match info.semantics {
+            Semantics::Load { bytes, .. } => opcode.has(Flags::LOAD) && fills_def(bytes),
+            Semantics::Store { .. } => opcode.has(Flags::STORE),
+            Semantics::Atomic { .. } if info.format == Format::Mimg => opcode.has(Flags::ATOMIC),
+            Semantics::Atomic { bytes, .. } => opcode.has(Flags::ATOMIC) && fills_def(bytes),
+            Semantics::Formatted { .. } => matches!(info.format, Format::Mubuf | Format::Mtbuf),
+            Semantics::Image(_) => info.format == Format::Mimg,
+            Semantics::Compare(comparison) => {
+                let source = info.uses[0];
+                source.dwords == comparison.bits.div_ceil(32)
+                    && (!source.value_type.is_float() || comparison.kind == NumberKind::Float)
+            }
+            Semantics::Convert(conversion) => conversion.from.bits().min(conversion.to.bits()) <= 8,
+            Semantics::Wmma(_) => opcode.has(Flags::WAVE_MATRIX),
+            Semantics::Other => info.format != Format::Vopc && !opcode.has(Flags::WAVE_MATRIX),
+        };
+        assert!(agrees, "{}", info.mnemonic);
+    }
+}

@@ -33,7 +33,7 @@ impl Combiner<'_> {
         }
         let (other, result) = (inst.uses[1 - side].reg().filter(|reg| reg.bank == Bank::Vector)?, inst.defs[0].reg()?);
         // The hardware may apply DPP to the other source of a reversed operation.
-        let is_reversed = opcode.info().mnemonic.contains("rev");
+        let is_reversed = opcode.has(wavesmith_isa::Flags::REVERSED);
         if is_reversed || info.defs.len() > 1 || info.uses.len() > 2 || inst.modifiers != Modifiers::default() {
             return None;
         }

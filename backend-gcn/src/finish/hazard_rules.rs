@@ -5,7 +5,7 @@
 //! where Mesa's ACO asks for more, ACO's.
 
 use wavesmith_isa::{
-    Element, Family, Features, Flags, Form, Format, HardwareRegister, Opcode, Register, SdwaSelect, Target,
+    Element, Family, Features, Flags, Form, Format, HardwareRegister, Opcode, Register, SdwaSelect, Semantics, Target,
 };
 
 use crate::abi::RESULT_VGPRS;
@@ -253,7 +253,8 @@ fn causes(inst: &Inst, opcode: Opcode, mut report: impl FnMut(Cause, Reg)) {
             || format == Format::Vop3 && inst.modifiers.op_sel & 8 != 0
             || opcode.has(Flags::DESTINATION_SEL | Flags::BYTE_SEL)
             || opcode.has(Flags::MIX) && opcode.has(Flags::READS_DESTINATION)
-            || format == Format::Vop3 && opcode.info().mnemonic.starts_with("v_cvt_scale");
+            || format == Format::Vop3
+                && matches!(opcode.semantics(), Semantics::Convert(conversion) if conversion.is_scaled);
         let special = match opcode {
             _ if writes_part => Some(Cause::WritesPart),
             _ if opcode.has(Flags::TRANSCENDENTAL) => Some(Cause::TranscendentalWrites),

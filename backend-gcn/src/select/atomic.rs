@@ -3,7 +3,7 @@
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{self, Access, AtomicOrdering, Instruction, RmwOp, address_space};
 use wavesmith_isa::Opcode::{self, *};
-use wavesmith_isa::{Features, Target};
+use wavesmith_isa::{AtomicOp, Features, Flags, Format, Semantics, Target};
 use wavesmith_midend::{FloatAtomic, FloatOperand};
 
 use super::Selector;
@@ -12,20 +12,19 @@ use crate::build::{Comparison, Part, Parts, Relation};
 use crate::mir::{Bank, Reg};
 use crate::transfer::Encoding;
 
-/// Each operation's name in vector memory, and in LDS with the letter of its type.
-const INTEGER_ATOMICS: [(RmwOp, &str, &str, char); 12] = [
-    (RmwOp::Xchg, "swap", "wrxchg", 'b'),
-    (RmwOp::Add, "add", "add", 'u'),
-    (RmwOp::Sub, "sub", "sub", 'u'),
-    (RmwOp::And, "and", "and", 'b'),
-    (RmwOp::Or, "or", "or", 'b'),
-    (RmwOp::Xor, "xor", "xor", 'b'),
-    (RmwOp::Max, "smax", "max", 'i'),
-    (RmwOp::Min, "smin", "min", 'i'),
-    (RmwOp::UMax, "umax", "max", 'u'),
-    (RmwOp::UMin, "umin", "min", 'u'),
-    (RmwOp::UIncWrap, "inc", "inc", 'u'),
-    (RmwOp::UDecWrap, "dec", "dec", 'u'),
+const INTEGER_ATOMICS: [(RmwOp, AtomicOp); 12] = [
+    (RmwOp::Xchg, AtomicOp::Swap),
+    (RmwOp::Add, AtomicOp::Add),
+    (RmwOp::Sub, AtomicOp::Subtract),
+    (RmwOp::And, AtomicOp::And),
+    (RmwOp::Or, AtomicOp::Or),
+    (RmwOp::Xor, AtomicOp::Xor),
+    (RmwOp::Max, AtomicOp::SignedMax),
+    (RmwOp::Min, AtomicOp::SignedMin),
+    (RmwOp::UMax, AtomicOp::UnsignedMax),
+    (RmwOp::UMin, AtomicOp::UnsignedMin),
+    (RmwOp::UIncWrap, AtomicOp::Increment),
+    (RmwOp::UDecWrap, AtomicOp::Decrement),
 ];
 
 /// The instructions for each operation on floats, of every encoding and generation.
@@ -41,20 +40,24 @@ const FLOAT_ATOMICS: [(RmwOp, FloatOperand, &[Opcode]); 8] = [
     (RmwOp::FMax, FloatOperand::Double, &[DsMaxF64, DsMaxRtnF64, GlobalAtomicMaxF64, FlatAtomicMaxF64, BufferAtomicMaxF64, GlobalAtomicFmaxX2, FlatAtomicFmaxX2, BufferAtomicFmaxX2]),
 ];
 
-fn prefix(encoding: Encoding) -> &'static str {
-    ["global_", "flat_", "ds_", "buffer_", "scratch_"][encoding as usize]
+fn format_of(encoding: Encoding) -> Format {
+    [Format::Global, Format::Flat, Format::Ds, Format::Mubuf, Format::Scratch][encoding as usize]
 }
 
-/// `names` is a row of [`INTEGER_ATOMICS`] without its operation.
-fn integer_opcode(names: (&str, &str, char), encoding: Encoding, bits: u64, returns: bool) -> Option<Opcode> {
-    let mnemonic = match (encoding, bits) {
-        (Encoding::Local, _) => {
-            format!("ds_{}{}_{}{bits}", names.1, if returns || names.0 == "swap" { "_rtn" } else { "" }, names.2)
-        }
-        (_, 32 | 64) => format!("{}atomic_{}{}", prefix(encoding), names.0, if bits == 64 { "_x2" } else { "" }),
+fn integer_opcode(operation: AtomicOp, encoding: Encoding, bits: u64, returns: bool) -> Option<Opcode> {
+    let bytes = match bits {
+        32 => 4,
+        64 => 8,
         _ => return None,
     };
-    Opcode::ALL.iter().copied().find(|opcode| opcode.info().mnemonic == mnemonic)
+    // LDS has separate opcodes that return the old value, and its only swap is one of them.
+    let has_def = encoding != Encoding::Local || returns || operation == AtomicOp::Swap;
+    Opcode::ALL.iter().copied().find(|opcode| {
+        opcode.format() == format_of(encoding)
+            && opcode.semantics() == Semantics::Atomic { operation, bytes }
+            && opcode.info().defs.is_empty() != has_def
+            && !opcode.has(Flags::TWO_OFFSETS)
+    })
 }
 
 /// The instruction that the target has for an operation on floats; else one that it lacks, if there is any.
@@ -66,7 +69,7 @@ pub fn float_opcode(
     returns: bool,
 ) -> Option<Opcode> {
     let suits = |opcode: &Opcode| {
-        opcode.info().mnemonic.starts_with(prefix(encoding))
+        opcode.format() == format_of(encoding)
             && (encoding != Encoding::Local || opcode.info().defs.is_empty() != returns)
     };
     let opcodes = FLOAT_ATOMICS.iter().find(|row| (row.0, row.1) == (op, operand))?.2;
@@ -121,7 +124,7 @@ impl Selector<'_> {
         let (bits, returns) = (self.module.bit_size(instruction.ty), self.survey.uses(inst) > 0);
         let (target, row) = (&self.build.target, INTEGER_ATOMICS.iter().find(|row| row.0 == op));
         let encoding = place.path.encoding(target);
-        let integer = row.and_then(|row| integer_opcode((row.1, row.2, row.3), encoding, bits, returns));
+        let integer = row.and_then(|row| integer_opcode(row.1, encoding, bits, returns));
         let float = FloatOperand::of(self.module, instruction.ty)
             .and_then(|operand| float_opcode(target, op, operand, encoding, returns));
         let Some(opcode) = integer.or(float) else {
@@ -149,12 +152,9 @@ impl Selector<'_> {
             (self.place_of(instruction, operands[0], access)?, self.bits_of(operands[1]), self.survey.uses(inst) > 0);
         let encoding = place.path.encoding(&self.build.target);
         let is_store = self.build.has(DsCmpstoreB32);
-        let Some(opcode) = integer_opcode(
-            ("cmpswap", if is_store { "cmpstore" } else { "cmpst" }, 'b'),
-            encoding,
-            bits.into(),
-            returns,
-        ) else {
+        let operation =
+            if encoding == Encoding::Local && !is_store { AtomicOp::CompareStore } else { AtomicOp::CompareSwap };
+        let Some(opcode) = integer_opcode(operation, encoding, bits.into(), returns) else {
             return self.unsupported(format!("'cmpxchg' of {bits} bits in this address space"));
         };
         access.ordering = access.ordering.map(|on_success| match (on_success, on_failure) {

@@ -28,8 +28,8 @@ pub fn dot_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
 }
 
 fn conversion_opcode(machine: MachineIntrinsic) -> Option<Opcode> {
-    let letters = || machine.name().bytes().map(|letter| if letter == b'.' { b'_' } else { letter });
-    Opcode::ALL.iter().copied().find(|opcode| opcode.info().mnemonic.bytes().skip("v_".len()).eq(letters()))
+    let mnemonic = format!("v_{}", machine.name().replace('.', "_"));
+    Opcode::ALL.iter().copied().find(|opcode| opcode.info().mnemonic == mnemonic)
 }
 
 impl Selector<'_> {

@@ -1,6 +1,8 @@
 //! The scalar ALU's arithmetic, as pure functions of the operands.
 
-use wavesmith_isa::{Flags, Format, Instruction, Opcode, Opcode::*, OperandInfo, Register, Target};
+use wavesmith_isa::{
+    Flags, Format, Instruction, NumberKind, Opcode, Opcode::*, OperandInfo, Register, Semantics, Target,
+};
 
 use super::code::written_exec;
 use super::registers::{Source, real_register};
@@ -46,7 +48,9 @@ impl ScalarOperation {
         let implicit_second = match info.format {
             _ if opcode.has(Flags::WRITES_EXEC) => Source::Register(exec),
             // An unsigned comparison does not sign-extend its immediate.
-            Format::Sopk if info.mnemonic.ends_with("_u32") => Source::Constant(immediate.into()),
+            Format::Sopk if matches!(info.semantics, Semantics::Compare(comparison) if comparison.kind == NumberKind::Unsigned) => {
+                Source::Constant(immediate.into())
+            }
             _ => Source::Constant(immediate as i16 as u32 as u64),
         };
         let destination = real_register(instruction.defs[0]);
@@ -80,7 +84,7 @@ impl ScalarOperation {
     /// The poison of the result and of SCC.
     #[cold]
     fn find_poison(&self, operands: [Shadowed<u64>; 4], (result, scc): Outputs) -> Outputs {
-        let is_comparison = self.opcode.info().mnemonic.starts_with("s_cmp");
+        let is_comparison = matches!(self.opcode.semantics(), Semantics::Compare(_));
         let is_unsure =
             is_comparison && operands.iter().any(|operand| is_mostly_poison(operand.poison, self.source_bits));
         let others = Trial::OTHERS.into_iter().filter_map(|trial| self.try_with(operands, trial));
@@ -105,8 +109,7 @@ impl Machine<'_> {
         }
         let (result, writes_exec) =
             (Shadowed { value: outputs.0, poison: poison.0 }, flags.contains(Flags::WRITES_EXEC));
-        let saves_exec = writes_exec
-            && !matches!(operation.opcode, SAndn1WrexecB32 | SAndn1WrexecB64 | SAndn2WrexecB32 | SAndn2WrexecB64);
+        let saves_exec = flags.contains(Flags::SAVES_EXEC);
         if let Some(destination) = operation.destination {
             registers.set_scalar(destination, if saves_exec { second } else { result });
         }

@@ -11,7 +11,6 @@ const EXEMPT: &[&str] = &[
     "wavesmith",
     "wavesmith-emulator",
     "wavesmith-filecheck",
-    "wavesmith-isa",
     "wavesmith-judges",
     "wavesmith-runtime",
     // Waits for the machine pipeline's new layers.

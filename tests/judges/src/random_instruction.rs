@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use wavesmith_isa::{
-    Addresses, Bundle, CacheScope, Dimension, Dpp, Features, Flags, Form, Format, Generation, InlineConstant,
+    Addresses, AtomicOp, Bundle, CacheScope, Dimension, Dpp, Features, Flags, Form, Format, Generation, InlineConstant,
     Instruction, Modifiers, Opcode, Operand, OperandClass, OperandInfo, OutputModifier, Register, Sdwa, SdwaSelect,
-    SdwaUnused, Target, ValueType, WaitCounts, inline_constant,
+    SdwaUnused, Semantics, Target, ValueType, WaitCounts, inline_constant,
 };
 
 /// `count` of each opcode in each form that the target has, with scattered addresses, and in each place of a pair.
@@ -123,7 +123,9 @@ impl Generator {
             };
         }
         // llvm-mc refuses some float atomics that return into an AGPR, and drops `sc1` from others.
-        let returns_float = opcode.has(Flags::ATOMIC) && info.mnemonic.contains("_f") && instruction.modifiers.glc;
+        let returns_float = operation_of(opcode)
+            .is_some_and(|operation| operation.is_float() && operation != AtomicOp::PackedAddBf16)
+            && instruction.modifiers.glc;
         if self.random.bool() && self.target.has(Features::AGPRS) && !returns_float {
             let data = instruction.data_uses();
             let is_access = info.format == Format::Ds || info.format.is_vector_memory();
@@ -188,7 +190,7 @@ impl Generator {
     }
 
     fn modifiers(&mut self, opcode: Opcode, form: Form) -> Modifiers {
-        let name = opcode.info().mnemonic;
+        let is_image = opcode.format() == Format::Mimg;
         let [glc, slc, scc, dlc, addr64, offen, idxen, gds, clamp, unorm, da, bound_control, fetch_inactive] =
             [(); _].map(|()| self.random.bool());
         let [
@@ -215,8 +217,12 @@ impl Generator {
         let control = if form.is_dpp8() { self.random.u16(..) } else { control };
         let has_dimensions = self.target.generation() >= Generation::Gfx10;
         let dmask = match opcode.format() {
-            _ if name.starts_with("image_gather") => 1 << self.random.u8(..4),
-            _ if name.starts_with("image") && name.ends_with("cmpswap") => self.pick(&[3, 15]),
+            _ if opcode.has(Flags::GATHER) => 1 << self.random.u8(..4),
+            _ if is_image
+                && matches!(operation_of(opcode), Some(AtomicOp::CompareSwap | AtomicOp::FloatCompareSwap)) =>
+            {
+                self.pick(&[3, 15])
+            }
             Format::Mimg if opcode.has(Flags::ATOMIC) => self.pick(&[1, 3]),
             _ => self.random.u8(1..16),
         };
@@ -227,18 +233,14 @@ impl Generator {
                 offset
             },
             immediate: self.immediate(opcode),
-            gds: gds || name.starts_with("ds_gws") || opcode == Opcode::DsOrderedCount,
+            gds: gds || opcode.is_global_wave_sync() || opcode == Opcode::DsOrderedCount,
             omod: self.pick(&OutputModifier::ALL),
             sdwa: Sdwa { destination, unused: self.pick(&SdwaUnused::ALL), sources: [first, second], sign_extend },
             dpp: Dpp { control, row_mask, bank_mask, bound_control, fetch_inactive },
             scope: self.pick(&CacheScope::ALL),
             dimension: self.pick(&Dimension::ALL),
             a16: has_dimensions && self.random.bool(),
-            d16: name.starts_with("image")
-                && !opcode.has(Flags::ATOMIC)
-                && !name.contains("pck")
-                && !name.contains("_get_")
-                && self.random.bool(),
+            d16: is_image && !opcode.has(Flags::ATOMIC) && !opcode.has(Flags::NO_D16) && self.random.bool(),
             offset1,
             cbsz,
             abid,
@@ -261,6 +263,13 @@ impl Generator {
             unorm,
             da,
         }
+    }
+}
+
+fn operation_of(opcode: Opcode) -> Option<AtomicOp> {
+    match opcode.semantics() {
+        Semantics::Atomic { operation, .. } => Some(operation),
+        _ => None,
     }
 }
 

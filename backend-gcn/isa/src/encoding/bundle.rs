@@ -2,7 +2,7 @@
 
 use super::layout::{Codec, Fields};
 use super::{DecodeError, Encoded, Reader, Writer};
-use crate::dual::DUAL_OPCODES;
+use crate::vopd::DUAL_OPCODES;
 use crate::{Addresses, Bundle, Features, Format, Generation, IllegalInstruction, Instruction, Opcode, Target};
 
 /// The six highest bits of a dual pair's first dword.

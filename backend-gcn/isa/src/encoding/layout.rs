@@ -1,7 +1,7 @@
 //! Where each field lies in the encodings. Bits 32 and up are the second dword.
 
-use super::places::{NOWHERE, Places};
-use crate::halves::HIGH_HALF_STEP;
+use super::memory_fields::{NOWHERE, Places};
+use crate::true16::HIGH_HALF_STEP;
 use crate::{
     CacheScope, Dimension, Dpp, Family, Flags, Form, Format, Generation, Modifiers, Opcode, OperandClass,
     OutputModifier,

@@ -3,17 +3,17 @@
 mod bundle;
 mod header;
 mod layout;
-mod places;
+mod memory_fields;
 
-use crate::instruction::{Form, Instruction};
-use crate::opcode::{Flags, Format, OperandClass};
 use crate::operand::{InlineConstant, Operand, Register};
 use crate::table::Opcode;
 use crate::validate::IllegalInstruction;
 use crate::{Addresses, Family, Generation, Target};
+use crate::{Flags, Format, OperandClass};
+use crate::{Form, Instruction};
 use header::{Header, SCALE_PREFIX, e64_base};
 use layout::{Codec, DPP_CODE, DPP8_CODE, DPP8_FETCH_INACTIVE_CODE, Fields, LITERAL_CODE, OFF_CODE, SDWA_CODE};
-use places::{NOWHERE, Places};
+use memory_fields::{NOWHERE, Places};
 use std::fmt;
 use std::sync::OnceLock;
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::modifiers::{enter_form, parse_modifier};
 use super::operand::{Term, Written};
 use super::{Cursor, Expression, Result, Scope, immediates};
-use crate::dual::{self, DUAL_OPCODES};
+use crate::vopd::{self, DUAL_OPCODES};
 use crate::{
     Addresses, Bundle, Family, Features, Flags, Form, Format, Generation, Instruction, Opcode, Operand, OperandInfo,
     Processor, Target, ValueType,
@@ -40,10 +40,7 @@ fn by_mnemonic(family: Family) -> &'static HashMap<&'static str, Opcode> {
             existing().filter(loads_registers).map(move |opcode| (opcode.mnemonic_on(earlier), opcode))
         });
         let own = existing().map(|opcode| (opcode.mnemonic_on(family), opcode));
-        others
-            .chain(replaced)
-            .chain(own.filter(|(mnemonic, opcode)| !opcode.has(Flags::TO_LDS) || mnemonic.contains("_lds")))
-            .collect()
+        others.chain(replaced).chain(own.filter(|(_, opcode)| !opcode.needs_lds_modifier(family))).collect()
     })
 }
 
@@ -134,7 +131,7 @@ fn parse_half_of_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<(Ins
     let is_meant = |&opcode: &Opcode| {
         [family, Family::Gfx11]
             .iter()
-            .any(|&family| mnemonic.strip_prefix(DUAL_PREFIX) == Some(dual::stem(opcode, family)))
+            .any(|&family| mnemonic.strip_prefix(DUAL_PREFIX) == Some(vopd::stem(opcode, family)))
     };
     let Some(opcode) = DUAL_OPCODES.iter().map(|row| row.0).find(is_meant) else {
         return start.error(format!("'{mnemonic}' cannot be one of a dual pair"));

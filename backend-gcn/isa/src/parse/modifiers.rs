@@ -2,7 +2,7 @@
 
 use super::immediates::{self, at_most, bounded, one_of};
 use super::{Cursor, Result, Scope};
-use crate::print::immediates::{FIXED_DPP_CONTROLS, NEW_BROADCASTS, ROW_EXCHANGES, ROW_SHIFTS};
+use crate::dpp::{FIXED_DPP_CONTROLS, NEW_BROADCASTS, ROW_EXCHANGES, ROW_SHIFTS};
 use crate::print::{SDWA_SELECTS, SDWA_UNUSED, names};
 use crate::{CacheScope, Dimension, Features, Generation};
 use crate::{Dpp, Flags, Form, Instruction, Modifiers, Opcode, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};

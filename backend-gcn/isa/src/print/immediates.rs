@@ -1,11 +1,11 @@
 //! The symbolic spellings of immediates: wait counts, hardware registers, messages, swizzles, DPP and formats.
 
 use super::names::{self, DELAY_FIELDS, dependency_counters};
-use crate::instruction::Dpp;
-use crate::opcode::{Flags, Format};
+use crate::dpp::{Dpp, FIXED_DPP_CONTROLS, NEW_BROADCASTS, ROW_EXCHANGES, ROW_SHIFTS};
 use crate::table::Opcode;
 use crate::waitcnt::WaitCounts;
-use crate::{Family, Features, Generation, Target};
+use crate::{Family, Generation};
+use crate::{Flags, Format};
 use std::fmt::{self, Formatter, Write};
 
 /// The 16-bit immediate of a scalar instruction.
@@ -130,36 +130,6 @@ pub(super) fn swizzle(out: &mut Formatter<'_>, pattern: u16) -> fmt::Result {
             out.write_char(['0', 'p', 'i', '1'][usize::from((from_zero >> bit & 1) << 1 | from_one >> bit & 1)])?;
         }
         out.write_str("\")")
-    }
-}
-
-/// The DPP controls that take no count.
-pub(crate) const FIXED_DPP_CONTROLS: [(u16, &str); 8] = [
-    (0x130, "wave_shl:1"),
-    (0x134, "wave_rol:1"),
-    (0x138, "wave_shr:1"),
-    (0x13c, "wave_ror:1"),
-    (0x140, "row_mirror"),
-    (0x141, "row_half_mirror"),
-    (0x142, "row_bcast:15"),
-    (0x143, "row_bcast:31"),
-];
-
-pub(crate) const ROW_SHIFTS: [&str; 3] = ["row_shl", "row_shr", "row_ror"];
-
-/// `row_newbcast`, or `row_share`, from each lane of a row.
-pub(crate) const NEW_BROADCASTS: std::ops::Range<u16> = 0x150..0x160;
-/// `row_xmask` with each mask.
-pub(crate) const ROW_EXCHANGES: std::ops::Range<u16> = 0x160..0x170;
-
-pub(crate) fn is_dpp_control(control: u16, target: &Target) -> bool {
-    let stays_in_rows = target.has(Features::DPP8);
-    match control {
-        0..0x100 => true,
-        0x100..0x130 => control & 15 != 0,
-        _ if NEW_BROADCASTS.contains(&control) => stays_in_rows || target.has(Features::DPP_64_BIT),
-        _ if ROW_EXCHANGES.contains(&control) => stays_in_rows,
-        _ => FIXED_DPP_CONTROLS.iter().any(|row| row.0 == control && (!stays_in_rows || row.1.ends_with("mirror"))),
     }
 }
 

@@ -3,11 +3,11 @@
 pub(crate) mod immediates;
 pub(crate) mod names;
 
-use crate::instruction::{Form, Instruction, OutputModifier, SdwaSelect};
-use crate::opcode::{Flags, Format, ValueType};
 use crate::operand::{Operand, inline_constant};
 use crate::table::Opcode;
 use crate::{Addresses, Bundle, CacheScope, Dimension, Element, Family, Features, Generation, Register, Target};
+use crate::{Flags, Format, ValueType};
+use crate::{Form, Instruction, OutputModifier, SdwaSelect};
 use std::fmt::{self, Display, Formatter, Write};
 
 pub(crate) const SDWA_SELECTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
@@ -108,7 +108,7 @@ impl<'a> Printed<'a> {
 
     fn dual_half(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let opcode = self.instruction.opcode;
-        write!(out, "v_dual_{}", crate::dual::stem(opcode, self.family))?;
+        write!(out, "v_dual_{}", crate::vopd::stem(opcode, self.family))?;
         let sources = opcode.info().uses.iter().filter(|operand| operand.value_type != ValueType::LaneMask);
         self.operands(out, sources.count()).map(drop)
     }
@@ -387,7 +387,7 @@ impl<'a> Printed<'a> {
         }
         flags(out, &[(modifiers.gds, "gds")])?;
         self.cache_policy(out)?;
-        flags(out, &[(opcode.has(Flags::TO_LDS) && !opcode.mnemonic_on(self.family).contains("_lds"), "lds")])?;
+        flags(out, &[(opcode.needs_lds_modifier(self.family), "lds")])?;
         flags(out, &[(modifiers.a16, "a16"), (modifiers.da, "da"), (modifiers.d16, "d16")])
     }
 }

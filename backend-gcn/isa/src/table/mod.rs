@@ -1,8 +1,9 @@
 //! The instruction table: every compute instruction, once.
 //!
-//! A row is `Name "mnemonic" [numbers] if FEATURE [defs] [uses] [flags] commuted;`. A family's number carries over to
-//! the families that descend from it, until one overrides it or says `GONE`; a processor must also have the feature,
-//! if one is named. The last column is the opcode that gives the same result with its first two uses exchanged.
+//! A row is `Name "mnemonic" [numbers] if FEATURE [defs] [uses] [flags] commuted => semantics;`. A family's number
+//! carries over to the families that descend from it, until one overrides it or says `GONE`; a processor must also have
+//! the feature, if one is named. The last two columns are optional: the opcode that gives the same result with its
+//! first two uses exchanged, and the opcode's [`Semantics`], spelled with the functions in `shorthand`.
 //!
 //! A spelling after a number carries over in the same way. A VOP3 row whose number is below 320 has a VOP2 encoding in
 //! that family too, and a VOP2 row whose number is above 255 has only its VOP3 encoding there.
@@ -42,10 +43,36 @@ mod scalar;
 #[macro_use]
 mod vector;
 
-use crate::Features;
-use crate::opcode::{Flags, Format, GONE, OpcodeInfo, instructions, numbers, operands::*};
-use crate::packed_row::PackedRow;
-use crate::processor::Family::{self, Gfx7, Gfx8, Gfx90a};
+mod operands;
+mod packed_row;
+mod row_syntax;
+mod shorthand;
+
+use crate::Family::{self, Gfx7, Gfx8, Gfx90a};
+use crate::{Element, Features, Flags, Format, OperandInfo, Semantics};
+use operands::*;
+use packed_row::PackedRow;
+pub(crate) use row_syntax::GONE;
+use row_syntax::{instructions, numbers};
+use shorthand::*;
+
+/// One row of the instruction table.
+#[derive(Clone, Copy, Debug)]
+pub struct OpcodeInfo {
+    /// The spelling of gfx942, or of the nearest family that has it; see [`Opcode::mnemonic_on`].
+    pub mnemonic: &'static str,
+    pub format: Format,
+    pub defs: &'static [OperandInfo],
+    pub uses: &'static [OperandInfo],
+    pub flags: Flags,
+    /// Gives the same result when the first two uses change places.
+    pub commuted: Option<Opcode>,
+    pub semantics: Semantics,
+    /// The opcode's number in each family.
+    pub(crate) numbers: [u16; Family::COUNT],
+    /// The features that a processor must have.
+    pub(crate) needs: Features,
+}
 
 /// Older spellings, each with the last family that uses it, oldest first.
 pub(crate) const FORMER_MNEMONICS: &[(Opcode, Family, &str)] = &[

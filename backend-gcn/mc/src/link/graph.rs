@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use wavesmith_isa::elf::{R_AMDGPU_GOTPCREL32_LO, R_AMDGPU_REL32_LO};
-use wavesmith_isa::{Bundle, Features, Generation, Opcode, Register, Target};
+use wavesmith_isa::{Bundle, Features, Flags, Generation, Opcode, Register, Target};
 
 use super::{Place, Whole};
 use crate::object::{FunctionFacts, SectionKind, SymbolKind};
@@ -78,16 +78,18 @@ impl Code {
             };
             at += length;
             let opcode = bundle.instructions()[0].opcode;
-            let mnemonic = opcode.info().mnemonic;
+            let is_relative = opcode.has(Flags::RELATIVE);
             is_indexing = (is_indexing || opcode == Opcode::SSetGprIdxOn) && opcode != Opcode::SSetGprIdxOff;
-            let indexes_vgprs = is_indexing || mnemonic.starts_with("v_movrel") || mnemonic.starts_with("v_swaprel");
-            let indexes_sgprs = mnemonic.starts_with("s_movrel");
+            let indexes_vgprs = is_indexing || is_relative && opcode.format().is_vector_alu();
+            let indexes_sgprs = is_relative && opcode.format().is_scalar_alu();
             for register in bundle.registers() {
                 code.count(register, if register.is_sgpr() { indexes_sgprs } else { indexes_vgprs }, target);
             }
             code.makes_calls |= matches!(opcode, Opcode::SSwappcB64 | Opcode::SCallB64);
             code.unexplained_addresses += usize::from(matches!(opcode, Opcode::SGetpcB64 | Opcode::SCallB64));
-            code.wave_size = code.wave_size.or_else(|| mnemonic.split_once("_saveexec_b")?.1.parse().ok());
+            if opcode.has(Flags::SAVES_EXEC) {
+                code.wave_size.get_or_insert(32 * u32::from(opcode.info().defs[0].dwords));
+            }
         }
         code
     }

@@ -1,9 +1,8 @@
 //! MUBUF and MTBUF instructions, which go through a buffer resource. Out of its range, a read gives zero and a write
 //! is dropped.
 
-use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Operand, ValueType};
+use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Operand, RegisterPart, ValueType};
 
-use super::action::Part;
 use super::texel::{self, TexelFormat};
 use super::{Action, Location, require_aligned, swizzled};
 use crate::fault::{Checked, FaultKind, fault, not_supported};
@@ -219,12 +218,12 @@ impl Machine<'_> {
             _ => TexelFormat::unified(properties >> 12 & 63, generation, Some(properties))?,
         };
         let location = self.buffer_location(access, position, format.bytes())?;
-        let (mask, halves) = ((1 << channels) - 1, self.channel_spacing(part != Part::Whole));
+        let (mask, halves) = ((1 << channels) - 1, self.channel_spacing(part != RegisterPart::Whole));
         if instruction.opcode.has(Flags::LOAD) {
             let texel = format.decode(self.read(location, format.bytes())?.value);
             return Ok(Shadowed::clean(texel::to_registers(&format, texel, mask, halves)));
         }
-        let data = if part == Part::HighHalf { data.value >> 16 } else { data.value };
+        let data = if part == RegisterPart::HighHalf { data.value >> 16 } else { data.value };
         let stored = Shadowed::clean(format.encode(texel::from_registers(&format, data, mask, halves)));
         self.write(location, format.bytes(), stored).map(|()| stored)
     }

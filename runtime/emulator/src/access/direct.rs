@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Instruction, Register};
+use wavesmith_isa::{Instruction, Register, RegisterPart};
 
 use super::{Action, Location};
 use crate::fault::{Checked, FaultKind, fault};
@@ -39,7 +39,7 @@ impl Machine<'_> {
         let address = base
             .wrapping_add_signed(instruction.modifiers.offset)
             .wrapping_add(lane as u32 * bytes.next_power_of_two());
-        self.transfer(Action::Store { bytes, part: super::Part::Whole }, Location::Lds(address), data)?;
+        self.transfer(Action::Store { bytes, part: RegisterPart::Whole }, Location::Lds(address), data)?;
         let Some(checks) = &self.wave.checks else { return Ok(()) };
         let (wave, sequence) = (self.wave.index, checks.waits.next_vector_memory());
         match self.in_flight.last_mut() {

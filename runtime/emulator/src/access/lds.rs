@@ -1,7 +1,7 @@
 //! DS instructions: accesses of LDS, and the permutations that use its crossbar.
 
 use wavesmith_isa::Opcode::*;
-use wavesmith_isa::{Features, Flags, Generation, Instruction, Register};
+use wavesmith_isa::{AtomicOp, Features, Flags, Generation, Instruction, Register};
 
 use super::atomic::Atomic;
 use super::whole_wave::LdsAccess;
@@ -34,7 +34,7 @@ impl Machine<'_> {
         let Instruction { opcode, modifiers, defs: [destination, _], uses: [address, first, second, ..], .. } =
             *instruction;
         let is_pair = opcode.has(Flags::TWO_OFFSETS);
-        let is_strided = is_pair && opcode.info().mnemonic.as_bytes().array_windows().any(|part| part == b"st64");
+        let is_strided = opcode.has(Flags::STRIDE_64);
         let unit = if is_pair { bytes * if is_strided { 64 } else { 1 } } else { 1 };
         let offsets = [modifiers.offset as u32 * unit, u32::from(modifiers.offset1) * unit];
         let count = 1 + usize::from(is_pair);
@@ -154,7 +154,8 @@ impl Machine<'_> {
     /// Adds or subtracts the number of active lanes, once; every one of them gets the old value.
     fn count_lanes(&mut self, instruction: &Instruction) -> Checked {
         let exec = self.wave.registers.exec();
-        let operation = if instruction.opcode == DsAppend { Atomic::Add } else { Atomic::Subtract };
+        let operation = if instruction.opcode == DsAppend { AtomicOp::Add } else { AtomicOp::Subtract };
+        let operation = Atomic { operation, flushes_denormals: false };
         let location = Location::Lds(self.address_in_m0(instruction)?);
         let old = self.update(location, operation, 4, Shadowed::clean(exec.count_ones().into()))?;
         lanes(exec).for_each(|lane| self.wave.registers.set_lane(instruction.defs[0], lane, old));

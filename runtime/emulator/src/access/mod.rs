@@ -19,10 +19,9 @@ use super::row::lanes;
 use super::shadow::{Shadowed, ShadowedMemory, Trial, byte_mask};
 use super::wave::Machine;
 pub(super) use action::Action;
-use action::Part;
 use atomic::Atomic;
 pub(super) use direct::InFlight;
-use wavesmith_isa::{Flags, Format, Instruction, Register, Setting};
+use wavesmith_isa::{Flags, Format, Instruction, Register, RegisterPart, Setting};
 
 #[derive(Clone, Copy)]
 pub(super) enum Location {
@@ -99,9 +98,11 @@ impl Machine<'_> {
             let fits = |bytes: u32| address.saturating_add(bytes) <= self.dispatch.packet.group_segment_size;
             match action {
                 Action::Load { bytes, .. } if fits(bytes) => self.note_lds_read(address, bytes)?,
-                Action::Store { bytes, part } if fits(bytes) => {
-                    self.note_lds_write(address, bytes, data.value >> if part == Part::HighHalf { 16 } else { 0 })?
-                }
+                Action::Store { bytes, part } if fits(bytes) => self.note_lds_write(
+                    address,
+                    bytes,
+                    data.value >> if part == RegisterPart::HighHalf { 16 } else { 0 },
+                )?,
                 _ => {}
             }
         }
@@ -112,7 +113,7 @@ impl Machine<'_> {
                 Ok(self.read(location, bytes)?.map(|bits| ((bits << unused) as i128 >> unused) as u128))
             }
             Action::Store { bytes, part } => {
-                let data = if part == Part::HighHalf { data.map(|bits| bits >> 16) } else { data };
+                let data = if part == RegisterPart::HighHalf { data.map(|bits| bits >> 16) } else { data };
                 self.write(location, bytes, data).map(|()| data)
             }
             Action::Atomic { operation, bytes } => self.update(location, operation, bytes, data),
@@ -174,10 +175,11 @@ impl Machine<'_> {
             Setting::Any | Setting::On => Shadowed::default(),
         };
         let data = match action {
-            Action::Load { part: Part::LowHalf, .. } => {
+            Action::Load { part: RegisterPart::LowHalf, .. } => {
                 other_half().join(data, |old, new| old & 0xffff_0000 | new & 0xffff)
             }
-            Action::Load { part: Part::HighHalf, .. } | Action::Formatted { part: Part::HighHalf, .. } => {
+            Action::Load { part: RegisterPart::HighHalf, .. }
+            | Action::Formatted { part: RegisterPart::HighHalf, .. } => {
                 other_half().join(data, |old, new| old & 0xffff | new << 16)
             }
             _ => data,

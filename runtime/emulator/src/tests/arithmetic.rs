@@ -113,7 +113,7 @@ pub(super) fn sample(opcode: Opcode, target: &Target) -> Instruction {
             (OperandClass::Literal, _) => Operand::Literal(0),
             (OperandClass::ScalarSource, _) if info.format.is_vector_memory() => s(8),
             (OperandClass::ScalarSource, _) => int(0),
-            _ if info.mnemonic.starts_with("s_waitcnt") => Register::NULL.into(),
+            _ if info.flags.contains(wavesmith_isa::Flags::COUNT_IN_SGPR) => Register::NULL.into(),
             (OperandClass::Sgpr, dwords) => Operand::sgpr(0, dwords),
             (OperandClass::Accumulator, dwords) if opcode.has(Flags::WAVE_MATRIX) => Operand::vgpr(32, dwords),
             (OperandClass::Agpr | OperandClass::Accumulator, dwords) => Operand::agpr(0, dwords),

@@ -1,6 +1,6 @@
 //! What a wave's instructions ask of the hardware, in the order in which they ran.
 
-use wavesmith_isa::{CacheScope, Counter, Features, Flags, Format, Instruction, Opcode, Target};
+use wavesmith_isa::{CacheScope, Counter, Features, Flags, Format, Instruction, Opcode, Target, ValueType};
 
 use super::dependencies::{Needs, Tracker};
 use super::footprint::{self, Touch};
@@ -52,7 +52,7 @@ impl Cost {
         }
         let has_own_unit = target.has(Features::WAVE_MODES)
             && opcode.has(Flags::TRANSCENDENTAL)
-            && !opcode.info().mnemonic.ends_with("f64");
+            && !opcode.has_operand(ValueType::F64);
         match (opcode, opcode.format()) {
             (Opcode::SEndpgm, _) => Self::Wait(Wait::EVERYTHING),
             (Opcode::SBarrier | Opcode::SBarrierWait, _) => Self::Barrier,

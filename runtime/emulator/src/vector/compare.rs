@@ -1,5 +1,7 @@
 //! Vector comparisons. A condition is the set of relations for which it holds.
 
+use wavesmith_isa::{NumberKind, Opcode, Predicate, Semantics};
+
 use super::alu::{Alu, Lane, LaneLoop};
 use super::number::{Float, Half};
 
@@ -17,42 +19,53 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// From a mnemonic such as `v_cmpx_nlt_f32`, or that of a scalar comparison of floats.
-    pub fn named(mnemonic: &str) -> Option<Self> {
-        let prefix = if mnemonic.ends_with("_f16") || mnemonic.ends_with("_f32") { "s_cmp" } else { "v_cmp" };
-        let mut parts = mnemonic.strip_prefix("v_cmp").or(mnemonic.strip_prefix(prefix))?.split('_').skip(1);
-        let (condition, type_name) = (parts.next()?, parts.next()?);
-        let is_class = condition == "class";
-        let lane_loop: LaneLoop = match (type_name, is_class) {
-            ("f16", true) => classify::<Half>,
-            ("f32", true) => classify::<f32>,
-            ("f64", true) => classify::<f64>,
-            ("f16", _) => |alu| compare_by(alu, Half::wide),
-            ("f32", _) => compare::<f32>,
-            ("f64", _) => compare::<f64>,
-            ("i16", _) => compare::<i16>,
-            ("u16", _) => compare::<u16>,
-            ("i32", _) => compare::<i32>,
-            ("u32", _) => compare::<u32>,
-            ("i64", _) => compare::<i64>,
-            _ => compare::<u64>,
+    /// Describes a vector comparison, or a scalar comparison of floats. The scalar ALU compares integers by itself.
+    pub fn of(opcode: Opcode) -> Option<Self> {
+        use NumberKind::*;
+        let Semantics::Compare(wavesmith_isa::Comparison { predicate, kind, bits }) = opcode.semantics() else {
+            return None;
         };
-        Some(Self { relations: relations(condition), lane_loop, is_class, operand_bits: type_name[1..].parse().ok()? })
+        if kind != Float && opcode.format().is_scalar_alu() {
+            return None;
+        }
+        let is_class = predicate == Predicate::Class;
+        let lane_loop: LaneLoop = match (kind, bits) {
+            (Float, 16) if is_class => classify::<Half>,
+            (Float, 32) if is_class => classify::<f32>,
+            (Float, _) if is_class => classify::<f64>,
+            (Float, 16) => |alu| compare_by(alu, Half::wide),
+            (Float, 32) => compare::<f32>,
+            (Float, _) => compare::<f64>,
+            (Signed, 16) => compare::<i16>,
+            (Signed, 32) => compare::<i32>,
+            (Signed, _) => compare::<i64>,
+            (Unsigned, 16) => compare::<u16>,
+            (Unsigned, 32) => compare::<u32>,
+            (Unsigned, _) => compare::<u64>,
+        };
+        Some(Self { relations: relations(predicate), lane_loop, is_class, operand_bits: bits.into() })
     }
 }
 
-fn relations(condition: &str) -> u8 {
-    match condition {
-        "lt" => LESS,
-        "eq" => EQUAL,
-        "le" => LESS | EQUAL,
-        "gt" => GREATER,
-        "lg" | "ne" => LESS | GREATER,
-        "ge" => GREATER | EQUAL,
-        "o" | "t" => LESS | EQUAL | GREATER,
-        "u" => UNORDERED,
-        "tru" => LESS | EQUAL | GREATER | UNORDERED,
-        _ => condition.strip_prefix('n').map_or(0, |opposite| !relations(opposite)),
+fn relations(predicate: Predicate) -> u8 {
+    use Predicate::*;
+    match predicate {
+        False | Class => 0,
+        Lt => LESS,
+        Eq => EQUAL,
+        Le => LESS | EQUAL,
+        Gt => GREATER,
+        Lg | Ne => LESS | GREATER,
+        Ge => GREATER | EQUAL,
+        O => LESS | EQUAL | GREATER,
+        U => UNORDERED,
+        Nge => UNORDERED | LESS,
+        Nlg => UNORDERED | EQUAL,
+        Ngt => UNORDERED | LESS | EQUAL,
+        Nle => UNORDERED | GREATER,
+        Neq => UNORDERED | LESS | GREATER,
+        Nlt => UNORDERED | GREATER | EQUAL,
+        True => UNORDERED | LESS | EQUAL | GREATER,
     }
 }
 

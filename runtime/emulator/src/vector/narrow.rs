@@ -1,4 +1,4 @@
-//! Conversions to and from the floats of 8, 6 and 4 bits, with or without a scale. The mnemonic says which.
+//! Conversions to and from the floats of 8, 6 and 4 bits, with or without a scale.
 
 use wavesmith_isa::{Element, Features, Flags, Form, Instruction, OutputModifier, SdwaSelect, Target, ValueType};
 
@@ -18,34 +18,11 @@ pub struct Conversion {
     is_stochastic: bool,
 }
 
-pub fn element(word: &str) -> Option<Element> {
-    use Element::*;
-    let names = [
-        ("f32", F32),
-        ("f16", F16),
-        ("bf16", Bf16),
-        ("fp8", Fp8),
-        ("bf8", Bf8),
-        ("fp6", Fp6),
-        ("bf6", Bf6),
-        ("fp4", Fp4),
-    ];
-    names.into_iter().find(|row| row.0 == word).map(|row| row.1)
-}
-
 impl Conversion {
-    pub fn named(mnemonic: &str) -> Option<Self> {
-        let words: Vec<&str> = mnemonic.strip_prefix("v_cvt_")?.split('_').collect();
-        let (&[.., to, from], has) = (&words[..], |word| words.contains(&word)) else { return None };
-        let (from, to) = (element(from)?, element(to)?);
-        let count = if has("pk32") || has("2xpk16") { 32 } else { 1 + usize::from(has("pk")) };
-        (from.bits().min(to.bits()) <= 8).then_some(Self {
-            from,
-            to,
-            count,
-            is_scaled: has("scalef32"),
-            is_stochastic: has("sr"),
-        })
+    pub fn new(
+        wavesmith_isa::Conversion { from, to, count, is_scaled, is_stochastic }: wavesmith_isa::Conversion,
+    ) -> Self {
+        Self { from, to, count: count.into(), is_scaled, is_stochastic }
     }
 
     /// The lowest bit that is read of the source, where the values fill only a part of it.

@@ -5,7 +5,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{
     Family, Features, Flags, FloatMode, Form, Generation, Instruction, MatrixShape, Operand, OutputModifier, Register,
 };
-use wavesmith_isa::{SdwaSelect, SdwaUnused, Target, ValueType};
+use wavesmith_isa::{SdwaSelect, SdwaUnused, Semantics, Target, ValueType};
 
 use super::alu::{LaneLoop, NanRule};
 use super::compare::Comparison;
@@ -69,13 +69,11 @@ pub struct VectorOperation {
 
 fn route(instruction: &Instruction) -> Route {
     let (opcode, info) = (instruction.opcode, instruction.opcode.info());
-    let is_packed = info.mnemonic.starts_with("v_pk_") && opcode != VPkMovB32;
-    if let Some(product) = WaveProduct::named(info.mnemonic) {
-        return Route::WaveMatrix(product);
-    }
-    match (instruction.matrix_shape(), Conversion::named(info.mnemonic)) {
+    let is_packed = opcode.has(Flags::PACKED);
+    match (instruction.matrix_shape(), info.semantics) {
         (Some(shape), _) => Route::Matrix(shape),
-        (_, Some(conversion)) => Route::Conversion(conversion),
+        (_, Semantics::Wmma(shape)) => Route::WaveMatrix(WaveProduct::new(shape)),
+        (_, Semantics::Convert(conversion)) => Route::Conversion(Conversion::new(conversion)),
         _ if is_packed && info.defs[0].dwords == 2 => Route::Pairs,
         _ if is_packed => Route::Halves,
         _ if info.format.is_scalar_alu() || counterparts::of_uniform(opcode).is_some() => Route::Uniform,
@@ -123,7 +121,7 @@ impl VectorOperation {
     pub fn computes(opcode: Opcode) -> bool {
         opcode.format().is_vector_alu()
             || counterparts::of_uniform(opcode).is_some()
-            || Comparison::named(opcode.info().mnemonic).is_some()
+            || Comparison::of(opcode).is_some()
     }
 
     pub fn new(instruction: &Instruction, target: &Target) -> Self {
@@ -152,7 +150,7 @@ impl VectorOperation {
             }
             _ => (SdwaSelect::Dword, false),
         };
-        let comparison = Comparison::named(info.mnemonic);
+        let comparison = Comparison::of(opcode);
         let explicit_mask = uses.into_iter().find(is_mask).and_then(|operand| real_register(operand.0));
         let (route, plain) = (route(instruction), counterparts::plain(opcode));
         let is_modified = modifiers.op_sel | modifiers.neg | modifiers.abs != 0
@@ -191,8 +189,7 @@ impl VectorOperation {
                 && !spoils_high_half(instruction, target),
             has_single: types().any(is_single),
             has_other_float: types().any(|value_type| value_type.is_float() && !is_single(value_type)),
-            keeps_denormals: target.generation() < Generation::Gfx9
-                && ["v_min", "v_max", "v_med"].iter().any(|stem| info.mnemonic.starts_with(stem)),
+            keeps_denormals: target.generation() < Generation::Gfx9 && opcode.has(Flags::MIN_MAX),
             comparison,
             sources: sources
                 .iter()

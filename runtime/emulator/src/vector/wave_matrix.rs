@@ -2,11 +2,10 @@
 //!
 //! As on CDNA, a sum is exact enough and rounded once, where hardware rounds in steps that AMD does not publish.
 
-use wavesmith_isa::{Element, Flags, Generation, Instruction, Operand, Target};
+use wavesmith_isa::{Element, Flags, Generation, Instruction, Operand, Target, WmmaShape};
 
 use super::has_bit;
 use super::minifloat::{decode, encode};
-use super::narrow::element;
 use crate::fault::{Checked, FaultKind, fault, in_lane};
 use crate::registers::Registers;
 use crate::shadow::Shadowed;
@@ -15,31 +14,9 @@ use crate::shadow::Shadowed;
 const SIZE: usize = 16;
 
 #[derive(Clone, Copy)]
-enum Factor {
-    Float(Element),
-    Integer { bits: u32 },
-}
-
-impl Factor {
-    fn named(word: &str) -> Option<Self> {
-        match word.strip_prefix("iu") {
-            Some(bits) => Some(Self::Integer { bits: bits.parse().ok()? }),
-            None => element(word).map(Self::Float),
-        }
-    }
-
-    fn bits(self) -> u32 {
-        match self {
-            Self::Float(element) => element.bits(),
-            Self::Integer { bits } => bits,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
 pub struct WaveProduct {
     depth: u8,
-    factors: [Factor; 2],
+    factors: [Element; 2],
     result: Element,
 }
 
@@ -50,15 +27,8 @@ struct Line {
 }
 
 impl WaveProduct {
-    /// From a mnemonic such as `v_wmma_f32_16x16x16_fp8_bf8`.
-    pub fn named(mnemonic: &str) -> Option<Self> {
-        let mut words = mnemonic.strip_prefix("v_wmma_").or(mnemonic.strip_prefix("v_swmmac_"))?.split('_');
-        let (result, shape, a) = (words.next()?, words.next()?, words.next()?);
-        Some(Self {
-            depth: shape.rsplit('x').next()?.parse().ok()?,
-            factors: [Factor::named(a)?, Factor::named(words.next().unwrap_or(a))?],
-            result: element(result).unwrap_or(Element::I32),
-        })
+    pub fn new(shape: WmmaShape) -> Self {
+        Self { depth: shape.depth, factors: [shape.a, shape.b], result: shape.result }
     }
 
     fn per_lane(&self, instruction: &Instruction, source: usize) -> usize {
@@ -92,14 +62,12 @@ impl WaveProduct {
                 false => k,
             };
             values[place] += match factor {
-                Factor::Integer { .. } if has_bit(modifiers.neg, source) => {
+                Element::Iu8 | Element::Iu4 if has_bit(modifiers.neg, source) => {
                     ((stored << (64 - bits)) as i64 >> (64 - bits)) as f64
                 }
-                Factor::Integer { .. } => stored as f64,
-                Factor::Float(element) if has_bit([modifiers.neg, modifiers.neg_hi][k % 2], source) => {
-                    -decode(element, stored, true)
-                }
-                Factor::Float(element) => decode(element, stored, true),
+                Element::Iu8 | Element::Iu4 => stored as f64,
+                element if has_bit([modifiers.neg, modifiers.neg_hi][k % 2], source) => -decode(element, stored, true),
+                element => decode(element, stored, true),
             };
         }
         Line { values, is_poison: poison != 0 }

@@ -64,7 +64,10 @@ fn counter_need(path: &[Instruction]) -> Need {
         // A work-group's waves share one vector cache, in order, so the memory model asks a barrier to wait only for LDS.
         let misses_barrier =
             next.opcode == Opcode::SBarrier && other.iter().any(|access| access.opcode.format() != Format::Smem);
-        if misses_barrier || next.opcode.info().mnemonic.starts_with("buffer_wbinvl1") && !vector.is_empty() {
+        if misses_barrier
+            || matches!(next.opcode, Opcode::BufferWbinvl1 | Opcode::BufferWbinvl1Sc | Opcode::BufferWbinvl1Vol)
+                && !vector.is_empty()
+        {
             need = Need::MemoryOrder;
         }
         if next.opcode == Opcode::SWaitcnt {
@@ -146,7 +149,15 @@ fn wait_state_need(before: &[Instruction], after: &[Instruction]) -> Need {
 /// No fewer wait states than the Vega ISA manual asks for between two instructions.
 fn distance(first: &Instruction, second: &Instruction) -> u32 {
     let [from, to] = [first, second].map(|each| each.opcode.format());
-    let [first_name, second_name] = [first, second].map(|each| each.opcode.info().mnemonic);
+    let reads_mask_or_lane = matches!(
+        second.opcode,
+        Opcode::VReadlaneB32
+            | Opcode::VReadfirstlaneB32
+            | Opcode::VWritelaneB32
+            | Opcode::VDivFmasF32
+            | Opcode::VDivFmasF64
+    );
+    let is_setreg = |opcode| matches!(opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32);
     let gives_scalar = |read: Register| !read.is_vgpr() && first.def_registers().any(|written| written.overlaps(read));
     let overwrites_data = || {
         second.def_registers().any(|written| {
@@ -162,14 +173,12 @@ fn distance(first: &Instruction, second: &Instruction) -> u32 {
             {
                 5
             }
-            _ if (second_name.contains("lane") || second_name.contains("div_fmas"))
-                && reads(second).any(gives_scalar) =>
-            {
-                4
-            }
+            _ if reads_mask_or_lane && reads(second).any(gives_scalar) => 4,
             _ => 0,
         }
-    } else if first_name.starts_with("s_set") && second_name.contains("etreg") {
+    } else if (is_setreg(first.opcode) || first.opcode == Opcode::SSetvskip)
+        && (is_setreg(second.opcode) || second.opcode == Opcode::SGetregB32)
+    {
         2
     } else {
         let passes_m0 =

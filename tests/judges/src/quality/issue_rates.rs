@@ -12,7 +12,7 @@ use crate::tools::{self, llvm, output};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
-use wavesmith_isa::{Features, Flags, Instruction, Opcode, Target};
+use wavesmith_isa::{Features, Flags, Instruction, Opcode, Target, ValueType};
 use wavesmith_runtime::{CodeObject, Emulator};
 
 const LATENCY_COLUMN: usize = 1;
@@ -23,11 +23,10 @@ type Rate = (Opcode, [u32; 2]);
 
 /// Why the model departs from LLVM on purpose, if it does.
 fn known_difference(&(opcode, [ours, theirs]): &Rate, target: &Target) -> Option<&'static str> {
-    let mnemonic = opcode.info().mnemonic;
     if opcode.has(Flags::WAVE_MATRIX) {
         return Some("LLVM gives a matrix product the time of an ordinary instruction");
     }
-    if mnemonic.starts_with("v_cvt_") && !mnemonic.contains("f64") && [ours, theirs] == [1, 4] {
+    if opcode.has(Flags::CONVERSION) && !opcode.has_operand(ValueType::F64) && [ours, theirs] == [1, 4] {
         return Some("conversions of up to 32 bits run at full rate");
     }
     if matches!(opcode, Opcode::VFmaF64 | Opcode::VMulF64) && [ours, theirs] == [16, 8] {

@@ -6,7 +6,9 @@
 mod global;
 mod lds;
 
-use super::{Action, Part};
+use wavesmith_isa::RegisterPart;
+
+use super::Action;
 use crate::row::{LANES, Row, map_mask};
 use crate::wave::Machine;
 pub(super) use lds::LdsAccess;
@@ -33,8 +35,8 @@ impl Machine<'_> {
     fn plain_transfer(&self, action: Action) -> Option<(bool, u32)> {
         match action {
             _ if !self.dispatch.takes_fast_paths || self.wave.recorder.is_some() => None,
-            Action::Load { bytes, signed: false, part: Part::Whole } => Some((true, bytes)),
-            Action::Store { bytes, part: Part::Whole } => Some((false, bytes)),
+            Action::Load { bytes, signed: false, part: RegisterPart::Whole } => Some((true, bytes)),
+            Action::Store { bytes, part: RegisterPart::Whole } => Some((false, bytes)),
             _ => None,
         }
     }

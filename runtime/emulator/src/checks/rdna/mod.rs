@@ -148,10 +148,7 @@ impl RdnaHazards {
         if opcode == SDenormMode && self.float_atomic.is_some_and(|at| clock - at <= WAIT_STATES) {
             return hazard("the denormal mode changes after a float atomic", format_args!("{WAIT_STATES} wait states"));
         }
-        if opcode.format().is_vector_memory()
-            && opcode.has(Flags::ATOMIC)
-            && opcode.info().mnemonic.contains("_atomic_f")
-        {
+        if opcode.format().is_vector_memory() && opcode.is_float_atomic() {
             self.float_atomic = Some(clock);
         } else if opcode.format().is_vector_alu() || wait_of(step).is_some() {
             self.float_atomic = None;

@@ -3,10 +3,8 @@
 //! In a position-independent program the loader must adjust each pointer in a table, which copies the table's pages
 //! at every start. So a row holds its operands itself, and its mnemonic as a range of one string.
 
-use crate::Opcode;
-use crate::features::Features;
-use crate::opcode::{Flags, Format, OpcodeInfo, OperandInfo, operands};
-use crate::processor::Family;
+use super::{Opcode, OpcodeInfo, operands};
+use crate::{Family, Features, Flags, Format, OperandInfo, Semantics};
 
 const MOST_DEFS: usize = 2;
 const MOST_USES: usize = 5;
@@ -39,6 +37,7 @@ pub(crate) struct PackedRow {
     uses: OperandList<MOST_USES>,
     flags: Flags,
     commuted: Option<Opcode>,
+    semantics: Semantics,
     numbers: [u16; Family::COUNT],
     needs: Features,
 }
@@ -53,6 +52,7 @@ impl PackedRow {
             uses: OperandList::new(row.uses),
             flags: row.flags,
             commuted: row.commuted,
+            semantics: row.semantics,
             numbers: row.numbers,
             needs: row.needs,
         }
@@ -78,6 +78,7 @@ impl PackedRow {
             uses: self.uses.as_slice(),
             flags: self.flags,
             commuted: self.commuted,
+            semantics: self.semantics,
             numbers: self.numbers,
             needs: self.needs,
         }

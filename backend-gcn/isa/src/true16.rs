@@ -1,6 +1,6 @@
 //! Operands that are half of a VGPR, from gfx11 on. `Modifiers::op_sel` says which half.
 
-use crate::{Flags, Format, Instruction, Opcode, Operand};
+use crate::{Flags, Format, Generation, Instruction, Opcode, Operand, Target};
 
 /// The result's bit in `op_sel`.
 pub(crate) const RESULT: u8 = 1 << 3;
@@ -29,6 +29,16 @@ impl Opcode {
         };
         let sources = if self.has(Flags::SWAPS) { mask(&info.defs[1..]) } else { mask(info.uses) };
         sources | ((mask(info.defs) & 1) * RESULT) | narrowed
+    }
+
+    /// Whether a 16-bit result leaves the other half of its register alone. For `v_mac_f16`, `v_madmk_f16` and
+    /// `v_madak_f16` on gfx9 this is what LLVM says; AMD's pseudocode clears that half, so rely on neither.
+    pub fn keeps_high_half(self, target: &Target) -> bool {
+        match target.generation() {
+            Generation::Gfx6 | Generation::Gfx7 | Generation::Gfx8 => false,
+            Generation::Gfx9 => self.has(Flags::KEEPS_HIGH_HALF),
+            _ => self.halves() & RESULT != 0,
+        }
     }
 
     /// How many entries of VOP3's `op_sel:[...]` stand before the result's.

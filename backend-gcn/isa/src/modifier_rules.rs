@@ -1,9 +1,9 @@
 //! Which modifiers an opcode takes, in each form and on each target.
 
-use crate::halves::RESULT;
-use crate::print::immediates::{NEW_BROADCASTS, is_dpp_control};
+use crate::dpp::{NEW_BROADCASTS, is_dpp_control};
+use crate::true16::RESULT;
 use crate::validate::require;
-use crate::{CacheScope, Dpp, OutputModifier, SdwaSelect, Target};
+use crate::{CacheScope, Dpp, ImageOperands, OutputModifier, SdwaSelect, Target};
 use crate::{Element, Family, Features, Flags, Form, Format, Generation, Instruction, MatrixShape, Modifiers, Opcode};
 
 impl Instruction {
@@ -23,7 +23,7 @@ impl Instruction {
             require(is_new || !self.opcode.has_64_bit_operand(), "takes only row_newbcast")?;
         }
         if given.dimension.is_multisampled() {
-            let has_levels = self.opcode.takes_sampler() || self.opcode.info().mnemonic.contains("_mip");
+            let has_levels = self.opcode.takes_sampler() || self.opcode.image_operands().contains(ImageOperands::MIP);
             require(!has_levels, "does not take a multisampled image")?;
         }
         if given.dlc && target.has(Features::TEMPORAL_HINTS) {
@@ -89,7 +89,7 @@ impl Instruction {
             }
             format if accesses_memory => {
                 (kept.offset, kept.glc, kept.slc) = (given.offset, given.glc, given.slc);
-                let is_float_atomic = info.flags.contains(Flags::ATOMIC) && info.mnemonic.contains("_f");
+                let is_float_atomic = self.opcode.is_float_atomic();
                 kept.scc = given.scc
                     && target.has(if is_float_atomic { Features::CACHE_SCOPES } else { Features::CACHE_BIT_SCC });
                 kept.glc &=

@@ -1,0 +1,61 @@
+//! DPP (data-parallel primitives): the controls with which an instruction reads its first source from another lane.
+
+use crate::{Features, Target};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Dpp {
+    /// `dpp_ctrl`, as `llvm.amdgcn.update.dpp` takes it.
+    pub control: u16,
+    pub row_mask: u8,
+    pub bank_mask: u8,
+    /// A lane with no source reads zero, instead of being left unwritten.
+    pub bound_control: bool,
+    /// An inactive lane is a source like any other. Only with `Features::DPP8`.
+    pub fetch_inactive: bool,
+}
+
+impl Dpp {
+    /// For DPP8: three bits for each lane of eight, the first lowest, which name its source. They share `control` and
+    /// `row_mask`.
+    pub fn of_lanes(lanes: u32) -> Self {
+        Self { control: lanes as u16, row_mask: (lanes >> 16) as u8, ..Self::default() }
+    }
+
+    pub fn exists_on(self, target: &Target) -> bool {
+        target.has(Features::DPP) && is_dpp_control(self.control, target)
+    }
+
+    pub fn lanes(self) -> u32 {
+        u32::from(self.control) | u32::from(self.row_mask) << 16
+    }
+}
+
+/// The DPP controls that take no count.
+pub(crate) const FIXED_DPP_CONTROLS: [(u16, &str); 8] = [
+    (0x130, "wave_shl:1"),
+    (0x134, "wave_rol:1"),
+    (0x138, "wave_shr:1"),
+    (0x13c, "wave_ror:1"),
+    (0x140, "row_mirror"),
+    (0x141, "row_half_mirror"),
+    (0x142, "row_bcast:15"),
+    (0x143, "row_bcast:31"),
+];
+
+pub(crate) const ROW_SHIFTS: [&str; 3] = ["row_shl", "row_shr", "row_ror"];
+
+/// `row_newbcast`, or `row_share`, from each lane of a row.
+pub(crate) const NEW_BROADCASTS: std::ops::Range<u16> = 0x150..0x160;
+/// `row_xmask` with each mask.
+pub(crate) const ROW_EXCHANGES: std::ops::Range<u16> = 0x160..0x170;
+
+pub(crate) fn is_dpp_control(control: u16, target: &Target) -> bool {
+    let stays_in_rows = target.has(Features::DPP8);
+    match control {
+        0..0x100 => true,
+        0x100..0x130 => control & 15 != 0,
+        _ if NEW_BROADCASTS.contains(&control) => stays_in_rows || target.has(Features::DPP_64_BIT),
+        _ if ROW_EXCHANGES.contains(&control) => stays_in_rows,
+        _ => FIXED_DPP_CONTROLS.iter().any(|row| row.0 == control && (!stays_in_rows || row.1.ends_with("mirror"))),
+    }
+}

@@ -1,0 +1,200 @@
+//! The forms of an instruction, and everything in it but its opcode and operands.
+
+use crate::dpp::Dpp;
+
+/// Which of its encodings a VOP1, VOP2 or VOPC instruction takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// The opcode's own format: `_e32` for those three.
+    #[default]
+    Native,
+    /// VOP3. For an opcode that is VOP3 or VOP3P by nature, the same as `Native`.
+    E64,
+    Sdwa,
+    Dpp,
+    /// The VOP2 encoding that some families have of an opcode that is VOP3 in the table.
+    Short,
+    Dpp8,
+    /// VOP3 or VOP3P, with a third dword for DPP.
+    E64Dpp,
+    E64Dpp8,
+}
+
+impl Form {
+    pub const ALL: [Self; 8] =
+        [Self::Native, Self::E64, Self::Sdwa, Self::Dpp, Self::Short, Self::Dpp8, Self::E64Dpp, Self::E64Dpp8];
+
+    /// Whether the first source comes from another lane.
+    #[inline]
+    pub const fn is_any_dpp(self) -> bool {
+        matches!(self, Self::Dpp | Self::Dpp8 | Self::E64Dpp | Self::E64Dpp8)
+    }
+
+    pub const fn is_dpp8(self) -> bool {
+        matches!(self, Self::Dpp8 | Self::E64Dpp8)
+    }
+}
+
+/// How far an access must be coherent, with `Features::TEMPORAL_HINTS`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum CacheScope {
+    #[default]
+    ComputeUnit,
+    ShaderEngine,
+    Device,
+    System,
+}
+
+impl CacheScope {
+    pub const ALL: [Self; 4] = [Self::ComputeUnit, Self::ShaderEngine, Self::Device, Self::System];
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum OutputModifier {
+    #[default]
+    None,
+    Times2,
+    Times4,
+    Half,
+}
+
+/// The part of a dword that SDWA reads or writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum SdwaSelect {
+    Byte0,
+    Byte1,
+    Byte2,
+    Byte3,
+    Word0,
+    Word1,
+    #[default]
+    Dword,
+}
+
+/// What becomes of the bits of the destination that SDWA does not write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum SdwaUnused {
+    #[default]
+    Pad,
+    SignExtend,
+    Preserve,
+}
+
+impl OutputModifier {
+    pub const ALL: [Self; 4] = [Self::None, Self::Times2, Self::Times4, Self::Half];
+}
+
+impl SdwaSelect {
+    pub const ALL: [Self; 7] =
+        [Self::Byte0, Self::Byte1, Self::Byte2, Self::Byte3, Self::Word0, Self::Word1, Self::Dword];
+}
+
+impl SdwaUnused {
+    pub const ALL: [Self; 3] = [Self::Pad, Self::SignExtend, Self::Preserve];
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sdwa {
+    pub destination: SdwaSelect,
+    pub unused: SdwaUnused,
+    pub sources: [SdwaSelect; 2],
+    /// One bit a source: sign-extend the selected part of an integer.
+    pub sign_extend: u8,
+}
+
+/// The shape of an image, which an instruction names from gfx10 on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Dimension {
+    #[default]
+    Line,
+    Plane,
+    Volume,
+    Cube,
+    LineArray,
+    PlaneArray,
+    Multisampled,
+    MultisampledArray,
+}
+
+impl Dimension {
+    pub const ALL: [Self; 8] = {
+        use Dimension::*;
+        [Line, Plane, Volume, Cube, LineArray, PlaneArray, Multisampled, MultisampledArray]
+    };
+    pub(crate) const NAMES: [&str; 8] = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
+
+    /// A face, a slice and a sample count as one each.
+    pub fn coordinates(self) -> u8 {
+        [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
+    }
+
+    pub fn is_multisampled(self) -> bool {
+        matches!(self, Self::Multisampled | Self::MultisampledArray)
+    }
+
+    /// The coordinates that have gradients.
+    pub fn axes(self) -> u8 {
+        [1, 2, 3, 2, 1, 2, 2, 2][self as usize]
+    }
+}
+
+/// Everything of an instruction but its operands. What its format does not take stays at the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Modifiers {
+    /// Bytes added to an address, on every generation; with `Flags::TWO_OFFSETS`, `offset0` in elements.
+    pub offset: i32,
+    pub offset1: u8,
+    /// The `simm16` of SOPK and SOPP.
+    pub immediate: u16,
+    /// Spelled `sc0` with `Features::CACHE_SCOPES`.
+    pub glc: bool,
+    /// Spelled `nt` there.
+    pub slc: bool,
+    /// Spelled `sc1` there.
+    pub scc: bool,
+    pub dlc: bool,
+    pub scope: CacheScope,
+    pub addr64: bool,
+    pub offen: bool,
+    pub idxen: bool,
+    pub gds: bool,
+    /// One bit a source. For packed instructions this is `neg_lo`.
+    pub neg: u8,
+    pub neg_hi: u8,
+    pub abs: u8,
+    /// One bit a source; in VOP3, bit 3 is the destination's. For a swap of lanes, `fi` and `bound_ctrl`; for a scaled
+    /// matrix instruction, this and `op_sel_hi` are the low and high bit of each scale's byte. With
+    /// `Features::TRUE_16_BIT` it picks the high half of a 16-bit operand in every form.
+    pub op_sel: u8,
+    /// One bit a source. [`Instruction::new`] sets them all for a packed instruction.
+    pub op_sel_hi: u8,
+    pub clamp: bool,
+    pub omod: OutputModifier,
+    pub sdwa: Sdwa,
+    pub dpp: Dpp,
+    /// MTBUF: the data format, and the number format shifted left by four. From gfx10 on, one number for both.
+    pub buffer_format: u8,
+    pub dmask: u8,
+    pub unorm: bool,
+    pub da: bool,
+    /// From gfx10 on, in place of `da`.
+    pub dimension: Dimension,
+    pub a16: bool,
+    pub d16: bool,
+    /// Matrix instructions: block `abid` of A stands for each `1 << cbsz` blocks.
+    pub cbsz: u8,
+    pub abid: u8,
+    /// The pattern in which lanes share B. For f64 on gfx942 and later, one bit a source that negates it.
+    pub blgp: u8,
+}
+
+impl Modifiers {
+    /// `th`, with `Features::TEMPORAL_HINTS`. Its bits are `glc`, `slc` and `dlc`, so `glc` still makes an atomic return.
+    pub fn temporal_hint(&self) -> u8 {
+        u8::from(self.glc) | u8::from(self.slc) << 1 | u8::from(self.dlc) << 2
+    }
+
+    pub fn set_temporal_hint(&mut self, hint: u8) {
+        [self.glc, self.slc, self.dlc] = [1, 2, 4].map(|bit| hint & bit != 0);
+    }
+}

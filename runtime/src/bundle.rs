@@ -18,16 +18,16 @@ const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 const HOST_SECTION: &[u8] = b".hip_fatbin";
 /// clang's tools expect an entry for the host, which is empty and which HIP skips.
 const HOST_ID: &str = "host-x86_64-unknown-linux-gnu-";
-/// What HIP takes for code objects of version 4 and later; the target id follows.
+/// The start of the entry id that HIP takes for code objects of version 4 and later. The target id follows it.
 const DEVICE_ID_PREFIX: &str = "hipv4-amdgcn-amd-amdhsa--";
 /// clang starts each of HIP's code objects on a page.
 const ALIGNMENT: usize = 4096;
-/// The most that the compressed bundles of one file may come to.
+/// The most bytes that the compressed bundles of one file may unpack to.
 const MAX_UNPACKED_BYTES: u64 = 1 << 31;
 
 pub struct Bundle<'a> {
     bytes: Cow<'a, [u8]>,
-    /// Each id, and where its contents lie.
+    /// The id of each entry, and the range of its contents in `bytes`.
     entries: Vec<(String, Range<usize>)>,
 }
 
@@ -36,7 +36,7 @@ pub struct Bundle<'a> {
 pub struct BundleEntry<'a> {
     /// The target id, or the whole id of an entry that is not for an AMD GPU.
     pub name: &'a str,
-    /// None for a processor that is not known.
+    /// The target, or `None` for a processor that is not known.
     pub target: Option<Target>,
     pub bytes: &'a [u8],
 }
@@ -61,7 +61,8 @@ impl<'a> Bundle<'a> {
             _ if file.starts_with(MAGIC) || file.starts_with(COMPRESSED_MAGIC) => file,
             _ => &[],
         };
-        let (mut bundles, mut room) = (Vec::new(), MAX_UNPACKED_BYTES);
+        let mut bundles = Vec::new();
+        let mut room = MAX_UNPACKED_BYTES;
         while let Some(start) = rest.iter().position(|&byte| byte != 0) {
             rest = &rest[start..];
             bundles.push(if rest.starts_with(COMPRESSED_MAGIC) {
@@ -75,7 +76,7 @@ impl<'a> Bundle<'a> {
         Ok(bundles)
     }
 
-    /// All but the host's.
+    /// The entries for devices. The host's entry is left out.
     pub fn entries(&self) -> impl Iterator<Item = BundleEntry<'_>> {
         self.entries.iter().filter(|(id, _)| !id.starts_with("host-")).map(|(id, place)| {
             // Older ids lack the triple's fourth field.
@@ -89,7 +90,8 @@ impl<'a> Bundle<'a> {
     pub fn entry_for(&self, device: &Target) -> Option<BundleEntry<'_>> {
         let rank = |code: Target| {
             let settled = |own, asked| if own == Setting::Any { asked } else { own };
-            let (xnack, sramecc) = (settled(device.xnack, code.xnack), settled(device.sramecc, code.sramecc));
+            let xnack = settled(device.xnack, code.xnack);
+            let sramecc = settled(device.sramecc, code.sramecc);
             let count = |setting| [code.xnack, code.sramecc].into_iter().filter(|&own| own == setting).count();
             let is_foreign = code.processor.name != device.processor.name;
             let rank = (is_foreign, count(Setting::Any), count(Setting::On));
@@ -99,14 +101,17 @@ impl<'a> Bundle<'a> {
         ranked.min_by_key(|&(rank, _)| rank).map(|(_, entry)| entry)
     }
 
-    /// A bundle as `hipModuleLoad` takes it. Each entry is named by the target in its code object's header.
+    /// Writes a bundle as `hipModuleLoad` takes it. Each entry is named by the target in its code object's header.
     pub fn write(code_objects: &[Vec<u8>]) -> Result<Vec<u8>, Error> {
-        let (mut entries, mut targets) = (vec![(HOST_ID.to_owned(), &[][..])], Vec::new());
+        let mut entries = vec![(HOST_ID.to_owned(), &[][..])];
+        let mut targets = Vec::new();
         for bytes in code_objects {
             let refuse = |cause: &dyn ToString| Error::CodeObject(cause.to_string());
             let header = FileHeader64::<LittleEndian>::parse(&bytes[..]).map_err(|cause| refuse(&cause))?;
             let target = Target::from_elf_flags(header.e_flags(LittleEndian).0).map_err(|cause| refuse(&cause))?;
-            targets.iter().try_for_each(|earlier| check_distinct(earlier, &target))?;
+            for earlier in targets.iter() {
+                check_distinct(earlier, &target)?;
+            }
             targets.push(target);
             entries.push((format!("{DEVICE_ID_PREFIX}{target}"), bytes));
         }
@@ -126,7 +131,8 @@ impl<'a> Bundle<'a> {
     }
 }
 
-/// The format asks that entries for one processor name the same settings, with different values.
+/// Checks that two targets may share a bundle: entries for one processor must name the same settings, with different
+/// values.
 fn check_distinct(one: &Target, other: &Target) -> Result<(), Error> {
     let open_settings = |target: &Target| [target.xnack, target.sramecc].map(|setting| setting == Setting::Any);
     if one.elf_flags() == other.elf_flags() {
@@ -146,13 +152,14 @@ fn host_section<'a>(header: &FileHeader64<LittleEndian>, file: &'a [u8]) -> Resu
 
 type Entries = Vec<(String, Range<usize>)>;
 
-/// Also gives the bundle's length, which it does not state.
+/// Reads the table of entries. It also gives the bundle's length, which the header does not state.
 fn read_entries(bytes: &[u8]) -> Result<(Entries, usize), Error> {
     let mut rest = bytes.strip_prefix(MAGIC).ok_or_else(|| damaged("there are bytes that belong to no bundle"))?;
     let mut entries = Vec::new();
     for _ in 0..take_number(&mut rest, 8)? {
-        let (start, size, id_length) =
-            (take_number(&mut rest, 8)?, take_number(&mut rest, 8)?, take_number(&mut rest, 8)?);
+        let start = take_number(&mut rest, 8)?;
+        let size = take_number(&mut rest, 8)?;
+        let id_length = take_number(&mut rest, 8)?;
         let id = String::from_utf8_lossy(take(&mut rest, id_length)?).into_owned();
         let end = start.checked_add(size).filter(|&end| end <= bytes.len() as u64);
         let end = end.ok_or_else(|| damaged(format_args!("the entry {id:.80?} lies outside it")))?;
@@ -168,7 +175,8 @@ fn unpack(rest: &mut &[u8], room: &mut u64) -> Result<Vec<u8>, Error> {
     const ZSTD: u64 = 1;
     let available = rest.len();
     take(rest, COMPRESSED_MAGIC.len() as u64)?;
-    let (version, method) = (take_number(rest, 2)?, take_number(rest, 2)?);
+    let version = take_number(rest, 2)?;
+    let method = take_number(rest, 2)?;
     let (total, size) = match version {
         1 => (None, take_number(rest, 4)?),
         2 => (Some(take_number(rest, 4)?), take_number(rest, 4)?),

@@ -1,4 +1,6 @@
-//! What one encoding or one line of assembly holds. The rare large forms are here so that an `Instruction` stays small.
+//! Bundles: what one encoding, or one line of assembly, holds.
+//!
+//! VOPD pairs and NSA address lists are rare and large, so they are kept out of `Instruction`.
 
 use crate::validate::require;
 use crate::{Addresses, Format, Generation, Illegal, IllegalInstruction, Instruction, Operand, Target, vopd};
@@ -6,14 +8,15 @@ use crate::{Addresses, Format, Generation, Illegal, IllegalInstruction, Instruct
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bundle {
     Single(Instruction),
-    /// Both are in their native form, and both read before either writes.
+    /// A VOPD pair. Both instructions are in their native form, and both read before either writes.
     Dual([Instruction; 2]),
-    /// An image instruction whose address is not a tuple. Its own address operand is `Off`.
+    /// An image instruction with non-sequential addresses (NSA). Its own address operand is `Off`.
     Scattered(Instruction, Addresses),
 }
 
 impl Bundle {
-    /// An image instruction with this address. gfx12 has one encoding for both kinds, so there a tuple stays a tuple.
+    /// Gives an image instruction these addresses. They become a tuple if there is only one, or if they are consecutive
+    /// on gfx12, whose encoding is the same for both kinds.
     pub fn with_addresses(mut instruction: Instruction, addresses: Addresses, target: &Target) -> Self {
         let position = instruction.image_address_position();
         let is_tuple = addresses.numbers().len() == 1
@@ -33,7 +36,7 @@ impl Bundle {
         }
     }
 
-    /// Every register that is named.
+    /// Every register that the bundle names explicitly.
     pub fn registers(&self) -> impl Iterator<Item = crate::Register> {
         let scattered = if let Self::Scattered(_, addresses) = self { addresses.numbers() } else { &[] };
         let named = self.instructions().iter().flat_map(|each| each.def_registers().chain(each.use_registers()));
@@ -45,22 +48,23 @@ impl Bundle {
             Self::Single(instruction) => instruction.validate(target),
             Self::Dual(pair) => vopd::validate(pair, target),
             Self::Scattered(instruction, addresses) => {
-                instruction.check_scattering(addresses, target).map_err(|cause| instruction.illegal(target, cause))?;
-                instruction.gathered(addresses).validate(target)
+                instruction.check_nsa(addresses, target).map_err(|cause| instruction.illegal(target, cause))?;
+                instruction.with_tuple_address(addresses).validate(target)
             }
         }
     }
 }
 
 impl Instruction {
-    /// With a tuple of the same length in place of the scattered address.
-    pub(crate) fn gathered(mut self, addresses: &Addresses) -> Self {
+    /// The instruction with a tuple of the same length in place of its NSA addresses, for validation.
+    pub(crate) fn with_tuple_address(mut self, addresses: &Addresses) -> Self {
         self.uses[self.image_address_position()] = Operand::vgpr(0, addresses.numbers().len() as u8);
         self
     }
 
-    fn check_scattering(&self, addresses: &Addresses, target: &Target) -> Result<(), Illegal> {
-        let (position, fields) = (self.image_address_position(), self.opcode.address_fields(target.generation()));
+    fn check_nsa(&self, addresses: &Addresses, target: &Target) -> Result<(), Illegal> {
+        let position = self.image_address_position();
+        let fields = self.opcode.address_fields(target.generation());
         let is_possible = self.opcode.format() == Format::Mimg && fields > 1 && addresses.numbers().len() > 1;
         require(is_possible && self.uses[position].is_off(), Illegal::Use(position, "cannot be a list of registers"))?;
         require(addresses.are_consecutive_from(fields - 1), Illegal::Use(position, "lists too many separate registers"))

@@ -1,11 +1,12 @@
 //! The kernel descriptor: the 64 bytes from which the hardware sets up a wave, and their `.amdhsa_*` directives.
 
-use crate::elf::CodeObjectVersion;
-use crate::{Features, Generation, Processor, Target};
 use std::fmt;
 
+use crate::elf::CodeObjectVersion;
+use crate::{Features, Generation, Processor, Target};
+
 bitflags::bitflags! {
-    /// Values preloaded from `s0` up, in the order of these bits.
+    /// The values that the hardware preloads into the user SGPRs, from `s0` up, in the order of these bits.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct UserSgprs: u8 {
         const PRIVATE_SEGMENT_BUFFER = 1 << 0;
@@ -44,10 +45,10 @@ impl UserSgprs {
 /// The floating-point part of the MODE register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FloatMode {
-    /// 0 to nearest even, 1 up, 2 down, 3 toward zero.
+    /// The rounding mode for f32: 0 is to nearest even, 1 up, 2 down and 3 toward zero.
     pub round_32: u8,
     pub round_16_64: u8,
-    /// Bit 0 keeps denormal inputs, bit 1 denormal results.
+    /// The denormal mode for f32: bit 0 keeps denormal inputs, and bit 1 keeps denormal results.
     pub denormal_32: u8,
     pub denormal_16_64: u8,
     /// `clamp` turns NaN into zero.
@@ -85,13 +86,14 @@ pub struct KernelDescriptor {
     pub group_segment_fixed_size: u32,
     pub private_segment_fixed_size: u32,
     pub kernarg_size: u32,
-    /// From the descriptor to the first instruction.
+    /// The distance in bytes from the descriptor to the kernel's first instruction.
     pub entry_offset: i64,
     pub user_sgprs: UserSgprs,
-    /// Dwords of the kernel's arguments that follow the user values in SGPRs, and the first of them.
+    /// How many dwords of the kernel's arguments are preloaded into the SGPRs after `user_sgprs`.
     pub preload_length: u8,
+    /// The index of the first dword of the arguments that is preloaded.
     pub preload_offset: u16,
-    /// User SGPRs that hold nothing, after all those; see `Features::USER_SGPR_INIT_BUG`.
+    /// How many user SGPRs of padding come last; see `Features::USER_SGPR_INIT_BUG`.
     pub unused_user_sgprs: u8,
     pub uses_dynamic_stack: bool,
     /// The system SGPRs follow the user ones, in the order of these three fields.
@@ -101,9 +103,10 @@ pub struct KernelDescriptor {
     pub private_segment_wavefront_offset: bool,
     /// The highest dimension whose work-item id is preloaded into `v0` to `v2`.
     pub workitem_id: u8,
-    /// In the terms of [`Processor::vector_registers`].
+    /// The vector registers that the kernel uses, counted as by [`Processor::vector_registers`].
     pub next_free_vgpr: u32,
-    /// In a unified register file, where the AGPRs start: a multiple of four, from 4 to 256. Else zero.
+    /// Where the AGPRs start in a unified register file: a multiple of four, from 4 to 256. It is zero on other
+    /// processors.
     pub accum_offset: u32,
     pub thread_group_split: bool,
     pub next_free_sgpr: u32,
@@ -117,15 +120,22 @@ pub struct KernelDescriptor {
     /// The oldest wave does not always go first, so no wave starves.
     pub forward_progress: bool,
     pub round_robin_scheduling: bool,
-    /// In wave64, blocks of eight VGPRs that the two halves share.
+    /// In wave64, how many blocks of eight VGPRs the two halves of the wave share.
     pub shared_vgpr_count: u8,
     /// How much code to fetch at the start, in units of 128 bytes.
     pub instruction_prefetch: u8,
 }
 
+// The indices of the descriptor's dwords.
+const RSRC3_WORD: usize = 11;
+const RSRC1_WORD: usize = 12;
+const RSRC2_WORD: usize = 13;
+const PROPERTIES_WORD: usize = 14;
+
+/// The bit of `kernel_code_properties` that asks for wave32.
 const WAVE32_PROPERTY: u32 = 10;
 
-/// Whether the target has `.amdhsa_NAME`, as far as targets differ.
+/// Whether the target has the directive `.amdhsa_NAME`. A name that is not listed here passes.
 fn has_directive(name: &str, target: &Target) -> bool {
     let is_architected = target.has(Features::ARCHITECTED_FLAT_SCRATCH);
     match name {
@@ -160,7 +170,7 @@ fn bit(word: u32, index: u32) -> bool {
 }
 
 impl KernelDescriptor {
-    /// Also its alignment.
+    /// The size of a descriptor in bytes, which is also its alignment.
     pub const SIZE: usize = 64;
     /// Where `entry_offset` lies, for its relocation.
     pub const ENTRY_OFFSET_FIELD: usize = 16;
@@ -169,12 +179,12 @@ impl KernelDescriptor {
     /// Firmware that preloads arguments starts this far past the entry; the code before loads them where it does not.
     pub const PRELOAD_ENTRY_OFFSET: u64 = 256;
 
-    /// The system SGPRs start here.
+    /// The number of user SGPRs, which is also the index of the first system SGPR.
     pub fn user_sgpr_count(&self) -> u32 {
         self.user_sgprs.count() + u32::from(self.preload_length) + u32::from(self.unused_user_sgprs)
     }
 
-    /// The `instruction_prefetch` that fetches as much of so many bytes of code as the processor can.
+    /// The `instruction_prefetch` that covers `code_bytes`, or as much of them as the processor can prefetch.
     pub fn prefetch_for(code_bytes: u32, target: &Target) -> u8 {
         let lines = code_bytes.div_ceil(128).min(greatest_prefetch(target));
         if has_directive("inst_pref_size", target) { lines as u8 } else { 0 }
@@ -182,23 +192,24 @@ impl KernelDescriptor {
 
     /// The wave size that a descriptor's bytes ask for.
     pub fn wave_size_in(bytes: &[u8; Self::SIZE]) -> u32 {
-        if bit(u32::from_le_bytes(bytes.as_chunks().0[14]), WAVE32_PROPERTY) { 32 } else { 64 }
+        if bit(u32::from_le_bytes(bytes.as_chunks().0[PROPERTIES_WORD]), WAVE32_PROPERTY) { 32 } else { 64 }
     }
 
     pub fn allocated_vgprs(&self, target: &Target) -> u32 {
         self.next_free_vgpr.max(1).next_multiple_of(target.processor.vgpr_granule)
     }
 
-    /// The reserved SGPRs included. gfx6 has no `flat_scratch`, but no directive can say so, so it is always reserved.
+    /// The SGPRs that the kernel needs, the reserved ones included. On gfx6 `flat_scratch` always counts: that
+    /// generation lacks it, but no directive can say so.
     fn needed_sgprs(&self, target: &Target) -> u32 {
         self.next_free_sgpr
             + target.reserved_sgprs(self.reserve_vcc, self.reserve_flat_scratch || !target.has(Features::FLAT))
     }
 
-    /// The reserved SGPRs included.
+    /// The SGPRs that the hardware gives a wave, the reserved ones included.
     pub fn allocated_sgprs(&self, target: &Target) -> u32 {
         if target.generation() >= Generation::Gfx10 {
-            // Every wave has them all.
+            // From gfx10 on, every wave gets all the SGPRs.
             return target.processor.sgprs + target.reserved_sgprs(true, true);
         }
         let total = if target.has(Features::SGPR_INIT_BUG) {
@@ -209,12 +220,12 @@ impl KernelDescriptor {
         total.max(1).next_multiple_of(target.processor.sgpr_granule)
     }
 
-    /// Whether the fields, each within its own range, also fit together.
+    /// Checks the rules that involve several fields. `apply_directive` checks the range of each field alone.
     pub fn check(&self, target: &Target) -> Result<(), &'static str> {
-        const MOST_USER_SGPRS: u32 = 16;
+        const MAX_USER_SGPRS: u32 = 16;
         if self.needed_sgprs(target) > target.processor.sgprs + target.reserved_sgprs(true, true) {
             Err("the processor does not have that many SGPRs, with the reserved ones")
-        } else if self.user_sgpr_count() > MOST_USER_SGPRS {
+        } else if self.user_sgpr_count() > MAX_USER_SGPRS {
             Err("a kernel has at most 16 user SGPRs")
         } else if self.accum_offset > self.next_free_vgpr.max(1).next_multiple_of(4) {
             Err(".amdhsa_accum_offset is beyond .amdhsa_next_free_vgpr")
@@ -229,7 +240,7 @@ impl KernelDescriptor {
         }
     }
 
-    /// `COMPUTE_PGM_RSRC1`
+    /// The value of the register `COMPUTE_PGM_RSRC1`.
     pub fn resources_1(&self, target: &Target) -> u32 {
         let vgpr_blocks = self.allocated_vgprs(target) / target.processor.vgpr_granule - 1;
         let sgpr_blocks = match target.generation() {
@@ -252,7 +263,7 @@ impl KernelDescriptor {
         vgpr_blocks & 63 | (sgpr_blocks & 15) << 6 | (mode & 0xff) << 12 | flags
     }
 
-    /// `COMPUTE_PGM_RSRC2`
+    /// The value of the register `COMPUTE_PGM_RSRC2`.
     pub fn resources_2(&self) -> u32 {
         let [x, y, z] = self.workgroup_id.map(u32::from);
         u32::from(self.private_segment_wavefront_offset)
@@ -261,7 +272,7 @@ impl KernelDescriptor {
             | u32::from(self.workitem_id & 3) << 11
     }
 
-    /// `COMPUTE_PGM_RSRC3`
+    /// The value of the register `COMPUTE_PGM_RSRC3`.
     pub fn resources_3(&self) -> u32 {
         (self.accum_offset / 4).saturating_sub(1)
             | u32::from(self.thread_group_split) << 16
@@ -277,42 +288,50 @@ impl KernelDescriptor {
             self.private_segment_fixed_size,
             self.kernarg_size,
         ]);
-        (words[4], words[5]) = (self.entry_offset as u32, (self.entry_offset >> 32) as u32);
-        (words[11], words[12], words[13]) = (self.resources_3(), self.resources_1(target), self.resources_2());
-        words[14] = u32::from(self.user_sgprs.bits()) | u32::from(dynamic_stack) << 11;
-        words[14] |= u32::from(target.wave_size() == 32) << WAVE32_PROPERTY;
-        words[14] |= u32::from(self.preload_length) << 16 | u32::from(self.preload_offset) << 23;
+        words[4] = self.entry_offset as u32;
+        words[5] = (self.entry_offset >> 32) as u32;
+        words[RSRC3_WORD] = self.resources_3();
+        words[RSRC1_WORD] = self.resources_1(target);
+        words[RSRC2_WORD] = self.resources_2();
+        words[PROPERTIES_WORD] = u32::from(self.user_sgprs.bits()) | u32::from(dynamic_stack) << 11;
+        words[PROPERTIES_WORD] |= u32::from(target.wave_size() == 32) << WAVE32_PROPERTY;
+        words[PROPERTIES_WORD] |= u32::from(self.preload_length) << 16 | u32::from(self.preload_offset) << 23;
         std::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
     }
 
-    /// Fails, naming the cause, where the bytes ask for something that this type cannot say.
+    /// Decodes a descriptor. It fails if the bytes ask for something that this type cannot represent.
     pub fn from_bytes(bytes: &[u8; Self::SIZE], target: &Target) -> Result<Self, &'static str> {
         let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
-        let (first, second, properties) = (word(12), word(13), word(14));
+        let rsrc1 = word(RSRC1_WORD);
+        let rsrc2 = word(RSRC2_WORD);
+        let rsrc3 = word(RSRC3_WORD);
+        let properties = word(PROPERTIES_WORD);
         let user_sgprs = UserSgprs::from_bits_truncate(properties as u8);
-        let (preload_length, preload_offset) = ((properties >> 16 & 127) as u8, (properties >> 23) as u16);
+        let preload_length = (properties >> 16 & 127) as u8;
+        let preload_offset = (properties >> 23) as u16;
         if preload_length > 0 && !target.has(Features::KERNARG_PRELOAD) {
             return Err("it preloads arguments, which this processor cannot");
         }
         let is_unified = target.has(Features::UNIFIED_REGISTER_FILE);
         let has_modes = target.has(Features::WAVE_MODES);
-        let unused_user_sgprs = (second >> 1 & 31)
+        let unused_user_sgprs = (rsrc2 >> 1 & 31)
             .checked_sub(user_sgprs.count() + u32::from(preload_length))
             .filter(|&unused| unused == 0 || has_modes)
             .ok_or("its count of user SGPRs is not that of the values it enables")?;
-        if bit(first, 26) || second >> 24 != 0 {
+        if bit(rsrc1, 26) || rsrc2 >> 24 != 0 {
             return Err("it enables fp16_overflow or an exception, which is not supported");
         }
         if Self::wave_size_in(bytes) != target.wave_size() {
             return Err("its wave size is not the target's");
         }
-        let next_free_sgpr = match has_modes {
-            true => target.processor.sgprs,
-            false => ((first >> 6 & 15) + 1) * target.processor.sgpr_granule - Self::default().needed_sgprs(target),
+        let next_free_sgpr = if has_modes {
+            target.processor.sgprs
+        } else {
+            ((rsrc1 >> 6 & 15) + 1) * target.processor.sgpr_granule - Self::default().needed_sgprs(target)
         };
         let field = |name, value: u32| if has_directive(name, target) { value } else { 0 };
-        let [dx10_clamp, ieee] = [field("dx10_clamp", first >> 21 & 1), field("ieee_mode", first >> 23 & 1)];
-        let mode = first >> 12 & 0xff | dx10_clamp << 8 | ieee << 9;
+        let [dx10_clamp, ieee] = [field("dx10_clamp", rsrc1 >> 21 & 1), field("ieee_mode", rsrc1 >> 23 & 1)];
+        let mode = rsrc1 >> 12 & 0xff | dx10_clamp << 8 | ieee << 9;
         Ok(Self {
             group_segment_fixed_size: word(0),
             private_segment_fixed_size: word(1),
@@ -321,29 +340,29 @@ impl KernelDescriptor {
             user_sgprs,
             preload_length,
             preload_offset,
-            accum_offset: if is_unified { ((word(11) & 63) + 1) * 4 } else { 0 },
-            thread_group_split: is_unified && bit(word(11), 16),
+            accum_offset: if is_unified { ((rsrc3 & 63) + 1) * 4 } else { 0 },
+            thread_group_split: is_unified && bit(rsrc3, 16),
             uses_dynamic_stack: bit(properties, 11),
-            workgroup_id: [7, 8, 9].map(|index| bit(second, index)),
-            workgroup_info: bit(second, 10),
-            private_segment_wavefront_offset: bit(second, 0),
-            workitem_id: (second >> 11 & 3) as u8,
-            next_free_vgpr: ((first & 63) + 1) * target.processor.vgpr_granule,
+            workgroup_id: [7, 8, 9].map(|index| bit(rsrc2, index)),
+            workgroup_info: bit(rsrc2, 10),
+            private_segment_wavefront_offset: bit(rsrc2, 0),
+            workitem_id: (rsrc2 >> 11 & 3) as u8,
+            next_free_vgpr: ((rsrc1 & 63) + 1) * target.processor.vgpr_granule,
             next_free_sgpr,
             reserve_vcc: false,
             reserve_flat_scratch: false,
             float_mode: FloatMode::from_register(mode),
             unused_user_sgprs: unused_user_sgprs as u8,
-            workgroup_processor_mode: has_modes && bit(first, 29),
-            memory_ordered: has_modes && bit(first, 30),
-            forward_progress: has_modes && bit(first, 31),
-            round_robin_scheduling: field("round_robin_scheduling", first >> 21 & 1) != 0,
-            shared_vgpr_count: field("shared_vgpr_count", word(11) & 15) as u8,
-            instruction_prefetch: field("inst_pref_size", word(11) >> 4 & greatest_prefetch(target)) as u8,
+            workgroup_processor_mode: has_modes && bit(rsrc1, 29),
+            memory_ordered: has_modes && bit(rsrc1, 30),
+            forward_progress: has_modes && bit(rsrc1, 31),
+            round_robin_scheduling: field("round_robin_scheduling", rsrc1 >> 21 & 1) != 0,
+            shared_vgpr_count: field("shared_vgpr_count", rsrc3 & 15) as u8,
+            instruction_prefetch: field("inst_pref_size", rsrc3 >> 4 & greatest_prefetch(target)) as u8,
         })
     }
 
-    /// What the directives mean where none is given.
+    /// The descriptor that an `.amdhsa_kernel` block with no directives gives.
     pub fn before_directives(target: &Target) -> Self {
         let float_mode = FloatMode { denormal_32: 0, ..FloatMode::default() };
         Self {
@@ -365,7 +384,8 @@ impl KernelDescriptor {
         }
         let number =
             |greatest: u32| u32::try_from(value).ok().filter(|&n| n <= greatest).ok_or("its value is out of range");
-        let (flag, mode) = (number(1).map(|bit| bit == 1), number(3).map(|bits| bits as u8));
+        let flag = number(1).map(|bit| bit == 1);
+        let mode = number(3).map(|bits| bits as u8);
         if let Some(row) = USER_SGPRS.iter().find(|row| name.strip_prefix("user_sgpr_") == Some(row.1)) {
             self.user_sgprs.set(row.0, flag?);
             return Ok(());
@@ -413,7 +433,7 @@ impl KernelDescriptor {
             "round_robin_scheduling" => self.round_robin_scheduling = flag?,
             "shared_vgpr_count" => self.shared_vgpr_count = number(15)? as u8,
             "inst_pref_size" => self.instruction_prefetch = number(greatest_prefetch(target))? as u8,
-            // The target id decides this.
+            // The target id decides whether `xnack_mask` is reserved.
             "reserve_xnack_mask" => drop(flag?),
             _ if value == 0 && (name == "fp16_overflow" || name.starts_with("exception_")) => {}
             _ => return Err("this directive, or this value of it, is not supported"),
@@ -428,9 +448,12 @@ impl KernelDescriptor {
         target: &Target,
         version: CodeObjectVersion,
     ) -> fmt::Result {
-        let mut line = |group: &str, name: &str, value: u32| match has_directive(&[group, name].concat(), target) {
-            true => writeln!(out, "\t\t.amdhsa_{group}{name} {value}"),
-            false => Ok(()),
+        let mut line = |group: &str, name: &str, value: u32| {
+            if has_directive(&[group, name].concat(), target) {
+                writeln!(out, "\t\t.amdhsa_{group}{name} {value}")
+            } else {
+                Ok(())
+            }
         };
         line("", "group_segment_fixed_size", self.group_segment_fixed_size)?;
         line("", "private_segment_fixed_size", self.private_segment_fixed_size)?;

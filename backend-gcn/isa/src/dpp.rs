@@ -15,8 +15,8 @@ pub struct Dpp {
 }
 
 impl Dpp {
-    /// For DPP8: three bits for each lane of eight, the first lowest, which name its source. They share `control` and
-    /// `row_mask`.
+    /// Makes a DPP8 control. `lanes` has three bits for each lane of a group of eight, lowest first, which name the
+    /// lane that it reads. They are stored in `control` and `row_mask`.
     pub fn of_lanes(lanes: u32) -> Self {
         Self { control: lanes as u16, row_mask: (lanes >> 16) as u8, ..Self::default() }
     }
@@ -25,6 +25,7 @@ impl Dpp {
         target.has(Features::DPP) && is_dpp_control(self.control, target)
     }
 
+    /// The lane selects of a DPP8 control, as [`Dpp::of_lanes`] takes them.
     pub fn lanes(self) -> u32 {
         u32::from(self.control) | u32::from(self.row_mask) << 16
     }
@@ -44,18 +45,18 @@ pub(crate) const FIXED_DPP_CONTROLS: [(u16, &str); 8] = [
 
 pub(crate) const ROW_SHIFTS: [&str; 3] = ["row_shl", "row_shr", "row_ror"];
 
-/// `row_newbcast`, or `row_share`, from each lane of a row.
-pub(crate) const NEW_BROADCASTS: std::ops::Range<u16> = 0x150..0x160;
-/// `row_xmask` with each mask.
-pub(crate) const ROW_EXCHANGES: std::ops::Range<u16> = 0x160..0x170;
+/// The controls of `row_newbcast`, which RDNA calls `row_share`: one for each lane of a row.
+pub(crate) const ROW_BROADCASTS: std::ops::Range<u16> = 0x150..0x160;
+/// The controls of `row_xmask`: one for each mask.
+pub(crate) const ROW_XMASKS: std::ops::Range<u16> = 0x160..0x170;
 
 pub(crate) fn is_dpp_control(control: u16, target: &Target) -> bool {
     let stays_in_rows = target.has(Features::DPP8);
     match control {
         0..0x100 => true,
         0x100..0x130 => control & 15 != 0,
-        _ if NEW_BROADCASTS.contains(&control) => stays_in_rows || target.has(Features::DPP_64_BIT),
-        _ if ROW_EXCHANGES.contains(&control) => stays_in_rows,
+        _ if ROW_BROADCASTS.contains(&control) => stays_in_rows || target.has(Features::DPP_64_BIT),
+        _ if ROW_XMASKS.contains(&control) => stays_in_rows,
         _ => FIXED_DPP_CONTROLS.iter().any(|row| row.0 == control && (!stays_in_rows || row.1.ends_with("mirror"))),
     }
 }

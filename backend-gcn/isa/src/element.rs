@@ -13,17 +13,17 @@ pub enum Element {
     /// Integers whose signedness the instruction's `neg` bits choose.
     Iu8,
     Iu4,
-    /// Four bits of exponent and three of fraction.
+    /// E4M3: four bits of exponent and three of fraction.
     Fp8,
-    /// Five and two.
+    /// E5M2.
     Bf8,
-    /// Two and three.
+    /// E2M3.
     Fp6,
-    /// Three and two.
+    /// E3M2.
     Bf6,
-    /// Two and one.
+    /// E2M1.
     Fp4,
-    /// One of the last five, in their order, as `cbsz` says for A and `blgp` for B.
+    /// One of `Fp8`, `Bf8`, `Fp6`, `Bf6` and `Fp4`, numbered in that order. `cbsz` chooses for A, and `blgp` for B.
     Chosen,
 }
 

@@ -7,7 +7,8 @@ pub const ELFOSABI_AMDGPU_HSA: u8 = 64;
 pub const NOTE_NAME: &[u8] = b"AMDGPU";
 pub const NT_AMDGPU_METADATA: u32 = 32;
 
-// S is the symbol, A the addend, P the place, B the load base, G + GOT the symbol's slot in the global offset table.
+// In the formulas below, S is the symbol's address, A the addend, P the address of the field, B the load base, and G +
+// GOT the symbol's slot in the global offset table.
 pub const R_AMDGPU_NONE: u32 = 0;
 /// The low half of S + A.
 pub const R_AMDGPU_ABS32_LO: u32 = 1;
@@ -41,7 +42,7 @@ impl CodeObjectVersion {
         Self::ALL.into_iter().find(|&version| version as u32 == number)
     }
 
-    /// `e_ident[EI_ABIVERSION]`
+    /// The value of `e_ident[EI_ABIVERSION]` in the ELF header.
     pub fn abi_version(self) -> u8 {
         self as u8 - 2
     }
@@ -50,7 +51,7 @@ impl CodeObjectVersion {
         Self::from_number(u32::from(abi_version) + 2)
     }
 
-    /// `amdhsa.version`
+    /// The value of `amdhsa.version` in the metadata.
     pub fn metadata_version(self) -> [u32; 2] {
         if self == Self::V4 { [1, 1] } else { [1, 2] }
     }

@@ -14,8 +14,8 @@ impl Instruction {
         }
     }
 
-    /// How many VGPRs the wave must have from the start of the data on, where a bug makes the hardware count a whole
-    /// register for each 16-bit channel. It does not touch the extra ones.
+    /// How many VGPRs the wave must have, counted from the first data register, on processors with a D16 bug. There the
+    /// hardware counts a whole register for each 16-bit channel, though it does not touch the extra ones.
     pub fn counted_data_dwords(&self, target: &Target) -> Option<u8> {
         if self.opcode.format() != Format::Mimg || !self.modifiers.d16 {
             None
@@ -27,7 +27,7 @@ impl Instruction {
         }
     }
 
-    /// Whether `Features::PACKED_OP_SEL_BUG` strikes. Exchanging the first two sources avoids it.
+    /// Whether the instruction triggers `Features::PACKED_OP_SEL_BUG`. Exchanging its first two sources avoids the bug.
     pub fn has_faulty_op_sel(&self, target: &Target) -> bool {
         matches!(self.opcode, Opcode::VPkAddF32 | Opcode::VPkMulF32 | Opcode::VPkFmaF32)
             && self.modifiers.op_sel & 0b11 == 0b10

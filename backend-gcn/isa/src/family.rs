@@ -28,7 +28,7 @@ pub enum Family {
 }
 
 impl Family {
-    /// Each stands after its parent.
+    /// All the families, each after its parent.
     pub const ALL: [Self; 10] = {
         use Family::*;
         [Gfx6, Gfx7, Gfx8, Gfx9, Gfx90a, Gfx940, Gfx10, Gfx103, Gfx11, Gfx12]
@@ -48,6 +48,7 @@ impl Family {
         }
     }
 
+    /// The family whose opcode numbers this one inherits.
     pub(crate) const fn parent(self) -> Option<Self> {
         match self {
             Self::Gfx6 => None,

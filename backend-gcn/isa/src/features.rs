@@ -17,7 +17,7 @@ macro_rules! features {
 features! {
     /// `v_fma_f32` runs at full rate.
     FAST_FMA_F32 "fast-fmaf",
-    /// `v_mad_f32`, `v_mac_f32` and their kin.
+    /// `v_mad_f32`, `v_mac_f32` and their variants.
     MAD_MAC_F32 "mad-mac-f32-insts",
     INSTRUCTIONS_16_BIT "16-bit-insts",
     PACKED_16_BIT "vop3p",
@@ -31,20 +31,21 @@ features! {
     DPP "dpp",
     /// The control `row_newbcast`, and with it DPP on 64-bit operands.
     DPP_64_BIT "dpp-64bit",
-    /// Any lane of each eight as a source, fetching from inactive lanes, and the controls `row_share` and
-    /// `row_xmask` in place of those that cross rows.
+    /// DPP8, which reads any lane within each group of eight. With it come fetching from inactive lanes, and the
+    /// controls `row_share` and `row_xmask` in place of those that cross rows.
     DPP8,
     /// DPP on compares and on the 64-bit encodings.
     DPP_E64,
-    /// There the second source may be scalar too.
+    /// With DPP on a 64-bit encoding, the second source may be an SGPR.
     DPP_SCALAR_SOURCE,
     /// The 64-bit vector encodings take a literal.
     LITERAL_E64,
     /// A 16-bit operand is either half of a VGPR. gfx12 has this too, but LLVM 22 does not use or read it there.
     TRUE_16_BIT,
-    /// Two vector instructions can be issued as one, in wave32.
+    /// VOPD: two vector instructions can be issued as one, in wave32.
     DUAL_ISSUE,
-    /// Both may read the very same VGPR through one port. gfx12 has this, but LLVM 22 does not use or take it.
+    /// Both instructions of a VOPD pair may read the same VGPR through one port. gfx12 allows this, but LLVM 22 neither
+    /// emits nor assembles it.
     DUAL_SHARED_SOURCE,
     SCALAR_FLOAT,
     /// `v_add_u32` and `v_sub_u32` with no carry-out.
@@ -57,13 +58,13 @@ features! {
     FMAC_XNOR "dl-insts",
     PACKED_FMAC_F16 "pk-fmac-f16-inst",
     PACKED_F32 "packed-fp32-ops",
-    /// Four bytes or eight nibbles.
+    /// Signed dot products of four bytes or eight nibbles.
     DOT_SIGNED "dot1-insts",
     DOT_UNSIGNED "dot7-insts",
     DOT2_16_BIT "dot2-insts",
     DOT2_F16 "dot10-insts",
     DOT2_BF16 "dot12-insts" "dot13-insts",
-    /// The `C` forms add to their destination.
+    /// The dot products whose names have a `C` accumulate in their destination.
     DOT8C_I4 "dot3-insts",
     DOT2C_I16 "dot4-insts",
     DOT2C_F16 "dot5-insts",
@@ -72,7 +73,7 @@ features! {
     FP8 "fp8-insts" "fp8-conversion-insts",
     /// The 8-bit floats are the Open Compute Project's, with a negative zero, not those of gfx942.
     FP8_IS_OCP,
-    /// To bf16 and packed f16, also with stochastic rounding.
+    /// Conversions to bf16 and to packed f16, some with stochastic rounding.
     BF16_CONVERSIONS "bf16-cvt-insts" "cvt-pk-f16-f32-inst" "f32-to-f16bf16-cvt-sr-insts",
     /// `v_cvt_scalef32_*`
     SCALED_CONVERSIONS "fp8-cvt-scale-insts" "bf8-cvt-scale-insts" "fp4-cvt-scale-insts" "fp6bf6-cvt-scale-insts"
@@ -89,7 +90,7 @@ features! {
     /// The matrix instructions of gfx908. Those that came later follow from the family.
     MFMA "mai-insts",
     MFMA_XF32 "xf32-insts",
-    /// The shapes of twice the depth, and the 8-, 6- and 4-bit floats with scales.
+    /// The matrix instructions that CDNA 4 adds: shapes of twice the depth, and scaled floats of 8, 6 and 4 bits.
     MFMA_CDNA4 "gfx950-insts",
     AGPRS "mai-insts",
     /// AGPRs follow the VGPRs in one file. Matrix instructions accumulate in either, and memory moves either.
@@ -104,7 +105,7 @@ features! {
     USER_SGPR_INIT_BUG,
     /// `v_mad_u64_u32` and `v_mad_i64_i32` may not write over a source.
     MAD_64_OVERLAP_BUG,
-    /// Nothing makes an instruction wait for the result of a transcendental one.
+    /// The hardware does not interlock a use of a transcendental instruction's result.
     TRANSCENDENTAL_USE_BUG,
     /// `s_trap 2` may do nothing.
     IGNORED_TRAP_BUG,
@@ -114,7 +115,7 @@ features! {
     FLAT_OFFSET_BUG,
     /// In WGP mode, several dwords of LDS must be aligned to their whole size.
     MISALIGNED_LDS_BUG,
-    /// With both of its addresses, SCRATCH loses a carry out of their low two bits.
+    /// When SCRATCH adds a vector and a scalar address, it loses a carry out of their low two bits.
     SCRATCH_CARRY_BUG,
     /// A buffer's range check is not reliable where the instruction has a scalar offset.
     SCALAR_OFFSET_RANGE_BUG,
@@ -131,11 +132,11 @@ features! {
     FLAT "flat-address-space",
     /// The GLOBAL and SCRATCH formats, and offsets on FLAT.
     FLAT_SEGMENTS,
-    /// SCRATCH takes both of its addresses at once, or neither.
+    /// SCRATCH takes a vector and a scalar address at once, or neither.
     SCRATCH_ANY_ADDRESS,
-    /// SCRATCH can do with neither.
+    /// SCRATCH may have no address but its offset.
     SCRATCH_NO_ADDRESS,
-    /// `src_shared_base` and its kin can be read as operands.
+    /// The aperture registers, such as `src_shared_base`, can be read as operands.
     APERTURE_REGISTERS "aperture-regs",
     /// `flat_scratch` holds an address, not a size and an offset.
     FLAT_SCRATCH_IS_POINTER,
@@ -151,7 +152,7 @@ features! {
     UNPACKED_D16 "unpacked-d16-vmem",
     /// Global and buffer atomics add f32 and packed f16.
     ATOMIC_FLOAT_ADD "atomic-fadd-no-rtn-insts",
-    /// Those can also return the old value.
+    /// The atomics of `ATOMIC_FLOAT_ADD` can also return the old value.
     ATOMIC_FLOAT_ADD_RETURNS "atomic-fadd-rtn-insts",
     BUFFER_ATOMIC_BF16 "atomic-buffer-pk-add-bf16-inst",
     /// Loads of 12 and 16 bytes straight into LDS.
@@ -174,7 +175,7 @@ features! {
     /// The hardware repeats a `ds_gws_*` instruction that was refused. Without this, the code must retry it.
     GWS_AUTO_REPLAY,
     IMAGES "image-insts",
-    /// Gathers, and all sampling but the plainest.
+    /// Image gathers, and every variant of `image_sample` but the plain one.
     EXTENDED_IMAGES "extended-image-insts",
 
     /// `v0` holds all three work-item ids, in ten bits each.
@@ -194,7 +195,7 @@ features! {
 }
 
 impl Features {
-    /// What a name in LLVM's `-mattr` or `target-features` stands for, if it is one of these.
+    /// The features that a name in LLVM's `-mattr` or `target-features` stands for, if the table has the name.
     pub fn from_llvm_name(name: &str) -> Option<Self> {
         LLVM_NAMES.iter().filter(|row| row.0 == name).map(|row| row.1).reduce(Self::union)
     }

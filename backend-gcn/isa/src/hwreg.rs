@@ -1,4 +1,4 @@
-//! The immediates that name a wave's hardware registers, and its dependency counters.
+//! The immediates of `s_getreg` and `s_setreg`, which name hardware registers, and of `s_waitcnt_depctr`.
 
 use crate::Family;
 use crate::print::names::no_dependencies;
@@ -20,25 +20,27 @@ impl HardwareRegister {
     /// The bit of `TrapStatus` that a refused memory or GWS instruction sets.
     pub const MEMORY_VIOLATION: u16 = 8;
 
-    /// The immediate for that many of its low bits.
+    /// The immediate that names the register's lowest `count` bits.
     pub fn low_bits(self, count: u16) -> u16 {
         self as u16 | (count - 1) << 11
     }
 
-    /// The immediate for one of its bits.
+    /// The immediate that names one bit of the register.
     pub fn bit(self, number: u16) -> u16 {
         self as u16 | number << 6
     }
 
     /// Whether the field that an immediate names includes this register's bit.
     pub fn is_bit_named_by(self, number: u16, immediate: u16) -> bool {
-        let (first, width) = (immediate >> 6 & 31, (immediate >> 11) + 1);
+        let first = immediate >> 6 & 31;
+        let width = (immediate >> 11) + 1;
         immediate & 63 == self as u16 && (first..first + width).contains(&number)
     }
 }
 
 bitflags::bitflags! {
-    /// What `s_waitcnt_depctr` can wait for. Each is the bits of its field, which wait when they are all clear.
+    /// The counters that `s_waitcnt_depctr` can wait for. Each value is the mask of its field; a field of zeros waits
+    /// until the counter is empty.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Dependencies: u16 {
         /// `sa_sdst`
@@ -55,11 +57,12 @@ bitflags::bitflags! {
 }
 
 impl Dependencies {
+    /// The immediate that waits for these counters, and for no others.
     pub fn immediate(self, family: Family) -> u16 {
         no_dependencies(family) & !self.bits()
     }
 
-    /// Those that are all done after a wait with this immediate.
+    /// The counters that are empty after a wait with this immediate.
     pub fn awaited_by(immediate: u16) -> Self {
         Self::all().iter().filter(|field| field.bits() & immediate == 0).collect()
     }

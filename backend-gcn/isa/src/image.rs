@@ -2,7 +2,7 @@
 
 use crate::{Flags, Format, Generation, ImageOperands, Instruction, Opcode, Register, Semantics, Target};
 
-/// The VGPR of each dword of an image's address, where they need not be consecutive (NSA).
+/// The VGPR of each dword of an image's address. With non-sequential addresses (NSA) they need not be consecutive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Addresses {
     numbers: [u8; Self::MOST],
@@ -12,7 +12,7 @@ pub struct Addresses {
 impl Addresses {
     pub const MOST: usize = 12;
 
-    /// `None` if there are too many.
+    /// Makes a list of these VGPR numbers, unless there are more than [`Self::MOST`].
     pub fn new(numbers: &[u8]) -> Option<Self> {
         let mut addresses = Self { numbers: [0; Self::MOST], length: numbers.len() as u8 };
         addresses.numbers.get_mut(..numbers.len())?.copy_from_slice(numbers);
@@ -28,7 +28,7 @@ impl Addresses {
         &self.numbers[..self.length.into()]
     }
 
-    /// Whether they form one tuple from this one on.
+    /// Whether the addresses from index `first` on form one tuple.
     pub(crate) fn are_consecutive_from(&self, first: usize) -> bool {
         let rest = self.numbers().get(first..).unwrap_or_default();
         rest.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]))

@@ -16,7 +16,7 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    /// The native form with neutral modifiers; `glc` is set for an atomic that returns.
+    /// Makes an instruction in its native form, with neutral modifiers. `glc` is set for an atomic that returns.
     ///
     /// # Panics
     /// If given more than two defs or five uses.
@@ -72,12 +72,16 @@ impl Instruction {
         self.uses.into_iter().filter_map(Operand::register)
     }
 
-    /// `v_readlane_b32` and `v_writelane_b32` have only their VOP2 encoding on gfx6 and gfx7.
+    /// The format of the encoding in a family. `v_readlane_b32` and `v_writelane_b32` are VOP2 on gfx6 and gfx7.
     pub(crate) fn format_on(&self, family: Family) -> Format {
-        if self.opcode.names_a_lane() && self.opcode.is_short_on(family) { Format::Vop2 } else { self.encoded_format() }
+        if self.opcode.has_lane_select() && self.opcode.has_vop2_encoding_on(family) {
+            Format::Vop2
+        } else {
+            self.encoded_format()
+        }
     }
 
-    /// The operands of a memory instruction that are data, not addresses: its defs, and these uses.
+    /// The positions of the uses of a memory instruction that hold data, not addresses.
     pub fn data_uses(&self) -> std::ops::Range<usize> {
         let info = self.opcode.info();
         match info.format {
@@ -94,7 +98,7 @@ impl Instruction {
         }
     }
 
-    /// An atomic whose `glc` says whether it returns.
+    /// Whether this is an atomic whose `glc` bit says if it returns the old value.
     pub(crate) fn is_glc_atomic(&self) -> bool {
         self.opcode.has(Flags::ATOMIC) && self.opcode.format() != Format::Ds
     }
@@ -141,6 +145,7 @@ impl Instruction {
         }
     }
 
+    /// The width of an operand that no modifier changes. `is_factor` says that it is A or B of a matrix product.
     #[inline]
     fn fixed_dwords(&self, operand: &OperandInfo, is_factor: bool, target: &Target) -> u8 {
         let lane_groups = (target.wave_size() / 32) as u8;
@@ -155,7 +160,7 @@ impl Instruction {
         }
     }
 
-    /// Of an image or a formatted buffer.
+    /// The width of the data of an image or formatted buffer instruction.
     fn data_dwords(&self, target: &Target) -> u8 {
         let channels = match self.opcode.semantics() {
             Semantics::Formatted { channels, .. } => channels,

@@ -11,7 +11,7 @@ pub struct MatrixShape {
     pub a: Element,
     pub b: Element,
     pub result: Element,
-    /// On gfx908 and gfx90a, on gfx942, and on gfx950.
+    /// The passes that the instruction takes on gfx908 and gfx90a, on gfx942, and on gfx950.
     passes: [u8; 3],
 }
 
@@ -30,6 +30,7 @@ macro_rules! shapes {
     };
 }
 
+// Each row has the opcode, the size, the depth, the blocks, the elements of A, B and the result, and the passes.
 shapes! {
     VMfmaF32M4K1B16F32 4 1 16 F32 F32 F32 [2 2 2];
     VMfmaF32M4K2B16Bf16 4 2 16 Bf16 Bf16 F32 [2 0 0];
@@ -118,13 +119,14 @@ impl Opcode {
 }
 
 impl MatrixShape {
-    /// With `Element::Chosen` replaced by what the modifiers choose, if they name a format.
+    /// The shape with `Element::Chosen` replaced by the formats that the modifiers name, if they name one.
     pub fn with_formats(self, cbsz: u8, blgp: u8) -> Self {
         let resolve = |element, format: u8| match Element::CHOICES.get(usize::from(format)) {
             Some(&chosen) if element == Element::Chosen => chosen,
             _ => element,
         };
-        let (a, b) = (resolve(self.a, cbsz), resolve(self.b, blgp));
+        let a = resolve(self.a, cbsz);
+        let b = resolve(self.b, blgp);
         let is_slow = self.a == Element::Chosen && a.bits().max(b.bits()) == 8;
         Self { a, b, passes: self.passes.map(|passes| passes << u8::from(is_slow)), ..self }
     }

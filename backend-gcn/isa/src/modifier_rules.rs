@@ -1,14 +1,16 @@
 //! Which modifiers an opcode takes, in each form and on each target.
 
-use crate::dpp::{NEW_BROADCASTS, is_dpp_control};
-use crate::true16::RESULT;
+use crate::dpp::{ROW_BROADCASTS, is_dpp_control};
+use crate::true16::OP_SEL_RESULT;
 use crate::validate::require;
 use crate::{CacheScope, Dpp, ImageOperands, OutputModifier, SdwaSelect, Target};
 use crate::{Element, Family, Features, Flags, Form, Format, Generation, Instruction, MatrixShape, Modifiers, Opcode};
 
 impl Instruction {
+    /// Checks that the instruction has only modifiers that it takes, and that their values exist.
     pub(crate) fn check_modifiers(&self, target: &Target) -> Result<(), &'static str> {
-        let (given, kept) = (self.modifiers, self.applicable_modifiers(target));
+        let given = self.modifiers;
+        let kept = self.applicable_modifiers(target);
         if given != kept {
             require((given.neg, given.neg_hi) == (kept.neg, kept.neg_hi), "does not take this neg")?;
             require(given.abs == kept.abs, "does not take this abs")?;
@@ -19,18 +21,19 @@ impl Instruction {
         }
         if matches!(self.form, Form::Dpp | Form::E64Dpp) {
             require(is_dpp_control(given.dpp.control, target), "has an unknown DPP control")?;
-            let is_new = NEW_BROADCASTS.contains(&given.dpp.control);
-            require(is_new || !self.opcode.has_64_bit_operand(), "takes only row_newbcast")?;
+            let is_row_broadcast = ROW_BROADCASTS.contains(&given.dpp.control);
+            require(is_row_broadcast || !self.opcode.has_64_bit_operand(), "takes only row_newbcast")?;
         }
         if given.dimension.is_multisampled() {
             let has_levels = self.opcode.takes_sampler() || self.opcode.image_operands().contains(ImageOperands::MIP);
             require(!has_levels, "does not take a multisampled image")?;
         }
         if given.dlc && target.has(Features::TEMPORAL_HINTS) {
-            // For an atomic this bit asks to cascade, which only one that returns nothing can.
-            let is_known = match self.opcode.has(Flags::ATOMIC) {
-                true => !given.glc && given.scope >= CacheScope::Device,
-                false => self.opcode.has(Flags::STORE) || given.temporal_hint() != 7,
+            // On an atomic, `dlc` is the cascade hint, which is only for atomics that return nothing.
+            let is_known = if self.opcode.has(Flags::ATOMIC) {
+                !given.glc && given.scope >= CacheScope::Device
+            } else {
+                self.opcode.has(Flags::STORE) || given.temporal_hint() != 7
             };
             require(is_known, "does not take this temporal hint")?;
         }
@@ -42,7 +45,8 @@ impl Instruction {
 
     /// The modifiers without those that this opcode and form do not take.
     pub fn applicable_modifiers(&self, target: &Target) -> Modifiers {
-        let (info, given) = (self.opcode.info(), &self.modifiers);
+        let info = self.opcode.info();
+        let given = &self.modifiers;
         if info.format.is_vector_alu() {
             return self.applicable_vector_modifiers(target);
         }
@@ -56,8 +60,8 @@ impl Instruction {
             }
             _ if info.flags.intersects(Flags::IMMEDIATE | Flags::LABEL) => kept.immediate = given.immediate,
             Format::Smem if !info.uses.is_empty() => {
-                (kept.offset, kept.glc) =
-                    (given.offset, given.glc && accesses_memory && target.generation() > Generation::Gfx7);
+                kept.offset = given.offset;
+                kept.glc = given.glc && accesses_memory && target.generation() > Generation::Gfx7;
                 kept.slc = given.slc && target.has(Features::TEMPORAL_HINTS);
             }
             Format::Ds if self.opcode != Opcode::DsNop => {
@@ -77,7 +81,9 @@ impl Instruction {
             Format::Global if info.uses.is_empty() => kept.scope = given.scope,
             Format::Mimg => {
                 kept.scc = given.scc && target.has(Features::CACHE_BIT_SCC);
-                (kept.glc, kept.slc, kept.dmask) = (given.glc, given.slc, given.dmask & 15);
+                kept.glc = given.glc;
+                kept.slc = given.slc;
+                kept.dmask = given.dmask & 15;
                 kept.unorm = given.unorm && (target.generation() < Generation::Gfx12 || self.opcode.takes_sampler());
                 if target.generation() >= Generation::Gfx10 {
                     kept.dimension = given.dimension;
@@ -88,7 +94,9 @@ impl Instruction {
                 kept.d16 = given.d16 && target.generation() >= Generation::Gfx8;
             }
             format if accesses_memory => {
-                (kept.offset, kept.glc, kept.slc) = (given.offset, given.glc, given.slc);
+                kept.offset = given.offset;
+                kept.glc = given.glc;
+                kept.slc = given.slc;
                 let is_float_atomic = self.opcode.is_float_atomic();
                 kept.scc = given.scc
                     && target.has(if is_float_atomic { Features::CACHE_SCOPES } else { Features::CACHE_BIT_SCC });
@@ -96,7 +104,8 @@ impl Instruction {
                     !info.needs.contains(Features::ATOMIC_FLOAT_ADD) || target.has(Features::ATOMIC_FLOAT_ADD_RETURNS);
                 if matches!(format, Format::Mubuf | Format::Mtbuf) {
                     kept.addr64 = given.addr64 && target.has(Features::ADDR64);
-                    (kept.offen, kept.idxen) = (given.offen && !kept.addr64, given.idxen && !kept.addr64);
+                    kept.offen = given.offen && !kept.addr64;
+                    kept.idxen = given.idxen && !kept.addr64;
                     kept.buffer_format = if format == Format::Mtbuf { given.buffer_format & 127 } else { 0 };
                 }
             }
@@ -116,7 +125,9 @@ impl Instruction {
     }
 
     fn applicable_vector_modifiers(&self, target: &Target) -> Modifiers {
-        let (info, given, format) = (self.opcode.info(), &self.modifiers, self.encoded_format());
+        let info = self.opcode.info();
+        let given = &self.modifiers;
+        let format = self.encoded_format();
         let halves = if target.has(Features::TRUE_16_BIT) { self.opcode.halves() } else { 0 };
         let mut kept = Modifiers { op_sel: given.op_sel & halves, ..Modifiers::default() };
         if format.is_short_vector_alu() && matches!(self.form, Form::Native | Form::Short) {
@@ -135,18 +146,20 @@ impl Instruction {
             kept.immediate = given.immediate & 0xff;
         }
         let sources = (1u8 << info.uses.len()) - 1;
-        // The conversions of 32 values at once take none.
+        // The conversions of 32 values at once take no `neg` or `abs`.
         let is_wide_conversion = info.flags.contains(Flags::EARLY_CLOBBER) && info.defs[0].dwords > 1;
         let floats = if is_wide_conversion { 0 } else { self.opcode.float_sources() };
-        (kept.neg, kept.abs) = (given.neg & floats, given.abs & floats);
+        kept.neg = given.neg & floats;
+        kept.abs = given.abs & floats;
         let gives_float = info.defs.first().is_some_and(|def| def.value_type.is_float());
         kept.clamp =
             given.clamp && info.flags.contains(Flags::CLAMP) && (gives_float || target.has(Features::INTEGER_CLAMP));
         kept.omod = if info.flags.contains(Flags::OMOD) { given.omod } else { OutputModifier::None };
         if self.form.is_any_dpp() {
-            kept.dpp = match self.form.is_dpp8() {
-                true => Dpp::of_lanes(given.dpp.lanes()),
-                false => Dpp { row_mask: given.dpp.row_mask & 15, bank_mask: given.dpp.bank_mask & 15, ..given.dpp },
+            kept.dpp = if self.form.is_dpp8() {
+                Dpp::of_lanes(given.dpp.lanes())
+            } else {
+                Dpp { row_mask: given.dpp.row_mask & 15, bank_mask: given.dpp.bank_mask & 15, ..given.dpp }
             };
             kept.dpp.fetch_inactive = given.dpp.fetch_inactive && target.has(Features::DPP8);
         }
@@ -156,7 +169,8 @@ impl Instruction {
             (Form::Dpp, _) => (kept.clamp, kept.omod) = (false, OutputModifier::None),
             (Form::Dpp8, _) => (kept.clamp, kept.omod, kept.neg, kept.abs) = (false, OutputModifier::None, 0, 0),
             _ if selects_part => {
-                (kept.clamp, kept.omod) = (false, OutputModifier::None);
+                kept.clamp = false;
+                kept.omod = OutputModifier::None;
                 kept.op_sel = given.op_sel & if self.opcode.selects_source_byte(target.generation()) { 3 } else { 1 };
             }
             (Form::Sdwa, _) => {
@@ -165,7 +179,8 @@ impl Instruction {
                     kept.omod = OutputModifier::None;
                 }
                 if format != Format::Vopc {
-                    (kept.sdwa.destination, kept.sdwa.unused) = (given.sdwa.destination, given.sdwa.unused);
+                    kept.sdwa.destination = given.sdwa.destination;
+                    kept.sdwa.unused = given.sdwa.unused;
                 }
                 if info.flags.intersects(Flags::READS_DESTINATION | Flags::SDWA_SOURCE_ONLY) {
                     kept.sdwa.destination = SdwaSelect::Dword;
@@ -183,13 +198,14 @@ impl Instruction {
                 (kept.op_sel, kept.op_sel_hi) =
                     if selects { (given.op_sel & sources, given.op_sel_hi & sources) } else { (0, sources) };
                 if !info.flags.contains(Flags::MIX) {
-                    (kept.abs, kept.neg_hi) = (0, given.neg_hi & floats);
+                    kept.abs = 0;
+                    kept.neg_hi = given.neg_hi & floats;
                 }
                 if info.flags.contains(Flags::NEG_MEANS_SIGNED) {
                     kept.neg = given.neg & 3;
                 }
             }
-            // The second def takes the bits of `abs`, and before gfx8 that of `clamp`.
+            // In VOP3B the second def lies in the bits of `abs`, and before gfx8 in that of `clamp` too.
             _ if info.defs.len() == 2 => {
                 (kept.abs, kept.clamp) = (0, kept.clamp && target.generation() >= Generation::Gfx8)
             }
@@ -197,22 +213,23 @@ impl Instruction {
             _ if info.flags.contains(Flags::BYTE_SEL) => {
                 kept.op_sel = given.op_sel & (12 | u8::from(info.uses[0].value_type.is_16_bit()));
             }
-            // Where operands name their halves, only those that are halves can.
+            // With true16, only the 16-bit operands take `op_sel`, and their bits are already kept.
             _ if halves != 0 => {}
-            _ if self.opcode.has_op_sel(target.family()) => kept.op_sel = given.op_sel & (sources | RESULT),
+            _ if self.opcode.has_op_sel(target.family()) => kept.op_sel = given.op_sel & (sources | OP_SEL_RESULT),
             _ => {}
         }
         kept
     }
 
     fn applicable_wave_matrix_modifiers(&self, target: &Target) -> Modifiers {
-        let (info, given) = (self.opcode.info(), &self.modifiers);
+        let info = self.opcode.info();
+        let given = &self.modifiers;
         let floats = self.opcode.float_sources();
         let signs = if info.flags.contains(Flags::NEG_MEANS_SIGNED) { 3 } else { floats };
         let selectable = if info.flags.contains(Flags::READS_DESTINATION) {
             self.opcode.index_keys(target) - 1
         } else if target.generation() == Generation::Gfx11 && info.uses[2].value_type.is_packed() {
-            // The half of each dword that C and D lie in.
+            // Bit 2 picks the half of each dword that holds C and D.
             1 << 2
         } else {
             0
@@ -233,14 +250,15 @@ impl Instruction {
         kept.abid = if shape.a == Element::Chosen { 0 } else { given.abid & 15 };
         kept.blgp = if self.opcode.is_sparse_matrix() { 0 } else { given.blgp & 7 };
         if self.opcode.has(Flags::SCALED) {
-            (kept.op_sel, kept.op_sel_hi) = (given.op_sel & 3, given.op_sel_hi & 3);
+            kept.op_sel = given.op_sel & 3;
+            kept.op_sel_hi = given.op_sel_hi & 3;
         }
         kept
     }
 }
 
 impl Opcode {
-    /// Those that take `neg` and `abs`, one bit a source.
+    /// The sources that take `neg` and `abs`, as one bit for each source.
     #[inline]
     fn float_sources(self) -> u8 {
         if self == Opcode::VCndmaskB16 {
@@ -249,13 +267,13 @@ impl Opcode {
         self.info().uses.iter().rev().fold(0, |mask, operand| mask << 1 | u8::from(operand.value_type.is_float()))
     }
 
-    /// Two opcodes gained it when they lost their short form.
+    /// Whether the opcode takes `op_sel`. `v_add_u16` and `v_sub_u16` take it where they have no VOP2 encoding.
     #[inline]
     fn has_op_sel(self, family: Family) -> bool {
-        self.has(Flags::OP_SEL) || matches!(self, Opcode::VAddU16 | Opcode::VSubU16) && self.is_long_on(family)
+        self.has(Flags::OP_SEL) || matches!(self, Opcode::VAddU16 | Opcode::VSubU16) && self.is_vop3_only_on(family)
     }
 
-    /// For how many sparse products one VGPR holds the indices.
+    /// How many sets of sparsity indices one VGPR holds. The modifier `index_key` picks one of them.
     fn index_keys(self, target: &Target) -> u8 {
         let lane_groups = (target.wave_size() / 32) as u8;
         match self {

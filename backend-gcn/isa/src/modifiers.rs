@@ -98,7 +98,7 @@ pub struct Sdwa {
     pub destination: SdwaSelect,
     pub unused: SdwaUnused,
     pub sources: [SdwaSelect; 2],
-    /// One bit a source: sign-extend the selected part of an integer.
+    /// Whether to sign-extend the selected part of an integer, as one bit for each source.
     pub sign_extend: u8,
 }
 
@@ -123,7 +123,7 @@ impl Dimension {
     };
     pub(crate) const NAMES: [&str; 8] = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
 
-    /// A face, a slice and a sample count as one each.
+    /// The number of coordinates. A cube's face, an array's slice and a sample index each count as one.
     pub fn coordinates(self) -> u8 {
         [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
     }
@@ -132,13 +132,14 @@ impl Dimension {
         matches!(self, Self::Multisampled | Self::MultisampledArray)
     }
 
-    /// The coordinates that have gradients.
+    /// The number of coordinates that have gradients.
     pub fn axes(self) -> u8 {
         [1, 2, 3, 2, 1, 2, 2, 2][self as usize]
     }
 }
 
-/// Everything of an instruction but its operands. What its format does not take stays at the default.
+/// All the fields of an instruction but its opcode and operands. Those that its format does not take keep their
+/// defaults.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Modifiers {
     /// Bytes added to an address, on every generation; with `Flags::TWO_OFFSETS`, `offset0` in elements.
@@ -146,11 +147,11 @@ pub struct Modifiers {
     pub offset1: u8,
     /// The `simm16` of SOPK and SOPP.
     pub immediate: u16,
-    /// Spelled `sc0` with `Features::CACHE_SCOPES`.
+    /// The cache bit `glc`, which is spelled `sc0` with `Features::CACHE_SCOPES`.
     pub glc: bool,
-    /// Spelled `nt` there.
+    /// The cache bit `slc`, which is spelled `nt` with `Features::CACHE_SCOPES`.
     pub slc: bool,
-    /// Spelled `sc1` there.
+    /// The cache bit `scc`, which is spelled `sc1` with `Features::CACHE_SCOPES`.
     pub scc: bool,
     pub dlc: bool,
     pub scope: CacheScope,
@@ -158,15 +159,17 @@ pub struct Modifiers {
     pub offen: bool,
     pub idxen: bool,
     pub gds: bool,
-    /// One bit a source. For packed instructions this is `neg_lo`.
+    /// Negates sources, with one bit for each. For packed instructions this is `neg_lo`.
     pub neg: u8,
     pub neg_hi: u8,
     pub abs: u8,
-    /// One bit a source; in VOP3, bit 3 is the destination's. For a swap of lanes, `fi` and `bound_ctrl`; for a scaled
-    /// matrix instruction, this and `op_sel_hi` are the low and high bit of each scale's byte. With
-    /// `Features::TRUE_16_BIT` it picks the high half of a 16-bit operand in every form.
+    /// Picks the high half of 16-bit operands, with one bit for each source; in VOP3, bit 3 is the destination's. With
+    /// `Features::TRUE_16_BIT` it does so in every form.
+    ///
+    /// A swap of lanes keeps `fi` and `bound_ctrl` here. A scaled matrix instruction keeps the low bit of each scale's
+    /// byte index here, and the high bit in `op_sel_hi`.
     pub op_sel: u8,
-    /// One bit a source. [`Instruction::new`] sets them all for a packed instruction.
+    /// As `op_sel`, for the high half of a packed result. [`Instruction::new`] sets the bit of every source.
     pub op_sel_hi: u8,
     pub clamp: bool,
     pub omod: OutputModifier,
@@ -177,11 +180,11 @@ pub struct Modifiers {
     pub dmask: u8,
     pub unorm: bool,
     pub da: bool,
-    /// From gfx10 on, in place of `da`.
+    /// The image's dimension, which replaces `da` from gfx10 on.
     pub dimension: Dimension,
     pub a16: bool,
     pub d16: bool,
-    /// Matrix instructions: block `abid` of A stands for each `1 << cbsz` blocks.
+    /// With `abid`, the broadcast of A: in each group of `1 << cbsz` blocks, block `abid` stands for all.
     pub cbsz: u8,
     pub abid: u8,
     /// The pattern in which lanes share B. For f64 on gfx942 and later, one bit a source that negates it.
@@ -189,7 +192,8 @@ pub struct Modifiers {
 }
 
 impl Modifiers {
-    /// `th`, with `Features::TEMPORAL_HINTS`. Its bits are `glc`, `slc` and `dlc`, so `glc` still makes an atomic return.
+    /// The field `th`, with `Features::TEMPORAL_HINTS`. Its bits are `glc`, `slc` and `dlc`, so `glc` still makes an
+    /// atomic return.
     pub fn temporal_hint(&self) -> u8 {
         u8::from(self.glc) | u8::from(self.slc) << 1 | u8::from(self.dlc) << 2
     }

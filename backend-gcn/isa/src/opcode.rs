@@ -68,24 +68,25 @@ impl Opcode {
             .map_or(self.info().mnemonic, |&(_, _, mnemonic)| mnemonic)
     }
 
-    /// Whether this is VOP3 in the table, and VOP2 in that family. The table then has its e64 form's number.
-    pub(crate) fn is_short_on(self, family: Family) -> bool {
+    /// Whether the opcode is VOP3 in the table but also has a VOP2 encoding in this family. The table then gives the
+    /// number of its VOP3 encoding.
+    pub(crate) fn has_vop2_encoding_on(self, family: Family) -> bool {
         self.format() == Format::Vop3 && self.number(family).is_some_and(|number| number < 0x140)
     }
 
-    /// Whether this is VOP2 in the table, and only VOP3 in that family.
+    /// Whether the opcode is VOP2 in the table but has only a VOP3 encoding in this family.
     #[inline]
-    pub(crate) fn is_long_on(self, family: Family) -> bool {
+    pub(crate) fn is_vop3_only_on(self, family: Family) -> bool {
         self.format() == Format::Vop2 && self.number(family).is_some_and(|number| number >= 0x100)
     }
 
-    /// `v_cmpx` has no other result from gfx10 on.
+    /// Whether this is a `v_cmpx` that writes `exec` alone, as they do from gfx10 on.
     #[inline]
     pub fn writes_only_exec(self, target: &Target) -> bool {
         self.has(Flags::WRITES_EXEC) && self.format() == Format::Vopc && target.generation() >= Generation::Gfx10
     }
 
-    pub(crate) fn names_a_lane(self) -> bool {
+    pub(crate) fn has_lane_select(self) -> bool {
         matches!(self, Opcode::VReadlaneB32 | Opcode::VWritelaneB32)
     }
 }

@@ -112,8 +112,8 @@ bitflags::bitflags! {
         const NO_DPP = 1 << 38;
         /// Bits 0 and 1 of `op_sel` are DPP's `fi` and `bound_ctrl`.
         const PERMUTES_LANES = 1 << 39;
-        /// WMMA, or with `READS_DESTINATION` its sparse kin, whose `op_sel` picks a part of the index. The result may
-        /// not overlap A or B. The row's widths are those of gfx12 in wave32.
+        /// A WMMA instruction or, with `READS_DESTINATION`, a sparse SWMMAC one, whose `op_sel` picks a part of the
+        /// index. The result may not overlap A or B. The row's widths are those of gfx12 in wave32.
         const WAVE_MATRIX = 1 << 40;
         /// A load that transposes a matrix. The row's width is that of wave32.
         const LOADS_MATRIX = 1 << 41;
@@ -177,7 +177,7 @@ pub enum ValueType {
     PackedF16,
     Bf16,
     PackedBf16,
-    /// Also each dword of a tuple wider than two.
+    /// Any 32 bits. Tuples of more than two dwords have this type too.
     B32,
     F32,
     /// Two dwords. A constant is 32 bits, in the first.
@@ -189,7 +189,7 @@ pub enum ValueType {
     I64,
     /// A literal is the high half.
     F64,
-    /// One bit a lane.
+    /// A mask with one bit for each lane.
     LaneMask,
 }
 
@@ -218,10 +218,10 @@ impl ValueType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OperandInfo {
     pub class: OperandClass,
-    /// Zero where the rest of the instruction decides. A lane mask's is given for 64 lanes.
+    /// The width, or zero if the rest of the instruction decides it. A lane mask's width is that of wave64.
     pub dwords: u8,
     pub value_type: ValueType,
-    /// May be `Operand::Off`.
+    /// Whether the operand may be `Operand::Off`.
     pub optional: bool,
 }
 
@@ -232,7 +232,7 @@ impl OperandInfo {
 }
 
 impl Flags {
-    /// Adds what follows from the format.
+    /// Adds the flags that follow from the format.
     pub(crate) const fn completed(self, format: Format) -> Self {
         let scalar = format.is_scalar_alu() || matches!(format, Format::Smem);
         if scalar || self.contains(Self::IGNORES_EXEC) { self } else { self.union(Self::READS_EXEC) }

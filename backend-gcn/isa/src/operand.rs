@@ -1,8 +1,9 @@
 //! Registers and constants as operands.
 
+use std::fmt;
+
 use crate::ValueType;
 use crate::{Features, Generation, Target};
-use std::fmt;
 
 /// A run of 32-bit registers. `index` is one flat numbering, that of gfx9's source operand field, with
 /// the AGPRs after the VGPRs.
@@ -44,7 +45,7 @@ impl Register {
     pub const VCC: Self = Self::new(106, 2);
     pub const TRAP_TEMPORARIES: Self = Self::new(108, 16);
     pub const M0: Self = Self::new(124, 1);
-    /// From gfx10 on. Reads as zero and drops what is written; it is one index, at either width.
+    /// The null register of gfx10 and later, which reads as zero and drops writes. It has one index at either width.
     pub const NULL: Self = Self::new(125, 1);
     pub const EXEC: Self = Self::new(126, 2);
     /// An aperture is one index, read as 64 bits; the part that matters is the high half.
@@ -89,7 +90,7 @@ impl Register {
         self.index >= Self::FIRST_VGPR
     }
 
-    /// Whether this is a numbered SGPR, not `vcc` or its kin, on every generation.
+    /// Whether this is a numbered SGPR on every generation, and not a special register such as `vcc`.
     pub const fn is_sgpr(self) -> bool {
         self.index < Self::SGPR_END
     }
@@ -120,7 +121,7 @@ impl Register {
         self.index as usize..self.end() as usize
     }
 
-    /// `dwords` registers from `offset` on.
+    /// The subregister of `dwords` dwords that starts `offset` dwords in.
     #[inline]
     pub const fn part(self, offset: u8, dwords: u8) -> Self {
         Self::new(self.index + offset as u16, dwords)
@@ -208,7 +209,7 @@ const SIXTY_FOUR_CODE: u8 = 192;
 const MINUS_SIXTEEN_CODE: u8 = 208;
 const FIRST_FLOAT_CODE: u8 = 240;
 
-/// Text and bits as f16, f32 and f64, in the order of their codes.
+/// The inline floats in the order of their codes: each one's text, and its bits as f16, f32 and f64.
 const FLOATS: [(&str, u16, u32, u64); 9] = [
     ("0.5", 0x3800, 0x3f00_0000, 0x3fe0 << 48),
     ("-0.5", 0xb800, 0xbf00_0000, 0xbfe0 << 48),
@@ -281,7 +282,7 @@ impl InlineConstant {
 /// One def or use of an instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Operand {
-    /// Absent.
+    /// The operand is absent.
     #[default]
     Off,
     Register(Register),
@@ -367,12 +368,12 @@ pub fn inline_constant(bits: u64, value_type: ValueType) -> Option<Operand> {
 }
 
 impl Target {
-    /// As much of `vcc` as a lane mask takes.
+    /// The part of `vcc` that holds a lane mask: `vcc_lo` in wave32, and the pair in wave64.
     pub fn vcc(&self) -> Register {
         Register::VCC.part(0, (self.wave_size() / 32) as u8)
     }
 
-    /// [`inline_constant`], if this target has it.
+    /// As [`inline_constant`], but only a constant that this target has.
     pub fn inline_constant(&self, bits: u64, value_type: ValueType) -> Option<Operand> {
         inline_constant(bits, value_type).filter(|&constant| {
             constant != Operand::Inline(InlineConstant::INVERSE_TWO_PI) || self.has(Features::INLINE_INVERSE_TWO_PI)

@@ -13,18 +13,19 @@ pub struct Processor {
     pub family: Family,
     /// Major, minor and stepping.
     pub version: [u8; 3],
-    /// Not zero for a target whose code runs on several processors, which needs code object version 6.
+    /// The version of a generic target, whose code runs on several processors and needs code object version 6. It is
+    /// zero for a real processor.
     pub generic_version: u8,
     pub features: Features,
     /// The `EF_AMDGPU_MACH` field of the ELF flags.
     pub elf_mach: u32,
     pub wave_size: u32,
-    /// Numbered SGPRs that code may always use, with `vcc` and all its kin on top.
+    /// How many numbered SGPRs code may always use. `vcc` and the other special registers come on top.
     pub sgprs: u32,
-    /// VGPRs that code can name.
+    /// How many VGPRs code can name.
     pub vgprs: u32,
     pub agprs: u32,
-    /// What the waves of a SIMD share, in the terms of [`Processor::vector_registers`].
+    /// The size of the register file that the waves of a SIMD share, counted as by [`Processor::vector_registers`].
     pub vector_file: u32,
     /// The units in which the kernel descriptor counts registers.
     pub sgpr_granule: u32,
@@ -33,7 +34,7 @@ pub struct Processor {
     pub vgpr_block: u32,
     /// How many different scalar values a vector instruction can read.
     pub constant_bus_width: u8,
-    /// The most that one work-group can have.
+    /// The most LDS that one work-group can have.
     pub lds_bytes: u32,
     pub lds_granule: u32,
     /// The unit, in bytes for a whole wave, in which scratch is handed out.
@@ -54,10 +55,10 @@ macro_rules! features {
 }
 
 impl Processor {
-    /// What a kernel must ask for with `Features::SGPR_INIT_BUG`.
+    /// The SGPR count that every kernel must ask for with `Features::SGPR_INIT_BUG`.
     pub const SGPRS_WITH_INIT_BUG: u32 = 96;
     /// The waves that `sgpr_occupancy_steps` counts down from.
-    const MOST_WAVES: u32 = 10;
+    const MAX_WAVES: u32 = 10;
 
     const fn row(self, name: &'static str, aliases: &'static [&'static str], version: [u8; 3], elf_mach: u32) -> Self {
         Self { name, aliases, version, elf_mach, ..self }
@@ -71,8 +72,8 @@ impl Processor {
         Self { sgprs: Self::SGPRS_WITH_INIT_BUG - 6, ..self.with(Features::SGPR_INIT_BUG) }
     }
 
-    /// Half as many VGPRs again.
-    const fn with_large_file(self) -> Self {
+    /// The same processor with a vector register file one and a half times as large.
+    const fn with_large_vgpr_file(self) -> Self {
         Self { vector_file: self.vector_file * 3 / 2, vgpr_block: self.vgpr_block * 3 / 2, ..self }
     }
 
@@ -158,7 +159,7 @@ const CDNA4: Processor = Processor { lds_bytes: 163_840, lds_granule: 1280, spee
     .with(features!(MINIMUM3 PRNG SHIFT_AND_PACK BUFFER_ATOMIC_BF16 WIDE_LOADS_TO_LDS LDS_TRANSPOSE))
     .with(features!(PACKED_OP_SEL_BUG));
 
-/// In wave32 and WGP mode.
+/// The figures of RDNA processors are those of wave32 and WGP mode.
 const RDNA1: Processor = Processor {
     family: Family::Gfx10,
     wave_size: 32,
@@ -198,7 +199,7 @@ const RDNA3_BUGS: Features = features!(MAD_64_OVERLAP_BUG TRANSCENDENTAL_USE_BUG
 
 const RDNA3_5: Processor = RDNA3.with(features!(SCALAR_FLOAT DPP_SCALAR_SOURCE)).without(RDNA3_BUGS);
 
-const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 18, ..RDNA3_5.with_large_file() }
+const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 18, ..RDNA3_5.with_large_vgpr_file() }
     .with(features!(TEMPORAL_HINTS FP8 FP8_IS_OCP MINIMUM3 BUFFER_ATOMIC_BF16 FINE_GRAINED_ATOMICS))
     .with(features!(WORK_GROUP_IDS_IN_TTMPS))
     .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG));
@@ -242,12 +243,12 @@ static PROCESSORS: &[Processor] = &[
     RDNA2.row("gfx1034", &[], [10, 3, 4], 0x3e),
     RDNA2.row("gfx1035", &[], [10, 3, 5], 0x3d),
     RDNA2.row("gfx1036", &[], [10, 3, 6], 0x45),
-    RDNA3.row("gfx1100", &[], [11, 0, 0], 0x41).with(features!(USER_SGPR_INIT_BUG)).with_large_file(),
-    RDNA3.row("gfx1101", &[], [11, 0, 1], 0x46).with_large_file(),
+    RDNA3.row("gfx1100", &[], [11, 0, 0], 0x41).with(features!(USER_SGPR_INIT_BUG)).with_large_vgpr_file(),
+    RDNA3.row("gfx1101", &[], [11, 0, 1], 0x46).with_large_vgpr_file(),
     RDNA3.row("gfx1102", &[], [11, 0, 2], 0x47).with(features!(USER_SGPR_INIT_BUG)),
     RDNA3.row("gfx1103", &[], [11, 0, 3], 0x44),
     RDNA3_5.row("gfx1150", &[], [11, 5, 0], 0x43),
-    RDNA3_5.row("gfx1151", &[], [11, 5, 1], 0x4a).with_large_file(),
+    RDNA3_5.row("gfx1151", &[], [11, 5, 1], 0x4a).with_large_vgpr_file(),
     RDNA3_5.row("gfx1152", &[], [11, 5, 2], 0x55),
     RDNA3_5.row("gfx1153", &[], [11, 5, 3], 0x58),
     RDNA4.row("gfx1200", &[], [12, 0, 0], 0x48),
@@ -271,14 +272,14 @@ impl Processor {
     /// The same processor with waves of that size, in WGP mode or CU mode, if it has that mode.
     pub fn in_mode(&self, wave_size: u32, is_wgp_mode: bool) -> Option<&'static Processor> {
         static MODES: OnceLock<Vec<Processor>> = OnceLock::new();
-        let is_meant = |row: &&Processor| {
+        let is_match = |row: &&Processor| {
             (row.elf_mach, row.wave_size, row.is_wgp_mode()) == (self.elf_mach, wave_size, is_wgp_mode)
         };
         let other_modes = || {
             let rows = PROCESSORS.iter().filter(|row| row.has(Features::WAVE_MODES));
             rows.flat_map(|row| [row.in_wave64(), row.in_cu_mode(), row.in_wave64().in_cu_mode()]).collect()
         };
-        PROCESSORS.iter().find(is_meant).or_else(|| MODES.get_or_init(other_modes).iter().find(is_meant))
+        PROCESSORS.iter().find(is_match).or_else(|| MODES.get_or_init(other_modes).iter().find(is_match))
     }
 
     fn in_wave64(self) -> Self {
@@ -293,10 +294,10 @@ impl Processor {
 
     /// The generic target whose code runs on this processor.
     pub fn generic_kin(&self) -> Option<&'static Processor> {
-        // The first two CDNA processors are of no generic target, though gfx908 has gfx9's encodings.
-        let is_kin =
+        // No generic target covers gfx908 or gfx90a, though gfx908 has gfx9's encodings.
+        let is_same_family =
             |row: &&Processor| row.family == self.family && row.has(Features::MFMA) == self.has(Features::MFMA);
-        PROCESSORS.iter().filter(|row| row.generic_version != 0).find(is_kin)
+        PROCESSORS.iter().filter(|row| row.generic_version != 0).find(is_same_family)
     }
 
     pub fn is_wgp_mode(&self) -> bool {
@@ -324,7 +325,7 @@ impl Processor {
         self.features.contains(features)
     }
 
-    /// What a wave takes of the vector file. In a unified one, the AGPRs start at a multiple of four.
+    /// How much of the vector register file a wave takes. In a unified file, the AGPRs start at a multiple of four.
     pub fn vector_registers(&self, vgprs: u32, agprs: u32) -> u32 {
         if self.has(Features::UNIFIED_REGISTER_FILE) && agprs > 0 {
             vgprs.next_multiple_of(4) + agprs
@@ -333,35 +334,35 @@ impl Processor {
         }
     }
 
-    /// Waves a SIMD can hold when each has this many [`Processor::vector_registers`].
+    /// How many waves a SIMD can hold when each has this many [`Processor::vector_registers`].
     pub fn occupancy_with_vgprs(&self, vgprs: u32) -> u32 {
         (self.vector_file / vgprs.max(1).next_multiple_of(self.vgpr_block)).clamp(1, self.max_waves_per_simd)
     }
 
-    /// Waves a SIMD can hold when each has this many SGPRs, the reserved ones included.
+    /// How many waves a SIMD can hold when each has this many SGPRs, the reserved ones included.
     pub fn occupancy_with_sgprs(&self, sgprs: u32) -> u32 {
         if self.sgpr_occupancy_steps.is_empty() {
             return self.max_waves_per_simd;
         }
         let lost = self.sgpr_occupancy_steps.iter().filter(|&&step| sgprs > step).count() as u32;
-        (Self::MOST_WAVES - lost).min(self.max_waves_per_simd)
+        (Self::MAX_WAVES - lost).min(self.max_waves_per_simd)
     }
 
-    /// Waves a SIMD can hold when each work-group of this size has this much LDS.
+    /// How many waves a SIMD can hold when each work-group of this size has this much LDS.
     pub fn occupancy_with_lds(&self, lds_bytes: u32, work_group_size: u32) -> u32 {
         let groups = self.resident_groups(self.max_waves_per_simd, lds_bytes, work_group_size);
         let waves = groups * work_group_size.div_ceil(self.wave_size).max(1);
         waves.div_ceil(self.simds_per_compute_unit).clamp(1, self.max_waves_per_simd)
     }
 
-    /// Work-groups a compute unit can hold when the registers allow this many waves a SIMD.
+    /// How many work-groups a compute unit can hold when the registers allow this many waves on each SIMD.
     pub fn resident_groups(&self, waves_per_simd: u32, lds_bytes: u32, work_group_size: u32) -> u32 {
         /// A compute unit has this many barriers, and a work-group of several waves takes one.
         const BARRIERS: u32 = 16;
         let waves_per_group = work_group_size.div_ceil(self.wave_size).max(1);
         let wave_slots = waves_per_simd * self.simds_per_compute_unit;
-        let (barriers, shared_bytes) =
-            (BARRIERS * self.joined_compute_units, self.lds_bytes * self.joined_compute_units);
+        let barriers = BARRIERS * self.joined_compute_units;
+        let shared_bytes = self.lds_bytes * self.joined_compute_units;
         let by_waves = if waves_per_group == 1 { wave_slots } else { (wave_slots / waves_per_group).min(barriers) };
         (shared_bytes / lds_bytes.max(1).next_multiple_of(self.lds_granule)).min(by_waves)
     }
@@ -374,7 +375,7 @@ impl Processor {
     /// The most SGPRs, the reserved ones included, that still allow this many waves; `None` if any number does.
     pub fn max_sgprs_at(&self, waves: u32) -> Option<u32> {
         self.sgpr_occupancy_steps
-            .get(Self::MOST_WAVES.saturating_sub(waves.min(self.max_waves_per_simd)) as usize)
+            .get(Self::MAX_WAVES.saturating_sub(waves.min(self.max_waves_per_simd)) as usize)
             .copied()
     }
 

@@ -9,7 +9,8 @@ impl Opcode {
     /// on GCN, and one on RDNA.
     pub fn passes(self, target: &Target) -> u32 {
         use Opcode::*;
-        let (info, speeds) = (self.info(), &target.processor.speeds);
+        let info = self.info();
+        let speeds = &target.processor.speeds;
         if !info.format.is_vector_alu() {
             return 1;
         }
@@ -19,7 +20,8 @@ impl Opcode {
         if target.has(Features::WAVE_MODES) {
             return self.rdna_passes(target);
         }
-        let (has, is_double) = (|value_type| self.has_operand(value_type), self.has_operand(ValueType::F64));
+        let has = |value_type| self.has_operand(value_type);
+        let is_double = self.has_operand(ValueType::F64);
         match self {
             _ if self.has(Flags::TRANSCENDENTAL) && is_double => speeds.double_passes.max(QUARTER_RATE),
             _ if self.has(Flags::TRANSCENDENTAL) => QUARTER_RATE,
@@ -30,7 +32,7 @@ impl Opcode {
             VCvtI32F64 | VCvtF64I32 | VCvtF32F64 | VCvtF64F32 | VCvtU32F64 | VCvtF64U32 => {
                 speeds.double_passes.min(QUARTER_RATE)
             }
-            // Without the multiplier it is twice as fast, up to half rate.
+            // An f64 operation that needs no multiplier is twice as fast, but at most half rate.
             _ if is_double => (speeds.double_passes / 2).max(speeds.double_passes.min(2)),
             _ if self.has(Flags::SWAPS) && info.format == Format::Vop1 => 2,
             _ if has(ValueType::B64) || has(ValueType::I64) => speeds.wide_integer_passes,
@@ -40,7 +42,8 @@ impl Opcode {
 
     fn rdna_passes(self, target: &Target) -> u32 {
         use Opcode::*;
-        let (info, speeds) = (self.info(), &target.processor.speeds);
+        let info = self.info();
+        let speeds = &target.processor.speeds;
         if self.has(Flags::WAVE_MATRIX) {
             return self.wave_matrix_cycles(target);
         }
@@ -60,7 +63,7 @@ impl Opcode {
         for_32_lanes * if takes_both_halves || is_for_one_lane { 1 } else { target.wave_size() / speeds.simd_lanes }
     }
 
-    /// In either wave size.
+    /// The cycles of a WMMA instruction, which are the same in both wave sizes.
     fn wave_matrix_cycles(self, target: &Target) -> u32 {
         let factor = self.info().uses[0];
         match (target.generation(), factor.value_type.is_packed(), factor.dwords) {
@@ -75,11 +78,14 @@ impl Opcode {
     pub fn result_cycles(self, target: &Target) -> u32 {
         const PIPELINE: u32 = 4;
         let format = self.format();
-        let (is_double, is_transcendental) = (self.has_operand(ValueType::F64), self.has(Flags::TRANSCENDENTAL));
-        match () {
-            _ if format.is_scalar_alu() && self.info().needs.contains(Features::SCALAR_FLOAT) => 4,
-            _ if format.is_scalar_alu() => 2,
-            _ => self.passes(target) + PIPELINE + 2 * u32::from(is_double) + 2 * u32::from(is_transcendental),
+        let is_double = self.has_operand(ValueType::F64);
+        let is_transcendental = self.has(Flags::TRANSCENDENTAL);
+        if format.is_scalar_alu() && self.info().needs.contains(Features::SCALAR_FLOAT) {
+            4
+        } else if format.is_scalar_alu() {
+            2
+        } else {
+            self.passes(target) + PIPELINE + 2 * u32::from(is_double) + 2 * u32::from(is_transcendental)
         }
     }
 }

@@ -11,10 +11,10 @@ pub struct Speeds {
     pub multiply_passes: u32,
     /// The passes of a 64-bit integer shift or comparison.
     pub wide_integer_passes: u32,
-    /// The vector L1 cache, which delivers a line a cycle.
+    /// The size of the vector L1 cache, which delivers one line a cycle.
     pub cache_bytes: u32,
     pub cache_line_bytes: u32,
-    /// Each serves a dword a cycle.
+    /// The number of LDS banks, each of which serves one dword a cycle.
     pub lds_banks: u32,
 }
 

@@ -1,8 +1,9 @@
 //! Targets: a processor with its features and its `xnack` and `sramecc` settings.
 
-use crate::{Family, Features, Generation, Processor, TargetError};
 use std::fmt;
 use std::str::FromStr;
+
+use crate::{Family, Features, Generation, Processor, TargetError};
 
 /// The state of a target feature. The discriminant is its value in the ELF flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,9 +18,9 @@ pub enum Setting {
 /// A processor with its settings, as a target id such as `gfx900:xnack-` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
-    /// In the mode that the code is for.
+    /// The processor, in the wave size and work-group mode that the code is for.
     pub processor: &'static Processor,
-    /// The processor's, unless `-mattr` has changed them.
+    /// The processor's features, as `-mattr` has changed them.
     pub features: Features,
     pub xnack: Setting,
     pub sramecc: Setting,
@@ -58,7 +59,7 @@ impl Target {
         self.processor.wave_size
     }
 
-    /// With waves of that size, in WGP mode or CU mode, if the processor has that mode.
+    /// The same target with this wave size, in WGP mode or CU mode, if the processor has that mode.
     pub fn in_mode(self, wave_size: u32, is_wgp_mode: bool) -> Option<Self> {
         Some(Self { processor: self.processor.in_mode(wave_size, is_wgp_mode)?, ..self })
     }
@@ -88,7 +89,7 @@ impl Target {
         matches!(self.sramecc, Setting::Unsupported | Setting::Off)
     }
 
-    /// SGPRs allocated above the numbered ones, for `vcc`, `xnack_mask` and `flat_scratch`.
+    /// How many SGPRs are allocated above the numbered ones, for `vcc`, `xnack_mask` and `flat_scratch`.
     pub fn reserved_sgprs(&self, uses_vcc: bool, uses_flat_scratch: bool) -> u32 {
         match self.generation() {
             generation if generation >= Generation::Gfx10 => 2 * u32::from(uses_vcc),
@@ -109,7 +110,7 @@ impl Target {
             && agrees(self.sramecc, device.sramecc)
     }
 
-    /// `e_flags` of a code object of version 4 or later.
+    /// The `e_flags` of a code object of version 4 or later.
     pub fn elf_flags(&self) -> u32 {
         self.processor.elf_mach
             | (self.xnack as u32) << ELF_XNACK_SHIFT

@@ -1,9 +1,9 @@
-//! Operands that are half of a VGPR, from gfx11 on. `Modifiers::op_sel` says which half.
+//! True16: operands that are one half of a VGPR, from gfx11 on. `Modifiers::op_sel` says which half.
 
 use crate::{Flags, Format, Generation, Instruction, Opcode, Operand, Target};
 
 /// The result's bit in `op_sel`.
-pub(crate) const RESULT: u8 = 1 << 3;
+pub(crate) const OP_SEL_RESULT: u8 = 1 << 3;
 /// In the 32-bit encodings, the highest bit of a half's register number picks the half.
 pub(crate) const HIGH_HALF_STEP: u16 = 128;
 
@@ -19,16 +19,17 @@ impl Opcode {
             let is_half = |operand: &crate::OperandInfo| operand.value_type.is_16_bit() && operand.takes_vgprs();
             operands.iter().rev().fold(0, |mask, operand| mask << 1 | u8::from(is_half(operand)))
         };
-        // Earlier families read or write the whole register here, and the table follows them.
+        // These operands have 16 bits only from gfx11 on. The table gives the whole register, as earlier families use
+        // it.
         let narrowed = match self {
-            VSatPkU8I16 => RESULT,
+            VSatPkU8I16 => OP_SEL_RESULT,
             VCvtPkF32Fp8 | VCvtPkF32Bf8 => 1,
             VCmpClassF16 | VCmpxClassF16 => 1 << 1,
             VAlignbitB32 | VAlignbyteB32 => 1 << 2,
             _ => 0,
         };
         let sources = if self.has(Flags::SWAPS) { mask(&info.defs[1..]) } else { mask(info.uses) };
-        sources | ((mask(info.defs) & 1) * RESULT) | narrowed
+        sources | ((mask(info.defs) & 1) * OP_SEL_RESULT) | narrowed
     }
 
     /// Whether a 16-bit result leaves the other half of its register alone. For `v_mac_f16`, `v_madmk_f16` and
@@ -37,7 +38,7 @@ impl Opcode {
         match target.generation() {
             Generation::Gfx6 | Generation::Gfx7 | Generation::Gfx8 => false,
             Generation::Gfx9 => self.has(Flags::KEEPS_HIGH_HALF),
-            _ => self.halves() & RESULT != 0,
+            _ => self.halves() & OP_SEL_RESULT != 0,
         }
     }
 
@@ -59,7 +60,8 @@ impl Instruction {
         self.encoded_format().is_short_vector_alu() || self.opcode == Opcode::VCndmaskB16
     }
 
-    /// Whether such an instruction can name its halves.
+    /// Whether the encoding can name the halves that `op_sel` picks. The 32-bit encodings reach only the halves of `v0`
+    /// to `v127`.
     pub fn can_name_halves(&self) -> bool {
         let halves = if self.encoded_format().is_short_vector_alu() { self.opcode.halves() } else { 0 };
         self.selected_operands().into_iter().enumerate().all(|(bit, operand)| match operand {

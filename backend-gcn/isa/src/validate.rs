@@ -1,12 +1,13 @@
 //! Decides whether the hardware has an instruction: its form, operands, modifiers and the constant bus.
 
+use std::fmt;
+use std::ops::RangeInclusive;
+
 use crate::operand::{InlineConstant, Operand, Register};
 use crate::table::Opcode;
 use crate::{Features, Generation, Target};
 use crate::{Flags, Format, OperandClass, OperandInfo, ValueType};
 use crate::{Form, Instruction};
-use std::fmt;
-use std::ops::RangeInclusive;
 
 /// Why an instruction is illegal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,16 +89,16 @@ impl Opcode {
 
     pub fn has_form(self, form: Form, target: &Target) -> bool {
         match form {
-            Form::Native => !self.is_long_on(target.family()),
+            Form::Native => !self.is_vop3_only_on(target.family()),
             // Tests pad code with the long form of `v_nop`.
             Form::E64 => self.format().is_vector_alu() && (self.has_e64(target.generation()) || self == Opcode::VNop),
             Form::Sdwa if self.has(Flags::READS_DESTINATION) && !target.has(Features::SDWA_MAC) => false,
-            Form::Sdwa => self.has(Flags::SDWA) && target.has(Features::SDWA) && !self.is_long_on(target.family()),
-            Form::Short => self.is_short_on(target.family()) && !self.names_a_lane(),
+            Form::Sdwa => self.has(Flags::SDWA) && target.has(Features::SDWA) && !self.is_vop3_only_on(target.family()),
+            Form::Short => self.has_vop2_encoding_on(target.family()) && !self.has_lane_select(),
             _ if self.has_64_bit_operand() && !target.has(Features::DPP_64_BIT) => false,
-            Form::Dpp => target.has(Features::DPP) && self.has_short_dpp(target),
-            Form::Dpp8 => target.has(Features::DPP8) && self.has_short_dpp(target),
-            Form::E64Dpp | Form::E64Dpp8 => target.has(Features::DPP_E64) && self.has_long_dpp(target),
+            Form::Dpp => target.has(Features::DPP) && self.has_e32_dpp(target),
+            Form::Dpp8 => target.has(Features::DPP8) && self.has_e32_dpp(target),
+            Form::E64Dpp | Form::E64Dpp8 => target.has(Features::DPP_E64) && self.has_e64_dpp(target),
         }
     }
 
@@ -106,15 +107,15 @@ impl Opcode {
         !(self.has(Flags::NO_E64) || is_accumulating_dot && generation >= Generation::Gfx10)
     }
 
-    fn has_short_dpp(self, target: &Target) -> bool {
+    fn has_e32_dpp(self, target: &Target) -> bool {
         match self.format() {
             Format::Vopc => target.has(Features::DPP_E64),
-            Format::Vop3 => self.is_short_on(target.family()),
-            _ => self.has(Flags::DPP) && !self.is_long_on(target.family()),
+            Format::Vop3 => self.has_vop2_encoding_on(target.family()),
+            _ => self.has(Flags::DPP) && !self.is_vop3_only_on(target.family()),
         }
     }
 
-    fn has_long_dpp(self, target: &Target) -> bool {
+    fn has_e64_dpp(self, target: &Target) -> bool {
         match self.format() {
             Format::Vopc | Format::Vop3 => !self.has(Flags::NO_DPP),
             Format::Vop3p => self.has(Flags::MIX) || self.has(Flags::DOT) && self.info().defs[0].value_type.is_float(),
@@ -128,7 +129,7 @@ impl Opcode {
         info.defs.iter().take(1).chain(info.uses.iter().take(2)).any(is_wide)
     }
 
-    /// How many different scalar values it may read.
+    /// How many different scalar values the opcode may read over the constant bus.
     #[inline]
     pub fn constant_bus_width(self, target: &Target) -> usize {
         let is_wide_shift = matches!(self, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64);
@@ -171,12 +172,12 @@ impl Instruction {
             }
         }
         self.check_offset(target)?;
-        self.check_files(target).map_err(Illegal::Modifier)?;
+        self.check_register_files(target).map_err(Illegal::Modifier)?;
         self.check_modifiers(target).map_err(Illegal::Modifier)
     }
 
-    /// Which operands may be AGPRs, and which must be in one file.
-    fn check_files(&self, target: &Target) -> Result<(), &'static str> {
+    /// Checks which operands are AGPRs, and that those which must share a register file do.
+    fn check_register_files(&self, target: &Target) -> Result<(), &'static str> {
         let is_unified = target.has(Features::UNIFIED_REGISTER_FILE);
         if self.opcode.has(Flags::MATRIX) {
             let Some(result) = self.defs[0].register() else { return Ok(()) };
@@ -214,14 +215,16 @@ impl Instruction {
         self.opcode.format() == Format::Ds || self.opcode.format().is_vector_memory()
     }
 
-    /// The operand as the table has it, with the freedom that the data of a memory instruction has.
+    /// The table's description of an operand, widened to allow AGPRs if it is the data of a memory instruction and the
+    /// register file is unified.
     fn widened(&self, operand: &OperandInfo, is_data: impl Fn() -> bool, target: &Target) -> OperandInfo {
         let is_free = target.has(Features::UNIFIED_REGISTER_FILE) && self.is_vector_access() && is_data();
         OperandInfo { class: if is_free { OperandClass::Vector } else { operand.class }, ..*operand }
     }
 
     fn check_def(&self, position: usize, target: &Target) -> Result<(), &'static str> {
-        let (info, dwords) = (self.opcode.info(), self.def_dwords(position, target));
+        let info = self.opcode.info();
+        let dwords = self.def_dwords(position, target);
         if dwords == 0 {
             return require(self.defs[position].is_off(), "must be absent (an atomic returns only with glc)");
         }
@@ -251,7 +254,8 @@ impl Instruction {
     }
 
     fn check_use(&self, position: usize, target: &Target) -> Result<(), &'static str> {
-        let (value, dwords) = (self.uses[position], self.use_dwords(position, target));
+        let value = self.uses[position];
+        let dwords = self.use_dwords(position, target);
         if dwords == 0 {
             return require(value.is_off(), "must be absent");
         }
@@ -294,7 +298,7 @@ impl Instruction {
                     || format.is_vector_alu()
                         && matches!(self.form, Form::Native | Form::Short | Form::E64)
                         && (format.is_short_vector_alu() || target.has(Features::LITERAL_E64))
-                        && !(self.opcode.names_a_lane() && position == 1);
+                        && !(self.opcode.has_lane_select() && position == 1);
                 require(
                     has_room && (takes_constants || operand.class == OperandClass::Literal),
                     "cannot be a literal",
@@ -306,8 +310,9 @@ impl Instruction {
                 )
             }
             Operand::Register(register) => {
-                let is_open = self.is_image_address(position) && target.generation() < Generation::Gfx10;
-                let dwords = if is_open { register.dwords.max(dwords) } else { dwords };
+                // Before gfx10 the encoding does not hold the length of an image's address, so it may be longer.
+                let may_be_longer = self.is_image_address(position) && target.generation() < Generation::Gfx10;
+                let dwords = if may_be_longer { register.dwords.max(dwords) } else { dwords };
                 check_register(register, operand, dwords, target)?;
                 if register.is_vector() {
                     return require(is_aligned(register, target), "is not aligned");
@@ -353,7 +358,8 @@ impl Instruction {
     }
 
     fn check_offset(&self, target: &Target) -> Result<(), Illegal> {
-        let (info, offset) = (self.opcode.info(), self.modifiers.offset);
+        let info = self.opcode.info();
+        let offset = self.modifiers.offset;
         if offset == 0 {
             return Ok(());
         }
@@ -387,9 +393,10 @@ fn check_register(register: Register, operand: &OperandInfo, dwords: u8, target:
         return require(register.end() <= end, "is beyond the last register");
     }
     if register.index >= Register::SCALAR_END {
-        let exists = match register.is_aperture() {
-            true => target.has(Features::APERTURE_REGISTERS),
-            false => register.index == Register::SCC.index || target.generation() < Generation::Gfx11,
+        let exists = if register.is_aperture() {
+            target.has(Features::APERTURE_REGISTERS)
+        } else {
+            register.index == Register::SCC.index || target.generation() < Generation::Gfx11
         };
         return require(exists && dwords <= 2 && register.read_only_name().is_some(), "is not a register");
     }

@@ -5,7 +5,7 @@ use crate::{
     Family, Features, Flags, Form, Generation, Illegal, IllegalInstruction, Instruction, Opcode, Operand, Target,
 };
 
-/// With their numbers. Those from 16 on can only come second.
+/// The opcodes that can be paired, with their VOPD numbers.
 pub(crate) const DUAL_OPCODES: [(Opcode, u8); 17] = {
     use Opcode::*;
     [
@@ -29,18 +29,23 @@ pub(crate) const DUAL_OPCODES: [(Opcode, u8); 17] = {
     ]
 };
 
+/// Opcodes with this VOPD number or a higher one can only be the second (Y) of a pair.
+const FIRST_Y_ONLY_NUMBER: u8 = 16;
+/// Into how many banks each of the three source ports divides the VGPRs.
+const BANKS_OF_PORTS: [u16; 3] = [4, 4, 2];
+
 impl Opcode {
     pub(crate) fn dual_number(self) -> Option<u8> {
         DUAL_OPCODES.iter().find(|row| row.0 == self).map(|row| row.1)
     }
 
-    /// Whether it can be the first of a pair (position 0), or the second.
+    /// Whether the opcode can stand at this position of a pair: 0 for X, and 1 for Y.
     pub fn can_pair_at(self, position: usize) -> bool {
-        self.dual_number().is_some_and(|number| position == 1 || number < 16)
+        self.dual_number().is_some_and(|number| position == 1 || number < FIRST_Y_ONLY_NUMBER)
     }
 }
 
-/// What follows `v_dual_`.
+/// The part of the opcode's VOPD mnemonic that follows `v_dual_`.
 pub(crate) fn stem(opcode: Opcode, family: Family) -> &'static str {
     match opcode {
         Opcode::VDot2cF32Bf16 => "dot2acc_f32_bf16",
@@ -62,7 +67,7 @@ pub(crate) fn validate(pair: &[Instruction; 2], target: &Target) -> Result<(), I
     check_together(pair, target).map_err(|cause| pair[1].illegal(target, cause))
 }
 
-/// One opcode exists only in pairs, so the table's numbers are not asked.
+/// Checks one instruction of a pair. It does not ask `exists_on`, because `v_dot2acc_f32_bf16` exists only in pairs.
 fn check_half(half: &Instruction, position: usize, target: &Target) -> Result<(), Illegal> {
     let is_possible = target.has(Features::DUAL_ISSUE) && target.wave_size() == 32;
     require(is_possible, Illegal::Modifier("dual issue needs wave32, on gfx11 or later"))?;
@@ -77,7 +82,7 @@ fn check_together([first, second]: &[Instruction; 2], target: &Target) -> Result
     require(first_result != second_result, Illegal::Def(0, "must be odd in one of a pair, and even in the other"))?;
     // On gfx12 the second of two moves reads through the third port.
     let is_free = target.generation() >= Generation::Gfx12 && [first.opcode, second.opcode] == [Opcode::VMovB32; 2];
-    for (port, ((one, other), banks)) in ports(first).into_iter().zip(ports(second)).zip([4, 4, 2]).enumerate() {
+    for (port, ((one, other), banks)) in ports(first).into_iter().zip(ports(second)).zip(BANKS_OF_PORTS).enumerate() {
         let collides = one.zip(other).is_some_and(|(one, other)| one % banks == other % banks);
         let is_free = is_free || one == other && target.has(Features::DUAL_SHARED_SOURCE);
         require(is_free || !collides, Illegal::Use(port, "is in the same VGPR bank in both of a pair"))?;

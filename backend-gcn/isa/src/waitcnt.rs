@@ -32,7 +32,8 @@ impl WaitCounts {
     pub fn pack(self, generation: Generation) -> u16 {
         let limits = Self::limits(generation);
         let vector_memory = u16::from(self.vector_memory.min(limits.vector_memory));
-        let (export, lgkm) = (u16::from(self.export.min(limits.export)), u16::from(self.lgkm.min(limits.lgkm)));
+        let export = u16::from(self.export.min(limits.export));
+        let lgkm = u16::from(self.lgkm.min(limits.lgkm));
         if generation >= Generation::Gfx11 {
             export | lgkm << 4 | vector_memory << 10
         } else {
@@ -55,7 +56,7 @@ impl WaitCounts {
     }
 }
 
-/// What gfx12 counts apart. Earlier generations count several of these together.
+/// The counters of gfx12. Earlier generations count several of these kinds of operation together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counter {
     /// Vector memory that returns data, but for sampling.
@@ -70,7 +71,7 @@ pub enum Counter {
 }
 
 impl Counter {
-    /// The greatest value of the counter that counts these.
+    /// The greatest value of the hardware counter that counts this kind of operation.
     pub fn limit(self, generation: Generation) -> u8 {
         let limits = WaitCounts::limits(generation);
         match self {
@@ -83,7 +84,8 @@ impl Counter {
 
     /// The instruction that waits until that counter is at most `count`.
     pub fn wait(self, count: u8, generation: Generation) -> Instruction {
-        let (count, none) = (count.min(self.limit(generation)), WaitCounts::NONE);
+        let count = count.min(self.limit(generation));
+        let none = WaitCounts::NONE;
         let (split, counts) = match self {
             Self::Load => (Opcode::SWaitLoadcnt, WaitCounts { vector_memory: count, ..none }),
             Self::Store => (Opcode::SWaitStorecnt, WaitCounts { vector_memory: count, ..none }),

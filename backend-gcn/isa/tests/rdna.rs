@@ -186,7 +186,8 @@ fn occupancy_follows_the_mode() {
 
 #[test]
 fn a_descriptor_survives_its_bytes_and_its_directives() {
-    let (gfx1030, gfx1201) = (target("gfx1030"), target("gfx1201"));
+    let gfx1030 = target("gfx1030");
+    let gfx1201 = target("gfx1201");
     let resources = |target| {
         KernelDescriptor { next_free_vgpr: 9, ..KernelDescriptor::before_directives(&target) }.resources_1(&target)
     };
@@ -198,7 +199,8 @@ fn a_descriptor_survives_its_bytes_and_its_directives() {
         }
         let bytes = descriptor.to_bytes(&target, CodeObjectVersion::V5);
         assert_eq!(KernelDescriptor::wave_size_in(&bytes), target.wave_size());
-        let (mut text, mut read) = (String::new(), KernelDescriptor::default());
+        let mut text = String::new();
+        let mut read = KernelDescriptor::default();
         let from_bytes = KernelDescriptor::from_bytes(&bytes, &target).unwrap();
         from_bytes.write_directives(&mut text, &target, CodeObjectVersion::V5).unwrap();
         for line in text.lines().filter(|line| !line.contains("user_sgpr_count")) {

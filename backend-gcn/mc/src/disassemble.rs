@@ -18,7 +18,8 @@ pub fn target_of_file(bytes: &[u8]) -> Option<Target> {
         .filter(|_| header.e_machine(LittleEndian) == elf::EM_AMDGPU)
 }
 
-/// The wave size is that of the kernels, unless `features`, a list as `-mattr` takes it, says otherwise.
+/// Disassembles the code sections of an ELF file. The wave size is that of its kernels, unless `features`, a list as
+/// `-mattr` takes it, says otherwise.
 pub fn disassemble(file_name: &str, bytes: &[u8], features: &str) -> Result<String, String> {
     let damaged = |fault: object::Error| format!("not a readable ELF file: {fault}");
     let header = elf::FileHeader64::<LittleEndian>::parse(bytes).map_err(damaged)?;
@@ -51,7 +52,8 @@ pub fn disassemble(file_name: &str, bytes: &[u8], features: &str) -> Result<Stri
     for (index, section) in
         sections.enumerate().filter(|(_, section)| section.sh_flags(LittleEndian).contains(elf::SHF_EXECINSTR))
     {
-        let (code, address) = (section.data(LittleEndian, bytes).map_err(damaged)?, section.sh_addr(LittleEndian));
+        let code = section.data(LittleEndian, bytes).map_err(damaged)?;
+        let address = section.sh_addr(LittleEndian);
         let name = String::from_utf8_lossy(sections.section_name(LittleEndian, section).map_err(damaged)?);
         let mut own: BTreeMap<u64, &str> =
             labels.range((index.0, 0)..=(index.0, u64::MAX)).map(|(place, name)| (place.1, name.as_str())).collect();
@@ -95,17 +97,19 @@ fn write_code(
             None if first == 0 && target.generation() >= wavesmith_isa::Generation::Gfx10 => "v_illegal".to_owned(),
             None => format!(".long {first:#010x}"),
         };
-        let own;
-        (own, rest) = rest.split_at(decoded.map_or(1, |(_, length)| length));
+        let (own, after) = rest.split_at(decoded.map_or(1, |(_, length)| length));
+        rest = after;
         write!(out, "\t{text:COMMENT_COLUMN$}// {address:012X}:")?;
-        own.iter().try_for_each(|word| write!(out, " {word:08X}"))?;
+        for word in own.iter() {
+            write!(out, " {word:08X}")?;
+        }
         if let Some((Bundle::Single(branch), _)) = decoded
             && branch.opcode.has(Flags::LABEL)
         {
-            let goal = address.wrapping_add_signed(4 + 4 * i64::from(branch.modifiers.immediate as i16));
-            match labels.range(..=goal).next_back() {
-                Some((&place, label)) if place == goal => write!(out, " <{label}>")?,
-                Some((&place, label)) => write!(out, " <{label}+{:#x}>", goal - place)?,
+            let destination = address.wrapping_add_signed(4 + 4 * i64::from(branch.modifiers.immediate as i16));
+            match labels.range(..=destination).next_back() {
+                Some((&place, label)) if place == destination => write!(out, " <{label}>")?,
+                Some((&place, label)) => write!(out, " <{label}+{:#x}>", destination - place)?,
                 None => {}
             }
         }

@@ -45,13 +45,13 @@ const OPTIONAL_FEATURES: Features = Features::all()
 pub const UNALIGNED_ACCESS: Features =
     Features::UNALIGNED_GLOBAL_ACCESS.union(Features::UNALIGNED_LDS_ACCESS).union(Features::UNALIGNED_SCRATCH_ACCESS);
 
-/// Each feature of a list, and whether it is on.
+/// Splits a list into its features, each with whether it is turned on.
 pub fn listed(features: &str) -> impl DoubleEndedIterator<Item = (&str, bool)> {
     let features = features.split(',').map(str::trim).filter(|feature| !feature.is_empty());
     features.map(|feature| (feature.trim_start_matches(['+', '-']), !feature.starts_with('-')))
 }
 
-/// Settles a setting that is open. Returns false if it is already settled the other way.
+/// Turns a setting of `Any` on or off. Returns false if it is already set the other way.
 pub fn choose(setting: &mut Setting, is_on: bool) -> bool {
     let wanted = if is_on { Setting::On } else { Setting::Off };
     if *setting == Setting::Any {
@@ -64,7 +64,8 @@ pub fn choose(setting: &mut Setting, is_on: bool) -> bool {
 pub fn apply_features(target: &mut Target, features: &str) -> Result<(), String> {
     for feature in features.split(',').filter(|feature| !feature.is_empty()) {
         let refuse = |why: String| Err(format!("the target feature '{feature}' {why}"));
-        let (name, is_on) = (feature.trim_start_matches(['+', '-']), !feature.starts_with('-'));
+        let name = feature.trim_start_matches(['+', '-']);
+        let is_on = !feature.starts_with('-');
         if let Some(changed) = in_named_mode(target, name, is_on) {
             *target = changed;
             continue;
@@ -106,7 +107,8 @@ pub fn apply_features(target: &mut Target, features: &str) -> Result<(), String>
 
 /// The target in the mode that a feature chooses, if it chooses one that the processor has.
 fn in_named_mode(target: &Target, name: &str, is_on: bool) -> Option<Target> {
-    let (wave_size, is_wgp_mode) = (target.wave_size(), target.processor.is_wgp_mode());
+    let wave_size = target.wave_size();
+    let is_wgp_mode = target.processor.is_wgp_mode();
     match (name, is_on) {
         ("wavefrontsize32", true) | ("wavefrontsize64", false) => target.in_mode(32, is_wgp_mode),
         ("wavefrontsize64", true) | ("wavefrontsize32", false) => target.in_mode(64, is_wgp_mode),
@@ -115,6 +117,7 @@ fn in_named_mode(target: &Target, name: &str, is_on: bool) -> Option<Target> {
     }
 }
 
+/// The names of these processors, as a list for a message.
 pub fn names_of(processors: impl Iterator<Item = &'static Processor>) -> String {
     processors.map(|processor| processor.name).collect::<Vec<_>>().join(", ")
 }

@@ -32,16 +32,17 @@ pub fn check_triple(triple: &str) -> Result<Option<&'static Processor>, String> 
     }
 }
 
-/// A triple such as `amdgpu9` or `amdgpu9.4` leaves open which processor of its family the code is for, but no more.
+/// Checks that a triple is valid and fits the processor. One such as `amdgpu9` or `amdgpu9.4` fits only its own family.
 pub fn check_triple_suits(triple: &str, processor: &Processor) -> Result<(), String> {
     check_triple(triple)?;
     let number = triple.split('-').next().and_then(|architecture| architecture.strip_prefix("amdgpu"));
     let family = format!("gfx{}", number.unwrap_or_default().replace('.', ""));
-    match processor.name.replace('-', "").starts_with(&family) {
-        true => Ok(()),
-        false => Err(format!(
+    if processor.name.replace('-', "").starts_with(&family) {
+        Ok(())
+    } else {
+        Err(format!(
             "the triple '{triple}' is not for {}; choose a processor whose name starts with {family}",
             processor.name
-        )),
+        ))
     }
 }

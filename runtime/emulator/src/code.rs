@@ -1,4 +1,4 @@
-//! Loaded code. A run of instructions is decoded when a wave first reaches it, and once for all waves.
+//! Loaded code. A block of instructions is decoded when a wave first reaches it, and once for all waves.
 
 use std::sync::OnceLock;
 
@@ -6,59 +6,63 @@ use smallvec::SmallVec;
 use wavesmith_isa::{Addresses, Bundle, Features, Flags, Format, Instruction, Opcode, Register, Target};
 use wavesmith_loader::{CodeObject, Kernel, LineTable};
 
-use super::access::Action;
-use super::errata::Erratum;
-use super::fault::{Checked, FaultKind, fault};
-use super::scalar::ScalarOperation;
-use super::timing::Cost;
-use super::vector::VectorOperation;
+use crate::access::Action;
+use crate::cost::Cost;
+use crate::errata::Erratum;
+use crate::fault::{Checked, FaultKind, fault};
+use crate::registers::written_exec;
+use crate::scalar::ScalarOperation;
+use crate::vector::VectorOperation;
 
 /// Which part of the emulator executes an instruction, with what that part has worked out beforehand.
 #[repr(u8)]
-pub(super) enum Unit {
+pub enum Handler {
     Control,
     Scalar(ScalarOperation),
     Vector(VectorOperation),
-    /// Two vector instructions that are issued as one.
-    Dual(Box<[Step; 2]>),
+    /// A VOPD pair.
+    Dual(Box<[Decoded; 2]>),
     Memory(Action),
 }
+
+/// The message `MSG_DEALLOC_VGPRS` of gfx11 and later, with which a wave gives up its VGPRs.
+pub const RELEASE_VGPRS: u16 = 3;
 
 type RegisterList = SmallVec<[Register; 4]>;
 
 /// An instruction ready to execute.
-pub(super) struct Step {
-    /// Of a dual pair, the first.
+pub struct Decoded {
+    /// The instruction, or the first of a VOPD pair.
     pub instruction: Instruction,
-    /// Those of an image instruction, where they are not a tuple.
+    /// The NSA addresses of an image instruction.
     pub addresses: Option<Addresses>,
     pub bytes: u64,
-    pub unit: Unit,
+    pub handler: Handler,
     pub cost: Cost,
-    /// How many it counts for: one, or what an `s_nop` stands for.
+    /// How many wait states the instruction counts for: one, or more for an `s_nop`.
     pub wait_states: u8,
     /// The registers read and written, with an implicit `vcc` or `m0`, and without `null`.
     pub reads: RegisterList,
     pub writes: RegisterList,
-    /// One more than the highest numbered register.
+    /// One more than the highest VGPR that is named. The next two fields are the same for AGPRs and numbered SGPRs.
     pub vgpr_end: u32,
     pub agpr_end: u32,
     pub sgpr_end: u32,
-    /// How many SGPRs it takes for granted above the numbered ones.
+    /// How many reserved SGPRs above the numbered ones the instruction needs.
     pub reserved_sgprs: u32,
     pub writes_exec: bool,
-    /// `m0` is added to the number of a VGPR.
+    /// Whether `m0` is added to the number of a VGPR.
     pub is_relative: bool,
     pub erratum: Option<Erratum>,
 }
 
-impl Step {
+impl Decoded {
     pub fn new(instruction: Instruction, target: &Target) -> Self {
         Self::with_addresses(instruction, None, target)
     }
 
     fn of_bundle(bundle: Bundle, dwords: usize, target: &Target) -> Self {
-        let step = match bundle {
+        let decoded = match bundle {
             Bundle::Single(instruction) => Self::new(instruction, target),
             Bundle::Scattered(instruction, addresses) => Self::with_addresses(instruction, Some(addresses), target),
             Bundle::Dual(pair) => {
@@ -67,12 +71,12 @@ impl Step {
                     reads: halves.iter().flat_map(|half| &half.reads).copied().collect(),
                     writes: halves.iter().flat_map(|half| &half.writes).copied().collect(),
                     vgpr_end: halves[0].vgpr_end.max(halves[1].vgpr_end),
-                    unit: Unit::Dual(halves),
+                    handler: Handler::Dual(halves),
                     ..Self::new(pair[0], target)
                 }
             }
         };
-        Self { bytes: 4 * dwords as u64, ..step }
+        Self { bytes: 4 * dwords as u64, ..decoded }
     }
 
     fn with_addresses(instruction: Instruction, addresses: Option<Addresses>, target: &Target) -> Self {
@@ -108,19 +112,15 @@ impl Step {
         let touches = |special: Register| all().any(|register| register.overlaps(special));
         Self {
             bytes: instruction.size(target).into(),
-            unit: match info.format {
-                _ if VectorOperation::computes(opcode) => Unit::Vector(VectorOperation::new(&instruction, target)),
+            handler: match info.format {
+                _ if VectorOperation::computes(opcode) => Handler::Vector(VectorOperation::new(&instruction, target)),
                 format if format.is_scalar_alu() => {
-                    ScalarOperation::new(&instruction, target).map_or(Unit::Control, Unit::Scalar)
+                    ScalarOperation::new(&instruction, target).map_or(Handler::Control, Handler::Scalar)
                 }
-                _ => Unit::Memory(Action::of(instruction.opcode, target)),
+                _ => Handler::Memory(Action::of(instruction.opcode, target)),
             },
             cost: Cost::of(&instruction, target),
-            wait_states: 1 + if instruction.opcode == Opcode::SNop {
-                instruction.modifiers.immediate as u8 & 15
-            } else {
-                0
-            },
+            wait_states: if opcode == Opcode::SNop { 1 + (instruction.modifiers.immediate as u8 & 15) } else { 1 },
             vgpr_end: counted_end.max(end(Register::is_vgpr)),
             erratum: Erratum::of(&instruction, target),
             agpr_end: end(Register::is_agpr),
@@ -137,7 +137,7 @@ impl Step {
 
     /// The two instructions of a dual pair, or else the one.
     pub fn parts(&self) -> &[Self] {
-        if let Unit::Dual(halves) = &self.unit { &halves[..] } else { std::slice::from_ref(self) }
+        if let Handler::Dual(halves) = &self.handler { &halves[..] } else { std::slice::from_ref(self) }
     }
 
     fn falls_through(&self) -> bool {
@@ -145,59 +145,55 @@ impl Step {
     }
 }
 
-/// As much of `exec` as an instruction that writes it without naming it writes.
-pub(super) fn written_exec(instruction: &Instruction, target: &Target) -> Register {
-    Register::EXEC.part(0, instruction.defs[0].register().unwrap_or(target.vcc()).dwords)
-}
+/// The most instructions in a block. A jump into the middle of a block starts another, so this bounds how often an
+/// instruction is decoded.
+const MAX_BLOCK_LENGTH: usize = 64;
 
-/// A jump into the middle of a run starts another, so this bounds how often an instruction is decoded.
-const LONGEST_RUN: usize = 64;
-
-struct Text {
+struct CodeSegment {
     address: u64,
     words: Vec<u32>,
-    /// The run that starts at each word; empty if that is no instruction.
-    runs: Vec<OnceLock<Box<[Step]>>>,
+    /// The block that starts at each word. It is empty if that word starts no instruction.
+    blocks: Vec<OnceLock<Box<[Decoded]>>>,
 }
 
-impl Text {
-    fn decode_run(&self, mut index: usize, target: &Target) -> Box<[Step]> {
-        let mut steps = Vec::new();
-        while steps.len() < LONGEST_RUN
-            && steps.last().is_none_or(Step::falls_through)
+impl CodeSegment {
+    fn decode_block(&self, mut index: usize, target: &Target) -> Box<[Decoded]> {
+        let mut block = Vec::new();
+        while block.len() < MAX_BLOCK_LENGTH
+            && block.last().is_none_or(Decoded::falls_through)
             && let Some(words) = self.words.get(index..).filter(|words| !words.is_empty())
             && let Ok((bundle, dwords)) = Bundle::decode(words, target)
         {
-            steps.push(Step::of_bundle(bundle, dwords, target));
+            block.push(Decoded::of_bundle(bundle, dwords, target));
             index += dwords;
         }
-        steps.into()
+        block.into()
     }
 
     #[cold]
     fn report_illegal<T>(&self, index: usize, target: &Target) -> Checked<T> {
-        let error = Bundle::decode(&self.words[index..], target).expect_err("the run is empty");
+        let error = Bundle::decode(&self.words[index..], target).expect_err("the block is empty");
         fault(FaultKind::IllegalInstruction, error)
     }
 }
 
-pub(super) struct LoadedCode {
+pub struct LoadedCode {
     pub target: Target,
     pub base: u64,
     kernels: Vec<Kernel>,
     functions: Vec<(u64, String)>,
     line_table: LineTable,
-    texts: Vec<Text>,
+    segments: Vec<CodeSegment>,
 }
 
 impl LoadedCode {
-    /// For the kernels that run in the mode of `target`.
+    /// Prepares the code for those of its kernels that run in the mode of `target`.
     pub fn new(code_object: &CodeObject, target: Target, image: &[u8], base: u64) -> Self {
-        let texts = code_object.segments.iter().filter(|segment| segment.executable).map(|segment| {
+        let segments = code_object.segments.iter().filter(|segment| segment.executable).map(|segment| {
             let start = segment.addresses.start & !3;
             let words = image[start as usize..segment.addresses.end as usize].as_chunks().0;
             let words: Vec<u32> = words.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect();
-            Text { address: base + start, runs: words.iter().map(|_| OnceLock::new()).collect(), words }
+            CodeSegment { address: base + start, blocks: words.iter().map(|_| OnceLock::new()).collect(), words }
         });
         Self {
             target,
@@ -205,7 +201,7 @@ impl LoadedCode {
             kernels: code_object.kernels.iter().filter(|kernel| kernel.target == target).cloned().collect(),
             functions: code_object.functions.clone(),
             line_table: code_object.line_table.clone(),
-            texts: texts.collect(),
+            segments: segments.collect(),
         }
     }
 
@@ -215,9 +211,9 @@ impl LoadedCode {
 
     /// The text that holds an address, and the index of its word.
     #[inline(always)]
-    fn locate(&self, address: u64) -> Option<(&Text, usize)> {
-        let mut places = self.texts.iter().map(|text| (text, (address.wrapping_sub(text.address) / 4) as usize));
-        places.find(|&(text, index)| index < text.runs.len() && address.is_multiple_of(4))
+    fn locate(&self, address: u64) -> Option<(&CodeSegment, usize)> {
+        let mut places = self.segments.iter().map(|text| (text, (address.wrapping_sub(text.address) / 4) as usize));
+        places.find(|&(text, index)| index < text.blocks.len() && address.is_multiple_of(4))
     }
 
     pub fn contains(&self, address: u64) -> bool {
@@ -226,16 +222,16 @@ impl LoadedCode {
 
     /// The instructions from `address` on, of which only the last may jump. There is at least one.
     #[inline(always)]
-    pub fn run_at(&self, address: u64) -> Checked<&[Step]> {
+    pub fn block_at(&self, address: u64) -> Checked<&[Decoded]> {
         let Some((text, index)) = self.locate(address) else {
             return fault(FaultKind::IllegalInstruction, "the program counter has left the code");
         };
-        let steps = text.runs[index].get_or_init(|| text.decode_run(index, &self.target));
-        if steps.is_empty() { text.report_illegal(index, &self.target) } else { Ok(steps) }
+        let block = text.blocks[index].get_or_init(|| text.decode_block(index, &self.target));
+        if block.is_empty() { text.report_illegal(index, &self.target) } else { Ok(block) }
     }
 
-    pub fn step_at(&self, address: u64) -> Option<&Step> {
-        self.run_at(address).ok()?.first()
+    pub fn decoded_at(&self, address: u64) -> Option<&Decoded> {
+        self.block_at(address).ok()?.first()
     }
 
     pub fn source_line(&self, address: u64) -> Option<String> {
@@ -248,7 +244,7 @@ impl LoadedCode {
         self.describe(address) + &source
     }
 
-    /// `0x1a08 <saxpy+0x8>: s_endpgm`, with the address that a disassembler shows.
+    /// Describes an instruction as `0x1a08 <saxpy+0x8>: s_endpgm`, with the address that a disassembler shows.
     pub fn describe(&self, address: u64) -> String {
         let offset = address.wrapping_sub(self.base);
         let mut text = format!("{offset:#x}");

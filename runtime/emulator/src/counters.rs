@@ -1,4 +1,4 @@
-//! What each generation's instructions for waiting ask for, and which counter counts an access.
+//! Decodes each generation's wait instructions, and says which counter counts an access.
 
 use wavesmith_isa::{Counter, Dependencies, Flags, Generation, Instruction, Opcode, WaitCounts};
 
@@ -13,7 +13,7 @@ impl Wait {
     const NOTHING: Self = Self([u8::MAX; _]);
     pub const EVERYTHING: Self = Self([0; _]);
 
-    /// `None` for an instruction that is no wait, or takes its count from a register.
+    /// Decodes a wait. Gives `None` for any other instruction, and for a wait that takes its count from a register.
     #[inline]
     pub fn of(instruction: &Instruction, generation: Generation) -> Option<Self> {
         use {Counter::*, Opcode::*};
@@ -48,7 +48,7 @@ impl Wait {
         })
     }
 
-    /// `None` where it does not wait for that counter.
+    /// The count that is waited for, or `None` if the wait ignores this counter.
     #[inline]
     pub fn count(self, counter: Counter) -> Option<u8> {
         Some(self.0[counter as usize]).filter(|&count| count != u8::MAX)
@@ -67,7 +67,7 @@ pub enum Dependency {
 }
 
 impl Dependency {
-    /// Whether the instruction waits until none is left.
+    /// Whether the instruction waits until this counter is empty.
     pub fn is_awaited_by(self, instruction: &Instruction) -> bool {
         match instruction.opcode {
             Opcode::SWaitcntDepctr => instruction.modifiers.immediate & self as u16 == 0,

@@ -3,14 +3,15 @@
 use wavesmith_isa::Opcode::*;
 use wavesmith_isa::{Flags, Instruction, Target};
 
-use super::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, fault};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Erratum {
+pub enum Erratum {
     PackedOpSel,
     OddRegister,
     Overlap,
-    /// LLVM 22 marks every other conversion of 32 values as early-clobber, but not those of twice 16.
+    /// The result overlaps a source, in a conversion of twice 16 values. LLVM 22 marks all other conversions of 32
+    /// values as early-clobber, but not these.
     UnmarkedOverlap,
 }
 
@@ -35,7 +36,7 @@ impl Erratum {
         }
     }
 
-    /// The errata that LLVM 22's own code runs into are reported only when the checks are strict.
+    /// Reports the erratum. Those that LLVM 22's own code runs into are reported only if the checks are strict.
     #[cold]
     pub fn report(self, is_strict: bool) -> Checked {
         let message = match self {
@@ -50,9 +51,9 @@ impl Erratum {
     }
 }
 
-/// A scalar load that is not aligned to its size may span two pages. If the second faults, XNACK replays the load after
-/// its first dwords have been written.
-pub(super) fn check_scalar_replay(instruction: &Instruction, address: u64, bytes: u32, target: &Target) -> Checked {
+/// Checks that a scalar load can be replayed. One that is not aligned to its size may span two pages; if the second
+/// faults, XNACK replays the load after its first dwords have been written.
+pub fn check_scalar_replay(instruction: &Instruction, address: u64, bytes: u32, target: &Target) -> Checked {
     let is_overwritten = |source| instruction.def_registers().any(|result| result.overlaps(source));
     if target.may_replay()
         && !address.is_multiple_of(bytes.next_power_of_two().into())

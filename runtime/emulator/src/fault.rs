@@ -2,32 +2,32 @@
 
 use std::fmt;
 
-pub(super) use wavesmith_loader::FaultKind;
+pub use wavesmith_loader::FaultKind;
 
-/// A fault as the part that finds it knows it.
+/// A fault that does not yet say in which kernel, wave and instruction it happened.
 #[derive(Debug)]
-pub(super) struct Finding {
+pub struct PendingFault {
     pub kind: FaultKind,
     pub message: String,
     pub lane: Option<usize>,
 }
 
-pub(super) type Checked<T = ()> = Result<T, Box<Finding>>;
+pub type Checked<T = ()> = Result<T, Box<PendingFault>>;
 
 #[cold]
-pub(super) fn fault<T>(kind: FaultKind, message: impl fmt::Display) -> Checked<T> {
-    Err(Box::new(Finding { kind, message: message.to_string(), lane: None }))
+pub fn fault<T>(kind: FaultKind, message: impl fmt::Display) -> Checked<T> {
+    Err(Box::new(PendingFault { kind, message: message.to_string(), lane: None }))
 }
 
 #[cold]
-pub(super) fn not_supported<T>(what: impl fmt::Display) -> Checked<T> {
+pub fn not_supported<T>(what: impl fmt::Display) -> Checked<T> {
     fault(FaultKind::NotSupported, format_args!("{what} is not supported by the emulator"))
 }
 
-/// Blames a lane, in `map_err`.
-pub(super) fn in_lane(lane: usize) -> impl Fn(Box<Finding>) -> Box<Finding> {
-    move |mut finding| {
-        finding.lane = Some(lane);
-        finding
+/// A function for `map_err` that adds the lane to a fault.
+pub fn in_lane(lane: usize) -> impl Fn(Box<PendingFault>) -> Box<PendingFault> {
+    move |mut fault| {
+        fault.lane = Some(lane);
+        fault
     }
 }

@@ -2,11 +2,11 @@
 
 /// Whether this CPU has AVX2, FMA and the bit instructions that came with them. Other hosts use their baseline.
 #[derive(Clone, Copy)]
-pub struct Host {
+pub struct HostCpu {
     has_avx2: bool,
 }
 
-impl Host {
+impl HostCpu {
     pub const BASELINE: Self = Self { has_avx2: false };
 
     pub fn detect() -> Self {

@@ -1,16 +1,20 @@
-//! A device that executes the encoded bytes of GCN, CDNA and RDNA code, and reports what hardware would silently get wrong.
+//! A device that executes the encoded bytes of GCN, CDNA and RDNA code, and reports what hardware would silently get
+//! wrong.
 //!
 //! It shares the instruction table with the compiler, but no arithmetic, no wait logic and no hazard logic.
+//!
+//! From the top down: `work_group` schedules the waves of a `dispatch`, and `execute` runs one `wave` over the decoded
+//! `code`. It calls the pure functions of `scalar`, `vector` and `access`, and tells `checks` and `timing` what it does.
 
 mod access;
 mod checks;
 mod code;
-mod control;
+mod cost;
 mod counters;
 mod dispatch;
 mod errata;
+mod execute;
 mod fault;
-mod hardware_registers;
 mod host;
 mod memory;
 mod registers;
@@ -22,6 +26,7 @@ mod tests;
 mod timing;
 mod vector;
 mod wave;
+mod work_group;
 
 use std::sync::Mutex;
 
@@ -36,11 +41,13 @@ const PRIVATE_APERTURE: u64 = 2 << 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EmulatorOptions {
-    /// Report poison, missing waits, hazards, races and accesses outside LDS. Without them such code runs on.
+    /// Whether to report poison, missing waits, hazards, races and accesses outside LDS. Without the checks, such code
+    /// runs on.
     pub checks: bool,
     /// How many instructions the waves of one work-group may execute between them.
     pub instruction_budget: u64,
-    /// With zero, waves take long turns in order. Any other gives its own order, and turns of random length.
+    /// The seed of the waves' schedule. With zero, waves take long turns in order. Any other seed gives its own order,
+    /// and turns of random length.
     pub seed: u64,
 }
 
@@ -60,7 +67,8 @@ pub struct Emulator {
     paths: Option<Mutex<Vec<WavePath>>>,
     models_timing: bool,
     is_strict: bool,
-    /// Takes no fast path and only the host's baseline instructions: what tests hold the fast paths against.
+    /// Whether to take no fast path and to use only the host's baseline instructions. Tests compare the fast paths with
+    /// this.
     is_reference: bool,
 }
 
@@ -92,7 +100,7 @@ impl Emulator {
         self.paths = Some(Mutex::default());
     }
 
-    /// Ends the recording. The waves come in no set order.
+    /// Ends the recording, and gives the paths in no particular order.
     pub fn take_paths(&mut self) -> Vec<WavePath> {
         self.paths.take().and_then(|paths| paths.into_inner().ok()).unwrap_or_default()
     }

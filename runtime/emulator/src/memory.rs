@@ -9,20 +9,20 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use wavesmith_loader::Error;
 
-use super::fault::{Checked, FaultKind, fault};
-use super::shadow::{JUNK, Shadowed, byte_mask};
+use crate::fault::{Checked, FaultKind, fault};
+use crate::shadow::{JUNK, Shadowed, byte_mask};
 
 const SLOT_BITS: u32 = 34;
-/// Slots end below this address; scratch lies there.
-pub(super) const SLOTS_END: u64 = 1 << 47;
+/// The address at which the slots end and scratch begins.
+pub const SLOTS_END: u64 = 1 << 47;
 const MAX_ALLOCATION_BYTES: usize = 1 << 33;
-/// The junk in a stale dword, by which it is known when it is stored.
+/// The junk that a scalar load gives for a stale dword, by which the dword is recognised if it is stored.
 const STALE: u32 = 0xffb5_7a1e;
 const STALE_CAUSE: &str = "which the kernel has stored to; the scalar cache does not see stores";
 
 /// Refuses to store a copy of a stale dword.
 #[inline]
-pub(super) fn require_fresh(data: Shadowed<u128>, bytes: u32) -> Checked {
+pub fn require_fresh(data: Shadowed<u128>, bytes: u32) -> Checked {
     let is_stale =
         |index: u32| data.map(|bits| (bits >> (32 * index)) as u32) == Shadowed { value: STALE, poison: u32::MAX };
     if data.poison != 0 && (0..bytes / 4).any(is_stale) {
@@ -43,16 +43,16 @@ struct Allocation {
 }
 
 /// The addresses in one allocation at which accesses of one size and kind are sure to succeed.
-pub(super) struct Region<'a> {
+pub struct Region<'a> {
     allocation: &'a Allocation,
     first: u64,
-    /// From the first to the last.
+    /// The distance from the first such address to the last.
     span: u64,
 }
 
 #[derive(Default)]
-pub(super) struct Memory {
-    /// Entry 0 is slot 1: slot 0 holds null.
+pub struct Memory {
+    /// The allocation in each slot, from slot 1 on. Slot 0 stays empty, since it holds the null pointer.
     slots: Vec<Option<Allocation>>,
 }
 
@@ -72,7 +72,7 @@ impl Memory {
         }
     }
 
-    /// `address` is from [`Memory::next_address`]; `writable` are offsets.
+    /// Adds an allocation at an address from [`Memory::next_address`]. `writable` holds ranges of offsets.
     pub fn map(&mut self, address: u64, name: &str, contents: &[u8], writable: Vec<Range<u64>>) -> Result<(), Error> {
         if contents.len() > MAX_ALLOCATION_BYTES {
             return Err(Error::Device(format!("{name} is larger than the emulator's limit of 8 GiB")));
@@ -104,26 +104,28 @@ impl Memory {
         }
     }
 
-    /// A new launch finds the scalar cache empty.
+    /// Forgets which bytes were stored to, because a new launch starts with an empty scalar cache.
     pub fn forget_stores(&mut self) {
         for allocation in self.slots.iter_mut().flatten() {
-            allocation.stored.iter_mut().for_each(|bits| *bits.get_mut() = 0);
+            for bits in allocation.stored.iter_mut() {
+                *bits.get_mut() = 0;
+            }
         }
     }
 
     pub fn copy_out(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
         let found = self.find(address, bytes.len() as u64, "read");
-        let (allocation, offset) = found.map_err(|finding| Error::Device(finding.message))?;
+        let (allocation, offset) = found.map_err(|fault| Error::Device(fault.message))?;
         for (chunk, offset) in bytes.chunks_mut(16).zip((offset..).step_by(16)) {
             chunk.copy_from_slice(&allocation.read(offset, chunk.len() as u32).to_le_bytes()[..chunk.len()]);
         }
         Ok(())
     }
 
-    /// The host may write where kernels may not.
+    /// Writes for the host, which may write where kernels may not.
     pub fn copy_in(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
         let found = self.find(address, bytes.len() as u64, "write");
-        let (allocation, offset) = found.map_err(|finding| Error::Device(finding.message))?;
+        let (allocation, offset) = found.map_err(|fault| Error::Device(fault.message))?;
         for (chunk, offset) in bytes.chunks(16).zip((offset..).step_by(16)) {
             let mut value = [0; 16];
             value[..chunk.len()].copy_from_slice(chunk);
@@ -141,7 +143,9 @@ impl Memory {
         };
         let offset = address.wrapping_sub(allocation.address);
         if offset.saturating_add(bytes) > allocation.size {
-            let (offset, name, size) = (offset as i64, &allocation.name, allocation.size);
+            let offset = offset as i64;
+            let name = &allocation.name;
+            let size = allocation.size;
             let message = format_args!(
                 "out of bounds: {verb} of {bytes} bytes at offset {offset} of {name}, which has {size} bytes"
             );
@@ -160,7 +164,7 @@ impl Memory {
         Ok((allocation, offset))
     }
 
-    /// `None` where an access at `address` would fault.
+    /// The region around `address`, or `None` if an access there would fault.
     #[inline]
     pub fn region_around(&self, address: u64, bytes: u32, is_write: bool) -> Option<Region<'_>> {
         let allocation = self.slots.get(slot_index(address))?.as_ref()?;
@@ -171,19 +175,21 @@ impl Memory {
         if is_write { allocation.writable.iter().find_map(region) } else { region(&(0..allocation.size)) }
     }
 
-    /// Up to 16 bytes.
+    /// Reads up to 16 bytes.
     #[inline]
     pub fn read(&self, address: u64, bytes: u32) -> Checked<u128> {
         self.find(address, bytes.into(), "read").map(|(allocation, offset)| allocation.read(offset, bytes))
     }
 
-    /// A load through the scalar cache. It must start in bounds; bytes past the end, and stale ones, are poison.
+    /// Loads through the scalar cache. The load must start in bounds; bytes past the end, and stale ones, are poison.
     ///
-    /// Compilers widen such loads at the end, and to whole dwords, so only a first dword that is all stale is surely wanted.
+    /// Compilers widen such loads at the end and to whole dwords, so staleness is a fault only if the whole first dword
+    /// is stale.
     pub fn read_scalar(&self, address: u64, dwords: &mut [Shadowed<u32>], checks: bool) -> Checked {
         let (allocation, start) = self.find(address, 1, "scalar read")?;
         for (dword, offset) in dwords.iter_mut().zip((start..).step_by(4)) {
-            let (mut value, mut bad_bytes) = (0, 0xf_u8 << allocation.size.saturating_sub(offset).min(4));
+            let mut value = 0;
+            let mut bad_bytes = 0xf_u8 << allocation.size.saturating_sub(offset).min(4);
             let mut junk = JUNK;
             if offset < allocation.size {
                 value = allocation.read(offset, 4) as u32;
@@ -233,14 +239,16 @@ impl Region<'_> {
         self.allocation.write(address - self.allocation.address, bytes, value);
     }
 
-    /// From an address that is a multiple of four.
+    /// Reads dwords at an address that is a multiple of four.
     #[inline(always)]
     pub fn read_dwords(&self, address: u64, dwords: &mut [u32]) {
         let (head, rest) = dwords.split_at_mut(address as usize / 4 % 2);
         let (pairs, tail) = rest.as_chunks_mut();
         let middle = address + 4 * head.len() as u64;
         for (dwords, address) in [(head, address), (tail, middle + 8 * pairs.len() as u64)] {
-            dwords.iter_mut().for_each(|dword| *dword = self.read(address, 4) as u32);
+            for dword in dwords.iter_mut() {
+                *dword = self.read(address, 4) as u32;
+            }
         }
         for (pair, word) in
             pairs.iter_mut().zip(&self.allocation.words[(middle - self.allocation.address) as usize / 8..])
@@ -250,7 +258,8 @@ impl Region<'_> {
         }
     }
 
-    /// From an address that is a multiple of four. A whole word is stored much faster than a part of one.
+    /// Writes dwords at an address that is a multiple of four. It stores whole 64-bit words where it can, which is much
+    /// faster.
     #[inline(always)]
     pub fn write_dwords(&self, mut address: u64, mut dwords: &[u32]) {
         loop {
@@ -272,7 +281,8 @@ impl Region<'_> {
 impl Allocation {
     #[inline(always)]
     fn read(&self, offset: u64, bytes: u32) -> u128 {
-        let (mut index, skipped) = (offset as usize / 8, offset as u32 % 8);
+        let mut index = offset as usize / 8;
+        let skipped = offset as u32 % 8;
         let mut value = u128::from(self.words[index].load(Acquire) >> (8 * skipped));
         let mut length = 8 - skipped;
         while length < bytes {
@@ -294,14 +304,17 @@ impl Allocation {
             } else {
                 self.update(offset, length as u32, |_| value as u64);
             }
-            (value, offset) = (value >> (8 * length), offset + length);
+            value >>= 8 * length;
+            offset += length;
         }
     }
 
-    /// The bytes lie within one word.
+    /// Atomically changes bytes that lie within one word, and gives their old value.
     #[inline]
     fn update(&self, offset: u64, bytes: u32, change: impl Fn(u64) -> u64) -> u64 {
-        let (index, shift, mask) = (offset as usize / 8, 8 * (offset % 8), byte_mask(bytes) as u64);
+        let index = offset as usize / 8;
+        let shift = 8 * (offset % 8);
+        let mask = byte_mask(bytes) as u64;
         let changed = |word: u64| Some(word & !(mask << shift) | (change(word >> shift & mask) & mask) << shift);
         let (Ok(old) | Err(old)) = self.words[index].fetch_update(AcqRel, Acquire, changed);
         let bits = u8::MAX >> (8 - bytes) << (offset % 8);

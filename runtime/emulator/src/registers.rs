@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Generation, Operand, Register, ValueType};
+use wavesmith_isa::{Generation, Instruction, Operand, Register, Target, ValueType};
 
-use super::row::{LANES, Row};
-use super::shadow::{JUNK, Shadowed};
 use super::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::row::{LANES, Row};
+use crate::shadow::{JUNK, Shadowed};
 
-/// With a spare dword, so that reading any register as a pair needs no bounds check.
+/// The size of the scalar registers, with a spare dword so that reading any of them as a pair needs no bounds check.
 const SCALAR_BYTES: usize = 4 * (Register::SCALAR_END as usize + 1);
 const JUNK_SCALARS: [u8; SCALAR_BYTES] = {
     let (mut bytes, mut index) = ([0; _], 0);
@@ -21,13 +21,13 @@ const JUNK_SCALARS: [u8; SCALAR_BYTES] = {
 
 /// An operand with its constant worked out.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub enum Source {
     Constant(u64),
     Register(Register),
 }
 
 impl Source {
-    /// An absent operand is zero, as `null` is.
+    /// Resolves an operand. An absent one is zero, as `null` is.
     #[inline]
     pub fn new(operand: Operand, value_type: ValueType) -> Self {
         Self::Constant(match (operand, value_type) {
@@ -43,12 +43,12 @@ impl Source {
 
 /// The register that an operand names, unless that is `null`.
 #[inline]
-pub(super) fn real_register(operand: Operand) -> Option<Register> {
+pub fn real_register(operand: Operand) -> Option<Register> {
     operand.register().filter(|register| !register.is_null())
 }
 
-/// For a report. What GCN calls `flat_scratch` and `xnack_mask` are numbered SGPRs on RDNA.
-pub(super) fn register_name(register: Register, generation: Generation) -> String {
+/// A register's name, for a report. What GCN calls `flat_scratch` and `xnack_mask` are numbered SGPRs on RDNA.
+pub fn register_name(register: Register, generation: Generation) -> String {
     match register.dwords {
         _ if register.is_sgpr() || register.index >= generation.sgpr_end() => register.to_string(),
         1 => format!("s{}", register.index),
@@ -56,26 +56,27 @@ pub(super) fn register_name(register: Register, generation: Generation) -> Strin
     }
 }
 
-pub(super) struct Registers {
+pub struct Registers {
     /// A bit for each lane of the wave. In wave32 the high halves of `exec` and `vcc` are ordinary registers.
     all_lanes: u64,
-    /// As bytes, so that a pair is read or written at once.
+    /// The scalar registers. They are held as bytes, so that a pair is read or written at once.
     scalar: Shadowed<[u8; SCALAR_BYTES]>,
-    /// One bit.
+    /// The scalar condition code, in the lowest bit.
     pub scc: Shadowed<u64>,
     /// The VGPRs, then the AGPRs.
     vector: Vec<Row>,
-    /// For each of those, the lanes that hold any poison.
+    /// For each vector register, the lanes that hold any poison.
     poisoned_lanes: Vec<u64>,
-    /// The poison of those lanes. A register with no row here is all poison in them.
+    /// The poisoned bits of those lanes. A register with no row here is all poison in them.
     vector_poison: Vec<Row>,
     first_agpr: usize,
 }
 
 impl Registers {
-    /// Every register holds junk.
+    /// Makes registers that all hold junk.
     pub fn new(vgprs: u32, agprs: u32, wave_size: u32, tracks_poison: bool) -> Self {
-        let (poison, count) = (if tracks_poison { u64::MAX } else { 0 }, (vgprs + agprs) as usize);
+        let poison = if tracks_poison { u64::MAX } else { 0 };
+        let count = (vgprs + agprs) as usize;
         Self {
             all_lanes: u64::MAX >> (64 - wave_size),
             scalar: Shadowed { value: JUNK_SCALARS, poison: [poison as u8; _] },
@@ -87,13 +88,13 @@ impl Registers {
         }
     }
 
-    /// Poison never reaches it.
+    /// The execution mask. It is never poison, because a write of poison to it is a fault.
     #[inline]
     pub fn exec(&self) -> u64 {
         self.lane_mask(Register::EXEC).value
     }
 
-    /// As much of `exec` or `vcc` as the wave has lanes.
+    /// The part of `exec` or `vcc` that the wave's lanes use.
     #[inline(always)]
     pub fn lane_mask(&self, pair: Register) -> Shadowed<u64> {
         self.pair(pair.index.into()).map(|bits| bits & self.all_lanes)
@@ -144,19 +145,25 @@ impl Registers {
     #[cold]
     fn read_only(&self, register: Register) -> Shadowed<u64> {
         let is = |other: Register| register.index == other.index;
-        let all = match () {
-            _ if is(Register::SHARED_BASE) => Shadowed::clean(SHARED_APERTURE),
-            _ if is(Register::SHARED_LIMIT) => Shadowed::clean(SHARED_APERTURE | 0xffff_ffff),
-            _ if is(Register::PRIVATE_BASE) => Shadowed::clean(PRIVATE_APERTURE),
-            _ if is(Register::PRIVATE_LIMIT) => Shadowed::clean(PRIVATE_APERTURE | 0xffff_ffff),
-            _ if is(Register::VCCZ) => self.is_zero(Register::VCC),
-            _ if is(Register::EXECZ) => self.is_zero(Register::EXEC),
-            _ => self.scc,
+        let all = if is(Register::SHARED_BASE) {
+            Shadowed::clean(SHARED_APERTURE)
+        } else if is(Register::SHARED_LIMIT) {
+            Shadowed::clean(SHARED_APERTURE | 0xffff_ffff)
+        } else if is(Register::PRIVATE_BASE) {
+            Shadowed::clean(PRIVATE_APERTURE)
+        } else if is(Register::PRIVATE_LIMIT) {
+            Shadowed::clean(PRIVATE_APERTURE | 0xffff_ffff)
+        } else if is(Register::VCCZ) {
+            self.is_zero(Register::VCC)
+        } else if is(Register::EXECZ) {
+            self.is_zero(Register::EXEC)
+        } else {
+            self.scc
         };
         all.map(|bits| if register.dwords == 1 { bits & 0xffff_ffff } else { bits })
     }
 
-    /// One bit, which one defined 1 is enough to settle.
+    /// Whether a lane mask is zero. The answer is not poison if any defined bit of the mask is set.
     #[inline]
     pub fn is_zero(&self, pair: Register) -> Shadowed<u64> {
         let Shadowed { value, poison } = self.lane_mask(pair);
@@ -177,7 +184,7 @@ impl Registers {
         self.source(Source::new(operand, value_type))
     }
 
-    /// Anything but a vector register.
+    /// Reads any source but a vector register.
     #[inline(always)]
     pub fn source(&self, source: Source) -> Shadowed<u64> {
         match source {
@@ -289,4 +296,9 @@ impl Registers {
             self.set_element(register, offset, lane, data.map(|bits| (bits >> (32 * offset)) as u32));
         }
     }
+}
+
+/// The part of `exec` that an instruction writes implicitly.
+pub fn written_exec(instruction: &Instruction, target: &Target) -> Register {
+    Register::EXEC.part(0, instruction.defs[0].register().unwrap_or(target.vcc()).dwords)
 }

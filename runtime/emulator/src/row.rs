@@ -14,8 +14,8 @@ const LANE_BITS: [u32; 32] = {
     bits
 };
 
-/// Each bit of a byte as a dword of ones or zeros. Were these computed, the compiler would merge rows with masked
-/// stores, which are slow on AMD's CPUs.
+/// For each byte, its bits as dwords of all ones or all zeros. If these were computed, the compiler would merge rows
+/// with masked stores, which are slow on AMD's CPUs.
 static SPREAD_BYTES: [[u32; 8]; 256] = {
     let (mut table, mut index) = ([[0; 8]; 256], 0);
     while index < 256 * 8 {

@@ -4,16 +4,14 @@ use wavesmith_isa::{
     Flags, Format, Instruction, NumberKind, Opcode, Opcode::*, OperandInfo, Register, Semantics, Target,
 };
 
-use super::code::written_exec;
-use super::registers::{Source, real_register};
-use super::shadow::{Shadowed, Trial, is_mostly_poison};
-use super::wave::Machine;
+use crate::registers::{Source, real_register, written_exec};
+use crate::shadow::{PoisonFill, Shadowed, is_mostly_poison};
 
 /// What an instruction can read. An operand of 32 bits is zero-extended.
 #[derive(Clone, Copy)]
 struct Inputs {
     first: u64,
-    /// The second source; else `exec` or the immediate, for those that take one.
+    /// The second source or, for instructions that have none, `exec` or the immediate.
     second: u64,
     destination: u64,
     scc: bool,
@@ -23,23 +21,23 @@ struct Inputs {
 }
 
 /// The result, and SCC for those that write it.
-type Outputs = (u64, bool);
+pub type Outputs = (u64, bool);
 
 /// A scalar instruction's operands sorted by their role.
-pub(super) struct ScalarOperation {
+pub struct ScalarOperation {
     opcode: Opcode,
-    flags: Flags,
-    /// The first, the second, and the destination's old value.
-    sources: [Source; 3],
-    destination: Option<Register>,
-    /// What it writes of `exec`, if it does so without naming it.
-    exec: Register,
+    pub flags: Flags,
+    /// The first source, the second source, and the destination's old value.
+    pub sources: [Source; 3],
+    pub destination: Option<Register>,
+    /// The part of `exec` that the instruction writes, if it does so implicitly.
+    pub exec: Register,
     bits: u32,
     source_bits: u32,
 }
 
 impl ScalarOperation {
-    /// `None` for what is not arithmetic.
+    /// Gives `None` for an instruction that is not arithmetic.
     pub fn new(instruction: &Instruction, target: &Target) -> Option<Self> {
         let (opcode, info, immediate) =
             (instruction.opcode, instruction.opcode.info(), instruction.modifiers.immediate);
@@ -66,56 +64,29 @@ impl ScalarOperation {
             bits: bits(info.defs),
             source_bits: bits(info.uses),
         };
-        operation.try_with([Shadowed::default(); 4], Trial::Actual).map(|_| operation)
+        operation.try_with([Shadowed::default(); 4], PoisonFill::Actual).map(|_| operation)
     }
 
-    /// The operands are the sources and SCC.
+    /// Computes the outputs from the three sources and SCC.
     #[inline(always)]
-    fn evaluate(&self, [first, second, destination, scc]: [u64; 4]) -> Option<Outputs> {
+    pub fn evaluate(&self, [first, second, destination, scc]: [u64; 4]) -> Option<Outputs> {
         let Self { bits, source_bits, .. } = *self;
         compute(self.opcode, Inputs { first, second, destination, scc: scc != 0, bits, source_bits })
     }
 
     #[inline(never)]
-    fn try_with(&self, operands: [Shadowed<u64>; 4], trial: Trial) -> Option<Outputs> {
-        self.evaluate(operands.map(|operand| trial.of(operand)))
+    fn try_with(&self, operands: [Shadowed<u64>; 4], fill: PoisonFill) -> Option<Outputs> {
+        self.evaluate(operands.map(|operand| fill.of(operand)))
     }
 
-    /// The poison of the result and of SCC.
+    /// Finds the poison of the result and of SCC.
     #[cold]
-    fn find_poison(&self, operands: [Shadowed<u64>; 4], (result, scc): Outputs) -> Outputs {
+    pub fn find_poison(&self, operands: [Shadowed<u64>; 4], (result, scc): Outputs) -> Outputs {
         let is_comparison = matches!(self.opcode.semantics(), Semantics::Compare(_));
         let is_unsure =
             is_comparison && operands.iter().any(|operand| is_mostly_poison(operand.poison, self.source_bits));
-        let others = Trial::OTHERS.into_iter().filter_map(|trial| self.try_with(operands, trial));
+        let others = PoisonFill::OTHERS.into_iter().filter_map(|fill| self.try_with(operands, fill));
         others.fold((0, is_unsure), |poison, other| (poison.0 | other.0 ^ result, poison.1 | other.1 ^ scc))
-    }
-}
-
-impl Machine<'_> {
-    #[inline(always)]
-    pub fn execute_scalar(&mut self, operation: &ScalarOperation, is_checked: bool) {
-        let (registers, flags, sources) = (&mut self.wave.registers, operation.flags, &operation.sources);
-        let (first, second, old) =
-            (registers.source(sources[0]), registers.source(sources[1]), registers.source(sources[2]));
-        let scc = if flags.contains(Flags::READS_SCC) { registers.scc } else { Shadowed::default() };
-        let outputs = operation.evaluate([first.value, second.value, old.value, scc.value]).unwrap_or_default();
-        let poison = match is_checked && first.poison | second.poison | old.poison | scc.poison != 0 {
-            false => Outputs::default(),
-            true => operation.find_poison([first, second, old, scc], outputs),
-        };
-        if flags.contains(Flags::WRITES_SCC) {
-            registers.scc = Shadowed { value: outputs.1.into(), poison: poison.1.into() };
-        }
-        let (result, writes_exec) =
-            (Shadowed { value: outputs.0, poison: poison.0 }, flags.contains(Flags::WRITES_EXEC));
-        let saves_exec = flags.contains(Flags::SAVES_EXEC);
-        if let Some(destination) = operation.destination {
-            registers.set_scalar(destination, if saves_exec { second } else { result });
-        }
-        if writes_exec {
-            registers.set_scalar(operation.exec, result);
-        }
     }
 }
 
@@ -130,10 +101,11 @@ fn compute(opcode: Opcode, inputs: Inputs) -> Option<Outputs> {
     }
 }
 
-/// Those whose SCC is a carry, an overflow or a choice, and moves.
+/// Computes the moves, and the instructions whose SCC is a carry, an overflow or a choice.
 #[inline(always)]
 fn arithmetic(opcode: Opcode, Inputs { first, second, destination, scc, .. }: Inputs) -> Option<Outputs> {
-    let (signed_first, signed_second) = (i64::from(first as i32), i64::from(second as i32));
+    let signed_first = i64::from(first as i32);
+    let signed_second = i64::from(second as i32);
     let carrying = |wide: u64| (wide & 0xffff_ffff, wide >> 32 != 0);
     let overflowing = |wide: i64| (u64::from(wide as u32), i32::try_from(wide).is_err());
     let choosing = |takes_first: bool| (if takes_first { first } else { second }, takes_first);
@@ -167,7 +139,7 @@ fn arithmetic(opcode: Opcode, Inputs { first, second, destination, scc, .. }: In
     })
 }
 
-/// Those whose SCC, if they write it, says that the result is not zero.
+/// Computes the instructions whose SCC, if they write it, says that the result is not zero.
 #[inline(always)]
 fn bitwise(opcode: Opcode, Inputs { first, second, destination, bits, source_bits, .. }: Inputs) -> Option<u64> {
     let shift = second as u32 & (bits - 1);

@@ -1,17 +1,18 @@
 //! Poison: a shadow bit for each bit that was never written, or that came from one.
 //!
-//! No instruction has a rule for it. One that reads poison is evaluated again with other values in those bits, and
-//! the bits of its result that change are poison. So AND with 0, OR with 1 and an unselected operand clear it.
+//! No instruction has its own rule for poison. One that reads poison is evaluated again with other values in those
+//! bits, and the bits of its result that change are poison. So AND with 0, OR with 1 and an unselected operand clear
+//! it.
 
-use super::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, fault};
 
 /// What a register that was never written holds: a NaN as f32, as the high half of an f64 and as a high f16.
-pub(super) const JUNK: u32 = 0xffba_dbad;
+pub const JUNK: u32 = 0xffba_dbad;
 const JUNK_BYTE: u8 = 0xfd;
 
 /// A value, and which of its bits are poison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Shadowed<T> {
+pub struct Shadowed<T> {
     pub value: T,
     pub poison: T,
 }
@@ -21,7 +22,7 @@ impl<T: Default + PartialEq> Shadowed<T> {
         Self { value, poison: T::default() }
     }
 
-    /// The value, for a purpose that poison must not reach.
+    /// Gives the value, or a fault that names `purpose` if any bit is poison.
     #[inline]
     pub fn defined(self, purpose: &str) -> Checked<T> {
         if self.poison == T::default() { Ok(self.value) } else { depends_on_poison(purpose) }
@@ -29,12 +30,12 @@ impl<T: Default + PartialEq> Shadowed<T> {
 }
 
 #[cold]
-pub(super) fn depends_on_poison<T>(purpose: &str) -> Checked<T> {
+pub fn depends_on_poison<T>(purpose: &str) -> Checked<T> {
     fault(FaultKind::Poison, format_args!("{purpose} depends on a register or memory that was never written"))
 }
 
 impl<T> Shadowed<T> {
-    /// Moves bits about, and their shadows with them.
+    /// Applies a function that only moves bits, to both the value and its poison.
     pub fn map<U>(self, rearrange: impl Fn(T) -> U) -> Shadowed<U> {
         Shadowed { value: rearrange(self.value), poison: rearrange(self.poison) }
     }
@@ -47,14 +48,14 @@ impl<T> Shadowed<T> {
 
 /// What an evaluation puts in the poisoned bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Trial {
+pub enum PoisonFill {
     Actual,
     Inverted,
     Zeros,
     Ones,
 }
 
-impl Trial {
+impl PoisonFill {
     pub const OTHERS: [Self; 3] = [Self::Inverted, Self::Zeros, Self::Ones];
 
     #[inline]
@@ -68,14 +69,15 @@ impl Trial {
     }
 }
 
-/// Whether a comparison of such an operand is poison although no trial changed it, as few would for `x == 5`.
-pub(super) fn is_mostly_poison(poison: u64, bits: u32) -> bool {
+/// Whether more than half of an operand's bits are poison. A comparison of it is then poison even if no fill changes
+/// the answer, as few would for `x == 5`.
+pub fn is_mostly_poison(poison: u64, bits: u32) -> bool {
     (poison << (64 - bits)).count_ones() > bits / 2
 }
 
 /// LDS, or one lane's scratch. It starts as poison, and takes host memory only as far as it is used.
 #[derive(Clone)]
-pub(super) struct ShadowedMemory {
+pub struct ShadowedMemory {
     values: Vec<u8>,
     poison: Vec<u8>,
     fresh_poison: u8,
@@ -89,7 +91,7 @@ impl ShadowedMemory {
         Self { values: Vec::new(), poison: Vec::new(), fresh_poison: if tracks_poison { 0xff } else { 0 } }
     }
 
-    /// At least the bytes below `end`.
+    /// The memory, grown to hold at least the bytes below `end`.
     #[inline(always)]
     pub fn up_to(&mut self, end: usize) -> Shadowed<&mut [u8]> {
         if self.values.len() < end {
@@ -110,7 +112,7 @@ impl ShadowedMemory {
             .map(|bytes| bytes[address as usize..].first_chunk_mut().expect("the memory has just been grown"))
     }
 
-    /// [`ShadowedMemory::read`] and [`ShadowedMemory::write`] for the usual case, which is several times faster so.
+    /// The dwords from `address` on. For whole dwords this is several times faster than `read` and `write`.
     #[inline]
     pub fn dwords(&mut self, address: u32) -> Shadowed<&mut [[u8; 4]]> {
         self.window(address).map(|window| window.as_chunks_mut().0)
@@ -130,8 +132,8 @@ impl ShadowedMemory {
     }
 }
 
-/// The low 1 to 16 bytes.
+/// A mask of the low `bytes` bytes, from 1 to 16.
 #[inline]
-pub(super) fn byte_mask(bytes: u32) -> u128 {
+pub fn byte_mask(bytes: u32) -> u128 {
     u128::MAX >> (128 - 8 * bytes)
 }

@@ -1,65 +1,62 @@
-//! A wave's state, and the loop that executes it.
+//! A wave's state, and how the hardware sets it up.
 
-use wavesmith_isa::{FloatMode, Opcode, Operand, Register};
+use wavesmith_isa::{Features, FloatMode, Generation, KernelDescriptor, Register};
 
-use super::access::InFlight;
-use super::checks::{Checks, Races};
-use super::code::{Step, Unit};
-use super::control::two_indices;
-use super::dispatch::Dispatch;
-use super::fault::{Checked, FaultKind, fault, in_lane};
-use super::registers::Registers;
-use super::shadow::{Shadowed, ShadowedMemory, depends_on_poison};
-use super::timing::Recorder;
-use super::vector::Latches;
+use crate::checks::Checks;
+use crate::dispatch::{Dispatch, SCRATCH_ADDRESS};
+use crate::registers::Registers;
+use crate::row::{LANES, Row};
+use crate::shadow::{Shadowed, ShadowedMemory};
+use crate::timing::Recorder;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub enum State {
     Running,
     AtBarrier,
     Ended,
 }
 
-pub(super) struct Wave {
-    /// In its work-group.
+pub struct Wave {
+    /// The wave's index in its work-group.
     pub index: u32,
     pub state: State,
     /// The address of the instruction being executed, and of the one to come.
     pub current: u64,
     pub next: u64,
-    /// Where its last turn ended inside a run: the run's address, and how many of its instructions are done.
-    unfinished_run: Option<(u64, usize)>,
+    /// If the wave's last turn ended inside a block, the block's address and how many of its instructions are done.
+    pub unfinished_block: Option<(u64, usize)>,
     pub registers: Registers,
     pub float_mode: FloatMode,
     /// `FP16_OVFL`: a finite value too great for a narrow float becomes its greatest number.
     pub clamps_overflow: bool,
     /// Whether `s_set_gpr_idx_on` is in force.
     pub indexes_vgprs: bool,
-    /// Between `s_barrier_signal` and `s_barrier_wait`.
+    /// Whether the wave is between `s_barrier_signal` and `s_barrier_wait`.
     pub has_signalled: bool,
     pub scratch_address: u64,
-    /// From gfx10 on `flat_scratch` is a hardware register, and no SGPR.
+    /// The value of `flat_scratch` from gfx10 on, where it is a hardware register and not an SGPR.
     pub scratch_base: Shadowed<u64>,
-    /// One for each lane, if the kernel has any.
+    /// The scratch of each lane, if the kernel has any.
     pub scratch: Vec<ShadowedMemory>,
     pub checks: Option<Box<Checks>>,
-    /// Instructions issued, an `s_nop` counting for as many as it stands for.
+    /// How many instructions have been issued. An `s_nop` counts for all its wait states.
     pub clock: u64,
-    /// Empty unless paths are recorded.
+    /// The instructions executed so far, if paths are recorded.
     pub path: super::WavePath,
-    /// `None` unless timing is modelled.
+    /// The trace for the timing model, if that is on.
     pub recorder: Option<Box<Recorder>>,
 }
 
 impl Wave {
-    pub fn new(dispatch: &Dispatch<'_>, index: u32, entry: u64, float_mode: FloatMode, scratch_address: u64) -> Self {
-        let (checks, wave_size) = (dispatch.options.checks, dispatch.code.target.wave_size());
+    fn new(dispatch: &Dispatch<'_>, index: u32, entry: u64, float_mode: FloatMode, scratch_address: u64) -> Self {
+        let checks = dispatch.options.checks;
+        let wave_size = dispatch.code.target.wave_size();
         Self {
             index,
             state: State::Running,
             current: entry,
             next: entry,
-            unfinished_run: None,
+            unfinished_block: None,
             registers: Registers::new(dispatch.vgprs, dispatch.agprs, wave_size, checks),
             float_mode,
             clamps_overflow: false,
@@ -79,157 +76,92 @@ impl Wave {
     }
 }
 
-/// A wave with all that it can reach.
-pub(super) struct Machine<'a> {
-    pub dispatch: &'a Dispatch<'a>,
-    pub lds: &'a mut ShadowedMemory,
-    /// `None` where the checks are off, or there is only one wave.
-    pub races: Option<&'a mut Races>,
-    /// The work-group's loads into LDS; always empty where the checks are off.
-    pub in_flight: &'a mut Vec<InFlight>,
-    /// Whether any wave has signalled the barrier that comes next.
-    pub is_barrier_signalled: &'a mut bool,
-    pub latches: &'a mut Latches,
-    pub wave: &'a mut Wave,
+/// The value of the work-group info SGPR: whether the wave is the first, how many there are, and on RDNA which it is.
+fn work_group_info(index: u32, waves: u32, generation: Generation) -> u32 {
+    u32::from(index == 0) << 31 | if generation >= Generation::Gfx10 { index << 20 } else { 0 } | waves
 }
 
-impl Machine<'_> {
-    /// Executes up to a barrier, the end or `limit` instructions, and gives how many.
-    pub fn run(&mut self, limit: u64) -> Checked<u64> {
-        let Dispatch { host, options, paths, models_timing, .. } = self.dispatch;
-        match options.checks || paths.is_some() || *models_timing {
-            true => host.run(
-                self,
-                #[inline(always)]
-                |machine| machine.execute_up_to::<true>(limit),
-            ),
-            false => host.run(
-                self,
-                #[inline(always)]
-                |machine| machine.execute_up_to::<false>(limit),
-            ),
+/// Sets the work-group's ids and the wave's index in the trap temporaries, where gfx12 and later keep them.
+fn set_architected_ids(wave: &mut Wave, descriptor: &KernelDescriptor, [x, y, z]: [u32; 3]) {
+    let [_, has_y, has_z] = descriptor.workgroup_id;
+    let y_and_z = (has_y || has_z).then_some(y & 0xffff | if has_z { z << 16 } else { 0 });
+    let index = wave.index << 25 | u32::from(y_and_z.is_some()) << 30;
+    for (number, value) in [(7, y_and_z), (8, Some(index)), (9, Some(x))] {
+        if let Some(value) = value {
+            wave.registers.set_scalar(Register::TRAP_TEMPORARIES.part(number, 1), Shadowed::clean(value.into()));
         }
     }
+}
 
-    /// A wave is watched if it is checked, or its path or its timing is recorded.
-    #[inline(always)]
-    fn execute_up_to<const IS_WATCHED: bool>(&mut self, limit: u64) -> Checked<u64> {
-        let (code, mut left) = (self.dispatch.code, limit);
-        while left > 0 && self.wave.state == State::Running {
-            let (start, done) = self.wave.unfinished_run.take().unwrap_or((self.wave.next, 0));
-            let run = code.run_at(start).inspect_err(|_| {
-                // A jump out of the code is blamed on the jump.
-                if code.contains(start) {
-                    self.wave.current = start;
-                }
-            })?;
-            for (index, step) in run.iter().enumerate().skip(done) {
-                if left == 0 || self.wave.state != State::Running {
-                    self.wave.unfinished_run = Some((start, index));
-                    break;
-                }
-                self.advance::<IS_WATCHED>(step)?;
-                left -= 1;
-            }
+/// The work-item ids along each axis, for the wave whose first work-item is `first_item`.
+fn work_item_ids(first_item: u32, [width, height, _]: [u32; 3]) -> [Row; 3] {
+    let (mut ids, mut lane) = ([Row::ZERO; 3], 0);
+    // This fills a row of the work-group at a time, since dividing for each lane would cost more than a short kernel
+    // does.
+    while lane < LANES {
+        let item = first_item + lane as u32;
+        let (x, line) = (item % width, item / width);
+        let end = LANES.min(lane + (width - x) as usize);
+        for (step, id) in ids[0][lane..end].iter_mut().enumerate() {
+            *id = x + step as u32;
         }
-        Ok(limit - left)
+        ids[1][lane..end].fill(line % height);
+        ids[2][lane..end].fill(line / height);
+        lane = end;
     }
+    ids
+}
 
-    #[inline(always)]
-    fn advance<const IS_WATCHED: bool>(&mut self, step: &Step) -> Checked {
-        self.wave.current = self.wave.next;
-        self.wave.next += step.bytes;
-        if IS_WATCHED && self.dispatch.paths.is_some() {
-            let address = self.wave.current - self.dispatch.code.base;
-            self.wave.path.extend(step.parts().iter().map(|part| (address, part.instruction)));
+impl Dispatch<'_> {
+    /// Makes wave `index` of the `waves` of a work-group, with the registers that the descriptor asks the hardware to set.
+    pub fn start_wave(&self, group: [u32; 3], size: [u32; 3], index: u32, waves: u32) -> Wave {
+        let descriptor = &self.kernel.descriptor;
+        let wave_size = self.code.target.wave_size();
+        // The offset is never zero, so that code which forgets to add it is found out.
+        let scratch_offset = (index + 1) * (self.scratch_bytes * wave_size).max(1).next_multiple_of(1024);
+        let skipped = if descriptor.preload_length > 0 { KernelDescriptor::PRELOAD_ENTRY_OFFSET } else { 0 };
+        let entry = self.packet.kernel_object.wrapping_add_signed(descriptor.entry_offset).wrapping_add(skipped);
+        let is_architected = self.code.target.has(Features::ARCHITECTED_FLAT_SCRATCH);
+        let mut wave =
+            Wave::new(self, index, entry, descriptor.float_mode, SCRATCH_ADDRESS + u64::from(scratch_offset));
+        let generation = self.code.target.generation();
+        let has_id_sgprs = !self.code.target.has(Features::WORK_GROUP_IDS_IN_TTMPS);
+        let system = (0..3).map(|axis| (descriptor.workgroup_id[axis] && has_id_sgprs, group[axis])).chain([
+            (descriptor.workgroup_info, work_group_info(index, waves, generation)),
+            (descriptor.private_segment_wavefront_offset && !is_architected, scratch_offset),
+        ]);
+        let system = (descriptor.user_sgpr_count() as usize..).zip(system.filter(|row| row.0).map(|row| row.1));
+        for (number, value) in self.user_sgprs.iter().copied().enumerate().chain(system) {
+            wave.registers.set_dword(number, Shadowed::clean(value));
         }
-        if step.is_relative || self.wave.indexes_vgprs && matches!(step.unit, Unit::Vector(_)) {
-            self.execute_indexed(step)?;
-        } else {
-            self.execute::<IS_WATCHED>(step)?;
+        if !has_id_sgprs {
+            set_architected_ids(&mut wave, descriptor, group);
         }
-        if IS_WATCHED && let Some(recorder) = &mut self.wave.recorder {
-            let has_jumped = self.wave.next != self.wave.current + step.bytes;
-            recorder.finish(step, has_jumped, &self.dispatch.code.target);
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn execute<const IS_WATCHED: bool>(&mut self, step: &Step) -> Checked {
-        if step.vgpr_end > self.dispatch.vgprs || step.agpr_end > self.dispatch.agprs {
-            return self.report_register_count(step);
-        }
-        let (instruction, is_checked) = (&step.instruction, IS_WATCHED && self.wave.checks.is_some());
-        if is_checked && let Some(checks) = &mut self.wave.checks {
-            checks.issue(step, self.wave.clock)?;
-            if let Some(races) = self.races.as_mut().filter(|_| self.wave.registers.exec() != 0) {
-                races.issue(self.wave.index, step)?;
-            }
-        }
-        match &step.unit {
-            Unit::Control => self.execute_control(instruction)?,
-            Unit::Scalar(operation) => self.execute_scalar(operation, is_checked),
-            Unit::Vector(operation) => self.execute_vector(instruction, operation, is_checked)?,
-            Unit::Dual(halves) => self.execute_dual(halves, is_checked)?,
-            Unit::Memory(action) => self.execute_access(step, *action)?,
-        }
-        self.wave.clock += u64::from(step.wait_states);
-        if is_checked && step.writes_exec {
-            let poison = self.wave.registers.lane_mask(Register::EXEC).poison;
-            if poison != 0 {
-                return depends_on_poison("the exec mask").map_err(in_lane(poison.trailing_zeros() as usize));
-            }
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn report_register_count(&self, step: &Step) -> Checked {
-        let (letter, file, end, count) = match step.vgpr_end > self.dispatch.vgprs {
-            true => ('v', "VGPRs", step.vgpr_end, self.dispatch.vgprs),
-            false => ('a', "AGPRs", step.agpr_end, self.dispatch.agprs),
-        };
-        let message = format_args!("{letter}{} is beyond the {count} {file} that the descriptor asks for", end - 1);
-        fault(FaultKind::RegisterBeyondCount, message)
-    }
-
-    /// Adds `m0`'s index to the operands that its mode bits, or the opcode, name.
-    #[inline(never)]
-    fn execute_indexed(&mut self, step: &Step) -> Checked {
-        let (m0, mut instruction) = (self.wave.registers.scalar(Register::M0), step.instruction);
-        let indexed = match instruction.opcode {
-            Opcode::VMovrelsB32 => 1,
-            Opcode::VMovreldB32 => 8,
-            _ if step.is_relative => 9,
-            _ => m0.map(|bits| bits >> 12 & 15).defined("the VGPR index")?,
-        };
-        let indices = m0.map(|bits| match instruction.opcode {
-            Opcode::VMovrelsd2B32 | Opcode::VSwaprelB32 => two_indices(bits),
-            _ if step.is_relative => [bits as u32; 2],
-            _ => [bits as u32 & 0xff; 2],
-        });
-        let indices = indices.defined("the VGPR index")?;
-        let ([result, swapped], [first, second, third, ..]) = (&mut instruction.defs, &mut instruction.uses);
-        let first = if swapped.is_vgpr() { swapped } else { first };
-        for (bit, operand) in [first, second, third, result].into_iter().enumerate() {
-            let index = indices[usize::from(bit == 3)];
-            let Operand::Register(register) = operand else { continue };
-            if !register.is_vgpr() || indexed >> bit & 1 == 0 {
-                continue;
-            }
-            // Past the wave's registers a source reads v0, and a result is dropped.
-            if u32::from(register.end() - Register::FIRST_VGPR).wrapping_add(index) <= self.dispatch.vgprs
-                && register.number().checked_add_signed(index as i16).is_some()
-            {
-                register.index = register.index.wrapping_add(index as u16);
-            } else if bit == 3 {
-                self.wave.clock += 1;
-                return Ok(());
+        if is_architected && descriptor.private_segment_wavefront_offset {
+            if generation >= Generation::Gfx10 {
+                wave.scratch_base = Shadowed::clean(wave.scratch_address)
             } else {
-                register.index = Register::FIRST_VGPR;
+                wave.registers.set_scalar(Register::FLAT_SCRATCH, Shadowed::clean(wave.scratch_address))
             }
         }
-        self.execute::<true>(&Step::new(instruction, &self.dispatch.code.target))
+        let first_item = index * wave_size;
+        let exec = u64::MAX >> (LANES as u32 - wave_size.min(size.iter().product::<u32>() - first_item));
+        wave.registers.set_scalar(Register::EXEC, Shadowed::clean(exec));
+        let mut ids = work_item_ids(first_item, size);
+        let mut ids = &mut ids[..=usize::from(descriptor.workitem_id.min(2))];
+        if self.code.target.has(Features::PACKED_WORK_ITEM_IDS) {
+            let (packed, others) = ids.split_first_mut().expect("the ids along x are always there");
+            for (axis, other) in (1..).zip(others) {
+                for (packed, id) in packed.iter_mut().zip(other.iter()) {
+                    *packed |= id << (10 * axis);
+                }
+            }
+            ids = &mut ids[..1];
+        }
+        let vgprs = wave.registers.rows_to_define(Register::vgpr(0, ids.len() as u8), exec);
+        for (vgpr, ids) in vgprs.iter_mut().zip(ids) {
+            vgpr.merge(ids, exec);
+        }
+        wave
     }
 }

@@ -15,6 +15,7 @@ use crate::line_table::LineTable;
 
 /// The most memory that a code object's segments may span.
 const MAX_IMAGE_BYTES: u64 = 1 << 30;
+const MAX_KERNARG_BYTES: u32 = 1 << 20;
 
 type Header = FileHeader64<LittleEndian>;
 type Sections<'a> = SectionTable<'a, Header>;
@@ -23,7 +24,7 @@ const ENDIAN: LittleEndian = LittleEndian;
 /// A code object, checked and ready to be loaded at any address.
 #[derive(Clone, Debug)]
 pub struct CodeObject {
-    /// In the processor's usual mode; each kernel has its own.
+    /// The target, in the processor's default mode. Each kernel has its own mode.
     pub target: Target,
     pub version: CodeObjectVersion,
     pub kernels: Vec<Kernel>,
@@ -40,16 +41,18 @@ pub struct CodeObject {
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    /// With the wave size and the work-group mode that the descriptor asks for, and all that the hardware decodes.
+    /// The target in the wave size and work-group mode that the descriptor asks for, with every encoding that the
+    /// hardware decodes.
     pub target: Target,
     pub metadata: KernelMetadata,
     pub descriptor: KernelDescriptor,
-    /// The bytes of its own code, where the symbol table says.
+    /// The size of the kernel's own code in bytes, if the symbol table gives it.
     pub code_size: Option<u64>,
     /// The descriptor's address, relative to the load base.
     pub descriptor_address: u64,
 }
 
+/// A loaded segment, whose addresses are relative to the load base.
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub addresses: Range<u64>,
@@ -57,7 +60,7 @@ pub struct Segment {
     pub executable: bool,
 }
 
-/// Bytes `part` of `value`, after the load base is added to it, are written at `address`.
+/// A dynamic relocation. It writes the bytes `part` of `value` at `address`, after adding the load base if `adds_base`.
 #[derive(Clone, Debug)]
 struct Relocation {
     address: usize,
@@ -71,7 +74,7 @@ fn damaged(cause: impl ToString) -> Error {
 }
 
 impl Kernel {
-    /// The waves that a SIMD has registers for.
+    /// How many waves of this kernel a SIMD has registers for.
     pub fn register_occupancy(&self) -> u32 {
         let target = &self.target;
         let by_vgprs = target.processor.occupancy_with_vgprs(self.descriptor.allocated_vgprs(target));
@@ -119,7 +122,7 @@ impl CodeObject {
         })
     }
 
-    /// The kernel of that name; with no name, the only one.
+    /// Finds the kernel of this name or, with no name, the only kernel.
     pub fn kernel(&self, name: Option<&str>) -> Result<&Kernel, Error> {
         let names = || self.kernels.iter().map(|kernel| kernel.metadata.name.as_str());
         let choices = || names().collect::<Vec<_>>().join(", ");
@@ -164,7 +167,7 @@ impl CodeObject {
         }
     }
 
-    /// The memory from address zero up, as it is when loaded at `base`.
+    /// The memory image, from address zero up, relocated for loading at `base`.
     pub fn relocated_image(&self, base: u64) -> Vec<u8> {
         let mut image = self.image.clone();
         for Relocation { address, value, adds_base, part } in &self.relocations {
@@ -190,7 +193,9 @@ fn check_header(header: &Header) -> Result<CodeObjectVersion, Error> {
 }
 
 fn read_segments(header: &Header, bytes: &[u8]) -> Result<(Vec<Segment>, Vec<u8>), Error> {
-    let (mut segments, mut contents, mut size) = (Vec::new(), Vec::new(), 0);
+    let mut segments = Vec::new();
+    let mut contents = Vec::new();
+    let mut size = 0;
     for segment in header.program_headers(ENDIAN, bytes).map_err(damaged)? {
         if segment.p_type(ENDIAN) != elf_numbers::PT_LOAD {
             continue;
@@ -207,7 +212,8 @@ fn read_segments(header: &Header, bytes: &[u8]) -> Result<(Vec<Segment>, Vec<u8>
         contents.push((start as usize, data));
         size = end;
         let has = |flag| segment.p_flags(ENDIAN).contains(flag);
-        let (writable, executable) = (has(elf_numbers::PF_W), has(elf_numbers::PF_X));
+        let writable = has(elf_numbers::PF_W);
+        let executable = has(elf_numbers::PF_X);
         if executable && data.len() as u64 != end - start {
             return Err(damaged("a segment of code is not all in the file"));
         }
@@ -215,11 +221,13 @@ fn read_segments(header: &Header, bytes: &[u8]) -> Result<(Vec<Segment>, Vec<u8>
     }
     // Zeros allocated at once take no memory until they are used, so a later refusal is cheap.
     let mut image = vec![0; size as usize];
-    contents.into_iter().for_each(|(start, data)| image[start..][..data.len()].copy_from_slice(data));
+    for (start, data) in contents {
+        image[start..][..data.len()].copy_from_slice(data);
+    }
     Ok((segments, image))
 }
 
-/// A linker leaves one note for each object that it joined.
+/// Reads and merges the metadata notes. A linker leaves one for each object that it joined.
 fn read_metadata(sections: &Sections<'_>, bytes: &[u8]) -> Result<Metadata, Error> {
     let mut joined: Option<Metadata> = None;
     for section in sections.iter() {
@@ -240,7 +248,7 @@ fn read_metadata(sections: &Sections<'_>, bytes: &[u8]) -> Result<Metadata, Erro
 
 #[derive(Default)]
 struct Symbols<'a> {
-    /// Only dynamic symbols: a runtime sees no others.
+    /// The addresses of the dynamic symbols, which are the only ones that a runtime sees.
     exported: HashMap<&'a [u8], u64>,
     functions: Vec<(u64, String)>,
     function_sizes: HashMap<u64, u64>,
@@ -252,7 +260,8 @@ impl<'a> Symbols<'a> {
         for kind in [elf_numbers::SHT_DYNSYM, elf_numbers::SHT_SYMTAB] {
             let table = sections.symbols(ENDIAN, bytes, kind).map_err(damaged)?;
             for symbol in table.iter().filter(|symbol| !symbol.is_undefined(ENDIAN)) {
-                let (name, address) = (table.symbol_name(ENDIAN, symbol).map_err(damaged)?, symbol.st_value(ENDIAN));
+                let name = table.symbol_name(ENDIAN, symbol).map_err(damaged)?;
+                let address = symbol.st_value(ENDIAN);
                 if kind == elf_numbers::SHT_DYNSYM {
                     symbols.exported.insert(name, address);
                 }
@@ -282,7 +291,8 @@ fn read_relocations(sections: &Sections<'_>, bytes: &[u8], image_size: usize) ->
                 elf::R_AMDGPU_ABS32_HI => 4..8,
                 _ => return Err(damaged(format!("dynamic relocations of type {kind} are not supported"))),
             };
-            let (mut value, mut adds_base) = (entry.r_addend(ENDIAN) as u64, true);
+            let mut value = entry.r_addend(ENDIAN) as u64;
+            let mut adds_base = true;
             if kind != elf::R_AMDGPU_RELATIVE64 {
                 let symbol = symbols.symbol(SymbolIndex(entry.r_sym(ENDIAN, false) as usize)).map_err(damaged)?;
                 if symbol.is_undefined(ENDIAN) && !symbol.is_weak() {
@@ -302,7 +312,7 @@ fn read_relocations(sections: &Sections<'_>, bytes: &[u8], image_size: usize) ->
     Ok(relocations)
 }
 
-/// With what the hardware of gfx12 takes, and newer compilers use, but the assembler does not.
+/// Adds the encodings that gfx12 decodes and that newer compilers emit, but that our assembler does not take.
 fn as_decoded(mut target: Target) -> Target {
     if target.generation() >= Generation::Gfx12 {
         target.features |= Features::TRUE_16_BIT | Features::DUAL_SHARED_SOURCE;
@@ -338,7 +348,7 @@ fn read_kernel(
         return Err(refuse("its LDS or scratch size is not the metadata's"));
     }
     let fits = |argument: &Argument| argument.offset.saturating_add(argument.size) <= metadata.kernarg_segment_size;
-    if metadata.kernarg_segment_size > 1 << 20 || !metadata.arguments.iter().all(fits) {
+    if metadata.kernarg_segment_size > MAX_KERNARG_BYTES || !metadata.arguments.iter().all(fits) {
         return Err(refuse("its arguments lie outside their segment, or take more than 1 MiB"));
     }
     let code_size = symbols.function_sizes.get(&entry).copied();

@@ -1,4 +1,4 @@
-//! What it takes to run kernels: memory, code and a dispatch packet, as HSA has them.
+//! The interface of a device that runs kernels: memory, code and dispatch packets, as HSA has them.
 
 use wavesmith_isa::Target;
 
@@ -10,7 +10,7 @@ use crate::error::Error;
 pub enum Protection {
     ReadOnly,
     ReadWrite,
-    /// Read-only, and where a GPU can take a kernel's arguments from.
+    /// Read-only memory from which a GPU can take a kernel's arguments.
     Arguments,
 }
 
@@ -25,7 +25,7 @@ pub struct QueueAddresses {
 /// A code object on a device.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loaded {
-    /// What [`Device::unload`] takes.
+    /// The handle that [`Device::unload`] takes.
     pub handle: u64,
     /// The address of each kernel's descriptor, in the code object's order.
     pub kernel_objects: Vec<u64>,
@@ -36,7 +36,7 @@ pub struct Loaded {
 pub struct DispatchPacket {
     pub dimensions: u16,
     pub work_group_size: [u16; 3],
-    /// In work-items.
+    /// The size of the grid in work-items.
     pub grid_size: [u32; 3],
     pub private_segment_size: u32,
     pub group_segment_size: u32,
@@ -46,7 +46,7 @@ pub struct DispatchPacket {
 }
 
 impl DispatchPacket {
-    /// As it lies in a queue.
+    /// The packet's bytes, as they lie in a queue.
     pub fn to_bytes(&self, completion_signal: u64) -> Vec<u8> {
         /// A kernel dispatch that waits for earlier packets, with acquire and release fences at system scope.
         const HEADER: u16 = 2 | 1 << 8 | 2 << 9 | 2 << 11;
@@ -71,14 +71,14 @@ pub struct Statistics {
 /// How a launch goes on one modelled compute unit. No figure here was measured on a GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Timing {
-    /// From the start of the first wave to the end of the last.
+    /// The cycles from the start of the first wave to the end of the last.
     pub cycles: u64,
-    /// The most that were there at once.
+    /// The most waves that were resident at once.
     pub resident_waves: u64,
     /// For how many cycles a SIMD's vector ALU and its matrix unit were busy, on average.
     pub vector_cycles: u64,
     pub matrix_cycles: u64,
-    /// The same for a scalar unit, for LDS and for the vector cache.
+    /// For how many cycles a scalar unit, LDS and the vector cache were busy, on average.
     pub scalar_cycles: u64,
     pub lds_cycles: u64,
     pub memory_cycles: u64,
@@ -106,13 +106,13 @@ impl std::ops::AddAssign for Statistics {
 
 /// Something that runs kernels. Addresses are the device's own.
 pub trait Device {
-    /// A GPU's processor. The emulator has none of its own.
+    /// The target of a GPU. The emulator has none, since it runs code for any.
     fn target(&self) -> Option<Target>;
 
     /// Copies `contents` to new memory, aligned to 256 bytes. Reports call it by `name`.
     fn allocate(&mut self, name: &str, contents: &[u8], protection: Protection) -> Result<u64, Error>;
 
-    /// Gives back what [`Device::allocate`] gave.
+    /// Frees memory that [`Device::allocate`] gave.
     fn free(&mut self, address: u64);
 
     fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error>;
@@ -123,7 +123,7 @@ pub trait Device {
 
     fn unload(&mut self, handle: u64);
 
-    /// Of the queue that the next dispatch goes to.
+    /// The addresses of the queue that the next dispatch goes to.
     fn queue(&mut self) -> Result<QueueAddresses, Error>;
 
     /// Runs a kernel to its end.

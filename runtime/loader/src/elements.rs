@@ -1,4 +1,4 @@
-//! Holds the element types of a launch's arguments against the OpenCL C types that the kernel's metadata states.
+//! Checks the element types of a launch's arguments against the OpenCL C types that the kernel's metadata states.
 //!
 //! A mismatch that can only give garbage is refused. One of width may be meant, as when a kernel reads pairs of `int`
 //! as `long`, and gets a warning. Another type of the same width is a view of the bits, and passes in silence.
@@ -21,7 +21,7 @@ pub enum ElementType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Elements {
     Buffer(ElementType),
-    /// Passed by value, in this many bytes altogether.
+    /// An argument that is passed by value, with its total size in bytes.
     Value(ElementType, usize),
     /// Raw bytes, or an argument that has no elements.
     Untyped,
@@ -68,7 +68,8 @@ enum Mismatch {
     Doubtful(ElementType),
 }
 
-/// An argument of the wrong kind or size is no mismatch here, since the launch refuses it with a better message.
+/// Compares an argument with its parameter. One of the wrong kind or size passes here, since the launch refuses it with
+/// a better message.
 fn mismatch(parameter: &Argument, elements: Elements) -> Option<Mismatch> {
     use ElementType::{Float, Integer};
     let type_name = parameter.type_name.as_deref()?;
@@ -93,7 +94,7 @@ fn mismatch(parameter: &Argument, elements: Elements) -> Option<Mismatch> {
 }
 
 impl Kernel {
-    /// Takes one entry for each of the kernel's parameters, and gives the warnings.
+    /// Checks the arguments, one for each of the kernel's parameters, and gives the warnings.
     pub fn check_elements(&self, arguments: &[Elements]) -> Result<Vec<String>, Error> {
         let mut warnings = Vec::new();
         // With an argument missing, the later ones would be held against the wrong parameters.

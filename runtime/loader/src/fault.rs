@@ -36,11 +36,11 @@ pub struct Fault {
     pub work_group: [u32; 3],
     /// The wave's index in its work-group.
     pub wave: usize,
-    /// `None` where the whole wave is at fault.
+    /// The lane at fault, or `None` if it is the whole wave.
     pub lane: Option<usize>,
     /// The instruction's address in the code object, with its function, and its text if it has one.
     pub instruction: String,
-    /// `file:line:column`, where the code object has a line table.
+    /// The source position as `file:line:column`, if the code object has a line table.
     pub source_line: Option<String>,
 }
 

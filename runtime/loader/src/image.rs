@@ -5,7 +5,8 @@ use wavesmith_isa::Generation;
 use crate::device::{Device, Protection};
 use crate::error::Error;
 
-/// RDNA's number for each pair of a data format and a number format. It counts those that exist, in their order.
+/// The number that RDNA gives each pair of a data format and a number format. The pairs that exist are numbered in
+/// order.
 pub fn unified_formats(generation: Generation) -> impl Iterator<Item = (u32, (u32, u32))> {
     let number_formats = move |data_format: u32| -> &'static [u32] {
         match data_format {
@@ -64,9 +65,9 @@ impl ChannelType {
 /// An image whose texels lie row after row with no padding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ImageLayout {
-    /// Width, then height and depth if it has them.
+    /// The width, then the height and the depth if the image has them.
     pub size: Vec<u32>,
-    /// 1, 2 or 4: R, RG or RGBA.
+    /// The number of channels: 1, 2 or 4, for R, RG or RGBA.
     pub channels: usize,
     pub channel_type: ChannelType,
 }
@@ -78,7 +79,7 @@ impl ImageLayout {
         self.size.iter().fold(texel, |bytes, &extent| bytes.saturating_mul(extent as usize))
     }
 
-    /// Makes the object that a kernel takes for the image at `texels`.
+    /// Allocates the descriptor that a kernel takes for the image whose data is at `texels`.
     pub fn describe(&self, device: &mut dyn Device, generation: Generation, texels: u64) -> Result<u64, Error> {
         const LIMITS: [u32; 3] = [16384, 16384, 8192];
         // A GPU pads rows by rules that differ between processors, and that only AMD's image library knows.
@@ -89,7 +90,8 @@ impl ImageLayout {
         if !fits || !(1..=3).contains(&self.size.len()) {
             return Err(Error::Launch("an image has one to three sizes, up to 16384 by 16384 by 8192".into()));
         }
-        // Data formats for 1, 2 and 4 bytes; what each of R, G, B and A reads (0, 1, or 4 + channel); HSA's order.
+        // Each row has the data formats for channels of 1, 2 and 4 bytes; what R, G, B and A read (0, 1, or 4 plus a
+        // channel's index); and HSA's number for the channel order.
         let (data_formats, selects, order) = match self.channels {
             1 => ([1, 2, 4], [4, 0, 0, 1], 1),
             2 => ([3, 5, 11], [4, 5, 0, 1], 3),
@@ -98,6 +100,7 @@ impl ImageLayout {
         };
         let data_format: u32 = data_formats[self.channel_type.bytes().ilog2() as usize];
         let [width, height, depth] = std::array::from_fn(|axis| self.size.get(axis).copied().unwrap_or(1));
+        // The resource types of 1D, 2D and 3D images are 8, 9 and 10.
         let kind = 7 + self.size.len() as u32;
         let mut words = [0; 12];
         words[0] = (texels >> 8) as u32;
@@ -127,7 +130,7 @@ pub enum Addressing {
     MirroredRepeat = 1,
     #[default]
     ClampToEdge = 2,
-    /// Transparent black.
+    /// The coordinate reads transparent black.
     ClampToBorder = 6,
 }
 
@@ -139,9 +142,10 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// Makes the object that a kernel takes for this sampler.
+    /// Allocates the descriptor that a kernel takes for this sampler.
     pub fn describe(&self, device: &mut dyn Device) -> Result<u64, Error> {
-        let (addressing, linear) = (self.addressing as u32, u32::from(self.linear));
+        let addressing = self.addressing as u32;
+        let linear = u32::from(self.linear);
         let mut words = [0; 8];
         words[0] = addressing | addressing << 3 | addressing << 6 | u32::from(!self.normalized_coordinates) << 15;
         words[2] = linear << 20 | linear << 22;

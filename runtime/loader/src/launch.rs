@@ -11,7 +11,7 @@ use crate::printf;
 /// Scalar loads of the arguments may be widened up to this boundary.
 const KERNARG_PADDING: u32 = 64;
 /// The work-group size to aim at when the caller names none.
-const USUAL_WORK_GROUP_SIZE: u32 = 256;
+const DEFAULT_WORK_GROUP_SIZE: u32 = 256;
 
 /// The value of one explicit parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,16 +28,16 @@ pub enum KernelArgument {
     Sampler(u64),
 }
 
-/// The shape of a run. The lists have one entry a dimension.
+/// The shape of a launch. Each list has one entry for each dimension.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
-    /// In work-items.
+    /// The size of the grid in work-items.
     pub grid: Vec<u32>,
-    /// Empty for a size that the kernel allows and that divides the grid.
+    /// The size of a work-group. If it is empty, a size is chosen that the kernel allows and that divides the grid.
     pub work_group: Vec<u32>,
     pub global_offset: Vec<u64>,
     pub dynamic_lds_bytes: u32,
-    /// Scratch added for each work-item of a kernel whose stack has no known bound.
+    /// The scratch that is added for each work-item of a kernel whose stack has no known bound.
     pub dynamic_stack_bytes: u32,
 }
 
@@ -78,7 +78,7 @@ fn padded<T: Copy>(values: &[T], filler: T) -> [T; 3] {
     std::array::from_fn(|index| values.get(index).copied().unwrap_or(filler))
 }
 
-fn spelled(size: [u32; 3]) -> String {
+fn format_size(size: [u32; 3]) -> String {
     format!("{},{},{}", size[0], size[1], size[2])
 }
 
@@ -87,7 +87,7 @@ impl Program {
         Ok(Self { loaded: device.load(&code_object)?, code_object })
     }
 
-    /// Without this, the code stays until the device goes.
+    /// Unloads the code, which otherwise stays until the device is dropped.
     pub fn unload(self, device: &mut dyn Device) {
         device.unload(self.loaded.handle);
     }
@@ -105,14 +105,15 @@ impl Program {
         arguments: &[KernelArgument],
     ) -> Result<Outcome, Error> {
         let kernel = self.code_object.kernel(kernel)?;
-        let mut packer = Packer::new(kernel, launch)?;
-        packer.pack_explicit(arguments)?;
-        let mut packet = self.packet(&packer)?;
-        let (formats, queue) = (&self.code_object.printf_formats, device.queue()?);
+        let mut kernargs = KernargBuilder::new(kernel, launch)?;
+        kernargs.pack_explicit(arguments)?;
+        let mut packet = self.packet(&kernargs)?;
+        let formats = &self.code_object.printf_formats;
+        let queue = device.queue()?;
         let printf_buffer = if formats.is_empty() { 0 } else { printf::allocate_buffer(device)? };
-        packer.pack_hidden(queue, printf_buffer);
+        kernargs.pack_hidden(queue, printf_buffer);
         let outcome =
-            device.allocate("the kernel's arguments", &packer.bytes, Protection::Arguments).and_then(|address| {
+            device.allocate("the kernel's arguments", &kernargs.bytes, Protection::Arguments).and_then(|address| {
                 packet.kernarg_address = address;
                 let statistics = device.dispatch(&packet)?;
                 let (printed, printf_overflowed) = if formats.is_empty() {
@@ -127,30 +128,33 @@ impl Program {
         outcome
     }
 
-    fn packet(&self, packer: &Packer<'_>) -> Result<DispatchPacket, Error> {
-        let (descriptor, processor) = (&packer.kernel.descriptor, self.code_object.target.processor);
-        if packer.lds_bytes > processor.lds_bytes.into() {
-            let (needed, name, limit) = (packer.lds_bytes, processor.name, processor.lds_bytes);
+    fn packet(&self, kernargs: &KernargBuilder<'_>) -> Result<DispatchPacket, Error> {
+        let descriptor = &kernargs.kernel.descriptor;
+        let processor = self.code_object.target.processor;
+        if kernargs.lds_bytes > processor.lds_bytes.into() {
+            let needed = kernargs.lds_bytes;
+            let name = processor.name;
+            let limit = processor.lds_bytes;
             return refuse(format!("the launch needs {needed} bytes of LDS, and {name} has {limit}"));
         }
-        // Version 4 has no flag for it: the compiler adds its own guess to the fixed size.
+        // Version 4 has no flag for a dynamic stack: the compiler adds its own guess to the fixed size.
         let has_dynamic_stack = descriptor.uses_dynamic_stack && self.code_object.version >= CodeObjectVersion::V5;
-        let stack = if has_dynamic_stack { packer.launch.dynamic_stack_bytes } else { 0 };
-        let index = self.code_object.kernels.element_offset(packer.kernel);
+        let stack = if has_dynamic_stack { kernargs.launch.dynamic_stack_bytes } else { 0 };
+        let index = self.code_object.kernels.element_offset(kernargs.kernel);
         Ok(DispatchPacket {
-            dimensions: packer.launch.grid.len() as u16,
-            work_group_size: packer.work_group.map(|size| size as u16),
-            grid_size: packer.grid,
+            dimensions: kernargs.launch.grid.len() as u16,
+            work_group_size: kernargs.work_group.map(|size| size as u16),
+            grid_size: kernargs.grid,
             private_segment_size: descriptor.private_segment_fixed_size.saturating_add(stack),
-            group_segment_size: packer.lds_bytes as u32,
+            group_segment_size: kernargs.lds_bytes as u32,
             kernel_object: self.loaded.kernel_objects[index.expect("the kernel is this program's")],
             kernarg_address: 0,
         })
     }
 }
 
-/// The argument segment while it is filled in.
-struct Packer<'a> {
+/// Fills in the kernarg segment.
+struct KernargBuilder<'a> {
     kernel: &'a Kernel,
     launch: &'a Launch,
     grid: [u32; 3],
@@ -159,7 +163,7 @@ struct Packer<'a> {
     lds_bytes: u64,
 }
 
-impl<'a> Packer<'a> {
+impl<'a> KernargBuilder<'a> {
     fn new(kernel: &'a Kernel, launch: &'a Launch) -> Result<Self, Error> {
         if !(1..=3).contains(&launch.grid.len()) || launch.grid.contains(&0) {
             return refuse("the grid needs one to three sizes, none of them zero".into());
@@ -186,16 +190,20 @@ impl<'a> Packer<'a> {
 
     fn pack_explicit(&mut self, arguments: &[KernelArgument]) -> Result<(), Error> {
         let kernel = self.kernel;
-        let (name, count) = (&kernel.metadata.name, kernel.parameters().count());
+        let name = &kernel.metadata.name;
+        let count = kernel.parameters().count();
         if count != arguments.len() {
             let list = kernel.parameters().map(describe).collect::<Vec<_>>().join("; ");
-            let (plural, given) = (if count == 1 { "" } else { "s" }, arguments.len());
+            let plural = if count == 1 { "" } else { "s" };
+            let given = arguments.len();
             let list = if list.is_empty() { list } else { format!(": {list}") };
             return refuse(format!("kernel '{name}' takes {count} argument{plural}, not {given}{list}"));
         }
         for (index, (parameter, argument)) in kernel.parameters().zip(arguments).enumerate() {
             let value = self.value_of(parameter, argument).ok_or_else(|| {
-                let (number, wanted, given) = (index + 1, describe(parameter), describe_given(argument));
+                let number = index + 1;
+                let wanted = describe(parameter);
+                let given = describe_given(argument);
                 Error::Launch(format!("argument {number} of kernel '{name}' must be {wanted}, not {given}"))
             })?;
             self.write(parameter, &value);
@@ -211,7 +219,7 @@ impl<'a> Packer<'a> {
             | (ValueKind::Image, KernelArgument::Image(address))
             | (ValueKind::Sampler, KernelArgument::Sampler(address)) => *address,
             (ValueKind::GlobalBuffer | ValueKind::Pipe | ValueKind::Queue, KernelArgument::Null) => 0,
-            // Zero is an address in LDS.
+            // Zero is a valid address in LDS, so its null pointer is all ones.
             (ValueKind::DynamicSharedPointer, KernelArgument::Null) => u64::MAX,
             (ValueKind::DynamicSharedPointer, KernelArgument::Local(bytes)) => {
                 let alignment = parameter.pointee_align.unwrap_or(1).max(16);
@@ -226,7 +234,8 @@ impl<'a> Packer<'a> {
 
     fn pack_hidden(&mut self, queue: QueueAddresses, printf_buffer: u64) {
         use ValueKind::*;
-        let (grid, work_group) = (self.grid.map(u64::from), self.work_group.map(u64::from));
+        let grid = self.grid.map(u64::from);
+        let work_group = self.work_group.map(u64::from);
         let offset = padded(&self.launch.global_offset, 0);
         for parameter in &self.kernel.metadata.arguments {
             let kind = parameter.value_kind;
@@ -246,7 +255,7 @@ impl<'a> Packer<'a> {
                 HiddenSharedBase => queue.shared_aperture >> 32,
                 HiddenPrivateBase => queue.private_aperture >> 32,
                 HiddenQueuePtr => queue.queue,
-                // Explicit, or a service that is not offered and stays null.
+                // The parameter is explicit, or is for a service that is not offered and stays null.
                 _ => continue,
             };
             self.write(parameter, &value.to_le_bytes());
@@ -254,8 +263,9 @@ impl<'a> Packer<'a> {
     }
 }
 
+/// Chooses a work-group of at most `limit` work-items that divides the grid, favouring the lower dimensions.
 fn dividing_work_group(grid: [u32; 3], limit: u32) -> [u32; 3] {
-    let mut room = limit.clamp(1, USUAL_WORK_GROUP_SIZE);
+    let mut room = limit.clamp(1, DEFAULT_WORK_GROUP_SIZE);
     grid.map(|extent| {
         let size = (1..=room).rev().find(|&size| extent.is_multiple_of(size)).unwrap_or(1);
         room /= size;
@@ -265,17 +275,19 @@ fn dividing_work_group(grid: [u32; 3], limit: u32) -> [u32; 3] {
 
 fn check_work_group(kernel: &Kernel, grid: [u32; 3], work_group: [u32; 3]) -> Result<(), Error> {
     const HARDWARE_LIMIT: u32 = 1024;
-    let (metadata, given) = (&kernel.metadata, spelled(work_group));
-    let (name, limit) = (&metadata.name, metadata.max_flat_workgroup_size.min(HARDWARE_LIMIT));
+    let metadata = &kernel.metadata;
+    let given = format_size(work_group);
+    let name = &metadata.name;
+    let limit = metadata.max_flat_workgroup_size.min(HARDWARE_LIMIT);
     if let Some(required) = metadata.required_workgroup_size.filter(|&required| required != work_group) {
-        return refuse(format!("kernel '{name}' needs a work-group of {}, not {given}", spelled(required)));
+        return refuse(format!("kernel '{name}' needs a work-group of {}, not {given}", format_size(required)));
     }
     if !(1..=limit).contains(&work_group.into_iter().fold(1, u32::saturating_mul)) {
         return refuse(format!("kernel '{name}' takes work-groups of 1 to {limit} work-items, not {given}"));
     }
     let divides = (0..3).all(|axis| grid[axis].is_multiple_of(work_group[axis]));
     if metadata.uniform_work_group_size == Some(1) && !divides {
-        let grid = spelled(grid);
+        let grid = format_size(grid);
         return refuse(format!("kernel '{name}' needs whole work-groups, and {given} does not divide the grid {grid}"));
     }
     Ok(())

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
 
-/// Read only when a fault is reported. Damaged tables give no lines.
+/// The DWARF sections of a code object. They are parsed only when a line is asked for, and damaged tables give no
+/// lines.
 #[derive(Clone, Debug, Default)]
 pub struct LineTable(Arc<DwarfSections<Vec<u8>>>);
 
@@ -21,20 +22,23 @@ impl LineTable {
     /// The addresses at which the line changes, in order, each with its line; zero for none.
     pub fn rows(&self) -> Vec<(u64, u64)> {
         let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
-        let (mut headers, mut found) = (dwarf.units(), Vec::new());
+        let mut headers = dwarf.units();
+        let mut found = Vec::new();
         for program in
             std::iter::from_fn(|| headers.next().ok()?).filter_map(|header| dwarf.unit(header).ok()?.line_program)
         {
             let mut rows = program.rows();
             while let Ok(Some((_, row))) = rows.next_row() {
-                found.extend((!row.end_sequence()).then(|| (row.address(), row.line().map_or(0, u64::from))));
+                if !row.end_sequence() {
+                    found.push((row.address(), row.line().map_or(0, u64::from)));
+                }
             }
         }
         found.sort_by_key(|row| row.0);
         found
     }
 
-    /// `saxpy.cl:4:12`
+    /// The source position of an address, such as `saxpy.cl:4:12`.
     pub fn describe(&self, address: u64) -> Option<String> {
         let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
         let mut headers = dwarf.units();

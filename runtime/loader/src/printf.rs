@@ -21,7 +21,8 @@ pub(crate) fn allocate_buffer(device: &mut dyn Device) -> Result<u64, Error> {
     device.allocate("the printf buffer", &bytes, Protection::ReadWrite)
 }
 
-/// The text, and whether some record may have found no room.
+/// Formats the buffer's records. Gives the text, and whether the buffer was so full that a record may have been
+/// dropped.
 pub(crate) fn print(device: &dyn Device, buffer: u64, formats: &[String]) -> Result<(Vec<u8>, bool), Error> {
     let damaged = || Error::Device("the kernel's printf records do not match its formats".into());
     let formats = formats.iter().map(|entry| Format::parse(entry)).collect::<Option<HashMap<_, _>>>();
@@ -30,7 +31,8 @@ pub(crate) fn print(device: &dyn Device, buffer: u64, formats: &[String]) -> Res
     device.read(buffer, &mut used)?;
     let mut bytes = vec![0; (u32::from_le_bytes(used) as usize).min(BUFFER_BYTES - HEADER_BYTES)];
     device.read(buffer + HEADER_BYTES as u64, &mut bytes)?;
-    let (mut records, mut text) = (bytes.as_slice(), Vec::new());
+    let mut records = bytes.as_slice();
+    let mut text = Vec::new();
     while let Some(id) = records.split_off(..4) {
         let format = formats.get(&unsigned(id)).ok_or_else(damaged)?;
         let arguments = format.sizes.iter().map(|&size| records.split_off(..size)).collect::<Option<Vec<_>>>();
@@ -105,7 +107,8 @@ fn write_formatted(out: &mut Vec<u8>, mut format: &[u8], mut arguments: &[&[u8]]
 
 impl<'a> Conversion<'a> {
     fn parse(text: &mut &'a [u8]) -> Self {
-        let (flags, width) = (take_while(text, b"-+ #0"), take_number(text));
+        let flags = take_while(text, b"-+ #0");
+        let width = take_number(text);
         let precision = (!take_while(text, b".").is_empty()).then(|| take_number(text));
         let elements = if take_while(text, b"v").is_empty() { 1 } else { take_number(text).max(1) };
         let length = take_while(text, b"hl");
@@ -141,15 +144,26 @@ impl<'a> Conversion<'a> {
     }
 
     fn sign(&self, negative: bool) -> &'static str {
-        [(negative, "-"), (self.has(b'+'), "+"), (self.has(b' '), " ")].iter().find(|row| row.0).map_or("", |row| row.1)
+        if negative {
+            "-"
+        } else if self.has(b'+') {
+            "+"
+        } else if self.has(b' ') {
+            " "
+        } else {
+            ""
+        }
     }
 
     fn pad(&self, out: &mut Vec<u8>, prefix: &str, body: &[u8], may_use_zeros: bool) {
         let room = self.width.saturating_sub(prefix.len() + body.len());
-        let (before, zeros, after) = match () {
-            _ if self.has(b'-') => (0, 0, room),
-            _ if self.has(b'0') && may_use_zeros => (0, room, 0),
-            _ => (room, 0, 0),
+        // The padding is spaces before, zeros after the prefix, or spaces after.
+        let (before, zeros, after) = if self.has(b'-') {
+            (0, 0, room)
+        } else if self.has(b'0') && may_use_zeros {
+            (0, room, 0)
+        } else {
+            (room, 0, 0)
         };
         let start = out.len();
         out.extend([&b" ".repeat(before), prefix.as_bytes(), &b"0".repeat(zeros), body, &b" ".repeat(after)].concat());
@@ -165,7 +179,8 @@ impl<'a> Conversion<'a> {
             _ => stored_bytes,
         };
         let unused = 64 - 8 * bytes;
-        let (signed, value) = ((bits << unused) as i64 >> unused, bits << unused >> unused);
+        let signed = (bits << unused) as i64 >> unused;
+        let value = bits << unused >> unused;
         let (prefix, digits) = match self.letter {
             b'd' | b'i' => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
             b'o' => ("", format!("{value:o}")),
@@ -180,21 +195,27 @@ impl<'a> Conversion<'a> {
     }
 
     fn write_float(&self, out: &mut Vec<u8>, value: f64) {
-        let (sign, magnitude) = (self.sign(value.is_sign_negative()), value.abs());
+        let sign = self.sign(value.is_sign_negative());
+        let magnitude = value.abs();
         if !value.is_finite() {
             return self.pad(out, sign, if value.is_nan() { b"nan" } else { b"inf" }, false);
         }
-        let (letter, precision) = (self.letter.to_ascii_lowercase(), self.precision.unwrap_or(6));
+        let letter = self.letter.to_ascii_lowercase();
+        let precision = self.precision.unwrap_or(6);
         let (mut digits, exponent) = match letter {
             b'f' => (format!("{magnitude:.precision$}"), String::new()),
             b'e' => with_decimal_exponent(scientific(magnitude, precision)),
             b'a' => hexadecimal(magnitude, self.precision),
-            _ => match (precision.max(1) - 1, scientific(magnitude, precision.max(1) - 1)) {
-                (places, (_, exponent)) if (-4..=places as i32).contains(&exponent) => {
+            _ => {
+                // `%g` takes the fixed form if the exponent lies from -4 up to the number of places.
+                let places = precision.max(1) - 1;
+                let (digits, exponent) = scientific(magnitude, places);
+                if (-4..=places as i32).contains(&exponent) {
                     (format!("{magnitude:.0$}", (places as i32 - exponent) as usize), String::new())
+                } else {
+                    with_decimal_exponent((digits, exponent))
                 }
-                (_, parts) => with_decimal_exponent(parts),
-            },
+            }
         };
         match (self.has(b'#'), digits.contains('.')) {
             (true, false) => digits.push('.'),
@@ -220,7 +241,8 @@ fn with_decimal_exponent((digits, exponent): (String, i32)) -> (String, String) 
 
 fn hexadecimal(magnitude: f64, precision: Option<usize>) -> (String, String) {
     const FRACTION_DIGITS: usize = 13;
-    let (field, fraction) = ((magnitude.to_bits() >> 52) as i32, magnitude.to_bits() & ((1 << 52) - 1));
+    let field = (magnitude.to_bits() >> 52) as i32;
+    let fraction = magnitude.to_bits() & ((1 << 52) - 1);
     let exponent = if magnitude == 0.0 { 0 } else { field.max(1) - 1023 };
     let places = precision.unwrap_or(FRACTION_DIGITS.saturating_sub(fraction.trailing_zeros() as usize / 4));
     let kept = places.min(FRACTION_DIGITS);

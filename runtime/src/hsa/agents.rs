@@ -30,9 +30,9 @@ pub(super) struct Agent {
     pub handle: hsa_agent_t,
     pub description: GpuDescription,
     pub profile: u32,
-    pub least_queue_size: u32,
+    pub min_queue_size: u32,
     /// The GPU's own memory, if it has any.
-    pub own_pool: Option<hsa_amd_memory_pool_t>,
+    pub device_pool: Option<hsa_amd_memory_pool_t>,
 }
 
 fn text_of(bytes: &[u8]) -> String {
@@ -63,21 +63,21 @@ impl Runtime {
     fn describe(&self, agent: hsa_agent_t) -> Result<Agent, Error> {
         let mut name = [0_u8; 64];
         unsafe { call!(self, hsa_agent_get_info(agent, HSA_AMD_AGENT_INFO_PRODUCT_NAME, name.as_mut_ptr().cast())) }?;
-        let own_pool = self.pool(agent, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)?;
+        let device_pool = self.pool(agent, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)?;
         let size =
             |pool| unsafe { fetch!(self, hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SIZE) -> usize) };
         let description = GpuDescription {
             name: text_of(&name),
             target_id: self.target_id(agent)?,
             compute_units: self.number(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
-            memory_bytes: own_pool.map_or(Ok(0), size)? as u64,
+            memory_bytes: device_pool.map_or(Ok(0), size)? as u64,
         };
         let profile = self.number(agent, HSA_AGENT_INFO_PROFILE)?;
-        let least_queue_size = self.number(agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE)?;
-        Ok(Agent { handle: agent, description, profile, least_queue_size, own_pool })
+        let min_queue_size = self.number(agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE)?;
+        Ok(Agent { handle: agent, description, profile, min_queue_size, device_pool })
     }
 
-    /// An agent's first instruction set is its own; a generic one may follow.
+    /// The target id of an agent's first instruction set, which is its own. A generic one may follow it.
     fn target_id(&self, agent: hsa_agent_t) -> Result<String, Error> {
         let Some(&isa) = unsafe { list!(self, hsa_agent_iterate_isas(agent) -> hsa_isa_t) }?.first() else {
             return Ok(String::new());
@@ -92,7 +92,7 @@ impl Runtime {
     fn pool(&self, agent: hsa_agent_t, flag: u32) -> Result<Option<hsa_amd_memory_pool_t>, Error> {
         for pool in unsafe { list!(self, hsa_amd_agent_iterate_memory_pools(agent) -> hsa_amd_memory_pool_t) }? {
             let number = |attribute| unsafe { fetch!(self, hsa_amd_memory_pool_get_info(pool, attribute) -> u32) };
-            // The last is a C `bool`, which sets one byte of the four.
+            // `RUNTIME_ALLOC_ALLOWED` is a C `bool`, which sets only one of the four bytes.
             if number(HSA_AMD_MEMORY_POOL_INFO_SEGMENT)? == HSA_AMD_SEGMENT_GLOBAL
                 && number(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS)? & flag != 0
                 && number(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED)? != 0

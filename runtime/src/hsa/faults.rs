@@ -9,11 +9,11 @@ use wavesmith_loader::Error;
 use super::runtime::{Runtime, call};
 use super::sys::*;
 
-/// The driver runs nothing more for a process that has faulted, so this is never cleared.
+/// The first memory fault. The driver runs nothing more for a process that has faulted, so it is never cleared.
 static FAULT: OnceLock<hsa_amd_gpu_memory_fault_info_t> = OnceLock::new();
 static RUNNING_KERNELS: AtomicUsize = AtomicUsize::new(0);
 
-unsafe extern "C" fn note(event: *const hsa_amd_event_t, _: *mut c_void) -> Status {
+unsafe extern "C" fn record_fault(event: *const hsa_amd_event_t, _: *mut c_void) -> Status {
     // SAFETY: the runtime passes a whole event.
     let event = unsafe { *event };
     // What another library's kernel does is not ours to silence.
@@ -26,7 +26,7 @@ unsafe extern "C" fn note(event: *const hsa_amd_event_t, _: *mut c_void) -> Stat
 
 pub fn listen(runtime: &Runtime) -> Result<(), Error> {
     // SAFETY: the handler needs no data, so it may outlive us.
-    unsafe { call!(runtime, hsa_amd_register_system_event_handler(note, std::ptr::null_mut())) }
+    unsafe { call!(runtime, hsa_amd_register_system_event_handler(record_fault, std::ptr::null_mut())) }
 }
 
 pub fn require_none() -> Result<(), Error> {
@@ -38,7 +38,7 @@ pub fn require_none() -> Result<(), Error> {
     )))
 }
 
-/// While one lives, a fault is taken as ours.
+/// A guard for a running kernel. While one exists, a memory fault is taken to be that kernel's.
 pub struct Running(());
 
 impl Running {

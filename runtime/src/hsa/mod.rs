@@ -3,6 +3,8 @@
 #![expect(unsafe_code, reason = "the runtime is a C library")]
 
 mod agents;
+#[cfg(test)]
+mod c_types;
 mod faults;
 #[cfg(test)]
 mod headers;
@@ -27,7 +29,7 @@ use sys::*;
 
 /// One of the machine's GPUs. Dropping it gives back all that it holds.
 pub struct Gpu {
-    // First, so that no kernel is running when its memory and its code go.
+    // The queue is dropped first, so that no kernel is running when its memory and its code are freed.
     queue: Option<Queue>,
     allocations: BTreeMap<u64, (Owned<*mut c_void>, u64)>,
     executables: HashMap<u64, Executable>,
@@ -39,7 +41,7 @@ pub struct Gpu {
     runtime: Arc<Runtime>,
 }
 
-/// Each field must outlive the one before it.
+/// A loaded code object. Fields are dropped in order, and each must outlive the one before it.
 struct Executable {
     executable: Owned<hsa_executable_t>,
     reader: Owned<hsa_code_object_reader_t>,
@@ -49,12 +51,12 @@ struct Executable {
 impl Gpu {
     pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
-    /// In the runtime's order, which `ROCR_VISIBLE_DEVICES` steers.
+    /// Lists the GPUs in the runtime's order, which `ROCR_VISIBLE_DEVICES` controls.
     pub fn list() -> Result<Vec<GpuDescription>, Error> {
         Ok(Runtime::start()?.gpus()?.into_iter().map(|agent| agent.description).collect())
     }
 
-    /// Opens the one that has this place in [`Gpu::list`].
+    /// Opens the GPU that has this index in [`Gpu::list`].
     pub fn open(index: usize) -> Result<Self, Error> {
         let runtime = Runtime::start()?;
         let agents = runtime.gpus()?;
@@ -86,7 +88,7 @@ impl Gpu {
         self.queue.take().map_or_else(|| Queue::new(&self.runtime, &self.agent), Ok)
     }
 
-    /// The runtime would take any other address for the host's memory.
+    /// Checks that a range lies within one buffer. The runtime would take any other address for the host's memory.
     fn pointer_to(&self, address: u64, bytes: usize) -> Result<*mut c_void, Error> {
         match self.allocations.range(..=address).next_back() {
             Some((start, (_, size))) if (address - start).saturating_add(bytes as u64) <= *size => Ok(address as _),
@@ -96,7 +98,8 @@ impl Gpu {
 
     fn kernel_object(&self, executable: hsa_executable_t, symbol: &str) -> Result<u64, Error> {
         let name = CString::new(symbol).map_err(|_| Error::CodeObject("a kernel's name holds a zero byte".into()))?;
-        let (runtime, agent) = (&self.runtime, &raw const self.agent.handle);
+        let runtime = &self.runtime;
+        let agent = &raw const self.agent.handle;
         // SAFETY: the executable is frozen, and a kernel object is 64 bits.
         unsafe {
             let symbol = fetch!(runtime, hsa_executable_get_symbol_by_name(executable, name.as_ptr(), agent) -> hsa_executable_symbol_t)?;
@@ -112,7 +115,7 @@ impl Device for Gpu {
 
     fn allocate(&mut self, name: &str, contents: &[u8], protection: Protection) -> Result<u64, Error> {
         let (runtime, size) = (&self.runtime, contents.len());
-        let pool = self.agent.own_pool.filter(|_| protection != Protection::Arguments).unwrap_or(self.argument_pool);
+        let pool = self.agent.device_pool.filter(|_| protection != Protection::Arguments).unwrap_or(self.argument_pool);
         // SAFETY: the memory is owned as soon as it is made. The runtime refuses a size of zero, and aligns to a page.
         let memory = unsafe {
             let pointer = fetch!(runtime, hsa_amd_memory_pool_allocate(pool, size.max(1), 0) -> *mut c_void)
@@ -145,11 +148,16 @@ impl Device for Gpu {
 
     fn load(&mut self, code_object: &CodeObject) -> Result<Loaded, Error> {
         if !code_object.target.runs_on(&self.target) {
-            let (code, name, own) = (code_object.target, &self.agent.description.name, self.target);
+            let code = code_object.target;
+            let name = &self.agent.description.name;
+            let own = self.target;
             return Err(Error::CodeObject(format!("it is for {code}, and the GPU '{name}' is a {own}")));
         }
-        let (runtime, agent, file) = (&self.runtime, &self.agent, code_object.file.clone());
-        let (no_options, rounding) = (ptr::null(), HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT);
+        let runtime = &self.runtime;
+        let agent = &self.agent;
+        let file = code_object.file.clone();
+        let no_options = ptr::null();
+        let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         // SAFETY: each handle is owned as soon as it is made, and the file outlives them.
         let loaded = unsafe {
             let reader = fetch!(runtime, hsa_code_object_reader_create_from_memory(
@@ -161,8 +169,9 @@ impl Device for Gpu {
             let executable = Owned::new(runtime, executable, runtime.api.hsa_executable_destroy);
             Executable { executable, reader, _file: file }
         };
-        let (executable, reader, version) =
-            (loaded.executable.handle, loaded.reader.handle, code_object.version as u32);
+        let executable = loaded.executable.handle;
+        let reader = loaded.reader.handle;
+        let version = code_object.version as u32;
         // SAFETY: the handles are live.
         unsafe {
             call!(

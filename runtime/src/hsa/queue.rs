@@ -12,15 +12,16 @@ use super::faults;
 use super::runtime::{Owned, Runtime, call, describe, fetch};
 use super::sys::*;
 
-/// A queue's error does not end a wait, so waits are this short.
-const WAITS_A_SECOND: u64 = 50;
+/// How often a second the wait for a kernel wakes up, since an error of the queue does not end the wait.
+const WAITS_PER_SECOND: u64 = 50;
 
-/// Destroying it stops its kernel. The queue goes first, since it writes to the two fields after it.
+/// A queue. Dropping it stops its kernel. The field `queue` is dropped first, since the runtime's queue writes to
+/// `completion` and `error`.
 pub struct Queue {
     queue: Owned<*mut hsa_queue_t>,
     completion: Owned<hsa_signal_t>,
     error: Arc<AtomicU32>,
-    ticks_a_wait: u64,
+    ticks_per_wait: u64,
     runtime: Arc<Runtime>,
 }
 
@@ -34,7 +35,8 @@ impl Queue {
         /// With this for a segment's size, the runtime finds scratch when a kernel needs it.
         const UNKNOWN: u32 = u32::MAX;
         let error = Arc::new(AtomicU32::new(HSA_STATUS_SUCCESS));
-        let (size, data) = (agent.least_queue_size, error.as_ptr().cast());
+        let size = agent.min_queue_size;
+        let data = error.as_ptr().cast();
         // SAFETY: the arguments are as the headers describe, and each handle is owned as soon as it is made.
         unsafe {
             let frequency = fetch!(runtime, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY) -> u64)?;
@@ -44,7 +46,13 @@ impl Queue {
                 agent.handle, size, HSA_QUEUE_TYPE_MULTI, note_error, data, UNKNOWN, UNKNOWN
             ) -> *mut hsa_queue_t)?;
             let queue = Owned::new(runtime, queue, runtime.api.hsa_queue_destroy);
-            Ok(Self { queue, completion, error, ticks_a_wait: frequency / WAITS_A_SECOND, runtime: runtime.clone() })
+            Ok(Self {
+                queue,
+                completion,
+                error,
+                ticks_per_wait: frequency / WAITS_PER_SECOND,
+                runtime: runtime.clone(),
+            })
         }
     }
 
@@ -56,18 +64,20 @@ impl Queue {
         QueueAddresses { queue: queue as u64, shared_aperture, private_aperture }
     }
 
-    /// After an error the kernel may still be running, so the queue is destroyed.
+    /// Runs one packet and gives the queue back. After an error the kernel may still be running, so the queue is
+    /// destroyed.
     pub fn run(self, packet: &DispatchPacket, time_limit: Duration) -> Result<Self, Error> {
         faults::require_none()?;
         let _running = faults::Running::start();
         self.submit(packet);
-        // Taken by value, so that it goes before `_running` does.
+        // `wait` takes the queue by value, so that after an error it is destroyed before `_running` is.
         self.wait(time_limit)
     }
 
-    /// Every earlier packet has completed, so its slot is free.
+    /// Writes a packet and rings the doorbell. Every earlier packet has completed, so its slot is free.
     fn submit(&self, packet: &DispatchPacket) {
-        let (api, queue) = (self.runtime.api, self.queue.handle);
+        let api = self.runtime.api;
+        let queue = self.queue.handle;
         let bytes = packet.to_bytes(self.completion.handle.handle);
         let (header, body) = bytes.split_first_chunk().expect("a packet has a header");
         // SAFETY: the ring has `size` aligned packets, and this one is ours until its header is valid.
@@ -86,7 +96,8 @@ impl Queue {
     fn wait(self, time_limit: Duration) -> Result<Self, Error> {
         let (api, start) = (self.runtime.api, Instant::now());
         loop {
-            let (signal, ticks) = (self.completion.handle, self.ticks_a_wait);
+            let signal = self.completion.handle;
+            let ticks = self.ticks_per_wait;
             // SAFETY: the signal is ours.
             let value = unsafe {
                 (api.hsa_signal_wait_scacquire)(signal, HSA_SIGNAL_CONDITION_LT, 1, ticks, HSA_WAIT_STATE_BLOCKED)

@@ -13,7 +13,7 @@ use super::sys::*;
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 const DRIVER: &str = "/dev/kfd";
 
-/// One count on the runtime, which stays up while anyone in the process holds one.
+/// One reference to the HSA runtime, which stays up while anyone in the process holds one.
 pub struct Runtime {
     pub api: &'static Functions,
 }
@@ -48,7 +48,7 @@ pub unsafe extern "C" fn append<T>(item: T, list: *mut c_void) -> Status {
     HSA_STATUS_SUCCESS
 }
 
-fn places() -> Vec<PathBuf> {
+fn library_paths() -> Vec<PathBuf> {
     if let Some(path) = std::env::var_os("WAVESMITH_HSA_LIBRARY") {
         return vec![path.into()];
     }
@@ -63,14 +63,15 @@ fn with_source(error: &libloading::Error) -> String {
 
 fn find_functions() -> Result<Functions, Error> {
     let mut causes = String::new();
-    for path in places() {
+    for path in library_paths() {
         // SAFETY: the library at these places is the HSA runtime.
         match unsafe { libloading::Library::new(&path) } {
             Ok(library) => {
-                // Never closed: its threads may outlive any call.
+                // The library is never closed, because its threads may outlive any call.
                 let found = unsafe { Functions::find(Box::leak(Box::new(library))) };
                 return found.map_err(|error| {
-                    let (path, cause) = (path.display(), with_source(&error));
+                    let path = path.display();
+                    let cause = with_source(&error);
                     Error::Device(format!("{path} is not an HSA runtime that can be used: {cause}"))
                 });
             }
@@ -82,8 +83,9 @@ fn find_functions() -> Result<Functions, Error> {
     )))
 }
 
-/// The runtime gives one status whatever stops it, so the driver's file is what tells.
-fn why_it_does_not_start(driver: io::Result<()>, refusal: Error) -> Error {
+/// Explains a failure of `hsa_init`. The runtime gives the same status for every cause, so this goes by what opening
+/// the driver's file gave.
+fn why_it_does_not_start(driver: io::Result<()>, call_error: Error) -> Error {
     let cause = match driver.map_err(|error| error.kind()) {
         Err(io::ErrorKind::NotFound) => format!(
             "no AMD GPU driver: {DRIVER} does not exist. Load the amdgpu module; in a container, pass {DRIVER} and /dev/dri in"
@@ -93,7 +95,7 @@ fn why_it_does_not_start(driver: io::Result<()>, refusal: Error) -> Error {
         ),
         _ => "the HSA runtime does not start".into(),
     };
-    Error::Device(format!("{cause}\n  {refusal}"))
+    Error::Device(format!("{cause}\n  {call_error}"))
 }
 
 impl Runtime {
@@ -104,13 +106,13 @@ impl Runtime {
         let status = unsafe { (api.hsa_init)() };
         if status != HSA_STATUS_SUCCESS {
             let driver = std::fs::File::options().read(true).write(true).open(DRIVER).map(drop);
-            return Err(why_it_does_not_start(driver, refusal(api, "hsa_init", status)));
+            return Err(why_it_does_not_start(driver, call_error(api, "hsa_init", status)));
         }
         Ok(Arc::new(Self { api }))
     }
 
     pub fn check(&self, function: &str, status: Status) -> Result<(), Error> {
-        if status == HSA_STATUS_SUCCESS { Ok(()) } else { Err(refusal(self.api, function, status)) }
+        if status == HSA_STATUS_SUCCESS { Ok(()) } else { Err(call_error(self.api, function, status)) }
     }
 }
 
@@ -132,7 +134,7 @@ pub fn describe(api: &Functions, status: Status) -> String {
     }
 }
 
-fn refusal(api: &Functions, function: &str, status: Status) -> Error {
+fn call_error(api: &Functions, function: &str, status: Status) -> Error {
     Error::Device(format!("{function} failed: {}", describe(api, status)))
 }
 

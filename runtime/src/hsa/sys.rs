@@ -5,7 +5,7 @@
 use std::ffi::{c_char, c_void};
 
 #[cfg(test)]
-use super::headers::{InC, same_type};
+use super::c_types::{InC, same_type};
 
 macro_rules! constants {
     ($($name:ident = $value:expr,)*) => {
@@ -18,7 +18,7 @@ macro_rules! constants {
     };
 }
 
-/// A structure may stop short of the headers' where it is only read through a pointer.
+/// Declares structures. One that is only read through a pointer may leave out the header's last fields.
 macro_rules! structures {
     ($($name:ident $size:tt { $($field:ident $(($in_c:literal))?: $type:ty),* })*) => {
         $(

@@ -9,10 +9,8 @@ use wavesmith_imports::find_cycles;
 const EXEMPT: &[&str] = &[
     // These are being untangled.
     "wavesmith",
-    "wavesmith-emulator",
     "wavesmith-filecheck",
     "wavesmith-judges",
-    "wavesmith-runtime",
     // Waits for the machine pipeline's new layers.
     "wavesmith-backend-gcn",
     // Waits for its readers to be untangled.

@@ -1,4 +1,4 @@
-//! The encodings that hold more than an `Instruction`: dual pairs and scattered addresses.
+//! The encodings that hold more than an `Instruction`: VOPD pairs and NSA addresses.
 
 use super::layout::{Codec, Fields};
 use super::{DecodeError, Encoded, Reader, Writer};
@@ -7,7 +7,7 @@ use crate::{Addresses, Bundle, Features, Format, Generation, IllegalInstruction,
 
 /// The six highest bits of a dual pair's first dword.
 const DUAL_HEADER: u32 = 0b11_0010;
-/// The place and width of each opcode of a pair.
+/// The lowest bit and the width of each opcode field of a pair.
 const DUAL_OPCODE_FIELDS: [(u32, u32); 2] = [(22, 4), (17, 5)];
 
 /// Which byte of the encoding names the address register of this index.
@@ -20,7 +20,7 @@ fn address_byte(index: usize, generation: Generation) -> usize {
     }
 }
 
-/// The place and width of the count of dwords that scattered addresses add.
+/// The lowest bit and the width of the field that counts the dwords which NSA addresses add.
 fn extra_dwords_field(generation: Generation) -> Option<(u32, u32)> {
     match generation {
         Generation::Gfx10 => Some((1, 2)),
@@ -30,8 +30,8 @@ fn extra_dwords_field(generation: Generation) -> Option<(u32, u32)> {
 }
 
 impl Encoded {
-    /// Adds an image's addresses. The first one's field must hold that one already, or zero.
-    pub(super) fn scatter(&mut self, opcode: Opcode, addresses: &Addresses, generation: Generation) {
+    /// Writes the addresses of an image instruction. The field of the first must already hold that address, or zero.
+    pub(super) fn add_nsa_addresses(&mut self, opcode: Opcode, addresses: &Addresses, generation: Generation) {
         let named = addresses.numbers().len().min(opcode.address_fields(generation));
         let mut writer = Writer(self.words);
         for (index, &number) in addresses.numbers()[..named].iter().enumerate() {
@@ -44,7 +44,7 @@ impl Encoded {
     }
 }
 
-fn exchange_pair([first, second]: &mut [Fields; 2], codec: &mut impl Codec) {
+fn transcode_pair([first, second]: &mut [Fields; 2], codec: &mut impl Codec) {
     first.dual_half(codec, 0, None);
     second.dual_half(codec, 32, Some(first.defs[0]));
 }
@@ -60,22 +60,23 @@ impl Bundle {
                 for (half, (low, width)) in pair.iter().zip(DUAL_OPCODE_FIELDS) {
                     writer.field(low, width, half.opcode.dual_number().expect("a valid half has a number").into());
                 }
-                exchange_pair(&mut pair.map(|half| Fields::of(&half, target.family())), &mut writer);
+                transcode_pair(&mut pair.map(|half| Fields::of(&half, target.family())), &mut writer);
                 let literal = pair.iter().find_map(Instruction::literal);
                 writer.0[2] = literal.unwrap_or(0);
                 Ok(Encoded { words: writer.0, length: 2 + usize::from(literal.is_some()) })
             }
             Self::Scattered(instruction, addresses) => {
                 self.validate(target)?;
-                let (gathered, generation) = (instruction.gathered(addresses), target.generation());
-                let mut encoded = gathered.encode(target)?;
+                let with_tuple_address = instruction.with_tuple_address(addresses);
+                let generation = target.generation();
+                let mut encoded = with_tuple_address.encode(target)?;
                 if generation >= Generation::Gfx12 {
                     for index in 0..instruction.opcode.address_fields(generation) {
                         let byte = address_byte(index, generation);
                         encoded.words[byte / 4] &= !(0xff << (8 * (byte % 4)));
                     }
                 }
-                encoded.scatter(instruction.opcode, addresses, generation);
+                encoded.add_nsa_addresses(instruction.opcode, addresses, generation);
                 Ok(encoded)
             }
         }
@@ -86,16 +87,17 @@ impl Bundle {
         let bundle = if target.has(Features::DUAL_ISSUE) && words.first().is_some_and(|word| word >> 26 == DUAL_HEADER)
         {
             read_pair(words, target)?
-        } else if let Some(scattered) = read_scattered(words, target) {
+        } else if let Some(scattered) = read_nsa(words, target) {
             scattered
         } else {
             let instruction = Instruction::decode(words, target)?;
             return Ok((Self::Single(instruction), instruction.size(target) as usize / 4));
         };
         let encoded = bundle.encode(target).map_err(DecodeError::Illegal)?;
-        match words.get(..encoded.length).ok_or(DecodeError::Truncated)? == encoded.words() {
-            true => Ok((bundle, encoded.length)),
-            false => Err(DecodeError::UnknownBits(bundle.instructions()[0].opcode)),
+        if words.get(..encoded.length).ok_or(DecodeError::Truncated)? == encoded.words() {
+            Ok((bundle, encoded.length))
+        } else {
+            Err(DecodeError::UnknownBits(bundle.instructions()[0].opcode))
         }
     }
 }
@@ -108,12 +110,12 @@ fn read_pair(words: &[u32], target: &Target) -> Result<Bundle, DecodeError> {
         Ok(Fields::of(&Instruction::new(row.0, &[], &[]), target.family()))
     });
     let mut pair = [first?, second?];
-    exchange_pair(&mut pair, &mut reader);
+    transcode_pair(&mut pair, &mut reader);
     Ok(Bundle::Dual(pair.map(|fields| fields.into_instruction(reader.0[2], target))))
 }
 
-/// `None` for anything but an image instruction that lists its addresses.
-fn read_scattered(words: &[u32], target: &Target) -> Option<Bundle> {
+/// Decodes an image instruction with NSA addresses. Gives `None` for any other instruction.
+fn read_nsa(words: &[u32], target: &Target) -> Option<Bundle> {
     let generation = target.generation();
     let is_listed = match extra_dwords_field(generation) {
         Some((low, width)) => Reader::new(words).field(low, width, 0) != 0,

@@ -2,7 +2,7 @@
 
 use crate::{Format, Generation, Opcode};
 
-/// The bits that tell a format from the others, and the place of its opcode.
+/// The bits that tell a format from the others, and the position of its opcode field.
 pub(super) struct Header {
     pub format: Format,
     mask: u32,
@@ -94,11 +94,12 @@ const GFX12: &[Header] = &[
 
 const GFX12_SAMPLE: Header = header(Format::Mimg, 0xfc00_0000, 0xe400_0000, 14, 8);
 
-/// The first dword of the prefix that holds a matrix instruction's scales, less its low half.
+/// The high half of the first dword of the prefix that holds a matrix instruction's scales.
 pub(super) const SCALE_PREFIX: u32 = 0xd3ac_0000;
 
 impl Header {
-    fn own(generation: Generation) -> &'static [Header] {
+    /// The headers of the formats that differ between generations.
+    fn of_generation(generation: Generation) -> &'static [Header] {
         match generation {
             Generation::Gfx6 | Generation::Gfx7 => GFX6,
             Generation::Gfx8 | Generation::Gfx9 => GFX8,
@@ -112,14 +113,18 @@ impl Header {
         if generation >= Generation::Gfx12 && opcode.takes_sampler() {
             return &GFX12_SAMPLE;
         }
-        let headers =
-            if format.is_scalar_alu() || format.is_short_vector_alu() { COMMON } else { Self::own(generation) };
+        let headers = if format.is_scalar_alu() || format.is_short_vector_alu() {
+            COMMON
+        } else {
+            Self::of_generation(generation)
+        };
         headers.iter().find(|header| header.format == format).expect("every format has a header")
     }
 
-    /// The first two dwords, with nothing but this header and that opcode.
+    /// The first two dwords of an encoding that has only this header and the opcode `number` filled in.
     pub fn with_number(&self, number: u16) -> u64 {
-        let (low, top) = (u32::from(number) & ((1 << self.opcode_width) - 1), u64::from(number >> self.opcode_width));
+        let low = u32::from(number) & ((1 << self.opcode_width) - 1);
+        let top = u64::from(number >> self.opcode_width);
         u64::from(self.bits | low << self.opcode_low) | self.opcode_top.map_or(0, |place| top << place)
     }
 
@@ -129,7 +134,7 @@ impl Header {
     }
 
     pub fn matching(word: u32, generation: Generation) -> Option<&'static Header> {
-        COMMON.iter().chain(Self::own(generation)).find(|header| word & header.mask == header.bits)
+        COMMON.iter().chain(Self::of_generation(generation)).find(|header| word & header.mask == header.bits)
     }
 }
 

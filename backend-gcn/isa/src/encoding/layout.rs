@@ -1,6 +1,6 @@
 //! Where each field lies in the encodings. Bits 32 and up are the second dword.
 
-use super::memory_fields::{NOWHERE, Places};
+use super::memory_fields::{FieldPositions, NO_FIELD};
 use crate::true16::HIGH_HALF_STEP;
 use crate::{
     CacheScope, Dimension, Dpp, Family, Flags, Form, Format, Generation, Modifiers, Opcode, OperandClass,
@@ -13,10 +13,10 @@ pub(super) const DPP8_FETCH_INACTIVE_CODE: u16 = 234;
 pub(super) const SDWA_CODE: u16 = 249;
 pub(super) const DPP_CODE: u16 = 250;
 pub(super) const LITERAL_CODE: u16 = 255;
-/// Stands for `Operand::Off`. Its low bits are zero, as an unused field's are.
+/// The operand code that stands for `Operand::Off`. Its low bits are zero, as those of an unused field are.
 pub(super) const OFF_CODE: u16 = 0x8000;
 const NO_SCALAR_ADDRESS: u16 = 0x7f;
-/// Where the format of a buffer access has no meaning, it is still this.
+/// What the format field of an untyped buffer access holds, though it has no meaning there.
 const UNTYPED_FORMAT: u32 = 1;
 const AGPR_STEP: u16 = Register::FIRST_AGPR - Register::FIRST_VGPR;
 
@@ -24,8 +24,10 @@ fn is_agpr(code: u16) -> bool {
     (Register::FIRST_AGPR..Register::END).contains(&code)
 }
 
-/// One direction of the translation. A field is offered its value and gives back what the bits hold.
+/// The encoder or the decoder. Both go through one description of the fields: the encoder stores each value that it is
+/// given, and the decoder replaces it with what the bits hold.
 pub(super) trait Codec {
+    /// Transcodes the `width` bits from bit `low` on, and gives their value.
     fn field(&mut self, low: u32, width: u32, value: u32) -> u32;
 
     fn flag(&mut self, bit: u32, value: &mut bool) {
@@ -36,7 +38,7 @@ pub(super) trait Codec {
         *value = self.field(low, width, u32::from(*value)) as u8;
     }
 
-    /// Bit `index` of `mask`.
+    /// Transcodes bit `index` of `mask`.
     fn mask_bit(&mut self, bit: u32, mask: &mut u8, index: u32) {
         *mask = *mask & !(1 << index) | (self.field(bit, 1, u32::from(*mask >> index)) as u8) << index;
     }
@@ -51,23 +53,22 @@ pub(super) trait Codec {
         *code += Register::FIRST_VGPR;
     }
 
-    /// Whether the vector registers among `codes` are AGPRs.
+    /// Transcodes the bit that says whether the vector registers among `codes` are AGPRs.
     fn file(&mut self, bit: u32, was_agpr: bool, codes: &mut [u16]) {
         if self.field(bit, 1, was_agpr.into()) != 0 {
-            codes
-                .iter_mut()
-                .filter(|code| (Register::FIRST_VGPR..Register::FIRST_AGPR).contains(code))
-                .for_each(|code| *code += AGPR_STEP);
+            for code in codes.iter_mut().filter(|code| (Register::FIRST_VGPR..Register::FIRST_AGPR).contains(code)) {
+                *code += AGPR_STEP;
+            }
         }
     }
 
-    /// A scalar register, or the code `absent` for none.
+    /// Transcodes a scalar register that may be absent, which the code `absent` then says.
     fn optional(&mut self, low: u32, absent: u16, code: &mut u16) {
         let field = self.field(low, 7, if *code == OFF_CODE { absent } else { *code }.into()) as u16;
         *code = if field == absent { OFF_CODE } else { field };
     }
 
-    /// A scalar tuple whose alignment spares the field its low `shift` bits.
+    /// Transcodes an aligned scalar tuple, whose low `shift` bits the field leaves out.
     fn aligned(&mut self, low: u32, shift: u32, code: &mut u16) {
         *code = (self.field(low, 7 - shift, u32::from(*code) >> shift) << shift) as u16;
     }
@@ -80,13 +81,14 @@ pub(super) trait Codec {
         *value = self.field(low, width, *value as u32) as i32;
     }
 
-    /// A reserved value gives the default, which the decoder then finds to encode otherwise.
+    /// Transcodes one of `choices`. A reserved value gives the default; the decoder then refuses the instruction,
+    /// because it encodes to other bits.
     fn choice<T: Copy + Default>(&mut self, low: u32, width: u32, value: u32, choices: &[T]) -> T {
         choices.get(self.field(low, width, value) as usize).copied().unwrap_or_default()
     }
 }
 
-/// An instruction whose operands are their codes.
+/// An instruction whose operands are given as the codes of their fields.
 pub(super) struct Fields {
     pub family: Family,
     pub opcode: Opcode,
@@ -100,19 +102,19 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    /// Writes every field but the header, or reads it.
-    pub fn exchange(&mut self, codec: &mut impl Codec) {
+    /// Encodes or decodes every field but the header.
+    pub fn transcode(&mut self, codec: &mut impl Codec) {
         let data_is_agpr = self.defs.iter().chain(&self.uses[self.data.clone()]).any(|&code| is_agpr(code));
         match self.format {
             Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => self.scalar_alu(codec),
             Format::Smem if self.is_before_gfx8() => self.scalar_read(codec),
             Format::Smem => self.scalar_memory(codec),
             format if format.is_short_vector_alu() && self.family.generation() >= Generation::Gfx11 => {
-                self.short_vector_alu_with_halves(codec)
+                self.vector_alu_e32_true16(codec)
             }
-            Format::Vop1 | Format::Vop2 | Format::Vopc => self.short_vector_alu(codec),
+            Format::Vop1 | Format::Vop2 | Format::Vopc => self.vector_alu_e32(codec),
             Format::Vop3p if self.opcode.has(Flags::MATRIX) => self.matrix(codec),
-            Format::Vop3 | Format::Vop3p => self.long_vector_alu(codec),
+            Format::Vop3 | Format::Vop3p => self.vector_alu_e64(codec),
             Format::Ds => self.data_share(codec),
             Format::Flat | Format::Global | Format::Scratch => self.flat(codec),
             Format::Mubuf | Format::Mtbuf => self.buffer(codec),
@@ -127,7 +129,7 @@ impl Fields {
             codec.file(bit, data_is_agpr, &mut self.defs);
             codec.file(bit, data_is_agpr, &mut self.uses[self.data.clone()]);
         }
-        self.fixed_files();
+        self.move_agpr_only_operands();
     }
 
     fn is_before_gfx8(&self) -> bool {
@@ -144,7 +146,7 @@ impl Fields {
     }
 
     /// Operands that can only be AGPRs have no bit to say so.
-    fn fixed_files(&mut self) {
+    fn move_agpr_only_operands(&mut self) {
         let info = self.opcode.info();
         for (code, slot) in self.defs.iter_mut().zip(info.defs).chain(self.uses.iter_mut().zip(info.uses)) {
             if slot.class == OperandClass::Agpr && *code >= Register::FIRST_VGPR {
@@ -174,7 +176,7 @@ impl Fields {
         }
     }
 
-    /// SMRD, whose offsets count dwords. One of more than eight bits follows as a literal.
+    /// Transcodes SMRD, whose offset counts dwords. An offset of more than eight bits follows as a literal.
     fn scalar_read(&mut self, codec: &mut impl Codec) {
         let info = self.opcode.info();
         if !info.defs.is_empty() {
@@ -224,9 +226,10 @@ impl Fields {
         }
     }
 
-    /// From gfx10 on, both offsets are always there.
+    /// Transcodes the address of SMEM from gfx10 on, which always has both a register and an immediate offset.
     fn scalar_address(&mut self, codec: &mut impl Codec) {
-        let (info, places) = (self.opcode.info(), Places::of(self.format, self.family));
+        let info = self.opcode.info();
+        let positions = FieldPositions::of(self.format, self.family);
         let Some(last) = info.uses.len().checked_sub(1) else { return };
         if last > 0 {
             codec.aligned(0, 1, &mut self.uses[last - 1]);
@@ -234,18 +237,19 @@ impl Fields {
         if info.flags.contains(Flags::IMMEDIATE) {
             codec.code(6, 7, &mut self.modifiers.immediate);
         }
-        codec.optional(places.scalar, self.absent_code(), &mut self.uses[last]);
-        codec.signed(places.offset, places.offset_width, &mut self.modifiers.offset);
-        self.cache_policy(codec, places);
+        codec.optional(positions.scalar, self.absent_code(), &mut self.uses[last]);
+        codec.signed(positions.offset, positions.offset_width, &mut self.modifiers.offset);
+        self.cache_policy(codec, positions);
     }
 
-    fn short_vector_alu_with_halves(&mut self, codec: &mut impl Codec) {
-        let (halves, high) = (self.opcode.halves(), self.modifiers.op_sel);
+    fn vector_alu_e32_true16(&mut self, codec: &mut impl Codec) {
+        let halves = self.opcode.halves();
+        let high = self.modifiers.op_sel;
         let high_halves = Register::FIRST_VGPR + HIGH_HALF_STEP..Register::FIRST_AGPR;
         for bit in (0..4).filter(|bit| high >> bit & 1 != 0) {
             *self.selected_code(bit) += HIGH_HALF_STEP;
         }
-        self.short_vector_alu(codec);
+        self.vector_alu_e32(codec);
         for bit in (0..4).filter(|bit| halves >> bit & 1 != 0) {
             if high_halves.contains(self.selected_code(bit)) {
                 *self.selected_code(bit) -= HIGH_HALF_STEP;
@@ -254,7 +258,7 @@ impl Fields {
         }
     }
 
-    /// As `Instruction::selected_operands`.
+    /// The code of the operand that a bit of `op_sel` belongs to, as in `Instruction::selected_operands`.
     fn selected_code(&mut self, bit: usize) -> &mut u16 {
         match bit {
             3 => &mut self.defs[0],
@@ -263,7 +267,7 @@ impl Fields {
         }
     }
 
-    fn short_vector_alu(&mut self, codec: &mut impl Codec) {
+    fn vector_alu_e32(&mut self, codec: &mut impl Codec) {
         let info = self.opcode.info();
         if info.flags.contains(Flags::SWAPS) {
             codec.vgpr(17, &mut self.defs[0]);
@@ -272,7 +276,7 @@ impl Fields {
         if info.uses.is_empty() {
             return;
         }
-        // Lane masks are implicit here, but for an SDWA compare's.
+        // In these encodings a lane mask is implicitly `vcc`, except for the result of an SDWA compare.
         let vcc = Register::VCC.index;
         self.defs[1] = vcc;
         match (self.format, info.defs[0].class) {
@@ -288,7 +292,7 @@ impl Fields {
         if self.form == Form::Sdwa {
             return self.sdwa(codec);
         }
-        if self.opcode.names_a_lane() {
+        if self.opcode.has_lane_select() {
             codec.code(9, 8, &mut self.uses[1]);
         } else if let Some(second) = second {
             codec.vgpr(9, &mut self.uses[second]);
@@ -321,7 +325,8 @@ impl Fields {
             modifiers.omod = codec.choice(46, 2, modifiers.omod as u32, &OutputModifier::ALL);
         }
         for (index, register_low, low) in [(0, 32, 48), (1, 9, 56)].into_iter().take(self.opcode.info().uses.len()) {
-            let (code, select) = (&mut self.uses[index as usize], &mut sdwa.sources[index as usize]);
+            let code = &mut self.uses[index as usize];
+            let select = &mut sdwa.sources[index as usize];
             let mut is_scalar = *code < Register::FIRST_VGPR;
             codec.flag(low + 7, &mut is_scalar);
             if is_scalar {
@@ -336,7 +341,8 @@ impl Fields {
         }
     }
 
-    /// The first source's field at `marker` names the kind of DPP, and the dword at `low` holds the rest.
+    /// Transcodes DPP. The first source's field, at bit `marker`, names the kind of DPP; the dword at bit `low` holds
+    /// the rest.
     fn dpp(&mut self, codec: &mut impl Codec, marker: u32, low: u32) {
         let dpp = &mut self.modifiers.dpp;
         codec.vgpr(low, &mut self.uses[0]);
@@ -354,13 +360,15 @@ impl Fields {
         codec.byte(low + 28, 4, &mut dpp.row_mask);
     }
 
-    fn long_vector_alu(&mut self, codec: &mut impl Codec) {
-        let (is_before_gfx8, is_before_gfx10) = (self.is_before_gfx8(), self.is_before_gfx10());
+    fn vector_alu_e64(&mut self, codec: &mut impl Codec) {
+        let is_before_gfx8 = self.is_before_gfx8();
+        let is_before_gfx10 = self.is_before_gfx10();
         let has_dpp = self.form.is_any_dpp();
         if has_dpp {
             self.dpp(codec, 32, 64);
         }
-        let (info, modifiers) = (self.opcode.info(), &mut self.modifiers);
+        let info = self.opcode.info();
+        let modifiers = &mut self.modifiers;
         match info.defs.first().map(|def| def.class) {
             Some(OperandClass::Vgpr | OperandClass::Agpr) => codec.vgpr(0, &mut self.defs[0]),
             _ if info.flags.contains(Flags::WRITES_EXEC) && !is_before_gfx10 => {
@@ -408,15 +416,15 @@ impl Fields {
     }
 
     fn matrix(&mut self, codec: &mut impl Codec) {
-        let [d, a, b] = [self.defs[0], self.uses[0], self.uses[1]].map(is_agpr);
+        let [result_is_agpr, a_is_agpr, b_is_agpr] = [self.defs[0], self.uses[0], self.uses[1]].map(is_agpr);
         codec.vgpr(0, &mut self.defs[0]);
         for (low, code) in [32, 41, 50].into_iter().zip(&mut self.uses) {
             codec.code(low, 9, code);
         }
-        codec.file(59, a, &mut self.uses[..1]);
-        codec.file(60, b, &mut self.uses[1..2]);
-        // gfx908 has no choice, and leaves the bit clear.
-        if self.family == Family::Gfx9 || codec.field(15, 1, d.into()) != 0 {
+        codec.file(59, a_is_agpr, &mut self.uses[..1]);
+        codec.file(60, b_is_agpr, &mut self.uses[1..2]);
+        // On gfx908 the result is always in AGPRs, and the bit is clear.
+        if self.family == Family::Gfx9 || codec.field(15, 1, result_is_agpr.into()) != 0 {
             self.defs[0] += AGPR_STEP;
             if self.uses[2] >= Register::FIRST_VGPR && !self.opcode.is_sparse_matrix() {
                 self.uses[2] += AGPR_STEP;
@@ -431,7 +439,7 @@ impl Fields {
         codec.byte(61, 3, &mut self.modifiers.blgp);
     }
 
-    /// The two dwords that stand before a scaled matrix instruction.
+    /// Transcodes the prefix of two dwords that stands before a scaled matrix instruction.
     pub fn scales(&mut self, codec: &mut impl Codec) {
         codec.code(32, 9, &mut self.uses[3]);
         codec.code(41, 9, &mut self.uses[4]);
@@ -455,91 +463,95 @@ impl Fields {
         codec.vgpr(56, &mut self.defs[0]);
     }
 
-    fn cache_policy(&mut self, codec: &mut impl Codec, places: &Places) {
+    fn cache_policy(&mut self, codec: &mut impl Codec, positions: &FieldPositions) {
         let modifiers = &mut self.modifiers;
-        codec.flag(places.glc, &mut modifiers.glc);
-        codec.flag(places.slc, &mut modifiers.slc);
-        codec.flag(places.dlc, &mut modifiers.dlc);
-        codec.flag(places.scc, &mut modifiers.scc);
-        modifiers.scope = codec.choice(places.scope, 2, modifiers.scope as u32, &CacheScope::ALL);
+        codec.flag(positions.glc, &mut modifiers.glc);
+        codec.flag(positions.slc, &mut modifiers.slc);
+        codec.flag(positions.dlc, &mut modifiers.dlc);
+        codec.flag(positions.scc, &mut modifiers.scc);
+        modifiers.scope = codec.choice(positions.scope, 2, modifiers.scope as u32, &CacheScope::ALL);
     }
 
     fn flat(&mut self, codec: &mut impl Codec) {
-        let (info, places, absent) = (self.opcode.info(), Places::of(self.format, self.family), self.absent_code());
-        codec.signed(places.offset, places.offset_width, &mut self.modifiers.offset);
-        codec.field(places.to_lds, 1, info.flags.contains(Flags::TO_LDS).into());
-        self.cache_policy(codec, places);
+        let info = self.opcode.info();
+        let positions = FieldPositions::of(self.format, self.family);
+        let absent = self.absent_code();
+        codec.signed(positions.offset, positions.offset_width, &mut self.modifiers.offset);
+        codec.field(positions.to_lds, 1, info.flags.contains(Flags::TO_LDS).into());
+        self.cache_policy(codec, positions);
         let is_scratch = self.format == Format::Scratch;
         let mut has_address = !info.uses.is_empty()
             && !matches!(self.opcode, Opcode::GlobalLoadDwordAddtid | Opcode::GlobalStoreDwordAddtid);
-        if is_scratch && places.has_address != NOWHERE {
+        if is_scratch && positions.has_address != NO_FIELD {
             has_address = self.uses[0] != OFF_CODE;
-            codec.flag(places.has_address, &mut has_address);
+            codec.flag(positions.has_address, &mut has_address);
         }
         match info.uses.len().checked_sub(1).filter(|_| self.format != Format::Flat) {
             // gfx10.3 has a code of its own for having neither address.
             Some(last) if is_scratch && self.family == Family::Gfx103 && self.uses[0] == OFF_CODE => {
-                codec.optional(places.scalar, NO_SCALAR_ADDRESS, &mut self.uses[last]);
+                codec.optional(positions.scalar, NO_SCALAR_ADDRESS, &mut self.uses[last]);
                 has_address = self.uses[last] == absent;
                 if has_address {
                     self.uses[last] = OFF_CODE;
                 }
             }
-            Some(last) => codec.optional(places.scalar, absent, &mut self.uses[last]),
+            Some(last) => codec.optional(positions.scalar, absent, &mut self.uses[last]),
             None if self.is_before_gfx10() => {}
-            None => drop(codec.field(places.scalar, 7, absent.into())),
+            None => drop(codec.field(positions.scalar, 7, absent.into())),
         }
         if has_address {
-            codec.vgpr(places.address, &mut self.uses[0]);
+            codec.vgpr(positions.address, &mut self.uses[0]);
         }
         if !self.data.is_empty() {
-            codec.vgpr(places.data, &mut self.uses[self.data.start]);
+            codec.vgpr(positions.data, &mut self.uses[self.data.start]);
         }
-        codec.vgpr(places.result, &mut self.defs[0]);
+        codec.vgpr(positions.result, &mut self.defs[0]);
     }
 
-    /// What buffer and image accesses have in common; gives the position of the use that follows the resource.
-    fn resource_operands(&mut self, codec: &mut impl Codec, places: &Places) -> usize {
+    /// Transcodes what buffer and image accesses have in common. Gives the position of the use that follows the
+    /// resource.
+    fn resource_operands(&mut self, codec: &mut impl Codec, positions: &FieldPositions) -> usize {
         let loads = self.opcode.has(Flags::LOAD);
         let address = usize::from(!loads);
-        codec.vgpr(places.data, if loads { &mut self.defs[0] } else { &mut self.uses[0] });
-        codec.vgpr(places.address, &mut self.uses[address]);
-        codec.aligned(places.resource, places.dropped_bits, &mut self.uses[address + 1]);
-        self.cache_policy(codec, places);
+        codec.vgpr(positions.data, if loads { &mut self.defs[0] } else { &mut self.uses[0] });
+        codec.vgpr(positions.address, &mut self.uses[address]);
+        codec.aligned(positions.resource, positions.dropped_bits, &mut self.uses[address + 1]);
+        self.cache_policy(codec, positions);
         address + 2
     }
 
     fn buffer(&mut self, codec: &mut impl Codec) {
-        let places = Places::of(self.format, self.family);
-        let scalar_offset = self.resource_operands(codec, places);
-        codec.code(places.scalar, 8, &mut self.uses[scalar_offset]);
+        let positions = FieldPositions::of(self.format, self.family);
+        let scalar_offset = self.resource_operands(codec, positions);
+        codec.code(positions.scalar, 8, &mut self.uses[scalar_offset]);
         let modifiers = &mut self.modifiers;
-        codec.unsigned(places.offset, places.offset_width, &mut modifiers.offset);
-        codec.flag(places.offen, &mut modifiers.offen);
-        codec.flag(places.idxen, &mut modifiers.idxen);
-        codec.flag(places.addr64, &mut modifiers.addr64);
-        codec.field(places.to_lds, 1, self.opcode.has(Flags::TO_LDS).into());
+        codec.unsigned(positions.offset, positions.offset_width, &mut modifiers.offset);
+        codec.flag(positions.offen, &mut modifiers.offen);
+        codec.flag(positions.idxen, &mut modifiers.idxen);
+        codec.flag(positions.addr64, &mut modifiers.addr64);
+        codec.field(positions.to_lds, 1, self.opcode.has(Flags::TO_LDS).into());
         if self.format == Format::Mtbuf {
-            codec.byte(places.buffer_format, 7, &mut modifiers.buffer_format);
+            codec.byte(positions.buffer_format, 7, &mut modifiers.buffer_format);
         } else {
-            codec.field(places.buffer_format, 7, UNTYPED_FORMAT);
+            codec.field(positions.buffer_format, 7, UNTYPED_FORMAT);
         }
     }
 
     fn image(&mut self, codec: &mut impl Codec) {
-        let places = Places::of(self.format, self.family);
-        let sampler = self.resource_operands(codec, places);
-        codec.aligned(places.sampler, places.dropped_bits, &mut self.uses[sampler]);
+        let positions = FieldPositions::of(self.format, self.family);
+        let sampler = self.resource_operands(codec, positions);
+        codec.aligned(positions.sampler, positions.dropped_bits, &mut self.uses[sampler]);
         let modifiers = &mut self.modifiers;
-        codec.byte(places.dmask, 4, &mut modifiers.dmask);
-        modifiers.dimension = codec.choice(places.dimension, 3, modifiers.dimension as u32, &Dimension::ALL);
-        codec.flag(places.unorm, &mut modifiers.unorm);
-        codec.flag(places.da, &mut modifiers.da);
-        codec.flag(places.a16, &mut modifiers.a16);
-        codec.flag(places.d16, &mut modifiers.d16);
+        codec.byte(positions.dmask, 4, &mut modifiers.dmask);
+        modifiers.dimension = codec.choice(positions.dimension, 3, modifiers.dimension as u32, &Dimension::ALL);
+        codec.flag(positions.unorm, &mut modifiers.unorm);
+        codec.flag(positions.da, &mut modifiers.da);
+        codec.flag(positions.a16, &mut modifiers.a16);
+        codec.flag(positions.d16, &mut modifiers.d16);
     }
 
-    /// One of a dual pair, whose first source lies at `low`. The second's result has no lowest bit.
+    /// Transcodes one instruction of a VOPD pair, whose first source lies at bit `low`. The second one's result omits
+    /// its lowest bit, which is the opposite of that of `first_result`.
     pub fn dual_half(&mut self, codec: &mut impl Codec, low: u32, first_result: Option<u16>) {
         let uses = self.opcode.info().uses;
         codec.code(low, 9, &mut self.uses[0]);

@@ -2,10 +2,10 @@
 
 use crate::{Family, Format};
 
-/// The place of a field that is not there: past the end, where writes are dropped and zeros are read.
-pub(super) const NOWHERE: u32 = 128;
+/// The position of a field that a format lacks. It lies past the end, where writes are dropped and zeros are read.
+pub(super) const NO_FIELD: u32 = 128;
 
-pub(super) struct Places {
+pub(super) struct FieldPositions {
     pub offset: u32,
     pub offset_width: u32,
     pub glc: u32,
@@ -15,7 +15,7 @@ pub(super) struct Places {
     pub scope: u32,
     pub to_lds: u32,
     pub address: u32,
-    /// Says whether a scratch access has a vector address.
+    /// The bit that says whether a scratch access has a vector address.
     pub has_address: u32,
     pub data: u32,
     pub result: u32,
@@ -38,20 +38,20 @@ pub(super) struct Places {
 }
 
 #[rustfmt::skip]
-const NONE: Places = Places {
-    offset: NOWHERE, offset_width: 1, glc: NOWHERE, slc: NOWHERE, dlc: NOWHERE, scc: NOWHERE, scope: NOWHERE,
-    to_lds: NOWHERE, address: NOWHERE, has_address: NOWHERE, data: NOWHERE, result: NOWHERE, scalar: NOWHERE,
-    resource: NOWHERE, sampler: NOWHERE, dropped_bits: 0, offen: NOWHERE, idxen: NOWHERE, addr64: NOWHERE,
-    buffer_format: NOWHERE, dmask: NOWHERE, dimension: NOWHERE, unorm: NOWHERE, da: NOWHERE, a16: NOWHERE, d16: NOWHERE,
+const NONE: FieldPositions = FieldPositions {
+    offset: NO_FIELD, offset_width: 1, glc: NO_FIELD, slc: NO_FIELD, dlc: NO_FIELD, scc: NO_FIELD, scope: NO_FIELD,
+    to_lds: NO_FIELD, address: NO_FIELD, has_address: NO_FIELD, data: NO_FIELD, result: NO_FIELD, scalar: NO_FIELD,
+    resource: NO_FIELD, sampler: NO_FIELD, dropped_bits: 0, offen: NO_FIELD, idxen: NO_FIELD, addr64: NO_FIELD,
+    buffer_format: NO_FIELD, dmask: NO_FIELD, dimension: NO_FIELD, unorm: NO_FIELD, da: NO_FIELD, a16: NO_FIELD, d16: NO_FIELD,
 };
 
-macro_rules! places {
-    ($($name:ident = $base:ident { $($field:ident $place:expr),* };)*) => {
-        $(const $name: Places = Places { $($field: $place,)* ..$base };)*
+macro_rules! positions {
+    ($($name:ident = $base:ident { $($field:ident $position:expr),* };)*) => {
+        $(const $name: FieldPositions = FieldPositions { $($field: $position,)* ..$base };)*
     };
 }
 
-places! {
+positions! {
     SCALAR_GFX10 = NONE { offset 32, offset_width 21, glc 16, dlc 14, scalar 57 };
     SCALAR_GFX11 = SCALAR_GFX10 { glc 14, dlc 13 };
     SCALAR_GFX12 = NONE { offset 32, offset_width 24, scope 21, glc 23, slc 24, scalar 57 };
@@ -86,9 +86,9 @@ places! {
     IMAGE_GFX12 = RESOURCE_GFX12 { dimension 0, d16 5, a16 6, unorm 13, dmask 22, sampler 55 };
 }
 
-impl Places {
-    /// Scalar memory before gfx10 is not described here.
-    pub fn of(format: Format, family: Family) -> &'static Places {
+impl FieldPositions {
+    /// The positions for a memory format. SMEM before gfx10 is described in `layout` instead.
+    pub fn of(format: Format, family: Family) -> &'static FieldPositions {
         use Family::*;
         match (format, family) {
             (Format::Smem, Gfx12) => &SCALAR_GFX12,

@@ -5,6 +5,9 @@ mod header;
 mod layout;
 mod memory_fields;
 
+use std::fmt;
+use std::sync::OnceLock;
+
 use crate::operand::{InlineConstant, Operand, Register};
 use crate::table::Opcode;
 use crate::validate::IllegalInstruction;
@@ -13,9 +16,7 @@ use crate::{Flags, Format, OperandClass};
 use crate::{Form, Instruction};
 use header::{Header, SCALE_PREFIX, e64_base};
 use layout::{Codec, DPP_CODE, DPP8_CODE, DPP8_FETCH_INACTIVE_CODE, Fields, LITERAL_CODE, OFF_CODE, SDWA_CODE};
-use memory_fields::{NOWHERE, Places};
-use std::fmt;
-use std::sync::OnceLock;
+use memory_fields::{FieldPositions, NO_FIELD};
 
 /// The words of one instruction. A literal is always the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +31,9 @@ impl Encoded {
     }
 
     pub fn append_to(&self, bytes: &mut Vec<u8>) {
-        self.words().iter().for_each(|word| bytes.extend_from_slice(&word.to_le_bytes()));
+        for word in self.words().iter() {
+            bytes.extend_from_slice(&word.to_le_bytes());
+        }
     }
 }
 
@@ -56,7 +59,8 @@ impl fmt::Display for DecodeError {
 
 impl std::error::Error for DecodeError {}
 
-/// No field crosses a dword. The last dword is `NOWHERE`, but for the longest list of addresses.
+/// The dwords of an encoding. No field crosses from one to the next. The last absorbs writes to `NO_FIELD`, except in
+/// the longest list of NSA addresses.
 type Words = [u32; Instruction::MAX_WORDS];
 
 struct Writer(Words);
@@ -79,9 +83,9 @@ impl Codec for Writer {
 struct Reader(Words);
 
 impl Reader {
-    /// Of as many dwords as an instruction's fields can take.
+    /// Reads as many dwords as an instruction's fields can take. Missing ones read as zero.
     fn new(words: &[u32]) -> Self {
-        Self(std::array::from_fn(|at| words.get(at).copied().filter(|_| at < NOWHERE as usize / 32).unwrap_or(0)))
+        Self(std::array::from_fn(|at| words.get(at).copied().filter(|_| at < NO_FIELD as usize / 32).unwrap_or(0)))
     }
 }
 
@@ -93,7 +97,7 @@ impl Codec for Reader {
 }
 
 impl Instruction {
-    /// Of an instruction or a bundle.
+    /// The most dwords that an instruction or a bundle takes.
     pub const MAX_WORDS: usize = 5;
 
     /// The length in bytes.
@@ -114,12 +118,13 @@ impl Instruction {
     /// Validates and encodes.
     pub fn encode(&self, target: &Target) -> Result<Encoded, IllegalInstruction> {
         self.validate(target)?;
-        let (family, generation) = (target.family(), target.generation());
+        let family = target.family();
+        let generation = target.generation();
         let mut fields = Fields::of(self, family);
         let header = Header::of(self.opcode, fields.format, generation);
         let mut writer = Writer::new(header.with_number(self.opcode.number_in(fields.format, family)));
-        fields.exchange(&mut writer);
-        writer.0[NOWHERE as usize / 32] = 0;
+        fields.transcode(&mut writer);
+        writer.0[NO_FIELD as usize / 32] = 0;
         let mut encoded = Encoded { words: writer.0, length: self.size(target) as usize / 4 };
         if let Some(literal) = self.literal() {
             encoded.words[encoded.length - 1] = literal;
@@ -132,7 +137,7 @@ impl Instruction {
             && generation >= Generation::Gfx12
             && let Operand::Register(tuple) = self.uses[self.image_address_position()]
         {
-            encoded.scatter(self.opcode, &Addresses::consecutive(tuple), generation);
+            encoded.add_nsa_addresses(self.opcode, &Addresses::consecutive(tuple), generation);
         }
         Ok(encoded)
     }
@@ -148,7 +153,7 @@ impl Instruction {
         if (0..words.len()).all(same) { Ok(instruction) } else { Err(DecodeError::UnknownBits(instruction.opcode)) }
     }
 
-    /// What the fields say, whether or not that is legal.
+    /// Decodes the fields, whether or not they make a legal instruction.
     fn read(words: &[u32], target: &Target) -> Result<Self, DecodeError> {
         let is_scaled =
             target.family() == Family::Gfx940 && words.first().is_some_and(|word| word & !0xffff == SCALE_PREFIX);
@@ -157,7 +162,7 @@ impl Instruction {
         let (opcode, form) =
             identify(&mut reader, is_scaled, target).ok_or(DecodeError::UnknownInstruction(words[0]))?;
         let mut fields = Fields::of(&Self::new(opcode, &[], &[]).with_form(form), target.family());
-        fields.exchange(&mut reader);
+        fields.transcode(&mut reader);
         if is_scaled {
             fields.scales(&mut Reader::new(words));
         }
@@ -183,8 +188,9 @@ impl Opcode {
     /// The number in the encoding of that format.
     #[inline]
     fn number_in(self, format: Format, family: Family) -> u16 {
-        let (number, generation) = (self.info().numbers[family as usize], family.generation());
-        let own = if self.is_long_on(family) { Format::Vop3 } else { self.format() };
+        let number = self.info().numbers[family as usize];
+        let generation = family.generation();
+        let own = if self.is_vop3_only_on(family) { Format::Vop3 } else { self.format() };
         number + e64_base(own, generation) - e64_base(format, generation)
     }
 }
@@ -194,10 +200,10 @@ fn ignored_bits(instruction: &Instruction, target: &Target) -> u128 {
     let info = instruction.opcode.info();
     let literal = if instruction.has_16_bit_literal() { 0xffff << (8 * instruction.size(target) - 16) } else { 0 };
     let fields = match info.format {
-        // The `op_sel_hi` of sources that are not there.
+        // These are the `op_sel_hi` bits of sources that the opcode does not have.
         Format::Vop3p if info.uses.len() == 2 => 1 << 14,
         Format::Vop3p if info.uses.len() == 1 => 1 << 14 | 3 << 59,
-        // The third source of the prefix.
+        // These are the fields of the prefix's third source, which is not used.
         Format::Vop3p if info.flags.contains(Flags::SCALED) => 1 << 14 | 0x1ff << 50,
         // A register offset alone can stand in either of two fields.
         Format::Smem if instruction.modifiers.offset == 0 && target.generation() == Generation::Gfx9 => {
@@ -213,7 +219,8 @@ fn ignored_bits(instruction: &Instruction, target: &Target) -> u128 {
     literal | fields | absent | destination
 }
 
-/// Registers whose code is not their index: the first index, the first code, and how many.
+/// The runs of registers whose operand code differs from their index. Each is the first index, the first code, and the
+/// length.
 fn moved_registers(family: Family) -> &'static [(u16, u16, u16)] {
     match family.generation() {
         Generation::Gfx6 | Generation::Gfx7 => &[(102, 104, 2), (104, 102, 2), (108, 112, 12), (120, 108, 4)],
@@ -267,7 +274,7 @@ impl Fields {
         let info = self.opcode.info();
         let mut instruction = Instruction { modifiers: self.modifiers, ..Instruction::new(self.opcode, &[], &[]) };
         instruction.form = self.form;
-        // Backwards, as the scalar address decides the width of the vector one.
+        // The uses are read last to first, because the scalar address decides the width of the vector one.
         for (position, slot) in info.uses.iter().enumerate().rev() {
             let code = if slot.class == OperandClass::Literal { LITERAL_CODE } else { self.uses[position] };
             instruction.uses[position] = operand(code, instruction.use_dwords(position, target));
@@ -289,8 +296,8 @@ fn by_number(family: Family) -> &'static [((u8, u16), Opcode)] {
         for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.number(family).is_some()) {
             let format = opcode.format();
             let formats = match format {
-                _ if opcode.is_long_on(family) => &[Format::Vop3][..],
-                _ if opcode.is_short_on(family) => &[Format::Vop3, Format::Vop2],
+                _ if opcode.is_vop3_only_on(family) => &[Format::Vop3][..],
+                _ if opcode.has_vop2_encoding_on(family) => &[Format::Vop3, Format::Vop2],
                 _ if format.is_short_vector_alu() => &[format, Format::Vop3],
                 _ => &[format],
             };
@@ -301,26 +308,28 @@ fn by_number(family: Family) -> &'static [((u8, u16), Opcode)] {
     })
 }
 
+/// Finds the opcode and the form from the header.
 fn identify(reader: &mut Reader, is_scaled: bool, target: &Target) -> Option<(Opcode, Form)> {
     let header = Header::matching(reader.0[0], target.generation())?;
     let number = header.number_in(u64::from(reader.0[0]) | u64::from(reader.0[1]) << 32);
     let lds_bit = match header.format {
-        Format::Mubuf | Format::Global | Format::Scratch => Places::of(header.format, target.family()).to_lds,
-        _ => NOWHERE,
+        Format::Mubuf | Format::Global | Format::Scratch => FieldPositions::of(header.format, target.family()).to_lds,
+        _ => NO_FIELD,
     };
-    let is_to_lds = (lds_bit != NOWHERE).then(|| reader.field(lds_bit, 1, 0) != 0);
-    let is_meant = |opcode: &Opcode| {
+    let is_to_lds = (lds_bit != NO_FIELD).then(|| reader.field(lds_bit, 1, 0) != 0);
+    let is_match = |opcode: &Opcode| {
         opcode.exists_on(target)
             && opcode.has(Flags::SCALED) == is_scaled
             && is_to_lds.is_none_or(|is_to_lds| opcode.has(Flags::TO_LDS) == is_to_lds)
     };
-    let (entries, key) = (by_number(target.family()), (header.format as u8, number));
+    let entries = by_number(target.family());
+    let key = (header.format as u8, number);
     let candidates =
         entries[entries.partition_point(|entry| entry.0 < key)..].iter().take_while(|entry| entry.0 == key);
-    let opcode = candidates.map(|entry| entry.1).find(is_meant)?;
+    let opcode = candidates.map(|entry| entry.1).find(is_match)?;
     let is_short = header.format.is_short_vector_alu();
     let form = match reader.field(if is_short { 0 } else { 32 }, 9, 0) as u16 {
-        _ if opcode.names_a_lane() || !header.format.is_vector_alu() => Form::Native,
+        _ if opcode.has_lane_select() || !header.format.is_vector_alu() => Form::Native,
         SDWA_CODE if is_short => Form::Sdwa,
         DPP_CODE if is_short => Form::Dpp,
         DPP_CODE => Form::E64Dpp,

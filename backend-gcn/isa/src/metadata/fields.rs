@@ -1,11 +1,11 @@
-//! Typed records to and from a tree of MessagePack values.
+//! Converts typed records to and from a tree of MessagePack values.
 
 use rmpv::{Value, ValueRef};
 
 pub(super) trait Field: Sized {
-    /// `Nil` leaves the key out.
+    /// Converts to a value. `Nil` makes the record leave the key out.
     fn to_value(&self) -> ValueRef<'_>;
-    /// A missing key is given as `Nil`.
+    /// Converts from a value, which is `Nil` if the key is missing.
     fn from_value(value: &Value) -> Result<Self, String>;
 }
 
@@ -72,7 +72,7 @@ impl<const LENGTH: usize> Field for [u32; LENGTH] {
     }
 }
 
-/// A struct that is a map; `= value` stands in for a missing key.
+/// Declares a struct that is stored as a map. `= value` gives a field's value if its key is missing.
 macro_rules! record {
     ($name:ident { $($(#[$doc:meta])* $key:literal $field:ident: $type:ty $(= $missing:expr)?,)* }) => {
         #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -98,7 +98,7 @@ macro_rules! record {
     };
 }
 
-/// An enum that is one of a few strings; the first is the default.
+/// Declares an enum that is stored as a string. Its first variant is the default.
 macro_rules! names {
     ($name:ident { $first:ident $first_text:literal, $($variant:ident $text:literal,)* }) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

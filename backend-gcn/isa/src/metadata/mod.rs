@@ -5,15 +5,16 @@
 mod fields;
 mod yaml;
 
+use std::fmt;
+
 use crate::Target;
 use crate::elf::CodeObjectVersion;
 use fields::{Field, names, record};
-use std::fmt;
 
 record! {
     Metadata {
         "amdhsa.kernels" kernels: Vec<KernelMetadata>,
-        /// One `id:count:size...:format` a call of `printf`.
+        /// The `printf` formats, each as `id:count:size...:format`.
         "amdhsa.printf" printf: Option<Vec<String>>,
         /// The triple and the target id.
         "amdhsa.target" target: String,
@@ -23,10 +24,10 @@ record! {
 
 record! {
     KernelMetadata {
-        /// Only where there are AGPRs.
+        /// This is present only on processors that have AGPRs.
         ".agpr_count" agpr_count: Option<u32>,
         ".args" arguments: Vec<Argument> = Vec::new(),
-        /// Since version 6.
+        /// Version 6 adds this.
         ".cluster_dims" cluster_dimensions: Option<[u32; 3]>,
         ".device_enqueue_symbol" device_enqueue_symbol: Option<String>,
         ".group_segment_fixed_size" group_segment_fixed_size: u32,
@@ -47,15 +48,15 @@ record! {
         ".sgpr_spill_count" sgpr_spill_count: u32 = 0,
         /// The descriptor's symbol: the name and `.kd`.
         ".symbol" symbol: String,
-        /// 1 where the work-group size must divide the grid. Since version 5.
+        /// This is 1 if the work-group size must divide the grid. Version 5 adds it.
         ".uniform_work_group_size" uniform_work_group_size: Option<u32>,
-        /// Since version 5.
+        /// Version 5 adds this.
         ".uses_dynamic_stack" uses_dynamic_stack: Option<bool>,
         ".vec_type_hint" vec_type_hint: Option<String>,
         ".vgpr_count" vgpr_count: u32,
         ".vgpr_spill_count" vgpr_spill_count: u32 = 0,
         ".wavefront_size" wavefront_size: u32,
-        /// 1 in WGP mode and 0 in CU mode, from gfx10 on. Since version 5.
+        /// From gfx10 on, this is 1 in WGP mode and 0 in CU mode. Version 5 adds it.
         ".workgroup_processor_mode" workgroup_processor_mode: Option<u32>,
         ".workgroup_size_hint" workgroup_size_hint: Option<[u32; 3]>,
     }
@@ -120,7 +121,7 @@ impl ValueKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HiddenArgument {
     pub kind: ValueKind,
-    /// From the implicit argument pointer.
+    /// The offset in bytes from the implicit argument pointer.
     pub offset: u32,
     pub size: u32,
 }
@@ -179,7 +180,7 @@ impl fmt::Display for MetadataError {
 impl std::error::Error for MetadataError {}
 
 impl Metadata {
-    /// With no kernels yet.
+    /// Makes metadata with no kernels.
     pub fn new(target: &Target, version: CodeObjectVersion) -> Self {
         Self { target: format!("amdgcn-amd-amdhsa--{target}"), version: version.metadata_version(), ..Self::default() }
     }

@@ -1,7 +1,8 @@
 //! Writes a tree as YAML, laid out as `llc` lays it out. Any string reads back as the same string.
 
-use rmpv::Value;
 use std::fmt::{self, Write};
+
+use rmpv::Value;
 
 /// Short keys are padded to this width.
 const KEY_WIDTH: usize = 16;
@@ -12,7 +13,7 @@ pub(super) fn write_document(out: &mut impl Write, root: &Value) -> fmt::Result 
     out.write_str("...\n")
 }
 
-/// Starts where the line stands; further lines get `indent` spaces.
+/// Writes a value from the current column on. Its further lines are indented by `indent` spaces.
 fn write_value(out: &mut impl Write, value: &Value, indent: usize) -> fmt::Result {
     let indent_of = |index: usize| if index == 0 { 0 } else { indent };
     match value {

@@ -6,7 +6,7 @@ use super::Result;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
-    /// In bytes, from the start of the text.
+    /// The byte offset of the error in the text.
     pub offset: usize,
     pub message: String,
 }
@@ -14,7 +14,7 @@ pub struct SyntaxError {
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     text: &'a str,
-    at: usize,
+    position: usize,
 }
 
 fn is_name_letter(letter: char) -> bool {
@@ -23,37 +23,37 @@ fn is_name_letter(letter: char) -> bool {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut cursor = Cursor { text, at: 0 };
+        let mut cursor = Cursor { text, position: 0 };
         cursor.advance(text.len() - text.trim_start_matches('\u{feff}').len());
         cursor
     }
 
     pub fn offset(&self) -> usize {
-        self.at
+        self.position
     }
 
     pub fn rest(&self) -> &'a str {
-        &self.text[self.at..]
+        &self.text[self.position..]
     }
 
     /// Whether `letter` is the last thing before here, blanks aside.
     pub(super) fn follows(&self, letter: char) -> bool {
-        self.text[..self.at].trim_end_matches([' ', '\t']).ends_with(letter)
+        self.text[..self.position].trim_end_matches([' ', '\t']).ends_with(letter)
     }
 
     pub fn error<T>(&self, message: impl Into<String>) -> Result<T> {
-        Err(SyntaxError { offset: self.at, message: message.into() })
+        Err(SyntaxError { offset: self.position, message: message.into() })
     }
 
     /// Moves past `bytes`, then past blanks and comments, but not past the end of the line.
     pub fn advance(&mut self, bytes: usize) {
-        self.at += bytes;
+        self.position += bytes;
         loop {
             let rest = self.rest().trim_start_matches([' ', '\t', '\r']);
-            self.at = self.text.len() - rest.len();
+            self.position = self.text.len() - rest.len();
             match rest.as_bytes() {
-                [b';' | b'#', ..] | [b'/', b'/', ..] => self.at += rest.find(['\n', '\r']).unwrap_or(rest.len()),
-                [b'/', b'*', ..] => self.at += rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
+                [b';' | b'#', ..] | [b'/', b'/', ..] => self.position += rest.find(['\n', '\r']).unwrap_or(rest.len()),
+                [b'/', b'*', ..] => self.position += rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
                 _ => return,
             }
         }
@@ -63,7 +63,7 @@ impl<'a> Cursor<'a> {
         self.rest().is_empty() || self.rest().starts_with('\n')
     }
 
-    /// Moves to the next statement; false if there is none.
+    /// Moves to the next statement, and says whether there is one.
     pub fn next_statement(&mut self) -> bool {
         while self.eat("\n") {}
         !self.rest().is_empty()
@@ -74,7 +74,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn skip_line(&mut self) {
-        self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+        self.position += self.rest().find('\n').unwrap_or(self.rest().len());
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
@@ -111,7 +111,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// A symbol's name, bare or in quotes.
+    /// Reads a symbol's name, bare or in quotes.
     pub fn name(&mut self) -> Result<Cow<'a, str>> {
         if self.rest().starts_with('"') {
             return Ok(String::from_utf8_lossy(&self.string()?).into_owned().into());
@@ -124,31 +124,33 @@ impl<'a> Cursor<'a> {
 
     pub fn string(&mut self) -> Result<Vec<u8>> {
         let Some(text) = self.rest().strip_prefix('"') else { return self.error("expected a string") };
-        let (text, mut bytes, mut at) = (text.as_bytes(), Vec::new(), 0);
+        let text = text.as_bytes();
+        let mut bytes = Vec::new();
+        let mut position = 0;
         let digits = |from: usize, radix: u32, most: usize| {
             let values = text[from..].iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
             values.fold((0u32, from), |(value, end), digit| (value * radix + digit, end + 1))
         };
         loop {
-            let (byte, next) = match text[at..] {
+            let (byte, next) = match text[position..] {
                 [] | [b'\n', ..] | [b'\\'] => return self.error("the string does not end"),
                 [b'"', ..] => break,
-                [b'\\', b'0'..=b'7', ..] => digits(at + 1, 8, 3),
-                [b'\\', b'x', ..] => digits(at + 2, 16, 2),
+                [b'\\', b'0'..=b'7', ..] => digits(position + 1, 8, 3),
+                [b'\\', b'x', ..] => digits(position + 2, 16, 2),
                 [b'\\', letter, ..] => {
                     let escapes = [(b'n', b'\n'), (b't', b'\t'), (b'r', b'\r'), (b'b', 8), (b'f', 12)];
-                    (escapes.iter().find(|row| row.0 == letter).map_or(letter, |row| row.1).into(), at + 2)
+                    (escapes.iter().find(|row| row.0 == letter).map_or(letter, |row| row.1).into(), position + 2)
                 }
-                [byte, ..] => (byte.into(), at + 1),
+                [byte, ..] => (byte.into(), position + 1),
             };
             bytes.push(byte as u8);
-            at = next;
+            position = next;
         }
-        self.advance(at + 2);
+        self.advance(position + 2);
         Ok(bytes)
     }
 
-    /// A number with a point or an exponent, if one comes next.
+    /// Reads a number with a point or an exponent, if one comes next.
     pub fn float(&mut self) -> Option<f64> {
         let rest = self.rest();
         let digits = rest.strip_prefix('-').unwrap_or(rest);

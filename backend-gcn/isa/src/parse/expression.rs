@@ -5,7 +5,7 @@ use crate::Target;
 
 const MAX_NESTING: usize = 64;
 
-/// What a relocation takes of a symbol's address.
+/// A relocation specifier, such as `@rel32@lo`, which says how a symbol's address is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Specifier {
     /// One of `R_AMDGPU_*`.
@@ -43,9 +43,10 @@ impl Value {
 
 /// The symbols that expressions may name, each by a number of the scope's choosing.
 pub trait Scope {
-    /// `.` is the current place, and `1b` or `1f` the nearest label `1` before or after it.
+    /// Finds or creates a symbol. `.` is the current address, and `1b` or `1f` is the nearest label `1` before or after
+    /// it.
     fn symbol(&mut self, name: &str) -> u32;
-    /// What the symbol was set to; a label, or a symbol not yet defined, is itself.
+    /// The value that the symbol was set to. A label, or a symbol that is not yet defined, is its own value.
     fn value(&self, symbol: u32) -> Value;
     /// A label's section, and its offset there.
     fn place(&self, symbol: u32) -> Option<(u32, u64)>;
@@ -54,7 +55,8 @@ pub trait Scope {
 
 type Operation = fn(i64, i64) -> Option<i64>;
 
-/// With the GNU assembler's precedences; longer spellings first. A true comparison gives -1.
+/// The binary operators, with the GNU assembler's precedences and the longer spellings first. A true comparison gives
+/// -1.
 const OPERATORS: [(&str, u8, Operation); 18] = [
     ("||", 1, |a, b| Some((a != 0 || b != 0).into())),
     ("&&", 2, |a, b| Some((a != 0 && b != 0).into())),
@@ -95,23 +97,25 @@ const FUNCTIONS: [(&str, Function); 5] = [
     ("extrasgprs", |values, target| Some(target.reserved_sgprs(*values.first()? != 0, *values.get(1)? != 0).into())),
 ];
 
+/// One step of an expression in postfix form.
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Push(Value),
+    /// Applies the operator at this index of `OPERATORS`.
     Operator(usize),
-    /// A function, and the number of its arguments.
+    /// Calls the function at this index of `FUNCTIONS` on this many arguments.
     Call(usize, usize),
 }
 
 #[derive(Clone, Debug)]
 pub struct Expression {
-    /// Where its text starts.
+    /// The byte offset of the expression in the text.
     pub offset: usize,
     steps: Vec<Step>,
 }
 
 fn operator(spelling: &str) -> Step {
-    Step::Operator(OPERATORS.iter().position(|row| row.0 == spelling).unwrap_or_default())
+    Step::Operator(OPERATORS.iter().position(|row| row.0 == spelling).expect("the operator is in the table"))
 }
 
 impl Expression {
@@ -119,7 +123,7 @@ impl Expression {
         Self::parse_above(0, cursor, scope)
     }
 
-    /// Stops at an operator of this precedence or lower.
+    /// Parses up to the first operator of this precedence or a lower one.
     pub(super) fn parse_above(precedence: u8, cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Expression> {
         let mut expression = Expression { offset: cursor.offset(), steps: Vec::new() };
         expression.binary(precedence, 0, cursor, scope)?;

@@ -20,7 +20,7 @@ pub fn at_most(cursor: &mut Cursor, scope: &mut dyn Scope, greatest: u16) -> Res
     Ok(bounded(cursor, scope, 0..=greatest.into())? as u16)
 }
 
-/// The place in `names` of the word that comes next.
+/// Reads one of `names`, and gives its index.
 pub fn one_of(cursor: &mut Cursor, names: &[&str]) -> Result<usize> {
     let Some(index) = names.iter().position(|&name| name == cursor.peek_word()) else {
         return cursor.error(format!("expected one of {}", names.join(", ")));
@@ -35,7 +35,7 @@ fn named_or_number(cursor: &mut Cursor, scope: &mut dyn Scope, named: Option<u16
     Ok(value)
 }
 
-/// A wait count, delay, hardware register, message or index mode, if one comes next.
+/// Reads a wait count, delay, hardware register, message or index mode, if one comes next.
 pub fn scalar(cursor: &mut Cursor, scope: &mut dyn Scope, opcode: Opcode) -> Result<Option<u16>> {
     match opcode {
         Opcode::SWaitcntDepctr => return dependencies(cursor, scope),
@@ -61,7 +61,9 @@ pub fn scalar(cursor: &mut Cursor, scope: &mut dyn Scope, opcode: Opcode) -> Res
 
 fn wait_counts(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<u16>> {
     let generation = scope.target().generation();
-    let (limits, mut counts, mut found) = (WaitCounts::limits(generation), WaitCounts::NONE, false);
+    let limits = WaitCounts::limits(generation);
+    let mut counts = WaitCounts::NONE;
+    let mut found = false;
     loop {
         let fields = [
             ("vmcnt", &mut counts.vector_memory, limits.vector_memory),
@@ -69,7 +71,8 @@ fn wait_counts(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<u16>
             ("lgkmcnt", &mut counts.lgkm, limits.lgkm),
         ];
         let Some((_, count, limit)) = fields.into_iter().find(|field| cursor.eat_call(field.0)) else { break };
-        (*count, found) = (at_most(cursor, scope, limit.into())? as u8, true);
+        *count = at_most(cursor, scope, limit.into())? as u8;
+        found = true;
         cursor.expect(")")?;
         let _ = cursor.eat("&") || cursor.eat(",");
     }
@@ -77,7 +80,8 @@ fn wait_counts(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<u16>
 }
 
 fn dependencies(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<u16>> {
-    let (family, mut value) = (scope.target().family(), None);
+    let family = scope.target().family();
+    let mut value = None;
     while let Some(&(_, shift, limit)) = names::dependency_counters(family).iter().find(|row| cursor.eat_call(row.0)) {
         let others = value.unwrap_or(names::no_dependencies(family)) & !(limit << shift);
         value = Some(others | at_most(cursor, scope, limit)? << shift);
@@ -98,10 +102,11 @@ fn delay(cursor: &mut Cursor) -> Result<Option<u16>> {
 }
 
 fn hardware_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
-    let (name, family) = (cursor.peek_word().strip_prefix("HW_REG_"), scope.target().family());
+    let name = cursor.peek_word().strip_prefix("HW_REG_");
+    let family = scope.target().family();
     // gfx12 put `WAVE_` before many of the names, and the older spellings still count.
-    let is_meant = |own: &str| name == Some(own) || name.is_some() && name == own.strip_prefix("WAVE_");
-    let named = (0..64).find(|&id| names::hardware_register(id, family).is_some_and(is_meant));
+    let is_match = |own: &str| name == Some(own) || name.is_some() && name == own.strip_prefix("WAVE_");
+    let named = (0..64).find(|&id| names::hardware_register(id, family).is_some_and(is_match));
     let id = named_or_number(cursor, scope, named, 63)?;
     let (mut offset, mut width) = (0, 32);
     if cursor.eat(",") {
@@ -113,8 +118,10 @@ fn hardware_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> 
 }
 
 fn message(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
-    let (generation, word) = (scope.target().generation(), cursor.peek_word());
+    let generation = scope.target().generation();
+    let word = cursor.peek_word();
     let named = names::messages(generation).find(|row| row.0 == word).map(|row| row.1);
+    // These are the greatest values of the three fields.
     let [messages, operations, streams] = if generation < Generation::Gfx11 { [15, 7, 3] } else { [255, 0, 0] };
     let mut value = named_or_number(cursor, scope, named, messages)?;
     for (names, greatest, shift) in [(&MESSAGE_OPERATIONS[..], operations, 4), (&[], streams, 8)] {
@@ -126,7 +133,7 @@ fn message(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
     Ok(value)
 }
 
-/// What follows `swizzle(`.
+/// Reads what follows `swizzle(`.
 pub fn swizzle(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
     let mode = ["QUAD_PERM", "FFT", "ROTATE", "SWAP", "REVERSE", "BROADCAST", "BITMASK_PERM"];
     let mode = mode[one_of(cursor, &mode)?];
@@ -158,10 +165,11 @@ pub fn swizzle(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
     Ok(pattern)
 }
 
-/// What follows `format:[`, changing the parts of `format` that it names.
+/// Reads what follows `format:[`, and replaces the parts of `format` that it names.
 pub fn buffer_format(cursor: &mut Cursor, scope: &dyn Scope, mut format: u8) -> Result<u8> {
     if let generation @ (Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12) = scope.target().generation() {
-        let (start, name) = (*cursor, cursor.word().strip_prefix("BUF_FMT_"));
+        let start = *cursor;
+        let name = cursor.word().strip_prefix("BUF_FMT_");
         let parts = name.and_then(|name| name.rsplit_once('_'));
         return match unified_formats(generation).position(|known| Some(known) == parts) {
             Some(index) => cursor.expect("]").map(|()| index as u8 + 1),

@@ -1,10 +1,10 @@
-//! One instruction: its mnemonic picks a row of the table, which says what its operands mean.
+//! Parses one instruction. Its mnemonic picks a row of the table, which says what its operands mean.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use super::modifiers::{enter_form, parse_modifier};
-use super::operand::{Term, Written};
+use super::operand::{ParsedOperand, Term};
 use super::{Cursor, Expression, Result, Scope, immediates};
 use crate::vopd::{self, DUAL_OPCODES};
 use crate::{
@@ -20,10 +20,11 @@ const SUFFIXES: [(&str, Form); 5] = [
     ("_dpp", Form::Dpp),
 ];
 const DUAL_PREFIX: &str = "v_dual_";
-/// Eight-bit unsigned normalised, which the text leaves out.
+/// The buffer format that the text leaves out: eight bits, unsigned and normalised.
 const DEFAULT_BUFFER_FORMAT: u8 = 1;
 
-/// Loads into LDS that a modifier tells from the ordinary ones are left out.
+/// A family's opcodes by mnemonic. It leaves out the loads into LDS that only the modifier `lds` tells from ordinary
+/// loads.
 fn by_mnemonic(family: Family) -> &'static HashMap<&'static str, Opcode> {
     static TABLES: [OnceLock<HashMap<&str, Opcode>>; Family::COUNT] = [const { OnceLock::new() }; Family::COUNT];
     TABLES[family as usize].get_or_init(|| {
@@ -33,7 +34,7 @@ fn by_mnemonic(family: Family) -> &'static HashMap<&'static str, Opcode> {
             |opcode: Opcode| [Family::Gfx90a, Family::Gfx940].map(|other| (opcode.mnemonic_on(other), opcode));
         let others =
             existing().filter(|opcode| opcode.has(Flags::MATRIX) && family == Family::Gfx940).flat_map(spellings);
-        // So are those that gfx11 and gfx12 replaced.
+        // The spellings that gfx11 and gfx12 replaced are understood too.
         let earlier = [Family::Gfx10, Family::Gfx11].into_iter().filter(|&earlier| family.descends_from(earlier));
         let replaced = earlier.flat_map(|earlier| {
             let loads_registers = move |opcode: &Opcode| opcode.number(earlier).is_some() && !opcode.has(Flags::TO_LDS);
@@ -45,7 +46,7 @@ fn by_mnemonic(family: Family) -> &'static HashMap<&'static str, Opcode> {
 }
 
 impl Opcode {
-    /// The instruction of this target that is spelled so.
+    /// The target's opcode with this mnemonic.
     pub fn named(mnemonic: &str, target: &Target) -> Option<Opcode> {
         by_mnemonic(target.family()).get(mnemonic).copied().filter(|opcode| opcode.exists_on(target))
     }
@@ -64,7 +65,7 @@ fn hint(mnemonic: &str, target: &Target) -> String {
 }
 
 pub struct Parsed {
-    /// Valid for the target.
+    /// The instruction, which is valid for the target.
     pub bundle: Bundle,
     /// The branch's target, or the literal's value, where that is not known yet.
     pub deferred: Option<Expression>,
@@ -127,13 +128,15 @@ fn parse_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Parsed> {
 }
 
 fn parse_half_of_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<(Instruction, Option<Expression>)> {
-    let (start, mnemonic, family) = (*cursor, cursor.word().to_ascii_lowercase(), scope.target().family());
-    let is_meant = |&opcode: &Opcode| {
+    let start = *cursor;
+    let mnemonic = cursor.word().to_ascii_lowercase();
+    let family = scope.target().family();
+    let is_match = |&opcode: &Opcode| {
         [family, Family::Gfx11]
             .iter()
             .any(|&family| mnemonic.strip_prefix(DUAL_PREFIX) == Some(vopd::stem(opcode, family)))
     };
-    let Some(opcode) = DUAL_OPCODES.iter().map(|row| row.0).find(is_meant) else {
+    let Some(opcode) = DUAL_OPCODES.iter().map(|row| row.0).find(is_match) else {
         return start.error(format!("'{mnemonic}' cannot be one of a dual pair"));
     };
     let mut instruction = Instruction::new(opcode, &[], &[]);
@@ -141,23 +144,23 @@ fn parse_half_of_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<(Ins
     Ok((instruction, deferred))
 }
 
-/// Reads all that follows the mnemonic. Gives what the instruction cannot hold: a list of addresses, and a value that
-/// is not known yet.
+/// Reads the operands and modifiers. Gives what an `Instruction` cannot hold: NSA addresses, and a value that is not
+/// known yet.
 fn parse_operands(
     cursor: &mut Cursor,
     scope: &mut dyn Scope,
     instruction: &mut Instruction,
     start: &Cursor,
 ) -> Result<(Option<Addresses>, Option<Expression>)> {
-    let (opcode, mut operands) = (instruction.opcode, Vec::new());
+    let opcode = instruction.opcode;
+    let mut operands = Vec::new();
     while !cursor.is_at_end_of_line() && !cursor.rest().starts_with("::") {
         let offset = cursor.offset();
-        if let Some(value) =
-            opcode.has(Flags::IMMEDIATE).then(|| immediates::scalar(cursor, scope, opcode)).transpose()?.flatten()
-        {
-            operands.push(Written::plain(offset, Term::Integer(value.into())));
+        let immediate = if opcode.has(Flags::IMMEDIATE) { immediates::scalar(cursor, scope, opcode)? } else { None };
+        if let Some(value) = immediate {
+            operands.push(ParsedOperand::plain(offset, Term::Integer(value.into())));
         } else if !parse_modifier(cursor, scope, instruction)? {
-            operands.push(Written::parse(cursor, scope)?);
+            operands.push(ParsedOperand::parse(cursor, scope)?);
         }
         cursor.eat(",");
     }
@@ -175,13 +178,14 @@ fn parse_operands(
     {
         (addresses, written.term) = (Some(list), Term::Off);
     }
-    bind(instruction, operands, &scope.target(), start)?;
+    assign_operands(instruction, operands, &scope.target(), start)?;
     Ok((addresses, deferred))
 }
 
-/// Takes out what the text writes as an operand but the instruction holds as a field.
-fn take_fields(instruction: &mut Instruction, operands: &mut Vec<Written>, target: &Target) -> Result<()> {
-    let (opcode, modifiers) = (instruction.opcode, &mut instruction.modifiers);
+/// Moves to the modifiers those values that the text writes as operands: immediates and scalar offsets.
+fn take_fields(instruction: &mut Instruction, operands: &mut Vec<ParsedOperand>, target: &Target) -> Result<()> {
+    let opcode = instruction.opcode;
+    let modifiers = &mut instruction.modifiers;
     if opcode.has(Flags::IMMEDIATE | Flags::LABEL) && !operands.is_empty() {
         let comes_first = matches!(opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32);
         let written = operands.remove(if comes_first { 0 } else { operands.len() - 1 });
@@ -193,7 +197,7 @@ fn take_fields(instruction: &mut Instruction, operands: &mut Vec<Written>, targe
             modifiers.offset = operands.remove(place).integer(i32::MIN.into()..=i32::MAX.into())? as i32;
         }
     } else if opcode.format() == Format::Smem
-        && let Some(last @ Written { term: Term::Integer(_), .. }) = operands.last_mut()
+        && let Some(last @ ParsedOperand { term: Term::Integer(_), .. }) = operands.last_mut()
     {
         let unit = if target.generation() < Generation::Gfx8 { 4 } else { 1 };
         modifiers.offset = last.integer(-(1 << 29)..=(1 << 29) - 1)? as i32 * unit;
@@ -202,8 +206,15 @@ fn take_fields(instruction: &mut Instruction, operands: &mut Vec<Written>, targe
     Ok(())
 }
 
-fn bind(instruction: &mut Instruction, mut operands: Vec<Written>, target: &Target, start: &Cursor) -> Result<()> {
-    let (opcode, written_count) = (instruction.opcode, operands.len());
+/// Assigns the parsed operands to the instruction's defs and uses.
+fn assign_operands(
+    instruction: &mut Instruction,
+    mut operands: Vec<ParsedOperand>,
+    target: &Target,
+    start: &Cursor,
+) -> Result<()> {
+    let opcode = instruction.opcode;
+    let written_count = operands.len();
     let info = opcode.info();
     take_fields(instruction, &mut operands, target)?;
     // From gfx11 on an inline constant fills both halves here, so it does not stand for the bits of one.
@@ -223,7 +234,7 @@ fn bind(instruction: &mut Instruction, mut operands: Vec<Written>, target: &Targ
         .position(|slot| slot.value_type == ValueType::LaneMask)
         .filter(|_| operands.len() + 1 == slots.len())
     {
-        operands.insert(place, Written::plain(start.offset(), Term::Register(target.vcc())));
+        operands.insert(place, ParsedOperand::plain(start.offset(), Term::Register(target.vcc())));
     }
     if operands.len() != slots.len() || opcode.has(Flags::IMMEDIATE | Flags::LABEL) && written_count == 0 {
         let expected = slots.len() + usize::from(opcode.has(Flags::IMMEDIATE | Flags::LABEL));

@@ -2,12 +2,12 @@
 
 use super::immediates::{self, at_most, bounded, one_of};
 use super::{Cursor, Result, Scope};
-use crate::dpp::{FIXED_DPP_CONTROLS, NEW_BROADCASTS, ROW_EXCHANGES, ROW_SHIFTS};
+use crate::dpp::{FIXED_DPP_CONTROLS, ROW_BROADCASTS, ROW_SHIFTS, ROW_XMASKS};
 use crate::print::{SDWA_SELECTS, SDWA_UNUSED, names};
 use crate::{CacheScope, Dimension, Features, Generation};
 use crate::{Dpp, Flags, Form, Instruction, Modifiers, Opcode, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
 
-/// Starts a form's fields at what they mean when the text leaves them out.
+/// Switches the instruction to a form, whose fields start with the values that they have if the text omits them.
 pub fn enter_form(instruction: &mut Instruction, form: Form) {
     let form = match (instruction.form, form) {
         (Form::E64Dpp, Form::Dpp) => Form::E64Dpp,
@@ -47,7 +47,7 @@ fn flag<'a>(modifiers: &'a mut Modifiers, name: &str, is_memory: bool) -> Option
     })
 }
 
-/// Reads one modifier into the instruction; false if none comes next.
+/// Reads one modifier into the instruction, and says whether there was one.
 pub fn parse_modifier(cursor: &mut Cursor, scope: &mut dyn Scope, instruction: &mut Instruction) -> Result<bool> {
     let rest = cursor.rest();
     let is_spelled =
@@ -57,7 +57,9 @@ pub fn parse_modifier(cursor: &mut Cursor, scope: &mut dyn Scope, instruction: &
         instruction.modifiers.dpp.control = control;
         return Ok(cursor.eat(text));
     }
-    let (opcode, target, word) = (instruction.opcode, scope.target(), cursor.peek_word());
+    let opcode = instruction.opcode;
+    let target = scope.target();
+    let word = cursor.peek_word();
     if word == "lds" && opcode.format().is_vector_memory() {
         let is_twin = |twin: &&Opcode| {
             twin.has(Flags::TO_LDS)
@@ -75,9 +77,8 @@ pub fn parse_modifier(cursor: &mut Cursor, scope: &mut dyn Scope, instruction: &
     let has_scopes = opcode.format().is_vector_memory() && target.has(Features::CACHE_SCOPES);
     let has_hints = target.has(Features::TEMPORAL_HINTS);
     if let Some(flag) = flag(&mut instruction.modifiers, word, is_memory) {
-        if (if has_scopes { ["glc", "slc", "scc"] } else { ["sc0", "nt", "sc1"] }).contains(&word)
-            || has_hints && ["glc", "slc", "dlc"].contains(&word)
-        {
+        let other_spellings = if has_scopes { ["glc", "slc", "scc"] } else { ["sc0", "nt", "sc1"] };
+        if other_spellings.contains(&word) || has_hints && ["glc", "slc", "dlc"].contains(&word) {
             return cursor.error(format!("{} does not have the modifier '{word}'", target.processor.name));
         }
         *flag = true;
@@ -100,8 +101,8 @@ pub fn parse_modifier(cursor: &mut Cursor, scope: &mut dyn Scope, instruction: &
     } else if name == "dpp8" {
         enter_form(instruction, Form::Dpp8);
     }
-    let (sources, is_packed) =
-        (instruction.opcode.info().uses.len(), instruction.opcode.format() == crate::Format::Vop3p);
+    let sources = instruction.opcode.info().uses.len();
+    let is_packed = instruction.opcode.format() == crate::Format::Vop3p;
     let modifiers = &mut instruction.modifiers;
     match name {
         "offset" if cursor.eat_call("swizzle") => modifiers.offset = immediates::swizzle(cursor, scope)?.into(),
@@ -143,10 +144,10 @@ pub fn parse_modifier(cursor: &mut Cursor, scope: &mut dyn Scope, instruction: &
             modifiers.blgp = list(cursor, scope, 1)? as u8
         }
         "bitop3" => modifiers.immediate = at_most(cursor, scope, 255)?,
-        "row_xmask" => modifiers.dpp.control = ROW_EXCHANGES.start | at_most(cursor, scope, 15)?,
+        "row_xmask" => modifiers.dpp.control = ROW_XMASKS.start | at_most(cursor, scope, 15)?,
         "dpp8" => modifiers.dpp = Dpp::of_lanes(list_of(cursor, scope, 8, 3)?),
         "fi" => modifiers.dpp.fetch_inactive = at_most(cursor, scope, 1)? == 1,
-        "row_newbcast" | "row_share" => modifiers.dpp.control = NEW_BROADCASTS.start | at_most(cursor, scope, 15)?,
+        "row_newbcast" | "row_share" => modifiers.dpp.control = ROW_BROADCASTS.start | at_most(cursor, scope, 15)?,
         "neg_lo" => modifiers.neg = list(cursor, scope, 1)? as u8,
         "neg_hi" => modifiers.neg_hi = list(cursor, scope, 1)? as u8,
         "dst_sel" => modifiers.sdwa.destination = SdwaSelect::ALL[one_of(cursor, &SDWA_SELECTS)?],
@@ -179,7 +180,7 @@ fn list(cursor: &mut Cursor, scope: &mut dyn Scope, bits: u16) -> Result<u16> {
     Ok(list_of(cursor, scope, 4, bits)? as u16)
 }
 
-/// Up to `count` numbers of `bits` bits each in brackets, the first lowest.
+/// Reads a bracketed list of up to `count` numbers of `bits` bits each, and packs them with the first lowest.
 fn list_of(cursor: &mut Cursor, scope: &mut dyn Scope, count: u16, bits: u16) -> Result<u32> {
     cursor.expect("[")?;
     let mut value = 0;

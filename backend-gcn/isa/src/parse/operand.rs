@@ -6,36 +6,38 @@ use super::{Cursor, Expression, Result, Scope, SyntaxError};
 use crate::operand::{PAIR_NAMES, READ_ONLY_NAMES};
 use crate::{Addresses, Generation, InlineConstant, Operand, OperandClass, OperandInfo, Register, Target, ValueType};
 
-/// Above `|`, which would otherwise swallow the bar that closes an absolute value.
+/// The precedence of `|`. An expression inside `|...|` stops there, or it would swallow the closing bar.
 const TIGHTER_THAN_OR: u8 = 5;
 
 #[derive(Clone)]
 pub enum Term {
     Off,
     Register(Register),
-    /// An image's address, a dword at a time.
+    /// The NSA addresses of an image instruction.
     List(Addresses),
     Integer(i64),
     Float(f64),
-    /// Its value is not known yet.
+    /// An expression whose value is not known yet.
     Deferred(Expression),
 }
 
 #[derive(Clone)]
-pub struct Written {
+pub struct ParsedOperand {
     pub offset: usize,
     pub term: Term,
     pub negate: bool,
     pub absolute: bool,
     pub sign_extend: bool,
     pub force_literal: bool,
-    /// For `v0.l` and `v0.h`, whether it is the high one.
+    /// For a half such as `v0.l` or `v0.h`, whether it is the high one.
     pub half: Option<bool>,
 }
 
-/// The register that comes next, if one does.
+/// Reads a register, if one comes next.
 pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<Register>> {
-    let (start, word, generation) = (*cursor, cursor.peek_word(), scope.target().generation());
+    let start = *cursor;
+    let word = cursor.peek_word();
+    let generation = scope.target().generation();
     let pair = PAIR_NAMES.iter().find_map(|&(pair, name)| match word.strip_prefix(name)? {
         "" => Some(pair),
         "_lo" => Some(pair.part(0, 1)),
@@ -93,7 +95,7 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
     Ok(Some(Register::new(file.start + first as u16, (last - first) as u8 + 1)))
 }
 
-/// The half of a VGPR that comes next, if one does, and whether it is the high one.
+/// Reads one half of a VGPR, if one comes next, and says whether it is the high one.
 fn parse_half(cursor: &mut Cursor, scope: &dyn Scope) -> Option<(Register, bool)> {
     let (number, half) = cursor.peek_word().strip_prefix('v')?.split_once('.')?;
     let number = number.parse::<u8>().ok().filter(|_| scope.target().generation() >= Generation::Gfx11)?;
@@ -102,7 +104,7 @@ fn parse_half(cursor: &mut Cursor, scope: &dyn Scope) -> Option<(Register, bool)
     Some((Register::vgpr(number.into(), 1), is_high))
 }
 
-/// What follows `[`.
+/// Reads the list of NSA addresses that follows `[`.
 fn parse_list(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Addresses> {
     let mut numbers = Vec::new();
     loop {
@@ -118,13 +120,21 @@ fn parse_list(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Addresses> {
     }
 }
 
-impl Written {
-    pub fn plain(offset: usize, term: Term) -> Written {
-        Written { offset, term, negate: false, absolute: false, sign_extend: false, force_literal: false, half: None }
+impl ParsedOperand {
+    pub fn plain(offset: usize, term: Term) -> ParsedOperand {
+        ParsedOperand {
+            offset,
+            term,
+            negate: false,
+            absolute: false,
+            sign_extend: false,
+            force_literal: false,
+            half: None,
+        }
     }
 
-    pub fn parse(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Written> {
-        let mut written = Written::plain(cursor.offset(), Term::Off);
+    pub fn parse(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<ParsedOperand> {
+        let mut written = ParsedOperand::plain(cursor.offset(), Term::Off);
         let mut closers = Vec::new();
         let mut opens = |found: bool, closer| {
             closers.extend(found.then_some(closer));
@@ -132,10 +142,14 @@ impl Written {
         };
         // A minus before a number belongs to the number.
         let mut ahead = *cursor;
-        let negates = ahead.eat("-") && { ahead }.eat_call("abs")
-            | ahead.rest().starts_with('|')
-            | parse_half(&mut ahead, scope).is_some()
-            | parse_register(&mut ahead, scope)?.is_some();
+        let mut negates = false;
+        if ahead.eat("-") {
+            let mut call = ahead;
+            negates = call.eat_call("abs")
+                | ahead.rest().starts_with('|')
+                | parse_half(&mut ahead, scope).is_some()
+                | parse_register(&mut ahead, scope)?.is_some();
+        }
         written.negate = negates && cursor.eat("-") || opens(cursor.eat_call("neg"), ")");
         written.absolute = opens(cursor.eat("|"), "|") || opens(cursor.eat_call("abs"), ")");
         written.sign_extend = opens(cursor.eat_call("sext"), ")");
@@ -157,7 +171,9 @@ impl Written {
                 Expression::parse_above(if closers.contains(&"|") { TIGHTER_THAN_OR } else { 0 }, cursor, scope)?;
             expression.number(scope).map_or(Term::Deferred(expression), Term::Integer)
         };
-        closers.into_iter().rev().try_for_each(|closer| cursor.expect(closer))?;
+        for closer in closers.into_iter().rev() {
+            cursor.expect(closer)?;
+        }
         Ok(written)
     }
 
@@ -172,6 +188,7 @@ impl Written {
         }
     }
 
+    /// Converts to an operand of the class and type that the table gives.
     pub fn operand(&self, info: &OperandInfo, target: &Target) -> Result<Operand> {
         let width = match info.value_type {
             narrow if narrow.is_16_bit() => 16,
@@ -182,7 +199,7 @@ impl Written {
             Term::Off => return Ok(Operand::Off),
             Term::List(_) => return self.error("only an image's address can be a list of registers"),
             Term::Register(register) if register.is_null() && info.optional => return Ok(Operand::Off),
-            // These are named alike at any width.
+            // These registers have one name at every width.
             Term::Register(register) if register.is_null() || register.read_only_name().is_some() => {
                 let dwords = if info.value_type == ValueType::LaneMask { target.vcc().dwords } else { info.dwords };
                 return Ok(Register::new(register.index, dwords.max(1)).into());

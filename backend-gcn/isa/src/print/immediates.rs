@@ -1,14 +1,15 @@
 //! The symbolic spellings of immediates: wait counts, hardware registers, messages, swizzles, DPP and formats.
 
+use std::fmt::{self, Formatter, Write};
+
 use super::names::{self, DELAY_FIELDS, dependency_counters};
-use crate::dpp::{Dpp, FIXED_DPP_CONTROLS, NEW_BROADCASTS, ROW_EXCHANGES, ROW_SHIFTS};
+use crate::dpp::{Dpp, FIXED_DPP_CONTROLS, ROW_BROADCASTS, ROW_SHIFTS, ROW_XMASKS};
 use crate::table::Opcode;
 use crate::waitcnt::WaitCounts;
 use crate::{Family, Generation};
 use crate::{Flags, Format};
-use std::fmt::{self, Formatter, Write};
 
-/// The 16-bit immediate of a scalar instruction.
+/// Writes the 16-bit immediate of a scalar instruction.
 pub(super) fn scalar(out: &mut Formatter<'_>, opcode: Opcode, value: u16, family: Family) -> fmt::Result {
     match opcode {
         Opcode::SWaitcnt => wait_counts(out, value, family.generation()),
@@ -26,7 +27,8 @@ pub(super) fn scalar(out: &mut Formatter<'_>, opcode: Opcode, value: u16, family
 }
 
 fn wait_counts(out: &mut Formatter<'_>, value: u16, generation: Generation) -> fmt::Result {
-    let (counts, limits) = (WaitCounts::unpack(value, generation), WaitCounts::limits(generation));
+    let counts = WaitCounts::unpack(value, generation);
+    let limits = WaitCounts::limits(generation);
     let mut separator = "";
     for (name, count, limit) in [
         ("vmcnt", counts.vector_memory, limits.vector_memory),
@@ -41,7 +43,8 @@ fn wait_counts(out: &mut Formatter<'_>, value: u16, generation: Generation) -> f
 }
 
 fn dependencies(out: &mut Formatter<'_>, value: u16, family: Family) -> fmt::Result {
-    let (none, mut separator) = (names::no_dependencies(family), "");
+    let none = names::no_dependencies(family);
+    let mut separator = "";
     if value & !none != 0 {
         return write!(out, "{value:#x}");
     }
@@ -67,7 +70,9 @@ fn delay(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
 }
 
 fn hardware_register(out: &mut Formatter<'_>, value: u16, family: Family) -> fmt::Result {
-    let (id, offset, width) = (value & 63, value >> 6 & 31, (value >> 11) + 1);
+    let id = value & 63;
+    let offset = value >> 6 & 31;
+    let width = (value >> 11) + 1;
     match names::hardware_register(id, family) {
         Some(name) => write!(out, "hwreg(HW_REG_{name}")?,
         None => write!(out, "hwreg({id}")?,
@@ -106,7 +111,9 @@ fn index_mode(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
 
 pub(super) fn swizzle(out: &mut Formatter<'_>, pattern: u16) -> fmt::Result {
     out.write_str(" offset:")?;
-    let (and, or, xor) = (pattern & 31, pattern >> 5 & 31, pattern >> 10 & 31);
+    let and = pattern & 31;
+    let or = pattern >> 5 & 31;
+    let xor = pattern >> 10 & 31;
     let group = 32 - and;
     if pattern >> 8 == 0x80 {
         let lane = |index: u16| pattern >> (2 * index) & 3;
@@ -124,7 +131,8 @@ pub(super) fn swizzle(out: &mut Formatter<'_>, pattern: u16) -> fmt::Result {
     } else if group > 1 && group.is_power_of_two() && or < group && xor == 0 {
         write!(out, "swizzle(BROADCAST,{group},{or})")
     } else {
-        let (from_zero, from_one) = (or ^ xor, (and | or) ^ xor);
+        let from_zero = or ^ xor;
+        let from_one = (and | or) ^ xor;
         out.write_str("swizzle(BITMASK_PERM,\"")?;
         for bit in (0..5).rev() {
             out.write_char(['0', 'p', 'i', '1'][usize::from((from_zero >> bit & 1) << 1 | from_one >> bit & 1)])?;
@@ -135,7 +143,9 @@ pub(super) fn swizzle(out: &mut Formatter<'_>, pattern: u16) -> fmt::Result {
 
 pub(super) fn dpp8(out: &mut Formatter<'_>, dpp: Dpp) -> fmt::Result {
     write!(out, " dpp8:[{}", dpp.lanes() & 7)?;
-    (1..8).try_for_each(|lane| write!(out, ",{}", dpp.lanes() >> (3 * lane) & 7))?;
+    for lane in 1..8 {
+        write!(out, ",{}", dpp.lanes() >> (3 * lane) & 7)?;
+    }
     out.write_str(if dpp.fetch_inactive { "] fi:1" } else { "]" })
 }
 
@@ -145,11 +155,11 @@ pub(super) fn dpp(out: &mut Formatter<'_>, dpp: Dpp, generation: Generation) -> 
     match control {
         0..0x100 => write!(out, " quad_perm:[{},{},{},{}]", lane(0), lane(1), lane(2), lane(3))?,
         0x100..0x130 => write!(out, " {}:{}", ROW_SHIFTS[usize::from(control >> 4 & 3)], control & 15)?,
-        _ if ROW_EXCHANGES.contains(&control) => write!(out, " row_xmask:{}", control & 15)?,
-        _ if NEW_BROADCASTS.contains(&control) && generation >= Generation::Gfx10 => {
+        _ if ROW_XMASKS.contains(&control) => write!(out, " row_xmask:{}", control & 15)?,
+        _ if ROW_BROADCASTS.contains(&control) && generation >= Generation::Gfx10 => {
             write!(out, " row_share:{}", control & 15)?
         }
-        _ if NEW_BROADCASTS.contains(&control) => write!(out, " row_newbcast:{}", control & 15)?,
+        _ if ROW_BROADCASTS.contains(&control) => write!(out, " row_newbcast:{}", control & 15)?,
         _ => write!(out, " {}", FIXED_DPP_CONTROLS.iter().find(|row| row.0 == control).map_or("invalid", |row| row.1))?,
     }
     write!(out, " row_mask:{:#x} bank_mask:{:#x}", dpp.row_mask, dpp.bank_mask)?;
@@ -167,9 +177,10 @@ pub(crate) fn number_formats(generation: Generation) -> [&'static str; 8] {
     ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", sixth, "FLOAT"]
 }
 
-/// From gfx10 on, the pairs of a data format and a number format that exist are numbered from 1 up.
+/// The pairs of a data format and a number format that exist from gfx10 on, in the order of their numbers, which start
+/// at 1.
 pub(crate) fn unified_formats(generation: Generation) -> impl Iterator<Item = (&'static str, &'static str)> {
-    // For each data format, one bit a number format.
+    // Each data format has a mask, with a bit for each number format that it can go with.
     let [eleven_bits, ten_bits] = if generation == Generation::Gfx10 { [0xbf, 0x3f] } else { [0x80, 0x33] };
     let masks =
         [0, 0x3f, 0xbf, 0x3f, 0xb0, 0xbf, eleven_bits, eleven_bits, ten_bits, 0x3f, 0x3f, 0xb0, 0xbf, 0xb0, 0xb0];

@@ -3,12 +3,13 @@
 pub(crate) mod immediates;
 pub(crate) mod names;
 
+use std::fmt::{self, Display, Formatter, Write};
+
 use crate::operand::{Operand, inline_constant};
 use crate::table::Opcode;
 use crate::{Addresses, Bundle, CacheScope, Dimension, Element, Family, Features, Generation, Register, Target};
 use crate::{Flags, Format, ValueType};
 use crate::{Form, Instruction, OutputModifier, SdwaSelect};
-use std::fmt::{self, Display, Formatter, Write};
 
 pub(crate) const SDWA_SELECTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
 pub(crate) const SDWA_UNUSED: [&str; 3] = ["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"];
@@ -21,13 +22,15 @@ pub struct Printed<'a> {
     /// Whether 16-bit operands are written as `v0.l` and `v0.h`.
     names_halves: bool,
     symbol: Option<&'a dyn Display>,
+    /// The second instruction of a VOPD pair.
     partner: Option<&'a Instruction>,
     addresses: Option<&'a Addresses>,
 }
 
 impl Instruction {
     pub fn display(&self, target: &Target) -> Printed<'_> {
-        let (family, names_halves) = (target.family(), target.has(Features::TRUE_16_BIT));
+        let family = target.family();
+        let names_halves = target.has(Features::TRUE_16_BIT);
         Printed { instruction: self, family, names_halves, symbol: None, partner: None, addresses: None }
     }
 }
@@ -67,10 +70,12 @@ fn flags(out: &mut Formatter<'_>, flags: &[(bool, &str)]) -> fmt::Result {
     flags.iter().filter(|(set, _)| *set).try_for_each(|(_, name)| write!(out, " {name}"))
 }
 
-/// ` name:[0,1,0]`
+/// Writes the lowest `count` bits as a modifier such as ` name:[0,1,0]`.
 fn bit_list(out: &mut Formatter<'_>, name: &str, bits: u8, count: usize) -> fmt::Result {
     write!(out, " {name}:[{}", bits & 1)?;
-    (1..count).try_for_each(|index| write!(out, ",{}", bits >> index & 1))?;
+    for index in 1..count {
+        write!(out, ",{}", bits >> index & 1)?;
+    }
     out.write_char(']')
 }
 
@@ -85,12 +90,13 @@ impl<'a> Printed<'a> {
     }
 
     fn suffix(&self) -> &'static str {
-        let (Instruction { opcode, form, .. }, generation) = (*self.instruction, self.family.generation());
+        let Instruction { opcode, form, .. } = *self.instruction;
+        let generation = self.family.generation();
         let format = opcode.format();
         let has_two_lengths = match format.is_short_vector_alu() {
             true if opcode == Opcode::VPkFmacF16 => generation < Generation::Gfx10,
-            true => opcode.has_e64(generation) && !opcode.is_long_on(self.family),
-            false => opcode.is_short_on(self.family) && !opcode.names_a_lane(),
+            true => opcode.has_e64(generation) && !opcode.is_vop3_only_on(self.family),
+            false => opcode.has_vop2_encoding_on(self.family) && !opcode.has_lane_select(),
         };
         match form {
             Form::Sdwa if format == Format::Vopc && generation == Generation::Gfx8 => "",
@@ -113,7 +119,7 @@ impl<'a> Printed<'a> {
         self.operands(out, sources.count()).map(drop)
     }
 
-    /// `bit` is the operand's in `op_sel`.
+    /// Writes a register, with `.l` or `.h` if it is a half. `bit` is the operand's bit in `op_sel`.
     fn register(&self, out: &mut Formatter<'_>, register: Register, bit: usize) -> fmt::Result {
         register.write(out, self.family.generation())?;
         if self.names_halves && register.is_vgpr() && self.instruction.opcode.halves() >> bit & 1 != 0 {
@@ -123,7 +129,8 @@ impl<'a> Printed<'a> {
     }
 
     fn address_list(&self, out: &mut Formatter<'_>, addresses: &Addresses) -> fmt::Result {
-        let (numbers, mut separator) = (addresses.numbers(), "[");
+        let numbers = addresses.numbers();
+        let mut separator = "[";
         let fields = self.instruction.opcode.address_fields(self.family.generation());
         for (index, &number) in numbers.iter().enumerate().take(fields) {
             let dwords = if index + 1 == fields { numbers.len() - index } else { 1 };
@@ -262,7 +269,8 @@ impl<'a> Printed<'a> {
 
     fn vector_modifiers(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let Instruction { opcode, modifiers, form, .. } = self.instruction;
-        let (sources, format) = (opcode.info().uses.len(), opcode.format());
+        let sources = opcode.info().uses.len();
+        let format = opcode.format();
         if opcode.has(Flags::MATRIX) {
             return self.matrix_modifiers(out);
         }
@@ -308,10 +316,11 @@ impl<'a> Printed<'a> {
         }
     }
 
-    /// Of VOP3.
+    /// Writes the `op_sel` of a VOP3 instruction.
     fn op_sel(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let (opcode, bits, generation) =
-            (self.instruction.opcode, self.instruction.modifiers.op_sel, self.family.generation());
+        let opcode = self.instruction.opcode;
+        let bits = self.instruction.modifiers.op_sel;
+        let generation = self.family.generation();
         if opcode.has(Flags::PERMUTES_LANES) {
             bit_list(out, "op_sel", bits, 2)
         } else if opcode.selects_source_byte(generation) {
@@ -347,7 +356,8 @@ impl<'a> Printed<'a> {
     }
 
     fn sdwa(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let (info, sdwa) = (self.instruction.opcode.info(), self.instruction.modifiers.sdwa);
+        let info = self.instruction.opcode.info();
+        let sdwa = self.instruction.modifiers.sdwa;
         let name = |select: SdwaSelect| SDWA_SELECTS[select as usize];
         if info.format != Format::Vopc && !info.flags.contains(Flags::SDWA_SOURCE_ONLY) {
             let unused = SDWA_UNUSED[sdwa.unused as usize];

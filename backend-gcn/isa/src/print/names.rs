@@ -2,7 +2,7 @@
 
 use crate::{CacheScope, Family, Flags, Generation, Opcode};
 
-/// With the first and the last family of `Family::ALL` that has it.
+/// The id and name of each hardware register, with the first and the last family in `Family::ALL` that has it.
 #[rustfmt::skip]
 const HARDWARE_REGISTERS: &[(u16, &str, Family, Family)] = {
     use Family::*;
@@ -34,13 +34,13 @@ const HARDWARE_REGISTERS: &[(u16, &str, Family, Family)] = {
     ]
 };
 
-/// Without `HW_REG_`.
+/// The name of a hardware register, without the prefix `HW_REG_`.
 pub(crate) fn hardware_register(id: u16, family: Family) -> Option<&'static str> {
     let is_there = |first: Family, last: Family| (first as u8..=last as u8).contains(&(family as u8));
     HARDWARE_REGISTERS.iter().find(|row| row.0 == id && is_there(row.2, row.3)).map(|row| row.1)
 }
 
-/// With the first and the last generation that has it.
+/// The name and id of each message, with the first and the last generation that has it.
 const MESSAGES: &[(&str, u16, Generation, Generation)] = {
     use Generation::*;
     &[
@@ -87,6 +87,7 @@ pub(crate) fn dependency_counters(family: Family) -> &'static [(&'static str, u1
     &COUNTERS[usize::from(family == Family::Gfx10)..]
 }
 
+/// The immediate of an `s_waitcnt_depctr` that waits for nothing.
 pub(crate) fn no_dependencies(family: Family) -> u16 {
     dependency_counters(family).iter().map(|&(_, shift, limit)| limit << shift).sum()
 }
@@ -106,7 +107,8 @@ pub(crate) const DELAY_FIELDS: [(&str, u16, u16, &[&str]); 3] = [
 
 pub(crate) const SCOPES: [&str; 4] = ["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"];
 
-/// The start of the names of an opcode's temporal hints, and the end of each; an empty one does not exist.
+/// The prefix of the names of an opcode's temporal hints, and the suffix of each. A hint whose suffix is empty does not
+/// exist.
 pub(crate) fn temporal_hints(opcode: Opcode, scope: CacheScope) -> (&'static str, [&'static str; 8]) {
     let third = |usual| if scope == CacheScope::System { "BYPASS" } else { usual };
     if opcode.has(Flags::ATOMIC) {

@@ -65,7 +65,7 @@ pub struct OpcodeInfo {
     pub defs: &'static [OperandInfo],
     pub uses: &'static [OperandInfo],
     pub flags: Flags,
-    /// Gives the same result when the first two uses change places.
+    /// The opcode that gives the same result when the first two uses change places.
     pub commuted: Option<Opcode>,
     pub semantics: Semantics,
     /// The opcode's number in each family.

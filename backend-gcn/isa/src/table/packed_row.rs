@@ -6,8 +6,8 @@
 use super::{Opcode, OpcodeInfo, operands};
 use crate::{Family, Features, Flags, Format, OperandInfo, Semantics};
 
-const MOST_DEFS: usize = 2;
-const MOST_USES: usize = 5;
+const MAX_DEFS: usize = 2;
+const MAX_USES: usize = 5;
 
 #[derive(Clone, Copy)]
 struct OperandList<const CAPACITY: usize> {
@@ -33,8 +33,8 @@ pub(crate) struct PackedRow {
     mnemonic_start: u32,
     mnemonic_end: u32,
     format: Format,
-    defs: OperandList<MOST_DEFS>,
-    uses: OperandList<MOST_USES>,
+    defs: OperandList<MAX_DEFS>,
+    uses: OperandList<MAX_USES>,
     flags: Flags,
     commuted: Option<Opcode>,
     semantics: Semantics,
@@ -68,7 +68,8 @@ impl PackedRow {
         packed
     }
 
-    /// `mnemonics` is those of all the rows, joined. Nothing here can panic, so a field that is not read costs nothing.
+    /// Expands the row. `mnemonics` holds the mnemonics of all rows, joined. Nothing here can panic, so the compiler
+    /// drops the fields that a caller does not read.
     #[inline(always)]
     pub(crate) fn unpack(&'static self, mnemonics: &'static str) -> OpcodeInfo {
         OpcodeInfo {

@@ -1,4 +1,4 @@
-//! Once all the text is read: fills in the deferred fields and the descriptors, and makes the symbols.
+//! The assembler's last step: applies the fixups, writes the kernel descriptors, and makes the symbol table.
 
 use cranelift_entity::PrimaryMap;
 use wavesmith_isa::KernelDescriptor;
@@ -6,22 +6,22 @@ use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64, R_AMDGPU_REL32, R_AMDGP
 use wavesmith_isa::parse::{Scope, Specifier, SyntaxError, Value};
 
 use super::symbols::Definition;
-use super::{Assembler, Descriptor, Field, Fixup, Result};
+use super::{Assembler, DescriptorBlock, Fixup, FixupKind, Result};
 use crate::object::{Binding, Object, Relocation, SectionId, Symbol, SymbolId, SymbolKind, Visibility};
 
 /// For each symbol, the error to give if it must be defined and is not.
-type Mentions = PrimaryMap<SymbolId, SyntaxError>;
+type UndefinedErrors = PrimaryMap<SymbolId, SyntaxError>;
 
 /// The object's symbols, made as they are needed.
 #[derive(Default)]
-struct Exported {
+struct OutputSymbols {
     ids: Vec<Option<SymbolId>>,
     symbols: PrimaryMap<SymbolId, Symbol>,
-    mentions: Mentions,
+    undefined_errors: UndefinedErrors,
 }
 
 impl Assembler {
-    pub(super) fn finish(mut self) -> Result<(Object, Mentions)> {
+    pub(super) fn finish(mut self) -> Result<(Object, UndefinedErrors)> {
         if !self.has_target {
             return Err(SyntaxError {
                 offset: 0,
@@ -36,45 +36,48 @@ impl Assembler {
             });
         }
         self.symbols.resolve()?;
-        let mut exported = Exported { ids: vec![None; self.symbols.entries.len()], ..Exported::default() };
+        let mut output = OutputSymbols { ids: vec![None; self.symbols.entries.len()], ..OutputSymbols::default() };
         for descriptor in std::mem::take(&mut self.descriptors) {
-            self.write_descriptor(&descriptor, &mut exported)?;
+            self.write_descriptor(&descriptor, &mut output)?;
         }
         for fixup in std::mem::take(&mut self.fixups) {
-            self.apply(&fixup, &mut exported)?;
+            self.apply(&fixup, &mut output)?;
         }
         for (symbol, entry) in (0..).zip(&self.symbols.entries) {
             if !entry.name.is_empty() && !entry.name.starts_with(".L") && self.location(symbol).is_some() {
-                self.export(symbol, &mut exported)?;
+                self.export(symbol, &mut output)?;
             }
         }
-        let (flags, abi_version) = (self.symbols.target.elf_flags(), self.version.abi_version());
+        let flags = self.symbols.target.elf_flags();
+        let abi_version = self.version.abi_version();
         Ok((
-            Object { flags, abi_version, sections: self.sections, symbols: exported.symbols, metadata: self.metadata },
-            exported.mentions,
+            Object { flags, abi_version, sections: self.sections, symbols: output.symbols, metadata: self.metadata },
+            output.undefined_errors,
         ))
     }
 
-    /// Where a label is, or the place that a name is set to.
+    /// The section and offset of a label, or of the address that a symbol is set to.
     fn location(&self, symbol: u32) -> Option<(SectionId, u64)> {
         let Value { symbol: Some((label, Specifier::None)), number } = self.symbols.value(symbol) else { return None };
         let (section, offset) = self.symbols.place(label)?;
         Some((SectionId::from_u32(section), offset.wrapping_add_signed(number)))
     }
 
-    fn export(&self, symbol: u32, exported: &mut Exported) -> Result<SymbolId> {
-        if let Some(id) = exported.ids[symbol as usize] {
+    /// Adds a symbol to the object's symbol table, unless it is there already.
+    fn export(&self, symbol: u32, output: &mut OutputSymbols) -> Result<SymbolId> {
+        if let Some(id) = output.ids[symbol as usize] {
             return Ok(id);
         }
-        let (entry, place) = (&self.symbols.entries[symbol as usize], self.location(symbol));
+        let entry = &self.symbols.entries[symbol as usize];
+        let place = self.location(symbol);
         let undefined =
             SyntaxError { offset: entry.text_offset, message: format!("undefined symbol '{}'", entry.name) };
         let is_label = entry.name.is_empty() || entry.name.starts_with(".L");
         if place.is_none() && (is_label || !matches!(entry.definition, Definition::None)) {
             return Err(undefined);
         }
-        exported.mentions.push(undefined);
-        let id = exported.symbols.push(Symbol {
+        output.undefined_errors.push(undefined);
+        let id = output.symbols.push(Symbol {
             name: entry.name.clone(),
             kind: entry.kind,
             binding: entry.binding.unwrap_or(if place.is_some() { Binding::Local } else { Binding::Global }),
@@ -82,19 +85,20 @@ impl Assembler {
             place,
             size: entry.size.as_ref().map_or(Ok(0), |size| size.number(&self.symbols))? as u64,
         });
-        Ok(*exported.ids[symbol as usize].insert(id))
+        Ok(*output.ids[symbol as usize].insert(id))
     }
 
-    fn apply(&mut self, fixup: &Fixup, exported: &mut Exported) -> Result<()> {
+    /// Fills in a fixup's field, or leaves a relocation for it.
+    fn apply(&mut self, fixup: &Fixup, output: &mut OutputSymbols) -> Result<()> {
         let Fixup { section, offset, field, ref value } = *fixup;
         let Value { symbol, mut number } = value.evaluate(&self.symbols)?;
         let width = match field {
-            Field::Data(width) => width,
-            Field::Literal => 4,
-            Field::Branch => 2,
+            FixupKind::Data(width) => width,
+            FixupKind::Literal => 4,
+            FixupKind::Branch => 2,
         };
         match (field, symbol) {
-            (Field::Branch, Some((label, _))) => {
+            (FixupKind::Branch, Some((label, _))) => {
                 let Some((_, place)) = self.location(label).filter(|place| place.0 == section) else {
                     return value.error("a branch needs a label in its own section");
                 };
@@ -110,18 +114,18 @@ impl Assembler {
             }
             (_, Some((symbol, specifier))) => {
                 let kind = match (specifier, field) {
-                    (_, Field::Data(..4)) => return value.error("an address needs 4 or 8 bytes"),
+                    (_, FixupKind::Data(..4)) => return value.error("an address needs 4 or 8 bytes"),
                     (Specifier::Relocation(kind), _)
                         if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) != (width == 8) =>
                     {
                         return value.error("this kind of relocation has another size");
                     }
                     (Specifier::Relocation(kind), _) => kind,
-                    (_, Field::Data(8)) => R_AMDGPU_ABS64,
-                    (_, Field::Data(_)) => R_AMDGPU_ABS32,
+                    (_, FixupKind::Data(8)) => R_AMDGPU_ABS64,
+                    (_, FixupKind::Data(_)) => R_AMDGPU_ABS32,
                     _ => R_AMDGPU_REL32,
                 };
-                let symbol = self.export(symbol, exported)?;
+                let symbol = self.export(symbol, output)?;
                 self.sections[section].relocations.push(Relocation { offset, kind, symbol, addend: number });
                 return Ok(());
             }
@@ -134,10 +138,11 @@ impl Assembler {
         Ok(())
     }
 
-    fn write_descriptor(&mut self, block: &Descriptor, exported: &mut Exported) -> Result<()> {
+    fn write_descriptor(&mut self, block: &DescriptorBlock, output: &mut OutputSymbols) -> Result<()> {
         let refuse = |message: String| Err(SyntaxError { offset: block.text_offset, message });
         let target = self.symbols.target;
-        let (mut descriptor, mut user_sgprs) = (KernelDescriptor::before_directives(&target), None);
+        let mut descriptor = KernelDescriptor::before_directives(&target);
+        let mut user_sgprs = None;
         let is_unified = target.has(wavesmith_isa::Features::UNIFIED_REGISTER_FILE);
         for (name, value) in &block.directives {
             match (name.as_str(), value.number(&self.symbols)?) {
@@ -147,10 +152,13 @@ impl Assembler {
                     .or_else(|cause| value.error(format!(".amdhsa_{name}: {cause}")))?,
             }
         }
-        if let Some(missing) = ["next_free_vgpr", "next_free_sgpr", "accum_offset"][..2 + usize::from(is_unified)]
-            .iter()
-            .find(|&&name| block.directives.iter().all(|given| given.0 != name))
-        {
+        let required: &[&str] = if is_unified {
+            &["next_free_vgpr", "next_free_sgpr", "accum_offset"]
+        } else {
+            &["next_free_vgpr", "next_free_sgpr"]
+        };
+        let is_given = |name: &str| block.directives.iter().any(|(given, _)| given == name);
+        if let Some(missing) = required.iter().find(|name| !is_given(name)) {
             return refuse(format!("a kernel needs .amdhsa_{missing}"));
         }
         if let Some(count) = user_sgprs.filter(|_| target.has(wavesmith_isa::Features::WAVE_MODES)) {
@@ -163,14 +171,19 @@ impl Assembler {
 
         // The descriptor is as visible as the kernel was, and no other definition may take the kernel's place.
         let kernel = &mut self.symbols.entries[block.kernel as usize];
-        let (binding, visibility) = (kernel.binding, kernel.visibility);
+        let binding = kernel.binding;
+        let visibility = kernel.visibility;
         kernel.visibility = if visibility == Visibility::Default { Visibility::Protected } else { visibility };
-        let (code, own) = (self.export(block.kernel, exported)?, self.export(block.symbol, exported)?);
-        let symbol = &mut exported.symbols[own];
-        (symbol.kind, symbol.size, symbol.visibility) = (SymbolKind::Data, KernelDescriptor::SIZE as u64, visibility);
+        let code = self.export(block.kernel, output)?;
+        let own = self.export(block.symbol, output)?;
+        let symbol = &mut output.symbols[own];
+        symbol.kind = SymbolKind::Data;
+        symbol.size = KernelDescriptor::SIZE as u64;
+        symbol.visibility = visibility;
         symbol.binding = binding.unwrap_or(Binding::Local);
         let Some((section, start)) = symbol.place else { return Ok(()) };
-        let (section, field) = (&mut self.sections[section], KernelDescriptor::ENTRY_OFFSET_FIELD as u64);
+        let section = &mut self.sections[section];
+        let field = KernelDescriptor::ENTRY_OFFSET_FIELD as u64;
         section.bytes[start as usize..][..KernelDescriptor::SIZE]
             .copy_from_slice(&descriptor.to_bytes(&self.symbols.target, self.version));
         section.relocations.push(Relocation {

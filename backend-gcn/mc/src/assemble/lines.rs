@@ -11,7 +11,7 @@ use crate::object::{LineRow, SectionId, SectionKind, SourceLine};
 pub struct Lines {
     pub files: Vec<String>,
     pub rows: SecondaryMap<SectionId, Vec<LineRow>>,
-    /// From the text's numbers to indices of `files`.
+    /// Maps the file numbers of the text to indices of `files`.
     numbers: FxHashMap<u32, u32>,
 }
 
@@ -20,10 +20,11 @@ fn is_at_number(cursor: &Cursor) -> bool {
 }
 
 impl Assembler {
-    /// `.file NUMBER ["directory"] "name"`. Without a number it only names the object's source.
+    /// Reads `.file NUMBER ["directory"] "name"`. Without a number the directive only names the source, and is skipped.
     pub(super) fn file_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
         if is_at_number(cursor) {
-            let (number, mut path) = (self.small_number(cursor)?, std::path::PathBuf::new());
+            let number = self.small_number(cursor)?;
+            let mut path = std::path::PathBuf::new();
             while cursor.rest().starts_with('"') {
                 path.push(&*String::from_utf8_lossy(&cursor.string()?));
             }
@@ -34,22 +35,24 @@ impl Assembler {
         Ok(())
     }
 
-    /// `.loc FILE LINE [COLUMN]`, and flags for debuggers, which are dropped.
+    /// Reads `.loc FILE LINE [COLUMN]`. Any flags for debuggers after it are dropped.
     pub(super) fn location_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
-        let (start, number) = (*cursor, self.small_number(cursor)?);
+        let start = *cursor;
+        let number = self.small_number(cursor)?;
         let Some(&file) = self.lines.numbers.get(&number) else { return start.error("no .file has this number") };
         let line = self.small_number(cursor)?;
         let column = if is_at_number(cursor) { self.small_number(cursor)? } else { 0 };
         if self.is_loaded && self.section().kind == SectionKind::Code {
             let offset = self.section().size;
-            self.lines.rows[self.symbols.here.0].push(LineRow { offset, source: SourceLine { file, line, column } });
+            self.lines.rows[self.symbols.section].push(LineRow { offset, source: SourceLine { file, line, column } });
         }
         cursor.skip_line();
         Ok(())
     }
 
     fn small_number(&mut self, cursor: &mut Cursor) -> Result<u32> {
-        let (start, number) = (*cursor, Expression::constant(cursor, &mut self.symbols)?);
+        let start = *cursor;
+        let number = Expression::constant(cursor, &mut self.symbols)?;
         number.try_into().or_else(|_| start.error(format!("{number} is out of range")))
     }
 }

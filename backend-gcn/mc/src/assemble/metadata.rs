@@ -1,4 +1,4 @@
-//! The YAML of an `.amdgpu_metadata` block, as MessagePack.
+//! Converts the YAML of an `.amdgpu_metadata` block to MessagePack.
 
 use rmpv::Value;
 use wavesmith_isa::metadata::Metadata;
@@ -27,7 +27,8 @@ pub fn read_block(cursor: &mut Cursor) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Works from events, so that neither nesting nor aliases can blow up.
+/// Parses YAML into a tree. It works from the parser's events, so that deep nesting and aliases cannot exhaust the
+/// stack or memory.
 fn tree_of(text: &str) -> std::result::Result<Value, String> {
     let mut parser = Parser::new_from_str(text);
     let mut open: Vec<Vec<Value>> = vec![Vec::new()];
@@ -60,6 +61,8 @@ fn tree_of(text: &str) -> std::result::Result<Value, String> {
             Event::Scalar(text, ..) => text.into(),
             _ => continue,
         };
-        open.last_mut().into_iter().for_each(|items| items.push(value.clone()));
+        if let Some(items) = open.last_mut() {
+            items.push(value);
+        }
     }
 }

@@ -17,7 +17,7 @@ use symbols::Symbols;
 
 type Result<T, E = SyntaxError> = std::result::Result<T, E>;
 
-/// The most that the directives of one piece of inline assembly may fill.
+/// The most bytes that the directives of one piece of inline assembly may generate.
 const MAX_FRAGMENT_FILL: u64 = 1 << 20;
 const TEXT: SectionId = SectionId::FIRST;
 
@@ -59,10 +59,10 @@ pub fn assemble(text: &str, target: Option<Target>, kind: ElfKind) -> Result<Vec
     let with_line_feeds = (!text.contains('\n')).then(|| text.replace('\r', "\n"));
     assembler.read(with_line_feeds.as_deref().unwrap_or(text))?;
     let lines = std::mem::take(&mut assembler.lines);
-    let (mut object, mentions) = assembler.finish()?;
+    let (mut object, undefined_errors) = assembler.finish()?;
     let locate = |error| match error {
         ObjectError::Other(message) => AssemblyError { message, offset: None },
-        ObjectError::Undefined(symbol) => mentions[symbol].clone().into(),
+        ObjectError::Undefined(symbol) => undefined_errors[symbol].clone().into(),
     };
     object.add_line_table(&lines.files, &lines.rows).map_err(locate)?;
     match kind {
@@ -81,16 +81,17 @@ pub fn parse_bundles(text: &str, target: Target) -> Result<Vec<Bundle>, Assembly
     Ok(read_fragment(text, target)?.0)
 }
 
-/// The register that is the whole of `name`.
+/// The register that `name` spells, if it spells one and nothing else.
 pub fn register_named(name: &str, target: Target) -> Option<wavesmith_isa::Register> {
-    let (mut cursor, mut symbols) = (Cursor::new(name), Symbols::new(target, TEXT));
+    let mut cursor = Cursor::new(name);
+    let mut symbols = Symbols::new(target, TEXT);
     wavesmith_isa::parse::parse_register(&mut cursor, &mut symbols).ok()?.filter(|_| cursor.is_at_end_of_line())
 }
 
-/// A piece of inline assembly on its own.
+/// A piece of inline assembly, assembled by itself.
 pub struct Fragment {
     pub instructions: Vec<Instruction>,
-    /// Its code is the first section.
+    /// The assembled object, whose first section holds the code.
     pub object: Object,
 }
 
@@ -108,22 +109,23 @@ fn read_fragment(text: &str, target: Target) -> Result<(Vec<Bundle>, Object)> {
 }
 
 #[derive(Clone, Copy)]
-enum Field {
-    /// Of this many bytes.
+enum FixupKind {
+    /// A data directive's value, of this many bytes.
     Data(usize),
     Literal,
     Branch,
 }
 
+/// A field whose value is not known until the whole text has been read.
 struct Fixup {
     section: SectionId,
     offset: u64,
-    field: Field,
+    field: FixupKind,
     value: Expression,
 }
 
 /// An `.amdhsa_kernel` block, whose values may depend on later lines.
-struct Descriptor {
+struct DescriptorBlock {
     kernel: u32,
     symbol: u32,
     directives: Vec<(String, Expression)>,
@@ -134,17 +136,19 @@ struct Assembler {
     has_target: bool,
     version: CodeObjectVersion,
     sections: PrimaryMap<SectionId, Section>,
-    /// What goes to a section that is not loaded, such as debug information, is dropped.
+    /// Whether the current section is loaded. What goes to any other, such as debug information, is dropped.
     is_loaded: bool,
-    /// Whether the section of [`FunctionFacts`](crate::object::FunctionFacts) is kept all the same, for a linker.
+    /// Whether the section of [`FunctionFacts`](crate::object::FunctionFacts) is kept for a linker, though it is not
+    /// loaded.
     keeps_facts: bool,
     symbols: Symbols,
     fixups: Vec<Fixup>,
-    descriptors: Vec<Descriptor>,
+    descriptors: Vec<DescriptorBlock>,
     metadata: Option<Vec<u8>>,
-    /// Kept only for a fragment.
+    /// The instructions so far. They are kept only for a fragment.
     bundles: Option<Vec<Bundle>>,
     lines: lines::Lines,
+    /// How many bytes fill and alignment directives have generated.
     filled_bytes: u64,
 }
 
@@ -169,13 +173,13 @@ impl Assembler {
     }
 
     fn section(&mut self) -> &mut Section {
-        &mut self.sections[self.symbols.here.0]
+        &mut self.sections[self.symbols.section]
     }
 
     fn read(&mut self, text: &str) -> Result<()> {
         let mut cursor = Cursor::new(text);
         while cursor.next_statement() {
-            self.symbols.here.1 = self.section().size;
+            self.symbols.offset = self.section().size;
             self.symbols.text_offset = cursor.offset();
             let mut ahead = cursor;
             let name = ahead.name()?;
@@ -208,16 +212,19 @@ impl Assembler {
         self.symbols.count_registers(&bundle);
         let mut bytes = Vec::new();
         bundle.encode(&target).or_else(|fault| start.error(fault.to_string()))?.append_to(&mut bytes);
-        self.bundles.iter_mut().for_each(|all| all.push(bundle));
+        if let Some(bundles) = &mut self.bundles {
+            bundles.push(bundle);
+        }
         let is_branch = bundle.instructions()[0].opcode.has(Flags::LABEL);
-        let (field, offset) = if is_branch { (Field::Branch, 0) } else { (Field::Literal, bytes.len() as u64 - 4) };
+        let (field, offset) =
+            if is_branch { (FixupKind::Branch, 0) } else { (FixupKind::Literal, bytes.len() as u64 - 4) };
         self.defer(offset, field, deferred);
         self.emit(&bytes, &start)
     }
 
-    /// Notes a field that lies `offset` bytes into what is emitted next.
-    fn defer(&mut self, offset: u64, field: Field, value: Option<Expression>) {
-        let (section, offset) = (self.symbols.here.0, self.section().size + offset);
+    /// Records a fixup for a field that lies `offset` bytes into what is emitted next, if it has a deferred value.
+    fn defer(&mut self, offset: u64, field: FixupKind, value: Option<Expression>) {
+        let (section, offset) = (self.symbols.section, self.section().size + offset);
         self.fixups.extend(value.filter(|_| self.is_loaded).map(|value| Fixup { section, offset, field, value }));
     }
 

@@ -7,33 +7,36 @@ use wavesmith_isa::{Bundle, Target};
 use super::Result;
 use crate::object::{Binding, SectionId, SymbolKind, Visibility};
 
+/// The predefined symbols that count the SGPRs and the VGPRs that the code has named so far.
 const NEXT_FREE: [&str; 2] = [".amdgcn.next_free_sgpr", ".amdgcn.next_free_vgpr"];
 
 pub enum Definition {
     None,
     Label(SectionId, u64),
     Known(Value),
-    /// Depends on something that comes later.
+    /// The value depends on a symbol that is defined later.
     Pending(Expression),
 }
 
 pub struct Entry {
-    /// Empty for `.` and for numbered labels.
+    /// The name, which is empty for `.` and for numbered labels.
     pub name: String,
     pub definition: Definition,
-    /// `None` until a directive says.
+    /// The binding, once a directive has given one.
     pub binding: Option<Binding>,
     pub visibility: Visibility,
     pub kind: SymbolKind,
     pub size: Option<Expression>,
-    /// Where the text first names it.
+    /// The byte offset of the statement that first names the symbol.
     pub text_offset: usize,
 }
 
 pub struct Symbols {
     pub target: Target,
-    /// Where the current statement's bytes go, and where its text starts.
-    pub here: (SectionId, u64),
+    /// The section that the current statement's bytes go to, and their offset there.
+    pub section: SectionId,
+    pub offset: u64,
+    /// The byte offset of the current statement in the text.
     pub text_offset: usize,
     pub entries: Vec<Entry>,
     by_name: FxHashMap<String, u32>,
@@ -42,8 +45,10 @@ pub struct Symbols {
 impl Symbols {
     pub fn new(target: Target, section: SectionId) -> Symbols {
         let mut symbols =
-            Symbols { target, here: (section, 0), text_offset: 0, entries: Vec::new(), by_name: FxHashMap::default() };
-        NEXT_FREE.iter().for_each(|name| symbols.set_number(name, 0));
+            Symbols { target, section, offset: 0, text_offset: 0, entries: Vec::new(), by_name: FxHashMap::default() };
+        for name in NEXT_FREE.iter() {
+            symbols.set_number(name, 0);
+        }
         symbols.set_target(target);
         symbols
     }
@@ -66,7 +71,8 @@ impl Symbols {
 
     fn add(&mut self, name: &str, definition: Definition) -> u32 {
         let name = if is_numbered(name) { "" } else { name }.to_owned();
-        let (visibility, kind) = (Visibility::Default, SymbolKind::Untyped);
+        let visibility = Visibility::Default;
+        let kind = SymbolKind::Untyped;
         self.entries.push(Entry {
             name,
             definition,
@@ -91,7 +97,7 @@ impl Symbols {
         if !matches!(definition, Definition::None) {
             return Err(format!("'{name}' is already defined"));
         }
-        *definition = Definition::Label(self.here.0, self.here.1);
+        *definition = Definition::Label(self.section, self.offset);
         Ok(symbol)
     }
 
@@ -102,7 +108,7 @@ impl Symbols {
         match self.entries[symbol as usize].definition {
             Definition::Label(..) => return expression.error(format!("'{name}' is already defined")),
             Definition::None => {}
-            // What was written before keeps the old value.
+            // Earlier uses keep the old value, so the name moves to a new symbol.
             Definition::Known(_) | Definition::Pending(_) => {
                 self.entries[symbol as usize].name.clear();
                 symbol = self.add(name, Definition::None);
@@ -116,6 +122,7 @@ impl Symbols {
         Ok(())
     }
 
+    /// Raises the `NEXT_FREE` symbols to cover the registers of an instruction.
     pub fn count_registers(&mut self, bundle: &Bundle) {
         let sgpr_end = self.target.generation().sgpr_end();
         for register in bundle.registers().filter(|each| each.index < sgpr_end || each.is_vgpr()) {
@@ -127,14 +134,14 @@ impl Symbols {
 
     /// Gives every pending symbol its value, each after those that it names.
     pub fn resolve(&mut self) -> Result<()> {
-        let mut is_open = vec![false; self.entries.len()];
+        let mut is_visited = vec![false; self.entries.len()];
         let mut stack: Vec<(u32, bool)> = (0..self.entries.len() as u32).map(|symbol| (symbol, false)).collect();
-        while let Some((symbol, is_ready)) = stack.pop() {
+        while let Some((symbol, has_operands_resolved)) = stack.pop() {
             let entry = &self.entries[symbol as usize];
             let Definition::Pending(expression) = &entry.definition else { continue };
-            if is_ready {
+            if has_operands_resolved {
                 self.entries[symbol as usize].definition = Definition::Known(expression.evaluate(self)?);
-            } else if std::mem::replace(&mut is_open[symbol as usize], true) {
+            } else if std::mem::replace(&mut is_visited[symbol as usize], true) {
                 return expression.error(format!("'{}' is defined in terms of itself", entry.name));
             } else {
                 stack.push((symbol, true));
@@ -152,7 +159,7 @@ fn is_numbered(name: &str) -> bool {
 impl Scope for Symbols {
     fn symbol(&mut self, name: &str) -> u32 {
         if name == "." {
-            return self.add("", Definition::Label(self.here.0, self.here.1));
+            return self.add("", Definition::Label(self.section, self.offset));
         }
         self.by_name.get(name).copied().unwrap_or_else(|| {
             let symbol = self.add(name, Definition::None);

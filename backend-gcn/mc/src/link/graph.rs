@@ -1,4 +1,4 @@
-//! What each function of the linked objects refers to and which registers it names, as read from its code.
+//! The reference graph of the linked objects: what each function refers to, and which registers its code names.
 
 use std::collections::BTreeMap;
 
@@ -6,42 +6,42 @@ use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use wavesmith_isa::elf::{R_AMDGPU_GOTPCREL32_LO, R_AMDGPU_REL32_LO};
 use wavesmith_isa::{Bundle, Features, Flags, Generation, Opcode, Register, Target};
 
-use super::{Place, Whole};
+use super::{Linker, Location};
 use crate::object::{FunctionFacts, SectionKind, SymbolKind};
 
 /// An indexed access may reach this far past the register that it names.
 const WIDEST_TUPLE: u32 = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PieceId(u32);
-entity_impl!(PieceId);
+pub struct NodeId(u32);
+entity_impl!(NodeId);
 
-/// A function, the code between two, or one object's section of data.
-pub struct Piece {
+/// A node of the graph: a function, the code between two functions, or one input section of data.
+pub struct Node {
     pub name: String,
     pub file: usize,
-    /// An index of [`Whole::parts`].
-    part: usize,
+    /// An index into [`Linker::input_sections`].
+    input_section: usize,
     pub is_kernel: bool,
-    pub code: Code,
+    pub code: CodeSummary,
     pub facts: Option<FunctionFacts>,
-    /// Zero where its object does not say, and for a kernel, whose descriptor does.
+    /// The size of the frame. It is zero if the object does not state it, and for a kernel, whose descriptor does.
     frame_bytes: u32,
-    /// Never a kernel, since none can be called.
-    pub references: Vec<PieceId>,
+    /// The nodes that this one refers to. Kernels are left out, since none can be called.
+    pub references: Vec<NodeId>,
 }
 
 /// One more than the highest register of each bank.
 #[derive(Clone, Copy, Default)]
-pub struct Registers {
+pub struct RegisterCounts {
     pub sgprs: u32,
     pub vgprs: u32,
     pub agprs: u32,
 }
 
-impl Registers {
-    pub fn max(self, other: Registers) -> Registers {
-        Registers {
+impl RegisterCounts {
+    pub fn max(self, other: RegisterCounts) -> RegisterCounts {
+        RegisterCounts {
             sgprs: self.sgprs.max(other.sgprs),
             vgprs: self.vgprs.max(other.vgprs),
             agprs: self.agprs.max(other.agprs),
@@ -50,31 +50,33 @@ impl Registers {
 }
 
 #[derive(Default)]
-pub struct Code {
-    pub registers: Registers,
+pub struct CodeSummary {
+    pub registers: RegisterCounts,
     pub makes_calls: bool,
-    /// Where it saves `exec`, which shows that.
+    /// The wave size, if an instruction that saves `exec` shows it.
     pub wave_size: Option<u32>,
     /// The first word that is no known instruction.
     pub unknown_word: Option<u32>,
-    /// The addresses that it forms from its own, less those that a relocation accounts for.
+    /// How many PC-relative addresses the code forms that no relocation accounts for.
     unexplained_addresses: usize,
 }
 
-impl Code {
-    /// False for data and padding: every function names its return address.
+impl CodeSummary {
+    /// Tells a function from data and padding: every function names the SGPRs of its return address.
     pub fn is_function(&self) -> bool {
         self.registers.sgprs > 0 || self.unknown_word.is_some()
     }
 
-    fn scan(bytes: &[u8], target: &Target) -> Code {
+    fn scan(bytes: &[u8], target: &Target) -> CodeSummary {
         let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
         // Zeros may pad a function.
         let end = words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
-        let (mut code, mut at, mut is_indexing) = (Code::default(), 0, false);
+        let mut code = CodeSummary::default();
+        let mut at = 0;
+        let mut is_indexing = false;
         while at < end {
             let Ok((bundle, length)) = Bundle::decode(&words[at..], target) else {
-                return Code { unknown_word: Some(words[at]), makes_calls: true, ..code };
+                return CodeSummary { unknown_word: Some(words[at]), makes_calls: true, ..code };
             };
             at += length;
             let opcode = bundle.instructions()[0].opcode;
@@ -108,122 +110,131 @@ impl Code {
     }
 }
 
-pub struct Graph {
-    pub pieces: PrimaryMap<PieceId, Piece>,
-    starts: BTreeMap<(u32, u64), PieceId>,
+pub struct ReferenceGraph {
+    pub nodes: PrimaryMap<NodeId, Node>,
+    starts: BTreeMap<(u32, u64), NodeId>,
 }
 
-impl Graph {
-    /// `kernels` are the entries of all kernels, sorted.
-    pub fn of(whole: &Whole, kernels: &[(u32, u64)]) -> Graph {
-        let mut graph = Graph { pieces: PrimaryMap::new(), starts: BTreeMap::new() };
-        let mut target = whole.target;
+impl ReferenceGraph {
+    /// Builds the graph. `kernels` holds the entry points of all kernels, sorted.
+    pub fn of(linker: &Linker, kernels: &[(u32, u64)]) -> ReferenceGraph {
+        let mut graph = ReferenceGraph { nodes: PrimaryMap::new(), starts: BTreeMap::new() };
+        let mut target = linker.target;
         if target.generation() >= Generation::Gfx12 {
             target.features |= Features::TRUE_16_BIT | Features::DUAL_SHARED_SOURCE;
         }
         let mut functions = BTreeMap::new();
-        for symbol in whole.files.iter().flat_map(|file| &file.functions) {
+        for symbol in linker.files.iter().flat_map(|file| &file.functions) {
             let Some(place) = symbol.place else { continue };
-            let longest = functions.entry(key(place)).or_insert(symbol);
+            let longest = functions.entry(sort_key(place)).or_insert(symbol);
             *longest = if symbol.size > longest.size { symbol } else { longest };
         }
-        for (index, part) in whole.parts.iter().enumerate() {
-            let ((id, mut start), file) = (part.start, &whole.files[part.file]);
-            let (section, part_end) = (&whole.object.sections[id], start + part.size);
-            while start < part_end && section.kind != SectionKind::Debug {
-                let here = key((id, start));
-                let (function, next) =
-                    (functions.get(&here), functions.range(key((id, start + 1))..key((id, part_end))).next());
+        for (index, input_section) in linker.input_sections.iter().enumerate() {
+            let (id, mut start) = input_section.start;
+            let file = &linker.files[input_section.file];
+            let section = &linker.object.sections[id];
+            let section_end = start + input_section.size;
+            while start < section_end && section.kind != SectionKind::Debug {
+                let here = sort_key((id, start));
+                let function = functions.get(&here);
+                let next = functions.range(sort_key((id, start + 1))..sort_key((id, section_end))).next();
                 let end = match (function, next) {
-                    _ if section.kind != SectionKind::Code => part_end,
+                    _ if section.kind != SectionKind::Code => section_end,
                     (Some(function), _) if function.size > 0 => start + function.size,
-                    (_, next) => next.map_or(part_end, |(&(_, next), _)| next),
+                    (_, next) => next.map_or(section_end, |(&(_, next), _)| next),
                 };
                 let bytes =
                     if section.kind == SectionKind::Code { &section.bytes[start as usize..end as usize] } else { &[] };
                 let facts = file.facts.as_ref().and_then(|facts| facts.get(&(id, start)).copied());
                 let frame_bytes = facts.map(|facts| facts.frame_bytes).or(file.frames.get(&(id, start)).copied());
                 let is_kernel = kernels.binary_search(&here).is_ok();
-                let piece = graph.pieces.push(Piece {
+                let node = graph.nodes.push(Node {
                     name: function.map_or(&section.name, |function| &function.name).clone(),
-                    file: part.file,
-                    part: index,
+                    file: input_section.file,
+                    input_section: index,
                     is_kernel,
-                    code: Code::scan(bytes, &target),
+                    code: CodeSummary::scan(bytes, &target),
                     facts,
                     frame_bytes: frame_bytes.filter(|_| !is_kernel).unwrap_or(0),
                     references: Vec::new(),
                 });
-                graph.starts.insert(here, piece);
+                graph.starts.insert(here, node);
                 start = end;
             }
         }
-        graph.add_references(whole);
+        graph.add_references(linker);
         graph
     }
 
-    fn add_references(&mut self, whole: &Whole) {
-        let mut of_part = vec![Vec::new(); whole.parts.len()];
-        self.pieces.iter().for_each(|(id, piece)| of_part[piece.part].push(id));
-        for (section, contents) in &whole.object.sections {
+    fn add_references(&mut self, linker: &Linker) {
+        let mut nodes_of_section = vec![Vec::new(); linker.input_sections.len()];
+        for (id, node) in self.nodes.iter() {
+            nodes_of_section[node.input_section].push(id);
+        }
+        for (section, contents) in &linker.object.sections {
             for relocation in &contents.relocations {
-                let Some(user) = self.piece_at((section, relocation.offset)) else { continue };
+                let Some(user) = self.node_at((section, relocation.offset)) else { continue };
                 if matches!(relocation.kind, R_AMDGPU_REL32_LO | R_AMDGPU_GOTPCREL32_LO) {
-                    let count = &mut self.pieces[user].code.unexplained_addresses;
+                    let count = &mut self.nodes[user].code.unexplained_addresses;
                     *count = count.saturating_sub(1);
                 }
-                let symbol = &whole.object.symbols[relocation.symbol];
-                let Some(used) = symbol.place.and_then(|place| self.piece_at(place)) else { continue };
+                let symbol = &linker.object.symbols[relocation.symbol];
+                let Some(used) = symbol.place.and_then(|place| self.node_at(place)) else { continue };
                 // What is added to a section's address may lead anywhere in it.
-                let used =
-                    if symbol.kind == SymbolKind::Section { &of_part[self.pieces[used].part] } else { &[used][..] };
-                self.pieces[user].references.extend(used);
+                let used = if symbol.kind == SymbolKind::Section {
+                    &nodes_of_section[self.nodes[used].input_section]
+                } else {
+                    &[used][..]
+                };
+                self.nodes[user].references.extend(used);
             }
         }
-        let is_kernel: Vec<bool> = self.pieces.values().map(|piece| piece.is_kernel).collect();
-        for piece in self.pieces.values_mut() {
-            // An assembler may settle a distance within one section by itself.
-            if piece.code.unexplained_addresses > 0 {
-                piece.references.extend(&of_part[piece.part]);
+        let is_kernel: Vec<bool> = self.nodes.values().map(|node| node.is_kernel).collect();
+        for node in self.nodes.values_mut() {
+            // An assembler may resolve a reference within a section with no relocation, so it may lead anywhere there.
+            if node.code.unexplained_addresses > 0 {
+                node.references.extend(&nodes_of_section[node.input_section]);
             }
-            piece.references.retain(|used| !is_kernel[used.0 as usize]);
-            piece.references.sort_unstable();
-            piece.references.dedup();
+            node.references.retain(|used| !is_kernel[used.0 as usize]);
+            node.references.sort_unstable();
+            node.references.dedup();
         }
     }
 
-    pub fn piece_at(&self, place: Place) -> Option<PieceId> {
-        self.starts.range(key((place.0, 0))..=key(place)).next_back().map(|(_, &piece)| piece)
+    pub fn node_at(&self, place: Location) -> Option<NodeId> {
+        self.starts.range(sort_key((place.0, 0))..=sort_key(place)).next_back().map(|(_, &node)| node)
     }
 
-    /// The roots and all that they lead to. But for cycles, each comes after what it refers to.
-    pub fn reached_from(&self, roots: impl IntoIterator<Item = PieceId>) -> Vec<PieceId> {
-        let (mut order, mut seen) = (Vec::new(), EntitySet::new());
-        let mut pending: Vec<(PieceId, bool)> = roots.into_iter().map(|root| (root, false)).collect();
-        while let Some((piece, is_finished)) = pending.pop() {
+    /// The roots and all that they reach, in post-order: except in a cycle, each node comes after those that it refers
+    /// to.
+    pub fn post_order_from(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let mut order = Vec::new();
+        let mut seen = EntitySet::new();
+        let mut pending: Vec<(NodeId, bool)> = roots.into_iter().map(|root| (root, false)).collect();
+        while let Some((node, is_finished)) = pending.pop() {
             if is_finished {
-                order.push(piece);
-            } else if seen.insert(piece) {
-                pending.push((piece, true));
-                pending.extend(self.pieces[piece].references.iter().map(|&used| (used, false)));
+                order.push(node);
+            } else if seen.insert(node) {
+                pending.push((node, true));
+                pending.extend(self.nodes[node].references.iter().map(|&used| (used, false)));
             }
         }
         order
     }
 
     /// The most stack that a chain of calls from `root` takes, counting known frames, each once.
-    pub fn stack_below(&self, root: PieceId) -> u32 {
-        let mut depth = SecondaryMap::<PieceId, u32>::new();
-        for id in self.reached_from([root]) {
-            let piece = &self.pieces[id];
-            let deepest = piece.references.iter().map(|&used| depth[used]).max().unwrap_or(0);
-            depth[id] = deepest.saturating_add(piece.frame_bytes);
+    pub fn stack_below(&self, root: NodeId) -> u32 {
+        let mut depth = SecondaryMap::<NodeId, u32>::new();
+        for id in self.post_order_from([root]) {
+            let node = &self.nodes[id];
+            let deepest = node.references.iter().map(|&used| depth[used]).max().unwrap_or(0);
+            depth[id] = deepest.saturating_add(node.frame_bytes);
         }
         depth[root]
     }
 }
 
-/// A place in a form that sorts.
-pub fn key((section, offset): Place) -> (u32, u64) {
+/// Converts a location to a key that can be sorted.
+pub fn sort_key((section, offset): Location) -> (u32, u64) {
     (section.as_u32(), offset)
 }

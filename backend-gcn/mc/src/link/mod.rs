@@ -1,7 +1,7 @@
 //! Links relocatable objects into one code object.
 //!
 //! A compiler can only guess what a function in another object needs, so joining sections and resolving symbols is not
-//! enough: each kernel that may leave its object is then fitted to the code that is really there.
+//! enough. Each kernel that may call out of its object is then given the registers and stack that the callees need.
 
 mod graph;
 mod kernels;
@@ -19,28 +19,38 @@ use crate::object::{
 pub use kernels::ASSUMED_DYNAMIC_STACK_BYTES;
 pub use read::{Relocatable, is_relocatable};
 
-/// A message that names the files and symbols at fault.
+/// An error is a message that names the files and symbols at fault.
 type Result<T> = std::result::Result<T, String>;
-type Place = (SectionId, u64);
+/// A section and an offset in it.
+type Location = (SectionId, u64);
 
-/// `target`, if given, must suit the objects, and settles the `xnack` and `sramecc` that they leave open.
+/// Links the objects. `target`, if given, must suit them, and decides the `xnack` and `sramecc` that they leave open.
 pub fn link(objects: Vec<Relocatable>, target: Option<Target>) -> Result<Vec<u8>> {
     let (target, version) = common_target(&objects, target)?;
-    let (flags, abi_version) = (target.elf_flags(), version.abi_version());
+    let flags = target.elf_flags();
+    let abi_version = version.abi_version();
     let object = Object { flags, abi_version, sections: PrimaryMap::new(), symbols: PrimaryMap::new(), metadata: None };
-    let mut whole =
-        Whole { target, version, object, files: Vec::new(), parts: Vec::new(), globals: FxHashMap::default() };
-    let text = whole.object.sections.push(Section::new(".text", SectionKind::Code));
+    let mut linker = Linker {
+        target,
+        version,
+        object,
+        files: Vec::new(),
+        input_sections: Vec::new(),
+        globals: FxHashMap::default(),
+    };
+    let text = linker.object.sections.push(Section::new(".text", SectionKind::Code));
     let mut metadata = Metadata::new(&target, version);
     metadata.printf = printf_formats(&objects)?;
-    objects.into_iter().try_for_each(|object| whole.add(object))?;
-    whole.check_defined()?;
-    metadata.kernels = kernels::fit(&mut whole)?;
-    if let Some(end) = CodeEnd::of(&target) {
-        end.append_to(&mut whole.object.sections[text]);
+    for object in objects {
+        linker.add(object)?;
     }
-    whole.object.metadata = Some(metadata.to_message_pack());
-    whole.object.write_loadable().map_err(|error| match error {
+    linker.check_defined()?;
+    metadata.kernels = kernels::update_resources(&mut linker)?;
+    if let Some(end) = CodeEnd::of(&target) {
+        end.append_to(&mut linker.object.sections[text]);
+    }
+    linker.object.metadata = Some(metadata.to_message_pack());
+    linker.object.write_loadable().map_err(|error| match error {
         ObjectError::Other(message) => message,
         ObjectError::Undefined(_) => "an undefined weak symbol is reached by its distance, and it has none".to_owned(),
     })
@@ -55,22 +65,23 @@ fn common_target(objects: &[Relocatable], asked: Option<Target>) -> Result<(Targ
                 [first, object].map(|each| format!("{} is of code object version {}", each.name, each.version as u8));
             return Err(format!("{one}, but {other}"));
         }
-        if let Some((name, target)) = seen.iter().find(|(_, earlier)| joined(earlier, &object.target).is_none()) {
+        if let Some((name, target)) = seen.iter().find(|(_, earlier)| merge_targets(earlier, &object.target).is_none())
+        {
             return Err(format!("{name} was made for {target}, but {} for {}", object.name, object.target));
         }
-        if let Some(asked) = asked.filter(|asked| joined(asked, &object.target).is_none()) {
+        if let Some(asked) = asked.filter(|asked| merge_targets(asked, &object.target).is_none()) {
             return Err(format!("{} was made for {}, not for {asked}", object.name, object.target));
         }
-        seen.extend(
-            seen.iter().all(|earlier| earlier.1 != object.target).then_some((object.name.as_str(), object.target)),
-        );
+        if seen.iter().all(|(_, earlier)| *earlier != object.target) {
+            seen.push((object.name.as_str(), object.target));
+        }
     }
     let all = seen.iter().map(|earlier| earlier.1).chain(asked);
-    Ok((all.fold(first.target, |all, each| joined(&all, &each).unwrap_or(all)), first.version))
+    Ok((all.fold(first.target, |all, each| merge_targets(&all, &each).unwrap_or(all)), first.version))
 }
 
-/// The target on which code for both runs.
-fn joined(one: &Target, other: &Target) -> Option<Target> {
+/// The target on which code for both of these runs, if there is one.
+fn merge_targets(one: &Target, other: &Target) -> Option<Target> {
     let join = |one, other| match (one, other) {
         (Setting::Any, setting) | (setting, Setting::Any) => Some(setting),
         _ => (one == other).then_some(one),
@@ -79,9 +90,11 @@ fn joined(one: &Target, other: &Target) -> Option<Target> {
     (one.processor.name == other.processor.name).then_some(target)
 }
 
-/// A format's number is a constant in the code, so two objects cannot give it different meanings.
+/// Merges the objects' `printf` formats. A format's id is a constant in the code, so two objects may not give one id
+/// different meanings.
 fn printf_formats(objects: &[Relocatable]) -> Result<Option<Vec<String>>> {
-    let (mut formats, mut by_number) = (Vec::new(), FxHashMap::default());
+    let mut formats = Vec::new();
+    let mut by_number = FxHashMap::default();
     for (name, format) in
         objects.iter().flat_map(|each| each.printf_formats().iter().map(|format| (&each.name, format)))
     {
@@ -98,32 +111,32 @@ fn printf_formats(objects: &[Relocatable]) -> Result<Option<Vec<String>>> {
     Ok((!formats.is_empty()).then_some(formats))
 }
 
-/// The objects so far as one.
-struct Whole {
+/// The state of a link: the objects that have been added so far, merged into one.
+struct Linker {
     target: Target,
     version: CodeObjectVersion,
     object: Object,
-    files: Vec<File>,
-    parts: Vec<Part>,
+    files: Vec<InputFile>,
+    input_sections: Vec<InputSection>,
     globals: FxHashMap<String, Global>,
 }
 
-/// What is still needed of an object that has been added. Its places are those in the whole.
-struct File {
+/// What the linker still needs of an object that has been added. Its locations are those in the output.
+struct InputFile {
     name: String,
-    /// Each with its descriptor.
+    /// The kernels, each with the symbol of its descriptor.
     kernels: Vec<(KernelMetadata, Symbol)>,
-    /// Those whose definition lost to another's too.
+    /// The functions, including those whose definition lost to another file's.
     functions: Vec<Symbol>,
-    facts: Option<FxHashMap<Place, FunctionFacts>>,
-    frames: FxHashMap<Place, u32>,
+    facts: Option<FxHashMap<Location, FunctionFacts>>,
+    frames: FxHashMap<Location, u32>,
     uses_printf: bool,
 }
 
-/// Where one section of a file went.
-struct Part {
+/// Where one section of an input file lies in the output.
+struct InputSection {
     file: usize,
-    start: Place,
+    start: Location,
     size: u64,
 }
 
@@ -140,7 +153,7 @@ enum Strength {
     Strong,
 }
 
-impl Whole {
+impl Linker {
     fn add(&mut self, input: Relocatable) -> Result<()> {
         let uses_printf = !input.printf_formats().is_empty();
         let Relocatable { name, object, metadata, facts, frames, common, .. } = input;
@@ -149,12 +162,13 @@ impl Whole {
             let is_dropped = section.kind == SectionKind::Debug && read::is_for_linker(&section.name);
             starts.push(if is_dropped { None } else { Some(self.append(section)?) });
         }
-        let moved = |(section, offset): Place| starts[section].map(|(section, start)| (section, start + offset));
+        let moved = |(section, offset): Location| starts[section].map(|(section, start)| (section, start + offset));
         let facts =
             facts.map(|all| all.into_iter().filter_map(|(place, facts)| Some((moved(place)?, facts))).collect());
         let frames = frames.into_iter().filter_map(|(place, bytes)| Some((moved(place)?, bytes))).collect();
-        let mut file = File { name, kernels: Vec::new(), functions: Vec::new(), facts, frames, uses_printf };
-        let (mut symbols, mut descriptors) = (PrimaryMap::<SymbolId, _>::new(), FxHashMap::default());
+        let mut file = InputFile { name, kernels: Vec::new(), functions: Vec::new(), facts, frames, uses_printf };
+        let mut symbols = PrimaryMap::<SymbolId, _>::new();
+        let mut descriptors = FxHashMap::default();
         for (id, symbol) in object.symbols {
             let symbol = Symbol { place: symbol.place.and_then(moved), ..symbol };
             if symbol.place.is_some() && symbol.kind == SymbolKind::Function {
@@ -179,7 +193,7 @@ impl Whole {
         Ok(())
     }
 
-    fn append(&mut self, section: &Section) -> Result<Place> {
+    fn append(&mut self, section: &Section) -> Result<Location> {
         let (name, limit) = match section.kind {
             SectionKind::ReadOnly => (".rodata", MAX_STORED_BYTES),
             SectionKind::Code => (".text", MAX_STORED_BYTES),
@@ -197,11 +211,11 @@ impl Whole {
         let start = (id, output.align(section.alignment));
         output.append(&section.bytes);
         output.append_zeros(section.size - section.bytes.len() as u64);
-        self.parts.push(Part { file: self.files.len(), start, size: section.size });
+        self.input_sections.push(InputSection { file: self.files.len(), start, size: section.size });
         Ok(start)
     }
 
-    /// The symbol of the whole that stands for one of the file that is being added.
+    /// Resolves a symbol of the file that is being added, and gives the output's symbol for it.
     fn resolve(&mut self, symbol: Symbol, is_common: bool, file_name: &str) -> Result<SymbolId> {
         let symbols = &mut self.object.symbols;
         let strength = match symbol.binding {
@@ -222,7 +236,8 @@ impl Whole {
                 return Err(format!("'{}' is defined in both {other} and {file_name}", symbol.name));
             }
             (old, Some(_)) if old.is_none_or(|(_, old)| strength > old) => {
-                (*known, global.definition) = (symbol, Some((self.files.len(), strength)));
+                *known = symbol;
+                global.definition = Some((self.files.len(), strength));
             }
             (None, None) if strength == Strength::Strong => known.binding = Binding::Global,
             _ => {}
@@ -231,8 +246,8 @@ impl Whole {
         Ok(global.symbol)
     }
 
-    /// Whether the file's definition is the one that counts.
-    fn has_kept(&self, symbol: &Symbol) -> bool {
+    /// Whether this definition of a symbol won symbol resolution.
+    fn is_prevailing(&self, symbol: &Symbol) -> bool {
         let global = self.globals.get(&symbol.name).filter(|_| symbol.binding != Binding::Local);
         global.is_none_or(|global| self.object.symbols[global.symbol].place == symbol.place)
     }
@@ -247,8 +262,10 @@ impl Whole {
                     && symbol.binding != Binding::Weak
                     && !std::mem::replace(&mut is_reported[relocation.symbol], true)
                 {
-                    let user = self.parts.iter().rfind(|part| part.start.0 == id && part.start.1 <= relocation.offset);
-                    let user = user.map_or("", |part| &self.files[part.file].name);
+                    let user = self.input_sections.iter().rfind(|input_section| {
+                        input_section.start.0 == id && input_section.start.1 <= relocation.offset
+                    });
+                    let user = user.map_or("", |input_section| &self.files[input_section.file].name);
                     faults.push(format!("undefined symbol '{}', which {user} uses", symbol.name));
                 }
             }

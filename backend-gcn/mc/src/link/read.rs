@@ -7,7 +7,7 @@ use wavesmith_isa::elf::*;
 use wavesmith_isa::metadata::Metadata;
 use wavesmith_isa::{Features, Target};
 
-use super::{Place, Result};
+use super::{Location, Result};
 use crate::object::{
     Binding, FunctionFacts, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, Relocation, Section, SectionId,
     SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
@@ -16,7 +16,8 @@ use crate::object::{
 type Header = elf::FileHeader64<LittleEndian>;
 type Sections<'a> = SectionTable<'a, Header>;
 const ENDIAN: LittleEndian = LittleEndian;
-/// What LLVM writes for `-fstack-size-section`: each function's address, and the size of its frame as LEB128.
+/// The section that LLVM writes for `-fstack-size-section`: each function's address, and the size of its frame as
+/// LEB128.
 const STACK_SIZES: &str = ".stack_sizes";
 
 /// Whether a section of that name tells the linker something, and has no place in its output.
@@ -31,11 +32,11 @@ pub struct Relocatable {
     pub(super) version: CodeObjectVersion,
     pub(super) object: Object,
     pub(super) metadata: Metadata,
-    /// None where another compiler or an assembler made the object.
-    pub(super) facts: Option<Vec<(Place, FunctionFacts)>>,
-    /// The frames that LLVM was asked to state.
-    pub(super) frames: Vec<(Place, u32)>,
-    /// The variables of which the largest definition wins. Each is weak, and has a section of its own.
+    /// The facts about each function, or `None` if another compiler or an assembler made the object.
+    pub(super) facts: Option<Vec<(Location, FunctionFacts)>>,
+    /// The frame sizes from `.stack_sizes`.
+    pub(super) frames: Vec<(Location, u32)>,
+    /// The common symbols, of which the largest definition wins. Each is weak, and has a section of its own.
     pub(super) common: Vec<SymbolId>,
 }
 
@@ -50,21 +51,22 @@ fn damaged(cause: impl std::fmt::Display) -> String {
 }
 
 impl Relocatable {
-    /// `name` is what messages call it.
+    /// Reads an object. Messages call it by `name`.
     pub fn read(name: &str, bytes: &[u8]) -> Result<Relocatable> {
         read(name, bytes).map_err(|cause| format!("{name}: {cause}"))
     }
 
-    /// In the mode of its code, if it [says](Self::has_known_mode).
+    /// The object's target, in the mode of its code if that is [known](Self::has_known_mode).
     pub fn target(&self) -> Target {
         self.mode().and_then(|(size, is_wgp_mode)| self.target.in_mode(size, is_wgp_mode)).unwrap_or(self.target)
     }
 
-    /// Whether it states a wave size, which the ELF header does not.
+    /// Whether the object states its wave size, which the ELF header does not hold.
     pub fn has_known_mode(&self) -> bool {
         self.mode().is_some()
     }
 
+    /// The wave size, and whether the code is for WGP mode.
     fn mode(&self) -> Option<(u32, bool)> {
         let of_kernel = self
             .metadata
@@ -95,7 +97,8 @@ fn read(name: &str, bytes: &[u8]) -> Result<Relocatable> {
     if !is_relocatable(bytes) || header.e_ident.os_abi.0 != ELFOSABI_AMDGPU_HSA {
         return Err("it is not a relocatable object for amdgcn-amd-amdhsa".to_owned());
     }
-    let (flags, abi_version) = (header.e_flags(ENDIAN).0, header.e_ident.abi_version);
+    let flags = header.e_flags(ENDIAN).0;
+    let abi_version = header.e_ident.abi_version;
     let version = CodeObjectVersion::from_abi_version(abi_version);
     let version = version.ok_or("its code object version is not supported: only 4, 5 and 6 are")?;
     let target = Target::from_elf_flags(flags).map_err(|cause| cause.to_string())?;
@@ -105,10 +108,9 @@ fn read(name: &str, bytes: &[u8]) -> Result<Relocatable> {
     reader.read_sections()?;
     reader.read_symbols()?;
     reader.read_relocations()?;
-    let (metadata, facts) = (
-        reader.read_metadata()?,
-        reader.read_records(FunctionFacts::SECTION, |record| Some(FunctionFacts::from_bytes(record.first_chunk()?)))?,
-    );
+    let metadata = reader.read_metadata()?;
+    let facts =
+        reader.read_records(FunctionFacts::SECTION, |record| Some(FunctionFacts::from_bytes(record.first_chunk()?)))?;
     let frames = reader.read_records(STACK_SIZES, |record| {
         let mut size = gimli::EndianSlice::new(record.get(8..)?, gimli::LittleEndian);
         gimli::leb128::read::unsigned(&mut size).ok()?.try_into().ok()
@@ -123,7 +125,7 @@ struct Reader<'a> {
     bytes: &'a [u8],
     table: Sections<'a>,
     object: Object,
-    /// By index in the file; none for a section that is dropped.
+    /// The id of each section by its index in the file, or `None` for one that is dropped.
     section_ids: Vec<Option<SectionId>>,
     common: Vec<SymbolId>,
 }
@@ -144,7 +146,8 @@ impl Reader<'_> {
         let mut stored = 0;
         for header in self.table.iter() {
             let name = String::from_utf8_lossy(self.table.section_name(ENDIAN, header).map_err(damaged)?);
-            let (has, section_type) = (|flag| header.sh_flags(ENDIAN).contains(flag), header.sh_type(ENDIAN));
+            let has = |flag| header.sh_flags(ENDIAN).contains(flag);
+            let section_type = header.sh_type(ENDIAN);
             let is_kept = is_for_linker(&name) || keeps_debug && name.starts_with(".debug_");
             let kind = match section_type {
                 elf::SHT_PROGBITS if !has(elf::SHF_ALLOC) && is_kept => SectionKind::Debug,
@@ -159,7 +162,8 @@ impl Reader<'_> {
                 elf::SHT_PROGBITS => SectionKind::ReadOnly,
                 _ => return Err(format!("the section '{name}' is of a type that is not supported")),
             };
-            let (bytes, size) = (header.data(ENDIAN, self.bytes).map_err(damaged)?, header.sh_size(ENDIAN));
+            let bytes = header.data(ENDIAN, self.bytes).map_err(damaged)?;
+            let size = header.sh_size(ENDIAN);
             stored += bytes.len() as u64;
             if stored > MAX_STORED_BYTES {
                 return Err(format!("its sections hold more than the limit of {MAX_STORED_BYTES} bytes"));
@@ -175,12 +179,13 @@ impl Reader<'_> {
         *self.section_ids.get(index.0)?
     }
 
-    /// Each keeps its index. One that cannot be linked against has no place.
+    /// Reads the symbols, each of which keeps its index. One that cannot be linked against gets no location.
     fn read_symbols(&mut self) -> Result<()> {
         let symbols = self.table.symbols(ENDIAN, self.bytes, elf::SHT_SYMTAB).map_err(damaged)?;
         for (index, symbol) in symbols.enumerate() {
             let name = String::from_utf8_lossy(symbols.symbol_name(ENDIAN, symbol).map_err(damaged)?).into_owned();
-            let (value, size) = (symbol.st_value(ENDIAN), symbol.st_size(ENDIAN));
+            let value = symbol.st_value(ENDIAN);
+            let size = symbol.st_size(ENDIAN);
             let mut is_weak = symbol.is_weak();
             let place = match symbols.symbol_section(ENDIAN, symbol, index).map_err(damaged)? {
                 Some(section) => {
@@ -210,10 +215,12 @@ impl Reader<'_> {
                 elf::STT_SECTION => SymbolKind::Section,
                 _ => SymbolKind::Untyped,
             };
-            let binding = match is_weak {
-                _ if symbol.is_local() => Binding::Local,
-                true => Binding::Weak,
-                false => Binding::Global,
+            let binding = if symbol.is_local() {
+                Binding::Local
+            } else if is_weak {
+                Binding::Weak
+            } else {
+                Binding::Global
             };
             let visibility = match symbol.st_visibility() {
                 elf::STV_DEFAULT => Visibility::Default,
@@ -234,8 +241,9 @@ impl Reader<'_> {
             let Some(id) = self.section_id(header.info_link(ENDIAN)) else { continue };
             let section = &mut self.object.sections[id];
             for entry in entries {
-                let (offset, kind, symbol) =
-                    (entry.r_offset(ENDIAN), entry.r_type(ENDIAN, false).0, entry.r_sym(ENDIAN, false));
+                let offset = entry.r_offset(ENDIAN);
+                let kind = entry.r_type(ENDIAN, false).0;
+                let symbol = entry.r_sym(ENDIAN, false);
                 let width = if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) { 8 } else { 4 };
                 if kind == R_AMDGPU_NONE {
                     continue;
@@ -245,14 +253,16 @@ impl Reader<'_> {
                 {
                     return Err(damaged(format_args!("a relocation of '{}' is out of range", section.name)));
                 }
-                let (symbol, addend) = (SymbolId::from_u32(symbol), entry.r_addend(ENDIAN));
+                let symbol = SymbolId::from_u32(symbol);
+                let addend = entry.r_addend(ENDIAN);
                 section.relocations.push(Relocation { offset, kind, symbol, addend });
             }
         }
         Ok(())
     }
 
-    /// `ld.lld -r` leaves one note for each object that it joined, and has fitted no kernel to its callees.
+    /// Reads the metadata note. Several notes are refused: `ld.lld -r` leaves one for each object that it joined, and
+    /// has not updated any kernel's resources.
     fn read_metadata(&self) -> Result<Metadata> {
         let mut found = None;
         for header in self.table.iter() {
@@ -269,8 +279,8 @@ impl Reader<'_> {
         Ok(found.unwrap_or_default())
     }
 
-    /// What the sections of that name say of functions. Each record starts with the function's address.
-    fn read_records<T>(&self, name: &str, parse: impl Fn(&[u8]) -> Option<T>) -> Result<Vec<(Place, T)>> {
+    /// Reads the records about functions in the sections of this name. Each record starts with the function's address.
+    fn read_records<T>(&self, name: &str, parse: impl Fn(&[u8]) -> Option<T>) -> Result<Vec<(Location, T)>> {
         let Object { sections, symbols, .. } = &self.object;
         let record = |section: &Section, relocation: &Relocation| {
             let (code, offset) = symbols[relocation.symbol].place?;

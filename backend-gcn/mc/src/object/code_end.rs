@@ -4,8 +4,9 @@ use wavesmith_isa::{Family, Instruction, Opcode, Target};
 
 use super::Section;
 
-/// What follows the last function, where instructions are fetched ahead of the wave.
+/// The padding that must follow the last function on processors that prefetch instructions.
 pub struct CodeEnd {
+    /// The encoding of the instruction that fills the padding.
     pub word: u32,
     pub cache_line_bytes: u32,
     cache_lines: u32,
@@ -31,6 +32,7 @@ impl CodeEnd {
         code.alignment = code.alignment.max(line);
     }
 
+    /// How many dwords of padding follow once the code is aligned to a cache line.
     pub fn words(&self) -> u32 {
         self.cache_lines * self.cache_line_bytes / 4
     }

@@ -6,7 +6,7 @@ use super::{Relocation, Section, SymbolId};
 
 #[derive(Clone, Copy)]
 pub struct FunctionFacts {
-    /// Its own stack, with the arguments that it passes there.
+    /// The size of the function's own frame, with the arguments that it passes on the stack.
     pub frame_bytes: u32,
     /// Whether it uses an LDS variable, whose address only its own module's kernels have set aside.
     pub uses_lds: bool,
@@ -19,7 +19,7 @@ pub struct FunctionFacts {
 
 impl FunctionFacts {
     pub const SECTION: &str = ".wavesmith.functions";
-    /// A record is the function's address, as a relocation, and then the fields.
+    /// The size of a record, which is the function's address, as a relocation, and then the fields.
     pub const SIZE: usize = 16;
 
     pub fn append_to(self, section: &mut Section, function: SymbolId) {
@@ -30,7 +30,7 @@ impl FunctionFacts {
         section.append(&self.last_bytes());
     }
 
-    /// The fields after the size of the frame.
+    /// The bytes of the fields that follow `frame_bytes`.
     pub fn last_bytes(self) -> [u8; 4] {
         [self.uses_lds.into(), self.wave_size, self.spans_compute_units.into(), self.is_address_taken.into()]
     }

@@ -1,4 +1,4 @@
-//! Adds a DWARF line table to an object, with the least unit that tools need to find it.
+//! Adds a DWARF line table to an object, with the smallest compile unit through which tools can find it.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use gimli::write::{
@@ -19,7 +19,7 @@ const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, addre
 pub struct SourceLine {
     /// An index into the table's files.
     pub file: u32,
-    /// Zero for code that has no line.
+    /// The line, or zero for code that has none.
     pub line: u32,
     pub column: u32,
 }
@@ -53,13 +53,13 @@ impl RelocateWriter for DebugSection {
     }
 }
 
-/// DWARF has no room for an empty name or a zero byte.
+/// Converts a path to a name for DWARF, which allows neither an empty name nor a zero byte.
 fn file_name(path: &str) -> Vec<u8> {
     if path.is_empty() { b"<unknown>".to_vec() } else { path.replace('\0', "\u{fffd}").into_bytes() }
 }
 
 impl Object {
-    /// Each section's rows are in order of offset.
+    /// Adds the debug sections, if there are any rows. The rows of each section must be sorted by offset.
     pub fn add_line_table(
         &mut self,
         files: &[String],
@@ -67,7 +67,8 @@ impl Object {
     ) -> Result<(), ObjectError> {
         let has_rows = rows.values().any(|rows| !rows.is_empty());
         let Some(first_file) = files.first().filter(|_| has_rows) else { return Ok(()) };
-        let (no_directory, name) = (LineString::String(Vec::new()), file_name(first_file));
+        let no_directory = LineString::String(Vec::new());
+        let name = file_name(first_file);
         let mut lines = LineProgram::new(
             ENCODING,
             LineEncoding::default(),
@@ -81,13 +82,15 @@ impl Object {
             files.iter().map(|path| lines.add_file(LineString::String(file_name(path)), directory, None)).collect();
         let mut ranges = Vec::new();
         for (code, rows) in rows.iter().filter(|entry| !entry.1.is_empty()) {
-            let (begin, length) =
-                (Address::Symbol { symbol: self.start_of(code).index(), addend: 0 }, self.sections[code].size);
+            let begin = Address::Symbol { symbol: self.section_symbol(code).index(), addend: 0 };
+            let length = self.sections[code].size;
             lines.begin_sequence(Some(begin));
             for &LineRow { offset, source } in rows {
                 let row = lines.row();
-                (row.address_offset, row.file) = (offset, files[source.file as usize]);
-                (row.line, row.column) = (source.line.into(), source.column.into());
+                row.address_offset = offset;
+                row.file = files[source.file as usize];
+                row.line = source.line.into();
+                row.column = source.column.into();
                 lines.generate_row();
             }
             lines.end_sequence(length);
@@ -129,17 +132,18 @@ impl Object {
             for relocation in &written.relocations {
                 let symbol = match relocation.target {
                     RelocationTarget::Symbol(index) => SymbolId::new(index),
-                    RelocationTarget::Section(target) => self.start_of(added[&target]),
+                    RelocationTarget::Section(target) => self.section_symbol(added[&target]),
                 };
                 let kind = if relocation.size == 8 { R_AMDGPU_ABS64 } else { R_AMDGPU_ABS32 };
-                let (offset, addend) = (relocation.offset as u64, relocation.addend);
+                let offset = relocation.offset as u64;
+                let addend = relocation.addend;
                 self.sections[added[&id]].relocations.push(Relocation { offset, kind, symbol, addend });
             }
             Ok(())
         })
     }
 
-    fn start_of(&mut self, section: SectionId) -> SymbolId {
+    fn section_symbol(&mut self, section: SectionId) -> SymbolId {
         self.symbols.push(Symbol {
             name: String::new(),
             kind: SymbolKind::Section,

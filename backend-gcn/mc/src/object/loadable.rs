@@ -23,7 +23,7 @@ const DYNAMIC_ENTRIES: usize = 9;
 
 impl Object {
     pub fn write_loadable(mut self) -> Result<Vec<u8>, ObjectError> {
-        self.build_offset_table();
+        self.build_got();
         for relocation in self.sections.values().flat_map(|section| &section.relocations) {
             let symbol = &self.symbols[relocation.symbol];
             if symbol.place.is_none() && (symbol.binding != Binding::Weak || relocation.kind != R_AMDGPU_ABS64) {
@@ -45,7 +45,7 @@ impl Object {
     }
 
     /// Gives each symbol that code reaches through the GOT an entry, and points the code at it.
-    fn build_offset_table(&mut self) {
+    fn build_got(&mut self) {
         let mut table = Section::new(".got", SectionKind::Writable);
         let table_id = self.sections.next_key();
         let mut entries: SecondaryMap<SymbolId, Option<SymbolId>> = SecondaryMap::new();
@@ -81,6 +81,7 @@ struct PlacedSection {
     name: StringId,
 }
 
+/// Where everything lies in the file and in memory.
 struct Layout<'a> {
     object: &'a Object,
     sections: Vec<PlacedSection>,
@@ -168,7 +169,8 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
-    /// Each segment lies a further page above its place in the file, so that no two share a page.
+    /// Lays out the three segments. The address of each is one more page above its file offset, so that no two share a
+    /// page.
     fn reserve_segments(&mut self, writer: &mut Writer<'a>) {
         let object = self.object;
         let step = self.segment_alignment();

@@ -13,7 +13,7 @@ pub use code_end::CodeEnd;
 pub use facts::FunctionFacts;
 pub use lines::{LineRow, SourceLine};
 
-/// The most data and padding that a file may be asked to hold, so that a short input cannot take all memory.
+/// The most bytes of data and padding that a file may be asked to hold, so that a short input cannot take all memory.
 pub const MAX_STORED_BYTES: u64 = 1 << 27;
 pub const MAX_ALIGNMENT: u64 = 1 << 24;
 pub const MAX_ZEROED_BYTES: u64 = 1 << 40;
@@ -39,14 +39,15 @@ pub struct Object {
     pub metadata: Option<Vec<u8>>,
 }
 
-/// In the order in which a loadable file holds them.
+/// The kinds of section, in the order in which a loadable file holds them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum SectionKind {
     ReadOnly,
     Code,
     Writable,
+    /// A section such as `.bss`, which takes no room in the file.
     Zeroed,
-    /// Not loaded.
+    /// A section that is not loaded.
     Debug,
 }
 
@@ -54,7 +55,7 @@ pub struct Section {
     pub name: String,
     pub kind: SectionKind,
     pub alignment: u64,
-    /// Empty in a zeroed section.
+    /// The contents, which are empty for a zeroed section.
     pub bytes: Vec<u8>,
     pub size: u64,
     pub relocations: Vec<Relocation>,
@@ -141,8 +142,10 @@ impl Section {
         self.size += bytes.len() as u64;
     }
 
+    /// Appends `count` copies of `pattern`. It doubles what it has written, which is fast even in a debug build.
     pub fn append_copies(&mut self, pattern: &[u8], count: usize) {
-        let (start, end) = (self.bytes.len(), self.bytes.len() + pattern.len() * count);
+        let start = self.bytes.len();
+        let end = self.bytes.len() + pattern.len() * count;
         self.bytes.extend_from_slice(&pattern[..pattern.len().min(end - start)]);
         while self.bytes.len() < end {
             self.bytes.extend_from_within(start..self.bytes.len().min(start + end - self.bytes.len()));

@@ -18,7 +18,8 @@ impl Object {
         writer.reserve_null_section_index();
         let mut sections = Vec::new();
         for (section, relocation_name) in self.sections.values().zip(&relocation_names) {
-            let (name, index) = (writer.add_section_name(section.name.as_bytes()), writer.reserve_section_index());
+            let name = writer.add_section_name(section.name.as_bytes());
+            let index = writer.reserve_section_index();
             let offset = writer.reserve(section.bytes.len() as u64, section.alignment);
             let relocations = (!section.relocations.is_empty()).then(|| {
                 writer.reserve_section_index();

@@ -24,16 +24,22 @@ pub enum Action {
         channels: usize,
         part: RegisterPart,
     },
-    /// Has a routine of its own, or none.
+    /// The instruction has a routine of its own, or is not supported.
     Other,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Load,
+    Store,
+}
+
 impl Action {
-    /// For a load or store of whole dwords, whether it is a load.
-    pub fn moves_dwords(self) -> Option<bool> {
+    /// The direction of a load or store of whole dwords.
+    pub fn moves_dwords(self) -> Option<Direction> {
         match self {
-            Self::Load { bytes: 4.., .. } => Some(true),
-            Self::Store { bytes: 4.., .. } => Some(false),
+            Self::Load { bytes: 4.., .. } => Some(Direction::Load),
+            Self::Store { bytes: 4.., .. } => Some(Direction::Store),
             _ => None,
         }
     }

@@ -12,7 +12,7 @@ pub struct Atomic {
 }
 
 impl Atomic {
-    /// The new value of `bytes` bytes; any bits above them are to be dropped.
+    /// Computes the new value of `bytes` bytes. The caller drops any bits above them.
     pub fn apply(self, bytes: u32, old: u64, first: u64, second: u64) -> u64 {
         let signed = |bits: u64| (bits << (64 - 8 * bytes)) as i64;
         let float = |bits: u64| if bytes == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) };
@@ -49,10 +49,8 @@ impl Atomic {
             AtomicOp::PackedAddF16 | AtomicOp::PackedAddBf16 => {
                 let element = if self.operation == AtomicOp::PackedAddBf16 { Element::Bf16 } else { Element::F16 };
                 let half = |bits: u64, low: u32| minifloat::decode(element, bits >> low & 0xffff, false);
-                [0, 16]
-                    .map(|low| minifloat::encode(element, half(old, low) + half(first, low), false) << low)
-                    .iter()
-                    .sum()
+                let sum = |low: u32| minifloat::encode(element, half(old, low) + half(first, low), false) << low;
+                sum(0) | sum(16)
             }
             AtomicOp::FloatCompareSwap => replaced_if(float(old) == float(second), first),
             AtomicOp::FloatAdd => ((float(old) + float(first)) as f32).to_bits().into(),

@@ -1,4 +1,4 @@
-//! The formats of images and typed buffers: between a texel's bytes and four channels as registers hold them.
+//! The formats of images and typed buffers, which convert between a texel's bytes and four channels in registers.
 
 use wavesmith_isa::Generation;
 use wavesmith_loader::unified_formats;
@@ -10,7 +10,7 @@ use crate::vector::{Float, Half};
 pub type Texel = [u32; 4];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Number {
+enum NumberFormat {
     Unorm,
     Snorm,
     Uscaled,
@@ -23,14 +23,15 @@ enum Number {
 pub struct TexelFormat {
     channels: u32,
     channel_bits: u32,
-    number: Number,
-    /// What each of the four reads: 0 and 1 are those constants, 4 to 7 the stored channels.
+    number: NumberFormat,
+    /// What red, green, blue and alpha each read: 0 and 1 are those constants, and 4 to 7 are the stored channels.
     selects: [u32; 4],
 }
 
 impl TexelFormat {
-    /// `selects` has three bits a channel; with none, the channels are in their order.
+    /// Decodes a format. `selects` has three bits for each channel; without it, the channels are in their stored order.
     pub fn new(data_format: u32, number_format: u32, selects: Option<u32>) -> Checked<Self> {
+        /// Each supported data format, with its number of channels and the bits of each.
         const SHAPES: [(u32, u32, u32); 10] = [
             (1, 1, 8),
             (2, 1, 16),
@@ -47,13 +48,13 @@ impl TexelFormat {
             return not_supported(format_args!("data format {data_format}"));
         };
         let number = match number_format {
-            0 => Number::Unorm,
-            1 => Number::Snorm,
-            2 => Number::Uscaled,
-            3 => Number::Sscaled,
-            4 => Number::Uint,
-            5 => Number::Sint,
-            7 if channel_bits >= 16 => Number::Float,
+            0 => NumberFormat::Unorm,
+            1 => NumberFormat::Snorm,
+            2 => NumberFormat::Uscaled,
+            3 => NumberFormat::Sscaled,
+            4 => NumberFormat::Uint,
+            5 => NumberFormat::Sint,
+            7 if channel_bits >= 16 => NumberFormat::Float,
             _ => return not_supported(format_args!("number format {number_format}")),
         };
         let in_order = |channel: u32| if channel < channels { 4 + channel } else { u32::from(channel == 3) };
@@ -61,7 +62,7 @@ impl TexelFormat {
         Ok(Self { channels, channel_bits, number, selects })
     }
 
-    /// From the one number that RDNA has for both formats.
+    /// Decodes the single number that RDNA has for both the data format and the number format.
     pub fn unified(format: u32, generation: Generation, selects: Option<u32>) -> Checked<Self> {
         match unified_formats(generation).find(|row| row.0 == format) {
             Some((_, (data_format, number_format))) => Self::new(data_format, number_format, selects),
@@ -74,7 +75,7 @@ impl TexelFormat {
     }
 
     pub fn is_integer(&self) -> bool {
-        matches!(self.number, Number::Uint | Number::Sint)
+        matches!(self.number, NumberFormat::Uint | NumberFormat::Sint)
     }
 
     pub fn one(&self) -> u32 {
@@ -87,19 +88,20 @@ impl TexelFormat {
     }
 
     pub fn decode(&self, stored: u128) -> Texel {
-        let (unused, (top, signed_top)) = (32 - self.channel_bits, self.limits());
+        let unused = 32 - self.channel_bits;
+        let (top, signed_top) = self.limits();
         self.selects.map(|select| {
             let Some(channel) = select.checked_sub(4) else { return if select == 1 { self.one() } else { 0 } };
             let bits = (stored >> (channel * self.channel_bits)) as u32 & top;
             let signed = (bits << unused) as i32 >> unused;
             let value = match self.number {
-                Number::Sint => return signed as u32,
-                Number::Float if self.channel_bits == 16 => Half(bits as u16).wide(),
-                Number::Uint | Number::Float => return bits,
-                Number::Unorm => f64::from(bits) / f64::from(top),
-                Number::Snorm => (f64::from(signed) / f64::from(signed_top)).max(-1.0),
-                Number::Uscaled => bits.into(),
-                Number::Sscaled => signed.into(),
+                NumberFormat::Sint => return signed as u32,
+                NumberFormat::Float if self.channel_bits == 16 => Half(bits as u16).to_f64(),
+                NumberFormat::Uint | NumberFormat::Float => return bits,
+                NumberFormat::Unorm => f64::from(bits) / f64::from(top),
+                NumberFormat::Snorm => (f64::from(signed) / f64::from(signed_top)).max(-1.0),
+                NumberFormat::Uscaled => bits.into(),
+                NumberFormat::Sscaled => signed.into(),
             };
             (value as f32).to_bits()
         })
@@ -110,48 +112,51 @@ impl TexelFormat {
         let clamp_signed = |value: i32| value.clamp(-signed_top - 1, signed_top) as u32;
         (0..self.channels).fold(0, |stored, channel| {
             let bits = self.selects.iter().position(|&select| select == 4 + channel).map_or(0, |index| texel[index]);
-            let value = f32::from_bits(bits).wide();
+            let value = f32::from_bits(bits).to_f64();
             let bits = match self.number {
-                Number::Uint => bits.min(top),
-                Number::Sint => clamp_signed(bits as i32),
-                Number::Float if self.channel_bits == 16 => Half::rounded(value).0.into(),
-                Number::Float => bits,
-                Number::Unorm => (value.clamp(0.0, 1.0) * f64::from(top)).round_ties_even() as u32,
-                Number::Snorm => (value.clamp(-1.0, 1.0) * f64::from(signed_top)).round_ties_even() as i32 as u32,
-                Number::Uscaled => (value as u32).min(top),
-                Number::Sscaled => clamp_signed(value as i32),
+                NumberFormat::Uint => bits.min(top),
+                NumberFormat::Sint => clamp_signed(bits as i32),
+                NumberFormat::Float if self.channel_bits == 16 => Half::rounded(value).0.into(),
+                NumberFormat::Float => bits,
+                NumberFormat::Unorm => (value.clamp(0.0, 1.0) * f64::from(top)).round_ties_even() as u32,
+                NumberFormat::Snorm => (value.clamp(-1.0, 1.0) * f64::from(signed_top)).round_ties_even() as i32 as u32,
+                NumberFormat::Uscaled => (value as u32).min(top),
+                NumberFormat::Sscaled => clamp_signed(value as i32),
             };
             stored | u128::from(bits & top) << (channel * self.channel_bits)
         })
     }
 }
 
-fn chosen(mask: u8) -> impl Iterator<Item = (usize, usize)> {
+/// The position in the registers and the index of each channel of `mask`.
+fn enabled_channels(mask: u8) -> impl Iterator<Item = (usize, usize)> {
     (0..4).filter(move |channel| mask >> channel & 1 != 0).enumerate()
 }
 
-/// The channels of `mask` side by side, as dwords, or as halves that lie so many bits apart.
-pub fn to_registers(format: &TexelFormat, texel: Texel, mask: u8, halves: Option<u32>) -> u128 {
-    chosen(mask).fold(0, |data, (slot, channel)| {
-        data | match (halves, format.is_integer()) {
+/// Packs the channels of `mask` for registers: as dwords or, with `half_spacing`, as halves that lie that many bits
+/// apart.
+pub fn to_registers(format: &TexelFormat, texel: Texel, mask: u8, half_spacing: Option<u32>) -> u128 {
+    enabled_channels(mask).fold(0, |data, (slot, channel)| {
+        data | match (half_spacing, format.is_integer()) {
             (None, _) => u128::from(texel[channel]) << (32 * slot),
             (Some(spacing), true) => u128::from(texel[channel] as u16) << (spacing as usize * slot),
             (Some(spacing), false) => {
-                u128::from(Half::rounded(f32::from_bits(texel[channel]).wide()).0) << (spacing as usize * slot)
+                u128::from(Half::rounded(f32::from_bits(texel[channel]).to_f64()).0) << (spacing as usize * slot)
             }
         }
     })
 }
 
-pub fn from_registers(format: &TexelFormat, data: u128, mask: u8, halves: Option<u32>) -> Texel {
+/// The inverse of [`to_registers`].
+pub fn from_registers(format: &TexelFormat, data: u128, mask: u8, half_spacing: Option<u32>) -> Texel {
     let mut texel = Texel::default();
-    for (slot, channel) in chosen(mask) {
-        let half = (data >> (halves.unwrap_or(16) as usize * slot)) as u16;
+    for (slot, channel) in enabled_channels(mask) {
+        let half = (data >> (half_spacing.unwrap_or(16) as usize * slot)) as u16;
         texel[channel] = match format.number {
-            _ if halves.is_none() => (data >> (32 * slot)) as u32,
-            Number::Uint => half.into(),
-            Number::Sint => half as i16 as u32,
-            _ => (Half(half).wide() as f32).to_bits(),
+            _ if half_spacing.is_none() => (data >> (32 * slot)) as u32,
+            NumberFormat::Uint => half.into(),
+            NumberFormat::Sint => half as i16 as u32,
+            _ => (Half(half).to_f64() as f32).to_bits(),
         };
     }
     texel

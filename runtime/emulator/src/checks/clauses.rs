@@ -1,11 +1,13 @@
-//! With XNACK, a page fault replays a whole run of scalar, or of vector, memory instructions. So once a run holds a
-//! load, and another instruction after it, nothing in it may overwrite a register that anything in it reads.
+//! Checks soft clauses: runs of scalar, or of vector, memory instructions.
+//!
+//! With XNACK, a page fault replays a whole run. So once a run holds a load and another instruction after it, nothing
+//! in it may overwrite a register that anything in it reads.
 
 use std::collections::VecDeque;
 
 use wavesmith_isa::{Format, Generation, Instruction};
 
-use crate::code::{Step, Unit};
+use crate::code::{Decoded, Handler};
 use crate::fault::{Checked, FaultKind, fault};
 use crate::registers::real_register;
 
@@ -13,7 +15,7 @@ use crate::registers::real_register;
 const LOOK_BACK: usize = 5;
 
 pub struct Clause {
-    /// The end of the run so far.
+    /// The last instructions of the current run, the latest first.
     recent: VecDeque<Instruction>,
     /// On RDNA, LLVM breaks only runs of scalar instructions.
     checks_vector_runs: bool,
@@ -25,9 +27,10 @@ impl Clause {
     }
 
     #[inline]
-    pub fn issue(&mut self, step: &Step) -> Checked {
-        let (new, format) = (&step.instruction, step.instruction.opcode.format());
-        if !matches!(step.unit, Unit::Memory(_))
+    pub fn issue(&mut self, decoded: &Decoded) -> Checked {
+        let new = &decoded.instruction;
+        let format = decoded.instruction.opcode.format();
+        if !matches!(decoded.handler, Handler::Memory(_))
             || format == Format::Ds
             || format != Format::Smem && !self.checks_vector_runs
         {
@@ -43,19 +46,14 @@ impl Clause {
             let written = real_register(writer.defs[0])?;
             reader.use_registers().find(|read| read.overlaps(written))
         };
-        match self
-            .recent
-            .iter()
-            .filter(|_| follows_a_load)
-            .find_map(|reader| self.recent.iter().find_map(|writer| clash(reader, writer)))
-        {
-            Some(register) => {
-                let message = format_args!(
-                    "this run of memory instructions reads and overwrites {register}, so XNACK cannot replay it"
-                );
-                fault(FaultKind::UnreplayableClause, message)
-            }
-            _ => Ok(()),
+        if !follows_a_load {
+            return Ok(());
         }
+        let overwritten =
+            self.recent.iter().find_map(|reader| self.recent.iter().find_map(|writer| clash(reader, writer)));
+        let Some(register) = overwritten else { return Ok(()) };
+        let message =
+            format_args!("this run of memory instructions reads and overwrites {register}, so XNACK cannot replay it");
+        fault(FaultKind::UnreplayableClause, message)
     }
 }

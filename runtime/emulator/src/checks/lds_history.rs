@@ -2,8 +2,9 @@
 
 use std::ops::{BitAnd, BitOr, Mul, Not, Shl, Shr};
 
-/// A set of waves for each byte of a dword. The narrow kind is faster, and enough for most work-groups.
-pub trait Sets:
+/// Four sets of waves in one integer, one for each byte of a dword. `u64` is faster than `u128`, and is enough for most
+/// work-groups.
+pub trait WaveSets:
     Copy
     + Default
     + PartialEq
@@ -17,18 +18,19 @@ pub trait Sets:
     + From<u32>
 {
     const WAVES: u32;
-    /// Wave 0 in each set.
+    /// The value in which each set holds only wave 0.
     const FIRST_WAVE: Self;
-    /// Moves each of four bits to the bottom of its set, among others.
+    /// A multiplier that moves each of four bits to the bottom of its set. It sets other bits too, which `filled`
+    /// drops.
     const SPREAD: Self;
 
-    /// Fills each set that holds wave 0.
+    /// Fills each set that holds wave 0, and empties the others.
     #[inline(always)]
     fn filled(self) -> Self {
         (self & Self::FIRST_WAVE) * Self::from(u32::MAX >> (32 - Self::WAVES))
     }
 
-    /// From four bits, one for each byte.
+    /// Fills the sets of the bytes whose bits are set among the low four of `bytes`.
     #[inline(always)]
     fn of_bytes(bytes: u32) -> Self {
         (Self::from(bytes & 15) * Self::SPREAD).filled()
@@ -37,7 +39,7 @@ pub trait Sets:
 
 macro_rules! sets {
     ($($type:ty),*) => {$(
-        impl Sets for $type {
+        impl WaveSets for $type {
             const WAVES: u32 = Self::BITS / 4;
             const FIRST_WAVE: Self = Self::MAX / ((1 << Self::WAVES) - 1);
             const SPREAD: Self = (Self::MAX >> 4) / ((1 << (Self::WAVES - 1)) - 1);
@@ -47,11 +49,11 @@ macro_rules! sets {
 
 sets!(u64, u128);
 
-/// Who has touched a dword since the last barrier, and with which instruction last.
+/// The waves that have accessed a dword since the last barrier, and the last instructions that did.
 #[derive(Clone, Copy, Default)]
 struct Dword<S> {
     interval: u32,
-    /// Those that wrote what the byte now holds.
+    /// For each byte, the waves that wrote what it now holds.
     writers: S,
     readers: S,
     last_write: u64,
@@ -60,7 +62,7 @@ struct Dword<S> {
 
 /// One lane's load or store.
 #[derive(Clone, Copy)]
-pub struct Touch {
+pub struct LdsAccessRecord {
     pub wave: u32,
     pub instruction: u64,
     pub address: u32,
@@ -79,13 +81,14 @@ pub struct Conflict {
 
 impl Conflict {
     #[cold]
-    fn new<S: Sets>(dword: u32, others: S, instruction: u64, is_read: bool) -> Self {
+    fn new<S: WaveSets>(dword: u32, others: S, instruction: u64, is_read: bool) -> Self {
         let place = others.into().trailing_zeros();
         Self { address: 4 * dword + place / S::WAVES, wave: place % S::WAVES, instruction, is_read }
     }
 }
 
-/// Each dword's index, from the one at `address`, and its part of a mask with a bit for each byte.
+/// Splits an access into dwords. `bytes` has a bit for each byte from `address` on; each item is a dword's index and
+/// its part of that mask.
 #[inline(always)]
 fn dwords_of(address: u32, bytes: u32) -> impl Iterator<Item = (u32, u32)> {
     let shifted = bytes << (address % 4);
@@ -97,7 +100,7 @@ pub struct History<S> {
     dwords: Vec<Dword<S>>,
 }
 
-impl<S: Sets> History<S> {
+impl<S: WaveSets> History<S> {
     #[inline(always)]
     fn dword(&mut self, index: u32, interval: u32) -> &mut Dword<S> {
         if self.dwords.len() <= index as usize {
@@ -110,20 +113,26 @@ impl<S: Sets> History<S> {
         dword
     }
 
-    /// `interval` counts the barriers passed.
+    /// Records an access, and gives any earlier one that it conflicts with. `interval` counts the barriers that have
+    /// been passed.
     #[inline(always)]
-    pub fn note(&mut self, touch: Touch, interval: u32) -> Option<Conflict> {
-        match touch.changed {
-            None => self.read(touch, interval),
-            Some(changed) => self.write(touch, changed, interval),
+    pub fn note(&mut self, access: LdsAccessRecord, interval: u32) -> Option<Conflict> {
+        match access.changed {
+            None => self.read(access, interval),
+            Some(changed) => self.write(access, changed, interval),
         }
     }
 
     #[inline(always)]
-    fn read(&mut self, Touch { wave, instruction, address, bytes, .. }: Touch, interval: u32) -> Option<Conflict> {
+    fn read(
+        &mut self,
+        LdsAccessRecord { wave, instruction, address, bytes, .. }: LdsAccessRecord,
+        interval: u32,
+    ) -> Option<Conflict> {
         let mut conflict = None;
         for (index, part) in dwords_of(address, (1 << bytes) - 1) {
-            let (dword, part) = (self.dword(index, interval), S::of_bytes(part));
+            let dword = self.dword(index, interval);
+            let part = S::of_bytes(part);
             let others = dword.writers & part & !(dword.writers >> wave).filled();
             if others != S::default() {
                 conflict = Some(Conflict::new(index, others, dword.last_write, false));
@@ -134,12 +143,14 @@ impl<S: Sets> History<S> {
         conflict
     }
 
-    /// To write what is there already races with nothing.
+    /// Records a store. A store of what the byte already holds conflicts with nothing.
     #[inline]
-    fn write(&mut self, touch: Touch, changed: u32, interval: u32) -> Option<Conflict> {
-        let (mut conflict, own, none) = (None, S::FIRST_WAVE << touch.wave, S::default());
-        for (step, (index, part)) in dwords_of(touch.address, (1 << touch.bytes) - 1).enumerate() {
-            let changed = S::of_bytes(changed << (touch.address % 4) >> (4 * step));
+    fn write(&mut self, access: LdsAccessRecord, changed: u32, interval: u32) -> Option<Conflict> {
+        let mut conflict = None;
+        let own = S::FIRST_WAVE << access.wave;
+        let none = S::default();
+        for (step, (index, part)) in dwords_of(access.address, (1 << access.bytes) - 1).enumerate() {
+            let changed = S::of_bytes(changed << (access.address % 4) >> (4 * step));
             let dword = self.dword(index, interval);
             for (waves, instruction, is_read) in
                 [(dword.readers, dword.last_read, true), (dword.writers, dword.last_write, false)]
@@ -150,7 +161,7 @@ impl<S: Sets> History<S> {
             }
             let kept = if dword.writers == none { none } else { S::of_bytes(part) };
             dword.writers = dword.writers & !changed | own & (changed | kept);
-            dword.last_write = touch.instruction;
+            dword.last_write = access.instruction;
         }
         conflict
     }

@@ -8,11 +8,13 @@ use std::collections::VecDeque;
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Element, Family, Features, Flags, Form, Format, Instruction, Register, SdwaSelect, Target};
 
-use crate::code::{Step, Unit};
+use crate::code::{Decoded, Handler};
 use crate::fault::{Checked, FaultKind, fault};
 
 /// No rule needs more wait states than this.
-const LONGEST: u64 = 20;
+const MAX_WAIT_STATES: u64 = 20;
+/// No rule for a [`SlowResult`] needs more wait states than this.
+const MAX_SLOW_RESULT_WAIT_STATES: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Architecture {
@@ -32,24 +34,24 @@ enum Pipe {
 
 /// A matrix instruction that may still be running.
 #[derive(Clone, Copy)]
-struct Matrix {
-    at: u64,
+struct RunningMatrix {
+    issued_at: u64,
     pipe: Pipe,
     passes: u64,
     result: Register,
     addend: Option<Register>,
 }
 
-/// Another instruction whose result is not forwarded as usual.
+/// An instruction, other than a matrix one, whose result is not forwarded as usual.
 #[derive(Clone, Copy)]
-struct Late {
-    at: u64,
+struct SlowResult {
+    issued_at: u64,
     opcode: Opcode,
     result: Register,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Touch {
+enum AccessKind {
     AluRead,
     MemoryRead,
     Write,
@@ -59,9 +61,9 @@ pub struct MatrixHazards {
     target: Target,
     architecture: Architecture,
     now: u64,
-    /// The latest first.
-    running: VecDeque<Matrix>,
-    late: VecDeque<Late>,
+    /// The matrix instructions that may still be running, the latest first.
+    running: VecDeque<RunningMatrix>,
+    slow: VecDeque<SlowResult>,
 }
 
 /// The C of a matrix instruction, or what a dot product adds to.
@@ -69,7 +71,7 @@ fn addend(instruction: &Instruction) -> Option<Register> {
     if instruction.opcode.has(Flags::READS_DESTINATION) { instruction.defs[0] } else { instruction.uses[2] }.register()
 }
 
-/// The sources but for the addend.
+/// The register sources other than the addend.
 fn factors(instruction: &Instruction) -> impl Iterator<Item = Register> {
     let adds_in_place = instruction.opcode.has(Flags::READS_DESTINATION);
     let others = instruction.uses.into_iter().enumerate().filter(move |&(position, _)| position != 2 || adds_in_place);
@@ -91,26 +93,28 @@ impl MatrixHazards {
             Family::Gfx90a => Cdna2,
             _ => Cdna1,
         };
-        Self { target: *target, architecture, now: 0, running: VecDeque::new(), late: VecDeque::new() }
+        Self { target: *target, architecture, now: 0, running: VecDeque::new(), slow: VecDeque::new() }
     }
 
     #[inline]
-    pub fn issue(&mut self, step: &Step, now: u64) -> Checked {
-        if matches!(step.unit, Unit::Control | Unit::Scalar(_)) {
+    pub fn issue(&mut self, decoded: &Decoded, now: u64) -> Checked {
+        if matches!(decoded.handler, Handler::Control | Handler::Scalar(_)) {
             return Ok(());
         }
         self.now = now;
-        while self.running.back().is_some_and(|matrix| matrix.at + LONGEST < now) {
+        while self.running.back().is_some_and(|matrix| matrix.issued_at + MAX_WAIT_STATES < now) {
             self.running.pop_back();
         }
-        while self.late.back().is_some_and(|late| late.at + 3 < now) {
-            self.late.pop_back();
+        while self.slow.back().is_some_and(|slow| slow.issued_at + MAX_SLOW_RESULT_WAIT_STATES < now) {
+            self.slow.pop_back();
         }
         if !self.running.is_empty() {
-            self.after_matrices(step)?;
+            self.after_matrices(decoded)?;
         }
-        self.late.iter().try_for_each(|late| self.after_late(late, step))?;
-        self.note(step);
+        for slow in self.slow.iter() {
+            self.after_slow_result(slow, decoded)?;
+        }
+        self.note(decoded);
         Ok(())
     }
 
@@ -125,20 +129,21 @@ impl MatrixHazards {
     }
 
     #[inline]
-    fn note(&mut self, step: &Step) {
-        let (instruction, at) = (&step.instruction, self.now);
+    fn note(&mut self, decoded: &Decoded) {
+        let instruction = &decoded.instruction;
+        let issued_at = self.now;
         let (opcode, Some(result)) = (instruction.opcode, instruction.defs[0].register()) else { return };
-        let is_late = match self.architecture {
+        let is_slow = match self.architecture {
             Cdna1 => opcode == VAccvgprReadB32,
             Cdna2 => opcode.has(Flags::DOT),
             Cdna3 | Cdna4 => opcode.has(Flags::DOT | Flags::TRANSCENDENTAL) || writes_a_part(instruction),
         };
-        if is_late {
-            self.late.push_front(Late { at, opcode, result });
+        if is_slow {
+            self.slow.push_front(SlowResult { issued_at, opcode, result });
         } else if opcode.has(Flags::MATRIX)
             && let Some((pipe, passes)) = self.pipe(instruction)
         {
-            self.running.push_front(Matrix { at, pipe, passes, result, addend: addend(instruction) });
+            self.running.push_front(RunningMatrix { issued_at, pipe, passes, result, addend: addend(instruction) });
         }
     }
 
@@ -151,38 +156,46 @@ impl MatrixHazards {
         fault(FaultKind::MissingWaitState, message)
     }
 
-    fn after_late(&self, late: &Late, step: &Step) -> Checked {
-        let (instruction, is_alu) = (&step.instruction, !matches!(step.unit, Unit::Memory(_)));
-        let touches = |registers: &[Register]| registers.iter().any(|register| register.overlaps(late.result));
-        let (reads, opcode) = (touches(&step.reads), instruction.opcode);
-        let (applies, needed) = match late.opcode {
+    fn after_slow_result(&self, slow: &SlowResult, decoded: &Decoded) -> Checked {
+        let instruction = &decoded.instruction;
+        let is_alu = !matches!(decoded.handler, Handler::Memory(_));
+        let touches = |registers: &[Register]| registers.iter().any(|register| register.overlaps(slow.result));
+        let reads = touches(&decoded.reads);
+        let opcode = instruction.opcode;
+        let (applies, needed) = match slow.opcode {
             VAccvgprReadB32 => (reads && !is_alu, 2),
             dot if dot == opcode && dot.has(Flags::DOT) => {
-                (factors(instruction).any(|factor| factor == late.result), 3)
+                (factors(instruction).any(|factor| factor == slow.result), 3)
             }
-            dot if dot.has(Flags::DOT) => ((reads || touches(&step.writes)) && !opcode.has(Flags::MATRIX), 3),
+            dot if dot.has(Flags::DOT) => ((reads || touches(&decoded.writes)) && !opcode.has(Flags::MATRIX), 3),
             other if other.has(Flags::TRANSCENDENTAL) => (reads && is_alu && !opcode.has(Flags::TRANSCENDENTAL), 1),
             _ => (reads && is_alu, 1),
         };
         if !applies {
             return Ok(());
         }
-        self.require(needed, late.at, &format!("{} writes", late.opcode.mnemonic_on(self.target.family())), late.result)
+        self.require(
+            needed,
+            slow.issued_at,
+            &format!("{} writes", slow.opcode.mnemonic_on(self.target.family())),
+            slow.result,
+        )
     }
 
-    /// `needed` gives the wait states since the last matrix instruction that writes `register`.
-    fn after_write(&self, register: Register, needed: impl Fn(&Matrix) -> u64) -> Checked {
+    /// Checks the distance from the last matrix instruction that writes `register`. `needed` gives the wait states that
+    /// it needs.
+    fn after_write(&self, register: Register, needed: impl Fn(&RunningMatrix) -> u64) -> Checked {
         let Some(matrix) = self.running.iter().find(|matrix| matrix.result.overlaps(register)) else { return Ok(()) };
-        self.require(needed(matrix), matrix.at, "a matrix instruction writes", matrix.result)
+        self.require(needed(matrix), matrix.issued_at, "a matrix instruction writes", matrix.result)
     }
 
-    fn after_matrices(&self, step: &Step) -> Checked {
-        let instruction = &step.instruction;
+    fn after_matrices(&self, decoded: &Decoded) -> Checked {
+        let instruction = &decoded.instruction;
         if let Some((pipe, passes)) = self.pipe(instruction) {
             factors(instruction).try_for_each(|factor| {
                 self.after_write(factor, |matrix| match self.architecture {
                     Cdna1 => 4,
-                    _ => self.until_done(matrix, Touch::AluRead),
+                    _ => self.until_done(matrix, AccessKind::AluRead),
                 })
             })?;
             let is_small_double = pipe == Pipe::Double && passes == 4;
@@ -190,46 +203,48 @@ impl MatrixHazards {
                 self.after_write(addend, |matrix| self.until_addend(matrix, addend, pipe, is_small_double))
             });
         }
-        let read = if matches!(step.unit, Unit::Memory(_)) { Touch::MemoryRead } else { Touch::AluRead };
-        for &register in &step.reads {
+        let read =
+            if matches!(decoded.handler, Handler::Memory(_)) { AccessKind::MemoryRead } else { AccessKind::AluRead };
+        for &register in &decoded.reads {
             self.after_write(register, |matrix| self.until_done(matrix, read))?;
         }
-        for &register in &step.writes {
-            self.after_write(register, |matrix| self.until_done(matrix, Touch::Write))?;
-            let reads_it = |matrix: &&Matrix| {
+        for &register in &decoded.writes {
+            self.after_write(register, |matrix| self.until_done(matrix, AccessKind::Write))?;
+            let reads_it = |matrix: &&RunningMatrix| {
                 matrix.pipe == Pipe::Xdl && matrix.addend.is_some_and(|addend| addend.overlaps(register))
             };
             if let Some(matrix) = self.running.iter().find(reads_it) {
                 let needed = matrix.passes.saturating_sub(if self.architecture == Cdna1 { 3 } else { 1 });
-                self.require(needed, matrix.at, "a matrix instruction reads", register)?;
+                self.require(needed, matrix.issued_at, "a matrix instruction reads", register)?;
             }
         }
         match self.running.iter().find(|matrix| matrix.pipe == Pipe::Double) {
             Some(matrix) if matches!(instruction.opcode, VFmaF64 | VFmacF64) => {
-                self.require(2, matrix.at, "an f64 matrix instruction that writes", matrix.result)
+                self.require(2, matrix.issued_at, "an f64 matrix instruction that writes", matrix.result)
             }
             _ => Ok(()),
         }
     }
 
-    /// Before anything but an accumulation touches the result.
-    fn until_done(&self, matrix: &Matrix, touch: Touch) -> u64 {
+    /// The wait states that are needed before anything but an accumulation accesses a matrix instruction's result.
+    fn until_done(&self, matrix: &RunningMatrix, access: AccessKind) -> u64 {
         let passes = matrix.passes;
-        match (matrix.pipe, self.architecture, touch) {
-            (_, Cdna1, Touch::Write) => passes - 1,
+        match (matrix.pipe, self.architecture, access) {
+            (_, Cdna1, AccessKind::Write) => passes - 1,
             (_, Cdna1, _) | (Pipe::Single, ..) => passes + 2,
             (Pipe::Xdl, Cdna4, _) if passes > 2 => passes + 4,
             (Pipe::Xdl, ..) => passes + 3,
-            (Pipe::Double, _, Touch::MemoryRead) if passes == 4 => 9,
+            (Pipe::Double, _, AccessKind::MemoryRead) if passes == 4 => 9,
             (Pipe::Double, ..) if passes == 4 => 6,
-            (Pipe::Double, _, Touch::MemoryRead) => 18,
-            (Pipe::Double, Cdna4, Touch::AluRead) => 19,
+            (Pipe::Double, _, AccessKind::MemoryRead) => 18,
+            (Pipe::Double, Cdna4, AccessKind::AluRead) => 19,
             (Pipe::Double, ..) => 11,
         }
     }
 
-    /// Before a matrix instruction on `pipe` takes `addend` as its C. The very same registers are forwarded.
-    fn until_addend(&self, matrix: &Matrix, addend: Register, pipe: Pipe, is_small_double: bool) -> u64 {
+    /// The wait states that are needed before a matrix instruction on `pipe` takes `addend` as its C. A C that is
+    /// exactly the earlier result is forwarded.
+    fn until_addend(&self, matrix: &RunningMatrix, addend: Register, pipe: Pipe, is_small_double: bool) -> u64 {
         let passes = matrix.passes;
         if addend == matrix.result {
             return match self.architecture {

@@ -10,14 +10,15 @@ mod rdna;
 mod wait_states;
 mod waits;
 
-use super::code::Step;
-use super::dispatch::Dispatch;
-use super::fault::{Checked, FaultKind, fault};
+use crate::code::Decoded;
+use crate::dispatch::Dispatch;
+use crate::fault::{Checked, FaultKind, fault};
 use clauses::Clause;
-pub(super) use races::Races;
+pub use lds_history::LdsAccessRecord;
+pub use races::Races;
 use rdna::RdnaHazards;
 use wait_states::WaitStates;
-pub(super) use waits::{Completion, Waits};
+pub use waits::{Completion, Waits};
 use wavesmith_isa::{Features, Generation, Opcode, Register};
 
 /// RDNA's hardware waits by itself wherever GCN needs wait states.
@@ -26,15 +27,15 @@ enum Hazards {
     Rdna(Box<RdnaHazards>),
 }
 
-pub(super) struct Checks {
+pub struct Checks {
     pub waits: Waits,
     hazards: Hazards,
-    /// `None` where the target never replays.
+    /// The check of soft clauses, unless the target never replays.
     clause: Option<Clause>,
     /// From gfx90a on, LLVM leaves the wait before a barrier to the fences round it, which a kernel need not have.
     barrier_needs_wait: bool,
     allocated_sgprs: u32,
-    /// The most that any instruction so far has needed.
+    /// The most numbered SGPRs, and the most reserved ones, that any instruction so far has needed.
     numbered_sgprs: u32,
     reserved_sgprs: u32,
     has_released_vgprs: bool,
@@ -51,9 +52,10 @@ impl Checks {
         };
         Self {
             waits: Waits::new(target.generation(), last.end()),
-            hazards: match target.generation() < Generation::Gfx10 {
-                true => Hazards::Gcn(Box::new(WaitStates::new(target, dispatch.is_strict))),
-                false => Hazards::Rdna(Box::new(RdnaHazards::new(target))),
+            hazards: if target.generation() < Generation::Gfx10 {
+                Hazards::Gcn(Box::new(WaitStates::new(target, dispatch.is_strict)))
+            } else {
+                Hazards::Rdna(Box::new(RdnaHazards::new(target)))
             },
             clause: target.may_replay().then(|| Clause::new(target.generation())),
             barrier_needs_wait: !target.has(Features::BACK_OFF_BARRIER),
@@ -65,38 +67,40 @@ impl Checks {
         }
     }
 
-    /// The wave gives its VGPRs up before it ends, and its scratch with them.
+    /// Notes that the wave gives up its VGPRs before it ends, and its scratch with them.
     pub fn release_vgprs(&mut self) -> Checked {
         self.has_released_vgprs = true;
         self.waits.require_scratch_written()
     }
 
-    /// Checks that `step` may issue at `clock`, and notes that it has.
+    /// Checks that `decoded` may issue at `clock`, and notes that it has.
     #[inline(never)]
-    pub fn issue(&mut self, step: &Step, clock: u64) -> Checked {
-        self.numbered_sgprs = self.numbered_sgprs.max(step.sgpr_end);
-        self.reserved_sgprs = self.reserved_sgprs.max(step.reserved_sgprs);
-        let (numbered, reserved, allocated) = (self.numbered_sgprs, self.reserved_sgprs, self.allocated_sgprs);
+    pub fn issue(&mut self, decoded: &Decoded, clock: u64) -> Checked {
+        self.numbered_sgprs = self.numbered_sgprs.max(decoded.sgpr_end);
+        self.reserved_sgprs = self.reserved_sgprs.max(decoded.reserved_sgprs);
+        let numbered = self.numbered_sgprs;
+        let reserved = self.reserved_sgprs;
+        let allocated = self.allocated_sgprs;
         if numbered + reserved > allocated {
             let message = format_args!(
                 "{numbered} numbered and {reserved} reserved SGPRs are beyond the {allocated} that the descriptor asks for"
             );
             return fault(FaultKind::RegisterBeyondCount, message);
         }
-        if self.has_released_vgprs && step.vgpr_end > 0 {
+        if self.has_released_vgprs && decoded.vgpr_end > 0 {
             return fault(FaultKind::RegisterBeyondCount, "a VGPR is used after the wave has given them up");
         }
-        if let Some(erratum) = step.erratum {
+        if let Some(erratum) = decoded.erratum {
             erratum.report(self.is_strict)?;
         }
-        self.waits.check(step)?;
-        if self.barrier_needs_wait && step.instruction.opcode == Opcode::SBarrier {
+        self.waits.check(decoded)?;
+        if self.barrier_needs_wait && decoded.instruction.opcode == Opcode::SBarrier {
             self.waits.require_lds_written()?;
         }
         match &mut self.hazards {
-            Hazards::Gcn(rules) => rules.issue(step, clock)?,
-            Hazards::Rdna(rules) => rules.issue(step, clock)?,
+            Hazards::Gcn(rules) => rules.issue(decoded, clock)?,
+            Hazards::Rdna(rules) => rules.issue(decoded, clock)?,
         }
-        self.clause.as_mut().map_or(Ok(()), |clause| clause.issue(step))
+        self.clause.as_mut().map_or(Ok(()), |clause| clause.issue(decoded))
     }
 }

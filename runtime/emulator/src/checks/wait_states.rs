@@ -8,7 +8,7 @@ use wavesmith_isa::{
 };
 
 use super::matrix_hazards::MatrixHazards;
-use crate::code::{Step, Unit};
+use crate::code::{Decoded, Handler};
 use crate::fault::{Checked, FaultKind, fault};
 
 /// The clock is counted from here, so that zero is long ago.
@@ -22,11 +22,12 @@ pub struct WaitStates {
     now: u64,
     /// When an instruction last issued that hides a write just before it from a memory instruction just after it.
     interlock_lost: u64,
-    /// When each thing last happened.
+    /// The time at which each register was last written by the vector ALU. The next fields are alike.
     written_by_vector_alu: [u64; Register::END as usize],
     written_by_scalar_alu: [u64; Register::SCALAR_END as usize],
     hardware_register_set: [u64; 64],
-    /// A store of more than 64 bits reads its data late. The last two, the latest first.
+    /// The time and the data of the last two stores of more than 64 bits, the latest first. Such a store reads its data
+    /// late.
     wide_stores: [(u64, Register); 2],
 }
 
@@ -46,15 +47,15 @@ impl WaitStates {
     }
 
     #[inline]
-    pub fn issue(&mut self, step: &Step, clock: u64) -> Checked {
+    pub fn issue(&mut self, decoded: &Decoded, clock: u64) -> Checked {
         self.now = EPOCH + clock;
         if let Some(matrices) = &mut self.matrices {
-            matrices.issue(step, self.now)?;
+            matrices.issue(decoded, self.now)?;
         }
-        match step.unit {
-            Unit::Vector(_) | Unit::Dual(_) => self.vector_alu(step),
-            Unit::Control | Unit::Scalar(_) => self.scalar_alu(step),
-            Unit::Memory(_) => self.memory(&step.instruction),
+        match decoded.handler {
+            Handler::Vector(_) | Handler::Dual(_) => self.vector_alu(decoded),
+            Handler::Control | Handler::Scalar(_) => self.scalar_alu(decoded),
+            Handler::Memory(_) => self.memory(&decoded.instruction),
         }
     }
 
@@ -81,27 +82,31 @@ impl WaitStates {
         self.require_after_scalar_write((self.family.generation() >= first).into(), Register::M0)
     }
 
-    /// What a matrix instruction, and on gfx908 a move to or from an AGPR, needs of ordinary instructions.
-    fn matrix_sources(&self, step: &Step) -> Checked {
-        let Instruction { opcode, uses, .. } = step.instruction;
+    /// Checks the wait states that a matrix instruction, or on gfx908 a move to or from an AGPR, needs after ordinary
+    /// instructions.
+    fn matrix_sources(&self, decoded: &Decoded) -> Checked {
+        let Instruction { opcode, uses, .. } = decoded.instruction;
         if opcode != Opcode::VAccvgprReadB32 {
             self.require_after_vector_write(4, Register::EXEC)?;
         }
-        step.reads.iter().filter(|register| register.is_vector()).try_for_each(|&register| {
+        decoded.reads.iter().filter(|register| register.is_vector()).try_for_each(|&register| {
             let is_addend = uses[2] == register.into() && !uses[..2].contains(&register.into());
-            let needed = match register.is_agpr() && self.family == Family::Gfx9 {
-                true if is_addend => 1,
-                true => 3,
-                false => 2,
+            let is_gfx908_agpr = register.is_agpr() && self.family == Family::Gfx9;
+            let needed = if !is_gfx908_agpr {
+                2
+            } else if is_addend {
+                1
+            } else {
+                3
             };
             self.require_after_vector_write(needed, register)
         })
     }
 
-    /// From gfx942 on, the vector ALU forwards less.
-    fn unforwarded_sources(&self, step: &Step) -> Checked {
+    /// Checks the sources that the vector ALU no longer forwards from gfx942 on.
+    fn unforwarded_sources(&self, decoded: &Decoded) -> Checked {
         use Opcode::*;
-        let opcode = step.instruction.opcode;
+        let opcode = decoded.instruction.opcode;
         let for_vgprs = match opcode {
             VPermlane16SwapB32 | VPermlane32SwapB32 => 2,
             VReadlaneB32 | VReadfirstlaneB32 => 1,
@@ -110,16 +115,19 @@ impl WaitStates {
         if for_vgprs > 0 || opcode == VWritelaneB32 {
             self.require_after_vector_write(4, Register::EXEC)?;
         }
-        step.reads.iter().try_for_each(|&register| match register.is_vector() {
-            true if for_vgprs == 0 => Ok(()),
-            true => self.require_after_vector_write(for_vgprs, register),
-            false => self.require_after_vector_write(2, register),
-        })
+        for &register in &decoded.reads {
+            if !register.is_vector() {
+                self.require_after_vector_write(2, register)?;
+            } else if for_vgprs > 0 {
+                self.require_after_vector_write(for_vgprs, register)?;
+            }
+        }
+        Ok(())
     }
 
     #[inline]
-    fn vector_alu(&mut self, step: &Step) -> Checked {
-        let instruction = &step.instruction;
+    fn vector_alu(&mut self, decoded: &Decoded) -> Checked {
+        let instruction = &decoded.instruction;
         match (instruction.opcode, instruction.uses[1].register()) {
             (Opcode::VDivFmasF32 | Opcode::VDivFmasF64, _) => self.require_after_vector_write(4, Register::VCC)?,
             (Opcode::VReadlaneB32 | Opcode::VWritelaneB32, Some(lane)) => self.require_after_vector_write(4, lane)?,
@@ -134,23 +142,23 @@ impl WaitStates {
         let is_matrix = instruction.opcode.has(Flags::MATRIX);
         let is_move = matches!(instruction.opcode, Opcode::VAccvgprReadB32 | Opcode::VAccvgprWriteB32);
         if is_matrix || is_move && self.family == Family::Gfx9 {
-            self.matrix_sources(step)?;
+            self.matrix_sources(decoded)?;
             let is_double = instruction.matrix_shape().is_some_and(|shape| shape.a == Element::F64);
             if is_move || is_double && self.family == Family::Gfx90a {
                 self.interlock_lost = self.now;
             }
         }
         if self.family == Family::Gfx940 {
-            self.unforwarded_sources(step)?;
+            self.unforwarded_sources(decoded)?;
         }
-        for &register in &step.reads {
+        for &register in &decoded.reads {
             match register {
                 Register::VCCZ => self.require_after_vector_write(5, Register::VCC)?,
                 Register::EXECZ => self.require_after_vector_write(5, Register::EXEC)?,
                 _ => {}
             }
         }
-        for &register in &step.writes {
+        for &register in &decoded.writes {
             for (stored_at, data) in self.wide_stores.into_iter().filter(|store| register.overlaps(store.1)) {
                 self.require(
                     1 + u64::from(self.family == Family::Gfx940),
@@ -159,17 +167,19 @@ impl WaitStates {
                 )?;
             }
             if !is_matrix {
-                register.indices().for_each(|index| self.written_by_vector_alu[index] = self.now);
+                for index in register.indices() {
+                    self.written_by_vector_alu[index] = self.now;
+                }
             }
         }
         Ok(())
     }
 
-    fn scalar_alu(&mut self, step: &Step) -> Checked {
+    fn scalar_alu(&mut self, decoded: &Decoded) -> Checked {
         use Opcode::*;
-        match step.instruction.opcode {
+        match decoded.instruction.opcode {
             opcode @ (SGetregB32 | SSetregB32 | SSetregImm32B32) => {
-                let id = usize::from(step.instruction.modifiers.immediate & 63);
+                let id = usize::from(decoded.instruction.modifiers.immediate & 63);
                 let needed = if opcode != SGetregB32 && self.family.generation() < Generation::Gfx8 { 1 } else { 2 };
                 self.require(needed, self.hardware_register_set[id], "s_setreg of the same register")?;
                 if opcode != SGetregB32 {
@@ -180,19 +190,19 @@ impl WaitStates {
             SSendmsg | SSendmsghalt | STtracedata => self.require_m0(self.first_with_slow_m0)?,
             _ => {}
         }
-        for register in &step.writes {
+        for register in &decoded.writes {
             self.written_by_scalar_alu[register.indices()].fill(self.now);
         }
         Ok(())
     }
 
     fn memory(&mut self, instruction: &Instruction) -> Checked {
-        let (opcode, uses) = (instruction.opcode, &instruction.uses);
+        let opcode = instruction.opcode;
+        let uses = &instruction.uses;
         if self.interlock_lost + 1 == self.now {
-            instruction
-                .use_registers()
-                .filter(|register| register.is_vector())
-                .try_for_each(|register| self.require_after_vector_write(2, register))?;
+            for register in instruction.use_registers().filter(|register| register.is_vector()) {
+                self.require_after_vector_write(2, register)?;
+            }
         }
         if instruction.modifiers.gds {
             self.require_m0(self.first_with_slow_m0)?;

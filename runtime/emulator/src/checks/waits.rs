@@ -5,8 +5,8 @@
 
 use wavesmith_isa::{Counter, Flags, Format, Generation, Instruction, Opcode, Register, WaitCounts};
 
-use crate::access::Reach;
-use crate::code::Step;
+use crate::access::MemoryKind;
+use crate::code::Decoded;
 use crate::counters::{Wait, vector_counter};
 use crate::fault::{Checked, FaultKind, fault};
 use crate::registers::{real_register, register_name};
@@ -16,16 +16,16 @@ use crate::registers::{real_register, register_name};
 pub enum Completion {
     VectorMemory,
     Lds,
-    /// Scalar memory and messages, and before gfx10 flat accesses of LDS.
+    /// `lgkmcnt`, out of order: scalar memory and messages, and before gfx10 flat accesses of LDS.
     UnorderedLgkm,
-    /// There, a flat access of both LDS and other memory needs this and `UnorderedLgkm`.
+    /// `vmcnt`, out of order. Before gfx10, a flat access of both LDS and other memory needs this and `UnorderedLgkm`.
     UnorderedVectorMemory,
-    /// Only gfx12 counts these apart.
+    /// Image samples, which only gfx12 counts apart.
     Sample,
 }
 
 const KINDS: usize = 5;
-/// Each with its counter, and whether its operations finish in order.
+/// Each kind of completion, with its counter and whether its operations finish in order.
 const COMPLETIONS: [(Completion, Counter, bool); KINDS] = [
     (Completion::VectorMemory, Counter::Load, true),
     (Completion::Lds, Counter::Lds, true),
@@ -41,22 +41,24 @@ pub struct Waits {
     done: [u32; KINDS],
     /// For each register, the last operation of each kind that writes it, counted from one.
     writers: Vec<[u32; KINDS]>,
-    /// On gfx6, the stores that may not have read their data yet, with their place among the vector memory operations.
+    /// On gfx6, the data of the stores that may not have read it yet, each with the store's number among the vector
+    /// memory operations.
     unread_data: Vec<(Register, u32)>,
     /// Why `vccz` may not say what `vcc` holds.
     stale_vccz: Option<&'static str>,
-    /// The place of the last scalar load among the unordered operations.
+    /// The number of the last scalar load among the unordered operations.
     scalar_loads: u32,
     /// For each kind, the last operation that changes LDS.
     lds_writers: [u32; KINDS],
     /// Where stores have their own counter: how many have followed the last one to scratch, if that may be outstanding.
     stores_after_scratch: Option<u32>,
-    /// On gfx10 and gfx11, the results of samples that may be outstanding, with their place among the loads.
+    /// On gfx10 and gfx11, the results of samples that may be outstanding, each with the sample's number among the
+    /// loads.
     samples: Vec<(Register, u32)>,
 }
 
 impl Waits {
-    /// For a wave whose registers have the indices below `end`.
+    /// Makes the state for a wave whose register indices are below `end`.
     pub fn new(generation: Generation, end: u16) -> Self {
         Self {
             generation,
@@ -72,7 +74,7 @@ impl Waits {
         }
     }
 
-    /// The place of the operation that is being issued.
+    /// The number of the vector memory operation that is being issued.
     pub fn next_vector_memory(&self) -> u32 {
         self.issued[Completion::VectorMemory as usize].saturating_add(1)
     }
@@ -89,15 +91,16 @@ impl Waits {
         }
     }
 
-    pub fn start_access(&mut self, instruction: &Instruction, reach: Reach) {
-        let (opcode, result) = (instruction.opcode, real_register(instruction.defs[0]));
-        let on_lds = match (reach, opcode.format()) {
-            (Reach::Scalar, _) => return self.start(Completion::UnorderedLgkm, result),
+    pub fn start_access(&mut self, instruction: &Instruction, kind: MemoryKind) {
+        let opcode = instruction.opcode;
+        let result = real_register(instruction.defs[0]);
+        let on_lds = match (kind, opcode.format()) {
+            (MemoryKind::Scalar, _) => return self.start(Completion::UnorderedLgkm, result),
             (_, Format::Ds) => Completion::Lds,
-            _ if self.generation >= Generation::Gfx10 => return self.start_ordered_access(instruction, reach),
-            (Reach::Memory | Reach::Scratch, _) => return self.start(Completion::VectorMemory, result),
-            (Reach::Lds, _) => Completion::UnorderedLgkm,
-            (Reach::LdsAndMemory, _) => {
+            _ if self.generation >= Generation::Gfx10 => return self.start_ordered_access(instruction, kind),
+            (MemoryKind::Memory | MemoryKind::Scratch, _) => return self.start(Completion::VectorMemory, result),
+            (MemoryKind::Lds, _) => Completion::UnorderedLgkm,
+            (MemoryKind::LdsAndMemory, _) => {
                 self.start(Completion::UnorderedVectorMemory, result);
                 Completion::UnorderedLgkm
             }
@@ -108,35 +111,37 @@ impl Waits {
         }
     }
 
-    /// RDNA's vector memory. A flat access keeps its place in both of its counters, wherever it goes.
-    fn start_ordered_access(&mut self, instruction: &Instruction, reach: Reach) {
-        let (opcode, result) = (instruction.opcode, instruction.defs[0].register());
+    /// Starts a vector memory access on RDNA. A flat access keeps its order in both of its counters, wherever it goes.
+    fn start_ordered_access(&mut self, instruction: &Instruction, kind: MemoryKind) {
+        let opcode = instruction.opcode;
+        let result = instruction.defs[0].register();
         if opcode.format() == Format::Flat {
-            self.start(Completion::Lds, result.filter(|_| matches!(reach, Reach::Lds | Reach::LdsAndMemory)));
+            self.start(Completion::Lds, result.filter(|_| matches!(kind, MemoryKind::Lds | MemoryKind::LdsAndMemory)));
         }
         match vector_counter(instruction, self.generation) {
             Counter::Sample => self.start(Completion::Sample, result),
-            Counter::Store if reach == Reach::Scratch => self.stores_after_scratch = Some(0),
+            Counter::Store if kind == MemoryKind::Scratch => self.stores_after_scratch = Some(0),
             Counter::Store => {
                 self.stores_after_scratch = self.stores_after_scratch.map(|later| later.saturating_add(1))
             }
             _ => {
                 self.samples.extend(result.filter(|_| opcode.takes_sampler()).zip(Some(self.next_vector_memory())));
-                self.start(Completion::VectorMemory, result.filter(|_| reach != Reach::Lds));
+                self.start(Completion::VectorMemory, result.filter(|_| kind != MemoryKind::Lds));
             }
         }
     }
 
     pub fn require_scratch_written(&self) -> Checked {
         let Some(later) = self.stores_after_scratch else { return Ok(()) };
-        let needed = self.spelled(Counter::Store, later);
+        let needed = self.wait_text(Counter::Store, later);
         fault(
             FaultKind::MissingWait,
             format_args!("a store to scratch is not waited for before the VGPRs are given up: needs {needed}"),
         )
     }
 
-    /// Other waves may rely only on writes that had finished at the barrier.
+    /// Checks that the wave's writes to LDS have finished, as other waves may rely only on those that had at the
+    /// barrier.
     pub fn require_lds_written(&self) -> Checked {
         if self.lds_writers.iter().zip(&self.done).any(|(writer, done)| writer > done) {
             return fault(
@@ -165,28 +170,31 @@ impl Waits {
     }
 
     #[inline]
-    pub fn check(&mut self, step: &Step) -> Checked {
+    pub fn check(&mut self, decoded: &Decoded) -> Checked {
         if self.generation < Generation::Gfx10 {
-            self.check_vccz(step)?;
+            self.check_vccz(decoded)?;
         }
         if self.generation == Generation::Gfx6 {
-            self.check_store_data(step)?;
+            self.check_store_data(decoded)?;
         }
         if self.issued == self.done {
             return Ok(());
         }
-        for &register in &step.reads {
-            self.require_settled(register, None, "read")?;
+        for &register in &decoded.reads {
+            self.require_loaded(register, None, "read")?;
         }
-        step.writes.iter().try_for_each(|&register| {
-            self.require_settled(register, self.overtakes_none_of(step.instruction.opcode, register), "overwritten")
+        decoded.writes.iter().try_for_each(|&register| {
+            self.require_loaded(register, self.ordered_after(decoded.instruction.opcode, register), "overwritten")
         })
     }
 
-    /// Two loads that write in order may share a destination. A flat one may go either way; on gfx10 and gfx11 a sample
-    /// and another load write in any order, though they are counted in order, and on gfx12 any two loads do.
+    /// The kind of outstanding operation, if any, that this one finishes after, so that the two may share a
+    /// destination.
+    ///
+    /// A flat load may go either way. On gfx10 and gfx11 a sample and another load write in any order, though they are
+    /// counted in order; on gfx12 any two loads do.
     #[inline]
-    fn overtakes_none_of(&self, opcode: Opcode, result: Register) -> Option<Completion> {
+    fn ordered_after(&self, opcode: Opcode, result: Register) -> Option<Completion> {
         let is_in_order = match (opcode.format(), self.generation) {
             (Format::Ds, _) => return Some(Completion::Lds),
             (format, _) if format == Format::Flat || !format.is_vector_memory() => false,
@@ -199,15 +207,17 @@ impl Waits {
         is_in_order.then_some(Completion::VectorMemory)
     }
 
-    /// `vccz` is set only by a write of the whole of `vcc`. Before gfx8, a scalar load may spoil it.
+    /// Checks that a branch reads a current `vccz`. Only a write of the whole of `vcc` sets it, and before gfx8 a
+    /// scalar load may corrupt it.
     #[inline]
-    fn check_vccz(&mut self, step: &Step) -> Checked {
+    fn check_vccz(&mut self, decoded: &Decoded) -> Checked {
         const SPOILED: &str = "a scalar load was outstanding after vcc was last written";
-        let (opcode, is_early) = (step.instruction.opcode, self.generation < Generation::Gfx8);
-        if is_early && opcode.format() == Format::Smem {
+        let opcode = decoded.instruction.opcode;
+        let has_vccz_bug = self.generation < Generation::Gfx8;
+        if has_vccz_bug && opcode.format() == Format::Smem {
             self.stale_vccz = Some(SPOILED);
-        } else if let Some(written) = step.writes.iter().find(|register| register.overlaps(Register::VCC)) {
-            let is_loading = is_early && self.scalar_loads > self.done[Completion::UnorderedLgkm as usize];
+        } else if let Some(written) = decoded.writes.iter().find(|register| register.overlaps(Register::VCC)) {
+            let is_loading = has_vccz_bug && self.scalar_loads > self.done[Completion::UnorderedLgkm as usize];
             self.stale_vccz =
                 (written.dwords == 1).then_some("only half of vcc was last written").or(is_loading.then_some(SPOILED));
         } else if let (Opcode::SCbranchVccz | Opcode::SCbranchVccnz, Some(cause)) = (opcode, self.stale_vccz) {
@@ -219,8 +229,8 @@ impl Waits {
         Ok(())
     }
 
-    fn check_store_data(&mut self, step: &Step) -> Checked {
-        let is_written = |data: Register| step.writes.iter().any(|register| register.overlaps(data));
+    fn check_store_data(&mut self, decoded: &Decoded) -> Checked {
+        let is_written = |data: Register| decoded.writes.iter().any(|register| register.overlaps(data));
         if let Some(later) = self.unread_data.iter().rev().position(|&(data, _)| is_written(data)) {
             let data = self.unread_data[self.unread_data.len() - 1 - later].0;
             let message = format_args!(
@@ -229,7 +239,7 @@ impl Waits {
             );
             return fault(FaultKind::MissingWait, message);
         }
-        let instruction = &step.instruction;
+        let instruction = &decoded.instruction;
         if instruction.opcode.format().is_vector_memory() && instruction.opcode.has(Flags::STORE | Flags::ATOMIC) {
             // The counter cannot pass its limit: a further store waits for the oldest.
             let limit = WaitCounts::limits(self.generation).export.into();
@@ -244,7 +254,7 @@ impl Waits {
     }
 
     #[inline]
-    fn require_settled(&self, register: Register, except: Option<Completion>, verb: &str) -> Checked {
+    fn require_loaded(&self, register: Register, except: Option<Completion>, verb: &str) -> Checked {
         for index in register.indices() {
             let is_pending = |kind: Completion| self.writers[index][kind as usize] > self.done[kind as usize];
             if let Some((kind, ..)) = COMPLETIONS.into_iter().find(|row| is_pending(row.0) && Some(row.0) != except) {
@@ -258,7 +268,7 @@ impl Waits {
     fn report(&self, index: usize, kind: Completion, verb: &str) -> Checked {
         let later = self.issued[kind as usize] - self.writers[index][kind as usize];
         let (_, counter, is_ordered) = COMPLETIONS[kind as usize];
-        let needed = self.spelled(counter, if is_ordered { later } else { 0 });
+        let needed = self.wait_text(counter, if is_ordered { later } else { 0 });
         let register = register_name(Register::new(index as u16, 1), self.generation);
         fault(
             FaultKind::MissingWait,
@@ -266,7 +276,8 @@ impl Waits {
         )
     }
 
-    fn spelled(&self, counter: Counter, count: u32) -> String {
+    /// The text of the wait for a count, for a report.
+    fn wait_text(&self, counter: Counter, count: u32) -> String {
         let count = count.min(u32::from(counter.limit(self.generation)) - 1);
         match counter {
             _ if self.generation >= Generation::Gfx12 => {

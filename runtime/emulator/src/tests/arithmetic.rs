@@ -17,7 +17,9 @@ fn plain(opcode: Opcode, sources: &[u32]) -> u32 {
 
 #[test]
 fn edge_values() {
-    let (one, quiet, signalling) = (1f32.to_bits(), 0x7fc0_0000, 0x7f80_0001);
+    let one = 1f32.to_bits();
+    let quiet = 0x7fc0_0000;
+    let signalling = 0x7f80_0001;
     let cases: [(Opcode, &[u32], u32); 12] = [
         (VMinF32, &[quiet, one], one),
         (VMinF32, &[signalling, one], 0x7fc0_0001),
@@ -41,11 +43,15 @@ fn edge_values() {
 fn modifiers_select_and_place() {
     let mut sdwa = op(VAddU32, &[v(8)], &[v(1), v(2)]).with_form(Form::Sdwa);
     let fields = &mut sdwa.modifiers.sdwa;
-    (fields.sources, fields.sign_extend) = ([SdwaSelect::Byte1, SdwaSelect::Word1], 1);
-    (fields.destination, fields.unused) = (SdwaSelect::Word1, SdwaUnused::Preserve);
+    fields.sources = [SdwaSelect::Byte1, SdwaSelect::Word1];
+    fields.sign_extend = 1;
+    fields.destination = SdwaSelect::Word1;
+    fields.unused = SdwaUnused::Preserve;
     assert_eq!(result_of(sdwa, &[0xff00, 0x0010_0000]), 0x000f_bbbb);
     let mut mix = op(VMadMixhiF16, &[v(8)], &[v(1), v(2), int(0)]);
-    (mix.modifiers.op_sel, mix.modifiers.op_sel_hi, mix.modifiers.neg) = (1, 1, 2);
+    mix.modifiers.op_sel = 1;
+    mix.modifiers.op_sel_hi = 1;
+    mix.modifiers.neg = 2;
     assert_eq!(result_of(mix, &[0x4000_0000, 2f32.to_bits()]), 0xc400_bbbb);
     let mut saturating = e64(VSubU32, &[v(8)], &[v(1), v(2)]);
     saturating.modifiers.clamp = true;
@@ -90,8 +96,10 @@ fn division_is_correctly_rounded_at_every_scale() {
             op(VAddU32, &[v(2)], &[Operand::Literal(first), v(2)]),
         ];
         for (lane, bits) in (0..).zip(run(&[&operands[..], &division()].concat())) {
-            let (above, below) = (f32::from_bits(numerator), f32::from_bits(first + lane * STEP));
-            let (actual, expected) = (f32::from_bits(bits), above / below);
+            let above = f32::from_bits(numerator);
+            let below = f32::from_bits(first + lane * STEP);
+            let actual = f32::from_bits(bits);
+            let expected = above / below;
             assert!(
                 bits == expected.to_bits() || actual.is_nan() && expected.is_nan(),
                 "{above:e} / {below:e}: {actual:e}"
@@ -100,9 +108,10 @@ fn division_is_correctly_rounded_at_every_scale() {
     }
 }
 
-/// Any instance will do: only a report of "not supported" counts.
+/// Some instance of an opcode. Its operands do not matter, since only a report of "not supported" fails the test.
 pub(super) fn sample(opcode: Opcode, target: &Target) -> Instruction {
-    let (info, mut instruction) = (opcode.info(), op(opcode, &[], &[]));
+    let info = opcode.info();
+    let mut instruction = op(opcode, &[], &[]);
     if !opcode.has_form(Form::Native, target) {
         instruction.form = Form::E64;
     }
@@ -144,14 +153,14 @@ pub(super) fn newest_with(opcode: Opcode) -> impl Iterator<Item = &'static Proce
 fn every_instruction_executes_but_those_documented() {
     let lacking = "_src2 _gws ordered condxchg s_scratch fork join s_rfe sendmsghalt sethalt setkill setvskip
         endpgm_saved screen_partition _sr_ tr_b6 mullit subvector _block load_tr barrier_init barrier_leave barrier_state";
-    // These need a resource, or a number of something, that means something.
+    // These need a valid resource or a meaningful immediate.
     let untried = "image_ format s_getreg s_setreg barrier_signal barrier_wait sendmsg_rtn";
     let options = EmulatorOptions { checks: false, instruction_budget: 100, seed: 0 };
     for &opcode in Opcode::ALL {
         let name = opcode.info().mnemonic;
         let is_among = |parts: &str| parts.split_whitespace().any(|part| name.contains(part));
         for processor in newest_with(opcode).filter(|_| !is_among(untried) && opcode != SSendmsg) {
-            let bench = Bench { target: processor.name, options, vgprs: 64, ..Bench::default() };
+            let bench = TestKernel { target: processor.name, options, vgprs: 64, ..TestKernel::default() };
             let result = bench.run(&[sample(opcode, &in_wave64(processor.name))]);
             let is_refused = matches!(&result, Err(Error::Fault(fault)) if fault.kind == FaultKind::NotSupported);
             assert_eq!(is_refused, is_among(lacking), "{name} on {}: {result:?}", processor.name);

@@ -1,11 +1,11 @@
-//! Each check fires on the fault, and is silent once it is mended.
+//! Each check reports its fault, and is silent once the code is fixed.
 
 use wavesmith_isa::{Dpp, Generation, WaitCounts};
 use wavesmith_loader::FaultKind::{self, *};
 
 use super::*;
 
-fn verdict_on(bench: &Bench, body: &[Instruction]) -> Option<FaultKind> {
+fn verdict_on(bench: &TestKernel, body: &[Instruction]) -> Option<FaultKind> {
     match bench.run(body) {
         Ok(_) => None,
         Err(Error::Fault(fault)) => Some(fault.kind),
@@ -14,7 +14,7 @@ fn verdict_on(bench: &Bench, body: &[Instruction]) -> Option<FaultKind> {
 }
 
 fn verdict(body: &[Instruction]) -> Option<FaultKind> {
-    verdict_on(&Bench::default(), body)
+    verdict_on(&TestKernel::default(), body)
 }
 
 fn wait_for(vector_memory: u8, lgkm: u8) -> Instruction {
@@ -61,7 +61,8 @@ fn wait_states_are_counted() {
 
 #[test]
 fn a_write_to_lds_must_finish_before_a_barrier() {
-    let (write, barrier) = (op(DsWriteB32, &[], &[OFFSET, v(0)]), control(SBarrier, 0));
+    let write = op(DsWriteB32, &[], &[OFFSET, v(0)]);
+    let barrier = control(SBarrier, 0);
     assert_eq!([verdict(&[write, barrier]), verdict(&[write, wait(), barrier])], [Some(MissingWait), None]);
     assert_eq!(verdict(&[store(v(0)), op(DsReadB32, &[v(1)], &[OFFSET]), barrier]), None);
 }
@@ -73,7 +74,7 @@ fn a_clause_must_survive_replay() {
     let own_address = op(GlobalLoadDword, &[v(2)], &[v(2), BUFFER]);
     assert_eq!(verdict(&[mov(v(2), OFFSET), own_address, load(v(1))]), Some(UnreplayableClause));
     assert_eq!(verdict(&[load(v(1)), control(SNop, 0), load(OFFSET)]), None);
-    assert_eq!(verdict_on(&Bench { target: "gfx900:xnack-", ..Bench::default() }, &clause), None);
+    assert_eq!(verdict_on(&TestKernel { target: "gfx900:xnack-", ..TestKernel::default() }, &clause), None);
 }
 
 #[test]
@@ -118,7 +119,7 @@ fn accesses_stay_in_bounds() {
     for stray in [lds(260), scratch(16), store(v(0)).with_offset(4), load(v(1)).with_offset(-4)] {
         assert_eq!(verdict(&[stray]), Some(OutOfBounds), "{:?}", stray.opcode);
     }
-    let read_only = Bench { protection: Protection::ReadOnly, ..Bench::default() };
+    let read_only = TestKernel { protection: Protection::ReadOnly, ..TestKernel::default() };
     assert_eq!(verdict_on(&read_only, &[store(v(0))]), Some(WriteToReadOnly));
 }
 
@@ -138,25 +139,28 @@ fn runs_end() {
 
 #[test]
 fn checks_can_be_turned_off() {
-    let bench = Bench { options: EmulatorOptions { checks: false, ..EmulatorOptions::default() }, ..Bench::default() };
+    let bench = TestKernel {
+        options: EmulatorOptions { checks: false, ..EmulatorOptions::default() },
+        ..TestKernel::default()
+    };
     assert_eq!(verdict_on(&bench, &[load(v(1)), store(v(1)), op(DsWriteB32, &[], &[v(9), v(0)])]), None);
 }
 
 #[test]
 fn a_report_says_where() {
     assert_eq!(
-        Bench::default().run(&[store(v(0)).with_offset(8)]).unwrap_err().to_string(),
+        TestKernel::default().run(&[store(v(0)).with_offset(8)]).unwrap_err().to_string(),
         "out of bounds: write of 4 bytes at offset 256 of the buffer, which has 256 bytes\n  \
          in kernel 'test', work-group (0, 0, 0), wave 0, lane 62\n  \
          at 0x18 <test+0x18>: global_store_dword v15, v0, s[10:11] offset:8"
     );
 }
 
-fn two_waves() -> Bench {
-    Bench { grid: 128, work_group: 128, ..Bench::default() }
+fn two_waves() -> TestKernel {
+    TestKernel { grid: 128, work_group: 128, ..TestKernel::default() }
 }
 
-/// Skips so many dwords in the first wave.
+/// Code that skips this many dwords in the first wave only.
 fn skip_in_first_wave(dwords: i16) -> [Instruction; 2] {
     [op(VCmpLeU32, &[wavesmith_isa::Register::VCC.into()], &[int(64), v(0)]), control(SCbranchVccz, dwords)]
 }
@@ -164,8 +168,10 @@ fn skip_in_first_wave(dwords: i16) -> [Instruction; 2] {
 #[test]
 fn waves_that_share_lds_need_a_barrier() {
     let opposite = op(VSubU32, &[v(1)], &[int(127 * 4), OFFSET]);
-    let (write, read) = (op(DsWriteB32, &[], &[OFFSET, v(0)]), op(DsReadB32, &[v(2)], &[v(1)]));
-    let (barrier, overwrite) = (control(SBarrier, 0), op(DsWriteB32, &[], &[v(1), v(0)]));
+    let write = op(DsWriteB32, &[], &[OFFSET, v(0)]);
+    let read = op(DsReadB32, &[v(2)], &[v(1)]);
+    let barrier = control(SBarrier, 0);
+    let overwrite = op(DsWriteB32, &[], &[v(1), v(0)]);
     let verdict = |body: &[Instruction]| verdict_on(&two_waves(), &[&[opposite], body].concat());
     assert_eq!([verdict(&[write, read]), verdict(&[read, write])], [None, None], "the result is never used");
     let verdict = |body: &[Instruction]| verdict(&[body, &[wait(), store(v(2))]].concat());
@@ -176,7 +182,8 @@ fn waves_that_share_lds_need_a_barrier() {
 
 #[test]
 fn other_bytes_equal_values_and_atomics_do_not_race() {
-    let (own_wave, zero) = (op(VLshrrevB32, &[v(1)], &[int(6), v(0)]), mov(v(2), int(0)));
+    let own_wave = op(VLshrrevB32, &[v(1)], &[int(6), v(0)]);
+    let zero = mov(v(2), int(0));
     let verdict =
         |body: &[Instruction]| verdict_on(&two_waves(), &[&[own_wave, zero], body, &[wait(), store(v(3))]].concat());
     assert_eq!(verdict(&[op(DsWriteB8, &[], &[v(1), v(0)]), op(DsReadU8, &[v(3)], &[v(1)])]), None);
@@ -202,7 +209,8 @@ fn a_wave_may_poll_a_flag() {
 
 #[test]
 fn waves_must_meet_at_one_barrier_or_end() {
-    let (barrier, end) = (control(SBarrier, 0), control(SEndpgm, 0));
+    let barrier = control(SBarrier, 0);
+    let end = control(SEndpgm, 0);
     let verdict =
         |skipped, body: &[Instruction]| verdict_on(&two_waves(), &[&skip_in_first_wave(skipped), body].concat());
     assert_eq!(verdict(2, &[barrier, end, barrier]), Some(UnreachedBarrier));

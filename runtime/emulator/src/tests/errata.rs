@@ -9,8 +9,10 @@ fn verdict(id: &str, body: &str, is_strict: bool) -> Option<FaultKind> {
     let target = in_wave64(id);
     let mut kernel = kernel(target);
     let descriptor = &mut kernel.descriptor;
-    (descriptor.user_sgprs, descriptor.next_free_sgpr) = (UserSgprs::KERNARG_SEGMENT_PTR, 24);
-    (descriptor.next_free_vgpr, descriptor.accum_offset) = (32, 32);
+    descriptor.user_sgprs = UserSgprs::KERNARG_SEGMENT_PTR;
+    descriptor.next_free_sgpr = 24;
+    descriptor.next_free_vgpr = 32;
+    descriptor.accum_offset = 32;
     let mut prologue = "s_load_dwordx2 s[12:13], s[0:1], 0 / s_mov_b32 m0, 0 / s_waitcnt 0".to_owned();
     prologue.extend((16..24).map(|number| format!(" / s_mov_b32 s{number}, 0")));
     // The image has one dimension, and one channel of 32 bits.

@@ -1,4 +1,5 @@
-//! The fast paths, on the host's vector instructions, give the bits and the reports of the general paths without them.
+//! The fast paths, which use the host's vector instructions, give the same bits and reports as the general paths do
+//! without them.
 
 use fastrand::Rng;
 use wavesmith_isa::{Flags, Register};
@@ -40,16 +41,13 @@ fn set_pair(register: Register, bits: u64) -> [Instruction; 2] {
 
 fn own_dwords(opcode: Opcode, first_vgpr: u16, first_dword: i32) -> Instruction {
     let data = Operand::vgpr(first_vgpr, 4);
-    match opcode.has(Flags::LOAD) {
-        true => op(opcode, &[data], &[OWN, BUFFER]),
-        false => op(opcode, &[], &[OWN, data, BUFFER]),
-    }
-    .with_offset(4 * first_dword)
+    if opcode.has(Flags::LOAD) { op(opcode, &[data], &[OWN, BUFFER]) } else { op(opcode, &[], &[OWN, data, BUFFER]) }
+        .with_offset(4 * first_dword)
 }
 
 /// Runs `body` for the lanes of `exec`, with `contents` in v20 to v35. Gives v32 to v39 among the rest of the buffer,
 /// or the report, once both emulators have agreed on it.
-fn agreed(bench: &Bench, contents: &[u32], exec: u64, body: &[Instruction]) -> Result<Vec<u32>, String> {
+fn agreed(bench: &TestKernel, contents: &[u32], exec: u64, body: &[Instruction]) -> Result<Vec<u32>, String> {
     let idle = [control(SNop, 7)];
     let code = [
         &[op(VLshlrevB32, &[OWN], &[int(6), v(0)])][..],
@@ -95,7 +93,7 @@ fn vector_instructions_agree() {
         // The first source may also be uniform, the destination, or poison.
         let others = [Operand::sgpr(14, dwords), int(-3), Operand::vgpr(32, dwords), Operand::vgpr(40, dwords)];
         for variant in [instruction; 2].into_iter().chain(others.map(with_first)) {
-            let mut bench = Bench { target: processor.name, vgprs: 64, ..Bench::default() };
+            let mut bench = TestKernel { target: processor.name, vgprs: 64, ..TestKernel::default() };
             bench.options.checks = variant.uses[0] == others[3] || random.bool();
             let contents: Vec<u32> = (0..64 * 16).map(|_| edge_or_any(&mut random)).collect();
             let exec = if random.bool() { u64::MAX } else { random.u64(..) };
@@ -109,7 +107,8 @@ fn vector_instructions_agree() {
 
 #[test]
 fn the_first_nan_among_the_sources_is_the_result() {
-    let (one, infinity) = (1f32.to_bits(), f32::INFINITY.to_bits());
+    let one = 1f32.to_bits();
+    let infinity = f32::INFINITY.to_bits();
     for (opcode, sources, expected) in [
         (VAddF32, [0x7f80_0001, 0x7fc0_0002, 0], 0x7fc0_0001),
         (VMulF32, [0x7fc0_0002, 0x7f80_0001, 0], 0x7fc0_0002),
@@ -118,7 +117,7 @@ fn the_first_nan_among_the_sources_is_the_result() {
     ] {
         let contents: Vec<u32> = (0..64 * 16).map(|index| sources[index % 16 % 3]).collect();
         let body = [op(opcode, &[v(32)], &[v(20), v(21), v(22)][..opcode.info().uses.len()])];
-        let result = agreed(&Bench { vgprs: 64, ..Bench::default() }, &contents, u64::MAX, &body);
+        let result = agreed(&TestKernel { vgprs: 64, ..TestKernel::default() }, &contents, u64::MAX, &body);
         assert_eq!(result.unwrap()[0], expected, "{opcode:?}");
     }
 }
@@ -134,7 +133,7 @@ fn comparisons_hold_for_their_relations() {
     let unordered = [VCmpUF32, VCmpNgeF32, VCmpNlgF32, VCmpNgtF32, VCmpNleF32, VCmpNeqF32, VCmpNltF32, VCmpTruF32];
     for (relations, opcode) in (0..).zip([ordered, unordered].concat()) {
         let body = [op(opcode, &[Operand::VCC], &[v(20), v(21)])];
-        let result = agreed(&Bench { vgprs: 64, ..Bench::default() }, &contents, 15, &body);
+        let result = agreed(&TestKernel { vgprs: 64, ..TestKernel::default() }, &contents, 15, &body);
         assert_eq!(result.unwrap()[4], relations, "{opcode:?}");
     }
 }
@@ -165,12 +164,15 @@ fn accesses_agree(opcodes: &[Opcode], bytes: u32, before: &[Instruction], after:
     const CASES: u32 = 1000;
     for _ in 0..CASES {
         let items = 64 * random.u32(1..=2);
-        let mut bench = Bench { grid: items, work_group: items, vgprs: 64, ..Bench::default() };
+        let mut bench = TestKernel { grid: items, work_group: items, vgprs: 64, ..TestKernel::default() };
         bench.options.checks = random.u8(..4) != 0;
         let mut contents: Vec<u32> = (0..128 * 16).map(|_| random.u32(..)).collect();
-        let (start, stride) = (random.u32(..16), [0, 1, 4, 4, 4, 8, 16, 52][random.usize(..8)]);
+        let start = random.u32(..16);
+        let stride = [0, 1, 4, 4, 4, 8, 16, 52][random.usize(..8)];
         let start = if random.bool() { start & !3 } else { start };
-        (0..items).for_each(|item| contents[16 * item as usize] = (start + item * stride) % (bytes - 128));
+        for item in 0..items {
+            contents[16 * item as usize] = (start + item * stride) % (bytes - 128);
+        }
         if random.u8(..4) == 0 {
             contents[16 * random.usize(..64)] = if random.bool() { bytes - random.u32(..32) } else { !random.u32(..8) };
         }

@@ -15,14 +15,14 @@ fn waves_meet_at_a_barrier() {
         wait(),
         store(v(1)),
     ];
-    let result = Bench { grid: 128, work_group: 128, ..Bench::default() }.run(&reverse).unwrap();
+    let result = TestKernel { grid: 128, work_group: 128, ..TestKernel::default() }.run(&reverse).unwrap();
     assert_eq!(result, (0..128).rev().collect::<Vec<_>>());
 }
 
 #[test]
 fn atomics_count_every_work_item_of_partial_groups_too() {
     let count = [mov(v(1), int(0)), mov(v(2), int(1)), op(GlobalAtomicAdd, &[], &[v(1), v(2), BUFFER])];
-    assert_eq!(Bench { grid: 50_001, work_group: 100, ..Bench::default() }.run(&count).unwrap()[0], 50_001);
+    assert_eq!(TestKernel { grid: 50_001, work_group: 100, ..TestKernel::default() }.run(&count).unwrap()[0], 50_001);
 }
 
 #[test]

@@ -63,17 +63,17 @@ fn store(source: Operand) -> Instruction {
 }
 
 /// A kernel with 16 VGPRs, 24 SGPRs, 512 bytes of LDS, 16 of scratch, and a buffer of a dword for each work-item.
-struct Bench {
+struct TestKernel {
     target: &'static str,
     options: EmulatorOptions,
     protection: Protection,
     grid: u32,
     work_group: u32,
-    /// And as many AGPRs, where there are any.
+    /// The number of VGPRs, and of AGPRs on processors that have them.
     vgprs: u32,
 }
 
-impl Default for Bench {
+impl Default for TestKernel {
     fn default() -> Self {
         let options = EmulatorOptions { instruction_budget: 100_000, ..EmulatorOptions::default() };
         Self { target: "gfx900", options, protection: Protection::ReadWrite, grid: 64, work_group: 64, vgprs: 16 }
@@ -106,8 +106,8 @@ fn kernel(target: Target) -> Kernel {
     Kernel { target, metadata, descriptor, code_size: None, descriptor_address: 0 }
 }
 
-impl Bench {
-    /// Gives the buffer, whose elements start as their indices.
+impl TestKernel {
+    /// Runs `body` and gives the buffer, whose elements start as their indices.
     fn run(&self, body: &[Instruction]) -> Result<Vec<u32>, Error> {
         self.run_on(&mut Emulator::new(self.options), body).map(|(buffer, _)| buffer)
     }
@@ -151,5 +151,5 @@ impl Bench {
 }
 
 fn run(body: &[Instruction]) -> Vec<u32> {
-    Bench::default().run(body).unwrap()
+    TestKernel::default().run(body).unwrap()
 }

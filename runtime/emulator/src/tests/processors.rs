@@ -21,8 +21,9 @@ fn run_with(
     let mut kernel = kernel(target);
     let total = target.processor.vector_registers(64, target.processor.agprs.min(64));
     let descriptor = &mut kernel.descriptor;
-    (descriptor.user_sgprs, descriptor.next_free_vgpr, descriptor.accum_offset) =
-        (UserSgprs::KERNARG_SEGMENT_PTR, total, 64);
+    descriptor.user_sgprs = UserSgprs::KERNARG_SEGMENT_PTR;
+    descriptor.next_free_vgpr = total;
+    descriptor.accum_offset = 64;
     change(descriptor);
     let trap = control(STrap, 2).encode(&target).unwrap().words()[0];
     let mut words = vec![trap; if descriptor.preload_length > 0 { 64 } else { 0 }];

@@ -9,7 +9,7 @@ use super::*;
 /// turn at 504. `s_endpgm` takes 4.
 const EMPTY: u64 = 508;
 
-fn timing(bench: &Bench, body: &[Instruction]) -> Timing {
+fn timing(bench: &TestKernel, body: &[Instruction]) -> Timing {
     let mut device = Emulator::new(EmulatorOptions { checks: false, ..bench.options });
     device.model_timing();
     bench.run_on(&mut device, body).unwrap().1.timing.unwrap()
@@ -17,7 +17,7 @@ fn timing(bench: &Bench, body: &[Instruction]) -> Timing {
 
 /// What the body adds for one wave.
 fn cycles_on(target: &'static str, body: &[Instruction]) -> u64 {
-    timing(&Bench { target, ..Bench::default() }, body).cycles - EMPTY
+    timing(&TestKernel { target, ..TestKernel::default() }, body).cycles - EMPTY
 }
 
 fn cycles(body: &[Instruction]) -> u64 {
@@ -35,8 +35,8 @@ fn wait_for_all_but(vector_memory: u8) -> Instruction {
 
 #[test]
 fn it_is_off_unless_asked_for() {
-    assert_eq!(Bench::default().run_on(&mut Emulator::default(), &[]).unwrap().1.timing, None);
-    assert_eq!(timing(&Bench::default(), &[]).cycles, EMPTY);
+    assert_eq!(TestKernel::default().run_on(&mut Emulator::default(), &[]).unwrap().1.timing, None);
+    assert_eq!(timing(&TestKernel::default(), &[]).cycles, EMPTY);
 }
 
 #[test]
@@ -64,8 +64,10 @@ fn only_a_taken_branch_is_slow() {
 
 #[test]
 fn vector_work_goes_on_beside_a_matrix_product() {
-    let (pair, sum) = (Operand::vgpr(2, 2), Operand::vgpr(4, 4));
-    let (product, other) = (op(VMfmaF32M16K16F16, &[sum], &[pair, pair, sum]), mov(v(1), int(0)));
+    let pair = Operand::vgpr(2, 2);
+    let sum = Operand::vgpr(4, 4);
+    let product = op(VMfmaF32M16K16F16, &[sum], &[pair, pair, sum]);
+    let other = mov(v(1), int(0));
     // The second product starts four passes after the first, with or without three instructions between them.
     assert_eq!(cycles_on("gfx942", &[product, product]), 20);
     assert_eq!(cycles_on("gfx942", &[product, other, other, other, product]), 20);
@@ -87,14 +89,14 @@ fn loads_overlap_until_they_are_waited_for() {
 
 #[test]
 fn neighbouring_lanes_coalesce() {
-    let busy = |body: &[Instruction]| timing(&Bench::default(), body).memory_cycles;
+    let busy = |body: &[Instruction]| timing(&TestKernel::default(), body).memory_cycles;
     assert_eq!(busy(&[load(v(1))]), 4);
     assert_eq!(busy(&[mov(OFFSET, int(0)), load(v(1))]), 4);
     // Every fourth byte, and two dwords a lane.
     assert_eq!(busy(&[op(GlobalLoadUbyte, &[v(1)], &[OFFSET, BUFFER]), offsets(0), load(v(1))]), 16 + 4);
     assert_eq!(busy(&[mov(OFFSET, int(0)), op(GlobalLoadDwordx2, &[Operand::vgpr(2, 2)], &[OFFSET, BUFFER])]), 16);
     // A line for each lane, in each of 16 waves.
-    let wide = Bench { grid: 1024, ..Bench::default() };
+    let wide = TestKernel { grid: 1024, ..TestKernel::default() };
     assert_eq!(timing(&wide, &[offsets(6), load(v(1))]).memory_cycles, 16 * 64);
 }
 
@@ -108,7 +110,7 @@ fn atomics_on_one_address_take_turns() {
 
 #[test]
 fn lds_banks_conflict() {
-    let busy = |body: &[Instruction]| timing(&Bench::default(), body).lds_cycles;
+    let busy = |body: &[Instruction]| timing(&TestKernel::default(), body).lds_cycles;
     let read = op(DsReadB32, &[v(1)], &[OFFSET]);
     // Half a wave a cycle; then 48, up to the wave's turn.
     assert_eq!(cycles(&[read, wait()]), 52);
@@ -124,8 +126,9 @@ fn lds_banks_conflict() {
 
 #[test]
 fn waves_share_a_simd_and_its_ports() {
-    let with = |body: &[Instruction]| timing(&Bench { grid: 512, ..Bench::default() }, body).cycles;
-    let (vector, scalar) = ([mov(v(1), int(0)); 10], [mov(s(12), int(0)); 10]);
+    let with = |body: &[Instruction]| timing(&TestKernel { grid: 512, ..TestKernel::default() }, body).cycles;
+    let vector = [mov(v(1), int(0)); 10];
+    let scalar = [mov(s(12), int(0)); 10];
     // Two waves on each SIMD; the data is there at 502, so the second SIMD is the last to go on, at 505.
     assert_eq!(with(&[]), EMPTY + 1);
     assert_eq!(with(&vector), EMPTY + 1 + 80);
@@ -135,13 +138,13 @@ fn waves_share_a_simd_and_its_ports() {
 
 #[test]
 fn registers_limit_the_resident_waves() {
-    let with = |vgprs| timing(&Bench { grid: 64 * 64, vgprs, ..Bench::default() }, &[]).resident_waves;
+    let with = |vgprs| timing(&TestKernel { grid: 64 * 64, vgprs, ..TestKernel::default() }, &[]).resident_waves;
     assert_eq!([24, 28, 128, 132].map(with), [40, 36, 8, 4]);
 }
 
 #[test]
 fn a_barrier_waits_for_the_last_wave() {
-    let pair = Bench { grid: 128, work_group: 128, ..Bench::default() };
+    let pair = TestKernel { grid: 128, work_group: 128, ..TestKernel::default() };
     let find_wave = [op(VReadfirstlaneB32, &[s(12)], &[v(0)]), op(SCmpEqU32, &[], &[s(12), int(0)])];
     // The first wave idles before the middle, and the second after it.
     let around = |middle| {

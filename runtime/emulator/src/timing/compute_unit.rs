@@ -6,11 +6,12 @@ use std::collections::VecDeque;
 use wavesmith_isa::{Counter, Generation, Target};
 use wavesmith_loader::Timing;
 
-use super::dependencies::{Needs, Producers, REMEMBERED};
+use super::dependencies::{Producers, Stalls, TRACKED_PRODUCERS};
 use super::footprint::SCRATCH;
-use super::memory::{Memories, Unit};
-use super::trace::{Cost, Trace};
+use super::memory::{Memories, Resource};
+use super::trace::Trace;
 use super::{TAKEN_BRANCH_CYCLES, cycles_per_pass};
+use crate::cost::Cost;
 use crate::counters::{COUNTERS, Wait};
 use crate::row::lanes;
 
@@ -19,7 +20,7 @@ use crate::row::lanes;
 struct Outstanding(VecDeque<u64>);
 
 impl Outstanding {
-    /// When no more than `count` are left.
+    /// The time at which no more than `count` operations are left.
     fn falls_to(&self, count: u8) -> u64 {
         self.0.len().checked_sub(usize::from(count) + 1).map_or(0, |index| self.0[index])
     }
@@ -37,19 +38,20 @@ struct Wave {
     next_cost: usize,
     next_access: usize,
     next_line: usize,
-    /// The place of its work-group in the compute unit.
+    /// The slot of the wave's work-group in the compute unit.
     group: usize,
-    /// Which part of scratch is its own. A later wave takes it over.
+    /// The part of scratch that the wave owns. A later wave takes it over.
     scratch_slot: u64,
     ready_at: u64,
     counters: [Outstanding; COUNTERS.len()],
-    /// When the results of its last ALU instructions are there, in a ring, and how many it has issued.
-    results: [u64; REMEMBERED],
+    /// A ring of the times at which the results of the wave's last ALU instructions are ready.
+    results: [u64; TRACKED_PRODUCERS],
+    /// How many ALU instructions the wave has issued.
     result_count: usize,
 }
 
 /// The `ready_at` of a wave at a barrier.
-const HELD: u64 = u64::MAX;
+const AT_BARRIER: u64 = u64::MAX;
 
 impl Wave {
     fn has_ended(&self) -> bool {
@@ -60,7 +62,8 @@ impl Wave {
         let access = self.trace.accesses[self.next_access];
         let lines = self.trace.lines[self.next_line..][..access.lines.into()].iter();
         let lines = lines.map(|&line| if line & SCRATCH == 0 { line } else { line | self.scratch_slot << 40 });
-        (self.next_access, self.next_line) = (self.next_access + 1, self.next_line + usize::from(access.lines));
+        self.next_access += 1;
+        self.next_line += usize::from(access.lines);
         let lds_done = memories.access_lds(port, now, &access);
         let (counter, done) = match cost {
             Cost::ScalarMemory => {
@@ -80,7 +83,7 @@ impl Wave {
         self.count(counter, now, done, generation);
     }
 
-    /// A counter that would overflow holds the wave up.
+    /// Adds an operation to a counter. A counter that would overflow stalls the wave.
     fn count(&mut self, counter: Counter, now: u64, done: u64, generation: Generation) {
         let outstanding = &mut self.counters[counter as usize];
         outstanding.add(now, done);
@@ -94,28 +97,28 @@ impl Wave {
         ends.max().unwrap_or(0)
     }
 
-    /// Those of its next instruction.
-    fn needs(&self) -> Needs {
-        self.trace.needs.get(self.next_cost).copied().unwrap_or_default()
+    /// What the wave's next instruction waits for.
+    fn stalls(&self) -> Stalls {
+        self.trace.stalls.get(self.next_cost).copied().unwrap_or_default()
     }
 
     fn results_ready(&self, producers: Producers) -> u64 {
-        let place = |back: usize| (self.result_count + REMEMBERED - 1 - back) % REMEMBERED;
+        let place = |back: usize| (self.result_count + TRACKED_PRODUCERS - 1 - back) % TRACKED_PRODUCERS;
         lanes(producers.into()).map(|back| self.results[place(back)]).max().unwrap_or(0)
     }
 
     /// Goes on to the next instruction, after one that has started at `start`.
     fn advance(&mut self, start: u64) {
-        if let cycles @ 1.. = self.needs().result_cycles {
-            self.results[self.result_count % REMEMBERED] = start + u64::from(cycles);
+        if let cycles @ 1.. = self.stalls().result_cycles {
+            self.results[self.result_count % TRACKED_PRODUCERS] = start + u64::from(cycles);
             self.result_count += 1;
         }
         self.next_cost += 1;
-        self.ready_at = self.ready_at.max(self.results_ready(self.needs().awaited));
+        self.ready_at = self.ready_at.max(self.results_ready(self.stalls().awaited));
     }
 }
 
-/// The ports through which a SIMD issues, as bits.
+/// The port through which a SIMD issues an instruction, as a bit.
 fn port(cost: Cost) -> u8 {
     match cost {
         Cost::Scalar | Cost::ScalarMemory => 1,
@@ -129,23 +132,25 @@ fn port(cost: Cost) -> u8 {
 
 #[derive(Default)]
 struct Simd {
-    /// Oldest first.
+    /// The resident waves, oldest first.
     waves: Vec<Wave>,
     /// Which of the joined compute units it belongs to.
     memory_port: usize,
-    vector: Unit,
-    transcendental: Unit,
-    matrix: Unit,
+    vector: Resource,
+    transcendental: Resource,
+    matrix: Resource,
     scalar_instructions: u64,
 }
 
 impl Simd {
-    /// Gives whether a wave has come to a barrier or left.
+    /// Issues one turn's instructions. Says whether a wave has come to a barrier or ended.
     fn take_turn(&mut self, now: u64, memories: &mut Memories, target: &Target) -> bool {
-        let (mut used_ports, mut has_news, pass) = (0, false, cycles_per_pass(&target.processor.speeds));
+        let mut used_ports = 0;
+        let mut needs_review = false;
+        let pass = cycles_per_pass(&target.processor.speeds);
         for wave in self.waves.iter_mut().filter(|wave| wave.ready_at <= now) {
             let Some(&cost) = wave.trace.costs.get(wave.next_cost) else {
-                has_news = true;
+                needs_review = true;
                 continue;
             };
             let free_at = match cost {
@@ -161,7 +166,7 @@ impl Simd {
             wave.ready_at = now + pass;
             self.scalar_instructions += u64::from(port(cost) == port(Cost::Scalar));
             let cycles = |passes: u8| u64::from(passes) * pass;
-            let start = now.max(wave.results_ready(wave.needs().stalled_on));
+            let start = now.max(wave.results_ready(wave.stalls().stalled_on));
             match cost {
                 Cost::Scalar | Cost::Branch { is_taken: false } => {}
                 Cost::Branch { is_taken: true } => wave.ready_at = now + TAKEN_BRANCH_CYCLES,
@@ -170,23 +175,23 @@ impl Simd {
                     self.transcendental.occupy(start, cycles(passes));
                     wave.ready_at = self.vector.occupy(start, cycles(issue_passes));
                 }
-                Cost::Matrix { passes, is_beside } => {
+                Cost::Matrix { passes, overlaps_valu } => {
                     self.matrix.occupy(start, cycles(passes));
-                    self.vector.occupy(start, cycles(if is_beside { 1 } else { passes }));
+                    self.vector.occupy(start, cycles(if overlaps_valu { 1 } else { passes }));
                 }
                 Cost::Idle { passes } => wave.ready_at = now + cycles(passes),
                 Cost::Wait(wait) => wave.ready_at = wave.ready_at.max(wave.end_of(wait)),
-                Cost::Barrier => (wave.ready_at, has_news) = (HELD, true),
+                Cost::Barrier => (wave.ready_at, needs_review) = (AT_BARRIER, true),
                 Cost::ScalarMemory | Cost::Lds | Cost::VectorMemory => {
                     wave.start_access(cost, now, self.memory_port, memories, target.generation())
                 }
             }
             wave.advance(start);
         }
-        if has_news {
+        if needs_review {
             self.waves.retain(|wave| wave.ready_at > now || !wave.has_ended());
         }
-        has_news
+        needs_review
     }
 }
 
@@ -195,13 +200,13 @@ pub struct ComputeUnit {
     simds: Vec<Simd>,
     memories: Memories,
     target: Target,
-    /// For each place that a work-group may take, whether one has it.
-    places: Vec<bool>,
+    /// Whether each slot for a work-group is taken.
+    group_slots: Vec<bool>,
     most_waves: u64,
 }
 
 impl ComputeUnit {
-    /// With room for this many work-groups at once.
+    /// Makes a compute unit with room for this many work-groups at once.
     pub fn new(target: &Target, groups: u32) -> Self {
         let simd = |index: u32| Simd {
             memory_port: (index % target.processor.joined_compute_units) as usize,
@@ -212,7 +217,7 @@ impl ComputeUnit {
             simds: (0..target.processor.simds_per_compute_unit).map(simd).collect(),
             memories: Memories::new(target.processor),
             target: *target,
-            places: vec![false; groups.max(1) as usize],
+            group_slots: vec![false; groups.max(1) as usize],
             most_waves: 0,
         }
     }
@@ -220,14 +225,14 @@ impl ComputeUnit {
     /// Starts a work-group as soon as there is room, each wave on the SIMD that has fewest.
     pub fn admit(&mut self, traces: impl Iterator<Item = Trace>) {
         let group = loop {
-            match self.places.iter().position(|&is_taken| !is_taken) {
+            match self.group_slots.iter().position(|&is_taken| !is_taken) {
                 Some(place) => break place,
                 None => self.run_cycle(),
             }
         };
-        self.places[group] = true;
+        self.group_slots[group] = true;
         for (index, trace) in traces.enumerate() {
-            let scratch_slot = (index * self.places.len() + group) as u64;
+            let scratch_slot = (index * self.group_slots.len() + group) as u64;
             if let Some(simd) = self.simds.iter_mut().min_by_key(|simd| simd.waves.len()) {
                 simd.waves.push(Wave { trace, group, scratch_slot, ..Wave::default() });
             }
@@ -237,11 +242,11 @@ impl ComputeUnit {
 
     /// Runs until the last wave has left.
     pub fn finish(mut self) -> Timing {
-        while self.places.contains(&true) {
+        while self.group_slots.contains(&true) {
             self.run_cycle();
         }
         let total = |figure: fn(&Simd) -> u64| self.simds.iter().map(figure).sum::<u64>();
-        let mean = |units: &[Unit]| units.iter().map(|unit| unit.busy_cycles).sum::<u64>() / units.len() as u64;
+        let mean = |units: &[Resource]| units.iter().map(|unit| unit.busy_cycles).sum::<u64>() / units.len() as u64;
         // SIMDs that take turns share a scalar unit.
         let scalar_units = self.simds.len() as u64 / cycles_per_pass(&self.target.processor.speeds);
         Timing {
@@ -256,23 +261,24 @@ impl ComputeUnit {
     }
 
     fn run_cycle(&mut self) {
-        let (period, mut has_news) = (cycles_per_pass(&self.target.processor.speeds), false);
+        let period = cycles_per_pass(&self.target.processor.speeds);
+        let mut needs_review = false;
         for simd in self.simds.iter_mut().skip((self.now % period) as usize).step_by(period as usize) {
-            has_news |= simd.take_turn(self.now, &mut self.memories, &self.target);
+            needs_review |= simd.take_turn(self.now, &mut self.memories, &self.target);
         }
         self.now += 1;
-        if has_news {
+        if needs_review {
             self.review_groups();
         }
     }
 
     /// Frees the places of the work-groups that have ended, and opens the barriers that all waves have reached.
     fn review_groups(&mut self) {
-        let mut is_running = vec![false; self.places.len()];
-        self.places.fill(false);
+        let mut is_running = vec![false; self.group_slots.len()];
+        self.group_slots.fill(false);
         for wave in self.simds.iter().flat_map(|simd| &simd.waves) {
-            self.places[wave.group] = true;
-            is_running[wave.group] |= wave.ready_at != HELD;
+            self.group_slots[wave.group] = true;
+            is_running[wave.group] |= wave.ready_at != AT_BARRIER;
         }
         for wave in self.simds.iter_mut().flat_map(|simd| &mut simd.waves).filter(|wave| !is_running[wave.group]) {
             wave.ready_at = self.now;

@@ -12,13 +12,13 @@ const SCATTERED_SLOWDOWN: u32 = 4;
 
 /// One lane's access. Lists of them are in the order of the lanes, and a lane may have several.
 #[derive(Clone, Copy)]
-pub struct Touch {
+pub struct LaneAccess {
     pub lane: u8,
     pub address: u64,
     pub bytes: u32,
 }
 
-impl Touch {
+impl LaneAccess {
     /// The numbers of the aligned blocks that it reaches.
     fn blocks(&self, block_bytes: u64) -> std::ops::RangeInclusive<u64> {
         let shift = block_bytes.ilog2();
@@ -26,9 +26,9 @@ impl Touch {
     }
 }
 
-/// Each dword of a lane's scratch lies beside those of the other lanes.
-pub fn in_scratch(lane: usize, offset: u32, bytes: u32, wave_size: u32) -> impl Iterator<Item = Touch> {
-    (0..bytes).step_by(4).map(move |start| Touch {
+/// Splits an access of scratch into dwords, each of which lies beside those of the other lanes.
+pub fn in_scratch(lane: usize, offset: u32, bytes: u32, wave_size: u32) -> impl Iterator<Item = LaneAccess> {
+    (0..bytes).step_by(4).map(move |start| LaneAccess {
         lane: lane as u8,
         address: SCRATCH | swizzled(offset.wrapping_add(start).into(), lane as u32, wave_size),
         bytes: bytes.min(4),
@@ -36,9 +36,9 @@ pub fn in_scratch(lane: usize, offset: u32, bytes: u32, wave_size: u32) -> impl 
 }
 
 /// The addresses of the cache lines that are reached, each once.
-pub fn lines(touches: &[Touch], line_bytes: u64) -> Vec<u64> {
+pub fn lines(accesses: &[LaneAccess], line_bytes: u64) -> Vec<u64> {
     let mut lines = Vec::new();
-    for line in touches.iter().flat_map(|touch| touch.blocks(line_bytes)).map(|number| number * line_bytes) {
+    for line in accesses.iter().flat_map(|each| each.blocks(line_bytes)).map(|number| number * line_bytes) {
         if lines.last() != Some(&line) {
             lines.push(line);
         }
@@ -48,38 +48,41 @@ pub fn lines(touches: &[Touch], line_bytes: u64) -> Vec<u64> {
     lines
 }
 
-/// Accesses of up to a dword coalesce if, in every four lanes, they are all the same or are neighbours in any order.
-pub fn address_cycles(touches: &[Touch], is_image: bool, target: &Target) -> u32 {
-    let coalesces = |quad: &[Touch]| {
-        let addresses = || quad.iter().map(|touch| touch.address);
+/// The cycles that the address unit takes. Accesses of up to a dword coalesce if, in every four lanes, they are all the
+/// same or are neighbours in any order.
+pub fn address_cycles(accesses: &[LaneAccess], is_image: bool, target: &Target) -> u32 {
+    let coalesces = |quad: &[LaneAccess]| {
+        let addresses = || quad.iter().map(|each| each.address);
         let span = addresses().max().unwrap_or(0) - addresses().min().unwrap_or(0);
         let is_single = quad[0].bytes <= 4 && quad.is_sorted_by(|first, second| first.lane < second.lane);
         is_single && span < 4 * u64::from(quad[0].bytes)
     };
-    let mut quads = touches.chunk_by(|first, second| first.lane / 4 == second.lane / 4);
+    let mut quads = accesses.chunk_by(|first, second| first.lane / 4 == second.lane / 4);
     let slowdown = if !is_image && quads.all(coalesces) { 1 } else { SCATTERED_SLOWDOWN };
     target.wave_size() / target.processor.speeds.simd_lanes * slowdown
 }
 
-/// How many lanes beyond the first go to the most wanted address.
-pub fn repeats(touches: &[Touch]) -> usize {
-    let mut addresses: Vec<u64> = touches.iter().map(|touch| touch.address).collect();
+/// How many lanes beyond the first go to the most contended address.
+pub fn repeats(accesses: &[LaneAccess]) -> usize {
+    let mut addresses: Vec<u64> = accesses.iter().map(|each| each.address).collect();
     addresses.sort_unstable();
     addresses.chunk_by(u64::eq).map(|run| run.len() - 1).max().unwrap_or(0)
 }
 
-/// LDS serves as many lanes at once as could fill its banks, and takes a cycle for each dword that they want of the
-/// busiest bank. Lanes share a dword, unless they update it. Each access of a lane, as of `ds_read2`, goes by itself.
-pub fn bank_cycles(touches: &[Touch], banks: u32, is_atomic: bool) -> u32 {
-    let Some(first) = touches.first() else { return 0 };
+/// The cycles that LDS takes. It serves as many lanes at once as could fill its banks, and takes a cycle for each dword
+/// that they want of the busiest bank. Lanes share a dword, unless they update it. The two accesses of a `ds_read2` are
+/// served one after the other.
+pub fn bank_cycles(accesses: &[LaneAccess], banks: u32, is_atomic: bool) -> u32 {
+    let Some(first) = accesses.first() else { return 0 };
     let lanes_at_once = (4 * banks / first.bytes.next_power_of_two().max(4)) as u8;
-    let accesses_per_lane = touches.iter().take_while(|touch| touch.lane == first.lane).count();
-    let (mut cycles, mut served) = (0, Vec::with_capacity(2 * LANES));
-    for together in touches.chunk_by(|first, second| first.lane / lanes_at_once == second.lane / lanes_at_once) {
+    let accesses_per_lane = accesses.iter().take_while(|each| each.lane == first.lane).count();
+    let mut cycles = 0;
+    let mut served = Vec::with_capacity(2 * LANES);
+    for together in accesses.chunk_by(|first, second| first.lane / lanes_at_once == second.lane / lanes_at_once) {
         for access in 0..accesses_per_lane {
             let mut depths = [0; LANES];
             served.clear();
-            for dword in together.iter().skip(access).step_by(accesses_per_lane).flat_map(|touch| touch.blocks(4)) {
+            for dword in together.iter().skip(access).step_by(accesses_per_lane).flat_map(|each| each.blocks(4)) {
                 let depth = &mut depths[(dword & u64::from(banks - 1)) as usize];
                 if *depth == 0 || is_atomic || !served.contains(&dword) {
                     served.push(dword);

@@ -8,14 +8,14 @@ use super::trace::{Access, Caching};
 use super::{L2_LATENCY, LDS_LATENCY, MEMORY_LATENCY, SCALAR_CACHE_BYTES, SCALAR_CACHE_LATENCY};
 use super::{SCALAR_LINE_BYTES, VECTOR_CACHE_LATENCY};
 
-/// Something that does one thing at a time.
+/// A piece of hardware that does one thing at a time.
 #[derive(Clone, Copy, Default)]
-pub struct Unit {
+pub struct Resource {
     pub free_at: u64,
     pub busy_cycles: u64,
 }
 
-impl Unit {
+impl Resource {
     /// Gives the time at which the work ends.
     pub fn occupy(&mut self, now: u64, cycles: u64) -> u64 {
         self.free_at = self.free_at.max(now) + cycles;
@@ -26,16 +26,17 @@ impl Unit {
 
 #[derive(Clone, Copy)]
 struct Line {
-    /// The cache drops it when it has taken in this many lines.
+    /// The cache evicts the line once it has taken in this many lines.
     kept_until: u64,
     arrives_at: u64,
 }
 
 /// A first-level cache that drops its oldest line, before an L2 that keeps all it has seen.
 pub struct Cache {
-    /// One of each for each compute unit that has its own way in. A link moves a line a cycle.
-    pub ports: Vec<Unit>,
-    links_to_l2: Vec<Unit>,
+    /// A port for each compute unit that has its own way into the cache.
+    pub ports: Vec<Resource>,
+    /// A link to L2 for each port. It moves one line a cycle.
+    links_to_l2: Vec<Resource>,
     hit_latency: u64,
     capacity: u64,
     taken_in: u64,
@@ -44,7 +45,7 @@ pub struct Cache {
 
 impl Cache {
     fn new(ports: usize, capacity: u64, hit_latency: u64) -> Self {
-        let ports = vec![Unit::default(); ports];
+        let ports = vec![Resource::default(); ports];
         Self { links_to_l2: ports.clone(), ports, hit_latency, capacity, taken_in: 0, seen: FxHashMap::default() }
     }
 
@@ -54,10 +55,10 @@ impl Cache {
         if access.repeats > 0 {
             self.links_to_l2[port].occupy(looked_up, access.repeats.into());
         }
-        lines.map(|address| self.reach(port, looked_up, address, access.caching)).max().unwrap_or(looked_up)
+        lines.map(|address| self.fetch_line(port, looked_up, address, access.caching)).max().unwrap_or(looked_up)
     }
 
-    fn reach(&mut self, port: usize, now: u64, address: u64, caching: Caching) -> u64 {
+    fn fetch_line(&mut self, port: usize, now: u64, address: u64, caching: Caching) -> u64 {
         let known = self.seen.get(&address).copied();
         let held = known.filter(|line| self.taken_in < line.kept_until);
         if let (Some(line), Caching::Read) = (held, caching) {
@@ -80,13 +81,14 @@ impl Cache {
 pub struct Memories {
     pub scalar: Cache,
     pub vector: Cache,
-    pub lds: Vec<Unit>,
+    pub lds: Vec<Resource>,
 }
 
 impl Memories {
     /// The two compute units of a work-group processor each have their own way to memory and to LDS.
     pub fn new(processor: &Processor) -> Self {
-        let (speeds, units) = (&processor.speeds, processor.joined_compute_units);
+        let speeds = &processor.speeds;
+        let units = processor.joined_compute_units;
         Self {
             scalar: Cache::new(1, SCALAR_CACHE_BYTES / SCALAR_LINE_BYTES, SCALAR_CACHE_LATENCY),
             vector: Cache::new(
@@ -94,7 +96,7 @@ impl Memories {
                 (units * speeds.cache_bytes / speeds.cache_line_bytes).into(),
                 VECTOR_CACHE_LATENCY,
             ),
-            lds: vec![Unit::default(); units as usize],
+            lds: vec![Resource::default(); units as usize],
         }
     }
 

@@ -9,15 +9,16 @@ mod footprint;
 mod memory;
 mod trace;
 
-pub(super) use compute_unit::ComputeUnit;
-pub(super) use trace::{Cost, Recorder};
+pub use compute_unit::ComputeUnit;
+pub use trace::Recorder;
 
-/// A SIMD of 16 lanes takes four cycles over a wave of 64, and has its turn to issue that often. One of 32 takes one.
+/// The cycles of one pass. A SIMD of 16 lanes takes four over a wave of 64, and has its turn to issue that often. One
+/// of 32 lanes takes one.
 fn cycles_per_pass(speeds: &wavesmith_isa::Speeds) -> u64 {
     if speeds.simd_lanes == 16 { 4 } else { 1 }
 }
 
-/// From a taken branch to the next instruction.
+/// The cycles from a taken branch to the next instruction.
 const TAKEN_BRANCH_CYCLES: u64 = 20;
 const LDS_LATENCY: u64 = 48;
 const SCALAR_CACHE_LATENCY: u64 = 20;

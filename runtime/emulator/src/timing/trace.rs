@@ -1,74 +1,14 @@
 //! What a wave's instructions ask of the hardware, in the order in which they ran.
 
-use wavesmith_isa::{CacheScope, Counter, Features, Flags, Format, Instruction, Opcode, Target, ValueType};
+use wavesmith_isa::{CacheScope, Counter, Features, Flags, Format, Instruction, Opcode, Target};
 
-use super::dependencies::{Needs, Tracker};
-use super::footprint::{self, Touch};
+use super::dependencies::{Scoreboard, Stalls};
+use super::footprint::{self, LaneAccess};
 use super::{SCALAR_BYTES_PER_CYCLE, SCALAR_LINE_BYTES};
 use crate::access::Location;
-use crate::code::Step;
-use crate::counters::{Wait, vector_counter};
-
-/// What an instruction takes, as far as its operands' values do not matter.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cost {
-    Scalar,
-    Vector {
-        passes: u8,
-    },
-    /// On RDNA these have a unit of their own, and leave the vector ALU free after `issue_passes`.
-    Transcendental {
-        passes: u8,
-        issue_passes: u8,
-    },
-    /// `is_beside` the vector ALU, which is then free after one pass.
-    Matrix {
-        passes: u8,
-        is_beside: bool,
-    },
-    Branch {
-        is_taken: bool,
-    },
-    Idle {
-        passes: u8,
-    },
-    Wait(Wait),
-    Barrier,
-    /// These three each have an [`Access`].
-    ScalarMemory,
-    Lds,
-    VectorMemory,
-}
-
-impl Cost {
-    pub fn of(instruction: &Instruction, target: &Target) -> Self {
-        let (opcode, immediate) = (instruction.opcode, instruction.modifiers.immediate);
-        let passes = instruction.passes(target) as u8;
-        if let Some(shape) = instruction.matrix_shape() {
-            return Self::Matrix { passes, is_beside: shape.is_xdl(target) };
-        }
-        if let Some(wait) = Wait::of(instruction, target.generation()) {
-            return Self::Wait(wait);
-        }
-        let has_own_unit = target.has(Features::WAVE_MODES)
-            && opcode.has(Flags::TRANSCENDENTAL)
-            && !opcode.has_operand(ValueType::F64);
-        match (opcode, opcode.format()) {
-            (Opcode::SEndpgm, _) => Self::Wait(Wait::EVERYTHING),
-            (Opcode::SBarrier | Opcode::SBarrierWait, _) => Self::Barrier,
-            _ if opcode.has(Flags::WAVE_MATRIX) => Self::Matrix { passes, is_beside: false },
-            _ if has_own_unit => Self::Transcendental { passes, issue_passes: passes / 4 },
-            (Opcode::SNop, _) => Self::Idle { passes: 1 + (immediate & 15) as u8 },
-            _ if opcode.has(Flags::BRANCH) => Self::Branch { is_taken: false },
-            (_, Format::Sopp) => Self::Idle { passes: 1 },
-            (_, Format::Smem) => Self::ScalarMemory,
-            (_, Format::Ds) => Self::Lds,
-            (_, format) if format.is_vector_memory() => Self::VectorMemory,
-            (_, format) if format.is_vector_alu() => Self::Vector { passes },
-            _ => Self::Scalar,
-        }
-    }
-}
+use crate::code::Decoded;
+use crate::cost::Cost;
+use crate::counters::vector_counter;
 
 /// What an access does with the first cache on its way.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,25 +22,25 @@ pub enum Caching {
 #[derive(Clone, Copy)]
 pub struct Access {
     pub caching: Caching,
-    /// How many of the trace's lines are its own.
+    /// How many of the trace's cache lines belong to this access.
     pub lines: u16,
-    /// How long it holds its cache.
+    /// For how many cycles the access occupies its cache.
     pub cache_cycles: u16,
-    /// How long it holds LDS.
+    /// For how many cycles the access occupies LDS.
     pub lds_cycles: u16,
     /// The cycles that L2 needs for atomics on one address, after the first.
     pub repeats: u8,
     /// Whether a vector memory instruction counts in `lgkmcnt` too.
     pub is_flat: bool,
-    /// That of a vector memory instruction.
+    /// The counter of a vector memory instruction.
     pub counter: Counter,
 }
 
 #[derive(Default)]
 pub struct Trace {
     pub costs: Vec<Cost>,
-    /// On RDNA, one for each cost.
-    pub needs: Vec<Needs>,
+    /// On RDNA, what each instruction waits for.
+    pub stalls: Vec<Stalls>,
     pub accesses: Vec<Access>,
     /// Addresses of cache lines. Those in scratch have [`footprint::SCRATCH`] set, and count from the wave's own.
     pub lines: Vec<u64>,
@@ -108,29 +48,29 @@ pub struct Trace {
 
 pub struct Recorder {
     pub trace: Trace,
-    /// Whose accesses are being noted.
+    /// The lane whose accesses are being recorded.
     pub lane: usize,
-    /// Those of the instruction that is being executed.
-    lds: Vec<Touch>,
-    memory: Vec<Touch>,
+    /// The LDS accesses of the instruction that is being executed; `memory` has its others.
+    lds: Vec<LaneAccess>,
+    memory: Vec<LaneAccess>,
     wave_size: u32,
-    /// `None` on GCN, where a result is there by the wave's next turn.
-    tracker: Option<Tracker>,
+    /// There is no scoreboard on GCN, where a result is ready by the wave's next turn.
+    scoreboard: Option<Scoreboard>,
 }
 
 impl Recorder {
     pub fn new(target: &Target) -> Self {
         let (trace, lds, memory) = Default::default();
-        let tracker = target.has(Features::WAVE_MODES).then(Tracker::new);
-        Self { trace, lane: 0, lds, memory, wave_size: target.wave_size(), tracker }
+        let scoreboard = target.has(Features::WAVE_MODES).then(Scoreboard::new);
+        Self { trace, lane: 0, lds, memory, wave_size: target.wave_size(), scoreboard }
     }
 
     #[inline(never)]
-    pub fn touch(&mut self, location: Location, bytes: u32) {
+    pub fn record(&mut self, location: Location, bytes: u32) {
         let lane = self.lane as u8;
         match location {
-            Location::Global(address) => self.memory.push(Touch { lane, address, bytes }),
-            Location::Lds(address) => self.lds.push(Touch { lane, address: address.into(), bytes }),
+            Location::Global(address) => self.memory.push(LaneAccess { lane, address, bytes }),
+            Location::Lds(address) => self.lds.push(LaneAccess { lane, address: address.into(), bytes }),
             Location::Scratch { lane, offset } => {
                 self.memory.extend(footprint::in_scratch(lane, offset, bytes, self.wave_size))
             }
@@ -139,14 +79,15 @@ impl Recorder {
     }
 
     /// Notes an instruction that has just been executed.
-    pub fn finish(&mut self, step: &Step, has_jumped: bool, target: &Target) {
-        let (instruction, cost) = (&step.instruction, step.cost);
-        match &mut self.tracker {
-            // It is issued together with the instruction before it.
-            Some(tracker) if instruction.opcode == Opcode::SDelayAlu => {
-                return tracker.note_delay(instruction.modifiers.immediate);
+    pub fn finish(&mut self, decoded: &Decoded, has_jumped: bool, target: &Target) {
+        let instruction = &decoded.instruction;
+        let cost = decoded.cost;
+        match &mut self.scoreboard {
+            // An `s_delay_alu` is issued together with the instruction before it.
+            Some(scoreboard) if instruction.opcode == Opcode::SDelayAlu => {
+                return scoreboard.note_delay(instruction.modifiers.immediate);
             }
-            Some(tracker) => self.trace.needs.push(tracker.issue(step, target)),
+            Some(scoreboard) => self.trace.stalls.push(scoreboard.issue(decoded, target)),
             None => {}
         }
         if matches!(cost, Cost::ScalarMemory | Cost::Lds | Cost::VectorMemory) {
@@ -159,12 +100,16 @@ impl Recorder {
     }
 
     fn access(&mut self, instruction: &Instruction, cost: Cost, target: &Target) -> Access {
-        let (opcode, modifiers, speeds) = (instruction.opcode, &instruction.modifiers, &target.processor.speeds);
+        let opcode = instruction.opcode;
+        let modifiers = &instruction.modifiers;
+        let speeds = &target.processor.speeds;
         let is_atomic = opcode.has(Flags::ATOMIC);
-        let is_coherent = match () {
-            _ if target.has(Features::CACHE_SCOPES) => modifiers.scc,
-            _ if target.has(Features::TEMPORAL_HINTS) => modifiers.scope > CacheScope::ComputeUnit,
-            _ => modifiers.glc,
+        let is_coherent = if target.has(Features::CACHE_SCOPES) {
+            modifiers.scc
+        } else if target.has(Features::TEMPORAL_HINTS) {
+            modifiers.scope > CacheScope::ComputeUnit
+        } else {
+            modifiers.glc
         };
         let line_bytes = if cost == Cost::ScalarMemory { SCALAR_LINE_BYTES } else { speeds.cache_line_bytes.into() };
         let lines = footprint::lines(&self.memory, line_bytes);
@@ -183,10 +128,12 @@ impl Recorder {
         }
         self.trace.lines.extend(&lines);
         Access {
-            caching: match opcode.has(Flags::STORE) {
-                _ if is_atomic || is_coherent => Caching::Bypass,
-                true => Caching::WriteThrough,
-                false => Caching::Read,
+            caching: if is_atomic || is_coherent {
+                Caching::Bypass
+            } else if opcode.has(Flags::STORE) {
+                Caching::WriteThrough
+            } else {
+                Caching::Read
             },
             lines: lines.len() as u16,
             cache_cycles: cache_cycles as u16,

@@ -1,7 +1,6 @@
 //! The vector ALU: loops that apply a function to every lane, active or not.
 
-use super::number::Half;
-use crate::host::Host;
+use crate::host::HostCpu;
 use crate::row::{LANES, Row, map_mask};
 
 /// An operand of up to four dwords, one row each.
@@ -11,38 +10,39 @@ pub type Rows = [Row; 4];
 pub type LaneLoop = fn(&mut Alu<'_>);
 
 /// Sources that are not read straight from their VGPRs, and results that are not yet written.
-pub struct Latches {
+pub struct OperandBuffers {
     pub sources: [Rows; 3],
     pub result: Rows,
     pub mask_out: u64,
 }
 
-impl Latches {
+impl OperandBuffers {
     pub const EMPTY: Self = Self { sources: [[Row::ZERO; 4]; 3], result: [Row::ZERO; 4], mask_out: 0 };
 }
 
 /// What a minimum or maximum does with a NaN. A quiet one always loses to a number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NanRule {
-    /// So does a signalling one, and none is quietened.
+    /// A signalling NaN loses too, and no NaN is quietened.
     Plain,
-    /// A signalling one wins, quietened.
+    /// A signalling NaN wins, quietened.
     Ieee,
-    /// gfx12's: a signalling one loses too, and a result is quietened.
+    /// The rule of gfx12: a signalling NaN loses too, and a NaN result is quietened.
     Number,
 }
 
 /// What a [`LaneLoop`] reads and writes.
 pub struct Alu<'a> {
-    pub host: Host,
+    pub host: HostCpu,
     pub sources: [&'a [Row]; 3],
     pub mask_in: u64,
     pub result: &'a mut Rows,
     pub mask_out: u64,
-    /// Integer results saturate.
+    /// Whether integer results saturate.
     pub clamp: bool,
     pub nan_rule: NanRule,
-    /// That of `v_bitop3`, the relations for which a comparison holds, or which sources of a dot product are signed.
+    /// The truth table of `v_bitop3`, the relations for which a comparison holds, or which sources of a dot product are
+    /// signed.
     pub truth_table: u8,
 }
 
@@ -73,7 +73,7 @@ macro_rules! lane_types {
     )*};
 }
 
-// Each with its rows after the first.
+// Each type lists its rows after the first, its raw bits, and the conversions from and to those.
 lane_types! {
     u16: [] in u32, |bits| bits as u16, u32::from;
     i16: [] in u32, |bits| bits as i16, |value| u32::from(value as u16);
@@ -82,7 +82,6 @@ lane_types! {
     u64: [1] in u64, u64::from, u64::from;
     i64: [1] in u64, u64::cast_signed, i64::cast_unsigned;
     u128: [1 2 3] in u128, u128::from, u128::from;
-    Half: [] in u32, |bits| Half(bits as u16), |value: Half| u32::from(value.0);
     f32: [] in u32, f32::from_bits, f32::to_bits;
     f64: [1] in u64, f64::from_bits, f64::to_bits;
 }
@@ -120,7 +119,7 @@ impl Alu<'_> {
         self.by_lane(move |_, a, b, c| function(a, b, c));
     }
 
-    /// The function is also given the lane's number.
+    /// As `ternary`, but the function is also given the lane's number.
     #[inline(always)]
     pub fn by_lane<A: Lane, B: Lane, C: Lane, R: Lane>(&mut self, function: impl Fn(usize, A, B, C) -> R) {
         let sources = &self.sources;
@@ -136,7 +135,7 @@ impl Alu<'_> {
         );
     }
 
-    /// The function takes the lane's bit of the mask, and gives one back with its result.
+    /// As `ternary`, but the function also takes the lane's bit of `mask_in`, and gives its bit of `mask_out`.
     #[inline(always)]
     pub fn with_mask<A: Lane, B: Lane, C: Lane, R: Lane>(&mut self, function: impl Fn(A, B, C, bool) -> (R, bool)) {
         let (sources, mask) = (&self.sources, self.mask_in);

@@ -33,7 +33,7 @@ impl Comparison {
             (Float, 16) if is_class => classify::<Half>,
             (Float, 32) if is_class => classify::<f32>,
             (Float, _) if is_class => classify::<f64>,
-            (Float, 16) => |alu| compare_by(alu, Half::wide),
+            (Float, 16) => |alu| compare_by(alu, Half::to_f64),
             (Float, 32) => compare::<f32>,
             (Float, _) => compare::<f64>,
             (Signed, 16) => compare::<i16>,
@@ -73,11 +73,13 @@ fn compare<T: Lane + PartialOrd>(alu: &mut Alu) {
     compare_by(alu, |value: T| value);
 }
 
-/// A loop for each relation is faster than one for all, as most conditions, or their opposites, have only one.
+/// Compares with one loop for each relation. That is faster than one loop for all, since most conditions, or their
+/// opposites, have only one relation.
 #[inline(always)]
 fn compare_by<T: Lane, K: PartialOrd>(alu: &mut Alu, key: impl Fn(T) -> K) {
     let is_opposite = alu.truth_table & UNORDERED != 0;
-    let (relations, mut mask) = (if is_opposite { !alu.truth_table } else { alu.truth_table }, 0);
+    let relations = if is_opposite { !alu.truth_table } else { alu.truth_table };
+    let mut mask = 0;
     if relations & EQUAL != 0 {
         alu.test(|a, b| key(a) == key(b));
         mask = alu.mask_out;
@@ -92,7 +94,8 @@ fn compare_by<T: Lane, K: PartialOrd>(alu: &mut Alu, key: impl Fn(T) -> K) {
     alu.mask_out = if is_opposite { !mask } else { mask };
 }
 
-/// The mask's bits: signalling and quiet NaN, then from minus infinity up through the zeros to plus infinity.
+/// Executes `v_cmp_class`. The mask's bits are signalling and quiet NaN, then the classes from minus infinity up
+/// through the zeros to plus infinity.
 fn classify<T: Float>(alu: &mut Alu) {
     alu.test(|value: T, mask: u32| {
         let magnitude = match value.exponent() {

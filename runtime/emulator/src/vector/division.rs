@@ -10,16 +10,18 @@ fn scale_step<T: Float>() -> i32 {
     if T::BITS == 64 { 128 } else { 64 }
 }
 
-/// Scales `value`, which is one of the other two; the flag says that the quotient will need scaling back.
+/// Computes `v_div_scale`. It scales `value`, which is one of the other two operands; the flag says that the quotient
+/// will need scaling back.
 pub fn scale<T: Float>(value: T, denominator: T, numerator: T) -> (T, bool) {
-    let (below, above) = (denominator.wide(), numerator.wide());
-    if below == 0.0 || above == 0.0 {
+    let divisor = denominator.to_f64();
+    let dividend = numerator.to_f64();
+    if divisor == 0.0 || dividend == 0.0 {
         return (T::rounded(f64::NAN), false);
     }
     let is_tiny = |quotient: f64| T::rounded(quotient).exponent() == 0;
     let near_overflow = if T::BITS == 64 { 768 } else { 96 };
-    // The steps for the denominator and the numerator.
-    let steps = match (is_tiny(1.0 / below), is_tiny(above / below)) {
+    // These are the exponents of the scale step for the denominator and the numerator.
+    let steps = match (is_tiny(1.0 / divisor), is_tiny(dividend / divisor)) {
         _ if numerator.exponent() - denominator.exponent() >= near_overflow => (1, 0),
         _ if denominator.is_denormal() => (1, 1),
         (true, true) => (-1, 0),
@@ -28,11 +30,12 @@ pub fn scale<T: Float>(value: T, denominator: T, numerator: T) -> (T, bool) {
         _ if numerator.exponent() <= T::FRACTION_BITS as i32 + i32::from(T::BITS == 64) => (1, 1),
         _ => (0, 0),
     };
-    let step = if value.wide() == below { steps.0 } else { steps.1 };
-    (T::rounded(value.wide() * power_of_two(step * scale_step::<T>())), steps.0 != steps.1)
+    let step = if value.to_f64() == divisor { steps.0 } else { steps.1 };
+    (T::rounded(value.to_f64() * power_of_two(step * scale_step::<T>())), steps.0 != steps.1)
 }
 
-/// A fused multiply-add, scaled back if `rescale`, with one rounding. The size of `quotient` tells which way.
+/// Computes `v_div_fmas`: a fused multiply-add, scaled back if `rescale`, with one rounding. The size of `quotient`
+/// tells which way to scale.
 pub fn finish<T: Float>(remainder: T, reciprocal: T, quotient: T, rescale: bool) -> T {
     let sum = remainder.fused(reciprocal, quotient);
     if !rescale {
@@ -40,33 +43,39 @@ pub fn finish<T: Float>(remainder: T, reciprocal: T, quotient: T, rescale: bool)
     }
     let step = scale_step::<T>();
     if quotient.exponent() > T::BIAS {
-        return T::rounded(sum.wide() * power_of_two(step));
+        return T::rounded(sum.to_f64() * power_of_two(step));
     }
     // Rounding twice errs only where the first lands halfway between two denormals; its own error breaks that tie.
-    let result = T::rounded(sum.wide() * power_of_two(-step));
-    let dropped = sum.wide() - result.wide() * power_of_two(step);
-    let first_error = remainder.wide().mul_add(reciprocal.wide(), quotient.wide() - sum.wide());
-    let least = T::of_bits(1).wide();
+    let result = T::rounded(sum.to_f64() * power_of_two(-step));
+    let dropped = sum.to_f64() - result.to_f64() * power_of_two(step);
+    let first_error = remainder.to_f64().mul_add(reciprocal.to_f64(), quotient.to_f64() - sum.to_f64());
+    let least = T::of_bits(1).to_f64();
     let is_tie = 2.0 * dropped.abs() == least * power_of_two(step);
     if is_tie && first_error != 0.0 && (first_error < 0.0) == (dropped < 0.0) {
-        return T::rounded(result.wide() + least.copysign(dropped));
+        return T::rounded(result.to_f64() + least.copysign(dropped));
     }
     result
 }
 
+/// Computes `v_div_fixup`.
 pub fn fix_up<T: Float>(quotient: T, denominator: T, numerator: T) -> T {
-    let (below, above) = (denominator.wide().abs(), numerator.wide().abs());
+    let divisor = denominator.to_f64().abs();
+    let dividend = numerator.to_f64().abs();
     let underflows = numerator.exponent() - denominator.exponent() < -(T::BIAS + T::FRACTION_BITS as i32);
-    let magnitude = match () {
-        _ if above.is_nan() => return numerator.quietened(),
-        _ if below.is_nan() => return denominator.quietened(),
-        _ if above == below && (above == 0.0 || above.is_infinite()) => {
-            return T::rounded(f64::NEG_INFINITY).quietened();
-        }
-        _ if below == 0.0 || above.is_infinite() => f64::INFINITY,
-        _ if below.is_infinite() || above == 0.0 || underflows => 0.0,
-        _ if quotient.exponent() == T::TOP_EXPONENT => f64::INFINITY,
-        _ => quotient.wide().abs(),
+    let magnitude = if dividend.is_nan() {
+        return numerator.quietened();
+    } else if divisor.is_nan() {
+        return denominator.quietened();
+    } else if dividend == divisor && (dividend == 0.0 || dividend.is_infinite()) {
+        return T::rounded(f64::NEG_INFINITY).quietened();
+    } else if divisor == 0.0 || dividend.is_infinite() {
+        f64::INFINITY
+    } else if divisor.is_infinite() || dividend == 0.0 || underflows {
+        0.0
+    } else if quotient.exponent() == T::TOP_EXPONENT {
+        f64::INFINITY
+    } else {
+        quotient.to_f64().abs()
     };
     T::rounded(if denominator.is_negative() != numerator.is_negative() { -magnitude } else { magnitude })
 }

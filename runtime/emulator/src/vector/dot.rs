@@ -10,18 +10,19 @@ use super::number::{Float, with_chosen_nan};
 /// Arranges the two halves of packed source `index` as `op_sel`, `op_sel_hi`, `neg_lo` and `neg_hi` say.
 pub fn arrange(rows: &mut Rows, value_type: ValueType, modifiers: &Modifiers, index: usize) {
     let bit = |mask: u8| u32::from(mask >> index & 1);
-    let (low, high) = (16 * bit(modifiers.op_sel), 16 * bit(modifiers.op_sel_hi));
+    let low = 16 * bit(modifiers.op_sel);
+    let high = 16 * bit(modifiers.op_sel_hi);
     let signs = if value_type.is_float() { bit(modifiers.neg) << 15 | bit(modifiers.neg_hi) << 31 } else { 0 };
     transform(rows, |a: u32| (a >> low & 0xffff | a >> high << 16) ^ signs);
 }
 
-/// The sum is signed if `signed[2]`, as the elements of a source are if its entry is.
+/// Computes a dot product of integers. `signed` says whether the elements of each factor are signed, and then whether
+/// the sum is.
 fn mixed_integers(alu: &mut Alu, bits: u32, signed: [bool; 3]) {
     let (clamp, unused) = (alu.clamp, 32 - bits);
     let (least, greatest) = if signed[2] { (i32::MIN.into(), i32::MAX.into()) } else { (0, u32::MAX.into()) };
-    let extend = |source: usize, all: u32, unused: u32| match signed[source] {
-        true => i64::from(all as i32 >> unused),
-        false => i64::from(all >> unused),
+    let extend = |source: usize, all: u32, unused: u32| {
+        if signed[source] { i64::from(all as i32 >> unused) } else { i64::from(all >> unused) }
     };
     alu.ternary(|a: u32, b: u32, c: u32| {
         let product = |index: u32| extend(0, a << (index * bits), unused) * extend(1, b << (index * bits), unused);
@@ -42,11 +43,11 @@ fn eight_bit_floats(alu: &mut Alu, left: Element, right: Element) {
     alu.ternary(|a: u32, b: u32, c: f32| {
         let pairs = a.to_le_bytes().into_iter().zip(b.to_le_bytes());
         let products = pairs.map(|(a, b)| decode(left, a.into(), true) * decode(right, b.into(), true));
-        with_chosen_nan(f32::rounded(products.fold(c.wide(), |sum, product| sum + product)), [c])
+        with_chosen_nan(f32::rounded(products.fold(c.to_f64(), |sum, product| sum + product)), [c])
     });
 }
 
-/// The addend and the result are of the factors' type. With bf16 there are no denormals.
+/// Computes a dot product whose addend and result have the type of its factors. With bf16 there are no denormals.
 fn narrow_floats(alu: &mut Alu, element: Element) {
     let kept = |bits: u64| if element == Element::Bf16 { flushed(element, bits) } else { bits };
     let half = |all: u32, low: u32| decode(element, kept(u64::from(all >> low & 0xffff)), false);
@@ -62,12 +63,12 @@ fn floats(alu: &mut Alu, element: Element, flushes: bool) {
         decode(element, if flushes { flushed(element, bits) } else { bits }, false)
     };
     alu.ternary(|a: u32, b: u32, c: f32| {
-        let sum = half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + c.wide();
+        let sum = half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + c.to_f64();
         with_chosen_nan(f32::rounded(sum), [c])
     });
 }
 
-/// `flushes` says that denormal 16-bit sources count as zero.
+/// The loop of a dot product. `flushes` says that denormal 16-bit sources count as zero.
 pub fn lane_loop(opcode: Opcode, flushes: bool) -> LaneLoop {
     match opcode {
         VDot2F32F16 | VDot2cF32F16 if flushes => |alu| floats(alu, Element::F16, true),

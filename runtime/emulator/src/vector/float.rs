@@ -1,6 +1,6 @@
-//! Floating-point operations of the vector ALU. Each table gives the loop of an opcode that is its own.
+//! Floating-point operations of the vector ALU. Each table gives the loops of one group of opcodes.
 //!
-//! Flushing by the mode is the caller's job; what flushes whatever the mode says does so here.
+//! The caller flushes denormals as the mode says. Instructions that flush in every mode do so here.
 
 use std::f64::consts::TAU;
 
@@ -9,26 +9,26 @@ use wavesmith_isa::{Element, Generation};
 
 use super::alu::{Alu, LaneLoop};
 use super::integer::pair;
-use super::number::{Float, Half, scaled, split, with_chosen_nan};
-use super::{division, extremes, minifloat};
+use super::number::{Float, Half, frexp, scaled, with_chosen_nan};
+use super::{division, min_max, minifloat};
 
 pub fn lane_loop(opcode: Opcode, generation: Generation) -> Option<LaneLoop> {
     let sines = if generation >= Generation::Gfx10 { sines::<true> } else { sines::<false> };
-    [arithmetic, conversions, extremes::lane_loop, parts, approximations, sines, packing]
+    [arithmetic, conversions, min_max::lane_loop, rounding_and_exponents, approximations, sines, packing]
         .iter()
         .find_map(|table| table(opcode))
 }
 
 #[inline]
 fn unary<T: Float>(alu: &mut Alu, function: impl Fn(f64) -> f64) {
-    alu.unary(|a: T| if a.is_not_a_number() { a.quietened() } else { T::rounded(function(a.wide())) });
+    alu.unary(|a: T| if a.is_not_a_number() { a.quietened() } else { T::rounded(function(a.to_f64())) });
 }
 
 #[inline]
 fn binary<T: Float>(alu: &mut Alu, function: impl Fn(f64, f64) -> f64) {
     alu.binary(
         #[inline(always)]
-        |a: T, b: T| with_chosen_nan(T::rounded(function(a.wide(), b.wide())), [a, b]),
+        |a: T, b: T| with_chosen_nan(T::rounded(function(a.to_f64(), b.to_f64())), [a, b]),
     );
 }
 
@@ -47,14 +47,14 @@ fn finish_division<T: Float>(alu: &mut Alu) {
     );
 }
 
-/// Rounds twice, and knows no denormals.
+/// An unfused multiply-add, which rounds twice and flushes denormals.
 #[inline(always)]
 fn multiply_add<T: Float>(a: T, b: T, c: T) -> T {
-    let product = T::rounded(a.flushed().wide() * b.flushed().wide()).flushed();
-    T::rounded(product.wide() + c.flushed().wide()).flushed()
+    let product = T::rounded(a.flushed().to_f64() * b.flushed().to_f64()).flushed();
+    T::rounded(product.to_f64() + c.flushed().to_f64()).flushed()
 }
 
-/// Zero times anything is zero.
+/// The legacy product, in which zero times anything is zero.
 fn legacy_product(a: f32, b: f32) -> f32 {
     if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
 }
@@ -112,28 +112,28 @@ fn cube_face(x: f32, y: f32, z: f32) -> [f32; 4] {
     }
 }
 
-/// Rust's casts to integers truncate, saturate and make NaN zero, as the hardware does.
+/// The conversions. Rust's casts to integers truncate, saturate and make NaN zero, as the hardware does.
 fn conversions(opcode: Opcode) -> Option<LaneLoop> {
     Some(match opcode {
-        VCvtF16F32 => |alu| alu.unary(|a: f32| Half::rounded(a.wide())),
-        VCvtF32F16 => |alu| alu.unary(|a: Half| f32::rounded(a.wide())),
+        VCvtF16F32 => |alu| alu.unary(|a: f32| Half::rounded(a.to_f64())),
+        VCvtF32F16 => |alu| alu.unary(|a: Half| f32::rounded(a.to_f64())),
         VCvtF32Bf16 => |alu| alu.unary(|a: u32| a << 16),
         VCvtF32F64 => |alu| alu.unary(f32::rounded),
-        VCvtF64F32 => |alu| alu.unary(f32::wide),
+        VCvtF64F32 => |alu| alu.unary(f32::to_f64),
         VCvtF16U16 => |alu| alu.unary(|a: u16| Half::rounded(a.into())),
         VCvtF16I16 => |alu| alu.unary(|a: i16| Half::rounded(a.into())),
         VCvtF32U32 => |alu| alu.unary(|a: u32| a as f32),
         VCvtF32I32 => |alu| alu.unary(|a: i32| a as f32),
         VCvtF64U32 => |alu| alu.unary(|a: u32| f64::from(a)),
         VCvtF64I32 => |alu| alu.unary(|a: i32| f64::from(a)),
-        VCvtU16F16 => |alu| alu.unary(|a: Half| a.wide() as u16),
-        VCvtI16F16 => |alu| alu.unary(|a: Half| a.wide() as i16),
+        VCvtU16F16 => |alu| alu.unary(|a: Half| a.to_f64() as u16),
+        VCvtI16F16 => |alu| alu.unary(|a: Half| a.to_f64() as i16),
         VCvtU32F32 => |alu| alu.unary(|a: f32| a as u32),
         VCvtI32F32 => |alu| alu.unary(|a: f32| a as i32),
         VCvtU32F64 => |alu| alu.unary(|a: f64| a as u32),
         VCvtI32F64 => |alu| alu.unary(|a: f64| a as i32),
         VCvtFlrI32F32 => |alu| alu.unary(|a: f32| a.floor() as i32),
-        VCvtRpiI32F32 => |alu| alu.unary(|a: f32| (a.wide() + 0.5).floor() as i32),
+        VCvtRpiI32F32 => |alu| alu.unary(|a: f32| (a.to_f64() + 0.5).floor() as i32),
         VCvtOffF32I4 => |alu| alu.unary(|a: i32| (a << 28 >> 28) as f32 / 16.0),
         VCvtF32Ubyte0 => |alu| alu.unary(|a: u32| f32::from(a as u8)),
         VCvtF32Ubyte1 => |alu| alu.unary(|a: u32| f32::from((a >> 8) as u8)),
@@ -143,14 +143,14 @@ fn conversions(opcode: Opcode) -> Option<LaneLoop> {
     })
 }
 
-/// Never one, even for a tiny negative value.
+/// The fractional part, which stays below one even for a tiny negative value.
 fn fraction<T: Float>(value: f64) -> f64 {
-    let below_one = T::of_bits(T::rounded(1.0).bits() - 1).wide();
+    let below_one = T::of_bits(T::rounded(1.0).bits() - 1).to_f64();
     let fraction = value - value.floor();
     if fraction > below_one { below_one } else { fraction }
 }
 
-fn parts(opcode: Opcode) -> Option<LaneLoop> {
+fn rounding_and_exponents(opcode: Opcode) -> Option<LaneLoop> {
     Some(match opcode {
         VFloorF16 => |alu| unary::<Half>(alu, f64::floor),
         VFloorF32 => |alu| unary::<f32>(alu, f64::floor),
@@ -167,39 +167,43 @@ fn parts(opcode: Opcode) -> Option<LaneLoop> {
         VFractF16 => |alu| unary::<Half>(alu, fraction::<Half>),
         VFractF32 => |alu| unary::<f32>(alu, fraction::<f32>),
         VFractF64 => |alu| unary::<f64>(alu, fraction::<f64>),
-        VFrexpMantF16 => |alu| unary::<Half>(alu, |a| split(a).0),
-        VFrexpMantF32 => |alu| unary::<f32>(alu, |a| split(a).0),
-        VFrexpMantF64 => |alu| unary::<f64>(alu, |a| split(a).0),
-        VFrexpExpI16F16 => |alu| alu.unary(|a: Half| split(a.wide()).1 as i16),
-        VFrexpExpI32F32 => |alu| alu.unary(|a: f32| split(a.wide()).1),
-        VFrexpExpI32F64 => |alu| alu.unary(|a: f64| split(a).1),
-        VLdexpF16 => |alu| alu.binary(|a: Half, exponent: i16| Half::rounded(scaled(a.wide(), exponent.into()))),
-        VLdexpF32 => |alu| alu.binary(|a: f32, exponent: i32| f32::rounded(scaled(a.wide(), exponent))),
+        VFrexpMantF16 => |alu| unary::<Half>(alu, |a| frexp(a).0),
+        VFrexpMantF32 => |alu| unary::<f32>(alu, |a| frexp(a).0),
+        VFrexpMantF64 => |alu| unary::<f64>(alu, |a| frexp(a).0),
+        VFrexpExpI16F16 => |alu| alu.unary(|a: Half| frexp(a.to_f64()).1 as i16),
+        VFrexpExpI32F32 => |alu| alu.unary(|a: f32| frexp(a.to_f64()).1),
+        VFrexpExpI32F64 => |alu| alu.unary(|a: f64| frexp(a).1),
+        VLdexpF16 => |alu| alu.binary(|a: Half, exponent: i16| Half::rounded(scaled(a.to_f64(), exponent.into()))),
+        VLdexpF32 => |alu| alu.binary(|a: f32, exponent: i32| f32::rounded(scaled(a.to_f64(), exponent))),
         VLdexpF64 => |alu| alu.binary(scaled),
         _ => return None,
     })
 }
 
-/// The f32 approximations know no denormals. They are correctly rounded here; hardware may be one unit off.
-fn single(alu: &mut Alu, function: impl Fn(f64) -> f64) {
-    alu.unary(|a: f32| f32::rounded(function(a.flushed().wide())).flushed());
+/// Computes an f32 approximation, which flushes denormals. It is correctly rounded here; hardware may be one ULP off.
+fn approximate_f32(alu: &mut Alu, function: impl Fn(f64) -> f64) {
+    alu.unary(|a: f32| f32::rounded(function(a.flushed().to_f64())).flushed());
 }
 
-/// The f64 approximations are promised only to 2^29 units, so a result loses its low bits, and code that does not
-/// refine it is found out.
-fn coarse(alu: &mut Alu, function: impl Fn(f64) -> f64) {
+/// Computes an f64 approximation. Those are promised only to 2^29 ULPs, so the result loses its low bits, and code that
+/// does not refine it is found out.
+fn approximate_f64(alu: &mut Alu, function: impl Fn(f64) -> f64) {
     unary::<f64>(alu, |a| {
         let exact = function(a);
         if exact.is_normal() { f64::from_bits(exact.to_bits() >> 26 << 26) } else { exact }
     });
 }
 
-/// The sine of `turns` plus `phase`, exact at the quarters. Beyond 256 turns GCN gives that of no turns.
+/// The sine of `turns` plus `phase`, exact at the quarter turns. Without the full range, as on GCN, more than 256 turns
+/// count as none.
 fn sine(turns: f64, phase: f64, has_full_range: bool) -> f64 {
-    let turns = match turns.abs() > 256.0 && turns.is_finite() {
-        true if has_full_range => turns.fract(),
-        true => 0.0,
-        false => turns,
+    let is_large = turns.abs() > 256.0 && turns.is_finite();
+    let turns = if !is_large {
+        turns
+    } else if has_full_range {
+        turns.fract()
+    } else {
+        0.0
     };
     if turns == 0.0 && phase == 0.0 {
         return turns;
@@ -213,13 +217,14 @@ fn inverse_root(value: f64) -> f64 {
     1.0 / value.sqrt()
 }
 
-/// The variants of gfx6 and gfx7 give the greatest number, or zero, for infinity.
+/// Replaces an infinity with `other`. The clamping and legacy variants of gfx6 and gfx7 give the greatest number, or
+/// zero, there.
 fn or_for_infinity(value: f64, other: f64) -> f64 {
     if value.is_infinite() { other.copysign(value) } else { value }
 }
 
-fn coarse_and_finite(alu: &mut Alu, function: fn(f64) -> f64) {
-    coarse(alu, function);
+fn approximate_finite_f64(alu: &mut Alu, function: fn(f64) -> f64) {
+    approximate_f64(alu, function);
     super::alu::transform(alu.result, |a: f64| or_for_infinity(a, f64::MAX));
 }
 
@@ -227,25 +232,25 @@ fn approximations(opcode: Opcode) -> Option<LaneLoop> {
     const GREATEST: f64 = f32::MAX as f64;
     Some(match opcode {
         VRcpF16 => |alu| unary::<Half>(alu, f64::recip),
-        VRcpF32 | VRcpIflagF32 => |alu| single(alu, f64::recip),
-        VRcpF64 => |alu| coarse(alu, f64::recip),
+        VRcpF32 | VRcpIflagF32 => |alu| approximate_f32(alu, f64::recip),
+        VRcpF64 => |alu| approximate_f64(alu, f64::recip),
         VSqrtF16 => |alu| unary::<Half>(alu, f64::sqrt),
-        VSqrtF32 => |alu| single(alu, f64::sqrt),
-        VSqrtF64 => |alu| coarse(alu, f64::sqrt),
+        VSqrtF32 => |alu| approximate_f32(alu, f64::sqrt),
+        VSqrtF64 => |alu| approximate_f64(alu, f64::sqrt),
         VRsqF16 => |alu| unary::<Half>(alu, inverse_root),
-        VRsqF32 => |alu| single(alu, inverse_root),
-        VRsqF64 => |alu| coarse(alu, inverse_root),
+        VRsqF32 => |alu| approximate_f32(alu, inverse_root),
+        VRsqF64 => |alu| approximate_f64(alu, inverse_root),
         VExpF16 => |alu| unary::<Half>(alu, f64::exp2),
-        VExpF32 | VExpLegacyF32 => |alu| single(alu, f64::exp2),
+        VExpF32 | VExpLegacyF32 => |alu| approximate_f32(alu, f64::exp2),
         VLogF16 => |alu| unary::<Half>(alu, f64::log2),
-        VLogF32 | VLogLegacyF32 => |alu| single(alu, f64::log2),
-        VRcpClampF32 => |alu| single(alu, |a| or_for_infinity(a.recip(), GREATEST)),
-        VRsqClampF32 => |alu| single(alu, |a| or_for_infinity(inverse_root(a), GREATEST)),
-        VLogClampF32 => |alu| single(alu, |a| if a == 0.0 { -GREATEST } else { a.log2() }),
-        VRcpLegacyF32 => |alu| single(alu, |a| or_for_infinity(a.recip(), 0.0)),
-        VRsqLegacyF32 => |alu| single(alu, |a| or_for_infinity(inverse_root(a), 0.0)),
-        VRcpClampF64 => |alu| coarse_and_finite(alu, f64::recip),
-        VRsqClampF64 => |alu| coarse_and_finite(alu, inverse_root),
+        VLogF32 | VLogLegacyF32 => |alu| approximate_f32(alu, f64::log2),
+        VRcpClampF32 => |alu| approximate_f32(alu, |a| or_for_infinity(a.recip(), GREATEST)),
+        VRsqClampF32 => |alu| approximate_f32(alu, |a| or_for_infinity(inverse_root(a), GREATEST)),
+        VLogClampF32 => |alu| approximate_f32(alu, |a| if a == 0.0 { -GREATEST } else { a.log2() }),
+        VRcpLegacyF32 => |alu| approximate_f32(alu, |a| or_for_infinity(a.recip(), 0.0)),
+        VRsqLegacyF32 => |alu| approximate_f32(alu, |a| or_for_infinity(inverse_root(a), 0.0)),
+        VRcpClampF64 => |alu| approximate_finite_f64(alu, f64::recip),
+        VRsqClampF64 => |alu| approximate_finite_f64(alu, inverse_root),
         _ => return None,
     })
 }
@@ -261,20 +266,20 @@ fn sines<const HAS_FULL_RANGE: bool>(opcode: Opcode) -> Option<LaneLoop> {
 }
 
 fn toward_zero(value: f32) -> u16 {
-    let nearest = Half::rounded(value.wide());
-    nearest.0 - u16::from(nearest.wide().abs() > value.wide().abs())
+    let nearest = Half::rounded(value.to_f64());
+    nearest.0 - u16::from(nearest.to_f64().abs() > value.to_f64().abs())
 }
 
-fn unsigned(value: f64) -> u16 {
+fn to_unorm16(value: f64) -> u16 {
     (value * 65535.0).round_ties_even() as u16
 }
 
-fn signed(value: f64) -> u16 {
+fn to_snorm16(value: f64) -> u16 {
     (value.clamp(-1.0, 1.0) * 32767.0).round_ties_even() as i16 as u16
 }
 
 fn narrowed_pair(alu: &mut Alu, element: Element) {
-    let narrow = |value: f32| minifloat::encode(element, value.wide(), false) as u16;
+    let narrow = |value: f32| minifloat::encode(element, value.to_f64(), false) as u16;
     alu.binary(|a, b| pair(narrow(a), narrow(b)));
 }
 
@@ -285,12 +290,12 @@ fn packing(opcode: Opcode) -> Option<LaneLoop> {
         VCvtPkU16F32 => |alu| alu.binary(|a: f32, b: f32| pair(a as u16, b as u16)),
         VCvtPkF16F32 => |alu| narrowed_pair(alu, Element::F16),
         VCvtPkBf16F32 => |alu| narrowed_pair(alu, Element::Bf16),
-        VCvtNormU16F16 => |alu| alu.unary(|a: Half| unsigned(a.wide())),
-        VCvtNormI16F16 => |alu| alu.unary(|a: Half| signed(a.wide())),
-        VCvtPknormU16F16 => |alu| alu.binary(|a: Half, b: Half| pair(unsigned(a.wide()), unsigned(b.wide()))),
-        VCvtPknormI16F16 => |alu| alu.binary(|a: Half, b: Half| pair(signed(a.wide()), signed(b.wide()))),
-        VCvtPknormU16F32 => |alu| alu.binary(|a: f32, b: f32| pair(unsigned(a.wide()), unsigned(b.wide()))),
-        VCvtPknormI16F32 => |alu| alu.binary(|a: f32, b: f32| pair(signed(a.wide()), signed(b.wide()))),
+        VCvtNormU16F16 => |alu| alu.unary(|a: Half| to_unorm16(a.to_f64())),
+        VCvtNormI16F16 => |alu| alu.unary(|a: Half| to_snorm16(a.to_f64())),
+        VCvtPknormU16F16 => |alu| alu.binary(|a: Half, b: Half| pair(to_unorm16(a.to_f64()), to_unorm16(b.to_f64()))),
+        VCvtPknormI16F16 => |alu| alu.binary(|a: Half, b: Half| pair(to_snorm16(a.to_f64()), to_snorm16(b.to_f64()))),
+        VCvtPknormU16F32 => |alu| alu.binary(|a: f32, b: f32| pair(to_unorm16(a.to_f64()), to_unorm16(b.to_f64()))),
+        VCvtPknormI16F32 => |alu| alu.binary(|a: f32, b: f32| pair(to_snorm16(a.to_f64()), to_snorm16(b.to_f64()))),
         VCvtPkU8F32 | VCvtPkaccumU8F32 => |alu| {
             alu.ternary(|a: f32, byte: u32, others: u32| {
                 let shift = 8 * (byte & 3);

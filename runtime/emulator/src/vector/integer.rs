@@ -1,15 +1,15 @@
-//! Integer and bit operations of the vector ALU. Each table gives the loop of an opcode that is its own.
+//! Integer and bit operations of the vector ALU. Each table gives the loops of one group of opcodes.
 
 use wavesmith_isa::Opcode::{self, *};
 
 use super::alu::{Alu, Lane, LaneLoop};
 
 pub fn lane_loop(opcode: Opcode) -> Option<LaneLoop> {
-    [bits, sums, products, extremes, bytes].iter().find_map(|table| table(opcode))
+    [bits, sums, products, min_max, bytes].iter().find_map(|table| table(opcode))
 }
 
 #[inline]
-fn found(position: u32) -> u32 {
+fn position_or_minus_one(position: u32) -> u32 {
     if position < 32 { position } else { u32::MAX }
 }
 
@@ -19,11 +19,12 @@ fn low_bits(count: u32) -> u32 {
 }
 
 #[inline]
-fn below(lane: usize) -> u64 {
+fn lanes_below(lane: usize) -> u64 {
     (1 << lane) - 1
 }
 
-/// The low half of `high` and `low` shifted right by less than 32, with no wider number on the way.
+/// A funnel shift: the low dword of `high:low`, shifted right by less than 32. It uses no wider integer, so that it
+/// vectorises.
 #[inline]
 fn funnel(high: u32, low: u32, count: u32) -> u32 {
     high << 1 << (31 - count) | low >> count
@@ -88,15 +89,15 @@ fn bits(opcode: Opcode) -> Option<LaneLoop> {
             })
         },
         VBfrevB32 => |alu| alu.unary(u32::reverse_bits),
-        VFfbhU32 => |alu| alu.unary(|a: u32| found(a.leading_zeros())),
-        VFfbhI32 => |alu| alu.unary(|a: i32| found((a ^ a >> 31).leading_zeros())),
-        VFfblB32 => |alu| alu.unary(|a: u32| found(a.trailing_zeros())),
+        VFfbhU32 => |alu| alu.unary(|a: u32| position_or_minus_one(a.leading_zeros())),
+        VFfbhI32 => |alu| alu.unary(|a: i32| position_or_minus_one((a ^ a >> 31).leading_zeros())),
+        VFfblB32 => |alu| alu.unary(|a: u32| position_or_minus_one(a.trailing_zeros())),
         VBcntU32B32 => |alu| alu.binary(|a: u32, b: u32| b.wrapping_add(a.count_ones())),
         VMbcntLoU32B32 => {
-            |alu| alu.by_lane(|lane, a: u32, b: u32, ()| b.wrapping_add((a & below(lane) as u32).count_ones()))
+            |alu| alu.by_lane(|lane, a: u32, b: u32, ()| b.wrapping_add((a & lanes_below(lane) as u32).count_ones()))
         }
         VMbcntHiU32B32 => |alu| {
-            alu.by_lane(|lane, a: u32, b: u32, ()| b.wrapping_add((a & (below(lane) >> 32) as u32).count_ones()));
+            alu.by_lane(|lane, a: u32, b: u32, ()| b.wrapping_add((a & (lanes_below(lane) >> 32) as u32).count_ones()));
         },
         _ => return None,
     })
@@ -189,7 +190,7 @@ fn signed_24(value: i64) -> i64 {
     i64::from((value as i32) << 8 >> 8)
 }
 
-/// The mask takes bit 64 of the result.
+/// Computes `v_mad_u64_u32`, whose mask takes bit 64 of the result.
 fn unsigned_wide_product(alu: &mut Alu) {
     let clamp = alu.clamp;
     alu.with_mask(move |a: u32, b: u32, c: u64, _| {
@@ -228,7 +229,7 @@ fn products(opcode: Opcode) -> Option<LaneLoop> {
     })
 }
 
-fn extremes(opcode: Opcode) -> Option<LaneLoop> {
+fn min_max(opcode: Opcode) -> Option<LaneLoop> {
     #[inline]
     fn least<T: Ord>(a: T, b: T, c: T) -> T {
         a.min(b).min(c)

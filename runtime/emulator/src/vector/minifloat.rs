@@ -4,7 +4,7 @@ use wavesmith_isa::Element;
 
 use super::number::{Float, Half, power_of_two};
 
-/// What the codes that are not numbers are.
+/// Which codes of a format are infinities and NaNs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Specials {
     /// The top exponent is infinity and NaN.
@@ -55,7 +55,8 @@ impl Minifloat {
 
     fn decode(self, bits: u64) -> f64 {
         let code = bits & (self.sign() - 1);
-        let (exponent, fraction) = (code >> self.fraction_bits, code & ((1 << self.fraction_bits) - 1));
+        let exponent = code >> self.fraction_bits;
+        let fraction = code & ((1 << self.fraction_bits) - 1);
         let magnitude = match self.specials {
             Specials::NegativeZeroIsNan if bits == self.sign() => f64::NAN,
             Specials::Ieee if code == self.greatest() + 1 => f64::INFINITY,
@@ -86,20 +87,20 @@ impl Minifloat {
     }
 }
 
-/// `is_ocp` chooses between the two kinds of 8-bit float.
+/// Decodes an element. `is_ocp` chooses between the two kinds of 8-bit float.
 pub fn decode(element: Element, bits: u64, is_ocp: bool) -> f64 {
     match element {
         Element::F64 => f64::from_bits(bits),
         Element::F32 => f32::from_bits(bits as u32).into(),
         Element::Xf32 => f32::from_bits(bits as u32 & !0x1fff).into(),
-        Element::F16 => Half(bits as u16).wide(),
+        Element::F16 => Half(bits as u16).to_f64(),
         Element::I32 => (bits as i32).into(),
         Element::I8 => (bits as i8).into(),
         _ => Minifloat::of(element, is_ocp).decode(bits),
     }
 }
 
-/// An integer wraps.
+/// Encodes an element. An integer that does not fit wraps.
 pub fn encode(element: Element, value: f64, is_ocp: bool) -> u64 {
     match element {
         Element::F64 => value.to_bits(),
@@ -110,14 +111,14 @@ pub fn encode(element: Element, value: f64, is_ocp: bool) -> u64 {
     }
 }
 
-/// A finite value, brought within the range of a float of 16 bits or fewer.
+/// Clamps a finite value to the range of a float of 16 bits or fewer.
 pub fn clamped(element: Element, value: f64, is_ocp: bool) -> f64 {
     let format = Minifloat::of(element, is_ocp);
     let greatest = if element == Element::F16 { half::f16::MAX.to_f64() } else { format.decode(format.greatest()) };
     if value.is_finite() && element.bits() <= 16 { value.clamp(-greatest, greatest) } else { value }
 }
 
-/// A 16-bit float with a denormal made zero.
+/// Flushes a denormal 16-bit float to zero.
 pub fn flushed(element: Element, bits: u64) -> u64 {
     let exponent = if element == Element::F16 { 0x7c00 } else { 0x7f80 };
     if bits & exponent == 0 { bits & 0x8000 } else { bits }

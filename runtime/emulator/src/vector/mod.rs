@@ -1,140 +1,25 @@
-//! The vector ALU: computes all lanes, and writes the active ones.
+//! What vector instructions compute, as functions of their operands. `execute::vector` applies them to a wave.
 
-mod alu;
+pub mod alu;
+mod base_opcode;
 mod compare;
-mod counterparts;
 mod division;
-mod dot;
-mod dpp;
-mod extremes;
+pub mod dot;
+pub mod dpp;
 mod float;
 mod integer;
-mod lane_moves;
-mod matrix;
-pub(super) mod minifloat;
-mod modifiers;
-mod narrow;
+pub mod mfma;
+mod min_max;
+pub mod minifloat;
+pub mod modifiers;
+mod narrow_conversion;
 mod number;
-mod operation;
-mod staged;
-mod wave_matrix;
+pub mod operation;
+mod wmma;
 
-use super::code::{Step, Unit};
-use super::fault::Checked;
-use super::registers::Source;
-use super::row::{LANES, Row};
-use super::shadow::Shadowed;
-use super::wave::Machine;
-pub(super) use alu::Latches;
-use alu::{Alu, LaneLoop, Rows};
-pub(super) use number::{Float, Half};
-pub(super) use operation::VectorOperation;
-use wavesmith_isa::{Instruction, Register, ValueType};
+pub use number::{Float, Half};
+pub use operation::VectorOperation;
 
-fn has_bit(mask: u8, index: usize) -> bool {
+pub fn has_bit(mask: u8, index: usize) -> bool {
     mask >> index & 1 != 0
-}
-
-#[inline(always)]
-fn broadcast(rows: &mut Rows, bits: u64, value_type: ValueType) {
-    rows[0] = Row([bits as u32; LANES]);
-    if value_type.is_64_bit() || matches!(value_type, ValueType::PackedB32 | ValueType::PackedF32) {
-        rows[1] = Row([(bits >> 32) as u32; LANES]);
-    }
-}
-
-impl Machine<'_> {
-    #[inline(always)]
-    pub fn execute_vector(
-        &mut self,
-        instruction: &Instruction,
-        operation: &VectorOperation,
-        is_checked: bool,
-    ) -> Checked {
-        let (wave, exec) = (&*self.wave, self.wave.registers.exec());
-        if let Some(lane_loop) = operation.lane_loop
-            && self.dispatch.takes_fast_paths
-            && operation.is_bare_in(&wave.float_mode)
-            && !wave.clamps_overflow
-            && !(is_checked && operation.reads_poison(&wave.registers, exec))
-        {
-            let mask = self.evaluate_in_place(operation, lane_loop);
-            self.write_rows(operation, exec);
-            self.write_mask(operation, Shadowed::clean(mask & exec));
-            return Ok(());
-        }
-        self.execute_staged(instruction, operation)
-    }
-
-    /// Both read before either writes.
-    #[inline(never)]
-    pub fn execute_dual(&mut self, [first, second]: &[Step; 2], is_checked: bool) -> Checked {
-        let execute = |machine: &mut Self, half: &Step| match &half.unit {
-            Unit::Vector(operation) => machine.execute_vector(&half.instruction, operation, is_checked),
-            _ => unreachable!("only vector instructions pair"),
-        };
-        let result = first.instruction.defs[0];
-        if !second.reads.iter().any(|&read| result == read.into()) {
-            return [first, second].into_iter().try_for_each(|half| execute(self, half));
-        }
-        let read =
-            |machine: &Self| std::array::from_fn::<_, LANES, _>(|lane| machine.wave.registers.lane(result, lane));
-        let mut held = read(self);
-        for half in [first, second] {
-            execute(self, half)?;
-            let put_back = std::mem::replace(&mut held, read(self));
-            put_back.into_iter().enumerate().for_each(|(lane, data)| self.wave.registers.set_lane(result, lane, data));
-        }
-        Ok(())
-    }
-
-    /// The fast path, which reads VGPRs where they are. Leaves the result in its latch, and gives the mask.
-    #[inline(always)]
-    fn evaluate_in_place(&mut self, operation: &VectorOperation, lane_loop: LaneLoop) -> u64 {
-        let (registers, Latches { sources: latches, result, .. }) = (&self.wave.registers, &mut *self.latches);
-        let mut alu = Alu {
-            host: self.dispatch.host,
-            sources: [&[Row::ZERO]; 3],
-            mask_in: if let Some(mask) = operation.mask_in { registers.scalar(mask).value } else { 0 },
-            result,
-            mask_out: 0,
-            clamp: false,
-            nan_rule: operation.nan_rule(&self.wave.float_mode),
-            truth_table: operation.truth_table,
-        };
-        for ((rows, latch), &(source, value_type)) in alu.sources.iter_mut().zip(latches).zip(&operation.sources) {
-            *rows = match source {
-                Source::Register(register) if register.is_vector() => registers.rows(register),
-                _ => {
-                    broadcast(latch, registers.source(source).value, value_type);
-                    latch
-                }
-            };
-        }
-        lane_loop(&mut alu);
-        alu.mask_out
-    }
-
-    /// Writes a result of whole registers with no poison.
-    #[inline(always)]
-    fn write_rows(&mut self, operation: &VectorOperation, written: u64) {
-        let Some((destination, _)) = operation.destination else { return };
-        match self.wave.registers.rows_to_define(destination, written) {
-            [vgpr] => vgpr.merge(&self.latches.result[0], written),
-            tuple => {
-                for (vgpr, row) in tuple.iter_mut().zip(&self.latches.result) {
-                    vgpr.merge(row, written);
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn write_mask(&mut self, operation: &VectorOperation, mask: Shadowed<u64>) {
-        let Some(register) = operation.mask_out else { return };
-        self.wave.registers.set_scalar(register, mask);
-        if operation.also_writes_exec {
-            self.wave.registers.set_scalar(Register::EXEC, mask);
-        }
-    }
 }

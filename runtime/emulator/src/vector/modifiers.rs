@@ -9,7 +9,7 @@ use super::number::{Float, Half};
 const KEEPS_INPUTS: u8 = 1;
 const KEEPS_RESULTS: u8 = 2;
 
-/// The lowest bit and the width.
+/// The lowest bit and the width of a part of a dword.
 fn field(select: SdwaSelect) -> (u32, u32) {
     match select {
         SdwaSelect::Dword => (0, 32),
@@ -49,7 +49,8 @@ pub fn prepare_source(rows: &mut Rows, value_type: ValueType, abs: bool, neg: bo
     #[inline(always)]
     fn prepare<T: Float>(rows: &mut Rows, abs: bool, neg: bool, denormals: Option<u8>) {
         if abs || neg {
-            let (cleared, flipped) = (T::SIGN * u64::from(abs), T::SIGN * u64::from(neg));
+            let cleared = T::SIGN * u64::from(abs);
+            let flipped = T::SIGN * u64::from(neg);
             transform(rows, |a: T| T::of_bits(a.bits() & !cleared ^ flipped));
         }
         if denormals.is_some_and(|mode| mode & KEEPS_INPUTS == 0) {
@@ -82,12 +83,12 @@ fn finish<T: Float>(rows: &mut Rows, modifiers: &Modifiers, mode: &FloatMode, de
         // The hardware ignores `omod` in IEEE mode, and wherever it keeps denormals.
         if modifiers.omod != OutputModifier::None && !mode.ieee {
             let factor = [1.0, 2.0, 4.0, 0.5][modifiers.omod as usize];
-            transform(rows, |a: T| T::rounded(a.wide() * factor + 0.0));
+            transform(rows, |a: T| T::rounded(a.to_f64() * factor + 0.0));
         }
         transform(rows, T::flushed);
     }
     if modifiers.clamp {
-        transform(rows, |a: T| match a.wide() {
+        transform(rows, |a: T| match a.to_f64() {
             value if value.is_nan() && !mode.dx10_clamp => a,
             value => T::rounded(if value > 0.0 { value.min(1.0) } else { 0.0 }),
         });

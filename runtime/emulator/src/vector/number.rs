@@ -5,11 +5,26 @@
 
 use half::f16;
 
-use super::alu::Lane;
+use super::alu::{Lane, Rows};
+use crate::row::Row;
 
 /// The bits of an f16.
 #[derive(Clone, Copy)]
 pub struct Half(pub u16);
+
+impl Lane for Half {
+    const DWORDS: usize = 1;
+
+    #[inline(always)]
+    fn get(rows: &[Row], lane: usize) -> Self {
+        Self(u16::get(rows, lane))
+    }
+
+    #[inline(always)]
+    fn put(self, rows: &mut Rows, lane: usize) {
+        self.0.put(rows, lane);
+    }
+}
 
 pub trait Float: Lane {
     const BITS: u32;
@@ -22,12 +37,12 @@ pub trait Float: Lane {
 
     fn bits(self) -> u64;
     fn of_bits(bits: u64) -> Self;
-    fn wide(self) -> f64;
+    fn to_f64(self) -> f64;
     /// Rounds to nearest even.
     fn rounded(value: f64) -> Self;
     fn fused(self, factor: Self, addend: Self) -> Self;
 
-    /// The biased field.
+    /// The biased exponent field.
     #[inline]
     fn exponent(self) -> i32 {
         (self.bits() >> Self::FRACTION_BITS) as i32 & Self::TOP_EXPONENT
@@ -79,15 +94,16 @@ impl Float for Half {
     }
 
     #[inline]
-    fn wide(self) -> f64 {
+    fn to_f64(self) -> f64 {
         f16::from_bits(self.0).to_f64()
     }
 
-    /// By way of an f32 rounded to odd, so that the second rounding sees that the first was inexact.
+    /// Rounds by way of an f32 that is rounded to odd, so that the second rounding sees that the first was inexact.
     #[inline]
     fn rounded(value: f64) -> Self {
         let single = value as f32;
-        let (bits, error) = (single.to_bits(), value.abs() - f64::from(single.abs()));
+        let bits = single.to_bits();
+        let error = value.abs() - f64::from(single.abs());
         let odd = if error > 0.0 {
             bits | 1
         } else if error < 0.0 {
@@ -100,7 +116,7 @@ impl Float for Half {
 
     #[inline]
     fn fused(self, factor: Self, addend: Self) -> Self {
-        Self::rounded(self.wide() * factor.wide() + addend.wide())
+        Self::rounded(self.to_f64() * factor.to_f64() + addend.to_f64())
     }
 }
 
@@ -121,7 +137,7 @@ macro_rules! native_float {
             }
 
             #[inline]
-            fn wide(self) -> f64 {
+            fn to_f64(self) -> f64 {
                 self.into()
             }
 
@@ -157,13 +173,15 @@ pub fn with_chosen_nan<T: Float, const N: usize>(result: T, sources: [T; N]) -> 
     if result.is_not_a_number() { nan.quietened() } else { result }
 }
 
-/// For -1022 to 1023.
+/// Two to the power `exponent`, which must lie from -1022 to 1023.
 pub fn power_of_two(exponent: i32) -> f64 {
+    debug_assert!((-1022..=1023).contains(&exponent));
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
-/// A fraction in [0.5, 1) and a power of two; zero, infinity and NaN stay, with zero.
-pub fn split(value: f64) -> (f64, i32) {
+/// Splits a value as `frexp` does, into a fraction in [0.5, 1) and an exponent. Zero, infinity and NaN stay as they
+/// are, with the exponent zero.
+pub fn frexp(value: f64) -> (f64, i32) {
     if value == 0.0 || !value.is_finite() {
         return (value, 0);
     }
@@ -173,7 +191,7 @@ pub fn split(value: f64) -> (f64, i32) {
 
 /// `value` times a power of two, rounded once.
 pub fn scaled(value: f64, exponent: i32) -> f64 {
-    let (fraction, own) = split(value);
+    let (fraction, own) = frexp(value);
     let total = own.saturating_add(exponent).clamp(-2000, 2000);
     fraction * power_of_two(total / 2) * power_of_two(total - total / 2)
 }

@@ -9,88 +9,88 @@ use wavesmith_isa::{SdwaSelect, SdwaUnused, Semantics, Target, ValueType};
 
 use super::alu::{LaneLoop, NanRule};
 use super::compare::Comparison;
-use super::narrow::Conversion;
-use super::wave_matrix::WaveProduct;
-use super::{counterparts, dot, float, has_bit, integer, modifiers};
-use crate::code::written_exec;
-use crate::registers::{Registers, Source, real_register};
+use super::narrow_conversion::Conversion;
+use super::wmma::Wmma;
+use super::{base_opcode, dot, float, has_bit, integer, modifiers};
+use crate::registers::{Registers, Source, real_register, written_exec};
 
 /// How an instruction is executed.
 #[derive(Clone, Copy)]
-pub(super) enum Route {
-    /// Through the ALU, once.
+pub enum Strategy {
+    /// One pass through the ALU.
     Plain,
-    /// Once for each half of a register.
+    /// One pass for each half of a register.
     Halves,
-    /// Once for each register of a pair.
+    /// One pass for each register of a pair.
     Pairs,
-    /// Through the ALU, to an SGPR or to SCC, whatever `exec` says.
+    /// One pass through the ALU, whose result goes to an SGPR or to SCC whatever `exec` says.
     Uniform,
     LaneMove,
     Matrix(MatrixShape),
-    WaveMatrix(WaveProduct),
+    WaveMatrix(Wmma),
     Conversion(Conversion),
 }
 
 /// A vector instruction's operands sorted by their role.
 pub struct VectorOperation {
-    /// What to compute; for a packed or mixed instruction, its plain counterpart.
-    pub(super) opcode: Opcode,
-    pub(super) route: Route,
-    /// `None` where the emulator lacks the opcode, or the route needs none.
-    pub(super) lane_loop: Option<LaneLoop>,
-    pub(super) truth_table: u8,
-    pub(super) comparison: Option<Comparison>,
-    /// An accumulator is the third.
-    pub(super) sources: SmallVec<[(Source, ValueType); 3]>,
-    pub(super) mask_in: Option<Register>,
-    pub(super) destination: Option<(Register, ValueType)>,
-    pub(super) mask_out: Option<Register>,
-    pub(super) also_writes_exec: bool,
+    /// The opcode to compute. For a packed or mixed instruction it is the base opcode.
+    pub opcode: Opcode,
+    pub strategy: Strategy,
+    /// The loop over the lanes, or `None` if the emulator lacks the opcode or the strategy needs no loop.
+    pub lane_loop: Option<LaneLoop>,
+    pub truth_table: u8,
+    pub comparison: Option<Comparison>,
+    /// The sources. A destination that is also read is the third.
+    pub sources: SmallVec<[(Source, ValueType); 3]>,
+    pub mask_in: Option<Register>,
+    pub destination: Option<(Register, ValueType)>,
+    pub mask_out: Option<Register>,
+    pub also_writes_exec: bool,
     /// A bit for each source of which the high half is meant.
-    pub(super) high_halves: u8,
+    pub high_halves: u8,
     /// Lanes whose sources are read even if they are inactive.
     unmasked_lanes: u64,
     /// The part of the destination that the result goes to, and the bits that keep their value.
-    pub(super) placement: SdwaSelect,
-    pub(super) kept_bits: u32,
+    pub placement: SdwaSelect,
+    pub kept_bits: u32,
     /// Whether sources are numbers that the mode may flush, not just bits.
-    pub(super) obeys_mode: bool,
-    /// Before gfx9, minimum and maximum flush nothing.
-    pub(super) keeps_denormals: bool,
-    /// gfx12 has neither the IEEE mode nor that for `clamp`.
-    pub(super) lacks_nan_modes: bool,
-    /// Whether it is one loop, with nothing to be done to the sources before it or to the result after it.
-    is_bare: bool,
-    /// Whether the mode for f32 matters, and that for the other floats.
+    pub obeys_mode: bool,
+    /// Whether this is a minimum or maximum before gfx9, which flushes nothing.
+    pub keeps_denormals: bool,
+    /// Whether the mode lacks the bits `IEEE` and `DX10_CLAMP`, as on gfx12.
+    pub lacks_nan_modes: bool,
+    /// Whether the instruction is one loop, with nothing to be done to the sources before it or to the result after it.
+    is_plain: bool,
+    /// Whether an operand is an f32, so that the mode for f32 matters.
     has_single: bool,
+    /// Whether an operand is another kind of float.
     has_other_float: bool,
 }
 
-fn route(instruction: &Instruction) -> Route {
+fn strategy(instruction: &Instruction) -> Strategy {
     let (opcode, info) = (instruction.opcode, instruction.opcode.info());
     let is_packed = opcode.has(Flags::PACKED);
     match (instruction.matrix_shape(), info.semantics) {
-        (Some(shape), _) => Route::Matrix(shape),
-        (_, Semantics::Wmma(shape)) => Route::WaveMatrix(WaveProduct::new(shape)),
-        (_, Semantics::Convert(conversion)) => Route::Conversion(Conversion::new(conversion)),
-        _ if is_packed && info.defs[0].dwords == 2 => Route::Pairs,
-        _ if is_packed => Route::Halves,
-        _ if info.format.is_scalar_alu() || counterparts::of_uniform(opcode).is_some() => Route::Uniform,
-        _ if opcode.has(Flags::SWAPS | Flags::PERMUTES_LANES) || opcode == VPermlane64B32 => Route::LaneMove,
-        _ if matches!(opcode, VNop | VClrexcp | VPipeflush) => Route::LaneMove,
-        _ if matches!(opcode, VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32) => Route::LaneMove,
-        _ => Route::Plain,
+        (Some(shape), _) => Strategy::Matrix(shape),
+        (_, Semantics::Wmma(shape)) => Strategy::WaveMatrix(Wmma::new(shape)),
+        (_, Semantics::Convert(conversion)) => Strategy::Conversion(Conversion::new(conversion)),
+        _ if is_packed && info.defs[0].dwords == 2 => Strategy::Pairs,
+        _ if is_packed => Strategy::Halves,
+        _ if info.format.is_scalar_alu() || base_opcode::of_uniform(opcode).is_some() => Strategy::Uniform,
+        _ if opcode.has(Flags::SWAPS | Flags::PERMUTES_LANES) || opcode == VPermlane64B32 => Strategy::LaneMove,
+        _ if matches!(opcode, VNop | VClrexcp | VPipeflush) => Strategy::LaneMove,
+        _ if matches!(opcode, VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32) => Strategy::LaneMove,
+        _ => Strategy::Plain,
     }
 }
 
-/// The mask that gfx6 gives here is wrong, so code must not use it.
-pub(super) fn spoils_mask(opcode: Opcode, target: &Target) -> bool {
+/// Whether the instruction gives a wrong mask, as `v_div_scale_f64` does on gfx6.
+pub fn has_mask_bug(opcode: Opcode, target: &Target) -> bool {
     opcode == VDivScaleF64 && target.generation() == Generation::Gfx6
 }
 
-/// Where gfx11 writes a 64-bit product over its own addend, the high half of the result may be wrong.
-pub(super) fn spoils_high_half(instruction: &Instruction, target: &Target) -> bool {
+/// Whether the high half of the result may be wrong, as it is when gfx11 writes a 64-bit product over its own addend.
+pub fn has_overlap_bug(instruction: &Instruction, target: &Target) -> bool {
     let registers = instruction.defs[0].register().zip(instruction.uses[2].register());
     matches!(instruction.opcode, VMadU64U32 | VMadI64I32)
         && target.has(Features::MAD_64_OVERLAP_BUG)
@@ -119,9 +119,7 @@ fn typed_source(opcode: Opcode, index: usize, operand: (Operand, ValueType), tar
 impl VectorOperation {
     /// The floats of the scalar unit are computed here too.
     pub fn computes(opcode: Opcode) -> bool {
-        opcode.format().is_vector_alu()
-            || counterparts::of_uniform(opcode).is_some()
-            || Comparison::of(opcode).is_some()
+        opcode.format().is_vector_alu() || base_opcode::of_uniform(opcode).is_some() || Comparison::of(opcode).is_some()
     }
 
     pub fn new(instruction: &Instruction, target: &Target) -> Self {
@@ -134,7 +132,9 @@ impl VectorOperation {
         let destination = defs.clone().find(|operand| !is_mask(operand));
         if opcode.has(Flags::MIX) {
             let singles = sources.iter_mut().enumerate().filter(|(index, _)| !has_bit(modifiers.op_sel_hi, *index));
-            singles.for_each(|(_, source)| source.1 = ValueType::F32);
+            for (_, source) in singles {
+                source.1 = ValueType::F32;
+            }
         } else if opcode.has(Flags::READS_DESTINATION) {
             sources.extend(destination);
         }
@@ -152,7 +152,8 @@ impl VectorOperation {
         };
         let comparison = Comparison::of(opcode);
         let explicit_mask = uses.into_iter().find(is_mask).and_then(|operand| real_register(operand.0));
-        let (route, plain) = (route(instruction), counterparts::plain(opcode));
+        let strategy = strategy(instruction);
+        let plain = base_opcode::plain(opcode);
         let is_modified = modifiers.op_sel | modifiers.neg | modifiers.abs != 0
             || modifiers.clamp
             || modifiers.omod != OutputModifier::None
@@ -163,7 +164,7 @@ impl VectorOperation {
         let types = || sources.iter().chain(&destination).map(|operand| operand.1);
         Self {
             opcode: plain,
-            route,
+            strategy,
             lane_loop: match comparison {
                 Some(comparison) => Some(comparison.lane_loop),
                 None if opcode.has(Flags::DOT) => Some(dot::lane_loop(opcode, target.family() == Family::Gfx90a)),
@@ -182,11 +183,11 @@ impl VectorOperation {
             },
             unmasked_lanes: if modifiers.dpp.fetch_inactive { u64::MAX } else { 0 },
             lacks_nan_modes: target.generation() >= Generation::Gfx12,
-            is_bare: matches!(route, Route::Plain)
+            is_plain: matches!(strategy, Strategy::Plain)
                 && !is_modified
                 && !keeps_the_rest
-                && !spoils_mask(opcode, target)
-                && !spoils_high_half(instruction, target),
+                && !has_mask_bug(opcode, target)
+                && !has_overlap_bug(instruction, target),
             has_single: types().any(is_single),
             has_other_float: types().any(|value_type| value_type.is_float() && !is_single(value_type)),
             keeps_denormals: target.generation() < Generation::Gfx9 && opcode.has(Flags::MIN_MAX),
@@ -198,9 +199,10 @@ impl VectorOperation {
                 .collect(),
             mask_in: explicit_mask.or(opcode.has(Flags::READS_VCC).then_some(target.vcc())),
             destination: destination.and_then(|(operand, value_type)| Some((real_register(operand)?, value_type))),
-            mask_out: match opcode.writes_only_exec(target) {
-                true => Some(written_exec(instruction, target)),
-                false => defs.into_iter().find(is_mask).and_then(|operand| real_register(operand.0)),
+            mask_out: if opcode.writes_only_exec(target) {
+                Some(written_exec(instruction, target))
+            } else {
+                defs.into_iter().find(is_mask).and_then(|operand| real_register(operand.0))
             },
             also_writes_exec: opcode.has(Flags::WRITES_EXEC) && !opcode.writes_only_exec(target),
             placement,
@@ -211,14 +213,14 @@ impl VectorOperation {
 
     /// Whether the loop alone gives the result: no modifier applies, and the mode flushes nothing and rounds as usual.
     #[inline(always)]
-    pub(super) fn is_bare_in(&self, mode: &FloatMode) -> bool {
-        self.is_bare
+    pub fn is_plain_in(&self, mode: &FloatMode) -> bool {
+        self.is_plain
             && (!self.has_single || (mode.denormal_32, mode.round_32) == (3, 0))
             && (!self.has_other_float || (mode.denormal_16_64, mode.round_16_64) == (3, 0))
     }
 
     #[inline(always)]
-    pub(super) fn nan_rule(&self, mode: &FloatMode) -> NanRule {
+    pub fn nan_rule(&self, mode: &FloatMode) -> NanRule {
         match (self.lacks_nan_modes, mode.ieee) {
             (true, _) => NanRule::Number,
             (false, true) => NanRule::Ieee,
@@ -227,7 +229,7 @@ impl VectorOperation {
     }
 
     #[inline(always)]
-    pub(super) fn reads_poison(&self, registers: &Registers, exec: u64) -> bool {
+    pub fn reads_poison(&self, registers: &Registers, exec: u64) -> bool {
         let exec = exec | self.unmasked_lanes;
         let mut poison = if let Some(mask) = self.mask_in { registers.scalar(mask).poison & exec } else { 0 };
         for &(source, _) in &self.sources {

@@ -1,4 +1,4 @@
-//! The results that gfx11's vector ALU hands on wrongly. Distances count vector ALU instructions.
+//! The results that gfx11's vector ALU forwards wrongly. Distances count vector ALU instructions.
 
 use std::collections::VecDeque;
 
@@ -6,15 +6,16 @@ use smallvec::SmallVec;
 use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Opcode, Operand, Register, Target};
 
 use super::{hazard, is_call_or_return};
-use crate::code::Step;
+use crate::code::Decoded;
 use crate::counters::Dependency;
 use crate::fault::Checked;
 
 /// A transcendental result is late until more than this many instructions, or more than one of its kind, have followed.
 const TRANSCENDENTAL_DISTANCE: usize = 5;
-/// In wave64 a read goes wrong with up to this many instructions since one source was written,
+/// The partial forwarding hazard of wave64 needs two sources that were written recently. This is the most instructions
+/// between the later write and the read.
 const LATER_SOURCE_DISTANCE: usize = 4;
-/// if with up to this many before that, and a change of `exec` among them, another was.
+/// The most instructions between the two writes of that hazard. A change of `exec` must lie among them.
 const SOURCES_APART: usize = 2;
 
 /// A tuple of VGPRs, or one half of a single one.
@@ -33,7 +34,7 @@ impl Span {
 
 type Spans = SmallVec<[Span; 6]>;
 
-/// What an instruction reads, and what it writes.
+/// The VGPRs that an instruction reads, and those that it writes.
 fn spans(instruction: &Instruction) -> (impl Iterator<Item = Span>, impl Iterator<Item = Span>) {
     let Instruction { opcode, modifiers, defs, uses, .. } = *instruction;
     let (halves, high) = match opcode {
@@ -61,13 +62,13 @@ struct Writer {
 pub struct Forwarding {
     has_late_transcendentals: bool,
     is_wave64: bool,
-    /// The latest first.
+    /// The last vector ALU instructions, the latest first.
     recent: VecDeque<Writer>,
     exec_writes: u32,
 }
 
 impl Forwarding {
-    /// `None` where neither rule holds.
+    /// Gives `None` if the target has neither hazard.
     pub fn new(target: &Target) -> Option<Self> {
         let has_late_transcendentals = target.has(Features::TRANSCENDENTAL_USE_BUG);
         let is_wave64 = target.generation() == Generation::Gfx11 && target.wave_size() == 64;
@@ -75,34 +76,34 @@ impl Forwarding {
         (has_late_transcendentals || is_wave64).then_some(rules)
     }
 
-    pub fn issue(&mut self, step: &Step) -> Checked {
-        let (opcode, format) = (step.instruction.opcode, step.instruction.opcode.format());
+    pub fn issue(&mut self, decoded: &Decoded) -> Checked {
+        let (opcode, format) = (decoded.instruction.opcode, decoded.instruction.opcode.format());
         if format.is_vector_alu() {
-            return self.vector_alu(step);
+            return self.vector_alu(decoded);
         }
-        self.exec_writes = self.exec_writes.wrapping_add(step.writes_exec.into());
-        // Accesses wait for the vector ALU by themselves.
-        let waits = Dependency::VectorWritesOfVgprs.is_awaited_by(&step.instruction);
+        self.exec_writes = self.exec_writes.wrapping_add(decoded.writes_exec.into());
+        // Memory instructions wait for the vector ALU by themselves.
+        let waits = Dependency::VectorWritesOfVgprs.is_awaited_by(&decoded.instruction);
         if waits || format.is_vector_memory() || format == Format::Ds || is_call_or_return(opcode) {
             self.recent.clear();
         }
         Ok(())
     }
 
-    fn vector_alu(&mut self, step: &Step) -> Checked {
-        let is_transcendental = step.instruction.opcode.has(Flags::TRANSCENDENTAL);
+    fn vector_alu(&mut self, decoded: &Decoded) -> Checked {
+        let is_transcendental = decoded.instruction.opcode.has(Flags::TRANSCENDENTAL);
         if !self.is_wave64 && !is_transcendental && !self.recent.iter().any(|writer| writer.is_transcendental) {
             self.recent.clear();
             return Ok(());
         }
-        let sources: Spans = step.parts().iter().flat_map(|part| spans(&part.instruction).0).collect();
+        let sources: Spans = decoded.parts().iter().flat_map(|part| spans(&part.instruction).0).collect();
         if self.has_late_transcendentals {
             self.after_transcendentals(&sources)?;
         }
         if self.is_wave64 {
             self.across_exec_write(&sources)?;
         }
-        let results = step.parts().iter().flat_map(|part| spans(&part.instruction).1).collect();
+        let results = decoded.parts().iter().flat_map(|part| spans(&part.instruction).1).collect();
         self.recent.truncate(LATER_SOURCE_DISTANCE + SOURCES_APART + 1);
         self.recent.push_front(Writer { results, is_transcendental, exec_writes: self.exec_writes });
         Ok(())

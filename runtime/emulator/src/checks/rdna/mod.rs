@@ -1,8 +1,8 @@
 //! The sequences that RDNA's hardware gets wrong, as LLVM 22 knows them. Most need a certain instruction to come
 //! between, where GCN needs time.
 
-mod first_generation;
 mod forwarding;
+mod gfx10_1;
 mod scalar_writes;
 
 use std::fmt::Display;
@@ -10,16 +10,15 @@ use std::fmt::Display;
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Counter, Family, Features, Flags, Format, Generation, Operand, Register, Target};
 
-use crate::code::Step;
-use crate::control::RELEASE_VGPRS;
+use crate::code::{Decoded, RELEASE_VGPRS};
 use crate::counters::Wait;
 use crate::fault::{Checked, FaultKind, fault};
 use crate::registers::register_name;
-use first_generation::FirstGeneration;
 use forwarding::Forwarding;
+use gfx10_1::Gfx101Hazards;
 use scalar_writes::ScalarWrites;
 
-/// A bit for each scalar register that can be written.
+/// A set of scalar registers, as one bit for each that can be written.
 type Sgprs = u128;
 
 fn sgprs<'a>(registers: impl IntoIterator<Item = &'a Register>) -> Sgprs {
@@ -42,11 +41,11 @@ fn hazard(sequence: impl Display, remedy: impl Display) -> Checked {
 
 pub struct RdnaHazards {
     target: Target,
-    first_generation: Option<FirstGeneration>,
+    gfx10_1: Option<Gfx101Hazards>,
     forwarding: Option<Forwarding>,
     scalar_writes: Option<ScalarWrites>,
     previous: Opcode,
-    /// Whether the last vector instruction, but for `v_nop`, was `v_cmpx`.
+    /// Whether the last vector instruction other than `v_nop` was a `v_cmpx`.
     follows_exec_compare: bool,
     /// The result of the last vector instruction, if that was a matrix product.
     product: Option<Register>,
@@ -58,7 +57,7 @@ impl RdnaHazards {
     pub fn new(target: &Target) -> Self {
         Self {
             target: *target,
-            first_generation: (target.family() == Family::Gfx10).then(FirstGeneration::default),
+            gfx10_1: (target.family() == Family::Gfx10).then(Gfx101Hazards::default),
             forwarding: Forwarding::new(target),
             scalar_writes: ScalarWrites::new(target),
             previous: SEndpgm,
@@ -68,29 +67,34 @@ impl RdnaHazards {
         }
     }
 
-    pub fn issue(&mut self, step: &Step, clock: u64) -> Checked {
-        let opcode = step.instruction.opcode;
-        self.check_alone(step)?;
+    pub fn issue(&mut self, decoded: &Decoded, clock: u64) -> Checked {
+        let opcode = decoded.instruction.opcode;
+        self.check_errata(decoded)?;
         if opcode.format().is_vector_alu() {
-            self.vector_alu(step)?;
+            self.vector_alu(decoded)?;
         }
         if self.target.generation() == Generation::Gfx10 {
-            self.check_denormal_mode(step, clock)?;
-        } else if opcode == SSendmsg && self.previous != SNop && step.instruction.modifiers.immediate == RELEASE_VGPRS {
+            self.check_denormal_mode(decoded, clock)?;
+        } else if opcode == SSendmsg
+            && self.previous != SNop
+            && decoded.instruction.modifiers.immediate == RELEASE_VGPRS
+        {
             return hazard("the VGPRs are given up straight after another instruction", "s_nop 0");
         }
         if is_call_or_return(opcode) {
-            (self.follows_exec_compare, self.product, self.float_atomic) = (false, None, None);
+            self.follows_exec_compare = false;
+            self.product = None;
+            self.float_atomic = None;
         }
         self.previous = opcode;
-        self.first_generation.as_mut().map_or(Ok(()), |rules| rules.issue(step))?;
-        self.forwarding.as_mut().map_or(Ok(()), |rules| rules.issue(step))?;
-        self.scalar_writes.as_mut().map_or(Ok(()), |rules| rules.issue(step))
+        self.gfx10_1.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))?;
+        self.forwarding.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))?;
+        self.scalar_writes.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))
     }
 
-    /// Instructions that are wrong wherever they stand.
-    fn check_alone(&self, step: &Step) -> Checked {
-        let instruction = &step.instruction;
+    /// Reports instructions that are wrong wherever they stand.
+    fn check_errata(&self, decoded: &Decoded) -> Checked {
+        let instruction = &decoded.instruction;
         let [first, second, third, ..] = instruction.uses.map(Operand::register);
         let separate_sources = match instruction.opcode {
             // An overlap with the high half of the addend only spoils that of the result, which may not be wanted.
@@ -118,14 +122,14 @@ impl RdnaHazards {
         }
     }
 
-    fn vector_alu(&mut self, step: &Step) -> Checked {
-        let (instruction, opcode) = (&step.instruction, step.instruction.opcode);
+    fn vector_alu(&mut self, decoded: &Decoded) -> Checked {
+        let (instruction, opcode) = (&decoded.instruction, decoded.instruction.opcode);
         let permutes = opcode.has(Flags::PERMUTES_LANES) || opcode == VPermlane64B32;
         if permutes && self.follows_exec_compare && self.target.family() != Family::Gfx103 {
             return hazard("lanes are permuted after v_cmpx", "a vector instruction other than v_nop");
         }
         if opcode != VNop {
-            self.follows_exec_compare = opcode.format() == Format::Vopc && step.writes_exec;
+            self.follows_exec_compare = opcode.format() == Format::Vopc && decoded.writes_exec;
         }
         let is_product = opcode.has(Flags::WAVE_MATRIX);
         let previous = std::mem::replace(&mut self.product, instruction.defs[0].register().filter(|_| is_product));
@@ -142,26 +146,26 @@ impl RdnaHazards {
         }
     }
 
-    fn check_denormal_mode(&mut self, step: &Step, clock: u64) -> Checked {
+    fn check_denormal_mode(&mut self, decoded: &Decoded, clock: u64) -> Checked {
         const WAIT_STATES: u64 = 3;
-        let opcode = step.instruction.opcode;
+        let opcode = decoded.instruction.opcode;
         if opcode == SDenormMode && self.float_atomic.is_some_and(|at| clock - at <= WAIT_STATES) {
             return hazard("the denormal mode changes after a float atomic", format_args!("{WAIT_STATES} wait states"));
         }
         if opcode.format().is_vector_memory() && opcode.is_float_atomic() {
             self.float_atomic = Some(clock);
-        } else if opcode.format().is_vector_alu() || wait_of(step).is_some() {
+        } else if opcode.format().is_vector_alu() || wait_of(decoded).is_some() {
             self.float_atomic = None;
         }
         Ok(())
     }
 }
 
-/// For the rules of gfx10.
-fn wait_of(step: &Step) -> Option<Wait> {
-    Wait::of(&step.instruction, Generation::Gfx10)
+/// Decodes a wait as gfx10 does.
+fn wait_of(decoded: &Decoded) -> Option<Wait> {
+    Wait::of(&decoded.instruction, Generation::Gfx10)
 }
 
-fn empties(step: &Step, counter: Counter) -> bool {
-    wait_of(step).is_some_and(|wait| wait.count(counter) == Some(0))
+fn empties(decoded: &Decoded, counter: Counter) -> bool {
+    wait_of(decoded).is_some_and(|wait| wait.count(counter) == Some(0))
 }

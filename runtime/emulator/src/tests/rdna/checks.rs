@@ -4,7 +4,8 @@ use super::*;
 
 /// `|` in `body` marks the place of the remedy.
 fn assert_needs(kind: FaultKind, [affected, unaffected]: [&[&str]; 2], body: &str, remedy: &str) {
-    let (bare, mended) = (body.replace('|', "/"), body.replace('|', &format!("/ {remedy} /")));
+    let bare = body.replace('|', "/");
+    let mended = body.replace('|', &format!("/ {remedy} /"));
     for id in affected {
         assert_eq!([verdict(id, &bare), verdict(id, &mended)], [Some(kind), None], "{body} on {id}");
     }
@@ -136,8 +137,9 @@ fn a_transcendental_result_is_late_on_gfx11() {
 #[test]
 fn wave64_on_gfx11_forwards_wrongly_across_a_change_of_exec() {
     let processors: [&[&str]; 2] = [&["gfx1100 wave64", "gfx1151 wave64"], &["gfx1100", "gfx1201 wave64"]];
-    let (first, second, sum) =
-        ("v_mov_b32 v2, 1", "s_mov_b32 exec_lo, -1 / v_mov_b32 v3, 1", "v_add_nc_u32 v1, v2, v3");
+    let first = "v_mov_b32 v2, 1";
+    let second = "s_mov_b32 exec_lo, -1 / v_mov_b32 v3, 1";
+    let sum = "v_add_nc_u32 v1, v2, v3";
     for (body, remedy) in [
         (format!("{first} / {second} | {sum}"), "s_waitcnt_depctr 0xfff"),
         (format!("{first} / v_nop / v_nop | {second} / {sum}"), "v_nop"),
@@ -159,7 +161,7 @@ fn an_sgpr_that_the_vector_alu_has_read_is_written_late() {
     ] {
         assert_needs(MissingWaitState, processors, &format!("{} / {write} | {read}", as_mask(mask)), remedy);
     }
-    // On gfx12 any read of the other register of the pair will do, and for good.
+    // On gfx12 a read of the other register of the pair causes the hazard too, and it never expires.
     let body = "v_mov_b32 v1, s3 / s_mov_b32 s2, 0 / s_waitcnt_depctr 0xfffe / s_mov_b32 s2, 1 | v_mov_b32 v1, s2";
     for remedy in ["s_wait_alu 0xfffe", "s_load_b32 s4, s[20:21], 0"] {
         assert_needs(MissingWaitState, [&["gfx1201"], &["gfx1100", "gfx1100 wave64"]], body, remedy);
@@ -202,7 +204,8 @@ fn races_are_found_among_32_waves_and_across_a_split_barrier() {
     let write = "ds_store_b32 v63, v0 / s_wait_dscnt 0";
     // Waves that are 16 apart read each other's dwords.
     let read = "v_xor_b32 v2, 0x800, v63 / ds_load_b32 v1, v2";
-    let (signal, wait) = ("s_barrier_signal -1", "s_barrier_wait -1");
+    let signal = "s_barrier_signal -1";
+    let wait = "s_barrier_wait -1";
     let of = |parts: &[&str]| Rig::new("gfx1201").with_work_group(1024).verdict(&parts.join("/"));
     assert_eq!(of(&[write, signal, wait, read]), None);
     for parts in [&[write, read][..], &[signal, write, wait, read], &[write, signal, read, wait]] {

@@ -28,7 +28,8 @@ fn each_row_of_the_result_is_where_the_manuals_put_it() {
 
 #[test]
 fn modifiers_choose_signs_and_halves() {
-    let (ones, halves) = (filled(8, 8, "-1"), filled(8, 8, "0x3c003c00") + &filled(16, 8, "0x44001234"));
+    let ones = filled(8, 8, "-1");
+    let halves = filled(8, 8, "0x3c003c00") + &filled(16, 8, "0x44001234");
     for (id, before, product, expected) in [
         (
             "gfx1201",

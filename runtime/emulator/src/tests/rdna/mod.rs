@@ -37,7 +37,8 @@ impl Rig {
             ..kernel.descriptor
         };
         if kernel.target.generation() >= wavesmith_isa::Generation::Gfx12 {
-            (kernel.descriptor.float_mode.ieee, kernel.descriptor.float_mode.dx10_clamp) = (false, false);
+            kernel.descriptor.float_mode.ieee = false;
+            kernel.descriptor.float_mode.dx10_clamp = false;
         }
         Self { kernel, launch: Launch::new(&[wave_size]), device: Emulator::default() }
     }

@@ -73,7 +73,8 @@ fn a_wait_for_loads_leaves_stores_outstanding() {
 fn registers_and_the_mode_limit_the_resident_waves() {
     let with = |id, vgprs| {
         let mut rig = Rig::new(id);
-        (rig.kernel.descriptor.next_free_vgpr, rig.kernel.descriptor.group_segment_fixed_size) = (vgprs, 0);
+        rig.kernel.descriptor.next_free_vgpr = vgprs;
+        rig.kernel.descriptor.group_segment_fixed_size = 0;
         rig.launch = Launch { work_group: vec![64], ..Launch::new(&[64 * 64]) };
         timing(rig, "").resident_waves
     };

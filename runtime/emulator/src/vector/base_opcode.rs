@@ -1,8 +1,8 @@
-//! Opcodes that compute what a plainer one does, on other operands.
+//! Maps packed, scalar and other variant opcodes to the plain vector opcode that computes the same on each element.
 
 use wavesmith_isa::Opcode::{self, *};
 
-/// For those that compute one float for the whole wave, but for comparisons.
+/// The base of an opcode that computes one float for the whole wave. Comparisons have none.
 pub fn of_uniform(opcode: Opcode) -> Option<Opcode> {
     Some(match opcode {
         SAddF16 => VAddF16,
@@ -50,6 +50,7 @@ pub fn of_uniform(opcode: Opcode) -> Option<Opcode> {
     })
 }
 
+/// The base of any opcode, which may be the opcode itself.
 pub fn plain(opcode: Opcode) -> Opcode {
     match opcode {
         VPkAddF16 => VAddF16,

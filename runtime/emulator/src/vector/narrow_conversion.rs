@@ -4,15 +4,15 @@ use wavesmith_isa::{Element, Features, Flags, Form, Instruction, OutputModifier,
 
 use super::minifloat::{self, decode, encode};
 use crate::fault::{Checked, not_supported};
+use crate::registers::Registers;
 use crate::row::lanes;
 use crate::shadow::Shadowed;
-use crate::wave::Wave;
 
 #[derive(Clone, Copy)]
 pub struct Conversion {
     from: Element,
     to: Element,
-    /// The values that a lane converts.
+    /// How many values each lane converts.
     count: usize,
     is_scaled: bool,
     is_stochastic: bool,
@@ -41,7 +41,8 @@ impl Conversion {
         }
     }
 
-    pub fn run(&self, wave: &mut Wave, instruction: &Instruction, target: &Target) -> Checked {
+    /// Converts in every active lane. With `clamps`, a finite value that overflows becomes the greatest number.
+    pub fn run(&self, registers: &mut Registers, clamps: bool, instruction: &Instruction, target: &Target) -> Checked {
         let Instruction { opcode, modifiers, uses, defs, form } = instruction;
         if self.is_stochastic {
             return not_supported("stochastic rounding");
@@ -49,15 +50,19 @@ impl Conversion {
         if form.is_any_dpp() || modifiers.clamp || modifiers.omod != OutputModifier::None {
             return not_supported("this modifier on a conversion of narrow floats");
         }
-        let (registers, clamps) = (&mut wave.registers, wave.clamps_overflow);
-        let (slots, is_ocp) = (opcode.info().uses, target.has(Features::FP8_IS_OCP));
-        let (from_bits, to_bits, start) = (self.from.bits(), self.to.bits(), self.source_start(instruction));
-        // Two sources take turns.
+        let slots = opcode.info().uses;
+        let is_ocp = target.has(Features::FP8_IS_OCP);
+        let from_bits = self.from.bits();
+        let to_bits = self.to.bits();
+        let start = self.source_start(instruction);
+        // With two sources, the values come from each in turn.
         let sources = slots.len() - usize::from(self.is_scaled);
-        let first_bit = match () {
-            _ if opcode.has(Flags::BYTE_SEL) => 8 * usize::from(modifiers.op_sel >> 2),
-            _ if self.count as u32 * to_bits == 16 => 16 * usize::from(modifiers.op_sel >> 3),
-            _ => 0,
+        let first_bit = if opcode.has(Flags::BYTE_SEL) {
+            8 * usize::from(modifiers.op_sel >> 2)
+        } else if self.count as u32 * to_bits == 16 {
+            16 * usize::from(modifiers.op_sel >> 3)
+        } else {
+            0
         };
         for lane in lanes(registers.exec()) {
             let read = |position: usize, low: usize, bits: u32| match uses[position].register() {

@@ -1,4 +1,4 @@
-//! RDNA's products of 16 by 16 matrices, with the operand layouts that AMD gives. They ignore `exec`.
+//! RDNA's products of 16 by 16 matrices (WMMA), with the operand layouts that AMD gives. They ignore `exec`.
 //!
 //! As on CDNA, a sum is exact enough and rounded once, where hardware rounds in steps that AMD does not publish.
 
@@ -14,19 +14,19 @@ use crate::shadow::Shadowed;
 const SIZE: usize = 16;
 
 #[derive(Clone, Copy)]
-pub struct WaveProduct {
+pub struct Wmma {
     depth: u8,
     factors: [Element; 2],
     result: Element,
 }
 
 /// A row of A or a column of B.
-struct Line {
+struct FactorLine {
     values: Vec<f64>,
     is_poison: bool,
 }
 
-impl WaveProduct {
+impl Wmma {
     pub fn new(shape: WmmaShape) -> Self {
         Self { depth: shape.depth, factors: [shape.a, shape.b], result: shape.result }
     }
@@ -36,14 +36,16 @@ impl WaveProduct {
         32 * usize::from(dwords) / self.factors[source].bits() as usize
     }
 
-    /// `source` is 0 for A and 1 for B. An element of A meets those of B in the same group of lanes, so the order of
-    /// the values here need not be that of the matrix.
-    fn line(&self, registers: &Registers, instruction: &Instruction, source: usize, line: usize) -> Line {
+    /// Reads a row of A, if `source` is 0, or a column of B, if it is 1. An element of A meets those of B in the same
+    /// group of lanes, so the values need not be in the order of the matrix.
+    fn line(&self, registers: &Registers, instruction: &Instruction, source: usize, line: usize) -> FactorLine {
         let Instruction { opcode, uses, modifiers, .. } = instruction;
-        let (factor, bits, per_lane) =
-            (self.factors[source], self.factors[source].bits(), self.per_lane(instruction, source));
+        let factor = self.factors[source];
+        let bits = self.factors[source].bits();
+        let per_lane = self.per_lane(instruction, source);
         let is_sparse = source == 0 && opcode.has(Flags::READS_DESTINATION);
-        let (mut values, mut poison) = (vec![0.0; self.depth.into()], 0);
+        let mut values = vec![0.0; self.depth.into()];
+        let mut poison = 0;
         // With 4-bit elements in wave64, a sparse A may fill only 32 lanes, and B's other half lies 32 lanes on.
         let is_folded =
             opcode.has(Flags::READS_DESTINATION) && self.per_lane(instruction, 0) == self.per_lane(instruction, 1);
@@ -57,9 +59,10 @@ impl WaveProduct {
             };
             let stored = read(uses[source], index, bits);
             // Two bits for each element say where among its four it stands. A register holds several sets of them.
-            let place = match is_sparse {
-                true => k / 2 * 4 + read(uses[2], usize::from(modifiers.op_sel) * per_lane + index, 2) as usize,
-                false => k,
+            let place = if is_sparse {
+                k / 2 * 4 + read(uses[2], usize::from(modifiers.op_sel) * per_lane + index, 2) as usize
+            } else {
+                k
             };
             values[place] += match factor {
                 Element::Iu8 | Element::Iu4 if has_bit(modifiers.neg, source) => {
@@ -70,12 +73,13 @@ impl WaveProduct {
                 element => decode(element, stored, true),
             };
         }
-        Line { values, is_poison: poison != 0 }
+        FactorLine { values, is_poison: poison != 0 }
     }
 
     /// The group of 16 lanes that holds a row of C and D, and the row's lowest bit there.
     fn output_place(&self, row: usize, instruction: &Instruction, target: &Target) -> (usize, usize) {
-        let (groups, bits) = (target.wave_size() as usize / SIZE, self.result.bits() as usize);
+        let groups = target.wave_size() as usize / SIZE;
+        let bits = self.result.bits() as usize;
         match (target.generation(), groups) {
             (Generation::Gfx11, _) => {
                 (row % groups, 32 * (row / groups) + 16 * usize::from(has_bit(instruction.modifiers.op_sel, 2)))
@@ -105,7 +109,9 @@ impl WaveProduct {
         checks: bool,
     ) -> Checked {
         if checks && target.generation() == Generation::Gfx11 {
-            instruction.uses[..2].iter().try_for_each(|&factor| require_copies(registers, factor))?;
+            for &factor in instruction.uses[..2].iter() {
+                require_copies(registers, factor)?;
+            }
         }
         let [rows, columns] = [0, 1]
             .map(|source| (0..SIZE).map(|line| self.line(registers, instruction, source, line)).collect::<Vec<_>>());
@@ -127,7 +133,7 @@ impl WaveProduct {
     }
 }
 
-/// On gfx11 every 16 lanes must hold the whole of a factor.
+/// Checks that every 16 lanes hold the whole of a factor, as gfx11 requires.
 fn require_copies(registers: &Registers, factor: Operand) -> Checked {
     let Operand::Register(tuple) = factor else { return Ok(()) };
     let differs = |&lane: &usize| registers.rows(tuple).iter().any(|row| row[lane] != row[lane % SIZE]);

@@ -3,15 +3,16 @@
 
 use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Operand, RegisterPart, ValueType};
 
-use super::texel::{self, TexelFormat};
-use super::{Action, Location, require_aligned, swizzled};
+use super::require_aligned;
+use crate::access::texel::{self, TexelFormat};
+use crate::access::{Action, Location, swizzled};
+use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
 use crate::memory::SLOTS_END;
 use crate::registers::Registers;
 use crate::shadow::Shadowed;
-use crate::wave::Machine;
 
-/// The words of a resource or sampler.
+/// Reads the words of a resource or a sampler from its SGPRs.
 pub(super) fn descriptor<const WORDS: usize>(registers: &Registers, operand: Operand) -> Checked<[u32; WORDS]> {
     let mut words = [0; WORDS];
     for (word, index) in words.iter_mut().zip(operand.register().into_iter().flat_map(|register| register.indices())) {
@@ -68,8 +69,8 @@ impl BufferResource {
         })
     }
 
-    /// The rules are those of the ISA manuals, as Mesa's descriptors and AMD's rocjitsu read them. rocjitsu's were
-    /// compared with gfx950, gfx11 and gfx12 hardware.
+    /// Chooses the range check. The rules are those of the ISA manuals, as Mesa's descriptors and AMD's rocjitsu read
+    /// them. rocjitsu's were compared with gfx950, gfx11 and gfx12 hardware.
     fn range_rule(&self, generation: Generation, is_indexed: bool) -> RangeRule {
         let has_stride = self.stride != 0;
         if generation >= Generation::Gfx10 {
@@ -104,10 +105,12 @@ struct BufferAccess {
 }
 
 impl BufferAccess {
-    /// No sum here wraps, so an offset of -1 is past the end of any buffer.
+    /// Applies the range check. No sum here wraps, so an offset of -1 is past the end of any buffer.
     fn is_in_range(&self, position: Position, bytes: u32) -> bool {
-        let (records, stride) = (u64::from(self.resource.records), u64::from(self.resource.stride));
-        let (index, end) = (u64::from(position.index), position.offset + u64::from(bytes));
+        let records = u64::from(self.resource.records);
+        let stride = u64::from(self.resource.stride);
+        let index = u64::from(position.index);
+        let end = position.offset + u64::from(bytes);
         match self.range_rule {
             RangeRule::Unchecked => true,
             RangeRule::AnyRecords => records != 0,
@@ -124,10 +127,10 @@ impl BufferAccess {
 #[derive(Clone, Copy)]
 struct Position {
     lane: usize,
-    /// The lane's number is included, if the resource adds it.
+    /// The record's index, with the lane's number if the resource adds it.
     index: u32,
     offset: u64,
-    /// With `addr64`, what is added to the base. There is then no range.
+    /// With `addr64`, the address that is added to the base. There is then no range check.
     address: Option<u64>,
 }
 
@@ -137,12 +140,13 @@ impl Position {
     }
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn access_buffer(&mut self, instruction: &Instruction, action: Action) -> Checked {
         if self.wave.registers.exec() == 0 {
             return Ok(());
         }
-        let (modifiers, destination) = (&instruction.modifiers, instruction.defs[0]);
+        let modifiers = &instruction.modifiers;
+        let destination = instruction.defs[0];
         let [data, address, resource, scalar_offset] = match instruction.uses {
             [address, resource, offset, ..] if instruction.opcode.has(Flags::LOAD) => {
                 [Operand::Off, address, resource, offset]
@@ -154,8 +158,8 @@ impl Machine<'_> {
         let scalar_offset = self.wave.registers.uniform(scalar_offset, ValueType::B32).defined("the address")?;
         let range_rule = resource.range_rule(generation, modifiers.idxen);
         let access = BufferAccess { resource, scalar_offset: (scalar_offset as u32).into(), range_rule };
-        self.for_each_lane(|machine, lane| {
-            let address = machine.wave.registers.lane(address, lane).defined("the address")?;
+        self.for_each_lane(|executor, lane| {
+            let address = executor.wave.registers.lane(address, lane).defined("the address")?;
             let own_offset = if modifiers.offen { address >> (32 * u32::from(modifiers.idxen)) } else { 0 } as u32;
             let own_index = if modifiers.idxen { address as u32 } else { 0 };
             let position = Position {
@@ -165,30 +169,33 @@ impl Machine<'_> {
                 // Of the sums that make an offset, hardware wraps only this one at 32 bits.
                 offset: own_offset.wrapping_add_signed(modifiers.offset).into(),
             };
-            if let (Some(is_load), Some(register)) = (action.moves_dwords(), destination.register().or(data.register()))
+            if let (Some(direction), Some(register)) =
+                (action.moves_dwords(), destination.register().or(data.register()))
             {
                 // Each dword is swizzled, and checked against the range, by itself.
                 return (0..register.dwords).try_for_each(|dword| {
-                    let location = machine.buffer_location(&access, position.of_dword(dword.into()), 4)?;
-                    machine.move_dwords(is_load, location, register.part(dword, 1), lane)
+                    let location = executor.buffer_location(&access, position.of_dword(dword.into()), 4)?;
+                    executor.move_dwords(direction, location, register.part(dword, 1), lane)
                 });
             }
-            let data = machine.wave.registers.lane(data, lane);
+            let data = executor.wave.registers.lane(data, lane);
             let result = match action {
                 // Only a load into LDS comes here with several dwords.
                 Action::Load { bytes: bytes @ 5.., .. } => {
                     (0..bytes / 4).rev().try_fold(Shadowed::default(), |high, dword| {
-                        let low = machine.read(machine.buffer_location(&access, position.of_dword(dword), 4)?, 4)?;
+                        let low = executor.read(executor.buffer_location(&access, position.of_dword(dword), 4)?, 4)?;
                         Checked::Ok(high.join(low, |high: u128, low| high << 32 | low))
                     })?
                 }
-                Action::Formatted { .. } => machine.transfer_formatted(instruction, action, &access, position, data)?,
+                Action::Formatted { .. } => {
+                    executor.transfer_formatted(instruction, action, &access, position, data)?
+                }
                 Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. } => {
-                    machine.transfer(action, machine.buffer_location(&access, position, bytes)?, data)?
+                    executor.transfer(action, executor.buffer_location(&access, position, bytes)?, data)?
                 }
                 Action::Other => return not_supported(instruction.opcode.info().mnemonic),
             };
-            machine.deliver(action, instruction, lane, result)
+            executor.deliver(action, instruction, lane, result)
         })
     }
 
@@ -206,7 +213,8 @@ impl Machine<'_> {
         data: Shadowed<u128>,
     ) -> Checked<Shadowed<u128>> {
         let Action::Formatted { channels, part } = action else { return not_supported("this instruction") };
-        let (own, properties) = (u32::from(instruction.modifiers.buffer_format), access.resource.properties);
+        let own = u32::from(instruction.modifiers.buffer_format);
+        let properties = access.resource.properties;
         let generation = self.dispatch.code.target.generation();
         let format = match (instruction.opcode.format(), generation) {
             (Format::Mtbuf, _) if generation < Generation::Gfx10 => TexelFormat::new(own & 15, own >> 4, None)?,
@@ -218,7 +226,8 @@ impl Machine<'_> {
             _ => TexelFormat::unified(properties >> 12 & 63, generation, Some(properties))?,
         };
         let location = self.buffer_location(access, position, format.bytes())?;
-        let (mask, halves) = ((1 << channels) - 1, self.channel_spacing(part != RegisterPart::Whole));
+        let mask = (1 << channels) - 1;
+        let halves = self.channel_spacing(part != RegisterPart::Whole);
         if instruction.opcode.has(Flags::LOAD) {
             let texel = format.decode(self.read(location, format.bytes())?.value);
             return Ok(Shadowed::clean(texel::to_registers(&format, texel, mask, halves)));
@@ -231,7 +240,9 @@ impl Machine<'_> {
     #[inline]
     fn buffer_location(&self, access: &BufferAccess, position: Position, bytes: u32) -> Checked<Location> {
         let Position { lane, index, offset, address } = position;
-        let (resource, target, checks) = (&access.resource, &self.dispatch.code.target, self.dispatch.options.checks);
+        let resource = &access.resource;
+        let target = &self.dispatch.code.target;
+        let checks = self.dispatch.options.checks;
         if address.is_none() && !access.is_in_range(position, bytes) {
             let counts_scalar_offset = access.range_rule == RangeRule::Bytes && access.scalar_offset != 0;
             if checks && counts_scalar_offset && target.has(Features::SCALAR_OFFSET_RANGE_BUG) {

@@ -1,26 +1,27 @@
-//! Loads straight into LDS. The data is put there at once, but until its wave has waited for it no wave may touch it.
+//! Loads straight into LDS (LDS DMA). The data is put there at once, but no wave may touch it until the wave that
+//! loaded it has waited.
 
 use std::ops::Range;
 
 use wavesmith_isa::{Instruction, Register, RegisterPart};
 
-use super::{Action, Location};
+use crate::access::{Action, Location};
+use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault};
 use crate::shadow::Shadowed;
-use crate::wave::Machine;
 
 /// A load that has not been waited for.
-pub struct InFlight {
+pub struct PendingLdsLoad {
     wave: u32,
-    /// Its place among its wave's vector memory operations.
+    /// The load's number among its wave's vector memory operations.
     sequence: u32,
     instruction: u64,
     bytes: Range<u32>,
 }
 
-impl Machine<'_> {
-    /// Lanes lie side by side, from `m0` plus the instruction's offset on. Less than a dword is extended to one, and
-    /// three dwords take the room of four.
+impl Executor<'_> {
+    /// Writes one lane's data to LDS. The lanes' data is contiguous, from `m0` plus the instruction's offset on. Less
+    /// than a dword is extended to one, and three dwords take the room of four.
     pub(super) fn deliver_to_lds(
         &mut self,
         instruction: &Instruction,
@@ -41,12 +42,13 @@ impl Machine<'_> {
             .wrapping_add(lane as u32 * bytes.next_power_of_two());
         self.transfer(Action::Store { bytes, part: RegisterPart::Whole }, Location::Lds(address), data)?;
         let Some(checks) = &self.wave.checks else { return Ok(()) };
-        let (wave, sequence) = (self.wave.index, checks.waits.next_vector_memory());
-        match self.in_flight.last_mut() {
+        let wave = self.wave.index;
+        let sequence = checks.waits.next_vector_memory();
+        match self.pending_lds_loads.last_mut() {
             Some(last) if (last.wave, last.sequence, last.bytes.end) == (wave, sequence, address) => {
                 last.bytes.end += bytes
             }
-            _ => self.in_flight.push(InFlight {
+            _ => self.pending_lds_loads.push(PendingLdsLoad {
                 wave,
                 sequence,
                 instruction: self.wave.current,
@@ -57,17 +59,19 @@ impl Machine<'_> {
     }
 
     /// Forgets the loads that this wave is now known to have finished.
-    pub fn land_loads(&mut self) {
-        if let Some(checks) = self.wave.checks.as_ref().filter(|_| !self.in_flight.is_empty()) {
-            self.in_flight
+    pub fn retire_lds_loads(&mut self) {
+        if let Some(checks) = self.wave.checks.as_ref().filter(|_| !self.pending_lds_loads.is_empty()) {
+            self.pending_lds_loads
                 .retain(|load| load.wave != self.wave.index || !checks.waits.is_vector_memory_done(load.sequence));
         }
     }
 
-    pub(super) fn require_landed(&self, address: u32, bytes: u32) -> Checked {
-        let overlaps = |load: &&InFlight| load.bytes.start < address.saturating_add(bytes) && address < load.bytes.end;
-        let Some(load) = self.in_flight.iter().find(overlaps) else { return Ok(()) };
-        let (wave, source) = (load.wave, self.dispatch.code.describe_with_source(load.instruction));
+    pub(super) fn require_no_pending_load(&self, address: u32, bytes: u32) -> Checked {
+        let overlaps =
+            |load: &&PendingLdsLoad| load.bytes.start < address.saturating_add(bytes) && address < load.bytes.end;
+        let Some(load) = self.pending_lds_loads.iter().find(overlaps) else { return Ok(()) };
+        let wave = load.wave;
+        let source = self.dispatch.code.describe_with_source(load.instruction);
         let message =
             format_args!("offset {address} of LDS is touched before wave {wave} has waited for its load at {source}");
         fault(FaultKind::MissingWait, message)

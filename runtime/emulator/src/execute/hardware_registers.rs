@@ -2,10 +2,10 @@
 
 use wavesmith_isa::{Family, FloatMode, Generation, Instruction, Opcode, ValueType};
 
-use super::fault::{Checked, not_supported};
-use super::shadow::Shadowed;
-use super::wave::Machine;
-use super::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::execute::Executor;
+use crate::fault::{Checked, not_supported};
+use crate::shadow::Shadowed;
+use crate::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 /// `FP16_OVFL` in the mode register.
 const CLAMPS_OVERFLOW: u32 = 1 << 23;
@@ -13,13 +13,14 @@ const CLAMPS_OVERFLOW: u32 = 1 << 23;
 #[derive(Clone, Copy)]
 enum HardwareRegister {
     Mode,
-    /// Where on the chip the wave runs.
-    Place,
+    /// `HW_ID`, which says where on the chip the wave runs.
+    HardwareId,
     Apertures,
-    /// These two are 32 bits of 64, from `low` on.
+    /// The 32 bits of the scratch base that start at bit `low`.
     ScratchBase {
         low: u32,
     },
+    /// The 32 bits of the cycle counter that start at bit `low`.
     Cycles {
         low: u32,
     },
@@ -30,7 +31,7 @@ impl HardwareRegister {
         use Generation::*;
         Some(match (id, family.generation()) {
             (1, _) => Self::Mode,
-            (4, Gfx6 | Gfx7 | Gfx8 | Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => Self::Place,
+            (4, Gfx6 | Gfx7 | Gfx8 | Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => Self::HardwareId,
             (15, generation) if generation < Gfx12 => Self::Apertures,
             (20 | 21, Gfx10 | Gfx11 | Gfx12) => Self::ScratchBase { low: 32 * u32::from(id - 20) },
             (29, _) if family.descends_from(Family::Gfx103) => Self::Cycles { low: 0 },
@@ -40,10 +41,12 @@ impl HardwareRegister {
     }
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn hardware_register(&mut self, instruction: &Instruction) -> Checked {
-        let (immediate, target) = (instruction.modifiers.immediate, &self.dispatch.code.target);
-        let (id, offset) = (immediate & 63, immediate >> 6 & 31);
+        let immediate = instruction.modifiers.immediate;
+        let target = &self.dispatch.code.target;
+        let id = immediate & 63;
+        let offset = immediate >> 6 & 31;
         let mask = u32::MAX >> (31 - (immediate >> 11)) << offset;
         let Some(register) = HardwareRegister::numbered(id, target.family()) else {
             return not_supported(format_args!("hardware register {id}"));
@@ -72,7 +75,7 @@ impl Machine<'_> {
             HardwareRegister::Mode => {
                 wave.float_mode.to_register() | if wave.clamps_overflow { CLAMPS_OVERFLOW } else { 0 }
             }
-            HardwareRegister::Place => 0,
+            HardwareRegister::HardwareId => 0,
             HardwareRegister::Apertures => (PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16) as u32,
             HardwareRegister::ScratchBase { low } => return wave.scratch_base.map(|base| (base >> low) as u32),
             HardwareRegister::Cycles { low } if self.dispatch.code.target.generation() >= Generation::Gfx12 => {
@@ -90,13 +93,15 @@ impl Machine<'_> {
         if mode.to_register() != bits & !CLAMPS_OVERFLOW {
             return not_supported("setting anything but the rounding, denormal, clamp, IEEE and overflow modes");
         }
-        (self.wave.float_mode, self.wave.clamps_overflow) = (mode, bits & CLAMPS_OVERFLOW != 0);
+        self.wave.float_mode = mode;
+        self.wave.clamps_overflow = bits & CLAMPS_OVERFLOW != 0;
         Ok(())
     }
 
-    /// `s_round_mode` and `s_denorm_mode`.
+    /// Executes `s_round_mode` or `s_denorm_mode`.
     pub(super) fn set_float_mode(&mut self, instruction: &Instruction) {
-        let (mode, fields) = (&mut self.wave.float_mode, instruction.modifiers.immediate as u8);
+        let mode = &mut self.wave.float_mode;
+        let fields = instruction.modifiers.immediate as u8;
         match instruction.opcode {
             Opcode::SRoundMode => (mode.round_32, mode.round_16_64) = (fields & 3, fields >> 2 & 3),
             _ => (mode.denormal_32, mode.denormal_16_64) = (fields & 3, fields >> 2 & 3),

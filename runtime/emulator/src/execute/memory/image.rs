@@ -5,29 +5,31 @@ use wavesmith_isa::{Addresses, Flags, Generation, Instruction, Operand, Register
 use wavesmith_loader::unified_format_shift;
 
 use super::buffer::descriptor;
-use super::texel::{self, Texel, TexelFormat};
-use super::{Action, Location};
+use crate::access::texel::{self, Texel, TexelFormat};
+use crate::access::{Action, Location};
+use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
 use crate::shadow::Shadowed;
-use crate::wave::Machine;
 
 struct Image {
     base: u64,
     format: TexelFormat,
-    /// The layers of an array are its last axis.
+    /// The size along each axis. The layers of an array are its last axis.
     size: [i64; 3],
     pitch: i64,
-    /// The axes that are filtered, and all that have a coordinate.
+    /// How many axes are filtered.
     dimensions: usize,
+    /// How many axes have a coordinate: the filtered ones, and an array's layer.
     coordinates: usize,
 }
 
 impl Image {
     fn new(words: [u32; 8], generation: Generation) -> Checked<Self> {
-        let (height, depth) = (words[2] >> 14 & 0x3fff, words[4] & 0x1fff);
+        let height = words[2] >> 14 & 0x3fff;
+        let depth = words[4] & 0x1fff;
         let (width, pitch, format) = if generation >= Generation::Gfx10 {
-            let (width, format) =
-                (words[1] >> 30 | (words[2] & 0xfff) << 2, words[1] >> unified_format_shift(generation));
+            let width = words[1] >> 30 | (words[2] & 0xfff) << 2;
+            let format = words[1] >> unified_format_shift(generation);
             // An image with no depth may have a pitch in its place.
             let pitch = if words[3] >> 28 <= 9 { width.max(words[4] & 0x3fff) } else { width };
             (width, pitch, TexelFormat::unified(format & 0xff, generation, Some(words[3])))
@@ -36,6 +38,7 @@ impl Image {
             (words[2] & 0x3fff, words[4] >> 13 & 0xffff, format)
         };
         let (dimensions, coordinates, size) = match words[3] >> 28 {
+            // These are the resource types 1D, 2D, 3D, 1D array and 2D array.
             8 => (1, 1, [width, 0, 0]),
             9 => (2, 2, [width, height, 0]),
             10 => (3, 3, [width, height, depth]),
@@ -66,9 +69,10 @@ impl Image {
 }
 
 /// Brings a texel's index into the image, as a sampler's clamp mode says; one left outside reads the border.
-fn addressed(index: i64, size: i64, mode: u32) -> Checked<i64> {
+fn apply_clamp_mode(index: i64, size: i64, mode: u32) -> Checked<i64> {
     let mirrored = index.rem_euclid(2 * size);
     Ok(match mode {
+        // The modes are wrap, mirror, clamp to the last texel and clamp to the border.
         0 => index.rem_euclid(size),
         1 => mirrored.min(2 * size - 1 - mirrored),
         2 => index.clamp(0, size - 1),
@@ -77,7 +81,7 @@ fn addressed(index: i64, size: i64, mode: u32) -> Checked<i64> {
     })
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn access_image(
         &mut self,
         instruction: &Instruction,
@@ -97,8 +101,9 @@ impl Machine<'_> {
         };
         let generation = self.dispatch.code.target.generation();
         let image = Image::new(descriptor(&self.wave.registers, resource)?, generation)?;
-        let (sampler, format) = (descriptor(&self.wave.registers, sampler)?, &image.format);
-        let halves = self.channel_spacing(modifiers.d16);
+        let sampler = descriptor(&self.wave.registers, sampler)?;
+        let format = &image.format;
+        let half_spacing = self.channel_spacing(modifiers.d16);
         let count = match opcode {
             ImageGetResinfo => 0,
             _ if generation >= Generation::Gfx10 => image.coordinates.min(modifiers.dimension.coordinates().into()),
@@ -110,37 +115,38 @@ impl Machine<'_> {
             }
             None => self.address_tuple(address, count)?,
         };
-        self.for_each_lane(|machine, lane| {
+        self.for_each_lane(|executor, lane| {
             let mut coordinates = [0; 3];
             for (coordinate, &register) in coordinates.iter_mut().zip(&addresses) {
-                *coordinate = machine.wave.registers.element(register, 0, lane).defined("the image coordinate")?;
+                *coordinate = executor.wave.registers.element(register, 0, lane).defined("the image coordinate")?;
             }
             let location = image.locate(coordinates.map(|bits| i64::from(bits as i32)));
-            let data = machine.wave.registers.lane(data, lane);
+            let data = executor.wave.registers.lane(data, lane);
             let texel = match (opcode, action) {
-                (ImageLoad | ImageLoadMip, _) => format.decode(machine.read(location, format.bytes())?.value),
+                (ImageLoad | ImageLoadMip, _) => format.decode(executor.read(location, format.bytes())?.value),
                 (ImageSample | ImageSampleL | ImageSampleLz, _) => {
-                    machine.sample(&image, sampler, coordinates.map(f32::from_bits), modifiers.unorm)?
+                    executor.sample(&image, sampler, coordinates.map(f32::from_bits), modifiers.unorm)?
                 }
                 (ImageGetResinfo, _) => [image.size[0], image.size[1], image.size[2], 1].map(|size| size as u32),
                 (ImageStore | ImageStoreMip, _) => {
-                    let texel = texel::from_registers(format, data.value, modifiers.dmask, halves);
-                    return machine.write(location, format.bytes(), Shadowed::clean(format.encode(texel)));
+                    let texel = texel::from_registers(format, data.value, modifiers.dmask, half_spacing);
+                    return executor.write(location, format.bytes(), Shadowed::clean(format.encode(texel)));
                 }
                 (_, Action::Atomic { operation, .. }) => {
-                    let old = machine.update(location, operation, format.bytes().clamp(4, 8), data)?;
-                    machine.wave.registers.set_lane(destination, lane, old);
+                    let old = executor.update(location, operation, format.bytes().clamp(4, 8), data)?;
+                    executor.wave.registers.set_lane(destination, lane, old);
                     return Ok(());
                 }
                 _ => return not_supported(opcode.info().mnemonic),
             };
-            let result = texel::to_registers(format, texel, modifiers.dmask, halves);
-            machine.wave.registers.set_lane(destination, lane, Shadowed::clean(result));
+            let result = texel::to_registers(format, texel, modifiers.dmask, half_spacing);
+            executor.wave.registers.set_lane(destination, lane, Shadowed::clean(result));
             Ok(())
         })
     }
 
-    /// GCN's encoding names only the first register of the address; the image's type says how many follow.
+    /// The registers of an address that is a tuple. GCN's encoding names only the first, and the image's type says how
+    /// many follow.
     fn address_tuple(&self, address: Operand, count: usize) -> Checked<Vec<Register>> {
         let address = Register::new(address.register().map_or(Register::FIRST_VGPR, |first| first.index), count as u8);
         if u32::from(address.end() - Register::FIRST_VGPR) > self.dispatch.vgprs {
@@ -156,7 +162,8 @@ impl Machine<'_> {
         // For each axis, the two neighbours and the weight of the second.
         let mut axes = [([0; 2], 0.0); 3];
         for (axis, (neighbours, weight)) in axes.iter_mut().enumerate().take(image.coordinates) {
-            let (coordinate, size) = (coordinates[axis], image.size[axis]);
+            let coordinate = coordinates[axis];
+            let size = image.size[axis];
             if axis >= image.dimensions {
                 neighbours[0] = (coordinate.round_ties_even() as i64).clamp(0, size - 1);
                 continue;
@@ -164,8 +171,9 @@ impl Machine<'_> {
             // The hardware keeps eight bits of a position's fraction.
             let position = f64::from(if in_texels { coordinate } else { coordinate * size as f32 });
             let position = (position * 256.0).round() / 256.0 - if is_linear { 0.5 } else { 0.0 };
-            let (first, mode) = (i64::from(position.floor() as i32), sampler[0] >> (3 * axis) & 7);
-            *neighbours = [addressed(first, size, mode)?, addressed(first + 1, size, mode)?];
+            let first = i64::from(position.floor() as i32);
+            let mode = sampler[0] >> (3 * axis) & 7;
+            *neighbours = [apply_clamp_mode(first, size, mode)?, apply_clamp_mode(first + 1, size, mode)?];
             *weight = if is_linear { position - position.floor() } else { 0.0 };
         }
         let mut sum = [0.0; 4];
@@ -180,7 +188,9 @@ impl Machine<'_> {
             if !is_linear {
                 return Ok(texel);
             }
-            sum.iter_mut().zip(texel).for_each(|(sum, bits)| *sum += weight * f64::from(f32::from_bits(bits)));
+            for (sum, bits) in sum.iter_mut().zip(texel) {
+                *sum += weight * f64::from(f32::from_bits(bits));
+            }
         }
         Ok(sum.map(|channel| (channel as f32).to_bits()))
     }

@@ -2,14 +2,14 @@
 
 use wavesmith_isa::{Flags, Format, Instruction, Operand};
 
-use super::{lane_of, set_lane_of, side_by_side, with_size};
+use super::{contiguous_lanes, lane_of, set_lane_of, with_size};
 use crate::access::Action;
+use crate::execute::Executor;
 use crate::memory::Region;
 use crate::row::{LANES, Row, lanes};
 use crate::shadow::Shadowed;
-use crate::wave::Machine;
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub fn try_global(
         &mut self,
         instruction: &Instruction,
@@ -17,15 +17,17 @@ impl Machine<'_> {
         base: Shadowed<u64>,
         data: Operand,
     ) -> bool {
-        let (Some((is_load, bytes)), Some(own), Some(data)) =
+        let (Some((is_load, bytes)), Some(vector_address), Some(data)) =
             (self.plain_transfer(action), instruction.uses[0].register(), data.register())
         else {
             return false;
         };
-        let (registers, memory) = (&mut self.wave.registers, self.dispatch.memory);
+        let registers = &mut self.wave.registers;
+        let memory = self.dispatch.memory;
         let exec = registers.exec();
-        let is_poisoned =
-            base.poison != 0 || registers.has_poison(own, exec) || !is_load && registers.has_poison(data, exec);
+        let is_poisoned = base.poison != 0
+            || registers.has_poison(vector_address, exec)
+            || !is_load && registers.has_poison(data, exec);
         if exec == 0
             || is_poisoned
             || instruction.opcode.format() == Format::Scratch
@@ -38,18 +40,20 @@ impl Machine<'_> {
             registers,
             #[inline(always)]
             |registers| {
-                let own = registers.rows(own);
-                let (low, high) = (&own[0], own.get(1).unwrap_or(&Row::ZERO));
+                let vector_address = registers.rows(vector_address);
+                let low = &vector_address[0];
+                let high = vector_address.get(1).unwrap_or(&Row::ZERO);
                 let address = |lane: usize| base.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane]));
                 let first = address(exec.trailing_zeros() as usize);
                 let Some(region) = memory.region_around(first, bytes, !is_load) else { return false };
-                if let Some(lanes) = side_by_side(low, high, exec, bytes)
+                if let Some(lanes) = contiguous_lanes(low, high, exec, bytes)
                     && first.is_multiple_of(4)
                     && region.holds(address(lanes.end - 1))
                 {
-                    match is_load {
-                        true => region.read_dwords(first, &mut registers.rows_to_define(data, exec)[0][lanes]),
-                        false => region.write_dwords(first, &registers.rows(data)[0][lanes]),
+                    if is_load {
+                        region.read_dwords(first, &mut registers.rows_to_define(data, exec)[0][lanes])
+                    } else {
+                        region.write_dwords(first, &registers.rows(data)[0][lanes])
                     }
                     return true;
                 }
@@ -60,11 +64,10 @@ impl Machine<'_> {
                 if !lanes(exec).all(|lane| region.holds(addresses[lane])) {
                     return false;
                 }
-                match is_load {
-                    true => {
-                        with_size!(bytes, load_global(&region, &addresses, exec, registers.rows_to_define(data, exec)))
-                    }
-                    false => with_size!(bytes, store_global(&region, &addresses, exec, registers.rows(data))),
+                if is_load {
+                    with_size!(bytes, load_global(&region, &addresses, exec, registers.rows_to_define(data, exec)))
+                } else {
+                    with_size!(bytes, store_global(&region, &addresses, exec, registers.rows(data)))
                 }
                 true
             },

@@ -3,15 +3,15 @@
 use wavesmith_isa::Opcode::*;
 use wavesmith_isa::{Flags, FloatMode, Form, Format, Instruction, SdwaSelect, ValueType};
 
-use super::alu::{Alu, Rows, transform};
-use super::number::{Float, Half};
-use super::operation::{Route, VectorOperation, spoils_high_half, spoils_mask};
-use super::{broadcast, dot, dpp, has_bit, matrix, modifiers};
+use super::broadcast;
+use crate::execute::Executor;
 use crate::fault::{Checked, not_supported};
 use crate::registers::{Registers, Source};
 use crate::row::{LANES, Row, lanes};
-use crate::shadow::{JUNK, Shadowed, Trial, is_mostly_poison};
-use crate::wave::Machine;
+use crate::shadow::{JUNK, PoisonFill, Shadowed, is_mostly_poison};
+use crate::vector::alu::{Alu, Rows, transform};
+use crate::vector::operation::{Strategy, VectorOperation, has_mask_bug, has_overlap_bug};
+use crate::vector::{Float, Half, dot, dpp, has_bit, mfma, modifiers};
 
 /// Which bits of the results are poison.
 struct ResultPoison {
@@ -19,24 +19,27 @@ struct ResultPoison {
     mask: u64,
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     #[inline(never)]
-    pub(super) fn execute_staged(&mut self, instruction: &Instruction, operation: &VectorOperation) -> Checked {
+    pub(super) fn execute_general(&mut self, instruction: &Instruction, operation: &VectorOperation) -> Checked {
         let target = &self.dispatch.code.target;
-        match operation.route {
-            Route::Plain | Route::Halves | Route::Pairs | Route::Uniform => {}
-            Route::WaveMatrix(product) => {
+        match operation.strategy {
+            Strategy::Plain | Strategy::Halves | Strategy::Pairs | Strategy::Uniform => {}
+            Strategy::WaveMatrix(product) => {
                 return product.multiply(&mut self.wave.registers, instruction, target, self.dispatch.options.checks);
             }
-            Route::LaneMove => return self.move_between_lanes(instruction),
-            Route::Conversion(conversion) => return conversion.run(self.wave, instruction, target),
-            Route::Matrix(shape) => {
-                matrix::multiply(&mut self.wave.registers, instruction, shape, target);
+            Strategy::LaneMove => return self.move_between_lanes(instruction),
+            Strategy::Conversion(conversion) => {
+                return conversion.run(&mut self.wave.registers, self.wave.clamps_overflow, instruction, target);
+            }
+            Strategy::Matrix(shape) => {
+                mfma::multiply(&mut self.wave.registers, instruction, shape, target);
                 return Ok(());
             }
         }
-        let is_uniform = matches!(operation.route, Route::Uniform);
-        let (exec, mode) = (if is_uniform { 1 } else { self.wave.registers.exec() }, self.wave.float_mode);
+        let is_uniform = matches!(operation.strategy, Strategy::Uniform);
+        let exec = if is_uniform { 1 } else { self.wave.registers.exec() };
+        let mode = self.wave.float_mode;
         match operation.destination {
             Some((_, ValueType::F32 | ValueType::PackedF32)) if mode.round_32 == 0 => {}
             Some((_, value_type))
@@ -47,13 +50,14 @@ impl Machine<'_> {
             }
             _ => {}
         }
-        self.evaluate(instruction, operation, Trial::Actual)?;
+        self.evaluate(instruction, operation, PoisonFill::Actual)?;
         if self.wave.clamps_overflow {
             self.refuse_narrow_infinity(operation, exec)?;
         }
-        let poison = match operation.reads_poison(&self.wave.registers, exec) {
-            true => Some(self.find_poison(instruction, operation)?),
-            false => None,
+        let poison = if operation.reads_poison(&self.wave.registers, exec) {
+            Some(self.find_poison(instruction, operation)?)
+        } else {
+            None
         };
         if is_uniform {
             self.write_uniform(operation, poison.as_deref());
@@ -64,36 +68,41 @@ impl Machine<'_> {
             self.dispatch.host.run(
                 self,
                 #[inline(always)]
-                |machine| machine.write_rows(operation, written),
+                |executor| executor.write_rows(operation, written),
             );
         } else {
             self.write_by_lane(operation, written, poison.as_deref());
         }
-        if spoils_high_half(instruction, target) && self.wave.checks.is_some() {
+        if has_overlap_bug(instruction, target) && self.wave.checks.is_some() {
             let junk = Shadowed { value: JUNK.into(), poison: u64::MAX };
-            lanes(written).for_each(|lane| self.wave.registers.set_field(instruction.defs[0], lane, 32, 32, junk));
+            for lane in lanes(written) {
+                self.wave.registers.set_field(instruction.defs[0], lane, 32, 32, junk);
+            }
         }
-        let mask = match spoils_mask(instruction.opcode, target) && self.wave.checks.is_some() {
-            true => Shadowed { value: 0, poison: u64::MAX },
-            false => Shadowed { value: self.latches.mask_out, poison: poison.map_or(0, |poison| poison.mask) },
+        let mask = if has_mask_bug(instruction.opcode, target) && self.wave.checks.is_some() {
+            Shadowed { value: 0, poison: u64::MAX }
+        } else {
+            Shadowed { value: self.buffers.mask_out, poison: poison.map_or(0, |poison| poison.mask) }
         };
         self.write_mask(operation, mask.map(|bits| bits & written));
         Ok(())
     }
 
-    /// Every lane has computed the same.
+    /// Writes the result of a scalar operation, which every lane has computed alike.
     fn write_uniform(&mut self, operation: &VectorOperation, poison: Option<&ResultPoison>) {
-        let (registers, latches) = (&mut self.wave.registers, &*self.latches);
+        let registers = &mut self.wave.registers;
+        let buffers = &*self.buffers;
         if let Some((destination, _)) = operation.destination {
             let poison = poison.map_or(0, |poison| poison.rows[0][0]);
-            registers.set_scalar(destination, Shadowed { value: latches.result[0][0], poison }.map(u64::from));
+            registers.set_scalar(destination, Shadowed { value: buffers.result[0][0], poison }.map(u64::from));
         } else if operation.comparison.is_some() {
             let poison = poison.map_or(0, |poison| poison.mask);
-            registers.scc = Shadowed { value: latches.mask_out, poison }.map(|mask| mask & 1);
+            registers.scc = Shadowed { value: buffers.mask_out, poison }.map(|mask| mask & 1);
         }
     }
 
-    /// With `FP16_OVFL` such a result depends on whether it overflowed, which is no longer known here.
+    /// Refuses an infinite 16-bit result. Under `FP16_OVFL` it depends on whether the operation overflowed, which is no
+    /// longer known here.
     #[cold]
     fn refuse_narrow_infinity(&self, operation: &VectorOperation, exec: u64) -> Checked {
         let infinity = match operation.destination {
@@ -102,49 +111,55 @@ impl Machine<'_> {
             _ => return Ok(()),
         };
         let is_infinite =
-            |lane: usize| [0, 16].iter().any(|low| self.latches.result[0][lane] >> low & 0x7fff == infinity);
+            |lane: usize| [0, 16].iter().any(|low| self.buffers.result[0][lane] >> low & 0x7fff == infinity);
         if lanes(exec).any(is_infinite) { not_supported("an infinite 16-bit result under FP16_OVFL") } else { Ok(()) }
     }
 
-    /// Leaves the actual results in the latches, as it found them.
+    /// Finds which bits of the result depend on poison. It leaves the actual results in the buffers, as it found them.
     #[cold]
     fn find_poison(&mut self, instruction: &Instruction, operation: &VectorOperation) -> Checked<Box<ResultPoison>> {
-        let (actual, actual_mask) = (self.latches.result, self.latches.mask_out);
-        let actual_sources = [0, 1].map(|index| [self.latches.sources[index][0], self.latches.sources[index][1]]);
+        let actual = self.buffers.result;
+        let actual_mask = self.buffers.mask_out;
+        let actual_sources = [0, 1].map(|index| [self.buffers.sources[index][0], self.buffers.sources[index][1]]);
         let mut poison = Box::new(ResultPoison { rows: [Row::ZERO; 4], mask: 0 });
-        for trial in Trial::OTHERS {
-            self.evaluate(instruction, operation, trial)?;
-            poison.mask |= actual_mask ^ self.latches.mask_out;
-            for (bits, (actual, other)) in poison.rows.iter_mut().zip(actual.iter().zip(&self.latches.result)) {
-                (0..LANES).for_each(|lane| bits[lane] |= actual[lane] ^ other[lane]);
+        for fill in PoisonFill::OTHERS {
+            self.evaluate(instruction, operation, fill)?;
+            poison.mask |= actual_mask ^ self.buffers.mask_out;
+            for (bits, (actual, other)) in poison.rows.iter_mut().zip(actual.iter().zip(&self.buffers.result)) {
+                for lane in 0..LANES {
+                    bits[lane] |= actual[lane] ^ other[lane];
+                }
             }
-            let Some(comparison) = operation.comparison.filter(|_| trial == Trial::Inverted) else { continue };
-            for (before, after) in actual_sources.iter().zip(&self.latches.sources) {
+            let Some(comparison) = operation.comparison.filter(|_| fill == PoisonFill::Inverted) else { continue };
+            for (before, after) in actual_sources.iter().zip(&self.buffers.sources) {
                 for lane in 0..LANES {
                     let [low, high] = [0, 1].map(|row| u64::from(before[row][lane] ^ after[row][lane]));
                     poison.mask |= u64::from(is_mostly_poison(high << 32 | low, comparison.operand_bits)) << lane;
                 }
             }
         }
-        (self.latches.result, self.latches.mask_out) = (actual, actual_mask);
+        self.buffers.result = actual;
+        self.buffers.mask_out = actual_mask;
         Ok(poison)
     }
 
-    fn evaluate(&mut self, instruction: &Instruction, operation: &VectorOperation, trial: Trial) -> Checked {
+    fn evaluate(&mut self, instruction: &Instruction, operation: &VectorOperation, fill: PoisonFill) -> Checked {
         let modifiers = &instruction.modifiers;
-        self.evaluate_part(instruction, operation, trial, operation.high_halves, modifiers.neg)?;
-        if matches!(operation.route, Route::Halves | Route::Pairs) {
-            let low = self.latches.result[0];
+        self.evaluate_part(instruction, operation, fill, operation.high_halves, modifiers.neg)?;
+        if matches!(operation.strategy, Strategy::Halves | Strategy::Pairs) {
+            let low = self.buffers.result[0];
             let high_halves = if instruction.opcode.format() == Format::Vop3p { modifiers.op_sel_hi } else { 7 };
-            self.evaluate_part(instruction, operation, trial, high_halves, modifiers.neg_hi)?;
-            if matches!(operation.route, Route::Pairs) {
-                (self.latches.result[0], self.latches.result[1]) = (low, self.latches.result[0]);
+            self.evaluate_part(instruction, operation, fill, high_halves, modifiers.neg_hi)?;
+            if matches!(operation.strategy, Strategy::Pairs) {
+                (self.buffers.result[0], self.buffers.result[1]) = (low, self.buffers.result[0]);
             } else {
-                self.latches.result[0].iter_mut().zip(*low).for_each(|(high, low)| *high = *high << 16 | low);
+                for (high, low) in self.buffers.result[0].iter_mut().zip(*low) {
+                    *high = *high << 16 | low;
+                }
             }
         }
         if operation.placement != SdwaSelect::Dword {
-            modifiers::insert(&mut self.latches.result, operation.placement, modifiers.sdwa.unused);
+            modifiers::insert(&mut self.buffers.result, operation.placement, modifiers.sdwa.unused);
         }
         Ok(())
     }
@@ -154,34 +169,39 @@ impl Machine<'_> {
         &mut self,
         instruction: &Instruction,
         operation: &VectorOperation,
-        trial: Trial,
+        fill: PoisonFill,
         high_halves: u8,
         negated: u8,
     ) -> Checked {
         self.dispatch.host.run(
             self,
             #[inline(always)]
-            |machine| machine.stage(instruction, operation, trial, high_halves, negated),
+            |executor| executor.evaluate_part_inline(instruction, operation, fill, high_halves, negated),
         )
     }
 
     #[inline(always)]
-    fn stage(
+    fn evaluate_part_inline(
         &mut self,
         instruction: &Instruction,
         operation: &VectorOperation,
-        trial: Trial,
+        fill: PoisonFill,
         high_halves: u8,
         negated: u8,
     ) -> Checked {
         let mode = self.mode_for(operation);
-        let (latches, registers, modifiers) = (&mut *self.latches, &self.wave.registers, &instruction.modifiers);
-        let (mixes, is_dot) = (instruction.opcode.has(Flags::MIX), instruction.opcode.has(Flags::DOT));
-        for (index, (rows, &(source, value_type))) in latches.sources.iter_mut().zip(&operation.sources).enumerate() {
-            gather(rows, registers, source, value_type, trial);
+        let buffers = &mut *self.buffers;
+        let registers = &self.wave.registers;
+        let modifiers = &instruction.modifiers;
+        let mixes = instruction.opcode.has(Flags::MIX);
+        let is_dot = instruction.opcode.has(Flags::DOT);
+        for (index, (rows, &(source, value_type))) in buffers.sources.iter_mut().zip(&operation.sources).enumerate() {
+            gather(rows, registers, source, value_type, fill);
             if index == 0 && instruction.form.is_any_dpp() {
                 let rows = &mut rows[..1 + usize::from(value_type.is_64_bit())];
-                rows.iter_mut().for_each(|row| dpp::shuffle(row, instruction, registers.exec()));
+                for row in rows.iter_mut() {
+                    dpp::shuffle(row, instruction, registers.exec());
+                }
             }
             match instruction.form {
                 Form::Sdwa if index < 2 => {
@@ -207,14 +227,17 @@ impl Machine<'_> {
             let mode = operation.obeys_mode.then_some(&mode);
             modifiers::prepare_source(rows, value_type, has_bit(modifiers.abs, index), has_bit(negated, index), mode);
             if mixes && value_type == ValueType::F16 {
-                transform(rows, |a: Half| f32::rounded(a.wide()));
+                transform(rows, |a: Half| f32::rounded(a.to_f64()));
             }
         }
         let Some(lane_loop) = operation.lane_loop else { return not_supported(instruction.opcode.info().mnemonic) };
-        let [first, second, third] = &latches.sources;
-        let mask_in = operation.mask_in.map_or(0, |mask| trial.of(registers.scalar(mask)));
-        let (host, clamp, truth_table) = (self.dispatch.host, modifiers.clamp, operation.truth_table);
-        let (sources, result) = ([&first[..], second, third], &mut latches.result);
+        let [first, second, third] = &buffers.sources;
+        let mask_in = operation.mask_in.map_or(0, |mask| fill.of(registers.scalar(mask)));
+        let host = self.dispatch.host;
+        let clamp = modifiers.clamp;
+        let truth_table = operation.truth_table;
+        let sources = [&first[..], second, third];
+        let result = &mut buffers.result;
         let mut alu = Alu {
             host,
             sources,
@@ -226,13 +249,13 @@ impl Machine<'_> {
             truth_table,
         };
         lane_loop(&mut alu);
-        latches.mask_out = alu.mask_out;
+        buffers.mask_out = alu.mask_out;
         if let Some((_, value_type)) = operation.destination {
             if mixes && value_type == ValueType::F16 {
-                transform(&mut latches.result, |a: f32| Half::rounded(a.wide()));
+                transform(&mut buffers.result, |a: f32| Half::rounded(a.to_f64()));
             }
             if !matches!(operation.opcode, VCvtPkF16F32 | VCvtPkBf16F32) {
-                modifiers::finish_result(&mut latches.result, value_type, modifiers, &mode);
+                modifiers::finish_result(&mut buffers.result, value_type, modifiers, &mode);
             } else if modifiers.clamp {
                 return not_supported("clamp on a packing conversion");
             }
@@ -240,11 +263,12 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// For results that have poison, or fill only a part of their register.
+    /// Writes a result that has poison, or that fills only a part of its register.
     fn write_by_lane(&mut self, operation: &VectorOperation, written: u64, poison: Option<&ResultPoison>) {
         let Some((destination, _)) = operation.destination else { return };
-        let (registers, kept) = (&mut self.wave.registers, operation.kept_bits);
-        for (offset, row) in self.latches.result.iter().enumerate().take(destination.dwords.into()) {
+        let registers = &mut self.wave.registers;
+        let kept = operation.kept_bits;
+        for (offset, row) in self.buffers.result.iter().enumerate().take(destination.dwords.into()) {
             for lane in lanes(written) {
                 let new = Shadowed { value: row[lane], poison: poison.map_or(0, |poison| poison.rows[offset][lane]) };
                 let old = registers.element(destination, offset, lane);
@@ -260,17 +284,18 @@ impl Machine<'_> {
     }
 }
 
+/// Copies a source into its buffer, with `fill` in its poisoned bits.
 #[inline(always)]
-fn gather(rows: &mut Rows, registers: &Registers, source: Source, value_type: ValueType, trial: Trial) {
+fn gather(rows: &mut Rows, registers: &Registers, source: Source, value_type: ValueType, fill: PoisonFill) {
     match source {
         Source::Register(register) if register.is_vector() => {
             for (offset, (row, vgpr)) in rows.iter_mut().zip(registers.rows(register)).enumerate() {
                 *row = *vgpr;
-                for lane in lanes(if trial == Trial::Actual { 0 } else { registers.poisoned_lanes(register) }) {
-                    row[lane] = trial.of(registers.element(register, offset, lane).map(u64::from)) as u32;
+                for lane in lanes(if fill == PoisonFill::Actual { 0 } else { registers.poisoned_lanes(register) }) {
+                    row[lane] = fill.of(registers.element(register, offset, lane).map(u64::from)) as u32;
                 }
             }
         }
-        _ => broadcast(rows, trial.of(registers.source(source)), value_type),
+        _ => broadcast(rows, fill.of(registers.source(source)), value_type),
     }
 }

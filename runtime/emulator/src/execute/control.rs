@@ -2,12 +2,14 @@
 
 use wavesmith_isa::{Generation, Instruction, Opcode, Operand, Register, ValueType};
 
-use super::checks::Completion;
-use super::counters::Wait;
-use super::fault::{Checked, FaultKind, fault, not_supported};
-use super::registers::real_register;
-use super::shadow::Shadowed;
-use super::wave::{Machine, State};
+use super::Executor;
+use crate::checks::Completion;
+use crate::code::RELEASE_VGPRS;
+use crate::counters::Wait;
+use crate::fault::{Checked, FaultKind, fault, not_supported};
+use crate::registers::real_register;
+use crate::shadow::Shadowed;
+use crate::wave::State;
 
 /// The trap id of `llvm.trap`.
 const TRAP: u16 = 2;
@@ -16,8 +18,7 @@ const DEBUG_TRAP: u16 = 3;
 
 const WORK_GROUP_BARRIER: u16 = u16::MAX;
 
-// The numbers of messages, from gfx11 on.
-pub(super) const RELEASE_VGPRS: u16 = 3;
+/// The message `MSG_RTN_GET_REALTIME` of gfx11 and later.
 const GET_REAL_TIME: u16 = 131;
 
 /// What `m0` adds to the source and to the result, for the moves that have an index for each.
@@ -25,7 +26,7 @@ pub(super) fn two_indices(m0: u64) -> [u32; 2] {
     [0, 16].map(|low| m0 as u32 >> low & 0x3ff)
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     fn trap(&self, id: u16) -> Checked {
         let queue = self.wave.registers.uniform(Operand::Register(Register::sgpr(0, 2)), ValueType::B64);
         let has_queue = queue.defined("the queue's address").is_ok_and(|queue| queue == self.dispatch.queue);
@@ -41,7 +42,8 @@ impl Machine<'_> {
     #[inline(always)]
     pub fn execute_control(&mut self, instruction: &Instruction) -> Checked {
         use Opcode::*;
-        let (registers, immediate) = (&self.wave.registers, instruction.modifiers.immediate);
+        let registers = &self.wave.registers;
+        let immediate = instruction.modifiers.immediate;
         match instruction.opcode {
             SWaitcnt if self.wave.checks.is_none() => {}
             SEndpgm => self.wave.state = State::Ended,
@@ -73,9 +75,9 @@ impl Machine<'_> {
             SCodeEnd => {
                 return fault(FaultKind::IllegalInstruction, "the wave has run into the padding after the code");
             }
-            // These take no time here.
+            // These only affect timing.
             SDelayAlu | SWaitcntDepctr | SClause | SInstPrefetch | SSleepVar | STtracedataImm => {}
-            // Hints, and what concerns only a debugger.
+            // These are hints, or concern only a debugger.
             SNop
             | SSleep
             | SWakeup
@@ -100,16 +102,18 @@ impl Machine<'_> {
         };
         if let Some(checks) = &mut self.wave.checks {
             checks.waits.wait(wait);
-            self.land_loads();
+            self.retire_lds_loads();
         }
         Ok(())
     }
 
-    /// A wave that has signalled goes on to its wait, and all leave that together.
+    /// Executes `s_barrier_signal` or `s_barrier_wait`. A wave that has signalled runs on to its wait, and all waves
+    /// leave that together.
     fn split_barrier(&mut self, instruction: &Instruction) -> Checked {
         let is_wait = instruction.opcode == Opcode::SBarrierWait;
         let named = self.wave.registers.uniform(instruction.uses[0], ValueType::B32).defined("the barrier")?;
-        if (if is_wait { instruction.modifiers.immediate } else { named as u16 }) != WORK_GROUP_BARRIER {
+        let barrier = if is_wait { instruction.modifiers.immediate } else { named as u16 };
+        if barrier != WORK_GROUP_BARRIER {
             return not_supported("a barrier other than the work-group's");
         }
         if std::mem::replace(&mut self.wave.has_signalled, !is_wait) != is_wait {
@@ -176,10 +180,12 @@ impl Machine<'_> {
         for (position, operand) in [&mut moved.uses[0], &mut moved.defs[0]].into_iter().enumerate() {
             let (Operand::Register(register), Some(index)) = (operand, indices[position]) else { continue };
             // Past the wave's registers a source reads s0, and a result is dropped.
-            match u64::from(register.end()) + index <= count.into() {
-                true => register.index += index as u16,
-                false if position == 0 => register.index = 0,
-                false => return Ok(()),
+            if u64::from(register.end()) + index <= count.into() {
+                register.index += index as u16;
+            } else if position == 0 {
+                register.index = 0;
+            } else {
+                return Ok(());
             }
         }
         let value = self.wave.registers.uniform(moved.uses[0], moved.opcode.info().uses[0].value_type);
@@ -187,7 +193,8 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// The index is the low byte of `m0`, and the mode its bits 12 to 15.
+    /// Executes the `s_set_gpr_idx_*` instructions. The index is the low byte of `m0`, and the mode is its bits 12 to
+    /// 15.
     fn set_vgpr_index(&mut self, instruction: &Instruction) {
         let changed = match instruction.opcode {
             Opcode::SSetGprIdxOn => 0xf0ff,

@@ -1,17 +1,17 @@
-//! SMEM instructions. They ignore the bits of an address that would misalign them, up to two.
+//! SMEM instructions. They ignore up to two low bits of an address, so that it is never misaligned.
 
 use wavesmith_isa::Opcode::*;
 use wavesmith_isa::{Instruction, Operand, ValueType};
 
 use super::buffer::BufferResource;
-use super::{Action, Location};
+use crate::access::{Action, Location};
 use crate::errata::check_scalar_replay;
+use crate::execute::Executor;
 use crate::fault::{Checked, not_supported};
 use crate::registers::real_register;
 use crate::shadow::Shadowed;
-use crate::wave::Machine;
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn access_scalar(&mut self, instruction: &Instruction, action: Action) -> Checked {
         match (instruction.opcode, action) {
             (SMemtime | SMemrealtime, _) => self.set_result(instruction, Shadowed::clean(self.wave.clock)),
@@ -29,14 +29,16 @@ impl Machine<'_> {
                 if self.dispatch.is_strict {
                     check_scalar_replay(instruction, address, bytes, &self.dispatch.code.target)?;
                 }
-                self.note_touch(Location::Global(address), bytes);
+                self.record_access(Location::Global(address), bytes);
                 let mut dwords = [Shadowed::default(); 16];
                 let in_range = &mut dwords[..(u64::from(bytes).min(room) / 4) as usize];
                 if !in_range.is_empty() {
                     self.dispatch.memory.read_scalar(address, in_range, self.dispatch.options.checks)?;
                 }
                 let indices = real_register(instruction.defs[0]).into_iter().flat_map(|register| register.indices());
-                indices.zip(dwords).for_each(|(index, dword)| self.wave.registers.set_dword(index, dword));
+                for (index, dword) in indices.zip(dwords) {
+                    self.wave.registers.set_dword(index, dword);
+                }
             }
             (_, Action::Store { bytes, .. } | Action::Atomic { bytes, .. }) => {
                 let (address, room) = self.scalar_address(instruction, 1, 4)?;
@@ -55,22 +57,24 @@ impl Machine<'_> {
 
     fn load_part_of_dword(&mut self, instruction: &Instruction, bytes: u32, signed: bool) -> Checked {
         let (address, room) = self.scalar_address(instruction, 0, bytes.into())?;
-        self.note_touch(Location::Global(address), bytes);
+        self.record_access(Location::Global(address), bytes);
         let mut dword = [Shadowed::default()];
         if room >= bytes.into() {
             self.dispatch.memory.read(address, bytes)?;
             self.dispatch.memory.read_scalar(address & !3, &mut dword, self.dispatch.options.checks)?;
         }
-        let (unused, top) = (32 - 8 * bytes, dword[0].map(|bits| bits << (32 - 8 * (bytes + address as u32 % 4))));
+        let unused = 32 - 8 * bytes;
+        let top = dword[0].map(|bits| bits << (32 - 8 * (bytes + address as u32 % 4)));
         let extended = top.map(|bits| if signed { (bits as i32 >> unused) as u32 } else { bits >> unused });
         self.set_result(instruction, extended.map(u64::from));
         Ok(())
     }
 
-    /// The address whose base is use `position`, and how many bytes from it on are in range.
+    /// Computes the address whose base is use `position`. Also gives how many bytes from there on are in range.
     fn scalar_address(&self, instruction: &Instruction, position: usize, alignment: u64) -> Checked<(u64, u64)> {
         let aligned = |address: u64| address & !(alignment - 1);
-        let (registers, base) = (&self.wave.registers, instruction.uses[position]);
+        let registers = &self.wave.registers;
+        let base = instruction.uses[position];
         let offset = registers.uniform(instruction.uses[position + 1], ValueType::B32).defined("the address")?;
         let offset = aligned(offset.wrapping_add_signed(instruction.modifiers.offset.into()));
         if matches!(base, Operand::Register(register) if register.dwords == 4) {

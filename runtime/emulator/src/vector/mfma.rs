@@ -1,4 +1,5 @@
-//! Matrix instructions, with the operand layouts of AMD's manuals and matrix calculator. They ignore `exec`.
+//! CDNA's matrix instructions (MFMA), with the operand layouts of AMD's manuals and matrix calculator. They ignore
+//! `exec`.
 //!
 //! Products of f32 and f64 are a chain of fused multiply-adds. Narrower ones are summed exactly enough and rounded
 //! once, where hardware rounds in steps that AMD does not publish.
@@ -14,7 +15,7 @@ use crate::shadow::Shadowed;
 const SCALE_BLOCK: usize = 32;
 
 /// A row of A or a column of B.
-struct Line {
+struct FactorLine {
     values: Vec<f64>,
     is_poison: bool,
 }
@@ -29,7 +30,7 @@ struct Product<'a> {
     blocks: usize,
 }
 
-/// The lane whose B stands in for this one's.
+/// The lane whose B stands in for this lane's, under the pattern `blgp`.
 fn shared_lane(pattern: u8, lane: usize) -> usize {
     match pattern {
         0 => lane,
@@ -46,11 +47,13 @@ impl Product<'_> {
     fn input_place(&self, operand: Operand, depth: usize, block: usize, line: usize, k: usize) -> (usize, usize) {
         let lines = self.size * self.blocks;
         let halves = if operand.register().is_some_and(|register| register.dwords == 8) { 2 } else { 1 };
-        let (half, k, run) = (k / (depth / halves), k % (depth / halves), depth / halves * lines / LANES);
+        let half = k / (depth / halves);
+        let k = k % (depth / halves);
+        let run = depth / halves * lines / LANES;
         (k / run * lines + block * self.size + line, half * run + k % run)
     }
 
-    /// The lane and the element within it of C and D.
+    /// The lane, and the element within it, that holds an element of C and D.
     fn output_place(&self, block: usize, row: usize, column: usize) -> (usize, usize) {
         match (self.shape.result, self.size) {
             (Element::F64, 4) => (16 * row + 4 * block + column, 0),
@@ -61,16 +64,17 @@ impl Product<'_> {
         }
     }
 
-    /// For f64, `blgp` negates sources on the processors that have no other use for it.
+    /// The sign of a source. For f64, `blgp` negates sources on the processors that have no other use for it.
     fn sign(&self, source: usize) -> f64 {
         let negates = self.shape.a == Element::F64 && self.target.family() == Family::Gfx940;
         if negates && self.instruction.modifiers.blgp >> source & 1 != 0 { -1.0 } else { 1.0 }
     }
 
-    /// `source` is 0 for A and 1 for B.
-    fn line(&self, source: usize, block: usize, line: usize) -> Line {
+    /// Reads a row of A, if `source` is 0, or a column of B, if it is 1.
+    fn line(&self, source: usize, block: usize, line: usize) -> FactorLine {
         let Instruction { opcode, uses, modifiers, .. } = self.instruction;
-        let (element, is_sparse) = ([self.shape.a, self.shape.b][source], opcode.is_sparse_matrix());
+        let element = [self.shape.a, self.shape.b][source];
+        let is_sparse = opcode.is_sparse_matrix();
         let is_plain =
             !is_sparse && opcode.matrix_shape().is_some_and(|shape| !matches!(shape.a, Element::Chosen | Element::F64));
         let sharing = ((1 << modifiers.cbsz) - 1) & (self.blocks - 1);
@@ -78,7 +82,8 @@ impl Product<'_> {
             if is_plain && source == 0 { block & !sharing | usize::from(modifiers.abid) & sharing } else { block };
         let stored = if is_sparse && source == 0 { self.depth / 2 } else { self.depth };
         let flushes = self.target.family() == Family::Gfx90a && element.bits() == 16;
-        let (mut values, mut poison) = (vec![0.0; self.depth], 0);
+        let mut values = vec![0.0; self.depth];
+        let mut poison = 0;
         let mut read = |operand: Operand, lane: usize, index: usize, bits: u32| {
             let field = self.registers.field(operand, lane, index * bits as usize, bits);
             poison |= field.poison;
@@ -103,7 +108,7 @@ impl Product<'_> {
             let set = if modifiers.cbsz & 3 == 0 { usize::from(modifiers.abid) % (16 / per_lane) } else { 0 };
             values[k / 2 * 4 + read(uses[2], lane, set * per_lane + index, 2) as usize] += value;
         }
-        Line { values, is_poison: poison != 0 }
+        FactorLine { values, is_poison: poison != 0 }
     }
 
     fn addend(&self, lane: usize, index: usize) -> Shadowed<u64> {
@@ -115,7 +120,7 @@ impl Product<'_> {
         }
     }
 
-    fn sum(&self, row: &Line, column: &Line, addend: f64) -> f64 {
+    fn sum(&self, row: &FactorLine, column: &FactorLine, addend: f64) -> f64 {
         let pairs = row.values.iter().zip(&column.values);
         match self.shape.a {
             Element::F64 => pairs.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),

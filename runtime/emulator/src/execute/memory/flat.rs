@@ -2,40 +2,43 @@
 
 use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Opcode, Operand, Register, ValueType};
 
-use super::{Action, Location, Reach, swizzled};
+use crate::access::{Action, Location, MemoryKind, swizzled};
 use crate::dispatch::HIDDEN_SCRATCH_BASE;
+use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
-use crate::wave::Machine;
 use crate::{PRIVATE_APERTURE, SHARED_APERTURE};
 
-impl Machine<'_> {
-    pub(super) fn access_flat(&mut self, instruction: &Instruction, action: Action) -> Checked<Reach> {
+impl Executor<'_> {
+    pub(super) fn access_flat(&mut self, instruction: &Instruction, action: Action) -> Checked<MemoryKind> {
         let info = instruction.opcode.info();
         if action == Action::Other {
             return not_supported(info.mnemonic);
         }
-        let is_by_lane = matches!(instruction.opcode, Opcode::GlobalLoadDwordAddtid | Opcode::GlobalStoreDwordAddtid);
+        let is_addtid = matches!(instruction.opcode, Opcode::GlobalLoadDwordAddtid | Opcode::GlobalStoreDwordAddtid);
         let data =
-            if info.flags.contains(Flags::LOAD) { Operand::Off } else { instruction.uses[usize::from(!is_by_lane)] };
+            if info.flags.contains(Flags::LOAD) { Operand::Off } else { instruction.uses[usize::from(!is_addtid)] };
         let base = if info.format == Format::Flat { Operand::Off } else { instruction.uses[info.uses.len() - 1] };
         let base = self.wave.registers.uniform(base, ValueType::B64);
-        if !is_by_lane
+        if !is_addtid
             && !self.loses_flat_offset(instruction)
             && self.try_global(instruction, action, base, if data.is_off() { instruction.defs[0] } else { data })
         {
-            return Ok(Reach::Memory);
+            return Ok(MemoryKind::Memory);
         }
-        let (mut reached_lds, mut reached_scratch, mut reached_global) = (false, false, false);
-        self.for_each_lane(|machine, lane| {
-            let registers = &machine.wave.registers;
-            let own = match is_by_lane {
-                true => 4 * lane as u64,
-                false => registers.lane(instruction.uses[0], lane).defined("the address")? as u64,
+        let mut reached_lds = false;
+        let mut reached_scratch = false;
+        let mut reached_global = false;
+        self.for_each_lane(|executor, lane| {
+            let registers = &executor.wave.registers;
+            let vector_part = if is_addtid {
+                4 * lane as u64
+            } else {
+                registers.lane(instruction.uses[0], lane).defined("the address")? as u64
             };
-            let address = base.defined("the address")?.wrapping_add(own);
-            let location = machine.flat_location(info.format, address, instruction.modifiers.offset, lane)?;
-            if machine.dispatch.options.checks {
-                machine.check_flat_address(instruction, action, [own, base.value], location)?;
+            let address = base.defined("the address")?.wrapping_add(vector_part);
+            let location = executor.flat_location(info.format, address, instruction.modifiers.offset, lane)?;
+            if executor.dispatch.options.checks {
+                executor.check_flat_address(instruction, action, [vector_part, base.value], location)?;
             }
             match location {
                 Location::Lds(_) => reached_lds = true,
@@ -46,14 +49,14 @@ impl Machine<'_> {
                 Location::Scratch { .. } => reached_scratch = true,
                 _ => reached_global = true,
             }
-            let result = machine.transfer(action, location, registers.lane(data, lane))?;
-            machine.deliver(action, instruction, lane, result)
+            let result = executor.transfer(action, location, registers.lane(data, lane))?;
+            executor.deliver(action, instruction, lane, result)
         })?;
         Ok(match (reached_lds, reached_scratch, reached_global) {
-            (false, false, _) => Reach::Memory,
-            (false, true, _) => Reach::Scratch,
-            (true, false, false) => Reach::Lds,
-            (true, ..) => Reach::LdsAndMemory,
+            (false, false, _) => MemoryKind::Memory,
+            (false, true, _) => MemoryKind::Scratch,
+            (true, false, false) => MemoryKind::Lds,
+            (true, ..) => MemoryKind::LdsAndMemory,
         })
     }
 
@@ -64,7 +67,8 @@ impl Machine<'_> {
             && instruction.modifiers.offset != 0
     }
 
-    /// The addresses that some of RDNA's processors get wrong. `parts` are the lane's own and the scalar one.
+    /// Reports the addresses that some RDNA processors get wrong. `parts` holds the vector and the scalar part of the
+    /// address.
     #[inline]
     fn check_flat_address(
         &self,
@@ -73,7 +77,8 @@ impl Machine<'_> {
         parts: [u64; 2],
         location: Location,
     ) -> Checked {
-        let (target, offset) = (&self.dispatch.code.target, instruction.modifiers.offset);
+        let target = &self.dispatch.code.target;
+        let offset = instruction.modifiers.offset;
         let is_unsigned = matches!(target.generation(), Generation::Gfx10 | Generation::Gfx11);
         let is_scratch = instruction.opcode.format() == Format::Scratch;
         let has_both_parts =
@@ -97,7 +102,7 @@ impl Machine<'_> {
         fault(FaultKind::OutOfBounds, format_args!("a wrong address: this processor {cause}"))
     }
 
-    /// The aperture is chosen before the offset is added.
+    /// Finds where an address leads. The hardware chooses the aperture before it adds the offset.
     #[inline]
     fn flat_location(&self, format: Format, address: u64, offset: i32, lane: usize) -> Checked<Location> {
         let is_in = |aperture: u64| format == Format::Flat && address >> 32 == aperture >> 32;
@@ -106,9 +111,10 @@ impl Machine<'_> {
             Ok(Location::Lds(segment_address))
         } else if is_in(PRIVATE_APERTURE) || format == Format::Scratch {
             let target = &self.dispatch.code.target;
-            let base = match target.generation() >= Generation::Gfx10 {
-                true => self.wave.scratch_base,
-                false => self.wave.registers.scalar(Register::FLAT_SCRATCH),
+            let base = if target.generation() >= Generation::Gfx10 {
+                self.wave.scratch_base
+            } else {
+                self.wave.registers.scalar(Register::FLAT_SCRATCH)
             };
             let base = base.defined("the address, through flat_scratch,")?;
             // Before gfx9 the halves are a work-item's size, and the wave's offset in units of 256 bytes.

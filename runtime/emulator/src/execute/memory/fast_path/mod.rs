@@ -1,16 +1,16 @@
 //! Fast paths: the plain loads and stores of LDS and global memory, for all lanes at once.
 //!
-//! Each says whether it has done the access. At poison, or anything else that may need a report, it changes nothing and
-//! leaves the instruction to the code that takes one lane at a time.
+//! Each path says whether it has done the access. If it meets poison, or anything else that may need a report, it
+//! changes nothing and leaves the instruction to the code that takes one lane at a time.
 
 mod global;
 mod lds;
 
 use wavesmith_isa::RegisterPart;
 
-use super::Action;
+use crate::access::Action;
+use crate::execute::Executor;
 use crate::row::{LANES, Row, map_mask};
-use crate::wave::Machine;
 pub(super) use lds::LdsAccess;
 use std::ops::Range;
 
@@ -29,8 +29,8 @@ macro_rules! with_size {
 }
 use with_size;
 
-impl Machine<'_> {
-    /// Whether the action is a load, and its size, if it only copies bytes.
+impl Executor<'_> {
+    /// Whether the action is a load, and its size, if it only copies bytes and a fast path may take it.
     #[inline(always)]
     fn plain_transfer(&self, action: Action) -> Option<(bool, u32)> {
         match action {
@@ -42,14 +42,16 @@ impl Machine<'_> {
     }
 }
 
-/// The active lanes, if they are neighbours and so are the dwords that they access. Addresses come in halves.
+/// The range of the active lanes, if they are contiguous and so are the dwords that they access. `low` and `high` are
+/// the halves of each lane's address.
 #[inline(always)]
-fn side_by_side(low: &Row, high: &Row, exec: u64, bytes: u32) -> Option<Range<usize>> {
+fn contiguous_lanes(low: &Row, high: &Row, exec: u64, bytes: u32) -> Option<Range<usize>> {
     let active = exec.trailing_zeros() as usize..LANES - exec.leading_zeros() as usize;
     if bytes != 4 || exec == 0 || active.len() != exec.count_ones() as usize {
         return None;
     }
-    let (origin, page) = (low[active.start].wrapping_sub(4 * active.start as u32), high[active.start]);
+    let origin = low[active.start].wrapping_sub(4 * active.start as u32);
+    let page = high[active.start];
     let strays = map_mask(
         0,
         #[inline(always)]

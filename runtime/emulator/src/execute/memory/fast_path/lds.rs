@@ -4,20 +4,20 @@ use std::ops::Range;
 
 use wavesmith_isa::Register;
 
-use super::{lane_of, set_lane_of, side_by_side, with_size};
+use super::{contiguous_lanes, lane_of, set_lane_of, with_size};
 use crate::access::Action;
+use crate::execute::Executor;
 use crate::fault::{Checked, in_lane};
 use crate::row::{Row, lanes, map_mask};
-use crate::wave::Machine;
 
-/// One of the one or two accesses of a DS instruction.
+/// One access of a DS instruction, which makes one or two.
 #[derive(Clone, Copy)]
 pub struct LdsAccess {
     pub data: Register,
     pub offset: u32,
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub fn try_lds(&mut self, action: Action, address: Register, accesses: &[LdsAccess]) -> Checked<bool> {
         let Some((is_load, bytes)) = self.plain_transfer(action) else { return Ok(false) };
         let (registers, exec) = (&self.wave.registers, self.wave.registers.exec());
@@ -29,17 +29,17 @@ impl Machine<'_> {
         self.dispatch.host.run(
             self,
             #[inline(always)]
-            |machine| {
-                let bases = machine.wave.registers.rows(address)[0];
+            |executor| {
+                let bases = executor.wave.registers.rows(address)[0];
                 let end = u64::from(highest_address(&bases, exec, accesses)) + u64::from(bytes);
-                if end > machine.dispatch.packet.group_segment_size.into() {
+                if end > executor.dispatch.packet.group_segment_size.into() {
                     return Ok(false);
                 }
                 if !is_load {
-                    machine.store_lds(&bases, accesses, bytes, end as usize);
+                    executor.store_lds(&bases, accesses, bytes, end as usize);
                     return Ok(true);
                 }
-                machine.load_lds(&bases, accesses, bytes, end as usize)
+                executor.load_lds(&bases, accesses, bytes, end as usize)
             },
         )
     }
@@ -61,13 +61,16 @@ impl Machine<'_> {
                 }
             }
         }
-        let (memory, neighbours) = (self.lds.up_to(end).value, side_by_side(bases, &Row::ZERO, exec, bytes));
+        let memory = self.lds.up_to(end).value;
+        let neighbours = contiguous_lanes(bases, &Row::ZERO, exec, bytes);
         for access in accesses {
             let rows = self.wave.registers.rows_to_define(access.data, exec);
             match neighbours.clone() {
                 Some(lanes) => {
-                    let dwords = stretch(memory, bases, access, &lanes);
-                    rows[0][lanes].iter_mut().zip(dwords).for_each(|(to, from)| *to = u32::from_le_bytes(*from));
+                    let dwords = contiguous_dwords(memory, bases, access, &lanes);
+                    for (to, from) in rows[0][lanes].iter_mut().zip(dwords) {
+                        *to = u32::from_le_bytes(*from);
+                    }
                 }
                 None => with_size!(bytes, load_bytes(memory, bases, access.offset, exec, rows)),
             }
@@ -77,16 +80,16 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn store_lds(&mut self, bases: &Row, accesses: &[LdsAccess], bytes: u32, end: usize) {
-        let (registers, memory) = (&self.wave.registers, self.lds.up_to(end));
+        let registers = &self.wave.registers;
+        let memory = self.lds.up_to(end);
         let exec = registers.exec();
         if let [access] = accesses
-            && let Some(lanes) = side_by_side(bases, &Row::ZERO, exec, bytes)
+            && let Some(lanes) = contiguous_lanes(bases, &Row::ZERO, exec, bytes)
         {
-            let dwords = stretch(memory.value, bases, access, &lanes);
-            dwords
-                .iter_mut()
-                .zip(&registers.rows(access.data)[0][lanes])
-                .for_each(|(to, from)| *to = from.to_le_bytes());
+            let dwords = contiguous_dwords(memory.value, bases, access, &lanes);
+            for (to, from) in dwords.iter_mut().zip(&registers.rows(access.data)[0][lanes]) {
+                *to = from.to_le_bytes();
+            }
         } else {
             with_size!(bytes, store_bytes(memory.value, bases, exec, accesses, &|data| registers.rows(data)));
         }
@@ -112,9 +115,14 @@ fn highest_address(bases: &Row, exec: u64, accesses: &[LdsAccess]) -> u32 {
     highest
 }
 
-/// The dwords of lanes that lie side by side.
+/// The dwords that a range of contiguous lanes accesses.
 #[inline(always)]
-fn stretch<'a>(memory: &'a mut [u8], bases: &Row, access: &LdsAccess, lanes: &Range<usize>) -> &'a mut [[u8; 4]] {
+fn contiguous_dwords<'a>(
+    memory: &'a mut [u8],
+    bases: &Row,
+    access: &LdsAccess,
+    lanes: &Range<usize>,
+) -> &'a mut [[u8; 4]] {
     let start = bases[lanes.start].wrapping_add(access.offset) as usize;
     memory[start..][..4 * lanes.len()].as_chunks_mut().0
 }
@@ -145,7 +153,7 @@ fn load_bytes<const BYTES: usize>(memory: &[u8], bases: &Row, offset: u32, exec:
     }
 }
 
-/// Where accesses overlap, the highest lane's stays.
+/// Stores each active lane's data. Where accesses overlap, that of the highest lane stays.
 #[inline(always)]
 fn store_bytes<'a, const BYTES: usize>(
     memory: &mut [u8],
@@ -155,7 +163,8 @@ fn store_bytes<'a, const BYTES: usize>(
     rows_of: &dyn Fn(Register) -> &'a [Row],
 ) {
     let source = |access: &LdsAccess| (access.offset, &rows_of(access.data)[..BYTES.div_ceil(4)]);
-    let (first, second) = (source(&accesses[0]), accesses.get(1).map(source));
+    let first = source(&accesses[0]);
+    let second = accesses.get(1).map(source);
     for lane in lanes(exec) {
         let mut store = |(offset, rows): (u32, &[Row])| {
             let start = bases[lane].wrapping_add(offset) as usize;

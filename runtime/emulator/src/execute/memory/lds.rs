@@ -3,15 +3,15 @@
 use wavesmith_isa::Opcode::*;
 use wavesmith_isa::{AtomicOp, Features, Flags, Generation, Instruction, Register};
 
-use super::atomic::Atomic;
-use super::whole_wave::LdsAccess;
-use super::{Action, Location, require_aligned};
+use super::fast_path::LdsAccess;
+use super::require_aligned;
+use crate::access::{Action, Atomic, Location};
+use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
 use crate::row::{LANES, lanes};
 use crate::shadow::{Shadowed, byte_mask};
-use crate::wave::Machine;
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn access_lds(&mut self, instruction: &Instruction, action: Action) -> Checked {
         if instruction.modifiers.gds {
             return not_supported("GDS");
@@ -20,8 +20,8 @@ impl Machine<'_> {
             (DsNop, _) => Ok(()),
             (DsSwizzleB32 | DsPermuteB32 | DsBpermuteB32 | DsBpermuteFiB32, _) => self.permute(instruction),
             (DsReadB96TrB6, _) => not_supported("ds_read_b96_tr_b6"),
-            (DsAppend | DsConsume, _) => self.count_lanes(instruction),
-            (DsReadAddtidB32 | DsWriteAddtidB32, _) => self.access_by_lane(instruction, action),
+            (DsAppend | DsConsume, _) => self.append_or_consume(instruction),
+            (DsReadAddtidB32 | DsWriteAddtidB32, _) => self.access_addtid(instruction, action),
             (_, Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. }) => {
                 self.access_by_address(instruction, action, bytes)?;
                 self.transpose(instruction)
@@ -49,47 +49,48 @@ impl Machine<'_> {
             if self.try_lds(action, address, accesses)? {
                 return Ok(());
             }
-            if let Some(is_load) = action.moves_dwords() {
-                return self.for_each_lane(|machine, lane| {
-                    let address = machine.wave.registers.element(address, 0, lane).defined("the address")?;
+            if let Some(direction) = action.moves_dwords() {
+                return self.for_each_lane(|executor, lane| {
+                    let address = executor.wave.registers.element(address, 0, lane).defined("the address")?;
                     accesses.iter().try_for_each(|&LdsAccess { data, offset }| {
-                        machine.move_dwords(is_load, Location::Lds(address.wrapping_add(offset)), data, lane)
+                        executor.move_dwords(direction, Location::Lds(address.wrapping_add(offset)), data, lane)
                     })
                 });
             }
         }
-        self.for_each_lane(|machine, lane| {
-            let registers = &machine.wave.registers;
+        self.for_each_lane(|executor, lane| {
+            let registers = &executor.wave.registers;
             let address = registers.lane(address, lane).defined("the address")? as u32;
             let at = |offset: u32| Location::Lds(address.wrapping_add(offset * unit));
-            let (first, second) = (registers.lane(first, lane), registers.lane(second, lane));
+            let first = registers.lane(first, lane);
+            let second = registers.lane(second, lane);
             let joined = |low: u128, high: u128| low & byte_mask(bytes) | high << (8 * bytes);
             let data = if matches!(action, Action::Atomic { .. }) { first.join(second, joined) } else { first };
-            let mut result = machine.transfer(action, at(modifiers.offset as u32), data)?;
+            let mut result = executor.transfer(action, at(modifiers.offset as u32), data)?;
             if is_pair {
-                result = result.join(machine.transfer(action, at(modifiers.offset1.into()), second)?, joined);
+                result = result.join(executor.transfer(action, at(modifiers.offset1.into()), second)?, joined);
             }
-            machine.deliver(action, instruction, lane, result)
+            executor.deliver(action, instruction, lane, result)
         })
     }
 
-    /// What only some processors, or loads into LDS, ask of an address.
+    /// Checks what only some processors require of an address, and that no load into LDS is pending there.
     #[inline]
     fn check_addresses(&mut self, instruction: &Instruction, offsets: &[u32], bytes: u32) -> Checked {
         let target = self.dispatch.code.target;
         let is_strict = target.has(Features::LDS_NEEDS_M0)
             || !target.has(Features::UNALIGNED_LDS_ACCESS)
             || target.has(Features::MISALIGNED_LDS_BUG);
-        if !(is_strict && self.dispatch.options.checks) && self.in_flight.is_empty() {
+        if !(is_strict && self.dispatch.options.checks) && self.pending_lds_loads.is_empty() {
             return Ok(());
         }
         let m0 = self.wave.registers.scalar(Register::M0).map(|bits| bits as u32 & 0x1_ffff);
-        self.for_each_lane(|machine, lane| {
-            let base = machine.wave.registers.lane(instruction.uses[0], lane).defined("the address")? as u32;
+        self.for_each_lane(|executor, lane| {
+            let base = executor.wave.registers.lane(instruction.uses[0], lane).defined("the address")? as u32;
             for &offset in offsets {
                 let address = base.wrapping_add(offset);
-                machine.require_landed(address, bytes)?;
-                machine.require_aligned_in_wgp_mode(address, bytes)?;
+                executor.require_no_pending_load(address, bytes)?;
+                executor.require_aligned_in_wgp_mode(address, bytes)?;
                 if !target.has(Features::UNALIGNED_LDS_ACCESS) {
                     require_aligned(address.into(), bytes.next_power_of_two(), "LDS")?;
                 }
@@ -98,7 +99,7 @@ impl Machine<'_> {
                     return fault(FaultKind::OutOfBounds, message);
                 }
                 let is_bounded =
-                    target.has(Features::LDS_NEEDS_M0) && address < machine.dispatch.packet.group_segment_size;
+                    target.has(Features::LDS_NEEDS_M0) && address < executor.dispatch.packet.group_segment_size;
                 if is_bounded && address + bytes > m0.defined("the bound on LDS, in m0,")? {
                     let message =
                         format_args!("out of bounds: offset {address} of LDS is beyond the {} in m0", m0.value);
@@ -111,13 +112,15 @@ impl Machine<'_> {
 
     pub(super) fn require_aligned_in_wgp_mode(&self, address: u32, bytes: u32) -> Checked {
         let target = &self.dispatch.code.target;
-        match target.has(Features::MISALIGNED_LDS_BUG) && target.processor.is_wgp_mode() && bytes > 4 {
-            true => require_aligned(address.into(), bytes.next_power_of_two(), "LDS, in WGP mode"),
-            false => Ok(()),
+        if target.has(Features::MISALIGNED_LDS_BUG) && target.processor.is_wgp_mode() && bytes > 4 {
+            require_aligned(address.into(), bytes.next_power_of_two(), "LDS, in WGP mode")
+        } else {
+            Ok(())
         }
     }
 
-    /// What sixteen lanes have read is a matrix with rows of sixteen elements, of which each lane keeps a column.
+    /// Transposes the result of a `ds_read_*_tr_*`. What sixteen lanes have read is a matrix with rows of sixteen
+    /// elements, and each lane keeps one column.
     fn transpose(&mut self, instruction: &Instruction) -> Checked {
         let bits = match instruction.opcode {
             DsReadB64TrB16 => 16,
@@ -125,7 +128,9 @@ impl Machine<'_> {
             DsReadB64TrB4 => 4,
             _ => return Ok(()),
         };
-        let (registers, result, count) = (&mut self.wave.registers, instruction.defs[0], 64 / bits);
+        let registers = &mut self.wave.registers;
+        let result = instruction.defs[0];
+        let count = 64 / bits;
         if registers.exec() != u64::MAX {
             return fault(FaultKind::IllegalInstruction, "a transposing read needs all lanes to be active");
         }
@@ -143,29 +148,36 @@ impl Machine<'_> {
         Ok(base.wrapping_add_signed(instruction.modifiers.offset))
     }
 
-    fn access_by_lane(&mut self, instruction: &Instruction, action: Action) -> Checked {
-        self.for_each_lane(|machine, lane| {
-            let location = Location::Lds(machine.address_in_m0(instruction)? + 4 * lane as u32);
-            let result = machine.transfer(action, location, machine.wave.registers.lane(instruction.uses[0], lane))?;
-            machine.deliver(action, instruction, lane, result)
+    fn access_addtid(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        self.for_each_lane(|executor, lane| {
+            let location = Location::Lds(executor.address_in_m0(instruction)? + 4 * lane as u32);
+            let result =
+                executor.transfer(action, location, executor.wave.registers.lane(instruction.uses[0], lane))?;
+            executor.deliver(action, instruction, lane, result)
         })
     }
 
-    /// Adds or subtracts the number of active lanes, once; every one of them gets the old value.
-    fn count_lanes(&mut self, instruction: &Instruction) -> Checked {
+    /// Executes `ds_append` or `ds_consume`, which adds or subtracts the number of active lanes once. Each of them gets
+    /// the old value.
+    fn append_or_consume(&mut self, instruction: &Instruction) -> Checked {
         let exec = self.wave.registers.exec();
         let operation = if instruction.opcode == DsAppend { AtomicOp::Add } else { AtomicOp::Subtract };
         let operation = Atomic { operation, flushes_denormals: false };
         let location = Location::Lds(self.address_in_m0(instruction)?);
         let old = self.update(location, operation, 4, Shadowed::clean(exec.count_ones().into()))?;
-        lanes(exec).for_each(|lane| self.wave.registers.set_lane(instruction.defs[0], lane, old));
+        for lane in lanes(exec) {
+            self.wave.registers.set_lane(instruction.defs[0], lane, old);
+        }
         Ok(())
     }
 
-    /// An inactive lane gives zero, but to `ds_bpermute_fi_b32`. On gfx10 and gfx11 no lane reaches beyond its own 32.
+    /// Executes a permutation or a swizzle. An inactive lane gives zero, except to `ds_bpermute_fi_b32`. On gfx10 and
+    /// gfx11 no lane reaches beyond its own group of 32.
     fn permute(&mut self, instruction: &Instruction) -> Checked {
-        let (registers, offset) = (&mut self.wave.registers, instruction.modifiers.offset as usize);
-        let (exec, generation) = (registers.exec(), self.dispatch.code.target.generation());
+        let registers = &mut self.wave.registers;
+        let offset = instruction.modifiers.offset as usize;
+        let exec = registers.exec();
+        let generation = self.dispatch.code.target.generation();
         let span = if matches!(generation, Generation::Gfx10 | Generation::Gfx11) { 32 } else { registers.wave_size() };
         let readable = if instruction.opcode == DsBpermuteFiB32 { u64::MAX } else { exec };
         let data = instruction.uses[usize::from(instruction.opcode != DsSwizzleB32)];
@@ -175,7 +187,7 @@ impl Machine<'_> {
         for lane in lanes(exec) {
             let address = registers.lane(instruction.uses[0], lane).map(|bits| bits as usize % (4 * span));
             let other = lane / span * span + (address.value + offset) / 4 % span;
-            let written = match instruction.opcode {
+            let (destination, data) = match instruction.opcode {
                 DsSwizzleB32 => {
                     results[lane] = read(swizzle_source(offset, lane));
                     continue;
@@ -183,19 +195,23 @@ impl Machine<'_> {
                 DsBpermuteB32 | DsBpermuteFiB32 => (lane, read(other)),
                 _ => (other, read(lane)),
             };
-            results[written.0] = written.1;
-            results[written.0].poison |= if address.poison == 0 { 0 } else { u128::MAX };
+            results[destination] = data;
+            results[destination].poison |= if address.poison == 0 { 0 } else { u128::MAX };
         }
-        lanes(exec).for_each(|lane| registers.set_lane(instruction.defs[0], lane, results[lane]));
+        for lane in lanes(exec) {
+            registers.set_lane(instruction.defs[0], lane, results[lane]);
+        }
         Ok(())
     }
 }
 
 /// The lane that `ds_swizzle_b32` reads, within the same 32.
 fn swizzle_source(pattern: usize, lane: usize) -> usize {
-    let (mask, middle, top) = (pattern & 31, pattern >> 5 & 31, pattern >> 10 & 31);
+    let mask = pattern & 31;
+    let middle = pattern >> 5 & 31;
+    let top = pattern >> 10 & 31;
     let source = match pattern {
-        // The FFT's bit reversal.
+        // The modes are FFT, rotation, a permutation within quads, and masks for AND, OR and XOR.
         0xe000.. => usize::from((lane as u8).reverse_bits() >> 3) >> mask.count_ones() | lane & mask,
         0xc000.. => lane & mask | (if top & 1 == 0 { lane + middle } else { lane + 32 - middle }) & !mask,
         0x8000.. => lane & !3 | pattern >> (2 * (lane & 3)) & 3,

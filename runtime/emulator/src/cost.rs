@@ -1,0 +1,67 @@
+//! What each instruction costs in the timing model, as far as the values of its operands do not matter.
+
+use wavesmith_isa::{Features, Flags, Format, Instruction, Opcode, Target, ValueType};
+
+use crate::counters::Wait;
+
+/// The unit that an instruction occupies, and for how long.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cost {
+    Scalar,
+    Vector {
+        passes: u8,
+    },
+    /// On RDNA, transcendentals have a unit of their own, and leave the vector ALU free after `issue_passes`.
+    Transcendental {
+        passes: u8,
+        issue_passes: u8,
+    },
+    /// If `overlaps_valu`, the matrix unit leaves the vector ALU free after one pass.
+    Matrix {
+        passes: u8,
+        overlaps_valu: bool,
+    },
+    Branch {
+        is_taken: bool,
+    },
+    Idle {
+        passes: u8,
+    },
+    Wait(Wait),
+    Barrier,
+    /// The cost of this and the next two depends on their addresses, so the trace records an access for each.
+    ScalarMemory,
+    Lds,
+    VectorMemory,
+}
+
+impl Cost {
+    pub fn of(instruction: &Instruction, target: &Target) -> Self {
+        let opcode = instruction.opcode;
+        let immediate = instruction.modifiers.immediate;
+        let passes = instruction.passes(target) as u8;
+        if let Some(shape) = instruction.matrix_shape() {
+            return Self::Matrix { passes, overlaps_valu: shape.is_xdl(target) };
+        }
+        if let Some(wait) = Wait::of(instruction, target.generation()) {
+            return Self::Wait(wait);
+        }
+        let has_own_unit = target.has(Features::WAVE_MODES)
+            && opcode.has(Flags::TRANSCENDENTAL)
+            && !opcode.has_operand(ValueType::F64);
+        match (opcode, opcode.format()) {
+            (Opcode::SEndpgm, _) => Self::Wait(Wait::EVERYTHING),
+            (Opcode::SBarrier | Opcode::SBarrierWait, _) => Self::Barrier,
+            _ if opcode.has(Flags::WAVE_MATRIX) => Self::Matrix { passes, overlaps_valu: false },
+            _ if has_own_unit => Self::Transcendental { passes, issue_passes: passes / 4 },
+            (Opcode::SNop, _) => Self::Idle { passes: 1 + (immediate & 15) as u8 },
+            _ if opcode.has(Flags::BRANCH) => Self::Branch { is_taken: false },
+            (_, Format::Sopp) => Self::Idle { passes: 1 },
+            (_, Format::Smem) => Self::ScalarMemory,
+            (_, Format::Ds) => Self::Lds,
+            (_, format) if format.is_vector_memory() => Self::VectorMemory,
+            (_, format) if format.is_vector_alu() => Self::Vector { passes },
+            _ => Self::Scalar,
+        }
+    }
+}

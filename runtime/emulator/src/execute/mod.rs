@@ -1,0 +1,182 @@
+//! Executes a wave: the instruction loop is here, and each kind of instruction has a submodule.
+
+mod control;
+mod hardware_registers;
+mod memory;
+mod scalar;
+mod vector;
+
+use wavesmith_isa::{Opcode, Operand, Register};
+
+use crate::checks::Races;
+use crate::code::{Decoded, Handler};
+use crate::dispatch::Dispatch;
+use crate::fault::{Checked, FaultKind, fault, in_lane};
+use crate::shadow::{ShadowedMemory, depends_on_poison};
+use crate::vector::alu::OperandBuffers;
+use crate::wave::{State, Wave};
+use control::two_indices;
+use memory::PendingLdsLoad;
+
+/// Executes one wave, and holds all that the wave can reach.
+pub(super) struct Executor<'a> {
+    pub dispatch: &'a Dispatch<'a>,
+    pub lds: &'a mut ShadowedMemory,
+    /// The race detector, unless the checks are off or there is only one wave.
+    pub races: Option<&'a mut Races>,
+    /// The work-group's pending loads into LDS. There are none if the checks are off.
+    pub pending_lds_loads: &'a mut Vec<PendingLdsLoad>,
+    /// Whether any wave has signalled the barrier that comes next.
+    pub is_barrier_signalled: &'a mut bool,
+    pub buffers: &'a mut OperandBuffers,
+    pub wave: &'a mut Wave,
+}
+
+impl Executor<'_> {
+    /// Executes up to a barrier, the end or `limit` instructions, and gives how many it executed.
+    pub fn run(&mut self, limit: u64) -> Checked<u64> {
+        let Dispatch { host, options, paths, models_timing, .. } = self.dispatch;
+        if options.checks || paths.is_some() || *models_timing {
+            host.run(
+                self,
+                #[inline(always)]
+                |executor| executor.execute_up_to::<true>(limit),
+            )
+        } else {
+            host.run(
+                self,
+                #[inline(always)]
+                |executor| executor.execute_up_to::<false>(limit),
+            )
+        }
+    }
+
+    /// The instruction loop. `IS_OBSERVED` says that the wave is checked, or that its path or its timing is recorded.
+    #[inline(always)]
+    fn execute_up_to<const IS_OBSERVED: bool>(&mut self, limit: u64) -> Checked<u64> {
+        let (code, mut left) = (self.dispatch.code, limit);
+        while left > 0 && self.wave.state == State::Running {
+            let (start, done) = self.wave.unfinished_block.take().unwrap_or((self.wave.next, 0));
+            let block = code.block_at(start).inspect_err(|_| {
+                // A jump out of the code is blamed on the jump.
+                if code.contains(start) {
+                    self.wave.current = start;
+                }
+            })?;
+            for (index, decoded) in block.iter().enumerate().skip(done) {
+                if left == 0 || self.wave.state != State::Running {
+                    self.wave.unfinished_block = Some((start, index));
+                    break;
+                }
+                self.advance::<IS_OBSERVED>(decoded)?;
+                left -= 1;
+            }
+        }
+        Ok(limit - left)
+    }
+
+    #[inline(always)]
+    fn advance<const IS_OBSERVED: bool>(&mut self, decoded: &Decoded) -> Checked {
+        self.wave.current = self.wave.next;
+        self.wave.next += decoded.bytes;
+        if IS_OBSERVED && self.dispatch.paths.is_some() {
+            let address = self.wave.current - self.dispatch.code.base;
+            self.wave.path.extend(decoded.parts().iter().map(|part| (address, part.instruction)));
+        }
+        if decoded.is_relative || self.wave.indexes_vgprs && matches!(decoded.handler, Handler::Vector(_)) {
+            self.execute_indexed(decoded)?;
+        } else {
+            self.execute::<IS_OBSERVED>(decoded)?;
+        }
+        if IS_OBSERVED && let Some(recorder) = &mut self.wave.recorder {
+            let has_jumped = self.wave.next != self.wave.current + decoded.bytes;
+            recorder.finish(decoded, has_jumped, &self.dispatch.code.target);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn execute<const IS_OBSERVED: bool>(&mut self, decoded: &Decoded) -> Checked {
+        if decoded.vgpr_end > self.dispatch.vgprs || decoded.agpr_end > self.dispatch.agprs {
+            return self.report_register_count(decoded);
+        }
+        let instruction = &decoded.instruction;
+        let is_checked = IS_OBSERVED && self.wave.checks.is_some();
+        if is_checked && let Some(checks) = &mut self.wave.checks {
+            checks.issue(decoded, self.wave.clock)?;
+            if let Some(races) = self.races.as_mut().filter(|_| self.wave.registers.exec() != 0) {
+                races.issue(self.wave.index, decoded)?;
+            }
+        }
+        match &decoded.handler {
+            Handler::Control => self.execute_control(instruction)?,
+            Handler::Scalar(operation) => self.execute_scalar(operation, is_checked),
+            Handler::Vector(operation) => self.execute_vector(instruction, operation, is_checked)?,
+            Handler::Dual(halves) => self.execute_dual(halves, is_checked)?,
+            Handler::Memory(action) => self.execute_access(decoded, *action)?,
+        }
+        self.wave.clock += u64::from(decoded.wait_states);
+        if is_checked && decoded.writes_exec {
+            let poison = self.wave.registers.lane_mask(Register::EXEC).poison;
+            if poison != 0 {
+                return depends_on_poison("the exec mask").map_err(in_lane(poison.trailing_zeros() as usize));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn report_register_count(&self, decoded: &Decoded) -> Checked {
+        let (letter, file, end, count) = if decoded.vgpr_end > self.dispatch.vgprs {
+            ('v', "VGPRs", decoded.vgpr_end, self.dispatch.vgprs)
+        } else {
+            ('a', "AGPRs", decoded.agpr_end, self.dispatch.agprs)
+        };
+        let message = format_args!("{letter}{} is beyond the {count} {file} that the descriptor asks for", end - 1);
+        fault(FaultKind::RegisterBeyondCount, message)
+    }
+
+    /// Executes an instruction with `m0`'s index added to the operands that the index mode, or the opcode, names.
+    #[inline(never)]
+    fn execute_indexed(&mut self, decoded: &Decoded) -> Checked {
+        let m0 = self.wave.registers.scalar(Register::M0);
+        let mut instruction = decoded.instruction;
+        // The index mode has a bit for each of the three sources, and then one for the result.
+        const FIRST_SOURCE: u64 = 1;
+        const RESULT_BIT: usize = 3;
+        let indexed = match instruction.opcode {
+            Opcode::VMovrelsB32 => FIRST_SOURCE,
+            Opcode::VMovreldB32 => 1 << RESULT_BIT,
+            _ if decoded.is_relative => FIRST_SOURCE | 1 << RESULT_BIT,
+            _ => m0.map(|bits| bits >> 12 & 15).defined("the VGPR index")?,
+        };
+        let indices = m0.map(|bits| match instruction.opcode {
+            Opcode::VMovrelsd2B32 | Opcode::VSwaprelB32 => two_indices(bits),
+            _ if decoded.is_relative => [bits as u32; 2],
+            _ => [bits as u32 & 0xff; 2],
+        });
+        let indices = indices.defined("the VGPR index")?;
+        let [result, swapped] = &mut instruction.defs;
+        let [first, second, third, ..] = &mut instruction.uses;
+        let first = if swapped.is_vgpr() { swapped } else { first };
+        for (bit, operand) in [first, second, third, result].into_iter().enumerate() {
+            let index = indices[usize::from(bit == RESULT_BIT)];
+            let Operand::Register(register) = operand else { continue };
+            if !register.is_vgpr() || indexed >> bit & 1 == 0 {
+                continue;
+            }
+            // Past the wave's registers a source reads v0, and a result is dropped.
+            if u32::from(register.end() - Register::FIRST_VGPR).wrapping_add(index) <= self.dispatch.vgprs
+                && register.number().checked_add_signed(index as i16).is_some()
+            {
+                register.index = register.index.wrapping_add(index as u16);
+            } else if bit == RESULT_BIT {
+                self.wave.clock += 1;
+                return Ok(());
+            } else {
+                register.index = Register::FIRST_VGPR;
+            }
+        }
+        self.execute::<true>(&Decoded::new(instruction, &self.dispatch.code.target))
+    }
+}

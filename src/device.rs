@@ -1,4 +1,4 @@
-//! Running kernels: a device, and the programs and buffers on it, each given back when it is dropped.
+//! Devices, and the programs and buffers on them. A program or a buffer is freed when it is dropped.
 
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,12 +17,12 @@ use crate::{Error, Source, Target, bundles, host_memory};
 pub struct Device(Arc<Mutex<dyn runtime::Device + Send>>);
 
 impl Device {
-    /// With its checks on.
+    /// The emulator, with its checks on.
     pub fn emulator() -> Self {
         Self::emulator_with(EmulatorOptions::default(), false)
     }
 
-    /// With `models_timing`, each launch's statistics hold modelled cycles.
+    /// The emulator, with the given options. With `models_timing`, the statistics of each launch hold modelled cycles.
     pub fn emulator_with(options: EmulatorOptions, models_timing: bool) -> Self {
         let mut emulator = Emulator::new(options);
         if models_timing {
@@ -31,18 +31,20 @@ impl Device {
         Self(Arc::new(Mutex::new(emulator)))
     }
 
+    /// The GPUs that the HSA runtime finds.
     pub fn gpus() -> Result<Vec<GpuDescription>, Error> {
         Ok(Gpu::list()?)
     }
 
-    /// The one that has this place in [`Device::gpus`]. A kernel is stopped after `time_limit`, or else after a minute.
+    /// Opens the GPU with this index in [`Device::gpus`]. A kernel is stopped after `time_limit`, which is a minute by
+    /// default.
     pub fn gpu(index: usize, time_limit: Option<Duration>) -> Result<Self, Error> {
         let mut gpu = Gpu::open(index)?;
         gpu.time_limit = time_limit.unwrap_or(gpu.time_limit);
         Ok(Self(Arc::new(Mutex::new(gpu))))
     }
 
-    /// `emulator`, `gpu` or `gpu:N`.
+    /// Opens the device named `emulator`, `gpu` or `gpu:N`.
     pub fn named(name: &str) -> Result<Self, Error> {
         match name.parse()? {
             DeviceName::Emulator => Ok(Self::emulator()),
@@ -54,16 +56,17 @@ impl Device {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What to compile for. The emulator runs code for any processor, and says gfx900.
+    /// The target to compile for. The emulator runs code for any processor, and answers gfx900.
     pub fn target(&self) -> Target {
-        self.lock().target().unwrap_or_else(crate::usual_target)
+        self.lock().target().unwrap_or_else(crate::default_target)
     }
 
-    /// Takes a code object, or a bundle, of which it picks the entry for this device.
+    /// Loads a code object, or the entry of a bundle that suits this device.
     pub fn load(&self, bytes: &[u8]) -> Result<Program, Error> {
-        let (given, target) = (Source::new("the bundle", bytes), self.lock().target());
-        let code_object =
-            CodeObject::parse(&bundles::sole_entry(&given, target, crate::usual_target())?.unwrap_or(given).bytes)?;
+        let input = Source::new("the bundle", bytes);
+        let target = self.lock().target();
+        let code = bundles::sole_entry(&input, target, crate::default_target())?.unwrap_or(input);
+        let code_object = CodeObject::parse(&code.bytes)?;
         let loaded = runtime::Program::load(&mut *self.lock(), code_object)?;
         Ok(Program { device: self.clone(), loaded: Some(loaded) })
     }
@@ -73,13 +76,14 @@ impl Device {
         self.allocate(elements, Protection::ReadWrite)
     }
 
-    /// The emulator reports a kernel that writes to it.
+    /// Like [`Device::upload`], but the emulator reports a kernel that writes to the buffer.
     pub fn upload_read_only<T: Pod>(&self, elements: &[T]) -> Result<Buffer<T>, Error> {
         self.allocate(elements, Protection::ReadOnly)
     }
 
     fn allocate<T: Pod>(&self, elements: &[T], protection: Protection) -> Result<Buffer<T>, Error> {
-        let (mut device, bytes) = (self.lock(), bytemuck::cast_slice(elements));
+        let mut device = self.lock();
+        let bytes = bytemuck::cast_slice(elements);
         let is_emulator = device.target().is_none();
         if is_emulator {
             host_memory::require_room("a buffer", Emulator::host_bytes(bytes.len() as u64))?;
@@ -88,12 +92,13 @@ impl Device {
         Ok(Buffer { device: self.clone(), address, length: elements.len(), element: PhantomData })
     }
 
+    /// A new buffer of `length` elements, all zero.
     pub fn zeroed<T: Pod>(&self, length: usize) -> Result<Buffer<T>, Error> {
         self.upload(&host_memory::zeroed(length)?)
     }
 }
 
-/// Parses from `emulator`, `gpu` or `gpu:N`.
+/// The name of a device, parsed from `emulator`, `gpu` or `gpu:N`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceName {
     Emulator,
@@ -122,7 +127,7 @@ pub struct Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// As kernels see it, for a pointer inside a structure or another buffer.
+    /// The address that kernels see, for storing a pointer in a structure or in another buffer.
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -132,12 +137,12 @@ impl<T: Pod> Buffer<T> {
         self.read_into(&mut elements).map(|()| elements)
     }
 
-    /// Reads as many elements as there is room for, from the first.
+    /// Fills `elements` from the start of the buffer.
     pub fn read_into(&self, elements: &mut [T]) -> Result<(), Error> {
         Ok(self.device.lock().read(self.address, bytemuck::cast_slice_mut(elements))?)
     }
 
-    /// Replaces elements from the first on.
+    /// Copies `elements` to the start of the buffer.
     pub fn write(&self, elements: &[T]) -> Result<(), Error> {
         Ok(self.device.lock().write(self.address, bytemuck::cast_slice(elements))?)
     }
@@ -150,62 +155,70 @@ impl<T> Drop for Buffer<T> {
 }
 
 /// What a kernel gets for one of its parameters.
-pub struct Argument<'a>(KernelArgument, Option<&'a Device>);
+pub struct Argument<'a> {
+    value: KernelArgument,
+    /// The device that a buffer is on.
+    device: Option<&'a Device>,
+}
 
 impl<'a> Argument<'a> {
-    /// Its size must be the parameter's.
+    /// An argument that is passed by value. Its size must be that of the parameter.
     pub fn value<T: Pod>(value: T) -> Self {
         Self::bytes(bytemuck::bytes_of(&value))
     }
 
+    /// An argument that is passed by value, given as its bytes.
     pub fn bytes(bytes: &[u8]) -> Self {
-        Self(KernelArgument::Value(bytes.to_vec()), None)
+        Self { value: KernelArgument::Value(bytes.to_vec()), device: None }
     }
 
     pub fn buffer<T>(buffer: &'a Buffer<T>) -> Self {
-        Self(KernelArgument::Buffer(buffer.address), Some(&buffer.device))
+        Self { value: KernelArgument::Buffer(buffer.address), device: Some(&buffer.device) }
     }
 
-    /// This many bytes of LDS.
+    /// A pointer to `bytes` bytes of LDS in each work-group.
     pub fn local(bytes: u32) -> Self {
-        Self(KernelArgument::Local(bytes), None)
+        Self { value: KernelArgument::Local(bytes), device: None }
     }
 
     pub fn null() -> Self {
-        Self(KernelArgument::Null, None)
+        Self { value: KernelArgument::Null, device: None }
     }
 }
 
 /// A code object on a device.
 pub struct Program {
     device: Device,
-    /// Taken only when it is dropped.
+    /// Always `Some`, until `drop` takes the program to unload it.
     loaded: Option<runtime::Program>,
 }
 
 impl Program {
     fn loaded(&self) -> &runtime::Program {
-        self.loaded.as_ref().expect("it is there until it is dropped")
+        self.loaded.as_ref().expect("only `drop` takes the program")
     }
 
-    /// The kernels, with their metadata.
+    /// The code object, which lists the kernels and their metadata.
     pub fn code_object(&self) -> &CodeObject {
         self.loaded().code_object()
     }
 
-    /// Runs a kernel to its end. Its name may be left out where there is one.
+    /// Runs a kernel to its end. The name may be `None` if the program has only one kernel.
     pub fn launch(&self, kernel: Option<&str>, launch: &Launch, arguments: &[Argument]) -> Result<Outcome, Error> {
-        let is_foreign = |argument: &Argument| argument.1.is_some_and(|device| !Arc::ptr_eq(&device.0, &self.device.0));
+        let is_foreign =
+            |argument: &Argument| argument.device.is_some_and(|device| !Arc::ptr_eq(&device.0, &self.device.0));
         if let Some(index) = arguments.iter().position(is_foreign) {
             return Err(Error::refusal(format_args!("argument {} is a buffer of another device", index + 1)));
         }
-        let arguments: Vec<_> = arguments.iter().map(|argument| argument.0.clone()).collect();
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument.value.clone()).collect();
         Ok(self.loaded().launch(&mut *self.device.lock(), kernel, launch, &arguments)?)
     }
 }
 
 impl Drop for Program {
     fn drop(&mut self) {
-        self.loaded.take().into_iter().for_each(|loaded| loaded.unload(&mut *self.device.lock()));
+        if let Some(loaded) = self.loaded.take() {
+            loaded.unload(&mut *self.device.lock());
+        }
     }
 }

@@ -8,16 +8,17 @@ use sysinfo::System;
 
 use crate::Error;
 
-/// Asking the system takes longer than making a buffer that is smaller than this.
+/// Buffers below this size are not checked, since asking the system would take longer than allocating them.
 const SMALL_BYTES: u64 = 16 << 20;
 
-/// `None` on a system that does not say.
+/// The memory that this process can still use, or `None` on a system that does not tell.
 fn available_bytes() -> Option<u64> {
     let mut system = System::new().ok()?;
     system.refresh_memory();
     // A control group's own figure of free memory leaves out the page cache, which it would give back.
     let in_group = |group: sysinfo::CGroupLimits| group.total_memory.saturating_sub(group.rss) + group.free_swap;
-    Some((system.available_memory() + system.free_swap()).min(system.cgroup_limits().map_or(u64::MAX, in_group)))
+    let on_host = system.available_memory() + system.free_swap();
+    Some(on_host.min(system.cgroup_limits().map_or(u64::MAX, in_group)))
 }
 
 /// Refuses to go on if `what` needs more of the host's memory than is available.
@@ -26,11 +27,12 @@ pub fn require_room(what: &str, bytes: u64) -> Result<(), Error> {
         return Ok(());
     }
     let Some(available) = available_bytes().filter(|&available| available < bytes) else { return Ok(()) };
-    let (needed, available) = (bytes.div_ceil(1 << 20), available >> 20);
+    let needed = bytes.div_ceil(1 << 20);
+    let available = available >> 20;
     Err(Error::refusal(format_args!("not enough memory for {what}: {needed} MiB needed, {available} MiB available")))
 }
 
-/// The system gives the pages only when they are written.
+/// Allocates `length` zeroed elements. The system commits the pages only when they are written.
 pub(crate) fn zeroed<T: Pod>(length: usize) -> Result<Vec<T>, Error> {
     let bytes = (length as u64).saturating_mul(size_of::<T>() as u64);
     require_room("a buffer", bytes)?;

@@ -37,7 +37,7 @@ use wavesmith_mc::ElfKind;
 
 pub use compiler::{Clang, Compiled, Compiler};
 pub use device::{Argument, Buffer, Device, DeviceName, Program};
-pub use error::Error;
+pub use error::{Error, ErrorKind, LocatedError};
 pub use host_memory::require_room;
 pub use source::Source;
 pub use wavesmith_backend_gcn::{FileType, Options, generate};
@@ -46,16 +46,17 @@ pub use wavesmith_frontend::ir::Module;
 pub use wavesmith_isa::Target;
 pub use wavesmith_runtime::{CodeObject, ElementType, Elements, EmulatorOptions, GpuDescription, Launch, Outcome};
 
+/// Makes the Rust snippets of the manual run as doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/api.md")]
 struct Manual;
 
-/// What the emulator's code is compiled for where nothing names a processor.
-fn usual_target() -> Target {
-    "gfx900".parse().expect("it is in the table")
+/// The target to compile for when the code is to run on the emulator and nothing names a processor.
+fn default_target() -> Target {
+    "gfx900".parse().expect("gfx900 is a known processor")
 }
 
-/// Optimises a verified module that is a whole program, its libraries linked, at a level from 0 to 3.
+/// Optimises a verified module at a level from 0 to 3. The module must be a whole program, with its libraries linked.
 pub fn optimise(module: &mut Module, level: u8, options: &Options) -> Result<(), Diagnostic> {
     wavesmith_midend::internalize_kernel_bodies(module);
     wavesmith_midend::optimise(module, level, &wavesmith_backend_gcn::lowering_target(&options.target), &options.hooks)
@@ -68,14 +69,14 @@ pub fn read(source: &[u8]) -> Result<Module, Diagnostic> {
     Ok(module)
 }
 
-/// Makes a code object of llc-style assembly, for the target or else for its `.amdgcn_target`.
+/// Assembles llc-style assembly into a code object. Without a `target`, the `.amdgcn_target` directive names it.
 pub fn assemble(source: &Source, target: Option<Target>) -> Result<Vec<u8>, Error> {
     Error::catch(|| assemble_to(source, target, FileType::CodeObject))
 }
 
 fn assemble_to(source: &Source, target: Option<Target>, output: FileType) -> Result<Vec<u8>, Error> {
     let error_at = |offset: Option<usize>, message: String| {
-        source.blame(&Diagnostic::new(offset.map_or(Position::NONE, Position::at), message))
+        source.locate(&Diagnostic::new(offset.map_or(Position::NONE, Position::at), message))
     };
     let text = str::from_utf8(&source.bytes)
         .map_err(|error| error_at(Some(error.valid_up_to()), "this is not UTF-8 text".to_owned()))?;
@@ -83,7 +84,7 @@ fn assemble_to(source: &Source, target: Option<Target>, output: FileType) -> Res
     wavesmith_mc::assemble(text, target, kind).map_err(|error| error_at(error.offset, error.message))
 }
 
-/// The instructions of a code object or a relocatable object, as `llvm-objdump -d` lays them out.
+/// Disassembles a code object or a relocatable object, in the layout of `llvm-objdump -d`.
 pub fn disassemble(source: &Source) -> Result<String, Error> {
     Error::catch(|| wavesmith_mc::disassemble(&source.name, &source.bytes, "").map_err(Error::Refused))
 }

@@ -1,15 +1,35 @@
-//! An input, and what messages call it.
+//! The inputs of the compiler, and their languages.
 
 use std::path::{Path, PathBuf};
 
-use crate::compiler::Language;
-use crate::{Diagnostic, Error};
+use wavesmith_frontend::Diagnostic;
 
+use crate::Error;
+
+/// A language that clang must translate to IR first.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Language {
+    OpenCl,
+    Hip,
+}
+
+impl Language {
+    /// The language that a file's extension stands for.
+    pub fn of(path: &Path) -> Option<Language> {
+        match path.extension()?.to_str()? {
+            "cl" => Some(Language::OpenCl),
+            "hip" => Some(Language::Hip),
+            _ => None,
+        }
+    }
+}
+
+/// One input of the compiler, with the name that error messages give it.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub(crate) name: String,
     pub(crate) bytes: Vec<u8>,
-    /// Clang reads its file itself, and then there are no bytes.
+    /// The path of an OpenCL C or HIP file. Clang reads that file itself, so `bytes` is then empty.
     pub(crate) path_for_clang: Option<PathBuf>,
 }
 
@@ -19,7 +39,7 @@ impl Source {
         Self { name: name.to_owned(), bytes: bytes.into(), path_for_clang: None }
     }
 
-    /// A file of any of those kinds, or OpenCL C (`.cl`) or HIP (`.hip`), which need clang.
+    /// A file of IR or an object, or a file of OpenCL C (`.cl`) or HIP (`.hip`), which need clang.
     pub fn file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         match Language::of(path) {
@@ -28,7 +48,7 @@ impl Source {
         }
     }
 
-    /// Whatever its name ends in.
+    /// Reads a file's bytes, whatever its extension.
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         let name = path.display().to_string();
         let bytes = std::fs::read(path).map_err(|error| Error::refusal(format_args!("cannot read {name}: {error}")))?;
@@ -39,8 +59,8 @@ impl Source {
         Language::of(self.path_for_clang.as_ref()?)
     }
 
-    /// A fault in this input, shown with its line.
-    pub(crate) fn blame(&self, fault: &Diagnostic) -> Error {
-        Error::Located(fault.render(&self.name, &self.bytes))
+    /// Turns a diagnostic about this input into an error with its file, line and column.
+    pub(crate) fn locate(&self, diagnostic: &Diagnostic) -> Error {
+        Error::from_diagnostic(diagnostic, &self.name, &self.bytes)
     }
 }

@@ -1,7 +1,7 @@
 //! The library's front door, and the builder.
 
 use wavesmith::builder::{Axis, KernelBuilder};
-use wavesmith::{Argument, Compiler, Device, Error, FileType, Launch, Source};
+use wavesmith::{Argument, Compiler, Device, Error, ErrorKind, FileType, Launch, Source};
 
 const SAXPY: &str = include_str!("../examples/saxpy.ll");
 
@@ -131,6 +131,41 @@ fn mistakes_are_values() {
     assert_eq!(launch(&foreign).unwrap_err().to_string(), "argument 2 is a buffer of another device");
     assert!(launch(&constant).unwrap_err().to_string().contains("read-only"));
     assert!(constant.write(&[1.0, 2.0]).is_err());
+}
+
+#[test]
+fn errors_have_a_kind_and_a_location() {
+    fn parts(error: &Error) -> (ErrorKind, Option<&str>, Option<u32>, Option<u32>) {
+        (error.kind(), error.file(), error.line(), error.column())
+    }
+    let mut compiler = Compiler::new("gfx900").unwrap();
+    compiler.line_table = true;
+    let error = compiler.compile(&[Source::new("saxpy", SAXPY), Source::new("b.ll", "\n  nonsense")]).unwrap_err();
+    assert_eq!(parts(&error), (ErrorKind::Input, Some("b.ll"), Some(2), Some(3)));
+    assert!(error.to_string().starts_with(&format!("b.ll:2:3: error: {}\n", error.reason())));
+    let error = compiler.compile(&[Source::new("c.bc", *b"BC\xc0\xde")]).unwrap_err();
+    assert_eq!(parts(&error), (ErrorKind::Input, Some("c.bc"), None, None));
+    let error = wavesmith::assemble(&Source::new("d.s", "s_nop 0\n nonsense"), compiler.targets.first().copied());
+    assert_eq!(parts(&error.unwrap_err()), (ErrorKind::Input, Some("d.s"), Some(2), Some(2)));
+    assert_eq!(parts(&Compiler::new("gfx9000").unwrap_err()), (ErrorKind::Refused, None, None, None));
+
+    let device = Device::emulator();
+    assert_eq!(device.load(b"nonsense").err().unwrap().kind(), ErrorKind::CodeObject);
+    let stores_to_null = r#"define amdgpu_kernel void @k(ptr addrspace(1) %out) !dbg !3 {
+          store i32 1, ptr addrspace(1) %out, !dbg !4
+          ret void
+        }
+        !llvm.dbg.cu = !{!1}
+        !llvm.module.flags = !{!0}
+        !0 = !{i32 2, !"Debug Info Version", i32 3}
+        !1 = distinct !DICompileUnit(language: DW_LANG_OpenCL, file: !2, emissionKind: LineTablesOnly)
+        !2 = !DIFile(filename: "k.cl", directory: "/src")
+        !3 = distinct !DISubprogram(name: "k", file: !2, line: 1, unit: !1, spFlags: DISPFlagDefinition)
+        !4 = !DILocation(line: 7, column: 12, scope: !3)"#;
+    let program = device.load(&compiler.compile(&[Source::new("k.ll", stores_to_null)]).unwrap().bytes).unwrap();
+    assert_eq!(program.launch(None, &Launch::new(&[1]), &[]).unwrap_err().kind(), ErrorKind::Launch);
+    let error = program.launch(None, &Launch::new(&[1]), &[Argument::null()]).unwrap_err();
+    assert_eq!(parts(&error), (ErrorKind::Fault, Some("/src/k.cl"), Some(7), Some(12)));
 }
 
 #[test]

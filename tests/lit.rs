@@ -12,7 +12,7 @@ fn main() -> std::io::Result<()> {
             let outcome = lit::run(&path, &Configuration::for_wavesmith(env!("CARGO_BIN_EXE_wavesmith").as_ref()));
             match outcome.status {
                 Status::Passed | Status::FailedAsExpected => Ok(()),
-                status => Err(format!("{}\n{}", status.word(), outcome.log).into()),
+                status => Err(format!("{}\n{}", status.name(), outcome.log).into()),
             }
         })
     };

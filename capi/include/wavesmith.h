@@ -20,9 +20,33 @@
 // The JSON of `wavesmith report`.
 #define WAVESMITH_REPORT 3
 
+// An input is malformed, or uses something that is not supported.
+#define WAVESMITH_ERROR_INPUT 1
+
+// The request cannot be carried out: an unknown processor or a NULL pointer, for example.
+#define WAVESMITH_ERROR_REFUSED 2
+
+// Wavesmith has a bug.
+#define WAVESMITH_ERROR_INTERNAL 3
+
+// A code object or a bundle cannot be loaded.
+#define WAVESMITH_ERROR_CODE_OBJECT 4
+
+// The name, the sizes or the arguments of a launch do not fit the kernel.
+#define WAVESMITH_ERROR_LAUNCH 5
+
+// The device cannot do what was asked.
+#define WAVESMITH_ERROR_DEVICE 6
+
+// A kernel ran for too long on a GPU, and was stopped.
+#define WAVESMITH_ERROR_TIME_LIMIT 7
+
+// The emulator stopped a kernel that did something wrong, or that used up its budget.
+#define WAVESMITH_ERROR_FAULT 8
+
 typedef struct WavesmithBuffer WavesmithBuffer;
 
-// Ends in a zero that its size does not count.
+// A sequence of bytes. A zero follows them, which the size does not count.
 typedef struct WavesmithBytes WavesmithBytes;
 
 typedef struct WavesmithDevice WavesmithDevice;
@@ -31,20 +55,22 @@ typedef struct WavesmithError WavesmithError;
 
 typedef struct WavesmithProgram WavesmithProgram;
 
-// All zeros ask for a code object, at -O2, for the processor that the IR names.
+// The options of wavesmith_compile. All zeros ask for a code object, at -O2, for the processor that the IR names.
 typedef struct WavesmithOptions {
-  // Such as "gfx1100", or "gfx90a,gfx1100" for a bundle. May be NULL.
+  // The processor, such as "gfx1100", or "gfx90a,gfx1100" for a bundle. May be NULL.
   const char *mcpu;
-  // Such as "+wavefrontsize64". May be NULL.
+  // Target features, such as "+wavefrontsize64". May be NULL.
   const char *mattr;
-  // WAVESMITH_CODE_OBJECT or one of its kin.
+  // WAVESMITH_CODE_OBJECT, WAVESMITH_ASSEMBLY, WAVESMITH_RELOCATABLE or WAVESMITH_REPORT.
   uint32_t output;
   // Compile at -O0.
   bool unoptimised;
+  // Make a line table from the IR's debug locations.
   bool line_table;
 } WavesmithOptions;
 
-// A buffer; else `size` bytes at `value`; else `size` bytes of LDS; else, if all are zero, a null pointer.
+// One argument of a kernel. It is `buffer` if that is set, or else the `size` bytes at `value` if that is set, or else
+// `size` bytes of LDS. If all three are zero, it is a null pointer.
 typedef struct WavesmithArgument {
   const struct WavesmithBuffer *buffer;
   const void *value;
@@ -52,11 +78,11 @@ typedef struct WavesmithArgument {
 } WavesmithArgument;
 
 typedef struct WavesmithLaunch {
-  // May be NULL where there is one kernel.
+  // The kernel's name. May be NULL if the program has only one kernel.
   const char *kernel;
-  // In work-items; zeros after the last dimension.
+  // The size of the grid in work-items, with zeros after the last dimension.
   uint32_t grid[3];
-  // The same for a work-group; all zeros to have one chosen.
+  // The size of a work-group, in the same form. All zeros let Wavesmith choose one.
   uint32_t block[3];
   uint32_t dynamic_lds_bytes;
   const struct WavesmithArgument *arguments;
@@ -67,12 +93,28 @@ typedef struct WavesmithLaunch {
 extern "C" {
 #endif // __cplusplus
 
-// Valid until the error is freed.
+// The whole text of the error, to show to a person. Like the other strings of an error, it is valid until the error is
+// freed.
 const char *wavesmith_error_message(const struct WavesmithError *error);
+
+// One of the WAVESMITH_ERROR_ constants, or 0 if `error` is NULL. Later versions may add kinds.
+uint32_t wavesmith_error_kind(const struct WavesmithError *error);
+
+// What went wrong, without the location and the source line that the message adds.
+const char *wavesmith_error_reason(const struct WavesmithError *error);
+
+// The file that the error is in, or NULL if it has none. The IR given to wavesmith_compile is called `<ir>`.
+const char *wavesmith_error_file(const struct WavesmithError *error);
+
+// The line in that file, counted from 1, or 0 if the error has none.
+uint32_t wavesmith_error_line(const struct WavesmithError *error);
+
+// The column in that line, in bytes and counted from 1, or 0 if the error has none.
+uint32_t wavesmith_error_column(const struct WavesmithError *error);
 
 void wavesmith_error_free(struct WavesmithError *error);
 
-// Followed by a zero, so that text can be used as a string.
+// The bytes, followed by a zero so that text can be used as a string.
 const char *wavesmith_bytes_data(const struct WavesmithBytes *bytes);
 
 size_t wavesmith_bytes_size(const struct WavesmithBytes *bytes);
@@ -85,10 +127,10 @@ struct WavesmithError *wavesmith_compile(const void *ir,
                                          const struct WavesmithOptions *options,
                                          struct WavesmithBytes **output);
 
-// `name` is "emulator", "gpu" or "gpu:N".
+// Opens a device. `name` is "emulator", "gpu" or "gpu:N".
 struct WavesmithError *wavesmith_device_open(const char *name, struct WavesmithDevice **device);
 
-// What to give as `mcpu`. The emulator runs code for any processor, and says "gfx900".
+// The processor to give as `mcpu`. The emulator runs code for any processor, and answers "gfx900".
 struct WavesmithError *wavesmith_device_target(const struct WavesmithDevice *device, struct WavesmithBytes **target);
 
 void wavesmith_device_free(struct WavesmithDevice *device);
@@ -101,7 +143,7 @@ struct WavesmithError *wavesmith_program_load(const struct WavesmithDevice *devi
 
 void wavesmith_program_free(struct WavesmithProgram *program);
 
-// `contents` may be NULL for zeros.
+// Allocates a buffer with a copy of `contents`, or with zeros if that is NULL.
 struct WavesmithError *wavesmith_buffer_new(const struct WavesmithDevice *device,
                                             const void *contents,
                                             size_t size,
@@ -110,6 +152,7 @@ struct WavesmithError *wavesmith_buffer_new(const struct WavesmithDevice *device
 // Copies the buffer's first `size` bytes out.
 struct WavesmithError *wavesmith_buffer_read(const struct WavesmithBuffer *buffer, void *bytes, size_t size);
 
+// Copies `size` bytes to the start of the buffer.
 struct WavesmithError *wavesmith_buffer_write(const struct WavesmithBuffer *buffer, const void *bytes, size_t size);
 
 void wavesmith_buffer_free(struct WavesmithBuffer *buffer);

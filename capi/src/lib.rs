@@ -6,7 +6,7 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
-use wavesmith::{Argument, Buffer, Compiler, Device, Error, FileType, Launch, Program, Source};
+use wavesmith::{Argument, Buffer, Compiler, Device, Error, ErrorKind, FileType, Launch, Program, Source};
 
 pub const WAVESMITH_CODE_OBJECT: u32 = 0;
 pub const WAVESMITH_ASSEMBLY: u32 = 1;
@@ -14,28 +14,52 @@ pub const WAVESMITH_RELOCATABLE: u32 = 2;
 /// The JSON of `wavesmith report`.
 pub const WAVESMITH_REPORT: u32 = 3;
 
-pub struct WavesmithError(CString);
-/// Ends in a zero that its size does not count.
+/// An input is malformed, or uses something that is not supported.
+pub const WAVESMITH_ERROR_INPUT: u32 = 1;
+/// The request cannot be carried out: an unknown processor or a NULL pointer, for example.
+pub const WAVESMITH_ERROR_REFUSED: u32 = 2;
+/// Wavesmith has a bug.
+pub const WAVESMITH_ERROR_INTERNAL: u32 = 3;
+/// A code object or a bundle cannot be loaded.
+pub const WAVESMITH_ERROR_CODE_OBJECT: u32 = 4;
+/// The name, the sizes or the arguments of a launch do not fit the kernel.
+pub const WAVESMITH_ERROR_LAUNCH: u32 = 5;
+/// The device cannot do what was asked.
+pub const WAVESMITH_ERROR_DEVICE: u32 = 6;
+/// A kernel ran for too long on a GPU, and was stopped.
+pub const WAVESMITH_ERROR_TIME_LIMIT: u32 = 7;
+/// The emulator stopped a kernel that did something wrong, or that used up its budget.
+pub const WAVESMITH_ERROR_FAULT: u32 = 8;
+
+pub struct WavesmithError {
+    error: Error,
+    message: CString,
+    reason: CString,
+    file: Option<CString>,
+}
+/// A sequence of bytes. A zero follows them, which the size does not count.
 pub struct WavesmithBytes(Vec<u8>);
 pub struct WavesmithDevice(Device);
 pub struct WavesmithProgram(Program);
 pub struct WavesmithBuffer(Buffer<u8>);
 
-/// All zeros ask for a code object, at -O2, for the processor that the IR names.
+/// The options of wavesmith_compile. All zeros ask for a code object, at -O2, for the processor that the IR names.
 #[repr(C)]
 pub struct WavesmithOptions {
-    /// Such as "gfx1100", or "gfx90a,gfx1100" for a bundle. May be NULL.
+    /// The processor, such as "gfx1100", or "gfx90a,gfx1100" for a bundle. May be NULL.
     pub mcpu: *const c_char,
-    /// Such as "+wavefrontsize64". May be NULL.
+    /// Target features, such as "+wavefrontsize64". May be NULL.
     pub mattr: *const c_char,
-    /// WAVESMITH_CODE_OBJECT or one of its kin.
+    /// WAVESMITH_CODE_OBJECT, WAVESMITH_ASSEMBLY, WAVESMITH_RELOCATABLE or WAVESMITH_REPORT.
     pub output: u32,
     /// Compile at -O0.
     pub unoptimised: bool,
+    /// Make a line table from the IR's debug locations.
     pub line_table: bool,
 }
 
-/// A buffer; else `size` bytes at `value`; else `size` bytes of LDS; else, if all are zero, a null pointer.
+/// One argument of a kernel. It is `buffer` if that is set, or else the `size` bytes at `value` if that is set, or else
+/// `size` bytes of LDS. If all three are zero, it is a null pointer.
 #[repr(C)]
 pub struct WavesmithArgument {
     pub buffer: *const WavesmithBuffer,
@@ -45,37 +69,41 @@ pub struct WavesmithArgument {
 
 #[repr(C)]
 pub struct WavesmithLaunch {
-    /// May be NULL where there is one kernel.
+    /// The kernel's name. May be NULL if the program has only one kernel.
     pub kernel: *const c_char,
-    /// In work-items; zeros after the last dimension.
+    /// The size of the grid in work-items, with zeros after the last dimension.
     pub grid: [u32; 3],
-    /// The same for a work-group; all zeros to have one chosen.
+    /// The size of a work-group, in the same form. All zeros let Wavesmith choose one.
     pub block: [u32; 3],
     pub dynamic_lds_bytes: u32,
     pub arguments: *const WavesmithArgument,
     pub argument_count: usize,
 }
 
-/// No panic passes this.
-fn attempt(work: impl FnOnce() -> Result<(), Error>) -> *mut WavesmithError {
+/// Runs `work`, and returns NULL or its error. A panic becomes an error too, so that it never unwinds into C.
+fn catch_error(work: impl FnOnce() -> Result<(), Error>) -> *mut WavesmithError {
     let Err(error) = Error::catch(work) else { return ptr::null_mut() };
-    let message = CString::new(error.to_string().replace('\0', "\u{fffd}")).unwrap_or_default();
-    Box::into_raw(Box::new(WavesmithError(message)))
+    let c_string = |text: &str| CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default();
+    let message = c_string(&error.to_string());
+    let reason = c_string(&error.reason());
+    let file = error.file().map(c_string);
+    Box::into_raw(Box::new(WavesmithError { error, message, reason, file }))
 }
 
-fn missing() -> Error {
+fn null_pointer_error() -> Error {
     Error::Refused("a pointer that is needed is NULL".into())
 }
 
-unsafe fn make<T>(place: *mut *mut T, work: impl FnOnce() -> Result<T, Error>) -> *mut WavesmithError {
-    attempt(|| {
-        let place = ptr::NonNull::new(place).ok_or_else(missing)?;
-        unsafe { place.write(Box::into_raw(Box::new(work()?))) };
+/// Runs `work`, and stores a new handle for its result in `*output`.
+unsafe fn create_handle<T>(output: *mut *mut T, work: impl FnOnce() -> Result<T, Error>) -> *mut WavesmithError {
+    catch_error(|| {
+        let output = ptr::NonNull::new(output).ok_or_else(null_pointer_error)?;
+        unsafe { output.write(Box::into_raw(Box::new(work()?))) };
         Ok(())
     })
 }
 
-unsafe fn free<T>(handle: *mut T) {
+unsafe fn free_handle<T>(handle: *mut T) {
     if !handle.is_null() {
         let _ = Error::catch(|| unsafe {
             drop(Box::from_raw(handle));
@@ -84,40 +112,82 @@ unsafe fn free<T>(handle: *mut T) {
     }
 }
 
-unsafe fn needed<'a, T>(pointer: *const T) -> Result<&'a T, Error> {
-    unsafe { pointer.as_ref() }.ok_or_else(missing)
+unsafe fn non_null<'a, T>(pointer: *const T) -> Result<&'a T, Error> {
+    unsafe { pointer.as_ref() }.ok_or_else(null_pointer_error)
 }
 
 unsafe fn slice<'a, T>(start: *const T, length: usize) -> Result<&'a [T], Error> {
     match (length, start.is_null()) {
         (0, _) => Ok(&[]),
-        (_, true) => Err(missing()),
+        (_, true) => Err(null_pointer_error()),
         (_, false) => Ok(unsafe { std::slice::from_raw_parts(start, length) }),
     }
 }
 
-unsafe fn text<'a>(start: *const c_char) -> Result<Option<&'a str>, Error> {
+unsafe fn optional_str<'a>(start: *const c_char) -> Result<Option<&'a str>, Error> {
     let text = (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) }.to_str());
     text.transpose().map_err(|error| Error::Refused(error.to_string()))
 }
 
-fn terminated(mut bytes: Vec<u8>) -> WavesmithBytes {
+fn zero_terminated(mut bytes: Vec<u8>) -> WavesmithBytes {
     bytes.push(0);
     WavesmithBytes(bytes)
 }
 
-/// Valid until the error is freed.
+/// The whole text of the error, to show to a person. Like the other strings of an error, it is valid until the error is
+/// freed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_error_message(error: *const WavesmithError) -> *const c_char {
-    unsafe { error.as_ref() }.map_or(c"", |error| &error.0).as_ptr()
+    unsafe { error.as_ref() }.map_or(c"", |error| &error.message).as_ptr()
+}
+
+/// One of the WAVESMITH_ERROR_ constants, or 0 if `error` is NULL. Later versions may add kinds.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_error_kind(error: *const WavesmithError) -> u32 {
+    let Some(WavesmithError { error, .. }) = (unsafe { error.as_ref() }) else { return 0 };
+    match error.kind() {
+        ErrorKind::Input => WAVESMITH_ERROR_INPUT,
+        ErrorKind::Refused => WAVESMITH_ERROR_REFUSED,
+        ErrorKind::CodeObject => WAVESMITH_ERROR_CODE_OBJECT,
+        ErrorKind::Launch => WAVESMITH_ERROR_LAUNCH,
+        ErrorKind::Device => WAVESMITH_ERROR_DEVICE,
+        ErrorKind::TimeLimit => WAVESMITH_ERROR_TIME_LIMIT,
+        ErrorKind::Fault => WAVESMITH_ERROR_FAULT,
+        // A kind that is missing from this list would be a bug as well.
+        _ => WAVESMITH_ERROR_INTERNAL,
+    }
+}
+
+/// What went wrong, without the location and the source line that the message adds.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_error_reason(error: *const WavesmithError) -> *const c_char {
+    unsafe { error.as_ref() }.map_or(c"", |error| &error.reason).as_ptr()
+}
+
+/// The file that the error is in, or NULL if it has none. The IR given to wavesmith_compile is called `<ir>`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_error_file(error: *const WavesmithError) -> *const c_char {
+    unsafe { error.as_ref() }.and_then(|error| error.file.as_deref()).map_or(ptr::null(), CStr::as_ptr)
+}
+
+/// The line in that file, counted from 1, or 0 if the error has none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_error_line(error: *const WavesmithError) -> u32 {
+    unsafe { error.as_ref() }.and_then(|handle| handle.error.line()).unwrap_or(0)
+}
+
+/// The column in that line, in bytes and counted from 1, or 0 if the error has none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_error_column(error: *const WavesmithError) -> u32 {
+    unsafe { error.as_ref() }.and_then(|handle| handle.error.column()).unwrap_or(0)
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_error_free(error: *mut WavesmithError) {
-    unsafe { free(error) }
+    unsafe { free_handle(error) }
 }
 
-/// Followed by a zero, so that text can be used as a string.
+/// The bytes, followed by a zero so that text can be used as a string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_bytes_data(bytes: *const WavesmithBytes) -> *const c_char {
     unsafe { bytes.as_ref() }.map_or(c"".as_ptr(), |bytes| bytes.0.as_ptr().cast())
@@ -130,7 +200,7 @@ pub unsafe extern "C" fn wavesmith_bytes_size(bytes: *const WavesmithBytes) -> u
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_bytes_free(bytes: *mut WavesmithBytes) {
-    unsafe { free(bytes) }
+    unsafe { free_handle(bytes) }
 }
 
 /// Compiles LLVM IR, as text or bitcode.
@@ -142,44 +212,50 @@ pub unsafe extern "C" fn wavesmith_compile(
     output: *mut *mut WavesmithBytes,
 ) -> *mut WavesmithError {
     unsafe {
-        make(output, || {
-            let (options, sources) = (needed(options)?, [Source::new("<ir>", slice(ir.cast::<u8>(), size)?)]);
-            let mut compiler = Compiler::new(text(options.mcpu)?.unwrap_or_default())?;
-            compiler.features.extend(text(options.mattr)?.map(str::to_owned));
-            (compiler.level, compiler.line_table) = (if options.unoptimised { 0 } else { 2 }, options.line_table);
+        create_handle(output, || {
+            let options = non_null(options)?;
+            let sources = [Source::new("<ir>", slice(ir.cast::<u8>(), size)?)];
+            let mut compiler = Compiler::new(optional_str(options.mcpu)?.unwrap_or_default())?;
+            compiler.features.extend(optional_str(options.mattr)?.map(str::to_owned));
+            compiler.level = if options.unoptimised { 0 } else { 2 };
+            compiler.line_table = options.line_table;
             compiler.output = match options.output {
                 WAVESMITH_CODE_OBJECT => FileType::CodeObject,
                 WAVESMITH_ASSEMBLY => FileType::Assembly,
                 WAVESMITH_RELOCATABLE => FileType::Object,
-                WAVESMITH_REPORT => return Ok(terminated(compiler.report(&sources, false)?.to_json().into())),
+                WAVESMITH_REPORT => return Ok(zero_terminated(compiler.report(&sources, false)?.to_json().into())),
                 other => return Err(Error::Refused(format!("{other} is no kind of output"))),
             };
-            Ok(terminated(compiler.compile(&sources)?.bytes))
+            Ok(zero_terminated(compiler.compile(&sources)?.bytes))
         })
     }
 }
 
-/// `name` is "emulator", "gpu" or "gpu:N".
+/// Opens a device. `name` is "emulator", "gpu" or "gpu:N".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_device_open(
     name: *const c_char,
     device: *mut *mut WavesmithDevice,
 ) -> *mut WavesmithError {
-    unsafe { make(device, || Device::named(text(name)?.ok_or_else(missing)?).map(WavesmithDevice)) }
+    unsafe {
+        create_handle(device, || {
+            Device::named(optional_str(name)?.ok_or_else(null_pointer_error)?).map(WavesmithDevice)
+        })
+    }
 }
 
-/// What to give as `mcpu`. The emulator runs code for any processor, and says "gfx900".
+/// The processor to give as `mcpu`. The emulator runs code for any processor, and answers "gfx900".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_device_target(
     device: *const WavesmithDevice,
     target: *mut *mut WavesmithBytes,
 ) -> *mut WavesmithError {
-    unsafe { make(target, || Ok(terminated(needed(device)?.0.target().to_string().into()))) }
+    unsafe { create_handle(target, || Ok(zero_terminated(non_null(device)?.0.target().to_string().into()))) }
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_device_free(device: *mut WavesmithDevice) {
-    unsafe { free(device) }
+    unsafe { free_handle(device) }
 }
 
 /// Loads a code object or a bundle, which need not outlive the call.
@@ -190,15 +266,15 @@ pub unsafe extern "C" fn wavesmith_program_load(
     size: usize,
     program: *mut *mut WavesmithProgram,
 ) -> *mut WavesmithError {
-    unsafe { make(program, || needed(device)?.0.load(slice(code.cast(), size)?).map(WavesmithProgram)) }
+    unsafe { create_handle(program, || non_null(device)?.0.load(slice(code.cast(), size)?).map(WavesmithProgram)) }
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_program_free(program: *mut WavesmithProgram) {
-    unsafe { free(program) }
+    unsafe { free_handle(program) }
 }
 
-/// `contents` may be NULL for zeros.
+/// Allocates a buffer with a copy of `contents`, or with zeros if that is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_buffer_new(
     device: *const WavesmithDevice,
@@ -207,10 +283,11 @@ pub unsafe extern "C" fn wavesmith_buffer_new(
     buffer: *mut *mut WavesmithBuffer,
 ) -> *mut WavesmithError {
     unsafe {
-        make(buffer, || {
-            let device = &needed(device)?.0;
-            if contents.is_null() { device.zeroed(size) } else { device.upload(slice(contents.cast(), size)?) }
-                .map(WavesmithBuffer)
+        create_handle(buffer, || {
+            let device = &non_null(device)?.0;
+            let buffer =
+                if contents.is_null() { device.zeroed(size)? } else { device.upload(slice(contents.cast(), size)?)? };
+            Ok(WavesmithBuffer(buffer))
         })
     }
 }
@@ -222,28 +299,29 @@ pub unsafe extern "C" fn wavesmith_buffer_read(
     bytes: *mut c_void,
     size: usize,
 ) -> *mut WavesmithError {
-    attempt(|| unsafe {
+    catch_error(|| unsafe {
         let bytes = if size == 0 {
             ptr::NonNull::dangling()
         } else {
-            ptr::NonNull::new(bytes.cast::<u8>()).ok_or_else(missing)?
+            ptr::NonNull::new(bytes.cast::<u8>()).ok_or_else(null_pointer_error)?
         };
-        needed(buffer)?.0.read_into(ptr::NonNull::slice_from_raw_parts(bytes, size).as_mut())
+        non_null(buffer)?.0.read_into(ptr::NonNull::slice_from_raw_parts(bytes, size).as_mut())
     })
 }
 
+/// Copies `size` bytes to the start of the buffer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_buffer_write(
     buffer: *const WavesmithBuffer,
     bytes: *const c_void,
     size: usize,
 ) -> *mut WavesmithError {
-    attempt(|| unsafe { needed(buffer)?.0.write(slice(bytes.cast(), size)?) })
+    catch_error(|| unsafe { non_null(buffer)?.0.write(slice(bytes.cast(), size)?) })
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_buffer_free(buffer: *mut WavesmithBuffer) {
-    unsafe { free(buffer) }
+    unsafe { free_handle(buffer) }
 }
 
 /// Runs a kernel to its end. `printed` gets what it wrote with printf, and may be NULL.
@@ -253,7 +331,10 @@ pub unsafe extern "C" fn wavesmith_launch(
     launch: *const WavesmithLaunch,
     printed: *mut *mut WavesmithBytes,
 ) -> *mut WavesmithError {
-    let sizes = |all: &[u32; 3]| all[..all.iter().rposition(|&size| size != 0).map_or(0, |last| last + 1)].to_vec();
+    let sizes = |extents: &[u32; 3]| {
+        let dimensions = extents.iter().rposition(|&size| size != 0).map_or(0, |last| last + 1);
+        extents[..dimensions].to_vec()
+    };
     let argument =
         |given: &WavesmithArgument| match (unsafe { given.buffer.as_ref() }, given.value.is_null(), given.size) {
             (Some(buffer), ..) => Ok(Argument::buffer(&buffer.0)),
@@ -261,8 +342,8 @@ pub unsafe extern "C" fn wavesmith_launch(
             (None, true, 0) => Ok(Argument::null()),
             (None, true, size) => Ok(Argument::local(size)),
         };
-    attempt(|| unsafe {
-        let launch = needed(launch)?;
+    catch_error(|| unsafe {
+        let launch = non_null(launch)?;
         let arguments =
             slice(launch.arguments, launch.argument_count)?.iter().map(argument).collect::<Result<Vec<_>, _>>()?;
         let shape = Launch {
@@ -270,9 +351,9 @@ pub unsafe extern "C" fn wavesmith_launch(
             dynamic_lds_bytes: launch.dynamic_lds_bytes,
             ..Launch::new(&sizes(&launch.grid))
         };
-        let outcome = needed(program)?.0.launch(text(launch.kernel)?, &shape, &arguments)?;
+        let outcome = non_null(program)?.0.launch(optional_str(launch.kernel)?, &shape, &arguments)?;
         if !printed.is_null() {
-            printed.write(Box::into_raw(Box::new(terminated(outcome.printed))));
+            printed.write(Box::into_raw(Box::new(zero_terminated(outcome.printed))));
         }
         Ok(())
     })

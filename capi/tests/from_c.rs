@@ -16,9 +16,12 @@ fn the_header_is_what_cbindgen_makes() {
     );
 }
 
+/// Compiles a C program, links it with `library`, runs it, and returns what it printed.
 fn output_of(source: &str, library: &str) -> String {
-    let (folder, library) = (tempfile::tempdir().unwrap(), std::env::current_exe().unwrap().with_file_name(library));
-    let (program, root) = (folder.path().join("program"), Path::new(ROOT));
+    let folder = tempfile::tempdir().unwrap();
+    let library = std::env::current_exe().unwrap().with_file_name(library);
+    let program = folder.path().join("program");
+    let root = Path::new(ROOT);
     let mut compiler = Command::new("cc");
     compiler
         .args(["-Wall", "-Werror", "-s", "-I"])
@@ -41,13 +44,13 @@ fn the_example_runs_with_either_library() {
 fn mistakes_are_errors() {
     let output = output_of("tests/misuse.c", "libwavesmith_c.so");
     let starts = [
-        "<ir>:1:1: error",
-        "a pointer that",
-        "no error",
-        "cannot load the",
-        "not enough memory",
-        "no error",
-        "out of bounds",
+        "1 <ir> 2 3 <ir>:2:3: error",
+        "2 - 0 0 a pointer that",
+        "0 - 0 0 no error",
+        "4 - 0 0 cannot load the",
+        "2 - 0 0 not enough memory",
+        "0 - 0 0 no error",
+        "6 - 0 0 out of bounds",
     ];
     assert!(
         output.lines().count() == starts.len()

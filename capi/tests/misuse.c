@@ -1,9 +1,14 @@
-// Each mistake must come back as an error, whose message is printed.
+// Each mistake must come back as an error, whose kind, location and message are printed.
+#include <assert.h>
 #include <stdio.h>
+#include <string.h>
 #include <wavesmith.h>
 
 static void show(WavesmithError *error) {
-    printf("%.32s\n", error ? wavesmith_error_message(error) : "no error");
+    const char *file = wavesmith_error_file(error);
+    printf("%u %s %u %u %.32s\n", wavesmith_error_kind(error), file ? file : "-", wavesmith_error_line(error),
+           wavesmith_error_column(error), error ? wavesmith_error_message(error) : "no error");
+    assert(strstr(wavesmith_error_message(error), wavesmith_error_reason(error)));
     wavesmith_error_free(error);
 }
 
@@ -14,7 +19,7 @@ int main(void) {
     WavesmithProgram *program;
     WavesmithBuffer *buffer;
     char bytes[8];
-    show(wavesmith_compile("nonsense", 8, &options, &code));
+    show(wavesmith_compile("\n  nonsense", 11, &options, &code));
     show(wavesmith_compile("", 0, NULL, &code));
     show(wavesmith_device_open("emulator", &device));
     show(wavesmith_program_load(device, "\177ELF", 4, &program));

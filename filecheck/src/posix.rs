@@ -1,4 +1,4 @@
-//! POSIX extended regular expressions, which checks are written in, turned into the `regex` crate's syntax.
+//! Translates POSIX extended regular expressions, in which checks are written, to the syntax of the `regex` crate.
 //!
 //! As in LLVM, `.` and `[^...]` never match a newline. Groups do not capture.
 
@@ -10,16 +10,17 @@ const CLASSES: [&str; 12] =
 
 type Translated<T> = Result<T, &'static str>;
 
-fn take(text: &mut &str) -> Option<char> {
+fn next_char(text: &mut &str) -> Option<char> {
     let mut characters = text.chars();
     characters.next().inspect(|_| *text = characters.as_str())
 }
 
+/// Consumes `prefix` if `text` starts with it, and returns whether it did.
 pub(crate) fn eat(text: &mut &str, prefix: &str) -> bool {
     text.strip_prefix(prefix).map(|rest| *text = rest).is_some()
 }
 
-fn literal(out: &mut String, character: char) {
+fn push_literal(out: &mut String, character: char) {
     _ = write!(out, "\\x{{{:x}}}", u32::from(character));
 }
 
@@ -29,19 +30,23 @@ pub(crate) fn translate(mut text: &str) -> Translated<String> {
     let (mut out, mut depth) = (String::new(), 0usize);
     // Whether the alternative has anything in it yet, and whether its last item can be repeated.
     let (mut is_empty, mut can_repeat) = (true, false);
-    while let Some(character) = take(&mut text) {
+    while let Some(character) = next_char(&mut text) {
         let was_empty = std::mem::replace(&mut is_empty, false);
         let could_repeat = std::mem::replace(&mut can_repeat, true);
         let is_bound = character == '{' && text.starts_with(|next: char| next.is_ascii_digit());
         match character {
             '*' | '+' | '?' | '{' if character != '{' || is_bound => {
-                could_repeat.then_some(()).ok_or(NO_OPERAND)?;
+                if !could_repeat {
+                    return Err(NO_OPERAND);
+                }
                 out += &if is_bound { bound(&mut text)? } else { character.into() };
                 can_repeat = false;
             }
             '(' if eat(&mut text, ")") => out += "(?:a{0})",
             '(' => {
-                (depth, is_empty, can_repeat) = (depth + 1, true, false);
+                depth += 1;
+                is_empty = true;
+                can_repeat = false;
                 out += "(?:";
             }
             '|' | ')' if was_empty => return Err(EMPTY),
@@ -60,8 +65,8 @@ pub(crate) fn translate(mut text: &str) -> Translated<String> {
             '[' if eat(&mut text, "[:<:]]") => out += r"\b(?=\w)",
             '[' if eat(&mut text, "[:>:]]") => out += r"\b(?!\w)",
             '[' => bracket(&mut text, &mut out)?,
-            '\\' => literal(&mut out, take(&mut text).ok_or("it ends in a backslash")?),
-            _ => literal(&mut out, character),
+            '\\' => push_literal(&mut out, next_char(&mut text).ok_or("it ends in a backslash")?),
+            _ => push_literal(&mut out, character),
         }
     }
     match (depth, is_empty) {
@@ -71,33 +76,40 @@ pub(crate) fn translate(mut text: &str) -> Translated<String> {
     }
 }
 
+/// Translates what follows the `{` of a bounded repetition.
 fn bound(text: &mut &str) -> Translated<String> {
     let (inside, rest) = text.split_once('}').ok_or("the braces are not balanced")?;
     *text = rest;
-    let (least, most) = inside.split_once(',').unwrap_or((inside, inside));
+    let (min, max) = inside.split_once(',').unwrap_or((inside, inside));
     let count = |digits: &str| digits.parse::<u32>().ok().filter(|&count| count <= MAX_REPEAT);
-    let is_valid = count(least).is_some() && (most.is_empty() || count(most) >= count(least));
+    let is_valid = count(min).is_some() && (max.is_empty() || count(max) >= count(min));
     if is_valid { Ok(format!("{{{inside}}}")) } else { Err("a repetition's count is not valid") }
 }
 
-/// What follows a `[`. A backslash in it is a character like any other.
+/// Translates what follows the `[` of a bracket expression, in which a backslash is an ordinary character.
 fn bracket(text: &mut &str, out: &mut String) -> Translated<()> {
     const UNBALANCED: &str = "the brackets are not balanced";
     *out += if eat(text, "^") { "[^\\n" } else { "[" };
+    // A `]` at the very start is a member, and does not close the bracket.
     let mut is_first = true;
     while std::mem::take(&mut is_first) || !eat(text, "]") {
         if eat(text, "[:") {
             let (class, rest) = text.split_once(":]").ok_or(UNBALANCED)?;
-            CLASSES.contains(&class).then_some(()).ok_or("there is no such class of characters")?;
+            if !CLASSES.contains(&class) {
+                return Err("there is no such class of characters");
+            }
             *text = rest;
             _ = write!(out, "[:{class}:]");
             continue;
         }
-        let first = take(text).ok_or(UNBALANCED)?;
-        literal(out, first);
+        let first = next_char(text).ok_or(UNBALANCED)?;
+        push_literal(out, first);
         if !text.starts_with("-]") && eat(text, "-") {
             out.push('-');
-            literal(out, take(text).filter(|&last| last >= first).ok_or("a range of characters is not valid")?);
+            push_literal(
+                out,
+                next_char(text).filter(|&last| last >= first).ok_or("a range of characters is not valid")?,
+            );
         }
     }
     out.push(']');

@@ -19,6 +19,14 @@ impl Position {
     pub fn offset(self) -> Option<usize> {
         (self != Position::NONE).then_some(self.0 as usize)
     }
+
+    /// The line, and the column in bytes, that the position has in `source`. Both count from 1.
+    pub fn line_and_column(self, source: &[u8]) -> Option<(u32, u32)> {
+        let before = source.get(..self.offset()?)?;
+        let before = before.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(before);
+        let lines = || before.split(|&byte| byte == b'\n');
+        Some((lines().count() as u32, lines().next_back()?.len() as u32 + 1))
+    }
 }
 
 impl Default for Position {
@@ -51,15 +59,14 @@ impl Diagnostic {
 
     /// `file:line:column: error: message`, then the source line and a caret, without a final newline.
     pub fn render(&self, file_name: &str, source: &[u8]) -> String {
-        let Some(offset) = self.position.offset().filter(|&offset| offset <= source.len()) else {
+        let (Some(offset), Some((line, column))) = (self.position.offset(), self.position.line_and_column(source))
+        else {
             return format!("{file_name}: error: {}", self.message);
         };
         let (before, after) = source.split_at(offset);
         let before = before.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(before);
-        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
         let before = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
         let after = after.split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or_default();
-        let column = before.len() + 1;
         let before = printable(&before[before.len().saturating_sub(EXCERPT_BYTES)..]);
         let after = printable(&after[..after.len().min(EXCERPT_BYTES)]);
         let indent: String = before.chars().map(|character| if character == '\t' { '\t' } else { ' ' }).collect();

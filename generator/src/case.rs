@@ -1,38 +1,43 @@
-//! A generated kernel, as lines that can each be made simpler.
+//! A generated test case. Its kernel is kept as lines, each of which the reducer can simplify on its own.
 
-/// Each work-item has this many bytes in each kind of memory. The first four of its output hold its hash.
+/// The bytes that each work-item owns in each kind of memory. The first four in its part of the output hold its hash.
 pub const OWN_BYTES: u32 = 64;
-/// The bytes of read-only input, and of the counters that follow the work-items' outputs.
+/// The size of the read-only input buffer.
 pub const INPUT_BYTES: u32 = 256;
+/// The size of the atomic counters, which follow the work-items' parts of the output.
 pub const COUNTER_BYTES: u32 = 32;
 pub const COUNTERS: usize = COUNTER_BYTES as usize / 4;
 pub const MAX_WORK_ITEMS: u32 = 96;
 pub const OUTPUT_BYTES: usize = (MAX_WORK_ITEMS * OWN_BYTES + COUNTER_BYTES) as usize;
 
+/// The two versions of a kernel's text.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flavour {
-    /// A kernel, for the compiler.
+    /// The kernel to compile.
     Device,
-    /// A function of the work-item's id that computes the same without the help of other lanes.
+    /// A function for the IR interpreter. It takes the work-item's id, and computes the same result without cross-lane
+    /// operations.
     Reference,
 }
 
+/// One or more lines of IR, which the reducer treats as a unit.
 #[derive(Clone, Default)]
 pub struct Line {
     pub text: String,
-    /// What stands in its place in the reference, if that differs.
+    /// The text in [`Flavour::Reference`], if that differs.
     pub reference: Option<String>,
-    /// A valid replacement that depends on less; it may be empty.
+    /// A valid replacement with fewer dependencies, for the reducer to try. It may be empty.
     pub simpler: Option<String>,
 }
 
-/// What says which output is right.
+/// The source of the expected output.
 #[derive(Clone)]
 pub enum Oracle {
     /// The IR interpreter, on the [`Flavour::Reference`] text.
     Interpreter,
     /// The kernel's own code at `-O0`.
     UnoptimisedCode,
+    /// The output itself, which the generator has computed.
     Output(Vec<u8>),
 }
 

@@ -1,4 +1,5 @@
-//! A seed gives a valid, terminating kernel in LLVM IR, with its input. The fuzzer and `wavesmith selftest` run them.
+//! Generates a valid, terminating kernel in LLVM IR, and its input, from a seed. The fuzzer and `wavesmith selftest`
+//! run these kernels.
 
 mod case;
 mod generate;
@@ -13,8 +14,8 @@ pub fn generate(seed: u64, target: Target) -> Case {
     generate::generate(seed, target, Oracle::Interpreter)
 }
 
-/// A kernel whose results show which lanes meet. One seed in five gives any control flow, irreducible too, with ballots
-/// in it. The others give structured programs whose output is known.
+/// A kernel whose results show which lanes execute together. One seed in five gives arbitrary control flow, which may
+/// be irreducible, with ballots in it. The others give structured programs whose output is known.
 pub fn generate_with_ballots(seed: u64, target: Target) -> Case {
     if seed.is_multiple_of(5) {
         generate::generate(seed, target, Oracle::UnoptimisedCode)

@@ -1,4 +1,4 @@
-//! `wavesmith._native`, which `wavesmith/__init__.py` wraps. All that takes time is done without the GIL.
+//! The extension module `wavesmith._native`, which `wavesmith/__init__.py` wraps. Anything slow runs without the GIL.
 
 use pyo3::prelude::*;
 
@@ -6,11 +6,23 @@ pyo3::create_exception!(
     wavesmith,
     Error,
     pyo3::exceptions::PyException,
-    "What Wavesmith refuses, or finds wrong in a kernel."
+    "An error from Wavesmith. Its attributes are `kind`, `reason`, `file`, `line` and `column`."
 );
 
-fn detached<T: Send>(python: Python<'_>, work: impl FnOnce() -> Result<T, wavesmith::Error> + Send) -> PyResult<T> {
-    python.detach(|| wavesmith::Error::catch(work)).map_err(|error| Error::new_err(error.to_string()))
+fn exception(python: Python<'_>, error: &wavesmith::Error) -> PyResult<PyErr> {
+    let exception = Error::new_err(error.to_string());
+    let value = exception.value(python);
+    value.setattr("kind", error.kind().name())?;
+    value.setattr("reason", error.reason())?;
+    value.setattr("file", error.file())?;
+    value.setattr("line", error.line())?;
+    value.setattr("column", error.column())?;
+    Ok(exception)
+}
+
+/// Runs `work` with the GIL released, and turns its error or panic into an exception.
+fn without_gil<T: Send>(python: Python<'_>, work: impl FnOnce() -> Result<T, wavesmith::Error> + Send) -> PyResult<T> {
+    python.detach(|| wavesmith::Error::catch(work)).or_else(|error| Err(exception(python, &error)?))
 }
 
 #[pymodule]
@@ -26,7 +38,7 @@ mod _native {
 
     #[pymodule_export]
     use super::Error;
-    use super::detached;
+    use super::without_gil;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -59,23 +71,26 @@ mod _native {
             line_table: bool,
             clang_flags: Vec<String>,
         ) -> PyResult<Self> {
-            let mut compiler = detached(python, || wavesmith::Compiler::new(mcpu))?;
-            (compiler.features, compiler.level, compiler.line_table) = (vec![mattr], level, line_table);
-            (compiler.clang.flags, compiler.clang.source_lines) = (clang_flags, line_table);
+            let mut compiler = without_gil(python, || wavesmith::Compiler::new(mcpu))?;
+            compiler.features = vec![mattr];
+            compiler.level = level;
+            compiler.line_table = line_table;
+            compiler.clang.flags = clang_flags;
+            compiler.clang.source_lines = line_table;
             Ok(Self(compiler))
         }
 
-        /// The output, and clang's warnings.
+        /// Returns the output and clang's warnings.
         fn compile(&self, python: Python<'_>, inputs: Vec<Input>, as_assembly: bool) -> PyResult<(Vec<u8>, String)> {
             let mut compiler = self.0.clone();
             compiler.output = if as_assembly { FileType::Assembly } else { FileType::CodeObject };
-            detached(python, || {
+            without_gil(python, || {
                 compiler.compile(&sources(&inputs)?).map(|compiled| (compiled.bytes, compiled.warnings))
             })
         }
 
         fn report(&self, python: Python<'_>, inputs: Vec<Input>) -> PyResult<String> {
-            detached(python, || Ok(self.0.report(&sources(&inputs)?, false)?.to_json()))
+            without_gil(python, || Ok(self.0.report(&sources(&inputs)?, false)?.to_json()))
         }
     }
 
@@ -92,9 +107,9 @@ mod _native {
             budget: Option<u64>,
             time_limit: Option<Duration>,
         ) -> PyResult<Self> {
-            let usual = if checks { EmulatorOptions::default().instruction_budget } else { u64::MAX };
-            let options = EmulatorOptions { checks, instruction_budget: budget.unwrap_or(usual), seed: 0 };
-            detached(python, || match name.parse()? {
+            let default_budget = if checks { EmulatorOptions::default().instruction_budget } else { u64::MAX };
+            let options = EmulatorOptions { checks, instruction_budget: budget.unwrap_or(default_budget), seed: 0 };
+            without_gil(python, || match name.parse()? {
                 wavesmith::DeviceName::Emulator => Ok(wavesmith::Device::emulator_with(options, false)),
                 wavesmith::DeviceName::Gpu(index) => wavesmith::Device::gpu(index, time_limit),
             })
@@ -106,12 +121,12 @@ mod _native {
         }
 
         fn load(&self, python: Python<'_>, code: &[u8]) -> PyResult<Program> {
-            detached(python, || self.0.load(code).map(Program))
+            without_gil(python, || self.0.load(code).map(Program))
         }
 
         fn upload(&self, python: Python<'_>, bytes: &[u8], is_writable: bool) -> PyResult<Buffer> {
             let upload = || if is_writable { self.0.upload(bytes) } else { self.0.upload_read_only(bytes) };
-            detached(python, upload).map(Buffer)
+            without_gil(python, upload).map(Buffer)
         }
     }
 
@@ -122,7 +137,7 @@ mod _native {
     impl Buffer {
         /// The buffer's first `size` bytes, read straight into Python's memory.
         fn read<'py>(&self, python: Python<'py>, size: usize) -> PyResult<Bound<'py, PyBytes>> {
-            PyBytes::new_with(python, size, |bytes| detached(python, || self.0.read_into(bytes)))
+            PyBytes::new_with(python, size, |bytes| without_gil(python, || self.0.read_into(bytes)))
         }
     }
 
@@ -137,9 +152,9 @@ mod _native {
     type Shape = (Vec<u32>, Vec<u32>, Vec<u64>, u32);
 
     /// Whether the elements are floats, their width, and the size of the whole if it is passed by value.
-    type Typed = (bool, usize, Option<usize>);
+    type ElementInfo = (bool, usize, Option<usize>);
 
-    fn elements(typed: Option<Typed>) -> Elements {
+    fn elements(typed: Option<ElementInfo>) -> Elements {
         let Some((is_float, width, value_size)) = typed else { return Elements::Untyped };
         let element = if is_float { ElementType::Float(width) } else { ElementType::Integer(width) };
         value_size.map_or(Elements::Buffer(element), |size| Elements::Value(element, size))
@@ -148,7 +163,7 @@ mod _native {
     /// Refuses buffers that would not fit the host's memory, before Python copies the first of them.
     #[pyfunction]
     fn require_room(python: Python<'_>, bytes: u64) -> PyResult<()> {
-        detached(python, || wavesmith::require_room("the kernel's buffers", bytes))
+        without_gil(python, || wavesmith::require_room("the kernel's buffers", bytes))
     }
 
     #[pyclass(frozen)]
@@ -160,18 +175,18 @@ mod _native {
             self.0.code_object().kernels.iter().map(|kernel| kernel.metadata.name.clone()).collect()
         }
 
-        /// The warnings about the arguments' element types.
+        /// Checks the arguments' element types against the kernel's metadata, and returns the warnings.
         fn check_elements(
             &self,
             python: Python<'_>,
             kernel: Option<&str>,
-            arguments: Vec<Option<Typed>>,
+            arguments: Vec<Option<ElementInfo>>,
         ) -> PyResult<Vec<String>> {
             let arguments: Vec<_> = arguments.into_iter().map(elements).collect();
-            detached(python, || Ok(self.0.code_object().kernel(kernel)?.check_elements(&arguments)?))
+            without_gil(python, || Ok(self.0.code_object().kernel(kernel)?.check_elements(&arguments)?))
         }
 
-        /// What the kernel printed, and the instructions that the emulator executed.
+        /// Runs a kernel. Returns what it printed, and how many instructions the emulator executed.
         fn launch(
             &self,
             python: Python<'_>,
@@ -188,12 +203,13 @@ mod _native {
                 None => wavesmith::Argument::null(),
             });
             let arguments: Vec<_> = arguments.collect();
-            let outcome = detached(python, || self.0.launch(kernel, &launch, &arguments))?;
+            let outcome = without_gil(python, || self.0.launch(kernel, &launch, &arguments))?;
             Ok((outcome.printed, outcome.statistics.instructions))
         }
     }
 
-    /// The first argument is the path of a program that is this command line.
+    /// Runs the command line. The first argument is the path of the `wavesmith` script, which `wavesmith test` starts
+    /// again.
     #[pyfunction]
     fn command_line(python: Python<'_>, arguments: Vec<OsString>) -> u8 {
         let program = arguments.first().and_then(|path| std::path::absolute(path).ok());

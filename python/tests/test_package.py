@@ -1,3 +1,4 @@
+import pickle
 import re
 import subprocess
 import sys
@@ -40,6 +41,19 @@ def test_what_could_give_a_wrong_result_is_refused():
         kernel(two, x, np.frombuffer(bytes(32), np.float32), grid=8)
     with pytest.raises(wavesmith.Error, match="<ir>:1:1: error"):
         wavesmith.compile("nonsense", "gfx900")
+
+
+def test_errors_have_a_kind_and_a_location():
+    with pytest.raises(wavesmith.Error) as caught:
+        wavesmith.compile("\n  nonsense", "gfx900")
+    # A worker process sends its exceptions back by pickling them.
+    for error in [caught.value, pickle.loads(pickle.dumps(caught.value))]:
+        assert (error.kind, error.file, error.line, error.column) == ("input", "<ir>", 2, 3)
+        assert str(error).startswith(f"<ir>:2:3: error: {error.reason}\n")
+    with pytest.raises(wavesmith.Error) as caught:
+        saxpy()(grid=1)
+    error = caught.value
+    assert (error.kind, error.file, error.line, error.column, error.reason) == ("launch", None, None, None, str(error))
 
 
 def test_element_types_are_held_against_the_metadata():

@@ -40,26 +40,26 @@ def compile(
     line_table: bool = False,
     clang_flags: Sequence[str] = (),
 ) -> bytes:
-    """Gives a code object for `mcpu`, or else for the processor that the IR names; a bundle for "gfx90a,gfx1100"."""
+    """Compiles to a code object for `mcpu`, or for the processor that the IR names. "gfx90a,gfx1100" gives a bundle."""
     return _run(_native.Compiler(mcpu, mattr, level, line_table, clang_flags), ir, False)
 
 
 def assembly(
     ir: Input | Sequence[Input], mcpu: str = "", *, mattr: str = "", level: int = 2, clang_flags: Sequence[str] = ()
 ) -> str:
-    """Gives the text of what `compile` would."""
+    """Compiles as `compile` does, and returns assembly text."""
     return _run(_native.Compiler(mcpu, mattr, level, False, clang_flags), ir, True).decode()
 
 
 def report(
     ir: Input | Sequence[Input], mcpu: str = "", *, mattr: str = "", level: int = 2, clang_flags: Sequence[str] = ()
 ) -> Any:
-    """Gives what `wavesmith report --json` does, for a code object too."""
+    """Returns the parsed output of `wavesmith report --json`. The input may also be a code object."""
     return json.loads(_native.Compiler(mcpu, mattr, level, False, clang_flags).report(_inputs(ir)))
 
 
 def main() -> int:
-    """The command line."""
+    """Runs the `wavesmith` command, and returns its exit code."""
     # Python's own handler would wait for the command to end.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.command_line(sys.argv)

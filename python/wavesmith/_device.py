@@ -25,7 +25,7 @@ class Outcome:
     printed: str
     """What the kernel wrote with OpenCL's `printf`."""
     instructions: int
-    """Executed, summed over the waves. A GPU counts none."""
+    """The instructions that the emulator executed, summed over the waves. It is 0 on a GPU."""
 
 
 Argument = NDArray[Any] | np.generic | bytes | Local | None
@@ -57,7 +57,7 @@ def _elements(argument: Argument) -> tuple[bool, int, int | None] | None:
 
 
 class Kernel:
-    """Call it with one argument for each parameter.
+    """A kernel. Call it with one argument for each parameter.
 
     An array is a buffer: it is copied to the device and, unless it is read-only, back. A NumPy scalar or `bytes` is
     passed by value, and `None` is a null pointer. `grid` counts work-items, as in OpenCL.
@@ -108,12 +108,15 @@ class Program:
         return self._program.kernels()
 
     def kernel(self, name: str | None = None) -> Kernel:
-        """The name may be left out where there is one kernel."""
+        """Returns the kernel of this name. The name may be left out if the program has only one."""
         return Kernel(self._device, self._program, name)
 
 
 class Device:
-    """Named "emulator", "gpu" or "gpu:N". `checks` and `budget` are the emulator's, and `time_limit` is a GPU's."""
+    """A device, named "emulator", "gpu" or "gpu:N".
+
+    `checks` and `budget` apply to the emulator, and `time_limit` applies to a GPU.
+    """
 
     def __init__(
         self,
@@ -127,9 +130,9 @@ class Device:
 
     @property
     def target(self) -> str:
-        """What to give `compile` as `mcpu`. The emulator runs code for any processor, and says "gfx900"."""
+        """The processor to give `compile` as `mcpu`. The emulator runs code for any, and answers "gfx900"."""
         return self._device.target()
 
     def load(self, code: bytes) -> Program:
-        """Takes a code object or a bundle."""
+        """Loads a code object or a bundle."""
         return Program(self._device, code)

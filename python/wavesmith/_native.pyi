@@ -1,10 +1,16 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from os import PathLike
+from typing import Literal
 
 VERSION: str
 
-class Error(Exception): ...
+class Error(Exception):
+    kind: Literal["input", "refused", "internal", "code_object", "launch", "device", "time_limit", "fault"]
+    reason: str
+    file: str | None
+    line: int | None
+    column: int | None
 
 class Compiler:
     def __init__(self, mcpu: str, mattr: str, level: int, line_table: bool, clang_flags: Sequence[str]) -> None: ...

@@ -12,5 +12,5 @@ pub use wavesmith_emulator::{Emulator, EmulatorOptions, WavePath};
 pub use wavesmith_loader::{
     Addressing, ChannelType, CodeObject, Device, DispatchPacket, ElementType, Elements, Error, Fault, FaultKind,
     ImageLayout, Kernel, KernelArgument, Launch, Loaded, Outcome, Program, Protection, QueueAddresses, Sampler,
-    Statistics, Timing,
+    SourceLocation, Statistics, Timing,
 };

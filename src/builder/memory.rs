@@ -16,7 +16,7 @@ pub struct Array<'k, T> {
     element: PhantomData<T>,
 }
 
-/// A value of each work-item's own that can be changed.
+/// A mutable variable. Each work-item has its own copy.
 #[derive(Clone, Copy)]
 pub struct Variable<'k, T> {
     kernel: &'k KernelBuilder,
@@ -32,47 +32,51 @@ impl KernelBuilder {
 
     /// An array that the work-items of a group share. It starts with no defined contents.
     pub fn shared<T: Number>(&self, length: u32) -> Array<'_, T> {
-        let (name, mut text) = (self.new_name(), self.text.borrow_mut());
+        let name = self.new_name();
+        let mut text = self.text.borrow_mut();
         text.globals +=
             &format!("@$.{name} = internal addrspace(3) global [{length} x {}] poison, align 16\n", T::TYPE);
         text.entry += &format!("  %$.{name} = bitcast {SHARED} @$.{name} to {SHARED}\n");
         Array { kernel: self, pointer_type: SHARED, name, element: PhantomData }
     }
 
-    pub fn variable<'k, T: Scalar>(&'k self, first: impl Operand<'k, T>) -> Variable<'k, T> {
+    pub fn variable<'k, T: Scalar>(&'k self, initial: impl Operand<'k, T>) -> Variable<'k, T> {
         let variable = Variable { kernel: self, name: self.new_name(), contents: PhantomData };
         self.text.borrow_mut().entry += &format!("  %$.{} = alloca {}, addrspace(5)\n", variable.name, T::TYPE);
-        variable.set(first);
+        variable.set(initial);
         variable
     }
 }
 
 impl<'k, T: Number> Array<'k, T> {
-    fn place(self, index: impl Operand<'k, u32>) -> String {
-        let (pointer, index) = (self.pointer_type, index.in_kernel(self.kernel).cast::<u64>().text_in(self.kernel));
-        let place = self.kernel.define(format_args!(
+    /// Emits the address of an element, and returns it as a typed IR operand.
+    fn element_pointer(self, index: impl Operand<'k, u32>) -> String {
+        let pointer = self.pointer_type;
+        let index = index.in_kernel(self.kernel).cast::<u64>().text_in(self.kernel);
+        let address = self.kernel.define(format_args!(
             "getelementptr inbounds {}, {pointer} %$.{}, i64 {index}",
             T::TYPE,
             self.name
         ));
-        format!("{pointer} %$.{place}")
+        format!("{pointer} %$.{address}")
     }
 
     pub fn load(self, index: impl Operand<'k, u32>) -> Value<'k, T> {
-        self.kernel.compute(format_args!("load {}, {}", T::TYPE, self.place(index)))
+        self.kernel.compute(format_args!("load {}, {}", T::TYPE, self.element_pointer(index)))
     }
 
     pub fn store(self, index: impl Operand<'k, u32>, value: impl Operand<'k, T>) {
         let value = value.in_kernel(self.kernel).text_in(self.kernel);
-        self.kernel.statement(format_args!("store {} {value}, {}", T::TYPE, self.place(index)));
+        self.kernel.statement(format_args!("store {} {value}, {}", T::TYPE, self.element_pointer(index)));
     }
 }
 
 impl<'k, T: Integer> Array<'k, T> {
-    /// Atomic among all the work-items of the launch. Gives what was there before.
+    /// Adds to an element, atomically among all work-items of the launch, and returns its previous value.
     pub fn atomic_add(self, index: impl Operand<'k, u32>, value: impl Operand<'k, T>) -> Value<'k, T> {
-        let (place, value) = (self.place(index), value.in_kernel(self.kernel).text_in(self.kernel));
-        self.kernel.compute(format_args!("atomicrmw add {place}, {} {value} syncscope(\"agent\") monotonic", T::TYPE))
+        let pointer = self.element_pointer(index);
+        let value = value.in_kernel(self.kernel).text_in(self.kernel);
+        self.kernel.compute(format_args!("atomicrmw add {pointer}, {} {value} syncscope(\"agent\") monotonic", T::TYPE))
     }
 }
 

@@ -26,12 +26,17 @@ use crate::Source;
 pub use memory::{Array, Variable};
 pub use value::{Bits, Float, Integer, Number, Operand, Scalar, Value};
 
-/// Where the dispatch packet has the work-group's sizes.
-const GROUP_SIZES: u32 = 4;
-/// Where the hidden arguments have the launch's offsets, in code object version 4 and in later ones.
-const GLOBAL_OFFSETS: [u32; 2] = [0, 40];
-/// The compiler defines it, since what the kernel is linked with may decide it.
-const VERSION: &str = "@__oclc_ABI_version";
+/// The offset of the work-group's three 16-bit sizes in the dispatch packet.
+const GROUP_SIZES_OFFSET: u32 = 4;
+/// The offset of the launch's three 64-bit global offsets in the hidden arguments of code object version 4.
+const GLOBAL_OFFSETS_V4: u32 = 0;
+/// The offset of the global offsets from code object version 5 on.
+const GLOBAL_OFFSETS_V5: u32 = 40;
+/// The value of [`ABI_VERSION`] for code object version 5.
+const ABI_V5: u32 = 500;
+/// The global that holds the code object version. The compiler defines it, since the version may depend on what the
+/// kernel is linked with.
+const ABI_VERSION: &str = "@__oclc_ABI_version";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
@@ -40,13 +45,16 @@ pub enum Axis {
     Z,
 }
 
+/// The parts of the kernel's IR text that have been built so far.
 #[derive(Default)]
 struct Text {
     globals: String,
     parameters: Vec<String>,
+    /// The start of the entry block, which holds the `alloca`s and the copies of the parameters.
     entry: String,
     body: String,
-    names: u32,
+    /// How many names of the form `$.N` have been given out.
+    name_count: u32,
 }
 
 /// One kernel. Statements go into it in the order in which they are made.
@@ -55,7 +63,7 @@ pub struct KernelBuilder {
     text: RefCell<Text>,
 }
 
-/// Any text as a name in IR.
+/// Quotes and escapes `name`, so that any text can be a name in IR.
 fn quoted(name: &str) -> String {
     let escape = |byte: u8| {
         if byte.is_ascii_alphanumeric() || byte == b'_' {
@@ -72,28 +80,30 @@ impl KernelBuilder {
         Self { name: name.to_owned(), text: RefCell::default() }
     }
 
+    /// The kernel's IR, ready to compile.
     pub fn finish(&self) -> Source {
         let Text { globals, parameters, entry, body, .. } = &*self.text.borrow();
-        let (name, parameters) = (quoted(&self.name), parameters.join(", "));
+        let name = quoted(&self.name);
+        let parameters = parameters.join(", ");
         Source::new(
             &self.name,
             format!(
-                "{VERSION} = external addrspace(4) constant i32\n{globals}define amdgpu_kernel void @{name}({parameters}) {{\n{entry}{body}  ret void\n}}\n"
+                "{ABI_VERSION} = external addrspace(4) constant i32\n{globals}define amdgpu_kernel void @{name}({parameters}) {{\n{entry}{body}  ret void\n}}\n"
             ),
         )
     }
 
     fn new_name(&self) -> u32 {
-        let names = &mut self.text.borrow_mut().names;
-        *names += 1;
-        *names
+        let name_count = &mut self.text.borrow_mut().name_count;
+        *name_count += 1;
+        *name_count
     }
 
     fn statement(&self, text: Arguments) {
         self.text.borrow_mut().body += &format!("  {text}\n");
     }
 
-    /// Gives the number in the result's name.
+    /// Emits an instruction that has a result, and returns the number in the result's name.
     fn define(&self, text: Arguments) -> u32 {
         let name = self.new_name();
         self.statement(format_args!("%$.{name} = {text}"));
@@ -105,7 +115,9 @@ impl KernelBuilder {
     }
 
     fn add_parameter(&self, name: &str, ty: &str) -> u32 {
-        let (number, name, mut text) = (self.new_name(), quoted(name), self.text.borrow_mut());
+        let number = self.new_name();
+        let name = quoted(name);
+        let mut text = self.text.borrow_mut();
         text.parameters.push(format!("{ty} %{name}"));
         text.entry += &format!("  %$.{number} = bitcast {ty} %{name} to {ty}\n");
         number
@@ -124,17 +136,15 @@ impl KernelBuilder {
         self.compute(format_args!("call i32 @llvm.amdgcn.{kind}.id.{}()", ["x", "y", "z"][axis as usize]))
     }
 
-    /// From the dispatch packet or the hidden arguments.
-    fn field<'k, T: Number>(&'k self, base: &str, offset: impl Operand<'k, u32>) -> Value<'k, T> {
-        let (start, offset) = (
-            self.define(format_args!("call ptr addrspace(4) @llvm.amdgcn.{base}.ptr()")),
-            offset.in_kernel(self).text_in(self),
-        );
-        let place = self.define(format_args!("getelementptr inbounds i8, ptr addrspace(4) %$.{start}, i32 {offset}"));
-        self.compute(format_args!("load {}, ptr addrspace(4) %$.{place}", T::TYPE))
+    /// Loads a field of the dispatch packet or of the hidden arguments. `base` names the intrinsic that points there.
+    fn load_field<'k, T: Number>(&'k self, base: &str, offset: impl Operand<'k, u32>) -> Value<'k, T> {
+        let start = self.define(format_args!("call ptr addrspace(4) @llvm.amdgcn.{base}.ptr()"));
+        let offset = offset.in_kernel(self).text_in(self);
+        let address = self.define(format_args!("getelementptr inbounds i8, ptr addrspace(4) %$.{start}, i32 {offset}"));
+        self.compute(format_args!("load {}, ptr addrspace(4) %$.{address}", T::TYPE))
     }
 
-    /// The work-item's place in its work-group.
+    /// The work-item's index in its work-group.
     pub fn local_id(&self, axis: Axis) -> Value<'_, u32> {
         self.id("workitem", axis)
     }
@@ -145,31 +155,33 @@ impl KernelBuilder {
 
     /// The size of a whole work-group.
     pub fn group_size(&self, axis: Axis) -> Value<'_, u32> {
-        self.field::<u16>("dispatch", GROUP_SIZES + 2 * axis as u32).cast()
+        self.load_field::<u16>("dispatch", GROUP_SIZES_OFFSET + 2 * axis as u32).cast()
     }
 
-    /// The work-item's place in the grid, plus the low half of the launch's offset.
+    /// The work-item's index in the grid, plus the low 32 bits of the launch's global offset.
     pub fn global_id(&self, axis: Axis) -> Value<'_, u32> {
-        let version = self.compute::<u32>(format_args!("load i32, ptr addrspace(4) {VERSION}"));
-        let [old, new] = GLOBAL_OFFSETS.map(|start| start + 8 * axis as u32);
-        let offset = self.field::<u32>("implicitarg", version.lt(500).select(old, new));
+        let version = self.compute::<u32>(format_args!("load i32, ptr addrspace(4) {ABI_VERSION}"));
+        let [in_v4, in_v5] = [GLOBAL_OFFSETS_V4, GLOBAL_OFFSETS_V5].map(|start| start + 8 * axis as u32);
+        let offset = self.load_field::<u32>("implicitarg", version.lt(ABI_V5).select(in_v4, in_v5));
         self.group_id(axis) * self.group_size(axis) + self.local_id(axis) + offset
     }
 
-    /// Waits for the whole work-group, whose earlier stores are then seen.
+    /// Waits for the whole work-group. The stores that its work-items made before are visible afterwards.
     pub fn barrier(&self) {
         self.statement(format_args!("fence syncscope(\"workgroup\") release"));
         self.statement(format_args!("call void @llvm.amdgcn.s.barrier()"));
         self.statement(format_args!("fence syncscope(\"workgroup\") acquire"));
     }
 
-    /// Ends the block with a branch to one label, and starts the block of another.
-    fn go_on(&self, goal: u32, next: u32) {
-        self.statement(format_args!("br label %$.{goal}\n$.{next}:"));
+    /// Ends the current block with a branch to `target`, and starts the block `next`.
+    fn jump_and_start(&self, target: u32, next: u32) {
+        self.statement(format_args!("br label %$.{target}\n$.{next}:"));
     }
 
+    /// Ends the current block with a conditional branch, and starts the block for a true condition.
     fn branch(&self, condition: Value<'_, bool>, otherwise: u32) {
-        let (condition, then) = (condition.text_in(self), self.new_name());
+        let condition = condition.text_in(self);
+        let then = self.new_name();
         self.statement(format_args!("br i1 {condition}, label %$.{then}, label %$.{otherwise}\n$.{then}:"));
     }
 
@@ -181,23 +193,24 @@ impl KernelBuilder {
         let (other, join) = (self.new_name(), self.new_name());
         self.branch(condition, other);
         then();
-        self.go_on(join, other);
+        self.jump_and_start(join, other);
         otherwise();
-        self.go_on(join, join);
+        self.jump_and_start(join, join);
     }
 
-    /// Each closure is called once, to build its part.
+    /// Builds a loop. Each closure is called once, to emit its part of the loop.
     pub fn while_loop<'k>(&'k self, condition: impl FnOnce() -> Value<'k, bool>, body: impl FnOnce()) {
         let (header, exit) = (self.new_name(), self.new_name());
-        self.go_on(header, header);
+        self.jump_and_start(header, header);
         self.branch(condition(), exit);
         body();
-        self.go_on(header, exit);
+        self.jump_and_start(header, exit);
     }
 
-    /// Counts from zero up to, and without, `end`.
+    /// Builds a loop whose counter runs over `0..end`.
     pub fn for_each<'k>(&'k self, end: impl Operand<'k, u32>, body: impl FnOnce(Value<'k, u32>)) {
-        let (end, counter) = (end.in_kernel(self), self.variable(0_u32));
+        let end = end.in_kernel(self);
+        let counter = self.variable(0_u32);
         self.while_loop(
             || counter.get().lt(end),
             || {

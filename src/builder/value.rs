@@ -2,11 +2,12 @@
 
 use std::ops;
 
-use super::KernelBuilder;
 use sealed::{Class, InIr};
 
+use super::KernelBuilder;
+
 mod sealed {
-    /// Each operation lists its spellings in this order.
+    /// The class of a type selects an operation's opcode. Each operation lists its opcodes in this order.
     #[derive(Clone, Copy, PartialEq)]
     pub enum Class {
         Signed,
@@ -14,6 +15,7 @@ mod sealed {
         Float,
     }
 
+    /// How a Rust type and its constants are written in IR.
     pub trait InIr: Copy {
         const TYPE: &'static str;
         const CLASS: Class;
@@ -64,7 +66,7 @@ enum Contents<T> {
     Constant(T),
 }
 
-/// What each work-item has computed at some point of a kernel.
+/// An SSA value or a constant in a kernel. Each work-item computes its own.
 #[derive(Clone, Copy)]
 pub struct Value<'k, T> {
     kernel: &'k KernelBuilder,
@@ -97,7 +99,8 @@ impl<'k, T: Scalar> Value<'k, T> {
         Self { kernel, contents: Contents::Constant(value) }
     }
 
-    /// Another kernel's value gets a name that nothing defines, so that compiling says what is wrong.
+    /// The value as an operand in IR text. A value of another kernel gets an undefined name, so that compiling reports
+    /// the mistake.
     pub(super) fn text_in(self, kernel: &KernelBuilder) -> String {
         match self.contents {
             Contents::Constant(value) => value.literal(),
@@ -110,10 +113,10 @@ impl<'k, T: Scalar> Value<'k, T> {
         operand.in_kernel(self.kernel).text_in(self.kernel)
     }
 
-    fn binary<R: Scalar>(self, spellings: [&str; 3], other: impl Operand<'k, T>) -> Value<'k, R> {
+    fn binary<R: Scalar>(self, opcodes: [&str; 3], other: impl Operand<'k, T>) -> Value<'k, R> {
         self.kernel.compute(format_args!(
             "{} {} {}, {}",
-            spellings[T::CLASS as usize],
+            opcodes[T::CLASS as usize],
             T::TYPE,
             self.text(self),
             self.text(other)
@@ -126,20 +129,17 @@ impl<'k, T: Scalar> Value<'k, T> {
         self.kernel.compute(format_args!("call {} @llvm.{name}({})", T::TYPE, arguments.join(", ")))
     }
 
-    /// As Rust's `as`: a float that does not fit an integer saturates.
+    /// Converts like Rust's `as`, so a float that does not fit an integer saturates.
     pub fn cast<U: Number>(self) -> Value<'k, U> {
         let widens = T::TYPE == "i1" || size_of::<U>() > size_of::<T>();
-        let (from, to, value) = (T::TYPE, U::TYPE, self.text(self));
+        let from = T::TYPE;
+        let to = U::TYPE;
+        let value = self.text(self);
         let saturating = |name| self.kernel.compute(format_args!("call {to} @llvm.{name}.sat({from} {value})"));
         let operation = match (T::CLASS, U::CLASS) {
             _ if from == to => "bitcast",
-            (Class::Float, Class::Float) => {
-                if widens {
-                    "fpext"
-                } else {
-                    "fptrunc"
-                }
-            }
+            (Class::Float, Class::Float) if widens => "fpext",
+            (Class::Float, Class::Float) => "fptrunc",
             (Class::Float, Class::Signed) => return saturating("fptosi"),
             (Class::Float, Class::Unsigned) => return saturating("fptoui"),
             (Class::Signed, Class::Float) => "sitofp",
@@ -153,12 +153,12 @@ impl<'k, T: Scalar> Value<'k, T> {
 }
 
 macro_rules! operators {
-    ($($trait:ident $method:ident for $bound:ident $spellings:expr;)*) => {$(
+    ($($trait:ident $method:ident for $bound:ident $opcodes:expr;)*) => {$(
         impl<'k, T: $bound, R: Operand<'k, T>> ops::$trait<R> for Value<'k, T> {
             type Output = Self;
 
             fn $method(self, other: R) -> Self {
-                self.binary($spellings, other)
+                self.binary($opcodes, other)
             }
         }
     )*};
@@ -200,9 +200,9 @@ impl<T: Number> ops::Neg for Value<'_, T> {
 }
 
 macro_rules! comparisons {
-    ($($method:ident $spellings:expr;)*) => {$(
+    ($($method:ident $opcodes:expr;)*) => {$(
         pub fn $method(self, other: impl Operand<'k, T>) -> Value<'k, bool> {
-            self.binary($spellings, other)
+            self.binary($opcodes, other)
         }
     )*};
 }

@@ -1,6 +1,5 @@
 //! `wavesmith asm` and `wavesmith disasm`: between assembly text and code objects.
 
-use crate::Source;
 use std::path::PathBuf;
 
 use wavesmith_runtime::{Bundle, BundleEntry};
@@ -8,7 +7,8 @@ use wavesmith_runtime::{Bundle, BundleEntry};
 use super::compile::parse_target;
 use super::io::read_input;
 use super::output::{Inputs, Output, write_outputs};
-use super::{Failure, tell};
+use super::{Failure, print_message};
+use crate::Source;
 use crate::compiler::with_features;
 use crate::{FileType, bundles};
 
@@ -80,15 +80,17 @@ pub fn disassemble(options: &DisassembleOptions) -> Result<(), Failure> {
     write(texts.collect::<Result<String, _>>()?)
 }
 
+/// The entries whose processor is supported. Each of the others gets a warning.
 fn known_entries<'a>(input: &Source, bundles: &'a [Bundle]) -> Result<Vec<BundleEntry<'a>>, Failure> {
     let (known, unknown): (Vec<_>, Vec<_>) =
         bundles.iter().flat_map(Bundle::entries).partition(|entry| entry.target.is_some());
     if known.is_empty() {
-        let (name, all) = (&input.name, bundles::targets(bundles));
+        let name = &input.name;
+        let all = bundles::target_list(bundles);
         return Err(Failure::input(format_args!("{name} has code for {all}, and for no processor that is supported")));
     }
     for entry in unknown {
-        tell(&format!(
+        print_message(&format!(
             "warning: {} is left out, since its processor is not supported",
             bundles::entry_name(input, &entry)
         ));

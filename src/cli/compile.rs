@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::io::{is_standard_stream, read_input};
 use super::output::{Inputs, Output, write_outputs};
-use super::{Failure, observe, tell, threads};
-use crate::compiler::{Language, OpenedFiles};
+use super::{Failure, observe, print_message, threads};
+use crate::compiler::OpenedFiles;
+use crate::source::Language;
 use crate::{Clang, CodeObject, Compiled, Compiler, FileType, Source, Target};
 
 #[derive(clap::Args)]
@@ -33,7 +34,8 @@ pub struct Options {
     observe: observe::Options,
 }
 
-// `run` and `report` take these too. A doc comment here would open their help.
+// `run` and `report` take these options too. This is no doc comment, because clap would put it at the top of their
+// help.
 #[derive(clap::Args)]
 pub struct BuildOptions {
     /// How hard to optimise
@@ -77,14 +79,12 @@ struct ClangOptions {
     clang: Option<PathBuf>,
 }
 
-/// Spells the flags that are clang's own as `--clang-flag`.
-pub fn gather_flags(arguments: &mut [OsString]) {
+/// Rewrites `-cl-*`, `-std=*`, `-w` and `-W*` as values of `--clang-flag`, so that clap accepts them.
+pub fn wrap_clang_flags(arguments: &mut [OsString]) {
     for index in 1..arguments.len() {
-        let is_clangs =
-            |flag: &&str| *flag == "-w" || ["-cl-", "-std=", "-W"].iter().any(|start| flag.starts_with(start));
-        if let Some(flag) =
-            arguments[index].to_str().filter(is_clangs).filter(|_| arguments[index - 1] != "--clang-flag")
-        {
+        let Some(flag) = arguments[index].to_str() else { continue };
+        let is_for_clang = flag == "-w" || ["-cl-", "-std=", "-W"].iter().any(|start| flag.starts_with(start));
+        if is_for_clang && arguments[index - 1] != "--clang-flag" {
             arguments[index] = format!("--clang-flag={flag}").into();
         }
     }
@@ -140,13 +140,14 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         if options.assembly && sources.iter().any(|source| CodeObject::is_elf(&source.bytes)) {
             return Err(Failure::usage("-S takes no objects; `wavesmith disasm` prints their code"));
         }
-        Ok(after_warnings(compiler.compile_with(&sources, hooks)?))
+        Ok(print_warnings(compiler.compile_with(&sources, hooks)?))
     })?;
     write_outputs(&options.build.inputs(&options.inputs), &[Output::new(&options.output, &bytes)])
 }
 
-pub fn after_warnings(compiled: Compiled) -> Vec<u8> {
-    compiled.warnings.lines().for_each(tell);
+/// Prints clang's warnings, and returns the compiled bytes.
+pub fn print_warnings(compiled: Compiled) -> Vec<u8> {
+    compiled.warnings.lines().for_each(print_message);
     compiled.bytes
 }
 
@@ -158,7 +159,7 @@ pub fn parse_target(name: &str) -> Result<Target, Failure> {
     name.parse().map_err(Failure::input)
 }
 
-/// Whether the name is that of a file that `compile` takes.
+/// Whether the extension is that of a file that `compile` takes.
 pub fn is_source(path: &Path) -> bool {
     Language::of(path).is_some()
         || path.extension().is_some_and(|ending| ending == "ll" || ending == "bc" || ending == "o")

@@ -5,13 +5,13 @@ use std::time::Duration;
 use wavesmith_runtime::Gpu;
 
 use super::io::write_stdout;
-use super::{Failure, tell};
+use super::{Failure, print_message};
 
 pub fn parse_seconds(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
-/// Having no GPU is an answer, not a failure.
+/// Lists the devices. Finding no GPU is not a failure.
 pub fn run() -> Result<(), Failure> {
     let line = |cells: [&str; 5]| {
         let [device, target, units, memory, name] = cells;
@@ -25,7 +25,7 @@ pub fn run() -> Result<(), Failure> {
     }
     write_stdout(text.as_bytes())?;
     if let Err(cause) = gpus {
-        tell(&format!("note: {cause}"));
+        print_message(&format!("note: {cause}"));
     }
     Ok(())
 }

@@ -1,19 +1,19 @@
 //! `wavesmith filecheck`: LLVM's FileCheck, with its flags and exit codes.
 
-use crate::Source;
 use std::path::PathBuf;
 
 use wavesmith_filecheck::check::{self, Dump, DumpFilter, File, Verdict};
 
 use super::io::{read_input, write_stdout};
-use super::{Failure, tell};
+use super::{Failure, print_message};
+use crate::Source;
 
 /// The one-letter flags.
 pub const SHORT_FLAGS: &str = "Dvh";
-/// Holds flags that come before those of the command line.
+/// The environment variable whose flags are inserted before those of the command line.
 pub const FLAGS_VARIABLE: &str = "FILECHECK_OPTS";
 
-/// Of several the last here counts.
+/// The values of `--dump-input`. If several are given, the one declared last here wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 enum When {
     Never,
@@ -22,7 +22,7 @@ enum When {
     Help,
 }
 
-/// Of several the last here counts.
+/// The values of `--dump-input-filter`. If several are given, the one declared last here wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 enum Lines {
     Error,
@@ -111,8 +111,8 @@ pub struct Options {
 impl Options {
     fn dump(&self) -> Dump {
         let when = self.dump_input.iter().copied().max().unwrap_or(When::Fail);
-        let usual_lines = if when == When::Always { Lines::All } else { Lines::Error };
-        let filter = match self.dump_input_filter.iter().copied().max().unwrap_or(usual_lines) {
+        let default_lines = if when == When::Always { Lines::All } else { Lines::Error };
+        let filter = match self.dump_input_filter.iter().copied().max().unwrap_or(default_lines) {
             Lines::Error => DumpFilter::Errors,
             Lines::Annotation => DumpFilter::Marks,
             Lines::AnnotationFull => DumpFilter::WholeMarks,
@@ -159,7 +159,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
     match verdict {
         Verdict::Matches if report.is_empty() => {}
-        Verdict::Matches => tell(report.trim_end()),
+        Verdict::Matches => print_message(report.trim_end()),
         Verdict::Differs => return Err(Failure::Input(report)),
         Verdict::Invalid => return Err(Failure::Usage(report)),
     }

@@ -1,10 +1,12 @@
 //! Inputs, the standard streams and progress, for every command. The path `-` is a standard stream.
 
-use super::Failure;
-use crate::Source;
-use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Failure;
+use crate::Source;
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
@@ -33,7 +35,7 @@ pub fn cannot_write(path: &Path, error: io::Error) -> Failure {
     }
 }
 
-/// It shows on standard error, and only if that is a terminal.
+/// A progress bar on standard error, which shows only if that is a terminal.
 pub fn progress_bar(steps: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {eta}").unwrap_or(ProgressStyle::default_bar());
     ProgressBar::new(steps as u64).with_style(style)

@@ -65,13 +65,13 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let bytes = options.observe.observe(&passes, |hooks| {
         let module = timed(hooks, "read", || crate::read(&input.bytes));
         // The process is about to end; taking the module apart would only delay that.
-        let mut module = std::mem::ManuallyDrop::new(module.map_err(|fault| input.blame(&fault))?);
+        let mut module = std::mem::ManuallyDrop::new(module.map_err(|fault| input.locate(&fault))?);
         module.declarations.triple = triple.cloned().or(module.declarations.triple.take());
         let target = choose_target(&input, &module, asked)?.unwrap_or(Target::new(Processor::generic()));
         let (target, stop_after) = (with_features(target, &options.target.mattr)?, options.stop_after.as_deref());
         let options =
             crate::Options { target, file_type, optimise: options.level > 0, line_table: true, stop_after, hooks };
-        Ok(crate::generate(&mut module, &options).map_err(|fault| input.blame(&fault))?)
+        Ok(crate::generate(&mut module, &options).map_err(|fault| input.locate(&fault))?)
     })?;
     match options.filetype {
         Output::Null => Ok(()),

@@ -1,4 +1,4 @@
-//! LLVM's way of spelling flags, turned into clap's.
+//! Rewrites flags from LLVM's spelling, with one dash, to the spelling that clap parses.
 
 use std::ffi::OsString;
 
@@ -25,7 +25,8 @@ impl TargetFlags {
     }
 }
 
-/// Flags that only steer LLVM's internals and cannot change what a program means; with whether each takes a value.
+/// The flags that only tune LLVM's internals, and cannot change what a program means. Each comes with whether it takes
+/// a value.
 const IGNORED: &[(&str, bool)] = &[
     ("aa-pipeline", true),
     ("amdgpu-atomic-optimizations", false),
@@ -71,7 +72,7 @@ const IGNORED: &[(&str, bool)] = &[
     ("verify-regalloc", false),
 ];
 
-/// Flags whose value, as a word of its own, may look like a flag.
+/// Flags whose value may start with a dash even when it is a separate argument.
 const TAKE_ANY_VALUE: [&str; 2] = ["implicit-check-not", "mattr"];
 
 /// Gives each long flag two dashes, and drops the ignored ones. `short` has the letters of the one-letter flags.
@@ -85,10 +86,14 @@ pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> 
             continue;
         };
         let name = flag.split('=').next().unwrap_or(flag);
-        if let Some(&(_, takes_value)) = IGNORED.iter().find(|row| row.0 == name) {
-            arguments.by_ref().take(usize::from(takes_value && name == flag)).for_each(drop);
+        if let Some(&(_, takes_value)) = IGNORED.iter().find(|(ignored, _)| *ignored == name) {
+            let has_separate_value = takes_value && name == flag;
+            if has_separate_value {
+                arguments.next();
+            }
             continue;
         }
+        // A one-letter flag may have its value attached: a definition after `-D`, or a number as in `-O2`.
         let is_short = short.contains(&name[..1])
             && (name.starts_with('D') || name[1..].bytes().all(|letter| letter.is_ascii_digit()));
         normal.push(format!("{}{flag}", if is_short { "-" } else { "--" }).into());

@@ -25,7 +25,7 @@ pub fn completions(options: &CompletionOptions) -> Result<(), Failure> {
     write_stdout(&script)
 }
 
-/// One page, with a section for each command.
+/// Prints one manual page, with a section for each command.
 pub fn man() -> Result<(), Failure> {
     let (command, mut page) = (built_command(), Vec::new());
     let whole = Man::new(command.clone());
@@ -34,7 +34,8 @@ pub fn man() -> Result<(), Failure> {
         whole.render_name_section(&mut page)?;
         whole.render_synopsis_section(&mut page)?;
         for subcommand in command.get_subcommands() {
-            let (man, mut section) = (Man::new(subcommand.clone()), Vec::new());
+            let man = Man::new(subcommand.clone());
+            let mut section = Vec::new();
             man.render_synopsis_section(&mut section)?;
             man.render_description_section(&mut section)?;
             man.render_options_section(&mut section)?;

@@ -1,4 +1,4 @@
-//! The command line, one file a command.
+//! The command line, with one module for each command.
 //!
 //! Results go to standard output and messages to standard error. The exit code is 0 on success, 1 for bad input or a
 //! failed check, and 2 for bad usage.
@@ -21,11 +21,12 @@ mod targets;
 mod test;
 mod threads;
 
-use clap::{Parser, Subcommand};
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+
+use clap::{Parser, Subcommand};
 
 use crate::Error;
 
@@ -76,7 +77,7 @@ enum Failure {
     /// Bad input or a failed check. The message is shown as it is.
     Input(String),
     Usage(String),
-    /// Whoever read the output has stopped, which is not worth a message.
+    /// The reader of standard output has closed it, which needs no message.
     ClosedPipe,
 }
 
@@ -93,40 +94,47 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
-            Error::Located(message) => Self::Input(message),
-            Error::Refused(cause) => Self::input(cause),
+            Error::Located(_) => Self::Input(error.to_string()),
+            Error::Refused(cause) | Error::Internal(cause) => Self::input(cause),
             Error::Run(error) => error.into(),
         }
     }
 }
 
-/// LLVM's commands: the name of a link that stands for each, its own name, and its one-letter flags.
-const LLVM_COMMANDS: [(&str, &str, &str); 3] = [
-    ("FileCheck", "filecheck", filecheck::SHORT_FLAGS),
-    ("opt", "opt", opt::SHORT_FLAGS),
-    ("llc", "llc", llc::SHORT_FLAGS),
+/// A command that stands in for one of LLVM's tools.
+struct LlvmCommand {
+    /// The tool's name. A link of that name to this program runs the command.
+    tool: &'static str,
+    command: &'static str,
+    short_flags: &'static str,
+}
+
+const LLVM_COMMANDS: [LlvmCommand; 3] = [
+    LlvmCommand { tool: "FileCheck", command: "filecheck", short_flags: filecheck::SHORT_FLAGS },
+    LlvmCommand { tool: "opt", command: "opt", short_flags: opt::SHORT_FLAGS },
+    LlvmCommand { tool: "llc", command: "llc", short_flags: llc::SHORT_FLAGS },
 ];
 
-/// The process's arguments, as clap takes them.
-fn for_clap(mut arguments: Vec<OsString>) -> Vec<OsString> {
+/// Rewrites the process's arguments into a form that clap can parse.
+fn normalise_arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let program = arguments.first().and_then(|path| Path::new(path).file_stem());
-    if let Some(&(_, command, _)) = LLVM_COMMANDS.iter().find(|row| program == Some(row.0.as_ref())) {
-        arguments.splice(..1, ["wavesmith".into(), command.into()]);
+    if let Some(llvm) = LLVM_COMMANDS.iter().find(|llvm| program == Some(llvm.tool.as_ref())) {
+        arguments.splice(..1, ["wavesmith".into(), llvm.command.into()]);
     }
     match arguments.get(1).and_then(|name| name.to_str()) {
-        Some("compile" | "run" | "report") => compile::gather_flags(&mut arguments),
+        Some("compile" | "run" | "report") => compile::wrap_clang_flags(&mut arguments),
         Some("filecheck") => {
             let flags = std::env::var(filecheck::FLAGS_VARIABLE).unwrap_or_default();
             arguments.splice(2..2, flags.split_whitespace().map(Into::into));
         }
         _ => {}
     }
-    if let Some(&(.., short)) = LLVM_COMMANDS.iter().find(|row| arguments.get(1).is_some_and(|name| name == row.1)) {
-        let flags = llvm_flags::normalise(arguments.split_off(2), short);
+    if let Some(llvm) = LLVM_COMMANDS.iter().find(|llvm| arguments.get(1).is_some_and(|name| name == llvm.command)) {
+        let flags = llvm_flags::normalise(arguments.split_off(2), llvm.short_flags);
         arguments.extend(flags);
     }
     if arguments.get(1).is_some_and(|name| name == "opt") {
-        opt::gather_passes(&mut arguments[2..]);
+        opt::rewrite_pass_flags(&mut arguments[2..]);
     }
     arguments
 }
@@ -150,21 +158,22 @@ fn run(command: Command, program: Option<PathBuf>) -> Result<(), Failure> {
     }
 }
 
-/// Gives the exit code. `program` is what tests are to run as `wavesmith`, if it is not this executable.
+/// Runs the command line, and returns the exit code. `program` is what `wavesmith test` runs as `wavesmith`, if that is
+/// not this executable.
 pub fn main(arguments: Vec<OsString>, program: Option<PathBuf>) -> u8 {
-    let command = CommandLine::parse_from(for_clap(arguments)).command;
-    // Passes report their own panics; this is for all the rest.
+    let command = CommandLine::parse_from(normalise_arguments(arguments)).command;
+    // Passes report their own panics. This catches a panic anywhere else.
     let result = Error::catch(|| Ok(run(command, program))).unwrap_or_else(|error| Err(error.into()));
     let (code, message) = match result {
         Ok(()) | Err(Failure::ClosedPipe) => return 0,
         Err(Failure::Input(message)) => (1, message),
         Err(Failure::Usage(message)) => (2, message),
     };
-    tell(message.trim_end());
+    print_message(message.trim_end());
     code
 }
 
-/// Writes a line to standard error. If that is closed, there is nobody to tell.
-fn tell(message: &str) {
+/// Writes a line to standard error, and ignores a failure to do so.
+fn print_message(message: &str) {
     let _ = writeln!(std::io::stderr(), "{message}");
 }

@@ -1,4 +1,4 @@
-//! The flags that look inside a pipeline: dumps after passes, and each pass's time.
+//! The flags that observe a pass pipeline: dumps after passes, verification, and the time of each pass.
 
 use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_midend::{Hooks, PassEvent};
 
-use super::{Failure, tell};
+use super::{Failure, print_message};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -27,6 +27,7 @@ pub struct Options {
     time_passes: bool,
 }
 
+/// What the hooks have collected.
 #[derive(Default)]
 struct Record {
     times: Vec<(&'static str, Duration)>,
@@ -34,8 +35,10 @@ struct Record {
 }
 
 pub fn check_pass_name(name: &str, known: &[&str]) -> Result<(), Failure> {
+    if known.contains(&name) {
+        return Ok(());
+    }
     match wavesmith_isa::nearest(name, known.iter().copied()) {
-        _ if known.contains(&name) => Ok(()),
         Some(nearest) => Err(Failure::usage(format_args!("unknown pass '{name}'; did you mean '{nearest}'?"))),
         None => Err(Failure::usage(format_args!("unknown pass '{name}'; the passes are {}", known.join(", ")))),
     }
@@ -44,7 +47,9 @@ pub fn check_pass_name(name: &str, known: &[&str]) -> Result<(), Failure> {
 impl Options {
     /// Runs `work` with the hooks asked for, then reports what they saw, function by function.
     pub fn observe<T>(&self, passes: &[&str], work: impl FnOnce(Hooks) -> Result<T, Failure>) -> Result<T, Failure> {
-        self.print_after.iter().try_for_each(|name| check_pass_name(name, passes))?;
+        for name in self.print_after.iter() {
+            check_pass_name(name, passes)?;
+        }
         let record = Mutex::new(Record::default());
         let after_pass = |event: &PassEvent| {
             let is_dumped = self.print_after_all || self.print_after.iter().any(|name| name == event.pass);
@@ -62,9 +67,11 @@ impl Options {
         let result = work(Hooks { verify: self.verify_machineinstrs, after_pass: is_watched.then_some(&after_pass) });
         let Record { times, mut dumps } = record.into_inner().unwrap_or_else(PoisonError::into_inner);
         dumps.sort_by_key(|&(function, _)| function);
-        dumps.iter().for_each(|(_, text)| tell(text));
+        for (_, text) in dumps.iter() {
+            print_message(text);
+        }
         if self.time_passes {
-            tell(&time_report(times));
+            print_message(&time_report(times));
         }
         result
     }

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::Target;
 use wavesmith_backend_gcn::lowering_target;
 use wavesmith_isa::Processor;
 use wavesmith_midend::{PassOptions, all_pass_names, run_pipeline};
@@ -13,14 +12,15 @@ use super::io::read_input;
 use super::llvm_flags::TargetFlags;
 use super::output::{FileKind, Inputs, Output, write_outputs};
 use super::{Failure, observe, threads};
+use crate::Target;
 use crate::compiler::with_features;
 
 /// The one-letter flags.
 pub const SHORT_FLAGS: &str = "OSojh";
 
-/// LLVM's analyses, which passes here always use.
+/// The names of LLVM's analyses. They are accepted and ignored, since the passes here always use them.
 const ANALYSES: [&str; 7] = ["aa", "amdgpu-aa", "basic-aa", "basicaa", "memoryssa", "scoped-noalias-aa", "tbaa"];
-/// What LLVM wraps passes in to say what they run on. Each pass here knows that itself.
+/// The names of LLVM's pass adaptors. They are accepted and ignored, since each pass here knows what it runs on.
 const ADAPTORS: [&str; 5] = ["module", "cgscc", "function", "loop", "loop-mssa"];
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ pub struct Options {
 }
 
 /// Turns the flags that name a pass or a level into `--passes`, so that their order is kept.
-pub fn gather_passes(flags: &mut [OsString]) {
+pub fn rewrite_pass_flags(flags: &mut [OsString]) {
     for flag in flags {
         let Some(text) = flag.to_str() else { continue };
         let is_pass = |name: &&str| all_pass_names().chain(ANALYSES).any(|known| known == *name);
@@ -92,7 +92,9 @@ fn flatten<'a>(pipeline: &'a str, known: &[&str]) -> Result<Vec<&'a str>, Failur
             observe::check_pass_name(name, known)?;
             names.push(name);
         }
-        depth = depth.checked_sub(piece.ends_with(')').into()).ok_or_else(malformed)?;
+        if piece.ends_with(')') {
+            depth = depth.checked_sub(1).ok_or_else(malformed)?;
+        }
     }
     if depth == 0 { Ok(names) } else { Err(malformed()) }
 }
@@ -108,7 +110,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let asked = options.target.mcpu.as_deref().map(parse_target).transpose()?;
     threads::start(options.threads)?;
     let input = read_input(&options.input)?;
-    let mut module = crate::read(&input.bytes).map_err(|fault| input.blame(&fault))?;
+    let mut module = crate::read(&input.bytes).map_err(|diagnostic| input.locate(&diagnostic))?;
     module.declarations.add_intrinsic_attributes();
     module.declarations.triple = options.target.triple().cloned().or(module.declarations.triple.take());
     // IR for other machines can be optimised too, so a processor that is not known is no error.
@@ -123,9 +125,11 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         ..Default::default()
     };
     options.observe.observe(&known, |hooks| {
-        Ok(run_pipeline(&passes, &mut module, &target, &pass_options, &hooks).map_err(|fault| input.blame(&fault))?)
+        Ok(run_pipeline(&passes, &mut module, &target, &pass_options, &hooks)
+            .map_err(|diagnostic| input.locate(&diagnostic))?)
     })?;
     let text = (!options.disable_output).then(|| wavesmith_frontend::print_module(&module));
+    // The process is about to end, and dropping the module would only delay that.
     std::mem::forget(module);
     let Some(text) = text else { return Ok(()) };
     let mut inputs = Inputs::default();

@@ -12,8 +12,8 @@ use tempfile::NamedTempFile;
 use super::Failure;
 use super::io::{cannot_write, is_standard_stream};
 
-/// As many as Linux follows.
-const MOST_SYMBOLIC_LINKS: usize = 40;
+/// The most symbolic links that are followed, as on Linux.
+const MAX_SYMBOLIC_LINKS: usize = 40;
 
 /// What a file holds. An output may replace an input of its own kind, which is an edit in place.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub enum FileKind {
 pub struct Inputs(Vec<(PathBuf, FileKind)>);
 
 impl Inputs {
-    /// Files that no output may replace.
+    /// Inputs that no output may replace.
     pub fn of(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self(paths.into_iter().map(|path| (path.into(), FileKind::Other)).collect())
     }
@@ -72,14 +72,15 @@ enum Destination {
 }
 
 impl Destination {
-    /// Follows links one at a time, since the last may lead to no file yet, or out of the folder of descriptors.
+    /// Resolves a path. Links are followed one at a time, since the last may name a file that does not exist yet, or
+    /// may be an entry of `/dev/fd`.
     fn of(path: &Path) -> io::Result<Self> {
         if is_standard_stream(path) {
             return Ok(Self::Stdout);
         }
         let descriptors = fs::canonicalize("/dev/fd").ok();
         let mut path = std::path::absolute(path)?;
-        for _ in 0..MOST_SYMBOLIC_LINKS {
+        for _ in 0..MAX_SYMBOLIC_LINKS {
             let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
             let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), names_a_folder) else {
                 return Err(io::ErrorKind::IsADirectory.into());
@@ -111,7 +112,7 @@ impl Destination {
     }
 }
 
-/// Equal for all the names of one regular file.
+/// The identity of a regular file, which is equal for all its names.
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
     Open(Handle),
@@ -131,7 +132,8 @@ impl Identity {
     }
 }
 
-fn name_of(path: &Path, stream: &str) -> String {
+/// The path for a message, or `stream` if the path is `-`.
+fn display_name(path: &Path, stream: &str) -> String {
     if is_standard_stream(path) { stream.to_owned() } else { path.display().to_string() }
 }
 
@@ -146,7 +148,7 @@ pub fn check_outputs(inputs: &Inputs, outputs: &[(&Path, FileKind)]) -> Result<(
         if let Some((earlier, _, earlier_replaces)) = written.insert(identity, (path, kind, replaces))
             && (replaces || earlier_replaces)
         {
-            let [earlier, path] = [earlier, path].map(|path| name_of(path, "<stdout>"));
+            let [earlier, path] = [earlier, path].map(|path| display_name(path, "<stdout>"));
             return Err(Failure::usage(format_args!("the outputs {earlier} and {path} are the same file")));
         }
     }
@@ -156,7 +158,8 @@ pub fn check_outputs(inputs: &Inputs, outputs: &[(&Path, FileKind)]) -> Result<(
         if let Some(&(path, kind, _)) = identity.and_then(|identity| written.get(&identity))
             && (kind != *input_kind || kind == FileKind::Other)
         {
-            let (path, input) = (name_of(path, "<stdout>"), name_of(input, "<stdin>"));
+            let path = display_name(path, "<stdout>");
+            let input = display_name(input, "<stdin>");
             return Err(Failure::usage(format_args!("the output {path} would overwrite the input {input}")));
         }
     }
@@ -166,7 +169,8 @@ pub fn check_outputs(inputs: &Inputs, outputs: &[(&Path, FileKind)]) -> Result<(
 /// Writes each output, and replaces no file until all are written.
 pub fn write_outputs(inputs: &Inputs, outputs: &[Output]) -> Result<(), Failure> {
     check_outputs(inputs, &outputs.iter().map(|output| (output.path, output.kind)).collect::<Vec<_>>())?;
-    let (mut staged, mut streamed) = (Vec::new(), Vec::new());
+    let mut staged = Vec::new();
+    let mut streamed = Vec::new();
     for output in outputs {
         let failure = |error| cannot_write(output.path, error);
         match Destination::of(output.path).map_err(failure)? {
@@ -180,7 +184,7 @@ pub fn write_outputs(inputs: &Inputs, outputs: &[Output]) -> Result<(), Failure>
             Destination::Stderr => output.write_to(io::stderr().lock()),
             _ => File::options().append(true).open(output.path).and_then(|file| output.write_to(file)),
         };
-        written.map_err(|error| cannot_write(name_of(output.path, "<stdout>").as_ref(), error))
+        written.map_err(|error| cannot_write(display_name(output.path, "<stdout>").as_ref(), error))
     });
     if matches!(result, Ok(()) | Err(Failure::ClosedPipe)) {
         for (file, path) in staged {
@@ -192,7 +196,7 @@ pub fn write_outputs(inputs: &Inputs, outputs: &[Output]) -> Result<(), Failure>
 
 /// Writes the output to a temporary file beside `path`.
 fn stage(path: &Path, output: &Output) -> io::Result<NamedTempFile> {
-    // It is opened in the ordinary way, so that a new file has the ordinary permissions.
+    // `tempfile` would make the file private, so it is created here with the default permissions.
     let file = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |name| File::create_new(name))?;
     if let Ok(replaced) = path.metadata() {
         keep_owner(file.as_file(), &replaced);
@@ -202,7 +206,8 @@ fn stage(path: &Path, output: &Output) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-/// Only root can give a file away, and others can give it only to their own groups, so failure is no error.
+/// Tries to give `file` the owner and group of the file that it replaces. Only root may always do that, so failure is
+/// no error.
 #[cfg(unix)]
 fn keep_owner(file: &File, replaced: &fs::Metadata) {
     use std::os::unix::fs::{MetadataExt, fchown};

@@ -39,17 +39,25 @@ pub struct Options {
     build: BuildOptions,
 }
 
-fn report_of(paths: &[PathBuf], options: &Options, usual: Target, keeps_passes: bool) -> Result<Report, Failure> {
+fn report_of(
+    paths: &[PathBuf],
+    options: &Options,
+    default_target: Target,
+    keeps_passes: bool,
+) -> Result<Report, Failure> {
     let sources = read_sources(paths)?;
-    let compiler =
-        Compiler { targets: Vec::from_iter(options.mcpu), usual_target: Some(usual), ..options.build.compiler() };
+    let compiler = Compiler {
+        targets: Vec::from_iter(options.mcpu),
+        default_target: Some(default_target),
+        ..options.build.compiler()
+    };
     let mut report = compiler.report(&sources, keeps_passes)?;
     report.assume_launch(options.block, options.lds);
     Ok(report)
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
-    let report = report_of(&options.inputs, options, crate::usual_target(), options.html.is_some())?;
+    let report = report_of(&options.inputs, options, crate::default_target(), options.html.is_some())?;
     let text = match &options.diff {
         Some(earlier) => report.diff(&report_of(std::slice::from_ref(earlier), options, report.target, false)?),
         None if options.json => report.to_json(),

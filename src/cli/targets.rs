@@ -7,7 +7,7 @@ use wavesmith_isa::{Features, Processor};
 use super::Failure;
 use super::io::write_stdout;
 
-/// What is worth knowing when choosing a processor.
+/// The features that are listed, since they matter when choosing a processor.
 const HIGHLIGHTS: [(Features, &str); 7] = [
     (Features::XNACK, "xnack"),
     (Features::SRAMECC, "sramecc"),
@@ -21,13 +21,15 @@ const HIGHLIGHTS: [(Features, &str); 7] = [
 pub fn run() -> Result<(), Failure> {
     let mut text = format!("{:17}{:7}{:9}{:38}OTHER NAMES\n", "PROCESSOR", "WAVE", "LDS", "FEATURES");
     for processor in Processor::all() {
-        let features: Vec<&str> = HIGHLIGHTS.iter().filter(|row| processor.has(row.0)).map(|row| row.1).collect();
-        let (lds, aliases) = (format!("{} KiB", processor.lds_bytes / 1024), processor.aliases.join(" "));
+        let features: Vec<&str> =
+            HIGHLIGHTS.iter().filter(|&&(feature, _)| processor.has(feature)).map(|&(_, name)| name).collect();
+        let lds = format!("{} KiB", processor.lds_bytes / 1024);
+        let aliases = processor.aliases.join(" ");
         let waves =
             if processor.has(Features::WAVE_MODES) { "32 64".to_owned() } else { processor.wave_size.to_string() };
 
         let line = format!("{:17}{waves:7}{lds:9}{:38}{aliases}", processor.name, features.join(" "));
-        writeln!(text, "{}", line.trim_end()).expect("a string takes any text");
+        writeln!(text, "{}", line.trim_end()).expect("writing to a string cannot fail");
     }
     write_stdout(text.as_bytes())
 }

@@ -50,7 +50,8 @@ fn configuration(options: &Options, program: Option<PathBuf>) -> Result<Configur
 }
 
 pub fn run(options: &Options, program: Option<PathBuf>) -> Result<(), Failure> {
-    let (configuration, mut tests) = (configuration(options, program)?, Vec::new());
+    let configuration = configuration(options, program)?;
+    let mut tests = Vec::new();
     for path in &options.paths {
         tests.extend(lit::discover(path).map_err(|error| Failure::input(format_args!("cannot find tests: {error}")))?);
     }
@@ -62,15 +63,16 @@ pub fn run(options: &Options, program: Option<PathBuf>) -> Result<(), Failure> {
     let progress = progress_bar(tests.len());
     let run_one = |path: &PathBuf| {
         let updated = if options.update { update(path, &configuration) } else { Ok("") };
-        let note = *updated.as_ref().unwrap_or(&"");
-        let outcome =
-            updated.map_or_else(|log| Outcome { status: Status::Unresolved, log }, |_| lit::run(path, &configuration));
-        let mut text = format!("{}: {}{note}\n", outcome.status.word(), path.display());
+        let (outcome, note) = match updated {
+            Ok(note) => (lit::run(path, &configuration), note),
+            Err(log) => (Outcome { status: Status::Unresolved, log }, ""),
+        };
+        let mut text = format!("{}: {}{note}\n", outcome.status.name(), path.display());
         if outcome.status.is_failure() || options.verbose {
             text.extend(outcome.log.lines().map(|line| format!("    {line}\n")));
         }
         progress.inc(1);
-        // The verdict counts even if nobody reads the lines.
+        // The test's result counts even if standard output is closed.
         _ = progress.suspend(|| write_stdout(text.as_bytes()));
         outcome.status
     };
@@ -79,7 +81,7 @@ pub fn run(options: &Options, program: Option<PathBuf>) -> Result<(), Failure> {
     summarise(&tests, &statuses)
 }
 
-/// Gives a note for the test's line.
+/// Regenerates a test's checks. Returns a note to print after its name if the file changed.
 fn update(path: &Path, configuration: &Configuration) -> Result<&'static str, String> {
     let old = std::fs::read_to_string(path).map_err(|error| format!("cannot read it: {error}"))?;
     let Some(new) = lit::update(path, &old, configuration)?.filter(|new| *new != old) else { return Ok("") };
@@ -91,10 +93,12 @@ fn update(path: &Path, configuration: &Configuration) -> Result<&'static str, St
 
 fn summarise(tests: &[PathBuf], statuses: &[Status]) -> Result<(), Failure> {
     let mut counts = BTreeMap::<Status, usize>::new();
-    statuses.iter().for_each(|&status| *counts.entry(status).or_default() += 1);
-    let counts: Vec<String> = counts.iter().map(|(status, count)| format!("{count} {}", status.word())).collect();
+    for &status in statuses.iter() {
+        *counts.entry(status).or_default() += 1;
+    }
+    let counts: Vec<String> = counts.iter().map(|(status, count)| format!("{count} {}", status.name())).collect();
     let written = write_stdout(format!("{}\n", counts.join(", ")).as_bytes());
-    let failures = tests.iter().zip(statuses).filter(|test| test.1.is_failure());
+    let failures = tests.iter().zip(statuses).filter(|(_, status)| status.is_failure());
     let failures: String = failures.map(|(path, _)| format!("\n  {}", path.display())).collect();
     if failures.is_empty() {
         written

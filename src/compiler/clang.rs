@@ -1,22 +1,24 @@
-//! OpenCL C and HIP, which an installed clang turns into IR. It optimises nothing and links nothing.
+//! Runs an installed clang to translate OpenCL C and HIP to IR. Clang neither optimises nor links.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use super::OpenedFiles;
-use crate::{Error, Source, Target};
 use wavesmith_isa::{CodeObjectVersion, Features};
 use wavesmith_midend::MathMode;
 
-/// Versioned names are tried newest first, and then the plain one.
+use super::OpenedFiles;
+use crate::source::Language;
+use crate::{Error, Source, Target};
+
+/// The versions of `clang-N` to look for. The newest is tried first, and plain `clang` last.
 const VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
 
-/// What a HIP source needs where HIP's headers are not installed.
+/// The keywords, such as `__global__`, that must be defined as macros where HIP's headers are not installed.
 const BARE_HIP_KEYWORDS: [&str; 5] = ["global", "device", "host", "shared", "constant"];
 
-/// Has clang name each header that it includes among its messages, after a dot for each level of nesting.
+/// The flag that makes clang print each header that it includes, after one dot for each level of nesting.
 const LIST_HEADERS: &str = "-H";
 
 /// How OpenCL C and HIP are turned into IR.
@@ -26,29 +28,16 @@ pub struct Clang {
     pub source_lines: bool,
     pub defines: Vec<OsString>,
     pub includes: Vec<OsString>,
-    /// The `-cl-*` options among them steer the device libraries too.
+    /// Further flags for clang. The `-cl-*` options among them also configure the device libraries.
     pub flags: Vec<String>,
-    /// The default is the newest on `PATH`.
+    /// The clang to run. The default is the newest on `PATH`.
     pub program: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Language {
-    OpenCl,
-    Hip,
-}
-
 impl Language {
-    pub fn of(path: &Path) -> Option<Language> {
-        match path.extension()?.to_str()? {
-            "cl" => Some(Language::OpenCl),
-            "hip" => Some(Language::Hip),
-            _ => None,
-        }
-    }
-
-    /// A standard is that of one language, and clang refuses or misreads a source in the other.
-    fn takes(self, flag: &str) -> bool {
+    /// Whether `flag` should be passed for this language. A `-std` flag belongs to one language, and clang refuses or
+    /// misreads a source in the other.
+    fn accepts_flag(self, flag: &str) -> bool {
         let standard = flag.strip_prefix("-cl-std=").or(flag.strip_prefix("-std="));
         let is_opencl = |standard: &str| flag.starts_with("-cl-") || standard.to_ascii_lowercase().starts_with("cl");
         standard.is_none_or(|standard| is_opencl(standard) == (self == Language::OpenCl))
@@ -62,7 +51,8 @@ fn listed_header(line: &str) -> Option<PathBuf> {
 }
 
 impl Clang {
-    /// What the `-cl-*` options allow everywhere. OpenCL C asks less of `sqrt` than IR and HIP do.
+    /// The relaxations of floating-point math that the `-cl-*` options allow. OpenCL C also allows a less exact `sqrt`
+    /// than IR and HIP do.
     pub(crate) fn math_mode(&self, is_opencl: bool) -> MathMode {
         let mode_of = |flag: &String| match flag.as_str() {
             "-cl-fast-relaxed-math" => MathMode::UNSAFE | MathMode::FINITE,
@@ -77,15 +67,15 @@ impl Clang {
         mode
     }
 
-    pub(crate) fn translate(
+    /// The command line that makes clang write the unoptimised IR of `path` to standard output.
+    fn arguments(
         &self,
         path: &Path,
         language: Language,
         target: Target,
         version: CodeObjectVersion,
-        warnings: &mut String,
         opened_files: Option<&OpenedFiles>,
-    ) -> Result<Source, Error> {
+    ) -> Vec<OsString> {
         let words = match language {
             Language::OpenCl => format!("-x cl --target=amdgcn-amd-amdhsa -mcpu={target}"),
             Language::Hip => format!("-x hip --cuda-device-only -fuse-cuid=none --offload-arch={target}"),
@@ -102,11 +92,25 @@ impl Clang {
             arguments.extend((!target.processor.is_wgp_mode()).then(|| "-mcumode".into()));
         }
         arguments.extend(self.source_lines.then(|| "-gline-tables-only".into()));
-        arguments.extend(self.flags.iter().filter(|flag| language.takes(flag)).map(Into::into));
+        arguments.extend(self.flags.iter().filter(|flag| language.accepts_flag(flag)).map(Into::into));
         arguments.extend(opened_files.map(|_| LIST_HEADERS.into()));
-        // A name that starts with a dash or an at sign would be taken for something else.
-        let is_plain = !path.to_string_lossy().starts_with(['-', '@']);
-        arguments.push(if is_plain { path.into() } else { Path::new(".").join(path).into() });
+        // Clang would take a name that starts with `-` for a flag, and one that starts with `@` for a response file.
+        let is_unambiguous = !path.to_string_lossy().starts_with(['-', '@']);
+        arguments.push(if is_unambiguous { path.into() } else { Path::new(".").join(path).into() });
+        arguments
+    }
+
+    /// Translates a file to IR. Clang's warnings are added to `warnings`, and the headers it read to `opened_files`.
+    pub(crate) fn translate(
+        &self,
+        path: &Path,
+        language: Language,
+        target: Target,
+        version: CodeObjectVersion,
+        warnings: &mut String,
+        opened_files: Option<&OpenedFiles>,
+    ) -> Result<Source, Error> {
+        let arguments = self.arguments(path, language, target, version, opened_files);
         let mut output = self.run(&arguments, path)?;
         if language == Language::Hip && String::from_utf8_lossy(&output.stderr).contains("cannot find HIP runtime") {
             let keywords = BARE_HIP_KEYWORDS.map(|word| format!("-D__{word}__=__attribute__(({word}))").into());
@@ -128,18 +132,23 @@ impl Clang {
         }
         match (output.status.success(), messages.trim_end()) {
             (true, "") => {}
-            (true, said) => *warnings += &format!("{said}\n"),
+            (true, text) => *warnings += &format!("{text}\n"),
             (false, "") => {
                 return Err(Error::refusal(format_args!("clang failed on {}: {}", path.display(), output.status)));
             }
-            (false, errors) => return Err(Error::Located(errors.into())),
+            (false, errors) => return Err(Error::from_clang(errors, &path.display().to_string())),
         }
         Ok(Source::new(&format!("<IR of {}>", path.display()), output.stdout))
     }
 
     fn run(&self, arguments: &[OsString], source: &Path) -> Result<Output, Error> {
-        let usual = VERSIONS.rev().map(|version| format!("clang-{version}")).chain(["clang".into()]).map(PathBuf::from);
-        for program in self.program.clone().map_or_else(|| usual.collect(), |program| vec![program]) {
+        let default_names =
+            VERSIONS.rev().map(|version| format!("clang-{version}")).chain(["clang".into()]).map(PathBuf::from);
+        let candidates = match &self.program {
+            Some(program) => vec![program.clone()],
+            None => default_names.collect(),
+        };
+        for program in candidates {
             match Command::new(&program).args(arguments).output() {
                 Err(error) if error.kind() == ErrorKind::NotFound && self.program.is_none() => {}
                 Err(error) => return Err(Error::refusal(format_args!("cannot run {}: {error}", program.display()))),
@@ -155,14 +164,14 @@ impl Clang {
 
 #[cfg(test)]
 mod tests {
-    use super::Language::{Hip, OpenCl};
+    use crate::source::Language::{Hip, OpenCl};
 
     #[test]
     fn a_standard_goes_to_its_own_language() {
         for flag in ["-cl-std=CL2.0", "-std=cl1.2", "-std=CLC++"] {
-            assert!(OpenCl.takes(flag) && !Hip.takes(flag), "{flag}");
+            assert!(OpenCl.accepts_flag(flag) && !Hip.accepts_flag(flag), "{flag}");
         }
-        assert!(Hip.takes("-std=c++17") && !OpenCl.takes("-std=c++17"));
-        assert!(Hip.takes("-Wall") && OpenCl.takes("-Wall"));
+        assert!(Hip.accepts_flag("-std=c++17") && !OpenCl.accepts_flag("-std=c++17"));
+        assert!(Hip.accepts_flag("-Wall") && OpenCl.accepts_flag("-Wall"));
     }
 }

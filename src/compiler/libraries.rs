@@ -2,18 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Module, Source};
 use wavesmith_frontend::link::{Library, link_libraries, undefined_globals};
 use wavesmith_midend::{Hooks, PassOptions, is_compiler_provided, library_call_passes, library_names, run_pipeline};
 
 use super::{Compiler, Sources};
+use crate::{Error, Module, Source};
 
-/// The math library, by which a folder is recognised.
-const MATH: &str = "ocml.bc";
-/// The `oclc_*` files are left out: `amdgpu-device-libs` defines their constants.
-const FILES: [&str; 4] = [MATH, "ockl.bc", "opencl.bc", "hip.bc"];
+/// A folder that holds this file is taken to be that of the device libraries.
+const MATH_LIBRARY: &str = "ocml.bc";
+/// The libraries to link. The `oclc_*` files are left out, because the pass `amdgpu-device-libs` defines their
+/// constants.
+const FILES: [&str; 4] = [MATH_LIBRARY, "ockl.bc", "opencl.bc", "hip.bc"];
 
-const VARIABLES: [&str; 4] = ["ROCM_PATH", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH", "CONDA_PREFIX"];
+/// The environment variables that may name an installation prefix. They are tried before [`PREFIXES`].
+const PREFIX_VARIABLES: [&str; 4] = ["ROCM_PATH", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH", "CONDA_PREFIX"];
 const PREFIXES: [&str; 3] = ["/opt/rocm", "/usr/local", "/usr"];
 /// Where ROCm, conda, Debian and Fedora put the libraries under a prefix.
 const FOLDERS: [&str; 8] = [
@@ -30,43 +32,48 @@ const FOLDERS: [&str; 8] = [
 const NOT_FOUND: &str = "ROCm's device libraries were not found; install the package rocm-device-libs, or \
     name their folder with --device-libs or ROCM_PATH";
 
+/// The folder of the device libraries under an installation prefix.
 fn find_under(prefix: &Path) -> Option<PathBuf> {
     let escaped = PathBuf::from(glob::Pattern::escape(&prefix.to_string_lossy()));
-    let find = |folder: &&str| match folder.contains('*') {
-        true => glob::glob(escaped.join(folder).join(MATH).to_str()?).ok()?.flatten().last()?.parent().map(Into::into),
-        false => Some(prefix.join(folder)).filter(|folder| folder.join(MATH).is_file()),
+    let find = |folder: &&str| {
+        if !folder.contains('*') {
+            return Some(prefix.join(folder)).filter(|folder| folder.join(MATH_LIBRARY).is_file());
+        }
+        let pattern = escaped.join(folder).join(MATH_LIBRARY);
+        let last_match = glob::glob(pattern.to_str()?).ok()?.flatten().last()?;
+        last_match.parent().map(Into::into)
     };
     FOLDERS.iter().find_map(find)
 }
 
-/// The files of the device libraries; none if they are not installed.
+/// The files of the device libraries. The list is empty if they are not installed.
 fn find_device_libraries(given: Option<&Path>) -> Result<Vec<PathBuf>, Error> {
-    let folder =
-        match given {
-            Some(given) => Some(find_under(given).ok_or_else(|| {
-                Error::refusal(format_args!("--device-libs: there is no {MATH} in {}", given.display()))
-            })?),
-            None => {
-                let named = VARIABLES.iter().filter_map(std::env::var_os).filter(|prefix| !prefix.is_empty());
-                named.chain(PREFIXES.map(Into::into)).find_map(|prefix| find_under(prefix.as_ref()))
-            }
-        };
+    let folder = match given {
+        Some(given) => Some(find_under(given).ok_or_else(|| {
+            Error::refusal(format_args!("--device-libs: there is no {MATH_LIBRARY} in {}", given.display()))
+        })?),
+        None => {
+            let named = PREFIX_VARIABLES.iter().filter_map(std::env::var_os).filter(|prefix| !prefix.is_empty());
+            named.chain(PREFIXES.map(Into::into)).find_map(|prefix| find_under(prefix.as_ref()))
+        }
+    };
     Ok(folder.iter().flat_map(|folder| FILES.map(|name| folder.join(name))).filter(|path| path.is_file()).collect())
 }
 
 /// What a module uses and does not define.
 struct Undefined {
     has_any: bool,
-    /// Functions that only a library can give.
+    /// Whether it calls functions that only a library can define.
     has_functions: bool,
 }
 
 impl Undefined {
     fn in_module(module: &Module) -> Undefined {
-        let (declarations, undefined) = (&module.declarations, undefined_globals(module));
-        let is_lacking =
+        let declarations = &module.declarations;
+        let undefined = undefined_globals(module);
+        let needs_library =
             |&id: &_| declarations[id].as_function().is_some() && !is_compiler_provided(declarations.name(id));
-        Undefined { has_any: !undefined.is_empty(), has_functions: undefined.iter().any(is_lacking) }
+        Undefined { has_any: !undefined.is_empty(), has_functions: undefined.iter().any(needs_library) }
     }
 }
 
@@ -75,13 +82,16 @@ fn link(module: &mut Module, paths: &[PathBuf]) -> Result<(), Error> {
         return Ok(());
     }
     let inputs: Vec<Source> = paths.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
-    let open = |index: usize| Library::open(&inputs[index].bytes).map_err(|fault| inputs[index].blame(&fault));
+    let open =
+        |index: usize| Library::open(&inputs[index].bytes).map_err(|diagnostic| inputs[index].locate(&diagnostic));
     let mut libraries: Vec<Library> = (0..inputs.len()).map(open).collect::<Result<_, _>>()?;
-    link_libraries(module, &mut libraries, library_names).map_err(|error| inputs[error.library].blame(&error.fault))
+    link_libraries(module, &mut libraries, library_names).map_err(|error| inputs[error.library].locate(&error.fault))
 }
 
 impl Compiler {
-    /// Folds library calls, links what is still called, and fixes the libraries' options. Gives a note for any later error.
+    /// Folds library calls, links the functions that are still called, and defines the libraries' control constants.
+    ///
+    /// If the device libraries were needed and not found, the result is a note to add to any later error.
     pub(super) fn link_libraries(
         &self,
         module: &mut Module,
@@ -94,13 +104,13 @@ impl Compiler {
         let pass_options = PassOptions {
             prelink: !installed.is_empty(),
             use_native: self.use_native.clone(),
-            math: self.clang.math_mode(sources.are_opencl),
+            math: self.clang.math_mode(sources.is_all_opencl),
             keeps_library_calls: false,
             defined_builtins_are_foreign: true,
         };
         let run = |passes: &[&str], module: &mut Module| {
             run_pipeline(passes, module, target, &pass_options, &Hooks::default())
-                .map_err(|fault| sources.blame(&fault))
+                .map_err(|diagnostic| sources.locate(&diagnostic))
         };
         if undefined.has_functions {
             run(library_call_passes(self.level, &pass_options), module)?;
@@ -113,8 +123,8 @@ impl Compiler {
         if undefined.has_any || !pass_options.math.is_empty() {
             run(&["amdgpu-device-libs"], module)?;
         }
-        let is_still_lacking =
+        let is_unresolved =
             installed.is_empty() && undefined.has_functions && Undefined::in_module(module).has_functions;
-        Ok(is_still_lacking.then_some(NOT_FOUND))
+        Ok(is_unresolved.then_some(NOT_FOUND))
     }
 }

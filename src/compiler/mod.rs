@@ -1,4 +1,4 @@
-//! From IR, OpenCL C or HIP, and relocatable objects, to a code object or a bundle of them.
+//! The compiler driver. It turns IR, OpenCL C, HIP and relocatable objects into a code object or a bundle.
 
 mod clang;
 mod libraries;
@@ -16,62 +16,64 @@ use wavesmith_mc::features::apply_features;
 use wavesmith_midend::{Hooks, PassEvent};
 use wavesmith_runtime::{Bundle, CodeObject};
 
+use crate::source::Language;
 use crate::{Device, Error, FileType, Module, Options, Source, Target};
 pub use clang::Clang;
-pub(crate) use clang::Language;
+
 pub(crate) use objects::Objects;
 pub(crate) use opened_files::OpenedFiles;
 pub(crate) use sources::Sources;
 #[cfg(feature = "cli")]
 pub(crate) use sources::choose_target;
 
-/// The options of `wavesmith compile`. One may serve any number of compilations, on any number of threads.
+/// The options of `wavesmith compile`. One `Compiler` may serve any number of compilations, on any number of threads.
 #[derive(Clone, Debug)]
 pub struct Compiler {
-    /// Several make a bundle. With none, the sources must name the processor.
+    /// The targets to compile for. Several make a bundle; with none, the sources must name the processor.
     pub targets: Vec<Target>,
-    /// From 0 to 3; at first 2.
+    /// The optimisation level, from 0 to 3. The default is 2.
     pub level: u8,
-    /// As `--mattr` takes them, such as `+wavefrontsize64`.
+    /// Target features as `--mattr` takes them, such as `+wavefrontsize64`.
     pub features: Vec<String>,
     pub output: FileType,
     /// Whether the IR's debug locations make a line table.
     pub line_table: bool,
-    /// Files of IR, of which only what is reached is linked.
+    /// Libraries of IR. Only the definitions that the sources need are linked.
     pub libraries: Vec<PathBuf>,
     /// The folder of ROCm's device libraries, if it is not in a usual place.
     pub device_libraries: Option<PathBuf>,
-    /// Library functions to replace by their quick and rough forms, or `all`.
+    /// The library functions to replace by their fast but inexact `native_` forms, or `all`.
     pub use_native: Vec<String>,
     pub clang: Clang,
-    /// For sources that name no processor either.
-    pub(crate) usual_target: Option<Target>,
-    /// For a process that is about to end, which taking the module apart would only delay.
+    /// The target to use if neither `targets` nor the sources name a processor.
+    pub(crate) default_target: Option<Target>,
+    /// Whether to leak the module instead of dropping it, which saves time in a process that is about to end.
     pub(crate) leaks_module: bool,
     /// Where to list the libraries and headers that are read, so that no output replaces one.
     pub(crate) opened_files: Option<OpenedFiles>,
 }
 
+/// The result of a compilation.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compiled {
     pub bytes: Vec<u8>,
-    /// What clang said; mostly nothing.
+    /// Clang's warnings, if there are any.
     pub warnings: String,
 }
 
 /// A linked and optimised module.
-pub(crate) struct Unit<'a> {
+pub(crate) struct OptimisedModule<'a> {
     pub module: Module,
     pub options: Options<'a>,
-    /// For any later error.
+    /// A note to add to any error from code generation.
     note: Option<&'static str>,
 }
 
-impl Unit<'_> {
+impl OptimisedModule<'_> {
     pub fn generate(&mut self, sources: &Sources) -> Result<Vec<u8>, Error> {
         let bytes = crate::generate(&mut self.module, &self.options);
-        bytes.map_err(|fault| self.note.into_iter().fold(sources.blame(&fault), Error::with_note))
+        bytes.map_err(|diagnostic| with_optional_note(sources.locate(&diagnostic), self.note))
     }
 }
 
@@ -87,10 +89,17 @@ impl Default for Compiler {
             device_libraries: None,
             use_native: Vec::new(),
             clang: Clang::default(),
-            usual_target: None,
+            default_target: None,
             leaks_module: false,
             opened_files: None,
         }
+    }
+}
+
+fn with_optional_note(error: Error, note: Option<&str>) -> Error {
+    match note {
+        Some(note) => error.with_note(note),
+        None => error,
     }
 }
 
@@ -103,11 +112,14 @@ pub(crate) fn with_features(mut target: Target, features: &[String]) -> Result<T
     Ok(target)
 }
 
-/// Counts a step that is no pass among the passes' times.
+/// Runs a step that is not a pass, and reports its time to the hooks as if it were one.
 pub(crate) fn timed<T>(hooks: Hooks, step: &'static str, work: impl FnOnce() -> T) -> T {
-    let (start, result) = (Instant::now(), work());
+    let start = Instant::now();
+    let result = work();
     let event = PassEvent { pass: step, elapsed: start.elapsed(), function: None, print: &String::new };
-    hooks.after_pass.inspect(|after_pass| after_pass(&event));
+    if let Some(after_pass) = hooks.after_pass {
+        after_pass(&event);
+    }
     result
 }
 
@@ -142,24 +154,27 @@ impl Compiler {
         Ok(Compiled { bytes, warnings })
     }
 
+    /// Compiles and links all the inputs for one target.
     fn build(
         &self,
-        all: &[Source],
+        inputs: &[Source],
         target: Option<Target>,
         hooks: Hooks,
         warnings: &mut String,
     ) -> Result<Vec<u8>, Error> {
-        let (mut objects, mut others) = (Objects::default(), Vec::new());
-        for source in all {
-            match CodeObject::is_elf(&source.bytes) {
-                true => objects.add(source, !others.is_empty())?,
-                false if !crate::bundles::read(source)?.is_empty() => {
-                    let name = &source.name;
-                    return Err(Error::refusal(format_args!(
-                        "{name} is a bundle, which cannot be linked; give what it was made of"
-                    )));
-                }
-                false => others.push(source),
+        let mut objects = Objects::default();
+        let mut others = Vec::new();
+        for source in inputs {
+            if CodeObject::is_elf(&source.bytes) {
+                objects.add(source)?;
+            } else if crate::bundles::read(source)?.is_empty() {
+                objects.mark_source_position();
+                others.push(source);
+            } else {
+                let name = &source.name;
+                return Err(Error::refusal(format_args!(
+                    "{name} is a bundle, which cannot be linked; give what it was made of"
+                )));
             }
         }
         if !objects.is_empty() && self.output != FileType::CodeObject {
@@ -167,23 +182,22 @@ impl Compiler {
         }
         let sources = self.translate(others.into_iter(), target, &objects, warnings)?;
         let compile = || {
-            let mut unit = self.optimise(&sources, target, &objects, hooks)?;
-            let bytes = unit.generate(&sources);
+            let mut optimised = self.optimise(&sources, target, &objects, hooks)?;
+            let bytes = optimised.generate(&sources);
             if self.leaks_module {
-                std::mem::forget(unit);
+                std::mem::forget(optimised);
             }
             bytes
         };
         if objects.is_empty() {
             return compile();
         }
-        let compiled =
-            (!sources.inputs.is_empty()).then(compile).transpose()?.map(|bytes| Source::new(&sources.names(), bytes));
+        let compiled = if sources.inputs.is_empty() { None } else { Some(Source::new(&sources.names(), compile()?)) };
         let target = target.map(|target| with_features(target, &self.features)).transpose()?;
         timed(hooks, "link", || objects.link(compiled, target))
     }
 
-    /// Has clang make IR of what is not IR yet.
+    /// Translates the OpenCL C and HIP sources to IR, and passes the others through.
     pub(crate) fn translate<'a>(
         &self,
         given: impl Iterator<Item = &'a Source> + Clone,
@@ -191,49 +205,52 @@ impl Compiler {
         objects: &Objects,
         warnings: &mut String,
     ) -> Result<Sources<'a>, Error> {
-        let are_opencl = given.clone().all(|source| source.language() == Some(Language::OpenCl));
+        let is_all_opencl = given.clone().all(|source| source.language() == Some(Language::OpenCl));
         let read = |source: &'a Source| {
             let Some((path, language)) = source.path_for_clang.as_ref().zip(source.language()) else {
                 return Ok(Cow::Borrowed(source));
             };
-            let target = target.or(objects.target()).or(self.usual_target).ok_or_else(|| no_processor(&source.name))?;
-            let usual =
+            let target =
+                target.or(objects.target()).or(self.default_target).ok_or_else(|| no_processor(&source.name))?;
+            let default_version =
                 if target.processor.generic_version > 0 { CodeObjectVersion::V6 } else { CodeObjectVersion::V5 };
             let target = with_features(target, &self.features)?;
-            let version = objects.version().unwrap_or(usual);
+            let version = objects.version().unwrap_or(default_version);
             self.clang.translate(path, language, target, version, warnings, self.opened_files.as_ref()).map(Cow::Owned)
         };
-        Ok(Sources { inputs: given.map(read).collect::<Result<_, _>>()?, are_opencl })
+        Ok(Sources { inputs: given.map(read).collect::<Result<_, _>>()?, is_all_opencl })
     }
 
-    /// Where there are objects, the unit is to become one more.
+    /// Reads, links and optimises the sources. If there are objects, the module will be compiled to one more object.
     pub(crate) fn optimise<'a>(
         &self,
         sources: &Sources,
         target: Option<Target>,
         objects: &Objects,
         hooks: Hooks<'a>,
-    ) -> Result<Unit<'a>, Error> {
+    ) -> Result<OptimisedModule<'a>, Error> {
         if self.level > 3 {
             return Err(Error::refusal(format_args!("there is no level {}; they are 0 to 3", self.level)));
         }
         let (mut module, target) = timed(hooks, "read", || sources.read(target))?;
-        let unnamed =
-            objects.target().map(|target| in_mode_of_module(target, &module.declarations)).or(self.usual_target);
-        let target = target.or(unnamed).ok_or_else(|| no_processor(&sources.names()))?;
+        let fallback =
+            objects.target().map(|target| in_mode_of_module(target, &module.declarations)).or(self.default_target);
+        let target = target.or(fallback).ok_or_else(|| no_processor(&sources.names()))?;
         objects.prepare(&mut module);
         let target = with_features(target, &self.features)?;
         let lowering = lowering_target(&target);
         let note = timed(hooks, "link", || self.link_libraries(&mut module, &lowering, sources))?;
         let kept = objects.definitions_to_keep(&module);
         wavesmith_midend::internalize_kernel_bodies(&mut module);
-        kept.into_iter().for_each(|(id, linkage)| module.declarations.globals[id].linkage = linkage);
+        for (id, linkage) in kept {
+            module.declarations.globals[id].linkage = linkage;
+        }
         wavesmith_midend::optimise(&mut module, self.level, &lowering, &hooks)
-            .map_err(|fault| note.into_iter().fold(sources.blame(&fault), Error::with_note))?;
-        let plain = Options::new(target, if objects.is_empty() { self.output } else { FileType::Object });
-        Ok(Unit {
+            .map_err(|diagnostic| with_optional_note(sources.locate(&diagnostic), note))?;
+        let defaults = Options::new(target, if objects.is_empty() { self.output } else { FileType::Object });
+        Ok(OptimisedModule {
             module,
-            options: Options { optimise: self.level > 0, line_table: self.line_table, hooks, ..plain },
+            options: Options { optimise: self.level > 0, line_table: self.line_table, hooks, ..defaults },
             note,
         })
     }

@@ -1,30 +1,37 @@
-//! The relocatable objects among the inputs, and what they ask of the IR that is compiled beside them.
+//! The relocatable objects among the inputs, and what they require of the IR that is compiled with them.
 
-use crate::{Error, Module, Source, Target};
 use wavesmith_frontend::ir::{GlobalId, Linkage, MetadataData};
 use wavesmith_isa::CodeObjectVersion;
 use wavesmith_mc::Relocatable;
+
+use crate::{Error, Module, Source, Target};
 
 const PRINTF_FORMATS: &str = "llvm.printf.fmts";
 
 #[derive(Default)]
 pub struct Objects {
     objects: Vec<Relocatable>,
-    /// How many come before the first input that is to be compiled, since the first of two weak definitions wins.
-    before_sources: usize,
+    /// Where the object that is compiled from the sources goes in `objects`. The order matters, since the first of two
+    /// weak definitions wins.
+    source_position: Option<usize>,
 }
 
 impl Objects {
-    pub fn add(&mut self, input: &Source, follows_sources: bool) -> Result<(), Error> {
+    pub fn add(&mut self, input: &Source) -> Result<(), Error> {
         self.objects.push(Relocatable::read(&input.name, &input.bytes).map_err(Error::refusal)?);
-        self.before_sources += usize::from(!follows_sources);
         Ok(())
+    }
+
+    /// Notes that the next input is a source. The object of all the sources is linked at the position of the first.
+    pub fn mark_source_position(&mut self) {
+        self.source_position.get_or_insert(self.objects.len());
     }
 
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
     }
 
+    /// The objects' target, taken if possible from one that states its wave size and mode.
     pub fn target(&self) -> Option<Target> {
         self.objects.iter().max_by_key(|object| object.has_known_mode()).map(Relocatable::target)
     }
@@ -33,7 +40,8 @@ impl Objects {
         self.objects.first().map(Relocatable::version)
     }
 
-    /// Gives the module the objects' version unless it names one, and has it number its `printf`s after theirs.
+    /// Gives the module the objects' code object version, unless it names its own. Also copies the objects' `printf`
+    /// formats into it, so that its own are numbered after them.
     pub fn prepare(&self, module: &mut Module) {
         let declarations = &mut module.declarations;
         if let Some(version) = self.version() {
@@ -64,11 +72,11 @@ impl Objects {
         self.objects.iter().flat_map(Relocatable::undefined_names).filter_map(keep).collect()
     }
 
-    /// `compiled` is the object made of the other inputs.
+    /// Links the objects into a code object. `compiled` is the object that was made from the other inputs.
     pub fn link(mut self, compiled: Option<Source>, target: Option<Target>) -> Result<Vec<u8>, Error> {
         if let Some(input) = compiled {
             let object = Relocatable::read(&input.name, &input.bytes).map_err(Error::refusal)?;
-            self.objects.insert(self.before_sources, object);
+            self.objects.insert(self.source_position.expect("a source was among the inputs"), object);
         }
         wavesmith_mc::link(self.objects, target).map_err(Error::refusal)
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// Clones share the list, so that it also covers the copies of a [`Compiler`](super::Compiler) that reports make.
+/// A list of files. Clones share it, so it also covers the copies of a [`Compiler`](super::Compiler) that reports make.
 #[derive(Clone, Debug, Default)]
 pub struct OpenedFiles(Arc<Mutex<Vec<PathBuf>>>);
 

@@ -1,54 +1,61 @@
-//! Several inputs as one module. Their positions follow one another, so that a fault leads back to its file.
+//! Reads several inputs as one module.
+//!
+//! Positions in the module are offsets into the inputs laid end to end, so a diagnostic leads back to its file.
 
-use crate::{Diagnostic, Error, Module, Source, Target};
 use std::borrow::Cow;
+
 use wavesmith_backend_gcn::{in_mode_of_module, target_of_module};
 use wavesmith_frontend::Position;
 
+use crate::{Diagnostic, Error, Module, Source, Target};
+
 pub struct Sources<'a> {
     pub inputs: Vec<Cow<'a, Source>>,
-    /// Whether all were OpenCL C.
-    pub are_opencl: bool,
+    /// Whether every input was translated from OpenCL C.
+    pub is_all_opencl: bool,
 }
 
 impl Sources<'_> {
     /// Each input, with the position of its first byte.
     pub fn positioned(&self) -> impl Iterator<Item = (usize, &Source)> {
-        self.inputs
-            .iter()
-            .scan(0, |next, input| Some((std::mem::replace(next, *next + input.bytes.len() + 1), &**input)))
+        self.inputs.iter().scan(0, |next, input| {
+            let start = *next;
+            // The end of an input is a position of its own.
+            *next += input.bytes.len() + 1;
+            Some((start, &**input))
+        })
     }
 
     /// The linked module, and the target that was asked for or that the inputs name.
     pub fn read(&self, mut target: Option<Target>) -> Result<(Module, Option<Target>), Error> {
-        let mut whole = None;
+        let mut linked = None;
         for (offset, input) in self.positioned() {
-            let module = crate::read(&input.bytes).map_err(|fault| input.blame(&fault))?;
+            let module = crate::read(&input.bytes).map_err(|diagnostic| input.locate(&diagnostic))?;
             target = choose_target(input, &module, target)?;
-            match &mut whole {
-                Some(whole) => {
-                    wavesmith_frontend::link::link(whole, &module, offset).map_err(|fault| input.blame(&fault))?
-                }
-                None => whole = Some(module),
+            match &mut linked {
+                Some(linked) => wavesmith_frontend::link::link(linked, &module, offset)
+                    .map_err(|diagnostic| input.locate(&diagnostic))?,
+                None => linked = Some(module),
             }
         }
-        let whole = whole.unwrap_or_default();
+        let linked = linked.unwrap_or_default();
         if self.inputs.len() > 1 {
             // Aliases can form a cycle across modules.
-            wavesmith_frontend::verify(&whole).map_err(|fault| self.blame(&fault))?;
+            wavesmith_frontend::verify(&linked).map_err(|diagnostic| self.locate(&diagnostic))?;
         }
-        Ok((whole, target))
+        Ok((linked, target))
     }
 
-    pub fn blame(&self, fault: &Diagnostic) -> Error {
-        let mut offset = fault.position.offset().unwrap_or(usize::MAX);
+    /// Turns a diagnostic about the linked module into an error in the input that it came from.
+    pub fn locate(&self, diagnostic: &Diagnostic) -> Error {
+        let mut offset = diagnostic.position.offset().unwrap_or(usize::MAX);
         for input in &self.inputs {
             if offset <= input.bytes.len() {
-                return input.blame(&Diagnostic::new(Position::at(offset), &fault.message));
+                return input.locate(&Diagnostic::new(Position::at(offset), &diagnostic.message));
             }
             offset -= input.bytes.len() + 1;
         }
-        Error::Located(Diagnostic::new(Position::NONE, &fault.message).render(&self.names(), &[]))
+        Error::from_diagnostic(&Diagnostic::new(Position::NONE, &diagnostic.message), &self.names(), &[])
     }
 
     pub fn names(&self) -> String {
@@ -56,9 +63,10 @@ impl Sources<'_> {
     }
 }
 
-/// The target asked for, else the module's. IR made for one processor may be wrong on another.
+/// The target that was `asked` for, or else the module's. They must name the same processor, since IR made for one may
+/// be wrong on another.
 pub fn choose_target(input: &Source, module: &Module, asked: Option<Target>) -> Result<Option<Target>, Error> {
-    let named = target_of_module(&module.declarations).map_err(|fault| input.blame(&fault))?;
+    let named = target_of_module(&module.declarations).map_err(|diagnostic| input.locate(&diagnostic))?;
     let chosen = match (asked, named) {
         (Some(asked), Some(named)) if asked.processor.name != named.processor.name => {
             return Err(Error::refusal(format_args!(
@@ -66,6 +74,7 @@ pub fn choose_target(input: &Source, module: &Module, asked: Option<Target>) -> 
                 input.name, named.processor.name, asked.processor.name
             )));
         }
+        // The request names only the processor, so the module's features apply.
         (Some(asked), Some(named)) if asked == Target::new(asked.processor) => {
             Some(Target { processor: asked.processor, ..named })
         }

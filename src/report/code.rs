@@ -7,28 +7,33 @@ use std::ops::Range;
 use wavesmith_isa::{Bundle, Flags, Opcode, Register};
 use wavesmith_runtime::{CodeObject, Kernel};
 
-/// Loops nested deeper than this may show too few registers live.
-const MOST_SWEEPS: usize = 32;
+/// The liveness analysis stops after this many rounds, so loops that are nested deeper may show too few live registers.
+const MAX_LIVENESS_ITERATIONS: usize = 32;
 
+/// A set of SGPRs, VGPRs and AGPRs, with one bit for each.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Registers([u128; Register::END as usize / 128]);
+struct RegisterSet([u128; Register::END as usize / 128]);
 
-impl Registers {
+impl RegisterSet {
     fn of(registers: impl Iterator<Item = Register>) -> Self {
         let mut set = Self::default();
         let indices =
             registers.filter(|register| register.is_vector() || register.is_sgpr()).flat_map(Register::indices);
-        indices
-            .filter(|&index| index < Register::END.into())
-            .for_each(|index| set.0[index / 128] |= 1 << (index % 128));
+        for index in indices.filter(|&index| index < Register::END.into()) {
+            set.0[index / 128] |= 1 << (index % 128);
+        }
         set
     }
 
-    fn with(self, added: Self, removed: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] & !removed.0[word] | added.0[word]))
+    fn union(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
     }
 
-    fn holds(&self, index: usize) -> bool {
+    fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+
+    fn contains(&self, index: usize) -> bool {
         self.0[index / 128] >> (index % 128) & 1 != 0
     }
 
@@ -42,27 +47,28 @@ impl Registers {
 #[derive(Clone, Copy, Default)]
 pub struct Pressure {
     pub scalar: u32,
-    /// With the AGPRs.
+    /// VGPRs and AGPRs together.
     pub vector: u32,
 }
 
+/// One decoded instruction, or one VOPD pair.
 pub struct Line {
     pub address: u64,
     pub text: String,
-    /// Just before it.
+    /// The registers that are live just before the instruction.
     pub pressure: Pressure,
-    /// The line of the IR's listing that it was made for.
+    /// The line of the IR listing that the instruction was generated from.
     pub origin: Option<usize>,
-    reads: Registers,
-    writes: Registers,
-    goal: Option<u64>,
+    reads: RegisterSet,
+    writes: RegisterSet,
+    branch_target: Option<u64>,
     falls_through: bool,
 }
 
 pub struct Block {
     pub lines: Range<usize>,
     pub successors: Vec<usize>,
-    live_in: Registers,
+    live_in: RegisterSet,
 }
 
 pub struct Code {
@@ -70,21 +76,24 @@ pub struct Code {
     pub blocks: Vec<Block>,
 }
 
+/// Decodes the instruction at the start of `words`, and returns it with its length in dwords.
 fn decode(words: &[u32], address: u64, kernel: &Kernel) -> (Line, usize) {
     let decoded = Bundle::decode(words, &kernel.target).ok();
     let bundle = decoded.as_ref().map(|(bundle, _)| bundle);
     let instructions = bundle.map_or(&[][..], Bundle::instructions);
-    let also_read =
-        instructions.iter().filter(|each| each.opcode.info().flags.intersects(Flags::READS_DESTINATION | Flags::SWAPS));
-    let defs = || instructions.iter().flat_map(|each| each.def_registers());
-    let writes = Registers::of(defs());
-    // A bundle may name addresses that its instruction has no room for.
-    let named = Registers::of(bundle.into_iter().flat_map(Bundle::registers)).with(Registers::default(), writes);
+    let also_read = instructions
+        .iter()
+        .filter(|instruction| instruction.opcode.info().flags.intersects(Flags::READS_DESTINATION | Flags::SWAPS));
+    let defs = || instructions.iter().flat_map(|instruction| instruction.def_registers());
+    let writes = RegisterSet::of(defs());
+    // The address registers of an NSA image instruction belong to the bundle, and are not among the instruction's
+    // operands.
+    let named = RegisterSet::of(bundle.into_iter().flat_map(Bundle::registers)).without(writes);
     let uses = instructions
         .iter()
-        .flat_map(|each| each.use_registers())
-        .chain(also_read.flat_map(|each| each.def_registers()));
-    let branch = instructions.iter().find(|each| each.opcode.has(Flags::LABEL));
+        .flat_map(|instruction| instruction.use_registers())
+        .chain(also_read.flat_map(|instruction| instruction.def_registers()));
+    let branch = instructions.iter().find(|instruction| instruction.opcode.has(Flags::LABEL));
     let ends = |opcode| matches!(opcode, Opcode::SBranch | Opcode::SEndpgm | Opcode::SSetpcB64);
     let line = Line {
         address,
@@ -92,16 +101,18 @@ fn decode(words: &[u32], address: u64, kernel: &Kernel) -> (Line, usize) {
             .map_or_else(|| format!(".long {:#010x}", words[0]), |bundle| bundle.display(&kernel.target).to_string()),
         pressure: Pressure::default(),
         origin: None,
-        reads: named.with(Registers::of(uses), Registers::default()),
+        reads: named.union(RegisterSet::of(uses)),
         writes,
-        goal: branch.map(|branch| address.wrapping_add_signed(4 + 4 * i64::from(branch.modifiers.immediate as i16))),
-        falls_through: !instructions.iter().any(|each| ends(each.opcode)),
+        branch_target: branch
+            .map(|branch| address.wrapping_add_signed(4 + 4 * i64::from(branch.modifiers.immediate as i16))),
+        falls_through: !instructions.iter().any(|instruction| ends(instruction.opcode)),
     };
     (line, decoded.map_or(1, |(_, length)| length))
 }
 
 impl Code {
-    /// Addresses count from the kernel's start. `origin_of` takes one in the code object.
+    /// Decodes a kernel. The lines' addresses count from the kernel's start, but `origin_of` takes an address in the
+    /// code object.
     pub fn of(code_object: &CodeObject, kernel: &Kernel, origin_of: impl Fn(u64) -> Option<usize>) -> Self {
         let (start, bytes) = code_object.code_of(kernel);
         let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
@@ -119,34 +130,35 @@ impl Code {
 
     fn find_blocks(&mut self) {
         let lines = &self.lines;
-        let goal_of = |line: &Line| lines.binary_search_by_key(&line.goal?, |line| line.address).ok();
-        let after_branches =
-            (1..lines.len()).filter(|&index| lines[index - 1].goal.is_some() || !lines[index - 1].falls_through);
+        let target_line = |line: &Line| lines.binary_search_by_key(&line.branch_target?, |line| line.address).ok();
+        let after_branches = (1..lines.len())
+            .filter(|&index| lines[index - 1].branch_target.is_some() || !lines[index - 1].falls_through);
         let mut bounds: Vec<usize> =
-            lines.iter().filter_map(goal_of).chain(after_branches).chain([0, lines.len()]).collect();
+            lines.iter().filter_map(target_line).chain(after_branches).chain([0, lines.len()]).collect();
         bounds.sort_unstable();
         bounds.dedup();
         let block = |&[start, end]: &[usize; 2]| {
             let last = &lines[end - 1];
-            let goals = (last.falls_through && end < lines.len()).then_some(end).into_iter().chain(goal_of(last));
-            let successors = goals.filter_map(|line| bounds.binary_search(&line).ok()).collect();
-            Block { lines: start..end, successors, live_in: Registers::default() }
+            let next_lines =
+                (last.falls_through && end < lines.len()).then_some(end).into_iter().chain(target_line(last));
+            let successors = next_lines.filter_map(|line| bounds.binary_search(&line).ok()).collect();
+            Block { lines: start..end, successors, live_in: RegisterSet::default() }
         };
         self.blocks = bounds.array_windows().map(block).collect();
     }
 
-    /// The lines of a block from its last, each with what is live before it.
-    fn walk_back(&self, block: &Block) -> impl Iterator<Item = (usize, Registers)> {
-        let none = Registers::default();
-        let live_out = block.successors.iter().fold(none, |live, &next| live.with(self.blocks[next].live_in, none));
+    /// Walks a block backwards, and yields each line's index with the registers that are live before it.
+    fn walk_back(&self, block: &Block) -> impl Iterator<Item = (usize, RegisterSet)> {
+        let live_ins = block.successors.iter().map(|&next| self.blocks[next].live_in);
+        let live_out = live_ins.fold(RegisterSet::default(), RegisterSet::union);
         block.lines.clone().rev().scan(live_out, |live, index| {
-            *live = live.with(self.lines[index].reads, self.lines[index].writes);
+            *live = live.without(self.lines[index].writes).union(self.lines[index].reads);
             Some((index, *live))
         })
     }
 
     fn find_pressure(&mut self) {
-        for _ in 0..MOST_SWEEPS {
+        for _ in 0..MAX_LIVENESS_ITERATIONS {
             let mut has_changed = false;
             for index in (0..self.blocks.len()).rev() {
                 let live_in = self.walk_back(&self.blocks[index]).last().unwrap_or_default().1;
@@ -167,11 +179,11 @@ impl Code {
         (0..self.lines.len()).rev().max_by_key(|&index| self.lines[index].pressure.vector)
     }
 
-    /// For each vector register that is live before that line, the nearest line above that writes it.
+    /// For each vector register that is live before `line`, the nearest earlier line that writes it.
     pub fn writers(&self, line: usize) -> Vec<Option<usize>> {
         let block = &self.blocks[self.blocks.partition_point(|block| block.lines.end <= line)];
         let live = self.walk_back(block).find(|&(index, _)| index == line).unwrap_or_default().1;
-        let registers = (Register::FIRST_VGPR.into()..Register::END.into()).filter(|&register| live.holds(register));
-        registers.map(|register| self.lines[..line].iter().rposition(|above| above.writes.holds(register))).collect()
+        let registers = (Register::FIRST_VGPR.into()..Register::END.into()).filter(|&register| live.contains(register));
+        registers.map(|register| self.lines[..line].iter().rposition(|above| above.writes.contains(register))).collect()
     }
 }

@@ -1,5 +1,7 @@
-//! What only the IR can tell. The figures come from an ordinary compilation; a second one, of IR in which each
-//! instruction is marked with its own line, ties the code to the values.
+//! The parts of a report that need the IR: which values are live, and why branches diverge.
+//!
+//! The figures come from an ordinary compilation. A second compilation, in which each IR instruction has its own line
+//! of the listing as its debug location, ties the machine code to the IR.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
@@ -13,31 +15,33 @@ use super::code::Code;
 use super::listing::Listing;
 use super::sources::SourceMap;
 use super::{DivergentBranch, KernelReport, LiveValue, Origin, Report};
-use crate::compiler::{Objects, Sources, Unit};
+use crate::compiler::{Objects, OptimisedModule, Sources};
 use crate::{Compiler, Error, FileType, Source, Target, bundles};
 
-/// No more of the functions' texts after their passes is kept than this.
-const MOST_PASS_BYTES: usize = 32 << 20;
+/// At most this many bytes of dumps after passes are kept.
+const MAX_PASS_DUMP_BYTES: usize = 32 << 20;
 
-type Passes = Vec<(&'static str, String)>;
+/// The name of each pass that changed a function, with the function's text after it.
+type PassDumps = Vec<(&'static str, String)>;
 
-pub struct Explained {
+pub struct Explanation {
     pub sources: SourceMap,
     pub listing: Listing,
-    /// For each kernel.
-    pub passes: HashMap<String, Passes>,
+    /// The dumps of each kernel, by its name.
+    pub passes: HashMap<String, PassDumps>,
 }
 
 #[derive(Default)]
 struct PassRecord {
-    of_functions: HashMap<GlobalId, Passes>,
+    of_functions: HashMap<GlobalId, PassDumps>,
     bytes: usize,
 }
 
 impl PassRecord {
-    fn note(&mut self, event: &PassEvent) {
-        let Some(function) = event.function.filter(|_| self.bytes < MOST_PASS_BYTES) else { return };
-        let (passes, text) = (self.of_functions.entry(function).or_default(), (event.print)());
+    fn record(&mut self, event: &PassEvent) {
+        let Some(function) = event.function.filter(|_| self.bytes < MAX_PASS_DUMP_BYTES) else { return };
+        let passes = self.of_functions.entry(function).or_default();
+        let text = (event.print)();
         if !text.is_empty() && passes.last().is_none_or(|last| last.1 != text) {
             self.bytes += text.len();
             passes.push((event.pass, text));
@@ -54,7 +58,7 @@ impl Compiler {
         }
         let target = self.targets.first().copied();
         if let [only] = sources {
-            let entry = bundles::sole_entry(only, target, self.usual_target.unwrap_or_else(crate::usual_target))?;
+            let entry = bundles::sole_entry(only, target, self.default_target.unwrap_or_else(crate::default_target))?;
             let code = entry.as_ref().unwrap_or(only);
             if CodeObject::is_elf(&code.bytes) && !wavesmith_mc::is_relocatable(&code.bytes) {
                 bundles::check_processor(code, target)?;
@@ -81,7 +85,7 @@ impl Compiler {
         let objects = Objects::default();
         let sources = self.translate(given.iter(), target, &objects, &mut String::new())?;
         let record = Mutex::new(PassRecord::default());
-        let after_pass = |event: &PassEvent| record.lock().unwrap_or_else(PoisonError::into_inner).note(event);
+        let after_pass = |event: &PassEvent| record.lock().unwrap_or_else(PoisonError::into_inner).record(event);
         let hooks = Hooks { verify: false, after_pass: keeps_passes.then_some(&after_pass) };
         let mut plain = self.optimise(&sources, target, &objects, hooks)?;
         let mut report = Report::of_code_object(name, &plain.generate(&sources)?)?;
@@ -89,40 +93,41 @@ impl Compiler {
         let named = |(id, passes)| (plain.module.declarations.name(id).to_owned(), passes);
         let passes = of_functions.into_iter().map(named).collect();
 
-        let mut marked = self.optimise(&sources, target, &objects, Hooks::default())?;
-        make_reducible(&mut marked).map_err(|fault| sources.blame(&fault))?;
-        let map = map_of(given, &sources);
-        let explained = Explained { listing: Listing::stamp(&mut marked.module, &map), sources: map, passes };
-        let code_object = CodeObject::parse(&marked.generate(&sources)?)?;
+        let mut annotated = self.optimise(&sources, target, &objects, Hooks::default())?;
+        make_reducible(&mut annotated).map_err(|diagnostic| sources.locate(&diagnostic))?;
+        let map = source_map(given, &sources);
+        let explanation = Explanation { listing: Listing::annotate(&mut annotated.module, &map), sources: map, passes };
+        let code_object = CodeObject::parse(&annotated.generate(&sources)?)?;
         let rows = code_object.line_rows();
         let origin_of = |address| {
             let row = rows[..rows.partition_point(|row| row.0 <= address)].last()?;
-            (row.1 as usize).checked_sub(1).filter(|&line| line < explained.listing.lines.len())
+            let &(_, line) = row;
+            (line as usize).checked_sub(1).filter(|&line| line < explanation.listing.lines.len())
         };
         for (entry, kernel) in report.kernels.iter_mut().zip(&code_object.kernels) {
             entry.code = Code::of(&code_object, kernel, origin_of);
-            explained.fill_in(entry);
+            explanation.explain_kernel(entry);
         }
-        report.explained = Some(explained);
+        report.explanation = Some(explanation);
         Ok(report)
     }
 }
 
-/// Divergence is only defined where every loop has one entry.
-fn make_reducible(unit: &mut Unit) -> wavesmith_frontend::Result<()> {
-    let is_fit = |body: &_| LoopNest::new(body).is_some_and(|nest| nest.order.len() == body.layout.len());
-    if unit.module.split().1.iter().all(|(_, body)| is_fit(body)) {
+/// Makes the control flow reducible, since the divergence analysis needs every loop to have one entry.
+fn make_reducible(optimised: &mut OptimisedModule) -> wavesmith_frontend::Result<()> {
+    let is_reducible = |body: &_| LoopNest::new(body).is_some_and(|nest| nest.order.len() == body.layout.len());
+    if optimised.module.split().1.iter().all(|(_, body)| is_reducible(body)) {
         return Ok(());
     }
-    let target = wavesmith_backend_gcn::lowering_target(&unit.options.target);
+    let target = wavesmith_backend_gcn::lowering_target(&optimised.options.target);
     let mut passes = ["remove-unreachable", "lower-switch", "fix-irreducible"].into_iter();
-    passes.try_for_each(|pass| run_pass(pass, &mut unit.module, &target, &Hooks::default()))
+    passes.try_for_each(|pass| run_pass(pass, &mut optimised.module, &target, &Hooks::default()))
 }
 
-fn map_of(given: &[Source], sources: &Sources) -> SourceMap {
+fn source_map(given: &[Source], sources: &Sources) -> SourceMap {
     let mut map = SourceMap::default();
     for (source, (position, read)) in given.iter().zip(sources.positioned()) {
-        // What clang read is shown, not what it wrote; bitcode has no lines.
+        // For OpenCL C and HIP the report shows the source, not the IR that clang made. Bitcode has no lines to show.
         match source.path_for_clang.as_ref().map(std::fs::read) {
             Some(text) => map.add(&source.name, &text.unwrap_or_default(), None),
             None if read.bytes.contains(&0) => {}
@@ -132,15 +137,16 @@ fn map_of(given: &[Source], sources: &Sources) -> SourceMap {
     map
 }
 
-impl Explained {
+impl Explanation {
     fn origin(&self, line: usize) -> Origin {
         let listed = &self.listing.lines[line];
         let instruction = listed.text.split_whitespace().collect::<Vec<_>>().join(" ");
         Origin { instruction, place: listed.place.map(|place| self.sources.describe(place)), line }
     }
 
-    fn fill_in(&self, kernel: &mut KernelReport) {
-        let (code, mut counts) = (&kernel.code, BTreeMap::new());
+    fn explain_kernel(&self, kernel: &mut KernelReport) {
+        let code = &kernel.code;
+        let mut counts = BTreeMap::new();
         for writer in code.peak().map(|line| code.writers(line)).unwrap_or_default() {
             *counts.entry(writer.and_then(|line| code.lines[line].origin)).or_insert(0) += 1;
         }

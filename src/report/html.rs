@@ -1,19 +1,20 @@
-//! A report as one page that needs nothing else. Users' text goes only between tags, and always escaped.
+//! Writes a report as one self-contained HTML page. Text from the user is always escaped, and never goes into an
+//! attribute.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Write};
 
 use html_escape::encode_text;
 
-use super::explain::Explained;
+use super::explain::Explanation;
 use super::listing::{Function, Node};
-use super::sources::Place;
+use super::sources::SourceLine;
 use super::{KernelReport, Report, charts};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 const ARROW: &str = r#"<svg width="0" height="0"><marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0L8 4L0 8z"/></marker></svg>"#;
-/// The source is shown from this many lines above a kernel's first to as many below its last.
+/// How many lines of source are shown above a kernel's first line and below its last.
 const CONTEXT_LINES: usize = 4;
 
 impl Report {
@@ -28,34 +29,39 @@ impl Report {
             "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">"
         )?;
         write!(out, "<title>{title}</title><style>{STYLE}</style><h1>{title}</h1><table><tr><th>kernel")?;
-        self.kernels
-            .iter()
-            .take(1)
-            .flat_map(KernelReport::figures)
-            .try_for_each(|(_, name, _)| write!(out, "<th>{name}"))?;
+        for (_, name, _) in self.kernels.iter().take(1).flat_map(KernelReport::figures) {
+            write!(out, "<th>{name}")?;
+        }
         for (number, kernel) in self.kernels.iter().enumerate() {
             write!(out, "\n<tr><td><a href=\"#kernel{number}\">{}</a>", encode_text(&kernel.name))?;
-            kernel.figures().iter().try_for_each(|(.., value)| write!(out, "<td>{value}"))?;
+            for (.., value) in kernel.figures().iter() {
+                write!(out, "<td>{value}")?;
+            }
         }
         write!(out, "</table>")?;
         for (number, kernel) in self.kernels.iter().enumerate() {
             write!(out, "\n<section id=\"kernel{number}\"><h2>{}</h2>", encode_text(&kernel.name))?;
-            let explained = self.explained.as_ref();
-            write_kernel(out, kernel, explained.and_then(|all| Some((all, all.listing.kernels.get(&kernel.name)?))))?;
+            let explanation = self.explanation.as_ref();
+            write_kernel(
+                out,
+                kernel,
+                explanation.and_then(|explanation| Some((explanation, explanation.listing.kernels.get(&kernel.name)?))),
+            )?;
             write!(out, "</section>")?;
         }
         writeln!(out, "{ARROW}<script>{SCRIPT}</script></html>")
     }
 }
 
-fn key(place: Place) -> String {
+/// The attribute that links an element to a line of the source.
+fn source_attribute(place: SourceLine) -> String {
     format!(" data-source=\"{}-{}\"", place.file, place.line)
 }
 
 fn write_kernel(
     out: &mut impl Write,
     kernel: &KernelReport,
-    explained: Option<(&Explained, &Function)>,
+    explanation: Option<(&Explanation, &Function)>,
 ) -> fmt::Result {
     write!(
         out,
@@ -64,16 +70,16 @@ fn write_kernel(
     )?;
     write!(out, "<span class=\"scalar\">scalar</span></h3>{}<div class=\"panes\">", charts::pressure(&kernel.code))?;
     let mut links = HashMap::new();
-    if let Some((all, function)) = explained {
-        write_source(out, all, function)?;
+    if let Some((explanation, function)) = explanation {
+        write_source(out, explanation, function)?;
         write!(
             out,
             "<div><h3>Optimised IR, with <span class=\"divergent\">divergent values</span></h3><div class=\"pane\">"
         )?;
-        for (index, line) in function.lines.clone().map(|index| (index, &all.listing.lines[index])) {
+        for (index, line) in function.lines.clone().map(|index| (index, &explanation.listing.lines[index])) {
             let link = links
                 .entry(index)
-                .or_insert(format!(" data-ir=\"{index}\"{}", line.place.map(key).unwrap_or_default()));
+                .or_insert(format!(" data-ir=\"{index}\"{}", line.place.map(source_attribute).unwrap_or_default()));
             let class = if line.is_divergent { " class=\"divergent\"" } else { "" };
             writeln!(out, "<div{link}{class}>{}</div>", encode_text(&line.text))?;
         }
@@ -91,29 +97,34 @@ fn write_kernel(
         successors: block.successors.clone(),
         is_divergent: false,
     };
-    match explained {
+    match explanation {
         Some((_, function)) => out.write_str(&charts::graph(&function.graph, "ir"))?,
         None => out.write_str(&charts::graph(&kernel.code.blocks.iter().map(node).collect::<Vec<_>>(), "asm"))?,
     }
     write!(out, "</div></div><div>")?;
-    explained.iter().try_for_each(|(all, _)| write_findings(out, kernel, all))?;
+    for (explanation, _) in explanation.iter() {
+        write_findings(out, kernel, explanation)?;
+    }
     write!(out, "</div></div>")
 }
 
-fn write_source(out: &mut impl Write, all: &Explained, function: &Function) -> fmt::Result {
+fn write_source(out: &mut impl Write, explanation: &Explanation, function: &Function) -> fmt::Result {
     let mut spans: BTreeMap<usize, [usize; 2]> = BTreeMap::new();
-    for Place { file, line } in all.listing.lines[function.lines.clone()].iter().filter_map(|line| line.place) {
+    for SourceLine { file, line } in
+        explanation.listing.lines[function.lines.clone()].iter().filter_map(|line| line.place)
+    {
         let [first, last] = spans.entry(file).or_insert([line; 2]);
-        (*first, *last) = (line.min(*first), line.max(*last));
+        *first = line.min(*first);
+        *last = line.max(*last);
     }
     for (file, [first, last]) in spans {
-        let source = &all.sources.files[file];
+        let source = &explanation.sources.files[file];
         write!(out, "<div><h3>{}</h3><div class=\"pane\">", encode_text(&source.name))?;
         for line in first.saturating_sub(CONTEXT_LINES)..source.lines.len().min(last + CONTEXT_LINES) {
             writeln!(
                 out,
                 "<div{}><i>{:4}</i>{}</div>",
-                key(Place { file, line }),
+                source_attribute(SourceLine { file, line }),
                 line + 1,
                 encode_text(&source.lines[line])
             )?;
@@ -123,7 +134,7 @@ fn write_source(out: &mut impl Write, all: &Explained, function: &Function) -> f
     Ok(())
 }
 
-fn write_findings(out: &mut impl Write, kernel: &KernelReport, all: &Explained) -> fmt::Result {
+fn write_findings(out: &mut impl Write, kernel: &KernelReport, explanation: &Explanation) -> fmt::Result {
     write!(out, "<h3>The {} vector registers live at the peak</h3><div class=\"list\">", kernel.peak_pressure)?;
     for value in &kernel.live_at_peak {
         let link = value.origin.as_ref().map(|origin| format!(" data-ir=\"{}\"", origin.line)).unwrap_or_default();
@@ -140,7 +151,7 @@ fn write_findings(out: &mut impl Write, kernel: &KernelReport, all: &Explained) 
         )?;
     }
     write!(out, "</div><h3>After each pass that changed it</h3>")?;
-    for (pass, text) in all.passes.get(&kernel.name).into_iter().flatten() {
+    for (pass, text) in explanation.passes.get(&kernel.name).into_iter().flatten() {
         writeln!(out, "<details><summary>{pass}</summary><pre>{}</pre></details>", encode_text(text))?;
     }
     Ok(())

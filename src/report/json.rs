@@ -1,4 +1,4 @@
-//! A report for scripts.
+//! Writes a report as JSON.
 
 use serde_json::{Value, json};
 
@@ -32,12 +32,14 @@ fn kernel(kernel: &KernelReport) -> Value {
         "live_at_peak": live.collect::<Value>(),
         "divergent_branches": branches.collect::<Value>(),
     });
-    kernel.figures().into_iter().for_each(|(key, _, value)| object[key] = value.into());
+    for (key, _, value) in kernel.figures() {
+        object[key] = value.into();
+    }
     object
 }
 
 impl Report {
-    /// The keys are the names of the fields.
+    /// The report as JSON, whose keys are the names of the fields.
     pub fn to_json(&self) -> String {
         let kernels: Value = self.kernels.iter().map(kernel).collect();
         format!("{:#}\n", json!({"name": self.name, "target": self.target.to_string(), "kernels": kernels}))

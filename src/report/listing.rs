@@ -1,5 +1,5 @@
-//! The optimised IR, line by line. Each instruction gets its line as its debug location, so that the code object's
-//! line table leads back to it.
+//! A listing of the optimised IR. Each instruction gets its line in the listing as its debug location, so that the code
+//! object's line table leads back to it.
 
 use std::collections::HashMap;
 
@@ -7,23 +7,24 @@ use wavesmith_frontend::FunctionText;
 use wavesmith_frontend::ir::{Attachments, Block, Body, Declarations, GlobalId, Inst, Instruction, Module, Op, Symbol};
 use wavesmith_midend::analysis::{Cause, LoopNest, causes_of_divergence};
 
-use super::sources::{Place, SourceMap};
+use super::sources::{SourceLine, SourceMap};
 
 pub struct Line {
     pub text: String,
-    pub place: Option<Place>,
+    pub place: Option<SourceLine>,
     pub is_divergent: bool,
 }
 
 /// A node of a control-flow graph.
 pub struct Node {
     pub label: String,
-    /// Its first line.
+    /// The block's first line in the listing.
     pub line: usize,
     pub successors: Vec<usize>,
     pub is_divergent: bool,
 }
 
+/// A divergent branch, with the line of the instruction or argument that makes it divergent.
 pub struct Branch {
     pub line: usize,
     pub reason: String,
@@ -51,21 +52,25 @@ fn reason_for(instruction: &Instruction) -> &'static str {
     }
 }
 
-/// A branch that the optimiser made has only the location of a call that it was inlined at; its condition knows more.
+/// The instruction whose debug location best describes `inst`. A branch that the optimiser made has only the location
+/// of the call that it was inlined at, so the definitions of its condition are tried too.
 fn best_located<'a>(module: &Declarations, body: &'a Body, inst: Inst) -> &'a Instruction {
     let depth = |each: &&Instruction| {
         module.attachment(each.metadata, Symbol::DBG).map_or(0, |node| module.inlining_chain(node).count())
     };
     let first_operand = |each: &&'a Instruction| body.definition(*each.operands.first()?);
-    let candidates =
-        std::iter::successors(Some(&body[inst]), first_operand).take(if body[inst].op == Op::CondBr { 3 } else { 1 });
+    // A branch is tried with its condition and with the condition's first operand.
+    let candidate_count = if body[inst].op == Op::CondBr { 3 } else { 1 };
+    let candidates = std::iter::successors(Some(&body[inst]), first_operand).take(candidate_count);
     candidates.min_by_key(|each| std::cmp::Reverse(depth(each))).unwrap_or(&body[inst])
 }
 
 impl Listing {
-    /// The kernels must be reducible, or their branches are not listed.
-    pub fn stamp(module: &mut Module, sources: &SourceMap) -> Self {
-        let (mut listing, (declarations, bodies)) = (Self::default(), module.split());
+    /// Lists the module's kernels, and gives each instruction its line as its debug location. The branches of an
+    /// irreducible kernel are not listed.
+    pub fn annotate(module: &mut Module, sources: &SourceMap) -> Self {
+        let mut listing = Self::default();
+        let (declarations, bodies) = module.split();
         for (id, body) in bodies.into_iter().filter(|&(id, _)| declarations[id].is_kernel()) {
             let (function, line_of) = listing.list(declarations, id, body, sources);
             for (inst, line) in line_of {
@@ -77,6 +82,7 @@ impl Listing {
         listing
     }
 
+    /// Appends one kernel to the listing, and returns the line of each of its instructions too.
     fn list(
         &mut self,
         module: &Declarations,
@@ -85,24 +91,26 @@ impl Listing {
         sources: &SourceMap,
     ) -> (Function, HashMap<Inst, usize>) {
         let mut bare = body.clone();
-        bare.insts.values_mut().for_each(|instruction| instruction.metadata = Attachments::NONE);
-        let (text, first) = (FunctionText::new(module, id, &bare), self.lines.len());
+        for instruction in bare.insts.values_mut() {
+            instruction.metadata = Attachments::NONE;
+        }
+        let text = FunctionText::new(module, id, &bare);
+        let first = self.lines.len();
         let causes = LoopNest::new(body).map(|nest| causes_of_divergence(module, id, body, &nest)).unwrap_or_default();
         let number: HashMap<Block, usize> = body.layout.iter().copied().zip(0..).collect();
-        let (mut graph, mut line_of) = (Vec::new(), HashMap::new());
+        let mut graph = Vec::new();
+        let mut line_of = HashMap::new();
         self.lines.push(Line { text: text.header, place: None, is_divergent: false });
         for &block in &body.layout {
-            let (label, successors) =
-                (text.labels[block].clone(), body.successors(block).iter().map(|next| number[next]).collect());
+            let label = text.labels[block].clone();
+            let successors = body.successors(block).iter().map(|next| number[next]).collect();
             let is_divergent = body.successors(block).len() > 1 && causes[body.terminator(block)].is_some();
             self.lines.push(Line { text: format!("{label}:"), place: None, is_divergent: false });
             graph.push(Node { label, line: self.lines.len() - 1, successors, is_divergent });
             for &inst in &body[block].insts {
                 line_of.insert(inst, self.lines.len());
-                let (text, place) = (
-                    format!("  {}", text.instructions[inst]),
-                    sources.place_of(module, best_located(module, body, inst)),
-                );
+                let text = format!("  {}", text.instructions[inst]);
+                let place = sources.source_line_of(module, best_located(module, body, inst));
                 self.lines.push(Line { text, place, is_divergent: causes[inst].is_some() });
             }
         }

@@ -14,7 +14,7 @@ use wavesmith_runtime::{CodeObject, Kernel};
 
 use crate::{Error, Target};
 use code::Code;
-use explain::Explained;
+use explain::Explanation;
 pub use occupancy::{Limit, Resource};
 
 /// The kernels of one code object. `Display` gives the text of `wavesmith report`.
@@ -22,36 +22,41 @@ pub struct Report {
     pub name: String,
     pub target: Target,
     pub kernels: Vec<KernelReport>,
-    explained: Option<Explained>,
+    explanation: Option<Explanation>,
 }
 
 pub struct KernelReport {
     pub name: String,
-    /// With the AGPRs, where they share a file.
+    /// The VGPRs, including the AGPRs on processors where both share one register file.
     pub vgprs: u32,
     pub agprs: u32,
     pub sgprs: u32,
     pub lds_bytes: u32,
-    /// For each work-item.
+    /// The scratch memory of each work-item.
     pub scratch_bytes: u32,
     pub has_dynamic_stack: bool,
     pub spilled_vgprs: u32,
     pub spilled_sgprs: u32,
-    /// Its own, without those of the functions that it calls.
+    /// The kernel's own instructions, without those of the functions that it calls.
     pub instructions: u32,
     pub wave_size: u32,
-    /// At which the occupancy is taken: the greatest, and none, unless [`Report::assume_launch`] says otherwise.
+    /// The work-group size that the occupancy is computed for. It is the largest allowed, unless
+    /// [`Report::assume_launch`] sets it.
     pub work_group_size: u32,
+    /// The dynamic LDS that the occupancy is computed for. It is zero, unless [`Report::assume_launch`] sets it.
     pub dynamic_lds_bytes: u32,
-    /// Waves on a SIMD.
+    /// How many of the kernel's waves fit on a SIMD.
     pub occupancy: u32,
+    /// How many waves a SIMD of this processor can hold at most.
     pub greatest_occupancy: u32,
+    /// The resources that keep the occupancy below that maximum.
     pub limits: Vec<Limit>,
     /// The most vector registers that are live at once.
     pub peak_pressure: u32,
-    /// What those hold, the largest first. Only from IR.
+    /// The values in the vector registers at the peak, the largest first. It is empty unless the report was made from
+    /// IR.
     pub live_at_peak: Vec<LiveValue>,
-    /// Only from IR.
+    /// The branches on which lanes may disagree. It is empty unless the report was made from IR.
     pub divergent_branches: Vec<DivergentBranch>,
     code: Code,
     kernel: Kernel,
@@ -80,27 +85,31 @@ pub struct DivergentBranch {
 }
 
 impl Report {
-    /// Takes each kernel's occupancy again, for a launch. A work-group that a kernel does not allow is cut to its greatest.
+    /// Recomputes each kernel's occupancy for a launch. A work-group size that is too large for a kernel is reduced to
+    /// its maximum.
     pub fn assume_launch(&mut self, work_group_size: Option<u32>, dynamic_lds_bytes: u32) {
-        for each in &mut self.kernels {
-            let greatest = occupancy::greatest_work_group(&each.kernel);
+        for kernel_report in &mut self.kernels {
+            let greatest = occupancy::max_work_group_size(&kernel_report.kernel);
             let size = work_group_size.map_or(greatest, |size| size.clamp(1, greatest));
-            (each.work_group_size, each.dynamic_lds_bytes) = (size, dynamic_lds_bytes);
-            (each.occupancy, each.limits) = occupancy::occupancy(&each.kernel, size, dynamic_lds_bytes);
+            kernel_report.work_group_size = size;
+            kernel_report.dynamic_lds_bytes = dynamic_lds_bytes;
+            (kernel_report.occupancy, kernel_report.limits) =
+                occupancy::occupancy(&kernel_report.kernel, size, dynamic_lds_bytes);
         }
     }
 
     fn of_code_object(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         let code_object = CodeObject::parse(bytes).map_err(|error| Error::refusal(format_args!("{name}: {error}")))?;
         let kernels = code_object.kernels.iter().map(|kernel| KernelReport::new(&code_object, kernel)).collect();
-        Ok(Self { name: name.to_owned(), target: code_object.target, kernels, explained: None })
+        Ok(Self { name: name.to_owned(), target: code_object.target, kernels, explanation: None })
     }
 }
 
 impl KernelReport {
     fn new(code_object: &CodeObject, kernel: &Kernel) -> Self {
-        let (metadata, code) = (&kernel.metadata, Code::of(code_object, kernel, |_| None));
-        let work_group_size = occupancy::greatest_work_group(kernel);
+        let metadata = &kernel.metadata;
+        let code = Code::of(code_object, kernel, |_| None);
+        let work_group_size = occupancy::max_work_group_size(kernel);
         let (occupancy, limits) = occupancy::occupancy(kernel, work_group_size, 0);
         Self {
             name: metadata.name.clone(),
@@ -127,7 +136,7 @@ impl KernelReport {
         }
     }
 
-    /// Each count's key in JSON, its name for people, and its value.
+    /// The report's counts, each as its key in JSON, its label, and its value.
     fn figures(&self) -> [(&'static str, &'static str, u32); 12] {
         [
             ("vgprs", "VGPRs", self.vgprs),

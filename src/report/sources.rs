@@ -1,21 +1,23 @@
-//! From an instruction back to a line that the user gave. Only the inputs are shown: a file that debug information
-//! merely names is never read.
+//! Maps an IR instruction back to a line of the user's input. Only the inputs are shown: a file that the debug
+//! information merely names is never read.
 
 use std::path::Path;
 
 use wavesmith_frontend::ir::{Declarations, Instruction, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct SourceLine {
+    /// An index into [`SourceMap::files`].
     pub file: usize,
-    /// From zero.
+    /// The line's index, counted from 0.
     pub line: usize,
 }
 
 pub struct File {
     pub name: String,
     pub lines: Vec<String>,
-    /// For a file of IR, the position at which each line starts, and last its end.
+    /// For a file of IR, the position at which each line starts, followed by that of the file's end. It is empty for
+    /// other files.
     starts: Vec<usize>,
 }
 
@@ -25,32 +27,43 @@ pub struct SourceMap {
 }
 
 impl SourceMap {
-    /// `position` is that of the file's first byte, if it is the IR that was read.
+    /// Adds a file. `position` is that of its first byte in the module, if the file is IR.
     pub fn add(&mut self, name: &str, bytes: &[u8], position: Option<usize>) {
         let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-        let ends = lines.clone().scan(position, |end, line| Some(*end.insert((*end)? + line.len())));
-        let starts = position.into_iter().chain(ends).collect();
+        let mut starts = Vec::new();
+        if let Some(mut start) = position {
+            starts.push(start);
+            for line in lines.clone() {
+                start += line.len();
+                starts.push(start);
+            }
+        }
         let lines = lines
             .map(|line| String::from_utf8_lossy(line).trim_end().trim_start_matches('\u{feff}').to_owned())
             .collect();
         self.files.push(File { name: name.to_owned(), lines, starts });
     }
 
-    pub fn place_of(&self, module: &Declarations, instruction: &Instruction) -> Option<Place> {
+    /// The line that an instruction came from: by its debug location if that is in an input, and otherwise by its
+    /// position in the IR.
+    pub fn source_line_of(&self, module: &Declarations, instruction: &Instruction) -> Option<SourceLine> {
         let in_source = |node| {
             let location = module.debug_location(node)?;
             let path = module.debug_file_path(location.file);
-            let (path, sources) =
-                (Path::new(&path), || self.files.iter().enumerate().filter(|(_, file)| file.starts.is_empty()));
+            let path = Path::new(&path);
+            let sources = || self.files.iter().enumerate().filter(|(_, file)| file.starts.is_empty());
             // Clang may spell a folder in another way, so the name alone is the second choice.
             let whole = sources().find(|(_, file)| path.ends_with(file.name.trim_start_matches("./")));
             let (file, _) =
                 whole.or_else(|| sources().find(|(_, file)| path.file_name() == Path::new(&file.name).file_name()))?;
-            Some(Place { file, line: (location.line as usize).checked_sub(1)? })
+            Some(SourceLine { file, line: (location.line as usize).checked_sub(1)? })
         };
         let in_ir = |(index, file): (usize, &File)| {
             let offset = instruction.position.offset()?;
-            Some(Place { file: index, line: file.starts.partition_point(|&start| start <= offset).checked_sub(1)? })
+            Some(SourceLine {
+                file: index,
+                line: file.starts.partition_point(|&start| start <= offset).checked_sub(1)?,
+            })
         };
         let locations = module
             .attachment(instruction.metadata, Symbol::DBG)
@@ -60,8 +73,8 @@ impl SourceMap {
         places.find(|place| place.line < self.files[place.file].lines.len())
     }
 
-    /// `saxpy.cl:4`
-    pub fn describe(&self, place: Place) -> String {
+    /// Formats a line as `saxpy.cl:4`.
+    pub fn describe(&self, place: SourceLine) -> String {
         format!("{}:{}", self.files[place.file].name, place.line + 1)
     }
 }

@@ -1,4 +1,4 @@
-//! A report for the terminal, and the differences between two.
+//! Writes a report as text, and the differences between two reports.
 
 use std::collections::HashMap;
 use std::fmt::{self, Write};
@@ -6,9 +6,9 @@ use std::fmt::{self, Write};
 use super::{KernelReport, LiveValue, Origin, Report};
 
 /// Longer lists are cut here; JSON and the page have them whole.
-const MOST_ENTRIES: usize = 12;
+const MAX_LIST_ENTRIES: usize = 12;
 
-/// Keeps a name from moving the cursor or starting a line.
+/// Replaces control characters, so that a name cannot move the cursor or start a line.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
@@ -27,10 +27,13 @@ impl LiveValue {
 }
 
 impl KernelReport {
-    /// `4 of 10 waves a SIMD, with 0 bytes of dynamic LDS; limited by VGPRs (3 fewer would allow more waves)`
+    /// A sentence such as "4 of 10 waves a SIMD, with 0 bytes of dynamic LDS; limited by VGPRs (3 fewer would allow
+    /// more waves)".
     pub(super) fn describe_occupancy(&self) -> String {
-        let (waves, most, lds) = (self.occupancy, self.greatest_occupancy, self.dynamic_lds_bytes);
-        let mut text = format!("{waves} of {most} waves a SIMD, with {lds} bytes of dynamic LDS");
+        let waves = self.occupancy;
+        let max_waves = self.greatest_occupancy;
+        let lds = self.dynamic_lds_bytes;
+        let mut text = format!("{waves} of {max_waves} waves a SIMD, with {lds} bytes of dynamic LDS");
         for (index, limit) in self.limits.iter().enumerate() {
             text += if index == 0 { "; limited by " } else { " and by " };
             text += limit.resource.name();
@@ -44,8 +47,10 @@ fn write_list<T>(out: &mut impl Write, title: &str, entries: &[T], describe: imp
     if !entries.is_empty() {
         writeln!(out, "  {title}:")?;
     }
-    entries.iter().take(MOST_ENTRIES).try_for_each(|entry| writeln!(out, "    {}", describe(entry)))?;
-    match entries.len().saturating_sub(MOST_ENTRIES) {
+    for entry in entries.iter().take(MAX_LIST_ENTRIES) {
+        writeln!(out, "    {}", describe(entry))?;
+    }
+    match entries.len().saturating_sub(MAX_LIST_ENTRIES) {
         0 => Ok(()),
         rest => writeln!(out, "    and {rest} more"),
     }

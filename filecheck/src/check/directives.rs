@@ -3,12 +3,14 @@
 use std::rc::Rc;
 
 use super::Options;
-use super::pattern::{self, Piece, Variables};
-use super::report::Source;
+use super::pattern::{self, Piece};
+use super::source::Source;
+use super::variables::Variables;
 use crate::posix::eat;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
+    /// A plain directive, whose count is 1, or `-COUNT-n`.
     Count(u32),
     Next,
     Same,
@@ -31,7 +33,7 @@ const SUFFIXES: [(&str, Kind); 6] = [
 
 pub(super) struct Directive {
     pub(super) kind: Kind,
-    /// Such as `CHECK-NEXT`.
+    /// The prefix and suffix as they are written, such as `CHECK-NEXT`.
     pub(super) name: String,
     pub(super) pieces: Vec<Piece>,
     pub(super) origin: Origin,
@@ -46,7 +48,7 @@ pub(super) enum Origin {
 
 /// A directive that matches in order, with the `-DAG`s and `-NOT`s before it.
 pub(super) struct Step {
-    pub(super) unordered: Vec<Rc<Directive>>,
+    pub(super) dags_and_nots: Vec<Rc<Directive>>,
     pub(super) directive: Directive,
 }
 
@@ -58,7 +60,7 @@ fn is_word_byte(byte: u8) -> bool {
 fn prefixes(options: &Options) -> Result<[Vec<&str>; 2], String> {
     let lists = [(&options.check_prefixes, &["CHECK"][..]), (&options.comment_prefixes, &["COM", "RUN"])];
     let lists = lists.map(
-        |(given, usual)| if given.is_empty() { usual.to_vec() } else { given.iter().map(String::as_str).collect() },
+        |(given, default)| if given.is_empty() { default.to_vec() } else { given.iter().map(String::as_str).collect() },
     );
     let all = lists.concat();
     for (index, prefix) in all.iter().enumerate() {
@@ -72,8 +74,9 @@ fn prefixes(options: &Options) -> Result<[Vec<&str>; 2], String> {
     Ok(lists)
 }
 
-/// Takes what follows a prefix, through the colon. Gives the kind, and whether the pattern is literal.
-fn suffix(text: &mut &str) -> Result<Option<(Kind, bool)>, &'static str> {
+/// Consumes what follows a prefix, up to and including the colon. Returns the directive's kind and whether it has the
+/// `{LITERAL}` modifier, or `None` if the text is not a directive.
+fn parse_suffix(text: &mut &str) -> Result<Option<(Kind, bool)>, &'static str> {
     let is_misspelled = eat(text, "_");
     let kind = if !is_misspelled && !eat(text, "-") {
         Kind::Count(1)
@@ -87,11 +90,11 @@ fn suffix(text: &mut &str) -> Result<Option<(Kind, bool)>, &'static str> {
         if ["DAG", "NEXT", "SAME", "EMPTY"].into_iter().any(is_negated) {
             return Err("-NOT cannot be combined with another suffix");
         }
-        let Some(&(_, kind)) = SUFFIXES.iter().find(|row| eat(text, row.0)) else { return Ok(None) };
+        let Some(&(_, kind)) = SUFFIXES.iter().find(|(suffix, _)| eat(text, suffix)) else { return Ok(None) };
         kind
     };
     let modifiers = text.strip_prefix('{').and_then(|rest| rest.lines().next()?.split_once("}:"));
-    let modifiers = modifiers.filter(|parts| parts.0.split(',').all(|modifier| modifier.trim() == "LITERAL"));
+    let modifiers = modifiers.filter(|(inside, _)| inside.split(',').all(|modifier| modifier.trim() == "LITERAL"));
     match modifiers {
         Some((inside, _)) => *text = &text[inside.len() + "{}:".len()..],
         None if eat(text, ":") => {}
@@ -107,6 +110,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Parses the pattern of a directive. An error comes with its offset in `text`.
     fn pieces(
         &mut self,
         kind: Kind,
@@ -117,12 +121,17 @@ impl Reader<'_> {
         let Options { match_full_lines, strict_whitespace, .. } = *self.options;
         let is_full_line = match_full_lines && kind != Kind::Not;
         let text = if is_full_line && strict_whitespace { text } else { text.trim_end_matches([' ', '\t']) };
-        match (kind == Kind::Empty, text.is_empty()) {
-            (true, true) => return Ok(vec![Piece::Regex("\\n$".into())]),
-            (true, false) => return Err((0, "-EMPTY takes no pattern".into())),
-            (false, true) => return Err((0, "the pattern is empty".into())),
-            _ if is_literal => return Ok(vec![Piece::Text(text.into())]),
-            _ => {}
+        if kind == Kind::Empty {
+            if !text.is_empty() {
+                return Err((0, "-EMPTY takes no pattern".into()));
+            }
+            return Ok(vec![Piece::Regex("\\n$".into())]);
+        }
+        if text.is_empty() {
+            return Err((0, "the pattern is empty".into()));
+        }
+        if is_literal {
+            return Ok(vec![Piece::Text(text.into())]);
         }
         let mut pieces = pattern::parse(text, line, self.variables)?;
         let has_variable = |piece: &Piece| match piece {
@@ -142,7 +151,7 @@ impl Reader<'_> {
 
     fn implicit_not(&mut self, text: &str) -> Result<Rc<Directive>, String> {
         let pieces = self.pieces(Kind::Not, text, false, None);
-        let pieces = pieces.map_err(|(_, why)| format!("error: --implicit-check-not='{text}': {why}\n"))?;
+        let pieces = pieces.map_err(|(_, cause)| format!("error: --implicit-check-not='{text}': {cause}\n"))?;
         Ok(Directive { kind: Kind::Not, name: "IMPLICIT-CHECK-NOT".into(), pieces, origin: Origin::Flag(text.into()) }
             .into())
     }
@@ -151,32 +160,37 @@ impl Reader<'_> {
     fn directive(&mut self, offset: &mut usize, prefix: &str) -> Result<Option<Directive>, String> {
         let (source, start) = (self.source, *offset);
         let mut rest = &source.text[start + prefix.len()..];
-        let Some((kind, is_literal)) = suffix(&mut rest).map_err(|why| source.message(start, "error", why))? else {
+        let Some((kind, is_literal)) =
+            parse_suffix(&mut rest).map_err(|cause| source.message(start, "error", cause))?
+        else {
             return Ok(None);
         };
         let name = source.text[start..source.text.len() - rest.len() - 1].to_owned();
         if !(self.options.strict_whitespace && self.options.match_full_lines) {
             rest = rest.trim_start_matches([' ', '\t']);
         }
-        let (start, text) = (source.text.len() - rest.len(), rest.split(['\n', '\r']).next().unwrap_or(""));
+        let start = source.text.len() - rest.len();
+        let text = rest.split(['\n', '\r']).next().unwrap_or("");
         *offset = start + text.len();
         let pieces = self.pieces(kind, text, is_literal, Some(source.line_of(start) + 1));
         let pieces =
-            pieces.map_err(|(place, why)| source.message(start + place, "error", &format!("{name}: {why}")))?;
+            pieces.map_err(|(column, cause)| source.message(start + column, "error", &format!("{name}: {cause}")))?;
         Ok(Some(Directive { kind, name, pieces, origin: Origin::File(start) }))
     }
 }
 
-/// The error is a whole message.
+/// Reads all the directives of a check file. An error is a complete message, ready to print.
 pub(super) fn read(source: &Source<'_>, options: &Options, variables: &mut Variables) -> Result<Vec<Step>, String> {
     let [checks, comments] = prefixes(options)?;
     for definition in &options.definitions {
-        variables.define(definition).map_err(|why| format!("error: -D{definition}: {why}\n"))?;
+        pattern::define_variable(definition, variables).map_err(|cause| format!("error: -D{definition}: {cause}\n"))?;
     }
     let mut reader = Reader { source, options, variables };
     let implicit: Vec<_> =
         options.implicit_check_nots.iter().map(|text| reader.implicit_not(text)).collect::<Result<_, _>>()?;
-    let (mut steps, mut unordered, mut unused) = (Vec::new(), implicit.clone(), checks.clone());
+    let mut steps = Vec::new();
+    let mut dags_and_nots = implicit.clone();
+    let mut unused = checks.clone();
     let (bytes, mut offset) = (source.text.as_bytes(), 0);
     while let Some(skipped) = bytes[offset..].iter().position(|&byte| is_word_byte(byte)) {
         offset += skipped;
@@ -194,22 +208,25 @@ pub(super) fn read(source: &Source<'_>, options: &Options, variables: &mut Varia
                 unused.retain(|other| other != prefix);
                 match directive.kind {
                     Kind::Next | Kind::Same | Kind::Empty if steps.is_empty() => {
-                        let why = format!("found '{}' without previous '{prefix}:' line", directive.name);
-                        return Err(source.message(start, "error", &why));
+                        let cause = format!("found '{}' without previous '{prefix}:' line", directive.name);
+                        return Err(source.message(start, "error", &cause));
                     }
-                    Kind::Not | Kind::Dag => unordered.push(directive.into()),
-                    _ => steps.push(Step { unordered: std::mem::replace(&mut unordered, implicit.clone()), directive }),
+                    Kind::Not | Kind::Dag => dags_and_nots.push(directive.into()),
+                    _ => steps.push(Step {
+                        dags_and_nots: std::mem::replace(&mut dags_and_nots, implicit.clone()),
+                        directive,
+                    }),
                 }
             }
             _ => offset += rest.bytes().take_while(|&byte| is_word_byte(byte)).count(),
         }
     }
-    let is_lacking = unused.len() == checks.len() || !unused.is_empty() && !options.allow_unused_prefixes;
-    if is_lacking && (implicit.is_empty() || !options.check_prefixes.is_empty()) {
+    let lacks_directives = unused.len() == checks.len() || !unused.is_empty() && !options.allow_unused_prefixes;
+    if lacks_directives && (implicit.is_empty() || !options.check_prefixes.is_empty()) {
         let plural = if unused.len() > 1 { "es" } else { "" };
         return Err(format!("error: no check strings found with prefix{plural} '{}:'\n", unused.join(":', '")));
     }
     let end = Directive { kind: Kind::End, name: String::new(), pieces: Vec::new(), origin: Origin::File(bytes.len()) };
-    steps.push(Step { unordered, directive: end });
+    steps.push(Step { dags_and_nots, directive: end });
     Ok(steps)
 }

@@ -1,16 +1,18 @@
-//! The input with its line numbers, and under each line what the directives made of it.
+//! The annotated dump of the input, as `--dump-input` prints it. Marks under each line show what the directives
+//! matched.
 
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::report::Source;
+use super::source::Source;
 
+/// When to dump the input, and which of its lines.
 #[derive(Clone, Debug)]
 pub struct Dump {
     pub when_failing: bool,
     pub when_passing: bool,
     pub filter: DumpFilter,
-    /// Lines shown before and after each that the filter picks.
+    /// How many lines are shown before and after each line that the filter selects.
     pub context: usize,
 }
 
@@ -33,11 +35,11 @@ pub enum DumpFilter {
 }
 
 pub(super) struct Mark {
-    /// The directive and its line.
+    /// The directive's name and line number.
     pub(super) label: String,
     pub(super) span: Range<usize>,
     pub(super) symbol: char,
-    /// Empty unless it belongs to an error.
+    /// The text after the mark. It is empty unless the mark belongs to an error.
     pub(super) note: String,
 }
 
@@ -54,7 +56,7 @@ The input is shown with its line numbers. Under a line, each mark starts with a 
 pub(super) fn write_dump(out: &mut String, input: &Source<'_>, marks: &mut [Mark], dump: &Dump) {
     marks.sort_by_key(|mark| mark.span.start);
     let count = input.line_starts.len();
-    // At each line, how many more shown ranges start than end.
+    // For each line, the number of shown ranges that start there minus the number that end there.
     let mut changes = vec![0isize; count + 1];
     for mark in marks.iter().filter(|mark| dump.filter != DumpFilter::Errors || !mark.note.is_empty()) {
         let last = if dump.filter == DumpFilter::WholeMarks { mark.span.end } else { mark.span.start };
@@ -62,12 +64,15 @@ pub(super) fn write_dump(out: &mut String, input: &Source<'_>, marks: &mut [Mark
         changes[(input.line_of(last) + 1).saturating_add(dump.context).min(count)] -= 1;
     }
     let width = marks.iter().map(|mark| mark.label.len()).max().unwrap_or(0).max(count.to_string().len() + 1);
-    let (mut marks, mut open, mut was_shown) = (marks.iter().peekable(), 0, true);
+    let mut marks = marks.iter().peekable();
+    let mut open = 0;
+    let mut was_shown = true;
     *out += "Input was:\n<<<<<<\n";
     for (index, change) in changes[..count].iter().enumerate() {
         open += change;
-        let (is_shown, line, start) =
-            (open > 0 || dump.filter == DumpFilter::All, input.line(index), input.line_starts[index]);
+        let is_shown = open > 0 || dump.filter == DumpFilter::All;
+        let line = input.line(index);
+        let start = input.line_starts[index];
         if is_shown {
             _ = writeln!(out, "{:>width$} {line}", format!("{}:", index + 1));
         } else if was_shown {
@@ -76,7 +81,8 @@ pub(super) fn write_dump(out: &mut String, input: &Source<'_>, marks: &mut [Mark
         was_shown = is_shown;
         while let Some(mark) = marks.next_if(|mark| mark.span.start <= start + line.len()) {
             let columns = |end: usize| line[..(end - start).min(line.len())].chars().count();
-            let (first, last) = (columns(mark.span.start), columns(mark.span.end));
+            let first = columns(mark.span.start);
+            let last = columns(mark.span.end);
             let underline =
                 format!("{}{}{}", " ".repeat(first), mark.symbol, "~".repeat((last - first).saturating_sub(1)));
             if is_shown {

@@ -2,22 +2,28 @@
 
 mod directives;
 mod dump;
+mod format;
 mod numeric;
 mod pattern;
 mod report;
 mod search;
+mod source;
+mod variables;
 mod verify;
 
 pub use dump::{Dump, DumpFilter};
-use report::{Report, Source};
+use report::Report;
+use source::Source;
+use variables::Variables;
 
+/// FileCheck's options. Each field stands for the flag of a similar name.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// `CHECK` if there are none.
+    /// The prefixes of directives. An empty list stands for `CHECK`.
     pub check_prefixes: Vec<String>,
-    /// `COM` and `RUN` if there are none.
+    /// The prefixes of comments. An empty list stands for `COM` and `RUN`.
     pub comment_prefixes: Vec<String>,
-    /// `NAME=text`, or `#NAME=expression`.
+    /// The variables defined with `-D`, each as `NAME=text` or `#NAME=expression`.
     pub definitions: Vec<String>,
     pub implicit_check_nots: Vec<String>,
     pub strict_whitespace: bool,
@@ -27,12 +33,12 @@ pub struct Options {
     pub allow_empty: bool,
     pub allow_unused_prefixes: bool,
     pub allow_dag_overlap: bool,
-    /// 1 reports matches too, and 2 also what a `-NOT` did not find.
+    /// Level 1 also reports matches, and level 2 also what a `-NOT` did not find.
     pub verbosity: u8,
     pub dump: Dump,
 }
 
-/// The numbers are the exit codes.
+/// The result of a check. The discriminants are FileCheck's exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Matches = 0,
@@ -48,10 +54,10 @@ pub struct File<'a> {
     pub bytes: &'a [u8],
 }
 
-/// Gives the verdict, and the report for standard error.
+/// Matches `input` against `checks`. Returns the verdict, and the report for standard error.
 pub fn check(checks: File<'_>, input: File<'_>, options: &Options) -> (Verdict, String) {
     let [checks, input] = [checks, input].map(|file| Source::new(file, options.strict_whitespace));
-    let mut variables = pattern::Variables::default();
+    let mut variables = Variables::default();
     let steps = match directives::read(&checks, options, &mut variables) {
         Ok(_) if input.text.is_empty() && !options.allow_empty => Err(format!("error: '{}' is empty\n", input.name)),
         result => result,

@@ -1,88 +1,23 @@
-//! The text after a directive: fixed parts, `{{regular expressions}}` and `[[variables]]`.
+//! Parses the pattern of a directive into fixed text, `{{regular expressions}}` and `[[variables]]`.
 
-use std::collections::{HashMap, HashSet};
-
-use super::numeric::{Block, Format};
+use super::numeric::NumericBlock;
+use super::variables::{Variables, check_name};
 use crate::posix::{self, eat};
-
-#[derive(Default)]
-pub(super) struct Variables {
-    pub(super) strings: HashMap<String, String>,
-    /// A number that is too large is an error only where it is used.
-    pub(super) numbers: HashMap<String, Result<i128, String>>,
-    /// Each numeric variable's format, and the line that defined it last.
-    pub(super) declared_numbers: HashMap<String, (Format, Option<usize>)>,
-    declared_strings: HashSet<String>,
-}
-
-/// Takes a name, with its `$` or `@`.
-pub(super) fn variable_name<'a>(text: &mut &'a str) -> Option<&'a str> {
-    let bare = text.strip_prefix(['$', '@']).unwrap_or(text);
-    let length = bare.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
-    (length > 0 && !bare.starts_with(|first: char| first.is_ascii_digit())).then_some(())?;
-    let (name, rest) = text.split_at(text.len() - bare.len() + length);
-    *text = rest;
-    Some(name)
-}
-
-fn check_name(name: &str) -> Result<(), String> {
-    let is_valid = variable_name(&mut &*name) == Some(name) && !name.starts_with('@');
-    if is_valid { Ok(()) } else { Err(format!("'{name}' is not a valid name for a variable")) }
-}
-
-impl Variables {
-    pub(super) fn declare_number(&mut self, name: &str, format: Format, line: Option<usize>) -> Result<(), String> {
-        check_name(name)?;
-        match self.declared_numbers.insert(name.into(), (format, line)) {
-            _ if self.declared_strings.contains(name) => Err(format!("'{name}' is already a string variable")),
-            Some((earlier, _)) if earlier != format => Err(format!("'{name}' was defined with another format")),
-            _ => Ok(()),
-        }
-    }
-
-    fn declare_string(&mut self, name: &str) -> Result<(), String> {
-        check_name(name)?;
-        self.declared_strings.insert(name.into());
-        if self.declared_numbers.contains_key(name) {
-            Err(format!("'{name}' is already a numeric variable"))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// A `-D` option.
-    pub(super) fn define(&mut self, definition: &str) -> Result<(), String> {
-        let (name, value) = definition.split_once('=').ok_or("it has no '='")?;
-        if let Some(name) = name.strip_prefix('#') {
-            let block = Block::parse(&format!("{name}:{value}"), None, self)?;
-            let (name, expression) = block.defines.zip(block.expression).ok_or("it has no value")?;
-            self.numbers.insert(name, Ok(expression.evaluate(self)?));
-        } else {
-            self.declare_string(name)?;
-            self.strings.insert(name.into(), value.into());
-        }
-        Ok(())
-    }
-
-    pub(super) fn forget_locals(&mut self) {
-        self.strings.retain(|name, _| name.starts_with('$'));
-        self.numbers.retain(|name, _| name.starts_with('$'));
-    }
-}
 
 #[derive(Clone)]
 pub(super) enum Piece {
     Text(String),
-    /// In the `regex` crate's syntax.
+    /// A regular expression, already in the syntax of the `regex` crate.
     Regex(String),
-    /// A name and a regular expression.
+    /// `[[name:regex]]`, which defines a string variable.
     Define(String, String),
+    /// `[[name]]`, which uses a string variable.
     Use(String),
-    /// With the text that it was written as.
-    Number(Block, String),
+    /// `[[#...]]`, with its text for messages.
+    Number(NumericBlock, String),
 }
 
-/// On failure, gives the offset in `text` and the message.
+/// Parses a pattern. An error comes with its offset in `text`.
 pub(super) fn parse(text: &str, line: Option<usize>, variables: &mut Variables) -> Result<Vec<Piece>, (usize, String)> {
     let (mut rest, mut pieces) = (text, Vec::new());
     while !rest.is_empty() {
@@ -93,7 +28,7 @@ pub(super) fn parse(text: &str, line: Option<usize>, variables: &mut Variables) 
 }
 
 fn regex(text: &str) -> Result<String, String> {
-    posix::translate(text).map_err(|why| format!("invalid regex: {why}"))
+    posix::translate(text).map_err(|cause| format!("invalid regex: {cause}"))
 }
 
 fn piece(text: &mut &str, line: Option<usize>, variables: &mut Variables) -> Result<Piece, String> {
@@ -113,9 +48,11 @@ fn piece(text: &mut &str, line: Option<usize>, variables: &mut Variables) -> Res
     Ok(Piece::Text(fixed.into()))
 }
 
-/// The first `]]` that closes no bracket of a regular expression.
+/// The offset of the `]]` that ends a variable. Brackets in the variable's regular expression are skipped.
 fn variable_end(text: &str) -> Result<usize, String> {
-    let (bytes, mut offset, mut depth) = (text.as_bytes(), 0, 0usize);
+    let bytes = text.as_bytes();
+    let mut offset = 0;
+    let mut depth = 0usize;
     while let Some(&byte) = bytes.get(offset) {
         match byte {
             b']' if depth == 0 && bytes.get(offset + 1) == Some(&b']') => return Ok(offset),
@@ -133,15 +70,30 @@ fn variable(text: &str, line: Option<usize>, variables: &mut Variables) -> Resul
     let is_line_offset = |rest: &str| {
         rest.is_empty() || rest.starts_with(['+', '-']) && rest[1..].bytes().all(|byte| byte.is_ascii_digit())
     };
-    let old_form = text.strip_prefix("@LINE").is_some_and(is_line_offset).then_some(text);
-    if let Some(numeric) = text.strip_prefix('#').or(old_form) {
-        return Block::parse(numeric, line, variables).map(|block| Piece::Number(block, numeric.into()));
+    let legacy_form = text.strip_prefix("@LINE").is_some_and(is_line_offset).then_some(text);
+    if let Some(numeric) = text.strip_prefix('#').or(legacy_form) {
+        return NumericBlock::parse(numeric, line, variables).map(|block| Piece::Number(block, numeric.into()));
     }
     match text.split_once(':') {
-        Some((name, "")) => variables.declare_string(name).map(|()| Piece::Define(name.into(), String::new())),
         Some((name, body)) => {
-            variables.declare_string(name).and_then(|()| Ok(Piece::Define(name.into(), regex(body)?)))
+            variables.declare_string(name)?;
+            let body = if body.is_empty() { String::new() } else { regex(body)? };
+            Ok(Piece::Define(name.into(), body))
         }
         None => check_name(text).map(|()| Piece::Use(text.into())),
     }
+}
+
+/// Defines a variable from a `-D` option: `NAME=text`, or `#NAME=expression`.
+pub(super) fn define_variable(definition: &str, variables: &mut Variables) -> Result<(), String> {
+    let (name, value) = definition.split_once('=').ok_or("it has no '='")?;
+    if let Some(name) = name.strip_prefix('#') {
+        let block = NumericBlock::parse(&format!("{name}:{value}"), None, variables)?;
+        let (name, expression) = block.defines.zip(block.expression).ok_or("it has no value")?;
+        variables.numbers.insert(name, Ok(expression.evaluate(variables)?));
+    } else {
+        variables.declare_string(name)?;
+        variables.strings.insert(name.into(), value.into());
+    }
+    Ok(())
 }

@@ -1,56 +1,19 @@
-//! The messages, in the form of a compiler's, and the marks for the dump of the input.
+//! Collects the diagnostics of a check, and the marks for the dump of the input.
 
 use std::ops::Range;
 
+use super::Options;
 use super::directives::{Directive, Origin};
 use super::dump::{Mark, write_dump};
 use super::search::Search;
-use super::{File, Options};
+use super::source::Source;
 
-/// How many lines are looked through for a near miss, and how much of each.
+/// The search for a "possible intended match" looks at this many lines.
 const NEAR_MISS_LINES: usize = 200;
+/// How many characters of each line that search compares.
 const NEAR_MISS_CHARACTERS: usize = 200;
+/// A line is suggested only if its Sørensen–Dice similarity to the pattern is above this.
 const NEAR_MISS_SIMILARITY: f64 = 0.4;
-
-/// A file as it is matched: with plain newlines and, unless whitespace is strict, one space for each run of blanks.
-pub(super) struct Source<'a> {
-    pub(super) name: &'a str,
-    pub(super) text: String,
-    pub(super) line_starts: Vec<usize>,
-}
-
-impl<'a> Source<'a> {
-    pub(super) fn new(file: File<'a>, strict_whitespace: bool) -> Source<'a> {
-        let line_end = if file.bytes.contains(&b'\n') { "\r\n" } else { "\r" };
-        let raw = String::from_utf8_lossy(file.bytes).replace(line_end, "\n");
-        let mut text = String::with_capacity(raw.len());
-        for character in raw.strip_prefix('\u{FEFF}').unwrap_or(&raw).chars() {
-            match character {
-                ' ' | '\t' if !strict_whitespace && text.ends_with(' ') => {}
-                '\t' if !strict_whitespace => text.push(' '),
-                _ => text.push(character),
-            }
-        }
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
-        Source { name: file.name, text, line_starts }
-    }
-
-    /// Counted from 0.
-    pub(super) fn line_of(&self, offset: usize) -> usize {
-        self.line_starts.partition_point(|&start| start <= offset) - 1
-    }
-
-    pub(super) fn line(&self, index: usize) -> &str {
-        self.text[self.line_starts[index]..].split('\n').next().unwrap_or("")
-    }
-
-    pub(super) fn message(&self, offset: usize, severity: &str, text: &str) -> String {
-        let line = self.line_of(offset);
-        let before = &self.text[self.line_starts[line]..offset];
-        let indent: String = before.chars().map(|character| if character == '\t' { '\t' } else { ' ' }).collect();
-        format!("{}:{}:{}: {severity}: {text}\n{}\n{indent}^\n", self.name, line + 1, before.len() + 1, self.line(line))
-    }
-}
 
 pub(super) struct Report<'a> {
     checks: &'a Source<'a>,
@@ -109,6 +72,7 @@ impl<'a> Report<'a> {
         self.mark(directive, span, '^', "");
     }
 
+    /// Reports a `-NOT` that rightly did not match.
     pub(super) fn absent(&mut self, directive: &Directive, region: Range<usize>) {
         if self.options.verbosity > 1 {
             self.headline(directive, "remark", "excluded string not found in input");
@@ -117,6 +81,7 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Reports a directive that should have matched and did not.
     pub(super) fn missing(&mut self, directive: &Directive, search: &Search<'_>, region: Range<usize>) {
         self.headline(directive, "error", "expected string not found in input");
         self.note(region.start, "scanning from here");
@@ -128,6 +93,7 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Reports a `-NOT` that matched.
     pub(super) fn excluded(&mut self, directive: &Directive, search: &Search<'_>, span: Range<usize>) {
         self.headline(directive, "error", "excluded string found in input");
         self.note(span.start, "found here");
@@ -135,8 +101,9 @@ impl<'a> Report<'a> {
         self.mark(directive, span, '!', "error: no match expected");
     }
 
-    pub(super) fn misplaced(&mut self, directive: &Directive, fault: &str, previous_end: usize, span: Range<usize>) {
-        self.headline(directive, "error", fault);
+    /// Reports a `-NEXT`, `-SAME` or `-EMPTY` that matched on the wrong line.
+    pub(super) fn misplaced(&mut self, directive: &Directive, problem: &str, previous_end: usize, span: Range<usize>) {
+        self.headline(directive, "error", problem);
         self.note(span.start, "the match was here");
         self.note(previous_end, "previous match ended here");
         let next_line = self.input.line_of(previous_end) + 1;
@@ -146,23 +113,27 @@ impl<'a> Report<'a> {
         self.mark(directive, span, '!', "error: match on wrong line");
     }
 
-    /// The pattern could not be made, for want of a variable or the like.
-    pub(super) fn unusable(&mut self, directive: &Directive, why: &str, region: Range<usize>) {
-        self.headline(directive, "error", why);
-        self.mark(directive, region, 'X', &format!("error: {why}"));
+    /// Reports a pattern that could not be built, for example because it uses an undefined variable.
+    pub(super) fn unusable(&mut self, directive: &Directive, cause: &str, region: Range<usize>) {
+        self.headline(directive, "error", cause);
+        self.mark(directive, region, 'X', &format!("error: {cause}"));
     }
 
-    /// The start of the line most like `example`, if any is much like it.
+    /// The start of the line that is most similar to `example`, if any is similar enough.
     fn near_miss(&self, example: &str, region: Range<usize>) -> Option<usize> {
         let cut = |text: &str| text.trim().chars().take(NEAR_MISS_CHARACTERS).collect::<String>();
-        let (example, mut offset, mut best) = (cut(example), region.start, (NEAR_MISS_SIMILARITY, None));
+        let example = cut(example);
+        let mut offset = region.start;
+        let mut best_similarity = NEAR_MISS_SIMILARITY;
+        let mut best = None;
         for line in self.input.text[region].split_inclusive('\n').take(NEAR_MISS_LINES) {
             let similarity = strsim::sorensen_dice(&example, &cut(line));
-            if similarity > best.0 && !example.is_empty() {
-                best = (similarity, Some(offset + line.len() - line.trim_start().len()));
+            if similarity > best_similarity && !example.is_empty() {
+                best_similarity = similarity;
+                best = Some(offset + line.len() - line.trim_start().len());
             }
             offset += line.len();
         }
-        best.1
+        best
     }
 }

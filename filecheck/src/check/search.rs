@@ -1,38 +1,44 @@
-//! Finds a pattern in text, with the variables as they are now.
+//! Searches for a pattern, with the current values of its variables.
 
 use std::fmt::Write;
 use std::ops::Range;
 
 use fancy_regex::{Captures, Regex, RegexBuilder, escape};
 
-use super::pattern::{Piece, Variables};
+use super::pattern::Piece;
+use super::variables::Variables;
 
-/// Only a pattern that uses a variable that it also defines backtracks.
+/// The limit on backtracking, which only a pattern that uses a variable that it also defines needs.
 const BACKTRACK_LIMIT: usize = 100_000_000;
-/// How far beyond the first match a longer one is looked for.
+/// How far past the end of the first match a longer alternative is looked for.
 const MAX_EXTENSION_BYTES: usize = 1024;
 
 pub(super) struct Search<'a> {
     pieces: &'a [Piece],
     matcher: Matcher,
-    /// Each use, as it was written, and the text that it stands for.
+    /// Each use of a variable or an expression as it was written, with the text that it stands for.
     pub(super) substitutions: Vec<(&'a str, String)>,
-    /// Something like what would match, to look for near misses with.
+    /// The pattern's fixed text and substituted values. Lines that resemble it are reported as near misses.
     pub(super) example: String,
 }
 
 enum Matcher {
-    /// The example is all there is to match.
+    /// The pattern has no regular expression, so `example` is searched for as it is.
     Fixed,
-    /// With alternatives, a second expression that must match all of its text.
-    Regex(Box<(Regex, Option<Regex>)>),
+    Regex {
+        regex: Box<Regex>,
+        /// For a pattern with alternatives, the same expression anchored at both ends, to try longer matches with.
+        anchored: Option<Box<Regex>>,
+    },
 }
 
 impl<'a> Search<'a> {
     pub(super) fn new(pieces: &'a [Piece], variables: &Variables, ignore_case: bool) -> Result<Search<'a>, String> {
         let mut search = Search { pieces, matcher: Matcher::Fixed, substitutions: Vec::new(), example: String::new() };
-        let (mut source, mut is_fixed, mut has_alternatives) = (String::new(), !ignore_case, false);
-        // The string variable that each group defines, if any.
+        let mut source = String::new();
+        let mut is_fixed = !ignore_case;
+        let mut has_alternatives = false;
+        // For each capture group, the string variable that it defines, or `None` if it defines a numeric one.
         let mut groups: Vec<Option<&str>> = Vec::new();
         for piece in pieces {
             let body = match piece {
@@ -52,7 +58,8 @@ impl<'a> Search<'a> {
                     block.format.wildcard()
                 }
                 Piece::Regex(regex) | Piece::Define(_, regex) => {
-                    (is_fixed, has_alternatives) = (false, has_alternatives || regex.contains('|'));
+                    is_fixed = false;
+                    has_alternatives = has_alternatives || regex.contains('|');
                     regex.clone()
                 }
             };
@@ -70,8 +77,8 @@ impl<'a> Search<'a> {
                 let flagged = format!("(?m{}){source}", if ignore_case { "i" } else { "" });
                 RegexBuilder::new(&flagged).backtrack_limit(BACKTRACK_LIMIT).build().map_err(|error| error.to_string())
             };
-            let whole = has_alternatives.then(|| compile(&format!("\\A{source}\\z"))).transpose()?;
-            search.matcher = Matcher::Regex((compile(&source)?, whole).into());
+            let anchored = has_alternatives.then(|| compile(&format!("\\A{source}\\z"))).transpose()?;
+            search.matcher = Matcher::Regex { regex: compile(&source)?.into(), anchored: anchored.map(Box::new) };
         }
         Ok(search)
     }
@@ -87,7 +94,7 @@ impl<'a> Search<'a> {
         escaped
     }
 
-    /// The first match in `text[region]`. Defines the pattern's variables.
+    /// Finds the first match in `text[region]`, and defines the pattern's variables from it.
     pub(super) fn find(
         &self,
         text: &str,
@@ -95,15 +102,15 @@ impl<'a> Search<'a> {
         variables: &mut Variables,
     ) -> Result<Option<Range<usize>>, String> {
         let (offset, text) = (region.start, &text[region]);
-        let Matcher::Regex(regexes) = &self.matcher else {
+        let Matcher::Regex { regex, anchored } = &self.matcher else {
             return Ok(text.find(&self.example).map(|start| offset + start..offset + start + self.example.len()));
         };
-        let Some(mut captures) = regexes.0.captures(text).map_err(|error| error.to_string())? else { return Ok(None) };
+        let Some(mut captures) = regex.captures(text).map_err(|error| error.to_string())? else { return Ok(None) };
         let mut found = captures.get(0).map_or(0..0, |whole| whole.range());
         // POSIX takes the longest alternative, where `regex` takes the first.
-        if let Some(whole) = &regexes.1 {
+        if let Some(anchored) = anchored {
             let room = text[found.end..].bytes().take(MAX_EXTENSION_BYTES).take_while(|&byte| byte != b'\n').count();
-            let longer = |end: usize| Some((end, whole.captures(text.get(found.start..end)?).ok()??));
+            let longer = |end: usize| Some((end, anchored.captures(text.get(found.start..end)?).ok()??));
             if let Some(longest) = (found.end + 1..=found.end + room).rev().find_map(longer) {
                 (found.end, captures) = longest;
             }

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::Options;
 use super::directives::{Directive, Kind, Step};
-use super::pattern::Variables;
 use super::report::Report;
 use super::search::Search;
+use super::variables::Variables;
 
 type Span = Range<usize>;
 
-/// A method that gives `None` has reported why.
+/// The state of a check. A method that returns `None` has already reported the failure.
 struct Verifier<'a, 'r> {
     input: &'a str,
     variables: Variables,
@@ -29,7 +29,7 @@ pub(super) fn verify(
     let (mut start, mut matches) = (0, true);
     for (index, group) in steps.split_inclusive(|step| step.directive.kind == Kind::Label).enumerate() {
         let end = match group.last().map(|step| &step.directive).filter(|last| last.kind == Kind::Label) {
-            Some(label) => match verifier.expect(label, start..input.len()) {
+            Some(label) => match verifier.expect_match(label, start..input.len()) {
                 Some(found) => found.end,
                 None => return false,
             },
@@ -45,46 +45,49 @@ pub(super) fn verify(
 }
 
 impl Verifier<'_, '_> {
-    /// Gives where the next step starts.
+    /// Matches one step, and returns the offset at which the next one starts.
     fn step(&mut self, step: &Step, region: Span) -> Option<usize> {
-        let (directive, mut excluded) = (&step.directive, Vec::new());
-        let start = self.unordered(step, region.clone(), &mut excluded)?;
+        let directive = &step.directive;
+        let mut nots = Vec::new();
+        let start = self.dags_and_nots(step, region.clone(), &mut nots)?;
         if directive.kind == Kind::End {
-            return self.exclude(&excluded, start..region.end).map(|()| region.end);
+            return self.check_nots(&nots, start..region.end).map(|()| region.end);
         }
-        let first = self.expect(directive, start..region.end)?;
+        let first = self.expect_match(directive, start..region.end)?;
         let newlines = self.input[start..first.start].bytes().filter(|&byte| byte == b'\n').count();
-        let fault = match (directive.kind, newlines) {
+        let problem = match (directive.kind, newlines) {
             (Kind::Next | Kind::Empty, 0) => "is on the same line as previous match",
             (Kind::Next | Kind::Empty, 2..) => "is not on the line after the previous match",
             (Kind::Same, 1..) => "is not on the same line as the previous match",
             _ => "",
         };
-        if !fault.is_empty() {
-            self.report.misplaced(directive, fault, start, first);
+        if !problem.is_empty() {
+            self.report.misplaced(directive, problem, start, first);
             return None;
         }
         self.report.found(directive, first.clone());
         let mut end = first.end;
-        for _ in 1..if let Kind::Count(count) = directive.kind { count } else { 1 } {
-            let next = self.expect(directive, end..region.end)?;
+        let count = if let Kind::Count(count) = directive.kind { count } else { 1 };
+        for _ in 1..count {
+            let next = self.expect_match(directive, end..region.end)?;
             self.report.found(directive, next.clone());
             // An empty match would repeat itself for the rest of the count.
-            if std::mem::replace(&mut end, next.end) == next.end {
+            if next.end == end {
                 break;
             }
+            end = next.end;
         }
-        self.exclude(&excluded, start..first.start).map(|()| end)
+        self.check_nots(&nots, start..first.start).map(|()| end)
     }
 
     fn search<'d>(&mut self, directive: &'d Directive, region: Span) -> Option<(Search<'d>, Option<Span>)> {
         let result = Search::new(&directive.pieces, &self.variables, self.options.ignore_case).and_then(|search| {
             search.find(self.input, region.clone(), &mut self.variables).map(|found| (search, found))
         });
-        result.inspect_err(|why| self.report.unusable(directive, why, region)).ok()
+        result.inspect_err(|cause| self.report.unusable(directive, cause, region)).ok()
     }
 
-    fn expect(&mut self, directive: &Directive, region: Span) -> Option<Span> {
+    fn expect_match(&mut self, directive: &Directive, region: Span) -> Option<Span> {
         let (search, found) = self.search(directive, region.clone())?;
         if found.is_none() {
             self.report.missing(directive, &search, region);
@@ -93,8 +96,8 @@ impl Verifier<'_, '_> {
         found.map(|found| found.start + usize::from(directive.kind == Kind::Empty)..found.end)
     }
 
-    /// Reports every one of the `-NOT`s that matches.
-    fn exclude(&mut self, directives: &[&Directive], region: Span) -> Option<()> {
+    /// Succeeds if none of the `-NOT`s matches in `region`, and reports each one that does.
+    fn check_nots(&mut self, directives: &[&Directive], region: Span) -> Option<()> {
         let mut is_clean = true;
         for directive in directives {
             let result = self.search(directive, region.clone());
@@ -108,29 +111,29 @@ impl Verifier<'_, '_> {
         is_clean.then_some(())
     }
 
-    /// Matches each run of `-DAG`s, with the `-NOT`s before it. Leaves the last `-NOT`s in `excluded`.
-    fn unordered<'d>(&mut self, step: &'d Step, mut region: Span, excluded: &mut Vec<&'d Directive>) -> Option<usize> {
-        for run in step.unordered.chunk_by(|first, second| first.kind == second.kind) {
+    /// Matches each run of `-DAG`s, with the `-NOT`s before it. Leaves the last `-NOT`s in `nots`.
+    fn dags_and_nots<'d>(&mut self, step: &'d Step, mut region: Span, nots: &mut Vec<&'d Directive>) -> Option<usize> {
+        for run in step.dags_and_nots.chunk_by(|first, second| first.kind == second.kind) {
             if run[0].kind == Kind::Not {
-                excluded.extend(run.iter().map(|directive| &**directive));
+                nots.extend(run.iter().map(|directive| &**directive));
                 continue;
             }
             let mut taken: Vec<Span> = Vec::new();
             for directive in run {
-                let found = self.apart_from(directive, region.clone(), &taken)?;
+                let found = self.match_without_overlap(directive, region.clone(), &taken)?;
                 self.report.found(directive, found.clone());
                 taken.insert(taken.partition_point(|other| other.start < found.start), found);
             }
-            self.exclude(&std::mem::take(excluded), region.start..taken[0].start)?;
+            self.check_nots(&std::mem::take(nots), region.start..taken[0].start)?;
             region.start = taken.iter().map(|span| span.end).max()?;
         }
         Some(region.start)
     }
 
     /// The first match that overlaps none of `taken`, which are in order.
-    fn apart_from(&mut self, directive: &Directive, mut region: Span, taken: &[Span]) -> Option<Span> {
+    fn match_without_overlap(&mut self, directive: &Directive, mut region: Span, taken: &[Span]) -> Option<Span> {
         loop {
-            let found = self.expect(directive, region.clone())?;
+            let found = self.expect_match(directive, region.clone())?;
             let next = taken.get(taken.partition_point(|other| other.end <= found.start));
             match next.filter(|other| other.start < found.end && !self.options.allow_dag_overlap) {
                 Some(overlapped) => region.start = overlapped.end,

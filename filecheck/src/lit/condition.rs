@@ -2,11 +2,12 @@
 
 use crate::posix::{self, eat};
 
+/// The limit on nesting, which keeps the parser from overflowing the stack.
 const MAX_DEPTH: u32 = 64;
 
-pub(super) fn holds(text: &str, features: &[String]) -> Result<bool, String> {
+pub(super) fn evaluate(text: &str, features: &[String]) -> Result<bool, String> {
     let mut parser = Parser { text, features };
-    let value = parser.any(0).filter(|_| parser.text.trim().is_empty());
+    let value = parser.disjunction(0).filter(|_| parser.text.trim().is_empty());
     value.ok_or_else(|| format!("the condition '{}' is malformed", text.trim()))
 }
 
@@ -21,15 +22,15 @@ impl Parser<'_> {
         eat(&mut self.text, token)
     }
 
-    fn any(&mut self, depth: u32) -> Option<bool> {
-        let mut value = self.all(depth)?;
+    fn disjunction(&mut self, depth: u32) -> Option<bool> {
+        let mut value = self.conjunction(depth)?;
         while self.eat("||") {
-            value |= self.all(depth)?;
+            value |= self.conjunction(depth)?;
         }
         Some(value)
     }
 
-    fn all(&mut self, depth: u32) -> Option<bool> {
+    fn conjunction(&mut self, depth: u32) -> Option<bool> {
         let mut value = self.operand(depth)?;
         while self.eat("&&") {
             value &= self.operand(depth)?;
@@ -43,13 +44,14 @@ impl Parser<'_> {
         } else if self.eat("!") {
             self.operand(depth + 1).map(|value| !value)
         } else if self.eat("(") {
-            self.any(depth + 1).filter(|_| self.eat(")"))
+            self.disjunction(depth + 1).filter(|_| self.eat(")"))
         } else {
             self.feature()
         }
     }
 
-    /// A name, parts of which may be `{{regular expressions}}`.
+    /// Parses a feature's name, parts of which may be `{{regular expressions}}`, and tells whether the feature is
+    /// present.
     fn feature(&mut self) -> Option<bool> {
         let mut regex = String::new();
         loop {

@@ -14,25 +14,26 @@ use script::Script;
 use shell::Shell;
 pub use update::update;
 
-/// In a folder, the files with these endings are tests.
-const TEST_ENDINGS: [&str; 6] = ["ll", "test", "s", "cl", "hip", "txt"];
-/// The folders that hold what tests read and write.
+/// The extensions of the files that count as tests when a folder is searched.
+const TEST_EXTENSIONS: [&str; 6] = ["ll", "test", "s", "cl", "hip", "txt"];
+/// The names of the folders that hold the data of tests, and are not searched.
 const DATA_FOLDERS: [&str; 2] = ["Inputs", "Output"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Configuration {
-    /// The program and first arguments that a command's name stands for. Of two with one name the later counts.
+    /// For a command's name, the program and the first arguments to run in its place. If a name occurs twice, the later
+    /// entry wins.
     pub tools: Vec<(String, Vec<OsString>)>,
-    /// What `REQUIRES`, `UNSUPPORTED` and `XFAIL` may ask for.
+    /// The features that `REQUIRES`, `UNSUPPORTED` and `XFAIL` can test for.
     pub features: Vec<String>,
-    /// Text in `RUN:` lines, and what takes its place.
+    /// Pairs of a text to look for in `RUN:` lines and its replacement.
     pub substitutions: Vec<(String, String)>,
     /// Run the later lines of a test even after one has failed.
     pub keep_going: bool,
 }
 
 impl Configuration {
-    /// `wavesmith`, `llc`, `opt` and `FileCheck` are commands of this binary.
+    /// A configuration in which `wavesmith`, `llc`, `opt` and `FileCheck` all run `binary`.
     pub fn for_wavesmith(binary: &Path) -> Configuration {
         let commands =
             [("wavesmith", None), ("llc", Some("llc")), ("opt", Some("opt")), ("FileCheck", Some("filecheck"))];
@@ -62,12 +63,19 @@ pub enum Status {
 
 impl Status {
     pub fn is_failure(self) -> bool {
-        self >= Status::Failed
+        matches!(self, Status::Failed | Status::PassedUnexpectedly | Status::Unresolved)
     }
 
-    /// lit's word for it.
-    pub fn word(self) -> &'static str {
-        ["PASS", "UNSUPPORTED", "XFAIL", "FAIL", "XPASS", "UNRESOLVED"][self as usize]
+    /// The name that lit prints for the status.
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Passed => "PASS",
+            Status::Unsupported => "UNSUPPORTED",
+            Status::FailedAsExpected => "XFAIL",
+            Status::Failed => "FAIL",
+            Status::PassedUnexpectedly => "XPASS",
+            Status::Unresolved => "UNRESOLVED",
+        }
     }
 }
 
@@ -77,7 +85,7 @@ pub struct Outcome {
     pub log: String,
 }
 
-/// `path` if it is a file; else the tests under it, in order.
+/// The tests at `path`, sorted by name: the file itself, or the tests under the folder.
 pub fn discover(path: &Path) -> std::io::Result<Vec<PathBuf>> {
     let is_data = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -86,9 +94,9 @@ pub fn discover(path: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut tests = Vec::new();
     for entry in walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| !is_data(entry)) {
         let entry = entry?;
-        let has_ending =
-            entry.path().extension().is_some_and(|ending| TEST_ENDINGS.iter().any(|known| ending == *known));
-        if !entry.path().is_dir() && (has_ending || entry.depth() == 0) {
+        let has_test_extension =
+            entry.path().extension().is_some_and(|extension| TEST_EXTENSIONS.iter().any(|known| extension == *known));
+        if !entry.path().is_dir() && (has_test_extension || entry.depth() == 0) {
             tests.push(entry.into_path());
         }
     }

@@ -1,11 +1,13 @@
-//! The directives of a test file. Substitutions that stand for paths are left to the shell, which makes them after it
-//! has split the words, so that a path stays one word whatever is in it.
+//! Parses the lit directives of a test file.
+//!
+//! The substitutions that stand for paths are left to the shell. It makes them after it has split the words, so that a
+//! path stays one word whatever is in it.
 
 use super::Configuration;
-use super::condition::holds;
+use super::condition::evaluate;
 
 const KEYWORDS: [&str; 7] = ["RUN:", "XFAIL:", "REQUIRES:", "UNSUPPORTED:", "REDEFINE:", "DEFINE:", "END."];
-/// Substitutions that use each other can double a line at each step.
+/// The limit on an expanded line. Substitutions that use each other can double its length at each step.
 const MAX_LINE_BYTES: usize = 1 << 20;
 
 pub(super) struct RunLine {
@@ -16,33 +18,44 @@ pub(super) struct RunLine {
 #[derive(Default)]
 pub(super) struct Script {
     pub(super) lines: Vec<RunLine>,
-    /// Why the test does not apply.
+    /// The reason why the test does not apply here, if it does not.
     pub(super) unsupported: Option<String>,
     pub(super) expects_failure: bool,
 }
 
-/// Each directive's line number, keyword and text, with continued lines joined.
-fn directives(source: &str) -> Result<Vec<(usize, &'static str, String)>, String> {
-    let mut directives: Vec<(usize, &str, String)> = Vec::new();
+struct Directive {
+    line_number: usize,
+    keyword: &'static str,
+    text: String,
+}
+
+/// The directives of a test. A line that ends in a backslash is joined with the next.
+fn directives(source: &str) -> Result<Vec<Directive>, String> {
+    let mut directives: Vec<Directive> = Vec::new();
     for (number, line) in (1..).zip(source.lines().flat_map(|line| line.split('\r'))) {
         let found = KEYWORDS.iter().filter_map(|&keyword| Some((line.find(keyword)?, keyword))).min();
         let Some((start, keyword)) = found else { continue };
-        let text = line_numbers(line[start + keyword.len()..].trim(), number);
-        match directives.last_mut().filter(|last| last.2.ends_with('\\')) {
+        let text = expand_line_numbers(line[start + keyword.len()..].trim(), number);
+        match directives.last_mut().filter(|last| last.text.ends_with('\\')) {
             _ if keyword == "END." && text.is_empty() => break,
             _ if keyword == "END." => {}
-            Some(last) if last.1 == keyword => last.2 = format!("{} {text}", last.2[..last.2.len() - 1].trim_end()),
-            _ => directives.push((number, keyword, text)),
+            Some(last) if last.keyword == keyword => {
+                let without_backslash = &last.text[..last.text.len() - 1];
+                last.text = format!("{} {text}", without_backslash.trim_end());
+            }
+            _ => directives.push(Directive { line_number: number, keyword, text }),
         }
     }
-    match directives.iter().find(|directive| directive.2.ends_with('\\')) {
-        Some((number, keyword, _)) => Err(format!("line {number}: a '{keyword}' ends in '\\', but none continues it")),
+    match directives.iter().find(|directive| directive.text.ends_with('\\')) {
+        Some(Directive { line_number, keyword, .. }) => {
+            Err(format!("line {line_number}: a '{keyword}' ends in '\\', but none continues it"))
+        }
         None => Ok(directives),
     }
 }
 
 /// Expands `%(line)`, `%(line+N)` and `%(line-N)`.
-fn line_numbers(text: &str, number: usize) -> String {
+fn expand_line_numbers(text: &str, number: usize) -> String {
     let mut parts = text.split("%(line");
     let first = parts.next().unwrap_or("").to_owned();
     parts.fold(first, |done, part| {
@@ -55,8 +68,9 @@ fn line_numbers(text: &str, number: usize) -> String {
 }
 
 /// Splits `%{ inside %} rest`, where the braces nest.
-fn braced(text: &str) -> Option<(&str, &str)> {
-    let (text, mut depth) = (text.trim_start().strip_prefix("%{")?, 0usize);
+fn split_braced(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start().strip_prefix("%{")?;
+    let mut depth = 0usize;
     for (offset, _) in text.match_indices('%') {
         match &text.as_bytes()[offset + 1..] {
             [b'{', b' ', ..] => depth += 1,
@@ -69,24 +83,25 @@ fn braced(text: &str) -> Option<(&str, &str)> {
 }
 
 /// Expands `%if condition %{ then %} %else %{ otherwise %}`.
-fn conditionals(mut text: String, features: &[String]) -> Result<String, String> {
+fn expand_conditionals(mut text: String, features: &[String]) -> Result<String, String> {
     while let Some((before, rest)) = text.split_once("%if ") {
         let malformed = || "an '%if' needs '%{' and '%}'".to_owned();
         let (condition, rest) = rest.split_at(rest.find("%{").ok_or_else(malformed)?);
-        let (then, rest) = braced(rest).ok_or_else(malformed)?;
+        let (then, rest) = split_braced(rest).ok_or_else(malformed)?;
         let (otherwise, rest) =
-            rest.trim_start().strip_prefix("%else").map_or(Some(("", rest)), braced).ok_or_else(malformed)?;
-        text = format!("{before}{}{rest}", if holds(condition, features)? { then } else { otherwise });
+            rest.trim_start().strip_prefix("%else").map_or(Some(("", rest)), split_braced).ok_or_else(malformed)?;
+        text = format!("{before}{}{rest}", if evaluate(condition, features)? { then } else { otherwise });
     }
     Ok(text)
 }
 
 impl Script {
     pub(super) fn parse(source: &str, configuration: &Configuration) -> Result<Script, String> {
-        let (mut script, mut substitutions) = (Script::default(), configuration.substitutions.clone());
-        for (number, keyword, text) in directives(source)? {
+        let mut script = Script::default();
+        let mut substitutions = configuration.substitutions.clone();
+        for Directive { line_number: number, keyword, text } in directives(source)? {
             let added = script.add(number, keyword, text, &mut substitutions, &configuration.features);
-            added.map_err(|why| format!("line {number}: {why}"))?;
+            added.map_err(|cause| format!("line {number}: {cause}"))?;
         }
         if script.lines.is_empty() { Err("the test has no 'RUN:' line".into()) } else { Ok(script) }
     }
@@ -101,29 +116,30 @@ impl Script {
     ) -> Result<(), String> {
         match keyword {
             "RUN:" => {
-                // The newest first, so that a definition may use the older ones.
+                // The newest substitution is applied first, so that a definition may use older ones.
                 for (name, value) in substitutions.iter().rev() {
                     if text.matches(name).count().saturating_mul(value.len()) + text.len() > MAX_LINE_BYTES {
                         return Err(format!("the line expands to more than {MAX_LINE_BYTES} bytes"));
                     }
                     text = text.replace(name, value);
                 }
-                self.lines.push(RunLine { number, text: conditionals(text, features)? });
+                self.lines.push(RunLine { number, text: expand_conditionals(text, features)? });
             }
             "DEFINE:" | "REDEFINE:" => {
                 let definition = text.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
                 let definition = definition.filter(|(name, _)| name.starts_with("%{") && name.ends_with('}'));
                 let (name, value) = definition.ok_or("expected '%{name} = value'")?;
-                match (substitutions.iter_mut().find(|known| known.0 == name), keyword) {
+                match (substitutions.iter_mut().find(|(known, _)| known == name), keyword) {
                     (None, "DEFINE:") => substitutions.push((name.into(), value.into())),
-                    (Some(known), "REDEFINE:") => known.1 = value.into(),
+                    (Some((_, old_value)), "REDEFINE:") => *old_value = value.into(),
                     (None, _) => return Err(format!("'{name}' is not defined yet")),
                     (Some(_), _) => return Err(format!("'{name}' is already defined")),
                 }
             }
             _ => {
                 for condition in text.split(',').map(str::trim).filter(|condition| !condition.is_empty()) {
-                    match (keyword, keyword == "XFAIL:" && condition == "*" || holds(condition, features)?) {
+                    let is_true = (keyword == "XFAIL:" && condition == "*") || evaluate(condition, features)?;
+                    match (keyword, is_true) {
                         ("XFAIL:", true) => self.expects_failure = true,
                         ("REQUIRES:", false) | ("UNSUPPORTED:", true) => {
                             self.unsupported = Some(format!("{keyword} {condition}"))

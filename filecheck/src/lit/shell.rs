@@ -1,4 +1,4 @@
-//! Runs the lines of one test, in a folder of its own that goes away afterwards.
+//! Runs the `RUN:` lines of one test in a temporary folder.
 //!
 //! The commands of a pipeline run in turn, joined by files. A pipeline fails if any of its commands does.
 
@@ -17,10 +17,11 @@ const MAX_LOGGED_BYTES: u64 = 1 << 16;
 
 pub(super) struct Shell<'a> {
     configuration: &'a Configuration,
-    /// A longer name comes before one that starts it.
-    paths: Vec<(&'static str, String)>,
+    /// `%s`, `%t` and the like, each with its value. A name comes before any other that is a prefix of it.
+    path_substitutions: Vec<(&'static str, String)>,
+    /// The current working directory.
     folder: PathBuf,
-    /// A value to set, or none to remove the variable.
+    /// The changes to the environment. `None` removes the variable.
     environment: Vec<(String, Option<String>)>,
     pub(super) log: String,
     _scratch: tempfile::TempDir,
@@ -32,23 +33,23 @@ struct Streams {
     errors: File,
 }
 
-/// Which results of a command count as success, after its `not`s.
+/// Which exit statuses count as success, once the command's leading `not`s are applied.
 #[derive(Clone, Copy)]
-enum Wanted {
+enum Expectation {
     Success,
     Failure,
     Crash,
 }
 
-impl Wanted {
+impl Expectation {
     fn accepts(self, status: ExitStatus) -> bool {
         /// What a Rust program exits with when it panics.
         const PANIC: i32 = 101;
         let has_crashed = status.code().is_none_or(|code| code == PANIC);
         match self {
-            Wanted::Success => status.success(),
-            Wanted::Failure => !status.success() && !has_crashed,
-            Wanted::Crash => has_crashed,
+            Expectation::Success => status.success(),
+            Expectation::Failure => !status.success() && !has_crashed,
+            Expectation::Crash => has_crashed,
         }
     }
 }
@@ -61,38 +62,47 @@ fn contents(mut file: File, limit: u64) -> io::Result<String> {
 
 impl<'a> Shell<'a> {
     pub(super) fn new(test: &Path, configuration: &'a Configuration) -> io::Result<Shell<'a>> {
-        let (test, scratch) = (std::path::absolute(test)?, tempfile::tempdir()?);
+        let test = std::path::absolute(test)?;
+        let scratch = tempfile::tempdir()?;
         let name = test.file_name().unwrap_or_default();
-        let (home, temporary) = (test.parent().unwrap_or(&test), scratch.path().join(name).with_added_extension("tmp"));
+        let test_folder = test.parent().unwrap_or(&test);
+        let temporary = scratch.path().join(name).with_added_extension("tmp");
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let mut paths = vec![("%%", "%".into()), ("%basename_t", text(name.as_ref()))];
-        paths.push(("%{pathsep}", if cfg!(windows) { ";" } else { ":" }.into()));
-        let places = [&test, home, home, &temporary, scratch.path()];
-        paths.extend(["%s", "%S", "%p", "%t", "%T"].into_iter().zip(places.map(text)));
-        let with_slashes = places.map(|path| text(path).replace(std::path::MAIN_SEPARATOR, "/"));
-        paths.extend(["%/s", "%/S", "%/p", "%/t", "%/T"].into_iter().zip(with_slashes));
+        let mut path_substitutions = vec![("%%", "%".into()), ("%basename_t", text(name.as_ref()))];
+        path_substitutions.push(("%{pathsep}", if cfg!(windows) { ";" } else { ":" }.into()));
+        let paths = [&test, test_folder, test_folder, &temporary, scratch.path()];
+        path_substitutions.extend(["%s", "%S", "%p", "%t", "%T"].into_iter().zip(paths.map(text)));
+        let with_slashes = paths.map(|path| text(path).replace(std::path::MAIN_SEPARATOR, "/"));
+        path_substitutions.extend(["%/s", "%/S", "%/p", "%/t", "%/T"].into_iter().zip(with_slashes));
         let folder = scratch.path().into();
-        Ok(Shell { configuration, paths, folder, environment: Vec::new(), log: String::new(), _scratch: scratch })
+        Ok(Shell {
+            configuration,
+            path_substitutions,
+            folder,
+            environment: Vec::new(),
+            log: String::new(),
+            _scratch: scratch,
+        })
     }
 
     fn expand(&self, mut word: &str) -> String {
         let mut expanded = String::new();
         while let Some(start) = word.find('%') {
-            let found = self.paths.iter().find(|path| word[start..].starts_with(path.0));
-            let (name, value) = found.map_or(("%", "%"), |path| (path.0, path.1.as_str()));
+            let found = self.path_substitutions.iter().find(|(name, _)| word[start..].starts_with(name));
+            let (name, value) = found.map_or(("%", "%"), |(name, value)| (name, value.as_str()));
             expanded.extend([&word[..start], value]);
             word = &word[start + name.len()..];
         }
         expanded + word
     }
 
-    /// Whether the line succeeds. The error is for one that is malformed.
+    /// Runs a line, and returns whether it succeeded. A malformed line is an error.
     pub(super) fn run_line(&mut self, line: &RunLine) -> Result<bool, String> {
-        let at_line = |why: String| format!("line {}: {why}", line.number);
+        let at_line = |cause: String| format!("line {}: {cause}", line.number);
         self.log += &format!("RUN at line {}: {}\n", line.number, self.expand(&line.text));
         let mut succeeds = true;
         for pipeline in syntax::parse(&line.text).map_err(at_line)? {
-            if pipeline.only_after.is_none_or(|wanted| wanted == succeeds) {
+            if pipeline.condition.allows(succeeds) {
                 let output;
                 (succeeds, output) =
                     self.pipe(&pipeline.commands, MAX_LOGGED_BYTES).map_err(|error| at_line(error.to_string()))?;
@@ -102,16 +112,17 @@ impl<'a> Shell<'a> {
         Ok(succeeds)
     }
 
-    /// Whether all the commands succeed, and up to `limit` bytes of the last one's output.
+    /// Runs a pipeline. Returns whether all its commands succeeded, and up to `limit` bytes of the last one's output.
     pub(super) fn pipe(&mut self, commands: &[Command], limit: u64) -> io::Result<(bool, String)> {
         let (mut succeeds, mut input) = (true, None);
         for command in commands {
-            let (mut output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+            let mut output = tempfile::tempfile()?;
+            let errors = tempfile::tempfile()?;
             let streams = Streams { input, output: output.try_clone()?, errors: errors.try_clone()? };
             let result = self.redirect(command, streams).and_then(|streams| self.execute(command, streams));
             self.log += &contents(errors, MAX_LOGGED_BYTES)?;
-            if let Err(why) = result {
-                self.log += &format!("error: {}: {why}\n", command.words[0]);
+            if let Err(cause) = result {
+                self.log += &format!("error: {}: {cause}\n", command.words[0]);
                 succeeds = false;
             }
             output.rewind()?;
@@ -148,21 +159,27 @@ impl<'a> Shell<'a> {
         Ok(streams)
     }
 
-    /// The error says why the command counts as failed.
+    /// Runs one command. If it counts as failed, the error says why.
     fn execute(&mut self, command: &Command, streams: Streams) -> io::Result<()> {
         let expanded: Vec<String> = command.words.iter().map(|word| self.expand(word)).collect();
         let words: Vec<&str> = expanded.iter().map(String::as_str).collect();
-        let (mut words, mut wanted, mut environment) = (&words[..], Wanted::Success, self.environment.clone());
+        let mut words = &words[..];
+        let mut expectation = Expectation::Success;
+        let mut environment = self.environment.clone();
         let assignment =
             |word: &str| word.split_once('=').map(|(name, value)| (name.to_owned(), Some(value.to_owned())));
         loop {
             words = match words {
                 ["not", "--crash", rest @ ..] => {
-                    wanted = Wanted::Crash;
+                    expectation = Expectation::Crash;
                     rest
                 }
                 ["not" | "!", rest @ ..] => {
-                    wanted = if let Wanted::Success = wanted { Wanted::Failure } else { Wanted::Success };
+                    expectation = if let Expectation::Success = expectation {
+                        Expectation::Failure
+                    } else {
+                        Expectation::Success
+                    };
                     rest
                 }
                 ["-u", name, rest @ ..] => {
@@ -185,7 +202,7 @@ impl<'a> Shell<'a> {
             ["cd", folder] => self.folder = self.folder.join(folder).canonicalize()?,
             [program, arguments @ ..] => {
                 let status = self.spawn(program, arguments, &environment, streams)?;
-                return if wanted.accepts(status) { Ok(()) } else { Err(io::Error::other(status.to_string())) };
+                return if expectation.accepts(status) { Ok(()) } else { Err(io::Error::other(status.to_string())) };
             }
         }
         Ok(())
@@ -198,9 +215,10 @@ impl<'a> Shell<'a> {
         environment: &[(String, Option<String>)],
         streams: Streams,
     ) -> io::Result<ExitStatus> {
-        let own: [OsString; 1] =
+        let plain_program: [OsString; 1] =
             [if program.contains('/') { self.folder.join(program).into() } else { program.into() }];
-        let tool = self.configuration.tools.iter().rfind(|tool| tool.0 == program).map_or(&own[..], |tool| &tool.1);
+        let configured = self.configuration.tools.iter().rfind(|(name, _)| name == program);
+        let tool = configured.map_or(&plain_program[..], |(_, tool)| tool);
         let mut process = std::process::Command::new(&tool[0]);
         process.args(&tool[1..]).args(arguments).current_dir(&self.folder);
         for (name, value) in environment {

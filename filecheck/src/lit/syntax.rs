@@ -21,18 +21,38 @@ pub(super) enum Redirection {
 #[derive(Debug, Default)]
 pub(super) struct Command {
     pub(super) words: Vec<String>,
-    /// Each with its file, if it names one.
+    /// The redirections, each with the name of its file, which is empty if it joins two streams.
     pub(super) redirections: Vec<(Redirection, String)>,
 }
 
-#[derive(Debug, Default)]
+/// When a pipeline runs, by the operator before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Condition {
+    /// It is the first, or follows `;`.
+    Always,
+    /// It follows `&&`.
+    AfterSuccess,
+    /// It follows `||`.
+    AfterFailure,
+}
+
+impl Condition {
+    pub(super) fn allows(self, previous_succeeded: bool) -> bool {
+        match self {
+            Self::Always => true,
+            Self::AfterSuccess => previous_succeeded,
+            Self::AfterFailure => !previous_succeeded,
+        }
+    }
+}
+
+#[derive(Debug)]
 pub(super) struct Pipeline {
-    /// Runs only if whether the one before succeeded is this.
-    pub(super) only_after: Option<bool>,
+    pub(super) condition: Condition,
     pub(super) commands: Vec<Command>,
 }
 
-/// A longer operator comes before one that starts it.
+/// The redirection operators. An operator comes before any other that is a prefix of it.
 const REDIRECTIONS: [(&str, Redirection); 12] = [
     ("2>&1", Redirection::ErrorsToOutput),
     ("1>&2", Redirection::OutputToErrors),
@@ -47,19 +67,21 @@ const REDIRECTIONS: [(&str, Redirection); 12] = [
     (">", Redirection::Write(Stream::Output)),
     ("<", Redirection::Read),
 ];
-const CONNECTORS: [(&str, Option<bool>); 3] = [("&&", Some(true)), ("||", Some(false)), (";", None)];
+const CONNECTORS: [(&str, Condition); 3] =
+    [("&&", Condition::AfterSuccess), ("||", Condition::AfterFailure), (";", Condition::Always)];
 
 pub(super) fn parse(mut text: &str) -> Result<Vec<Pipeline>, String> {
-    let (mut pipelines, mut only_after) = (Vec::new(), None);
-    while !text.trim().is_empty() || only_after.is_some() {
+    let mut pipelines = Vec::new();
+    let mut condition = Condition::Always;
+    while !text.trim().is_empty() || condition != Condition::Always {
         let mut commands = vec![command(&mut text)?];
         while !text.starts_with("||") && eat(&mut text, "|") {
             commands.push(command(&mut text)?);
         }
-        pipelines.push(Pipeline { only_after, commands });
-        only_after = match CONNECTORS.iter().find(|row| eat(&mut text, row.0)) {
-            Some(connector) => connector.1,
-            None if text.is_empty() => None,
+        pipelines.push(Pipeline { condition, commands });
+        condition = match CONNECTORS.iter().find(|(operator, _)| eat(&mut text, operator)) {
+            Some(&(_, next)) => next,
+            None if text.is_empty() => Condition::Always,
             None => return Err("running a command in the background is not supported".into()),
         };
     }
@@ -70,7 +92,7 @@ fn command(text: &mut &str) -> Result<Command, String> {
     let mut command = Command::default();
     loop {
         *text = text.trim_start();
-        if let Some(&(operator, redirection)) = REDIRECTIONS.iter().find(|row| eat(text, row.0)) {
+        if let Some(&(operator, redirection)) = REDIRECTIONS.iter().find(|(operator, _)| eat(text, operator)) {
             let file = match redirection {
                 Redirection::ErrorsToOutput | Redirection::OutputToErrors => String::new(),
                 _ => word(text)?.ok_or_else(|| format!("'{operator}' needs a file"))?,
@@ -86,7 +108,9 @@ fn command(text: &mut &str) -> Result<Command, String> {
 
 fn word(text: &mut &str) -> Result<Option<String>, String> {
     let start = text.trim_start();
-    let (mut characters, mut word, mut quote) = (start.chars(), String::new(), None);
+    let mut characters = start.chars();
+    let mut word = String::new();
+    let mut quote = None;
     *text = start;
     while let Some(character) = characters.next() {
         match (quote, character) {

@@ -1,5 +1,5 @@
-//! Rewrites generated checks: after each `define`, what every `... | FileCheck` line gives for that function. Checks
-//! that were written by hand stay as they are.
+//! Regenerates the checks of a test. After each `define` go the checks for what each `... | FileCheck` line prints for
+//! that function. Checks that were written by hand stay as they are.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -9,30 +9,32 @@ use super::script::Script;
 use super::shell::Shell;
 use super::{Configuration, syntax};
 
-/// One `... | FileCheck`.
+/// The output of one `... | FileCheck` pipeline.
 struct Run {
     prefixes: Vec<String>,
-    /// Each function's lines, the one that names it first.
+    /// The lines of each function, starting with the line that names it.
     functions: HashMap<String, Vec<String>>,
 }
 
-/// The file's new text; `None` if its checks were written by hand, or if it does not apply here.
+/// Returns the test's new text, or `None` if its checks were written by hand or it does not apply here.
 pub fn update(path: &Path, source: &str, configuration: &Configuration) -> Result<Option<String>, String> {
     let script = Script::parse(source, configuration)?;
     let mut pipelines = Vec::new();
     for line in &script.lines {
-        pipelines.extend(syntax::parse(&line.text).map_err(|why| format!("line {}: {why}", line.number))?);
+        pipelines.extend(syntax::parse(&line.text).map_err(|cause| format!("line {}: {cause}", line.number))?);
     }
     let all_prefixes: Vec<String> = pipelines.iter().filter_map(prefixes).flatten().collect();
     let text = source.strip_prefix('\u{FEFF}').unwrap_or(source);
-    let (stripped, is_marked) = (generated::strip(text, &all_prefixes), source.contains(MARKER));
+    let stripped = generated::strip(text, &all_prefixes);
+    let is_marked = source.contains(MARKER);
     let is_new = !stripped.functions.is_empty() && stripped.hand_written.is_empty();
     // The checks of a test that is expected to fail say what the output should be, which is not what it is.
     let applies = script.unsupported.is_none() && !script.expects_failure && !all_prefixes.is_empty();
     if !applies || !is_marked && !is_new {
         return Ok(None);
     }
-    let (mut shell, mut runs) = (Shell::new(path, configuration).map_err(|error| error.to_string())?, Vec::new());
+    let mut shell = Shell::new(path, configuration).map_err(|error| error.to_string())?;
+    let mut runs = Vec::new();
     for pipeline in &pipelines {
         let prefixes = prefixes(pipeline);
         let commands = &pipeline.commands[..pipeline.commands.len() - usize::from(prefixes.is_some())];
@@ -43,7 +45,8 @@ pub fn update(path: &Path, source: &str, configuration: &Configuration) -> Resul
     }
     let newline = if source.contains("\r\n") { "\r\n" } else { "\n" };
     let mut lines = Vec::from_iter((!is_marked).then(|| format!("; {MARKER} {OWN_SIGNATURE}")));
-    let (mut used, mut copied) = (stripped.hand_written.clone(), 0);
+    let mut used = stripped.hand_written.clone();
+    let mut copied = 0;
     for function in &stripped.functions {
         lines.extend(stripped.lines[copied..function.position].iter().map(|&line| line.to_owned()));
         copied = function.position;
@@ -65,19 +68,21 @@ pub fn update(path: &Path, source: &str, configuration: &Configuration) -> Resul
 /// The prefixes of a pipeline that ends in FileCheck.
 fn prefixes(pipeline: &syntax::Pipeline) -> Option<Vec<String>> {
     let [_, .., last] = &pipeline.commands[..] else { return None };
-    let (mut words, mut prefixes) = (last.words.strip_prefix(&["FileCheck".into()])?.iter(), Vec::new());
+    let mut words = last.words.strip_prefix(&["FileCheck".into()])?.iter();
+    let mut prefixes = Vec::new();
     while let Some(word) = words.next() {
         if word.trim_start_matches('-').starts_with("check-prefix") {
-            let list = word.split_once('=').map(|parts| parts.1).or_else(|| words.next().map(String::as_str))?;
+            let list = word.split_once('=').map(|(_, list)| list).or_else(|| words.next().map(String::as_str))?;
             prefixes.extend(list.split(',').map(String::from));
         }
     }
     Some(if prefixes.is_empty() { vec!["CHECK".into()] } else { prefixes })
 }
 
-/// The functions of IR or of assembly.
+/// Splits printed IR or assembly into the lines of each function.
 fn functions(output: &str) -> HashMap<String, Vec<String>> {
-    let (mut functions, mut lines) = (HashMap::new(), output.lines());
+    let mut functions = HashMap::new();
+    let mut lines = output.lines();
     let code = |line: &str| line.split(';').next().unwrap_or("").trim_end().replace('\t', " ");
     while let Some(line) = lines.next() {
         if let Some(name) = defined_name(line) {
@@ -96,8 +101,10 @@ fn functions(output: &str) -> HashMap<String, Vec<String>> {
     functions
 }
 
-/// For each run, the function under the first of its prefixes on which all the runs that have that prefix agree.
-/// Those prefixes are added to `used`. A run gets nothing where it is checked by hand.
+/// Generates the checks of one function.
+///
+/// Each run is checked under its first prefix for which all the runs with that prefix print the same. The prefixes that
+/// are chosen are added to `used`. A run that is checked by hand gets no generated checks.
 fn checks<'a>(
     function: &Function<'a>,
     runs: &'a [Run],

@@ -10,6 +10,7 @@ const FLOAT_PREDICATES: [&str; 14] =
     ["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"];
 
 impl Generator {
+    /// Emits a random operation whose result has type `ty`, and returns the result's name.
     pub(super) fn compute(&mut self, ty: Ty) -> String {
         match self.rng.u32(..20) {
             0 | 1 => {
@@ -28,17 +29,21 @@ impl Generator {
 
     pub(super) fn compare(&mut self, result: Ty) -> String {
         let ty = result.with_element(Ty::random_scalar(&mut self.rng));
-        let (left, right) = (self.variable(ty), self.operand(ty));
-        let text = match ty.is_float {
-            true if self.one_in(6) => {
-                format!("call {result} @llvm.is.fpclass.{}({ty} {left}, i32 {})", ty.suffix(), self.rng.u32(..256) << 2)
-            }
-            true => format!("fcmp {} {ty} {left}, {right}", self.pick(&FLOAT_PREDICATES)),
-            false => format!("icmp {} {ty} {left}, {right}", self.pick(&INTEGER_PREDICATES)),
+        let left = self.variable(ty);
+        let right = self.operand(ty);
+        let text = if !ty.is_float {
+            format!("icmp {} {ty} {left}, {right}", self.pick(&INTEGER_PREDICATES))
+        } else if self.one_in(6) {
+            // The two lowest bits of the mask would tell the kinds of NaN apart.
+            let classes = self.rng.u32(..256) << 2;
+            format!("call {result} @llvm.is.fpclass.{}({ty} {left}, i32 {classes})", ty.suffix())
+        } else {
+            format!("fcmp {} {ty} {left}, {right}", self.pick(&FLOAT_PREDICATES))
         };
         self.define(result, text)
     }
 
+    /// Emits a call of `llvm.{name}` with `count` random operands. `flag` is the text of any further arguments.
     fn intrinsic(&mut self, name: &str, ty: Ty, count: usize, flag: &str) -> String {
         let operands: Vec<String> = (0..count)
             .map(|index| format!("{ty} {}", if index == 0 { self.variable(ty) } else { self.operand(ty) }))
@@ -46,13 +51,13 @@ impl Generator {
         self.define(ty, format!("call {ty} @llvm.{name}.{}({}{flag})", ty.suffix(), operands.join(", ")))
     }
 
-    /// A number below `limit`.
-    pub(super) fn below(&mut self, ty: Ty, limit: u32) -> String {
+    /// An operand whose value is below `limit`.
+    pub(super) fn value_below(&mut self, ty: Ty, limit: u32) -> String {
         if self.rng.bool() || limit < 2 {
             return ty.splat(self.rng.u32(..limit).into());
         }
         let value = self.variable(ty);
-        self.helper(format!("and {ty} {value}, {}", ty.splat((1 << limit.ilog2()) - 1)))
+        self.define_fixed(format!("and {ty} {value}, {}", ty.splat((1 << limit.ilog2()) - 1)))
     }
 
     fn integer(&mut self, ty: Ty) -> String {
@@ -60,7 +65,7 @@ impl Generator {
             0..12 => {
                 (self.variable(ty), self.operand(ty), self.pick(&["add", "add", "sub", "mul", "and", "or", "xor"]))
             }
-            12..17 => (self.operand(ty), self.below(ty, ty.bits), self.pick(&["shl", "lshr", "ashr"])),
+            12..17 => (self.operand(ty), self.value_below(ty, ty.bits), self.pick(&["shl", "lshr", "ashr"])),
             17 if ty.bits > 1 && ty.total_bits() <= 128 => {
                 (self.operand(ty), self.divisor(ty), self.pick(&["udiv", "sdiv", "urem", "srem"]))
             }
@@ -87,22 +92,26 @@ impl Generator {
         self.define(ty, format!("{operation} {ty} {left}, {right}"))
     }
 
-    /// Neither zero nor minus one.
+    /// An operand that is safe to divide by, since it is neither zero nor minus one.
     fn divisor(&mut self, ty: Ty) -> String {
         if self.one_in(3) {
             return ty.splat(self.pick(&[2, 3, 5, 10, -3, 1, 6, -6, 1 << (ty.bits - 1), 641 << 1]));
         }
-        let (value, condition) = (self.variable(ty), ty.with_element(BOOL));
-        let next = self.helper(format!("add {ty} {value}, {}", ty.splat(1)));
-        let is_bad = self.helper(format!("icmp ult {ty} {next}, {}", ty.splat(2)));
-        self.helper(format!("select {condition} {is_bad}, {ty} {}, {ty} {value}", ty.splat(1)))
+        let value = self.variable(ty);
+        let condition = ty.with_element(BOOL);
+        let next = self.define_fixed(format!("add {ty} {value}, {}", ty.splat(1)));
+        let is_bad = self.define_fixed(format!("icmp ult {ty} {next}, {}", ty.splat(2)));
+        self.define_fixed(format!("select {condition} {is_bad}, {ty} {}, {ty} {value}", ty.splat(1)))
     }
 
     fn overflow(&mut self, ty: Ty) -> String {
-        let (name, flag) = (self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]), ty.with_element(BOOL));
-        let (left, right, pair) = (self.variable(ty), self.operand(ty), format!("{{{ty}, {flag}}}"));
-        let both =
-            self.helper(format!("call {pair} @llvm.{name}.with.overflow.{}({ty} {left}, {ty} {right})", ty.suffix()));
+        let name = self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]);
+        let flag = ty.with_element(BOOL);
+        let left = self.variable(ty);
+        let right = self.operand(ty);
+        let pair = format!("{{{ty}, {flag}}}");
+        let both = self
+            .define_fixed(format!("call {pair} @llvm.{name}.with.overflow.{}({ty} {left}, {ty} {right})", ty.suffix()));
         self.define(flag, format!("extractvalue {pair} {both}, 1"));
         self.define(ty, format!("extractvalue {pair} {both}, 0"))
     }
@@ -111,12 +120,13 @@ impl Generator {
     fn narrow_product(&mut self, ty: Ty) -> String {
         let narrow = ty.with_element(Ty::int(self.pick(&[8, 12, 16, 22, 23, 24, 25, 32]).min(ty.bits - 1)));
         let operation = self.pick(&["mul", "mul", "mul", "udiv", "sdiv", "srem"]);
-        let (kind, mixed) = (self.pick(&["zext", "sext"]), self.one_in(5) && operation == "mul");
-        let (left, right) =
-            (self.variable(narrow), if operation == "mul" { self.operand(narrow) } else { self.divisor(narrow) });
-        let left = self.helper(format!("{kind} {narrow} {left} to {ty}"));
-        let right = self.helper(format!("{} {narrow} {right} to {ty}", if mixed { "zext" } else { kind }));
-        let product = self.helper(format!("{operation} {ty} {left}, {right}"));
+        let kind = self.pick(&["zext", "sext"]);
+        let mixed = self.one_in(5) && operation == "mul";
+        let left = self.variable(narrow);
+        let right = if operation == "mul" { self.operand(narrow) } else { self.divisor(narrow) };
+        let left = self.define_fixed(format!("{kind} {narrow} {left} to {ty}"));
+        let right = self.define_fixed(format!("{} {narrow} {right} to {ty}", if mixed { "zext" } else { kind }));
+        let product = self.define_fixed(format!("{operation} {ty} {left}, {right}"));
         let (last, other) = if self.rng.bool() {
             ("add", self.operand(ty))
         } else {
@@ -126,7 +136,8 @@ impl Generator {
     }
 
     fn float(&mut self, ty: Ty) -> String {
-        let (left, right) = (self.variable(ty), self.operand(ty));
+        let left = self.variable(ty);
+        let right = self.operand(ty);
         match self.rng.u32(..14) {
             0..6 => {
                 let operation = self.pick(&["fadd", "fadd", "fsub", "fsub", "fmul", "fmul", "fdiv"]);
@@ -139,9 +150,10 @@ impl Generator {
                 self.define(ty, format!("call {ty} @llvm.copysign.{}({ty} {left}, {ty} {sign})", ty.suffix()))
             }
             10 => {
-                // Which zero the others give is open; adding zero makes it positive.
+                // `minnum` and `maxnum` may return either zero. Adding +0.0 makes the result positive in both cases.
                 let name = self.pick(&["minnum", "maxnum", "minimum", "maximum"]);
-                let extreme = self.helper(format!("call {ty} @llvm.{name}.{}({ty} {left}, {ty} {right})", ty.suffix()));
+                let extreme =
+                    self.define_fixed(format!("call {ty} @llvm.{name}.{}({ty} {left}, {ty} {right})", ty.suffix()));
                 self.define(
                     ty,
                     if name.ends_with("num") {
@@ -170,17 +182,26 @@ impl Generator {
         }
     }
 
+    /// Emits an extraction, an insertion, a shuffle or a reduction of a vector.
     fn rearrange(&mut self, ty: Ty) -> String {
         let source = Ty { lanes: self.pick(&[2, 3, 4, 8]), ..ty };
         let text = match ty.lanes {
             1 if !ty.is_float && self.one_in(3) => {
-                let (name, vector) = (self.pick(&["add", "xor", "and", "umax", "smin"]), self.variable(source));
+                let name = self.pick(&["add", "xor", "and", "umax", "smin"]);
+                let vector = self.variable(source);
                 format!("call {ty} @llvm.vector.reduce.{name}.{}({source} {vector})", source.suffix())
             }
-            1 => format!("extractelement {source} {}, i32 {}", self.operand(source), self.below(I32, source.lanes)),
+            1 => {
+                format!("extractelement {source} {}, i32 {}", self.operand(source), self.value_below(I32, source.lanes))
+            }
             _ if self.rng.bool() => {
-                let (vector, element) = (self.operand(ty), self.variable(ty.scalar()));
-                format!("insertelement {ty} {vector}, {} {element}, i32 {}", ty.scalar(), self.below(I32, ty.lanes))
+                let vector = self.operand(ty);
+                let element = self.variable(ty.scalar());
+                format!(
+                    "insertelement {ty} {vector}, {} {element}, i32 {}",
+                    ty.scalar(),
+                    self.value_below(I32, ty.lanes)
+                )
             }
             _ => format!(
                 "shufflevector {source} {}, {source} {}, {}",
@@ -192,10 +213,13 @@ impl Generator {
         self.define(ty, text)
     }
 
-    /// Sends a value through the other lanes and back, so that the reference needs only the value.
+    /// Emits cross-lane operations that return each lane its own value, so that the reference can simply copy the
+    /// value.
     fn across_lanes(&mut self, ty: Ty) -> String {
         let value = self.variable(ty);
-        let (lane, result) = (self.helper(format!("and i32 %id, {}", self.target.wave_size() - 1)), self.fresh_name());
+        let lane = self.define_fixed(format!("and i32 %id, {}", self.target.wave_size() - 1));
+        let result = self.fresh_name();
+        // The first two kinds, `ds_bpermute` and DPP, came with gfx8.
         let first_kind = if self.target.has(Features::DPP) { 0 } else { 2 };
         let text = match (ty == BOOL, self.rng.u32(first_kind..4)) {
             (true, _) => format!(
@@ -215,8 +239,8 @@ impl Generator {
             ),
             _ => format!("{result} = call i32 @llvm.amdgcn.ds.swizzle(i32 {value}, i32 31)"),
         };
-        self.fixed(format!("  {text}"));
-        self.in_reference(format!("  {result} = freeze {ty} {value}"));
+        self.emit_fixed(format!("  {text}"));
+        self.set_reference_text(format!("  {result} = freeze {ty} {value}"));
         self.wants_uniform = false;
         self.define(ty, format!("freeze {ty} {result}"))
     }

@@ -1,27 +1,28 @@
 //! Callable functions, and calls: direct and through pointers that differ between lanes.
 
+use super::memory::FunctionKind;
 use super::types::{BOOL, I32, Ty};
 use super::{Generator, Value};
 
-/// Every function takes these, then its own.
-const COMMON: &str = "ptr addrspace(1) %out, ptr addrspace(1) %input, ptr addrspace(1) %own, i32 %id";
+/// The first parameters of every function. Its own follow.
+const COMMON_PARAMETERS: &str = "ptr addrspace(1) %out, ptr addrspace(1) %input, ptr addrspace(1) %own, i32 %id";
 
 #[derive(Clone)]
 pub struct Signature {
-    /// Of two functions that have it.
+    /// The two functions that have this signature, between which an indirect call chooses.
     names: [String; 2],
     parameters: Vec<Ty>,
     results: Vec<Ty>,
 }
 
-fn listed(items: impl IntoIterator<Item = String>) -> String {
+fn comma_separated(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<_>>().join(", ")
 }
 
 impl Signature {
-    /// The first member is the callee's hash.
+    /// The type of the result. Its first member is the callee's hash.
     fn result(&self) -> String {
-        format!("{{{}}}", listed([I32].iter().chain(&self.results).map(Ty::to_string)))
+        format!("{{{}}}", comma_separated([I32].iter().chain(&self.results).map(Ty::to_string)))
     }
 }
 
@@ -49,13 +50,14 @@ impl Generator {
             }
             let parameters =
                 self.pool[1..].iter().map(|value| format!(", {} {}", value.ty, value.name)).collect::<String>();
-            let (linkage, inlining, attributes) =
-                (self.pick(&["", "internal "]), self.pick(&["noinline", "noinline", ""]), self.budget_attributes());
-            self.fixed(format!(
-                "define {linkage}{} {name}({COMMON}{parameters}) convergent {inlining} {attributes} {{\nb0:",
+            let linkage = self.pick(&["", "internal "]);
+            let inlining = self.pick(&["noinline", "noinline", ""]);
+            let attributes = self.budget_attributes();
+            self.emit_fixed(format!(
+                "define {linkage}{} {name}({COMMON_PARAMETERS}{parameters}) convergent {inlining} {attributes} {{\nb0:",
                 signature.result()
             ));
-            self.set_up_memory(false);
+            self.set_up_memory(FunctionKind::Callable);
             self.body(blocks, &|generator| generator.return_results(&signature));
         }
         self.functions.push(signature);
@@ -63,34 +65,30 @@ impl Generator {
 
     fn return_results(&mut self, signature: &Signature) {
         let result = signature.result();
-        let mut all = self.helper(format!("insertvalue {result} poison, i32 {}, 0", self.hash));
+        let mut aggregate = self.define_fixed(format!("insertvalue {result} poison, i32 {}, 0", self.hash));
         for (index, &ty) in (1..).zip(&signature.results) {
             let value = self.operand(ty);
-            all = self.helper(format!("insertvalue {result} {all}, {ty} {value}, {index}"));
+            aggregate = self.define_fixed(format!("insertvalue {result} {aggregate}, {ty} {value}, {index}"));
         }
-        self.fixed(format!("  ret {result} {all}"));
+        self.emit_fixed(format!("  ret {result} {aggregate}"));
     }
 
     pub(super) fn call(&mut self) {
         let signature = self.pick(&self.functions.clone());
         let [one, other] = &signature.names;
-        let callee = match self.one_in(3) {
-            true => {
-                let condition = self.variable(BOOL);
-                self.helper(format!("select i1 {condition}, ptr {one}, ptr {other}"))
-            }
-            false => one.clone(),
+        let callee = if self.one_in(3) {
+            let condition = self.variable(BOOL);
+            self.define_fixed(format!("select i1 {condition}, ptr {one}, ptr {other}"))
+        } else {
+            one.clone()
         };
         let arguments: String = signature.parameters.iter().map(|&ty| format!(", {ty} {}", self.operand(ty))).collect();
         let result = signature.result();
-        let all = self.helper(format!("call {result} {callee}({COMMON}{arguments})"));
-        self.lines
-            .last_mut()
-            .into_iter()
-            .for_each(|line| line.simpler = Some(format!("  {all} = freeze {result} zeroinitializer")));
+        let aggregate = self.define_fixed(format!("call {result} {callee}({COMMON_PARAMETERS}{arguments})"));
+        self.last_line().simpler = Some(format!("  {aggregate} = freeze {result} zeroinitializer"));
         self.wants_uniform = false;
         for (index, &ty) in [I32].iter().chain(&signature.results).enumerate() {
-            self.define(ty, format!("extractvalue {result} {all}, {index}"));
+            self.define(ty, format!("extractvalue {result} {aggregate}, {index}"));
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Shapes of several operations that a code generator may turn into fewer, and that chance alone seldom gives.
+//! Sequences of operations that a code generator may combine into fewer instructions, and that random choice seldom
+//! produces.
 
 use wavesmith_isa::Features;
 
@@ -6,7 +7,8 @@ use super::Generator;
 use super::types::{I32, Ty};
 use crate::case::OWN_BYTES;
 
-/// Steps parted by `;`. `A` to `C` are values, `K` and `L` constants, `S` and `T` shift counts, `$N` an earlier step.
+/// Each idiom is a list of steps with `;` between them. `A` to `C` are values, `K` and `L` constants, `S` and `T` shift
+/// counts, and `$N` is the result of step N.
 const ARITHMETIC: &[&str] = &[
     "xor A, B; and $0, C; xor $1, B",
     "and A, C; xor C, -1; and B, $1; or $0, $2",
@@ -37,7 +39,7 @@ const ARITHMETIC: &[&str] = &[
     "smin A, B; smin $0, C; umax $1, A; umax $2, K",
 ];
 
-/// Steps that take `A`, below 4, and `B`, which is 0 or 1, to an index below 8.
+/// Idioms that compute an index below 8 from `A`, which is below 4, and `B`, which is 0 or 1.
 const INDICES: &[&str] = &[
     "add nsw A, -3; add nsw $0, B; add nsw $1, 5",
     "add nuw A, 1; add nuw $0, B",
@@ -48,6 +50,7 @@ const INDICES: &[&str] = &[
 ];
 
 impl Generator {
+    /// Emits the steps of an idiom, with `letters` giving the value of each letter, and returns the last result.
     fn expand(&mut self, steps: &str, letters: &[(char, String)]) -> String {
         let mut results: Vec<String> = Vec::new();
         for step in steps.split("; ") {
@@ -60,18 +63,19 @@ impl Generator {
                         letters.iter().find(|(letter, _)| word.starts_with(*letter)).map_or(word, |(_, value)| value)
                     }
                 });
-            let text = match operation.ends_with("min") || operation.ends_with("max") {
-                true => format!("call i32 @llvm.{operation}.i32(i32 {left}, i32 {right})"),
-                false => format!("{operation} i32 {left}, {right}"),
+            let text = if operation.ends_with("min") || operation.ends_with("max") {
+                format!("call i32 @llvm.{operation}.i32(i32 {left}, i32 {right})")
+            } else {
+                format!("{operation} i32 {left}, {right}")
             };
-            results.push(self.helper(text));
+            results.push(self.define_fixed(text));
         }
         results.swap_remove(results.len() - 1)
     }
 
     pub(super) fn idiom(&mut self) {
         match self.rng.u32(..8) {
-            0..3 => self.neighbours(),
+            0..3 => self.neighbouring_accesses(),
             4 if self.rng.bool() => self.load_into_half(),
             3 if self.target.has(Features::DPP) => self.combine_with_own_lane(),
             _ => {
@@ -91,11 +95,14 @@ impl Generator {
 
     /// A DPP move by which each lane reads itself, unless its row is masked off.
     fn combine_with_own_lane(&mut self) {
-        let (value, other, moved) = (self.variable(I32), self.variable(I32), self.fresh_name());
-        let (old, rows, operation) =
-            (self.pick(&[0, 0, -1, 9]), self.pick(&[15, 15, 5]), self.pick(&["add", "sub", "and", "xor"]));
-        self.fixed(format!("  {moved} = call i32 @llvm.amdgcn.update.dpp.i32(i32 {old}, i32 {value}, i32 228, i32 {rows}, i32 15, i1 false)"));
-        self.in_reference(format!(
+        let value = self.variable(I32);
+        let other = self.variable(I32);
+        let moved = self.fresh_name();
+        let old = self.pick(&[0, 0, -1, 9]);
+        let rows = self.pick(&[15, 15, 5]);
+        let operation = self.pick(&["add", "sub", "and", "xor"]);
+        self.emit_fixed(format!("  {moved} = call i32 @llvm.amdgcn.update.dpp.i32(i32 {old}, i32 {value}, i32 228, i32 {rows}, i32 15, i1 false)"));
+        self.set_reference_text(format!(
             "  {moved}.a = and i32 %id, {}\n  {moved}.b = icmp eq i32 {moved}.a, 0\n  {moved} = select i1 {moved}.b, i32 {value}, i32 {old}",
             if rows == 15 { 0 } else { 16 }
         ));
@@ -106,38 +113,38 @@ impl Generator {
 
     fn load_into_half(&mut self) {
         self.wants_uniform = false;
-        let (pair, (base, space)) = (Ty { lanes: 2, ..Ty::int(16) }, self.pick(&self.regions.clone()));
-        let (old, half) = (self.variable(pair), self.rng.u32(..2));
-        let new = self.helper(format!("load i16, ptr addrspace({space}) {base}"));
-        let both = self.helper(format!("insertelement {pair} {old}, i16 {new}, i32 {half}"));
-        self.define(I32, format!("bitcast {pair} {both} to i32"));
+        let pair = Ty { lanes: 2, ..Ty::int(16) };
+        let (base, space) = self.pick(&self.regions.clone());
+        let old = self.variable(pair);
+        let half = self.rng.u32(..2);
+        let new = self.define_fixed(format!("load i16, ptr addrspace({space}) {base}"));
+        let inserted = self.define_fixed(format!("insertelement {pair} {old}, i16 {new}, i32 {half}"));
+        self.define(I32, format!("bitcast {pair} {inserted} to i32"));
     }
 
-    /// Loads and stores near one address, in no order, some through a pointer that only may be the same.
-    fn neighbours(&mut self) {
+    /// Loads and stores near one address, in random order. Some go through a second pointer, which may alias the first.
+    fn neighbouring_accesses(&mut self) {
         self.wants_uniform = false;
         let (base, space) = self.pick(&self.regions.clone());
-        let letters = [('A', self.below(I32, 4)), ('B', self.below(I32, 2))];
+        let letters = [('A', self.value_below(I32, 4)), ('B', self.value_below(I32, 2))];
         let steps = self.pick(INDICES);
         let index = self.expand(steps, &letters);
         let extension = self.pick(&["sext", "zext", "zext nneg"]);
-        let index = self.helper(format!("{extension} i32 {index} to i64"));
+        let index = self.define_fixed(format!("{extension} i32 {index} to i64"));
         let pointer = format!("ptr addrspace({space})");
-        let moved = self.helper(format!("getelementptr i32, {pointer} {base}, i64 {index}"));
+        let moved = self.define_fixed(format!("getelementptr i32, {pointer} {base}, i64 {index}"));
         let step = self.pick(&[4, 4, 2, 1]);
         for _ in 0..self.rng.u32(2..9) {
             let ty = Ty::int(if step == 4 && self.one_in(4) { 64 } else { 8 * step });
             let offset = self.rng.u32(..OWN_BYTES / 8 - 1) * step;
-            let (start, align) = match self.one_in(3) {
-                true => (base, 1 << (offset | 16).trailing_zeros()),
-                false => (moved.as_str(), step),
-            };
-            let place = self.helper(format!("getelementptr inbounds i8, {pointer} {start}, i32 {offset}"));
+            let (start, align) =
+                if self.one_in(3) { (base, 1 << (offset | 16).trailing_zeros()) } else { (moved.as_str(), step) };
+            let address = self.define_fixed(format!("getelementptr inbounds i8, {pointer} {start}, i32 {offset}"));
             if self.rng.u32(..8) >= step {
-                self.define(ty, format!("load {ty}, {pointer} {place}, align {align}"));
+                self.define(ty, format!("load {ty}, {pointer} {address}, align {align}"));
             } else {
                 let value = self.variable(ty);
-                self.effect(format!("store {ty} {value}, {pointer} {place}, align {align}"));
+                self.emit_removable(format!("store {ty} {value}, {pointer} {address}, align {align}"));
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Makes a kernel from a seed. It has no undefined behaviour, and no result depends on a NaN's bits.
+//! Generates a kernel with arbitrary control flow. It has no undefined behaviour, and no result depends on a NaN's
+//! bits.
 //!
 //! Each work-item folds what it computes into a hash. It has its own bytes of global memory, LDS
 //! and scratch, and shares only counters whose final values do not depend on order.
@@ -16,13 +17,14 @@ use wavesmith_isa::Target;
 
 use crate::case::{Case, INPUT_BYTES, Line, MAX_WORK_ITEMS, OWN_BYTES, Oracle};
 use calls::Signature;
+use memory::FunctionKind;
 use types::{BOOL, I32, Ty};
 
 #[derive(Clone)]
 struct Value {
     name: String,
     ty: Ty,
-    /// Computed from the kernel's arguments alone.
+    /// Whether the value is computed from the kernel's arguments alone.
     is_uniform: bool,
     is_used: bool,
 }
@@ -31,14 +33,15 @@ struct Generator {
     rng: Rng,
     target: Target,
     lines: Vec<Line>,
-    /// The values that dominate the place being written.
+    /// The values that dominate the current position, from which operands are picked.
     pool: Vec<Value>,
-    names: usize,
+    name_count: usize,
+    /// The name of the current value of the work-item's hash.
     hash: String,
     /// Whether the statement being written takes only uniform operands.
     wants_uniform: bool,
-    /// Out of 100, how many statements do.
-    uniform_share: u32,
+    /// The percentage of statements that take only uniform operands.
+    uniform_percent: u32,
     /// Pointers to the work-item's own bytes, with their address spaces.
     regions: Vec<(&'static str, u32)>,
     functions: Vec<Signature>,
@@ -51,16 +54,16 @@ pub(crate) fn generate(seed: u64, target: Target, oracle: Oracle) -> Case {
     let work_items = [64, 64, rng.u32(1..=MAX_WORK_ITEMS), rng.u32(1..24)][rng.usize(..4)];
     let uniforms = [rng.u32(..), rng.u32(..40)];
     let input = (0..INPUT_BYTES).map(|_| [0, 0xff, rng.u8(..), rng.u8(..)][rng.usize(..4)]).collect();
-    let uniform_share = [5, 30, 30, 60, 90][rng.usize(..5)];
+    let uniform_percent = [5, 30, 30, 60, 90][rng.usize(..5)];
     let mut generator = Generator {
         rng,
         target,
         lines: Vec::new(),
         pool: Vec::new(),
-        names: 0,
+        name_count: 0,
         hash: String::new(),
         wants_uniform: false,
-        uniform_share,
+        uniform_percent,
         regions: Vec::new(),
         functions: Vec::new(),
         has_ballots: !matches!(oracle, Oracle::Interpreter),
@@ -78,36 +81,41 @@ impl Generator {
         choices[self.rng.usize(..choices.len())].clone()
     }
 
-    /// A line that the reducer leaves alone.
-    fn fixed(&mut self, text: impl Into<String>) {
+    /// Emits a line that the reducer must leave alone.
+    fn emit_fixed(&mut self, text: impl Into<String>) {
         self.lines.push(Line { text: text.into(), ..Line::default() });
     }
 
-    /// A line that the reducer may delete.
-    fn effect(&mut self, text: String) {
+    /// Emits a line that the reducer may delete.
+    fn emit_removable(&mut self, text: String) {
         self.lines.push(Line { text: format!("  {text}"), reference: None, simpler: Some(String::new()) });
     }
 
-    fn in_reference(&mut self, text: String) {
-        self.lines.last_mut().into_iter().for_each(|line| line.reference = Some(text.clone()));
+    fn last_line(&mut self) -> &mut Line {
+        self.lines.last_mut().expect("a line has been emitted")
+    }
+
+    /// Sets what the reference has in place of the last line.
+    fn set_reference_text(&mut self, text: String) {
+        self.last_line().reference = Some(text);
     }
 
     fn module(&mut self) {
-        self.fixed("target triple = \"amdgcn-amd-amdhsa\"");
-        self.fixed(format!(
+        self.emit_fixed("target triple = \"amdgcn-amd-amdhsa\"");
+        self.emit_fixed(format!(
             "@lds = internal addrspace(3) global [{} x i8] poison, align 16",
             MAX_WORK_ITEMS * OWN_BYTES
         ));
         let table = Ty { lanes: 16, ..I32 }.random_constant(&mut self.rng).replace('<', "[").replace('>', "]");
-        self.fixed(format!("@table = internal addrspace(4) constant [16 x i32] {table}, align 16"));
+        self.emit_fixed(format!("@table = internal addrspace(4) constant [16 x i32] {table}, align 16"));
         for _ in 0..self.pick(&[0, 0, 1, 2, 3]) {
             self.callable_function();
         }
         self.kernel();
-        self.fixed("!0 = !{}");
+        self.emit_fixed("!0 = !{}");
     }
 
-    /// Now and then a function gets so few registers that it must spill.
+    /// The attributes that limit a function's registers. Some limits are so low that the function must spill.
     fn budget_attributes(&mut self) -> String {
         let vgprs = self.pick(&[0, 0, 12, 16, 24, 48]);
         let sgprs = self.pick(&[0, 0, 38, 48]);
@@ -119,18 +127,18 @@ impl Generator {
     fn kernel(&mut self) {
         let parameters = "ptr addrspace(1) %out, ptr addrspace(1) noalias readonly %input, i32 %first, i32 %second";
         let attributes = self.budget_attributes();
-        self.fixed(format!("define amdgpu_kernel void @k({parameters}) {attributes} {{\nb0:\n  %id = call i32 @llvm.amdgcn.workitem.id.x()"));
-        self.in_reference(format!("define void @k({parameters}, i32 %id) {{\nb0:"));
+        self.emit_fixed(format!("define amdgpu_kernel void @k({parameters}) {attributes} {{\nb0:\n  %id = call i32 @llvm.amdgcn.workitem.id.x()"));
+        self.set_reference_text(format!("define void @k({parameters}, i32 %id) {{\nb0:"));
         let argument = |name: &str, is_uniform| Value { name: name.to_owned(), ty: I32, is_uniform, is_used: true };
         self.pool = vec![argument("%first", true), argument("%second", true), argument("%id", false)];
-        self.fixed(format!(
+        self.emit_fixed(format!(
             "  %start = mul i32 %id, {OWN_BYTES}\n  %own = getelementptr i8, ptr addrspace(1) %out, i32 %start"
         ));
-        self.set_up_memory(true);
+        self.set_up_memory(FunctionKind::Kernel);
         let blocks = self.pick(&[1, 3, 6, 10, 16, 24]);
         self.body(blocks, &|generator| {
             let hash = generator.hash.clone();
-            generator.fixed(format!("  store i32 {hash}, ptr addrspace(1) %own\n  ret void"));
+            generator.emit_fixed(format!("  store i32 {hash}, ptr addrspace(1) %own\n  ret void"));
         });
     }
 
@@ -139,14 +147,14 @@ impl Generator {
         let condition = if self.rng.bool() { "true".to_owned() } else { self.variable(BOOL) };
         let ty = Ty { bits: self.target.wave_size(), ..I32 };
         let mask = self.define(ty, format!("call {ty} @llvm.amdgcn.ballot.{ty}(i1 {condition})"));
-        self.absorb(&mask, ty);
+        self.fold_into_hash(&mask, ty);
     }
 
     fn statement(&mut self) {
         if self.has_ballots && self.one_in(3) {
             return self.ballot();
         }
-        self.wants_uniform = self.rng.u32(..100) < self.uniform_share;
+        self.wants_uniform = self.rng.u32(..100) < self.uniform_percent;
         match self.rng.u32(..20) {
             0..3 => self.memory_statement(),
             4 | 5 => self.idiom(),

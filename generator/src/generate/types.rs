@@ -8,7 +8,7 @@ use fastrand::Rng;
 pub struct Ty {
     pub is_float: bool,
     pub bits: u32,
-    /// 1 for a scalar.
+    /// The number of elements, which is 1 for a scalar.
     pub lanes: u32,
 }
 
@@ -37,7 +37,7 @@ impl Ty {
         Ty { lanes, ..scalar }
     }
 
-    /// Whether it is whole bytes, with no padding.
+    /// Whether the elements fill whole bytes in memory, with no padding.
     pub fn is_storable(self) -> bool {
         self.bits >= 8 && self.bits.is_power_of_two()
     }
@@ -58,7 +58,7 @@ impl Ty {
         self.bits * self.lanes
     }
 
-    /// As in an intrinsic's name.
+    /// The type as it is mangled in an intrinsic's name, such as `v2f32`.
     pub fn suffix(self) -> String {
         let vector = if self.lanes > 1 { format!("v{}", self.lanes) } else { String::new() };
         format!("{vector}{}{}", if self.is_float { 'f' } else { 'i' }, self.bits)
@@ -74,11 +74,15 @@ impl Ty {
         )
     }
 
-    /// The same integer in every lane.
+    /// A constant with the same integer in every element.
     pub fn splat(self, value: i128) -> String {
-        let spare = 128 - self.bits;
+        let unused_bits = 128 - self.bits;
         self.of_elements(|| {
-            if self.bits == 1 { (value & 1 == 1).to_string() } else { (value << spare >> spare).to_string() }
+            if self.bits == 1 {
+                (value & 1 == 1).to_string()
+            } else {
+                (value << unused_bits >> unused_bits).to_string()
+            }
         })
     }
 
@@ -112,11 +116,12 @@ fn float_constant(rng: &mut Rng, bits: u32) -> String {
     let value = if rng.bool() { EDGES[rng.usize(..EDGES.len())] } else { rng.f64() * 100.0 };
     let value = if rng.bool() && !value.is_nan() { -value } else { value };
     match bits {
-        16 => format!(
-            "0xH{:04X}",
-            [0, 0x3c00, 0x4400, 0x3118, 1, 0x7c00, rng.u16(..0x7c00), rng.u16(0x3000..0x5000)][rng.usize(..8)]
-                | rng.u16(..2) << 15
-        ),
+        16 => {
+            let magnitudes = [0, 0x3c00, 0x4400, 0x3118, 1, 0x7c00, rng.u16(..0x7c00), rng.u16(0x3000..0x5000)];
+            let magnitude = magnitudes[rng.usize(..magnitudes.len())];
+            let sign = rng.u16(..2) << 15;
+            format!("0xH{:04X}", sign | magnitude)
+        }
         32 => format!("0x{:016X}", f64::from(value as f32).to_bits()),
         _ => format!("0x{:016X}", value.to_bits()),
     }

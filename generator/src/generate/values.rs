@@ -6,18 +6,19 @@ use crate::case::Line;
 
 impl Generator {
     pub(super) fn fresh_name(&mut self) -> String {
-        self.names += 1;
-        format!("%v{}", self.names)
+        self.name_count += 1;
+        format!("%v{}", self.name_count)
     }
 
-    /// A value that something else relies on to be just as it is.
-    pub(super) fn helper(&mut self, text: String) -> String {
+    /// Defines a value that the reducer must leave alone, because another statement relies on it. It does not join the
+    /// pool.
+    pub(super) fn define_fixed(&mut self, text: String) -> String {
         let name = self.fresh_name();
-        self.fixed(format!("  {name} = {text}"));
+        self.emit_fixed(format!("  {name} = {text}"));
         name
     }
 
-    /// A value that later statements may use.
+    /// Defines a value and adds it to the pool, so that later statements may use it.
     pub(super) fn define(&mut self, ty: Ty, text: String) -> String {
         let name = self.fresh_name();
         let simpler = Some(format!(
@@ -29,24 +30,27 @@ impl Generator {
         name
     }
 
-    /// Mostly a recent value, so that chains form; else any, so that ranges grow long.
+    /// Picks a value from the pool. Half the time it is a recent one, so that dependency chains form, and otherwise
+    /// any, so that live ranges grow long.
     fn existing(&mut self, fits: impl Fn(Ty) -> bool) -> Option<Value> {
         let suits = |&index: &usize| fits(self.pool[index].ty) && (self.pool[index].is_uniform || !self.wants_uniform);
-        let most = if self.rng.bool() { 2 } else { usize::MAX };
-        let candidates: Vec<usize> = (0..self.pool.len()).rev().filter(suits).take(most).collect();
+        let max_candidates = if self.rng.bool() { 2 } else { usize::MAX };
+        let candidates: Vec<usize> = (0..self.pool.len()).rev().filter(suits).take(max_candidates).collect();
         let index = (!candidates.is_empty()).then(|| self.pick(&candidates))?;
         self.pool[index].is_used = true;
         Some(self.pool[index].clone())
     }
 
+    /// An operand of type `ty` that is made from an existing value, if there is any.
     pub(super) fn variable(&mut self, ty: Ty) -> String {
-        match (!self.one_in(8)).then(|| self.existing(|each| each == ty)).flatten().or_else(|| self.existing(|_| true))
-        {
+        let of_same_type = if self.one_in(8) { None } else { self.existing(|each| each == ty) };
+        match of_same_type.or_else(|| self.existing(|_| true)) {
             Some(value) => self.convert(&value.name, value.ty, ty),
             None => ty.random_constant(&mut self.rng),
         }
     }
 
+    /// An operand of type `ty`, which is sometimes a constant.
     pub(super) fn operand(&mut self, ty: Ty) -> String {
         if self.one_in(4) { ty.random_constant(&mut self.rng) } else { self.variable(ty) }
     }
@@ -56,8 +60,8 @@ impl Generator {
         if !ty.is_float {
             return name.to_owned();
         }
-        let is_nan = self.helper(format!("fcmp uno {ty} {name}, zeroinitializer"));
-        self.helper(format!("select {} {is_nan}, {ty} zeroinitializer, {ty} {name}", ty.with_element(BOOL)))
+        let is_nan = self.define_fixed(format!("fcmp uno {ty} {name}, zeroinitializer"));
+        self.define_fixed(format!("select {} {is_nan}, {ty} zeroinitializer, {ty} {name}", ty.with_element(BOOL)))
     }
 
     pub(super) fn convert(&mut self, name: &str, from: Ty, to: Ty) -> String {
@@ -105,16 +109,19 @@ impl Generator {
     }
 
     /// Folds every bit of a value into the hash.
-    pub(super) fn absorb(&mut self, name: &str, ty: Ty) {
+    pub(super) fn fold_into_hash(&mut self, name: &str, ty: Ty) {
         let mut dwords = Vec::new();
         let name = self.without_nan(name, ty);
         if ty.total_bits().is_multiple_of(32) && ty.total_bits() > 32 && ty.is_storable() && self.rng.bool() {
             let words = Ty { lanes: ty.total_bits() / 32, ..I32 };
-            let all = self.helper(format!("bitcast {ty} {name} to {words}"));
-            dwords
-                .extend((0..words.lanes).map(|lane| self.helper(format!("extractelement {words} {all}, i32 {lane}"))));
+            let vector = self.define_fixed(format!("bitcast {ty} {name} to {words}"));
+            dwords.extend(
+                (0..words.lanes).map(|lane| self.define_fixed(format!("extractelement {words} {vector}, i32 {lane}"))),
+            );
         } else {
-            (0..ty.lanes).for_each(|lane| self.dwords_of_element(&name, ty, lane, &mut dwords));
+            for lane in 0..ty.lanes {
+                self.dwords_of_element(&name, ty, lane, &mut dwords);
+            }
         }
         for dword in dwords {
             let (old, new) = (self.hash.clone(), self.fresh_name());
@@ -126,15 +133,19 @@ impl Generator {
 
     fn dwords_of_element(&mut self, name: &str, ty: Ty, lane: u32, dwords: &mut Vec<String>) {
         let (scalar, int) = (ty.scalar(), ty.scalar().as_int());
-        let element =
-            if ty.lanes > 1 { self.helper(format!("extractelement {ty} {name}, i32 {lane}")) } else { name.to_owned() };
-        let bits = if ty.is_float { self.helper(format!("bitcast {scalar} {element} to {int}")) } else { element };
+        let element = if ty.lanes > 1 {
+            self.define_fixed(format!("extractelement {ty} {name}, i32 {lane}"))
+        } else {
+            name.to_owned()
+        };
+        let bits =
+            if ty.is_float { self.define_fixed(format!("bitcast {scalar} {element} to {int}")) } else { element };
         for shift in (0..ty.bits).step_by(32) {
-            let low = if shift == 0 { bits.clone() } else { self.helper(format!("lshr {int} {bits}, {shift}")) };
+            let low = if shift == 0 { bits.clone() } else { self.define_fixed(format!("lshr {int} {bits}, {shift}")) };
             dwords.push(match ty.bits {
                 32 => low,
-                ..32 => self.helper(format!("zext {int} {low} to i32")),
-                _ => self.helper(format!("trunc {int} {low} to i32")),
+                ..32 => self.define_fixed(format!("zext {int} {low} to i32")),
+                _ => self.define_fixed(format!("trunc {int} {low} to i32")),
             });
         }
     }

@@ -10,14 +10,14 @@ use crate::case::COUNTERS;
 
 const MAX_DEPTH: u32 = 4;
 
-/// Where a statement stands.
+/// How deeply a statement is nested.
 #[derive(Clone, Copy)]
-struct Place {
+struct Nesting {
     depth: u32,
     is_in_loop: bool,
 }
 
-struct Chooser<'a> {
+struct ProgramBuilder<'a> {
     rng: &'a mut Rng,
     has_tokens: bool,
     /// How many functions a statement may call.
@@ -26,43 +26,47 @@ struct Chooser<'a> {
 
 pub fn program(rng: &mut Rng) -> Program {
     let has_tokens = rng.u32(..3) == 0;
-    let mut chooser = Chooser { rng, has_tokens, functions: 0 };
+    let mut builder = ProgramBuilder { rng, has_tokens, functions: 0 };
     let mut functions = Vec::new();
-    for _ in 0..chooser.pick(&[0, 0, 1, 2]) {
-        let attribute = chooser.pick(&["", "", "noinline", "alwaysinline"]);
-        let (array_words, copy_alignment) = (chooser.pick(&[64, 100, 1024]), chooser.pick(&[4, 32, 256]));
+    for _ in 0..builder.pick(&[0, 0, 1, 2]) {
+        let attribute = builder.pick(&["", "", "noinline", "alwaysinline"]);
+        let array_words = builder.pick(&[64, 100, 1024]);
+        let copy_alignment = builder.pick(&[4, 32, 256]);
         functions.push(Function {
             attribute,
             array_words,
             copy_alignment,
-            body: chooser.block(Place { depth: 1, is_in_loop: false }),
+            body: builder.block(Nesting { depth: 1, is_in_loop: false }),
         });
-        chooser.functions += 1;
+        builder.functions += 1;
     }
-    let top = Place { depth: 0, is_in_loop: false };
-    let mut kernel = chooser.block(top);
-    kernel.push(Statement::Loop(chooser.repetition(top)));
+    let top = Nesting { depth: 0, is_in_loop: false };
+    let mut kernel = builder.block(top);
+    kernel.push(Statement::Loop(builder.random_loop(top)));
     kernel.push(Statement::Ballot(Condition::Literal(true)));
-    kernel.extend((chooser.rng.u32(..16) == 0).then_some(Statement::CountDown));
-    kernel.extend(chooser.exchange());
+    kernel.extend((builder.rng.u32(..16) == 0).then_some(Statement::CountDown));
+    kernel.extend(builder.barrier_exchange());
     // The two sides of a branch may run in either order, so only a loop outside all branches can watch a counter. No
     // token ties an atomic to a loop, so a program with tokens watches none. Counter 0 takes all other counts.
     let loops = kernel.iter_mut().filter_map(|statement| match statement {
-        Statement::Loop(repetition) if !has_tokens => Some(repetition),
+        Statement::Loop(the_loop) if !has_tokens => Some(the_loop),
         _ => None,
     });
-    for (counter, repetition) in (1..COUNTERS).zip(loops) {
-        repetition.counter = chooser.rng.bool().then_some(counter);
+    for (counter, the_loop) in (1..COUNTERS).zip(loops) {
+        the_loop.counter = builder.rng.bool().then_some(counter);
     }
     Program { has_tokens, functions, kernel }
 }
 
-fn flag_test(flag: Variable, is_clear: bool) -> Condition {
-    let left = Operand::Variable(flag);
-    Condition::Compare { left, right: Operand::Constant(0), mask: u32::MAX, is_equal: is_clear }
+fn flag_is_set(flag: Variable) -> Condition {
+    Condition::Compare { left: Operand::Variable(flag), right: Operand::Constant(0), mask: u32::MAX, is_equal: false }
 }
 
-impl Chooser<'_> {
+fn flag_is_clear(flag: Variable) -> Condition {
+    Condition::Compare { left: Operand::Variable(flag), right: Operand::Constant(0), mask: u32::MAX, is_equal: true }
+}
+
+impl ProgramBuilder<'_> {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())]
     }
@@ -78,7 +82,10 @@ impl Chooser<'_> {
     fn condition(&mut self) -> Condition {
         match self.rng.u32(..12) {
             0 => Condition::Literal(self.rng.bool()),
-            1..3 => flag_test(self.rng.usize(FLAGS), self.rng.bool()),
+            1..3 => {
+                let flag = self.rng.usize(FLAGS);
+                if self.rng.bool() { flag_is_clear(flag) } else { flag_is_set(flag) }
+            }
             3..8 => Condition::Compare {
                 left: Operand::Variable(LANE),
                 right: Operand::Variable(STEPS),
@@ -94,23 +101,24 @@ impl Chooser<'_> {
         }
     }
 
-    fn block(&mut self, place: Place) -> Vec<Statement> {
+    fn block(&mut self, nesting: Nesting) -> Vec<Statement> {
         let mut statements = Vec::new();
         for _ in 0..self.rng.usize(1..=4) {
-            if place.depth > 0 && place.depth < MAX_DEPTH && self.rng.u32(..6) == 0 {
+            if nesting.depth > 0 && nesting.depth < MAX_DEPTH && self.rng.u32(..6) == 0 {
                 let flag = self.rng.usize(FLAGS);
-                statements.push(self.raise_flag(flag, place));
-                statements.push(self.branch_on(flag_test(flag, false), place));
+                statements.push(self.raise_flag(flag, nesting));
+                statements.push(self.branch_on(flag_is_set(flag), nesting));
             } else {
-                statements.push(self.statement(place));
+                statements.push(self.statement(nesting));
             }
         }
         statements
     }
 
     /// A barrier, perhaps in a loop, before which some lanes publish their hashes and return.
-    fn exchange(&mut self) -> Vec<Statement> {
-        let (condition, flag) = (self.condition(), self.rng.usize(FLAGS));
+    fn barrier_exchange(&mut self) -> Vec<Statement> {
+        let condition = self.condition();
+        let flag = self.rng.usize(FLAGS);
         let leave = |condition, first| Statement::JumpIf(vec![condition], first, Jump::Return);
         let publish_and_flag = vec![Statement::Publish, Statement::Set(flag, 1)];
         let body = match self.rng.u32(..8) {
@@ -119,13 +127,13 @@ impl Chooser<'_> {
             3 => vec![
                 Statement::Set(flag, 0),
                 Statement::If(condition, publish_and_flag, Vec::new()),
-                leave(flag_test(flag, false), Vec::new()),
+                leave(flag_is_set(flag), Vec::new()),
                 Statement::Gather,
             ],
             4 => vec![
                 Statement::Set(flag, 0),
                 Statement::If(condition, vec![Statement::Gather], publish_and_flag),
-                leave(flag_test(flag, false), Vec::new()),
+                leave(flag_is_set(flag), Vec::new()),
                 Statement::Gather,
             ],
             _ => return Vec::new(),
@@ -133,47 +141,48 @@ impl Chooser<'_> {
         if self.rng.bool() {
             return body;
         }
-        let (limit, condition) = (Operand::Variable(UNIFORM), Condition::Literal(true));
+        let limit = Operand::Variable(UNIFORM);
+        let condition = Condition::Literal(true);
         vec![Statement::Loop(Loop { limit, condition, tests_first: self.rng.bool(), counter: None, body })]
     }
 
     /// A branch that does some work and then sets a flag.
-    fn raise_flag(&mut self, flag: Variable, place: Place) -> Statement {
-        let mut work = self.block(Place { depth: place.depth + 1, ..place });
+    fn raise_flag(&mut self, flag: Variable, nesting: Nesting) -> Statement {
+        let mut work = self.block(Nesting { depth: nesting.depth + 1, ..nesting });
         work.push(Statement::Set(flag, 1));
         Statement::If(self.condition(), work, Vec::new())
     }
 
-    fn branch_on(&mut self, condition: Condition, place: Place) -> Statement {
-        if self.rng.u32(..4) == 0 { self.choice(condition, place) } else { self.jump(condition, place) }
+    fn branch_on(&mut self, condition: Condition, nesting: Nesting) -> Statement {
+        if self.rng.u32(..4) == 0 { self.if_statement(condition, nesting) } else { self.jump(condition, nesting) }
     }
 
-    fn choice(&mut self, condition: Condition, place: Place) -> Statement {
-        let inner = Place { depth: place.depth + 1, ..place };
+    fn if_statement(&mut self, condition: Condition, nesting: Nesting) -> Statement {
+        let inner = Nesting { depth: nesting.depth + 1, ..nesting };
         let otherwise = if self.rng.u32(..3) == 0 { self.block(inner) } else { Vec::new() };
         Statement::If(condition, self.block(inner), otherwise)
     }
 
-    fn jump(&mut self, condition: Condition, place: Place) -> Statement {
+    fn jump(&mut self, condition: Condition, nesting: Nesting) -> Statement {
         let jumps = [Jump::Return, Jump::Break, Jump::Break, Jump::Continue];
-        let jump = if place.is_in_loop { self.pick(&jumps) } else { Jump::Return };
-        let has_work = self.has_tokens && place.depth < MAX_DEPTH;
-        let mut first = if has_work { self.block(Place { depth: place.depth + 1, ..place }) } else { Vec::new() };
+        let jump = if nesting.is_in_loop { self.pick(&jumps) } else { Jump::Return };
+        let has_work = self.has_tokens && nesting.depth < MAX_DEPTH;
+        let mut first = if has_work { self.block(Nesting { depth: nesting.depth + 1, ..nesting }) } else { Vec::new() };
         first.extend(self.rng.bool().then_some(Statement::Publish));
         let mut conditions = vec![condition];
         conditions.extend((self.rng.u32(..4) == 0).then(|| self.condition()));
         Statement::JumpIf(conditions, first, jump)
     }
 
-    fn repetition(&mut self, place: Place) -> Loop {
-        let inner = Place { depth: place.depth + 1, is_in_loop: true };
+    fn random_loop(&mut self, nesting: Nesting) -> Loop {
+        let inner = Nesting { depth: nesting.depth + 1, is_in_loop: true };
         let mut body = self.block(inner);
         let condition = match self.rng.u32(..4) {
             0 => self.condition(),
             1 if inner.depth < MAX_DEPTH => {
                 let flag = self.rng.usize(FLAGS);
                 body.push(self.raise_flag(flag, inner));
-                flag_test(flag, true)
+                flag_is_clear(flag)
             }
             _ => Condition::Literal(true),
         };
@@ -181,17 +190,17 @@ impl Chooser<'_> {
         Loop { limit, condition, tests_first: self.rng.bool(), counter: None, body }
     }
 
-    fn statement(&mut self, place: Place) -> Statement {
-        let may_nest = place.depth < MAX_DEPTH;
+    fn statement(&mut self, nesting: Nesting) -> Statement {
+        let may_nest = nesting.depth < MAX_DEPTH;
         match self.rng.u32(..20) {
             0..4 if may_nest => {
                 let condition = self.condition();
-                self.choice(condition, place)
+                self.if_statement(condition, nesting)
             }
-            4 | 5 if may_nest => Statement::Loop(self.repetition(place)),
+            4 | 5 if may_nest => Statement::Loop(self.random_loop(nesting)),
             6..9 => {
                 let condition = self.condition();
-                self.jump(condition, place)
+                self.jump(condition, nesting)
             }
             9 | 17 if self.functions > 0 => Statement::Call(self.rng.usize(..self.functions)),
             10..13 => Statement::Set(self.rng.usize(FLAGS), self.pick(&[0, 1, 1, 2])),

@@ -1,4 +1,4 @@
-//! Runs a structured program on one wave. Lanes that part at a branch or in a loop meet again at its end.
+//! Runs a structured program on one wave. Lanes that diverge at a branch or in a loop reconverge at its end.
 
 use super::program::{
     Condition, HASH, HASH_FACTOR, Jump, LANE, Loop, Operand, Operator, Program, STEPS, Statement, TAIL_CALLS, UNIFORM,
@@ -14,7 +14,7 @@ type Frame = Vec<[u32; VARIABLES]>;
 
 /// The lanes that have jumped out of the current round of the innermost loop.
 #[derive(Default)]
-struct Jumped {
+struct JumpedLanes {
     broken: Mask,
     continued: Mask,
 }
@@ -31,7 +31,7 @@ struct Wave<'a> {
 pub fn output(program: &Program, work_items: u32, uniform: u32) -> Vec<u8> {
     let frame = (0..work_items).map(|lane| on_entry(0, lane, uniform)).collect();
     let mut wave = Wave { program, frame, counters: [0; COUNTERS], current_counter: 0, published: [0; _] };
-    wave.block(&program.kernel, Mask::MAX >> (Mask::BITS - work_items), &mut Jumped::default());
+    wave.block(&program.kernel, Mask::MAX >> (Mask::BITS - work_items), &mut JumpedLanes::default());
     let mut bytes = vec![0; OUTPUT_BYTES];
     let hashes = wave.frame.iter().map(|variables| variables[HASH]).zip((0..).step_by(OWN_BYTES as usize));
     let counts = wave.counters.into_iter().zip(((MAX_WORK_ITEMS * OWN_BYTES) as usize..).step_by(4));
@@ -43,7 +43,9 @@ pub fn output(program: &Program, work_items: u32, uniform: u32) -> Vec<u8> {
 
 fn on_entry(hash: u32, lane: u32, uniform: u32) -> [u32; VARIABLES] {
     let mut variables = [0; VARIABLES];
-    (variables[HASH], variables[LANE], variables[UNIFORM]) = (hash, lane, uniform);
+    variables[HASH] = hash;
+    variables[LANE] = lane;
+    variables[UNIFORM] = uniform;
     variables
 }
 
@@ -77,7 +79,7 @@ impl Wave<'_> {
     }
 
     /// Returns the lanes that reach the end of the statements.
-    fn block(&mut self, statements: &[Statement], mut active: Mask, jumped: &mut Jumped) -> Mask {
+    fn block(&mut self, statements: &[Statement], mut active: Mask, jumped: &mut JumpedLanes) -> Mask {
         for statement in statements {
             if active != 0 {
                 active = self.statement(statement, active, jumped);
@@ -86,12 +88,13 @@ impl Wave<'_> {
         active
     }
 
-    fn statement(&mut self, statement: &Statement, active: Mask, jumped: &mut Jumped) -> Mask {
+    fn statement(&mut self, statement: &Statement, active: Mask, jumped: &mut JumpedLanes) -> Mask {
         match *statement {
             Statement::Set(variable, value) => lanes(active).for_each(|lane| self.frame[lane][variable] = value),
             Statement::Compute(variable, operator, left, right) => {
                 for lane in lanes(active) {
-                    let (left, right) = (self.value(left, lane), self.value(right, lane));
+                    let left = self.value(left, lane);
+                    let right = self.value(right, lane);
                     self.frame[lane][variable] = match operator {
                         Operator::Add => left.wrapping_add(right),
                         Operator::Xor => left ^ right,
@@ -107,7 +110,9 @@ impl Wave<'_> {
             }
             Statement::ReadFirstLane { to, from } => {
                 let value = self.frame[active.trailing_zeros() as usize][from];
-                lanes(active).for_each(|lane| self.frame[lane][to] = value);
+                for lane in lanes(active) {
+                    self.frame[lane][to] = value;
+                }
             }
             Statement::Count => self.counters[self.current_counter] += active.count_ones(),
             Statement::If(condition, ref then, ref otherwise) => {
@@ -115,7 +120,7 @@ impl Wave<'_> {
                 // Only the first side ever has a barrier, so the other runs before it.
                 return self.block(otherwise, active & !taken, jumped) | self.block(then, taken, jumped);
             }
-            Statement::Loop(ref repetition) => return self.repeat(repetition, active),
+            Statement::Loop(ref the_loop) => return self.run_loop(the_loop, active),
             Statement::Publish => lanes(active).for_each(|lane| self.published[lane] = self.frame[lane][HASH]),
             Statement::Gather => lanes(active).for_each(|lane| self.hash(self.published[lane ^ 1], 1 << lane)),
             Statement::CountDown => {
@@ -138,36 +143,40 @@ impl Wave<'_> {
                     |variables: &[u32; VARIABLES]| on_entry(variables[HASH], variables[LANE], variables[UNIFORM]);
                 let mut frame: Frame = self.frame.iter().map(entry).collect();
                 std::mem::swap(&mut self.frame, &mut frame);
-                self.block(&self.program.functions[function].body, active, &mut Jumped::default());
+                self.block(&self.program.functions[function].body, active, &mut JumpedLanes::default());
                 std::mem::swap(&mut self.frame, &mut frame);
-                lanes(active).for_each(|lane| self.frame[lane][HASH] = frame[lane][HASH]);
+                for lane in lanes(active) {
+                    self.frame[lane][HASH] = frame[lane][HASH];
+                }
             }
         }
         active
     }
 
     /// Returns the lanes that come out of the loop, which are all but those that return.
-    fn repeat(&mut self, repetition: &Loop, mut active: Mask) -> Mask {
-        let limits: Vec<u32> = (0..self.frame.len()).map(|lane| (self.value(repetition.limit, lane) & 3) + 1).collect();
+    fn run_loop(&mut self, the_loop: &Loop, mut active: Mask) -> Mask {
+        let limits: Vec<u32> = (0..self.frame.len()).map(|lane| (self.value(the_loop.limit, lane) & 3) + 1).collect();
         let outer_counter = self.current_counter;
-        self.current_counter = repetition.counter.unwrap_or(outer_counter);
+        self.current_counter = the_loop.counter.unwrap_or(outer_counter);
         let mut finished = 0;
         for round in 0.. {
-            if round > 0 || repetition.tests_first {
+            if round > 0 || the_loop.tests_first {
                 let below_limit: Mask = lanes(active).filter(|&lane| round < limits[lane]).map(|lane| 1 << lane).sum();
-                let staying = self.test(repetition.condition, below_limit);
+                let staying = self.test(the_loop.condition, below_limit);
                 finished |= active & !staying;
                 active = staying;
             }
             if active == 0 {
                 break;
             }
-            lanes(active).for_each(|lane| self.frame[lane][STEPS] += 1);
-            if let Some(counter) = repetition.counter {
+            for lane in lanes(active) {
+                self.frame[lane][STEPS] += 1;
+            }
+            if let Some(counter) = the_loop.counter {
                 self.hash(self.counters[counter], active);
             }
-            let mut jumped = Jumped::default();
-            active = self.block(&repetition.body, active, &mut jumped) | jumped.continued;
+            let mut jumped = JumpedLanes::default();
+            active = self.block(&the_loop.body, active, &mut jumped) | jumped.continued;
             finished |= jumped.broken;
         }
         self.current_counter = outer_counter;

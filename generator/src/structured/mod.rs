@@ -1,6 +1,6 @@
-//! Structured kernels whose results depend on which lanes meet: ballots, lane reads and shared counters under flags,
-//! branches, loops and calls, with and without convergence tokens. The calls also try `byval`, `musttail`, and the
-//! layout of scratch and LDS.
+//! Structured kernels whose results depend on which lanes execute together. They have ballots, lane reads and shared
+//! counters inside branches, loops and calls, with and without convergence tokens. The calls also test `byval`,
+//! `musttail`, and the layout of scratch and LDS.
 //!
 //! A program is a tree of statements. [`print`] writes it as a front end would, with every variable in memory, and
 //! [`evaluate`] runs the tree on a whole wave, so the expected output owes nothing to the compiler.
@@ -15,7 +15,7 @@ use wavesmith_isa::Target;
 
 use crate::case::{Case, INPUT_BYTES, Line, Oracle};
 
-/// The kernel runs as one wave.
+/// Generates a case whose kernel runs as a single wave.
 pub(crate) fn generate(seed: u64, target: Target) -> Case {
     let mut rng = Rng::with_seed(seed);
     let wave_size = target.wave_size();

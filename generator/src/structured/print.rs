@@ -48,7 +48,7 @@ struct Printer<'a> {
     /// The `alloca`s of the function being written, and the rest of its body.
     allocas: String,
     body: String,
-    names: usize,
+    name_count: usize,
 }
 
 pub fn module(program: &Program, wave_size: u32) -> String {
@@ -58,7 +58,7 @@ pub fn module(program: &Program, wave_size: u32) -> String {
         wave_size,
         allocas: String::new(),
         body: String::new(),
-        names: 0,
+        name_count: 0,
     };
     let mut text = String::from(PRELUDE);
     for (index, function) in program.functions.iter().enumerate() {
@@ -80,10 +80,12 @@ pub fn module(program: &Program, wave_size: u32) -> String {
 }
 
 impl Printer<'_> {
-    /// A function, with a kernel of its own that is never run, so that kernels disagree on the addresses in LDS.
+    /// Prints a function, and a second kernel that calls it and is never run, so that two kernels lay out its LDS
+    /// differently.
     fn callable(&mut self, index: usize, function: &Function) -> String {
         let Function { attribute, array_words, copy_alignment, .. } = function;
-        let (array, copy) = (format!("[{array_words} x i32]"), copy_parameter(function));
+        let array = format!("[{array_words} x i32]");
+        let copy = copy_parameter(function);
         let body = self.function("%hash", &function.body);
         format!(
             "@array{index} = internal addrspace(3) global {array} poison
@@ -117,8 +119,8 @@ define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
     }
 
     fn fresh(&mut self, stem: &str) -> String {
-        self.names += 1;
-        format!("{stem}{}", self.names)
+        self.name_count += 1;
+        format!("{stem}{}", self.name_count)
     }
 
     fn line(&mut self, text: String) {
@@ -229,7 +231,8 @@ define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
                     Operator::Multiply => "mul",
                     Operator::ShiftRight => "lshr",
                 };
-                let (left, right) = (self.operand(left), self.operand(right));
+                let left = self.operand(left);
+                let right = self.operand(right);
                 let value = self.define(format!("{name} i32 {left}, {right}"));
                 self.store(variable, &value);
             }
@@ -251,7 +254,7 @@ define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
                 self.block(otherwise, scope);
                 self.jump_and_start(&end, &end);
             }
-            Statement::Loop(ref repetition) => self.repetition(repetition, scope),
+            Statement::Loop(ref the_loop) => self.print_loop(the_loop, scope),
             Statement::Publish => {
                 let hash = self.operand(Operand::Variable(HASH));
                 let word = self.define("getelementptr i32, ptr addrspace(3) @published, i32 %lane".to_owned());
@@ -274,7 +277,8 @@ define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
                 let [taken, end] = ["jump", "stay"].map(|stem| self.fresh(stem));
                 let (&last, others) = conditions.split_last().expect("a jump has a condition");
                 for &other in others {
-                    let (condition, next) = (self.condition(other), self.fresh("or"));
+                    let condition = self.condition(other);
+                    let next = self.fresh("or");
                     self.body += &format!("  br i1 {condition}, label %{taken}, label %{next}\n{next}:\n");
                 }
                 let condition = self.condition(last);
@@ -298,7 +302,8 @@ define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
     }
 
     fn ballot(&mut self, condition: Condition, bundle: &str) {
-        let (condition, bits) = (self.condition(condition), self.wave_size);
+        let condition = self.condition(condition);
+        let bits = self.wave_size;
         let mut mask = self.define(format!("call i{bits} @llvm.amdgcn.ballot.i{bits}(i1 {condition}){bundle}"));
         if bits == 32 {
             mask = self.define(format!("zext i32 {mask} to i64"));
@@ -310,11 +315,11 @@ define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
         }
     }
 
-    fn repetition(&mut self, repetition: &Loop, outer: &Scope) {
+    fn print_loop(&mut self, the_loop: &Loop, outer: &Scope) {
         let [header, body, latch, exit] = ["loop", "body", "latch", "exit"].map(|stem| self.fresh(stem));
         let round = self.fresh("%round");
         self.allocate(&round);
-        let limit = self.operand(repetition.limit);
+        let limit = self.operand(the_loop.limit);
         let last_round = self.define(format!("and i32 {limit}, 3"));
         self.line(format!("store i32 0, ptr addrspace(5) {round}"));
         self.jump_and_start(&header, &header);
@@ -322,29 +327,29 @@ define amdgpu_kernel void @only{index}(ptr addrspace(1) %counter) convergent {{
         let bundle = self.token("loop", &outer.bundle);
         // The condition and the limit are two branches, as `&&` makes them.
         let test = |printer: &mut Printer, passed: &str| {
-            let condition = printer.condition(repetition.condition);
+            let condition = printer.condition(the_loop.condition);
             let second = printer.fresh("test");
             printer.branch(&condition, &second, &exit);
             let number = printer.define(format!("load i32, ptr addrspace(5) {round}"));
             let is_within = printer.define(format!("icmp ule i32 {number}, {last_round}"));
             printer.branch(&is_within, passed, &exit);
         };
-        if repetition.tests_first {
+        if the_loop.tests_first {
             test(self, &body);
         }
         self.increment(&round);
         self.increment(&format!("%variable{STEPS}"));
         let mut counter = outer.counter.clone();
-        if let Some(index) = repetition.counter {
+        if let Some(index) = the_loop.counter {
             counter = self.define(format!("getelementptr i32, ptr addrspace(1) %counter, i32 {index}"));
             let count = self.define(format!("load atomic i32, ptr addrspace(1) {counter} monotonic, align 4"));
             self.hash(&count);
         }
         let scope = Scope { bundle, counter, break_label: exit.clone(), continue_label: latch.clone() };
-        self.block(&repetition.body, &scope);
+        self.block(&the_loop.body, &scope);
 
         self.jump_and_start(&latch, &latch);
-        if !repetition.tests_first {
+        if !the_loop.tests_first {
             test(self, &body);
         }
         self.jump_and_start(&header, &exit);

@@ -9,17 +9,17 @@ pub type Variable = usize;
 pub const HASH: Variable = 0;
 pub const LANE: Variable = 1;
 pub const UNIFORM: Variable = 2;
-/// How many rounds of loops the lane has begun. A condition on this holds in different rounds for different lanes.
+/// How many loop iterations the lane has begun. A condition on this holds in different iterations for different lanes.
 pub const STEPS: Variable = 3;
 pub const DATA: Range<Variable> = 4..6;
-/// These only ever get constants, so that the optimiser can thread jumps on them.
+/// The flags are only ever assigned constants, so that the optimiser can thread jumps on them.
 pub const FLAGS: Range<Variable> = 6..8;
 pub const VARIABLES: usize = FLAGS.end;
 
 /// Each value is folded into the hash as `hash * HASH_FACTOR ^ value`.
 pub const HASH_FACTOR: u32 = 33;
 
-/// More calls than the default stack has room for.
+/// The length of the chain of `musttail` calls, which would overflow the default stack if they were not jumps.
 pub const TAIL_CALLS: u32 = 1100;
 
 #[derive(Clone, Copy)]
@@ -59,8 +59,9 @@ pub enum Jump {
 pub struct Loop {
     /// A lane goes round at most `(limit & 3) + 1` times.
     pub limit: Operand,
-    /// Tested together with the limit.
+    /// The loop goes on while this holds and the limit is not reached.
     pub condition: Condition,
+    /// Whether the loop is a `while` and not a `do while`.
     pub tests_first: bool,
     /// The loop's own counter. Each round starts by hashing it, and the statements inside count with it.
     pub counter: Option<usize>,

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 use wavesmith_isa::{Addresses, Bundle, Features, Flags, Format, Instruction, Opcode, Register, Target};
-use wavesmith_loader::{CodeObject, Kernel, LineTable};
+use wavesmith_loader::{CodeObject, Kernel, LineTable, SourceLocation};
 
 use crate::access::Action;
 use crate::cost::Cost;
@@ -234,13 +234,13 @@ impl LoadedCode {
         self.block_at(address).ok()?.first()
     }
 
-    pub fn source_line(&self, address: u64) -> Option<String> {
-        self.line_table.describe(address.wrapping_sub(self.base))
+    pub fn source_location(&self, address: u64) -> Option<SourceLocation> {
+        self.line_table.location(address.wrapping_sub(self.base))
     }
 
     /// The instruction, and its source line in brackets if it has one.
     pub fn describe_with_source(&self, address: u64) -> String {
-        let source = self.source_line(address).map(|line| format!(" ({line})")).unwrap_or_default();
+        let source = self.source_location(address).map(|line| format!(" ({line})")).unwrap_or_default();
         self.describe(address) + &source
     }
 

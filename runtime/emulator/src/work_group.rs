@@ -171,8 +171,8 @@ impl Dispatch<'_> {
     ) -> Box<Fault> {
         let kernel = self.kernel.metadata.name.clone();
         let instruction = self.code.describe(wave.current);
-        let source_line = self.code.source_line(wave.current);
+        let source_location = self.code.source_location(wave.current);
         let wave = wave.index as usize;
-        Box::new(Fault { kind, message, kernel, work_group, wave, lane, instruction, source_line })
+        Box::new(Fault { kind, message, kernel, work_group, wave, lane, instruction, source_location })
     }
 }

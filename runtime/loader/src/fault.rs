@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::line_table::SourceLocation;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
     OutOfBounds,
@@ -40,8 +42,8 @@ pub struct Fault {
     pub lane: Option<usize>,
     /// The instruction's address in the code object, with its function, and its text if it has one.
     pub instruction: String,
-    /// The source position as `file:line:column`, if the code object has a line table.
-    pub source_line: Option<String>,
+    /// Where the instruction came from, if the code object has a line table.
+    pub source_location: Option<SourceLocation>,
 }
 
 impl fmt::Display for Fault {
@@ -53,6 +55,9 @@ impl fmt::Display for Fault {
             None => out.write_str(", all lanes")?,
         }
         write!(out, "\n  at {}", self.instruction)?;
-        self.source_line.iter().try_for_each(|line| write!(out, "\n  from {line}"))
+        if let Some(location) = &self.source_location {
+            write!(out, "\n  from {location}")?;
+        }
+        Ok(())
     }
 }

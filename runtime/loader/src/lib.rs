@@ -19,4 +19,4 @@ pub use error::Error;
 pub use fault::{Fault, FaultKind};
 pub use image::{Addressing, ChannelType, ImageLayout, Sampler, unified_format_shift, unified_formats};
 pub use launch::{KernelArgument, Launch, Outcome, Program};
-pub use line_table::LineTable;
+pub use line_table::{LineTable, SourceLocation};

@@ -1,6 +1,7 @@
 //! Finds the source line of an address in a code object's DWARF line tables.
 
 use std::convert::Infallible;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,6 +11,24 @@ use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
 /// lines.
 #[derive(Clone, Debug, Default)]
 pub struct LineTable(Arc<DwarfSections<Vec<u8>>>);
+
+/// A position in a source file. It is shown as `saxpy.cl:4:12`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLocation {
+    pub file: String,
+    pub line: u32,
+    pub column: Option<u32>,
+}
+
+impl fmt::Display for SourceLocation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.file, self.line)?;
+        match self.column {
+            Some(column) => write!(out, ":{column}"),
+            None => Ok(()),
+        }
+    }
+}
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -38,8 +57,8 @@ impl LineTable {
         found
     }
 
-    /// The source position of an address, such as `saxpy.cl:4:12`.
-    pub fn describe(&self, address: u64) -> Option<String> {
+    /// The source location of the instruction at `address`.
+    pub fn location(&self, address: u64) -> Option<SourceLocation> {
         let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
         let mut headers = dwarf.units();
         std::iter::from_fn(|| headers.next().ok()?)
@@ -47,7 +66,7 @@ impl LineTable {
     }
 }
 
-fn find_in_unit(dwarf: &Dwarf<Reader>, unit: &gimli::Unit<Reader>, address: u64) -> Option<String> {
+fn find_in_unit(dwarf: &Dwarf<Reader>, unit: &gimli::Unit<Reader>, address: u64) -> Option<SourceLocation> {
     let mut rows = unit.line_program.clone()?.rows();
     let mut previous: Option<gimli::LineRow> = None;
     loop {
@@ -60,9 +79,10 @@ fn find_in_unit(dwarf: &Dwarf<Reader>, unit: &gimli::Unit<Reader>, address: u64)
         let text = |value| Some(dwarf.attr_string(unit, value).ok()?.to_string_lossy().into_owned());
         let directory = file.directory(header).and_then(text).unwrap_or_default();
         let path = Path::new(&directory).join(text(file.path_name())?);
-        return Some(match row.column() {
-            gimli::ColumnType::Column(column) => format!("{}:{line}:{column}", path.display()),
-            gimli::ColumnType::LeftEdge => format!("{}:{line}", path.display()),
-        });
+        let column = match row.column() {
+            gimli::ColumnType::Column(column) => u32::try_from(column.get()).ok(),
+            gimli::ColumnType::LeftEdge => None,
+        };
+        return Some(SourceLocation { file: path.display().to_string(), line: line.get().try_into().ok()?, column });
     }
 }

@@ -1,15 +1,17 @@
-//! The `ARG`s of `run`: their syntax, the files that they name, and their place on the device.
+//! The kernel arguments of `run`: their syntax, the files that they name, and their upload to the device.
+
+use std::path::{Path, PathBuf};
+
+use wavesmith_isa::Generation;
+use wavesmith_runtime::{
+    Addressing, ChannelType, Device, Elements, Error, ImageLayout, KernelArgument, Protection, Sampler,
+};
 
 use super::element::{Array, Element, Kind};
 use super::npy;
 use crate::cli::output::FileKind;
 use crate::cli::{Failure, io};
 use crate::host_memory;
-use std::path::{Path, PathBuf};
-use wavesmith_isa::Generation;
-use wavesmith_runtime::{
-    Addressing, ChannelType, Device, Elements, Error, ImageLayout, KernelArgument, Protection, Sampler,
-};
 
 const MAX_OUTPUT_BYTES: u64 = 4 << 30;
 
@@ -34,7 +36,7 @@ impl Destination {
 pub type FilesRead = Vec<(PathBuf, FileKind)>;
 
 pub enum Argument {
-    /// Needs no memory, and has no elements.
+    /// A null pointer or a size of LDS, which is passed as it is.
     Direct(KernelArgument),
     Value(Array),
     Sampler(Sampler),
@@ -46,13 +48,13 @@ pub enum Argument {
     },
 }
 
-/// What is wrong with an argument, before it is known which argument.
-enum Problem {
+/// An error in an argument, before the argument's text is added to the message.
+enum ArgumentError {
     Syntax(String),
     Input(Failure),
 }
 
-impl<Text: Into<String>> From<Text> for Problem {
+impl<Text: Into<String>> From<Text> for ArgumentError {
     fn from(cause: Text) -> Self {
         Self::Syntax(cause.into())
     }
@@ -60,30 +62,30 @@ impl<Text: Into<String>> From<Text> for Problem {
 
 impl Argument {
     pub fn parse(text: &str, files: &mut FilesRead) -> Result<Self, Failure> {
-        Self::parse_fields(text, files).map_err(|problem| match problem {
-            Problem::Syntax(cause) => Failure::usage(format_args!("bad argument '{text}': {cause}")),
-            Problem::Input(failure) => failure,
+        Self::parse_fields(text, files).map_err(|error| match error {
+            ArgumentError::Syntax(cause) => Failure::usage(format_args!("bad argument '{text}': {cause}")),
+            ArgumentError::Input(failure) => failure,
         })
     }
 
-    fn parse_fields(text: &str, files: &mut FilesRead) -> Result<Self, Problem> {
+    fn parse_fields(text: &str, files: &mut FilesRead) -> Result<Self, ArgumentError> {
         let buffer = |array, destination| Self::Memory { array, layout: None, destination };
         Ok(match text.split_once(':').unwrap_or((text, "")) {
             ("null", "") => Self::Direct(KernelArgument::Null),
             ("sampler", words) => Self::Sampler(sampler(words)?),
             (_, "") => return Err("expected one such as i32:5, in:f32:1,2,3 or out:u32:64; see --help".into()),
             ("local", size) => Self::Direct(KernelArgument::Local(size.parse().map_err(|_| "expected local:BYTES")?)),
-            ("in", rest) => match contents(rest, files)? {
+            ("in", rest) => match parse_contents(rest, files)? {
                 (array, None) => buffer(array, None),
                 _ => return Err("an in: buffer is not saved; use inout:".into()),
             },
             ("inout", rest) => {
-                contents(rest, files).and_then(|(array, file)| Ok(buffer(array, Some(destination(file)?))))?
+                parse_contents(rest, files).and_then(|(array, file)| Ok(buffer(array, Some(destination(file)?))))?
             }
-            ("out", rest) => zeroed(rest).map(|(array, destination)| buffer(array, Some(destination)))?,
+            ("out", rest) => parse_output(rest).map(|(array, destination)| buffer(array, Some(destination)))?,
             (kind @ ("image" | "image-norm"), rest) => {
                 let (array, destination) = match rest.split_once(':').map(|(name, _)| Element::named(name)) {
-                    Some(Ok(_)) => zeroed(rest).map(|(array, destination)| (array, Some(destination)))?,
+                    Some(Ok(_)) => parse_output(rest).map(|(array, destination)| (array, Some(destination)))?,
                     _ => (read_file(rest, files)?, None),
                 };
                 Self::Memory { layout: Some(image_layout(&array, kind == "image-norm")?), array, destination }
@@ -92,8 +94,9 @@ impl Argument {
         })
     }
 
-    /// Gives the kernel's view of it, and the address of its memory if it has any. Reports count from one.
-    pub fn place(
+    /// Copies the argument to the device. Returns what the kernel is passed, and the address of the argument's memory,
+    /// or 0 if it has none. `number` names it in fault reports, and counts from 1.
+    pub fn upload(
         &self,
         device: &mut dyn Device,
         generation: Generation,
@@ -115,6 +118,7 @@ impl Argument {
         }
     }
 
+    /// The element type to check against the kernel's metadata.
     pub fn elements(&self) -> Elements {
         let typed = match self {
             Self::Value(array) => array.element.checked_type().map(|ty| Elements::Value(ty, array.bytes.len())),
@@ -147,8 +151,9 @@ impl Argument {
     }
 }
 
-/// `TYPE:VALUES` or `FILE`, and the name of a file that follows. A file's name may hold colons.
-fn contents<'a>(text: &'a str, files: &mut FilesRead) -> Result<(Array, Option<&'a str>), Problem> {
+/// Parses `TYPE:VALUES` or `FILE`, and returns the name of an output file if one follows. A file's name may hold
+/// colons.
+fn parse_contents<'a>(text: &'a str, files: &mut FilesRead) -> Result<(Array, Option<&'a str>), ArgumentError> {
     if let Some((Ok(element), rest)) = text.split_once(':').map(|(name, rest)| (Element::named(name), rest)) {
         let (list, file) = split_off_file(rest);
         return Ok((Array::parse(element, list)?, file));
@@ -163,7 +168,7 @@ fn split_off_file(text: &str) -> (&str, Option<&str>) {
     text.split_once(':').map_or((text, None), |(first, file)| (first, Some(file)))
 }
 
-fn read_file(name: &str, files: &mut FilesRead) -> Result<Array, Problem> {
+fn read_file(name: &str, files: &mut FilesRead) -> Result<Array, ArgumentError> {
     let mut read = |kind| {
         let path = Path::new(name);
         files.push((path.to_owned(), kind));
@@ -171,16 +176,16 @@ fn read_file(name: &str, files: &mut FilesRead) -> Result<Array, Problem> {
         Ok(io::read_input(path)?.bytes)
     };
     if name.ends_with(".npy") {
-        let bytes = read(FileKind::NpyArray).map_err(Problem::Input)?;
-        npy::read(bytes).map_err(|cause| Problem::Input(Failure::input(format_args!("{name}: {cause}"))))
+        let bytes = read(FileKind::NpyArray).map_err(ArgumentError::Input)?;
+        npy::read(bytes).map_err(|cause| ArgumentError::Input(Failure::input(format_args!("{name}: {cause}"))))
     } else if name.ends_with(".bin") {
-        Ok(Array::flat(Element::BYTE, read(FileKind::RawArray).map_err(Problem::Input)?))
+        Ok(Array::flat(Element::BYTE, read(FileKind::RawArray).map_err(ArgumentError::Input)?))
     } else {
         Err("expected a type (i8 to i64, u8 to u64, f16, bf16, f32, f64) and values, or a .npy or .bin file".into())
     }
 }
 
-fn destination(file: Option<&str>) -> Result<Destination, Problem> {
+fn destination(file: Option<&str>) -> Result<Destination, ArgumentError> {
     match file {
         None => Ok(Destination::Printed),
         Some(name) if name.ends_with(".npy") => Ok(Destination::Npy(name.into())),
@@ -189,22 +194,23 @@ fn destination(file: Option<&str>) -> Result<Destination, Problem> {
     }
 }
 
-/// `TYPE:SHAPE[:FILE]`, where the shape is a count or several with `x` between them.
-fn zeroed(text: &str) -> Result<(Array, Destination), Problem> {
+/// Parses `TYPE:SHAPE[:FILE]` into a zeroed array. The shape is a count, or several with `x` between them.
+fn parse_output(text: &str) -> Result<(Array, Destination), ArgumentError> {
     let (name, rest) = text.split_once(':').ok_or("expected a type and a count, as in out:u32:64")?;
-    let (element, (shape, file)) = (Element::named(name)?, split_off_file(rest));
+    let element = Element::named(name)?;
+    let (shape, file) = split_off_file(rest);
     let extents = shape.split('x').map(|extent| extent.parse().ok().filter(|_| !shape.starts_with("0x")));
     let shape: Vec<u64> = extents.collect::<Option<_>>().ok_or_else(|| format!("'{shape}' is not a count"))?;
     let size = shape.iter().fold(element.bytes as u64, |bytes, &extent| bytes.saturating_mul(extent));
     if size > MAX_OUTPUT_BYTES {
         return Err("an output may take at most 4 GiB".into());
     }
-    let bytes = host_memory::zeroed(size as usize).map_err(|error| Problem::Input(error.into()))?;
+    let bytes = host_memory::zeroed(size as usize).map_err(|error| ArgumentError::Input(error.into()))?;
     Ok((Array { element, shape, bytes }, destination(file)?))
 }
 
-/// The last axis is the channels, and the one before it the width.
-fn image_layout(array: &Array, normalized: bool) -> Result<ImageLayout, Problem> {
+/// The layout of an image that holds `array`. The last axis is the channels, and the one before it is the width.
+fn image_layout(array: &Array, normalized: bool) -> Result<ImageLayout, ArgumentError> {
     let channel_type = match (array.element.kind, array.element.bytes, normalized) {
         (Kind::Unsigned, 1, true) => ChannelType::Unorm8,
         (Kind::Unsigned, 2, true) => ChannelType::Unorm16,
@@ -228,7 +234,7 @@ fn image_layout(array: &Array, normalized: bool) -> Result<ImageLayout, Problem>
     Ok(ImageLayout { size, channels: channels as usize, channel_type })
 }
 
-fn sampler(words: &str) -> Result<Sampler, Problem> {
+fn sampler(words: &str) -> Result<Sampler, ArgumentError> {
     let mut sampler = Sampler::default();
     for word in words.split(',').filter(|word| !word.is_empty()) {
         match word {

@@ -1,8 +1,9 @@
 //! The element types of `run`'s arguments, and their values as text.
 
-use half::{bf16, f16};
 use std::fmt::{Display, LowerExp};
 use std::io::{self, Write};
+
+use half::{bf16, f16};
 use wavesmith_runtime::ElementType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +46,7 @@ impl Element {
         Ok(Self { kind, bytes: bits.parse::<usize>().map_err(|error| error.to_string())? / 8 })
     }
 
-    /// `None` for raw bytes, which may stand for any type.
+    /// The type to check against the kernel's metadata. It is `None` for raw bytes, which may stand for any type.
     pub fn checked_type(self) -> Option<ElementType> {
         match self.kind {
             _ if self == Self::BYTE => None,
@@ -66,13 +67,15 @@ impl Element {
         })
     }
 
-    /// Hexadecimal may give the bits of a signed number.
+    /// Parses an integer. A hexadecimal one may give the bit pattern of a negative number.
     fn parse_integer(self, text: &str) -> Result<u64, String> {
-        let (bits, is_hexadecimal) = (8 * self.bytes, text.contains("0x"));
+        let bits = 8 * self.bytes;
+        let is_hexadecimal = text.contains("0x");
         let value = if is_hexadecimal { i128::from_str_radix(&text.replacen("0x", "", 1), 16) } else { text.parse() };
         let value = value.map_err(|_| format!("'{text}' is not an integer"))?;
         let least = if self.kind == Kind::Signed { -(1 << (bits - 1)) } else { 0 };
-        let greatest = (1 << bits) - 1 + if is_hexadecimal { 0 } else { least };
+        let value_bits = if self.kind == Kind::Signed && !is_hexadecimal { bits - 1 } else { bits };
+        let greatest = (1 << value_bits) - 1;
         if !(least..=greatest).contains(&value) {
             return Err(format!("{text} is outside the range {least} to {greatest}"));
         }
@@ -93,7 +96,7 @@ impl Element {
     }
 }
 
-/// The fewest digits that read back as the same value.
+/// Formats a float with the fewest digits that read back as the same value.
 fn show_float<T: Copy + Into<f64> + Display + LowerExp>(value: T) -> String {
     match value.into().abs() {
         magnitude if magnitude.is_nan() => "nan".into(),
@@ -107,7 +110,7 @@ impl Array {
         Self { element, shape: vec![(bytes.len() / element.bytes) as u64], bytes }
     }
 
-    /// From values with commas between them.
+    /// Parses a list of values with commas between them.
     pub fn parse(element: Element, list: &str) -> Result<Self, String> {
         let mut bytes = Vec::new();
         for text in list.split(',') {
@@ -116,7 +119,7 @@ impl Array {
         Ok(Self::flat(element, bytes))
     }
 
-    /// Writes one line.
+    /// Prints the elements on one line.
     pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         for (index, bytes) in self.bytes.chunks(self.element.bytes).enumerate() {
             write!(out, "{}{}", if index > 0 { " " } else { "" }, self.element.show(bytes))?;

@@ -1,14 +1,14 @@
-//! From the files that `run` is given to the code object that it loads.
+//! Finds or compiles the code object for the files that `run` is given.
 
-use crate::Source;
 use std::path::PathBuf;
 
 use wavesmith_isa::{Target, nearest};
 use wavesmith_mc::is_relocatable;
 use wavesmith_runtime::{Bundle, CodeObject};
 
+use crate::Source;
 use crate::cli::compile::{self, BuildOptions};
-use crate::cli::{Failure, tell};
+use crate::cli::{Failure, print_message};
 use crate::{Compiler, bundles};
 
 /// `target` is what `--mcpu` says, and `device` the GPU that is to run the code. `kernel` chooses among the code
@@ -24,7 +24,7 @@ pub fn code_object(
     if let [input] = &sources[..] {
         let bundles = bundles::read(input)?;
         if !bundles.is_empty() {
-            let target = target.or(device).unwrap_or_else(|| unasked_target(input, &bundles));
+            let target = target.or(device).unwrap_or_else(|| choose_target(input, &bundles));
             return from_bundles(input, &bundles, &target, kernel);
         }
         if CodeObject::is_elf(&input.bytes) && !is_relocatable(&input.bytes) {
@@ -36,40 +36,47 @@ pub fn code_object(
     let has_objects = sources.iter().any(|input| is_relocatable(&input.bytes));
     let targets = Vec::from_iter(target.or(device.filter(|_| !has_objects)));
     let compiler =
-        Compiler { targets, usual_target: Some(crate::usual_target()), line_table: true, ..options.compiler() };
-    parse(&paths[0].display().to_string(), &compile::after_warnings(compiler.compile(&sources)?))
+        Compiler { targets, default_target: Some(crate::default_target()), line_table: true, ..options.compiler() };
+    parse(&paths[0].display().to_string(), &compile::print_warnings(compiler.compile(&sources)?))
 }
 
 fn parse(name: &str, bytes: &[u8]) -> Result<CodeObject, Failure> {
     CodeObject::parse(bytes).map_err(|error| Failure::input(format_args!("{name}: {error}")))
 }
 
-/// Says so where there was a choice.
-fn unasked_target(input: &Source, bundles: &[Bundle]) -> Target {
-    let target = bundles::unasked_target(bundles, crate::usual_target());
+/// Chooses the target when the user named none, and prints a note if there were several to choose from.
+fn choose_target(input: &Source, bundles: &[Bundle]) -> Target {
+    let target = bundles::choose_target(bundles, crate::default_target());
     if bundles.iter().flat_map(Bundle::entries).any(|entry| entry.target != Some(target)) {
-        let (name, all) = (&input.name, bundles::targets(bundles));
-        tell(&format!("note: running the code for {target}; {name} has code for {all}, which --mcpu chooses among"));
+        let name = &input.name;
+        let all = bundles::target_list(bundles);
+        print_message(&format!(
+            "note: running the code for {target}; {name} has code for {all}, which --mcpu chooses among"
+        ));
     }
     target
 }
 
+/// Picks the code object for `target` that has the kernel. A host program has one for each of its source files.
 fn from_bundles(
     input: &Source,
     bundles: &[Bundle],
     target: &Target,
     kernel: Option<&str>,
 ) -> Result<CodeObject, Failure> {
-    let (mut with_kernels, mut refusal) = (Vec::new(), None);
+    let mut with_kernels = Vec::new();
+    let mut first_error = None;
     for entry in bundles::entries_for(input, bundles, target)? {
         match parse(&bundles::entry_name(input, &entry), entry.bytes) {
             Ok(code) if kernel.is_some() && code.kernel(kernel).is_ok() => return Ok(code),
             Ok(code) => with_kernels.extend((!code.kernels.is_empty()).then_some(code)),
-            // It matters only if no other entry has the kernel.
-            Err(failure) => refusal = refusal.or(Some(failure)),
+            // A bad entry is an error only if no other entry has the kernel.
+            Err(failure) => first_error = first_error.or(Some(failure)),
         }
     }
-    refusal.map_or(Ok(()), Err)?;
+    if let Some(failure) = first_error {
+        return Err(failure);
+    }
     let names = || with_kernels.iter().flat_map(|code| &code.kernels).map(|kernel| kernel.metadata.name.as_str());
     let choices = names().collect::<Vec<_>>().join(", ");
     Err(Failure::input(match (with_kernels.len(), kernel) {

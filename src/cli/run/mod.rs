@@ -5,19 +5,21 @@ mod element;
 mod input;
 mod npy;
 
-use super::compile::{self, BuildOptions};
-use super::devices;
-use super::io;
-use super::output::{Contents, FileKind, Inputs, Output, check_outputs, write_outputs};
-use super::{Failure, tell};
-use crate::{DeviceName, host_memory};
-use argument::{Argument, Destination, FilesRead};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
 use wavesmith_isa::Target;
 use wavesmith_runtime::{
     Device, Emulator, EmulatorOptions, Error, FaultKind, Gpu, KernelArgument, Launch, Outcome, Program, Statistics,
 };
+
+use super::compile::{self, BuildOptions};
+use super::devices;
+use super::io;
+use super::output::{Contents, FileKind, Inputs, Output, check_outputs, write_outputs};
+use super::{Failure, print_message};
+use crate::{DeviceName, host_memory};
+use argument::{Argument, Destination, FilesRead};
 
 const ARGUMENT_HELP: &str = "\
 Arguments, one for each parameter of the kernel (types: i8 to i64, u8 to u64, f16, bf16, f32, f64):
@@ -115,16 +117,18 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     require_room(options.device, &arguments)?;
     let code_object = input::code_object(&paths, target, device.target(), &options.build, options.kernel.as_deref())?;
     let mut inputs = options.build.inputs(&paths);
-    files_read.into_iter().for_each(|(path, kind)| inputs.add(path, kind));
+    for (path, kind) in files_read {
+        inputs.add(path, kind);
+    }
     check_outputs(&inputs, &output_files(options, &arguments))?;
     let elements: Vec<_> = arguments.iter().map(Argument::elements).collect();
     for warning in code_object.kernel(options.kernel.as_deref())?.check_elements(&elements)? {
-        tell(&format!("warning: {warning}"));
+        print_message(&format!("warning: {warning}"));
     }
     let program = Program::load(device, code_object)?;
     let generation = program.code_object().target.generation();
-    let placed = arguments.iter().enumerate().map(|(index, argument)| argument.place(device, generation, index + 1));
-    let (values, addresses): (Vec<KernelArgument>, Vec<u64>) = placed.collect::<Result<_, _>>()?;
+    let uploaded = arguments.iter().enumerate().map(|(index, argument)| argument.upload(device, generation, index + 1));
+    let (values, addresses): (Vec<KernelArgument>, Vec<u64>) = uploaded.collect::<Result<_, _>>()?;
     let launch = Launch {
         grid: options.grid.clone(),
         work_group: options.block.clone(),
@@ -135,10 +139,11 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let clock = io::running_clock();
     let outcome = program.launch(device, options.kernel.as_deref(), &launch, &values)?;
     drop(clock);
-    report(options, device, &inputs, arguments.into_iter().zip(addresses), outcome)
+    write_results(options, device, &inputs, arguments.into_iter().zip(addresses), outcome)
 }
 
-/// Inputs are in memory already. Outputs are yet to be read back, and the emulator keeps a copy of both.
+/// Checks that the host has memory for the launch. The inputs are loaded already, but the outputs are yet to be read
+/// back, and the emulator keeps a copy of both.
 fn require_room(device: DeviceName, arguments: &[Argument]) -> Result<(), Failure> {
     let outputs = arguments.iter().filter(|argument| argument.destination().is_some());
     let mut bytes: u64 = outputs.map(Argument::size).sum();
@@ -159,10 +164,10 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
     match options.device {
         DeviceName::Emulator => {
             let is_timed = options.timing || options.stats.is_some();
-            // The model keeps a trace, which an endless loop must not grow without limit.
-            let usual_budget =
+            // The timing model keeps a trace, so it needs a budget to stop an endless loop from using up memory.
+            let default_budget =
                 if options.no_checks && !is_timed { u64::MAX } else { EmulatorOptions::default().instruction_budget };
-            let instruction_budget = options.budget.unwrap_or(usual_budget);
+            let instruction_budget = options.budget.unwrap_or(default_budget);
             let mut emulator =
                 Emulator::new(EmulatorOptions { checks: !options.no_checks, instruction_budget, seed: options.seed });
             if is_timed {
@@ -184,7 +189,8 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
     }
 }
 
-fn report(
+/// Reads the output buffers back, and writes them, the kernel's `printf` output and the statistics.
+fn write_results(
     options: &Options,
     device: &dyn Device,
     inputs: &Inputs,
@@ -210,12 +216,12 @@ fn report(
     let Statistics { waves, instructions, timing } = outcome.statistics;
     if let Some(timing) = timing.filter(|_| options.timing) {
         let shares = timing.units().map(|(name, busy)| format!("{name} {}%", 100 * busy / timing.cycles.max(1)));
-        tell(&format!("waves: {waves}\ninstructions executed: {instructions}"));
-        tell(&format!(
+        print_message(&format!("waves: {waves}\ninstructions executed: {instructions}"));
+        print_message(&format!(
             "modelled cycles on one compute unit: {}\nmodelled waves at once: {}",
             timing.cycles, timing.resident_waves
         ));
-        tell(&format!("modelled busy time: {}", shares.join(", ")));
+        print_message(&format!("modelled busy time: {}", shares.join(", ")));
     }
     if let Some(path) = &options.stats {
         let cycles = timing.unwrap_or_default().cycles;
@@ -224,7 +230,7 @@ fn report(
         outputs.push(Output { path, kind: FileKind::Other, contents });
     }
     if outcome.printf_overflowed {
-        tell("warning: the printf buffer is full, so some of the kernel's output may be missing");
+        print_message("warning: the printf buffer is full, so some of the kernel's output may be missing");
     }
     write_outputs(inputs, &outputs)
 }

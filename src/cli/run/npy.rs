@@ -1,10 +1,12 @@
 //! NumPy's `.npy` files.
 
-use super::element::{Array, Element, Kind};
-use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use std::io::{self, Write};
 
-/// The elements stay in the memory that the file was read into.
+use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+
+use super::element::{Array, Element, Kind};
+
+/// Parses a `.npy` file. The array reuses the allocation of `bytes`.
 pub fn read(mut bytes: Vec<u8>) -> Result<Array, String> {
     let mut file = &bytes[..];
     let header = NpyHeader::from_reader(&mut file).map_err(|error| format!("not a .npy file: {error}"))?;
@@ -29,7 +31,7 @@ pub fn read(mut bytes: Vec<u8>) -> Result<Array, String> {
     Ok(Array { element: Element { kind, bytes: size as usize }, shape, bytes })
 }
 
-/// NumPy has no bf16, so that is saved as its bits.
+/// Writes a `.npy` file. NumPy has no bf16, so that type is saved as its bits.
 pub fn write(array: &Array, out: &mut dyn Write) -> io::Result<()> {
     fn write_as<T: AutoSerialize, const BYTES: usize>(
         array: &Array,

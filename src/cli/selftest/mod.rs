@@ -1,20 +1,20 @@
 //! `wavesmith selftest`: runs the same code objects on a GPU and on the emulator, and reports where they differ.
 
-mod trials;
+mod cases;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::Target;
 use wavesmith_runtime::{CodeObject, Device, Emulator, EmulatorOptions, Gpu};
 
 use super::Failure;
 use super::io::{progress_bar, write_stdout};
 use super::output::{Inputs, Output, write_outputs};
+use crate::Target;
 use crate::{Compiler, DeviceName, Source};
-use trials::Trial;
+use cases::TestCase;
 
-/// The kernels are small, so one that takes this long is taken to hang.
+/// The kernels are small, so one that runs this long is assumed to hang.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// The report holds the IR of this many kernels that failed.
 const SOURCES_KEPT: usize = 3;
@@ -44,10 +44,11 @@ enum Verdict {
     /// The compiler or the emulator failed, so the device was not asked.
     NotRun(String),
     Differs(String),
-    /// The device may be in no state to go on.
+    /// The launch failed, and the device may be in no state to run more.
     DeviceFails(String),
 }
 
+/// Opens the device, and returns it with its description for the report.
 fn open(name: DeviceName) -> Result<(Box<dyn Device>, String), Failure> {
     let DeviceName::Gpu(index) = name else {
         return Ok((Box::new(Emulator::new(EmulatorOptions { seed: 1, ..Default::default() })), "the emulator".into()));
@@ -59,17 +60,20 @@ fn open(name: DeviceName) -> Result<(Box<dyn Device>, String), Failure> {
     Ok((Box::new(gpu), name))
 }
 
-fn compile(trial: &Trial) -> Result<CodeObject, crate::Error> {
-    let compiler = Compiler { targets: vec![trial.target], level: trial.level, ..Compiler::default() };
-    Ok(CodeObject::parse(&compiler.compile(&[Source::new(&trial.name, &trial.source[..])])?.bytes)?)
+fn compile(case: &TestCase) -> Result<CodeObject, crate::Error> {
+    let compiler = Compiler { targets: vec![case.target], level: case.level, ..Compiler::default() };
+    Ok(CodeObject::parse(&compiler.compile(&[Source::new(&case.name, &case.source[..])])?.bytes)?)
 }
 
-fn judge(trial: &Trial, device: &mut dyn Device) -> Verdict {
-    let reference = compile(trial).and_then(|code| Ok((trial.run(&mut Emulator::default(), code.clone())?, code)));
-    let (expected, found) = match reference.map(|(expected, code)| (expected, trial.run(device, code))) {
-        Ok((expected, Ok(found))) => (expected, found),
-        Ok((_, Err(error))) => return Verdict::DeviceFails(error.to_string()),
+fn compare(case: &TestCase, device: &mut dyn Device) -> Verdict {
+    let reference = compile(case).and_then(|code| Ok((case.run(&mut Emulator::default(), code.clone())?, code)));
+    let (expected, code) = match reference {
+        Ok(reference) => reference,
         Err(error) => return Verdict::NotRun(error.to_string()),
+    };
+    let found = match case.run(device, code) {
+        Ok(found) => found,
+        Err(error) => return Verdict::DeviceFails(error.to_string()),
     };
     let words = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect::<Vec<_>>();
     let mut differences = words(&found).into_iter().zip(words(&expected)).enumerate().filter(|(_, (a, b))| a != b);
@@ -80,14 +84,16 @@ fn judge(trial: &Trial, device: &mut dyn Device) -> Verdict {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let (mut device, device_name) = open(options.device)?;
-    let target = options.mcpu.or(device.target()).unwrap_or_else(crate::usual_target);
-    let built_in = trials::built_in(target);
+    let target = options.mcpu.or(device.target()).unwrap_or_else(crate::default_target);
+    let built_in = cases::built_in(target);
     let total = built_in.len() + options.count as usize;
     let seeds = (u64::from(options.seed)..).take(options.count as usize);
-    let (mut agreed, mut failures, mut sources) = (0, String::new(), Vec::new());
+    let mut agreed = 0;
+    let mut failures = String::new();
+    let mut sources = Vec::new();
     let progress = progress_bar(total);
-    for trial in progress.wrap_iter(built_in.into_iter().chain(seeds.map(|seed| trials::random(seed, target)))) {
-        let verdict = judge(&trial, device.as_mut());
+    for case in progress.wrap_iter(built_in.into_iter().chain(seeds.map(|seed| cases::random(seed, target)))) {
+        let verdict = compare(&case, device.as_mut());
         let cause = match &verdict {
             Verdict::Agrees => {
                 agreed += 1;
@@ -97,9 +103,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
             Verdict::Differs(cause) => format!("differs {cause}"),
             Verdict::DeviceFails(cause) => format!("failed on the device, so the rest were not run: {cause}"),
         };
-        failures += &format!("{} (-O{}, wave{}) {cause}\n", trial.name, trial.level, trial.target.wave_size());
+        failures += &format!("{} (-O{}, wave{}) {cause}\n", case.name, case.level, case.target.wave_size());
         if sources.len() < SOURCES_KEPT {
-            sources.push(format!("\n; ---- {} ----\n{}", trial.name, trial.source));
+            sources.push(format!("\n; ---- {} ----\n{}", case.name, case.source));
         }
         if matches!(verdict, Verdict::DeviceFails(_)) {
             break;
@@ -107,7 +113,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
     progress.finish_and_clear();
     let summary = format!("{agreed} of {total} kernels agree\n");
-    let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let os_release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let report = format!(
         "wavesmith {} selftest --mcpu {target} --seed {} --count {}\ndevice: {device_name}\nhost: {} {} {}\n{summary}{failures}{}",
         env!("CARGO_PKG_VERSION"),
@@ -115,7 +121,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         options.count,
         std::env::consts::ARCH,
         std::env::consts::OS,
-        kernel.trim(),
+        os_release.trim(),
         sources.concat()
     );
     write_outputs(&Inputs::default(), &[Output::new(&options.output, report.as_bytes())])?;

@@ -28,7 +28,7 @@ pub fn acceptance() -> Result<bool> {
         let passes = |path: &&std::path::PathBuf| {
             let outcome = lit::run(path, &configuration);
             if outcome.status != Status::Passed {
-                println!("{}: {}\n{:.1500}", outcome.status.word(), path.display(), outcome.log);
+                println!("{}: {}\n{:.1500}", outcome.status.name(), path.display(), outcome.log);
             }
             outcome.status == Status::Passed
         };

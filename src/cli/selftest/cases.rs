@@ -1,8 +1,9 @@
 //! The kernels that the self-test runs, each with its launch.
 
-use crate::Target;
 use wavesmith_generator::Flavour;
 use wavesmith_runtime::{CodeObject, Device, Error, KernelArgument, Launch, Program, Protection};
+
+use crate::Target;
 
 #[derive(Clone)]
 enum Argument {
@@ -11,7 +12,7 @@ enum Argument {
     Output(Vec<u8>),
 }
 
-pub struct Trial {
+pub struct TestCase {
     pub name: String,
     pub source: String,
     pub target: Target,
@@ -28,7 +29,7 @@ macro_rules! sources {
 
 const EXAMPLES: [(&str, &str); 4] = sources!("examples": "saxpy", "reduce", "matmul", "mandelbrot");
 
-/// What random kernels do not reach. Each is one wave of 64 that writes 64 words.
+/// Kernels for features that random kernels do not reach. Each runs as one wave of 64 and writes 64 words.
 const SPECIAL_KERNELS: [(&str, &str); 11] = sources!("tests/kernels":
     "bfloat", "by_value", "divergent_callees", "dynamic_stack", "float_atomics", "global_data", "hardest_divisors",
     "long_branches", "preloaded_arguments", "recursion", "wave_atomics");
@@ -37,18 +38,20 @@ fn in_wave64(target: Target) -> Target {
     target.in_mode(64, target.processor.is_wgp_mode()).unwrap_or(target)
 }
 
-pub fn built_in(target: Target) -> Vec<Trial> {
+/// The examples and the special kernels.
+pub fn built_in(target: Target) -> Vec<TestCase> {
     use Argument::*;
     let words = |count: u32, word: fn(u32) -> u32| (0..count).flat_map(|index| word(index).to_le_bytes()).collect();
     let floats = |count| words(count, |index| ((index * 7 % 13) as f32 - 6.0).to_bits());
-    let (number, zeros) = (|value: u32| Value(value.to_le_bytes()), |count: usize| Output(vec![0; 4 * count]));
+    let number = |value: u32| Value(value.to_le_bytes());
+    let zeros = |count: usize| Output(vec![0; 4 * count]);
     let launches: [(&[u32], _); 4] = [
         (&[5000], vec![number(2.5_f32.to_bits()), Input(floats(5000)), Output(floats(5000))]),
         (&[5120], vec![Input(words(5000, |index| index * index % 1013)), number(5000), zeros(20)]),
         (&[48, 48], vec![number(48), Input(floats(48 * 48)), Input(floats(48 * 48)), zeros(48 * 48)]),
         (&[48, 48], vec![number(48), number(0.0625_f32.to_bits()), number(50), zeros(48 * 48)]),
     ];
-    let trial = |(name, source): (&str, &str), target, launch, arguments| Trial {
+    let test_case = |(name, source): (&str, &str), target, launch, arguments| TestCase {
         name: name.to_owned(),
         source: source.to_owned(),
         target,
@@ -59,19 +62,19 @@ pub fn built_in(target: Target) -> Vec<Trial> {
     let examples = EXAMPLES
         .into_iter()
         .zip(launches)
-        .map(|(kernel, (grid, arguments))| trial(kernel, target, Launch::new(grid), arguments));
+        .map(|(kernel, (grid, arguments))| test_case(kernel, target, Launch::new(grid), arguments));
     let one_wave = || Launch { work_group: vec![64], ..Launch::new(&[64]) };
     examples
-        .chain(SPECIAL_KERNELS.map(|kernel| trial(kernel, in_wave64(target), one_wave(), vec![zeros(64)])))
+        .chain(SPECIAL_KERNELS.map(|kernel| test_case(kernel, in_wave64(target), one_wave(), vec![zeros(64)])))
         .collect()
 }
 
-/// Every fourth is not optimised, and every third has waves of 64.
-pub fn random(seed: u64, target: Target) -> Trial {
+/// The random kernel with this seed. Every fourth is not optimised, and every third runs in wave64.
+pub fn random(seed: u64, target: Target) -> TestCase {
     let target = if seed.is_multiple_of(3) { in_wave64(target) } else { target };
     let case = wavesmith_generator::generate(seed, target);
     let [first, second] = case.uniforms.map(|value| Argument::Value(value.to_le_bytes()));
-    Trial {
+    TestCase {
         name: format!("seed {seed}"),
         source: case.text(Flavour::Device),
         target,
@@ -81,8 +84,8 @@ pub fn random(seed: u64, target: Target) -> Trial {
     }
 }
 
-impl Trial {
-    /// The bytes of its output. It leaves nothing on the device.
+impl TestCase {
+    /// Runs the kernel, and returns the bytes of its output. Everything that it allocates on the device is freed.
     pub fn run(&self, device: &mut dyn Device, code_object: CodeObject) -> Result<Vec<u8>, Error> {
         let program = Program::load(device, code_object)?;
         let mut arguments = Vec::new();
@@ -100,22 +103,23 @@ impl Trial {
         &self,
         device: &mut dyn Device,
         program: &Program,
-        placed: &mut Vec<KernelArgument>,
+        uploaded: &mut Vec<KernelArgument>,
     ) -> Result<Vec<u8>, Error> {
         let (mut address, mut output) = (0, Vec::new());
         for argument in &self.arguments {
-            placed.push(match argument {
+            uploaded.push(match argument {
                 Argument::Value(bytes) => KernelArgument::Value(bytes.to_vec()),
                 Argument::Input(bytes) => {
                     KernelArgument::Buffer(device.allocate("an input", bytes, Protection::ReadOnly)?)
                 }
                 Argument::Output(bytes) => {
-                    (address, output) = (device.allocate("the output", bytes, Protection::ReadWrite)?, bytes.clone());
+                    address = device.allocate("the output", bytes, Protection::ReadWrite)?;
+                    output = bytes.clone();
                     KernelArgument::Buffer(address)
                 }
             });
         }
-        program.launch(device, None, &self.launch, placed)?;
+        program.launch(device, None, &self.launch, uploaded)?;
         device.read(address, &mut output)?;
         Ok(output)
     }

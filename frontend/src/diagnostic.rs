@@ -9,7 +9,7 @@ pub type Result<T> = std::result::Result<T, Diagnostic>;
 pub struct Position(u32);
 
 impl Position {
-    /// For things that no line of the source stands for.
+    /// The position of something that no line of the source stands for.
     pub const NONE: Position = Position(u32::MAX);
 
     pub fn at(offset: usize) -> Position {
@@ -23,7 +23,7 @@ impl Position {
     /// The line, and the column in bytes, that the position has in `source`. Both count from 1.
     pub fn line_and_column(self, source: &[u8]) -> Option<(u32, u32)> {
         let before = source.get(..self.offset()?)?;
-        let before = before.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(before);
+        let before = before.strip_prefix(BYTE_ORDER_MARK).unwrap_or(before);
         let lines = || before.split(|&byte| byte == b'\n');
         Some((lines().count() as u32, lines().next_back()?.len() as u32 + 1))
     }
@@ -42,6 +42,8 @@ pub struct Diagnostic {
     pub position: Position,
 }
 
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
 /// How much of a long source line is shown on each side of the caret.
 const EXCERPT_BYTES: usize = 160;
 
@@ -57,22 +59,23 @@ impl Diagnostic {
         Diagnostic::new(position, format!("{what} is not supported"))
     }
 
-    /// `file:line:column: error: message`, then the source line and a caret, without a final newline.
+    /// Formats the error as `file:line:column: error: message`, then the source line and a caret, with no final
+    /// newline.
     pub fn render(&self, file_name: &str, source: &[u8]) -> String {
         let (Some(offset), Some((line, column))) = (self.position.offset(), self.position.line_and_column(source))
         else {
             return format!("{file_name}: error: {}", self.message);
         };
         let (before, after) = source.split_at(offset);
-        let before = before.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(before);
+        let before = before.strip_prefix(BYTE_ORDER_MARK).unwrap_or(before);
         let before = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
         let after = after.split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or_default();
         let before = printable(&before[before.len().saturating_sub(EXCERPT_BYTES)..]);
         let after = printable(&after[..after.len().min(EXCERPT_BYTES)]);
         let indent: String = before.chars().map(|character| if character == '\t' { '\t' } else { ' ' }).collect();
-        let false_space =
+        let unicode_space =
             before.chars().chain(after.chars()).find(|character| character.is_whitespace() && !character.is_ascii());
-        let note = false_space
+        let note = unicode_space
             .map(|space| format!(" (this line has U+{:04X}, which only looks like a space)", u32::from(space)));
         format!(
             "{file_name}:{line}:{column}: error: {}{}\n{before}{after}\n{indent}^",
@@ -82,6 +85,7 @@ impl Diagnostic {
     }
 }
 
+/// The bytes as text, with control characters replaced so that they cannot disturb a terminal.
 fn printable(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace(|character: char| character.is_control() && character != '\t', "\u{FFFD}")
 }

@@ -1,4 +1,5 @@
-//! Deletes every instruction that no side effect depends on, cycles of phis included. Blocks stay as they are.
+//! `dce`: deletes every instruction that no side effect depends on, by marking from the side effects and sweeping the
+//! rest. Dead cycles of phis go too. The control-flow graph stays as it is.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::Body;
@@ -15,7 +16,9 @@ pub(crate) fn sweep(body: &mut Body) {
     let mut live = InstSet::with_capacity(body.insts.len());
     let mut pending = Vec::new();
     for root in body.all_insts().filter(|&inst| body[inst].has_side_effects()) {
-        pending.extend(live.insert(root).then_some(root));
+        if live.insert(root) {
+            pending.push(root);
+        }
         while let Some(inst) = pending.pop() {
             pending.extend(
                 body[inst].operands.iter().filter_map(|operand| operand.as_inst()).filter(|&used| live.insert(used)),

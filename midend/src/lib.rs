@@ -1,6 +1,7 @@
-//! Analyses and IR to IR passes.
+//! Analyses and IR to IR passes, and the pass manager that the backend shares.
 //!
-//! Code generation calls [`lower_module`] once, then [`lower_function`] on each function, in parallel if it likes.
+//! [`optimise()`] runs the `-O0` to `-O3` pipelines. Code generation calls [`lower_module`] once, and then
+//! [`lower_function`] on each function, in parallel if it likes.
 
 pub mod analysis;
 mod context;

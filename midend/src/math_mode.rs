@@ -1,4 +1,4 @@
-//! The liberties that floating-point code may take, and where they are written down.
+//! The math mode: which floating-point shortcuts a function or a call allows, from its attributes and fast-math flags.
 
 use wavesmith_frontend::ir::{Context, Declarations, Flags, GlobalId, Instruction, Module, Op, Symbol, Value};
 
@@ -10,7 +10,7 @@ const LIBRARY_PREFIX: &str = "__ocml_";
 const MAX_WRAPPERS: usize = 4;
 
 bitflags::bitflags! {
-    /// Empty is the strictest mode.
+    /// A set of allowed shortcuts. The empty set is the strictest mode.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct MathMode: u8 {
         const UNSAFE = 1;
@@ -25,13 +25,14 @@ bitflags::bitflags! {
 }
 
 impl MathMode {
-    fn of_facts(facts: impl IntoIterator<Item = (MathMode, bool)>) -> MathMode {
-        facts.into_iter().filter(|fact| fact.1).map(|fact| fact.0).collect()
+    fn from_conditions(conditions: impl IntoIterator<Item = (MathMode, bool)>) -> MathMode {
+        conditions.into_iter().filter(|&(_, holds)| holds).map(|(mode, _)| mode).collect()
     }
 
+    /// The mode that a function's attributes allow.
     pub(crate) fn of_function(module: &Declarations, function: GlobalId) -> MathMode {
         let is_set = |name| module.function_attribute(function, name).is_some_and(|value| value != "false");
-        Self::of_facts([
+        Self::from_conditions([
             (Self::UNSAFE | Self::APPROXIMATE_SQRT, is_set("unsafe-fp-math")),
             (Self::NO_NANS, is_set("no-nans-fp-math")),
             (Self::NO_INFINITIES, is_set("no-infs-fp-math")),
@@ -39,8 +40,8 @@ impl MathMode {
         ])
     }
 
-    /// What a call lets its callee assume. Fast-math flags speak only of the call's own operands and result, so they
-    /// count only for a function of the math library, whose modes promise no more than that.
+    /// The mode that a call lets its callee assume. Fast-math flags describe only the call's own operands and result,
+    /// so they count only if the callee is in the math library, whose modes assume no more than that.
     pub(crate) fn of_call(module: &Module, caller: GlobalId, call: &Instruction) -> MathMode {
         if !calls_math_library(module, call) {
             return Self::empty();
@@ -49,13 +50,13 @@ impl MathMode {
     }
 
     fn of_flags(context: &Context, call: &Instruction) -> MathMode {
-        /// What OpenCL allows `sqrt`, and so what the libraries' quick one may be off by.
+        /// The error that OpenCL allows `sqrt`, and so the most that the libraries' fast one may have.
         const SQRT_ULPS: f64 = 3.0;
         let accuracy = || {
             let node = context.attachment(call.metadata, Symbol::FPMATH)?;
             context.float_value(context.metadata_constant(*context.metadata_operands(node).first()?)?.into())
         };
-        Self::of_facts([
+        Self::from_conditions([
             (Self::UNSAFE, call.flags.contains(Flags::REASSOC | Flags::NSZ | Flags::ARCP | Flags::AFN)),
             (Self::NO_NANS, call.flags.contains(Flags::NNAN)),
             (Self::NO_INFINITIES, call.flags.contains(Flags::NINF)),
@@ -64,18 +65,19 @@ impl MathMode {
     }
 }
 
-/// Whether a call is of a math function, directly or through functions that only pass arguments and result on.
+/// Whether a call goes to a math library function, directly or through wrappers that only forward their arguments and
+/// result.
 fn calls_math_library(module: &Module, call: &Instruction) -> bool {
     let callee_of = |call: &Instruction| module.declarations.as_global(call.callee()?);
-    let wrapped = |&wrapper: &GlobalId| {
+    let wrapped_callee = |&wrapper: &GlobalId| {
         let body = &module.bodies[wrapper];
         let &[call, end] = &body[*body.layout.first()?].insts[..] else { return None };
         let arguments = (0..body.arguments.len()).map(Value::argument);
-        let passes_on = body[call].arguments(&module.declarations).iter().copied().eq(arguments)
+        let only_forwards = body[call].arguments(&module.declarations).iter().copied().eq(arguments)
             && body[end].op == Op::Ret
             && body[end].operands[..] == [call.into()];
-        callee_of(&body[call]).filter(|_| passes_on)
+        callee_of(&body[call]).filter(|_| only_forwards)
     };
-    let mut chain = std::iter::successors(callee_of(call), wrapped).take(1 + MAX_WRAPPERS);
+    let mut chain = std::iter::successors(callee_of(call), wrapped_callee).take(1 + MAX_WRAPPERS);
     chain.any(|callee| module.declarations.name(callee).starts_with(LIBRARY_PREFIX))
 }

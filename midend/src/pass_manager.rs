@@ -118,7 +118,8 @@ impl<'a> PassManager<'a> {
             }
         };
         if range.start > range.end {
-            let (first, last) = (names[range.start - 1], names[range.end - 1]);
+            let first = names[range.start - 1];
+            let last = names[range.end - 1];
             return Err(refuse(format!("cannot start after '{first}' and stop after '{last}', which runs earlier")));
         }
         self.selected = Some(names[range].to_vec());

@@ -4,15 +4,20 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{Block, Body, Builder, Context, Inst, Instruction, Replacements, Value};
 
+/// What becomes of an instruction that a rewrite has seen.
 pub(crate) enum Outcome {
     Keep,
+    /// Deletes an instruction whose result is not used.
     Remove,
+    /// Deletes the instruction, and replaces its uses by this value.
     Replace(Value),
 }
 
-/// Calls `rewrite` on each instruction that `wanted` picks, with a builder at its place. It may make blocks with
-/// [`Body::add_block`] and leave the builder in one of them. The operands of what it sees are already replaced
-/// wherever their definitions came earlier in the layout.
+/// Calls `rewrite` on each instruction that `wanted` picks, with a builder that inserts before the instruction.
+///
+/// The callback may add blocks with [`Body::add_block`] and leave the builder in one of them; the rest of the block
+/// then moves there. The operands of the instruction that it sees are already replaced, if their definitions came
+/// earlier in the layout.
 pub(crate) fn rewrite(
     context: &Context,
     body: &mut Body,
@@ -20,7 +25,7 @@ pub(crate) fn rewrite(
     mut rewrite: impl FnMut(&mut Builder<'_>, Inst) -> Result<Outcome>,
 ) -> Result<()> {
     let mut replacements = Replacements::default();
-    let mut new_ends: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+    let mut terminator_moved_to: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
     let block_count = body.blocks.len();
     for block in std::mem::take(&mut body.layout) {
         body.layout.push(block);
@@ -32,22 +37,29 @@ pub(crate) fn rewrite(
                 builder.keep(inst);
                 continue;
             }
-            builder.body[inst].operands.iter_mut().for_each(|operand| *operand = replacements.resolve(*operand));
+            for operand in builder.body[inst].operands.iter_mut() {
+                *operand = replacements.resolve(*operand);
+            }
             builder.position = builder.body[inst].position;
             match rewrite(&mut builder, inst)? {
                 Outcome::Keep => builder.keep(inst),
-                Outcome::Remove => {}
+                Outcome::Remove => {
+                    debug_assert!(!builder.body[inst].op.is_terminator(), "a block must keep its terminator")
+                }
                 Outcome::Replace(value) => replacements.insert(inst, value),
             }
         }
         if builder.block != block {
-            new_ends[block] = Some(builder.block);
+            terminator_moved_to[block] = Some(builder.block);
         }
     }
+    // Where a block was split, its successors' phis must name the block that now has the terminator.
     if body.blocks.len() > block_count {
         for block in (0..block_count as u32).map(Block::from_u32) {
             for phi in body.phis(block).to_vec() {
-                body[phi].blocks.iter_mut().for_each(|incoming| *incoming = new_ends[*incoming].unwrap_or(*incoming));
+                for incoming in body[phi].blocks.iter_mut() {
+                    *incoming = terminator_moved_to[*incoming].unwrap_or(*incoming);
+                }
             }
         }
     }

@@ -5,13 +5,15 @@ use wavesmith_frontend::ir::{Declarations, GlobalId, RmwOp, Type, address_space}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     pub wave_size: u32,
-    /// Major, minor and stepping: only to tell the device libraries.
+    /// The major, minor and stepping versions. They are only passed on to the device libraries.
     pub isa_version: [u8; 3],
+    /// A fused multiply-add of `float` is as fast as a multiplication.
     pub fast_fma_f32: bool,
     /// The most LDS that one work-group may have.
     pub lds_bytes: u32,
-    /// Bytes before the first explicit kernel argument: 0 on HSA.
+    /// The bytes before the first explicit kernel argument, of which HSA has none.
     pub kernel_argument_offset: u32,
+    /// The floating-point atomics that have an instruction.
     pub float_atomics: FloatAtomics,
     /// Atomics on global memory flush `float` denormals, whatever the mode.
     pub atomics_flush_denormals: bool,
@@ -31,7 +33,7 @@ pub struct Target {
     pub reduced_trigonometric_range: bool,
     /// Registers hold where LDS and scratch lie among flat addresses.
     pub aperture_registers: bool,
-    /// False for `-O0`.
+    /// Whether the optional passes run, as they do at every level but `-O0`.
     pub optimise: bool,
 }
 
@@ -64,12 +66,13 @@ impl Default for Target {
 }
 
 impl Target {
-    /// The integer with one bit for each lane.
-    pub fn mask_type(&self) -> Type {
+    /// The type of a lane mask: an integer with one bit for each lane.
+    pub(crate) fn mask_type(&self) -> Type {
         if self.wave_size == 32 { Type::I32 } else { Type::I64 }
     }
 }
 
+/// The types that a floating-point atomic instruction can work on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FloatOperand {
     Float,
@@ -101,15 +104,16 @@ pub struct FloatAtomic {
 }
 
 impl FloatAtomic {
+    /// Every combination that a [`FloatAtomics`] has a bit for, in the order of the bits.
     fn all() -> impl Iterator<Item = FloatAtomic> {
         use FloatOperand::*;
-        let spaces =
-            [address_space::FLAT, address_space::GLOBAL, address_space::LOCAL, address_space::BUFFER_FAT_POINTER];
-        (0..3 * 4 * 4 * 2).map(move |index| FloatAtomic {
-            op: [RmwOp::FAdd, RmwOp::FMin, RmwOp::FMax][index / 32],
-            operand: [Float, Double, TwoHalves, TwoBfloats][index / 8 % 4],
-            space: spaces[index / 2 % 4],
-            returns: index % 2 == 1,
+        use address_space::{BUFFER_FAT_POINTER, FLAT, GLOBAL, LOCAL};
+        [RmwOp::FAdd, RmwOp::FMin, RmwOp::FMax].into_iter().flat_map(|op| {
+            [Float, Double, TwoHalves, TwoBfloats].into_iter().flat_map(move |operand| {
+                [FLAT, GLOBAL, LOCAL, BUFFER_FAT_POINTER]
+                    .into_iter()
+                    .flat_map(move |space| [false, true].map(|returns| FloatAtomic { op, operand, space, returns }))
+            })
         })
     }
 }
@@ -119,6 +123,7 @@ impl FloatAtomic {
 pub struct FloatAtomics(u128);
 
 impl FloatAtomics {
+    /// The set of the atomics that `exists` accepts.
     pub fn such_that(exists: impl Fn(FloatAtomic) -> bool) -> FloatAtomics {
         FloatAtomics(FloatAtomic::all().enumerate().map(|(index, atomic)| u128::from(exists(atomic)) << index).sum())
     }
@@ -133,12 +138,12 @@ impl FloatAtomics {
 pub enum DenormalMode {
     Preserve,
     Flush,
-    /// Inputs and outputs differ, or the caller decides.
+    /// Inputs and results are treated differently, or the caller decides.
     Other,
 }
 
 impl DenormalMode {
-    pub fn of_f32(module: &Declarations, function: GlobalId) -> DenormalMode {
+    pub(crate) fn of_f32(module: &Declarations, function: GlobalId) -> DenormalMode {
         let attribute = |name| module.function_attribute(function, name);
         let text = attribute("denormal-fp-math-f32").or_else(|| attribute("denormal-fp-math")).unwrap_or("ieee");
         if text.split(',').all(|part| part == "ieee" || part.is_empty()) {

@@ -1,16 +1,18 @@
-//! Attribute groups and lists. A value that text writes between parentheses is turned into that text.
+//! Attribute groups and lists. A value that LLVM's text writes between parentheses is converted to that text, so that
+//! both readers give the same attribute.
 
 use rustc_hash::FxHashMap;
 
-use super::stream::{Cursor, signed};
-use super::{Reader, damaged, optional, unsupported};
+use super::stream::{Cursor, decode_signed};
+use super::{Reader, damaged, lookup_optional, unsupported};
 use crate::Result;
 use crate::ir::{Attribute, AttributeSet, AttributeValue, Attributes, Symbol};
 
-/// Each group's subject (0 for the result, then the parameters) and attributes.
+/// The attribute groups by id. Each has the slot that it describes (0 for the result, then the parameters) and its
+/// attributes.
 pub(super) type Groups = FxHashMap<u64, (u64, AttributeSet)>;
 
-const FUNCTION_SUBJECT: u64 = 0xFFFF_FFFF;
+const FUNCTION_SLOT: u64 = 0xFFFF_FFFF;
 const MAX_PARAMETERS: u64 = 4096;
 
 /// The keywords in the order of their codes, which start at 1.
@@ -34,6 +36,7 @@ const KEYWORDS: [&str; 105] = [
     "nocreateundeforpoison",
 ];
 
+// These are the forms in which an attribute is stored.
 const FLAG: u64 = 0;
 const INTEGER: u64 = 1;
 const STRING: u64 = 3;
@@ -49,7 +52,8 @@ fn take(operands: &mut &[u64]) -> Result<u64> {
 impl Reader<'_> {
     pub(super) fn read_attribute_groups(&self, mut cursor: Cursor<'_>, groups: &mut Groups) -> Result<()> {
         while let Some(record) = cursor.next_record()? {
-            let (mut operands, mut attributes) = (record.from(2), Vec::new());
+            let mut operands = record.operands_from(2);
+            let mut attributes = Vec::new();
             while !operands.is_empty() {
                 attributes.extend(self.attribute(&mut operands)?);
             }
@@ -64,7 +68,7 @@ impl Reader<'_> {
             for group in &record.operands {
                 match groups.get(group) {
                     None => return damaged("an attribute group is missing"),
-                    Some(&(FUNCTION_SUBJECT, set)) => list.function = set,
+                    Some(&(FUNCTION_SLOT, set)) => list.function = set,
                     Some(&(0, set)) => list.result = set,
                     Some(&(number @ ..=MAX_PARAMETERS, set)) => {
                         list.parameters.resize(list.parameters.len().max(number as usize), AttributeSet::EMPTY);
@@ -79,7 +83,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn attribute_list(&self, number: u64) -> Result<Attributes> {
-        Ok(optional(&self.attribute_lists, number, "attribute list")?.cloned().unwrap_or_default())
+        Ok(lookup_optional(&self.attribute_lists, number, "attribute list")?.cloned().unwrap_or_default())
     }
 
     fn terminated_string(&self, operands: &mut &[u64]) -> Symbol {
@@ -89,7 +93,7 @@ impl Reader<'_> {
         symbol
     }
 
-    /// `None` for a range of more than 64 bits, which is only a hint.
+    /// Reads one attribute. Returns `None` for a range of more than 64 bits, which is only a hint and is dropped.
     fn attribute(&self, operands: &mut &[u64]) -> Result<Option<Attribute>> {
         let context = &self.module.declarations;
         let form = take(operands)?;
@@ -102,28 +106,33 @@ impl Reader<'_> {
         let Some(&keyword) = KEYWORDS.get((code as usize).wrapping_sub(1)) else {
             return unsupported(format_args!("attribute number {code}, from an LLVM newer than 22,"));
         };
-        let written = |text: String| AttributeValue::Text(context.symbol(&text));
-        let bounds = |operands: &mut &[u64]| Ok(format!("{}, {}", signed(take(operands)?), signed(take(operands)?)));
+        let as_text = |text: String| AttributeValue::Text(context.symbol(&text));
+        let bounds = |operands: &mut &[u64]| {
+            Ok(format!("{}, {}", decode_signed(take(operands)?), decode_signed(take(operands)?)))
+        };
         let value = match (form, keyword) {
             (FLAG, _) => AttributeValue::Flag,
             (INTEGER, _) => match (keyword, take(operands)?) {
                 ("uwtable", 2) => AttributeValue::Flag,
                 ("align", bytes) if !bytes.is_power_of_two() => return damaged("an alignment is no power of two"),
-                (_, value) => integer_text(keyword, value).map_or(AttributeValue::Int(value), written),
+                (_, value) => integer_text(keyword, value).map_or(AttributeValue::Int(value), as_text),
             },
             (TYPE, _) => AttributeValue::Type(self.ty(take(operands)?)?),
             (RANGE, _) => match take(operands)? {
-                bits @ ..=64 => written(format!("i{bits} {}", bounds(operands)?)),
+                bits @ ..=64 => as_text(format!("i{bits} {}", bounds(operands)?)),
                 _ => {
-                    let words = take(operands)?;
-                    return (0..(words >> 32) + (words & 0xFFFF_FFFF))
-                        .try_for_each(|_| take(operands).map(drop))
-                        .map(|()| None);
+                    // The two halves of this operand count the words of the two bounds.
+                    let counts = take(operands)?;
+                    for _ in 0..(counts >> 32) + (counts & 0xFFFF_FFFF) {
+                        take(operands)?;
+                    }
+                    return Ok(None);
                 }
             },
             (RANGE_LIST, _) => {
-                let (count, _bits) = (take(operands)?, take(operands)?);
-                written(format!("({})", (0..count).map(|_| bounds(operands)).collect::<Result<Vec<_>>>()?.join("), (")))
+                let count = take(operands)?;
+                let _bits = take(operands)?;
+                as_text(format!("({})", (0..count).map(|_| bounds(operands)).collect::<Result<Vec<_>>>()?.join("), (")))
             }
             _ => return damaged("an attribute is malformed"),
         };
@@ -131,6 +140,7 @@ impl Reader<'_> {
     }
 }
 
+/// The text of an attribute that bitcode packs into an integer, or `None` if its value is a plain number.
 fn integer_text(keyword: &str, value: u64) -> Option<String> {
     #[rustfmt::skip]
     const FLOAT_CLASSES: &[(&str, u64)] = &[
@@ -154,7 +164,7 @@ fn integer_text(keyword: &str, value: u64) -> Option<String> {
     })
 }
 
-/// An earlier name hides the later ones that it includes.
+/// Joins the names of the masks that are set in `bits`. An earlier mask hides the later ones that it includes.
 fn names_of_bits(names: &[(&str, u64)], mut bits: u64, separator: &str) -> String {
     let mut found = Vec::new();
     for &(name, mask) in names {
@@ -166,17 +176,18 @@ fn names_of_bits(names: &[(&str, u64)], mut bits: u64, separator: &str) -> Strin
     found.join(separator)
 }
 
-fn captures_text(otherwise: u64, by_return: u64) -> String {
+fn captures_text(in_general: u64, by_return: u64) -> String {
     const PARTS: &[(&str, u64)] = &[("address", 3), ("address_is_null", 1), ("provenance", 12), ("read_provenance", 4)];
     let parts = |bits| if bits == 0 { "none".into() } else { names_of_bits(PARTS, bits, ", ") };
-    match otherwise {
-        _ if otherwise == by_return => parts(otherwise),
+    match in_general {
+        _ if in_general == by_return => parts(in_general),
         0 => format!("ret: {}", parts(by_return)),
-        _ => format!("{}, ret: {}", parts(otherwise), parts(by_return)),
+        _ => format!("{}, ret: {}", parts(in_general), parts(by_return)),
     }
 }
 
-/// Two bits for each location. The top byte is the encoding's version; the unnamed location is all other memory.
+/// The contents of `memory(...)`. The value has two bits for each location, and the encoding's version in its top byte.
+/// The location without a name stands for all other memory.
 fn memory_text(value: u64) -> String {
     let (locations, other): (&[&str], _) = match value >> 56 {
         0 => (&["argmem", "inaccessiblemem", ""], 2),

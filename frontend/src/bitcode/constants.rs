@@ -1,11 +1,11 @@
 //! The value table and its constants, which are kept as records until something uses them.
 
-use super::instructions::{binary_op, cast_op, comparison, operation_flags};
-use super::stream::{Cursor, Record, signed};
+use super::codes::{binary_op, cast_op, comparison, operation_flags};
+use super::stream::{Cursor, Record, decode_signed};
 use super::{Reader, damaged, lookup, unsupported};
 use crate::Result;
 use crate::ir::{Constant, ConstantKind, FloatKind, InlineAsm, Op, Type, TypeData, Value};
-use crate::parse::MAX_DEPTH;
+use crate::limits::MAX_DEPTH;
 use crate::verify::typing;
 
 const SET_TYPE: u64 = 1;
@@ -37,21 +37,25 @@ const INRANGE_GEP: u64 = 31;
 const GEP: u64 = 32;
 
 pub(super) enum ValueEntry<'a> {
+    /// A constant that nothing has used yet.
     Unread(Type, Record<'a>),
-    /// A constant that is being read: to meet it is to have found a cycle.
+    /// A constant that is being read. A reference to it is a cycle.
     Reading,
-    /// With how deep it nests.
+    /// A value that is ready, with the number of levels that it nests.
     Ready(Value, u32),
 }
 
-/// Reads one constant, and keeps count of the nesting above and below it.
+/// Reads one constant with all that it contains, within the limit on nesting.
 struct ConstantReader<'r, 'a> {
     reader: &'r mut Reader<'a>,
+    /// How many constants contain the one being read.
     depth: u32,
+    /// How many levels the operands read so far nest.
     height: u32,
 }
 
 impl<'a> Reader<'a> {
+    /// Gives each record of a constants block its value number, without reading it.
     pub(super) fn index_constants(&mut self, mut cursor: Cursor<'a>) -> Result<()> {
         let mut ty = Type::I32;
         while let Some(record) = cursor.next_record()? {
@@ -106,7 +110,8 @@ impl ConstantReader<'_, '_> {
                 let entry = std::mem::replace(&mut reader.values[index as usize], ValueEntry::Reading);
                 let ValueEntry::Unread(ty, record) = entry else { return damaged("a constant contains itself") };
                 let mut inner = ConstantReader { reader, depth: self.depth + 1, height: 0 };
-                let (value, height) = (inner.read(ty, &record)?.into(), inner.height);
+                let value = inner.read(ty, &record)?.into();
+                let height = inner.height;
                 reader.values[index as usize] = ValueEntry::Ready(value, height);
                 (value, height)
             }
@@ -129,7 +134,7 @@ impl ConstantReader<'_, '_> {
                 self.reader.module.declarations.splat(ty, element)
             }
             (INTEGER | WIDE_INTEGER, TypeData::Int(_)) => {
-                number(&record.operands.iter().map(|&word| signed(word) as u64).collect::<Vec<_>>())
+                number(&record.operands.iter().map(|&word| decode_signed(word) as u64).collect::<Vec<_>>())
             }
             (FLOAT, TypeData::Float(FloatKind::X86Fp80)) => {
                 number(&[record.get(1) & 0xFFFF | record.get(0) << 16, record.get(0) >> 48])
@@ -137,7 +142,7 @@ impl ConstantReader<'_, '_> {
             (FLOAT, TypeData::Float(_)) => number(&record.operands),
             (INTEGER | WIDE_INTEGER | FLOAT, _) => return wrong_type(),
             (AGGREGATE | DATA | STRING | TERMINATED_STRING, _) => self.aggregate(ty, record)?,
-            (INLINE_ASM, _) => self.inline_asm(record.from(1))?,
+            (INLINE_ASM, _) => self.inline_asm(record.operands_from(1))?,
             (UNTYPED_INLINE_ASM, _) => self.inline_asm(&record.operands)?,
             _ => self.expression(ty, record)?,
         })
@@ -166,7 +171,7 @@ impl ConstantReader<'_, '_> {
         if (0..).zip(&members).all(fits) { Ok(context.aggregate(ty, members)) } else { wrong_type() }
     }
 
-    /// The flags, then two strings, each after its length.
+    /// Reads inline assembly: the flags, then the text and the constraints, each after its length.
     fn inline_asm(&self, mut operands: &[u64]) -> Result<Constant> {
         let flags = operands.split_off_first().copied().unwrap_or(0);
         let mut string = || {
@@ -182,11 +187,12 @@ impl ConstantReader<'_, '_> {
     }
 
     fn expression(&mut self, ty: Type, record: &Record<'_>) -> Result<Constant> {
-        let at = |places: &[usize]| places.iter().map(|&place| record.get(place)).collect::<Vec<_>>();
-        // A pointer and its indices, each after its type.
-        let address = |first: usize| record.from(first + 1).iter().step_by(2).copied().collect::<Vec<_>>();
-        let step = || self.reader.ty(record.get(0)).map(Op::GetElementPtr);
-        let (op, flags, numbers) = match record.code {
+        let at = |indices: &[usize]| indices.iter().map(|&index| record.get(index)).collect::<Vec<_>>();
+        // From `first` on, a `getelementptr` has its pointer and its indices, each after its type.
+        let gep_operands =
+            |first: usize| record.operands_from(first + 1).iter().step_by(2).copied().collect::<Vec<_>>();
+        let gep_op = || self.reader.ty(record.get(0)).map(Op::GetElementPtr);
+        let (op, flags, value_numbers) = match record.code {
             BINARY => (binary_op(&self.reader.module.declarations, record.get(0), ty)?, record.get(3), at(&[1, 2])),
             UNARY => (Op::FNeg, 0, at(&[1])),
             CAST => (cast_op(record.get(0))?, 0, at(&[2])),
@@ -196,14 +202,14 @@ impl ConstantReader<'_, '_> {
             SHUFFLE => (Op::ShuffleVector, 0, at(&[0, 1, 2])),
             RESIZING_SHUFFLE => (Op::ShuffleVector, 0, at(&[1, 2, 3])),
             COMPARE => (comparison(record.get(3))?, 0, at(&[1, 2])),
-            OLD_GEP | OLD_INBOUNDS_GEP => (step()?, u64::from(record.code == OLD_INBOUNDS_GEP), address(1)),
-            OLD_INRANGE_GEP => (step()?, record.get(1) & 1, address(2)),
-            GEP => (step()?, record.get(1), address(2)),
-            INRANGE_GEP => (step()?, record.get(1), address(5)),
+            OLD_GEP | OLD_INBOUNDS_GEP => (gep_op()?, u64::from(record.code == OLD_INBOUNDS_GEP), gep_operands(1)),
+            OLD_INRANGE_GEP => (gep_op()?, record.get(1) & 1, gep_operands(2)),
+            GEP => (gep_op()?, record.get(1), gep_operands(2)),
+            INRANGE_GEP => (gep_op()?, record.get(1), gep_operands(5)),
             code => return unsupported(format_args!("bitcode's constant record {code}")),
         };
         let operands: Box<[Constant]> =
-            numbers.into_iter().map(|number| self.constant(number)).collect::<Result<_>>()?;
+            value_numbers.into_iter().map(|number| self.constant(number)).collect::<Result<_>>()?;
         let context = &self.reader.module.declarations.context;
         let typed: Vec<_> =
             operands.iter().map(|&operand| (operand.into(), context.constant_data(operand).ty)).collect();
@@ -212,7 +218,7 @@ impl ConstantReader<'_, '_> {
         }
         let flags = operation_flags(op, flags);
         Ok(match (op, &*operands) {
-            // What is left of a cast between typed pointers.
+            // A cast between typed pointers does nothing once they are opaque.
             (Op::Cast(_), &[operand]) if typed[0].1 == ty => operand,
             _ => context.constant(ty, ConstantKind::Expression { op, flags, operands }),
         })

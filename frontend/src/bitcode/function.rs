@@ -14,19 +14,20 @@ const DECLARE_BLOCKS: u64 = 1;
 const SAME_LOCATION: u64 = 33;
 const LOCATION: u64 = 35;
 const OPERAND_BUNDLE: u64 = 55;
-/// The users of block addresses, and the records that describe variables to a debugger.
+/// The codes of the records that list the users of block addresses, or describe variables to a debugger.
 const IGNORED: std::ops::RangeInclusive<u64> = 60..=66;
 
 pub(super) struct BodyReader<'r, 'a> {
     pub(super) reader: &'r mut Reader<'a>,
     pub(super) body: Body,
     function: GlobalId,
-    /// The index of the block being filled.
-    current: u64,
+    /// The index of the block that is being filled.
+    current_block: u64,
     /// Values used before their definition, each with its slot in the arena.
-    forward: FxHashMap<u64, Inst>,
-    /// Every instruction of the file in order; `None` for one that is not kept.
+    forward_references: FxHashMap<u64, Inst>,
+    /// The function's instructions in file order, by which attachments refer to them. A dropped one is `None`.
     insts: Vec<Option<Inst>>,
+    /// The last debug location, which a `SAME_LOCATION` record repeats.
     location: Attachments,
     /// The tags and operands of the next call's bundles.
     pub(super) bundles: Vec<(Symbol, Vec<Value>)>,
@@ -34,16 +35,18 @@ pub(super) struct BodyReader<'r, 'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn read_body(&mut self, function: GlobalId, block: RawBlock<'a>) -> Result<Body> {
-        let (value_count, metadata_count) = (self.values.len(), self.metadata.len());
+        let value_count = self.values.len();
+        let metadata_count = self.metadata.len();
         let mut body = Body::default();
         for (index, &ty) in self.module.declarations.signature(function).parameters.iter().enumerate() {
             body.arguments.push(Argument { ty, name: LocalName::NONE });
             self.values.push(ValueEntry::Ready(Value::argument(index), 0));
         }
         let cursor = Cursor::new(block, &self.info);
-        let (forward, insts, location, bundles) = Default::default();
+        let (forward_references, insts, location, bundles) = Default::default();
         let body =
-            BodyReader { reader: self, body, function, current: 0, forward, insts, location, bundles }.read(cursor);
+            BodyReader { reader: self, body, function, current_block: 0, forward_references, insts, location, bundles }
+                .read(cursor);
         self.values.truncate(value_count);
         self.metadata.truncate(metadata_count);
         body
@@ -59,8 +62,10 @@ impl<'a> BodyReader<'_, 'a> {
                 Entry::End => break,
             }
         }
-        let is_whole = self.forward.is_empty() && self.current > 0 && self.current == self.body.layout.len() as u64;
-        if is_whole { Ok(self.body) } else { damaged("a function is incomplete") }
+        let is_complete = self.forward_references.is_empty()
+            && self.current_block > 0
+            && self.current_block == self.body.layout.len() as u64;
+        if is_complete { Ok(self.body) } else { damaged("a function is incomplete") }
     }
 
     fn inner_block(&mut self, inner: RawBlock<'a>) -> Result<()> {
@@ -84,7 +89,11 @@ impl<'a> BodyReader<'_, 'a> {
             DECLARE_BLOCKS if record.get(0) > remaining_bits / 4 || !self.body.layout.is_empty() => {
                 return damaged("a function's count of blocks is wrong");
             }
-            DECLARE_BLOCKS => (0..record.get(0)).for_each(|_| _ = self.body.add_block("")),
+            DECLARE_BLOCKS => {
+                for _ in 0..record.get(0) {
+                    self.body.add_block("");
+                }
+            }
             LOCATION | SAME_LOCATION => {
                 if record.code == LOCATION {
                     let node = self.reader.location(record)?;
@@ -105,11 +114,12 @@ impl<'a> BodyReader<'_, 'a> {
     }
 
     fn define(&mut self, mut instruction: Instruction) -> Result<Inst> {
-        let block = self.block(self.current)?;
+        let block = self.block(self.current_block)?;
         instruction.parent = block;
-        self.current += u64::from(instruction.op.is_terminator());
+        self.current_block += u64::from(instruction.op.is_terminator());
         let has_value = instruction.ty != Type::VOID;
-        let inst = match has_value.then(|| self.forward.remove(&self.reader.value_count())).flatten() {
+        let placeholder = if has_value { self.forward_references.remove(&self.reader.value_count()) } else { None };
+        let inst = match placeholder {
             Some(inst) if self.body[inst].ty != instruction.ty => return damaged("a value is used with another type"),
             Some(inst) => {
                 self.body[inst] = instruction;
@@ -128,19 +138,19 @@ impl<'a> BodyReader<'_, 'a> {
         lookup(&self.body.layout, index, "block").copied()
     }
 
-    /// The value with this number, which has type `ty` if it is not defined yet.
+    /// The value with this number. If it is not defined yet, it gets a placeholder of type `ty`.
     pub(super) fn value(&mut self, number: u64, ty: Type) -> Result<Value> {
         if number < self.reader.value_count() {
             return self.reader.value(number);
         }
         let placeholder = || self.body.insts.push(Instruction::new(Op::Freeze, ty, &[]));
-        Ok((*self.forward.entry(number).or_insert_with(placeholder)).into())
+        Ok((*self.forward_references.entry(number).or_insert_with(placeholder)).into())
     }
 
     fn name(&mut self, record: &Record<'_>) -> Result<()> {
         const VALUE_NAME: u64 = 1;
         const BLOCK_NAME: u64 = 2;
-        let name = self.body.add_name(&text(record.from(1)));
+        let name = self.body.add_name(&text(record.operands_from(1)));
         match record.code {
             VALUE_NAME => match self.reader.value(record.get(0))?.kind() {
                 ValueKind::Inst(inst) => self.body[inst].name = name,
@@ -156,15 +166,17 @@ impl<'a> BodyReader<'_, 'a> {
         Ok(())
     }
 
-    /// Pairs of a kind and a node, after an instruction's index unless they are the function's.
+    /// Reads an attachment record: pairs of a kind and a node. An instruction's record starts with its index, and so
+    /// has an odd length; the function's own does not.
     fn attach(&mut self, record: &Record<'_>) -> Result<()> {
-        let is_of_instruction = record.operands.len() % 2;
-        let attachments = self.reader.attachments(record.from(is_of_instruction))?;
+        let is_of_instruction = record.operands.len() % 2 == 1;
+        let attachments = self.reader.attachments(record.operands_from(is_of_instruction.into()))?;
         let module = &mut self.reader.module.declarations;
-        let list = match is_of_instruction {
-            0 => &mut module.globals[self.function].metadata,
-            _ if let Some(inst) = *lookup(&self.insts, record.get(0), "instruction")? => &mut self.body[inst].metadata,
-            _ => return Ok(()),
+        let list = if is_of_instruction {
+            let Some(inst) = *lookup(&self.insts, record.get(0), "instruction")? else { return Ok(()) };
+            &mut self.body[inst].metadata
+        } else {
+            &mut module.globals[self.function].metadata
         };
         let location = module.context.attachment(*list, Symbol::DBG).map(|node| (Symbol::DBG, node));
         *list = module.context.attachment_list(&[location.as_slice(), &attachments].concat());

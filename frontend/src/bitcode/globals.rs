@@ -1,17 +1,20 @@
-//! Variables, functions and aliases. One is *declared* in the module when something names it, and *loaded*, with its
-//! initializer or body, when it is asked for.
+//! Variables, functions and aliases.
+//!
+//! A global is *declared* in the module when something refers to it, and *loaded*, with its initializer or body, when
+//! it is asked for.
 
 use cranelift_entity::EntityRef;
 
+use super::codes::alignment;
 use super::stream::Record;
-use super::{Reader, damaged, lookup, optional, unsupported};
+use super::{Reader, damaged, lookup, lookup_optional, unsupported};
 use crate::Result;
+use crate::escape::string_from_bytes;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{
-    Align, CallingConvention, Constant, Function, Global, GlobalId, GlobalKind, Linkage, Symbol, UnnamedAddress,
-    Variable, Visibility,
+    CallingConvention, Constant, Function, Global, GlobalId, GlobalKind, Linkage, Symbol, UnnamedAddress, Variable,
+    Visibility,
 };
-use crate::parse::lexer::to_string;
 
 const VARIABLE: u64 = 7;
 const FUNCTION: u64 = 8;
@@ -19,28 +22,47 @@ const COMDAT: u64 = 12;
 const ALIAS: u64 = 14;
 const IFUNC: u64 = 18;
 
-/// Every record starts with its name's offset and length, and its type. These operands follow.
+// These are the indices of the operands that every global's record has.
+const NAME_OFFSET: usize = 0;
+const NAME_LENGTH: usize = 1;
+const VALUE_TYPE: usize = 2;
+/// A variable's initializer (plus one, or 0 for none), whether a function is only declared, or an alias's target.
 const CONTENTS: usize = 4;
 const LINKAGE: usize = 5;
-/// Names are not shared, but damaged records could all name one huge string.
+
+// These are the indices of the operands that only one kind of record has.
+const COMDAT_SELECTION: usize = 2;
+/// Bit 0 says that the variable is constant, and the address space starts at bit 2.
+const VARIABLE_FLAGS: usize = 3;
+const VARIABLE_EXTERNALLY_INITIALIZED: usize = 11;
+const VARIABLE_ATTRIBUTES: usize = 14;
+const FUNCTION_CONVENTION: usize = 3;
+const FUNCTION_ATTRIBUTES: usize = 6;
+const FUNCTION_DATA: [(&str, usize); 3] = [("prefix", 15), ("prologue", 12), ("personality", 16)];
+const FUNCTION_ADDRESS_SPACE: usize = 18;
+const ALIAS_ADDRESS_SPACE: usize = 3;
+
+/// Each name is copied out of the string table, so without a limit damaged records could all copy one huge string.
 const MAX_NAME_BYTES: u64 = 1 << 16;
 
+/// What is known of a global before its record is read in full.
 pub(super) struct GlobalEntry<'a> {
     name: &'a [u8],
     code: u8,
     is_defined: bool,
     is_local: bool,
-    /// Of its record in the module block.
-    place: usize,
-    /// Which function block is its body.
+    /// The offset of the global's record in the module block.
+    bit_offset: usize,
+    /// For a defined function, the index of its function block.
     body: u32,
-    /// What it is called if it has no name.
+    /// For an unnamed global, the number that it gets in LLVM's text.
     number: u32,
+    /// The global in the module, once it is declared.
     id: Option<GlobalId>,
 }
 
 /// Where each kind of record keeps the properties that the kinds share.
-struct Places {
+struct OperandIndices {
     visibility: usize,
     unnamed_address: usize,
     dso_local: usize,
@@ -51,17 +73,18 @@ struct Places {
     comdat: usize,
 }
 
+/// The index of an operand that a kind of record lacks. It reads as zero.
 const ABSENT: usize = usize::MAX;
 
 #[rustfmt::skip]
-fn places(code: u64) -> Places {
+fn operand_indices(code: u64) -> OperandIndices {
     let [visibility, unnamed_address, dso_local, dll_storage, thread_local, align, section, comdat] = match code {
         VARIABLE => [8, 10,     15, 12,     9,      6,      7,      13],
         FUNCTION => [9, 11,     17, 13,     ABSENT, 7,      8,      14],
         ALIAS =>    [6, 9,      10, 7,      8,      ABSENT, ABSENT, ABSENT],
         _ =>        [6, ABSENT, 7,  ABSENT, ABSENT, ABSENT, ABSENT, ABSENT],
     };
-    Places { visibility, unnamed_address, dso_local, dll_storage, thread_local, align, section, comdat }
+    OperandIndices { visibility, unnamed_address, dso_local, dll_storage, thread_local, align, section, comdat }
 }
 
 fn linkage(code: u64) -> Linkage {
@@ -80,18 +103,9 @@ fn linkage(code: u64) -> Linkage {
     }
 }
 
-/// One more than the logarithm, or 0 for none.
-pub(super) fn alignment(code: u64) -> Result<Option<Align>> {
-    match code {
-        0 => Ok(None),
-        1..=33 => Ok(Some(Align::of(1 << (code - 1)))),
-        _ => damaged("an alignment is too large"),
-    }
-}
-
 impl<'a> Reader<'a> {
     /// Notes the module record just read, if it is a global or a comdat.
-    pub(super) fn note_global(&mut self, place: usize) -> Result<()> {
+    pub(super) fn note_global(&mut self, bit_offset: usize) -> Result<()> {
         let record = &self.records.record;
         let is_defined = match record.code {
             VARIABLE => record.get(CONTENTS) != 0,
@@ -99,21 +113,24 @@ impl<'a> Reader<'a> {
             ALIAS | IFUNC | COMDAT => true,
             _ => return Ok(()),
         };
-        if record.get(1) > MAX_NAME_BYTES {
+        if record.get(NAME_LENGTH) > MAX_NAME_BYTES {
             return unsupported(format_args!("a name of more than {MAX_NAME_BYTES} bytes"));
         }
-        let name = self.strings.get(record.get(0) as usize..).and_then(|rest| rest.get(..record.get(1) as usize));
+        let name = self
+            .strings
+            .get(record.get(NAME_OFFSET) as usize..)
+            .and_then(|rest| rest.get(..record.get(NAME_LENGTH) as usize));
         let Some(name) = name else { return damaged("a name lies outside the string table") };
         if record.code == COMDAT {
             let selections = ["any", "any", "exactmatch", "largest", "nodeduplicate", "samesize"];
             let module = &mut self.module.declarations;
-            let selection = module.symbol(lookup(&selections, record.get(2), "comdat kind")?);
-            module.comdats.push((module.context.symbol(&to_string(name)), selection));
+            let selection = module.symbol(lookup(&selections, record.get(COMDAT_SELECTION), "comdat kind")?);
+            module.comdats.push((module.context.symbol(&string_from_bytes(name)), selection));
             return Ok(());
         }
         let is_local = linkage(record.get(LINKAGE)).is_local();
         let code = record.code as u8;
-        self.globals.push(GlobalEntry { name, code, is_defined, is_local, place, body: 0, number: 0, id: None });
+        self.globals.push(GlobalEntry { name, code, is_defined, is_local, bit_offset, body: 0, number: 0, id: None });
         Ok(())
     }
 
@@ -123,6 +140,7 @@ impl<'a> Reader<'a> {
         [VARIABLE, ALIAS, IFUNC, FUNCTION].into_iter().flat_map(of_kind).collect()
     }
 
+    /// Pairs each defined function with its body, numbers the unnamed globals and lists the exported ones.
     pub(super) fn index_globals(&mut self) -> Result<()> {
         let (mut bodies, mut unnamed) = (0.., 0..);
         self.exports.reserve(self.globals.len());
@@ -148,41 +166,42 @@ impl<'a> Reader<'a> {
         self.text_order().into_iter().map(|index| self.declare(index)).collect()
     }
 
+    /// Adds the global with this index to the module as a declaration, unless it is there already.
     pub(super) fn declare(&mut self, index: usize) -> Result<GlobalId> {
-        let GlobalEntry { name, place, number, id, .. } = self.globals[index];
+        let GlobalEntry { name, bit_offset, number, id, .. } = self.globals[index];
         if let Some(id) = id {
             return Ok(id);
         }
-        let record = self.records.record_at(place)?;
+        let record = self.records.record_at(bit_offset)?;
         let mut global = self.shared_properties(&record)?;
         global.numbered = name.is_empty();
-        let name = if global.numbered { number.to_string() } else { to_string(name) };
+        let name = if global.numbered { number.to_string() } else { string_from_bytes(name) };
         let module = &self.module.declarations;
         global.name = module.symbol(&name);
         (global.address_space, global.kind) = match record.code {
             VARIABLE => {
                 let variable = Variable {
                     initializer: None,
-                    is_constant: record.get(3) & 1 != 0,
-                    externally_initialized: record.get(11) != 0,
-                    attributes: self.attribute_list(record.get(14))?.function,
+                    is_constant: record.get(VARIABLE_FLAGS) & 1 != 0,
+                    externally_initialized: record.get(VARIABLE_EXTERNALLY_INITIALIZED) != 0,
+                    attributes: self.attribute_list(record.get(VARIABLE_ATTRIBUTES))?.function,
                 };
-                ((record.get(3) >> 2) as u32, GlobalKind::Variable(variable))
+                ((record.get(VARIABLE_FLAGS) >> 2) as u32, GlobalKind::Variable(variable))
             }
             FUNCTION if module.as_function_type(global.value_type).is_none() => {
                 return damaged(format_args!("the function '{name}' has no function type"));
             }
             FUNCTION => {
                 let function = Function {
-                    convention: CallingConvention(record.get(3) as u16),
-                    attributes: self.attribute_list(record.get(6))?,
+                    convention: CallingConvention(record.get(FUNCTION_CONVENTION) as u16),
+                    attributes: self.attribute_list(record.get(FUNCTION_ATTRIBUTES))?,
                     intrinsic: Intrinsic::from_name(&name),
                     ..Function::default()
                 };
-                (record.get(18) as u32, GlobalKind::Function(function))
+                (record.get(FUNCTION_ADDRESS_SPACE) as u32, GlobalKind::Function(function))
             }
-            // The target is a stand-in until the alias is loaded.
-            _ => (record.get(3) as u32, GlobalKind::Alias(Constant::FALSE)),
+            // The target is a placeholder until the alias is loaded.
+            _ => (record.get(ALIAS_ADDRESS_SPACE) as u32, GlobalKind::Alias(Constant::FALSE)),
         };
         let Some(id) = self.module.declarations.add_global(global) else {
             return damaged(format_args!("two globals are named '{name}'"));
@@ -195,22 +214,23 @@ impl<'a> Reader<'a> {
     fn shared_properties(&self, record: &Record<'_>) -> Result<Global> {
         const THREAD_MODELS: [&str; 4] =
             ["thread_local", "thread_local(localdynamic)", "thread_local(initialexec)", "thread_local(localexec)"];
-        let (module, places) = (&self.module.declarations, places(record.code));
-        let word = |words: &[&str], place| -> Result<Option<Symbol>> {
-            Ok(optional(words, record.get(place), "storage class")?.map(|word| module.symbol(word)))
+        let module = &self.module.declarations;
+        let at = operand_indices(record.code);
+        let word = |words: &[&str], operand| -> Result<Option<Symbol>> {
+            Ok(lookup_optional(words, record.get(operand), "storage class")?.map(|word| module.symbol(word)))
         };
         Ok(Global {
-            value_type: self.ty(record.get(2))?,
+            value_type: self.ty(record.get(VALUE_TYPE))?,
             linkage: linkage(record.get(LINKAGE)),
-            visibility: *lookup(Visibility::ALL, record.get(places.visibility), "visibility")?,
-            dso_local: record.get(places.dso_local) != 0,
-            unnamed_address: optional(UnnamedAddress::ALL, record.get(places.unnamed_address), "unnamed_addr")?
+            visibility: *lookup(Visibility::ALL, record.get(at.visibility), "visibility")?,
+            dso_local: record.get(at.dso_local) != 0,
+            unnamed_address: lookup_optional(UnnamedAddress::ALL, record.get(at.unnamed_address), "unnamed_addr")?
                 .copied(),
-            align: alignment(record.get(places.align))?,
-            section: optional(&self.sections, record.get(places.section), "section")?.copied(),
-            comdat: optional(&module.comdats, record.get(places.comdat), "comdat")?.map(|comdat| comdat.0),
-            dll_storage: word(&["dllimport", "dllexport"], places.dll_storage)?,
-            thread_local: word(&THREAD_MODELS, places.thread_local)?,
+            align: alignment(record.get(at.align))?,
+            section: lookup_optional(&self.sections, record.get(at.section), "section")?.copied(),
+            comdat: lookup_optional(&module.comdats, record.get(at.comdat), "comdat")?.map(|&(name, _)| name),
+            dll_storage: word(&["dllimport", "dllexport"], at.dll_storage)?,
+            thread_local: word(&THREAD_MODELS, at.thread_local)?,
             ..Global::default()
         })
     }
@@ -218,8 +238,8 @@ impl<'a> Reader<'a> {
     /// Reads the initializer, target or body of a declared global, unless that has been done.
     pub(crate) fn load(&mut self, id: GlobalId) -> Result<()> {
         let Some(index) = self.unloaded[id.index()].take() else { return Ok(()) };
-        let GlobalEntry { place, body, is_defined, .. } = self.globals[index as usize];
-        let record = self.records.record_at(place)?;
+        let GlobalEntry { bit_offset, body, is_defined, .. } = self.globals[index as usize];
+        let record = self.records.record_at(bit_offset)?;
         if let Some(pairs) = self.global_attachments.remove(&index.into()) {
             let attachments = self.attachments(&pairs)?;
             self.module.declarations.globals[id].metadata = self.module.declarations.attachment_list(&attachments);
@@ -231,8 +251,8 @@ impl<'a> Reader<'a> {
                 variable.initializer = Some(self.constant_of_type(record.get(CONTENTS) - 1, ty)?);
             }
             GlobalKind::Function(function) => {
-                for (word, place) in [("prefix", 15), ("prologue", 12), ("personality", 16)] {
-                    if let Some(value) = record.get(place).checked_sub(1) {
+                for (word, operand) in FUNCTION_DATA {
+                    if let Some(value) = record.get(operand).checked_sub(1) {
                         function.data.push((self.module.declarations.symbol(word), self.constant(value)?));
                     }
                 }

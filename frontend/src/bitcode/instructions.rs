@@ -1,16 +1,19 @@
-//! Instruction records. A value is given by how far back it was defined, and one that comes later with its type too.
+//! Instruction records.
+//!
+//! An operand is a relative value number: how many values back it was defined. A forward reference is followed by its
+//! type, unless the record implies that.
 
 use smallvec::SmallVec;
 
+use super::codes::{alignment, binary_op, cast_op, comparison, operation_flags};
 use super::function::BodyReader;
-use super::globals::alignment;
-use super::stream::{Record, signed};
-use super::{damaged, lookup, optional, unsupported};
+use super::stream::{Record, decode_signed};
+use super::{damaged, lookup, lookup_optional, unsupported};
 use crate::Result;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{
-    Access, Align, AtomicOrdering, BinaryOp, Block, CallInfo, CallingConvention, CastOp, ConstantKind, Context,
-    Declarations, Flags, FloatPredicate, Instruction, IntPredicate, Op, RmwOp, Symbol, TailKind, Type, Value,
+    Access, Align, AtomicOrdering, Block, CallInfo, CallingConvention, ConstantKind, Declarations, Flags, Instruction,
+    Op, RmwOp, Symbol, TailKind, Type, Value,
 };
 use crate::verify::typing;
 
@@ -44,62 +47,19 @@ const ATOMIC_RMW: u64 = 59;
 /// `invoke`, `indirectbr`, `callbr` and the instructions that handle exceptions.
 const UNSUPPORTED_CONTROL_FLOW: [u64; 10] = [13, 31, 39, 47, 48, 49, 50, 51, 52, 57];
 
-type Typed = (Value, Type);
+type TypedValue = (Value, Type);
 
-pub(super) fn binary_op(context: &Context, code: u64, ty: Type) -> Result<Op> {
-    use BinaryOp::*;
-    let operations: &[BinaryOp] = match context.float_kind(context.scalar_type(ty)) {
-        Some(_) => &[FAdd, FSub, FMul, UDiv, FDiv, URem, FRem],
-        None => &[Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor],
-    };
-    lookup(operations, code, "operation").map(|&op| Op::Binary(op))
-}
-
-pub(super) fn cast_op(code: u64) -> Result<Op> {
-    use CastOp::*;
-    #[rustfmt::skip]
-    const CASTS: &[CastOp] = &[
-        Trunc, ZExt, SExt, FpToUi, FpToSi, UiToFp, SiToFp, FpTrunc, FpExt, PtrToInt, IntToPtr, Bitcast, AddrSpaceCast,
-        PtrToAddr,
-    ];
-    lookup(CASTS, code, "cast").map(|&op| Op::Cast(op))
-}
-
-pub(super) fn comparison(code: u64) -> Result<Op> {
-    match code.checked_sub(32) {
-        Some(index) => lookup(IntPredicate::ALL, index, "predicate").map(|&predicate| Op::ICmp(predicate)),
-        None => lookup(FloatPredicate::ALL, code, "predicate").map(|&predicate| Op::FCmp(predicate)),
-    }
-}
-
-/// What each bit means depends on the operation.
-pub(super) fn operation_flags(op: Op, bits: u64) -> Flags {
-    use BinaryOp::*;
-    #[rustfmt::skip]
-    const FAST_MATH: &[Flags] =
-        &[Flags::FAST, Flags::NNAN, Flags::NINF, Flags::NSZ, Flags::ARCP, Flags::CONTRACT, Flags::AFN, Flags::REASSOC];
-    let meanings: &[Flags] = match op {
-        Op::Binary(Add | Sub | Mul | Shl) | Op::Cast(CastOp::Trunc) => &[Flags::NUW, Flags::NSW],
-        Op::Binary(UDiv | SDiv | LShr | AShr) => &[Flags::EXACT],
-        Op::Binary(Or) => &[Flags::DISJOINT],
-        Op::Cast(CastOp::ZExt | CastOp::UiToFp) => &[Flags::NNEG],
-        Op::ICmp(_) => &[Flags::SAMESIGN],
-        Op::GetElementPtr(_) => &[Flags::INBOUNDS, Flags::NUSW, Flags::NUW],
-        _ => FAST_MATH,
-    };
-    (0..).zip(meanings).filter(|(bit, _)| bits >> bit & 1 != 0).fold(Flags::NONE, |flags, (_, &flag)| flags | flag)
-}
-
-/// The operands of a record that are still to be read.
-struct Operands<'o, 'r, 'a> {
+/// Reads the operands of one record in order.
+struct OperandReader<'o, 'r, 'a> {
     function: &'o mut BodyReader<'r, 'a>,
+    /// The operands that are still to be read.
     rest: &'o [u64],
 }
 
 impl BodyReader<'_, '_> {
-    /// `None` for an instruction that is read but not kept.
+    /// Reads an instruction record. Returns `None` for an instruction that is dropped.
     pub(super) fn instruction(&mut self, record: &Record<'_>) -> Result<Option<Instruction>> {
-        let mut operands = Operands { function: self, rest: &record.operands };
+        let mut operands = OperandReader { function: self, rest: &record.operands };
         Ok(Some(match record.code {
             CALL => return operands.call(),
             LOAD | ATOMIC_LOAD | STORE | ATOMIC_STORE => operands.load_or_store(record.code)?,
@@ -121,10 +81,12 @@ impl BodyReader<'_, '_> {
         }))
     }
 
+    /// Reads an operand bundle, which belongs to the next call.
     pub(super) fn bundle(&mut self, record: &Record<'_>) -> Result<()> {
         const METADATA_MARKER: u64 = 0x8000_0000;
         let tag = *lookup(&self.reader.bundle_tags, record.get(0), "bundle tag")?;
-        let (mut operands, mut values) = (Operands { function: self, rest: record.from(1) }, Vec::new());
+        let mut operands = OperandReader { function: self, rest: record.operands_from(1) };
+        let mut values = Vec::new();
         while let Some(&next) = operands.rest.first() {
             let operand = match next {
                 METADATA_MARKER => operands.take().and_then(|_| operands.value(Type::METADATA)),
@@ -137,7 +99,7 @@ impl BodyReader<'_, '_> {
     }
 }
 
-impl Operands<'_, '_, '_> {
+impl OperandReader<'_, '_, '_> {
     fn module(&self) -> &Declarations {
         &self.function.reader.module.declarations
     }
@@ -158,16 +120,18 @@ impl Operands<'_, '_, '_> {
         self.take().and_then(|index| self.function.block(index))
     }
 
+    /// Reads a relative value number, and returns the absolute one.
     fn value_number(&mut self) -> Result<u64> {
         Ok((self.function.reader.value_count() as u32).wrapping_sub(self.take()? as u32).into())
     }
 
-    fn numbered_value(&mut self, number: u64, ty: Type) -> Result<Typed> {
+    fn numbered_value(&mut self, number: u64, ty: Type) -> Result<TypedValue> {
         let value = self.function.value(number, ty)?;
         Ok((value, self.function.body.value_type(self.module(), value)))
     }
 
-    fn value(&mut self, ty: Type) -> Result<Typed> {
+    /// Reads an operand whose type the record implies.
+    fn value(&mut self, ty: Type) -> Result<TypedValue> {
         let number = self.value_number()?;
         if ty != Type::METADATA {
             return self.numbered_value(number, ty);
@@ -176,23 +140,25 @@ impl Operands<'_, '_, '_> {
         Ok((self.module().constant(ty, ConstantKind::Metadata(node)).into(), ty))
     }
 
-    fn typed_value(&mut self) -> Result<Typed> {
+    /// Reads an operand that is followed by its type if it is a forward reference.
+    fn typed_value(&mut self) -> Result<TypedValue> {
         let number = self.value_number()?;
         let ty = if number < self.function.reader.value_count() { Type::VOID } else { self.ty()? };
         self.numbered_value(number, ty)
     }
 
-    /// An operation that only computes a value.
+    /// Reads an operation that only computes a value.
     fn computation(&mut self, code: u64) -> Result<Instruction> {
         if UNSUPPORTED_CONTROL_FLOW.contains(&code) {
             return unsupported("exception handling, 'indirectbr' or 'callbr'");
         }
         let (mut flags, mut target) = (0, Type::VOID);
         if code == GEP {
-            (flags, target) = (self.take()?, self.ty()?);
+            flags = self.take()?;
+            target = self.ty()?;
         }
         let first = self.typed_value()?;
-        let mut operands: SmallVec<[Typed; 4]> = SmallVec::from_slice(&[first]);
+        let mut operands: SmallVec<[TypedValue; 4]> = SmallVec::from_slice(&[first]);
         match code {
             BINARY | COMPARE | SELECT | SHUFFLE => operands.push(self.value(first.1)?),
             INSERT_ELEMENT => operands.push(self.value(self.module().scalar_type(first.1))?),
@@ -231,12 +197,12 @@ impl Operands<'_, '_, '_> {
         };
         let ty = typing::result_type(self.module(), op, &operands, target).or_else(damaged)?;
         let flags = operation_flags(op, flags | self.take_or_zero());
-        let operands = operands.iter().map(|operand| operand.0).collect();
+        let operands = operands.iter().map(|&(value, _)| value).collect();
         Ok(Instruction { flags, operands, ..Instruction::new(op, ty, &[]) })
     }
 
     fn ordering(&mut self) -> Result<AtomicOrdering> {
-        let ordering = optional(AtomicOrdering::ALL, self.take()?, "ordering")?;
+        let ordering = lookup_optional(AtomicOrdering::ALL, self.take()?, "ordering")?;
         ordering.copied().map_or_else(|| damaged("an atomic instruction has no ordering"), Ok)
     }
 
@@ -244,9 +210,10 @@ impl Operands<'_, '_, '_> {
         self.take().and_then(|index| lookup(&self.function.reader.sync_scopes, index, "scope").copied())
     }
 
-    /// Whether it is volatile, the ordering and the scope.
+    /// Reads whether an access is volatile, then its ordering and its scope.
     fn atomic_access(&mut self) -> Result<Access> {
-        let (volatile, ordering) = (self.take()? != 0, Some(self.ordering()?));
+        let volatile = self.take()? != 0;
+        let ordering = Some(self.ordering()?);
         Ok(Access { align: Align::BYTE, volatile, ordering, scope: self.scope()? })
     }
 
@@ -256,15 +223,19 @@ impl Operands<'_, '_, '_> {
 
     fn load_or_store(&mut self, code: u64) -> Result<Instruction> {
         let pointer = self.typed_value()?.0;
-        let stored = matches!(code, STORE | ATOMIC_STORE).then(|| self.typed_value()).transpose()?;
-        let ty = stored.map_or_else(|| self.ty(), |stored| Ok(stored.1))?;
+        let (stored, ty) = if matches!(code, STORE | ATOMIC_STORE) {
+            let (value, ty) = self.typed_value()?;
+            (Some(value), ty)
+        } else {
+            (None, self.ty()?)
+        };
         let align = alignment(self.take()?)?.unwrap_or_else(|| self.module().align_of(ty));
         let access = match code {
             LOAD | STORE => Access { volatile: self.take()? != 0, ..Access::aligned(align) },
             _ => Access { align, ..self.atomic_access()? },
         };
         Ok(match stored {
-            Some((value, _)) => Instruction::new(Op::Store(access), Type::VOID, &[value, pointer]),
+            Some(value) => Instruction::new(Op::Store(access), Type::VOID, &[value, pointer]),
             None => Instruction::new(Op::Load(access), ty, &[pointer]),
         })
     }
@@ -276,7 +247,8 @@ impl Operands<'_, '_, '_> {
             Xchg, Add, Sub, And, Nand, Or, Xor, Max, Min, UMax, UMin, FAdd, FSub, FMax, FMin, UIncWrap, UDecWrap,
             USubCond, USubSat, FMaximum, FMinimum,
         ];
-        let (pointer, (value, ty)) = (self.typed_value()?.0, self.typed_value()?);
+        let pointer = self.typed_value()?.0;
+        let (value, ty) = self.typed_value()?;
         let op = *lookup(OPERATIONS, self.take()?, "atomic operation")?;
         let mut access = self.atomic_access()?;
         access.align = self.atomic_alignment(ty)?;
@@ -284,34 +256,47 @@ impl Operands<'_, '_, '_> {
     }
 
     fn compare_exchange(&mut self) -> Result<Instruction> {
-        let (pointer, (expected, ty)) = (self.typed_value()?.0, self.typed_value()?);
+        let pointer = self.typed_value()?.0;
+        let (expected, ty) = self.typed_value()?;
         let new = self.value(ty)?.0;
-        let (mut access, failure) = (self.atomic_access()?, self.ordering()?);
+        let mut access = self.atomic_access()?;
+        let failure = self.ordering()?;
         let flags = if self.take()? != 0 { Flags::WEAK } else { Flags::NONE };
         access.align = self.atomic_alignment(ty)?;
         if self.module().is_aggregate(ty) {
             return damaged("cmpxchg is given an aggregate");
         }
-        let result = self.module().struct_type(&[ty, Type::I1], false);
+        let result = self.module().struct_type(&[ty, Type::I1]);
         Ok(Instruction { flags, ..Instruction::new(Op::CmpXchg(access, failure), result, &[pointer, expected, new]) })
     }
 
     fn alloca(&mut self) -> Result<Instruction> {
-        let (allocated, count_type, count, bits) = (self.ty()?, self.ty()?, self.take()?, self.take()?);
-        let (count, module) = (self.numbered_value(count, count_type)?.0, self.module());
-        let align = alignment(bits & 31 | (bits >> 8 & 7) << 5)?.unwrap_or_else(|| module.align_of(allocated));
+        let allocated = self.ty()?;
+        let count_type = self.ty()?;
+        let count = self.take()?;
+        let bits = self.take()?;
+        let count = self.numbered_value(count, count_type)?.0;
+        let module = self.module();
+        // The alignment's code is in bits 0 to 4, with three more in bits 8 to 10.
+        let align_code = (bits & 0x1f) | ((bits >> 8 & 7) << 5);
+        let align = alignment(align_code)?.unwrap_or_else(|| module.align_of(allocated));
+        const INALLOCA_BIT: u32 = 5;
+        const SWIFTERROR_BIT: u32 = 7;
         let flag = |bit: u32, flag| if bits >> bit & 1 != 0 { flag } else { Flags::NONE };
         // To the writer, a module with no data layout had LLVM's default one, not amdgcn's.
         let usual_space = module.data_layout_text.as_ref().map_or(0, |_| module.data_layout().alloca_address_space);
         let space = self.rest.first().map_or(usual_space, |&space| space as u32);
         let alloca = Instruction::new(Op::Alloca(allocated, align), module.pointer_type(space), &[count]);
-        Ok(Instruction { flags: flag(5, Flags::INALLOCA) | flag(7, Flags::SWIFTERROR), ..alloca })
+        Ok(Instruction {
+            flags: flag(INALLOCA_BIT, Flags::INALLOCA) | flag(SWIFTERROR_BIT, Flags::SWIFTERROR),
+            ..alloca
+        })
     }
 
     fn phi(&mut self) -> Result<Instruction> {
         let mut phi = Instruction::new(Op::Phi, self.ty()?, &[]);
         while self.rest.len() >= 2 {
-            let number = self.function.reader.value_count().wrapping_sub(signed(self.take()?) as u64);
+            let number = self.function.reader.value_count().wrapping_sub(decode_signed(self.take()?) as u64);
             let value = self.numbered_value(number, phi.ty)?.0;
             phi.add_incoming(self.block()?, value);
         }
@@ -344,12 +329,18 @@ impl Operands<'_, '_, '_> {
 
     fn call(&mut self) -> Result<Option<Instruction>> {
         let attributes = self.take().and_then(|number| self.function.reader.attribute_list(number))?;
+        // The calling convention is in bits 1 to 10 of `markers`, and these flags are around it.
+        const TAIL_BIT: u32 = 0;
+        const MUST_TAIL_BIT: u32 = 14;
+        const NO_TAIL_BIT: u32 = 16;
+        const HAS_FLAGS_BIT: u32 = 17;
         let markers = self.take()?;
         let has = |bit: u32| markers >> bit & 1 != 0;
-        let tails = [(14, TailKind::MustTail), (16, TailKind::NoTail), (0, TailKind::Tail)];
-        let tail = tails.into_iter().find(|entry| has(entry.0)).map(|entry| entry.1);
-        let flags = if has(17) { self.take()? } else { 0 };
-        let (function_type, callee) = (self.ty()?, self.typed_value()?.0);
+        let tails = [(MUST_TAIL_BIT, TailKind::MustTail), (NO_TAIL_BIT, TailKind::NoTail), (TAIL_BIT, TailKind::Tail)];
+        let tail = tails.into_iter().find(|&(bit, _)| has(bit)).map(|(_, kind)| kind);
+        let flags = if has(HAS_FLAGS_BIT) { self.take()? } else { 0 };
+        let function_type = self.ty()?;
+        let callee = self.typed_value()?.0;
         let bundles = std::mem::take(&mut self.function.bundles);
         let module = self.module();
         let Some(signature) = module.as_function_type(function_type).cloned() else {
@@ -361,6 +352,7 @@ impl Operands<'_, '_, '_> {
         }
         let intrinsic = global.and_then(|global| module[global].as_function()?.intrinsic);
         let intrinsic = intrinsic.filter(|&intrinsic| intrinsic != Intrinsic::Unknown);
+        // The operation is set below, once the call site is known.
         let mut call = Instruction::new(Op::Unreachable, signature.result, &[]);
         for &parameter in &signature.parameters {
             call.operands.push(self.value(parameter)?.0);
@@ -368,14 +360,16 @@ impl Operands<'_, '_, '_> {
         while !self.rest.is_empty() {
             call.operands.push(self.typed_value()?.0);
         }
-        call.operands.extend(bundles.iter().flat_map(|bundle| bundle.1.iter().copied()));
-        call.operands.extend(intrinsic.is_none().then_some(callee));
+        call.operands.extend(bundles.iter().flat_map(|(_, values)| values.iter().copied()));
+        if intrinsic.is_none() {
+            call.operands.push(callee);
+        }
         let site = self.module().call_site(&CallInfo {
             function_type,
             convention: CallingConvention((markers >> 1 & 0x3FF) as u16),
             tail,
             attributes,
-            bundles: bundles.iter().map(|bundle| (bundle.0, bundle.1.len() as u32)).collect(),
+            bundles: bundles.iter().map(|(tag, values)| (*tag, values.len() as u32)).collect(),
             declaration: intrinsic.and(global),
         });
         call.op = intrinsic.map_or(Op::Call(site), |intrinsic| Op::Intrinsic(intrinsic, site));

@@ -1,11 +1,11 @@
 //! Metadata, kept as records until something uses it. Of debug information, only what line tables need is read.
 
-use super::stream::{Bits, Cursor, Record};
+use super::stream::{BitReader, Cursor, Record};
 use super::{Reader, damaged, lookup};
 use crate::Result;
+use crate::escape::quoted;
+use crate::escape::string_from_bytes;
 use crate::ir::{Attachment, Metadata, MetadataData, Symbol};
-use crate::parse::lexer::to_string;
-use crate::print::quoted;
 
 const VALUE: u64 = 2;
 const NODE: u64 = 3;
@@ -30,25 +30,29 @@ pub(super) enum MetadataEntry<'a> {
     Ready(Metadata),
 }
 
-/// Where a field of a specialized node comes from.
+/// Where a field of a specialized node comes from. A number is the index of an operand of the record.
 #[derive(Clone, Copy)]
 enum Field {
     Number(usize),
-    /// Left out if zero.
+    /// A number that is left out if it is zero.
     OptionalNumber(usize),
-    /// The operand is one more than the string's or node's number, or 0 for none.
+    /// A string, whose operand is its metadata number plus one, or 0 for none.
     String(usize),
+    /// A node, whose operand is its metadata number plus one, or 0 for none.
     Node(usize),
+    /// A node, whose operand is its metadata number.
     RequiredNode(usize),
+    /// A fixed keyword.
     Word(&'static str),
-    /// A function type that says nothing.
+    /// An empty `!DISubroutineType`, since line tables need no types.
     AnyType,
 }
 
-type Layout = (&'static str, &'static [(&'static str, Field)]);
+/// A specialized node's kind, and the label and source of each field that is kept.
+type NodeLayout = (&'static str, &'static [(&'static str, Field)]);
 
 #[rustfmt::skip]
-fn layout(record: &Record<'_>) -> Option<Layout> {
+fn layout(record: &Record<'_>) -> Option<NodeLayout> {
     use Field::*;
     Some(match record.code {
         LOCATION => ("DILocation", &[
@@ -74,10 +78,12 @@ fn layout(record: &Record<'_>) -> Option<Layout> {
     })
 }
 
-/// Nodes that have an identity and no contents yet. A list, not recursion, as chains of nodes are long and cyclic.
-type Pending<'a> = Vec<(Metadata, Record<'a>)>;
+/// The nodes that are reserved but not yet filled, each with its record. This worklist takes the place of recursion,
+/// because chains of nodes can be long and cyclic.
+type PendingNodes<'a> = Vec<(Metadata, Record<'a>)>;
 
 impl<'a> Reader<'a> {
+    /// Gives each record of a metadata block its number, without reading it.
     pub(super) fn index_metadata(&mut self, mut cursor: Cursor<'a>) -> Result<()> {
         let mut name = Symbol::EMPTY;
         while let Some(record) = cursor.next_record()? {
@@ -85,7 +91,9 @@ impl<'a> Reader<'a> {
                 KIND | INDEX_OFFSET | INDEX => {}
                 NAME => name = self.symbol(&record.operands),
                 NAMED_NODE => self.named_metadata.push((name, record.operands.clone())),
-                GLOBAL_ATTACHMENT => _ = self.global_attachments.insert(record.get(0), record.from(1).to_vec()),
+                GLOBAL_ATTACHMENT => {
+                    self.global_attachments.insert(record.get(0), record.operands_from(1).to_vec());
+                }
                 STRINGS => self.index_strings(record)?,
                 _ => self.metadata.push(MetadataEntry::Unread(record.clone())),
             }
@@ -93,16 +101,16 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The blob holds all the lengths, then all the characters.
+    /// Reads the record that holds all metadata strings. Its blob has all the lengths, and then all the characters.
     fn index_strings(&mut self, record: &Record<'a>) -> Result<()> {
         let malformed = || damaged("the metadata's strings are malformed");
         let Some((lengths, mut characters)) = record.blob.split_at_checked(record.get(1) as usize) else {
             return malformed();
         };
-        let mut lengths = Bits::new(lengths);
+        let mut lengths = BitReader::new(lengths);
         for _ in 0..record.get(0) {
             let is_listed = lengths.remaining() > 0;
-            match characters.split_off(..lengths.variable(6) as usize) {
+            match characters.split_off(..lengths.vbr(6) as usize) {
                 Some(string) if is_listed => self.metadata.push(MetadataEntry::String(string)),
                 _ => return malformed(),
             }
@@ -124,33 +132,36 @@ impl<'a> Reader<'a> {
         matches!(data, MetadataData::Tuple { .. } | MetadataData::Specialized { .. })
     }
 
-    /// From pairs of a kind and a node.
+    /// Reads attachments from pairs of a kind and a node's number.
     pub(super) fn attachments(&mut self, pairs: &[u64]) -> Result<Vec<Attachment>> {
         let mut attachments = Vec::new();
         for &[kind, number] in pairs.as_chunks().0 {
             let Some(&kind) = self.metadata_kinds.get(&kind) else { return damaged("a metadata kind is missing") };
             let node = self.node(number)?;
-            attachments.extend(self.is_kept_node(node).then_some((kind, node)));
+            if self.is_kept_node(node) {
+                attachments.push((kind, node));
+            }
         }
         Ok(attachments)
     }
 
-    /// A node, and all that it reaches.
+    /// Reads a node, and all that it reaches.
     pub(super) fn node(&mut self, number: u64) -> Result<Metadata> {
-        let mut pending = Pending::new();
+        let mut pending = PendingNodes::new();
         let node = self.reference(number, &mut pending)?;
         self.define_pending(pending).map(|()| node)
     }
 
-    /// An instruction's location, from its line, column, scope and the place where it was inlined.
+    /// Reads an instruction's location record: the line, the column, the scope and the call where it was inlined.
     pub(super) fn location(&mut self, record: &Record<'_>) -> Result<Metadata> {
+        // The operands are put in the order of a `!DILocation` node's own record.
         let operands = vec![0, record.get(0), record.get(1), record.get(2).wrapping_sub(1), record.get(3)];
-        let mut pending = Pending::new();
+        let mut pending = PendingNodes::new();
         let data = self.contents(&Record { code: LOCATION, operands, blob: &[] }, &mut pending)?;
         self.define_pending(pending).map(|()| self.module.declarations.metadata(data))
     }
 
-    fn define_pending(&mut self, mut pending: Pending<'a>) -> Result<()> {
+    fn define_pending(&mut self, mut pending: PendingNodes<'a>) -> Result<()> {
         while let Some((node, record)) = pending.pop() {
             let data = self.contents(&record, &mut pending)?;
             self.module.declarations.define_metadata(node, data);
@@ -158,12 +169,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn reference(&mut self, number: u64, pending: &mut Pending<'a>) -> Result<Metadata> {
+    /// The metadata with this number. A node that is new is only reserved, and is added to `pending`.
+    fn reference(&mut self, number: u64, pending: &mut PendingNodes<'a>) -> Result<Metadata> {
         let context = &self.module.declarations;
         match lookup(&self.metadata, number, "metadata node")? {
             MetadataEntry::Ready(node) => Ok(*node),
             MetadataEntry::String(bytes) => {
-                Ok(context.metadata(MetadataData::String(context.symbol(&to_string(bytes)))))
+                Ok(context.metadata(MetadataData::String(context.symbol(&string_from_bytes(bytes)))))
             }
             MetadataEntry::Unread(record) if record.code == VALUE => {
                 let constant = self.constant(record.get(1))?;
@@ -178,7 +190,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn contents(&mut self, record: &Record<'_>, pending: &mut Pending<'a>) -> Result<MetadataData> {
+    fn contents(&mut self, record: &Record<'_>, pending: &mut PendingNodes<'a>) -> Result<MetadataData> {
         if matches!(record.code, NODE | DISTINCT_NODE) {
             let operand = |&operand: &u64| match operand {
                 0 => Ok(self.module.declarations.metadata(MetadataData::Null)),
@@ -197,20 +209,23 @@ impl<'a> Reader<'a> {
         Ok(MetadataData::Specialized { distinct, kind: self.module.declarations.symbol(kind), fields: fields.into() })
     }
 
-    fn field(&mut self, record: &Record<'_>, field: Field, pending: &mut Pending<'a>) -> Result<Option<Metadata>> {
+    fn field(&mut self, record: &Record<'_>, field: Field, pending: &mut PendingNodes<'a>) -> Result<Option<Metadata>> {
         let context = &self.module.declarations;
         let literal = match field {
-            Field::OptionalNumber(place) | Field::Node(place) if record.get(place) == 0 => return Ok(None),
-            Field::Node(place) => return self.reference(record.get(place) - 1, pending).map(Some),
-            Field::RequiredNode(place) => return self.reference(record.get(place), pending).map(Some),
-            Field::Number(place) | Field::OptionalNumber(place) => record.get(place).to_string(),
+            Field::OptionalNumber(operand) | Field::Node(operand) if record.get(operand) == 0 => return Ok(None),
+            Field::Node(operand) => return self.reference(record.get(operand) - 1, pending).map(Some),
+            Field::RequiredNode(operand) => return self.reference(record.get(operand), pending).map(Some),
+            Field::Number(operand) | Field::OptionalNumber(operand) => record.get(operand).to_string(),
             Field::Word(word) => word.into(),
-            Field::String(place) => match super::optional(&self.metadata, record.get(place), "metadata string")? {
-                Some(MetadataEntry::String(bytes)) => quoted(&to_string(bytes)),
-                _ => quoted(""),
-            },
+            Field::String(operand) => {
+                match super::lookup_optional(&self.metadata, record.get(operand), "metadata string")? {
+                    Some(MetadataEntry::String(bytes)) => quoted(&string_from_bytes(bytes)),
+                    _ => quoted(""),
+                }
+            }
             Field::AnyType => {
-                let (kind, types) = (context.symbol("DISubroutineType"), context.symbol("types"));
+                let kind = context.symbol("DISubroutineType");
+                let types = context.symbol("types");
                 let fields = [(types, Metadata::EMPTY_TUPLE)].into();
                 return Ok(Some(context.metadata(MetadataData::Specialized { distinct: false, kind, fields })));
             }

@@ -5,6 +5,7 @@
 //! down to line tables. As with text, the verifier must run before the result is trusted.
 
 mod attributes;
+mod codes;
 mod constants;
 mod function;
 mod globals;
@@ -15,8 +16,8 @@ mod types;
 
 use rustc_hash::FxHashMap;
 
+use crate::escape::string_from_bytes;
 use crate::ir::{Attributes, DataLayout, GlobalId, Module, Symbol, Type};
-use crate::parse::lexer::to_string;
 use crate::{Diagnostic, Position, Result};
 use constants::ValueEntry;
 use globals::GlobalEntry;
@@ -26,6 +27,7 @@ use stream::{BlockInfo, Cursor, Entry, RawBlock};
 const MAGIC: &[u8] = b"BC\xC0\xDE";
 const WRAPPER_MAGIC: &[u8] = b"\xDE\xC0\x17\x0B";
 
+/// The ids of the blocks that are read.
 mod block {
     pub(super) const INFO: u64 = 0;
     pub(super) const MODULE: u64 = 8;
@@ -57,19 +59,20 @@ fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(Diagnostic::unsupported(Position::NONE, what))
 }
 
-/// An entry of one of the file's tables.
+/// An entry of one of the file's tables. `what` names the table in the error.
 fn lookup<'t, T>(table: &'t [T], index: u64, what: &str) -> Result<&'t T> {
     let entry = usize::try_from(index).ok().and_then(|index| table.get(index));
     entry.map_or_else(|| damaged(format_args!("there is no {what} number {index}")), Ok)
 }
 
 /// As [`lookup`], where the numbers start at 1 and 0 means none.
-fn optional<'t, T>(table: &'t [T], number: u64, what: &str) -> Result<Option<&'t T>> {
+fn lookup_optional<'t, T>(table: &'t [T], number: u64, what: &str) -> Result<Option<&'t T>> {
     number.checked_sub(1).map(|index| lookup(table, index, what)).transpose()
 }
 
+/// The string whose bytes are a record's operands.
 fn text(characters: &[u64]) -> String {
-    to_string(&characters.iter().map(|&character| character as u8).collect::<Vec<_>>())
+    string_from_bytes(&characters.iter().map(|&character| character as u8).collect::<Vec<_>>())
 }
 
 /// An open bitcode file, and the part of its module that has been read.
@@ -78,6 +81,7 @@ pub(crate) struct Reader<'a> {
     info: BlockInfo,
     /// The module block, for reading a global's record again.
     records: Cursor<'a>,
+    /// The string table, which holds the names of the globals.
     strings: &'a [u8],
     types: Vec<Type>,
     attribute_lists: Vec<Attributes>,
@@ -85,12 +89,13 @@ pub(crate) struct Reader<'a> {
     bundle_tags: Vec<Symbol>,
     sync_scopes: Vec<Symbol>,
     metadata_kinds: FxHashMap<u64, Symbol>,
-    /// The first values of the file.
+    /// The globals, which take the first value numbers.
     globals: Vec<GlobalEntry<'a>>,
-    /// The definitions that other modules can see.
+    /// The index in `globals` of each definition that other modules can see, by name.
     exports: FxHashMap<&'a [u8], u32>,
-    /// For each global of `module`, its place in `globals` until it is loaded.
+    /// For each global of `module`, its index in `globals`, or `None` once it is loaded.
     unloaded: Vec<Option<u32>>,
+    /// The function blocks, in the order of the functions that they define.
     bodies: Vec<RawBlock<'a>>,
     /// The values after the globals: the module's constants, then those of the function being read.
     values: Vec<ValueEntry<'a>>,
@@ -110,9 +115,10 @@ pub(crate) fn read(source: &[u8]) -> Result<Module> {
     Ok(reader.module)
 }
 
-/// The module block and the string table.
+/// Finds the module block and the string table.
 fn top_level(source: &[u8]) -> Result<(RawBlock<'_>, &[u8])> {
     let word = |at: usize| Some(u32::from_le_bytes(*source.get(at..)?.first_chunk()?) as usize);
+    // The wrapper's header has the offset of the bitcode at byte 8, and its length at byte 12.
     let unwrapped = || source.get(word(8)?..)?.get(..word(12)?);
     let stream = if source.starts_with(WRAPPER_MAGIC) { unwrapped() } else { Some(source) };
     let Some(stream) = stream.and_then(|stream| stream.strip_prefix(MAGIC)) else {
@@ -166,7 +172,7 @@ impl<'a> Reader<'a> {
         loop {
             match reader.records.next()? {
                 Entry::Block(found) => reader.module_block(found, &mut groups)?,
-                Entry::Record(place) => reader.module_record(place)?,
+                Entry::Record(bit_offset) => reader.module_record(bit_offset)?,
                 Entry::End => break,
             }
         }
@@ -204,7 +210,7 @@ impl<'a> Reader<'a> {
             block::SYNC_SCOPES => self.sync_scopes = self.read_names(cursor)?,
             block::METADATA_KINDS => {
                 while let Some(record) = cursor.next_record()? {
-                    self.metadata_kinds.insert(record.get(0), self.symbol(record.from(1)));
+                    self.metadata_kinds.insert(record.get(0), self.symbol(record.operands_from(1)));
                 }
             }
             _ => {}
@@ -220,14 +226,15 @@ impl<'a> Reader<'a> {
         Ok(names)
     }
 
-    fn module_record(&mut self, place: usize) -> Result<()> {
+    fn module_record(&mut self, bit_offset: usize) -> Result<()> {
         const VERSION: u64 = 1;
         const TRIPLE: u64 = 2;
         const DATA_LAYOUT: u64 = 3;
         const ASSEMBLY: u64 = 4;
         const SECTION_NAME: u64 = 5;
         const SOURCE_FILENAME: u64 = 16;
-        let (record, module) = (&self.records.record, &mut self.module.declarations);
+        let record = &self.records.record;
+        let module = &mut self.module.declarations;
         match record.code {
             VERSION if record.get(0) != 2 => return unsupported(format_args!("bitcode version {}", record.get(0))),
             TRIPLE => module.triple = Some(text(&record.operands)),
@@ -240,7 +247,7 @@ impl<'a> Reader<'a> {
             ASSEMBLY => module.module_asm.extend(text(&record.operands).lines().map(String::from)),
             SECTION_NAME => self.sections.push(module.symbol(&text(&record.operands))),
             SOURCE_FILENAME => module.source_filename = Some(text(&record.operands)),
-            _ => self.note_global(place)?,
+            _ => self.note_global(bit_offset)?,
         }
         Ok(())
     }

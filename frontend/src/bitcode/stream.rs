@@ -1,8 +1,10 @@
 //! LLVM's bitstream container: blocks, abbreviations and records.
 //!
-//! It is our own because lazy reading must come back to a block that it skipped. The `llvm-bitcode` crate (0.4) can skip
-//! one, but its iterator over a block borrows the parent's and cannot start at a saved place, so each return would walk
-//! the module again. Every length is checked against the bits that are left before anything is allocated for it.
+//! Lazy reading must come back to a block that it skipped. The `llvm-bitcode` crate (0.4) can skip one, but its
+//! iterator over a block borrows the parent's and cannot start at a saved offset, so each return would walk the module
+//! again. That is why this reader is our own.
+//!
+//! Every length is checked against the bits that are left before anything is allocated for it.
 
 use std::rc::Rc;
 
@@ -18,11 +20,12 @@ const UNABBREVIATED: u64 = 3;
 /// Literal fields take no bits, so without a limit a small file could expand into a huge one.
 const MAX_ABBREVIATION_FIELDS: u64 = 64;
 
+/// How an abbreviation encodes one operand. `Fixed` and `Vbr` have their width in bits.
 #[derive(Clone, Copy)]
 pub(super) enum Field {
     Literal(u64),
     Fixed(u32),
-    Variable(u32),
+    Vbr(u32),
     Char6,
     Array,
     Blob,
@@ -33,23 +36,24 @@ type Abbreviation = Rc<[Field]>;
 /// The abbreviations that every block of a kind starts with.
 pub(super) type BlockInfo = FxHashMap<u64, Vec<Abbreviation>>;
 
-/// A place in a run of bits.
+/// Reads bits from a slice, lowest first.
 #[derive(Clone, Copy)]
-pub(super) struct Bits<'a> {
+pub(super) struct BitReader<'a> {
     bytes: &'a [u8],
     position: usize,
 }
 
-impl<'a> Bits<'a> {
-    pub(super) fn new(bytes: &'a [u8]) -> Bits<'a> {
-        Bits { bytes, position: 0 }
+impl<'a> BitReader<'a> {
+    pub(super) fn new(bytes: &'a [u8]) -> BitReader<'a> {
+        BitReader { bytes, position: 0 }
     }
 
     pub(super) fn remaining(&self) -> u64 {
         (self.bytes.len() * 8).saturating_sub(self.position) as u64
     }
 
-    /// Up to 32 bits. Past the end they are zero; `check` then reports it.
+    /// Reads a field of up to 32 bits. Bits past the end read as zero, and [`BitReader::check`] then reports the
+    /// overrun.
     #[inline]
     fn fixed(&mut self, width: u32) -> u64 {
         let rest = self.bytes.get(self.position / 8..).unwrap_or_default();
@@ -62,14 +66,16 @@ impl<'a> Bits<'a> {
         value
     }
 
+    /// Reads a variable-bit-rate number: chunks of `width` bits, in each of which the top bit says that another
+    /// follows.
     #[inline]
-    pub(super) fn variable(&mut self, width: u32) -> u64 {
-        let more = 1 << (width - 1);
+    pub(super) fn vbr(&mut self, width: u32) -> u64 {
+        let continuation_bit = 1 << (width - 1);
         let (mut value, mut shift) = (0, 0u32);
         loop {
             let chunk = self.fixed(width);
-            value |= (chunk & (more - 1)).unbounded_shl(shift);
-            if chunk & more == 0 {
+            value |= (chunk & (continuation_bit - 1)).unbounded_shl(shift);
+            if chunk & continuation_bit == 0 {
                 return value;
             }
             shift = shift.saturating_add(width - 1);
@@ -80,12 +86,13 @@ impl<'a> Bits<'a> {
         if self.position <= self.bytes.len() * 8 { Ok(()) } else { damaged("it ends too soon") }
     }
 
+    /// Reads a number of elements, which cannot exceed the number of bits that are left.
     fn count(&mut self) -> Result<u64> {
-        let count = self.variable(6);
+        let count = self.vbr(6);
         if count <= self.remaining() { Ok(count) } else { damaged("a record is longer than its block") }
     }
 
-    /// Takes whole bytes, which start and end on a word.
+    /// Takes `length` bytes, which are padded to a 32-bit boundary on both sides.
     fn take_bytes(&mut self, length: u64) -> Result<&'a [u8]> {
         let start = self.position.next_multiple_of(32) / 8;
         let Some(bytes) = self.bytes.get(start..).and_then(|rest| rest.get(..usize::try_from(length).ok()?)) else {
@@ -101,17 +108,18 @@ impl<'a> Bits<'a> {
         match field {
             Field::Literal(value) => value,
             Field::Fixed(width) => self.fixed(width),
-            Field::Variable(width) => self.variable(width),
+            Field::Vbr(width) => self.vbr(width),
             _ => CHARACTERS[self.fixed(6) as usize].into(),
         }
     }
 
+    /// Reads the definition of an abbreviation.
     fn abbreviation(&mut self) -> Result<Abbreviation> {
-        let count = self.variable(5).min(MAX_ABBREVIATION_FIELDS + 1);
+        let count = self.vbr(5).min(MAX_ABBREVIATION_FIELDS + 1);
         let fields: Option<Abbreviation> = (0..count).map(|_| self.field()).collect();
         let is_scalar = |field: &Field| !matches!(field, Field::Array | Field::Blob);
         let is_valid = |fields: &Abbreviation| match &fields[..] {
-            [head @ .., Field::Array, Field::Fixed(_) | Field::Variable(_) | Field::Char6]
+            [head @ .., Field::Array, Field::Fixed(_) | Field::Vbr(_) | Field::Char6]
             | [head @ .., Field::Blob]
             | head => !head.is_empty() && head.iter().all(is_scalar) && count <= MAX_ABBREVIATION_FIELDS,
         };
@@ -120,13 +128,13 @@ impl<'a> Bits<'a> {
 
     fn field(&mut self) -> Option<Field> {
         if self.fixed(1) == 1 {
-            return Some(Field::Literal(self.variable(8)));
+            return Some(Field::Literal(self.vbr(8)));
         }
         Some(match self.fixed(3) {
-            encoding @ (1 | 2) => match (encoding, self.variable(5)) {
+            encoding @ (1 | 2) => match (encoding, self.vbr(5)) {
                 (_, 0) => Field::Literal(0),
                 (1, width @ ..=32) => Field::Fixed(width as u32),
-                (_, width @ 2..=32) => Field::Variable(width as u32),
+                (_, width @ 2..=32) => Field::Vbr(width as u32),
                 _ => return None,
             },
             3 => Field::Array,
@@ -145,48 +153,49 @@ pub(super) struct Record<'a> {
 }
 
 impl Record<'_> {
-    /// Later versions add operands at the end, so one that is missing reads as zero.
+    /// The operand at `index`. Later versions of LLVM add operands at the end, so one that is missing reads as zero.
     pub(super) fn get(&self, index: usize) -> u64 {
         self.operands.get(index).copied().unwrap_or(0)
     }
 
-    pub(super) fn from(&self, index: usize) -> &[u64] {
+    pub(super) fn operands_from(&self, index: usize) -> &[u64] {
         self.operands.get(index..).unwrap_or_default()
     }
 }
 
-/// A block that has not been looked into.
+/// A block whose contents have not been read.
 #[derive(Clone, Copy)]
 pub(super) struct RawBlock<'a> {
     pub(super) id: u64,
+    /// The width in bits of the abbreviation ids in the block.
     width: u32,
     bytes: &'a [u8],
 }
 
 pub(super) enum Entry<'a> {
     Block(RawBlock<'a>),
-    /// The cursor's `record` holds it. The number is its place, for [`Cursor::record_at`].
+    /// A record, which is now in the cursor's `record`. The number is its bit offset, for [`Cursor::record_at`].
     Record(usize),
     End,
 }
 
 /// Reads the entries of one block.
 pub(super) struct Cursor<'a> {
-    bits: Bits<'a>,
+    bits: BitReader<'a>,
     width: u32,
     abbreviations: Vec<Abbreviation>,
     pub(super) record: Record<'a>,
 }
 
 impl<'a> Cursor<'a> {
-    /// The blocks that follow a file's magic number.
+    /// A cursor over the blocks that follow a file's magic number.
     pub(super) fn top_level(bytes: &'a [u8]) -> Cursor<'a> {
         Cursor::new(RawBlock { id: u64::MAX, width: 2, bytes }, &BlockInfo::default())
     }
 
     pub(super) fn new(block: RawBlock<'a>, info: &BlockInfo) -> Cursor<'a> {
         let abbreviations = info.get(&block.id).cloned().unwrap_or_default();
-        Cursor { bits: Bits::new(block.bytes), width: block.width, abbreviations, record: Record::default() }
+        Cursor { bits: BitReader::new(block.bytes), width: block.width, abbreviations, record: Record::default() }
     }
 
     pub(super) fn remaining_bits(&self) -> u64 {
@@ -195,12 +204,12 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn next(&mut self) -> Result<Entry<'a>> {
         loop {
-            let place = self.bits.position;
+            let bit_offset = self.bits.position;
             match self.bits.fixed(self.width) {
                 END_BLOCK => return self.bits.check().map(|()| Entry::End),
                 ENTER_BLOCK => return self.block().map(Entry::Block),
                 DEFINE_ABBREVIATION => self.abbreviations.push(self.bits.abbreviation()?),
-                id => return self.read_record(id).map(|()| Entry::Record(place)),
+                id => return self.read_record(id).map(|()| Entry::Record(bit_offset)),
             }
         }
     }
@@ -217,13 +226,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads again a record that `next` has passed.
-    pub(super) fn record_at(&mut self, place: usize) -> Result<Record<'a>> {
-        self.bits.position = place;
+    pub(super) fn record_at(&mut self, bit_offset: usize) -> Result<Record<'a>> {
+        self.bits.position = bit_offset;
         self.next().map(|_| self.record.clone())
     }
 
     fn block(&mut self) -> Result<RawBlock<'a>> {
-        let (id, width) = (self.bits.variable(8), self.bits.variable(4));
+        let id = self.bits.vbr(8);
+        let width = self.bits.vbr(4);
         self.bits.take_bytes(0)?;
         let words = self.bits.fixed(32);
         if !(2..=32).contains(&width) {
@@ -237,9 +247,9 @@ impl<'a> Cursor<'a> {
         record.operands.clear();
         record.blob = &[];
         if id == UNABBREVIATED {
-            record.code = bits.variable(6);
+            record.code = bits.vbr(6);
             let count = bits.count()?;
-            record.operands.extend((0..count).map(|_| bits.variable(6)));
+            record.operands.extend((0..count).map(|_| bits.vbr(6)));
             return bits.check();
         }
         let Some(fields) = self.abbreviations.get((id - UNABBREVIATED - 1) as usize) else {
@@ -261,28 +271,29 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Reads the `BLOCKINFO` block, whose abbreviations are for the kind of block that its last record named.
 pub(super) fn read_block_info(block: RawBlock<'_>) -> Result<BlockInfo> {
     const SET_BLOCK_ID: u64 = 1;
     const MAX_SHARED_ABBREVIATIONS: usize = 256;
     let mut info = BlockInfo::default();
     let mut cursor = Cursor::new(block, &info);
-    let mut subject = u64::MAX;
+    let mut described_block = u64::MAX;
     loop {
         let is_end = cursor.next_record()?.is_none();
-        let shared = info.entry(subject).or_default();
+        let shared = info.entry(described_block).or_default();
         shared.append(&mut cursor.abbreviations);
         if shared.len() > MAX_SHARED_ABBREVIATIONS {
             return damaged("it has too many abbreviations");
         } else if is_end {
             return Ok(info);
         } else if cursor.record.code == SET_BLOCK_ID {
-            subject = cursor.record.get(0);
+            described_block = cursor.record.get(0);
         }
     }
 }
 
 /// Undoes the encoding that keeps a number's sign in its lowest bit.
-pub(super) fn signed(value: u64) -> i64 {
+pub(super) fn decode_signed(value: u64) -> i64 {
     match value {
         1 => i64::MIN,
         _ if value & 1 == 1 => -((value >> 1) as i64),

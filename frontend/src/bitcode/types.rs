@@ -1,12 +1,12 @@
-//! The type table. A type refers only to earlier ones, but for a pointee, which is dropped.
+//! The type table. A type refers only to earlier ones. The exception is a typed pointer's pointee, which is dropped.
 
 use rustc_hash::FxHashSet;
 
 use super::stream::{Cursor, Record};
 use super::{Reader, damaged, lookup, text, unsupported};
 use crate::Result;
-use crate::ir::{FloatKind, StructBody, Type, TypeData};
-use crate::parse::{MAX_DEPTH, MAX_INT_BITS, MAX_VECTOR_LENGTH};
+use crate::ir::{FloatKind, FunctionType, StructBody, Type, TypeData};
+use crate::limits::{MAX_DEPTH, MAX_INT_BITS, MAX_VECTOR_LENGTH};
 
 const ENTRY_COUNT: u64 = 1;
 const VOID: u64 = 2;
@@ -33,11 +33,11 @@ const POINTER: u64 = 25;
 const TARGET: u64 = 26;
 
 /// The numbers of the types that a record is made of.
-fn parts<'r>(record: &'r Record<'_>) -> &'r [u64] {
+fn member_types<'r>(record: &'r Record<'_>) -> &'r [u64] {
     let (rest, count) = match record.code {
-        ARRAY | VECTOR => (record.from(1), 1),
-        LITERAL_STRUCT | NAMED_STRUCT | FUNCTION => (record.from(1), u64::MAX),
-        TARGET => (record.from(1), record.get(0)),
+        ARRAY | VECTOR => (record.operands_from(1), 1),
+        LITERAL_STRUCT | NAMED_STRUCT | FUNCTION => (record.operands_from(1), u64::MAX),
+        TARGET => (record.operands_from(1), record.get(0)),
         _ => return &[],
     };
     &rest[..count.min(rest.len() as u64) as usize]
@@ -45,8 +45,10 @@ fn parts<'r>(record: &'r Record<'_>) -> &'r [u64] {
 
 impl Reader<'_> {
     pub(super) fn read_types(&mut self, mut cursor: Cursor<'_>) -> Result<()> {
-        let (mut name, mut unnamed_count) = (String::new(), 0);
-        let (mut heights, mut structs) = (Vec::<u32>::new(), FxHashSet::default());
+        let mut name = String::new();
+        let mut unnamed_count = 0;
+        let mut heights = Vec::<u32>::new();
+        let mut structs = FxHashSet::default();
         if !self.types.is_empty() {
             return damaged("it has two type tables");
         }
@@ -64,8 +66,8 @@ impl Reader<'_> {
                 _ => {}
             }
             let mut height = 0;
-            for &part in parts(record) {
-                height = height.max(1 + lookup(&heights, part, "type")?);
+            for &member in member_types(record) {
+                height = height.max(1 + lookup(&heights, member, "type")?);
             }
             if height > MAX_DEPTH {
                 return unsupported(format_args!("a type that nests deeper than {MAX_DEPTH} levels"));
@@ -83,7 +85,7 @@ impl Reader<'_> {
     }
 
     fn read_type(&mut self, record: &Record<'_>, name: &str) -> Result<Type> {
-        let parts: Vec<Type> = parts(record).iter().map(|&part| self.types[part as usize]).collect();
+        let members: Vec<Type> = member_types(record).iter().map(|&member| self.types[member as usize]).collect();
         let module = &mut self.module.declarations;
         let is_member = |&ty: &Type| {
             !matches!(ty, Type::VOID | Type::LABEL | Type::METADATA | Type::TOKEN)
@@ -93,7 +95,7 @@ impl Reader<'_> {
             |ty| matches!(module.type_data(ty), TypeData::Int(_) | TypeData::Float(_) | TypeData::Pointer { .. });
         let first = record.get(0);
         let is_within = |limit: u32| (1..=limit.into()).contains(&first);
-        Ok(match (record.code, &parts[..]) {
+        Ok(match (record.code, &members[..]) {
             (VOID, _) => Type::VOID,
             (LABEL, _) => Type::LABEL,
             (METADATA, _) => Type::METADATA,
@@ -118,9 +120,15 @@ impl Reader<'_> {
                 _ => module.intern_type(TypeData::ScalableVector { element, length: first as u32 }),
             },
             (FUNCTION, [result, parameters @ ..]) if !parameters.contains(&Type::VOID) => {
-                module.function_type(*result, parameters, first != 0)
+                module.intern_function_type(FunctionType {
+                    result: *result,
+                    parameters: parameters.into(),
+                    variadic: first != 0,
+                })
             }
-            (LITERAL_STRUCT, fields) if fields.iter().all(is_member) => module.struct_type(fields, first != 0),
+            (LITERAL_STRUCT, fields) if fields.iter().all(is_member) => {
+                module.literal_struct_type(StructBody { fields: fields.into(), packed: first != 0 })
+            }
             (NAMED_STRUCT | OPAQUE_STRUCT, fields) if fields.iter().all(is_member) => {
                 let ty = module.named_struct_type(module.symbol(name));
                 if record.code == NAMED_STRUCT {
@@ -130,7 +138,7 @@ impl Reader<'_> {
                 ty
             }
             (TARGET, types) => {
-                let integers = record.from(1 + types.len()).iter().map(|&integer| integer as u32).collect();
+                let integers = record.operands_from(1 + types.len()).iter().map(|&integer| integer as u32).collect();
                 module.intern_type(TypeData::Target { name: module.symbol(name), types: types.into(), integers })
             }
             (ARRAY | VECTOR | FUNCTION | LITERAL_STRUCT | NAMED_STRUCT, _) => return damaged("a type is malformed"),

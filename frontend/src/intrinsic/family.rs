@@ -1,7 +1,7 @@
 //! Image and buffer intrinsics, whose names are made of independent parts.
 
-use super::{Intrinsic, MachineIntrinsic, Properties};
-use crate::ir::keywords;
+use super::Properties;
+use crate::keywords::keywords;
 
 keywords! {
     ResourceAtomic {
@@ -21,12 +21,23 @@ keywords! {
 impl ImageDimension {
     /// The number of coordinates, the slice, face and fragment included.
     pub fn coordinates(self) -> usize {
-        [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
+        use ImageDimension::*;
+        match self {
+            D1 => 1,
+            D2 | D1Array => 2,
+            D3 | Cube | D2Array | D2Msaa => 3,
+            D2ArrayMsaa => 4,
+        }
     }
 
     /// The number of derivatives that a `.d` or `.cd` sample takes.
     pub fn gradients(self) -> usize {
-        [2, 4, 6, 4, 2, 4, 4, 4][self as usize]
+        use ImageDimension::*;
+        match self {
+            D1 | D1Array => 2,
+            D2 | Cube | D2Array | D2Msaa | D2ArrayMsaa => 4,
+            D3 => 6,
+        }
     }
 }
 
@@ -42,7 +53,7 @@ pub enum ResourceOperation {
     Load,
     Store,
     Atomic(ResourceAtomic),
-    /// This and those below are for images only.
+    /// This operation and the ones after it exist only for images.
     Sample,
     Gather4,
     GetLod,
@@ -50,6 +61,7 @@ pub enum ResourceOperation {
 }
 
 impl ResourceOperation {
+    /// The names of the operations that are not atomic.
     const PLAIN: [(&str, ResourceOperation); 6] = [
         ("load", ResourceOperation::Load),
         ("store", ResourceOperation::Store),
@@ -62,14 +74,14 @@ impl ResourceOperation {
     fn parse<'a>(parts: &mut impl Iterator<Item = &'a str>) -> Option<ResourceOperation> {
         match parts.next()? {
             "atomic" => ResourceAtomic::from_keyword(parts.next()?).map(ResourceOperation::Atomic),
-            word => Self::PLAIN.iter().find(|entry| entry.0 == word).map(|entry| entry.1),
+            word => Self::PLAIN.iter().find(|&&(name, _)| name == word).map(|&(_, operation)| operation),
         }
     }
 
     fn name(self) -> String {
         match self {
             ResourceOperation::Atomic(atomic) => format!("atomic.{}", atomic.keyword()),
-            _ => Self::PLAIN.iter().filter(|entry| entry.1 == self).map(|entry| entry.0).collect(),
+            _ => Self::PLAIN.iter().filter(|&&(_, operation)| operation == self).map(|&(name, _)| name).collect(),
         }
     }
 
@@ -111,11 +123,14 @@ pub struct ImageIntrinsic {
 }
 
 impl ImageIntrinsic {
-    fn parse(name: &str) -> Option<ImageIntrinsic> {
+    pub(super) fn parse(name: &str) -> Option<ImageIntrinsic> {
         let mut parts = name.split('.').peekable();
         let operation = ResourceOperation::parse(&mut parts)?;
         let compare = parts.next_if_eq(&"c").is_some();
-        let level = ImageLevel::from_keyword(parts.peek()?).inspect(|_| _ = parts.next());
+        let level = ImageLevel::from_keyword(parts.peek()?);
+        if level.is_some() {
+            parts.next();
+        }
         let clamp = parts.next_if_eq(&"cl").is_some();
         let offset = parts.next_if_eq(&"o").is_some();
         let dimension = ImageDimension::from_keyword(parts.next()?)?;
@@ -137,7 +152,7 @@ impl ImageIntrinsic {
         })
     }
 
-    /// The name's middle, such as `sample.c.lz`; with `_` for `.` it is the instruction's name.
+    /// The middle of the intrinsic's name, such as `sample.c.lz`. With `_` for `.` it is the instruction's name.
     pub fn operation_name(self) -> String {
         let options = [
             self.compare.then_some("c"),
@@ -155,13 +170,13 @@ impl ImageIntrinsic {
     pub(super) fn signature(self) -> String {
         let mut text = self.operation.signature_start().to_string();
         let mut add = |parameter: &str, count: usize| text += &format!("{parameter} ").repeat(count);
-        let biased = self.level == Some(ImageLevel::Bias);
-        let derived = matches!(self.level, Some(ImageLevel::Derivatives | ImageLevel::CoarseDerivatives));
+        let has_bias = self.level == Some(ImageLevel::Bias);
+        let has_gradients = matches!(self.level, Some(ImageLevel::Derivatives | ImageLevel::CoarseDerivatives));
         add("#i32", usize::from(!matches!(self.operation, ResourceOperation::Atomic(_))));
         add("i32", self.offset.into());
-        add("float1", biased.into());
+        add("float1", has_bias.into());
         add("f32", self.compare.into());
-        add("float1", if derived { self.dimension.gradients() } else { 0 });
+        add("float1", if has_gradients { self.dimension.gradients() } else { 0 });
         let has_level = self.clamp || matches!(self.level, Some(ImageLevel::Mip | ImageLevel::Lod));
         let addresses = match self.operation {
             ResourceOperation::GetResInfo => 1,
@@ -179,18 +194,18 @@ impl ImageIntrinsic {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BufferIntrinsic {
     pub operation: ResourceOperation,
-    /// `struct` rather than `raw`.
+    /// Whether the name has `struct` rather than `raw`.
     pub indexed: bool,
     /// The resource is a `ptr addrspace(8)` rather than a `<4 x i32>`.
     pub pointer_resource: bool,
-    /// `tbuffer`
+    /// Whether the name has `tbuffer` rather than `buffer`.
     pub typed: bool,
-    /// `.format`
+    /// Whether the name ends in `.format`.
     pub format: bool,
 }
 
 impl BufferIntrinsic {
-    fn parse(name: &str) -> Option<BufferIntrinsic> {
+    pub(super) fn parse(name: &str) -> Option<BufferIntrinsic> {
         let mut parts = name.split('.').peekable();
         let indexed = parts.next().filter(|part| ["raw", "struct"].contains(part))? == "struct";
         let pointer_resource = parts.next_if_eq(&"ptr").is_some();
@@ -230,15 +245,5 @@ impl BufferIntrinsic {
             if self.indexed { "i32 " } else { "" },
             if self.typed { "#i32 " } else { "" },
         )
-    }
-}
-
-pub(super) fn find(stem: &str) -> Option<Intrinsic> {
-    let name = stem.strip_prefix("amdgcn.")?;
-    match name.strip_prefix("image.") {
-        Some(name) => ImageIntrinsic::parse(name).map(Intrinsic::Image),
-        None => BufferIntrinsic::parse(name)
-            .map(Intrinsic::Buffer)
-            .or_else(|| MachineIntrinsic::all().find(|machine| machine.name() == name).map(Intrinsic::Machine)),
     }
 }

@@ -1,25 +1,29 @@
-//! The matrix and conversion intrinsics. Each stands for the instruction of its name, so they need no variants.
+//! The matrix and conversion intrinsics. Each stands for the machine instruction of the same name, so selection needs
+//! no variant to match on, and they are rows of a table of their own.
 
 use MachineKind::*;
 
 use super::Properties;
 
+/// The shape of an intrinsic's arguments. A matrix intrinsic computes `A * B + C`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MachineKind {
     /// Arguments: A, B, C, `cbsz`, `abid`, `blgp`.
     Matrix,
     /// Arguments: A, B, C, the indices of A's elements, `cbsz`, `abid`.
     SparseMatrix,
-    /// Arguments: A, B, C, the formats of A and B, then for each of the two a byte's number and the scales.
+    /// Arguments: A, B, C, the formats of A and B, and then for each of A and B a byte index and the dword of scales
+    /// that it picks from.
     ScaledMatrix,
-    /// Arguments: A, B, C, and if A is sparse the indices of its elements. Before an integer A and B stands whether it
-    /// is signed. A last flag asks integers to be clamped, and picks the half of each dword for 16-bit results.
+    /// WMMA. Arguments: A, B, C, and if A is sparse the indices of its elements. An integer A or B follows a flag that
+    /// says whether it is signed. A last flag clamps integer results, or picks the half of each dword for 16-bit
+    /// results.
     WaveMatrix,
-    /// Its constant arguments choose the parts of registers that are read and written.
+    /// A conversion, whose constant arguments choose the parts of registers that are read and written.
     Conversion,
 }
 
-/// A row of the table.
+/// A matrix or conversion intrinsic, as its index in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MachineIntrinsic(u8);
 
@@ -32,7 +36,7 @@ impl MachineIntrinsic {
         ROWS[usize::from(self.0)].0
     }
 
-    /// What follows `llvm.amdgcn.`.
+    /// The name after `llvm.amdgcn.`.
     pub fn name(self) -> &'static str {
         ROWS[usize::from(self.0)].1
     }
@@ -54,6 +58,7 @@ impl MachineIntrinsic {
     }
 }
 
+/// Each row is an intrinsic's kind, name and signature.
 #[rustfmt::skip]
 static ROWS: &[(MachineKind, &str, &str)] = &[
     (Matrix, "mfma.f32.16x16x16bf16.1k", "v4f32(v4i16 v4i16 v4f32 #i32 #i32 #i32)"),

@@ -38,12 +38,13 @@ macro_rules! intrinsics {
             Unknown,
         }
 
-        /// The place of each intrinsic in `ROWS`.
+        /// The index of each intrinsic in `ROWS`.
         enum RowIndex {
             $($variant,)*
         }
 
-        /// Constants would be copied into each unit of code that reads them, and relocated there at every start.
+        /// The rows are a `static`, because a `const` would be copied into each codegen unit that reads it, and the
+        /// loader would relocate every copy.
         static ROWS: [Row; [$($name),*].len()] =
             [$(Row { name: $name, signature: $signature, properties: PURE$(.with($property))+ },)*];
 

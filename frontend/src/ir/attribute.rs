@@ -1,6 +1,7 @@
 //! Attributes and call sites. Every attribute is kept, whether or not anything reads it.
 
-use super::{Context, GlobalId, Symbol, Type};
+use super::{GlobalId, Symbol, Type};
+use crate::keywords::keywords;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Attribute {
@@ -10,11 +11,11 @@ pub struct Attribute {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AttributeValue {
-    /// `nounwind`
+    /// A bare keyword, such as `nounwind`.
     Flag,
-    /// `align 4`, `dereferenceable(8)`
+    /// A number, as in `align 4` or `dereferenceable(8)`.
     Int(u64),
-    /// `byref(i32)`
+    /// A type, as in `byref(i32)`.
     Type(Type),
     /// What stands between the parentheses of `memory(read)` or `range(i32 0, 8)`.
     Text(Symbol),
@@ -22,8 +23,9 @@ pub enum AttributeValue {
     String(Symbol),
 }
 
+/// An interned list of [`Attribute`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct AttributeSet(u32);
+pub struct AttributeSet(pub(super) u32);
 
 impl AttributeSet {
     pub const EMPTY: AttributeSet = AttributeSet(0);
@@ -34,7 +36,7 @@ impl AttributeSet {
 pub struct Attributes {
     pub function: AttributeSet,
     pub result: AttributeSet,
-    /// May be shorter than the parameter list.
+    /// The attributes of each parameter. The list may be shorter than the parameter list.
     pub parameters: Vec<AttributeSet>,
 }
 
@@ -70,11 +72,11 @@ impl CallingConvention {
     ];
 
     pub fn from_keyword(word: &str) -> Option<CallingConvention> {
-        Self::KEYWORDS.iter().find(|entry| entry.0 == word).map(|entry| CallingConvention(entry.1))
+        Self::KEYWORDS.iter().find(|&&(keyword, _)| keyword == word).map(|&(_, number)| CallingConvention(number))
     }
 
     pub fn keyword(self) -> Option<&'static str> {
-        Self::KEYWORDS.iter().find(|entry| entry.1 == self.0).map(|entry| entry.0)
+        Self::KEYWORDS.iter().find(|&&(_, number)| number == self.0).map(|&(keyword, _)| keyword)
     }
 
     pub fn is_kernel(self) -> bool {
@@ -86,13 +88,14 @@ keywords! { TailKind { Tail = "tail", MustTail = "musttail", NoTail = "notail" }
 
 /// An interned [`CallInfo`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct CallSite(u32);
+pub struct CallSite(pub(super) u32);
 
 impl CallSite {
-    /// No attributes and no function type: what passes give the intrinsic calls that they make.
+    /// The call site with no attributes and no function type, which passes give to the intrinsic calls that they make.
     pub const PLAIN: CallSite = CallSite(0);
 }
 
+/// Everything about a call but its operands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CallInfo {
     pub function_type: Type,
@@ -106,51 +109,7 @@ pub struct CallInfo {
 }
 
 impl CallInfo {
-    pub fn bundle_operand_count(&self) -> usize {
-        self.bundles.iter().map(|bundle| bundle.1 as usize).sum()
-    }
-}
-
-impl Context {
-    pub fn attribute_set(&self, attributes: &[Attribute]) -> AttributeSet {
-        AttributeSet(self.attribute_sets.intern_slice(attributes))
-    }
-
-    pub fn attributes(&self, set: AttributeSet) -> &[Attribute] {
-        self.attribute_sets.get(set.0)
-    }
-
-    /// The value of an attribute whose name is not quoted.
-    pub fn attribute(&self, set: AttributeSet, name: Symbol) -> Option<AttributeValue> {
-        let is_match = |entry: &&Attribute| entry.name == name && !matches!(entry.value, AttributeValue::String(_));
-        self.attributes(set).iter().rfind(is_match).map(|attribute| attribute.value)
-    }
-
-    pub fn has_attribute(&self, set: AttributeSet, name: Symbol) -> bool {
-        self.attribute(set, name).is_some()
-    }
-
-    pub fn int_attribute(&self, set: AttributeSet, name: Symbol) -> Option<u64> {
-        if let AttributeValue::Int(value) = self.attribute(set, name)? { Some(value) } else { None }
-    }
-
-    pub fn type_attribute(&self, set: AttributeSet, name: Symbol) -> Option<Type> {
-        if let AttributeValue::Type(ty) = self.attribute(set, name)? { Some(ty) } else { None }
-    }
-
-    /// The value of `"name"="value"`, which is empty for a bare `"name"`.
-    pub fn string_attribute(&self, set: AttributeSet, name: &str) -> Option<&str> {
-        self.attributes(set).iter().rev().find_map(|attribute| match attribute.value {
-            AttributeValue::String(value) if self.text(attribute.name) == name => Some(self.text(value)),
-            _ => None,
-        })
-    }
-
-    pub fn call_site(&self, info: &CallInfo) -> CallSite {
-        CallSite(self.call_sites.intern(info))
-    }
-
-    pub fn call_info(&self, site: CallSite) -> &CallInfo {
-        self.call_sites.get(site.0)
+    pub(crate) fn bundle_operand_count(&self) -> usize {
+        self.bundles.iter().map(|&(_, count)| count as usize).sum()
     }
 }

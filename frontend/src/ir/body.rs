@@ -1,94 +1,10 @@
 //! Function bodies. No use lists are kept: passes collect [`Replacements`] and apply them in one sweep.
 
-use std::fmt;
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 
-use super::{Constant, Context, Instruction, Op, Type};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Inst(u32);
-entity_impl!(Inst, "inst");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Block(u32);
-entity_impl!(Block, "block");
-
-/// An instruction's result, an argument or a constant.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Value(u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ValueKind {
-    Inst(Inst),
-    Argument(usize),
-    Constant(Constant),
-}
-
-const ARGUMENT_TAG: u32 = 1 << 30;
-const CONSTANT_TAG: u32 = 1 << 31;
-
-impl Value {
-    pub const FALSE: Value = Value(CONSTANT_TAG | Constant::FALSE.0);
-    pub const TRUE: Value = Value(CONSTANT_TAG | Constant::TRUE.0);
-
-    pub fn argument(index: usize) -> Value {
-        Value(ARGUMENT_TAG | index as u32)
-    }
-
-    #[inline]
-    pub fn kind(self) -> ValueKind {
-        match self.0 {
-            ..ARGUMENT_TAG => ValueKind::Inst(Inst(self.0)),
-            ARGUMENT_TAG..CONSTANT_TAG => ValueKind::Argument((self.0 - ARGUMENT_TAG) as usize),
-            _ => ValueKind::Constant(Constant(self.0 - CONSTANT_TAG)),
-        }
-    }
-
-    #[inline]
-    pub fn as_inst(self) -> Option<Inst> {
-        (self.0 < ARGUMENT_TAG).then_some(Inst(self.0))
-    }
-
-    #[inline]
-    pub fn as_argument(self) -> Option<usize> {
-        if let ValueKind::Argument(index) = self.kind() { Some(index) } else { None }
-    }
-
-    #[inline]
-    pub fn as_constant(self) -> Option<Constant> {
-        self.0.checked_sub(CONSTANT_TAG).map(Constant)
-    }
-}
-
-impl From<Inst> for Value {
-    #[inline]
-    fn from(inst: Inst) -> Value {
-        Value(inst.0)
-    }
-}
-
-impl From<Constant> for Value {
-    #[inline]
-    fn from(constant: Constant) -> Value {
-        Value(CONSTANT_TAG | constant.0)
-    }
-}
-
-impl fmt::Debug for Value {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind().fmt(formatter)
-    }
-}
-
-/// The name of a value or block, stored in its body. Names need not be unique: the printer makes them so.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct LocalName(u32);
-
-impl LocalName {
-    pub const NONE: LocalName = LocalName(0);
-}
+use super::{Block, Context, Inst, Instruction, LocalName, Op, Type, Value, ValueKind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Argument {
@@ -98,12 +14,13 @@ pub struct Argument {
 
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
-    /// Phis first, a terminator last.
+    /// The instructions in order: phis first, and a terminator last.
     pub insts: Vec<Inst>,
     pub name: LocalName,
 }
 
-/// The arenas keep what has been deleted: only what `layout` reaches is in the function.
+/// A function's blocks and instructions. The arenas keep what has been deleted: only what `layout` reaches is part of
+/// the function.
 #[derive(Clone, Debug, Default)]
 pub struct Body {
     pub arguments: Vec<Argument>,
@@ -111,7 +28,7 @@ pub struct Body {
     pub blocks: PrimaryMap<Block, BlockData>,
     /// The blocks in order, the entry first.
     pub layout: Vec<Block>,
-    /// Each name, followed by a NUL.
+    /// The text of every [`LocalName`], each followed by a NUL. A name's number is its offset plus one.
     names: String,
 }
 
@@ -177,6 +94,7 @@ impl Body {
         &self[self.terminator(block)].blocks
     }
 
+    /// The phis at the start of a block.
     pub fn phis(&self, block: Block) -> &[Inst] {
         let insts = &self[block].insts;
         &insts[..insts.iter().take_while(|&&inst| self[inst].op == Op::Phi).count()]
@@ -197,7 +115,7 @@ impl Body {
         LocalName(start + 1)
     }
 
-    /// Empty for [`LocalName::NONE`].
+    /// The text of a name, which is empty for [`LocalName::NONE`].
     pub fn name(&self, name: LocalName) -> &str {
         let Some(start) = name.0.checked_sub(1) else { return "" };
         self.names[start as usize..].split('\0').next().unwrap_or_default()
@@ -211,7 +129,7 @@ impl Body {
         block
     }
 
-    /// Makes an instruction and lists it at `index` in `block`.
+    /// Creates an instruction and puts it at `index` in `block`.
     pub fn insert(&mut self, block: Block, index: usize, mut instruction: Instruction) -> Inst {
         instruction.parent = block;
         let inst = self.insts.push(instruction);
@@ -224,6 +142,7 @@ impl Body {
     }
 
     pub fn insert_before_terminator(&mut self, block: Block, instruction: Instruction) -> Inst {
+        debug_assert!(self[self.terminator(block)].op.is_terminator(), "the block must have its terminator");
         self.insert(block, self[block].insts.len() - 1, instruction)
     }
 
@@ -231,7 +150,9 @@ impl Body {
     pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
         for index in 0..self.phis(block).len() {
             let phi = self[block].insts[index];
-            self[phi].blocks.iter_mut().filter(|incoming| **incoming == old).for_each(|incoming| *incoming = new);
+            for incoming in self[phi].blocks.iter_mut().filter(|incoming| **incoming == old) {
+                *incoming = new;
+            }
         }
     }
 
@@ -239,13 +160,15 @@ impl Body {
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         for &block in &self.layout {
             for &inst in &self.blocks[block].insts {
-                self.insts[inst].operands.iter_mut().for_each(|operand| *operand = map(*operand));
+                for operand in self.insts[inst].operands.iter_mut() {
+                    *operand = map(*operand);
+                }
             }
         }
     }
 }
 
-/// A batch of "replace all uses of this instruction by that value". Chains are followed.
+/// A batch of replace-all-uses-with edits. If a replacement is itself replaced, the chain is followed.
 #[derive(Default)]
 pub struct Replacements {
     by_inst: Vec<Option<Value>>,
@@ -268,7 +191,7 @@ impl Replacements {
     }
 
     #[inline]
-    fn step(&self, value: Value) -> Option<Value> {
+    fn replacement_of(&self, value: Value) -> Option<Value> {
         self.by_inst.get(value.0 as usize).copied().flatten()
     }
 
@@ -276,10 +199,11 @@ impl Replacements {
     #[inline]
     pub fn resolve(&mut self, mut value: Value) -> Value {
         let mut end = value;
-        while let Some(next) = self.step(end) {
+        while let Some(next) = self.replacement_of(end) {
             end = next;
         }
-        while let Some(next) = self.step(value) {
+        // Path compression keeps later lookups short.
+        while let Some(next) = self.replacement_of(value) {
             self.by_inst[value.0 as usize] = Some(end);
             value = next;
         }
@@ -292,7 +216,7 @@ impl Replacements {
             return;
         }
         for &block in &body.layout {
-            body.blocks[block].insts.retain(|&inst| self.step(inst.into()).is_none());
+            body.blocks[block].insts.retain(|&inst| self.replacement_of(inst.into()).is_none());
         }
         body.map_operands(|value| self.resolve(value));
     }

@@ -4,7 +4,7 @@
 
 use super::{
     Access, BinaryOp, Block, Body, CallSite, CastOp, Context, Flags, FloatPredicate, Inst, Instruction, IntPredicate,
-    Op, Type, Value,
+    Op, Signedness, Type, Value,
 };
 use crate::Position;
 use crate::intrinsic::Intrinsic;
@@ -12,9 +12,9 @@ use crate::intrinsic::Intrinsic;
 pub struct Builder<'a> {
     pub context: &'a Context,
     pub body: &'a mut Body,
-    /// Where instructions go.
+    /// The block that new instructions are appended to.
     pub block: Block,
-    /// Given to every new instruction.
+    /// The source position that every new instruction gets.
     pub position: Position,
 }
 
@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
         self.emit(Op::FNeg, self.type_of(value), &[value])
     }
 
-    /// Emits nothing if `value` already has the type.
+    /// Casts `value`, or returns it as it is if it already has the type.
     pub fn cast(&mut self, op: CastOp, value: Value, ty: Type) -> Value {
         if self.type_of(value) == ty { value } else { self.emit(Op::Cast(op), ty, &[value]) }
     }
@@ -126,15 +126,20 @@ impl<'a> Builder<'a> {
         self.cast(CastOp::Bitcast, value, ty)
     }
 
-    /// Truncates or extends an integer, folding a scalar constant.
-    pub fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {
+    /// Truncates or extends an integer to `ty`. A scalar constant is folded.
+    pub fn resize(&mut self, value: Value, ty: Type, signedness: Signedness) -> Value {
         let context = self.context;
-        let known = if signed { context.signed_value(value).map(|bits| bits as u64) } else { context.int_value(value) };
-        match known {
-            Some(bits) if context.bit_size(ty) <= 64 => self.int(ty, bits),
-            _ if context.bit_size(ty) < context.bit_size(self.type_of(value)) => self.cast(CastOp::Trunc, value, ty),
-            _ => self.cast(if signed { CastOp::SExt } else { CastOp::ZExt }, value, ty),
+        let signed = signedness.is_signed();
+        let constant =
+            if signed { context.signed_value(value).map(|bits| bits as u64) } else { context.int_value(value) };
+        if let Some(bits) = constant
+            && context.bit_size(ty) <= 64
+        {
+            return self.int(ty, bits);
         }
+        let extension = if signed { CastOp::SExt } else { CastOp::ZExt };
+        let is_narrowing = context.bit_size(ty) < context.bit_size(self.type_of(value));
+        self.cast(if is_narrowing { CastOp::Trunc } else { extension }, value, ty)
     }
 
     pub fn icmp(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Value {
@@ -165,12 +170,12 @@ impl<'a> Builder<'a> {
         self.emit(Op::Intrinsic(intrinsic, CallSite::PLAIN), ty, arguments)
     }
 
-    /// An intrinsic whose result has the type of its first argument.
+    /// Calls an intrinsic whose result has the type of its first argument.
     pub fn apply(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> Value {
         self.intrinsic(intrinsic, self.type_of(arguments[0]), arguments)
     }
 
-    /// A member of a vector, array or struct, folding a constant.
+    /// Extracts a member of a vector, array or struct. A constant is folded.
     pub fn extract(&mut self, whole: Value, index: u32) -> Value {
         let context = self.context;
         if let Some(member) = whole.as_constant().and_then(|whole| context.constant_member(whole, index.into())) {
@@ -182,19 +187,19 @@ impl<'a> Builder<'a> {
         self.emit(op, ty, &[whole, self.i32(index)])
     }
 
-    /// A vector, array or struct with one member replaced.
+    /// Replaces one member of a vector, array or struct.
     pub fn insert(&mut self, whole: Value, member: Value, index: u32) -> Value {
         let ty = self.type_of(whole);
         let op = if self.context.is_aggregate(ty) { Op::InsertValue } else { Op::InsertElement };
         self.emit(op, ty, &[whole, member, self.i32(index)])
     }
 
-    /// A vector, array or struct of these members.
+    /// Builds a vector, array or struct from its members.
     pub fn assemble(&mut self, ty: Type, members: &[Value]) -> Value {
         (0..).zip(members).fold(self.poison(ty), |whole, (index, &member)| self.insert(whole, member, index))
     }
 
-    /// `pointer` plus `offset` bytes, within the same object.
+    /// Adds `offset` bytes to a pointer. The result must stay within the same object.
     pub fn offset_pointer(&mut self, pointer: Value, offset: Value) -> Value {
         if self.context.is_zero(offset) {
             return pointer;
@@ -210,10 +215,17 @@ impl<'a> Builder<'a> {
         self.append(Op::Store(access), Type::VOID, &[value, pointer]);
     }
 
-    /// The block must hold only phis so far.
+    /// Appends a phi. The block must hold only phis so far.
     pub fn phi(&mut self, ty: Type, incoming: &[(Block, Value)]) -> Inst {
+        let last = self.body[self.block].insts.last();
+        debug_assert!(
+            last.is_none_or(|&inst| self.body[inst].op == Op::Phi),
+            "a phi must not follow another kind of instruction"
+        );
         let phi = self.append(Op::Phi, ty, &[]);
-        incoming.iter().for_each(|&(block, value)| self.body[phi].add_incoming(block, value));
+        for &(block, value) in incoming.iter() {
+            self.body[phi].add_incoming(block, value);
+        }
         phi
     }
 

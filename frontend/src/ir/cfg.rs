@@ -1,4 +1,6 @@
-//! The control-flow graph of a body: predecessors and a depth-first order. A snapshot: recompute it after edits.
+//! The control-flow graph of a body: its predecessor lists and a depth-first order.
+//!
+//! A graph describes the body as it was when the graph was built, and does not follow edits.
 
 use cranelift_entity::EntityRef;
 
@@ -14,9 +16,15 @@ pub struct Adjacency {
 impl Adjacency {
     /// Groups `(from, to)` pairs by `from`, keeping their order.
     pub fn new(block_count: usize, edges: &[(Block, Block)]) -> Adjacency {
+        // This is a counting sort. After the sums, entry `i + 1` is the start of block `i`. Filling in the block's
+        // neighbours moves that entry to the block's end, which is the start of block `i + 1`.
         let mut starts = vec![0u32; block_count + 2];
-        edges.iter().for_each(|edge| starts[edge.0.index() + 2] += 1);
-        (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        for (from, _) in edges {
+            starts[from.index() + 2] += 1;
+        }
+        for index in 2..starts.len() {
+            starts[index] += starts[index - 1];
+        }
         let mut neighbours = vec![Block::new(0); edges.len()];
         for &(from, to) in edges {
             let next = &mut starts[from.index() + 1];
@@ -37,16 +45,16 @@ impl Adjacency {
 pub struct DepthFirst {
     pub preorder: Vec<Block>,
     pub postorder: Vec<Block>,
-    /// By block: its place in `preorder`, or [`DepthFirst::UNREACHED`].
+    /// Each block's index in `preorder`, or [`DepthFirst::UNREACHED`].
     pub number: Vec<u32>,
-    /// By place in `preorder`: the place of the parent in the walk's tree.
+    /// For each index in `preorder`, the index of that block's parent in the depth-first tree.
     pub parent: Vec<u32>,
 }
 
 impl DepthFirst {
     pub const UNREACHED: u32 = u32::MAX;
 
-    /// Takes the last successor first, so that the reverse postorder lists the first one first.
+    /// Walks from `root`. The last successor is visited first, so that the reverse postorder lists the first one first.
     pub fn new<'a>(block_count: usize, root: Block, successors: impl Fn(Block) -> &'a [Block]) -> DepthFirst {
         let number = vec![Self::UNREACHED; block_count];
         let mut walk = DepthFirst { preorder: vec![root], postorder: Vec::new(), number, parent: vec![0] };
@@ -86,7 +94,7 @@ impl Cfg {
         }
     }
 
-    /// One entry for each edge, in layout order, unreachable blocks included.
+    /// The source of each edge into `block`, in layout order. Unreachable blocks are included.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
         self.predecessors.of(block)

@@ -9,7 +9,8 @@ const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Node {
     parent: Option<Block>,
-    /// The subtree's interval in a preorder of the tree; empty for an unreachable block.
+    /// The subtree is the interval `start..start + size` of a preorder of the tree. It is empty for an unreachable
+    /// block.
     start: u32,
     size: u32,
 }
@@ -25,20 +26,22 @@ impl DominatorTree {
     }
 
     /// The tree of any graph, given a walk of it.
-    pub fn from_walk<'a>(walk: &DepthFirst, predecessors: impl Fn(Block) -> &'a [Block]) -> DominatorTree {
+    pub(crate) fn from_walk<'a>(walk: &DepthFirst, predecessors: impl Fn(Block) -> &'a [Block]) -> DominatorTree {
         let dominators = immediate_dominators(walk, predecessors);
         let mut nodes = vec![Node { parent: None, start: NONE, size: 0 }; walk.number.len()];
         let mut sizes = vec![1u32; dominators.len()];
-        (1..sizes.len()).rev().for_each(|place| sizes[dominators[place] as usize] += sizes[place]);
+        for number in (1..sizes.len()).rev() {
+            sizes[dominators[number] as usize] += sizes[number];
+        }
         let mut next_start = vec![1u32; sizes.len()];
         nodes[walk.preorder[0].index()] = Node { parent: None, start: 0, size: sizes[0] };
-        for place in 1..sizes.len() {
-            let parent = dominators[place] as usize;
+        for number in 1..sizes.len() {
+            let parent = dominators[number] as usize;
             let start = next_start[parent];
-            next_start[parent] += sizes[place];
-            next_start[place] = start + 1;
-            nodes[walk.preorder[place].index()] =
-                Node { parent: Some(walk.preorder[parent]), start, size: sizes[place] };
+            next_start[parent] += sizes[number];
+            next_start[number] = start + 1;
+            nodes[walk.preorder[number].index()] =
+                Node { parent: Some(walk.preorder[parent]), start, size: sizes[number] };
         }
         DominatorTree { nodes }
     }
@@ -47,14 +50,15 @@ impl DominatorTree {
         self.nodes[block.index()].parent
     }
 
-    /// A block dominates itself. False if either is outside the tree.
+    /// Whether `dominator` dominates `block`. A block dominates itself, and the answer is false if either is
+    /// unreachable.
     #[inline]
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
         let node = self.nodes[dominator.index()];
         self.nodes[block.index()].start.wrapping_sub(node.start) < node.size
     }
 
-    /// The block's place in a preorder of the tree.
+    /// The block's index in a preorder of the tree.
     pub fn preorder_number(&self, block: Block) -> u32 {
         self.nodes[block.index()].start
     }
@@ -65,11 +69,14 @@ impl DominatorTree {
     }
 }
 
-/// The forest of processed vertices, all named by their place in the walk's preorder.
+/// The link-eval forest of the vertices processed so far. A vertex is a block's index in the depth-first preorder.
 struct Forest {
     ancestor: Vec<u32>,
+    /// For each vertex, the one with the least semidominator on its compressed path.
     label: Vec<u32>,
+    /// The semidominator of each vertex.
     semi: Vec<u32>,
+    /// Scratch space for path compression.
     path: Vec<usize>,
 }
 
@@ -92,17 +99,20 @@ impl Forest {
     }
 }
 
+/// The immediate dominator of each vertex.
 fn immediate_dominators<'a>(walk: &DepthFirst, predecessors: impl Fn(Block) -> &'a [Block]) -> Vec<u32> {
     let count = walk.preorder.len();
     let identity = || (0..count as u32).collect();
     let mut forest = Forest { ancestor: vec![NONE; count], label: identity(), semi: identity(), path: Vec::new() };
     let mut dominators = vec![0; count];
-    let (mut bucket_head, mut bucket_next) = (vec![NONE; count], vec![NONE; count]);
+    // A vertex's bucket is a linked list of the vertices whose semidominator it is.
+    let mut bucket_head = vec![NONE; count];
+    let mut bucket_next = vec![NONE; count];
     for vertex in (1..count).rev() {
         for predecessor in predecessors(walk.preorder[vertex]) {
-            let place = walk.number[predecessor.index()];
-            if place != DepthFirst::UNREACHED {
-                let least = forest.evaluate(place as usize);
+            let number = walk.number[predecessor.index()];
+            if number != DepthFirst::UNREACHED {
+                let least = forest.evaluate(number as usize);
                 forest.semi[vertex] = forest.semi[vertex].min(forest.semi[least]);
             }
         }

@@ -4,9 +4,10 @@ use std::ops::BitOr;
 
 use smallvec::SmallVec;
 
-use super::{Align, Attachments, Block, CallSite, Context, LocalName, Symbol, Type, Value};
+use super::{Align, Attachments, Block, CallSite, LocalName, Symbol, Type, Value};
 use crate::Position;
 use crate::intrinsic::{Intrinsic, Properties};
+use crate::keywords::keywords;
 
 keywords! {
     BinaryOp {
@@ -43,26 +44,81 @@ keywords! {
     }
 }
 
+/// How the bits of an integer are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signedness {
+    Signed,
+    Unsigned,
+}
+
+impl Signedness {
+    pub fn signed_if(is_signed: bool) -> Signedness {
+        if is_signed { Signedness::Signed } else { Signedness::Unsigned }
+    }
+
+    pub fn is_signed(self) -> bool {
+        self == Signedness::Signed
+    }
+}
+
 impl IntPredicate {
     pub fn is_signed(self) -> bool {
         self >= IntPredicate::Sgt
     }
 
+    pub fn signedness(self) -> Signedness {
+        Signedness::signed_if(self.is_signed())
+    }
+
     /// The predicate that is true exactly when this one is false.
     pub fn inverse(self) -> IntPredicate {
         use IntPredicate::*;
-        [Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt][self as usize]
+        match self {
+            Eq => Ne,
+            Ne => Eq,
+            Ugt => Ule,
+            Uge => Ult,
+            Ult => Uge,
+            Ule => Ugt,
+            Sgt => Sle,
+            Sge => Slt,
+            Slt => Sge,
+            Sle => Sgt,
+        }
     }
 
     /// The predicate that gives the same result with the operands exchanged.
     pub fn swapped(self) -> IntPredicate {
         use IntPredicate::*;
-        [Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][self as usize]
+        match self {
+            Eq | Ne => self,
+            Ugt => Ult,
+            Uge => Ule,
+            Ult => Ugt,
+            Ule => Uge,
+            Sgt => Slt,
+            Sge => Sle,
+            Slt => Sgt,
+            Sle => Sge,
+        }
+    }
+
+    /// The predicate that orders its operands in the same way, but reads them as unsigned.
+    pub fn unsigned(self) -> IntPredicate {
+        use IntPredicate::*;
+        match self {
+            Sgt => Ugt,
+            Sge => Uge,
+            Slt => Ult,
+            Sle => Ule,
+            _ => self,
+        }
     }
 }
 
 keywords! {
-    /// As a number, bits 0 to 3 accept equal, greater, less and unordered.
+    /// A predicate's number is a mask of the outcomes that it accepts: 1 for equal, 2 for greater, 4 for less and 8 for
+    /// unordered.
     FloatPredicate {
         False = "false", Oeq = "oeq", Ogt = "ogt", Oge = "oge", Olt = "olt", Ole = "ole", One = "one", Ord = "ord",
         Uno = "uno", Ueq = "ueq", Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule", Une = "une", True = "true",
@@ -70,13 +126,18 @@ keywords! {
 }
 
 impl FloatPredicate {
+    /// The predicate that is true exactly when this one is false.
     pub fn inverse(self) -> FloatPredicate {
-        FloatPredicate::ALL[self as usize ^ 15]
+        FloatPredicate::ALL[self as usize ^ FloatPredicate::True as usize]
     }
 
+    /// The predicate that gives the same result with the operands exchanged.
     pub fn swapped(self) -> FloatPredicate {
-        let bits = self as usize;
-        FloatPredicate::ALL[bits & 9 | (bits & 2) << 1 | (bits & 4) >> 1]
+        const GREATER: usize = FloatPredicate::Ogt as usize;
+        const LESS: usize = FloatPredicate::Olt as usize;
+        let outcomes = self as usize;
+        let is_symmetric = (outcomes & GREATER == 0) == (outcomes & LESS == 0);
+        if is_symmetric { self } else { FloatPredicate::ALL[outcomes ^ (GREATER | LESS)] }
     }
 }
 
@@ -117,9 +178,9 @@ impl AtomicOrdering {
 pub struct Access {
     pub align: Align,
     pub volatile: bool,
-    /// `None` unless atomic.
+    /// The ordering of an atomic access, or `None` for any other.
     pub ordering: Option<AtomicOrdering>,
-    /// The `syncscope`; empty for the whole system.
+    /// The `syncscope`, which is empty for the whole system.
     pub scope: Symbol,
 }
 
@@ -128,7 +189,7 @@ impl Access {
         Access { align, ..Access::default() }
     }
 
-    /// Neither volatile nor atomic.
+    /// Whether the access is neither volatile nor atomic.
     pub fn is_simple(self) -> bool {
         !self.volatile && self.ordering.is_none()
     }
@@ -147,7 +208,7 @@ impl Flags {
     pub const NNEG: Flags = Flags(1 << 4);
     pub const SAMESIGN: Flags = Flags(1 << 5);
     pub const NUSW: Flags = Flags(1 << 6);
-    /// Includes `NUSW`.
+    /// `inbounds` implies `nusw`, so it includes that bit.
     pub const INBOUNDS: Flags = Flags(3 << 6);
     pub const REASSOC: Flags = Flags(1 << 8);
     pub const NNAN: Flags = Flags(1 << 9);
@@ -157,13 +218,13 @@ impl Flags {
     pub const CONTRACT: Flags = Flags(1 << 13);
     pub const AFN: Flags = Flags(1 << 14);
     pub const FAST: Flags = Flags(0x7f << 8);
-    /// Of `cmpxchg`.
+    /// The `weak` of `cmpxchg`.
     pub const WEAK: Flags = Flags(1 << 15);
-    /// Of `alloca`; they mean nothing on a GPU.
+    /// This flag of `alloca` and the next mean nothing on a GPU.
     pub const INALLOCA: Flags = Flags(1 << 16);
     pub const SWIFTERROR: Flags = Flags(1 << 17);
 
-    /// In the order in which they print; a keyword hides the later ones that it includes.
+    /// The keywords in the order in which they print. A keyword hides the later ones that it includes.
     #[rustfmt::skip]
     pub(crate) const KEYWORDS: [(&str, Flags); 19] = [
         ("inbounds", Flags::INBOUNDS), ("nusw", Flags::NUSW), ("nuw", Flags::NUW), ("nsw", Flags::NSW),
@@ -211,13 +272,13 @@ pub enum Op {
     Select,
     /// `[value]`
     Freeze,
-    /// One value for each of `blocks`: one entry for each incoming edge.
+    /// One value for each incoming edge. The instruction's `blocks` has the edge's source at the same index.
     Phi,
     /// `[vector, index]`
     ExtractElement,
     /// `[vector, element, index]`
     InsertElement,
-    /// `[first, second, mask]`; see [`Context::shuffle_mask`].
+    /// `[first, second, mask]`; see [`Context::shuffle_mask`](super::Context::shuffle_mask).
     ShuffleVector,
     /// `[aggregate, indices...]`, the indices as `i32` constants.
     ExtractValue,
@@ -237,13 +298,14 @@ pub enum Op {
     CmpXchg(Access, AtomicOrdering),
     /// No operands; the ordering and the scope.
     Fence(AtomicOrdering, Symbol),
-    /// `[arguments..., callee]`: a function, a pointer, inline assembly or an unknown intrinsic.
+    /// `[arguments..., bundle operands..., callee]`. The callee is a function, a pointer, inline assembly or an unknown
+    /// intrinsic.
     Call(CallSite),
-    /// `[arguments...]`. Needs no declaration, so a function pass can make one.
+    /// `[arguments..., bundle operands...]`. The call needs no declaration, so a function pass can make one.
     Intrinsic(Intrinsic, CallSite),
     /// `[list]`
     VaArg,
-    /// To `blocks[0]`.
+    /// No operands; jumps to `blocks[0]`.
     Br,
     /// `[condition]`; to `blocks[0]` if it holds, else to `blocks[1]`.
     CondBr,
@@ -329,22 +391,12 @@ impl Instruction {
         if let Op::Intrinsic(intrinsic, _) = self.op { Some(intrinsic) } else { None }
     }
 
-    /// What an [`Op::Call`] calls.
+    /// The callee of an [`Op::Call`].
     pub fn callee(&self) -> Option<Value> {
         if let Op::Call(_) = self.op { self.operands.last().copied() } else { None }
     }
 
-    /// A call's arguments, without its bundles' operands and its callee.
-    pub fn arguments(&self, context: &Context) -> &[Value] {
-        let others = match self.op {
-            Op::Call(site) => 1 + context.call_info(site).bundle_operand_count(),
-            Op::Intrinsic(_, site) => context.call_info(site).bundle_operand_count(),
-            _ => self.operands.len(),
-        };
-        &self.operands[..self.operands.len() - others]
-    }
-
-    /// The address and the manner of a load, store, `atomicrmw` or `cmpxchg`.
+    /// The pointer operand and the [`Access`] of a load, store, `atomicrmw` or `cmpxchg`.
     pub fn memory_access(&self) -> Option<(Value, Access)> {
         match self.op {
             Op::Store(access) => Some((self.operands[1], access)),
@@ -353,13 +405,13 @@ impl Instruction {
         }
     }
 
-    /// A phi's entries.
+    /// A phi's inputs, each with the predecessor that it comes from.
     pub fn incoming(&self) -> impl Iterator<Item = (Block, Value)> {
         self.blocks.iter().copied().zip(self.operands.iter().copied())
     }
 
     pub fn incoming_from(&self, predecessor: Block) -> Option<Value> {
-        self.incoming().find(|entry| entry.0 == predecessor).map(|entry| entry.1)
+        self.incoming().find(|&(block, _)| block == predecessor).map(|(_, value)| value)
     }
 
     pub fn add_incoming(&mut self, predecessor: Block, value: Value) {

@@ -4,53 +4,39 @@
 //! change bodies in parallel while reading the declarations. Types, constants, names, attributes and metadata are
 //! interned in the [`Context`] through `&self`. Their ids depend on thread timing: never order output by them.
 
-/// Defines an enum whose variants are spelled by one keyword each.
-macro_rules! keywords {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $keyword:literal),* $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum $name { $($(#[$variant_meta])* $variant),* }
-
-        impl $name {
-            pub const ALL: &[$name] = &[$($name::$variant),*];
-
-            pub fn keyword(self) -> &'static str {
-                match self { $($name::$variant => $keyword),* }
-            }
-
-            #[inline]
-            pub fn from_keyword(word: &str) -> Option<$name> {
-                match word { $($keyword => Some($name::$variant),)* _ => None }
-            }
-        }
-    };
-}
-pub(crate) use keywords;
-
 mod attribute;
 mod body;
 mod builder;
 mod cfg;
 mod constant;
 mod context;
-mod debug;
 mod dominators;
+mod entities;
 mod instruction;
+mod intrinsic_attributes;
+mod intrinsic_signature;
 mod layout;
 mod metadata;
 mod module;
+mod symbol;
 mod types;
 
-pub use attribute::*;
-pub use body::*;
-pub use builder::*;
-pub use cfg::*;
-pub use constant::*;
-pub use context::*;
-pub use debug::*;
-pub use dominators::*;
-pub use instruction::*;
-pub use layout::*;
-pub use metadata::*;
-pub use module::*;
-pub use types::*;
+pub use attribute::{
+    Attribute, AttributeSet, AttributeValue, Attributes, CallInfo, CallSite, CallingConvention, TailKind,
+};
+pub use body::{Argument, BlockData, Body, Replacements};
+pub use builder::Builder;
+pub use cfg::{Adjacency, Cfg, DepthFirst};
+pub use constant::{ConstantData, ConstantKind, InlineAsm, low_bits, sign_extend};
+pub use context::{Context, DebugLocation};
+pub use dominators::DominatorTree;
+pub use entities::{Block, Constant, GlobalId, Inst, LocalName, Value, ValueKind};
+pub use instruction::{
+    Access, AtomicOrdering, BinaryOp, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Operands, RmwOp,
+    Signedness,
+};
+pub use layout::{Align, DataLayout};
+pub use metadata::{Attachment, Attachments, Metadata, MetadataData};
+pub use module::{Declarations, Function, Global, GlobalKind, Linkage, Module, UnnamedAddress, Variable, Visibility};
+pub use symbol::Symbol;
+pub use types::{FloatKind, FunctionType, StructBody, StructType, Type, TypeData, address_space};

@@ -2,20 +2,16 @@
 
 use std::ops::{Deref, Index};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::{
     Align, Attachments, AttributeSet, Attributes, Body, CallingConvention, Constant, ConstantKind, Context,
-    FunctionType, Metadata, Symbol, Type,
+    FunctionType, GlobalId, Metadata, Symbol, Type,
 };
 use crate::Position;
 use crate::intrinsic::Intrinsic;
-
-/// A global, numbered in the order of the source: safe to order output by.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct GlobalId(u32);
-entity_impl!(GlobalId, "global");
+use crate::keywords::keywords;
 
 keywords! {
     #[derive(Default)]
@@ -43,11 +39,12 @@ keywords! { UnnamedAddress { Global = "unnamed_addr", Local = "local_unnamed_add
 
 #[derive(Clone, Debug, Default)]
 pub struct Global {
-    /// An unnamed global has its number here, and `numbered` set.
+    /// The name without its `@`. For an unnamed global such as `@0` it is the number.
     pub name: Symbol,
+    /// Whether the global is unnamed.
     pub numbered: bool,
     pub kind: GlobalKind,
-    /// A variable's contents, or a function's type.
+    /// The type of a variable's contents, or a function's type.
     pub value_type: Type,
     pub address_space: u32,
     pub linkage: Linkage,
@@ -73,7 +70,7 @@ pub enum GlobalKind {
     Function(Function),
     Alias(Constant),
     IFunc(Constant),
-    /// Deleted, or not read yet. Ids stay as they are.
+    /// A global that was deleted, or is not read yet. Its slot stays, so that other ids do not change.
     #[default]
     Removed,
 }
@@ -90,9 +87,9 @@ pub struct Variable {
 pub struct Function {
     pub convention: CallingConvention,
     pub attributes: Attributes,
-    /// Set for every `llvm.*` name.
+    /// The intrinsic that the function declares. It is set for every `llvm.*` name, even an unknown one.
     pub intrinsic: Option<Intrinsic>,
-    /// Whether the module has a body for it.
+    /// Whether the module has a body for the function.
     pub is_defined: bool,
     /// `prefix`, `prologue` and `personality`, each with its constant.
     pub data: Vec<(Symbol, Constant)>,
@@ -121,6 +118,8 @@ impl Global {
     }
 }
 
+const DEFAULT_CODE_OBJECT_VERSION: u64 = 500;
+
 /// All of a module but its function bodies. Dereferences to its [`Context`].
 #[derive(Default)]
 pub struct Declarations {
@@ -129,7 +128,8 @@ pub struct Declarations {
     names: FxHashMap<Box<str>, GlobalId>,
     pub source_filename: Option<String>,
     pub triple: Option<String>,
-    unnamed_code_object_version: Option<u64>,
+    /// The code object version to assume if no module flag gives one.
+    assumed_code_object_version: Option<u64>,
     /// The `target datalayout` string, as written.
     pub data_layout_text: Option<String>,
     pub module_asm: Vec<String>,
@@ -159,7 +159,7 @@ impl Index<GlobalId> for Declarations {
 }
 
 impl Declarations {
-    /// Adds a global; `None` if its name is taken.
+    /// Adds a global, or returns `None` if its name is taken.
     pub fn add_global(&mut self, global: Global) -> Option<GlobalId> {
         if !global.numbered {
             let name = self.context.text(global.name);
@@ -178,16 +178,18 @@ impl Declarations {
         self.globals[global].kind = GlobalKind::Removed;
     }
 
-    /// `name` must be unused.
-    pub fn rename_global(&mut self, global: GlobalId, name: &str) {
+    /// Gives a global a name that no other has.
+    pub(crate) fn rename_global(&mut self, global: GlobalId, name: &str) {
         if !self[global].numbered {
             self.names.remove(self.context.text(self.globals[global].name));
         }
-        self.names.insert(name.into(), global);
-        (self.globals[global].name, self.globals[global].numbered) = (self.symbol(name), false);
+        let previous = self.names.insert(name.into(), global);
+        assert!(previous.is_none(), "the new name of a global must be unused");
+        self.globals[global].name = self.symbol(name);
+        self.globals[global].numbered = false;
     }
 
-    /// `stem`, or `stem` and a number if a global has that name.
+    /// A name that no global has: `stem` itself, or `stem` with a number.
     pub fn unused_name(&self, stem: &str) -> String {
         let numbered = (self.globals.len()..).map(|number| format!("{stem}.{number}"));
         std::iter::once(stem.to_owned())
@@ -204,12 +206,12 @@ impl Declarations {
         self.text(self[global].name)
     }
 
-    /// Panics unless `global` is a function.
+    /// The function that `global` is. Panics if it is something else.
     pub fn function(&self, global: GlobalId) -> &Function {
         self[global].as_function().expect("the global is a function")
     }
 
-    /// Panics unless `function` is a function.
+    /// The type of a function. Panics if `function` is something else.
     pub fn signature(&self, function: GlobalId) -> &FunctionType {
         self.as_function_type(self[function].value_type).expect("a function has a function type")
     }
@@ -229,13 +231,13 @@ impl Declarations {
     }
 
     pub fn find_named_metadata(&self, name: &str) -> &[Metadata] {
-        self.named_metadata.iter().find(|entry| self.text(entry.0) == name).map_or(&[], |entry| &entry.1)
+        self.named_metadata.iter().find(|(found, _)| self.text(*found) == name).map_or(&[], |(_, nodes)| nodes)
     }
 
     pub fn set_named_metadata(&mut self, name: &str, nodes: Vec<Metadata>) {
         let name = self.symbol(name);
-        match self.named_metadata.iter_mut().find(|entry| entry.0 == name) {
-            Some(entry) => entry.1 = nodes,
+        match self.named_metadata.iter_mut().find(|(found, _)| *found == name) {
+            Some((_, old_nodes)) => *old_nodes = nodes,
             None => self.named_metadata.push((name, nodes)),
         }
     }
@@ -243,16 +245,19 @@ impl Declarations {
     /// The version of the code object that the module is for, times 100.
     pub fn code_object_version(&self) -> u64 {
         let flag = self.module_flag("amdhsa_code_object_version").or(self.module_flag("amdgpu_code_object_version"));
-        flag.map_or(self.unnamed_code_object_version.unwrap_or(500), |flag| self.metadata_int(flag).unwrap_or(0))
+        match flag {
+            Some(flag) => self.metadata_int(flag).unwrap_or(0),
+            None => self.assumed_code_object_version.unwrap_or(DEFAULT_CODE_OBJECT_VERSION),
+        }
     }
 
     /// Sets the version for a module that names none.
     pub fn default_code_object_version(&mut self, version: u64) {
-        self.unnamed_code_object_version = Some(version);
+        self.assumed_code_object_version = Some(version);
     }
 
     /// The value of an entry of `!llvm.module.flags`.
-    pub fn module_flag(&self, name: &str) -> Option<Metadata> {
+    pub(crate) fn module_flag(&self, name: &str) -> Option<Metadata> {
         self.find_named_metadata("llvm.module.flags").iter().find_map(|&flag| match *self.metadata_operands(flag) {
             [_, key, value] if self.metadata_string(key) == Some(name) => Some(value),
             _ => None,
@@ -263,7 +268,7 @@ impl Declarations {
 #[derive(Default)]
 pub struct Module {
     pub declarations: Declarations,
-    /// Empty for every global but a defined function.
+    /// The body of each defined function. Every other global has an empty one.
     pub bodies: SecondaryMap<GlobalId, Body>,
 }
 

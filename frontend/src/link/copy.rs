@@ -1,4 +1,7 @@
-//! Copies definitions from one module into another, whose context numbers everything differently.
+//! Copies definitions from one module into another.
+//!
+//! The two modules have different contexts, so every type, constant, name, attribute and metadata node is interned
+//! again in the target. A global's *counterpart* is the target's global that stands for it.
 
 use rustc_hash::FxHashMap;
 
@@ -9,26 +12,28 @@ use crate::ir::{
     StructBody, Symbol, Type, TypeData, Variable,
 };
 
-/// What has been copied from one source so far.
+/// Maps what has been copied from one source module to its copy in the target.
 #[derive(Default)]
-pub(super) struct Copied {
+pub(super) struct CopyState {
     pub(super) globals: FxHashMap<GlobalId, GlobalId>,
-    /// Each global that was first named since the caller last looked, with its counterpart.
-    pub(super) newly_named: Vec<(GlobalId, GlobalId)>,
-    /// Added to every position. Without one, positions are dropped.
+    /// The source globals that have got a counterpart since the caller last emptied this list, each with its
+    /// counterpart.
+    pub(super) newly_referenced: Vec<(GlobalId, GlobalId)>,
+    /// The offset that is added to every source position. If it is `None`, positions are dropped.
     pub(super) position_offset: Option<usize>,
     types: FxHashMap<Type, Type>,
     constants: FxHashMap<Constant, Constant>,
     attribute_sets: FxHashMap<AttributeSet, AttributeSet>,
     call_sites: FxHashMap<CallSite, CallSite>,
     nodes: FxHashMap<Metadata, Metadata>,
-    empty_nodes: Vec<(Metadata, Metadata)>,
+    /// Source nodes whose copies are reserved but still empty, each with its copy.
+    unfilled_nodes: Vec<(Metadata, Metadata)>,
 }
 
 pub(super) struct Copier<'a> {
     pub(super) source: &'a Module,
     pub(super) target: &'a mut Module,
-    pub(super) copied: &'a mut Copied,
+    pub(super) state: &'a mut CopyState,
 }
 
 impl Copier<'_> {
@@ -41,22 +46,24 @@ impl Copier<'_> {
     }
 
     fn position(&self, position: Position) -> Position {
-        let offsets = position.offset().zip(self.copied.position_offset);
+        let offsets = position.offset().zip(self.state.position_offset);
         offsets.map_or(Position::NONE, |(own, offset)| Position::at(own + offset))
     }
 
-    /// The counterpart of a global: the target's of that name, unless either is local, or a new declaration.
+    /// The counterpart of a source global. It is the target's global of that name, unless there is none or either is
+    /// local; a new declaration is made then.
     pub(super) fn global(&mut self, id: GlobalId) -> GlobalId {
-        if let Some(&known) = self.copied.globals.get(&id) {
+        if let Some(&known) = self.state.globals.get(&id) {
             return known;
         }
-        let (global, name) = (&self.source.declarations[id], self.source.declarations.name(id));
+        let global = &self.source.declarations[id];
+        let name = self.source.declarations.name(id);
         let is_shared = !global.linkage.is_local() && !global.numbered;
         let target = &mut self.target.declarations;
         let counterpart = match target.find_global(name).filter(|_| is_shared) {
             Some(found) if !target[found].linkage.is_local() => found,
-            in_the_way => {
-                if let Some(local) = in_the_way {
+            clashing => {
+                if let Some(local) = clashing {
                     target.rename_global(local, &target.unused_name(name));
                 }
                 let name = target.unused_name(if global.numbered { "unnamed" } else { name });
@@ -64,12 +71,12 @@ impl Copier<'_> {
                 self.target.declarations.add_global(declaration).expect("the name is unused")
             }
         };
-        self.copied.globals.insert(id, counterpart);
-        self.copied.newly_named.push((id, counterpart));
+        self.state.globals.insert(id, counterpart);
+        self.state.newly_referenced.push((id, counterpart));
         counterpart
     }
 
-    /// All of a global that names no other, and without its name.
+    /// Copies the properties of a global that refer to no other global. The result has no name yet.
     fn declaration(&mut self, global: &Global) -> Global {
         let kind = match &global.kind {
             GlobalKind::Function(function) => GlobalKind::Function(Function {
@@ -92,7 +99,7 @@ impl Copier<'_> {
             name: Symbol::EMPTY,
             numbered: false,
             kind,
-            // A local stays one, so that nothing is taken for it by name before it is defined.
+            // A local stays local, so that no other global is resolved to it by name before it is defined.
             linkage: match global.linkage {
                 Linkage::ExternWeak | Linkage::Internal | Linkage::Private => global.linkage,
                 _ => Linkage::External,
@@ -116,7 +123,8 @@ impl Copier<'_> {
         match (&global.kind, &mut copy.kind) {
             (GlobalKind::Function(function), GlobalKind::Function(copy)) => {
                 copy.is_defined = true;
-                copy.data = function.data.iter().map(|entry| (self.symbol(entry.0), self.constant(entry.1))).collect();
+                copy.data =
+                    function.data.iter().map(|&(kind, value)| (self.symbol(kind), self.constant(value))).collect();
             }
             (GlobalKind::Variable(variable), GlobalKind::Variable(copy)) => {
                 copy.initializer = variable.initializer.map(|initializer| self.constant(initializer));
@@ -126,15 +134,18 @@ impl Copier<'_> {
             _ => {}
         }
         self.target.bodies[counterpart] = self.body(self.source.bodies[id].clone());
-        (copy.linkage, copy.comdat) = (global.linkage, global.comdat.map(|name| self.symbol(name)));
+        copy.linkage = global.linkage;
+        copy.comdat = global.comdat.map(|name| self.symbol(name));
         copy.metadata = self.attachments(global.metadata);
-        self.fill_nodes();
+        self.finish_metadata();
         copy.name = self.context()[counterpart].name;
         self.target.declarations.globals[counterpart] = copy;
     }
 
     fn body(&mut self, mut body: Body) -> Body {
-        body.arguments.iter_mut().for_each(|argument| argument.ty = self.ty(argument.ty));
+        for argument in body.arguments.iter_mut() {
+            argument.ty = self.ty(argument.ty);
+        }
         for instruction in body.insts.values_mut() {
             instruction.op = self.op(instruction.op);
             instruction.ty = self.ty(instruction.ty);
@@ -161,7 +172,7 @@ impl Copier<'_> {
     }
 
     fn call_site(&mut self, site: CallSite) -> CallSite {
-        if let Some(&known) = self.copied.call_sites.get(&site) {
+        if let Some(&known) = self.state.call_sites.get(&site) {
             return known;
         }
         let info = self.source.declarations.call_info(site);
@@ -173,7 +184,7 @@ impl Copier<'_> {
             ..*info
         };
         let copy = self.context().call_site(&info);
-        *self.copied.call_sites.entry(site).or_insert(copy)
+        *self.state.call_sites.entry(site).or_insert(copy)
     }
 
     fn attributes(&mut self, attributes: &Attributes) -> Attributes {
@@ -185,7 +196,7 @@ impl Copier<'_> {
     }
 
     fn attribute_set(&mut self, set: AttributeSet) -> AttributeSet {
-        if let Some(&known) = self.copied.attribute_sets.get(&set) {
+        if let Some(&known) = self.state.attribute_sets.get(&set) {
             return known;
         }
         let attributes = self.source.declarations.attributes(set).iter().map(|attribute| {
@@ -199,16 +210,19 @@ impl Copier<'_> {
         });
         let attributes: Vec<_> = attributes.collect();
         let copy = self.context().attribute_set(&attributes);
-        *self.copied.attribute_sets.entry(set).or_insert(copy)
+        *self.state.attribute_sets.entry(set).or_insert(copy)
     }
 
     fn types(&mut self, types: &[Type]) -> Box<[Type]> {
         types.iter().map(|&ty| self.ty(ty)).collect()
     }
 
-    /// Pointees are dropped, so no type leads back to itself.
+    /// Copies a type. Pointees are dropped, so no type leads back to itself and the recursion ends.
     fn ty(&mut self, ty: Type) -> Type {
-        if let Some(known) = ty.is_common().then_some(ty).or_else(|| self.copied.types.get(&ty).copied()) {
+        if ty.is_common() {
+            return ty;
+        }
+        if let Some(&known) = self.state.types.get(&ty) {
             return known;
         }
         let mut data = self.source.declarations.type_data(ty).clone();
@@ -218,24 +232,25 @@ impl Copier<'_> {
             | TypeData::ScalableVector { element, .. }
             | TypeData::Array { element, .. } => *element = self.ty(*element),
             TypeData::Function(function) => {
-                (function.result, function.parameters) = (self.ty(function.result), self.types(&function.parameters));
+                function.result = self.ty(function.result);
+                function.parameters = self.types(&function.parameters);
             }
             TypeData::Target { name, types, .. } => (*name, *types) = (self.symbol(*name), self.types(types)),
             TypeData::Struct(structure) => {
                 let body = structure.body.take().map(|body| StructBody { fields: self.types(&body.fields), ..body });
                 if let Some(name) = structure.name {
                     let copy = self.named_struct(self.source.declarations.text(name), body);
-                    return *self.copied.types.entry(ty).or_insert(copy);
+                    return *self.state.types.entry(ty).or_insert(copy);
                 }
                 structure.body = body.map(Into::into).unwrap_or_default();
             }
             _ => {}
         }
         let copy = self.context().intern_type(data);
-        *self.copied.types.entry(ty).or_insert(copy)
+        *self.state.types.entry(ty).or_insert(copy)
     }
 
-    /// The target's struct of this name, or of this name and a number if its fields differ.
+    /// The target's struct of this name. If its fields differ from `body`, a number is added to the name.
     fn named_struct(&mut self, name: &str, body: Option<StructBody>) -> Type {
         let target = &mut self.target.declarations;
         let names = std::iter::once(name.to_owned()).chain((1..).map(|number| format!("{name}.{number}")));
@@ -243,34 +258,43 @@ impl Copier<'_> {
         let is_new = |ty| target.struct_body(ty).is_none() && !target.named_types.contains(&ty);
         let ty = candidates.find(|&ty| target.struct_body(ty) == body.as_ref() || is_new(ty)).expect("names never end");
         if is_new(ty) {
-            body.into_iter().for_each(|body| target.define_struct(ty, body));
+            if let Some(body) = body {
+                target.define_struct(ty, body);
+            }
             target.named_types.push(ty);
         }
         ty
     }
 
     pub(super) fn constant(&mut self, constant: Constant) -> Constant {
-        if let Some(&known) = self.copied.constants.get(&constant) {
+        if let Some(&known) = self.state.constants.get(&constant) {
             return known;
         }
         let mut data = self.source.declarations.constant_data(constant).clone();
         match &mut data.kind {
-            ConstantKind::Aggregate(members) => members.iter_mut().for_each(|member| *member = self.constant(*member)),
+            ConstantKind::Aggregate(members) => {
+                for member in members.iter_mut() {
+                    *member = self.constant(*member);
+                }
+            }
             ConstantKind::Expression { op, operands, .. } => {
                 *op = self.op(*op);
-                operands.iter_mut().for_each(|operand| *operand = self.constant(*operand));
+                for operand in operands.iter_mut() {
+                    *operand = self.constant(*operand);
+                }
             }
             ConstantKind::Splat(element) => *element = self.constant(*element),
             ConstantKind::Global(global) => *global = self.global(*global),
             ConstantKind::InlineAsm(InlineAsm { text, constraints, .. }) => {
-                (*text, *constraints) = (self.symbol(*text), self.symbol(*constraints));
+                *text = self.symbol(*text);
+                *constraints = self.symbol(*constraints);
             }
             ConstantKind::Metadata(node) => *node = self.node(*node),
             _ => {}
         }
         let ty = self.ty(data.ty);
         let copy = self.context().constant(ty, data.kind);
-        *self.copied.constants.entry(constant).or_insert(copy)
+        *self.state.constants.entry(constant).or_insert(copy)
     }
 
     fn attachments(&mut self, list: Attachments) -> Attachments {
@@ -282,7 +306,8 @@ impl Copier<'_> {
         self.context().attachment_list(&attachments)
     }
 
-    /// The copy is empty until [`Copier::fill_nodes`], as chains of nodes are long and cyclic.
+    /// Copies metadata. The copy of a node stays empty until [`Copier::finish_metadata`], because chains of nodes can
+    /// be long and cyclic, and so must not be followed by recursion.
     pub(super) fn node(&mut self, node: Metadata) -> Metadata {
         let data = match *self.source.declarations.metadata_data(node) {
             MetadataData::Null => MetadataData::Null,
@@ -290,9 +315,9 @@ impl Copier<'_> {
             MetadataData::Literal(text) => MetadataData::Literal(self.symbol(text)),
             MetadataData::Constant(constant) => MetadataData::Constant(self.constant(constant)),
             MetadataData::Tuple { .. } | MetadataData::Specialized { .. } => {
-                return *self.copied.nodes.entry(node).or_insert_with(|| {
+                return *self.state.nodes.entry(node).or_insert_with(|| {
                     let copy = self.target.declarations.reserve_metadata();
-                    self.copied.empty_nodes.push((node, copy));
+                    self.state.unfilled_nodes.push((node, copy));
                     copy
                 });
             }
@@ -300,14 +325,22 @@ impl Copier<'_> {
         self.context().metadata(data)
     }
 
-    pub(super) fn fill_nodes(&mut self) {
-        while let Some((node, copy)) = self.copied.empty_nodes.pop() {
+    /// Fills the copies of all nodes that have been reached.
+    pub(super) fn finish_metadata(&mut self) {
+        while let Some((node, copy)) = self.state.unfilled_nodes.pop() {
             let mut data = self.source.declarations.metadata_data(node).clone();
             match &mut data {
-                MetadataData::Tuple { operands, .. } => operands.iter_mut().for_each(|node| *node = self.node(*node)),
+                MetadataData::Tuple { operands, .. } => {
+                    for node in operands.iter_mut() {
+                        *node = self.node(*node);
+                    }
+                }
                 MetadataData::Specialized { kind, fields, .. } => {
                     *kind = self.symbol(*kind);
-                    fields.iter_mut().for_each(|field| *field = (self.symbol(field.0), self.node(field.1)));
+                    for (label, value) in fields.iter_mut() {
+                        *label = self.symbol(*label);
+                        *value = self.node(*value);
+                    }
                 }
                 _ => {}
             }

@@ -1,15 +1,19 @@
-//! Libraries. What a module uses and does not define is taken from the first library that has it, with all that it
-//! reaches, and becomes internal. A library's named metadata is left behind.
+//! Links libraries.
+//!
+//! A worklist starts with the globals that the module uses and does not define. Each is taken from the first library
+//! that has it, and whatever its definition refers to joins the list. Everything that is taken becomes internal. A
+//! library's named metadata is left behind.
 
 use std::collections::VecDeque;
 
-use super::copy::{Copied, Copier};
-use super::{check_agreement, check_triples, reached_globals, undefined_globals};
+use super::copy::{Copier, CopyState};
+use super::references::{reached_globals, undefined_globals};
+use super::{check_compatible, check_triples};
 use crate::ir::{GlobalId, GlobalKind, Linkage, Module, Op, Visibility};
 use crate::verify::verify_global;
 use crate::{Diagnostic, Position, Result, bitcode, parse, verify, verify_function};
 
-/// An open library. Of bitcode, only what is linked is ever read.
+/// An open library. If it is bitcode, only the globals that are linked are ever read.
 pub struct Library<'a> {
     contents: Contents<'a>,
 }
@@ -29,9 +33,10 @@ pub struct LibraryError {
 impl<'a> Library<'a> {
     /// Opens text or bitcode.
     pub fn open(source: &'a [u8]) -> Result<Library<'a>> {
-        let contents = match bitcode::is_bitcode(source) {
-            true => Contents::Bitcode(bitcode::Reader::open(source)?.into()),
-            false => Contents::Text(parse(source).and_then(|module| verify(&module).map(|()| module))?.into()),
+        let contents = if bitcode::is_bitcode(source) {
+            Contents::Bitcode(bitcode::Reader::open(source)?.into())
+        } else {
+            Contents::Text(parse(source).and_then(|module| verify(&module).map(|()| module))?.into())
         };
         Ok(Library { contents })
     }
@@ -53,25 +58,28 @@ impl<'a> Library<'a> {
         }
     }
 
+    /// Reads and verifies a global of a bitcode library. A text library is already whole.
     fn load(&mut self, id: GlobalId) -> Result<()> {
         let Contents::Bitcode(reader) = &mut self.contents else { return Ok(()) };
         reader.load(id)?;
-        let (module, body) = (&reader.module.declarations, &reader.module.bodies[id]);
+        let module = &reader.module.declarations;
+        let body = &reader.module.bodies[id];
         let in_global = |fault| Diagnostic::new(Position::NONE, format!("in '@{}': {fault}", module.name(id)));
         verify_global(module, id).map_err(in_global)?;
         if body.layout.is_empty() { Ok(()) } else { verify_function(module, id, body).map_err(in_global) }
     }
 }
 
-/// Defines what the libraries can of a verified module's undefined globals. `spellings` gives the names
-/// under which a library may have a global, the best first.
+/// Defines each undefined global of a verified module that one of the libraries has. `names_of` gives the names under
+/// which a library may have a global, the best first.
 pub fn link_libraries(
     module: &mut Module,
     libraries: &mut [Library<'_>],
-    spellings: impl Fn(&str) -> Vec<String>,
+    names_of: impl Fn(&str) -> Vec<String>,
 ) -> std::result::Result<(), LibraryError> {
-    let mut copied: Vec<Copied> = libraries.iter().map(|_| Copied::default()).collect();
-    // Each global that needs a definition and, for a local, the library and the global that is its own.
+    let mut state: Vec<CopyState> = libraries.iter().map(|_| CopyState::default()).collect();
+    // Each entry is a global that needs a definition. If it stands for a library's local, which cannot be found by
+    // name, the entry also has that library's index and the local's id there.
     let mut wanted: VecDeque<(GlobalId, Option<(usize, GlobalId)>)> =
         undefined_globals(module).into_iter().map(|id| (id, None)).collect();
     let mut linked = Vec::new();
@@ -79,7 +87,7 @@ pub fn link_libraries(
         if module.declarations[counterpart].is_definition() {
             continue;
         }
-        for name in spellings(module.declarations.name(counterpart)) {
+        for name in names_of(module.declarations.name(counterpart)) {
             for (library, contents) in libraries.iter_mut().enumerate() {
                 if origin.is_none() {
                     let found = contents.find_definition(&name).map_err(|fault| LibraryError { library, fault })?;
@@ -88,18 +96,20 @@ pub fn link_libraries(
             }
         }
         let Some((library, id)) = origin else { continue };
-        let taken = take(module, &mut libraries[library], &mut copied[library], id, counterpart);
+        let taken = link_definition(module, &mut libraries[library], &mut state[library], id, counterpart);
         taken.map_err(|fault| LibraryError { library, fault })?;
         linked.push((library, counterpart));
         let source = &libraries[library].module().declarations;
         let is_local = |id: GlobalId| source[id].linkage.is_local() || source[id].numbered;
-        let named = copied[library].newly_named.drain(..);
-        wanted.extend(named.map(|(id, counterpart)| (counterpart, is_local(id).then_some((library, id)))));
+        let referenced = state[library].newly_referenced.drain(..);
+        wanted.extend(referenced.map(|(id, counterpart)| (counterpart, is_local(id).then_some((library, id)))));
     }
     for &(library, id) in &linked {
         let global = &mut module.declarations.globals[id];
         global.linkage = if global.linkage == Linkage::Private { Linkage::Private } else { Linkage::Internal };
-        (global.visibility, global.comdat, global.dll_storage) = (Visibility::Default, None, None);
+        global.visibility = Visibility::Default;
+        global.comdat = None;
+        global.dll_storage = None;
         verify_global(&module.declarations, id).map_err(|fault| LibraryError { library, fault })?;
     }
     if linked.iter().any(|&(_, id)| matches!(module.declarations[id].kind, GlobalKind::Alias(_))) {
@@ -108,10 +118,11 @@ pub fn link_libraries(
     Ok(())
 }
 
-fn take(
+/// Copies the definition of the library's global `id` into the target, as `counterpart`.
+fn link_definition(
     target: &mut Module,
     library: &mut Library<'_>,
-    copied: &mut Copied,
+    state: &mut CopyState,
     id: GlobalId,
     counterpart: GlobalId,
 ) -> Result<()> {
@@ -122,14 +133,14 @@ fn take(
     if !source.declarations[id].is_definition() {
         return Err(blame(format!("the local '@{}' has no definition", source.declarations.name(id))));
     }
-    let mut copier = Copier { source, target, copied };
-    check_agreement(&copier, id, counterpart).map_err(blame)?;
+    let mut copier = Copier { source, target, state };
+    check_compatible(&copier, id, counterpart).map_err(blame)?;
     copier.define(id, counterpart);
-    let mut named = copier.copied.newly_named.iter();
-    named.try_for_each(|&(id, counterpart)| check_agreement(&copier, id, counterpart)).map_err(blame)
+    let mut referenced = copier.state.newly_referenced.iter();
+    referenced.try_for_each(|&(id, counterpart)| check_compatible(&copier, id, counterpart)).map_err(blame)
 }
 
-/// Makes each call of an internal alias a call of its function, which the passes that follow calls can see.
+/// Turns each call of an internal alias into a direct call of its function, and deletes the aliases left unused.
 fn bypass_aliases(module: &mut Module) {
     let (declarations, bodies) = module.split();
     let target_of = |callee| match &declarations[declarations.as_global(callee)?] {

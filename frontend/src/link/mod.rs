@@ -1,26 +1,27 @@
-//! The linker: whole modules by LLVM's rules of linkage, and libraries, of which only what is reached is taken.
+//! The IR linker. [`link`] merges whole modules by LLVM's rules of linkage, and [`link_libraries`] takes from libraries
+//! only what a module reaches.
 
 mod copy;
 mod library;
 mod references;
 
 pub use library::{Library, LibraryError, link_libraries};
-pub use references::{GlobalUses, Reference, address_taken, for_each_reference, reached_globals, undefined_globals};
+pub use references::{GlobalUses, Reference, address_taken, for_each_reference, undefined_globals};
 
 use crate::ir::{
     Constant, Declarations, GlobalId, GlobalKind, Linkage, Metadata, MetadataData, Module, Type, Visibility,
 };
 use crate::{Diagnostic, Position, Result};
-use copy::{Copied, Copier};
+use copy::{Copier, CopyState};
 
 /// Adds all of `source` to `target`; both are verified. `position_offset` is added to the source's positions, so that
 /// the caller can tell the files apart; an error's position is not moved.
 pub fn link(target: &mut Module, source: &Module, position_offset: usize) -> Result<()> {
     let from = &source.declarations;
     merge_header(&mut target.declarations, from)?;
-    let mut copied = Copied::default();
-    copied.position_offset = Some(position_offset);
-    let mut copier = Copier { source, target, copied: &mut copied };
+    let mut state = CopyState::default();
+    state.position_offset = Some(position_offset);
+    let mut copier = Copier { source, target, state: &mut state };
     let present = from.globals.keys().filter(|&id| !matches!(from[id].kind, GlobalKind::Removed));
     let pairs: Vec<_> = present.map(|id| (id, copier.global(id))).collect();
     for (id, counterpart) in pairs {
@@ -29,22 +30,23 @@ pub fn link(target: &mut Module, source: &Module, position_offset: usize) -> Res
     for &(name, selection) in &from.comdats {
         let comdat = (copier.symbol(name), copier.symbol(selection));
         let comdats = &mut copier.target.declarations.comdats;
-        if comdats.iter().all(|known| known.0 != comdat.0) {
+        if comdats.iter().all(|&(known, _)| known != comdat.0) {
             comdats.push(comdat);
         }
     }
     for (name, nodes) in &from.named_metadata {
         let nodes = nodes.iter().map(|&node| copier.node(node)).collect();
-        copier.fill_nodes();
+        copier.finish_metadata();
         let merged = merge_named_metadata(&mut copier.target.declarations, from.text(*name), nodes);
         merged.map_err(|message| Diagnostic::new(Position::NONE, message))?;
     }
     Ok(())
 }
 
-type Merged = std::result::Result<(), String>;
+/// An error is the message, to which the caller adds a position.
+type MergeResult = std::result::Result<(), String>;
 
-/// Code for another architecture cannot be linked in.
+/// Refuses to link modules for different architectures.
 fn check_triples(target: &Declarations, source: &Declarations) -> Result<()> {
     // Newer triples spell `amdgcn` as `amdgpu` and a processor's number.
     let architecture = |triple: &str| match triple.split('-').next().unwrap_or_default() {
@@ -75,10 +77,14 @@ fn merge_header(target: &mut Declarations, source: &Declarations) -> Result<()> 
     Ok(())
 }
 
-fn check_agreement(copier: &Copier<'_>, id: GlobalId, counterpart: GlobalId) -> Merged {
-    let (source, target) = (&copier.source.declarations, &copier.target.declarations);
+/// Checks that a source global and its counterpart in the target are the same kind of thing, in one address space.
+fn check_compatible(copier: &Copier<'_>, id: GlobalId, counterpart: GlobalId) -> MergeResult {
+    let source = &copier.source.declarations;
+    let target = &copier.target.declarations;
     let is_code = |module: &Declarations, id: GlobalId| module.as_function_type(module[id].value_type).is_some();
-    let (name, here, there) = (source.name(id), source[id].address_space, target[counterpart].address_space);
+    let name = source.name(id);
+    let here = source[id].address_space;
+    let there = target[counterpart].address_space;
     if is_code(source, id) != is_code(target, counterpart) {
         return Err(format!("'@{name}' is a function in one module and a variable in another"));
     }
@@ -88,8 +94,8 @@ fn check_agreement(copier: &Copier<'_>, id: GlobalId, counterpart: GlobalId) -> 
     Ok(())
 }
 
-/// Of two definitions the stronger is kept, and of equals the first.
-fn strength(linkage: Linkage) -> u8 {
+/// Of two definitions, the one with the higher rank is kept. If the ranks are equal, the first is.
+fn linkage_rank(linkage: Linkage) -> u8 {
     match linkage {
         Linkage::AvailableExternally => 0,
         Linkage::LinkOnce | Linkage::LinkOnceOdr => 1,
@@ -99,12 +105,15 @@ fn strength(linkage: Linkage) -> u8 {
     }
 }
 
-fn merge_global(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) -> Merged {
-    check_agreement(copier, id, counterpart)?;
-    let (source, target) = (&copier.source.declarations, &copier.target.declarations);
-    let (new, old) = (&source[id], target[counterpart].clone());
+/// Decides whether the source's global replaces its counterpart, and merges the properties of the two.
+fn merge_global(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) -> MergeResult {
+    check_compatible(copier, id, counterpart)?;
+    let source = &copier.source.declarations;
+    let target = &copier.target.declarations;
+    let new = &source[id];
+    let old = target[counterpart].clone();
     let is_in_known_comdat = new.comdat.is_some() && new.comdat.map(|name| copier.symbol(name)) == old.comdat;
-    let takes_over = match (old.linkage, new.linkage) {
+    let replaces_old = match (old.linkage, new.linkage) {
         _ if !new.is_definition() || !old.is_definition() => new.is_definition(),
         (Linkage::Appending, Linkage::Appending) => return append(copier, id, counterpart),
         _ if is_in_known_comdat => false,
@@ -112,9 +121,9 @@ fn merge_global(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) ->
         (Linkage::External | Linkage::Appending, Linkage::External | Linkage::Appending) => {
             return Err(format!("'@{}' is defined in two modules", source.name(id)));
         }
-        (old, new) => strength(new) > strength(old),
+        (old, new) => linkage_rank(new) > linkage_rank(old),
     };
-    if takes_over {
+    if replaces_old {
         copier.define(id, counterpart);
     }
     let merged = &mut copier.target.declarations.globals[counterpart];
@@ -132,10 +141,11 @@ fn merge_global(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) ->
 }
 
 /// Joins two arrays such as `llvm.used`.
-fn append(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) -> Merged {
+fn append(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) -> MergeResult {
     const MAX_MEMBERS: u64 = 1 << 20;
     let members = |module: &Declarations| -> Option<(Type, Vec<Constant>)> {
-        let (ty, array) = (module[counterpart].value_type, module[counterpart].as_variable()?.initializer?);
+        let ty = module[counterpart].value_type;
+        let array = module[counterpart].as_variable()?.initializer?;
         let count = Some(module.member_count(ty)).filter(|&count| count <= MAX_MEMBERS)?;
         Some((
             module.member_type(ty, 0)?,
@@ -145,11 +155,13 @@ fn append(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) -> Merge
     let first = members(&copier.target.declarations);
     copier.define(id, counterpart);
     let target = &mut copier.target.declarations;
-    let Some((first, second)) = first.zip(members(target)).filter(|pair| target.same_type(pair.0.0, pair.1.0)) else {
-        return Err(format!("the two parts of '@{}' are not arrays of one type", target.name(counterpart)));
+    let (element, members) = match (first, members(target)) {
+        (Some((element, first)), Some((other_element, second))) if target.same_type(element, other_element) => {
+            (element, [first, second].concat())
+        }
+        _ => return Err(format!("the two parts of '@{}' are not arrays of one type", target.name(counterpart))),
     };
-    let members = [first.1, second.1].concat();
-    let ty = target.array_type(first.0, members.len() as u64);
+    let ty = target.array_type(element, members.len() as u64);
     let array = target.aggregate(ty, members);
     target.globals[counterpart].value_type = ty;
     if let GlobalKind::Variable(variable) = &mut target.globals[counterpart].kind {
@@ -158,7 +170,7 @@ fn append(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) -> Merge
     Ok(())
 }
 
-fn merge_named_metadata(module: &mut Declarations, name: &str, nodes: Vec<Metadata>) -> Merged {
+fn merge_named_metadata(module: &mut Declarations, name: &str, nodes: Vec<Metadata>) -> MergeResult {
     let mut merged = module.find_named_metadata(name).to_vec();
     match name {
         "llvm.module.flags" => nodes.into_iter().try_for_each(|flag| merge_flag(module, &mut merged, flag))?,
@@ -172,8 +184,8 @@ fn merge_named_metadata(module: &mut Declarations, name: &str, nodes: Vec<Metada
     Ok(())
 }
 
-/// A flag is how it merges, its name and its value.
-fn merge_flag(module: &Declarations, flags: &mut Vec<Metadata>, flag: Metadata) -> Merged {
+/// Merges a module flag into `flags`. A flag is a tuple of its merging behaviour, its name and its value.
+fn merge_flag(module: &Declarations, flags: &mut Vec<Metadata>, flag: Metadata) -> MergeResult {
     const MUST_AGREE: u64 = 1;
     const OVERRIDE: u64 = 4;
     const APPEND: u64 = 5;
@@ -187,14 +199,16 @@ fn merge_flag(module: &Declarations, flags: &mut Vec<Metadata>, flag: Metadata) 
     };
     let &[old_behaviour, _, old] = module.metadata_operands(*known) else { return Ok(()) };
     let tuple = |operands: Vec<_>| module.metadata(MetadataData::Tuple { distinct: false, operands: operands.into() });
-    let (old_number, new_number) = (module.metadata_int(old), module.metadata_int(new));
+    let old_number = module.metadata_int(old);
+    let new_number = module.metadata_int(new);
     match module.metadata_int(behaviour).unwrap_or(0) {
         _ if module.metadata_int(old_behaviour) == Some(OVERRIDE) => {}
         OVERRIDE => *known = flag,
         MAXIMUM if new_number > old_number => *known = flag,
         MINIMUM if new_number < old_number => *known = flag,
         kind @ (APPEND | APPEND_UNIQUE) => {
-            let (old, new) = (module.metadata_operands(old), module.metadata_operands(new));
+            let old = module.metadata_operands(old);
+            let new = module.metadata_operands(new);
             let added = new.iter().filter(|item| kind == APPEND || !old.contains(item));
             *known = tuple(vec![behaviour, name, tuple(old.iter().chain(added).copied().collect())]);
         }

@@ -1,4 +1,4 @@
-//! Which globals a definition names.
+//! Finds the references between globals: which ones each definition calls, and whose address it takes.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashSet;
@@ -14,10 +14,11 @@ pub enum Reference {
 
 /// Visits each global that the body, initializer or target of `user` names, perhaps more than once.
 pub fn for_each_reference(module: &Module, user: GlobalId, mut visit: impl FnMut(GlobalId, Reference)) {
-    let (declarations, body) = (&module.declarations, &module.bodies[user]);
+    let declarations = &module.declarations;
+    let body = &module.bodies[user];
     let mut pending: Vec<Constant> = match &declarations[user].kind {
         GlobalKind::Variable(variable) => variable.initializer.into_iter().collect(),
-        GlobalKind::Function(function) => function.data.iter().map(|entry| entry.1).collect(),
+        GlobalKind::Function(function) => function.data.iter().map(|&(_, value)| value).collect(),
         &GlobalKind::Alias(target) | &GlobalKind::IFunc(target) => vec![target],
         GlobalKind::Removed => return,
     };
@@ -27,7 +28,9 @@ pub fn for_each_reference(module: &Module, user: GlobalId, mut visit: impl FnMut
             (_, Some(callee)) if let Some(global) = declarations.as_global(callee) => (Some(global), 1),
             _ => (None, 0),
         };
-        callee.into_iter().for_each(|callee| visit(callee, Reference::Call));
+        if let Some(callee) = callee {
+            visit(callee, Reference::Call);
+        }
         let others = &instruction.operands[..instruction.operands.len() - callee_operands];
         pending.extend(others.iter().filter_map(|operand| operand.as_constant()));
     }
@@ -76,12 +79,18 @@ pub fn address_taken(module: &Module) -> EntitySet<GlobalId> {
 }
 
 /// The globals that `is_root` picks, and all that they reach.
-pub fn reached_globals(module: &Module, is_root: impl Fn(GlobalId) -> bool) -> EntitySet<GlobalId> {
+pub(crate) fn reached_globals(module: &Module, is_root: impl Fn(GlobalId) -> bool) -> EntitySet<GlobalId> {
     let mut pending: Vec<GlobalId> = module.declarations.globals.keys().filter(|&id| is_root(id)).collect();
     let mut reached: EntitySet<GlobalId> = EntitySet::new();
-    pending.iter().for_each(|&id| _ = reached.insert(id));
+    for &id in pending.iter() {
+        reached.insert(id);
+    }
     while let Some(user) = pending.pop() {
-        for_each_reference(module, user, |used, _| pending.extend(reached.insert(used).then_some(used)));
+        for_each_reference(module, user, |used, _| {
+            if reached.insert(used) {
+                pending.push(used);
+            }
+        });
     }
     reached
 }

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::lexer::Kind;
-use super::{Outline, Parser};
+use super::Parser;
+use super::lexer::TokenKind;
+use super::outline::Outline;
 use crate::ir::{Align, Attribute, AttributeSet, AttributeValue, CallingConvention, Context, Symbol, Type, TypeData};
 use crate::{Diagnostic, Position, Result};
 
@@ -12,7 +13,7 @@ enum Syntax {
     Flag,
     Int,
     Type,
-    /// Parentheses whose contents are kept as text. They may be left out.
+    /// Optional parentheses, whose contents are kept as text.
     Text,
 }
 
@@ -42,7 +43,7 @@ fn syntax(word: &str) -> Option<Syntax> {
     })
 }
 
-/// The string attributes that say what `denormal_fpenv(ieee, float: preservesign|ieee)` does.
+/// Translates `denormal_fpenv(ieee, float: preservesign|ieee)` into the older string attributes, which the passes read.
 fn denormal_attributes(context: &Context, modes: Symbol, position: Position) -> Result<Vec<Attribute>> {
     let mut attributes = Vec::new();
     for entry in context.text(modes).trim_matches(['(', ')']).split(',') {
@@ -61,6 +62,7 @@ fn denormal_attributes(context: &Context, modes: Symbol, position: Position) -> 
     Ok(attributes)
 }
 
+/// Parses every `attributes #N = { ... }`. Two definitions of one number are merged.
 pub(super) fn define_groups(outline: &mut Outline<'_>, context: &Context) -> Result<()> {
     for (number, offset) in std::mem::take(&mut outline.group_definitions) {
         let set = Parser::new(outline, context, offset).attribute_group()?;
@@ -77,25 +79,26 @@ impl Parser<'_> {
         if self.eat(b'}') { Ok(set) } else { self.expected("an attribute or '}'") }
     }
 
-    /// Any number of attributes and groups. `subject` is the type of the parameter that they describe.
-    pub(super) fn attributes(&mut self, subject: Type) -> Result<AttributeSet> {
+    /// Parses any number of attributes and groups. If they describe a typed pointer, a bare `byval` takes its type from
+    /// `parameter_type`.
+    pub(super) fn attributes(&mut self, parameter_type: Type) -> Result<AttributeSet> {
         let mut attributes: SmallVec<[Attribute; 8]> = SmallVec::new();
         let mut groups: SmallVec<[AttributeSet; 2]> = SmallVec::new();
         loop {
             match self.token.kind {
-                Kind::String => {
+                TokenKind::String => {
                     let name = self.string_symbol()?;
                     let value = if self.eat(b'=') { self.string_symbol()? } else { Symbol::EMPTY };
                     attributes.push(Attribute { name, value: AttributeValue::String(value) });
                 }
-                Kind::Hash if let Some(number) = self.token.number() => {
+                TokenKind::Hash if let Some(number) = self.token.number() => {
                     groups.extend(self.outline.groups.get(&number).copied());
                     self.advance();
                 }
-                Kind::Word if let Some(syntax) = syntax(self.token.text) => {
+                TokenKind::Word if let Some(syntax) = syntax(self.token.text) => {
                     let position = self.token.position();
                     let name = self.context.symbol(self.advance().text);
-                    match self.attribute_value(name, syntax, subject)? {
+                    match self.attribute_value(name, syntax, parameter_type)? {
                         AttributeValue::Text(modes) if self.context.text(name) == "denormal_fpenv" => {
                             attributes.extend(denormal_attributes(self.context, modes, position)?);
                         }
@@ -108,11 +111,13 @@ impl Parser<'_> {
         if attributes.is_empty() && groups.len() <= 1 {
             return Ok(groups.first().copied().unwrap_or_default());
         }
-        groups.into_iter().for_each(|group| attributes.extend_from_slice(self.context.attributes(group)));
+        for group in groups {
+            attributes.extend_from_slice(self.context.attributes(group));
+        }
         Ok(self.context.attribute_set(&attributes))
     }
 
-    fn attribute_value(&mut self, name: Symbol, syntax: Syntax, subject: Type) -> Result<AttributeValue> {
+    fn attribute_value(&mut self, name: Symbol, syntax: Syntax, parameter_type: Type) -> Result<AttributeValue> {
         Ok(match syntax {
             Syntax::Int if name == Symbol::ALIGN => {
                 self.eat(b'=');
@@ -122,7 +127,7 @@ impl Parser<'_> {
             Syntax::Int if self.eat(b'=') => AttributeValue::Int(self.unsigned()?),
             Syntax::Int => AttributeValue::Int(self.parenthesized(Self::unsigned)?),
             Syntax::Type if self.at(b'(') => AttributeValue::Type(self.parenthesized(Self::any_type)?),
-            Syntax::Type => match *self.context.type_data(subject) {
+            Syntax::Type => match *self.context.type_data(parameter_type) {
                 TypeData::Pointer { pointee: Some(pointee), .. } => AttributeValue::Type(pointee),
                 _ => return self.expected("'(' and a type"),
             },
@@ -131,7 +136,7 @@ impl Parser<'_> {
         })
     }
 
-    /// The number after `align`.
+    /// Parses the number after `align`.
     pub(super) fn alignment(&mut self) -> Result<Align> {
         let position = self.token.position();
         let bytes = self.unsigned()?;

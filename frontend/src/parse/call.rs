@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::function::BodyParser;
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{CallInfo, ConstantKind, Instruction, Op, Operands, TailKind, Type, Value};
 use crate::{Diagnostic, Result};
 
 impl BodyParser<'_> {
-    /// What follows the word `call`.
+    /// Parses what follows the word `call`. Returns `None` for a call that is dropped.
     pub(super) fn call(&mut self, tail: Option<TailKind>) -> Result<Option<Instruction>> {
         let context = self.context;
         let flags = self.flags();
@@ -18,7 +18,7 @@ impl BodyParser<'_> {
         let space = self.address_space()?.unwrap_or(context.data_layout().program_address_space);
         let written_type = self.any_type()?;
         let mut intrinsic = None;
-        let callee = if self.token.kind == Kind::Global {
+        let callee = if self.token.kind == TokenKind::Global {
             let name = self.advance();
             if name.text.starts_with("llvm.dbg.") {
                 self.skip_parentheses()?;
@@ -48,18 +48,20 @@ impl BodyParser<'_> {
         info.attributes.function = self.attributes(Type::VOID)?;
         self.bundles(&mut info, &mut operands)?;
         operands.extend(callee);
-        let result;
-        (info.function_type, result) = match context.as_function_type(written_type) {
+        // The written type is the whole function type for a variadic callee, and otherwise usually just the result's.
+        let (function_type, result) = match context.as_function_type(written_type) {
             Some(function) => (written_type, function.result),
-            None => (context.function_type(written_type, &types, false), written_type),
+            None => (context.function_type(written_type, &types), written_type),
         };
+        info.function_type = function_type;
         let site = context.call_site(&info);
         let op = intrinsic.map_or(Op::Call(site), |intrinsic| Op::Intrinsic(intrinsic, site));
         Ok(Some(Instruction { flags, operands, ..Instruction::new(op, result, &[]) }))
     }
 
     fn arguments(&mut self, info: &mut CallInfo) -> Result<(Operands, SmallVec<[Type; 8]>)> {
-        let (mut values, mut types) = (Operands::new(), SmallVec::new());
+        let mut values = Operands::new();
+        let mut types = SmallVec::new();
         self.expect(b'(')?;
         while !self.eat(b')') {
             if !values.is_empty() && !self.eat(b',') {

@@ -1,7 +1,7 @@
 //! Constants: numbers, aggregates, expressions and inline assembly.
 
 use super::Parser;
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use crate::ir::{
     BinaryOp, CastOp, Constant, ConstantKind, Flags, FloatKind, FloatPredicate, InlineAsm, IntPredicate, Op, Type,
     TypeData, Value,
@@ -18,13 +18,15 @@ impl Parser<'_> {
     pub(super) fn constant(&mut self, ty: Type) -> Result<Constant> {
         let context = self.context;
         let constant = match (self.token.kind, context.type_data(ty)) {
-            (_, TypeData::Label | TypeData::Metadata | TypeData::Function(_)) => return self.not_of_type(ty),
-            (Kind::Number, &TypeData::Int(bits)) => self.integer(ty, bits)?,
-            (Kind::Number, &TypeData::Float(kind)) => self.float(ty, kind)?,
-            (Kind::Global, TypeData::Pointer { .. }) => {
+            (_, TypeData::Label | TypeData::Metadata | TypeData::Function(_)) => {
+                return self.expected_value_of_type(ty);
+            }
+            (TokenKind::Number, &TypeData::Int(bits)) => self.integer(ty, bits)?,
+            (TokenKind::Number, &TypeData::Float(kind)) => self.float(ty, kind)?,
+            (TokenKind::Global, TypeData::Pointer { .. }) => {
                 context.constant(ty, ConstantKind::Global(self.outline.global(self.token)?))
             }
-            (Kind::Word, data) => match (self.token.text, data) {
+            (TokenKind::Word, data) => match (self.token.text, data) {
                 ("true", TypeData::Int(1)) => Constant::TRUE,
                 ("false", TypeData::Int(1)) => Constant::FALSE,
                 ("poison", _) => context.poison(ty),
@@ -38,14 +40,14 @@ impl Parser<'_> {
                 (word, &TypeData::Float(kind)) if word.starts_with("f0x") => self.float(ty, kind)?,
                 _ => return self.nested(|parser| parser.keyword_constant(ty)),
             },
-            (Kind::Punctuation(b'[' | b'{' | b'<'), _) => return self.nested(|parser| parser.aggregate(ty)),
-            _ => return self.not_of_type(ty),
+            (TokenKind::Punctuation(b'[' | b'{' | b'<'), _) => return self.nested(|parser| parser.aggregate(ty)),
+            _ => return self.expected_value_of_type(ty),
         };
         self.advance();
         Ok(constant)
     }
 
-    fn not_of_type<T>(&self, ty: Type) -> Result<T> {
+    fn expected_value_of_type<T>(&self, ty: Type) -> Result<T> {
         self.expected(format_args!("a value of type '{}'", type_name(self.context, ty)))
     }
 
@@ -67,12 +69,17 @@ impl Parser<'_> {
         let hexadecimal = text.strip_prefix("u0x").or_else(|| text.strip_prefix("s0x"));
         let digits = hexadecimal.unwrap_or_else(|| text.strip_prefix('-').unwrap_or(text));
         let Some(mut words) = parse_words(digits, if hexadecimal.is_some() { 16 } else { 10 }, bits) else {
-            return self.not_of_type(ty);
+            return self.expected_value_of_type(ty);
         };
         if text.starts_with('-') {
+            // Negate in two's complement.
             let mut carry = true;
-            words.iter_mut().for_each(|word| (*word, carry) = (!*word).overflowing_add(carry.into()));
-        } else if let Some(top) = words.iter().rposition(|&word| word != 0).filter(|_| text.starts_with('s')) {
+            for word in words.iter_mut() {
+                (*word, carry) = (!*word).overflowing_add(carry.into());
+            }
+        } else if text.starts_with('s')
+            && let Some(top) = words.iter().rposition(|&word| word != 0)
+        {
             // The highest set bit of a signed hexadecimal number is its sign.
             words[top] |= u64::MAX << words[top].ilog2();
             words[top + 1..].fill(u64::MAX);
@@ -94,14 +101,15 @@ impl Parser<'_> {
             TypeData::Array { .. } => (b'[', b']', false),
             TypeData::Vector { .. } => (b'<', b'>', false),
             _ if let Some(body) = context.struct_body(ty) => (b'{', b'}', body.packed),
-            _ => return self.not_of_type(ty),
+            _ => return self.expected_value_of_type(ty),
         };
         if packed && !self.eat(b'<') || !self.eat(open) {
-            return self.not_of_type(ty);
+            return self.expected_value_of_type(ty);
         }
         let mut index = 0;
         let members = self.list(close, |parser| {
-            let (position, found) = (parser.token.position(), parser.ty()?);
+            let position = parser.token.position();
+            let found = parser.ty()?;
             parser.check_type(position, found, context.member_type(ty, index).unwrap_or(found))?;
             index += 1;
             parser.constant(found)
@@ -122,7 +130,7 @@ impl Parser<'_> {
         match self.token.text {
             "c" => {
                 self.advance();
-                let bytes = self.outline.decode_bytes(self.expect_kind(Kind::String, "a string")?);
+                let bytes = self.outline.decode_bytes(self.expect_kind(TokenKind::String, "a string")?);
                 self.check_type(position, context.array_type(Type::I8, bytes.len() as u64), ty)?;
                 let all_zero = bytes.iter().all(|&byte| byte == 0);
                 Ok(context.constant(ty, if all_zero { ConstantKind::Zero } else { ConstantKind::Bytes(bytes.into()) }))
@@ -140,18 +148,19 @@ impl Parser<'_> {
         }
     }
 
-    /// A constant expression, those that LLVM has since removed included.
+    /// Parses a constant expression. The kinds that LLVM has since removed are accepted too.
     pub(super) fn expression(&mut self, ty: Type) -> Result<Constant> {
         let position = self.token.position();
         let (constant, found) = self.untyped_expression(Some(ty))?;
         self.check_type(position, found, ty).map(|()| constant)
     }
 
+    /// Parses a constant expression and infers its type. `expected` serves only for the error message.
     pub(super) fn untyped_expression(&mut self, expected: Option<Type>) -> Result<(Constant, Type)> {
         let context = self.context;
         let position = self.token.position();
         let Some(mut op) = self.keyword(value_op) else {
-            return expected.map_or_else(|| self.expected("a constant"), |ty| self.not_of_type(ty));
+            return expected.map_or_else(|| self.expected("a constant"), |ty| self.expected_value_of_type(ty));
         };
         let flags = self.flags();
         if self.eat_word("inrange") {
@@ -166,7 +175,7 @@ impl Parser<'_> {
         let mut operands = vec![self.typed_constant()?];
         while self.eat(b',') {
             self.eat_word("inrange");
-            let is_index = self.token.kind == Kind::Number;
+            let is_index = self.token.kind == TokenKind::Number;
             operands.push(if is_index { self.constant(Type::I32)? } else { self.typed_constant()? });
         }
         let target =
@@ -181,14 +190,14 @@ impl Parser<'_> {
 
     pub(super) fn flags(&mut self) -> Flags {
         let mut flags = Flags::NONE;
-        let find = |word: &str| Flags::KEYWORDS.iter().find(|entry| entry.0 == word).map(|entry| entry.1);
+        let find = |word: &str| Flags::KEYWORDS.iter().find(|&&(keyword, _)| keyword == word).map(|&(_, flag)| flag);
         while let Some(flag) = self.keyword(find) {
             flags = flags | flag;
         }
         flags
     }
 
-    /// Completes a comparison; leaves any other operation as it is.
+    /// Parses the predicate if `op` is a comparison. Any other operation is returned as it is.
     pub(super) fn predicate(&mut self, op: Op) -> Result<Op> {
         match op {
             Op::ICmp(_) => self.expect_keyword("a predicate such as 'eq'", IntPredicate::from_keyword).map(Op::ICmp),
@@ -208,7 +217,8 @@ impl Parser<'_> {
     }
 }
 
-/// The operations that only compute a value. A predicate or a type in the result is a placeholder.
+/// The operation that a keyword names, if it only computes a value. A predicate or a type in the result is a
+/// placeholder, which the caller replaces.
 pub(super) fn value_op(word: &str) -> Option<Op> {
     Some(match word {
         "getelementptr" => Op::GetElementPtr(Type::VOID),
@@ -226,17 +236,19 @@ pub(super) fn value_op(word: &str) -> Option<Op> {
     })
 }
 
-/// The low words of a number, enough for `bits`.
+/// Parses a number into 64-bit words, lowest first. It keeps as many words as `bits` needs.
 fn parse_words(digits: &str, radix: u32, bits: u32) -> Option<Vec<u64>> {
     let mut words = vec![0u64; bits.div_ceil(64) as usize];
     for digit in digits.chars() {
         let mut carry = u64::from(digit.to_digit(radix)?);
-        words.iter_mut().for_each(|word| (*word, carry) = word.carrying_mul(radix.into(), carry));
+        for word in words.iter_mut() {
+            (*word, carry) = word.carrying_mul(radix.into(), carry);
+        }
     }
     (!digits.is_empty()).then_some(words)
 }
 
-/// `+nan(0x1)` or `-snan(0x1)`. The payload leaves the quiet bit out.
+/// The bits of a NaN written as `+nan(0x1)` or `-snan(0x1)`. The payload does not include the quiet bit.
 fn nan_with_payload(name: &str, payload: u128, kind: FloatKind) -> Option<u128> {
     let quiet: u128 = match kind {
         FloatKind::BFloat => 1 << 6,
@@ -252,10 +264,15 @@ fn nan_with_payload(name: &str, payload: u128, kind: FloatKind) -> Option<u128> 
         _ => return None,
     };
     let sign = 1 << (kind.bits() - 1);
-    (payload < quiet).then_some(if name.starts_with('-') { sign } else { 0 } | (sign - 2 * quiet) | fraction)
+    let exponent_ones = sign - 2 * quiet;
+    let sign = if name.starts_with('-') { sign } else { 0 };
+    (payload < quiet).then_some(sign | exponent_ones | fraction)
 }
 
+/// The bits of a float literal, lowest word first, or `None` if it is not valid for the type. A plain `0x` literal
+/// gives the bits of a `double`, which must be exact in the type.
 fn float_words(text: &str, kind: FloatKind) -> Option<[u64; 2]> {
+    const DOUBLE_QUIET_NAN: u64 = 0x7ff8 << 48;
     let split = |bits: u128| [bits as u64, (bits >> 64) as u64];
     if let Some(digits) = text.strip_prefix("f0x") {
         return u128::from_str_radix(digits, 16).ok().map(split);
@@ -273,7 +290,7 @@ fn float_words(text: &str, kind: FloatKind) -> Option<[u64; 2]> {
             };
         }
         Some(digits) => u64::from_str_radix(digits, 16).ok()?,
-        None if text.ends_with("qnan") => u64::from(text.starts_with('-')) << 63 | 0x7ff8 << 48,
+        None if text.ends_with("qnan") => u64::from(text.starts_with('-')) << 63 | DOUBLE_QUIET_NAN,
         None if !text.contains('.') && !text.ends_with("inf") => return None,
         None if kind == FloatKind::Float => return Some([text.parse::<f32>().ok()?.to_bits().into(), 0]),
         None => text.parse::<f64>().ok()?.to_bits(),
@@ -290,7 +307,8 @@ fn float_words(text: &str, kind: FloatKind) -> Option<[u64; 2]> {
         // Conversion would quiet a signalling NaN, so its bits are moved by hand.
         let fraction = (double << 12 >> (64 - fraction_bits)).max(1);
         let exponent = (1 << (kind.bits() - 1)) - (1 << fraction_bits);
-        return Some([double >> 63 << (kind.bits() - 1) | exponent | fraction, 0]);
+        let sign = (double >> 63) << (kind.bits() - 1);
+        return Some([sign | exponent | fraction, 0]);
     }
     (widened == value || !text.starts_with("0x")).then_some([narrow.into(), 0])
 }

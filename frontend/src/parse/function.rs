@@ -1,15 +1,20 @@
-//! Function bodies: blocks and local names. A name used before its definition gets its arena slot at the first use.
+//! Function bodies: blocks and local names.
+//!
+//! A name that is used before its definition gets a placeholder in the arena at the first use, and the definition
+//! overwrites it. So no operand needs patching afterwards.
 
 use std::ops::{Deref, DerefMut};
 
 use rustc_hash::FxHashMap;
 
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
+use super::outline::Outline;
 use super::top_level::PendingBody;
-use super::{Name, Outline, Parser};
+use super::{Name, Parser};
 use crate::ir::{Argument, Block, BlockData, Body, Declarations, Instruction, LocalName, Op, Type, Value};
 use crate::{Diagnostic, Position, Result};
 
+/// What a local name stands for.
 #[derive(Clone, Copy, Default)]
 enum Local {
     #[default]
@@ -19,8 +24,9 @@ enum Local {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct NameEntry {
     local: Local,
+    /// Whether the definition has been seen, and not only uses.
     is_defined: bool,
 }
 
@@ -28,11 +34,15 @@ pub(super) struct BodyParser<'a> {
     parser: Parser<'a>,
     pub(super) module: &'a Declarations,
     body: Body,
-    numbered: Vec<Slot>,
+    /// The locals such as `%7`, by number.
+    numbered: Vec<NameEntry>,
     /// Named locals, and numbers too large for `numbered`.
-    named: FxHashMap<Name<'a>, Slot>,
+    named: FxHashMap<Name<'a>, NameEntry>,
+    /// Numbers from this one up go into `named`, so that a huge number cannot make `numbered` huge.
     dense_limit: u32,
+    /// The number that the next unnamed value or block gets.
     next_number: u32,
+    /// The first use of each name that was not defined at the time.
     forward_references: Vec<Token<'a>>,
 }
 
@@ -50,6 +60,7 @@ impl DerefMut for BodyParser<'_> {
     }
 }
 
+/// A guess at an instruction's length, by which the arena is sized in advance.
 const TYPICAL_LINE_BYTES: usize = 48;
 
 pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pending: &PendingBody) -> Result<Body> {
@@ -66,8 +77,8 @@ pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pend
     parser.body.insts.reserve(pending.range.len() / TYPICAL_LINE_BYTES);
     for (index, &ty) in module.signature(pending.function).parameters.iter().enumerate() {
         let token = pending.argument_names[index].map(|offset| Parser::new(outline, module, offset).token);
-        let (key, name) = parser.claim(token, module[pending.function].position)?;
-        parser.slot(key).local = Local::Value(Value::argument(index));
+        let (key, name) = parser.define_name(token, module[pending.function].position)?;
+        parser.entry(key).local = Local::Value(Value::argument(index));
         parser.body.arguments.push(Argument { ty, name });
     }
     parser.block()?;
@@ -78,7 +89,7 @@ pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pend
         }
     }
     for token in std::mem::take(&mut parser.forward_references) {
-        if !parser.slot(outline.name(token)).is_defined {
+        if !parser.entry(outline.name(token)).is_defined {
             return Err(Diagnostic::new(token.position(), format!("use of undefined value '%{}'", token.text)));
         }
     }
@@ -87,11 +98,11 @@ pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pend
 
 impl<'a> BodyParser<'a> {
     #[inline]
-    fn slot(&mut self, name: Name<'a>) -> &mut Slot {
+    fn entry(&mut self, name: Name<'a>) -> &mut NameEntry {
         match name {
             Name::Number(number) if number < self.dense_limit => {
                 if self.numbered.len() <= number as usize {
-                    self.numbered.resize(number as usize + 64, Slot::default());
+                    self.numbered.resize(number as usize + 64, NameEntry::default());
                 }
                 &mut self.numbered[number as usize]
             }
@@ -99,8 +110,8 @@ impl<'a> BodyParser<'a> {
         }
     }
 
-    /// Marks a name as defined; without one, takes the next number.
-    fn claim(&mut self, token: Option<Token<'a>>, position: Position) -> Result<(Name<'a>, LocalName)> {
+    /// Marks a name as defined. If there is no token, the definition takes the next number.
+    fn define_name(&mut self, token: Option<Token<'a>>, position: Position) -> Result<(Name<'a>, LocalName)> {
         let position = token.map_or(position, |token| token.position());
         let token = token.filter(|token| !token.text.is_empty());
         let key = token.map_or(Name::Number(self.next_number), |token| self.outline.name(token));
@@ -114,7 +125,7 @@ impl<'a> BodyParser<'a> {
             }
             Name::Text(text) => self.body.add_name(text),
         };
-        if std::mem::replace(&mut self.slot(key.clone()).is_defined, true) {
+        if std::mem::replace(&mut self.entry(key.clone()).is_defined, true) {
             let name = token.map_or("", |token| token.text);
             return Err(Diagnostic::new(position, format!("redefinition of '%{name}'")));
         }
@@ -123,23 +134,24 @@ impl<'a> BodyParser<'a> {
 
     fn block(&mut self) -> Result<()> {
         let position = self.token.position();
-        let label = (self.token.kind == Kind::Label).then(|| self.advance());
-        let (key, name) = self.claim(label, position)?;
+        let label = (self.token.kind == TokenKind::Label).then(|| self.advance());
+        let (key, name) = self.define_name(label, position)?;
         let block = self.block_named(key, position)?;
         self.body[block].name = name;
         self.body.layout.push(block);
         loop {
-            while self.token.kind == Kind::Hash && self.token.text.starts_with("dbg_") {
+            while self.token.kind == TokenKind::Hash && self.token.text.starts_with("dbg_") {
                 self.advance();
                 self.skip_parentheses()?;
             }
             let position = self.token.position();
-            let result = (self.token.kind == Kind::Local).then(|| self.advance());
+            let result = (self.token.kind == TokenKind::Local).then(|| self.advance());
             if result.is_some() {
                 self.expect(b'=')?;
             }
             let Some(mut instruction) = self.instruction()? else { continue };
-            (instruction.parent, instruction.position) = (block, position);
+            instruction.parent = block;
+            instruction.position = position;
             let is_last = instruction.op.is_terminator();
             self.define(result, instruction)?;
             if is_last {
@@ -148,21 +160,23 @@ impl<'a> BodyParser<'a> {
         }
     }
 
+    /// Adds an instruction to its block, under the name `result`.
     fn define(&mut self, result: Option<Token<'a>>, mut instruction: Instruction) -> Result<()> {
-        let (block, position) = (instruction.parent, instruction.position);
+        let block = instruction.parent;
+        let position = instruction.position;
         let inst = if instruction.ty == Type::VOID {
             if result.is_some() {
                 return Err(Diagnostic::new(position, "an instruction that gives no value cannot have a name"));
             }
             self.body.insts.push(instruction)
         } else {
-            let (key, name) = self.claim(result, position)?;
+            let (key, name) = self.define_name(result, position)?;
             instruction.name = name;
             let next = self.body.insts.next_key();
-            let slot = self.slot(key);
-            match slot.local {
+            let entry = self.entry(key);
+            match entry.local {
                 Local::Unseen => {
-                    slot.local = Local::Value(next.into());
+                    entry.local = Local::Value(next.into());
                     self.body.insts.push(instruction)
                 }
                 Local::Value(value) if let Some(inst) = value.as_inst() => {
@@ -179,19 +193,19 @@ impl<'a> BodyParser<'a> {
 
     fn block_named(&mut self, name: Name<'a>, position: Position) -> Result<Block> {
         let next = self.body.blocks.next_key();
-        let slot = self.slot(name);
-        match slot.local {
+        let entry = self.entry(name);
+        match entry.local {
             Local::Block(block) => Ok(block),
             Local::Value(_) => Err(Diagnostic::new(position, "this name is used both as a value and as a label")),
             Local::Unseen => {
-                slot.local = Local::Block(next);
+                entry.local = Local::Block(next);
                 Ok(self.body.blocks.push(BlockData::default()))
             }
         }
     }
 
     pub(super) fn block_reference(&mut self) -> Result<Block> {
-        let token = self.expect_kind(Kind::Local, "a block's name")?;
+        let token = self.expect_kind(TokenKind::Local, "a block's name")?;
         let known_blocks = self.body.blocks.len();
         let block = self.block_named(self.outline.name(token), token.position())?;
         if self.body.blocks.len() > known_blocks {
@@ -206,13 +220,13 @@ impl<'a> BodyParser<'a> {
     }
 
     pub(super) fn value(&mut self, ty: Type) -> Result<Value> {
-        if self.token.kind != Kind::Local {
+        if self.token.kind != TokenKind::Local {
             return self.constant(ty).map(Value::from);
         }
         let token = self.advance();
         let next = self.body.insts.next_key();
-        let slot = self.slot(self.outline.name(token));
-        match slot.local {
+        let entry = self.entry(self.outline.name(token));
+        match entry.local {
             Local::Value(value) => {
                 let found = self.body.value_type(self.context, value);
                 if found != ty {
@@ -222,7 +236,7 @@ impl<'a> BodyParser<'a> {
             }
             Local::Block(_) => Err(Diagnostic::new(token.position(), "a label is used as a value")),
             Local::Unseen => {
-                slot.local = Local::Value(next.into());
+                entry.local = Local::Value(next.into());
                 self.forward_references.push(token);
                 let placeholder = Instruction { position: token.position(), ..Instruction::new(Op::Freeze, ty, &[]) };
                 Ok(self.body.insts.push(placeholder).into())

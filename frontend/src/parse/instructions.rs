@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::constants::value_op;
 use super::function::BodyParser;
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use crate::ir::{
     Access, Align, AtomicOrdering, Attachment, Flags, Instruction, Op, RmwOp, Symbol, TailKind, Type, Value,
 };
@@ -12,7 +12,7 @@ use crate::verify::typing;
 use crate::{Diagnostic, Result};
 
 impl BodyParser<'_> {
-    /// One instruction with its attachments; `None` for one that is read but not kept.
+    /// Parses one instruction with its attachments. Returns `None` for one that is dropped.
     pub(super) fn instruction(&mut self) -> Result<Option<Instruction>> {
         let word = self.word();
         let mut instruction = match word {
@@ -29,7 +29,7 @@ impl BodyParser<'_> {
             }),
         };
         let mut attachments: SmallVec<[Attachment; 4]> = SmallVec::new();
-        while self.eat(b',') || self.token.kind == Kind::Metadata {
+        while self.eat(b',') || self.token.kind == TokenKind::Metadata {
             attachments.push(self.attachment()?);
         }
         if let Some(instruction) = instruction.as_mut().filter(|_| !attachments.is_empty()) {
@@ -38,11 +38,12 @@ impl BodyParser<'_> {
         Ok(instruction)
     }
 
-    /// Takes a comma; true unless the attachments follow it.
+    /// Takes a comma if there is one, and returns whether another operand follows rather than an attachment.
     fn more_operands(&mut self) -> bool {
-        self.eat(b',') && self.token.kind != Kind::Metadata
+        self.eat(b',') && self.token.kind != TokenKind::Metadata
     }
 
+    /// Parses an instruction that only computes a value, and infers its type.
     fn value_instruction(&mut self, op: Op) -> Result<Instruction> {
         let position = self.advance().position();
         let flags = self.flags();
@@ -66,14 +67,15 @@ impl BodyParser<'_> {
             }
             _ => {
                 while self.more_operands() {
-                    let is_index = self.token.kind == Kind::Number && matches!(op, Op::ExtractValue | Op::InsertValue);
+                    let is_index =
+                        self.token.kind == TokenKind::Number && matches!(op, Op::ExtractValue | Op::InsertValue);
                     operands.push(if is_index { (self.value(Type::I32)?, Type::I32) } else { self.typed_value()? });
                 }
             }
         }
         let ty = typing::result_type(self.context, op, &operands, target);
         let mut instruction = Instruction::new(op, ty.map_err(|message| Diagnostic::new(position, message))?, &[]);
-        instruction.operands.extend(operands.iter().map(|operand| operand.0));
+        instruction.operands.extend(operands.iter().map(|&(value, _)| value));
         instruction.flags = flags;
         Ok(instruction)
     }
@@ -92,7 +94,7 @@ impl BodyParser<'_> {
             "fence" => Self::fence,
             "va_arg" => Self::variable_argument,
             "unreachable" => |_| Ok(Instruction::new(Op::Unreachable, Type::VOID, &[])),
-            _ if self.at(b'}') || self.token.kind == Kind::Label => {
+            _ if self.at(b'}') || self.token.kind == TokenKind::Label => {
                 return self.error("the block must end in a terminator, such as 'br' or 'ret'");
             }
             _ => return self.expected("an instruction"),
@@ -121,9 +123,9 @@ impl BodyParser<'_> {
         self.expect_keyword("an atomic ordering", AtomicOrdering::from_keyword)
     }
 
-    fn atomic_access(&mut self, volatile: bool) -> Result<Access> {
+    fn atomic_access(&mut self) -> Result<Access> {
         let (scope, ordering) = self.scope_and_ordering()?;
-        Ok(Access { align: Align::BYTE, volatile, ordering: Some(ordering), scope })
+        Ok(Access { ordering: Some(ordering), scope, ..Access::default() })
     }
 
     fn trailing_alignment(&mut self) -> Result<Option<Align>> {
@@ -134,28 +136,38 @@ impl BodyParser<'_> {
         self.alignment().map(Some)
     }
 
-    /// What follows the operands of a load or store of `ty`.
-    fn plain_access(&mut self, ty: Type, atomic: bool, volatile: bool) -> Result<Access> {
-        let access = if atomic { self.atomic_access(volatile)? } else { Access { volatile, ..Access::default() } };
-        Ok(Access { align: self.trailing_alignment()?.unwrap_or_else(|| self.context.align_of(ty)), ..access })
+    /// Parses the `atomic` and `volatile` of a load or store. An atomic access gets a placeholder for its ordering.
+    fn access_keywords(&mut self) -> Access {
+        let ordering = self.eat_word("atomic").then_some(AtomicOrdering::Unordered);
+        Access { ordering, volatile: self.eat_word("volatile"), ..Access::default() }
     }
 
+    /// Completes the `access` of a load or store of `ty` with what follows the operands.
+    fn finish_access(&mut self, ty: Type, mut access: Access) -> Result<Access> {
+        if access.ordering.is_some() {
+            access = Access { volatile: access.volatile, ..self.atomic_access()? };
+        }
+        access.align = self.trailing_alignment()?.unwrap_or_else(|| self.context.align_of(ty));
+        Ok(access)
+    }
+
+    /// Parses the alignment of an atomic operation on `ty`, which is the type's size unless it is written.
     fn natural_alignment(&mut self, ty: Type) -> Result<Align> {
         Ok(self.trailing_alignment()?.unwrap_or_else(|| Align::of(self.context.store_size(ty))))
     }
 
     fn load(&mut self) -> Result<Instruction> {
-        let (atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
+        let access = self.access_keywords();
         let ty = self.ty()?;
         let pointer = self.next_operand()?.0;
-        Ok(Instruction::new(Op::Load(self.plain_access(ty, atomic, volatile)?), ty, &[pointer]))
+        Ok(Instruction::new(Op::Load(self.finish_access(ty, access)?), ty, &[pointer]))
     }
 
     fn store(&mut self) -> Result<Instruction> {
-        let (atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
+        let access = self.access_keywords();
         let (value, ty) = self.typed_value()?;
         let pointer = self.next_operand()?.0;
-        Ok(Instruction::new(Op::Store(self.plain_access(ty, atomic, volatile)?), Type::VOID, &[value, pointer]))
+        Ok(Instruction::new(Op::Store(self.finish_access(ty, access)?), Type::VOID, &[value, pointer]))
     }
 
     fn atomic_rmw(&mut self) -> Result<Instruction> {
@@ -163,7 +175,7 @@ impl BodyParser<'_> {
         let op = self.expect_keyword("an atomic operation such as 'add'", RmwOp::from_keyword)?;
         let pointer = self.typed_value()?.0;
         let (value, ty) = self.next_operand()?;
-        let mut access = self.atomic_access(volatile)?;
+        let mut access = Access { volatile, ..self.atomic_access()? };
         access.align = self.natural_alignment(ty)?;
         Ok(Instruction::new(Op::AtomicRmw(op, access), ty, &[pointer, value]))
     }
@@ -174,10 +186,10 @@ impl BodyParser<'_> {
         let pointer = self.typed_value()?.0;
         let (expected, ty) = self.next_operand()?;
         let new = self.next_operand()?.0;
-        let mut access = self.atomic_access(volatile)?;
+        let mut access = Access { volatile, ..self.atomic_access()? };
         let failure = self.ordering()?;
         access.align = self.natural_alignment(ty)?;
-        let result = self.context.struct_type(&[ty, Type::I1], false);
+        let result = self.context.struct_type(&[ty, Type::I1]);
         Ok(Instruction { flags, ..Instruction::new(Op::CmpXchg(access, failure), result, &[pointer, expected, new]) })
     }
 
@@ -189,7 +201,9 @@ impl BodyParser<'_> {
     fn alloca(&mut self) -> Result<Instruction> {
         let flags = self.flags();
         let allocated = self.ty()?;
-        let (mut count, mut align, mut space) = (self.context.int(Type::I32, 1).into(), None, 0);
+        let mut count = self.context.int(Type::I32, 1).into();
+        let mut align = None;
+        let mut space = 0;
         while self.more_operands() {
             if self.eat_word("align") {
                 align = Some(self.alignment()?);

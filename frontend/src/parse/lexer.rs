@@ -1,11 +1,12 @@
 //! Splits LLVM's text into tokens that borrow from it.
 
 use crate::Position;
+use crate::escape::is_name_byte;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     Word,
-    /// Starts with a digit or a sign.
+    /// A token that starts with a digit or a sign.
     Number,
     String,
     /// `name:`
@@ -29,10 +30,11 @@ pub(super) enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token<'a> {
-    pub(super) kind: Kind,
+    pub(super) kind: TokenKind,
     pub(super) quoted: bool,
+    /// The offset of the token's first byte in the source.
     pub(super) start: u32,
-    /// Without sigil, quotes or colon; escapes are not decoded.
+    /// The token without its sigil, quotes or colon. Escapes are not decoded.
     pub(super) text: &'a str,
 }
 
@@ -41,27 +43,12 @@ impl Token<'_> {
         Position::at(self.start as usize)
     }
 
-    /// The number of `%7` and its kin.
+    /// The number in a token such as `%7`, `@7` or `!7`.
     #[inline]
     pub(super) fn number(&self) -> Option<u32> {
         let is_numeric = !self.quoted && self.text.as_bytes().first().is_some_and(u8::is_ascii_digit);
         if is_numeric { self.text.parse().ok() } else { None }
     }
-}
-
-const NAME_BYTES: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'-' | b'$' | b'.' | b'_');
-        byte += 1;
-    }
-    table
-};
-
-#[inline]
-pub(crate) fn is_name_byte(byte: u8) -> bool {
-    NAME_BYTES[byte as usize]
 }
 
 #[derive(Clone)]
@@ -83,6 +70,7 @@ impl<'a> Lexer<'a> {
         start + rest.iter().position(|&byte| !accept(byte)).unwrap_or(rest.len())
     }
 
+    /// The offset after the `;` or `/*` comment that begins at `start`.
     fn skip_comment(&self, start: usize) -> usize {
         match self.byte(start) {
             b';' => memchr::memchr2(b'\n', b'\r', &self.text.as_bytes()[start..])
@@ -104,73 +92,81 @@ impl<'a> Lexer<'a> {
         }
         let first = self.byte(start);
         let sigil = match first {
-            b'%' => Kind::Local,
-            b'@' => Kind::Global,
-            b'#' => Kind::Hash,
-            b'^' => Kind::Summary,
+            b'%' => TokenKind::Local,
+            b'@' => TokenKind::Global,
+            b'#' => TokenKind::Hash,
+            b'^' => TokenKind::Summary,
             b'!' if is_name_byte(self.byte(start + 1)) || self.byte(start + 1) == b'\\' => {
                 let end = self.scan(start + 1, |byte| is_name_byte(byte) || byte == b'\\');
-                return self.token(Kind::Metadata, start, start + 1..end, end);
+                return self.token(TokenKind::Metadata, start, start + 1..end, end);
             }
-            b'$' if self.byte(self.scan(start, is_name_byte)) != b':' => Kind::Comdat,
-            b'"' => return self.quoted(Kind::String, start, start),
+            b'$' if self.byte(self.scan(start, is_name_byte)) != b':' => TokenKind::Comdat,
+            b'"' => return self.quoted(TokenKind::String, start, start),
             _ if is_name_byte(first) || first == b'+' => return self.bare(start),
-            _ if start >= self.text.len() => return self.token(Kind::End, start, start..start, start),
+            _ if start >= self.text.len() => return self.token(TokenKind::End, start, start..start, start),
             _ => {
                 let end = self.text.ceil_char_boundary(start + 1);
-                return self.token(Kind::Punctuation(first), start, start..end, end);
+                return self.token(TokenKind::Punctuation(first), start, start..end, end);
             }
         };
         if self.byte(start + 1) == b'"' {
             return self.quoted(sigil, start, start + 1);
         }
         let end = self.scan(start + 1, is_name_byte);
-        self.token(if end == start + 1 { Kind::Punctuation(first) } else { sigil }, start, start + 1..end, end)
+        self.token(if end == start + 1 { TokenKind::Punctuation(first) } else { sigil }, start, start + 1..end, end)
     }
 
+    /// Makes the token that spans `start..end`, and moves past it.
     #[inline]
-    fn token(&mut self, kind: Kind, start: usize, text: std::ops::Range<usize>, end: usize) -> Token<'a> {
+    fn token(&mut self, kind: TokenKind, start: usize, text: std::ops::Range<usize>, end: usize) -> Token<'a> {
         self.offset = end;
         Token { kind, quoted: false, start: start as u32, text: &self.text[text] }
     }
 
+    /// Lexes a word, number or label that has no sigil and no quotes.
     #[inline]
     fn bare(&mut self, start: usize) -> Token<'a> {
         let mut end = self.scan(start + 1, is_name_byte);
         if self.byte(end) == b':' {
-            return self.token(Kind::Label, start, start..end, end + 1);
+            return self.token(TokenKind::Label, start, start..end, end + 1);
         }
         if !matches!(self.byte(start), b'0'..=b'9' | b'-' | b'+') {
-            return self.token(Kind::Word, start, start..end, end);
+            return self.token(TokenKind::Word, start, start..end, end);
         }
+        // Two kinds of number hold bytes that a name cannot: `1.0e+5` and `+nan(0x1)`.
         if self.byte(end) == b'+' && self.byte(end - 1).eq_ignore_ascii_case(&b'e') {
             end = self.scan(end + 1, is_name_byte);
         } else if self.byte(end) == b'(' && self.text[start..end].ends_with("nan") {
             end = self.scan(end + 1, is_name_byte);
             end += usize::from(self.byte(end) == b')');
         }
-        self.token(Kind::Number, start, start..end, end)
+        self.token(TokenKind::Number, start, start..end, end)
     }
 
-    fn quoted(&mut self, kind: Kind, start: usize, quote: usize) -> Token<'a> {
+    /// Lexes a string, or a quoted name or label, whose opening quote is at the offset `quote`.
+    fn quoted(&mut self, kind: TokenKind, start: usize, quote: usize) -> Token<'a> {
         let Some(length) = memchr::memchr(b'"', &self.text.as_bytes()[quote + 1..]) else {
-            return self.token(Kind::UnterminatedString, start, start..start, self.text.len());
+            return self.token(TokenKind::UnterminatedString, start, start..start, self.text.len());
         };
         let close = quote + 1 + length;
-        let is_label = kind == Kind::String && self.byte(close + 1) == b':';
-        let kind = if is_label { Kind::Label } else { kind };
+        let is_label = kind == TokenKind::String && self.byte(close + 1) == b':';
+        let kind = if is_label { TokenKind::Label } else { kind };
         Token { quoted: true, ..self.token(kind, start, quote + 1..close, close + 1 + usize::from(is_label)) }
     }
 
     /// Moves past the `}` that closes the brace just read, without making tokens.
     pub(super) fn skip_braces(&mut self) {
-        let (bytes, mut depth, mut brace) = (self.text.as_bytes(), 1usize, 0);
+        let bytes = self.text.as_bytes();
+        let mut depth = 1usize;
+        let mut next_brace_or_quote = 0;
         while depth > 0 && self.offset < bytes.len() {
-            let (start, rest) = (self.offset, &bytes[self.offset..]);
-            if brace < start {
-                brace = start + memchr::memchr3(b'{', b'}', b'"', rest).unwrap_or(rest.len());
+            let start = self.offset;
+            let rest = &bytes[self.offset..];
+            if next_brace_or_quote < start {
+                next_brace_or_quote = start + memchr::memchr3(b'{', b'}', b'"', rest).unwrap_or(rest.len());
             }
-            let stop = memchr::memchr2(b';', b'/', &rest[..brace - start]).map_or(brace, |length| start + length);
+            let stop = memchr::memchr2(b';', b'/', &rest[..next_brace_or_quote - start])
+                .map_or(next_brace_or_quote, |length| start + length);
             self.offset = (stop + 1).min(self.text.len());
             match self.byte(stop) {
                 b'{' => depth += 1,
@@ -182,35 +178,4 @@ impl<'a> Lexer<'a> {
             }
         }
     }
-}
-
-/// Decodes `\\` and `\XX`.
-pub(crate) fn unescape(mut escaped: &[u8]) -> Vec<u8> {
-    let digit = |byte: u8| (byte as char).to_digit(16).unwrap_or(0) as u8;
-    let mut bytes = Vec::with_capacity(escaped.len());
-    loop {
-        let (byte, length) = match *escaped {
-            [] => return bytes,
-            [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
-                (digit(high) << 4 | digit(low), 3)
-            }
-            [b'\r', b'\n', ..] => (b'\n', 2),
-            [byte, ..] => (byte, 1),
-        };
-        bytes.push(byte);
-        escaped = &escaped[length..];
-    }
-}
-
-/// Bytes that are not UTF-8 are held in strings as this code point plus the byte, and print back as they came.
-pub(crate) const RAW_BYTE_BASE: u32 = 0x10_FF00;
-
-pub(crate) fn to_string(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(RAW_BYTE_BASE + u32::from(byte))));
-    }
-    text
 }

@@ -1,7 +1,7 @@
 //! Metadata nodes and attachments. The fields of specialized nodes are kept, not interpreted.
 
 use super::Parser;
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use crate::Result;
 use crate::ir::{Attachment, FloatKind, Metadata, MetadataData, Symbol};
 
@@ -14,9 +14,9 @@ impl Parser<'_> {
         Ok(node)
     }
 
-    /// A reference, a node written in place, a string, `null` or a typed constant.
+    /// Parses a reference to a node, a node written in place, a string, `null` or a typed constant.
     pub(super) fn metadata(&mut self) -> Result<Metadata> {
-        if let (Kind::Metadata, Some(number)) = (self.token.kind, self.token.number()) {
+        if let (TokenKind::Metadata, Some(number)) = (self.token.kind, self.token.number()) {
             return self.numbered_metadata(number);
         }
         self.nested(Self::metadata_data).map(|data| self.context.metadata(data))
@@ -24,12 +24,12 @@ impl Parser<'_> {
 
     pub(super) fn metadata_data(&mut self) -> Result<MetadataData> {
         let distinct = self.eat_word("distinct");
-        if self.token.kind == Kind::Metadata {
+        if self.token.kind == TokenKind::Metadata {
             let kind = self.context.symbol(self.advance().text);
             self.expect(b'(')?;
             Ok(MetadataData::Specialized { distinct, kind, fields: self.list(b')', Self::field)?.into() })
         } else if self.eat(b'!') {
-            if self.token.kind == Kind::String {
+            if self.token.kind == TokenKind::String {
                 return self.string_symbol().map(MetadataData::String);
             }
             self.expect(b'{')?;
@@ -41,14 +41,15 @@ impl Parser<'_> {
         }
     }
 
+    /// Parses a field of a specialized node, such as `line: 2`.
     fn field(&mut self) -> Result<(Symbol, Metadata)> {
         let label =
-            if self.token.kind == Kind::Label { self.context.symbol(self.advance().text) } else { Symbol::EMPTY };
+            if self.token.kind == TokenKind::Label { self.context.symbol(self.advance().text) } else { Symbol::EMPTY };
         let word = self.word();
         let is_type = word == "ptr"
             || FloatKind::from_keyword(word).is_some()
             || word.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok());
-        if is_type || word == "distinct" || self.token.kind == Kind::Metadata || self.at(b'!') {
+        if is_type || word == "distinct" || self.token.kind == TokenKind::Metadata || self.at(b'!') {
             return Ok((label, self.metadata()?));
         }
         let data = if self.eat(b'{') {
@@ -56,7 +57,10 @@ impl Parser<'_> {
             MetadataData::Specialized { distinct: false, kind: Symbol::EMPTY, fields: operands.collect() }
         } else {
             let start = self.token.start as usize;
-            while matches!(self.token.kind, Kind::Word | Kind::Number | Kind::String | Kind::Punctuation(b'|')) {
+            while matches!(
+                self.token.kind,
+                TokenKind::Word | TokenKind::Number | TokenKind::String | TokenKind::Punctuation(b'|')
+            ) {
                 self.advance();
             }
             match self.text_since(start) {
@@ -67,10 +71,10 @@ impl Parser<'_> {
         Ok((label, self.context.metadata(data)))
     }
 
-    /// `!kind !node`
+    /// Parses `!kind !node`.
     pub(super) fn attachment(&mut self) -> Result<Attachment> {
-        let kind = self.outline.decode(self.expect_kind(Kind::Metadata, "a metadata attachment")?);
-        if self.token.kind != Kind::Metadata && !self.at(b'!') {
+        let kind = self.outline.decode(self.expect_kind(TokenKind::Metadata, "a metadata attachment")?);
+        if self.token.kind != TokenKind::Metadata && !self.at(b'!') {
             return self.expected("a metadata node");
         }
         Ok((self.context.symbol(&kind), self.metadata()?))

@@ -1,15 +1,18 @@
-//! The reader of LLVM's text.
+//! The parser of LLVM's text.
 //!
-//! A quick outline finds every top-level name, so nothing but a function's locals is ever a forward reference. Then
-//! come types, attribute groups and the rest of the top level, and last the function bodies, in parallel.
-//! The parser checks syntax and that each value has the type it is used with; the verifier checks the rest.
+//! 1. A quick scan, the outline, finds every top-level name, so that only a function's locals are ever forward
+//!    references.
+//! 2. Named types, attribute groups and the rest of the top level are parsed.
+//! 3. The function bodies are parsed, in parallel.
+//!
+//! The parser checks the syntax, and that each value has the type it is used with. The verifier checks the rest.
 
 mod attributes;
 mod call;
 mod constants;
 mod function;
 mod instructions;
-pub(crate) mod lexer;
+mod lexer;
 mod metadata;
 mod outline;
 mod top_level;
@@ -20,32 +23,22 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use crate::ir::{Context, DataLayout, Declarations, Module, Symbol};
-use crate::{Diagnostic, Position, Result, bitcode};
-use lexer::{Kind, Lexer, Token};
+use crate::limits::MAX_DEPTH;
+use crate::{Diagnostic, Result};
+use lexer::{Lexer, Token, TokenKind};
 use outline::Outline;
 
-/// How deep types, constants and metadata may nest.
-pub(crate) const MAX_DEPTH: u32 = 128;
-pub(crate) const MAX_INT_BITS: u32 = 1 << 16;
-pub(crate) const MAX_VECTOR_LENGTH: u32 = 1 << 16;
-const MAX_SOURCE_BYTES: usize = 1 << 30;
-
-/// Reads a module, from text or bitcode. Call [`crate::verify`] before trusting it.
-pub fn parse(source: &[u8]) -> Result<Module> {
-    if source.len() > MAX_SOURCE_BYTES {
-        return Err(Diagnostic::unsupported(Position::NONE, "an input of more than 1 GiB"));
-    }
-    if bitcode::is_bitcode(source) {
-        return bitcode::read(source);
-    }
-    // Strings are decoded from `source`, so a stand-in of the same length does for bytes that are not UTF-8.
+pub(crate) fn parse_text(source: &[u8]) -> Result<Module> {
+    // If the source is not UTF-8, the lexer gets a copy with `?` for each byte beyond ASCII. The offsets stay the same,
+    // and strings are decoded from `source` itself, so nothing is lost.
     let text = std::str::from_utf8(source).map_or_else(
         |_| Cow::Owned(source.iter().map(|&byte| if byte.is_ascii() { byte as char } else { '?' }).collect()),
         Cow::Borrowed,
     );
     let mut context = Context::default();
     let mut outline = Outline::new(source, &text, &context)?;
-    if let Some((layout, position)) = outline.data_layout.filter(|layout| !matches!(layout.0, "" | DataLayout::AMDGCN))
+    if let Some((layout, position)) =
+        outline.data_layout.filter(|&(layout, _)| !matches!(layout, "" | DataLayout::AMDGCN))
     {
         let malformed = || Diagnostic::new(position, "malformed data layout");
         context.set_data_layout(DataLayout::parse(layout).ok_or_else(malformed)?);
@@ -67,7 +60,7 @@ pub fn parse(source: &[u8]) -> Result<Module> {
     Ok(module)
 }
 
-/// What follows a sigil.
+/// The name of a value, block or type, without its `%` or `@`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Name<'a> {
     Number(u32),
@@ -78,9 +71,11 @@ enum Name<'a> {
 struct Parser<'a> {
     lexer: Lexer<'a>,
     token: Token<'a>,
+    /// The offset after the last token that was taken.
     previous_end: usize,
     context: &'a Context,
     outline: &'a Outline<'a>,
+    /// How deeply the construct being parsed is nested.
     depth: u32,
 }
 
@@ -112,15 +107,15 @@ impl<'a> Parser<'a> {
     #[cold]
     fn expected<T>(&self, what: impl std::fmt::Display) -> Result<T> {
         match self.token.kind {
-            Kind::End => self.error(format!("expected {what}, but the file ends")),
-            Kind::UnterminatedString => self.error("the string has no closing quote"),
+            TokenKind::End => self.error(format!("expected {what}, but the file ends")),
+            TokenKind::UnterminatedString => self.error("the string has no closing quote"),
             _ => self.error(format!("expected {what}")),
         }
     }
 
     #[inline]
     fn at(&self, punctuation: u8) -> bool {
-        self.token.kind == Kind::Punctuation(punctuation)
+        self.token.kind == TokenKind::Punctuation(punctuation)
     }
 
     #[inline]
@@ -137,10 +132,10 @@ impl<'a> Parser<'a> {
         if self.eat(punctuation) { Ok(()) } else { self.expected(format_args!("'{}'", punctuation as char)) }
     }
 
-    /// The current token if it is a word, else nothing.
+    /// The current token's text if it is a word, and otherwise the empty string.
     #[inline]
     fn word(&self) -> &'a str {
-        if self.token.kind == Kind::Word { self.token.text } else { "" }
+        if self.token.kind == TokenKind::Word { self.token.text } else { "" }
     }
 
     #[inline]
@@ -155,23 +150,25 @@ impl<'a> Parser<'a> {
     /// Takes the current word if `recognise` knows it.
     #[inline]
     fn keyword<T>(&mut self, recognise: impl FnOnce(&str) -> Option<T>) -> Option<T> {
-        if self.token.kind != Kind::Word {
+        if self.token.kind != TokenKind::Word {
             return None;
         }
-        recognise(self.token.text).inspect(|_| _ = self.advance())
+        let recognised = recognise(self.token.text)?;
+        self.advance();
+        Some(recognised)
     }
 
     fn expect_keyword<T>(&mut self, what: &str, recognise: impl FnOnce(&str) -> Option<T>) -> Result<T> {
         self.keyword(recognise).map_or_else(|| self.expected(what), Ok)
     }
 
-    fn expect_kind(&mut self, kind: Kind, what: &str) -> Result<Token<'a>> {
+    fn expect_kind(&mut self, kind: TokenKind, what: &str) -> Result<Token<'a>> {
         if self.token.kind == kind { Ok(self.advance()) } else { self.expected(what) }
     }
 
     fn unsigned<T: std::str::FromStr>(&mut self) -> Result<T> {
         match self.token.text.parse() {
-            Ok(value) if self.token.kind == Kind::Number => {
+            Ok(value) if self.token.kind == TokenKind::Number => {
                 self.advance();
                 Ok(value)
             }
@@ -180,7 +177,7 @@ impl<'a> Parser<'a> {
     }
 
     fn string(&mut self) -> Result<Cow<'a, str>> {
-        self.expect_kind(Kind::String, "a string").map(|token| self.outline.decode(token))
+        self.expect_kind(TokenKind::String, "a string").map(|token| self.outline.decode(token))
     }
 
     fn string_symbol(&mut self) -> Result<Symbol> {
@@ -193,7 +190,7 @@ impl<'a> Parser<'a> {
         self.expect(b')').map(|()| value)
     }
 
-    /// Items separated by commas, up to and including `close`.
+    /// Parses items that are separated by commas, up to and including `close`.
     fn list<T>(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
         while !self.eat(close) {
@@ -205,6 +202,7 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
+    /// Parses one level deeper, within the limit on nesting.
     fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.descend()?;
         let result = inner(self);
@@ -227,9 +225,9 @@ impl<'a> Parser<'a> {
         let mut depth = 0usize;
         while depth > 0 || !self.at(b')') {
             match self.token.kind {
-                Kind::Punctuation(b'(') => depth += 1,
-                Kind::Punctuation(b')') => depth -= 1,
-                Kind::End => return self.expected("')'"),
+                TokenKind::Punctuation(b'(') => depth += 1,
+                TokenKind::Punctuation(b')') => depth -= 1,
+                TokenKind::End => return self.expected("')'"),
                 _ => {}
             }
             self.advance();
@@ -246,8 +244,13 @@ impl<'a> Parser<'a> {
 
     /// Skips a `uselistorder` directive: there are no use lists to order.
     fn skip_use_list_order(&mut self) -> Result<()> {
-        while !(self.advance().kind == Kind::Punctuation(b',') && self.at(b'{') && self.peek().kind == Kind::Number) {
-            if self.token.kind == Kind::End {
+        // The value before the indices may have commas and braces of its own, so look for `, { number`.
+        loop {
+            let is_after_comma = self.advance().kind == TokenKind::Punctuation(b',');
+            if is_after_comma && self.at(b'{') && self.peek().kind == TokenKind::Number {
+                break;
+            }
+            if self.token.kind == TokenKind::End {
                 return self.expected("a list of indices");
             }
         }

@@ -1,4 +1,4 @@
-//! A first, quick look at the top level: which names it defines, and where.
+//! The outline: a quick first scan of the top level, which finds the names that it defines and where they are defined.
 
 use std::borrow::Cow;
 
@@ -6,13 +6,17 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::Name;
-use super::lexer::{self, Kind, Lexer, Token};
+use super::lexer::{Lexer, Token, TokenKind};
+use crate::diagnostic::BYTE_ORDER_MARK;
+use crate::escape::{string_from_bytes, unescape};
 use crate::ir::{AttributeSet, Context, GlobalId, Metadata, Type};
 use crate::{Diagnostic, Position, Result};
 
 #[derive(Default)]
 pub(super) struct Outline<'a> {
+    /// The input as it came.
     source: &'a [u8],
+    /// The input as the lexer sees it, with the same offsets.
     pub(super) text: &'a str,
     /// Where the text begins, after any byte-order mark.
     pub(super) start: usize,
@@ -31,25 +35,25 @@ pub(super) struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     pub(super) fn new(source: &'a [u8], text: &'a str, context: &Context) -> Result<Outline<'a>> {
-        let start = if source.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 };
+        let start = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let mut outline = Outline { source, text, start, ..Outline::default() };
         let mut lexer = Lexer { text, offset: start };
-        let mut previous = Token { kind: Kind::End, quoted: false, start: 0, text: "" };
+        let mut previous = Token { kind: TokenKind::End, quoted: false, start: 0, text: "" };
         let mut awaits_function_name = false;
         loop {
             let token = lexer.next();
             match (previous.kind, token.kind) {
-                (_, Kind::End) => return Ok(outline),
-                (_, Kind::Word) if matches!(token.text, "define" | "declare") => awaits_function_name = true,
-                (_, Kind::Global) if awaits_function_name => {
+                (_, TokenKind::End) => return Ok(outline),
+                (_, TokenKind::Word) if matches!(token.text, "define" | "declare") => awaits_function_name = true,
+                (_, TokenKind::Global) if awaits_function_name => {
                     awaits_function_name = false;
                     outline.define_global(token)?;
                 }
-                (_, Kind::Punctuation(b'{')) => {
+                (_, TokenKind::Punctuation(b'{')) => {
                     lexer.skip_braces();
                     outline.brace_ends.insert(token.start, lexer.offset);
                 }
-                (_, Kind::Punctuation(b'=')) => outline.define(previous, &lexer, context)?,
+                (_, TokenKind::Punctuation(b'=')) => outline.define(previous, &lexer, context)?,
                 _ => {}
             }
             previous = token;
@@ -59,11 +63,15 @@ impl<'a> Outline<'a> {
     /// Notes the definition of `name`, whose `=` the lexer has just read.
     fn define(&mut self, name: Token<'a>, lexer: &Lexer<'a>, context: &Context) -> Result<()> {
         match (name.kind, name.number()) {
-            (Kind::Global, _) => self.define_global(name)?,
-            (Kind::Local, _) if lexer.clone().next().text == "type" => self.type_definitions.push((name, lexer.offset)),
-            (Kind::Hash, Some(number)) => self.group_definitions.push((number, lexer.offset)),
-            (Kind::Metadata, Some(number)) => _ = self.metadata.insert(number, context.reserve_metadata()),
-            (Kind::Word, _) if name.text == "datalayout" => {
+            (TokenKind::Global, _) => self.define_global(name)?,
+            (TokenKind::Local, _) if lexer.clone().next().text == "type" => {
+                self.type_definitions.push((name, lexer.offset))
+            }
+            (TokenKind::Hash, Some(number)) => self.group_definitions.push((number, lexer.offset)),
+            (TokenKind::Metadata, Some(number)) => {
+                self.metadata.insert(number, context.reserve_metadata());
+            }
+            (TokenKind::Word, _) if name.text == "datalayout" => {
                 let layout = lexer.clone().next();
                 self.data_layout = Some((layout.text, layout.position()));
             }
@@ -79,15 +87,17 @@ impl<'a> Outline<'a> {
         }
     }
 
+    /// The bytes that a token stands for. They come from the source, which may not be UTF-8.
     pub(super) fn decode_bytes(&self, token: Token<'a>) -> Vec<u8> {
         let start = token.text.as_ptr().addr() - self.text.as_ptr().addr();
-        lexer::unescape(&self.source[start..start + token.text.len()])
+        unescape(&self.source[start..start + token.text.len()])
     }
 
+    /// The text that a token stands for, with its escapes decoded.
     pub(super) fn decode(&self, token: Token<'a>) -> Cow<'a, str> {
-        let may_have_escapes = token.quoted || token.kind == Kind::Metadata;
+        let may_have_escapes = token.quoted || token.kind == TokenKind::Metadata;
         if may_have_escapes && token.text.bytes().any(|byte| matches!(byte, b'\\' | b'?' | b'\r')) {
-            Cow::Owned(lexer::to_string(&self.decode_bytes(token)))
+            Cow::Owned(string_from_bytes(&self.decode_bytes(token)))
         } else {
             Cow::Borrowed(token.text)
         }

@@ -1,13 +1,14 @@
-//! Everything at the top level but function bodies, which are only located.
+//! Everything at the top level of a module. Function bodies are only located here, and are parsed later.
 
 use cranelift_entity::EntityRef;
 
-use super::lexer::{Kind, Token};
-use super::{Outline, Parser};
+use super::Parser;
+use super::lexer::{Token, TokenKind};
+use super::outline::Outline;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{
-    Align, Attachment, Attributes, Context, Declarations, Function, Global, GlobalId, GlobalKind, Linkage, Symbol,
-    Type, UnnamedAddress, Variable, Visibility,
+    Align, Attachment, Attributes, Context, Declarations, Function, FunctionType, Global, GlobalId, GlobalKind,
+    Linkage, Symbol, Type, UnnamedAddress, Variable, Visibility,
 };
 use crate::{Diagnostic, Result};
 
@@ -16,7 +17,7 @@ pub(super) struct PendingBody {
     pub(super) function: GlobalId,
     /// The offset of each argument's name.
     pub(super) argument_names: Vec<Option<usize>>,
-    /// From after the `{` to after the `}`.
+    /// The offsets from after the `{` to after the `}`.
     pub(super) range: std::ops::Range<usize>,
 }
 
@@ -29,10 +30,10 @@ pub(super) fn parse<'a>(
     let mut parser = Parser::new(outline, context, outline.start);
     let mut globals = vec![Global::default(); outline.globals.len()];
     let mut bodies = Vec::new();
-    while parser.token.kind != Kind::End {
+    while parser.token.kind != TokenKind::End {
         let (id, global) = match (parser.token.kind, parser.token.text) {
-            (Kind::Global, _) => parser.variable_or_alias()?,
-            (Kind::Word, "define" | "declare") => parser.function(&mut bodies)?,
+            (TokenKind::Global, _) => parser.variable_or_alias()?,
+            (TokenKind::Word, "define" | "declare") => parser.function(&mut bodies)?,
             _ => {
                 parser.module_item(module)?;
                 continue;
@@ -47,12 +48,15 @@ pub(super) fn parse<'a>(
 }
 
 impl<'a> Parser<'a> {
+    /// Parses a top-level item that is not a global. Types and attribute groups are already known, and are only
+    /// skipped.
     fn module_item(&mut self, module: &mut Declarations) -> Result<()> {
         if matches!(self.word(), "uselistorder" | "uselistorder_bb") {
             return self.skip_use_list_order();
         }
         let first = self.token;
-        let is_named = matches!(first.kind, Kind::Local | Kind::Comdat | Kind::Metadata | Kind::Summary);
+        let is_named =
+            matches!(first.kind, TokenKind::Local | TokenKind::Comdat | TokenKind::Metadata | TokenKind::Summary);
         if !is_named && !matches!(self.word(), "source_filename" | "target" | "module" | "attributes") {
             return self.expected("a top-level entity");
         }
@@ -62,22 +66,30 @@ impl<'a> Parser<'a> {
             self.expect(b'=')?;
         }
         match (first.kind, first.text, second.text) {
-            (Kind::Local, ..) => _ = self.type_definition()?,
-            (Kind::Comdat, ..) => {
+            (TokenKind::Local, ..) => {
+                self.type_definition()?;
+            }
+            (TokenKind::Comdat, ..) => {
                 self.expect_word("comdat")?;
-                let selection = self.expect_kind(Kind::Word, "a selection kind")?.text;
+                let selection = self.expect_kind(TokenKind::Word, "a selection kind")?.text;
                 module.comdats.push((self.context.symbol(&self.outline.decode(first)), self.context.symbol(selection)));
             }
-            (Kind::Metadata, ..) => self.metadata_definition(first, module)?,
-            (Kind::Summary, ..) => {
+            (TokenKind::Metadata, ..) => self.metadata_definition(first, module)?,
+            (TokenKind::Summary, ..) => {
                 self.advance();
-                if self.at(b'(') { self.skip_parentheses().map(drop) } else { self.unsigned::<u64>().map(drop) }?;
+                if self.at(b'(') {
+                    self.skip_parentheses()?;
+                } else {
+                    self.unsigned::<u64>()?;
+                }
             }
             (_, "source_filename", _) => module.source_filename = Some(self.string()?.into()),
             (_, "target", "triple") => module.triple = Some(self.string()?.into()),
             (_, "target", "datalayout") => module.data_layout_text = Some(self.string()?.into()),
             (_, "module", "asm") => module.module_asm.push(self.string()?.into()),
-            (_, "attributes", _) if second.kind == Kind::Hash => _ = self.skip_braces()?,
+            (_, "attributes", _) if second.kind == TokenKind::Hash => {
+                self.skip_braces()?;
+            }
             _ => return Err(Diagnostic::new(second.position(), format!("unexpected word after '{}'", first.text))),
         }
         Ok(())
@@ -108,14 +120,15 @@ impl<'a> Parser<'a> {
     }
 
     fn name_global(&mut self, global: &mut Global) -> Result<GlobalId> {
-        let token = self.expect_kind(Kind::Global, "a name that starts with '@'")?;
+        let token = self.expect_kind(TokenKind::Global, "a name that starts with '@'")?;
         global.name = self.context.symbol(&self.outline.decode(token));
         global.numbered = token.number().is_some();
         global.position = token.position();
         self.outline.global(token)
     }
 
-    /// Linkage and its neighbours. Returns whether a linkage was written.
+    /// Parses the linkage, preemption, visibility, DLL storage and thread-local mode. Returns whether a linkage was
+    /// written.
     fn global_prefix(&mut self, global: &mut Global) -> Result<bool> {
         let linkage = self.keyword(Linkage::from_keyword);
         global.linkage = linkage.unwrap_or_default();
@@ -134,7 +147,8 @@ impl<'a> Parser<'a> {
         Ok(linkage.is_some())
     }
 
-    /// One clause that may follow a variable's initializer or a function's attributes, if there is one.
+    /// Parses one of the clauses that may follow a variable's initializer or a function's attributes. Returns whether
+    /// there was one.
     fn global_clause(&mut self, global: &mut Global, attachments: &mut Vec<Attachment>) -> Result<bool> {
         let start = self.token.start as usize;
         if self.eat_word("section") {
@@ -144,7 +158,7 @@ impl<'a> Parser<'a> {
         } else if self.eat_word("comdat") {
             global.comdat = Some(global.name);
             if self.at(b'(') {
-                let name = self.parenthesized(|parser| parser.expect_kind(Kind::Comdat, "a comdat's name"))?;
+                let name = self.parenthesized(|parser| parser.expect_kind(TokenKind::Comdat, "a comdat's name"))?;
                 global.comdat = Some(self.context.symbol(&self.outline.decode(name)));
             }
         } else if matches!(self.word(), "partition" | "code_model" | "gc") {
@@ -153,7 +167,7 @@ impl<'a> Parser<'a> {
             global.other_clauses.push(self.context.symbol(self.text_since(start)));
         } else if self.word().contains("sanitize_") {
             global.other_clauses.push(self.context.symbol(self.advance().text));
-        } else if self.token.kind == Kind::Metadata && self.peek().kind != Kind::Punctuation(b'=') {
+        } else if self.token.kind == TokenKind::Metadata && self.peek().kind != TokenKind::Punctuation(b'=') {
             attachments.push(self.attachment()?);
         } else {
             return Ok(false);
@@ -204,7 +218,7 @@ impl<'a> Parser<'a> {
         let is_defined = self.advance().text == "define";
         let mut global = Global::default();
         let mut attachments = Vec::new();
-        while self.token.kind == Kind::Metadata {
+        while self.token.kind == TokenKind::Metadata {
             attachments.push(self.attachment()?);
         }
         self.global_prefix(&mut global)?;
@@ -212,7 +226,9 @@ impl<'a> Parser<'a> {
         let mut attributes = Attributes { result: self.attributes(Type::VOID)?, ..Attributes::default() };
         let result = self.any_type()?;
         let id = self.name_global(&mut global)?;
-        let (mut parameters, mut argument_names, mut variadic) = (Vec::new(), Vec::new(), false);
+        let mut parameters = Vec::new();
+        let mut argument_names = Vec::new();
+        let mut variadic = false;
         self.expect(b'(')?;
         self.list(b')', |parser| {
             variadic = parser.eat_word("...");
@@ -220,14 +236,16 @@ impl<'a> Parser<'a> {
                 let ty = parser.ty()?;
                 parameters.push(ty);
                 attributes.parameters.push(parser.attributes(ty)?);
-                argument_names.push((parser.token.kind == Kind::Local).then(|| parser.advance().start as usize));
+                argument_names.push((parser.token.kind == TokenKind::Local).then(|| parser.advance().start as usize));
             }
             Ok(())
         })?;
-        global.value_type = self.context.function_type(result, &parameters, variadic);
+        global.value_type =
+            self.context.intern_function_type(FunctionType { result, parameters: parameters.into(), variadic });
         global.unnamed_address = self.keyword(UnnamedAddress::from_keyword);
         global.address_space = self.address_space()?.unwrap_or(self.context.data_layout().program_address_space);
         attributes.function = self.attributes(Type::VOID)?;
+        // A function's `align` is written among its attributes, but is a property of the global.
         if let Some(bytes) = self.context.int_attribute(attributes.function, Symbol::ALIGN) {
             global.align = Some(Align::of(bytes));
             let others =

@@ -2,9 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lexer::Kind;
-use super::{MAX_DEPTH, MAX_INT_BITS, MAX_VECTOR_LENGTH, Outline, Parser};
-use crate::ir::{Context, FloatKind, StructBody, Type, TypeData};
+use super::Parser;
+use super::lexer::TokenKind;
+use super::outline::Outline;
+use crate::ir::{Context, FloatKind, FunctionType, StructBody, Type, TypeData};
+use crate::limits::{MAX_DEPTH, MAX_INT_BITS, MAX_VECTOR_LENGTH};
 use crate::{Diagnostic, Result, type_name};
 
 /// Reads every `%name = type ...` and returns the named structs in order.
@@ -28,7 +30,9 @@ pub(super) fn define_named_types(outline: &mut Outline<'_>, context: &Context) -
                 structure.body.get_or_init(|| StructBody::clone(body));
                 structs.push(named);
             }
-            _ => _ = outline.types.insert(outline.name(name), definition),
+            _ => {
+                outline.types.insert(outline.name(name), definition);
+            }
         }
     }
     let mut heights = FxHashMap::default();
@@ -41,12 +45,15 @@ pub(super) fn define_named_types(outline: &mut Outline<'_>, context: &Context) -
     Ok(structs)
 }
 
-/// How deep `ty` nests, or `None` past the limit. A named struct behind a pointer counts for nothing.
+/// How many levels `ty` nests, or `None` if that passes the limit from `depth` on. A struct behind a pointer does not
+/// count.
 fn height(context: &Context, ty: Type, depth: u32, known: &mut FxHashMap<Type, u32>) -> Option<u32> {
     if let Some(&height) = known.get(&ty) {
         return (depth + height <= MAX_DEPTH).then_some(height);
     }
-    (depth < MAX_DEPTH).then_some(())?;
+    if depth >= MAX_DEPTH {
+        return None;
+    }
     let members = match context.type_data(ty) {
         TypeData::Array { element, .. } => std::slice::from_ref(element),
         TypeData::Pointer { pointee: Some(pointee), .. } if context.address_space(*pointee).is_some() => {
@@ -67,13 +74,13 @@ pub(super) fn has_typed_pointers(context: &Context) -> bool {
 }
 
 impl Parser<'_> {
-    /// What follows the `=` of a type definition; `None` for `opaque`.
+    /// Parses what follows the `=` of a type definition. Returns `None` for `opaque`.
     pub(super) fn type_definition(&mut self) -> Result<Option<Type>> {
         self.expect_word("type")?;
         if self.eat_word("opaque") { Ok(None) } else { self.ty().map(Some) }
     }
 
-    /// A type that a value may have.
+    /// Parses any type but `void`.
     #[inline]
     pub(super) fn ty(&mut self) -> Result<Type> {
         let position = self.token.position();
@@ -85,12 +92,13 @@ impl Parser<'_> {
 
     pub(super) fn any_type(&mut self) -> Result<Type> {
         let ty = match self.token.kind {
-            Kind::Word => self.keyword_type()?,
+            TokenKind::Word => self.keyword_type()?,
             _ => self.nested(Self::compound_type)?,
         };
         if self.at(b'*') || self.at(b'(') || self.word() == "addrspace" { self.type_suffixes(ty) } else { Ok(ty) }
     }
 
+    /// Parses the `*` of typed pointers and the parameter lists of function types that follow `ty`.
     fn type_suffixes(&mut self, mut ty: Type) -> Result<Type> {
         let depth = self.depth;
         while self.at(b'*') || self.at(b'(') || self.word() == "addrspace" {
@@ -101,7 +109,11 @@ impl Parser<'_> {
                     variadic = parser.eat_word("...");
                     if variadic { Ok(None) } else { parser.ty().map(Some) }
                 })?;
-                self.context.function_type(ty, &parameters.into_iter().flatten().collect::<Vec<_>>(), variadic)
+                self.context.intern_function_type(FunctionType {
+                    result: ty,
+                    parameters: parameters.into_iter().flatten().collect::<Vec<_>>().into(),
+                    variadic,
+                })
             } else {
                 let address_space = self.address_space()?.unwrap_or(0);
                 self.expect(b'*')?;
@@ -119,9 +131,9 @@ impl Parser<'_> {
         let layout = self.context.data_layout();
         self.parenthesized(|parser| {
             let space = match (parser.token.kind, parser.token.text) {
-                (Kind::String, "A") => layout.alloca_address_space,
-                (Kind::String, "G") => layout.global_address_space,
-                (Kind::String, "P") => layout.program_address_space,
+                (TokenKind::String, "A") => layout.alloca_address_space,
+                (TokenKind::String, "G") => layout.global_address_space,
+                (TokenKind::String, "P") => layout.program_address_space,
                 _ => return parser.unsigned().map(Some),
             };
             parser.advance();
@@ -159,10 +171,11 @@ impl Parser<'_> {
         self.advance();
         self.parenthesized(|parser| {
             let name = parser.string_symbol()?;
-            let (mut types, mut integers) = (Vec::new(), Vec::new());
+            let mut types = Vec::new();
+            let mut integers = Vec::new();
             while parser.eat(b',') {
                 match parser.token.kind {
-                    Kind::Number => integers.push(parser.unsigned()?),
+                    TokenKind::Number => integers.push(parser.unsigned()?),
                     _ => types.push(parser.any_type()?),
                 }
             }
@@ -171,23 +184,26 @@ impl Parser<'_> {
     }
 
     fn compound_type(&mut self) -> Result<Type> {
-        if self.token.kind == Kind::Local {
+        if self.token.kind == TokenKind::Local {
             let Some(&ty) = self.outline.types.get(&self.outline.name(self.token)) else {
                 return self.error(format!("use of undefined type '%{}'", self.token.text));
             };
             self.advance();
             Ok(ty)
         } else if self.eat(b'{') {
-            self.list(b'}', Self::member_type).map(|fields| self.context.struct_type(&fields, false))
+            self.list(b'}', Self::member_type).map(|fields| self.context.struct_type(&fields))
         } else if self.eat(b'[') {
             let length = self.unsigned()?;
             self.expect_word("x")?;
             let element = self.member_type()?;
             self.expect(b']').map(|()| self.context.array_type(element, length))
         } else if self.eat(b'<') {
-            let ty = match self.eat(b'{') {
-                true => self.list(b'}', Self::member_type).map(|fields| self.context.struct_type(&fields, true))?,
-                false => self.vector_type()?,
+            let ty = if self.eat(b'{') {
+                self.list(b'}', Self::member_type).map(|fields| {
+                    self.context.literal_struct_type(StructBody { fields: fields.into(), packed: true })
+                })?
+            } else {
+                self.vector_type()?
             };
             self.expect(b'>').map(|()| ty)
         } else {

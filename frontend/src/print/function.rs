@@ -16,21 +16,23 @@ pub(super) struct Locals<'a> {
 }
 
 impl<'a> Locals<'a> {
+    /// Numbers the unnamed locals, and adds a suffix to each name that is used twice.
     fn new(body: &'a Body) -> Locals<'a> {
         let names = body.arguments.iter().map(|argument| argument.name);
         let names = names
             .chain(body.layout.iter().map(|&block| body[block].name))
             .chain(body.all_insts().map(|inst| body[inst].name));
-        let written: FxHashSet<&str> = names.map(|name| body.name(name)).collect();
+        let original_names: FxHashSet<&str> = names.map(|name| body.name(name)).collect();
         let mut taken = FxHashSet::default();
-        let (mut numbers, mut suffixes) = (0u32.., 1u32..);
+        let mut numbers = 0u32..;
+        let mut suffixes = 1u32..;
         let mut assign = |name: LocalName| {
             let base = body.name(name);
             if base.is_empty() {
                 return numbers.next().unwrap_or_default().to_string();
             }
             let mut unique = base.to_string();
-            while taken.contains(&unique) || unique != base && written.contains(unique.as_str()) {
+            while taken.contains(&unique) || unique != base && original_names.contains(unique.as_str()) {
                 unique = format!("{base}{}", suffixes.next().unwrap_or_default());
             }
             taken.insert(unique.clone());
@@ -48,10 +50,10 @@ impl<'a> Locals<'a> {
     }
 }
 
-/// A function's text, piece by piece.
+/// A function's text in pieces, for reports that annotate single instructions.
 pub struct FunctionText {
     pub header: String,
-    /// Without their `%`.
+    /// The names of the arguments, without their `%`.
     pub arguments: Vec<String>,
     pub labels: SecondaryMap<Block, String>,
     pub instructions: SecondaryMap<Inst, String>,
@@ -59,7 +61,9 @@ pub struct FunctionText {
 
 impl FunctionText {
     pub fn new(module: &Declarations, id: GlobalId, body: &Body) -> FunctionText {
-        let (mut printer, locals, mut instructions) = (Printer::new(module), Locals::new(body), SecondaryMap::new());
+        let mut printer = Printer::new(module);
+        let locals = Locals::new(body);
+        let mut instructions = SecondaryMap::new();
         printer.function_header(id, &locals);
         let header = printer.out.lines().last().unwrap_or_default().to_owned();
         for inst in body.all_insts() {
@@ -80,6 +84,7 @@ pub(super) fn convention_prefix(convention: CallingConvention) -> String {
     }
 }
 
+/// The column at which the `; preds =` comment starts, as in LLVM.
 const PREDECESSOR_COLUMN: usize = 50;
 
 impl Printer<'_> {
@@ -105,14 +110,18 @@ impl Printer<'_> {
             } else if body[block].name != LocalName::NONE {
                 put!(self, "{label}\n");
             }
-            body[block].insts.iter().for_each(|&inst| self.instruction(&locals, inst));
+            for &inst in body[block].insts.iter() {
+                self.instruction(&locals, inst);
+            }
         }
         self.out.push_str("}\n");
     }
 
     fn function_header(&mut self, id: GlobalId, locals: &Locals<'_>) {
         let module = self.module;
-        let (global, function, signature) = (&module[id], module.function(id), module.signature(id));
+        let global = &module[id];
+        let function = module.function(id);
+        let signature = module.signature(id);
         let keywords = module
             .attributes(function.attributes.function)
             .iter()
@@ -134,7 +143,9 @@ impl Printer<'_> {
             format!("{}{}{name}", self.ty(ty), self.attributes(function.attributes.parameter(index)))
         };
         let mut parameters: Vec<_> = signature.parameters.iter().enumerate().map(parameter).collect();
-        parameters.extend(signature.variadic.then(|| "...".into()));
+        if signature.variadic {
+            parameters.push("...".into());
+        }
         let result = format!("{} {}", self.attributes(function.attributes.result), self.ty(signature.result));
         put!(
             self,

@@ -1,11 +1,12 @@
 //! Variables, aliases and what they share with functions.
 
 use super::Printer;
-use super::values::{address_space_suffix, identifier, quoted};
-use crate::ir::{Global, GlobalId, GlobalKind, Linkage, Visibility};
+use super::values::{address_space_suffix, identifier};
+use crate::escape::quoted;
+use crate::ir::{ConstantKind, Global, GlobalId, GlobalKind, Linkage, Visibility};
 
 impl Printer<'_> {
-    /// Linkage and its neighbours, each followed by a space.
+    /// Prints the keywords that start a global, from its linkage to `unnamed_addr`, each followed by a space.
     pub(super) fn global_prefix(&mut self, global: &Global) {
         let is_external_variable = global.as_variable().is_some_and(|variable| variable.initializer.is_none());
         let is_implicitly_local = global.linkage.is_local() || global.visibility != Visibility::Default;
@@ -17,18 +18,22 @@ impl Printer<'_> {
             global.thread_local.map(|word| self.module.text(word)),
             global.unnamed_address.filter(|_| global.as_function().is_none()).map(|kind| kind.keyword()),
         ];
-        words.into_iter().flatten().for_each(|word| put!(self, "{word} "));
+        for word in words.into_iter().flatten() {
+            put!(self, "{word} ");
+        }
     }
 
-    /// The section, comdat and alignment, each after `separator`.
+    /// Prints the section, comdat, alignment and other clauses, each after `separator`.
     pub(super) fn global_clauses(&mut self, global: &Global, separator: &str) {
         let module = self.module;
         if let Some(section) = global.section {
             put!(self, "{separator}section {}", quoted(module.text(section)));
         }
-        let (last, first): (Vec<_>, Vec<_>) =
+        let (gc_clauses, other): (Vec<_>, Vec<_>) =
             global.other_clauses.iter().map(|&clause| module.text(clause)).partition(|clause| clause.starts_with("gc"));
-        first.iter().for_each(|clause| put!(self, "{separator}{clause}"));
+        for clause in other.iter() {
+            put!(self, "{separator}{clause}");
+        }
         match global.comdat {
             Some(name) if name == global.name => put!(self, "{separator}comdat"),
             Some(name) => put!(self, "{separator}comdat(${})", identifier(module.text(name))),
@@ -37,9 +42,12 @@ impl Printer<'_> {
         if let Some(align) = global.align {
             put!(self, "{separator}align {}", align.bytes());
         }
-        last.iter().for_each(|clause| put!(self, "{separator}{clause}"));
+        for clause in gc_clauses.iter() {
+            put!(self, "{separator}{clause}");
+        }
     }
 
+    /// Prints the global if it is a variable.
     pub(super) fn variable(&mut self, id: GlobalId) {
         let global = &self.module[id];
         let Some(variable) = global.as_variable() else { return };
@@ -60,6 +68,7 @@ impl Printer<'_> {
         put!(self, "{}\n", self.group_reference(variable.attributes));
     }
 
+    /// Prints the global if it is an alias or an ifunc.
     pub(super) fn alias(&mut self, id: GlobalId) {
         let global = &self.module[id];
         let (keyword, target) = match global.kind {
@@ -70,7 +79,7 @@ impl Printer<'_> {
         put!(self, "{} = ", self.global_name(id));
         self.global_prefix(global);
         let target = match self.module.constant_data(target).kind {
-            crate::ir::ConstantKind::Expression { .. } => self.constant(target),
+            ConstantKind::Expression { .. } => self.constant(target),
             _ => self.typed_constant(target),
         };
         put!(self, "{keyword} {}, {target}", self.ty(global.value_type));

@@ -2,7 +2,8 @@
 
 use super::Printer;
 use super::function::{Locals, convention_prefix};
-use super::values::{address_space_suffix, flag_keywords, identifier, operation, quoted};
+use super::values::{address_space_suffix, flag_keywords, identifier, operation};
+use crate::escape::quoted;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{
     Access, AtomicOrdering, Block, CallSite, ConstantKind, Inst, Instruction, Op, Symbol, Type, Value, ValueKind,
@@ -37,7 +38,7 @@ impl Printer<'_> {
         values.iter().map(typed).collect::<Vec<_>>().join(", ")
     }
 
-    fn synchronization(&self, scope: Symbol, ordering: Option<AtomicOrdering>) -> String {
+    fn scope_and_ordering(&self, scope: Symbol, ordering: Option<AtomicOrdering>) -> String {
         let scope = if scope == Symbol::EMPTY {
             String::new()
         } else {
@@ -77,12 +78,13 @@ impl Printer<'_> {
             _ => Default::default(),
         };
         let operands = self.typed_values(locals, &instruction.operands);
-        let synchronization = self.synchronization(access.scope, access.ordering);
-        format!("{atomic}{volatile}{before} {operands}{synchronization}{after}, align {}", access.align.bytes())
+        let scope_and_ordering = self.scope_and_ordering(access.scope, access.ordering);
+        format!("{atomic}{volatile}{before} {operands}{scope_and_ordering}{after}, align {}", access.align.bytes())
     }
 
     fn operands(&mut self, locals: &Locals<'_>, instruction: &Instruction) -> String {
-        let (operands, blocks) = (&instruction.operands[..], &instruction.blocks[..]);
+        let operands = &instruction.operands[..];
+        let blocks = &instruction.blocks[..];
         let label = |block: Block| format!("label %{}", locals.blocks[block]);
         match instruction.op {
             Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) => {
@@ -119,7 +121,7 @@ impl Printer<'_> {
                     if space.is_empty() { "" } else { "," }
                 )
             }
-            Op::Fence(ordering, scope) => self.synchronization(scope, Some(ordering)),
+            Op::Fence(ordering, scope) => self.scope_and_ordering(scope, Some(ordering)),
             Op::Br => format!(" {}", label(blocks[0])),
             Op::CondBr => {
                 format!(" {}, {}, {}", self.typed_values(locals, operands), label(blocks[0]), label(blocks[1]))
@@ -137,10 +139,11 @@ impl Printer<'_> {
         }
     }
 
-    /// The name under which an intrinsic call prints; notes it if the module does not declare it.
+    /// The name under which an intrinsic call prints. If the module does not declare that name, it is noted in
+    /// `undeclared`.
     fn intrinsic_name(&mut self, intrinsic: Intrinsic, site: CallSite, result: Type, arguments: &[Type]) -> String {
         let module = self.module;
-        let ty = module.function_type(result, arguments, false);
+        let ty = module.function_type(result, arguments);
         let fits = |&global: &_| module.same_type(module[global].value_type, ty) || module.signature(global).variadic;
         if let Some(global) =
             module.call_info(site).declaration.filter(|&global| module[global].as_function().is_some()).filter(fits)

@@ -1,25 +1,27 @@
 //! Metadata references, attachments and the numbered nodes at the end of a module.
 
 use super::Printer;
-use super::values::{escape, quoted, raw_bytes};
-use crate::ir::{Attachments, Metadata, MetadataData, Symbol};
-use crate::parse::lexer::is_name_byte;
 
-/// A kind or a named node's name, which takes escapes but no quotes.
+use crate::escape::{bytes_from_string, escape, is_name_byte, quoted};
+use crate::ir::{Attachments, Metadata, MetadataData, Symbol};
+
+/// Prints an attachment's kind or a named node's name, which takes escapes but no quotes.
 fn metadata_name(name: &str) -> String {
-    let bytes = raw_bytes(name);
+    let bytes = bytes_from_string(name);
     let (first, rest) = bytes.split_at(bytes.len().min(1));
     let first = escape(first.iter().copied(), |byte| is_name_byte(byte) && !byte.is_ascii_digit());
     (first + &escape(rest.iter().copied(), is_name_byte)).replace("\\\\", "\\5C")
 }
 
 impl Printer<'_> {
+    /// Whether a node is printed as `!N` with a definition at the end of the module, rather than in place.
     fn is_numbered(&self, node: Metadata) -> bool {
         match self.module.metadata_data(node) {
             MetadataData::Tuple { .. } => true,
             MetadataData::Specialized { kind, fields, .. } => {
-                let is_literal =
-                    |field: &(Symbol, Metadata)| matches!(self.module.metadata_data(field.1), MetadataData::Literal(_));
+                let is_literal = |&(_, value): &(Symbol, Metadata)| {
+                    matches!(self.module.metadata_data(value), MetadataData::Literal(_))
+                };
                 *kind != Symbol::EMPTY && !(self.module.text(*kind) == "DIExpression" && fields.iter().all(is_literal))
             }
             _ => false,
@@ -38,7 +40,9 @@ impl Printer<'_> {
             }
             match self.module.metadata_data(node) {
                 MetadataData::Tuple { operands, .. } => pending.extend(operands.iter().rev()),
-                MetadataData::Specialized { fields, .. } => pending.extend(fields.iter().rev().map(|field| field.1)),
+                MetadataData::Specialized { fields, .. } => {
+                    pending.extend(fields.iter().rev().map(|&(_, value)| value))
+                }
                 _ => {}
             }
         }

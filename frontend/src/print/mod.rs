@@ -19,11 +19,11 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use crate::escape::quoted;
 use crate::ir::{AttributeSet, Body, Declarations, GlobalId, GlobalKind, Metadata, Module, Type};
 pub use function::FunctionText;
-use values::identifier;
-pub(crate) use values::quoted;
 pub use values::type_name;
+use values::{AttributeSyntax, identifier};
 
 /// Numbers things in the order in which they are first printed.
 struct Numbering<Key> {
@@ -47,7 +47,9 @@ impl<Key: Copy + Eq + Hash> Numbering<Key> {
 struct Printer<'a> {
     module: &'a Declarations,
     out: String,
+    /// The numbers of the attribute groups, as in `#0`.
     groups: Numbering<AttributeSet>,
+    /// The numbers of the metadata nodes, as in `!0`.
     nodes: Numbering<Metadata>,
     /// Intrinsics that are called but not declared, with their function types.
     undeclared: BTreeMap<String, Type>,
@@ -56,24 +58,35 @@ struct Printer<'a> {
 pub fn print_module(module: &Module) -> String {
     let declarations = &module.declarations;
     let mut printer = Printer::new(declarations);
-    let all = || declarations.globals.iter();
-    for (_, global) in all() {
+    let globals = || declarations.globals.iter();
+    // Groups and nodes are numbered in the order that LLVM uses, which is not the order of the text.
+    for (_, global) in globals() {
         if let Some(function) =
             global.as_function().filter(|function| function.attributes.function != AttributeSet::EMPTY)
         {
             printer.groups.number(function.attributes.function);
         }
     }
-    for (_, global) in all().filter(|(_, global)| global.as_variable().is_some()) {
-        declarations.attachments(global.metadata).iter().for_each(|attachment| printer.number_nodes(attachment.1));
+    for (_, global) in globals().filter(|(_, global)| global.as_variable().is_some()) {
+        for &(_, node) in declarations.attachments(global.metadata).iter() {
+            printer.number_nodes(node);
+        }
     }
-    declarations.named_metadata.iter().flat_map(|entry| &entry.1).for_each(|&node| printer.number_nodes(node));
+    for &node in declarations.named_metadata.iter().flat_map(|(_, nodes)| nodes) {
+        printer.number_nodes(node);
+    }
     printer.header();
     printer.paragraph(|printer| {
-        all().filter(|(_, global)| global.as_variable().is_some()).for_each(|(id, _)| printer.variable(id))
+        for (id, _) in globals() {
+            printer.variable(id);
+        }
     });
-    printer.paragraph(|printer| all().for_each(|(id, _)| printer.alias(id)));
-    for (id, _) in all().filter(|(_, global)| matches!(global.kind, GlobalKind::Function(_))) {
+    printer.paragraph(|printer| {
+        for (id, _) in globals() {
+            printer.alias(id);
+        }
+    });
+    for (id, _) in globals().filter(|(_, global)| matches!(global.kind, GlobalKind::Function(_))) {
         printer.paragraph(|printer| printer.function(id, &module.bodies[id]));
     }
     for (name, ty) in std::mem::take(&mut printer.undeclared) {
@@ -87,7 +100,7 @@ pub fn print_module(module: &Module) -> String {
     printer.out
 }
 
-/// One function, without the attribute groups and metadata that it refers to.
+/// Prints one function, without the attribute groups and metadata that it refers to.
 pub fn print_function(module: &Declarations, function: GlobalId, body: &Body) -> String {
     let mut printer = Printer::new(module);
     printer.function(function, body);
@@ -131,11 +144,13 @@ impl<'a> Printer<'a> {
             }
         }
         self.paragraph(|printer| {
-            module.module_asm.iter().for_each(|line| put!(printer, "module asm {}\n", quoted(line)))
+            for line in module.module_asm.iter() {
+                put!(printer, "module asm {}\n", quoted(line));
+            }
         });
         self.paragraph(|printer| {
             for &ty in &module.named_types {
-                let body = module.struct_body(ty).map(|body| printer.ty(module.struct_type(&body.fields, body.packed)));
+                let body = module.struct_body(ty).map(|body| printer.ty(module.literal_struct_type(body.clone())));
                 put!(printer, "{} = type {}\n", printer.ty(ty), body.as_deref().unwrap_or("opaque"));
             }
         });
@@ -146,7 +161,7 @@ impl<'a> Printer<'a> {
 
     fn attribute_groups(&mut self) {
         for (number, set) in std::mem::take(&mut self.groups.order).into_iter().enumerate() {
-            let text = self.attribute_list(set, true);
+            let text = self.attribute_list(set, AttributeSyntax::Group);
             put!(self, "attributes #{number} = {{{text} }}\n");
         }
     }

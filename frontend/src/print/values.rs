@@ -3,44 +3,13 @@
 use std::fmt::Write;
 
 use super::Printer;
+use crate::escape::{is_name_byte, quoted, quoted_bytes};
 use crate::ir::{
-    AttributeSet, AttributeValue, Constant, ConstantKind, Context, Flags, FloatKind, GlobalId, Op, Symbol, Type,
-    TypeData, sign_extend,
+    AttributeSet, AttributeValue, Constant, ConstantKind, Context, Flags, FloatKind, GlobalId, Op, StructBody, Symbol,
+    Type, TypeData, sign_extend,
 };
-use crate::parse::lexer::{RAW_BYTE_BASE, is_name_byte};
 
-pub(super) fn escape(bytes: impl IntoIterator<Item = u8>, is_plain: impl Fn(u8) -> bool) -> String {
-    let mut text = String::new();
-    for byte in bytes {
-        match byte {
-            _ if is_plain(byte) => text.push(byte as char),
-            b'\\' => text.push_str("\\\\"),
-            _ => _ = write!(text, "\\{byte:02X}"),
-        }
-    }
-    text
-}
-
-pub(super) fn raw_bytes(text: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for character in text.chars() {
-        match u32::from(character).checked_sub(RAW_BYTE_BASE) {
-            Some(byte) => bytes.push(byte as u8),
-            None => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
-        }
-    }
-    bytes
-}
-
-fn quoted_bytes(bytes: impl IntoIterator<Item = u8>) -> String {
-    format!("\"{}\"", escape(bytes, |byte| (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\'))
-}
-
-pub(crate) fn quoted(text: &str) -> String {
-    quoted_bytes(raw_bytes(text))
-}
-
-/// A name as it follows a sigil.
+/// A name as it is written after `%` or `@`, in quotes if it needs them.
 pub(super) fn identifier(name: &str) -> String {
     let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| is_name_byte(byte) && byte != b'$');
@@ -73,9 +42,10 @@ pub(super) fn operation(op: Op, flags: Flags) -> String {
     }
 }
 
-fn braces(members: String, packed: bool) -> String {
+/// Puts the braces of a struct type or constant around its members.
+fn braces(members: String, body: Option<&StructBody>) -> String {
     let inner = if members.is_empty() { "{}".into() } else { format!("{{ {members} }}") };
-    if packed { format!("<{inner}>") } else { inner }
+    if body.is_some_and(|body| body.packed) { format!("<{inner}>") } else { inner }
 }
 
 /// A type as LLVM spells it.
@@ -99,11 +69,13 @@ pub fn type_name(context: &Context, ty: Type) -> String {
         TypeData::Struct(ref structure) => match structure.name.map(|name| context.text(name)) {
             Some(number) if number.parse::<u32>().is_ok() => format!("%{number}"),
             Some(name) => format!("%{}", identifier(name)),
-            None => braces(names(context.fields(ty)).join(", "), structure.body.get().is_some_and(|body| body.packed)),
+            None => braces(names(context.fields(ty)).join(", "), structure.body.get()),
         },
         TypeData::Function(ref function) => {
             let mut parameters = names(&function.parameters);
-            parameters.extend(function.variadic.then(|| "...".into()));
+            if function.variadic {
+                parameters.push("...".into());
+            }
             format!("{} ({})", name(function.result), parameters.join(", "))
         }
         TypeData::Target { name, ref types, ref integers } => {
@@ -114,15 +86,20 @@ pub fn type_name(context: &Context, ty: Type) -> String {
     }
 }
 
+/// An integer of more than 64 bits in signed decimal.
 fn wide_decimal(words: &[u64], bits: u32) -> String {
     let mut words = words.to_vec();
-    let (top, top_bits) = (words.len() - 1, (bits - 1) % 64 + 1);
+    let top = words.len() - 1;
+    let top_bits = (bits - 1) % 64 + 1;
     words[top] = sign_extend(words[top], top_bits) as u64;
     let is_negative = (words[top] as i64) < 0;
     if is_negative {
         let mut carry = true;
-        words.iter_mut().for_each(|word| (*word, carry) = (!*word).overflowing_add(carry.into()));
+        for word in words.iter_mut() {
+            (*word, carry) = (!*word).overflowing_add(carry.into());
+        }
     }
+    // Each long division by this gives the next 18 digits, from the lowest up.
     const CHUNK: u128 = 10u128.pow(18);
     let mut chunks = Vec::new();
     while chunks.is_empty() || words.iter().any(|&word| word != 0) {
@@ -136,13 +113,17 @@ fn wide_decimal(words: &[u64], bits: u32) -> String {
     chunks.iter().rev().fold(first, |text, chunk| format!("{text}{chunk:018}"))
 }
 
-/// Decimal where six significant digits give the value back, else the bits of the equal double.
+/// A float as LLVM prints it: in decimal if six significant digits give the value back, and otherwise as the bits of
+/// the equal `double`.
 fn float_literal(kind: FloatKind, bits: u64) -> String {
     let double = match kind {
         FloatKind::Half => return format!("0xH{bits:04X}"),
         FloatKind::BFloat => return format!("0xR{bits:04X}"),
         FloatKind::Float if f32::from_bits(bits as u32).is_nan() => {
-            bits >> 31 << 63 | 0x7ff << 52 | (bits & 0x7f_ffff) << 29
+            // A conversion would quiet a signalling NaN, so the sign and the fraction are moved by hand.
+            let sign = bits >> 31;
+            let fraction = bits & 0x7f_ffff;
+            (sign << 63) | f64::INFINITY.to_bits() | (fraction << 29)
         }
         FloatKind::Float => f64::from(f32::from_bits(bits as u32)).to_bits(),
         _ => bits,
@@ -155,6 +136,13 @@ fn float_literal(kind: FloatKind, bits: u64) -> String {
     }
 }
 
+/// Where attributes are printed. A number is written `align 4` beside a value, but `align=4` in a group.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum AttributeSyntax {
+    Inline,
+    Group,
+}
+
 impl Printer<'_> {
     pub(super) fn global_name(&self, global: GlobalId) -> String {
         let name = self.module.name(global);
@@ -163,10 +151,10 @@ impl Printer<'_> {
 
     /// Each attribute, with a space before it.
     pub(super) fn attributes(&self, set: AttributeSet) -> String {
-        self.attribute_list(set, false)
+        self.attribute_list(set, AttributeSyntax::Inline)
     }
 
-    pub(super) fn attribute_list(&self, set: AttributeSet, in_group: bool) -> String {
+    pub(super) fn attribute_list(&self, set: AttributeSet, syntax: AttributeSyntax) -> String {
         let module = self.module;
         let mut attributes = module.attributes(set).to_vec();
         attributes
@@ -175,9 +163,9 @@ impl Printer<'_> {
         let mut text = String::new();
         for attribute in attributes {
             let name = module.text(attribute.name);
-            _ = match attribute.value {
+            let written = match attribute.value {
                 AttributeValue::Flag => write!(text, " {name}"),
-                AttributeValue::Int(value) if in_group => write!(text, " {name}={value}"),
+                AttributeValue::Int(value) if syntax == AttributeSyntax::Group => write!(text, " {name}={value}"),
                 AttributeValue::Int(value) if attribute.name == Symbol::ALIGN => write!(text, " align {value}"),
                 AttributeValue::Int(value) => write!(text, " {name}({value})"),
                 AttributeValue::Type(ty) => write!(text, " {name}({})", self.ty(ty)),
@@ -185,11 +173,12 @@ impl Printer<'_> {
                 AttributeValue::String(Symbol::EMPTY) => write!(text, " {}", quoted(name)),
                 AttributeValue::String(value) => write!(text, " {}={}", quoted(name), quoted(module.text(value))),
             };
+            written.expect("writing to a string cannot fail");
         }
         text
     }
 
-    /// ` #7`, or nothing for an empty set.
+    /// The reference to a set's attribute group, such as ` #7`. It is empty for an empty set.
     pub(super) fn group_reference(&mut self, set: AttributeSet) -> String {
         if set == AttributeSet::EMPTY { String::new() } else { format!(" #{}", self.groups.number(set)) }
     }
@@ -265,7 +254,8 @@ impl Printer<'_> {
                     (asm.intel_dialect, "inteldialect "),
                     (asm.unwinds, "unwind "),
                 ];
-                let keywords: String = keywords.iter().filter(|entry| entry.0).map(|entry| entry.1).collect();
+                let keywords: String =
+                    keywords.iter().filter(|&&(is_set, _)| is_set).map(|&(_, keyword)| keyword).collect();
                 format!("asm {keywords}{}, {}", quoted(module.text(asm.text)), quoted(module.text(asm.constraints)))
             }
         }
@@ -289,7 +279,7 @@ impl Printer<'_> {
             }
             TypeData::Vector { .. } => format!("<{}>", self.typed_constants(members)),
             TypeData::Array { .. } => format!("[{}]", self.typed_constants(members)),
-            _ => braces(self.typed_constants(members), module.struct_body(ty).is_some_and(|body| body.packed)),
+            _ => braces(self.typed_constants(members), module.struct_body(ty)),
         }
     }
 }

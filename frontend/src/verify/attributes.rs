@@ -18,7 +18,8 @@ const BOOLEANS: [&str; 9] = [
 pub(super) fn check_function_attributes(context: &Context, set: AttributeSet) -> Result<(), String> {
     for attribute in context.attributes(set) {
         let AttributeValue::String(value) = attribute.value else { continue };
-        let (name, value) = (context.text(attribute.name), context.text(value));
+        let name = context.text(attribute.name);
+        let value = context.text(value);
         let choices: &[&str] = match name {
             "denormal-fp-math" | "denormal-fp-math-f32" if !is_denormal_mode(value) => &DENORMAL_MODES,
             _ if BOOLEANS.contains(&name) && !matches!(value, "" | "true" | "false") => &["true", "false"],
@@ -29,7 +30,7 @@ pub(super) fn check_function_attributes(context: &Context, set: AttributeSet) ->
     Ok(())
 }
 
-/// The mode of results, and perhaps another for inputs.
+/// Whether `text` is one denormal mode, or two with a comma: the first for results and the second for inputs.
 fn is_denormal_mode(text: &str) -> bool {
     text.splitn(2, ',').all(|part| part.is_empty() || DENORMAL_MODES.contains(&part))
 }

@@ -5,9 +5,10 @@ use rustc_hash::FxHashSet;
 use crate::ir::{AttributeValue, Constant, ConstantKind, Declarations, Function, GlobalId, GlobalKind, Type, TypeData};
 use crate::{Diagnostic, Result};
 
-pub(super) type Check = std::result::Result<(), String>;
+/// An error is the message, to which the caller adds a position.
+pub(super) type CheckResult = std::result::Result<(), String>;
 
-pub(super) fn require(condition: bool, message: &str) -> Check {
+pub(super) fn require(condition: bool, message: &str) -> CheckResult {
     if condition { Ok(()) } else { Err(message.into()) }
 }
 
@@ -31,7 +32,7 @@ pub(crate) fn verify_global(module: &Declarations, id: GlobalId) -> Result<()> {
     result.map_err(|message| Diagnostic::new(global.position, message))
 }
 
-fn check_function(module: &Declarations, id: GlobalId, function: &Function) -> Check {
+fn check_function(module: &Declarations, id: GlobalId, function: &Function) -> CheckResult {
     let signature = module.signature(id);
     let is_intrinsic = function.intrinsic.is_some();
     require(!(is_intrinsic && function.is_defined), "an intrinsic cannot be defined")?;
@@ -53,14 +54,17 @@ fn check_function(module: &Declarations, id: GlobalId, function: &Function) -> C
             }
         }
     }
-    let is_plain = signature.result == Type::VOID && !signature.variadic;
-    require(!function.convention.is_kernel() || is_plain, "a kernel must return void and take no variable arguments")
+    let has_kernel_signature = signature.result == Type::VOID && !signature.variadic;
+    require(
+        !function.convention.is_kernel() || has_kernel_signature,
+        "a kernel must return void and take no variable arguments",
+    )
 }
 
 const MAX_ALIAS_CHAIN: usize = 128;
 
-/// Follows every global that the target names, as far as aliases go.
-fn check_alias(module: &Declarations, target: Constant) -> Check {
+/// Checks that an alias stands for a pointer, and that the aliases it leads through come to an end.
+fn check_alias(module: &Declarations, target: Constant) -> CheckResult {
     require(module.address_space(module.constant_data(target).ty).is_some(), "an alias must stand for a pointer")?;
     let mut pending = vec![target];
     let mut aliases = 0;
@@ -78,12 +82,13 @@ fn check_alias(module: &Declarations, target: Constant) -> Check {
     Ok(())
 }
 
-/// `seen` holds the compound constants already checked.
-pub(super) fn check_constant(module: &Declarations, constant: Constant, seen: &mut FxHashSet<Constant>) -> Check {
+/// Checks the references to globals in a constant. `seen` holds the compound constants that are already checked.
+pub(super) fn check_constant(module: &Declarations, constant: Constant, seen: &mut FxHashSet<Constant>) -> CheckResult {
     let data = module.constant_data(constant);
     match &data.kind {
         &ConstantKind::Global(global) => {
-            let (name, space) = (module.name(global), module[global].address_space);
+            let name = module.name(global);
+            let space = module[global].address_space;
             if module.address_space(data.ty) != Some(space) {
                 return Err(format!("'@{name}' is in address space {space}, but is used as a pointer to another"));
             }

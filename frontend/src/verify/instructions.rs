@@ -3,23 +3,22 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::globals::{Check, check_constant, require};
-use super::typing;
+use super::globals::{CheckResult, check_constant, require};
+use super::typing::{self, TypedValue};
 use crate::intrinsic::Intrinsic;
 use crate::ir::{
     Access, AtomicOrdering, Body, CallSite, Constant, ConstantKind, Declarations, GlobalId, Instruction, Op, RmwOp,
-    Type, Value,
+    Type,
 };
 use crate::type_name;
-
-type Typed = (Value, Type);
 
 pub(super) struct Checker<'a> {
     module: &'a Declarations,
     body: &'a Body,
+    /// The function's result type.
     result: Type,
     seen_constants: FxHashSet<Constant>,
-    /// The immediate arguments of each intrinsic and function type that has been matched.
+    /// A cache of the signatures matched so far: for an intrinsic and a function type, the mask of immediate arguments.
     matched: FxHashMap<(Intrinsic, Type), u32>,
 }
 
@@ -29,9 +28,9 @@ impl<'a> Checker<'a> {
         Checker { module, body, result, seen_constants: FxHashSet::default(), matched: FxHashMap::default() }
     }
 
-    pub(super) fn check(&mut self, instruction: &Instruction) -> Check {
+    pub(super) fn check(&mut self, instruction: &Instruction) -> CheckResult {
         let module = self.module;
-        let mut operands: SmallVec<[Typed; 8]> = SmallVec::new();
+        let mut operands: SmallVec<[TypedValue; 8]> = SmallVec::new();
         for &operand in &instruction.operands {
             if let Some(constant) = operand.as_constant() {
                 check_constant(module, constant, &mut self.seen_constants)?;
@@ -48,7 +47,7 @@ impl<'a> Checker<'a> {
         require(instruction.blocks.len() == block_count, "the instruction names the wrong number of blocks")?;
         match (instruction.op, &operands[..]) {
             (Op::Phi, _) => {
-                let fits = module.is_sized(ty) && operands.iter().all(|operand| module.same_type(operand.1, ty));
+                let fits = module.is_sized(ty) && operands.iter().all(|&(_, input)| module.same_type(input, ty));
                 require(fits, "a phi's values must all have its type, which must have a size")
             }
             (Op::Load(access), &[(_, pointer)]) => {
@@ -107,10 +106,11 @@ impl<'a> Checker<'a> {
             (Op::CondBr, &[(_, condition)]) => require(condition == Type::I1, "a branch's condition must be an i1"),
             (Op::Switch, [(_, ty), cases @ ..]) => self.check_switch(*ty, cases),
             (Op::Ret, [] | [_]) => {
-                let found = operands.first().map_or(Type::VOID, |operand| operand.1);
-                match module.same_type(found, self.result) {
-                    true => Ok(()),
-                    false => Err(format!("the function returns '{}'", type_name(module, self.result))),
+                let found = operands.first().map_or(Type::VOID, |&(_, ty)| ty);
+                if module.same_type(found, self.result) {
+                    Ok(())
+                } else {
+                    Err(format!("the function returns '{}'", type_name(module, self.result)))
                 }
             }
             (op, _) => {
@@ -120,7 +120,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn check_access(&self, pointer: Type, value: Type, access: Access) -> Check {
+    fn check_access(&self, pointer: Type, value: Type, access: Access) -> CheckResult {
         let module = self.module;
         require(module.address_space(pointer).is_some(), "the address must be a pointer")?;
         require(module.is_sized(value), "the type in memory must have a size")?;
@@ -132,7 +132,7 @@ impl<'a> Checker<'a> {
         )
     }
 
-    fn check_switch(&self, ty: Type, cases: &[Typed]) -> Check {
+    fn check_switch(&self, ty: Type, cases: &[TypedValue]) -> CheckResult {
         require(self.module.int_bits(ty).is_some(), "a switch needs an integer")?;
         let mut seen = FxHashSet::default();
         cases.iter().try_for_each(|&(case, case_type)| {
@@ -143,7 +143,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn check_call(&self, site: CallSite, result: Type, arguments: &[Typed]) -> Check {
+    fn check_call(&self, site: CallSite, result: Type, arguments: &[TypedValue]) -> CheckResult {
         let module = self.module;
         let ty = module.call_info(site).function_type;
         let fits = module.as_function_type(ty).is_some_and(|function| {
@@ -154,7 +154,7 @@ impl<'a> Checker<'a> {
                     .parameters
                     .iter()
                     .zip(arguments)
-                    .all(|(&parameter, argument)| module.same_type(parameter, argument.1))
+                    .all(|(&parameter, &(_, argument))| module.same_type(parameter, argument))
         });
         if fits {
             Ok(())
@@ -163,10 +163,17 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn check_intrinsic(&mut self, intrinsic: Intrinsic, site: CallSite, result: Type, arguments: &[Typed]) -> Check {
+    fn check_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        site: CallSite,
+        result: Type,
+        arguments: &[TypedValue],
+    ) -> CheckResult {
         let module = self.module;
-        let types: SmallVec<[Type; 8]> = arguments.iter().map(|argument| argument.1).collect();
-        let key = (intrinsic, module.function_type(result, &types, false));
+        let types: SmallVec<[Type; 8]> = arguments.iter().map(|&(_, ty)| ty).collect();
+        let function_type = module.function_type(result, &types);
+        let key = (intrinsic, function_type);
         let immediates = match self.matched.get(&key) {
             Some(&immediates) => immediates,
             None => {
@@ -175,14 +182,17 @@ impl<'a> Checker<'a> {
                         .call_info(site)
                         .declaration
                         .map_or_else(|| intrinsic.base_name(), |global| module.name(global).into());
-                    return Err(format!("the intrinsic '{name}' cannot have the type '{}'", type_name(module, key.1)));
+                    return Err(format!(
+                        "the intrinsic '{name}' cannot have the type '{}'",
+                        type_name(module, function_type)
+                    ));
                 };
                 *self.matched.entry(key).or_insert(found.immediates)
             }
         };
-        let is_missing =
+        let lacks_constant =
             |&index: &usize| immediates >> index & 1 != 0 && module.int_value(arguments[index].0).is_none();
-        match (0..arguments.len().min(32)).find(is_missing) {
+        match (0..arguments.len().min(32)).find(lacks_constant) {
             Some(index) => Err(format!("argument {} of '{}' must be a constant", index + 1, intrinsic.base_name())),
             None => Ok(()),
         }

@@ -29,7 +29,7 @@ pub fn verify(module: &Module) -> Result<()> {
 }
 
 pub fn verify_function(module: &Declarations, function: GlobalId, body: &Body) -> Result<()> {
-    let places = number_instructions(module, function, body)?;
+    let indices = number_instructions(module, function, body)?;
     let mut checker = instructions::Checker::new(module, function, body);
     for inst in body.all_insts() {
         checker.check(&body[inst]).map_err(|message| Diagnostic::new(body[inst].position, message))?;
@@ -39,56 +39,61 @@ pub fn verify_function(module: &Declarations, function: GlobalId, body: &Body) -
         return Err(Diagnostic::new(body[body.terminator(block)].position, "the entry block cannot be branched to"));
     }
     let dominators = DominatorTree::new(&cfg);
-    let mut entries = SecondaryMap::new();
+    let mut edges_from = SecondaryMap::new();
     for &block in &body.layout {
         for &phi in body.phis(block) {
-            check_phi(body, phi, cfg.predecessors(block), &mut entries)?;
+            check_phi(body, phi, cfg.predecessors(block), &mut edges_from)?;
         }
-        check_dominance(body, block, &cfg, &dominators, &places)?;
+        check_dominance(body, block, &cfg, &dominators, &indices)?;
     }
     Ok(())
 }
 
-const UNPLACED: u32 = u32::MAX;
+/// The index of an instruction that no block lists. As the index of a use, it stands for the end of a block.
+const NOT_IN_BLOCK: u32 = u32::MAX;
 
-/// Checks the shape of each block and returns each instruction's place in its block.
+/// Checks the shape of each block and returns each instruction's index in its block.
 fn number_instructions(module: &Declarations, function: GlobalId, body: &Body) -> Result<Vec<u32>> {
-    let mut places = vec![UNPLACED; body.insts.len()];
+    let mut indices = vec![NOT_IN_BLOCK; body.insts.len()];
     if body.layout.is_empty() || body.layout.iter().any(|&block| body[block].insts.is_empty()) {
         return Err(Diagnostic::new(module[function].position, "the function or one of its blocks is empty"));
     }
     for &block in &body.layout {
-        let (insts, phi_count) = (&body[block].insts, body.phis(block).len());
-        for (place, &inst) in insts.iter().enumerate() {
+        let insts = &body[block].insts;
+        let phi_count = body.phis(block).len();
+        for (inst_index, &inst) in insts.iter().enumerate() {
             let instruction = &body[inst];
-            let fault = if instruction.op.is_terminator() != (place + 1 == insts.len()) {
+            let fault = if instruction.op.is_terminator() != (inst_index + 1 == insts.len()) {
                 "a block must end in its only terminator"
-            } else if instruction.op == Op::Phi && place >= phi_count {
+            } else if instruction.op == Op::Phi && inst_index >= phi_count {
                 "a phi must come before the block's other instructions"
-            } else if instruction.parent != block || places[inst.index()] != UNPLACED {
+            } else if instruction.parent != block || indices[inst.index()] != NOT_IN_BLOCK {
                 "the instruction is listed twice or in a block that is not its parent"
             } else {
-                places[inst.index()] = place as u32;
+                indices[inst.index()] = inst_index as u32;
                 continue;
             };
             return Err(Diagnostic::new(instruction.position, fault));
         }
     }
-    Ok(places)
+    Ok(indices)
 }
 
-/// `entries` is scratch space: for each block, the edges not yet matched and the value seen.
+/// Checks that a phi has one input for each edge into its block. `edges_from` is scratch space, which holds for each
+/// predecessor the number of edges not yet matched and the input seen so far.
 fn check_phi(
     body: &Body,
     phi: Inst,
     predecessors: &[Block],
-    entries: &mut SecondaryMap<Block, (u32, Option<Value>)>,
+    edges_from: &mut SecondaryMap<Block, (u32, Option<Value>)>,
 ) -> Result<()> {
     let phi = &body[phi];
-    predecessors.iter().for_each(|&block| entries[block] = (entries[block].0 + 1, None));
+    for &block in predecessors.iter() {
+        edges_from[block] = (edges_from[block].0 + 1, None);
+    }
     let matches_edge = |(block, value): (Block, Value)| {
-        let (remaining, seen) = entries[block];
-        entries[block] = (remaining.saturating_sub(1), Some(value));
+        let (remaining, seen) = edges_from[block];
+        edges_from[block] = (remaining.saturating_sub(1), Some(value));
         remaining > 0 && seen.is_none_or(|seen| seen == value)
     };
     if phi.blocks.len() == predecessors.len() && phi.incoming().all(matches_edge) {
@@ -100,17 +105,21 @@ fn check_phi(
     ))
 }
 
-fn check_dominance(body: &Body, block: Block, cfg: &Cfg, dominators: &DominatorTree, places: &[u32]) -> Result<()> {
-    for (place, &inst) in body[block].insts.iter().enumerate() {
+fn check_dominance(body: &Body, block: Block, cfg: &Cfg, dominators: &DominatorTree, indices: &[u32]) -> Result<()> {
+    for (inst_index, &inst) in body[block].insts.iter().enumerate() {
         let user = &body[inst];
         for (index, operand) in user.operands.iter().enumerate() {
             let ValueKind::Inst(definition) = operand.kind() else { continue };
-            let (use_block, use_place) =
-                if user.op == Op::Phi { (user.blocks[index], UNPLACED) } else { (block, place as u32) };
-            let (home, home_place) = (body[definition].parent, places[definition.index()]);
-            let dominates =
-                if home == use_block { home_place < use_place } else { dominators.dominates(home, use_block) };
-            if home_place == UNPLACED || !dominates && cfg.is_reachable(use_block) {
+            let (use_block, use_index) =
+                if user.op == Op::Phi { (user.blocks[index], NOT_IN_BLOCK) } else { (block, inst_index as u32) };
+            let defining_block = body[definition].parent;
+            let definition_index = indices[definition.index()];
+            let dominates = if defining_block == use_block {
+                definition_index < use_index
+            } else {
+                dominators.dominates(defining_block, use_block)
+            };
+            if definition_index == NOT_IN_BLOCK || !dominates && cfg.is_reachable(use_block) {
                 let message = format!("the definition of operand {} does not dominate this use", index + 1);
                 return Err(Diagnostic::new(user.position, message));
             }

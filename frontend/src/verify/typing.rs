@@ -3,12 +3,12 @@
 use crate::ir::{CastOp, ConstantKind, Context, Op, Type, TypeData, Value};
 use crate::type_name;
 
-type Typed = (Value, Type);
+pub(super) type TypedValue = (Value, Type);
 
-/// The result's type, or what is wrong. `target` is the type that a cast names.
-pub(crate) fn result_type(context: &Context, op: Op, operands: &[Typed], target: Type) -> Result<Type, String> {
+/// Infers the result's type, or says what is wrong with the operands. `target` is the type that a cast names.
+pub(crate) fn result_type(context: &Context, op: Op, operands: &[TypedValue], target: Type) -> Result<Type, String> {
     infer(context, op, operands, target).ok_or_else(|| {
-        let types: Vec<_> = operands.iter().map(|operand| format!("'{}'", type_name(context, operand.1))).collect();
+        let types: Vec<_> = operands.iter().map(|&(_, ty)| format!("'{}'", type_name(context, ty))).collect();
         match op {
             Op::Cast(_) => {
                 format!("invalid {} from {} to '{}'", op.keyword(), types.join(", "), type_name(context, target))
@@ -18,7 +18,7 @@ pub(crate) fn result_type(context: &Context, op: Op, operands: &[Typed], target:
     })
 }
 
-fn infer(context: &Context, op: Op, operands: &[Typed], target: Type) -> Option<Type> {
+fn infer(context: &Context, op: Op, operands: &[TypedValue], target: Type) -> Option<Type> {
     let is_int = |ty| context.int_bits(context.scalar_type(ty)).is_some();
     let is_float = |ty| context.float_kind(context.scalar_type(ty)).is_some();
     let is_pointer = |ty| context.address_space(context.scalar_type(ty)).is_some();
@@ -47,9 +47,9 @@ fn infer(context: &Context, op: Op, operands: &[Typed], target: Type) -> Option<
         (Op::InsertElement, &[(_, vector), (_, element), (_, index)]) => {
             (is_vector(vector) && same(context.scalar_type(vector), element) && is_index(index)).then_some(vector)
         }
-        (Op::ShuffleVector, &[(_, first), (_, second), mask]) => {
+        (Op::ShuffleVector, &[(_, first), (_, second), mask @ (_, mask_type)]) => {
             let valid = same(first, second) && is_valid_mask(context, mask, context.vector_length(first)?);
-            valid.then(|| context.with_scalar_type(mask.1, context.scalar_type(first)))
+            valid.then(|| context.with_scalar_type(mask_type, context.scalar_type(first)))
         }
         (Op::ExtractValue, [(_, aggregate), indices @ ..]) => indexed_member(context, *aggregate, indices),
         (Op::InsertValue, [(_, aggregate), (_, member), indices @ ..]) => {
@@ -60,27 +60,32 @@ fn infer(context: &Context, op: Op, operands: &[Typed], target: Type) -> Option<
         {
             let mut result = *pointer;
             for &(_, index) in indices {
-                (is_int(index) && (!is_vector(index) || !is_vector(result) || boolean(index) == boolean(result)))
-                    .then_some(())?;
+                let lengths_agree = !is_vector(index) || !is_vector(result) || boolean(index) == boolean(result);
+                if !is_int(index) || !lengths_agree {
+                    return None;
+                }
                 result = if is_vector(result) { result } else { context.with_scalar_type(index, result) };
             }
-            let indices = indices.iter().skip(1).map(|index| index.0);
+            let indices = indices.iter().skip(1).map(|&(index, _)| index);
             context.indexed_type(source, indices).map(|_| result)
         }
         _ => None,
     }
 }
 
-fn indexed_member(context: &Context, aggregate: Type, indices: &[Typed]) -> Option<Type> {
-    indices.first()?;
-    indices.iter().try_fold(aggregate, |ty, index| {
+/// The type of the member that the indices of an `extractvalue` or `insertvalue` pick.
+fn indexed_member(context: &Context, aggregate: Type, indices: &[TypedValue]) -> Option<Type> {
+    if indices.is_empty() {
+        return None;
+    }
+    indices.iter().try_fold(aggregate, |ty, &(index, _)| {
         let index =
-            context.int_value(index.0).filter(|&index| context.is_aggregate(ty) && index < context.member_count(ty))?;
+            context.int_value(index).filter(|&index| context.is_aggregate(ty) && index < context.member_count(ty))?;
         context.member_type(ty, index)
     })
 }
 
-fn is_valid_mask(context: &Context, (mask, ty): Typed, length: u32) -> bool {
+fn is_valid_mask(context: &Context, (mask, ty): TypedValue, length: u32) -> bool {
     let is_valid_lane = |lane: Value| {
         context.is_undefined(lane) || context.int_value(lane).is_some_and(|index| index < 2 * u64::from(length))
     };

@@ -1,6 +1,8 @@
-//! Alias analysis: offsets within one object, distinct objects, address spaces, `noalias`, scopes and TBAA.
+//! Alias analysis. Two locations are disjoint if any of these shows it: constant offsets from one object, distinct
+//! objects, address spaces, `noalias` arguments, scoped `noalias` metadata, or TBAA.
 //!
-//! An answer holds for accesses that see the same values of the instructions that their addresses share.
+//! An answer assumes that an SSA value has the same value at both accesses. That does not hold between different
+//! iterations of a loop that defines the value.
 
 use std::iter::successors;
 
@@ -13,15 +15,16 @@ use wavesmith_frontend::ir::{
 use super::address::Address;
 use super::effects::{Effects, is_volatile_transfer};
 
-/// Metadata may have cycles.
+/// Bounds the walk up a TBAA type tree, since metadata may have cycles.
 const MAX_TYPE_DEPTH: usize = 32;
 /// Offsets are compared in 32 bits, the narrowest index, so a larger access counts as one of unknown size.
 const MAX_SIZE: u64 = 1 << 30;
 
+/// A range of memory that an instruction accesses, like LLVM's `MemoryLocation`.
 #[derive(Clone, Debug)]
 pub(crate) struct Location {
     pub address: Address,
-    /// `None` for anywhere in the object.
+    /// The size in bytes, or `None` if the access may be anywhere in the object.
     pub size: Option<u64>,
     space: u32,
     metadata: Attachments,
@@ -42,7 +45,7 @@ impl Location {
 pub(crate) enum Footprint {
     Nothing,
     At(Location),
-    /// Whatever another work-item can reach: all but private memory.
+    /// Any memory that another work-item can reach, which is all but private memory.
     Shared,
     Anything,
 }
@@ -50,7 +53,8 @@ pub(crate) enum Footprint {
 pub(crate) struct AliasAnalysis<'a> {
     module: &'a Declarations,
     function: GlobalId,
-    /// A scope declared outside the entry block may hold for one iteration of a loop only.
+    /// Whether scoped `noalias` metadata is used. It is not if some scope is declared outside the entry block, because
+    /// such a scope may hold for only one iteration of a loop.
     trusts_scopes: bool,
 }
 
@@ -64,7 +68,7 @@ impl<'a> AliasAnalysis<'a> {
         }
     }
 
-    fn at(&self, body: &Body, instruction: &Instruction, pointer: Value, size: Option<u64>) -> Footprint {
+    fn footprint_at(&self, body: &Body, instruction: &Instruction, pointer: Value, size: Option<u64>) -> Footprint {
         let module = self.module;
         let address = Address::of(module, body, pointer);
         let space_of = |pointer| module.address_space(module.scalar_type(body.value_type(module, pointer)));
@@ -88,26 +92,30 @@ impl<'a> AliasAnalysis<'a> {
         }
     }
 
+    /// The memory that an instruction may read.
     pub fn reads(&self, body: &Body, instruction: &Instruction) -> Footprint {
-        let (module, operands) = (self.module, &instruction.operands);
-        let at = |index: usize, size| self.at(body, instruction, operands[index], size);
+        let module = self.module;
+        let operands = &instruction.operands;
+        let footprint_at = |index: usize, size| self.footprint_at(body, instruction, operands[index], size);
         match instruction.op {
-            Op::Load(access) if access.is_simple() => at(0, Some(module.store_size(instruction.ty))),
+            Op::Load(access) if access.is_simple() => footprint_at(0, Some(module.store_size(instruction.ty))),
             Op::Store(access) if access.is_simple() => Footprint::Nothing,
-            Op::Intrinsic(MaskedLoad, _) => at(0, Some(module.store_size(instruction.ty))),
+            Op::Intrinsic(MaskedLoad, _) => footprint_at(0, Some(module.store_size(instruction.ty))),
             Op::Intrinsic(Memcpy | MemcpyInline | Memmove, _) if !is_volatile_transfer(instruction) => {
-                at(1, module.int_value(operands[2]))
+                footprint_at(1, module.int_value(operands[2]))
             }
             Op::Intrinsic(Memset | MemsetInline, _) if !is_volatile_transfer(instruction) => Footprint::Nothing,
             Op::Intrinsic(MaskedStore | MaskedScatter | LifetimeStart | LifetimeEnd, _) => Footprint::Nothing,
-            _ => self.unknown_reach(body, instruction, Properties::READS_MEMORY),
+            _ => self.conservative_footprint(body, instruction, Properties::READS_MEMORY),
         }
     }
 
+    /// The memory that an instruction may write.
     pub fn writes(&self, body: &Body, instruction: &Instruction) -> Footprint {
-        let (module, operands) = (self.module, &instruction.operands);
-        let at = |index: usize, size| self.at(body, instruction, operands[index], size);
-        let stored = || at(1, Some(module.store_size(body.value_type(module, operands[0]))));
+        let module = self.module;
+        let operands = &instruction.operands;
+        let footprint_at = |index: usize, size| self.footprint_at(body, instruction, operands[index], size);
+        let stored = || footprint_at(1, Some(module.store_size(body.value_type(module, operands[0]))));
         match instruction.op {
             Op::Load(access) if access.is_simple() => Footprint::Nothing,
             Op::Store(access) if access.is_simple() => stored(),
@@ -115,15 +123,16 @@ impl<'a> AliasAnalysis<'a> {
             Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline, _)
                 if !is_volatile_transfer(instruction) =>
             {
-                at(0, module.int_value(operands[2]))
+                footprint_at(0, module.int_value(operands[2]))
             }
-            Op::Intrinsic(LifetimeStart | LifetimeEnd, _) => at(operands.len() - 1, None),
-            _ => self.unknown_reach(body, instruction, Properties::WRITES_MEMORY),
+            Op::Intrinsic(LifetimeStart | LifetimeEnd, _) => footprint_at(operands.len() - 1, None),
+            _ => self.conservative_footprint(body, instruction, Properties::WRITES_MEMORY),
         }
     }
 
-    /// Atomic and volatile accesses, fences and barriers count as touching all that they could synchronise.
-    fn unknown_reach(&self, body: &Body, instruction: &Instruction, direction: Properties) -> Footprint {
+    /// The footprint of an instruction that is not a plain access. `direction` is `READS_MEMORY` or `WRITES_MEMORY`.
+    /// Atomic and volatile accesses, fences and barriers count as touching all the memory that they could synchronise.
+    fn conservative_footprint(&self, body: &Body, instruction: &Instruction, direction: Properties) -> Footprint {
         let module = self.module;
         match instruction.op {
             Op::Intrinsic(Assume | NoaliasScopeDecl, _) => Footprint::Nothing,
@@ -151,7 +160,7 @@ impl<'a> AliasAnalysis<'a> {
         }
     }
 
-    /// Whether nothing writes what a load reads.
+    /// Whether nothing ever writes the location.
     pub fn is_invariant(&self, location: &Location) -> bool {
         let module = self.module;
         let variable = module.as_global(location.address.object).and_then(|global| module[global].as_variable());
@@ -164,21 +173,25 @@ impl<'a> AliasAnalysis<'a> {
         if let (Some(distance), Some(first_size), Some(second_size)) =
             (first.address.distance_to(&second.address), first.size, second.size)
         {
-            return (1 - second_size as i64..first_size as i64).contains(&i64::from(distance as i32));
+            let distance = i64::from(distance as i32);
+            return -(second_size as i64) < distance && distance < first_size as i64;
         }
-        let (first_object, second_object) = (first.address.object, second.address.object);
-        let are_apart = are_spaces_disjoint(first.space, second.space)
-            || first_object != second_object
-                && (self.are_objects_distinct(body, first_object, second_object)
-                    || self.are_objects_distinct(body, second_object, first_object)
-                    || self.are_types_disjoint(first.metadata, second.metadata))
+        let first_object = first.address.object;
+        let second_object = second.address.object;
+        let are_different_objects = || {
+            self.are_objects_distinct(body, first_object, second_object)
+                || self.are_objects_distinct(body, second_object, first_object)
+                || self.are_types_disjoint(first.metadata, second.metadata)
+        };
+        let are_disjoint = are_spaces_disjoint(first.space, second.space)
+            || (first_object != second_object && are_different_objects())
             || self.excludes_scopes(first.metadata, second.metadata)
             || self.excludes_scopes(second.metadata, first.metadata);
-        !are_apart
+        !are_disjoint
     }
 
-    /// An `alloca` or a `noalias` argument.
-    fn is_own_object(&self, body: &Body, object: Value) -> bool {
+    /// Whether an object is an `alloca` or a `noalias` argument, which no other argument or variable can overlap.
+    fn is_identified_local(&self, body: &Body, object: Value) -> bool {
         match object.kind() {
             ValueKind::Inst(inst) => matches!(body[inst].op, Op::Alloca(..)),
             ValueKind::Argument(index) => {
@@ -189,6 +202,7 @@ impl<'a> AliasAnalysis<'a> {
         }
     }
 
+    /// Whether two different underlying objects cannot overlap. The test is not symmetric, so callers try both orders.
     fn are_objects_distinct(&self, body: &Body, first: Value, second: Value) -> bool {
         let module = self.module;
         // Declared variables may share an address, as all dynamic LDS does.
@@ -197,32 +211,33 @@ impl<'a> AliasAnalysis<'a> {
                 global.as_variable().is_some() && global.is_definition() && module.alloc_size(global.value_type) > 0
             })
         };
-        match self.is_own_object(body, first) {
-            true => second.as_argument().is_some() || self.is_own_object(body, second) || is_variable(second),
-            false => is_variable(first) && is_variable(second),
+        if self.is_identified_local(body, first) {
+            second.as_argument().is_some() || self.is_identified_local(body, second) || is_variable(second)
+        } else {
+            is_variable(first) && is_variable(second)
         }
     }
 
-    /// Whether, in some domain, every scope that `inside` is in is one that `outside` does not alias.
-    fn excludes_scopes(&self, inside: Attachments, outside: Attachments) -> bool {
+    /// Whether, in some domain, every `!alias.scope` of `scoped` is in the `!noalias` list of `other_access`.
+    fn excludes_scopes(&self, scoped: Attachments, other_access: Attachments) -> bool {
         let module = self.module;
         let list = |of, kind| module.attachment(of, kind).map_or(&[][..], |node| module.metadata_operands(node));
-        let scopes = if self.trusts_scopes { list(inside, Symbol::ALIAS_SCOPE) } else { &[] };
+        let scopes = if self.trusts_scopes { list(scoped, Symbol::ALIAS_SCOPE) } else { &[] };
         let domain = |&scope: &Metadata| module.metadata_operands(scope).get(1).copied();
         scopes.iter().filter_map(domain).any(|chosen| {
-            let excluded = list(outside, Symbol::NOALIAS);
+            let excluded = list(other_access, Symbol::NOALIAS);
             scopes.iter().filter(|scope| domain(scope) == Some(chosen)).all(|scope| excluded.contains(scope))
         })
     }
 
-    /// Whether two accessed types have one root, and neither is an ancestor of the other.
+    /// Whether TBAA separates two accesses: their types have one root, and neither is an ancestor of the other.
     fn are_types_disjoint(&self, first: Attachments, second: Attachments) -> bool {
         let module = self.module;
-        let is_named = |node| module.metadata_operands(node).first().and_then(|&name| module.metadata_string(name));
+        let name_of = |node| module.metadata_operands(node).first().and_then(|&name| module.metadata_string(name));
         let accessed = |metadata| {
             let tag = module.attachment(metadata, Symbol::TBAA)?;
-            let ty = if is_named(tag).is_some() { tag } else { *module.metadata_operands(tag).get(1)? };
-            is_named(ty).map(|_| ty)
+            let ty = if name_of(tag).is_some() { tag } else { *module.metadata_operands(tag).get(1)? };
+            name_of(ty).map(|_| ty)
         };
         let (Some(first), Some(second)) = (accessed(first), accessed(second)) else { return false };
         let ancestors =

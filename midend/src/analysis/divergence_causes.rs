@@ -4,21 +4,25 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Inst, Op, Value};
 
 use super::loops::LoopNest;
-use super::uniformity::{Uniformity, nature};
+use super::uniformity::{InherentUniformity, Uniformity, inherent_uniformity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// An argument of a function that is no kernel.
+    /// An argument of a function that is not a kernel.
     Argument(usize),
     /// An instruction that gives each lane its own result, whatever its operands.
     Source(Inst),
-    /// A phi where lanes meet that a divergent branch has parted.
+    /// A phi at which lanes meet again after a divergent branch.
     Join(Inst),
-    /// A use, after a loop that lanes leave at different times, of what it computed.
+    /// Temporal divergence: a use, after a loop that lanes leave in different iterations, of a value that the loop
+    /// computed.
     AfterLoop(Inst),
 }
 
-/// A cause for each divergent instruction and terminator. Data is preferred to control, as far as two sweeps find it.
+/// Finds a cause for each divergent instruction and terminator.
+///
+/// Two sweeps follow data dependences alone, so that a cause can cross a back edge. A third blames control flow for
+/// whatever is left.
 pub fn causes_of_divergence(
     module: &Declarations,
     function: GlobalId,
@@ -36,7 +40,8 @@ pub fn causes_of_divergence(
                 let of_argument = value.as_argument().filter(|_| uniformity.is_divergent(value)).map(Cause::Argument);
                 value.as_inst().map_or(of_argument, |operand| causes[operand])
             };
-            let own = (nature(module, body, &body[inst]) == Some(true)).then_some(Cause::Source(inst));
+            let is_source = inherent_uniformity(module, body, &body[inst]) == InherentUniformity::Divergent;
+            let own = is_source.then_some(Cause::Source(inst));
             let of_control = if body[inst].op == Op::Phi { Cause::Join(inst) } else { Cause::AfterLoop(inst) };
             causes[inst] =
                 own.or_else(|| body[inst].operands.iter().find_map(cause_of)).or(blames_control.then_some(of_control));

@@ -1,11 +1,11 @@
-//! The one query for every pass that deletes, merges, moves or copies an instruction.
+//! The effects of an instruction. Every pass that deletes, merges, moves or copies an instruction asks here first.
 
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{
     AttributeSet, AttributeValue, BinaryOp, ConstantKind, Declarations, Instruction, Op, Symbol, Type, Value,
 };
 
-/// What may be done with an instruction.
+/// Answers what a pass may do with one instruction.
 #[derive(Clone, Copy)]
 pub(crate) struct Effects<'a> {
     module: &'a Declarations,
@@ -22,19 +22,20 @@ impl<'a> Effects<'a> {
         let module = self.module;
         let site = if let Op::Call(site) | Op::Intrinsic(_, site) = self.instruction.op { Some(site) } else { None };
         let callee = self.instruction.callee().and_then(|callee| module[module.as_global(callee)?].as_function());
-        let own = site.map(|site| module.call_info(site).attributes.function);
-        own.into_iter().chain(callee.map(|callee| callee.attributes.function))
+        let on_call = site.map(|site| module.call_info(site).attributes.function);
+        on_call.into_iter().chain(callee.map(|callee| callee.attributes.function))
     }
 
+    /// Whether a call or its callee has this function attribute.
     pub fn has_attribute(self, name: &str) -> bool {
         self.attribute_sets().any(|set| has_flag(self.module, set, name))
     }
 
-    /// Whether it matters which lanes run it together, so that it must stay under the same branches.
+    /// Whether it matters which lanes run the instruction together, so that it must stay under the same branches.
     pub fn is_convergent(self) -> bool {
         match self.instruction.op {
             Op::Intrinsic(intrinsic, _) => intrinsic.has(Properties::CONVERGENT),
-            // Front ends often leave the attribute out, so every call is suspect.
+            // Front ends often leave the attribute out, so every call is taken to be convergent.
             op => matches!(op, Op::Call(_)),
         }
     }
@@ -48,7 +49,7 @@ impl<'a> Effects<'a> {
     }
 
     /// Whether a call is declared to touch no memory.
-    pub fn is_memoryless_call(self) -> bool {
+    pub fn is_readnone_call(self) -> bool {
         let module = self.module;
         let is_assembly = |callee| matches!(module.constant_kind(callee), Some(ConstantKind::InlineAsm(_)));
         let says_none = |set| match module.attribute(set, Symbol::MEMORY) {
@@ -58,7 +59,7 @@ impl<'a> Effects<'a> {
         self.instruction.callee().is_some_and(|callee| !is_assembly(callee)) && self.attribute_sets().any(says_none)
     }
 
-    /// Whether the result depends on nothing but the operands and, if it is convergent, on the lanes.
+    /// Whether the result depends on nothing but the operands and, for a convergent operation, the active lanes.
     pub fn is_pure(self) -> bool {
         match self.instruction.op {
             Op::Intrinsic(Intrinsic::AmdgcnLiveMask | Intrinsic::AmdgcnPsLive | Intrinsic::AmdgcnSGetpc, _) => false,
@@ -67,13 +68,13 @@ impl<'a> Effects<'a> {
                     && !intrinsic.has(Properties::READS_MEMORY)
                     && self.instruction.ty != Type::TOKEN
             }
-            Op::Call(_) => self.is_memoryless_call() && self.has_attribute("willreturn"),
+            Op::Call(_) => self.is_readnone_call() && self.has_attribute("willreturn"),
             Op::Phi | Op::Alloca(..) | Op::Load(_) => false,
             _ => !self.instruction.has_side_effects(),
         }
     }
 
-    /// Whether it may run where it did not before.
+    /// Whether the instruction may run on paths on which it did not run before.
     pub fn may_speculate(self) -> bool {
         let divisor = || self.module.signed_value(self.instruction.operands[1]);
         match self.instruction.op {

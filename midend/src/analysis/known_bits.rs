@@ -230,7 +230,8 @@ impl KnownBitsAnalysis<'_> {
     fn of_range(self, metadata: Attachments, width: u32) -> Option<KnownBits> {
         let module = self.module;
         let &[start, end] = module.metadata_operands(module.attachment(metadata, Symbol::RANGE)?) else { return None };
-        let (start, end) = (module.metadata_int(start)?, module.metadata_int(end)?);
+        let start = module.metadata_int(start)?;
+        let end = module.metadata_int(end)?;
         (start < end).then(|| KnownBits::at_most(end - 1, width))
     }
 

@@ -1,8 +1,10 @@
-//! Natural loops, and the nesting tree that orders the blocks around them.
+//! Natural loops, and the *nesting tree* that orders the blocks around them.
 //!
-//! The nesting tree is the dominator tree, except that a block whose immediate dominator is in a loop that it is not
-//! in hangs from the header of the outermost such loop. Its preorder is topological and keeps each loop contiguous.
-//! After [`LoopNest::reorder`], a block may hang from a higher dominator still.
+//! Loops are found as in LLVM's `LoopInfo`, by walking back from the latches of each header, inner headers first.
+//!
+//! The nesting tree is the dominator tree with one change: if a block's immediate dominator is in a loop and the block
+//! is not, its parent is the header of the outermost such loop. So the tree's preorder is topological and keeps each
+//! loop contiguous. `LoopNest::reorder` may move a block up to a higher dominator still.
 
 use std::rc::Rc;
 
@@ -17,27 +19,29 @@ entity_impl!(Loop, "loop");
 pub struct LoopData {
     pub header: Block,
     pub parent: Option<Loop>,
-    /// False for an endless loop.
+    /// Whether some edge leaves the loop.
     pub has_exit: bool,
     /// The number of blocks, those of inner loops included.
     size: u32,
 }
 
+/// The loops of a reducible function, with the analyses that they were found from.
 #[derive(Clone, PartialEq)]
 pub struct LoopNest {
     pub cfg: Rc<Cfg>,
     pub dominators: Rc<DominatorTree>,
-    /// Inner loops come before the loops around them.
+    /// The loops. An inner loop comes before the loops around it.
     pub loops: PrimaryMap<Loop, LoopData>,
     innermost: SecondaryMap<Block, Option<Loop>>,
     /// The reachable blocks, in the nesting tree's preorder.
     pub order: Vec<Block>,
-    place: Vec<u32>,
+    /// Each block's index in `order`.
+    order_indices: Vec<u32>,
     inner_children: Adjacency,
     children_after_loop: Adjacency,
-    /// The blocks that reordering has hung from a higher dominator.
+    /// Marks the blocks that reordering has moved up to a higher dominator.
     lifted: SecondaryMap<Block, bool>,
-    /// After reordering, the place of the first block past each block's subtree.
+    /// After reordering, the index in `order` of the first block past each block's subtree.
     subtree_end: SecondaryMap<Block, u32>,
 }
 
@@ -67,7 +71,7 @@ pub(crate) fn cycle_entries(body: &Body) -> SecondaryMap<Block, bool> {
 }
 
 impl LoopNest {
-    /// `None` if some cycle has more than one entry.
+    /// Finds the loops, or returns `None` if the function is irreducible.
     pub fn new(body: &Body) -> Option<LoopNest> {
         let cfg = Cfg::new(body);
         let dominators = DominatorTree::new(&cfg);
@@ -84,7 +88,7 @@ impl LoopNest {
             loops: PrimaryMap::new(),
             innermost: SecondaryMap::new(),
             order: Vec::with_capacity(body.layout.len()),
-            place: vec![u32::MAX; body.blocks.len()],
+            order_indices: vec![u32::MAX; body.blocks.len()],
             inner_children: Adjacency::default(),
             children_after_loop: Adjacency::default(),
             lifted: SecondaryMap::new(),
@@ -96,6 +100,7 @@ impl LoopNest {
         Some(nest)
     }
 
+    /// Whether every retreating edge goes to a block that dominates its source.
     pub(crate) fn is_reducible(body: &Body, cfg: &Cfg, dominators: &DominatorTree) -> bool {
         let mut passed = vec![false; body.blocks.len()];
         cfg.reverse_postorder().all(|block| {
@@ -106,6 +111,7 @@ impl LoopNest {
 
     /// Walks back from each header's latches, stepping over inner loops by their headers.
     fn find_loops(&mut self) {
+        // A union-find forest that leads from each loop to the outermost one found so far around it.
         let mut outermost: SecondaryMap<Loop, Option<Loop>> = SecondaryMap::new();
         let mut pending = Vec::new();
         for &header in &self.cfg.walk.postorder {
@@ -127,7 +133,8 @@ impl LoopNest {
                     if inner == new {
                         continue;
                     }
-                    (outermost[inner], self.loops[inner].parent) = (Some(new), Some(new));
+                    outermost[inner] = Some(new);
+                    self.loops[inner].parent = Some(new);
                     self.loops[new].size += self.loops[inner].size;
                     block = self.loops[inner].header;
                 } else {
@@ -140,16 +147,17 @@ impl LoopNest {
     }
 
     /// The loops that hold `block`'s immediate dominator but not `block`, innermost first.
-    pub(crate) fn loops_left_before(&self, block: Block) -> impl Iterator<Item = Loop> {
-        let around = self.loop_around(block);
+    pub(crate) fn loops_exited_to(&self, block: Block) -> impl Iterator<Item = Loop> {
+        let around = self.enclosing_loop(block);
         let first = self.dominators.immediate_dominator(block).and_then(|dominator| self.innermost[dominator]);
         std::iter::successors(first, |&inner| self.loops[inner].parent).take_while(move |&left| Some(left) != around)
     }
 
     fn build_tree(&mut self, body: &Body) {
-        let (mut inner, mut after) = (Vec::new(), Vec::new());
+        let mut inner = Vec::new();
+        let mut after = Vec::new();
         for block in self.cfg.reverse_postorder() {
-            match self.loops_left_before(block).last() {
+            match self.loops_exited_to(block).last() {
                 Some(left) => after.push((self.loops[left].header, block)),
                 None => inner.extend(self.dominators.immediate_dominator(block).map(|dominator| (dominator, block))),
             }
@@ -158,7 +166,7 @@ impl LoopNest {
         self.children_after_loop = Adjacency::new(body.blocks.len(), &after);
         let mut pending = vec![body.entry()];
         while let Some(block) = pending.pop() {
-            self.place[block.index()] = self.order.len() as u32;
+            self.order_indices[block.index()] = self.order.len() as u32;
             self.order.push(block);
             pending.extend(self.inner_children.of(block).iter().chain(self.children_after_loop.of(block)).rev());
         }
@@ -166,82 +174,90 @@ impl LoopNest {
 
     /// Rebuilds the tree so that its preorder is `order`, which must be topological and keep each loop contiguous.
     pub(crate) fn reorder(&mut self, order: Vec<Block>) {
-        for (place, &block) in (0..).zip(&order) {
-            self.place[block.index()] = place;
+        assert!(
+            order.len() == self.order.len() && order[0] == self.order[0],
+            "the order must have every block, the entry first"
+        );
+        for (index, &block) in (0..).zip(&order) {
+            self.order_indices[block.index()] = index;
         }
-        let (mut inner, mut after) = (Vec::new(), Vec::new());
+        let mut inner = Vec::new();
+        let mut after = Vec::new();
         let mut ancestors = vec![order[0]];
         for &block in &order[1..] {
-            while let Some(ancestor) = ancestors.pop_if(|&mut ancestor| !self.may_hang_from(block, ancestor)) {
-                self.subtree_end[ancestor] = self.place(block);
+            while let Some(ancestor) = ancestors.pop_if(|&mut ancestor| !self.may_be_child_of(block, ancestor)) {
+                self.subtree_end[ancestor] = self.order_index(block);
             }
             let parent = *ancestors.last().expect("the entry dominates every block");
-            if self.loop_headed_by(parent).is_some_and(|own| !self.contains(own, block)) {
+            if self.loop_headed_by(parent).is_some_and(|headed| !self.contains(headed, block)) {
                 after.push((parent, block));
             } else {
                 inner.push((parent, block));
             }
-            let left_loop = self.loops_left_before(block).last().map(|left| self.loops[left].header);
+            let left_loop = self.loops_exited_to(block).last().map(|left| self.loops[left].header);
             self.lifted[block] = left_loop.or(self.dominators.immediate_dominator(block)) != Some(parent);
             ancestors.push(block);
         }
-        self.inner_children = Adjacency::new(self.place.len(), &inner);
-        self.children_after_loop = Adjacency::new(self.place.len(), &after);
+        self.inner_children = Adjacency::new(self.order_indices.len(), &inner);
+        self.children_after_loop = Adjacency::new(self.order_indices.len(), &after);
         self.order = order;
     }
 
-    fn may_hang_from(&self, block: Block, parent: Block) -> bool {
+    fn may_be_child_of(&self, block: Block, parent: Block) -> bool {
         self.dominators.dominates(parent, block)
-            && self.loop_around(parent).is_none_or(|each| self.contains(each, block))
+            && self.enclosing_loop(parent).is_none_or(|enclosing| self.contains(enclosing, block))
     }
 
-    /// Whether reordering has hung the block from a higher dominator.
+    /// Whether reordering has moved the block up to a higher dominator.
     pub(crate) fn is_lifted(&self, block: Block) -> bool {
         self.lifted[block]
     }
 
     /// Whether reordering has taken a block out of the subtree of one of its dominators.
     pub(crate) fn is_past_subtree(&self, block: Block, dominator: Block) -> bool {
-        self.place(block) >= self.subtree_end[dominator]
+        self.order_index(block) >= self.subtree_end[dominator]
     }
 
     fn find_exits(&mut self, body: &Body) {
         let mut outermost = None;
         for &block in &self.order {
             // An inner loop always has an exit, towards the latch of the loop around it.
-            outermost = outermost.filter(|&each| self.contains(each, block)).or(self.innermost[block]);
+            outermost = outermost.filter(|&enclosing| self.contains(enclosing, block)).or(self.innermost[block]);
             if let Some(outermost) = outermost {
                 self.loops[outermost].has_exit |=
                     body.successors(block).iter().any(|&next| !self.contains(outermost, next));
             }
         }
-        self.loops.values_mut().for_each(|data| data.has_exit |= data.parent.is_some());
+        for data in self.loops.values_mut() {
+            data.has_exit |= data.parent.is_some();
+        }
     }
 
-    pub fn innermost_loop(&self, block: Block) -> Option<Loop> {
+    pub(crate) fn innermost_loop(&self, block: Block) -> Option<Loop> {
         self.innermost[block]
     }
 
-    pub fn loop_headed_by(&self, block: Block) -> Option<Loop> {
-        self.innermost[block].filter(|&own| self.loops[own].header == block)
+    pub(crate) fn loop_headed_by(&self, block: Block) -> Option<Loop> {
+        self.innermost[block].filter(|&headed| self.loops[headed].header == block)
     }
 
     /// The innermost loop that holds the block, other than one that it heads.
-    pub(crate) fn loop_around(&self, block: Block) -> Option<Loop> {
-        self.loop_headed_by(block).map_or(self.innermost[block], |own| self.loops[own].parent)
+    pub(crate) fn enclosing_loop(&self, block: Block) -> Option<Loop> {
+        self.loop_headed_by(block).map_or(self.innermost[block], |headed| self.loops[headed].parent)
     }
 
     /// The block's index in `order`.
-    pub fn place(&self, block: Block) -> u32 {
-        self.place[block.index()]
+    pub(crate) fn order_index(&self, block: Block) -> u32 {
+        self.order_indices[block.index()]
     }
 
-    pub fn blocks(&self, of: Loop) -> &[Block] {
-        &self.order[self.place(self.loops[of].header) as usize..][..self.loops[of].size as usize]
+    /// The blocks of a loop and its inner loops, the header first.
+    pub fn blocks(&self, loop_id: Loop) -> &[Block] {
+        &self.order[self.order_index(self.loops[loop_id].header) as usize..][..self.loops[loop_id].size as usize]
     }
 
-    pub fn contains(&self, of: Loop, block: Block) -> bool {
-        self.place(block).wrapping_sub(self.place(self.loops[of].header)) < self.loops[of].size
+    pub fn contains(&self, loop_id: Loop, block: Block) -> bool {
+        self.order_index(block).wrapping_sub(self.order_index(self.loops[loop_id].header)) < self.loops[loop_id].size
     }
 
     /// The block's children in the nesting tree that are in all the loops that it is in, in topological order.

@@ -10,44 +10,45 @@ const FINISHED: usize = usize::MAX;
 struct Visit<Node, Successors> {
     node: Node,
     successors: Successors,
-    /// The lowest number among the open nodes that this one reaches.
+    /// The lowest number among the nodes on the stack that this node reaches.
     low_link: usize,
 }
 
-/// The components that the roots reach. Each comes after all those that it leads to.
+/// The components that the roots reach, in reverse topological order: each comes after all that it has edges to.
 pub fn strongly_connected_components<Node: Copy + Eq + Hash, Successors: Iterator<Item = Node>>(
     roots: impl IntoIterator<Item = Node>,
     successors: impl Fn(Node) -> Successors,
 ) -> Vec<Vec<Node>> {
-    // An open node's number is its place in `open`.
+    // While a node is on Tarjan's stack, its number is its index there.
     let mut numbers: FxHashMap<Node, usize> = FxHashMap::default();
-    let (mut open, mut components) = (Vec::new(), Vec::new());
-    let mut path: Vec<Visit<Node, Successors>> = Vec::new();
+    let mut stack = Vec::new();
+    let mut components = Vec::new();
+    let mut dfs_path: Vec<Visit<Node, Successors>> = Vec::new();
     let mut roots = roots.into_iter();
     loop {
-        let next = match path.last_mut() {
+        let next = match dfs_path.last_mut() {
             Some(visit) => visit.successors.next(),
             None => roots.next(),
         };
         let reached = match next {
             Some(node) if let Some(&number) = numbers.get(&node) => number,
             Some(node) => {
-                numbers.insert(node, open.len());
-                path.push(Visit { node, successors: successors(node), low_link: open.len() });
-                open.push(node);
+                numbers.insert(node, stack.len());
+                dfs_path.push(Visit { node, successors: successors(node), low_link: stack.len() });
+                stack.push(node);
                 continue;
             }
             None => {
-                let Some(Visit { node, low_link, .. }) = path.pop() else { return components };
+                let Some(Visit { node, low_link, .. }) = dfs_path.pop() else { return components };
                 if low_link == numbers[&node] {
-                    numbers.extend(open[low_link..].iter().map(|&member| (member, FINISHED)));
-                    components.push(open.split_off(low_link));
+                    numbers.extend(stack[low_link..].iter().map(|&member| (member, FINISHED)));
+                    components.push(stack.split_off(low_link));
                     continue;
                 }
                 low_link
             }
         };
-        if let Some(visit) = path.last_mut() {
+        if let Some(visit) = dfs_path.last_mut() {
             visit.low_link = visit.low_link.min(reached);
         }
     }

@@ -1,7 +1,9 @@
-//! Sync dependence: where lanes that parted at a divergent branch can meet again, and which loops they leave apart.
+//! Sync dependence: finds the blocks where lanes that a divergent branch has split can meet again (its *joins*), and
+//! the loops that they leave in different iterations.
 //!
-//! Each way out of the branch gets a label, and labels flow forward in the nesting order; a block that two labels
-//! reach is a join. A whole subtree of the nesting tree is crossed in one step where it has few ways out.
+//! Each successor of the branch gets a label, and the labels are propagated forward in the order of [`LoopNest`]. A
+//! block that two different labels reach is a join, and passes a fresh label on. The walk ends when only one label is
+//! left. To keep it short, a whole subtree of the nesting tree is crossed in one step if it has few exits.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -12,21 +14,26 @@ use wavesmith_frontend::ir::{Block, Body};
 
 use super::loops::{Loop, LoopNest};
 
+/// A subtree with more exit targets than this is walked block by block.
 const MAX_FRONTIER: usize = 6;
 
-/// Orders the walk. The way back to a header sorts after the last block of its loop, inner loops first.
+/// The priority of a node in the walk, lowest first. A back edge ranks after the last block of its loop, and an inner
+/// loop's before an outer one's.
 type Rank = (u32, u32);
+
+const NO_LABEL: u32 = 0;
 
 pub(super) struct JoinFinder<'a> {
     body: &'a Body,
     nest: &'a LoopNest,
-    /// The targets of the edges that leave each block's subtree; `None` if there are many.
+    /// The targets of the edges that leave each block's subtree, or `None` if there are more than [`MAX_FRONTIER`].
     frontiers: SecondaryMap<Block, Option<SmallVec<[Block; MAX_FRONTIER]>>>,
-    /// The label at each block (even index) and on the way back to it (odd index); 0 for none.
+    /// The label at each node. A block has two nodes: `2 * block` for its forward edges, and the next for its back
+    /// edges.
     labels: Vec<u32>,
     last_label: u32,
     queue: BinaryHeap<Reverse<(Rank, usize)>>,
-    /// Steps taken by all walks so far.
+    /// The steps that all walks so far have taken.
     pub(super) work: usize,
 }
 
@@ -36,18 +43,17 @@ impl<'a> JoinFinder<'a> {
         let mut subtree_end = vec![0; body.blocks.len()];
         for &block in nest.order.iter().rev() {
             let children = || nest.inner_children(block).iter().chain(nest.children_after_loop(block));
-            let end = children().next_back().map_or(nest.place(block), |last| subtree_end[last.index()]);
+            let end = children().next_back().map_or(nest.order_index(block), |last| subtree_end[last.index()]);
             subtree_end[block.index()] = end;
             if children().any(|&child| frontiers[child].is_none()) {
                 continue;
             }
+            let subtree = nest.order_index(block)..=end;
+            let targets_of_children = children().flat_map(|&child| frontiers[child].iter().flatten());
             let mut frontier = SmallVec::new();
-            for &target in children().flat_map(|&child| frontiers[child].iter().flatten()).chain(body.successors(block))
-            {
-                if frontier.len() <= MAX_FRONTIER
-                    && !(nest.place(block)..=end).contains(&nest.place(target))
-                    && !frontier.contains(&target)
-                {
+            for &target in targets_of_children.chain(body.successors(block)) {
+                let leaves_subtree = !subtree.contains(&nest.order_index(target));
+                if leaves_subtree && frontier.len() <= MAX_FRONTIER && !frontier.contains(&target) {
                     frontier.push(target);
                 }
             }
@@ -57,8 +63,8 @@ impl<'a> JoinFinder<'a> {
             body,
             nest,
             frontiers,
-            labels: vec![0; 2 * body.blocks.len()],
-            last_label: 0,
+            labels: vec![NO_LABEL; 2 * body.blocks.len()],
+            last_label: NO_LABEL,
             queue: BinaryHeap::new(),
             work: 0,
         }
@@ -69,14 +75,17 @@ impl<'a> JoinFinder<'a> {
         self.last_label
     }
 
-    fn reach(&mut self, from: Block, target: Block, label: u32, joins: &mut Vec<Block>) {
+    /// Carries `label` along the edge from `from` to `target`. If another label is there already, `target` is a join.
+    fn propagate(&mut self, from: Block, target: Block, label: u32, joins: &mut Vec<Block>) {
         self.work += 1;
-        let repeated = self.nest.loop_headed_by(target).filter(|&own| self.nest.contains(own, from));
-        let node = 2 * target.index() + usize::from(repeated.is_some());
-        if self.labels[node] == 0 {
-            let place = self.nest.place(target);
-            let rank =
-                repeated.map_or((place, 0), |own| (place + self.nest.blocks(own).len() as u32 - 1, u32::MAX - place));
+        let back_edge_of = self.nest.loop_headed_by(target).filter(|&headed| self.nest.contains(headed, from));
+        let node = 2 * target.index() + usize::from(back_edge_of.is_some());
+        if self.labels[node] == NO_LABEL {
+            let index = self.nest.order_index(target);
+            let rank = match back_edge_of {
+                Some(headed) => (index + self.nest.blocks(headed).len() as u32 - 1, u32::MAX - index),
+                None => (index, 0),
+            };
             self.labels[node] = label;
             self.queue.push(Reverse((rank, node)));
         } else if self.labels[node] != label {
@@ -85,27 +94,36 @@ impl<'a> JoinFinder<'a> {
         }
     }
 
-    /// Adds the joins of lanes that take different `edges` out of a branch or loop that starts at `origin`.
-    /// Returns the loop around it, if some of those lanes repeat it while others leave.
+    /// Adds to `joins` the blocks where lanes that take different `edges` meet. The edges leave the branch or the loop
+    /// at `origin`.
+    ///
+    /// Returns the loop around `origin` if it is divergent: some of those lanes take its back edge while others leave
+    /// it.
     pub(super) fn walk(&mut self, origin: Block, edges: &[(Block, Block)], joins: &mut Vec<Block>) -> Option<Loop> {
         for &(from, target) in edges {
             let label = self.fresh_label();
-            self.reach(from, target, label, joins);
+            self.propagate(from, target, label, joins);
         }
         let mut divergent_loop = None;
         while self.queue.len() > 1 {
             let Some(Reverse((_, node))) = self.queue.pop() else { break };
-            let (block, label) = (Block::new(node / 2), std::mem::take(&mut self.labels[node]));
-            if node % 2 == 0 {
+            let block = Block::new(node / 2);
+            let is_back_edge = node % 2 == 1;
+            let label = std::mem::replace(&mut self.labels[node], NO_LABEL);
+            if !is_back_edge {
                 let targets = self.frontiers[block].clone().unwrap_or_else(|| self.body.successors(block).into());
-                targets.into_iter().for_each(|target| self.reach(block, target, label, joins));
-            } else if self.nest.place(block) <= self.nest.place(origin) {
-                let others_differ = self.queue.iter().any(|entry| self.labels[entry.0.1] != label);
+                for target in targets {
+                    self.propagate(block, target, label, joins);
+                }
+            } else if self.nest.order_index(block) <= self.nest.order_index(origin) {
+                let others_differ = self.queue.iter().any(|&Reverse((_, other))| self.labels[other] != label);
                 divergent_loop = self.nest.loop_headed_by(block).filter(|_| others_differ);
                 break;
             }
         }
-        self.queue.drain().for_each(|entry| self.labels[entry.0.1] = 0);
+        for Reverse((_, node)) in self.queue.drain() {
+            self.labels[node] = NO_LABEL;
+        }
         divergent_loop
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the operations whose results depend on how a wave's lanes are grouped and ordered.
 //!
-//! Passes that change the control-flow graph ask here, so that they keep which lanes meet at a convergent operation
-//! and the order of the accesses through which lanes talk to each other.
+//! A pass that changes the control-flow graph must keep two things: which lanes run a convergent operation together,
+//! and the order of the accesses through which lanes communicate. It asks here which blocks have such operations.
 
 use bitflags::bitflags;
 use cranelift_entity::SecondaryMap;
@@ -17,6 +17,7 @@ use super::loops::{Loop, LoopNest};
 const VOLATILE_POLICY: u64 = 1 << 31;
 
 bitflags! {
+    /// The ways in which an instruction, a block or a function interacts with other lanes.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Synchronisation: u8 {
         /// The result depends on which lanes run the operation together.
@@ -24,65 +25,70 @@ bitflags! {
         /// A fence, or an atomic or volatile access to memory that other lanes share.
         const ORDERED = 1 << 1;
         const BARRIER = 1 << 2;
-        /// Any write to shared memory. A barrier lets other lanes see it.
+        /// Any write to memory that is not private. A barrier lets other lanes see it.
         const SHARED_WRITE = 1 << 3;
     }
 }
 
 impl Synchronisation {
-    /// Whether it matters in which round of a loop the operation runs.
+    /// Whether it matters which lanes run the operation in the same iteration of a loop.
     pub fn depends_on_other_lanes(self) -> bool {
         self.intersects(Synchronisation::CONVERGENT | Synchronisation::ORDERED)
     }
 }
 
-/// What each function does when it is called. The default knows no function, and so suspects every call.
+/// The synchronisation in each function and all that it calls. The default knows no function, and so assumes the worst
+/// of every call.
 #[derive(Default)]
 pub(crate) struct CalleeSummaries {
     functions: SecondaryMap<GlobalId, Option<Synchronisation>>,
-    /// No callable function has a barrier, so a call through a pointer meets one only if it says `convergent`.
-    lack_barriers: bool,
+    /// No callable function has a barrier, so an indirect call can reach one only if it is marked `convergent`.
+    no_callee_has_barrier: bool,
 }
 
 impl CalleeSummaries {
     pub fn of(module: &Module) -> CalleeSummaries {
-        let hopeful = CalleeSummaries::summarise(module, true);
-        let has_barrier = hopeful.functions.values().flatten().any(|own| own.contains(Synchronisation::BARRIER));
-        if has_barrier { CalleeSummaries::summarise(module, false) } else { hopeful }
+        // Assume first that there are no barriers, and start again if that turns out to be wrong.
+        let optimistic = CalleeSummaries { no_callee_has_barrier: true, ..Self::default() }.summarise(module);
+        let has_barrier =
+            optimistic.functions.values().flatten().any(|summary| summary.contains(Synchronisation::BARRIER));
+        if has_barrier { Self::default().summarise(module) } else { optimistic }
     }
 
-    fn summarise(module: &Module, lack_barriers: bool) -> CalleeSummaries {
+    /// Sums each function's own instructions, and then propagates the sums from callees to callers.
+    fn summarise(mut self, module: &Module) -> CalleeSummaries {
         let declarations = &module.declarations;
-        let is_known = |function: GlobalId| {
+        let is_known_callee = |&function: &GlobalId| {
             let global = &declarations[function];
-            global.is_definition() && !global.is_kernel() && !global.linkage.is_interposable()
+            !global.is_kernel() && !global.linkage.is_interposable()
         };
-        let mut pending: Vec<GlobalId> = declarations.defined_functions().filter(|&each| is_known(each)).collect();
-        let mut callees = CalleeSummaries { lack_barriers, ..CalleeSummaries::default() };
+        let mut pending: Vec<GlobalId> = declarations.defined_functions().filter(is_known_callee).collect();
         for &function in &pending {
-            callees.functions[function] = Some(Synchronisation::empty());
+            self.functions[function] = Some(Synchronisation::empty());
         }
         let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
         for &function in &pending {
             let body = &module.bodies[function];
-            let mut own = Synchronisation::empty();
+            let mut summary = Synchronisation::empty();
             for instruction in body.all_insts().map(|inst| &body[inst]) {
-                own |= callees.of_instruction(declarations, body, instruction);
+                summary |= self.of_instruction(declarations, body, instruction);
                 if let Some(callee) = instruction.callee().and_then(|callee| declarations.as_global(callee)) {
                     callers[callee].push(function);
                 }
             }
-            callees.functions[function] = Some(own);
+            self.functions[function] = Some(summary);
         }
         while let Some(callee) = pending.pop() {
+            let inherited = self.functions[callee].unwrap_or_default();
             for &caller in &callers[callee] {
-                let joined = callees.functions[caller].zip(callees.functions[callee]).map(|(own, called)| own | called);
-                if std::mem::replace(&mut callees.functions[caller], joined) != joined {
+                let summary = self.functions[caller].get_or_insert_default();
+                if !summary.contains(inherited) {
+                    *summary |= inherited;
                     pending.push(caller);
                 }
             }
         }
-        callees
+        self
     }
 
     pub fn of_block(&self, module: &Declarations, body: &Body, block: Block) -> Synchronisation {
@@ -112,8 +118,8 @@ impl CalleeSummaries {
             Some(ConstantKind::InlineAsm(assembly)) if !module.text(assembly.text).contains("barrier") => {
                 Synchronisation::all() - Synchronisation::BARRIER
             }
-            _ if Effects::of(module, call).is_memoryless_call() => Synchronisation::CONVERGENT,
-            None if self.lack_barriers && !Effects::of(module, call).has_attribute("convergent") => {
+            _ if Effects::of(module, call).is_readnone_call() => Synchronisation::CONVERGENT,
+            None if self.no_callee_has_barrier && !Effects::of(module, call).has_attribute("convergent") => {
                 Synchronisation::all() - Synchronisation::BARRIER
             }
             _ => Synchronisation::all(),

@@ -1,7 +1,10 @@
-//! Which values are the same in all the active lanes of a wave. Needs a reducible function with no unreachable block.
+//! Uniformity analysis: finds the values that are the same in all the active lanes of a wave. The function must be
+//! reducible and have no unreachable block.
 //!
-//! Divergence spreads from its sources to users, from a branch to the phis at its joins, and from a loop that lanes
-//! leave at different times to the users outside it of what it computes.
+//! Every value starts as uniform, and a worklist spreads divergence in three ways:
+//! - from a value to its users;
+//! - from a branch to the phis at its joins (sync dependence);
+//! - from a loop that lanes leave in different iterations to the users outside it of its values (temporal divergence).
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavesmith_frontend::intrinsic::Properties;
@@ -14,49 +17,52 @@ use super::inst_set::InstSet;
 use super::loops::{Loop, LoopNest};
 use super::sync_dependence::JoinFinder;
 
-/// Steps for each instruction after which every join and loop is taken to be divergent, to stay linear.
+/// The budget of steps for each instruction. Once it is spent, every join and loop is taken to be divergent, which
+/// keeps the analysis linear.
 const WORK_PER_INSTRUCTION: usize = 200;
 
 #[derive(Clone, Debug, Default)]
 pub struct Uniformity {
-    arguments: Vec<bool>,
-    insts: InstSet,
+    divergent_arguments: Vec<bool>,
+    divergent_insts: InstSet,
 }
 
 impl Uniformity {
     pub fn new(module: &Declarations, function: GlobalId, body: &Body, nest: &LoopNest) -> Uniformity {
-        let mut spread = Spread::new(module, body, nest, Uniformity::of_arguments(module, function, body));
-        spread.run();
-        spread.uniformity
+        let mut propagation = Propagation::new(module, body, nest, Uniformity::of_arguments(module, function, body));
+        propagation.run();
+        propagation.uniformity
     }
 
-    /// For a function of one block with no phis, where one sweep settles everything.
-    pub(crate) fn of_straight_line(module: &Declarations, function: GlobalId, body: &Body) -> Uniformity {
+    /// Analyses a function of one block, in which one sweep settles everything.
+    pub(crate) fn of_single_block(module: &Declarations, function: GlobalId, body: &Body) -> Uniformity {
+        assert_eq!(body.layout.len(), 1, "the function must have one block");
         let mut uniformity = Uniformity::of_arguments(module, function, body);
         for &inst in &body[body.entry()].insts {
-            if uniformity.follows_as_divergent(module, body, &body[inst]) {
-                uniformity.insts.insert(inst);
+            if uniformity.is_divergent_by_data(module, body, &body[inst]) {
+                uniformity.divergent_insts.insert(inst);
             }
         }
         uniformity
     }
 
+    /// The starting state, in which only arguments are divergent: those of a callable function that are not `inreg`.
     fn of_arguments(module: &Declarations, function: GlobalId, body: &Body) -> Uniformity {
         let attributes = &module.function(function).attributes;
         let is_divergent =
             |index| !module[function].is_kernel() && !module.has_attribute(attributes.parameter(index), Symbol::INREG);
         Uniformity {
-            arguments: (0..body.arguments.len()).map(is_divergent).collect(),
-            insts: InstSet::with_capacity(body.insts.len()),
+            divergent_arguments: (0..body.arguments.len()).map(is_divergent).collect(),
+            divergent_insts: InstSet::with_capacity(body.insts.len()),
         }
     }
 
-    /// A terminator counts as a value here: it is divergent if lanes may take different edges.
+    /// Whether lanes may have different values. A terminator is divergent if lanes may take different edges.
     #[inline]
     pub fn is_divergent(&self, value: impl Into<Value>) -> bool {
         match value.into().kind() {
-            ValueKind::Inst(inst) => self.insts.contains(inst),
-            ValueKind::Argument(index) => self.arguments[index],
+            ValueKind::Inst(inst) => self.divergent_insts.contains(inst),
+            ValueKind::Argument(index) => self.divergent_arguments[index],
             ValueKind::Constant(_) => false,
         }
     }
@@ -67,69 +73,90 @@ impl Uniformity {
     }
 
     pub(crate) fn mark_divergent(&mut self, inst: Inst) {
-        self.insts.insert(inst);
+        self.divergent_insts.insert(inst);
     }
 
-    fn follows_as_divergent(&self, module: &Declarations, body: &Body, instruction: &Instruction) -> bool {
-        nature(module, body, instruction)
-            .unwrap_or_else(|| instruction.operands.iter().any(|&operand| self.is_divergent(operand)))
-    }
-}
-
-/// Whether the result is divergent whatever the operands are; `None` if it follows them.
-#[inline]
-pub(super) fn nature(module: &Declarations, body: &Body, instruction: &Instruction) -> Option<bool> {
-    match instruction.op {
-        Op::AtomicRmw(..) | Op::CmpXchg(..) | Op::VaArg => Some(true),
-        Op::Load(_) => {
-            let space = module.address_space(body.value_type(module, instruction.operands[0]));
-            matches!(space, Some(address_space::PRIVATE | address_space::FLAT)).then_some(true)
+    /// Whether an instruction is divergent by itself or through an operand, as far as is known.
+    fn is_divergent_by_data(&self, module: &Declarations, body: &Body, instruction: &Instruction) -> bool {
+        match inherent_uniformity(module, body, instruction) {
+            InherentUniformity::Uniform => false,
+            InherentUniformity::Divergent => true,
+            InherentUniformity::AsOperands => instruction.operands.iter().any(|&operand| self.is_divergent(operand)),
         }
-        Op::Call(_) => match module.constant_kind(instruction.callee()?) {
-            Some(ConstantKind::InlineAsm(asm)) => {
-                let mut outputs =
-                    module.text(asm.constraints).split(',').filter_map(|constraint| constraint.strip_prefix('='));
-                let is_scalar = |output: &str| {
-                    ["s", "{s", "{m0", "{vcc", "{exec"]
-                        .iter()
-                        .any(|start| output.trim_start_matches('&').starts_with(start))
-                };
-                Some(instruction.ty == Type::I1 || !outputs.all(is_scalar))
-            }
-            _ => Some(true),
-        },
-        Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::SOURCE_OF_DIVERGENCE) => Some(true),
-        Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::ALWAYS_UNIFORM) => Some(false),
-        _ => None,
     }
 }
 
-const END: u32 = u32::MAX;
+/// What an instruction's result is before its operands are considered.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum InherentUniformity {
+    Uniform,
+    Divergent,
+    /// The result is divergent if any operand is.
+    AsOperands,
+}
 
-struct Spread<'a> {
+#[inline]
+pub(super) fn inherent_uniformity(module: &Declarations, body: &Body, instruction: &Instruction) -> InherentUniformity {
+    use InherentUniformity::*;
+    match instruction.op {
+        Op::AtomicRmw(..) | Op::CmpXchg(..) | Op::VaArg => Divergent,
+        // Each lane has its own private memory, and a flat pointer may point there.
+        Op::Load(_) => match module.address_space(body.value_type(module, instruction.operands[0])) {
+            Some(address_space::PRIVATE | address_space::FLAT) => Divergent,
+            _ => AsOperands,
+        },
+        Op::Call(_) => match instruction.callee().and_then(|callee| module.constant_kind(callee)) {
+            // An `i1` in scalar registers is a lane mask, with a bit for each lane.
+            Some(ConstantKind::InlineAsm(asm))
+                if instruction.ty != Type::I1 && has_only_scalar_outputs(module.text(asm.constraints)) =>
+            {
+                Uniform
+            }
+            _ => Divergent,
+        },
+        Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::SOURCE_OF_DIVERGENCE) => Divergent,
+        Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::ALWAYS_UNIFORM) => Uniform,
+        _ => AsOperands,
+    }
+}
+
+/// Whether the constraints of inline assembly put every output in scalar registers.
+fn has_only_scalar_outputs(constraints: &str) -> bool {
+    const SCALAR_PREFIXES: [&str; 5] = ["s", "{s", "{m0", "{vcc", "{exec"];
+    let mut outputs = constraints.split(',').filter_map(|constraint| constraint.strip_prefix('='));
+    outputs.all(|output| SCALAR_PREFIXES.iter().any(|prefix| output.trim_start_matches('&').starts_with(prefix)))
+}
+
+/// Ends a list of uses.
+const NO_USE: u32 = u32::MAX;
+
+struct Propagation<'a> {
     module: &'a Declarations,
     body: &'a Body,
     nest: &'a LoopNest,
     uniformity: Uniformity,
-    /// Linked lists of users: the first link of each instruction, and each link's user and successor.
+    /// The head of each instruction's linked list of uses, as an index into `uses`.
     first_use: Vec<u32>,
+    /// The links of those lists: a user, and the index of the next link.
     uses: Vec<(Inst, u32)>,
+    /// The divergent instructions whose users are still to be marked.
     pending: Vec<Inst>,
+    /// The blocks with a divergent branch whose joins are still to be found.
     pending_branches: Vec<Block>,
     is_join: SecondaryMap<Block, bool>,
     /// The edges out of each loop that is known to be divergent.
     divergent_exits: SecondaryMap<Loop, Option<Vec<(Block, Block)>>>,
 }
 
-impl<'a> Spread<'a> {
+impl<'a> Propagation<'a> {
     /// Sweeps forward once, noting the users of all that is still uniform.
-    fn new(module: &'a Declarations, body: &'a Body, nest: &'a LoopNest, uniformity: Uniformity) -> Spread<'a> {
-        let mut spread = Spread {
+    fn new(module: &'a Declarations, body: &'a Body, nest: &'a LoopNest, uniformity: Uniformity) -> Propagation<'a> {
+        let mut propagation = Propagation {
             module,
             body,
             nest,
             uniformity,
-            first_use: vec![END; body.insts.len()],
+            first_use: vec![NO_USE; body.insts.len()],
             uses: Vec::new(),
             pending: Vec::new(),
             pending_branches: Vec::new(),
@@ -137,26 +164,27 @@ impl<'a> Spread<'a> {
             divergent_exits: SecondaryMap::new(),
         };
         for &inst in nest.order.iter().flat_map(|&block| &body[block].insts) {
-            if spread.uniformity.follows_as_divergent(module, body, &body[inst]) {
-                spread.mark(inst);
-            } else if nature(module, body, &body[inst]).is_none() {
+            if propagation.uniformity.is_divergent_by_data(module, body, &body[inst]) {
+                propagation.mark(inst);
+            } else if inherent_uniformity(module, body, &body[inst]) == InherentUniformity::AsOperands {
                 for used in body[inst].operands.iter().filter_map(|operand| operand.as_inst()) {
-                    let next = std::mem::replace(&mut spread.first_use[used.index()], spread.uses.len() as u32);
-                    spread.uses.push((inst, next));
+                    let next =
+                        std::mem::replace(&mut propagation.first_use[used.index()], propagation.uses.len() as u32);
+                    propagation.uses.push((inst, next));
                 }
             }
         }
-        // Inner loops first, so that the outer ones can step over them.
-        spread.pending_branches.reverse();
-        spread
+        // Inner loops are handled first, so that the outer ones can step over them.
+        propagation.pending_branches.reverse();
+        propagation
     }
 
     #[inline]
     fn mark(&mut self, inst: Inst) {
-        if !self.uniformity.insts.insert(inst) {
+        if !self.uniformity.divergent_insts.insert(inst) {
             return;
         }
-        if self.first_use[inst.index()] != END {
+        if self.first_use[inst.index()] != NO_USE {
             self.pending.push(inst);
         } else if self.body[inst].blocks.len() > 1 && self.body[inst].op != Op::Phi {
             self.pending_branches.push(self.body[inst].parent);
@@ -175,40 +203,44 @@ impl<'a> Spread<'a> {
 
     fn run(&mut self) {
         let mut finder = None;
-        let mut has_given_up = false;
+        let mut is_over_budget = false;
         loop {
             while let Some(inst) = self.pending.pop() {
                 self.mark_users(inst, |_| true);
             }
-            let Some(branch) = self.pending_branches.pop().filter(|_| !has_given_up) else { return };
+            let Some(branch) = self.pending_branches.pop().filter(|_| !is_over_budget) else { return };
             let finder = finder.get_or_insert_with(|| JoinFinder::new(self.body, self.nest));
-            self.spread_from_branch(finder, branch);
+            self.propagate_from_branch(finder, branch);
             if finder.work > WORK_PER_INSTRUCTION * self.body.insts.len() {
-                has_given_up = true;
-                self.assume_the_worst();
+                is_over_budget = true;
+                self.mark_all_joins_and_loops();
             }
         }
     }
 
-    fn spread_from_branch(&mut self, finder: &mut JoinFinder<'_>, branch: Block) {
+    fn propagate_from_branch(&mut self, finder: &mut JoinFinder<'_>, branch: Block) {
         let (body, nest) = (self.body, self.nest);
         let mut edges: Vec<_> = body.successors(branch).iter().map(|&target| (branch, target)).collect();
         let mut joins = Vec::new();
         let mut origin = branch;
-        while let Some(left) = finder.walk(origin, &edges, &mut joins) {
-            if self.divergent_exits[left].is_some() {
+        while let Some(divergent_loop) = finder.walk(origin, &edges, &mut joins) {
+            if self.divergent_exits[divergent_loop].is_some() {
                 break;
             }
-            edges = self.leave_apart(left, &mut finder.work);
-            origin = nest.loops[left].header;
+            edges = self.mark_temporal_divergence(divergent_loop, &mut finder.work);
+            origin = nest.loops[divergent_loop].header;
         }
-        joins.into_iter().for_each(|join| self.mark_join(join));
+        for join in joins {
+            self.mark_join(join);
+        }
     }
 
-    /// Marks the users outside a divergent loop of what it computes, and gives the edges out of it.
-    fn leave_apart(&mut self, left: Loop, work: &mut usize) -> Vec<(Block, Block)> {
-        let (body, nest, mut edges) = (self.body, self.nest, Vec::new());
-        let mut blocks = nest.blocks(left);
+    /// Marks the users outside a divergent loop of the values that it computes. Returns the loop's exit edges.
+    fn mark_temporal_divergence(&mut self, divergent_loop: Loop, work: &mut usize) -> Vec<(Block, Block)> {
+        let body = self.body;
+        let nest = self.nest;
+        let mut edges = Vec::new();
+        let mut blocks = nest.blocks(divergent_loop);
         while let Some(&block) = blocks.first() {
             match nest.loop_headed_by(block).and_then(|inner| Some((inner, self.divergent_exits[inner].as_ref()?))) {
                 Some((inner, exits)) => {
@@ -218,21 +250,25 @@ impl<'a> Spread<'a> {
                 None => {
                     *work += body[block].insts.len();
                     edges.extend(body.successors(block).iter().map(|&next| (block, next)));
-                    body[block].insts.iter().for_each(|&inst| self.mark_users(inst, |user| !nest.contains(left, user)));
+                    for &inst in body[block].insts.iter() {
+                        self.mark_users(inst, |user| !nest.contains(divergent_loop, user));
+                    }
                     blocks = &blocks[1..];
                 }
             }
         }
         *work += edges.len();
-        edges.retain(|&(_, next)| !nest.contains(left, next));
-        self.divergent_exits[left].insert(edges).clone()
+        edges.retain(|&(_, next)| !nest.contains(divergent_loop, next));
+        self.divergent_exits[divergent_loop].insert(edges).clone()
     }
 
-    /// A phi of one value stays as that value is. So does one of a value and poison, unless it is a lane mask.
+    /// Marks the phis of a join that merge different values. A phi of one value and poison is as uniform as that value,
+    /// unless it is a lane mask.
     fn mark_join(&mut self, join: Block) {
-        if std::mem::replace(&mut self.is_join[join], true) {
+        if self.is_join[join] {
             return;
         }
+        self.is_join[join] = true;
         let (module, body) = (self.module, self.body);
         for &phi in body.phis(join) {
             let is_mask = holds_booleans(module, body[phi].ty);
@@ -247,18 +283,20 @@ impl<'a> Spread<'a> {
         }
     }
 
-    fn assume_the_worst(&mut self) {
+    fn mark_all_joins_and_loops(&mut self) {
         let (body, nest) = (self.body, self.nest);
         for &block in &nest.order {
             self.mark_join(block);
-            if let Some(own) = nest.innermost_loop(block) {
-                body[block].insts.iter().for_each(|&inst| self.mark_users(inst, |user| !nest.contains(own, user)));
+            if let Some(innermost) = nest.innermost_loop(block) {
+                for &inst in body[block].insts.iter() {
+                    self.mark_users(inst, |user| !nest.contains(innermost, user));
+                }
             }
         }
     }
 }
 
-/// Aggregates count, as they may hold one.
+/// Whether a type may hold an `i1`. Every aggregate counts.
 fn holds_booleans(module: &Declarations, ty: Type) -> bool {
     module.scalar_type(ty) == Type::I1 || module.is_aggregate(ty)
 }

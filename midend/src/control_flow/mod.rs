@@ -1,27 +1,27 @@
-//! From any control-flow graph to one that a wave can run under its `exec` mask.
+//! The passes that turn any control-flow graph into one that a wave can run under its `exec` mask.
 
 pub(crate) mod annotate;
+pub(crate) mod convergence_tokens;
 mod early_returns;
+mod fake_back_edges;
 pub(crate) mod fold;
 pub(crate) mod irreducible;
-mod loop_values;
-mod pins;
-mod routes;
+mod lcssa;
+mod pending_edges;
 pub(crate) mod structurize;
 pub(crate) mod switch;
-pub(crate) mod tokens;
 pub(crate) mod unreachable;
 
 use wavesmith_frontend::ir::{Block, Body, Inst, Instruction, Op, Type, Value};
 
-/// A divergent construct. Its blocks are contiguous in the layout.
+/// A divergent branch or loop in structured form. Its blocks are contiguous in the layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Region {
     /// `branch` ends in `br %condition, %first, %join`, and every path from `%first` leads to `join`.
     If { branch: Block, join: Block },
-    /// The same, for exactly the lanes that skipped the region whose join is `branch`.
+    /// Like `If`, but entered by exactly the lanes that skipped the region whose join is `branch`.
     Else { branch: Block, join: Block },
-    /// `latch` ends in `br %done, %exit, %header`: the loop's only way out and only way back.
+    /// `latch` ends in `br %done, %exit, %header`, which is the loop's only exit and its only back edge.
     Loop { header: Block, latch: Block, exit: Block },
 }
 
@@ -35,5 +35,7 @@ fn insert_at_end(body: &mut Body, block: Block, op: Op, ty: Type, operands: &[Va
 fn set_terminator(body: &mut Body, block: Block, op: Op, operands: &[Value], targets: &[Block]) {
     let terminator = body.terminator(block);
     let terminator = &mut body[terminator];
-    (terminator.op, terminator.operands, terminator.blocks) = (op, operands.into(), targets.into());
+    terminator.op = op;
+    terminator.operands = operands.into();
+    terminator.blocks = targets.into();
 }

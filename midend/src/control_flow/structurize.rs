@@ -1,13 +1,16 @@
-//! Rebuilds control flow so that every divergent branch is a [`Region`], and orders the blocks.
+//! `structurizecfg`: rebuilds control flow so that every divergent branch is a [`Region`], and orders the blocks.
 //!
-//! The nesting tree is walked in preorder. Each edge starts as an unconnected route (see [`super::routes`]): a
-//! uniform branch makes one for each side, a divergent branch one with two targets. When a block's turn comes, its
-//! routes are connected directly if all their lanes are bound for it. Otherwise they are merged, and the block with
-//! its subtree becomes a region guarded by a test; the routes out of it and the lanes that skipped it meet in a join.
-//! A loop is divergent if a route holds lanes that repeat it and lanes that leave; all its routes then meet in one
-//! latch. So uniform branches stay wherever no divergent lanes cross them, and no code is copied.
+//! The nesting tree of [`LoopNest`] is walked in preorder. Every edge starts out as a [pending
+//! edge](super::pending_edges): a uniform branch makes one for each side, and a divergent branch makes one with two
+//! targets. When a block's turn comes, the pending edges to it are connected directly if all their lanes are bound for
+//! it. Otherwise they are merged, and the block with its subtree becomes a region behind a test. The edges out of the
+//! region and the lanes that skipped it then meet in a join.
 //!
-//! Afterwards uniformity is up to date, and values leave a divergent loop through phis in its exit block.
+//! A loop is divergent if one pending edge holds both lanes that repeat it and lanes that leave it. All its pending
+//! edges then meet in one latch. So a uniform branch stays as it is wherever no divergent lanes cross it, and no code
+//! is copied.
+//!
+//! Afterwards the uniformity is up to date, and values leave a divergent loop through phis in its exit block.
 
 use std::rc::Rc;
 
@@ -16,35 +19,39 @@ use smallvec::smallvec;
 use wavesmith_frontend::ir::{Block, Body, Context, Op, Replacements, Type, Value};
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::early_returns::Barriers;
-use super::pins::add_pins;
-use super::routes::{Cargo, Choice, Emitter, Route};
-use super::{Region, loop_values, set_terminator};
+use super::early_returns::BarrierAnalysis;
+use super::fake_back_edges::add_fake_back_edges;
+use super::pending_edges::{Destinations, FlowBuilder, PendingEdge, PhiInput};
+use super::{Region, lcssa, set_terminator};
 use crate::analysis::{CalleeSummaries, LoopNest, Uniformity};
 use crate::context::FunctionContext;
 
-/// Flow phis can make a branch divergent that was not. After this many rounds, every branch is taken to be.
+/// The phis of flow blocks can make a uniform branch divergent, which needs another round. After this many rounds,
+/// every branch is treated as divergent.
 const OPTIMISTIC_ROUNDS: usize = 3;
 /// Each value that leaves a deep nest of regions needs a phi at every level, so their number can be quadratic.
 const MAX_FLOW_INSTRUCTIONS: usize = 2_000_000;
 
+/// Returns the uniformity of the new body, and its divergent regions.
 pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &CalleeSummaries) -> Result<(Uniformity, Vec<Region>)> {
     if ctx.body.layout.len() == 1 {
-        return Ok((Uniformity::of_straight_line(ctx.module, ctx.function, ctx.body), Vec::new()));
+        return Ok((Uniformity::of_single_block(ctx.module, ctx.function, ctx.body), Vec::new()));
     }
-    let (mut regions, mut round, mut has_pinned) = (Vec::new(), 0, false);
+    let mut regions = Vec::new();
+    let mut round = 0;
+    let mut has_added_fake_edges = false;
     loop {
-        let mut nest = analyse(ctx)?;
+        let mut nest = canonical_loops(ctx)?;
         let (module, body) = (ctx.module, &mut *ctx.body);
         let uniformity = Uniformity::new(module, ctx.function, body, &nest);
-        let mut is_handled = SecondaryMap::<Block, bool>::new();
+        let mut is_structured = SecondaryMap::<Block, bool>::new();
         for &(Region::If { branch, .. } | Region::Else { branch, .. } | Region::Loop { latch: branch, .. }) in &regions
         {
-            is_handled[branch] = true;
+            is_structured[branch] = true;
         }
         let is_divergent =
             |body: &Body, block| body.successors(block).len() > 1 && uniformity.is_divergent(body.terminator(block));
-        if body.layout.iter().all(|&block| is_handled[block] || !is_divergent(body, block)) {
+        if body.layout.iter().all(|&block| is_structured[block] || !is_divergent(body, block)) {
             if round == 0 {
                 body.layout.clone_from(&nest.order);
             }
@@ -54,20 +61,21 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &CalleeSummaries) -> R
         for &block in &body.layout {
             divergent[block] = round >= OPTIMISTIC_ROUNDS || is_divergent(body, block);
         }
-        // In later rounds the flow blocks hold the order that the first one chose.
+        // In later rounds, the flow blocks already fix the order that the first round chose.
         if round == 0
-            && let Some(barriers) = Barriers::of(module, callees, body, &nest)
+            && let Some(barriers) = BarrierAnalysis::of(module, callees, body, &nest)
         {
-            let pins = barriers.pins(body, &divergent);
-            if !pins.is_empty() && !std::mem::replace(&mut has_pinned, true) {
-                add_pins(module, body, &pins);
+            let fake_edges = barriers.fake_edges(body, &divergent);
+            if !fake_edges.is_empty() && !has_added_fake_edges {
+                has_added_fake_edges = true;
+                add_fake_back_edges(module, body, &fake_edges);
                 continue;
             }
             if let Some(order) = barriers.order(body, &divergent) {
                 Rc::make_mut(&mut nest).reorder(order);
             }
         }
-        loop_values::close_loops(body, &nest);
+        lcssa::form_lcssa(body, &nest);
         let too_large = || Diagnostic::unsupported(module[ctx.function].position, "divergent control flow this large");
         regions = Structurizer::new(module, body, &nest, divergent)
             .run(module.signature(ctx.function).result)
@@ -76,66 +84,80 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, callees: &CalleeSummaries) -> R
     }
 }
 
-/// Finds the loops. In the pipeline the earlier passes have left nothing else to do here.
-pub(super) fn analyse(ctx: &mut FunctionContext<'_>) -> Result<Rc<LoopNest>> {
-    let is_plain = |body: &Body, block| {
-        !matches!(body.successors(block), [first, second] if first == second)
-            && body[body.terminator(block)].op != Op::Switch
+/// Returns the loops of a function that is reducible and has no switch, no unreachable block and no branch with two
+/// edges to one block. The earlier passes ensure that form; if this pass runs alone, it is established here.
+pub(super) fn canonical_loops(ctx: &mut FunctionContext<'_>) -> Result<Rc<LoopNest>> {
+    let body = &*ctx.body;
+    let has_plain_branch = |&block: &Block| {
+        let has_double_edge = matches!(body.successors(block), [first, second] if first == second);
+        !has_double_edge && body[body.terminator(block)].op != Op::Switch
     };
-    let is_ready = |nest: &Rc<LoopNest>| {
-        nest.order.len() == ctx.body.layout.len() && nest.order.iter().all(|&block| is_plain(ctx.body, block))
-    };
-    let nest = match ctx.analyses.loops(ctx.body).filter(is_ready) {
-        Some(nest) => nest,
-        None => {
-            super::irreducible::run(ctx)?;
-            super::switch::run(ctx)?;
-            super::unreachable::remove_unreachable(ctx.body);
-            ctx.analyses.loops(ctx.body).expect("every cycle now has one entry")
-        }
-    };
-    Ok(nest)
+    if let Some(nest) = ctx.analyses.loops(body)
+        && nest.order.len() == body.layout.len()
+        && nest.order.iter().all(has_plain_branch)
+    {
+        return Ok(nest);
+    }
+    super::irreducible::run(ctx)?;
+    super::switch::run(ctx)?;
+    super::unreachable::remove_unreachable(ctx.body);
+    Ok(ctx.analyses.loops(ctx.body).expect("every cycle now has one entry"))
 }
 
+/// A step of the walk over the nesting tree, which keeps its own stack.
 enum Task {
-    /// Connects and places `block`. `head` dominates every route to it.
+    /// Connects the pending edges to `block`, and places it. `dominator` dominates the sources of all those edges.
     Enter {
         block: Block,
-        head: Block,
+        dominator: Block,
     },
-    CloseRegion {
-        skipping: usize,
-        first: Block,
-        guard: Value,
-        other: Option<Block>,
-        is_else: bool,
-        first_route: usize,
-    },
+    CloseRegion(OpenRegion),
+    /// Connects a loop's back edges. The pending edges from `first_edge` on were made inside the loop.
     CloseLoop {
         header: Block,
-        first_route: usize,
+        first_edge: EdgeId,
     },
+}
+
+/// An index into `Structurizer::edges`.
+type EdgeId = usize;
+
+/// An if or else region whose blocks are being placed.
+struct OpenRegion {
+    entry: Block,
+    /// True in the lanes that enter the region.
+    guard: Value,
+    /// The pending edge of the lanes that skip the region.
+    skipping: EdgeId,
+    /// The target of those lanes, if they all have the same one.
+    skipping_target: Option<Block>,
+    is_else: bool,
+    /// The pending edges from this one on were made inside the region.
+    first_edge: EdgeId,
 }
 
 struct Structurizer<'a> {
-    emitter: Emitter<'a>,
+    flow: FlowBuilder<'a>,
     nest: &'a LoopNest,
+    /// Marks the blocks whose branch is treated as divergent.
     divergent: SecondaryMap<Block, bool>,
-    /// Stands for leaving the function.
+    /// A block outside the layout, which is the target of the lanes that leave the function.
     exit: Block,
     /// The phi inputs that each original block gives its successors.
-    outgoing: SecondaryMap<Block, Vec<Cargo>>,
-    /// Every route made, or `None` once it is connected or merged.
-    routes: Vec<Option<Route>>,
-    /// For each route, the one that it was merged into; at first itself.
-    merged_into: Vec<usize>,
-    /// The routes that may still be open, oldest first.
-    open: Vec<usize>,
-    /// For each block, the routes that were made for the edges to it.
-    waiting: SecondaryMap<Block, Vec<usize>>,
+    outgoing: SecondaryMap<Block, Vec<PhiInput>>,
+    /// Every pending edge made so far. An entry is `None` once its edge is connected or merged.
+    edges: Vec<Option<PendingEdge>>,
+    /// A union-find forest that leads from each edge to the one that it was merged into.
+    merged_into: Vec<EdgeId>,
+    /// The edges that may still be pending, oldest first.
+    open: Vec<EdgeId>,
+    /// For each block, the pending edges that were made for the original edges to it.
+    edges_by_target: SecondaryMap<Block, Vec<EdgeId>>,
     tasks: Vec<Task>,
+    /// How many regions enclose the block that is being placed.
     open_regions: usize,
-    /// The join of the last region closed, and the target of exactly the lanes that skipped it.
+    /// The join of the last region closed, and the block that exactly the lanes which skipped it are bound for. A
+    /// region from that join into that block is an else.
     else_candidate: Option<(Block, Block)>,
     replacements: Replacements,
     regions: Vec<Region>,
@@ -143,31 +165,29 @@ struct Structurizer<'a> {
 
 impl<'a> Structurizer<'a> {
     fn new(context: &'a Context, body: &'a mut Body, nest: &'a LoopNest, divergent: SecondaryMap<Block, bool>) -> Self {
-        let mut outgoing: SecondaryMap<Block, Vec<Cargo>> = SecondaryMap::new();
+        let mut outgoing: SecondaryMap<Block, Vec<PhiInput>> = SecondaryMap::new();
         for &target in &nest.order {
             for index in 0..body.phis(target).len() {
                 let phi = body[target].insts[index];
-                for (from, value) in
-                    std::mem::take(&mut body[phi].blocks).into_iter().zip(std::mem::take(&mut body[phi].operands))
-                {
-                    outgoing[from].extend((!context.is_undefined(value)).then_some(Cargo {
-                        target,
-                        phi: Some(phi),
-                        value,
-                    }));
+                let sources = std::mem::take(&mut body[phi].blocks);
+                let values = std::mem::take(&mut body[phi].operands);
+                for (from, value) in sources.into_iter().zip(values) {
+                    if !context.is_undefined(value) {
+                        outgoing[from].push(PhiInput { target, phi: Some(phi), value });
+                    }
                 }
             }
         }
         Structurizer {
             exit: body.blocks.push(Default::default()),
-            emitter: Emitter::new(context, body),
+            flow: FlowBuilder::new(context, body),
             nest,
             divergent,
             outgoing,
-            routes: Vec::new(),
+            edges: Vec::new(),
             merged_into: Vec::new(),
             open: Vec::new(),
-            waiting: SecondaryMap::new(),
+            edges_by_target: SecondaryMap::new(),
             tasks: Vec::new(),
             open_regions: 0,
             else_candidate: None,
@@ -176,54 +196,56 @@ impl<'a> Structurizer<'a> {
         }
     }
 
-    /// `None` past the limit on added instructions.
+    /// Returns the regions, or `None` if they need more than [`MAX_FLOW_INSTRUCTIONS`] new instructions.
     fn run(mut self, result: Type) -> Option<Vec<Region>> {
-        let limit = self.emitter.body.insts.len() + MAX_FLOW_INSTRUCTIONS;
+        let limit = self.flow.body.insts.len() + MAX_FLOW_INSTRUCTIONS;
         self.place(self.nest.order[0]);
         while let Some(task) = self.tasks.pop() {
-            if self.emitter.body.insts.len() > limit {
+            if self.flow.body.insts.len() > limit {
                 return None;
             }
             match task {
-                Task::Enter { block, head } => self.enter(block, head),
-                Task::CloseLoop { header, first_route } => self.close_loop(header, first_route),
-                Task::CloseRegion { skipping, first, guard, other, is_else, first_route } => {
-                    self.close_region(skipping, first, guard, other, is_else, first_route);
-                }
+                Task::Enter { block, dominator } => self.enter(block, dominator),
+                Task::CloseLoop { header, first_edge } => self.close_loop(header, first_edge),
+                Task::CloseRegion(region) => self.close_region(region),
             }
         }
+        // The edges that are still pending all leave the function.
         let original_blocks = self.exit.index();
-        for mut route in std::mem::take(&mut self.routes).into_iter().flatten() {
-            self.emitter.split(&mut route);
+        assert_eq!(self.open_regions, 0, "every region must be closed by now");
+        for mut edge in std::mem::take(&mut self.edges).into_iter().flatten() {
+            self.flow.split(&mut edge);
             // An original block that ends the function still has its own `ret` or `unreachable`.
-            if route.source.index() > original_blocks {
-                let poison = || self.emitter.context.poison(result).into();
+            if edge.source.index() > original_blocks {
+                let poison = || self.flow.context.poison(result).into();
                 let value =
-                    (result != Type::VOID).then(|| route.cargo.first().map_or_else(poison, |cargo| cargo.value));
-                set_terminator(self.emitter.body, route.source, Op::Ret, value.as_slice(), &[]);
+                    (result != Type::VOID).then(|| edge.phi_inputs.first().map_or_else(poison, |input| input.value));
+                set_terminator(self.flow.body, edge.source, Op::Ret, value.as_slice(), &[]);
             }
         }
-        self.replacements.apply(self.emitter.body);
+        self.replacements.apply(self.flow.body);
         Some(self.regions)
     }
 
-    /// Registers a route that takes over the lanes of the routes `replaced`.
-    fn add_route(&mut self, route: Route, replaced: &[usize]) -> usize {
-        let id = self.routes.len();
-        self.routes.push(Some(route));
+    /// Registers a pending edge that takes over the lanes of the edges `replaced`.
+    fn add_edge(&mut self, edge: PendingEdge, replaced: &[EdgeId]) -> EdgeId {
+        let id = self.edges.len();
+        self.edges.push(Some(edge));
         self.merged_into.push(id);
         self.open.push(id);
-        replaced.iter().for_each(|&old| self.merged_into[old] = id);
+        for &old in replaced.iter() {
+            self.merged_into[old] = id;
+        }
         id
     }
 
-    fn take(&mut self, ids: &[usize]) -> Vec<Route> {
-        ids.iter().filter_map(|&id| self.routes[id].take()).collect()
+    fn take(&mut self, ids: &[EdgeId]) -> Vec<PendingEdge> {
+        ids.iter().filter_map(|&id| self.edges[id].take()).collect()
     }
 
-    /// The open routes that have `target` among their targets.
-    fn routes_to(&mut self, target: Block) -> Vec<usize> {
-        let mut ids = std::mem::take(&mut self.waiting[target]);
+    /// The pending edges that have `target` among their targets.
+    fn edges_to(&mut self, target: Block) -> Vec<EdgeId> {
+        let mut ids = std::mem::take(&mut self.edges_by_target[target]);
         for id in &mut ids {
             while self.merged_into[*id] != *id {
                 self.merged_into[*id] = self.merged_into[self.merged_into[*id]];
@@ -235,59 +257,72 @@ impl<'a> Structurizer<'a> {
         ids
     }
 
-    fn routes_since(&mut self, first_route: usize) -> Vec<usize> {
-        let mut ids = self.open.split_off(self.open.partition_point(|&id| id < first_route));
-        ids.retain(|&id| self.routes[id].is_some());
+    /// Takes the edges from `first_edge` on that are still pending off the list of open edges.
+    fn open_edges_since(&mut self, first_edge: EdgeId) -> Vec<EdgeId> {
+        let mut ids = self.open.split_off(self.open.partition_point(|&id| id < first_edge));
+        ids.retain(|&id| self.edges[id].is_some());
         ids
     }
 
-    fn all_have_one_target(&self, ids: &[usize]) -> bool {
-        ids.iter().flat_map(|&id| &self.routes[id]).all(|route| route.choice.target_count() == 1)
+    fn all_have_one_target(&self, ids: &[EdgeId]) -> bool {
+        ids.iter().flat_map(|&id| &self.edges[id]).all(|edge| edge.destinations.target_count() == 1)
     }
 
-    /// Puts an original block in the layout, makes the routes out of it and schedules its subtree.
+    /// Appends an original block to the layout, makes the pending edges out of it, and schedules its subtree.
     fn place(&mut self, block: Block) {
-        self.emitter.place(block);
-        let enter = |&child: &Block| Task::Enter { block: child, head: block };
+        self.flow.place(block);
+        let enter = |&child: &Block| Task::Enter { block: child, dominator: block };
         self.tasks.extend(self.nest.children_after_loop(block).iter().rev().map(enter));
         if self.nest.loop_headed_by(block).is_some() {
-            self.tasks.push(Task::CloseLoop { header: block, first_route: self.routes.len() });
+            self.tasks.push(Task::CloseLoop { header: block, first_edge: self.edges.len() });
         }
         self.tasks.extend(self.nest.inner_children(block).iter().rev().map(enter));
 
-        let terminator = self.emitter.body[self.emitter.body.terminator(block)].clone();
+        let terminator = self.flow.body[self.flow.body.terminator(block)].clone();
         let operand = terminator.operands.first().map(|&operand| self.replacements.resolve(operand));
-        let mut cargo = std::mem::take(&mut self.outgoing[block]);
-        cargo.iter_mut().for_each(|cargo| cargo.value = self.replacements.resolve(cargo.value));
-        let mut start = |this: &mut Self, slot, choice: Choice, targets: &[Block]| {
-            let cargo = cargo.extract_if(.., |cargo| targets.contains(&cargo.target)).collect();
-            let id = this.add_route(Route { source: block, slot, choice, cargo }, &[]);
-            targets.iter().for_each(|&target| this.waiting[target].push(id));
+        let mut phi_inputs = std::mem::take(&mut self.outgoing[block]);
+        for input in phi_inputs.iter_mut() {
+            input.value = self.replacements.resolve(input.value);
+        }
+        let mut start_edge = |this: &mut Self, successor_index, destinations: Destinations, targets: &[Block]| {
+            let phi_inputs = phi_inputs.extract_if(.., |input| targets.contains(&input.target)).collect();
+            let id = this.add_edge(PendingEdge { source: block, successor_index, destinations, phi_inputs }, &[]);
+            for &target in targets.iter() {
+                this.edges_by_target[target].push(id);
+            }
         };
         match (&terminator.blocks[..], operand) {
             (&[if_true, if_false], Some(condition)) if self.divergent[block] => {
-                let flags = smallvec![(if_true, condition), (if_false, self.emitter.negate(block, condition))];
-                start(self, None, Choice::Flags(flags), &[if_true, if_false]);
+                let masks = smallvec![(if_true, condition), (if_false, self.flow.negate(block, condition))];
+                start_edge(self, None, Destinations::Masks(masks), &[if_true, if_false]);
             }
-            (&[target], _) => start(self, None, Choice::only(target), &[target]),
+            (&[target], _) => start_edge(self, None, Destinations::only(target), &[target]),
             ([], result) => {
-                let cargo = result.map(|value| Cargo { target: self.exit, phi: None, value }).into_iter().collect();
-                self.add_route(Route { source: block, slot: None, choice: Choice::only(self.exit), cargo }, &[]);
+                let phi_inputs =
+                    result.map(|value| PhiInput { target: self.exit, phi: None, value }).into_iter().collect();
+                self.add_edge(
+                    PendingEdge {
+                        source: block,
+                        successor_index: None,
+                        destinations: Destinations::only(self.exit),
+                        phi_inputs,
+                    },
+                    &[],
+                );
             }
             (targets, _) => {
-                targets
-                    .iter()
-                    .enumerate()
-                    .for_each(|(slot, &target)| start(self, Some(slot), Choice::only(target), &[target]));
+                for (successor_index, &target) in targets.iter().enumerate() {
+                    start_edge(self, Some(successor_index), Destinations::only(target), &[target])
+                }
             }
         }
     }
 
-    /// Gives the phis of `target` their entry for an edge from `source`.
-    fn deliver(&mut self, source: Block, target: Block, cargo: &[Cargo]) {
-        let Emitter { context, body, .. } = &mut self.emitter;
-        for cargo in cargo {
-            body[cargo.phi.expect("only the exit has no phi")].add_incoming(source, cargo.value);
+    /// Gives each phi of `target` its input for an edge from `source`. A phi that has none in `phi_inputs` gets poison.
+    fn add_phi_inputs(&mut self, source: Block, target: Block, phi_inputs: &[PhiInput]) {
+        let FlowBuilder { context, body, .. } = &mut self.flow;
+        for input in phi_inputs {
+            body[input.phi.expect("only the exit has no phi")].add_incoming(source, input.value);
         }
         for index in 0..body.phis(target).len() {
             let phi = body[target].insts[index];
@@ -298,119 +333,120 @@ impl<'a> Structurizer<'a> {
         }
     }
 
-    fn connect_all(&mut self, mut routes: Vec<Route>, target: Block) {
-        for index in 0..routes.len() {
-            if index > 0 && routes[index].source == routes[index - 1].source {
-                self.emitter.split(&mut routes[index]);
+    fn connect_all(&mut self, mut edges: Vec<PendingEdge>, target: Block) {
+        for index in 0..edges.len() {
+            if index > 0 && edges[index].source == edges[index - 1].source {
+                self.flow.split(&mut edges[index]);
             }
-            self.emitter.connect(&routes[index], target);
-            self.deliver(routes[index].source, target, &routes[index].cargo);
+            self.flow.connect(&edges[index], target);
+            self.add_phi_inputs(edges[index].source, target, &edges[index].phi_inputs);
         }
     }
 
-    fn enter(&mut self, block: Block, head: Block) {
-        let ids = self.routes_to(block);
+    fn enter(&mut self, block: Block, dominator: Block) {
+        let ids = self.edges_to(block);
         let is_header = self.nest.loop_headed_by(block).is_some();
-        if !self.all_have_one_target(&ids) {
-            self.open_region(&ids, block, head, is_header);
+        if self.all_have_one_target(&ids) {
+            let mut edges = self.take(&ids);
+            if is_header {
+                // A loop gets a single preheader.
+                edges = vec![self.flow.merge_in_new_block(edges, dominator)];
+            }
+            self.connect_all(edges, block);
         } else {
-            let routes = self.take(&ids);
-            let routes = if is_header { vec![self.emitter.funnel(routes, head)] } else { routes };
-            self.connect_all(routes, block);
+            self.open_region(&ids, block, dominator);
         }
-        for index in 0..if is_header { 0 } else { self.emitter.body.phis(block).len() } {
-            let phi = self.emitter.body[block].insts[index];
-            let inputs = &self.emitter.body[phi].operands;
-            if inputs.iter().all(|&input| input == inputs[0]) {
-                self.replacements.insert(phi, inputs[0]);
+        // A header's phis still lack the inputs from its back edges.
+        if !is_header {
+            for &phi in self.flow.body.phis(block) {
+                let inputs = &self.flow.body[phi].operands;
+                if inputs.iter().all(|&input| input == inputs[0]) {
+                    self.replacements.insert(phi, inputs[0]);
+                }
             }
         }
         self.place(block);
     }
 
-    fn open_region(&mut self, ids: &[usize], block: Block, head: Block, is_header: bool) {
-        let routes = self.take(ids);
-        let mut skipping = self.emitter.funnel(routes, head);
-        let guard = self.emitter.test(&skipping, block, true);
-        let other = skipping.choice.other_than(block).map(|other| other.0);
-        let is_else = self.else_candidate == Some((skipping.source, block));
-        let mut entering = Route {
+    /// Merges the edges `ids`, and branches to `entry` with the lanes that are bound for it.
+    fn open_region(&mut self, ids: &[EdgeId], entry: Block, dominator: Block) {
+        let edges = self.take(ids);
+        let mut skipping = self.flow.merge_in_new_block(edges, dominator);
+        let guard = self.flow.is_bound_for(&skipping, entry);
+        let skipping_target = skipping.destinations.other_target(entry).map(|(target, _)| target);
+        let is_else = self.else_candidate == Some((skipping.source, entry));
+        let mut entering = PendingEdge {
             source: skipping.source,
-            slot: Some(0),
-            choice: Choice::only(block),
-            cargo: skipping.remove_target(block),
+            successor_index: Some(0),
+            destinations: Destinations::only(entry),
+            phi_inputs: skipping.remove_target(entry),
         };
-        set_terminator(self.emitter.body, skipping.source, Op::CondBr, &[guard], &[block, block]);
-        if is_header {
-            self.emitter.split(&mut entering);
+        // The second successor becomes the join when the region is closed.
+        set_terminator(self.flow.body, skipping.source, Op::CondBr, &[guard], &[entry, entry]);
+        if self.nest.loop_headed_by(entry).is_some() {
+            self.flow.split(&mut entering);
         }
-        self.connect_all(vec![entering], block);
-        let skipping = self.add_route(skipping, ids);
+        self.connect_all(vec![entering], entry);
+        let skipping = self.add_edge(skipping, ids);
         self.open_regions += 1;
-        self.tasks.push(Task::CloseRegion {
-            skipping,
-            first: block,
-            guard,
-            other,
-            is_else,
-            first_route: self.routes.len(),
-        });
+        let first_edge = self.edges.len();
+        self.tasks.push(Task::CloseRegion(OpenRegion { entry, guard, skipping, skipping_target, is_else, first_edge }));
     }
 
-    fn close_region(
-        &mut self,
-        skipping: usize,
-        first: Block,
-        guard: Value,
-        other: Option<Block>,
-        is_else: bool,
-        first_route: usize,
-    ) {
-        let mut ids = self.routes_since(first_route);
-        let inner = self.take(&ids);
-        let inner = self.emitter.funnel(inner, first);
-        let mut routes = self.take(&[skipping]);
-        let branch = routes[0].source;
-        let join = self.emitter.new_block("Flow", branch);
-        routes[0].slot = Some(1);
-        let is_exclusive =
-            |&other: &Block| matches!(inner.choice, Choice::Flags(_)) && inner.choice.flag(other).is_none();
-        self.else_candidate = other.filter(is_exclusive).filter(|_| !is_else).map(|other| (join, other));
-        routes.push(inner);
-        routes.iter().for_each(|route| self.emitter.connect(route, join));
-        let merged = self.emitter.merge(routes, join, branch, Some(guard));
-        ids.push(skipping);
-        self.add_route(merged, &ids);
+    /// Makes the region's join, where the edges out of the region meet the edge that skips it.
+    fn close_region(&mut self, region: OpenRegion) {
+        let mut ids = self.open_edges_since(region.first_edge);
+        let inner_edges = self.take(&ids);
+        let leaving = self.flow.merge_in_new_block(inner_edges, region.entry);
+        let mut skipping =
+            self.edges[region.skipping].take().expect("the skipping edge is pending until its region ends");
+        let branch = skipping.source;
+        let join = self.flow.new_block("Flow", branch);
+        skipping.successor_index = Some(1);
+        let is_only_for_skipping_lanes = |&target: &Block| {
+            matches!(leaving.destinations, Destinations::Masks(_)) && leaving.destinations.mask(target).is_none()
+        };
+        self.else_candidate = match region.skipping_target.filter(is_only_for_skipping_lanes) {
+            Some(target) if !region.is_else => Some((join, target)),
+            _ => None,
+        };
+        self.flow.connect(&skipping, join);
+        self.flow.connect(&leaving, join);
+        let merged = self.flow.merge(vec![skipping, leaving], join, branch, Some(region.guard));
+        ids.push(region.skipping);
+        self.add_edge(merged, &ids);
         self.open_regions -= 1;
-        self.regions.push(if is_else { Region::Else { branch, join } } else { Region::If { branch, join } });
+        self.regions.push(if region.is_else { Region::Else { branch, join } } else { Region::If { branch, join } });
     }
 
-    fn close_loop(&mut self, header: Block, first_route: usize) {
-        let repeating = self.routes_to(header);
+    /// Connects the back edges of a uniform loop as they are. A divergent loop gets one latch, which is also its only
+    /// exit.
+    fn close_loop(&mut self, header: Block, first_edge: EdgeId) {
+        let repeating = self.edges_to(header);
         let is_uniform = self.all_have_one_target(&repeating);
         // A region must lead to its join, so an endless loop in one gets a way out that is never taken.
         if is_uniform && (self.open_regions == 0 || self.has_exit(header)) {
-            let routes = self.take(&repeating);
-            return self.connect_all(routes, header);
+            let edges = self.take(&repeating);
+            return self.connect_all(edges, header);
         }
-        let ids = self.routes_since(first_route);
-        let routes = self.take(&ids);
-        let mut route = self.emitter.funnel(routes, header);
-        let latch = route.source;
-        let done = if is_uniform { Value::FALSE } else { self.emitter.test(&route, header, false) };
-        let cargo = route.remove_target(header);
-        self.deliver(latch, header, &cargo);
-        let exit = self.emitter.new_block("exit", latch);
-        set_terminator(self.emitter.body, latch, Op::CondBr, &[done], &[exit, header]);
+        let ids = self.open_edges_since(first_edge);
+        let edges = self.take(&ids);
+        let mut edge = self.flow.merge_in_new_block(edges, header);
+        let latch = edge.source;
+        let done = if is_uniform { Value::FALSE } else { self.flow.is_not_bound_for(&edge, header) };
+        let phi_inputs = edge.remove_target(header);
+        self.add_phi_inputs(latch, header, &phi_inputs);
+        let exit = self.flow.new_block("exit", latch);
+        set_terminator(self.flow.body, latch, Op::CondBr, &[done], &[exit, header]);
         if is_uniform {
-            route.choice = Choice::only(self.exit);
+            edge.destinations = Destinations::only(self.exit);
         }
-        self.emitter.leave_loop(&mut route, header, exit);
-        self.add_route(route, &ids);
+        self.flow.leave_loop(&mut edge, header, exit);
+        self.add_edge(edge, &ids);
         self.regions.push(Region::Loop { header, latch, exit });
     }
 
     fn has_exit(&self, header: Block) -> bool {
-        self.nest.loop_headed_by(header).is_some_and(|own| self.nest.loops[own].has_exit)
+        self.nest.loop_headed_by(header).is_some_and(|headed| self.nest.loops[headed].has_exit)
     }
 }

@@ -1,4 +1,5 @@
-//! Turns each `switch` into a binary search over its cases, with runs of one target tested as a range.
+//! `lower-switch`: turns each `switch` into a binary search over its cases. Consecutive cases with one target are
+//! tested as a range.
 
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::Result;
@@ -7,13 +8,13 @@ use wavesmith_frontend::ir::{Block, Body, Builder, ConstantKind, Context, Instru
 use super::unreachable::remove_unreachable;
 use crate::context::FunctionContext;
 
-/// Up to this many runs are tested one after another.
+/// Up to this many ranges are tested one after another rather than by bisection.
 const MAX_CHAIN: usize = 3;
 
-/// `extra + 1` consecutive values with one target.
-struct Run {
+/// The case values from `first` to `first + span`, which all have one target.
+struct CaseRange {
     first: Value,
-    extra: u64,
+    span: u64,
     target: Block,
 }
 
@@ -23,43 +24,51 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
 }
 
 pub(super) fn lower_switches(context: &Context, body: &mut Body) {
-    // For each old edge, the blocks that now make it.
-    let mut sources: FxHashMap<(Block, Block), Vec<Block>> = FxHashMap::default();
+    // For each edge of a switch, the blocks that now branch to its target instead.
+    let mut new_sources: FxHashMap<(Block, Block), Vec<Block>> = FxHashMap::default();
     for index in 0..body.layout.len() {
         let block = body.layout[index];
         if body[body.terminator(block)].op != Op::Switch {
             continue;
         }
         let switch = body[body.terminator(block)].clone();
-        let mut runs = sorted_runs(context, &switch);
+        let mut ranges = sorted_ranges(context, &switch);
         let mut default = switch.blocks[0];
+        // If the default is unreachable, the last range's target can serve as the default and needs no test.
         if body[default].insts.first().is_some_and(|&first| body[first].op == Op::Unreachable) {
-            default = runs.last().map_or(default, |run| run.target);
-            runs.retain(|run| run.target != default);
+            default = ranges.last().map_or(default, |range| range.target);
+            ranges.retain(|range| range.target != default);
         }
         body[block].insts.pop();
         let first_new = body.layout.len();
         let mut builder = Builder { position: switch.position, ..Builder::new(context, body, block) };
-        search(&mut builder, switch.operands[0], &runs, default);
-        switch.blocks.iter().for_each(|&target| _ = sources.entry((block, target)).or_default());
+        emit_search(&mut builder, switch.operands[0], &ranges, default);
+        for &target in switch.blocks.iter() {
+            new_sources.entry((block, target)).or_default();
+        }
         for &source in body.layout[first_new..].iter().chain([&block]) {
             for &target in body.successors(source) {
-                sources.entry((block, target)).and_modify(|sources| sources.push(source));
+                new_sources.entry((block, target)).and_modify(|new_sources| new_sources.push(source));
             }
         }
     }
-    if sources.is_empty() {
+    if new_sources.is_empty() {
         return;
     }
-    let mut updated_by = FxHashMap::default();
+    // A phi has an input for each edge of a switch, so a block may appear in it several times. Only the first counts.
+    let mut last_phi_updated = FxHashMap::default();
     for phi in body.layout.iter().flat_map(|&block| body.phis(block)).copied().collect::<Vec<_>>() {
         let phi_data = &mut body[phi];
         for (from, value) in
             std::mem::take(&mut phi_data.blocks).into_iter().zip(std::mem::take(&mut phi_data.operands))
         {
-            match sources.get(&(from, phi_data.parent)) {
-                Some(_) if updated_by.insert(from, phi) == Some(phi) => {}
-                Some(sources) => sources.iter().for_each(|&source| phi_data.add_incoming(source, value)),
+            match new_sources.get(&(from, phi_data.parent)) {
+                Some(_) if last_phi_updated.insert(from, phi) == Some(phi) => {}
+                Some(new_sources) => {
+                    for &source in new_sources.iter() {
+                        phi_data.add_incoming(source, value);
+                    }
+                }
                 None => phi_data.add_incoming(from, value),
             }
         }
@@ -67,51 +76,51 @@ pub(super) fn lower_switches(context: &Context, body: &mut Body) {
     remove_unreachable(body);
 }
 
-fn sorted_runs(context: &Context, switch: &Instruction) -> Vec<Run> {
-    let mut cases: Vec<_> = switch.incoming().skip(1).filter(|case| case.0 != switch.blocks[0]).collect();
-    let words = |case: &(Block, Value)| match context.constant_kind(case.1) {
+fn sorted_ranges(context: &Context, switch: &Instruction) -> Vec<CaseRange> {
+    let mut cases: Vec<_> = switch.incoming().skip(1).filter(|&(target, _)| target != switch.blocks[0]).collect();
+    let words = |&(_, value): &(Block, Value)| match context.constant_kind(value) {
         Some(ConstantKind::Int(word)) => std::slice::from_ref(word).iter().rev(),
         Some(ConstantKind::Wide(words)) => words.iter().rev(),
         _ => [].iter().rev(),
     };
     cases.sort_by(|left, right| words(left).cmp(words(right)));
-    let mut runs: Vec<Run> = Vec::new();
+    let mut ranges: Vec<CaseRange> = Vec::new();
     for (target, value) in cases {
-        let continues = |run: &Run| {
-            context.int_value(run.first).is_some_and(|first| context.int_value(value) == Some(first + run.extra + 1))
+        let continues = |range: &CaseRange| {
+            context.int_value(range.first).is_some_and(|first| context.int_value(value) == Some(first + range.span + 1))
         };
-        match runs.last_mut() {
-            Some(run) if run.target == target && continues(run) => run.extra += 1,
-            _ => runs.push(Run { first: value, extra: 0, target }),
+        match ranges.last_mut() {
+            Some(range) if range.target == target && continues(range) => range.span += 1,
+            _ => ranges.push(CaseRange { first: value, span: 0, target }),
         }
     }
-    runs
+    ranges
 }
 
-fn search(builder: &mut Builder<'_>, value: Value, runs: &[Run], default: Block) {
-    if runs.len() > MAX_CHAIN {
-        let (low, high) = runs.split_at(runs.len() / 2);
+fn emit_search(builder: &mut Builder<'_>, value: Value, ranges: &[CaseRange], default: Block) {
+    if ranges.len() > MAX_CHAIN {
+        let (low, high) = ranges.split_at(ranges.len() / 2);
         let is_low = builder.icmp(IntPredicate::Ult, value, high[0].first);
         let blocks = [(); 2].map(|()| builder.body.add_block("case"));
         builder.cond_br(is_low, blocks[0], blocks[1]);
         for (block, half) in blocks.into_iter().zip([low, high]) {
             builder.block = block;
-            search(builder, value, half, default);
+            emit_search(builder, value, half, default);
         }
         return;
     }
-    if runs.is_empty() {
+    if ranges.is_empty() {
         builder.br(default);
     }
-    for (index, run) in runs.iter().enumerate() {
-        let matches = if run.extra == 0 {
-            builder.icmp(IntPredicate::Eq, value, run.first)
+    for (index, range) in ranges.iter().enumerate() {
+        let matches = if range.span == 0 {
+            builder.icmp(IntPredicate::Eq, value, range.first)
         } else {
-            let offset = if builder.context.is_zero(run.first) { value } else { builder.sub(value, run.first) };
-            builder.icmp_imm(IntPredicate::Ule, offset, run.extra)
+            let offset = if builder.context.is_zero(range.first) { value } else { builder.sub(value, range.first) };
+            builder.icmp_imm(IntPredicate::Ule, offset, range.span)
         };
-        let next = if index + 1 == runs.len() { default } else { builder.body.add_block("case") };
-        builder.cond_br(matches, run.target, next);
+        let next = if index + 1 == ranges.len() { default } else { builder.body.add_block("case") };
+        builder.cond_br(matches, range.target, next);
         builder.block = next;
     }
 }

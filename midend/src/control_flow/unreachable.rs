@@ -7,26 +7,28 @@ use wavesmith_frontend::ir::{Block, Body, DepthFirst, Op, Replacements, Value};
 use super::set_terminator;
 
 /// A branch that becomes a jump to one of its targets.
-pub(super) struct Fold {
+pub(super) struct BranchFold {
     pub block: Block,
     pub kept: Block,
 }
 
-/// Folds only the branches whose targets are all one block, so no loop changes.
+/// Deletes unreachable blocks. It folds only the branches whose targets are all the same block, so no loop changes.
 pub(crate) fn remove_unreachable(body: &mut Body) {
     let fold_of = |&block: &Block| {
         let (&kept, others) = body.successors(block).split_first()?;
         let is_jump = body[body.terminator(block)].op == Op::Br;
-        (!is_jump && others.iter().all(|&other| other == kept)).then_some(Fold { block, kept })
+        (!is_jump && others.iter().all(|&other| other == kept)).then_some(BranchFold { block, kept })
     };
-    let folds: Vec<Fold> = body.layout.iter().filter_map(fold_of).collect();
+    let folds: Vec<BranchFold> = body.layout.iter().filter_map(fold_of).collect();
     apply_folds(body, &folds);
 }
 
-pub(super) fn apply_folds(body: &mut Body, folds: &[Fold]) {
+/// Replaces the branches by jumps, and then deletes the blocks and phi inputs that no longer have an edge.
+pub(super) fn apply_folds(body: &mut Body, folds: &[BranchFold]) {
     // For each folded branch, the successor that keeps one edge.
     let mut kept_edge = vec![None; body.blocks.len()];
-    for &Fold { block, kept } in folds {
+    for &BranchFold { block, kept } in folds {
+        debug_assert!(body.successors(block).contains(&kept), "a fold must keep one of the branch's own targets");
         set_terminator(body, block, Op::Br, &[], &[kept]);
         kept_edge[block.index()] = Some(kept);
     }
@@ -38,9 +40,12 @@ pub(super) fn apply_folds(body: &mut Body, folds: &[Fold]) {
         for index in 0..body.phis(block).len() {
             let phi = body[block].insts[index];
             let stays = |&(from, _): &(Block, Value)| {
-                let is_lost = kept_edge[from.index()]
-                    .is_some_and(|kept| kept != block || seen_by[from.index()].replace(phi) == Some(phi));
-                !is_lost && walk.number[from.index()] != DepthFirst::UNREACHED
+                let has_edge = match kept_edge[from.index()] {
+                    None => true,
+                    // Of several edges from a folded branch to this block, only the first stays.
+                    Some(kept) => kept == block && seen_by[from.index()].replace(phi) != Some(phi),
+                };
+                has_edge && walk.number[from.index()] != DepthFirst::UNREACHED
             };
             (body[phi].blocks, body[phi].operands) = body[phi].incoming().filter(stays).unzip();
             if let [only] = body[phi].operands[..] {

@@ -1,5 +1,7 @@
-//! The `__oclc_*` control constants. Each load of one becomes its value, and a function whose behaviour depends on the
-//! math mode is copied for each mode in which it is called.
+//! Resolves the `__oclc_*` control constants.
+//!
+//! Each load of one becomes its value. That value may depend on the math mode, so a function is cloned for each mode in
+//! which it is called, as far as the mode makes a difference to it. A function in one mode is an *instance*.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -12,11 +14,13 @@ use wavesmith_frontend::link::GlobalUses;
 use crate::math_mode::MathMode;
 use crate::{DenormalMode, Target};
 
+/// How the value of a control constant is decided.
 #[derive(Clone, Copy)]
 enum Control {
     Fixed(u64),
-    /// 1 in a mode that has all of these.
+    /// The value is 1 in a mode that has all of these bits, and otherwise 0.
     When(MathMode),
+    /// The value is 0 in a mode that has all of these bits, and otherwise 1.
     Unless(MathMode),
 }
 
@@ -49,7 +53,7 @@ impl Control {
     }
 }
 
-/// A function in one mode.
+/// A function, and the mode that it runs in.
 type Instance = (GlobalId, MathMode);
 
 struct Specialiser {
@@ -59,14 +63,16 @@ struct Specialiser {
     /// What the command line and a function's own attributes allow in it and in all that it calls.
     own_modes: SecondaryMap<GlobalId, MathMode>,
     instances: Vec<Instance>,
-    /// The function that stands for each instance: the original for its first, then copies.
-    homes: FxHashMap<Instance, GlobalId>,
-    is_placed: SecondaryMap<GlobalId, bool>,
+    /// The function that implements each instance. That is the original for its first instance, and a clone for each
+    /// other.
+    function_of: FxHashMap<Instance, GlobalId>,
+    has_instance: SecondaryMap<GlobalId, bool>,
 }
 
-pub(super) fn specialise(module: &mut Module, target: &Target, everywhere: MathMode) {
+pub(super) fn specialise(module: &mut Module, target: &Target, global_mode: MathMode) {
     let declarations = &module.declarations;
-    let (mut controls, mut own_modes) = (SecondaryMap::new(), SecondaryMap::new());
+    let mut controls = SecondaryMap::new();
+    let mut own_modes = SecondaryMap::new();
     for (id, global) in declarations.globals.iter() {
         if global.as_variable().is_some()
             && !global.is_definition()
@@ -74,32 +80,36 @@ pub(super) fn specialise(module: &mut Module, target: &Target, everywhere: MathM
         {
             controls[id] = Control::named(declarations.name(id), declarations, target);
         } else if global.as_function().is_some() {
-            // Only a kernel speaks for its callees, but all arithmetic shares one denormal mode.
-            let handed_down = if global.is_kernel() { MathMode::all() } else { MathMode::FLUSH };
-            own_modes[id] = everywhere | MathMode::of_function(declarations, id) & handed_down;
+            // Only a kernel's attributes apply to its callees too. The denormal mode is the exception, since all
+            // arithmetic shares it.
+            let inherited_by_callees = if global.is_kernel() { MathMode::all() } else { MathMode::FLUSH };
+            own_modes[id] = global_mode | MathMode::of_function(declarations, id) & inherited_by_callees;
         }
     }
-    let (sensitivity, instances, homes, is_placed) = Default::default();
-    let mut specialiser = Specialiser { controls, sensitivity, own_modes, instances, homes, is_placed };
+    let (sensitivity, instances, function_of, has_instance) = Default::default();
+    let mut specialiser = Specialiser { controls, sensitivity, own_modes, instances, function_of, has_instance };
     let uses = GlobalUses::of(module);
     specialiser.find_sensitivity(module, &uses);
-    // Whatever can be entered from outside keeps its own mode. What nothing reaches comes last.
+    // A function that can be called from outside comes first, so that the original keeps its own mode. One that nothing
+    // reaches comes last.
     let (entries, inner): (Vec<_>, Vec<_>) = declarations.defined_functions().partition(|&id| {
         !declarations[id].linkage.is_local() || declarations[id].is_kernel() || uses.address_taken.contains(id)
     });
-    specialiser.place_all(module, &entries);
-    specialiser.place_all(module, &inner);
+    specialiser.add_reachable_instances(module, &entries);
+    specialiser.add_reachable_instances(module, &inner);
     // Every call is looked at before any is redirected, since its mode depends on the bodies of wrappers.
     let redirections: Vec<_> =
         specialiser.instances.iter().map(|&each| specialiser.redirections(module, each)).collect();
     for (&instance, redirections) in specialiser.instances.iter().zip(redirections) {
-        specialiser.settle(module, instance, &redirections);
+        specialiser.rewrite_instance(module, instance, &redirections);
     }
     for (id, control) in specialiser.controls.iter() {
         let global = &mut module.declarations.globals[id];
         if let (Some(control), GlobalKind::Variable(variable)) = (control, &mut global.kind) {
-            variable.initializer = Some(module.declarations.context.int(global.value_type, control.value(everywhere)));
-            (variable.is_constant, global.linkage, global.visibility) = (true, Linkage::Internal, Visibility::Default);
+            variable.initializer = Some(module.declarations.context.int(global.value_type, control.value(global_mode)));
+            variable.is_constant = true;
+            global.linkage = Linkage::Internal;
+            global.visibility = Visibility::Default;
         }
     }
 }
@@ -138,7 +148,7 @@ impl Specialiser {
         (function, (given | self.own_modes[function]) & self.sensitivity[function])
     }
 
-    /// What `call` calls when it runs in an instance, if that is defined here.
+    /// The instance that `call` calls when it runs in the given one, if the callee is defined in the module.
     fn called_instance(&self, module: &Module, (caller, mode): Instance, call: &Instruction) -> Option<Instance> {
         let callee = module.declarations.as_global(call.callee()?)?;
         let global = &module.declarations[callee];
@@ -146,43 +156,49 @@ impl Specialiser {
         is_defined.then(|| self.instance(callee, mode | MathMode::of_call(module, caller, call)))
     }
 
-    /// Places each of `roots` that has no instance yet, then all that they call.
-    fn place_all(&mut self, module: &mut Module, roots: &[GlobalId]) {
+    /// Adds an instance for each of `roots` that has none yet, and then for all that they call.
+    fn add_reachable_instances(&mut self, module: &mut Module, roots: &[GlobalId]) {
         let mut next = self.instances.len();
         for &root in roots {
-            if !self.is_placed[root] {
-                self.place(module, self.instance(root, MathMode::empty()));
+            if !self.has_instance[root] {
+                self.add_instance(module, self.instance(root, MathMode::empty()));
             }
         }
         while let Some(&caller) = self.instances.get(next) {
             let body = &module.bodies[caller.0];
             let called = body.all_insts().filter_map(|inst| self.called_instance(module, caller, &body[inst]));
-            called.collect::<Vec<_>>().into_iter().for_each(|instance| self.place(module, instance));
+            for instance in called.collect::<Vec<_>>() {
+                self.add_instance(module, instance);
+            }
             next += 1;
         }
     }
 
-    fn place(&mut self, module: &mut Module, instance: Instance) {
-        if !self.homes.contains_key(&instance) {
-            let is_taken = std::mem::replace(&mut self.is_placed[instance.0], true);
-            self.homes.insert(instance, if is_taken { copy_function(module, instance.0) } else { instance.0 });
+    fn add_instance(&mut self, module: &mut Module, instance: Instance) {
+        if !self.function_of.contains_key(&instance) {
+            let is_original_in_use = std::mem::replace(&mut self.has_instance[instance.0], true);
+            self.function_of
+                .insert(instance, if is_original_in_use { copy_function(module, instance.0) } else { instance.0 });
             self.instances.push(instance);
         }
     }
 
-    /// The calls in an instance that go to a copy of their callee, each with that copy.
+    /// The calls in an instance that must go to a clone of their callee, each with that clone.
     fn redirections(&self, module: &Module, instance: Instance) -> Vec<(Inst, GlobalId)> {
         let body = &module.bodies[instance.0];
         let redirection = |inst| {
             let called = self.called_instance(module, instance, &body[inst])?;
-            (self.homes[&called] != called.0).then(|| (inst, self.homes[&called]))
+            (self.function_of[&called] != called.0).then(|| (inst, self.function_of[&called]))
         };
         body.all_insts().filter_map(redirection).collect()
     }
 
-    fn settle(&self, module: &mut Module, instance: Instance, redirections: &[(Inst, GlobalId)]) {
-        let (declarations, home) = (&module.declarations, self.homes[&instance]);
-        let (mode, body) = (instance.1 | MathMode::of_function(declarations, home), &mut module.bodies[home]);
+    /// Redirects an instance's calls, and replaces its loads of control constants by their values.
+    fn rewrite_instance(&self, module: &mut Module, instance: Instance, redirections: &[(Inst, GlobalId)]) {
+        let declarations = &module.declarations;
+        let function_id = self.function_of[&instance];
+        let mode = instance.1 | MathMode::of_function(declarations, function_id);
+        let body = &mut module.bodies[function_id];
         for &(call, copy) in redirections {
             *body[call].operands.last_mut().expect("a call has a callee") = declarations.address_of(copy).into();
         }
@@ -193,8 +209,8 @@ impl Specialiser {
             }
         }
         replacements.apply(body);
-        if declarations[home].linkage.is_local() || mode.contains(MathMode::FLUSH) {
-            adopt_denormal_mode(&mut module.declarations, home, mode.contains(MathMode::FLUSH));
+        if declarations[function_id].linkage.is_local() || mode.contains(MathMode::FLUSH) {
+            adopt_denormal_mode(&mut module.declarations, function_id, mode);
         }
     }
 }
@@ -202,32 +218,39 @@ impl Specialiser {
 fn copy_function(module: &mut Module, original: GlobalId) -> GlobalId {
     let declarations = &mut module.declarations;
     let name = declarations.symbol(&declarations.unused_name(declarations.name(original)));
-    let (linkage, visibility) = (Linkage::Internal, Visibility::Default);
+    let linkage = Linkage::Internal;
+    let visibility = Visibility::Default;
     let mut copy =
         Global { name, numbered: false, linkage, visibility, comdat: None, ..declarations[original].clone() };
-    // A subprogram describes one function.
+    // A `!dbg` subprogram may describe only one function.
     copy.metadata = Default::default();
     let copy = declarations.add_global(copy).expect("the name is unused");
     module.bodies[copy] = module.bodies[original].clone();
     copy
 }
 
-/// Gives a function that flushes, or that leaves the choice to its caller, attributes that say what it will run with.
-fn adopt_denormal_mode(module: &mut Declarations, function: GlobalId, flushes: bool) {
+/// Makes a function's denormal attributes say what it will run with: flushing if `math_mode` has that, and otherwise
+/// the default in place of `dynamic`.
+fn adopt_denormal_mode(module: &mut Declarations, function: GlobalId, math_mode: MathMode) {
     const FOR_FLOAT: &str = "denormal-fp-math-f32";
-    let (context, mode) = (&module.context, DenormalMode::of_f32(module, function));
+    let flushes = math_mode.contains(MathMode::FLUSH);
+    let context = &module.context;
+    let mode = DenormalMode::of_f32(module, function);
     let is_replaced = |attribute: &Attribute| match (context.text(attribute.name), attribute.value) {
         (FOR_FLOAT, _) if flushes => true,
         ("denormal-fp-math" | FOR_FLOAT, AttributeValue::String(value)) => context.text(value).starts_with("dynamic"),
         _ => false,
     };
-    let GlobalKind::Function(details) = &mut module.globals[function].kind else { return };
-    if mode == if flushes { DenormalMode::Flush } else { DenormalMode::Preserve } {
+    let GlobalKind::Function(definition) = &mut module.globals[function].kind else { return };
+    let wanted = if flushes { DenormalMode::Flush } else { DenormalMode::Preserve };
+    if mode == wanted {
         return;
     }
-    let mut attributes = context.attributes(details.attributes.function).to_vec();
+    let mut attributes = context.attributes(definition.attributes.function).to_vec();
     attributes.retain(|attribute| !is_replaced(attribute));
     let value = AttributeValue::String(context.symbol("preserve-sign,preserve-sign"));
-    attributes.extend(flushes.then_some(Attribute { name: context.symbol(FOR_FLOAT), value }));
-    details.attributes.function = context.attribute_set(&attributes);
+    if flushes {
+        attributes.push(Attribute { name: context.symbol(FOR_FLOAT), value });
+    }
+    definition.attributes.function = context.attribute_set(&attributes);
 }

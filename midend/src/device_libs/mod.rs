@@ -18,7 +18,7 @@ pub(crate) fn run(module: &mut Module, target: &Target, options: &PassOptions) -
     mask::pass_down(module, target, options.math)
 }
 
-/// Whether a function that a module declares is one that passes here provide.
+/// Whether a declared function is one that the compiler's own passes provide, so that no library need define it.
 pub fn is_compiler_provided(name: &str) -> bool {
     name == PRINTF || name == mask::QUERY
 }

@@ -1,24 +1,25 @@
-//! Counting, reversing and funnel-shifting the bits of integers that the machine has no instruction for.
+//! Expands the counts, reversals and funnel shifts of bits, for the integer widths that the machine has no instruction
+//! for.
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, Ctlz, Ctpop, Cttz, Fshl, Fshr};
-use wavesmith_frontend::ir::{BinaryOp, Flags, IntPredicate, Type, Value};
+use wavesmith_frontend::ir::{BinaryOp, Flags, IntPredicate, Signedness, Type, Value};
 
 use super::Expander;
 
 impl Expander<'_, '_> {
-    /// The value in `i32` pieces, lowest first; the last is padded with zeros.
+    /// Splits a value into `i32` pieces, lowest first. The last is padded with zeros.
     fn dwords(&mut self, value: Value) -> Vec<Value> {
-        let width = self.bits(value);
+        let width = self.bit_width(value);
         let dword = |start| {
-            let shifted = self.shift_right(value, start, false);
+            let shifted = self.shift_right(value, start, Signedness::Unsigned);
             self.zext(shifted, Type::I32)
         };
         (0..width).step_by(32).map(dword).collect()
     }
 
-    /// `ctlz`, `cttz` or `ctpop`, defined for zero, as an `i32`.
+    /// Expands `ctlz`, `cttz` or `ctpop`. The result is an `i32`, and is defined for zero.
     pub(super) fn count_bits(&mut self, intrinsic: Intrinsic, value: Value) -> Value {
-        let width = self.bits(value);
+        let width = self.bit_width(value);
         let padding = width.next_multiple_of(32) - width;
         let mut dwords = self.dwords(value);
         if intrinsic == Ctpop {
@@ -31,18 +32,20 @@ impl Expander<'_, '_> {
                 dwords[0] = self.or_imm(dwords[0], 1 << (32 - padding));
             }
         }
-        // From the far end: each nearer dword decides unless it is zero.
+        // The count starts at the dword that is scanned last. Each earlier one replaces it, unless that dword is zero.
         let count = dwords[1..].iter().fold(self.apply(intrinsic, &[dwords[0], Value::FALSE]), |farther, &dword| {
-            let (own, beyond) = (self.apply(intrinsic, &[dword, Value::TRUE]), self.add_imm(farther, 32));
+            let own = self.apply(intrinsic, &[dword, Value::TRUE]);
+            let beyond = self.add_imm(farther, 32);
             let is_zero = self.icmp_imm(IntPredicate::Eq, dword, 0);
             self.select(is_zero, beyond, own)
         });
         if intrinsic == Ctlz && padding > 0 { self.add_imm(count, u64::from(padding).wrapping_neg()) } else { count }
     }
 
-    /// `bswap` or `bitreverse`.
+    /// Expands `bswap` or `bitreverse`.
     pub(super) fn reverse(&mut self, intrinsic: Intrinsic, value: Value) -> Value {
-        let (context, width) = (self.module, self.bits(value));
+        let context = self.module;
+        let width = self.bit_width(value);
         let dwords: Vec<_> =
             self.dwords(value).into_iter().rev().map(|dword| self.apply(intrinsic, &[dword])).collect();
         let padded_width = width.next_multiple_of(32);
@@ -51,12 +54,13 @@ impl Expander<'_, '_> {
             _ => self.assemble(context.vector_type(Type::I32, dwords.len() as u32), &dwords),
         };
         let joined = self.bitcast(joined, context.int_type(padded_width));
-        let aligned = self.shift_right(joined, padded_width - width, false);
+        let aligned = self.shift_right(joined, padded_width - width, Signedness::Unsigned);
         self.zext(aligned, context.int_type(width))
     }
 
     pub(super) fn funnel_shift(&mut self, intrinsic: Intrinsic, high: Value, low: Value, amount: Value) -> Value {
-        let (ty, width) = (self.type_of(high), self.bits(high));
+        let ty = self.type_of(high);
+        let width = self.bit_width(high);
         let unshifted = if intrinsic == Fshl { high } else { low };
         if width == 1 {
             return unshifted;
@@ -66,11 +70,12 @@ impl Expander<'_, '_> {
             return if amount == 0 { unshifted } else { self.funnel_right_by(high, low, right) };
         }
         self.flags = Flags::NONE;
-        let amount = match width.is_power_of_two() {
-            true => self.and_imm(amount, (width - 1).into()),
-            false => self.divide(BinaryOp::URem, amount, self.int(ty, width.into())),
+        let amount = if width.is_power_of_two() {
+            self.and_imm(amount, (width - 1).into())
+        } else {
+            self.divide(BinaryOp::URem, amount, self.int(ty, width.into()))
         };
-        // The other side moves by one and then by the rest, as a shift by the whole width is poison.
+        // The other operand is shifted by one and then by the rest, since a shift by the whole width is poison.
         let rest = self.builder.sub(self.builder.int(ty, (width - 1).into()), amount);
         let (high, low) = if intrinsic == Fshl {
             let low = self.lshr_imm(low, 1);
@@ -82,18 +87,21 @@ impl Expander<'_, '_> {
         self.or(high, low)
     }
 
+    /// A funnel shift right by a constant that is neither zero nor the whole width.
     fn funnel_right_by(&mut self, high: Value, low: Value, amount: u32) -> Value {
         if self.type_of(high) != Type::I64 {
-            let rest = self.bits(high) - amount;
-            let (high, low) = (self.shl_imm(high, rest.into()), self.lshr_imm(low, amount.into()));
+            let rest = self.bit_width(high) - amount;
+            let high = self.shl_imm(high, rest.into());
+            let low = self.lshr_imm(low, amount.into());
             return self.or(high, low);
         }
-        let dwords = [self.halves(low), self.halves(high)].concat();
-        let (first, within) = (amount as usize / 32, self.i32(amount % 32));
+        let dwords = [self.split_i64(low), self.split_i64(high)].concat();
+        let first = amount as usize / 32;
+        let within = self.i32(amount % 32);
         let halves = [first, first + 1].map(|index| match amount % 32 {
             0 => dwords[index],
             _ => self.apply(Fshr, &[dwords[index + 1], dwords[index], within]),
         });
-        self.join_halves(halves)
+        self.join_i64(halves)
     }
 }

@@ -1,12 +1,17 @@
-//! Integer division and remainder: by multiplication for a constant, else from the reciprocal in floating point.
+//! Expands integer division and remainder.
+//!
+//! A division by a constant becomes a multiplication, as in Granlund and Montgomery's *Division by Invariant Integers
+//! using Multiplication*. Any other starts from a floating-point reciprocal, in the narrowest type that the known bits
+//! allow. Beyond 64 bits, the quotient is computed bit by bit.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::IntPredicate::{Ne, Uge};
-use wavesmith_frontend::ir::{BinaryOp, CastOp, Flags, FloatPredicate, Type, Value, low_bits};
+use wavesmith_frontend::ir::{BinaryOp, CastOp, Flags, FloatPredicate, Signedness, Type, Value, low_bits};
 
 use super::Expander;
 
-/// `a * rcp(b)` is off by up to 1.5 parts in 2^23, and must stay below the next integer, which is 1 part in `a` away.
+/// The widest operands that are divided in `float`. The product `a * rcp(b)` is off by up to 1.5 parts in 2^23, and
+/// must stay below the next integer, which is at least 1 part in `a` away.
 const FLOAT_DIVISION_BITS: u32 = 22;
 
 #[derive(Clone, Copy)]
@@ -18,43 +23,44 @@ struct Division {
 impl Expander<'_, '_> {
     pub(super) fn divide(&mut self, op: BinaryOp, dividend: Value, divisor: Value) -> Value {
         let ty = self.type_of(dividend);
-        let is_natural = |value| self.known_bits().max_unsigned_bits(value) < self.bits(value);
-        let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem) && !(is_natural(dividend) && is_natural(divisor));
-        // One more bit for a signed quotient, which is larger than any operand when the least is divided by -1.
-        let needed = match signed {
-            true => (self.known_bits().max_signed_bits(dividend) + 1)
-                .max(self.known_bits().max_signed_bits(divisor))
-                .min(self.bits(dividend)),
-            false => self.known_bits().max_unsigned_bits(dividend).max(self.known_bits().max_unsigned_bits(divisor)),
+        let known = self.known_bits();
+        let width = self.bit_width(dividend);
+        let are_non_negative = || known.max_unsigned_bits(dividend) < width && known.max_unsigned_bits(divisor) < width;
+        let signedness = Signedness::signed_if(matches!(op, BinaryOp::SDiv | BinaryOp::SRem) && !are_non_negative());
+        let significant_bits = match signedness {
+            // A signed quotient needs one more bit, for the case in which the least value is divided by -1.
+            Signedness::Signed => (known.max_signed_bits(dividend) + 1).max(known.max_signed_bits(divisor)).min(width),
+            Signedness::Unsigned => known.max_unsigned_bits(dividend).max(known.max_unsigned_bits(divisor)),
         };
-        let work_type = if needed <= 32 {
+        let work_type = if significant_bits <= 32 {
             Type::I32
-        } else if needed <= 64 {
+        } else if significant_bits <= 64 {
             Type::I64
         } else {
             ty
         };
-        let [dividend, divisor] = [dividend, divisor].map(|value| self.resize(value, work_type, signed));
+        let [dividend, divisor] = [dividend, divisor].map(|value| self.resize(value, work_type, signedness));
         let division = match self.module.int_value(divisor) {
             Some(0) => return self.poison(ty),
-            Some(_) => self.divide_by_constant(dividend, divisor, signed),
-            None if needed <= FLOAT_DIVISION_BITS => self.divide_small(dividend, divisor, signed),
-            None if signed => self.divide_signed(dividend, divisor),
+            Some(_) => self.divide_by_constant(dividend, divisor, signedness),
+            None if significant_bits <= FLOAT_DIVISION_BITS => self.divide_in_float(dividend, divisor, signedness),
+            None if signedness.is_signed() => self.divide_signed(dividend, divisor),
             None => self.divide_unsigned(dividend, divisor),
         };
         let wants_quotient = matches!(op, BinaryOp::UDiv | BinaryOp::SDiv);
-        self.resize(if wants_quotient { division.quotient } else { division.remainder }, ty, signed)
+        self.resize(if wants_quotient { division.quotient } else { division.remainder }, ty, signedness)
     }
 
+    /// Completes a division whose quotient is known.
     fn with_remainder(&mut self, dividend: Value, divisor: Value, quotient: Value) -> Division {
         let product = self.mul(quotient, divisor);
         Division { quotient, remainder: self.sub(dividend, product) }
     }
 
     /// The high half of the product of two `i32`s or two unsigned `i64`s.
-    pub(super) fn multiply_high(&mut self, left: Value, right: Value, signed: bool) -> Value {
+    pub(super) fn multiply_high(&mut self, left: Value, right: Value, signedness: Signedness) -> Value {
         let product = |this: &mut Self, left, right| {
-            let [left, right] = [left, right].map(|value| this.resize(value, Type::I64, signed));
+            let [left, right] = [left, right].map(|value| this.resize(value, Type::I64, signedness));
             this.mul(left, right)
         };
         if self.type_of(left) == Type::I32 {
@@ -62,37 +68,45 @@ impl Expander<'_, '_> {
             let high = self.lshr_imm(full, 32);
             return self.cast(CastOp::Trunc, high, Type::I32);
         }
-        let ([left_low, left_high], [right_low, right_high]) = (self.halves(left), self.halves(right));
+        let [left_low, left_high] = self.split_i64(left);
+        let [right_low, right_high] = self.split_i64(right);
         let accumulate = |this: &mut Self, left, right, addend| {
-            let (product, addend) = (product(this, left, right), this.zext(addend, Type::I64));
+            let product = product(this, left, right);
+            let addend = this.zext(addend, Type::I64);
             this.add(product, addend)
         };
-        let carry = self.multiply_high(left_low, right_low, false);
+        let carry = self.multiply_high(left_low, right_low, Signedness::Unsigned);
         let first = accumulate(self, left_high, right_low, carry);
-        let [first_low, first_high] = self.halves(first);
+        let [first_low, first_high] = self.split_i64(first);
         let second = accumulate(self, left_low, right_high, first_low);
-        let top = accumulate(self, left_high, right_high, first_high);
+        let high = accumulate(self, left_high, right_high, first_high);
         let carry = self.lshr_imm(second, 32);
-        self.add(top, carry)
+        self.add(high, carry)
     }
 
-    fn divide_by_constant(&mut self, dividend: Value, divisor: Value, signed: bool) -> Division {
+    fn divide_by_constant(&mut self, dividend: Value, divisor: Value, signedness: Signedness) -> Division {
         let module = self.module;
-        let is_negative = signed && module.signed_value(divisor) < Some(0);
-        let magnitude =
-            if signed { module.signed_value(divisor).map(i64::unsigned_abs) } else { module.int_value(divisor) };
+        let is_negative = signedness.is_signed() && module.signed_value(divisor) < Some(0);
+        let magnitude = if signedness.is_signed() {
+            module.signed_value(divisor).map(i64::unsigned_abs)
+        } else {
+            module.int_value(divisor)
+        };
         let magnitude = magnitude.expect("the divisor is a constant");
-        if !signed && magnitude.is_power_of_two() {
-            let quotient = self.shift_right(dividend, magnitude.ilog2(), false);
+        if !signedness.is_signed() && magnitude.is_power_of_two() {
+            let quotient = self.shift_right(dividend, magnitude.ilog2(), Signedness::Unsigned);
             return Division { quotient, remainder: self.and_imm(dividend, magnitude - 1) };
         }
         let quotient = if self.flags.contains(Flags::EXACT) {
             let odd = magnitude >> magnitude.trailing_zeros();
-            let inverse =
-                (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
-            let shifted = self.shift_right(dividend, magnitude.trailing_zeros(), signed);
+            // Newton's method finds the inverse modulo 2^64. It starts with 3 correct bits, and each step doubles them.
+            let mut inverse = odd;
+            for _ in 0..5 {
+                inverse = inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse)));
+            }
+            let shifted = self.shift_right(dividend, magnitude.trailing_zeros(), signedness);
             if odd == 1 { shifted } else { self.mul_imm(shifted, inverse) }
-        } else if signed {
+        } else if signedness.is_signed() {
             self.signed_quotient(dividend, magnitude)
         } else {
             self.unsigned_quotient(dividend, magnitude)
@@ -101,82 +115,87 @@ impl Expander<'_, '_> {
         Division { quotient: if is_negative { self.neg(quotient) } else { quotient }, remainder }
     }
 
-    pub(super) fn shift_right(&mut self, value: Value, amount: u32, signed: bool) -> Value {
+    pub(super) fn shift_right(&mut self, value: Value, amount: u32, signedness: Signedness) -> Value {
         match amount {
             0 => value,
-            _ if signed => self.ashr_imm(value, amount.into()),
+            _ if signedness.is_signed() => self.ashr_imm(value, amount.into()),
             _ => self.lshr_imm(value, amount.into()),
         }
     }
 
-    /// Multiplies by `2^(width + shift) / divisor`, rounded up, for the least shift whose error cannot show.
+    /// Divides by a constant that is not a power of two. It multiplies by `2^(width + shift) / divisor`, rounded up,
+    /// for the least shift at which the rounding error cannot change the quotient.
     fn unsigned_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
-        let width = self.bits(dividend);
+        let width = self.bit_width(dividend);
         let largest = u128::from(low_bits(self.known_bits().max_unsigned_bits(dividend)));
         for shift in 0..=divisor.ilog2() {
             let scale = 1u128 << (width + shift);
             let multiplier = scale.div_ceil(divisor.into());
             if (multiplier * u128::from(divisor) - scale) * largest < scale {
-                let high = self.multiply_high(dividend, self.int_like(dividend, multiplier as u64), false);
-                return self.shift_right(high, shift, false);
+                let high =
+                    self.multiply_high(dividend, self.int_like(dividend, multiplier as u64), Signedness::Unsigned);
+                return self.shift_right(high, shift, Signedness::Unsigned);
             }
         }
         if divisor.is_multiple_of(2) {
-            let halved = self.shift_right(dividend, divisor.trailing_zeros(), false);
+            let halved = self.shift_right(dividend, divisor.trailing_zeros(), Signedness::Unsigned);
             return self.unsigned_quotient(halved, divisor >> divisor.trailing_zeros());
         }
         // The multiplier needs one more bit than there is: add the dividend for it, without overflow.
         let excess = (2u128 << divisor.ilog2()) - u128::from(divisor);
         let multiplier = (excess << width) / u128::from(divisor) + 1;
-        let high = self.multiply_high(dividend, self.int_like(dividend, multiplier as u64), false);
+        let high = self.multiply_high(dividend, self.int_like(dividend, multiplier as u64), Signedness::Unsigned);
         let difference = self.sub(dividend, high);
         let half = self.lshr_imm(difference, 1);
         let sum = self.add(half, high);
-        self.shift_right(sum, divisor.ilog2(), false)
+        self.shift_right(sum, divisor.ilog2(), Signedness::Unsigned)
     }
 
+    /// Divides by a positive constant, rounding towards zero.
     fn signed_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
-        let width = self.bits(dividend);
-        let sign = self.shift_right(dividend, width - 1, true);
+        let width = self.bit_width(dividend);
+        let sign = self.shift_right(dividend, width - 1, Signedness::Signed);
         if divisor == 1 {
             return dividend;
         } else if divisor.is_power_of_two() {
-            let bias = self.shift_right(sign, width - divisor.ilog2(), false);
+            let bias = self.shift_right(sign, width - divisor.ilog2(), Signedness::Unsigned);
             let biased = self.add(dividend, bias);
-            return self.shift_right(biased, divisor.ilog2(), true);
+            return self.shift_right(biased, divisor.ilog2(), Signedness::Signed);
         }
         let multiplier = |shift: u32| (1u128 << (width + shift)).div_ceil(divisor.into());
         let is_exact = |&shift: &u32| multiplier(shift) * u128::from(divisor) - (1 << (width + shift)) < 2 << shift;
         let shift = (0..divisor.ilog2()).find(is_exact).unwrap_or(divisor.ilog2());
         let factor = self.int_like(dividend, multiplier(shift) as u64);
-        let mut high = self.multiply_high(dividend, factor, width == 32);
+        let mut high = self.multiply_high(dividend, factor, Signedness::signed_if(width == 32));
         if width == 64 {
             let correction = self.and(sign, factor);
             high = self.sub(high, correction);
         } else if multiplier(shift) >> 31 != 0 {
             high = self.add(high, dividend);
         }
-        let floor = self.shift_right(high, shift, true);
+        let floor = self.shift_right(high, shift, Signedness::Signed);
         self.sub(floor, sign)
     }
 
-    fn divide_small(&mut self, dividend: Value, divisor: Value, signed: bool) -> Division {
+    /// Divides operands of up to [`FLOAT_DIVISION_BITS`] bits. The estimate is at most 1 too small, and the remainder
+    /// shows when.
+    fn divide_in_float(&mut self, dividend: Value, divisor: Value, signedness: Signedness) -> Division {
         let (to_float, to_int) =
-            if signed { (CastOp::SiToFp, CastOp::FpToSi) } else { (CastOp::UiToFp, CastOp::FpToUi) };
-        let [top, bottom] = [dividend, divisor].map(|value| self.cast(to_float, value, Type::FLOAT));
-        let reciprocal = self.apply(Intrinsic::AmdgcnRcp, &[bottom]);
-        let product = self.fmul(top, reciprocal);
+            if signedness.is_signed() { (CastOp::SiToFp, CastOp::FpToSi) } else { (CastOp::UiToFp, CastOp::FpToUi) };
+        let [numerator, denominator] = [dividend, divisor].map(|value| self.cast(to_float, value, Type::FLOAT));
+        let reciprocal = self.apply(Intrinsic::AmdgcnRcp, &[denominator]);
+        let product = self.fmul(numerator, reciprocal);
         let estimate = self.apply(Intrinsic::Trunc, &[product]);
-        let rest = self.residual(estimate, bottom, top);
-        let [rest, bottom] = [rest, bottom].map(|value| self.apply(Intrinsic::Fabs, &[value]));
-        let is_short = self.fcmp(FloatPredicate::Oge, rest, bottom);
-        let step = if signed {
+        let rest = self.residual(estimate, denominator, numerator);
+        let [rest, denominator] = [rest, denominator].map(|value| self.apply(Intrinsic::Fabs, &[value]));
+        let is_too_small = self.fcmp(FloatPredicate::Oge, rest, denominator);
+        let step = if signedness.is_signed() {
             let signs = self.xor(dividend, divisor);
             let sign = self.ashr_imm(signs, 31);
             let unit = self.or_imm(sign, 1);
-            self.builder.select(is_short, unit, self.builder.i32(0))
+            self.builder.select(is_too_small, unit, self.builder.i32(0))
         } else {
-            self.zext(is_short, Type::I32)
+            self.zext(is_too_small, Type::I32)
         };
         let estimate = self.cast(to_int, estimate, Type::I32);
         let quotient = self.add(estimate, step);
@@ -189,22 +208,26 @@ impl Expander<'_, '_> {
         self.sub(flipped, sign)
     }
 
+    /// -1 for a negative value, and 0 for any other.
     pub(super) fn sign_of(&mut self, value: Value) -> Value {
-        self.shift_right(value, self.bits(value) - 1, true)
+        self.shift_right(value, self.bit_width(value) - 1, Signedness::Signed)
     }
 
     fn divide_signed(&mut self, dividend: Value, divisor: Value) -> Division {
-        let (top, bottom) = (self.magnitude(dividend), self.magnitude(divisor));
-        let division = self.divide_unsigned(top, bottom);
+        let numerator = self.abs(dividend);
+        let denominator = self.abs(divisor);
+        let division = self.divide_unsigned(numerator, denominator);
         let signs = self.xor(dividend, divisor);
-        let (quotient_sign, remainder_sign) = (self.sign_of(signs), self.sign_of(dividend));
+        let quotient_sign = self.sign_of(signs);
+        let remainder_sign = self.sign_of(dividend);
         Division {
             quotient: self.apply_sign(division.quotient, quotient_sign),
             remainder: self.apply_sign(division.remainder, remainder_sign),
         }
     }
 
-    /// Refines an estimate of `2^width / divisor` by Newton's method; the quotient is then at most 2 short.
+    /// Refines an estimate of `2^width / divisor` by Newton's method and multiplies by it. The quotient is then at most
+    /// 2 too small, and is corrected twice.
     fn divide_unsigned(&mut self, dividend: Value, divisor: Value) -> Division {
         let (mut inverse, steps) = match self.type_of(dividend) {
             Type::I32 => (self.estimate_inverse_32(divisor), 1),
@@ -214,20 +237,23 @@ impl Expander<'_, '_> {
         let negated = self.neg(divisor);
         for _ in 0..steps {
             let error = self.mul(negated, inverse);
-            let correction = self.multiply_high(inverse, error, false);
+            let correction = self.multiply_high(inverse, error, Signedness::Unsigned);
             inverse = self.add(inverse, correction);
         }
-        let estimate = self.multiply_high(dividend, inverse, false);
+        let estimate = self.multiply_high(dividend, inverse, Signedness::Unsigned);
         let Division { mut quotient, mut remainder } = self.with_remainder(dividend, divisor, estimate);
         for _ in 0..2 {
-            let is_short = self.icmp(Uge, remainder, divisor);
-            let (more, less) = (self.add_imm(quotient, 1), self.sub(remainder, divisor));
-            (quotient, remainder) = (self.select(is_short, more, quotient), self.select(is_short, less, remainder));
+            let is_too_small = self.icmp(Uge, remainder, divisor);
+            let more = self.add_imm(quotient, 1);
+            let less = self.sub(remainder, divisor);
+            quotient = self.select(is_too_small, more, quotient);
+            remainder = self.select(is_too_small, less, remainder);
         }
         Division { quotient, remainder }
     }
 
-    /// The scale is a little under 2^32, so that rounding errors cannot make the estimate too large.
+    /// Estimates `2^32 / divisor`. The scale is a little under 2^32, so that rounding errors cannot make the estimate
+    /// too large.
     fn estimate_inverse_32(&mut self, divisor: Value) -> Value {
         let float = self.cast(CastOp::UiToFp, divisor, Type::FLOAT);
         let reciprocal = self.apply(Intrinsic::AmdgcnRcp, &[float]);
@@ -235,8 +261,9 @@ impl Expander<'_, '_> {
         self.cast(CastOp::FpToUi, scaled, Type::I32)
     }
 
+    /// Estimates `2^64 / divisor` from below, in the same way.
     fn estimate_inverse_64(&mut self, divisor: Value) -> Value {
-        let [low, high] = self.halves(divisor).map(|half| self.cast(CastOp::UiToFp, half, Type::FLOAT));
+        let [low, high] = self.split_i64(divisor).map(|half| self.cast(CastOp::UiToFp, half, Type::FLOAT));
         let float = self.fma(high, self.float_like(high, 2f64.powi(32)), low);
         let reciprocal = self.apply(Intrinsic::AmdgcnRcp, &[float]);
         let scaled = self.fmul_imm(reciprocal, 2f64.powi(64) - 2f64.powi(42));
@@ -245,14 +272,17 @@ impl Expander<'_, '_> {
 
     /// Restoring division. The dividend's bits leave the top of one register as the quotient's enter its bottom.
     fn divide_bit_by_bit(&mut self, dividend: Value, divisor: Value) -> Division {
-        let (ty, width) = (self.type_of(dividend), self.bits(dividend));
+        let ty = self.type_of(dividend);
+        let width = self.bit_width(dividend);
         let initial = [dividend, self.int(ty, 0), self.i32(width)];
-        let [quotient, remainder, _] = self.repeat(initial, |this, [bits, remainder, count]| {
-            let (next_bit, doubled) = (this.shift_right(bits, width - 1, false), this.shl_imm(remainder, 1));
+        let [quotient, remainder, _] = self.emit_loop(initial, |this, [bits, remainder, count]| {
+            let next_bit = this.shift_right(bits, width - 1, Signedness::Unsigned);
+            let doubled = this.shl_imm(remainder, 1);
             let partial = this.or(doubled, next_bit);
             let fits = this.icmp(Uge, partial, divisor);
             let reduced = this.sub(partial, divisor);
-            let (shifted, quotient_bit) = (this.shl_imm(bits, 1), this.zext(fits, ty));
+            let shifted = this.shl_imm(bits, 1);
+            let quotient_bit = this.zext(fits, ty);
             let count = this.add_imm(count, u64::MAX);
             ([this.or(shifted, quotient_bit), this.select(fits, reduced, partial), count], this.icmp_imm(Ne, count, 0))
         });

@@ -1,5 +1,8 @@
-//! Exponentials, logarithms and powers. `float` builds on the machine's base-2 instructions, which are good to one
-//! ulp but neither take nor give denormals; `double` uses Taylor series.
+//! Expands exponentials, logarithms and powers.
+//!
+//! For `float` they build on the machine's base-2 instructions, which are good to one ulp but neither take nor give
+//! denormals. For `double` they use Taylor series. A constant that needs more precision is split into a *head*, its
+//! nearest `double`, and a *tail*, the remainder.
 
 use std::f64::consts;
 
@@ -18,26 +21,33 @@ pub(super) enum Base {
     Ten,
 }
 
-/// What the nearest `double` leaves of each constant.
 const LOG2_E_TAIL: f64 = 2.035_527_374_093_103_3e-17;
 const LOG2_10_TAIL: f64 = 1.661_617_516_973_592e-16;
 const LN_2_TAIL: f64 = 2.319_046_813_846_299_6e-17;
 const LOG10_2_TAIL: f64 = -2.803_728_127_785_170_4e-18;
 
 impl Base {
-    /// The base's logarithm to base 2, and its tail.
-    fn in_twos(self) -> (f64, f64) {
-        [(1.0, 0.0), (consts::LOG2_E, LOG2_E_TAIL), (consts::LOG2_10, LOG2_10_TAIL)][self as usize]
+    /// The head and the tail of the base's logarithm to base 2.
+    fn log2_of_base(self) -> (f64, f64) {
+        match self {
+            Base::Two => (1.0, 0.0),
+            Base::E => (consts::LOG2_E, LOG2_E_TAIL),
+            Base::Ten => (consts::LOG2_10, LOG2_10_TAIL),
+        }
     }
 
-    /// The logarithm of 2 to this base, and its tail.
-    fn of_two(self) -> (f64, f64) {
-        [(1.0, 0.0), (consts::LN_2, LN_2_TAIL), (consts::LOG10_2, LOG10_2_TAIL)][self as usize]
+    /// The head and the tail of the logarithm of 2 to this base.
+    fn log_of_two(self) -> (f64, f64) {
+        match self {
+            Base::Two => (1.0, 0.0),
+            Base::E => (consts::LN_2, LN_2_TAIL),
+            Base::Ten => (consts::LOG10_2, LOG10_2_TAIL),
+        }
     }
 }
 
 impl Expander<'_, '_> {
-    /// `value` times a constant, as the rounded product and what that leaves.
+    /// Multiplies `value` by a constant. Returns the rounded product and its rounding error.
     fn precise_product(&mut self, value: Value, (head, tail): (f64, f64)) -> (Value, Value) {
         let rounded = if self.type_of(value) == Type::FLOAT { f64::from(head as f32) } else { head };
         let [head, tail] = [rounded, head - rounded + tail].map(|part| self.float_like(value, part));
@@ -47,40 +57,46 @@ impl Expander<'_, '_> {
         (product, self.fma(value, tail, error))
     }
 
-    /// `result`, or `special` where `value` compares so with `bound`.
-    fn unless(
+    /// Replaces `result` by `special` where the comparison of `value` with `bound` holds.
+    fn override_if(
         &mut self,
         result: Value,
         (value, predicate, bound): (Value, FloatPredicate, f64),
         special: f64,
     ) -> Value {
-        let (applies, special) = (self.fcmp_imm(predicate, value, bound), self.float_like(result, special));
+        let applies = self.fcmp_imm(predicate, value, bound);
+        let special = self.float_like(result, special);
         self.select(applies, special, result)
     }
 
-    /// The coefficients go from the constant term up.
+    /// Evaluates a polynomial by Horner's rule. The coefficients go from the constant term up.
     fn polynomial(&mut self, variable: Value, coefficients: impl DoubleEndedIterator<Item = f64>) -> Value {
         let coefficients: Vec<_> =
             coefficients.rev().map(|coefficient| self.float_like(variable, coefficient)).collect();
         coefficients[1..].iter().fold(coefficients[0], |sum, &coefficient| self.fma(sum, variable, coefficient))
     }
 
+    /// Computes `2^(value * log2(base))`, as a power of the fraction that is then scaled by the whole part.
     pub(super) fn exponential(&mut self, base: Base, value: Value) -> Value {
         let is_double = self.type_of(value) == Type::DOUBLE;
         if !is_double && base == Base::Two {
             return self.exp2_float(value);
         } else if !is_double && self.flags.contains(Flags::AFN) {
-            let twos = self.fmul_imm(value, base.in_twos().0);
-            return self.exp2_float(twos);
+            let log2 = self.fmul_imm(value, base.log2_of_base().0);
+            return self.exp2_float(log2);
         }
-        let (twos, error) = self.precise_product(value, base.in_twos());
-        let whole = self.apply(Rint, &[twos]);
-        let fraction = self.fsub(twos, whole);
+        let (log2, error) = self.precise_product(value, base.log2_of_base());
+        let whole = self.apply(Rint, &[log2]);
+        let fraction = self.fsub(log2, whole);
         let fraction = self.fadd(fraction, error);
         let mantissa = if is_double {
-            let terms = (1..=14)
-                .scan(1.0, |term, power| Some(std::mem::replace(term, *term * consts::LN_2 / f64::from(power))));
-            self.polynomial(fraction, terms.collect::<Vec<_>>().into_iter())
+            // The terms of the series for 2^x are `ln(2)^n / n!`.
+            const TERM_COUNT: u32 = 14;
+            let mut terms = vec![1.0];
+            for power in 1..TERM_COUNT {
+                terms.push(terms[terms.len() - 1] * consts::LN_2 / f64::from(power));
+            }
+            self.polynomial(fraction, terms.into_iter())
         } else {
             self.apply(AmdgcnExp2, &[fraction])
         };
@@ -89,23 +105,24 @@ impl Expander<'_, '_> {
         let bounded = self.builder.apply(Maxnum, &[whole, self.builder.float_like(value, -limit)]);
         let exponent = self.cast(FpToSi, bounded, Type::I32);
         let result = self.apply(Ldexp, &[mantissa, exponent]);
-        let result = self.unless(result, (twos, Olt, -limit), 0.0);
-        self.unless(result, (twos, Ogt, limit), f64::INFINITY)
+        let result = self.override_if(result, (log2, Olt, -limit), 0.0);
+        self.override_if(result, (log2, Ogt, limit), f64::INFINITY)
     }
 
+    /// `exp2` of a `float`. A result that would be denormal is computed 2^64 times too large, and then scaled down.
     fn exp2_float(&mut self, value: Value) -> Value {
         if self.denormals == DenormalMode::Flush {
             return self.apply(AmdgcnExp2, &[value]);
         }
-        let is_tiny = self.fcmp_imm(Olt, value, -126.0);
-        let shift = self.choose(is_tiny, value, 64.0);
+        let is_denormal = self.fcmp_imm(Olt, value, -126.0);
+        let shift = self.select_or_zero(is_denormal, value, 64.0);
         let shifted = self.fadd(value, shift);
         let result = self.apply(AmdgcnExp2, &[shifted]);
-        self.scale_if(is_tiny, result, -64)
+        self.scale_if(is_denormal, result, -64)
     }
 
     /// `amount` where `condition` holds, else zero, in the type of `model`.
-    fn choose(&mut self, condition: Value, model: Value, amount: f64) -> Value {
+    fn select_or_zero(&mut self, condition: Value, model: Value, amount: f64) -> Value {
         let [amount, zero] = [amount, 0.0].map(|value| self.float_like(model, value));
         self.select(condition, amount, zero)
     }
@@ -114,72 +131,81 @@ impl Expander<'_, '_> {
         if self.type_of(value) == Type::DOUBLE {
             return self.logarithm_double(base, value);
         }
-        let twos = if self.denormals == DenormalMode::Flush {
+        let log2 = if self.denormals == DenormalMode::Flush {
             self.apply(AmdgcnLog, &[value])
         } else {
-            let is_tiny = self.fcmp_imm(Olt, value, f32::MIN_POSITIVE.into());
-            let scaled = self.scale_if(is_tiny, value, 32);
-            let (twos, shift) = (self.apply(AmdgcnLog, &[scaled]), self.choose(is_tiny, value, 32.0));
-            self.fsub(twos, shift)
+            let is_denormal = self.fcmp_imm(Olt, value, f32::MIN_POSITIVE.into());
+            let scaled = self.scale_if(is_denormal, value, 32);
+            let log2 = self.apply(AmdgcnLog, &[scaled]);
+            let shift = self.select_or_zero(is_denormal, value, 32.0);
+            self.fsub(log2, shift)
         };
         if base == Base::Two {
-            return twos;
+            return log2;
         } else if self.flags.contains(Flags::AFN) {
-            return self.fmul_imm(twos, base.of_two().0);
+            return self.fmul_imm(log2, base.log_of_two().0);
         }
-        let (product, error) = self.precise_product(twos, base.of_two());
-        let (result, magnitude) = (self.fadd(product, error), self.apply(Fabs, &[twos]));
+        let (product, error) = self.precise_product(log2, base.log_of_two());
+        let result = self.fadd(product, error);
+        let magnitude = self.apply(Fabs, &[log2]);
         let is_finite = self.fcmp_imm(Olt, magnitude, f64::INFINITY);
-        self.select(is_finite, result, twos)
+        self.select(is_finite, result, log2)
     }
 
     /// With the mantissa `1 + f` near 1 and `s = f / (2 + f)`, its natural logarithm is `f - s * (f - 2s²/3 - ...)`.
     fn logarithm_double(&mut self, base: Base, value: Value) -> Value {
         let (mantissa, exponent) = self.frexp(value);
         let is_low = self.fcmp_imm(Olt, mantissa, consts::FRAC_1_SQRT_2);
-        let (mantissa, borrow) = (self.scale_if(is_low, mantissa, 1), self.zext(is_low, Type::I32));
+        let mantissa = self.scale_if(is_low, mantissa, 1);
+        let borrow = self.zext(is_low, Type::I32);
         let exponent = self.sub(exponent, borrow);
         let exponent = self.cast(SiToFp, exponent, Type::DOUBLE);
         let one = self.float_like(value, 1.0);
-        let (excess, sum) = (self.fsub(mantissa, one), self.fadd(mantissa, one));
+        let f = self.fsub(mantissa, one);
+        let sum = self.fadd(mantissa, one);
         let reciprocal = self.refined_reciprocal(sum, 2);
-        let ratio = self.fmul(excess, reciprocal);
+        let ratio = self.fmul(f, reciprocal);
         let square = self.fmul(ratio, ratio);
         let series = self.polynomial(square, (1..=11).map(|term| 2.0 / f64::from(2 * term + 1)));
-        let factor = self.residual(square, series, excess);
-        let mut result = self.residual(ratio, factor, excess);
+        let factor = self.residual(square, series, f);
+        let mut result = self.residual(ratio, factor, f);
         if base != Base::E {
             result = self.fmul_imm(result, if base == Base::Two { consts::LOG2_E } else { consts::LOG10_E });
         }
-        for part in [base.of_two().1, base.of_two().0] {
+        for part in [base.log_of_two().1, base.log_of_two().0] {
             result = self.fma(exponent, self.float_like(value, part), result);
         }
-        let result = self.unless(result, (value, Oeq, f64::INFINITY), f64::INFINITY);
-        let result = self.unless(result, (value, Oeq, 0.0), f64::NEG_INFINITY);
-        self.unless(result, (value, Ult, 0.0), f64::NAN)
+        let result = self.override_if(result, (value, Oeq, f64::INFINITY), f64::INFINITY);
+        let result = self.override_if(result, (value, Oeq, 0.0), f64::NEG_INFINITY);
+        self.override_if(result, (value, Ult, 0.0), f64::NAN)
     }
 
-    /// C's `powf`. The logarithm is taken in `double`, as the exponent multiplies its error.
+    /// Expands `pow` of `float`, with the special cases of C's `powf`. The logarithm is taken in `double`, since the
+    /// exponent multiplies its error.
     pub(super) fn power(&mut self, base: Value, exponent: Value) -> Value {
         let work_type = if self.flags.contains(Flags::AFN) { Type::FLOAT } else { Type::DOUBLE };
         let magnitude = self.apply(Fabs, &[base]);
         let [wide_base, wide_exponent] = [magnitude, exponent].map(|value| self.cast(FpExt, value, work_type));
-        let twos = self.logarithm(Base::Two, wide_base);
-        let product = self.fmul(twos, wide_exponent);
+        let log2 = self.logarithm(Base::Two, wide_base);
+        let product = self.fmul(log2, wide_exponent);
         let result = self.exponential(Base::Two, product);
         let result = self.cast(FpTrunc, result, Type::FLOAT);
-        let result = self.unless(result, (magnitude, Oeq, 1.0), 1.0);
+        let result = self.override_if(result, (magnitude, Oeq, 1.0), 1.0);
 
         let half = self.fmul_imm(exponent, 0.5);
         let [whole, whole_half] = [exponent, half].map(|value| self.apply(Trunc, &[value]));
-        let (is_whole, is_not_even) = (self.fcmp(Oeq, whole, exponent), self.fcmp(One, whole_half, half));
-        let (is_odd, signed) = (self.and(is_whole, is_not_even), self.apply(Copysign, &[result, base]));
+        let is_whole = self.fcmp(Oeq, whole, exponent);
+        let is_not_even = self.fcmp(One, whole_half, half);
+        let is_odd = self.and(is_whole, is_not_even);
+        let signed = self.apply(Copysign, &[result, base]);
         let result = self.select(is_odd, signed, result);
 
-        let (is_negative, is_finite) = (self.fcmp_imm(Olt, base, 0.0), self.fcmp_imm(Ogt, base, f64::NEG_INFINITY));
-        let (is_off_axis, is_fraction) = (self.and(is_negative, is_finite), self.not(is_whole));
-        let is_invalid = self.and(is_off_axis, is_fraction);
+        let is_negative = self.fcmp_imm(Olt, base, 0.0);
+        let is_finite = self.fcmp_imm(Ogt, base, f64::NEG_INFINITY);
+        let is_finite_negative = self.and(is_negative, is_finite);
+        let is_fraction = self.not(is_whole);
+        let is_invalid = self.and(is_finite_negative, is_fraction);
         let result = self.builder.select(is_invalid, self.builder.float_like(base, f64::NAN), result);
-        self.unless(result, (exponent, Oeq, 0.0), 1.0)
+        self.override_if(result, (exponent, Oeq, 0.0), 1.0)
     }
 }

@@ -1,14 +1,24 @@
-//! Division, square root and remainder. Correctly rounded, unless flags or `!fpmath` allow less.
+//! Expands floating-point division, square root and remainder. The results are correctly rounded, unless fast-math
+//! flags or `!fpmath` allow less.
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::FloatPredicate::{Oge, Ogt, Ole, Olt, Ueq};
-use wavesmith_frontend::ir::{CastOp, Flags, IntPredicate, Type, Value};
+use wavesmith_frontend::ir::{CastOp, Flags, IntPredicate, Type, Value, low_bits};
 
 use super::Expander;
 use crate::DenormalMode;
 
 /// The classes of `llvm.is.fpclass` that are their own square root: both zeros and positive infinity.
 const ZERO_OR_INFINITE: u32 = 0x260;
+
+/// The error that OpenCL allows a division of `float` by default.
+const FAST_DIVIDE_ULPS: f64 = 2.5;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Accuracy {
+    Approximate,
+    CorrectlyRounded,
+}
 
 impl Expander<'_, '_> {
     pub(super) fn fma(&mut self, left: Value, right: Value, addend: Value) -> Value {
@@ -37,37 +47,44 @@ impl Expander<'_, '_> {
         self.apply(Ldexp, &[value, exponent])
     }
 
-    pub(super) fn float_divide(&mut self, top: Value, bottom: Value) -> Value {
-        let ty = self.type_of(top);
+    pub(super) fn float_divide(&mut self, numerator: Value, denominator: Value) -> Value {
+        let ty = self.type_of(numerator);
         let is_approximate = self.flags.contains(Flags::AFN);
-        if let Some(reciprocal) = self.constant_reciprocal(bottom) {
-            return self.fmul(top, reciprocal);
+        if let Some(reciprocal) = self.constant_reciprocal(denominator) {
+            return self.fmul(numerator, reciprocal);
         }
         match (ty, self.denormals) {
             (Type::DOUBLE, _) if is_approximate => {
-                let reciprocal = self.refined_reciprocal(bottom, 2);
-                let estimate = self.fmul(top, reciprocal);
-                self.refine_quotient(estimate, top, bottom, reciprocal)
+                let reciprocal = self.refined_reciprocal(denominator, 2);
+                let estimate = self.fmul(numerator, reciprocal);
+                self.refine_quotient(estimate, numerator, denominator, reciprocal)
             }
-            (Type::DOUBLE, _) => self.divide_scaled(top, bottom),
-            _ if is_approximate => self.multiply_by_reciprocal(top, bottom),
-            (Type::HALF, _) => self.divide_half(top, bottom),
-            (_, DenormalMode::Flush) if self.ulps >= 1.0 && self.is_unit(top) => {
-                self.multiply_by_reciprocal(top, bottom)
+            (Type::DOUBLE, _) => self.divide_with_div_scale(numerator, denominator),
+            _ if is_approximate => self.multiply_by_reciprocal(numerator, denominator),
+            (Type::HALF, _) => self.divide_half(numerator, denominator),
+            (_, DenormalMode::Flush) if self.allowed_ulps >= 1.0 && self.is_plus_or_minus_one(numerator) => {
+                self.multiply_by_reciprocal(numerator, denominator)
             }
-            (_, DenormalMode::Flush) if self.ulps >= 2.5 => self.divide_fast(top, bottom),
-            _ if self.ulps >= 2.5 || self.ulps >= 1.0 && self.is_unit(top) => self.divide_mantissas(top, bottom, false),
-            (_, DenormalMode::Preserve) => self.divide_scaled(top, bottom),
-            (_, DenormalMode::Flush) => self.divide_mantissas(top, bottom, true),
+            (_, DenormalMode::Flush) if self.allowed_ulps >= FAST_DIVIDE_ULPS => {
+                self.divide_fast(numerator, denominator)
+            }
+            _ if self.allowed_ulps >= FAST_DIVIDE_ULPS
+                || self.allowed_ulps >= 1.0 && self.is_plus_or_minus_one(numerator) =>
+            {
+                self.divide_mantissas(numerator, denominator, Accuracy::Approximate)
+            }
+            (_, DenormalMode::Preserve) => self.divide_with_div_scale(numerator, denominator),
+            (_, DenormalMode::Flush) => self.divide_mantissas(numerator, denominator, Accuracy::CorrectlyRounded),
             (_, DenormalMode::Other) => {
-                let [top, bottom] = [top, bottom].map(|value| self.cast(CastOp::FpExt, value, Type::DOUBLE));
-                let quotient = self.divide_scaled(top, bottom);
+                let [numerator, denominator] =
+                    [numerator, denominator].map(|value| self.cast(CastOp::FpExt, value, Type::DOUBLE));
+                let quotient = self.divide_with_div_scale(numerator, denominator);
                 self.cast(CastOp::FpTrunc, quotient, ty)
             }
         }
     }
 
-    fn is_unit(&self, value: Value) -> bool {
+    fn is_plus_or_minus_one(&self, value: Value) -> bool {
         self.module.float_value(value).is_some_and(|value| value.abs() == 1.0)
     }
 
@@ -79,32 +96,36 @@ impl Expander<'_, '_> {
             Type::FLOAT => 126,
             _ => 1022,
         });
-        let is_power_of_two = value.to_bits() << 12 == 0;
-        let is_allowed =
-            is_power_of_two || self.flags.contains(Flags::ARCP) || self.flags.contains(Flags::AFN) || self.ulps >= 2.5;
+        let is_power_of_two = value.to_bits() & low_bits(f64::MANTISSA_DIGITS - 1) == 0;
+        let is_allowed = is_power_of_two
+            || self.flags.contains(Flags::ARCP)
+            || self.flags.contains(Flags::AFN)
+            || self.allowed_ulps >= FAST_DIVIDE_ULPS;
         (is_allowed && (1.0 / limit..=limit).contains(&value.abs())).then(|| self.float_like(divisor, 1.0 / value))
     }
 
-    fn multiply_by_reciprocal(&mut self, top: Value, bottom: Value) -> Value {
-        let reciprocal = self.apply(AmdgcnRcp, &[bottom]);
-        match self.module.float_value(top) {
+    fn multiply_by_reciprocal(&mut self, numerator: Value, denominator: Value) -> Value {
+        let reciprocal = self.apply(AmdgcnRcp, &[denominator]);
+        match self.module.float_value(numerator) {
             Some(1.0) => reciprocal,
             Some(-1.0) => self.fneg(reciprocal),
-            _ => self.fmul(top, reciprocal),
+            _ => self.fmul(numerator, reciprocal),
         }
     }
 
-    /// Within 2.5 ulp when denormals are flushed. A huge divisor is scaled down, or its reciprocal would be.
-    pub(super) fn divide_fast(&mut self, top: Value, bottom: Value) -> Value {
-        let magnitude = self.apply(Fabs, &[bottom]);
+    /// Divides within 2.5 ulp when denormals are flushed. A huge divisor is scaled down first, or its reciprocal would
+    /// be flushed.
+    pub(super) fn divide_fast(&mut self, numerator: Value, denominator: Value) -> Value {
+        let magnitude = self.apply(Fabs, &[denominator]);
         let is_huge = self.fcmp_imm(Ogt, magnitude, 2f64.powi(96));
-        let [small, one] = [2f64.powi(-32), 1.0].map(|value| self.float_like(top, value));
+        let [small, one] = [2f64.powi(-32), 1.0].map(|value| self.float_like(numerator, value));
         let scale = self.select(is_huge, small, one);
-        let bottom = self.fmul(bottom, scale);
-        let quotient = self.multiply_by_reciprocal(top, bottom);
+        let denominator = self.fmul(denominator, scale);
+        let quotient = self.multiply_by_reciprocal(numerator, denominator);
         self.fmul(scale, quotient)
     }
 
+    /// The machine's reciprocal, improved by `steps` of Newton's method.
     pub(super) fn refined_reciprocal(&mut self, value: Value, steps: u32) -> Value {
         (0..steps).fold(self.apply(AmdgcnRcp, &[value]), |reciprocal, _| {
             let error = self.residual(value, reciprocal, self.float_like(value, 1.0));
@@ -112,39 +133,42 @@ impl Expander<'_, '_> {
         })
     }
 
-    /// Of a `double`. Newton's steps come from below, so for a mantissa of all ones they stop at the power of two
-    /// that is one place short (Markstein's exception), whatever the first estimate.
+    /// The correctly rounded reciprocal of a `double`. Newton's steps approach from below, so for a mantissa of all
+    /// ones they stop one ulp short, at a power of two, whatever the first estimate (Markstein's exception).
     fn rounded_reciprocal(&mut self, value: Value) -> Value {
         const SIGN_AND_EXPONENT: u64 = 0xfff0_0000;
         let reciprocal = self.refined_reciprocal(value, 2);
         let [[low, high], [result_low, result_high]] = [value, reciprocal].map(|each| {
             let bits = self.bitcast(each, Type::I64);
-            self.halves(bits)
+            self.split_i64(bits)
         });
         let high = self.or_imm(high, SIGN_AND_EXPONENT);
         let ones = self.and(low, high);
         let is_exception = self.icmp_imm(IntPredicate::Eq, ones, u32::MAX.into());
         let last_place = self.builder.int(Type::I32, 1);
         let result_low = self.select(is_exception, last_place, result_low);
-        let bits = self.join_halves([result_low, result_high]);
+        let bits = self.join_i64([result_low, result_high]);
         self.bitcast(bits, Type::DOUBLE)
     }
 
-    fn refine_quotient(&mut self, estimate: Value, top: Value, bottom: Value, reciprocal: Value) -> Value {
-        let error = self.residual(bottom, estimate, top);
+    fn refine_quotient(&mut self, estimate: Value, numerator: Value, denominator: Value, reciprocal: Value) -> Value {
+        let error = self.residual(denominator, estimate, numerator);
         self.fma(error, reciprocal, estimate)
     }
 
-    /// The machine's own recipe, whose intermediate results may be denormal.
-    fn divide_scaled(&mut self, top: Value, bottom: Value) -> Value {
-        let ty = self.type_of(top);
-        let pair = self.module.struct_type(&[ty, Type::I1], false);
-        let [scaled_bottom, scaled_top] =
-            [Value::FALSE, Value::TRUE].map(|which| self.intrinsic(AmdgcnDivScale, pair, &[top, bottom, which]));
-        let (divisor, dividend) = (self.extract(scaled_bottom, 0), self.extract(scaled_top, 0));
-        let is_scaled = match ty == Type::DOUBLE && !self.target.div_scale_f64_sets_flag {
-            true => self.is_one_scaled([(top, dividend), (bottom, divisor)]),
-            false => self.extract(scaled_top, 1),
+    /// Divides with `div_scale`, `div_fmas` and `div_fixup`. The intermediate results may be denormal, so the mode must
+    /// keep those.
+    fn divide_with_div_scale(&mut self, numerator: Value, denominator: Value) -> Value {
+        let ty = self.type_of(numerator);
+        let pair = self.module.struct_type(&[ty, Type::I1]);
+        let [scaled_denominator, scaled_numerator] = [Value::FALSE, Value::TRUE]
+            .map(|which| self.intrinsic(AmdgcnDivScale, pair, &[numerator, denominator, which]));
+        let divisor = self.extract(scaled_denominator, 0);
+        let dividend = self.extract(scaled_numerator, 0);
+        let is_scaled = if ty == Type::DOUBLE && !self.target.div_scale_f64_sets_flag {
+            self.div_scale_flag([(numerator, dividend), (denominator, divisor)])
+        } else {
+            self.extract(scaled_numerator, 1)
         };
         let reciprocal =
             if ty == Type::DOUBLE { self.rounded_reciprocal(divisor) } else { self.refined_reciprocal(divisor, 1) };
@@ -154,15 +178,17 @@ impl Expander<'_, '_> {
         }
         let error = self.residual(divisor, estimate, dividend);
         let quotient = self.apply(AmdgcnDivFmas, &[error, reciprocal, estimate, is_scaled]);
-        self.apply(AmdgcnDivFixup, &[quotient, bottom, top])
+        self.apply(AmdgcnDivFixup, &[quotient, denominator, numerator])
     }
 
-    /// Mantissas are far from the denormal range, so this needs no change of mode.
-    fn divide_mantissas(&mut self, top: Value, bottom: Value, is_exact: bool) -> Value {
-        let (dividend, top_exponent) = if self.is_unit(top) { (top, self.i32(0)) } else { self.frexp(top) };
-        let (divisor, bottom_exponent) = self.frexp(bottom);
-        let exponent = self.sub(top_exponent, bottom_exponent);
-        if !is_exact {
+    /// Divides the mantissas and subtracts the exponents. A mantissa is far from the denormal range, so this works in
+    /// any mode.
+    fn divide_mantissas(&mut self, numerator: Value, denominator: Value, accuracy: Accuracy) -> Value {
+        let (dividend, numerator_exponent) =
+            if self.is_plus_or_minus_one(numerator) { (numerator, self.i32(0)) } else { self.frexp(numerator) };
+        let (divisor, denominator_exponent) = self.frexp(denominator);
+        let exponent = self.sub(numerator_exponent, denominator_exponent);
+        if accuracy == Accuracy::Approximate {
             let quotient = self.multiply_by_reciprocal(dividend, divisor);
             return self.apply(Ldexp, &[quotient, exponent]);
         }
@@ -171,16 +197,18 @@ impl Expander<'_, '_> {
             self.refine_quotient(estimate, dividend, divisor, reciprocal)
         });
         let scaled = self.apply(Ldexp, &[quotient, exponent]);
-        self.apply(AmdgcnDivFixup, &[scaled, bottom, top])
+        self.apply(AmdgcnDivFixup, &[scaled, denominator, numerator])
     }
 
-    /// A quotient of halves is a rounding boundary or at least 2^-23 from one, so `float` decides it.
-    fn divide_half(&mut self, top: Value, bottom: Value) -> Value {
-        let [top, bottom] = [top, bottom].map(|value| self.cast(CastOp::FpExt, value, Type::FLOAT));
-        let reciprocal = self.apply(AmdgcnRcp, &[bottom]);
-        let estimate = self.fmul(top, reciprocal);
-        let quotient = self.refine_quotient(estimate, top, bottom, reciprocal);
-        let quotient = self.apply(AmdgcnDivFixup, &[quotient, bottom, top]);
+    /// Divides `half`s in `float`. Their quotient is either a rounding boundary or at least 2^-23 away from one, so the
+    /// result is correctly rounded.
+    fn divide_half(&mut self, numerator: Value, denominator: Value) -> Value {
+        let [numerator, denominator] =
+            [numerator, denominator].map(|value| self.cast(CastOp::FpExt, value, Type::FLOAT));
+        let reciprocal = self.apply(AmdgcnRcp, &[denominator]);
+        let estimate = self.fmul(numerator, reciprocal);
+        let quotient = self.refine_quotient(estimate, numerator, denominator, reciprocal);
+        let quotient = self.apply(AmdgcnDivFixup, &[quotient, denominator, numerator]);
         self.cast(CastOp::FpTrunc, quotient, Type::HALF)
     }
 
@@ -189,14 +217,16 @@ impl Expander<'_, '_> {
             (Type::HALF, _) => self.apply(AmdgcnSqrt, &[value]),
             (Type::DOUBLE, _) => self.scaled_root(value, -767, 256, Self::root_by_newton),
             _ if self.flags.contains(Flags::AFN) => self.apply(AmdgcnSqrt, &[value]),
-            (_, DenormalMode::Flush) if self.ulps >= 1.0 => self.apply(AmdgcnSqrt, &[value]),
-            _ if self.ulps >= 1.0 => self.scaled_root(value, -126, 32, |this, value| this.apply(AmdgcnSqrt, &[value])),
+            (_, DenormalMode::Flush) if self.allowed_ulps >= 1.0 => self.apply(AmdgcnSqrt, &[value]),
+            _ if self.allowed_ulps >= 1.0 => {
+                self.scaled_root(value, -126, 32, |this, value| this.apply(AmdgcnSqrt, &[value]))
+            }
             (_, DenormalMode::Preserve) => self.scaled_root(value, -96, 32, Self::root_by_neighbours),
             _ => self.scaled_root(value, -96, 32, Self::root_by_newton),
         }
     }
 
-    /// Values below two to the `threshold` are scaled up for `root`, and its result back down.
+    /// Calls `root`. A value below `2^threshold` is first multiplied by `2^scale`, and its root is scaled back.
     fn scaled_root(
         &mut self,
         value: Value,
@@ -210,8 +240,8 @@ impl Expander<'_, '_> {
         self.scale_if(is_small, root, -scale / 2)
     }
 
-    /// The machine's root is within one ulp: the signs of two residuals tell whether a neighbour is nearer.
-    /// For zero and infinity both comparisons fail, as a residual is NaN or zero.
+    /// Corrects the machine's square root, which is within one ulp: the signs of two residuals tell whether a neighbour
+    /// is nearer. For zero and infinity both comparisons fail, since a residual is NaN or zero.
     fn root_by_neighbours(&mut self, value: Value) -> Value {
         let root = self.apply(AmdgcnSqrt, &[value]);
         let bits = self.bitcast(root, Type::I32);
@@ -224,12 +254,16 @@ impl Expander<'_, '_> {
         })
     }
 
+    /// Refines the machine's reciprocal square root by Goldschmidt's and Newton's iterations.
     fn root_by_newton(&mut self, value: Value) -> Value {
         let inverse = self.apply(AmdgcnRsq, &[value]);
-        let (root, half_inverse) = (self.fmul(value, inverse), self.fmul_imm(inverse, 0.5));
+        let root = self.fmul(value, inverse);
+        let half_inverse = self.fmul_imm(inverse, 0.5);
         let error = self.residual(half_inverse, root, self.float_like(value, 0.5));
-        let (mut root, half_inverse) = (self.fma(root, error, root), self.fma(half_inverse, error, half_inverse));
-        for _ in 0..if self.type_of(value) == Type::DOUBLE { 2 } else { 1 } {
+        let mut root = self.fma(root, error, root);
+        let half_inverse = self.fma(half_inverse, error, half_inverse);
+        let steps = if self.type_of(value) == Type::DOUBLE { 2 } else { 1 };
+        for _ in 0..steps {
             root = self.refine_quotient(root, value, root, half_inverse);
         }
         let classes = self.i32(ZERO_OR_INFINITE);
@@ -237,22 +271,24 @@ impl Expander<'_, '_> {
         self.select(is_own_root, value, root)
     }
 
-    /// Exact: subtracts the largest power-of-two multiple of the divisor that fits, until none does.
-    pub(super) fn float_remainder(&mut self, top: Value, bottom: Value) -> Value {
-        if self.type_of(top) == Type::HALF {
-            let [top, bottom] = [top, bottom].map(|value| self.cast(CastOp::FpExt, value, Type::FLOAT));
-            let remainder = self.float_remainder(top, bottom);
+    /// Expands `frem` exactly. A loop subtracts the largest power-of-two multiple of the divisor that fits, until none
+    /// does.
+    pub(super) fn float_remainder(&mut self, numerator: Value, denominator: Value) -> Value {
+        if self.type_of(numerator) == Type::HALF {
+            let [numerator, denominator] =
+                [numerator, denominator].map(|value| self.cast(CastOp::FpExt, value, Type::FLOAT));
+            let remainder = self.float_remainder(numerator, denominator);
             return self.cast(CastOp::FpTrunc, remainder, Type::HALF);
         }
-        let [dividend, divisor] = [top, bottom].map(|value| self.apply(Fabs, &[value]));
-        let (is_unbounded, is_by_zero) =
-            (self.fcmp_imm(Ueq, dividend, f64::INFINITY), self.fcmp_imm(Ueq, divisor, 0.0));
+        let [dividend, divisor] = [numerator, denominator].map(|value| self.apply(Fabs, &[value]));
+        let is_unbounded = self.fcmp_imm(Ueq, dividend, f64::INFINITY);
+        let is_by_zero = self.fcmp_imm(Ueq, divisor, 0.0);
         let is_invalid = self.or(is_unbounded, is_by_zero);
-        let dividend = self.builder.select(is_invalid, self.builder.float_like(top, f64::NAN), dividend);
+        let dividend = self.builder.select(is_invalid, self.builder.float_like(numerator, f64::NAN), dividend);
         let fits = self.fcmp(Oge, dividend, divisor);
-        let [remainder] = self.when(fits, [dividend], |this| {
+        let [remainder] = self.emit_if(fits, [dividend], |this| {
             let (mantissa, _) = this.frexp(divisor);
-            this.repeat([dividend], |this, [rest]| {
+            this.emit_loop([dividend], |this, [rest]| {
                 let (rest_mantissa, exponent) = this.frexp(rest);
                 let overshoots = this.fcmp(Ogt, mantissa, rest_mantissa);
                 let excess = this.zext(overshoots, Type::I32);
@@ -262,6 +298,6 @@ impl Expander<'_, '_> {
                 ([rest], this.fcmp(Oge, rest, divisor))
             })
         });
-        self.apply(Copysign, &[remainder, top])
+        self.apply(Copysign, &[remainder, numerator])
     }
 }

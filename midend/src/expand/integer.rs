@@ -1,33 +1,36 @@
-//! Integer intrinsics of any width: overflow, saturation, comparison and reduction.
+//! Expands integer intrinsics of any width: overflow, saturation, comparison and reduction.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::IntPredicate::{Ne, Sgt, Slt, Ugt, Ult};
-use wavesmith_frontend::ir::{BinaryOp, CastOp, Op, Type, Value};
+use wavesmith_frontend::ir::{BinaryOp, CastOp, Op, Signedness, Type, Value};
 
 use super::Expander;
 
 impl Expander<'_, '_> {
     pub(super) fn integer_intrinsic(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
-        let (left, right) = (operands[0], operands[operands.len().min(2) - 1]);
-        let signed = matches!(
+        let left = operands[0];
+        let right = operands[operands.len().min(2) - 1];
+        let signedness = Signedness::signed_if(matches!(
             intrinsic,
             Smin | Smax | Scmp | SaddSat | SsubSat | SshlSat | SaddWithOverflow | SsubWithOverflow | SmulWithOverflow
-        );
-        let (less, greater) = if signed { (Slt, Sgt) } else { (Ult, Ugt) };
+        ));
+        let (less, greater) = if signedness.is_signed() { (Slt, Sgt) } else { (Ult, Ugt) };
         Ok(match intrinsic {
-            Abs => self.magnitude(left),
+            Abs => self.abs(left),
             Smin | Umin | Smax | Umax => {
                 let takes_left = self.icmp(if matches!(intrinsic, Smin | Umin) { less } else { greater }, left, right);
                 self.select(takes_left, left, right)
             }
             Scmp | Ucmp => {
-                let (is_less, is_greater) = (self.icmp(less, left, right), self.icmp(greater, left, right));
-                let (minus_one, rest) = (self.limits(ty, false)[1], self.zext(is_greater, ty));
+                let is_less = self.icmp(less, left, right);
+                let is_greater = self.icmp(greater, left, right);
+                let minus_one = self.all_ones(ty);
+                let rest = self.zext(is_greater, ty);
                 self.select(is_less, minus_one, rest)
             }
             UaddSat => {
-                let room = self.builder.xor(right, self.limits(ty, false)[1]);
+                let room = self.builder.xor(right, self.all_ones(ty));
                 let bounded = self.scalar_intrinsic(Umin, ty, &[left, room])?;
                 self.add(bounded, right)
             }
@@ -36,9 +39,12 @@ impl Expander<'_, '_> {
                 self.sub(bounded, right)
             }
             SaddSat | SsubSat | SshlSat | UshlSat => {
-                let op =
-                    [(SaddSat, BinaryOp::Add), (SsubSat, BinaryOp::Sub)].into_iter().find(|entry| entry.0 == intrinsic);
-                self.saturate(op.map_or(BinaryOp::Shl, |entry| entry.1), left, right, signed)
+                let op = match intrinsic {
+                    SaddSat => BinaryOp::Add,
+                    SsubSat => BinaryOp::Sub,
+                    _ => BinaryOp::Shl,
+                };
+                self.saturate(op, left, right, signedness)
             }
             SaddWithOverflow | UaddWithOverflow | SsubWithOverflow | UsubWithOverflow | SmulWithOverflow
             | UmulWithOverflow => {
@@ -47,23 +53,23 @@ impl Expander<'_, '_> {
                     SsubWithOverflow | UsubWithOverflow => BinaryOp::Sub,
                     _ => BinaryOp::Mul,
                 };
-                let members = self.with_overflow(op, left, right, signed);
+                let members = self.with_overflow(op, left, right, signedness);
                 self.assemble(ty, &members)
             }
             Ctlz | Cttz | Ctpop => {
                 let count = self.count_bits(intrinsic, left);
                 self.zext(count, ty)
             }
-            Bswap if !self.bits(left).is_multiple_of(16) => return self.unsupported(intrinsic, ty),
+            Bswap if !self.bit_width(left).is_multiple_of(16) => return self.unsupported(intrinsic, ty),
             Bswap | Bitreverse => self.reverse(intrinsic, left),
             Fshl | Fshr => self.funnel_shift(intrinsic, left, right, operands[2]),
-            Ptrmask if self.bits(left) == self.bits(right) => {
+            Ptrmask if self.bit_width(left) == self.bit_width(right) => {
                 let address = self.builder.cast(CastOp::PtrToInt, left, self.builder.type_of(right));
                 let masked = self.and(address, right);
                 self.cast(CastOp::IntToPtr, masked, ty)
             }
             // The mask covers only a fat pointer's offset.
-            Ptrmask if self.type_of(right) == Type::I32 && self.bits(left) > 64 => {
+            Ptrmask if self.type_of(right) == Type::I32 && self.bit_width(left) > 64 => {
                 let offset = self.cast(CastOp::PtrToInt, left, Type::I32);
                 let masked = self.and(offset, right);
                 let distance = self.sub(masked, offset);
@@ -74,29 +80,34 @@ impl Expander<'_, '_> {
         })
     }
 
-    /// Rounds down, which the definition allows.
+    /// Expands a fixed-point multiplication. It rounds down, which the LangRef allows.
     fn fixed_point_product(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
-        let (signed, bits) = (matches!(intrinsic, SmulFix | SmulFixSat), self.bits(operands[0]));
+        let signedness = Signedness::signed_if(matches!(intrinsic, SmulFix | SmulFixSat));
+        let bits = self.bit_width(operands[0]);
         let Some(scale) = self.module.int_value(operands[2]).filter(|&scale| scale <= bits.into()) else {
             return self.unsupported(intrinsic, ty);
         };
         let wide = self.module.int_type((2 * bits).max(32));
-        let [left, right] = [operands[0], operands[1]].map(|value| self.resize(value, wide, signed));
-        let (product, scale) = (self.mul(left, right), self.int(wide, scale));
-        let mut result = self.binary(if signed { BinaryOp::AShr } else { BinaryOp::LShr }, product, scale);
+        let [left, right] = [operands[0], operands[1]].map(|value| self.resize(value, wide, signedness));
+        let product = self.mul(left, right);
+        let scale = self.int(wide, scale);
+        let mut result =
+            self.binary(if signedness.is_signed() { BinaryOp::AShr } else { BinaryOp::LShr }, product, scale);
         if matches!(intrinsic, SmulFixSat | UmulFixSat) {
-            for (limit, clamp) in
-                self.limits(ty, signed).into_iter().zip(if signed { [Smax, Smin] } else { [Umax, Umin] })
-            {
-                let limit = self.resize(limit, wide, signed);
+            for (limit, clamp) in self.integer_limits(ty, signedness).into_iter().zip(if signedness.is_signed() {
+                [Smax, Smin]
+            } else {
+                [Umax, Umin]
+            }) {
+                let limit = self.resize(limit, wide, signedness);
                 result = self.scalar_intrinsic(clamp, wide, &[result, limit])?;
             }
         }
         Ok(self.zext(result, ty))
     }
 
-    /// The absolute value; the least value stays as it is.
-    pub(super) fn magnitude(&mut self, value: Value) -> Value {
+    /// The absolute value, which wraps for the least value.
+    pub(super) fn abs(&mut self, value: Value) -> Value {
         if matches!(self.type_of(value), Type::I8 | Type::I16 | Type::I32) {
             let negated = self.neg(value);
             return self.apply(Smax, &[value, negated]);
@@ -105,10 +116,10 @@ impl Expander<'_, '_> {
         self.apply_sign(value, sign)
     }
 
-    /// The wrapped result, and whether it is not the true one.
-    fn with_overflow(&mut self, op: BinaryOp, left: Value, right: Value, signed: bool) -> [Value; 2] {
+    /// The wrapped result of an operation, and whether it overflowed.
+    fn with_overflow(&mut self, op: BinaryOp, left: Value, right: Value, signedness: Signedness) -> [Value; 2] {
         let result = self.binary(op, left, right);
-        let overflows = match (op, signed) {
+        let overflows = match (op, signedness.is_signed()) {
             (BinaryOp::Add, false) => self.icmp(Ult, result, left),
             (BinaryOp::Sub, false) => self.icmp(Ult, left, right),
             (BinaryOp::Add | BinaryOp::Sub, true) => {
@@ -117,12 +128,13 @@ impl Expander<'_, '_> {
                 self.xor(went_down, should_go_down)
             }
             (BinaryOp::Shl, _) => {
-                let restored = self.binary(if signed { BinaryOp::AShr } else { BinaryOp::LShr }, result, right);
+                let restored =
+                    self.binary(if signedness.is_signed() { BinaryOp::AShr } else { BinaryOp::LShr }, result, right);
                 self.icmp(Ne, restored, left)
             }
             _ => {
-                let wide = self.module.int_type((2 * self.bits(left)).max(32));
-                let [left, right, wrapped] = [left, right, result].map(|value| self.resize(value, wide, signed));
+                let wide = self.module.int_type((2 * self.bit_width(left)).max(32));
+                let [left, right, wrapped] = [left, right, result].map(|value| self.resize(value, wide, signedness));
                 let product = self.mul(left, right);
                 self.icmp(Ne, product, wrapped)
             }
@@ -130,19 +142,19 @@ impl Expander<'_, '_> {
         [result, overflows]
     }
 
-    fn saturate(&mut self, op: BinaryOp, left: Value, right: Value, signed: bool) -> Value {
+    fn saturate(&mut self, op: BinaryOp, left: Value, right: Value, signedness: Signedness) -> Value {
         let ty = self.type_of(left);
-        let [least, mut limit] = self.limits(ty, signed);
-        if op != BinaryOp::Shl && self.bits(left) < 32 {
+        let [least, mut limit] = self.integer_limits(ty, signedness);
+        if op != BinaryOp::Shl && self.bit_width(left) < 32 {
             let [left, right, least, greatest] =
-                [left, right, least, limit].map(|value| self.resize(value, Type::I32, true));
+                [left, right, least, limit].map(|value| self.resize(value, Type::I32, Signedness::Signed));
             let exact = self.binary(op, left, right);
             let raised = self.apply(Smax, &[exact, least]);
             let clamped = self.apply(Smin, &[raised, greatest]);
             return self.zext(clamped, ty);
         }
-        let [result, overflows] = self.with_overflow(op, left, right, signed);
-        if signed {
+        let [result, overflows] = self.with_overflow(op, left, right, signedness);
+        if signedness.is_signed() {
             // The true result has the left operand's sign.
             let sign = self.sign_of(left);
             limit = self.xor(sign, limit);
@@ -173,11 +185,13 @@ impl Expander<'_, '_> {
         })
     }
 
-    /// Folds from the first element on, after the start value if there is one.
+    /// Expands a `vector.reduce` intrinsic in order from the first element, after the start value if there is one.
     pub(super) fn reduce(&mut self, intrinsic: Intrinsic, step: Op, ty: Type, arguments: &[Value]) -> Result<Value> {
         let is_for_floats = !matches!(step, Op::Intrinsic(Smin | Smax | Umin | Umax, _))
             && !matches!(step, Op::Binary(op) if !op.is_float());
-        if if is_for_floats { self.module.float_kind(ty).is_none() } else { self.module.int_bits(ty).is_none() } {
+        let is_valid_type =
+            if is_for_floats { self.module.float_kind(ty).is_some() } else { self.module.int_bits(ty).is_some() };
+        if !is_valid_type {
             return self.unsupported(intrinsic, ty);
         }
         let (&vector, start) = arguments.split_last().expect("a reduction takes a vector");

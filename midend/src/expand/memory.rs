@@ -1,4 +1,5 @@
-//! `memcpy`, `memmove` and `memset` as loads and stores, and masked accesses as one branch for each element.
+//! Expands `memcpy`, `memmove` and `memset` into loads and stores, and a masked access into one branch for each
+//! element.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
@@ -8,21 +9,39 @@ use wavesmith_frontend::ir::{Access, Align, CastOp, Flags, Instruction, Op, Symb
 use super::Expander;
 use crate::rewrite::Outcome;
 
-/// The widest access.
+/// The size of the widest access.
 const CHUNK_BYTES: u64 = 16;
-/// A constant length up to this is done without a loop.
+/// A transfer of a constant length up to this needs no loop.
 const MAX_UNROLLED_BYTES: u64 = 256;
 
+/// The most chunks that are loaded before any is stored, unless the ranges may overlap.
+const CHUNKS_IN_FLIGHT: usize = 4;
+
+/// The order in which a loop goes through the addresses.
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Forwards,
+    Backwards,
+}
+
+/// Whether the source and the destination may share bytes.
+#[derive(Clone, Copy, PartialEq)]
+enum Overlap {
+    Impossible,
+    Possible,
+}
+
+/// The operands of a `memcpy`, `memmove` or `memset`.
 #[derive(Clone, Copy)]
 struct Transfer {
     destination: (Value, Align),
-    /// A pointer, or the byte to fill with repeated in an `i32`.
+    /// The source pointer or, for a fill, an `i32` with the byte in all four places.
     source: (Value, Align),
     is_fill: bool,
     volatile: bool,
 }
 
-/// `bytes` bytes at `offset`, which is a multiple of `alignment`.
+/// One access of a transfer: `bytes` bytes at `offset`, which is a multiple of `alignment`.
 #[derive(Clone, Copy)]
 struct Piece {
     offset: Value,
@@ -61,27 +80,30 @@ impl Expander<'_, '_> {
         let transfer = Transfer { destination, source, is_fill, volatile: arguments.last() == Some(&Value::TRUE) };
         let known_length = module.int_value(arguments[2]);
         if let Some(length) = known_length.filter(|&length| length <= MAX_UNROLLED_BYTES) {
-            self.transfer_unrolled(transfer, 0..length, intrinsic == Memmove);
+            let overlap = if intrinsic == Memmove { Overlap::Possible } else { Overlap::Impossible };
+            self.transfer_unrolled(transfer, 0..length, overlap);
             return Ok(());
         }
-        let is_short = self.bits(destination.0) == 32 || known_length.is_some_and(|length| length <= i32::MAX as u64);
+        let is_short =
+            self.bit_width(destination.0) == 32 || known_length.is_some_and(|length| length <= i32::MAX as u64);
         let length = self.zext(arguments[2], if is_short { Type::I32 } else { Type::I64 });
-        match if intrinsic == Memmove { self.is_above(destination.0, source.0) } else { Value::FALSE } {
-            Value::FALSE => self.transfer_in_loops(transfer, length, false),
-            is_above => {
-                let is_below = self.not(is_above);
-                for (condition, backwards) in [(is_above, true), (is_below, false)] {
-                    self.when(condition, [], |this| {
-                        this.transfer_in_loops(transfer, length, backwards);
-                        []
-                    });
-                }
-            }
+        // A move to a higher address must go backwards, or it would overwrite bytes that it has not read yet.
+        let is_above = if intrinsic == Memmove { self.is_above(destination.0, source.0) } else { Value::FALSE };
+        if is_above == Value::FALSE {
+            self.transfer_in_loops(transfer, length, Direction::Forwards);
+            return Ok(());
+        }
+        let is_below = self.not(is_above);
+        for (condition, direction) in [(is_above, Direction::Backwards), (is_below, Direction::Forwards)] {
+            self.emit_if(condition, [], |this| {
+                this.transfer_in_loops(transfer, length, direction);
+                []
+            });
         }
         Ok(())
     }
 
-    /// Whether `first` is the higher address; false if the two cannot overlap.
+    /// Computes whether `first` is the higher address. The result is the constant false if the two cannot overlap.
     fn is_above(&mut self, first: Value, second: Value) -> Value {
         let spaces = [first, second].map(|pointer| self.module.address_space(self.type_of(pointer)));
         let is_separate =
@@ -133,7 +155,7 @@ impl Expander<'_, '_> {
         );
     }
 
-    fn transfer_unrolled(&mut self, transfer: Transfer, range: std::ops::Range<u64>, may_overlap: bool) {
+    fn transfer_unrolled(&mut self, transfer: Transfer, range: std::ops::Range<u64>, overlap: Overlap) {
         let mut pieces = Vec::new();
         let mut offset = range.start;
         while offset < range.end {
@@ -144,36 +166,43 @@ impl Expander<'_, '_> {
             offset += bytes;
         }
         // Loading a few pieces before storing any lets the loads overlap in time.
-        for batch in pieces.chunks(if may_overlap { usize::MAX } else { 4 }) {
+        let batch_size = if overlap == Overlap::Possible { usize::MAX } else { CHUNKS_IN_FLIGHT };
+        for batch in pieces.chunks(batch_size) {
             let values: Vec<_> = batch.iter().map(|&piece| self.read_piece(transfer, piece)).collect();
-            batch.iter().zip(values).for_each(|(&piece, value)| self.write_piece(transfer, piece, value));
+            for (&piece, value) in batch.iter().zip(values) {
+                self.write_piece(transfer, piece, value);
+            }
         }
     }
 
-    /// Whole chunks in one loop, and the bytes that are left apart.
-    fn transfer_in_loops(&mut self, transfer: Transfer, length: Value, backwards: bool) {
+    /// Transfers the whole chunks in one loop, and the bytes after them separately.
+    fn transfer_in_loops(&mut self, transfer: Transfer, length: Value, direction: Direction) {
         let known_length = self.module.int_value(length);
         let chunks_end = match known_length {
             Some(known) => self.int_like(length, known & !(CHUNK_BYTES - 1)),
             None => self.and_imm(length, !(CHUNK_BYTES - 1)),
         };
-        for is_tail in [backwards, !backwards] {
-            match known_length {
-                _ if !is_tail => {
-                    self.transfer_loop(transfer, [self.int_like(length, 0), chunks_end], CHUNK_BYTES, backwards)
-                }
-                Some(known) => self.transfer_unrolled(transfer, known & !(CHUNK_BYTES - 1)..known, true),
-                None => self.transfer_loop(transfer, [chunks_end, length], 1, backwards),
-            }
+        let transfer_tail = |this: &mut Self| match known_length {
+            Some(known) => this.transfer_unrolled(transfer, known & !(CHUNK_BYTES - 1)..known, Overlap::Possible),
+            None => this.transfer_loop(transfer, [chunks_end, length], 1, direction),
+        };
+        if direction == Direction::Backwards {
+            transfer_tail(self);
+        }
+        self.transfer_loop(transfer, [self.int_like(length, 0), chunks_end], CHUNK_BYTES, direction);
+        if direction == Direction::Forwards {
+            transfer_tail(self);
         }
     }
 
-    fn transfer_loop(&mut self, transfer: Transfer, [start, end]: [Value; 2], bytes: u64, backwards: bool) {
+    /// Transfers the offsets from `start` to `end`, `bytes` bytes in each iteration.
+    fn transfer_loop(&mut self, transfer: Transfer, [start, end]: [Value; 2], bytes: u64, direction: Direction) {
+        let backwards = direction == Direction::Backwards;
         let (first, last) = if backwards { (end, start) } else { (start, end) };
         let is_known = start.as_constant().is_some() && end.as_constant().is_some() && start != end;
         let has_work = if is_known { Value::TRUE } else { self.icmp(Ne, start, end) };
-        self.when(has_work, [], |this| {
-            this.repeat([first], |this, [cursor]| {
+        self.emit_if(has_work, [], |this| {
+            this.emit_loop([first], |this, [cursor]| {
                 let next = this.add_imm(cursor, if backwards { bytes.wrapping_neg() } else { bytes });
                 let piece = Piece { offset: if backwards { next } else { cursor }, alignment: Align::of(bytes), bytes };
                 let value = this.read_piece(transfer, piece);
@@ -189,9 +218,11 @@ impl Expander<'_, '_> {
         let arguments = call.arguments(module);
         let is_load = matches!(intrinsic, MaskedLoad | MaskedGather);
         let pointer_index = usize::from(!is_load);
-        let (pointer, mask) = (arguments[pointer_index], arguments[arguments.len() - 1 - usize::from(is_load)]);
+        let pointer = arguments[pointer_index];
+        let mask = arguments[arguments.len() - 1 - usize::from(is_load)];
         let data = if is_load { arguments[arguments.len() - 1] } else { arguments[0] };
-        let (ty, is_scattered) = (self.type_of(data), matches!(intrinsic, MaskedGather | MaskedScatter));
+        let ty = self.type_of(data);
+        let is_scattered = matches!(intrinsic, MaskedGather | MaskedScatter);
         let element = module.scalar_type(ty);
         let length = module.vector_length(ty);
         if !module.bit_size(element).is_multiple_of(8)
@@ -203,19 +234,17 @@ impl Expander<'_, '_> {
             self.stated_alignment(call, pointer_index, (arguments.len() == 4).then(|| arguments[pointer_index + 1]));
         let mut lanes = Vec::new();
         for lane in 0..length.unwrap_or(0) {
-            let (is_enabled, value) = (self.extract(mask, lane), self.extract(data, lane));
+            let is_enabled = self.extract(mask, lane);
+            let value = self.extract(data, lane);
             let offset = if is_scattered { 0 } else { u64::from(lane) * module.store_size(element) };
-            lanes.extend(self.when(is_enabled, [value], |this| {
-                // The vector's start need not be in bounds, so the offset promises nothing.
-                let (pointer_type, distance) = (this.type_of(pointer), this.i32(offset as u32));
-                let address = match is_scattered {
-                    true => this.extract(pointer, lane),
-                    false => this.emit_with_flags(
-                        Op::GetElementPtr(Type::I8),
-                        Flags::NONE,
-                        pointer_type,
-                        &[pointer, distance],
-                    ),
+            lanes.extend(self.emit_if(is_enabled, [value], |this| {
+                // The vector's start need not be in bounds, so this offset is not `inbounds`.
+                let pointer_type = this.type_of(pointer);
+                let distance = this.i32(offset as u32);
+                let address = if is_scattered {
+                    this.extract(pointer, lane)
+                } else {
+                    this.emit_with_flags(Op::GetElementPtr(Type::I8), Flags::NONE, pointer_type, &[pointer, distance])
                 };
                 let access = Access::aligned(align.at_offset(offset));
                 if is_load {

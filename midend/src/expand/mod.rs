@@ -1,28 +1,29 @@
-//! Expands the operations that the machine lacks into those it has, one vector element at a time.
+//! `expand-operations`: expands the operations that the machine lacks into those that it has, one vector element at a
+//! time.
 //!
-//! Expansions may use any integer width; type legalisation comes afterwards. They may add loops and branches.
+//! An expansion may add loops and branches. It may use integers of any width, since type legalisation comes afterwards.
 
 mod atomics;
 mod bits;
+mod calls;
 mod convert;
 mod divide;
-mod early_processors;
 mod elementary;
 mod float;
 mod float_divide;
-mod hints;
 mod integer;
 mod memory;
+mod missing_instructions;
 mod shuffle;
-mod wave;
+mod wave_reduce;
 
 use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{
-    BinaryOp, Body, Builder, CallSite, CastOp, Context, Declarations, Flags, GlobalId, Inst, Instruction, Op, Symbol,
-    Type, Value,
+    BinaryOp, Body, Builder, CallSite, CastOp, Context, Declarations, Flags, GlobalId, Inst, Instruction, Op,
+    Signedness, Symbol, Type, Value,
 };
 use wavesmith_frontend::{Diagnostic, Result, type_name};
 
@@ -37,15 +38,15 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> 
     let FunctionContext { module, function, .. } = *ctx;
     crate::legalize::refuse_unsupported_types(module, function, ctx.body)?;
     let wanted = |body: &Body, instruction: &Instruction| {
-        is_compound(module, target, body, instruction)
+        needs_expansion(module, target, body, instruction)
             || atomics::is_wanted(instruction)
-            || hints::is_wanted(module, instruction)
+            || calls::is_wanted(module, instruction)
     };
     expand_each(ctx, target, wanted, |expander, inst| expander.instruction(inst))?;
-    if early_processors::applies_to(target) {
+    if missing_instructions::applies_to(target) {
         // The expansions above may have made more of these.
         let wanted =
-            |body: &Body, instruction: &Instruction| early_processors::lacks(module, target, body, instruction);
+            |body: &Body, instruction: &Instruction| missing_instructions::lacks(module, target, body, instruction);
         expand_each(ctx, target, wanted, |expander, inst| expander.substitute(inst))?;
     }
     Ok(())
@@ -58,17 +59,22 @@ fn expand_each(
     expand: impl Fn(&mut Expander<'_, '_>, Inst) -> Result<Outcome>,
 ) -> Result<()> {
     let FunctionContext { module, function, .. } = *ctx;
-    let (mut denormals, mut used) = (None, None);
+    let mut denormals = None;
+    let mut used_results = None;
     rewrite(module, ctx.body, wanted, |builder, inst| {
         let denormals = *denormals.get_or_insert_with(|| DenormalMode::of_f32(module, function));
-        let (flags, used) = (builder.body[inst].flags, &mut used);
-        expand(&mut Expander { builder, module, target, function, denormals, flags, ulps: 0.0, used }, inst)
+        let flags = builder.body[inst].flags;
+        let used_results = &mut used_results;
+        expand(
+            &mut Expander { builder, module, target, function, denormals, flags, allowed_ulps: 0.0, used_results },
+            inst,
+        )
     })
 }
 
-/// Whether this is a computation, free of effects, that has an expansion.
+/// Whether an instruction is a pure computation that the machine lacks, or has only in an inexact form.
 #[inline]
-fn is_compound(context: &Context, target: &Target, body: &Body, instruction: &Instruction) -> bool {
+fn needs_expansion(context: &Context, target: &Target, body: &Body, instruction: &Instruction) -> bool {
     use BinaryOp::*;
     let result = || context.scalar_type(instruction.ty);
     let source = || context.scalar_type(body.value_type(context, instruction.operands[0]));
@@ -76,7 +82,7 @@ fn is_compound(context: &Context, target: &Target, body: &Body, instruction: &In
         Op::Binary(UDiv | SDiv | URem | SRem | FDiv | FRem) => true,
         Op::Binary(FAdd | FSub | FMul) | Op::FNeg => result() == Type::BFLOAT,
         Op::FCmp(_) => source() == Type::BFLOAT,
-        Op::Cast(op) => convert::is_compound(context, target, op, source(), result()),
+        Op::Cast(op) => convert::needs_expansion(context, target, op, source(), result()),
         Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::ELEMENTWISE) => {
             use Intrinsic::*;
             match intrinsic {
@@ -93,18 +99,20 @@ fn is_compound(context: &Context, target: &Target, body: &Body, instruction: &In
     }
 }
 
+/// Expands one instruction. It dereferences to the builder, which inserts before that instruction.
 struct Expander<'a, 'b> {
     builder: &'a mut Builder<'b>,
     module: &'a Declarations,
     target: &'a Target,
     function: GlobalId,
-    /// The function's mode for `float`.
+    /// The function's denormal mode for `float`.
     denormals: DenormalMode,
-    /// The flags of the instruction being expanded, and the error that its `!fpmath` allows.
+    /// The flags of the instruction being expanded.
     flags: Flags,
-    ulps: f64,
-    /// The instructions whose results are used, once something has asked.
-    used: &'a mut Option<InstSet>,
+    /// The error that the instruction's `!fpmath` allows, or 0 if the result must be correctly rounded.
+    allowed_ulps: f64,
+    /// The instructions whose results are used. The set is computed when it is first needed.
+    used_results: &'a mut Option<InstSet>,
 }
 
 impl<'b> Deref for Expander<'_, 'b> {
@@ -128,9 +136,9 @@ impl Expander<'_, '_> {
         let accuracy = module
             .attachment(instruction.metadata, Symbol::FPMATH)
             .and_then(|node| module.metadata_operands(node).first());
-        self.ulps =
+        self.allowed_ulps =
             accuracy.and_then(|&node| module.float_value(module.metadata_constant(node)?.into())).unwrap_or(0.0);
-        if is_compound(module, self.target, self.body, &instruction) {
+        if needs_expansion(module, self.target, self.body, &instruction) {
             let operands =
                 if instruction.intrinsic().is_some() { instruction.arguments(module) } else { &instruction.operands };
             self.elementwise(instruction.op, instruction.ty, operands).map(Outcome::Replace)
@@ -145,7 +153,8 @@ impl Expander<'_, '_> {
         self.each_element(ty, operands, |this, ty, operands| this.scalar(op, ty, operands))
     }
 
-    /// `ty` may also be a struct of vectors.
+    /// Calls `scalar` on each element of the operands, and assembles the results into `ty`, which may be a struct of
+    /// vectors.
     fn each_element(
         &mut self,
         ty: Type,
@@ -158,8 +167,7 @@ impl Expander<'_, '_> {
         };
         let fields = context.fields(ty);
         let scalar_fields: Vec<_> = fields.iter().map(|&field| context.scalar_type(field)).collect();
-        let scalar_type =
-            if fields.is_empty() { context.scalar_type(ty) } else { context.struct_type(&scalar_fields, false) };
+        let scalar_type = if fields.is_empty() { context.scalar_type(ty) } else { context.struct_type(&scalar_fields) };
         let mut lanes = Vec::new();
         for lane in 0..length {
             let pick = |&operand: &Value| {
@@ -184,7 +192,7 @@ impl Expander<'_, '_> {
 
     /// Emits a computation on scalars, expanded if it must be.
     fn scalar(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Value> {
-        if !is_compound(self.module, self.target, self.body, &Instruction::new(op, ty, operands)) {
+        if !needs_expansion(self.module, self.target, self.body, &Instruction::new(op, ty, operands)) {
             let flags = self.flags.intersection(Flags::FAST);
             let takes_flags = self.module.float_kind(ty).is_some() && !matches!(op, Op::Cast(_));
             return Ok(self.emit_with_flags(op, if takes_flags { flags } else { Flags::NONE }, ty, operands));
@@ -213,7 +221,7 @@ impl Expander<'_, '_> {
         Err(Diagnostic::unsupported(self.position, what))
     }
 
-    fn bits(&self, value: Value) -> u32 {
+    fn bit_width(&self, value: Value) -> u32 {
         self.module.bit_size(self.type_of(value)) as u32
     }
 
@@ -222,11 +230,11 @@ impl Expander<'_, '_> {
     }
 
     fn zext(&mut self, value: Value, ty: Type) -> Value {
-        self.resize(value, ty, false)
+        self.resize(value, ty, Signedness::Unsigned)
     }
 
     /// The two halves of an `i64`, the low one first.
-    fn halves(&mut self, value: Value) -> [Value; 2] {
+    fn split_i64(&mut self, value: Value) -> [Value; 2] {
         if let Some(bits) = self.module.int_value(value) {
             return [self.i32(bits as u32), self.i32((bits >> 32) as u32)];
         }
@@ -234,32 +242,38 @@ impl Expander<'_, '_> {
         [value, high].map(|half| self.cast(CastOp::Trunc, half, Type::I32))
     }
 
-    fn join_halves(&mut self, halves: [Value; 2]) -> Value {
+    fn join_i64(&mut self, halves: [Value; 2]) -> Value {
         let ty = self.module.vector_type(Type::I32, 2);
         let pair = self.assemble(ty, &halves);
         self.bitcast(pair, Type::I64)
     }
 
-    /// A loop that runs at least once. `step` gives the next state and whether to go on. Returns the last state.
-    fn repeat<const N: usize>(
+    /// Emits a loop that runs at least once, and returns its last state. `step` emits the body, and returns the next
+    /// state and the condition for another iteration.
+    fn emit_loop<const N: usize>(
         &mut self,
         initial: [Value; N],
         step: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
     ) -> [Value; N] {
-        let (before, header) = (self.block, self.body.add_block("repeat"));
+        let before = self.block;
+        let header = self.body.add_block("repeat");
         self.br(header);
         self.block = header;
         let phis = initial.map(|value| self.builder.phi(self.builder.type_of(value), &[(before, value)]));
-        let (next, goes_on) = step(self, phis.map(Value::from));
-        let (latch, after) = (self.block, self.body.add_block("repeat.end"));
-        phis.into_iter().zip(next).for_each(|(phi, value)| self.body[phi].add_incoming(latch, value));
-        self.cond_br(goes_on, header, after);
+        let (next, continues) = step(self, phis.map(Value::from));
+        let latch = self.block;
+        let after = self.body.add_block("repeat.end");
+        for (phi, value) in phis.into_iter().zip(next) {
+            self.body[phi].add_incoming(latch, value);
+        }
+        self.cond_br(continues, header, after);
         self.block = after;
         next
     }
 
-    /// Runs `then` only where `condition` holds; elsewhere the result is `otherwise`.
-    fn when<const N: usize>(
+    /// Emits `then` under `condition`. The results are those of `then` where the condition holds, and `otherwise`
+    /// elsewhere.
+    fn emit_if<const N: usize>(
         &mut self,
         condition: Value,
         otherwise: [Value; N],
@@ -270,10 +284,12 @@ impl Expander<'_, '_> {
             _ if condition == Value::FALSE || self.module.is_undefined(condition) => return otherwise,
             _ => {}
         }
-        let (before, first) = (self.block, self.body.add_block("when"));
+        let before = self.block;
+        let first = self.body.add_block("when");
         self.block = first;
         let results = then(self);
-        let (last, after) = (self.block, self.body.add_block("when.end"));
+        let last = self.block;
+        let after = self.body.add_block("when.end");
         self.br(after);
         self.block = before;
         self.cond_br(condition, first, after);

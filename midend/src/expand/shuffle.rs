@@ -1,4 +1,4 @@
-//! The intrinsics that only rearrange the elements of vectors.
+//! Expands `vector.reverse`, `vector.extract` and `vector.insert`, which only rearrange elements.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
@@ -16,7 +16,8 @@ impl Expander<'_, '_> {
         if end > module.member_count(whole_type) || module.scalar_type(part_type) != module.scalar_type(whole_type) {
             return self.unsupported(intrinsic, part_type);
         }
-        let (mut lanes, part) = (self.elements(arguments[0]), start as usize..end as usize);
+        let mut lanes = self.elements(arguments[0]);
+        let part = start as usize..end as usize;
         match intrinsic {
             VectorReverse => lanes.reverse(),
             VectorInsert => lanes[part].copy_from_slice(&self.elements(arguments[1])),

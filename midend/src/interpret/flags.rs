@@ -1,4 +1,4 @@
-//! The poison that an integer instruction gives when it breaks the promise of a flag.
+//! Gives poison for an integer instruction that breaks the promise of a flag such as `nsw` or `exact`.
 
 use wavesmith_frontend::ir::{BinaryOp, CastOp, Flags, Instruction, Op};
 
@@ -19,10 +19,11 @@ impl Interpreter<'_> {
                     ty,
                 })
             };
-            let [left, right] =
-                [&operands[0], &operands[operands.len() - 1]].map(|operand| scalar(&operand.0, operand.1));
+            let [left, right] = [&operands[0], &operands[operands.len() - 1]].map(|(datum, ty)| scalar(datum, *ty));
             match (left, right, scalar(&result, instruction.ty)) {
-                (Some(left), Some(right), Some(own)) if breaks_promise(instruction, left, right, own) => Datum::Poison,
+                (Some(left), Some(right), Some(computed)) if breaks_promise(instruction, left, right, computed) => {
+                    Datum::Poison
+                }
                 _ => result,
             }
         };

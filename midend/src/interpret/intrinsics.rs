@@ -1,12 +1,12 @@
-//! Intrinsics that do not touch memory.
+//! Interprets the intrinsics that do not touch memory.
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::{BinaryOp, Op, Type};
 
 use super::operations::{Operand, Scalar, mask, round_to, scale};
-use super::{Datum, Interpreter, Step};
+use super::{Datum, Fallible, Interpreter};
 
-fn unsupported(intrinsic: Intrinsic) -> Step<Datum> {
+fn unsupported(intrinsic: Intrinsic) -> Fallible<Datum> {
     Err(format!("'{}' is not supported by the interpreter", intrinsic.base_name()))
 }
 
@@ -21,8 +21,13 @@ fn frexp(value: f64) -> (f64, i128) {
 }
 
 impl Interpreter<'_> {
-    /// Those that are not elementwise.
-    pub(super) fn special_intrinsic(&self, intrinsic: Intrinsic, ty: Type, operands: &[Operand]) -> Step<Datum> {
+    /// Interprets an intrinsic that is not elementwise.
+    pub(super) fn non_elementwise_intrinsic(
+        &self,
+        intrinsic: Intrinsic,
+        ty: Type,
+        operands: &[Operand],
+    ) -> Fallible<Datum> {
         let first = || operands[0].0.clone();
         Ok(match intrinsic {
             LifetimeStart | LifetimeEnd | Assume | NoaliasScopeDecl | AmdgcnEndCf | AmdgcnSBarrier => Datum::Poison,
@@ -52,15 +57,19 @@ impl Interpreter<'_> {
         })
     }
 
-    pub(super) fn scalar_intrinsic(&self, intrinsic: Intrinsic, ty: Type, inputs: &[Scalar]) -> Step<Datum> {
+    pub(super) fn scalar_intrinsic(&self, intrinsic: Intrinsic, ty: Type, inputs: &[Scalar]) -> Fallible<Datum> {
         let ones = mask(self.context.bit_size(ty) as u32);
         let [first, second, third] = [0, 1, 2].map(|index| inputs[index.min(inputs.len() - 1)]);
         if self.context.float_kind(first.ty).is_some() {
             return self.float_intrinsic(intrinsic, ty, [first, second, third]);
         }
-        let (left, right, width) = (first.bits, second.bits, first.width);
-        let (least, greatest) = (-1i128 << (width - 1), mask(width - 1) as i128);
-        let (amount, spare) = ((third.bits % u128::from(width)) as u32, 128 - width);
+        let left = first.bits;
+        let right = second.bits;
+        let width = first.width;
+        let least = -1i128 << (width - 1);
+        let greatest = mask(width - 1) as i128;
+        let amount = (third.bits % u128::from(width)) as u32;
+        let spare = 128 - width;
         let unsigned = |(result, wrapped): (u128, bool)| {
             Ok(Datum::Members(vec![
                 Datum::Bits(result & mask(width)),
@@ -113,7 +122,7 @@ impl Interpreter<'_> {
         Ok(Datum::Bits(bits & ones))
     }
 
-    fn float_intrinsic(&self, intrinsic: Intrinsic, ty: Type, inputs: [Scalar; 3]) -> Step<Datum> {
+    fn float_intrinsic(&self, intrinsic: Intrinsic, ty: Type, inputs: [Scalar; 3]) -> Fallible<Datum> {
         let [first, second, third] = inputs.map(Scalar::float);
         let width = self.context.bit_size(ty) as u32;
         let integer = |value: i128| Ok(Datum::Bits(value as u128 & mask(width)));
@@ -123,15 +132,22 @@ impl Interpreter<'_> {
             FptouiSat => return Ok(Datum::Bits((first as u128).min(mask(width)))),
             AmdgcnFrexpExp => return integer(frexp(first).1),
             IsFpclass => {
-                let is_denormal =
-                    Scalar { bits: round_to(inputs[0].ty, f64::INFINITY) & inputs[0].bits, ..inputs[0] }.float() == 0.0;
-                let size = if first.is_infinite() { 3 } else { u32::from(first != 0.0) + u32::from(!is_denormal) };
+                let exponent_mask = round_to(inputs[0].ty, f64::INFINITY);
+                let is_denormal = inputs[0].bits & exponent_mask == 0;
+                // The classes' bits are mirrored: 5 down to 2 for negative zero to infinity, and 6 to 9 for positive.
+                let magnitude_class = match first {
+                    0.0 => 0,
+                    _ if is_denormal => 1,
+                    _ if first.is_finite() => 2,
+                    _ => 3,
+                };
+                const QUIET_NAN_CLASS: u32 = 1;
                 let class = if first.is_nan() {
-                    1
+                    QUIET_NAN_CLASS
                 } else if first.is_sign_negative() {
-                    5 - size
+                    5 - magnitude_class
                 } else {
-                    6 + size
+                    6 + magnitude_class
                 };
                 return integer((inputs[1].bits >> class & 1) as i128);
             }
@@ -173,13 +189,11 @@ impl Interpreter<'_> {
             _ => return unsupported(intrinsic),
         };
         let nearest = Scalar { bits: round_to(ty, value), width, ty };
-        // An error of under one ulp: the other neighbour of the true value, if it lies on the side asked for.
+        // An approximate result is the other neighbour of the true value, if that lies on the side that the bias asks
+        // for.
         let is_approximate = ty == Type::FLOAT && matches!(intrinsic, AmdgcnRcp | AmdgcnRsq | AmdgcnSqrt);
         let moves = is_approximate && (value.abs() - nearest.float().abs()) * f64::from(self.approximation_bias) > 0.0;
-        Ok(Datum::Bits(nearest.bits.wrapping_add_signed(if moves {
-            self.approximation_bias.signum().into()
-        } else {
-            0
-        })))
+        let step = if moves { self.approximation_bias.signum().into() } else { 0 };
+        Ok(Datum::Bits(nearest.bits.wrapping_add_signed(step)))
     }
 }

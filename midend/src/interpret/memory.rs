@@ -1,10 +1,11 @@
-//! One address space for all: the first 64 KiB are the LDS that lowering has placed, and objects follow.
+//! The interpreter's memory. All address spaces share one array: its first 64 KiB are the LDS that lowering has laid
+//! out, and the other objects follow.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Context, Op, RmwOp, Type};
 
 use super::operations::{Operand, from_bits, mask, to_bits};
-use super::{Datum, Interpreter, Step};
+use super::{Datum, Fallible, Interpreter};
 
 const LDS_BYTES: usize = 1 << 16;
 const MAX_BYTES: u64 = 1 << 28;
@@ -12,9 +13,9 @@ const OBJECT_ALIGN: u64 = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Memory {
-    /// `None` is poison.
+    /// The contents, in which `None` is a poison byte.
     bytes: Vec<Option<u8>>,
-    /// What `alloca` has made, in order of address.
+    /// The address ranges of the `alloca`s, in ascending order.
     private: Vec<std::ops::Range<u128>>,
 }
 
@@ -24,7 +25,7 @@ impl Default for Memory {
     }
 }
 
-/// Such a scalar need not be moved a bit at a time.
+/// Whether a type is a scalar of whole bytes, which need not be moved bit by bit.
 fn is_whole_bytes(context: &Context, ty: Type) -> bool {
     context.vector_length(ty).is_none() && context.bit_size(ty).is_multiple_of(8)
 }
@@ -34,7 +35,7 @@ fn has_whole_members(context: &Context, ty: Type) -> bool {
     context.is_aggregate(ty) || context.vector_length(ty).is_some() && is_whole_bytes(context, context.scalar_type(ty))
 }
 
-/// A vector's members have no padding.
+/// The offset of a member. A vector's elements have no padding.
 fn member_offset(context: &Context, ty: Type, index: u64) -> u64 {
     match context.vector_length(ty) {
         Some(_) => index * context.store_size(context.scalar_type(ty)),
@@ -43,15 +44,15 @@ fn member_offset(context: &Context, ty: Type, index: u64) -> u64 {
 }
 
 impl Memory {
-    /// A new object, full of poison.
-    pub fn allocate(&mut self, size: u64) -> Step<u64> {
+    /// Allocates an object that is full of poison, and returns its address.
+    pub fn allocate(&mut self, size: u64) -> Fallible<u64> {
         let address = self.bytes.len() as u64;
         let end = address.checked_add(size).filter(|&end| end < MAX_BYTES).ok_or("the interpreter is out of memory")?;
         self.bytes.resize((end + 1).next_multiple_of(OBJECT_ALIGN) as usize, None);
         Ok(address)
     }
 
-    pub(super) fn allocate_private(&mut self, size: u64) -> Step<u64> {
+    pub(super) fn allocate_private(&mut self, size: u64) -> Fallible<u64> {
         let address = self.allocate(size)?;
         self.private.push(address.into()..u128::from(address + size));
         Ok(address)
@@ -62,14 +63,14 @@ impl Memory {
         self.private.get(next).is_some_and(|object| object.contains(&address))
     }
 
-    pub fn bytes(&mut self, address: u128, length: u64) -> Step<&mut [Option<u8>]> {
+    pub fn bytes(&mut self, address: u128, length: u64) -> Fallible<&mut [Option<u8>]> {
         let start = usize::try_from(address).unwrap_or(usize::MAX);
         self.bytes
             .get_mut(start..start.saturating_add(length as usize))
             .ok_or_else(|| "an access outside memory".into())
     }
 
-    fn load(&mut self, context: &Context, address: u128, ty: Type) -> Step<Datum> {
+    fn load(&mut self, context: &Context, address: u128, ty: Type) -> Fallible<Datum> {
         if has_whole_members(context, ty) {
             let member = |index| {
                 self.load(
@@ -78,7 +79,7 @@ impl Memory {
                     context.member_type(ty, index).unwrap_or(ty),
                 )
             };
-            return (0..context.member_count(ty)).map(member).collect::<Step<_>>().map(Datum::Members);
+            return (0..context.member_count(ty)).map(member).collect::<Fallible<_>>().map(Datum::Members);
         }
         let bytes = self.bytes(address, context.store_size(ty))?;
         if is_whole_bytes(context, ty) {
@@ -90,7 +91,7 @@ impl Memory {
         Ok(from_bits(context, ty, &bits))
     }
 
-    pub(super) fn store(&mut self, context: &Context, address: u128, ty: Type, datum: &Datum) -> Step<()> {
+    pub(super) fn store(&mut self, context: &Context, address: u128, ty: Type, datum: &Datum) -> Fallible<()> {
         if has_whole_members(context, ty) {
             return (0..context.member_count(ty)).try_for_each(|index| {
                 let address = address + u128::from(member_offset(context, ty, index));
@@ -104,7 +105,9 @@ impl Memory {
         }
         if is_whole_bytes(context, ty) {
             let bytes = (0..).step_by(8).zip(self.bytes(address, context.store_size(ty))?);
-            bytes.for_each(|(shift, byte)| *byte = datum.bits().map(|bits| bits.unbounded_shr(shift) as u8));
+            for (shift, byte) in bytes {
+                *byte = datum.bits().map(|bits| bits.unbounded_shr(shift) as u8);
+            }
             return Ok(());
         }
         for (byte, bits) in
@@ -117,8 +120,8 @@ impl Memory {
 }
 
 impl Interpreter<'_> {
-    /// `None` if the operation does not touch memory.
-    pub(super) fn access_memory(&mut self, op: Op, ty: Type, operands: &[Operand]) -> Step<Option<Datum>> {
+    /// Interprets an operation on memory. Returns `None` if the operation is of another kind.
+    pub(super) fn access_memory(&mut self, op: Op, ty: Type, operands: &[Operand]) -> Fallible<Option<Datum>> {
         use Intrinsic::*;
         let context = self.context;
         let mut result = Datum::Poison;
@@ -164,8 +167,11 @@ impl Interpreter<'_> {
         Ok(Some(result))
     }
 
-    fn updated(&self, op: RmwOp, old: Datum, (operand, ty): &Operand) -> Step<Datum> {
-        let (left, right, ones) = (old.defined()?, operand.defined()?, mask(self.context.bit_size(*ty) as u32));
+    /// The value that an `atomicrmw` stores.
+    fn updated(&self, op: RmwOp, old: Datum, (operand, ty): &Operand) -> Fallible<Datum> {
+        let left = old.defined()?;
+        let right = operand.defined()?;
+        let ones = mask(self.context.bit_size(*ty) as u32);
         let name = match op {
             RmwOp::Xchg => return Ok(operand.clone()),
             RmwOp::Nand => return Ok(Datum::Bits(!(left & right) & ones)),

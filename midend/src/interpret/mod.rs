@@ -1,8 +1,8 @@
 //! A plain IR interpreter, the reference against which passes are tested. It shares no arithmetic with them.
 //!
-//! It runs one work-item, or a work-group in turns from barrier to barrier. Poison is tracked, and a branch or an
-//! address that depends on it is an error. Integers have at most 128 bits. Operations across lanes are not supported;
-//! the control-flow annotations mean what they mean to one lane.
+//! It runs one work-item, or the work-items of a group in turns from one barrier to the next. Poison is tracked, and a
+//! branch or an address that depends on it is an error. Integers have at most 128 bits. Operations across lanes are not
+//! supported, and the control-flow annotations have the meaning that they have for a single lane.
 
 mod flags;
 mod intrinsics;
@@ -19,6 +19,8 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
+const DEFAULT_FUEL: u64 = 10_000_000;
+
 /// A value at run time.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Datum {
@@ -29,19 +31,20 @@ pub enum Datum {
     Members(Vec<Datum>),
 }
 
-/// The error says why the program cannot go on.
-type Step<T> = std::result::Result<T, String>;
+/// An error says why the program cannot go on.
+type Fallible<T> = std::result::Result<T, String>;
 
 impl Datum {
     pub fn bits(&self) -> Option<u128> {
         if let Datum::Bits(bits) = *self { Some(bits) } else { None }
     }
 
-    fn defined(&self) -> Step<u128> {
+    /// The bits of a value that must not be poison.
+    fn defined(&self) -> Fallible<u128> {
         self.bits().ok_or_else(|| "a branch, address or length depends on poison".into())
     }
 
-    /// A scalar stands for each of its own members.
+    /// A member of a vector or aggregate. A scalar acts as a splat of itself.
     fn member(&self, index: usize) -> Datum {
         if let Datum::Members(members) = self { members.get(index).cloned().unwrap_or_default() } else { self.clone() }
     }
@@ -52,7 +55,8 @@ struct Frame<'a> {
     arguments: Vec<Datum>,
     results: Vec<Datum>,
     block: Block,
-    place: usize,
+    /// The index in `block` of the instruction to run next.
+    next_inst: usize,
 }
 
 struct WorkItem<'a> {
@@ -61,7 +65,7 @@ struct WorkItem<'a> {
     result: Datum,
 }
 
-/// Sees each instruction's result as a work-item computes it.
+/// A callback that sees each instruction's result as a work-item computes it.
 pub type Observer<'a> = &'a mut dyn FnMut(Inst, &Datum);
 
 pub struct Interpreter<'a> {
@@ -70,23 +74,24 @@ pub struct Interpreter<'a> {
     pub memory: Memory,
     /// How many instructions may still run.
     pub fuel: u64,
-    /// 1 or -1 makes `llvm.amdgcn.rcp`, `rsq` and `sqrt` of a `float` round away from or towards zero, as the machine may.
+    /// The direction in which `llvm.amdgcn.rcp`, `rsq` and `sqrt` of a `float` are rounded, since the machine may round
+    /// them either way: 1 is away from zero, -1 towards zero and 0 to nearest.
     pub approximation_bias: i32,
-    /// What `llvm.amdgcn.kernarg.segment.ptr` gives.
+    /// The address that `llvm.amdgcn.kernarg.segment.ptr` returns.
     pub kernel_argument_segment: u64,
     pub observer: Option<Observer<'a>>,
     addresses: SecondaryMap<GlobalId, u64>,
 }
 
 impl<'a> Interpreter<'a> {
-    /// Places the globals of a verified module.
+    /// Allocates and initialises the globals of a verified module.
     pub fn new(module: &'a Module) -> Result<Interpreter<'a>> {
         let context = &module.declarations;
         let mut interpreter = Interpreter {
             module,
             context,
             memory: Memory::default(),
-            fuel: 10_000_000,
+            fuel: DEFAULT_FUEL,
             approximation_bias: 0,
             kernel_argument_segment: 0,
             observer: None,
@@ -132,16 +137,17 @@ impl<'a> Interpreter<'a> {
         Ok(WorkItem { id, frames: vec![frame], result: Datum::Poison })
     }
 
-    fn frame(&self, function: GlobalId, mut arguments: Vec<Datum>) -> Step<Frame<'a>> {
+    fn frame(&self, function: GlobalId, mut arguments: Vec<Datum>) -> Fallible<Frame<'a>> {
         let body = &self.module.bodies[function];
         let &block = body.layout.first().ok_or_else(|| format!("'{}' has no body", self.context.name(function)))?;
         arguments.resize(body.arguments.len(), Datum::Poison);
-        Ok(Frame { body, arguments, results: vec![Datum::Poison; body.insts.len()], block, place: 0 })
+        Ok(Frame { body, arguments, results: vec![Datum::Poison; body.insts.len()], block, next_inst: 0 })
     }
 
     fn run_to_barrier(&mut self, item: &mut WorkItem<'a>) -> Result<()> {
         while let Some(frame) = item.frames.last() {
-            let (body, inst) = (frame.body, frame.body[frame.block].insts[frame.place]);
+            let body = frame.body;
+            let inst = frame.body[frame.block].insts[frame.next_inst];
             self.step(item, &body[inst]).map_err(|fault| Diagnostic::new(body[inst].position, fault))?;
             if body[inst].intrinsic() == Some(Intrinsic::AmdgcnSBarrier) {
                 break;
@@ -150,7 +156,7 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn constant(&self, constant: Constant) -> Step<Datum> {
+    fn constant(&self, constant: Constant) -> Fallible<Datum> {
         let context = self.context;
         let data = context.constant_data(constant);
         Ok(match &data.kind {
@@ -167,18 +173,18 @@ impl<'a> Interpreter<'a> {
             ConstantKind::Zero | ConstantKind::Aggregate(_) | ConstantKind::Bytes(_) => {
                 let members =
                     (0..context.member_count(data.ty)).filter_map(|index| context.constant_member(constant, index));
-                Datum::Members(members.map(|member| self.constant(member)).collect::<Step<_>>()?)
+                Datum::Members(members.map(|member| self.constant(member)).collect::<Fallible<_>>()?)
             }
             ConstantKind::Expression { op, operands, .. } => {
                 let typed = |&operand| Ok((self.constant(operand)?, context.constant_data(operand).ty));
-                self.compute(*op, data.ty, &operands.iter().map(typed).collect::<Step<Vec<_>>>()?)?
+                self.compute(*op, data.ty, &operands.iter().map(typed).collect::<Fallible<Vec<_>>>()?)?
             }
             _ => return Err("this constant is not supported by the interpreter".into()),
         })
     }
 
     #[inline(always)]
-    fn read(&self, frame: &Frame<'_>, value: Value) -> Step<(Datum, Type)> {
+    fn read(&self, frame: &Frame<'_>, value: Value) -> Fallible<(Datum, Type)> {
         let datum = match value.kind() {
             ValueKind::Inst(inst) => frame.results[inst.index()].clone(),
             ValueKind::Argument(index) => frame.arguments[index].clone(),
@@ -189,25 +195,28 @@ impl<'a> Interpreter<'a> {
 
     /// Gives the frame's current instruction its result and moves on.
     fn finish(&mut self, frame: &mut Frame<'_>, result: Datum) {
-        let inst = frame.body[frame.block].insts[frame.place];
+        let inst = frame.body[frame.block].insts[frame.next_inst];
         if let Some(observer) = &mut self.observer {
             observer(inst, &result);
         }
         frame.results[inst.index()] = result;
-        frame.place += 1;
+        frame.next_inst += 1;
     }
 
-    fn jump(&mut self, frame: &mut Frame<'_>, target: Block) -> Step<()> {
+    fn jump(&mut self, frame: &mut Frame<'_>, target: Block) -> Fallible<()> {
         let input =
             |&phi: &Inst| self.read(frame, frame.body[phi].incoming_from(frame.block).ok_or("a phi lacks an entry")?);
-        let inputs = frame.body.phis(target).iter().map(input).collect::<Step<Vec<_>>>()?;
+        let inputs = frame.body.phis(target).iter().map(input).collect::<Fallible<Vec<_>>>()?;
         self.finish(frame, Datum::Bits(target.as_u32().into()));
-        (frame.block, frame.place) = (target, 0);
-        inputs.into_iter().for_each(|input| self.finish(frame, input.0));
+        frame.block = target;
+        frame.next_inst = 0;
+        for (input, _) in inputs {
+            self.finish(frame, input);
+        }
         Ok(())
     }
 
-    fn step(&mut self, item: &mut WorkItem<'a>, instruction: &Instruction) -> Step<()> {
+    fn step(&mut self, item: &mut WorkItem<'a>, instruction: &Instruction) -> Fallible<()> {
         self.fuel = self.fuel.checked_sub(1).ok_or("the interpreter has run out of fuel")?;
         let frame = item.frames.last_mut().expect("a running work-item has a frame");
         let mut operands = SmallVec::<[_; 4]>::new();
@@ -219,7 +228,7 @@ impl<'a> Interpreter<'a> {
             Op::CondBr => return self.jump(frame, instruction.blocks[usize::from(operands[0].0.defined()? == 0)]),
             Op::Switch => {
                 let value = operands[0].0.defined()?;
-                let case = operands.iter().rposition(|case| case.0.bits() == Some(value)).unwrap_or(0);
+                let case = operands.iter().rposition(|(case, _)| case.bits() == Some(value)).unwrap_or(0);
                 return self.jump(frame, instruction.blocks[case]);
             }
             Op::Unreachable => return Err("'unreachable' was reached".into()),
@@ -227,18 +236,17 @@ impl<'a> Interpreter<'a> {
                 self.finish(frame, Datum::Poison);
                 item.frames.pop();
                 item.result = operands.into_iter().next().unwrap_or_default().0;
-                item.frames.last_mut().into_iter().for_each(|caller| self.finish(caller, item.result.clone()));
+                if let Some(caller) = item.frames.last_mut() {
+                    self.finish(caller, item.result.clone());
+                }
                 return Ok(());
             }
             Op::Call(_) => {
                 let address = operands[operands.len() - 1].0.defined()?;
-                let callee = self
-                    .addresses
-                    .iter()
-                    .find(|entry| u128::from(*entry.1) == address)
-                    .ok_or("a call of no function")?
-                    .0;
-                item.frames.push(self.frame(callee, operands.into_iter().map(|operand| operand.0).collect())?);
+                let mut functions = self.addresses.iter();
+                let (callee, _) =
+                    functions.find(|&(_, &start)| u128::from(start) == address).ok_or("a call of no function")?;
+                item.frames.push(self.frame(callee, operands.into_iter().map(|(datum, _)| datum).collect())?);
                 return Ok(());
             }
             Op::Alloca(ty, _) => {

@@ -1,10 +1,12 @@
-//! The instructions that only compute a value. Floats are computed in `f64` and rounded once more to their type.
+//! Interprets the instructions that only compute a value. Floats are computed in `f64` and then rounded to their type.
+
+use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 use wavesmith_frontend::intrinsic::Properties;
 use wavesmith_frontend::ir::{BinaryOp, CastOp, Context, IntPredicate, Op, Type, TypeData};
 
-use super::{Datum, Interpreter, Step};
+use super::{Datum, Fallible, Interpreter};
 
 pub(super) type Operand = (Datum, Type);
 
@@ -59,7 +61,10 @@ fn format_of(ty: Type) -> (i32, i32) {
 /// `value` times two to the `exponent`, rounded once.
 pub(super) fn scale(value: f64, exponent: i128) -> f64 {
     let exponent = exponent.clamp(-3000, 3000) as i32;
-    let (steps, rest) = (exponent / 969, exponent % 969);
+    // The factor may not fit an `f64`, so it is applied in steps. A step of 2^969 is small enough (1022 - 53) that only
+    // the last one rounds.
+    let steps = exponent / 969;
+    let rest = exponent % 969;
     (0..steps.abs()).fold(value * 2f64.powi(rest), |value, _| value * 2f64.powi(969 * steps.signum()))
 }
 
@@ -70,8 +75,8 @@ impl Scalar {
 
     pub(super) fn float(self) -> f64 {
         let (fraction_bits, bias) = format_of(self.ty);
-        let (exponent, fraction) =
-            ((self.bits >> fraction_bits) as i32 & (2 * bias + 1), self.bits & mask(fraction_bits as u32));
+        let exponent = (self.bits >> fraction_bits) as i32 & (2 * bias + 1);
+        let fraction = self.bits & mask(fraction_bits as u32);
         let magnitude = match exponent {
             _ if exponent > 2 * bias => {
                 if fraction == 0 {
@@ -103,7 +108,7 @@ pub(super) fn round_to(ty: Type, value: f64) -> u128 {
 }
 
 impl Interpreter<'_> {
-    pub(super) fn compute(&self, op: Op, ty: Type, operands: &[Operand]) -> Step<Datum> {
+    pub(super) fn compute(&self, op: Op, ty: Type, operands: &[Operand]) -> Fallible<Datum> {
         let context = self.context;
         let index = |operand: &Operand| operand.0.bits().map(|index| usize::try_from(index).unwrap_or(usize::MAX));
         let members = |(datum, ty): &Operand| {
@@ -116,18 +121,22 @@ impl Interpreter<'_> {
                 value.clone()
             }
             (Op::Cast(CastOp::Bitcast), [(value, from)]) => from_bits(context, ty, &to_bits(context, *from, value)),
-            (Op::Select, [(condition, Type::I1), if_true, if_false]) => {
-                condition.bits().map_or(Datum::Poison, |bit| if bit == 1 { if_true } else { if_false }.0.clone())
-            }
+            (Op::Select, [(condition, Type::I1), (if_true, _), (if_false, _)]) => match condition.bits() {
+                None => Datum::Poison,
+                Some(1) => if_true.clone(),
+                Some(_) => if_false.clone(),
+            },
             (Op::ExtractElement | Op::ExtractValue, [whole, indices @ ..]) => indices
                 .iter()
                 .fold(whole.0.clone(), |whole, step| index(step).map_or(Datum::Poison, |step| whole.member(step))),
             (Op::InsertElement | Op::InsertValue, [_, member]) => member.0.clone(),
             (Op::InsertElement | Op::InsertValue, [whole, member, first, rest @ ..]) => {
                 let mut members = members(whole);
-                let Some(place) = index(first).filter(|&place| place < members.len()) else { return Ok(Datum::Poison) };
-                let inner = (members[place].clone(), context.member_type(ty, place as u64).unwrap_or(ty));
-                members[place] = self.compute(op, inner.1, &[&[inner, member.clone()], rest].concat())?;
+                let Some(position) = index(first).filter(|&position| position < members.len()) else {
+                    return Ok(Datum::Poison);
+                };
+                let inner = (members[position].clone(), context.member_type(ty, position as u64).unwrap_or(ty));
+                members[position] = self.compute(op, inner.1, &[&[inner, member.clone()], rest].concat())?;
                 Datum::Members(members)
             }
             (Op::ShuffleVector, [first, second, lanes]) => {
@@ -142,11 +151,11 @@ impl Interpreter<'_> {
             (Op::Freeze, [whole]) if context.member_count(ty) > 0 => {
                 let freeze =
                     |(index, member)| self.compute(op, context.member_type(ty, index).unwrap_or(ty), &[(member, ty)]);
-                Datum::Members((0..).zip(members(whole)).map(freeze).collect::<Step<_>>()?)
+                Datum::Members((0..).zip(members(whole)).map(freeze).collect::<Fallible<_>>()?)
             }
             (Op::Freeze, [(value, _)]) => Datum::Bits(value.bits().unwrap_or(0)),
             (Op::Intrinsic(intrinsic, _), _) if !intrinsic.has(Properties::ELEMENTWISE) => {
-                return self.special_intrinsic(intrinsic, ty, operands);
+                return self.non_elementwise_intrinsic(intrinsic, ty, operands);
             }
             _ if let Some(length) = context.vector_length(ty) => {
                 let lane = |lane| {
@@ -154,13 +163,13 @@ impl Interpreter<'_> {
                         operands.iter().map(|(datum, ty)| (datum.member(lane), context.scalar_type(*ty))).collect();
                     self.compute(op, context.scalar_type(ty), &operands)
                 };
-                Datum::Members((0..length as usize).map(lane).collect::<Step<_>>()?)
+                Datum::Members((0..length as usize).map(lane).collect::<Fallible<_>>()?)
             }
             // A struct of vectors, such as the results of an addition and whether each overflowed.
             _ if let [first, second] = *context.fields(ty)
                 && let Some(length) = context.vector_length(first) =>
             {
-                let pair = context.struct_type(&[context.scalar_type(first), context.scalar_type(second)], false);
+                let pair = context.struct_type(&[context.scalar_type(first), context.scalar_type(second)]);
                 let pairs = members(&(self.compute(op, context.vector_type(pair, length), operands)?, first));
                 let field = |index| Datum::Members(pairs.iter().map(|pair| pair.member(index)).collect());
                 Datum::Members(vec![field(0), field(1)])
@@ -169,10 +178,10 @@ impl Interpreter<'_> {
         })
     }
 
-    pub(super) fn on_scalars(&self, op: Op, ty: Type, operands: &[Operand]) -> Step<Datum> {
+    pub(super) fn on_scalars(&self, op: Op, ty: Type, operands: &[Operand]) -> Fallible<Datum> {
         let context = self.context;
         let is_too_wide = |ty| context.int_bits(ty) > Some(128) || context.vector_length(ty).is_some();
-        if is_too_wide(ty) || operands.iter().any(|operand| is_too_wide(operand.1)) {
+        if is_too_wide(ty) || operands.iter().any(|&(_, ty)| is_too_wide(ty)) {
             return Err(format!("'{}' on this type is not supported by the interpreter", op.keyword()));
         }
         let scalar =
@@ -188,31 +197,39 @@ impl Interpreter<'_> {
                 use IntPredicate::*;
                 let order =
                     if predicate.is_signed() { left.signed().cmp(&right.signed()) } else { left.bits.cmp(&right.bits) };
-                let accepted = [[Ne, Ult, Ule, Slt, Sle], [Eq, Ule, Uge, Sle, Sge], [Ne, Ugt, Uge, Sgt, Sge]];
-                Some(accepted[(order as i8 + 1) as usize].contains(&predicate).into())
+                let accepting = match order {
+                    Ordering::Less => [Ne, Ult, Ule, Slt, Sle],
+                    Ordering::Equal => [Eq, Ule, Uge, Sle, Sge],
+                    Ordering::Greater => [Ne, Ugt, Uge, Sgt, Sge],
+                };
+                Some(accepting.contains(&predicate).into())
             }
             (Op::FCmp(predicate), &[left, right]) => {
-                let bit =
-                    left.float().partial_cmp(&right.float()).map_or(3, |order| [2, 0, 1][(order as i8 + 1) as usize]);
+                // A predicate's number has a bit for each outcome that it accepts.
+                let bit = match left.float().partial_cmp(&right.float()) {
+                    Some(Ordering::Equal) => 0,
+                    Some(Ordering::Greater) => 1,
+                    Some(Ordering::Less) => 2,
+                    None => 3,
+                };
                 Some(predicate as u128 >> bit & 1)
             }
             (Op::Cast(op), &[value]) => cast(op, value, ty, width),
             (Op::GetElementPtr(source), [pointer, indices @ ..]) => {
-                let step = |(address, ty): (u128, Type), index: &Scalar| match context.type_data(ty) {
-                    TypeData::Struct(_) => (
-                        address.wrapping_add(context.member_offset(ty, index.bits as u64).into()),
-                        context.fields(ty)[index.bits as usize],
-                    ),
-                    _ => {
-                        let element = context.member_type(ty, 0).unwrap_or(ty);
-                        (
-                            address
-                                .wrapping_add((index.signed() as u128).wrapping_mul(context.element_stride(ty).into())),
-                            element,
-                        )
+                // The first index steps through an imaginary array of the source type.
+                let mut ty = context.array_type(source, 0);
+                let mut address = pointer.bits;
+                for index in indices {
+                    if let TypeData::Struct(_) = context.type_data(ty) {
+                        address = address.wrapping_add(context.member_offset(ty, index.bits as u64).into());
+                        ty = context.fields(ty)[index.bits as usize];
+                    } else {
+                        let offset = (index.signed() as u128).wrapping_mul(context.element_stride(ty).into());
+                        address = address.wrapping_add(offset);
+                        ty = context.member_type(ty, 0).unwrap_or(ty);
                     }
-                };
-                Some(indices.iter().fold((pointer.bits, context.array_type(source, 0)), step).0)
+                }
+                Some(address)
             }
             (Op::Intrinsic(intrinsic, _), _) => return self.scalar_intrinsic(intrinsic, ty, &inputs),
             _ => return Err(format!("'{}' is not supported by the interpreter", op.keyword())),
@@ -221,7 +238,7 @@ impl Interpreter<'_> {
     }
 }
 
-/// `None` where the result is poison or the behaviour undefined.
+/// Returns `None` if the result is poison or the behaviour is undefined.
 fn binary(op: BinaryOp, left: Scalar, right: Scalar) -> Option<u128> {
     let amount = u32::try_from(right.bits).ok().filter(|&amount| amount < left.width);
     let overflows = left.bits == 1 << (left.width - 1) && right.signed() == -1;
@@ -254,15 +271,20 @@ pub(super) fn cast(op: CastOp, value: Scalar, ty: Type, width: u32) -> Option<u1
     Some(match op {
         CastOp::SExt => value.signed() as u128,
         CastOp::FpExt | CastOp::FpTrunc => round_to(ty, value.float()),
-        CastOp::FpToUi => (value.float() > -1.0 && is_below(width)).then(|| value.float() as u128)?,
-        CastOp::FpToSi => (value.float().trunc() >= -(2f64.powi(width as i32 - 1)) && is_below(width - 1))
-            .then(|| value.float() as i128 as u128)?,
+        CastOp::FpToUi if value.float() > -1.0 && is_below(width) => value.float() as u128,
+        CastOp::FpToSi if value.float().trunc() >= -(2f64.powi(width as i32 - 1)) && is_below(width - 1) => {
+            value.float() as i128 as u128
+        }
+        CastOp::FpToUi | CastOp::FpToSi => return None,
         CastOp::UiToFp | CastOp::SiToFp => {
             let is_negative = op == CastOp::SiToFp && value.signed() < 0;
             let magnitude = if is_negative { value.signed().unsigned_abs() } else { value.bits };
             // For a narrower type, keep what `f64` holds exactly and a sticky bit, so that it rounds only once.
-            let dropped = if ty == Type::DOUBLE { 0 } else { mask(78u32.saturating_sub(magnitude.leading_zeros())) };
-            let magnitude = (magnitude & !dropped | if magnitude & dropped != 0 { dropped + 1 } else { 0 }) as f64;
+            const KEPT_BITS: u32 = 50;
+            let dropped_count = (u128::BITS - magnitude.leading_zeros()).saturating_sub(KEPT_BITS);
+            let dropped = if ty == Type::DOUBLE { 0 } else { mask(dropped_count) };
+            let sticky = if magnitude & dropped != 0 { dropped + 1 } else { 0 };
+            let magnitude = ((magnitude & !dropped) | sticky) as f64;
             round_to(ty, if is_negative { -magnitude } else { magnitude })
         }
         _ => value.bits,

@@ -1,14 +1,14 @@
-//! Arithmetic, comparisons and casts of one odd integer.
+//! Legalises arithmetic, comparisons and casts on one illegal integer.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
-use wavesmith_frontend::ir::{BinaryOp, CastOp, IntPredicate, Op, Type, Value};
+use wavesmith_frontend::ir::{BinaryOp, CastOp, IntPredicate, Op, Signedness, Type, Value};
 
 use super::types::{legal_type, limb_count};
-use super::{Legal, Legalizer};
+use super::{Legalized, Legalizer};
 
 impl Legalizer<'_> {
-    pub(super) fn scalar(&mut self, op: Op, ty: Type, operands: &[Legal]) -> Result<Value> {
+    pub(super) fn scalar(&mut self, op: Op, ty: Type, operands: &[Legalized]) -> Result<Value> {
         use BinaryOp::*;
         let context = self.context;
         let is_wide = limb_count(context, operands[0].ty).is_some();
@@ -17,32 +17,32 @@ impl Legalizer<'_> {
                 self.select(condition.value, if_true.value, if_false.value)
             }
             (Op::Cast(op @ (CastOp::Trunc | CastOp::ZExt | CastOp::SExt)), &[value]) => {
-                self.resize_legal(value, ty, op == CastOp::SExt)
+                self.resize_legal(value, ty, Signedness::signed_if(op == CastOp::SExt))
             }
             (Op::Cast(CastOp::PtrToInt), &[pointer]) => {
                 let whole = self.pointer_bits(pointer.ty);
                 let value = self.cast(CastOp::PtrToInt, pointer.value, whole);
-                let value = self.import(value);
-                self.resize_legal(Legal { value, ty: whole }, ty, false)
+                let value = self.legalize_incoming(value);
+                self.resize_legal(Legalized { value, ty: whole }, ty, Signedness::Unsigned)
             }
             (Op::Cast(CastOp::IntToPtr), &[value]) => {
                 let whole = self.pointer_bits(ty);
-                let value = self.resize_legal(value, whole, false);
-                let address = self.export(Legal { value, ty: whole });
+                let value = self.resize_legal(value, whole, Signedness::Unsigned);
+                let address = self.restore_type(Legalized { value, ty: whole });
                 self.cast(CastOp::IntToPtr, address, ty)
             }
             (Op::ICmp(predicate), &[left, right]) if is_wide => self.compare_wide(predicate, left, right),
             (Op::ICmp(predicate), &[left, right]) => {
-                let [left, right] = [left, right].map(|operand| self.extended(operand, predicate.is_signed()));
+                let [left, right] = [left, right].map(|operand| self.extended(operand, predicate.signedness()));
                 self.icmp(predicate, left, right)
             }
             (Op::Binary(UDiv | SDiv | URem | SRem), _) => return self.unsupported_here("an unexpanded division", ty),
             (Op::Binary(op), &[left, right]) if is_wide => {
                 let limbs = self.binary_wide(op, left, right);
-                self.unpack(&limbs, ty)
+                self.join_limbs(&limbs, ty)
             }
             (Op::Binary(op), &[left, right]) => {
-                let left = self.extended(left, op == AShr);
+                let left = self.extended(left, Signedness::signed_if(op == AShr));
                 let result = self.binary(op, left, right.value);
                 if matches!(op, And | Or | Xor | LShr) { result } else { self.clear_spare_bits(result, ty) }
             }
@@ -66,15 +66,19 @@ impl Legalizer<'_> {
         }
     }
 
-    /// A narrow integer with its spare bits filled.
-    fn extended(&mut self, narrow: Legal, signed: bool) -> Value {
-        if signed { self.extend_sign(narrow.value, self.context.bit_size(narrow.ty) as u32) } else { narrow.value }
+    /// A promoted integer, with its spare bits filled with its sign if it is signed.
+    fn extended(&mut self, narrow: Legalized, signedness: Signedness) -> Value {
+        if signedness.is_signed() {
+            self.extend_sign(narrow.value, self.context.bit_size(narrow.ty) as u32)
+        } else {
+            narrow.value
+        }
     }
 
-    /// An integer's limbs with the spare bits filled, and the limb that continues them.
-    fn extended_limbs(&mut self, integer: Legal, signed: bool) -> (Vec<Value>, Value) {
-        let mut limbs = self.pack(integer);
-        if !signed {
+    /// An integer's limbs with the spare bits filled, and the limb that would extend them further.
+    fn extended_limbs(&mut self, integer: Legalized, signedness: Signedness) -> (Vec<Value>, Value) {
+        let mut limbs = self.split_into_limbs(integer);
+        if !signedness.is_signed() {
             return (limbs, self.i32(0));
         }
         let top = limbs.len() - 1;
@@ -83,56 +87,56 @@ impl Legalizer<'_> {
         (limbs, fill)
     }
 
-    fn resize_legal(&mut self, integer: Legal, ty: Type, signed: bool) -> Value {
+    fn resize_legal(&mut self, integer: Legalized, ty: Type, signedness: Signedness) -> Value {
         let context = self.context;
-        let (from, to) = (context.bit_size(integer.ty), context.bit_size(ty));
+        let from = context.bit_size(integer.ty);
+        let to = context.bit_size(ty);
         if from <= 64 && to <= 64 {
-            let extended = self.extended(integer, signed);
-            let resized = self.resize(extended, legal_type(context, ty), signed);
-            return if signed || to < from { self.clear_spare_bits(resized, ty) } else { resized };
+            let extended = self.extended(integer, signedness);
+            let resized = self.resize(extended, legal_type(context, ty), signedness);
+            return if signedness.is_signed() || to < from { self.clear_spare_bits(resized, ty) } else { resized };
         }
-        let (mut limbs, fill) = self.extended_limbs(integer, signed);
+        let (mut limbs, fill) = self.extended_limbs(integer, signedness);
         limbs.resize(to.div_ceil(32) as usize, fill);
-        self.unpack(&limbs, ty)
+        self.join_limbs(&limbs, ty)
     }
 
-    fn compare_wide(&mut self, predicate: IntPredicate, left: Legal, right: Legal) -> Value {
+    fn compare_wide(&mut self, predicate: IntPredicate, left: Legalized, right: Legalized) -> Value {
         use IntPredicate::*;
-        let [left, right] = [left, right].map(|operand| self.extended_limbs(operand, predicate.is_signed()).0);
+        let [left, right] = [left, right].map(|operand| self.extended_limbs(operand, predicate.signedness()).0);
         if matches!(predicate, Eq | Ne) {
-            let differences: Vec<_> =
-                left.iter().zip(&right).map(|(&left, &right)| self.bitwise(BinaryOp::Xor, left, right)).collect();
+            let differences: Vec<_> = left
+                .iter()
+                .zip(&right)
+                .map(|(&left, &right)| self.binary_folding_zero(BinaryOp::Xor, left, right))
+                .collect();
             let any = differences[1..]
                 .iter()
-                .fold(differences[0], |any, &difference| self.bitwise(BinaryOp::Or, any, difference));
+                .fold(differences[0], |any, &difference| self.binary_folding_zero(BinaryOp::Or, any, difference));
             return self.icmp_imm(predicate, any, 0);
         }
-        let unsigned = match predicate {
-            Sgt => Ugt,
-            Sge => Uge,
-            Slt => Ult,
-            Sle => Ule,
-            _ => predicate,
-        };
+        let unsigned = predicate.unsigned();
+        // From the lowest limb up, each limb decides unless it is equal. Only the top one has a sign.
         (1..left.len()).fold(self.icmp(unsigned, left[0], right[0]), |below, index| {
-            let own = self.icmp(if index + 1 == left.len() { predicate } else { unsigned }, left[index], right[index]);
+            let this_limb =
+                self.icmp(if index + 1 == left.len() { predicate } else { unsigned }, left[index], right[index]);
             let is_equal = self.icmp(Eq, left[index], right[index]);
-            self.select(is_equal, below, own)
+            self.select(is_equal, below, this_limb)
         })
     }
 
-    /// `and`, `or`, `xor` or `add`, folding an operand that is zero.
-    fn bitwise(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
-        match [(left, right), (right, left)].into_iter().find(|pair| self.is_zero(pair.0)) {
+    /// Emits `and`, `or`, `xor` or `add`, or folds it if an operand is zero.
+    fn binary_folding_zero(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        match [(left, right), (right, left)].into_iter().find(|&(operand, _)| self.is_zero(operand)) {
             Some((zero, _)) if op == BinaryOp::And => zero,
             Some((_, other)) => other,
             None => self.binary(op, left, right),
         }
     }
 
-    fn binary_wide(&mut self, op: BinaryOp, left: Legal, right: Legal) -> Vec<Value> {
-        let (left, fill) = self.extended_limbs(left, op == BinaryOp::AShr);
-        let right = self.pack(right);
+    fn binary_wide(&mut self, op: BinaryOp, left: Legalized, right: Legalized) -> Vec<Value> {
+        let (left, fill) = self.extended_limbs(left, Signedness::signed_if(op == BinaryOp::AShr));
+        let right = self.split_into_limbs(right);
         match op {
             BinaryOp::Add => self.add_wide(&left, &right, 0),
             BinaryOp::Sub => {
@@ -140,25 +144,24 @@ impl Legalizer<'_> {
                 self.add_wide(&left, &complement, 1)
             }
             BinaryOp::Mul => self.multiply_wide(&left, &right),
-            BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr => {
-                self.shift_wide(op == BinaryOp::Shl, left, right[0], fill)
-            }
-            _ => left.iter().zip(right).map(|(&left, right)| self.bitwise(op, left, right)).collect(),
+            BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr => self.shift_wide(op, left, right[0], fill),
+            _ => left.iter().zip(right).map(|(&left, right)| self.binary_folding_zero(op, left, right)).collect(),
         }
     }
 
     /// Adds limbs to an `i64`, and splits the sum into a limb and a carry.
     fn accumulate(&mut self, start: Value, limbs: &[Value]) -> (Value, Value) {
         let sum = limbs.iter().fold(start, |sum, &limb| {
-            let limb = self.resize(limb, Type::I64, false);
-            self.bitwise(BinaryOp::Add, sum, limb)
+            let limb = self.resize(limb, Type::I64, Signedness::Unsigned);
+            self.binary_folding_zero(BinaryOp::Add, sum, limb)
         });
         let high = if self.is_zero(sum) { sum } else { self.lshr_imm(sum, 32) };
-        (self.resize(sum, Type::I32, false), self.resize(high, Type::I32, false))
+        (self.resize(sum, Type::I32, Signedness::Unsigned), self.resize(high, Type::I32, Signedness::Unsigned))
     }
 
     fn add_wide(&mut self, left: &[Value], right: &[Value], carry: u32) -> Vec<Value> {
-        let (zero, mut carry) = (self.int(Type::I64, 0), self.i32(carry));
+        let zero = self.int(Type::I64, 0);
+        let mut carry = self.i32(carry);
         let add = |(&left, &right): (&Value, &Value)| {
             let sum;
             (sum, carry) = self.accumulate(zero, &[left, right, carry]);
@@ -167,12 +170,13 @@ impl Legalizer<'_> {
         left.iter().zip(right).map(add).collect()
     }
 
+    /// Schoolbook multiplication, which keeps as many limbs as the operands have.
     fn multiply_wide(&mut self, left: &[Value], right: &[Value]) -> Vec<Value> {
         let mut result = vec![self.i32(0); left.len()];
         for (row, &factor) in left.iter().enumerate() {
             let mut carry = self.i32(0);
             for (limb, &other) in result[row..].iter_mut().zip(right) {
-                let [factor, other] = [factor, other].map(|value| self.resize(value, Type::I64, false));
+                let [factor, other] = [factor, other].map(|value| self.resize(value, Type::I64, Signedness::Unsigned));
                 let product = if self.is_zero(factor) || self.is_zero(other) {
                     self.int(Type::I64, 0)
                 } else {
@@ -188,15 +192,19 @@ impl Legalizer<'_> {
         result
     }
 
-    fn shift_wide(&mut self, is_left: bool, mut limbs: Vec<Value>, amount: Value, fill: Value) -> Vec<Value> {
+    /// Shifts limbs by `amount` bits. `fill` is the limb that is shifted in.
+    fn shift_wide(&mut self, op: BinaryOp, mut limbs: Vec<Value>, amount: Value, fill: Value) -> Vec<Value> {
+        let is_left = op == BinaryOp::Shl;
         let count = limbs.len();
         if let Some(amount) = self.context.int_value(amount) {
-            let (width, amount) = (32 * count as u32, amount.min(32 * count as u64) as u32);
+            let width = 32 * count as u32;
+            let amount = amount.min(32 * count as u64) as u32;
             let (limbs, start) =
                 if is_left { ([vec![fill; count], limbs].concat(), width - amount) } else { (limbs, amount) };
-            return (start..start + width).step_by(32).map(|bit| self.window(&limbs, bit, fill)).collect();
+            return (start..start + width).step_by(32).map(|bit| self.dword_at_bit(&limbs, bit, fill)).collect();
         }
-        // Whole limbs first, by each bit of the amount in turn; then the bits within limbs.
+        // A barrel shifter moves whole limbs, one stage for each bit of the amount. Funnel shifts then move the bits
+        // within limbs. A left shift does the same on the reversed limbs.
         if is_left {
             limbs.reverse();
         }
@@ -208,9 +216,12 @@ impl Legalizer<'_> {
                 .collect();
         }
         limbs.push(fill);
-        let funnel = |pair: &[Value]| match is_left {
-            true => self.apply(Intrinsic::Fshl, &[pair[0], pair[1], amount]),
-            false => self.apply(Intrinsic::Fshr, &[pair[1], pair[0], amount]),
+        let funnel = |pair: &[Value]| {
+            if is_left {
+                self.apply(Intrinsic::Fshl, &[pair[0], pair[1], amount])
+            } else {
+                self.apply(Intrinsic::Fshr, &[pair[1], pair[0], amount])
+            }
         };
         let mut shifted: Vec<_> = limbs.windows(2).map(funnel).collect();
         if is_left {

@@ -1,10 +1,10 @@
-//! Any value's bits as a list of `i32` limbs, and back: the common ground of casts, loads and stores.
+//! Converts the bits of any value to a list of `i32` limbs and back. Casts, loads and stores all go through that form.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
-use wavesmith_frontend::ir::{CastOp, Op, Type, Value, low_bits};
+use wavesmith_frontend::ir::{CastOp, Op, Signedness, Type, Value, low_bits};
 
-use super::types::{is_odd, is_packed, legal_type, limb_count};
-use super::{Legal, Legalizer};
+use super::types::{has_illegal_int, has_packed_bools, legal_type, limb_count};
+use super::{Legalized, Legalizer};
 
 impl Legalizer<'_> {
     /// The elements of a vector of limbs, looking through the instructions that assembled it.
@@ -31,6 +31,7 @@ impl Legalizer<'_> {
         self.context.is_zero(value)
     }
 
+    /// Clears all but the low `bits` bits of a value.
     pub(super) fn mask(&mut self, value: Value, bits: u32) -> Value {
         match self.context.int_value(value) {
             _ if u64::from(bits) >= self.context.bit_size(self.context.scalar_type(self.type_of(value))) => value,
@@ -39,8 +40,8 @@ impl Legalizer<'_> {
         }
     }
 
-    /// The 32 bits from bit `start` on; beyond the limbs lies `fill`.
-    pub(super) fn window(&mut self, limbs: &[Value], start: u32, fill: Value) -> Value {
+    /// The 32 bits from bit `start` on. The limbs are taken to continue with `fill`.
+    pub(super) fn dword_at_bit(&mut self, limbs: &[Value], start: u32, fill: Value) -> Value {
         let [low, high] = [0, 1].map(|step| limbs.get(start as usize / 32 + step).copied().unwrap_or(fill));
         match start % 32 {
             0 => low,
@@ -51,18 +52,18 @@ impl Legalizer<'_> {
         }
     }
 
-    /// The bits of a scalar or vector, with the spare bits of the last limb clear.
-    pub(super) fn pack(&mut self, Legal { value, ty }: Legal) -> Vec<Value> {
+    /// The bits of a scalar or vector as limbs. The spare bits of the last limb are clear.
+    pub(super) fn split_into_limbs(&mut self, Legalized { value, ty }: Legalized) -> Vec<Value> {
         let context = self.context;
         let bits = context.bit_size(ty) as u32;
-        let is_regular = !is_odd(context, ty) && !is_packed(context, ty);
+        let is_legal = !has_illegal_int(context, ty) && !has_packed_bools(context, ty);
         if limb_count(context, ty).is_some() {
             return self.limbs(value);
-        } else if context.vector_length(ty).is_none() || is_regular && (bits == 16 || bits.is_multiple_of(32)) {
+        } else if context.vector_length(ty).is_none() || is_legal && (bits == 16 || bits.is_multiple_of(32)) {
             let width = context.bit_size(self.type_of(value)) as u32;
             if width <= 32 {
                 let narrow = self.bitcast(value, context.int_type(width));
-                return vec![self.resize(narrow, Type::I32, false)];
+                return vec![self.resize(narrow, Type::I32, Signedness::Unsigned)];
             } else if let Some(known) = context.int_value(value) {
                 return vec![self.i32(known as u32), self.i32((known >> 32) as u32)];
             }
@@ -73,11 +74,11 @@ impl Legalizer<'_> {
         let mut limbs = vec![zero; bits.div_ceil(32) as usize];
         let element_bits = context.bit_size(context.scalar_type(ty)) as u32;
         for lane in 0..context.member_count(ty) as u32 {
-            let element = self.element(Legal { value, ty }, lane);
-            let padded = [vec![zero], self.pack(element)].concat();
+            let element = self.element(Legalized { value, ty }, lane);
+            let padded = [vec![zero], self.split_into_limbs(element)].concat();
             let start = lane * element_bits;
             for index in start / 32..(start + element_bits).div_ceil(32) {
-                let part = self.window(&padded, 32 * (index + 1) - start, zero);
+                let part = self.dword_at_bit(&padded, 32 * (index + 1) - start, zero);
                 let limb = &mut limbs[index as usize];
                 *limb = if self.is_zero(*limb) { part } else { self.or(*limb, part) };
             }
@@ -86,46 +87,51 @@ impl Legalizer<'_> {
     }
 
     /// The legal form of a scalar or vector from the low bits of `limbs`, which must hold enough of them.
-    pub(super) fn unpack(&mut self, limbs: &[Value], ty: Type) -> Value {
+    pub(super) fn join_limbs(&mut self, limbs: &[Value], ty: Type) -> Value {
         let context = self.context;
-        let (bits, legal) = (context.bit_size(ty) as u32, legal_type(context, ty));
-        let is_regular = !is_odd(context, ty) && !is_packed(context, ty);
-        if context.vector_length(ty).is_none() || is_regular && (bits == 16 || bits.is_multiple_of(32)) {
+        let bits = context.bit_size(ty) as u32;
+        let legalized = legal_type(context, ty);
+        let is_legal = !has_illegal_int(context, ty) && !has_packed_bools(context, ty);
+        if context.vector_length(ty).is_none() || is_legal && (bits == 16 || bits.is_multiple_of(32)) {
             let mut limbs = limbs[..bits.div_ceil(32) as usize].to_vec();
             let top = limbs.len() - 1;
-            if !is_regular {
+            if !is_legal {
                 limbs[top] = self.mask(limbs[top], bits - 32 * top as u32);
             }
             let joined = match limbs[..] {
-                [only] => self.resize(only, context.int_type(context.bit_size(legal) as u32), false),
+                [only] => self.resize(only, context.int_type(context.bit_size(legalized) as u32), Signedness::Unsigned),
                 _ => self.assemble(context.vector_type(Type::I32, limbs.len() as u32), &limbs),
             };
-            return self.cast(CastOp::Bitcast, joined, legal);
+            return self.cast(CastOp::Bitcast, joined, legalized);
         }
-        let (element, zero) = (context.scalar_type(ty), self.i32(0));
+        let element = context.scalar_type(ty);
+        let zero = self.i32(0);
         let element_bits = context.bit_size(element) as u32;
         let mut elements = Vec::new();
         for start in (0..bits).step_by(element_bits as usize) {
             let holding = &limbs[..(start + element_bits).div_ceil(32) as usize];
             let parts: Vec<_> =
-                (start..start + element_bits).step_by(32).map(|bit| self.window(holding, bit, zero)).collect();
-            elements.push(self.unpack(&parts, element));
+                (start..start + element_bits).step_by(32).map(|bit| self.dword_at_bit(holding, bit, zero)).collect();
+            elements.push(self.join_limbs(&parts, element));
         }
         self.vector_of(ty, &elements)
     }
 
-    /// Restores the zeros above each odd integer in a value of any type.
+    /// Restores the zeros above each illegal integer in a value of any type.
     pub(super) fn clear_spare_bits(&mut self, value: Value, ty: Type) -> Value {
         let context = self.context;
         match context.int_bits(context.scalar_type(ty)) {
-            _ if !is_odd(context, ty) => value,
+            _ if !has_illegal_int(context, ty) => value,
             Some(bits @ ..=64) => self.mask(value, bits),
             Some(_) => {
-                let mut elements =
-                    if context.vector_length(ty).is_some() { self.elements(Legal { value, ty }) } else { vec![value] };
+                let mut elements = if context.vector_length(ty).is_some() {
+                    self.elements(Legalized { value, ty })
+                } else {
+                    vec![value]
+                };
                 for element in &mut elements {
                     let limbs = self.limbs(*element);
-                    *element = self.unpack(&limbs, context.scalar_type(ty));
+                    *element = self.join_limbs(&limbs, context.scalar_type(ty));
                 }
                 self.vector_of(ty, &elements)
             }

@@ -1,9 +1,10 @@
-//! Loads and stores of odd and packed types, as whole dwords and then the bytes that are left.
+//! Legalises loads and stores of illegal and packed types. Each becomes one access to the whole dwords, and accesses to
+//! the bytes that are left.
 
 use wavesmith_frontend::ir::{Access, Attachments, Context, Symbol, Type, Value};
 
-use super::types::{is_odd, is_packed, legal_type};
-use super::{Legal, Legalizer};
+use super::types::{has_illegal_int, has_packed_bools, legal_type};
+use super::{Legalized, Legalizer};
 
 /// The offset and type of each access that covers `bytes` bytes.
 fn pieces(context: &Context, bytes: u64) -> impl Iterator<Item = (u64, Type)> {
@@ -12,9 +13,9 @@ fn pieces(context: &Context, bytes: u64) -> impl Iterator<Item = (u64, Type)> {
         1 => Some((0, Type::I32)),
         count => Some((0, context.vector_type(Type::I32, count as u32))),
     };
-    [dwords, (bytes & 2 != 0).then_some((bytes & !3, Type::I16)), (bytes & 1 != 0).then_some((bytes & !1, Type::I8))]
-        .into_iter()
-        .flatten()
+    let half = (bytes & 2 != 0).then_some((bytes & !3, Type::I16));
+    let byte = (bytes & 1 != 0).then_some((bytes & !1, Type::I8));
+    [dwords, half, byte].into_iter().flatten()
 }
 
 impl Legalizer<'_> {
@@ -25,7 +26,7 @@ impl Legalizer<'_> {
 
     pub(super) fn load_legal(&mut self, ty: Type, address: Value, access: Access, metadata: Attachments) -> Value {
         let context = self.context;
-        if !is_odd(context, ty) && !is_packed(context, ty) {
+        if !has_illegal_int(context, ty) && !has_packed_bools(context, ty) {
             let value = self.load(ty, address, access);
             let is_about_memory =
                 |entry: &_| matches!(entry, (Symbol::INVARIANT_LOAD | Symbol::NO_CLOBBER | Symbol::NONTEMPORAL, _));
@@ -45,7 +46,7 @@ impl Legalizer<'_> {
         for (offset, piece) in pieces(context, context.store_size(ty)) {
             let (address, access) = self.at_offset(address, access, offset);
             let value = self.load_legal(piece, address, access, metadata);
-            let more = self.pack(Legal { value, ty: piece });
+            let more = self.split_into_limbs(Legalized { value, ty: piece });
             match limbs.last_mut().filter(|_| offset % 4 != 0) {
                 Some(last) => {
                     let placed = self.shl_imm(more[0], 16);
@@ -54,29 +55,30 @@ impl Legalizer<'_> {
                 None => limbs.extend(more),
             }
         }
-        self.unpack(&limbs, ty)
+        self.join_limbs(&limbs, ty)
     }
 
-    pub(super) fn store_legal(&mut self, legal: Legal, address: Value, access: Access) {
-        let (context, ty) = (self.context, legal.ty);
-        if !is_odd(context, ty) && !is_packed(context, ty) {
-            self.store(legal.value, address, access);
+    pub(super) fn store_legal(&mut self, legalized: Legalized, address: Value, access: Access) {
+        let (context, ty) = (self.context, legalized.ty);
+        if !has_illegal_int(context, ty) && !has_packed_bools(context, ty) {
+            self.store(legalized.value, address, access);
         } else if context.is_aggregate(ty) {
             for index in 0..context.member_count(ty) {
                 let (address, access) = self.at_offset(address, access, context.member_offset(ty, index));
-                let value = self.extract(legal.value, index as u32);
+                let value = self.extract(legalized.value, index as u32);
                 self.store_legal(
-                    Legal { value, ty: context.member_type(ty, index).expect("the member exists") },
+                    Legalized { value, ty: context.member_type(ty, index).expect("the member exists") },
                     address,
                     access,
                 );
             }
         } else {
-            let (limbs, zero) = (self.pack(legal), self.i32(0));
+            let limbs = self.split_into_limbs(legalized);
+            let zero = self.i32(0);
             for (offset, piece) in pieces(context, context.store_size(ty)) {
                 let parts =
-                    if offset == 0 { limbs.clone() } else { vec![self.window(&limbs, offset as u32 * 8, zero)] };
-                let value = self.unpack(&parts, piece);
+                    if offset == 0 { limbs.clone() } else { vec![self.dword_at_bit(&limbs, offset as u32 * 8, zero)] };
+                let value = self.join_limbs(&parts, piece);
                 let (address, access) = self.at_offset(address, access, offset);
                 self.store(value, address, access);
             }

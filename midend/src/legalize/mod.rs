@@ -1,9 +1,12 @@
-//! Removes odd integer widths, and the packed forms of `<N x i1>`. Needs the expansions to have run.
+//! `legalize-types`: removes the illegal integer types, which are all but `i1`, `i8`, `i16`, `i32` and `i64`, and
+//! unpacks `<N x i1>` in casts and memory accesses. The expansions must have run first.
 //!
-//! A narrow odd integer lives in the next of `i8`, `i16`, `i32` and `i64`, and a wide one in a vector of `i32` limbs,
-//! lowest first; in both the spare bits are zero. A vector of wide integers is the limbs of all its elements. Odd
-//! types remain only where a function is entered, called or left, or a buffer pointer is made or taken apart, next to
-//! the cast that converts them.
+//! An illegal integer of up to 64 bits is promoted to the next legal width. A wider one becomes a vector of `i32`
+//! limbs, lowest first, and a vector of such integers becomes the limbs of all its elements. In every case the spare
+//! bits are zero.
+//!
+//! An illegal type remains only where a function is entered, called or left, or where a buffer pointer is made or taken
+//! apart. There it stands next to the cast that converts it.
 
 mod arithmetic;
 mod limbs;
@@ -15,18 +18,18 @@ use std::ops::{Deref, DerefMut};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 pub(crate) use types::refuse_unsupported_types;
-use types::{is_odd, is_packed, legal_type, limb_count};
+use types::{has_illegal_int, has_packed_bools, legal_type, limb_count};
 use wavesmith_frontend::ir::{
-    Body, Builder, CastOp, Constant, ConstantKind, Context, DepthFirst, Inst, Instruction, IntPredicate, Op, Type,
-    Value, ValueKind,
+    Body, Builder, CastOp, Constant, ConstantKind, Context, DepthFirst, Inst, Instruction, IntPredicate, Op,
+    Signedness, Type, Value, ValueKind,
 };
 use wavesmith_frontend::{Diagnostic, Result, type_name};
 
 use crate::context::FunctionContext;
 
-/// A value in its legal form, with the type that it stands for.
+/// A value in its legal form, with its original type.
 #[derive(Clone, Copy)]
-struct Legal {
+struct Legalized {
     value: Value,
     ty: Type,
 }
@@ -36,9 +39,9 @@ fn needs_work(context: &Context, body: &Body, instruction: &Instruction) -> bool
         || instruction.operands.iter().map(|&operand| body.value_type(context, operand)).chain([instruction.ty]);
     match instruction.op {
         Op::Cast(CastOp::Bitcast) | Op::Load(_) | Op::Store(_) => {
-            types().any(|ty| is_odd(context, ty) || is_packed(context, ty))
+            types().any(|ty| has_illegal_int(context, ty) || has_packed_bools(context, ty))
         }
-        _ => types().any(|ty| is_odd(context, ty)),
+        _ => types().any(|ty| has_illegal_int(context, ty)),
     }
 }
 
@@ -61,8 +64,9 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
         let insts = std::mem::take(&mut legalizer.body[block].insts);
         if block == entry {
             legalizer.position = ctx.module[ctx.function].position;
-            legalizer.arguments =
-                (0..legalizer.body.arguments.len()).map(|index| legalizer.import(Value::argument(index))).collect();
+            legalizer.arguments = (0..legalizer.body.arguments.len())
+                .map(|index| legalizer.legalize_incoming(Value::argument(index)))
+                .collect();
         }
         for inst in insts {
             let instruction = legalizer.body[inst].clone();
@@ -79,7 +83,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
     }
     for (phi, old) in phis {
         for (block, value) in old.incoming() {
-            let value = legalizer.legal(value)?.value;
+            let value = legalizer.legalized(value)?.value;
             legalizer.body[phi].add_incoming(block, value);
         }
     }
@@ -112,14 +116,14 @@ impl Legalizer<'_> {
         Err(Diagnostic::unsupported(self.position, format_args!("{what} of type '{}'", type_name(self.context, ty))))
     }
 
-    fn legal(&self, value: Value) -> Result<Legal> {
+    fn legalized(&self, value: Value) -> Result<Legalized> {
         let ty = self.type_of(value);
         let value = match value.kind() {
             ValueKind::Inst(inst) => self.results[inst].unwrap_or(value),
             ValueKind::Argument(index) => self.arguments[index],
             ValueKind::Constant(constant) => self.legal_constant(constant)?.into(),
         };
-        Ok(Legal { value, ty })
+        Ok(Legalized { value, ty })
     }
 
     fn legal_constant(&self, constant: Constant) -> Result<Constant> {
@@ -150,7 +154,7 @@ impl Legalizer<'_> {
         })
     }
 
-    /// The odd type, with its integers widened to a whole number of limbs if they are wide.
+    /// The type that has the shape of `ty` and the size of its legal form.
     fn padded_type(&self, ty: Type) -> Type {
         let context = self.context;
         match limb_count(context, context.scalar_type(ty)) {
@@ -159,29 +163,34 @@ impl Legalizer<'_> {
         }
     }
 
-    /// The legal form of an argument or a call's result.
-    fn import(&mut self, value: Value) -> Value {
-        let (context, ty) = (self.context, self.type_of(value));
-        if !is_odd(context, ty) {
+    /// Converts a value that must keep its illegal type, such as an argument or a call's result, to its legal form.
+    fn legalize_incoming(&mut self, value: Value) -> Value {
+        let context = self.context;
+        let ty = self.type_of(value);
+        if !has_illegal_int(context, ty) {
             return value;
         } else if context.is_aggregate(ty) {
-            return self.map_members(value, legal_type(context, ty), |this, member, _| this.import(member));
+            return self.map_members(value, legal_type(context, ty), |this, member, _| this.legalize_incoming(member));
         }
         let padded = self.builder.cast(CastOp::ZExt, value, self.padded_type(ty));
         self.bitcast(padded, legal_type(context, ty))
     }
 
-    fn export(&mut self, legal: Legal) -> Value {
-        if !is_odd(self.context, legal.ty) {
-            return legal.value;
-        } else if self.context.is_aggregate(legal.ty) {
-            return self.map_members(legal.value, legal.ty, |this, value, ty| this.export(Legal { value, ty }));
+    /// Converts a legal form back to its original type, for a call or a return.
+    fn restore_type(&mut self, legalized: Legalized) -> Value {
+        if !has_illegal_int(self.context, legalized.ty) {
+            return legalized.value;
+        } else if self.context.is_aggregate(legalized.ty) {
+            return self.map_members(legalized.value, legalized.ty, |this, value, ty| {
+                this.restore_type(Legalized { value, ty })
+            });
         }
-        let padded = self.builder.bitcast(legal.value, self.padded_type(legal.ty));
-        self.cast(CastOp::Trunc, padded, legal.ty)
+        let padded = self.builder.bitcast(legalized.value, self.padded_type(legalized.ty));
+        self.cast(CastOp::Trunc, padded, legalized.ty)
     }
 
-    /// An aggregate of type `ty`; `convert` is given each member of `whole` and the type that it must become.
+    /// Builds an aggregate of type `ty`. `convert` gets each member of `whole`, and the type that it must have in the
+    /// result.
     fn map_members(&mut self, whole: Value, ty: Type, convert: fn(&mut Self, Value, Type) -> Value) -> Value {
         let context = self.context;
         let members: Vec<_> = (0..context.member_count(ty))
@@ -193,21 +202,25 @@ impl Legalizer<'_> {
         self.assemble(ty, &members)
     }
 
-    /// Returns the legal form of the result, unless that is `inst` itself.
+    /// Legalises an instruction. Returns the legal form of its result, unless that is `inst` itself.
     fn instruction(&mut self, inst: Inst, instruction: &Instruction) -> Result<Option<Value>> {
-        let (context, ty) = (self.context, instruction.ty);
-        let operands =
-            instruction.operands.iter().map(|&operand| self.legal(operand)).collect::<Result<SmallVec<[_; 4]>>>()?;
+        let context = self.context;
+        let ty = instruction.ty;
+        let operands = instruction
+            .operands
+            .iter()
+            .map(|&operand| self.legalized(operand))
+            .collect::<Result<SmallVec<[_; 4]>>>()?;
         let is_wide = |ty| limb_count(context, context.scalar_type(ty)).is_some();
         let mut values: SmallVec<[Value; 4]> = operands.iter().map(|operand| operand.value).collect();
         match (instruction.op, &operands[..]) {
             _ if !needs_work(context, self.body, instruction) => {}
             (Op::Call(_) | Op::Ret, _) => {
-                values = operands.iter().map(|&operand| self.export(operand)).collect();
+                values = operands.iter().map(|&operand| self.restore_type(operand)).collect();
             }
             (Op::GetElementPtr(_) | Op::Alloca(..), _) => {
-                let signed = matches!(instruction.op, Op::GetElementPtr(_));
-                values = operands.iter().map(|&operand| self.index(operand, signed)).collect::<Result<_>>()?;
+                let signedness = Signedness::signed_if(matches!(instruction.op, Op::GetElementPtr(_)));
+                values = operands.iter().map(|&operand| self.index(operand, signedness)).collect::<Result<_>>()?;
             }
             (Op::Load(access), &[address]) => {
                 return Ok(Some(self.load_legal(ty, address.value, access, instruction.metadata)));
@@ -217,8 +230,8 @@ impl Legalizer<'_> {
                 return Ok(None);
             }
             (Op::Cast(CastOp::Bitcast), &[value]) => {
-                let limbs = self.pack(value);
-                return Ok(Some(self.unpack(&limbs, ty)));
+                let limbs = self.split_into_limbs(value);
+                return Ok(Some(self.join_limbs(&limbs, ty)));
             }
             (Op::ExtractElement | Op::InsertElement | Op::ShuffleVector, _) => {
                 return self.rearrange(instruction, &operands).map(Some);
@@ -237,32 +250,33 @@ impl Legalizer<'_> {
                 return self.elementwise(instruction.op, ty, &operands).map(Some);
             }
             (op, _) => {
-                let odd = operands.iter().map(|operand| operand.ty).find(|&ty| is_odd(context, ty)).unwrap_or(ty);
+                let illegal =
+                    operands.iter().map(|operand| operand.ty).find(|&ty| has_illegal_int(context, ty)).unwrap_or(ty);
                 return self.unsupported_here(
                     &instruction.intrinsic().map_or(op.keyword().into(), |intrinsic| intrinsic.base_name()),
-                    odd,
+                    illegal,
                 );
             }
         }
         self.body[inst].operands = values;
         self.keep(inst);
-        Ok(is_odd(context, ty).then(|| self.import(inst.into())))
+        Ok(has_illegal_int(context, ty).then(|| self.legalize_incoming(inst.into())))
     }
 
-    /// An index or a count as an `i64`, or a vector of them, if it is odd.
-    fn index(&mut self, index: Legal, signed: bool) -> Result<Value> {
+    /// Converts an index or a count of an illegal type to `i64`, or to a vector of `i64`.
+    fn index(&mut self, index: Legalized, signedness: Signedness) -> Result<Value> {
         let context = self.context;
-        if !is_odd(context, index.ty) {
+        if !has_illegal_int(context, index.ty) {
             return Ok(index.value);
         }
         self.elementwise(
-            Op::Cast(if signed { CastOp::SExt } else { CastOp::ZExt }),
+            Op::Cast(if signedness.is_signed() { CastOp::SExt } else { CastOp::ZExt }),
             context.with_scalar_type(index.ty, Type::I64),
             &[index],
         )
     }
 
-    fn element(&mut self, vector: Legal, lane: u32) -> Legal {
+    fn element(&mut self, vector: Legalized, lane: u32) -> Legalized {
         let context = self.context;
         let ty = context.scalar_type(vector.ty);
         let value = match limb_count(context, ty) {
@@ -272,13 +286,14 @@ impl Legalizer<'_> {
             }
             None => self.extract(vector.value, lane),
         };
-        Legal { value, ty }
+        Legalized { value, ty }
     }
 
-    fn elements(&mut self, vector: Legal) -> Vec<Value> {
+    fn elements(&mut self, vector: Legalized) -> Vec<Value> {
         (0..self.context.member_count(vector.ty) as u32).map(|lane| self.element(vector, lane).value).collect()
     }
 
+    /// The legal form of a vector of type `ty`, from the legal forms of its elements.
     fn vector_of(&mut self, ty: Type, elements: &[Value]) -> Value {
         let context = self.context;
         let members = match limb_count(context, context.scalar_type(ty)) {
@@ -288,22 +303,25 @@ impl Legalizer<'_> {
         self.assemble(legal_type(context, ty), &members)
     }
 
-    fn elementwise(&mut self, op: Op, ty: Type, operands: &[Legal]) -> Result<Value> {
+    fn elementwise(&mut self, op: Op, ty: Type, operands: &[Legalized]) -> Result<Value> {
         let Some(length) = self.context.vector_length(ty) else { return self.scalar(op, ty, operands) };
         let mut lanes = Vec::new();
         for lane in 0..length {
-            let operands: SmallVec<[Legal; 4]> = operands.iter().map(|&operand| self.element(operand, lane)).collect();
+            let operands: SmallVec<[Legalized; 4]> =
+                operands.iter().map(|&operand| self.element(operand, lane)).collect();
             lanes.push(self.scalar(op, self.context.scalar_type(ty), &operands)?);
         }
         Ok(self.vector_of(ty, &lanes))
     }
 
-    /// `extractelement`, `insertelement` and `shufflevector`.
-    fn rearrange(&mut self, instruction: &Instruction, operands: &[Legal]) -> Result<Value> {
-        let (context, op, vector) = (self.context, instruction.op, operands[0]);
+    /// Legalises `extractelement`, `insertelement` and `shufflevector`.
+    fn rearrange(&mut self, instruction: &Instruction, operands: &[Legalized]) -> Result<Value> {
+        let context = self.context;
+        let op = instruction.op;
+        let vector = operands[0];
         let mut values: SmallVec<[Value; 4]> = operands.iter().map(|operand| operand.value).collect();
         let last = values.len() - 1;
-        values[last] = self.index(operands[last], false)?;
+        values[last] = self.index(operands[last], Signedness::Unsigned)?;
         let element_type = context.scalar_type(vector.ty);
         if limb_count(context, element_type).is_none() {
             return Ok(self.emit(op, legal_type(context, instruction.ty), &values));
@@ -318,16 +336,16 @@ impl Legalizer<'_> {
                 .collect();
             return Ok(self.vector_of(instruction.ty, &picked));
         }
-        let index = self.resize(values[last], Type::I64, false);
+        let index = self.resize(values[last], Type::I64, Signedness::Unsigned);
         let mut found = elements[0];
         for (lane, element) in (0..).zip(&mut elements) {
-            let is_meant = match context.int_value(index) {
+            let is_selected = match context.int_value(index) {
                 Some(known) => self.int(Type::I1, (known == lane).into()),
                 None => self.icmp_imm(IntPredicate::Eq, index, lane),
             };
             match op {
-                Op::ExtractElement => found = self.select(is_meant, *element, found),
-                _ => *element = self.select(is_meant, values[1], *element),
+                Op::ExtractElement => found = self.select(is_selected, *element, found),
+                _ => *element = self.select(is_selected, values[1], *element),
             }
         }
         Ok(if op == Op::ExtractElement { found } else { self.vector_of(instruction.ty, &elements) })

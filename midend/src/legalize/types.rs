@@ -1,10 +1,10 @@
-//! Which types are odd, what stands for them, and which are refused.
+//! Says which types are illegal and what their legal forms are, and refuses the types that cannot be compiled at all.
 
 use rustc_hash::FxHashSet;
 use wavesmith_frontend::ir::{Body, Context, Declarations, FloatKind, GlobalId, Type, TypeData};
 use wavesmith_frontend::{Diagnostic, Position, Result, type_name};
 
-/// Multiplication takes code that grows with the square of the width.
+/// The widest integer. The code for a multiplication grows with the square of the width.
 const MAX_INT_BITS: u32 = 4096;
 /// The most that a value in registers may hold.
 const MAX_VALUE_BYTES: u64 = 1 << 16;
@@ -12,6 +12,7 @@ const MAX_VECTOR_LENGTH: u32 = 4096;
 /// The most that a vector of integers wider than 64 bits may hold.
 const MAX_WIDE_VECTOR_BITS: u64 = 1 << 13;
 
+/// Whether `ty`, or any scalar or vector within it, matches.
 fn any_scalar(context: &Context, ty: Type, is_match: &impl Fn(Type) -> bool) -> bool {
     match *context.type_data(ty) {
         TypeData::Array { element, .. } => any_scalar(context, element, is_match),
@@ -21,14 +22,14 @@ fn any_scalar(context: &Context, ty: Type, is_match: &impl Fn(Type) -> bool) -> 
 }
 
 #[inline]
-pub(super) fn is_odd(context: &Context, ty: Type) -> bool {
-    let is_odd_int = |ty: Type| !ty.is_common() && context.int_bits(ty).is_some();
-    !ty.is_common() && any_scalar(context, ty, &|ty| is_odd_int(context.scalar_type(ty)))
+pub(super) fn has_illegal_int(context: &Context, ty: Type) -> bool {
+    let is_illegal_int = |ty: Type| !ty.is_common() && context.int_bits(ty).is_some();
+    !ty.is_common() && any_scalar(context, ty, &|ty| is_illegal_int(context.scalar_type(ty)))
 }
 
 /// Whether the type holds a vector of `i1`, whose elements share bytes in memory.
 #[inline]
-pub(super) fn is_packed(context: &Context, ty: Type) -> bool {
+pub(super) fn has_packed_bools(context: &Context, ty: Type) -> bool {
     !ty.is_common() && any_scalar(context, ty, &|ty| ty != Type::I1 && context.scalar_type(ty) == Type::I1)
 }
 
@@ -39,7 +40,7 @@ pub(super) fn limb_count(context: &Context, ty: Type) -> Option<u32> {
 
 pub(super) fn legal_type(context: &Context, ty: Type) -> Type {
     match *context.type_data(ty) {
-        _ if !is_odd(context, ty) => ty,
+        _ if !has_illegal_int(context, ty) => ty,
         TypeData::Int(bits @ ..=64) => context.int_type(bits.next_power_of_two().max(8)),
         TypeData::Int(bits) => context.vector_type(Type::I32, bits.div_ceil(32)),
         TypeData::Vector { element, length } => match limb_count(context, element) {
@@ -47,14 +48,14 @@ pub(super) fn legal_type(context: &Context, ty: Type) -> Type {
             None => context.vector_type(legal_type(context, element), length),
         },
         TypeData::Array { element, length } => context.array_type(legal_type(context, element), length),
-        _ => context.struct_type(
-            &context.fields(ty).iter().map(|&field| legal_type(context, field)).collect::<Vec<_>>(),
-            false,
-        ),
+        _ => {
+            context.struct_type(&context.fields(ty).iter().map(|&field| legal_type(context, field)).collect::<Vec<_>>())
+        }
     }
 }
 
-/// Counts the members of a type down from `budget`; false once it is spent or a member cannot be compiled.
+/// Whether a type and all its members can be compiled. Each member takes one from `budget`, and a type that exhausts it
+/// is not supported.
 fn is_supported(context: &Context, ty: Type, budget: &mut u64) -> bool {
     let Some(left) = budget.checked_sub(1) else { return false };
     *budget = left;

@@ -1,4 +1,4 @@
-//! OpenCL's math builtins: which one a call calls, and declaring those that folds call.
+//! Recognises calls of OpenCL's math builtins, and finds or declares the builtins that a fold wants to call.
 
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{
@@ -6,14 +6,15 @@ use wavesmith_frontend::ir::{
     Global, GlobalId, GlobalKind, Instruction, Op, Symbol, Type, Value,
 };
 
-use super::mangling::{Layer, MangledName, Parameter};
+use super::mangling::{MangledName, Parameter, TypeLayer};
 use crate::PassOptions;
 
+/// A builtin, as its demangled name.
 #[derive(Clone, Debug)]
 pub(super) struct Builtin {
-    /// `native_`, `half_` or nothing.
+    /// `native_`, `half_` or the empty string.
     pub(super) prefix: &'static str,
-    /// Without the prefix.
+    /// The name without the prefix.
     pub(super) name: String,
     pub(super) parameters: Vec<Parameter>,
 }
@@ -21,12 +22,12 @@ pub(super) struct Builtin {
 pub(super) const NATIVE: &str = "native_";
 
 /// The type that a parameter has in IR, if it is a number or a vector.
-fn numeric_type(context: &Context, parameter: &[Layer]) -> Option<Type> {
+fn numeric_type(context: &Context, parameter: &[TypeLayer]) -> Option<Type> {
     match parameter {
-        [Layer::Vector(length @ 2..=16), element @ Layer::Scalar(_)] => {
+        [TypeLayer::Vector(length @ 2..=16), element @ TypeLayer::Scalar(_)] => {
             Some(context.vector_type(numeric_type(context, std::slice::from_ref(element))?, *length))
         }
-        [Layer::Scalar(code)] => match code.as_str() {
+        [TypeLayer::Scalar(code)] => match code.as_str() {
             "Dh" | "DF16_" => Some(Type::HALF),
             "f" => Some(Type::FLOAT),
             "d" => Some(Type::DOUBLE),
@@ -48,7 +49,7 @@ impl Builtin {
     pub(super) fn fits(&self, context: &Context, body: &Body, call: &Instruction) -> bool {
         let types = call.arguments(context).iter().map(|&argument| body.value_type(context, argument));
         let fits = |(parameter, ty): (&Parameter, Type)| match parameter[0] {
-            Layer::Pointer => context.address_space(ty).is_some(),
+            TypeLayer::Pointer => context.address_space(ty).is_some(),
             _ => numeric_type(context, parameter) == Some(ty),
         };
         types.len() == self.parameters.len()
@@ -57,12 +58,12 @@ impl Builtin {
             && self.parameters.iter().zip(types).all(fits)
     }
 
-    /// Another function of the same parameters.
+    /// The builtin with this name and the same parameters.
     pub(super) fn renamed(&self, prefix: &'static str, name: &str) -> Builtin {
         Builtin { prefix, name: name.into(), parameters: self.parameters.clone() }
     }
 
-    /// Another function of the first parameter alone.
+    /// The builtin with this name that takes only the first parameter.
     pub(super) fn unary(&self, prefix: &'static str, name: &str) -> Builtin {
         Builtin { prefix, name: name.into(), parameters: self.parameters[..1].to_vec() }
     }
@@ -77,11 +78,11 @@ impl Builtin {
     }
 }
 
-/// Says which functions may be called, and collects the declarations that the module will need.
+/// Knows which builtins may be called, and collects the declarations that the module will need.
 pub(super) struct Library<'a> {
     pub(super) module: &'a Declarations,
     pub(super) options: &'a PassOptions,
-    /// They will follow the module's globals.
+    /// The new declarations. They get the ids after the module's own globals when the pass ends.
     pub(super) added: Vec<Global>,
     added_ids: FxHashMap<String, GlobalId>,
 }
@@ -99,23 +100,28 @@ impl<'a> Library<'a> {
         Library { module, options, added: Vec::new(), added_ids: FxHashMap::default() }
     }
 
-    /// The function that a call calls, unless something says that it is not the library's.
+    /// The callee of a call, unless `nobuiltin` or a user's own definition says that it is not the library's.
     pub(super) fn called_function(&self, caller: GlobalId, call: &Instruction) -> Option<GlobalId> {
         let (module, Op::Call(site)) = (self.module, call.op) else { return None };
-        let (callee, info) = (module.as_global(call.callee()?)?, module.call_info(site));
-        // One that a fold has just declared is not in the module yet.
+        let callee = module.as_global(call.callee()?)?;
+        let info = module.call_info(site);
+        // A builtin that a fold has just declared is not in the module yet.
         let function = module.globals.get(callee)?.as_function()?;
-        let is_ours = function.is_defined && self.options.defined_builtins_are_foreign;
-        let says = |set, name| module.attributes(set).iter().any(|attribute| module.text(attribute.name) == name);
-        let is_forbidden = says(info.attributes.function, "nobuiltin")
-            || says(function.attributes.function, "nobuiltin") && !says(info.attributes.function, "builtin")
+        let is_user_defined = function.is_defined && self.options.defined_builtins_are_foreign;
+        let has_attribute =
+            |set, name| module.attributes(set).iter().any(|attribute| module.text(attribute.name) == name);
+        let is_forbidden = has_attribute(info.attributes.function, "nobuiltin")
+            || has_attribute(function.attributes.function, "nobuiltin")
+                && !has_attribute(info.attributes.function, "builtin")
             || module.function_attribute(caller, "no-builtins").is_some();
-        (!is_ours && !is_forbidden && info.bundles.is_empty()).then_some(callee)
+        (!is_user_defined && !is_forbidden && info.bundles.is_empty()).then_some(callee)
     }
 
-    /// Before linking any builtin may be called; afterwards only one that is defined.
+    /// Finds a builtin to call. Before the libraries are linked any builtin can be declared; afterwards it must be
+    /// defined.
     pub(super) fn find(&mut self, symbol: &str, ty: Type, convention: CallingConvention) -> Option<Callee> {
-        let (module, options) = (self.module, self.options);
+        let module = self.module;
+        let options = self.options;
         let Some(id) = module.find_global(symbol) else {
             return options.prelink.then(|| self.declare(symbol, ty, convention));
         };
@@ -131,10 +137,14 @@ impl<'a> Library<'a> {
             *self.added_ids.entry(symbol.into()).or_insert_with(|| {
                 let parameters = module.as_function_type(ty).map_or(&[][..], |signature| &signature.parameters);
                 let takes_pointer = parameters.iter().any(|&parameter| module.address_space(parameter).is_some());
-                let mut facts = vec![Attribute { name: module.symbol("nounwind"), value: AttributeValue::Flag }];
+                let mut function_attributes =
+                    vec![Attribute { name: module.symbol("nounwind"), value: AttributeValue::Flag }];
                 let reads_only = Attribute { name: Symbol::MEMORY, value: AttributeValue::Text(module.symbol("read")) };
-                facts.extend((!takes_pointer).then_some(reads_only));
-                let attributes = Attributes { function: module.attribute_set(&facts), ..Attributes::default() };
+                if !takes_pointer {
+                    function_attributes.push(reads_only);
+                }
+                let attributes =
+                    Attributes { function: module.attribute_set(&function_attributes), ..Attributes::default() };
                 let kind = GlobalKind::Function(Function { convention, attributes, ..Function::default() });
                 self.added.push(Global { name: module.symbol(symbol), kind, value_type: ty, ..Global::default() });
                 GlobalId::from_u32((module.globals.len() + self.added.len() - 1) as u32)

@@ -1,13 +1,13 @@
-//! Calls with constant arguments. Values that the specification fixes always fold. Others fold only under fast math, as
-//! the result may then differ in its last bits from the library's.
+//! Folds calls with constant arguments. A value that the specification fixes is always folded. Any other is folded only
+//! under fast math, since its last bits may differ from the library's.
 
 use std::f64::consts::{E, FRAC_1_SQRT_2, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
 
 use wavesmith_frontend::ir::{Access, Flags, Value};
 
-use super::folder::Folder;
+use super::folder::CallFolder;
 
-/// Arguments and their results.
+/// The arguments for which a function's result is fixed, each with that result.
 #[rustfmt::skip]
 fn exact_values(name: &str) -> &'static [(f64, f64)] {
     match name {
@@ -36,7 +36,7 @@ fn exact_values(name: &str) -> &'static [(f64, f64)] {
     }
 }
 
-/// The argument is reduced exactly, so that whole and half turns give exact results.
+/// `sin(pi * x)`. The argument is reduced exactly, so that multiples of one half give exact results.
 fn sinpi(x: f64) -> f64 {
     let turn = x.abs() % 2.0;
     let half_turn = turn % 1.0;
@@ -56,14 +56,17 @@ fn powr(x: f64, y: f64) -> f64 {
 
 fn rootn(x: f64, n: f64) -> f64 {
     let magnitude = libm::pow(x.abs(), 1.0 / n);
-    match n % 2.0 == 0.0 {
-        true if n == 0.0 || x < 0.0 => f64::NAN,
-        true => magnitude,
-        false => magnitude.copysign(x),
+    if n % 2.0 != 0.0 {
+        magnitude.copysign(x)
+    } else if n == 0.0 || x < 0.0 {
+        f64::NAN
+    } else {
+        magnitude
     }
 }
 
-/// `libm`, and not the host's functions, so that every host writes the same bytes.
+/// Evaluates a builtin with the `libm` crate rather than the host's functions, so that every host writes the same
+/// bytes.
 fn value_of(name: &str, arguments: &[f64]) -> Option<f64> {
     Some(match (name, arguments) {
         ("acos", &[x]) => libm::acos(x),
@@ -107,19 +110,22 @@ fn value_of(name: &str, arguments: &[f64]) -> Option<f64> {
     .map(|value| if value.is_nan() { f64::NAN } else { value })
 }
 
-impl Folder<'_, '_, '_> {
+impl CallFolder<'_, '_, '_> {
     pub(super) fn evaluate(&mut self) -> Option<Value> {
-        let (arguments, is_fast) = (self.arguments(), self.allows(Flags::FAST));
+        let arguments = self.arguments();
+        let is_fast = self.allows(Flags::FAST);
         match (self.builtin.name.as_str(), &arguments[..]) {
             _ if self.is_strict() => None,
             ("sincos", &[x, pointer])
                 if is_fast && self.context.address_space(self.builder.type_of(pointer)).is_some() =>
             {
-                let (sine, cosine) = (self.compute("sin", &[x])?, self.compute("cos", &[x])?);
+                let sine = self.compute("sin", &[x])?;
+                let cosine = self.compute("cos", &[x])?;
                 self.builder.store(cosine, pointer, Access::aligned(self.context.align_of(self.call.ty)));
                 Some(sine)
             }
-            (name, _) => self.look_up(name, &arguments).or_else(|| self.compute(name, &arguments).filter(|_| is_fast)),
+            (name, _) if is_fast => self.look_up(name, &arguments).or_else(|| self.compute(name, &arguments)),
+            (name, _) => self.look_up(name, &arguments),
         }
     }
 
@@ -128,7 +134,7 @@ impl Folder<'_, '_, '_> {
         let rounded = |number| self.context.float(self.element_type(), number);
         let result = |lane: Option<f64>| {
             let lane = rounded(lane?);
-            exact_values(name).iter().find(|entry| rounded(entry.0) == lane).map(|entry| entry.1)
+            exact_values(name).iter().find(|&&(argument, _)| rounded(argument) == lane).map(|&(_, result)| result)
         };
         let results: Vec<f64> = self.lanes(argument)?.into_iter().map(result).collect::<Option<_>>()?;
         Some(self.numbers(results.into_iter()))

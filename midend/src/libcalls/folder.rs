@@ -1,4 +1,4 @@
-//! One call of a math builtin, with what its folds need to know and to emit.
+//! The state for folding one call of a math builtin, and the helpers that the folds share.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
@@ -8,7 +8,7 @@ use wavesmith_frontend::ir::{
 use super::builtin::{Builtin, Callee, Library};
 use crate::MathMode;
 
-pub(super) struct Folder<'f, 'b, 'm> {
+pub(super) struct CallFolder<'f, 'b, 'm> {
     pub(super) builder: &'f mut Builder<'b>,
     pub(super) library: &'f mut Library<'m>,
     pub(super) context: &'m Context,
@@ -17,26 +17,33 @@ pub(super) struct Folder<'f, 'b, 'm> {
     caller: GlobalId,
     /// What the call's flags and its function's attributes allow.
     allowed: Flags,
-    /// Given to what is emitted.
+    /// The flags that emitted instructions get.
     pub(super) flags: Flags,
 }
 
-impl<'f, 'b, 'm> Folder<'f, 'b, 'm> {
-    /// `None` unless `inst` calls a math builtin.
+impl<'f, 'b, 'm> CallFolder<'f, 'b, 'm> {
+    /// Returns `None` unless `inst` calls a math builtin.
     pub(super) fn new(
         builder: &'f mut Builder<'b>,
         library: &'f mut Library<'m>,
         caller: GlobalId,
         inst: Inst,
     ) -> Option<Self> {
-        let (module, call) = (library.module, &builder.body[inst]);
+        let module = library.module;
+        let call = &builder.body[inst];
         let builtin = Builtin::parse(module.name(library.called_function(caller, call)?))?;
-        let call = builtin.fits(module, builder.body, call).then(|| call.clone())?;
+        if !builtin.fits(module, builder.body, call) {
+            return None;
+        }
+        let call = call.clone();
         let mode = library.options.math | MathMode::of_function(module, caller);
         let implied =
             [(MathMode::UNSAFE, Flags::FAST), (MathMode::NO_NANS, Flags::NNAN), (MathMode::NO_INFINITIES, Flags::NINF)];
-        let allowed = implied.iter().filter(|row| mode.contains(row.0)).fold(call.flags, |flags, row| flags | row.1);
-        Some(Folder { builder, library, context: module, builtin, flags: call.flags, call, caller, allowed })
+        let allowed = implied
+            .iter()
+            .filter(|&&(needed, _)| mode.contains(needed))
+            .fold(call.flags, |flags, &(_, flag)| flags | flag);
+        Some(CallFolder { builder, library, context: module, builtin, flags: call.flags, call, caller, allowed })
     }
 
     pub(super) fn allows(&self, flags: Flags) -> bool {
@@ -70,12 +77,16 @@ impl<'f, 'b, 'm> Folder<'f, 'b, 'm> {
         self.call_has("strictfp") || self.caller_has("strictfp")
     }
 
-    /// Each lane of a constant, float or integer; `None` for a lane that is poison.
+    /// The elements of a float or integer constant, with `None` for one that is undefined. A scalar has one element.
     pub(super) fn lanes(&self, value: Value) -> Option<Vec<Option<f64>>> {
-        let (context, constant) = (self.context, value.as_constant()?);
-        let lane = |lane: Value| match context.is_undefined(lane) {
-            true => Some(None),
-            false => context.float_value(lane).or_else(|| context.signed_value(lane).map(|int| int as f64)).map(Some),
+        let context = self.context;
+        let constant = value.as_constant()?;
+        let lane = |lane: Value| {
+            if context.is_undefined(lane) {
+                Some(None)
+            } else {
+                context.float_value(lane).or_else(|| context.signed_value(lane).map(|int| int as f64)).map(Some)
+            }
         };
         match context.vector_length(self.builder.type_of(value)) {
             Some(length) => {
@@ -85,7 +96,7 @@ impl<'f, 'b, 'm> Folder<'f, 'b, 'm> {
         }
     }
 
-    /// Whether `value` is a constant all of whose lanes pass.
+    /// Whether `value` is a constant whose defined elements all pass `test`.
     pub(super) fn all_lanes(&self, value: Value, test: impl Fn(f64) -> bool) -> bool {
         self.lanes(value).is_some_and(|lanes| lanes.into_iter().flatten().all(test))
     }
@@ -113,12 +124,13 @@ impl<'f, 'b, 'm> Folder<'f, 'b, 'm> {
         value
     }
 
-    /// An operation of the call's type, at the call's place in the source.
+    /// Emits an operation with the call's type and debug location.
     pub(super) fn emit(&mut self, op: Op, operands: &[Value], name: &str) -> Value {
         let inst = self.builder.append(op, self.call.ty, operands);
         let location = self.context.attachment(self.call.metadata, Symbol::DBG);
         let metadata = location.map(|node| self.context.with_attachment(Attachments::NONE, Symbol::DBG, node));
-        (self.builder.body[inst].flags, self.builder.body[inst].metadata) = (self.flags, metadata.unwrap_or_default());
+        self.builder.body[inst].flags = self.flags;
+        self.builder.body[inst].metadata = metadata.unwrap_or_default();
         self.named(inst.into(), name)
     }
 
@@ -144,7 +156,7 @@ impl<'f, 'b, 'm> Folder<'f, 'b, 'm> {
 
     /// A builtin with the call's result type, if it may be called.
     pub(super) fn find(&mut self, builtin: &Builtin, parameters: &[Type]) -> Option<Callee> {
-        let ty = self.context.function_type(self.call.ty, parameters, false);
+        let ty = self.context.function_type(self.call.ty, parameters);
         self.library.find(&builtin.symbol(), ty, self.call_info().convention)
     }
 

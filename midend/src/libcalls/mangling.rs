@@ -1,23 +1,23 @@
-//! The Itanium names of OpenCL's builtins, read and written.
+//! Parses and prints the Itanium-mangled names of OpenCL's builtins.
 
 use std::fmt::{self, Write};
 
-/// One level of a parameter's type.
+/// One level of a parameter's type. For example, `PU3AS1f` is a pointer, a qualifier and a scalar.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Layer {
+pub(super) enum TypeLayer {
     Pointer,
-    /// An address space, then any of `r`, `V` and `K`.
+    /// An optional address space, and any of `r` (restrict), `V` (volatile) and `K` (const).
     Qualified(Option<u32>, String),
     Atomic,
     Vector(u32),
     /// An enumeration, an image or the like.
     Named(String),
-    /// By its code, such as `f` or `Dh`.
+    /// A builtin type, as its code, such as `f` or `Dh`.
     Scalar(String),
 }
 
-/// The outermost layer first.
-pub(super) type Parameter = Vec<Layer>;
+/// A parameter's type, with the outermost layer first.
+pub(super) type Parameter = Vec<TypeLayer>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct MangledName {
@@ -42,7 +42,7 @@ fn number(text: &mut &str) -> Option<u32> {
     take_while(text, |character| character.is_ascii_digit()).parse().ok()
 }
 
-/// A length, then that many characters.
+/// Parses a length, and then that many characters.
 fn identifier<'a>(text: &mut &'a str) -> Option<&'a str> {
     let length = number(text)? as usize;
     let (name, rest) = text.split_at_checked(length)?;
@@ -50,42 +50,42 @@ fn identifier<'a>(text: &mut &'a str) -> Option<&'a str> {
     Some(name)
 }
 
-fn layer(text: &mut &str) -> Option<Layer> {
+fn layer(text: &mut &str) -> Option<TypeLayer> {
     Some(match text.chars().next()? {
-        'P' if eat(text, "P") => Layer::Pointer,
-        'U' if eat(text, "U7_Atomic") => Layer::Atomic,
+        'P' if eat(text, "P") => TypeLayer::Pointer,
+        'U' if eat(text, "U7_Atomic") => TypeLayer::Atomic,
         'U' | 'r' | 'V' | 'K' => {
             let space = if eat(text, "U") { Some(identifier(text)?.strip_prefix("AS")?.parse().ok()?) } else { None };
-            Layer::Qualified(space, take_while(text, |letter| "rVK".contains(letter)).into())
+            TypeLayer::Qualified(space, take_while(text, |letter| "rVK".contains(letter)).into())
         }
-        'D' if eat(text, "Dv") => Layer::Vector(number(text).filter(|_| eat(text, "_"))?),
-        '1'..='9' => Layer::Named(identifier(text)?.into()),
+        'D' if eat(text, "Dv") => TypeLayer::Vector(number(text).filter(|_| eat(text, "_"))?),
+        '1'..='9' => TypeLayer::Named(identifier(text)?.into()),
         _ => {
             let codes = ["Dh", "DF16_", "v", "b", "c", "a", "h", "s", "t", "i", "j", "l", "m", "f", "d"];
-            Layer::Scalar(codes.into_iter().find(|code| eat(text, code))?.into())
+            TypeLayer::Scalar(codes.into_iter().find(|code| eat(text, code))?.into())
         }
     })
 }
 
-/// Lists the types that the first `count` layers start, innermost first, as those that later ones may refer back to.
-fn remember(parameter: &[Layer], count: usize, seen: &mut Vec<Parameter>) {
+/// Records the types that begin at the first `count` layers, innermost first, as those that a later `S_` can refer to.
+fn add_substitutions(parameter: &[TypeLayer], count: usize, substitutions: &mut Vec<Parameter>) {
     let types = (0..count).rev().map(|start| &parameter[start..]);
-    seen.extend(types.filter(|ty| !matches!(ty, [Layer::Scalar(_)])).map(<[Layer]>::to_vec));
+    substitutions.extend(types.filter(|ty| !matches!(ty, [TypeLayer::Scalar(_)])).map(<[TypeLayer]>::to_vec));
 }
 
-fn parameter(text: &mut &str, seen: &mut Vec<Parameter>) -> Option<Parameter> {
+fn parameter(text: &mut &str, substitutions: &mut Vec<Parameter>) -> Option<Parameter> {
     let (mut layers, mut written) = (Vec::new(), 0);
-    while !matches!(layers.last(), Some(Layer::Scalar(_) | Layer::Named(_))) {
+    while !matches!(layers.last(), Some(TypeLayer::Scalar(_) | TypeLayer::Named(_))) {
         if eat(text, "S") {
             let digits = take_while(text, |character| character != '_');
             let index = if digits.is_empty() { 0 } else { usize::from(u8::from_str_radix(digits, 36).ok()?) + 1 };
-            layers.extend_from_slice(seen.get(index).filter(|_| eat(text, "_"))?);
+            layers.extend_from_slice(substitutions.get(index).filter(|_| eat(text, "_"))?);
         } else {
             layers.push(layer(text)?);
             written += 1;
         }
     }
-    remember(&layers, written, seen);
+    add_substitutions(&layers, written, substitutions);
     Some(layers)
 }
 
@@ -93,9 +93,10 @@ impl MangledName {
     pub(super) fn parse(symbol: &str) -> Option<MangledName> {
         let mut text = symbol.strip_prefix("_Z").filter(|_| symbol.len() <= MAX_LENGTH)?;
         let name = identifier(&mut text)?.into();
-        let (mut parameters, mut seen) = (Vec::new(), Vec::new());
+        let mut parameters = Vec::new();
+        let mut substitutions = Vec::new();
         while !text.is_empty() {
-            parameters.push(parameter(&mut text, &mut seen)?);
+            parameters.push(parameter(&mut text, &mut substitutions)?);
         }
         Some(MangledName { name, parameters })
     }
@@ -104,43 +105,45 @@ impl MangledName {
 impl fmt::Display for MangledName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "_Z{}{}", self.name.len(), self.name)?;
-        let mut seen: Vec<Parameter> = Vec::new();
+        let mut substitutions: Vec<Parameter> = Vec::new();
         for parameter in &self.parameters {
-            let earlier = |start: usize| Some((start, seen.iter().position(|ty| *ty == parameter[start..])?));
+            let earlier = |start: usize| Some((start, substitutions.iter().position(|ty| *ty == parameter[start..])?));
             let reference = (0..parameter.len()).find_map(earlier);
-            let written = reference.map_or(parameter.len(), |reference| reference.0);
+            let written = reference.map_or(parameter.len(), |(start, _)| start);
             parameter[..written].iter().try_for_each(|layer| write!(out, "{layer}"))?;
             if let Some((_, index)) = reference {
                 let digit = index.checked_sub(1).and_then(|index| char::from_digit(index as u32, 36));
                 write!(out, "S{}_", digit.map(|digit| digit.to_ascii_uppercase().to_string()).unwrap_or_default())?;
             }
-            remember(parameter, written, &mut seen);
+            add_substitutions(parameter, written, &mut substitutions);
         }
         Ok(())
     }
 }
 
-impl fmt::Display for Layer {
+impl fmt::Display for TypeLayer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Layer::Pointer => out.write_char('P'),
-            Layer::Qualified(None, letters) | Layer::Scalar(letters) => out.write_str(letters),
-            Layer::Qualified(Some(space), letters) => write!(out, "U{}AS{space}{letters}", space.to_string().len() + 2),
-            Layer::Atomic => out.write_str("U7_Atomic"),
-            Layer::Vector(length) => write!(out, "Dv{length}_"),
-            Layer::Named(name) => write!(out, "{}{name}", name.len()),
+            TypeLayer::Pointer => out.write_char('P'),
+            TypeLayer::Qualified(None, letters) | TypeLayer::Scalar(letters) => out.write_str(letters),
+            TypeLayer::Qualified(Some(space), letters) => {
+                write!(out, "U{}AS{space}{letters}", space.to_string().len() + 2)
+            }
+            TypeLayer::Atomic => out.write_str("U7_Atomic"),
+            TypeLayer::Vector(length) => write!(out, "Dv{length}_"),
+            TypeLayer::Named(name) => write!(out, "{}{name}", name.len()),
         }
     }
 }
 
-/// The name that ROCm's libraries give a builtin with generic pointers, if that differs from today's clang's: they spell
-/// out address space 0.
+/// The name that ROCm's libraries give a builtin with generic pointers, if it differs from today's clang's. The
+/// libraries spell out address space 0.
 pub(crate) fn library_spelling(symbol: &str) -> Option<String> {
     let mut name = MangledName::parse(symbol)?;
     for parameter in &mut name.parameters {
         match &mut parameter[..] {
-            [Layer::Pointer, Layer::Qualified(space, _), ..] => *space = space.or(Some(0)),
-            [Layer::Pointer, ..] => parameter.insert(1, Layer::Qualified(Some(0), String::new())),
+            [TypeLayer::Pointer, TypeLayer::Qualified(space, _), ..] => *space = space.or(Some(0)),
+            [TypeLayer::Pointer, ..] => parameter.insert(1, TypeLayer::Qualified(Some(0), String::new())),
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
-//! `amdgpu-simplifylib` and `amdgpu-usenative`: folds of calls of OpenCL's builtins.
+//! `amdgpu-simplifylib` and `amdgpu-usenative`: fold calls of OpenCL's builtins.
 //!
-//! A fold keeps the specification's result for zeros of either sign, infinities, NaN and negative bases, unless the
-//! call's flags or its function's attributes waive that.
+//! A fold keeps the result that the specification gives for zeros of either sign, infinities, NaN and negative bases,
+//! unless the call's flags or its function's attributes waive that.
 
 mod builtin;
 mod evaluate;
@@ -19,7 +19,7 @@ use wavesmith_frontend::ir::{Body, GlobalId, Module, Value};
 use crate::options::PassOptions;
 use crate::rewrite::{Outcome, rewrite};
 use builtin::Library;
-use folder::Folder;
+use folder::CallFolder;
 pub(crate) use mangling::library_spelling;
 
 pub(crate) fn simplify(module: &mut Module, options: &PassOptions) -> Result<()> {
@@ -60,14 +60,14 @@ fn fold_calls(
     library: &mut Library<'_>,
     function: GlobalId,
     body: &mut Body,
-    mut fold: impl FnMut(&mut Folder<'_, '_, '_>) -> Option<Value>,
+    mut fold: impl FnMut(&mut CallFolder<'_, '_, '_>) -> Option<Value>,
 ) -> Result<()> {
     rewrite(
         library.module,
         body,
         |_, instruction| instruction.callee().is_some(),
         |builder, inst| {
-            let folded = Folder::new(builder, library, function, inst).and_then(|mut folder| fold(&mut folder));
+            let folded = CallFolder::new(builder, library, function, inst).and_then(|mut folder| fold(&mut folder));
             Ok(folded.map_or(Outcome::Keep, Outcome::Replace))
         },
     )

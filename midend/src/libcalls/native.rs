@@ -1,24 +1,25 @@
-//! The `native_*` forms in the place of the functions that the user has listed.
+//! Replaces the builtins that the user has listed by their `native_*` forms.
 
 use wavesmith_frontend::ir::{Access, Type, Value};
 
 use super::builtin::NATIVE;
-use super::folder::Folder;
+use super::folder::CallFolder;
 
-/// `sincos` has no native form of its own, and becomes the sine's and the cosine's.
+/// The builtins that can be replaced. `sincos` has no native form of its own, and becomes a native sine and cosine.
 const NATIVE_FUNCTIONS: [&str; 15] = [
     "cos", "divide", "exp", "exp10", "exp2", "log", "log10", "log2", "powr", "recip", "rsqrt", "sin", "sincos", "sqrt",
     "tan",
 ];
 
-impl Folder<'_, '_, '_> {
+impl CallFolder<'_, '_, '_> {
     fn is_listed(&self, name: &str) -> bool {
         NATIVE_FUNCTIONS.contains(&name)
             && self.library.options.use_native.iter().any(|listed| listed == name || listed == "all")
     }
 
     pub(super) fn native(&mut self) -> Option<Value> {
-        let (name, arguments) = (&self.builtin.name, self.arguments());
+        let name = &self.builtin.name;
+        let arguments = self.arguments();
         if !self.builtin.prefix.is_empty()
             || self.element_type() != Type::FLOAT
             || !self.is_listed(name)
@@ -37,11 +38,14 @@ impl Folder<'_, '_, '_> {
 
     fn native_sincos(&mut self, arguments: &[Value]) -> Option<Value> {
         let &[angle, pointer] = arguments else { return None };
-        self.context
-            .address_space(self.builder.type_of(pointer))
-            .filter(|_| self.is_listed("sin") && self.is_listed("cos"))?;
-        let (sin, cos) = (self.find_unary(NATIVE, "sin")?, self.find_unary(NATIVE, "cos")?);
-        let (sine, cosine) = (self.call(sin, &[angle], "splitsin"), self.call(cos, &[angle], "splitcos"));
+        let is_pointer = self.context.address_space(self.builder.type_of(pointer)).is_some();
+        if !is_pointer || !self.is_listed("sin") || !self.is_listed("cos") {
+            return None;
+        }
+        let sin = self.find_unary(NATIVE, "sin")?;
+        let cos = self.find_unary(NATIVE, "cos")?;
+        let sine = self.call(sin, &[angle], "splitsin");
+        let cosine = self.call(cos, &[angle], "splitcos");
         self.builder.store(cosine, pointer, Access::aligned(self.context.align_of(self.call.ty)));
         Some(sine)
     }

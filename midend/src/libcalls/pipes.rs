@@ -1,4 +1,5 @@
-//! Pipe reads and writes whose packet is as aligned as it is large become the function for that size.
+//! Specialises pipe reads and writes. If a packet's alignment equals its size, the call goes to the library's function
+//! for that size.
 
 use wavesmith_frontend::ir::{Body, CallInfo, GlobalId, Inst, Op};
 
@@ -20,14 +21,20 @@ pub(super) fn specialise(library: &mut Library<'_>, function: GlobalId, body: &m
 fn specialise_call(library: &mut Library<'_>, function: GlobalId, body: &mut Body, call: Inst) -> Option<()> {
     let module = library.module;
     let callee = library.called_function(function, &body[call]).filter(|&callee| !module[callee].is_definition())?;
-    let (name, arguments) = (module.name(callee), body[call].arguments(module));
-    let (Op::Call(site), true) = (body[call].op, FUNCTIONS.contains(&(name, arguments.len()))) else { return None };
+    let name = module.name(callee);
+    let arguments = body[call].arguments(module);
+    let Op::Call(site) = body[call].op else { return None };
+    if !FUNCTIONS.contains(&(name, arguments.len())) {
+        return None;
+    }
     let (kept, &[size, alignment]) = arguments.split_last_chunk()?;
     let size = module.int_value(size).filter(|&size| size.is_power_of_two() && size <= MAX_PACKET_BYTES)?;
-    (module.int_value(alignment) == Some(size)).then_some(())?;
+    if module.int_value(alignment) != Some(size) {
+        return None;
+    }
     let types: Vec<_> = kept.iter().map(|&argument| body.value_type(module, argument)).collect();
     let mut info = CallInfo::clone(module.call_info(site));
-    info.function_type = module.function_type(body[call].ty, &types, false);
+    info.function_type = module.function_type(body[call].ty, &types);
     info.attributes.parameters.truncate(kept.len());
     let sized = library.declare(&format!("{name}_{size}"), info.function_type, info.convention);
     body[call].operands = kept.iter().copied().chain([sized.address]).collect();

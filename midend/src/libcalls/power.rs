@@ -4,17 +4,17 @@
 //! power 0, for 1 to an infinite power and for any NaN, and in treating -0 as +0.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
-use wavesmith_frontend::ir::{CastOp, Flags, FloatPredicate, MetadataData, Op, Symbol, Type, Value};
+use wavesmith_frontend::ir::{CastOp, Flags, FloatPredicate, MetadataData, Op, Signedness, Symbol, Type, Value};
 
 use super::builtin::Callee;
-use super::folder::Folder;
-use super::mangling::Layer;
+use super::folder::CallFolder;
+use super::mangling::TypeLayer;
 
 /// The largest power that is multiplied out.
 const MAX_PRODUCT: f64 = 12.0;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum PowerKind {
     Pow,
     Powr,
     Pown,
@@ -27,16 +27,16 @@ enum Elementary {
     Call(Callee),
 }
 
-impl Folder<'_, '_, '_> {
+impl CallFolder<'_, '_, '_> {
     fn integer_type(&self) -> Type {
         self.context.with_scalar_type(self.call.ty, Type::I32)
     }
 
     pub(super) fn power(&mut self) -> Option<Value> {
         let (kind, exponent_type) = match self.builtin.name.as_str() {
-            "pow" => (Kind::Pow, self.call.ty),
-            "powr" => (Kind::Powr, self.call.ty),
-            "pown" => (Kind::Pown, self.integer_type()),
+            "pow" => (PowerKind::Pow, self.call.ty),
+            "powr" => (PowerKind::Powr, self.call.ty),
+            "pown" => (PowerKind::Pown, self.integer_type()),
             _ => return None,
         };
         let &[base, exponent] = &self.arguments()[..] else { return None };
@@ -44,31 +44,38 @@ impl Folder<'_, '_, '_> {
             return None;
         }
         let constant = self.splat_of(exponent);
-        let exact = constant.and_then(|exponent| self.exact_power(kind, base, exponent));
-        let relaxed = |folder: &mut Self| match constant {
-            _ if !folder.allows(Flags::AFN | Flags::NNAN | Flags::NINF) => None,
-            Some(count) if count.fract() == 0.0 && count.abs() <= MAX_PRODUCT => {
-                folder.product(kind, base, count as i32)
+        if let Some(exact) = constant.and_then(|exponent| self.exact_power(kind, base, exponent)) {
+            return Some(exact);
+        }
+        if self.allows(Flags::AFN | Flags::NNAN | Flags::NINF) {
+            let approximate = match constant {
+                Some(count) if count.fract() == 0.0 && count.abs() <= MAX_PRODUCT => {
+                    self.multiply_out(kind, base, count as i32)
+                }
+                _ => self.expand_to_exp2_log2(kind, base, exponent),
+            };
+            if approximate.is_some() {
+                return approximate;
             }
-            _ => folder.by_logarithm(kind, base, exponent),
-        };
-        exact.or_else(|| relaxed(self)).or_else(|| (kind == Kind::Pow).then(|| self.narrower_power(base, exponent))?)
+        }
+        if kind == PowerKind::Pow { self.replace_by_powr_or_pown(base, exponent) } else { None }
     }
 
-    /// The powers that need no more than one rounding.
-    fn exact_power(&mut self, kind: Kind, base: Value, exponent: f64) -> Option<Value> {
-        let is_pow = kind != Kind::Powr;
-        let (any_zero, finite) = (self.allows(Flags::NSZ), self.allows(Flags::NINF));
-        let as_pow = is_pow || self.allows(Flags::NNAN);
+    /// Folds the constant exponents whose power takes at most one rounding.
+    fn exact_power(&mut self, kind: PowerKind, base: Value, exponent: f64) -> Option<Value> {
+        let is_pow = kind != PowerKind::Powr;
+        let ignores_zero_sign = self.allows(Flags::NSZ);
+        let has_no_infinities = self.allows(Flags::NINF);
+        let agrees_with_pow = is_pow || self.allows(Flags::NNAN);
         match exponent {
-            0.0 if as_pow => Some(self.number(1.0)),
-            1.0 if is_pow || as_pow && any_zero => Some(base),
-            2.0 if as_pow => Some(self.multiply(base, base, "__pow2")),
+            0.0 if agrees_with_pow => Some(self.number(1.0)),
+            1.0 if is_pow || agrees_with_pow && ignores_zero_sign => Some(base),
+            2.0 if agrees_with_pow => Some(self.multiply(base, base, "__pow2")),
             // nsz is not enough for a negative power: -0 would give an infinity of the wrong sign.
-            -1.0 if is_pow || as_pow && finite => Some(self.reciprocal(base, "__powrecip")),
+            -1.0 if is_pow || agrees_with_pow && has_no_infinities => Some(self.reciprocal(base, "__powrecip")),
             // sqrt keeps the sign of -0, and makes a NaN of -infinity where pow does not.
-            0.5 if any_zero && (finite || !is_pow) => self.call_unary("sqrt", base, "__pow2sqrt"),
-            -0.5 if finite => self.call_unary("rsqrt", base, "__pow2rsqrt"),
+            0.5 if ignores_zero_sign && (has_no_infinities || !is_pow) => self.call_unary("sqrt", base, "__pow2sqrt"),
+            -0.5 if has_no_infinities => self.call_unary("rsqrt", base, "__pow2rsqrt"),
             _ => None,
         }
     }
@@ -77,14 +84,16 @@ impl Folder<'_, '_, '_> {
         self.find_unary(self.builtin.prefix, function).map(|callee| self.call(callee, &[argument], name))
     }
 
-    fn product(&mut self, kind: Kind, base: Value, exponent: i32) -> Option<Value> {
+    /// Computes a small integer power by repeated squaring.
+    fn multiply_out(&mut self, kind: PowerKind, base: Value, exponent: i32) -> Option<Value> {
         if exponent < 0 {
             // The product may overflow where the result does not.
             self.flags = self.flags.without(Flags::NINF);
         }
-        let keeps_minus_zero = kind == Kind::Powr && exponent % 2 != 0 && !self.allows(Flags::NSZ);
+        let keeps_minus_zero = kind == PowerKind::Powr && exponent % 2 != 0 && !self.allows(Flags::NSZ);
         let mut square = if keeps_minus_zero { self.intrinsic(Intrinsic::Fabs, &[base], "__fabs") } else { base };
-        let (count, mut product) = (exponent.unsigned_abs(), None);
+        let count = exponent.unsigned_abs();
+        let mut product = None;
         for bit in 0..=count.checked_ilog2()? {
             if bit > 0 {
                 square = self.multiply(square, square, "__powx2");
@@ -97,9 +106,10 @@ impl Folder<'_, '_, '_> {
     }
 
     fn elementary(&mut self, name: &str, intrinsic: Intrinsic) -> Option<Elementary> {
-        match self.builtin.prefix.is_empty() && self.element_type() != Type::DOUBLE {
-            true => Some(Elementary::Intrinsic(intrinsic)),
-            false => self.find_unary(self.builtin.prefix, name).map(Elementary::Call),
+        if self.builtin.prefix.is_empty() && self.element_type() != Type::DOUBLE {
+            Some(Elementary::Intrinsic(intrinsic))
+        } else {
+            self.find_unary(self.builtin.prefix, name).map(Elementary::Call)
         }
     }
 
@@ -111,20 +121,22 @@ impl Folder<'_, '_, '_> {
     }
 
     /// `exp2(exponent * log2(|base|))`, with the base's sign where the exponent is odd.
-    fn by_logarithm(&mut self, kind: Kind, base: Value, exponent: Value) -> Option<Value> {
-        let (exp2, log2) = (self.elementary("exp2", Intrinsic::Exp2)?, self.elementary("log2", Intrinsic::Log2)?);
+    fn expand_to_exp2_log2(&mut self, kind: PowerKind, base: Value, exponent: Value) -> Option<Value> {
+        let exp2 = self.elementary("exp2", Intrinsic::Exp2)?;
+        let log2 = self.elementary("log2", Intrinsic::Log2)?;
         // A negative base to a power that is no integer is a NaN, which has been waived.
-        let is_unsigned =
-            kind == Kind::Powr || self.is_unsigned(base) || self.all_lanes(exponent, |lane| lane.fract() != 0.0);
+        let has_clear_sign = kind == PowerKind::Powr
+            || self.has_clear_sign(base)
+            || self.all_lanes(exponent, |lane| lane.fract() != 0.0);
         let integer = match kind {
-            _ if is_unsigned => None,
-            Kind::Pown => Some(exponent),
+            _ if has_clear_sign => None,
+            PowerKind::Pown => Some(exponent),
             _ if self.is_integral(exponent) => Some(self.integer_exponent(exponent)),
             _ => return None,
         };
         let known_base = self.lanes(base).filter(|_| self.all_lanes(base, |lane| lane != 0.0));
         let may_be_zero_to_zero =
-            kind != Kind::Powr && known_base.is_none() && !self.all_lanes(exponent, |lane| lane != 0.0);
+            kind != PowerKind::Powr && known_base.is_none() && !self.all_lanes(exponent, |lane| lane != 0.0);
         // The logarithm of zero is infinite, though no argument or result is.
         self.flags = self.flags.without(if known_base.is_none() { Flags::NINF } else { Flags::NONE });
         let logarithm = match known_base {
@@ -137,7 +149,7 @@ impl Folder<'_, '_, '_> {
             }
         };
         let mut factor = exponent;
-        if kind == Kind::Pown {
+        if kind == PowerKind::Pown {
             factor = self.builder.cast(CastOp::SiToFp, exponent, self.call.ty);
             self.named(factor, "pownI2F");
         }
@@ -150,20 +162,23 @@ impl Folder<'_, '_, '_> {
         Some(integer.map_or(result, |integer| self.with_sign(result, base, integer)))
     }
 
+    /// Gives `magnitude` the sign of `base` where the integer `exponent` is odd.
     fn with_sign(&mut self, magnitude: Value, base: Value, exponent: Value) -> Value {
         let width = self.context.bit_size(self.element_type());
         let bits = self.context.with_scalar_type(self.call.ty, self.context.int_type(width as u32));
-        let exponent = self.builder.resize(exponent, bits, false);
+        let exponent = self.builder.resize(exponent, bits, Signedness::Unsigned);
         let parity = self.builder.shl_imm(exponent, width - 1);
-        let (parity, base) = (self.named(parity, "__yeven"), self.builder.bitcast(base, bits));
+        let parity = self.named(parity, "__yeven");
+        let base = self.builder.bitcast(base, bits);
         let sign = self.builder.and(base, parity);
-        let (sign, magnitude) = (self.named(sign, "__pow_sign"), self.builder.bitcast(magnitude, bits));
+        let sign = self.named(sign, "__pow_sign");
+        let magnitude = self.builder.bitcast(magnitude, bits);
         let signed = self.builder.or(magnitude, sign);
         self.builder.bitcast(signed, self.call.ty)
     }
 
     /// Whether the sign bit is clear, or the value is a NaN.
-    fn is_unsigned(&self, value: Value) -> bool {
+    fn has_clear_sign(&self, value: Value) -> bool {
         use Intrinsic::{Exp, Exp2, Fabs};
         match self.builder.body.definition(value).map(|definition| definition.op) {
             Some(op) => matches!(op, Op::Cast(CastOp::UiToFp) | Op::Intrinsic(Fabs | Exp | Exp2, _)),
@@ -171,7 +186,7 @@ impl Folder<'_, '_, '_> {
         }
     }
 
-    /// The magnitude beyond which every exponent is even and has the same effect; none such fits an `i32` for `double`.
+    /// A magnitude that fits an `i32`, beyond which every exponent is even and has the same effect. `double` has none.
     fn saturating_exponent(&self) -> Option<f64> {
         match self.element_type() {
             Type::HALF => Some(65504.0),
@@ -180,7 +195,7 @@ impl Folder<'_, '_, '_> {
         }
     }
 
-    /// Whether `value` is the conversion of an integer that is sure to come back in an `i32`.
+    /// Whether `value` is a whole number that is sure to fit an `i32`.
     fn is_small_integer(&self, value: Value) -> bool {
         let Some(definition) = self.builder.body.definition(value) else {
             return self.all_lanes(value, |lane| lane == f64::from(lane as i32));
@@ -207,7 +222,7 @@ impl Folder<'_, '_, '_> {
         self.is_small_integer(value) || is_whole && self.saturating_exponent().is_some()
     }
 
-    /// An `i32` exponent with the effect of an integral one.
+    /// Converts an exponent that is a whole number to an `i32` with the same effect.
     fn integer_exponent(&mut self, mut value: Value) -> Value {
         if let Some(limit) = self.saturating_exponent().filter(|_| !self.is_small_integer(value)) {
             value = self.builder.apply(Intrinsic::Minnum, &[value, self.number(limit)]);
@@ -219,20 +234,20 @@ impl Folder<'_, '_, '_> {
         }
     }
 
-    /// `powr` or `pown` in the place of `pow`, where they agree.
-    fn narrower_power(&mut self, base: Value, exponent: Value) -> Option<Value> {
+    /// Replaces `pow` by the cheaper `powr` or `pown`, where they agree.
+    fn replace_by_powr_or_pown(&mut self, base: Value, exponent: Value) -> Option<Value> {
         let is_ordinary = |lane: f64| lane.is_finite() && lane != 0.0;
-        let is_powr = self.is_unsigned(base)
+        let is_powr = self.has_clear_sign(base)
             && (self.all_lanes(exponent, is_ordinary) || self.all_lanes(base, |lane| is_ordinary(lane) && lane != 1.0));
         let ty = self.call.ty;
         let result = if is_powr && let Some(powr) = self.find(&self.builtin.renamed("", "powr"), &[ty, ty]) {
             self.call(powr, &[base, exponent], "")
         } else if self.is_integral(exponent) {
-            let shape = self.context.vector_length(ty).map(Layer::Vector);
+            let shape = self.context.vector_length(ty).map(TypeLayer::Vector);
             let pown = self
                 .builtin
                 .unary("", "pown")
-                .with_parameter(shape.into_iter().chain([Layer::Scalar("i".into())]).collect());
+                .with_parameter(shape.into_iter().chain([TypeLayer::Scalar("i".into())]).collect());
             let pown = self.find(&pown, &[ty, self.integer_type()])?;
             let integer = self.integer_exponent(exponent);
             self.call(pown, &[base, integer], "")
@@ -267,7 +282,7 @@ impl Folder<'_, '_, '_> {
         }
     }
 
-    /// `rootn` need not be correctly rounded, so neither need what takes its place.
+    /// Gives `value` the `!fpmath` of a `rootn`, which need not be correctly rounded.
     fn with_root_accuracy(&mut self, value: Value) -> Value {
         let context = self.context;
         let two_ulps = || {

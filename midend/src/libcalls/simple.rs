@@ -1,51 +1,52 @@
-//! Builtins that are an intrinsic, or one operation.
+//! Folds the builtins that are equal to an intrinsic, or to one arithmetic operation.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{BinaryOp, Flags, Op, Type, Value};
 
-use super::folder::Folder;
+use super::folder::CallFolder;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    /// Only moves bits, so it suits even `strictfp`.
-    Sign,
-    /// An instruction or a few, for every type.
+enum IntrinsicCost {
+    /// The intrinsic only moves bits, so it may be used even under `strictfp`.
+    SignOnly,
+    /// The intrinsic takes a few instructions, for every type.
     Short,
-    /// A long expansion that `double` lacks. Worth it only when there are flags for it to use.
+    /// The intrinsic has a long expansion. It is used only if there are fast-math flags for it to exploit, and never
+    /// for `double`.
     Long,
 }
 
 /// The intrinsic, its kind and its number of arguments.
-fn equivalent(name: &str) -> Option<(Intrinsic, Kind, usize)> {
+fn equivalent_intrinsic(name: &str) -> Option<(Intrinsic, IntrinsicCost, usize)> {
     Some(match name {
-        "fabs" => (Intrinsic::Fabs, Kind::Sign, 1),
-        "copysign" => (Intrinsic::Copysign, Kind::Sign, 2),
-        "floor" => (Intrinsic::Floor, Kind::Short, 1),
-        "ceil" => (Intrinsic::Ceil, Kind::Short, 1),
-        "trunc" => (Intrinsic::Trunc, Kind::Short, 1),
-        "rint" => (Intrinsic::Rint, Kind::Short, 1),
-        "round" => (Intrinsic::Round, Kind::Short, 1),
-        "sqrt" => (Intrinsic::Sqrt, Kind::Short, 1),
-        "fmin" => (Intrinsic::Minnum, Kind::Short, 2),
-        "fmax" => (Intrinsic::Maxnum, Kind::Short, 2),
-        "ldexp" => (Intrinsic::Ldexp, Kind::Short, 2),
-        "fma" => (Intrinsic::Fma, Kind::Short, 3),
-        "mad" => (Intrinsic::Fmuladd, Kind::Short, 3),
-        "exp" => (Intrinsic::Exp, Kind::Long, 1),
-        "exp2" => (Intrinsic::Exp2, Kind::Long, 1),
-        "log" => (Intrinsic::Log, Kind::Long, 1),
-        "log2" => (Intrinsic::Log2, Kind::Long, 1),
-        "log10" => (Intrinsic::Log10, Kind::Long, 1),
+        "fabs" => (Intrinsic::Fabs, IntrinsicCost::SignOnly, 1),
+        "copysign" => (Intrinsic::Copysign, IntrinsicCost::SignOnly, 2),
+        "floor" => (Intrinsic::Floor, IntrinsicCost::Short, 1),
+        "ceil" => (Intrinsic::Ceil, IntrinsicCost::Short, 1),
+        "trunc" => (Intrinsic::Trunc, IntrinsicCost::Short, 1),
+        "rint" => (Intrinsic::Rint, IntrinsicCost::Short, 1),
+        "round" => (Intrinsic::Round, IntrinsicCost::Short, 1),
+        "sqrt" => (Intrinsic::Sqrt, IntrinsicCost::Short, 1),
+        "fmin" => (Intrinsic::Minnum, IntrinsicCost::Short, 2),
+        "fmax" => (Intrinsic::Maxnum, IntrinsicCost::Short, 2),
+        "ldexp" => (Intrinsic::Ldexp, IntrinsicCost::Short, 2),
+        "fma" => (Intrinsic::Fma, IntrinsicCost::Short, 3),
+        "mad" => (Intrinsic::Fmuladd, IntrinsicCost::Short, 3),
+        "exp" => (Intrinsic::Exp, IntrinsicCost::Long, 1),
+        "exp2" => (Intrinsic::Exp2, IntrinsicCost::Long, 1),
+        "log" => (Intrinsic::Log, IntrinsicCost::Long, 1),
+        "log2" => (Intrinsic::Log2, IntrinsicCost::Long, 1),
+        "log10" => (Intrinsic::Log10, IntrinsicCost::Long, 1),
         _ => return None,
     })
 }
 
-impl Folder<'_, '_, '_> {
+impl CallFolder<'_, '_, '_> {
     pub(super) fn simple(&mut self) -> Option<Value> {
         let arguments = self.arguments();
-        let is_uniform = arguments.iter().all(|&argument| self.builder.type_of(argument) == self.call.ty);
+        let has_one_type = arguments.iter().all(|&argument| self.builder.type_of(argument) == self.call.ty);
         let arithmetic = match (self.builtin.prefix.is_empty(), self.builtin.name.as_str(), &arguments[..]) {
-            _ if self.is_strict() || !is_uniform => None,
+            _ if self.is_strict() || !has_one_type => None,
             (true, "fma" | "mad", &[left, right, addend]) => self.multiply_add(left, right, addend),
             (false, "recip", &[divisor]) => self.constant_reciprocal(divisor),
             (false, "divide", &[dividend, divisor]) => {
@@ -56,23 +57,24 @@ impl Folder<'_, '_, '_> {
         arithmetic.or_else(|| self.as_intrinsic(&arguments))
     }
 
-    /// These functions are approximate, but a reciprocal that overflows or is denormal would be too far off.
+    /// The reciprocal of a constant, for the `native_` and `half_` forms of `recip` and `divide`. Those are
+    /// approximate, but a reciprocal that overflows or is denormal would be too far off.
     fn constant_reciprocal(&self, divisor: Value) -> Option<Value> {
-        let is_tame =
+        let has_normal_reciprocal =
             self.element_type() == Type::FLOAT && self.all_lanes(divisor, |lane| ((1.0 / lane) as f32).is_normal());
-        let lanes = self.lanes(divisor).filter(|_| is_tame)?;
+        let lanes = self.lanes(divisor).filter(|_| has_normal_reciprocal)?;
         Some(self.numbers(lanes.into_iter().map(|lane| 1.0 / lane.unwrap_or(1.0))))
     }
 
     fn multiply_add(&mut self, left: Value, right: Value, addend: Value) -> Option<Value> {
-        let is = |value, number: f64| self.splat_of(value) == Some(number);
+        let is_splat_of = |value, number: f64| self.splat_of(value) == Some(number);
         let adds_nothing = self
             .splat_of(addend)
             .is_some_and(|zero| zero == 0.0 && (zero.is_sign_negative() || self.allows(Flags::NSZ)));
-        if (is(left, 0.0) || is(right, 0.0)) && self.allows(Flags::NNAN | Flags::NSZ) {
+        if (is_splat_of(left, 0.0) || is_splat_of(right, 0.0)) && self.allows(Flags::NNAN | Flags::NSZ) {
             Some(addend)
-        } else if is(left, 1.0) || is(right, 1.0) {
-            let other = if is(left, 1.0) { right } else { left };
+        } else if is_splat_of(left, 1.0) || is_splat_of(right, 1.0) {
+            let other = if is_splat_of(left, 1.0) { right } else { left };
             Some(self.emit(Op::Binary(BinaryOp::FAdd), &[other, addend], "fmaadd"))
         } else {
             adds_nothing.then(|| self.multiply(left, right, "fmamul"))
@@ -80,14 +82,14 @@ impl Folder<'_, '_, '_> {
     }
 
     fn as_intrinsic(&mut self, arguments: &[Value]) -> Option<Value> {
-        let (intrinsic, kind, count) = equivalent(&self.builtin.name)?;
+        let (intrinsic, kind, count) = equivalent_intrinsic(&self.builtin.name)?;
         let is_worthwhile = match (kind, self.element_type()) {
-            (Kind::Sign, _) => true,
+            (IntrinsicCost::SignOnly, _) => true,
             _ if self.is_strict() => false,
-            (Kind::Short, _) => true,
-            (Kind::Long, Type::DOUBLE) => false,
-            (Kind::Long, Type::FLOAT) if self.caller_has("minsize") => self.flags.contains(Flags::AFN),
-            (Kind::Long, _) => self.flags != Flags::NONE,
+            (IntrinsicCost::Short, _) => true,
+            (IntrinsicCost::Long, Type::DOUBLE) => false,
+            (IntrinsicCost::Long, Type::FLOAT) if self.caller_has("minsize") => self.flags.contains(Flags::AFN),
+            (IntrinsicCost::Long, _) => self.flags != Flags::NONE,
         };
         let last_type = match intrinsic {
             Intrinsic::Ldexp => self.context.with_scalar_type(self.call.ty, Type::I32),
@@ -100,9 +102,10 @@ impl Folder<'_, '_, '_> {
         if !is_worthwhile || !fits || !self.builtin.prefix.is_empty() || self.call_has("noinline") {
             return None;
         }
-        let last = match self.builder.type_of(last) == last_type {
-            true => last,
-            false => self.builder.assemble(last_type, &vec![last; self.context.member_count(last_type) as usize]),
+        let last = if self.builder.type_of(last) == last_type {
+            last
+        } else {
+            self.builder.assemble(last_type, &vec![last; self.context.member_count(last_type) as usize])
         };
         let result = self.intrinsic(intrinsic, &[others, &[last]].concat(), "");
         Some(self.in_place_of_call(result))

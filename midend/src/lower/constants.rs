@@ -1,5 +1,5 @@
-//! Leaves only simple constants in a function: expressions become instructions, an LDS variable becomes an `inttoptr`
-//! of its address, and an alias becomes what it stands for.
+//! `expand-constants`: leaves only simple constants in a function. A constant expression becomes instructions, an LDS
+//! variable becomes an `inttoptr` of its address, and an alias becomes its target.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -8,14 +8,14 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::lds::{Item, LdsLayout, is_lds};
+use super::lds::{LdsLayout, LdsSymbol, is_lds};
 use crate::context::FunctionContext;
 use crate::rewrite::{Outcome, rewrite};
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> {
     let (module, body) = (ctx.module, &mut *ctx.body);
     let is_compound = |operand: &Value| operand.as_constant().is_some_and(|constant| needs_expansion(module, constant));
-    let mut expander = Expander { module, lds, function: ctx.function, made: FxHashMap::default() };
+    let mut expander = ConstantExpander { module, lds, function: ctx.function, expanded: FxHashMap::default() };
     let mut phi_inputs: SecondaryMap<Block, Vec<(Inst, usize)>> = SecondaryMap::new();
     rewrite(
         module,
@@ -33,7 +33,8 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> 
             Ok(Outcome::Keep)
         },
     )?;
-    for (block, inputs) in phi_inputs.iter().filter(|entry| !entry.1.is_empty()) {
+    // A phi's input is computed at the end of the predecessor that it comes from.
+    for (block, inputs) in phi_inputs.iter().filter(|(_, inputs)| !inputs.is_empty()) {
         let terminator = body.terminator(block);
         body[block].insts.pop();
         let mut builder = Builder::new(module, body, block);
@@ -60,20 +61,20 @@ fn needs_expansion(module: &Declarations, constant: Constant) -> bool {
     }
 }
 
-struct Expander<'a> {
+struct ConstantExpander<'a> {
     module: &'a Declarations,
     lds: &'a LdsLayout,
     function: GlobalId,
-    /// Reused only within a block, which keeps live ranges short.
-    made: FxHashMap<(Block, Constant), Value>,
+    /// The constants expanded so far. One is reused only within its block, which keeps live ranges short.
+    expanded: FxHashMap<(Block, Constant), Value>,
 }
 
-impl Expander<'_> {
+impl ConstantExpander<'_> {
     fn expand(&mut self, builder: &mut Builder<'_>, constant: Constant) -> Result<Value> {
         if !needs_expansion(self.module, constant) {
             return Ok(constant.into());
         }
-        if let Some(&value) = self.made.get(&(builder.block, constant)) {
+        if let Some(&value) = self.expanded.get(&(builder.block, constant)) {
             return Ok(value);
         }
         let data = self.module.constant_data(constant);
@@ -92,14 +93,14 @@ impl Expander<'_> {
             &ConstantKind::Global(global) => match self.module[global].kind {
                 GlobalKind::Alias(target) => self.expand(builder, target)?,
                 GlobalKind::IFunc(_) => return Err(Diagnostic::unsupported(builder.position, "an ifunc")),
-                _ => match self.lds.address(self.module, builder, self.function, Item::Variable(global)) {
+                _ => match self.lds.address(self.module, builder, self.function, LdsSymbol::Variable(global)) {
                     Some(address) => builder.cast(CastOp::IntToPtr, address, data.ty),
                     None => constant.into(),
                 },
             },
             _ => constant.into(),
         };
-        self.made.insert((builder.block, constant), value);
+        self.expanded.insert((builder.block, constant), value);
         Ok(value)
     }
 }

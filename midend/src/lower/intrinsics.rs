@@ -1,5 +1,6 @@
-//! Rewrites the intrinsics that are other spellings of ordinary operations: constrained floating point, the atomics
-//! that `atomicrmw` has replaced, and a few that stand for a constant or a short formula.
+//! `lower-intrinsics`: rewrites the intrinsics that are only other spellings of ordinary operations. These are
+//! constrained floating point, the legacy atomics that `atomicrmw` has replaced, and a few that stand for a constant or
+//! a short formula.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
@@ -8,12 +9,13 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::lds::{Item, LdsLayout};
+use super::lds::{LdsLayout, LdsSymbol};
 use crate::context::FunctionContext;
 use crate::expand::{IGNORE_DENORMAL_MODE, NO_FINE_GRAINED_MEMORY};
 use crate::rewrite::{Outcome, rewrite};
 
-const FORMER_ATOMICS: [(&str, RmwOp); 12] = [
+/// The name of each legacy atomic after `llvm.amdgcn.`, and its operation.
+const LEGACY_ATOMICS: [(&str, RmwOp); 12] = [
     ("atomic.inc", RmwOp::UIncWrap),
     ("atomic.dec", RmwOp::UDecWrap),
     ("ds.fadd", RmwOp::FAdd),
@@ -32,33 +34,36 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> 
     let FunctionContext { module, function, .. } = *ctx;
     let wanted = |_: &Body, instruction: &Instruction| {
         matches!(instruction.intrinsic(), Some(Intrinsic::AmdgcnGroupstaticsize | Intrinsic::AmdgcnRsqClamp))
-            || unknown_name(module, instruction).is_some()
+            || unknown_intrinsic_name(module, instruction).is_some()
     };
     rewrite(module, ctx.body, wanted, |builder, inst| {
         let instruction = builder.body[inst].clone();
-        let (name, arguments) = (unknown_name(module, &instruction).unwrap_or_default(), instruction.arguments(module));
+        let name = unknown_intrinsic_name(module, &instruction).unwrap_or_default();
+        let arguments = instruction.arguments(module);
         let value = match instruction.intrinsic() {
             Some(Intrinsic::AmdgcnGroupstaticsize) => {
-                lds.address(module, builder, function, Item::End).or(Some(builder.i32(0)))
+                lds.address(module, builder, function, LdsSymbol::End).or(Some(builder.i32(0)))
             }
-            Some(_) => Some(clamped_reciprocal_root(builder, arguments[0])),
+            Some(_) => Some(lower_rsq_clamp(builder, arguments[0])),
             None if let Some(rest) = name.strip_prefix("llvm.experimental.constrained.") => {
-                constrained(builder, rest, &instruction)?
+                lower_constrained(builder, rest, &instruction)?
             }
-            None => name.strip_prefix("llvm.amdgcn.").and_then(|rest| former_atomic(builder, rest, &instruction)),
+            None => name.strip_prefix("llvm.amdgcn.").and_then(|rest| lower_legacy_atomic(builder, rest, &instruction)),
         };
         Ok(value.map_or(Outcome::Keep, Outcome::Replace))
     })
 }
 
-fn unknown_name<'a>(module: &'a Declarations, call: &Instruction) -> Option<&'a str> {
+/// The callee's name, if the instruction calls an `llvm.*` function that is not in the intrinsic table.
+fn unknown_intrinsic_name<'a>(module: &'a Declarations, call: &Instruction) -> Option<&'a str> {
     let callee = module.as_global(call.callee()?)?;
     module[callee].as_function()?.intrinsic.map(|_| module.name(callee))
 }
 
-fn clamped_reciprocal_root(builder: &mut Builder<'_>, value: Value) -> Value {
+fn lower_rsq_clamp(builder: &mut Builder<'_>, value: Value) -> Value {
+    const HALF_MAX: f64 = 65504.0;
     let greatest = match builder.type_of(value) {
-        Type::HALF => 65504.0,
+        Type::HALF => HALF_MAX,
         Type::FLOAT => f32::MAX.into(),
         _ => f64::MAX,
     };
@@ -67,19 +72,22 @@ fn clamped_reciprocal_root(builder: &mut Builder<'_>, value: Value) -> Value {
     builder.apply(Intrinsic::Maxnum, &[below, builder.float_like(value, -greatest)])
 }
 
-/// The hardware raises no exceptions and rounds as its mode says, so the plain operation is exact.
-/// Nothing has checked an unknown intrinsic's types, so what does not fit is left to be refused.
-fn constrained(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Result<Option<Value>> {
+/// Replaces a constrained intrinsic by the plain operation. That is exact, because the hardware raises no exceptions
+/// and rounds as its mode says.
+///
+/// The verifier has not checked the types of an unknown intrinsic. If they do not fit, the call stays and is refused
+/// later.
+fn lower_constrained(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Result<Option<Value>> {
     let context = builder.context;
     let text = |&argument: &Value| match context.constant_kind(argument) {
         Some(&ConstantKind::Metadata(node)) => context.metadata_string(node),
         _ => None,
     };
     let arguments = call.arguments(context);
-    let (operands, notes) =
+    let (operands, metadata_arguments) =
         arguments.split_at(arguments.iter().take_while(|argument| text(argument).is_none()).count());
     let is_directed = |note: &&str| note.starts_with("round.") && !matches!(*note, "round.tonearest" | "round.dynamic");
-    if let Some(mode) = notes.iter().filter_map(text).find(is_directed) {
+    if let Some(mode) = metadata_arguments.iter().filter_map(text).find(is_directed) {
         return Err(Diagnostic::unsupported(builder.position, format!("the rounding mode \"{mode}\"")));
     }
     let types: Vec<Type> = operands.iter().map(|&operand| builder.type_of(operand)).collect();
@@ -89,12 +97,12 @@ fn constrained(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Res
     else {
         return Ok(None);
     };
-    let (word, is_uniform) =
-        (name.split('.').next().unwrap_or(name), is_float(first) && types.iter().all(|&ty| ty == first));
+    let operation = name.split('.').next().unwrap_or(name);
+    let has_one_float_type = is_float(first) && types.iter().all(|&ty| ty == first);
     let widens = context.bit_size(call.ty).cmp(&context.bit_size(first));
-    let op = if let Some(op) = BinaryOp::from_keyword(word) {
-        (op.is_float() && is_uniform && types.len() == 2 && call.ty == first).then_some(Op::Binary(op))
-    } else if let Some(op) = CastOp::from_keyword(word) {
+    let op = if let Some(op) = BinaryOp::from_keyword(operation) {
+        (op.is_float() && has_one_float_type && types.len() == 2 && call.ty == first).then_some(Op::Binary(op))
+    } else if let Some(op) = CastOp::from_keyword(operation) {
         let fits = match op {
             CastOp::FpExt => is_float(first) && is_float(call.ty) && widens.is_gt(),
             CastOp::FpTrunc => is_float(first) && is_float(call.ty) && widens.is_lt(),
@@ -103,18 +111,19 @@ fn constrained(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Res
             _ => false,
         };
         (fits && types.len() == 1).then_some(Op::Cast(op))
-    } else if matches!(word, "fcmp" | "fcmps") {
-        let fits = is_uniform && types.len() == 2 && context.scalar_type(call.ty) == Type::I1;
-        notes.first().and_then(text).and_then(FloatPredicate::from_keyword).filter(|_| fits).map(Op::FCmp)
+    } else if matches!(operation, "fcmp" | "fcmps") {
+        let fits = has_one_float_type && types.len() == 2 && context.scalar_type(call.ty) == Type::I1;
+        metadata_arguments.first().and_then(text).and_then(FloatPredicate::from_keyword).filter(|_| fits).map(Op::FCmp)
     } else {
         use Intrinsic::*;
-        let plain = Intrinsic::from_name(&format!("llvm.{word}")).filter(|_| call.ty == first && is_float(first));
+        let plain = Intrinsic::from_name(&format!("llvm.{operation}")).filter(|_| call.ty == first && is_float(first));
         let fits = |intrinsic: &Intrinsic| match intrinsic {
             Ldexp => {
-                matches!(types[..], [_, power] if is_integer(power) && context.vector_length(power) == context.vector_length(first))
+                let has_same_length = |ty| context.vector_length(ty) == context.vector_length(first);
+                matches!(types[..], [_, exponent] if is_integer(exponent) && has_same_length(exponent))
             }
-            Fma | Fmuladd => is_uniform && types.len() == 3,
-            Minnum | Maxnum | Minimum | Maximum | Pow => is_uniform && types.len() == 2,
+            Fma | Fmuladd => has_one_float_type && types.len() == 3,
+            Minnum | Maxnum | Minimum | Maximum | Pow => has_one_float_type && types.len() == 2,
             Sqrt | Floor | Ceil | Trunc | Rint | Nearbyint | Round | Roundeven | Exp | Exp2 | Log | Log2 | Log10
             | Sin | Cos => types.len() == 1,
             _ => false,
@@ -124,23 +133,24 @@ fn constrained(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Res
     Ok(op.map(|op| builder.emit(op, call.ty, operands)))
 }
 
-/// These become the strongest `atomicrmw` that they could have meant, and that is still one instruction.
-fn former_atomic(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Option<Value> {
+/// Replaces a legacy atomic by the strongest `atomicrmw` that it could have meant and that is still one instruction.
+fn lower_legacy_atomic(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Option<Value> {
     let context = builder.context;
     let is_named = |stem: &str| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    let &(_, op) = FORMER_ATOMICS.iter().find(|row| is_named(row.0))?;
+    let &(_, op) = LEGACY_ATOMICS.iter().find(|(stem, _)| is_named(stem))?;
     let &[pointer, value, ref rest @ ..] = call.arguments(context) else { return None };
     // Pairs of bfloat were passed as integers.
     let ty = match context.vector_length(call.ty) {
         Some(length) if context.scalar_type(call.ty) == Type::I16 => context.vector_type(Type::BFLOAT, length),
         _ => call.ty,
     };
-    let suits = if op.is_float() {
+    let is_valid_type = if op.is_float() {
         context.float_kind(context.scalar_type(ty)).is_some()
     } else {
         matches!(ty, Type::I32 | Type::I64)
     };
-    if !suits || builder.type_of(value) != call.ty || context.address_space(builder.type_of(pointer)).is_none() {
+    if !is_valid_type || builder.type_of(value) != call.ty || context.address_space(builder.type_of(pointer)).is_none()
+    {
         return None;
     }
     let access = Access {

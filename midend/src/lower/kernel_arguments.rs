@@ -1,4 +1,5 @@
-//! Lays out a kernel's explicit arguments and replaces their uses by invariant loads from the argument segment.
+//! `amdgpu-lower-kernel-arguments`: lays out a kernel's explicit arguments, and replaces their uses by invariant loads
+//! from the kernarg segment.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
@@ -9,7 +10,7 @@ use wavesmith_frontend::{Diagnostic, Result};
 use crate::Target;
 use crate::context::FunctionContext;
 
-/// What the runtime guarantees of the segment's address.
+/// The alignment that the runtime guarantees for the segment.
 const SEGMENT_ALIGN: u64 = 16;
 const MAX_SEGMENT_BYTES: u64 = 1 << 30;
 
@@ -18,10 +19,10 @@ pub struct KernelArgument {
     pub offset: u32,
     pub size: u32,
     pub align: Align,
-    /// What is in the segment: for a `byref` argument, what it points to.
+    /// The type that is stored in the segment. For a `byref` argument it is the type pointed to.
     pub ty: Type,
     pub is_by_reference: bool,
-    /// What now stands for the argument, if it was used.
+    /// The value that has replaced the argument, if the kernel uses it.
     pub(crate) value: Option<Value>,
 }
 
@@ -49,7 +50,8 @@ impl KernelArgumentLayout {
             let referenced = module.type_attribute(attributes, Symbol::BYREF);
             let ty = referenced.unwrap_or(declared);
             let stated_align = referenced.and(module.int_attribute(attributes, Symbol::ALIGN));
-            let (align, size) = (stated_align.map_or(module.align_of(ty), Align::of), module.alloc_size(ty));
+            let align = stated_align.map_or(module.align_of(ty), Align::of);
+            let size = module.alloc_size(ty);
             let start = align.round_up(end);
             end = start.saturating_add(size);
             if end > MAX_SEGMENT_BYTES {
@@ -83,10 +85,10 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<Kern
     let mut is_used = vec![false; body.arguments.len()];
     let mut uses = Vec::new();
     for inst in body.all_insts() {
-        for (slot, operand) in body[inst].operands.iter().enumerate() {
+        for (operand_index, operand) in body[inst].operands.iter().enumerate() {
             if let Some(index) = operand.as_argument() {
                 is_used[index] = true;
-                uses.push((inst, slot, index));
+                uses.push((inst, operand_index, index));
             }
         }
     }
@@ -95,17 +97,18 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<Kern
         let rest = std::mem::take(&mut body[entry].insts);
         let builder = Builder { position: module[ctx.function].position, ..Builder::new(module, body, entry) };
         let mut loader = Loader::new(builder);
-        for (index, argument) in layout.arguments.iter_mut().enumerate().filter(|entry| is_used[entry.0]) {
+        for (index, argument) in layout.arguments.iter_mut().enumerate().filter(|&(index, _)| is_used[index]) {
             argument.value = Some(loader.argument(argument, loader.builder.body.arguments[index].ty));
         }
         body[entry].insts.extend(rest);
     }
-    for (inst, slot, index) in uses {
-        body[inst].operands[slot] = layout.arguments[index].value.expect("a used argument is loaded");
+    for (inst, operand_index, index) in uses {
+        body[inst].operands[operand_index] = layout.arguments[index].value.expect("a used argument is loaded");
     }
     Ok(layout)
 }
 
+/// Emits the loads at the start of the kernel.
 struct Loader<'a> {
     builder: Builder<'a>,
     segment: Value,

@@ -1,32 +1,39 @@
-//! Says which object each load and store touches, so that machine code can reorder those that never meet.
+//! `classify-memory`: says which object each load and store touches, so that the machine scheduler can reorder
+//! accesses that cannot alias.
+//!
+//! Each `alloca` and each `noalias` argument is a class of its own. Classes flow forward through address arithmetic,
+//! selects and phis, and a pointer that may come from two classes has an unknown one.
 
 use cranelift_entity::SecondaryMap;
-use wavesmith_frontend::ir::{Inst, Op, Symbol, Value, ValueKind, address_space};
+use wavesmith_frontend::ir::{Body, Declarations, Inst, Op, Symbol, Value, ValueKind, address_space};
 
 use super::kernel_arguments::KernelArgumentLayout;
 use crate::analysis::pointer_sources;
 use crate::context::FunctionContext;
 
-/// Any object at all.
+/// The object number of a pointer that may point anywhere.
 const UNKNOWN: u8 = 0;
-/// A variable, or what a plain argument points to. Each number above stands for one `alloca` or `noalias` argument.
+/// The object number that all global variables and plain pointer arguments share.
+/// Each higher number stands for one `alloca` or `noalias` argument.
 const SHARED: u8 = 1;
 
+/// What is known of the memory that an access touches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MemoryClass {
     object: u8,
-    /// Nothing writes it while the function runs.
+    /// Nothing writes the memory while the function runs.
     pub is_invariant: bool,
-    /// Nothing has written it before this load.
+    /// Nothing has written the memory before this load.
     pub is_unclobbered: bool,
 }
 
 impl MemoryClass {
+    /// Whether the two accesses cannot alias.
     pub fn is_apart_from(self, other: MemoryClass) -> bool {
         self.object != other.object && self.object != UNKNOWN && other.object != UNKNOWN
     }
 
-    /// What is true of both.
+    /// The class of an access that may be either of two.
     pub fn shared_with(self, other: MemoryClass) -> MemoryClass {
         MemoryClass {
             object: if self.object == other.object { self.object } else { UNKNOWN },
@@ -36,70 +43,103 @@ impl MemoryClass {
     }
 }
 
+/// Whether a sweep derives a phi's class from its inputs.
+#[derive(Clone, Copy, PartialEq)]
+enum Phis {
+    Followed,
+    Unknown,
+}
+
+struct Classifier<'a> {
+    module: &'a Declarations,
+    body: &'a Body,
+    arguments: Vec<MemoryClass>,
+    /// The class of each pointer, or `None` while no object is known to reach it.
+    pointers: SecondaryMap<Inst, Option<MemoryClass>>,
+    last_object: u8,
+}
+
+impl Classifier<'_> {
+    /// A class for a distinct object. Once the numbers run out, the remaining objects share the last one.
+    fn new_object(&mut self) -> MemoryClass {
+        self.last_object = self.last_object.saturating_add(1);
+        MemoryClass { object: self.last_object, ..MemoryClass::default() }
+    }
+
+    fn class_of(&self, pointer: Value) -> Option<MemoryClass> {
+        let module = self.module;
+        match pointer.kind() {
+            ValueKind::Inst(inst) => self.pointers[inst],
+            ValueKind::Argument(index) => Some(self.arguments[index]),
+            ValueKind::Constant(_) if module.is_undefined(pointer) => None,
+            ValueKind::Constant(_) => Some(match module.as_global(pointer).and_then(|id| module[id].as_variable()) {
+                Some(variable) => {
+                    MemoryClass { object: SHARED, is_invariant: variable.is_constant, is_unclobbered: false }
+                }
+                None => MemoryClass::default(),
+            }),
+        }
+    }
+
+    /// Classifies `pointers` in order. Returns whether the class of a derived pointer has changed.
+    fn sweep(&mut self, pointers: &[Inst], phis: Phis) -> bool {
+        let mut is_changed = false;
+        for &inst in pointers {
+            let instruction = &self.body[inst];
+            let sources = &instruction.operands[pointer_sources(instruction)];
+            if matches!(instruction.op, Op::Alloca(..)) {
+                if self.pointers[inst].is_none() {
+                    self.pointers[inst] = Some(self.new_object());
+                }
+            } else if sources.is_empty() || (instruction.op == Op::Phi && phis == Phis::Unknown) {
+                self.pointers[inst] = Some(MemoryClass::default());
+            } else {
+                let class = sources.iter().filter_map(|&source| self.class_of(source)).reduce(MemoryClass::shared_with);
+                is_changed |= self.pointers[inst] != class;
+                self.pointers[inst] = class;
+            }
+        }
+        is_changed
+    }
+}
+
 pub(crate) fn run(
     ctx: &FunctionContext<'_>,
     kernel_arguments: &KernelArgumentLayout,
 ) -> SecondaryMap<Inst, MemoryClass> {
     let (module, body) = (ctx.module, &*ctx.body);
+    let mut classifier =
+        Classifier { module, body, arguments: Vec::new(), pointers: SecondaryMap::new(), last_object: SHARED };
     let attributes = &module.function(ctx.function).attributes;
-    let mut objects = SHARED;
-    let mut exclusive = |is_invariant| {
-        objects = objects.saturating_add(1);
-        MemoryClass { object: objects, is_invariant, is_unclobbered: false }
-    };
-    let mut class_of_argument = |index| {
+    for index in 0..body.arguments.len() {
         let has = |name| module.has_attribute(attributes.parameter(index), name);
-        let shared = MemoryClass { object: SHARED, ..MemoryClass::default() };
-        if has(Symbol::NOALIAS) { exclusive(has(Symbol::READONLY) || has(Symbol::READNONE)) } else { shared }
-    };
-    let arguments: Vec<MemoryClass> = (0..body.arguments.len()).map(&mut class_of_argument).collect();
-    // `None` for what no object has been seen to reach.
-    let mut pointers: SecondaryMap<Inst, Option<MemoryClass>> = SecondaryMap::new();
-    for (argument, &class) in kernel_arguments.arguments.iter().zip(&arguments) {
-        if let Some(inst) = argument.value.filter(|_| !argument.is_by_reference).and_then(Value::as_inst) {
-            pointers[inst] = Some(class);
+        let class = if has(Symbol::NOALIAS) {
+            MemoryClass { is_invariant: has(Symbol::READONLY) || has(Symbol::READNONE), ..classifier.new_object() }
+        } else {
+            MemoryClass { object: SHARED, ..MemoryClass::default() }
+        };
+        classifier.arguments.push(class);
+    }
+    // A kernel's arguments have become loads by now.
+    for (argument, &class) in kernel_arguments.arguments.iter().zip(&classifier.arguments) {
+        if let Some(load) = argument.value.filter(|_| !argument.is_by_reference).and_then(Value::as_inst) {
+            classifier.pointers[load] = Some(class);
         }
     }
-    let class_of = |pointers: &SecondaryMap<Inst, Option<MemoryClass>>, pointer: Value| match pointer.kind() {
-        ValueKind::Inst(inst) => pointers[inst],
-        ValueKind::Argument(index) => Some(arguments[index]),
-        ValueKind::Constant(_) if module.is_undefined(pointer) => None,
-        ValueKind::Constant(_) => Some(match module.as_global(pointer).and_then(|id| module[id].as_variable()) {
-            Some(variable) => MemoryClass { object: SHARED, is_invariant: variable.is_constant, is_unclobbered: false },
-            None => MemoryClass::default(),
-        }),
-    };
-    let is_pointer = |&inst: &Inst| module.address_space(body[inst].ty).is_some();
-    let derived: Vec<Inst> = body.all_insts().filter(is_pointer).filter(|&inst| pointers[inst].is_none()).collect();
-    // The first round ignores back edges. If the second finds that they matter, the third trusts no phi.
-    const LAST_ROUND: u32 = 2;
-    for round in 0..=LAST_ROUND {
-        let mut changed = false;
-        for &inst in &derived {
-            let sources = match body[inst].op {
-                Op::Phi if round == LAST_ROUND => &[],
-                Op::Alloca(..) => {
-                    pointers[inst] = pointers[inst].or_else(|| Some(exclusive(false)));
-                    continue;
-                }
-                _ => &body[inst].operands[pointer_sources(&body[inst])],
-            };
-            if sources.is_empty() {
-                pointers[inst] = Some(MemoryClass::default());
-                continue;
-            }
-            let class =
-                sources.iter().filter_map(|&source| class_of(&pointers, source)).reduce(MemoryClass::shared_with);
-            changed |= std::mem::replace(&mut pointers[inst], class) != class;
-        }
-        if !changed {
+    let is_unclassified_pointer =
+        |&inst: &Inst| module.address_space(body[inst].ty).is_some() && classifier.pointers[inst].is_none();
+    let pointers: Vec<Inst> = body.all_insts().filter(is_unclassified_pointer).collect();
+    // The first sweep has not seen the inputs from back edges. If the second finds that they matter, the third gives up
+    // on all phis rather than iterate to a fixed point.
+    for phis in [Phis::Followed, Phis::Followed, Phis::Unknown] {
+        if !classifier.sweep(&pointers, phis) {
             break;
         }
     }
     let mut classes = SecondaryMap::new();
     for inst in body.all_insts() {
         let Some((pointer, _)) = body[inst].memory_access() else { continue };
-        let mut class = class_of(&pointers, pointer).unwrap_or_default();
+        let mut class = classifier.class_of(pointer).unwrap_or_default();
         let has = |kind| module.attachment(body[inst].metadata, kind).is_some();
         let space = module.address_space(body.value_type(module, pointer));
         class.is_invariant |= has(Symbol::INVARIANT_LOAD)

@@ -1,7 +1,8 @@
-//! Lowering of what is particular to a kernel's environment: its arguments, LDS, stack and constants.
+//! The lowering passes that deal with a kernel's environment (its arguments, LDS, stack, constants and `printf`), and
+//! those that prepare facts for selection.
 
-pub(crate) mod attributes;
-pub(crate) mod check;
+pub(crate) mod check_attributes;
+pub(crate) mod check_target;
 pub(crate) mod constants;
 pub(crate) mod intrinsics;
 pub(crate) mod kernel_arguments;
@@ -10,5 +11,5 @@ pub(crate) mod memory_classes;
 pub(crate) mod printf;
 pub(crate) mod scalar_loads;
 pub(crate) mod sink;
-pub(crate) mod stack_slots;
+pub(crate) mod stack_coloring;
 pub(crate) mod tail_calls;

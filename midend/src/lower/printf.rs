@@ -6,17 +6,21 @@
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
     Access, Align, AtomicOrdering, Body, Builder, CastOp, ConstantKind, Declarations, GlobalId, GlobalKind, Inst,
-    IntPredicate, Linkage, MetadataData, Module, Op, RmwOp, Type, Value,
+    IntPredicate, Linkage, MetadataData, Module, Op, RmwOp, Signedness, Type, Value,
 };
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
-use crate::analysis::Address;
+use crate::analysis::{Address, has_v5_hidden_arguments};
 use crate::rewrite::{Outcome, rewrite};
 
-/// The libraries define this too, but theirs prints nothing.
+/// The device libraries define this function too, but theirs prints nothing.
 pub(crate) const PRINTF: &str = "printf";
 const FORMATS: &str = "llvm.printf.fmts";
+/// The size of the buffer's header.
 const HEADER_BYTES: u64 = 8;
+/// The offset of the buffer's address among the hidden kernel arguments, before code object version 5 and since.
+const BUFFER_ARGUMENT_V4: u64 = 24;
+const BUFFER_ARGUMENT_V5: u64 = 72;
 const CONVERSION_LETTERS: &[u8] = b"cdieEfFgGaAosuxXp";
 
 pub(crate) fn run(module: &mut Module) -> Result<()> {
@@ -47,15 +51,18 @@ pub(crate) fn run(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-/// Clang links the libraries' `printf` into IR that it has not optimised. It is known by what it calls.
+/// Turns `printf` back into a declaration if its body is the device libraries', which clang links into unoptimised IR.
+/// That body is recognised by what it calls. Returns whether it was dropped.
 fn drop_library_definition(module: &mut Module, printf: GlobalId) -> bool {
-    let (declarations, body) = (&mut module.declarations, &mut module.bodies[printf]);
+    let declarations = &mut module.declarations;
+    let body = &mut module.bodies[printf];
     let mut callees = body.all_insts().filter_map(|inst| declarations.as_global(body[inst].callee()?));
     let is_library =
         callees.any(|callee| declarations.name(callee) == "__printf_alloc") && declarations.signature(printf).variadic;
     drop(callees);
-    if let (true, GlobalKind::Function(function)) = (is_library, &mut declarations.globals[printf].kind) {
-        (function.is_defined, *body) = (false, Default::default());
+    if is_library && let GlobalKind::Function(function) = &mut declarations.globals[printf].kind {
+        function.is_defined = false;
+        *body = Default::default();
         declarations.globals[printf].linkage = Linkage::External;
     }
     is_library
@@ -73,6 +80,7 @@ fn constant_string<'a>(module: &'a Declarations, body: &Body, pointer: Value) ->
     }
 }
 
+/// What one call of `printf` appends to the buffer.
 #[derive(Default)]
 struct Record {
     /// The format, escaped for the metadata.
@@ -83,12 +91,14 @@ struct Record {
 
 impl Record {
     fn of_call(module: &Declarations, builder: &mut Builder<'_>, call: Inst) -> Result<Record> {
-        let (position, given) = (builder.position, builder.body[call].arguments(module).to_vec());
-        let format = given.first().and_then(|&format| constant_string(module, builder.body, format));
+        let position = builder.position;
+        let call_arguments = builder.body[call].arguments(module).to_vec();
+        let format = call_arguments.first().and_then(|&format| constant_string(module, builder.body, format));
         let Some(mut format) = format.filter(|_| builder.body[call].ty == Type::I32) else {
             return Err(Diagnostic::unsupported(position, "a printf whose format is not a string literal"));
         };
-        let (mut record, mut given) = (Record::default(), given[1..].iter());
+        let mut record = Record::default();
+        let mut call_arguments = call_arguments[1..].iter();
         while let Some(&byte) = format.split_off_first() {
             match byte {
                 b'%' if format.first() == Some(&b'%') => {
@@ -97,7 +107,7 @@ impl Record {
                 }
                 b'%' => {
                     let letter = format.iter().position(|byte| CONVERSION_LETTERS.contains(byte));
-                    let (Some(letter), Some(&value)) = (letter, given.next()) else {
+                    let (Some(letter), Some(&value)) = (letter, call_arguments.next()) else {
                         return Err(Diagnostic::new(
                             position,
                             "printf's format asks for more arguments than it is given",
@@ -114,19 +124,25 @@ impl Record {
                     record.arguments.push(vec![builder.i32(byte.into())]);
                 }
                 b':' => record.text.extend(b"\\72"),
-                7 | 8 | 10..=13 => record.text.extend([b'\\', b"ab-nvfr"[usize::from(byte - 7)]]),
+                0x07 => record.text.extend(b"\\a"),
+                0x08 => record.text.extend(b"\\b"),
+                b'\n' => record.text.extend(b"\\n"),
+                0x0b => record.text.extend(b"\\v"),
+                0x0c => record.text.extend(b"\\f"),
+                b'\r' => record.text.extend(b"\\r"),
                 _ => record.text.push(byte),
             }
         }
         Ok(record)
     }
 
+    /// The record's entry in `!llvm.printf.fmts`.
     fn describe(&self, builder: &Builder<'_>, number: u32) -> String {
         let sizes: String = self.arguments.iter().map(|values| format!("{}:", size_of(builder, values))).collect();
         format!("{number}:{}:{sizes}{}", self.arguments.len(), String::from_utf8_lossy(&self.text))
     }
 
-    /// Gives what `printf` returns: 0, or -1 if the buffer is full.
+    /// Emits the code that appends the record. Returns the result of `printf`: 0, or -1 if the buffer is full.
     fn append(&self, module: &Declarations, builder: &mut Builder<'_>, number: u32) -> Value {
         let values = [vec![builder.i32(number)], self.arguments.concat()].concat();
         let word = Access::aligned(Align::DWORD);
@@ -135,7 +151,11 @@ impl Record {
             builder.offset_pointer(pointer, builder.int(Type::I64, offset))
         };
         let hidden_arguments = builder.intrinsic(Intrinsic::AmdgcnImplicitargPtr, Type::CONSTANT_POINTER, &[]);
-        let slot = at(builder, hidden_arguments, if module.code_object_version() < 500 { 24 } else { 72 });
+        let slot = at(
+            builder,
+            hidden_arguments,
+            if has_v5_hidden_arguments(module) { BUFFER_ARGUMENT_V5 } else { BUFFER_ARGUMENT_V4 },
+        );
         let buffer = builder.load(Type::GLOBAL_POINTER, slot, word);
         let capacity = at(builder, buffer, 4);
         let capacity = builder.load(Type::I32, capacity, word);
@@ -148,8 +168,9 @@ impl Record {
         builder.cond_br(fits, write, full);
 
         builder.block = write;
-        let offset = builder.resize(start, Type::I64, false);
-        let (record, mut offset) = (builder.offset_pointer(buffer, offset), HEADER_BYTES);
+        let offset = builder.resize(start, Type::I64, Signedness::Unsigned);
+        let record = builder.offset_pointer(buffer, offset);
+        let mut offset = HEADER_BYTES;
         for value in values {
             let place = at(builder, record, offset);
             builder.store(value, place, word);
@@ -157,7 +178,8 @@ impl Record {
         }
         builder.br(done);
 
-        // The first call to find no room puts the count back; every later one has a larger start.
+        // A call that finds no room restores the count. The minimum keeps the start of the first such call, since every
+        // later one has a larger start.
         builder.block = full;
         builder.emit(Op::AtomicRmw(RmwOp::UMin, atomic), Type::I32, &[buffer, start]);
         builder.br(done);
@@ -171,6 +193,7 @@ fn size_of(builder: &Builder<'_>, values: &[Value]) -> u64 {
     values.iter().map(|&value| builder.context.alloc_size(builder.type_of(value))).sum()
 }
 
+/// The values that the record stores for an argument, given the letter of its conversion.
 fn argument(
     module: &Declarations,
     builder: &mut Builder<'_>,
@@ -194,7 +217,7 @@ fn argument(
     }])
 }
 
-/// Clang writes a null pointer as a cast of the flat one.
+/// Whether a pointer is null. Clang writes a null pointer as a cast of the flat one.
 fn is_null(module: &Declarations, pointer: Value) -> bool {
     match module.constant_kind(pointer) {
         Some(ConstantKind::Expression { op: Op::Cast(CastOp::AddrSpaceCast), operands, .. }) => {
@@ -204,7 +227,7 @@ fn is_null(module: &Declarations, pointer: Value) -> bool {
     }
 }
 
-/// A literal, or a choice between two, with its terminator.
+/// The dwords of a string literal with its terminator. The string may also be a `select` between two literals.
 fn string_words(module: &Declarations, builder: &mut Builder<'_>, value: Value) -> Option<Vec<Value>> {
     let (condition, choices) = match builder.body.definition(value) {
         Some(select) if select.op == Op::Select => (select.operands[0], [select.operands[1], select.operands[2]]),

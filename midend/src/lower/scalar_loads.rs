@@ -1,7 +1,8 @@
-//! Finds the loads that may go through the scalar cache, which does not see vector stores: those at a uniform address
-//! whose memory nothing can have written since the launch.
+//! `find-scalar-loads`: finds the loads that may go through the scalar cache. That cache does not see vector stores, so
+//! a load qualifies if its address is uniform and nothing can have written its memory since the launch.
 //!
-//! Needs structured control flow, in which a path of the graph leads from whatever the wave ran earlier.
+//! The control flow must be structured. Only then does a path in the graph lead to a block from everything that the
+//! wave has run before it.
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Properties;
@@ -18,9 +19,9 @@ pub(crate) fn run(
 ) -> InstSet {
     let (module, body) = (ctx.module, &*ctx.body);
     let mut scalar_loads = InstSet::default();
-    // Loads that are scalar unless a write can come before their block.
+    // These loads are scalar unless a write can come before their block.
     let mut undecided = Vec::new();
-    let mut after_write: Vec<Block> = Vec::new();
+    let mut blocks_after_write: Vec<Block> = Vec::new();
     for &block in &body.layout {
         let mut is_written = false;
         for &inst in &body[block].insts {
@@ -30,9 +31,11 @@ pub(crate) fn run(
                     let address = instruction.operands[0];
                     match module.address_space(body.value_type(module, address)) {
                         _ if uniformity.is_divergent(inst) => {}
-                        Some(address_space::CONSTANT | address_space::CONSTANT_32BIT) => _ = scalar_loads.insert(inst),
+                        Some(address_space::CONSTANT | address_space::CONSTANT_32BIT) => {
+                            scalar_loads.insert(inst);
+                        }
                         Some(address_space::GLOBAL) if is_never_written(ctx, kernel_arguments, instruction) => {
-                            _ = scalar_loads.insert(inst)
+                            scalar_loads.insert(inst);
                         }
                         Some(address_space::GLOBAL) if !is_written => undecided.push(inst),
                         _ => {}
@@ -42,25 +45,26 @@ pub(crate) fn run(
             }
         }
         if is_written {
-            after_write.extend(body.successors(block));
+            blocks_after_write.extend(body.successors(block));
         }
     }
     if module[ctx.function].is_kernel() && !undecided.is_empty() {
         let mut is_clobbered = SecondaryMap::<Block, bool>::new();
-        while let Some(block) = after_write.pop() {
-            if !std::mem::replace(&mut is_clobbered[block], true) {
-                after_write.extend(body.successors(block));
+        while let Some(block) = blocks_after_write.pop() {
+            if !is_clobbered[block] {
+                is_clobbered[block] = true;
+                blocks_after_write.extend(body.successors(block));
             }
         }
-        undecided
-            .into_iter()
-            .filter(|&load| !is_clobbered[body[load].parent])
-            .for_each(|load| _ = scalar_loads.insert(load));
+        for load in undecided.into_iter().filter(|&load| !is_clobbered[body[load].parent]) {
+            scalar_loads.insert(load);
+        }
     }
     scalar_loads
 }
 
-/// Acquiring counts, as it shows what others have written.
+/// Whether a later load of global memory may see something new. An acquire counts, since it makes other waves' writes
+/// visible.
 fn may_change_global_memory(module: &Declarations, body: &Body, instruction: &Instruction) -> bool {
     match (instruction.op, instruction.memory_access()) {
         (Op::Call(_) | Op::Fence(..) | Op::VaArg, _) => true,
@@ -74,21 +78,20 @@ fn may_change_global_memory(module: &Declarations, body: &Body, instruction: &In
     }
 }
 
+/// Whether the load's metadata or its underlying object shows that nothing writes its memory.
 fn is_never_written(ctx: &FunctionContext<'_>, kernel_arguments: &KernelArgumentLayout, load: &Instruction) -> bool {
     let module = ctx.module;
-    if module
-        .attachments(load.metadata)
-        .iter()
-        .any(|entry| matches!(entry.0, Symbol::INVARIANT_LOAD | Symbol::NO_CLOBBER))
-    {
+    let has_metadata = |kind| module.attachment(load.metadata, kind).is_some();
+    if has_metadata(Symbol::INVARIANT_LOAD) || has_metadata(Symbol::NO_CLOBBER) {
         return true;
     }
     let object = underlying_object(module, ctx.body, load.operands[0]);
     if let Some(global) = module.as_global(object) {
         return module[global].as_variable().is_some_and(|variable| variable.is_constant);
     }
-    kernel_arguments.arguments.iter().position(|argument| argument.value == Some(object)).is_some_and(|index| {
-        let has = |name| module.has_attribute(module.function(ctx.function).attributes.parameter(index), name);
-        has(Symbol::NOALIAS) && (has(Symbol::READONLY) || has(Symbol::READNONE))
-    })
+    let Some(index) = kernel_arguments.arguments.iter().position(|argument| argument.value == Some(object)) else {
+        return false;
+    };
+    let has = |name| module.has_attribute(module.function(ctx.function).attributes.parameter(index), name);
+    has(Symbol::NOALIAS) && (has(Symbol::READONLY) || has(Symbol::READNONE))
 }

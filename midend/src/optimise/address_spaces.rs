@@ -1,6 +1,7 @@
 //! `infer-address-spaces`: makes accesses through flat pointers use the address space that the pointers came from.
 //!
-//! Each flat pointer that has one source space gets a twin in that space. Whichever of the two is unused then dies.
+//! A forward dataflow finds the space of each flat pointer. Each pointer that has a single specific space is then
+//! cloned in that space, the accesses switch to the clones, and whatever is left unused is deleted.
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic::*;
@@ -16,24 +17,27 @@ use crate::dead_code;
 
 struct Inference<'a> {
     module: &'a Declarations,
-    /// The host can give a kernel only global memory.
+    /// Whether the function is a kernel. Its flat arguments then point to global memory, which is all that the host can
+    /// pass.
     is_kernel: bool,
-    /// `None` while nothing is known, which lets a cycle of phis have a space.
+    /// The space of each flat pointer. It is `None` while nothing is known, and that optimism lets a cycle of phis have
+    /// a space.
     spaces: SecondaryMap<Inst, Option<u32>>,
-    twins: SecondaryMap<Inst, Option<Value>>,
-    argument_twins: Vec<Option<Value>>,
+    /// The equivalent of each flat pointer in its inferred space.
+    specific_pointers: SecondaryMap<Inst, Option<Value>>,
+    specific_arguments: Vec<Option<Value>>,
 }
 
 pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let (module, body) = (ctx.module, &mut *ctx.body);
     let is_flat = |ty| module.address_space(ty) == Some(FLAT);
-    let accessed = |inst: Inst| match body[inst].op {
+    let pointer_operands = |inst: Inst| match body[inst].op {
         Op::Store(access) if !access.volatile => 1..2,
         Op::Load(access) | Op::AtomicRmw(_, access) | Op::CmpXchg(access, _) if !access.volatile => 0..1,
         Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline, _) => 0..2,
         _ => 0..0,
     };
-    let all = body.all_insts().flat_map(|inst| accessed(inst).map(move |index| (inst, index)));
+    let all = body.all_insts().flat_map(|inst| pointer_operands(inst).map(move |index| (inst, index)));
     let mut accesses: Vec<_> =
         all.filter(|&(inst, index)| is_flat(body.value_type(module, body[inst].operands[index]))).collect();
     // Other machines number their address spaces differently.
@@ -46,13 +50,13 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         module,
         is_kernel,
         spaces: SecondaryMap::new(),
-        twins: SecondaryMap::new(),
-        argument_twins: Vec::new(),
+        specific_pointers: SecondaryMap::new(),
+        specific_arguments: Vec::new(),
     };
     inference.solve(body, &pointers);
     accesses.retain(|&(inst, index)| {
         let is_read = matches!(body[inst].op, Op::Load(_)) || body[inst].intrinsic().is_some() && index == 1;
-        let is_atomic = body[inst].memory_access().is_some_and(|access| access.1.ordering.is_some());
+        let is_atomic = body[inst].memory_access().is_some_and(|(_, access)| access.ordering.is_some());
         match inference.space(body, body[inst].operands[index]) {
             Some(GLOBAL | LOCAL) => true,
             Some(PRIVATE) => !is_atomic,
@@ -62,10 +66,10 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     if accesses.is_empty() {
         return false;
     }
-    inference.make_twins(body, &pointers);
+    inference.clone_pointers(body, &pointers);
     for (inst, index) in accesses {
         let pointer = body[inst].operands[index];
-        body[inst].operands[index] = inference.twin(pointer, Type::VOID);
+        body[inst].operands[index] = inference.specific_pointer(pointer, Type::VOID);
         if let Op::Intrinsic(_, site) = &mut body[inst].op {
             let info = module.call_info(*site).clone();
             *site = module.call_site(&CallInfo { declaration: None, function_type: Type::VOID, ..info });
@@ -76,16 +80,17 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
 }
 
 impl Inference<'_> {
-    fn constant_twin(&self, constant: Constant) -> Option<Constant> {
+    /// The constant that a flat constant expression was cast from, with the same offset added.
+    fn specific_constant(&self, constant: Constant) -> Option<Constant> {
         let module = self.module;
         let ConstantKind::Expression { op, flags, ref operands } = module.constant_data(constant).kind else {
             return None;
         };
         match op {
             Op::Cast(CastOp::AddrSpaceCast) => Some(operands[0]),
-            Op::Cast(CastOp::Bitcast) => self.constant_twin(operands[0]),
+            Op::Cast(CastOp::Bitcast) => self.specific_constant(operands[0]),
             Op::GetElementPtr(_) => {
-                let base = self.constant_twin(operands[0])?;
+                let base = self.specific_constant(operands[0])?;
                 let operands = [base].iter().chain(&operands[1..]).copied().collect();
                 Some(module.constant(module.constant_data(base).ty, ConstantKind::Expression { op, flags, operands }))
             }
@@ -99,22 +104,29 @@ impl Inference<'_> {
             (Some(FLAT), ValueKind::Inst(inst)) => self.spaces[inst],
             (Some(FLAT), ValueKind::Argument(_)) if self.is_kernel => Some(GLOBAL),
             (Some(FLAT), ValueKind::Constant(_)) if module.is_undefined(pointer) => None,
-            (Some(FLAT), ValueKind::Constant(constant)) if let Some(twin) = self.constant_twin(constant) => {
-                self.space(body, twin.into())
+            (Some(FLAT), ValueKind::Constant(constant))
+                if let Some(specific_pointer) = self.specific_constant(constant) =>
+            {
+                self.space(body, specific_pointer.into())
             }
             (space @ Some(GLOBAL | LOCAL | CONSTANT | PRIVATE), _) => space,
             _ => Some(FLAT),
         }
     }
 
+    /// Propagates the spaces to a fixed point. A pointer that two different spaces reach stays flat.
     fn solve(&mut self, body: &Body, pointers: &[Inst]) {
         let mut users: SecondaryMap<Inst, Vec<Inst>> = SecondaryMap::new();
         let mut pending: Vec<(Inst, u32)> = Vec::new();
         for &inst in pointers {
             let inputs = &body[inst].operands[pointer_sources(&body[inst])];
             pending.extend(inputs.iter().filter_map(|&input| Some((inst, self.space(body, input)?))));
-            pending.extend(inputs.is_empty().then_some((inst, FLAT)));
-            inputs.iter().filter_map(|input| input.as_inst()).for_each(|input| users[input].push(inst));
+            if inputs.is_empty() {
+                pending.push((inst, FLAT));
+            }
+            for input in inputs.iter().filter_map(|input| input.as_inst()) {
+                users[input].push(inst);
+            }
         }
         while let Some((inst, arriving)) = pending.pop() {
             let joined = if self.spaces[inst].is_none_or(|space| space == arriving) { arriving } else { FLAT };
@@ -124,23 +136,24 @@ impl Inference<'_> {
         }
     }
 
-    /// A pointer without a space is derived from undefined ones alone; `ty` is the type that it must have.
-    fn twin(&self, pointer: Value, ty: Type) -> Value {
-        let twin = match pointer.kind() {
-            ValueKind::Inst(inst) => self.twins[inst],
-            ValueKind::Argument(index) => self.argument_twins[index],
-            ValueKind::Constant(constant) => self.constant_twin(constant).map(Value::from),
+    /// The equivalent of a flat pointer in its inferred space. A pointer that has none is derived only from undefined
+    /// pointers, and becomes an `undef` of type `ty`.
+    fn specific_pointer(&self, pointer: Value, ty: Type) -> Value {
+        let specific_pointer = match pointer.kind() {
+            ValueKind::Inst(inst) => self.specific_pointers[inst],
+            ValueKind::Argument(index) => self.specific_arguments[index],
+            ValueKind::Constant(constant) => self.specific_constant(constant).map(Value::from),
         };
-        twin.unwrap_or_else(|| self.module.constant(ty, ConstantKind::Undef).into())
+        specific_pointer.unwrap_or_else(|| self.module.constant(ty, ConstantKind::Undef).into())
     }
 
-    fn make_twins(&mut self, body: &mut Body, pointers: &[Inst]) {
+    fn clone_pointers(&mut self, body: &mut Body, pointers: &[Inst]) {
         let (module, entry) = (self.module, body.entry());
         for index in 0..body.arguments.len() {
             let cast =
                 Instruction::new(Op::Cast(CastOp::AddrSpaceCast), Type::GLOBAL_POINTER, &[Value::argument(index)]);
             let is_wanted = self.is_kernel && module.address_space(body.arguments[index].ty) == Some(FLAT);
-            self.argument_twins.push(is_wanted.then(|| body.insert(entry, 0, cast).into()));
+            self.specific_arguments.push(is_wanted.then(|| body.insert(entry, 0, cast).into()));
         }
         let mut copies: SecondaryMap<Inst, Option<Inst>> = SecondaryMap::new();
         for &inst in pointers {
@@ -148,17 +161,19 @@ impl Inference<'_> {
             else {
                 continue;
             };
-            self.twins[inst] = Some(match body[inst].op {
+            self.specific_pointers[inst] = Some(match body[inst].op {
                 Op::Cast(CastOp::AddrSpaceCast) => body[inst].operands[0],
                 _ => {
                     let copy = Instruction { ty, name: LocalName::NONE, ..body[inst].clone() };
-                    (*copies[inst].insert(body.insts.push(copy))).into()
+                    let copy = body.insts.push(copy);
+                    copies[inst] = Some(copy);
+                    copy.into()
                 }
             });
         }
         for copy in copies.values().copied().flatten() {
             for index in pointer_sources(&body[copy]) {
-                body[copy].operands[index] = self.twin(body[copy].operands[index], body[copy].ty);
+                body[copy].operands[index] = self.specific_pointer(body[copy].operands[index], body[copy].ty);
             }
         }
         for &block in &body.layout {

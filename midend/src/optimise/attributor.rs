@@ -1,7 +1,9 @@
-//! `amdgpu-attributor`: says which of the hardware's inputs each function does without, so that a kernel is not given
-//! them; and marks the pointer parameters of kernels that are only read through.
+//! `amdgpu-attributor`: finds the preloaded inputs that each function does not need, and says so with `amdgpu-no-*`
+//! attributes, so that a kernel is launched without them. It also marks `readonly` the pointer parameters that a kernel
+//! only loads through.
 //!
-//! The `amdgpu-no-*` attributes that it knows are set afresh, so they are true of whatever was linked or inlined.
+//! Each function's own needs are found first, and then propagated to its callers. The attributes are set afresh, so
+//! they hold for whatever was linked or inlined.
 
 use std::ops::Range;
 
@@ -17,44 +19,54 @@ use super::is_for_amdgpu;
 use crate::analysis::{Address, has_flag, has_v5_hidden_arguments, is_pointer_step};
 use crate::target::Target;
 
-enum Source {
+/// How a function comes to need an input.
+enum Input {
+    /// It calls this intrinsic.
     Call(Intrinsic),
-    /// A hidden argument of eight bytes: its offset before code object version 5, and since.
-    Hidden(Option<u64>, u64),
-    /// A flat pointer into private memory.
+    /// It reads the hidden kernel argument at this offset: the first before code object version 5, and the second
+    /// since.
+    HiddenArgument(Option<u64>, u64),
+    /// It makes a flat pointer into private memory.
     FlatScratch,
 }
 
-const INPUTS: [(&str, Source); 18] = [
-    ("amdgpu-no-completion-action", Source::Hidden(Some(40), 112)),
-    ("amdgpu-no-default-queue", Source::Hidden(Some(32), 104)),
-    ("amdgpu-no-dispatch-id", Source::Call(AmdgcnDispatchId)),
-    ("amdgpu-no-dispatch-ptr", Source::Call(AmdgcnDispatchPtr)),
-    ("amdgpu-no-flat-scratch-init", Source::FlatScratch),
-    ("amdgpu-no-heap-ptr", Source::Hidden(None, 96)),
-    ("amdgpu-no-hostcall-ptr", Source::Hidden(Some(24), 80)),
-    ("amdgpu-no-implicitarg-ptr", Source::Call(AmdgcnImplicitargPtr)),
-    ("amdgpu-no-lds-kernel-id", Source::Call(AmdgcnLdsKernelId)),
-    ("amdgpu-no-multigrid-sync-arg", Source::Hidden(Some(48), 88)),
-    ("amdgpu-no-queue-ptr", Source::Call(AmdgcnQueuePtr)),
-    ("amdgpu-no-queue-ptr", Source::Hidden(None, 200)),
-    ("amdgpu-no-workgroup-id-x", Source::Call(AmdgcnWorkgroupIdX)),
-    ("amdgpu-no-workgroup-id-y", Source::Call(AmdgcnWorkgroupIdY)),
-    ("amdgpu-no-workgroup-id-z", Source::Call(AmdgcnWorkgroupIdZ)),
-    ("amdgpu-no-workitem-id-x", Source::Call(AmdgcnWorkitemIdX)),
-    ("amdgpu-no-workitem-id-y", Source::Call(AmdgcnWorkitemIdY)),
-    ("amdgpu-no-workitem-id-z", Source::Call(AmdgcnWorkitemIdZ)),
+/// Each input, with the attribute which says that a function does not need it.
+const INPUTS: [(&str, Input); 18] = [
+    ("amdgpu-no-completion-action", Input::HiddenArgument(Some(40), 112)),
+    ("amdgpu-no-default-queue", Input::HiddenArgument(Some(32), 104)),
+    ("amdgpu-no-dispatch-id", Input::Call(AmdgcnDispatchId)),
+    ("amdgpu-no-dispatch-ptr", Input::Call(AmdgcnDispatchPtr)),
+    ("amdgpu-no-flat-scratch-init", Input::FlatScratch),
+    ("amdgpu-no-heap-ptr", Input::HiddenArgument(None, 96)),
+    ("amdgpu-no-hostcall-ptr", Input::HiddenArgument(Some(24), 80)),
+    ("amdgpu-no-implicitarg-ptr", Input::Call(AmdgcnImplicitargPtr)),
+    ("amdgpu-no-lds-kernel-id", Input::Call(AmdgcnLdsKernelId)),
+    ("amdgpu-no-multigrid-sync-arg", Input::HiddenArgument(Some(48), 88)),
+    ("amdgpu-no-queue-ptr", Input::Call(AmdgcnQueuePtr)),
+    ("amdgpu-no-queue-ptr", Input::HiddenArgument(None, 200)),
+    ("amdgpu-no-workgroup-id-x", Input::Call(AmdgcnWorkgroupIdX)),
+    ("amdgpu-no-workgroup-id-y", Input::Call(AmdgcnWorkgroupIdY)),
+    ("amdgpu-no-workgroup-id-z", Input::Call(AmdgcnWorkgroupIdZ)),
+    ("amdgpu-no-workitem-id-x", Input::Call(AmdgcnWorkitemIdX)),
+    ("amdgpu-no-workitem-id-y", Input::Call(AmdgcnWorkitemIdY)),
+    ("amdgpu-no-workitem-id-z", Input::Call(AmdgcnWorkitemIdZ)),
 ];
 
-/// A bit for each row of [`INPUTS`].
-type Needs = u32;
+/// A set with one bit for each row of [`INPUTS`].
+type InputSet = u32;
 
-fn needs_where(is_needed: impl Fn(&str, &Source) -> bool) -> Needs {
-    (0..).zip(&INPUTS).filter(|(_, row)| is_needed(row.0, &row.1)).fold(0, |needs, (bit, _)| needs | 1 << bit)
+fn inputs_where(is_needed: impl Fn(&str, &Input) -> bool) -> InputSet {
+    let mut set = 0;
+    for (bit, (attribute, input)) in INPUTS.iter().enumerate() {
+        if is_needed(attribute, input) {
+            set |= 1 << bit;
+        }
+    }
+    set
 }
 
-fn needs_of_call(intrinsic: Intrinsic) -> Needs {
-    needs_where(|_, source| matches!(source, Source::Call(own) if *own == intrinsic))
+fn inputs_of_intrinsic(intrinsic: Intrinsic) -> InputSet {
+    inputs_where(|_, source| matches!(source, Input::Call(wanted) if *wanted == intrinsic))
 }
 
 pub(crate) fn run(module: &mut Module, target: &Target) -> Result<()> {
@@ -62,16 +74,18 @@ pub(crate) fn run(module: &mut Module, target: &Target) -> Result<()> {
         return Ok(());
     }
     let functions: Vec<GlobalId> = module.declarations.defined_functions().collect();
-    let mut needs: SecondaryMap<GlobalId, Needs> = SecondaryMap::new();
+    let mut needs: SecondaryMap<GlobalId, InputSet> = SecondaryMap::new();
     let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
     for &function in &functions {
         let body = &module.bodies[function];
-        needs[function] = own_needs(&module.declarations, body, target, |callee| callers[callee].push(function));
+        needs[function] = direct_needs(&module.declarations, body, target, |callee| callers[callee].push(function));
     }
     let mut pending = functions.clone();
     while let Some(callee) = pending.pop() {
         for &caller in &callers[callee] {
-            pending.extend((needs[callee] & !needs[caller] != 0).then_some(caller));
+            if needs[callee] & !needs[caller] != 0 {
+                pending.push(caller);
+            }
             needs[caller] |= needs[callee];
         }
     }
@@ -81,8 +95,9 @@ pub(crate) fn run(module: &mut Module, target: &Target) -> Result<()> {
         // These attributes decide which SGPRs are left for `inreg` arguments, and not every caller sees them.
         let has_scalar_arguments = !declarations[function].is_kernel()
             && attributes.parameters.iter().any(|&set| declarations.has_attribute(set, Symbol::INREG));
-        let may_gain = !declarations[function].linkage.is_interposable() && !has_scalar_arguments;
-        attributes.function = with_needs(declarations, attributes.function, needs[function], may_gain);
+        let may_add_attributes = !declarations[function].linkage.is_interposable() && !has_scalar_arguments;
+        attributes.function =
+            with_no_input_attributes(declarations, attributes.function, needs[function], may_add_attributes);
         if declarations[function].is_kernel() {
             mark_read_only(declarations, &module.bodies[function], &mut attributes.parameters);
         }
@@ -93,37 +108,59 @@ pub(crate) fn run(module: &mut Module, target: &Target) -> Result<()> {
     Ok(())
 }
 
-fn with_needs(module: &Declarations, set: AttributeSet, needs: Needs, may_gain: bool) -> AttributeSet {
-    let is_needed = |name: &str| needs_where(|other, _| other == name) & needs != 0;
+/// `set` without the `amdgpu-no-*` attribute of any input in `needs`, and with those of the others if they may be
+/// added.
+fn with_no_input_attributes(
+    module: &Declarations,
+    set: AttributeSet,
+    needs: InputSet,
+    may_add_attributes: bool,
+) -> AttributeSet {
+    let is_needed = |name: &str| inputs_where(|other, _| other == name) & needs != 0;
     let mut all: Vec<Attribute> =
         module.attributes(set).iter().copied().filter(|entry| !is_needed(module.text(entry.name))).collect();
-    for (name, _) in INPUTS.iter().filter(|row| may_gain && !is_needed(row.0)) {
+    for (name, _) in INPUTS.iter().filter(|(name, _)| may_add_attributes && !is_needed(name)) {
         let attribute = Attribute { name: module.symbol(name), value: AttributeValue::String(Symbol::EMPTY) };
-        all.extend((!all.contains(&attribute)).then_some(attribute));
+        if !all.contains(&attribute) {
+            all.push(attribute);
+        }
     }
     module.attribute_set(&all)
 }
 
-fn own_needs(module: &Declarations, body: &Body, target: &Target, mut note_callee: impl FnMut(GlobalId)) -> Needs {
+/// The inputs that a function needs, other than through the bodies of its callees. It reports each direct callee to
+/// `note_callee`.
+fn direct_needs(
+    module: &Declarations,
+    body: &Body,
+    target: &Target,
+    mut note_callee: impl FnMut(GlobalId),
+) -> InputSet {
     // Without registers for them, the apertures and the trap handler's doorbell are reached through the queue.
-    let queue =
-        if target.aperture_registers { 0 } else { needs_of_call(AmdgcnQueuePtr) | needs_of_call(AmdgcnImplicitargPtr) };
+    let queue = if target.aperture_registers {
+        0
+    } else {
+        inputs_of_intrinsic(AmdgcnQueuePtr) | inputs_of_intrinsic(AmdgcnImplicitargPtr)
+    };
     let mut needs = 0;
     for instruction in body.all_insts().map(|inst| &body[inst]) {
         let is_expression =
             |&operand: &Value| matches!(module.constant_kind(operand), Some(ConstantKind::Expression { .. }));
-        needs |= if queue != 0 && instruction.operands.iter().any(is_expression) { queue } else { 0 };
+        // A constant expression may hold a cast between address spaces.
+        if queue != 0 && instruction.operands.iter().any(is_expression) {
+            needs |= queue;
+        }
         needs |= match instruction.op {
             Op::Intrinsic(AmdgcnIsShared | AmdgcnIsPrivate | Trap | Debugtrap | Ubsantrap, _) => queue,
-            Op::Intrinsic(intrinsic, _) if instruction.operands.is_empty() => needs_of_call(intrinsic),
+            Op::Intrinsic(intrinsic, _) if instruction.operands.is_empty() => inputs_of_intrinsic(intrinsic),
             Op::Cast(CastOp::AddrSpaceCast) => {
                 let source = module.address_space(module.scalar_type(body.value_type(module, instruction.operands[0])));
                 queue
-                    | needs_where(|_, input| {
-                        matches!(input, Source::FlatScratch) && source == Some(address_space::PRIVATE)
+                    | inputs_where(|_, input| {
+                        matches!(input, Input::FlatScratch) && source == Some(address_space::PRIVATE)
                     })
             }
-            // It may be expanded with a test for private memory.
+            // A flat atomic may be expanded with a test for private memory.
             Op::AtomicRmw(..) | Op::CmpXchg(..)
                 if module.address_space(body.value_type(module, instruction.operands[0]))
                     == Some(address_space::FLAT) =>
@@ -134,23 +171,28 @@ fn own_needs(module: &Declarations, body: &Body, target: &Target, mut note_calle
             _ => 0,
         };
     }
-    if needs & needs_of_call(AmdgcnImplicitargPtr) != 0 { needs | hidden_needs(module, body) } else { needs }
+    if needs & inputs_of_intrinsic(AmdgcnImplicitargPtr) != 0 {
+        needs | hidden_arguments_read(module, body)
+    } else {
+        needs
+    }
 }
 
-fn needs_of_callee(module: &Declarations, call: &Instruction, note_callee: &mut impl FnMut(GlobalId)) -> Needs {
+fn needs_of_callee(module: &Declarations, call: &Instruction, note_callee: &mut impl FnMut(GlobalId)) -> InputSet {
     match call.callee().and_then(|callee| module.constant_kind(callee)) {
         Some(ConstantKind::InlineAsm(_)) => 0,
         Some(&ConstantKind::Global(callee)) if let Some(function) = module[callee].as_function() => {
             note_callee(callee);
             let is_final = function.is_defined && !module[callee].linkage.is_interposable();
-            needs_where(|name, _| !is_final && module.function_attribute(callee, name).is_none())
+            inputs_where(|name, _| !is_final && module.function_attribute(callee, name).is_none())
         }
-        _ => Needs::MAX,
+        _ => InputSet::MAX,
     }
 }
 
-/// Which of some objects each pointer is derived from by address arithmetic, and a call of `visit` for each other use.
-fn for_each_final_use(
+/// Follows the values that `is_object` picks through address arithmetic, and calls `visit` for every other use. Its
+/// arguments are the object, the user and the pointer that is used.
+fn for_each_use_of_objects(
     body: &Body,
     is_object: impl Fn(Value) -> bool,
     mut visit: impl FnMut(Value, &Instruction, Value),
@@ -165,33 +207,40 @@ fn for_each_final_use(
     }
     for inst in body.all_insts().filter(|&inst| !is_step(inst) || objects[inst].is_none()) {
         for &operand in &body[inst].operands {
-            object_of(&objects, operand).into_iter().for_each(|object| visit(object, &body[inst], operand));
+            if let Some(object) = object_of(&objects, operand) {
+                visit(object, &body[inst], operand);
+            }
         }
     }
 }
 
 /// The hidden arguments that a function may read.
-fn hidden_needs(module: &Declarations, body: &Body) -> Needs {
-    let (is_recent, mut needs) = (has_v5_hidden_arguments(module), 0);
+fn hidden_arguments_read(module: &Declarations, body: &Body) -> InputSet {
+    let is_v5 = has_v5_hidden_arguments(module);
+    let mut needs = 0;
     let is_object =
         |value| body.definition(value).is_some_and(|source| source.intrinsic() == Some(AmdgcnImplicitargPtr));
-    for_each_final_use(body, is_object, |object, user, pointer| {
+    for_each_use_of_objects(body, is_object, |object, user, pointer| {
         let address = Address::of(module, body, pointer);
         let is_load = matches!(user.op, Op::Load(_)) && address.object == object;
         let read = is_load
             .then(|| bytes_read(module, body, &address, module.store_size(user.ty)))
             .flatten()
             .unwrap_or(0..u64::MAX);
-        needs |= needs_where(|_, source| match *source {
-            Source::Hidden(old, recent) => (if is_recent { Some(recent) } else { old })
-                .is_some_and(|start| read.start < start + 8 && start < read.end),
+        needs |= inputs_where(|_, source| match *source {
+            Input::HiddenArgument(v4_offset, v5_offset) => {
+                const ARGUMENT_BYTES: u64 = 8;
+                let offset = if is_v5 { Some(v5_offset) } else { v4_offset };
+                offset.is_some_and(|start| read.start < start + ARGUMENT_BYTES && start < read.end)
+            }
             _ => false,
         });
     });
     needs
 }
 
-/// The device libraries choose between two fields with a `select` of constants.
+/// The range of bytes that a load of `size` bytes may read. A variable index is understood if it is a `select` of
+/// constants, which is how the device libraries choose between two fields.
 fn bytes_read(module: &Declarations, body: &Body, address: &Address, size: u64) -> Option<Range<u64>> {
     let start = u64::try_from(address.offset).ok()?;
     let end = address.terms.iter().try_fold(start + size, |end, term| {
@@ -205,7 +254,7 @@ fn bytes_read(module: &Declarations, body: &Body, address: &Address, size: u64) 
 fn mark_read_only(module: &Declarations, body: &Body, parameters: &mut Vec<AttributeSet>) {
     let mut is_read_only: Vec<bool> =
         body.arguments.iter().map(|argument| module.address_space(argument.ty).is_some()).collect();
-    for_each_final_use(
+    for_each_use_of_objects(
         body,
         |value| value.as_argument().is_some(),
         |object, user, _| {
@@ -214,8 +263,8 @@ fn mark_read_only(module: &Declarations, body: &Body, parameters: &mut Vec<Attri
         },
     );
     parameters.resize(body.arguments.len(), AttributeSet::EMPTY);
-    for (set, _) in parameters.iter_mut().zip(is_read_only).filter(|entry| entry.1) {
-        // It is of use only together with `noalias`.
+    for (set, _) in parameters.iter_mut().zip(is_read_only).filter(|&(_, is_read_only)| is_read_only) {
+        // `readonly` helps only together with `noalias`.
         let has = |name| has_flag(module, *set, name);
         if has("noalias") && !["readonly", "readnone", "writeonly", "writable"].into_iter().any(has) {
             let read_only = Attribute { name: Symbol::READONLY, value: AttributeValue::Flag };

@@ -1,4 +1,5 @@
-//! `globaldce`: deletes the globals that nothing outside the module can reach.
+//! `globaldce` and `globalopt`: delete the globals that nothing outside the module can reach, and resolve calls of
+//! aliases.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
@@ -11,13 +12,15 @@ use wavesmith_frontend::link::for_each_reference;
 /// clang emits the body of each OpenCL kernel as a function too, for other kernels to call.
 const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 
-/// For a module that is a whole program: lets clang's copies of the kernels go once they are inlined.
+/// Makes clang's callable copies of the kernels internal, so that they are deleted once they are inlined. The module
+/// must be a whole program.
 pub fn internalize_kernel_bodies(module: &mut Module) {
     let declarations = &mut module.declarations;
     for function in declarations.defined_functions().collect::<Vec<_>>() {
         if declarations.name(function).starts_with(KERNEL_BODY_PREFIX) {
             let global = &mut declarations.globals[function];
-            (global.linkage, global.visibility) = (Linkage::Internal, Visibility::Default);
+            global.linkage = Linkage::Internal;
+            global.visibility = Visibility::Default;
         }
     }
 }
@@ -28,12 +31,12 @@ pub(crate) fn resolve_aliases(module: &mut Module) -> Result<()> {
     if !declarations.globals.values().any(|global| matches!(global.kind, GlobalKind::Alias(_))) {
         return Ok(());
     }
-    let final_global =
+    let non_interposable =
         |value: Value| declarations.as_global(value).filter(|&global| !declarations[global].linkage.is_interposable());
     for call in bodies.into_iter().flat_map(|(_, body)| body.insts.values_mut()) {
-        if let Some(alias) = call.callee().and_then(final_global)
+        if let Some(alias) = call.callee().and_then(non_interposable)
             && let GlobalKind::Alias(target) = declarations[alias].kind
-            && final_global(target.into()).is_some()
+            && non_interposable(target.into()).is_some()
         {
             let last = call.operands.len() - 1;
             call.operands[last] = target.into();
@@ -42,6 +45,7 @@ pub(crate) fn resolve_aliases(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
+/// Whether a definition may be deleted if nothing in the module refers to it.
 pub(super) fn is_discardable(global: &Global) -> bool {
     let is_on_demand =
         matches!(global.linkage, Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::AvailableExternally);
@@ -50,8 +54,9 @@ pub(super) fn is_discardable(global: &Global) -> bool {
 
 /// The globals that the module's named metadata lists.
 fn named_in_metadata(module: &Declarations) -> Vec<GlobalId> {
-    let mut pending: Vec<Metadata> = module.named_metadata.iter().flat_map(|entry| &entry.1).copied().collect();
-    let (mut seen, mut named) = (FxHashSet::default(), Vec::new());
+    let mut pending: Vec<Metadata> = module.named_metadata.iter().flat_map(|(_, nodes)| nodes).copied().collect();
+    let mut seen = FxHashSet::default();
+    let mut named = Vec::new();
     while let Some(node) = pending.pop() {
         match module.metadata_data(node) {
             &MetadataData::Constant(constant) => named.extend(module.as_global(constant.into())),
@@ -70,10 +75,11 @@ pub(crate) fn run(module: &mut Module) -> Result<()> {
         _ => !is_discardable(global),
     };
     let mut pending = named_in_metadata(declarations);
-    pending.extend(declarations.globals.iter().filter(|entry| is_root(entry.1)).map(|entry| entry.0));
+    pending.extend(declarations.globals.iter().filter(|(_, global)| is_root(global)).map(|(id, _)| id));
     let mut is_live = SecondaryMap::<GlobalId, bool>::new();
     while let Some(global) = pending.pop() {
-        if !std::mem::replace(&mut is_live[global], true) {
+        if !is_live[global] {
+            is_live[global] = true;
             for_each_reference(module, global, |named, _| pending.push(named));
         }
     }

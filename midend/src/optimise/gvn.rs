@@ -1,7 +1,9 @@
-//! `gvn`: reuses the results of dominating instructions, loads and stores, and the conditions of dominating branches.
+//! `gvn`: global value numbering. It walks the dominator tree, and reuses the results of dominating instructions, loads
+//! and stores, and the conditions of dominating branches.
 //!
-//! The writes before each point form a chain. A load reuses an earlier access to its address if no write on the chain
-//! between them may change it. A join adds to the chain the writes on all the paths from its dominator.
+//! The writes before each point form a chain, much like the definitions of LLVM's `MemorySSA`. A load reuses an earlier
+//! access to its address if no write on the chain between them may alias it. A join adds to the chain the writes on all
+//! the paths from its immediate dominator.
 
 use std::rc::Rc;
 
@@ -18,35 +20,39 @@ use super::ssa::dominator_order;
 use crate::analysis::{Address, AliasAnalysis, Effects, Footprint, Location};
 use crate::context::FunctionContext;
 
-/// The most writes that a load is carried past, and the most blocks searched for them at a join.
+/// The most writes that a load is checked against.
 const MAX_WRITES: usize = 96;
+/// The most blocks that are searched for writes at a join.
 const MAX_BLOCKS: usize = 48;
 
-/// A place on the chain of writes; `None` at its start, or where it is cut.
-type Version = Option<usize>;
+/// The state of memory, as the index in the chain of the last write. `None` is the start of a chain.
+type MemoryVersion = Option<usize>;
 
-struct Numbering<'a> {
+struct Gvn<'a> {
     module: &'a Declarations,
     body: &'a mut Body,
     aliases: AliasAnalysis<'a>,
     cfg: Rc<Cfg>,
     dominators: Rc<DominatorTree>,
     replacements: Replacements,
-    /// Convergent operations are equal only within a block.
+    /// The last instruction seen for each expression. A convergent operation's key includes its block, since it is
+    /// equal only to one there.
     expressions: FxHashMap<(Op, Type, Operands, Option<Block>), Inst>,
     /// The last access to each address and size, with the version just after it.
-    accesses: FxHashMap<(Address, Option<u64>), (Inst, Version)>,
-    /// What a condition is in the blocks that a block dominates.
+    accesses: FxHashMap<(Address, Option<u64>), (Inst, MemoryVersion)>,
+    /// For a branch condition, a block in whose dominator subtree its value is known, and that value.
     conditions: SecondaryMap<Inst, Option<(Block, Value)>>,
-    chain: Vec<(Footprint, Version)>,
+    /// Each write's footprint, with the version before it.
+    chain: Vec<(Footprint, MemoryVersion)>,
+    /// The instructions with side effects in each block.
     writers: SecondaryMap<Block, Vec<Inst>>,
-    version_at_end: SecondaryMap<Block, Version>,
+    version_at_end: SecondaryMap<Block, MemoryVersion>,
 }
 
 pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let module = ctx.module;
     let (cfg, dominators) = ctx.analyses.cfg_and_dominators(ctx.body);
-    let mut numbering = Numbering {
+    let mut gvn = Gvn {
         module,
         aliases: AliasAnalysis::new(module, ctx.function, ctx.body),
         dominators,
@@ -60,20 +66,20 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         version_at_end: SecondaryMap::new(),
         body: ctx.body,
     };
-    let body = &*numbering.body;
+    let body = &*gvn.body;
     for inst in body.all_insts().filter(|&inst| body[inst].has_side_effects() && !body[inst].op.is_terminator()) {
-        numbering.writers[body[inst].parent].push(inst);
+        gvn.writers[body[inst].parent].push(inst);
     }
     let mut is_changed = false;
-    for block in dominator_order(numbering.body, &numbering.dominators) {
-        is_changed |= numbering.visit(block);
+    for block in dominator_order(gvn.body, &gvn.dominators) {
+        is_changed |= gvn.visit(block);
     }
-    numbering.replacements.apply(ctx.body);
+    gvn.replacements.apply(ctx.body);
     is_changed
 }
 
-impl Numbering<'_> {
-    fn extend(&mut self, version: Version, footprint: Footprint) -> Version {
+impl Gvn<'_> {
+    fn add_write(&mut self, version: MemoryVersion, footprint: Footprint) -> MemoryVersion {
         if matches!(footprint, Footprint::Nothing) {
             return version;
         }
@@ -81,29 +87,35 @@ impl Numbering<'_> {
         Some(self.chain.len() - 1)
     }
 
-    fn version_at_start(&mut self, block: Block) -> Version {
-        let top = self.dominators.immediate_dominator(block)?;
+    /// The version on entry to a block: that at the end of its immediate dominator, plus the writes in the blocks
+    /// between.
+    fn version_at_start(&mut self, block: Block) -> MemoryVersion {
+        let dominator = self.dominators.immediate_dominator(block)?;
         let mut between: SmallVec<[Block; 8]> = SmallVec::new();
-        let (mut next, mut writes, mut version) = (0, 0, self.version_at_end[top]);
+        let mut next = 0;
+        let mut writes = 0;
+        let mut version = self.version_at_end[dominator];
         let mut current = Some(block);
         while let Some(later) = current {
             for &earlier in self.cfg.predecessors(later) {
-                if earlier != top && !between.contains(&earlier) {
+                if earlier != dominator && !between.contains(&earlier) {
                     between.push(earlier);
                     writes += self.writers[earlier].len();
                     if between.len() > MAX_BLOCKS || writes > MAX_WRITES {
-                        return self.extend(None, Footprint::Anything);
+                        return self.add_write(None, Footprint::Anything);
                     }
                 }
             }
-            (current, next) = (between.get(next).copied(), next + 1);
+            current = between.get(next).copied();
+            next += 1;
         }
         for writer in between.iter().flat_map(|&block| &self.writers[block]).copied().collect::<Vec<_>>() {
-            version = self.extend(version, self.aliases.writes(self.body, &self.body[writer]));
+            version = self.add_write(version, self.aliases.writes(self.body, &self.body[writer]));
         }
         version
     }
 
+    /// Records the value of a branch's condition in a block that only one side of the branch leads to.
     fn note_condition(&mut self, block: Block) {
         if let &[from] = self.cfg.predecessors(block)
             && let branch = &self.body[self.body.terminator(from)]
@@ -116,7 +128,8 @@ impl Numbering<'_> {
     }
 
     fn visit(&mut self, block: Block) -> bool {
-        let (mut version, mut is_changed) = (self.version_at_start(block), false);
+        let mut version = self.version_at_start(block);
+        let mut is_changed = false;
         self.note_condition(block);
         for index in self.body.phis(block).len()..self.body[block].insts.len() {
             let inst = self.body[block].insts[index];
@@ -125,7 +138,8 @@ impl Numbering<'_> {
                 if let Some((scope, value)) = operand.as_inst().and_then(|used| self.conditions[used])
                     && self.dominators.dominates(scope, block)
                 {
-                    (*operand, is_changed) = (value, true);
+                    *operand = value;
+                    is_changed = true;
                 }
             }
             let instruction = &self.body[inst];
@@ -138,17 +152,21 @@ impl Numbering<'_> {
                 if let (Op::Store(_), Footprint::At(location)) = (instruction.op, &footprint) {
                     self.accesses.insert((location.address.clone(), location.size), (inst, Some(self.chain.len())));
                 }
-                version = self.extend(version, footprint);
+                version = self.add_write(version, footprint);
             }
         }
         self.version_at_end[block] = version;
         is_changed
     }
 
+    /// Replaces a pure instruction by an equal one that dominates it. Returns whether there was one.
     fn number(&mut self, inst: Inst) -> bool {
         let instruction = &self.body[inst];
-        let (mut op, mut operands, block) = (instruction.op, instruction.operands.clone(), instruction.parent);
-        // Constants are on the right already, and their ids must not decide anything.
+        let mut op = instruction.op;
+        let mut operands = instruction.operands.clone();
+        let block = instruction.parent;
+        // Commutative operands are put in a canonical order. A constant is on the right already, and must not be ranked
+        // by its id, which depends on thread timing.
         let rank = |value: Value| {
             value.as_inst().map(|inst| (1, inst.as_u32() as usize)).or(value.as_argument().map(|index| (0, index)))
         };
@@ -163,10 +181,10 @@ impl Numbering<'_> {
             _ => {}
         }
         let scope = Effects::of(self.module, instruction).is_convergent().then_some(block);
-        // A lane may end between two convergent operations.
-        let is_volatile = scope.is_some() && !self.writers[block].is_empty();
+        // A side effect between two convergent operations may disable some lanes.
+        let may_lose_lanes = scope.is_some() && !self.writers[block].is_empty();
         let earlier = self.expressions.entry((op, instruction.ty, operands, scope)).or_insert(inst);
-        if *earlier == inst || is_volatile || !self.dominators.dominates(self.body[*earlier].parent, block) {
+        if *earlier == inst || may_lose_lanes || !self.dominators.dominates(self.body[*earlier].parent, block) {
             *earlier = inst;
             return false;
         }
@@ -175,15 +193,17 @@ impl Numbering<'_> {
         true
     }
 
-    /// Lets `kept` stand for both, with only the promises that both made.
+    /// Replaces `removed` by `kept`, which keeps only the flags and metadata that both had.
     fn merge(&mut self, kept: Inst, removed: Inst) {
         let module = self.module;
         let Instruction { op, flags, metadata, .. } = self.body[removed];
         self.replacements.insert(removed, kept.into());
         let kept = &mut self.body[kept];
-        let own = kept.metadata;
-        let is_shared = |kind| kind == Symbol::DBG || module.attachment(own, kind) == module.attachment(metadata, kind);
-        (kept.flags, kept.metadata) = (kept.flags.intersection(flags), filter_metadata(module, own, is_shared));
+        let kept_metadata = kept.metadata;
+        let is_shared =
+            |kind| kind == Symbol::DBG || module.attachment(kept_metadata, kind) == module.attachment(metadata, kind);
+        kept.flags = kept.flags.intersection(flags);
+        kept.metadata = filter_metadata(module, kept_metadata, is_shared);
         if kept.op != op
             && let Op::Intrinsic(intrinsic, site) = kept.op
             && module.call_info(site).bundles.is_empty()
@@ -192,9 +212,10 @@ impl Numbering<'_> {
         }
     }
 
-    fn is_unchanged(&self, location: &Location, since: Version, mut version: Version) -> bool {
+    /// Whether no write between the versions `since` and `version` may alias the location.
+    fn is_unclobbered(&self, location: &Location, since: MemoryVersion, mut version: MemoryVersion) -> bool {
         for _ in 0..MAX_WRITES {
-            match version.map(|place| &self.chain[place]) {
+            match version.map(|index| &self.chain[index]) {
                 _ if version == since => return true,
                 Some((footprint, before)) if !self.aliases.may_touch(self.body, footprint, location) => {
                     version = *before
@@ -205,19 +226,21 @@ impl Numbering<'_> {
         false
     }
 
-    fn load(&mut self, inst: Inst, version: Version) -> bool {
+    /// Replaces a load by the value of an earlier load or store. Returns whether there was one.
+    fn load(&mut self, inst: Inst, version: MemoryVersion) -> bool {
         let (module, body) = (self.module, &*self.body);
         let Footprint::At(location) = self.aliases.reads(body, &body[inst]) else { return false };
         let key = (location.address.clone(), location.size);
         let found = self.accesses.get(&key).copied().filter(|&(earlier, since)| {
             let is_load = matches!(body[earlier].op, Op::Load(_));
             self.dominators.dominates(body[earlier].parent, body[inst].parent)
-                && (is_load && self.aliases.is_invariant(&location) || self.is_unchanged(&location, since, version))
+                && (is_load && self.aliases.is_invariant(&location) || self.is_unclobbered(&location, since, version))
         });
         if let Some((earlier, _)) = found {
             let is_load = matches!(body[earlier].op, Op::Load(_));
             let value = if is_load { earlier.into() } else { body[earlier].operands[0] };
-            let (from, to) = (body.value_type(module, value), body[inst].ty);
+            let from = body.value_type(module, value);
+            let to = body[inst].ty;
             let is_number = |ty| !module.is_aggregate(ty) && module.address_space(module.scalar_type(ty)).is_none();
             let lane_bits = |ty| module.bit_size(module.scalar_type(ty));
             if module.same_type(from, to) {
@@ -228,11 +251,11 @@ impl Numbering<'_> {
                 }
                 return true;
             }
-            // A loaded lane is poison if any of its bytes is, so it must not be cut into narrower ones.
-            let is_exact = !is_load
+            // A loaded element is poison if any of its bytes is, so it must not be split into narrower ones.
+            let keeps_poison_apart = !is_load
                 || lane_bits(from) <= lane_bits(to)
                     && module.attachment(body[earlier].metadata, Symbol::RANGE).is_none();
-            if is_exact && is_number(from) && is_number(to) && module.bit_size(from) == module.bit_size(to) {
+            if keeps_poison_apart && is_number(from) && is_number(to) && module.bit_size(from) == module.bit_size(to) {
                 let Instruction { parent, position, name, .. } = body[inst];
                 self.body[inst] =
                     Instruction { parent, position, name, ..Instruction::new(Op::Cast(CastOp::Bitcast), to, &[value]) };

@@ -1,14 +1,14 @@
-//! The optimiser, and the other passes that run before code generation.
+//! The optimiser: the passes that improve IR before code generation.
 //!
-//! A function pass takes and leaves a body whose blocks are all reachable and in reverse postorder, and returns
-//! whether it changed anything.
+//! Every function pass takes a body whose blocks are all reachable and in reverse postorder, and leaves it so. It
+//! returns whether it changed anything.
 
 mod address_spaces;
 pub(crate) mod attributor;
+mod clone_region;
 mod combine;
+mod constant_fold;
 pub(crate) mod dead_globals;
-mod duplicate;
-mod fold;
 mod gvn;
 mod inline;
 mod loops;
@@ -22,21 +22,22 @@ use wavesmith_frontend::ir::{Attachments, Body, Context, Declarations, Instructi
 
 pub(crate) use memory::promote_for_code_generation;
 
-/// `opt` takes IR for other machines too.
+/// Whether the module's triple is AMDGPU's or missing. `opt` takes IR for other machines too.
 pub(crate) fn is_for_amdgpu(module: &Declarations) -> bool {
     module.triple.as_ref().is_none_or(|triple| triple.is_empty() || triple.starts_with("amdg"))
 }
 
+/// The attachments of `list` whose kind `keep` accepts.
 fn filter_metadata(context: &Context, list: Attachments, keep: impl Fn(Symbol) -> bool) -> Attachments {
     let all = context.attachments(list);
-    if all.iter().all(|entry| keep(entry.0)) {
+    if all.iter().all(|&(kind, _)| keep(kind)) {
         return list;
     }
-    context.attachment_list(&all.iter().copied().filter(|entry| keep(entry.0)).collect::<Vec<_>>())
+    context.attachment_list(&all.iter().copied().filter(|&(kind, _)| keep(kind)).collect::<Vec<_>>())
 }
 
-/// Drops the promises that held only where the instruction was.
-fn forget_context(context: &Context, instruction: &mut Instruction) {
+/// Drops the metadata and call attributes that may be false once an instruction is hoisted above a branch.
+fn drop_position_dependent_facts(context: &Context, instruction: &mut Instruction) {
     let is_kept = |kind| matches!(kind, Symbol::DBG | Symbol::FPMATH | Symbol::RANGE | Symbol::INVARIANT_LOAD);
     instruction.metadata = filter_metadata(context, instruction.metadata, is_kept);
     if let Op::Intrinsic(_, site) = &mut instruction.op

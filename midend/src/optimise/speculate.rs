@@ -1,6 +1,7 @@
-//! Replaces short branches by selects, and joins two branches that share a target into one.
+//! If-conversion for `simplifycfg`: replaces short branches by selects, and merges two branches that share a target.
 //!
-//! The cheap blocks are hoisted and the first branch is given a constant condition; tidying then removes the edges.
+//! The cheap blocks are hoisted and the first branch gets a constant condition. Cleaning up the CFG then removes its
+//! dead edge.
 
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic::*;
 use wavesmith_frontend::ir::{BinaryOp, Block, Body, CastOp, Cfg, Declarations, Instruction, Op, Type, Value};
 
-use super::forget_context;
+use super::drop_position_dependent_facts;
 use crate::analysis::{Effects, cycle_entries};
 use crate::context::FunctionContext;
 use crate::control_flow::fold::clean_up_cfg;
@@ -16,15 +17,20 @@ use crate::control_flow::fold::clean_up_cfg;
 /// A block with more predecessors is left alone, which bounds the work on its edges and phis.
 pub(super) const MAX_PREDECESSORS: usize = 16;
 
-/// A divergent branch takes three or four instructions, and splits the block.
+/// The most that is speculated to remove a branch. A divergent branch takes three or four instructions, and splits the
+/// block.
 const MAX_COST: u64 = 10;
+/// A longer block is not even costed, although some instructions are free.
+const MAX_INSTRUCTIONS: usize = 40;
+/// The most that is speculated to merge two branches.
 const MAX_CONDITION_COST: u64 = 4;
+/// The cost of an operation that expands to a sequence, such as a division.
 const EXPANDED_COST: u64 = 12;
 
-/// About how many machine instructions it takes.
+/// Estimates the number of machine instructions for an IR instruction.
 pub(super) fn cost(module: &Declarations, instruction: &Instruction) -> u64 {
     use BinaryOp::*;
-    let each = match instruction.op {
+    let per_element = match instruction.op {
         Op::Cast(CastOp::Bitcast | CastOp::Trunc) | Op::FNeg | Op::Freeze | Op::Phi | Op::Br | Op::Alloca(..) => 0,
         Op::ExtractValue
         | Op::InsertValue
@@ -39,7 +45,7 @@ pub(super) fn cost(module: &Declarations, instruction: &Instruction) -> u64 {
         Op::Intrinsic(Sqrt | Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | Powi | Sin | Cos, _) => EXPANDED_COST,
         _ => 1,
     };
-    each * u64::from(module.vector_length(instruction.ty).unwrap_or(1))
+    per_element * u64::from(module.vector_length(instruction.ty).unwrap_or(1))
 }
 
 struct Speculator<'a> {
@@ -47,7 +53,7 @@ struct Speculator<'a> {
     body: &'a mut Body,
     cfg: Rc<Cfg>,
     is_header: SecondaryMap<Block, bool>,
-    /// Blocks whose branch has changed in this round.
+    /// Marks the blocks whose branch has changed in this round, and for which `cfg` is therefore out of date.
     is_touched: SecondaryMap<Block, bool>,
 }
 
@@ -55,7 +61,8 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     if ctx.has_attribute("strictfp") {
         return false;
     }
-    let (cfg, is_header) = (ctx.analyses.cfg(ctx.body), cycle_entries(ctx.body));
+    let cfg = ctx.analyses.cfg(ctx.body);
+    let is_header = cycle_entries(ctx.body);
     let mut speculator =
         Speculator { module: ctx.module, body: ctx.body, cfg, is_header, is_touched: SecondaryMap::new() };
     let mut is_changed = false;
@@ -68,7 +75,7 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
             let sides = [first, second];
             let done = speculator
                 .make_selects(head, condition, sides)
-                .or_else(|| (0..2).find_map(|side| speculator.join_branches(head, condition, sides, side)));
+                .or_else(|| (0..2).find_map(|side| speculator.merge_branches(head, condition, sides, side)));
             speculator.is_touched[head] = done.is_some();
             is_changed |= done.is_some();
         }
@@ -80,17 +87,20 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
 }
 
 impl Speculator<'_> {
-    /// What it costs to run a block whether or not its only predecessor goes there.
+    /// The cost of running a block unconditionally in its only predecessor, or `None` if that is not possible.
     fn hoisting_cost(&self, block: Block) -> Option<u64> {
         let (_, insts) = self.body[block].insts.split_last()?;
-        let is_alone = self.cfg.predecessors(block).len() == 1 && !self.is_touched[block];
+        let has_one_predecessor = self.cfg.predecessors(block).len() == 1 && !self.is_touched[block];
         let cost_of = |&inst| {
             Effects::of(self.module, &self.body[inst]).may_speculate().then(|| cost(self.module, &self.body[inst]))
         };
-        (is_alone && insts.len() as u64 <= 4 * MAX_COST).then(|| insts.iter().map(cost_of).sum())?
+        if !has_one_predecessor || insts.len() > MAX_INSTRUCTIONS {
+            return None;
+        }
+        insts.iter().map(cost_of).sum()
     }
 
-    /// What it costs to choose between two edges' values for the phis of `join`.
+    /// The cost of the selects that choose between the inputs of the phis of `join` from two edges.
     fn selection_cost(&self, join: Block, edges: [Block; 2]) -> Option<u64> {
         let phis = self.body.phis(join).iter().map(|&phi| &self.body[phi]);
         let differing = phis.filter(|phi| phi.incoming_from(edges[0]) != phi.incoming_from(edges[1]));
@@ -103,7 +113,7 @@ impl Speculator<'_> {
         let insts: Vec<_> = self.body[block].insts.drain(..count).collect();
         for &inst in &insts {
             self.body[inst].parent = head;
-            forget_context(self.module, &mut self.body[inst]);
+            drop_position_dependent_facts(self.module, &mut self.body[inst]);
         }
         let end = self.body[head].insts.len() - 1;
         self.body[head].insts.splice(end..end, insts);
@@ -122,7 +132,11 @@ impl Speculator<'_> {
                 let chosen = self.emit(head, Op::Select, self.body[phi].ty, &[condition, first, second]);
                 let phi = &mut self.body[phi];
                 let entries = phi.blocks.iter().zip(&mut phi.operands);
-                entries.filter(|entry| edges.contains(entry.0)).for_each(|entry| *entry.1 = chosen);
+                for (from, value) in entries {
+                    if edges.contains(from) {
+                        *value = chosen;
+                    }
+                }
             }
         }
     }
@@ -133,6 +147,7 @@ impl Speculator<'_> {
         self.is_touched[block] = true;
     }
 
+    /// Converts a triangle or a diamond below `head` into selects.
     fn make_selects(&mut self, head: Block, condition: Value, sides: [Block; 2]) -> Option<()> {
         let after = |side| if let &[next] = self.body.successors(side) { Some(next) } else { None };
         let (join, edges) = match sides.map(after) {
@@ -143,30 +158,43 @@ impl Speculator<'_> {
         };
         let arms = || edges.into_iter().filter(|&edge| edge != head);
         let work = arms().map(|arm| self.hoisting_cost(arm)).sum::<Option<u64>>()?;
-        (work + self.selection_cost(join, edges)? <= MAX_COST).then_some(())?;
-        arms().for_each(|arm| self.hoist(arm, head));
+        if work + self.selection_cost(join, edges)? > MAX_COST {
+            return None;
+        }
+        for arm in arms() {
+            self.hoist(arm, head);
+        }
         self.select_inputs(head, condition, join, edges);
         self.set_condition(head, Value::TRUE);
         Some(())
     }
 
-    /// `head` goes to `sides[side]` or to a block that this one also goes to.
-    fn join_branches(&mut self, head: Block, condition: Value, sides: [Block; 2], side: usize) -> Option<()> {
-        let (second, shared) = (sides[side], sides[1 - side]);
+    /// Merges the branch of `head` with that of `sides[side]`, if the latter also goes to the other side of `head`.
+    fn merge_branches(&mut self, head: Block, condition: Value, sides: [Block; 2], side: usize) -> Option<()> {
+        let second = sides[side];
+        let shared = sides[1 - side];
         let branch = &self.body[self.body.terminator(second)];
-        let (Op::CondBr, &[own], &[if_true, if_false]) = (branch.op, &branch.operands[..], &branch.blocks[..]) else {
+        let (Op::CondBr, &[second_condition], &[if_true, if_false]) =
+            (branch.op, &branch.operands[..], &branch.blocks[..])
+        else {
             return None;
         };
         // A loop keeps a latch of its own, whose test decides how often it runs.
         let is_latch = branch.blocks.iter().any(|&next| self.is_header[next]);
-        (!is_latch && (if_true == shared) != (if_false == shared)).then_some(())?;
+        if is_latch || (if_true == shared) == (if_false == shared) {
+            return None;
+        }
         let edges = if side == 0 { [second, head] } else { [head, second] };
-        (self.hoisting_cost(second)? + self.selection_cost(shared, edges)? <= MAX_CONDITION_COST).then_some(())?;
+        if self.hoisting_cost(second)? + self.selection_cost(shared, edges)? > MAX_CONDITION_COST {
+            return None;
+        }
         self.hoist(second, head);
         self.select_inputs(head, condition, shared, edges);
-        // A select, since the second condition may be poison where it was not reached.
+        // This is a `select` and not an `and` or `or`, since the second condition may be poison where it was not
+        // reached.
         let to_shared = if if_true == shared { Value::TRUE } else { Value::FALSE };
-        let operands = if side == 0 { [condition, own, to_shared] } else { [condition, to_shared, own] };
+        let operands =
+            if side == 0 { [condition, second_condition, to_shared] } else { [condition, to_shared, second_condition] };
         let joined = self.emit(head, Op::Select, Type::I1, &operands);
         self.set_condition(second, joined);
         self.set_condition(head, if side == 0 { Value::TRUE } else { Value::FALSE });

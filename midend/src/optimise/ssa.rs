@@ -1,7 +1,8 @@
-//! Variables, and their promotion to SSA values.
+//! Variables, and their promotion to SSA values by Cytron's algorithm: phis go at the iterated dominance frontiers of
+//! the writes, and a walk over the dominator tree renames the reads.
 //!
-//! A pass reads and writes a variable with ordinary loads and stores, whose address is an argument beyond the
-//! function's own. [`Variables::promote`] then replaces those by values and phis.
+//! A pass reads and writes a variable with ordinary loads and stores. The address is a made-up argument, numbered after
+//! the function's own.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavesmith_frontend::ir::{
@@ -11,6 +12,7 @@ use wavesmith_frontend::ir::{
 use crate::context::FunctionContext;
 
 pub(super) struct Variables {
+    /// The argument number of the first variable.
     first: usize,
     types: Vec<Type>,
 }
@@ -18,10 +20,10 @@ pub(super) struct Variables {
 #[derive(Clone, Default)]
 struct Usage {
     writers: Vec<Block>,
-    /// Whether some block reads it before writing it.
+    /// Whether some block reads the variable before writing it.
     is_live_in: bool,
-    /// A block that dominates every access and starts with a write. No phi is needed outside it.
-    home: Option<Block>,
+    /// A block that dominates every access, and whose first access is a write. No phi is needed outside its subtree.
+    scope: Option<Block>,
     is_seen: bool,
 }
 
@@ -30,7 +32,7 @@ impl Variables {
         Variables { first: body.arguments.len(), types: Vec::new() }
     }
 
-    /// A new variable's address.
+    /// Adds a variable and returns its address.
     pub fn add(&mut self, ty: Type) -> Value {
         self.types.push(ty);
         Value::argument(self.first + self.types.len() - 1)
@@ -48,10 +50,15 @@ impl Variables {
         instruction.memory_access()?.0.as_argument()?.checked_sub(self.first)
     }
 
-    /// Every block must be reachable. Phis that nothing uses may be left.
+    /// Replaces all reads and writes by values and phis. Every block must be reachable. Unused phis may be left.
     pub fn promote(self, ctx: &mut FunctionContext<'_>) {
-        let (context, body) = (ctx.module, &mut *ctx.body);
+        let context = ctx.module;
+        let body = &mut *ctx.body;
         let (cfg, dominators) = ctx.analyses.cfg_and_dominators(body);
+        assert!(
+            body.layout.iter().all(|&block| cfg.is_reachable(block)),
+            "promotion needs every block to be reachable"
+        );
         let order = dominator_order(body, &dominators);
         let phis = self.place_phis(body, &order, &cfg, &dominators);
         let mut values: Vec<Option<Value>> = vec![None; self.types.len()];
@@ -62,13 +69,15 @@ impl Variables {
         let mut history: Vec<(Block, usize, Option<Value>)> = Vec::new();
         let mut replacements = Replacements::default();
         for block in order {
-            while let Some((_, variable, value)) = history.pop_if(|entry| !dominators.dominates(entry.0, block)) {
+            while let Some((_, variable, value)) =
+                history.pop_if(|&mut (writer, _, _)| !dominators.dominates(writer, block))
+            {
                 values[variable] = value;
             }
             for &(variable, phi) in &phis[block] {
                 history.push((block, variable, values[variable].replace(phi.into())));
             }
-            let mut insts: Vec<Inst> = phis[block].iter().map(|entry| entry.1).collect();
+            let mut insts: Vec<Inst> = phis[block].iter().map(|&(_, phi)| phi).collect();
             for &inst in &body[block].insts {
                 match (self.accessed_by(&body[inst]), body[inst].op) {
                     (None, _) => insts.push(inst),
@@ -88,7 +97,7 @@ impl Variables {
         replacements.apply(body);
     }
 
-    /// Makes the phis of each block, at the iterated dominance frontiers of the writes. They are not listed yet.
+    /// Makes the phis for each block, each with its variable. They are not in the blocks yet.
     fn place_phis(
         &self,
         body: &mut Body,
@@ -100,24 +109,28 @@ impl Variables {
         for &block in order {
             for instruction in body[block].insts.iter().map(|&inst| &body[inst]) {
                 let Some(variable) = self.accessed_by(instruction) else { continue };
-                let (usage, is_write) = (&mut usages[variable], matches!(instruction.op, Op::Store(_)));
-                usage.home = match std::mem::replace(&mut usage.is_seen, true) {
-                    true => usage.home.filter(|&home| dominators.dominates(home, block)),
-                    false => is_write.then_some(block),
+                let usage = &mut usages[variable];
+                let is_write = matches!(instruction.op, Op::Store(_));
+                usage.scope = if std::mem::replace(&mut usage.is_seen, true) {
+                    usage.scope.filter(|&scope| dominators.dominates(scope, block))
+                } else {
+                    is_write.then_some(block)
                 };
                 if usage.writers.last() != Some(&block) {
-                    usage.writers.extend(is_write.then_some(block));
+                    if is_write {
+                        usage.writers.push(block);
+                    }
                     usage.is_live_in |= !is_write;
                 }
             }
         }
         let frontiers = frontiers(body, cfg, dominators);
         let mut phis: SecondaryMap<Block, Vec<(usize, Inst)>> = SecondaryMap::new();
-        for (variable, mut usage) in usages.into_iter().enumerate().filter(|entry| entry.1.is_live_in) {
+        for (variable, mut usage) in usages.into_iter().enumerate().filter(|(_, usage)| usage.is_live_in) {
             while let Some(block) = usage.writers.pop() {
                 for &join in frontiers.of(block) {
-                    let is_needed = usage.home.is_none_or(|home| home != join && dominators.dominates(home, join));
-                    if is_needed && phis[join].last().is_none_or(|last| last.0 != variable) {
+                    let is_needed = usage.scope.is_none_or(|scope| scope != join && dominators.dominates(scope, join));
+                    if is_needed && phis[join].last().is_none_or(|&(last, _)| last != variable) {
                         let position = body[body.terminator(join)].position;
                         let phi = Instruction::new(Op::Phi, self.types[variable], &[]);
                         phis[join].push((variable, body.insts.push(Instruction { parent: join, position, ..phi })));
@@ -133,18 +146,22 @@ impl Variables {
 /// The blocks in a preorder of the dominator tree.
 pub(super) fn dominator_order(body: &Body, dominators: &DominatorTree) -> Vec<Block> {
     let mut order = body.layout.clone();
-    body.layout.iter().for_each(|&block| order[dominators.preorder_number(block) as usize] = block);
+    for &block in body.layout.iter() {
+        order[dominators.preorder_number(block) as usize] = block;
+    }
     order
 }
 
+/// The dominance frontier of each block.
 fn frontiers(body: &Body, cfg: &Cfg, dominators: &DominatorTree) -> Adjacency {
     let mut edges = Vec::new();
     let mut last_join = vec![None; body.blocks.len()];
     for &join in &body.layout {
-        let top = dominators.immediate_dominator(join);
+        let dominator = dominators.immediate_dominator(join);
         for &predecessor in cfg.predecessors(join) {
             let mut runner = Some(predecessor);
-            while let Some(block) = runner.filter(|block| runner != top && last_join[block.index()] != Some(join)) {
+            while let Some(block) = runner.filter(|block| runner != dominator && last_join[block.index()] != Some(join))
+            {
                 last_join[block.index()] = Some(join);
                 edges.push((block, join));
                 runner = dominators.immediate_dominator(block);

@@ -60,7 +60,7 @@ type ModulePass = Pass<fn(&mut ModuleContext<'_, LoweredModule>) -> Result<()>>;
 type FunctionPass = Pass<fn(&mut LoweringContext<'_>) -> Result<()>>;
 
 const MODULE_PASSES: &[ModulePass] = &[
-    Pass::required("check-target", |ctx| lower::check::run(ctx.module)),
+    Pass::required("check-target", |ctx| lower::check_target::run(ctx.module)),
     Pass::required("amdgpu-printf-runtime-binding", |ctx| lower::printf::run(ctx.module)),
     Pass::required("lower-musttail", |ctx| lower::tail_calls::lower_must_tail_calls(ctx.module)),
     Pass::required("allocate-lds", |ctx| {
@@ -77,10 +77,10 @@ const FUNCTION_PASSES: &[FunctionPass] = &[
     Pass::required("fix-irreducible", |pass| control_flow::irreducible::run(&mut pass.ctx)),
     Pass::optional("amdgpu-promote-alloca", |pass| optimise::promote_for_code_generation(&mut pass.ctx)),
     Pass::required("remove-unreachable", |pass| control_flow::fold::run(&mut pass.ctx, &pass.state.module.callees)),
-    Pass::required("check-attributes", |pass| lower::attributes::run(&pass.ctx)),
-    Pass::required("stack-coloring", |pass| lower::stack_slots::run(&mut pass.ctx)),
+    Pass::required("check-attributes", |pass| lower::check_attributes::run(&pass.ctx)),
+    Pass::required("stack-coloring", |pass| lower::stack_coloring::run(&mut pass.ctx)),
     Pass::required("lower-switch", |pass| control_flow::switch::run(&mut pass.ctx)),
-    Pass::required("pin-convergence-tokens", |pass| control_flow::tokens::run(&mut pass.ctx)),
+    Pass::required("pin-convergence-tokens", |pass| control_flow::convergence_tokens::run(&mut pass.ctx)),
     Pass::required("expand-constants", |pass| lower::constants::run(&mut pass.ctx, &pass.state.module.lds)),
     Pass::required("amdgpu-lower-kernel-arguments", lower_kernel_arguments),
     Pass::required("lower-intrinsics", |pass| lower::intrinsics::run(&mut pass.ctx, &pass.state.module.lds)),

@@ -11,8 +11,6 @@ const EXEMPT: &[&str] = &[
     "wavesmith-judges",
     // Waits for the machine pipeline's new layers.
     "wavesmith-backend-gcn",
-    // Waits for its readers to be untangled.
-    "wavesmith-frontend",
 ];
 
 #[test]

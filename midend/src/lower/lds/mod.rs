@@ -4,7 +4,7 @@
 //! static ones end. A called function uses a constant where its kernels agree on the address. Elsewhere it reads the
 //! address from a table, by the kernel's number, which the calling convention passes.
 
-mod frame;
+mod kernel_layout;
 mod references;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,9 +19,9 @@ use wavesmith_frontend::ir::{
 use wavesmith_frontend::{Diagnostic, Result};
 
 use crate::target::Target;
-use frame::Frame;
-pub(crate) use references::{Item, is_lds};
-use references::{Reach, Uses};
+use kernel_layout::KernelLayout;
+pub(crate) use references::{LdsSymbol, is_lds};
+use references::{ModuleReferences, Reachable};
 
 /// The metadata that holds a kernel's number, as in LLVM.
 const KERNEL_ID: &str = "llvm.amdgcn.lds.kernel.id";
@@ -32,17 +32,20 @@ pub fn lds_kernel_id(module: &Declarations, kernel: GlobalId) -> Option<u32> {
     module.metadata_int(*module.metadata_operands(node).first()?)?.try_into().ok()
 }
 
+/// How a function finds the address of an LDS symbol.
 #[derive(Clone, Copy, Debug)]
-enum Place {
+enum Address {
+    /// The address is the same in every kernel that runs the function.
     Fixed(u32),
-    /// A constant array with the address in each numbered kernel.
+    /// The address is read from this constant array, which has an entry for each numbered kernel.
     Table(GlobalId),
 }
 
+/// The LDS addresses and sizes of a whole module.
 #[derive(Clone, Debug, Default)]
 pub struct LdsLayout {
-    /// For each function, the place of each item that it names.
-    places: FxHashMap<(GlobalId, Item), Place>,
+    /// For each function, the address of each symbol that it names.
+    addresses_by_function: FxHashMap<(GlobalId, LdsSymbol), Address>,
     sizes: SecondaryMap<GlobalId, u32>,
 }
 
@@ -54,22 +57,22 @@ impl LdsLayout {
 
     /// The functions and kernels that depend on a layout.
     pub fn users(&self) -> BTreeSet<GlobalId> {
-        self.places.keys().map(|&(function, _)| function).collect()
+        self.addresses_by_function.keys().map(|&(function, _)| function).collect()
     }
 
-    /// Computes an item's address, as an `i32`. `None` if there has been no allocation.
+    /// Emits the address of a symbol as an `i32`. Returns `None` if LDS has not been allocated.
     pub(crate) fn address(
         &self,
         module: &Declarations,
         builder: &mut Builder<'_>,
         function: GlobalId,
-        item: Item,
+        symbol: LdsSymbol,
     ) -> Option<Value> {
-        Some(match *self.places.get(&(function, item))? {
-            Place::Fixed(address) => builder.i32(address),
-            Place::Table(table) => {
-                let (table, id) =
-                    (module.address_of(table).into(), builder.intrinsic(Intrinsic::AmdgcnLdsKernelId, Type::I32, &[]));
+        Some(match *self.addresses_by_function.get(&(function, symbol))? {
+            Address::Fixed(address) => builder.i32(address),
+            Address::Table(table) => {
+                let table = module.address_of(table).into();
+                let id = builder.intrinsic(Intrinsic::AmdgcnLdsKernelId, Type::I32, &[]);
                 let entry = builder.emit(Op::GetElementPtr(Type::I32), builder.type_of(table), &[table, id]);
                 builder.load(Type::I32, entry, Access::aligned(Align::DWORD))
             }
@@ -78,90 +81,96 @@ impl LdsLayout {
 }
 
 pub(crate) fn run(module: &mut Module, target: &Target) -> Result<LdsLayout> {
-    let Some(uses) = Uses::of(module)? else { return Ok(LdsLayout::default()) };
+    let Some(uses) = ModuleReferences::of(module)? else { return Ok(LdsLayout::default()) };
     let declarations = &mut module.declarations;
     let kernels: Vec<GlobalId> = uses.functions().filter(|&function| declarations[function].is_kernel()).collect();
-    let reaches: Vec<Reach> = kernels.iter().map(|&kernel| uses.reach_of(kernel)).collect();
-    let mut sharers: BTreeMap<Item, usize> = BTreeMap::new();
-    for &item in reaches.iter().flat_map(|reach| &reach.through_calls) {
-        *sharers.entry(item).or_default() += 1;
+    let reachable: Vec<Reachable> = kernels.iter().map(|&kernel| uses.reachable_from(kernel)).collect();
+    let mut kernel_counts: BTreeMap<LdsSymbol, usize> = BTreeMap::new();
+    for &symbol in reachable.iter().flat_map(|reached| &reached.symbols) {
+        *kernel_counts.entry(symbol).or_default() += 1;
     }
     let mut layout = LdsLayout::default();
-    // The address of each item that some called function uses, in each kernel that reaches it so.
-    let mut shared: BTreeMap<Item, Vec<(GlobalId, u32)>> = BTreeMap::new();
+    // For each symbol that a called function uses, its address in each kernel that reaches it through a call.
+    let mut shared: BTreeMap<LdsSymbol, Vec<(GlobalId, u32)>> = BTreeMap::new();
     let mut is_called = SecondaryMap::<GlobalId, bool>::new();
-    for (&kernel, reach) in kernels.iter().zip(&reaches) {
-        let frame = Frame::new(declarations, target, kernel, uses.items(kernel) | &reach.through_calls, &sharers)?;
-        layout.add(kernel, uses.items(kernel), &frame);
-        for &item in &reach.through_calls {
-            shared.entry(item).or_default().push((kernel, frame.address(item)));
+    for (&kernel, reached) in kernels.iter().zip(&reachable) {
+        let kernel_layout =
+            KernelLayout::new(declarations, target, kernel, uses.symbols(kernel) | &reached.symbols, &kernel_counts)?;
+        layout.add(kernel, uses.symbols(kernel), &kernel_layout);
+        for &symbol in &reached.symbols {
+            shared.entry(symbol).or_default().push((kernel, kernel_layout.address(symbol)));
         }
-        for &callee in &reach.callees {
+        for &callee in &reached.callees {
             is_called[callee] = true;
         }
     }
-    let places = shared_places(declarations, &kernels, &shared)?;
+    let callee_addresses = shared_addresses(declarations, &kernels, &shared)?;
     for function in uses.functions().filter(|&function| !declarations[function].is_kernel()) {
-        let items = uses.items(function);
+        let symbols = uses.symbols(function);
         if is_called[function] {
-            layout.places.extend(items.iter().map(|&item| ((function, item), places[&item])));
+            layout
+                .addresses_by_function
+                .extend(symbols.iter().map(|&symbol| ((function, symbol), callee_addresses[&symbol])));
         } else {
             // No kernel here runs this function, so it is laid out as if it were one.
-            layout.add(function, items, &Frame::new(declarations, target, function, items.clone(), &sharers)?);
+            let own_layout = KernelLayout::new(declarations, target, function, symbols.clone(), &kernel_counts)?;
+            layout.add(function, symbols, &own_layout);
         }
     }
     Ok(layout)
 }
 
 impl LdsLayout {
-    fn add(&mut self, function: GlobalId, items: &BTreeSet<Item>, frame: &Frame) {
-        self.places.extend(items.iter().map(|&item| ((function, item), Place::Fixed(frame.address(item)))));
-        self.sizes[function] = frame.address(Item::End);
+    fn add(&mut self, function: GlobalId, symbols: &BTreeSet<LdsSymbol>, kernel_layout: &KernelLayout) {
+        self.addresses_by_function
+            .extend(symbols.iter().map(|&symbol| ((function, symbol), Address::Fixed(kernel_layout.address(symbol)))));
+        self.sizes[function] = kernel_layout.address(LdsSymbol::End);
     }
 }
 
-/// Makes the tables that are needed, and numbers the kernels that they list.
-fn shared_places(
+/// Decides how called functions find each symbol. Where the kernels disagree, this makes a table and numbers the
+/// kernels in it.
+fn shared_addresses(
     module: &mut Declarations,
     kernels: &[GlobalId],
-    shared: &BTreeMap<Item, Vec<(GlobalId, u32)>>,
-) -> Result<BTreeMap<Item, Place>> {
-    let is_agreed = |addresses: &[(GlobalId, u32)]| addresses.iter().all(|entry| entry.1 == addresses[0].1);
-    let listed = shared.values().filter(|addresses| !is_agreed(addresses)).flatten();
-    let listed: BTreeSet<GlobalId> = listed.map(|entry| entry.0).collect();
+    shared: &BTreeMap<LdsSymbol, Vec<(GlobalId, u32)>>,
+) -> Result<BTreeMap<LdsSymbol, Address>> {
+    let all_agree = |addresses: &[(GlobalId, u32)]| addresses.iter().all(|&(_, address)| address == addresses[0].1);
+    let table_kernels = shared.values().filter(|addresses| !all_agree(addresses)).flatten();
+    let table_kernels: BTreeSet<GlobalId> = table_kernels.map(|&(kernel, _)| kernel).collect();
     if let Some(&numbered) =
-        kernels.iter().find(|&&kernel| !listed.is_empty() && lds_kernel_id(module, kernel).is_some())
+        kernels.iter().find(|&&kernel| !table_kernels.is_empty() && lds_kernel_id(module, kernel).is_some())
     {
         let what = format!("'!{KERNEL_ID}' in a module whose LDS variables still need addresses");
         return Err(Diagnostic::unsupported(module[numbered].position, what));
     }
     let mut ids: SecondaryMap<GlobalId, usize> = SecondaryMap::new();
-    for (id, &kernel) in listed.iter().enumerate() {
+    for (id, &kernel) in table_kernels.iter().enumerate() {
         ids[kernel] = id;
         let number = module.metadata(MetadataData::Constant(module.int(Type::I32, id as u64)));
         let node = module.metadata(MetadataData::Tuple { distinct: false, operands: [number].into() });
         module.globals[kernel].metadata =
             module.with_attachment(module[kernel].metadata, module.symbol(KERNEL_ID), node);
     }
-    let mut places = BTreeMap::new();
-    for (&item, addresses) in shared {
-        if is_agreed(addresses) {
-            places.insert(item, Place::Fixed(addresses[0].1));
+    let mut result = BTreeMap::new();
+    for (&symbol, addresses) in shared {
+        if all_agree(addresses) {
+            result.insert(symbol, Address::Fixed(addresses[0].1));
             continue;
         }
-        let mut entries = vec![0; listed.len()];
+        let mut entries = vec![0; table_kernels.len()];
         for &(kernel, address) in addresses {
             entries[ids[kernel]] = address;
         }
-        places.insert(item, Place::Table(add_table(module, item, &entries)));
+        result.insert(symbol, Address::Table(add_table(module, symbol, &entries)));
     }
-    Ok(places)
+    Ok(result)
 }
 
-fn add_table(module: &mut Declarations, item: Item, entries: &[u32]) -> GlobalId {
-    let stem = match item {
-        Item::Variable(variable) => format!("lds.addresses.{}", module.name(variable)),
-        Item::End => "lds.sizes".to_owned(),
+fn add_table(module: &mut Declarations, symbol: LdsSymbol, entries: &[u32]) -> GlobalId {
+    let stem = match symbol {
+        LdsSymbol::Variable(variable) => format!("lds.addresses.{}", module.name(variable)),
+        LdsSymbol::End => "lds.sizes".to_owned(),
     };
     let ty = module.array_type(Type::I32, entries.len() as u64);
     let initializer = module.aggregate(ty, entries.iter().map(|&entry| module.int(Type::I32, entry.into())).collect());

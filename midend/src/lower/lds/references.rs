@@ -13,7 +13,7 @@ pub(super) const RESERVED_BYTES: &str = "amdgpu-lds-size";
 
 /// Something whose address in LDS a function needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Item {
+pub(crate) enum LdsSymbol {
     Variable(GlobalId),
     /// The end of the static variables, which `llvm.amdgcn.groupstaticsize` gives.
     End,
@@ -22,10 +22,10 @@ pub(crate) enum Item {
 /// What one function's body refers to.
 #[derive(Clone, Default)]
 struct References {
-    items: BTreeSet<Item>,
+    symbols: BTreeSet<LdsSymbol>,
     callees: BTreeSet<GlobalId>,
     /// Functions whose address is used other than to call them.
-    escaped: BTreeSet<GlobalId>,
+    address_taken: BTreeSet<GlobalId>,
     calls_indirectly: bool,
 }
 
@@ -35,7 +35,7 @@ impl References {
         let mut seen = FxHashSet::default();
         for inst in body.all_insts() {
             if body[inst].intrinsic() == Some(Intrinsic::AmdgcnGroupstaticsize) {
-                references.items.insert(Item::End);
+                references.symbols.insert(LdsSymbol::End);
             }
             let mut operands = &body[inst].operands[..];
             if let Some(callee) = body[inst].callee() {
@@ -50,10 +50,9 @@ impl References {
                     }
                 }
             }
-            operands
-                .iter()
-                .filter_map(|operand| operand.as_constant())
-                .for_each(|constant| references.add(module, constant, &mut seen));
+            for constant in operands.iter().filter_map(|operand| operand.as_constant()) {
+                references.add(module, constant, &mut seen);
+            }
         }
         references
     }
@@ -61,15 +60,21 @@ impl References {
     fn add(&mut self, module: &Declarations, constant: Constant, seen: &mut FxHashSet<Constant>) {
         match &module.constant_data(constant).kind {
             &ConstantKind::Global(global) => match module[global].kind {
-                GlobalKind::Function(_) => _ = self.escaped.insert(global),
+                GlobalKind::Function(_) => {
+                    self.address_taken.insert(global);
+                }
                 GlobalKind::Alias(target) if seen.insert(constant) => self.add(module, target, seen),
-                _ if is_lds(module, global) => _ = self.items.insert(Item::Variable(global)),
+                _ if is_lds(module, global) => {
+                    self.symbols.insert(LdsSymbol::Variable(global));
+                }
                 _ => {}
             },
             ConstantKind::Aggregate(members) | ConstantKind::Expression { operands: members, .. }
                 if seen.insert(constant) =>
             {
-                members.iter().for_each(|&member| self.add(module, member, seen));
+                for &member in members.iter() {
+                    self.add(module, member, seen);
+                }
             }
             &ConstantKind::Splat(member) => self.add(module, member, seen),
             _ => {}
@@ -82,20 +87,21 @@ pub(crate) fn is_lds(module: &Declarations, global: GlobalId) -> bool {
 }
 
 /// The references of all the module's functions.
-pub(super) struct Uses {
+pub(super) struct ModuleReferences {
     references: BTreeMap<GlobalId, References>,
-    escaped: BTreeSet<GlobalId>,
+    /// The functions that an indirect call may reach.
+    address_taken: BTreeSet<GlobalId>,
 }
 
 /// What a kernel reaches through calls.
-pub(super) struct Reach {
+pub(super) struct Reachable {
     pub callees: BTreeSet<GlobalId>,
-    pub through_calls: BTreeSet<Item>,
+    pub symbols: BTreeSet<LdsSymbol>,
 }
 
-impl Uses {
-    /// `None` if the module has no LDS.
-    pub fn of(module: &mut Module) -> Result<Option<Uses>> {
+impl ModuleReferences {
+    /// Returns `None` if the module has no LDS.
+    pub fn of(module: &mut Module) -> Result<Option<ModuleReferences>> {
         let (module, bodies) = module.split();
         let reserves_lds =
             |(function, _): &(GlobalId, _)| module.function_attribute(*function, RESERVED_BYTES).is_some();
@@ -104,44 +110,47 @@ impl Uses {
         }
         let references: BTreeMap<_, _> =
             bodies.par_iter().map(|(function, body)| (*function, References::of_body(module, body))).collect();
-        let mut escaped = escaped_through_initializers(module)?;
+        let mut address_taken = address_taken_in_initializers(module)?;
         for found in references.values() {
-            escaped.extend(&found.escaped);
-            for &item in &found.items {
-                if let Item::Variable(variable) = item {
+            address_taken.extend(&found.address_taken);
+            for &symbol in &found.symbols {
+                if let LdsSymbol::Variable(variable) = symbol {
                     check_variable(module, variable)?;
                 }
             }
         }
-        escaped.retain(|&function| !module[function].is_kernel());
-        Ok(Some(Uses { references, escaped }))
+        address_taken.retain(|&function| !module[function].is_kernel());
+        Ok(Some(ModuleReferences { references, address_taken }))
     }
 
     pub fn functions(&self) -> impl Iterator<Item = GlobalId> {
         self.references.keys().copied()
     }
 
-    /// What the function's own body names.
-    pub fn items(&self, function: GlobalId) -> &BTreeSet<Item> {
-        &self.references[&function].items
+    /// The symbols that the function's own body names.
+    pub fn symbols(&self, function: GlobalId) -> &BTreeSet<LdsSymbol> {
+        &self.references[&function].symbols
     }
 
-    pub fn reach_of(&self, kernel: GlobalId) -> Reach {
-        let (mut callees, mut pending, mut has_escaped) = (BTreeSet::new(), vec![kernel], false);
+    pub fn reachable_from(&self, kernel: GlobalId) -> Reachable {
+        let mut callees = BTreeSet::new();
+        let mut pending = vec![kernel];
+        let mut has_added_indirect_callees = false;
         while let Some(function) = pending.pop() {
             let found = self.references.get(&function);
             if found.is_some() && !callees.insert(function) {
                 continue;
             }
             pending.extend(found.iter().flat_map(|found| &found.callees));
-            // Code from elsewhere may call through a pointer too.
-            if found.is_none_or(|found| found.calls_indirectly) && !std::mem::replace(&mut has_escaped, true) {
-                pending.extend(&self.escaped);
+            // A function that is defined elsewhere may call through a pointer too.
+            if found.is_none_or(|found| found.calls_indirectly) && !has_added_indirect_callees {
+                has_added_indirect_callees = true;
+                pending.extend(&self.address_taken);
             }
         }
         callees.remove(&kernel);
-        let through_calls = callees.iter().flat_map(|&callee| self.items(callee)).copied().collect();
-        Reach { callees, through_calls }
+        let symbols = callees.iter().flat_map(|&callee| self.symbols(callee)).copied().collect();
+        Reachable { callees, symbols }
     }
 }
 
@@ -154,18 +163,19 @@ fn check_variable(module: &Declarations, variable: GlobalId) -> Result<()> {
     }
 }
 
-fn escaped_through_initializers(module: &Declarations) -> Result<BTreeSet<GlobalId>> {
-    let (mut found, mut seen) = (References::default(), FxHashSet::default());
+fn address_taken_in_initializers(module: &Declarations) -> Result<BTreeSet<GlobalId>> {
+    let mut found = References::default();
+    let mut seen = FxHashSet::default();
     for (id, global) in module.globals.iter().filter(|&(id, _)| !module.name(id).starts_with("llvm.")) {
         if let Some(initializer) = global.as_variable().and_then(|variable| variable.initializer) {
             found.add(module, initializer, &mut seen);
         }
-        if !found.items.is_empty() {
+        if !found.symbols.is_empty() {
             return Err(Diagnostic::unsupported(
                 module[id].position,
                 "the address of an LDS variable in an initializer",
             ));
         }
     }
-    Ok(found.escaped)
+    Ok(found.address_taken)
 }

@@ -36,18 +36,19 @@ pub(crate) fn is_must_tail(module: &Declarations, instruction: &Instruction) -> 
     matches!(instruction.op, Op::Call(site) if module.call_info(site).tail == Some(TailKind::MustTail))
 }
 
-fn is_known(module: &Declarations, function: GlobalId) -> bool {
+/// Whether a call of this function is sure to run the body that the module has for it.
+fn is_known_callee(module: &Declarations, function: GlobalId) -> bool {
     let global = &module[function];
     global.as_function().is_some_and(|function| function.is_defined)
         && !global.is_kernel()
         && !global.linkage.is_interposable()
 }
 
-/// `None` unless the instruction is a `musttail` call.
+/// The callee of a `musttail` call, or `None` for any other instruction.
 fn callee_of(module: &Declarations, call: &Instruction) -> Option<Callee> {
     let Op::Call(site) = call.op else { return None };
     is_must_tail(module, call).then(|| match call.callee().and_then(|callee| module.as_global(callee)) {
-        Some(callee) if is_known(module, callee) => Callee::Function(callee),
+        Some(callee) if is_known_callee(module, callee) => Callee::Function(callee),
         Some(callee) if module[callee].as_function().is_some() => Callee::Unknown,
         _ => Callee::Pointer(module.call_info(site).function_type),
     })
@@ -55,49 +56,55 @@ fn callee_of(module: &Declarations, call: &Instruction) -> Option<Callee> {
 
 pub(crate) fn lower_must_tail_calls(module: &mut Module) -> Result<()> {
     let callees = must_tail_callees(module)?;
-    let callers: Vec<GlobalId> = callees.iter().filter(|entry| !entry.1.is_empty()).map(|entry| entry.0).collect();
+    let callers: Vec<GlobalId> =
+        callees.iter().filter(|(_, called)| !called.is_empty()).map(|(caller, _)| caller).collect();
     if callers.is_empty() {
         return Ok(());
     }
     // Another module can take the address of any function that is exported.
-    let mut has_address = address_taken(module);
-    has_address.extend(callers.iter().copied().filter(|&caller| !module.declarations[caller].linkage.is_local()));
-    let mut pointees: FxHashMap<Type, Vec<Callee>> = FxHashMap::default();
+    let mut address_taken_functions = address_taken(module);
+    address_taken_functions
+        .extend(callers.iter().copied().filter(|&caller| !module.declarations[caller].linkage.is_local()));
+    let mut indirect_targets: FxHashMap<Type, Vec<Callee>> = FxHashMap::default();
     for &function in &callers {
-        if has_address.contains(function) && is_known(&module.declarations, function) {
-            pointees.entry(module.declarations[function].value_type).or_default().push(Callee::Function(function));
+        if address_taken_functions.contains(function) && is_known_callee(&module.declarations, function) {
+            indirect_targets
+                .entry(module.declarations[function].value_type)
+                .or_default()
+                .push(Callee::Function(function));
         }
     }
     let successors = |node| {
         let list = match node {
             Callee::Function(function) => &callees[function][..],
-            Callee::Pointer(ty) => pointees.get(&ty).map_or(&[][..], |list| list),
+            Callee::Pointer(ty) => indirect_targets.get(&ty).map_or(&[][..], |list| list),
             Callee::Unknown => &[],
         };
         list.iter().copied()
     };
     // From these nodes, a chain of `musttail` calls may lead out of the module.
-    let mut leaving: FxHashSet<Callee> = [Callee::Unknown].into_iter().collect();
+    let mut may_leave_module: FxHashSet<Callee> = [Callee::Unknown].into_iter().collect();
     for component in strongly_connected_components(callers.iter().copied().map(Callee::Function), successors) {
         let is_cycle = component.len() > 1 || successors(component[0]).any(|next| next == component[0]);
-        let leaves = component.iter().any(|&node| successors(node).any(|next| leaving.contains(&next)));
+        let leaves = component.iter().any(|&node| successors(node).any(|next| may_leave_module.contains(&next)));
         let mut functions: Vec<GlobalId> = component.iter().filter_map(|node| node.as_function()).collect();
         functions.sort_unstable();
         if is_cycle && leaves {
             let what = "a cycle of musttail calls with another such call to a function that a linker provides";
             return Err(Diagnostic::unsupported(module.declarations[functions[0]].position, what));
         } else if is_cycle {
-            trampoline::build(module, &functions, &has_address)?;
+            trampoline::build(module, &functions, &address_taken_functions)?;
         } else if let [function] = functions[..] {
-            relax_calls(module, function, &leaving);
+            demote_calls(module, function, &may_leave_module);
         }
         if leaves {
-            leaving.extend(component);
+            may_leave_module.extend(component);
         }
     }
     Ok(())
 }
 
+/// The callees of each function's `musttail` calls. A call that is not followed by a return of its result is an error.
 fn must_tail_callees(module: &Module) -> Result<SecondaryMap<GlobalId, Vec<Callee>>> {
     let mut callees: SecondaryMap<GlobalId, Vec<Callee>> = SecondaryMap::new();
     for (function, body) in module.bodies.iter() {
@@ -129,20 +136,23 @@ fn returns_result(body: &Body, call: Inst, after: &[Inst]) -> bool {
     body[end].op == Op::Ret && body[end].operands.iter().all(|&returned| returned == result.into())
 }
 
-fn is_variable(module: &Declarations, body: &Body, pointer: Value) -> bool {
+fn points_into_alloca(module: &Declarations, body: &Body, pointer: Value) -> bool {
     body.definition(underlying_object(module, body, pointer)).is_some_and(|object| matches!(object.op, Op::Alloca(..)))
 }
 
-/// Takes the marker off the function's `musttail` calls, but for those that may lead out of the module.
-fn relax_calls(module: &mut Module, function: GlobalId, leaving: &FxHashSet<Callee>) {
-    let (declarations, body) = (&module.declarations, &mut module.bodies[function]);
+/// Makes ordinary calls of the function's `musttail` calls, except those that may lead out of the module.
+fn demote_calls(module: &mut Module, function: GlobalId, may_leave_module: &FxHashSet<Callee>) {
+    let declarations = &module.declarations;
+    let body = &mut module.bodies[function];
     for call in body.all_insts().collect::<Vec<_>>() {
         if let Op::Call(site) = body[call].op
-            && callee_of(declarations, &body[call]).is_some_and(|callee| !leaving.contains(&callee))
+            && callee_of(declarations, &body[call]).is_some_and(|callee| !may_leave_module.contains(&callee))
         {
             // A jump would free the frame that such an argument points into.
-            let needs_frame =
-                body[call].arguments(declarations).iter().any(|&each| is_variable(declarations, body, each));
+            let needs_frame = body[call]
+                .arguments(declarations)
+                .iter()
+                .any(|&argument| points_into_alloca(declarations, body, argument));
             let info =
                 CallInfo { tail: (!needs_frame).then_some(TailKind::Tail), ..declarations.call_info(site).clone() };
             body[call].op = Op::Call(declarations.call_site(&info));

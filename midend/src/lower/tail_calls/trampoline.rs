@@ -1,8 +1,8 @@
 //! Turns a cycle of `musttail` calls into a loop.
 //!
-//! Each function's body moves to a step. In place of a call within the cycle, a step writes the callee and the
-//! arguments to a frame in private memory, and returns. A driver runs steps until each lane has a real result. The
-//! function itself is left as a wrapper that fills the frame and calls the driver.
+//! Each function's body moves to a new function, its *step*. Instead of making a call within the cycle, a step writes
+//! the callee and the arguments to a *frame* in private memory, and returns. The *trampoline* runs steps until each
+//! lane has a real result. The original function is left as a wrapper that fills the frame and calls the trampoline.
 
 use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,27 +14,32 @@ use wavesmith_frontend::ir::{
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::{Callee, callee_of, is_must_tail, is_variable};
+use super::{Callee, callee_of, is_must_tail, points_into_alloca};
 use crate::rewrite::{Outcome, rewrite};
 
-/// The fields of the frame. `NEXT` says what to run: one of the two values below, or the number of a step.
+// These are the indices of the frame's fields.
+/// Says what to run next.
 const NEXT: usize = 0;
+/// The callee of an indirect call.
 const POINTER: usize = 1;
 const FIRST_ARGUMENT: usize = 2;
 
-const NOTHING: u32 = 0;
+// These are the values of the `NEXT` field.
+const FINISHED: u32 = 0;
 const THROUGH_POINTER: u32 = 1;
+/// The steps are numbered from here on.
 const FIRST_STEP: u32 = 2;
 
-/// The attributes, besides those written as strings, that stay true of a body once it writes the frame.
-const INHERITED: [&str; 5] = ["alwaysinline", "convergent", "noinline", "optnone", "strictfp"];
+/// The attributes that a step keeps, besides the string attributes. Others, such as `memory(none)`, no longer hold once
+/// it writes the frame.
+const INHERITED_ATTRIBUTES: [&str; 5] = ["alwaysinline", "convergent", "noinline", "optnone", "strictfp"];
 
 struct Field {
     offset: u64,
     ty: Type,
     align: Align,
-    /// The field holds what the argument points to.
-    is_copy: bool,
+    /// The field holds a copy of what the argument points to, rather than the pointer.
+    holds_pointee: bool,
 }
 
 struct Frame {
@@ -44,11 +49,13 @@ struct Frame {
 
 impl Frame {
     fn new(module: &Module, functions: &[GlobalId]) -> Frame {
-        let (is_local, module, function) = (local_references(module, functions), &module.declarations, functions[0]);
+        let passes_alloca = arguments_passing_allocas(module, functions);
+        let module = &module.declarations;
+        let function = functions[0];
         let mut frame = Frame { fields: Vec::new(), size: 0 };
-        let mut add = |ty, align: Align, is_copy| {
+        let mut add = |ty, align: Align, holds_pointee| {
             let offset = align.round_up(frame.size);
-            frame.fields.push(Field { offset, ty, align, is_copy });
+            frame.fields.push(Field { offset, ty, align, holds_pointee });
             frame.size = offset.saturating_add(module.alloc_size(ty));
         };
         for ty in [Type::I32, module.pointer_type(module[function].address_space)] {
@@ -56,7 +63,8 @@ impl Frame {
         }
         for (index, &ty) in module.signature(function).parameters.iter().enumerate() {
             let attributes = module.function(function).attributes.parameter(index);
-            let referenced = module.type_attribute(attributes, Symbol::BYREF).filter(|_| is_local.contains(&index));
+            let referenced =
+                module.type_attribute(attributes, Symbol::BYREF).filter(|_| passes_alloca.contains(&index));
             let copied = module.type_attribute(attributes, Symbol::BYVAL).or(referenced);
             let promised = copied.and(module.int_attribute(attributes, Symbol::ALIGN)).map(Align::of);
             let ty = copied.unwrap_or(ty);
@@ -72,9 +80,9 @@ impl Frame {
     }
 
     fn write(&self, builder: &mut Builder<'_>, frame: Value, field: usize, value: Value) {
-        let Field { offset, ty, align, is_copy } = self.fields[field];
+        let Field { offset, ty, align, holds_pointee } = self.fields[field];
         let address = builder.offset_pointer(frame, builder.int(Type::I32, offset));
-        if is_copy {
+        if holds_pointee {
             let length = builder.int(Type::I64, builder.context.alloc_size(ty));
             builder.intrinsic(Intrinsic::Memcpy, Type::VOID, &[address, value, length, Value::FALSE]);
         } else {
@@ -83,9 +91,9 @@ impl Frame {
     }
 
     fn read(&self, builder: &mut Builder<'_>, frame: Value, field: usize, wanted: Type) -> Value {
-        let Field { offset, align, is_copy, .. } = self.fields[field];
+        let Field { offset, align, holds_pointee, .. } = self.fields[field];
         let address = builder.offset_pointer(frame, builder.int(Type::I32, offset));
-        if !is_copy {
+        if !holds_pointee {
             builder.load(wanted, address, Access::aligned(align))
         } else if builder.context.address_space(wanted) == Some(address_space::PRIVATE) {
             address
@@ -106,20 +114,29 @@ impl Frame {
     }
 }
 
-/// The arguments through which some call passes a variable of its caller's. Clang passes large structures so, as
-/// `byref`, although the variable ends with the call.
-fn local_references(module: &Module, functions: &[GlobalId]) -> FxHashSet<usize> {
-    let (declarations, mut indices) = (&module.declarations, FxHashSet::default());
+/// The indices of the arguments through which some call passes a pointer to an `alloca` of its caller. Clang passes
+/// large structures that way, as `byref`, although the tail call ends the `alloca`'s lifetime.
+fn arguments_passing_allocas(module: &Module, functions: &[GlobalId]) -> FxHashSet<usize> {
+    let declarations = &module.declarations;
+    let mut indices = FxHashSet::default();
     for body in functions.iter().map(|&function| &module.bodies[function]) {
         for call in body.all_insts().map(|inst| &body[inst]).filter(|call| is_must_tail(declarations, call)) {
             let arguments = call.arguments(declarations).iter().enumerate();
-            indices.extend(arguments.filter(|entry| is_variable(declarations, body, *entry.1)).map(|entry| entry.0));
+            indices.extend(
+                arguments
+                    .filter(|&(_, &argument)| points_into_alloca(declarations, body, argument))
+                    .map(|(index, _)| index),
+            );
         }
     }
     indices
 }
 
-pub(super) fn build(module: &mut Module, functions: &[GlobalId], has_address: &EntitySet<GlobalId>) -> Result<()> {
+pub(super) fn build(
+    module: &mut Module,
+    functions: &[GlobalId],
+    address_taken_functions: &EntitySet<GlobalId>,
+) -> Result<()> {
     for &function in functions {
         check_types(module, function, functions[0])?;
     }
@@ -130,18 +147,20 @@ pub(super) fn build(module: &mut Module, functions: &[GlobalId], has_address: &E
         let step = cycle.add_step(module, function);
         cycle.steps.push(step);
     }
-    let driver = add_function(&mut module.declarations, functions[0], "trampoline", &[]);
-    module.bodies[driver] = cycle.driver(&module.declarations, driver, has_address);
+    let trampoline = add_function(&mut module.declarations, functions[0], "trampoline", &[]);
+    module.bodies[trampoline] = cycle.trampoline(&module.declarations, trampoline, address_taken_functions);
     for &function in functions {
-        module.bodies[function] = cycle.wrapper(&module.declarations, function, driver);
+        module.bodies[function] = cycle.wrapper(&module.declarations, function, trampoline);
     }
     Ok(())
 }
 
-/// One frame must serve every call within the cycle.
-fn check_types(module: &Module, function: GlobalId, model: GlobalId) -> Result<()> {
-    let (declarations, body) = (&module.declarations, &module.bodies[function]);
-    let is_alike = |ty| declarations.same_type(ty, declarations[model].value_type);
+/// Checks that a function and its indirect `musttail` calls have the type of `original`, since one frame must serve
+/// every call in the cycle.
+fn check_types(module: &Module, function: GlobalId, original: GlobalId) -> Result<()> {
+    let declarations = &module.declarations;
+    let body = &module.bodies[function];
+    let is_alike = |ty| declarations.same_type(ty, declarations[original].value_type);
     let has_other_type =
         |call: &Instruction| matches!(callee_of(declarations, call), Some(Callee::Pointer(ty)) if !is_alike(ty));
     if !is_alike(declarations[function].value_type) || body.all_insts().any(|inst| has_other_type(&body[inst])) {
@@ -157,7 +176,7 @@ struct Cycle<'a> {
     /// The step of each function, in the same order.
     steps: Vec<GlobalId>,
     numbers: FxHashMap<GlobalId, u32>,
-    /// How the cycle calls through a pointer, if it does.
+    /// The call site of the cycle's indirect calls, if it has any.
     pointer_call: Option<CallInfo>,
 }
 
@@ -166,10 +185,11 @@ impl Cycle<'_> {
         let types = module.declarations.signature(function).parameters.iter().copied();
         let parameters: Vec<_> = types.zip(&self.frame.fields[FIRST_ARGUMENT..]).collect();
         let step = add_function(&mut module.declarations, function, "step", &parameters);
-        // A subprogram describes the function that has its instructions.
+        // The `!dbg` subprogram must move with the instructions that it describes.
         module.declarations.globals[step].metadata =
             std::mem::take(&mut module.declarations.globals[function].metadata);
-        let (declarations, mut body) = (&module.declarations, std::mem::take(&mut module.bodies[function]));
+        let declarations = &module.declarations;
+        let mut body = std::mem::take(&mut module.bodies[function]);
         let frame = Value::argument(parameters.len());
         body.arguments.push(Argument { ty: declarations.pointer_type(address_space::PRIVATE), name: LocalName::NONE });
         let is_wanted = |_: &Body, call: &_| callee_of(declarations, call).is_some();
@@ -202,14 +222,21 @@ impl Cycle<'_> {
         step
     }
 
-    fn driver(&self, module: &Declarations, driver: GlobalId, has_address: &EntitySet<GlobalId>) -> Body {
-        let (mut body, frame) = (empty_body(module, driver), Value::argument(0));
+    fn trampoline(
+        &self,
+        module: &Declarations,
+        trampoline: GlobalId,
+        address_taken_functions: &EntitySet<GlobalId>,
+    ) -> Body {
+        let mut body = empty_body(module, trampoline);
+        let frame = Value::argument(0);
         let parameters = &module.signature(self.functions[0]).parameters;
         let [entry, header, stepped, exit] = ["entry", "dispatch", "stepped", "exit"].map(|name| body.add_block(name));
-        let mut builder = Builder { position: module[driver].position, ..Builder::new(module, &mut body, entry) };
+        let mut builder = Builder { position: module[trampoline].position, ..Builder::new(module, &mut body, entry) };
         builder.br(header);
 
-        let (mut cases, mut results) = (Vec::new(), Vec::new());
+        let mut cases = Vec::new();
+        let mut results = Vec::new();
         for (number, &step) in (FIRST_STEP..).zip(&self.steps) {
             builder.block = builder.body.add_block("step");
             let mut arguments = self.frame.read_arguments(&mut builder, frame, parameters);
@@ -221,17 +248,17 @@ impl Cycle<'_> {
         if let Some(info) = &self.pointer_call {
             builder.block = builder.body.add_block("pointer");
             cases.push((THROUGH_POINTER, builder.block));
-            let pointer = self.find_step(&mut builder, module, has_address, header);
+            let pointer = self.find_step(&mut builder, module, address_taken_functions, header);
             let mut operands = self.frame.read_arguments(&mut builder, frame, parameters);
             operands.push(pointer);
-            let result = builder.emit(Op::Call(module.call_site(info)), module.signature(driver).result, &operands);
+            let result = builder.emit(Op::Call(module.call_site(info)), module.signature(trampoline).result, &operands);
             results.push((builder.block, result));
             builder.br(stepped);
         }
 
         builder.block = header;
         let next = self.frame.read(&mut builder, frame, NEXT, Type::I32);
-        let nothing = builder.i32(NOTHING);
+        let nothing = builder.i32(FINISHED);
         self.frame.write(&mut builder, frame, NEXT, nothing);
         let switch = builder.append(Op::Switch, Type::VOID, &[]);
         builder.body[switch].add_incoming(cases[0].1, next);
@@ -241,10 +268,10 @@ impl Cycle<'_> {
         }
 
         builder.block = stepped;
-        let ty = module.signature(driver).result;
+        let ty = module.signature(trampoline).result;
         let result = (ty != Type::VOID).then(|| builder.phi(ty, &results).into());
         let next = self.frame.read(&mut builder, frame, NEXT, Type::I32);
-        let is_done = builder.icmp_imm(IntPredicate::Eq, next, NOTHING.into());
+        let is_done = builder.icmp_imm(IntPredicate::Eq, next, FINISHED.into());
         builder.cond_br(is_done, exit, header);
         builder.block = exit;
         builder.append(Op::Ret, Type::VOID, result.as_slice());
@@ -257,43 +284,49 @@ impl Cycle<'_> {
         &self,
         builder: &mut Builder<'_>,
         module: &Declarations,
-        has_address: &EntitySet<GlobalId>,
+        address_taken_functions: &EntitySet<GlobalId>,
         header: Block,
     ) -> Value {
         let frame = Value::argument(0);
         let pointer = self.frame.read(builder, frame, POINTER, self.frame.fields[POINTER].ty);
-        let mut next = builder.i32(NOTHING);
-        for &function in self.functions.iter().filter(|&&function| has_address.contains(function)) {
-            let is_meant = builder.icmp(IntPredicate::Eq, pointer, module.address_of(function).into());
-            next = builder.select(is_meant, builder.i32(self.numbers[&function]), next);
+        let mut next = builder.i32(FINISHED);
+        for &function in self.functions.iter().filter(|&&function| address_taken_functions.contains(function)) {
+            let is_target = builder.icmp(IntPredicate::Eq, pointer, module.address_of(function).into());
+            next = builder.select(is_target, builder.i32(self.numbers[&function]), next);
         }
         self.frame.write(builder, frame, NEXT, next);
-        let is_other = builder.icmp_imm(IntPredicate::Eq, next, NOTHING.into());
+        let is_other = builder.icmp_imm(IntPredicate::Eq, next, FINISHED.into());
         let other = builder.body.add_block("other");
         builder.cond_br(is_other, other, header);
         builder.block = other;
         pointer
     }
 
-    fn wrapper(&self, module: &Declarations, function: GlobalId, driver: GlobalId) -> Body {
+    fn wrapper(&self, module: &Declarations, function: GlobalId, trampoline: GlobalId) -> Body {
         let mut body = empty_body(module, function);
         let arguments: Vec<Value> = (0..body.arguments.len()).map(Value::argument).collect();
         let entry = body.add_block("entry");
         let mut builder = Builder { position: module[function].position, ..Builder::new(module, &mut body, entry) };
         let frame = self.frame.allocate(&mut builder);
         self.frame.write_call(&mut builder, frame, self.numbers[&function], &arguments);
-        let result = call(&mut builder, module, driver, &[frame]);
+        let result = call(&mut builder, module, trampoline, &[frame]);
         let result = (builder.type_of(result) != Type::VOID).then_some(result);
         builder.append(Op::Ret, Type::VOID, result.as_slice());
         body
     }
 }
 
-/// Defines an internal function like `model`, which takes these of its parameters and then the frame.
-fn add_function(module: &mut Declarations, model: GlobalId, suffix: &str, parameters: &[(Type, &Field)]) -> GlobalId {
-    let old = &module.function(model).attributes;
+/// Adds an internal function with the result type of `original`. It takes `parameters` and then a pointer to the frame.
+fn add_function(
+    module: &mut Declarations,
+    original: GlobalId,
+    suffix: &str,
+    parameters: &[(Type, &Field)],
+) -> GlobalId {
+    let old = &module.function(original).attributes;
     let is_inherited = |attribute: &Attribute| {
-        matches!(attribute.value, AttributeValue::String(_)) || INHERITED.contains(&module.text(attribute.name))
+        matches!(attribute.value, AttributeValue::String(_))
+            || INHERITED_ATTRIBUTES.contains(&module.text(attribute.name))
     };
     // Lanes from different calls run a step together, so `inreg` no longer holds.
     let attributes_of = |(_, field): &(Type, &Field)| {
@@ -301,7 +334,7 @@ fn add_function(module: &mut Declarations, model: GlobalId, suffix: &str, parame
             (Symbol::BYVAL, AttributeValue::Type(field.ty)),
             (Symbol::ALIGN, AttributeValue::Int(field.align.bytes())),
         ];
-        if field.is_copy {
+        if field.holds_pointee {
             module.attribute_set(&copy.map(|(name, value)| Attribute { name, value }))
         } else {
             AttributeSet::EMPTY
@@ -314,15 +347,15 @@ fn add_function(module: &mut Declarations, model: GlobalId, suffix: &str, parame
         parameters: parameters.iter().map(attributes_of).collect(),
     };
     let frame = module.pointer_type(address_space::PRIVATE);
-    let parameters: Vec<Type> = parameters.iter().map(|parameter| parameter.0).chain([frame]).collect();
+    let parameters: Vec<Type> = parameters.iter().map(|&(ty, _)| ty).chain([frame]).collect();
     let global = Global {
-        name: module.symbol(&module.unused_name(&format!("{}.{suffix}", module.name(model)))),
+        name: module.symbol(&module.unused_name(&format!("{}.{suffix}", module.name(original)))),
         kind: GlobalKind::Function(Function { attributes, is_defined: true, ..Function::default() }),
-        value_type: module.function_type(module.signature(model).result, &parameters, false),
+        value_type: module.function_type(module.signature(original).result, &parameters),
         linkage: Linkage::Internal,
         dso_local: true,
-        section: module[model].section,
-        position: module[model].position,
+        section: module[original].section,
+        position: module[original].position,
         ..Global::default()
     };
     module.add_global(global).expect("the name is unused")

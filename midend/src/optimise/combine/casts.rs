@@ -16,7 +16,9 @@ impl Combiner<'_> {
     }
 
     pub(super) fn cast(&mut self, op: CastOp, node: &Node) -> Option<Value> {
-        let (module, ty, operand) = (self.module, node.ty, node.operands[0]);
+        let module = self.module;
+        let ty = node.ty;
+        let operand = node.operands[0];
         let from = self.type_of(operand);
         if op == Bitcast && module.same_type(from, ty) {
             return Some(operand);
@@ -24,7 +26,7 @@ impl Combiner<'_> {
         if op == SExt && self.width(from).is_some_and(|width| self.known(operand).is_non_negative(width)) {
             return Some(self.make_node(Node::new(Op::Cast(ZExt), Flags::NNEG, ty, &[operand])));
         }
-        let inner = self.view(operand)?;
+        let inner = self.node_of(operand)?;
         let source = inner.operands[0];
         let is_round_trip = || module.same_type(self.type_of(source), ty);
         Some(match (op, inner.op) {
@@ -34,10 +36,13 @@ impl Combiner<'_> {
             }
             (SExt, Op::Cast(Trunc)) if is_round_trip() && inner.flags.contains(Flags::NSW) => source,
             (ZExt, Op::Cast(Trunc)) if is_round_trip() => {
-                let (kept, width) = (low_bits(self.width(from)?), self.width(ty)?);
+                let kept = low_bits(self.width(from)?);
+                let width = self.width(ty)?;
                 // Masking a wide value would keep all of its computation alive.
-                (width <= 32 || self.known(source).unsigned_max(width) <= kept).then_some(())?;
-                self.with_constant(BinaryOp::And, Flags::NONE, source, kept)
+                if width > 32 && self.known(source).unsigned_max(width) > kept {
+                    return None;
+                }
+                self.binary_with_immediate(BinaryOp::And, Flags::NONE, source, kept)
             }
             (PtrToInt, Op::Cast(IntToPtr)) if is_round_trip() && module.bit_size(from) == module.bit_size(ty) => source,
             (AddrSpaceCast, Op::Cast(AddrSpaceCast))
@@ -57,23 +62,29 @@ impl Combiner<'_> {
         })
     }
 
-    /// Computes in the narrow type, where the low bits of a result depend only on the low bits of its operands.
+    /// Turns `trunc (op a, b)` into `op (trunc a), (trunc b)`, if the low bits of the result depend only on those of
+    /// the operands.
     fn truncate_binary(&mut self, op: BinaryOp, wide: Value, inner: &Node, ty: Type) -> Option<Value> {
         use BinaryOp::*;
-        let ([left, right, _], width) = (inner.operands, self.width(ty)?);
+        let [left, right, _] = inner.operands;
+        let width = self.width(ty)?;
         let is_narrowable = match op {
             Add | Sub | Mul | And | Or | Xor => true,
             Shl => self.int(right).is_some_and(|amount| amount < width.into()),
             _ => false,
         };
-        let is_free = |value: Value| {
+        let truncates_for_free = |value: Value| {
             let is_extension =
                 |cast: Node| matches!(cast.op, Op::Cast(ZExt | SExt)) && self.type_of(cast.operands[0]) == ty;
-            value.as_constant().is_some() || self.view(value).is_some_and(is_extension)
+            value.as_constant().is_some() || self.node_of(value).is_some_and(is_extension)
         };
-        // Registers have 32 bits, so nothing is gained below that unless the extensions go.
-        let pays = self.has_one_use(wide) && (width == 32 || width > 1 && is_free(left) && is_free(right));
-        (is_narrowable && pays).then_some(())?;
+        // Registers have 32 bits, so a narrower operation gains nothing unless it removes the extensions of its
+        // operands.
+        let is_profitable = self.has_one_use(wide)
+            && (width == 32 || width > 1 && truncates_for_free(left) && truncates_for_free(right));
+        if !is_narrowable || !is_profitable {
+            return None;
+        }
         let [left, right] = [left, right].map(|operand| self.make(Op::Cast(Trunc), ty, &[operand]));
         Some(self.binary(op, Flags::NONE, left, right))
     }

@@ -5,33 +5,32 @@ use wavesmith_frontend::ir::IntPredicate::{self, *};
 use wavesmith_frontend::ir::{BinaryOp, CastOp, Op, Value, low_bits, sign_extend};
 
 use super::{Combiner, Node};
-use crate::optimise::fold;
-
-fn unsigned(predicate: IntPredicate) -> IntPredicate {
-    [Eq, Ne, Ugt, Uge, Ult, Ule, Ugt, Uge, Ult, Ule][predicate as usize]
-}
+use crate::optimise::constant_fold;
 
 impl Combiner<'_> {
     pub(super) fn integer_compare(&mut self, predicate: IntPredicate, node: &Node) -> Option<Value> {
         let [left, right, _] = node.operands;
-        let decided = match left == right {
-            true => Some(fold::integer_compare(predicate, 1, 0, 0)),
-            false => self.decide(predicate, left, right).or_else(|| self.is_in_whole_group(predicate, left, right)),
+        let decided = if left == right {
+            Some(constant_fold::integer_compare(predicate, 1, 0, 0))
+        } else {
+            self.compare_by_known_bits(predicate, left, right)
+                .or_else(|| self.fold_group_id_compare(predicate, left, right))
         };
         if let Some(answer) = decided {
             return Some(self.builder.int(node.ty, answer.into()));
         }
-        let (width, constant) = (self.width(self.type_of(left))?, self.int(right));
+        let width = self.width(self.type_of(left))?;
+        let constant = self.int(right);
         if let (1, Some(constant)) = (width, constant) {
-            // `decide` has taken the cases in which both values of the bit give one answer.
-            return Some(if fold::integer_compare(predicate, 1, 1, constant) { left } else { self.not(left) });
+            // `compare_by_known_bits` has taken the cases in which both values of the bit give one answer.
+            return Some(if constant_fold::integer_compare(predicate, 1, 1, constant) { left } else { self.not(left) });
         }
-        let inner = self.view(left)?;
+        let inner = self.node_of(left)?;
         let [first, second, _] = inner.operands;
         let (predicate, operands) = match inner.op {
             Op::Cast(op @ (CastOp::ZExt | CastOp::SExt)) => {
-                let narrow = self.narrowed(right, op, first)?;
-                (if op == CastOp::ZExt { unsigned(predicate) } else { predicate }, [first, narrow])
+                let narrow = self.unextended(right, op, first)?;
+                (if op == CastOp::ZExt { predicate.unsigned() } else { predicate }, [first, narrow])
             }
             _ if !matches!(predicate, Eq | Ne) => return None,
             Op::Binary(BinaryOp::Sub | BinaryOp::Xor) if constant == Some(0) => (predicate, [first, second]),
@@ -43,30 +42,33 @@ impl Combiner<'_> {
         Some(self.make(Op::ICmp(predicate), node.ty, &operands))
     }
 
-    /// The value of the type of `model` whose extension is `wide`, if there is one at hand.
-    fn narrowed(&self, wide: Value, extension: CastOp, model: Value) -> Option<Value> {
-        let ty = self.type_of(model);
-        if let Some(cast) = self.view(wide) {
+    /// A value of the type of `narrow` whose extension is `wide`, if `wide` is such an extension or a constant that
+    /// fits.
+    fn unextended(&self, wide: Value, extension: CastOp, narrow: Value) -> Option<Value> {
+        let ty = self.type_of(narrow);
+        if let Some(cast) = self.node_of(wide) {
             return Some(cast.operands[0])
                 .filter(|&source| cast.op == Op::Cast(extension) && self.type_of(source) == ty);
         }
-        let (bits, width) = (self.int(wide)?, self.width(ty)?);
+        let bits = self.int(wide)?;
+        let width = self.width(ty)?;
         let restored = if extension == CastOp::SExt { sign_extend(bits, width) as u64 } else { bits & low_bits(width) };
         (restored & low_bits(self.width(self.type_of(wide))?) == bits).then(|| self.builder.int(ty, bits))
     }
 
     /// The result of a comparison, if the known bits of its operands decide it.
-    fn decide(&self, predicate: IntPredicate, left: Value, right: Value) -> Option<bool> {
+    fn compare_by_known_bits(&self, predicate: IntPredicate, left: Value, right: Value) -> Option<bool> {
         let width = self.width(self.type_of(left))?;
         if matches!(predicate, Eq | Ne) {
-            let (left, right) = (self.known(left), self.known(right));
+            let left = self.known(left);
+            let right = self.known(right);
             let differing_bits = (left.ones & right.zeros) | (left.zeros & right.ones);
             return (differing_bits != 0).then_some(predicate == Ne);
         }
-        let (left_min, left_max) = self.range(left, width, predicate.is_signed());
-        let (right_min, right_max) = self.range(right, width, predicate.is_signed());
-        let at_one_extreme = fold::accepts(predicate, left_min.cmp(&right_max));
-        let at_other_extreme = fold::accepts(predicate, left_max.cmp(&right_min));
+        let (left_min, left_max) = self.range(left, width, predicate.signedness());
+        let (right_min, right_max) = self.range(right, width, predicate.signedness());
+        let at_one_extreme = constant_fold::accepts(predicate, left_min.cmp(&right_max));
+        let at_other_extreme = constant_fold::accepts(predicate, left_max.cmp(&right_min));
         (at_one_extreme == at_other_extreme).then_some(at_one_extreme)
     }
 
@@ -81,14 +83,15 @@ impl Combiner<'_> {
         if self.is_poison(if_true) {
             return Some(if_false);
         }
-        let decided = |arm: Value, side: usize| {
-            self.view(arm)
+        // An arm that is a `select` on the same condition can only take the same side.
+        let through_select = |arm: Value, side: usize| {
+            self.node_of(arm)
                 .filter(|inner| inner.op == Op::Select && inner.operands[0] == condition)
                 .map_or(arm, |inner| inner.operands[side])
         };
-        let operands = match self.complemented(condition) {
+        let operands = match self.negated_condition(condition) {
             Some(inverse) => [inverse, if_false, if_true],
-            None => [condition, decided(if_true, 1), decided(if_false, 2)],
+            None => [condition, through_select(if_true, 1), through_select(if_false, 2)],
         };
         if operands != node.operands {
             return Some(self.make_node(Node::new(Op::Select, node.flags, node.ty, &operands)));
@@ -105,13 +108,13 @@ impl Combiner<'_> {
             }
             _ => {}
         }
-        let compare = self.view(condition)?;
+        let compare = self.node_of(condition)?;
         let predicate = match (compare.op, compare.operands) {
             (Op::ICmp(predicate), [left, right, _]) if [left, right] == [if_true, if_false] => predicate,
             (Op::ICmp(predicate), [left, right, _]) if [right, left] == [if_true, if_false] => predicate.swapped(),
             _ => return None,
         };
-        let extreme = match predicate {
+        let min_or_max = match predicate {
             Eq => return Some(if_false),
             Ne => return Some(if_true),
             _ if width == 1 => return None,
@@ -120,16 +123,19 @@ impl Combiner<'_> {
             Sgt | Sge => Intrinsic::Smax,
             Slt | Sle => Intrinsic::Smin,
         };
-        Some(self.call(extreme, &[if_true, if_false]))
+        Some(self.call(min_or_max, &[if_true, if_false]))
     }
 
-    /// An operation on a choice between constants is a choice between its results.
+    /// Turns `op (select c, k1, k2), k3` into a `select` between the two folded constants.
     pub(super) fn fold_into_select(&mut self, node: &Node) -> Option<Value> {
         let is_lanewise = matches!(node.op, Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_));
-        let choice = self.view(node.operands[0]).filter(|choice| is_lanewise && choice.op == Op::Select)?;
-        let [condition, arms @ ..] = choice.operands;
-        let pays = self.has_one_use(node.operands[0]) || self.width(node.ty) == Some(1);
-        (pays && self.module.vector_length(self.type_of(condition)).is_none()).then_some(())?;
+        let select_node =
+            self.node_of(node.operands[0]).filter(|select_node| is_lanewise && select_node.op == Op::Select)?;
+        let [condition, arms @ ..] = select_node.operands;
+        let is_profitable = self.has_one_use(node.operands[0]) || self.width(node.ty) == Some(1);
+        if !is_profitable || self.module.vector_length(self.type_of(condition)).is_some() {
+            return None;
+        }
         let [if_true, if_false] =
             arms.map(|arm| self.folder.fold(node.op, node.ty, &[arm, node.operands[1]][..node.count]));
         Some(self.make(Op::Select, node.ty, &[condition, if_true?.into(), if_false?.into()]))

@@ -2,16 +2,17 @@
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::BinaryOp::{self, *};
-use wavesmith_frontend::ir::{CastOp, Flags, Op, Value, low_bits, sign_extend};
+use wavesmith_frontend::ir::{CastOp, Flags, Op, Signedness, Value, low_bits, sign_extend};
 
 use super::{Combiner, Node};
-use crate::optimise::fold;
+use crate::optimise::constant_fold;
 
 const NONE: Flags = Flags::NONE;
 
 impl Combiner<'_> {
     pub(super) fn integer_binary(&mut self, op: BinaryOp, node: &Node) -> Option<Value> {
-        let ([left, right, _], width) = (node.operands, self.width(node.ty)?);
+        let [left, right, _] = node.operands;
+        let width = self.width(node.ty)?;
         if self.is_poison(left) || self.is_poison(right) {
             return Some(self.builder.poison(node.ty));
         }
@@ -20,29 +21,34 @@ impl Combiner<'_> {
         {
             return Some(value);
         }
-        let (known_left, known_right, all) = (self.known(left), self.known(right), low_bits(width));
-        let is_smaller = known_left.unsigned_max(width) < known_right.ones;
+        let known_left = self.known(left);
+        let known_right = self.known(right);
+        let all_ones = low_bits(width);
+        let is_left_smaller = known_left.unsigned_max(width) < known_right.ones;
         Some(match op {
             Sub | Xor if left == right => self.builder.int(node.ty, 0),
             And | Or if left == right => left,
-            And if known_left.zeros | known_right.ones == all => left,
-            And if known_right.zeros | known_left.ones == all => right,
-            Or if known_left.ones | known_right.zeros == all => left,
-            Or if known_right.ones | known_left.zeros == all => right,
-            URem if is_smaller => left,
+            And if known_left.zeros | known_right.ones == all_ones => left,
+            And if known_right.zeros | known_left.ones == all_ones => right,
+            Or if known_left.ones | known_right.zeros == all_ones => left,
+            Or if known_right.ones | known_left.zeros == all_ones => right,
+            URem if is_left_smaller => left,
             SDiv | SRem if known_left.is_non_negative(width) && known_right.is_non_negative(width) => {
                 self.binary(if op == SDiv { UDiv } else { URem }, node.flags, left, right)
             }
             AShr if known_left.is_non_negative(width) => self.binary(LShr, node.flags, left, right),
-            Sub => return self.difference(left, right),
+            Sub => return self.simplify_sub(left, right),
             Add | Or | Xor | And => {
-                return self.commuted(op, node, left, right).or_else(|| self.commuted(op, node, right, left));
+                return self
+                    .commutative_rules(op, node, left, right)
+                    .or_else(|| self.commutative_rules(op, node, right, left));
             }
             _ => return None,
         })
     }
 
-    fn difference(&mut self, left: Value, right: Value) -> Option<Value> {
+    /// Folds `(a + b) - b`, `a - (a - b)` and `a - (0 - b)`.
+    fn simplify_sub(&mut self, left: Value, right: Value) -> Option<Value> {
         match (self.operands_of(left, Add), self.operands_of(right, Sub)) {
             (Some((kept, removed)), _) | (Some((removed, kept)), _) if removed == right => Some(kept),
             (_, Some((whole, part))) if whole == left => Some(part),
@@ -51,49 +57,60 @@ impl Combiner<'_> {
         }
     }
 
-    /// The condition of which a value is the mask, all ones or all zeros.
+    /// Matches `sext i1 c`, a mask of all ones or all zeros, and returns `c`.
     fn condition_of_mask(&self, mask: &Node) -> Option<Value> {
         let condition = mask.operands[0];
         (mask.op == Op::Cast(CastOp::SExt) && self.width(self.type_of(condition)) == Some(1)).then_some(condition)
     }
 
-    /// OpenCL's `select` of vectors is written with masks: `a ^ (mask & (a ^ b))`.
-    fn masking(&mut self, op: BinaryOp, inner: &Node, other: Value) -> Option<Value> {
+    /// Recovers a `select` from `a ^ (mask & (a ^ b))`, which is how OpenCL's `select` of vectors is written.
+    fn mask_to_select(&mut self, op: BinaryOp, inner: &Node, other: Value) -> Option<Value> {
         let operands = match (op, inner.op, inner.operands) {
             (And, ..) => [self.condition_of_mask(inner)?, other, self.builder.int(inner.ty, 0)],
             (Xor, Op::Select, [condition, difference, zero]) if self.int(zero) == Some(0) => {
                 let (left, right) = self.operands_of(difference, Xor)?;
-                [condition, if left == other { right } else { (right == other).then_some(left)? }, other]
+                let chosen = match other {
+                    _ if other == left => right,
+                    _ if other == right => left,
+                    _ => return None,
+                };
+                [condition, chosen, other]
             }
             _ => return None,
         };
         Some(self.make(Op::Select, inner.ty, &operands))
     }
 
-    /// The rules that are tried with the operands in both orders.
-    fn commuted(&mut self, op: BinaryOp, node: &Node, first: Value, second: Value) -> Option<Value> {
-        let inner = self.view(first)?;
-        if let Some(value) = self.masking(op, &inner, second) {
+    /// The rules for a commutative operation, which the caller tries with the operands in both orders.
+    fn commutative_rules(&mut self, op: BinaryOp, node: &Node, first: Value, second: Value) -> Option<Value> {
+        let inner = self.node_of(first)?;
+        if let Some(value) = self.mask_to_select(op, &inner, second) {
             return Some(value);
         }
         let (Op::Binary(inner_op), [left, right, _]) = (inner.op, inner.operands) else { return None };
-        let is_repeated = second == left || second == right;
+        let shares_operand = second == left || second == right;
         Some(match (op, inner_op) {
             (Add, Sub) if right == second => left,
             (Add, Sub) if self.int(left) == Some(0) => self.binary(Sub, NONE, second, right),
-            // Constants move outwards, where they meet each other and the offsets of addresses.
+            // `(a + k) + b` becomes `(a + b) + k`. Constants then meet each other, and become the offsets of addresses.
             (Add, Add) if self.int(right).is_some() && second.as_constant().is_none() && self.has_one_use(first) => {
                 let flags = node.flags.intersection(inner.flags);
-                (flags != Flags::NSW).then_some(())?;
+                if flags == Flags::NSW {
+                    return None;
+                }
                 let sum = self.binary(Add, flags, left, second);
                 self.binary(Add, flags, sum, right)
             }
-            (Xor, Xor) if is_repeated => [left, right][usize::from(second == left)],
-            (And, Or) | (Or, And) if is_repeated => second,
-            (And, And) | (Or, Or) if is_repeated => first,
+            (Xor, Xor) if second == left => right,
+            (Xor, Xor) if second == right => left,
+            (And, Or) | (Or, And) if shares_operand => second,
+            (And, And) | (Or, Or) if shares_operand => first,
+            // `(a << (32 - k)) | (b >> k)` is a funnel shift.
             (Or | Add | Xor, Shl) if self.width(node.ty) == Some(32) => {
                 let (low, amount, _) = self.split_constant(second, LShr)?;
-                (amount < 32 && amount > 0 && self.int(right) == Some(32 - amount)).then_some(())?;
+                if amount >= 32 || amount == 0 || self.int(right) != Some(32 - amount) {
+                    return None;
+                }
                 self.call(Intrinsic::Fshl, &[left, low, right])
             }
             _ => return None,
@@ -101,38 +118,43 @@ impl Combiner<'_> {
     }
 
     fn binary_with_constant(&mut self, op: BinaryOp, node: &Node, constant: u64, width: u32) -> Option<Value> {
-        let (left, all, sign) = (node.operands[0], low_bits(width), 1 << (width - 1));
+        let left = node.operands[0];
+        let all_ones = low_bits(width);
+        let sign = 1 << (width - 1);
         let logarithm = constant.is_power_of_two().then(|| u64::from(constant.ilog2()));
         let signed_flags = if constant == sign { node.flags.without(Flags::NSW) } else { node.flags };
         Some(match (op, logarithm) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr, _) if constant == 0 => left,
             (Mul | UDiv | SDiv, _) if constant == 1 => left,
             (SRem, _) if constant == 1 => self.builder.int(node.ty, 0),
-            (Sub, _) => self.with_constant(Add, signed_flags.without(Flags::NUW), left, constant.wrapping_neg()),
-            (Mul, Some(amount)) => self.with_constant(Shl, signed_flags, left, amount),
-            (Mul, _) if constant == all => self.binary(Sub, NONE, self.builder.int(node.ty, 0), left),
-            (UDiv, Some(amount)) => self.with_constant(LShr, node.flags, left, amount),
-            (SDiv, Some(amount)) if node.flags.contains(Flags::EXACT) && constant != sign => {
-                self.with_constant(AShr, node.flags, left, amount)
+            (Sub, _) => {
+                self.binary_with_immediate(Add, signed_flags.without(Flags::NUW), left, constant.wrapping_neg())
             }
-            (URem, Some(_)) => self.with_constant(And, NONE, left, constant - 1),
+            (Mul, Some(amount)) => self.binary_with_immediate(Shl, signed_flags, left, amount),
+            (Mul, _) if constant == all_ones => self.binary(Sub, NONE, self.builder.int(node.ty, 0), left),
+            (UDiv, Some(amount)) => self.binary_with_immediate(LShr, node.flags, left, amount),
+            (SDiv, Some(amount)) if node.flags.contains(Flags::EXACT) && constant != sign => {
+                self.binary_with_immediate(AShr, node.flags, left, amount)
+            }
+            (URem, Some(_)) => self.binary_with_immediate(And, NONE, left, constant - 1),
             (Shl | LShr | AShr, _) => return self.shift(op, node, constant, width),
-            _ => return self.nested_constants(op, node, constant, width),
+            _ => return self.reassociate_constants(op, node, constant, width),
         })
     }
 
-    fn nested_constants(&mut self, op: BinaryOp, node: &Node, constant: u64, width: u32) -> Option<Value> {
+    /// The rules for an operation with a constant whose other operand is an operation too.
+    fn reassociate_constants(&mut self, op: BinaryOp, node: &Node, constant: u64, width: u32) -> Option<Value> {
         let operand = node.operands[0];
-        let inner = self.view(operand)?;
+        let inner = self.node_of(operand)?;
         let [left, right, _] = inner.operands;
         let inner_constant = self.int(right);
         Some(match (op, inner.op) {
             (Add, Op::Binary(inner_op)) if inner_op == Add || inner.flags.contains(Flags::DISJOINT) => {
                 let first = inner_constant?;
-                let sum = fold::integer_binary(Add, width, first, constant)?;
+                let sum = constant_fold::integer_binary(Add, width, first, constant)?;
                 let [first, second, total] = [first, constant, sum].map(|bits| i128::from(sign_extend(bits, width)));
                 let flags = if inner_op == Add { node.flags.intersection(inner.flags) } else { node.flags };
-                self.with_constant(
+                self.binary_with_immediate(
                     Add,
                     if first + second == total { flags } else { flags.without(Flags::NSW) },
                     left,
@@ -147,14 +169,14 @@ impl Combiner<'_> {
                 if inner_op == op
                     && let Some(first) = inner_constant =>
             {
-                self.with_constant(op, NONE, left, fold::integer_binary(op, width, first, constant)?)
+                self.binary_with_immediate(op, NONE, left, constant_fold::integer_binary(op, width, first, constant)?)
             }
-            // An operand that cannot reach the bits that are kept.
+            // An inner operand is dropped if it cannot affect the bits that the mask keeps.
             (And, Op::Binary(inner_op @ (Or | Xor | Add))) => {
                 let relevant_bits = if inner_op == Add { low_bits(64 - constant.leading_zeros()) } else { constant };
-                let is_idle = |value| self.known(value).zeros & relevant_bits == relevant_bits;
-                let kept = if is_idle(right) { left } else { is_idle(left).then_some(right)? };
-                self.with_constant(And, NONE, kept, constant)
+                let is_irrelevant = |value| self.known(value).zeros & relevant_bits == relevant_bits;
+                let kept = if is_irrelevant(right) { left } else { is_irrelevant(left).then_some(right)? };
+                self.binary_with_immediate(And, NONE, kept, constant)
             }
             (Xor, Op::ICmp(predicate)) if self.has_one_use(operand) => {
                 self.make(Op::ICmp(predicate.inverse()), node.ty, &[left, right])
@@ -166,25 +188,28 @@ impl Combiner<'_> {
         })
     }
 
+    /// The rules for a shift by a constant of another shift by a constant.
     fn shift(&mut self, op: BinaryOp, node: &Node, amount: u64, width: u32) -> Option<Value> {
-        let inner = self.view(node.operands[0])?;
+        let inner = self.node_of(node.operands[0])?;
         if op == AShr && self.condition_of_mask(&inner).is_some() {
             return Some(node.operands[0]);
         }
         let Op::Binary(inner_op @ (Shl | LShr | AShr)) = inner.op else { return None };
-        let (source, first, limit) = (inner.operands[0], self.int(inner.operands[1])?, u64::from(width));
+        let source = inner.operands[0];
+        let first = self.int(inner.operands[1])?;
+        let limit = u64::from(width);
         Some(match (op, inner_op) {
             _ if first >= limit || amount >= limit => return None,
-            (AShr, AShr) => self.with_constant(AShr, NONE, source, (first + amount).min(limit - 1)),
+            (AShr, AShr) => self.binary_with_immediate(AShr, NONE, source, (first + amount).min(limit - 1)),
             _ if op == inner_op && first + amount < limit => {
-                self.with_constant(op, node.flags.intersection(inner.flags), source, first + amount)
+                self.binary_with_immediate(op, node.flags.intersection(inner.flags), source, first + amount)
             }
             _ if first != amount => return None,
             (LShr, Shl) if inner.flags.contains(Flags::NUW) => source,
             (AShr, Shl) if inner.flags.contains(Flags::NSW) => source,
             (Shl, LShr | AShr) if inner.flags.contains(Flags::EXACT) => source,
-            (LShr, Shl) => self.with_constant(And, NONE, source, low_bits(width) >> amount),
-            (Shl, LShr | AShr) => self.with_constant(And, NONE, source, u64::MAX << amount),
+            (LShr, Shl) => self.binary_with_immediate(And, NONE, source, low_bits(width) >> amount),
+            (Shl, LShr | AShr) => self.binary_with_immediate(And, NONE, source, u64::MAX << amount),
             _ => return None,
         })
     }
@@ -197,19 +222,26 @@ impl Combiner<'_> {
             IsConstant => (self.int(first).is_some() || self.float(first).is_some()).then_some(Value::TRUE),
             Smin | Smax | Umin | Umax => {
                 let width = self.width(node.ty)?;
-                let [left, right] =
-                    [first, second].map(|value| self.range(value, width, matches!(intrinsic, Smin | Smax)));
-                let is_ascending = first == second || left.1 <= right.0;
-                let takes_first = is_ascending == matches!(intrinsic, Smin | Umin);
-                (is_ascending || right.1 <= left.0).then_some(if takes_first { first } else { second })
+                let signedness = Signedness::signed_if(matches!(intrinsic, Smin | Smax));
+                let (first_min, first_max) = self.range(first, width, signedness);
+                let (second_min, second_max) = self.range(second, width, signedness);
+                let (smaller, larger) = if first == second || first_max <= second_min {
+                    (first, second)
+                } else if second_max <= first_min {
+                    (second, first)
+                } else {
+                    return None;
+                };
+                Some(if matches!(intrinsic, Smin | Umin) { smaller } else { larger })
             }
             Abs => self.known(first).is_non_negative(self.width(node.ty)?).then_some(first),
             Fshl | Fshr => {
-                let is_still = self.int(third)?.is_multiple_of(self.width(node.ty)?.into());
-                is_still.then_some(if intrinsic == Fshl { first } else { second })
+                let is_whole_rotation = self.int(third)?.is_multiple_of(self.width(node.ty)?.into());
+                is_whole_rotation.then_some(if intrinsic == Fshl { first } else { second })
             }
             Fabs => {
-                let inner = self.view(first).filter(|inner| matches!(inner.op, Op::FNeg | Op::Intrinsic(Fabs, _)))?;
+                let inner =
+                    self.node_of(first).filter(|inner| matches!(inner.op, Op::FNeg | Op::Intrinsic(Fabs, _)))?;
                 Some(self.call(Fabs, &[inner.operands[0]]))
             }
             _ => None,

@@ -1,6 +1,6 @@
 //! Fills the combiner's table of known bits, which has an entry for each instruction that the sweep has passed.
 
-use wavesmith_frontend::ir::{BinaryOp, Flags, Inst, Value, low_bits, sign_extend};
+use wavesmith_frontend::ir::{BinaryOp, Flags, Inst, Signedness, Value, low_bits, sign_extend};
 
 use super::{Combiner, Node};
 use crate::analysis::{KnownBits, KnownBitsAnalysis, Operation};
@@ -17,9 +17,9 @@ impl Combiner<'_> {
     }
 
     /// The least and the greatest value that the known bits allow.
-    pub(super) fn range(&self, value: Value, width: u32, is_signed: bool) -> (i128, i128) {
+    pub(super) fn range(&self, value: Value, width: u32, signedness: Signedness) -> (i128, i128) {
         let known = self.known(value);
-        if is_signed { known.signed_range(width) } else { known.unsigned_range(width) }
+        if signedness.is_signed() { known.signed_range(width) } else { known.unsigned_range(width) }
     }
 
     fn known_of_operation(&self, operation: Operation<'_>, width: u32) -> (KnownBits, Flags) {

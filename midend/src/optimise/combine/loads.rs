@@ -1,18 +1,20 @@
-//! Loads whose results are known: from constant globals, and of the launch sizes that a kernel's attributes fix.
+//! Rules for loads whose results are known: loads from constant globals, and loads of the launch sizes that a kernel's
+//! attributes fix.
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::{IntPredicate, Op, Type, Value};
 
 use super::{Combiner, Node};
 use crate::analysis::{Address, has_v5_hidden_arguments, required_work_group_size};
-use crate::optimise::fold::read_constant;
+use crate::optimise::constant_fold::read_constant;
 
-/// Where the three sizes of a work-group are in the dispatch packet.
+/// The offset of a work-group's three sizes in the dispatch packet.
 const PACKET_GROUP_SIZES: u64 = 4;
-/// The hidden arguments since code object version 5: three `i32` counts of whole groups, then three `i16` sizes of
-/// those, then the three sizes of the last, partial groups.
+/// The offset of the three `i32` counts of full work-groups among the hidden arguments, since code object version 5.
 const HIDDEN_GROUP_COUNTS: u64 = 0;
+/// The offset of the three `i16` sizes of a full work-group.
 const HIDDEN_GROUP_SIZES: u64 = 12;
+/// The offset of the three `i16` sizes of the last, partial work-group.
 const HIDDEN_REMAINDERS: u64 = 18;
 
 impl Combiner<'_> {
@@ -25,30 +27,38 @@ impl Combiner<'_> {
             let initializer = variable.initializer.filter(|_| !global.linkage.is_interposable())?;
             return read_constant(module, initializer, address.constant_offset()?, node.ty).map(Value::from);
         }
-        let axis = |source, start| self.axis_read(&address, node.ty, source, start).filter(|_| node.ty == Type::I16);
-        let size = match axis(AmdgcnDispatchPtr, PACKET_GROUP_SIZES)
-            .or_else(|| axis(AmdgcnImplicitargPtr, HIDDEN_GROUP_SIZES))
-        {
-            Some(axis) => required_work_group_size(module, self.function, axis)?,
-            None => axis(AmdgcnImplicitargPtr, HIDDEN_REMAINDERS).filter(|_| self.has_whole_groups()).map(|_| 0)?,
-        };
-        Some(self.builder.int(node.ty, size))
+        if node.ty != Type::I16 {
+            return None;
+        }
+        let axis = |source, start| self.axis_read(&address, node.ty, source, start);
+        let size_axis =
+            axis(AmdgcnDispatchPtr, PACKET_GROUP_SIZES).or_else(|| axis(AmdgcnImplicitargPtr, HIDDEN_GROUP_SIZES));
+        if let Some(axis) = size_axis {
+            return Some(self.builder.int(node.ty, required_work_group_size(module, self.function, axis)?));
+        }
+        let is_remainder = axis(AmdgcnImplicitargPtr, HIDDEN_REMAINDERS).is_some();
+        (is_remainder && self.has_uniform_work_groups()).then(|| self.builder.int(node.ty, 0))
     }
 
-    /// Which of three fields of type `ty`, from `start` on in what `source` points to, an address is.
+    /// If `address` is one of the three fields of type `ty` that begin `start` bytes into what `source` returns, the
+    /// axis of that field.
     fn axis_read(&self, address: &Address, ty: Type, source: Intrinsic, start: u64) -> Option<usize> {
-        (self.body().definition(address.object)?.intrinsic() == Some(source)).then_some(())?;
-        (source != AmdgcnImplicitargPtr || has_v5_hidden_arguments(self.module)).then_some(())?;
+        if self.body().definition(address.object)?.intrinsic() != Some(source) {
+            return None;
+        }
+        if source == AmdgcnImplicitargPtr && !has_v5_hidden_arguments(self.module) {
+            return None;
+        }
         (0..3).position(|axis| address.constant_offset() == Some(start + axis * self.module.store_size(ty)))
     }
 
-    fn has_whole_groups(&self) -> bool {
+    fn has_uniform_work_groups(&self) -> bool {
         self.module.function_attribute(self.function, "uniform-work-group-size") == Some("true")
             && self.module[self.function].is_kernel()
     }
 
-    /// Without partial groups, every group's id is below the count of whole ones.
-    pub(super) fn is_in_whole_group(&self, predicate: IntPredicate, left: Value, right: Value) -> Option<bool> {
+    /// Folds `workgroup_id < full_group_count` to true, in a kernel that is never launched with partial groups.
+    pub(super) fn fold_group_id_compare(&self, predicate: IntPredicate, left: Value, right: Value) -> Option<bool> {
         let (id, count) = match predicate {
             IntPredicate::Ult => (left, right),
             IntPredicate::Ugt => (right, left),
@@ -57,9 +67,9 @@ impl Combiner<'_> {
         let id = self.body().definition(id)?.intrinsic()?;
         let axis =
             [AmdgcnWorkgroupIdX, AmdgcnWorkgroupIdY, AmdgcnWorkgroupIdZ].iter().position(|&known| known == id)?;
-        let load = self.view(count).filter(|load| matches!(load.op, Op::Load(_)))?;
+        let load = self.node_of(count).filter(|load| matches!(load.op, Op::Load(_)))?;
         let address = Address::of(self.module, self.body(), load.operands[0]);
         let is_count = self.axis_read(&address, load.ty, AmdgcnImplicitargPtr, HIDDEN_GROUP_COUNTS) == Some(axis);
-        (is_count && self.has_whole_groups()).then_some(true)
+        (is_count && self.has_uniform_work_groups()).then_some(true)
     }
 }

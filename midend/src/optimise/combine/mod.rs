@@ -1,9 +1,10 @@
-//! `instcombine`: one sweep that folds constants, propagates them along the edges that can be taken, and applies
-//! algebraic rules with known bits.
+//! `instcombine`: folds constants, applies algebraic rules with the help of known bits, and skips the edges that a
+//! constant branch never takes. It does so in one sweep in reverse postorder.
 //!
-//! A rule looks at a [`Node`] and gives the value to use in its place. What it makes is simplified in turn. The result
-//! is never more poisonous than the original.
+//! A rule looks at a [`Node`] and returns the value to use in its place. Whatever a rule makes is simplified in turn
+//! before it is emitted. A result is never poison where the original was not.
 
+mod aggregates;
 mod casts;
 mod compare;
 mod floats;
@@ -11,7 +12,6 @@ mod indices;
 mod integers;
 mod known_bits;
 mod loads;
-mod members;
 
 use std::rc::Rc;
 
@@ -22,7 +22,7 @@ use wavesmith_frontend::ir::{
     GlobalId, Inst, Instruction, LocalName, Op, Replacements, Type, Value,
 };
 
-use super::fold::Folder;
+use super::constant_fold::ConstantFolder;
 use super::instruction_count;
 use crate::analysis::{Effects, KnownBits};
 use crate::context::FunctionContext;
@@ -32,12 +32,13 @@ use crate::{DenormalMode, dead_code};
 /// How deep rules may build on the results of rules.
 const MAX_DEPTH: u32 = 8;
 
-/// An operation of one to three operands; the last is repeated.
+/// A copy of an instruction with one to three operands, which need not be in the body yet.
 #[derive(Clone, Copy)]
 struct Node {
     op: Op,
     ty: Type,
     flags: Flags,
+    /// The operands. If there are fewer than three, the last is repeated, so that rules can destructure them freely.
     operands: [Value; 3],
     count: usize,
     metadata: Attachments,
@@ -57,31 +58,55 @@ impl Node {
     }
 }
 
+/// The result of simplifying a [`Node`].
+enum Simplified {
+    /// This value can be used instead.
+    Replaced(Value),
+    /// The node is needed, and this is known of its result.
+    Kept(KnownBits),
+}
+
 struct Combiner<'a> {
     module: &'a Declarations,
     function: GlobalId,
     builder: Builder<'a>,
-    folder: Folder<'a>,
+    folder: ConstantFolder<'a>,
     known: SecondaryMap<Inst, KnownBits>,
-    /// An estimate, which decides only whether a rule pays.
+    /// An estimate of each instruction's number of uses. It only decides whether a rule is profitable.
     uses: SecondaryMap<Inst, u32>,
     replacements: Replacements,
+    /// How many rules are building on each other's results now.
     depth: u32,
 }
 
-/// Which edges can be taken, as far as the sweep has come.
+/// Which edges out of a block can be taken.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum LiveSuccessors {
+    /// Any of them, as is also assumed of a block that the sweep has not reached yet.
+    #[default]
+    All,
+    Only(Block),
+    /// The block itself is dead.
+    None,
+}
+
+/// The edges that can be taken, as far as the sweep has come.
 struct Reachability {
     cfg: Rc<Cfg>,
     dominators: Rc<DominatorTree>,
-    /// For a block that has been passed: `Some(None)` if it is dead, else the only block that it goes to, if any.
-    only_exit: SecondaryMap<Block, Option<Option<Block>>>,
+    successors: SecondaryMap<Block, LiveSuccessors>,
 }
 
 impl Reachability {
     fn is_live(&self, from: Block, to: Block) -> bool {
-        self.only_exit[from].is_none_or(|exit| exit == Some(to))
+        match self.successors[from] {
+            LiveSuccessors::All => true,
+            LiveSuccessors::Only(target) => target == to,
+            LiveSuccessors::None => false,
+        }
     }
 
+    /// Whether the block is the entry, or has a live edge that is not a back edge.
     fn is_reached(&self, block: Block) -> bool {
         let is_entered = |&from: &Block| self.is_live(from, block) && !self.dominators.dominates(block, from);
         self.cfg.predecessors(block).is_empty() || self.cfg.predecessors(block).iter().any(is_entered)
@@ -89,31 +114,37 @@ impl Reachability {
 }
 
 pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
-    let (module, function) = (ctx.module, ctx.function);
-    let (size, mut uses) = (instruction_count(ctx.body), SecondaryMap::with_capacity(ctx.body.insts.len()));
+    let module = ctx.module;
+    let function = ctx.function;
+    let size = instruction_count(ctx.body);
+    let mut uses = SecondaryMap::with_capacity(ctx.body.insts.len());
     for inst in ctx.body.all_insts() {
-        ctx.body[inst].operands.iter().filter_map(|operand| operand.as_inst()).for_each(|used| uses[used] += 1);
+        for used in ctx.body[inst].operands.iter().filter_map(|operand| operand.as_inst()) {
+            uses[used] += 1;
+        }
     }
     let (cfg, dominators) = ctx.analyses.cfg_and_dominators(ctx.body);
-    let mut flow = Reachability { dominators, cfg, only_exit: SecondaryMap::new() };
+    let mut reachability = Reachability { dominators, cfg, successors: SecondaryMap::new() };
     let keeps_denormals = DenormalMode::of_f32(module, function) == DenormalMode::Preserve
         && module
             .function_attribute(function, "denormal-fp-math")
             .is_none_or(|mode| matches!(mode, "ieee" | "ieee,ieee"));
-    let folder = Folder { context: module, keeps_denormals, is_strict: ctx.has_attribute("strictfp") };
-    let (entry, known) = (ctx.body.entry(), SecondaryMap::with_capacity(ctx.body.insts.len()));
+    let folder = ConstantFolder { context: module, keeps_denormals, is_strict: ctx.has_attribute("strictfp") };
+    let entry = ctx.body.entry();
+    let known = SecondaryMap::with_capacity(ctx.body.insts.len());
     let builder = Builder::new(module, ctx.body, entry);
     let mut combiner =
         Combiner { module, function, builder, folder, known, uses, replacements: Default::default(), depth: 0 };
     let mut has_dead_edges = false;
     for index in 0..combiner.body().layout.len() {
         let block = combiner.body().layout[index];
-        let exit = match flow.is_reached(block) {
-            true => combiner.visit(block, &flow).map(Some),
-            false => Some(None),
+        let successors = if reachability.is_reached(block) {
+            combiner.visit(block, &reachability).map_or(LiveSuccessors::All, LiveSuccessors::Only)
+        } else {
+            LiveSuccessors::None
         };
-        has_dead_edges |= exit.is_some();
-        flow.only_exit[block] = exit;
+        has_dead_edges |= successors != LiveSuccessors::All;
+        reachability.successors[block] = successors;
     }
     let has_replaced = !combiner.replacements.is_empty();
     combiner.replacements.apply(ctx.body);
@@ -129,19 +160,21 @@ impl Combiner<'_> {
         self.builder.body
     }
 
-    /// Returns where the block goes, if its branch has become one that can go only one way.
-    fn visit(&mut self, block: Block, flow: &Reachability) -> Option<Block> {
+    /// Simplifies a block. Returns its only successor, if its conditional branch can now go only one way.
+    fn visit(&mut self, block: Block, reachability: &Reachability) -> Option<Block> {
         self.builder.block = block;
         let insts = std::mem::take(&mut self.builder.body[block].insts);
         self.builder.body[block].insts.reserve(insts.len());
         for inst in insts {
             let instruction = &mut self.builder.body[inst];
-            instruction.operands.iter_mut().for_each(|operand| *operand = self.replacements.resolve(*operand));
+            for operand in instruction.operands.iter_mut() {
+                *operand = self.replacements.resolve(*operand);
+            }
             self.builder.position = instruction.position;
             let first_new = self.body().insts.len() as u32;
             let replacement = match self.body()[inst].op {
-                Op::Phi => self.phi(inst, flow),
-                _ if self.is_idle(inst) => continue,
+                Op::Phi => self.phi(inst, reachability),
+                _ if self.is_no_op(inst) => continue,
                 _ => self.instruction(inst),
             };
             match replacement.filter(|&value| value != inst.into()) {
@@ -151,7 +184,7 @@ impl Combiner<'_> {
         }
         let branch = self.body().terminator(block);
         if self.body()[branch].op == Op::CondBr
-            && let Some(condition) = self.complemented(self.body()[branch].operands[0])
+            && let Some(condition) = self.negated_condition(self.body()[branch].operands[0])
         {
             self.builder.body[branch].operands[0] = condition;
             self.builder.body[branch].blocks.swap(0, 1);
@@ -163,8 +196,8 @@ impl Combiner<'_> {
         only_target(self.module, &self.body()[branch])
     }
 
-    /// Whether an instruction with side effects has none that matter.
-    fn is_idle(&self, inst: Inst) -> bool {
+    /// Whether an instruction can be deleted although it counts as having side effects.
+    fn is_no_op(&self, inst: Inst) -> bool {
         let instruction = &self.body()[inst];
         match instruction.op {
             Op::Intrinsic(Intrinsic::Assume, _) => true,
@@ -177,6 +210,8 @@ impl Combiner<'_> {
         }
     }
 
+    /// Replaces `inst` by `value`. The instructions numbered from `first_new` on were made for it, and may take over
+    /// its name.
     fn replace(&mut self, inst: Inst, value: Value, first_new: u32) {
         self.replacements.insert(inst, value);
         for used in self.builder.body[inst].operands.iter().filter_map(|operand| operand.as_inst()) {
@@ -190,26 +225,34 @@ impl Combiner<'_> {
         }
     }
 
-    fn phi(&mut self, inst: Inst, flow: &Reachability) -> Option<Value> {
+    /// The value that a phi always has, if there is one.
+    fn phi(&mut self, inst: Inst, reachability: &Reachability) -> Option<Value> {
         let phi = &self.body()[inst];
-        let live = || phi.incoming().filter(|entry| flow.is_live(entry.0, phi.parent) && entry.1 != inst.into());
-        let defined = || live().map(|entry| entry.1).filter(|&value| !self.module.is_undefined(value));
-        let Some(first) = defined().next() else {
-            return live().map(|entry| entry.1).min_by_key(|&value| self.is_poison(value));
+        let live = || {
+            let is_live =
+                |&(from, value): &(Block, Value)| reachability.is_live(from, phi.parent) && value != inst.into();
+            phi.incoming().filter(is_live).map(|(_, value)| value)
         };
-        // Poison may become any value that is in reach. `undef` may not become poison, so it needs a plain number.
-        let may_absorb = |other: Value| match self.body().definition(first) {
-            _ if !self.is_poison(other) => self.int(first).is_some(),
-            Some(source) => source.parent != phi.parent && flow.dominators.dominates(source.parent, phi.parent),
+        let defined = || live().filter(|&value| !self.module.is_undefined(value));
+        let Some(first) = defined().next() else {
+            // All inputs are `undef` or poison. `undef` is preferred, since it must not become poison.
+            return live().min_by_key(|&value| self.is_poison(value));
+        };
+        // A poison input may become any value that dominates the phi. An `undef` one must not become poison, so it may
+        // only become a plain number.
+        let may_become_first = |undefined: Value| match self.body().definition(first) {
+            _ if !self.is_poison(undefined) => self.int(first).is_some(),
+            Some(source) => source.parent != phi.parent && reachability.dominators.dominates(source.parent, phi.parent),
             None => true,
         };
-        if defined().all(|value| value == first) && live().all(|entry| entry.1 == first || may_absorb(entry.1)) {
+        if defined().all(|value| value == first) && live().all(|value| value == first || may_become_first(value)) {
             return Some(first);
         }
-        self.known[inst] = self.known_of_phi(inst, live().map(|entry| entry.1));
+        self.known[inst] = self.known_of_phi(inst, live());
         None
     }
 
+    /// The value to use for an instruction. If there is none, the instruction may still be put in canonical form.
     fn instruction(&mut self, inst: Inst) -> Option<Value> {
         if matches!(self.body()[inst].op, Op::GetElementPtr(_)) {
             self.normalise_indices(inst);
@@ -220,20 +263,22 @@ impl Combiner<'_> {
         }
         let Some(mut node) = Node::of(instruction) else {
             self.known[inst] = self.known_of_instruction(inst);
-            return self.without_node(inst);
+            return self.simplify_without_node(inst);
         };
         let known = match self.simplify(&mut node) {
-            Ok(value) => return Some(value),
-            Err(known) => known,
+            Simplified::Replaced(value) => return Some(value),
+            Simplified::Kept(known) => known,
         };
         let instruction = &mut self.builder.body[inst];
         instruction.operands.copy_from_slice(&node.operands[..node.count]);
-        (instruction.op, instruction.flags, self.known[inst]) = (node.op, node.flags, known);
+        instruction.op = node.op;
+        instruction.flags = node.flags;
+        self.known[inst] = known;
         None
     }
 
-    /// Operations with no operands, or with many.
-    fn without_node(&mut self, inst: Inst) -> Option<Value> {
+    /// Simplifies an instruction that has no operands, or more than a [`Node`] holds.
+    fn simplify_without_node(&mut self, inst: Inst) -> Option<Value> {
         let Instruction { op, ty, ref operands, .. } = self.body()[inst];
         match op {
             Op::GetElementPtr(_) => self.element_pointer(ty, operands),
@@ -242,21 +287,21 @@ impl Combiner<'_> {
         }
     }
 
-    /// The value to use for a node, or else what is known of it. It may be left in a more usual form.
-    fn simplify(&mut self, node: &mut Node) -> Result<Value, KnownBits> {
+    /// Simplifies a node, which may be changed to a canonical form and gain flags.
+    fn simplify(&mut self, node: &mut Node) -> Simplified {
         if let Some(constant) = self.folder.fold(node.op, node.ty, &node.operands[..node.count]) {
-            return Ok(constant.into());
+            return Simplified::Replaced(constant.into());
         }
         put_constant_right(node);
         let width = self.width(node.ty);
         let known = width.map_or(KnownBits::default(), |width| self.known_of_node(node, width));
         if let Some(bits) = width.and_then(|width| known.constant(width)) {
-            return Ok(self.builder.int(node.ty, bits));
+            return Simplified::Replaced(self.builder.int(node.ty, bits));
         }
         self.depth += 1;
         let result = if self.depth <= MAX_DEPTH { self.apply_rules(node) } else { None };
         self.depth -= 1;
-        result.ok_or(known)
+        result.map_or(Simplified::Kept(known), Simplified::Replaced)
     }
 
     fn apply_rules(&mut self, node: &Node) -> Option<Value> {
@@ -264,7 +309,7 @@ impl Combiner<'_> {
         let result = match node.op {
             Op::Binary(op) if op.is_float() => self.float_binary(op, node),
             Op::Binary(op) => self.integer_binary(op, node),
-            Op::FNeg => self.view(first).filter(|inner| inner.op == Op::FNeg).map(|inner| inner.operands[0]),
+            Op::FNeg => self.node_of(first).filter(|inner| inner.op == Op::FNeg).map(|inner| inner.operands[0]),
             Op::Cast(op) => self.cast(op, node),
             Op::ICmp(predicate) => self.integer_compare(predicate, node),
             Op::FCmp(predicate) => self.float_compare(predicate, node),
@@ -283,15 +328,21 @@ impl Combiner<'_> {
         result.or_else(|| self.fold_into_select(node))
     }
 
+    /// Simplifies a node, and emits it if it is still needed.
     fn make_node(&mut self, mut node: Node) -> Value {
-        self.simplify(&mut node).unwrap_or_else(|known| {
-            let operands = &node.operands[..node.count];
-            let inst = self.builder.append(node.op, node.ty, operands);
-            operands.iter().filter_map(|operand| operand.as_inst()).for_each(|used| self.uses[used] += 1);
-            (self.builder.body[inst].flags, self.builder.body[inst].metadata) = (node.flags, node.metadata);
-            self.known[inst] = known;
-            inst.into()
-        })
+        let known = match self.simplify(&mut node) {
+            Simplified::Replaced(value) => return value,
+            Simplified::Kept(known) => known,
+        };
+        let operands = &node.operands[..node.count];
+        let inst = self.builder.append(node.op, node.ty, operands);
+        for used in operands.iter().filter_map(|operand| operand.as_inst()) {
+            self.uses[used] += 1;
+        }
+        self.builder.body[inst].flags = node.flags;
+        self.builder.body[inst].metadata = node.metadata;
+        self.known[inst] = known;
+        inst.into()
     }
 
     fn make(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
@@ -302,12 +353,12 @@ impl Combiner<'_> {
         self.make_node(Node::new(Op::Binary(op), flags, self.type_of(left), &[left, right]))
     }
 
-    fn with_constant(&mut self, op: BinaryOp, flags: Flags, left: Value, right: u64) -> Value {
+    fn binary_with_immediate(&mut self, op: BinaryOp, flags: Flags, left: Value, right: u64) -> Value {
         self.binary(op, flags, left, self.builder.int_like(left, right))
     }
 
     fn not(&mut self, value: Value) -> Value {
-        self.with_constant(BinaryOp::Xor, Flags::NONE, value, u64::MAX)
+        self.binary_with_immediate(BinaryOp::Xor, Flags::NONE, value, u64::MAX)
     }
 
     fn call(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> Value {
@@ -318,12 +369,12 @@ impl Combiner<'_> {
         self.builder.type_of(value)
     }
 
-    /// The bits in an integer, or in each lane of a vector of them, if they are at most 64.
+    /// The width of an integer, or of each element of a vector of them, if it is at most 64.
     fn width(&self, ty: Type) -> Option<u32> {
         self.module.int_bits(self.module.scalar_type(ty)).filter(|&bits| bits <= 64)
     }
 
-    fn view(&self, value: Value) -> Option<Node> {
+    fn node_of(&self, value: Value) -> Option<Node> {
         Node::of(self.body().definition(value)?)
     }
 
@@ -332,31 +383,35 @@ impl Combiner<'_> {
         Some((definition.operands[0], definition.operands[1]))
     }
 
-    /// Matches an operation whose right operand is a constant.
+    /// Matches `op` with a constant on the right. Returns the left operand, the constant and the flags.
     fn split_constant(&self, value: Value, op: BinaryOp) -> Option<(Value, u64, Flags)> {
         let (left, right) = self.operands_of(value, op)?;
         Some((left, self.int(right)?, self.body().definition(value)?.flags))
     }
 
-    /// What a condition is the complement of.
-    fn complemented(&self, condition: Value) -> Option<Value> {
-        self.split_constant(condition, BinaryOp::Xor).filter(|parts| parts.1 == 1).map(|parts| parts.0)
+    /// Matches `xor x, true`, and returns `x`.
+    fn negated_condition(&self, condition: Value) -> Option<Value> {
+        let (operand, constant, _) = self.split_constant(condition, BinaryOp::Xor)?;
+        (constant == 1).then_some(operand)
     }
 
     fn has_one_use(&self, value: Value) -> bool {
         value.as_inst().is_some_and(|inst| self.uses[inst] <= 1)
     }
 
-    /// A scalar constant, or the one that fills a vector.
+    /// A scalar constant, or the element of a splat.
     fn scalar_constant(&self, value: Value) -> Option<Value> {
-        match self.module.constant_kind(value)? {
+        let kind = self.module.constant_kind(value)?;
+        let ty = self.type_of(value);
+        match kind {
+            _ if self.module.is_aggregate(ty) => None,
             ConstantKind::Aggregate(lanes) => lanes.iter().all(|&lane| lane == lanes[0]).then(|| lanes[0].into()),
-            ConstantKind::Zero => Some(self.module.zero(self.module.scalar_type(self.type_of(value))).into()),
+            ConstantKind::Zero => Some(self.module.zero(self.module.scalar_type(ty)).into()),
             _ => Some(value),
         }
-        .filter(|_| !self.module.is_aggregate(self.type_of(value)))
     }
 
+    /// The value of an integer constant or of a splat of one.
     fn int(&self, value: Value) -> Option<u64> {
         self.module.int_value(self.scalar_constant(value)?)
     }
@@ -366,6 +421,7 @@ impl Combiner<'_> {
     }
 }
 
+/// Canonicalises a commutative operation or a comparison so that a constant operand is on the right.
 fn put_constant_right(node: &mut Node) {
     use Intrinsic::*;
     if node.count == 2 && node.operands[0].as_constant().is_some() && node.operands[1].as_constant().is_none() {

@@ -1,4 +1,5 @@
-//! The order in which functions are optimised, and what the inliner knows of those that are finished.
+//! The inliner's view of the call graph: the order in which functions are optimised, and summaries of the finished
+//! ones.
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
@@ -8,7 +9,7 @@ use wavesmith_frontend::{Diagnostic, Result};
 
 use crate::analysis::{Effects, call_graph_heights};
 use crate::context::FunctionContext;
-use crate::lower::attributes::unsupported_request;
+use crate::lower::check_attributes::unsupported_request;
 use crate::optimise::instruction_count;
 
 /// The most instructions that `alwaysinline` may add to a module.
@@ -19,25 +20,30 @@ const MAX_TRUSTED_SIZE: usize = 50_000;
 /// What is known of a finished function.
 #[derive(Clone, Copy)]
 pub(crate) struct Summary {
+    /// The number of instructions.
     pub(super) size: usize,
     pub(super) may_inline: bool,
     pub(super) may_duplicate: bool,
-    /// The bytes of its own variables.
+    /// The bytes of the function's own `alloca`s.
     pub(super) frame_bytes: u64,
-    /// The most stack that one of its calls needs.
+    /// The most stack that one of the function's calls needs.
     pub(super) callee_bytes: u64,
 }
 
 impl Summary {
     pub fn of(ctx: &FunctionContext<'_>, graph: &CallGraph) -> Summary {
-        let (module, body, global) = (ctx.module, &*ctx.body, &ctx.module[ctx.function]);
-        let is_barred = global.is_kernel()
+        let module = ctx.module;
+        let body = &*ctx.body;
+        let global = &ctx.module[ctx.function];
+        let is_never_inlined = global.is_kernel()
             || global.linkage.is_interposable()
             || module.signature(ctx.function).variadic
             || unsupported_request(module, ctx.function).is_some()
             || module.function_attribute(ctx.function, "dontcall-error").is_some();
-        let (size, may_duplicate) = (instruction_count(body), !ctx.has_attribute("noduplicate"));
-        let mut summary = Summary { size, may_inline: !is_barred, may_duplicate, frame_bytes: 0, callee_bytes: 0 };
+        let size = instruction_count(body);
+        let may_duplicate = !ctx.has_attribute("noduplicate");
+        let mut summary =
+            Summary { size, may_inline: !is_never_inlined, may_duplicate, frame_bytes: 0, callee_bytes: 0 };
         for instruction in body.all_insts().map(|inst| &body[inst]) {
             match instruction.op {
                 Op::Alloca(ty, _) => {
@@ -68,11 +74,13 @@ pub(super) fn direct_callee(module: &Declarations, call: &Instruction) -> Option
 
 #[derive(Default)]
 pub(crate) struct CallGraph {
-    /// The defined functions, by height. A function refers only to lower ones, but for the edges that close cycles.
+    /// The defined functions, grouped by height. A function refers only to lower ones, except along the edges that
+    /// close cycles.
     pub levels: Vec<Vec<GlobalId>>,
     pub(super) heights: SecondaryMap<GlobalId, usize>,
+    /// How often each global is referred to.
     pub(super) references: SecondaryMap<GlobalId, u32>,
-    /// Of the functions that are finished.
+    /// The summary of each function that is finished.
     pub summaries: SecondaryMap<GlobalId, Option<Summary>>,
 }
 
@@ -83,7 +91,9 @@ impl CallGraph {
         for global in module.declarations.globals.keys() {
             for_each_reference(module, global, |named, _| {
                 graph.references[named] += 1;
-                callees[global].extend((!module.bodies[named].layout.is_empty()).then_some(named));
+                if !module.bodies[named].layout.is_empty() {
+                    callees[global].push(named);
+                }
             });
         }
         let functions = module.declarations.defined_functions();
@@ -111,11 +121,13 @@ impl CallGraph {
 /// Refuses forced inlining that would outgrow memory, before it is done.
 #[derive(Default)]
 pub(crate) struct ForcedGrowth {
+    /// The instructions that `alwaysinline` has added to the module so far.
     added: usize,
 }
 
 impl ForcedGrowth {
-    /// `levels` are those still to run, and `finished` is the level before them.
+    /// Estimates the growth of the next level, or of all remaining `levels` if a function of the `finished` one is too
+    /// large to be trusted.
     pub fn check(
         &mut self,
         module: &Module,

@@ -1,7 +1,7 @@
 //! `inline`: replaces calls by the bodies of their callees, which are optimised first.
 //!
-//! A call costs a GPU dearly, so all but large callees are inlined. Calls that come in with a body were weighed there,
-//! and are not weighed again; that also ends recursion.
+//! A call is expensive on a GPU, so all but large callees are inlined. The calls inside an inlined body were already
+//! considered in the callee, and are not considered again. That also ends recursion.
 
 mod call_graph;
 mod splice;
@@ -20,15 +20,20 @@ use crate::rewrite::Outcome;
 use call_graph::direct_callee;
 pub(super) use call_graph::{CallGraph, ForcedGrowth, Summary};
 
-/// The most instructions in a callee: as a rule, and where inlining may free the caller's variables from memory.
-const USUAL_LIMIT: usize = 600;
-const PRIVATE_ARGUMENT_LIMIT: usize = 4000;
-/// A caller grows beyond the first only by `alwaysinline`, and beyond the second is an error.
+/// The most instructions in a callee that is inlined.
+const DEFAULT_THRESHOLD: usize = 600;
+/// The limit for a callee that gets a private pointer, since inlining may let SROA free the caller's variable.
+const PRIVATE_ARGUMENT_THRESHOLD: usize = 4000;
+/// A caller grows beyond this many instructions only by `alwaysinline`.
 const MAX_CALLER_SIZE: usize = 50_000;
+/// It is an error if `alwaysinline` takes a caller beyond this many instructions.
 const MAX_FORCED_SIZE: usize = 1_000_000;
-/// Above this height a function's only call is no longer special, or a long chain would take quadratic time.
+/// About how many instructions a call takes besides its arguments. A callee that is no larger always fits.
+const CALL_OVERHEAD: usize = 8;
+/// A callee with a single call is inlined whatever its size, but only up to this height in the call graph.
+/// Otherwise a long chain of calls would take quadratic time.
 const MAX_CHAIN_HEIGHT: usize = 24;
-/// A frame of up to this many bytes may lie under the stack of other calls.
+/// A callee with a frame of up to this many bytes is inlined even if that adds to the stack of other calls.
 const SMALL_FRAME_BYTES: u64 = 256;
 
 pub(super) struct Inliner<'a> {
@@ -48,7 +53,7 @@ pub(super) enum InlineMode {
 
 /// A call that is to be inlined.
 #[derive(Clone, Copy)]
-struct Choice {
+struct ChosenCall {
     call: Inst,
     callee: GlobalId,
     summary: Summary,
@@ -76,16 +81,19 @@ impl Inliner<'_> {
             },
         );
         let entry = ctx.body.entry();
-        allocas.iter().for_each(|&alloca| ctx.body[alloca].parent = entry);
+        for &alloca in allocas.iter() {
+            ctx.body[alloca].parent = entry;
+        }
         ctx.body[entry].insts.splice(..0, allocas);
         clean_up_cfg(ctx);
         Ok(true)
     }
 
-    fn choose_calls(&self, ctx: &FunctionContext<'_>) -> Result<Vec<Choice>> {
+    fn choose_calls(&self, ctx: &FunctionContext<'_>) -> Result<Vec<ChosenCall>> {
         let (module, body) = (ctx.module, &*ctx.body);
-        let (mut size, mut choices) = (instruction_count(body), Vec::new());
-        // The calls that are left, or that come in with a callee, and need much stack.
+        let mut size = instruction_count(body);
+        let mut choices = Vec::new();
+        // These calls need much stack after inlining, either themselves or through the calls in their inlined bodies.
         let mut deep_calls = Vec::new();
         for call in body.all_insts().filter(|&inst| matches!(body[inst].op, Op::Call(_))) {
             let choice = self.choose(ctx, call, size);
@@ -100,40 +108,43 @@ impl Inliner<'_> {
                 Some(choice) => choice.summary.callee_bytes,
                 None => self.graph.stack_of_call(module, &body[call]),
             };
-            deep_calls.extend((stack_left > SMALL_FRAME_BYTES).then_some(call));
+            if stack_left > SMALL_FRAME_BYTES {
+                deep_calls.push(call);
+            }
             choices.extend(choice);
         }
         // An inlined callee's variables stay in the frame during all other calls, so the two sizes would add up.
-        let is_large = |choice: &Choice| !choice.is_forced && choice.summary.frame_bytes > SMALL_FRAME_BYTES;
+        let is_large = |choice: &ChosenCall| !choice.is_forced && choice.summary.frame_bytes > SMALL_FRAME_BYTES;
         if choices.iter().any(|choice| is_large(choice) && deep_calls.iter().any(|&other| other != choice.call)) {
             choices.retain(|choice| !is_large(choice));
         }
         Ok(choices)
     }
 
-    /// `size` is the caller's, with the callees chosen so far.
-    fn choose(&self, ctx: &FunctionContext<'_>, inst: Inst, size: usize) -> Option<Choice> {
+    /// Decides whether to inline one call. `size` is the caller's size with the callees chosen so far.
+    fn choose(&self, ctx: &FunctionContext<'_>, inst: Inst, size: usize) -> Option<ChosenCall> {
         let (module, body) = (ctx.module, &*ctx.body);
-        let (call, effects) = (&body[inst], Effects::of(module, &body[inst]));
+        let call = &body[inst];
+        let effects = Effects::of(module, &body[inst]);
         let callee = direct_callee(module, call)?;
         let summary = self.graph.summaries[callee].filter(|summary| summary.may_inline)?;
         let is_only_call = self.graph.references[callee] == 1;
         let may_copy = summary.may_duplicate || is_only_call && is_discardable(&module[callee]);
-        if !may_copy || effects.has_attribute("noinline") || !self.keeps_meaning(ctx, call, callee) {
+        if !may_copy || effects.has_attribute("noinline") || !self.is_compatible(ctx, call, callee) {
             return None;
         }
         let is_private = |&argument: &Value| {
             let object = underlying_object(module, body, argument);
             module.address_space(body.value_type(module, object)) == Some(address_space::PRIVATE)
         };
-        let pays = || {
+        let is_profitable = || {
             is_only_call && self.graph.heights[callee] <= MAX_CHAIN_HEIGHT
-                || summary.size <= USUAL_LIMIT
-                || summary.size <= PRIVATE_ARGUMENT_LIMIT && call.arguments(module).iter().any(is_private)
+                || summary.size <= DEFAULT_THRESHOLD
+                || summary.size <= PRIVATE_ARGUMENT_THRESHOLD && call.arguments(module).iter().any(is_private)
         };
-        let fits = size + summary.size <= MAX_CALLER_SIZE || summary.size <= call.operands.len() + 8;
+        let fits = size + summary.size <= MAX_CALLER_SIZE || summary.size <= call.operands.len() + CALL_OVERHEAD;
         let is_forced = effects.has_attribute("alwaysinline");
-        (is_forced || self.mode == InlineMode::CostModel && fits && pays()).then_some(Choice {
+        (is_forced || self.mode == InlineMode::CostModel && fits && is_profitable()).then_some(ChosenCall {
             call: inst,
             callee,
             summary,
@@ -141,8 +152,9 @@ impl Inliner<'_> {
         })
     }
 
-    /// Whether the callee's instructions would do in the caller what they do through the call.
-    fn keeps_meaning(&self, ctx: &FunctionContext<'_>, call: &Instruction, callee: GlobalId) -> bool {
+    /// Whether the callee's instructions would do the same in the caller, under its attributes, as they do behind the
+    /// call.
+    fn is_compatible(&self, ctx: &FunctionContext<'_>, call: &Instruction, callee: GlobalId) -> bool {
         let (module, caller) = (ctx.module, ctx.function);
         let Op::Call(site) = call.op else { return false };
         let info = module.call_info(site);
@@ -150,12 +162,12 @@ impl Inliner<'_> {
         let differs = |name| module.function_attribute(caller, name) != module.function_attribute(callee, name);
         let body = &self.bodies[callee];
         let uses = |is_affected: &dyn Fn(&Instruction) -> bool| body.all_insts().any(|inst| is_affected(&body[inst]));
-        let is_short = |&pointer: &Value| {
+        let is_32_bit_constant_pointer = |&pointer: &Value| {
             module.address_space(module.scalar_type(body.value_type(module, pointer)))
                 == Some(address_space::CONSTANT_32BIT)
         };
-        let changes_pointers =
-            differs("amdgpu-32bit-address-high-bits") && uses(&|user| user.operands.iter().any(is_short));
+        let changes_pointers = differs("amdgpu-32bit-address-high-bits")
+            && uses(&|user| user.operands.iter().any(is_32_bit_constant_pointer));
         let has_unsafe_atomics =
             |function| module.function_attribute(function, "amdgpu-unsafe-fp-atomics") == Some("true");
         let changes_atomics = has_unsafe_atomics(caller)

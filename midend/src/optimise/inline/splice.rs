@@ -8,11 +8,12 @@ use wavesmith_frontend::ir::{
 };
 
 use crate::analysis::{InstSet, underlying_object};
-use crate::optimise::duplicate::copy_of;
+use crate::optimise::clone_region::copy_of;
 use crate::optimise::filter_metadata;
 use crate::rewrite::Outcome;
 
-/// Replaces a call, and leaves the builder after it. Adds the variables that it makes to `allocas`, unplaced.
+/// Replaces a call by the callee's body, and leaves the builder after it. The new `alloca`s are added to `allocas`, for
+/// the caller to put in its entry block.
 pub(super) fn inline_call(
     builder: &mut Builder<'_>,
     module: &Declarations,
@@ -23,7 +24,7 @@ pub(super) fn inline_call(
     let first_alloca = allocas.len();
     let arguments = pass_arguments(builder, module, callee, call, allocas);
     let mut copies: SecondaryMap<Inst, Option<Inst>> = SecondaryMap::with_capacity(body.insts.len());
-    let mut has_start = None;
+    let mut with_lifetime_start = None;
     for &alloca in body[body.entry()].insts.iter().filter(|&&inst| matches!(body[inst].op, Op::Alloca(..))) {
         let copy = Instruction {
             position: body[alloca].position,
@@ -32,7 +33,7 @@ pub(super) fn inline_call(
         let copy = builder.body.insts.push(copy);
         copies[alloca] = Some(copy);
         allocas.push(copy);
-        if !has_start.get_or_insert_with(|| started_variables(module, body)).contains(alloca) {
+        if !with_lifetime_start.get_or_insert_with(|| allocas_with_lifetime_start(module, body)).contains(alloca) {
             mark_lifetime(builder, module, Intrinsic::LifetimeStart, copy);
         }
     }
@@ -43,8 +44,8 @@ pub(super) fn inline_call(
     outcome
 }
 
-/// The variables whose lifetimes the body starts by itself.
-fn started_variables(module: &Declarations, body: &Body) -> InstSet {
+/// The `alloca`s for which the body has its own `lifetime.start`.
+fn allocas_with_lifetime_start(module: &Declarations, body: &Body) -> InstSet {
     let mut started = InstSet::default();
     for marker in body.all_insts().filter(|&inst| body[inst].intrinsic() == Some(Intrinsic::LifetimeStart)) {
         let pointer = body[marker].arguments(module).last();
@@ -55,7 +56,7 @@ fn started_variables(module: &Declarations, body: &Body) -> InstSet {
     started
 }
 
-/// With these markers, the variables of calls that follow each other can share their stack slots.
+/// Emits a lifetime marker. These let the variables of consecutive inlined calls share their stack slots.
 fn mark_lifetime(builder: &mut Builder<'_>, module: &Declarations, marker: Intrinsic, alloca: Inst) {
     // A module has either form of the marker, with a size or without, but cannot declare both.
     let space = module.address_space(builder.body[alloca].ty).unwrap_or_default();
@@ -68,7 +69,7 @@ fn mark_lifetime(builder: &mut Builder<'_>, module: &Declarations, marker: Intri
     }
 }
 
-/// The callee's view of the arguments: those passed `byval` are copied.
+/// The values that stand for the callee's parameters. A `byval` argument is copied to a new `alloca`.
 fn pass_arguments(
     builder: &mut Builder<'_>,
     module: &Declarations,
@@ -105,7 +106,8 @@ fn pass_arguments(
     call.arguments(module).iter().enumerate().map(pass).collect()
 }
 
-/// Copies a body to where the builder is, and leaves the builder after it. `copies` has the copies of its variables.
+/// Copies a body to where the builder is, and leaves the builder after it. `copies` already has the copies of the
+/// `alloca`s.
 fn splice(
     builder: &mut Builder<'_>,
     callee: &Body,
@@ -113,17 +115,23 @@ fn splice(
     arguments: &[Value],
     mut copies: SecondaryMap<Inst, Option<Inst>>,
 ) -> Outcome {
-    let (context, body) = (builder.context, &mut *builder.body);
+    let context = builder.context;
+    let body = &mut *builder.body;
     let mut blocks: SecondaryMap<Block, Block> = SecondaryMap::with_default(builder.block);
-    callee.layout[1..].iter().for_each(|&block| blocks[block] = body.add_block(""));
-    let is_straight = callee.layout.len() == 1 && callee[callee.terminator(callee.entry())].op == Op::Ret;
-    let after = if is_straight { builder.block } else { body.add_block("") };
+    for &block in callee.layout[1..].iter() {
+        blocks[block] = body.add_block("");
+    }
+    let is_single_block = callee.layout.len() == 1 && callee[callee.terminator(callee.entry())].op == Op::Ret;
+    let after = if is_single_block { builder.block } else { body.add_block("") };
     let location = context.attachment(call.metadata, Symbol::DBG);
-    let (first_copy, mut results) = (body.insts.len() as u32, Vec::new());
+    let first_copy = body.insts.len() as u32;
+    let mut results = Vec::new();
     for inst in callee.all_insts().filter(|&inst| !matches!(callee[inst].op, Op::Alloca(..))) {
         let Some(mut copy) = copy_of(context, &callee[inst]) else { continue };
         let block = blocks[copy.parent];
-        copy.blocks.iter_mut().for_each(|target| *target = blocks[*target]);
+        for target in copy.blocks.iter_mut() {
+            *target = blocks[*target];
+        }
         let own_location = context.attachment(copy.metadata, Symbol::DBG);
         let location = location.map(|call| own_location.map_or(call, |own| context.inlined_location(own, call)));
         copy.metadata = filter_metadata(context, copy.metadata, |kind| kind != Symbol::DBG);
@@ -131,18 +139,23 @@ fn splice(
         match copy.op {
             Op::Ret => {
                 results.extend(copy.operands.pop().map(|value| (block, value)));
-                (copy.op, copy.blocks) = (Op::Br, [after][..].into());
-                if is_straight {
+                copy.op = Op::Br;
+                copy.blocks = [after][..].into();
+                if is_single_block {
                     continue;
                 }
             }
-            // An edge that is never taken shows tidying that this block lies in the loops around the call.
+            // A fake edge to the continuation keeps this block in the loops around the call, so that the same lanes
+            // meet in it.
             Op::Unreachable if callee[callee[inst].parent].insts.len() > 1 => {
                 let end = body.add_block("");
                 body.append(end, copy.clone());
-                results.extend((call.ty != Type::VOID).then(|| (block, context.poison(call.ty).into())));
-                (copy.op, copy.operands, copy.blocks) =
-                    (Op::CondBr, [Value::FALSE][..].into(), [after, end][..].into());
+                if call.ty != Type::VOID {
+                    results.push((block, context.poison(call.ty).into()));
+                }
+                copy.op = Op::CondBr;
+                copy.operands = [Value::FALSE][..].into();
+                copy.blocks = [after, end][..].into();
             }
             // `tail` promised that the callee's frame is not used, which is now part of a larger one.
             Op::Call(site) if context.call_info(site).tail.is_some() => {
@@ -158,9 +171,13 @@ fn splice(
         ValueKind::Constant(_) => value,
     };
     for inst in (first_copy..body.insts.len() as u32).map(Inst::from_u32) {
-        body[inst].operands.iter_mut().for_each(|operand| *operand = copied(*operand));
+        for operand in body[inst].operands.iter_mut() {
+            *operand = copied(*operand);
+        }
     }
-    results.iter_mut().for_each(|result| result.1 = copied(result.1));
+    for (_, value) in results.iter_mut() {
+        *value = copied(*value);
+    }
     builder.block = after;
     match results[..] {
         _ if call.ty == Type::VOID => Outcome::Remove,

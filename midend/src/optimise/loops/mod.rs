@@ -1,6 +1,6 @@
-//! Loop passes. They leave alone a function that has a cycle with several entries.
+//! The loop passes, and the loop-simplify form that they share. They leave an irreducible function alone.
 
-pub(super) mod hoist;
+pub(super) mod licm;
 pub(super) mod rotate;
 pub(super) mod unroll;
 
@@ -13,29 +13,32 @@ use crate::context::FunctionContext;
 use crate::control_flow::fold::clean_up_cfg;
 use crate::control_flow::unreachable::remove_unreachable;
 
-/// `loop-simplify`: gives each loop one latch, and one block outside that only jumps to its header.
+/// `loop-simplify`: gives each loop a preheader and a single latch.
 pub(super) fn simplify(ctx: &mut FunctionContext<'_>) -> bool {
     let blocks = ctx.body.layout.len();
-    simplified_nest(ctx);
+    simplified_loops(ctx);
     ctx.body.layout.len() != blocks
 }
 
-/// The loops in that form; `None` if there are none to work on.
-fn simplified_nest(ctx: &mut FunctionContext<'_>) -> Option<Rc<LoopNest>> {
-    has_back_edge(ctx.body).then_some(())?;
-    // A branch that tidying folds later would change the loops.
+/// Puts the loops in loop-simplify form and returns them. Returns `None` if there are none, or the function is
+/// irreducible.
+fn simplified_loops(ctx: &mut FunctionContext<'_>) -> Option<Rc<LoopNest>> {
+    if !has_back_edge(ctx.body) {
+        return None;
+    }
+    // Constant branches are folded first, since folding them later would change the loops.
     clean_up_cfg(ctx);
     let nest = ctx.analyses.loops(ctx.body)?;
     let blocks = ctx.body.layout.len();
-    for (each, data) in nest.loops.iter() {
+    for (loop_id, data) in nest.loops.iter() {
         let (latches, entries): (Vec<Block>, Vec<Block>) =
-            nest.cfg.predecessors(data.header).iter().partition(|&&from| nest.contains(each, from));
+            nest.cfg.predecessors(data.header).iter().partition(|&&from| nest.contains(loop_id, from));
         if entries.len() > 1 || ctx.body[ctx.body.terminator(entries[0])].op != Op::Br {
-            gather_edges(ctx, data.header, entries);
+            split_predecessors(ctx, data.header, entries);
         }
         if latches.len() > 1 {
             let metadata = ctx.body[ctx.body.terminator(latches[0])].metadata;
-            let latch = gather_edges(ctx, data.header, latches);
+            let latch = split_predecessors(ctx, data.header, latches);
             let branch = ctx.body.terminator(latch);
             ctx.body[branch].metadata = loop_hints(ctx.module, metadata);
         }
@@ -43,25 +46,27 @@ fn simplified_nest(ctx: &mut FunctionContext<'_>) -> Option<Rc<LoopNest>> {
     if ctx.body.layout.len() == blocks {
         return Some(nest);
     }
-    // Tidying would lead each pin straight back to its header.
+    // `clean_up_cfg` would send each fake back edge straight to its header again, which undoes the single latch.
     remove_unreachable(ctx.body);
     ctx.analyses.loops(ctx.body)
 }
 
+/// Only the `!llvm.loop` of a latch's metadata.
 fn loop_hints(context: &Context, metadata: Attachments) -> Attachments {
     super::filter_metadata(context, metadata, |kind| context.text(kind) == "llvm.loop")
 }
 
-/// Leads the edges from `sources` to `header` through a new block.
-fn gather_edges(ctx: &mut FunctionContext<'_>, header: Block, mut sources: Vec<Block>) -> Block {
+/// Sends the edges from `sources` to `header` through a new block, which it returns.
+fn split_predecessors(ctx: &mut FunctionContext<'_>, header: Block, mut sources: Vec<Block>) -> Block {
     let body = &mut *ctx.body;
-    let (block, position) = (body.add_block(""), body[body.terminator(header)].position);
+    let block = body.add_block("");
+    let position = body[body.terminator(header)].position;
     sources.sort_unstable();
     sources.dedup();
     for phi in body.phis(header).to_vec() {
         let (gathered, others): (Vec<_>, Vec<_>) =
-            body[phi].incoming().partition(|entry| sources.binary_search(&entry.0).is_ok());
-        let value = if gathered.iter().all(|entry| entry.1 == gathered[0].1) {
+            body[phi].incoming().partition(|(from, _)| sources.binary_search(from).is_ok());
+        let value = if gathered.iter().all(|&(_, value)| value == gathered[0].1) {
             gathered[0].1
         } else {
             let ty = body[phi].ty;
@@ -72,25 +77,29 @@ fn gather_edges(ctx: &mut FunctionContext<'_>, header: Block, mut sources: Vec<B
     Builder { position, ..Builder::new(ctx.module, body, block) }.br(header);
     for source in sources {
         let branch = body.terminator(source);
-        body[branch].blocks.iter_mut().filter(|next| **next == header).for_each(|next| *next = block);
+        for next in body[branch].blocks.iter_mut().filter(|next| **next == header) {
+            *next = block;
+        }
     }
     block
 }
 
-/// The two blocks that lead to a simplified loop's header.
+/// The two predecessors of a simplified loop's header.
 #[derive(Clone, Copy)]
-struct Edges {
+struct LoopEdges {
     preheader: Block,
     latch: Block,
 }
 
-impl Edges {
-    fn of(nest: &LoopNest, each: Loop) -> Edges {
-        let &[first, second] = nest.cfg.predecessors(nest.loops[each].header) else { panic!("the loop is simplified") };
-        if nest.contains(each, first) {
-            Edges { preheader: second, latch: first }
+impl LoopEdges {
+    fn of(nest: &LoopNest, loop_id: Loop) -> LoopEdges {
+        let &[first, second] = nest.cfg.predecessors(nest.loops[loop_id].header) else {
+            panic!("a simplified loop's header must have two predecessors")
+        };
+        if nest.contains(loop_id, first) {
+            LoopEdges { preheader: second, latch: first }
         } else {
-            Edges { preheader: first, latch: second }
+            LoopEdges { preheader: first, latch: second }
         }
     }
 }

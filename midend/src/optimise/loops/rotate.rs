@@ -1,21 +1,23 @@
-//! `loop-rotate`: moves a loop's test from its top to its bottom, by copying the header for the first time round.
+//! `loop-rotate`: moves a loop's exit test from its top to its bottom, by peeling a copy of the header for the first
+//! iteration.
 
 use wavesmith_frontend::ir::{Block, Op};
 
-use super::{Edges, instructions, loop_hints, simplified_nest};
+use super::{LoopEdges, instructions, loop_hints, simplified_loops};
 use crate::analysis::Effects;
 use crate::context::FunctionContext;
-use crate::optimise::duplicate::Duplicator;
+use crate::optimise::clone_region::RegionCloner;
 
 const MAX_HEADER_SIZE: usize = 16;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
-    let Some(nest) = simplified_nest(ctx) else { return false };
+    let Some(nest) = simplified_loops(ctx) else { return false };
     let (module, body) = (ctx.module, &mut *ctx.body);
-    let mut chosen: Vec<([Block; 1], Edges)> = Vec::new();
-    for (each, data) in nest.loops.iter() {
-        let (header, edges) = (data.header, Edges::of(&nest, each));
-        let exits = |block| body.successors(block).iter().any(|&next| !nest.contains(each, next));
+    let mut chosen: Vec<([Block; 1], LoopEdges)> = Vec::new();
+    for (loop_id, data) in nest.loops.iter() {
+        let header = data.header;
+        let edges = LoopEdges::of(&nest, loop_id);
+        let exits = |block| body.successors(block).iter().any(|&next| !nest.contains(loop_id, next));
         let may_copy = instructions(body, &[header]).all(|instruction| {
             let effects = Effects::of(module, instruction);
             effects.may_duplicate() && !effects.is_convergent() && !matches!(instruction.op, Op::Alloca(..))
@@ -30,13 +32,14 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     if chosen.is_empty() {
         return false;
     }
-    let duplicator = Duplicator::new(body, chosen.iter().map(|entry| &entry.0[..]));
+    let cloner = RegionCloner::new(body, chosen.iter().map(|(header, _)| &header[..]));
     for (header, edges) in &chosen {
-        duplicator.peel(module, body, header, edges.preheader);
+        cloner.peel(module, body, header, edges.preheader);
         // The header becomes the latch, which carries the loop's hints.
-        let (old, new) = (body.terminator(edges.latch), body.terminator(header[0]));
+        let old = body.terminator(edges.latch);
+        let new = body.terminator(header[0]);
         body[new].metadata = loop_hints(module, std::mem::take(&mut body[old].metadata));
     }
-    duplicator.finish(ctx);
+    cloner.finish(ctx);
     true
 }

@@ -1,9 +1,9 @@
 //! Passes that take values out of memory, or delete writes to it.
 
+mod alloca_uses;
 pub(super) mod dead_stores;
-mod slots;
+pub(super) mod promote_to_vector;
 pub(super) mod sroa;
-pub(super) mod vectors;
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::Op;
@@ -17,7 +17,7 @@ pub(crate) fn promote_for_code_generation(ctx: &mut FunctionContext<'_>) -> Resu
     if has_allocas && !ctx.has_attribute("optnone") {
         clean_up_cfg(ctx);
         let promoted_scalars = sroa::run(ctx);
-        let promoted_arrays = vectors::run(ctx);
+        let promoted_arrays = promote_to_vector::run(ctx);
         if promoted_scalars || promoted_arrays {
             super::combine::run(ctx);
         }

@@ -1,7 +1,8 @@
-//! `sroa`: replaces each `alloca` that is only accessed at constant offsets by SSA values.
+//! `sroa`: replaces each `alloca` that is accessed only at constant offsets by SSA values.
 //!
-//! Accesses that overlap form a group. If they are all alike the group is one variable. Otherwise it is cut into equal
-//! pieces, none wider than an element of any access, so that poison in one element never spreads to another.
+//! Accesses that overlap form a partition. If they all have one offset and type, the partition is one variable.
+//! Otherwise it is split into equal pieces, none wider than an element of any access, so that poison in one element
+//! never spreads to another.
 
 use std::ops::Range;
 
@@ -9,25 +10,43 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Access, Builder, ConstantKind, Context, Inst, Op, Type, Value};
 
-use super::slots::{Slot, Slots, UseKind, expand_blocks, is_memory_operation, is_plain, reinterpret};
+use super::alloca_uses::{
+    Alloca, AllocaUses, UseKind, expand_block_accesses, is_memory_operation, is_splittable, reinterpret,
+};
 use crate::context::FunctionContext;
 use crate::dead_code;
 use crate::optimise::ssa::Variables;
 use crate::rewrite::Outcome;
 
-/// Each round frees the slots whose addresses were kept in those of the round before.
+/// Promoting an `alloca` that holds the address of another frees that one for the next round.
 const MAX_ROUNDS: usize = 6;
-/// The most variables that the start of a lifetime resets.
+/// The most variables that a `lifetime.start` resets to `undef`.
 const MAX_RESET: usize = 64;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
-    (0..MAX_ROUNDS).take_while(|_| promote(ctx)).count() > 0
+    let mut is_changed = false;
+    for _ in 0..MAX_ROUNDS {
+        if !promote(ctx) {
+            break;
+        }
+        is_changed = true;
+    }
+    is_changed
 }
 
-fn is_candidate(slot: &&Slot) -> bool {
-    slot.is_understood && !slot.has_variable_index()
+fn is_candidate(alloca: &&Alloca) -> bool {
+    alloca.are_all_uses_known && !alloca.has_variable_index()
 }
 
+/// A load or store of a scalar or vector at a constant offset in an `alloca`.
+#[derive(Clone, Copy)]
+struct TypedAccess {
+    offset: u64,
+    ty: Type,
+    inst: Inst,
+}
+
+/// The variables that will replace the `alloca`s.
 struct Plan {
     variables: Variables,
     /// Each variable's address and type.
@@ -38,13 +57,18 @@ struct Plan {
 
 fn promote(ctx: &mut FunctionContext<'_>) -> bool {
     let context = ctx.module;
-    let mut survey = Slots::new(context, ctx.body);
-    let has_expanded = expand_blocks(ctx, survey.slots.iter().filter(is_candidate).map(|slot| (slot, slot.ty)));
+    let mut analysis = AllocaUses::new(context, ctx.body);
+    let has_expanded =
+        expand_block_accesses(ctx, analysis.allocas.iter().filter(is_candidate).map(|alloca| (alloca, alloca.ty)));
     if has_expanded {
-        survey = Slots::new(context, ctx.body);
+        analysis = AllocaUses::new(context, ctx.body);
     }
     let mut plan = Plan { variables: Variables::new(ctx.body), pieces: Vec::new(), covered: SecondaryMap::new() };
-    if survey.slots.iter().filter(is_candidate).filter(|slot| plan.add(context, slot).is_some()).count() == 0 {
+    let mut has_promotable = false;
+    for alloca in analysis.allocas.iter().filter(is_candidate) {
+        has_promotable |= plan.add(context, alloca).is_some();
+    }
+    if !has_promotable {
         return has_expanded;
     }
     ctx.edit(is_memory_operation, |builder, inst| match plan.covered[inst].clone() {
@@ -57,27 +81,32 @@ fn promote(ctx: &mut FunctionContext<'_>) -> bool {
 }
 
 impl Plan {
-    /// Cuts a slot into variables, unless it overlays types that cannot be cut.
-    fn add(&mut self, context: &Context, slot: &Slot) -> Option<()> {
-        let mut accesses: Vec<(u64, Type, Inst)> = Vec::with_capacity(slot.uses.len());
-        for each in &slot.uses {
-            match each.kind {
-                UseKind::Typed(ty) => accesses.push((each.place.offset as u64, ty, each.inst)),
+    /// Splits an `alloca` into variables. Returns `None`, and adds nothing, if it overlays types that cannot be split.
+    fn add(&mut self, context: &Context, alloca: &Alloca) -> Option<()> {
+        let mut accesses: Vec<TypedAccess> = Vec::with_capacity(alloca.uses.len());
+        for usage in &alloca.uses {
+            match usage.kind {
+                UseKind::Typed(ty) => {
+                    accesses.push(TypedAccess { offset: usage.pointer.offset as u64, ty, inst: usage.inst })
+                }
                 UseKind::Lifetime => {}
                 _ => return None,
             }
         }
-        accesses.sort_by_key(|access| access.0);
+        accesses.sort_by_key(|access| access.offset);
         let mut end = 0;
-        let groups = accesses.chunk_by(|access, next| {
-            end = end.max(access.0 + context.store_size(access.1));
-            next.0 < end
+        let partitions = accesses.chunk_by(|access, next| {
+            end = end.max(access.offset + context.store_size(access.ty));
+            next.offset < end
         });
-        let groups: Vec<_> = groups.map(|group| Some((group, piece_type(context, group)?))).collect::<Option<_>>()?;
-        let first_of_slot = self.pieces.len();
-        for (group, piece) in groups {
-            let (start, size, first) = (group[0].0, context.store_size(piece), self.pieces.len());
-            for &(offset, ty, inst) in group {
+        let partitions: Vec<_> =
+            partitions.map(|partition| Some((partition, piece_type(context, partition)?))).collect::<Option<_>>()?;
+        let first_of_alloca = self.pieces.len();
+        for (partition, piece) in partitions {
+            let start = partition[0].offset;
+            let size = context.store_size(piece);
+            let first = self.pieces.len();
+            for &TypedAccess { offset, ty, inst } in partition {
                 let index = |offset| first + ((offset - start) / size) as usize;
                 let range = index(offset)..index(offset + context.store_size(ty));
                 while self.pieces.len() < range.end {
@@ -86,30 +115,35 @@ impl Plan {
                 self.covered[inst] = Some(range);
             }
         }
-        for marker in slot.uses.iter().filter(|each| each.kind == UseKind::Lifetime) {
-            let is_whole = marker.place.offset == 0 && self.pieces.len() - first_of_slot <= MAX_RESET;
-            self.covered[marker.inst] = Some(if is_whole { first_of_slot..self.pieces.len() } else { 0..0 });
+        for marker in alloca.uses.iter().filter(|usage| usage.kind == UseKind::Lifetime) {
+            let is_whole = marker.pointer.offset == 0 && self.pieces.len() - first_of_alloca <= MAX_RESET;
+            self.covered[marker.inst] = Some(if is_whole { first_of_alloca..self.pieces.len() } else { 0..0 });
         }
         Some(())
     }
 }
 
-fn piece_type(context: &Context, group: &[(u64, Type, Inst)]) -> Option<Type> {
-    let (start, first, _) = group[0];
-    if group.iter().all(|&(offset, ty, _)| offset == start && context.same_type(ty, first)) {
+/// The type of the equal pieces into which a partition is split.
+fn piece_type(context: &Context, partition: &[TypedAccess]) -> Option<Type> {
+    let TypedAccess { offset: start, ty: first, .. } = partition[0];
+    if partition.iter().all(|access| access.offset == start && context.same_type(access.ty, first)) {
         return Some(first);
     }
-    let elements = || group.iter().map(|access| context.scalar_type(access.1));
-    let sizes =
-        elements().map(|element| context.store_size(element)).chain(group.iter().map(|access| access.0 - start));
+    let elements = || partition.iter().map(|access| context.scalar_type(access.ty));
+    let sizes = elements()
+        .map(|element| context.store_size(element))
+        .chain(partition.iter().map(|access| access.offset - start));
+    // The size is the greatest power of two, up to 8, that divides every element size and every offset.
     let size = 1 << sizes.fold(8, |all, size| all | size).trailing_zeros();
-    let is_cuttable = |ty| is_plain(context, ty) || context.int_bits(ty).is_some_and(|bits| bits % 8 == 0);
+    let may_split = |ty| is_splittable(context, ty) || context.int_bits(ty).is_some_and(|bits| bits % 8 == 0);
     let natural = elements().find(|&element| context.store_size(element) == size);
-    group.iter().all(|access| is_cuttable(access.1)).then(|| natural.unwrap_or(context.int_type(8 * size as u32)))
+    partition.iter().all(|access| may_split(access.ty)).then(|| natural.unwrap_or(context.int_type(8 * size as u32)))
 }
 
+/// Rewrites a load, store or lifetime marker as accesses to the variables that it covers.
 fn access_pieces(builder: &mut Builder<'_>, inst: Inst, pieces: &[(Value, Type)]) -> Outcome {
-    let (context, instruction) = (builder.context, &builder.body[inst]);
+    let context = builder.context;
+    let instruction = &builder.body[inst];
     let vector = || context.vector_type(pieces[0].1, pieces.len() as u32);
     match instruction.op {
         Op::Load(_) => {
@@ -132,8 +166,8 @@ fn access_pieces(builder: &mut Builder<'_>, inst: Inst, pieces: &[(Value, Type)]
                 builder.store(member, variable, Access::default());
             }
         }
-        // Forgetting the old contents spares a variable declared in a loop its phis. The older form of the marker
-        // gives a size, which may be of a part only.
+        // Resetting to `undef` means that a variable declared in a loop needs no phi in the loop's header. The older
+        // form of the marker has a size, which may cover only a part, so it resets nothing.
         Op::Intrinsic(Intrinsic::LifetimeStart, _) if instruction.operands.len() == 1 => {
             for &(variable, ty) in pieces {
                 builder.store(context.constant(ty, ConstantKind::Undef).into(), variable, Access::default());

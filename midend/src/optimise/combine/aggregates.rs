@@ -1,4 +1,5 @@
-//! Rules for the members of vectors and aggregates. Selection moves members for free, so these only expose values.
+//! Rules for the members of vectors and aggregates. Selection moves members for free, so these rules serve only to
+//! expose values to other rules.
 
 use smallvec::SmallVec;
 use wavesmith_frontend::ir::{Op, Type, Value};
@@ -8,21 +9,28 @@ use super::{Combiner, Node};
 /// The longest chain of insertions that is searched, and the longest vector that is built.
 const MAX_STEPS: u64 = 64;
 
+/// Where an element of a vector comes from.
+enum LaneSource {
+    Scalar(Value),
+    /// The search ended at this lane of this vector.
+    Lane(Value, u64),
+}
+
 impl Combiner<'_> {
-    /// Follows a lane back through insertions and shuffles: to a scalar, or else to a lane of another vector.
-    fn trace_lane(&self, mut vector: Value, mut lane: u64) -> Result<Value, (Value, u64)> {
+    /// Follows a lane back through insertions and shuffles.
+    fn trace_lane(&self, mut vector: Value, mut lane: u64) -> LaneSource {
         let module = self.module;
         for _ in 0..MAX_STEPS {
             if let Some(member) = vector.as_constant().and_then(|whole| module.constant_member(whole, lane)) {
-                return Ok(member.into());
+                return LaneSource::Scalar(member.into());
             }
-            let Some(Node { op, ty, operands: [first, second, third], .. }) = self.view(vector) else { break };
+            let Some(Node { op, ty, operands: [first, second, third], .. }) = self.node_of(vector) else { break };
             match (op, module.int_value(third)) {
-                (Op::InsertElement, Some(place)) if place == lane => return Ok(second),
+                (Op::InsertElement, Some(position)) if position == lane => return LaneSource::Scalar(second),
                 (Op::InsertElement, Some(_)) => vector = first,
                 (Op::ShuffleVector, _) => {
                     let Some(picked) = module.shuffle_mask(third).nth(lane as usize).flatten().map(u64::from) else {
-                        return Ok(self.builder.poison(module.scalar_type(ty)));
+                        return LaneSource::Scalar(self.builder.poison(module.scalar_type(ty)));
                     };
                     let length = module.member_count(self.type_of(first));
                     (vector, lane) = if picked < length { (first, picked) } else { (second, picked - length) };
@@ -30,38 +38,44 @@ impl Combiner<'_> {
                 _ => break,
             }
         }
-        Err((vector, lane))
+        LaneSource::Lane(vector, lane)
     }
 
     pub(super) fn lane_of(&mut self, vector: Value, lane: u64) -> Option<Value> {
         let ty = self.type_of(vector);
-        (lane < self.module.member_count(ty)).then_some(())?;
+        if lane >= self.module.member_count(ty) {
+            return None;
+        }
         match self.trace_lane(vector, lane) {
-            Ok(scalar) => Some(scalar),
-            Err((source, _)) if source == vector => None,
-            Err((source, lane)) => {
+            LaneSource::Scalar(scalar) => Some(scalar),
+            LaneSource::Lane(source, _) if source == vector => None,
+            LaneSource::Lane(source, lane) => {
                 let operands = [source, self.builder.i32(lane as u32)];
                 Some(self.make(Op::ExtractElement, self.module.scalar_type(ty), &operands))
             }
         }
     }
 
-    /// The constant or the existing vector that has these lanes, where they are not poison.
-    fn whole_of(&self, ty: Type, lanes: impl Iterator<Item = Result<Value, (Value, u64)>>) -> Option<Value> {
-        let (mut constants, mut whole) = (Vec::new(), None);
-        for (place, lane) in (0..).zip(lanes) {
+    /// A constant, or a vector that already exists, that has these lanes wherever they are not poison.
+    fn existing_vector(&self, ty: Type, lanes: impl Iterator<Item = LaneSource>) -> Option<Value> {
+        let mut constants = Vec::new();
+        let mut whole = None;
+        for (position, lane) in (0..).zip(lanes) {
             let (source, index) = match lane {
-                Ok(scalar) if let Some(constant) = scalar.as_constant() => {
+                LaneSource::Scalar(scalar) if let Some(constant) = scalar.as_constant() => {
                     constants.push(constant);
                     continue;
                 }
-                Ok(scalar) => {
-                    let extraction = self.view(scalar).filter(|inner| inner.op == Op::ExtractElement)?;
+                LaneSource::Scalar(scalar) => {
+                    let extraction = self.node_of(scalar).filter(|inner| inner.op == Op::ExtractElement)?;
                     (extraction.operands[0], self.module.int_value(extraction.operands[1])?)
                 }
-                Err(origin) => origin,
+                LaneSource::Lane(vector, index) => (vector, index),
             };
-            (index == place && *whole.get_or_insert(source) == source && self.type_of(source) == ty).then_some(())?;
+            let is_same_vector = *whole.get_or_insert(source) == source;
+            if index != position || !is_same_vector || self.type_of(source) != ty {
+                return None;
+            }
         }
         match whole {
             None => Some(self.module.aggregate(ty, constants).into()),
@@ -70,35 +84,44 @@ impl Combiner<'_> {
     }
 
     pub(super) fn insert_element(&mut self, node: &Node) -> Option<Value> {
-        let ([vector, element, index], length) = (node.operands, self.module.member_count(node.ty));
-        let place = self.module.int_value(index).filter(|&place| place < length && length <= MAX_STEPS)?;
+        let [vector, element, index] = node.operands;
+        let length = self.module.member_count(node.ty);
+        let position = self.module.int_value(index).filter(|&position| position < length && length <= MAX_STEPS)?;
         // Only the end of a chain is searched, or building a vector would take cubic time.
-        (vector.as_constant().is_some() || place + 1 == length).then_some(())?;
-        self.whole_of(
+        if vector.as_constant().is_none() && position + 1 != length {
+            return None;
+        }
+        self.existing_vector(
             node.ty,
-            (0..length).map(|lane| if lane == place { Ok(element) } else { self.trace_lane(vector, lane) }),
+            (0..length)
+                .map(|lane| if lane == position { LaneSource::Scalar(element) } else { self.trace_lane(vector, lane) }),
         )
     }
 
     pub(super) fn shuffle(&mut self, node: &Node) -> Option<Value> {
-        let (module, [first, second, mask]) = (self.module, node.operands);
+        let module = self.module;
+        let [first, second, mask] = node.operands;
         let length = module.member_count(self.type_of(first));
-        (1..=MAX_STEPS).contains(&module.member_count(node.ty)).then_some(())?;
+        if !(1..=MAX_STEPS).contains(&module.member_count(node.ty)) {
+            return None;
+        }
         let lane = |picked: Option<u32>| match picked.map(u64::from) {
             Some(picked) if picked < length => self.trace_lane(first, picked),
             Some(picked) => self.trace_lane(second, picked - length),
-            None => Ok(self.builder.poison(module.scalar_type(node.ty))),
+            None => LaneSource::Scalar(self.builder.poison(module.scalar_type(node.ty))),
         };
-        self.whole_of(node.ty, module.shuffle_mask(mask).map(lane))
+        self.existing_vector(node.ty, module.shuffle_mask(mask).map(lane))
     }
 
+    /// Looks through constants and `insertvalue`s for the member that an `extractvalue` reads.
     pub(super) fn extract_value(&mut self, operands: &[Value]) -> Option<Value> {
-        let (mut whole, mut path) = (operands[0], &operands[1..]);
+        let mut whole = operands[0];
+        let mut path = &operands[1..];
         for _ in 0..MAX_STEPS {
             let Some(&index) = path.first() else { return Some(whole) };
             if let Some(constant) = whole.as_constant() {
-                (whole, path) =
-                    (self.module.constant_member(constant, self.module.int_value(index)?)?.into(), &path[1..]);
+                whole = self.module.constant_member(constant, self.module.int_value(index)?)?.into();
+                path = &path[1..];
                 continue;
             }
             let Some(insertion) = self.body().definition(whole).filter(|inner| inner.op == Op::InsertValue) else {
@@ -117,8 +140,9 @@ impl Combiner<'_> {
             .then(|| if path.is_empty() { whole } else { self.builder.emit(Op::ExtractValue, indexed, &shorter) })
     }
 
+    /// Folds a `getelementptr` whose indices are all zero.
     pub(super) fn element_pointer(&self, ty: Type, operands: &[Value]) -> Option<Value> {
-        let is_still = operands[1..].iter().all(|&index| self.module.is_zero(index));
-        (is_still && self.module.same_type(self.type_of(operands[0]), ty)).then_some(operands[0])
+        let adds_nothing = operands[1..].iter().all(|&index| self.module.is_zero(index));
+        (adds_nothing && self.module.same_type(self.type_of(operands[0]), ty)).then_some(operands[0])
     }
 }

@@ -5,55 +5,48 @@
 //! `p4`). `intN`, `floatN` (both also as vectors), `ptrN`, `vectorN` and `anyN` bind overloaded type number N, and
 //! `boolN` and `elementN` are that type's comparison result and element.
 
-use std::borrow::Cow;
-
 use smallvec::SmallVec;
 
-use super::Intrinsic;
-use crate::ir::{Context, FloatKind, Type, TypeData};
+use super::{Context, FloatKind, Type, TypeData};
+use crate::intrinsic::Intrinsic;
 
+/// The type that each overloaded type number is bound to.
 type Overloads = [Option<Type>; 5];
 
 /// A signature that a call fits.
-pub(crate) struct Match {
+pub(crate) struct SignatureMatch {
     overloads: Overloads,
     /// Bit N is set if argument N must be a constant.
     pub(crate) immediates: u32,
 }
 
 impl Intrinsic {
-    pub(crate) fn signatures(self) -> Cow<'static, str> {
-        match self {
-            Intrinsic::Image(image) => image.signature().into(),
-            Intrinsic::Buffer(buffer) => buffer.signature().into(),
-            Intrinsic::Machine(machine) => machine.signature().into(),
-            _ => self.row().signature.into(),
-        }
-    }
-
-    pub(crate) fn match_types(self, context: &Context, result: Type, arguments: &[Type]) -> Option<Match> {
+    /// Finds the first of the intrinsic's signatures that a call with these types fits.
+    pub(crate) fn match_types(self, context: &Context, result: Type, arguments: &[Type]) -> Option<SignatureMatch> {
         self.signatures().split('|').find_map(|signature| match_signature(context, signature, result, arguments))
     }
 
     /// The full name for a call with these types.
-    pub fn mangled_name(self, context: &Context, result: Type, arguments: &[Type]) -> String {
+    pub(crate) fn mangled_name(self, context: &Context, result: Type, arguments: &[Type]) -> String {
         let overloads = self.match_types(context, result, arguments).map_or([None; 5], |found| found.overloads);
         overloads.into_iter().flatten().fold(self.base_name(), |name, ty| name + "." + &mangle(context, ty))
     }
 }
 
-fn match_signature(context: &Context, signature: &str, result: Type, arguments: &[Type]) -> Option<Match> {
+fn match_signature(context: &Context, signature: &str, result: Type, arguments: &[Type]) -> Option<SignatureMatch> {
     let (result_pattern, parameters) = signature.trim_end_matches(')').split_once('(')?;
-    let mut pairs: SmallVec<[(&str, Type); 16]> = SmallVec::new();
+    let mut checks: SmallVec<[(&str, Type); 16]> = SmallVec::new();
     match result_pattern.strip_prefix('{') {
         Some(fields) => {
             let patterns = fields.trim_end_matches('}').split(' ');
-            (patterns.clone().count() == context.fields(result).len()).then_some(())?;
-            pairs.extend(patterns.zip(context.fields(result).iter().copied()));
+            if patterns.clone().count() != context.fields(result).len() {
+                return None;
+            }
+            checks.extend(patterns.zip(context.fields(result).iter().copied()));
         }
-        None => pairs.push((result_pattern, result)),
+        None => checks.push((result_pattern, result)),
     }
-    let mut found = Match { overloads: [None; 5], immediates: 0 };
+    let mut found = SignatureMatch { overloads: [None; 5], immediates: 0 };
     let mut remaining = arguments.iter();
     for (index, pattern) in parameters.split_ascii_whitespace().enumerate() {
         if pattern == "..." {
@@ -61,14 +54,15 @@ fn match_signature(context: &Context, signature: &str, result: Type, arguments: 
             break;
         }
         found.immediates |= u32::from(pattern.starts_with('#')) << index;
-        pairs.push((pattern.trim_start_matches('#'), *remaining.next()?));
+        checks.push((pattern.trim_start_matches('#'), *remaining.next()?));
     }
     // Derived types are checked last, once what they derive from is bound.
-    pairs.sort_by_key(|pair| pair.0.starts_with("bool") || pair.0.starts_with("element"));
-    let fits = pairs.iter().all(|&(pattern, ty)| match_type(context, pattern, ty, &mut found.overloads));
+    checks.sort_by_key(|(pattern, _)| pattern.starts_with("bool") || pattern.starts_with("element"));
+    let fits = checks.iter().all(|&(pattern, ty)| match_type(context, pattern, ty, &mut found.overloads));
     (fits && remaining.next().is_none()).then_some(found)
 }
 
+/// Whether `ty` fits one word of a signature. An overloaded type that is not bound yet is bound to `ty`.
 fn match_type(context: &Context, pattern: &str, ty: Type, overloads: &mut Overloads) -> bool {
     let (class, digit) = pattern.split_at(pattern.len() - 1);
     let slot = digit.parse::<usize>().unwrap_or(0);
@@ -92,6 +86,7 @@ fn match_type(context: &Context, pattern: &str, ty: Type, overloads: &mut Overlo
     in_class && context.same_type(*overloads[slot].get_or_insert(ty), ty)
 }
 
+/// The suffix that stands for a type in an intrinsic's name.
 fn mangle(context: &Context, ty: Type) -> String {
     match *context.type_data(ty) {
         TypeData::Int(bits) => format!("i{bits}"),

@@ -1,4 +1,5 @@
-//! The attributes and operand bundles that change a program's meaning in ways that code generation does not support.
+//! `check-attributes`: refuses the attributes and operand bundles that change a program's meaning in a way that code
+//! generation does not support.
 
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{AttributeSet, AttributeValue, Body, Declarations, GlobalId, Op};
@@ -7,7 +8,7 @@ use wavesmith_frontend::{Diagnostic, Result};
 use crate::analysis::has_flag;
 use crate::context::FunctionContext;
 
-const OF_FUNCTIONS: [&str; 13] = [
+const UNSUPPORTED_ON_FUNCTIONS: [&str; 13] = [
     "amdgpu-dynamic-vgpr-block-size",
     "amdgpu-gds-size",
     "fentry-call",
@@ -22,22 +23,23 @@ const OF_FUNCTIONS: [&str; 13] = [
     "runtime-handle",
     "trap-func-name",
 ];
-const OF_CALLS: [&str; 2] = ["returns_twice", "trap-func-name"];
-const OF_PARAMETERS: [&str; 4] = ["alignstack", "amdgpu-hidden-argument", "inalloca", "preallocated"];
+const UNSUPPORTED_ON_CALLS: [&str; 2] = ["returns_twice", "trap-func-name"];
+const UNSUPPORTED_ON_PARAMETERS: [&str; 4] = ["alignstack", "amdgpu-hidden-argument", "inalloca", "preallocated"];
 
-/// The first of `names` that the set has, unless its value turns it off.
-fn first_of(module: &Declarations, set: AttributeSet, names: &[&str]) -> Option<String> {
+/// Describes the first attribute of the set that is in `names`, and whose value does not turn it off.
+fn find_unsupported(module: &Declarations, set: AttributeSet, names: &[&str]) -> Option<String> {
     let is_off = |value| matches!(value, AttributeValue::String(text) if matches!(module.text(text), "0" | "false"));
     let mut all =
         module.attributes(set).iter().filter(|entry| !is_off(entry.value)).map(|entry| module.text(entry.name));
     all.find(|name| names.contains(name)).map(|name| format!("the attribute '{name}'"))
 }
 
-/// What a function's definition asks for that is not supported. Inlining such a function would lose the request.
+/// Describes something unsupported that a function's definition asks for. The inliner asks too, since inlining such a
+/// function would silently drop the request.
 pub(crate) fn unsupported_request(module: &Declarations, id: GlobalId) -> Option<String> {
     let function = module.function(id);
     let data = || {
-        let kind = function.data.iter().map(|entry| module.text(entry.0)).find(|&kind| kind != "personality")?;
+        let kind = function.data.iter().map(|&(kind, _)| module.text(kind)).find(|&kind| kind != "personality")?;
         Some(format!("a function's {kind} data"))
     };
     let handle = || {
@@ -45,21 +47,28 @@ pub(crate) fn unsupported_request(module: &Declarations, id: GlobalId) -> Option
             module[id].is_kernel() && module.attachment(module[id].metadata, module.symbol("associated")).is_some();
         has_handle.then(|| "a kernel that the device enqueues".to_owned())
     };
-    first_of(module, function.attributes.function, &OF_FUNCTIONS)
-        .or_else(|| function.attributes.parameters.iter().find_map(|&set| first_of(module, set, &OF_PARAMETERS)))
+    find_unsupported(module, function.attributes.function, &UNSUPPORTED_ON_FUNCTIONS)
+        .or_else(|| {
+            function
+                .attributes
+                .parameters
+                .iter()
+                .find_map(|&set| find_unsupported(module, set, &UNSUPPORTED_ON_PARAMETERS))
+        })
         .or_else(data)
         .or_else(handle)
         .or_else(|| positive_zero_inputs(module, id))
 }
 
-/// The hardware keeps the sign of a denormal that it flushes. A result need not be flushed, but an input must.
+/// The hardware keeps the sign of a denormal that it flushes, so it cannot flush to positive zero. That matters only
+/// for inputs, because the LangRef does not require results to be flushed.
 fn positive_zero_inputs(module: &Declarations, function: GlobalId) -> Option<String> {
     let modes = ["denormal-fp-math", "denormal-fp-math-f32"].map(|name| module.function_attribute(function, name));
-    let is_asked = modes.into_iter().flatten().any(|mode| mode.trim_end_matches(',').ends_with("positive-zero"));
-    is_asked.then(|| "the denormal mode \"positive-zero\" for inputs".to_owned())
+    let is_requested = modes.into_iter().flatten().any(|mode| mode.trim_end_matches(',').ends_with("positive-zero"));
+    is_requested.then(|| "the denormal mode \"positive-zero\" for inputs".to_owned())
 }
 
-/// `check-attributes`. It runs once dead code is gone, since `dontcall-error` forbids only the calls that are left.
+/// Runs once dead code is gone, since `dontcall-error` forbids only the calls that are left.
 pub(crate) fn run(ctx: &FunctionContext<'_>) -> Result<()> {
     if let Some(what) = unsupported_request(ctx.module, ctx.function) {
         return Err(Diagnostic::unsupported(ctx.module[ctx.function].position, what));
@@ -75,15 +84,19 @@ fn check_calls(module: &Declarations, body: &Body) -> Result<()> {
         // The bundles of an assumption are only hints.
         let is_hint = call.intrinsic() == Some(Intrinsic::Assume);
         if let Some(&(tag, _)) =
-            info.bundles.iter().find(|bundle| !is_hint && module.text(bundle.0) != "convergencectrl")
+            info.bundles.iter().find(|&&(tag, _)| !is_hint && module.text(tag) != "convergencectrl")
         {
             return refuse(format!("the operand bundle '{}'", module.text(tag)));
         }
         if call.intrinsic().is_some_and(|intrinsic| !intrinsic.has(Properties::SIDE_EFFECTS)) {
             continue;
         }
-        let of_parameters = || info.attributes.parameters.iter().find_map(|&set| first_of(module, set, &OF_PARAMETERS));
-        if let Some(what) = first_of(module, info.attributes.function, &OF_CALLS).or_else(of_parameters) {
+        let of_parameters = || {
+            info.attributes.parameters.iter().find_map(|&set| find_unsupported(module, set, &UNSUPPORTED_ON_PARAMETERS))
+        };
+        if let Some(what) =
+            find_unsupported(module, info.attributes.function, &UNSUPPORTED_ON_CALLS).or_else(of_parameters)
+        {
             return refuse(what);
         }
         let callee = call.callee().and_then(|callee| module.as_global(callee));

@@ -1,4 +1,4 @@
-//! Reductions over a wave of `i64` and floats, as a uniform loop that reads one active lane at a time.
+//! Expands the wave reductions of `i64` and floats into a uniform loop that reads one active lane at a time.
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::{BinaryOp, IntPredicate, Op, Type, Value};
@@ -30,15 +30,16 @@ impl Expander<'_, '_> {
     }
 
     pub(super) fn reduce_over_wave(&mut self, (step, start): (Op, Value), value: Value) -> Value {
-        let (ty, mask_type) = (self.type_of(value), self.module.int_type(self.target.wave_size));
+        let ty = self.type_of(value);
+        let mask_type = self.module.int_type(self.target.wave_size);
         let active = self.intrinsic(AmdgcnBallot, mask_type, &[Value::TRUE]);
-        let [total, _] = self.repeat([start, active], |this, [total, remaining]| {
+        let [total, _] = self.emit_loop([start, active], |this, [total, remaining]| {
             let lane = this.apply(Cttz, &[remaining, Value::TRUE]);
             let lane = this.zext(lane, Type::I32);
-            let each = this.apply(AmdgcnReadlane, &[value, lane]);
+            let lane_value = this.apply(AmdgcnReadlane, &[value, lane]);
             let below = this.add_imm(remaining, u64::MAX);
             let remaining = this.and(remaining, below);
-            ([this.emit(step, ty, &[total, each]), remaining], this.icmp_imm(IntPredicate::Ne, remaining, 0))
+            ([this.emit(step, ty, &[total, lane_value]), remaining], this.icmp_imm(IntPredicate::Ne, remaining, 0))
         });
         total
     }

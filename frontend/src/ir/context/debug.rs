@@ -1,10 +1,10 @@
-//! The source lines that debug locations name.
+//! Debug locations: the source line that a `!DILocation` names, and the chain of calls through which it was inlined.
 
-use super::{Context, Metadata, MetadataData};
-use crate::parse::lexer::{to_string, unescape};
+use crate::escape::{string_from_bytes, unescape};
+use crate::ir::{Context, Metadata, MetadataData};
 
-/// Code inlined more deeply than this is put down to its outermost call.
-const DEEPEST_INLINING: usize = 32;
+/// Code that is inlined more deeply than this gets the location of its outermost call.
+const MAX_INLINING_DEPTH: usize = 32;
 
 /// What a `!DILocation` says.
 pub struct DebugLocation {
@@ -15,14 +15,14 @@ pub struct DebugLocation {
 }
 
 impl Context {
-    /// `None` if the node is no location, or its scope has no file.
+    /// Reads a location. Returns `None` if the node is not a location, or its scope has no file.
     pub fn debug_location(&self, node: Metadata) -> Option<DebugLocation> {
         let number = |label| self.literal_field(node, label).and_then(|text| text.parse().ok()).unwrap_or(0);
         let file = self.field(self.field(node, "scope")?, "file")?;
         Some(DebugLocation { file, line: number("line"), column: number("column") })
     }
 
-    /// A location at that line of a file with no name.
+    /// Makes a location at `line` of a file that has no name.
     pub fn line_location(&self, line: u32) -> Metadata {
         let node = |kind, fields: &[(&str, Metadata)]| {
             let fields = fields.iter().map(|&(label, value)| (self.symbol(label), value)).collect();
@@ -35,30 +35,31 @@ impl Context {
 
     /// The location, then that of each call through which it was inlined.
     pub fn inlining_chain(&self, node: Metadata) -> impl Iterator<Item = Metadata> {
-        std::iter::successors(Some(node), |&node| self.field(node, "inlinedAt")).take(DEEPEST_INLINING)
+        std::iter::successors(Some(node), |&node| self.field(node, "inlinedAt")).take(MAX_INLINING_DEPTH)
     }
 
-    /// The location of a copy of the code at `own`, inlined at `call`.
-    pub fn inlined_location(&self, own: Metadata, call: Metadata) -> Metadata {
-        let chain: Vec<Metadata> = self.inlining_chain(own).collect();
-        if chain.len() == DEEPEST_INLINING {
+    /// The location of a copy of the code at `original`, inlined at `call`.
+    pub fn inlined_location(&self, original: Metadata, call: Metadata) -> Metadata {
+        let chain: Vec<Metadata> = self.inlining_chain(original).collect();
+        if chain.len() == MAX_INLINING_DEPTH {
             return call;
         }
         let label = self.symbol("inlinedAt");
         chain.into_iter().rfold(call, |outer, node| match self.metadata_data(node) {
             MetadataData::Specialized { kind, fields, .. } => {
-                let fields = fields.iter().copied().filter(|field| field.0 != label).chain([(label, outer)]).collect();
+                let fields =
+                    fields.iter().copied().filter(|&(name, _)| name != label).chain([(label, outer)]).collect();
                 self.metadata(MetadataData::Specialized { distinct: false, kind: *kind, fields })
             }
             _ => outer,
         })
     }
 
-    /// The name in a `!DIFile`, under its directory.
+    /// The path of a `!DIFile`: its name, joined to its directory.
     pub fn debug_file_path(&self, file: Metadata) -> String {
         let string = |label| {
             let escaped = self.literal_field(file, label)?.strip_prefix('"')?.strip_suffix('"')?;
-            Some(to_string(&unescape(escaped.as_bytes())))
+            Some(string_from_bytes(&unescape(escaped.as_bytes())))
         };
         let [directory, name] = ["directory", "filename"].map(|label| string(label).unwrap_or_default());
         std::path::Path::new(&directory).join(name).display().to_string()
@@ -66,7 +67,7 @@ impl Context {
 
     fn field(&self, node: Metadata, label: &str) -> Option<Metadata> {
         let MetadataData::Specialized { fields, .. } = self.metadata_data(node) else { return None };
-        fields.iter().find(|field| self.text(field.0) == label).map(|field| field.1)
+        fields.iter().find(|&&(name, _)| self.text(name) == label).map(|&(_, value)| value)
     }
 
     fn literal_field(&self, node: Metadata, label: &str) -> Option<&str> {

@@ -7,51 +7,55 @@ use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{Align, Declarations, GlobalId};
 use wavesmith_frontend::{Diagnostic, Result};
 
-use super::references::{Item, RESERVED_BYTES};
+use super::references::{LdsSymbol, RESERVED_BYTES};
 use crate::Target;
 
-pub(super) struct Frame {
+pub(super) struct KernelLayout {
     /// The addresses of the static variables.
     addresses: FxHashMap<GlobalId, u64>,
+    /// The end of the static variables, which is where the dynamic ones start.
     end: u64,
 }
 
-impl Frame {
-    /// `sharers` says how many kernels reach each item through calls.
+impl KernelLayout {
+    /// Lays out `symbols`. `kernel_counts` says how many kernels reach each symbol through calls.
     pub fn new(
         module: &Declarations,
         target: &Target,
         kernel: GlobalId,
-        items: BTreeSet<Item>,
-        sharers: &BTreeMap<Item, usize>,
-    ) -> Result<Frame> {
+        symbols: BTreeSet<LdsSymbol>,
+        kernel_counts: &BTreeMap<LdsSymbol, usize>,
+    ) -> Result<KernelLayout> {
         let variables =
-            items.into_iter().filter_map(|item| if let Item::Variable(id) = item { Some(id) } else { None });
-        let mut tightest: Vec<GlobalId> = variables.collect();
-        tightest
+            symbols.into_iter().filter_map(|symbol| if let LdsSymbol::Variable(id) = symbol { Some(id) } else { None });
+        let mut by_alignment: Vec<GlobalId> = variables.collect();
+        by_alignment
             .sort_by_key(|&variable| (Reverse(align(module, variable)), Reverse(Align::of(size(module, variable)))));
         // With the most widely shared variables first, kernels agree on most addresses, at the price of some padding.
-        let mut shared_first = tightest.clone();
-        shared_first.sort_by_key(|&variable| Reverse(sharers.get(&Item::Variable(variable))));
+        let mut shared_first = by_alignment.clone();
+        shared_first.sort_by_key(|&variable| Reverse(kernel_counts.get(&LdsSymbol::Variable(variable))));
         let start = reserved_bytes(module, kernel)?;
-        let mut frame = Frame::in_order(module, start, &shared_first);
-        if frame.end > target.lds_bytes.into() {
-            frame = Frame::in_order(module, start, &tightest);
+        let mut kernel_layout = KernelLayout::in_order(module, start, &shared_first);
+        if kernel_layout.end > target.lds_bytes.into() {
+            kernel_layout = KernelLayout::in_order(module, start, &by_alignment);
         }
-        if frame.end > target.lds_bytes.into() {
-            let (name, limit) = (module.name(kernel), target.lds_bytes);
-            let message = format!("'{name}' needs {} bytes of LDS, but the processor has {limit}", frame.end);
+        if kernel_layout.end > target.lds_bytes.into() {
+            let name = module.name(kernel);
+            let limit = target.lds_bytes;
+            let message = format!("'{name}' needs {} bytes of LDS, but the processor has {limit}", kernel_layout.end);
             return Err(Diagnostic::new(module[kernel].position, message));
         }
-        Ok(frame)
+        Ok(kernel_layout)
     }
 
-    fn in_order(module: &Declarations, start: u64, variables: &[GlobalId]) -> Frame {
-        let mut frame = Frame { addresses: FxHashMap::default(), end: start };
+    /// Places the variables one after another from `start` on. Those with an absolute address keep it, and one of size
+    /// zero is dynamic.
+    fn in_order(module: &Declarations, start: u64, variables: &[GlobalId]) -> KernelLayout {
+        let mut kernel_layout = KernelLayout { addresses: FxHashMap::default(), end: start };
         for &variable in variables {
             if let Some(address) = absolute_address(module, variable) {
-                frame.addresses.insert(variable, address);
-                frame.end = frame.end.max(address.saturating_add(size(module, variable)));
+                kernel_layout.addresses.insert(variable, address);
+                kernel_layout.end = kernel_layout.end.max(address.saturating_add(size(module, variable)));
             }
         }
         let mut dynamic_align = Align::BYTE;
@@ -59,21 +63,21 @@ impl Frame {
             if size(module, variable) == 0 {
                 dynamic_align = dynamic_align.max(align(module, variable));
             } else if absolute_address(module, variable).is_none() {
-                let address = align(module, variable).round_up(frame.end);
-                frame.addresses.insert(variable, address);
-                frame.end = address.saturating_add(size(module, variable));
+                let address = align(module, variable).round_up(kernel_layout.end);
+                kernel_layout.addresses.insert(variable, address);
+                kernel_layout.end = address.saturating_add(size(module, variable));
             }
         }
-        frame.end = dynamic_align.round_up(frame.end);
-        frame
+        kernel_layout.end = dynamic_align.round_up(kernel_layout.end);
+        kernel_layout
     }
 
-    pub fn address(&self, item: Item) -> u32 {
-        let address = match item {
-            Item::Variable(variable) if let Some(&address) = self.addresses.get(&variable) => address,
+    pub fn address(&self, symbol: LdsSymbol) -> u32 {
+        let address = match symbol {
+            LdsSymbol::Variable(variable) if let Some(&address) = self.addresses.get(&variable) => address,
             _ => self.end,
         };
-        address.try_into().expect("the frame fits in LDS")
+        address.try_into().expect("the layout fits in LDS")
     }
 }
 
@@ -92,6 +96,7 @@ fn absolute_address(module: &Declarations, variable: GlobalId) -> Option<u64> {
     module.metadata_int(first).filter(|&first| module.metadata_int(end) == first.checked_add(1))
 }
 
+/// The bytes at the start of the kernel's LDS that LLVM's own lowering has already used.
 fn reserved_bytes(module: &Declarations, kernel: GlobalId) -> Result<u64> {
     let Some(text) = module.function_attribute(kernel, RESERVED_BYTES) else { return Ok(0) };
     let (least, _) = text.split_once(',').unwrap_or((text, ""));

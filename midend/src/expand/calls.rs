@@ -1,4 +1,5 @@
-//! Calls: drops hints, folds what is known of the target, strips operand bundles, and routes the rest.
+//! Expands calls. Hints are dropped, questions about the target are folded, operand bundles are stripped, and the other
+//! intrinsics go to their own expansions.
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::intrinsic::Properties;
@@ -22,7 +23,8 @@ pub(super) fn is_wanted(module: &Declarations, instruction: &Instruction) -> boo
 impl Expander<'_, '_> {
     pub(super) fn call(&mut self, inst: Inst, call: &Instruction) -> Result<Outcome> {
         let module = self.module;
-        let (ty, arguments) = (call.ty, call.arguments(module));
+        let ty = call.ty;
+        let arguments = call.arguments(module);
         let Some(intrinsic) = call.intrinsic() else {
             let callee = call.callee().and_then(|callee| module.as_global(callee));
             if let Some(callee) = callee
@@ -50,7 +52,9 @@ impl Expander<'_, '_> {
                 ty,
                 (module.int_value(arguments[0]).is_some() || module.float_value(arguments[0]).is_some()).into(),
             ),
-            Objectsize => self.limits(ty, false)[usize::from(arguments[1] == Value::FALSE)],
+            // The size is unknown. The second argument says whether that is reported as 0 or as -1.
+            Objectsize if arguments[1] == Value::FALSE => self.all_ones(ty),
+            Objectsize => self.int(ty, 0),
             AmdgcnWavefrontsize => self.i32(self.target.wave_size),
             AmdgcnDead => self.poison(ty),
             AmdgcnAddrspacecastNonnull
@@ -61,13 +65,13 @@ impl Expander<'_, '_> {
             AmdgcnMulI24 | AmdgcnMulU24 if ty == Type::I64 => {
                 let high = if intrinsic == AmdgcnMulI24 { AmdgcnMulhiI24 } else { AmdgcnMulhiU24 };
                 let halves = [intrinsic, high].map(|half| self.apply(half, arguments));
-                self.join_halves(halves)
+                self.join_i64(halves)
             }
             VectorReverse | VectorExtract | VectorInsert => self.rearrange(intrinsic, ty, arguments)?,
             AmdgcnFdivFast => self.divide_fast(arguments[0], arguments[1]),
             AmdgcnLdexp if module.vector_length(ty).is_none() => self.scalar_intrinsic(Ldexp, ty, arguments)?,
             ConvertToFp16
-                if module.vector_length(self.type_of(arguments[0])).is_none() && self.bits(arguments[0]) > 16 =>
+                if module.vector_length(self.type_of(arguments[0])).is_none() && self.bit_width(arguments[0]) > 16 =>
             {
                 let half = self.convert(CastOp::FpTrunc, arguments[0], Type::HALF);
                 self.bitcast(half, ty)
@@ -93,7 +97,7 @@ impl Expander<'_, '_> {
         Ok(Outcome::Replace(value))
     }
 
-    /// The control-flow graph says by now all that the convergence tokens did.
+    /// Drops a call's `convergencectrl` bundle. By now the control-flow graph says all that the tokens did.
     fn strip_bundles(&mut self, inst: Inst, call: &Instruction) -> Result<Outcome> {
         let module = self.module;
         let (Op::Call(site) | Op::Intrinsic(_, site)) = call.op else { return Ok(Outcome::Keep) };

@@ -1,12 +1,13 @@
-//! The attributes that the table gives to the declaration of an intrinsic.
+//! Adds to each declaration of an intrinsic the attributes that LLVM would print for it, from the intrinsic table.
 
-use super::{Intrinsic, Properties};
-use crate::ir::{Attribute, AttributeSet, AttributeValue, Context, Declarations, GlobalKind, Symbol};
+use super::{Attribute, AttributeSet, AttributeValue, Context, Declarations, GlobalKind, Symbol};
+use crate::intrinsic::{Intrinsic, Properties};
 
 impl Intrinsic {
-    /// What stands in `memory(...)`; `None` if it may touch anything.
+    /// The contents of the `memory(...)` attribute, or `None` if the intrinsic may touch anything.
     fn memory_effects(self) -> Option<&'static str> {
-        let (reads, writes) = (self.has(Properties::READS_MEMORY), self.has(Properties::WRITES_MEMORY));
+        let reads = self.has(Properties::READS_MEMORY);
+        let writes = self.has(Properties::WRITES_MEMORY);
         Some(match (reads, writes, self.has(Properties::ARGUMENT_MEMORY)) {
             _ if self.has(Properties::SIDE_EFFECTS) => return None,
             (false, false, _) => "none",
@@ -20,18 +21,19 @@ impl Intrinsic {
     }
 
     fn function_attributes(self, context: &Context) -> impl Iterator<Item = Attribute> {
-        let flags = [
-            ("convergent", Properties::CONVERGENT),
-            ("noduplicate", Properties::NO_DUPLICATE),
-            ("nounwind", Properties::PURE),
+        let flag = |name| Attribute { name: context.symbol(name), value: AttributeValue::Flag };
+        let memory = |text| Attribute { name: Symbol::MEMORY, value: AttributeValue::Text(context.symbol(text)) };
+        let attributes = [
+            self.has(Properties::CONVERGENT).then(|| flag("convergent")),
+            self.has(Properties::NO_DUPLICATE).then(|| flag("noduplicate")),
+            Some(flag("nounwind")),
+            self.memory_effects().map(memory),
         ];
-        let flags = flags.into_iter().filter(move |flag| self.has(flag.1));
-        let memory = self.memory_effects().map(|text| (Symbol::MEMORY, AttributeValue::Text(context.symbol(text))));
-        let all = flags.map(|flag| (context.symbol(flag.0), AttributeValue::Flag)).chain(memory);
-        all.map(|(name, value)| Attribute { name, value })
+        attributes.into_iter().flatten()
     }
 }
 
+/// `set`, with each wanted attribute that it does not have yet.
 fn with_missing(context: &Context, set: AttributeSet, wanted: impl Iterator<Item = Attribute>) -> AttributeSet {
     let missing = wanted.filter(|attribute| !context.has_attribute(set, attribute.name));
     context.attribute_set(&context.attributes(set).iter().copied().chain(missing).collect::<Vec<_>>())
@@ -51,8 +53,9 @@ impl Declarations {
             attributes.function = with_missing(context, attributes.function, intrinsic.function_attributes(context));
             attributes.parameters.resize(signature.parameters.len(), AttributeSet::EMPTY);
             for (index, set) in (0..u32::BITS).zip(&mut attributes.parameters) {
-                *set =
-                    with_missing(context, *set, (found.immediates >> index & 1 == 1).then_some(immediate).into_iter());
+                if found.immediates >> index & 1 == 1 {
+                    *set = with_missing(context, *set, std::iter::once(immediate));
+                }
             }
         }
     }

@@ -1,7 +1,8 @@
-//! Copies regions of a function, for rotation, unrolling and jump threading.
+//! Clones regions of a function, for loop rotation, unrolling and jump threading.
 //!
-//! The values that enter a region through its first block's phis, or that leave it, are first put in variables. A copy
-//! then needs no repair, and promoting the variables restores SSA form for all the copies at once.
+//! The phis of a region's first block, and the values that are used outside the region, are first demoted to
+//! [variables](super::ssa). A clone then needs no SSA repair, and promoting the variables restores SSA form for all the
+//! clones at once.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -13,7 +14,8 @@ use super::ssa::Variables;
 use crate::context::FunctionContext;
 use crate::control_flow::fold::clean_up_cfg;
 
-/// A copy of an instruction, if one is wanted. Alias scopes say nothing of two copies, so they are dropped.
+/// A copy of an instruction, without its alias scopes: those do not relate accesses in different copies. Returns `None`
+/// for the declaration of a scope.
 pub(super) fn copy_of(context: &Context, instruction: &Instruction) -> Option<Instruction> {
     let metadata =
         filter_metadata(context, instruction.metadata, |kind| !matches!(kind, Symbol::ALIAS_SCOPE | Symbol::NOALIAS));
@@ -21,21 +23,24 @@ pub(super) fn copy_of(context: &Context, instruction: &Instruction) -> Option<In
     is_wanted.then(|| Instruction { metadata, name: LocalName::NONE, ..instruction.clone() })
 }
 
-pub(super) struct Duplicator {
+pub(super) struct RegionCloner {
     variables: Variables,
 }
 
-impl Duplicator {
-    /// The regions must be disjoint, and each entered only at its first block.
-    pub fn new<'a>(body: &mut Body, regions: impl Iterator<Item = &'a [Block]>) -> Duplicator {
-        let mut duplicator = Duplicator { variables: Variables::new(body) };
-        let mut region_of = SecondaryMap::new();
+impl RegionCloner {
+    /// Prepares to clone `regions`. They must be disjoint, and each must be entered only at its first block.
+    pub fn new<'a>(body: &mut Body, regions: impl Iterator<Item = &'a [Block]>) -> RegionCloner {
+        let mut cloner = RegionCloner { variables: Variables::new(body) };
+        let mut region_of: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
         for region in regions {
-            region.iter().for_each(|&block| region_of[block] = Some(region[0]));
-            duplicator.demote_phis(body, region[0]);
+            for &block in region.iter() {
+                let previous = region_of[block].replace(region[0]);
+                assert!(previous.is_none(), "the regions must be disjoint");
+            }
+            cloner.demote_phis(body, region[0]);
         }
-        duplicator.demote_escaping(body, &region_of);
-        duplicator
+        cloner.demote_escaping(body, &region_of);
+        cloner
     }
 
     fn demote_phis(&mut self, body: &mut Body, block: Block) {
@@ -48,6 +53,7 @@ impl Duplicator {
         }
     }
 
+    /// Demotes each value that is used outside the region that defines it.
     fn demote_escaping(&mut self, body: &mut Body, region_of: &SecondaryMap<Block, Option<Block>>) {
         let mut variable_of: SecondaryMap<Inst, Option<Value>> = SecondaryMap::new();
         let mut reads: FxHashMap<(Block, Inst), Inst> = FxHashMap::default();
@@ -55,32 +61,33 @@ impl Duplicator {
         for user in body.all_insts().collect::<Vec<_>>() {
             for index in 0..body[user].operands.len() {
                 let Some(used) = body[user].operands[index].as_inst() else { continue };
-                let place = if body[user].op == Op::Phi { body[user].blocks[index] } else { body[user].parent };
-                let (home, ty) = (body[used].parent, body[used].ty);
-                if region_of[home].is_none() || region_of[home] == region_of[place] {
+                let use_block = if body[user].op == Op::Phi { body[user].blocks[index] } else { body[user].parent };
+                let defining_block = body[used].parent;
+                let ty = body[used].ty;
+                if region_of[defining_block].is_none() || region_of[defining_block] == region_of[use_block] {
                     continue;
                 }
                 let variable = *variable_of[used].get_or_insert_with(|| {
                     let variable = self.variables.add(ty);
-                    body.insert_before_terminator(home, Variables::write(variable, used.into()));
+                    body.insert_before_terminator(defining_block, Variables::write(variable, used.into()));
                     variable
                 });
-                let read = *reads.entry((place, used)).or_insert_with(|| {
-                    let read = body.insts.push(Instruction { parent: place, ..Variables::read(variable, ty) });
-                    reads_in[place].push(read);
+                let read = *reads.entry((use_block, used)).or_insert_with(|| {
+                    let read = body.insts.push(Instruction { parent: use_block, ..Variables::read(variable, ty) });
+                    reads_in[use_block].push(read);
                     read
                 });
                 body[user].operands[index] = read.into();
             }
         }
-        for (block, reads) in reads_in.iter().filter(|entry| !entry.1.is_empty()) {
+        for (block, reads) in reads_in.iter().filter(|(_, reads)| !reads.is_empty()) {
             let start = body.phis(block).len();
             body[block].insts.splice(start..start, reads.iter().copied());
         }
     }
 
-    /// Makes a copy of a region for `from` to enter. Its edges to the region's first block still go to the original.
-    /// Returns the copy of each block.
+    /// Clones a region, and redirects the edges from `from` into the clone. The clone's edges to the region's first
+    /// block still go to the original. Returns the clone of each block.
     pub fn peel(&self, context: &Context, body: &mut Body, region: &[Block], from: Block) -> FxHashMap<Block, Block> {
         let blocks: FxHashMap<Block, Block> = region.iter().map(|&block| (block, body.add_block(""))).collect();
         let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
@@ -96,7 +103,9 @@ impl Duplicator {
         let copied = |value: Value| copies.get(&value).copied().unwrap_or(value);
         for inst in (first_copy..body.insts.len() as u32).map(Inst::from_u32) {
             let copy = &mut body[inst];
-            copy.operands.iter_mut().for_each(|operand| *operand = copied(*operand));
+            for operand in copy.operands.iter_mut() {
+                *operand = copied(*operand);
+            }
             let is_phi = copy.op == Op::Phi;
             for block in copy.blocks.iter_mut().filter(|block| is_phi || **block != region[0]) {
                 *block = blocks.get(block).copied().unwrap_or(*block);
@@ -111,12 +120,16 @@ impl Duplicator {
             }
         }
         let branch = body.terminator(from);
-        body[branch].blocks.iter_mut().filter(|next| **next == region[0]).for_each(|next| *next = blocks[&region[0]]);
+        for next in body[branch].blocks.iter_mut().filter(|next| **next == region[0]) {
+            *next = blocks[&region[0]];
+        }
         blocks
     }
 
+    /// Restores SSA form and the order of the blocks.
     pub fn finish(self, ctx: &mut FunctionContext<'_>) {
-        // Not `tidy`: it would fold branches, and so move definitions, before their reads are resolved.
+        // `clean_up_cfg` cannot come first: it would fold branches, and so move definitions, before their reads are
+        // resolved.
         let body = &mut *ctx.body;
         let walk = DepthFirst::new(body.blocks.len(), body.entry(), |block| body.successors(block));
         body.layout = walk.postorder.into_iter().rev().collect();

@@ -1,4 +1,7 @@
-//! What a function does with each of its `alloca`s, and the expansion of block operations on them.
+//! Finds how a function uses each of its `alloca`s, and expands the `memcpy`s, `memset`s and aggregate accesses on them
+//! into plain loads and stores. SROA and the promotion of arrays to vectors both start from here.
+
+use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -14,13 +17,14 @@ use crate::rewrite::Outcome;
 /// The longest copy, fill or aggregate access that is taken apart.
 const MAX_BLOCK_BYTES: u64 = 1024;
 
-/// A pointer into a slot.
+/// A pointer into an `alloca`.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
-    pub slot: usize,
+pub(super) struct AllocaPointer {
+    /// The index in [`AllocaUses::allocas`].
+    pub alloca_index: usize,
     /// The constant part of the offset.
     pub offset: i64,
-    /// The strides of the variable parts, ORed together.
+    /// The strides of the variable indices, ORed together. It is zero if the offset is a constant.
     pub strides: u64,
 }
 
@@ -28,7 +32,7 @@ pub(super) struct Place {
 pub(super) enum UseKind {
     /// A load or store of a scalar or vector.
     Typed(Type),
-    /// A copy or fill of so many bytes.
+    /// A `memcpy`, `memmove` or `memset` of this many bytes.
     Block(u64),
     /// A load or store of a struct or array.
     Aggregate,
@@ -37,75 +41,79 @@ pub(super) enum UseKind {
 
 pub(super) struct Use {
     pub inst: Inst,
-    pub place: Place,
+    pub pointer: AllocaPointer,
     pub kind: UseKind,
 }
 
-pub(super) struct Slot {
+pub(super) struct Alloca {
     pub alloca: Inst,
-    /// An array of the allocated type.
+    /// The type of the whole allocation, which is an array if the `alloca` has a count.
     pub ty: Type,
     pub size: u64,
-    /// Whether `uses` has all that is done with it.
-    pub is_understood: bool,
+    /// Whether `uses` is complete. It is not if the pointer escapes, or some access is volatile or out of bounds.
+    pub are_all_uses_known: bool,
     pub uses: Vec<Use>,
 }
 
-impl Slot {
+impl Alloca {
     pub fn has_variable_index(&self) -> bool {
-        self.uses.iter().any(|each| each.place.strides != 0)
+        self.uses.iter().any(|usage| usage.pointer.strides != 0)
     }
 }
 
-pub(super) struct Slots {
-    pub slots: Vec<Slot>,
-    pub places: SecondaryMap<Inst, Option<Place>>,
+pub(super) struct AllocaUses {
+    pub allocas: Vec<Alloca>,
+    /// Where each instruction's result points, if that is into an `alloca`.
+    pub pointers: SecondaryMap<Inst, Option<AllocaPointer>>,
 }
 
-impl Slots {
-    pub fn new(context: &Context, body: &Body) -> Slots {
-        let mut survey = Slots { slots: Vec::new(), places: SecondaryMap::new() };
-        body.all_insts().for_each(|inst| survey.follow_pointer(context, inst, &body[inst]));
-        if survey.slots.is_empty() {
-            return survey;
+impl AllocaUses {
+    pub fn new(context: &Context, body: &Body) -> AllocaUses {
+        let mut analysis = AllocaUses { allocas: Vec::new(), pointers: SecondaryMap::new() };
+        for inst in body.all_insts() {
+            analysis.follow_pointer(context, inst, &body[inst]);
         }
-        for inst in body.all_insts().filter(|&inst| survey.places[inst].is_none()) {
+        if analysis.allocas.is_empty() {
+            return analysis;
+        }
+        for inst in body.all_insts().filter(|&inst| analysis.pointers[inst].is_none()) {
             for (index, operand) in body[inst].operands.iter().enumerate() {
-                let Some(place) = operand.as_inst().and_then(|pointer| survey.places[pointer]) else { continue };
-                let slot = &mut survey.slots[place.slot];
+                let Some(target) = operand.as_inst().and_then(|pointer| analysis.pointers[pointer]) else { continue };
+                let alloca = &mut analysis.allocas[target.alloca_index];
                 let fits = |size: u64| {
-                    place.strides != 0
-                        || u64::try_from(place.offset).is_ok_and(|start| start.saturating_add(size) <= slot.size)
+                    target.strides != 0
+                        || u64::try_from(target.offset).is_ok_and(|start| start.saturating_add(size) <= alloca.size)
                 };
                 match classify(context, body, &body[inst], index) {
-                    Some((kind, size)) if fits(size) => slot.uses.push(Use { inst, place, kind }),
-                    _ => slot.is_understood = false,
+                    Some((kind, size)) if fits(size) => alloca.uses.push(Use { inst, pointer: target, kind }),
+                    _ => alloca.are_all_uses_known = false,
                 }
             }
         }
-        survey
+        analysis
     }
 
     fn follow_pointer(&mut self, context: &Context, inst: Inst, instruction: &Instruction) {
         let base = || {
-            self.places[instruction.operands[0].as_inst()?].filter(|_| context.address_space(instruction.ty).is_some())
+            self.pointers[instruction.operands[0].as_inst()?]
+                .filter(|_| context.address_space(instruction.ty).is_some())
         };
-        let place = match instruction.op {
+        let target = match instruction.op {
             Op::Alloca(ty, _) if let Some(count) = context.int_value(instruction.operands[0]) => {
                 let size = context.alloc_size(ty).saturating_mul(count);
                 let ty = if count == 1 { ty } else { context.array_type(ty, count) };
-                self.slots.push(Slot { alloca: inst, ty, size, is_understood: true, uses: Vec::new() });
-                Place { slot: self.slots.len() - 1, offset: 0, strides: 0 }
+                self.allocas.push(Alloca { alloca: inst, ty, size, are_all_uses_known: true, uses: Vec::new() });
+                AllocaPointer { alloca_index: self.allocas.len() - 1, offset: 0, strides: 0 }
             }
             Op::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast) if let Some(base) = base() => base,
             Op::GetElementPtr(ty) if let Some(base) = base() => {
                 let step = GepOffset::new(context, ty, &instruction.operands[1..]);
-                let strides = step.terms.iter().fold(base.strides, |strides, term| strides | term.1);
-                Place { offset: base.offset.wrapping_add(step.bytes), strides, ..base }
+                let strides = step.terms.iter().fold(base.strides, |strides, (_, stride)| strides | stride);
+                AllocaPointer { offset: base.offset.wrapping_add(step.bytes), strides, ..base }
             }
             _ => return,
         };
-        self.places[inst] = Some(place);
+        self.pointers[inst] = Some(target);
     }
 }
 
@@ -129,14 +137,15 @@ fn classify(context: &Context, body: &Body, instruction: &Instruction, operand: 
     }
 }
 
-/// Whether a type is made of numbers or pointers that fill one, two, four or eight bytes.
-pub(super) fn is_plain(context: &Context, ty: Type) -> bool {
+/// Whether a type is a scalar or vector whose elements fill one, two, four or eight bytes.
+pub(super) fn is_splittable(context: &Context, ty: Type) -> bool {
     !context.is_aggregate(ty) && matches!(context.bit_size(context.scalar_type(ty)), 8 | 16 | 32 | 64)
 }
 
 /// Reads the bits of a value as another type of the same size.
 pub(super) fn reinterpret(builder: &mut Builder<'_>, mut value: Value, ty: Type) -> Value {
-    let (context, from) = (builder.context, builder.type_of(value));
+    let context = builder.context;
+    let from = builder.type_of(value);
     if context.same_type(from, ty) {
         return value;
     }
@@ -153,50 +162,63 @@ pub(super) fn reinterpret(builder: &mut Builder<'_>, mut value: Value, ty: Type)
     builder.cast(CastOp::IntToPtr, value, ty)
 }
 
-/// Lists the plain members of `ty` that lie within `range`, as offsets and types. Arrays of bytes are left out.
-fn list_leaves(context: &Context, ty: Type, start: u64, range: (u64, u64), leaves: &mut Vec<(u64, Type)>) {
+/// Lists the offset and type of each scalar or vector in `ty` that lies within `range`. `ty` itself is at `start`.
+/// Arrays of bytes are left out, since wider pieces serve them better.
+fn list_scalars(context: &Context, ty: Type, start: u64, range: &Range<u64>, scalars: &mut Vec<(u64, Type)>) {
     let end = start.saturating_add(context.store_size(ty));
     let members = match *context.type_data(ty) {
-        _ if end <= range.0 || start >= range.1 || start == end => return,
+        _ if end <= range.start || start >= range.end || start == end => return,
         TypeData::Array { element: Type::I8, .. } => return,
         TypeData::Array { element, length } => {
             let stride = context.alloc_size(element);
-            range.0.saturating_sub(start) / stride..(range.1 - start).div_ceil(stride).min(length)
+            range.start.saturating_sub(start) / stride..(range.end - start).div_ceil(stride).min(length)
         }
         TypeData::Struct(_) => 0..context.member_count(ty),
         _ => {
-            return leaves.extend((is_plain(context, ty) && range.0 <= start && end <= range.1).then_some((start, ty)));
+            if is_splittable(context, ty) && range.start <= start && end <= range.end {
+                scalars.push((start, ty));
+            }
+            return;
         }
     };
     for index in members {
         let member = context.member_type(ty, index).expect("the member exists");
-        list_leaves(context, member, start + context.member_offset(ty, index), range, leaves);
+        list_scalars(context, member, start + context.member_offset(ty, index), range, scalars);
     }
 }
 
-/// Covers `length` bytes from `start` in `layout`: by its members, and by integers in between.
-fn cover(context: &Context, layout: Type, start: u64, length: u64) -> Vec<(u64, Type)> {
-    let (mut leaves, mut pieces, mut at) = (Vec::new(), Vec::new(), start);
-    list_leaves(context, layout, 0, (start, start + length), &mut leaves);
-    for (next, ty) in leaves.into_iter().chain([(start + length, Type::VOID)]) {
+/// Splits `length` bytes from `start` in the type `layout` into pieces: its own scalars, and integers for the gaps
+/// between them. The offsets are relative to `start`.
+fn split_range(context: &Context, layout: Type, start: u64, length: u64) -> Vec<(u64, Type)> {
+    let mut scalars = Vec::new();
+    let mut pieces = Vec::new();
+    let mut at = start;
+    list_scalars(context, layout, 0, &(start..start + length), &mut scalars);
+    for (next, ty) in scalars.into_iter().chain([(start + length, Type::VOID)]) {
         while at < next {
             let size = Align::DWORD.at_offset(at).bytes().min(1 << (next - at).ilog2());
             pieces.push((at - start, context.int_type(8 * size as u32)));
             at += size;
         }
-        pieces.extend((ty != Type::VOID).then_some((at - start, ty)));
+        if ty != Type::VOID {
+            pieces.push((at - start, ty));
+        }
         at += context.store_size(ty);
     }
     pieces
 }
 
-/// Turns the copies, fills and aggregate accesses of these slots into loads and stores, each slot's after a layout.
-pub(super) fn expand_blocks<'a>(ctx: &mut FunctionContext<'_>, slots: impl Iterator<Item = (&'a Slot, Type)>) -> bool {
+/// Turns the block and aggregate accesses of these `alloca`s into loads and stores. Each `alloca` comes with the type
+/// whose layout the pieces should follow.
+pub(super) fn expand_block_accesses<'a>(
+    ctx: &mut FunctionContext<'_>,
+    allocas: impl Iterator<Item = (&'a Alloca, Type)>,
+) -> bool {
     let mut chosen: FxHashMap<Inst, (UseKind, Type, u64)> = FxHashMap::default();
-    for (slot, layout) in slots {
-        for each in slot.uses.iter().filter(|each| matches!(each.kind, UseKind::Block(_) | UseKind::Aggregate)) {
-            let start = if each.place.strides == 0 { each.place.offset as u64 } else { 0 };
-            chosen.entry(each.inst).or_insert((each.kind, layout, start));
+    for (alloca, layout) in allocas {
+        for usage in alloca.uses.iter().filter(|usage| matches!(usage.kind, UseKind::Block(_) | UseKind::Aggregate)) {
+            let start = if usage.pointer.strides == 0 { usage.pointer.offset as u64 } else { 0 };
+            chosen.entry(usage.inst).or_insert((usage.kind, layout, start));
         }
     }
     if chosen.is_empty() {
@@ -207,7 +229,7 @@ pub(super) fn expand_blocks<'a>(ctx: &mut FunctionContext<'_>, slots: impl Itera
         let instruction = builder.body[inst].clone();
         match (kind, instruction.op, &instruction.operands[..]) {
             (UseKind::Block(length), ..) => {
-                expand_transfer(builder, &instruction, &cover(builder.context, layout, start, length))
+                expand_transfer(builder, &instruction, &split_range(builder.context, layout, start, length))
             }
             (_, Op::Load(access), &[pointer]) => {
                 return Outcome::Replace(load_members(builder, instruction.ty, (pointer, access.align), 0));
@@ -222,7 +244,8 @@ pub(super) fn expand_blocks<'a>(ctx: &mut FunctionContext<'_>, slots: impl Itera
 
 fn at_offset(builder: &mut Builder<'_>, (pointer, align): (Value, Align), offset: u64) -> (Value, Access) {
     let access = Access::aligned(align.at_offset(offset));
-    let (ty, operands) = (builder.type_of(pointer), [pointer, builder.i32(offset as u32)]);
+    let ty = builder.type_of(pointer);
+    let operands = [pointer, builder.i32(offset as u32)];
     (builder.emit_with_flags(Op::GetElementPtr(Type::I8), Flags::INBOUNDS, ty, &operands), access)
 }
 
@@ -244,7 +267,8 @@ fn load_members(builder: &mut Builder<'_>, ty: Type, base: (Value, Align), offse
 }
 
 fn store_members(builder: &mut Builder<'_>, value: Value, base: (Value, Align), offset: u64) {
-    let (context, ty) = (builder.context, builder.type_of(value));
+    let context = builder.context;
+    let ty = builder.type_of(value);
     if !context.is_aggregate(ty) {
         let (pointer, access) = at_offset(builder, base, offset);
         return builder.store(value, pointer, access);
@@ -255,14 +279,14 @@ fn store_members(builder: &mut Builder<'_>, value: Value, base: (Value, Align), 
     }
 }
 
-/// The alignment that a copy or fill promises of one of its pointers.
+/// The alignment that a `memcpy`, `memmove` or `memset` states for one of its pointers.
 pub(super) fn transfer_align(context: &Context, transfer: &Instruction, operand: usize) -> Align {
     let Op::Intrinsic(_, site) = transfer.op else { return Align::BYTE };
     let attribute = context.int_attribute(context.call_info(site).attributes.parameter(operand), Symbol::ALIGN);
     Align::of(attribute.or_else(|| context.int_value(transfer.operands[3])).unwrap_or(1).max(1))
 }
 
-/// Loads all before it stores, so the two ranges may overlap.
+/// Expands a `memcpy`, `memmove` or `memset`. All loads come before all stores, so the two ranges may overlap.
 fn expand_transfer(builder: &mut Builder<'_>, transfer: &Instruction, pieces: &[(u64, Type)]) {
     let context = builder.context;
     let [target, source] = [0, 1].map(|index| (transfer.operands[index], transfer_align(context, transfer, index)));
@@ -276,7 +300,9 @@ fn expand_transfer(builder: &mut Builder<'_>, transfer: &Instruction, pieces: &[
         _ => load_members(builder, ty, source, offset),
     };
     let values: Vec<Value> = pieces.iter().map(value).collect();
-    pieces.iter().zip(values).for_each(|(piece, value)| store_members(builder, value, target, piece.0));
+    for (&(offset, _), value) in pieces.iter().zip(values) {
+        store_members(builder, value, target, offset);
+    }
 }
 
 pub(super) fn is_memory_operation(instruction: &Instruction) -> bool {

@@ -1,17 +1,23 @@
-//! Constant folding. What is undefined, or depends on a mode that is not known, is left alone.
+//! Constant folding. An operation whose behaviour is undefined, or depends on a floating-point mode that is not known,
+//! is not folded.
+
+use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{
-    BinaryOp, CastOp, Constant, ConstantKind, Context, IntPredicate, Op, Type, TypeData, Value, low_bits, sign_extend,
+    BinaryOp, CastOp, Constant, ConstantKind, Context, FloatPredicate, IntPredicate, Op, Type, TypeData, Value,
+    low_bits, sign_extend,
 };
 
 /// The largest constant that is read byte by byte.
 const MAX_BYTES: u64 = 256;
 
-/// `None` where the result is poison or the behaviour undefined.
+/// Folds a binary operation on integers of `width` bits. Returns `None` if the result is poison or the behaviour is
+/// undefined.
 pub(super) fn integer_binary(op: BinaryOp, width: u32, left: u64, right: u64) -> Option<u64> {
-    let (signed_left, signed_right) = (sign_extend(left, width), sign_extend(right, width));
+    let signed_left = sign_extend(left, width);
+    let signed_right = sign_extend(right, width);
     let amount = (right < width.into()).then_some(right);
     let bits = match op {
         BinaryOp::Add => left.wrapping_add(right),
@@ -39,7 +45,7 @@ pub(super) fn integer_compare(predicate: IntPredicate, width: u32, left: u64, ri
 }
 
 /// Whether a predicate holds of two numbers that are ordered so.
-pub(super) fn accepts(predicate: IntPredicate, order: std::cmp::Ordering) -> bool {
+pub(super) fn accepts(predicate: IntPredicate, order: Ordering) -> bool {
     use IntPredicate::*;
     match predicate {
         Eq => order.is_eq(),
@@ -60,7 +66,13 @@ pub(super) fn integer_operation(op: Op, width: u32, operands: &[u64]) -> Option<
         (Op::ICmp(predicate), &[left, right]) => integer_compare(predicate, width, left, right).into(),
         (Op::Cast(CastOp::Trunc | CastOp::ZExt), &[bits]) => bits,
         (Op::Cast(CastOp::SExt), &[bits]) => signed(bits) as u64,
-        (Op::Select, &[condition, if_true, if_false]) => [if_false, if_true][condition as usize],
+        (Op::Select, &[condition, if_true, if_false]) => {
+            if condition == 1 {
+                if_true
+            } else {
+                if_false
+            }
+        }
         (Op::Intrinsic(intrinsic, _), _) => match (intrinsic, operands) {
             (Umin, &[left, right]) => left.min(right),
             (Umax, &[left, right]) => left.max(right),
@@ -76,8 +88,9 @@ pub(super) fn integer_operation(op: Op, width: u32, operands: &[u64]) -> Option<
             (Bitreverse, &[bits]) => bits.reverse_bits() >> (64 - width),
             (Fshl | Fshr, &[high, low, amount]) => {
                 let amount = (amount % u64::from(width)) as u32;
-                ((u128::from(high) << width | u128::from(low))
-                    >> if intrinsic == Fshl { width - amount } else { amount }) as u64
+                let joined = u128::from(high) << width | u128::from(low);
+                let right_shift = if intrinsic == Fshl { width - amount } else { amount };
+                (joined >> right_shift) as u64
             }
             _ => return None,
         },
@@ -86,30 +99,45 @@ pub(super) fn integer_operation(op: Op, width: u32, operands: &[u64]) -> Option<
 }
 
 /// The fraction bits and the least normal exponent.
-fn float_format(ty: Type) -> Option<(i32, i32)> {
-    let formats = [(Type::HALF, 10, -14), (Type::BFLOAT, 7, -126), (Type::FLOAT, 23, -126), (Type::DOUBLE, 52, -1022)];
-    formats.iter().find(|format| format.0 == ty).map(|format| (format.1, format.2))
+struct FloatFormat {
+    fraction_bits: i32,
+    /// The exponent of the smallest normal number.
+    min_exponent: i32,
 }
 
+fn float_format(ty: Type) -> Option<FloatFormat> {
+    let (fraction_bits, min_exponent) = match ty {
+        Type::HALF => (10, -14),
+        Type::BFLOAT => (7, -126),
+        Type::FLOAT => (23, -126),
+        Type::DOUBLE => (52, -1022),
+        _ => return None,
+    };
+    Some(FloatFormat { fraction_bits, min_exponent })
+}
+
+const DOUBLE_FRACTION_BITS: u32 = 52;
+const DOUBLE_EXPONENT_BIAS: i32 = 1023;
+
 fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
+    f64::from_bits(((exponent + DOUBLE_EXPONENT_BIAS) as u64) << DOUBLE_FRACTION_BITS)
 }
 
 pub(super) fn is_denormal(ty: Type, value: f64) -> bool {
-    value != 0.0 && float_format(ty).is_some_and(|format| value.abs() < power_of_two(format.1))
+    value != 0.0 && float_format(ty).is_some_and(|format| value.abs() < power_of_two(format.min_exponent))
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Folder<'a> {
+pub(super) struct ConstantFolder<'a> {
     pub context: &'a Context,
     /// Whether the function's arithmetic takes and gives denormals of every type.
     pub keeps_denormals: bool,
-    /// Under `strictfp` the rounding mode is not known.
+    /// Whether the function is `strictfp`, so that the rounding mode is not known.
     pub is_strict: bool,
 }
 
-impl Folder<'_> {
-    /// An operation that works lane by lane, if all its operands are constants.
+impl ConstantFolder<'_> {
+    /// Folds a bitcast or an elementwise operation, if all its operands are constants.
     pub fn fold(&self, op: Op, ty: Type, operands: &[Value]) -> Option<Constant> {
         let context = self.context;
         let constants: SmallVec<[Constant; 3]> =
@@ -117,7 +145,7 @@ impl Folder<'_> {
         match op {
             Op::Cast(CastOp::Bitcast) => {
                 let is_whole_bytes = context.bit_size(ty).is_multiple_of(8);
-                return is_whole_bytes.then(|| read_constant(context, constants[0], 0, ty))?;
+                return if is_whole_bytes { read_constant(context, constants[0], 0, ty) } else { None };
             }
             Op::Intrinsic(intrinsic, _) if !intrinsic.has(Properties::ELEMENTWISE) => return None,
             Op::Binary(_) | Op::FNeg | Op::Cast(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Intrinsic(..) => {}
@@ -159,7 +187,7 @@ impl Folder<'_> {
             Op::Cast(op @ (CastOp::UiToFp | CastOp::SiToFp)) => {
                 let value = if op == CastOp::SiToFp { sign_extend(bits[0], width).into() } else { i128::from(bits[0]) };
                 let rounds_once = ty == Type::DOUBLE || value as f64 as i128 == value;
-                return rounds_once.then(|| self.rounded(ty, value as f64))?;
+                return if rounds_once { self.rounded(ty, value as f64) } else { None };
             }
             _ if context.int_bits(source).is_some() => integer_operation(op, width, &bits)?,
             Op::FNeg => bits[0] ^ sign,
@@ -182,8 +210,14 @@ impl Folder<'_> {
         }
         let result = match (op, &values[..]) {
             (Op::FCmp(predicate), &[left, right]) => {
-                let bit = left.partial_cmp(&right).map_or(3, |order| [2, 0, 1][(order as i8 + 1) as usize]);
-                return Some(context.int(ty, predicate as u64 >> bit & 1));
+                let outcome = match left.partial_cmp(&right) {
+                    Some(Ordering::Equal) => FloatPredicate::Oeq,
+                    Some(Ordering::Greater) => FloatPredicate::Ogt,
+                    Some(Ordering::Less) => FloatPredicate::Olt,
+                    None => FloatPredicate::Uno,
+                };
+                let is_accepted = predicate as u8 & outcome as u8 != 0;
+                return Some(context.int(ty, is_accepted.into()));
             }
             (Op::Cast(op @ (CastOp::FpToSi | CastOp::FpToUi)), &[value]) => {
                 let count = 1i128 << context.bit_size(ty);
@@ -222,25 +256,27 @@ impl Folder<'_> {
 
     /// The nearest value of a scalar float type.
     fn rounded(&self, ty: Type, value: f64) -> Option<Constant> {
-        let (fraction_bits, least_exponent) = float_format(ty)?;
+        let FloatFormat { fraction_bits, min_exponent } = float_format(ty)?;
         if self.is_strict || is_denormal(ty, value) && !self.keeps_denormals {
             return None;
         }
         if value.is_nan() {
-            // The positive quiet NaN, whichever the host makes.
+            // The result is always the positive quiet NaN, so that it does not depend on the host.
             let all_but_sign = low_bits(self.context.bit_size(ty) as u32 - 1);
             return Some(self.context.from_words(ty, &[all_but_sign & !low_bits(fraction_bits as u32 - 1)]));
         }
         if ty == Type::DOUBLE || value.is_infinite() {
             return Some(self.context.float(ty, value));
         }
-        let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(least_exponent);
-        let unit = power_of_two(exponent - fraction_bits);
-        Some(self.context.float(ty, (value / unit).round_ties_even() * unit))
+        let exponent =
+            ((value.abs().to_bits() >> DOUBLE_FRACTION_BITS) as i32 - DOUBLE_EXPONENT_BIAS).max(min_exponent);
+        let ulp = power_of_two(exponent - fraction_bits);
+        Some(self.context.float(ty, (value / ulp).round_ties_even() * ulp))
     }
 }
 
-/// What a load of `ty` finds `offset` bytes into a constant.
+/// Folds a load of `ty` at `offset` bytes into a constant. It descends to the smallest member that holds the whole
+/// load, and reads that byte by byte unless it has the right type.
 pub(super) fn read_constant(context: &Context, mut constant: Constant, mut offset: u64, ty: Type) -> Option<Constant> {
     let size = context.store_size(ty);
     loop {
@@ -258,27 +294,29 @@ pub(super) fn read_constant(context: &Context, mut constant: Constant, mut offse
             Some((index, start))
                 if offset - start + size <= context.store_size(context.member_type(data.ty, index)?) =>
             {
-                (constant, offset) = (context.constant_member(constant, index)?, offset - start);
+                constant = context.constant_member(constant, index)?;
+                offset -= start;
             }
             _ => break,
         }
     }
     let element = context.scalar_type(ty);
     let is_number = context.int_bits(element).is_some() || context.float_kind(element).is_some();
-    let step = context.bit_size(element) / 8;
-    if !is_number || size > MAX_BYTES || step > 8 || step * 8 != context.bit_size(element) {
+    let element_bytes = context.bit_size(element) / 8;
+    if !is_number || size > MAX_BYTES || element_bytes > 8 || element_bytes * 8 != context.bit_size(element) {
         return None;
     }
     let lane = |lane: u64| {
-        let start = offset + lane * step;
-        let bits =
-            (start..start + step).rev().try_fold(0, |bits, at| Some(bits << 8 | read_byte(context, constant, at)?));
+        let start = offset + lane * element_bytes;
+        let bits = (start..start + element_bytes)
+            .rev()
+            .try_fold(0, |bits, at| Some(bits << 8 | read_byte(context, constant, at)?));
         Some(context.from_words(element, &[bits?]))
     };
     if element == ty {
         lane(0)
     } else {
-        Some(context.aggregate(ty, (0..size / step).map(lane).collect::<Option<_>>()?))
+        Some(context.aggregate(ty, (0..size / element_bytes).map(lane).collect::<Option<_>>()?))
     }
 }
 
@@ -295,7 +333,7 @@ fn member_at(context: &Context, ty: Type, offset: u64) -> Option<(u64, u64)> {
     Some((index, context.member_offset(ty, index)))
 }
 
-/// Padding and undefined bytes read as zero.
+/// One byte of a constant. Padding and undefined bytes read as zero.
 fn read_byte(context: &Context, mut constant: Constant, mut offset: u64) -> Option<u64> {
     loop {
         let data = context.constant_data(constant);
@@ -306,7 +344,8 @@ fn read_byte(context: &Context, mut constant: Constant, mut offset: u64) -> Opti
             ConstantKind::Bytes(bytes) => return Some(bytes[offset as usize].into()),
             _ => {
                 let (index, start) = member_at(context, data.ty, offset)?;
-                (constant, offset) = (context.constant_member(constant, index)?, offset - start);
+                constant = context.constant_member(constant, index)?;
+                offset -= start;
             }
         }
     }

@@ -1,24 +1,24 @@
-//! `licm`: moves each instruction out of all the loops in which its result does not change.
+//! `licm`: hoists each loop-invariant instruction out of as many loops as it can.
 //!
-//! A load moves if nothing in the loop may write its memory, and it cannot fault or was sure to run anyway.
+//! A load is hoisted if nothing in the loop may write its memory, and it either cannot fault or was sure to run anyway.
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Block, Body, Declarations, Inst, Instruction, Linkage, Op};
 
-use super::{Edges, simplified_nest};
+use super::{LoopEdges, simplified_loops};
 use crate::analysis::{AliasAnalysis, Effects, Footprint, Location, Loop, LoopNest};
 use crate::context::FunctionContext;
-use crate::optimise::forget_context;
+use crate::optimise::drop_position_dependent_facts;
 
 /// In a loop with more writes than this, only loads of constant memory move.
 const MAX_WRITES: usize = 64;
 /// No instruction leaves more loops than this at once, which keeps the pass linear.
-const MOST_LOOPS: usize = 32;
+const MAX_LOOPS: usize = 32;
 const DISPATCH_PACKET_BYTES: u64 = 64;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
-    let Some(nest) = simplified_nest(ctx).filter(|_| !ctx.has_attribute("strictfp")) else { return false };
+    let Some(nest) = simplified_loops(ctx).filter(|_| !ctx.has_attribute("strictfp")) else { return false };
     let (module, body) = (ctx.module, &mut *ctx.body);
     let aliases = AliasAnalysis::new(module, ctx.function, body);
     let writes = writes_of_loops(&aliases, body, &nest);
@@ -33,23 +33,23 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
                 !matches!(instruction.op, Op::Call(_) | Op::Intrinsic(..)) || !instruction.has_side_effects();
             let read = match instruction.op {
                 Op::Load(_) if let Footprint::At(location) = aliases.reads(body, instruction) => Some(location),
-                _ if Effects::of(module, instruction).may_speculate() && !is_modifier(instruction) => None,
+                _ if Effects::of(module, instruction).may_speculate() && !is_source_modifier(instruction) => None,
                 _ => return true,
             };
-            let may_leave = |&each: &Loop| {
-                let is_outside = |used: Inst| !nest.contains(each, body[used].parent);
+            let may_hoist_from = |&loop_id: &Loop| {
+                let is_outside = |used: Inst| !nest.contains(loop_id, body[used].parent);
                 instruction.operands.iter().filter_map(|operand| operand.as_inst()).all(is_outside)
                     && read.as_ref().is_none_or(|read| {
-                        let is_safe = is_sure_to_run && each == innermost || cannot_fault(module, body, read);
-                        let is_spared =
+                        let is_safe = is_sure_to_run && loop_id == innermost || cannot_fault(module, body, read);
+                        let is_unclobbered =
                             |writes: &Vec<Footprint>| !writes.iter().any(|write| aliases.may_touch(body, write, read));
-                        is_safe && (aliases.is_invariant(read) || writes[each].as_ref().is_some_and(is_spared))
+                        is_safe && (aliases.is_invariant(read) || writes[loop_id].as_ref().is_some_and(is_unclobbered))
                     })
             };
-            let around = std::iter::successors(Some(innermost), |&each| nest.loops[each].parent);
-            let Some(outermost) = around.take(MOST_LOOPS).take_while(may_leave).last() else { return true };
-            forget_context(module, &mut body[inst]);
-            move_to_end(body, inst, Edges::of(&nest, outermost).preheader);
+            let around = std::iter::successors(Some(innermost), |&loop_id| nest.loops[loop_id].parent);
+            let Some(outermost) = around.take(MAX_LOOPS).take_while(may_hoist_from).last() else { return true };
+            drop_position_dependent_facts(module, &mut body[inst]);
+            move_to_end(body, inst, LoopEdges::of(&nest, outermost).preheader);
             is_changed = true;
             false
         });
@@ -58,8 +58,9 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     is_changed
 }
 
-/// These are free where they are used.
-fn is_modifier(instruction: &Instruction) -> bool {
+/// Whether an instruction becomes a source modifier of its users. It is free there, and hoisting it would cost a
+/// register.
+fn is_source_modifier(instruction: &Instruction) -> bool {
     matches!(instruction.op, Op::FNeg | Op::Intrinsic(Intrinsic::Fabs, _))
 }
 
@@ -69,27 +70,33 @@ fn move_to_end(body: &mut Body, inst: Inst, block: Block) {
     body[block].insts.insert(end, inst);
 }
 
-/// What each loop writes; `None` where that is too much to list.
+/// The footprints of each loop's writes, or `None` if there are more than [`MAX_WRITES`].
 fn writes_of_loops(
     aliases: &AliasAnalysis<'_>,
     body: &Body,
     nest: &LoopNest,
 ) -> SecondaryMap<Loop, Option<Vec<Footprint>>> {
-    let mut writes = SecondaryMap::with_default(Some(Vec::new()));
+    let mut writes: SecondaryMap<Loop, Option<Vec<Footprint>>> = SecondaryMap::with_default(Some(Vec::new()));
     for inst in body.all_insts().filter(|&inst| body[inst].has_side_effects()) {
         let Some(innermost) = nest.innermost_loop(body[inst].parent) else { continue };
         let footprint = aliases.writes(body, &body[inst]);
         let mut around = Some(innermost).filter(|_| !matches!(footprint, Footprint::Nothing));
-        // The loops around a full one are full too.
-        while let Some(each) = around.filter(|&each| writes[each].is_some()) {
-            writes[each].take_if(|list| list.len() == MAX_WRITES);
-            writes[each].iter_mut().for_each(|list| list.push(footprint.clone()));
-            around = nest.loops[each].parent;
+        // If a loop has too many writes, so have the loops around it.
+        while let Some(loop_id) = around
+            && let Some(list) = &mut writes[loop_id]
+        {
+            if list.len() == MAX_WRITES {
+                writes[loop_id] = None;
+            } else {
+                list.push(footprint.clone());
+            }
+            around = nest.loops[loop_id].parent;
         }
     }
     writes
 }
 
+/// Whether a location lies within an object that is always there: a global variable, or the dispatch packet.
 fn cannot_fault(module: &Declarations, body: &Body, location: &Location) -> bool {
     let object = location.address.object;
     let size = match (module.as_global(object).map(|global| &module[global]), body.definition(object)) {

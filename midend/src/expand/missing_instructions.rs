@@ -1,4 +1,5 @@
-//! What the first two generations lack: arithmetic on `half`, and in the first, whole numbers of type `double`.
+//! Replaces the instructions that gfx6 and gfx7 lack or get wrong: arithmetic on `half`, and on gfx6 also the rounding
+//! of a `double` to a whole number, `frexp` of an infinity and the flag of `div_scale`.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
@@ -10,7 +11,8 @@ use super::Expander;
 use crate::Target;
 use crate::rewrite::Outcome;
 
-/// The magnitudes, as bits, of each class of `half`, with its bit in `llvm.is.fpclass` when positive and when negative.
+/// Each class of `half`: the bits of its least and its greatest magnitude, and its bit in the mask of `llvm.is.fpclass`
+/// when positive and when negative.
 const HALF_CLASSES: [(u64, u64, [u32; 2]); 6] = [
     (0, 0, [6, 5]),
     (1, 0x3ff, [7, 4]),
@@ -44,6 +46,7 @@ pub(super) fn lacks(context: &Context, target: &Target, body: &Body, instruction
 }
 
 impl Expander<'_, '_> {
+    /// Replaces an instruction that [`lacks`] has picked.
     pub(super) fn substitute(&mut self, inst: Inst) -> Result<Outcome> {
         let instruction = self.body[inst].clone();
         let operands =
@@ -51,23 +54,25 @@ impl Expander<'_, '_> {
         let substitute = |this: &mut Self, ty, operands: &[Value]| {
             let value = operands[0];
             Ok(match (instruction.intrinsic(), this.type_of(value)) {
-                (Some(IsFpclass), _) => this.half_class(value, this.module.int_value(operands[1]).unwrap_or(0)),
+                (Some(IsFpclass), _) => this.is_half_in_classes(value, this.module.int_value(operands[1]).unwrap_or(0)),
                 // In `float` the sum would be rounded twice.
                 (Some(Fma), _) => {
                     let wide = [0, 1, 2].map(|index| this.cast(FpExt, operands[index], Type::DOUBLE));
                     let exact = this.apply(Fma, &wide);
                     this.convert(FpTrunc, exact, ty)
                 }
-                (Some(AmdgcnSqrt), _) => this.through_float(Op::Intrinsic(Sqrt, Default::default()), ty, operands)?,
-                (_, Type::HALF) => this.through_float(instruction.op, ty, operands)?,
-                (Some(part @ (AmdgcnFrexpMant | AmdgcnFrexpExp)), _) => this.part_if_finite(part, ty, value),
-                (rounding, _) => this.whole_double(rounding.unwrap_or(Rint), value),
+                (Some(AmdgcnSqrt), _) => {
+                    this.promote_to_float(Op::Intrinsic(Sqrt, Default::default()), ty, operands)?
+                }
+                (_, Type::HALF) => this.promote_to_float(instruction.op, ty, operands)?,
+                (Some(part @ (AmdgcnFrexpMant | AmdgcnFrexpExp)), _) => this.frexp_part_if_finite(part, ty, value),
+                (rounding, _) => this.round_double(rounding.unwrap_or(Rint), value),
             })
         };
         self.each_element(instruction.ty, operands, substitute).map(Outcome::Replace)
     }
 
-    fn half_class(&mut self, value: Value, classes: u64) -> Value {
+    fn is_half_in_classes(&mut self, value: Value, classes: u64) -> Value {
         let bits = self.bitcast(value, Type::I16);
         let mut result = Value::FALSE;
         for (least, greatest, by_sign) in HALF_CLASSES {
@@ -80,18 +85,23 @@ impl Expander<'_, '_> {
         result
     }
 
-    fn part_if_finite(&mut self, part: Intrinsic, ty: Type, value: Value) -> Value {
-        let (result, magnitude) = (self.intrinsic(part, ty, &[value]), self.apply(Fabs, &[value]));
+    /// The mantissa or exponent of `frexp`, corrected for infinities and NaN.
+    fn frexp_part_if_finite(&mut self, part: Intrinsic, ty: Type, value: Value) -> Value {
+        let result = self.intrinsic(part, ty, &[value]);
+        let magnitude = self.apply(Fabs, &[value]);
         let is_finite = self.fcmp_imm(Olt, magnitude, f64::INFINITY);
         let otherwise = if part == AmdgcnFrexpMant { value } else { self.int(ty, 0) };
         self.select(is_finite, result, otherwise)
     }
 
-    /// Adding 2^52 leaves no room for a fraction, and so rounds to even. The other directions step back from that.
-    fn whole_double(&mut self, rounding: Intrinsic, value: Value) -> Value {
-        let (magnitude, large) = (self.apply(Fabs, &[value]), self.float_like(value, 2f64.powi(52)));
+    /// Rounds a `double` to a whole number. Adding 2^52 leaves no room for a fraction, and so rounds to even. The other
+    /// directions step back by one where that went the wrong way.
+    fn round_double(&mut self, rounding: Intrinsic, value: Value) -> Value {
+        let magnitude = self.apply(Fabs, &[value]);
+        let large = self.float_like(value, 2f64.powi(52));
         let sum = self.fadd(magnitude, large);
-        let (even, has_fraction) = (self.fsub(sum, large), self.fcmp(Olt, magnitude, large));
+        let even = self.fsub(sum, large);
+        let has_fraction = self.fcmp(Olt, magnitude, large);
         let even = self.select(has_fraction, even, magnitude);
         let nearest = self.apply(Copysign, &[even, value]);
         let (rounded, exact, overshoot, step) = match rounding {
@@ -100,21 +110,23 @@ impl Expander<'_, '_> {
             Trunc => (even, magnitude, Ogt, -1.0),
             _ => return nearest,
         };
-        let (overshoots, step) = (self.fcmp(overshoot, rounded, exact), self.float_like(value, step));
+        let overshoots = self.fcmp(overshoot, rounded, exact);
+        let step = self.float_like(value, step);
         let stepped = self.fadd(rounded, step);
         let whole = self.select(overshoots, stepped, rounded);
         self.apply(Copysign, &[whole, value])
     }
 
-    /// Whether `div_scale` has changed the exponent of just one of a quotient's two operands.
-    pub(super) fn is_one_scaled(&mut self, before_and_after: [(Value, Value); 2]) -> Value {
-        let [top, bottom] = before_and_after.map(|(before, after)| {
+    /// Computes the flag of `div_scale`: whether it has changed the exponent of exactly one of a quotient's two
+    /// operands.
+    pub(super) fn div_scale_flag(&mut self, before_and_after: [(Value, Value); 2]) -> Value {
+        let [numerator_kept, denominator_kept] = before_and_after.map(|(before, after)| {
             let [before, after] = [before, after].map(|double| {
                 let bits = self.bitcast(double, Type::I64);
-                self.halves(bits)[1]
+                self.split_i64(bits)[1]
             });
             self.icmp(IntPredicate::Eq, before, after)
         });
-        self.xor(top, bottom)
+        self.xor(numerator_kept, denominator_kept)
     }
 }

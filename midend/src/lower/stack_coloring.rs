@@ -1,8 +1,8 @@
 //! `stack-coloring`: lets variables whose lifetimes never overlap share scratch.
 //!
-//! A variable may be alive from each `lifetime.start` to the next `lifetime.end`, and two interfere if one starts while
-//! the other may be alive. Largest first, each takes the lowest offset that it can. They then become parts of one
-//! `alloca`, so later passes know that they may overlap.
+//! A variable may be live from each `lifetime.start` to the next `lifetime.end`, and two variables interfere if one
+//! starts while the other may be live. Largest first, each variable takes the lowest offset at which it overlaps none
+//! that it interferes with. They all become parts of one `alloca`, so later passes know that they may overlap.
 
 use std::cmp::Reverse;
 
@@ -16,10 +16,10 @@ use crate::context::FunctionContext;
 use crate::control_flow::fold::taken_successors;
 use crate::rewrite::{Outcome, rewrite};
 
-/// The most blocks and markers visited in one function. Variables whose turn comes later keep their own room.
+/// The most blocks and markers visited in one function. The variables that are left then keep their own `alloca`s.
 const MAX_WORK: usize = 4_000_000;
 /// Scratch is accessed fastest in whole dwords.
-const LEAST_ALIGNMENT: Align = Align::DWORD;
+const MIN_ALIGNMENT: Align = Align::DWORD;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Slot(u32);
@@ -29,12 +29,13 @@ struct Variable {
     alloca: Inst,
     size: u64,
     align: Align,
-    /// The block of each `lifetime.start`, and its place among that block's markers.
+    /// The block of each `lifetime.start`, and its index among that block's markers.
     starts: Vec<(Block, usize)>,
     /// Some marker covers only a part of the variable.
     has_partial_marker: bool,
 }
 
+/// A `lifetime.start` or `lifetime.end`.
 #[derive(Clone, Copy)]
 struct Marker {
     slot: Slot,
@@ -61,7 +62,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
     for (variable, offset) in variables() {
         offset_of[variable.alloca] = Some(offset);
     }
-    let mut shared = None;
+    let mut merged_alloca = None;
     rewrite(
         module,
         body,
@@ -71,7 +72,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
                 return Ok(Outcome::Remove);
             }
             let Some(offset) = offset_of[inst] else { return Ok(Outcome::Keep) };
-            let whole = *shared.get_or_insert_with(|| {
+            let whole = *merged_alloca.get_or_insert_with(|| {
                 let op = Op::Alloca(module.array_type(Type::I8, size), align);
                 builder.emit(op, module.pointer_type(address_space::PRIVATE), &[builder.i32(1)])
             });
@@ -85,7 +86,8 @@ fn is_marker(op: Op) -> bool {
 }
 
 impl Lifetimes {
-    /// `None` if there is nothing to share, or if some marker's variable is not known.
+    /// Collects the variables and their markers. Returns `None` if there is nothing to share, or if some marker's
+    /// variable is unknown.
     fn of(module: &Declarations, body: &Body) -> Option<Lifetimes> {
         let mut lifetimes = Lifetimes::default();
         let mut slot_of: SecondaryMap<Inst, Option<Slot>> = SecondaryMap::new();
@@ -95,12 +97,15 @@ impl Lifetimes {
                 && let Ok(size) = u32::try_from(module.alloc_size(ty).saturating_mul(count))
                 && module.address_space(body[alloca].ty) == Some(address_space::PRIVATE)
             {
-                let (size, align) = (size.into(), align.max(LEAST_ALIGNMENT));
+                let size = size.into();
+                let align = align.max(MIN_ALIGNMENT);
                 let variable = Variable { alloca, size, align, starts: Vec::new(), has_partial_marker: false };
                 slot_of[alloca] = Some(lifetimes.variables.push(variable));
             }
         }
-        (lifetimes.variables.len() > 1).then_some(())?;
+        if lifetimes.variables.len() <= 1 {
+            return None;
+        }
         for marker in body.all_insts().map(|inst| &body[inst]).filter(|instruction| is_marker(instruction.op)) {
             // The older form of the marker gives a size before the pointer.
             let (&pointer, size) = marker.arguments(module).split_last()?;
@@ -113,8 +118,8 @@ impl Lifetimes {
             let variable = &mut lifetimes.variables[slot];
             let is_whole = size.iter().all(|&size| module.int_value(size) >= Some(variable.size));
             variable.has_partial_marker |= !is_whole || address.constant_offset() != Some(0);
-            let (markers, is_start) =
-                (&mut lifetimes.markers[marker.parent], marker.intrinsic() == Some(LifetimeStart));
+            let markers = &mut lifetimes.markers[marker.parent];
+            let is_start = marker.intrinsic() == Some(LifetimeStart);
             if is_start {
                 variable.starts.push((marker.parent, markers.len()));
             }
@@ -123,33 +128,36 @@ impl Lifetimes {
         Some(lifetimes)
     }
 
-    /// The variables that may share room, each with its offset.
+    /// The variables that may share memory, each with its offset.
     fn assign_offsets(&self, module: &Declarations, body: &Body) -> Vec<(Slot, u64)> {
         let is_shareable = |variable: &Variable| !variable.starts.is_empty() && !variable.has_partial_marker;
         let mut slots: Vec<Slot> = self.variables.keys().filter(|&slot| is_shareable(&self.variables[slot])).collect();
         slots.sort_by_key(|&slot| Reverse(self.variables[slot].size));
         let neighbours = self.interference(module, body, &mut slots);
         let mut offsets: SecondaryMap<Slot, Option<u64>> = SecondaryMap::new();
-        let mut place = |slot: Slot| {
+        let mut placed = Vec::with_capacity(slots.len());
+        for slot in slots {
             let range_of = |&other: &Slot| offsets[other].map(|start| (start, start + self.variables[other].size));
             let mut taken: Vec<(u64, u64)> = neighbours[slot].iter().filter_map(range_of).collect();
             taken.sort_unstable();
-            let (Variable { size, align, .. }, mut offset) = (&self.variables[slot], 0);
+            let Variable { size, align, .. } = self.variables[slot];
+            let mut offset = 0;
             for (start, end) in taken {
                 if start < offset + size {
                     offset = offset.max(align.round_up(end));
                 }
             }
             offsets[slot] = Some(offset);
-            (slot, offset)
-        };
-        slots.into_iter().map(&mut place).collect()
+            placed.push((slot, offset));
+        }
+        placed
     }
 
-    /// Follows each variable from its starts to its ends. Cuts `slots` short where the work runs out.
+    /// Builds the interference graph by following each variable from its starts to its ends. The variables that are not
+    /// reached within [`MAX_WORK`] are removed from `slots`.
     fn interference(&self, module: &Declarations, body: &Body, slots: &mut Vec<Slot>) -> SecondaryMap<Slot, Vec<Slot>> {
         let mut neighbours: SecondaryMap<Slot, Vec<Slot>> = SecondaryMap::new();
-        let mut entered_by: SecondaryMap<Block, Option<Slot>> = SecondaryMap::new();
+        let mut last_visitor: SecondaryMap<Block, Option<Slot>> = SecondaryMap::new();
         let mut work = 0;
         slots.retain(|&slot| {
             if work > MAX_WORK {
@@ -168,7 +176,7 @@ impl Lifetimes {
                 if length == markers.len() {
                     let unseen = taken_successors(module, body, block)
                         .iter()
-                        .filter(|&&next| entered_by[next].replace(slot) != Some(slot));
+                        .filter(|&&next| last_visitor[next].replace(slot) != Some(slot));
                     pending.extend(unseen.map(|&next| (next, 0)));
                 }
             }

@@ -72,22 +72,22 @@ fn regular_expressions_and_variables() {
 #[test]
 fn options() {
     let list = |words: &[&str]| words.iter().map(|word| word.to_string()).collect();
-    let usual = Options::default;
-    let full_lines = Options { match_full_lines: true, ..usual() };
+    let defaults = Options::default;
+    let full_lines = Options { match_full_lines: true, ..defaults() };
     expect(&full_lines, &[("CHECK: a", " a ", Matches), ("CHECK: a", "ab", Differs)]);
-    expect(&Options { strict_whitespace: true, ..usual() }, &[("CHECK: a b", "a  b", Differs)]);
-    expect(&Options { ignore_case: true, ..usual() }, &[("CHECK: a", "A", Matches)]);
-    expect(&Options { ignore_case: true, ..usual() }, &[("CHECK: {{[[:<:]]}}a{{[[:>:]]}}", "é A", Matches)]);
-    expect(&Options { allow_empty: true, ..usual() }, &[("CHECK-NOT: a", "", Matches)]);
-    expect(&Options { allow_dag_overlap: true, ..usual() }, &[("CHECK-DAG: a\nCHECK-DAG: a", "a", Matches)]);
-    let implicit = Options { implicit_check_nots: list(&["x"]), ..usual() };
+    expect(&Options { strict_whitespace: true, ..defaults() }, &[("CHECK: a b", "a  b", Differs)]);
+    expect(&Options { ignore_case: true, ..defaults() }, &[("CHECK: a", "A", Matches)]);
+    expect(&Options { ignore_case: true, ..defaults() }, &[("CHECK: {{[[:<:]]}}a{{[[:>:]]}}", "é A", Matches)]);
+    expect(&Options { allow_empty: true, ..defaults() }, &[("CHECK-NOT: a", "", Matches)]);
+    expect(&Options { allow_dag_overlap: true, ..defaults() }, &[("CHECK-DAG: a\nCHECK-DAG: a", "a", Matches)]);
+    let implicit = Options { implicit_check_nots: list(&["x"]), ..defaults() };
     expect(&implicit, &[("CHECK: ax", "ax", Matches), ("CHECK: a", "a x", Differs), ("", "a", Matches)]);
-    let defined = Options { definitions: list(&["S=a.", "#%x,N=15+1"]), ..usual() };
+    let defined = Options { definitions: list(&["S=a.", "#%x,N=15+1"]), ..defaults() };
     expect(&defined, &[("CHECK: [[S]][[#N]]", "a.10", Matches), ("CHECK: [[S]]", "ab", Differs)]);
     let scoped = |name| format!("CHECK: [[{name}:a]]\nCHECK-LABEL: f\nCHECK: [[{name}]]");
     let cases = [(&*scoped("$V"), "a f a", Matches), (&scoped("V"), "a f a", Differs)];
-    expect(&Options { enable_variable_scope: true, ..usual() }, &cases);
-    let two = Options { check_prefixes: list(&["A", "A-B"]), ..usual() };
+    expect(&Options { enable_variable_scope: true, ..defaults() }, &cases);
+    let two = Options { check_prefixes: list(&["A", "A-B"]), ..defaults() };
     expect(&two, &[("A: x\nA-B-NEXT: y", "x\ny", Matches), ("A: x", "x", Invalid)]);
     expect(&Options { allow_unused_prefixes: true, ..two }, &[("A: x", "x", Matches)]);
 }

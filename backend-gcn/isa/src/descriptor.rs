@@ -210,7 +210,7 @@ impl KernelDescriptor {
     pub fn allocated_sgprs(&self, target: &Target) -> u32 {
         if target.generation() >= Generation::Gfx10 {
             // From gfx10 on, every wave gets all the SGPRs.
-            return target.processor.sgprs + target.reserved_sgprs(true, true);
+            return target.processor.sgprs + target.max_reserved_sgprs();
         }
         let total = if target.has(Features::SGPR_INIT_BUG) {
             Processor::SGPRS_WITH_INIT_BUG
@@ -223,7 +223,7 @@ impl KernelDescriptor {
     /// Checks the rules that involve several fields. `apply_directive` checks the range of each field alone.
     pub fn check(&self, target: &Target) -> Result<(), &'static str> {
         const MAX_USER_SGPRS: u32 = 16;
-        if self.needed_sgprs(target) > target.processor.sgprs + target.reserved_sgprs(true, true) {
+        if self.needed_sgprs(target) > target.processor.sgprs + target.max_reserved_sgprs() {
             Err("the processor does not have that many SGPRs, with the reserved ones")
         } else if self.user_sgpr_count() > MAX_USER_SGPRS {
             Err("a kernel has at most 16 user SGPRs")
@@ -264,7 +264,7 @@ impl KernelDescriptor {
     }
 
     /// The value of the register `COMPUTE_PGM_RSRC2`.
-    pub fn resources_2(&self) -> u32 {
+    pub(crate) fn resources_2(&self) -> u32 {
         let [x, y, z] = self.workgroup_id.map(u32::from);
         u32::from(self.private_segment_wavefront_offset)
             | (self.user_sgpr_count() & 31) << 1
@@ -273,7 +273,7 @@ impl KernelDescriptor {
     }
 
     /// The value of the register `COMPUTE_PGM_RSRC3`.
-    pub fn resources_3(&self) -> u32 {
+    pub(crate) fn resources_3(&self) -> u32 {
         (self.accum_offset / 4).saturating_sub(1)
             | u32::from(self.thread_group_split) << 16
             | u32::from(self.shared_vgpr_count)

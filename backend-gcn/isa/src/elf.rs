@@ -52,7 +52,7 @@ impl CodeObjectVersion {
     }
 
     /// The value of `amdhsa.version` in the metadata.
-    pub fn metadata_version(self) -> [u32; 2] {
+    pub(crate) fn metadata_version(self) -> [u32; 2] {
         if self == Self::V4 { [1, 1] } else { [1, 2] }
     }
 }

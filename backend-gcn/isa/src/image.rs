@@ -5,23 +5,23 @@ use crate::{Flags, Format, Generation, ImageOperands, Instruction, Opcode, Regis
 /// The VGPR of each dword of an image's address. With non-sequential addresses (NSA) they need not be consecutive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Addresses {
-    numbers: [u8; Self::MOST],
+    numbers: [u8; Self::CAPACITY],
     length: u8,
 }
 
 impl Addresses {
-    pub const MOST: usize = 12;
+    pub(crate) const CAPACITY: usize = 12;
 
-    /// Makes a list of these VGPR numbers, unless there are more than [`Self::MOST`].
+    /// Makes a list of these VGPR numbers, unless there are more than any instruction can name.
     pub fn new(numbers: &[u8]) -> Option<Self> {
-        let mut addresses = Self { numbers: [0; Self::MOST], length: numbers.len() as u8 };
+        let mut addresses = Self { numbers: [0; Self::CAPACITY], length: numbers.len() as u8 };
         addresses.numbers.get_mut(..numbers.len())?.copy_from_slice(numbers);
         Some(addresses)
     }
 
     pub(crate) fn consecutive(tuple: Register) -> Self {
         let number = |index: usize| if index < tuple.dwords.into() { (tuple.number() + index as u16) as u8 } else { 0 };
-        Self { numbers: std::array::from_fn(number), length: tuple.dwords.min(Self::MOST as u8) }
+        Self { numbers: std::array::from_fn(number), length: tuple.dwords.min(Self::CAPACITY as u8) }
     }
 
     pub fn numbers(&self) -> &[u8] {
@@ -51,7 +51,7 @@ impl Opcode {
     /// How many registers of an address the encoding can name. The last starts a tuple of all that remain.
     pub fn address_fields(self, generation: Generation) -> usize {
         match generation {
-            Generation::Gfx10 => Addresses::MOST,
+            Generation::Gfx10 => Addresses::CAPACITY,
             Generation::Gfx12 if self.takes_sampler() => 4,
             Generation::Gfx11 | Generation::Gfx12 => 5,
             _ => 1,

@@ -120,7 +120,7 @@ impl Opcode {
 
 impl MatrixShape {
     /// The shape with `Element::Chosen` replaced by the formats that the modifiers name, if they name one.
-    pub fn with_formats(self, cbsz: u8, blgp: u8) -> Self {
+    pub(crate) fn with_formats(self, cbsz: u8, blgp: u8) -> Self {
         let resolve = |element, format: u8| match Element::CHOICES.get(usize::from(format)) {
             Some(&chosen) if element == Element::Chosen => chosen,
             _ => element,

@@ -128,7 +128,7 @@ impl Dimension {
         [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
     }
 
-    pub fn is_multisampled(self) -> bool {
+    pub(crate) fn is_multisampled(self) -> bool {
         matches!(self, Self::Multisampled | Self::MultisampledArray)
     }
 

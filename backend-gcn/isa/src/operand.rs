@@ -41,7 +41,7 @@ impl Register {
     pub const END: u16 = 768;
 
     pub const FLAT_SCRATCH: Self = Self::new(102, 2);
-    pub const XNACK_MASK: Self = Self::new(104, 2);
+    pub(crate) const XNACK_MASK: Self = Self::new(104, 2);
     pub const VCC: Self = Self::new(106, 2);
     pub const TRAP_TEMPORARIES: Self = Self::new(108, 16);
     pub const M0: Self = Self::new(124, 1);
@@ -100,7 +100,7 @@ impl Register {
         self.index == Self::NULL.index
     }
 
-    pub const fn is_aperture(self) -> bool {
+    pub(crate) const fn is_aperture(self) -> bool {
         self.index >= Self::SHARED_BASE.index && self.index <= Self::PRIVATE_LIMIT.index
     }
 

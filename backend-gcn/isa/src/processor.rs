@@ -293,7 +293,7 @@ impl Processor {
     }
 
     /// The generic target whose code runs on this processor.
-    pub fn generic_kin(&self) -> Option<&'static Processor> {
+    pub(crate) fn generic_target(&self) -> Option<&'static Processor> {
         // No generic target covers gfx908 or gfx90a, though gfx908 has gfx9's encodings.
         let is_same_family =
             |row: &&Processor| row.family == self.family && row.has(Features::MFMA) == self.has(Features::MFMA);

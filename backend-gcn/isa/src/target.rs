@@ -89,6 +89,11 @@ impl Target {
         matches!(self.sramecc, Setting::Unsupported | Setting::Off)
     }
 
+    /// [`Self::reserved_sgprs`] for a function that uses all of the special registers.
+    pub fn max_reserved_sgprs(&self) -> u32 {
+        self.reserved_sgprs(true, true)
+    }
+
     /// How many SGPRs are allocated above the numbered ones, for `vcc`, `xnack_mask` and `flat_scratch`.
     pub fn reserved_sgprs(&self, uses_vcc: bool, uses_flat_scratch: bool) -> u32 {
         match self.generation() {
@@ -105,7 +110,7 @@ impl Target {
     pub fn runs_on(&self, device: &Target) -> bool {
         let agrees = |code, device| matches!(code, Setting::Any | Setting::Unsupported) || code == device;
         let is_named = |processor: &Processor| processor.name == self.processor.name;
-        (is_named(device.processor) || device.processor.generic_kin().is_some_and(is_named))
+        (is_named(device.processor) || device.processor.generic_target().is_some_and(is_named))
             && agrees(self.xnack, device.xnack)
             && agrees(self.sramecc, device.sramecc)
     }

@@ -348,7 +348,7 @@ impl Instruction {
     }
 
     /// How many different scalar values a vector instruction reads, implicit ones included.
-    pub fn constant_bus_reads(&self) -> usize {
+    pub(crate) fn constant_bus_reads(&self) -> usize {
         let is_counted = |at: usize| self.is_on_constant_bus(at) && !self.uses[..at].contains(&self.uses[at]);
         let explicit = (0..self.uses.len()).filter(|&at| is_counted(at));
         let implicit = [(Flags::READS_VCC, Operand::VCC), (Flags::READS_M0, Operand::M0)]

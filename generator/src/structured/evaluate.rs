@@ -90,7 +90,11 @@ impl Wave<'_> {
 
     fn statement(&mut self, statement: &Statement, active: Mask, jumped: &mut JumpedLanes) -> Mask {
         match *statement {
-            Statement::Set(variable, value) => lanes(active).for_each(|lane| self.frame[lane][variable] = value),
+            Statement::Set(variable, value) => {
+                for lane in lanes(active) {
+                    self.frame[lane][variable] = value;
+                }
+            }
             Statement::Compute(variable, operator, left, right) => {
                 for lane in lanes(active) {
                     let left = self.value(left, lane);
@@ -121,8 +125,16 @@ impl Wave<'_> {
                 return self.block(otherwise, active & !taken, jumped) | self.block(then, taken, jumped);
             }
             Statement::Loop(ref the_loop) => return self.run_loop(the_loop, active),
-            Statement::Publish => lanes(active).for_each(|lane| self.published[lane] = self.frame[lane][HASH]),
-            Statement::Gather => lanes(active).for_each(|lane| self.hash(self.published[lane ^ 1], 1 << lane)),
+            Statement::Publish => {
+                for lane in lanes(active) {
+                    self.published[lane] = self.frame[lane][HASH];
+                }
+            }
+            Statement::Gather => {
+                for lane in lanes(active) {
+                    self.hash(self.published[lane ^ 1], 1 << lane);
+                }
+            }
             Statement::CountDown => {
                 for lane in lanes(active) {
                     self.frame[lane][HASH] = self.frame[lane][HASH].wrapping_add(TAIL_CALLS + lane as u32);

@@ -215,7 +215,11 @@ impl Registers {
         let slots = self.slots(register);
         match &mut self.poisoned_lanes[slots.clone()] {
             [lanes] => *lanes &= !mask,
-            tuple => tuple.iter_mut().for_each(|lanes| *lanes &= !mask),
+            tuple => {
+                for lanes in tuple {
+                    *lanes &= !mask;
+                }
+            }
         }
         &mut self.vector[slots]
     }

@@ -6,5 +6,5 @@ mod run;
 pub mod shapes;
 
 pub use reduce::reduce;
-pub use run::{Fault, check, emulate, interpret};
+pub use run::{Failure, check, emulate, interpret};
 pub use wavesmith_generator::{Case, Flavour, generate, generate_with_ballots};

@@ -54,24 +54,25 @@ fn main() -> std::io::Result<ExitCode> {
         print!("{}", generate(options.seed, options.mcpu).text(Flavour::Device));
         return Ok(ExitCode::SUCCESS);
     }
-    let fails = |seed: u64| {
+    let count_failure = |seed: u64| {
         let mut case = generate(seed, options.mcpu);
         case.verifies = seed.is_multiple_of(options.verify_every);
-        let Err(fault) = check(&case, options.mcpu) else { return Ok(0) };
-        println!("seed {seed}: {fault}");
+        let Err(failure) = check(&case, options.mcpu) else { return Ok(0) };
+        println!("seed {seed}: {failure}");
         if let Some(folder) = &options.reduce {
-            let reduced = reduce(case, options.mcpu, &fault);
+            let reduced = reduce(case, options.mcpu, &failure);
             let header = format!("; {} work-items, arguments {:?}\n", reduced.work_items, reduced.uniforms);
             std::fs::create_dir_all(folder)?;
             std::fs::write(folder.join(format!("{seed}.ll")), header + &reduced.text(Flavour::Device))?;
         }
         Ok(1)
     };
-    let (end, mut failed) = (options.seed + options.count, 0);
+    let end = options.seed + options.count;
+    let mut failed = 0;
     for first in (options.seed..end).step_by(BATCH as usize) {
         let batch = first..end.min(first + BATCH);
         let done = batch.end - options.seed;
-        failed += batch.into_par_iter().map(fails).sum::<std::io::Result<u64>>()?;
+        failed += batch.into_par_iter().map(count_failure).sum::<std::io::Result<u64>>()?;
         eprintln!("{done} of {}: {failed} failed", options.count);
     }
     println!("kernels: {} passed, {failed} failed", options.count - failed);

@@ -1,4 +1,4 @@
-//! Runs a case on the emulator at each level, and compares its output with its oracle's.
+//! Compiles a case at each level, runs it on the emulator, and compares the output with the oracle's.
 
 use std::fmt;
 
@@ -8,12 +8,12 @@ use wavesmith_midend::Hooks;
 use wavesmith_midend::interpret::{Datum, Interpreter};
 use wavesmith_runtime::{CodeObject, Device, Emulator, EmulatorOptions, KernelArgument, Launch, Program, Protection};
 
-const BUDGET: u64 = 20_000_000;
+const INSTRUCTION_BUDGET: u64 = 20_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// The code generator alone, at `-O0` or `-O2`.
-    Generator { optimise: bool },
+    CodeGenerator { optimise: bool },
     /// The optimiser, then the code generator.
     Optimiser,
 }
@@ -22,101 +22,107 @@ pub enum Level {
 const SCRATCH_SLACK: u32 = 1024;
 
 pub const LEVELS: [Level; 3] =
-    [Level::Generator { optimise: false }, Level::Generator { optimise: true }, Level::Optimiser];
+    [Level::CodeGenerator { optimise: false }, Level::CodeGenerator { optimise: true }, Level::Optimiser];
 
 #[derive(Debug)]
-pub enum Fault {
-    /// The generator's or the interpreter's fault, or that of a step of reduction.
+pub enum Failure {
+    /// The reference does not run. The fault lies with the kernel generator, the interpreter or a step of the reducer.
     Invalid(String),
+    /// The compiler refuses the kernel, or fails.
     Compiler(Level, String),
+    /// The emulator reports a fault.
     Emulator(Level, String),
+    /// The output is wrong, or the code needs far too much scratch.
     Wrong(Level, String),
 }
 
-impl Fault {
+impl Failure {
     pub fn level(&self) -> Option<Level> {
         match *self {
-            Fault::Invalid(_) => None,
-            Fault::Compiler(level, _) | Fault::Emulator(level, _) | Fault::Wrong(level, _) => Some(level),
+            Failure::Invalid(_) => None,
+            Failure::Compiler(level, _) | Failure::Emulator(level, _) | Failure::Wrong(level, _) => Some(level),
         }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Fault::Invalid(cause) => write!(out, "the reference fails: {cause}"),
-            Fault::Compiler(level, cause) => write!(out, "{level:?} does not compile: {cause}"),
-            Fault::Emulator(level, cause) => write!(out, "{level:?} does not run: {cause}"),
-            Fault::Wrong(level, cause) => write!(out, "{level:?} is wrong: {cause}"),
+            Failure::Invalid(cause) => write!(out, "the reference fails: {cause}"),
+            Failure::Compiler(level, cause) => write!(out, "{level:?} does not compile: {cause}"),
+            Failure::Emulator(level, cause) => write!(out, "{level:?} does not run: {cause}"),
+            Failure::Wrong(level, cause) => write!(out, "{level:?} is wrong: {cause}"),
         }
     }
 }
 
-pub fn check(case: &Case, target: Target) -> Result<(), Fault> {
+pub fn check(case: &Case, target: Target) -> Result<(), Failure> {
     check_levels(case, target, &LEVELS)
 }
 
-pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Result<(), Fault> {
+pub(crate) fn check_levels(case: &Case, target: Target, levels: &[Level]) -> Result<(), Failure> {
     let text = case.text(Flavour::Device);
     let mut unoptimised_scratch = None;
     let mut output_at = |level| {
         let code = compile(&text, target, level, case.verifies)
-            .map_err(|fault| Fault::Compiler(level, fault.render("kernel", text.as_bytes())))?;
-        let scratch = scratch_bytes(&code).map_err(|fault| Fault::Emulator(level, fault.to_string()))?;
-        if level == (Level::Generator { optimise: false }) {
+            .map_err(|error| Failure::Compiler(level, error.render("kernel", text.as_bytes())))?;
+        let scratch = scratch_bytes(&code).map_err(|error| Failure::Emulator(level, error.to_string()))?;
+        if level == (Level::CodeGenerator { optimise: false }) {
             unoptimised_scratch = scratch;
-        } else if let (Some(scratch), Some(least)) = (scratch, unoptimised_scratch)
-            && scratch > 2 * least + SCRATCH_SLACK
+        } else if let (Some(scratch), Some(unoptimised)) = (scratch, unoptimised_scratch)
+            && scratch > 2 * unoptimised + SCRATCH_SLACK
         {
-            return Err(Fault::Wrong(level, format!("it needs {scratch} bytes of scratch, where -O0 needs {least}")));
+            return Err(Failure::Wrong(
+                level,
+                format!("it needs {scratch} bytes of scratch, where -O0 needs {unoptimised}"),
+            ));
         }
-        // Our own code also keeps the rules that other compilers' may not.
+        // Our code must also keep the hardware rules that LLVM's code does not.
         let mut device = emulator(case);
         device.check_strictly();
-        launch(device, case, &code).map_err(|fault| Fault::Emulator(level, fault.to_string()))
+        launch(device, case, &code).map_err(|error| Failure::Emulator(level, error.to_string()))
     };
     let expected = match &case.oracle {
-        Oracle::Interpreter => interpret(case).map_err(Fault::Invalid)?,
-        Oracle::UnoptimisedCode => output_at(Level::Generator { optimise: false })?,
+        Oracle::Interpreter => interpret(case).map_err(Failure::Invalid)?,
+        Oracle::UnoptimisedCode => output_at(Level::CodeGenerator { optimise: false })?,
         Oracle::Output(bytes) => bytes.clone(),
     };
     for &level in levels {
         let found = output_at(level)?;
-        if let Some(at) = (0..found.len()).find(|&at| found[at] != expected[at]) {
-            let (item, byte) = (at / OWN_BYTES as usize, at % OWN_BYTES as usize);
-            let cause = format!("byte {byte} of work-item {item} is {:#x}, not {:#x}", found[at], expected[at]);
-            return Err(Fault::Wrong(level, cause));
+        if let Some(offset) = (0..found.len()).find(|&offset| found[offset] != expected[offset]) {
+            let item = offset / OWN_BYTES as usize;
+            let byte = offset % OWN_BYTES as usize;
+            let cause = format!("byte {byte} of work-item {item} is {:#x}, not {:#x}", found[offset], expected[offset]);
+            return Err(Failure::Wrong(level, cause));
         }
     }
     Ok(())
 }
 
-/// `None` if the stack has no known bound.
+/// The kernel's scratch for each work-item, or `None` if its stack has no known bound.
 fn scratch_bytes(code: &[u8]) -> Result<Option<u32>, wavesmith_runtime::Error> {
     let code = CodeObject::parse(code)?;
     let descriptor = &code.kernel(Some("k"))?.descriptor;
     Ok((!descriptor.uses_dynamic_stack).then_some(descriptor.private_segment_fixed_size))
 }
 
-/// The output that the case should give.
+/// Runs the reference in the IR interpreter, and returns the output that the case should give.
 pub fn interpret(case: &Case) -> Result<Vec<u8>, String> {
     let text = case.text(Flavour::Reference);
-    let render = |fault: wavesmith::Diagnostic| fault.render("reference", text.as_bytes());
+    let render = |error: wavesmith::Diagnostic| error.render("reference", text.as_bytes());
     let module = wavesmith::read(text.as_bytes()).map_err(render)?;
     let mut interpreter = Interpreter::new(&module).map_err(render)?;
-    interpreter.fuel = BUDGET;
+    interpreter.fuel = INSTRUCTION_BUDGET;
     let mut buffer = |contents: &[u8]| {
         let address = interpreter.memory.allocate(contents.len() as u64)?.into();
-        interpreter
-            .memory
-            .bytes(address, contents.len() as u64)?
-            .iter_mut()
-            .zip(contents)
-            .for_each(|(to, &byte)| *to = Some(byte));
+        let bytes = interpreter.memory.bytes(address, contents.len() as u64)?;
+        for (slot, &byte) in bytes.iter_mut().zip(contents) {
+            *slot = Some(byte);
+        }
         Ok::<u128, String>(address)
     };
-    let (output, input) = (buffer(&vec![0; case.output_bytes()])?, buffer(&case.input)?);
+    let output = buffer(&vec![0; case.output_bytes()])?;
+    let input = buffer(&case.input)?;
     let function = module.declarations.find_global("k").ok_or("there is no @k")?;
     for id in 0..case.work_items {
         let arguments = [output, input, case.uniforms[0].into(), case.uniforms[1].into(), id.into()].map(Datum::Bits);
@@ -129,7 +135,7 @@ pub fn interpret(case: &Case) -> Result<Vec<u8>, String> {
 fn compile(text: &str, target: Target, level: Level, verify: bool) -> Result<Vec<u8>, wavesmith::Diagnostic> {
     let mut module = wavesmith::read(text.as_bytes())?;
     let options = Options {
-        optimise: level != Level::Generator { optimise: false },
+        optimise: level != Level::CodeGenerator { optimise: false },
         hooks: Hooks { verify, ..Hooks::default() },
         ..Options::new(target, FileType::CodeObject)
     };
@@ -145,7 +151,11 @@ pub fn emulate(case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::E
 }
 
 fn emulator(case: &Case) -> Emulator {
-    Emulator::new(EmulatorOptions { checks: true, instruction_budget: BUDGET, seed: case.uniforms[0].into() })
+    Emulator::new(EmulatorOptions {
+        checks: true,
+        instruction_budget: INSTRUCTION_BUDGET,
+        seed: case.uniforms[0].into(),
+    })
 }
 
 fn launch(mut device: Emulator, case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {

@@ -1,9 +1,10 @@
-//! Kernels of a given number of instructions, in the shapes on which compilers grow faster than their input.
+//! Kernels of a given number of instructions, in shapes on which compile time tends to grow faster than the input.
 //!
 //! Each is `@k`, whose work-items each read and write their own words of one buffer.
 
 use std::fmt::Write;
 
+/// A shape's name, and the function that writes a module of about that many instructions.
 pub type Shape = (&'static str, fn(usize) -> String);
 
 pub const SHAPES: [Shape; 8] = [
@@ -17,11 +18,11 @@ pub const SHAPES: [Shape; 8] = [
     ("many-kernels", many_kernels),
 ];
 
-/// How many words from `%own` on belong to a work-item.
+/// How many words of the buffer each work-item owns, starting at `%own`.
 pub const OWN_WORDS: usize = 1 << 15;
 const LIVE_VALUES: usize = 1000;
 
-/// A kernel whose body starts with `%own`, and with its first word in `%v0`.
+/// Wraps `body` in a kernel that has defined `%own`, and has loaded the first word there into `%v0`.
 fn kernel(name: &str, body: &str) -> String {
     format!(
         "define amdgpu_kernel void @{name}(ptr addrspace(1) noalias %data) \"amdgpu-flat-work-group-size\"=\"1,256\" {{
@@ -39,7 +40,7 @@ fn module(kernels: &str) -> String {
     format!("target triple = \"amdgcn-amd-amdhsa\"\ndeclare i32 @llvm.amdgcn.workitem.id.x()\n{kernels}")
 }
 
-/// The pieces for 1 to `count`, each of which is also given the number before.
+/// Concatenates `piece(n, n - 1)` for each `n` from 1 to `count`.
 fn repeat(count: usize, piece: impl Fn(usize, usize) -> String) -> String {
     (1..=count).map(|number| piece(number, number - 1)).collect()
 }
@@ -73,14 +74,14 @@ fn straight_line(size: usize) -> String {
 
 fn diamonds(size: usize) -> String {
     let diamond = |n, before| {
-        let place = word(&format!("p{n}"), n);
+        let pointer = word(&format!("p{n}"), n);
         format!(
             "  %bit{n} = and i32 %v{before}, {}
   %is{n} = icmp eq i32 %bit{n}, 0
   br i1 %is{n}, label %then{n}, label %else{n}
 then{n}:
   %t{n} = mul i32 %v{before}, {}
-{place}  store i32 %t{n}, ptr addrspace(1) %p{n}
+{pointer}  store i32 %t{n}, ptr addrspace(1) %p{n}
   br label %join{n}
 else{n}:
   %e{n} = xor i32 %v{before}, {n}
@@ -195,7 +196,7 @@ fn loads_and_stores(size: usize) -> String {
     module(&kernel("k", &repeat(count, copy)))
 }
 
-/// Rounds in which each of a thousand values is mixed with a far one.
+/// Keeps [`LIVE_VALUES`] values live at once, and mixes each with one that was defined long before.
 fn many_live(size: usize) -> String {
     let count = size / 2;
     let value = |n: usize, before: usize| match n.checked_sub(LIVE_VALUES + 1) {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use wavesmith_fuzz::{Case, check, generate, generate_with_ballots};
 
-/// Taken in turn, each with its wave size: one of each family, and the usual one twice.
+/// The processors and wave sizes that the seeds use in turn. Each family occurs once, and gfx900 twice.
 const PROCESSORS: [(&str, u32); 16] = [
     ("gfx900", 64),
     ("gfx600", 64),
@@ -24,14 +24,14 @@ const PROCESSORS: [(&str, u32); 16] = [
 ];
 
 fn check_first_seeds(count: u64, generate: fn(u64, wavesmith::Target) -> Case) {
-    let fault_of = |seed: u64| {
+    let failure_of = |seed: u64| {
         let (processor, wave_size) = PROCESSORS[seed as usize % PROCESSORS.len()];
         let target: wavesmith::Target = processor.parse().unwrap();
         let target = target.in_mode(wave_size, target.processor.is_wgp_mode()).unwrap();
         Some(format!("{processor} in wave{wave_size}, seed {seed}: {}", check(&generate(seed, target), target).err()?))
     };
-    let faults: Vec<String> = (0..count).into_par_iter().filter_map(fault_of).collect();
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    let failures: Vec<String> = (0..count).into_par_iter().filter_map(failure_of).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]

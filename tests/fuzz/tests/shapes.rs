@@ -1,4 +1,5 @@
-//! The kernels on which growth is measured are compiled right, also where few registers make their masks spill to memory.
+//! The kernels of the growth benchmark compile correctly, also when so few registers are allowed that lane masks spill
+//! to memory.
 
 use rayon::prelude::*;
 use wavesmith::{FileType, Options};
@@ -21,14 +22,16 @@ fn interpret(text: &str, data: &[u8]) -> Vec<u8> {
     let mut interpreter = Interpreter::new(&module).unwrap();
     let address = interpreter.memory.allocate(data.len() as u64).unwrap().into();
     let bytes = interpreter.memory.bytes(address, data.len() as u64).unwrap();
-    bytes.iter_mut().zip(data).for_each(|(to, &byte)| *to = Some(byte));
+    for (to, &byte) in bytes.iter_mut().zip(data) {
+        *to = Some(byte);
+    }
     for id in 0..WORK_ITEMS {
         interpreter.call(module.declarations.find_global("k").unwrap(), id, &[Datum::Bits(address)]).unwrap();
     }
     interpreter.memory.bytes(address, data.len() as u64).unwrap().iter().map(|byte| byte.unwrap()).collect()
 }
 
-/// Also gives the bytes of scratch.
+/// Compiles and runs a kernel. Returns its buffer afterwards, and its bytes of scratch.
 fn emulate(text: &str, processor: &str, data: &[u8]) -> (Vec<u8>, u32) {
     let mut module = wavesmith::read(text.as_bytes()).unwrap();
     let hooks = Hooks { verify: true, ..Hooks::default() };
@@ -36,7 +39,8 @@ fn emulate(text: &str, processor: &str, data: &[u8]) -> (Vec<u8>, u32) {
     wavesmith::optimise(&mut module, 2, &options).unwrap();
     let code = CodeObject::parse(&wavesmith::generate(&mut module, &options).unwrap()).unwrap();
     let scratch = code.kernel(Some("k")).unwrap().descriptor.private_segment_fixed_size;
-    let (device, mut found) = (&mut Emulator::default(), data.to_vec());
+    let device = &mut Emulator::default();
+    let mut found = data.to_vec();
     let program = Program::load(device, code).unwrap();
     let buffer = device.allocate("the data", data, Protection::ReadWrite).unwrap();
     program.launch(device, Some("k"), &Launch::new(&[WORK_ITEMS]), &[KernelArgument::Buffer(buffer)]).unwrap();
@@ -48,7 +52,8 @@ fn emulate(text: &str, processor: &str, data: &[u8]) -> (Vec<u8>, u32) {
 fn each_shape_agrees_with_the_interpreter() {
     let data = data();
     SHAPES.par_iter().for_each(|&(name, write)| {
-        let (text, group) = (write(SIZE), "\"amdgpu-flat-work-group-size\"");
+        let text = write(SIZE);
+        let group = "\"amdgpu-flat-work-group-size\"";
         let cramped = text.replace(group, &format!("\"amdgpu-num-vgpr\"=\"16\" {group}"));
         let expected = interpret(&text, &data);
         assert!(expected != data, "{name} does nothing");
@@ -66,7 +71,8 @@ fn each_shape_agrees_with_the_interpreter() {
 
 #[test]
 fn a_deep_nest_jumps_beyond_the_reach_of_a_branch() {
-    let (data, text) = (data(), wavesmith_fuzz::shapes::nested(4 * SIZE));
+    let data = data();
+    let text = wavesmith_fuzz::shapes::nested(4 * SIZE);
     let options = Options::new("gfx900".parse().unwrap(), FileType::Assembly);
     let assembly = wavesmith::generate(&mut wavesmith::read(text.as_bytes()).unwrap(), &options).unwrap();
     assert!(String::from_utf8(assembly).unwrap().contains("s_setpc_b64 vcc"));

@@ -30,15 +30,19 @@ const INVALID_ARGUMENT: Status = 0x1001;
 const OUT_OF_RESOURCES: Status = 0x1008;
 const EXCEPTION: Status = 0x1016;
 
+const SYSTEM_INFO_TIMESTAMP_FREQUENCY: u32 = 3;
+
 type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> Status;
 
 #[derive(Default)]
 struct State {
-    starts: u32,
+    /// How many calls of `hsa_init` have not yet been matched by `hsa_shut_down`.
+    init_count: u32,
     calls: u64,
     last_handle: u64,
     emulator: Emulator,
     allocations: BTreeMap<u64, memory::Allocation>,
+    /// The address and size of each code object reader's file.
     readers: BTreeMap<u64, (usize, usize)>,
     executables: BTreeMap<u64, executables::Executable>,
     signals: BTreeMap<u64, i64>,
@@ -51,6 +55,7 @@ fn state() -> MutexGuard<'static, State> {
     STATE.lock().unwrap()
 }
 
+/// The value of the environment variable `STAND_IN_{name}`.
 fn setting(name: &str) -> Option<String> {
     std::env::var(format!("STAND_IN_{name}")).ok()
 }
@@ -61,49 +66,51 @@ impl State {
         self.last_handle
     }
 
-    /// Counts a call, and gives the status that it is to have.
-    fn count(&mut self) -> Status {
+    /// Counts a call. Returns a failure if it is the one that `STAND_IN_FAILS` names.
+    fn count_call(&mut self) -> Status {
         self.calls += 1;
         if setting("FAILS") == Some(self.calls.to_string()) { OUT_OF_RESOURCES } else { SUCCESS }
     }
 }
 
-/// Does the work unless this is the call that fails.
-fn attempt(work: impl FnOnce(&mut State) -> Status) -> Status {
+/// Runs the body of an API function, unless this is the call that is to fail.
+fn fallible_call(work: impl FnOnce(&mut State) -> Status) -> Status {
     let mut state = state();
-    assert!(state.starts > 0, "the runtime is not started");
-    match state.count() {
+    assert!(state.init_count > 0, "the runtime is not started");
+    match state.count_call() {
         SUCCESS => work(&mut state),
         failure => failure,
     }
 }
 
-/// Does the work even if it then says that it failed, since a client can do no more than ask.
-fn release(work: impl FnOnce(&mut State)) -> Status {
+/// Runs the body of an API function that frees something. It does so even in the call that is to fail, since a client
+/// cannot do more than ask.
+fn releasing_call(work: impl FnOnce(&mut State)) -> Status {
     let mut state = state();
-    assert!(state.starts > 0, "the runtime is not started");
+    assert!(state.init_count > 0, "the runtime is not started");
     work(&mut state);
-    state.count()
+    state.count_call()
 }
 
-unsafe fn give<T>(place: *mut c_void, value: T) -> Status {
-    unsafe { place.cast::<T>().write(value) };
+/// Stores the result of an API function through its output pointer.
+unsafe fn write_result<T>(destination: *mut c_void, value: T) -> Status {
+    unsafe { destination.cast::<T>().write(value) };
     SUCCESS
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_init() -> Status {
     let mut state = state();
-    let status = state.count();
-    state.starts += u32::from(status == SUCCESS);
+    let status = state.count_call();
+    state.init_count += u32::from(status == SUCCESS);
     status
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_shut_down() -> Status {
-    release(|state| {
-        state.starts -= 1;
-        if state.starts == 0 {
+    releasing_call(|state| {
+        state.init_count -= 1;
+        if state.init_count == 0 {
             let State { allocations, readers, executables, signals, queues, calls, .. } = state;
             let held = allocations.len() + readers.len() + executables.len() + signals.len() + queues.len();
             eprintln!("stand-in: {held} held after {calls} calls");
@@ -119,18 +126,18 @@ unsafe extern "C" fn hsa_status_string(status: Status, text: *mut *const c_char)
         EXCEPTION => c"HSA_STATUS_ERROR_EXCEPTION",
         _ => return INVALID_ARGUMENT,
     };
-    unsafe { give(text.cast(), name.as_ptr()) }
+    unsafe { write_result(text.cast(), name.as_ptr()) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hsa_system_get_info(attribute: u32, value: *mut c_void) -> Status {
-    assert_eq!(attribute, 3, "only the timestamps' frequency is known");
-    attempt(|_| unsafe { give(value, 1_000_000_000_u64) })
+    assert_eq!(attribute, SYSTEM_INFO_TIMESTAMP_FREQUENCY, "only the timestamps' frequency is known");
+    fallible_call(|_| unsafe { write_result(value, 1_000_000_000_u64) })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_register_system_event_handler(handler: Visitor<*const [u64; 4]>, data: usize) -> Status {
-    attempt(|state| {
+    fallible_call(|state| {
         state.event_handlers.push((handler, data));
         SUCCESS
     })

@@ -1,4 +1,4 @@
-//! What ROCm's loader needs of a file, beyond what `CodeObject::parse` does. `docs/gpu.md` gives the reasons.
+//! Checks what ROCm's loader needs of a file, beyond what `CodeObject::parse` checks. `docs/gpu.md` gives the reasons.
 
 use std::collections::HashSet;
 
@@ -7,6 +7,7 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use wavesmith_runtime::CodeObject;
 
+/// The relocations that the loader applies: `R_AMDGPU_ABS32_LO`, `ABS32_HI`, `ABS64`, `ABS32` and `RELATIVE64`.
 const RELOCATION_KINDS: [u32; 5] = [1, 2, 3, 6, 13];
 
 pub fn require_loadable(file: &[u8], code: &CodeObject) {
@@ -26,7 +27,8 @@ pub fn require_loadable(file: &[u8], code: &CodeObject) {
     assert!(notes.any(|mut notes| notes.next().unwrap().is_some()), "no segment holds the metadata");
 
     for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
-        let (table, mut names) = (sections.symbols(Little, file, kind).unwrap(), HashSet::new());
+        let table = sections.symbols(Little, file, kind).unwrap();
+        let mut names = HashSet::new();
         for (index, symbol) in
             table.enumerate().filter(|(_, symbol)| !symbol.is_local() && symbol.st_type() == elf::STT_OBJECT)
         {

@@ -7,8 +7,6 @@ use wavesmith_imports::find_cycles;
 
 /// The packages that still have cycles.
 const EXEMPT: &[&str] = &[
-    // These are being untangled.
-    "wavesmith-judges",
     // Waits for the machine pipeline's new layers.
     "wavesmith-backend-gcn",
 ];

@@ -1,29 +1,36 @@
-//! Our assembly text and our object say the same, as LLVM's assembler reads them; its other tools take the object.
+//! Checks that `llvm-mc` assembles our assembly text to the same object that we emit directly, and that LLVM's other
+//! tools accept that object.
 
-use crate::Options;
-use crate::compiler::llc_refusal;
-use crate::corpus::{Module, USUAL_SETS};
-use crate::tools::{self, llvm, output};
-use anyhow::{Context, Result, bail, ensure};
-use object::{Object, ObjectSection, ObjectSymbol};
-use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use object::{Object, ObjectSection, ObjectSymbol};
+use rayon::prelude::*;
 use wavesmith_isa::KernelDescriptor;
 
+use crate::Options;
+use crate::compiler::llc_refusal;
+use crate::corpus::{DEFAULT_SETS, Module};
+use crate::tools::{self, llvm, output};
+
 pub fn judge(options: &Options) -> Result<bool> {
-    let (binary, mut passed) = (tools::wavesmith(false)?, true);
+    let (binary, mut passed) = (tools::wavesmith()?, true);
     check(&binary, options.level, &odd_names()?).context("with odd names")?;
-    for set in options.selection.sets_or(&USUAL_SETS) {
+    for set in options.selection.sets_or(&DEFAULT_SETS) {
         let modules = options.selection.modules(set)?;
         let results: Vec<_> = modules.par_iter().map(|module| check(&binary, options.level, module)).collect();
         let (mut unsupported, mut failed) = (0, 0);
-        for (module, error) in modules.iter().zip(results).filter_map(|(module, result)| Some((module, result.err()?)))
-        {
+        for (module, result) in modules.iter().zip(results) {
+            let Err(error) = result else { continue };
             let is_unsupported = tools::is_unsupported(&error) || llc_refusal(module).is_some();
             println!("{} {set}/{}: {error:#}", if is_unsupported { "unsupported" } else { "ERROR" }, module.name);
-            *if is_unsupported { &mut unsupported } else { &mut failed } += 1;
+            if is_unsupported {
+                unsupported += 1;
+            } else {
+                failed += 1;
+            }
         }
         let agreed = modules.len() - unsupported - failed;
         println!(
@@ -52,7 +59,7 @@ fn odd_names() -> Result<Module> {
         asks_for_wave64: false,
         set: "own".into(),
         name: "odd-names".into(),
-        processor: crate::corpus::USUAL_PROCESSOR.into(),
+        processor: crate::corpus::DEFAULT_PROCESSOR.into(),
         source: ir.clone(),
         ir,
     })
@@ -60,8 +67,9 @@ fn odd_names() -> Result<Module> {
 
 fn check(binary: &Path, level: u8, module: &Module) -> Result<()> {
     let folder = tools::work_directory(&format!("assembly/{}/{}", module.processor, module.set))?;
-    let [text, ours] = ["s", "o"].map(|ending| folder.join(format!("{}.{ending}", module.name)));
-    let (level, processor) = (format!("-O{level}"), format!("-mcpu={}", module.processor));
+    let [text, ours] = ["s", "o"].map(|extension| folder.join(format!("{}.{extension}", module.name)));
+    let level = format!("-O{level}");
+    let processor = format!("-mcpu={}", module.processor);
     for (kind, path) in [("-filetype=asm", &text), ("-filetype=obj", &ours)] {
         let flags = ["llc", "-verify-machineinstrs", &level, &processor, kind, "-o"];
         output(Command::new(binary).args(flags).arg(path).arg(&module.ir))?;
@@ -69,9 +77,9 @@ fn check(binary: &Path, level: u8, module: &Module) -> Result<()> {
     compare_with_llvm_mc(&text, &ours, &module.processor)
 }
 
-/// Holds our object for a text against `llvm-mc`'s, and links it.
+/// Compares our object with the one that `llvm-mc` makes of `text`, and checks that `ld.lld` links it.
 pub fn compare_with_llvm_mc(text: &Path, ours: &Path, processor: &str) -> Result<()> {
-    let [theirs, linked] = ["mc.o", "hsaco"].map(|ending| ours.with_extension(ending));
+    let [theirs, linked] = ["mc.o", "hsaco"].map(|extension| ours.with_extension(extension));
     let flags = ["-triple=amdgcn-amd-amdhsa", "-mcpu", processor, "-filetype=obj", "-o"];
     output(llvm("llvm-mc").args(flags).arg(&theirs).arg(text))?;
     ensure!(
@@ -81,11 +89,13 @@ pub fn compare_with_llvm_mc(text: &Path, ours: &Path, processor: &str) -> Result
         theirs.display()
     );
     output(llvm("ld.lld").arg("-shared").arg(ours).arg("-o").arg(&linked))?;
-    let (ours, theirs) = (Contents::read(ours)?, Contents::read(&theirs)?);
+    let ours = Contents::read(ours)?;
+    let theirs = Contents::read(&theirs)?;
     if let Some(index) =
         (0..ours.words.len().max(theirs.words.len())).find(|&at| ours.words.get(at) != theirs.words.get(at))
     {
-        let (our_word, their_word) = (ours.words.get(index), theirs.words.get(index));
+        let our_word = ours.words.get(index);
+        let their_word = theirs.words.get(index);
         bail!("at .text+{:#x} we have {our_word:08x?}, and llvm-mc has {their_word:08x?}", 4 * index);
     }
     ensure!(ours.descriptors == theirs.descriptors, "the kernel descriptors differ from llvm-mc's");
@@ -99,8 +109,9 @@ fn metadata(object: &Path) -> Result<String> {
     Ok(notes[start.context("llvm-readobj finds no valid metadata")?..].to_owned())
 }
 
+/// The parts of an object that are compared.
 struct Contents {
-    /// Of every section of code, in order.
+    /// The dwords of all the code sections, in order.
     words: Vec<u32>,
     descriptors: BTreeMap<String, Vec<u8>>,
 }

@@ -1,23 +1,27 @@
-//! No attribute is silently ignored: whatever one changes in llc's descriptor, metadata or section, it changes alike in
-//! ours, or we refuse it. The names come from LLVM's own lists, so a new one is found without a change here.
+//! Checks that no function attribute is silently ignored. If one changes llc's descriptor, metadata or section, it must
+//! change ours in the same way, or we must refuse it. The names come from LLVM's own lists, so a new one is found
+//! without a change here.
 
-use crate::tools::{self, llvm, output};
-use crate::{Options, descriptors};
-use anyhow::{Context, Result};
-use object::{Object, ObjectSection, ObjectSymbol};
-use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
+
+use anyhow::{Context, Result};
+use object::{Object, ObjectSection, ObjectSymbol};
+use rayon::prelude::*;
 use wavesmith_isa::Target;
+
+use crate::tools::{self, llvm, output};
+use crate::{Options, descriptors};
 
 const USAGE: &str = "/usr/share/doc/llvm-22-doc/html/_sources/AMDGPUUsage.rst.txt";
 const PROCESSORS: [&str; 2] = ["gfx90a", "gfx1100"];
 /// Each string attribute is tried with each of these. llc refuses those that make no sense.
 const VALUES: [&str; 8] = ["", "true", "false", "16", "64,128", "2,2,2", "preserve-sign", "positive-zero"];
-/// What neither list names.
+/// Attributes that are in neither `Attributes.td` nor `AMDGPUUsage`.
 const OTHERS: [&str; 5] =
     ["section \".text.own\"", "\"device-init\"", "\"device-fini\"", "\"runtime-handle\"=\"h\"", "align 1024"];
+/// The target features that are tried in `target-features`, both on and off.
 const MODES: [&str; 8] = [
     "cumode",
     "enable-flat-scratch",
@@ -29,18 +33,20 @@ const MODES: [&str; 8] = [
     "wavefrontsize64",
 ];
 
+/// The properties of a compiled kernel, by name.
 type Facts = BTreeMap<String, String>;
 
 fn quoted_after<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
     line.split_once(marker)?.1.strip_prefix('"')?.split('"').next()
 }
 
-/// Each attribute as it is written after a function's parameters.
+/// All the attributes to try, each as it is written after a function's parameters.
 fn attributes() -> Result<BTreeSet<String>> {
     let headers = output(llvm("llvm-config").arg("--includedir"))?;
     let table = Path::new(headers.trim()).join("llvm/IR/Attributes.td");
     let read = |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
-    let (table, usage) = (read(&table)?, read(USAGE.as_ref())?);
+    let table = read(&table)?;
+    let usage = read(USAGE.as_ref())?;
     let flags = table.lines().filter(|line| line.contains("FnAttr")).filter_map(|line| quoted_after(line, "EnumAttr<"));
     let generic =
         table.lines().filter_map(|line| quoted_after(line, "StrBoolAttr<").or(quoted_after(line, "StrAttr<")));
@@ -54,14 +60,15 @@ fn attributes() -> Result<BTreeSet<String>> {
 }
 
 pub fn judge(options: &Options) -> Result<bool> {
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("attributes")?);
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory("attributes")?;
     let (all, mut is_right) = (attributes()?, true);
     for processor in &PROCESSORS[..if options.selection.sample { 1 } else { PROCESSORS.len() }] {
         let probe =
             |number, attribute: &str| Probe::new(&folder.join(format!("{processor}-{number}")), processor, attribute);
         let plain = probe(0, "")?;
-        let (ours_plain, theirs_plain) =
-            (plain.facts(Command::new(&binary).arg("llc"))?, plain.facts(&mut llvm("llc"))?);
+        let ours_plain = plain.facts(Command::new(&binary).arg("llc"))?;
+        let theirs_plain = plain.facts(&mut llvm("llc"))?;
         let verdict = |(number, attribute): (usize, &String)| -> Result<Verdict> {
             let probe = probe(number + 1, attribute)?;
             let Ok(theirs) = probe.facts(&mut llvm("llc")) else { return Ok(Verdict::NoEffect) };
@@ -91,9 +98,9 @@ pub fn judge(options: &Options) -> Result<bool> {
             }
         }
         let count = |wanted: Verdict| verdicts.iter().filter(|&verdict| *verdict == wanted).count();
-        let [honoured, refused, idle] = [Verdict::Honoured, Verdict::Refused, Verdict::NoEffect].map(count);
+        let [honoured, refused, without_effect] = [Verdict::Honoured, Verdict::Refused, Verdict::NoEffect].map(count);
         println!(
-            "attributes, {processor}: of {}, {honoured} are honoured, {refused} refused, and {idle} have no effect in llc",
+            "attributes, {processor}: of {}, {honoured} are honoured, {refused} refused, and {without_effect} have no effect in llc",
             all.len()
         );
         is_right &= honoured > 0;
@@ -131,7 +138,7 @@ impl Probe {
         Ok(Probe { stem: stem.to_owned(), target: processor.parse()? })
     }
 
-    /// All that the object says of the kernel, but for its counts of registers.
+    /// Compiles the kernel, and returns all that the object says about it except its register counts.
     fn facts(&self, llc: &mut Command) -> Result<Facts> {
         let path = self.stem.with_extension("o");
         let flags = [&format!("-mcpu={}", self.target), "-filetype=obj", "-o"];

@@ -1,14 +1,16 @@
-//! Bitcode reads as the text that `llvm-dis` makes of it.
+//! Checks that reading bitcode gives the same module as reading the text that `llvm-dis` makes of it.
 
-use crate::corpus::USUAL_SETS;
-use crate::tools::{self, llvm, output};
-use crate::{Options, llvm_tests};
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use std::path::{Path, PathBuf};
 use wavesmith_frontend::{parse, print_module, verify};
 
-/// LLVM rewrites this as it reads bitcode, so `llvm-dis` shows what a file holds only after one round through it.
+use crate::corpus::DEFAULT_SETS;
+use crate::tools::{self, llvm, output};
+use crate::{Options, llvm_tests};
+
+/// LLVM upgrades this attribute when it reads bitcode, so such a file is first passed through `opt` once.
 const UPGRADED_ON_READING: &str = "amdgpu-unsafe-fp-atomics";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,7 +24,7 @@ enum Verdict {
 
 pub fn judge(options: &Options) -> Result<bool> {
     let mut paths = Vec::new();
-    for set in options.selection.sets_or(&USUAL_SETS) {
+    for set in options.selection.sets_or(&DEFAULT_SETS) {
         paths.extend(options.selection.modules(set)?.into_iter().map(|module| module.ir));
     }
     paths.extend(llvm_tests::files(&options.selection, "", &["ll"])?);
@@ -34,10 +36,10 @@ pub fn judge(options: &Options) -> Result<bool> {
     };
     let verdicts: Vec<Option<Verdict>> = paths.par_iter().enumerate().map(judge).collect();
     let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count();
-    let [same, readable, left, wrong] =
+    let [same, readable, not_compared, wrong] =
         [Some(Verdict::Same), Some(Verdict::Readable), Some(Verdict::NotCompared), None].map(count);
     println!(
-        "bitcode: {same} read as their text, {readable} with line tables only, {wrong} differ, {left} not compared"
+        "bitcode: {same} read as their text, {readable} with line tables only, {wrong} differ, {not_compared} not compared"
     );
     Ok(wrong == 0 && same > 0)
 }
@@ -48,7 +50,8 @@ pub fn reprint(source: &[u8]) -> Result<String> {
     Ok(print_module(&module))
 }
 
-/// Without what `llvm-dis` changes: it orders types and comdats by first use, and fills in the header.
+/// The lines of a module, normalised for what `llvm-dis` changes: it orders types and comdats by first use, and fills
+/// in the header.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     let is_header = |line: &str| line.starts_with("target datalayout") || line.starts_with("source_filename");
     let kept = text.lines().filter(|line| !line.is_empty() && !is_header(line));
@@ -58,7 +61,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn compare(path: &Path, stem: &Path) -> Result<Verdict> {
-    let [bitcode, printed] = ["bc", "ll"].map(|ending| stem.with_extension(ending));
+    let [bitcode, printed] = ["bc", "ll"].map(|extension| stem.with_extension(extension));
     if output(llvm("llvm-as").arg(path).arg("-o").arg(&bitcode)).is_err() {
         return Ok(Verdict::NotCompared);
     }
@@ -72,7 +75,9 @@ fn compare(path: &Path, stem: &Path) -> Result<Verdict> {
         std::fs::write(&printed, found)?;
         output(llvm("llvm-as").arg(&printed).arg("--disable-output"))?;
         Verdict::Readable
-    } else if let Some((found, expected)) = lines(&found).zip(lines(&expected)).find(|pair| pair.0 != pair.1) {
+    } else if let Some((found, expected)) =
+        lines(&found).zip(lines(&expected)).find(|(found, expected)| found != expected)
+    {
         bail!("\n  bitcode: {found:.300}\n  text:    {expected:.300}");
     } else {
         Verdict::Same

@@ -1,11 +1,13 @@
-//! `clang-offload-bundler` and we read each other's bundles, we read those in Debian's rocRAND, and the example that
-//! loads one through HIP compiles.
+//! Checks that we and `clang-offload-bundler` read each other's bundles, that we read those in Debian's rocRAND, and
+//! that the example which loads one through HIP compiles.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
 
 use crate::Options;
 use crate::tools::{self, INSTALL, llvm, output};
-use anyhow::{Context, Result, ensure};
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
 const TARGETS: [&str; 3] = ["gfx900", "gfx90a:xnack-", "gfx1100"];
 const HOST_ID: &str = "host-x86_64-unknown-linux-gnu-";
@@ -13,7 +15,7 @@ const DEVICE_ID_PREFIX: &str = "hipv4-amdgcn-amd-amdhsa--";
 const SOURCE: &str =
     "extern \"C\" __attribute__((global)) void triple(int *data) { data[__builtin_amdgcn_workitem_id_x()] *= 3; }";
 
-struct Bench {
+struct Fixture {
     binary: PathBuf,
     folder: PathBuf,
 }
@@ -23,9 +25,9 @@ pub fn judge(options: &Options) -> Result<bool> {
         Path::new(llvm("clang-offload-bundler").get_program()).exists(),
         "clang-offload-bundler is missing; {INSTALL}"
     );
-    let bench = Bench { binary: tools::wavesmith(false)?, folder: tools::work_directory("bundles")? };
-    std::fs::write(bench.folder.join("triple.hip"), SOURCE)?;
-    let results = [bench.exchange(), bench.rocrand(options.selection.sample), bench.host_example()];
+    let fixture = Fixture { binary: tools::wavesmith()?, folder: tools::work_directory("bundles")? };
+    std::fs::write(fixture.folder.join("triple.hip"), SOURCE)?;
+    let results = [fixture.exchange(), fixture.rocrand(options.selection.sample), fixture.host_example()];
     for result in &results {
         match result {
             Ok(finding) => println!("bundles: {finding}"),
@@ -35,7 +37,7 @@ pub fn judge(options: &Options) -> Result<bool> {
     Ok(results.iter().all(Result::is_ok))
 }
 
-impl Bench {
+impl Fixture {
     fn run(&self, mut command: Command, arguments: &str) -> Result<String> {
         output(command.current_dir(&self.folder).args(arguments.split(' ')))
     }
@@ -90,7 +92,7 @@ impl Bench {
         Ok(format!("clang-offload-bundler unpacks ours and writes the same bytes; {} of clang's run", files.len() - 1))
     }
 
-    /// Without what it depends on.
+    /// Downloads and unpacks a Debian package, without its dependencies.
     fn unpack_package(&self, name: &str) -> Result<PathBuf> {
         let root = self.folder.join(name);
         if !root.exists() {
@@ -129,7 +131,8 @@ impl Bench {
     }
 
     fn host_example(&self) -> Result<String> {
-        let (headers, library) = (self.unpack_package("libamdhip64-dev")?, self.unpack_package("libamdhip64-5")?);
+        let headers = self.unpack_package("libamdhip64-dev")?;
+        let library = self.unpack_package("libamdhip64-5")?;
         let mut files = walkdir::WalkDir::new(library).into_iter().flatten();
         let library =
             files.find(|file| file.file_name() == "libamdhip64.so.5").context("libamdhip64-5 has no library")?;

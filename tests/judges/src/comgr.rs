@@ -1,19 +1,21 @@
-//! AMD's comgr, through which HIP and OpenCL read code objects, finds in ours what we put there.
+//! Checks that AMD's comgr, through which HIP and OpenCL read code objects, finds in ours what we put there.
 
-use crate::tools::{self, llvm, output};
-use anyhow::{Context, Result, ensure};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
 use wavesmith_isa::{KernelDescriptor, Target};
 use wavesmith_runtime::{Bundle, CodeObject};
 
-/// Debian's is too old for code object version 5.
+use crate::tools::{self, llvm, output};
+
+/// The conda-forge package of comgr. Debian's is too old for code object version 5.
 const PACKAGE: &str = "rocm-comgr=6.3.3";
 const TARGETS: &str =
     "gfx803,gfx900:xnack-,gfx906:sramecc+:xnack-,gfx90a:xnack+,gfx90a:xnack-,gfx942,gfx1030,gfx1100,gfx1201";
 const ISA_PREFIX: &str = "amdgcn-amd-amdhsa--";
-/// They need no device library, so that any processor will do.
+/// Kernels that need no device library, so that they compile for any processor.
 const SOURCES: [(&str, &str); 2] = [
     ("fill.cl", "kernel void fill(global int *out, int value) { out[__builtin_amdgcn_workitem_id_x()] = value; }"),
     (
@@ -24,7 +26,8 @@ const SOURCES: [(&str, &str); 2] = [
 ];
 
 pub fn judge() -> Result<bool> {
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("comgr")?);
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory("comgr")?;
     let result = check(&binary, &folder, &build_reader(&folder)?);
     match &result {
         Ok(count) => println!("comgr: reads {count} code objects as we do, and finds each device's in our bundles"),
@@ -34,20 +37,24 @@ pub fn judge() -> Result<bool> {
 }
 
 fn build_reader(folder: &Path) -> Result<PathBuf> {
-    let (prefix, reader) = (folder.join("prefix"), folder.join("reader"));
+    let prefix = folder.join("prefix");
+    let reader = folder.join("reader");
     if !prefix.join("lib/libamd_comgr.so").exists() {
         let created =
             output(Command::new("micromamba").args(["create", "-qy", "-c", "conda-forge", PACKAGE, "-p"]).arg(&prefix));
         created.context("the suite comgr needs micromamba, to fetch conda-forge's rocm-comgr")?;
     }
-    let (source, prefix) = (tools::workspace().join("tests/judges/src/comgr.c"), prefix.display());
+    let source = tools::workspace().join("tests/judges/src/comgr.c");
+    let prefix = prefix.display();
     let paths = [format!("-I{prefix}/include"), format!("-L{prefix}/lib"), format!("-Wl,-rpath,{prefix}/lib")];
     output(llvm("clang").arg(source).args(paths).args(["-Wall", "-Werror", "-lamd_comgr", "-o"]).arg(&reader))?;
     Ok(reader)
 }
 
 fn check(binary: &Path, folder: &Path, reader: &Path) -> Result<usize> {
-    SOURCES.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?;
+    for (name, text) in SOURCES.iter() {
+        std::fs::write(folder.join(name), text)?;
+    }
     let compile = |flags: &str| -> Result<Vec<u8>> {
         output(Command::new(binary).current_dir(folder).args(["compile", "-o", "output"]).args(flags.split(' ')))?;
         Ok(std::fs::read(folder.join("output"))?)
@@ -55,7 +62,8 @@ fn check(binary: &Path, folder: &Path, reader: &Path) -> Result<usize> {
     let mut count = 0;
     let mut compare = |bytes: &[u8], target: &str| {
         std::fs::write(folder.join("entry"), bytes)?;
-        let (theirs, ours) = (output(Command::new(reader).arg(folder.join("entry")))?, describe(bytes, target)?);
+        let theirs = output(Command::new(reader).arg(folder.join("entry")))?;
+        let ours = describe(bytes, target)?;
         ensure!(theirs == ours, "for {target} it reads\n{theirs}but we wrote\n{ours}");
         count += 1;
         Ok(())
@@ -66,9 +74,10 @@ fn check(binary: &Path, folder: &Path, reader: &Path) -> Result<usize> {
         for target in TARGETS.split(',') {
             let entry = bundle.entry_for(&target.parse()?).context("an entry is missing")?;
             compare(entry.bytes, target)?;
-            let place = output(Command::new(reader).arg(folder.join("output")).arg(format!("{ISA_PREFIX}{target}")))?;
+            let location =
+                output(Command::new(reader).arg(folder.join("output")).arg(format!("{ISA_PREFIX}{target}")))?;
             let offset = entry.bytes.as_ptr().addr() - file.as_ptr().addr();
-            ensure!(place.trim() == format!("{offset} {}", entry.bytes.len()), "it finds {target} at {place}");
+            ensure!(location.trim() == format!("{offset} {}", entry.bytes.len()), "it finds {target} at {location}");
         }
     }
     compare(&compile("fill.cl --mcpu gfx11-generic")?, "gfx11-generic")?;
@@ -78,7 +87,7 @@ fn check(binary: &Path, folder: &Path, reader: &Path) -> Result<usize> {
     Ok(count)
 }
 
-/// What `comgr.c` is to print.
+/// The text that `comgr.c` should print for a code object.
 fn describe(bytes: &[u8], target: &str) -> Result<String> {
     let code_object = CodeObject::parse(bytes)?;
     ensure!(
@@ -87,7 +96,8 @@ fn describe(bytes: &[u8], target: &str) -> Result<String> {
     );
     let mut text = format!("{ISA_PREFIX}{target} {ISA_PREFIX}{target}\n");
     for kernel in &code_object.kernels {
-        let (metadata, size) = (&kernel.metadata, kernel.code_size.context("a kernel has no symbol")?);
+        let metadata = &kernel.metadata;
+        let size = kernel.code_size.context("a kernel has no symbol")?;
         writeln!(text, "{} code {size}\n{} data {}", metadata.name, metadata.symbol, KernelDescriptor::SIZE)?;
         let figures = [
             metadata.kernarg_segment_size,

@@ -1,11 +1,13 @@
 //! The two compilers whose code the emulator runs.
 
-use crate::corpus::{Module, USUAL_PROCESSOR};
-use crate::tools::{self, llvm, output};
-use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use anyhow::{Context, Result};
 use wavesmith_isa::{Features, Processor};
+
+use crate::corpus::{DEFAULT_PROCESSOR, Module};
+use crate::tools::{self, llvm, output};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Compiler {
@@ -15,11 +17,12 @@ pub enum Compiler {
 
 /// A compiler that is ready to run.
 pub struct Toolchain {
-    /// With the optimisation level, as `llc-O2`.
+    /// The compiler and the optimisation level, such as `llc-O2`.
     pub name: String,
     level: u8,
+    /// The path of our binary, or `None` for llc.
     wavesmith: Option<PathBuf>,
-    /// Compile piglit's OpenCL C, not the IR that clang has optimised.
+    /// Whether to compile piglit's OpenCL C, and not the IR that clang has optimised.
     takes_source: bool,
 }
 
@@ -27,7 +30,7 @@ impl Toolchain {
     pub fn new(compiler: Compiler, level: u8) -> Result<Self> {
         let (name, wavesmith) = match compiler {
             Compiler::Llc => ("llc", None),
-            Compiler::Wavesmith => ("wavesmith", Some(tools::wavesmith(false)?)),
+            Compiler::Wavesmith => ("wavesmith", Some(tools::wavesmith()?)),
         };
         Ok(Self { name: format!("{name}-O{level}"), level, wavesmith, takes_source: false })
     }
@@ -40,7 +43,8 @@ impl Toolchain {
         self.wavesmith.is_some()
     }
 
-    /// Holds `SET/NAME.hsaco`. llc's code lies with the corpus, and is kept until the module changes.
+    /// The folder in which code objects are kept as `SET/NAME.hsaco`. llc's are stored with the corpus, and reused
+    /// until the module changes.
     pub fn folder(&self, module: &Module) -> Result<PathBuf> {
         match self.wavesmith {
             Some(_) => tools::work_directory(&format!("{}/{}", self.name, module.variant())),
@@ -48,24 +52,26 @@ impl Toolchain {
         }
     }
 
-    /// Gives a code object's path.
+    /// Compiles a module, and returns the path of the code object.
     pub fn compile(&self, module: &Module) -> Result<PathBuf> {
         let folder = self.folder(module)?.join(&module.set);
         std::fs::create_dir_all(&folder)?;
         let linked = folder.join(format!("{}.hsaco", module.name));
-        let (level, processor) = (format!("-O{}", self.level), module.processor.as_str());
+        let level = format!("-O{}", self.level);
+        let processor = module.processor.as_str();
         let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         if let Some(binary) = &self.wavesmith {
             let mut compile = Command::new(binary);
-            match self.takes_source {
-                true => compile.arg("compile").arg(&module.source).args(crate::piglit::build_flags(module)?),
-                false => compile.arg("compile").arg(&module.ir),
+            if self.takes_source {
+                compile.arg("compile").arg(&module.source).args(module.piglit_build_flags()?)
+            } else {
+                compile.arg("compile").arg(&module.ir)
             };
             output(compile.arg("-o").arg(&linked).args(["--mcpu", processor, &level]))?;
         } else if modified(&linked) < modified(&module.ir) {
             // Several runs may share a corpus, so a file gets its name only once it is whole.
             let [object, fresh] =
-                ["o", "new"].map(|ending| linked.with_extension(format!("{}.{ending}", std::process::id())));
+                ["o", "new"].map(|extension| linked.with_extension(format!("{}.{extension}", std::process::id())));
             let mut llc = llvm("llc");
             llc.args(module.asks_for_wave64.then_some("-mattr=+wavefrontsize64"));
             output(llc.args([&level, "-mcpu", processor, "-filetype=obj", "-o"]).arg(&object).arg(&module.ir))
@@ -87,8 +93,9 @@ impl std::fmt::Display for LlcFails {
     }
 }
 
-/// Why a module does not count, if llc cannot compile it. The usual processor's are all known to compile. Where
-/// there are no images, llc still emits instructions for them, or drops them.
+/// The reason to exclude a module, if llc cannot compile it. All modules are known to compile for the default
+/// processor. On a processor without images llc still emits image instructions or drops them, so such modules are
+/// excluded too.
 pub fn llc_refusal(module: &Module) -> Option<String> {
     let uses_images = |source: String| ["read_image", "write_image"].iter().any(|call| source.contains(call));
     let lacks_images = Processor::named(&module.processor).is_ok_and(|processor| !processor.has(Features::IMAGES));
@@ -96,6 +103,6 @@ pub fn llc_refusal(module: &Module) -> Option<String> {
         return Some("the processor has no images".to_owned());
     }
     let compile = || Toolchain::new(Compiler::Llc, 2)?.compile(module);
-    let error = (module.processor != USUAL_PROCESSOR).then(compile)?.err().filter(|error| error.is::<LlcFails>())?;
+    let error = (module.processor != DEFAULT_PROCESSOR).then(compile)?.err().filter(|error| error.is::<LlcFails>())?;
     format!("{error:#}").lines().next().map(|line| line.chars().take(160).collect())
 }

@@ -1,22 +1,24 @@
-//! The corpus: other people's kernels as LLVM IR, built on demand and never committed.
+//! The corpus: third-party kernels as LLVM IR, built on demand and never committed.
 
-use crate::tools;
-use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
 use wavesmith_isa::Processor;
 
+use crate::tools;
+
 /// The sets that a suite takes when none is named.
-pub const USUAL_SETS: [&str; 8] =
+pub const DEFAULT_SETS: [&str; 8] =
     ["piglit", "piglit-gen", "clblast", "darktable", "hashcat", "pocl", "rocprim", "rocrand"];
-/// Its corpus lies in the corpus's folder itself, and any other's in a folder of its name.
-pub const USUAL_PROCESSOR: &str = "gfx900";
+/// The corpus of this processor is at the top of the corpus folder. That of any other is in a subfolder of its name.
+pub const DEFAULT_PROCESSOR: &str = "gfx900";
 const SAMPLE_STEP: usize = 8;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Selection {
     /// A set of the corpus; `piglit-gen-rest` is the generated tests that `piglit-gen` leaves out
-    #[arg(long = "set", value_name = "SET", value_parser = [&USUAL_SETS[..], &["piglit-gen-rest"]].concat())]
+    #[arg(long = "set", value_name = "SET", value_parser = [&DEFAULT_SETS[..], &["piglit-gen-rest"]].concat())]
     pub sets: Vec<String>,
     /// Only the modules whose name contains this
     #[arg(long, value_name = "TEXT")]
@@ -29,14 +31,14 @@ pub struct Selection {
     pub asks_for_wave64: bool,
     #[arg(skip)]
     pub processor: Option<String>,
-    /// The IR as clang makes it for `-O2`, before any pass.
+    /// Whether to take the IR as clang makes it for `-O2`, before any pass.
     #[arg(skip)]
     pub is_unoptimised: bool,
 }
 
 pub struct Module {
     pub processor: String,
-    /// Its functions then have the feature `wavefrontsize64`.
+    /// Whether the module's functions have the feature `wavefrontsize64`.
     pub asks_for_wave64: bool,
     pub set: String,
     pub name: String,
@@ -50,7 +52,7 @@ fn variant_name(processor: &str, asks_for_wave64: bool) -> String {
 }
 
 impl Module {
-    /// The processor's name, with the wave size if that is not its usual one.
+    /// The processor's name, with the wave size if that is not its default.
     pub fn variant(&self) -> String {
         variant_name(&self.processor, self.asks_for_wave64)
     }
@@ -59,30 +61,45 @@ impl Module {
     pub fn corpus(&self) -> &Path {
         self.ir.ancestors().nth(2).expect("a module lies in a set of a corpus")
     }
+
+    /// The clang flags with which a piglit module of the corpus was built.
+    pub fn piglit_build_flags(&self) -> Result<Vec<String>> {
+        let source = std::fs::read_to_string(&self.source)?;
+        let setting = |key: &str| {
+            let value = source
+                .lines()
+                .rev()
+                .find_map(|line| line.trim_start().strip_prefix(key)?.trim_start().strip_prefix(':'));
+            value.and_then(|value| value.split('#').next()).unwrap_or_default().trim()
+        };
+        let version = if setting("clc_version_min") == "20" { "-cl-std=CL2.0" } else { "" };
+        let flags = format!("-w -Wno-incompatible-pointer-types -cl-std=CL1.2 {} {version}", setting("build_options"));
+        Ok(flags.split_whitespace().map(String::from).collect())
+    }
 }
 
 impl Selection {
     pub fn processor(&self) -> &str {
-        self.processor.as_deref().unwrap_or(USUAL_PROCESSOR)
+        self.processor.as_deref().unwrap_or(DEFAULT_PROCESSOR)
     }
 
-    /// Where waves always have 64 lanes, there is nothing to ask for.
+    /// Whether wave64 was asked for on a processor whose default is wave32.
     fn needs_wave64(&self) -> bool {
         self.asks_for_wave64 && Processor::named(self.processor()).is_ok_and(|processor| processor.wave_size != 64)
     }
 
-    /// As [`Module::variant`].
+    /// The [`Module::variant`] of the selected modules.
     pub fn variant(&self) -> String {
         variant_name(self.processor(), self.needs_wave64())
     }
 
-    /// Everything for the same processor.
-    pub fn widened(&self) -> Self {
+    /// The same processor and wave size, without the sets, the filter and the sampling.
+    pub fn unfiltered(&self) -> Self {
         Self { processor: self.processor.clone(), asks_for_wave64: self.asks_for_wave64, ..Self::default() }
     }
 
-    pub fn sets_or<'a>(&'a self, usual: &[&'a str]) -> Vec<&'a str> {
-        if self.sets.is_empty() { usual.to_vec() } else { self.sets.iter().map(String::as_str).collect() }
+    pub fn sets_or<'a>(&'a self, defaults: &[&'a str]) -> Vec<&'a str> {
+        if self.sets.is_empty() { defaults.to_vec() } else { self.sets.iter().map(String::as_str).collect() }
     }
 
     pub fn modules(&self, set: &str) -> Result<Vec<Module>> {
@@ -110,14 +127,16 @@ impl Selection {
         items.into_iter().step_by(if self.sample { SAMPLE_STEP } else { 1 }).collect()
     }
 
-    /// Gives the folder that holds `set`, and whether that has only the sample: for the other processors, a whole set
-    /// is not built just to take a sample of it.
+    /// Builds a set if it is missing. Returns the folder that holds it, and whether that has only the sample. For a
+    /// processor other than the default, a whole set is not built just to take a sample of it.
     fn build(&self, set: &str) -> Result<(PathBuf, bool)> {
-        let (top, processor, variant) = (folder()?, self.processor(), self.variant());
-        let whole = if processor == USUAL_PROCESSOR { top.clone() } else { top.join(&variant) };
+        let top = folder()?;
+        let processor = self.processor();
+        let variant = self.variant();
+        let whole = if processor == DEFAULT_PROCESSOR { top.clone() } else { top.join(&variant) };
         let whole = if self.is_unoptimised { whole.join("unoptimised") } else { whole };
         let is_built = |root: &Path| root.join(set).join("complete").exists();
-        let is_sample = self.sample && processor != USUAL_PROCESSOR && !self.is_unoptimised && !is_built(&whole);
+        let is_sample = self.sample && processor != DEFAULT_PROCESSOR && !self.is_unoptimised && !is_built(&whole);
         let root = if is_sample { top.join(format!("{variant}-sample")) } else { whole };
         if !is_built(&root) {
             eprintln!("building the set {set} in {}", root.display());

@@ -1,18 +1,20 @@
-//! For every processor and target id, the ELF header and the kernel descriptors of our code agree with llc's wherever
-//! they do not depend on how many registers, how much scratch or how many bytes the code happens to take.
+//! Checks that the ELF header and the kernel descriptors of our code agree with llc's on every processor and target id.
+//! The fields that depend on how many registers, how much scratch or how many bytes the code takes are left out.
 
-use crate::tools::{self, llvm, output};
-use anyhow::{Result, ensure};
-use object::{FileFlags, Object, ObjectSection, ObjectSymbol};
-use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
+
+use anyhow::{Result, ensure};
+use object::{FileFlags, Object, ObjectSection, ObjectSymbol};
+use rayon::prelude::*;
 use wavesmith_isa::{Features, KernelDescriptor, Processor, Target};
+
+use crate::tools::{self, llvm, output};
 
 const KERNELS: &str = include_str!("../../corpus/descriptors.ll");
 
-/// The processor alone, and with each setting that it takes, as `-mattr` spells them.
+/// The `-mattr` values to try on a processor: none, and each setting that it has.
 fn settings(processor: &Processor) -> Vec<&'static str> {
     let rows = [
         (Features::empty(), &[""][..]),
@@ -21,29 +23,33 @@ fn settings(processor: &Processor) -> Vec<&'static str> {
         (Features::THREAD_GROUP_SPLIT, &["+tgsplit"]),
         (Features::WAVE_MODES, &["+wavefrontsize64", "+cumode"]),
     ];
-    rows.into_iter().filter(|row| processor.has(row.0)).flat_map(|row| row.1.iter().copied()).collect()
+    rows.into_iter()
+        .filter(|&(feature, _)| processor.has(feature))
+        .flat_map(|(_, settings)| settings.iter().copied())
+        .collect()
 }
 
 pub fn judge() -> Result<bool> {
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("descriptors")?);
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory("descriptors")?;
     std::fs::write(folder.join("kernels.ll"), KERNELS)?;
     let cases: Vec<_> =
         Processor::all().iter().flat_map(|row| settings(row).into_iter().map(move |setting| (row, setting))).collect();
     let results: Vec<_> =
         cases.par_iter().map(|&(processor, setting)| compare(&binary, &folder, processor, setting)).collect();
-    for ((processor, setting), error) in
-        cases.iter().zip(&results).filter_map(|(case, result)| Some((case, result.as_ref().err()?)))
-    {
+    for ((processor, setting), result) in cases.iter().zip(&results) {
+        let Err(error) = result else { continue };
         println!("WRONG {} {setting}: {error:#}", processor.name);
     }
-    let (agreed, processors) = (results.iter().flatten().count(), Processor::all().len());
+    let agreed = results.iter().flatten().count();
+    let processors = Processor::all().len();
     println!("descriptors: {agreed} of {} targets of {processors} processors agree with llc's", cases.len());
     Ok(agreed == cases.len())
 }
 
 fn compare(binary: &Path, folder: &Path, processor: &'static Processor, setting: &str) -> Result<()> {
     let [ir, ours, theirs] =
-        ["ll", "o", "llc.o"].map(|ending| folder.join(format!("{}{setting}.{ending}", processor.name)));
+        ["ll", "o", "llc.o"].map(|extension| folder.join(format!("{}{setting}.{extension}", processor.name)));
     let cpu = format!("-mcpu={}", processor.name);
     // LLVM's attributor says which inputs each kernel needs, as it has in any IR from clang.
     output(llvm("opt").args([&cpu, "-passes=amdgpu-attributor", "-S", "-o"]).arg(&ir).arg(folder.join("kernels.ll")))?;
@@ -54,7 +60,8 @@ fn compare(binary: &Path, folder: &Path, processor: &'static Processor, setting:
     compile(&mut llvm("llc"), "-filetype=obj", &theirs)?;
     compile(Command::new(binary).arg("llc"), "-filetype=obj", &ours)?;
     let target = Target::new(processor);
-    let (ours, mut theirs) = (facts(&ours, &target)?, facts(&theirs, &target)?);
+    let ours = facts(&ours, &target)?;
+    let mut theirs = facts(&theirs, &target)?;
     if setting == "+tgsplit" {
         // AMDGPUUsage gives a split work-group no LDS. llc splits this kernel all the same, and we must not.
         theirs.insert("lds: COMPUTE_PGM_RSRC3 (word 11)".to_owned(), "0x0".to_owned());
@@ -68,6 +75,7 @@ fn compare(binary: &Path, folder: &Path, processor: &'static Processor, setting:
     Ok(())
 }
 
+/// The ELF header and each word of each kernel descriptor, by name, without the bits that may differ between compilers.
 pub fn facts(path: &Path, target: &Target) -> Result<BTreeMap<String, String>> {
     let bytes = std::fs::read(path)?;
     let file = object::File::parse(bytes.as_slice())?;
@@ -82,7 +90,8 @@ pub fn facts(path: &Path, target: &Target) -> Result<BTreeMap<String, String>> {
             data.unwrap_or_default().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
         ensure!(words.len() == KernelDescriptor::SIZE / 4, "the descriptor of {kernel} is cut short");
         for (index, word) in words.into_iter().enumerate() {
-            let (name, compared) = match index {
+            // The masks leave out the register counts, the offset of the AGPRs, and the size of the instruction prefetch.
+            let (name, mask) = match index {
                 0 => ("the size of LDS", u32::MAX),
                 1 => ("the size of scratch", 0),
                 2 => ("the size of the arguments", u32::MAX),
@@ -101,7 +110,7 @@ pub fn facts(path: &Path, target: &Target) -> Result<BTreeMap<String, String>> {
                 _ => ("a reserved word", u32::MAX),
             };
 
-            facts.insert(format!("{kernel}: {name} (word {index})"), format!("{:#x}", word & compared));
+            facts.insert(format!("{kernel}: {name} (word {index})"), format!("{:#x}", word & mask));
         }
     }
     Ok(facts)

@@ -2,18 +2,20 @@
 //!
 //! Both sides of a ratio run the same launch on as many threads, and must give the same bytes.
 
-use crate::programs::PYTHON;
-use crate::tools::{self, INSTALL, output};
-use anyhow::{Context, Result, ensure};
-use cpu_time::ProcessTime;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use cpu_time::ProcessTime;
 use wavesmith_runtime::{CodeObject, Device, Emulator, EmulatorOptions, KernelArgument, Launch, Program, Protection};
 
-const LEAST_SPEED_OVER_OCLGRIND: f64 = 20.0;
-const MOST_TIME_OVER_POCL: f64 = 15.0;
-/// The fastest counts, which leaves out what PoCL compiles in its first.
+use crate::programs::PYTHON;
+use crate::tools::{self, INSTALL, output};
+
+const MIN_SPEEDUP_OVER_OCLGRIND: f64 = 20.0;
+const MAX_TIME_OVER_POCL: f64 = 15.0;
+/// How often each launch is run. The fastest run counts, which leaves out the compiling that PoCL does in its first.
 const RUNS: usize = 5;
 const OCLGRIND_RUNS: usize = 2;
 
@@ -21,7 +23,8 @@ const OCLGRIND_RUNS: usize = 2;
 struct Workload {
     name: &'static str,
     work_group: &'static [u32],
-    /// Along each axis of the grid. Oclgrind would take minutes over what PoCL needs to hide the cost of a launch.
+    /// The size along each axis of the grid. Oclgrind gets a smaller one, since it would take minutes on the size that
+    /// PoCL needs to hide the cost of a launch.
     oclgrind_size: u32,
     pocl_size: u32,
     /// Each buffer's bytes for one work-group.
@@ -156,22 +159,23 @@ impl Problem {
     }
 }
 
-/// Prints a table.
+/// Runs every workload on the emulator and on `peer`, and prints a table of the times.
 fn compare_with(peer: Peer, compiler: &Path, folder: &Path) -> Result<()> {
     let (name, setting, meaning) = match peer {
         Peer::Oclgrind => (
             "Oclgrind",
             "checks on, against Oclgrind's default (no --data-races, no --uninitialized)",
-            format!("its time over ours, at least {LEAST_SPEED_OVER_OCLGRIND}"),
+            format!("its time over ours, at least {MIN_SPEEDUP_OVER_OCLGRIND}"),
         ),
-        Peer::Pocl => ("PoCL", "checks off, against PoCL", format!("our time over its, at most {MOST_TIME_OVER_POCL}")),
+        Peer::Pocl => ("PoCL", "checks off, against PoCL", format!("our time over its, at most {MAX_TIME_OVER_POCL}")),
     };
     println!("\n{setting}\ntarget: {meaning}");
     println!("{:26}{:^30}{:^30}", "", "CPU time, ms", "wall time, ms");
     println!("{:16}{:>10}{}", "kernel", "size", format!("{name:>10}{:>10}{:>10}", "ours", "ratio").repeat(2));
     for workload in &WORKLOADS {
         let size = if peer == Peer::Oclgrind { workload.oclgrind_size } else { workload.pocl_size };
-        let (problem, code) = (Problem::new(workload, size), folder.join("kernel.hsaco"));
+        let problem = Problem::new(workload, size);
+        let code = folder.join("kernel.hsaco");
         output(Command::new(compiler).arg("compile").arg(&problem.source).args(["--mcpu", "gfx900", "-o"]).arg(&code))?;
         let theirs = problem.run_on(peer, folder)?;
         let ours = problem.emulate(&std::fs::read(code)?, peer == Peer::Oclgrind)?;
@@ -180,8 +184,8 @@ fn compare_with(peer: Peer, compiler: &Path, folder: &Path) -> Result<()> {
         print!("{:16}{size:10}", workload.name);
         for (theirs, ours) in [(theirs.cpu, ours.cpu), (theirs.wall, ours.wall)] {
             let (ratio, suffices) = match peer {
-                Peer::Oclgrind => (theirs / ours, theirs / ours >= LEAST_SPEED_OVER_OCLGRIND),
-                Peer::Pocl => (ours / theirs, ours / theirs <= MOST_TIME_OVER_POCL),
+                Peer::Oclgrind => (theirs / ours, theirs / ours >= MIN_SPEEDUP_OVER_OCLGRIND),
+                Peer::Pocl => (ours / theirs, ours / theirs <= MAX_TIME_OVER_POCL),
             };
             is_met &= suffices;
             print!("{:10.2}{:10.2}{ratio:10.1}", 1e3 * theirs, 1e3 * ours);
@@ -192,7 +196,9 @@ fn compare_with(peer: Peer, compiler: &Path, folder: &Path) -> Result<()> {
 }
 
 pub fn run() -> Result<()> {
-    let (compiler, folder) = (tools::wavesmith(true)?, tempfile::tempdir()?);
+    let compiler = tools::release_wavesmith()?;
+    let folder = tempfile::tempdir()?;
     println!("One launch for gfx900, the fastest of several; threads on each side: {}", rayon::current_num_threads());
-    [Peer::Oclgrind, Peer::Pocl].into_iter().try_for_each(|peer| compare_with(peer, &compiler, folder.path()))
+    compare_with(Peer::Oclgrind, &compiler, folder.path())?;
+    compare_with(Peer::Pocl, &compiler, folder.path())
 }

@@ -1,40 +1,31 @@
-//! Every row of the instruction table, with random operands, against `llvm-mc`.
+//! Checks every row of the instruction table, with random operands, against `llvm-mc`.
 //!
-//! It must assemble our text to our bytes and spell it as we do, and disassemble our bytes to our text. It
+//! `llvm-mc` must assemble our text to our bytes and spell it as we do, and disassemble our bytes to our text. It
 //! cannot disassemble gfx6 and gfx7, so there only our own decoder reads the bytes back.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use wavesmith_isa::{Bundle, Generation, Target};
 
 use crate::tools::{self, llvm};
 use crate::{Options, random_instruction};
-use anyhow::Result;
-use std::collections::{BTreeMap, HashSet};
-use wavesmith_isa::{Bundle, Generation, Target};
 
-/// Between them, every row in every family.
-const PROCESSORS: [&str; 15] = [
-    "gfx600", "gfx701", "gfx803", "gfx810", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1012",
-    "gfx1030", "gfx1100", "gfx1151", "gfx1201",
-];
-
-/// Those processors, in each wave size that they have.
-pub fn targets() -> impl Iterator<Item = Target> {
-    PROCESSORS.into_iter().flat_map(|name| {
-        let target: Target = name.parse().expect("the table has it");
-        [32, 64].into_iter().filter_map(move |wave_size| target.in_mode(wave_size, target.processor.is_wgp_mode()))
-    })
-}
-
-/// Text and bytes, or the complaint.
+/// What `llvm-mc` makes of a line: the instruction's text and bytes, or an error message.
 type Answer = Result<(String, Vec<u8>), String>;
 
 pub fn judge(options: &Options) -> Result<bool> {
     let mut passed = true;
-    for target in targets() {
+    for target in random_instruction::targets() {
         let name = format!("{target} in wave{}", target.wave_size());
         let instructions = random_instruction::bundles(&target, if options.selection.sample { 4 } else { 32 });
         let disagreements = compare(&target, &instructions)?;
-        disagreements.values().for_each(|message| println!("WRONG {name}: {message}"));
+        for message in disagreements.values() {
+            println!("WRONG {name}: {message}");
+        }
         let opcodes = instructions.iter().map(|bundle| bundle.instructions()[0].opcode).collect::<HashSet<_>>().len();
-        let (count, wrong) = (instructions.len(), disagreements.len());
+        let count = instructions.len();
+        let wrong = disagreements.len();
         println!("encoding for {name}: {count} instructions of {opcodes} opcodes, {wrong} opcodes disagree");
         passed &= wrong == 0;
     }
@@ -45,18 +36,20 @@ pub fn judge(options: &Options) -> Result<bool> {
 fn compare(target: &Target, instructions: &[Bundle]) -> Result<BTreeMap<wavesmith_isa::Opcode, String>> {
     let texts: Vec<String> = instructions.iter().map(|instruction| instruction.display(target).to_string()).collect();
     let mut codes = vec![Vec::new(); instructions.len()];
-    let mut answers = vec![("assembles", ask(target, "--assemble", &texts)?)];
+    let mut answers = vec![("assembles", run_llvm_mc(target, "--assemble", &texts)?)];
     for (instruction, bytes) in instructions.iter().zip(&mut codes) {
         instruction.encode(target)?.append_to(bytes);
     }
     if target.generation() >= Generation::Gfx8 {
         let lines: Vec<String> = codes.iter().map(|bytes| format!("{bytes:?}")).collect();
-        answers.push(("disassembles", ask(target, "--disassemble", &lines)?));
+        answers.push(("disassembles", run_llvm_mc(target, "--disassemble", &lines)?));
     }
     let mut disagreements = BTreeMap::new();
     for (verb, answers) in answers {
         for (index, answer) in answers.into_iter().enumerate() {
-            let (instruction, text, code) = (&instructions[index], &texts[index], &codes[index]);
+            let instruction = &instructions[index];
+            let text = &texts[index];
+            let code = &codes[index];
             let agrees = answer.as_ref().is_ok_and(|(their_text, their_code)| their_text == text && their_code == code);
             if !agrees || !reads_back(instruction, text, target) {
                 let message = || format!("{text} {code:02x?}\n  llvm-mc {verb} it to {answer:02x?}");
@@ -76,8 +69,9 @@ fn reads_back(bundle: &Bundle, text: &str, target: &Target) -> bool {
         && read.is_ok_and(|read| matches!(&read[..], [one] if is_alike(one)))
 }
 
-/// One answer for each line. A marker after each keeps them apart, whatever becomes of the line.
-fn ask(target: &Target, action: &str, lines: &[String]) -> Result<Vec<Answer>> {
+/// Runs `llvm-mc` with `action` on the lines, and returns one answer for each. A marker instruction after each line
+/// keeps the answers apart, even if a line gives no output or several.
+fn run_llvm_mc(target: &Target, action: &str, lines: &[String]) -> Result<Vec<Answer>> {
     const MARKER: &str = "s_movk_i32 s77, 0x7e57";
     let marker = if action == "--assemble" { MARKER } else { "[0x57, 0x7e, 0x4d, 0xb0]" };
     let path = tools::work_directory("encoding")?.join(format!("{target}-wave{}{action}.txt", target.wave_size()));
@@ -99,8 +93,8 @@ fn ask(target: &Target, action: &str, lines: &[String]) -> Result<Vec<Answer>> {
         }
     }
     let prefix = format!("{}:", path.display());
-    for complaint in String::from_utf8_lossy(&output.stderr).lines().filter_map(|line| line.strip_prefix(&prefix)) {
-        if let Some((line, message)) = complaint.split_once(':') {
+    for diagnostic in String::from_utf8_lossy(&output.stderr).lines().filter_map(|line| line.strip_prefix(&prefix)) {
+        if let Some((line, message)) = diagnostic.split_once(':') {
             answers[(line.parse::<usize>()? - 1) / 2] = Err(message.to_owned());
         }
     }

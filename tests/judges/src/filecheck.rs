@@ -1,17 +1,20 @@
-//! Our FileCheck against LLVM's: on LLVM's own tests, and on the acceptance tests.
+//! Compares our FileCheck with LLVM's, on LLVM's own tests and on the acceptance tests.
 
-use crate::tools::{self, llvm};
-use crate::{Options, llvm_tests};
-use anyhow::{Result, ensure};
-use rayon::prelude::*;
 use std::ffi::OsString;
 use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode, Output};
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
 use wavesmith_filecheck::lit::{self, Configuration, Status};
 
+use crate::tools::{self, llvm};
+use crate::{Options, llvm_tests};
+
 /// The least share of runs on which the two must agree.
-const AGREEMENT: f64 = 0.995;
+const MIN_AGREEMENT: f64 = 0.995;
+/// The first word of a line in the log for a run on which both agree.
 const SAME: &str = "same";
 
 fn llvm_tool(name: &str) -> (String, Vec<OsString>) {
@@ -19,8 +22,8 @@ fn llvm_tool(name: &str) -> (String, Vec<OsString>) {
 }
 
 pub fn acceptance() -> Result<bool> {
-    let tests = lit::discover(&tools::outside_material("acceptance")?)?;
-    let ours = Configuration::for_wavesmith(&tools::wavesmith(false)?);
+    let tests = lit::discover(&tools::external_test_data("acceptance")?)?;
+    let ours = Configuration::for_wavesmith(&tools::wavesmith()?);
     let mut theirs = ours.clone();
     theirs.tools.push(llvm_tool("FileCheck"));
     let mut all_pass = !tests.is_empty();
@@ -41,8 +44,8 @@ pub fn acceptance() -> Result<bool> {
 
 /// Runs LLVM's tests with LLVM's tools, but with [`compare`] in the place of FileCheck.
 pub fn judge(options: &Options) -> Result<bool> {
-    let (binary, mut passed) = (tools::wavesmith(false)?, true);
-    for (folder, ending) in [("FileCheck", "txt"), ("CodeGen/AMDGPU", "ll")] {
+    let (binary, mut passed) = (tools::wavesmith()?, true);
+    for (folder, extension) in [("FileCheck", "txt"), ("CodeGen/AMDGPU", "ll")] {
         let log = tools::work_directory("filecheck")?.join(format!("{}.log", folder.replace('/', "-")));
         std::fs::write(&log, "")?;
         let comparison = [std::env::current_exe()?, "compare-filecheck".into(), log.clone(), binary.clone()];
@@ -52,37 +55,42 @@ pub fn judge(options: &Options) -> Result<bool> {
         tools.push(("FileCheck".into(), comparison.map(Into::into).into()));
         let substitutions = vec![("%ProtectFileCheckOutput".into(), "env -u FILECHECK_OPTS".into())];
         let configuration = Configuration { tools, substitutions, features: Vec::new(), keep_going: true };
-        let tests = llvm_tests::files(&options.selection, folder, &[ending])?;
+        let tests = llvm_tests::files(&options.selection, folder, &[extension])?;
         let is_malformed = |path: &&std::path::PathBuf| lit::run(path, &configuration).status == Status::Unresolved;
         let malformed = tests.par_iter().with_max_len(1).filter(is_malformed).count();
         let log = std::fs::read_to_string(log)?;
-        log.lines().filter(|line| !line.starts_with(SAME)).for_each(|line| println!("{line:.500}"));
-        let (runs, same) = (log.lines().count(), log.lines().filter(|line| line.starts_with(SAME)).count());
+        for line in log.lines().filter(|line| !line.starts_with(SAME)) {
+            println!("{line:.500}");
+        }
+        let runs = log.lines().count();
+        let same = log.lines().filter(|line| line.starts_with(SAME)).count();
         let [matched, differed, invalid] = [0, 1, 2].map(|code| log.matches(&format!("{SAME} Some({code})")).count());
         println!(
             "filecheck: {same} of {runs} runs in {folder} agree ({matched} match, {differed} do not, {invalid} are \
              invalid), from {} files of which {malformed} have no script that runs",
             tests.len()
         );
-        passed &= same as f64 >= AGREEMENT * runs as f64;
+        passed &= same as f64 >= MIN_AGREEMENT * runs as f64;
     }
     Ok(passed)
 }
 
-/// The exit code and, after a mismatch, the file and line of the first directive that is blamed.
+/// The exit code and, after a mismatch, the file and line of the first directive that failed.
 fn verdict(output: &Output) -> (Option<i32>, Option<String>) {
     let messages = String::from_utf8_lossy(&output.stderr);
-    let place = messages.lines().find_map(|line| Some(line.split_once(": error: ")?.0.rsplit_once(':')?.0.to_owned()));
+    let location =
+        messages.lines().find_map(|line| Some(line.split_once(": error: ")?.0.rsplit_once(':')?.0.to_owned()));
     match output.status.code() {
         // LLVM's tools exit with 1 for a flag that they cannot read, and all our commands with 2.
         Some(1) if messages.starts_with("FileCheck: for the -") => (Some(2), None),
-        code => (code, place.filter(|_| code == Some(1))),
+        code => (code, location.filter(|_| code == Some(1))),
     }
 }
 
 /// Acts as LLVM's FileCheck, and adds to `log` whether ours agrees.
 pub fn compare(log: &Path, wavesmith: &Path, arguments: &[OsString]) -> Result<ExitCode> {
-    let (mut input, mut copy) = (Vec::new(), tempfile::tempfile()?);
+    let mut input = Vec::new();
+    let mut copy = tempfile::tempfile()?;
     std::io::stdin().read_to_end(&mut input)?;
     copy.write_all(&input)?;
     let mut run = |command: &mut Command| {
@@ -90,10 +98,12 @@ pub fn compare(log: &Path, wavesmith: &Path, arguments: &[OsString]) -> Result<E
         command.args(arguments).stdin(copy.try_clone()?).output()
     };
     let theirs = run(&mut llvm("FileCheck"))?;
-    let (expected, found) = (verdict(&theirs), verdict(&run(Command::new(wavesmith).arg("filecheck"))?));
-    let line = match expected == found {
-        true => format!("{SAME} {:?}\n", expected.0),
-        false => format!("LLVM's gives {expected:?} and ours {found:?} for {arguments:?}\n"),
+    let expected = verdict(&theirs);
+    let found = verdict(&run(Command::new(wavesmith).arg("filecheck"))?);
+    let line = if expected == found {
+        format!("{SAME} {:?}\n", expected.0)
+    } else {
+        format!("LLVM's gives {expected:?} and ours {found:?} for {arguments:?}\n")
     };
     std::fs::File::options().append(true).open(log)?.write_all(line.as_bytes())?;
     std::io::stdout().write_all(&theirs.stdout)?;

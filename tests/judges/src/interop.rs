@@ -1,29 +1,41 @@
-//! Our functions and llc's call each other, linked by `ld.lld`.
+//! Checks that our functions and llc's can call each other, when linked by `ld.lld`.
 //!
 //! Random kernels are split into the kernel and its callees, and each half goes to another compiler. One more pair
 //! checks every register that a callee must preserve, and the lanes that are off during the call.
 
-use crate::Options;
-use crate::compiler::Compiler;
-use crate::corpus::USUAL_PROCESSOR;
-use crate::tools::{self, llvm, output};
-use anyhow::{Result, anyhow, ensure};
-use rayon::prelude::*;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use anyhow::{Result, anyhow, ensure};
+use rayon::prelude::*;
 use wavesmith_fuzz::{Case, Flavour, emulate, generate, interpret};
 
-/// llc counts an undefined callee's registers as the most that a function of the module uses.
+use crate::Options;
+use crate::compiler::Compiler;
+use crate::corpus::DEFAULT_PROCESSOR;
+use crate::tools::{self, llvm, output};
+
+/// A function that clobbers every register. llc assumes that an undefined callee uses as many registers as the most
+/// demanding function of the module.
 pub const WIDEST_FUNCTION: &str = "\ndefine void @widest() #99 {\n call void asm sideeffect \"\", \"~{v255},~{s101},~{vcc}\"()\n ret void\n}\n\
                                attributes #99 = { \"amdgpu-flat-work-group-size\"=\"1,64\" }\n";
 
-/// The two compilers' defaults differ, and a linker does not mix versions.
+/// Sets the code object version, since the two compilers' defaults differ and a linker does not mix versions.
 const VERSION_FLAG: &str = "!llvm.module.flags = !{!1}\n!1 = !{i32 1, !\"amdhsa_code_object_version\", i32 500}\n";
 
+/// The outcome of a case in which nothing of ours was wrong.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    Agrees,
+    /// llc alone does not give the expected output, so nothing can be learned.
+    LlcIsWrong,
+}
+
 pub fn judge(options: &Options) -> Result<bool> {
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("interop")?);
-    let target = USUAL_PROCESSOR.parse()?;
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory("interop")?;
+    let target = DEFAULT_PROCESSOR.parse()?;
     let with_calls = (0..)
         .map(|seed| (seed.to_string(), generate(seed, target)))
         .filter(|(_, case)| case.text(Flavour::Device).contains("@f0("));
@@ -32,28 +44,30 @@ pub fn judge(options: &Options) -> Result<bool> {
         let expected = interpret(case).map_err(|cause| anyhow!(cause))?;
         // llc gives up on the small register budgets.
         let text = case.text(Flavour::Device).replace("amdgpu-num-", "unused-");
-        cross(&binary, &folder.join(name), &text, case, &expected)
+        check_both_ways(&binary, &folder.join(name), &text, case, &expected)
     };
     let results: Vec<_> = cases.par_iter().map(check).collect();
-    for ((name, _), error) in
-        cases.iter().zip(&results).filter_map(|(case, result)| Some((case, result.as_ref().err()?)))
-    {
+    for ((name, _), result) in cases.iter().zip(&results) {
+        let Err(error) = result else { continue };
         println!("WRONG seed {name}: {error:#}");
     }
     let count = |verdict| results.iter().filter(|result| result.as_ref().ok() == Some(&verdict)).count();
-    println!("interop: {} kernels agree both ways, {} are not right from llc alone", count(true), count(false));
+    let agreeing = count(Verdict::Agrees);
+    let unjudged = count(Verdict::LlcIsWrong);
+    println!("interop: {agreeing} kernels agree both ways, {unjudged} are not right from llc alone");
 
-    let (mut case, text) = (generate(0, target), preserved_registers()?);
+    let mut case = generate(0, target);
+    let text = preserved_registers()?;
     case.work_items = 64;
     let expected: Vec<u8> = (0..case.output_bytes()).map(|at| u8::from(at % 4 == 0 && at < 4 * 64)).collect();
-    let preserved = cross(&binary, &folder.join("preserved"), &text, &case, &expected);
+    let preserved = check_both_ways(&binary, &folder.join("preserved"), &text, &case, &expected);
     println!("callee-saved registers hold both ways: {:?}", preserved.as_ref().map_err(ToString::to_string));
-    Ok(results.iter().all(Result::is_ok) && count(true) > count(false) && preserved.is_ok_and(|is_right| is_right))
+    Ok(results.iter().all(Result::is_ok) && agreeing > unjudged && matches!(preserved, Ok(Verdict::Agrees)))
 }
 
 /// Writes the kernel to `STEM.caller.ll`, and the functions that it calls to `STEM.callee.ll`.
 pub fn split(stem: &Path, text: &str) -> Result<()> {
-    let path = |ending: &str| stem.with_extension(ending);
+    let path = |extension: &str| stem.with_extension(extension);
     std::fs::write(path("ll"), [text, VERSION_FLAG].concat())?;
     for (half, flags) in [("caller.ll", &[][..]), ("callee.ll", &["--delete"])] {
         output(
@@ -68,9 +82,10 @@ pub fn split(stem: &Path, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// The relocatable object of `STEM.HALF.ll`.
+/// Compiles `STEM.HALF.ll`, and returns the path of the relocatable object.
 pub fn compile(binary: &Path, compiler: Compiler, processor: &str, stem: &Path, half: &str) -> Result<PathBuf> {
-    let (mut command, object) = (llvm("llc"), stem.with_extension(format!("{half}.{compiler:?}.o")));
+    let mut command = llvm("llc");
+    let object = stem.with_extension(format!("{half}.{compiler:?}.o"));
     if compiler == Compiler::Wavesmith {
         command = Command::new(binary);
         command.arg("llc");
@@ -80,12 +95,12 @@ pub fn compile(binary: &Path, compiler: Compiler, processor: &str, stem: &Path, 
     Ok(object)
 }
 
-/// False if llc alone does not give the expected output, so that nothing can be learned.
-fn cross(binary: &Path, stem: &Path, text: &str, case: &Case, expected: &[u8]) -> Result<bool> {
-    let path = |ending: &str| stem.with_extension(ending);
+/// Links each compiler's caller with the other's callees, and checks the output.
+fn check_both_ways(binary: &Path, stem: &Path, text: &str, case: &Case, expected: &[u8]) -> Result<Verdict> {
+    let path = |extension: &str| stem.with_extension(extension);
     split(stem, text)?;
     std::fs::write(path("caller.ll"), std::fs::read_to_string(path("caller.ll"))? + WIDEST_FUNCTION)?;
-    let compile = |compiler, half| compile(binary, compiler, USUAL_PROCESSOR, stem, half);
+    let compile = |compiler, half| compile(binary, compiler, DEFAULT_PROCESSOR, stem, half);
     let is_right = |caller: &Path, callee: &Path| -> Result<()> {
         output(llvm("ld.lld").arg("-shared").arg(caller).arg(callee).arg("-o").arg(path("hsaco")))?;
         ensure!(
@@ -98,13 +113,13 @@ fn cross(binary: &Path, stem: &Path, text: &str, case: &Case, expected: &[u8]) -
     };
     let (Ok(their_caller), Ok(their_callee)) = (compile(Compiler::Llc, "caller"), compile(Compiler::Llc, "callee"))
     else {
-        return Ok(false);
+        return Ok(Verdict::LlcIsWrong);
     };
     if is_right(&their_caller, &their_callee).is_err() {
-        return Ok(false);
+        return Ok(Verdict::LlcIsWrong);
     }
     is_right(&compile(Compiler::Wavesmith, "caller")?, &their_callee)?;
-    is_right(&their_caller, &compile(Compiler::Wavesmith, "callee")?).map(|()| true)
+    is_right(&their_caller, &compile(Compiler::Wavesmith, "callee")?).map(|()| Verdict::Agrees)
 }
 
 /// A kernel that fills the preserved registers, calls a function that overwrites all it may, and stores 1 if they held.

@@ -1,16 +1,19 @@
-//! The IR interpreter, which the fuzzer trusts, gives what `lli` gives for the fuzzer's kernels.
+//! Checks the IR interpreter, which the fuzzer trusts, against `lli` on the fuzzer's kernels.
 
-use crate::Options;
-use crate::corpus::USUAL_PROCESSOR;
-use crate::tools::{self, llvm, output};
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
-use std::path::Path;
 use wavesmith_fuzz::{Case, Flavour, generate, interpret};
 
+use crate::Options;
+use crate::corpus::DEFAULT_PROCESSOR;
+use crate::tools::{self, llvm, output};
+
 pub fn judge(options: &Options) -> Result<bool> {
-    let (folder, count) = (tools::work_directory("interpreter")?, if options.selection.sample { 25 } else { 200 });
-    let target = USUAL_PROCESSOR.parse()?;
+    let folder = tools::work_directory("interpreter")?;
+    let count = if options.selection.sample { 25 } else { 200 };
+    let target = DEFAULT_PROCESSOR.parse()?;
     let is_wrong = |&seed: &u64| {
         let result = compare(&generate(seed, target), &folder.join(format!("{seed}.ll")));
         result.inspect_err(|error| println!("WRONG seed {seed}: {error:#}")).is_err()
@@ -31,7 +34,7 @@ fn compare(case: &Case, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The host has one address space.
+/// Removes the target and the address spaces from a module, so that it runs on the host.
 fn for_the_host(text: &str) -> String {
     let text: String = text.split_inclusive('\n').filter(|line| !line.starts_with("target ")).collect();
     let without = |text: String, space| {
@@ -40,10 +43,12 @@ fn for_the_host(text: &str) -> String {
     [1, 3, 4, 5].into_iter().fold(text, without).replace("addrspacecast", "bitcast")
 }
 
-/// Runs each work-item in turn, and prints each byte of the output.
+/// A `main` that runs each work-item in turn, and prints each byte of the output.
 fn main_function(case: &Case) -> String {
     let input: String = case.input.iter().map(|byte| format!("\\{byte:02x}")).collect();
-    let (input_bytes, output_bytes, [first, second]) = (case.input.len(), case.output_bytes(), case.uniforms);
+    let input_bytes = case.input.len();
+    let output_bytes = case.output_bytes();
+    let [first, second] = case.uniforms;
     let call = |id| format!("  call void @k(ptr @host.out, ptr @host.in, i32 {first}, i32 {second}, i32 {id})\n");
     let calls: String = (0..case.work_items).map(call).collect();
     format!(

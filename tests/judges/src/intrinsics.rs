@@ -1,19 +1,22 @@
-//! Each matrix, conversion and dot product intrinsic, with random operands and controls, gives the same bits from our
-//! code as from llc's, on each processor that has it; and the two agree on which processors those are.
+//! Checks that each matrix, conversion and dot product intrinsic, with random operands and controls, gives the same
+//! bits from our code as from llc's. The two must also agree on which processors have it.
 
-use crate::Options;
-use crate::tools::{self, llvm, output};
-use anyhow::{Result, bail, ensure};
-use fastrand::Rng;
-use rayon::prelude::*;
 use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
+
+use anyhow::{Result, bail, ensure};
+use fastrand::Rng;
+use rayon::prelude::*;
 use wavesmith_frontend::intrinsic::{MachineIntrinsic, MachineKind};
 use wavesmith_isa::{Generation, Processor};
 use wavesmith_runtime::{CodeObject, Device, Emulator, Error, FaultKind, KernelArgument, Launch, Program, Protection};
 
+use crate::Options;
+use crate::tools::{self, llvm, output};
+
 pub const PROCESSORS: [&str; 7] = ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"];
+/// The intrinsics that are tested besides the [`MachineIntrinsic`]s, with their signatures. `#` marks an immediate.
 const OTHERS: [(&str, &str); 22] = [
     ("fdot2", "f32(v2f16 v2f16 f32 #i1)"),
     ("fdot2.f32.bf16", "f32(v2bf16 v2bf16 f32 #i1)"),
@@ -38,9 +41,9 @@ const OTHERS: [(&str, &str); 22] = [
     ("bitop3.i16", "i16(i16 i16 i16 #i32)"),
     ("prng.b32", "i32(i32)"),
 ];
-/// Kernels for each intrinsic, with different controls.
+/// How many kernels each intrinsic gets, each with different controls.
 const VARIANTS: usize = 8;
-/// The room that each lane has for each operand.
+/// The bytes of the input that each lane has for each operand.
 const SLOT_BYTES: usize = 128;
 const OPERAND_BYTES: usize = 64 * SLOT_BYTES;
 
@@ -53,17 +56,18 @@ enum Verdict {
     NotRun,
 }
 
-/// The element's name and the IR's type for a word of a signature.
+/// For a type as a signature writes it, such as `v2f16`, the name of its element and the type in IR.
 fn type_of(word: &str) -> (&str, String) {
     let word = if word.starts_with("vector") { "v8i32" } else { word };
     let element = word.trim_start_matches('v').trim_start_matches(|letter: char| letter.is_ascii_digit());
     let names = [("f64", "double"), ("f32", "float"), ("f16", "half"), ("bf16", "bfloat")];
-    let name = names.iter().find(|row| row.0 == element).map_or(element, |row| row.1);
+    let name = names.iter().find(|&&(short, _)| short == element).map_or(element, |&(_, in_ir)| in_ir);
     let count = word.strip_prefix('v').and_then(|rest| rest.strip_suffix(element));
     (element, count.map_or(name.to_owned(), |count| format!("<{count} x {name}>")))
 }
 
-fn parts(signature: &str) -> (&str, Vec<&str>) {
+/// The result type and the parameter types of a signature.
+fn split_signature(signature: &str) -> (&str, Vec<&str>) {
     let (result, parameters) = signature.trim_end_matches(')').split_once('(').unwrap_or_default();
     (result, parameters.split(' ').collect())
 }
@@ -71,7 +75,8 @@ fn parts(signature: &str) -> (&str, Vec<&str>) {
 /// The types of an overloaded matrix intrinsic, in wave32. On gfx11 each half of the wave has all of A and B.
 fn wave_matrix_signature(machine: MachineIntrinsic, generation: Generation) -> String {
     let words: Vec<&str> = machine.name().split('.').collect();
-    let (is_packed, is_sparse) = (generation >= Generation::Gfx12, words[0] == "swmmac");
+    let is_packed = generation >= Generation::Gfx12;
+    let is_sparse = words[0] == "swmmac";
     let depth: usize = words[2]["16x16x".len()..].parse().expect("a name ends its shape with the depth");
     let factor = |elements: usize| match words[3] {
         "f16" => format!("v{elements}f16"),
@@ -89,11 +94,13 @@ fn wave_matrix_signature(machine: MachineIntrinsic, generation: Generation) -> S
         .replace("int3", if depth == 64 { "i32" } else { "i16" })
 }
 
-/// Operand `n` is at the start of the lane's slot of part `n` of the input; some kernels take lane 0's for all.
+/// The module of kernels that call an intrinsic. A lane loads operand `n` from its slot in part `n` of the input. Some
+/// operands are loaded from lane 0's slot in every lane, which makes them uniform.
 fn module(name: &str, signature: &str, random: &mut Rng) -> Result<String> {
-    let (result, parameters) = parts(signature);
+    let (result, parameters) = split_signature(signature);
     let mut text = "target triple = \"amdgcn-amd-amdhsa\"\n".to_owned();
-    let (result, suffix) = (type_of(result).1, if name.contains("f8f6f4") { ".v8i32.v8i32" } else { "" });
+    let result = type_of(result).1;
+    let suffix = if name.contains("f8f6f4") { ".v8i32.v8i32" } else { "" };
     for variant in 0..VARIANTS {
         writeln!(
             text,
@@ -104,15 +111,21 @@ fn module(name: &str, signature: &str, random: &mut Rng) -> Result<String> {
         for (index, word) in parameters.iter().enumerate() {
             let ty = type_of(word.trim_start_matches('#')).1;
             if word.starts_with('#') {
-                let limit = match () {
-                    _ if variant == 0 => 1,
+                let limit = if variant == 0 {
+                    1
+                } else if name.contains("wmma") && result.starts_with("<8 x") && parameters.len() == 4 {
                     // gfx12 packs 16-bit results, so it has no half to choose.
-                    _ if name.contains("wmma") && result.starts_with("<8 x") && parameters.len() == 4 => 1,
-                    _ if ty == "i1" => 2,
-                    _ if name.contains("bitop3") => 256,
-                    _ if name.contains("permlane") || name.contains("dpp8") => 1 << 24,
-                    _ if name.contains("f8f6f4") && index < 5 => 5,
-                    _ => 4,
+                    1
+                } else if ty == "i1" {
+                    2
+                } else if name.contains("bitop3") {
+                    256
+                } else if name.contains("permlane") || name.contains("dpp8") {
+                    1 << 24
+                } else if name.contains("f8f6f4") && index < 5 {
+                    5
+                } else {
+                    4
                 };
                 arguments.push(format!("{ty} {}", random.u32(..limit)));
                 continue;
@@ -136,12 +149,12 @@ fn module(name: &str, signature: &str, random: &mut Rng) -> Result<String> {
     Ok(text)
 }
 
-/// Numbers near one, so that results are neither NaN nor saturated.
+/// Random operands. Floats are near one, so that results are neither NaN nor saturated.
 fn input(name: &str, signature: &str, random: &mut Rng) -> Vec<u8> {
     let mut bytes = Vec::new();
-    for word in parts(signature).1 {
+    for word in split_signature(signature).1 {
         for _ in 0..OPERAND_BYTES / 8 {
-            let (free, set): (u64, u64) = match type_of(word.trim_start_matches('#')).0 {
+            let (random_bits, fixed_bits): (u64, u64) = match type_of(word.trim_start_matches('#')).0 {
                 "f64" => (0x801f_ffff_ffff_ffff, 0x3fe0 << 48),
                 "f32" => (0x80ff_ffff_80ff_ffff, 0x3f00_0000_3f00_0000),
                 "f16" => (0x87ff_87ff_87ff_87ff, 0x3800_3800_3800_3800),
@@ -150,7 +163,7 @@ fn input(name: &str, signature: &str, random: &mut Rng) -> Vec<u8> {
                 _ if name.contains("f8") || name.contains("fp8") => (0xb7b7_b7b7_b7b7_b7b7, 0x0808_0808_0808_0808),
                 _ => (u64::MAX, 0),
             };
-            bytes.extend((random.u64(..) & free | set).to_le_bytes());
+            bytes.extend((random.u64(..) & random_bits | fixed_bits).to_le_bytes());
         }
     }
     bytes
@@ -169,12 +182,14 @@ fn run(code_object: &Path, kernel: &str, input: &[u8]) -> Result<Vec<u8>, Error>
 }
 
 fn compare(binary: &Path, options: &Options, name: &str, signature: &str) -> Result<Verdict> {
-    let (processor, random) = (options.selection.processor(), &mut Rng::with_seed(name.bytes().map(u64::from).sum()));
+    let processor = options.selection.processor();
+    let random = &mut Rng::with_seed(name.bytes().map(u64::from).sum());
     let folder = tools::work_directory(&format!("intrinsics/{processor}"))?;
     let [ir, ours, object, theirs] =
-        ["ll", "hsaco", "llc.o", "llc.hsaco"].map(|ending| folder.join(format!("{name}.{ending}")));
+        ["ll", "hsaco", "llc.o", "llc.hsaco"].map(|extension| folder.join(format!("{name}.{extension}")));
     std::fs::write(&ir, module(name, signature, random)?)?;
-    let (level, cpu) = (format!("-O{}", options.level), format!("--mcpu={processor}"));
+    let level = format!("-O{}", options.level);
+    let cpu = format!("--mcpu={processor}");
     let own = output(Command::new(binary).args(["compile", &cpu, &level, "-o"]).arg(&ours).arg(&ir));
     let mut llc = llvm("llc");
     llc.env("LLVM_DISABLE_SYMBOLIZATION", "1").args([&cpu, "-filetype=obj", "-o"]).arg(&object).arg(&ir);
@@ -193,9 +208,11 @@ fn compare(binary: &Path, options: &Options, name: &str, signature: &str) -> Res
     let mut input = input(name, signature, random);
     if name.starts_with("wmma") && Processor::named(processor)?.generation() == Generation::Gfx11 {
         // Each sixteen lanes must hold the same A and B.
-        let operands = input.chunks_mut(OPERAND_BYTES).zip(parts(signature).1);
+        let operands = input.chunks_mut(OPERAND_BYTES).zip(split_signature(signature).1);
         for (factor, _) in operands.filter(|(_, word)| !word.starts_with('#')).take(2) {
-            (1..4).for_each(|row| factor.copy_within(..16 * SLOT_BYTES, row * 16 * SLOT_BYTES));
+            for row in 1..4 {
+                factor.copy_within(..16 * SLOT_BYTES, row * 16 * SLOT_BYTES);
+            }
         }
     }
     for kernel in (0..VARIANTS).map(|variant| format!("k{variant}")) {
@@ -216,7 +233,8 @@ fn compare(binary: &Path, options: &Options, name: &str, signature: &str) -> Res
 }
 
 pub fn judge(options: &Options) -> Result<bool> {
-    let (binary, processor) = (tools::wavesmith(false)?, options.selection.processor());
+    let binary = tools::wavesmith()?;
+    let processor = options.selection.processor();
     let generation = Processor::named(processor)?.generation();
     let signature = |machine: MachineIntrinsic| match machine.kind() {
         MachineKind::WaveMatrix => wave_matrix_signature(machine, generation),
@@ -224,12 +242,11 @@ pub fn judge(options: &Options) -> Result<bool> {
     };
     let others = OTHERS.map(|(name, signature)| (name, signature.to_owned()));
     let all = MachineIntrinsic::all().map(|machine| (machine.name(), signature(machine))).chain(others);
-    let chosen = options.selection.narrow(all.collect(), |row| row.0.to_owned());
+    let chosen = options.selection.narrow(all.collect(), |&(name, _)| name.to_owned());
     let results: Vec<_> =
         chosen.par_iter().map(|(name, signature)| compare(&binary, options, name, signature)).collect();
-    for ((name, _), error) in
-        chosen.iter().zip(&results).filter_map(|(row, result)| Some((row, result.as_ref().err()?)))
-    {
+    for ((name, _), result) in chosen.iter().zip(&results) {
+        let Err(error) = result else { continue };
         println!("WRONG {processor} {name}: {error:#}");
     }
     let count = |verdict| results.iter().flatten().filter(|&&found| found == verdict).count();

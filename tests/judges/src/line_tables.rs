@@ -1,13 +1,15 @@
-//! `llvm-dwarfdump --verify` accepts the line tables that `-g` writes, and they name the source's lines.
+//! Checks that `llvm-dwarfdump --verify` accepts the line tables that `-g` writes, and that they name the source file.
 
-use crate::corpus::USUAL_PROCESSOR;
-use crate::tools::{self, llvm, output};
-use anyhow::{Result, ensure};
 use std::path::Path;
 use std::process::Command;
 
+use anyhow::{Result, ensure};
+
+use crate::corpus::DEFAULT_PROCESSOR;
+use crate::tools::{self, llvm, output};
+
 pub fn judge() -> Result<bool> {
-    let (binary, mut passed) = (tools::wavesmith(false)?, true);
+    let (binary, mut passed) = (tools::wavesmith()?, true);
     for name in ["mandelbrot", "matmul", "reduce", "saxpy"] {
         for level in ["-O0", "-O2"] {
             if let Err(error) = check(&binary, name, level) {
@@ -21,14 +23,14 @@ pub fn judge() -> Result<bool> {
 }
 
 fn check(binary: &Path, name: &str, level: &str) -> Result<()> {
-    let (folder, source) =
-        (tools::work_directory("line-tables")?, tools::workspace().join(format!("examples/{name}.cl")));
+    let folder = tools::work_directory("line-tables")?;
+    let source = tools::workspace().join(format!("examples/{name}.cl"));
     let [text, direct, assembled, relocatable] =
-        ["s", "hsaco", "asm.hsaco", "o"].map(|ending| folder.join(format!("{name}{level}.{ending}")));
+        ["s", "hsaco", "asm.hsaco", "o"].map(|extension| folder.join(format!("{name}{level}.{extension}")));
     for (path, flags) in [(&direct, &[][..]), (&text, &["-S"])] {
         output(
             Command::new(binary)
-                .args(["compile", "-g", level, "--mcpu", USUAL_PROCESSOR])
+                .args(["compile", "-g", level, "--mcpu", DEFAULT_PROCESSOR])
                 .args(flags)
                 .arg(&source)
                 .arg("-o")

@@ -1,23 +1,26 @@
-//! Our linker gives kernels that run as those from `ld.lld` do, from our objects, llc's, and IR.
+//! Checks that kernels which we link, from our objects, llc's objects and IR, run as those from `ld.lld` do.
 //!
-//! Random kernels are split from their callees. `ld.lld` needs a caller that claims every register; we must not.
+//! Random kernels are split from their callees. With `ld.lld` the caller must claim every register; our linker must not
+//! need that.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rayon::prelude::*;
+use wavesmith_fuzz::{Case, Flavour, emulate, generate, interpret};
 
 use crate::Options;
 use crate::compiler::Compiler;
 use crate::interop::{WIDEST_FUNCTION, compile, split};
 use crate::tools::{self, llvm, output};
-use anyhow::{Context, Result, anyhow, ensure};
-use rayon::prelude::*;
-use std::path::Path;
-use std::process::Command;
-use wavesmith_fuzz::{Case, Flavour, emulate, generate, interpret};
 
 const PROCESSORS: [&str; 7] = ["gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx1100", "gfx1201"];
 
 #[derive(Default)]
 struct Tally {
     agreeing: usize,
-    /// The callees need more registers than the work-group leaves.
+    /// The links that were refused because the callees need more registers than the work-group size allows.
     refused: usize,
 }
 
@@ -31,12 +34,14 @@ const WITH_LDS: &str = "extern \"C\" __attribute__((device, noinline)) int share
 
 pub fn judge(options: &Options) -> Result<bool> {
     let from_clang = check_clangs_objects().inspect_err(|error| println!("WRONG linking: {error:#}"));
-    Ok(options.on_each(&PROCESSORS, judge_random)? && from_clang.is_ok())
+    Ok(options.on_each_processor(&PROCESSORS, judge_random)? && from_clang.is_ok())
 }
 
-/// What only LLVM's objects have: stack sizes, common symbols, full debug information, and LDS of which nothing tells.
+/// Checks what only LLVM's objects have: stack sizes, common symbols, full debug information, and LDS variables that no
+/// metadata describes.
 fn check_clangs_objects() -> Result<()> {
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("linking")?);
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory("linking")?;
     let run = |mut command: Command, arguments: &str| output(command.current_dir(&folder).args(arguments.split(' ')));
     let opencl = "-cl-std=CL2.0 --target=amdgcn-amd-amdhsa -mcpu=gfx90a -g -fcommon -fstack-size-section";
     let hip = "-nogpuinc --cuda-device-only --offload-arch=gfx90a --no-gpu-bundle-output -fgpu-rdc -emit-llvm";
@@ -60,7 +65,8 @@ fn check_clangs_objects() -> Result<()> {
 
 fn judge_random(options: &Options) -> Result<bool> {
     let processor = options.selection.processor();
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory(&format!("linking/{processor}"))?);
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory(&format!("linking/{processor}"))?;
     let target = processor.parse()?;
     let with_calls = (0..)
         .map(|seed| (seed, generate(seed, target)))
@@ -81,10 +87,11 @@ fn judge_random(options: &Options) -> Result<bool> {
     Ok(results.iter().all(Result::is_ok) && agreeing > refused)
 }
 
-/// None if LLVM alone does not give the interpreter's output, so that nothing can be learned.
+/// Links every kind of caller with every kind of callee. Returns `None` if LLVM alone does not give the interpreter's
+/// output, so that nothing can be learned.
 fn check(binary: &Path, stem: &Path, processor: &str, case: &Case) -> Result<Option<Tally>> {
-    let (path, expected) =
-        (|ending: &str| stem.with_extension(ending), interpret(case).map_err(|cause| anyhow!(cause))?);
+    let path = |extension: &str| stem.with_extension(extension);
+    let expected = interpret(case).map_err(|cause| anyhow!(cause))?;
     split(stem, &case.text(Flavour::Device).replace("amdgpu-num-", "unused-"))?;
     std::fs::write(path("widest.ll"), std::fs::read_to_string(path("caller.ll"))? + WIDEST_FUNCTION)?;
     let object = |compiler, half| compile(binary, compiler, processor, stem, half);

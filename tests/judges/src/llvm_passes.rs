@@ -1,23 +1,26 @@
-//! LLVM's machine verifier, wait pass and hazard passes find nothing to add to our finished code. This gathers and
-//! compiles the inputs; `tests/programs/llvm_passes.py` runs the passes, and lists what they may add.
+//! Checks that LLVM's machine verifier, wait pass and hazard passes find nothing to add to our finished code. This
+//! module gathers and compiles the inputs; `tests/programs/llvm_passes.py` runs the passes, and lists what they may
+//! add.
 
-use crate::corpus::{Selection, USUAL_SETS};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use wavesmith_fuzz::{Flavour, generate};
+use wavesmith_isa::{Features, Flags, Opcode, Processor, Target};
+
+use crate::corpus::{DEFAULT_SETS, Selection};
 use crate::targets::{Mode, report, script};
 use crate::tools::{self, INSTALL, llvm, output};
 use crate::{Options, triton};
-use anyhow::{Context, Result};
-use rayon::prelude::*;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use wavesmith_fuzz::{Flavour, generate};
-use wavesmith_isa::{Features, Flags, Opcode, Processor, Target};
 
 const PROCESSORS: [&str; 13] = [
     "gfx600", "gfx701", "gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100",
     "gfx1151", "gfx1201",
 ];
 const WAVE_64: &str = "+wavefrontsize64";
-/// The project's own inputs, which every target gets; in a whole run, at `-O0` too.
+/// The folders of the project's own inputs, which every target gets. A full run compiles them at `-O0` too.
 const FOLDERS: [&str; 2] = ["tests/kernels", "tests/lit/hardware"];
 /// How many random kernels each target gets, in a whole run and in a sample.
 const RANDOM_KERNELS: u64 = 24;
@@ -30,7 +33,8 @@ struct Input {
 }
 
 pub fn judge(options: &Options) -> Result<bool> {
-    let (binary, table) = (tools::wavesmith(false)?, opcode_table()?);
+    let binary = tools::wavesmith()?;
+    let table = opcode_table()?;
     let mut passed = check_early_clobbers(&std::fs::read_to_string(&table)?);
     let modes = Mode::all(options, &PROCESSORS, &[(Features::WAVE_MODES, WAVE_64)])?;
     let corpus = corpus_modules(options)?;
@@ -57,10 +61,11 @@ pub fn judge(options: &Options) -> Result<bool> {
     Ok(passed)
 }
 
-/// Builds and runs `llvm_opcodes.cpp`, and gives the file with its output.
+/// Builds and runs `llvm_opcodes.cpp`, and returns the path of the file with its output.
 fn opcode_table() -> Result<PathBuf> {
     let folder = tools::work_directory("llvm-passes")?;
-    let (program, table) = (folder.join("llvm_opcodes"), folder.join("opcodes.txt"));
+    let program = folder.join("llvm_opcodes");
+    let table = folder.join("opcodes.txt");
     let flags = output(llvm("llvm-config").args(["--cxxflags", "--ldflags", "--libs"]))?;
     let mut compiler = llvm("clang++");
     compiler.arg(tools::workspace().join("tests/programs/llvm_opcodes.cpp")).args(flags.split_whitespace());
@@ -92,11 +97,11 @@ fn check_early_clobbers(table: &str) -> bool {
     missed.is_empty() && !agreed.is_empty()
 }
 
-/// The usual processor's corpus serves every target, since the code is not run.
+/// The IR files of the corpus. The default processor's serve every target, since the code is not run.
 fn corpus_modules(options: &Options) -> Result<Vec<PathBuf>> {
     let selection = Selection { asks_for_wave64: false, ..options.selection.clone() };
     let mut paths = Vec::new();
-    for set in selection.sets_or(&USUAL_SETS) {
+    for set in selection.sets_or(&DEFAULT_SETS) {
         paths.extend(selection.modules(set)?.into_iter().map(|module| module.ir));
     }
     Ok(paths)
@@ -118,7 +123,7 @@ fn own_inputs(options: &Options, mode: &Mode, index: u64) -> Result<Vec<Input>> 
     for folder in FOLDERS {
         for entry in std::fs::read_dir(tools::workspace().join(folder))? {
             let path = entry?.path();
-            if path.extension().is_none_or(|ending| ending != "ll") {
+            if path.extension().is_none_or(|extension| extension != "ll") {
                 continue;
             }
             let input = read_input(&path, options.level)?;
@@ -156,9 +161,9 @@ fn read_input(path: &Path, level: u8) -> Result<Input> {
     Ok(Input { name, text: text.replace("\"target-features\"", "\"old-features\""), level })
 }
 
-/// Gives the assembly's path, or nothing if the target lacks something that the module needs.
+/// Compiles an input. Returns the path of the assembly, or `None` if the target lacks something that the module needs.
 fn compile(binary: &Path, mode: &Mode, input: &Input, folder: &Path) -> Result<Option<PathBuf>> {
-    let [source, assembly] = ["ll", "s"].map(|ending| folder.join(format!("{}.{ending}", input.name)));
+    let [source, assembly] = ["ll", "s"].map(|extension| folder.join(format!("{}.{extension}", input.name)));
     std::fs::write(&source, &input.text)?;
     let mut command = Command::new(binary);
     command.args(["llc", "-j1", &format!("-O{}", input.level), &format!("-mcpu={}", mode.processor.name)]);

@@ -1,4 +1,7 @@
-//! `cargo judges` and `cargo benchmark`: everything that needs LLVM's tools or other people's kernels.
+//! `cargo judges`, `cargo quality` and the benchmarks: everything that needs LLVM's tools or third-party kernels.
+//!
+//! A judge is a test suite that compares Wavesmith with an independent reference. Each suite's `judge` function returns
+//! whether it passed, and an error if it could not be run.
 
 mod assembly;
 mod attributes;
@@ -33,11 +36,13 @@ mod text;
 mod tools;
 mod triton;
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
+
 use compiler::Compiler;
-use corpus::{Selection, USUAL_PROCESSOR};
-use std::process::ExitCode;
+use corpus::{DEFAULT_PROCESSOR, Selection};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo")]
@@ -140,10 +145,10 @@ struct Options {
 }
 
 impl Options {
-    /// Runs a suite for each processor that `--mcpu` names, or else for the usual ones.
-    fn on_each(&self, usual: &[&str], suite: fn(&Options) -> Result<bool>) -> Result<bool> {
+    /// Runs a suite for each processor that `--mcpu` names, or else for each of `defaults`.
+    fn on_each_processor(&self, defaults: &[&str], suite: fn(&Options) -> Result<bool>) -> Result<bool> {
         let mut passed = true;
-        for &processor in if self.mcpu.is_empty() { usual } else { &self.mcpu } {
+        for &processor in if self.mcpu.is_empty() { defaults } else { &self.mcpu } {
             let selection = Selection { processor: Some(processor.to_owned()), ..self.selection.clone() };
             passed &= suite(&Options { selection, ..self.clone() })?;
         }
@@ -155,7 +160,7 @@ impl Options {
     }
 }
 
-/// Whether every suite passed.
+/// Runs the selected suites, and returns whether all of them passed.
 fn judge(options: &Options) -> Result<bool> {
     tools::require_llvm()?;
     let mut failed = Vec::new();
@@ -165,22 +170,24 @@ fn judge(options: &Options) -> Result<bool> {
         }
         let passed = match suite {
             Suite::Encoding => encoding::judge(options)?,
-            Suite::Disassembly => options.on_each(&[USUAL_PROCESSOR], disassembly::judge)?,
+            Suite::Disassembly => options.on_each_processor(&[DEFAULT_PROCESSOR], disassembly::judge)?,
             Suite::Piglit => piglit::judge_each(options)?,
             Suite::Removals => piglit::removals::judge(options)?,
             Suite::LlvmPasses => llvm_passes::judge(options)?,
             Suite::MemoryModel => memory_model::judge(options)?,
             Suite::LineTables => line_tables::judge()?,
-            Suite::Sgemm => options.on_each(&[USUAL_PROCESSOR], sgemm::judge)?,
+            Suite::Sgemm => options.on_each_processor(&[DEFAULT_PROCESSOR], sgemm::judge)?,
             Suite::Attributes => attributes::judge(options)?,
             Suite::MathFlags => math_flags::judge()?,
             Suite::Descriptors => descriptors::judge()?,
-            Suite::Triton if options.selection.sample => options.on_each(triton::SAMPLED_PROCESSORS, triton::judge)?,
-            Suite::Triton => options.on_each(&triton::PROCESSORS, triton::judge)?,
-            Suite::Intrinsics => options.on_each(&intrinsics::PROCESSORS, intrinsics::judge)?,
+            Suite::Triton if options.selection.sample => {
+                options.on_each_processor(triton::SAMPLED_PROCESSORS, triton::judge)?
+            }
+            Suite::Triton => options.on_each_processor(&triton::PROCESSORS, triton::judge)?,
+            Suite::Intrinsics => options.on_each_processor(&intrinsics::PROCESSORS, intrinsics::judge)?,
             Suite::Bitcode => bitcode::judge(options)?,
-            Suite::Programs => options.on_each(&[USUAL_PROCESSOR], programs::judge)?,
-            Suite::IssueRates => options.on_each(&[USUAL_PROCESSOR], quality::issue_rates::judge)?,
+            Suite::Programs => options.on_each_processor(&[DEFAULT_PROCESSOR], programs::judge)?,
+            Suite::IssueRates => options.on_each_processor(&[DEFAULT_PROCESSOR], quality::issue_rates::judge)?,
             Suite::Interop => interop::judge(options)?,
             Suite::Linking => linking::judge(options)?,
             Suite::Bundles => bundles::judge(options)?,
@@ -191,7 +198,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Sources => piglit::sources::judge(options)?,
             Suite::Filecheck => filecheck::judge(options)?,
             Suite::Acceptance => filecheck::acceptance()?,
-            Suite::Assembly => options.on_each(&[USUAL_PROCESSOR], assembly::judge)?,
+            Suite::Assembly => options.on_each_processor(&[DEFAULT_PROCESSOR], assembly::judge)?,
         };
         failed.extend((!passed).then(|| format!("{suite:?}").to_lowercase()));
     }

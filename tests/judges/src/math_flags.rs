@@ -1,16 +1,19 @@
-//! Fast-math flags on a call speak only of its operands and its result.
+//! Checks that fast-math flags on a call apply only to its operands and its result.
 //!
-//! Each of the device library's usual functions of one `float` is put in a strict function that passes through infinities and
-//! NaN on purpose, but whose argument and result are finite. A call of that must give the same with `nnan ninf` as without.
+//! Each common device library function of one `float` is wrapped in a strict function. That computes with infinities
+//! and NaN on purpose, but its argument and result are finite. Calling it must give the same result with `nnan ninf` as
+//! without.
 
-use crate::tools::{self, output};
+use std::process::Command;
+
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use std::process::Command;
+
+use crate::tools::{self, output};
 
 const FUNCTIONS: &str = "acos acosh asin asinh atan atanh cbrt cos cosh cospi erf erfc exp exp10 exp2 expm1 lgamma log \
     log10 log1p log2 logb rsqrt sin sinh sinpi sqrt tan tanh tanpi tgamma";
-/// The strict function takes the reciprocal of each.
+/// The arguments of the strict function, which passes their reciprocals to the library.
 const ARGUMENTS: [&str; 6] = ["0", "-0", "0.001", "-0.001", "1", "-1"];
 
 fn source(function: &str) -> String {
@@ -40,7 +43,8 @@ fn source(function: &str) -> String {
 }
 
 pub fn judge() -> Result<bool> {
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("math-flags")?);
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory("math-flags")?;
     let compare = |function: &&str| -> Result<()> {
         let path = folder.join(format!("{function}.ll"));
         std::fs::write(&path, source(function))?;

@@ -7,35 +7,56 @@ use wavesmith_isa::{
     SdwaUnused, Semantics, Target, ValueType, WaitCounts, inline_constant,
 };
 
-/// `count` of each opcode in each form that the target has, with scattered addresses, and in each place of a pair.
+/// Between them, these processors have every row of the instruction table in every family.
+const PROCESSORS: [&str; 15] = [
+    "gfx600", "gfx701", "gfx803", "gfx810", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1012",
+    "gfx1030", "gfx1100", "gfx1151", "gfx1201",
+];
+
+/// Each of [`PROCESSORS`] in each wave size that it has.
+pub fn targets() -> impl Iterator<Item = Target> {
+    PROCESSORS.into_iter().flat_map(|name| {
+        let target: Target = name.parse().expect("the processor is known");
+        [32, 64].into_iter().filter_map(move |wave_size| target.in_mode(wave_size, target.processor.is_wgp_mode()))
+    })
+}
+
+/// `count` random instructions of each opcode in each form that the target has, including NSA and each VOPD pairing.
 pub fn bundles(target: &Target, count: usize) -> Vec<Bundle> {
-    let (mut generator, mut all) = (Generator { random: Rng::with_seed(7), target: *target }, Vec::new());
+    let mut generator = Generator { random: Rng::with_seed(7), target: *target };
+    let mut all = Vec::new();
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target)) {
         for form in Form::ALL.into_iter().filter(|&form| opcode.has_form(form, target)) {
             // LLVM prints the long `v_nop` as the short one, so its own text does not read back.
             if form != Form::E64 || opcode.format().is_short_vector_alu() && opcode != Opcode::VNop {
-                all.extend((0..count).map(|_| generator.legal(|each| Bundle::Single(each.any(opcode, form)))));
+                all.extend(
+                    (0..count).map(|_| {
+                        generator.legal(|generator| Bundle::Single(generator.random_instruction(opcode, form)))
+                    }),
+                );
             }
         }
         if opcode.format() == Format::Mimg && target.generation() >= Generation::Gfx10 {
-            all.extend((0..count).map(|_| generator.legal(|each| each.scattered(opcode))));
+            all.extend((0..count).map(|_| generator.legal(|generator| generator.nsa_image(opcode))));
         }
     }
     if target.has(Features::DUAL_ISSUE) && target.wave_size() == 32 {
         let at = |position| Opcode::ALL.iter().copied().filter(move |opcode| opcode.can_pair_at(position));
         for pair in at(0).flat_map(|first| at(1).map(move |second| [first, second])) {
-            let attempt = |each: &mut Generator| Bundle::Dual(pair.map(|opcode| each.half_of_pair(opcode)));
+            let attempt = |generator: &mut Generator| Bundle::Dual(pair.map(|opcode| generator.half_of_pair(opcode)));
             all.extend((0..count.div_ceil(4)).map(|_| generator.legal(attempt)));
         }
     }
     all
 }
 
-/// Legal on RDNA, but `llvm-mc` 22 does not read its own spelling of it back, or its disassembler garbles it.
-fn trips_llvm(bundle: &Bundle, target: &Target) -> bool {
-    let trips = |instruction: &Instruction| {
+/// Whether the bundle is legal on RDNA, but `llvm-mc` 22 does not read its own spelling of it back, or its disassembler
+/// garbles it.
+fn hits_llvm_bug(bundle: &Bundle, target: &Target) -> bool {
+    let hits_bug = |instruction: &Instruction| {
         let Instruction { opcode, form, defs, uses, modifiers } = *instruction;
-        let (generation, slots) = (target.generation(), opcode.info().uses);
+        let generation = target.generation();
+        let slots = opcode.info().uses;
         let is_modified_double_literal = |at: usize| {
             let is_modified = (modifiers.neg | modifiers.abs) >> at & 1 != 0;
             is_modified && slots[at].value_type == ValueType::F64 && matches!(uses[at], Operand::Literal(_))
@@ -52,7 +73,7 @@ fn trips_llvm(bundle: &Bundle, target: &Target) -> bool {
             || opcode.has(Flags::ATOMIC) && modifiers.temporal_hint() == 3 && modifiers.scope == CacheScope::System
             || opcode.has(Flags::WAVE_MATRIX) && uses[2] == Operand::Inline(InlineConstant::INVERSE_TWO_PI)
             || opcode == Opcode::VFmacF16 && is_long && modifiers.op_sel & 8 != 0
-            // It counts a named `vcc` and an implicit one as two values on the constant bus.
+            // LLVM counts a named `vcc` and an implicit one as two values on the constant bus.
             || names_vcc && (reads_vcc_unnamed || matches!(bundle, Bundle::Dual(_)));
         let is_garbled = is_tied_dpp && (modifiers.dpp.control & 0x80 != 0 || matches!(uses[1], Operand::Inline(_)))
             || generation >= Generation::Gfx11 && opcode == Opcode::VPkFmacF16 && is_inline_float(uses[0])
@@ -60,7 +81,21 @@ fn trips_llvm(bundle: &Bundle, target: &Target) -> bool {
                 && modifiers.abs & 2 != 0;
         is_refused || is_garbled
     };
-    target.generation() >= Generation::Gfx10 && bundle.instructions().iter().any(trips)
+    target.generation() >= Generation::Gfx10 && bundle.instructions().iter().any(hits_bug)
+}
+
+/// The kinds of operand that the generator chooses among.
+#[derive(Clone, Copy)]
+enum OperandKind {
+    Sgpr,
+    /// `vcc`, `m0`, `exec`, a trap temporary or the like.
+    SpecialRegister,
+    /// `scc`, `vccz`, `execz` or an aperture, if the type allows it.
+    SpecialSource,
+    InlineConstant,
+    Literal,
+    Vgpr,
+    Agpr,
 }
 
 struct Generator {
@@ -69,15 +104,16 @@ struct Generator {
 }
 
 impl Generator {
+    /// Calls `attempt` until it gives a legal bundle that LLVM handles.
     fn legal(&mut self, attempt: impl Fn(&mut Self) -> Bundle) -> Bundle {
         let target = self.target;
-        let is_wanted = |bundle: &Bundle| bundle.validate(&target).is_ok() && !trips_llvm(bundle, &target);
+        let is_wanted = |bundle: &Bundle| bundle.validate(&target).is_ok() && !hits_llvm_bug(bundle, &target);
         let found = (0..100_000).map(|_| attempt(self)).find(is_wanted);
         found.unwrap_or_else(|| panic!("nothing like {:?} is legal on {target}", attempt(self)))
     }
 
-    fn scattered(&mut self, opcode: Opcode) -> Bundle {
-        let image = self.any(opcode, Form::Native);
+    fn nsa_image(&mut self, opcode: Opcode) -> Bundle {
+        let image = self.random_instruction(opcode, Form::Native);
         let length = image.use_dwords(image.image_address_position(), &self.target).into();
         let mut numbers: Vec<u8> = (0..length).map(|_| self.random.u8(..)).collect();
         for index in opcode.address_fields(self.target.generation())..length {
@@ -86,9 +122,9 @@ impl Generator {
         Bundle::with_addresses(image, Addresses::new(&numbers).expect("no address is longer"), &self.target)
     }
 
-    /// The two must agree on their literal.
+    /// One half of a VOPD pair. Its literals have a fixed value, since both halves must use the same one.
     fn half_of_pair(&mut self, opcode: Opcode) -> Instruction {
-        let mut half = self.any(opcode, Form::Native);
+        let mut half = self.random_instruction(opcode, Form::Native);
         for operand in half.uses.iter_mut().filter(|operand| matches!(operand, Operand::Literal(_))) {
             *operand = Operand::Literal(0x1234_5678);
         }
@@ -99,7 +135,8 @@ impl Generator {
         choices[self.random.usize(..choices.len())]
     }
 
-    fn any(&mut self, opcode: Opcode, form: Form) -> Instruction {
+    /// An instruction with random operands and modifiers, which need not be legal.
+    fn random_instruction(&mut self, opcode: Opcode, form: Form) -> Instruction {
         let info = opcode.info();
         let mut instruction =
             Instruction { modifiers: self.modifiers(opcode, form), ..Instruction::new(opcode, &[], &[]) };
@@ -137,46 +174,63 @@ impl Generator {
     }
 
     fn operand(&mut self, slot: &OperandInfo, dwords: u8) -> Operand {
+        use OperandKind as Kind;
+        // A class takes a prefix of this list. VGPRs make up half of it.
+        const SOURCES: [Kind; 10] = [
+            Kind::Sgpr,
+            Kind::SpecialRegister,
+            Kind::SpecialSource,
+            Kind::InlineConstant,
+            Kind::Literal,
+            Kind::Vgpr,
+            Kind::Vgpr,
+            Kind::Vgpr,
+            Kind::Vgpr,
+            Kind::Vgpr,
+        ];
         let choice = match slot.class {
             _ if dwords == 0 => return Operand::Off,
-            OperandClass::Literal => 4,
-            OperandClass::Sgpr => self.random.u8(..2),
-            OperandClass::ScalarSource => self.random.u8(..5),
-            OperandClass::Source => self.random.u8(..10),
-            OperandClass::Vgpr => 5,
-            OperandClass::Agpr => 10,
-            OperandClass::Vector => self.pick(&[5, 10]),
-            OperandClass::Accumulator => self.pick(&[3, 5, 10]),
+            OperandClass::Literal => Kind::Literal,
+            OperandClass::Sgpr => SOURCES[usize::from(self.random.u8(..2))],
+            OperandClass::ScalarSource => SOURCES[usize::from(self.random.u8(..5))],
+            OperandClass::Source => SOURCES[usize::from(self.random.u8(..10))],
+            OperandClass::Vgpr => Kind::Vgpr,
+            OperandClass::Agpr => Kind::Agpr,
+            OperandClass::Vector => self.pick(&[Kind::Vgpr, Kind::Agpr]),
+            OperandClass::Accumulator => self.pick(&[Kind::InlineConstant, Kind::Vgpr, Kind::Agpr]),
         };
         let is_16_bit = slot.value_type.is_16_bit();
         // llvm-mc decodes a matrix of any format as eight registers, which must fit.
         let registers = if slot.class == OperandClass::Vector && slot.dwords == 0 { 248 } else { 256 };
         match choice {
             _ if slot.value_type == ValueType::LaneMask && self.random.bool() => self.target.vcc().into(),
-            0 => Operand::sgpr(self.random.u16(..self.target.generation().sgpr_end()), dwords),
-            1 => Register::new(self.pick(&[102, 103, 106, 107, 108, 119, 124, 125, 126, 127]), dwords).into(),
-            2 if slot.value_type == ValueType::B32 => {
+            Kind::Sgpr => Operand::sgpr(self.random.u16(..self.target.generation().sgpr_end()), dwords),
+            Kind::SpecialRegister => {
+                Register::new(self.pick(&[102, 103, 106, 107, 108, 119, 124, 125, 126, 127]), dwords).into()
+            }
+            Kind::SpecialSource if slot.value_type == ValueType::B32 => {
                 self.pick(&[Register::SCC, Register::VCCZ, Register::EXECZ]).into()
             }
-            2 if slot.value_type == ValueType::B64 => {
+            Kind::SpecialSource if slot.value_type == ValueType::B64 => {
                 self.pick(&[Register::SHARED_BASE, Register::PRIVATE_LIMIT]).into()
             }
-            2 | 3 => {
+            Kind::SpecialSource | Kind::InlineConstant => {
                 // A 16-bit integer would read the low half of an f32, which has no spelling of its own.
                 let last = if slot.value_type == ValueType::B16 { 208 } else { 248 };
                 InlineConstant::from_code(self.random.u16(128..=last)).map_or(Operand::ZERO, Operand::Inline)
             }
-            4 => match self.random.u32(..if is_16_bit { 1 << 16 } else { 1 << 31 }) {
+            Kind::Literal => match self.random.u32(..if is_16_bit { 1 << 16 } else { 1 << 31 }) {
                 bits if inline_constant(bits.into(), slot.value_type).is_some() => Operand::Literal(0x1234),
                 bits => Operand::Literal(bits),
             },
-            10 => Operand::agpr(self.random.u16(..registers), dwords),
-            _ => Operand::vgpr(self.random.u16(..registers), dwords),
+            Kind::Agpr => Operand::agpr(self.random.u16(..registers), dwords),
+            Kind::Vgpr => Operand::vgpr(self.random.u16(..registers), dwords),
         }
     }
 
     fn immediate(&mut self, opcode: Opcode) -> u16 {
-        let (bits, generation) = (self.random.u16(..), self.target.generation());
+        let bits = self.random.u16(..);
+        let generation = self.target.generation();
         match opcode {
             Opcode::SWaitcnt => WaitCounts::unpack(bits, generation).pack(generation),
             Opcode::SSendmsg | Opcode::SSendmsghalt if generation < Generation::Gfx11 => 1,
@@ -279,7 +333,7 @@ mod tests {
 
     #[test]
     fn every_instruction_decodes_to_itself() {
-        for target in crate::encoding::targets() {
+        for target in targets() {
             for bundle in bundles(&target, 2) {
                 let encoded = bundle.encode(&target).unwrap();
                 assert_eq!(Bundle::decode(encoded.words(), &target), Ok((bundle, encoded.words().len())));
@@ -290,7 +344,8 @@ mod tests {
     #[test]
     fn any_words_decode_or_are_refused() {
         for name in ["gfx900", "gfx1030", "gfx1100", "gfx1201"] {
-            let (target, mut random) = (name.parse().unwrap(), Rng::with_seed(3));
+            let target = name.parse().unwrap();
+            let mut random = Rng::with_seed(3);
             let words = |_| [random.u32(..), random.u32(..) & random.u32(..), random.u32(..)];
             let decoded = (0..200_000).map(words).filter_map(|words| Bundle::decode(&words, &target).ok());
             assert!(decoded.filter(|(bundle, _)| !bundle.display(&target).to_string().is_empty()).count() > 10_000);

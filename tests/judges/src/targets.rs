@@ -1,9 +1,11 @@
 //! What the suites that read assembly text share: their targets, and the running of their scripts.
 
-use crate::Options;
-use anyhow::{Result, ensure};
 use std::process::Command;
+
+use anyhow::{Result, ensure};
 use wavesmith_isa::{Features, Processor};
+
+use crate::Options;
 
 /// A processor, with at most one of LLVM's feature flags.
 #[derive(Clone, Copy)]
@@ -13,19 +15,27 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// Those that `--mcpu` names or else the usual ones, each plain and with those of `features` that it has.
-    pub fn all(options: &Options, usual: &[&'static str], features: &[(Features, &'static str)]) -> Result<Vec<Mode>> {
+    /// The processors that `--mcpu` names, or else `defaults`. Each comes once plain, and once with each of `features`
+    /// that it has.
+    pub fn all(
+        options: &Options,
+        defaults: &[&'static str],
+        features: &[(Features, &'static str)],
+    ) -> Result<Vec<Mode>> {
         let mut modes = Vec::new();
-        for name in if options.mcpu.is_empty() { usual } else { &options.mcpu } {
+        for name in if options.mcpu.is_empty() { defaults } else { &options.mcpu } {
             let processor = Processor::named(name)?;
             modes.push(Mode { processor, feature: None });
-            let own = features.iter().filter(|row| processor.has(row.0));
-            modes.extend(own.map(|row| Mode { processor, feature: Some(row.1) }));
+            for &(feature, flag) in features {
+                if processor.has(feature) {
+                    modes.push(Mode { processor, feature: Some(flag) });
+                }
+            }
         }
         Ok(modes)
     }
 
-    /// As the scripts take it: `gfx1100,+cumode`.
+    /// The mode as the scripts take it, such as `gfx1100,+cumode`.
     pub fn name(&self) -> String {
         [self.processor.name].into_iter().chain(self.feature).collect::<Vec<_>>().join(",")
     }
@@ -38,7 +48,7 @@ pub fn script(name: &str) -> Command {
     command
 }
 
-/// Shows what a script has found, and says whether it passed.
+/// Runs a script, prints its findings, and returns whether it passed.
 pub fn report(script: &mut Command) -> Result<bool> {
     let result = script.output()?;
     print!("{}", String::from_utf8_lossy(&result.stdout));

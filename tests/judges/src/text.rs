@@ -1,13 +1,15 @@
-//! We read the text that `llvm-as` reads, and it reads what we print.
+//! Checks that we read the IR text that `llvm-as` reads, and that it reads what we print.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
 
 use crate::tools::{self, llvm, output};
 use crate::{Options, bitcode, llvm_tests};
-use anyhow::{Context, Result};
-use rayon::prelude::*;
-use std::path::{Path, PathBuf};
 
 /// The least share of files that must pass. The rest use what means nothing on a GPU, such as exceptions.
-const SHARE: f64 = 0.98;
+const MIN_PASSING_SHARE: f64 = 0.98;
 
 fn assemble(path: &Path) -> Result<String> {
     output(llvm("llvm-as").arg(path).arg("--disable-output"))
@@ -20,7 +22,8 @@ fn round_trip(path: &Path, printed: &Path) -> Result<()> {
 }
 
 pub fn judge(options: &Options) -> Result<bool> {
-    let (paths, folder) = (llvm_tests::files(&options.selection, "", &["ll"])?, tools::work_directory("text")?);
+    let paths = llvm_tests::files(&options.selection, "", &["ll"])?;
+    let folder = tools::work_directory("text")?;
     let judge = |(index, path): (usize, &PathBuf)| {
         assemble(path).ok()?;
         let result = round_trip(path, &folder.join(format!("{index}.ll")));
@@ -30,5 +33,5 @@ pub fn judge(options: &Options) -> Result<bool> {
     let count = verdicts.iter().filter(|&&passes| passes).count();
     let share = count as f64 / verdicts.len() as f64;
     println!("text: of {} files that llvm-as reads, we read and print {count} ({:.2}%)", verdicts.len(), 100.0 * share);
-    Ok(share >= SHARE)
+    Ok(share >= MIN_PASSING_SHARE)
 }

@@ -1,9 +1,10 @@
 //! Finds and runs the programs that the suites need.
 
-use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail, ensure};
 
 pub const INSTALL: &str = "install the judges (Debian 12) with:\n  \
     sudo apt-get update && sudo apt-get install -y --no-install-recommends \
@@ -21,7 +22,7 @@ pub fn require_llvm() -> Result<()> {
     Ok(())
 }
 
-/// One of the tools that [`require_llvm`] has found.
+/// A command that runs one of LLVM's tools. [`require_llvm`] must have succeeded.
 pub fn llvm(name: &str) -> Command {
     Command::new(LLVM_BINARIES.clone().unwrap_or_default().join(name))
 }
@@ -30,8 +31,8 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate lies in tests/judges")
 }
 
-/// A file or folder of tests that are not ours to commit.
-pub fn outside_material(name: &str) -> Result<PathBuf> {
+/// The path of a file or folder of third-party tests, which are kept outside the repository.
+pub fn external_test_data(name: &str) -> Result<PathBuf> {
     let folder = std::env::var_os("WAVESMITH_MATERIAL").map_or_else(|| workspace().join("../shared"), PathBuf::from);
     let path = folder.join(name);
     ensure!(path.exists(), "{} is missing; set WAVESMITH_MATERIAL to the folder that holds {name}", path.display());
@@ -43,22 +44,32 @@ pub fn target_directory() -> Result<PathBuf> {
     Ok(std::env::current_exe()?.ancestors().nth(2).context("not run by cargo")?.to_owned())
 }
 
-/// A folder for a suite's files, which stay for whoever wants to look at a failure.
+/// Creates a folder for a suite's files. They are kept afterwards, for looking into a failure.
 pub fn work_directory(name: &str) -> Result<PathBuf> {
     let path = target_directory()?.join("judges").join(name);
     std::fs::create_dir_all(&path)?;
     Ok(path)
 }
 
-/// Builds the binary, unless `WAVESMITH` names one.
-pub fn wavesmith(release: bool) -> Result<PathBuf> {
+/// Builds the `wavesmith` binary and returns its path, unless the variable `WAVESMITH` names one.
+pub fn wavesmith() -> Result<PathBuf> {
+    build_wavesmith("dev", "debug")
+}
+
+/// The path of a release build, for measuring speed. `WAVESMITH` overrides it too.
+pub fn release_wavesmith() -> Result<PathBuf> {
+    build_wavesmith("release", "release")
+}
+
+/// Builds the binary with a Cargo profile, whose output is in `folder` of the target directory.
+fn build_wavesmith(profile: &str, folder: &str) -> Result<PathBuf> {
     if let Some(path) = std::env::var_os("WAVESMITH") {
         return Ok(path.into());
     }
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(workspace()).args(["build", "--quiet", "--package", "wavesmith"]);
-    ensure!(cargo.args(release.then_some("--release")).status()?.success(), "wavesmith does not build");
-    Ok(target_directory()?.join(if release { "release" } else { "debug" }).join("wavesmith"))
+    ensure!(cargo.args(["--profile", profile]).status()?.success(), "wavesmith does not build");
+    Ok(target_directory()?.join(folder).join("wavesmith"))
 }
 
 /// Why a command did not succeed.
@@ -76,19 +87,19 @@ impl std::fmt::Display for CommandFailure {
 
 impl std::error::Error for CommandFailure {}
 
-/// Whether the compiler clearly refused its input, as against crashing or finding fault with it.
+/// Whether the compiler refused its input as not supported, as opposed to crashing or finding an error in it.
 pub fn is_unsupported(error: &anyhow::Error) -> bool {
     let failure = error.downcast_ref::<CommandFailure>();
     failure.is_some_and(|failure| failure.code == Some(1) && failure.message.contains("not supported"))
 }
 
-/// Whether the compiler refused its input for any reason, as against failing by a fault of its own.
+/// Whether the compiler refused its input for any reason, as opposed to crashing or reporting an internal error.
 pub fn is_refusal(error: &anyhow::Error) -> bool {
     let failure = error.downcast_ref::<CommandFailure>();
     failure.is_some_and(|failure| failure.code == Some(1) && !failure.message.contains("internal"))
 }
 
-/// Standard output, or an error with the start of standard error.
+/// Runs a command, and returns its standard output. If it fails, the error holds the start of its standard error.
 pub fn output(command: &mut Command) -> Result<String> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
     let result = command.output().with_context(|| format!("cannot run {name}"))?;

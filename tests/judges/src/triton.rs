@@ -1,23 +1,26 @@
-//! Triton's kernels against NumPy. Its own code objects show that the emulator lays matrix operands out as the
-//! hardware does; ours, from its IR, must then give the same values, and on CDNA with no scratch.
+//! Checks Triton's kernels against NumPy. Triton's own code objects show that the emulator lays matrix operands out as
+//! the hardware does. Ours, compiled from Triton's IR, must then give the same values, and on CDNA use no scratch.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use wavesmith_runtime::CodeObject;
 
 use crate::compiler::Compiler;
 use crate::tools::{self, INSTALL, output};
 use crate::{Options, corpus};
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use wavesmith_runtime::CodeObject;
 
 pub const PROCESSORS: [&str; 5] = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"];
 /// RDNA is left out of a sample.
 pub const SAMPLED_PROCESSORS: &[&str] = PROCESSORS.split_at(3).0;
 const PACKAGES: [&str; 2] = ["triton==3.9.0", "setuptools"];
 
-/// Gives the folder of the processor's kernels.
+/// Builds the kernels for a processor if they are missing, and returns their folder.
 pub fn build(processor: &str) -> Result<PathBuf> {
-    let (root, environment) = (corpus::folder()?.join("triton"), corpus::folder()?.join("packages/triton"));
+    let root = corpus::folder()?.join("triton");
+    let environment = corpus::folder()?.join("packages/triton");
     if !root.join(processor).join("complete").exists() {
         eprintln!("building Triton's kernels in {}", root.join(processor).display());
         output(Command::new("python3").args(["-m", "venv"]).arg(&environment)).context(INSTALL)?;
@@ -32,7 +35,7 @@ pub fn build(processor: &str) -> Result<PathBuf> {
 
 pub fn launch_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|ending| ending == "json"));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
     Ok(paths)
 }
@@ -40,7 +43,8 @@ pub fn launch_files(folder: &Path) -> Result<Vec<PathBuf>> {
 fn compile(binary: &Path, options: &Options, launch: &Path, may_spill: bool) -> Result<PathBuf> {
     let processor = options.selection.processor();
     let path = tools::work_directory(&format!("triton/{processor}"))?.join(launch.file_name().unwrap_or_default());
-    let (path, level) = (path.with_extension("hsaco"), format!("-O{}", options.level));
+    let path = path.with_extension("hsaco");
+    let level = format!("-O{}", options.level);
     output(
         Command::new(binary)
             .arg("compile")
@@ -49,7 +53,8 @@ fn compile(binary: &Path, options: &Options, launch: &Path, may_spill: bool) -> 
             .arg(&path),
     )?;
     let scratch = CodeObject::parse(&std::fs::read(&path)?)?.kernel(None)?.descriptor.private_segment_fixed_size;
-    // Having none is asked of CDNA, with its AGPRs. Elsewhere it is shown, and the values are still judged.
+    // Only CDNA, which has AGPRs, must do without scratch. Elsewhere scratch is reported, and the values are still
+    // checked.
     let has_agprs = processor.parse::<wavesmith::Target>()?.processor.agprs > 0;
     ensure!(scratch == 0 || may_spill || !has_agprs, "it has {scratch} bytes of scratch");
     if scratch > 0 && !may_spill {
@@ -60,7 +65,9 @@ fn compile(binary: &Path, options: &Options, launch: &Path, may_spill: bool) -> 
 
 pub fn judge(options: &Options) -> Result<bool> {
     let processor = options.selection.processor();
-    let (folder, binary, mut passed) = (build(processor)?, tools::wavesmith(false)?, true);
+    let folder = build(processor)?;
+    let binary = tools::wavesmith()?;
+    let mut passed = true;
     let name = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let whole = corpus::Selection { sample: false, ..options.selection.clone() };
     let typical = whole.narrow(launch_files(&folder)?, name);
@@ -77,9 +84,8 @@ pub fn judge(options: &Options) -> Result<bool> {
             };
             let results: Vec<_> = launches.par_iter().map(check).collect();
             let maker = if compiler == Compiler::Llc { "Triton" } else { "wavesmith" };
-            for (launch, error) in
-                launches.iter().zip(&results).filter_map(|(launch, result)| Some((launch, result.as_ref().err()?)))
-            {
+            for (launch, result) in launches.iter().zip(&results) {
+                let Err(error) = result else { continue };
                 println!("WRONG {processor}/{} from {maker}: {error:#}", name(launch));
             }
             let agreed = results.iter().flatten().count();

@@ -98,7 +98,7 @@ impl Codec for Reader {
 
 impl Instruction {
     /// The most dwords that an instruction or a bundle takes.
-    pub const MAX_WORDS: usize = 5;
+    pub(crate) const MAX_WORDS: usize = 5;
 
     /// The length in bytes.
     #[inline]

@@ -102,7 +102,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves past `name(` if that comes next.
-    pub fn eat_call(&mut self, name: &str) -> bool {
+    pub(crate) fn eat_call(&mut self, name: &str) -> bool {
         let mut ahead = *self;
         let found = ahead.word() == name && ahead.eat("(");
         if found {

@@ -8,7 +8,7 @@ use crate::{CacheScope, Dimension, Features, Generation};
 use crate::{Dpp, Flags, Form, Instruction, Modifiers, Opcode, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
 
 /// Switches the instruction to a form, whose fields start with the values that they have if the text omits them.
-pub fn enter_form(instruction: &mut Instruction, form: Form) {
+pub(crate) fn enter_form(instruction: &mut Instruction, form: Form) {
     let form = match (instruction.form, form) {
         (Form::E64Dpp, Form::Dpp) => Form::E64Dpp,
         (Form::E64Dpp, Form::Dpp8) => Form::E64Dpp8,
@@ -48,7 +48,11 @@ fn flag<'a>(modifiers: &'a mut Modifiers, name: &str, is_memory: bool) -> Option
 }
 
 /// Reads one modifier into the instruction, and says whether there was one.
-pub fn parse_modifier(cursor: &mut Cursor, scope: &mut dyn Scope, instruction: &mut Instruction) -> Result<bool> {
+pub(crate) fn parse_modifier(
+    cursor: &mut Cursor,
+    scope: &mut dyn Scope,
+    instruction: &mut Instruction,
+) -> Result<bool> {
     let rest = cursor.rest();
     let is_spelled =
         |text: &str| rest.strip_prefix(text).is_some_and(|after| !after.starts_with(char::is_alphanumeric));

@@ -93,10 +93,12 @@ impl<'a> Printed<'a> {
         let Instruction { opcode, form, .. } = *self.instruction;
         let generation = self.family.generation();
         let format = opcode.format();
-        let has_two_lengths = match format.is_short_vector_alu() {
-            true if opcode == Opcode::VPkFmacF16 => generation < Generation::Gfx10,
-            true => opcode.has_e64(generation) && !opcode.is_vop3_only_on(self.family),
-            false => opcode.has_vop2_encoding_on(self.family) && !opcode.has_lane_select(),
+        let has_two_lengths = if !format.is_short_vector_alu() {
+            opcode.has_vop2_encoding_on(self.family) && !opcode.has_lane_select()
+        } else if opcode == Opcode::VPkFmacF16 {
+            generation < Generation::Gfx10
+        } else {
+            opcode.has_e64(generation) && !opcode.is_vop3_only_on(self.family)
         };
         match form {
             Form::Sdwa if format == Format::Vopc && generation == Generation::Gfx8 => "",

@@ -110,7 +110,7 @@ pub(crate) const SCOPES: [&str; 4] = ["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOP
 /// The prefix of the names of an opcode's temporal hints, and the suffix of each. A hint whose suffix is empty does not
 /// exist.
 pub(crate) fn temporal_hints(opcode: Opcode, scope: CacheScope) -> (&'static str, [&'static str; 8]) {
-    let third = |usual| if scope == CacheScope::System { "BYPASS" } else { usual };
+    let third = |default| if scope == CacheScope::System { "BYPASS" } else { default };
     if opcode.has(Flags::ATOMIC) {
         ("TH_ATOMIC_", ["RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "", "CASCADE_NT", ""])
     } else if opcode.has(Flags::STORE) {

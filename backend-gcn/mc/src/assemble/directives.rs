@@ -26,7 +26,7 @@ fn data_width(directive: &str) -> Option<usize> {
 }
 
 /// The kind that a loaded section has by its name.
-fn usual_kind(name: &str) -> Option<SectionKind> {
+fn default_kind(name: &str) -> Option<SectionKind> {
     let kinds = [
         (".text", SectionKind::Code),
         (".rodata", SectionKind::ReadOnly),
@@ -53,7 +53,7 @@ impl Assembler {
         let (start, name) = (*cursor, cursor.word());
         match name {
             _ if IGNORED.contains(&name) || name.starts_with(".cfi_") => cursor.skip_line(),
-            ".text" | ".data" | ".bss" | ".rodata" => self.switch_to(name, usual_kind(name)),
+            ".text" | ".data" | ".bss" | ".rodata" => self.switch_to(name, default_kind(name)),
             ".section" => self.section_directive(cursor)?,
             ".set" | ".equ" => {
                 let symbol = cursor.name()?;
@@ -194,7 +194,7 @@ impl Assembler {
         let is_zeroed = cursor.eat(",") && cursor.eat("@nobits");
         cursor.skip_line();
         let kind = match flags {
-            None => usual_kind(&name),
+            None => default_kind(&name),
             Some(_) if self.keeps_facts && name == FunctionFacts::SECTION => Some(SectionKind::Debug),
             Some(flags) if !flags.contains(&b'a') => None,
             Some(flags) if flags.contains(&b'x') => Some(SectionKind::Code),

@@ -222,7 +222,7 @@ impl ResourceUpdater<'_> {
             .map(registers)
             .fold(RegisterCounts { vgprs: ID_VGPRS, ..RegisterCounts::default() }, RegisterCounts::max);
         let vector = processor.vector_registers(needed.vgprs, needed.agprs);
-        let scalar = metadata.sgpr_count.max(needed.sgprs + target.reserved_sgprs(true, true));
+        let scalar = metadata.sgpr_count.max(needed.sgprs + target.max_reserved_sgprs());
         let group_size = metadata.max_flat_workgroup_size;
         let waves = group_size.div_ceil(target.wave_size()).div_ceil(processor.simds_per_compute_unit);
         let too_many = |kind, count, most, largest_user: Option<NodeId>| {
@@ -248,7 +248,7 @@ impl ResourceUpdater<'_> {
         }
         descriptor.reserve_vcc = true;
         descriptor.reserve_flat_scratch = true;
-        descriptor.next_free_sgpr = scalar - target.reserved_sgprs(true, true);
+        descriptor.next_free_sgpr = scalar - target.max_reserved_sgprs();
         descriptor.check(target).map_err(|cause| format!("has a descriptor that cannot be linked: {cause}"))
     }
 

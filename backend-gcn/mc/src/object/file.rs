@@ -7,7 +7,7 @@ use wavesmith_isa::elf::{ELFOSABI_AMDGPU_HSA, NOTE_NAME, NT_AMDGPU_METADATA};
 
 use super::{Binding, Object, Section, SectionKind, Symbol, SymbolKind, Visibility};
 
-pub const NOTE_ALIGNMENT: u64 = 4;
+pub(crate) const NOTE_ALIGNMENT: u64 = 4;
 
 impl Object {
     pub(super) fn file_header(&self, e_type: elf::FileType) -> FileHeader {

@@ -143,7 +143,7 @@ impl Section {
     }
 
     /// Appends `count` copies of `pattern`. It doubles what it has written, which is fast even in a debug build.
-    pub fn append_copies(&mut self, pattern: &[u8], count: usize) {
+    pub(crate) fn append_copies(&mut self, pattern: &[u8], count: usize) {
         let start = self.bytes.len();
         let end = self.bytes.len() + pattern.len() * count;
         self.bytes.extend_from_slice(&pattern[..pattern.len().min(end - start)]);

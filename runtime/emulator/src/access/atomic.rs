@@ -2,7 +2,8 @@
 
 use wavesmith_isa::{AtomicOp, Element};
 
-use crate::vector::{Float, minifloat};
+use crate::vector::Float;
+use crate::vector::minifloat::{self, Fp8Variant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Atomic {
@@ -48,8 +49,9 @@ impl Atomic {
             }
             AtomicOp::PackedAddF16 | AtomicOp::PackedAddBf16 => {
                 let element = if self.operation == AtomicOp::PackedAddBf16 { Element::Bf16 } else { Element::F16 };
-                let half = |bits: u64, low: u32| minifloat::decode(element, bits >> low & 0xffff, false);
-                let sum = |low: u32| minifloat::encode(element, half(old, low) + half(first, low), false) << low;
+                let half = |bits: u64, low: u32| minifloat::decode(element, bits >> low & 0xffff, Fp8Variant::Ocp);
+                let sum =
+                    |low: u32| minifloat::encode(element, half(old, low) + half(first, low), Fp8Variant::Ocp) << low;
                 sum(0) | sum(16)
             }
             AtomicOp::FloatCompareSwap => replaced_if(float(old) == float(second), first),

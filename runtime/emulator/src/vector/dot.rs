@@ -4,8 +4,21 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Element, Modifiers, ValueType};
 
 use super::alu::{Alu, LaneLoop, Rows, transform};
-use super::minifloat::{decode, encode, flushed};
+use super::minifloat::{Fp8Variant, decode, encode, flushed};
 use super::number::{Float, with_chosen_nan};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Signedness {
+    Signed,
+    Unsigned,
+}
+
+/// What becomes of denormal sources.
+#[derive(Clone, Copy, PartialEq)]
+enum Denormals {
+    Kept,
+    Flushed,
+}
 
 /// Arranges the two halves of packed source `index` as `op_sel`, `op_sel_hi`, `neg_lo` and `neg_hi` say.
 pub fn arrange(rows: &mut Rows, value_type: ValueType, modifiers: &Modifiers, index: usize) {
@@ -31,8 +44,8 @@ fn mixed_integers(alu: &mut Alu, bits: u32, signed: [bool; 3]) {
     });
 }
 
-fn integers(alu: &mut Alu, bits: u32, signed: bool) {
-    mixed_integers(alu, bits, [signed; 3]);
+fn integers(alu: &mut Alu, bits: u32, signedness: Signedness) {
+    mixed_integers(alu, bits, [signedness == Signedness::Signed; 3]);
 }
 
 fn integers_of_chosen_signs(alu: &mut Alu, bits: u32) {
@@ -42,7 +55,8 @@ fn integers_of_chosen_signs(alu: &mut Alu, bits: u32) {
 fn eight_bit_floats(alu: &mut Alu, left: Element, right: Element) {
     alu.ternary(|a: u32, b: u32, c: f32| {
         let pairs = a.to_le_bytes().into_iter().zip(b.to_le_bytes());
-        let products = pairs.map(|(a, b)| decode(left, a.into(), true) * decode(right, b.into(), true));
+        let products =
+            pairs.map(|(a, b)| decode(left, a.into(), Fp8Variant::Ocp) * decode(right, b.into(), Fp8Variant::Ocp));
         with_chosen_nan(f32::rounded(products.fold(c.to_f64(), |sum, product| sum + product)), [c])
     });
 }
@@ -50,17 +64,18 @@ fn eight_bit_floats(alu: &mut Alu, left: Element, right: Element) {
 /// Computes a dot product whose addend and result have the type of its factors. With bf16 there are no denormals.
 fn narrow_floats(alu: &mut Alu, element: Element) {
     let kept = |bits: u64| if element == Element::Bf16 { flushed(element, bits) } else { bits };
-    let half = |all: u32, low: u32| decode(element, kept(u64::from(all >> low & 0xffff)), false);
+    let half = |all: u32, low: u32| decode(element, kept(u64::from(all >> low & 0xffff)), Fp8Variant::Ocp);
     alu.ternary(|a: u32, b: u32, c: u32| {
         let sum = half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + half(c, 0);
-        kept(encode(element, with_chosen_nan(sum, []), false)) as u32
+        kept(encode(element, with_chosen_nan(sum, []), Fp8Variant::Ocp)) as u32
     });
 }
 
-fn floats(alu: &mut Alu, element: Element, flushes: bool) {
+fn floats(alu: &mut Alu, element: Element, denormals: Denormals) {
     let half = |all: u32, low: u32| {
         let bits = u64::from(all >> low & 0xffff);
-        decode(element, if flushes { flushed(element, bits) } else { bits }, false)
+        let bits = if denormals == Denormals::Flushed { flushed(element, bits) } else { bits };
+        decode(element, bits, Fp8Variant::Ocp)
     };
     alu.ternary(|a: u32, b: u32, c: f32| {
         let sum = half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + c.to_f64();
@@ -71,15 +86,15 @@ fn floats(alu: &mut Alu, element: Element, flushes: bool) {
 /// The loop of a dot product. `flushes` says that denormal 16-bit sources count as zero.
 pub fn lane_loop(opcode: Opcode, flushes: bool) -> LaneLoop {
     match opcode {
-        VDot2F32F16 | VDot2cF32F16 if flushes => |alu| floats(alu, Element::F16, true),
-        VDot2F32F16 | VDot2cF32F16 => |alu| floats(alu, Element::F16, false),
-        VDot2F32Bf16 | VDot2cF32Bf16 if flushes => |alu| floats(alu, Element::Bf16, true),
-        VDot2F32Bf16 | VDot2cF32Bf16 => |alu| floats(alu, Element::Bf16, false),
-        VDot2I32I16 | VDot2cI32I16 => |alu| integers(alu, 16, true),
-        VDot2U32U16 => |alu| integers(alu, 16, false),
-        VDot4I32I8 | VDot4cI32I8 => |alu| integers(alu, 8, true),
-        VDot4U32U8 => |alu| integers(alu, 8, false),
-        VDot8U32U4 => |alu| integers(alu, 4, false),
+        VDot2F32F16 | VDot2cF32F16 if flushes => |alu| floats(alu, Element::F16, Denormals::Flushed),
+        VDot2F32F16 | VDot2cF32F16 => |alu| floats(alu, Element::F16, Denormals::Kept),
+        VDot2F32Bf16 | VDot2cF32Bf16 if flushes => |alu| floats(alu, Element::Bf16, Denormals::Flushed),
+        VDot2F32Bf16 | VDot2cF32Bf16 => |alu| floats(alu, Element::Bf16, Denormals::Kept),
+        VDot2I32I16 | VDot2cI32I16 => |alu| integers(alu, 16, Signedness::Signed),
+        VDot2U32U16 => |alu| integers(alu, 16, Signedness::Unsigned),
+        VDot4I32I8 | VDot4cI32I8 => |alu| integers(alu, 8, Signedness::Signed),
+        VDot4U32U8 => |alu| integers(alu, 8, Signedness::Unsigned),
+        VDot8U32U4 => |alu| integers(alu, 4, Signedness::Unsigned),
         VDot4I32Iu8 => |alu| integers_of_chosen_signs(alu, 8),
         VDot8I32Iu4 => |alu| integers_of_chosen_signs(alu, 4),
         VDot2F16F16 => |alu| narrow_floats(alu, Element::F16),
@@ -88,6 +103,6 @@ pub fn lane_loop(opcode: Opcode, flushes: bool) -> LaneLoop {
         VDot4F32Fp8Bf8 => |alu| eight_bit_floats(alu, Element::Fp8, Element::Bf8),
         VDot4F32Bf8Fp8 => |alu| eight_bit_floats(alu, Element::Bf8, Element::Fp8),
         VDot4F32Bf8Bf8 => |alu| eight_bit_floats(alu, Element::Bf8, Element::Bf8),
-        _ => |alu| integers(alu, 4, true),
+        _ => |alu| integers(alu, 4, Signedness::Signed),
     }
 }

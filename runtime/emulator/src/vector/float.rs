@@ -9,8 +9,9 @@ use wavesmith_isa::{Element, Generation};
 
 use super::alu::{Alu, LaneLoop};
 use super::integer::pair;
+use super::minifloat::{self, Fp8Variant};
 use super::number::{Float, Half, frexp, scaled, with_chosen_nan};
-use super::{division, min_max, minifloat};
+use super::{division, min_max};
 
 pub fn lane_loop(opcode: Opcode, generation: Generation) -> Option<LaneLoop> {
     let sines = if generation >= Generation::Gfx10 { sines::<true> } else { sines::<false> };
@@ -279,7 +280,7 @@ fn to_snorm16(value: f64) -> u16 {
 }
 
 fn narrowed_pair(alu: &mut Alu, element: Element) {
-    let narrow = |value: f32| minifloat::encode(element, value.to_f64(), false) as u16;
+    let narrow = |value: f32| minifloat::encode(element, value.to_f64(), Fp8Variant::Ocp) as u16;
     alu.binary(|a, b| pair(narrow(a), narrow(b)));
 }
 

@@ -105,15 +105,21 @@ fn bits(opcode: Opcode) -> Option<LaneLoop> {
 
 /// A result type that `clamp` saturates to.
 trait Saturating: Lane {
-    fn narrowed(exact: i64, clamp: bool) -> Self;
+    fn wrapped(exact: i64) -> Self;
+    fn saturated(exact: i64) -> Self;
 }
 
 macro_rules! saturating {
     ($($type:ty),*) => {$(
         impl Saturating for $type {
             #[inline(always)]
-            fn narrowed(exact: i64, clamp: bool) -> Self {
-                (if clamp { exact.clamp(Self::MIN.into(), Self::MAX.into()) } else { exact }) as Self
+            fn wrapped(exact: i64) -> Self {
+                exact as Self
+            }
+
+            #[inline(always)]
+            fn saturated(exact: i64) -> Self {
+                exact.clamp(Self::MIN.into(), Self::MAX.into()) as Self
             }
         }
     )*};
@@ -126,9 +132,9 @@ saturating!(u16, i16, u32, i32);
 fn exact<A: Lane + Into<i64>, R: Saturating + Into<i64>>(alu: &mut Alu, function: impl Fn(i64, i64, i64) -> i64) {
     let value = |a: A, b: A, c: R| function(a.into(), b.into(), c.into());
     if alu.clamp {
-        alu.ternary(|a, b, c| R::narrowed(value(a, b, c), true));
+        alu.ternary(|a, b, c| R::saturated(value(a, b, c)));
     } else {
-        alu.ternary(|a, b, c| R::narrowed(value(a, b, c), false));
+        alu.ternary(|a, b, c| R::wrapped(value(a, b, c)));
     }
 }
 
@@ -281,19 +287,27 @@ fn permute(high: u32, low: u32, selectors: u32) -> u32 {
     }))
 }
 
-/// The sum of the absolute differences of the bytes; if `masked`, of those where `reference` is not zero.
-fn byte_differences(value: u32, reference: u32, masked: bool) -> i64 {
+/// Which bytes a sum of absolute differences counts.
+#[derive(Clone, Copy, PartialEq)]
+enum SadBytes {
+    All,
+    /// The masked forms skip each byte that is zero in the reference.
+    Masked,
+}
+
+/// The sum of the absolute differences of the bytes.
+fn byte_differences(value: u32, reference: u32, counted: SadBytes) -> i64 {
     let pairs = value.to_le_bytes().into_iter().zip(reference.to_le_bytes());
-    pairs.filter(|pair| !masked || pair.1 != 0).map(|(a, b)| i64::from(a.abs_diff(b))).sum()
+    pairs.filter(|&(_, b)| counted == SadBytes::All || b != 0).map(|(a, b)| i64::from(a.abs_diff(b))).sum()
 }
 
 /// [`byte_differences`] at four byte positions, each added to its quarter of the third source.
-fn sliding_sums<Sums: Lane + Into<u128>>(alu: &mut Alu, masked: bool) {
+fn sliding_sums<Sums: Lane + Into<u128>>(alu: &mut Alu, counted: SadBytes) {
     let (field_bits, clamp) = (8 * Sums::DWORDS, alu.clamp);
     let limit = (1 << field_bits) - 1;
     alu.ternary(|value: u64, reference: u32, sums: Sums| {
         (0..4).fold(0, |result: u128, index| {
-            let differences = byte_differences((value >> (8 * index)) as u32, reference, masked) as u128;
+            let differences = byte_differences((value >> (8 * index)) as u32, reference, counted) as u128;
             let sum = differences + (sums.into() >> (field_bits * index) & limit);
             result | (if clamp { sum.min(limit) } else { sum & limit }) << (field_bits * index)
         })
@@ -321,22 +335,22 @@ fn bytes(opcode: Opcode) -> Option<LaneLoop> {
                 mean(0) | mean(8) | mean(16) | mean(24)
             })
         },
-        VSadU8 => |alu| exact::<u32, u32>(alu, |a, b, c| byte_differences(a as u32, b as u32, false) + c),
-        VSadHiU8 => |alu| exact::<u32, u32>(alu, |a, b, c| (byte_differences(a as u32, b as u32, false) << 16) + c),
-        VMsadU8 => |alu| exact::<u32, u32>(alu, |a, b, c| byte_differences(a as u32, b as u32, true) + c),
+        VSadU8 => |alu| exact::<u32, u32>(alu, |a, b, c| byte_differences(a as u32, b as u32, SadBytes::All) + c),
+        VSadHiU8 => {
+            |alu| exact::<u32, u32>(alu, |a, b, c| (byte_differences(a as u32, b as u32, SadBytes::All) << 16) + c)
+        }
+        VMsadU8 => |alu| exact::<u32, u32>(alu, |a, b, c| byte_differences(a as u32, b as u32, SadBytes::Masked) + c),
         VSadU16 => |alu| {
             exact::<u32, u32>(alu, |a, b, c| ((a & 0xffff) - (b & 0xffff)).abs() + ((a >> 16) - (b >> 16)).abs() + c)
         },
         VSadU32 => |alu| exact::<u32, u32>(alu, |a, b, c| (a - b).abs() + c),
-        VQsadPkU16U8 => |alu| sliding_sums::<u64>(alu, false),
-        VMqsadPkU16U8 => |alu| sliding_sums::<u64>(alu, true),
-        VMqsadU32U8 => |alu| sliding_sums::<u128>(alu, true),
+        VQsadPkU16U8 => |alu| sliding_sums::<u64>(alu, SadBytes::All),
+        VMqsadPkU16U8 => |alu| sliding_sums::<u64>(alu, SadBytes::Masked),
+        VMqsadU32U8 => |alu| sliding_sums::<u128>(alu, SadBytes::Masked),
         VSatPkU8I16 => |alu| alu.unary(|a: i32| i32::from(a as i16).clamp(0, 255) | (a >> 16).clamp(0, 255) << 8),
         VCvtPkU16U32 => |alu| alu.binary(|a: u32, b: u32| pair(a.min(0xffff) as u16, b.min(0xffff) as u16)),
         VCvtPkI16I32 => |alu| {
-            alu.binary(|a: i32, b: i32| {
-                pair(i16::narrowed(a.into(), true) as u16, i16::narrowed(b.into(), true) as u16)
-            });
+            alu.binary(|a: i32, b: i32| pair(i16::saturated(a.into()) as u16, i16::saturated(b.into()) as u16));
         },
         VAshrPkI8I32 => |alu| shifted_bytes(alu, -128),
         VAshrPkU8I32 => |alu| shifted_bytes(alu, 0),

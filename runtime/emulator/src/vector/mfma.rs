@@ -4,9 +4,9 @@
 //! Products of f32 and f64 are a chain of fused multiply-adds. Narrower ones are summed exactly enough and rounded
 //! once, where hardware rounds in steps that AMD does not publish.
 
-use wavesmith_isa::{Element, Family, Features, Flags, Instruction, MatrixShape, Operand, Target};
+use wavesmith_isa::{Element, Family, Flags, Instruction, MatrixShape, Operand, Target};
 
-use super::minifloat::{self, decode, encode};
+use super::minifloat::{self, Fp8Variant, decode, encode};
 use crate::registers::Registers;
 use crate::row::LANES;
 use crate::shadow::Shadowed;
@@ -94,7 +94,7 @@ impl Product<'_> {
             let lane = if is_plain && source == 1 { shared_lane(modifiers.blgp, lane) } else { lane };
             let bits = read(uses[source], lane, index, element.bits());
             let bits = if flushes { minifloat::flushed(element, bits) } else { bits };
-            let mut value = decode(element, bits, self.target.has(Features::FP8_IS_OCP)) * self.sign(source);
+            let mut value = decode(element, bits, Fp8Variant::of(self.target)) * self.sign(source);
             if opcode.has(Flags::SCALED) {
                 let byte = modifiers.op_sel >> source & 1 | (modifiers.op_sel_hi >> source & 1) << 1;
                 value *= minifloat::scale(read(uses[3 + source], k / SCALE_BLOCK * self.size + line, byte.into(), 8));
@@ -141,9 +141,10 @@ pub fn multiply(registers: &mut Registers, instruction: &Instruction, shape: Mat
             for (j, column) in columns.iter().enumerate() {
                 let (lane, index) = product.output_place(block, i, j);
                 let addend = product.addend(lane, index);
-                let sum = product.sum(row, column, decode(shape.result, addend.value, false) * product.sign(2));
+                let sum =
+                    product.sum(row, column, decode(shape.result, addend.value, Fp8Variant::Ocp) * product.sign(2));
                 let poison = if row.is_poison || column.is_poison || addend.poison != 0 { u64::MAX } else { 0 };
-                results.push((lane, index, Shadowed { value: encode(shape.result, sum, false), poison }));
+                results.push((lane, index, Shadowed { value: encode(shape.result, sum, Fp8Variant::Ocp), poison }));
             }
         }
     }

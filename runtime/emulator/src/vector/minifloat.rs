@@ -1,8 +1,23 @@
 //! The element types of matrices and conversions, to and from their bits.
 
-use wavesmith_isa::Element;
+use wavesmith_isa::{Element, Features, Target};
 
 use super::number::{Float, Half, power_of_two};
+
+/// The two families of 8-bit float formats. Elements of other widths are the same in both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fp8Variant {
+    /// The formats of gfx942, which are finite and have one NaN in place of negative zero.
+    Fnuz,
+    /// The formats of the Open Compute Project.
+    Ocp,
+}
+
+impl Fp8Variant {
+    pub fn of(target: &Target) -> Self {
+        if target.has(Features::FP8_IS_OCP) { Self::Ocp } else { Self::Fnuz }
+    }
+}
 
 /// Which codes of a format are infinities and NaNs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,10 +41,10 @@ struct Minifloat {
 }
 
 impl Minifloat {
-    fn of(element: Element, is_ocp: bool) -> Self {
+    fn of(element: Element, variant: Fp8Variant) -> Self {
         let (fraction_bits, bias, specials) = match element {
-            Element::Fp8 if is_ocp => (3, 7, Specials::TopIsNan),
-            Element::Bf8 if is_ocp => (2, 15, Specials::Ieee),
+            Element::Fp8 if variant == Fp8Variant::Ocp => (3, 7, Specials::TopIsNan),
+            Element::Bf8 if variant == Fp8Variant::Ocp => (2, 15, Specials::Ieee),
             Element::Fp8 => (3, 8, Specials::NegativeZeroIsNan),
             Element::Bf8 => (2, 16, Specials::NegativeZeroIsNan),
             Element::Fp6 => (3, 1, Specials::None),
@@ -87,8 +102,8 @@ impl Minifloat {
     }
 }
 
-/// Decodes an element. `is_ocp` chooses between the two kinds of 8-bit float.
-pub fn decode(element: Element, bits: u64, is_ocp: bool) -> f64 {
+/// Decodes an element.
+pub fn decode(element: Element, bits: u64, variant: Fp8Variant) -> f64 {
     match element {
         Element::F64 => f64::from_bits(bits),
         Element::F32 => f32::from_bits(bits as u32).into(),
@@ -96,24 +111,24 @@ pub fn decode(element: Element, bits: u64, is_ocp: bool) -> f64 {
         Element::F16 => Half(bits as u16).to_f64(),
         Element::I32 => (bits as i32).into(),
         Element::I8 => (bits as i8).into(),
-        _ => Minifloat::of(element, is_ocp).decode(bits),
+        _ => Minifloat::of(element, variant).decode(bits),
     }
 }
 
 /// Encodes an element. An integer that does not fit wraps.
-pub fn encode(element: Element, value: f64, is_ocp: bool) -> u64 {
+pub fn encode(element: Element, value: f64, variant: Fp8Variant) -> u64 {
     match element {
         Element::F64 => value.to_bits(),
         Element::F32 | Element::Xf32 => (value as f32).to_bits().into(),
         Element::F16 => Half::rounded(value).bits(),
         Element::I32 | Element::I8 => value as i64 as u64 & ((1 << element.bits()) - 1),
-        _ => Minifloat::of(element, is_ocp).encode(value),
+        _ => Minifloat::of(element, variant).encode(value),
     }
 }
 
 /// Clamps a finite value to the range of a float of 16 bits or fewer.
-pub fn clamped(element: Element, value: f64, is_ocp: bool) -> f64 {
-    let format = Minifloat::of(element, is_ocp);
+pub fn clamped(element: Element, value: f64, variant: Fp8Variant) -> f64 {
+    let format = Minifloat::of(element, variant);
     let greatest = if element == Element::F16 { half::f16::MAX.to_f64() } else { format.decode(format.greatest()) };
     if value.is_finite() && element.bits() <= 16 { value.clamp(-greatest, greatest) } else { value }
 }

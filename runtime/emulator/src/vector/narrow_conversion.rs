@@ -1,8 +1,8 @@
 //! Conversions to and from the floats of 8, 6 and 4 bits, with or without a scale.
 
-use wavesmith_isa::{Element, Features, Flags, Form, Instruction, OutputModifier, SdwaSelect, Target, ValueType};
+use wavesmith_isa::{Element, Flags, Form, Instruction, OutputModifier, SdwaSelect, Target, ValueType};
 
-use super::minifloat::{self, decode, encode};
+use super::minifloat::{self, Fp8Variant, decode, encode};
 use crate::fault::{Checked, not_supported};
 use crate::registers::Registers;
 use crate::row::lanes;
@@ -51,7 +51,7 @@ impl Conversion {
             return not_supported("this modifier on a conversion of narrow floats");
         }
         let slots = opcode.info().uses;
-        let is_ocp = target.has(Features::FP8_IS_OCP);
+        let variant = Fp8Variant::of(target);
         let from_bits = self.from.bits();
         let to_bits = self.to.bits();
         let start = self.source_start(instruction);
@@ -76,14 +76,14 @@ impl Conversion {
             let convert = |index: usize| {
                 let position = index % sources;
                 let bits = read(position, start + index / sources * from_bits as usize, from_bits);
-                let mut value = decode(self.from, bits.value, is_ocp);
+                let mut value = decode(self.from, bits.value, variant);
                 let is_whole = slots[position].value_type == ValueType::F32 || index == 0;
                 value = if is_whole && modifiers.abs >> position & 1 != 0 { value.abs() } else { value };
                 value = if is_whole && modifiers.neg >> position & 1 != 0 { -value } else { value };
                 value = if from_bits < to_bits { value * scale } else { value / scale };
-                value = if clamps { minifloat::clamped(self.to, value, is_ocp) } else { value };
+                value = if clamps { minifloat::clamped(self.to, value, variant) } else { value };
                 let poison = if bits.poison | exponent.poison == 0 { 0 } else { u64::MAX };
-                Shadowed { value: encode(self.to, value, is_ocp), poison }
+                Shadowed { value: encode(self.to, value, variant), poison }
             };
             let results: Vec<_> = (0..self.count).map(convert).collect();
             for (index, data) in results.into_iter().enumerate() {

@@ -5,7 +5,7 @@
 use wavesmith_isa::{Element, Flags, Generation, Instruction, Operand, Target, WmmaShape};
 
 use super::has_bit;
-use super::minifloat::{decode, encode};
+use super::minifloat::{Fp8Variant, decode, encode};
 use crate::fault::{Checked, FaultKind, fault, in_lane};
 use crate::registers::Registers;
 use crate::shadow::Shadowed;
@@ -69,8 +69,10 @@ impl Wmma {
                     ((stored << (64 - bits)) as i64 >> (64 - bits)) as f64
                 }
                 Element::Iu8 | Element::Iu4 => stored as f64,
-                element if has_bit([modifiers.neg, modifiers.neg_hi][k % 2], source) => -decode(element, stored, true),
-                element => decode(element, stored, true),
+                element if has_bit([modifiers.neg, modifiers.neg_hi][k % 2], source) => {
+                    -decode(element, stored, Fp8Variant::Ocp)
+                }
+                element => decode(element, stored, Fp8Variant::Ocp),
             };
         }
         FactorLine { values, is_poison: poison != 0 }
@@ -95,7 +97,7 @@ impl Wmma {
             Operand::Inline(constant) => Shadowed::clean(constant.bits(opcode.info().uses[2].value_type)),
             operand => registers.field(operand, lane, low, self.result.bits()),
         };
-        let value = decode(self.result, field.value & u64::MAX >> (64 - self.result.bits()), false);
+        let value = decode(self.result, field.value & u64::MAX >> (64 - self.result.bits()), Fp8Variant::Ocp);
         // For C, `neg_hi` means the absolute value.
         let value = if has_bit(modifiers.neg_hi, 2) { value.abs() } else { value };
         (if has_bit(modifiers.neg, 2) { -value } else { value }, field.poison != 0)
@@ -123,7 +125,7 @@ impl Wmma {
                 let sum = row.values.iter().zip(&column.values).fold(addend, |sum, (a, b)| sum + a * b);
                 let sum = if instruction.modifiers.clamp { sum.clamp(i32::MIN.into(), i32::MAX.into()) } else { sum };
                 let poison = if is_poison || row.is_poison || column.is_poison { u64::MAX } else { 0 };
-                results.push((lane, low, Shadowed { value: encode(self.result, sum, false), poison }));
+                results.push((lane, low, Shadowed { value: encode(self.result, sum, Fp8Variant::Ocp), poison }));
             }
         }
         for (lane, low, data) in results {

@@ -1,12 +1,14 @@
 //! The time to compile a small kernel with the device libraries, against the time of LLVM's four tools.
 
-use super::measure::{Cost, command_in};
-use super::print_figure;
-use crate::corpus::USUAL_PROCESSOR;
-use crate::tools::{self, llvm};
-use anyhow::Result;
 use std::path::Path;
 use std::process::Command;
+
+use anyhow::Result;
+
+use super::measure::{Cost, command_in};
+use super::print_figure;
+use crate::corpus::DEFAULT_PROCESSOR;
+use crate::tools::{self, llvm};
 
 const LIBRARY_FOLDER: &str = "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode";
 const LIBRARIES: &str = "opencl ocml ockl oclc_daz_opt_off oclc_unsafe_math_off oclc_finite_only_off \
@@ -35,11 +37,12 @@ pub fn measure(binary: &Path) -> Result<()> {
     let libraries: String = LIBRARIES.split(' ').map(|name| format!(" {LIBRARY_FOLDER}/{name}.bc")).collect();
     let mut theirs = [
         with(llvm("llvm-link"), format!("--only-needed --internalize -o linked.bc kernel.ll {libraries}")),
-        with(llvm("opt"), format!("-O2 -mcpu={USUAL_PROCESSOR} linked.bc -o optimised.bc")),
-        with(llvm("llc"), format!("-O2 -mcpu={USUAL_PROCESSOR} -filetype=obj optimised.bc -o theirs.o")),
+        with(llvm("opt"), format!("-O2 -mcpu={DEFAULT_PROCESSOR} linked.bc -o optimised.bc")),
+        with(llvm("llc"), format!("-O2 -mcpu={DEFAULT_PROCESSOR} -filetype=obj optimised.bc -o theirs.o")),
         with(llvm("ld.lld"), "-shared theirs.o -o theirs.hsaco".into()),
     ];
-    let ours = format!("compile kernel.ll -o ours.hsaco -j 1 --mcpu {USUAL_PROCESSOR} --device-libs {LIBRARY_FOLDER}");
+    let ours =
+        format!("compile kernel.ll -o ours.hsaco -j 1 --mcpu {DEFAULT_PROCESSOR} --device-libs {LIBRARY_FOLDER}");
     let costs = Cost::medians([&mut [with(Command::new(binary), ours)], &mut theirs], REPEATS)?;
     let [ours, theirs] = costs.map(|cost| cost.cpu_seconds * 1e3);
     print_figure(

@@ -1,9 +1,10 @@
-//! What processes cost.
+//! Measures the time and memory of child processes.
 
-use anyhow::{Result, ensure};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use anyhow::{Result, ensure};
 use wait4::Wait4;
 
 #[derive(Clone, Copy, Default)]
@@ -13,9 +14,10 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// Of running the commands in turn.
+    /// The total cost of running the commands one after another.
     pub fn of(commands: &mut [Command]) -> Result<Cost> {
-        let (mut cost, start) = (Cost::default(), Instant::now());
+        let mut cost = Cost::default();
+        let start = Instant::now();
         for command in commands {
             let usage = command.stderr(Stdio::null()).spawn()?.wait4()?;
             ensure!(usage.status.success(), "{command:?} fails");
@@ -24,7 +26,7 @@ impl Cost {
         Ok(Cost { wall_seconds: start.elapsed().as_secs_f64(), ..cost })
     }
 
-    /// For each side, the median of each measure. The sides take turns, so that both meet the same load.
+    /// The median cost of each side's commands. The sides take turns, so that all see the same load on the machine.
     pub fn medians<const SIDES: usize>(mut sides: [&mut [Command]; SIDES], repeats: usize) -> Result<[Cost; SIDES]> {
         let mut costs = [const { Vec::new() }; SIDES];
         for _ in 0..repeats {
@@ -45,15 +47,17 @@ pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// The command with these arguments, none of which holds a space, to be run in a folder.
+/// Sets the command's working directory, and adds `words` as arguments, split at whitespace.
 pub fn command_in(folder: &Path, mut command: Command, words: &str) -> Command {
     command.current_dir(folder).args(words.split_whitespace());
     command
 }
 
-/// By GNU time, since a child's peak starts at that of its parent, and ours is above that of a small compilation.
+/// The peak memory of a command. GNU time measures it, because a child's peak starts at its parent's, and this process
+/// is larger than a small compilation.
 pub fn peak_megabytes(command: &Command) -> Result<f64> {
-    let (report, mut time) = (tempfile::NamedTempFile::new()?, Command::new("time"));
+    let report = tempfile::NamedTempFile::new()?;
+    let mut time = Command::new("time");
     time.args(["-f", "%M", "-o"]).arg(report.path()).arg(command.get_program()).args(command.get_args());
     crate::tools::output(time.current_dir(command.get_current_dir().unwrap_or(Path::new("."))))?;
     Ok(std::fs::read_to_string(report)?.trim().parse::<f64>()? * 1024.0 / 1e6)

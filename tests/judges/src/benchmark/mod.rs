@@ -7,11 +7,13 @@ mod measure;
 mod modules;
 mod small;
 
-use crate::corpus::Selection;
-use crate::tools;
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::ValueEnum;
-use std::path::PathBuf;
+
+use crate::corpus::Selection;
+use crate::tools;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
@@ -40,7 +42,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
     /// The processor
-    #[arg(long, value_name = "CPU", default_value = crate::corpus::USUAL_PROCESSOR)]
+    #[arg(long, value_name = "CPU", default_value = crate::corpus::DEFAULT_PROCESSOR)]
     mcpu: String,
     #[command(flatten)]
     selection: Selection,
@@ -48,13 +50,16 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     tools::require_llvm()?;
-    let (binary, processor) = (tools::wavesmith(true)?, options.mcpu.as_str());
+    let binary = tools::release_wavesmith()?;
+    let processor = options.mcpu.as_str();
     let selection = Selection { processor: Some(processor.to_owned()), ..options.selection.clone() };
     for &part in Part::value_variants().iter().filter(|part| options.parts.is_empty() || options.parts.contains(part)) {
         match part {
             Part::Optimised => {
-                let races = modules::optimised(&binary, &selection)?;
-                options.chart.iter().try_for_each(|path| std::fs::write(path, chart::draw(&races)))?;
+                let comparisons = modules::optimised(&binary, &selection)?;
+                for path in options.chart.iter() {
+                    std::fs::write(path, chart::draw(&comparisons))?;
+                }
             }
             Part::Unoptimised => modules::unoptimised(&binary, &selection)?,
             Part::Pipeline => modules::pipeline(&binary, &selection)?,

@@ -1,60 +1,66 @@
-//! Both compilers on each module of the corpus.
+//! Times Wavesmith and LLVM on each module of the corpus.
 
-use super::measure::{Cost, command_in, peak_megabytes};
-use super::print_figure;
-use crate::corpus::{Module, Selection, USUAL_SETS};
-use crate::tools::{self, llvm};
-use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use anyhow::{Result, ensure};
+
+use super::measure::{Cost, command_in, peak_megabytes};
+use super::print_figure;
+use crate::corpus::{DEFAULT_SETS, Module, Selection};
+use crate::tools::{self, llvm};
+
 /// A module counts as heavy if llc takes longer than this.
 pub const HEAVY_SECONDS: f64 = 0.3;
+/// Peak memory is compared on this many of the largest modules.
 const LARGEST: usize = 5;
 const FOLDER: &str = "benchmark";
 
-/// The two sides on one module.
-pub struct Race {
+/// The cost of one module for Wavesmith and for LLVM.
+pub struct Comparison {
     pub name: String,
     ir: PathBuf,
     pub ours: Cost,
     pub theirs: Cost,
 }
 
-impl Race {
-    fn lead(&self) -> f64 {
+impl Comparison {
+    fn speedup(&self) -> f64 {
         self.theirs.cpu_seconds / self.ours.cpu_seconds
     }
 }
 
-pub fn optimised(binary: &Path, selection: &Selection) -> Result<Vec<Race>> {
-    let mut races = race_generators(binary, selection, 2)?;
-    print_figure("-O2, times as fast in total", total_lead(&races), 15.0..);
-    let heavy: Vec<&Race> = races.iter().filter(|race| race.theirs.cpu_seconds > HEAVY_SECONDS).collect();
-    if let Some(worst) = heavy.iter().min_by(|a, b| a.lead().total_cmp(&b.lead())) {
-        let mean = (heavy.iter().map(|race| race.lead().ln()).sum::<f64>() / heavy.len() as f64).exp();
+pub fn optimised(binary: &Path, selection: &Selection) -> Result<Vec<Comparison>> {
+    let mut comparisons = compare_llc(binary, selection, 2)?;
+    print_figure("-O2, times as fast in total", total_speedup(&comparisons), 15.0..);
+    let heavy: Vec<&Comparison> =
+        comparisons.iter().filter(|comparison| comparison.theirs.cpu_seconds > HEAVY_SECONDS).collect();
+    if let Some(worst) = heavy.iter().min_by(|a, b| a.speedup().total_cmp(&b.speedup())) {
+        let mean = (heavy.iter().map(|comparison| comparison.speedup().ln()).sum::<f64>() / heavy.len() as f64).exp();
         let what = format!("-O2, geometric mean of the {} on which llc takes over {HEAVY_SECONDS} s", heavy.len());
         print_figure(&what, mean, 10.0..);
-        print_figure(&format!("-O2, the least of those, {}", worst.name), worst.lead(), 5.0..);
+        print_figure(&format!("-O2, the least of those, {}", worst.name), worst.speedup(), 5.0..);
     }
-    races.sort_by_cached_key(|race| std::cmp::Reverse(race.ir.metadata().map_or(0, |file| file.len())));
-    for Race { name, ir, .. } in races.iter().take(LARGEST) {
-        let [ours, theirs] = generators(binary, selection, 2, ir)?.map(|commands| peak_megabytes(&commands[0]));
+    comparisons
+        .sort_by_cached_key(|comparison| std::cmp::Reverse(comparison.ir.metadata().map_or(0, |file| file.len())));
+    for Comparison { name, ir, .. } in comparisons.iter().take(LARGEST) {
+        let [ours, theirs] = llc_commands(binary, selection, 2, ir)?.map(|commands| peak_megabytes(&commands[0]));
         let (ours, theirs) = (ours?, theirs?);
         print_figure(&format!("-O2, llc's peak memory over our {ours:.0} MB, {name}"), theirs / ours, 3.0..);
     }
-    Ok(races)
+    Ok(comparisons)
 }
 
 pub fn unoptimised(binary: &Path, selection: &Selection) -> Result<()> {
-    print_figure("-O0, times as fast in total", total_lead(&race_generators(binary, selection, 0)?), 20.0..);
+    print_figure("-O0, times as fast in total", total_speedup(&compare_llc(binary, selection, 0)?), 20.0..);
     Ok(())
 }
 
 pub fn pipeline(binary: &Path, selection: &Selection) -> Result<()> {
-    let (folder, cpu) = (tools::work_directory(FOLDER)?, selection.processor());
+    let folder = tools::work_directory(FOLDER)?;
+    let cpu = selection.processor();
     let selection = Selection { is_unoptimised: true, ..selection.clone() };
-    let races = race("compile -O2", &selection, |module| {
+    let comparisons = compare_modules("compile -O2", &selection, |module| {
         let mut ours = command_in(&folder, Command::new(binary), &format!("compile -j 1 --mcpu {cpu} -o ours.hsaco"));
         let mut optimiser = command_in(&folder, llvm("opt"), &format!("-O2 -mcpu={cpu} -o optimised.bc"));
         ours.arg(&module.ir);
@@ -66,11 +72,15 @@ pub fn pipeline(binary: &Path, selection: &Selection) -> Result<()> {
         ];
         Ok([vec![ours], theirs])
     })?;
-    print_figure("compile -O2 against opt, llc and ld.lld, times as fast in total", total_lead(&races), 10.0..);
+    print_figure(
+        "compile -O2 against opt, llc and ld.lld, times as fast in total",
+        total_speedup(&comparisons),
+        10.0..,
+    );
     Ok(())
 }
 
-fn generators(binary: &Path, selection: &Selection, level: u8, ir: &Path) -> Result<[Vec<Command>; 2]> {
+fn llc_commands(binary: &Path, selection: &Selection, level: u8, ir: &Path) -> Result<[Vec<Command>; 2]> {
     let folder = tools::work_directory(FOLDER)?;
     let flags = format!("-O{level} -mcpu={} -filetype=obj -o module.o", selection.processor());
     Ok([command_in(&folder, Command::new(binary), "llc -j 1"), llvm("llc")].map(|compiler| {
@@ -80,16 +90,21 @@ fn generators(binary: &Path, selection: &Selection, level: u8, ir: &Path) -> Res
     }))
 }
 
-fn race_generators(binary: &Path, selection: &Selection, level: u8) -> Result<Vec<Race>> {
-    race(&format!("llc -O{level}"), selection, |module| generators(binary, selection, level, &module.ir))
+fn compare_llc(binary: &Path, selection: &Selection, level: u8) -> Result<Vec<Comparison>> {
+    compare_modules(&format!("llc -O{level}"), selection, |module| llc_commands(binary, selection, level, &module.ir))
 }
 
-/// Prints a row for each set. A module that LLVM cannot compile is listed, and counts on neither side.
-fn race(title: &str, selection: &Selection, sides: impl Fn(&Module) -> Result<[Vec<Command>; 2]>) -> Result<Vec<Race>> {
+/// Times both sides on each module, and prints a row for each set. A module that LLVM cannot compile is listed, and
+/// counts on neither side.
+fn compare_modules(
+    title: &str,
+    selection: &Selection,
+    sides: impl Fn(&Module) -> Result<[Vec<Command>; 2]>,
+) -> Result<Vec<Comparison>> {
     println!("{title:<15} modules  ours (s)  LLVM (s)  times as fast");
-    let mut races = Vec::new();
-    for set in selection.sets_or(&USUAL_SETS) {
-        let first = races.len();
+    let mut comparisons = Vec::new();
+    for set in selection.sets_or(&DEFAULT_SETS) {
+        let first = comparisons.len();
         for module in selection.modules(set)? {
             let name = format!("{set}/{}", module.name);
             let cost = |mut commands: Vec<Command>| {
@@ -99,23 +114,26 @@ fn race(title: &str, selection: &Selection, sides: impl Fn(&Module) -> Result<[V
                 Cost::of(&mut commands)
             };
             match sides(&module)?.map(cost) {
-                [Ok(ours), Ok(theirs)] => races.push(Race { name, ir: module.ir, ours, theirs }),
+                [Ok(ours), Ok(theirs)] => comparisons.push(Comparison { name, ir: module.ir, ours, theirs }),
                 [_, Err(_)] => println!("LLVM does not compile {name}"),
                 [Err(error), _] => return Err(error),
             }
         }
-        let ([ours, theirs], count) = (totals(&races[first..]), races.len() - first);
+        let [ours, theirs] = totals(&comparisons[first..]);
+        let count = comparisons.len() - first;
         println!("{set:<15} {count:>7} {ours:>9.2} {theirs:>9.2} {:>14.1}", theirs / ours);
     }
-    ensure!(!races.is_empty(), "no module is selected");
-    Ok(races)
+    ensure!(!comparisons.is_empty(), "no module is selected");
+    Ok(comparisons)
 }
 
-fn totals(races: &[Race]) -> [f64; 2] {
-    races.iter().fold([0.0; 2], |[ours, theirs], race| [ours + race.ours.cpu_seconds, theirs + race.theirs.cpu_seconds])
+fn totals(comparisons: &[Comparison]) -> [f64; 2] {
+    comparisons.iter().fold([0.0; 2], |[ours, theirs], comparison| {
+        [ours + comparison.ours.cpu_seconds, theirs + comparison.theirs.cpu_seconds]
+    })
 }
 
-fn total_lead(races: &[Race]) -> f64 {
-    let [ours, theirs] = totals(races);
+fn total_speedup(comparisons: &[Comparison]) -> f64 {
+    let [ours, theirs] = totals(comparisons);
     theirs / ours
 }

@@ -1,14 +1,16 @@
-//! Small kernels: one inside a warm process, and many on two threads.
+//! Times small kernels: one inside a warm process, and many on two threads.
 
-use super::measure::{Cost, command_in, median};
-use super::print_figure;
-use crate::tools::{self, llvm};
-use anyhow::Result;
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
+
+use anyhow::Result;
 use wavesmith_fuzz::shapes;
+
+use super::measure::{Cost, command_in, median};
+use super::print_figure;
+use crate::tools::{self, llvm};
 
 const WARM_REPEATS: usize = 2000;
 const PROCESS_REPEATS: usize = 15;

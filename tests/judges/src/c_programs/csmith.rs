@@ -1,11 +1,13 @@
 //! Programs from csmith. They keep their state in global variables, so one work-item runs each.
 
-use crate::tools::{INSTALL, output};
-use anyhow::{Result, ensure};
-use fastrand::Rng;
 use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
+
+use anyhow::{Result, ensure};
+use fastrand::Rng;
+
+use crate::tools::{INSTALL, output};
 
 pub const HEADER: &str = include_str!("csmith.h");
 
@@ -17,10 +19,10 @@ pub const INCLUDE_FOLDER: &str = "/usr/include/csmith";
 const FIXED_OPTIONS: &str = "--no-argc --no-hash-value-printf --concise --take-no-union-field-addr \
     --max-funcs 5 --max-block-depth 4 --max-array-dim 2 --max-array-len-per-dim 6";
 
-/// Each is left out of some programs, which makes the others denser there.
+/// The features of csmith that are turned off in some programs, which makes the other features denser there.
 const FEATURES: [&str; 5] = ["bitfields", "unions", "volatiles", "jumps", "divs"];
 
-/// The bytes of a program that is worth its time. The shortest have next to no statements.
+/// The lengths in bytes of the programs that are worth running. Shorter ones have next to no statements.
 const LENGTHS: Range<usize> = 4_000..100_000;
 
 pub fn require() -> Result<()> {

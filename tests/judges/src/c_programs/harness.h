@@ -1,5 +1,5 @@
 // Runs a program's work_item on the device, as a kernel, or on the host, which prints what `wavesmith run` should.
-// The judge defines WORK_ITEMS, UNIFORM, SLICE_BYTES, MOST_BLOCKS and TOO_LONG.
+// The judge defines WORK_ITEMS, UNIFORM, SLICE_BYTES, MAX_BLOCKS and TOO_LONG.
 
 #include <stdint.h>
 
@@ -52,7 +52,7 @@ static Slice shared_slices[WORK_ITEMS];
 // Clang calls this in each basic block. Unlike a timeout, a count passes over the same programs on every machine.
 __attribute__((no_sanitize("coverage"))) void __sanitizer_cov_trace_pc(void) {
     static u64 blocks;
-    if (++blocks > (u64)MOST_BLOCKS * WORK_ITEMS)
+    if (++blocks > (u64)MAX_BLOCKS * WORK_ITEMS)
         exit(TOO_LONG);
 }
 

@@ -1,4 +1,4 @@
-//! Random C programs give on the emulator what they give on the host.
+//! Checks that random C programs give the same results on the emulator as on the host.
 //!
 //! Clang makes IR for the device and runs no pass on it, so all optimising is ours. Even seeds take a program from
 //! csmith, and odd ones from [`aggregates`]. The seed also chooses the processor and the optimisation level.
@@ -6,16 +6,18 @@
 mod aggregates;
 mod csmith;
 
-use crate::Options;
-use crate::tools::{self, llvm, output};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use rayon::prelude::*;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use wavesmith_isa::Processor;
 
-/// One of each family. gfx6 has no flat addresses, which C's pointers are.
+use crate::Options;
+use crate::tools::{self, llvm, output};
+
+/// One processor of each family. gfx6 is left out, since C's pointers are flat addresses, which it lacks.
 const PROCESSORS: [&str; 12] = [
     "gfx701", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100",
     "gfx1201",
@@ -23,7 +25,7 @@ const PROCESSORS: [&str; 12] = [
 const LEVELS: [u8; 6] = [0, 1, 2, 2, 2, 3];
 
 /// A program whose work-items each run more basic blocks than this is passed over. Some of csmith's never end.
-const MOST_BLOCKS: u32 = 100_000;
+const MAX_BLOCKS: u32 = 100_000;
 /// The exit code of such a program on the host.
 const TOO_LONG: i32 = 77;
 
@@ -38,7 +40,7 @@ pub struct Seeds {
 }
 
 /// How one seed's program is compiled and run.
-struct Trial {
+struct TestCase {
     folder: PathBuf,
     is_from_csmith: bool,
     processor: &'static str,
@@ -51,22 +53,23 @@ struct Trial {
 
 pub fn judge(options: &Options) -> Result<bool> {
     csmith::require()?;
-    let (binary, folder) = (tools::wavesmith(false)?, tools::work_directory("c-programs")?);
+    let binary = tools::wavesmith()?;
+    let folder = tools::work_directory("c-programs")?;
     let first = options.seeds.seed;
     let count = options.seeds.count.unwrap_or(if options.selection.sample { 50 } else { 400 });
     let end = first.checked_add(count).context("the last seed is too large")?;
     let is_wrong = |&seed: &u64| {
         let mut rng = Rng::with_seed(seed);
-        let trial = Trial::choose(seed, &mut rng, options, &folder);
-        let result = trial.check(&mut rng, &binary);
-        result.inspect_err(|error| println!("WRONG seed {seed}, {trial}: {error:#}")).is_err()
+        let case = TestCase::choose(seed, &mut rng, options, &folder);
+        let result = case.check(&mut rng, &binary);
+        result.inspect_err(|error| println!("WRONG seed {seed}, {case}: {error:#}")).is_err()
     };
     let wrong = (first..end).into_par_iter().filter(is_wrong).count() as u64;
     println!("c-programs: {} of {count} programs agree with the host", count - wrong);
     Ok(wrong == 0)
 }
 
-impl Trial {
+impl TestCase {
     /// Draws the same numbers whatever the options are, so that a seed's program does not depend on them.
     fn choose(seed: u64, rng: &mut Rng, options: &Options, parent: &Path) -> Self {
         let processors = if options.mcpu.is_empty() { &PROCESSORS[..] } else { &options.mcpu };
@@ -84,7 +87,7 @@ impl Trial {
         }
     }
 
-    /// The folder stays only if the program fails.
+    /// Generates a program, and compares its results. Its folder is kept only if it fails.
     fn check(&self, rng: &mut Rng, binary: &Path) -> Result<()> {
         std::fs::create_dir_all(&self.folder)?;
         std::fs::write(self.folder.join("harness.h"), self.harness())?;
@@ -107,8 +110,8 @@ impl Trial {
         let constants = [
             ("WORK_ITEMS", self.work_items),
             ("UNIFORM", self.uniform),
-            ("SLICE_BYTES", aggregates::MOST_BYTES),
-            ("MOST_BLOCKS", MOST_BLOCKS),
+            ("SLICE_BYTES", aggregates::MAX_OBJECT_BYTES),
+            ("MAX_BLOCKS", MAX_BLOCKS),
             ("TOO_LONG", TOO_LONG as u32),
         ];
         constants.map(|(name, value)| format!("#define {name} {value}u\n")).concat() + include_str!("harness.h")
@@ -145,13 +148,14 @@ impl Trial {
         let [ir, code] = ["program.ll", "program.hsaco"].map(|name| self.folder.join(name));
         let flags = [&level, "--verify-machineinstrs", "-j1", "-o"];
         output(Command::new(binary).arg("compile").arg(ir).args(flags).arg(&code))?;
-        let (work_items, uniform) = (self.work_items, self.uniform);
+        let work_items = self.work_items;
+        let uniform = self.uniform;
         let launch = format!("--grid {work_items} --block {work_items} out:u64:{work_items} u32:{uniform}");
         output(Command::new(binary).arg("run").arg(code).args(launch.split(' ')))
     }
 }
 
-impl std::fmt::Display for Trial {
+impl std::fmt::Display for TestCase {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let waves = if self.asks_for_wave64 { " in wave64" } else { "" };
         write!(out, "{}{waves} at -O{}, kept in {}", self.processor, self.level, self.folder.display())

@@ -1,8 +1,10 @@
-//! The cases in a piglit test's `/*! ... !*/` header: INI text whose `[config]` gives defaults for each `[test]`.
+//! Parses the cases in a piglit test's `/*! ... !*/` header. That is INI text, whose `[config]` gives the defaults for
+//! each `[test]`.
 
-use super::value::{Tolerance, Type};
 use anyhow::{Context, Result, bail, ensure};
 use wavesmith_runtime::{Addressing, ChannelType, ImageLayout, Sampler};
+
+use super::value::{Tolerance, Type};
 
 #[derive(Clone, Debug, Default)]
 pub struct Case {
@@ -51,7 +53,8 @@ impl Data {
             [words @ .., "tolerance", limit] => (words, Tolerance::Absolute(limit.parse()?)),
             _ => (words, Tolerance::Absolute(0.0)),
         };
-        let (wanted, repeated) = (count * value_type.elements, words.strip_prefix(&["repeat"]));
+        let wanted = count * value_type.elements;
+        let repeated = words.strip_prefix(&["repeat"]);
         let parse = |word: &&str| value_type.parse(word).with_context(|| format!("the value {word}"));
         let given = repeated.unwrap_or(words).iter().map(parse).collect::<Result<Vec<_>>>()?;
         ensure!(
@@ -94,7 +97,7 @@ fn set(case: &mut Case, key: &str, value: &str) -> Result<()> {
             let list = if key == "arg_in" { &mut case.inputs } else { &mut case.outputs };
             list.push((index.parse()?, argument(words)?));
         }
-        // The rest says how to build, or what a device needs, and the corpus has seen to that.
+        // The other keys say how to build the test or what a device needs, which building the corpus has dealt with.
         _ => {}
     }
     Ok(())
@@ -105,7 +108,8 @@ fn argument(words: &[&str]) -> Result<Argument> {
     Ok(match words {
         ["buffer", shape, values @ ..] => {
             let (name, count) = shape.trim_end_matches(']').split_once('[').context("no length")?;
-            let (value_type, count) = (Type::named(name)?, count.parse::<usize>()?);
+            let value_type = Type::named(name)?;
+            let count = count.parse::<usize>()?;
             match values {
                 ["NULL"] => Argument::Null(count * value_type.bytes()),
                 _ => Argument::Buffer(Data::parse(value_type, count, values)?),

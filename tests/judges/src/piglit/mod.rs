@@ -1,4 +1,4 @@
-//! piglit's OpenCL program tests, compiled by llc or by us, run on the emulator with its checks on.
+//! Runs piglit's OpenCL program tests, compiled by llc or by us, on the emulator with its checks on.
 
 mod header;
 mod needs;
@@ -6,27 +6,30 @@ pub mod removals;
 pub mod sources;
 mod value;
 
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+use wavesmith_isa::metadata::ValueKind;
+use wavesmith_runtime::{CodeObject, Device, Emulator, KernelArgument, Launch, Program, Protection};
+
 use crate::Options;
 use crate::compiler::{Toolchain, llc_refusal};
 use crate::corpus::Module;
 use crate::tools;
-use anyhow::{Context, Result, bail, ensure};
 use header::{Argument, Case, Data};
-use rayon::prelude::*;
-use wavesmith_isa::metadata::ValueKind;
-use wavesmith_runtime::{CodeObject, Device, Emulator, KernelArgument, Launch, Program, Protection};
 
 const PROCESSORS: [&str; 12] = [
     "gfx600", "gfx701", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100",
     "gfx1201",
 ];
-/// These, and the one in wave64, are left out of a sample.
+/// These processors and [`PROCESSOR_IN_WAVE64`] are left out of a sample.
 const FURTHER_PROCESSORS: [&str; 2] = ["gfx1010", "gfx1151"];
 const PROCESSOR_IN_WAVE64: &str = "gfx1100";
+/// The cases that correct code need not pass.
 const DOUBTFUL: &str = include_str!("../../../corpus/piglit-doubtful.txt");
+/// The cases that access memory past the end of a buffer.
 const OVERRUNS: &str = include_str!("../../../corpus/piglit-overruns.txt");
 /// The bytes added to each buffer of a case that overruns.
-const OVERRUN_ROOM: usize = 256;
+const OVERRUN_PADDING: usize = 256;
 /// What an output holds before the run, so that a missing store shows.
 const UNWRITTEN: u8 = 0xa5;
 
@@ -37,9 +40,9 @@ enum Verdict {
     Unsupported,
     /// The compiler failed, or the emulator made a report.
     Error,
-    /// Fails, and is listed as one that right code need not pass.
+    /// The case fails, and is listed in [`DOUBTFUL`].
     Doubtful,
-    /// Needs images that the processor lacks, or llc does not compile it.
+    /// The module needs images that the processor lacks, or llc does not compile it.
     Excluded,
 }
 
@@ -47,17 +50,18 @@ enum Verdict {
 struct Finding {
     verdict: Verdict,
     cases: usize,
-    /// How many a case that passes executes.
+    /// How many instructions the case executed, if it passed.
     instructions: f64,
     message: String,
 }
 
 pub fn judge_each(options: &Options) -> Result<bool> {
-    let mut passed = options.on_each(&PROCESSORS, judge)?;
+    let mut passed = options.on_each_processor(&PROCESSORS, judge)?;
     if options.mcpu.is_empty() && !options.selection.sample {
         let mut wide = options.clone();
         wide.selection.asks_for_wave64 = true;
-        passed &= options.on_each(&FURTHER_PROCESSORS, judge)? & wide.on_each(&[PROCESSOR_IN_WAVE64], judge)?;
+        passed &= options.on_each_processor(&FURTHER_PROCESSORS, judge)?
+            & wide.on_each_processor(&[PROCESSOR_IN_WAVE64], judge)?;
     }
     Ok(passed)
 }
@@ -81,7 +85,8 @@ fn judge(options: &Options) -> Result<bool> {
                     }
                 }
             }
-            let ([pass, wrong, unsupported, error, doubtful, excluded], name) = (counts, &toolchain.name);
+            let [pass, wrong, unsupported, error, doubtful, excluded] = counts;
+            let name = &toolchain.name;
             let processor = options.selection.variant();
             summaries.extend((!modules.is_empty()).then(|| {
                 format!("{set} for {processor} from {name}: {pass} pass, {wrong} wrong, {unsupported} unsupported, {error} error, {doubtful} doubtful, {excluded} excluded")
@@ -94,19 +99,7 @@ fn judge(options: &Options) -> Result<bool> {
     Ok(passed)
 }
 
-/// The flags with which the corpus was built.
-pub fn build_flags(module: &Module) -> Result<Vec<String>> {
-    let source = std::fs::read_to_string(&module.source)?;
-    let setting = |key: &str| {
-        let value =
-            source.lines().rev().find_map(|line| line.trim_start().strip_prefix(key)?.trim_start().strip_prefix(':'));
-        value.and_then(|value| value.split('#').next()).unwrap_or_default().trim()
-    };
-    let version = if setting("clc_version_min") == "20" { "-cl-std=CL2.0" } else { "" };
-    let flags = format!("-w -Wno-incompatible-pointer-types -cl-std=CL1.2 {} {version}", setting("build_options"));
-    Ok(flags.split_whitespace().map(String::from).collect())
-}
-
+/// Whether `list`, whose lines are a module's name and the numbers of cases, has case `index` of the module.
 fn is_listed(list: &str, module: &Module, index: usize) -> bool {
     let mut lines = list.lines().filter_map(|line| line.split_once(' '));
     lines.any(|(name, cases)| name == module.name && cases.split(' ').any(|case| case.parse() == Ok(index)))
@@ -141,8 +134,8 @@ fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> 
         }
     };
     let findings = cases.iter().enumerate().map(|(index, case)| {
-        let room = if is_listed(OVERRUNS, module, index) { OVERRUN_ROOM } else { 0 };
-        let (verdict, instructions, cause) = match run_case(device, &program, case, room) {
+        let padding = if is_listed(OVERRUNS, module, index) { OVERRUN_PADDING } else { 0 };
+        let (verdict, instructions, cause) = match run_case(device, &program, case, padding) {
             Ok(Ok(instructions)) => (Verdict::Pass, instructions as f64, String::new()),
             Ok(Err(difference)) => (Verdict::Wrong, 0.0, difference),
             Err(error) => (Verdict::Error, 0.0, format!("{error:#}")),
@@ -154,32 +147,35 @@ fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> 
     Ok(findings.collect())
 }
 
-/// For each case that passes and is not doubtful, the place of its kernel and the instructions executed.
+/// For each case that passes and is not doubtful, the index of its kernel and the number of instructions executed.
 pub fn instruction_counts(module: &Module, code_object: &[u8]) -> Result<Vec<Option<(usize, u64)>>> {
     let cases = header::parse(&std::fs::read_to_string(&module.source)?)?;
     let device = &mut Emulator::default();
     let program = Program::load(device, CodeObject::parse(code_object)?)?;
     let counts = cases.iter().enumerate().map(|(index, case)| {
         let kernel = program.code_object().kernel(case.kernel.as_deref()).ok()?;
-        let place = program.code_object().kernels.iter().position(|other| std::ptr::eq(other, kernel))?;
-        let room = if is_listed(OVERRUNS, module, index) { OVERRUN_ROOM } else { 0 };
-        let count = run_case(device, &program, case, room).ok()?.ok()?;
-        (!is_listed(DOUBTFUL, module, index)).then_some((place, count))
+        let kernel_index = program.code_object().kernels.iter().position(|other| std::ptr::eq(other, kernel))?;
+        let padding = if is_listed(OVERRUNS, module, index) { OVERRUN_PADDING } else { 0 };
+        let count = run_case(device, &program, case, padding).ok()?.ok()?;
+        (!is_listed(DOUBTFUL, module, index)).then_some((kernel_index, count))
     });
     Ok(counts.collect())
 }
 
-/// Gives the number of instructions executed, or the first value that is wrong.
-fn run_case(device: &mut Emulator, program: &Program, case: &Case, room: usize) -> Result<Result<u64, String>> {
+/// Runs a case with `padding` bytes added to each buffer. Returns the number of instructions executed, or a description
+/// of the first wrong value.
+fn run_case(device: &mut Emulator, program: &Program, case: &Case, padding: usize) -> Result<Result<u64, String>> {
     let kernel = program.code_object().kernel(case.kernel.as_deref())?;
-    let (mut arguments, mut expectations) = (Vec::new(), Vec::new());
+    let mut arguments = Vec::new();
+    let mut expectations = Vec::new();
     for (index, parameter) in kernel.parameters().enumerate() {
-        let [input, output] = [&case.inputs, &case.outputs].map(|list| list.iter().rfind(|entry| entry.0 == index));
+        let [input, output] =
+            [&case.inputs, &case.outputs].map(|list| list.iter().rfind(|(position, _)| *position == index));
         let mut allocate = |data: &Data| {
             let bytes = if input.is_some() { data.to_bytes() } else { vec![UNWRITTEN; data.to_bytes().len()] };
             let address = device.allocate(
                 &format!("argument {index}"),
-                &[bytes, vec![0; room]].concat(),
+                &[bytes, vec![0; padding]].concat(),
                 Protection::ReadWrite,
             )?;
             if let Some((_, Argument::Buffer(expected) | Argument::Image(expected, _))) = output {
@@ -187,7 +183,7 @@ fn run_case(device: &mut Emulator, program: &Program, case: &Case, room: usize) 
             }
             anyhow::Ok(address)
         };
-        arguments.push(match input.or(output).map(|entry| &entry.1) {
+        arguments.push(match input.or(output).map(|(_, argument)| argument) {
             None => bail!("the case has no argument {index}"),
             Some(Argument::Value(data)) => KernelArgument::Value(data.to_bytes()),
             Some(Argument::Buffer(data)) => KernelArgument::Buffer(allocate(data)?),

@@ -1,8 +1,9 @@
-//! Whether the path that a wave took needs one of its waits or `s_nop`s. It shares no logic with the emulator's checks,
-//! and where it is in doubt it says that the instruction is needed.
+//! Decides whether the path that a wave took needs one of its waits or `s_nop`s. This shares no logic with the
+//! emulator's checks, and when in doubt it says that the instruction is needed.
 
 use wavesmith_isa::{Flags, Form, Format, Generation, Instruction, Opcode, Register, WaitCounts};
 
+/// The reason why an instruction is needed, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
     None,
@@ -10,8 +11,11 @@ pub enum Need {
     StoreInClause,
     /// An access could be unfinished at a barrier or a cache invalidation.
     MemoryOrder,
+    /// A clause could not be replayed, since it would overwrite one of its own operands.
     Replay,
+    /// Two instructions would be closer together than a hazard allows.
     WaitState,
+    /// A register would be read or overwritten before a load has written it.
     Result,
 }
 
@@ -37,7 +41,9 @@ pub fn need_of(site: u64, path: &[(u64, Instruction)]) -> Need {
 
 fn reads(instruction: &Instruction) -> impl Iterator<Item = Register> {
     let implicit = [(Flags::READS_VCC, Register::VCC), (Flags::READS_M0, Register::M0)];
-    instruction.use_registers().chain(implicit.into_iter().filter(|row| instruction.opcode.has(row.0)).map(|row| row.1))
+    instruction
+        .use_registers()
+        .chain(implicit.into_iter().filter(|&(flag, _)| instruction.opcode.has(flag)).map(|(_, register)| register))
 }
 
 fn feeds(writer: &Instruction, reader: &Instruction) -> bool {
@@ -48,14 +54,17 @@ fn overwrites(first: &Instruction, second: &Instruction) -> bool {
     first.def_registers().any(|written| second.def_registers().any(|again| again.overlaps(written)))
 }
 
-/// Keeps a queue of what may be in flight for each counter.
+/// What goes wrong on a path for lack of a wait. It keeps a queue of the accesses that may be in flight for `vmcnt`,
+/// and one for `lgkmcnt`.
 fn counter_need(path: &[Instruction]) -> Need {
-    let (mut vector, mut other, mut need) = (Vec::<&Instruction>::new(), Vec::<&Instruction>::new(), Need::None);
+    let mut vector = Vec::<&Instruction>::new();
+    let mut lgkm = Vec::<&Instruction>::new();
+    let mut need = Need::None;
     let is_in_order = |access: &Instruction| !matches!(access.opcode.format(), Format::Smem | Format::Flat);
     let knows_lds_aperture = path.iter().flat_map(reads).any(|read| read.index == Register::SHARED_BASE.index);
     for next in path {
         let format = next.opcode.format();
-        for (queue, joins) in [(&vector, format.is_vector_memory()), (&other, format == Format::Ds)] {
+        for (queue, joins) in [(&vector, format.is_vector_memory()), (&lgkm, format == Format::Ds)] {
             let lands_later = |old: &Instruction| joins && is_in_order(old) && is_in_order(next);
             if queue.iter().any(|old| feeds(old, next) || overwrites(old, next) && !lands_later(old)) {
                 return Need::Result;
@@ -63,7 +72,7 @@ fn counter_need(path: &[Instruction]) -> Need {
         }
         // A work-group's waves share one vector cache, in order, so the memory model asks a barrier to wait only for LDS.
         let misses_barrier =
-            next.opcode == Opcode::SBarrier && other.iter().any(|access| access.opcode.format() != Format::Smem);
+            next.opcode == Opcode::SBarrier && lgkm.iter().any(|access| access.opcode.format() != Format::Smem);
         if misses_barrier
             || matches!(next.opcode, Opcode::BufferWbinvl1 | Opcode::BufferWbinvl1Sc | Opcode::BufferWbinvl1Vol)
                 && !vector.is_empty()
@@ -71,10 +80,10 @@ fn counter_need(path: &[Instruction]) -> Need {
             need = Need::MemoryOrder;
         }
         if next.opcode == Opcode::SWaitcnt {
-            let (counts, limits) =
-                (WaitCounts::unpack(next.modifiers.immediate, Generation::Gfx9), WaitCounts::limits(Generation::Gfx9));
+            let counts = WaitCounts::unpack(next.modifiers.immediate, Generation::Gfx9);
+            let limits = WaitCounts::limits(Generation::Gfx9);
             for (queue, count, limit) in
-                [(&mut vector, counts.vector_memory, limits.vector_memory), (&mut other, counts.lgkm, limits.lgkm)]
+                [(&mut vector, counts.vector_memory, limits.vector_memory), (&mut lgkm, counts.lgkm, limits.lgkm)]
             {
                 if count == 0 || count < limit && queue.iter().all(|access| is_in_order(access)) {
                     queue.drain(..queue.len().saturating_sub(count.into()));
@@ -82,7 +91,7 @@ fn counter_need(path: &[Instruction]) -> Need {
             }
         } else if next.opcode.has(Flags::LOAD | Flags::STORE | Flags::ATOMIC) || format == Format::Ds {
             vector.extend(format.is_vector_memory().then_some(next));
-            other.extend(
+            lgkm.extend(
                 (matches!(format, Format::Smem | Format::Ds) || format == Format::Flat && knows_lds_aperture)
                     .then_some(next),
             );
@@ -131,7 +140,7 @@ fn are_apart(load: &Instruction, store: &Instruction) -> bool {
 
 /// Whether a pair of instructions across a gap is closer than it may be.
 fn wait_state_need(before: &[Instruction], after: &[Instruction]) -> Need {
-    const LONGEST: usize = 5;
+    const MAX_WAIT_STATES: usize = 5;
     let states = |between: &[Instruction]| -> u32 {
         between
             .iter()
@@ -139,15 +148,15 @@ fn wait_state_need(before: &[Instruction], after: &[Instruction]) -> Need {
             .sum()
     };
     let is_close = |first: usize, second: usize| {
-        states(&before[first + 1..]) + states(&after[..second]) < distance(&before[first], &after[second])
+        states(&before[first + 1..]) + states(&after[..second]) < required_wait_states(&before[first], &after[second])
     };
-    let is_needed = (before.len().saturating_sub(LONGEST)..before.len())
-        .any(|first| (0..after.len().min(LONGEST)).any(|second| is_close(first, second)));
+    let is_needed = (before.len().saturating_sub(MAX_WAIT_STATES)..before.len())
+        .any(|first| (0..after.len().min(MAX_WAIT_STATES)).any(|second| is_close(first, second)));
     if is_needed { Need::WaitState } else { Need::None }
 }
 
-/// No fewer wait states than the Vega ISA manual asks for between two instructions.
-fn distance(first: &Instruction, second: &Instruction) -> u32 {
+/// An upper bound on the wait states that the Vega ISA manual requires between two instructions.
+fn required_wait_states(first: &Instruction, second: &Instruction) -> u32 {
     let [from, to] = [first, second].map(|each| each.opcode.format());
     let reads_mask_or_lane = matches!(
         second.opcode,
@@ -158,7 +167,8 @@ fn distance(first: &Instruction, second: &Instruction) -> u32 {
             | Opcode::VDivFmasF64
     );
     let is_setreg = |opcode| matches!(opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32);
-    let gives_scalar = |read: Register| !read.is_vgpr() && first.def_registers().any(|written| written.overlaps(read));
+    let is_scalar_result =
+        |read: Register| !read.is_vgpr() && first.def_registers().any(|written| written.overlaps(read));
     let overwrites_data = || {
         second.def_registers().any(|written| {
             first.use_registers().any(|data| data.is_vgpr() && data.dwords > 2 && data.overlaps(written))
@@ -166,15 +176,12 @@ fn distance(first: &Instruction, second: &Instruction) -> u32 {
     };
     if from.is_vector_alu() {
         let reads_zero_flag = reads(second).any(|read| [Register::VCCZ, Register::EXECZ].contains(&read));
-        match () {
-            _ if second.form == Form::Dpp
-                || reads_zero_flag
-                || to.is_vector_memory() && reads(second).any(gives_scalar) =>
-            {
-                5
-            }
-            _ if reads_mask_or_lane && reads(second).any(gives_scalar) => 4,
-            _ => 0,
+        if second.form == Form::Dpp || reads_zero_flag || to.is_vector_memory() && reads(second).any(is_scalar_result) {
+            5
+        } else if reads_mask_or_lane && reads(second).any(is_scalar_result) {
+            4
+        } else {
+            0
         }
     } else if (is_setreg(first.opcode) || first.opcode == Opcode::SSetvskip)
         && (is_setreg(second.opcode) || second.opcode == Opcode::SGetregB32)
@@ -182,7 +189,7 @@ fn distance(first: &Instruction, second: &Instruction) -> u32 {
         2
     } else {
         let passes_m0 =
-            gives_scalar(Register::M0) && (to == Format::Ds || reads(second).any(|read| read == Register::M0));
+            is_scalar_result(Register::M0) && (to == Format::Ds || reads(second).any(|read| read == Register::M0));
         (passes_m0 || from.is_vector_memory() && to.is_vector_alu() && overwrites_data()).into()
     }
 }

@@ -1,4 +1,4 @@
-//! OpenCL's types, their values as piglit writes them, and when two are near enough.
+//! OpenCL's types, their values as piglit writes them, and comparison within a tolerance.
 
 use anyhow::{Context, Result, bail};
 use half::f16;
@@ -38,15 +38,16 @@ impl Type {
         self.element_bytes * self.elements.next_power_of_two()
     }
 
-    /// Where element `index` of a list of such values lies.
+    /// The byte offset of element `index` in an array of values of this type.
     pub fn offset_of(self, index: usize) -> usize {
         index / self.elements * self.bytes() + index % self.elements * self.element_bytes
     }
 
-    /// The bits of an element.
+    /// Parses an element, and returns its bits.
     pub fn parse(self, text: &str) -> Result<u64> {
         let lower = text.to_lowercase();
-        let (is_negative, digits) = (lower.starts_with('-'), lower.trim_start_matches(['-', '+']));
+        let is_negative = lower.starts_with('-');
+        let digits = lower.trim_start_matches(['-', '+']);
         let bits = match (self.is_float, digits.strip_prefix("0x")) {
             (false, Some(hexadecimal)) => u64::from_str_radix(hexadecimal, 16)?,
             (false, None) if digits.starts_with('0') => u64::from_str_radix(digits, 8)?,
@@ -86,14 +87,15 @@ impl Type {
         if self.is_float { format!("{:e} ({bits:#x})", self.float_value(bits)) } else { format!("{bits:#x}") }
     }
 
-    /// Any NaN matches any other, and either zero the other, as in piglit.
+    /// Whether two elements are equal within the tolerance. As in piglit, all NaNs are equal, and so are both zeros.
     pub fn matches(self, actual: u64, expected: u64, tolerance: Tolerance) -> bool {
         if !self.is_float {
             let distance =
                 (actual.wrapping_sub(expected) & self.mask()).min(expected.wrapping_sub(actual) & self.mask());
             return distance == 0 || matches!(tolerance, Tolerance::Absolute(limit) if distance as f64 <= limit);
         }
-        let (actual_value, expected_value) = (self.float_value(actual), self.float_value(expected));
+        let actual_value = self.float_value(actual);
+        let expected_value = self.float_value(expected);
         let rank = |bits: u64| (bits & !self.sign()) as i64 * if bits & self.sign() == 0 { 1 } else { -1 };
         match tolerance {
             _ if expected_value.is_nan() => actual_value.is_nan(),
@@ -104,7 +106,7 @@ impl Type {
     }
 }
 
-/// What follows `0x`.
+/// Parses the part of a hexadecimal float that follows `0x`.
 fn hexadecimal_float(text: &str) -> Option<f64> {
     let (digits, exponent) = text.split_once('p').unwrap_or((text, "0"));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
@@ -129,7 +131,8 @@ mod tests {
 
     #[test]
     fn tolerances_have_limits() {
-        let (float, one) = (Type::named("float").unwrap(), u64::from(1f32.to_bits()));
+        let float = Type::named("float").unwrap();
+        let one = u64::from(1f32.to_bits());
         assert!(float.matches(one + 2, one, Tolerance::Units(2)));
         assert!(!float.matches(one + 3, one, Tolerance::Units(2)));
         assert!(!float.matches(one + 1, one, Tolerance::Absolute(0.0)));

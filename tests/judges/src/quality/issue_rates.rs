@@ -1,19 +1,21 @@
-//! Holds the timing model's issue rates against llvm-mca, on the hot loop of each workload from both compilers.
+//! Compares the timing model's issue rates with llvm-mca's, on the hot loop of each workload from both compilers.
 //!
 //! LLVM's schedule for GCN gives a vector instruction's passes as its latency, and a matrix instruction's as its
 //! throughput. That for RDNA gives the cycles until the result is there, and knows nothing of matrices. Its
 //! memory latencies are single guesses, and it runs one wave, so nothing else can be compared.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use wavesmith_isa::{Features, Flags, Instruction, Opcode, Target, ValueType};
+use wavesmith_runtime::{CodeObject, Emulator};
 
 use super::workload::Workload;
 use crate::Options;
 use crate::compiler::Compiler;
 use crate::corpus::{Module, Selection};
 use crate::tools::{self, llvm, output};
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
-use std::collections::BTreeMap;
-use wavesmith_isa::{Features, Flags, Instruction, Opcode, Target, ValueType};
-use wavesmith_runtime::{CodeObject, Emulator};
 
 const LATENCY_COLUMN: usize = 1;
 const THROUGHPUT_COLUMN: usize = 2;
@@ -48,12 +50,13 @@ fn hot_loop(workload: &Workload, module: &Module, code: &[u8]) -> Result<Vec<Ins
             counts.entry(address).or_insert((instruction, 0)).1 += 1;
         }
     }
-    let most = counts.values().map(|row| row.1).max().unwrap_or(0);
-    Ok(counts.into_values().filter(|row| 2 * row.1 >= most).map(|row| row.0).collect())
+    let highest = counts.values().map(|&(_, count)| count).max().unwrap_or(0);
+    Ok(counts.into_values().filter(|&(_, count)| 2 * count >= highest).map(|(instruction, _)| instruction).collect())
 }
 
 fn rates(workload: &Workload, module: &Module, code: &[u8], compiler: Compiler) -> Result<Vec<Rate>> {
-    let (target, instructions) = (CodeObject::parse(code)?.target, hot_loop(workload, module, code)?);
+    let target = CodeObject::parse(code)?.target;
+    let instructions = hot_loop(workload, module, code)?;
     let folder = tools::work_directory(&format!("issue-rates/{}", module.processor))?;
     let path = folder.join(format!("{}.{compiler:?}.s", workload.name));
     std::fs::write(&path, instructions.iter().map(|each| format!("{}\n", each.display(&target))).collect::<String>())?;
@@ -63,9 +66,10 @@ fn rates(workload: &Workload, module: &Module, code: &[u8], compiler: Compiler) 
     let rates = instructions.iter().zip(rows).map_while(|(instruction, row)| {
         let column = if instruction.matrix_shape().is_some() { THROUGHPUT_COLUMN } else { LATENCY_COLUMN };
         let theirs: f64 = row.split_whitespace().nth(column)?.parse().ok()?;
-        let ours = match target.has(Features::WAVE_MODES) {
-            true => instruction.opcode.result_cycles(&target),
-            false => instruction.passes(&target),
+        let ours = if target.has(Features::WAVE_MODES) {
+            instruction.opcode.result_cycles(&target)
+        } else {
+            instruction.passes(&target)
         };
         Some((instruction.opcode, [ours, theirs as u32]))
     });
@@ -75,14 +79,13 @@ fn rates(workload: &Workload, module: &Module, code: &[u8], compiler: Compiler) 
 }
 
 pub fn judge(options: &Options) -> Result<bool> {
-    let (binary, workloads) = (tools::wavesmith(false)?, Workload::all()?);
+    let binary = tools::wavesmith()?;
+    let workloads = Workload::all()?;
     let (selection, target) = (&options.selection, options.selection.processor().parse::<Target>()?);
     let mut sets = Workload::sets(&workloads);
     sets.retain(|set| selection.sets.is_empty() || selection.sets.contains(set));
-    let mut modules = match sets.is_empty() {
-        true => Vec::new(),
-        false => super::modules(&Selection { sets, ..selection.widened() })?,
-    };
+    let mut modules =
+        if sets.is_empty() { Vec::new() } else { super::modules(&Selection { sets, ..selection.unfiltered() })? };
     modules.retain(|module| workloads.iter().any(|workload| workload.is_of(module)));
     let loops = selection.narrow(modules, |module| module.name.clone()).into_par_iter().map(|module| {
         let mut loops = Vec::new();
@@ -102,12 +105,13 @@ pub fn judge(options: &Options) -> Result<bool> {
     }
     let mut passed = true;
     for (rate @ (opcode, [ours, theirs]), count) in &differences {
-        let (reason, mnemonic) = (known_difference(rate, &target), opcode.info().mnemonic);
+        let reason = known_difference(rate, &target);
+        let mnemonic = opcode.info().mnemonic;
         let verdict = reason.unwrap_or("UNEXPLAINED");
         println!("{mnemonic}, {count} times: {ours} in the model, {theirs} in llvm-mca; {verdict}");
         passed &= reason.is_some();
     }
-    let total = |rates: &[Rate], side: usize| f64::from(rates.iter().map(|rate| rate.1[side]).sum::<u32>());
+    let total = |rates: &[Rate], side: usize| f64::from(rates.iter().map(|(_, passes)| passes[side]).sum::<u32>());
     let near = loops.iter().filter(|rates| (total(rates, 0) / total(rates, 1) - 1.0).abs() <= 0.05).count();
     let count = loops.iter().flatten().count();
     println!(

@@ -6,29 +6,31 @@ pub mod issue_rates;
 mod report;
 mod workload;
 
-use crate::compiler::{Compiler, Toolchain, llc_refusal};
-use crate::corpus::{Module, Selection, USUAL_PROCESSOR, USUAL_SETS};
-use crate::tools::{self, llvm, output};
-use crate::triton;
-use anyhow::{Context, Result};
-use figures::Figures;
-use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
 use wavesmith_isa::{Features, Processor};
+
+use crate::compiler::{Compiler, Toolchain, llc_refusal};
+use crate::corpus::{DEFAULT_PROCESSOR, DEFAULT_SETS, Module, Selection};
+use crate::tools::{self, llvm, output};
+use crate::triton;
+use figures::Figures;
 use workload::{Run, Workload};
 
-/// Its kernels are held against Triton's own code, since llc cannot read their IR.
+/// The set of Triton's kernels. They are compared with Triton's own code, since llc cannot read their IR.
 const TRITON: &str = "triton";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The processor
-    #[arg(long, value_name = "CPU", default_value = USUAL_PROCESSOR, value_parser = |name: &str| Processor::named(name).map(|row| row.name))]
+    #[arg(long, value_name = "CPU", default_value = DEFAULT_PROCESSOR, value_parser = |name: &str| Processor::named(name).map(|row| row.name))]
     mcpu: &'static str,
     /// Sets of the corpus [default: all]
-    #[arg(long = "set", value_name = "SET", value_delimiter = ',', value_parser = [&USUAL_SETS[..], &[TRITON]].concat())]
+    #[arg(long = "set", value_name = "SET", value_delimiter = ',', value_parser = [&DEFAULT_SETS[..], &[TRITON]].concat())]
     sets: Vec<String>,
     /// Only the modules whose name contains this
     #[arg(long, value_name = "TEXT")]
@@ -47,15 +49,15 @@ pub struct Options {
     table: Option<PathBuf>,
 }
 
-/// Ours, then the other compiler's.
+/// A value for our code, then one for the other compiler's.
 type Pair<T> = [T; 2];
 
 struct Kernel {
     set: String,
-    /// With its module's.
+    /// The name, as `module/kernel`.
     name: String,
     figures: Pair<Figures>,
-    /// Over its workloads, or its piglit cases.
+    /// The instructions executed in the kernel's workloads, or in its piglit cases.
     executed: Option<Pair<u64>>,
     runs: Vec<(String, Pair<Run>)>,
 }
@@ -63,14 +65,15 @@ struct Kernel {
 #[derive(Default)]
 struct Findings {
     kernels: Vec<Kernel>,
-    /// Modules that llc does not compile, or that need images which the processor lacks.
+    /// The number of modules that llc does not compile, or that need images which the processor lacks.
     left_out: usize,
     failures: Vec<String>,
 }
 
 fn modules(selection: &Selection) -> Result<Vec<Module>> {
-    let (mut modules, processor) = (Vec::new(), selection.processor());
-    for set in selection.sets_or(&[&USUAL_SETS[..], &[TRITON]].concat()) {
+    let mut modules = Vec::new();
+    let processor = selection.processor();
+    for set in selection.sets_or(&[&DEFAULT_SETS[..], &[TRITON]].concat()) {
         if set != TRITON {
             modules.extend(selection.modules(set)?);
         } else if triton::PROCESSORS.contains(&processor) {
@@ -89,22 +92,22 @@ fn modules(selection: &Selection) -> Result<Vec<Module>> {
     Ok(modules)
 }
 
-/// llc accepts image instructions even for a processor that has none.
+/// Whether the module uses images on a processor that has none, which llc does not refuse.
 fn needs_missing_images(module: &Module) -> Result<bool> {
     let has_images = Processor::named(&module.processor)?.has(Features::IMAGES);
     Ok(!has_images && std::fs::read_to_string(&module.ir)?.contains("@llvm.amdgcn.image."))
 }
 
-fn work_file(module: &Module, ending: &str) -> Result<PathBuf> {
+fn work_file(module: &Module, extension: &str) -> Result<PathBuf> {
     let folder = tools::work_directory(&format!("quality/{}/{}", module.processor, module.set))?;
-    Ok(folder.join(format!("{}.{ending}", module.name)))
+    Ok(folder.join(format!("{}.{extension}", module.name)))
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
-/// `None` if the module is not for this processor.
+/// The other compiler's code object, or `None` if the module cannot be compiled for this processor.
 fn their_code(module: &Module) -> Result<Option<Vec<u8>>> {
     let refusal = work_file(module, "refused")?;
     let path = if module.set == TRITON {
@@ -121,7 +124,8 @@ fn their_code(module: &Module) -> Result<Option<Vec<u8>>> {
 }
 
 fn our_code(binary: &Path, module: &Module) -> Result<Vec<u8>> {
-    let (object, linked) = (work_file(module, "o")?, work_file(module, "hsaco")?);
+    let object = work_file(module, "o")?;
+    let linked = work_file(module, "hsaco")?;
     let before = std::fs::read(&object).ok().filter(|_| modified(&linked) >= modified(&object));
     let flags = ["llc", "-j", "1", "-O2", "-mcpu", &module.processor, "-filetype=obj", "-o"];
     output(Command::new(binary).args(flags).arg(&object).arg(&module.ir))?;
@@ -136,23 +140,26 @@ fn our_code(binary: &Path, module: &Module) -> Result<Vec<u8>> {
 fn measure(binary: &Path, module: &Module, workloads: &[Workload], options: &Options) -> Result<Findings> {
     let Some(theirs) = their_code(module)? else { return Ok(Findings { left_out: 1, ..Findings::default() }) };
     let code = [our_code(binary, module)?, theirs];
-    let (ours, theirs) = (figures::of(&code[0]).context("our code")?, figures::of(&code[1]).context("llc's code")?);
+    let ours = figures::of(&code[0]).context("our code")?;
+    let theirs = figures::of(&code[1]).context("llc's code")?;
     let mut findings = Findings::default();
-    let cases = match module.set.starts_with("piglit") && !options.is_static {
-        true => [cache::piglit_counts(module, &code, 0)?, cache::piglit_counts(module, &code, 1)?],
-        false => Default::default(),
+    let cases = if module.set.starts_with("piglit") && !options.is_static {
+        [cache::piglit_counts(module, &code, 0)?, cache::piglit_counts(module, &code, 1)?]
+    } else {
+        Default::default()
     };
     if let Some(case) = cases[0].iter().zip(&cases[1]).position(|(ours, theirs)| ours.is_none() && theirs.is_some()) {
         findings.failures.push(format!("{}/{}: case {case} fails from our code only", module.set, module.name));
     }
     for (index, (name, their_figures)) in theirs.iter().enumerate() {
-        let place = ours.iter().position(|kernel| kernel.0 == *name).with_context(|| format!("we lack {name}"))?;
+        let (_, our_figures) =
+            ours.iter().find(|(our_name, _)| our_name == name).with_context(|| format!("we lack {name}"))?;
         let passed = cases[0].iter().zip(&cases[1]).filter_map(|(ours, theirs)| ours.zip(*theirs));
         let mut counts: Vec<Pair<u64>> =
-            passed.filter(|(_, theirs)| theirs.0 == index).map(|(ours, theirs)| [ours.1, theirs.1]).collect();
+            passed.filter(|&(_, (kernel, _))| kernel == index).map(|((_, ours), (_, theirs))| [ours, theirs]).collect();
         let mut runs = Vec::new();
         for workload in workloads.iter().filter(|workload| workload.is_of(module)) {
-            if workload.kernel_among(theirs.iter().map(|kernel| kernel.0.as_str()))? != name {
+            if workload.kernel_among(theirs.iter().map(|(name, _)| name.as_str()))? != name {
                 continue;
             }
             match workload.compare(module, &code) {
@@ -164,7 +171,7 @@ fn measure(binary: &Path, module: &Module, workloads: &[Workload], options: &Opt
         findings.kernels.push(Kernel {
             set: module.set.clone(),
             name: format!("{}/{name}", module.name),
-            figures: [ours[place].1, *their_figures],
+            figures: [*our_figures, *their_figures],
             executed: counts.into_iter().reduce(|sum, pair| [sum[0] + pair[0], sum[1] + pair[1]]),
             runs,
         });
@@ -172,16 +179,18 @@ fn measure(binary: &Path, module: &Module, workloads: &[Workload], options: &Opt
     Ok(findings)
 }
 
-/// Gives whether all our code compiled and gave the right results. A target that is missed is only shown.
+/// Prints the comparison, and returns whether all our code compiled and gave the right results. A missed target is only
+/// shown.
 pub fn run(options: &Options) -> Result<bool> {
     tools::require_llvm()?;
-    let binary = tools::wavesmith(false)?;
+    let binary = tools::wavesmith()?;
     let workloads = if options.is_static { Vec::new() } else { Workload::all()? };
     let mut sets = options.sets.clone();
     if options.workloads && sets.is_empty() {
         sets = Workload::sets(&workloads);
     }
-    let (filter, processor) = (options.filter.clone(), Some(options.mcpu.to_owned()));
+    let filter = options.filter.clone();
+    let processor = Some(options.mcpu.to_owned());
     let mut modules = modules(&Selection { sets, filter, sample: options.sample, processor, ..Selection::default() })?;
     modules.retain(|module| !options.workloads || workloads.iter().any(|workload| workload.is_of(module)));
     anyhow::ensure!(!modules.is_empty(), "no module is selected");

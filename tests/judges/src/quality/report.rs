@@ -3,11 +3,20 @@
 use super::figures::Figures;
 use super::{Findings, Kernel, Pair, TRITON};
 
+/// How many kernels each list of the worst shows.
 const WORST: usize = 10;
 const VGPR_TARGET: f64 = 0.95;
 const OCCUPANCY_TARGET_PERCENT: f64 = 97.0;
 const WORST_CYCLES_TARGET: f64 = 1.25;
 const TRITON_CYCLES_TARGET: f64 = 1.10;
+
+// The indices of the measures in `Kernel::pairs`.
+const VGPRS: usize = 0;
+const OCCUPANCY: usize = 1;
+const SCRATCH: usize = 2;
+const STATIC_INSTRUCTIONS: usize = 3;
+const EXECUTED_INSTRUCTIONS: usize = 4;
+const CYCLES: usize = 5;
 
 fn ratio([ours, theirs]: Pair<u64>) -> f64 {
     ours.max(1) as f64 / theirs.max(1) as f64
@@ -18,11 +27,11 @@ fn geometric_mean(pairs: impl Iterator<Item = Pair<u64>>) -> Option<f64> {
     (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
 }
 
-fn both([ours, theirs]: Pair<u64>) -> String {
+fn show_pair([ours, theirs]: Pair<u64>) -> String {
     format!("{ours}/{theirs}")
 }
 
-/// With a star if it is above its target.
+/// Formats a ratio, with a star if it is above its target.
 fn marked(value: Option<f64>, target: f64) -> String {
     value.map_or("- ".to_owned(), |value| format!("{value:.3}{}", star(value > target)))
 }
@@ -55,9 +64,9 @@ impl Kernel {
 }
 
 fn print_summary_line(name: &str, count: &str, cells: [String; 7]) {
-    let [vgprs, occupancy, scratch, fixed, executed, cycles, worst] = cells;
+    let [vgprs, occupancy, scratch, static_count, executed, cycles, worst] = cells;
     println!(
-        "{name:<15} {count:>7} {vgprs:>8} {occupancy:>10} {scratch:>16} {fixed:>8} {executed:>9} {cycles:>8} {worst:>8}"
+        "{name:<15} {count:>7} {vgprs:>8} {occupancy:>10} {scratch:>16} {static_count:>8} {executed:>9} {cycles:>8} {worst:>8}"
     );
 }
 
@@ -66,16 +75,17 @@ fn print_summary(name: &str, kernels: &[&Kernel]) {
         return;
     }
     let column = |index: usize| kernels.iter().filter_map(move |kernel| kernel.pairs()[index]);
-    let no_lower = 100.0 * column(1).filter(|[ours, theirs]| ours >= theirs).count() as f64 / kernels.len() as f64;
-    let scratch = [0, 1].map(|side| column(2).map(|pair| pair[side]).sum());
+    let no_lower =
+        100.0 * column(OCCUPANCY).filter(|[ours, theirs]| ours >= theirs).count() as f64 / kernels.len() as f64;
+    let scratch = [0, 1].map(|side| column(SCRATCH).map(|pair| pair[side]).sum());
     let cells = [
-        marked(geometric_mean(column(0)), VGPR_TARGET),
+        marked(geometric_mean(column(VGPRS)), VGPR_TARGET),
         format!("{no_lower:.1}%{}", star(no_lower < OCCUPANCY_TARGET_PERCENT)),
-        format!("{}{}", both(scratch), star(scratch[0] > scratch[1])),
-        marked(geometric_mean(column(3)), 1.0),
-        marked(geometric_mean(column(4)), 1.0),
-        marked(geometric_mean(column(5)), 1.0),
-        marked(column(5).map(ratio).reduce(f64::max), WORST_CYCLES_TARGET),
+        format!("{}{}", show_pair(scratch), star(scratch[0] > scratch[1])),
+        marked(geometric_mean(column(STATIC_INSTRUCTIONS)), 1.0),
+        marked(geometric_mean(column(EXECUTED_INSTRUCTIONS)), 1.0),
+        marked(geometric_mean(column(CYCLES)), 1.0),
+        marked(column(CYCLES).map(ratio).reduce(f64::max), WORST_CYCLES_TARGET),
     ];
     print_summary_line(name, &kernels.len().to_string(), cells);
 }
@@ -83,7 +93,9 @@ fn print_summary(name: &str, kernels: &[&Kernel]) {
 fn print_sets(kernels: &[&Kernel]) {
     let titles = ["VGPRs ", "no lower ", "scratch ", "static ", "executed ", "cycles ", "worst "];
     print_summary_line("\nset            ", "kernels", titles.map(String::from));
-    kernels.chunk_by(|first, second| first.set == second.set).for_each(|set| print_summary(&set[0].set, set));
+    for set in kernels.chunk_by(|first, second| first.set == second.set) {
+        print_summary(&set[0].set, set);
+    }
     print_summary("all", kernels);
     let outside: Vec<&Kernel> = kernels.iter().copied().filter(|kernel| !kernel.set.starts_with("piglit")).collect();
     print_summary("outside piglit", &outside);
@@ -95,10 +107,10 @@ fn print_sets(kernels: &[&Kernel]) {
 /// The kernels that are furthest behind by `badness`, of those for which it is above 1.
 fn print_worst(title: &str, kernels: &[&Kernel], badness: impl Fn([Option<Pair<u64>>; 6]) -> Option<f64>) {
     let scored = kernels.iter().filter_map(|kernel| Some((badness(kernel.pairs())?, kernel)));
-    let mut scored: Vec<_> = scored.filter(|row| row.0 > 1.0).collect();
+    let mut scored: Vec<_> = scored.filter(|&(score, _)| score > 1.0).collect();
     scored.sort_by(|first, second| second.0.total_cmp(&first.0));
-    let line = |[vgprs, waves, scratch, fixed, executed, cycles]: [String; 6], name: &str| {
-        println!("{vgprs:>8} {waves:>6} {scratch:>10} {fixed:>12} {executed:>8} {cycles:>6}  {name:.80}");
+    let line = |[vgprs, waves, scratch, static_count, executed, cycles]: [String; 6], name: &str| {
+        println!("{vgprs:>8} {waves:>6} {scratch:>10} {static_count:>12} {executed:>8} {cycles:>6}  {name:.80}");
     };
     if !scored.is_empty() {
         println!("\nWorst in {title}, of {} that are behind:", scored.len());
@@ -108,7 +120,7 @@ fn print_worst(title: &str, kernels: &[&Kernel], badness: impl Fn([Option<Pair<u
         let pairs = kernel.pairs();
         let cell = |index: usize| match pairs[index] {
             None => "-".to_owned(),
-            Some(pair) if index < 4 => both(pair),
+            Some(pair) if index < EXECUTED_INSTRUCTIONS => show_pair(pair),
             Some(pair) => format!("{:.2}", ratio(pair)),
         };
         line(std::array::from_fn(cell), &format!("{}/{}", kernel.set, kernel.name));
@@ -123,19 +135,21 @@ fn print_workloads(kernels: &[Kernel]) {
         );
     }
     for (kernel, (name, runs)) in kernels.iter().flat_map(|kernel| kernel.runs.iter().map(move |run| (kernel, run))) {
-        let (cycles, executed) = (runs.map(|run| run.timing.cycles), runs.map(|run| run.instructions));
-        let (waves, is_triton) = (runs.map(|run| run.timing.resident_waves), kernel.set == TRITON);
-        let busy = |unit: usize| both(runs.map(|run| 100 * run.timing.units()[unit].1 / cycles[1].max(1)));
+        let cycles = runs.map(|run| run.timing.cycles);
+        let executed = runs.map(|run| run.instructions);
+        let waves = runs.map(|run| run.timing.resident_waves);
+        let is_triton = kernel.set == TRITON;
+        let busy = |unit: usize| show_pair(runs.map(|run| 100 * run.timing.units()[unit].1 / cycles[1].max(1)));
         println!(
             "{name:<20} {} {:>7} {:>8.3} {:>7} {:>7} {:>6}{} {:>8} {}",
             marked(Some(ratio(cycles)), if is_triton { TRITON_CYCLES_TARGET } else { WORST_CYCLES_TARGET }),
             cycles[1],
             ratio(executed),
             executed[1],
-            both(kernel.pair(|figures| figures.vgprs)),
-            both(waves),
+            show_pair(kernel.pair(|figures| figures.vgprs)),
+            show_pair(waves),
             star(is_triton && waves[0] < waves[1]),
-            both(kernel.pair(|figures| figures.scratch_bytes)),
+            show_pair(kernel.pair(|figures| figures.scratch_bytes)),
             (0..5).map(|unit| format!("{:>8}", busy(unit))).collect::<String>(),
         );
     }
@@ -145,11 +159,11 @@ pub fn print(processor: &str, findings: &Findings) {
     println!("Wavesmith over llc-22 -O2 for {processor}; below 1 is better, and * misses its target.");
     println!("Pairs are ours/theirs. Cycles come from a model, not from a GPU.");
     let kernels: Vec<&Kernel> = findings.kernels.iter().filter(|kernel| kernel.set != TRITON).collect();
-    print_worst("occupancy", &kernels, |pairs| Some(1.0 / ratio(pairs[1]?)));
-    print_worst("scratch", &kernels, |pairs| pairs[2].map(|[ours, theirs]| ours as f64 - theirs as f64 + 1.0));
-    print_worst("static instructions", &kernels, |pairs| pairs[3].map(ratio));
-    print_worst("executed instructions", &kernels, |pairs| pairs[4].map(ratio));
-    print_worst("modelled cycles", &kernels, |pairs| pairs[5].map(ratio));
+    print_worst("occupancy", &kernels, |pairs| Some(1.0 / ratio(pairs[OCCUPANCY]?)));
+    print_worst("scratch", &kernels, |pairs| pairs[SCRATCH].map(|[ours, theirs]| ours as f64 - theirs as f64 + 1.0));
+    print_worst("static instructions", &kernels, |pairs| pairs[STATIC_INSTRUCTIONS].map(ratio));
+    print_worst("executed instructions", &kernels, |pairs| pairs[EXECUTED_INSTRUCTIONS].map(ratio));
+    print_worst("modelled cycles", &kernels, |pairs| pairs[CYCLES].map(ratio));
     print_workloads(&findings.kernels);
     if kernels.len() < findings.kernels.len() {
         println!(
@@ -165,7 +179,9 @@ pub fn print(processor: &str, findings: &Findings) {
             findings.left_out
         );
     }
-    findings.failures.iter().for_each(|failure| println!("FAILED {failure}"));
+    for failure in findings.failures.iter() {
+        println!("FAILED {failure}");
+    }
 }
 
 pub fn table(kernels: &[Kernel]) -> String {

@@ -1,9 +1,5 @@
-//! Reads `tests/corpus/workloads.txt`, whose head gives the format, and runs its launches.
+//! Reads `tests/corpus/workloads.txt`, whose opening comment gives the format, and runs its launches.
 
-use super::cache::cached;
-use super::{Pair, TRITON};
-use crate::corpus::Module;
-use crate::tools;
 use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
 use wavesmith_isa::Generation;
@@ -11,6 +7,11 @@ use wavesmith_runtime::{
     ChannelType, CodeObject, Device, Emulator, ImageLayout, KernelArgument, Launch, Program, Protection, Statistics,
     Timing,
 };
+
+use super::cache::cached;
+use super::{Pair, TRITON};
+use crate::corpus::Module;
+use crate::tools;
 
 /// How far two floats may differ, as a share of their size plus their buffer's mean size. Compilers may contract and
 /// approximate differently.
@@ -64,7 +65,7 @@ impl Element {
         }
     }
 
-    /// Integers are taken byte by byte.
+    /// The elements of a buffer as numbers to compare. Integers are compared byte by byte.
     fn values(self, bytes: &[u8]) -> Vec<f64> {
         match self {
             Self::Integer { .. } => bytes.iter().map(|&byte| byte.into()).collect(),
@@ -76,12 +77,12 @@ impl Element {
     }
 }
 
-/// Splits a count off the end.
+/// Splits `text` into what comes before `sign` and the count after it, which is 1 if there is none.
 fn repeated(text: &str, sign: char) -> Result<(&str, usize)> {
     text.split_once(sign).map_or(Ok((text, 1)), |(text, count)| Ok((text, count.parse()?)))
 }
 
-/// The bytes, and the type of the first part.
+/// Generates the data that `text` describes. Returns its bytes, and the element type of its first part.
 fn data(text: &str, random: &mut fastrand::Rng) -> Result<(Vec<u8>, Element)> {
     let (mut bytes, mut first) = (Vec::new(), None);
     for part in text.split('+') {
@@ -91,12 +92,14 @@ fn data(text: &str, random: &mut fastrand::Rng) -> Result<(Vec<u8>, Element)> {
         first.get_or_insert(element);
         let items = items.split(',').map(|item| {
             let (range, count) = repeated(item, '*')?;
-            let (least, end) = range.split_once("..").unwrap_or((range, range));
-            Ok((least.parse()?, end.parse()?, count))
+            let (min, end) = range.split_once("..").unwrap_or((range, range));
+            Ok((min.parse()?, end.parse()?, count))
         });
         let items: Vec<(f64, f64, usize)> = items.collect::<Result<_>>()?;
-        for &(least, end, count) in std::iter::repeat_n(&items, records).flatten() {
-            (0..count).for_each(|_| element.push(least + (end - least) * random.f64(), &mut bytes));
+        for &(min, end, count) in std::iter::repeat_n(&items, records).flatten() {
+            for _ in 0..count {
+                element.push(min + (end - min) * random.f64(), &mut bytes);
+            }
         }
     }
     Ok((bytes, first.context("no data")?))
@@ -154,10 +157,17 @@ impl Workload {
         found.min_by_key(|name| (name.len(), *name)).with_context(|| format!("no kernel is like {}", self.kernel))
     }
 
-    /// Gives the arguments, the outputs as they start, and the dynamic LDS.
-    fn place(&self, device: &mut Emulator, generation: Generation) -> Result<(Vec<KernelArgument>, Vec<Output>, u32)> {
-        let (mut arguments, mut outputs, mut lds, mut random) =
-            (Vec::new(), Vec::new(), 0, fastrand::Rng::with_seed(7));
+    /// Allocates the workload's buffers. Returns the arguments, the outputs with their initial contents, and the bytes
+    /// of dynamic LDS.
+    fn upload_arguments(
+        &self,
+        device: &mut Emulator,
+        generation: Generation,
+    ) -> Result<(Vec<KernelArgument>, Vec<Output>, u32)> {
+        let mut arguments = Vec::new();
+        let mut outputs = Vec::new();
+        let mut lds = 0;
+        let mut random = fastrand::Rng::with_seed(7);
         for word in &self.arguments {
             let (kind, rest) = word.split_once(':').unwrap_or((word, ""));
             let mut allocate = |text: &str| {
@@ -187,16 +197,19 @@ impl Workload {
         Ok((arguments, outputs, lds))
     }
 
-    /// Gives the bytes of all the outputs too.
+    /// Runs the workload, and returns its statistics and the bytes of all its outputs.
     pub fn launch(&self, device: &mut Emulator, module: &Module, code: &[u8]) -> Result<(Statistics, Vec<u8>)> {
         let program = Program::load(device, CodeObject::parse(code)?)?;
         let kernel = self.kernel_among(program.code_object().kernels.iter().map(|kernel| &*kernel.metadata.name))?;
-        let (arguments, outputs, lds) = self.place(device, program.code_object().target.generation())?;
-        let (mut grid, mut work_group, mut dynamic_lds_bytes) = (self.grid.clone(), self.work_group.clone(), lds);
+        let (arguments, outputs, lds) = self.upload_arguments(device, program.code_object().target.generation())?;
+        let mut grid = self.grid.clone();
+        let mut work_group = self.work_group.clone();
+        let mut dynamic_lds_bytes = lds;
         if module.set == TRITON {
             // Triton counts a work-group in waves, and the workloads are written for waves of 64.
             let shrinkage = 64 / program.code_object().target.wave_size();
-            (grid[0], work_group[0]) = (grid[0] / shrinkage, work_group[0] / shrinkage);
+            grid[0] /= shrinkage;
+            work_group[0] /= shrinkage;
             dynamic_lds_bytes = triton_lds(module)?;
         }
         let launch = Launch { work_group, dynamic_lds_bytes, ..Launch::new(&grid) };
@@ -241,17 +254,14 @@ impl Workload {
 
     /// Runs both compilers' code with the emulator's checks on. It is an error if their outputs differ.
     pub fn compare(&self, module: &Module, code: &Pair<Vec<u8>>) -> Result<Pair<Run>> {
-        let theirs = self.run(module, code, 1).context("the other compiler's code")?;
-        let ours = self.run(module, code, 0).context("our code")?;
+        let (their_run, their_bytes) = self.run(module, code, 1).context("the other compiler's code")?;
+        let (our_run, our_bytes) = self.run(module, code, 0).context("our code")?;
+        let generation = module.processor.parse::<wavesmith_isa::Target>()?.generation();
+        let (_, outputs, _) = self.upload_arguments(&mut Emulator::default(), generation)?;
         let mut start = 0;
-        for (number, Output { element, bytes, .. }) in self
-            .place(&mut Emulator::default(), module.processor.parse::<wavesmith_isa::Target>()?.generation())?
-            .1
-            .into_iter()
-            .enumerate()
-        {
+        for (number, Output { element, bytes, .. }) in outputs.into_iter().enumerate() {
             let [found, expected] =
-                [&ours.1, &theirs.1].map(|written| element.values(&written[start..][..bytes.len()]));
+                [&our_bytes, &their_bytes].map(|written| element.values(&written[start..][..bytes.len()]));
             start += bytes.len();
             let mean = expected.iter().map(|value| value.abs()).sum::<f64>() / expected.len() as f64;
             ensure!(mean.is_finite(), "output {number} is not finite from the other compiler's code");
@@ -265,6 +275,6 @@ impl Workload {
                 ensure!(is_near, "place {index} of output {number} is {found} from our code, not {expected}");
             }
         }
-        Ok([ours.0, theirs.0])
+        Ok([our_run, their_run])
     }
 }

@@ -15,7 +15,7 @@ pub struct VectorType {
 }
 
 impl VectorType {
-    /// The name of the vector of this shape whose elements' names start with `letter`.
+    /// The name of the vector type of this shape. `letter` is `u`, `i` or `f`, for the kind of element.
     fn name(self, letter: char) -> String {
         format!("{letter}{}x{}", self.bits, self.length)
     }
@@ -35,7 +35,7 @@ pub fn bits_of(place: &Place) -> String {
 }
 
 impl Generator<'_> {
-    /// A `u32` or a `u64`.
+    /// An expression of type `u32` or `u64`, nested at most `depth` deep.
     pub(super) fn integer(&mut self, depth: u32) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf() };
         match self.rng.u8(..16) {
@@ -52,7 +52,8 @@ impl Generator<'_> {
                 format!("(u64)({})[{}]", self.vector(ty, depth), self.below(ty.length, depth))
             }
             13 => {
-                let (ty, reduction) = (self.any_vector_type(), self.pick(&["add", "xor", "max", "min"]));
+                let ty = self.any_vector_type();
+                let reduction = self.pick(&["add", "xor", "max", "min"]);
                 format!("(u64)__builtin_reduce_{reduction}({})", self.vector(ty, depth))
             }
             _ => self.leaf(),
@@ -90,7 +91,7 @@ impl Generator<'_> {
         }
     }
 
-    /// Mostly the type of some variable's part, so that the expression has something to read.
+    /// A random vector type. It is usually that of part of some variable, so that the expression has something to read.
     fn any_vector_type(&mut self) -> VectorType {
         let place = self.place(Access::Read, 0, &|ty| matches!(ty.shape, Shape::Vector(..)));
         match place.as_ref().map(|place| &place.ty.shape) {
@@ -133,7 +134,8 @@ impl Generator<'_> {
             7 => self.reinterpreted(ty, depth),
             8 => {
                 // Floats hold the products of bytes exactly.
-                let (bytes, words) = (VectorType { bits: 8, ..ty }, VectorType { bits: 32, ..ty });
+                let bytes = VectorType { bits: 8, ..ty };
+                let words = VectorType { bits: 32, ..ty };
                 let [a, b, c] = [(); 3].map(|()| convert(&self.vector(bytes, depth), &words.name('f')));
                 convert(&convert(&format!("{a} * {b} + {c}"), &words.name('u')), &name)
             }
@@ -142,7 +144,8 @@ impl Generator<'_> {
         }
     }
 
-    /// The bits of a vector with other elements. One of three elements has padding, and is not reinterpreted.
+    /// A vector of another element type, reinterpreted as `ty`. A vector of three has padding, so it is never
+    /// reinterpreted.
     fn reinterpreted(&mut self, ty: VectorType, depth: u32) -> String {
         let bits = self.pick(&INTEGER_BITS);
         let from = VectorType { bits, length: ty.bits * ty.length / bits };

@@ -1,5 +1,5 @@
-//! Generates C programs of what csmith leaves out: `memcpy`, `memmove` and `memset`, vectors, unions that are read
-//! through another member, and objects in LDS. Many work-items run each, so values and branches diverge.
+//! Generates C programs that use what csmith leaves out: `memcpy`, `memmove` and `memset`, vectors, unions that are
+//! read through another member, and objects in LDS. Many work-items run each program, so values and branches diverge.
 //!
 //! A program has no undefined behaviour and always ends. Its result is a hash of its variables as they leave scope.
 
@@ -8,16 +8,18 @@ mod places;
 mod statements;
 mod types;
 
-use fastrand::Rng;
-use places::{Place, Storage};
 use std::rc::Rc;
+
+use fastrand::Rng;
+
+use places::{Place, Storage};
 use types::{Type, Types};
 
-/// More than a wave of 32, and not a whole wave of either size.
+/// The work-items that run a program. They are more than a wave of 32, and do not fill the last wave of either size.
 pub const WORK_ITEMS: u32 = 35;
 /// The size of the largest object.
-pub const MOST_BYTES: u32 = 192;
-/// How many places in the table of random bytes an object can be filled from.
+pub const MAX_OBJECT_BYTES: u32 = 192;
+/// How many offsets into the table of random bytes an object can be filled from.
 const NOISE_OFFSETS: u32 = 64;
 
 const PRELUDE: &str = "#include \"harness.h\"
@@ -106,19 +108,24 @@ impl Generator<'_> {
     }
 
     fn constants(&mut self) {
-        let noise: Vec<_> = (0..NOISE_OFFSETS + MOST_BYTES).map(|_| self.rng.u8(..).to_string()).collect();
+        let noise: Vec<_> = (0..NOISE_OFFSETS + MAX_OBJECT_BYTES).map(|_| self.rng.u8(..).to_string()).collect();
         self.line(format!("static const u8 noise[] = {{{}}};", noise.join(", ")));
-        let (name, ty) = (self.new_name('c'), self.types.value_type(self.rng));
+        let name = self.new_name('c');
+        let ty = self.types.value_type(self.rng);
         let initialiser = ty.initialiser(&mut || format!("{}ull", self.rng.u64(..)));
         self.line(format!("static const {} {name} = {initialiser};", ty.name));
         self.variables.push(Place::whole(name, ty, Storage::Constant));
     }
 
     fn function(&mut self) {
-        let (name, result, outer) = (self.new_name('g'), self.types.value_type(self.rng), self.variables.len());
-        let (mut parameters, mut list) = (Vec::new(), String::new());
+        let name = self.new_name('g');
+        let result = self.types.value_type(self.rng);
+        let outer = self.variables.len();
+        let mut parameters = Vec::new();
+        let mut list = String::new();
         for _ in 0..self.rng.u8(1..5) {
-            let (ty, passing) = (self.types.value_type(self.rng), self.pick(&[Passing::Value, Passing::Pointer]));
+            let ty = self.types.value_type(self.rng);
+            let passing = self.pick(&[Passing::Value, Passing::Pointer]);
             let object = self.new_object(&ty);
             let (declarator, variable) = match passing {
                 Passing::Value => (object.text.clone(), object),
@@ -134,7 +141,9 @@ impl Generator<'_> {
         let attribute = self.pick(&["", "noinline", "noinline", "always_inline"]);
         self.line(format!("__attribute__(({attribute}))"));
         self.line(format!("static {} {name}(u32 id, u32 uniform, u64 *outer_hash{list}) {{", result.name));
-        (self.result_type, self.calls_left, self.block_depth) = (Some(result.clone()), 1, 1);
+        self.result_type = Some(result.clone());
+        self.calls_left = 1;
+        self.block_depth = 1;
         self.is_plain_leaf = self.rng.bool();
         self.line("u64 hash = 0;".into());
         self.declare(&result);
@@ -154,7 +163,9 @@ impl Generator<'_> {
 
     fn work_item(&mut self) {
         self.line("static u64 work_item(u32 id, u32 uniform, void *global, void *shared) {".into());
-        (self.result_type, self.calls_left, self.block_depth) = (None, 3, 1);
+        self.result_type = None;
+        self.calls_left = 3;
+        self.block_depth = 1;
         self.is_plain_leaf = false;
         self.line("u64 hash = 0;".into());
         let mut slices = Vec::new();

@@ -1,8 +1,9 @@
 //! The objects that are in scope, and the parts of them that statements read and write.
 
+use std::rc::Rc;
+
 use super::Generator;
 use super::types::{Shape, Type};
-use std::rc::Rc;
 
 /// Which object a place lies in, as far as that is known.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,7 +12,7 @@ pub enum Storage {
     Object(usize),
     /// A constant, which nothing writes.
     Constant,
-    /// Some object of a caller's.
+    /// An object that belongs to some caller.
     Caller,
     Unknown,
 }

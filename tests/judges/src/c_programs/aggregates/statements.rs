@@ -1,20 +1,21 @@
 //! Statements: declarations, assignments, `memcpy`, `memmove` and `memset`, calls and control flow.
 
+use std::rc::Rc;
+
 use super::expressions::{VectorType, bits_of};
 use super::places::{Access, Place, Storage};
 use super::types::{Shape, Type};
 use super::{Generator, NOISE_OFFSETS, Passing};
-use std::rc::Rc;
 
 /// The deepest nesting of expressions, and of blocks.
 const EXPRESSION_DEPTH: u32 = 2;
 const BLOCK_DEPTH: u32 = 3;
 /// A larger variable gets no initialiser of its own, which would be most of the program.
-const MOST_INITIALISED_BYTES: u32 = 40;
-const MOST_OBSERVED_SCALARS: usize = 12;
+const MAX_INITIALISED_BYTES: u32 = 40;
+const MAX_OBSERVED_SCALARS: usize = 12;
 
 impl Generator<'_> {
-    /// Statements, and then lines that add what they declared to the hash.
+    /// Emits `count` statements, and then adds the variables that they declared to the hash.
     pub(super) fn statements(&mut self, count: u32) {
         let outer = self.variables.len();
         for _ in 0..count {
@@ -35,12 +36,12 @@ impl Generator<'_> {
         }
         let mut scalars = variable.scalars();
         self.rng.shuffle(&mut scalars);
-        let terms = scalars.iter().take(MOST_OBSERVED_SCALARS).zip((1..).step_by(2));
+        let terms = scalars.iter().take(MAX_OBSERVED_SCALARS).zip((1..).step_by(2));
         let terms: Vec<_> = terms.map(|(scalar, factor)| format!("{factor}u * {}", bits_of(scalar))).collect();
         self.line(format!("hash = mix(hash, {});", terms.join(" + ")));
     }
 
-    /// `None` if the kind of statement that was drawn has nothing to work on.
+    /// Emits a random statement. Returns `None` if the kind that was drawn has nothing to work on.
     fn statement(&mut self) -> Option<()> {
         match self.rng.u8(..24) {
             3 | 16..19 if self.is_plain_leaf => self.copy_bytes()?,
@@ -68,11 +69,12 @@ impl Generator<'_> {
     /// Declares a variable, and gives each of its bytes a value.
     pub(super) fn declare(&mut self, ty: &Rc<Type>) -> Place {
         let variable = self.new_object(ty);
-        let (declaration, address) = (format!("{} {}", ty.name, variable.text), format!("&{}", variable.text));
+        let declaration = format!("{} {}", ty.name, variable.text);
+        let address = format!("&{}", variable.text);
         let source = self.place_of_type(Access::Read, 1, ty);
         let line = match (self.rng.u8(..6), source) {
             (0 | 1, Some(source)) => format!("{declaration} = {};", source.text),
-            (0..4, _) if ty.size <= MOST_INITIALISED_BYTES => {
+            (0..4, _) if ty.size <= MAX_INITIALISED_BYTES => {
                 format!("{declaration} = {};", ty.initialiser(&mut || self.integer(0)))
             }
             (4, _) => format!("{declaration}; __builtin_memset({address}, {}, {});", self.byte(), ty.size),
@@ -99,8 +101,10 @@ impl Generator<'_> {
     /// A pointer to one of two places, which may lie in different address spaces.
     fn declare_pointer(&mut self) -> Option<()> {
         let ty = self.place(Access::Write, 0, &|_| true)?.ty;
-        let (first, second) = (self.pointee(&ty)?, self.pointee(&ty)?);
-        let (name, condition) = (self.new_name('p'), self.condition(1));
+        let first = self.pointee(&ty)?;
+        let second = self.pointee(&ty)?;
+        let name = self.new_name('p');
+        let condition = self.condition(1);
         self.line(format!("{} *{name} = {condition} ? &{} : &{};", ty.name, first.text, second.text));
         self.variables.push(Place::whole(format!("(*{name})"), ty, Storage::Unknown));
         Some(())
@@ -108,7 +112,8 @@ impl Generator<'_> {
 
     fn assign_integer(&mut self) -> Option<()> {
         let target = self.place(Access::Write, EXPRESSION_DEPTH, &Type::is_integer)?;
-        let (operator, value) = (self.pick(&["=", "=", "^=", "+="]), self.integer(EXPRESSION_DEPTH));
+        let operator = self.pick(&["=", "=", "^=", "+="]);
+        let value = self.integer(EXPRESSION_DEPTH);
         // The cast makes the sum unsigned, whatever the target's type is.
         self.line(format!("{} {operator} (u64){value};", target.text));
         Some(())
@@ -140,12 +145,15 @@ impl Generator<'_> {
 
     /// The greatest length of a copy within `size` bytes, and an expression for its length.
     fn length(&mut self, size: u32) -> (u32, String) {
-        let most = match self.rng.u8(..3) {
+        let max_length = match self.rng.u8(..3) {
             0 => size,
             1 => size.min(1 << self.rng.u32(..6)),
             _ => self.rng.u32(..=size),
         };
-        (most, if self.rng.u8(..3) == 0 { self.computed_below(most + 1, 1) } else { most.to_string() })
+        (
+            max_length,
+            if self.rng.u8(..3) == 0 { self.computed_below(max_length + 1, 1) } else { max_length.to_string() },
+        )
     }
 
     /// A pointer into the place, with room for `length` bytes.
@@ -162,8 +170,8 @@ impl Generator<'_> {
         let target = self.region(Access::Write)?;
         let source = self.region(Access::Read)?;
         let function = if target.may_overlap(&source) || self.rng.u8(..3) == 0 { "memmove" } else { "memcpy" };
-        let (most, length) = self.length(target.ty.size.min(source.ty.size));
-        let [to, from] = [&target, &source].map(|place| self.pointer_into(place, most));
+        let (max_length, length) = self.length(target.ty.size.min(source.ty.size));
+        let [to, from] = [&target, &source].map(|place| self.pointer_into(place, max_length));
         self.write_bytes(&target, format!("__builtin_{function}({to}, {from}, {length});"));
         Some(())
     }
@@ -178,7 +186,8 @@ impl Generator<'_> {
         Some(())
     }
 
-    /// Often looks at the result at once, before other statements overwrite it.
+    /// Emits a statement that writes `target`. Half the time the result is hashed at once, before other statements
+    /// overwrite it.
     fn write_bytes(&mut self, target: &Place, statement: String) {
         self.line(statement);
         if self.rng.bool() {
@@ -188,13 +197,15 @@ impl Generator<'_> {
 
     fn set_bytes(&mut self) -> Option<()> {
         let target = self.region(Access::Write)?;
-        let (most, length) = self.length(target.ty.size);
-        let (to, byte) = (self.pointer_into(&target, most), self.byte());
+        let (max_length, length) = self.length(target.ty.size);
+        let to = self.pointer_into(&target, max_length);
+        let byte = self.byte();
         self.write_bytes(&target, format!("__builtin_memset({to}, {byte}, {length});"));
         Some(())
     }
 
-    /// The result goes to a new variable, so nothing depends on the order in which C evaluates the statement.
+    /// Emits a call. The result goes to a new variable, so nothing depends on the order in which C evaluates the
+    /// statement.
     fn call(&mut self) -> Option<()> {
         self.calls_left = self.calls_left.checked_sub(1)?;
         let callee = self.rng.choice(&self.functions)?.clone();
@@ -248,7 +259,8 @@ impl Generator<'_> {
     }
 
     fn repeat(&mut self) {
-        let (counter, extra) = (self.new_name('n'), self.below(4, 2));
+        let counter = self.new_name('n');
+        let extra = self.below(4, 2);
         let opening = format!("for (u32 {counter} = 0; {counter} <= {extra}; {counter}++)");
         self.counters.push(counter);
         self.block(opening, "");

@@ -1,13 +1,15 @@
 //! The types of a program. None has padding, so every byte of an object has a value however it was copied.
 
-use super::MOST_BYTES;
-use fastrand::Rng;
 use std::fmt::Write;
 use std::rc::Rc;
 
+use fastrand::Rng;
+
+use super::MAX_OBJECT_BYTES;
+
 pub const VECTOR_LENGTHS: [u32; 5] = [2, 3, 4, 8, 16];
 pub const INTEGER_BITS: [u32; 4] = [8, 16, 32, 64];
-const MOST_VECTOR_BYTES: u32 = 32;
+const MAX_VECTOR_BYTES: u32 = 32;
 
 pub struct Type {
     pub name: String,
@@ -131,18 +133,20 @@ impl Types {
         among[rng.usize(..among.len())].clone()
     }
 
-    /// A vector of three elements has padding, so only expressions make those.
+    /// Adds a random vector type. It never has three elements, since that would have padding.
     fn add_vector(&mut self, rng: &mut Rng) {
         let element = Type::scalar('u', INTEGER_BITS[rng.usize(..INTEGER_BITS.len())]);
-        let length = (2 << rng.u32(..4)).min(MOST_VECTOR_BYTES / element.size);
-        let (name, size) = (format!("{}x{length}", element.name), element.size * length);
+        let length = (2 << rng.u32(..4)).min(MAX_VECTOR_BYTES / element.size);
+        let name = format!("{}x{length}", element.name);
+        let size = element.size * length;
         self.vectors.push(Rc::new(Type { name, size, align: size, shape: Shape::Vector(element, length) }));
     }
 
     fn array(&mut self, element: Rc<Type>, length: u32) -> Rc<Type> {
         let name = self.next_name();
         _ = writeln!(self.declarations, "typedef {} {name}[{length}];", element.name);
-        let (size, align) = (element.size * length, element.align);
+        let size = element.size * length;
+        let align = element.align;
         Rc::new(Type { name, size, align, shape: Shape::Array(element, length) })
     }
 
@@ -151,7 +155,7 @@ impl Types {
         format!("T{}", self.named)
     }
 
-    /// At most half of [`MOST_BYTES`] in size, so that a record's first member always fits.
+    /// A type for a member. It takes at most half of [`MAX_OBJECT_BYTES`], so that a record's first member always fits.
     fn member_type(&mut self, rng: &mut Rng) -> Rc<Type> {
         let among = match rng.u8(..6) {
             0 => &self.vectors,
@@ -159,26 +163,29 @@ impl Types {
             _ => &self.scalars,
         };
         let ty = among[rng.usize(..among.len())].clone();
-        let most_elements = MOST_BYTES / 2 / ty.size;
-        match most_elements {
+        let max_elements = MAX_OBJECT_BYTES / 2 / ty.size;
+        match max_elements {
             0 => Type::scalar('u', 32),
-            _ if rng.u8(..3) == 0 => self.array(ty, rng.u32(1..=most_elements.min(9))),
+            _ if rng.u8(..3) == 0 => self.array(ty, rng.u32(1..=max_elements.min(9))),
             _ => ty,
         }
     }
 
     fn structure(&mut self, rng: &mut Rng) -> Rc<Type> {
         let is_packed = rng.u8(..4) == 0;
-        let (mut members, mut size, mut align) = (Vec::new(), 0_u32, 1);
+        let mut members = Vec::new();
+        let mut size = 0_u32;
+        let mut align = 1;
         for _ in 0..rng.u8(1..6) {
             let ty = self.member_type(rng);
             let own_align = if is_packed { 1 } else { ty.align };
             let offset = size.next_multiple_of(own_align);
-            if offset + ty.size > MOST_BYTES {
+            if offset + ty.size > MAX_OBJECT_BYTES {
                 break;
             }
             members.extend(self.filler(offset - size));
-            (size, align) = (offset + ty.size, align.max(own_align));
+            size = offset + ty.size;
+            align = align.max(own_align);
             if ty.is_integer() && rng.u8(..3) == 0 {
                 members.extend(bit_fields(&ty, rng));
             } else {
@@ -207,7 +214,7 @@ impl Types {
 
     fn record(&mut self, size: u32, align: u32, shape: Shape) -> Rc<Type> {
         let Shape::Record { members, is_union, is_packed } = &shape else { unreachable!("only records come here") };
-        assert!(size <= MOST_BYTES);
+        assert!(size <= MAX_OBJECT_BYTES);
         let name = self.next_name();
         let keyword = if *is_union { "union" } else { "struct" };
         let attribute = if *is_packed { " __attribute__((packed))" } else { "" };
@@ -224,7 +231,8 @@ impl Types {
 
 /// Bit-fields that together fill one integer.
 fn bit_fields(unit: &Rc<Type>, rng: &mut Rng) -> Vec<Member> {
-    let (mut fields, mut left) = (Vec::new(), 8 * unit.size);
+    let mut fields = Vec::new();
+    let mut left = 8 * unit.size;
     while left > 0 {
         let bits = rng.u32(1..=left);
         fields.push(Member { ty: unit.clone(), bits: Some(bits) });

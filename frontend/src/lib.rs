@@ -1,7 +1,7 @@
 //! LLVM IR in memory, with its readers, printer, linker and verifier.
 //!
-//! [`parse`] reads text or bitcode into an [`ir::Module`], and [`verify`] must accept that module before any pass sees
-//! it.
+//! [`parse()`] reads text or bitcode into an [`ir::Module`], and [`verify()`] must accept that module before any pass
+//! sees it.
 
 mod bitcode;
 mod diagnostic;

@@ -37,14 +37,14 @@ pub(crate) fn rewrite(
                 builder.keep(inst);
                 continue;
             }
-            for operand in builder.body[inst].operands.iter_mut() {
+            for operand in &mut builder.body[inst].operands {
                 *operand = replacements.resolve(*operand);
             }
             builder.position = builder.body[inst].position;
             match rewrite(&mut builder, inst)? {
                 Outcome::Keep => builder.keep(inst),
                 Outcome::Remove => {
-                    debug_assert!(!builder.body[inst].op.is_terminator(), "a block must keep its terminator")
+                    debug_assert!(!builder.body[inst].op.is_terminator(), "a block must keep its terminator");
                 }
                 Outcome::Replace(value) => replacements.insert(inst, value),
             }
@@ -57,7 +57,7 @@ pub(crate) fn rewrite(
     if body.blocks.len() > block_count {
         for block in (0..block_count as u32).map(Block::from_u32) {
             for phi in body.phis(block).to_vec() {
-                for incoming in body[phi].blocks.iter_mut() {
+                for incoming in &mut body[phi].blocks {
                     *incoming = terminator_moved_to[*incoming].unwrap_or(*incoming);
                 }
             }

@@ -160,7 +160,7 @@ impl Body {
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         for &block in &self.layout {
             for &inst in &self.blocks[block].insts {
-                for operand in self.insts[inst].operands.iter_mut() {
+                for operand in &mut self.insts[inst].operands {
                     *operand = map(*operand);
                 }
             }

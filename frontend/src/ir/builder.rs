@@ -223,7 +223,7 @@ impl<'a> Builder<'a> {
             "a phi must not follow another kind of instruction"
         );
         let phi = self.append(Op::Phi, ty, &[]);
-        for &(block, value) in incoming.iter() {
+        for &(block, value) in incoming {
             self.body[phi].add_incoming(block, value);
         }
         phi

@@ -103,7 +103,7 @@ impl DataLayout {
                 self.pointers.push(PointerLayout { address_space, bits, align, index_bits });
             }
             'i' | 'f' | 'v' => {
-                self.scalars.push(ScalarLayout { kind, bits: first.parse().ok()?, align: align(number()?)? })
+                self.scalars.push(ScalarLayout { kind, bits: first.parse().ok()?, align: align(number()?)? });
             }
             'a' | 'm' | 'n' | 's' | 'S' | 'F' => {}
             _ => return None,

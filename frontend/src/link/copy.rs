@@ -143,7 +143,7 @@ impl Copier<'_> {
     }
 
     fn body(&mut self, mut body: Body) -> Body {
-        for argument in body.arguments.iter_mut() {
+        for argument in &mut body.arguments {
             argument.ty = self.ty(argument.ty);
         }
         for instruction in body.insts.values_mut() {

@@ -136,8 +136,10 @@ fn link_definition(
     let mut copier = Copier { source, target, state };
     check_compatible(&copier, id, counterpart).map_err(blame)?;
     copier.define(id, counterpart);
-    let mut referenced = copier.state.newly_referenced.iter();
-    referenced.try_for_each(|&(id, counterpart)| check_compatible(&copier, id, counterpart)).map_err(blame)
+    for &(id, counterpart) in &copier.state.newly_referenced {
+        check_compatible(&copier, id, counterpart).map_err(blame)?;
+    }
+    Ok(())
 }
 
 /// Turns each call of an internal alias into a direct call of its function, and deletes the aliases left unused.

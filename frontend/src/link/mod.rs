@@ -173,7 +173,11 @@ fn append(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) -> Merge
 fn merge_named_metadata(module: &mut Declarations, name: &str, nodes: Vec<Metadata>) -> MergeResult {
     let mut merged = module.find_named_metadata(name).to_vec();
     match name {
-        "llvm.module.flags" => nodes.into_iter().try_for_each(|flag| merge_flag(module, &mut merged, flag))?,
+        "llvm.module.flags" => {
+            for flag in nodes {
+                merge_flag(module, &mut merged, flag)?;
+            }
+        }
         // Each module numbers its formats from 1.
         "llvm.printf.fmts" if !merged.is_empty() && !nodes.is_empty() => {
             return Err("linking two modules whose printf calls are already lowered is not supported".into());

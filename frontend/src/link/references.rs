@@ -41,7 +41,7 @@ pub fn for_each_reference(module: &Module, user: GlobalId, mut visit: impl FnMut
             ConstantKind::Aggregate(members) | ConstantKind::Expression { operands: members, .. }
                 if seen.insert(constant) =>
             {
-                pending.extend(members)
+                pending.extend(members);
             }
             &ConstantKind::Splat(element) => pending.push(element),
             _ => {}
@@ -82,7 +82,7 @@ pub fn address_taken(module: &Module) -> EntitySet<GlobalId> {
 pub(crate) fn reached_globals(module: &Module, is_root: impl Fn(GlobalId) -> bool) -> EntitySet<GlobalId> {
     let mut pending: Vec<GlobalId> = module.declarations.globals.keys().filter(|&id| is_root(id)).collect();
     let mut reached: EntitySet<GlobalId> = EntitySet::new();
-    for &id in pending.iter() {
+    for &id in &pending {
         reached.insert(id);
     }
     while let Some(user) = pending.pop() {

@@ -74,7 +74,7 @@ impl Parser<'_> {
         if text.starts_with('-') {
             // Negate in two's complement.
             let mut carry = true;
-            for word in words.iter_mut() {
+            for word in &mut words {
                 (*word, carry) = (!*word).overflowing_add(carry.into());
             }
         } else if text.starts_with('s')
@@ -241,7 +241,7 @@ fn parse_words(digits: &str, radix: u32, bits: u32) -> Option<Vec<u64>> {
     let mut words = vec![0u64; bits.div_ceil(64) as usize];
     for digit in digits.chars() {
         let mut carry = u64::from(digit.to_digit(radix)?);
-        for word in words.iter_mut() {
+        for word in &mut words {
             (*word, carry) = word.carrying_mul(radix.into(), carry);
         }
     }

@@ -65,7 +65,7 @@ impl<'a> Outline<'a> {
         match (name.kind, name.number()) {
             (TokenKind::Global, _) => self.define_global(name)?,
             (TokenKind::Local, _) if lexer.clone().next().text == "type" => {
-                self.type_definitions.push((name, lexer.offset))
+                self.type_definitions.push((name, lexer.offset));
             }
             (TokenKind::Hash, Some(number)) => self.group_definitions.push((number, lexer.offset)),
             (TokenKind::Metadata, Some(number)) => {

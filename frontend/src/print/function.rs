@@ -110,7 +110,7 @@ impl Printer<'_> {
             } else if body[block].name != LocalName::NONE {
                 put!(self, "{label}\n");
             }
-            for &inst in body[block].insts.iter() {
+            for &inst in &body[block].insts {
                 self.instruction(&locals, inst);
             }
         }

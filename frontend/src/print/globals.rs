@@ -31,7 +31,7 @@ impl Printer<'_> {
         }
         let (gc_clauses, other): (Vec<_>, Vec<_>) =
             global.other_clauses.iter().map(|&clause| module.text(clause)).partition(|clause| clause.starts_with("gc"));
-        for clause in other.iter() {
+        for clause in &other {
             put!(self, "{separator}{clause}");
         }
         match global.comdat {
@@ -42,7 +42,7 @@ impl Printer<'_> {
         if let Some(align) = global.align {
             put!(self, "{separator}align {}", align.bytes());
         }
-        for clause in gc_clauses.iter() {
+        for clause in &gc_clauses {
             put!(self, "{separator}{clause}");
         }
     }

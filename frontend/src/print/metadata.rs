@@ -41,7 +41,7 @@ impl Printer<'_> {
             match self.module.metadata_data(node) {
                 MetadataData::Tuple { operands, .. } => pending.extend(operands.iter().rev()),
                 MetadataData::Specialized { fields, .. } => {
-                    pending.extend(fields.iter().rev().map(|&(_, value)| value))
+                    pending.extend(fields.iter().rev().map(|&(_, value)| value));
                 }
                 _ => {}
             }

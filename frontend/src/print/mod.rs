@@ -68,7 +68,7 @@ pub fn print_module(module: &Module) -> String {
         }
     }
     for (_, global) in globals().filter(|(_, global)| global.as_variable().is_some()) {
-        for &(_, node) in declarations.attachments(global.metadata).iter() {
+        for &(_, node) in declarations.attachments(global.metadata) {
             printer.number_nodes(node);
         }
     }
@@ -144,7 +144,7 @@ impl<'a> Printer<'a> {
             }
         }
         self.paragraph(|printer| {
-            for line in module.module_asm.iter() {
+            for line in &module.module_asm {
                 put!(printer, "module asm {}\n", quoted(line));
             }
         });

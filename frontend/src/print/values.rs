@@ -95,7 +95,7 @@ fn wide_decimal(words: &[u64], bits: u32) -> String {
     let is_negative = (words[top] as i64) < 0;
     if is_negative {
         let mut carry = true;
-        for word in words.iter_mut() {
+        for word in &mut words {
             (*word, carry) = (!*word).overflowing_add(carry.into());
         }
     }

@@ -135,12 +135,13 @@ impl<'a> Checker<'a> {
     fn check_switch(&self, ty: Type, cases: &[TypedValue]) -> CheckResult {
         require(self.module.int_bits(ty).is_some(), "a switch needs an integer")?;
         let mut seen = FxHashSet::default();
-        cases.iter().try_for_each(|&(case, case_type)| {
+        for &(case, case_type) in cases {
             let is_number =
                 matches!(self.module.constant_kind(case), Some(ConstantKind::Int(_) | ConstantKind::Wide(_)));
             require(is_number && case_type == ty, "a case must be an integer constant of the switch's type")?;
-            require(seen.insert(case), "duplicate case in a switch")
-        })
+            require(seen.insert(case), "duplicate case in a switch")?;
+        }
+        Ok(())
     }
 
     fn check_call(&self, site: CallSite, result: Type, arguments: &[TypedValue]) -> CheckResult {

@@ -22,7 +22,9 @@ pub(crate) use globals::verify_global;
 /// Checks a module and returns the first fault in source order.
 pub fn verify(module: &Module) -> Result<()> {
     let declarations = &module.declarations;
-    declarations.globals.keys().try_for_each(|global| verify_global(declarations, global))?;
+    for global in declarations.globals.keys() {
+        verify_global(declarations, global)?;
+    }
     let functions: Vec<_> = declarations.defined_functions().collect();
     let fault = |&function: &GlobalId| verify_function(declarations, function, &module.bodies[function]).err();
     functions.par_iter().find_map_first(fault).map_or(Ok(()), Err)
@@ -88,7 +90,7 @@ fn check_phi(
     edges_from: &mut SecondaryMap<Block, (u32, Option<Value>)>,
 ) -> Result<()> {
     let phi = &body[phi];
-    for &block in predecessors.iter() {
+    for &block in predecessors {
         edges_from[block] = (edges_from[block].0 + 1, None);
     }
     let matches_edge = |(block, value): (Block, Value)| {

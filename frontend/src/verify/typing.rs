@@ -86,13 +86,13 @@ fn indexed_member(context: &Context, aggregate: Type, indices: &[TypedValue]) ->
 }
 
 fn is_valid_mask(context: &Context, (mask, ty): TypedValue, length: u32) -> bool {
-    let is_valid_lane = |lane: Value| {
-        context.is_undefined(lane) || context.int_value(lane).is_some_and(|index| index < 2 * u64::from(length))
+    let is_valid_element = |element: Value| {
+        context.is_undefined(element) || context.int_value(element).is_some_and(|index| index < 2 * u64::from(length))
     };
     ty != Type::I32
         && context.scalar_type(ty) == Type::I32
         && match context.constant_kind(mask) {
-            Some(ConstantKind::Aggregate(lanes)) => lanes.iter().all(|&lane| is_valid_lane(lane.into())),
+            Some(ConstantKind::Aggregate(elements)) => elements.iter().all(|&element| is_valid_element(element.into())),
             Some(ConstantKind::Zero | ConstantKind::Undef | ConstantKind::Poison) => true,
             _ => false,
         }

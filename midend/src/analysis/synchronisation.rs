@@ -149,7 +149,7 @@ impl LoopSynchronisation {
                 sums.loops[innermost] |= sums.blocks[block];
             }
         }
-        for (inner, data) in nest.loops.iter() {
+        for (inner, data) in &nest.loops {
             if let Some(parent) = data.parent {
                 sums.loops[parent] = sums.loops[parent] | sums.loops[inner];
             }

@@ -250,7 +250,7 @@ impl<'a> Propagation<'a> {
                 None => {
                     *work += body[block].insts.len();
                     edges.extend(body.successors(block).iter().map(|&next| (block, next)));
-                    for &inst in body[block].insts.iter() {
+                    for &inst in &body[block].insts {
                         self.mark_users(inst, |user| !nest.contains(divergent_loop, user));
                     }
                     blocks = &blocks[1..];
@@ -288,7 +288,7 @@ impl<'a> Propagation<'a> {
         for &block in &nest.order {
             self.mark_join(block);
             if let Some(innermost) = nest.innermost_loop(block) {
-                for &inst in body[block].insts.iter() {
+                for &inst in &body[block].insts {
                     self.mark_users(inst, |user| !nest.contains(innermost, user));
                 }
             }

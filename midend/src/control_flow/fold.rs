@@ -152,7 +152,7 @@ fn sensitive_blocks(
     let blocks_in_loops = after.order.iter().copied().filter(|&block| before.innermost_loop(block).is_some());
     let LoopSynchronisation { blocks: mut effects, loops: loop_effects } =
         LoopSynchronisation::new(module, callees, body, before, blocks_in_loops);
-    for (loop_id, data) in before.loops.iter() {
+    for (loop_id, data) in &before.loops {
         if after.loop_headed_by(data.header).is_some() {
             effects[data.header] = loop_effects[loop_id];
         }

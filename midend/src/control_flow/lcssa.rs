@@ -73,7 +73,7 @@ pub(super) fn form_lcssa(body: &mut Body, nest: &LoopNest) {
                         position: body[used].position,
                         ..Instruction::new(Op::Phi, body[used].ty, &[])
                     };
-                    for &from in nest.cfg.predecessors(boundary).iter() {
+                    for &from in nest.cfg.predecessors(boundary) {
                         phi.add_incoming(from, used.into());
                     }
                     let phi = body.insts.push(phi);

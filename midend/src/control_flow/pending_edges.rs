@@ -234,7 +234,7 @@ impl<'a> FlowBuilder<'a> {
             }
         }
         let block = self.new_block("Flow", edges[0].source);
-        for edge in edges.iter() {
+        for edge in &edges {
             self.connect(edge, block);
         }
         self.merge(edges, block, dominator, None)
@@ -339,7 +339,7 @@ impl<'a> FlowBuilder<'a> {
             }
             Destinations::Index(number, _) => close(number),
         }
-        for input in edge.phi_inputs.iter_mut() {
+        for input in &mut edge.phi_inputs {
             close(&mut input.value);
         }
         edge.source = exit;

@@ -233,7 +233,7 @@ impl<'a> Structurizer<'a> {
         self.edges.push(Some(edge));
         self.merged_into.push(id);
         self.open.push(id);
-        for &old in replaced.iter() {
+        for &old in replaced {
             self.merged_into[old] = id;
         }
         id
@@ -281,13 +281,13 @@ impl<'a> Structurizer<'a> {
         let terminator = self.flow.body[self.flow.body.terminator(block)].clone();
         let operand = terminator.operands.first().map(|&operand| self.replacements.resolve(operand));
         let mut phi_inputs = std::mem::take(&mut self.outgoing[block]);
-        for input in phi_inputs.iter_mut() {
+        for input in &mut phi_inputs {
             input.value = self.replacements.resolve(input.value);
         }
         let mut start_edge = |this: &mut Self, successor_index, destinations: Destinations, targets: &[Block]| {
             let phi_inputs = phi_inputs.extract_if(.., |input| targets.contains(&input.target)).collect();
             let id = this.add_edge(PendingEdge { source: block, successor_index, destinations, phi_inputs }, &[]);
-            for &target in targets.iter() {
+            for &target in targets {
                 this.edges_by_target[target].push(id);
             }
         };
@@ -312,7 +312,7 @@ impl<'a> Structurizer<'a> {
             }
             (targets, _) => {
                 for (successor_index, &target) in targets.iter().enumerate() {
-                    start_edge(self, Some(successor_index), Destinations::only(target), &[target])
+                    start_edge(self, Some(successor_index), Destinations::only(target), &[target]);
                 }
             }
         }
@@ -427,7 +427,8 @@ impl<'a> Structurizer<'a> {
         // A region must lead to its join, so an endless loop in one gets a way out that is never taken.
         if is_uniform && (self.open_regions == 0 || self.has_exit(header)) {
             let edges = self.take(&repeating);
-            return self.connect_all(edges, header);
+            self.connect_all(edges, header);
+            return;
         }
         let ids = self.open_edges_since(first_edge);
         let edges = self.take(&ids);

@@ -43,7 +43,7 @@ pub(super) fn lower_switches(context: &Context, body: &mut Body) {
         let first_new = body.layout.len();
         let mut builder = Builder { position: switch.position, ..Builder::new(context, body, block) };
         emit_search(&mut builder, switch.operands[0], &ranges, default);
-        for &target in switch.blocks.iter() {
+        for &target in &switch.blocks {
             new_sources.entry((block, target)).or_default();
         }
         for &source in body.layout[first_new..].iter().chain([&block]) {
@@ -65,7 +65,7 @@ pub(super) fn lower_switches(context: &Context, body: &mut Body) {
             match new_sources.get(&(from, phi_data.parent)) {
                 Some(_) if last_phi_updated.insert(from, phi) == Some(phi) => {}
                 Some(new_sources) => {
-                    for &source in new_sources.iter() {
+                    for &source in new_sources {
                         phi_data.add_incoming(source, value);
                     }
                 }

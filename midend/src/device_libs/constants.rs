@@ -73,7 +73,7 @@ pub(super) fn specialise(module: &mut Module, target: &Target, global_mode: Math
     let declarations = &module.declarations;
     let mut controls = SecondaryMap::new();
     let mut own_modes = SecondaryMap::new();
-    for (id, global) in declarations.globals.iter() {
+    for (id, global) in &declarations.globals {
         if global.as_variable().is_some()
             && !global.is_definition()
             && declarations.int_bits(global.value_type).is_some()

@@ -196,8 +196,9 @@ impl Expander<'_, '_> {
         }
         let (&vector, start) = arguments.split_last().expect("a reduction takes a vector");
         let mut values = start.to_vec();
-        values
-            .extend((0..self.module.member_count(self.type_of(vector)) as u32).map(|lane| self.extract(vector, lane)));
+        values.extend(
+            (0..self.module.member_count(self.type_of(vector)) as u32).map(|index| self.extract(vector, index)),
+        );
         values[1..].iter().try_fold(values[0], |total, &value| self.scalar(step, ty, &[total, value]))
     }
 }

@@ -232,17 +232,17 @@ impl Expander<'_, '_> {
         }
         let align =
             self.stated_alignment(call, pointer_index, (arguments.len() == 4).then(|| arguments[pointer_index + 1]));
-        let mut lanes = Vec::new();
-        for lane in 0..length.unwrap_or(0) {
-            let is_enabled = self.extract(mask, lane);
-            let value = self.extract(data, lane);
-            let offset = if is_scattered { 0 } else { u64::from(lane) * module.store_size(element) };
-            lanes.extend(self.emit_if(is_enabled, [value], |this| {
+        let mut results = Vec::new();
+        for index in 0..length.unwrap_or(0) {
+            let is_enabled = self.extract(mask, index);
+            let value = self.extract(data, index);
+            let offset = if is_scattered { 0 } else { u64::from(index) * module.store_size(element) };
+            results.extend(self.emit_if(is_enabled, [value], |this| {
                 // The vector's start need not be in bounds, so this offset is not `inbounds`.
                 let pointer_type = this.type_of(pointer);
                 let distance = this.i32(offset as u32);
                 let address = if is_scattered {
-                    this.extract(pointer, lane)
+                    this.extract(pointer, index)
                 } else {
                     this.emit_with_flags(Op::GetElementPtr(Type::I8), Flags::NONE, pointer_type, &[pointer, distance])
                 };
@@ -254,6 +254,6 @@ impl Expander<'_, '_> {
                 [value]
             }));
         }
-        Ok(if is_load { Outcome::Replace(self.assemble(ty, &lanes)) } else { Outcome::Remove })
+        Ok(if is_load { Outcome::Replace(self.assemble(ty, &results)) } else { Outcome::Remove })
     }
 }

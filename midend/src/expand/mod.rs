@@ -44,7 +44,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> 
     };
     expand_each(ctx, target, wanted, |expander, inst| expander.instruction(inst))?;
     if missing_instructions::applies_to(target) {
-        // The expansions above may have made more of these.
+        // This is a second sweep, because the first may itself emit instructions that the target lacks.
         let wanted =
             |body: &Body, instruction: &Instruction| missing_instructions::lacks(module, target, body, instruction);
         expand_each(ctx, target, wanted, |expander, inst| expander.substitute(inst))?;

@@ -16,17 +16,17 @@ impl Expander<'_, '_> {
         if end > module.member_count(whole_type) || module.scalar_type(part_type) != module.scalar_type(whole_type) {
             return self.unsupported(intrinsic, part_type);
         }
-        let mut lanes = self.elements(arguments[0]);
+        let mut elements = self.elements(arguments[0]);
         let part = start as usize..end as usize;
         match intrinsic {
-            VectorReverse => lanes.reverse(),
-            VectorInsert => lanes[part].copy_from_slice(&self.elements(arguments[1])),
-            _ => lanes = lanes[part].to_vec(),
+            VectorReverse => elements.reverse(),
+            VectorInsert => elements[part].copy_from_slice(&self.elements(arguments[1])),
+            _ => elements = elements[part].to_vec(),
         }
-        Ok(self.assemble(ty, &lanes))
+        Ok(self.assemble(ty, &elements))
     }
 
     fn elements(&mut self, vector: Value) -> Vec<Value> {
-        (0..self.module.member_count(self.type_of(vector)) as u32).map(|lane| self.extract(vector, lane)).collect()
+        (0..self.module.member_count(self.type_of(vector)) as u32).map(|index| self.extract(vector, index)).collect()
     }
 }

@@ -93,15 +93,16 @@ impl Memory {
 
     pub(super) fn store(&mut self, context: &Context, address: u128, ty: Type, datum: &Datum) -> Fallible<()> {
         if has_whole_members(context, ty) {
-            return (0..context.member_count(ty)).try_for_each(|index| {
+            for index in 0..context.member_count(ty) {
                 let address = address + u128::from(member_offset(context, ty, index));
                 self.store(
                     context,
                     address,
                     context.member_type(ty, index).unwrap_or(ty),
                     &datum.member(index as usize),
-                )
-            });
+                )?;
+            }
+            return Ok(());
         }
         if is_whole_bytes(context, ty) {
             let bytes = (0..).step_by(8).zip(self.bytes(address, context.store_size(ty))?);
@@ -129,7 +130,7 @@ impl Interpreter<'_> {
             (Op::Fence(..), _) => {}
             (Op::Load(_), [(address, _)]) => result = self.memory.load(context, address.defined()?, ty)?,
             (Op::Store(_), [(value, ty), (address, _)]) => {
-                self.memory.store(context, address.defined()?, *ty, value)?
+                self.memory.store(context, address.defined()?, *ty, value)?;
             }
             (Op::AtomicRmw(op, _), [(address, _), operand]) => {
                 result = self.memory.load(context, address.defined()?, ty)?;

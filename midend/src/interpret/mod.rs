@@ -97,11 +97,11 @@ impl<'a> Interpreter<'a> {
             observer: None,
             addresses: SecondaryMap::new(),
         };
-        for (id, global) in context.globals.iter() {
+        for (id, global) in &context.globals {
             let address = interpreter.memory.allocate(context.alloc_size(global.value_type));
             interpreter.addresses[id] = address.map_err(|fault| Diagnostic::new(global.position, fault))?;
         }
-        for (id, global) in context.globals.iter() {
+        for (id, global) in &context.globals {
             if let Some(initializer) = global.as_variable().and_then(|variable| variable.initializer) {
                 let address = interpreter.addresses[id].into();
                 let stored = interpreter
@@ -126,7 +126,9 @@ impl<'a> Interpreter<'a> {
     pub fn run_work_group(&mut self, kernel: GlobalId, size: u32, arguments: &[Datum]) -> Result<()> {
         let mut items = (0..size).map(|id| self.start(kernel, id, arguments)).collect::<Result<Vec<_>>>()?;
         while !items.is_empty() {
-            items.iter_mut().try_for_each(|item| self.run_to_barrier(item))?;
+            for item in &mut items {
+                self.run_to_barrier(item)?;
+            }
             items.retain(|item| !item.frames.is_empty());
         }
         Ok(())

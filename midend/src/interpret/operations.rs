@@ -139,12 +139,12 @@ impl Interpreter<'_> {
                 members[position] = self.compute(op, inner.1, &[&[inner, member.clone()], rest].concat())?;
                 Datum::Members(members)
             }
-            (Op::ShuffleVector, [first, second, lanes]) => {
+            (Op::ShuffleVector, [first, second, picks]) => {
                 let both = Datum::Members([members(first), members(second)].concat());
                 Datum::Members(
-                    members(lanes)
+                    members(picks)
                         .iter()
-                        .map(|lane| lane.bits().map_or(Datum::Poison, |lane| both.member(lane as usize)))
+                        .map(|pick| pick.bits().map_or(Datum::Poison, |index| both.member(index as usize)))
                         .collect(),
                 )
             }
@@ -158,12 +158,12 @@ impl Interpreter<'_> {
                 return self.non_elementwise_intrinsic(intrinsic, ty, operands);
             }
             _ if let Some(length) = context.vector_length(ty) => {
-                let lane = |lane| {
+                let element_at = |index| {
                     let operands: SmallVec<[_; 3]> =
-                        operands.iter().map(|(datum, ty)| (datum.member(lane), context.scalar_type(*ty))).collect();
+                        operands.iter().map(|(datum, ty)| (datum.member(index), context.scalar_type(*ty))).collect();
                     self.compute(op, context.scalar_type(ty), &operands)
                 };
-                Datum::Members((0..length as usize).map(lane).collect::<Fallible<_>>()?)
+                Datum::Members((0..length as usize).map(element_at).collect::<Fallible<_>>()?)
             }
             // A struct of vectors, such as the results of an addition and whether each overflowed.
             _ if let [first, second] = *context.fields(ty)

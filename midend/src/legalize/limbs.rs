@@ -73,10 +73,10 @@ impl Legalizer<'_> {
         let zero = self.i32(0);
         let mut limbs = vec![zero; bits.div_ceil(32) as usize];
         let element_bits = context.bit_size(context.scalar_type(ty)) as u32;
-        for lane in 0..context.member_count(ty) as u32 {
-            let element = self.element(Legalized { value, ty }, lane);
+        for position in 0..context.member_count(ty) as u32 {
+            let element = self.element(Legalized { value, ty }, position);
             let padded = [vec![zero], self.split_into_limbs(element)].concat();
-            let start = lane * element_bits;
+            let start = position * element_bits;
             for index in start / 32..(start + element_bits).div_ceil(32) {
                 let part = self.dword_at_bit(&padded, 32 * (index + 1) - start, zero);
                 let limb = &mut limbs[index as usize];

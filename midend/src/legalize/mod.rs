@@ -276,21 +276,22 @@ impl Legalizer<'_> {
         )
     }
 
-    fn element(&mut self, vector: Legalized, lane: u32) -> Legalized {
+    fn element(&mut self, vector: Legalized, position: u32) -> Legalized {
         let context = self.context;
         let ty = context.scalar_type(vector.ty);
         let value = match limb_count(context, ty) {
             Some(count) => {
-                let limbs: Vec<_> = (0..count).map(|limb| self.extract(vector.value, lane * count + limb)).collect();
+                let limbs: Vec<_> =
+                    (0..count).map(|limb| self.extract(vector.value, position * count + limb)).collect();
                 self.assemble(legal_type(context, ty), &limbs)
             }
-            None => self.extract(vector.value, lane),
+            None => self.extract(vector.value, position),
         };
         Legalized { value, ty }
     }
 
     fn elements(&mut self, vector: Legalized) -> Vec<Value> {
-        (0..self.context.member_count(vector.ty) as u32).map(|lane| self.element(vector, lane).value).collect()
+        (0..self.context.member_count(vector.ty) as u32).map(|position| self.element(vector, position).value).collect()
     }
 
     /// The legal form of a vector of type `ty`, from the legal forms of its elements.
@@ -305,13 +306,13 @@ impl Legalizer<'_> {
 
     fn elementwise(&mut self, op: Op, ty: Type, operands: &[Legalized]) -> Result<Value> {
         let Some(length) = self.context.vector_length(ty) else { return self.scalar(op, ty, operands) };
-        let mut lanes = Vec::new();
-        for lane in 0..length {
+        let mut results = Vec::new();
+        for position in 0..length {
             let operands: SmallVec<[Legalized; 4]> =
-                operands.iter().map(|&operand| self.element(operand, lane)).collect();
-            lanes.push(self.scalar(op, self.context.scalar_type(ty), &operands)?);
+                operands.iter().map(|&operand| self.element(operand, position)).collect();
+            results.push(self.scalar(op, self.context.scalar_type(ty), &operands)?);
         }
-        Ok(self.vector_of(ty, &lanes))
+        Ok(self.vector_of(ty, &results))
     }
 
     /// Legalises `extractelement`, `insertelement` and `shufflevector`.
@@ -332,16 +333,16 @@ impl Legalizer<'_> {
             let poison = self.poison(legal_type(context, element_type));
             let picked: Vec<_> = context
                 .shuffle_mask(values[last])
-                .map(|lane| lane.map_or(poison, |lane| elements[lane as usize]))
+                .map(|picked| picked.map_or(poison, |picked| elements[picked as usize]))
                 .collect();
             return Ok(self.vector_of(instruction.ty, &picked));
         }
         let index = self.resize(values[last], Type::I64, Signedness::Unsigned);
         let mut found = elements[0];
-        for (lane, element) in (0..).zip(&mut elements) {
+        for (position, element) in (0..).zip(&mut elements) {
             let is_selected = match context.int_value(index) {
-                Some(known) => self.int(Type::I1, (known == lane).into()),
-                None => self.icmp_imm(IntPredicate::Eq, index, lane),
+                Some(known) => self.int(Type::I1, (known == position).into()),
+                None => self.icmp_imm(IntPredicate::Eq, index, position),
             };
             match op {
                 Op::ExtractElement => found = self.select(is_selected, *element, found),

@@ -87,7 +87,9 @@ pub(crate) fn refuse_unsupported_types(module: &Declarations, function: GlobalId
         }
         Err(Diagnostic::unsupported(position, format_args!("a value of type '{}'", type_name(module, ty))))
     };
-    body.arguments.iter().try_for_each(|argument| check(argument.ty, module[function].position))?;
+    for argument in &body.arguments {
+        check(argument.ty, module[function].position)?;
+    }
     for inst in body.all_insts() {
         let instruction = &body[inst];
         check(instruction.ty, instruction.position)?;

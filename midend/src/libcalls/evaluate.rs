@@ -132,18 +132,19 @@ impl CallFolder<'_, '_, '_> {
     fn look_up(&self, name: &str, arguments: &[Value]) -> Option<Value> {
         let &[argument] = arguments else { return None };
         let rounded = |number| self.context.float(self.element_type(), number);
-        let result = |lane: Option<f64>| {
-            let lane = rounded(lane?);
-            exact_values(name).iter().find(|&&(argument, _)| rounded(argument) == lane).map(|&(_, result)| result)
+        let result = |element: Option<f64>| {
+            let element = rounded(element?);
+            exact_values(name).iter().find(|&&(argument, _)| rounded(argument) == element).map(|&(_, result)| result)
         };
-        let results: Vec<f64> = self.lanes(argument)?.into_iter().map(result).collect::<Option<_>>()?;
+        let results: Vec<f64> = self.elements(argument)?.into_iter().map(result).collect::<Option<_>>()?;
         Some(self.numbers(results.into_iter()))
     }
 
     fn compute(&self, name: &str, arguments: &[Value]) -> Option<Value> {
-        let arguments: Vec<_> = arguments.iter().map(|&argument| self.lanes(argument)).collect::<Option<_>>()?;
-        let result =
-            |lane: usize| value_of(name, &arguments.iter().map(|lanes| *lanes.get(lane)?).collect::<Option<Vec<_>>>()?);
+        let arguments: Vec<_> = arguments.iter().map(|&argument| self.elements(argument)).collect::<Option<_>>()?;
+        let result = |index: usize| {
+            value_of(name, &arguments.iter().map(|elements| *elements.get(index)?).collect::<Option<Vec<_>>>()?)
+        };
         let results: Vec<f64> = (0..arguments[0].len()).map(result).collect::<Option<_>>()?;
         Some(self.numbers(results.into_iter()))
     }

@@ -78,43 +78,44 @@ impl<'f, 'b, 'm> CallFolder<'f, 'b, 'm> {
     }
 
     /// The elements of a float or integer constant, with `None` for one that is undefined. A scalar has one element.
-    pub(super) fn lanes(&self, value: Value) -> Option<Vec<Option<f64>>> {
+    pub(super) fn elements(&self, value: Value) -> Option<Vec<Option<f64>>> {
         let context = self.context;
         let constant = value.as_constant()?;
-        let lane = |lane: Value| {
-            if context.is_undefined(lane) {
+        let number_of = |element: Value| {
+            if context.is_undefined(element) {
                 Some(None)
             } else {
-                context.float_value(lane).or_else(|| context.signed_value(lane).map(|int| int as f64)).map(Some)
+                context.float_value(element).or_else(|| context.signed_value(element).map(|int| int as f64)).map(Some)
             }
         };
         match context.vector_length(self.builder.type_of(value)) {
             Some(length) => {
-                (0..length).map(|index| lane(context.constant_member(constant, index.into())?.into())).collect()
+                (0..length).map(|index| number_of(context.constant_member(constant, index.into())?.into())).collect()
             }
-            None => Some(vec![lane(value)?]),
+            None => Some(vec![number_of(value)?]),
         }
     }
 
     /// Whether `value` is a constant whose defined elements all pass `test`.
-    pub(super) fn all_lanes(&self, value: Value, test: impl Fn(f64) -> bool) -> bool {
-        self.lanes(value).is_some_and(|lanes| lanes.into_iter().flatten().all(test))
+    pub(super) fn all_elements(&self, value: Value, test: impl Fn(f64) -> bool) -> bool {
+        self.elements(value).is_some_and(|elements| elements.into_iter().flatten().all(test))
     }
 
-    /// The number in every lane of a constant.
+    /// The number in every element of a constant.
     pub(super) fn splat_of(&self, value: Value) -> Option<f64> {
-        let first = self.lanes(value)?.into_iter().flatten().next()?;
-        self.all_lanes(value, |lane| lane.to_bits() == first.to_bits()).then_some(first)
+        let first = self.elements(value)?.into_iter().flatten().next()?;
+        self.all_elements(value, |element| element.to_bits() == first.to_bits()).then_some(first)
     }
 
     pub(super) fn number(&self, value: f64) -> Value {
         self.builder.float(self.call.ty, value)
     }
 
-    /// A constant of the call's type, from one number for each lane.
-    pub(super) fn numbers(&self, lanes: impl Iterator<Item = f64>) -> Value {
-        let lanes: Vec<_> = lanes.map(|lane| self.context.float(self.element_type(), lane)).collect();
-        if self.call.ty == self.element_type() { lanes[0] } else { self.context.aggregate(self.call.ty, lanes) }.into()
+    /// A constant of the call's type, from one number for each element.
+    pub(super) fn numbers(&self, elements: impl Iterator<Item = f64>) -> Value {
+        let elements: Vec<_> = elements.map(|element| self.context.float(self.element_type(), element)).collect();
+        if self.call.ty == self.element_type() { elements[0] } else { self.context.aggregate(self.call.ty, elements) }
+            .into()
     }
 
     pub(super) fn named(&mut self, value: Value, name: &str) -> Value {

@@ -110,7 +110,9 @@ impl fmt::Display for MangledName {
             let earlier = |start: usize| Some((start, substitutions.iter().position(|ty| *ty == parameter[start..])?));
             let reference = (0..parameter.len()).find_map(earlier);
             let written = reference.map_or(parameter.len(), |(start, _)| start);
-            parameter[..written].iter().try_for_each(|layer| write!(out, "{layer}"))?;
+            for layer in &parameter[..written] {
+                write!(out, "{layer}")?;
+            }
             if let Some((_, index)) = reference {
                 let digit = index.checked_sub(1).and_then(|index| char::from_digit(index as u32, 36));
                 write!(out, "S{}_", digit.map(|digit| digit.to_ascii_uppercase().to_string()).unwrap_or_default())?;

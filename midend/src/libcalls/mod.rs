@@ -48,7 +48,9 @@ fn for_each_function(
 ) -> Result<()> {
     let (declarations, bodies) = module.split();
     let mut library = Library::new(declarations, options);
-    bodies.into_iter().try_for_each(|(function, body)| run(&mut library, function, body))?;
+    for (function, body) in bodies {
+        run(&mut library, function, body)?;
+    }
     for global in library.added {
         module.declarations.add_global(global).expect("only a name that is unused is declared");
     }

@@ -127,21 +127,21 @@ impl CallFolder<'_, '_, '_> {
         // A negative base to a power that is no integer is a NaN, which has been waived.
         let has_clear_sign = kind == PowerKind::Powr
             || self.has_clear_sign(base)
-            || self.all_lanes(exponent, |lane| lane.fract() != 0.0);
+            || self.all_elements(exponent, |element| element.fract() != 0.0);
         let integer = match kind {
             _ if has_clear_sign => None,
             PowerKind::Pown => Some(exponent),
             _ if self.is_integral(exponent) => Some(self.integer_exponent(exponent)),
             _ => return None,
         };
-        let known_base = self.lanes(base).filter(|_| self.all_lanes(base, |lane| lane != 0.0));
+        let known_base = self.elements(base).filter(|_| self.all_elements(base, |element| element != 0.0));
         let may_be_zero_to_zero =
-            kind != PowerKind::Powr && known_base.is_none() && !self.all_lanes(exponent, |lane| lane != 0.0);
+            kind != PowerKind::Powr && known_base.is_none() && !self.all_elements(exponent, |element| element != 0.0);
         // The logarithm of zero is infinite, though no argument or result is.
         self.flags = self.flags.without(if known_base.is_none() { Flags::NINF } else { Flags::NONE });
         let logarithm = match known_base {
-            Some(lanes) if integer.is_some() || self.all_lanes(base, |lane| lane > 0.0) => {
-                self.numbers(lanes.into_iter().map(|lane| libm::log2(lane.unwrap_or(1.0).abs())))
+            Some(elements) if integer.is_some() || self.all_elements(base, |element| element > 0.0) => {
+                self.numbers(elements.into_iter().map(|element| libm::log2(element.unwrap_or(1.0).abs())))
             }
             _ => {
                 let magnitude = integer.map_or(base, |_| self.intrinsic(Intrinsic::Fabs, &[base], "__fabs"));
@@ -182,7 +182,7 @@ impl CallFolder<'_, '_, '_> {
         use Intrinsic::{Exp, Exp2, Fabs};
         match self.builder.body.definition(value).map(|definition| definition.op) {
             Some(op) => matches!(op, Op::Cast(CastOp::UiToFp) | Op::Intrinsic(Fabs | Exp | Exp2, _)),
-            None => self.all_lanes(value, f64::is_sign_positive),
+            None => self.all_elements(value, f64::is_sign_positive),
         }
     }
 
@@ -198,7 +198,7 @@ impl CallFolder<'_, '_, '_> {
     /// Whether `value` is a whole number that is sure to fit an `i32`.
     fn is_small_integer(&self, value: Value) -> bool {
         let Some(definition) = self.builder.body.definition(value) else {
-            return self.all_lanes(value, |lane| lane == f64::from(lane as i32));
+            return self.all_elements(value, |element| element == f64::from(element as i32));
         };
         let Op::Cast(cast @ (CastOp::SiToFp | CastOp::UiToFp)) = definition.op else { return false };
         let source = self.context.scalar_type(self.builder.type_of(definition.operands[0]));
@@ -217,7 +217,7 @@ impl CallFolder<'_, '_, '_> {
             Some(Op::Intrinsic(Ceil | Floor | Nearbyint | Rint | Round | Roundeven | Trunc, _)) => {
                 self.allows(Flags::NNAN)
             }
-            _ => self.all_lanes(value, |lane| lane.fract() == 0.0),
+            _ => self.all_elements(value, |element| element.fract() == 0.0),
         };
         self.is_small_integer(value) || is_whole && self.saturating_exponent().is_some()
     }
@@ -236,9 +236,10 @@ impl CallFolder<'_, '_, '_> {
 
     /// Replaces `pow` by the cheaper `powr` or `pown`, where they agree.
     fn replace_by_powr_or_pown(&mut self, base: Value, exponent: Value) -> Option<Value> {
-        let is_ordinary = |lane: f64| lane.is_finite() && lane != 0.0;
+        let is_ordinary = |element: f64| element.is_finite() && element != 0.0;
         let is_powr = self.has_clear_sign(base)
-            && (self.all_lanes(exponent, is_ordinary) || self.all_lanes(base, |lane| is_ordinary(lane) && lane != 1.0));
+            && (self.all_elements(exponent, is_ordinary)
+                || self.all_elements(base, |element| is_ordinary(element) && element != 1.0));
         let ty = self.call.ty;
         let result = if is_powr && let Some(powr) = self.find(&self.builtin.renamed("", "powr"), &[ty, ty]) {
             self.call(powr, &[base, exponent], "")

@@ -60,10 +60,10 @@ impl CallFolder<'_, '_, '_> {
     /// The reciprocal of a constant, for the `native_` and `half_` forms of `recip` and `divide`. Those are
     /// approximate, but a reciprocal that overflows or is denormal would be too far off.
     fn constant_reciprocal(&self, divisor: Value) -> Option<Value> {
-        let has_normal_reciprocal =
-            self.element_type() == Type::FLOAT && self.all_lanes(divisor, |lane| ((1.0 / lane) as f32).is_normal());
-        let lanes = self.lanes(divisor).filter(|_| has_normal_reciprocal)?;
-        Some(self.numbers(lanes.into_iter().map(|lane| 1.0 / lane.unwrap_or(1.0))))
+        let has_normal_reciprocal = self.element_type() == Type::FLOAT
+            && self.all_elements(divisor, |element| ((1.0 / element) as f32).is_normal());
+        let elements = self.elements(divisor).filter(|_| has_normal_reciprocal)?;
+        Some(self.numbers(elements.into_iter().map(|element| 1.0 / element.unwrap_or(1.0))))
     }
 
     fn multiply_add(&mut self, left: Value, right: Value, addend: Value) -> Option<Value> {

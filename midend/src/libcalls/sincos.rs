@@ -61,10 +61,10 @@ pub(super) fn merge(library: &mut Library<'_>, function: GlobalId, body: &mut Bo
         |builder, inst| {
             for group in anchors.remove(&inst).unwrap_or_default() {
                 if let Some((alloca, sine, cosine)) = emit(builder, library, function, group) {
-                    for &call in group.sines.iter() {
+                    for &call in &group.sines {
                         replacements.insert(call, sine);
                     }
-                    for &call in group.cosines.iter() {
+                    for &call in &group.cosines {
                         replacements.insert(call, cosine);
                     }
                     allocas.push(alloca);

@@ -33,7 +33,7 @@ impl RegionCloner {
         let mut cloner = RegionCloner { variables: Variables::new(body) };
         let mut region_of: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
         for region in regions {
-            for &block in region.iter() {
+            for &block in region {
                 let previous = region_of[block].replace(region[0]);
                 assert!(previous.is_none(), "the regions must be disjoint");
             }
@@ -103,7 +103,7 @@ impl RegionCloner {
         let copied = |value: Value| copies.get(&value).copied().unwrap_or(value);
         for inst in (first_copy..body.insts.len() as u32).map(Inst::from_u32) {
             let copy = &mut body[inst];
-            for operand in copy.operands.iter_mut() {
+            for operand in &mut copy.operands {
                 *operand = copied(*operand);
             }
             let is_phi = copy.op == Op::Phi;

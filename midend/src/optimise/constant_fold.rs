@@ -154,14 +154,14 @@ impl ConstantFolder<'_> {
         let &TypeData::Vector { element, length } = context.type_data(ty) else {
             return self.scalar(op, ty, &constants);
         };
-        let lane = |lane| {
+        let fold_element = |index| {
             let member = |&whole: &Constant| match context.vector_length(context.constant_data(whole).ty) {
-                Some(_) => context.constant_member(whole, lane),
+                Some(_) => context.constant_member(whole, index),
                 None => Some(whole),
             };
             self.scalar(op, element, &constants.iter().map(member).collect::<Option<SmallVec<[_; 3]>>>()?)
         };
-        Some(context.aggregate(ty, (0..length.into()).map(lane).collect::<Option<_>>()?))
+        Some(context.aggregate(ty, (0..length.into()).map(fold_element).collect::<Option<_>>()?))
     }
 
     fn scalar(&self, op: Op, ty: Type, operands: &[Constant]) -> Option<Constant> {
@@ -306,17 +306,17 @@ pub(super) fn read_constant(context: &Context, mut constant: Constant, mut offse
     if !is_number || size > MAX_BYTES || element_bytes > 8 || element_bytes * 8 != context.bit_size(element) {
         return None;
     }
-    let lane = |lane: u64| {
-        let start = offset + lane * element_bytes;
+    let read_element = |index: u64| {
+        let start = offset + index * element_bytes;
         let bits = (start..start + element_bytes)
             .rev()
             .try_fold(0, |bits, at| Some(bits << 8 | read_byte(context, constant, at)?));
         Some(context.from_words(element, &[bits?]))
     };
     if element == ty {
-        lane(0)
+        read_element(0)
     } else {
-        Some(context.aggregate(ty, (0..size / element_bytes).map(lane).collect::<Option<_>>()?))
+        Some(context.aggregate(ty, (0..size / element_bytes).map(read_element).collect::<Option<_>>()?))
     }
 }
 

@@ -218,7 +218,7 @@ impl Gvn<'_> {
             match version.map(|index| &self.chain[index]) {
                 _ if version == since => return true,
                 Some((footprint, before)) if !self.aliases.may_touch(self.body, footprint, location) => {
-                    version = *before
+                    version = *before;
                 }
                 _ => break,
             }
@@ -245,9 +245,9 @@ impl Gvn<'_> {
             let lane_bits = |ty| module.bit_size(module.scalar_type(ty));
             if module.same_type(from, to) {
                 if is_load {
-                    self.merge(earlier, inst)
+                    self.merge(earlier, inst);
                 } else {
-                    self.replacements.insert(inst, value)
+                    self.replacements.insert(inst, value);
                 }
                 return true;
             }

@@ -80,7 +80,7 @@ fn rename_incoming(body: &mut Body, renamed: &SecondaryMap<Block, Option<Block>>
         let block = body.layout[index];
         for position in 0..body.phis(block).len() {
             let phi = body[block].insts[position];
-            for from in body[phi].blocks.iter_mut() {
+            for from in &mut body[phi].blocks {
                 *from = renamed[*from].unwrap_or(*from);
             }
         }
@@ -154,7 +154,7 @@ fn bypass_empty_blocks(body: &mut Body, analyses: &mut Analyses) -> bool {
     }
     for index in 0..body.layout.len() {
         let branch = body.terminator(body.layout[index]);
-        for next in body[branch].blocks.iter_mut() {
+        for next in &mut body[branch].blocks {
             *next = forwarded[*next].unwrap_or(*next);
         }
     }
@@ -249,7 +249,7 @@ fn thread_jumps(ctx: &mut FunctionContext<'_>) -> bool {
     }
     let cloner = RegionCloner::new(body, threads.iter().map(|(region, _)| &region[..]));
     for (region, sources) in &threads {
-        for &from in sources.iter() {
+        for &from in sources {
             cloner.peel(context, body, region, from);
         }
     }

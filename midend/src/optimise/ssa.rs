@@ -83,7 +83,7 @@ impl Variables {
                     (None, _) => insts.push(inst),
                     (Some(variable), Op::Load(_)) => replacements.insert(inst, current(&values, variable)),
                     (Some(variable), _) => {
-                        history.push((block, variable, values[variable].replace(body[inst].operands[0])))
+                        history.push((block, variable, values[variable].replace(body[inst].operands[0])));
                     }
                 }
             }
@@ -146,7 +146,7 @@ impl Variables {
 /// The blocks in a preorder of the dominator tree.
 pub(super) fn dominator_order(body: &Body, dominators: &DominatorTree) -> Vec<Block> {
     let mut order = body.layout.clone();
-    for &block in body.layout.iter() {
+    for &block in &body.layout {
         order[dominators.preorder_number(block) as usize] = block;
     }
     order

@@ -167,8 +167,8 @@ impl Context {
         match &data.kind {
             _ if self.scalar_type(data.ty) != Type::I32 => None,
             ConstantKind::Zero => Some(0),
-            ConstantKind::Aggregate(lanes) if lanes.iter().all(|&lane| lane == lanes[0]) => {
-                self.int_value(lanes[0].into())
+            ConstantKind::Aggregate(elements) if elements.iter().all(|&element| element == elements[0]) => {
+                self.int_value(elements[0].into())
             }
             _ => self.int_value(index),
         }
@@ -182,11 +182,11 @@ impl Context {
         })
     }
 
-    /// The lanes that a `shufflevector` mask picks; `None` for a poison lane.
+    /// The elements that a `shufflevector` mask picks; `None` for a poison element.
     pub fn shuffle_mask(&self, mask: Value) -> impl Iterator<Item = Option<u32>> {
         let data = self.constant_data(mask.as_constant().expect("a shuffle's mask is a constant"));
-        (0..self.member_count(data.ty) as usize).map(move |lane| match &data.kind {
-            ConstantKind::Aggregate(members) => self.int_value(members[lane].into()).map(|index| index as u32),
+        (0..self.member_count(data.ty) as usize).map(move |position| match &data.kind {
+            ConstantKind::Aggregate(members) => self.int_value(members[position].into()).map(|index| index as u32),
             ConstantKind::Zero => Some(0),
             _ => None,
         })

@@ -46,7 +46,7 @@ impl References {
                     }
                     None => {
                         references.calls_indirectly |=
-                            !matches!(module.constant_kind(callee), Some(ConstantKind::InlineAsm(_)))
+                            !matches!(module.constant_kind(callee), Some(ConstantKind::InlineAsm(_)));
                     }
                 }
             }
@@ -72,7 +72,7 @@ impl References {
             ConstantKind::Aggregate(members) | ConstantKind::Expression { operands: members, .. }
                 if seen.insert(constant) =>
             {
-                for &member in members.iter() {
+                for &member in members {
                     self.add(module, member, seen);
                 }
             }

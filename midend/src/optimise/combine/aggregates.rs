@@ -10,67 +10,67 @@ use super::{Combiner, Node};
 const MAX_STEPS: u64 = 64;
 
 /// Where an element of a vector comes from.
-enum LaneSource {
+enum ElementSource {
     Scalar(Value),
-    /// The search ended at this lane of this vector.
-    Lane(Value, u64),
+    /// The search ended at this index of this vector.
+    Element(Value, u64),
 }
 
 impl Combiner<'_> {
-    /// Follows a lane back through insertions and shuffles.
-    fn trace_lane(&self, mut vector: Value, mut lane: u64) -> LaneSource {
+    /// Follows an element back through insertions and shuffles.
+    fn trace_element(&self, mut vector: Value, mut index: u64) -> ElementSource {
         let module = self.module;
         for _ in 0..MAX_STEPS {
-            if let Some(member) = vector.as_constant().and_then(|whole| module.constant_member(whole, lane)) {
-                return LaneSource::Scalar(member.into());
+            if let Some(member) = vector.as_constant().and_then(|whole| module.constant_member(whole, index)) {
+                return ElementSource::Scalar(member.into());
             }
             let Some(Node { op, ty, operands: [first, second, third], .. }) = self.node_of(vector) else { break };
             match (op, module.int_value(third)) {
-                (Op::InsertElement, Some(position)) if position == lane => return LaneSource::Scalar(second),
+                (Op::InsertElement, Some(position)) if position == index => return ElementSource::Scalar(second),
                 (Op::InsertElement, Some(_)) => vector = first,
                 (Op::ShuffleVector, _) => {
-                    let Some(picked) = module.shuffle_mask(third).nth(lane as usize).flatten().map(u64::from) else {
-                        return LaneSource::Scalar(self.builder.poison(module.scalar_type(ty)));
+                    let Some(picked) = module.shuffle_mask(third).nth(index as usize).flatten().map(u64::from) else {
+                        return ElementSource::Scalar(self.builder.poison(module.scalar_type(ty)));
                     };
                     let length = module.member_count(self.type_of(first));
-                    (vector, lane) = if picked < length { (first, picked) } else { (second, picked - length) };
+                    (vector, index) = if picked < length { (first, picked) } else { (second, picked - length) };
                 }
                 _ => break,
             }
         }
-        LaneSource::Lane(vector, lane)
+        ElementSource::Element(vector, index)
     }
 
-    pub(super) fn lane_of(&mut self, vector: Value, lane: u64) -> Option<Value> {
+    pub(super) fn element_of(&mut self, vector: Value, index: u64) -> Option<Value> {
         let ty = self.type_of(vector);
-        if lane >= self.module.member_count(ty) {
+        if index >= self.module.member_count(ty) {
             return None;
         }
-        match self.trace_lane(vector, lane) {
-            LaneSource::Scalar(scalar) => Some(scalar),
-            LaneSource::Lane(source, _) if source == vector => None,
-            LaneSource::Lane(source, lane) => {
-                let operands = [source, self.builder.i32(lane as u32)];
+        match self.trace_element(vector, index) {
+            ElementSource::Scalar(scalar) => Some(scalar),
+            ElementSource::Element(source, _) if source == vector => None,
+            ElementSource::Element(source, index) => {
+                let operands = [source, self.builder.i32(index as u32)];
                 Some(self.make(Op::ExtractElement, self.module.scalar_type(ty), &operands))
             }
         }
     }
 
-    /// A constant, or a vector that already exists, that has these lanes wherever they are not poison.
-    fn existing_vector(&self, ty: Type, lanes: impl Iterator<Item = LaneSource>) -> Option<Value> {
+    /// A constant, or a vector that already exists, that has these elements wherever they are not poison.
+    fn existing_vector(&self, ty: Type, elements: impl Iterator<Item = ElementSource>) -> Option<Value> {
         let mut constants = Vec::new();
         let mut whole = None;
-        for (position, lane) in (0..).zip(lanes) {
-            let (source, index) = match lane {
-                LaneSource::Scalar(scalar) if let Some(constant) = scalar.as_constant() => {
+        for (position, element) in (0..).zip(elements) {
+            let (source, index) = match element {
+                ElementSource::Scalar(scalar) if let Some(constant) = scalar.as_constant() => {
                     constants.push(constant);
                     continue;
                 }
-                LaneSource::Scalar(scalar) => {
+                ElementSource::Scalar(scalar) => {
                     let extraction = self.node_of(scalar).filter(|inner| inner.op == Op::ExtractElement)?;
                     (extraction.operands[0], self.module.int_value(extraction.operands[1])?)
                 }
-                LaneSource::Lane(vector, index) => (vector, index),
+                ElementSource::Element(vector, index) => (vector, index),
             };
             let is_same_vector = *whole.get_or_insert(source) == source;
             if index != position || !is_same_vector || self.type_of(source) != ty {
@@ -93,8 +93,9 @@ impl Combiner<'_> {
         }
         self.existing_vector(
             node.ty,
-            (0..length)
-                .map(|lane| if lane == position { LaneSource::Scalar(element) } else { self.trace_lane(vector, lane) }),
+            (0..length).map(|index| {
+                if index == position { ElementSource::Scalar(element) } else { self.trace_element(vector, index) }
+            }),
         )
     }
 
@@ -105,12 +106,12 @@ impl Combiner<'_> {
         if !(1..=MAX_STEPS).contains(&module.member_count(node.ty)) {
             return None;
         }
-        let lane = |picked: Option<u32>| match picked.map(u64::from) {
-            Some(picked) if picked < length => self.trace_lane(first, picked),
-            Some(picked) => self.trace_lane(second, picked - length),
-            None => LaneSource::Scalar(self.builder.poison(module.scalar_type(node.ty))),
+        let source_of = |picked: Option<u32>| match picked.map(u64::from) {
+            Some(picked) if picked < length => self.trace_element(first, picked),
+            Some(picked) => self.trace_element(second, picked - length),
+            None => ElementSource::Scalar(self.builder.poison(module.scalar_type(node.ty))),
         };
-        self.existing_vector(node.ty, module.shuffle_mask(mask).map(lane))
+        self.existing_vector(node.ty, module.shuffle_mask(mask).map(source_of))
     }
 
     /// Looks through constants and `insertvalue`s for the member that an `extractvalue` reads.

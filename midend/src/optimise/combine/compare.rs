@@ -128,9 +128,9 @@ impl Combiner<'_> {
 
     /// Turns `op (select c, k1, k2), k3` into a `select` between the two folded constants.
     pub(super) fn fold_into_select(&mut self, node: &Node) -> Option<Value> {
-        let is_lanewise = matches!(node.op, Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_));
+        let is_elementwise = matches!(node.op, Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_));
         let select_node =
-            self.node_of(node.operands[0]).filter(|select_node| is_lanewise && select_node.op == Op::Select)?;
+            self.node_of(node.operands[0]).filter(|select_node| is_elementwise && select_node.op == Op::Select)?;
         let [condition, arms @ ..] = select_node.operands;
         let is_profitable = self.has_one_use(node.operands[0]) || self.width(node.ty) == Some(1);
         if !is_profitable || self.module.vector_length(self.type_of(condition)).is_some() {

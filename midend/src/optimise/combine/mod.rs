@@ -167,7 +167,7 @@ impl Combiner<'_> {
         self.builder.body[block].insts.reserve(insts.len());
         for inst in insts {
             let instruction = &mut self.builder.body[inst];
-            for operand in instruction.operands.iter_mut() {
+            for operand in &mut instruction.operands {
                 *operand = self.replacements.resolve(*operand);
             }
             self.builder.position = instruction.position;
@@ -316,7 +316,7 @@ impl Combiner<'_> {
             Op::Select => return self.select(node),
             Op::Freeze if self.module.is_undefined(first) => Some(self.module.zero(node.ty).into()),
             Op::Freeze => self.int(first).map(|_| first),
-            Op::ExtractElement => self.lane_of(first, self.module.int_value(second)?),
+            Op::ExtractElement => self.element_of(first, self.module.int_value(second)?),
             Op::InsertElement => self.insert_element(node),
             Op::ShuffleVector => self.shuffle(node),
             Op::ExtractValue => self.extract_value(&node.operands[..node.count]),
@@ -405,7 +405,9 @@ impl Combiner<'_> {
         let ty = self.type_of(value);
         match kind {
             _ if self.module.is_aggregate(ty) => None,
-            ConstantKind::Aggregate(lanes) => lanes.iter().all(|&lane| lane == lanes[0]).then(|| lanes[0].into()),
+            ConstantKind::Aggregate(elements) => {
+                elements.iter().all(|&element| element == elements[0]).then(|| elements[0].into())
+            }
             ConstantKind::Zero => Some(self.module.zero(self.module.scalar_type(ty)).into()),
             _ => Some(value),
         }

@@ -81,7 +81,7 @@ impl Inliner<'_> {
             },
         );
         let entry = ctx.body.entry();
-        for &alloca in allocas.iter() {
+        for &alloca in &allocas {
             ctx.body[alloca].parent = entry;
         }
         ctx.body[entry].insts.splice(..0, allocas);

@@ -118,7 +118,7 @@ fn splice(
     let context = builder.context;
     let body = &mut *builder.body;
     let mut blocks: SecondaryMap<Block, Block> = SecondaryMap::with_default(builder.block);
-    for &block in callee.layout[1..].iter() {
+    for &block in &callee.layout[1..] {
         blocks[block] = body.add_block("");
     }
     let is_single_block = callee.layout.len() == 1 && callee[callee.terminator(callee.entry())].op == Op::Ret;
@@ -129,7 +129,7 @@ fn splice(
     for inst in callee.all_insts().filter(|&inst| !matches!(callee[inst].op, Op::Alloca(..))) {
         let Some(mut copy) = copy_of(context, &callee[inst]) else { continue };
         let block = blocks[copy.parent];
-        for target in copy.blocks.iter_mut() {
+        for target in &mut copy.blocks {
             *target = blocks[*target];
         }
         let own_location = context.attachment(copy.metadata, Symbol::DBG);
@@ -171,11 +171,11 @@ fn splice(
         ValueKind::Constant(_) => value,
     };
     for inst in (first_copy..body.insts.len() as u32).map(Inst::from_u32) {
-        for operand in body[inst].operands.iter_mut() {
+        for operand in &mut body[inst].operands {
             *operand = copied(*operand);
         }
     }
-    for (_, value) in results.iter_mut() {
+    for (_, value) in &mut results {
         *value = copied(*value);
     }
     builder.block = after;

@@ -30,7 +30,7 @@ fn simplified_loops(ctx: &mut FunctionContext<'_>) -> Option<Rc<LoopNest>> {
     clean_up_cfg(ctx);
     let nest = ctx.analyses.loops(ctx.body)?;
     let blocks = ctx.body.layout.len();
-    for (loop_id, data) in nest.loops.iter() {
+    for (loop_id, data) in &nest.loops {
         let (latches, entries): (Vec<Block>, Vec<Block>) =
             nest.cfg.predecessors(data.header).iter().partition(|&&from| nest.contains(loop_id, from));
         if entries.len() > 1 || ctx.body[ctx.body.terminator(entries[0])].op != Op::Br {

@@ -14,7 +14,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let Some(nest) = simplified_loops(ctx) else { return false };
     let (module, body) = (ctx.module, &mut *ctx.body);
     let mut chosen: Vec<([Block; 1], LoopEdges)> = Vec::new();
-    for (loop_id, data) in nest.loops.iter() {
+    for (loop_id, data) in &nest.loops {
         let header = data.header;
         let edges = LoopEdges::of(&nest, loop_id);
         let exits = |block| body.successors(block).iter().any(|&next| !nest.contains(loop_id, next));

@@ -37,7 +37,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     // A loop around one that is unrolled waits for the next run, when its size is known.
     let mut is_deferred = SecondaryMap::<Loop, bool>::new();
     let mut chosen = Vec::new();
-    for (loop_id, data) in nest.loops.iter() {
+    for (loop_id, data) in &nest.loops {
         if !is_deferred[loop_id]
             && let Some(trip_count) = unroll_count(module, body, &nest, loop_id)
             && let Some(rest) = size_left.checked_sub(trip_count * instructions(body, nest.blocks(loop_id)).count())

@@ -229,7 +229,7 @@ pub(super) fn expand_block_accesses<'a>(
         let instruction = builder.body[inst].clone();
         match (kind, instruction.op, &instruction.operands[..]) {
             (UseKind::Block(length), ..) => {
-                expand_transfer(builder, &instruction, &split_range(builder.context, layout, start, length))
+                expand_transfer(builder, &instruction, &split_range(builder.context, layout, start, length));
             }
             (_, Op::Load(access), &[pointer]) => {
                 return Outcome::Replace(load_members(builder, instruction.ty, (pointer, access.align), 0));

@@ -90,7 +90,7 @@ impl LaterWrites {
     fn intersect(&mut self, other: &LaterWrites) {
         self.writes.retain(|write| other.overwrites(write));
         if other.writes.iter().any(|write| write.relies_on_metadata) {
-            for write in self.writes.iter_mut() {
+            for write in &mut self.writes {
                 write.relies_on_metadata = true;
             }
         }
@@ -179,13 +179,13 @@ fn describe_write(context: &Context, body: &Body, inst: Inst, location: &Locatio
     if body[inst].intrinsic() == Some(MaskedStore) {
         let ty = body.value_type(context, body[inst].operands[0]);
         let mask = *body[inst].arguments(context).last()?;
-        let lanes = context.member_count(ty);
+        let element_count = context.member_count(ty);
         let bits = context.bit_size(context.scalar_type(ty));
-        if lanes == 0 || !bits.is_multiple_of(8) {
+        if element_count == 0 || !bits.is_multiple_of(8) {
             return None;
         }
-        let lane = |lane| context.int_value(context.constant_member(mask.as_constant()?, lane)?.into());
-        match (0..lanes).map(lane).collect::<Option<Vec<_>>>() {
+        let mask_bit = |index| context.int_value(context.constant_member(mask.as_constant()?, index)?.into());
+        match (0..element_count).map(mask_bit).collect::<Option<Vec<_>>>() {
             None => write.mask = Some(mask),
             Some(flags) => {
                 let starts = (0..size).step_by(bits as usize / 8).zip(flags).filter(|&(_, flag)| flag == 1);

@@ -144,9 +144,9 @@ fn access_vector(
     let stored = matches!(instruction.op, Op::Store(_)).then(|| instruction.operands[0]);
     let ty = stored.map_or(instruction.ty, |value| builder.type_of(value));
     let element = context.scalar_type(vector);
-    let lanes = context.vector_length(ty);
+    let vector_length = context.vector_length(ty);
     let size = context.store_size(element);
-    let count = lanes.unwrap_or(1);
+    let count = vector_length.unwrap_or(1);
     let first = (target.offset / size as i64) as u32;
     // Each element that the access may start at, with the condition under which it does.
     let starts = (0..(context.member_count(vector) as u32 + 1).saturating_sub(count))
@@ -159,19 +159,19 @@ fn access_vector(
     };
     let mut whole = builder.load(vector, vector_pointer, Access::default());
     let mut members = Vec::new();
-    for lane in 0..count {
+    for position in 0..count {
         let mut value = match stored {
             Some(stored) => {
-                let member = if lanes.is_some() { builder.extract(stored, lane) } else { stored };
+                let member = if vector_length.is_some() { builder.extract(stored, position) } else { stored };
                 reinterpret(builder, member, element)
             }
             None => builder.poison(element),
         };
         for &(start, condition) in &choices {
-            let old = builder.extract(whole, start + lane);
+            let old = builder.extract(whole, start + position);
             if stored.is_some() {
                 let new = builder.select(condition, value, old);
-                whole = builder.insert(whole, new, start + lane);
+                whole = builder.insert(whole, new, start + position);
             } else {
                 value = builder.select(condition, old, value);
             }
@@ -182,5 +182,5 @@ fn access_vector(
         builder.store(whole, vector_pointer, Access::default());
         return Outcome::Remove;
     }
-    Outcome::Replace(if lanes.is_some() { builder.assemble(ty, &members) } else { members[0] })
+    Outcome::Replace(if vector_length.is_some() { builder.assemble(ty, &members) } else { members[0] })
 }

@@ -87,7 +87,7 @@ impl Plan {
         for usage in &alloca.uses {
             match usage.kind {
                 UseKind::Typed(ty) => {
-                    accesses.push(TypedAccess { offset: usage.pointer.offset as u64, ty, inst: usage.inst })
+                    accesses.push(TypedAccess { offset: usage.pointer.offset as u64, ty, inst: usage.inst });
                 }
                 UseKind::Lifetime => {}
                 _ => return None,

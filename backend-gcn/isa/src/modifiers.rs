@@ -169,7 +169,8 @@ pub struct Modifiers {
     /// A swap of lanes keeps `fi` and `bound_ctrl` here. A scaled matrix instruction keeps the low bit of each scale's
     /// byte index here, and the high bit in `op_sel_hi`.
     pub op_sel: u8,
-    /// As `op_sel`, for the high half of a packed result. [`Instruction::new`](crate::Instruction::new) sets the bit of every source.
+    /// As `op_sel`, for the high half of a packed result. [`Instruction::new`](crate::Instruction::new) sets the bit of
+    /// every source.
     pub op_sel_hi: u8,
     pub clamp: bool,
     pub omod: OutputModifier,

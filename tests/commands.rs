@@ -186,7 +186,7 @@ fn llc_shows_its_passes() {
         "{}",
         outcome.stderr
     );
-    assert!(outcome.text().contains("# Machine code for function saxpy"));
+    assert!(outcome.text().contains("function @saxpy {"));
     assert!(wavesmith(&words("llc -stop-after=dce"), SAXPY).text().contains("llvm.amdgcn.kernarg.segment.ptr"));
 }
 

@@ -3,7 +3,7 @@
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_isa::{Features, Register, Target};
 
-use crate::mir::{Bank, Function, Reg};
+use crate::register::{Bank, Reg};
 
 pub const SCRATCH_RESOURCE: Reg = Reg::sgpr(0, 4);
 pub const RETURN_ADDRESS: Reg = Reg::sgpr(30, 2);
@@ -39,7 +39,7 @@ const fn trap_temporary(number: u8) -> Reg {
 }
 
 /// The SGPRs that come before those of inputs and arguments.
-fn scratch_resource_dwords(target: &Target) -> u32 {
+pub fn scratch_resource_dwords(target: &Target) -> u32 {
     if target.has(Features::ARCHITECTED_FLAT_SCRATCH) { 0 } else { SCRATCH_RESOURCE.dwords.into() }
 }
 
@@ -57,23 +57,60 @@ pub fn is_callee_saved(unit: u32) -> bool {
     }
 }
 
-/// The registers through which the function reaches its stack, should it have one.
-pub fn stack_registers(function: &Function) -> &'static [Reg] {
-    let has_pointers = function.kernel.is_none() || function.frame.uses_stack_pointer();
-    let first = usize::from(scratch_resource_dwords(&function.target) == 0);
-    &[SCRATCH_RESOURCE, STACK_POINTER, FRAME_POINTER][first..if has_pointers { 3 } else { 1 }]
+/// How a function is entered, which decides what its registers hold then and what it must preserve.
+#[derive(Clone, Debug)]
+pub enum CallingConvention {
+    /// An HSA kernel. The hardware starts it, with these inputs.
+    Kernel(KernelInputs),
+    /// LLVM's C convention for AMD GPUs, which `fastcc` and `coldcc` share.
+    Callable,
 }
 
-pub fn reserved_sgprs(function: &Function) -> Vec<u32> {
-    let stack = stack_registers(function);
-    let return_address = stack.contains(&STACK_POINTER).then_some(RETURN_ADDRESS);
-    stack.iter().copied().chain(return_address).flat_map(Reg::units).collect()
+impl CallingConvention {
+    /// Whether the hardware starts the function. It then has no caller, so it preserves no register and its frame
+    /// starts at offset zero.
+    pub fn is_entry_function(&self) -> bool {
+        match self {
+            CallingConvention::Kernel(_) => true,
+            CallingConvention::Callable => false,
+        }
+    }
+
+    pub fn kernel_inputs(&self) -> Option<&KernelInputs> {
+        match self {
+            CallingConvention::Kernel(inputs) => Some(inputs),
+            CallingConvention::Callable => None,
+        }
+    }
 }
 
-/// Where the function's frame starts; a kernel's is at zero.
-pub fn frame_base(function: &Function) -> Option<Reg> {
-    let base = if function.frame.uses_stack_pointer() { FRAME_POINTER } else { STACK_POINTER };
-    function.kernel.is_none().then_some(base)
+/// The physical register units that a call may change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Clobbers([u64; Register::END as usize / 64]);
+
+impl Clobbers {
+    pub const NONE: Clobbers = Clobbers([0; _]);
+    /// Every register that the calling convention lets a callee change.
+    pub const ANY: Clobbers = Clobbers([u64::MAX; _]);
+
+    pub fn contains(&self, unit: u32) -> bool {
+        self.touches(unit) && !is_callee_saved(unit)
+    }
+
+    /// Whether a callee may use the unit, even if it restores it.
+    pub fn touches(&self, unit: u32) -> bool {
+        self.0[unit as usize / 64] >> (unit % 64) & 1 == 1
+    }
+
+    pub fn insert(&mut self, reg: Reg) {
+        for unit in reg.units() {
+            self.0[unit as usize / 64] |= 1 << (unit % 64);
+        }
+    }
+
+    pub fn union(self, other: Clobbers) -> Clobbers {
+        Clobbers(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
 }
 
 /// A value that a function gets without declaring it.

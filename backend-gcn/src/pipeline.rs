@@ -1,182 +1,117 @@
-//! The machine pipeline, as one table. Timing, dumping and verifying are written once, here.
+//! The machine pipeline: one table of passes, and the context that they run in.
 
-use std::time::Instant;
-
-use wavesmith_frontend::ir::{Body, GlobalId};
+use wavesmith_frontend::ir::{Declarations, GlobalId};
 use wavesmith_frontend::{Diagnostic, Result};
-use wavesmith_midend::{Hooks, LoweredFunction, PassEvent, guarded, internal_error};
+use wavesmith_midend::{Pass, PassContext, internal_error};
 
-use crate::allocate::{self, Window};
-use crate::call_order::Clobbers;
-use crate::finish::{
-    branches, dependencies, frame, hazards, hints, inline_assembly, lower, pairs, redundant, shrink, waits,
-};
+use crate::error::PassError;
 use crate::mir::Function;
-use crate::program::Program;
+use crate::mir::text::Names;
+use crate::post_ra::{
+    branches, dependencies, frame, hazards, hints, inline_assembly, lower, redundant, shrink, vopd, waits,
+};
+use crate::regalloc::{Allocator, Effort};
 use crate::verify::{Stage, Verifier};
-use crate::{clean, schedule, select};
+use crate::{leave_ssa, opt, schedule};
 
-/// What a thread keeps from one function to the next.
-#[derive(Default)]
-pub struct PassContext {
-    pub window: Window,
-    pub verify: bool,
-    pub optimise: bool,
-    /// Left by the scheduler where allocation might miss the occupancy that it aimed at.
-    pub fallback: Option<schedule::Fallback>,
+/// The pass that makes the machine function, and so is no row of the table.
+pub const SELECTION: &str = "amdgpu-isel";
+const INLINE_ASSEMBLY: &str = "inline-assembly";
+
+type Outcome = std::result::Result<(), PassError>;
+type MachinePass = Pass<fn(&mut MachineContext) -> Result<()>, Stage>;
+
+/// A row of the table. `$body` may use the context under the name `$context`, and gives `()` or an [`Outcome`].
+macro_rules! pass {
+    ($name:expr, $is_optional:expr, $stage:ident, |$context:ident| $body:expr) => {
+        Pass {
+            name: $name,
+            is_optional: $is_optional,
+            stage: Stage::$stage,
+            run: |$context| {
+                let outcome: Outcome = IntoOutcome::into_outcome($body);
+                outcome.map_err(|error| $context.report($name, error))
+            },
+        }
+    };
 }
 
-pub enum PassError {
-    /// The function needs more than the processor has.
-    Limit(String),
-    /// A fault at one place in the input.
-    Input(Diagnostic),
-    Internal(String),
-}
+const OPTIONAL: bool = true;
+const REQUIRED: bool = false;
 
-enum Run {
-    Infallible(fn(&mut Function)),
-    Fallible(fn(&mut Function, &mut PassContext) -> std::result::Result<(), PassError>),
-}
-
-struct Pass {
-    name: &'static str,
-    run: Run,
-    /// Left out at `-O0`.
-    optional: bool,
-    /// What holds afterwards.
-    stage: Stage,
-}
-
-const fn required(name: &'static str, run: Run, stage: Stage) -> Pass {
-    Pass { name, run, optional: false, stage }
-}
-
-const fn optional(name: &'static str, run: Run, stage: Stage) -> Pass {
-    Pass { name, run, optional: true, stage }
-}
-
-const SELECTION: &str = "amdgpu-isel";
-
-const PASSES: &[Pass] = &[
-    required("dead-mi-elimination", Run::Infallible(clean::dead_code::remove_dead_code), Stage::Virtual),
-    optional("merge-joins", Run::Infallible(clean::joins::merge_joins), Stage::Virtual),
-    optional("si-load-store-opt", Run::Infallible(clean::accesses::merge_accesses), Stage::Virtual),
-    optional("peephole-opt", Run::Infallible(clean::combine::combine), Stage::Virtual),
-    optional("merge-scalar-loads", Run::Infallible(clean::scalar_loads::merge_scalar_loads), Stage::Virtual),
-    optional("machine-scheduler", Run::Fallible(schedule::schedule), Stage::Virtual),
-    required("allocate-sgprs", Run::Fallible(allocate::allocate_scalars), Stage::ScalarsAllocated),
-    required("allocate-vgprs", Run::Fallible(allocate::allocate_vectors), Stage::Allocated),
-    optional("reschedule", Run::Fallible(schedule::reschedule), Stage::Allocated),
-    required("prologepilog", Run::Fallible(|function, _| frame::insert_prologue(function)), Stage::Allocated),
-    required(
-        "inline-assembly",
-        Run::Fallible(|function, _| inline_assembly::assemble_statements(function)),
-        Stage::Allocated,
-    ),
-    required("lower-pseudos", Run::Infallible(lower::lower_pseudos), Stage::Allocated),
-    optional("remove-redundant", Run::Infallible(redundant::remove_redundant), Stage::Allocated),
-    required("si-shrink-instructions", Run::Infallible(shrink::shrink), Stage::Final),
-    required("tidy-branches", Run::Infallible(branches::tidy_branches), Stage::Final),
-    required("si-insert-waitcnts", Run::Infallible(waits::insert_waits), Stage::Final),
-    optional("gcn-create-vopd", Run::Infallible(pairs::pair_instructions), Stage::Final),
-    required(
-        "insert-hazard-nops",
-        Run::Fallible(|function, context| {
-            hazards::insert_nops(function, context.optimise);
-            dependencies::insert_dependency_waits(function);
-            Ok(())
-        }),
-        Stage::Timed,
-    ),
-    optional("insert-issue-hints", Run::Infallible(hints::insert_hints), Stage::Timed),
+#[rustfmt::skip]
+pub const PASSES: &[MachinePass] = &[
+    pass!("dead-mi-elimination",    REQUIRED, Ssa, |cx| opt::dead_code::remove_dead_code(&mut cx.function)),
+    pass!("merge-joins",            OPTIONAL, Ssa, |cx| opt::merge_joins::merge_joins(&mut cx.function)),
+    pass!("bypass-flow-blocks",     OPTIONAL, Ssa, |cx| opt::bypass_flow::bypass_flow_blocks(&mut cx.function)),
+    pass!("si-load-store-opt",      OPTIONAL, Ssa, |cx| opt::merge_accesses::merge_accesses(&mut cx.function)),
+    pass!("peephole-opt",           OPTIONAL, Ssa, |cx| opt::combine::combine(&mut cx.function)),
+    pass!("merge-scalar-loads",     OPTIONAL, Ssa, |cx| opt::merge_scalar_loads::merge_scalar_loads(&mut cx.function)),
+    pass!("machine-scheduler",      OPTIONAL, Ssa, |cx| schedule::schedule(&mut cx.function)),
+    pass!("phi-node-elimination",   REQUIRED, PhisEliminated, |cx| leave_ssa::eliminate_phis(&mut cx.function)),
+    pass!("twoaddressinstruction",  REQUIRED, TwoAddress, |cx| leave_ssa::tie_operands(&mut cx.function)),
+    pass!("allocate-sgprs",         REQUIRED, ScalarsAllocated, |cx| cx.allocator.allocate_sgprs(&mut cx.function)),
+    pass!("allocate-vgprs",         REQUIRED, Allocated, |cx| cx.allocator.allocate_vgprs(&mut cx.function)),
+    pass!("prologepilog",           REQUIRED, Allocated, |cx| frame::insert_prologue(&mut cx.function)),
+    pass!(INLINE_ASSEMBLY,          REQUIRED, Allocated, |cx| inline_assembly::assemble_statements(&mut cx.function)),
+    pass!("lower-pseudos",          REQUIRED, Allocated, |cx| lower::lower_pseudos(&mut cx.function)),
+    pass!("remove-redundant",       OPTIONAL, Allocated, |cx| redundant::remove_redundant(&mut cx.function)),
+    pass!("si-shrink-instructions", REQUIRED, Final, |cx| shrink::shrink(&mut cx.function)),
+    pass!("tidy-branches",          REQUIRED, Final, |cx| branches::tidy_branches(&mut cx.function)),
+    pass!("si-insert-waitcnts",     REQUIRED, Final, |cx| waits::insert_waits(&mut cx.function)),
+    pass!("gcn-create-vopd",        OPTIONAL, Final, |cx| vopd::pair_instructions(&mut cx.function)),
+    pass!("insert-hazard-nops",     REQUIRED, Timed, |cx| resolve_hazards(cx)),
+    pass!("insert-issue-hints",     OPTIONAL, Timed, |cx| hints::insert_hints(&mut cx.function)),
 ];
+
+fn resolve_hazards(context: &mut MachineContext) {
+    hazards::insert_nops(&mut context.function, context.allocator.effort == Effort::Full);
+    dependencies::insert_dependency_waits(&mut context.function);
+}
+
+/// Lets the table hold passes that cannot fail beside those that can.
+trait IntoOutcome {
+    fn into_outcome(self) -> Outcome;
+}
+
+impl IntoOutcome for () {
+    fn into_outcome(self) -> Outcome {
+        Ok(())
+    }
+}
+
+impl IntoOutcome for Outcome {
+    fn into_outcome(self) -> Outcome {
+        self
+    }
+}
 
 /// The machine passes, in order.
 pub fn pass_names() -> impl Iterator<Item = &'static str> {
     [SELECTION].into_iter().chain(PASSES.iter().map(|pass| pass.name))
 }
 
-/// Runs one function's passes.
-pub struct Runner<'a> {
-    pub program: &'a Program<'a>,
-    pub id: GlobalId,
-    /// Among the module's functions.
-    pub number: usize,
-    pub lds_bytes: u32,
-    /// What its calls may change.
-    pub clobbers: Clobbers,
-    pub hooks: &'a Hooks<'a>,
+/// One function on its way through the pipeline.
+pub struct MachineContext<'a> {
+    pub function: Function,
+    pub names: Names<'a>,
+    pub allocator: Allocator<'a>,
+    pub verifier: Verifier,
 }
 
-impl Runner<'_> {
-    pub fn compile(
-        &self,
-        body: Body,
-        lowered: LoweredFunction,
-        options: &crate::Options,
-        context: &mut PassContext,
-    ) -> Result<Function> {
-        (context.verify, context.optimise) = (self.hooks.verify, options.optimise);
-        let mut verifier = Verifier::default();
-        let start = self.start();
-        let mut function = self.guarded(SELECTION, || select::select(self.program, self.id, &body, &lowered))?;
-        drop((body, lowered));
-        (function.number, function.call_clobbers) = (self.number, self.clobbers);
-        function.budget.waves = self.program.most_waves(self.id, self.lds_bytes);
-        self.finish(SELECTION, start, &function, Stage::Virtual, &mut verifier)?;
-        let through = |last| pass_names().position(|name| name == last);
-        let count = options.stop_after.and_then(through).unwrap_or(PASSES.len());
-        for pass in PASSES[..count].iter().filter(|pass| options.optimise || !pass.optional) {
-            let start = self.start();
-            self.guarded(pass.name, || match pass.run {
-                Run::Infallible(run) => {
-                    run(&mut function);
-                    Ok(())
-                }
-                Run::Fallible(run) => run(&mut function, context).map_err(|error| self.report(pass.name, error)),
-            })?;
-            self.finish(pass.name, start, &function, pass.stage, &mut verifier)?;
+impl MachineContext<'_> {
+    /// Makes a function that was read as text ready for the passes after `last_pass`. It is verified whatever the
+    /// options say, since the passes take its rules for granted.
+    pub fn resume_after(&mut self, last_pass: &str) -> Outcome {
+        let done = &PASSES[..pass_names().position(|name| name == last_pass).expect("the name has been checked")];
+        if done.iter().any(|pass| pass.name == INLINE_ASSEMBLY) {
+            inline_assembly::reassemble_statements(&mut self.function)?;
         }
-        Ok(function)
-    }
-
-    pub fn start(&self) -> Option<Instant> {
-        self.hooks.after_pass.map(|_| Instant::now())
-    }
-
-    pub fn announce(&self, pass: &'static str, start: Option<Instant>, print: &dyn Fn() -> String) {
-        if let (Some(after_pass), Some(start)) = (self.hooks.after_pass, start) {
-            after_pass(&PassEvent { pass, elapsed: start.elapsed(), function: Some(self.id), print });
-        }
-    }
-
-    pub fn dump(&self, function: &Function) -> String {
-        format!("# Machine code for function {}\n{function}", self.program.module.name(self.id))
-    }
-
-    fn finish(
-        &self,
-        pass: &'static str,
-        start: Option<Instant>,
-        function: &Function,
-        stage: Stage,
-        verifier: &mut Verifier,
-    ) -> Result<()> {
-        self.announce(pass, start, &|| self.dump(function));
-        match self.hooks.verify {
-            true => verifier.verify(function, stage).map_err(|fault| self.report(pass, PassError::Internal(fault))),
-            false => Ok(()),
-        }
-    }
-
-    /// Turns a panic into an error that names the pass and the function.
-    pub fn guarded<T>(&self, pass: &str, run: impl FnOnce() -> Result<T>) -> Result<T> {
-        guarded(pass, Some((self.program.module, self.id)), run)
+        self.verify(done.last().map_or(Stage::Ssa, |pass| pass.stage)).map_err(PassError::Internal)
     }
 
     pub fn report(&self, pass: &str, error: PassError) -> Diagnostic {
-        let (module, id) = (self.program.module, self.id);
+        let Names { module, function: id, .. } = self.names;
         match error {
             PassError::Input(fault) => fault,
             PassError::Limit(cause) => {
@@ -184,5 +119,21 @@ impl Runner<'_> {
             }
             PassError::Internal(cause) => internal_error(pass, Some((module, id)), &cause),
         }
+    }
+}
+
+impl PassContext for MachineContext<'_> {
+    type Stage = Stage;
+
+    fn function(&self) -> Option<(&Declarations, GlobalId)> {
+        Some((self.names.module, self.names.function))
+    }
+
+    fn print(&self) -> String {
+        self.function.text(&self.names).to_string()
+    }
+
+    fn verify(&mut self, stage: Stage) -> std::result::Result<(), String> {
+        self.verifier.verify(&self.function, stage)
     }
 }

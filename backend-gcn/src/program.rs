@@ -17,9 +17,9 @@ const DEFAULT_WORK_GROUP_SIZE: u32 = 1024;
 const WIDEST_TUPLE: u32 = 32;
 const HIDDEN_ARGUMENT_ALIGNMENT: u32 = 8;
 /// The fewest registers that any instruction's operands and a few spill temporaries fit in.
-const SMALLEST_BUDGET: Budget = Budget { sgprs: 32, vgprs: 12, agprs: 0, waves: 0 };
+const SMALLEST_BUDGET: Budget = Budget { sgprs: 32, vgprs: 12, agprs: 0, waves: 0, aimed_waves: 0 };
 /// The same where the calling convention applies: it takes v0 to v31, and preserves from v40 and s34.
-const SMALLEST_BUDGET_WITH_CALLS: Budget = Budget { sgprs: 48, vgprs: 48, agprs: 0, waves: 0 };
+const SMALLEST_BUDGET_WITH_CALLS: Budget = Budget { sgprs: 48, vgprs: 48, ..SMALLEST_BUDGET };
 
 #[derive(Clone, Default)]
 pub struct Calls {
@@ -342,6 +342,7 @@ impl<'a> Program<'a> {
             vgprs: vgprs.max(least.vgprs),
             agprs,
             waves: processor.max_waves_per_simd,
+            aimed_waves: processor.max_waves_per_simd,
         })
     }
 

@@ -5,22 +5,8 @@ use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::Features;
 use wavesmith_midend::analysis::strongly_connected_components;
 
-use crate::finish::frame::uses_scratch;
 use crate::mir::{Bank, Function, Reg};
 use crate::program::Program;
-
-/// One more than the highest physical register of a vector bank.
-pub fn registers_used(function: &Function, bank: Bank) -> u32 {
-    let mut count = 0;
-    for inst in function.insts().chain(function.assemblies.values().flat_map(|statement| &statement.insts)) {
-        function.visit_registers(inst, |reg, _| {
-            if reg.bank == bank && !reg.is_virtual() {
-                count = count.max(u32::from(reg.register().number()) + u32::from(reg.dwords));
-            }
-        });
-    }
-    count
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -38,7 +24,7 @@ pub struct Usage {
 impl Usage {
     pub fn of(function: &Function) -> Usage {
         let mut usage = Usage {
-            uses_scratch: uses_scratch(function),
+            uses_scratch: function.uses_scratch(),
             has_dynamic_stack: function.frame.has_dynamic_allocation,
             stack_bytes: function.frame.size,
             uses_vcc: function.jumps_through_vcc(),
@@ -53,12 +39,11 @@ impl Usage {
                 Bank::Scalar => usage.uses_vcc |= reg.overlaps(Reg::vcc(2)),
             }
         };
-        let inner = function.assemblies.values().flat_map(|statement| &statement.insts);
-        for inst in function.insts().chain(inner) {
+        for inst in function.insts_with_assembly() {
             function.visit_registers(inst, |reg, _| count(reg));
             function.counted_data(inst).into_iter().for_each(&mut count);
         }
-        if let Some(inputs) = &function.kernel {
+        if let Some(inputs) = function.kernel_inputs() {
             let has_wave_offset = usage.uses_scratch && !function.target.has(Features::ARCHITECTED_FLAT_SCRATCH);
             let is_packed = function.target.has(Features::PACKED_WORK_ITEM_IDS);
             usage.sgprs = usage.sgprs.max(inputs.wave_offset.first + u32::from(has_wave_offset));
@@ -82,7 +67,7 @@ impl Usage {
 
 /// Each function's usage together with its callees'. `own` also gives its register budget and outgoing arguments.
 pub fn sum_over_calls(program: &Program, own: &[(GlobalId, Usage, &Function)]) -> SecondaryMap<GlobalId, Usage> {
-    let callable = own.iter().filter(|(_, _, function)| function.kernel.is_none());
+    let callable = own.iter().filter(|(_, _, function)| !function.is_entry_function());
     let any_callee = callable.fold(Usage::default(), |all, &(_, usage, _)| all.with_callee(usage));
     let has_external_calls = own.iter().any(|&(id, ..)| program.calls(id).external);
     let mut total: SecondaryMap<GlobalId, Usage> = SecondaryMap::new();

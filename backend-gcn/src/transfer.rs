@@ -3,9 +3,6 @@
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Features, Flags, Format, Target};
 
-use crate::abi::SCRATCH_RESOURCE;
-use crate::mir::{Inst, Operand, Reg};
-
 /// A family of memory instructions. The discriminant is its column in the tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -142,22 +139,4 @@ pub fn stack_scale(target: &Target) -> u32 {
 /// The instruction that moves one dword of scratch.
 pub fn scratch_dword(target: &Target, direction: Direction) -> Opcode {
     Encoding::of_scratch(target).opcode(direction, 4).expect("a dword has a row")
-}
-
-/// A scratch load into `data`, or a store from it, at the sum of a lane's offset, a wave's base and a constant.
-pub fn scratch_access(opcode: Opcode, data: Reg, lane_offset: Option<Reg>, base: Option<Reg>, offset: i32) -> Inst {
-    let [address, scalar] = [lane_offset, base].map(|reg| reg.map_or(Operand::Off, Operand::from));
-    let (data, loads) = (Operand::from(data), !opcode.info().defs.is_empty());
-    if opcode.format() == Format::Scratch {
-        let inst = if loads {
-            Inst::new(opcode, &[data], &[address, scalar])
-        } else {
-            Inst::new(opcode, &[], &[address, data, scalar])
-        };
-        return inst.with_offset(offset);
-    }
-    let uses = [data, address, SCRATCH_RESOURCE.into(), base.map_or(Operand::integer(0), Operand::from)];
-    let mut inst = if loads { Inst::new(opcode, &uses[..1], &uses[1..]) } else { Inst::new(opcode, &[], &uses) };
-    inst.modifiers.offen = lane_offset.is_some();
-    inst.with_offset(offset)
 }

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use wavesmith_frontend::ir::{Declarations, GlobalId};
-use wavesmith_frontend::{Diagnostic, Position, Result};
+use wavesmith_frontend::{Diagnostic, Position};
 
 /// The last line of every internal error.
 pub const HOW_TO_REPORT: &str = "This is a fault in Wavesmith. Please report it with the input and the command line.";
@@ -17,17 +17,8 @@ pub fn internal_error(pass: &str, function: Option<(&Declarations, GlobalId)>, c
     Diagnostic::new(position, format!("internal error in pass '{pass}' on {name}: {cause}\n{HOW_TO_REPORT}"))
 }
 
-/// Calls `run`, and turns a panic into an [`internal_error`].
-pub fn guarded<T>(
-    pass: &str,
-    function: Option<(&Declarations, GlobalId)>,
-    run: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    catch_panic(run).unwrap_or_else(|cause| Err(internal_error(pass, function, &cause)))
-}
-
 /// Calls `run`. If it panics, the error is the panic's message.
-pub(crate) fn catch_panic<T>(run: impl FnOnce() -> T) -> std::result::Result<T, String> {
+pub fn catch_panic<T>(run: impl FnOnce() -> T) -> std::result::Result<T, String> {
     catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
         let formatted = payload.downcast_ref::<String>().map(String::as_str);
         formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panic").to_owned()

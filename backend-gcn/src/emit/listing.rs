@@ -10,9 +10,9 @@ use wavesmith_isa::{Bundle, IllegalInstruction, Instruction, KernelDescriptor, O
 use super::globals::{quoted, string_literal, symbol_name};
 use super::reach;
 use super::relative::Sequence;
-use crate::finish::{idle_instruction, pairs};
+use crate::error::PassError;
 use crate::mir::{self, AssemblyId, Function, Op, Purpose};
-use crate::pipeline::PassError;
+use crate::post_ra::{idle_instruction, vopd};
 use crate::program::Program;
 use wavesmith_mc::object::{LineRow, SourceLine};
 
@@ -62,7 +62,7 @@ impl Line<'_> {
 }
 
 fn bundle(pair: &[mir::Inst]) -> Bundle {
-    pairs::bundle(&pair[0], &pair[1]).expect("only real instructions are paired")
+    vopd::bundle(&pair[0], &pair[1]).expect("only real instructions are paired")
 }
 
 fn illegal(fault: IllegalInstruction) -> PassError {
@@ -284,7 +284,7 @@ impl<'a> Listing<'a> {
         let text = if is_target { format!(".LBB{number}_{label}:") } else { format!("; %bb.{label}:") };
         match block {
             Some(block) if block.insts.is_empty() && !is_target => Ok(()),
-            Some(block) if block.is_loop_header => {
+            Some(block) if block.is_loop_header() => {
                 writeln!(out, "{text:COMMENT_COLUMN$}; =>This Loop Header: Depth={}", block.loop_depth)
             }
             _ => writeln!(out, "{text}"),

@@ -33,7 +33,7 @@ pub struct Compiled {
     pub id: GlobalId,
     pub function: Function,
     pub usage: Usage,
-    pub clobbers: crate::call_order::Clobbers,
+    pub clobbers: crate::abi::Clobbers,
     pub code: Code,
     pub arguments: KernelArgumentLayout,
     pub argument_names: Vec<Option<String>>,
@@ -72,7 +72,7 @@ impl<'a> Unit<'a> {
         metadata.printf = kernel::printf_formats(program.module);
         let (mut functions, mut room) = (Vec::new(), globals::Room::WHOLE);
         let describe = |compiled: &Compiled| {
-            let (inputs, id) = (compiled.function.kernel.as_ref()?, compiled.id);
+            let (inputs, id) = (compiled.function.kernel_inputs()?, compiled.id);
             Some(Kernel::describe(program, compiled, inputs, usages[id], lds.size(id)))
         };
         for (compiled, kernel) in compiled.iter().zip(compiled.par_iter().map(describe).collect::<Vec<_>>()) {

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use wavesmith_isa::{Family, Features, Opcode, Target};
 
 use super::listing::Line;
-use crate::finish::branches::opposite;
+use crate::error::PassError;
 use crate::mir::Function;
-use crate::pipeline::PassError;
+use crate::post_ra::branches::opposite;
 
 /// Bytes of code between islands. A branch of up to two of these is left alone, and has as much again to grow by.
 const STRETCH: u32 = 32 << 10;

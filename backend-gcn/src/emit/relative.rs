@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use wavesmith_isa::elf::*;
 use wavesmith_isa::{Dependencies, Family, Generation, Instruction, Opcode, Operand, Register, Target};
 
-use crate::finish::dependencies::scalar_writes_can_lag;
+use crate::post_ra::dependencies::scalar_writes_can_lag;
 
 /// For the low half and the high: direct, and through the global offset table.
 const RELOCATIONS: [[(u32, &str); 2]; 2] = [

@@ -1,21 +1,26 @@
 //! A statement of inline assembly, before and after its text is read.
 
-use cranelift_entity::entity_impl;
 use wavesmith_frontend::Position;
 
-use super::Inst;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct AssemblyId(u32);
-entity_impl!(AssemblyId);
+use super::inst::Inst;
 
 /// What `$N` stands for.
 #[derive(Clone)]
 pub enum AssemblyOperand {
-    /// One of the instruction's two lists of defs, and a place in it.
+    /// One of the instruction's two lists of defs, and an index into it.
     Def(usize, usize),
+    /// An index into the instruction's list of uses.
     Use(usize),
     Text(String),
+}
+
+/// A constraint that an input must share the register of an output.
+#[derive(Clone, Copy)]
+pub struct Tie {
+    /// Which of the instruction's two lists of defs has the output, and its index there.
+    pub def_list: usize,
+    pub def_index: usize,
+    pub use_index: usize,
 }
 
 /// A relocation within the statement's bytes, against a symbol that it only names.
@@ -29,11 +34,12 @@ pub struct NamedReference {
 
 #[derive(Clone, Default)]
 pub struct InlineAssembly {
-    /// With `$N` until registers are allocated.
+    /// The text, which has placeholders such as `$0` until registers are allocated.
     pub text: String,
     pub operands: Vec<AssemblyOperand>,
+    pub ties: Vec<Tie>,
     pub position: Position,
-    /// What the text says, so that the code around it can wait as it must. Nothing is inserted within.
+    /// The instructions of the text, so that the code around it can wait as it must. Nothing is inserted among them.
     pub insts: Vec<Inst>,
     pub bytes: Vec<u8>,
     pub references: Vec<NamedReference>,
@@ -44,7 +50,7 @@ impl InlineAssembly {
         InlineAssembly { text, operands, position, ..InlineAssembly::default() }
     }
 
-    /// This goes by the text, since it is needed before the registers that the text names are known.
+    /// Whether the text names a matrix instruction. The answer is needed before the text can be assembled.
     pub fn has_matrix_instruction(&self) -> bool {
         let text = self.text.to_ascii_lowercase();
         ["v_mfma", "v_smfmac", "v_wmma", "v_swmmac"].iter().any(|stem| text.contains(stem))

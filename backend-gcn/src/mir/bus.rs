@@ -2,7 +2,7 @@
 
 use wavesmith_isa::{Opcode, Target};
 
-use super::Operand;
+use super::operand::Operand;
 
 pub struct ConstantBus {
     values: [Operand; 2],

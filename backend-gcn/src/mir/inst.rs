@@ -1,108 +1,59 @@
-//! Machine instructions: the ISA's own, and a few that stand for sequences or for the ABI.
+//! Machine instructions: the ISA's own, and pseudo-instructions that later passes expand or drop.
 
-use wavesmith_frontend::ir::{GlobalId, Metadata};
-use wavesmith_isa::{self as isa, Flags, Form, Format, InlineConstant, Modifiers, Opcode};
+use wavesmith_frontend::ir::{Align, Metadata};
+use wavesmith_isa::{self as isa, Flags, Form, Format, Modifiers, Opcode};
+use wavesmith_midend::MemoryClass;
 
-use super::{AssemblyId, BlockId, ListId, MemoryFacts, Reg};
+use super::operand::{AssemblyId, BlockId, Operand};
+use crate::register::{Bank, Reg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Real(Opcode),
-    /// Of any width, within a bank or from scalar to vector.
+    /// Copies a register of any width, within a bank or from scalar to vector. During register allocation either
+    /// side may be a spill slot.
     Copy,
-    /// Starts a live range whose content nothing depends on.
+    /// Defines a register with an arbitrary value, like LLVM's `IMPLICIT_DEF`.
     Undefine,
-    /// Defines the list of registers that hold something when the function starts.
+    /// Defines the list of physical registers that hold something when the function starts.
     Entry,
-    /// Defines a list of results; uses the callee's address and a list of arguments.
+    /// Calls a function. It defines a list of results, and uses the callee's address and a list of arguments.
     Call,
-    /// Uses the list of results; or, as a tail call, a list of arguments and the callee's address.
+    /// Returns, using the list of results. As a tail call it uses a list of arguments and the callee's address.
     Return,
-    /// A trap whose handler needs the queue's address, which it uses. That goes over the scratch resource, so no spill
-    /// may come between the copy and the trap.
+    /// Traps to a handler that needs the queue's address, which is the operand. That address overwrites the scratch
+    /// resource, so no spill may come between the copy and the trap.
     Trap,
-    /// The address of a symbol, relative to the program counter. Clobbers SCC.
+    /// Computes a symbol's address from the program counter. It clobbers SCC.
     Address,
-    /// As `Address`, of the symbol's entry in the global offset table.
+    /// Computes the address of a symbol's entry in the global offset table. It clobbers SCC.
     TableAddress,
-    /// A wait that memory order asks for, which goes if nothing is outstanding. Its immediate holds [`Accesses`](super::Accesses).
+    /// A wait that the memory model asks for, which is dropped if nothing is outstanding. Its immediate holds
+    /// [`Accesses`](super::Accesses).
     OrderingWait,
     /// Closes a batch of asynchronous loads into LDS.
     AsyncMark,
-    /// Waits for all such batches but the last few, whose number is its immediate.
+    /// Waits for all batches of asynchronous loads but the last few, whose number is its immediate.
     AsyncWait,
-    /// Where a kernel starts if the hardware has preloaded its arguments.
+    /// Marks where a kernel starts if the hardware has preloaded its arguments.
     PreloadedEntry,
-    /// Keeps a register from being overwritten before this point.
+    /// Keeps a register live up to this point, like LLVM's `KILL`. It emits nothing.
     Keep,
-    /// No instruction is moved across it.
+    /// A scheduling barrier, across which no instruction moves.
     Boundary,
-    /// Defines a list of outputs and a list of what it writes early; uses a list of inputs, and its statement.
+    /// A statement of inline assembly. It defines a list of outputs and a list of early-clobber registers, and uses
+    /// a list of inputs and the statement itself.
     InlineAssembly,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Default)]
-pub enum Operand {
-    #[default]
-    Off,
-    Reg(Reg),
-    Inline(InlineConstant),
-    Literal(u32),
-    Block(BlockId),
-    List(ListId),
-    Symbol(GlobalId),
-    Assembly(AssemblyId),
-}
-
-impl Operand {
-    pub fn integer(value: i32) -> Operand {
-        isa::Operand::integer(value).into()
-    }
-
-    pub fn reg(self) -> Option<Reg> {
-        match self {
-            Operand::Reg(reg) => Some(reg),
-            _ => None,
-        }
-    }
-
-    #[inline(always)]
-    fn physical(self) -> isa::Operand {
-        match self {
-            Operand::Reg(reg) => isa::Operand::Register(reg.register()),
-            Operand::Inline(constant) => isa::Operand::Inline(constant),
-            Operand::Literal(bits) => isa::Operand::Literal(bits),
-            Operand::Off | Operand::Block(_) | Operand::List(_) | Operand::Symbol(_) | Operand::Assembly(_) => {
-                isa::Operand::Off
-            }
-        }
-    }
-}
-
-impl From<Reg> for Operand {
-    fn from(reg: Reg) -> Operand {
-        Operand::Reg(reg)
-    }
-}
-
-impl From<isa::Operand> for Operand {
-    fn from(operand: isa::Operand) -> Operand {
-        match operand {
-            isa::Operand::Off => Operand::Off,
-            isa::Operand::Register(register) => Operand::Reg(Reg::fixed(register)),
-            isa::Operand::Inline(constant) => Operand::Inline(constant),
-            isa::Operand::Literal(bits) => Operand::Literal(bits),
-        }
-    }
-}
-
-/// How an instruction touches a register.
+/// How an instruction accesses a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
     Write,
-    /// Written before all the sources have been read.
+    /// An early clobber: the write may happen before all the sources have been read.
     WriteEarly,
+    /// A read and then a write, by a two-address instruction.
     Modify,
 }
 
@@ -121,18 +72,36 @@ impl Access {
 pub enum Purpose {
     #[default]
     Plain,
-    /// A volatile or atomic load, or a read whose place in the program matters: never dropped or merged.
+    /// A volatile or atomic load, or another read whose place in the program matters. It is never dropped or merged.
     Ordered,
-    /// Sets SCC for the instructions that follow; other writers of SCC only clobber it.
+    /// Sets SCC for the instructions that follow. Other writers of SCC only clobber it.
     Condition,
     /// A load into LDS that only [`Op::AsyncWait`] waits for.
     Asynchronous,
-    /// Turns on every lane that a region started with, whichever are on now.
+    /// Turns on the lanes that have been waiting for this block. The block's body starts after it.
+    RestoreExec,
+    /// Like `RestoreExec`, but it turns on every lane that its `if` started with, whichever are on now.
     Rejoin,
+    /// Turns off the lanes that wait for another successor. The block's body ends before it.
+    NarrowExec,
     Spill,
     Reload,
-    /// Issued as one with the next instruction.
+    /// The first half of a VOPD pair. The next instruction is the second.
     Paired,
+}
+
+impl Purpose {
+    pub const ALL: [Purpose; 10] = {
+        use Purpose::*;
+        [Plain, Ordered, Condition, Asynchronous, RestoreExec, Rejoin, NarrowExec, Spill, Reload, Paired]
+    };
+}
+
+/// What is known of the memory that an instruction accesses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemoryFacts {
+    pub class: MemoryClass,
+    pub align: Align,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -141,29 +110,24 @@ pub struct Inst {
     pub form: Form,
     pub purpose: Purpose,
     pub defs: [Operand; 2],
+    /// The sources, in the order of the instruction table. In SSA form the last ones may be tied uses.
     pub uses: [Operand; 5],
     pub modifiers: Modifiers,
     pub memory: MemoryFacts,
-    /// Its debug location. With the empty tuple it counts as part of the instruction before.
+    /// The debug location. With the empty tuple, the instruction counts as part of the one before.
     pub location: Metadata,
 }
 
 impl From<isa::Instruction> for Inst {
     fn from(isa::Instruction { opcode, form, defs, uses, modifiers }: isa::Instruction) -> Inst {
-        Inst {
-            op: Op::Real(opcode),
-            form,
-            purpose: Purpose::Plain,
-            defs: defs.map(Into::into),
-            uses: uses.map(Into::into),
-            modifiers,
-            memory: MemoryFacts::default(),
-            location: Metadata::EMPTY_TUPLE,
-        }
+        Inst { form, modifiers, ..Inst::pseudo(Op::Real(opcode), &defs.map(Into::into), &uses.map(Into::into)) }
     }
 }
 
 impl Inst {
+    /// For each def of an instruction that reads its destination, the index in `uses` of the old value.
+    pub const TIED_USES: [usize; 2] = [4, 3];
+
     #[inline]
     pub fn pseudo(op: Op, defs: &[Operand], uses: &[Operand]) -> Inst {
         let mut inst = Inst {
@@ -190,8 +154,16 @@ impl Inst {
         inst
     }
 
-    pub fn copy(to: Reg, from: Reg) -> Inst {
+    pub fn copy(to: impl Into<Operand>, from: impl Into<Operand>) -> Inst {
         Inst::pseudo(Op::Copy, &[to.into()], &[from.into()])
+    }
+
+    pub fn undefine(to: impl Into<Operand>) -> Inst {
+        Inst::pseudo(Op::Undefine, &[to.into()], &[])
+    }
+
+    pub fn keep(reg: Reg) -> Inst {
+        Inst::pseudo(Op::Keep, &[], &[reg.into()])
     }
 
     pub fn immediate(opcode: Opcode, immediate: u16) -> Inst {
@@ -204,11 +176,31 @@ impl Inst {
         Inst::new(opcode, &[], &[Operand::Block(target)])
     }
 
-    /// Sets one dword. An AGPR takes only inline constants.
+    /// Sets one dword to a constant. An AGPR takes only inline constants.
     pub fn constant(to: Reg, bits: u32, target: &isa::Target) -> Inst {
-        let opcode = [Opcode::SMovB32, Opcode::VMovB32, Opcode::VAccvgprWriteB32][to.bank as usize];
-        let source = target.inline_constant(bits.into(), isa::ValueType::B32);
-        Inst::new(opcode, &[to.into()], &[source.map_or(Operand::Literal(bits), Operand::from)])
+        Inst::assign(to, Operand::dword(bits, target))
+    }
+
+    /// Gives a register the value of another, of a constant, or an undefined value for `Off`. Only a single dword or
+    /// a pair of SGPRs can take a constant.
+    pub fn assign(to: Reg, from: Operand) -> Inst {
+        match (from, to.dwords) {
+            (Operand::Off, _) => Inst::undefine(to),
+            (Operand::Reg(from), _) => Inst::copy(to, from),
+            (constant, 1) => Inst::new(Inst::move_opcode(to.bank), &[to.into()], &[constant]),
+            (constant, _) => {
+                assert_eq!((to.bank, to.dwords), (Bank::Scalar, 2), "no instruction sets this register to a constant");
+                Inst::new(Opcode::SMovB64, &[to.into()], &[constant])
+            }
+        }
+    }
+
+    fn move_opcode(bank: Bank) -> Opcode {
+        match bank {
+            Bank::Scalar => Opcode::SMovB32,
+            Bank::Vector => Opcode::VMovB32,
+            Bank::Accumulator => Opcode::VAccvgprWriteB32,
+        }
     }
 
     pub fn with_offset(mut self, offset: i32) -> Inst {
@@ -218,6 +210,13 @@ impl Inst {
 
     pub fn with_purpose(self, purpose: Purpose) -> Inst {
         Inst { purpose, ..self }
+    }
+
+    /// Names the value that the first def holds before the instruction overwrites it, wholly or in part.
+    pub fn with_tied_use(mut self, old: impl Into<Operand>) -> Inst {
+        debug_assert!(self.reads_destination());
+        self.uses[Inst::TIED_USES[0]] = old.into();
+        self
     }
 
     pub fn opcode(&self) -> Option<Opcode> {
@@ -250,12 +249,18 @@ impl Inst {
         }
     }
 
-    /// The destination and the source of a copy.
+    /// The destination and the source, if this is a copy between registers.
     pub fn as_copy(&self) -> Option<(Reg, Reg)> {
         match (self.op, self.defs[0], self.uses[0]) {
             (Op::Copy, Operand::Reg(to), Operand::Reg(from)) => Some((to, from)),
             _ => None,
         }
+    }
+
+    /// The destination and the constant, if this sets one dword to a constant.
+    pub fn as_constant(&self) -> Option<(Reg, Operand)> {
+        let to = self.defs[0].reg().filter(|_| self.uses[0].is_constant())?;
+        (self.is(Inst::move_opcode(to.bank)) && self.form == Form::Native).then_some((to, self.uses[0]))
     }
 
     pub fn assembly(&self) -> Option<AssemblyId> {
@@ -272,10 +277,12 @@ impl Inst {
         }
     }
 
+    /// The registers that are defs, but for those in lists.
     pub fn def_registers(&self) -> impl Iterator<Item = Reg> {
         self.defs.iter().filter_map(|operand| operand.reg())
     }
 
+    /// The registers that are uses, but for those in lists.
     pub fn use_registers(&self) -> impl Iterator<Item = Reg> {
         self.uses.iter().filter_map(|operand| operand.reg())
     }
@@ -290,25 +297,41 @@ impl Inst {
         self.uses.iter_mut().for_each(rewrite);
     }
 
-    /// Whether the defs are only written, or read as well.
+    /// Whether the encoding has no field for the old value of the destination, though the result depends on it.
+    #[inline(always)]
+    pub fn reads_destination(&self) -> bool {
+        self.form == Form::Dpp || self.flags().contains(Flags::READS_DESTINATION)
+    }
+
+    /// The position of a source that has its own field in the encoding and yet is tied, that source, and the result.
+    ///
+    /// A buffer atomic returns the old value in its data register. A matrix instruction could write another register
+    /// than its addend's, but only one that accumulates in place runs back to back with the next.
+    pub fn explicit_tie(&self) -> Option<(usize, Reg, Reg)> {
+        let position = match self.flags() {
+            flags if flags.contains(Flags::TIED) => 0,
+            flags if flags.intersects(Flags::MATRIX | Flags::WAVE_MATRIX) && !self.reads_destination() => 2,
+            _ => return None,
+        };
+        Some((position, self.uses[position].reg()?, self.defs[0].reg()?))
+    }
+
+    /// Whether the defs are only written, or read as well. In SSA form they are only written.
     #[inline(always)]
     pub fn write_access(&self) -> Access {
-        let flags = self.opcode().map_or(Flags::empty(), |opcode| opcode.info().flags);
-        if flags.intersects(Flags::READS_DESTINATION | Flags::TIED)
-            || self.form == Form::Dpp
-            || flags.intersects(Flags::MATRIX | Flags::WAVE_MATRIX) && self.defs[0] == self.uses[2]
-        {
-            Access::Modify
+        let modifies = if self.reads_destination() {
+            self.uses[Inst::TIED_USES[0]] == Operand::Off
         } else {
-            Access::Write
-        }
+            self.explicit_tie().is_some_and(|(_, source, result)| source.first == result.first)
+        };
+        if modifies { Access::Modify } else { Access::Write }
     }
 
     pub fn writes_exec(&self) -> bool {
         self.flags().contains(Flags::WRITES_EXEC) || self.defs[0].reg().is_some_and(|reg| reg.overlaps(Reg::exec(2)))
     }
 
-    /// Whether it must stay even if nothing reads what it defines.
+    /// Whether the instruction must stay even if nothing reads what it defines.
     pub fn has_effects(&self) -> bool {
         let effects =
             Flags::STORE | Flags::ATOMIC | Flags::BRANCH | Flags::SIDE_EFFECTS | Flags::WRITES_EXEC | Flags::TO_LDS;
@@ -317,7 +340,7 @@ impl Inst {
             || self.def_registers().any(|reg| !reg.is_virtual())
     }
 
-    /// The ISA's form with no operands, to ask what the modifiers imply.
+    /// The ISA's form with no operands, which can be asked what the modifiers imply.
     pub fn physical_modifiers(&self, opcode: Opcode) -> isa::Instruction {
         isa::Instruction { modifiers: self.modifiers, ..isa::Instruction::new(opcode, &[], &[]) }
     }

@@ -2,7 +2,7 @@
 
 use wavesmith_isa::{Opcode, Target};
 
-use super::Reg;
+use crate::register::Reg;
 
 pub struct MaskOps {
     pub dwords: u8,

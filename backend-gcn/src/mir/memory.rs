@@ -1,18 +1,13 @@
 //! Which instructions may change places: what is known of the memory that each touches, and what never moves.
 
-use wavesmith_frontend::ir::Align;
 use wavesmith_isa::{Flags, Format, Modifiers, Opcode};
 use wavesmith_midend::MemoryClass;
 
-use super::{Inst, Op, Operand, Purpose, Reg};
+use super::inst::{Inst, Op, Purpose};
+use super::operand::Operand;
 use crate::abi::{FRAME_POINTER, SCRATCH_RESOURCE, STACK_POINTER};
+use crate::register::Reg;
 use crate::transfer::{self, Transfer};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct MemoryFacts {
-    pub class: MemoryClass,
-    pub align: Align,
-}
 
 /// The kinds of access that an [`Op::OrderingWait`] waits for, as bits.
 pub struct Accesses;
@@ -103,4 +98,22 @@ impl Inst {
             || self.def_registers().any(|reg| !reg.is_virtual() && reg != Reg::M0)
             || self.use_registers().any(|reg| !reg.is_virtual() && reg.is_allocatable() && !is_frame(reg))
     }
+}
+
+/// A scratch load into `data`, or a store from it, at the sum of a lane's offset, a wave's base and a constant.
+pub fn scratch_access(opcode: Opcode, data: Reg, lane_offset: Option<Reg>, base: Option<Reg>, offset: i32) -> Inst {
+    let [address, scalar] = [lane_offset, base].map(|reg| reg.map_or(Operand::Off, Operand::from));
+    let (data, loads) = (Operand::from(data), !opcode.info().defs.is_empty());
+    if opcode.format() == Format::Scratch {
+        let inst = if loads {
+            Inst::new(opcode, &[data], &[address, scalar])
+        } else {
+            Inst::new(opcode, &[], &[address, data, scalar])
+        };
+        return inst.with_offset(offset);
+    }
+    let uses = [data, address, SCRATCH_RESOURCE.into(), base.map_or(Operand::integer(0), Operand::from)];
+    let mut inst = if loads { Inst::new(opcode, &uses[..1], &uses[1..]) } else { Inst::new(opcode, &[], &uses) };
+    inst.modifiers.offen = lane_offset.is_some();
+    inst.with_offset(offset)
 }

@@ -1,144 +1,50 @@
-//! Registers, virtual and physical, as runs of dword-sized units.
-//!
-//! The units below [`FIRST_VIRTUAL`] are the hardware's, in the ISA's numbering. A virtual tuple
-//! takes consecutive units above it, so a part of a tuple is just a shorter run.
+//! The table of a function's virtual registers.
 
-use std::fmt;
-use std::ops::{Index, IndexMut, Range};
+use std::ops::Index;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use wavesmith_isa::{Features, Register, Target};
+use wavesmith_isa::{Features, Target};
 
-pub const FIRST_VIRTUAL: u32 = Register::END as u32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Bank {
-    Scalar,
-    Vector,
-    /// The AGPRs, which only matrix instructions and moves touch.
-    Accumulator,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Reg {
-    pub first: u32,
-    pub dwords: u8,
-    pub bank: Bank,
-}
-
-impl Reg {
-    pub const M0: Reg = Reg::fixed(Register::M0);
-
-    pub const fn fixed(register: Register) -> Reg {
-        let bank = match (register.is_vgpr(), register.is_agpr()) {
-            (true, _) => Bank::Vector,
-            (_, true) => Bank::Accumulator,
-            _ => Bank::Scalar,
-        };
-        Reg { first: register.index as u32, dwords: register.dwords, bank }
-    }
-
-    pub const fn physical(bank: Bank, number: u32, dwords: u8) -> Reg {
-        Reg::fixed(match bank {
-            Bank::Scalar => Register::sgpr(number as u16, dwords),
-            Bank::Vector => Register::vgpr(number as u16, dwords),
-            Bank::Accumulator => Register::agpr(number as u16, dwords),
-        })
-    }
-
-    pub const fn sgpr(number: u32, dwords: u8) -> Reg {
-        Reg::physical(Bank::Scalar, number, dwords)
-    }
-
-    pub const fn vgpr(number: u32, dwords: u8) -> Reg {
-        Reg::physical(Bank::Vector, number, dwords)
-    }
-
-    pub const fn vcc(dwords: u8) -> Reg {
-        Reg::fixed(Register::VCC).part(0, dwords)
-    }
-
-    pub const fn exec(dwords: u8) -> Reg {
-        Reg::fixed(Register::EXEC).part(0, dwords)
-    }
-
-    pub const fn part(self, offset: u8, dwords: u8) -> Reg {
-        Reg { first: self.first + offset as u32, dwords, bank: self.bank }
-    }
-
-    pub fn units(self) -> Range<u32> {
-        self.first..self.first + u32::from(self.dwords)
-    }
-
-    pub fn each_dword(self) -> impl DoubleEndedIterator<Item = Reg> + ExactSizeIterator {
-        (0..self.dwords).map(move |offset| self.part(offset, 1))
-    }
-
-    pub fn is_virtual(self) -> bool {
-        self.first >= FIRST_VIRTUAL
-    }
-
-    /// Whether allocation tracks it: false for `exec`, `m0` and their kin.
-    pub fn is_allocatable(self) -> bool {
-        self.is_virtual() || self.bank != Bank::Scalar || self.register().is_sgpr() || self.overlaps(Reg::vcc(2))
-    }
-
-    pub fn overlaps(self, other: Reg) -> bool {
-        self.first < other.units().end && other.first < self.units().end
-    }
-
-    /// The ISA's name for a physical register.
-    pub fn register(self) -> Register {
-        Register::new(self.first as u16, self.dwords)
-    }
-}
-
-impl fmt::Display for Reg {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Some(number) = self.first.checked_sub(FIRST_VIRTUAL) else { return self.register().fmt(out) };
-        let bank = ['s', 'v', 'a'][self.bank as usize];
-        match self.dwords {
-            1 => write!(out, "%{bank}{number}"),
-            dwords => write!(out, "%{bank}[{number}:{}]", number + u32::from(dwords) - 1),
-        }
-    }
-}
+use crate::register::{Bank, FIRST_VIRTUAL, Reg};
 
 /// A virtual register: dwords that are allocated side by side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tuple(u32);
 entity_impl!(Tuple);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TupleKind {
+    Ordinary,
+    /// The variable that replaces a phi. Each predecessor writes it, and the phi's block reads it.
+    Phi,
+    /// A vector value that matters in inactive lanes too. It is never spilled, split, coalesced or folded.
+    WholeWave,
+    /// A whole-wave VGPR that keeps its register for the whole function, since its lanes are written one at a time.
+    /// It is not in SSA form.
+    Reserved,
+}
+
 #[derive(Clone, Debug)]
 pub struct TupleData {
+    /// All of the tuple's units.
     pub reg: Reg,
-    /// Written in each predecessor of a block, and read where that block starts.
-    pub is_phi: bool,
-    /// A lane mask whose instructions are shorter when it is in VCC.
-    pub wants_vcc: bool,
-    /// Written in lanes that the program has switched off, so it is never spilled, joined to another or folded.
-    pub whole_wave: bool,
-    /// A whole-wave VGPR that keeps its register for the whole function, since its inactive lanes outlive any write.
-    pub is_reserved: bool,
-    /// Lives only from a reload to its reader, or from a writer to its spill.
-    pub is_spill_temporary: bool,
-    /// The constant that it always holds, which is cheaper to make again than to spill.
-    pub constant: Option<u32>,
+    pub kind: TupleKind,
 }
 
 impl TupleData {
-    pub fn can_spill(&self) -> bool {
-        !self.whole_wave && !self.is_spill_temporary
+    pub fn is_whole_wave(&self) -> bool {
+        matches!(self.kind, TupleKind::WholeWave | TupleKind::Reserved)
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Registers {
     tuples: PrimaryMap<Tuple, TupleData>,
-    /// The tuple of each virtual unit.
+    /// The tuple that each virtual unit belongs to.
     owners: Vec<Tuple>,
-    reserved: Vec<Reg>,
+    /// Whether any tuple is a whole-wave one. Most functions have none, and so need no lookups.
     has_whole_wave: bool,
+    /// Whether tuples of VGPRs and AGPRs must start at an even register.
     aligns_vectors: bool,
 }
 
@@ -148,34 +54,22 @@ impl Registers {
     }
 
     pub fn create(&mut self, bank: Bank, dwords: u8) -> Reg {
-        let reg = Reg { first: self.unit_count() as u32, dwords, bank };
-        let tuple = self.tuples.push(TupleData {
-            reg,
-            is_phi: false,
-            wants_vcc: false,
-            whole_wave: false,
-            is_reserved: false,
-            is_spill_temporary: false,
-            constant: None,
-        });
+        self.create_as(TupleKind::Ordinary, bank, dwords)
+    }
+
+    pub fn create_as(&mut self, kind: TupleKind, bank: Bank, dwords: u8) -> Reg {
+        let data = TupleData { reg: Reg { first: self.unit_count() as u32, dwords, bank }, kind };
+        let reg = data.reg;
+        self.has_whole_wave |= data.is_whole_wave();
+        let tuple = self.tuples.push(data);
         self.owners.extend(std::iter::repeat_n(tuple, dwords.into()));
         reg
     }
 
-    /// A whole-wave VGPR that is reserved for the whole function.
-    pub fn create_whole_wave(&mut self, dwords: u8) -> Reg {
-        let reg = self.create_whole_wave_temporary(Bank::Vector, dwords);
-        self.data_mut(reg).is_reserved = true;
-        self.reserved.push(reg);
-        reg
-    }
-
-    /// A whole-wave register that lives only from its writes to its reads.
-    pub fn create_whole_wave_temporary(&mut self, bank: Bank, dwords: u8) -> Reg {
-        let reg = self.create(bank, dwords);
-        self.data_mut(reg).whole_wave = true;
-        self.has_whole_wave = true;
-        reg
+    /// Creates a register of the same bank and width as `model`, which is a whole-wave one if `model` is.
+    pub fn create_like(&mut self, model: Reg) -> Reg {
+        let kind = if self.is_whole_wave(model.first) { TupleKind::WholeWave } else { TupleKind::Ordinary };
+        self.create_as(kind, model.bank, model.dwords)
     }
 
     /// The number of units, the physical ones included.
@@ -187,6 +81,7 @@ impl Registers {
         self.owners[(unit - FIRST_VIRTUAL) as usize]
     }
 
+    /// The tuple of a unit, or `None` if the unit is physical.
     pub fn try_tuple_of(&self, unit: u32) -> Option<Tuple> {
         (unit >= FIRST_VIRTUAL).then(|| self.tuple_of(unit))
     }
@@ -196,28 +91,28 @@ impl Registers {
         &self.tuples[self.tuple_of(reg.first)]
     }
 
-    pub fn data_mut(&mut self, reg: Reg) -> &mut TupleData {
-        let tuple = self.tuple_of(reg.first);
-        &mut self.tuples[tuple]
+    /// How many dwords into its tuple a virtual register starts.
+    pub fn offset_in_tuple(&self, reg: Reg) -> u8 {
+        (reg.first - self.data(reg).reg.first) as u8
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Tuple, &TupleData)> {
         self.tuples.iter()
     }
 
+    pub fn has_whole_wave(&self) -> bool {
+        self.has_whole_wave
+    }
+
     pub fn is_whole_wave(&self, unit: u32) -> bool {
-        self.has_whole_wave && self.try_tuple_of(unit).is_some_and(|tuple| self[tuple].whole_wave)
+        self.has_whole_wave && self.try_tuple_of(unit).is_some_and(|tuple| self[tuple].is_whole_wave())
     }
 
     pub fn is_reserved(&self, unit: u32) -> bool {
-        self.is_whole_wave(unit) && self[self.tuple_of(unit)].is_reserved
+        self.is_whole_wave(unit) && self[self.tuple_of(unit)].kind == TupleKind::Reserved
     }
 
-    pub fn reserved_units(&self) -> impl Iterator<Item = u32> {
-        self.reserved.iter().flat_map(|reg| reg.units())
-    }
-
-    /// The multiple at which a run of this shape must start.
+    /// The number that the first physical register of such an operand must be a multiple of.
     pub fn alignment(&self, reg: Reg) -> u8 {
         match reg.bank {
             Bank::Scalar => reg.dwords.next_power_of_two().min(4),
@@ -238,11 +133,5 @@ impl Index<Tuple> for Registers {
 
     fn index(&self, tuple: Tuple) -> &TupleData {
         &self.tuples[tuple]
-    }
-}
-
-impl IndexMut<Tuple> for Registers {
-    fn index_mut(&mut self, tuple: Tuple) -> &mut TupleData {
-        &mut self.tuples[tuple]
     }
 }

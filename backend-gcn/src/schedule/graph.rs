@@ -1,59 +1,17 @@
 //! The dependences between the instructions of each block, and the dwords that they keep alive.
 
-use std::ops::{Add, AddAssign, Index, IndexMut, Range};
+use std::ops::Range;
 
 use wavesmith_isa::{Flags, Format};
 
-use crate::allocate::{LiveBlocks, units_at};
-use crate::mir::{Bank, FIRST_VIRTUAL, Footprint, Function, Inst, Op, Reg};
+use crate::analysis::live_blocks::LiveBlocks;
+use crate::analysis::occupancy::Pressure;
+use crate::mir::{Bank, Block, BlockId, Cfg, FIRST_VIRTUAL, Footprint, Function, Inst, Op, Reg};
 
 pub const NONE: u32 = u32::MAX;
 
 /// After this many accesses a store follows them all, which keeps the search for aliases linear.
 const ALIAS_WINDOW: usize = 96;
-
-/// A number of dwords in each bank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pressure(pub [i32; 3]);
-
-impl Pressure {
-    pub fn max(self, other: Pressure) -> Pressure {
-        Pressure(std::array::from_fn(|bank| self.0[bank].max(other.0[bank])))
-    }
-
-    /// Whether each bank that `added` raises stays within its limit.
-    pub fn has_room(self, added: Pressure, limit: Pressure) -> bool {
-        (0..3).all(|bank| added.0[bank] <= 0 || self.0[bank] + added.0[bank] <= limit.0[bank])
-    }
-}
-
-impl Add for Pressure {
-    type Output = Pressure;
-
-    fn add(self, other: Pressure) -> Pressure {
-        Pressure(std::array::from_fn(|bank| self.0[bank] + other.0[bank]))
-    }
-}
-
-impl AddAssign for Pressure {
-    fn add_assign(&mut self, other: Pressure) {
-        *self = *self + other;
-    }
-}
-
-impl Index<Bank> for Pressure {
-    type Output = i32;
-
-    fn index(&self, bank: Bank) -> &i32 {
-        &self.0[bank as usize]
-    }
-}
-
-impl IndexMut<Bank> for Pressure {
-    fn index_mut(&mut self, bank: Bank) -> &mut i32 {
-        &mut self.0[bank as usize]
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -89,7 +47,9 @@ pub struct Value {
     unit: u32,
     pub bank: Bank,
     pub writer: u32,
-    /// Nothing overwrites it in its block.
+    /// Whether a phi of the block defines the value.
+    is_phi: bool,
+    /// Whether nothing overwrites the value in its block. Only `m0` and reserved registers are ever overwritten.
     is_last: bool,
     pub is_live_out: bool,
     /// The latest of a list in `Graph::reads`.
@@ -97,6 +57,10 @@ pub struct Value {
 }
 
 impl Value {
+    fn is_live_in(&self) -> bool {
+        self.writer == NONE && !self.is_phi
+    }
+
     pub fn is_used(&self) -> bool {
         self.is_live_out || self.last_read != NONE
     }
@@ -139,45 +103,58 @@ impl Graph {
                 ..Graph::default()
             },
             held: vec![NONE; units],
-            phi_copies: vec![NONE; units],
             first_value: 0,
             accesses: Default::default(),
             fence: NONE,
         };
-        function.blocks.values().for_each(|block| builder.add_block(&block.insts));
+        let mut phi_inputs = &phi_inputs(function)[..];
+        for (id, block) in function.blocks.iter() {
+            let own;
+            (own, phi_inputs) = phi_inputs.split_at(phi_inputs.partition_point(|input| input.predecessor == id));
+            builder.add_block(block, own);
+        }
         builder.graph.mark_live_out(function);
         builder.graph
     }
 
+    /// The units of the values that pass `is_wanted`, each with its block, sorted.
+    fn units_in_blocks(&self, is_wanted: impl Fn(&Value) -> bool) -> Vec<(u32, u32)> {
+        let mut pairs = Vec::new();
+        for (number, block) in (0..).zip(&self.blocks) {
+            let wanted = self.values[block.values.clone()].iter().filter(|value| is_wanted(value));
+            pairs.extend(wanted.map(|value| (value.unit, number)));
+        }
+        pairs.sort_unstable();
+        pairs
+    }
+
     fn mark_live_out(&mut self, function: &Function) {
         let registers = &function.registers;
-        let mut is_marked = vec![false; registers.unit_count()];
-        let accesses = |is_wanted: &mut dyn FnMut(&Value) -> bool| {
-            let mut pairs = Vec::new();
-            for (number, block) in (0..).zip(&self.blocks) {
-                let wanted = self.values[block.values.clone()].iter().filter(|value| is_wanted(value));
-                pairs.extend(wanted.map(|value| (value.unit, number)));
-            }
-            pairs.sort_unstable();
-            pairs
-        };
-        let reads = accesses(&mut |value| value.writer == NONE && value.unit >= FIRST_VIRTUAL);
-        reads.iter().for_each(|&(unit, _)| is_marked[unit as usize] = true);
-        let writes = accesses(&mut |value| value.writer != NONE && value.is_last && is_marked[value.unit as usize]);
-        let (live, mut pressure) = (LiveBlocks::new(function, &reads, &writes), Pressure::default());
-        is_marked.fill(false);
+        let tuple_of = |unit: u32| registers[registers.tuple_of(unit)].reg;
+        let reads = self.units_in_blocks(|value| value.is_live_in() && value.unit >= FIRST_VIRTUAL);
+        let mut is_global = vec![false; registers.unit_count()];
+        reads.iter().for_each(|&(unit, _)| is_global[unit as usize] = true);
+        let writes =
+            self.units_in_blocks(|value| !value.is_live_in() && value.is_last && is_global[value.unit as usize]);
+        let live = Cfg::BOTH.map(|cfg| {
+            let reads: Vec<_> =
+                reads.iter().copied().filter(|&(unit, _)| function.cfg_of(tuple_of(unit)) == cfg).collect();
+            LiveBlocks::new(function, cfg, &reads, &writes)
+        });
+
+        let (mut is_live, mut pressure) = (vec![false; registers.unit_count()], Pressure::default());
         for (number, block) in (0..).zip(&mut self.blocks) {
-            for unit in units_at(&live.firsts, number) {
-                is_marked[unit as usize] = true;
-                pressure[registers[registers.tuple_of(unit)].reg.bank] += 1;
+            for unit in live.iter().flat_map(|live| live.starting_at(number)) {
+                is_live[unit as usize] = true;
+                pressure[tuple_of(unit).bank] += 1;
             }
             block.live_out = pressure;
             for value in &mut self.values[block.values.clone()] {
-                value.is_live_out = value.is_last && is_marked[value.unit as usize];
+                value.is_live_out = value.is_last && is_live[value.unit as usize];
             }
-            for unit in units_at(&live.lasts, number) {
-                is_marked[unit as usize] = false;
-                pressure[registers[registers.tuple_of(unit)].reg.bank] -= 1;
+            for unit in live.iter().flat_map(|live| live.ending_at(number)) {
+                is_live[unit as usize] = false;
+                pressure[tuple_of(unit).bank] -= 1;
             }
         }
     }
@@ -222,13 +199,30 @@ impl Graph {
     }
 }
 
+/// A register that a phi takes from one of its predecessors.
+struct PhiInput {
+    predecessor: BlockId,
+    value: Reg,
+    result: Reg,
+}
+
+/// The function's phi inputs, sorted by predecessor.
+fn phi_inputs(function: &Function) -> Vec<PhiInput> {
+    let mut inputs = Vec::new();
+    for phi in function.blocks.values().flat_map(|block| &block.phis) {
+        for &(predecessor, value) in &phi.inputs {
+            inputs.extend(value.reg().map(|value| PhiInput { predecessor, value, result: phi.result }));
+        }
+    }
+    inputs.sort_by_key(|input| input.predecessor);
+    inputs
+}
+
 struct GraphBuilder<'a> {
     function: &'a Function,
     graph: Graph,
     /// The value in each unit; one below `first_value` is from another block.
     held: Vec<u32>,
-    /// For each unit of a phi, the unit that it is copied to.
-    phi_copies: Vec<u32>,
     first_value: u32,
     /// The loads and the stores since `fence`.
     accesses: [Vec<(u32, Footprint)>; 2],
@@ -236,15 +230,22 @@ struct GraphBuilder<'a> {
 }
 
 impl GraphBuilder<'_> {
-    fn add_block(&mut self, insts: &[Inst]) {
-        let first_node = self.graph.nodes.len();
+    fn add_block(&mut self, block: &Block, phi_inputs: &[PhiInput]) {
+        let (insts, first_node) = (&block.insts[..], self.graph.nodes.len());
         self.first_value = self.graph.values.len() as u32;
+        for phi in &block.phis {
+            for unit in phi.result.units() {
+                let value = self.new_value(unit, phi.result.bank, NONE);
+                self.graph.values[value as usize].is_phi = true;
+            }
+        }
         let mut start = 0;
         while start < insts.len() {
             let end = start + bundle_length(&insts[start..]);
             self.add_node(insts, start..end);
             start = end;
         }
+        phi_inputs.iter().for_each(|input| self.add_phi_input(input));
         self.graph.blocks.push(BlockNodes {
             nodes: first_node..self.graph.nodes.len(),
             values: self.first_value as usize..self.graph.values.len(),
@@ -258,7 +259,8 @@ impl GraphBuilder<'_> {
 
     fn new_value(&mut self, unit: u32, bank: Bank, writer: u32) -> u32 {
         self.held[unit as usize] = self.graph.values.len() as u32;
-        self.graph.values.push(Value { unit, bank, writer, is_last: true, is_live_out: false, last_read: NONE });
+        let value = Value { unit, bank, writer, is_phi: false, is_last: true, is_live_out: false, last_read: NONE };
+        self.graph.values.push(value);
         self.held[unit as usize]
     }
 
@@ -286,7 +288,6 @@ impl GraphBuilder<'_> {
         }
         let first_write = self.graph.values.len() as u32;
         for inst in insts {
-            self.follow_phi(inst);
             function.visit_writes(inst, |reg, _| {
                 if is_tracked(reg) {
                     reg.units().for_each(|unit| self.write(unit, reg.bank, node));
@@ -337,20 +338,17 @@ impl GraphBuilder<'_> {
         self.new_value(unit, bank, node);
     }
 
-    /// A phi's next value stays after the readers of its present one, so that the two can share a register.
-    fn follow_phi(&mut self, inst: &Inst) {
-        let Some((to, from)) = inst.as_copy() else { return };
-        let is_phi = |reg: Reg| reg.is_virtual() && self.function.registers.data(reg).is_phi;
-        let (reads_phi, writes_phi) = (is_phi(from), is_phi(to));
-        for (to, from) in to.units().zip(from.units()) {
-            if reads_phi {
-                self.phi_copies[from as usize] = to;
-            } else if writes_phi
-                && let Some((old, new)) = self.value_in(self.phi_copies[to as usize]).zip(self.value_in(from))
-            {
+    /// Makes the block's last node read the input. The instruction that computes the input also stays after the readers
+    /// of the phi's present value, so that the two can share a register.
+    fn add_phi_input(&mut self, input: &PhiInput) {
+        let last = self.graph.nodes.len() - 1;
+        for (result, unit) in input.result.units().zip(input.value.units()) {
+            if let Some((old, new)) = self.value_in(result).zip(self.value_in(unit)) {
                 self.graph.order_readers(old, self.graph.values[new as usize].writer);
             }
+            self.graph.nodes[last].waits |= self.read(unit, input.value.bank, last as u32);
         }
+        self.graph.nodes[last].reads.end = self.graph.reads.len() as u32;
     }
 
     fn order_access(&mut self, node: u32, footprint: Footprint) {

@@ -8,7 +8,7 @@ use wavesmith_midend::analysis::{GepStep, gep_steps};
 
 use super::{Selector, survey};
 use crate::abi::{self, STACK_POINTER};
-use crate::build::{Logic, Pair, Part, Parts, Shift, ZERO};
+use crate::builder::{Logic, Pair, Part, Parts, Shift, ZERO};
 use crate::constants;
 use crate::mir::Inst;
 use crate::transfer::stack_scale;
@@ -94,7 +94,7 @@ impl Selector<'_> {
 
     pub(super) fn pointer_value(&mut self, address: Address) -> Pair {
         let mut address = self.absorb_offset(address, address.offset);
-        if let Some(frame) = abi::frame_base(&self.build.function).filter(|_| address.in_frame) {
+        if let Some(frame) = self.build.function.frame_base().filter(|_| address.in_frame) {
             let start = self.lane_offset_of(frame);
             address.base[0] = self.build.add(start, address.base[0]);
         }
@@ -185,9 +185,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn frame_object(&mut self, size: u64, align: Align) -> Address {
+        let is_entry_function = self.build.function.is_entry_function();
         let (alignment, frame) = (align.bytes().max(4), &mut self.build.function.frame);
         let slack = alignment.saturating_sub(abi::STACK_ALIGNMENT.into());
-        if slack == 0 || self.build.function.kernel.is_some() {
+        if slack == 0 || is_entry_function {
             return Address::frame(frame.allocate(size, alignment));
         }
         // The frame itself is not aligned that well, so the object is, within a larger one.

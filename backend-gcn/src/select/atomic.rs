@@ -8,7 +8,7 @@ use wavesmith_midend::{FloatAtomic, FloatOperand};
 
 use super::Selector;
 use super::memory::{Path, Place};
-use crate::build::{Comparison, Part, Parts, Relation};
+use crate::builder::{Comparison, Part, Parts, Relation};
 use crate::mir::{Bank, Reg};
 use crate::transfer::Encoding;
 

@@ -15,7 +15,7 @@ use super::Selector;
 use super::address::Address;
 use super::memory::Place;
 use crate::abi::{self, ARGUMENT_VGPRS, InputSet, RESULT_VGPRS, STACK_POINTER};
-use crate::build::{Part, Parts, ZERO};
+use crate::builder::{Part, Parts, ZERO};
 use crate::mir::{Bank, Inst, Op, Reg};
 use crate::program;
 use crate::transfer::{self, Direction};
@@ -184,7 +184,7 @@ impl Selector<'_> {
         if std::mem::take(&mut self.has_left) {
             return Ok(());
         }
-        if self.build.function.kernel.is_some() {
+        if self.build.function.is_entry_function() {
             self.build.emit(Opcode::SEndpgm, &[], &[]);
             return Ok(());
         }
@@ -324,7 +324,7 @@ impl Selector<'_> {
         let [.., last, end] = self.body[self.block].insts[..] else { return false };
         let extension = |set| [Symbol::SIGNEXT, Symbol::ZEROEXT].map(|name| self.module.has_attribute(set, name));
         matches!(info.tail, Some(TailKind::Tail | TailKind::MustTail))
-            && self.build.function.kernel.is_none()
+            && !self.build.function.is_entry_function()
             && last == call
             && self.body[end].op == wavesmith_frontend::ir::Op::Ret
             && self.body[end].operands.iter().all(|&result| result == call.into())
@@ -336,7 +336,7 @@ impl Selector<'_> {
         let opcode = transfer::scratch_dword(&self.build.target, Direction::Store);
         let near = offset & *opcode.offset_range(&self.build.target).end() as u32;
         let far = (near != offset).then(|| self.build.vgpr(Part::Const(offset - near)));
-        self.build.push(transfer::scratch_access(opcode, data, far, Some(STACK_POINTER), near as i32));
+        self.build.push(crate::mir::scratch_access(opcode, data, far, Some(STACK_POINTER), near as i32));
     }
 
     fn pass_copy(&mut self, pointer: Value, size: u64, align: Align, offset: u32) -> Result<()> {

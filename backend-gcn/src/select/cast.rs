@@ -5,7 +5,7 @@ use wavesmith_frontend::ir::{self, CastOp, Instruction, Type, address_space};
 use wavesmith_isa::Opcode::*;
 
 use super::{Selector, narrow};
-use crate::build::{Builder, Comparison, ONES, Pair, Part, Parts, Relation, Source, ZERO};
+use crate::builder::{Builder, Comparison, ONES, Pair, Part, Parts, Relation, Source, ZERO};
 use crate::constants::null_of;
 
 impl Selector<'_> {

@@ -5,7 +5,7 @@ use wavesmith_frontend::ir::{Instruction, IntPredicate, Op, Value};
 use wavesmith_isa::Opcode::*;
 
 use super::Selector;
-use crate::build::{Comparison, Logic, Part, Relation, ZERO, any_vector};
+use crate::builder::{Comparison, Logic, Part, Relation, ZERO, any_vector};
 use crate::mir::Inst;
 
 pub fn relation(predicate: IntPredicate) -> Relation {

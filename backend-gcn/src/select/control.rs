@@ -1,7 +1,7 @@
 //! Branches, and the changes of `exec` that the control-flow intrinsics stand for.
 //!
-//! A block first restores `exec`, then reads its phis. It ends by writing its successors' phis,
-//! then narrows `exec`, then branches. So every copy runs with the lanes that it is meant for.
+//! A join first restores `exec`. A block with a divergent branch ends by narrowing `exec`, then branches. What lies
+//! between is the block's body, where the inputs of its successors' phis are computed too.
 
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
@@ -10,7 +10,7 @@ use wavesmith_frontend::ir::{self, Instruction, Op, Value};
 use wavesmith_isa::Opcode;
 
 use super::Selector;
-use crate::build::{Label, Logic, Part, Parts};
+use crate::builder::{Label, Logic, Part, Parts};
 use crate::mir::{Inst, Operand, Purpose, Reg};
 
 /// A block's part in divergent control flow.
@@ -29,6 +29,10 @@ pub struct Region {
     /// For the first block of a region, the `if` call that opens it.
     pub guard: Option<ir::Inst>,
     is_begun: bool,
+}
+
+fn narrowing(opcode: Opcode, def: Operand, uses: &[Operand]) -> Inst {
+    Inst::new(opcode, &[def], uses).with_purpose(Purpose::NarrowExec)
 }
 
 impl Selector<'_> {
@@ -64,20 +68,21 @@ impl Selector<'_> {
 
     pub(super) fn open_block(&mut self, block: ir::Block) -> Result<()> {
         self.regions[block].is_begun = true;
-        self.read_phis(block, false)?;
+        self.define_phis(block)?;
         if let Some(opening) = self.regions[block].opening {
             let (masks, waiting) = (self.build.masks, self.saved_mask(self.body[opening].operands[0])?);
             if self.regions[block].closing == Some(opening) {
                 let saved = *self.regions[block].saved.insert(self.build.mask_register());
-                self.build.emit(masks.or_save_exec, &[saved.into()], &[waiting]);
+                let restore = Inst::new(masks.or_save_exec, &[saved.into()], &[waiting]);
+                self.build.push(restore.with_purpose(Purpose::RestoreExec));
             } else {
                 let opener = self.regions[block].joins.and_then(|opener| self.regions[opener].closing);
                 let saved_all = opener.is_some_and(|call| self.body[call].intrinsic() == Some(Intrinsic::AmdgcnIf));
                 let restore = Inst::new(masks.or, &[masks.exec.into()], &[masks.exec.into(), waiting]);
-                self.build.push(restore.with_purpose(if saved_all { Purpose::Rejoin } else { Purpose::Plain }));
+                self.build.push(restore.with_purpose(if saved_all { Purpose::Rejoin } else { Purpose::RestoreExec }));
             }
         }
-        self.read_phis(block, true)
+        Ok(())
     }
 
     /// The results of a control-flow intrinsic. Its instructions stand at the block's two ends.
@@ -113,18 +118,18 @@ impl Selector<'_> {
             (Op::Unreachable, _) => self.build.emit(Opcode::SEndpgm, &[], &[]),
             (Op::CondBr, &[taken, otherwise]) if let Some(exit) = self.uniform_loop_exit(taken, otherwise) => {
                 let (header, edge) = (if exit == taken { otherwise } else { taken }, self.build.new_label());
-                self.write_phis(header)?;
+                self.feed_phis(header)?;
                 let [taken, otherwise] =
                     [taken, otherwise].map(|block| if block == exit { edge } else { self.label(block) });
                 self.branch_uniformly(terminator.operands[0], taken, otherwise)?;
                 self.build.start_block(edge);
-                self.write_phis(exit)?;
+                self.feed_phis(exit)?;
                 let exit = self.label(exit);
                 self.build.branch(Opcode::SBranch, exit);
             }
             (Op::CondBr, &[taken, otherwise]) if taken != otherwise => {
-                self.write_phis(taken)?;
-                self.write_phis(otherwise)?;
+                self.feed_phis(taken)?;
+                self.feed_phis(otherwise)?;
                 let (taken, otherwise) = (self.label(taken), self.label(otherwise));
                 match self.regions[self.block].closing {
                     Some(closing) => {
@@ -136,7 +141,7 @@ impl Selector<'_> {
                 }
             }
             (Op::Br | Op::CondBr, &[target, ..]) => {
-                self.write_phis(target)?;
+                self.feed_phis(target)?;
                 let target = self.label(target);
                 self.build.branch(Opcode::SBranch, target);
             }
@@ -174,11 +179,11 @@ impl Selector<'_> {
         let exec = Operand::Reg(masks.exec);
         let Some(saved) = self.regions[self.block].saved.map(Operand::from) else {
             let left = self.saved_mask(operand)?;
-            self.build.emit(masks.and_not, &[exec], &[exec, left]);
+            self.build.push(narrowing(masks.and_not, exec, &[exec, left]));
             return Ok(Opcode::SCbranchExecnz);
         };
         if self.body[closing].intrinsic() == Some(Intrinsic::AmdgcnElse) {
-            self.build.emit(masks.xor, &[exec], &[exec, saved]);
+            self.build.push(narrowing(masks.xor, exec, &[exec, saved]));
             return Ok(Opcode::SCbranchExecz);
         }
         let condition = self.dword(operand, 0)?;
@@ -187,10 +192,10 @@ impl Selector<'_> {
         let join = self.regions[second];
         if join.opening.is_some() && join.opening == join.closing {
             let all = Operand::Reg(self.build.mask_register());
-            self.build.emit(masks.and_save_exec, &[all], &[condition]);
+            self.build.push(narrowing(masks.and_save_exec, all, &[condition]));
             self.build.emit(masks.xor, &[saved], &[exec, all]);
         } else {
-            self.build.emit(masks.and_save_exec, &[saved], &[condition]);
+            self.build.push(narrowing(masks.and_save_exec, saved, &[condition]));
         }
         Ok(Opcode::SCbranchExecz)
     }

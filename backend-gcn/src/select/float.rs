@@ -8,7 +8,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Features, Generation};
 
 use super::Selector;
-use crate::build::{Logic, Pair, Part, Parts, Source, wide_constant};
+use crate::builder::{Logic, Pair, Part, Parts, Source, wide_constant};
 
 /// An operation's instruction for half, float and double.
 pub type ByPrecision = [Opcode; 3];

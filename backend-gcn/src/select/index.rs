@@ -7,7 +7,7 @@ use wavesmith_isa::Opcode;
 
 use super::Selector;
 use super::address::Address;
-use crate::build::{Pair, Part, ZERO, any_vector, wide_constant};
+use crate::builder::{Pair, Part, ZERO, any_vector, wide_constant};
 
 /// The most operations that one index is looked through.
 const MOST_STEPS: usize = 12;

@@ -5,9 +5,8 @@ use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::{Features, ValueType};
 
 use super::Selector;
-use crate::abi;
-use crate::build::{Part, Parts, bank_of};
-use crate::mir::{AssemblyOperand, Bank, InlineAssembly, Inst, Op, Operand, Purpose, Reg};
+use crate::builder::{Part, Parts, bank_of};
+use crate::mir::{AssemblyOperand, Bank, InlineAssembly, Inst, Op, Operand, Purpose, Reg, Tie};
 
 const LONGEST_TUPLE: usize = 32;
 /// Clobbers that need nothing done: nothing moves across inline assembly, and SCC never lives across it.
@@ -31,7 +30,7 @@ impl Selector<'_> {
         };
         let mut arguments = instruction.arguments(self.module).iter();
         let (mut registers, mut operands, mut outputs) = (Registers::default(), Vec::new(), Vec::new());
-        let (mut inputs, mut clobber_names) = (Vec::new(), Vec::new());
+        let (mut inputs, mut clobber_names, mut ties) = (Vec::new(), Vec::new(), Vec::new());
         for constraint in constraints {
             let mismatch =
                 || Diagnostic::new(self.position, "the constraints do not match the operands of this inline assembly");
@@ -47,20 +46,27 @@ impl Selector<'_> {
                 );
                 operands.push(AssemblyOperand::Def(list, registers.defs[list].len()));
                 registers.defs[list].push(reg);
-                outputs.push((ty, reg));
+                outputs.push((ty, reg, (list, registers.defs[list].len() - 1)));
             } else {
                 let value = *arguments.next().ok_or_else(mismatch)?;
                 let tied = constraint
                     .parse()
                     .ok()
-                    .map(|index: usize| outputs.get(index).map(|output| output.1).ok_or_else(mismatch))
+                    .map(|index: usize| outputs.get(index).copied().ok_or_else(mismatch))
                     .transpose()?;
                 if let Some(text) = self.constant_operand(constraint, value)? {
                     operands.push(AssemblyOperand::Text(text));
                     continue;
                 }
                 let (ty, parts) = (self.type_of(value), self.value(value)?);
-                let reg = tied.map_or_else(|| self.constrained(constraint, ty, bank_of(&parts)), Ok)?;
+                let reg = match tied {
+                    Some((_, output, (def_list, def_index))) if output.is_virtual() => {
+                        ties.push(Tie { def_list, def_index, use_index: registers.uses.len() });
+                        self.build.register(output.bank, output.dwords)
+                    }
+                    Some((_, output, _)) => output,
+                    None => self.constrained(constraint, ty, bank_of(&parts))?,
+                };
                 let dwords = if self.is_mask(ty, reg) {
                     self.build.mask_bits(parts[0])[..].into()
                 } else {
@@ -86,7 +92,7 @@ impl Selector<'_> {
         let can_restore = operand_registers.iter().all(|reg| reg.bank == Bank::Scalar);
         let mut preserved = Vec::new();
         for clobber in clobbers.filter(|clobber| !operand_registers.iter().any(|reg| reg.overlaps(*clobber))) {
-            if can_restore && abi::stack_registers(&self.build.function).iter().any(|reg| reg.overlaps(clobber)) {
+            if can_restore && self.build.function.stack_registers().iter().any(|reg| reg.overlaps(clobber)) {
                 preserved.push((clobber, self.build.copy_of(clobber)));
                 continue;
             }
@@ -94,7 +100,8 @@ impl Selector<'_> {
         }
         operands.extend(clobber_names);
         let text = self.module.text(assembly.text).to_owned();
-        let id = self.build.function.assemblies.push(InlineAssembly::new(text, operands, self.position));
+        let statement = InlineAssembly { ties, ..InlineAssembly::new(text, operands, self.position) };
+        let id = self.build.function.assemblies.push(statement);
         let (defs, uses) = (
             registers.defs.map(|list| self.build.list(list)),
             [self.build.list(registers.uses), Operand::Assembly(id)],
@@ -111,9 +118,9 @@ impl Selector<'_> {
         self.build.forget_available();
         preserved.into_iter().for_each(|(reg, saved)| self.build.push(Inst::copy(reg, saved)));
 
-        let copies: Vec<Reg> = outputs.iter().map(|&(_, reg)| self.build.copy_of(reg)).collect();
+        let copies: Vec<Reg> = outputs.iter().map(|&(_, reg, _)| self.build.copy_of(reg)).collect();
         let mut parts = Parts::new();
-        for ((ty, _), copy) in outputs.into_iter().zip(copies) {
+        for ((ty, ..), copy) in outputs.into_iter().zip(copies) {
             match self.is_mask(ty, copy) {
                 true => parts.push(Part::lanes(copy)),
                 false => parts.extend(self.elements_in(ty, &Part::all(copy))?),

@@ -11,10 +11,10 @@ use super::address::Address;
 use super::memory::Place;
 use super::survey::Survey;
 use crate::abi::{
-    INPUTS, Input, InputSet, KernelInputs, PACKED_WORK_ITEM_IDS, WORK_GROUP_IDS, WORK_ITEM_ID_BITS, WORK_ITEM_IDS,
+    CallingConvention, INPUTS, Input, InputSet, KernelInputs, PACKED_WORK_ITEM_IDS, WORK_GROUP_IDS, WORK_ITEM_ID_BITS,
+    WORK_ITEM_IDS,
 };
-use crate::build::{Logic, Pair, Part, Parts, Shift, ZERO};
-use crate::call_order::Clobbers;
+use crate::builder::{Logic, Pair, Part, Parts, Shift, ZERO};
 use crate::mir::{Bank, Frame, Function, Inst, Op, Reg};
 use crate::program::Program;
 
@@ -53,18 +53,8 @@ pub fn empty_function(program: &Program, id: GlobalId, survey: &Survey) -> Resul
         outgoing_alignment: survey.outgoing_alignment.bytes().min(1 << 31) as u32,
         ..Frame::default()
     };
-    Ok(Function {
-        target: program.target,
-        number: 0,
-        kernel,
-        budget: program.budget(id)?,
-        blocks: Default::default(),
-        registers: crate::mir::Registers::new(&program.target),
-        lists: Default::default(),
-        assemblies: Default::default(),
-        frame,
-        call_clobbers: Clobbers::ANY,
-    })
+    let convention = kernel.map_or(CallingConvention::Callable, CallingConvention::Kernel);
+    Ok(Function { frame, ..Function::new(program.target, convention, program.budget(id)?) })
 }
 
 impl Selector<'_> {
@@ -79,7 +69,7 @@ impl Selector<'_> {
     pub(super) fn receive_inputs(&mut self) -> Result<()> {
         let live = self.build.function.lists.push(Vec::new());
         self.build.push(Inst::pseudo(Op::Entry, &[crate::mir::Operand::List(live)], &[]));
-        let kernel = self.build.function.kernel.clone();
+        let kernel = self.build.function.kernel_inputs().cloned();
         self.inputs.arguments_pointer =
             kernel.as_ref().and_then(|kernel| kernel.arguments_pointer).map(|reg| self.live_in(reg));
         for dword in kernel.iter().flat_map(|kernel| kernel.preloaded.each_dword()) {
@@ -137,7 +127,7 @@ impl Selector<'_> {
     }
 
     fn has_packed_ids(&self) -> bool {
-        self.build.function.kernel.is_none() || self.build.target.has(Features::PACKED_WORK_ITEM_IDS)
+        !self.build.function.is_entry_function() || self.build.target.has(Features::PACKED_WORK_ITEM_IDS)
     }
 
     /// An input that was not found in the lowered code would hold whatever its register happens to.
@@ -150,7 +140,7 @@ impl Selector<'_> {
         match self.inputs.values[input as usize] {
             Some(reg) => Address::wide(Part::pair(reg)),
             None => {
-                let is_hidden = self.build.function.kernel.is_some() && input == Input::ImplicitArguments;
+                let is_hidden = self.build.function.is_entry_function() && input == Input::ImplicitArguments;
                 assert!(is_hidden, "only a kernel's hidden arguments have no register of their own");
                 self.kernel_arguments().plus(self.program.implicit_arguments_offset(self.id).into())
             }
@@ -185,7 +175,7 @@ impl Selector<'_> {
 
     fn work_group_id_in_ttmp(&mut self, axis: usize) -> Part {
         let whole = Part::of(self.build.copy_of(crate::abi::WORK_GROUP_ID_TTMPS[axis.min(1)]));
-        let lacks_z = self.build.function.kernel.as_ref().is_some_and(|kernel| kernel.work_group_ids[2].is_none());
+        let lacks_z = self.build.function.kernel_inputs().is_some_and(|kernel| kernel.work_group_ids[2].is_none());
         match axis {
             1 if !lacks_z => self.build.zero_extend(whole, 16),
             2 => self.build.plain(whole.shifted(16)),
@@ -196,7 +186,7 @@ impl Selector<'_> {
     fn work_item_id(&mut self, axis: usize) -> Part {
         let greatest = self.program.work_group_extent(self.id, axis) - 1;
         let Some(reg) = self.inputs.values[WORK_ITEM_IDS[axis] as usize].filter(|_| greatest > 0) else { return ZERO };
-        let is_alone = self.build.function.kernel.as_ref().is_some_and(|kernel| kernel.work_item_ids == 1);
+        let is_alone = self.build.function.kernel_inputs().is_some_and(|kernel| kernel.work_item_ids == 1);
         let id = match self.has_packed_ids() && !is_alone {
             false => Part::of(reg),
             true => self.build.zero_extend(Part::of(reg).shifted(WORK_ITEM_ID_BITS * axis as u32), WORK_ITEM_ID_BITS),

@@ -6,7 +6,7 @@ use wavesmith_frontend::ir::{BinaryOp, CastOp, Flags, Instruction, Op, Value};
 use wavesmith_isa::Opcode::{self, *};
 
 use super::{Selector, narrow};
-use crate::build::{Comparison, Logic, Pair, Part, Parts, Relation, Shift, Source, ZERO, any_vector};
+use crate::builder::{Comparison, Logic, Pair, Part, Parts, Relation, Shift, Source, ZERO, any_vector};
 
 /// How deep a tree of conditions is inverted leaf by leaf.
 const INVERSION_DEPTH: u32 = 4;
@@ -196,7 +196,8 @@ impl<'a> Selector<'a> {
             definition.op == Op::Cast(CastOp::SExt) && self.bits_of(definition.operands[0]) <= 32
         });
         let [low, high] = self.element(value, lane)?;
-        let is_small = crate::build::wide_constant([low, high]).is_some_and(|bits| i32::try_from(bits as i64).is_ok());
+        let is_small =
+            crate::builder::wide_constant([low, high]).is_some_and(|bits| i32::try_from(bits as i64).is_ok());
         Ok((is_extension || is_small || high == ZERO && self.build.leading_zeros(low) > 0).then_some(low))
     }
 
@@ -320,7 +321,7 @@ impl<'a> Selector<'a> {
         // Going right by one and then by 31 - n is right for a count of zero too.
         let one = Part::Const(1);
         let (high, low) = (build.shift(Shift::Right, high, one), build.funnel_right(high, low, one));
-        let rest = build.logic(Logic::Xor, amount, crate::build::ONES);
+        let rest = build.logic(Logic::Xor, amount, crate::builder::ONES);
         build.funnel_right(high, low, rest)
     }
 }

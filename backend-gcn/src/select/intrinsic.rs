@@ -9,7 +9,7 @@ use wavesmith_isa::Opcode::{self, *};
 
 use super::{Selector, narrow};
 use crate::abi::{INPUTS, STACK_POINTER};
-use crate::build::{Comparison, Part, Parts, Relation, ZERO};
+use crate::builder::{Comparison, Part, Parts, Relation, ZERO};
 use crate::mir::{Bank, Inst};
 
 /// The instruction for half, float and double, going by the first operand.
@@ -169,7 +169,7 @@ impl Selector<'_> {
                 Ok(Part::all(self.build.complete(Inst::new(VMqsadU32U8, &[], &uses))[0]))
             }
             Returnaddress
-                if self.build.function.kernel.is_none()
+                if !self.build.function.is_entry_function()
                     && self.immediate(operands[0]) == 0
                     && self.shape(instruction.ty).bits == 64 =>
             {
@@ -183,7 +183,7 @@ impl Selector<'_> {
                 Ok(Parts::new())
             }
             Returnaddress | Frameaddress
-                if self.build.function.kernel.is_some() || self.immediate(operands[0]) != 0 =>
+                if self.build.function.is_entry_function() || self.immediate(operands[0]) != 0 =>
             {
                 Ok(smallvec![ZERO; self.part_count(instruction.ty)?])
             }

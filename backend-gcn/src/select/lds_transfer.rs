@@ -9,7 +9,7 @@ use wavesmith_isa::Opcode::{self, *};
 use super::Selector;
 use super::ordering::Policy;
 use super::resource::Request;
-use crate::build::{Part, Parts, ZERO, any_vector};
+use crate::builder::{Part, Parts, ZERO, any_vector};
 use crate::mir::{Bank, Inst, Op, Operand, Purpose};
 
 /// For each size in bytes, the instruction for a pointer and for a buffer.

@@ -1,7 +1,7 @@
 //! The matrix instructions.
 //!
-//! One that adds to its own registers runs back to back with the next, so C is copied to the result first; allocation
-//! removes the copy unless C lives on.
+//! One that adds to its own registers runs back to back with the next, so C is in the result's bank, and the
+//! two-address pass ties it to the result.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{MachineIntrinsic, MachineKind};
@@ -9,7 +9,7 @@ use wavesmith_frontend::ir::{Instruction, Value};
 use wavesmith_isa::{Element, Features, Flags, MatrixShape, Opcode};
 
 use super::Selector;
-use crate::build::{Part, Parts};
+use crate::builder::{Part, Parts};
 use crate::mir::{Bank, Inst, Operand};
 
 const ELEMENT_NAMES: [(&str, Element); 9] = [
@@ -65,16 +65,13 @@ impl Selector<'_> {
         inst.defs[0] = result.into();
         let is_zero = addend.iter().all(|part| part.constant() == Some(0));
         if opcode.is_sparse_matrix() {
-            self.build.assign(result, &addend);
+            inst = inst.with_tied_use(self.build.gather(&addend, self.matrix_bank));
         } else if is_zero && self.build.target.has(Features::UNIFIED_REGISTER_FILE) {
             inst.uses[2] = Operand::integer(0);
         } else {
-            self.build.assign(result, &addend);
-            inst.uses[2] = result.into();
+            inst.uses[2] = self.build.gather(&addend, self.matrix_bank).into();
         }
         self.build.push(inst);
-        // Copies of a register that is written once may share it.
-        let result = self.build.copy_of(result);
         self.elements_in(instruction.ty, &Part::all(result))
     }
 

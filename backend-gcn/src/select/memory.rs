@@ -11,8 +11,7 @@ use super::Selector;
 use super::address::Address;
 use super::ordering::Policy;
 use super::values::Leaf;
-use crate::abi;
-use crate::build::{Builder, Logic, Part, Parts, ZERO, any_vector};
+use crate::builder::{Builder, Logic, Part, Parts, ZERO, any_vector};
 use crate::mir::{Bank, Inst, Operand, Reg};
 use crate::transfer::{self, Direction, Encoding, SCALAR_LOADS};
 
@@ -318,8 +317,7 @@ impl Selector<'_> {
         let offset = address.offset as i32;
         let mut inst = if place.path == Path::Private {
             self.build.function.frame.is_accessed = true;
-            let (variable, frame) =
-                (address.base[0], abi::frame_base(&self.build.function).filter(|_| address.in_frame));
+            let (variable, frame) = (address.base[0], self.build.function.frame_base().filter(|_| address.in_frame));
             let (lane_offset, base) = match variable {
                 ZERO => (None, frame),
                 _ if !variable.is_vector() && frame.is_none() && opcode.format() == Format::Scratch => {
@@ -327,7 +325,7 @@ impl Selector<'_> {
                 }
                 _ => (Some(self.build.vgpr(variable)), frame),
             };
-            transfer::scratch_access(
+            crate::mir::scratch_access(
                 opcode,
                 result.or(data.first().copied()).unwrap_or(Reg::M0),
                 lane_offset,
@@ -349,7 +347,7 @@ impl Selector<'_> {
         };
         place.policy.apply(&self.build.target, &mut inst);
         if matches!(place.path, Path::Local | Path::Flat) && self.build.target.has(Features::LDS_NEEDS_M0) {
-            self.build.set_m0(crate::build::ONES);
+            self.build.set_m0(crate::builder::ONES);
         }
         self.build.memory.align = place.align;
         self.build.push(inst);

@@ -38,8 +38,8 @@ use wavesmith_frontend::ir::{self, Body, Declarations, GlobalId, Instruction, Op
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::{Features, Opcode};
 
-use crate::build::{Builder, Label, Pair, Part, Parts};
-use crate::mir::{self, Reg};
+use crate::builder::{Builder, Label, Pair, Part, Parts};
+use crate::mir;
 use crate::program::Program;
 use crate::source_lines::location_of;
 use address::Address;
@@ -48,6 +48,11 @@ use control::Region;
 use inputs::Inputs;
 use survey::Survey;
 use wavesmith_midend::LoweredFunction;
+
+/// A function with no blocks, but with all else that selection would give it.
+pub fn prepare(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFunction) -> Result<mir::Function> {
+    inputs::empty_function(program, id, &Survey::of(program, id, body, lowered))
+}
 
 pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFunction) -> Result<mir::Function> {
     let survey = Survey::of(program, id, body, lowered);
@@ -68,7 +73,7 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
         results: SecondaryMap::with_capacity(body.insts.len()),
         arguments: Vec::new(),
         addresses: SecondaryMap::new(),
-        phi_registers: SecondaryMap::new(),
+        machine_phis: SecondaryMap::new(),
         labels: SecondaryMap::new(),
         regions: SecondaryMap::new(),
         inputs: Inputs::default(),
@@ -107,7 +112,7 @@ struct Selector<'a> {
     arguments: Vec<Span>,
     /// Pointers in the form in which memory instructions take them.
     addresses: SecondaryMap<ir::Inst, Option<Address>>,
-    phi_registers: SecondaryMap<ir::Inst, Vec<Reg>>,
+    machine_phis: SecondaryMap<ir::Inst, Vec<phi::MachinePhi>>,
     labels: SecondaryMap<ir::Block, Option<Label>>,
     regions: SecondaryMap<ir::Block, Region>,
     inputs: Inputs,

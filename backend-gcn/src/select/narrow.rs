@@ -8,7 +8,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Flags, Form, SdwaSelect};
 
 use super::Selector;
-use crate::build::{Part, Parts, Source};
+use crate::builder::{Part, Parts, Source};
 use crate::mir::{Bank, Inst, Operand};
 
 pub fn dot_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
@@ -114,9 +114,7 @@ impl Selector<'_> {
         }
         let old = old.map(|old| self.dwords(old)).transpose()?;
         if let Some(old) = old.as_ref().filter(|_| opcode.has(Flags::READS_DESTINATION)) {
-            let result = self.build.register(Bank::Vector, 1);
-            self.build.assign(result, old);
-            inst.defs[0] = result.into();
+            inst = inst.with_tied_use(self.build.tied_use(old[0], Bank::Vector));
         }
         let result = Part::all(self.build.complete(inst)[0]);
         match old.filter(|_| !opcode.has(Flags::READS_DESTINATION)) {

@@ -11,7 +11,7 @@ use wavesmith_isa::{CacheScope, Features, Flags, Generation, Modifiers, Opcode, 
 
 use super::Selector;
 use super::memory::Path;
-use crate::build::Parts;
+use crate::builder::Parts;
 use crate::mir::{Accesses, Inst, Op, Purpose};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

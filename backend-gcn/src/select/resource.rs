@@ -14,7 +14,7 @@ use wavesmith_midend::FloatOperand;
 use super::Selector;
 use super::memory::Place;
 use super::ordering::Policy;
-use crate::build::{Part, Parts, ZERO};
+use crate::builder::{Part, Parts, ZERO};
 use crate::mir::{Bank, Inst, Operand, Reg};
 use crate::transfer::{Direction, Encoding};
 
@@ -59,16 +59,11 @@ impl Selector<'_> {
         let Request { mut inst, data, address, scalars, result_dwords, policy } = request;
         let (all, waterfall) = self.build.begin_waterfall(&scalars.concat());
         let mut uses = Vec::new();
-        let mut result =
-            (result_dwords > 0).then(|| self.build.register(Bank::Vector, result_dwords.max(data.len() as u8)));
-        match result.filter(|_| inst.flags().contains(Flags::TIED)) {
-            Some(tied) => {
-                self.build.assign(tied, &data);
-                uses.push(tied.into());
-                result = Some(tied.part(0, result_dwords));
-            }
-            None if !data.is_empty() => uses.push(self.build.tuple(&data, Bank::Vector).into()),
-            None => {}
+        let result = (result_dwords > 0).then(|| self.build.register(Bank::Vector, result_dwords));
+        if result.is_some() && inst.flags().contains(Flags::TIED) {
+            uses.push(self.build.gather(&data, Bank::Vector).into());
+        } else if !data.is_empty() {
+            uses.push(self.build.tuple(&data, Bank::Vector).into());
         }
         uses.push(if address.is_empty() { Operand::Off } else { self.build.tuple(&address, Bank::Vector).into() });
         let (mut rest, takes_constants) = (&all[..], self.build.target.generation() < Generation::Gfx12);
@@ -100,12 +95,12 @@ impl Selector<'_> {
             }
             None => {
                 let address = self.fit_offset(place.address, opcode);
-                let (base, vector) = match crate::build::any_vector(&address.base) {
+                let (base, vector) = match crate::builder::any_vector(&address.base) {
                     true => ([ZERO; 2], Some(address.base)),
                     false => (address.base, address.index.map(|index| [index, ZERO])),
                 };
                 (inst.modifiers.offset, inst.modifiers.addr64) = (address.offset as i32, vector.is_some());
-                let resource = [base[0], base[1], crate::build::ONES, Part::Const(GLOBAL_RESOURCE_FLAGS)];
+                let resource = [base[0], base[1], crate::builder::ONES, Part::Const(GLOBAL_RESOURCE_FLAGS)];
                 (vector.into_iter().flatten().collect(), resource)
             }
         };

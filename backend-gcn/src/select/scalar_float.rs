@@ -8,7 +8,7 @@ use wavesmith_isa::Flags;
 use wavesmith_isa::Opcode::{self, *};
 
 use super::Selector;
-use crate::build::{Part, Parts, Source};
+use crate::builder::{Part, Parts, Source};
 use crate::mir::Bank;
 
 /// By predicate, as LLVM numbers them, from the first that is not always false.
@@ -54,9 +54,9 @@ impl Selector<'_> {
         }
         let (addend, sum) = (self.dword(instruction.operands[2], 0)?, self.build.register(Bank::Scalar, 1));
         let mut inst = self.build.scalar_inst(opcode, &sources);
-        self.build.assign(sum, &[addend]);
+        let addend = self.build.tied_use(addend, Bank::Scalar);
         inst.defs[0] = sum.into();
-        self.build.push(inst);
+        self.build.push(inst.with_tied_use(addend));
         Ok(smallvec![Part::of(sum)])
     }
 }

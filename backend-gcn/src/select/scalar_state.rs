@@ -9,7 +9,7 @@ use wavesmith_isa::{Features, Generation, HardwareRegister, Register, WaitCounts
 
 use super::Selector;
 use crate::abi::{DEBUG_TRAP, Input, TRAP, WAVE_ID_TTMP};
-use crate::build::{Comparison, Logic, Part, Parts, Relation, Shift, ZERO};
+use crate::builder::{Comparison, Logic, Part, Parts, Relation, Shift, ZERO};
 use crate::mir::{Bank, Inst, Op, Operand, Purpose, Reg};
 
 /// The barrier of the whole work-group, where barriers have numbers.
@@ -170,7 +170,9 @@ impl Selector<'_> {
             let request = self.build.logic(Logic::Or, doorbell, Part::Const(ABORT_QUEUE));
             self.build.set_m0(request);
             self.build.push(Inst::immediate(SSendmsg, MESSAGE_INTERRUPT));
-            self.build.repeat(SCbranchExecnz, |build| build.push(Inst::immediate(SSethalt, FATAL_HALT)));
+            let forever = self.build.begin_loop();
+            self.build.push(Inst::immediate(SSethalt, FATAL_HALT));
+            self.build.end_loop(SCbranchExecnz, forever);
         }
     }
 
@@ -213,7 +215,7 @@ impl Selector<'_> {
         }
         // The hardware reports a refused instruction as a memory violation, so it is repeated until there is none.
         let violation = HardwareRegister::TrapStatus.bit(HardwareRegister::MEMORY_VIOLATION);
-        let (retry, done) = self.build.begin_loop();
+        let retry = self.build.begin_loop();
         let mut clear = Inst::immediate(SSetregImm32B32, violation);
         clear.uses[0] = Operand::Literal(0);
         self.build.push(clear);
@@ -221,7 +223,7 @@ impl Selector<'_> {
         self.build.push(wait);
         let was_refused = self.ask(SGetregB32, violation)[0];
         self.build.set_condition(SCmpLgU32, None, &[was_refused.into(), ZERO.into()]);
-        self.build.end_loop(SCbranchScc1, retry, done);
+        self.build.end_loop(SCbranchScc1, retry);
         Ok(Parts::new())
     }
 

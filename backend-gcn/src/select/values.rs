@@ -7,7 +7,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{Constant, ConstantKind, Instruction, Type, TypeData, Value, ValueKind};
 
 use super::{Selector, Span};
-use crate::build::{Builder, Comparison, Logic, Pair, Part, Parts, Relation, ZERO};
+use crate::builder::{Builder, Comparison, Logic, Pair, Part, Parts, Relation, ZERO};
 use crate::constants::{self, Scalar};
 use crate::mir::Op;
 

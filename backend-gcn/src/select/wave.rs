@@ -8,7 +8,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Dpp, Features, Form};
 
 use super::Selector;
-use crate::build::{Builder, Logic, ONES, Part, Parts, Shift, ZERO};
+use crate::builder::{Builder, Logic, ONES, Part, Parts, Shift, ZERO};
 use crate::mir::{Bank, Inst, Operand, Purpose, Reg};
 
 /// `llvm.amdgcn.icmp` numbers its predicates as LLVM does, from here.
@@ -51,7 +51,8 @@ impl Selector<'_> {
             AmdgcnWaveShuffle if self.build.target.has(Features::WAVE_MODES) && self.build.target.wave_size() > 32 => {
                 let lane = self.dword(operands[1], 0)?;
                 self.each_dword(instruction, &operands[..1], |build, dwords| {
-                    let value = build.plain(dwords[0]);
+                    // Each iteration reads a lane that may be turned off by then.
+                    let value = build.whole_wave_copy(dwords[0]);
                     let (lane, waterfall) = build.begin_waterfall(&[lane]);
                     let (found, result) = (read_lane(build, value, lane[0]), build.register(Bank::Vector, 1));
                     build.assign(result, &[found]);
@@ -113,9 +114,9 @@ impl Selector<'_> {
                 let opcode = if intrinsic == AmdgcnPermlane16Swap { VPermlane16SwapB32 } else { VPermlane32SwapB32 };
                 let mut inst = Inst::new(opcode, &[], &[]);
                 for side in 0..2 {
-                    let (value, reg) = (self.dword(operands[side], 0)?, self.build.register(Bank::Vector, 1));
-                    self.build.assign(reg, &[value]);
-                    inst.defs[side] = reg.into();
+                    let value = self.dword(operands[side], 0)?;
+                    inst.uses[Inst::TIED_USES[side]] = self.build.tied_use(value, Bank::Vector);
+                    inst.defs[side] = self.build.register(Bank::Vector, 1).into();
                     inst.modifiers.op_sel |= u8::from(operands[2 + side] == Value::TRUE) << side;
                 }
                 self.build.push(inst);
@@ -136,10 +137,10 @@ impl Selector<'_> {
                 }
                 self.each_dword(instruction, values, |build, dwords| {
                     let (source, result) = (build.vgpr(dwords[dwords.len() - 1]), build.register(Bank::Vector, 1));
-                    build.assign(result, &dwords[..1]);
+                    let old = build.tied_use(dwords[0], Bank::Vector);
                     let mut inst = Inst { form: Form::Dpp, ..Inst::new(VMovB32, &[result.into()], &[source.into()]) };
                     inst.modifiers.dpp = dpp;
-                    build.push(inst);
+                    build.push(inst.with_tied_use(old));
                     Part::of(result)
                 })
             }
@@ -229,9 +230,9 @@ impl Selector<'_> {
         }
         self.each_dword(instruction, &operands[..2], |build, dwords| {
             let (source, result) = (build.vgpr(dwords[1]), build.register(Bank::Vector, 1));
-            build.assign(result, &dwords[..1]);
+            let old = build.tied_use(dwords[0], Bank::Vector);
             (inst.defs[0], inst.uses[0]) = (result.into(), source.into());
-            build.push(inst);
+            build.push(inst.with_tied_use(old));
             Part::of(result)
         })
     }
@@ -272,19 +273,27 @@ impl Selector<'_> {
         if !value.is_vector() {
             return value;
         }
-        let (masks, value) = (self.build.masks, self.build.plain(value));
-        let (remaining, total) = (self.build.copy_of(masks.exec), self.build.register(Bank::Scalar, 1));
-        self.build.assign(total, &[identity]);
-        self.build.repeat(SCbranchScc1, |build| {
-            let lane = build.register(Bank::Scalar, 1);
-            build.emit(masks.first_one, &[lane.into()], &[remaining.into()]);
-            let (so_far, each) = (Part::of(build.copy_of(total)), read_lane(build, value, Part::of(lane)));
-            let combined = combine(build, so_far, each);
-            build.assign(total, &[combined]);
-            build.emit(masks.clear_bit, &[remaining.into()], &[lane.into()]);
-            build.test(Part::Mask { unit: remaining.first, uniform: true });
-            combined
-        })
+        let build = &mut self.build;
+        let (masks, value) = (build.masks, build.plain(value));
+        let (remaining, total) = (build.mask_register(), build.register(Bank::Scalar, 1));
+        let (active, identity) = (build.copy_of(masks.exec), build.phi_input(total, &[identity]));
+        build.add_phi_input(remaining, active.into());
+        build.add_phi_input(total, identity);
+
+        let open_loop = build.begin_loop();
+        build.add_phi(remaining);
+        build.add_phi(total);
+        let (lane, later) = (build.register(Bank::Scalar, 1), build.mask_register());
+        build.emit(masks.first_one, &[lane.into()], &[remaining.into()]);
+        let each = read_lane(build, value, Part::of(lane));
+        let combined = combine(build, Part::of(total), each);
+        let next_total = build.phi_input(total, &[combined]);
+        build.push(Inst::new(masks.clear_bit, &[later.into()], &[lane.into()]).with_tied_use(remaining));
+        build.add_phi_input(remaining, later.into());
+        build.add_phi_input(total, next_total);
+        build.test(Part::Mask { unit: later.first, uniform: true });
+        build.end_loop(SCbranchScc1, open_loop);
+        combined
     }
 }
 

@@ -7,7 +7,7 @@ use wavesmith_isa::Opcode::{self, *};
 
 use super::Selector;
 use super::memory::{Path, Place};
-use crate::build::{Comparison, Logic, Part, Relation, TRUE, ZERO, any_vector};
+use crate::builder::{Comparison, Logic, Part, Relation, TRUE, ZERO, any_vector};
 use crate::mir::Bank;
 
 /// Whether lanes that would queue at one address can go as one.
@@ -58,15 +58,12 @@ impl Selector<'_> {
         let times = if matches!(op, RmwOp::Add | RmwOp::Sub) { build.count_ones(active) } else { Part::Const(1) };
         let total = build.multiply(value, times);
 
-        let (saved, first) = (build.mask_register(), build.mask(is_first));
-        build.emit(masks.and_save_exec, &[saved.into()], &[first]);
-        build.forget_available();
+        let first_lane_only = build.begin_masked(is_first);
         let data = build.tuple(&[total], Bank::Vector);
         let old = self.atomic(opcode, returns, &[data], place, access)?[0];
         let build = &mut self.build;
         let old = build.first_lane(old);
-        build.emit(masks.or, &[masks.exec.into()], &[masks.exec.into(), saved.into()]);
-        build.forget_available();
+        build.end_masked(first_lane_only);
 
         let by_others = build.multiply(rank, value);
         let after_first = match op {

@@ -6,7 +6,7 @@ use wavesmith_frontend::ir::{Instruction, Value};
 use wavesmith_isa::{Flags, Generation};
 
 use super::Selector;
-use crate::build::{Part, Parts};
+use crate::builder::{Part, Parts};
 use crate::mir::{Bank, Inst, Operand};
 
 fn mnemonic_of(machine: MachineIntrinsic) -> String {
@@ -47,16 +47,16 @@ impl Selector<'_> {
         inst.uses[0] = self.build.tuple(&a, Bank::Vector).into();
         inst.uses[1] = self.build.tuple(&b, Bank::Vector).into();
         let starts_at_zero = addend.iter().all(|part| part.constant() == Some(0)) && !is_tied;
-        inst.uses[2] = match is_sparse {
-            true => self.dword(rest[1], 0).map(|indices| self.build.vgpr(indices))?.into(),
-            false if starts_at_zero => Operand::integer(0),
-            false => result.into(),
-        };
-        if inst.uses[2].reg().is_some() {
-            self.build.assign(result, &addend);
+        if is_sparse {
+            let indices = self.dword(rest[1], 0)?;
+            inst.uses[2] = self.build.vgpr(indices).into();
+            inst = inst.with_tied_use(self.build.gather(&addend, Bank::Vector));
+        } else if starts_at_zero {
+            inst.uses[2] = Operand::integer(0);
+        } else {
+            inst.uses[2] = self.build.gather(&addend, Bank::Vector).into();
         }
         self.build.push(inst);
-        let result = self.build.copy_of(result);
         self.elements_in(instruction.ty, &Part::all(result))
     }
 }

@@ -9,7 +9,7 @@ use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{self, Instruction, Op, Value, ValueKind};
 
 use super::{Selector, Span};
-use crate::build::{Part, Parts};
+use crate::builder::{Part, Parts};
 use crate::mir::{Bank, Inst, Operand, Reg};
 
 /// The most instructions in one whole-wave computation.

@@ -1,18 +1,20 @@
 //! The machine verifier. It checks that:
 //!
 //! - each block ends in its branches, and none falls through before the layout is final;
-//! - each virtual register is written somewhere, and an operand lies aligned within one tuple;
+//! - the wave's edges and the lanes' edges agree, and vector values are touched only with their block's lanes on;
+//! - in SSA form, each dword has one definition, which dominates its uses along the right edges;
+//! - a virtual operand lies aligned within one tuple, and none outlives the allocation of its bank;
 //! - each reader of SCC follows, in its block, an instruction that was meant to set it;
 //! - a trap has the queue's address, where its handler needs that;
-//! - no virtual register outlives the allocation of its bank;
 //! - each real instruction is one that the processor has, with operands that it can encode;
 //! - no operand lies where the hardware would get it wrong;
 //! - at the end, no path lacks a wait or a wait state.
 //!
-//! That every read finds its value in its register is checked during allocation.
+//! The register allocator has a checker of its own, which proves that every read finds its value.
 
 mod dependencies;
 mod errata;
+mod ssa;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -28,7 +30,10 @@ use crate::mir::{Bank, Block, BlockId, Function, Inst, Op, Operand, Purpose, Reg
 /// How far compilation has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    Virtual,
+    Ssa,
+    /// Phis are gone, but instructions still name their tied uses.
+    PhisEliminated,
+    TwoAddress,
     ScalarsAllocated,
     Allocated,
     /// Each instruction has its form, and branches fall through.
@@ -40,14 +45,16 @@ pub enum Stage {
 /// Checks one function, after each of its passes.
 #[derive(Default)]
 pub struct Verifier {
-    /// What each block held when it last passed, and at which stage. Two of the stages add rules on operands.
+    /// What each block held when it last passed, and at which stage. Some of the stages add rules on operands.
     passed: SecondaryMap<BlockId, Vec<Inst>>,
     passed_stage: Option<Stage>,
 }
 
 impl Verifier {
     pub fn verify(&mut self, function: &Function, stage: Stage) -> Result<(), String> {
-        if self.passed_stage.replace(stage) != Some(stage) && matches!(stage, Stage::Allocated | Stage::Final) {
+        if self.passed_stage.replace(stage) != Some(stage)
+            && matches!(stage, Stage::TwoAddress | Stage::Allocated | Stage::Final)
+        {
             self.passed.clear();
         }
         verify(function, stage, &self.passed)?;
@@ -70,10 +77,6 @@ fn take_same(passed: &mut &[Inst], inst: &Inst) -> bool {
 }
 
 fn verify(function: &Function, stage: Stage, passed: &SecondaryMap<BlockId, Vec<Inst>>) -> Result<(), String> {
-    let mut written = vec![false; function.registers.unit_count()];
-    for inst in function.insts() {
-        function.visit_writes(inst, |reg, _| reg.units().for_each(|unit| written[unit as usize] = true));
-    }
     let mut faults = Vec::new();
     for (id, block) in function.blocks.iter() {
         if stage < Stage::Final && !is_terminated(block) {
@@ -98,16 +101,13 @@ fn verify(function: &Function, stage: Stage, passed: &SecondaryMap<BlockId, Vec<
             if inst.flags().contains(Flags::WRITES_SCC) {
                 has_condition = inst.purpose == Purpose::Condition;
             }
-            function.visit_registers(inst, |reg, access| match reg.is_virtual() {
+            function.visit_registers(inst, |reg, _| match reg.is_virtual() {
                 false => {}
                 true if stage >= Stage::Allocated || stage == Stage::ScalarsAllocated && reg.bank == Bank::Scalar => {
                     report("has a register that was not allocated");
                 }
                 true if function.registers.data(reg).reg.bank != reg.bank || !function.registers.is_operand(reg) => {
                     report("has an operand that is not an aligned part of one tuple");
-                }
-                true if access.reads() && !reg.units().all(|unit| written[unit as usize]) => {
-                    report("reads a register that is never written")
                 }
                 true => {}
             });
@@ -117,6 +117,12 @@ fn verify(function: &Function, stage: Stage, passed: &SecondaryMap<BlockId, Vec<
                 report(&fault);
             }
         }
+    }
+    // The rules that follow take well-formed blocks for granted.
+    if faults.is_empty() && stage < Stage::Allocated {
+        ssa::check_edges(function, &mut faults);
+        let check_definitions = if stage == Stage::Ssa { ssa::check_ssa } else { ssa::check_variables };
+        check_definitions(function, &mut faults);
     }
     if stage == Stage::Timed {
         faults.extend(timing::verify_timing(function).err());
@@ -151,11 +157,22 @@ fn check_operands(function: &Function, inst: &Inst, stage: Stage) -> Result<(), 
     if stage >= Stage::Allocated {
         errata::check_operands(function, inst, opcode)?;
     }
-    let stand_in = with_stand_ins(inst);
+    let stand_in = with_stand_ins(&if stage < Stage::TwoAddress { in_two_address_form(inst) } else { *inst });
     let validate = |form| Inst { form, ..stand_in }.physical(opcode).validate(&function.target);
     let may_grow = stage < Stage::Final && inst.form == Form::Native && opcode.format().is_short_vector_alu();
     let result = validate(inst.form).or_else(|fault| if may_grow { validate(Form::E64) } else { Err(fault) });
     result.map_err(|fault| format!("is illegal: {fault}"))
+}
+
+/// The instruction as the two-address pass will leave it.
+fn in_two_address_form(inst: &Inst) -> Inst {
+    let mut tied = *inst;
+    if inst.reads_destination() {
+        Inst::TIED_USES.into_iter().take(inst.def_registers().count()).for_each(|at| tied.uses[at] = Operand::Off);
+    } else if let Some((position, source, result)) = inst.explicit_tie() {
+        tied.uses[position] = Reg { dwords: source.dwords, ..result }.into();
+    }
+    tied
 }
 
 /// The instruction with a physical register for each virtual one; those that start alike still do.

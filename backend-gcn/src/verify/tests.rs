@@ -17,20 +17,11 @@ fn verdict_on(processor: &str, blocks: &[&str]) -> Result<(), String> {
                 }
                 inst
             });
-        Block { insts: insts.collect(), ..Block::default() }
+        Block::new(insts.collect())
     };
-    let function = Function {
-        target,
-        number: 0,
-        kernel: None,
-        budget: Budget { sgprs: 96, vgprs: 256, agprs: 0, waves: 1 },
-        call_clobbers: crate::call_order::Clobbers::ANY,
-        blocks: blocks.iter().map(block).collect(),
-        registers: Default::default(),
-        lists: Default::default(),
-        assemblies: Default::default(),
-        frame: Default::default(),
-    };
+    let budget = Budget { sgprs: 96, vgprs: 256, agprs: 0, waves: 1, aimed_waves: 1 };
+    let mut function = Function::new(target, crate::abi::CallingConvention::Callable, budget);
+    function.blocks = blocks.iter().map(block).collect();
     Verifier::default().verify(&function, Stage::Timed)
 }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use wavesmith_isa::{Flags, Format, Generation, Opcode, Target, WaitCounts};
 
 use super::{dependencies, wait_states};
-use crate::finish::successors;
+
 use crate::mir::{Bank, BlockId, Function, Inst, Op, Reg};
 
 /// How far into a run of memory instructions a replay is looked for.
@@ -82,7 +82,7 @@ impl Paths<'_> {
         let (mut on_entry, mut all) = (SecondaryMap::<BlockId, u64>::new(), SecondaryMap::<BlockId, Vec<u64>>::new());
         let mut stale: BTreeSet<BlockId> = self.function.blocks.keys().collect();
         on_entry[BlockId::from_u32(0)] =
-            if self.function.kernel.is_none() && self.function.target.generation() >= Generation::Gfx12 {
+            if !self.function.is_entry_function() && self.function.target.generation() >= Generation::Gfx12 {
                 u64::MAX
             } else {
                 0
@@ -94,7 +94,7 @@ impl Paths<'_> {
                 read
             };
             all[id] = self.blocks[id].iter().map(after).collect();
-            for next in successors(self.function, id) {
+            for next in self.function.final_successors(id) {
                 stale.extend((read & !on_entry[next] != 0).then_some(next));
                 on_entry[next] |= read;
             }
@@ -118,7 +118,10 @@ impl Paths<'_> {
                 }
             }
             open.extend(
-                successors(self.function, id).filter(|&next| seen.insert((next, count))).map(|next| (next, 0, count)),
+                self.function
+                    .final_successors(id)
+                    .filter(|&next| seen.insert((next, count)))
+                    .map(|next| (next, 0, count)),
             );
         }
         Ok(())

@@ -20,7 +20,8 @@ const SHARED: u8 = 1;
 /// What is known of the memory that an access touches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MemoryClass {
-    object: u8,
+    /// The number of the object that is accessed.
+    pub object: u8,
     /// Nothing writes the memory while the function runs.
     pub is_invariant: bool,
     /// Nothing has written the memory before this load.

@@ -1,6 +1,8 @@
 ; With XNACK, a scalar load of several dwords may not overwrite its own address.
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -verify-machineinstrs < %s | FileCheck %s
-; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -mattr=-xnack -verify-machineinstrs < %s | FileCheck --check-prefix=OFF %s
+; At -O0 each value takes the lowest registers that it may, so there only the rule keeps the two apart.
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 -verify-machineinstrs < %s | FileCheck %s
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -mattr=-xnack -O0 -verify-machineinstrs < %s | FileCheck --check-prefix=OFF %s
 ; CHECK: s_load_dwordx2 s[[[#ADDRESS:]]:
 ; CHECK-NOT: s_load_dwordx4 s[[[#ADDRESS]]:
 ; CHECK: s_endpgm

@@ -1,0 +1,6 @@
+//! Analyses of machine IR that several passes share.
+
+pub mod block_set;
+pub mod live_blocks;
+pub mod matrix_regions;
+pub mod occupancy;

@@ -1,0 +1,280 @@
+//! Compiles a module: lowers its IR, runs each function through the machine pipeline, and emits the result.
+//!
+//! Functions are compiled in parallel on rayon's current pool, callees before their callers. The output does not depend
+//! on the number of threads.
+
+use cranelift_entity::SecondaryMap;
+use rayon::prelude::*;
+use wavesmith_frontend::ir::{Body, GlobalId, Module};
+use wavesmith_frontend::{Diagnostic, Position, Result};
+use wavesmith_midend::analysis::call_graph_heights;
+use wavesmith_midend::{Hooks, LoweredFunction, LoweredModule, PassContext, PassManager, PassSelection};
+
+use crate::abi::{CallingConvention, Clobbers};
+use crate::emit::{Code, Compiled, Listing, Unit};
+use crate::error::PassError;
+use crate::mir::text::{FunctionText, Names};
+use crate::mir::{Budget, Function};
+use crate::mir_file::{self, BoundFile, MirFile};
+use crate::options::{FileType, Options};
+use crate::pipeline::{self, MachineContext, PASSES, SELECTION};
+use crate::program::{self, Program};
+use crate::regalloc::{Allocator, Effort, Workspace};
+use crate::resources::Usage;
+use crate::target::lowering_target;
+use crate::verify::{Stage, Verifier};
+use crate::{call_order, select};
+
+/// The name under which the time for encoding or printing a function is reported.
+const EMISSION: &str = "emit";
+
+/// The passes of code generation, in order: those on IR, then those on machine code.
+pub fn pass_names() -> impl Iterator<Item = &'static str> {
+    wavesmith_midend::pass_names().chain(pipeline::pass_names())
+}
+
+/// Compiles a verified module.
+pub fn generate(module: &mut Module, options: &Options) -> Result<Vec<u8>> {
+    let lowering = prepare(module, options)?;
+    if let Some(last) = options.stop_after.filter(|&last| wavesmith_midend::pass_names().any(|name| name == last)) {
+        wavesmith_midend::lower_through(last, module, &lowering, &options.hooks)?;
+        return Ok(wavesmith_frontend::print_module(module).into_bytes());
+    }
+    compile_module(module, &lowering, options, None)
+}
+
+/// Runs the selected machine passes on the functions of a `.mir` file, whose IR `module` has been read from. A function
+/// that the file has no machine code for is compiled from its IR. The selection overrides `options.stop_after`.
+pub fn resume(module: &mut Module, file: &MirFile, selection: PassSelection, options: &Options) -> Result<Vec<u8>> {
+    let machine_pass = |name: &str| {
+        let refusal = || Diagnostic::new(Position::NONE, format!("'{name}' does not run on machine IR"));
+        pipeline::pass_names().position(|known| known == name).ok_or_else(refusal)
+    };
+    let (selection, last_pass, stop_after) = match selection {
+        PassSelection::Only(pass) => {
+            let refusal =
+                || Diagnostic::new(Position::NONE, format!("'{pass}' makes machine IR, and cannot run on it"));
+            let previous = machine_pass(pass)?.checked_sub(1).and_then(|index| pipeline::pass_names().nth(index));
+            (selection, previous.ok_or_else(refusal)?, Some(pass))
+        }
+        PassSelection::Range { start_after, stop_after } => {
+            let last_pass = start_after.unwrap_or(file.last_pass);
+            [last_pass].into_iter().chain(stop_after).try_for_each(|name| machine_pass(name).map(drop))?;
+            (PassSelection::Range { start_after: Some(last_pass), stop_after }, last_pass, stop_after)
+        }
+    };
+    let options = &Options { stop_after, ..*options };
+    let manager = manager(options, selection)?;
+    let lowering = prepare(module, options)?;
+    compile_module(module, &lowering, options, Some(Resumption { file, last_pass, manager }))
+}
+
+/// Checks that the module suits the target, and returns the facts that lowering needs.
+fn prepare(module: &mut Module, options: &Options) -> Result<wavesmith_midend::Target> {
+    let processor = options.target.processor;
+    if let Some(triple) = module.declarations.triple.as_deref().filter(|triple| !triple.is_empty()) {
+        wavesmith_mc::check_triple_suits(triple, processor)
+            .map_err(|message| Diagnostic::new(Position::NONE, message))?;
+    }
+    if processor.generic_version > 0 {
+        module.declarations.default_code_object_version(600);
+    }
+    Ok(wavesmith_midend::Target { optimise: options.optimise, ..lowering_target(&options.target) })
+}
+
+fn manager<'a>(options: &Options<'a>, selection: PassSelection) -> Result<PassManager<'a>> {
+    PassManager::new(options.hooks).optimising(options.optimise).select(selection, pipeline::pass_names())
+}
+
+/// How to go on with the functions that a file has machine code for.
+struct Resumption<'a> {
+    file: &'a MirFile<'a>,
+    /// The pass whose rules the code must keep.
+    last_pass: &'a str,
+    manager: PassManager<'a>,
+}
+
+/// A function that waits to be compiled.
+struct Job<'a> {
+    /// The function's position in the output.
+    number: usize,
+    id: GlobalId,
+    body: &'a mut Body,
+    /// What lowering found, if the function has been lowered already.
+    lowered: Option<LoweredFunction>,
+}
+
+fn compile_module(
+    module: &mut Module,
+    lowering: &wavesmith_midend::Target,
+    options: &Options,
+    resumption: Option<Resumption>,
+) -> Result<Vec<u8>> {
+    let mir_header =
+        options.stop_after.map(|last| wavesmith_frontend::print_module(module) + &mir_file::separator(last));
+    let lowered_module = wavesmith_midend::lower_module(module, lowering, &options.hooks)?;
+    let has_callables = module.declarations.defined_functions().any(|id| !module.declarations[id].is_kernel());
+    let address_taken =
+        if has_callables { wavesmith_frontend::link::address_taken(module) } else { Default::default() };
+    let (declarations, mut bodies) = module.split();
+    bodies.retain(|&(id, _)| program::is_emitted(&declarations[id]));
+    let lower = |id, body: &mut Body| {
+        wavesmith_midend::lower_function(declarations, &lowered_module, id, body, lowering, &options.hooks)
+    };
+    // Callers must know what their callees' lowered code needs. Nothing calls a kernel, so it can wait for its turn.
+    let lower_callable =
+        |(id, body): &mut (GlobalId, &mut Body)| (!declarations[*id].is_kernel()).then(|| lower(*id, body));
+    let callables: Vec<_> = bodies.par_iter_mut().map(lower_callable).collect();
+    let callables: Vec<Option<LoweredFunction>> =
+        callables.into_iter().map(Option::transpose).collect::<Result<_>>()?;
+    let mut program = Program::new(declarations, &bodies, options.target, lowering, address_taken)?;
+    if options.line_table {
+        for (_, body) in &bodies {
+            program.source_lines.add_files_of(declarations, body);
+        }
+    }
+
+    let compiler = FunctionCompiler {
+        program: &program,
+        lowered_module: &lowered_module,
+        options,
+        manager: manager(options, PassSelection::Range { start_after: None, stop_after: options.stop_after })?,
+        resumption: resumption.map(|resumption| Ok((resumption.file.bind(declarations)?, resumption))).transpose()?,
+    };
+    let jobs = bodies.into_iter().zip(callables).enumerate();
+    let jobs = jobs.map(|(number, ((id, body), lowered))| Job { number, id, body, lowered }).collect();
+    let compiled = compiler.compile_all(jobs, lower)?;
+
+    if let Some(header) = mir_header {
+        return Ok(compiled.iter().fold(header, |text, function| text + "\n" + &function.code.text).into_bytes());
+    }
+    let unit = Unit::new(&program, &compiled, &lowered_module.lds)?;
+    match options.file_type {
+        FileType::Assembly => Ok(unit.assembly().into_bytes()),
+        file_type => unit.object(file_type == FileType::CodeObject),
+    }
+}
+
+struct FunctionCompiler<'a> {
+    program: &'a Program<'a>,
+    lowered_module: &'a LoweredModule,
+    options: &'a Options<'a>,
+    /// Runs the passes for the functions that are compiled from IR.
+    manager: PassManager<'a>,
+    resumption: Option<(BoundFile<'a>, Resumption<'a>)>,
+}
+
+impl FunctionCompiler<'_> {
+    /// Returns the functions in the order of their numbers, or the error of the first that has one.
+    fn compile_all(
+        &self,
+        mut jobs: Vec<Job>,
+        lower: impl Fn(GlobalId, &mut Body) -> Result<LoweredFunction> + Sync,
+    ) -> Result<Vec<Compiled>> {
+        let heights =
+            call_graph_heights(jobs.iter().map(|job| job.id), |id| self.program.calls(id).direct.iter().copied());
+        let height = |job: &Job| if self.options.optimise { heights[job.id] } else { 0 };
+        jobs.sort_by_key(height);
+        let mut results = Vec::with_capacity(jobs.len());
+        let mut finished: SecondaryMap<GlobalId, Option<Clobbers>> = SecondaryMap::new();
+        for jobs in jobs.chunk_by_mut(|one, other| height(one) == height(other)) {
+            let first = results.len();
+            results.par_extend(jobs.par_iter_mut().map_init(Workspace::default, |workspace, job| {
+                let mut body = std::mem::take(job.body);
+                let lowered = job.lowered.take().map_or_else(|| lower(job.id, &mut body), Ok);
+                let call_clobbers = call_order::clobbers_of_callees(self.program, job.id, &finished);
+                (job.number, lowered.and_then(|lowered| self.compile(job, body, lowered, call_clobbers, workspace)))
+            }));
+            for compiled in results[first..].iter().flat_map(|(_, result)| result) {
+                finished[compiled.id] = Some(compiled.clobbers);
+            }
+        }
+        results.sort_by_key(|&(number, _)| number);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn compile(
+        &self,
+        &Job { id, number, .. }: &Job,
+        body: Body,
+        lowered: LoweredFunction,
+        call_clobbers: Clobbers,
+        workspace: &mut Workspace,
+    ) -> Result<Compiled> {
+        let (program, options) = (self.program, self.options);
+        let uses_text = options.stop_after.is_some() || options.hooks.after_pass.is_some() || self.resumption.is_some();
+        let effort = if options.optimise { Effort::Full } else { Effort::Quick };
+        let mut context = MachineContext {
+            function: Function::new(program.target, CallingConvention::Callable, Budget::default()),
+            names: if uses_text {
+                Names::new(program.module, id, &body)
+            } else {
+                Names::without_locations(program.module, id)
+            },
+            allocator: Allocator { workspace, effort, verify: options.hooks.verify },
+            verifier: Verifier::default(),
+        };
+        let complete = |mut function: Function| {
+            function.budget.waves = program.most_waves(id, self.lowered_module.lds.size(id));
+            function.budget.aimed_waves = function.budget.waves;
+            Function { number, call_clobbers, ..function }
+        };
+        let from_text =
+            self.resumption.as_ref().and_then(|(file, resumption)| Some((file, resumption, *file.functions.get(&id)?)));
+        let manager = if let Some((file, resumption, text)) = from_text {
+            context.function = complete(select::prepare(program, id, &body, &lowered)?);
+            read_function(&mut context, text, file, resumption.last_pass)?;
+            &resumption.manager
+        } else {
+            self.manager.run_step(SELECTION, Stage::Ssa, &mut context, |context| {
+                context.function = complete(select::select(program, id, &body, &lowered)?);
+                Ok(())
+            })?;
+            &self.manager
+        };
+        let name_of = |name| Some(body.name(name).to_owned()).filter(|name| !name.is_empty());
+        let argument_names = body.arguments.iter().map(|argument| name_of(argument.name)).collect();
+        let arguments = lowered.kernel_arguments.clone();
+        drop((body, lowered));
+
+        manager.run_all(PASSES, &mut context)?;
+        let (code, usage, clobbers) = self.finish(&mut context)?;
+        let mut function = context.function;
+        (function.blocks, function.registers, function.assemblies) = Default::default();
+        Ok(Compiled { id, function, usage, clobbers, code, arguments, argument_names })
+    }
+
+    /// Emits a function, or prints its machine IR if the pipeline was cut short.
+    fn finish(&self, context: &mut MachineContext) -> Result<(Code, Usage, Clobbers)> {
+        let (program, options) = (self.program, self.options);
+        if options.stop_after.is_some() {
+            return Ok((Code { text: context.print(), ..Code::default() }, Usage::default(), Clobbers::ANY));
+        }
+        // Emission changes nothing, so the code need not be verified again.
+        let manager = PassManager::new(Hooks { verify: false, ..options.hooks });
+        let code = manager.run_step(EMISSION, Stage::Timed, context, |context| {
+            let code = Listing::of(&context.function, program).and_then(|listing| match options.file_type {
+                FileType::Assembly => listing.print(program.module),
+                FileType::Object | FileType::CodeObject => listing.encode(program.module),
+            });
+            code.map_err(|error| context.report(EMISSION, error))
+        })?;
+        let function = &context.function;
+        let has_callers = options.optimise && !function.is_entry_function();
+        Ok((code, Usage::of(function), if has_callers { call_order::clobbers_of(function) } else { Clobbers::ANY }))
+    }
+}
+
+/// Parses and verifies a function. Whatever is wrong with it is the file's fault, and no internal error.
+fn read_function(context: &mut MachineContext, text: &FunctionText, file: &BoundFile, last_pass: &str) -> Result<()> {
+    text.parse(&mut context.function, &context.names, &file.symbols)?;
+    let invalid = |cause: String| {
+        let message = format!("{} is not valid after '{last_pass}': {cause}", text.symbol);
+        Diagnostic::new(text.position, message)
+    };
+    match wavesmith_midend::catch_panic(|| context.resume_after(last_pass)).map_err(invalid)? {
+        Ok(()) => Ok(()),
+        Err(PassError::Input(fault)) => Err(fault),
+        Err(PassError::Internal(cause) | PassError::Limit(cause)) => Err(invalid(cause)),
+    }
+}

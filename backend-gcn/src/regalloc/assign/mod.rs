@@ -1,0 +1,133 @@
+//! Register assignment: decides which physical registers each coalesced range gets.
+//!
+//! 1. Ranges that the ABI or an encoding wants in a particular register are pinned there ([`pin`]).
+//! 2. regalloc2 allocates the single SGPRs and the pairs on the function's own instructions and CFG ([`on_cfg`]), if
+//!    the wider tuples leave each kind a share of the file that holds its peak.
+//! 3. regalloc2 places every other tuple, and every other range that crosses a block, in tiers by width ([`tiers`]).
+//! 4. The single dwords that live within one block take the lowest gaps ([`first_fit`]).
+//!
+//! No step changes what an earlier one has chosen. A range that gets no registers is left to live-range splitting.
+
+mod first_fit;
+mod on_cfg;
+mod pin;
+mod placement;
+mod tiers;
+mod view;
+mod window;
+
+use super::coalesce::LiveRanges;
+use super::edits::Edits;
+use super::file::RegisterFile;
+use crate::mir::{Bank, Function, Reg};
+pub use placement::Placement;
+use tiers::Tiers;
+use window::Window;
+
+/// regalloc2's buffers, which a thread keeps from one function to the next.
+#[derive(Default)]
+pub struct Workspace {
+    window: Window,
+    on_cfg: regalloc2::Ctx,
+}
+
+pub struct Assignment {
+    pub placement: Placement,
+    /// Whether every range has registers.
+    pub is_complete: bool,
+    /// The moves, spills and reloads that regalloc2 asks for. The ranges that it has split have no home in the
+    /// placement, and their operands are physical already.
+    pub edits: Edits,
+}
+
+/// Assigns the ranges of one bank.
+pub struct Assigner<'a> {
+    function: &'a mut Function,
+    ranges: &'a LiveRanges,
+    file: &'a RegisterFile,
+    placement: Placement,
+    /// The roots of the ranges that have no registers yet.
+    waiting: Vec<Reg>,
+}
+
+impl<'a> Assigner<'a> {
+    /// `file` has just the registers that keep the occupancy.
+    pub fn new(function: &'a mut Function, ranges: &'a LiveRanges, file: &'a RegisterFile) -> Self {
+        let placement = Placement::new(&function.registers, ranges, file);
+        let mut assigner = Assigner { function, ranges, file, placement, waiting: ranges.roots.clone() };
+        pin::pin_ranges(assigner.function, ranges, file, &mut assigner.placement);
+        assigner.function.range_counts.pinned += assigner.drop_placed();
+        assigner
+    }
+
+    /// Places every range by first fit, which is quick.
+    pub fn by_first_fit(mut self) -> Assignment {
+        self.fill_gaps(|_| true, None);
+        self.finish()
+    }
+
+    /// `peak` is the register pressure. New spill slots are numbered from `slot_count` on, and are added to it.
+    pub fn with_regalloc2(
+        mut self,
+        peak: u32,
+        slot_count: &mut u32,
+        workspace: &mut Workspace,
+    ) -> Result<Assignment, String> {
+        let ranges = self.ranges;
+        if self.file.bank == Bank::Scalar {
+            self.place_tuples(|root| root.dwords > on_cfg::WIDEST, workspace)?;
+            let Assigner { function, file, placement, waiting, .. } = &mut self;
+            if waiting.iter().all(|root| root.dwords <= on_cfg::WIDEST)
+                && let Some(edits) =
+                    on_cfg::allocate(function, ranges, file, placement, waiting, slot_count, &mut workspace.on_cfg)?
+            {
+                function.range_counts.regalloc2_on_cfg += waiting.len() as u32;
+                return Ok(Assignment { placement: self.placement, is_complete: true, edits });
+            }
+        }
+        self.place_tuples(|root| root.dwords > 1, workspace)?;
+        self.place_in_tiers(|root| root.dwords == 1 && !is_local(ranges, root), workspace)?;
+        self.fill_gaps(|root| root.dwords == 1 && is_local(ranges, root), Some(peak));
+        Ok(self.finish())
+    }
+
+    /// A tuple for which regalloc2 has no slot may still fit across two, which regalloc2 cannot express.
+    fn place_tuples(&mut self, is_wanted: impl Fn(Reg) -> bool, workspace: &mut Workspace) -> Result<(), String> {
+        self.place_in_tiers(&is_wanted, workspace)?;
+        self.fill_gaps(&is_wanted, None);
+        Ok(())
+    }
+
+    fn place_in_tiers(&mut self, is_wanted: impl Fn(Reg) -> bool, workspace: &mut Workspace) -> Result<(), String> {
+        let roots: Vec<Reg> = self.waiting.iter().copied().filter(|&root| is_wanted(root)).collect();
+        let Assigner { function, ranges, file, placement, .. } = self;
+        Tiers { registers: &function.registers, ranges, file, placement, window: &mut workspace.window }
+            .place(&roots)?;
+        self.function.range_counts.regalloc2_in_tiers += self.drop_placed();
+        Ok(())
+    }
+
+    fn fill_gaps(&mut self, is_wanted: impl Fn(Reg) -> bool, enough: Option<u32>) {
+        let roots: Vec<Reg> = self.waiting.iter().copied().filter(|&root| is_wanted(root)).collect();
+        first_fit::fill_gaps(&self.function.registers, self.ranges, self.file, roots, &mut self.placement, enough);
+        self.function.range_counts.first_fit += self.drop_placed();
+    }
+
+    /// Drops the waiting roots that have got a home, and returns how many there were.
+    fn drop_placed(&mut self) -> u32 {
+        let before = self.waiting.len();
+        self.waiting.retain(|&root| self.placement.home(&self.function.registers, root).is_none());
+        (before - self.waiting.len()) as u32
+    }
+
+    fn finish(self) -> Assignment {
+        self.function.range_counts.split += self.waiting.len() as u32;
+        Assignment { placement: self.placement, is_complete: self.waiting.is_empty(), edits: Edits::default() }
+    }
+}
+
+/// Whether a range lives within one block.
+fn is_local(ranges: &LiveRanges, root: Reg) -> bool {
+    let (accesses, extent) = (&ranges.accesses, ranges.extent(root));
+    extent.end < accesses.positions(accesses.block_at(extent.start)).end
+}

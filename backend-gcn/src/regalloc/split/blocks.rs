@@ -1,0 +1,194 @@
+//! The splitter's walk over the blocks, and the moves that make the registers agree across each edge.
+//!
+//! The first predecessor to reach a block decides where its live values are, and each later one moves them there.
+
+use cranelift_entity::SecondaryMap;
+
+use super::operands::Rewrite;
+use super::state::Splitter;
+use crate::analysis::matrix_regions::{MatrixRegion, matrix_regions, resuming_at};
+use crate::mir::{BlockId, Cfg, Inst, Op};
+use crate::regalloc::register_set::RegisterSet;
+
+/// Pairs of a unit and its register.
+type Locations = Vec<(u32, u32)>;
+
+pub fn walk(splitter: &mut Splitter) -> Option<Vec<Rewrite>> {
+    let (function, ranges) = (splitter.function, splitter.ranges);
+    let cfg = ranges.accesses.class.cfg();
+    let mut live_in: SecondaryMap<BlockId, Vec<u32>> = SecondaryMap::new();
+    for unit in ranges.roots.iter().flat_map(|root| root.units()).filter(|&unit| splitter.tracks(unit)) {
+        for segment in ranges.intervals.of(unit) {
+            ranges.accesses.blocks_starting_in(segment.positions()).for_each(|block| live_in[block].push(unit));
+        }
+    }
+    let regions = if cfg == Cfg::Lane { matrix_regions(function) } else { Vec::new() };
+    let mut walk = Walk { splitter, cfg, live_in, regions, entries: SecondaryMap::new(), rewrites: Vec::new() };
+    walk.decide_entry(BlockId::from_u32(0))?;
+    for id in function.blocks.keys() {
+        // A block that has no entry by now is not in this CFG.
+        if let Some(entry) = &walk.entries[id] {
+            walk.splitter.contents.reset(entry);
+            walk.walk_insts(id)?;
+            walk.walk_edges(id)?;
+        }
+    }
+    Some(walk.rewrites)
+}
+
+struct Walk<'a, 'b> {
+    splitter: &'a mut Splitter<'b>,
+    cfg: Cfg,
+    /// The units that are live at the start of each block, in ascending order.
+    live_in: SecondaryMap<BlockId, Vec<u32>>,
+    regions: Vec<MatrixRegion>,
+    /// Where those units are, once that has been decided.
+    entries: SecondaryMap<BlockId, Option<Locations>>,
+    rewrites: Vec<Rewrite>,
+}
+
+impl Walk<'_, '_> {
+    fn walk_insts(&mut self, block: BlockId) -> Option<()> {
+        let (function, ranges) = (self.splitter.function, self.splitter.ranges);
+        let mut with_accesses = ranges.accesses.by_inst(block).peekable();
+        let mut waiting = None;
+        for (index, inst) in function.blocks[block].insts.iter().enumerate() {
+            let accesses = with_accesses.next_if(|&(at, _)| at == index).map_or(&[][..], |(_, accesses)| accesses);
+            if accesses.is_empty() && inst.op != Op::Call {
+                continue;
+            }
+            let avoided = if function.is_matrix(inst) {
+                *waiting.get_or_insert_with(|| self.waiting_registers(block))
+            } else {
+                RegisterSet::EMPTY
+            };
+            let runs = self.splitter.place_operands(block, index, accesses, avoided)?;
+            self.rewrites.push(Rewrite { block, index, runs });
+        }
+        Some(())
+    }
+
+    /// The registers in which waiting lanes have values while the wave runs this block.
+    fn waiting_registers(&self, block: BlockId) -> RegisterSet {
+        let around = self.regions.iter().filter(|region| region.blocks.contains(&block.as_u32()));
+        let entries = around.filter_map(|region| self.entries[region.resume].as_ref());
+        RegisterSet::of(entries.flatten().map(|&(_, number)| number))
+    }
+
+    fn walk_edges(&mut self, id: BlockId) -> Option<()> {
+        let block = &self.splitter.function.blocks[id];
+        let successors = block.successors(self.cfg);
+        // The moves for one successor go in the block itself: for the only one, for the hottest, or for one whose edge
+        // cannot be split. Those for another go on its edge.
+        let only = successors.first().copied().filter(|_| successors.len() == 1);
+        let header = successors.iter().copied().filter(|&successor| successor <= id).max();
+        let waiting = block.waiting_successor().filter(|_| self.cfg == Cfg::Lane);
+        if let Some(successor) = only.or(header).or(waiting) {
+            let moves = self.conform_to(successor, id)?;
+            self.splitter.edits.insert(id, block.insertion_range(self.splitter.file.bank).end, moves);
+        }
+        let exit: Locations = self.splitter.contents.iter().collect();
+        for (branch, &successor) in successors.iter().enumerate() {
+            let live = exit.iter().copied().filter(|(unit, _)| self.live_in[successor].binary_search(unit).is_ok());
+            self.splitter.contents.reset(&live.collect::<Locations>());
+            let moves = self.conform_to(successor, id)?;
+            assert!(moves.is_empty() || waiting != Some(successor), "nothing can move while lanes wait");
+            self.splitter.edits.insert_on_edge(id, branch, moves);
+        }
+        Some(())
+    }
+
+    /// Moves the values that are live into a block to where it expects them, and any others out of their way.
+    fn conform_to(&mut self, successor: BlockId, from: BlockId) -> Option<Vec<Inst>> {
+        if self.entries[successor].is_none() {
+            self.decide_entry(successor)?;
+        }
+        let splitter = &mut *self.splitter;
+        let mut destinations = self.entries[successor].clone()?;
+        destinations.retain(|&(unit, _)| splitter.contents.location(unit).is_some());
+        let needed = RegisterSet::of(destinations.iter().map(|&(_, number)| number));
+        let sources = RegisterSet::of(destinations.iter().filter_map(|&(unit, _)| splitter.contents.location(unit)));
+        let bystanders = splitter.contents.taken() & !sources;
+        let mut free = splitter.file.usable & !needed & !bystanders;
+        let position = splitter.ranges.accesses.positions(from).end - 1;
+        for number in (bystanders & needed).iter() {
+            let unit = splitter.contents.occupant(number)?;
+            let to = splitter.best_register(unit, free, position)?;
+            free.remove(to);
+            destinations.push((unit, to));
+        }
+        Some(splitter.move_units(&destinations, splitter.first_slot))
+    }
+
+    /// Decides where a block's live values are when it starts. They stay where they are now, unless lanes will wait
+    /// with them in registers that a matrix instruction needs.
+    fn decide_entry(&mut self, block: BlockId) -> Option<()> {
+        let heads_loop = |region: &&MatrixRegion| region.loop_header() == Some(block);
+        let regions: Vec<MatrixRegion> =
+            resuming_at(&self.regions, block).iter().chain(self.regions.iter().filter(heads_loop)).cloned().collect();
+        let kept_clear =
+            regions.iter().try_fold(RegisterSet::EMPTY, |all, region| Some(all | self.matrix_registers(region)?))?;
+        let waits = |unit: u32| regions.iter().any(|region| self.live_in[region.resume].binary_search(&unit).is_ok());
+
+        let splitter = &mut *self.splitter;
+        let position = splitter.ranges.accesses.positions(block).start;
+        let (mut entry, mut free) = (Locations::new(), splitter.file.usable);
+        let (waiting, others): (Vec<u32>, Vec<u32>) = self.live_in[block].iter().partition(|&&unit| waits(unit));
+        for (units, allowed) in [(waiting, !kept_clear), (others, !RegisterSet::EMPTY)] {
+            let mut homeless = Vec::new();
+            for unit in units {
+                match splitter.contents.location(unit).filter(|&number| (free & allowed).contains(number)) {
+                    Some(number) => {
+                        free.remove(number);
+                        entry.push((unit, number));
+                    }
+                    None => homeless.push(unit),
+                }
+            }
+            for unit in homeless {
+                let choices = [free & allowed & !splitter.contents.taken(), free & allowed];
+                let number = choices.into_iter().find_map(|choices| splitter.best_register(unit, choices, position))?;
+                free.remove(number);
+                entry.push((unit, number));
+            }
+        }
+        entry.sort_unstable();
+        // A later predecessor needs no move for a value that it computes in the right register.
+        if splitter.function.blocks[block].predecessors(self.cfg).len() > 1 {
+            entry.iter().for_each(|&(unit, number)| splitter.wishes[unit as usize] = Some(number as u16));
+        }
+        // The lanes that leave a loop keep their values where its header has them.
+        for region in regions.iter().filter(heads_loop) {
+            let is_live = |(unit, _): &&(u32, u32)| self.live_in[region.resume].binary_search(unit).is_ok();
+            let exit: Locations = entry.iter().filter(is_live).copied().collect();
+            assert_eq!(
+                exit.len(),
+                self.live_in[region.resume].len(),
+                "what leaves a matrix loop is live all through it"
+            );
+            self.entries[region.resume] = Some(exit);
+        }
+        self.entries[block] = Some(entry);
+        Some(())
+    }
+
+    /// Registers that can hold the results of any matrix instruction of a region: the highest of the file, and those
+    /// that inline assembly names.
+    fn matrix_registers(&self, region: &MatrixRegion) -> Option<RegisterSet> {
+        let (function, file) = (self.splitter.function, self.splitter.file);
+        let (mut named, mut widest) = (RegisterSet::EMPTY, 0);
+        for inst in region.matrix_insts(function) {
+            let mut dwords = 0;
+            function.visit_operands(&inst.defs, |reg| match reg {
+                _ if reg.bank != file.bank || function.registers.is_whole_wave(reg.first) => {}
+                _ if reg.is_virtual() => dwords += reg.dwords.next_multiple_of(2),
+                _ => named |= RegisterSet::run(reg.number(), reg.dwords),
+            });
+            widest = widest.max(dwords);
+        }
+        if widest == 0 {
+            return Some(named);
+        }
+        Some(named | RegisterSet::run((file.usable & !named).bases(widest, 2).highest()?, widest))
+    }
+}

@@ -1,0 +1,46 @@
+//! Live-range splitting, for functions in which some range found no registers that are free for its whole life.
+//!
+//! Tuples leave gaps, so this happens even though the spiller has made the pressure fit. One walk over the function
+//! follows the homes that assignment has chosen, and gives each other range whatever is free when it starts. Where an
+//! operand needs registers that are taken, the dwords in them move aside. Any dword can move to any free register, and
+//! is gathered again when an instruction needs its tuple, so the walk always finds room.
+
+mod blocks;
+mod operands;
+mod parallel_copy;
+mod state;
+
+use super::assign::Placement;
+use super::coalesce::LiveRanges;
+use super::edits::Edits;
+use super::file::RegisterFile;
+use super::register_set::RegisterSet;
+use crate::mir::Function;
+use state::Splitter;
+
+/// One instruction's operands do not fit in the register file together.
+pub struct DoesNotFit;
+
+/// Rewrites the operands of every range that lies in the file, and returns the moves to add. Registers outside
+/// `preferred` are a last resort. New spill slots are numbered from `slot_count` on, and are added to it.
+pub fn split_ranges(
+    function: &mut Function,
+    ranges: &LiveRanges,
+    placement: &Placement,
+    file: &RegisterFile,
+    preferred: RegisterSet,
+    slot_count: &mut u32,
+) -> Result<Edits, DoesNotFit> {
+    let mut splitter = Splitter::new(function, ranges, placement, file, preferred, *slot_count);
+    let rewrites = blocks::walk(&mut splitter).ok_or(DoesNotFit)?;
+    let Splitter { edits, slot_end, .. } = splitter;
+    *slot_count = slot_end;
+    for operands::Rewrite { block, index, runs } in rewrites {
+        function.map_operands(block, index, |reg, access| {
+            let shared = ranges.in_root(reg);
+            let run = runs.iter().find(|run| run.serves(access) && run.units.overlaps(shared));
+            run.map_or(reg, |run| file.register(run.base + shared.first - run.units.first, reg.dwords))
+        });
+    }
+    Ok(edits)
+}

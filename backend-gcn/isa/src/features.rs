@@ -58,6 +58,11 @@ features! {
     FMAC_XNOR "dl-insts",
     PACKED_FMAC_F16 "pk-fmac-f16-inst",
     PACKED_F32 "packed-fp32-ops",
+    /// `v_min_*` and `v_max_*` flush denormals if the float mode says so. Without this they always keep them.
+    MIN_MAX_DENORMAL_MODES,
+    /// In the 32-bit vector encodings, the top bit of a 16-bit operand's number picks a half of the VGPR. Such an
+    /// operand can therefore name only the first 128 VGPRs.
+    HALF_SELECT_IN_VGPR_NUMBER,
     /// Signed dot products of four bytes or eight nibbles.
     DOT_SIGNED "dot1-insts",
     DOT_UNSIGNED "dot7-insts",
@@ -87,6 +92,8 @@ features! {
 
     /// `v_wmma_*`
     WMMA,
+    /// A WMMA result of 16-bit elements has two in each dword. Without this, `op_sel` picks the half that is used.
+    WMMA_PACKED_RESULTS,
     /// The matrix instructions of gfx908. Those that came later follow from the family.
     MFMA "mai-insts",
     MFMA_XF32 "xf32-insts",
@@ -144,6 +151,14 @@ features! {
     ARCHITECTED_FLAT_SCRATCH "architected-flat-scratch",
     /// LDS instructions check their address against `m0`.
     LDS_NEEDS_M0,
+    /// An LDS instruction whose base address is negative goes wrong, even if its offset brings the sum into range.
+    NEGATIVE_LDS_BASE_BUG,
+    /// The scratch buffer resource checks the range of a lane's address before the instruction's offset is added.
+    SCRATCH_RANGE_CHECK,
+    /// A flat access that reaches scratch may span several dwords.
+    MULTI_DWORD_FLAT_SCRATCH,
+    /// A buffer instruction's scalar offset must be a register, and cannot be an inline constant.
+    RESTRICTED_SCALAR_OFFSET,
     /// Global memory takes any alignment, as HSA sets the hardware up.
     UNALIGNED_GLOBAL_ACCESS "unaligned-buffer-access",
     UNALIGNED_LDS_ACCESS "unaligned-ds-access",
@@ -168,6 +183,8 @@ features! {
     CACHE_SCOPES,
     /// Memory instructions have a third cache bit, `dlc`.
     CACHE_BIT_DLC,
+    /// `dlc` makes a load bypass the L1 cache. Without this, it keeps the data out of the last-level cache.
+    DLC_BYPASSES_L1,
     /// The three cache bits are a temporal hint, and a field of its own names the scope.
     TEMPORAL_HINTS,
     /// LDS instructions can address the global data share.
@@ -186,6 +203,10 @@ features! {
     KERNARG_PRELOAD "kernarg-preload",
     /// The waves of a work-group may be spread over compute units.
     THREAD_GROUP_SPLIT,
+    /// `s_getpc_b64` extends the 48-bit program counter with zeros, not with its sign.
+    GETPC_ZERO_EXTENDS,
+    /// The cycle counter has 64 bits, in two hardware registers.
+    SHADER_CYCLES_64_BIT,
     /// Waves have 32 lanes or 64, and two compute units work as one work-group processor or apart.
     WAVE_MODES,
     /// The target id may say `xnack+` or `xnack-`.

@@ -116,10 +116,12 @@ const GFX6: Processor = Processor {
     simds_per_compute_unit: 4,
     speeds: Speeds::GCN,
     sgpr_occupancy_steps: &[48, 56, 64, 72, 80],
-};
+}
+.with(features!(NEGATIVE_LDS_BASE_BUG SCRATCH_RANGE_CHECK));
 
 const GFX7: Processor = Processor { family: Family::Gfx7, lds_bytes: 65536, lds_granule: 512, ..GFX6 }
-    .with(features!(FLAT UNALIGNED_GLOBAL_ACCESS));
+    .with(features!(FLAT UNALIGNED_GLOBAL_ACCESS))
+    .without(features!(NEGATIVE_LDS_BASE_BUG));
 
 const GFX8: Processor = Processor { family: Family::Gfx8, sgprs: 102, sgpr_occupancy_steps: &[80, 88, 100], ..GFX7 }
     .with(features!(INSTRUCTIONS_16_BIT INLINE_INVERSE_TWO_PI SDWA SDWA_MAC DPP INTEGER_CLAMP))
@@ -129,7 +131,8 @@ const GFX9: Processor = Processor { family: Family::Gfx9, ..GFX8 }
     .with(features!(FAST_FMA_F32 PACKED_16_BIT SDWA_SCALAR ADD_WITHOUT_CARRY XNACK))
     .with(features!(FLAT_SEGMENTS APERTURE_REGISTERS FLAT_SCRATCH_IS_POINTER))
     .with(features!(UNALIGNED_LDS_ACCESS UNALIGNED_SCRATCH_ACCESS SHIFT_64_BUG GATHER_D16_BUG GWS_AUTO_REPLAY))
-    .without(features!(LDS_NEEDS_M0 SDWA_MAC));
+    .with(features!(MIN_MAX_DENORMAL_MODES MULTI_DWORD_FLAT_SCRATCH))
+    .without(features!(LDS_NEEDS_M0 SDWA_MAC SCRATCH_RANGE_CHECK));
 
 const GFX906: Processor =
     GFX9.with(features!(FMA_MIX FMAC_XNOR DOT_SIGNED DOT_UNSIGNED DOT2_16_BIT DOT2_F16 SRAMECC)).with_double_passes(2);
@@ -175,6 +178,7 @@ const RDNA1: Processor = Processor {
     ..GFX9
 }
 .with(features!(WAVE_MODES DPP8 LITERAL_E64 FMA_MIX FMAC_XNOR PACKED_FMAC_F16 CACHE_BIT_DLC BACK_OFF_BARRIER))
+.with(features!(DLC_BYPASSES_L1))
 .with(RDNA1_BUGS)
 .without(features!(SHIFT_64_BUG GATHER_D16_BUG));
 
@@ -192,8 +196,9 @@ const RDNA3: Processor =
     Processor { family: Family::Gfx11, scratch_granule: 256, scratch_size_bits: 15, speeds: Speeds::RDNA3, ..RDNA2 }
         .with(features!(DPP_E64 TRUE_16_BIT DUAL_ISSUE WMMA DOT2_BF16 ATOMIC_FLOAT_ADD ATOMIC_FLOAT_ADD_RETURNS))
         .with(features!(ARCHITECTED_FLAT_SCRATCH SCRATCH_ANY_ADDRESS PACKED_WORK_ITEM_IDS SCRATCH_CARRY_BUG))
+        .with(features!(HALF_SELECT_IN_VGPR_NUMBER))
         .with(RDNA3_BUGS)
-        .without(features!(SDWA SDWA_SCALAR DOT_SIGNED DOT2_16_BIT DOT4C_I8));
+        .without(features!(SDWA SDWA_SCALAR DOT_SIGNED DOT2_16_BIT DOT4C_I8 DLC_BYPASSES_L1));
 
 const RDNA3_BUGS: Features = features!(MAD_64_OVERLAP_BUG TRANSCENDENTAL_USE_BUG IGNORED_TRAP_BUG);
 
@@ -201,7 +206,8 @@ const RDNA3_5: Processor = RDNA3.with(features!(SCALAR_FLOAT DPP_SCALAR_SOURCE))
 
 const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 18, ..RDNA3_5.with_large_vgpr_file() }
     .with(features!(TEMPORAL_HINTS FP8 FP8_IS_OCP MINIMUM3 BUFFER_ATOMIC_BF16 FINE_GRAINED_ATOMICS))
-    .with(features!(WORK_GROUP_IDS_IN_TTMPS))
+    .with(features!(WORK_GROUP_IDS_IN_TTMPS WMMA_PACKED_RESULTS RESTRICTED_SCALAR_OFFSET))
+    .with(features!(GETPC_ZERO_EXTENDS SHADER_CYCLES_64_BIT))
     .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG));
 
 #[rustfmt::skip]

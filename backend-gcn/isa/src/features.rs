@@ -56,6 +56,10 @@ features! {
     FMA_MIX "fma-mix-insts",
     /// `v_fmac_f32` and `v_xnor_b32`.
     FMAC_XNOR "dl-insts",
+    /// A tuning flag: `v_fma_f32` is shrunk to `v_fmac_f32` where its addend is in the result's register.
+    PREFERS_FMAC,
+    /// `v_sin_*` and `v_cos_*` take arguments of only a limited range.
+    TRIG_REDUCED_RANGE,
     PACKED_FMAC_F16 "pk-fmac-f16-inst",
     PACKED_F32 "packed-fp32-ops",
     /// `v_min_*` and `v_max_*` flush denormals if the float mode says so. Without this they always keep them.
@@ -112,8 +116,10 @@ features! {
     USER_SGPR_INIT_BUG,
     /// `v_mad_u64_u32` and `v_mad_i64_i32` may not write over a source.
     MAD_64_OVERLAP_BUG,
-    /// The hardware does not interlock a use of a transcendental instruction's result.
-    TRANSCENDENTAL_USE_BUG,
+    /// `v_frexp_*` gives wrong results for infinities.
+    FREXP_INFINITY_BUG,
+    /// The flag that `v_div_scale_f64` writes is unusable.
+    DIV_SCALE_FLAG_BUG,
     /// `s_trap 2` may do nothing.
     IGNORED_TRAP_BUG,
     /// A branch over exactly 63 dwords goes wrong.
@@ -147,6 +153,8 @@ features! {
     APERTURE_REGISTERS "aperture-regs",
     /// `flat_scratch` holds an address, not a size and an offset.
     FLAT_SCRATCH_IS_POINTER,
+    /// `flat_scratch` is no operand but a pair of hardware registers, which `s_setreg_b32` writes.
+    FLAT_SCRATCH_IS_HWREG,
     /// The hardware sets `flat_scratch` up, and there is no scratch buffer resource.
     ARCHITECTED_FLAT_SCRATCH "architected-flat-scratch",
     /// LDS instructions check their address against `m0`.
@@ -169,6 +177,8 @@ features! {
     ATOMIC_FLOAT_ADD "atomic-fadd-no-rtn-insts",
     /// The atomics of `ATOMIC_FLOAT_ADD` can also return the old value.
     ATOMIC_FLOAT_ADD_RETURNS "atomic-fadd-rtn-insts",
+    /// The f32 additions of global and buffer atomics keep denormals.
+    ATOMIC_FLOAT_DENORMALS,
     BUFFER_ATOMIC_BF16 "atomic-buffer-pk-add-bf16-inst",
     /// Loads of 12 and 16 bytes straight into LDS.
     WIDE_LOADS_TO_LDS "gfx950-insts",

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use crate::{Family, Features, Generation, Speeds, nearest};
+use crate::{Family, Features, Generation, Hazards, Speeds, nearest};
 
 /// One row of the processor table. Its figures are for one mode; see [`Processor::in_mode`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,8 @@ pub struct Processor {
     /// zero for a real processor.
     pub generic_version: u8,
     pub features: Features,
+    /// The hazards in either wave size. [`Target::has_hazard`](crate::Target::has_hazard) knows which apply.
+    pub(crate) hazards: Hazards,
     /// The `EF_AMDGPU_MACH` field of the ELF flags.
     pub elf_mach: u32,
     pub wave_size: u32,
@@ -54,6 +56,10 @@ macro_rules! features {
     ($($name:ident)*) => { Features::empty()$(.union(Features::$name))* };
 }
 
+macro_rules! hazards {
+    ($($name:ident)*) => { Hazards::empty()$(.union(Hazards::$name))* };
+}
+
 impl Processor {
     /// The SGPR count that every kernel must ask for with `Features::SGPR_INIT_BUG`.
     pub const SGPRS_WITH_INIT_BUG: u32 = 96;
@@ -88,6 +94,14 @@ impl Processor {
     const fn without(self, features: Features) -> Self {
         Self { features: self.features.difference(features), ..self }
     }
+
+    const fn with_hazards(self, hazards: Hazards) -> Self {
+        Self { hazards: self.hazards.union(hazards), ..self }
+    }
+
+    const fn without_hazards(self, hazards: Hazards) -> Self {
+        Self { hazards: self.hazards.difference(hazards), ..self }
+    }
 }
 
 const GFX6: Processor = Processor {
@@ -97,6 +111,7 @@ const GFX6: Processor = Processor {
     version: [0; 3],
     generic_version: 0,
     features: features!(LDS_NEEDS_M0 ADDR64 GDS MAD_MAC_F32 IMAGES EXTENDED_IMAGES SCALAR_OFFSET_RANGE_BUG),
+    hazards: hazards!(WAIT_STATES SMEM_READS_SGPR SMEM_CORRUPTS_VCCZ),
     elf_mach: 0,
     wave_size: 64,
     sgprs: 100,
@@ -117,28 +132,33 @@ const GFX6: Processor = Processor {
     speeds: Speeds::GCN,
     sgpr_occupancy_steps: &[48, 56, 64, 72, 80],
 }
-.with(features!(NEGATIVE_LDS_BASE_BUG SCRATCH_RANGE_CHECK));
+.with(features!(NEGATIVE_LDS_BASE_BUG SCRATCH_RANGE_CHECK FREXP_INFINITY_BUG DIV_SCALE_FLAG_BUG TRIG_REDUCED_RANGE));
 
 const GFX7: Processor = Processor { family: Family::Gfx7, lds_bytes: 65536, lds_granule: 512, ..GFX6 }
     .with(features!(FLAT UNALIGNED_GLOBAL_ACCESS))
-    .without(features!(NEGATIVE_LDS_BASE_BUG));
+    .without(features!(NEGATIVE_LDS_BASE_BUG FREXP_INFINITY_BUG DIV_SCALE_FLAG_BUG))
+    .with_hazards(hazards!(WIDE_STORE_DATA))
+    .without_hazards(hazards!(SMEM_READS_SGPR));
 
 const GFX8: Processor = Processor { family: Family::Gfx8, sgprs: 102, sgpr_occupancy_steps: &[80, 88, 100], ..GFX7 }
     .with(features!(INSTRUCTIONS_16_BIT INLINE_INVERSE_TWO_PI SDWA SDWA_MAC DPP INTEGER_CLAMP))
-    .without(features!(ADDR64 SCALAR_OFFSET_RANGE_BUG));
+    .without(features!(ADDR64 SCALAR_OFFSET_RANGE_BUG))
+    .with_hazards(hazards!(IMPLICIT_M0_READ))
+    .without_hazards(hazards!(SMEM_CORRUPTS_VCCZ));
 
 const GFX9: Processor = Processor { family: Family::Gfx9, ..GFX8 }
     .with(features!(FAST_FMA_F32 PACKED_16_BIT SDWA_SCALAR ADD_WITHOUT_CARRY XNACK))
     .with(features!(FLAT_SEGMENTS APERTURE_REGISTERS FLAT_SCRATCH_IS_POINTER))
     .with(features!(UNALIGNED_LDS_ACCESS UNALIGNED_SCRATCH_ACCESS SHIFT_64_BUG GATHER_D16_BUG GWS_AUTO_REPLAY))
     .with(features!(MIN_MAX_DENORMAL_MODES MULTI_DWORD_FLAT_SCRATCH))
-    .without(features!(LDS_NEEDS_M0 SDWA_MAC SCRATCH_RANGE_CHECK));
+    .without(features!(LDS_NEEDS_M0 SDWA_MAC SCRATCH_RANGE_CHECK TRIG_REDUCED_RANGE));
 
 const GFX906: Processor =
     GFX9.with(features!(FMA_MIX FMAC_XNOR DOT_SIGNED DOT_UNSIGNED DOT2_16_BIT DOT2_F16 SRAMECC)).with_double_passes(2);
 
 const CDNA1: Processor = Processor { agprs: 256, ..GFX906 }
-    .with(features!(MFMA AGPRS DOT8C_I4 DOT2C_I16 DOT2C_F16 DOT4C_I8 PACKED_FMAC_F16 ATOMIC_FLOAT_ADD));
+    .with(features!(MFMA AGPRS DOT8C_I4 DOT2C_I16 DOT2C_F16 DOT4C_I8 PACKED_FMAC_F16 ATOMIC_FLOAT_ADD))
+    .with_hazards(hazards!(AGPR_MOVES));
 
 const CDNA2: Processor = Processor {
     family: Family::Gfx90a,
@@ -151,20 +171,31 @@ const CDNA2: Processor = Processor {
 .with_speeds(Speeds::CDNA2)
 .with(features!(UNIFIED_REGISTER_FILE ALIGNED_TUPLES PACKED_F32 DPP_64_BIT ATOMIC_FLOAT_ADD_RETURNS))
 .with(features!(CACHE_BIT_SCC PACKED_WORK_ITEM_IDS KERNARG_PRELOAD THREAD_GROUP_SPLIT BACK_OFF_BARRIER))
-.without(features!(EXTENDED_IMAGES GDS GATHER_D16_BUG));
+.without(features!(EXTENDED_IMAGES GDS GATHER_D16_BUG))
+.with_hazards(hazards!(DOT_RESULT MFMA_STORE_DATA))
+.without_hazards(hazards!(AGPR_MOVES));
 
 const CDNA3: Processor = Processor { family: Family::Gfx940, speeds: Speeds::CDNA3, ..CDNA2 }
     .with(features!(ARCHITECTED_FLAT_SCRATCH SCRATCH_ANY_ADDRESS CACHE_SCOPES FINE_GRAINED_ATOMICS))
-    .without(features!(MAD_MAC_F32 IMAGES));
+    .with(features!(ATOMIC_FLOAT_DENORMALS))
+    .without(features!(MAD_MAC_F32 IMAGES))
+    .with_hazards(hazards!(SLOW_WIDE_STORE_DATA VALU_COEXECUTION TRANS_FORWARDING DST_SEL_FORWARDING))
+    .with_hazards(hazards!(MFMA_ADDEND_FORWARDING))
+    .without_hazards(hazards!(WIDE_STORE_DATA));
 
 const CDNA4: Processor = Processor { lds_bytes: 163_840, lds_granule: 1280, speeds: Speeds::CDNA4, ..CDNA3 }
     .with(features!(FP8 FP8_IS_OCP BF16_CONVERSIONS SCALED_CONVERSIONS MFMA_CDNA4 DOT2_BF16 BITOP3 PERMLANE_SWAP))
     .with(features!(MINIMUM3 PRNG SHIFT_AND_PACK BUFFER_ATOMIC_BF16 WIDE_LOADS_TO_LDS LDS_TRANSPOSE))
-    .with(features!(PACKED_OP_SEL_BUG));
+    .with(features!(PACKED_OP_SEL_BUG))
+    .with_hazards(hazards!(MFMA_LONG_LATENCY));
+
+/// The generic target has only the instructions of CDNA 3, but its code must run on CDNA 4 too.
+const CDNA3_AND_4: Processor = Processor { hazards: CDNA4.hazards, ..CDNA3 }.with(features!(PACKED_OP_SEL_BUG));
 
 /// The figures of RDNA processors are those of wave32 and WGP mode.
 const RDNA1: Processor = Processor {
     family: Family::Gfx10,
+    hazards: RDNA1_HAZARDS.union(Hazards::VCMPX_PERMLANE),
     wave_size: 32,
     sgprs: 106,
     vector_file: 1024,
@@ -178,11 +209,12 @@ const RDNA1: Processor = Processor {
     ..GFX9
 }
 .with(features!(WAVE_MODES DPP8 LITERAL_E64 FMA_MIX FMAC_XNOR PACKED_FMAC_F16 CACHE_BIT_DLC BACK_OFF_BARRIER))
-.with(features!(DLC_BYPASSES_L1))
+.with(features!(DLC_BYPASSES_L1 FLAT_SCRATCH_IS_HWREG PREFERS_FMAC))
 .with(RDNA1_BUGS)
 .without(features!(SHIFT_64_BUG GATHER_D16_BUG));
 
 const RDNA1_BUGS: Features = features!(BRANCH_63_BUG FLAT_OFFSET_BUG MISALIGNED_LDS_BUG);
+const RDNA1_HAZARDS: Hazards = hazards!(VMEM_TO_SCALAR_WRITE SMEM_TO_VECTOR_WRITE VCMPX_EXEC_WAR LDS_BRANCH_VMEM_WAR);
 
 const RDNA1_WITH_DOTS: Processor =
     RDNA1.with(features!(DOT_SIGNED DOT_UNSIGNED DOT2_16_BIT DOT2_F16 DOT2C_F16 DOT4C_I8));
@@ -190,25 +222,30 @@ const RDNA1_WITH_DOTS: Processor =
 const RDNA2: Processor =
     Processor { family: Family::Gfx103, vgpr_block: 16, max_waves_per_simd: 16, ..RDNA1_WITH_DOTS }
         .with(features!(SCRATCH_NO_ADDRESS))
-        .without(features!(MAD_MAC_F32 XNACK).union(RDNA1_BUGS));
+        .without(features!(MAD_MAC_F32 XNACK).union(RDNA1_BUGS))
+        .without_hazards(RDNA1_HAZARDS);
 
 const RDNA3: Processor =
     Processor { family: Family::Gfx11, scratch_granule: 256, scratch_size_bits: 15, speeds: Speeds::RDNA3, ..RDNA2 }
         .with(features!(DPP_E64 TRUE_16_BIT DUAL_ISSUE WMMA DOT2_BF16 ATOMIC_FLOAT_ADD ATOMIC_FLOAT_ADD_RETURNS))
         .with(features!(ARCHITECTED_FLAT_SCRATCH SCRATCH_ANY_ADDRESS PACKED_WORK_ITEM_IDS SCRATCH_CARRY_BUG))
-        .with(features!(HALF_SELECT_IN_VGPR_NUMBER))
+        .with(features!(HALF_SELECT_IN_VGPR_NUMBER ATOMIC_FLOAT_DENORMALS))
         .with(RDNA3_BUGS)
-        .without(features!(SDWA SDWA_SCALAR DOT_SIGNED DOT2_16_BIT DOT4C_I8 DLC_BYPASSES_L1));
+        .without(features!(SDWA SDWA_SCALAR DOT_SIGNED DOT2_16_BIT DOT4C_I8 DLC_BYPASSES_L1))
+        .with_hazards(hazards!(WMMA_FACTOR VALU_TRANS_USE VALU_PARTIAL_FORWARDING VALU_MASK_WRITE VOPD_SOURCE_PARITY));
 
-const RDNA3_BUGS: Features = features!(MAD_64_OVERLAP_BUG TRANSCENDENTAL_USE_BUG IGNORED_TRAP_BUG);
+const RDNA3_BUGS: Features = features!(MAD_64_OVERLAP_BUG IGNORED_TRAP_BUG);
 
-const RDNA3_5: Processor = RDNA3.with(features!(SCALAR_FLOAT DPP_SCALAR_SOURCE)).without(RDNA3_BUGS);
+const RDNA3_5: Processor =
+    RDNA3.with(features!(SCALAR_FLOAT DPP_SCALAR_SOURCE)).without(RDNA3_BUGS).without_hazards(hazards!(VALU_TRANS_USE));
 
 const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 18, ..RDNA3_5.with_large_vgpr_file() }
     .with(features!(TEMPORAL_HINTS FP8 FP8_IS_OCP MINIMUM3 BUFFER_ATOMIC_BF16 FINE_GRAINED_ATOMICS))
     .with(features!(WORK_GROUP_IDS_IN_TTMPS WMMA_PACKED_RESULTS RESTRICTED_SCALAR_OFFSET))
     .with(features!(GETPC_ZERO_EXTENDS SHADER_CYCLES_64_BIT))
-    .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG));
+    .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG))
+    .with_hazards(hazards!(VALU_READ_SGPR VOPD_OVERWRITES_SOURCE))
+    .without_hazards(hazards!(VALU_PARTIAL_FORWARDING VALU_MASK_WRITE VOPD_SOURCE_PARITY));
 
 #[rustfmt::skip]
 static PROCESSORS: &[Processor] = &[
@@ -237,7 +274,7 @@ static PROCESSORS: &[Processor] = &[
     CDNA3.row("gfx942", &[], [9, 4, 2], 0x4c).with(features!(FP8 MFMA_XF32)),
     CDNA4.row("gfx950", &[], [9, 5, 0], 0x4f),
     Processor { generic_version: 1, ..GFX9.row("gfx9-generic", &[], [9, 0, 0], 0x51) },
-    Processor { generic_version: 1, ..CDNA3.row("gfx9-4-generic", &[], [9, 4, 0], 0x5f).with(features!(PACKED_OP_SEL_BUG)) },
+    Processor { generic_version: 1, ..CDNA3_AND_4.row("gfx9-4-generic", &[], [9, 4, 0], 0x5f) },
     RDNA1.row("gfx1010", &[], [10, 1, 0], 0x33),
     RDNA1_WITH_DOTS.row("gfx1011", &[], [10, 1, 1], 0x34),
     RDNA1_WITH_DOTS.row("gfx1012", &[], [10, 1, 2], 0x35),

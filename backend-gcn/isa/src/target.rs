@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Family, Features, Generation, Processor, TargetError};
+use crate::{Family, Features, Generation, Hazards, Processor, TargetError};
 
 /// The state of a target feature. The discriminant is its value in the ELF flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,13 @@ impl Target {
     #[inline]
     pub fn has(&self, features: Features) -> bool {
         self.features.contains(features)
+    }
+
+    /// Whether code for this processor, in this wave size, must avoid any of these hazards.
+    #[inline]
+    pub fn has_hazard(&self, hazards: Hazards) -> bool {
+        let absent = if self.wave_size() == 64 { Hazards::empty() } else { Hazards::WAVE64_ONLY };
+        self.processor.hazards.difference(absent).intersects(hazards)
     }
 
     /// Whether the waves of one work-group may have different first-level caches.

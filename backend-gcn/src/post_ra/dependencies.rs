@@ -14,7 +14,7 @@
 
 use smallvec::SmallVec;
 use wavesmith_isa::{
-    Dependencies, Family, Features, Flags, Format, Generation, Opcode, Register, Target, ValueType, WaitCounts,
+    Dependencies, Family, Features, Flags, Format, Generation, Hazards, Opcode, Register, Target, ValueType, WaitCounts,
 };
 
 use super::{Insertion, Slot, idle_instruction, insert_by_dataflow};
@@ -318,7 +318,7 @@ impl Rules {
         });
         let producers = [
             (Producer::Ordinary, self.watches_masks),
-            (Producer::Transcendental, is_transcendental && self.target.has(Features::TRANSCENDENTAL_USE_BUG)),
+            (Producer::Transcendental, is_transcendental && self.target.has_hazard(Hazards::VALU_TRANS_USE)),
             (Producer::Matrix, opcode.has(Flags::WAVE_MATRIX)),
             (Producer::Exec, facts.writes & EXEC != 0),
         ];

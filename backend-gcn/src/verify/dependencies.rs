@@ -2,7 +2,7 @@
 
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{
-    Dependencies, Family, Features, Flags, Format, Generation, Register, Target, ValueType, WaitCounts,
+    Dependencies, Family, Flags, Format, Generation, Hazards, Register, Target, ValueType, WaitCounts,
 };
 
 use super::timing::{Issued, Verdict, overlap};
@@ -80,7 +80,7 @@ pub(super) fn started_by(target: &Target, first: Issued, slow_pairs: u64) -> imp
         (Hazard::MemoryAcrossBranch, is_first_generation && memory_kind(first).is_some()),
         (
             Hazard::TranscendentalResult,
-            target.has(Features::TRANSCENDENTAL_USE_BUG) && first.opcode.has(Flags::TRANSCENDENTAL),
+            target.has_hazard(Hazards::VALU_TRANS_USE) && first.opcode.has(Flags::TRANSCENDENTAL),
         ),
         (Hazard::PartialForwarding, is_two_passes && first.inst.def_registers().any(|reg| reg.bank == Bank::Vector)),
         (Hazard::ScalarResult, is_arithmetic && pairs_of(first.inst.def_registers()) & slow_pairs != 0),

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
-use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Opcode, Operand, Register, Target};
+use wavesmith_isa::{Flags, Format, Generation, Hazards, Instruction, Opcode, Operand, Register, Target};
 
 use super::{hazard, is_call_or_return};
 use crate::code::Decoded;
@@ -70,7 +70,7 @@ pub struct Forwarding {
 impl Forwarding {
     /// Gives `None` if the target has neither hazard.
     pub fn new(target: &Target) -> Option<Self> {
-        let has_late_transcendentals = target.has(Features::TRANSCENDENTAL_USE_BUG);
+        let has_late_transcendentals = target.has_hazard(Hazards::VALU_TRANS_USE);
         let is_wave64 = target.generation() == Generation::Gfx11 && target.wave_size() == 64;
         let rules = Self { has_late_transcendentals, is_wave64, recent: VecDeque::new(), exec_writes: 0 };
         (has_late_transcendentals || is_wave64).then_some(rules)

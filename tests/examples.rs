@@ -27,6 +27,12 @@ fn saxpy() {
 }
 
 #[test]
+fn collatz() {
+    let found = run(&format!("examples/collatz.ll --grid 100 --block 100 inout:u32:{}", listed(0..100)));
+    assert_eq!(found, listed((0..100).map(|x| if x % 2 == 0 { x / 2 } else { 3 * x + 1 })));
+}
+
+#[test]
 fn reduce() {
     let values: Vec<u32> = (0..700).map(|i| i * i % 1013).collect();
     let found = run(&format!("examples/reduce.ll --grid 768 in:u32:{} u32:700 out:u32:3", listed(&values)));

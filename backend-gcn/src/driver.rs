@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, GlobalId, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_midend::analysis::call_graph_heights;
-use wavesmith_midend::{Hooks, LoweredFunction, LoweredModule, PassContext, PassManager, PassSelection};
+use wavesmith_midend::{Hooks, LoweredFunction, PassContext, PassManager, PassSelection};
 
 use crate::abi::{CallingConvention, Clobbers};
 use crate::emit::{Code, Compiled, Listing, Unit};
@@ -23,6 +23,7 @@ use crate::regalloc::{Allocator, Effort, Workspace};
 use crate::resources::Usage;
 use crate::target::lowering_target;
 use crate::verify::{Stage, Verifier};
+use crate::wave_limits::wave_limits;
 use crate::{call_order, select};
 
 /// The name under which the time for encoding or printing a function is reported.
@@ -136,7 +137,7 @@ fn compile_module(
 
     let compiler = FunctionCompiler {
         program: &program,
-        lowered_module: &lowered_module,
+        wave_limits: wave_limits(&program, bodies.iter().map(|&(id, _)| id), |id| lowered_module.lds.size(id)),
         options,
         manager: manager(options, PassSelection::Range { start_after: None, stop_after: options.stop_after })?,
         resumption: resumption.map(|resumption| Ok((resumption.file.bind(declarations)?, resumption))).transpose()?,
@@ -157,7 +158,7 @@ fn compile_module(
 
 struct FunctionCompiler<'a> {
     program: &'a Program<'a>,
-    lowered_module: &'a LoweredModule,
+    wave_limits: SecondaryMap<GlobalId, u32>,
     options: &'a Options<'a>,
     /// Runs the passes for the functions that are compiled from IR.
     manager: PassManager<'a>,
@@ -215,7 +216,7 @@ impl FunctionCompiler<'_> {
             verifier: Verifier::default(),
         };
         let complete = |mut function: Function| {
-            function.budget.waves = program.most_waves(id, self.lowered_module.lds.size(id));
+            function.budget.waves = self.wave_limits[id];
             function.budget.aimed_waves = function.budget.waves;
             Function { number, call_clobbers, ..function }
         };
@@ -247,8 +248,15 @@ impl FunctionCompiler<'_> {
     /// Emits a function, or prints its machine IR if the pipeline was cut short.
     fn finish(&self, context: &mut MachineContext) -> Result<(Code, Usage, Clobbers)> {
         let (program, options) = (self.program, self.options);
-        if options.stop_after.is_some() {
-            return Ok((Code { text: context.print(), ..Code::default() }, Usage::default(), Clobbers::ANY));
+        let has_callers = options.optimise && !context.function.is_entry_function();
+        if let Some(last_pass) = options.stop_after {
+            let code = Code { text: context.print(), ..Code::default() };
+            // Callers are allocated as in a straight run only if they know what the finished function clobbers.
+            let rest = PassSelection::Range { start_after: Some(last_pass), stop_after: None };
+            let rest = PassManager::new(Hooks::default()).select(rest, pipeline::pass_names())?;
+            let is_finished = has_callers && rest.run_all(PASSES, context).is_ok();
+            let clobbers = if is_finished { call_order::clobbers_of(&context.function) } else { Clobbers::ANY };
+            return Ok((code, Usage::default(), clobbers));
         }
         // Emission changes nothing, so the code need not be verified again.
         let manager = PassManager::new(Hooks { verify: false, ..options.hooks });
@@ -260,7 +268,6 @@ impl FunctionCompiler<'_> {
             code.map_err(|error| context.report(EMISSION, error))
         })?;
         let function = &context.function;
-        let has_callers = options.optimise && !function.is_entry_function();
         Ok((code, Usage::of(function), if has_callers { call_order::clobbers_of(function) } else { Clobbers::ANY }))
     }
 }

@@ -27,6 +27,7 @@ mod source_lines;
 mod target;
 mod transfer;
 mod verify;
+mod wave_limits;
 
 pub use driver::{generate, pass_names, resume};
 pub use features::in_mode_of_module;

@@ -48,11 +48,14 @@ impl<'a> MirFile<'a> {
         let malformed = || {
             Diagnostic::new(
                 Position::at(ir_length),
-                format!("expected '{SEPARATOR}', or '{SEPARATOR} after' and a machine pass"),
+                format!(
+                    "expected '{SEPARATOR}', or '{SEPARATOR} after' and a machine pass; LLVM's own MIR is not read"
+                ),
             )
         };
+        let last_pass = last_pass.ok_or_else(malformed)?;
         let functions = split_functions(text, ir_length + line.len())?;
-        Ok(MirFile { ir: &text[..ir_length], last_pass: last_pass.ok_or_else(malformed)?, functions })
+        Ok(MirFile { ir: &text[..ir_length], last_pass, functions })
     }
 
     /// The text of the IR module.

@@ -197,6 +197,20 @@ impl Function {
         }
     }
 
+    /// Whether an instruction can read or write the VGPRs of lanes that are turned off.
+    pub fn reaches_inactive_lanes(&self, inst: &Inst) -> bool {
+        self.is_matrix(inst)
+            || inst.flags().intersects(Flags::IGNORES_EXEC | Flags::PERMUTES_LANES | Flags::SWAPS)
+            || inst.modifiers.dpp.fetch_inactive
+            || matches!(inst.op, Op::InlineAssembly | Op::Real(wavesmith_isa::Opcode::VPermlane64B32))
+    }
+
+    /// Whether anything but control flow may change `exec`. If nothing does, a block runs with every lane of the blocks
+    /// that it dominates.
+    pub fn sets_exec_explicitly(&self) -> bool {
+        self.insts().any(|inst| inst.op == Op::InlineAssembly || inst.op == Op::Copy && inst.writes_exec())
+    }
+
     /// The VGPRs that the wave must have for an image instruction's data, where they are more than the data takes.
     pub fn counted_data(&self, inst: &Inst) -> Option<Reg> {
         let opcode = inst.opcode().filter(|_| inst.modifiers.d16)?;

@@ -6,10 +6,10 @@
 //! `si-opt-vgpr-liverange` has the same effect.
 
 use rustc_hash::FxHashMap;
-use wavesmith_isa::{Flags, Opcode};
+use wavesmith_isa::Opcode;
 
 use crate::analysis::block_set::BlockSet;
-use crate::mir::{Bank, BlockId, Cfg, Function, Inst, Op, Operand, Phi, Purpose, Reg};
+use crate::mir::{Bank, BlockId, Cfg, Function, Inst, Operand, Phi, Purpose, Reg};
 
 /// The blocks around a flow block.
 struct Diamond {
@@ -27,7 +27,7 @@ pub fn bypass_flow_blocks(function: &mut Function) {
     if diamonds.is_empty() {
         return;
     }
-    let across_lanes = BlockSet::with(function, |inst| reaches_inactive_lanes(function, inst));
+    let across_lanes = BlockSet::with(function, |inst| function.reaches_inactive_lanes(inst));
     let last_reads = last_reading_blocks(function);
     let mut moved_inputs = Vec::new();
     for diamond in diamonds {
@@ -39,15 +39,6 @@ pub fn bypass_flow_blocks(function: &mut Function) {
         }
     }
     finish(function, moved_inputs);
-}
-
-/// Whether the instruction can write or read the VGPRs of the lanes that run the other side.
-fn reaches_inactive_lanes(function: &Function, inst: &Inst) -> bool {
-    let flags = inst.flags();
-    function.is_matrix(inst)
-        || flags.intersects(Flags::IGNORES_EXEC | Flags::PERMUTES_LANES | Flags::SWAPS)
-        || inst.modifiers.dpp.fetch_inactive
-        || matches!(inst.op, Op::InlineAssembly | Op::Real(Opcode::VPermlane64B32))
 }
 
 fn is_lane_phi(function: &Function, phi: &Phi) -> bool {

@@ -36,6 +36,14 @@ impl Edits {
         }
     }
 
+    /// An estimate of how often the instructions that are added to loops run.
+    pub fn executed_in_loops(&self, function: &Function) -> u64 {
+        let in_blocks = self.in_blocks.iter().map(|(block, additions)| (block, additions.len()));
+        let on_edges = self.on_edges.iter().map(|edge| (edge.from, edge.insts.len()));
+        let in_loops = in_blocks.chain(on_edges).filter(|&(block, _)| function.blocks[block].loop_depth > 0);
+        in_loops.map(|(block, count)| function.blocks[block].frequency() * count as u64).sum()
+    }
+
     pub fn apply(mut self, function: &mut Function, origins: &mut BlockOrigins) {
         for (id, additions) in self.in_blocks.iter_mut() {
             additions.sort_by_key(|&(index, _)| index);

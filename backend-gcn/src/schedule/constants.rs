@@ -1,4 +1,9 @@
-//! Makes a constant once, outside loops, where selection made it near each reader and registers are to spare.
+//! Hoists and merges the moves that materialise constants.
+//!
+//! Selection makes a constant again next to each reader, which keeps the pressure low. Where registers are to spare, this
+//! step makes it once instead, in a block that dominates all the readers and lies outside as many loops as possible.
+
+use std::ops::Range;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -7,20 +12,47 @@ use smallvec::SmallVec;
 use crate::analysis::occupancy::Pressure;
 use crate::mir::{Bank, Block, BlockId, Cfg, Function, Inst, Op, Operand, Reg, Tuple};
 
-/// Each costs a walk over the blocks.
+/// Each constant costs a walk over the blocks, so this limit keeps the pass linear.
 const MOST_CONSTANTS: usize = 96;
 
-/// The tuples that hold one constant, each with its block, in layout order.
+/// A constant of one or more dwords.
 struct Constant {
     dwords: SmallVec<[Operand; 4]>,
+    /// The tuples that are set to the constant, each with the position of its block, in layout order.
     holders: Vec<(usize, Reg)>,
 }
 
+impl Constant {
+    /// An estimate of how often the constant is materialised.
+    fn frequency(&self, blocks: &[Block]) -> u64 {
+        self.holders.iter().map(|&(block, _)| blocks[block].frequency()).sum()
+    }
+}
+
+/// The changes that sharing makes. Each shared constant stays in its first holder.
+#[derive(Default)]
+struct Sharing {
+    /// For each holder of a shared constant, the holder that is kept.
+    kept: SecondaryMap<Tuple, Option<Reg>>,
+    /// The moves that go at the end of a block's body, each with the position of that block.
+    hoisted: Vec<(usize, Inst)>,
+    /// For a kept holder that stays in its block, the moves that replace its own.
+    in_place: FxHashMap<Reg, Vec<Inst>>,
+}
+
+/// `peaks` has the highest pressure in each block. None is raised beyond `limit`.
 pub fn share_constants(function: &mut Function, peaks: &mut [Pressure], limit: Pressure) {
-    // Outside loops, a move is not worth another VGPR.
-    let mut frugal = limit;
-    frugal[Bank::Vector] = limit[Bank::Vector].min(Pressure::highest(peaks)[Bank::Vector]);
-    // A register that must survive a call is dear.
+    let sharing = choose_constants(function, peaks, limit);
+    if !sharing.kept.is_empty() {
+        sharing.apply(function);
+    }
+}
+
+fn choose_constants(function: &Function, peaks: &mut [Pressure], limit: Pressure) -> Sharing {
+    // Saving a move outside loops is not worth raising the function's count of VGPRs.
+    let mut limit_outside_loops = limit;
+    limit_outside_loops[Bank::Vector] = limit[Bank::Vector].min(Pressure::highest(peaks)[Bank::Vector]);
+    // A register that must survive a call costs more than a move, so a block with a call counts as full.
     let blocks = function.blocks.as_values_slice();
     for (peak, block) in peaks.iter_mut().zip(blocks).filter(|_| function.frame.has_calls) {
         if block.insts.iter().any(|inst| inst.op == Op::Call) {
@@ -28,63 +60,71 @@ pub fn share_constants(function: &mut Function, peaks: &mut [Pressure], limit: P
         }
     }
     let mut constants = find_constants(function);
-    let cost = |constant: &Constant| constant.holders.iter().map(|&(block, _)| blocks[block].frequency()).sum::<u64>();
-    // Only while `exec` follows the branches does a block have every lane of those that it dominates.
-    let sets_exec =
-        function.insts().any(|inst| inst.op == Op::InlineAssembly || inst.op == Op::Copy && inst.writes_exec());
-    constants.retain(|constant| cost(constant) > 1 && (constant.holders[0].1.bank == Bank::Scalar || !sets_exec));
-    constants.sort_by_cached_key(|constant| std::cmp::Reverse(cost(constant)));
-    let mut renamed: SecondaryMap<Tuple, Option<Reg>> = SecondaryMap::new();
-    // The moves that end a block, and those that take the place of a constant's first.
-    let mut added: Vec<(usize, Inst)> = Vec::new();
-    let mut in_place: FxHashMap<Reg, Vec<Inst>> = FxHashMap::default();
+    let may_share_vectors = !function.sets_exec_explicitly();
+    constants.retain(|constant| {
+        constant.frequency(blocks) > 1 && (constant.holders[0].1.bank == Bank::Scalar || may_share_vectors)
+    });
+    constants.sort_by_cached_key(|constant| std::cmp::Reverse(constant.frequency(blocks)));
+
+    let mut sharing = Sharing::default();
     for constant in constants.iter().take(MOST_CONSTANTS) {
-        let ((first, kept), mut size) = (constant.holders[0], Pressure::default());
+        let (first_block, kept) = constant.holders[0];
+        let mut size = Pressure::default();
         size[kept.bank] = kept.dwords.into();
-        let depth = blocks[first].loop_depth;
-        let limit = if cost(constant) > constant.holders.len() as u64 { limit } else { frugal };
-        let ranges = [0, depth.saturating_sub(1), depth].into_iter().map(|depth| live_range(blocks, constant, depth));
-        let mut worthwhile = ranges.flatten().filter(|range| blocks[range.start].frequency() < cost(constant));
-        let Some(range) = worthwhile.find(|range| peaks[range.clone()].iter().all(|peak| peak.has_room(size, limit)))
-        else {
-            continue;
-        };
-        peaks[range.clone()].iter_mut().for_each(|peak| *peak += size);
+        let frequency = constant.frequency(blocks);
+        let is_in_loop = frequency > constant.holders.len() as u64;
+        let limit = if is_in_loop { limit } else { limit_outside_loops };
+
+        // The best place is outside all loops, then outside the innermost one, and then within it.
+        let depth = blocks[first_block].loop_depth;
+        let mut places =
+            [0, depth.saturating_sub(1), depth].into_iter().filter_map(|depth| live_range(blocks, constant, depth));
+        let saves_moves = |range: &Range<usize>| blocks[range.start].frequency() < frequency;
+        let has_room = |range: &Range<usize>| peaks[range.clone()].iter().all(|peak| peak.has_room(size, limit));
+        let Some(range) = places.find(|range| saves_moves(range) && has_room(range)) else { continue };
+        for peak in &mut peaks[range.clone()] {
+            *peak += size;
+        }
         for &(_, holder) in &constant.holders {
-            renamed[function.registers.tuple_of(holder.first)] = Some(kept);
+            sharing.kept[function.registers.tuple_of(holder.first)] = Some(kept);
         }
         let moves = kept.each_dword().zip(&constant.dwords).map(|(to, &from)| Inst::assign(to, from));
-        match range.start == first {
-            true => _ = in_place.insert(kept, moves.collect()),
-            false => added.extend(moves.map(|inst| (range.start, inst))),
+        if range.start == first_block {
+            sharing.in_place.insert(kept, moves.collect());
+        } else {
+            sharing.hoisted.extend(moves.map(|inst| (range.start, inst)));
         }
     }
-    if renamed.is_empty() {
-        return;
-    }
-    let registers = std::mem::take(&mut function.registers);
-    let replacement = |reg: Reg| {
-        let tuple = registers.try_tuple_of(reg.first)?;
-        Some(renamed[tuple]?.part((reg.first - registers[tuple].reg.first) as u8, reg.dwords))
-    };
-    for block in function.blocks.values_mut() {
-        let kept_for = |inst: &Inst| renamed[registers.try_tuple_of(inst.defs[0].reg()?.first)?];
-        if block.insts.iter().any(|inst| kept_for(inst).is_some()) {
+    sharing
+}
+
+impl Sharing {
+    fn apply(mut self, function: &mut Function) {
+        let registers = std::mem::take(&mut function.registers);
+        let kept_for = |reg: Reg| self.kept[registers.try_tuple_of(reg.first)?];
+        let kept_for_result = |inst: &Inst| kept_for(inst.defs[0].reg()?);
+        for block in function.blocks.values_mut() {
+            if !block.insts.iter().any(|inst| kept_for_result(inst).is_some()) {
+                continue;
+            }
             for inst in std::mem::take(&mut block.insts) {
-                match kept_for(&inst) {
-                    Some(kept) => block.insts.extend(in_place.remove(&kept).unwrap_or_default()),
+                match kept_for_result(&inst) {
+                    Some(kept) => block.insts.extend(self.in_place.remove(&kept).unwrap_or_default()),
                     None => block.insts.push(inst),
                 }
             }
         }
-    }
-    function.map_registers(|reg| replacement(reg).unwrap_or(reg));
-    function.registers = registers;
-    added.sort_by_key(|&(block, _)| block);
-    for moves in added.chunk_by(|a, b| a.0 == b.0) {
-        let block = &mut function.blocks[BlockId::new(moves[0].0)];
-        let at = block.body_end();
-        block.insts.splice(at..at, moves.iter().map(|&(_, inst)| inst));
+        function.map_registers(|reg| {
+            kept_for(reg).map_or(reg, |kept| kept.part(registers.offset_in_tuple(reg), reg.dwords))
+        });
+        function.registers = registers;
+
+        self.hoisted.sort_by_key(|&(block, _)| block);
+        for moves in self.hoisted.chunk_by(|a, b| a.0 == b.0) {
+            let block = &mut function.blocks[BlockId::new(moves[0].0)];
+            let at = block.body_end();
+            block.insts.splice(at..at, moves.iter().map(|&(_, inst)| inst));
+        }
     }
 }
 
@@ -105,6 +145,7 @@ fn consumed_tuples(function: &Function) -> EntitySet<Tuple> {
     consumed
 }
 
+/// The constants that whole tuples are set to.
 fn find_constants(function: &Function) -> Vec<Constant> {
     let registers = &function.registers;
     let mut sources = vec![Operand::Off; registers.unit_count()];
@@ -121,10 +162,10 @@ fn find_constants(function: &Function) -> Vec<Constant> {
     let consumed = consumed_tuples(function);
     let mut constants: Vec<Constant> = Vec::new();
     let mut known = FxHashMap::default();
-    for (block, data) in starts
-        .into_iter()
-        .filter(|(_, data)| !data.is_whole_wave() && !consumed.contains(registers.tuple_of(data.reg.first)))
-    {
+    for (block, data) in starts {
+        if data.is_whole_wave() || consumed.contains(registers.tuple_of(data.reg.first)) {
+            continue;
+        }
         let written = data.reg.units().map(|unit| sources[unit as usize]);
         let dwords: Option<SmallVec<[Operand; 4]>> =
             written.map(|source| source.is_constant().then_some(source)).collect();
@@ -140,10 +181,11 @@ fn find_constants(function: &Function) -> Vec<Constant> {
 
 /// The blocks from one that dominates every holder, and is no deeper in loops than `depth`, to the last that needs the
 /// constant. There are none if the constant would be made inside a loop and read after it.
-fn live_range(blocks: &[Block], constant: &Constant, depth: u32) -> Option<std::ops::Range<usize>> {
+fn live_range(blocks: &[Block], constant: &Constant, depth: u32) -> Option<Range<usize>> {
     let cfg = Cfg::of_bank(constant.holders[0].1.bank);
     let (mut start, last) = (constant.holders[0].0, constant.holders[constant.holders.len() - 1].0);
     let is_unsuitable = |block: &Block| block.loop_depth > depth || block.predecessors(cfg).is_empty();
+    // The layout is topological, so a block dominates a run of later ones if none of those has a predecessor before it.
     let mut next = last;
     while next > start || next > 0 && is_unsuitable(&blocks[start]) {
         start = start.min(blocks[next].predecessors(cfg).first().map_or(next - 1, |block| block.index()));

@@ -1,4 +1,8 @@
-//! The dependences between the instructions of each block, and the dwords that they keep alive.
+//! The scheduler's dependence graph, for all blocks of a function.
+//!
+//! A node is an instruction. Data edges go through values, one for each dword that a block reads or writes, so the
+//! schedulers can count register pressure as they go. Ordering edges keep memory accesses that may alias, and the writes of
+//! `m0`, in order. Nodes and values are numbered through the function, and each block has a range of both.
 
 use std::ops::Range;
 
@@ -6,16 +10,18 @@ use wavesmith_isa::{Flags, Format};
 
 use crate::analysis::live_blocks::LiveBlocks;
 use crate::analysis::occupancy::Pressure;
-use crate::mir::{Bank, Block, BlockId, Cfg, FIRST_VIRTUAL, Footprint, Function, Inst, Op, Reg};
+use crate::mir::{Bank, Block, BlockId, Cfg, FIRST_VIRTUAL, Footprint, Function, Inst, Op, Purpose, Reg};
 
+/// No node, value or list entry.
 pub const NONE: u32 = u32::MAX;
 
-/// After this many accesses a store follows them all, which keeps the search for aliases linear.
+/// Once this many accesses have been seen, the next store is ordered after all of them and stands in for them. That keeps
+/// the search for aliases linear.
 const ALIAS_WINDOW: usize = 96;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Nothing moves across it.
+    /// A scheduling barrier: no node moves across it.
     Fixed,
     Arithmetic,
     Store,
@@ -32,13 +38,16 @@ impl Kind {
 
 /// One instruction, or several that pass SCC or VCC between them.
 pub struct Node {
+    /// The indices of the instructions in their block.
     pub insts: Range<u32>,
     pub kind: Kind,
-    /// Roughly how many issue slots it takes.
+    /// Roughly how many issue slots the node takes.
     pub cost: u16,
-    /// It is the first to read what some load gives.
-    pub waits: bool,
+    /// Whether the node is the first reader of some load's result, and so is where the wave waits for it.
+    pub waits_for_load: bool,
+    /// The node's entries in `Graph::reads`.
     reads: Range<u32>,
+    /// The values that the node defines.
     pub writes: Range<u32>,
 }
 
@@ -46,13 +55,14 @@ pub struct Node {
 pub struct Value {
     unit: u32,
     pub bank: Bank,
+    /// The node that defines the value, or `NONE` if it is defined on entry to the block.
     pub writer: u32,
     /// Whether a phi of the block defines the value.
     is_phi: bool,
     /// Whether nothing overwrites the value in its block. Only `m0` and reserved registers are ever overwritten.
     is_last: bool,
     pub is_live_out: bool,
-    /// The latest of a list in `Graph::reads`.
+    /// The index in `Graph::reads` of the value's latest read, which heads a linked list of them.
     last_read: u32,
 }
 
@@ -66,16 +76,27 @@ impl Value {
     }
 }
 
+/// A node's read of a value.
 struct Read {
     value: u32,
     node: u32,
+    /// The index of the previous read of the same value.
     earlier: u32,
 }
 
+/// The part of the graph that belongs to one block.
 pub struct BlockNodes {
     pub nodes: Range<usize>,
     pub values: Range<usize>,
+    /// The pressure at the end of the block, with the values that only pass through it.
     pub live_out: Pressure,
+}
+
+/// An entry in the linked list of the nodes that must precede some node, though it reads nothing of theirs.
+#[derive(Clone, Copy)]
+struct Ordering {
+    earlier: u32,
+    next: u32,
 }
 
 #[derive(Default)]
@@ -84,8 +105,8 @@ pub struct Graph {
     pub values: Vec<Value>,
     pub blocks: Vec<BlockNodes>,
     reads: Vec<Read>,
-    /// Those that must come before each node, beyond the writers of what it reads: lists of (node, next entry).
-    orderings: Vec<(u32, u32)>,
+    orderings: Vec<Ordering>,
+    /// For each node, the head of its list in `orderings`.
     first_ordering: Vec<u32>,
 }
 
@@ -104,7 +125,8 @@ impl Graph {
             },
             held: vec![NONE; units],
             first_value: 0,
-            accesses: Default::default(),
+            loads: Vec::new(),
+            stores: Vec::new(),
             fence: NONE,
         };
         let mut phi_inputs = &phi_inputs(function)[..];
@@ -128,12 +150,15 @@ impl Graph {
         pairs
     }
 
+    /// Runs liveness across the blocks, and fills in `Value::is_live_out` and `BlockNodes::live_out`.
     fn mark_live_out(&mut self, function: &Function) {
         let registers = &function.registers;
         let tuple_of = |unit: u32| registers[registers.tuple_of(unit)].reg;
         let reads = self.units_in_blocks(|value| value.is_live_in() && value.unit >= FIRST_VIRTUAL);
         let mut is_global = vec![false; registers.unit_count()];
-        reads.iter().for_each(|&(unit, _)| is_global[unit as usize] = true);
+        for &(unit, _) in &reads {
+            is_global[unit as usize] = true;
+        }
         let writes =
             self.units_in_blocks(|value| !value.is_live_in() && value.is_last && is_global[value.unit as usize]);
         let live = Cfg::BOTH.map(|cfg| {
@@ -159,37 +184,43 @@ impl Graph {
         }
     }
 
+    /// The values that a node reads.
     pub fn reads(&self, node: u32) -> impl Iterator<Item = usize> {
         let Range { start, end } = self.nodes[node as usize].reads;
         self.reads[start as usize..end as usize].iter().map(|read| read.value as usize)
     }
 
+    /// The values that a node defines.
     pub fn writes(&self, node: u32) -> Range<usize> {
         let writes = &self.nodes[node as usize].writes;
         writes.start as usize..writes.end as usize
     }
 
+    /// The nodes that read a value, last first.
     pub fn readers(&self, value: usize) -> impl Iterator<Item = u32> {
         let read = |index: u32| self.reads.get(index as usize);
         std::iter::successors(read(self.values[value].last_read), move |later| read(later.earlier))
             .map(|read| read.node)
     }
 
-    /// Some come more than once.
+    /// The nodes that must come before this one. A node may be listed more than once.
     pub fn predecessors(&self, node: u32) -> impl Iterator<Item = u32> {
         let entry = |index: u32| self.orderings.get(index as usize);
-        let ordered = std::iter::successors(entry(self.first_ordering[node as usize]), move |&&(_, next)| entry(next));
+        let ordered =
+            std::iter::successors(entry(self.first_ordering[node as usize]), move |ordering| entry(ordering.next));
         let writers = self.reads(node).map(|value| self.values[value].writer).filter(|&writer| writer != NONE);
-        writers.chain(ordered.map(|&(earlier, _)| earlier))
+        writers.chain(ordered.map(|ordering| ordering.earlier))
     }
 
+    /// Adds an ordering edge, unless either end is `NONE` or the edge would lead backwards.
     fn order(&mut self, earlier: u32, later: u32) {
         if earlier < later && later != NONE {
             let next = std::mem::replace(&mut self.first_ordering[later as usize], self.orderings.len() as u32);
-            self.orderings.push((earlier, next));
+            self.orderings.push(Ordering { earlier, next });
         }
     }
 
+    /// Orders every reader of a value before the node `later`.
     fn order_readers(&mut self, value: u32, later: u32) {
         let mut next = self.values[value as usize].last_read;
         while let Some(&Read { node, earlier, .. }) = self.reads.get(next as usize) {
@@ -221,11 +252,14 @@ fn phi_inputs(function: &Function) -> Vec<PhiInput> {
 struct GraphBuilder<'a> {
     function: &'a Function,
     graph: Graph,
-    /// The value in each unit; one below `first_value` is from another block.
+    /// For each unit, the value that it holds. A number below `first_value` is left over from an earlier block.
     held: Vec<u32>,
+    /// The first value of the present block.
     first_value: u32,
-    /// The loads and the stores since `fence`.
-    accesses: [Vec<(u32, Footprint)>; 2],
+    /// The loads and the stores since `fence`, each with its node.
+    loads: Vec<(u32, Footprint)>,
+    stores: Vec<(u32, Footprint)>,
+    /// The last store that was ordered after all earlier accesses. See [`ALIAS_WINDOW`].
     fence: u32,
 }
 
@@ -253,6 +287,7 @@ impl GraphBuilder<'_> {
         });
     }
 
+    /// The value that a unit holds, if the present block has read or written it.
     fn value_in(&self, unit: u32) -> Option<u32> {
         self.held.get(unit as usize).copied().filter(|&value| value != NONE && value >= self.first_value)
     }
@@ -270,14 +305,11 @@ impl GraphBuilder<'_> {
         self.graph.first_ordering.push(NONE);
         let is_tracked = |reg: Reg| reg.is_virtual() || reg == Reg::M0;
         for (index, inst) in insts.iter().enumerate() {
+            let is_defined_in_node =
+                |unit: u32| insts[..index].iter().flat_map(Inst::def_registers).any(|def| def.units().contains(&unit));
             let mut read = |reg: Reg| {
-                for unit in reg.units().filter(|_| is_tracked(reg)) {
-                    if !insts[..index]
-                        .iter()
-                        .any(|earlier| earlier.def_registers().any(|own| own.units().contains(&unit)))
-                    {
-                        waits |= self.read(unit, reg.bank, node);
-                    }
+                for unit in reg.units().filter(|&unit| is_tracked(reg) && !is_defined_in_node(unit)) {
+                    waits |= self.read(unit, reg.bank, node);
                 }
             };
             function.visit_reads(inst, &mut read);
@@ -296,27 +328,21 @@ impl GraphBuilder<'_> {
         }
         let kind = kind_of(insts);
         match Footprint::of(&insts[0]) {
-            _ if kind == Kind::Fixed => self.accesses.iter_mut().for_each(Vec::clear),
+            _ if kind == Kind::Fixed => self.forget_accesses(),
             Some(footprint) if !footprint.is_invariant() => self.order_access(node, footprint),
             _ => {}
         }
-        let cost = |inst: &Inst| match inst.op {
-            Op::Real(opcode) => {
-                1 + 3 * u16::from(opcode.has(Flags::MATRIX | Flags::WAVE_MATRIX | Flags::TRANSCENDENTAL))
-            }
-            _ => 0,
-        };
         self.graph.nodes.push(Node {
             insts: range.start as u32..range.end as u32,
             kind,
-            cost: insts.iter().map(cost).fold(0, u16::saturating_add),
-            waits,
+            cost: insts.iter().map(issue_cost).fold(0, u16::saturating_add),
+            waits_for_load: waits,
             reads: first_read..self.graph.reads.len() as u32,
             writes: first_write..self.graph.values.len() as u32,
         });
     }
 
-    /// Says whether this is the first read of a loaded value.
+    /// Records that a node reads a unit. Returns whether this is the first read of a load's result.
     fn read(&mut self, unit: u32, bank: Bank, node: u32) -> bool {
         let value = self.value_in(unit).unwrap_or_else(|| self.new_value(unit, bank, NONE));
         let Graph { values, reads, nodes, .. } = &mut self.graph;
@@ -346,29 +372,39 @@ impl GraphBuilder<'_> {
             if let Some((old, new)) = self.value_in(result).zip(self.value_in(unit)) {
                 self.graph.order_readers(old, self.graph.values[new as usize].writer);
             }
-            self.graph.nodes[last].waits |= self.read(unit, input.value.bank, last as u32);
+            self.graph.nodes[last].waits_for_load |= self.read(unit, input.value.bank, last as u32);
         }
         self.graph.nodes[last].reads.end = self.graph.reads.len() as u32;
     }
 
+    fn forget_accesses(&mut self) {
+        self.loads.clear();
+        self.stores.clear();
+    }
+
+    /// Orders a load or a store after the earlier accesses that it may alias.
     fn order_access(&mut self, node: u32, footprint: Footprint) {
         self.graph.order(self.fence, node);
-        let is_fence = footprint.writes && self.accesses[0].len() + self.accesses[1].len() >= ALIAS_WINDOW;
-        for (earlier, other) in self.accesses[usize::from(!footprint.writes)..].iter().flatten() {
+        let is_fence = footprint.writes && self.loads.len() + self.stores.len() >= ALIAS_WINDOW;
+        let loads = if footprint.writes { &self.loads[..] } else { &[] };
+        for (earlier, other) in loads.iter().chain(&self.stores) {
             if is_fence || other.must_precede(&footprint) {
                 self.graph.order(*earlier, node);
             }
         }
         if is_fence {
-            self.accesses.iter_mut().for_each(Vec::clear);
+            self.forget_accesses();
             self.fence = node;
+        } else if footprint.writes {
+            self.stores.push((node, footprint));
         } else {
-            self.accesses[usize::from(footprint.writes)].push((node, footprint));
+            self.loads.push((node, footprint));
         }
     }
 }
 
-/// How many instructions from the first on must stay together.
+/// How many instructions from the first on form one node: a writer of VCC with its reader, or a writer of SCC with all
+/// of its readers.
 fn bundle_length(insts: &[Inst]) -> usize {
     if let [first, second, ..] = insts
         && second.flags().contains(Flags::READS_VCC)
@@ -376,7 +412,7 @@ fn bundle_length(insts: &[Inst]) -> usize {
     {
         return 2;
     }
-    if insts[0].purpose != crate::mir::Purpose::Condition {
+    if insts[0].purpose != Purpose::Condition {
         return 1;
     }
     let mut length = 1;
@@ -388,6 +424,16 @@ fn bundle_length(insts: &[Inst]) -> usize {
         }
     }
     length
+}
+
+/// Roughly how many issue slots an instruction takes. Pseudo-instructions count as free.
+fn issue_cost(inst: &Inst) -> u16 {
+    const QUARTER_RATE: u16 = 4;
+    match inst.op {
+        Op::Real(opcode) if opcode.has(Flags::MATRIX | Flags::WAVE_MATRIX | Flags::TRANSCENDENTAL) => QUARTER_RATE,
+        Op::Real(_) => 1,
+        _ => 0,
+    }
 }
 
 fn kind_of(insts: &[Inst]) -> Kind {

@@ -1,4 +1,7 @@
-//! Moves each load up, with the arithmetic that gives its address, until its latency is covered or registers run out.
+//! Latency scheduling: moves each load up until its latency is covered, or registers run out.
+//!
+//! The loads are taken in order. Each moves with its group, the arithmetic above it that it depends on, and all other
+//! nodes keep their order.
 
 use std::ops::Range;
 
@@ -23,23 +26,24 @@ fn lead(kind: Kind) -> i32 {
 pub struct LatencyScheduler<'a> {
     graph: &'a Graph,
     limit: Pressure,
-    /// Of each node, in its block.
+    /// For each node, its position in its block's order.
     position: Vec<u32>,
     /// For each value that dies in its block, the node that reads it last.
     last_reader: Vec<u32>,
-    /// What is live before each position, and at the end.
+    /// The pressure before each position of the block, and at its end.
     live: Vec<Pressure>,
-    /// The latest load that each node had to precede, and that each value would have died at.
+    /// For each node, the latest load whose group it belongs to. Marking with the load saves clearing a set.
     needed_by: Vec<u32>,
+    /// For each value, the latest load whose group holds its last reader.
     freed_by: Vec<u32>,
 }
 
-/// A load and the nodes that move with it.
+/// The effect on pressure of moving a load, and the nodes that it depends on.
 #[derive(Default)]
 struct Group {
-    /// What the instructions that it has passed must hold in addition.
+    /// The change in pressure at the instructions that the group passes.
     added: Pressure,
-    /// The most that it needs itself, beyond what is live where it stands.
+    /// The highest pressure within the group, over that at the point where it starts.
     peak: Pressure,
 }
 
@@ -56,7 +60,7 @@ impl<'a> LatencyScheduler<'a> {
         }
     }
 
-    /// Gives the block's new peak.
+    /// Reorders a block, and returns its new peak pressure.
     pub fn hoist_loads(&mut self, block: &BlockNodes, order: &mut [u32]) -> Pressure {
         self.live.clear();
         self.live.resize(order.len() + 1, block.live_out);
@@ -73,7 +77,9 @@ impl<'a> LatencyScheduler<'a> {
                 moved.extend_from_slice(&order[destination..=at]);
                 let moves = |node: &&u32| self.needed_by[**node as usize] == load;
                 let sorted = moved.iter().filter(moves).chain(moved.iter().filter(|node| !moves(node)));
-                order[destination..].iter_mut().zip(sorted).for_each(|(place, &node)| *place = node);
+                for (place, &node) in order[destination..].iter_mut().zip(sorted) {
+                    *place = node;
+                }
                 self.measure(order, destination..at + 1);
             }
         }
@@ -83,7 +89,9 @@ impl<'a> LatencyScheduler<'a> {
     /// Brings the positions, last readers and pressures up to date for a part that was reordered.
     fn measure(&mut self, order: &[u32], range: Range<usize>) {
         let graph = self.graph;
-        range.clone().for_each(|at| self.position[order[at] as usize] = at as u32);
+        for at in range.clone() {
+            self.position[order[at] as usize] = at as u32;
+        }
         for &node in &order[range.clone()] {
             for value in graph.reads(node).filter(|&value| !graph.values[value].is_live_out) {
                 let last = &mut self.last_reader[value];
@@ -104,14 +112,22 @@ impl<'a> LatencyScheduler<'a> {
         }
     }
 
-    fn destination(&mut self, order: &[u32], at: usize) -> usize {
+    /// The issue slots by which the load at a position is too close to its first reader.
+    fn uncovered_latency(&self, order: &[u32], at: usize) -> i32 {
         let (graph, load) = (self.graph, order[at]);
-        let kind = graph.nodes[load as usize].kind;
         let first_reader = graph.writes(load).flat_map(|value| graph.readers(value));
         let first_read =
             first_reader.map(|reader| self.position[reader as usize] as usize).min().unwrap_or(order.len());
         let between = order[at + 1..first_read].iter().take(REACH);
-        let mut uncovered = lead(kind) - between.map(|&node| i32::from(graph.nodes[node as usize].cost)).sum::<i32>();
+        let covered: i32 = between.map(|&node| i32::from(graph.nodes[node as usize].cost)).sum();
+        lead(graph.nodes[load as usize].kind) - covered
+    }
+
+    /// The position to which the load at `at` should move. Its group is left marked in `needed_by`.
+    fn destination(&mut self, order: &[u32], at: usize) -> usize {
+        let (graph, load) = (self.graph, order[at]);
+        let kind = graph.nodes[load as usize].kind;
+        let mut uncovered = self.uncovered_latency(order, at);
         // The dwords that are free may lie in tuples that are still partly live, so a wide load needs some to spare.
         let mut limit = self.limit;
         if kind != Kind::ScalarLoad {
@@ -120,7 +136,7 @@ impl<'a> LatencyScheduler<'a> {
         let mut group = Group::default();
         self.needed_by[load as usize] = load;
         self.join(&mut group, load, load);
-        // Passing a load of the same kind is of use only on the way past a wait.
+        // Loads of one kind return in order, so passing one gains nothing unless the load then passes a wait too.
         let (mut best, mut is_useful) = (at, true);
         for above in (at.saturating_sub(REACH)..at).rev() {
             let (id, node) = (order[above], &graph.nodes[order[above] as usize]);
@@ -135,6 +151,7 @@ impl<'a> LatencyScheduler<'a> {
             if !self.live[above + 1].has_room(group.added, limit) {
                 break;
             }
+            // A value that this node reads too no longer dies in the group.
             for value in graph.reads(id) {
                 if std::mem::replace(&mut self.freed_by[value], NONE) == load {
                     group.added[graph.values[value].bank] += 1;
@@ -142,7 +159,7 @@ impl<'a> LatencyScheduler<'a> {
                 }
             }
             uncovered -= i32::from(node.cost);
-            is_useful = node.kind != kind && (is_useful || node.waits);
+            is_useful = node.kind != kind && (is_useful || node.waits_for_load);
             if is_useful && self.live[above].has_room(group.peak, limit) {
                 best = above;
             }
@@ -150,10 +167,12 @@ impl<'a> LatencyScheduler<'a> {
         best
     }
 
-    /// Puts a node at the front of the group.
+    /// Puts a node at the front of a load's group, and marks the nodes that it depends on.
     fn join(&mut self, group: &mut Group, node: u32, load: u32) {
         let (graph, mut change) = (self.graph, Pressure::default());
-        graph.predecessors(node).for_each(|earlier| self.needed_by[earlier as usize] = load);
+        for earlier in graph.predecessors(node) {
+            self.needed_by[earlier as usize] = load;
+        }
         for value in &graph.values[graph.writes(node)] {
             change[value.bank] += i32::from(value.is_used());
         }
@@ -165,8 +184,9 @@ impl<'a> LatencyScheduler<'a> {
         group.peak = change + group.peak.max(Pressure::default());
     }
 
-    /// The runs of loads, in the block just hoisted, whose addresses there is room to keep until the run ends.
-    pub fn clauses(&self, order: &[u32], peak: &mut Pressure) -> Vec<Range<usize>> {
+    /// Finds the runs of loads whose addresses can stay live until the run ends, and raises `peak` to match. The block
+    /// must be the one that [`Self::hoist_loads`] saw last.
+    pub fn find_clauses(&self, order: &[u32], peak: &mut Pressure) -> Vec<Range<usize>> {
         let (graph, mut clauses, mut start) = (self.graph, Vec::new(), 0);
         let kind = |node: &u32| graph.nodes[*node as usize].kind;
         for run in order.chunk_by(|a, b| kind(a) == kind(b)).flat_map(|run| run.chunks(LONGEST_CLAUSE)) {
@@ -177,9 +197,9 @@ impl<'a> LatencyScheduler<'a> {
             }
             let mut dying = Pressure::default();
             for &node in run {
-                graph
-                    .reads(node)
-                    .for_each(|value| dying[graph.values[value].bank] += i32::from(self.last_reader[value] == node));
+                for value in graph.reads(node).filter(|&value| self.last_reader[value] == node) {
+                    dying[graph.values[value].bank] += 1;
+                }
             }
             if dying != Pressure::default() && self.live[range.end].has_room(dying, self.limit) {
                 *peak = peak.max(self.live[range.end] + dying);

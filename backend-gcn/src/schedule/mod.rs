@@ -1,13 +1,19 @@
-//! Orders each block's instructions, before registers are allocated.
+//! The machine scheduler: orders each block's instructions, in SSA form.
 //!
-//! First the fullest blocks are reordered to need fewer registers, which settles how many waves can be resident.
-//! Then loads move up, and constants out of loops, as far as the registers of that occupancy allow.
+//! 1. [`pressure`] reorders the fullest blocks to need fewer registers. That settles the occupancy to aim at.
+//! 2. [`latency`] moves loads up, as far as the registers of that occupancy allow.
+//! 3. [`rematerialise`] recomputes addresses near their readers, if the VGPRs would spill.
+//! 4. [`constants`] moves constants out of loops, into the registers that are left.
+//!
+//! The first two steps permute the nodes of a dependence [`graph`]. The instructions move once, afterwards.
 
 mod constants;
 mod graph;
 mod latency;
 mod pressure;
+mod rematerialise;
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::analysis::occupancy::{Pressure, free_limit, occupancy};
@@ -21,69 +27,83 @@ use pressure::PressureScheduler;
 const SLACK: Pressure = Pressure([-6, -1, 0]);
 
 pub fn schedule(function: &mut Function) {
-    Plan::new(function).apply(function);
+    let graph = Graph::of(function);
+    let mut schedule = Schedule::in_present_order(&graph);
+    let needed = schedule.reduce_pressure(function);
+    function.budget.aimed_waves = occupancy(function, needed);
+    let limit = limit_for(function, needed);
+    schedule.hoist_loads(function, limit);
+    schedule.move_instructions(function);
+    rematerialise::rematerialise(function, &mut schedule.peaks, limit);
+    constants::share_constants(function, &mut schedule.peaks, limit);
 }
 
-struct Plan {
-    graph: Graph,
-    /// Each block's nodes, in the place that the graph gives them.
+/// An order for a function's instructions. The lists have an entry for each block, but for `order`.
+struct Schedule<'a> {
+    graph: &'a Graph,
+    /// The nodes of all blocks. Each block's are a permutation of its range in the graph.
     order: Vec<u32>,
-    /// For each block, the runs of loads that should be replayable, and the most that is live.
+    /// The positions in the block of each run of loads that should be replayable as one clause.
     clauses: Vec<Vec<Range<usize>>>,
+    /// The highest register pressure in the block.
     peaks: Vec<Pressure>,
-    /// The occupancy that the order allows, and the most registers that keep it.
-    waves: u32,
-    aim: Pressure,
 }
 
-impl Plan {
-    fn new(function: &Function) -> Plan {
-        let graph = Graph::of(function);
-        let mut order: Vec<u32> = (0..graph.nodes.len() as u32).collect();
-        let mut narrower = PressureScheduler::new(&graph);
-        let mut peaks: Vec<Pressure> =
-            graph.blocks.iter().map(|block| narrower.peak(block, &order[block.nodes.clone()])).collect();
-        // What is needed whatever the order: at first the registers of the calling convention.
+impl<'a> Schedule<'a> {
+    fn in_present_order(graph: &'a Graph) -> Self {
+        let order = (0..graph.nodes.len() as u32).collect();
+        Schedule { graph, order, clauses: vec![Vec::new(); graph.blocks.len()], peaks: Vec::new() }
+    }
+
+    /// Reorders the blocks that limit the occupancy, fullest first. Returns the registers that the function then needs.
+    fn reduce_pressure(&mut self, function: &Function) -> Pressure {
+        let blocks = &self.graph.blocks;
+        let mut scheduler = PressureScheduler::new(self.graph);
+        self.peaks = blocks.iter().map(|block| scheduler.peak(block, &self.order[block.nodes.clone()])).collect();
+
+        // No order needs less than the floor, which starts at the registers of the calling convention.
         let mut floor = Pressure::default();
         if !function.is_entry_function() || function.frame.has_calls {
             floor[Bank::Vector] = function.registers_used(Bank::Vector) as i32;
         }
-        floor[Bank::Accumulator] = Pressure::highest(&peaks)[Bank::Accumulator];
+        floor[Bank::Accumulator] = Pressure::highest(&self.peaks)[Bank::Accumulator];
         for bank in [Bank::Vector, Bank::Scalar] {
-            let mut fullest: Vec<usize> = (0..peaks.len()).collect();
-            fullest.sort_unstable_by_key(|&index| (-peaks[index][bank], index));
+            let mut fullest: Vec<usize> = (0..blocks.len()).collect();
+            fullest.sort_unstable_by_key(|&index| (Reverse(self.peaks[index][bank]), index));
             for index in fullest {
-                let limit = limit_for(function, floor) + SLACK;
-                if peaks[index][bank] <= limit[bank] {
+                let (block, peak, limit) = (&blocks[index], &mut self.peaks[index], limit_for(function, floor));
+                if peak[bank] <= limit[bank] {
                     break;
                 }
-                let block = &graph.blocks[index];
-                peaks[index] = narrower.narrow(block, &mut order[block.nodes.clone()], bank, peaks[index], limit);
-                floor[bank] = floor[bank].max(peaks[index][bank]);
+                *peak = scheduler.reduce(block, &mut self.order[block.nodes.clone()], bank, *peak, limit);
+                floor[bank] = floor[bank].max(peak[bank]);
             }
         }
-        let needed = Pressure::highest(&peaks).max(floor);
-        let (waves, aim) = (occupancy(function, needed), limit_for(function, needed));
-        let mut hoister = LatencyScheduler::new(&graph, aim + SLACK);
-        let mut clauses = vec![Vec::new(); peaks.len()];
-        for (index, block) in graph.blocks.iter().enumerate() {
-            let order = &mut order[block.nodes.clone()];
-            if order.iter().any(|&node| graph.nodes[node as usize].kind.is_load()) {
-                peaks[index] = hoister.hoist_loads(block, order);
-                clauses[index] =
-                    if function.target.may_replay() { hoister.clauses(order, &mut peaks[index]) } else { Vec::new() };
-            }
-        }
-        Plan { graph, order, clauses, peaks, aim, waves }
+        Pressure::highest(&self.peaks).max(floor)
     }
 
-    fn apply(mut self, function: &mut Function) {
-        let mut output = Vec::new();
-        for ((block, nodes), clauses) in function.blocks.values_mut().zip(&self.graph.blocks).zip(&self.clauses) {
-            let (order, mut clauses) = (&self.order[nodes.nodes.clone()], clauses.iter().peekable());
-            if order.is_sorted() && clauses.peek().is_none() {
+    fn hoist_loads(&mut self, function: &Function, limit: Pressure) {
+        let mut scheduler = LatencyScheduler::new(self.graph, limit);
+        for (index, block) in self.graph.blocks.iter().enumerate() {
+            let order = &mut self.order[block.nodes.clone()];
+            if !order.iter().any(|&node| self.graph.nodes[node as usize].kind.is_load()) {
                 continue;
             }
+            self.peaks[index] = scheduler.hoist_loads(block, order);
+            if function.target.may_replay() {
+                self.clauses[index] = scheduler.find_clauses(order, &mut self.peaks[index]);
+            }
+        }
+    }
+
+    fn move_instructions(&self, function: &mut Function) {
+        let mut output = Vec::new();
+        for ((block, nodes), clauses) in function.blocks.values_mut().zip(&self.graph.blocks).zip(&self.clauses) {
+            let order = &self.order[nodes.nodes.clone()];
+            if order.is_sorted() && clauses.is_empty() {
+                continue;
+            }
+            let mut clauses = clauses.iter().peekable();
             output.clear();
             output.reserve(block.insts.len());
             for (position, &node) in order.iter().enumerate() {
@@ -93,19 +113,19 @@ impl Plan {
                     keep_addresses(&mut output, clause.len());
                 }
             }
+            debug_assert!(output.len() >= block.insts.len(), "the nodes cover the block");
             block.insts.clone_from(&output);
         }
-        function.budget.aimed_waves = self.waves;
-        constants::share_constants(function, &mut self.peaks, self.aim + SLACK);
     }
 }
 
-/// The most registers that allow as many waves as `needed` does.
+/// The highest pressure that allows as many waves as `needed` does, less the slack.
 fn limit_for(function: &Function, needed: Pressure) -> Pressure {
-    free_limit(function, needed, occupancy(function, needed))
+    free_limit(function, needed, occupancy(function, needed)) + SLACK
 }
 
-/// Keeps what the last few loads read from being overwritten by them, so that they can be replayed as one run.
+/// Keeps the sources of the last `loads` instructions live until after them. No load of the clause then overwrites
+/// another's address, so the hardware can replay them all after a page fault.
 fn keep_addresses(output: &mut Vec<Inst>, loads: usize) {
     let mut kept = Vec::new();
     for reg in output[output.len() - loads..].iter().flat_map(Inst::use_registers).filter(|reg| reg.is_virtual()) {

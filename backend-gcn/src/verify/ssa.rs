@@ -3,6 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavesmith_isa::Opcode;
 
+use crate::analysis::block_set::BlockSet;
 use crate::mir::{Access, Bank, Block, BlockId, Cfg, Function, Operand, Phi, Purpose, Reg};
 
 /// The dominator tree of one CFG, whose forward edges all lead to later blocks.
@@ -62,6 +63,7 @@ impl Dominators {
 /// Checks the edges, and that vector values are touched only where `exec` has the block's lanes. These rules hold
 /// until the VGPRs are allocated.
 pub fn check_edges(function: &Function, faults: &mut Vec<String>) {
+    check_bypassed_sides(function, faults);
     let dominators = Cfg::BOTH.map(|cfg| Dominators::of(function, cfg));
     for (id, block) in function.blocks.iter() {
         for cfg in Cfg::BOTH {
@@ -93,6 +95,21 @@ pub fn check_edges(function: &Function, faults: &mut Vec<String>) {
                     faults.push(format!("`{}` in {id} runs with other lanes than its block's", function.display(inst)));
                 }
             });
+        }
+    }
+}
+
+/// Checks that no matrix instruction lies on either side of an `if`/`else` whose flow block the lanes bypass. It would
+/// overwrite the registers that the two sides share.
+fn check_bypassed_sides(function: &Function, faults: &mut Vec<String>) {
+    let matrix_blocks = BlockSet::with(function, |inst| function.is_matrix(inst));
+    for (id, block) in function.blocks.iter().filter(|(_, block)| block.predecessors(Cfg::Lane).is_empty()) {
+        if let (Some(opener), Some(join)) = (block.predecessors(Cfg::Wave).first(), block.branch_targets().next())
+            && block.narrowing().is_some()
+            && opener.index() < join.index()
+            && matrix_blocks.any_in(opener.as_u32() + 1..join.as_u32())
+        {
+            faults.push(format!("lanes bypass {id}, though a matrix instruction runs while they wait"));
         }
     }
 }

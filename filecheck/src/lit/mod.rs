@@ -15,7 +15,7 @@ use shell::Shell;
 pub use update::update;
 
 /// The extensions of the files that count as tests when a folder is searched.
-const TEST_EXTENSIONS: [&str; 6] = ["ll", "test", "s", "cl", "hip", "txt"];
+const TEST_EXTENSIONS: [&str; 7] = ["ll", "mir", "test", "s", "cl", "hip", "txt"];
 /// The names of the folders that hold the data of tests, and are not searched.
 const DATA_FOLDERS: [&str; 2] = ["Inputs", "Output"];
 

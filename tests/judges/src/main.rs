@@ -24,6 +24,7 @@ mod line_tables;
 mod linking;
 mod llvm_passes;
 mod llvm_tests;
+mod machine_ir;
 mod math_flags;
 mod memory_model;
 mod piglit;
@@ -92,6 +93,8 @@ enum Suite {
     Sgemm,
     /// LLVM's tools agree with our assembly text and read our objects
     Assembly,
+    /// Going on from machine IR text gives the assembly of a straight run
+    MachineIr,
     /// Hashes, linear algebra, image filters and sorts agree with hashlib, NumPy and PoCL
     Programs,
     /// Triton's kernels agree with NumPy; its own code objects count as llc's
@@ -199,6 +202,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Filecheck => filecheck::judge(options)?,
             Suite::Acceptance => filecheck::acceptance()?,
             Suite::Assembly => options.on_each_processor(&[DEFAULT_PROCESSOR], assembly::judge)?,
+            Suite::MachineIr => options.on_each_processor(&[DEFAULT_PROCESSOR], machine_ir::judge)?,
         };
         failed.extend((!passed).then(|| format!("{suite:?}").to_lowercase()));
     }

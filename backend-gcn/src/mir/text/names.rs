@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Metadata, Symbol};
-use wavesmith_isa::Register;
+use wavesmith_isa::{Opcode, Register, Target};
 
 use crate::mir::inst::Op;
 use crate::mir::registers::TupleKind;
@@ -31,6 +31,19 @@ pub const PSEUDOS: [(Op, &str); 15] = [
 /// The keyword of the line that lists the tuples of each kind. Those that no line lists are ordinary.
 pub const TUPLE_KINDS: [(TupleKind, &str); 3] =
     [(TupleKind::Phi, "phi_variables"), (TupleKind::WholeWave, "whole_wave"), (TupleKind::Reserved, "reserved")];
+
+/// An opcode as the target's assembler spells it. One that only a modifier tells from another opcode, such as a load into
+/// LDS, has the name of its [`Opcode`] variant instead.
+pub fn mnemonic(opcode: Opcode, target: &Target) -> String {
+    let spelling = opcode.mnemonic_on(target.family());
+    if Opcode::named(spelling, target) == Some(opcode) { spelling.to_owned() } else { format!("{opcode:?}") }
+}
+
+/// The inverse of [`mnemonic`].
+pub fn opcode(name: &str, target: &Target) -> Option<Opcode> {
+    let mut existing = Opcode::ALL.iter().copied().filter(|opcode| opcode.exists_on(target));
+    Opcode::named(name, target).or_else(|| existing.find(|opcode| format!("{opcode:?}") == name))
+}
 
 pub fn bank_letter(bank: Bank) -> char {
     match bank {
@@ -124,6 +137,21 @@ impl<'a> Names<'a> {
             format!("@{name}")
         } else {
             format!("@{}", quoted(name))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_opcode_has_a_name_of_its_own() {
+        for processor in wavesmith_isa::Processor::all() {
+            let target = Target::new(processor);
+            for &each in Opcode::ALL.iter().filter(|each| each.exists_on(&target)) {
+                assert_eq!(opcode(&mnemonic(each, &target), &target), Some(each), "on {}", processor.name);
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::EntityRef;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_frontend::{Position, Result};
-use wavesmith_isa::{InlineConstant, Opcode, ValueType};
+use wavesmith_isa::{InlineConstant, ValueType};
 
 use super::fields::{self, Fields};
 use super::lexer::{self, Line, Token};
@@ -265,7 +265,7 @@ impl Parser<'_> {
     fn op(&self, mnemonic: Token) -> Result<Op> {
         let target = &self.function.target;
         let pseudo = PSEUDOS.iter().find(|row| row.1 == mnemonic.text).map(|row| row.0);
-        let op = pseudo.or_else(|| Opcode::named(mnemonic.text, target).map(Op::Real));
+        let op = pseudo.or_else(|| names::opcode(mnemonic.text, target).map(Op::Real));
         op.ok_or_else(|| mnemonic.expected(&format!("an instruction of {}", target.processor.name)))
     }
 

@@ -154,12 +154,11 @@ impl Printer<'_> {
         if let Some(defs) = self.operands(&inst.defs) {
             write!(out, "{defs} = ")?;
         }
-        out.write_str(match inst.op {
-            Op::Real(opcode) if opcode.exists_on(&self.function.target) => {
-                opcode.mnemonic_on(self.function.target.family())
+        out.write_str(&match inst.op {
+            Op::Real(opcode) => names::mnemonic(opcode, &self.function.target),
+            pseudo => {
+                PSEUDOS.iter().find(|row| row.0 == pseudo).expect("each pseudo-instruction has a name").1.to_owned()
             }
-            Op::Real(opcode) => opcode.info().mnemonic,
-            pseudo => PSEUDOS.iter().find(|row| row.0 == pseudo).expect("each pseudo-instruction has a name").1,
         })?;
         if let Some(uses) = self.operands(&uses) {
             write!(out, " {uses}")?;

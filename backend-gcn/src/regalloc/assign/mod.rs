@@ -33,11 +33,28 @@ pub struct Workspace {
 
 pub struct Assignment {
     pub placement: Placement,
-    /// Whether every range has registers.
-    pub is_complete: bool,
+    /// The roots of the ranges that have found no registers.
+    pub unplaced: Vec<Reg>,
     /// The moves, spills and reloads that regalloc2 asks for. The ranges that it has split have no home in the
     /// placement, and their operands are physical already.
     pub edits: Edits,
+}
+
+impl Assignment {
+    pub fn is_complete(&self) -> bool {
+        self.unplaced.is_empty()
+    }
+
+    /// Puts the unplaced ranges in the gaps of a larger file, if all of them fit.
+    pub fn try_to_complete(&mut self, function: &mut Function, ranges: &LiveRanges, file: &RegisterFile) {
+        let mut placement = self.placement.clone();
+        first_fit::fill_gaps(&function.registers, ranges, file, self.unplaced.clone(), &mut placement, None);
+        if self.unplaced.iter().all(|&root| placement.home(&function.registers, root).is_some()) {
+            function.range_counts.first_fit += self.unplaced.len() as u32;
+            self.placement = placement;
+            self.unplaced.clear();
+        }
+    }
 }
 
 /// Assigns the ranges of one bank.
@@ -51,9 +68,14 @@ pub struct Assigner<'a> {
 }
 
 impl<'a> Assigner<'a> {
-    /// `file` has just the registers that keep the occupancy.
-    pub fn new(function: &'a mut Function, ranges: &'a LiveRanges, file: &'a RegisterFile) -> Self {
-        let placement = Placement::new(&function.registers, ranges, file);
+    /// The ranges get registers of `file`, which is the part of `whole_file` that keeps the occupancy.
+    pub fn new(
+        function: &'a mut Function,
+        ranges: &'a LiveRanges,
+        whole_file: &RegisterFile,
+        file: &'a RegisterFile,
+    ) -> Self {
+        let placement = Placement::new(&function.registers, ranges, whole_file);
         let mut assigner = Assigner { function, ranges, file, placement, waiting: ranges.roots.clone() };
         pin::pin_ranges(assigner.function, ranges, file, &mut assigner.placement);
         assigner.function.range_counts.pinned += assigner.drop_placed();
@@ -82,7 +104,7 @@ impl<'a> Assigner<'a> {
                     on_cfg::allocate(function, ranges, file, placement, waiting, slot_count, &mut workspace.on_cfg)?
             {
                 function.range_counts.regalloc2_on_cfg += waiting.len() as u32;
-                return Ok(Assignment { placement: self.placement, is_complete: true, edits });
+                return Ok(Assignment { placement: self.placement, unplaced: Vec::new(), edits });
             }
         }
         self.place_tuples(|root| root.dwords > 1, workspace)?;
@@ -121,8 +143,7 @@ impl<'a> Assigner<'a> {
     }
 
     fn finish(self) -> Assignment {
-        self.function.range_counts.split += self.waiting.len() as u32;
-        Assignment { placement: self.placement, is_complete: self.waiting.is_empty(), edits: Edits::default() }
+        Assignment { placement: self.placement, unplaced: self.waiting, edits: Edits::default() }
     }
 }
 

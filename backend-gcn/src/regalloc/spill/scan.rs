@@ -3,6 +3,8 @@
 //! A dword is evicted only when room is needed. If it has not been touched since the header of a loop, the eviction
 //! is then backdated to that header, so a value that a loop does not use is spilled before the loop.
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -11,7 +13,7 @@ use wavesmith_isa::Opcode;
 use super::next_use::{LOOP_EXIT_DISTANCE, OpenLoops, Positions};
 use super::plan::{Backdated, Plan, Resident, find};
 use crate::analysis::matrix_regions::{MatrixRegion, matrix_regions, resuming_at};
-use crate::mir::{Bank, BlockId, Cfg, FIRST_VIRTUAL, Function, Inst, Op, Operand};
+use crate::mir::{Bank, BlockId, Cfg, FIRST_VIRTUAL, Function, Inst, Op, Operand, Reg};
 use crate::regalloc::accesses::{AccessKind, Accesses, OperandAccess};
 use crate::regalloc::edits::Edits;
 use crate::regalloc::file::RegisterFile;
@@ -23,12 +25,18 @@ const NONE: u32 = u32::MAX;
 /// How many instructions before its reader a reload from scratch should start.
 const RELOAD_LEAD: usize = 40;
 
+/// A reload can start only once its register is free. So the dword that makes way for it should have been idle for this
+/// many instructions, even if another is needed later.
+const SHORTEST_GOOD_LEAD: usize = 24;
+
 /// How many accesses of a loop that contains others are searched for values to reload before it. The limit keeps deep
 /// nests linear.
 const OUTER_LOOP_SEARCH: usize = 1024;
 
-/// How much further away the next use counts, if evicting the dword needs no store, or no memory at all.
+/// How many times further away the next use counts if the slot has the value already, so that evicting needs no store.
 const CLEAN_FACTOR: u64 = 2;
+
+/// The same for a constant, which needs no reload either.
 const CONSTANT_FACTOR: u64 = 8;
 
 pub fn scan<'a>(
@@ -41,7 +49,7 @@ pub fn scan<'a>(
     let units = function.registers.unit_count();
     let is_write = |kind| !matches!(kind, AccessKind::Read | AccessKind::Keep);
     let writes = Positions::of(accesses, units, is_write);
-    let is_only_write = |&(to, _): &(crate::mir::Reg, Operand)| to.is_virtual() && writes.all(to.first).len() == 1;
+    let is_only_write = |&(to, _): &(Reg, Operand)| to.is_virtual() && writes.all(to.first).len() == 1;
     let constants = function.insts().filter_map(Inst::as_constant).filter(is_only_write);
     let constants: FxHashMap<u32, Operand> = constants.map(|(to, constant)| (to.first, constant)).collect();
     let live = PressureCurve::of(accesses, intervals, file).live;
@@ -64,7 +72,11 @@ pub fn scan<'a>(
         },
         reads: Positions::of(accesses, units, |kind| kind == AccessKind::Read),
         writes,
-        crowded: (0..).zip(&live).filter(|&(_, &count)| count > limit.anywhere).map(|(position, _)| position).collect(),
+        overfull: (0..)
+            .zip(&live)
+            .filter(|&(_, &count)| count > limit.anywhere)
+            .map(|(position, _)| position)
+            .collect(),
         live,
         regions: if cfg == Cfg::Lane { matrix_regions(function) } else { Vec::new() },
         loops: OpenLoops::default(),
@@ -89,6 +101,16 @@ struct Entry {
     next_use: Option<u64>,
     /// The position of the last instruction that needed it, or `NONE`. It is not evicted for that instruction.
     needed_at: u32,
+    /// The index after the last instruction of the block that accessed it.
+    idle_from: usize,
+}
+
+/// A unit that a predecessor of a block has in a register, or leaves undefined.
+struct Offer {
+    unit: u32,
+    is_dirty: bool,
+    /// Whether the predecessor's lanes wait for the block, so that nothing can be reloaded on their edge.
+    lanes_wait: bool,
 }
 
 struct Scanner<'a, 'f> {
@@ -99,9 +121,10 @@ struct Scanner<'a, 'f> {
     plan: Plan<'a>,
     reads: Positions,
     writes: Positions,
-    /// The pressure at each position before spilling, and the positions at which it is above the limit.
+    /// The pressure at each position before spilling.
     live: Vec<u32>,
-    crowded: Vec<u32>,
+    /// The positions at which that pressure is above the limit.
+    overfull: Vec<u32>,
     regions: Vec<MatrixRegion>,
     loops: OpenLoops,
     residents: Vec<Entry>,
@@ -160,28 +183,34 @@ impl Scanner<'_, '_> {
         let start = self.plan.accesses.positions(id).start;
         let predecessors = self.function.blocks[id].predecessors(self.cfg);
         let predecessors = &predecessors[..predecessors.partition_point(|&predecessor| predecessor < id)];
-        // Each unit that a predecessor has in a register or leaves undefined, whether it is dirty there, and whether
-        // the predecessor's lanes wait for this block.
-        let mut offers: Vec<(u32, bool, bool)> = Vec::new();
+        let mut offers: Vec<Offer> = Vec::new();
         let mut waiting_count = 0;
         for &predecessor in predecessors {
-            let waits = self.cfg == Cfg::Lane && self.function.blocks[predecessor].waiting_successor() == Some(id);
-            waiting_count += usize::from(waits);
-            offers.extend(self.plan.exit(predecessor).into_iter().map(|own| (own.unit, own.is_dirty, waits)));
-            offers.extend(self.plan.states[predecessor].undefined.iter().map(|&unit| (unit, false, waits)));
+            let lanes_wait = self.cfg == Cfg::Lane && self.function.blocks[predecessor].waiting_successor() == Some(id);
+            waiting_count += usize::from(lanes_wait);
+            offers.extend(self.plan.exit(predecessor).into_iter().map(|Resident { unit, is_dirty }| Offer {
+                unit,
+                is_dirty,
+                lanes_wait,
+            }));
+            offers.extend(self.plan.states[predecessor].undefined.iter().map(|&unit| Offer {
+                unit,
+                is_dirty: false,
+                lanes_wait,
+            }));
         }
-        offers.sort_unstable();
+        offers.sort_unstable_by_key(|offer| offer.unit);
 
         // Lanes that wait during a matrix region may keep a value only in a register that it never gave up there.
         let regions = resuming_at(&self.regions, id).iter();
         let region_start =
             regions.map(|region| self.plan.accesses.positions(BlockId::from_u32(region.blocks.start)).start).min();
-        let next_crowded = self.crowded.get(self.crowded.partition_point(|&position| position < start));
+        let next_overfull = self.overfull.get(self.overfull.partition_point(|&position| position < start));
         let (mut everywhere, mut somewhere) = (Vec::new(), Vec::new());
-        for offers in offers.chunk_by(|a, b| a.0 == b.0) {
-            let resident = Resident { unit: offers[0].0, is_dirty: offers.iter().any(|offer| offer.1) };
+        for offers in offers.chunk_by(|a, b| a.unit == b.unit) {
+            let resident = Resident { unit: offers[0].unit, is_dirty: offers.iter().any(|offer| offer.is_dirty) };
             let is_unsafe = region_start.is_some() && self.last_absent[resident.unit as usize] >= region_start;
-            let needs_reload_while_waiting = offers.iter().filter(|offer| offer.2).count() < waiting_count;
+            let needs_reload_while_waiting = offers.iter().filter(|offer| offer.lanes_wait).count() < waiting_count;
             if !self.plan.is_live_in(resident.unit, id) || is_unsafe || needs_reload_while_waiting {
                 continue;
             }
@@ -191,7 +220,7 @@ impl Scanner<'_, '_> {
             }
             // Reloading it on the other edges pays only if it is used before it would be evicted again.
             let next_use = self.next_use(resident.unit, start);
-            if next_use < next_crowded.map_or(LOOP_EXIT_DISTANCE, |&position| position.into()) {
+            if next_use < next_overfull.map_or(LOOP_EXIT_DISTANCE, |&position| position.into()) {
                 somewhere.push((next_use, resident));
             }
         }
@@ -265,7 +294,9 @@ impl Scanner<'_, '_> {
         reads.iter().chain(&early).for_each(|&unit| self.mark_needed(unit, position));
         let missing: SmallVec<[u32; 8]> = reads.iter().copied().filter(|&unit| !self.is_resident(unit)).collect();
         let new_early = early.iter().filter(|&&unit| !self.is_resident(unit) && !missing.contains(&unit)).count();
-        self.evict_down_to(self.limit.anywhere, missing.len() + new_early, index, position);
+        let loads = missing.iter().any(|unit| !self.plan.constants.contains_key(unit));
+        let lead = if loads { (index - self.earliest_index(index)).min(SHORTEST_GOOD_LEAD) } else { 0 };
+        self.evict_down_to(self.limit.anywhere, missing.len() + new_early, index - lead..index, position);
         missing.into_iter().for_each(|unit| self.reload(unit, index));
         let while_reading = self.residents.len() + new_early;
 
@@ -286,9 +317,9 @@ impl Scanner<'_, '_> {
         }
         writes.iter().for_each(|&unit| self.remove(unit));
         if inst.op == Op::Call {
-            self.evict_down_to(self.limit.across_call, 0, index, position + 1);
+            self.evict_down_to(self.limit.across_call, 0, index..index, position + 1);
         }
-        self.evict_down_to(self.limit.anywhere, writes.len(), index, position + 1);
+        self.evict_down_to(self.limit.anywhere, writes.len(), index..index, position + 1);
         for &unit in &writes {
             self.add(unit, !self.plan.constants.contains_key(&unit));
         }
@@ -299,6 +330,7 @@ impl Scanner<'_, '_> {
                 self.remove(unit);
             } else if let Some(entry) = self.residents.get_mut(self.index_of[unit as usize] as usize) {
                 entry.next_use = None;
+                entry.idle_from = index + 1;
             }
         }
     }
@@ -327,20 +359,20 @@ impl Scanner<'_, '_> {
         let expected: Vec<u32> = expected.filter(|unit| !state.undefined.contains(unit)).collect();
         expected.iter().for_each(|&unit| self.mark_needed(unit, position));
         let missing: Vec<u32> = expected.into_iter().filter(|&unit| !self.is_resident(unit)).collect();
-        self.evict_down_to(self.limit.anywhere, missing.len(), index, position);
+        self.evict_down_to(self.limit.anywhere, missing.len(), index..index, position);
         missing.into_iter().for_each(|unit| self.reload(unit, index));
     }
 
-    /// Evicts until `extra` more dwords fit within `limit`, sparing those that are needed at `needed_at`. The stores go
-    /// before the instruction at `index`.
-    fn evict_down_to(&mut self, limit: u32, extra: usize, index: usize, needed_at: u32) {
+    /// Evicts until `extra` more dwords fit within `limit`, sparing those that are needed at `needed_at`. The registers
+    /// are wanted from the first of the instructions `wanted` on, and must be free at the end of those.
+    fn evict_down_to(&mut self, limit: u32, extra: usize, wanted: Range<usize>, needed_at: u32) {
         let excess = (self.residents.len() + extra).saturating_sub(limit as usize);
         if excess == 0 {
             return;
         }
         let mut candidates = Vec::with_capacity(self.residents.len());
         for at in 0..self.residents.len() {
-            let Entry { unit, is_dirty, next_use, .. } = self.residents[at];
+            let Entry { unit, is_dirty, next_use, idle_from, .. } = self.residents[at];
             if self.residents[at].needed_at == needed_at || unit < FIRST_VIRTUAL {
                 continue;
             }
@@ -348,12 +380,16 @@ impl Scanner<'_, '_> {
             let next_use =
                 next_use.filter(|&known| known >= needed_at.into()).unwrap_or_else(|| self.next_use(unit, needed_at));
             self.residents[at].next_use = Some(next_use);
-            let factor = match is_dirty {
-                true => 1,
-                false if self.plan.constants.contains_key(&unit) => CONSTANT_FACTOR,
-                false => CLEAN_FACTOR,
+            let factor = if is_dirty {
+                1
+            } else if self.plan.constants.contains_key(&unit) {
+                CONSTANT_FACTOR
+            } else {
+                CLEAN_FACTOR
             };
-            candidates.push((std::cmp::Reverse((next_use - u64::from(needed_at)) * factor), unit));
+            let lead = (idle_from.max(wanted.start)..wanted.end).len() as u64;
+            let score = (next_use - u64::from(needed_at)) * factor * (lead + 1);
+            candidates.push((std::cmp::Reverse(score), unit));
         }
         if excess < candidates.len() {
             candidates.select_nth_unstable(excess);
@@ -361,7 +397,7 @@ impl Scanner<'_, '_> {
         }
         candidates.sort_unstable_by_key(|&(_, unit)| unit);
         for (_, unit) in candidates {
-            self.evict(unit, index, needed_at);
+            self.evict(unit, wanted.end, needed_at);
         }
     }
 
@@ -437,7 +473,7 @@ impl Scanner<'_, '_> {
     fn add(&mut self, unit: u32, is_dirty: bool) {
         debug_assert!(!self.is_resident(unit));
         self.index_of[unit as usize] = self.residents.len() as u32;
-        self.residents.push(Entry { unit, is_dirty, next_use: None, needed_at: NONE });
+        self.residents.push(Entry { unit, is_dirty, next_use: None, needed_at: NONE, idle_from: 0 });
     }
 
     /// Takes a dword out of the residents, if it is one.

@@ -155,7 +155,7 @@ impl Walk<'_, '_> {
         entry.sort_unstable();
         // A later predecessor needs no move for a value that it computes in the right register.
         if splitter.function.blocks[block].predecessors(self.cfg).len() > 1 {
-            entry.iter().for_each(|&(unit, number)| splitter.wishes[unit as usize] = Some(number as u16));
+            entry.iter().for_each(|&(unit, number)| splitter.hints[unit as usize] = Some(number as u16));
         }
         // The lanes that leave a loop keep their values where its header has them.
         for region in regions.iter().filter(heads_loop) {

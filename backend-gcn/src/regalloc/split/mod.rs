@@ -16,31 +16,43 @@ use super::edits::Edits;
 use super::file::RegisterFile;
 use super::register_set::RegisterSet;
 use crate::mir::Function;
+use operands::Rewrite;
 use state::Splitter;
 
-/// One instruction's operands do not fit in the register file together.
-pub struct DoesNotFit;
+/// The outcome of the walk, which has not changed the function yet.
+pub struct Splitting {
+    /// The moves to add.
+    pub edits: Edits,
+    /// The number of spill slots, with those that the moves need.
+    pub slot_count: u32,
+    rewrites: Vec<Rewrite>,
+}
 
-/// Rewrites the operands of every range that lies in the file, and returns the moves to add. Registers outside
-/// `preferred` are a last resort. New spill slots are numbered from `slot_count` on, and are added to it.
-pub fn split_ranges(
-    function: &mut Function,
-    ranges: &LiveRanges,
-    placement: &Placement,
-    file: &RegisterFile,
-    preferred: RegisterSet,
-    slot_count: &mut u32,
-) -> Result<Edits, DoesNotFit> {
-    let mut splitter = Splitter::new(function, ranges, placement, file, preferred, *slot_count);
-    let rewrites = blocks::walk(&mut splitter).ok_or(DoesNotFit)?;
-    let Splitter { edits, slot_end, .. } = splitter;
-    *slot_count = slot_end;
-    for operands::Rewrite { block, index, runs } in rewrites {
-        function.map_operands(block, index, |reg, access| {
-            let shared = ranges.in_root(reg);
-            let run = runs.iter().find(|run| run.serves(access) && run.units.overlaps(shared));
-            run.map_or(reg, |run| file.register(run.base + shared.first - run.units.first, reg.dwords))
-        });
+impl Splitting {
+    /// Registers outside `preferred` are a last resort, and new spill slots are numbered from `slot_count` on. Returns
+    /// `None` if one instruction's operands do not fit in the file together.
+    pub fn plan(
+        function: &Function,
+        ranges: &LiveRanges,
+        placement: &Placement,
+        file: &RegisterFile,
+        preferred: RegisterSet,
+        slot_count: u32,
+    ) -> Option<Splitting> {
+        let mut splitter = Splitter::new(function, ranges, placement, file, preferred, slot_count);
+        let rewrites = blocks::walk(&mut splitter)?;
+        Some(Splitting { edits: splitter.edits, slot_count: splitter.slot_end, rewrites })
     }
-    Ok(edits)
+
+    /// Rewrites the operands of every range that lies in the file, and returns the moves to add.
+    pub fn rewrite_operands(self, function: &mut Function, ranges: &LiveRanges, file: &RegisterFile) -> Edits {
+        for Rewrite { block, index, runs } in self.rewrites {
+            function.map_operands(block, index, |reg, access| {
+                let shared = ranges.in_root(reg);
+                let run = runs.iter().find(|run| run.serves(access) && run.units.overlaps(shared));
+                run.map_or(reg, |run| file.register(run.base + shared.first - run.units.first, reg.dwords))
+            });
+        }
+        self.edits
+    }
 }

@@ -1,4 +1,7 @@
 //! Finds registers for the operands of one instruction, and moves aside what is in them.
+//!
+//! The operands are gathered into runs of dwords that must lie side by side. Each run takes the base that costs the fewest
+//! moves, sources first and the widest first. A live dword that is in the way and is no operand is called a bystander.
 
 use std::cmp::Reverse;
 
@@ -10,13 +13,17 @@ use crate::regalloc::accesses::{AccessKind, OperandAccess};
 use crate::regalloc::register_set::RegisterSet;
 use crate::regalloc::storage::MOST_LATE_SLOTS;
 
+/// The cost of a dword of a tuple that cannot lie next to the others, and so must be gathered for each reader.
+const SCATTERED_COST: u32 = 4 * MOVE_COST;
+
 /// Dwords of one root that an instruction needs side by side: an operand, or several that overlap.
 #[derive(Clone, Copy)]
 pub struct Run {
     pub units: Reg,
     /// The number of the first register, once it is chosen.
     pub base: u32,
-    /// The first unit's offset in its root, modulo `alignment`, must be the same as that of its register.
+    /// The alignment of the strictest operand in the run. That operand need not be the run's start, so `base` must be
+    /// congruent to the run's offset in its root.
     alignment: u8,
     is_read: bool,
     is_written: bool,
@@ -53,6 +60,7 @@ pub struct Rewrite {
 #[derive(Clone, Copy, Default)]
 struct Taken {
     read: RegisterSet,
+    /// The registers of the sources that are still live after the instruction.
     surviving: RegisterSet,
     /// The results' registers, and those that a call clobbers.
     written: RegisterSet,
@@ -94,7 +102,8 @@ enum Choice {
 }
 
 impl Splitter<'_> {
-    /// Gives an instruction's operands registers. Its results avoid `waiting`. Returns `None` if they do not fit.
+    /// Gives an instruction's operands registers, and records the moves that this takes. Its results avoid `waiting`, the
+    /// registers in which turned-off lanes have values. Returns `None` if the operands do not fit.
     pub fn place_operands(
         &mut self,
         block: BlockId,
@@ -120,7 +129,7 @@ impl Splitter<'_> {
             .into_iter()
             .find_map(|choice| self.choose_registers(&mut runs, fixed, waiting, choice, position))?;
 
-        // What is in the way and is no operand moves to a free register. If there is none, it waits in a spill slot.
+        // Each bystander moves to a free register. If there is none, it is parked in a spill slot for one instruction.
         let mut destinations: Vec<(u32, u32)> =
             runs.iter().filter(|run| run.is_read).flat_map(Run::destinations).collect();
         let sources = RegisterSet::of(destinations.iter().filter_map(|&(unit, _)| self.contents.location(unit)));
@@ -154,6 +163,7 @@ impl Splitter<'_> {
         (self.slot_end - self.first_slot <= MOST_LATE_SLOTS).then_some(runs)
     }
 
+    /// The runs of an instruction's operands, in the order in which they choose registers.
     fn runs_of(&self, inst: &Inst, accesses: &[OperandAccess], position: u32) -> Runs {
         let (intervals, registers) = (&self.ranges.intervals, &self.function.registers);
         let mut runs = Runs::new();
@@ -190,9 +200,9 @@ impl Splitter<'_> {
             if !self.tracks(units.first) {
                 continue;
             }
-            // A result that is tied to a source has the same virtual register, where another only shares its root.
+            // A tied result joins the run of its source. A result that was merely coalesced with a source may move.
             let is_tied =
-                |read: &OperandAccess| read.is_read() && read.first == access.first && self.ties_operands(inst);
+                |read: &OperandAccess| read.is_read() && read.first == access.first && has_tied_operands(inst);
             let joins_sources = run.is_read || accesses.iter().any(is_tied);
             while let Some(at) =
                 runs.iter().position(|other| joins_sources && other.is_read && other.units.overlaps(run.units))
@@ -210,10 +220,7 @@ impl Splitter<'_> {
         runs
     }
 
-    fn ties_operands(&self, inst: &Inst) -> bool {
-        inst.op == Op::InlineAssembly || inst.write_access() == Access::Modify
-    }
-
+    /// Sets the base of each run, and returns all the registers that are then taken.
     fn choose_registers(
         &self,
         runs: &mut Runs,
@@ -250,16 +257,17 @@ impl Splitter<'_> {
         RegisterSet::of(physical.map(|(_, number)| number))
     }
 
-    /// `sources` has the registers in which the instruction reads its other sources.
+    /// The cheapest of `bases` for a run. `sources` has the registers in which the instruction reads its other sources.
     fn cheapest_base(&self, run: &Run, bases: RegisterSet, sources: RegisterSet, position: u32) -> Option<u32> {
         let cost = |base: u32| self.cost_of_base(run, base, sources, position);
         let first = run.units.first;
-        let obvious = if run.is_read { self.contents.location(first) } else { self.wish(first) };
+        let obvious = if run.is_read { self.contents.location(first) } else { self.hint(first) };
         obvious
             .filter(|&base| bases.contains(base) && cost(base) == 0)
             .or_else(|| bases.iter().min_by_key(|&base| cost(base)))
     }
 
+    /// The cost of the moves that a run at this base would need, now and later.
     fn cost_of_base(&self, run: &Run, base: u32, sources: RegisterSet, position: u32) -> u32 {
         let root = self.root_of(run.units.first);
         let mut cost = 0;
@@ -278,7 +286,7 @@ impl Splitter<'_> {
             }
             cost += self.cost_of_staying(unit, number, position + u32::from(!run.is_read));
             // A dword that strays from its tuple must be gathered again.
-            let strays = root.dwords > run.units.dwords && self.wish(unit).is_some_and(|wish| wish != number);
+            let strays = root.dwords > run.units.dwords && self.hint(unit).is_some_and(|hint| hint != number);
             cost += MOVE_COST * (u32::from(run.is_read) + u32::from(strays));
             if let Some(occupant) = self.contents.occupant(number).filter(|_| !sources.contains(number))
                 && !(run.is_read && run.units.units().contains(&occupant))
@@ -288,7 +296,7 @@ impl Splitter<'_> {
             }
         }
         // The first part of a tuple with no home decides where the other parts will go.
-        if self.wish(run.units.first).is_none() && !run.is_read && root.dwords > run.units.dwords {
+        if self.hint(run.units.first).is_none() && !run.is_read && root.dwords > run.units.dwords {
             let root_base = base.wrapping_sub(run.units.first - root.first);
             let is_aligned = root_base.is_multiple_of(self.function.registers.alignment(root).into());
             for (unit, offset) in root.units().zip(0..).filter(|(unit, _)| !run.units.units().contains(unit)) {
@@ -297,7 +305,7 @@ impl Splitter<'_> {
                     self.cost_of_staying(unit, number, position)
                         + MOVE_COST * u32::from(self.contents.occupant(number).is_some())
                 } else {
-                    4 * MOVE_COST
+                    SCATTERED_COST
                 };
             }
         }
@@ -321,19 +329,23 @@ impl Splitter<'_> {
                 }
                 self.contents.put(unit, number);
             }
-            if run.units.is_virtual() && self.wish(run.units.first).is_none() {
+            if run.units.is_virtual() && self.hint(run.units.first).is_none() {
                 let root = self.root_of(run.units.first);
                 let root_base = run.base.wrapping_sub(run.units.first - root.first);
                 for (unit, offset) in root.units().zip(0..) {
                     let number = root_base.wrapping_add(offset);
-                    self.wishes[unit as usize] = self.file.usable.contains(number).then_some(number as u16);
+                    self.hints[unit as usize] = self.file.usable.contains(number).then_some(number as u16);
                 }
             }
         }
     }
 }
 
-/// One run for two that overlap.
+fn has_tied_operands(inst: &Inst) -> bool {
+    inst.op == Op::InlineAssembly || inst.write_access() == Access::Modify
+}
+
+/// The union of two runs that overlap.
 fn merge(one: Run, other: Run) -> Run {
     let first = one.units.first.min(other.units.first);
     let end = one.units.units().end.max(other.units.units().end);

@@ -34,7 +34,7 @@ impl Splitter<'_> {
     /// Orders pairs of a destination and a source. No register is the source of two moves.
     fn sequence(&mut self, moves: &[(u32, u32)], mut spare: RegisterSet, free_slot: u32) -> Vec<Inst> {
         let mut source_of: [Option<Source>; MOST_REGISTERS] = [None; _];
-        let mut is_source = RegisterSet::of(moves.iter().map(|&(_, from)| from));
+        let is_source = RegisterSet::of(moves.iter().map(|&(_, from)| from));
         moves.iter().for_each(|&(to, from)| source_of[to as usize] = Some(Source::Register(from)));
         let mut insts = Vec::new();
         let register = |number: u32| self.file.register(number, 1);
@@ -53,10 +53,10 @@ impl Splitter<'_> {
             spare.insert(fill_chain(to, &mut source_of, &mut insts));
         }
 
-        // What is left are cycles.
-        is_source = RegisterSet::of(moves.iter().map(|&(to, _)| to));
+        // The moves that are left form cycles. Each is broken with a spare register, or else swaps, or else the slot.
+        let destinations = RegisterSet::of(moves.iter().map(|&(to, _)| to));
         let can_swap = self.file.bank == Bank::Vector && Opcode::VSwapB32.exists_on(&self.function.target);
-        let spare = spare & !is_source;
+        let spare = spare & !destinations;
         let temporary = (spare & self.preferred).lowest().or(spare.lowest().filter(|_| !can_swap));
         for &(start, _) in moves {
             let Some(Source::Register(first)) = source_of[start as usize] else { continue };
@@ -74,7 +74,9 @@ impl Splitter<'_> {
                 Some(number) => (Source::Register(number), register(number).into()),
                 None => (Source::Slot(free_slot), Operand::SpillSlot(free_slot)),
             };
-            self.slot_end = self.slot_end.max(if temporary.is_none() { free_slot + 1 } else { 0 });
+            if temporary.is_none() {
+                self.slot_end = self.slot_end.max(free_slot + 1);
+            }
             insts.push(Inst::copy(operand, register(first)));
             source_of[start as usize] = Some(parked);
             fill_chain(first, &mut source_of, &mut insts);

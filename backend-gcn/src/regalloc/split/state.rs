@@ -72,13 +72,13 @@ pub struct Splitter<'a> {
     pub preferred: RegisterSet,
     pub contents: Contents,
     /// For each unit, the register that it should be in: at first its home, later where a successor expects it.
-    pub wishes: Vec<Option<u16>>,
+    pub hints: Vec<Option<u16>>,
     /// For each unit, whether its home lies outside the file. Such a unit is left alone.
     is_pinned_outside: Vec<bool>,
     /// For each register, the sorted spans during which it is some range's home.
     claims: Vec<Vec<(u32, u32)>>,
     pub edits: Edits,
-    /// The spill slots that hold a dword for the length of one instruction, where no register is free.
+    /// The spill slots from this one to `slot_end` hold a dword for one instruction, where no register is free.
     pub first_slot: u32,
     pub slot_end: u32,
 }
@@ -93,7 +93,7 @@ impl<'a> Splitter<'a> {
         first_slot: u32,
     ) -> Self {
         let units = function.registers.unit_count();
-        let (mut wishes, mut is_pinned_outside) = (vec![None; units], vec![false; units]);
+        let (mut hints, mut is_pinned_outside) = (vec![None; units], vec![false; units]);
         let mut claims = vec![Vec::new(); MOST_REGISTERS];
         let mut claim = |unit: u32, segment: Segment| {
             if let Some(number) = file.number_of(unit) {
@@ -105,8 +105,8 @@ impl<'a> Splitter<'a> {
             for (unit, home) in
                 root.units().zip(placement.home(&function.registers, root).into_iter().flat_map(Reg::units))
             {
-                wishes[unit as usize] = file.number_of(home).map(|number| number as u16);
-                is_pinned_outside[unit as usize] = wishes[unit as usize].is_none();
+                hints[unit as usize] = file.number_of(home).map(|number| number as u16);
+                is_pinned_outside[unit as usize] = hints[unit as usize].is_none();
                 ranges.intervals.of(unit).iter().for_each(|&segment| claim(home, segment));
             }
         }
@@ -119,7 +119,7 @@ impl<'a> Splitter<'a> {
             file,
             preferred,
             contents,
-            wishes,
+            hints,
             is_pinned_outside,
             claims,
             edits,
@@ -133,10 +133,11 @@ impl<'a> Splitter<'a> {
         if unit >= FIRST_VIRTUAL { !self.is_pinned_outside[unit as usize] } else { self.file.number_of(unit).is_some() }
     }
 
-    pub fn wish(&self, unit: u32) -> Option<u32> {
-        self.wishes[unit as usize].map(u32::from)
+    pub fn hint(&self, unit: u32) -> Option<u32> {
+        self.hints[unit as usize].map(u32::from)
     }
 
+    /// The root that a unit is part of.
     pub fn root_of(&self, unit: u32) -> Reg {
         self.function.registers[self.function.registers.tuple_of(unit)].reg
     }
@@ -146,7 +147,7 @@ impl<'a> Splitter<'a> {
         if !self.preferred.contains(number) {
             return OCCUPANCY_COST;
         }
-        if self.wish(unit) == Some(number) {
+        if self.hint(unit) == Some(number) {
             return 0;
         }
         let segments = self.ranges.intervals.of(unit);
@@ -157,7 +158,7 @@ impl<'a> Splitter<'a> {
         let is_callee_saved = self.file.callee_saved.contains(number);
         u32::from(is_claimed) * MOVE_COST
             + u32::from(is_callee_saved) * CALLEE_SAVED_COST
-            + u32::from(self.wish(unit).is_some())
+            + u32::from(self.hint(unit).is_some())
     }
 
     /// The best of some registers for a unit that must move.

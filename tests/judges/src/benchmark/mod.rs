@@ -1,5 +1,6 @@
 //! Compile time and memory against LLVM's, measured in one run, one process at a time.
 
+mod allocation;
 mod chart;
 mod growth;
 mod linking;
@@ -19,6 +20,8 @@ use crate::tools;
 enum Part {
     /// The code generator at -O2, and its memory
     Optimised,
+    /// The share of live ranges that regalloc2 decides
+    Allocation,
     /// The code generator at -O0
     Unoptimised,
     /// `compile -O2` against opt, llc and ld.lld
@@ -61,6 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
                     std::fs::write(path, chart::draw(&comparisons))?;
                 }
             }
+            Part::Allocation => allocation::measure(&binary, &selection)?,
             Part::Unoptimised => modules::unoptimised(&binary, &selection)?,
             Part::Pipeline => modules::pipeline(&binary, &selection)?,
             Part::Linking => linking::measure(&binary)?,

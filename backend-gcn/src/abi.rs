@@ -7,7 +7,7 @@ use crate::register::{Bank, Reg};
 
 pub const SCRATCH_RESOURCE: Reg = Reg::sgpr(0, 4);
 pub const RETURN_ADDRESS: Reg = Reg::sgpr(30, 2);
-/// In the units of [`stack_scale`](crate::transfer::stack_scale), as is the frame pointer.
+/// In the units of [`stack_scale`](crate::load_store::stack_scale), as is the frame pointer.
 pub const STACK_POINTER: Reg = Reg::sgpr(32, 1);
 pub const FRAME_POINTER: Reg = Reg::sgpr(33, 1);
 /// Holds nothing when a function starts or returns, and need not be preserved.

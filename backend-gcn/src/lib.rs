@@ -10,6 +10,7 @@ mod emit;
 mod error;
 mod features;
 mod leave_ssa;
+mod load_store;
 mod mir;
 mod mir_file;
 mod needs;
@@ -25,7 +26,6 @@ mod schedule;
 mod select;
 mod source_lines;
 mod target;
-mod transfer;
 mod verify;
 mod wave_limits;
 

@@ -156,8 +156,8 @@ impl Builder {
     /// Sets SCC to whether a mask that is the same in all active lanes is true.
     pub fn test(&mut self, mask: Part) {
         let operand = self.mask(mask);
-        let inst = if !mask.is_vector() && self.has(self.masks.differs) || self.is_compare_result(mask) {
-            Inst::new(self.masks.differs, &[], &[operand, Operand::integer(0)])
+        let inst = if !mask.is_vector() && self.has(self.masks.compare_not_equal) || self.is_compare_result(mask) {
+            Inst::new(self.masks.compare_not_equal, &[], &[operand, Operand::integer(0)])
         } else {
             Inst::new(self.masks.and, &[self.mask_register().into()], &[self.masks.exec.into(), operand])
         };
@@ -165,7 +165,7 @@ impl Builder {
     }
 
     fn is_compare_result(&self, mask: Part) -> bool {
-        self.has(self.masks.differs) && self.is_clear_when_inactive(mask)
+        self.has(self.masks.compare_not_equal) && self.is_clear_when_inactive(mask)
     }
 
     /// SCC as a uniform mask.

@@ -220,7 +220,7 @@ impl Builder {
         let is_mask = |operand: &OperandInfo| operand.value_type == ValueType::LaneMask;
         let mask = info.uses.iter().position(is_mask).map(|index| inst.uses[index]);
         let mut bus = ConstantBus::new(opcode, &self.target);
-        mask.or(opcode.has(Flags::READS_VCC).then_some(self.masks.vcc.into())).map(|mask| bus.take(mask));
+        mask.or(opcode.has(Flags::READS_VCC).then_some(self.masks.vcc.into())).map(|mask| bus.try_add(mask));
         let holds_literal = self.target.has(Features::LITERAL_E64)
             || is_short
                 && !info.defs.iter().any(is_mask)
@@ -236,11 +236,11 @@ impl Builder {
             }
             if let Operand::Literal(bits) = value
                 && bus.has_room()
-                && !(holds_literal && bus.takes(value))
+                && !(holds_literal && bus.can_add(value))
             {
                 value = self.tuple(&[Part::Const(bits)], Bank::Scalar).into();
             }
-            inst.uses[index] = if bus.take(value) { value } else { self.tuple(parts, Bank::Vector).into() };
+            inst.uses[index] = if bus.try_add(value) { value } else { self.tuple(parts, Bank::Vector).into() };
         }
         inst
     }

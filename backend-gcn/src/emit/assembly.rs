@@ -8,6 +8,7 @@ use super::globals::{self, Variable, quoted, string_literal, symbol_name};
 use super::kernel::Kernel;
 use super::listing::COMMENT_COLUMN;
 use super::{CodeEnd, EmittedFunction, TEXT, Unit};
+use crate::constants::AddressFixup;
 use crate::program::is_emitted;
 use wavesmith_mc::object::{Binding, FunctionFacts, SectionKind, SymbolKind, Visibility};
 
@@ -171,7 +172,7 @@ impl Unit<'_> {
         let name = symbol_name(module, variable.id);
         writeln!(out, "\t.p2align\t{}, 0x0\n{}:", variable.alignment.ilog2(), quoted(&name))?;
         let mut written = 0;
-        for &(offset, target, addend) in &variable.image.addresses {
+        for &AddressFixup { offset, symbol: target, addend } in &variable.image.addresses {
             write_bytes(out, &variable.image.bytes[written..offset as usize])?;
             write!(out, "\t.quad\t{}", quoted(&symbol_name(module, target)))?;
             if addend == 0 { writeln!(out) } else { writeln!(out, "{addend:+}") }?;

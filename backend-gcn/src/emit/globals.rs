@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Write};
 use wavesmith_frontend::ir::{self, ConstantKind, Declarations, GlobalId, GlobalKind, Linkage, address_space};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 
-use crate::constants::{self, Image, Scalar};
+use crate::constants::{self, ConstantBytes, RelocatableValue};
 use crate::program::{Program, is_emitted};
 use wavesmith_mc::object::{
     Binding, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, SectionKind, Symbol, SymbolKind, Visibility,
@@ -77,7 +77,7 @@ pub struct Variable {
     pub alignment: u64,
     pub size: u64,
     /// Empty in a zeroed section.
-    pub image: Image,
+    pub image: ConstantBytes,
 }
 
 /// What is left of the data and padding that the file may hold.
@@ -136,8 +136,9 @@ pub fn variables(program: &Program, room: &mut Room) -> Result<Vec<Variable>> {
             ));
         }
         room.take(if is_zeroed { 0 } else { size }, alignment, global.position)?;
-        let image = if is_zeroed { Image::default() } else { Image::of(module, initializer, global.position)? };
-        image.addresses.iter().try_for_each(|&(_, symbol, _)| program.check_addressable(symbol, global.position))?;
+        let image =
+            if is_zeroed { ConstantBytes::default() } else { ConstantBytes::of(module, initializer, global.position)? };
+        image.addresses.iter().try_for_each(|address| program.check_addressable(address.symbol, global.position))?;
         let (usual, kind) = match variable.is_constant {
             _ if is_zeroed => (".bss", SectionKind::Zeroed),
             true if image.addresses.is_empty() => (".rodata", SectionKind::ReadOnly),
@@ -163,7 +164,9 @@ pub fn aliases(program: &Program) -> Result<Vec<Alias>> {
         let mut alias = Alias { id, base: id, offset: 0 };
         for _ in 0..module.globals.len() {
             let GlobalKind::Alias(aliasee) = module[alias.base].kind else { break };
-            let Scalar { symbol: Some(base), offset } = constants::evaluate(module, aliasee, global.position)? else {
+            let RelocatableValue { symbol: Some(base), offset } =
+                constants::evaluate(module, aliasee, global.position)?
+            else {
                 break;
             };
             (alias.base, alias.offset) = (base, alias.offset.wrapping_add(offset));

@@ -8,6 +8,7 @@ use wavesmith_isa::KernelDescriptor;
 use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
 
 use super::{CodeEnd, EmittedFunction, Unit, globals};
+use crate::constants::AddressFixup;
 use wavesmith_mc::object::{
     FunctionFacts, LineRow, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId,
     SymbolKind, Visibility,
@@ -129,7 +130,7 @@ impl<'a> Builder<'a> {
             section.append(&variable.image.bytes);
             section.append_zeros(variable.size - variable.image.bytes.len() as u64);
             self.define(variable.id, Some((id, start)), variable.size);
-            for &(offset, target, addend) in &variable.image.addresses {
+            for &AddressFixup { offset, symbol: target, addend } in &variable.image.addresses {
                 self.relocate(id, start + offset, R_AMDGPU_ABS64, target, addend);
             }
         }

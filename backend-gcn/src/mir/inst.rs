@@ -28,8 +28,8 @@ pub enum Op {
     Address,
     /// Computes the address of a symbol's entry in the global offset table. It clobbers SCC.
     TableAddress,
-    /// A wait that the memory model asks for, which is dropped if nothing is outstanding. Its immediate holds
-    /// [`Accesses`](super::Accesses).
+    /// A wait that the memory model asks for, which is dropped if nothing is outstanding. Its immediate is a
+    /// [`WaitMask`](super::WaitMask).
     OrderingWait,
     /// Closes a batch of asynchronous loads into LDS.
     AsyncMark,

@@ -1,119 +1,129 @@
-//! Which instructions may change places: what is known of the memory that each touches, and what never moves.
+//! The operands of memory instructions, by role.
+//!
+//! `Inst::uses` follows the assembly syntax, in which the address and the data have different positions in each
+//! format. Passes name the role instead of the position.
 
-use wavesmith_isa::{Flags, Format, Modifiers, Opcode};
-use wavesmith_midend::MemoryClass;
+use wavesmith_isa::{Flags, Format, Opcode};
 
-use super::inst::{Inst, Op, Purpose};
+use super::inst::Inst;
 use super::operand::Operand;
-use crate::abi::{FRAME_POINTER, SCRATCH_RESOURCE, STACK_POINTER};
+use crate::abi::SCRATCH_RESOURCE;
 use crate::register::Reg;
-use crate::transfer::{self, Transfer};
 
-/// The kinds of access that an [`Op::OrderingWait`] waits for, as bits.
-pub struct Accesses;
-
-impl Accesses {
-    pub const VECTOR_LOADS: u16 = 1;
-    pub const VECTOR_STORES: u16 = 2;
-    /// With scalar memory, where one counter has both.
-    pub const LDS: u16 = 4;
+/// The role of one use of a memory instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryOperand {
+    /// The VGPRs with each lane's address, offset, index or coordinates (`vaddr`).
+    Address,
+    /// The value that a store writes, or the operand of an atomic (`vdata`).
+    Data,
+    /// The second value of a `ds_write2` or an LDS compare-and-swap (`data1`).
+    SecondData,
+    /// The SGPRs with a base address that all lanes share (`saddr`, `sbase`).
+    ScalarBase,
+    /// The descriptor of a buffer or an image (`srsrc`).
+    Resource,
+    /// The descriptor of a sampler (`ssamp`).
+    Sampler,
+    /// An offset in an SGPR or an inline constant (`soffset`).
+    ScalarOffset,
 }
 
-const GLOBAL: u8 = 1;
-const LOCAL: u8 = 2;
-const PRIVATE: u8 = 4;
+impl MemoryOperand {
+    /// The index in `Inst::uses` of the opcode's operand with this role, if it has one.
+    pub fn position(self, opcode: Opcode) -> Option<usize> {
+        let position = MemoryOperand::order(opcode).iter().position(|&role| role == self)?;
+        (position < opcode.info().uses.len()).then_some(position)
+    }
 
-/// The bytes that a load or a store may touch.
-#[derive(Clone, Copy)]
-pub struct Footprint {
-    spaces: u8,
-    pub writes: bool,
-    class: MemoryClass,
-    /// Present for the plain loads and stores, whose extent is known.
-    pub transfer: Option<Transfer>,
-    /// The operands that give the address, and the modifiers but for the offset.
-    base: ([Operand; 5], Modifiers),
-    pub offset: i32,
-}
-
-impl Footprint {
-    pub fn of(inst: &Inst) -> Option<Footprint> {
-        let opcode = inst.opcode().filter(|opcode| opcode.has(Flags::LOAD | Flags::STORE))?;
-        let spaces = match opcode.format() {
-            Format::Ds => LOCAL,
-            Format::Flat => GLOBAL | LOCAL | PRIVATE,
-            Format::Scratch => PRIVATE,
-            Format::Mubuf if inst.uses.contains(&SCRATCH_RESOURCE.into()) => PRIVATE,
-            _ => GLOBAL,
+    /// The roles of the opcode's uses, in order. The opcode may lack the last ones.
+    fn order(opcode: Opcode) -> &'static [MemoryOperand] {
+        use MemoryOperand::*;
+        let has_data = opcode.has(Flags::STORE | Flags::ATOMIC);
+        let roles: &[MemoryOperand] = match opcode.format() {
+            Format::Ds if opcode.has(Flags::READS_M0) || opcode == Opcode::DsSwizzleB32 => return &[Data],
+            Format::Ds => return &[Address, Data, SecondData],
+            Format::Flat | Format::Global | Format::Scratch if has_data => return &[Address, Data, ScalarBase],
+            Format::Flat | Format::Global | Format::Scratch => return &[Address, ScalarBase],
+            Format::Smem if opcode.has(Flags::SCALAR_BUFFER) => &[Data, Resource, ScalarOffset],
+            Format::Smem => &[Data, ScalarBase, ScalarOffset],
+            Format::Mubuf | Format::Mtbuf => &[Data, Address, Resource, ScalarOffset],
+            Format::Mimg => &[Data, Address, Resource, Sampler],
+            _ => return &[],
         };
-        let (transfer, mut address) = (transfer::describe(opcode), inst.uses);
-        if let Some(data) = transfer.and_then(Transfer::data_position) {
-            address[data] = Operand::Off;
-        }
-        let mut class = inst.memory.class;
-        class.is_unclobbered |= opcode.format() == Format::Smem;
-        Some(Footprint {
-            spaces,
-            writes: opcode.has(Flags::STORE),
-            class,
-            transfer,
-            base: (address, Modifiers { offset: 0, ..inst.modifiers }),
-            offset: inst.modifiers.offset,
-        })
-    }
-
-    pub fn is_invariant(&self) -> bool {
-        self.class.is_invariant && !self.writes
-    }
-
-    pub fn has_base_of(&self, other: &Footprint) -> bool {
-        let encoding = |footprint: &Footprint| footprint.transfer.map(|transfer| transfer.encoding);
-        self.transfer.is_some() && encoding(self) == encoding(other) && self.base == other.base
-    }
-
-    pub fn end(&self) -> i32 {
-        self.offset + self.transfer.map_or(0, |transfer| transfer.bytes.into())
-    }
-
-    /// Whether this access must stay before one that follows it.
-    pub fn must_precede(&self, later: &Footprint) -> bool {
-        let is_free = !self.writes && !later.writes
-            || self.is_invariant()
-            || !later.writes && (later.class.is_invariant || later.class.is_unclobbered)
-            || self.spaces & later.spaces == 0
-            || self.class.is_apart_from(later.class);
-        !is_free && (!self.has_base_of(later) || self.offset < later.end() && later.offset < self.end())
+        if has_data { roles } else { &roles[1..] }
     }
 }
 
 impl Inst {
-    /// Whether nothing may move across it, before registers are allocated.
-    pub fn is_fixed(&self) -> bool {
-        let effects = Flags::ATOMIC | Flags::BRANCH | Flags::SIDE_EFFECTS | Flags::WRITES_EXEC | Flags::TO_LDS;
-        let is_frame = |reg: Reg| [SCRATCH_RESOURCE, STACK_POINTER, FRAME_POINTER].contains(&reg);
-        self.flags().intersects(effects)
-            || self.op == Op::InlineAssembly
-            || self.is(Opcode::SEndpgm)
-            || self.purpose == Purpose::Ordered
-            || self.def_registers().any(|reg| !reg.is_virtual() && reg != Reg::M0)
-            || self.use_registers().any(|reg| !reg.is_virtual() && reg.is_allocatable() && !is_frame(reg))
+    /// The use with this role, or `Off` if the instruction has none.
+    pub fn memory_operand(&self, role: MemoryOperand) -> Operand {
+        let position = self.opcode().and_then(|opcode| role.position(opcode));
+        position.map_or(Operand::Off, |position| self.uses[position])
+    }
+
+    /// Sets the use with this role, which the opcode must have.
+    pub fn set_memory_operand(&mut self, role: MemoryOperand, operand: impl Into<Operand>) {
+        let position = self.opcode().and_then(|opcode| role.position(opcode));
+        self.uses[position.expect("the opcode has an operand with this role")] = operand.into();
+    }
+
+    /// The register that a load writes or a store reads.
+    pub fn memory_data(&self) -> Option<Reg> {
+        if self.flags().contains(Flags::LOAD) { self.defs[0] } else { self.memory_operand(MemoryOperand::Data) }.reg()
+    }
+
+    /// Sets the register that a load writes or a store reads.
+    pub fn set_memory_data(&mut self, data: Reg) {
+        if self.flags().contains(Flags::LOAD) {
+            self.defs[0] = data.into();
+        } else {
+            self.set_memory_operand(MemoryOperand::Data, data);
+        }
     }
 }
 
-/// A scratch load into `data`, or a store from it, at the sum of a lane's offset, a wave's base and a constant.
+/// Makes a load of `data` from scratch, or a store of it. The address is the sum of `lane_offset`, which is a VGPR,
+/// `base`, which is an SGPR, and `offset`.
 pub fn scratch_access(opcode: Opcode, data: Reg, lane_offset: Option<Reg>, base: Option<Reg>, offset: i32) -> Inst {
-    let [address, scalar] = [lane_offset, base].map(|reg| reg.map_or(Operand::Off, Operand::from));
-    let (data, loads) = (Operand::from(data), !opcode.info().defs.is_empty());
+    assert!(opcode.has(Flags::LOAD | Flags::STORE), "scratch is private to a lane, so it needs no atomics");
+    let mut inst = Inst::new(opcode, &[], &[]).with_offset(offset);
+    inst.set_memory_data(data);
+    inst.set_memory_operand(MemoryOperand::Address, lane_offset.map_or(Operand::Off, Operand::from));
     if opcode.format() == Format::Scratch {
-        let inst = if loads {
-            Inst::new(opcode, &[data], &[address, scalar])
-        } else {
-            Inst::new(opcode, &[], &[address, data, scalar])
-        };
-        return inst.with_offset(offset);
+        inst.set_memory_operand(MemoryOperand::ScalarBase, base.map_or(Operand::Off, Operand::from));
+    } else {
+        inst.set_memory_operand(MemoryOperand::Resource, SCRATCH_RESOURCE);
+        inst.set_memory_operand(MemoryOperand::ScalarOffset, base.map_or(Operand::integer(0), Operand::from));
+        inst.modifiers.offen = lane_offset.is_some();
     }
-    let uses = [data, address, SCRATCH_RESOURCE.into(), base.map_or(Operand::integer(0), Operand::from)];
-    let mut inst = if loads { Inst::new(opcode, &uses[..1], &uses[1..]) } else { Inst::new(opcode, &[], &uses) };
-    inst.modifiers.offen = lane_offset.is_some();
-    inst.with_offset(offset)
+    inst
+}
+
+#[cfg(test)]
+mod tests {
+    use wavesmith_isa::OperandClass;
+
+    use super::MemoryOperand::{self, *};
+    use super::*;
+
+    #[test]
+    fn each_use_of_a_memory_access_has_a_role_that_suits_its_class() {
+        let accesses = Opcode::ALL.iter().filter(|opcode| opcode.has(Flags::LOAD | Flags::STORE | Flags::ATOMIC));
+        for &opcode in accesses {
+            let (info, roles) = (opcode.info(), MemoryOperand::order(opcode));
+            assert!(info.uses.len() <= roles.len(), "{}", info.mnemonic);
+            for (operand, role) in info.uses.iter().zip(roles) {
+                let is_vgpr = operand.class == OperandClass::Vgpr;
+                let suits = match role {
+                    Address | SecondData => is_vgpr,
+                    Data => is_vgpr != (info.format == Format::Smem),
+                    ScalarBase => !is_vgpr && operand.dwords <= 2,
+                    Resource | Sampler => !is_vgpr && operand.dwords >= 4,
+                    ScalarOffset => !is_vgpr && operand.dwords == 1,
+                };
+                assert!(suits, "{role:?} of {}", info.mnemonic);
+            }
+        }
+    }
 }

@@ -14,7 +14,8 @@
 
 mod assembly;
 mod block;
-mod bus;
+mod constant_bus;
+mod dependence;
 mod edges;
 mod frame;
 mod function;
@@ -27,13 +28,14 @@ pub mod text;
 
 pub use assembly::{AssemblyOperand, InlineAssembly, NamedReference, Tie};
 pub use block::{Block, Cfg, Phi};
-pub use bus::ConstantBus;
+pub use constant_bus::ConstantBus;
+pub use dependence::{Footprint, WaitMask};
 pub use edges::EdgeCode;
 pub use frame::Frame;
 pub use function::{Budget, Function};
 pub use inst::{Access, Inst, MemoryFacts, Op, Purpose};
 pub use mask::MaskOps;
-pub use memory::{Accesses, Footprint, scratch_access};
+pub use memory::{MemoryOperand, scratch_access};
 pub use operand::{AssemblyId, BlockId, Operand};
 pub use registers::{Registers, Tuple, TupleKind};
 

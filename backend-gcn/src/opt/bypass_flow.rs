@@ -1,9 +1,15 @@
-//! Takes the flow block between the two sides of an `if`/`else` out of the lane CFG.
+//! `bypass-flow-blocks`: takes the flow block between the two sides of a divergent `if`/`else` out of the lane CFG.
 //!
-//! The wave runs the first side, the flow block and then the second side, but no lane runs both sides. After this
-//! pass the lanes go from the `if` straight to the second side, and from the first side straight to the join. A VGPR
-//! that only the second side reads is then free during the first, since writes there touch only the other lanes. LLVM's
-//! `si-opt-vgpr-liverange` has the same effect.
+//! ```text
+//! before:  header -> then -> flow -> else -> join      after:  header -> then -> join
+//!          header -> flow,   flow -> join                      header -> else -> join
+//! ```
+//!
+//! The wave runs the `then` side, the flow block and the `else` side in turn, but no lane runs both sides. Once the
+//! lane CFG says so, a VGPR that only the `else` side reads is free during the `then` side, whose writes touch only the
+//! other lanes. LLVM's `si-opt-vgpr-liverange` has the same effect.
+//!
+//! The pass needs SSA form and keeps it. It changes lane edges and lane phis, and leaves the wave's CFG as it is.
 
 use rustc_hash::FxHashMap;
 use wavesmith_isa::Opcode;
@@ -11,15 +17,25 @@ use wavesmith_isa::Opcode;
 use crate::analysis::block_set::BlockSet;
 use crate::mir::{Bank, BlockId, Cfg, Function, Inst, Operand, Phi, Purpose, Reg};
 
-/// The blocks around a flow block.
+/// The blocks of a divergent `if`/`else`.
 struct Diamond {
     /// The block that ends in the `if`.
-    opener: BlockId,
-    /// The blocks that end the first side.
-    first_side_ends: Vec<BlockId>,
+    header: BlockId,
+    /// The blocks from which the lanes of the `then` side go to the flow block.
+    then_exits: Vec<BlockId>,
+    /// The block that turns the lanes of the `then` side off, and the others on.
     flow: BlockId,
-    second_side: BlockId,
+    else_entry: BlockId,
     join: BlockId,
+}
+
+/// An input that a lane phi of a join gains. It is added once every edge has been changed.
+struct NewPhiInput {
+    join: BlockId,
+    /// The index of the phi in the join.
+    phi: usize,
+    predecessor: BlockId,
+    value: Operand,
 }
 
 pub fn bypass_flow_blocks(function: &mut Function) {
@@ -27,147 +43,151 @@ pub fn bypass_flow_blocks(function: &mut Function) {
     if diamonds.is_empty() {
         return;
     }
-    let across_lanes = BlockSet::with(function, |inst| function.reaches_inactive_lanes(inst));
-    let last_reads = last_reading_blocks(function);
-    let mut moved_inputs = Vec::new();
+    let cross_lane_blocks = BlockSet::with(function, |inst| function.reaches_inactive_lanes(inst));
+    let last_uses = last_using_blocks(function);
+    let mut joins = Vec::new();
+    let mut new_inputs = Vec::new();
     for diamond in diamonds {
-        let sides_meet = across_lanes.any_in(diamond.opener.as_u32() + 1..diamond.join.as_u32());
-        let is_read_after_join = |phi: &Phi| phi.result.units().any(|unit| last_reads[unit as usize] >= diamond.join);
-        let phis = &function.blocks[diamond.flow].phis;
-        if !sides_meet && !phis.iter().any(|phi| is_lane_phi(function, phi) && is_read_after_join(phi)) {
-            diamond.bypass(function, &mut moved_inputs);
+        if cross_lane_blocks.any_in(diamond.header.as_u32() + 1..diamond.join.as_u32()) {
+            continue;
         }
+        // The flow block's lane phis will hold only the values of the `else` side.
+        let is_used_from_join_on = |phi: &Phi| phi.result.units().any(|unit| last_uses[unit as usize] >= diamond.join);
+        if function.blocks[diamond.flow].phis.iter().any(|phi| is_lane_phi(function, phi) && is_used_from_join_on(phi))
+        {
+            continue;
+        }
+        joins.push(diamond.join);
+        diamond.bypass(function, &mut new_inputs);
     }
-    finish(function, moved_inputs);
+    function.link_blocks();
+    update_join_phis(function, joins, new_inputs);
 }
 
 fn is_lane_phi(function: &Function, phi: &Phi) -> bool {
     function.cfg_of(phi.result) == Cfg::Lane
 }
 
-/// For each unit, the last block that reads it. A phi reads its inputs in their predecessors.
-fn last_reading_blocks(function: &Function) -> Vec<BlockId> {
+fn has_only_scalar_registers(function: &Function, inst: &Inst) -> bool {
+    let mut all_scalar = true;
+    function.visit_registers(inst, |reg, _| all_scalar &= reg.bank == Bank::Scalar);
+    all_scalar
+}
+
+/// For each register unit, the last block in the layout that uses it. A phi uses each input in that input's predecessor.
+fn last_using_blocks(function: &Function) -> Vec<BlockId> {
     let mut last = vec![BlockId::from_u32(0); function.registers.unit_count()];
-    let mut note = |reg: Reg, block: BlockId| {
+    let mut record = |reg: Reg, block: BlockId| {
         for unit in reg.units() {
             last[unit as usize] = block.max(last[unit as usize]);
         }
     };
-    function.visit_phi_inputs(&mut note);
+    function.visit_phi_inputs(&mut record);
     for (id, block) in function.blocks.iter() {
         for inst in &block.insts {
-            function.visit_reads(inst, |reg| note(reg, id));
+            function.visit_reads(inst, |reg| record(reg, id));
         }
     }
     last
 }
 
-/// A change to the inputs of a join's vector phis, each of which is given as its index among the join's phis.
-struct MovedInputs {
-    join: BlockId,
-    inputs: Vec<(usize, BlockId, Operand)>,
-}
-
 impl Diamond {
-    /// The diamond of a flow block that has no vector instructions.
+    /// The diamond around `flow`, if that is a flow block with no vector instructions.
     fn around(function: &Function, flow: BlockId) -> Option<Diamond> {
-        let block = &function.blocks[flow];
-        let starts_else = |inst: &Inst| inst.purpose == Purpose::RestoreExec && inst.is(function.masks().or_save_exec);
-        if !block.insts.iter().take_while(|inst| has_only_scalars(function, inst)).any(starts_else)
-            || !block.insts.iter().all(|inst| has_only_scalars(function, inst))
+        let (block, masks) = (&function.blocks[flow], function.masks());
+        let starts_else = |inst: &Inst| inst.purpose == Purpose::RestoreExec && inst.is(masks.or_save_exec);
+        if !block.insts.iter().all(|inst| has_only_scalar_registers(function, inst))
+            || !block.insts.iter().any(starts_else)
         {
             return None;
         }
-        let (&opener, first_side_ends) = block.predecessors(Cfg::Lane).split_first()?;
-        let &[join, second_side] = &block.successors(Cfg::Lane)[..] else { return None };
-        let opener_block = &function.blocks[opener];
-        let opens_if = opener_block.insts[opener_block.narrowing()?].is(function.masks().and_save_exec)
-            && opener_block.insts[opener_block.branches_start()].is(Opcode::SCbranchExecz)
-            && opener_block.waiting_successor() == Some(flow);
-        // Merged joins can make both sides end in the same block, or the second side empty.
-        let reaches_join = |&end: &BlockId| function.blocks[end].successors(Cfg::Lane).contains(&join);
-        let is_plain = opens_if && join != second_side && !first_side_ends.iter().any(reaches_join);
-        // The edge into a loop must stay one on which the spiller can reload what the loop needs.
-        (is_plain && !function.blocks[second_side].is_loop_header()).then(|| Diamond {
-            opener,
-            first_side_ends: first_side_ends.to_vec(),
-            flow,
-            second_side,
-            join,
-        })
+        let (&header, then_exits) = block.predecessors(Cfg::Lane).split_first()?;
+        let &[join, else_entry] = &block.successors(Cfg::Lane)[..] else { return None };
+
+        let header_block = &function.blocks[header];
+        let ends_in_if = header_block.insts[header_block.narrowing()?].is(masks.and_save_exec)
+            && header_block.insts[header_block.branches_start()].is(Opcode::SCbranchExecz)
+            && header_block.waiting_successor() == Some(flow);
+        if !ends_in_if {
+            return None;
+        }
+        // After `merge-joins`, the `else` side may be empty, or the `then` side may have an edge to the join already.
+        let reaches_join = |&exit: &BlockId| function.blocks[exit].successors(Cfg::Lane).contains(&join);
+        if join == else_entry || then_exits.iter().any(reaches_join) {
+            return None;
+        }
+        // The spiller reloads a loop's values on the edge into it, and the new edge from the header could hold no code.
+        if function.blocks[else_entry].is_loop_header() {
+            return None;
+        }
+        Some(Diamond { header, then_exits: then_exits.to_vec(), flow, else_entry, join })
     }
 
-    fn bypass(self, function: &mut Function, moved_inputs: &mut Vec<MovedInputs>) {
-        let all_phis = std::mem::take(&mut function.blocks[self.flow].phis);
+    fn bypass(self, function: &mut Function, new_inputs: &mut Vec<NewPhiInput>) {
+        let flow_phis = std::mem::take(&mut function.blocks[self.flow].phis);
         let (lane_phis, wave_phis): (Vec<Phi>, Vec<Phi>) =
-            all_phis.into_iter().partition(|phi| is_lane_phi(function, phi));
+            flow_phis.into_iter().partition(|phi| is_lane_phi(function, phi));
         function.blocks[self.flow].phis = wave_phis;
 
-        // The join's phis look through those of the flow block.
-        let by_unit = lane_phis.iter().flat_map(|phi| phi.result.units().map(move |unit| (unit, phi))).collect();
-        let mut inputs = Vec::new();
+        // The join's phis take the values of the `then` side directly, and no longer through the flow block's phis.
+        let phi_of_unit = lane_phis.iter().flat_map(|phi| phi.result.units().map(move |unit| (unit, phi))).collect();
         for (index, phi) in function.blocks[self.join].phis.iter().enumerate() {
-            if is_lane_phi(function, phi) {
-                let input = phi.input_from(self.flow);
-                inputs.extend(self.first_side_ends.iter().map(|&end| (index, end, look_through(&by_unit, input, end))));
+            if !is_lane_phi(function, phi) {
+                continue;
+            }
+            for &predecessor in &self.then_exits {
+                let value = translate_through_phis(&phi_of_unit, phi.input_from(self.flow), predecessor);
+                new_inputs.push(NewPhiInput { join: self.join, phi: index, predecessor, value });
             }
         }
-        moved_inputs.push(MovedInputs { join: self.join, inputs });
 
-        // On the second side, each phi of the flow block has the value that the opener gives it.
-        let opener = &mut function.blocks[self.opener];
-        let end = opener.body_end();
-        opener
-            .insts
-            .splice(end..end, lane_phis.iter().map(|phi| Inst::assign(phi.result, phi.input_from(self.opener))));
-        let mut phis = std::mem::take(&mut function.blocks[self.second_side].phis);
-        for phi in phis.iter_mut().filter(|phi| is_lane_phi(function, phi)) {
-            phi.inputs.iter_mut().filter(|input| input.0 == self.flow).for_each(|input| input.0 = self.opener);
-            phi.inputs.sort_by_key(|input| input.0);
+        // The lanes of the `else` side all come from the header, so the flow block's phis become copies there.
+        let header = &mut function.blocks[self.header];
+        let end = header.body_end();
+        let copies = lane_phis.iter().map(|phi| Inst::assign(phi.result, phi.input_from(self.header)));
+        header.insts.splice(end..end, copies);
+
+        let mut else_phis = std::mem::take(&mut function.blocks[self.else_entry].phis);
+        for phi in else_phis.iter_mut().filter(|phi| is_lane_phi(function, phi)) {
+            for (predecessor, _) in &mut phi.inputs {
+                if *predecessor == self.flow {
+                    *predecessor = self.header;
+                }
+            }
+            phi.inputs.sort_by_key(|&(predecessor, _)| predecessor);
         }
-        function.blocks[self.second_side].phis = phis;
+        function.blocks[self.else_entry].phis = else_phis;
 
-        self.redirect(function, self.opener, self.second_side);
-        for &end in &self.first_side_ends {
-            self.redirect(function, end, self.join);
+        self.redirect(function, self.header, self.else_entry);
+        for &exit in &self.then_exits {
+            self.redirect(function, exit, self.join);
         }
         function.blocks[self.flow].lane_successors = Some(Default::default());
     }
 
-    /// Sends the lanes that went from a block to the flow block to `target` instead.
-    fn redirect(&self, function: &mut Function, from: BlockId, target: BlockId) {
-        let block = &mut function.blocks[from];
+    /// Makes the lane edge that leads from `source` to the flow block lead to `target` instead.
+    fn redirect(&self, function: &mut Function, source: BlockId, target: BlockId) {
+        let block = &mut function.blocks[source];
         let successors = block.successors(Cfg::Lane).into_iter();
         block.lane_successors = Some(successors.map(|each| if each == self.flow { target } else { each }).collect());
     }
 }
 
-fn has_only_scalars(function: &Function, inst: &Inst) -> bool {
-    let mut only_scalars = true;
-    function.visit_registers(inst, |reg, _| only_scalars &= reg.bank == Bank::Scalar);
-    only_scalars
-}
-
-/// What `value` holds in a lane that reaches the flow block from `predecessor`. `phis` has the flow block's phis, by
-/// each unit that they define.
-fn look_through(phis: &FxHashMap<u32, &Phi>, value: Operand, predecessor: BlockId) -> Operand {
+/// What `value` holds in a lane that reaches the flow block from `predecessor`. `phi_of_unit` maps each register unit
+/// that a phi of the flow block defines to that phi.
+fn translate_through_phis(phi_of_unit: &FxHashMap<u32, &Phi>, value: Operand, predecessor: BlockId) -> Operand {
     let Some(reg) = value.reg() else { return value };
-    let Some(phi) = phis.get(&reg.first) else { return value };
+    let Some(phi) = phi_of_unit.get(&reg.first) else { return value };
     match phi.input_from(predecessor) {
         Operand::Reg(input) => input.part((reg.first - phi.result.first) as u8, reg.dwords).into(),
-        other => other,
+        constant_or_undefined => constant_or_undefined,
     }
 }
 
-/// Replaces each join's inputs from flow blocks with those from the ends of the first sides.
-fn finish(function: &mut Function, moved_inputs: Vec<MovedInputs>) {
-    function.link_blocks();
-    let mut joins = Vec::new();
-    for MovedInputs { join, inputs } in moved_inputs {
-        for (index, predecessor, value) in inputs {
-            function.blocks[join].phis[index].inputs.push((predecessor, value));
-        }
-        joins.push(join);
+/// Gives the lane phis of the joins their new inputs, and drops those from the bypassed flow blocks.
+fn update_join_phis(function: &mut Function, mut joins: Vec<BlockId>, new_inputs: Vec<NewPhiInput>) {
+    for NewPhiInput { join, phi, predecessor, value } in new_inputs {
+        function.blocks[join].phis[phi].inputs.push((predecessor, value));
     }
     joins.sort_unstable();
     joins.dedup();
@@ -176,7 +196,8 @@ fn finish(function: &mut Function, moved_inputs: Vec<MovedInputs>) {
         let predecessors = function.blocks[join].predecessors(Cfg::Lane);
         for phi in phis.iter_mut().filter(|phi| is_lane_phi(function, phi)) {
             phi.inputs.retain(|(predecessor, _)| predecessors.binary_search(predecessor).is_ok());
-            phi.inputs.sort_by_key(|input| input.0);
+            phi.inputs.sort_by_key(|&(predecessor, _)| predecessor);
+            debug_assert_eq!(phi.inputs.len(), predecessors.len(), "a phi has one input for each predecessor");
         }
         function.blocks[join].phis = phis;
     }

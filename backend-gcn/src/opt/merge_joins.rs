@@ -1,121 +1,136 @@
-//! Merges a join into the next one, if it does nothing but hand its phis on.
+//! `merge-joins`: merges the join of an inner divergent `if` into the join that directly follows it.
 //!
-//! The next join turns all the lanes of its `if` on anyway, so the first need not restore `exec`, and its region need
-//! not save a mask. A run of early exits then takes one pair of SGPRs, and not one for each. The emptied block stays
-//! in the wave's CFG, but the lanes that went to it now wait for the later join.
+//! The outer join turns on every lane with which its `if` started. So an inner join that only restores `exec`, passes
+//! its phis on and jumps there is redundant. Without the restore, the inner `if` need not keep its saved mask, and a
+//! run of early exits takes one lane mask in SGPRs instead of one for each exit. LLVM's `si-lower-control-flow` removes
+//! redundant `SI_END_CF`s in the same way.
+//!
+//! The pass needs SSA form and keeps it. The emptied block stays in the wave's CFG, but leaves the lane CFG: the lanes
+//! that went to it now wait for the outer join.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wavesmith_isa::Opcode;
 
+use super::use_counts::count_uses;
 use crate::mir::{Block, BlockId, Cfg, Function, Operand, Phi, Purpose, Reg};
 
 pub fn merge_joins(function: &mut Function) {
-    if !function.insts().any(|inst| inst.purpose == Purpose::NarrowExec) {
+    let has_divergent_branch = function.insts().any(|inst| inst.purpose == Purpose::NarrowExec);
+    if !has_divergent_branch {
         return;
     }
-    let mut merger =
-        Merger { reads: count_reads(function), function, sinks: SecondaryMap::new(), edges: FxHashMap::default() };
+    let mut merger = JoinMerger {
+        use_counts: count_uses(function),
+        function,
+        outer_joins: SecondaryMap::new(),
+        changed_edges: FxHashMap::default(),
+    };
     // Later blocks go first, so that each lane edge moves once, straight to its final target.
     for id in merger.function.blocks.keys().rev() {
-        if ignores_exec(&merger.function.blocks[id]) {
-            merger.sinks[id] = Some(id);
-        } else {
-            merger.try_merge(id);
+        if let Some(plan) = merger.plan_merge(id) {
+            merger.merge(id, plan);
+        } else if ignores_incoming_exec(&merger.function.blocks[id]) {
+            merger.outer_joins[id] = Some(id);
         }
     }
-    merger.finish();
+    merger.update_phis();
 }
 
 /// Whether it does not matter which lanes are on when the block starts.
-fn ignores_exec(block: &Block) -> bool {
-    block.insts[0].is(Opcode::SEndpgm) || block.insts[0].purpose == Purpose::Rejoin && !only_jumps(block)
+fn ignores_incoming_exec(block: &Block) -> bool {
+    block.insts[0].is(Opcode::SEndpgm) || block.insts[0].purpose == Purpose::Rejoin
 }
 
-/// Whether the block does no more than restore `exec` and jump.
-fn only_jumps(block: &Block) -> bool {
-    block.insts.len() == block.body_start() + 1 && block.insts[block.body_start()].is(Opcode::SBranch)
+/// Whether the block holds only a jump, perhaps after one instruction that restores `exec`.
+fn only_restores_and_jumps(block: &Block) -> bool {
+    let body_start = block.body_start();
+    body_start <= 1 && matches!(&block.insts[body_start..], [jump] if jump.is(Opcode::SBranch))
 }
 
-fn count_reads(function: &Function) -> Vec<u32> {
-    let mut reads = vec![0; function.registers.unit_count()];
-    let mut count = |reg: Reg| reg.units().for_each(|unit| reads[unit as usize] += 1);
-    function.visit_phi_inputs(|reg, _| count(reg));
-    for inst in function.insts() {
-        function.visit_reads(inst, &mut count);
-    }
-    reads
+/// A change to a lane edge into an outer join.
+enum EdgeChange {
+    /// The edge is new, and brings these inputs to the join's lane phis.
+    Added(Vec<Operand>),
+    Removed,
 }
 
-struct Merger<'a> {
+/// How to merge one block.
+struct MergePlan {
+    outer_join: BlockId,
+    /// For each lane phi of the outer join, the index of the block's own lane phi that feeds it, or `None` if its
+    /// input is undefined.
+    feeding_phis: Vec<Option<usize>>,
+}
+
+struct JoinMerger<'a> {
     function: &'a mut Function,
-    /// How many times each unit is read.
-    reads: Vec<u32>,
-    /// For each block that does not depend on `exec` at its start, the block where its lanes are turned on again.
-    sinks: SecondaryMap<BlockId, Option<BlockId>>,
-    /// For each lane edge into a sink that this pass has changed, the inputs of the sink's vector phis. An edge that
-    /// has been removed has `None`.
-    edges: FxHashMap<(BlockId, BlockId), Option<Vec<Operand>>>,
+    use_counts: Vec<u32>,
+    /// The join that can take over the lanes of a block that jumps to this one. It is the block itself if that ignores
+    /// the incoming `exec`, and for a merged block it is the join into which that was merged.
+    outer_joins: SecondaryMap<BlockId, Option<BlockId>>,
+    /// The lane edges that have changed, by source and target. Phis and predecessor lists are updated at the end.
+    changed_edges: FxHashMap<(BlockId, BlockId), EdgeChange>,
 }
 
-impl Merger<'_> {
+impl JoinMerger<'_> {
     fn lane_phis(&self, block: BlockId) -> impl Iterator<Item = &Phi> {
         self.function.blocks[block].phis.iter().filter(|phi| self.function.cfg_of(phi.result) == Cfg::Lane)
     }
 
-    fn try_merge(&mut self, id: BlockId) {
+    /// Returns `None` if the block cannot be merged.
+    fn plan_merge(&self, id: BlockId) -> Option<MergePlan> {
         let block = &self.function.blocks[id];
-        let is_sink_itself = block.insts[0].purpose == Purpose::Rejoin;
-        match self.plan(id) {
-            Some((sink, phi_order)) => self.merge(id, sink, &phi_order),
-            None if is_sink_itself => self.sinks[id] = Some(id),
-            None => {}
-        }
-    }
-
-    /// If the block can be merged: its sink, and for each of the sink's vector phis, the index of the block's own phi
-    /// that feeds it. An undefined input has no index.
-    fn plan(&self, id: BlockId) -> Option<(BlockId, Vec<Option<usize>>)> {
-        let block = &self.function.blocks[id];
-        if !only_jumps(block) || block.body_start() > 1 || block.predecessors(Cfg::Lane).is_empty() {
+        if !only_restores_and_jumps(block) || block.predecessors(Cfg::Lane).is_empty() || block.is_loop_header() {
             return None;
         }
-        let sink = self.sinks[block.branch_targets().next()?]?;
-        // A loop's exit stays, since a latch can have only the one place for its lanes' copies.
-        let is_unsuitable = |&predecessor: &BlockId| {
+        let outer_join = self.outer_joins[block.branch_targets().next()?]?;
+        for &predecessor in block.predecessors(Cfg::Lane) {
             let predecessor = &self.function.blocks[predecessor];
-            predecessor.loop_depth != block.loop_depth || predecessor.successors(Cfg::Lane).contains(&sink)
-        };
-        if block.is_loop_header() || block.predecessors(Cfg::Lane).iter().any(is_unsuitable) {
-            return None;
+            // A loop's exit block stays, because the copies for the lanes that leave the loop need a place of their own.
+            let leaves_loop = predecessor.loop_depth != block.loop_depth;
+            // A phi cannot have two inputs from one block.
+            let has_edge_already = predecessor.successors(Cfg::Lane).contains(&outer_join);
+            if leaves_loop || has_edge_already {
+                return None;
+            }
         }
-        let own: FxHashMap<Reg, usize> =
-            self.lane_phis(id).enumerate().map(|(index, phi)| (phi.result, index)).collect();
-        let inputs = match self.edges.get(&(id, sink)) {
-            Some(inputs) => inputs.clone()?,
-            None => self.lane_phis(sink).map(|phi| phi.input_from(id)).collect(),
+
+        let inputs = match self.changed_edges.get(&(id, outer_join)) {
+            Some(EdgeChange::Added(inputs)) => inputs.clone(),
+            Some(EdgeChange::Removed) => return None,
+            None => self.lane_phis(outer_join).map(|phi| phi.input_from(id)).collect(),
         };
-        let own_phi = |input: Operand| {
-            let reg = input.reg().filter(|reg| reg.units().all(|unit| self.reads[unit as usize] == 1))?;
-            own.get(&reg).copied()
-        };
-        let order: Vec<Option<usize>> = inputs.iter().map(|&input| own_phi(input)).collect();
-        let hands_on_all = order.iter().flatten().count() == own.len();
-        let adds_nothing = inputs.iter().zip(&order).all(|(&input, index)| index.is_some() || input == Operand::Off);
-        (hands_on_all && adds_nothing).then_some((sink, order))
+        // The block's phis disappear. So each must have the outer phi as its only use, and any other input must be
+        // undefined.
+        let own_phis: FxHashMap<Reg, usize> = self.lane_phis(id).map(|phi| phi.result).zip(0..).collect();
+        let mut feeding_phis = Vec::with_capacity(inputs.len());
+        for input in inputs {
+            if input == Operand::Off {
+                feeding_phis.push(None);
+                continue;
+            }
+            let reg = input.reg().filter(|reg| reg.units().all(|unit| self.use_counts[unit as usize] == 1))?;
+            feeding_phis.push(Some(*own_phis.get(&reg)?));
+        }
+        let passes_all_on = feeding_phis.iter().flatten().count() == own_phis.len();
+        passes_all_on.then_some(MergePlan { outer_join, feeding_phis })
     }
 
-    fn merge(&mut self, id: BlockId, sink: BlockId, phi_order: &[Option<usize>]) {
-        let own: Vec<Phi> = self.lane_phis(id).cloned().collect();
+    fn merge(&mut self, id: BlockId, MergePlan { outer_join, feeding_phis }: MergePlan) {
+        let own_phis: Vec<Phi> = self.lane_phis(id).cloned().collect();
         for predecessor in self.function.blocks[id].predecessors(Cfg::Lane).to_vec() {
-            let input = |index: &Option<usize>| index.map_or(Operand::Off, |index| own[index].input_from(predecessor));
-            self.edges.insert((predecessor, sink), Some(phi_order.iter().map(input).collect()));
+            let input = |phi: &Option<usize>| phi.map_or(Operand::Off, |index| own_phis[index].input_from(predecessor));
+            let inputs = feeding_phis.iter().map(input).collect();
+            self.changed_edges.insert((predecessor, outer_join), EdgeChange::Added(inputs));
+
             let predecessor = &mut self.function.blocks[predecessor];
             let successors = predecessor.successors(Cfg::Lane).into_iter();
-            predecessor.lane_successors = Some(successors.map(|each| if each == id { sink } else { each }).collect());
+            predecessor.lane_successors =
+                Some(successors.map(|successor| if successor == id { outer_join } else { successor }).collect());
         }
-        self.edges.insert((id, sink), None);
-        self.sinks[id] = Some(sink);
+        self.changed_edges.insert((id, outer_join), EdgeChange::Removed);
+        self.outer_joins[id] = Some(outer_join);
 
         let mut block = std::mem::take(&mut self.function.blocks[id]);
         block.phis.retain(|phi| self.function.cfg_of(phi.result) == Cfg::Wave);
@@ -124,24 +139,25 @@ impl Merger<'_> {
         self.function.blocks[id] = block;
     }
 
-    /// Gives the vector phis of each sink the inputs for its new predecessors.
-    fn finish(self) {
-        let Merger { function, sinks, edges, .. } = self;
-        if edges.is_empty() {
+    /// Gives the lane phis of each outer join one input for each of its present predecessors.
+    fn update_phis(self) {
+        let JoinMerger { function, outer_joins, changed_edges, .. } = self;
+        if changed_edges.is_empty() {
             return;
         }
         function.link_blocks();
-        for id in function.blocks.keys().filter(|&id| sinks[id] == Some(id)) {
-            let mut phis = std::mem::take(&mut function.blocks[id].phis);
-            let predecessors = function.blocks[id].predecessors(Cfg::Lane);
+        for join in function.blocks.keys().filter(|&id| outer_joins[id] == Some(id)) {
+            let mut phis = std::mem::take(&mut function.blocks[join].phis);
+            let predecessors = function.blocks[join].predecessors(Cfg::Lane);
             for (index, phi) in phis.iter_mut().filter(|phi| function.cfg_of(phi.result) == Cfg::Lane).enumerate() {
-                let input = |predecessor: BlockId| match edges.get(&(predecessor, id)) {
-                    Some(inputs) => inputs.as_ref().expect("a merged block has no lane successors")[index],
+                let input = |predecessor: BlockId| match changed_edges.get(&(predecessor, join)) {
+                    Some(EdgeChange::Added(inputs)) => inputs[index],
+                    Some(EdgeChange::Removed) => unreachable!("a merged block is no predecessor in the lane CFG"),
                     None => phi.input_from(predecessor),
                 };
                 phi.inputs = predecessors.iter().map(|&predecessor| (predecessor, input(predecessor))).collect();
             }
-            function.blocks[id].phis = phis;
+            function.blocks[join].phis = phis;
         }
     }
 }

@@ -1,89 +1,114 @@
-//! Merges a block's scalar loads of neighbouring dwords into wide ones.
+//! `merge-scalar-loads`: merges a block's scalar loads of neighbouring dwords into wider loads.
 //!
-//! Such memory never changes, so a load may move up to the first of its group. A merged load
-//! covers only what lies between its members, so it reads nothing beyond their object.
+//! It needs SSA form and keeps it: each merged load becomes a copy from a part of the wide result. The wide load stands
+//! where the earliest of its group stood. That needs no alias query, since selection uses a scalar load only for memory
+//! that nothing has written before it. The wide load starts and ends with a dword that the program loads, so it never
+//! reads beyond their object.
 
 use wavesmith_isa::Opcode;
 
-use crate::mir::{Bank, Function, Inst, Operand, Reg};
-use crate::transfer::SCALAR_LOADS;
+use crate::load_store::SCALAR_LOADS;
+use crate::mir::{Bank, BlockId, Function, Inst, MemoryOperand, Operand, Reg};
 
-/// Loads further apart than this many instructions stay apart, or their results would wait in SGPRs.
-const REACH: usize = 96;
+/// A block is cut into windows of this many instructions, and only loads of one window are merged. Hoisting a load
+/// further would keep its result in SGPRs for too long.
+const WINDOW: usize = 96;
 
+/// A scalar load at a constant offset from its base.
 #[derive(Clone, Copy)]
-struct Load {
+struct ScalarLoad {
+    /// The index of the instruction in its block.
     index: usize,
     base: Reg,
     result: Reg,
-    /// In dwords.
+    /// The offset from the base, in dwords.
     start: i32,
 }
 
-impl Load {
+impl ScalarLoad {
+    fn of(index: usize, inst: &Inst) -> Option<ScalarLoad> {
+        let is_mergeable = SCALAR_LOADS.contains(&inst.opcode()?)
+            && inst.memory_operand(MemoryOperand::ScalarOffset) == Operand::Off
+            && inst.modifiers.offset % 4 == 0
+            && !inst.has_effects();
+        if !is_mergeable {
+            return None;
+        }
+        let base = inst.memory_operand(MemoryOperand::ScalarBase).reg()?;
+        Some(ScalarLoad { index, base, result: inst.memory_data()?, start: inst.modifiers.offset / 4 })
+    }
+
+    /// The offset in dwords just past the load's last dword.
     fn end(&self) -> i32 {
         self.start + i32::from(self.result.dwords)
+    }
+
+    fn window(&self) -> usize {
+        self.index / WINDOW
     }
 }
 
 pub fn merge_scalar_loads(function: &mut Function) {
-    for id in function.blocks.keys() {
-        let mut loads: Vec<Load> =
-            function.blocks[id].insts.iter().enumerate().filter_map(|(index, inst)| as_load(index, inst)).collect();
+    for block in function.blocks.keys() {
+        let insts = function.blocks[block].insts.iter().enumerate();
+        let mut loads: Vec<ScalarLoad> = insts.filter_map(|(index, inst)| ScalarLoad::of(index, inst)).collect();
         if loads.len() < 2 {
             continue;
         }
-        loads.sort_by_key(|load| (load.base.first, load.index / REACH, load.start));
-        let mut merged = Vec::new();
-        for mut near in loads.chunk_by(|a, b| (a.base, a.index / REACH) == (b.base, b.index / REACH)) {
-            while !near.is_empty() {
-                let (opcode, count) = widest_group(near).unwrap_or((Opcode::SLoadDword, 1));
-                let (group, rest) = near.split_at(count);
-                near = rest;
-                if count > 1 {
-                    merged.push(merge(function, id, opcode, group));
-                }
+        loads.sort_by_key(|load| (load.base.first, load.window(), load.start));
+        let mut wide_loads = Vec::new();
+        for mut candidates in loads.chunk_by(|a, b| a.base == b.base && a.window() == b.window()) {
+            while !candidates.is_empty() {
+                let Some((opcode, group)) = widest_group(candidates) else {
+                    candidates = &candidates[1..];
+                    continue;
+                };
+                let earliest = group.iter().map(|load| load.index).min().expect("a group has several loads");
+                wide_loads.push((earliest, merge_group(function, block, opcode, group)));
+                candidates = &candidates[group.len()..];
             }
         }
-        merged.sort_by_key(|&(index, _)| index);
-        function.blocks[id].insert_all(&merged);
+        wide_loads.sort_by_key(|&(index, _)| index);
+        function.blocks[block].insert_all(&wide_loads);
     }
 }
 
-fn as_load(index: usize, inst: &Inst) -> Option<Load> {
-    let is_plain = SCALAR_LOADS.contains(&inst.opcode()?) && inst.uses[1] == Operand::Off && !inst.has_effects();
-    is_plain.then_some(Load {
-        index,
-        base: inst.uses[0].reg()?,
-        result: inst.defs[0].reg()?,
-        start: inst.modifiers.offset / 4,
-    })
-}
-
-/// The widest load that the first few fill to its end and by more than half, each at an aligned place.
-fn widest_group(loads: &[Load]) -> Option<(Opcode, usize)> {
+/// Finds the widest opcode that can replace several of the first loads, and returns it with those loads. They must be
+/// sorted by offset.
+fn widest_group(loads: &[ScalarLoad]) -> Option<(Opcode, &[ScalarLoad])> {
     let start = loads[0].start;
-    SCALAR_LOADS.into_iter().find_map(|opcode| {
+    for opcode in SCALAR_LOADS {
         let width = i32::from(opcode.info().defs[0].dwords);
-        let fits = |load: &&Load| {
-            load.end() <= start + width && (load.start - start) % i32::from(load.result.dwords.min(4)) == 0
-        };
-        let group = &loads[..loads.iter().take_while(fits).count()];
-        let used = group.iter().fold(0u32, |used, load| used | ((1 << load.result.dwords) - 1) << (load.start - start));
-        (group.len() > 1 && used >> (width - 1) == 1 && 2 * used.count_ones() as i32 > width)
-            .then_some((opcode, group.len()))
-    })
+        // Each result must be an aligned part of the wide one, so that its copy can be coalesced.
+        let is_aligned = |load: &ScalarLoad| (load.start - start) % i32::from(load.result.dwords.min(4)) == 0;
+        let count = loads.iter().take_while(|load| load.end() <= start + width && is_aligned(load)).count();
+        let group = &loads[..count];
+
+        let mut used_dwords = 0u32;
+        for load in group {
+            used_dwords |= ((1 << load.result.dwords) - 1) << (load.start - start);
+        }
+        let uses_last_dword = used_dwords >> (width - 1) == 1;
+        let uses_more_than_half = 2 * used_dwords.count_ones() as i32 > width;
+        if group.len() > 1 && uses_last_dword && uses_more_than_half {
+            return Some((opcode, group));
+        }
+    }
+    None
 }
 
-/// Turns the group into copies, and returns the load that must come before the first of them.
-fn merge(function: &mut Function, block: crate::mir::BlockId, opcode: Opcode, group: &[Load]) -> (usize, Inst) {
-    let (first, wide) = (group[0], function.registers.create(Bank::Scalar, opcode.info().defs[0].dwords));
-    let mut memory = function.blocks[block].insts[first.index].memory;
+/// Turns the group's loads into copies, and returns the wide load that must come before them.
+fn merge_group(function: &mut Function, block: BlockId, opcode: Opcode, group: &[ScalarLoad]) -> Inst {
+    let lowest = group[0];
+    let wide = function.registers.create(Bank::Scalar, opcode.info().defs[0].dwords);
+    let insts = &mut function.blocks[block].insts;
+    let mut wide_load = Inst::new(opcode, &[wide.into()], &[]).with_offset(4 * lowest.start);
+    wide_load.set_memory_operand(MemoryOperand::ScalarBase, lowest.base);
+    wide_load.memory = insts[lowest.index].memory;
     for load in group {
-        memory.class = memory.class.shared_with(function.blocks[block].insts[load.index].memory.class);
-        let source = wide.part((load.start - first.start) as u8, load.result.dwords);
-        function.blocks[block].insts[load.index] = Inst::copy(load.result, source);
+        wide_load.memory.class = wide_load.memory.class.shared_with(insts[load.index].memory.class);
+        let source = wide.part((load.start - lowest.start) as u8, load.result.dwords);
+        insts[load.index] = Inst::copy(load.result, source);
     }
-    let earliest = group.iter().map(|load| load.index).min().unwrap_or(first.index);
-    (earliest, Inst { memory, ..Inst::new(opcode, &[wide.into()], &[first.base.into()]).with_offset(4 * first.start) })
+    wide_load
 }

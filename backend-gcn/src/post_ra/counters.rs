@@ -2,7 +2,7 @@
 
 use wavesmith_isa::{Counter, Flags, Format, Generation, Opcode, Register, WaitCounts};
 
-use crate::mir::{Accesses, Inst, Reg};
+use crate::mir::{Inst, Reg, WaitMask};
 
 /// What has no counter of its own on a generation shares one of the first two.
 const KINDS: [Counter; ALL_COUNTERS] =
@@ -69,11 +69,11 @@ pub fn counters_of(inst: &Inst, generation: Generation) -> ([bool; ALL_COUNTERS]
 /// What an [`Op::OrderingWait`](crate::mir::Op) asks for; `u32::MAX` asks for nothing.
 pub fn ordering_counts<const COUNTERS: usize>(accesses: u16, generation: Generation) -> [u32; COUNTERS] {
     let kinds = [
-        (VECTOR_MEMORY, Accesses::VECTOR_LOADS),
-        (SAMPLES, Accesses::VECTOR_LOADS),
-        (STORES, Accesses::VECTOR_STORES),
-        (LGKM, Accesses::LDS),
-        (SCALAR_MEMORY, Accesses::LDS),
+        (VECTOR_MEMORY, WaitMask::VECTOR_LOADS),
+        (SAMPLES, WaitMask::VECTOR_LOADS),
+        (STORES, WaitMask::VECTOR_STORES),
+        (LGKM, WaitMask::LDS),
+        (SCALAR_MEMORY, WaitMask::LDS),
     ];
     let mut counts = [u32::MAX; COUNTERS];
     kinds.iter().filter(|row| accesses & row.1 != 0).for_each(|row| counts[counter_for(row.0, generation)] = 0);

@@ -5,8 +5,8 @@ use wavesmith_isa::{Features, Generation, HardwareRegister, Opcode, Register, Ta
 
 use crate::abi::{self, FRAME_POINTER, KernelInputs, SCRATCH_RESOURCE, STACK_POINTER};
 use crate::error::PassError;
+use crate::load_store::{Direction, SCALAR_LOADS, scratch_dword, stack_scale};
 use crate::mir::{Bank, BlockId, FIRST_VIRTUAL, Function, Inst, Op, Operand, Purpose, Reg, scratch_access};
-use crate::transfer::{Direction, SCALAR_LOADS, scratch_dword, stack_scale};
 
 pub fn insert_prologue(function: &mut Function) -> Result<(), PassError> {
     let saves = if function.is_entry_function() { Saves::default() } else { Saves::plan(function) };

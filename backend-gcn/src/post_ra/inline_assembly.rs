@@ -93,7 +93,7 @@ fn substitute(statement: &InlineAssembly, defs: [&[Reg]; 2], uses: &[Reg], uniqu
             ("", "uid", _) => unique.clone(),
             ("", "comment", _) => ";".to_owned(),
             ("", "private", _) => ".L".to_owned(),
-            (_, "" | "r", Some(&AssemblyOperand::Def(list, index))) => defs[list][index].register().to_string(),
+            (_, "" | "r", Some(&AssemblyOperand::Def { list, index })) => defs[list][index].register().to_string(),
             (_, "" | "r", Some(&AssemblyOperand::Use(index))) => uses[index].register().to_string(),
             (_, "" | "c", Some(AssemblyOperand::Text(constant))) => constant.clone(),
             (_, "n", Some(AssemblyOperand::Text(constant))) => {

@@ -61,7 +61,7 @@ fn branch_on_vcc(insts: &mut Vec<Inst>, masks: &MaskOps) {
         .take(16)
         .find(|inst| inst.op == Op::InlineAssembly || inst.def_registers().any(|reg| reg.overlaps(masks.vcc)));
     if branch.is(SCbranchScc1)
-        && test.is(masks.differs)
+        && test.is(masks.compare_not_equal)
         && test.uses[..2] == [masks.vcc.into(), Operand::integer(0)]
         && writer.and_then(Inst::opcode).is_some_and(is_compare)
     {

@@ -2,8 +2,8 @@
 
 use wavesmith_isa::{Flags, Form, Generation, InlineConstant, Modifiers, Opcode, Target, ValueType};
 
+use crate::load_store::Encoding;
 use crate::mir::{Bank, Footprint, Function, Inst, MaskOps, Op, Operand, Purpose, Reg};
-use crate::transfer::Encoding;
 
 pub fn shrink(function: &mut Function) {
     let (masks, target) = (function.masks(), function.target);
@@ -103,11 +103,10 @@ fn widen_spill(first: &Inst, second: &Inst) -> Option<Inst> {
         return None;
     }
     let (one, other) = (Footprint::of(first)?, Footprint::of(second)?);
-    let (transfer, mut wide) = (one.transfer?, *first);
-    let data = transfer.data_position().map_or(&mut wide.defs[0], |at| &mut wide.uses[at]);
-    let (low, high) = (data.reg()?, transfer.data_position().map_or(second.defs[0], |at| second.uses[at]).reg()?);
+    let (transfer, mut wide) = (one.load_store?, *first);
+    let (low, high) = (first.memory_data()?, second.memory_data()?);
     let is_next = one.has_base_of(&other) && one.end() == other.offset && high.first == low.units().end;
-    *data = low.part(0, 2 * low.dwords).into();
+    wide.set_memory_data(low.part(0, 2 * low.dwords));
     wide.op = Op::Real(transfer.encoding.opcode(transfer.direction, 2 * u64::from(transfer.bytes))?);
     (is_next && low.first.is_multiple_of(2) && low.bank == high.bank).then_some(wide)
 }

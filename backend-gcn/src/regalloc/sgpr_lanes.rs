@@ -3,8 +3,8 @@
 use wavesmith_isa::Opcode;
 
 use super::file::RegisterFile;
+use crate::load_store::{self, Direction};
 use crate::mir::{Bank, Function, Inst, Operand, Reg, TupleKind, scratch_access};
-use crate::transfer::{self, Direction};
 
 /// SGPR spills leave this many VGPRs to other values, or three quarters of them if that is fewer.
 const VGPRS_LEFT: u32 = 32;
@@ -73,7 +73,7 @@ impl ScratchLanes {
     /// lanes for the access, and leaves SCC alone.
     pub fn transfer(&self, function: &Function, direction: Direction, sgprs: &[(Reg, u32)]) -> Vec<Inst> {
         let (target, exec, wave_size) = (&function.target, function.masks().exec, function.target.wave_size());
-        let opcode = transfer::scratch_dword(target, direction);
+        let opcode = load_store::scratch_dword(target, direction);
         let offset = self.frame_offset.saturating_add(sgprs[0].1 / wave_size * 4);
         let lanes = sgprs.iter().fold(0u64, |lanes, (_, lane)| lanes | 1 << (lane % wave_size));
 

@@ -8,8 +8,8 @@ use super::file::RegisterFile;
 use super::register_set::RegisterSet;
 use super::sgpr_lanes::{ScratchLanes, SgprLanes, lane_capacity, transfer_lane};
 use crate::analysis::matrix_regions::matrix_regions;
+use crate::load_store::{self, Direction};
 use crate::mir::{Bank, Function, Inst, Op, Operand, Purpose, Reg, TupleKind, scratch_access};
-use crate::transfer::{self, Direction};
 
 /// The most spill slots that assignment and splitting may add to the spiller's.
 pub const MOST_LATE_SLOTS: u32 = 64;
@@ -33,7 +33,7 @@ pub fn needs_temporary(function: &Function, bank: Bank, slot_count: u32) -> bool
     match bank {
         Bank::Scalar => slots > lane_capacity(function),
         Bank::Vector => {
-            let offsets = transfer::scratch_dword(&function.target, Direction::Store).offset_range(&function.target);
+            let offsets = load_store::scratch_dword(&function.target, Direction::Store).offset_range(&function.target);
             u64::from(function.frame.size) + 4 * u64::from(slots) > *offsets.end() as u64
         }
         Bank::Accumulator => false,
@@ -162,7 +162,7 @@ pub fn lower_vgpr_slots(function: &mut Function, slot_count: u32, temporary: Opt
                 VgprStorage::Agpr(agpr) => return vec![access.through(agpr)],
                 VgprStorage::FrameOffset(offset) => offset,
             };
-            let (opcode, base) = (transfer::scratch_dword(target, access.direction), function.frame_base());
+            let (opcode, base) = (load_store::scratch_dword(target, access.direction), function.frame_base());
             if opcode.offset_range(target).contains(&(offset as i32)) {
                 return vec![scratch_access(opcode, access.register, None, base, offset as i32)];
             }

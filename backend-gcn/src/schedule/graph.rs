@@ -440,8 +440,8 @@ fn kind_of(insts: &[Inst]) -> Kind {
     let (inst, flags) = (&insts[insts.len() - 1], insts[insts.len() - 1].flags());
     let is_memory = |inst: &Inst| inst.flags().intersects(Flags::LOAD | Flags::STORE);
     match inst.opcode().map(|opcode| opcode.format()) {
-        _ if flags.contains(Flags::READS_VCC) && insts.len() == 2 && !inst.is_fixed() => Kind::Arithmetic,
-        _ if flags.contains(Flags::READS_VCC) || insts.iter().any(Inst::is_fixed) => Kind::Fixed,
+        _ if flags.contains(Flags::READS_VCC) && insts.len() == 2 && !inst.is_scheduling_boundary() => Kind::Arithmetic,
+        _ if flags.contains(Flags::READS_VCC) || insts.iter().any(Inst::is_scheduling_boundary) => Kind::Fixed,
         _ if insts.len() > 1 && insts.iter().any(is_memory) => Kind::Fixed,
         _ if flags.contains(Flags::STORE) => Kind::Store,
         Some(Format::Smem) => Kind::ScalarLoad,

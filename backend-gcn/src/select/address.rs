@@ -10,8 +10,8 @@ use super::{Selector, survey};
 use crate::abi::{self, STACK_POINTER};
 use crate::builder::{Logic, Pair, Part, Parts, Shift, ZERO};
 use crate::constants;
+use crate::load_store::stack_scale;
 use crate::mir::Inst;
-use crate::transfer::stack_scale;
 
 /// An offset, and above it a buffer descriptor.
 pub const FAT_POINTER_BITS: u32 = 160;
@@ -65,9 +65,8 @@ impl Selector<'_> {
         if let Some(constant) = pointer.as_constant().filter(|_| shape.bits == 64 && shape.count == 1) {
             let scalar = constants::evaluate(self.module, constant, self.position)?;
             if scalar.symbol.is_some() {
-                return Ok(
-                    Address::wide(self.symbolic(constants::Scalar { offset: 0, ..scalar })?).plus(scalar.offset as i64)
-                );
+                return Ok(Address::wide(self.symbolic(constants::RelocatableValue { offset: 0, ..scalar })?)
+                    .plus(scalar.offset as i64));
             }
         }
         match shape.bits {
@@ -123,7 +122,7 @@ impl Selector<'_> {
 
     /// Leaves a constant that the instruction can hold. What moves is round, so that neighbours share it.
     pub(super) fn fit_offset(&mut self, address: Address, opcode: Opcode) -> Address {
-        let range = crate::transfer::usable_offsets(opcode, &self.build.target);
+        let range = crate::load_store::usable_offsets(opcode, &self.build.target);
         if i32::try_from(address.offset).is_ok_and(|offset| range.contains(&offset)) {
             return address;
         }

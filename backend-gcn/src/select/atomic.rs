@@ -9,8 +9,8 @@ use wavesmith_midend::{FloatAtomic, FloatOperand};
 use super::Selector;
 use super::memory::{Path, Place};
 use crate::builder::{Comparison, Part, Parts, Relation};
+use crate::load_store::Encoding;
 use crate::mir::{Bank, Reg};
-use crate::transfer::Encoding;
 
 const INTEGER_ATOMICS: [(RmwOp, AtomicOp); 12] = [
     (RmwOp::Xchg, AtomicOp::Swap),
@@ -51,7 +51,7 @@ fn integer_opcode(operation: AtomicOp, encoding: Encoding, bits: u64, returns: b
         _ => return None,
     };
     // LDS has separate opcodes that return the old value, and its only swap is one of them.
-    let has_def = encoding != Encoding::Local || returns || operation == AtomicOp::Swap;
+    let has_def = encoding != Encoding::Ds || returns || operation == AtomicOp::Swap;
     Opcode::ALL.iter().copied().find(|opcode| {
         opcode.format() == format_of(encoding)
             && opcode.semantics() == Semantics::Atomic { operation, bytes }
@@ -69,12 +69,11 @@ pub fn float_opcode(
     returns: bool,
 ) -> Option<Opcode> {
     let suits = |opcode: &Opcode| {
-        opcode.format() == format_of(encoding)
-            && (encoding != Encoding::Local || opcode.info().defs.is_empty() != returns)
+        opcode.format() == format_of(encoding) && (encoding != Encoding::Ds || opcode.info().defs.is_empty() != returns)
     };
     let opcodes = FLOAT_ATOMICS.iter().find(|row| (row.0, row.1) == (op, operand))?.2;
     let cannot_return = op == RmwOp::FAdd
-        && encoding != Encoding::Local
+        && encoding != Encoding::Ds
         && target.has(Features::ATOMIC_FLOAT_ADD)
         && !target.has(Features::ATOMIC_FLOAT_ADD_RETURNS);
     opcodes
@@ -153,7 +152,7 @@ impl Selector<'_> {
         let encoding = place.path.encoding(&self.build.target);
         let is_store = self.build.has(DsCmpstoreB32);
         let operation =
-            if encoding == Encoding::Local && !is_store { AtomicOp::CompareStore } else { AtomicOp::CompareSwap };
+            if encoding == Encoding::Ds && !is_store { AtomicOp::CompareStore } else { AtomicOp::CompareSwap };
         let Some(opcode) = integer_opcode(operation, encoding, bits.into(), returns) else {
             return self.unsupported(format!("'cmpxchg' of {bits} bits in this address space"));
         };

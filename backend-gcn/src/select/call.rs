@@ -16,9 +16,9 @@ use super::address::Address;
 use super::memory::Place;
 use crate::abi::{self, ARGUMENT_VGPRS, InputSet, RESULT_VGPRS, STACK_POINTER};
 use crate::builder::{Part, Parts, ZERO};
+use crate::load_store::{self, Direction};
 use crate::mir::{Bank, Inst, Op, Reg};
 use crate::program;
-use crate::transfer::{self, Direction};
 
 enum Location {
     Register(Reg),
@@ -333,7 +333,7 @@ impl Selector<'_> {
 
     fn pass_on_stack(&mut self, word: Part, offset: u32) {
         let data = self.build.vgpr(word);
-        let opcode = transfer::scratch_dword(&self.build.target, Direction::Store);
+        let opcode = load_store::scratch_dword(&self.build.target, Direction::Store);
         let near = offset & *opcode.offset_range(&self.build.target).end() as u32;
         let far = (near != offset).then(|| self.build.vgpr(Part::Const(offset - near)));
         self.build.push(crate::mir::scratch_access(opcode, data, far, Some(STACK_POINTER), near as i32));

@@ -6,7 +6,7 @@ use wavesmith_isa::Opcode::*;
 
 use super::{Selector, narrow};
 use crate::builder::{Builder, Comparison, ONES, Pair, Part, Parts, Relation, Source, ZERO};
-use crate::constants::null_of;
+use crate::constants::null_pointer;
 
 impl Selector<'_> {
     /// Extends a value of up to 32 bits, `i1` too, to a whole dword.
@@ -168,7 +168,7 @@ impl Selector<'_> {
             (LOCAL | PRIVATE, FLAT) => {
                 let flat = [pointer[0], self.aperture(from)?];
                 if self.points_into_variable(operand)
-                    || pointer[0].constant().is_some_and(|bits| u64::from(bits) != null_of(from))
+                    || pointer[0].constant().is_some_and(|bits| u64::from(bits) != null_pointer(from))
                 {
                     return Ok(flat);
                 }

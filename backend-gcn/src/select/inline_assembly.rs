@@ -44,7 +44,7 @@ impl Selector<'_> {
                     self.constrained(output.trim_start_matches('&'), ty, Bank::Scalar)?,
                     usize::from(output.starts_with('&')),
                 );
-                operands.push(AssemblyOperand::Def(list, registers.defs[list].len()));
+                operands.push(AssemblyOperand::Def { list, index: registers.defs[list].len() });
                 registers.defs[list].push(reg);
                 outputs.push((ty, reg, (list, registers.defs[list].len() - 1)));
             } else {
@@ -86,7 +86,8 @@ impl Selector<'_> {
         }
         // A clobber that names an operand says nothing new.
         let operand_registers: Vec<Reg> = outputs.iter().map(|output| output.1).collect();
-        let early_outputs = operands.iter().filter(|operand| matches!(operand, AssemblyOperand::Def(1, _))).count();
+        let early_outputs =
+            operands.iter().filter(|operand| matches!(operand, AssemblyOperand::Def { list: 1, .. })).count();
         let clobbers = registers.defs[1].split_off(early_outputs).into_iter().flat_map(Reg::each_dword);
         // The stack's registers are put back at once. A vector output might be spilled before that.
         let can_restore = operand_registers.iter().all(|reg| reg.bank == Bank::Scalar);
@@ -207,7 +208,7 @@ impl Selector<'_> {
         let size = self.module.bit_size(self.type_of(value)).clamp(1, 64) as u32;
         let image = value
             .as_constant()
-            .and_then(|constant| crate::constants::Image::of(self.module, constant, self.position).ok());
+            .and_then(|constant| crate::constants::ConstantBytes::of(self.module, constant, self.position).ok());
         let number = image.filter(|image| image.addresses.is_empty()).map(|image| {
             sign_extend(image.bytes.iter().take(8).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)), size)
         });

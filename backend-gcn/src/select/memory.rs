@@ -12,8 +12,8 @@ use super::address::Address;
 use super::ordering::Policy;
 use super::values::Leaf;
 use crate::builder::{Builder, Logic, Part, Parts, ZERO, any_vector};
+use crate::load_store::{self, Direction, Encoding, SCALAR_LOADS};
 use crate::mir::{Bank, Inst, Operand, Reg};
-use crate::transfer::{self, Direction, Encoding, SCALAR_LOADS};
 
 /// The kinds of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ impl Path {
         match self {
             Path::Global => Encoding::of_global(target),
             Path::Flat => Encoding::Flat,
-            Path::Local => Encoding::Local,
+            Path::Local => Encoding::Ds,
             Path::Private => Encoding::of_scratch(target),
             Path::Buffer => Encoding::Buffer,
         }
@@ -227,7 +227,7 @@ impl Selector<'_> {
         let encoding = place.path.encoding(target);
         let fits = |size: u64| match place.path {
             Path::Global | Path::Buffer => align >= size.min(4) || target.has(Features::UNALIGNED_GLOBAL_ACCESS),
-            Path::Flat if transfer::needs_aligned_lds(target) => align >= size,
+            Path::Flat if load_store::needs_aligned_lds(target) => align >= size,
             // Scratch is interleaved by dwords, and before gfx9 a flat access cannot span two of them.
             Path::Flat => {
                 align >= size.min(4)
@@ -236,7 +236,8 @@ impl Selector<'_> {
             Path::Local => align >= size,
             Path::Private => align >= size.min(4) && (size <= 4 || encoding == Encoding::Scratch),
         };
-        let sizes = transfer::SIZES.into_iter().filter(|&size| size <= remaining && start.is_multiple_of(size.min(4)));
+        let sizes =
+            load_store::SIZES.into_iter().filter(|&size| size <= remaining && start.is_multiple_of(size.min(4)));
         let mut choices =
             sizes.filter(|&size| fits(size)).filter_map(|size| Some((size, encoding.opcode(direction, size)?)));
         choices.find(|&(size, opcode)| size <= 8 || self.build.has(opcode)).expect("a byte can always be moved")
@@ -280,7 +281,7 @@ impl Selector<'_> {
             let mut data: Parts = dwords[start as usize / 4..][..step.div_ceil(4) as usize].into();
             if step < 4 {
                 data[0] = data[0].shifted(start as u32 % 4 * 8);
-                let from_high_half = place.path.encoding(&self.build.target).high_store(step);
+                let from_high_half = place.path.encoding(&self.build.target).high_half_store(step);
                 if let (whole, 16) = data[0].unshifted()
                     && self.build.has(from_high_half)
                 {

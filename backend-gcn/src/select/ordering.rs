@@ -12,7 +12,7 @@ use wavesmith_isa::{CacheScope, Features, Flags, Generation, Modifiers, Opcode, 
 use super::Selector;
 use super::memory::Path;
 use crate::builder::Parts;
-use crate::mir::{Accesses, Inst, Op, Purpose};
+use crate::mir::{Inst, Op, Purpose, WaitMask};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Scope {
@@ -49,7 +49,7 @@ const SCOPES: [(&str, Scope); 6] = [
     ("", Scope::System),
 ];
 
-const VECTOR_MEMORY: u16 = Accesses::VECTOR_LOADS | Accesses::VECTOR_STORES;
+const VECTOR_MEMORY: u16 = WaitMask::VECTOR_LOADS | WaitMask::VECTOR_STORES;
 
 /// How one instruction treats the caches.
 #[derive(Clone, Copy, Default)]
@@ -164,7 +164,7 @@ impl Selector<'_> {
         let first_unordered =
             if target.has(Features::WAVE_MODES) { Scope::WorkGroup } else { Scope::beyond_first_cache(target) };
         let from = |first, accesses| if scope >= first { accesses } else { 0 };
-        self.wait(from(first_unordered, VECTOR_MEMORY) | from(Scope::WorkGroup, Accesses::LDS));
+        self.wait(from(first_unordered, VECTOR_MEMORY) | from(Scope::WorkGroup, WaitMask::LDS));
     }
 
     fn control_cache(&mut self, opcode: Opcode, scope: Scope) {
@@ -221,7 +221,7 @@ impl Selector<'_> {
     pub(super) fn after_access(&mut self, access: Access, path: Path, loads: bool) -> Result<()> {
         match access.ordering {
             None if access.volatile && path != Path::Local => {
-                self.wait(if loads { Accesses::VECTOR_LOADS } else { Accesses::VECTOR_STORES })
+                self.wait(if loads { WaitMask::VECTOR_LOADS } else { WaitMask::VECTOR_STORES })
             }
             Some(ordering) if loads && ordering.acquires() && path != Path::Private => {
                 let scope = self.scope(access.scope)?;
@@ -239,7 +239,7 @@ impl Selector<'_> {
     pub(super) fn after_volatile_intrinsic(&mut self, policy: Policy, inst: &Inst) {
         if policy.is_volatile && policy.requested != 0 {
             let loads = inst.flags().contains(Flags::LOAD) || inst.defs[0].reg().is_some();
-            self.wait(if loads { Accesses::VECTOR_LOADS } else { Accesses::VECTOR_STORES });
+            self.wait(if loads { WaitMask::VECTOR_LOADS } else { WaitMask::VECTOR_STORES });
         }
     }
 

@@ -15,8 +15,8 @@ use super::Selector;
 use super::memory::Place;
 use super::ordering::Policy;
 use crate::builder::{Part, Parts, ZERO};
+use crate::load_store::{Direction, Encoding};
 use crate::mir::{Bank, Inst, Operand, Reg};
-use crate::transfer::{Direction, Encoding};
 
 /// The last dword of a descriptor for global memory on gfx6: a data format, and translation as HSA sets it up.
 const GLOBAL_RESOURCE_FLAGS: u32 = 0x0100_f000;

@@ -8,7 +8,7 @@ use wavesmith_frontend::ir::{Constant, ConstantKind, Instruction, Type, TypeData
 
 use super::{Selector, Span};
 use crate::builder::{Builder, Comparison, Logic, Pair, Part, Parts, Relation, ZERO};
-use crate::constants::{self, Scalar};
+use crate::constants::{self, RelocatableValue};
 use crate::mir::Op;
 
 /// The most dwords in one value. Each costs time and memory at every instruction that touches it.
@@ -193,7 +193,7 @@ impl Selector<'_> {
         Ok(parts)
     }
 
-    pub(super) fn symbolic(&mut self, Scalar { symbol, offset }: Scalar) -> Result<Pair> {
+    pub(super) fn symbolic(&mut self, RelocatableValue { symbol, offset }: RelocatableValue) -> Result<Pair> {
         let Some(symbol) = symbol else { return Ok(Part::wide(offset)) };
         self.program.check_addressable(symbol, self.position)?;
         let op = if crate::program::binds_locally(&self.module[symbol]) { Op::Address } else { Op::TableAddress };

@@ -284,11 +284,11 @@ impl Selector<'_> {
         build.add_phi(remaining);
         build.add_phi(total);
         let (lane, later) = (build.register(Bank::Scalar, 1), build.mask_register());
-        build.emit(masks.first_one, &[lane.into()], &[remaining.into()]);
+        build.emit(masks.find_first_lane, &[lane.into()], &[remaining.into()]);
         let each = read_lane(build, value, Part::of(lane));
         let combined = combine(build, Part::of(total), each);
         let next_total = build.phi_input(total, &[combined]);
-        build.push(Inst::new(masks.clear_bit, &[later.into()], &[lane.into()]).with_tied_use(remaining));
+        build.push(Inst::new(masks.clear_lane, &[later.into()], &[lane.into()]).with_tied_use(remaining));
         build.add_phi_input(remaining, later.into());
         build.add_phi_input(total, next_total);
         build.test(Part::Mask { unit: later.first, uniform: true });

@@ -316,7 +316,7 @@ fn parse_assembly(line: &mut Line) -> Result<InlineAssembly> {
         let numbers: Vec<usize> =
             numbers.split(':').map(str::parse).collect::<std::result::Result<_, _>>().unwrap_or_default();
         match (kind, &numbers[..]) {
-            ("def", &[list @ (0 | 1), index]) => statement.operands.push(AssemblyOperand::Def(list, index)),
+            ("def", &[list @ (0 | 1), index]) => statement.operands.push(AssemblyOperand::Def { list, index }),
             ("use", &[index]) => statement.operands.push(AssemblyOperand::Use(index)),
             ("tie", &[def_list @ (0 | 1), def_index, use_index]) => {
                 statement.ties.push(Tie { def_list, def_index, use_index })

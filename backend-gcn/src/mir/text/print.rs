@@ -115,7 +115,7 @@ impl Printer<'_> {
     fn write_assemblies(&self, out: &mut Formatter) -> fmt::Result {
         for statement in self.function.assemblies.values() {
             let operands = statement.operands.iter().map(|operand| match operand {
-                AssemblyOperand::Def(list, index) => format!("def:{list}:{index}"),
+                AssemblyOperand::Def { list, index } => format!("def:{list}:{index}"),
                 AssemblyOperand::Use(index) => format!("use:{index}"),
                 AssemblyOperand::Text(text) => quoted(text).to_string(),
             });

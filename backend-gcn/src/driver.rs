@@ -11,7 +11,7 @@ use wavesmith_midend::analysis::call_graph_heights;
 use wavesmith_midend::{Hooks, LoweredFunction, PassContext, PassManager, PassSelection};
 
 use crate::abi::{CallingConvention, Clobbers};
-use crate::emit::{Code, Compiled, Listing, Unit};
+use crate::emit::{CompiledFunction, FunctionCode, Listing, ModuleOutput};
 use crate::error::PassError;
 use crate::mir::text::{FunctionText, Names};
 use crate::mir::{Budget, Function};
@@ -20,11 +20,11 @@ use crate::options::{FileType, Options};
 use crate::pipeline::{self, MachineContext, PASSES, SELECTION};
 use crate::program::{self, Program};
 use crate::regalloc::{Allocator, Effort, Workspace};
-use crate::resources::Usage;
+use crate::resources::ResourceUsage;
 use crate::target::lowering_target;
 use crate::verify::{Stage, Verifier};
 use crate::wave_limits::wave_limits;
-use crate::{call_order, select};
+use crate::{clobbers, select};
 
 /// The name under which the time for encoding or printing a function is reported.
 const EMISSION: &str = "emit";
@@ -149,10 +149,11 @@ fn compile_module(
     if let Some(header) = mir_header {
         return Ok(compiled.iter().fold(header, |text, function| text + "\n" + &function.code.text).into_bytes());
     }
-    let unit = Unit::new(&program, &compiled, &lowered_module.lds)?;
+    let output = ModuleOutput::new(&program, &compiled, &lowered_module.lds)?;
     match options.file_type {
-        FileType::Assembly => Ok(unit.assembly().into_bytes()),
-        file_type => unit.object(file_type == FileType::CodeObject),
+        FileType::Assembly => Ok(output.assembly().into_bytes()),
+        FileType::Object => output.relocatable_object(),
+        FileType::CodeObject => output.code_object(),
     }
 }
 
@@ -171,7 +172,7 @@ impl FunctionCompiler<'_> {
         &self,
         mut jobs: Vec<Job>,
         lower: impl Fn(GlobalId, &mut Body) -> Result<LoweredFunction> + Sync,
-    ) -> Result<Vec<Compiled>> {
+    ) -> Result<Vec<CompiledFunction>> {
         let heights =
             call_graph_heights(jobs.iter().map(|job| job.id), |id| self.program.calls(id).direct.iter().copied());
         let height = |job: &Job| if self.options.optimise { heights[job.id] } else { 0 };
@@ -183,7 +184,7 @@ impl FunctionCompiler<'_> {
             results.par_extend(jobs.par_iter_mut().map_init(Workspace::default, |workspace, job| {
                 let mut body = std::mem::take(job.body);
                 let lowered = job.lowered.take().map_or_else(|| lower(job.id, &mut body), Ok);
-                let call_clobbers = call_order::clobbers_of_callees(self.program, job.id, &finished);
+                let call_clobbers = clobbers::clobbers_of_callees(self.program, job.id, &finished);
                 (job.number, lowered.and_then(|lowered| self.compile(job, body, lowered, call_clobbers, workspace)))
             }));
             for compiled in results[first..].iter().flat_map(|(_, result)| result) {
@@ -201,7 +202,7 @@ impl FunctionCompiler<'_> {
         lowered: LoweredFunction,
         call_clobbers: Clobbers,
         workspace: &mut Workspace,
-    ) -> Result<Compiled> {
+    ) -> Result<CompiledFunction> {
         let (program, options) = (self.program, self.options);
         let uses_text = options.stop_after.is_some() || options.hooks.after_pass.is_some() || self.resumption.is_some();
         let effort = if options.optimise { Effort::Full } else { Effort::Quick };
@@ -242,21 +243,21 @@ impl FunctionCompiler<'_> {
         let (code, usage, clobbers) = self.finish(&mut context)?;
         let mut function = context.function;
         (function.blocks, function.registers, function.assemblies) = Default::default();
-        Ok(Compiled { id, function, usage, clobbers, code, arguments, argument_names })
+        Ok(CompiledFunction { id, function, usage, clobbers, code, arguments, argument_names })
     }
 
     /// Emits a function, or prints its machine IR if the pipeline was cut short.
-    fn finish(&self, context: &mut MachineContext) -> Result<(Code, Usage, Clobbers)> {
+    fn finish(&self, context: &mut MachineContext) -> Result<(FunctionCode, ResourceUsage, Clobbers)> {
         let (program, options) = (self.program, self.options);
         let has_callers = options.optimise && !context.function.is_entry_function();
         if let Some(last_pass) = options.stop_after {
-            let code = Code { text: context.print(), ..Code::default() };
+            let code = FunctionCode { text: context.print(), ..FunctionCode::default() };
             // Callers are allocated as in a straight run only if they know what the finished function clobbers.
             let rest = PassSelection::Range { start_after: Some(last_pass), stop_after: None };
             let rest = PassManager::new(Hooks::default()).select(rest, pipeline::pass_names())?;
             let is_finished = has_callers && rest.run_all(PASSES, context).is_ok();
-            let clobbers = if is_finished { call_order::clobbers_of(&context.function) } else { Clobbers::ANY };
-            return Ok((code, Usage::default(), clobbers));
+            let clobbers = if is_finished { clobbers::clobbers_of(&context.function) } else { Clobbers::ANY };
+            return Ok((code, ResourceUsage::default(), clobbers));
         }
         // Emission changes nothing, so the code need not be verified again.
         let manager = PassManager::new(Hooks { verify: false, ..options.hooks });
@@ -268,7 +269,8 @@ impl FunctionCompiler<'_> {
             code.map_err(|error| context.report(EMISSION, error))
         })?;
         let function = &context.function;
-        Ok((code, Usage::of(function), if has_callers { call_order::clobbers_of(function) } else { Clobbers::ANY }))
+        let clobbers = if has_callers { clobbers::clobbers_of(function) } else { Clobbers::ANY };
+        Ok((code, ResourceUsage::of(function), clobbers))
     }
 }
 

@@ -3,7 +3,7 @@
 mod abi;
 mod analysis;
 mod builder;
-mod call_order;
+mod clobbers;
 mod constants;
 mod driver;
 mod emit;

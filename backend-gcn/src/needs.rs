@@ -1,4 +1,4 @@
-//! Finds what lowered code needs the hardware or its caller to set up.
+//! Finds what lowered IR needs the hardware or its caller to set up.
 //!
 //! Lowering adds address-space casts and reads of hidden arguments, so this must never be asked of the input's IR.
 
@@ -9,26 +9,19 @@ use wavesmith_isa::{CodeObjectVersion, Features, Target};
 use crate::abi::{INPUTS, Input, Needs};
 
 impl Needs {
-    pub fn union(self, other: Needs) -> Needs {
-        Needs {
-            inputs: self.inputs.union(other.inputs),
-            hidden_apertures: self.hidden_apertures || other.hidden_apertures,
-            flat_scratch: self.flat_scratch || other.flat_scratch,
-        }
-    }
-
-    /// Adds what one instruction needs by itself, without its callee.
+    /// Adds what one instruction needs by itself. For a call, that leaves out what its callee needs.
     #[inline]
-    pub fn add(
+    pub fn add_instruction(
         &mut self,
         module: &Declarations,
-        (target, version): (&Target, CodeObjectVersion),
+        target: &Target,
+        version: CodeObjectVersion,
         body: &Body,
         instruction: &Instruction,
     ) {
         match instruction.op {
             Op::Intrinsic(Intrinsic::AmdgcnIsShared | Intrinsic::AmdgcnIsPrivate, _) => {
-                self.add_apertures(target, version)
+                self.add_apertures(target, version);
             }
             Op::Intrinsic(Intrinsic::Trap | Intrinsic::Ubsantrap, _) if target.trap_needs_queue() => {
                 self.inputs.insert(Input::QueuePointer);
@@ -37,17 +30,19 @@ impl Needs {
                 self.inputs.insert(info.input);
             }
             Op::Cast(CastOp::AddrSpaceCast) => {
-                let space_of = |ty| module.address_space(module.scalar_type(ty));
-                let source = space_of(body.value_type(module, instruction.operands[0]));
-                if matches!(source, Some(address_space::LOCAL | address_space::PRIVATE)) {
+                let source_type = module.scalar_type(body.value_type(module, instruction.operands[0]));
+                let source_space = module.address_space(source_type);
+                if matches!(source_space, Some(address_space::LOCAL | address_space::PRIVATE)) {
                     self.add_apertures(target, version);
                 }
-                self.flat_scratch |= source == Some(address_space::PRIVATE);
+                self.flat_scratch |= source_space == Some(address_space::PRIVATE);
             }
             _ => {}
         }
     }
 
+    /// Adds the input through which code finds the apertures, the flat addresses at which LDS and scratch start. They
+    /// are in registers if the target has those, or else in the hidden arguments, or before version 5 in the queue.
     fn add_apertures(&mut self, target: &Target, version: CodeObjectVersion) {
         if target.has(Features::APERTURE_REGISTERS) {
             return;

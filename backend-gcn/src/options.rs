@@ -1,14 +1,16 @@
-//! What a caller can ask of code generation.
+//! The options of code generation.
 
 use wavesmith_isa::Target;
 use wavesmith_midend::Hooks;
 
+/// The form of the output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileType {
+    /// Assembly text, in the style of `llc`.
     Assembly,
     /// A relocatable object, for a linker.
     Object,
-    /// A `.hsaco` that loads as it is.
+    /// A `.hsaco` file, which a runtime can load as it is.
     CodeObject,
 }
 
@@ -20,12 +22,15 @@ pub struct Options<'a> {
     pub optimise: bool,
     /// Whether to write a line table for the debug locations.
     pub line_table: bool,
-    /// One of [`pass_names`](crate::pass_names). The output is then the text of the code after that pass.
+    /// The last pass to run, which is one of [`pass_names`](crate::pass_names). If there is one, the output is the text
+    /// of the IR or the machine IR after it.
     pub stop_after: Option<&'a str>,
+    /// The timing, dumping and verification to do around each pass.
     pub hooks: Hooks<'a>,
 }
 
 impl Options<'_> {
+    /// The options for optimised code without a line table.
     pub fn new(target: Target, file_type: FileType) -> Self {
         Options { target, file_type, optimise: true, line_table: false, stop_after: None, hooks: Hooks::default() }
     }

@@ -7,9 +7,7 @@ use wavesmith_midend::{Pass, PassContext, internal_error};
 use crate::error::PassError;
 use crate::mir::Function;
 use crate::mir::text::Names;
-use crate::post_ra::{
-    branches, dependencies, frame, hazards, hints, inline_assembly, lower, redundant, shrink, vopd, waits,
-};
+use crate::post_ra::{branches, frame, hazards, hints, inline_assembly, lower, redundant, shrink, vopd, waits};
 use crate::regalloc::{Allocator, Effort};
 use crate::verify::{Stage, Verifier};
 use crate::{leave_ssa, opt, schedule};
@@ -65,8 +63,11 @@ pub const PASSES: &[MachinePass] = &[
 ];
 
 fn resolve_hazards(context: &mut MachineContext) {
-    hazards::insert_nops(&mut context.function, context.allocator.effort == Effort::Full);
-    dependencies::insert_dependency_waits(&mut context.function);
+    let padding = match context.allocator.effort {
+        Effort::Full => hazards::Padding::HoistedInstructions,
+        Effort::Quick => hazards::Padding::NopsOnly,
+    };
+    hazards::cure_hazards(&mut context.function, padding);
 }
 
 /// Lets the table hold passes that cannot fail beside those that can.

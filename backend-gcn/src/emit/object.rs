@@ -1,144 +1,180 @@
-//! Lays a module's functions, descriptors and variables out in an [`Object`].
+//! Writes a module as an ELF file.
+//!
+//! It needs the functions encoded. It lays their code, the kernel descriptors and the variables out in the sections of
+//! an [`Object`], with their symbols and relocations, and leaves the file's format to `wavesmith_mc`.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
-use wavesmith_frontend::ir::GlobalId;
+use wavesmith_frontend::ir::{self, GlobalId};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::KernelDescriptor;
 use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
-
-use super::{CodeEnd, EmittedFunction, Unit, globals};
-use crate::constants::AddressFixup;
 use wavesmith_mc::object::{
-    FunctionFacts, LineRow, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId,
-    SymbolKind, Visibility,
+    CodeEnd, FunctionFacts, LineRow, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol,
+    SymbolId, SymbolKind, Visibility,
 };
 
-struct Builder<'a> {
-    unit: &'a Unit<'a>,
-    object: Object,
-    symbols: SecondaryMap<GlobalId, Option<SymbolId>>,
-    line_rows: SecondaryMap<SectionId, Vec<LineRow>>,
-    sections: FxHashMap<(&'a str, SectionKind), SectionId>,
-}
+use super::kernel::Kernel;
+use super::module::{ModuleOutput, OutputFunction};
+use super::symbols::symbol_of;
+use super::variables::{Alias, Variable};
+use crate::constants::AddressFixup;
+use crate::program::Program;
 
-impl Unit<'_> {
-    /// An ELF file: a code object that loads as it is, or else one for a linker.
-    pub fn object(&self, loadable: bool) -> Result<Vec<u8>> {
-        let object = Object {
-            flags: self.program.target.elf_flags(),
-            abi_version: self.program.version.abi_version(),
-            sections: PrimaryMap::new(),
-            symbols: PrimaryMap::new(),
-            metadata: Some(self.metadata.to_message_pack()),
-        };
-        let mut builder = Builder {
-            unit: self,
-            object,
-            symbols: SecondaryMap::new(),
-            line_rows: SecondaryMap::new(),
-            sections: FxHashMap::default(),
-        };
-        let code: Vec<SectionId> =
-            self.code_sections().iter().map(|name| builder.section(name, SectionKind::Code)).collect();
-        self.functions.iter().for_each(|function| builder.add_function(function));
-        if let Some(end) = CodeEnd::of(&self.program.target) {
-            code.iter().for_each(|&section| end.append_to(&mut builder.object.sections[section]));
+impl ModuleOutput<'_> {
+    /// A code object that a runtime can load as it is.
+    pub fn code_object(&self) -> Result<Vec<u8>> {
+        ObjectBuilder::lay_out(self).finish(Object::write_loadable)
+    }
+
+    /// An object for a linker.
+    pub fn relocatable_object(&self) -> Result<Vec<u8>> {
+        let mut builder = ObjectBuilder::lay_out(self);
+        for (function, facts) in self.linker_facts() {
+            let section = builder.section(FunctionFacts::SECTION, SectionKind::Debug);
+            let symbol = builder.symbol(function);
+            facts.append_to(&mut builder.object.sections[section], symbol);
         }
-        builder.add_data();
-        if !loadable {
-            builder.add_facts();
-        }
-        let Builder { mut object, symbols, line_rows, .. } = builder;
-        let module = self.program.module;
-        let lines = object.add_line_table(&self.program.source_lines.files, &line_rows);
-        lines.and_then(|()| if loadable { object.write_loadable() } else { object.write_relocatable() }).map_err(
-            |error| match error {
-                ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
-                ObjectError::Undefined(symbol) => match symbols.iter().find(|(_, each)| **each == Some(symbol)) {
-                    Some((id, _)) => {
-                        Diagnostic::new(module[id].position, format!("undefined symbol '{}'", module.name(id)))
-                    }
-                    None => Diagnostic::new(Position::NONE, "undefined symbol"),
-                },
-            },
-        )
+        builder.finish(|object| object.write_relocatable())
     }
 }
 
-impl<'a> Builder<'a> {
+struct ObjectBuilder<'a> {
+    program: &'a Program<'a>,
+    object: Object,
+    /// The symbol of each global that has been defined or referred to.
+    symbols: SecondaryMap<GlobalId, Option<SymbolId>>,
+    sections: FxHashMap<(&'a str, SectionKind), SectionId>,
+    line_rows: SecondaryMap<SectionId, Vec<LineRow>>,
+}
+
+impl<'a> ObjectBuilder<'a> {
+    fn lay_out(output: &ModuleOutput<'a>) -> ObjectBuilder<'a> {
+        let program = output.program;
+        let object = Object {
+            flags: program.target.elf_flags(),
+            abi_version: program.version.abi_version(),
+            sections: PrimaryMap::new(),
+            symbols: PrimaryMap::new(),
+            metadata: Some(output.metadata.to_message_pack()),
+        };
+        let mut builder = ObjectBuilder {
+            program,
+            object,
+            symbols: SecondaryMap::new(),
+            sections: FxHashMap::default(),
+            line_rows: SecondaryMap::new(),
+        };
+        let code_sections: Vec<SectionId> =
+            output.code_sections().into_iter().map(|name| builder.section(name, SectionKind::Code)).collect();
+        for function in &output.functions {
+            builder.add_function(function);
+        }
+        if let Some(padding) = CodeEnd::of(&program.target) {
+            for section in code_sections {
+                padding.append_to(&mut builder.object.sections[section]);
+            }
+        }
+        for variable in &output.variables {
+            builder.add_variable(variable);
+        }
+        for alias in &output.aliases {
+            builder.add_alias(alias);
+        }
+        builder
+    }
+
+    /// Adds the line table, and makes the file with `write`.
+    fn finish(self, write: impl FnOnce(Object) -> std::result::Result<Vec<u8>, ObjectError>) -> Result<Vec<u8>> {
+        let ObjectBuilder { program, mut object, symbols, line_rows, .. } = self;
+        let module = program.module;
+        let with_lines = object.add_line_table(&program.source_lines.files, &line_rows);
+        with_lines.and_then(|()| write(object)).map_err(|error| match error {
+            ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
+            ObjectError::Undefined(symbol) => match symbols.keys().find(|&id| symbols[id] == Some(symbol)) {
+                Some(id) => Diagnostic::new(module[id].position, format!("undefined symbol '{}'", module.name(id))),
+                None => Diagnostic::new(Position::NONE, "undefined symbol"),
+            },
+        })
+    }
+
+    /// The section with this name and kind, which is created if need be.
     fn section(&mut self, name: &'a str, kind: SectionKind) -> SectionId {
         *self.sections.entry((name, kind)).or_insert_with(|| self.object.sections.push(Section::new(name, kind)))
     }
 
+    /// The symbol of a global, which is created if need be. It is undefined until `define` places it.
     fn symbol(&mut self, id: GlobalId) -> SymbolId {
-        *self.symbols[id].get_or_insert_with(|| self.object.symbols.push(globals::symbol(self.unit.program.module, id)))
+        *self.symbols[id].get_or_insert_with(|| self.object.symbols.push(symbol_of(self.program.module, id)))
     }
 
-    fn define(&mut self, id: GlobalId, place: Option<(SectionId, u64)>, size: u64) -> SymbolId {
+    /// Gives a global's symbol its section and offset, and its size.
+    fn define(&mut self, id: GlobalId, place: Option<(SectionId, u64)>, size: u64) {
         let symbol = self.symbol(id);
-        (self.object.symbols[symbol].place, self.object.symbols[symbol].size) = (place, size);
-        symbol
+        self.object.symbols[symbol].place = place;
+        self.object.symbols[symbol].size = size;
     }
 
-    fn relocate(&mut self, section: SectionId, offset: u64, kind: u32, target: GlobalId, addend: i64) {
+    fn add_relocation(&mut self, section: SectionId, offset: u64, kind: u32, target: GlobalId, addend: i64) {
         let symbol = self.symbol(target);
         self.object.sections[section].relocations.push(Relocation { offset, kind, symbol, addend });
     }
 
-    fn add_function(&mut self, function: &EmittedFunction<'a>) {
-        let (program, id, code) = (self.unit.program, function.compiled.id, &function.compiled.code);
-        let text = self.section(function.section, SectionKind::Code);
-        let start = self.object.sections[text].align(function.alignment(program));
-        self.object.sections[text].append(&code.bytes);
-        let symbol = self.define(id, Some((text, start)), code.size.into());
-        self.line_rows[text].extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
+    fn add_function(&mut self, function: &OutputFunction<'a>) {
+        let (id, code) = (function.compiled.id, &function.compiled.code);
+        let section = self.section(function.section, SectionKind::Code);
+        let start = self.object.sections[section].align(function.alignment);
+        self.object.sections[section].append(&code.bytes);
+        self.define(id, Some((section, start)), code.size.into());
+        self.line_rows[section].extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
         for reference in &code.references {
-            self.relocate(text, start + reference.offset, reference.kind, reference.symbol, reference.addend);
+            self.add_relocation(section, start + reference.offset, reference.kind, reference.symbol, reference.addend);
         }
+        if let Some(kernel) = &function.kernel {
+            self.add_descriptor(id, kernel);
+        }
+    }
 
-        let Some(kernel) = &function.kernel else { return };
-        let (constants, size) = (self.section(".rodata", SectionKind::ReadOnly), KernelDescriptor::SIZE as u64);
-        let start = self.object.sections[constants].align(size);
-        self.object.sections[constants].append(&kernel.descriptor.to_bytes(&program.target, program.version));
+    fn add_descriptor(&mut self, id: GlobalId, kernel: &Kernel) {
+        let program = self.program;
+        let section = self.section(".rodata", SectionKind::ReadOnly);
+        let size = KernelDescriptor::SIZE as u64;
+        let start = self.object.sections[section].align(size);
+        self.object.sections[section].append(&kernel.descriptor.to_bytes(&program.target, program.version));
+        // The field holds the distance from the descriptor's start, but the relocation measures from the field.
         let field = KernelDescriptor::ENTRY_OFFSET_FIELD;
-        self.relocate(constants, start + field as u64, R_AMDGPU_REL64, id, field as i64);
-        let is_default = program.module[id].visibility == wavesmith_frontend::ir::Visibility::Default;
-        let of_code = &self.object.symbols[symbol];
+        self.add_relocation(section, start + field as u64, R_AMDGPU_REL64, id, field as i64);
+        // The symbol of a kernel's code is protected even if the IR does not ask for that. The descriptor's is not.
+        let code_symbol = self.symbol(id);
+        let Symbol { binding, visibility, .. } = self.object.symbols[code_symbol];
+        let has_default_visibility = program.module[id].visibility == ir::Visibility::Default;
         self.object.symbols.push(Symbol {
             name: kernel.metadata.symbol.clone(),
             kind: SymbolKind::Data,
-            binding: of_code.binding,
-            visibility: if is_default { Visibility::Default } else { of_code.visibility },
-            place: Some((constants, start)),
+            binding,
+            visibility: if has_default_visibility { Visibility::Default } else { visibility },
+            place: Some((section, start)),
             size,
         });
     }
 
-    fn add_facts(&mut self) {
-        for (function, facts) in self.unit.facts() {
-            let (section, symbol) = (self.section(FunctionFacts::SECTION, SectionKind::Debug), self.symbol(function));
-            facts.append_to(&mut self.object.sections[section], symbol);
+    fn add_variable(&mut self, variable: &Variable<'a>) {
+        let section_id = self.section(variable.section, variable.section_kind);
+        let section = &mut self.object.sections[section_id];
+        let start = section.align(variable.alignment);
+        section.append(&variable.contents.bytes);
+        section.append_zeros(variable.size - variable.contents.bytes.len() as u64);
+        self.define(variable.id, Some((section_id, start)), variable.size);
+        for &AddressFixup { offset, symbol, addend } in &variable.contents.addresses {
+            self.add_relocation(section_id, start + offset, R_AMDGPU_ABS64, symbol, addend);
         }
     }
 
-    fn add_data(&mut self) {
-        for variable in &self.unit.variables {
-            let id = self.section(&variable.section.0, variable.section.1);
-            let section = &mut self.object.sections[id];
-            let start = section.align(variable.alignment);
-            section.append(&variable.image.bytes);
-            section.append_zeros(variable.size - variable.image.bytes.len() as u64);
-            self.define(variable.id, Some((id, start)), variable.size);
-            for &AddressFixup { offset, symbol: target, addend } in &variable.image.addresses {
-                self.relocate(id, start + offset, R_AMDGPU_ABS64, target, addend);
-            }
-        }
-        for alias in &self.unit.aliases {
-            let base = self.symbol(alias.base);
-            let Symbol { place, size, .. } = self.object.symbols[base];
-            let place = place.map(|(section, start)| (section, start.wrapping_add(alias.offset)));
-            self.define(alias.id, place, size.saturating_sub(alias.offset));
-        }
+    /// The alias's base must have been added already.
+    fn add_alias(&mut self, alias: &Alias) {
+        let base = self.symbol(alias.base);
+        let Symbol { place, size, .. } = self.object.symbols[base];
+        let place = place.map(|(section, start)| (section, start.wrapping_add(alias.offset)));
+        self.define(alias.id, place, size.saturating_sub(alias.offset));
     }
 }

@@ -1,106 +1,171 @@
-//! Fills the registers into each statement of inline assembly, and assembles it.
+//! Substitutes the operands into each statement of inline assembly, and assembles it.
+//!
+//! It needs physical registers and the final frame. Afterwards each statement has its final text, its bytes, and its
+//! instructions, which the passes for waits and hazards read. A fault in the text is an error at the statement's call.
 
-use wavesmith_frontend::Diagnostic;
+use wavesmith_frontend::{Diagnostic, Position};
 use wavesmith_isa::Target;
+use wavesmith_mc::{Fragment, assemble_fragment};
 
 use crate::error::PassError;
 use crate::mir::{AssemblyId, AssemblyOperand, Function, InlineAssembly, Inst, NamedReference, Operand, Reg};
-use wavesmith_mc::{Fragment, assemble_fragment};
+
+/// The size of the shortest instruction, and the alignment of all.
+const INSTRUCTION_ALIGNMENT: u64 = 4;
 
 pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
     if function.assemblies.is_empty() {
         return Ok(());
     }
-    let statements: Vec<Inst> = function.insts().filter(|inst| inst.assembly().is_some()).copied().collect();
-    let reserved =
-        if !function.is_entry_function() || function.uses_scratch() { function.stack_registers() } else { &[] };
-    for inst in statements {
-        let Some(id) = inst.assembly() else { continue };
-        let list = |operand| if let Operand::List(list) = operand { &function.lists[list][..] } else { &[] };
-        let (defs, uses) = (inst.defs.map(list), list(inst.uses[0]));
-        let statement = &mut function.assemblies[id];
-        let position = statement.position;
-        let refuse = |message: String| PassError::Input(Diagnostic::new(position, message));
-        if let Some(taken) = reserved
-            .iter()
-            .find(|reserved| defs.iter().chain([&uses]).copied().flatten().any(|reg| reg.overlaps(**reserved)))
-        {
-            return Err(refuse(format!(
-                "inline assembly on {}, which holds this function's stack, is not supported",
-                taken.register()
-            )));
-        }
-        statement.text =
-            substitute(statement, defs, uses, format!("{}_{}", function.number, id.as_u32())).map_err(refuse)?;
-        assemble(statement, function.target)?;
+    let statements: Vec<(AssemblyId, Inst)> =
+        function.insts().filter_map(|inst| Some((inst.assembly()?, *inst))).collect();
+    for (id, inst) in statements {
+        let statement = &function.assemblies[id];
+        let refuse = |message| input_error(statement.position, message);
+        let registers = StatementRegisters::of(function, &inst);
+        check_spares_stack_registers(function, &registers).map_err(refuse)?;
+        let unique_id = format!("{}_{}", function.number, id.as_u32());
+        let text = substitute(statement, &registers, &unique_id).map_err(refuse)?;
+        function.assemblies[id].text = text;
+        assemble(&mut function.assemblies[id], function.target)?;
     }
     Ok(())
 }
 
-/// Assembles the statements of a function that was read as text after their registers had been filled in.
+/// Assembles the statements of a function that was read as machine IR after their operands had been substituted.
 pub fn reassemble_statements(function: &mut Function) -> Result<(), PassError> {
     let ids: Vec<AssemblyId> = function.insts().filter_map(Inst::assembly).collect();
-    ids.into_iter().try_for_each(|id| assemble(&mut function.assemblies[id], function.target))
+    for id in ids {
+        assemble(&mut function.assemblies[id], function.target)?;
+    }
+    Ok(())
+}
+
+fn input_error(position: Position, message: String) -> PassError {
+    PassError::Input(Diagnostic::new(position, message))
+}
+
+/// The registers that were allocated for one statement.
+struct StatementRegisters<'a> {
+    /// The ordinary outputs, and then the early-clobber registers.
+    defs: [&'a [Reg]; 2],
+    uses: &'a [Reg],
+}
+
+impl<'a> StatementRegisters<'a> {
+    fn of(function: &'a Function, inst: &Inst) -> StatementRegisters<'a> {
+        let list = |operand| match operand {
+            Operand::List(list) => &function.lists[list][..],
+            _ => &[],
+        };
+        StatementRegisters { defs: inst.defs.map(list), uses: list(inst.uses[0]) }
+    }
+}
+
+/// Refuses a statement whose constraints name a register through which the function reaches its stack.
+fn check_spares_stack_registers(function: &Function, registers: &StatementRegisters) -> Result<(), String> {
+    if function.is_entry_function() && !function.uses_scratch() {
+        return Ok(());
+    }
+    for stack_register in function.stack_registers() {
+        let mut named = registers.defs.into_iter().flatten().chain(registers.uses);
+        if named.any(|reg| reg.overlaps(*stack_register)) {
+            let name = stack_register.register();
+            return Err(format!("inline assembly on {name}, which holds this function's stack, is not supported"));
+        }
+    }
+    Ok(())
+}
+
+/// The statement's text with each placeholder replaced: `$N`, `${N}`, `${N:modifier}`, `${:special}` and `$$`.
+fn substitute(statement: &InlineAssembly, registers: &StatementRegisters, unique_id: &str) -> Result<String, String> {
+    let mut text = String::new();
+    let mut rest = statement.text.as_str();
+    while let Some((before, after_dollar)) = rest.split_once('$') {
+        let (placeholder, after) = split_placeholder(after_dollar);
+        let replacement = expand_placeholder(placeholder, statement, registers, unique_id)
+            .ok_or_else(|| format!("'${placeholder}' names no operand of this inline assembly"))?;
+        text.push_str(before);
+        text.push_str(&replacement);
+        rest = after;
+    }
+    Ok(text + rest)
+}
+
+/// Splits the text after a `$` into the placeholder, without any braces, and all that follows it.
+fn split_placeholder(text: &str) -> (&str, &str) {
+    if let Some(braced) = text.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
+        braced
+    } else if text.starts_with('$') {
+        text.split_at(1)
+    } else {
+        text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len()))
+    }
+}
+
+/// The text that a placeholder stands for, or `None` if it means nothing in this statement.
+fn expand_placeholder(
+    placeholder: &str,
+    statement: &InlineAssembly,
+    registers: &StatementRegisters,
+    unique_id: &str,
+) -> Option<String> {
+    let (number, modifier) = placeholder.split_once(':').unwrap_or((placeholder, ""));
+    match (number, modifier) {
+        ("$", _) => return Some("$".to_owned()),
+        ("", "uid") => return Some(unique_id.to_owned()),
+        ("", "comment") => return Some(";".to_owned()),
+        ("", "private") => return Some(".L".to_owned()),
+        _ => {}
+    }
+    let name = |reg: &Reg| reg.register().to_string();
+    // As in GCC, the modifier `r` asks for a register, `c` for a bare constant and `n` for its negation.
+    match (statement.operands.get(number.parse::<usize>().ok()?)?, modifier) {
+        (&AssemblyOperand::Def { list, index }, "" | "r") => registers.defs[list].get(index).map(name),
+        (&AssemblyOperand::Use(index), "" | "r") => registers.uses.get(index).map(name),
+        (AssemblyOperand::Text(constant), "" | "c") => Some(constant.clone()),
+        (AssemblyOperand::Text(constant), "n") => match constant.strip_prefix('-') {
+            Some(magnitude) => Some(magnitude.to_owned()),
+            None => Some(format!("-{constant}")),
+        },
+        _ => None,
+    }
 }
 
 fn assemble(statement: &mut InlineAssembly, target: Target) -> Result<(), PassError> {
     let position = statement.position;
-    let refuse = |message: String| PassError::Input(Diagnostic::new(position, message));
     let fragment = assemble_fragment(&statement.text, target).map_err(|fault| {
-        let start = statement.text[..fault.offset].rfind('\n').map_or(0, |end| end + 1);
-        let line = statement.text[start..].lines().next().unwrap_or_default().trim();
-        refuse(format!("in the inline assembly `{line}`: {}", fault.message))
+        let line_start = statement.text[..fault.offset].rfind('\n').map_or(0, |newline| newline + 1);
+        let line = statement.text[line_start..].lines().next().unwrap_or_default().trim();
+        input_error(position, format!("in the inline assembly `{line}`: {}", fault.message))
     })?;
-    keep(statement, fragment).map_err(|what| refuse(format!("inline assembly that {what} is not supported")))
+    store_fragment(statement, fragment)
+        .map_err(|what| input_error(position, format!("inline assembly that {what} is not supported")))
 }
 
-fn keep(statement: &mut InlineAssembly, Fragment { instructions, mut object }: Fragment) -> Result<(), &'static str> {
+/// Stores the assembled code in the statement. The error says what the text does that cannot be spliced into a
+/// function.
+fn store_fragment(statement: &mut InlineAssembly, fragment: Fragment) -> Result<(), &'static str> {
+    let Fragment { instructions, mut object } = fragment;
     let mut sections = object.sections.values_mut();
-    let code = sections.next().filter(|code| code.size.is_multiple_of(4)).ok_or("leaves the code unaligned")?;
-    if sections.any(|other| other.size > 0) || code.alignment > 4 {
+    let code = sections.next().filter(|code| code.size.is_multiple_of(INSTRUCTION_ALIGNMENT));
+    let code = code.ok_or("leaves the code unaligned")?;
+    if code.alignment > INSTRUCTION_ALIGNMENT || sections.any(|other| other.size > 0) {
         return Err("aligns code or fills other sections");
     }
     for relocation in &code.relocations {
-        let symbol = Some(&object.symbols[relocation.symbol])
-            .filter(|symbol| symbol.place.is_none())
-            .ok_or("relocates its own labels")?;
-        let (offset, kind, addend) = (relocation.offset, relocation.kind, relocation.addend);
-        statement.references.push(NamedReference { offset, kind, name: symbol.name.clone(), addend });
+        let symbol = &object.symbols[relocation.symbol];
+        if symbol.place.is_some() {
+            return Err("relocates its own labels");
+        }
+        statement.references.push(NamedReference {
+            offset: relocation.offset,
+            kind: relocation.kind,
+            name: symbol.name.clone(),
+            addend: relocation.addend,
+        });
     }
     statement.bytes = std::mem::take(&mut code.bytes);
     statement.insts = instructions.into_iter().map(Inst::from).collect();
     Ok(())
-}
-
-/// Replaces `$N`, `${N}`, `${N:c}`, `${N:n}`, `${:uid}`, `${:comment}`, `${:private}` and `$$`.
-fn substitute(statement: &InlineAssembly, defs: [&[Reg]; 2], uses: &[Reg], unique: String) -> Result<String, String> {
-    let (mut text, mut rest) = (String::new(), statement.text.as_str());
-    while let Some((before, after)) = rest.split_once('$') {
-        text.push_str(before);
-        let reference;
-        (reference, rest) = match after.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
-            Some(braced) => braced,
-            None if after.starts_with('$') => after.split_at(1),
-            None => after.split_at(after.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(after.len())),
-        };
-        let (number, modifier) = reference.split_once(':').unwrap_or((reference, ""));
-        text.push_str(&match (
-            number,
-            modifier,
-            number.parse().ok().and_then(|index: usize| statement.operands.get(index)),
-        ) {
-            ("$", ..) => "$".to_owned(),
-            ("", "uid", _) => unique.clone(),
-            ("", "comment", _) => ";".to_owned(),
-            ("", "private", _) => ".L".to_owned(),
-            (_, "" | "r", Some(&AssemblyOperand::Def { list, index })) => defs[list][index].register().to_string(),
-            (_, "" | "r", Some(&AssemblyOperand::Use(index))) => uses[index].register().to_string(),
-            (_, "" | "c", Some(AssemblyOperand::Text(constant))) => constant.clone(),
-            (_, "n", Some(AssemblyOperand::Text(constant))) => {
-                constant.strip_prefix('-').map_or(format!("-{constant}"), str::to_owned)
-            }
-            _ => return Err(format!("'${reference}' names no operand of this inline assembly")),
-        });
-    }
-    Ok(text + rest)
 }

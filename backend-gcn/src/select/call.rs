@@ -242,7 +242,7 @@ impl Selector<'_> {
 
         let mut locations = Locations::new(
             &self.build.target,
-            callee.map_or(InputSet::unless(|_| false), |callee| self.program.reserved_inputs(callee)),
+            callee.map_or(InputSet::ALL, |callee| self.program.reserved_inputs(callee)),
         );
         let mut words: Vec<(Location, Part)> = Vec::new();
         let result_memory = self.returns_in_memory(instruction.ty)?;

@@ -1,35 +1,40 @@
 //! Shows each of the verifier's rules firing, on finished code that is written as assembly text.
 
-use wavesmith_isa::Opcode;
+use wavesmith_isa::{Opcode, Target};
 
 use super::{Stage, Verifier};
 use crate::mir::{Block, BlockId, Budget, Function, Inst, Operand};
 
-/// Each block is assembly text, where `s_cbranch_scc0 N` goes to block N.
-fn verdict_on(processor: &str, blocks: &[&str]) -> Result<(), String> {
-    let target = processor.parse().unwrap();
-    let block = |text: &&str| {
-        let insts =
-            wavesmith_mc::parse_instructions(&text.replace("; ", "\n"), target).unwrap().into_iter().map(|parsed| {
-                let mut inst = Inst::from(parsed);
-                if parsed.opcode == Opcode::SCbranchScc0 {
-                    inst.uses[0] = Operand::Block(BlockId::from_u32(parsed.modifiers.immediate.into()));
-                }
-                inst
-            });
-        Block::new(insts.collect())
-    };
+/// Verifies a finished callable function. Each block is assembly text with `; ` between its instructions, in which
+/// `s_cbranch_scc0 N` goes to block N.
+fn verdict_for(target: Target, blocks: &[&str]) -> Result<(), String> {
     let budget = Budget { sgprs: 96, vgprs: 256, agprs: 0, waves: 1, aimed_waves: 1 };
     let mut function = Function::new(target, crate::abi::CallingConvention::Callable, budget);
-    function.blocks = blocks.iter().map(block).collect();
+    function.blocks = blocks.iter().map(|text| parse_block(text, target)).collect();
     Verifier::default().verify(&function, Stage::Timed)
 }
 
-fn verdict(blocks: &[&str]) -> Result<(), String> {
+fn parse_block(text: &str, target: Target) -> Block {
+    let mut block = Block::default();
+    for parsed in wavesmith_mc::parse_instructions(&text.replace("; ", "\n"), target).unwrap() {
+        let mut inst = Inst::from(parsed);
+        if parsed.opcode == Opcode::SCbranchScc0 {
+            inst.uses[0] = Operand::Block(BlockId::from_u32(parsed.modifiers.immediate.into()));
+        }
+        block.insts.push(inst);
+    }
+    block
+}
+
+fn verdict_on(processor: &str, blocks: &[&str]) -> Result<(), String> {
+    verdict_for(processor.parse().unwrap(), blocks)
+}
+
+fn verdict_on_gfx900(blocks: &[&str]) -> Result<(), String> {
     verdict_on("gfx900", blocks)
 }
 
-/// The verifier must find `fault` in the one block `wrong`, and nothing in `right`.
+/// Asserts that the verifier's message for the block `wrong` contains `fault`, and that it accepts the block `right`.
 #[track_caller]
 fn assert_rule(processor: &str, wrong: &str, fault: &str, right: &str) {
     let found = verdict_on(processor, &[wrong]).expect_err(wrong);
@@ -41,7 +46,11 @@ fn assert_rule(processor: &str, wrong: &str, fault: &str, right: &str) {
 fn a_wait_must_hold_on_the_path_with_the_fewest_later_loads() {
     let with = |wait: &str| {
         let end = format!("s_waitcnt {wait}; v_mov_b32 v3, v1; s_endpgm");
-        verdict(&["global_load_dword v1, v0, s[0:1]; s_cbranch_scc0 2", "global_load_dword v2, v0, s[0:1]", &end])
+        verdict_on_gfx900(&[
+            "global_load_dword v1, v0, s[0:1]; s_cbranch_scc0 2",
+            "global_load_dword v2, v0, s[0:1]",
+            &end,
+        ])
     };
     assert_eq!(with("vmcnt(0)"), Ok(()));
     assert!(with("vmcnt(1)").unwrap_err().contains("does not wait for"));
@@ -50,8 +59,9 @@ fn a_wait_must_hold_on_the_path_with_the_fewest_later_loads() {
 
 #[test]
 fn a_wait_is_needed_round_a_back_edge() {
-    let with =
-        |wait: &str| verdict(&[&format!("{wait}; v_mov_b32 v3, v1; ds_read_b32 v1, v0; s_cbranch_scc0 0"), "s_endpgm"]);
+    let with = |wait: &str| {
+        verdict_on_gfx900(&[&format!("{wait}; v_mov_b32 v3, v1; ds_read_b32 v1, v0; s_cbranch_scc0 0"), "s_endpgm"])
+    };
     assert_eq!([with("s_waitcnt lgkmcnt(0)").is_ok(), with("s_nop 0").is_ok()], [true, false]);
 }
 
@@ -59,15 +69,16 @@ fn a_wait_is_needed_round_a_back_edge() {
 fn wait_states_are_counted_across_blocks() {
     let with = |nop: &str| {
         let store = format!("{nop}; global_store_dword v0, v0, s[0:1]; s_endpgm");
-        verdict(&["v_readfirstlane_b32 s0, v0; s_cbranch_scc0 2", "s_nop 7", &store]).is_ok()
+        verdict_on_gfx900(&["v_readfirstlane_b32 s0, v0; s_cbranch_scc0 2", "s_nop 7", &store]).is_ok()
     };
     assert_eq!([with("s_nop 3"), with("s_nop 2")], [true, false]);
 }
 
 #[test]
 fn a_run_of_loads_keeps_its_addresses() {
-    let with =
-        |gap: &str| verdict(&[&format!("global_load_dword v1, v0, s[0:1]; {gap}; global_load_dword v0, v2, s[0:1]")]);
+    let with = |gap: &str| {
+        verdict_on_gfx900(&[&format!("global_load_dword v1, v0, s[0:1]; {gap}; global_load_dword v0, v2, s[0:1]")])
+    };
     assert_eq!([with("s_nop 0").is_ok(), with("").is_ok()], [true, false]);
 }
 
@@ -99,7 +110,7 @@ fn images_of_16_bit_channels_stay_clear_of_the_last_vgprs() {
     assert_rule("gfx900", &gather("v[253:254]"), "counts VGPRs", &gather("v[252:253]"));
     let store = |data| format!("image_store {data}, v0, s[0:7] dmask:7 unorm d16");
     assert_rule("gfx810", &store("v[254:255]"), "counts VGPRs", &store("v[253:254]"));
-    assert_eq!(verdict(&[&store("v[254:255]")]), Ok(()));
+    assert_eq!(verdict_on_gfx900(&[&store("v[254:255]")]), Ok(()));
 }
 
 #[test]
@@ -161,4 +172,28 @@ fn gfx10_1_waits_between_lds_a_branch_and_vector_memory() {
         assert!(passes(first, "s_waitcnt_vscnt null, 0", second), "{first}, then {second}");
     }
     assert!(passes(lds, "", into_lds) && passes(flat, "", global));
+}
+
+/// Each case is two instructions that form a hazard, a part of the message for them, and what cures it between them.
+#[test]
+fn each_hazard_of_rdna_needs_its_cure() {
+    let wmma = |result, factor| format!("v_wmma_f32_16x16x16_f16 {result}, {factor}, v[16:23], {result}");
+    let (first_wmma, second_wmma) = (wmma("v[0:7]", "v[8:15]"), wmma("v[24:31]", "v[0:7]"));
+    let select = "v_cndmask_b32 v0, v1, v2, s[0:1]; s_mov_b32 s0, 0";
+    let two_results = "v_mov_b32 v0, 0; s_mov_b64 exec, -1; v_mov_b32 v1, 0";
+    let cases = [
+        ("gfx1010", 32, "global_store_dword v0, v1, s[0:1]", "s_mov_b32 s0, 0", "overwrites an SGPR", "v_nop"),
+        ("gfx1010", 32, "s_load_dword s2, s[0:1], 0", "v_readfirstlane_b32 s0, v0", "address", "s_mov_b32 null, 0"),
+        ("gfx1100", 32, "v_rcp_f32 v0, v1", "v_mov_b32 v2, v0", "reads too soon", "s_waitcnt_depctr 0xfff"),
+        ("gfx1100", 32, &first_wmma, &second_wmma, "multiplies too soon", "v_nop"),
+        ("gfx1100", 64, two_results, "v_add_f32 v2, v0, v1", "exec has changed", "s_waitcnt_depctr 0xfff"),
+        ("gfx1100", 64, select, "s_mov_b32 s2, s0", "reads an SGPR", "s_waitcnt_depctr 0xfffe"),
+        ("gfx1201", 32, "s_mov_b32 s0, 0", "v_mov_b32 v0, s0", "reads an SGPR", "s_wait_alu 0xfffe"),
+    ];
+    for (processor, wave_size, first, second, fault, cure) in cases {
+        let target = processor.parse::<Target>().unwrap().in_mode(wave_size, true).unwrap();
+        let found = verdict_for(target, &[&format!("{first}; {second}")]).expect_err(first);
+        assert!(found.contains(fault), "{first} on {processor}: {found}");
+        assert_eq!(verdict_for(target, &[&format!("{first}; {cure}; {second}")]), Ok(()), "on {processor}");
+    }
 }

@@ -1,4 +1,7 @@
-//! Compiles callees before their callers, which can then keep values in the registers that those leave alone.
+//! Finds the registers that calls may change, like LLVM's interprocedural register allocation.
+//!
+//! Callees are compiled before their callers, which can then keep values in the registers that the callees leave alone.
+//! A callee that is unknown, replaceable or not yet compiled may change all that the ABI allows.
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::GlobalId;
@@ -10,6 +13,7 @@ use crate::program::{self, Program};
 /// The registers that a call to this finished function may change, through its own callees too.
 pub fn clobbers_of(function: &Function) -> Clobbers {
     let mut clobbers = function.call_clobbers;
+    // Emission may add long jumps, which go through VCC.
     clobbers.insert(Reg::vcc(2));
     for inst in function.insts_with_assembly() {
         function.visit_writes(inst, |reg, _| clobbers.insert(reg));
@@ -24,9 +28,9 @@ pub fn clobbers_of_callees(
     finished: &SecondaryMap<GlobalId, Option<Clobbers>>,
 ) -> Clobbers {
     let calls = program.calls(caller);
-    let mut clobbers = if calls.indirect || calls.external { Clobbers::ANY } else { Clobbers::NONE };
+    let mut clobbers = if calls.has_unknown_callee() { Clobbers::ANY } else { Clobbers::NONE };
     for &callee in &calls.direct {
-        let known = finished[callee].filter(|_| program::is_final(&program.module[callee]));
+        let known = finished[callee].filter(|_| program::has_exact_definition(&program.module[callee]));
         clobbers = clobbers.union(known.unwrap_or(Clobbers::ANY));
     }
     clobbers

@@ -1,0 +1,211 @@
+//! Each generation's wait counters, as data.
+//!
+//! A memory instruction causes [`Events`]. Each event raises the counters whose rows list it, until it completes. A row
+//! also has the counter's maximum and the instruction that waits for it. The pass knows no counter by name, so a new
+//! generation needs only a new table in [`TABLES`].
+
+use wavesmith_isa::{Flags, Format, Generation, Opcode, Target};
+
+use crate::mir::Inst;
+
+/// The most counters that any generation has.
+pub const MAX_COUNTERS: usize = 6;
+
+bitflags::bitflags! {
+    /// The kinds of operation that the hardware counts, like LLVM's `WaitEventType`.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Events: u16 {
+        /// Vector memory that returns data, other than a flat access or a sample.
+        const LOAD = 1 << 0;
+        /// Vector memory that returns nothing, other than a flat access.
+        const STORE = 1 << 1;
+        /// An image instruction that takes a sampler.
+        const SAMPLE = 1 << 2;
+        const FLAT_LOAD = 1 << 3;
+        const FLAT_STORE = 1 << 4;
+        /// An LDS or GDS instruction.
+        const LDS = 1 << 5;
+        /// Scalar memory, or a message.
+        const SCALAR = 1 << 6;
+        /// A store or an atomic that has yet to read its data from the VGPRs.
+        const STORE_DATA = 1 << 7;
+
+        const FLAT = Self::FLAT_LOAD.bits() | Self::FLAT_STORE.bits();
+        const ANY_STORE = Self::STORE.bits() | Self::FLAT_STORE.bits();
+    }
+}
+
+impl Events {
+    /// The events that an instruction causes.
+    #[inline]
+    pub fn of(inst: &Inst) -> Events {
+        use Opcode::*;
+        let Some(opcode) = inst.opcode().filter(|opcode| !opcode.format().is_vector_alu()) else {
+            return Events::empty();
+        };
+        let writes_memory = opcode.has(Flags::STORE | Flags::ATOMIC);
+        let only_writes = writes_memory && inst.defs[0].reg().is_none();
+        let access = match (opcode.format(), opcode) {
+            (Format::Ds, _) => return Events::LDS,
+            (Format::Smem, _) | (_, SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64) => {
+                return Events::SCALAR;
+            }
+            (Format::Flat, _) if only_writes => Events::FLAT_STORE,
+            (Format::Flat, _) => Events::FLAT_LOAD,
+            (_, BufferWbl2 | GlobalWb) => Events::STORE,
+            (_, GlobalInv) => Events::LOAD,
+            _ if only_writes => Events::STORE,
+            _ if opcode.takes_sampler() => Events::SAMPLE,
+            _ if writes_memory || opcode.has(Flags::LOAD) => Events::LOAD,
+            // The cache invalidations from before gfx12 are not counted.
+            _ => return Events::empty(),
+        };
+        if writes_memory { access | Events::STORE_DATA } else { access }
+    }
+}
+
+/// Where a wait names a counter's value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WaitField {
+    /// The field `vmcnt` of `s_waitcnt`.
+    Vmcnt,
+    /// The field `lgkmcnt` of `s_waitcnt`.
+    Lgkmcnt,
+    /// The field `expcnt` of `s_waitcnt`.
+    Expcnt,
+    /// The immediate of an instruction that waits for this counter alone.
+    Immediate(Opcode),
+}
+
+/// One hardware counter.
+#[derive(Clone, Copy)]
+pub struct Counter {
+    pub field: WaitField,
+    /// The counter's greatest value. A wait that names it does not wait.
+    pub max: u8,
+    /// The events that complete in the order in which they issued, so that a wait may leave the younger ones pending.
+    pub in_order: Events,
+    /// The events that may overtake others. While one is pending, only a wait for zero proves anything.
+    pub out_of_order: Events,
+    /// Whether the in-order events also write their results in order, so that one may overwrite another's result.
+    pub writes_in_order: bool,
+}
+
+impl Counter {
+    const fn new(field: WaitField, max: u8, in_order: Events, out_of_order: Events) -> Counter {
+        Counter { field, max, in_order, out_of_order, writes_in_order: false }
+    }
+
+    const fn writing_in_order(self) -> Counter {
+        Counter { writes_in_order: true, ..self }
+    }
+
+    /// Whether any of the events raises this counter.
+    #[inline]
+    pub fn counts(&self, events: Events) -> bool {
+        self.in_order.union(self.out_of_order).intersects(events)
+    }
+
+    /// Whether the counter counts stores and nothing else. The ABI lets those stay pending across calls and returns.
+    pub fn counts_only_stores(&self) -> bool {
+        self.counts(Events::ANY_STORE) && !self.counts(Events::ANY_STORE.complement())
+    }
+}
+
+/// An instruction that waits for two counters at once. Each counter is named by an event that only it counts.
+pub struct CombinedWait {
+    pub opcode: Opcode,
+    /// The event whose counter has the high byte of the immediate.
+    pub high_byte: Events,
+    pub low_byte: Events,
+}
+
+/// The counters of one or more generations.
+pub struct CounterTable {
+    /// The first generation that has these counters. They hold until the generation of the next table.
+    since: Generation,
+    /// The counters, in the order in which their waits are emitted.
+    pub counters: &'static [Counter],
+    /// The instructions to prefer when two counters must be waited for.
+    pub combined_waits: &'static [CombinedWait],
+    /// The waits for counters that our code never raises, but a caller from another compiler may.
+    pub foreign_waits: &'static [Opcode],
+}
+
+#[rustfmt::skip]
+static TABLES: &[CounterTable] = {
+    use {Opcode::*, WaitField::*};
+    const NONE: Events = Events::empty();
+    const LOADS: Events = Events::LOAD.union(Events::SAMPLE);
+    const LOADS_AND_STORES: Events = LOADS.union(Events::STORE);
+    const SCALAR_AND_FLAT: Events = Events::SCALAR.union(Events::FLAT);
+    const NO_EXTRAS: CounterTable =
+        CounterTable { since: Generation::Gfx6, counters: &[], combined_waits: &[], foreign_waits: &[] };
+    &[
+        CounterTable {
+            since: Generation::Gfx6,
+            counters: &[
+                //           field                       max  in order            out of order
+                Counter::new(Vmcnt,                      15,  LOADS_AND_STORES,   NONE).writing_in_order(),
+                Counter::new(Lgkmcnt,                    15,  Events::LDS,        Events::SCALAR),
+                Counter::new(Expcnt,                     7,   Events::STORE_DATA, NONE),
+            ],
+            ..NO_EXTRAS
+        },
+        CounterTable {
+            since: Generation::Gfx7,
+            counters: &[
+                Counter::new(Vmcnt,                      15,  LOADS_AND_STORES,   Events::FLAT).writing_in_order(),
+                Counter::new(Lgkmcnt,                    15,  Events::LDS,        SCALAR_AND_FLAT),
+                Counter::new(Expcnt,                     7,   NONE,               NONE),
+            ],
+            ..NO_EXTRAS
+        },
+        CounterTable {
+            since: Generation::Gfx9,
+            counters: &[
+                Counter::new(Vmcnt,                      63,  LOADS_AND_STORES,   Events::FLAT).writing_in_order(),
+                Counter::new(Lgkmcnt,                    15,  Events::LDS,        SCALAR_AND_FLAT),
+                Counter::new(Expcnt,                     7,   NONE,               NONE),
+            ],
+            ..NO_EXTRAS
+        },
+        CounterTable {
+            since: Generation::Gfx10,
+            counters: &[
+                Counter::new(Vmcnt,                      63,  LOADS,              Events::FLAT_LOAD).writing_in_order(),
+                Counter::new(Lgkmcnt,                    63,  Events::LDS,        SCALAR_AND_FLAT),
+                Counter::new(Expcnt,                     7,   NONE,               NONE),
+                Counter::new(Immediate(SWaitcntVscnt),   63,  Events::STORE,      Events::FLAT_STORE),
+            ],
+            ..NO_EXTRAS
+        },
+        CounterTable {
+            since: Generation::Gfx12,
+            counters: &[
+                Counter::new(Immediate(SWaitLoadcnt),    63,  Events::LOAD,       Events::FLAT_LOAD),
+                Counter::new(Immediate(SWaitDscnt),      63,  Events::LDS,        Events::FLAT),
+                Counter::new(Immediate(SWaitExpcnt),     7,   NONE,               NONE),
+                Counter::new(Immediate(SWaitStorecnt),   63,  Events::STORE,      Events::FLAT_STORE),
+                Counter::new(Immediate(SWaitKmcnt),      31,  NONE,               Events::SCALAR),
+                Counter::new(Immediate(SWaitSamplecnt),  63,  Events::SAMPLE,     NONE),
+            ],
+            combined_waits: &[
+                CombinedWait { opcode: SWaitLoadcntDscnt,  high_byte: Events::LOAD,  low_byte: Events::LDS },
+                CombinedWait { opcode: SWaitStorecntDscnt, high_byte: Events::STORE, low_byte: Events::LDS },
+            ],
+            foreign_waits: &[SWaitBvhcnt],
+        },
+    ]
+};
+
+impl CounterTable {
+    pub fn of(target: &Target) -> &'static CounterTable {
+        TABLES.iter().rfind(|table| table.since <= target.generation()).expect("the first table starts at gfx6")
+    }
+
+    /// The index of the first counter that counts this event.
+    pub fn index_of(&self, event: Events) -> usize {
+        self.counters.iter().position(|counter| counter.counts(event)).expect("every generation counts this event")
+    }
+}

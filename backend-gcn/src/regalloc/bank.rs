@@ -7,6 +7,8 @@
 //!
 //! Afterwards the bank's operands are physical, and its spill code is copies to and from numbered slots.
 
+use wavesmith_isa::Features;
+
 use super::accesses::{Class, ClassFilter};
 use super::allowance::Allowance;
 use super::assign::{Assigner, Assignment, Placement, Workspace};
@@ -107,7 +109,8 @@ impl BankAllocation<'_> {
         let without_temporary = self.file.without(storage::registers_of(temporary));
         let capacity = Demand::capacity_of(&without_temporary);
         if !peak.fits_in(capacity) {
-            let limit = Demand { anywhere: capacity.anywhere.saturating_sub(spill_margin(bank)), ..capacity };
+            let margin = spill_margin(self.function, bank, capacity.anywhere);
+            let limit = Demand { anywhere: capacity.anywhere.saturating_sub(margin), ..capacity };
             self.slots.count = spill::spill(self.function, &mut self.origins, ranges, &self.file, limit);
             (ranges, peak) = self.measure();
         }
@@ -173,9 +176,16 @@ fn does_not_fit(file: &RegisterFile) -> PassError {
     PassError::Limit(format!("it does not fit in {count} {kind}"))
 }
 
-/// How many registers the spiller leaves free, so that tuples find room with few moves.
-fn spill_margin(bank: Bank) -> u32 {
-    if bank == Bank::Scalar { 2 } else { 1 }
+/// How many of `capacity` registers the spiller leaves free, so that tuples find room with few moves. Alignment makes
+/// more gaps, in proportion to the size of the file.
+fn spill_margin(function: &Function, bank: Bank, capacity: u32) -> u32 {
+    const REGISTERS_PER_GAP: u32 = 24;
+    const MOST: u32 = 5;
+    match bank {
+        Bank::Scalar => 2,
+        _ if function.target.has(Features::ALIGNED_TUPLES) => (capacity / REGISTERS_PER_GAP).clamp(1, MOST),
+        _ => 1,
+    }
 }
 
 /// Rewrites the operands that are still virtual to the homes of their ranges.

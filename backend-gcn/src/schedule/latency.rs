@@ -23,6 +23,28 @@ fn lead(kind: Kind) -> i32 {
     }
 }
 
+/// How many issue slots one wave takes for a block.
+pub struct Duration {
+    /// The slots in which the wave issues instructions.
+    pub issuing: i32,
+    /// Those slots, and the ones in which it waits for loads.
+    pub elapsed: i32,
+}
+
+/// Estimates a block's duration. `ready` is working space, with a zero for each of the block's values.
+pub fn duration(graph: &Graph, order: &[u32], ready: &mut [i32]) -> Duration {
+    let (mut issuing, mut elapsed) = (0, 0);
+    for &id in order {
+        let node = &graph.nodes[id as usize];
+        issuing += i32::from(node.cost);
+        elapsed = graph.reads(id).map(|value| ready[value]).fold(elapsed, i32::max) + i32::from(node.cost);
+        if node.kind.is_load() {
+            ready[graph.writes(id)].fill(elapsed + lead(node.kind));
+        }
+    }
+    Duration { issuing, elapsed }
+}
+
 pub struct LatencyScheduler<'a> {
     graph: &'a Graph,
     limit: Pressure,

@@ -1,7 +1,7 @@
 //! The machine scheduler: orders each block's instructions, in SSA form.
 //!
 //! 1. [`pressure`] reorders the fullest blocks to need fewer registers. That settles the occupancy to aim at.
-//! 2. [`latency`] moves loads up, as far as the registers of that occupancy allow.
+//! 2. [`latency`] moves loads up, as far as the registers of that occupancy allow, or those of the next lower one.
 //! 3. [`rematerialise`] recomputes addresses near their readers, if the VGPRs would spill.
 //! 4. [`constants`] moves constants out of loops, into the registers that are left.
 //!
@@ -17,7 +17,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::analysis::occupancy::{Pressure, free_limit, occupancy};
-use crate::mir::{Bank, Function, Inst};
+use crate::mir::{Bank, Block, Function, Inst};
 use graph::Graph;
 use latency::LatencyScheduler;
 use pressure::PressureScheduler;
@@ -26,19 +26,50 @@ use pressure::PressureScheduler;
 /// can be added to a limit.
 const SLACK: Pressure = Pressure([-6, -1, 0]);
 
+/// With more VGPRs free than this at the peak, no load has been held back for lack of them.
+const WIDEST_LOAD: i32 = 8;
+
+/// How much faster the loops must be thought to become, before a wave of occupancy is given up for it.
+const WORTHWHILE_GAIN: f64 = 1.25;
+
 pub fn schedule(function: &mut Function) {
     let graph = Graph::of(function);
     let mut schedule = Schedule::in_present_order(&graph);
     let needed = schedule.reduce_pressure(function);
-    function.budget.aimed_waves = occupancy(function, needed);
-    let limit = limit_for(function, needed);
-    schedule.hoist_loads(function, limit);
+    let (mut schedule, allowed) = trade_waves_for_latency(function, schedule, needed);
+    function.budget.aimed_waves = occupancy(function, allowed);
+    let limit = limit_for(function, allowed);
     schedule.move_instructions(function);
     rematerialise::rematerialise(function, &mut schedule.peaks, limit);
     constants::share_constants(function, &mut schedule.peaks, limit);
 }
 
+/// Hoists the loads within the occupancy that `needed` allows, or within the next lower one if its registers would make
+/// the loops much faster. Returns the schedule, and a pressure that has the chosen occupancy.
+fn trade_waves_for_latency<'a>(
+    function: &Function,
+    unhoisted: Schedule<'a>,
+    needed: Pressure,
+) -> (Schedule<'a>, Pressure) {
+    let mut tight = unhoisted.clone();
+    tight.hoist_loads(function, limit_for(function, needed));
+    let waves = occupancy(function, needed);
+    let most_vgprs = free_limit(function, needed, waves)[Bank::Vector];
+    let is_short_of_vgprs = Pressure::highest(&tight.peaks)[Bank::Vector] + WIDEST_LOAD >= most_vgprs;
+    let has_loops = function.blocks.values().any(Block::is_loop_header);
+    if !has_loops || !is_short_of_vgprs || most_vgprs >= function.budget.vgprs as i32 {
+        return (tight, needed);
+    }
+    let mut relaxed = needed;
+    relaxed[Bank::Vector] = most_vgprs + 1;
+    let mut roomy = unhoisted;
+    roomy.hoist_loads(function, limit_for(function, relaxed));
+    let gain = tight.time_in_loops(function, waves) / roomy.time_in_loops(function, occupancy(function, relaxed));
+    if gain > WORTHWHILE_GAIN { (roomy, relaxed) } else { (tight, needed) }
+}
+
 /// An order for a function's instructions. The lists have an entry for each block, but for `order`.
+#[derive(Clone)]
 struct Schedule<'a> {
     graph: &'a Graph,
     /// The nodes of all blocks. Each block's are a permutation of its range in the graph.
@@ -94,6 +125,20 @@ impl<'a> Schedule<'a> {
                 self.clauses[index] = scheduler.find_clauses(order, &mut self.peaks[index]);
             }
         }
+    }
+
+    /// An estimate of the issue slots that a SIMD with so many waves spends on the loops, for each wave.
+    fn time_in_loops(&self, function: &Function, waves: u32) -> f64 {
+        let mut ready = vec![0; self.graph.values.len()];
+        let mut time = 0.0;
+        for (block, nodes) in function.blocks.values().zip(&self.graph.blocks).filter(|(block, _)| block.loop_depth > 0)
+        {
+            let duration = latency::duration(self.graph, &self.order[nodes.nodes.clone()], &mut ready);
+            // The other waves fill the stalls.
+            let shared = f64::from(duration.issuing).max(f64::from(duration.elapsed) / f64::from(waves));
+            time += shared * block.frequency() as f64;
+        }
+        time
     }
 
     fn move_instructions(&self, function: &mut Function) {

@@ -56,6 +56,8 @@ fn a_fault_in_the_syntax_is_located() {
         ("bb.0:\n%v0 = UNDEFINE\n%s0 = UNDEFINE", "6:1: error: an earlier register has this number"),
         ("bb.0:\ns_nop immediate:70000", "5:7: error: '70000' is not a value of 'immediate'"),
         ("bb.0:\n%s0x2 = ADDRESS @absent", "5:17: error: the IR has no @absent"),
+        ("bb.0:\nCALL\ns_endpgm", "3:10: error: @k is not valid after"),
+        ("bb.0:\n%v0 = COPY 5\ns_endpgm", "has the wrong kinds of operand"),
         ("budget vgprs:999\nbb.0:", "4:1: error: gfx900 does not allow this budget"),
     ] {
         run_on(lines).assert_fails(1, message);

@@ -8,7 +8,7 @@ use wavesmith_isa::{Form, Opcode};
 
 use super::errata;
 use super::stage::Stage;
-use crate::mir::{Bank, Function, Inst, Operand, Reg};
+use crate::mir::{Bank, Function, Inst, Op, Operand, Reg};
 
 /// Whether [`check_operands`] may refuse at this stage what it accepted at the stage before.
 pub fn has_new_rules(stage: Stage) -> bool {
@@ -33,11 +33,31 @@ pub fn check_operands(function: &Function, inst: &Inst, stage: Stage) -> Result<
     if let Some((to, from)) = inst.as_copy() {
         return Ok(check_copy(to, from)?);
     }
-    let Some(opcode) = inst.opcode() else { return Ok(()) };
+    let Some(opcode) = inst.opcode() else { return Ok(check_pseudo(inst)?) };
     if stage >= Stage::Allocated {
         errata::check_operands(function, inst, opcode)?;
     }
     check_encoding(function, inst, opcode, stage)
+}
+
+/// Checks the kinds of operand of a pseudo-instruction that is no copy between registers.
+fn check_pseudo(inst: &Inst) -> Result<(), &'static str> {
+    use Operand::{Assembly, List, Off, Reg, Symbol};
+    let [first_use, second_use, other_uses @ ..] = inst.uses;
+    let has_right_kinds = match (inst.op, inst.defs, [first_use, second_use]) {
+        (Op::Undefine, [Reg(_), Off], [Off, Off])
+        | (Op::Keep | Op::Trap, [Off, Off], [Reg(_), Off])
+        | (Op::Entry, [List(_), Off], [Off, Off])
+        | (Op::Call, [List(_), Off], [Reg(_), List(_)])
+        | (Op::Return, [Off, Off], [List(_), Reg(_) | Off])
+        | (Op::Address | Op::TableAddress, [Reg(_), Off], [Symbol(_), Off])
+        | (Op::InlineAssembly, [List(_), List(_)], [List(_), Assembly(_)]) => true,
+        (Op::OrderingWait | Op::AsyncMark | Op::AsyncWait | Op::PreloadedEntry | Op::Boundary, defs, uses) => {
+            defs == [Off; 2] && uses == [Off; 2]
+        }
+        _ => false,
+    };
+    if has_right_kinds && other_uses == [Off; 3] { Ok(()) } else { Err("has the wrong kinds of operand") }
 }
 
 fn check_copy(to: Reg, from: Reg) -> Result<(), &'static str> {

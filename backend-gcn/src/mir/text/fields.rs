@@ -10,7 +10,7 @@ use wavesmith_midend::MemoryClass;
 
 use crate::mir::frame::Frame;
 use crate::mir::function::{Budget, RangeCounts};
-use crate::mir::inst::{Inst, MemoryFacts, Purpose};
+use crate::mir::inst::{Inst, MemoryFacts, Op, Purpose};
 
 pub trait Field {
     /// The text after the colon. It is empty for a flag that is set.
@@ -86,6 +86,14 @@ pub fn write_changed(out: &mut Formatter, fields: Fields, defaults: Fields) -> f
         }
     }
     Ok(())
+}
+
+/// An instruction whose fields have the values that the text leaves out.
+pub fn default_inst(op: Op) -> Inst {
+    match op {
+        Op::Real(opcode) => Inst::new(opcode, &[], &[]),
+        pseudo => Inst::pseudo(pseudo, &[], &[]),
+    }
 }
 
 pub fn of_inst(inst: &mut Inst) -> Fields<'_> {

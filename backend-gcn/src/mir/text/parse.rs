@@ -237,7 +237,7 @@ impl Parser<'_> {
             line.expect("=")?;
         }
         let mnemonic = line.take();
-        let mut inst = Inst::pseudo(self.op(mnemonic)?, &[], &[]);
+        let mut inst = fields::default_inst(self.op(mnemonic)?);
         let next = line.peek().text;
         let field_name = next.split(':').next().unwrap_or_default();
         let starts_fields = ["", "tied", "dbg"].contains(&field_name)
@@ -249,7 +249,8 @@ impl Parser<'_> {
         if defs.len() > inst.defs.len() || uses.len() + tied.len() > inst.uses.len() || tied.len() > defs.len() {
             return Err(mnemonic.error("this instruction has too many operands"));
         }
-        inst = Inst::pseudo(inst.op, &defs, &uses);
+        inst.defs[..defs.len()].copy_from_slice(&defs);
+        inst.uses[..uses.len()].copy_from_slice(&uses);
         for (position, operand) in Inst::TIED_USES.into_iter().zip(tied) {
             inst.uses[position] = operand;
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use wavesmith_isa::ValueType;
+use wavesmith_isa::{Opcode, ValueType};
 
 use super::fields;
 use super::names::{self, Names, PSEUDOS, TUPLE_KINDS, quoted};
@@ -134,6 +134,10 @@ impl Printer<'_> {
         for inst in &block.insts {
             out.write_str("  ")?;
             self.write_inst(out, inst)?;
+            // These pack several counts into their immediate, so a comment spells it out.
+            if let Op::Real(opcode @ (Opcode::SWaitcnt | Opcode::SWaitcntDepctr | Opcode::SDelayAlu)) = inst.op {
+                write!(out, " ; {}", inst.physical_modifiers(opcode).display(&self.function.target))?;
+            }
             writeln!(out)?;
         }
         let lane_successors = block.successors(Cfg::Lane);
@@ -166,7 +170,7 @@ impl Printer<'_> {
         if let Some(tied) = self.operands(&tied) {
             write!(out, " tied ({tied})")?;
         }
-        let (mut own, mut plain) = (*inst, Inst::pseudo(inst.op, &[], &[]));
+        let (mut own, mut plain) = (*inst, fields::default_inst(inst.op));
         if (own.form, own.purpose, own.modifiers, own.memory)
             != (plain.form, plain.purpose, plain.modifiers, plain.memory)
         {

@@ -224,7 +224,7 @@ impl FunctionCompiler<'_> {
         let from_text =
             self.resumption.as_ref().and_then(|(file, resumption)| Some((file, resumption, *file.functions.get(&id)?)));
         let manager = if let Some((file, resumption, text)) = from_text {
-            context.function = complete(select::prepare(program, id, &body, &lowered)?);
+            context.function = complete(select::prepare(program, id, &body)?);
             read_function(&mut context, text, file, resumption.last_pass)?;
             &resumption.manager
         } else {

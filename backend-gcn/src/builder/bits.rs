@@ -1,166 +1,224 @@
-//! Extends narrow values, packs them into dwords and takes them out again, and counts bits.
+//! Operations on the bits within dwords: extending narrow values, packing and unpacking them, and counting and
+//! reversing bits.
 
 use wavesmith_isa::Opcode::*;
 
-use super::{Builder, Comparison, Logic, Part, Parts, Relation, Shift, ZERO, any_vector};
+use super::Builder;
+use super::compare::{Comparison, Relation};
+use super::integer::{Logic, MinMax, Shift, Signedness};
+use super::part::{Part, Parts, ZERO, any_vector};
+use crate::mir::Bank;
 
-/// A byte selector of `v_perm_b32` that gives zero.
-const ZERO_BYTE: u32 = 0x0c;
+// A selector of `v_perm_b32` has one byte for each byte of the result. It names a byte of the second source from 0, or
+// a byte of the first source from 4.
+const PERM_FIRST_SOURCE: u8 = 4;
+const PERM_ZERO_BYTE: u8 = 0x0c;
+const PERM_REVERSE_BYTES: u32 = 0x0001_0203;
+
+const HALF_INFINITY: u32 = 0x7c00;
+const HALF_MANTISSA: u32 = 0x03ff;
+const FLOAT_INFINITY: u32 = 0x7f80_0000;
+/// How many more mantissa bits a `float` has than a `half`.
+const EXTRA_MANTISSA_BITS: u32 = 13;
+
+/// The leading zeros of a count of bits, which is at most 64.
+const BIT_COUNT_LEADING_ZEROS: u32 = 64u32.leading_zeros();
+
+/// The end of a value from which zero bits are counted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CountFrom {
+    Top,
+    Bottom,
+}
 
 impl Builder {
+    /// Zero-extends the low `bits` bits of a part to a dword.
     pub fn zero_extend(&mut self, part: Part, bits: u32) -> Part {
         if bits + self.leading_zeros(part) >= 32 {
             return part;
         }
-        match part.unshifted() {
-            (_, 0) => self.logic(Logic::And, part, Part::Const((1 << bits) - 1)),
-            (whole, shift) => {
-                let field = self.bit_field(false, whole, shift, bits);
-                self.with_zeros(field, 32 - bits)
-            }
+        let (dword, shift) = part.dword_and_shift();
+        if shift == 0 {
+            return self.logic(Logic::And, part, Part::Const((1 << bits) - 1));
         }
+        let field = self.extract_bit_field(Signedness::Unsigned, dword, shift, bits);
+        self.assume_leading_zeros(field, 32 - bits)
     }
 
+    /// Sign-extends the low `bits` bits of a part to a dword.
     pub fn sign_extend(&mut self, part: Part, bits: u32) -> Part {
-        let spare = 32 - bits;
-        if self.sign_bits(part) > spare {
+        let upper_bits = 32 - bits;
+        if self.sign_bits(part) > upper_bits {
             return part;
         }
-        let extended = match (part.unshifted(), part.constant()) {
-            (_, Some(value)) => return Part::Const(((value << spare) as i32 >> spare) as u32),
-            ((whole, shift), _) if shift == spare => self.shift(Shift::RightSigned, whole, Part::Const(shift)),
-            ((whole, 0), _) if !whole.is_vector() && matches!(bits, 8 | 16) => {
-                self.scalar(if bits == 8 { SSextI32I8 } else { SSextI32I16 }, &[whole.into()])
-            }
-            ((whole, shift), _) => self.bit_field(true, whole, shift, bits),
+        if let Some(value) = part.constant() {
+            return Part::Const(((value << upper_bits) as i32 >> upper_bits) as u32);
+        }
+        let (dword, shift) = part.dword_and_shift();
+        let extended = match (shift, bits) {
+            _ if shift == upper_bits => self.shift(Shift::ArithmeticRight, dword, Part::Const(shift)),
+            (0, 8) if !dword.is_vector() => self.salu(SSextI32I8, &[dword.into()]),
+            (0, 16) if !dword.is_vector() => self.salu(SSextI32I16, &[dword.into()]),
+            _ => self.extract_bit_field(Signedness::Signed, dword, shift, bits),
         };
-        self.with_sign_bits(extended, spare + 1)
+        self.assume_sign_bits(extended, upper_bits + 1)
     }
 
-    pub fn extend(&mut self, signed: bool, part: Part, bits: u32) -> Part {
-        if signed { self.sign_extend(part, bits) } else { self.zero_extend(part, bits) }
-    }
-
-    fn bit_field(&mut self, signed: bool, value: Part, offset: u32, width: u32) -> Part {
-        match value.is_vector() {
-            true => self.vector(if signed { VBfeI32 } else { VBfeU32 }, &[value.into(), offset.into(), width.into()]),
-            false => {
-                self.scalar(if signed { SBfeI32 } else { SBfeU32 }, &[value.into(), (width << 16 | offset).into()])
-            }
+    /// Extends the low `bits` bits of a part to a dword. The part must not be a lane mask.
+    pub fn extend(&mut self, signedness: Signedness, part: Part, bits: u32) -> Part {
+        match signedness {
+            Signedness::Unsigned => self.zero_extend(part, bits),
+            Signedness::Signed => self.sign_extend(part, bits),
         }
     }
 
-    /// Two values of 8 or 16 bits, side by side.
-    pub fn join(&mut self, low: Part, high: Part, bits: u32) -> Part {
-        let ((low_dword, low_shift), (high_dword, high_shift)) = (low.unshifted(), high.unshifted());
-        let has_constant = low.constant().is_some() || high.constant().is_some();
-        if high == Part::Undef || !has_constant && low_dword == high_dword && high_shift == low_shift + bits {
+    fn extract_bit_field(&mut self, signedness: Signedness, value: Part, offset: u32, width: u32) -> Part {
+        if value.is_vector() {
+            self.valu(signedness.choose(VBfeU32, VBfeI32), &[value.into(), offset.into(), width.into()])
+        } else {
+            self.salu(signedness.choose(SBfeU32, SBfeI32), &[value.into(), ((width << 16) | offset).into()])
+        }
+    }
+
+    /// Packs two values of `bits` bits each, which is 8 or 16, side by side.
+    pub fn pack_two(&mut self, low: Part, high: Part, bits: u32) -> Part {
+        debug_assert!(matches!(bits, 8 | 16));
+        if high == Part::Undef {
             return low;
         }
-        let is_vector = any_vector(&[low, high]);
-        let is_ready = low_shift == 0 && high_shift == 0 && self.leading_zeros(low) >= 32 - bits;
-        if is_vector && is_ready && !has_constant && self.has(VLshlOrB32) {
-            return self.vector(VLshlOrB32, &[high.into(), bits.into(), low.into()]);
+        let has_constant = low.constant().is_some() || high.constant().is_some();
+        if !has_constant && let Some(packed) = self.pack_two_registers(low, high, bits) {
+            return packed;
         }
-        if is_vector && !has_constant && self.has(VPermB32) && (low_shift | high_shift).is_multiple_of(8) {
-            // A field that runs off the top of its dword goes on with zeros.
-            let pick = |dword: u32, bit: u32| if bit < 32 { 4 * dword + bit / 8 } else { ZERO_BYTE };
-            let selector = [0, 8, 16, 24].map(|bit| match bit / bits {
-                0 => pick(0, low_shift + bit),
-                1 => pick(1, high_shift + bit - bits),
-                _ => ZERO_BYTE,
-            } as u8);
-            let joined =
-                self.vector(VPermB32, &[high_dword.into(), low_dword.into(), u32::from_le_bytes(selector).into()]);
-            return self.with_zeros(joined, 32 - 2 * bits);
-        }
-        if !is_vector && bits == 16 && !has_constant && self.has(SPackLlB32B16) {
-            return match (low_shift, high_shift) {
-                (16, 16) => self.scalar(SPackHhB32B16, &[low_dword.into(), high_dword.into()]),
-                (_, 16) => self.scalar(SPackLhB32B16, &[low.into(), high_dword.into()]),
-                _ => self.scalar(SPackLlB32B16, &[low.into(), high.into()]),
-            };
-        }
-        let (low, high) = (self.zero_extend(low, bits), self.shift(Shift::Left, high, Part::Const(bits)));
+        let low = self.zero_extend(low, bits);
+        let high = self.shift(Shift::Left, high, Part::Const(bits));
         self.logic(Logic::Or, low, high)
     }
 
-    /// The dwords that hold elements of 8, 16 or a multiple of 32 bits, as memory would.
+    /// Packs two fields of registers with at most one instruction, if the processor has one for them.
+    fn pack_two_registers(&mut self, low: Part, high: Part, bits: u32) -> Option<Part> {
+        let (low_dword, low_shift) = low.dword_and_shift();
+        let (high_dword, high_shift) = high.dword_and_shift();
+        if low_dword == high_dword && high_shift == low_shift + bits {
+            return Some(low);
+        }
+        if !any_vector(&[low, high]) {
+            if bits != 16 || !self.has(SPackLlB32B16) {
+                return None;
+            }
+            return Some(match (low_shift, high_shift) {
+                (16, 16) => self.salu(SPackHhB32B16, &[low_dword.into(), high_dword.into()]),
+                (_, 16) => self.salu(SPackLhB32B16, &[low.into(), high_dword.into()]),
+                _ => self.salu(SPackLlB32B16, &[low.into(), high.into()]),
+            });
+        }
+        let low_is_extended = self.leading_zeros(low) >= 32 - bits;
+        if low_shift == 0 && high_shift == 0 && low_is_extended && self.has(VLshlOrB32) {
+            return Some(self.valu(VLshlOrB32, &[high.into(), bits.into(), low.into()]));
+        }
+        if !low_shift.is_multiple_of(8) || !high_shift.is_multiple_of(8) || !self.has(VPermB32) {
+            return None;
+        }
+        // A field that runs past the top of its dword continues with zeros.
+        let mut selector = [PERM_ZERO_BYTE; 4];
+        let bytes = bits as usize / 8;
+        for (field, (source, shift)) in [(0, low_shift), (PERM_FIRST_SOURCE, high_shift)].into_iter().enumerate() {
+            for (index, byte) in (shift as u8 / 8..4).take(bytes).enumerate() {
+                selector[field * bytes + index] = source + byte;
+            }
+        }
+        let packed = self.valu(VPermB32, &[high_dword.into(), low_dword.into(), u32::from_le_bytes(selector).into()]);
+        Some(self.assume_leading_zeros(packed, 32 - 2 * bits))
+    }
+
+    /// Packs elements of `bits` bits into dwords, as memory holds them. Elements of more than 16 bits stay as they are.
     pub fn pack(&mut self, elements: &[Part], bits: u32) -> Parts {
         let mut parts: Parts = elements.into();
-        for width in [8, 16].into_iter().filter(|&width| bits <= width) {
-            parts = parts.chunks(2).map(|two| self.join(two[0], *two.get(1).unwrap_or(&Part::Undef), width)).collect();
+        for width in [8, 16] {
+            if bits <= width {
+                let pack_chunk =
+                    |two: &[Part]| self.pack_two(two[0], two.get(1).copied().unwrap_or(Part::Undef), width);
+                parts = parts.chunks(2).map(pack_chunk).collect();
+            }
         }
         parts
     }
 
-    /// The `count` parts of elements of 8, 16 or a multiple of 32 bits that the dwords hold.
+    /// The inverse of [`Builder::pack`]: the first `count` parts of the elements in `dwords`. This emits nothing.
     pub fn unpack(dwords: &[Part], bits: u32, count: usize) -> Parts {
-        let step = bits.next_power_of_two().clamp(8, 32);
-        dwords
-            .iter()
-            .flat_map(|dword| (0..32).step_by(step as usize).map(|shift| dword.shifted(shift)))
-            .take(count)
-            .collect()
+        let stride = bits.next_power_of_two().clamp(8, 32) as usize;
+        let fields = dwords.iter().flat_map(|dword| (0..32).step_by(stride).map(|shift| dword.shifted_right(shift)));
+        fields.take(count).collect()
     }
 
-    /// The `float` of a `half`. The instruction would make a signalling NaN quiet, so a NaN's bits are moved instead.
-    pub fn widen_half(&mut self, half: Part) -> Part {
-        let (converted, extended) = (self.vector(VCvtF32F16, &[half.into()]), self.sign_extend(half, 16));
-        let moved = self.shift(Shift::Left, extended, Part::Const(13));
-        let moved = self.logic(Logic::Or, moved, Part::Const(0x7f80_0000));
+    /// Converts a `half` to a `float` and keeps the bits of a NaN, which `v_cvt_f32_f16` alone would make quiet.
+    pub fn half_to_float_keeping_nan(&mut self, half: Part) -> Part {
+        let converted = self.valu(VCvtF32F16, &[half.into()]);
+        let extended = self.sign_extend(half, 16);
+        let sign_and_payload = self.shift(Shift::Left, extended, Part::Const(EXTRA_MANTISSA_BITS));
+        let nan = self.logic(Logic::Or, sign_and_payload, Part::Const(FLOAT_INFINITY));
         let magnitude = self.zero_extend(half, 15);
-        let is_nan = self.compare(Comparison::dwords(Relation::GREATER, magnitude, Part::Const(0x7c00)));
-        self.select_dword(is_nan, moved, converted)
+        let is_nan = self.compare(Comparison::unsigned_32(Relation::GREATER, magnitude, Part::Const(HALF_INFINITY)));
+        self.select_dword(is_nan, nan, converted)
     }
 
-    /// The inverse of [`Builder::widen_half`].
-    pub fn narrow_to_half(&mut self, float: Part) -> Part {
-        let converted = self.vector(VCvtF16F32, &[float.into()]);
-        let moved = self.blend(Part::Const(0x3ff), float.shifted(13), float.shifted(16));
-        let moved = self.logic(Logic::Or, moved, Part::Const(0x7c00));
+    /// The inverse of [`Builder::half_to_float_keeping_nan`].
+    pub fn float_to_half_keeping_nan(&mut self, float: Part) -> Part {
+        let converted = self.valu(VCvtF16F32, &[float.into()]);
+        let (payload, sign) = (float.shifted_right(EXTRA_MANTISSA_BITS), float.shifted_right(16));
+        let sign_and_payload = self.bit_select(Part::Const(HALF_MANTISSA), payload, sign);
+        let nan = self.logic(Logic::Or, sign_and_payload, Part::Const(HALF_INFINITY));
+        // A NaN whose payload lies wholly in the dropped bits is left to the conversion, or it would become infinity.
+        let threshold = FLOAT_INFINITY | ((1 << EXTRA_MANTISSA_BITS) - 1);
         let magnitude = self.zero_extend(float, 31);
-        let is_nan = self.compare(Comparison::dwords(Relation::GREATER, magnitude, Part::Const(0x7f80_1fff)));
-        self.select_dword(is_nan, moved, converted)
+        let is_nan = self.compare(Comparison::unsigned_32(Relation::GREATER, magnitude, Part::Const(threshold)));
+        self.select_dword(is_nan, nan, converted)
+    }
+
+    pub fn reverse_bits(&mut self, value: Part) -> Part {
+        self.unary(SBrevB32, VBfrevB32, value)
     }
 
     pub fn swap_bytes(&mut self, value: Part) -> Part {
         if self.has(VPermB32) {
-            return self.vector(VPermB32, &[ZERO.into(), value.into(), 0x0001_0203.into()]);
+            return self.valu(VPermB32, &[ZERO.into(), value.into(), PERM_REVERSE_BYTES.into()]);
         }
-        let (odd, even) =
-            (self.funnel_right(value, value, Part::Const(24)), self.funnel_right(value, value, Part::Const(8)));
-        self.blend(Part::Const(0x00ff_00ff), odd, even)
+        // Each of the two rotations puts every other byte in its place.
+        let even_bytes = self.funnel_shift_right(value, value, Part::Const(24));
+        let odd_bytes = self.funnel_shift_right(value, value, Part::Const(8));
+        self.bit_select(Part::Const(0x00ff_00ff), even_bytes, odd_bytes)
     }
 
+    /// Counts the bits that are set in one dword or two.
     pub fn count_ones(&mut self, dwords: &[Part]) -> Part {
-        if dwords.len() == 2 && self.in_place(dwords).is_some_and(|reg| reg.bank == crate::mir::Bank::Scalar) {
-            let total = self.scalar(SBcnt1I32B64, &[[dwords[0], dwords[1]].into()]);
-            return self.with_zeros(total, 25);
+        debug_assert!(matches!(dwords.len(), 1 | 2));
+        if let [low, high] = *dwords
+            && self.register_holding(dwords).is_some_and(|reg| reg.bank == Bank::Scalar)
+        {
+            let total = self.salu(SBcnt1I32B64, &[[low, high].into()]);
+            return self.assume_leading_zeros(total, BIT_COUNT_LEADING_ZEROS);
         }
         let mut total = ZERO;
         for &dword in dwords.iter().filter(|&&dword| dword != ZERO) {
-            total = match any_vector(&[dword, total]) {
-                true => self.vector(VBcntU32B32, &[dword.into(), total.into()]),
-                false => {
-                    let count = self.scalar(SBcnt1I32B32, &[dword.into()]);
-                    self.add(total, count)
-                }
+            total = if any_vector(&[dword, total]) {
+                self.valu(VBcntU32B32, &[dword.into(), total.into()])
+            } else {
+                let count = self.salu(SBcnt1I32B32, &[dword.into()]);
+                self.add(total, count)
             };
         }
-        self.with_zeros(total, 25)
+        self.assume_leading_zeros(total, BIT_COUNT_LEADING_ZEROS)
     }
 
-    /// The zeros before the first one, from the top or the bottom, of one dword or two.
-    pub fn count_zeros(&mut self, dwords: &[Part], from_top: bool, may_be_zero: bool) -> Part {
-        let (scalar, vector) = if from_top { (SFlbitI32B32, VFfbhU32) } else { (SFf1I32B32, VFfblB32) };
-        // Each finds -1 in a zero, which loses every unsigned minimum and survives the `or`.
-        let mut count = self.either_unary(scalar, vector, dwords[if from_top { dwords.len() - 1 } else { 0 }]);
-        if let [low, high] = *dwords {
-            let farther = self.either_unary(scalar, vector, if from_top { low } else { high });
-            let farther = self.logic(Logic::Or, farther, Part::Const(32));
-            count = self.extreme(false, false, count, farther);
-        }
-        if may_be_zero { self.extreme(false, false, count, Part::Const(32 * dwords.len() as u32)) } else { count }
+    /// Counts the zeros before the first set bit of one dword or two. If no bit is set, the result is all ones.
+    pub fn find_first_one(&mut self, dwords: &[Part], from: CountFrom) -> Part {
+        let (scalar, vector) = if from == CountFrom::Top { (SFlbitI32B32, VFfbhU32) } else { (SFf1I32B32, VFfblB32) };
+        let [low, high] = *dwords else { return self.unary(scalar, vector, dwords[0]) };
+        let (nearer, farther) = if from == CountFrom::Top { (high, low) } else { (low, high) };
+        // The all-ones result for a zero dword survives the `or`, and loses the unsigned minimum.
+        let in_nearer = self.unary(scalar, vector, nearer);
+        let in_farther = self.unary(scalar, vector, farther);
+        let in_farther = self.logic(Logic::Or, in_farther, Part::Const(32));
+        self.min_max(MinMax::UnsignedMin, in_nearer, in_farther)
     }
 }

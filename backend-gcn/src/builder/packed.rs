@@ -1,107 +1,147 @@
-//! Instructions that work on two elements at once.
+//! Packed math: the VOP3P instructions, which apply one operation to two elements.
+//!
+//! Each source is one dword with two 16-bit elements, or one register pair with two floats. `op_sel` picks the half of
+//! the source from which the low result is computed, and `op_sel_hi` picks it for the high result.
 
+use smallvec::SmallVec;
 use wavesmith_isa::{Modifiers, Opcode, ValueType};
 
-use super::{Builder, Pair, Part, Source, ZERO};
+use super::Builder;
+use super::part::{Pair, Part, Source, ZERO, any_vector, bank_of, is_inline_integer};
 use crate::mir::{Bank, Inst};
+
+/// The halves of a source that a packed instruction reads.
+#[derive(Clone, Copy)]
+struct Swizzle {
+    low_result_reads_high_half: bool,
+    high_result_reads_high_half: bool,
+}
+
+impl Swizzle {
+    const IN_ORDER: Swizzle = Swizzle { low_result_reads_high_half: false, high_result_reads_high_half: true };
+    const BROADCAST_LOW: Swizzle = Swizzle { low_result_reads_high_half: false, high_result_reads_high_half: false };
+    const BROADCAST_HIGH: Swizzle = Swizzle { low_result_reads_high_half: true, high_result_reads_high_half: true };
+}
+
+/// Sets the bits of the modifiers that belong to the source at `position`, whose elements are `low` and `high`.
+fn set_source_modifiers(modifiers: &mut Modifiers, position: usize, swizzle: Swizzle, [low, high]: [Source; 2]) {
+    debug_assert!(!low.absolute && !high.absolute, "packed instructions have no `abs` modifier");
+    modifiers.op_sel |= u8::from(swizzle.low_result_reads_high_half) << position;
+    modifiers.op_sel_hi |= u8::from(swizzle.high_result_reads_high_half) << position;
+    modifiers.neg |= u8::from(low.negate) << position;
+    modifiers.neg_hi |= u8::from(high.negate) << position;
+}
 
 /// Exchanges the first two sources of a packed instruction, with their modifiers.
 fn commute(inst: &mut Inst) {
     inst.uses.swap(0, 1);
     let Modifiers { op_sel, op_sel_hi, neg, neg_hi, .. } = &mut inst.modifiers;
     for bits in [op_sel, op_sel_hi, neg, neg_hi] {
-        *bits = *bits & !0b11 | (*bits & 1) << 1 | *bits >> 1 & 1;
+        let (first, second) = (*bits & 1, (*bits >> 1) & 1);
+        *bits = (*bits & !0b11) | (first << 1) | second;
     }
 }
 
 impl Builder {
-    /// Emits a packed instruction on two 16-bit elements of each source, and returns its two results.
-    pub fn packed_halves(&mut self, opcode: Opcode, sources: &[[Source; 2]]) -> Pair {
+    /// Emits a packed instruction on 16-bit elements, given two for each source. Returns the two results.
+    pub fn packed_16(&mut self, opcode: Opcode, sources: &[[Source; 2]]) -> [Part; 2] {
         let mut modifiers = Modifiers::default();
-        let mut dwords: smallvec::SmallVec<[Source; 3]> = Default::default();
-        for (index, [low, high]) in sources.iter().enumerate() {
-            let ((low_dword, low_shift), (high_dword, high_shift)) =
-                (low.parts[0].unshifted(), high.parts[0].unshifted());
-            let selects_halves =
-                low_dword == high_dword && low_shift.is_multiple_of(16) && high_shift.is_multiple_of(16);
-            let (dword, low_shift, high_shift) = match selects_halves {
-                true => (low_dword, low_shift, high_shift),
-                false => (self.join(low.parts[0], high.parts[0], 16), 0, 16),
-            };
-            // What an inline float means to a packed instruction differs between generations; small integers don't.
-            let dword = match dword {
-                Part::Const(bits) if bits > 64 || high_shift != 0 => Part::of(self.tuple(&[dword], Bank::Scalar)),
-                other => other,
-            };
+        let mut dwords: SmallVec<[Source; 3]> = SmallVec::new();
+        for (position, &elements) in sources.iter().enumerate() {
+            let (dword, swizzle) = self.dword_with(elements[0].parts[0], elements[1].parts[0]);
             dwords.push(dword.into());
-            modifiers.op_sel |= u8::from(low_shift != 0) << index;
-            modifiers.op_sel_hi |= u8::from(high_shift != 0) << index;
-            modifiers.neg |= u8::from(low.negate) << index;
-            modifiers.neg_hi |= u8::from(high.negate) << index;
+            set_source_modifiers(&mut modifiers, position, swizzle, elements);
         }
-        let mut inst = self.vector_inst(opcode, &dwords);
-        modifiers.op_sel_hi |= inst.modifiers.op_sel_hi & u8::MAX << sources.len();
+        let mut inst = self.legalise_valu(opcode, &dwords);
+        // The bits of `op_sel_hi` for sources that the opcode lacks keep their default.
+        modifiers.op_sel_hi |= inst.modifiers.op_sel_hi & (u8::MAX << sources.len());
         inst.modifiers = modifiers;
-        let result = Part::of(self.complete(inst)[0]);
-        [result, result.shifted(16)]
+        let result = Part::of(self.push_valu(inst)[0]);
+        [result, result.shifted_right(16)]
     }
 
-    /// The same for floats, which must lie in a pair of registers. `None` if putting them there would cost a move.
-    pub fn packed_floats(&mut self, opcode: Opcode, sources: &[[Source; 2]]) -> Option<Pair> {
-        let is_free = |part: Part| match part {
-            Part::Bits { unit, bank, shift: 0 } => {
-                self.function.registers[self.function.registers.tuple_of(unit)].reg.dwords == 1 && bank == Bank::Vector
+    /// Finds or makes a dword that holds both 16-bit elements.
+    fn dword_with(&mut self, low: Part, high: Part) -> (Part, Swizzle) {
+        let (low_dword, low_shift) = low.dword_and_shift();
+        let (high_dword, high_shift) = high.dword_and_shift();
+        let (dword, swizzle) = if low_dword == high_dword && matches!((low_shift, high_shift), (0 | 16, 0 | 16)) {
+            let swizzle =
+                Swizzle { low_result_reads_high_half: low_shift == 16, high_result_reads_high_half: high_shift == 16 };
+            (low_dword, swizzle)
+        } else {
+            (self.pack_two(low, high, 16), Swizzle::IN_ORDER)
+        };
+        // Processors differ in what an inline float, or the high half of any inline constant, means here.
+        match dword {
+            Part::Const(bits) if !is_inline_integer(bits.into()) || swizzle.high_result_reads_high_half => {
+                (Part::of(self.in_sgpr(dword)), swizzle)
             }
-            _ => false,
-        };
-        let is_cheap = |[low, high]: &[Source; 2]| {
-            let parts = [low.parts[0], high.parts[0]];
-            parts[0] == parts[1]
-                || !super::any_vector(&parts)
-                || parts.into_iter().all(is_free)
-                || self.in_place(&parts).is_some_and(|reg| reg.bank == Bank::Vector)
-        };
-        if !sources.iter().all(is_cheap) {
+            _ => (dword, swizzle),
+        }
+    }
+
+    /// Emits a packed instruction on floats, given two for each source, and returns the two results. Returns `None` if
+    /// putting some source in a register pair would cost a vector move, which is as dear as a second instruction.
+    pub fn try_packed_f32(&mut self, opcode: Opcode, sources: &[[Source; 2]]) -> Option<[Part; 2]> {
+        if !sources.iter().all(|[low, high]| self.can_pair_freely(low.parts[0], high.parts[0])) {
             return None;
         }
         let mut modifiers = Modifiers::default();
-        let mut pairs: smallvec::SmallVec<[Source; 3]> = Default::default();
-        for (index, [low, high]) in sources.iter().enumerate() {
-            let (first, second) = (low.parts[0], high.parts[0]);
-            let (pair, halves) = match first {
-                _ if first != second => {
-                    (Part::pair(self.tuple(&[first, second], super::bank_of(&[first, second]))), [0, 1])
-                }
-                Part::Const(bits) if self.target.inline_constant(bits.into(), ValueType::F32).is_some() => {
-                    ([first, ZERO], [0, 0])
-                }
-                _ => self.pair_with(first),
+        let mut pairs: SmallVec<[Source; 3]> = SmallVec::new();
+        for (position, &elements) in sources.iter().enumerate() {
+            let floats = elements.map(|element| element.parts[0]);
+            let (pair, swizzle) = if floats[0] == floats[1] {
+                self.pair_for_broadcast(floats[0])
+            } else {
+                (Part::pair(self.materialise(&floats, bank_of(&floats))), Swizzle::IN_ORDER)
             };
             pairs.push(pair.into());
-            modifiers.op_sel |= halves[0] << index;
-            modifiers.op_sel_hi |= halves[1] << index;
-            modifiers.neg |= u8::from(low.negate) << index;
-            modifiers.neg_hi |= u8::from(high.negate) << index;
+            set_source_modifiers(&mut modifiers, position, swizzle, elements);
         }
-        let mut inst = self.vector_inst(opcode, &pairs);
+        let mut inst = self.legalise_valu(opcode, &pairs);
         inst.modifiers = modifiers;
         if inst.physical_modifiers(opcode).has_faulty_op_sel(&self.target) {
             commute(&mut inst);
         }
-        let result = Part::pair(self.complete(inst)[0]);
-        result.into_iter().for_each(|part| self.mark_quiet(part, 32));
-        Some(result)
+        let [result, _] = self.push_valu(inst);
+        for float in result.each_dword() {
+            self.assume_quiet_float(float, 32);
+        }
+        Some(Part::pair(result))
     }
 
-    /// A pair of registers that has the part, and twice the half in which it is.
-    fn pair_with(&mut self, part: Part) -> (Pair, [u8; 2]) {
-        if let Part::Bits { unit, bank: bank @ (Bank::Scalar | Bank::Vector), shift: 0 } = part {
-            let whole = self.function.registers[self.function.registers.tuple_of(unit)].reg;
-            let offset = (unit - whole.first) as u8;
-            if offset | 1 < whole.dwords && bank == whole.bank {
-                return (Part::pair(whole.part(offset & !1, 2)), [offset & 1; 2]);
+    /// Whether two floats can be one source without a vector move that survives coalescing.
+    fn can_pair_freely(&self, low: Part, high: Part) -> bool {
+        let registers = &self.function.registers;
+        // A VGPR that is in no wider tuple can be coalesced into the pair.
+        let is_lone_vgpr = |part: Part| match part {
+            Part::Bits { unit, bank: Bank::Vector, shift: 0 } => registers[registers.tuple_of(unit)].reg.dwords == 1,
+            _ => false,
+        };
+        low == high
+            || !any_vector(&[low, high])
+            || (is_lone_vgpr(low) && is_lone_vgpr(high))
+            || self.register_holding(&[low, high]).is_some_and(|reg| reg.bank == Bank::Vector)
+    }
+
+    /// Finds or makes a source from which both results can read the same float.
+    fn pair_for_broadcast(&mut self, float: Part) -> (Pair, Swizzle) {
+        match float {
+            Part::Const(bits) if self.target.inline_constant(bits.into(), ValueType::F32).is_some() => {
+                return ([float, ZERO], Swizzle::BROADCAST_LOW);
             }
+            // If the float lies in an aligned pair of its tuple, the other half of that pair does not matter.
+            Part::Bits { unit, bank: Bank::Scalar | Bank::Vector, shift: 0 } => {
+                let tuple = self.function.registers[self.function.registers.tuple_of(unit)].reg;
+                let offset = (unit - tuple.first) as u8;
+                let pair_offset = offset & !1;
+                if pair_offset + 2 <= tuple.dwords {
+                    let swizzle = if offset == pair_offset { Swizzle::BROADCAST_LOW } else { Swizzle::BROADCAST_HIGH };
+                    return (Part::pair(tuple.part(pair_offset, 2)), swizzle);
+                }
+            }
+            _ => {}
         }
-        (Part::pair(self.tuple(&[part, Part::Undef], super::bank_of(&[part]))), [0; 2])
+        (Part::pair(self.materialise(&float.any_extend(), bank_of(&[float]))), Swizzle::BROADCAST_LOW)
     }
 }

@@ -1,4 +1,7 @@
-//! The pieces that values are made of while instructions are built.
+//! Parts: the pieces, of at most one dword each, in which values are passed to and from the builder.
+//!
+//! A part only refers to bits that exist already. So splitting a value, or taking an element out of a vector, emits no
+//! instruction. Parts are moved into one register when an instruction needs them there.
 
 use std::hash::{Hash, Hasher};
 
@@ -6,33 +9,29 @@ use smallvec::SmallVec;
 
 use crate::mir::{Bank, Reg};
 
-/// Up to 32 bits of a value, or one `i1`. What lies above a narrow value's bits is unspecified.
+/// Up to 32 bits of a value, or one `i1`. If the value is narrower than 32 bits, the bits above it are unspecified.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
+    /// Poison, or the unused half of a [`Pair`].
     Undef,
-    /// An `i1` is 0 or 1.
+    /// A constant. An `i1` is 0 or 1.
     Const(u32),
-    /// The bits of a register from `shift` up, which are moved down only when something needs that.
-    Bits {
-        unit: u32,
-        bank: Bank,
-        shift: u8,
-    },
-    /// An `i1` as a lane mask. A uniform one is all zeros or all ones; in any other, the bits of
-    /// inactive lanes are unspecified.
-    Mask {
-        unit: u32,
-        uniform: bool,
-    },
+    /// One dword of a register, shifted right by `shift` bits. The shift is pending: it is emitted only if an
+    /// instruction needs the bits at the bottom of a register.
+    Bits { unit: u32, bank: Bank, shift: u8 },
+    /// An `i1` as a lane mask in the SGPRs from `unit` on. A uniform mask is all zeros or all ones. In any other, the
+    /// bits of inactive lanes are unspecified.
+    Mask { unit: u32, uniform: bool },
 }
 
+/// Hashes one word, since every operation looks its sources up.
 impl Hash for Part {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u32(match *self {
             Part::Undef => 0,
             Part::Const(bits) => !bits,
-            Part::Bits { unit, shift, .. } => unit ^ u32::from(shift) << 24,
+            Part::Bits { unit, shift, .. } => unit ^ (u32::from(shift) << 24),
             Part::Mask { unit, .. } => unit,
         });
     }
@@ -40,9 +39,10 @@ impl Hash for Part {
 
 pub type Parts = SmallVec<[Part; 8]>;
 
-/// A 64-bit value, low half first.
+/// A value of up to 64 bits, with the low half first. The high half of a narrower value is [`Part::Undef`].
 pub type Pair = [Part; 2];
 
+/// The integer zero, and also the `i1` false.
 pub const ZERO: Part = Part::Const(0);
 pub const ONES: Part = Part::Const(u32::MAX);
 pub const TRUE: Part = Part::Const(1);
@@ -53,27 +53,38 @@ impl Part {
         Part::Bits { unit: reg.first, bank: reg.bank, shift: 0 }
     }
 
+    /// The first two dwords of a register.
     pub fn pair(reg: Reg) -> Pair {
+        debug_assert!(reg.dwords >= 2);
         [Part::of(reg), Part::of(reg.part(1, 1))]
     }
 
+    /// Every dword of a register.
     pub fn all(reg: Reg) -> Parts {
         reg.each_dword().map(Part::of).collect()
     }
 
-    pub fn lanes(reg: Reg) -> Part {
+    /// The lane mask in a register, whose bits may differ between lanes.
+    pub fn divergent_mask(reg: Reg) -> Part {
+        debug_assert_eq!(reg.bank, Bank::Scalar);
         Part::Mask { unit: reg.first, uniform: false }
     }
 
-    pub fn wide(bits: u64) -> Pair {
+    pub fn constant_64(bits: u64) -> Pair {
         [Part::Const(bits as u32), Part::Const((bits >> 32) as u32)]
     }
 
-    /// Whether it may differ between lanes.
+    /// This part as the low half of a pair whose high half is undefined.
+    pub fn any_extend(self) -> Pair {
+        [self, Part::Undef]
+    }
+
+    /// Whether the part may differ between lanes: it is in a vector register, or is a divergent mask.
     pub fn is_vector(self) -> bool {
         matches!(self, Part::Bits { bank: Bank::Vector | Bank::Accumulator, .. } | Part::Mask { uniform: false, .. })
     }
 
+    /// The part's value, if it is a constant. An undefined part counts as zero.
     pub fn constant(self) -> Option<u32> {
         match self {
             Part::Const(bits) => Some(bits),
@@ -82,41 +93,52 @@ impl Part {
         }
     }
 
-    /// The field that starts `bits` higher. What comes in from the top is zero.
-    pub fn shifted(self, bits: u32) -> Part {
+    /// The part shifted right by `count` bits, with zeros coming in. This emits nothing.
+    pub fn shifted_right(self, count: u32) -> Part {
         match self {
-            Part::Const(value) => Part::Const(value >> bits),
-            Part::Bits { shift, .. } if u32::from(shift) + bits >= 32 => ZERO,
-            Part::Bits { unit, bank, shift } => Part::Bits { unit, bank, shift: shift + bits as u8 },
-            other => other,
+            Part::Const(value) => Part::Const(value >> count),
+            Part::Bits { shift, .. } if u32::from(shift) + count >= 32 => ZERO,
+            Part::Bits { unit, bank, shift } => Part::Bits { unit, bank, shift: shift + count as u8 },
+            Part::Undef | Part::Mask { .. } => self,
         }
     }
 
-    /// The whole register's dword, and where in it this part starts.
-    pub fn unshifted(self) -> (Part, u32) {
+    /// Splits the part into the register's whole dword and the pending shift.
+    pub fn dword_and_shift(self) -> (Part, u32) {
         match self {
             Part::Bits { unit, bank, shift } => (Part::Bits { unit, bank, shift: 0 }, shift.into()),
-            other => (other, 0),
+            _ => (self, 0),
         }
+    }
+
+    pub(super) fn has_pending_shift(self) -> bool {
+        matches!(self, Part::Bits { shift: 1.., .. })
     }
 }
 
+/// Whether any of the parts may differ between lanes.
 pub fn any_vector(parts: &[Part]) -> bool {
     parts.iter().any(|part| part.is_vector())
 }
 
+/// The bank that can hold all of the parts: the SGPRs, unless one may differ between lanes.
 pub fn bank_of(parts: &[Part]) -> Bank {
     if any_vector(parts) { Bank::Vector } else { Bank::Scalar }
 }
 
-pub fn wide_constant([low, high]: Pair) -> Option<u64> {
-    Some(u64::from(high.constant()?) << 32 | u64::from(low.constant()?))
+/// The pair's value, if both halves are constant.
+pub fn as_constant_64([low, high]: Pair) -> Option<u64> {
+    Some((u64::from(high.constant()?) << 32) | u64::from(low.constant()?))
 }
 
-/// An operand of an arithmetic instruction, with its float modifiers.
+/// Whether an instruction can encode this integer without a literal.
+pub fn is_inline_integer(value: i64) -> bool {
+    (-16..=64).contains(&value)
+}
+
+/// A source of an ALU instruction, with its float modifiers. `absolute` is applied before `negate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
-    /// The second is used by 64-bit operands only.
     pub parts: Pair,
     pub negate: bool,
     pub absolute: bool,
@@ -130,7 +152,7 @@ impl Source {
 
 impl From<Part> for Source {
     fn from(part: Part) -> Source {
-        [part, Part::Undef].into()
+        part.any_extend().into()
     }
 }
 

@@ -74,7 +74,8 @@ fn has_only_scalar_registers(function: &Function, inst: &Inst) -> bool {
     all_scalar
 }
 
-/// For each register unit, the last block in the layout that uses it. A phi uses each input in that input's predecessor.
+/// For each register unit, the last block in the layout that uses it. A phi uses each input in that input's
+/// predecessor.
 fn last_using_blocks(function: &Function) -> Vec<BlockId> {
     let mut last = vec![BlockId::from_u32(0); function.registers.unit_count()];
     let mut record = |reg: Reg, block: BlockId| {

@@ -1,7 +1,7 @@
 //! `dead-mi-elimination`: removes the instructions and phis on which nothing with a side effect depends.
 //!
-//! It needs SSA form. It marks backwards from the side effects and then sweeps, so dead cycles of phis go too. Selection
-//! relies on it to remove the instructions that it has folded into their users, so it runs at every level.
+//! It needs SSA form. It marks backwards from the side effects and then sweeps, so dead cycles of phis go too.
+//! Selection relies on it to remove the instructions that it has folded into their users, so it runs at every level.
 
 use wavesmith_isa::Flags;
 

@@ -87,7 +87,8 @@ impl JoinMerger<'_> {
         let outer_join = self.outer_joins[block.branch_targets().next()?]?;
         for &predecessor in block.predecessors(Cfg::Lane) {
             let predecessor = &self.function.blocks[predecessor];
-            // A loop's exit block stays, because the copies for the lanes that leave the loop need a place of their own.
+            // A loop's exit block stays, because the copies for the lanes that leave the loop need a place of their
+            // own.
             let leaves_loop = predecessor.loop_depth != block.loop_depth;
             // A phi cannot have two inputs from one block.
             let has_edge_already = predecessor.successors(Cfg::Lane).contains(&outer_join);

@@ -3,8 +3,8 @@
 //! A first round merges accesses to adjacent bytes into one wider access. A second round pairs the remaining LDS
 //! accesses into `ds_read2` and `ds_write2`, which take two offsets.
 //!
-//! The pass needs SSA form and keeps it. A merged load stands where its first member stood, and a merged store where its
-//! last did. No member moves across a scheduling boundary, or across an access that it may alias.
+//! The pass needs SSA form and keeps it. A merged load stands where its first member stood, and a merged store where
+//! its last did. No member moves across a scheduling boundary, or across an access that it may alias.
 
 use smallvec::{SmallVec, smallvec};
 use wavesmith_isa::Opcode::{self, *};

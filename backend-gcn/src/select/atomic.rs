@@ -1,177 +1,119 @@
-//! `atomicrmw` and `cmpxchg`, where the hardware has an instruction for them.
+//! `atomicrmw` and `cmpxchg`. The IR passes have already expanded those for which the processor has no instruction, and
+//! those on scratch.
 
+use smallvec::{SmallVec, smallvec};
 use wavesmith_frontend::Result;
-use wavesmith_frontend::ir::{self, Access, AtomicOrdering, Instruction, RmwOp, address_space};
-use wavesmith_isa::Opcode::{self, *};
-use wavesmith_isa::{AtomicOp, Features, Flags, Format, Semantics, Target};
-use wavesmith_midend::{FloatAtomic, FloatOperand};
+use wavesmith_frontend::ir::{self, Access, AtomicOrdering, Instruction, RmwOp};
+use wavesmith_isa::{AtomicOp, Opcode};
+use wavesmith_midend::FloatOperand;
 
 use super::Selector;
-use super::memory::{Path, Place};
-use crate::builder::{Comparison, Part, Parts, Relation};
-use crate::load_store::Encoding;
+use super::atomic_opcodes::{OldValue, float_opcode, integer_opcode, integer_operation};
+use super::memory::{MemoryRef, Segment};
+use super::memory_model::AccessKind;
+use crate::builder::{Comparison, Pair, Part, Parts, Relation};
 use crate::mir::{Bank, Reg};
 
-const INTEGER_ATOMICS: [(RmwOp, AtomicOp); 12] = [
-    (RmwOp::Xchg, AtomicOp::Swap),
-    (RmwOp::Add, AtomicOp::Add),
-    (RmwOp::Sub, AtomicOp::Subtract),
-    (RmwOp::And, AtomicOp::And),
-    (RmwOp::Or, AtomicOp::Or),
-    (RmwOp::Xor, AtomicOp::Xor),
-    (RmwOp::Max, AtomicOp::SignedMax),
-    (RmwOp::Min, AtomicOp::SignedMin),
-    (RmwOp::UMax, AtomicOp::UnsignedMax),
-    (RmwOp::UMin, AtomicOp::UnsignedMin),
-    (RmwOp::UIncWrap, AtomicOp::Increment),
-    (RmwOp::UDecWrap, AtomicOp::Decrement),
-];
-
-/// The instructions for each operation on floats, of every encoding and generation.
-#[rustfmt::skip]
-const FLOAT_ATOMICS: [(RmwOp, FloatOperand, &[Opcode]); 8] = [
-    (RmwOp::FAdd, FloatOperand::Float, &[DsAddF32, DsAddRtnF32, GlobalAtomicAddF32, FlatAtomicAddF32, BufferAtomicAddF32]),
-    (RmwOp::FAdd, FloatOperand::Double, &[DsAddF64, DsAddRtnF64, GlobalAtomicAddF64, FlatAtomicAddF64, BufferAtomicAddF64]),
-    (RmwOp::FAdd, FloatOperand::TwoHalves, &[DsPkAddF16, DsPkAddRtnF16, GlobalAtomicPkAddF16, FlatAtomicPkAddF16, BufferAtomicPkAddF16]),
-    (RmwOp::FAdd, FloatOperand::TwoBfloats, &[DsPkAddBf16, DsPkAddRtnBf16, GlobalAtomicPkAddBf16, FlatAtomicPkAddBf16, BufferAtomicPkAddBf16]),
-    (RmwOp::FMin, FloatOperand::Float, &[DsMinF32, DsMinRtnF32, GlobalAtomicFmin, FlatAtomicFmin, BufferAtomicFmin]),
-    (RmwOp::FMax, FloatOperand::Float, &[DsMaxF32, DsMaxRtnF32, GlobalAtomicFmax, FlatAtomicFmax, BufferAtomicFmax]),
-    (RmwOp::FMin, FloatOperand::Double, &[DsMinF64, DsMinRtnF64, GlobalAtomicMinF64, FlatAtomicMinF64, BufferAtomicMinF64, GlobalAtomicFminX2, FlatAtomicFminX2, BufferAtomicFminX2]),
-    (RmwOp::FMax, FloatOperand::Double, &[DsMaxF64, DsMaxRtnF64, GlobalAtomicMaxF64, FlatAtomicMaxF64, BufferAtomicMaxF64, GlobalAtomicFmaxX2, FlatAtomicFmaxX2, BufferAtomicFmaxX2]),
-];
-
-fn format_of(encoding: Encoding) -> Format {
-    [Format::Global, Format::Flat, Format::Ds, Format::Mubuf, Format::Scratch][encoding as usize]
-}
-
-fn integer_opcode(operation: AtomicOp, encoding: Encoding, bits: u64, returns: bool) -> Option<Opcode> {
-    let bytes = match bits {
-        32 => 4,
-        64 => 8,
-        _ => return None,
-    };
-    // LDS has separate opcodes that return the old value, and its only swap is one of them.
-    let has_def = encoding != Encoding::Ds || returns || operation == AtomicOp::Swap;
-    Opcode::ALL.iter().copied().find(|opcode| {
-        opcode.format() == format_of(encoding)
-            && opcode.semantics() == Semantics::Atomic { operation, bytes }
-            && opcode.info().defs.is_empty() != has_def
-            && !opcode.has(Flags::TWO_OFFSETS)
-    })
-}
-
-/// The instruction that the target has for an operation on floats; else one that it lacks, if there is any.
-pub fn float_opcode(
-    target: &Target,
-    op: RmwOp,
-    operand: FloatOperand,
-    encoding: Encoding,
-    returns: bool,
-) -> Option<Opcode> {
-    let suits = |opcode: &Opcode| {
-        opcode.format() == format_of(encoding) && (encoding != Encoding::Ds || opcode.info().defs.is_empty() != returns)
-    };
-    let opcodes = FLOAT_ATOMICS.iter().find(|row| (row.0, row.1) == (op, operand))?.2;
-    let cannot_return = op == RmwOp::FAdd
-        && encoding != Encoding::Ds
-        && target.has(Features::ATOMIC_FLOAT_ADD)
-        && !target.has(Features::ATOMIC_FLOAT_ADD_RETURNS);
-    opcodes
-        .iter()
-        .copied()
-        .filter(suits)
-        .max_by_key(|opcode| opcode.exists_on(target))
-        .filter(|_| !(returns && cannot_return))
-}
-
-pub fn has_float_atomic(target: &Target, FloatAtomic { op, operand, space, returns }: FloatAtomic) -> bool {
-    let path = match space {
-        address_space::FLAT => Path::Flat,
-        address_space::LOCAL => Path::Local,
-        address_space::BUFFER_FAT_POINTER => Path::Buffer,
-        _ => Path::Global,
-    };
-    float_opcode(target, op, operand, path.encoding(target), returns).is_some_and(|opcode| opcode.exists_on(target))
+/// An atomic instruction, but for its data operands.
+#[derive(Clone, Copy)]
+pub(super) struct Atomic {
+    pub opcode: Opcode,
+    pub memory: MemoryRef,
+    /// The ordering and the scope.
+    pub access: Access,
+    pub old: OldValue,
 }
 
 impl Selector<'_> {
-    pub(super) fn atomic(
-        &mut self,
-        opcode: Opcode,
-        returns: bool,
-        data: &[Reg],
-        place: Place,
-        access: Access,
-    ) -> Result<Parts> {
-        let def = opcode.info().defs.first().filter(|def| returns || !def.optional);
-        let result = def.map(|def| self.build.register(Bank::Vector, def.dwords));
-        self.before_access(access, place.path, true)?;
-        self.access(opcode, result, data, place);
-        self.after_access(access, place.path, true)?;
-        Ok(result.map_or(smallvec::smallvec![Part::Undef; 2], Part::all))
+    pub(super) fn old_value_use(&self, atomic: ir::Inst) -> OldValue {
+        OldValue::used_if(self.summary.use_count(atomic) > 0)
     }
 
-    pub(super) fn read_modify_write(
+    /// Emits an atomic instruction with the waits and cache controls of its ordering. Returns the old value, which is
+    /// undefined if it is unused.
+    pub(super) fn emit_atomic(&mut self, atomic: Atomic, data: &[Reg]) -> Result<Pair> {
+        let Atomic { opcode, memory, access, old } = atomic;
+        let def = opcode.info().defs.first().filter(|def| old == OldValue::Used || !def.optional);
+        let result = def.map(|def| self.builder.new_register(Bank::Vector, def.dwords));
+        self.order_before_access(access, memory.segment, AccessKind::ReadModifyWrite)?;
+        self.emit_access(opcode, result, data, memory);
+        self.order_after_access(access, memory.segment, AccessKind::ReadModifyWrite)?;
+        Ok(match result {
+            Some(result) if result.dwords == 2 => Part::pair(result),
+            Some(result) => Part::of(result).any_extend(),
+            None => [Part::Undef; 2],
+        })
+    }
+
+    pub(super) fn select_atomic_rmw(
         &mut self,
         inst: ir::Inst,
         op: RmwOp,
         instruction: &Instruction,
         access: Access,
     ) -> Result<Parts> {
-        self.check_atomic_size(instruction.ty, access)?;
-        let place = self.place_of(instruction, instruction.operands[0], access)?;
-        let (bits, returns) = (self.module.bit_size(instruction.ty), self.survey.uses(inst) > 0);
-        let (target, row) = (&self.build.target, INTEGER_ATOMICS.iter().find(|row| row.0 == op));
-        let encoding = place.path.encoding(target);
-        let integer = row.and_then(|row| integer_opcode(row.1, encoding, bits, returns));
-        let float = FloatOperand::of(self.module, instruction.ty)
-            .and_then(|operand| float_opcode(target, op, operand, encoding, returns));
-        let Some(opcode) = integer.or(float) else {
+        let (ty, pointer, operand) = (instruction.ty, instruction.operands[0], instruction.operands[1]);
+        self.check_atomic_size(ty, access)?;
+        let memory = self.memory_ref(instruction, pointer, access)?;
+        let (bits, old) = (self.module.bit_size(ty), self.old_value_use(inst));
+        let target = &self.builder.target;
+        let encoding = memory.segment.encoding(target);
+        let opcode = match integer_operation(op) {
+            Some(operation) => integer_opcode(operation, bits, encoding, old),
+            None => FloatOperand::of(self.module, ty).and_then(|float| float_opcode(target, op, float, encoding, old)),
+        };
+        let Some(opcode) = opcode else {
             return self.unsupported(format!("'atomicrmw {}' of {bits} bits in this address space", op.keyword()));
         };
-        let value = self.dwords(instruction.operands[1])?;
-        if !self.is_one_lane() && super::wave_atomic::suits_whole_wave(op, &value, place, access) {
-            return Ok(smallvec::smallvec![self.whole_wave_atomic((op, opcode), returns, value[0], place, access)?]);
+
+        let atomic = Atomic { opcode, memory, access, old };
+        let operand = self.dwords_of(operand)?;
+        if let [dword] = operand[..]
+            && self.should_combine_lanes(op, atomic, dword)
+        {
+            return Ok(smallvec![self.emit_uniform_atomic(op, atomic, dword)?]);
         }
-        let data = self.build.tuple(&value, Bank::Vector);
-        let old = self.atomic(opcode, returns, &[data], place, access)?;
-        self.elements_in(instruction.ty, &old)
+        let data = self.builder.materialise(&operand, Bank::Vector);
+        let old_value = self.emit_atomic(atomic, &[data])?;
+        self.unpack_from_memory(ty, &old_value)
     }
 
-    pub(super) fn compare_exchange(
+    pub(super) fn select_cmpxchg(
         &mut self,
         inst: ir::Inst,
         instruction: &Instruction,
         mut access: Access,
         on_failure: AtomicOrdering,
     ) -> Result<Parts> {
-        let operands = &instruction.operands;
-        self.check_atomic_size(self.type_of(operands[1]), access)?;
-        let (place, bits, returns) =
-            (self.place_of(instruction, operands[0], access)?, self.bits_of(operands[1]), self.survey.uses(inst) > 0);
-        let encoding = place.path.encoding(&self.build.target);
-        let is_store = self.build.has(DsCmpstoreB32);
-        let operation =
-            if encoding == Encoding::Ds && !is_store { AtomicOp::CompareStore } else { AtomicOp::CompareSwap };
-        let Some(opcode) = integer_opcode(operation, encoding, bits.into(), returns) else {
+        let [pointer, expected, new] = instruction.operands[..] else { unreachable!("a cmpxchg has three operands") };
+        self.check_atomic_size(self.type_of(expected), access)?;
+        let memory = self.memory_ref(instruction, pointer, access)?;
+        let (bits, old) = (self.element_bits(expected), self.old_value_use(inst));
+        // Before gfx11, LDS has `ds_cmpst`, which takes the expected value first.
+        let is_cmpst = memory.segment == Segment::Lds && !self.builder.has(Opcode::DsCmpstoreB32);
+        let operation = if is_cmpst { AtomicOp::CompareStore } else { AtomicOp::CompareSwap };
+        let Some(opcode) = integer_opcode(operation, bits.into(), memory.segment.encoding(&self.builder.target), old)
+        else {
             return self.unsupported(format!("'cmpxchg' of {bits} bits in this address space"));
         };
+        // One instruction serves both outcomes, so it needs an ordering that implies both.
         access.ordering = access.ordering.map(|on_success| match (on_success, on_failure) {
             (AtomicOrdering::Release, AtomicOrdering::Acquire) => AtomicOrdering::AcqRel,
             _ => on_success.max(on_failure),
         });
-        let (expected, new) = (self.value(operands[1])?, self.value(operands[2])?);
-        let data = match place.path {
-            Path::Local if is_store => {
-                vec![self.build.tuple(&new, Bank::Vector), self.build.tuple(&expected, Bank::Vector)]
-            }
-            Path::Local => vec![self.build.tuple(&expected, Bank::Vector), self.build.tuple(&new, Bank::Vector)],
-            _ => vec![self.build.tuple(&[&new[..], &expected].concat(), Bank::Vector)],
+
+        let (expected_parts, new_parts) = (self.parts_of(expected)?, self.parts_of(new)?);
+        let values = if is_cmpst { [&expected_parts[..], &new_parts] } else { [&new_parts[..], &expected_parts] };
+        let data: SmallVec<[Reg; 2]> = if memory.segment == Segment::Lds {
+            values.map(|value| self.builder.materialise(value, Bank::Vector)).into()
+        } else {
+            smallvec![self.builder.materialise(&values.concat(), Bank::Vector)]
         };
-        let mut parts = self.atomic(opcode, returns, &data, place, access)?;
-        let (left, right) = ([parts[0], *parts.get(1).unwrap_or(&Part::Undef)], self.element(operands[1], 0)?);
-        parts.truncate(expected.len());
-        parts.push(self.build.compare(Comparison { relation: Relation::EQUAL, signed: false, bits, left, right }));
+        let old_value = self.emit_atomic(Atomic { opcode, memory, access, old }, &data)?;
+
+        let comparison = Comparison::unsigned(Relation::EQUAL, bits, old_value, self.pair_of(expected)?);
+        let mut parts: Parts = old_value[..expected_parts.len()].into();
+        parts.push(self.builder.compare(comparison));
         Ok(parts)
     }
 }

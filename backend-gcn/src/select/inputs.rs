@@ -1,240 +1,279 @@
-//! What a function has when it starts: the dispatch's pointers and ids, and its register budget.
+//! The inputs that a function finds in registers when it starts: the dispatch's pointers, the work-group and work-item
+//! ids, and preloaded kernel arguments.
+//!
+//! Each is copied to a virtual register in the entry block. The intrinsics that read inputs, and the calls that pass
+//! them on, use those copies.
 
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
-use wavesmith_frontend::ir::{self, Align, GlobalId, address_space};
+use wavesmith_frontend::ir::{self, Align, GlobalId, Value, address_space};
 use wavesmith_isa::metadata::ValueKind;
 use wavesmith_isa::{Features, Opcode, Register};
 
 use super::Selector;
 use super::address::Address;
-use super::memory::Place;
-use super::survey::Survey;
+use super::summary::FunctionSummary;
 use crate::abi::{
-    CallingConvention, INPUTS, Input, InputSet, KernelInputs, PACKED_WORK_ITEM_IDS, WORK_GROUP_IDS, WORK_ITEM_ID_BITS,
-    WORK_ITEM_IDS,
+    self, CallingConvention, INPUTS, Input, InputSet, KernelInputs, PACKED_WORK_ITEM_IDS, WORK_GROUP_IDS,
+    WORK_ITEM_ID_BITS, WORK_ITEM_IDS,
 };
-use crate::builder::{Logic, Pair, Part, Parts, Shift, ZERO};
-use crate::mir::{Bank, Frame, Function, Inst, Op, Reg};
+use crate::builder::{Logic, Part, Parts, Shift, ZERO};
+use crate::mir::{Bank, Frame, Function, Inst, Op, Operand, Reg};
 use crate::program::Program;
 
-/// Where `amd_queue_t` has the high halves of the LDS and scratch apertures.
-const QUEUE_APERTURE_OFFSETS: [i64; 2] = [0x40, 0x44];
+// The offsets in `amd_queue_t` of the high halves of the LDS and scratch apertures.
+const QUEUE_LDS_APERTURE: i64 = 0x40;
+const QUEUE_SCRATCH_APERTURE: i64 = 0x44;
 
+/// The virtual registers to which the function's inputs have been copied.
 #[derive(Default)]
-pub struct Inputs {
-    /// By [`Input`]. Where work-item ids are packed, each is the one register.
-    values: [Option<Reg>; INPUTS.len()],
-    arguments_pointer: Option<Reg>,
-    /// The dwords of the kernel's arguments that need no load.
-    preloaded: Parts,
-    /// The physical registers that hold something on entry.
-    live: Vec<Reg>,
-    /// Where a result too large for registers goes.
-    pub result_pointer: Option<Part>,
+pub(super) struct ReceivedInputs {
+    /// The register of each [`Input`]. Work-item ids that are packed all have the same one.
+    registers: [Option<Reg>; INPUTS.len()],
+    kernarg_pointer: Option<Reg>,
+    /// The first dwords of the kernel's arguments, which the hardware has loaded already.
+    preloaded_arguments: Parts,
+    /// The physical registers that have been read so far.
+    live_ins: Vec<Reg>,
     pub return_address: Option<Reg>,
 }
 
-pub fn empty_function(program: &Program, id: GlobalId, survey: &Survey) -> Result<Function> {
-    let kernel = program.module[id].is_kernel().then(|| {
-        let has_arguments = survey.reads_kernel_arguments || program.explicit_argument_bytes(id) > 0;
-        let mut needs = survey.needs;
-        needs.inputs = needs.inputs.union(program.declared_inputs(id));
-        if survey.has_calls {
-            let may_reach_scratch = program.module.function_attribute(id, "amdgpu-no-flat-scratch-init").is_none();
-            needs.flat_scratch |= may_reach_scratch || program.needs_of_callables.flat_scratch;
-            needs.hidden_apertures |= program.needs_of_callables.hidden_apertures;
-        }
-        KernelInputs::lay_out(&program.target, needs, has_arguments, program.preload_ends(id))
-    });
+/// Makes a function with no blocks, but with its calling convention, its register budget and an empty frame.
+pub(super) fn empty_function(program: &Program, id: GlobalId, summary: &FunctionSummary) -> Result<Function> {
+    let convention = if program.module[id].is_kernel() {
+        CallingConvention::Kernel(lay_out_kernel_inputs(program, id, summary))
+    } else {
+        CallingConvention::Callable
+    };
     let frame = Frame {
-        has_calls: survey.has_calls,
-        has_dynamic_allocation: survey.has_dynamic_allocation,
-        outgoing_alignment: survey.outgoing_alignment.bytes().min(1 << 31) as u32,
+        has_calls: summary.has_calls,
+        has_dynamic_allocation: summary.has_dynamic_allocation,
+        outgoing_alignment: summary.outgoing_alignment.bytes().min(1 << 31) as u32,
         ..Frame::default()
     };
-    let convention = kernel.map_or(CallingConvention::Callable, CallingConvention::Kernel);
     Ok(Function { frame, ..Function::new(program.target, convention, program.budget(id)?) })
 }
 
+/// Enables the inputs that a kernel and its callees need, and gives each its registers.
+fn lay_out_kernel_inputs(program: &Program, id: GlobalId, summary: &FunctionSummary) -> KernelInputs {
+    let mut needs = summary.needs;
+    needs.inputs = needs.inputs.union(program.declared_inputs(id));
+    if summary.has_calls {
+        let may_reach_scratch = program.module.function_attribute(id, "amdgpu-no-flat-scratch-init").is_none();
+        needs.flat_scratch |= may_reach_scratch || program.needs_of_callables.flat_scratch;
+        needs.hidden_apertures |= program.needs_of_callables.hidden_apertures;
+    }
+    let has_arguments = summary.reads_kernel_arguments || program.explicit_argument_bytes(id) > 0;
+    KernelInputs::lay_out(&program.target, needs, has_arguments, program.preload_ends(id))
+}
+
+/// The axis, from 0 for x, of an input that is one of these three ids.
+fn axis_among(ids: [Input; 3], input: Input) -> Option<usize> {
+    ids.iter().position(|&id| id == input)
+}
+
 impl Selector<'_> {
-    /// A virtual register with what a physical one holds on entry.
-    pub(super) fn live_in(&mut self, physical: Reg) -> Reg {
-        if !self.inputs.live.contains(&physical) {
-            self.inputs.live.push(physical);
+    /// Copies what a physical register holds on entry to a new virtual register.
+    pub(super) fn copy_live_in(&mut self, physical: Reg) -> Reg {
+        debug_assert!(self.block == self.body.entry());
+        if !self.inputs.live_ins.contains(&physical) {
+            self.inputs.live_ins.push(physical);
         }
-        self.build.copy_of(physical)
+        self.builder.copy_of(physical)
     }
 
+    /// Starts the entry block with the copies of the inputs and the arguments.
     pub(super) fn receive_inputs(&mut self) -> Result<()> {
-        let live = self.build.function.lists.push(Vec::new());
-        self.build.push(Inst::pseudo(Op::Entry, &[crate::mir::Operand::List(live)], &[]));
-        let kernel = self.build.function.kernel_inputs().cloned();
-        self.inputs.arguments_pointer =
-            kernel.as_ref().and_then(|kernel| kernel.arguments_pointer).map(|reg| self.live_in(reg));
-        for dword in kernel.iter().flat_map(|kernel| kernel.preloaded.each_dword()) {
-            let copy = self.live_in(dword);
-            self.inputs.preloaded.push(Part::of(copy));
+        let live_in_list = self.builder.function.lists.push(Vec::new());
+        self.builder.push(Inst::pseudo(Op::Entry, &[Operand::List(live_in_list)], &[]));
+        let kernel = self.builder.function.kernel_inputs().cloned();
+        if let Some(kernel) = &kernel {
+            self.inputs.kernarg_pointer = kernel.arguments_pointer.map(|pointer| self.copy_live_in(pointer));
+            for dword in kernel.preloaded.each_dword() {
+                let copy = self.copy_live_in(dword);
+                self.inputs.preloaded_arguments.push(Part::of(copy));
+            }
         }
-        let (mut packed_ids, is_packed) = (None, self.has_packed_ids());
-        let needed = self.survey.needs.inputs;
-        let provided = kernel.as_ref().map_or(self.program.needed_inputs(self.id), |kernel| kernel.enabled);
+
+        let needed = self.summary.needs.inputs;
+        let provided = kernel.as_ref().map_or(self.program.needed_inputs(self.function_id), |kernel| kernel.enabled);
         assert_eq!(provided.union(needed), provided, "the function reads an input that it is not given");
+        let mut packed_ids = None;
         for info in needed.iter() {
-            let position = |inputs: [Input; 3]| inputs.iter().position(|&input| input == info.input);
-            let physical = match (&kernel, info.input) {
-                _ if self.trap_temporary_axis(info.input).is_some() => None,
-                (None, _) => Some(info.register),
-                (Some(kernel), Input::DispatchPointer) => kernel.dispatch_pointer,
-                (Some(kernel), Input::QueuePointer) => kernel.queue_pointer,
-                (Some(kernel), Input::DispatchId) => kernel.dispatch_id,
-                (Some(kernel), _) => match position(WORK_GROUP_IDS) {
-                    Some(axis) => kernel.work_group_ids[axis],
-                    None => position(WORK_ITEM_IDS).map(|axis| Reg::vgpr(if is_packed { 0 } else { axis as u32 }, 1)),
-                },
+            let physical = match &kernel {
+                _ if self.ttmp_axis(info.input).is_some() => None,
+                Some(kernel) => self.kernel_input_register(kernel, info.input),
+                None => Some(info.register),
             };
-            self.inputs.values[info.input as usize] = physical.map(|physical| match physical {
-                _ if is_packed && physical.bank == Bank::Vector => {
-                    *packed_ids.get_or_insert_with(|| self.live_in(physical))
-                }
-                _ => self.live_in(physical),
-            });
+            let Some(physical) = physical else { continue };
+            let copy = if physical.bank == Bank::Vector && self.has_packed_work_item_ids() {
+                *packed_ids.get_or_insert_with(|| self.copy_live_in(physical))
+            } else {
+                self.copy_live_in(physical)
+            };
+            self.inputs.registers[info.input as usize] = Some(copy);
         }
+
         if kernel.is_some() {
-            // The arguments have become loads.
-            for argument in &self.body.arguments {
+            // The IR passes have turned each use of a kernel's argument into a load.
+            for (index, argument) in self.body.arguments.iter().enumerate() {
                 let unused: Parts = smallvec![Part::Undef; self.part_count(argument.ty).unwrap_or(0)];
-                let span = self.store_parts(&unused);
-                self.arguments.push(span);
+                self.values.set(Value::argument(index), &unused);
             }
         } else {
-            self.inputs.return_address = Some(self.build.copy_of(crate::abi::RETURN_ADDRESS));
+            self.inputs.return_address = Some(self.builder.copy_of(abi::RETURN_ADDRESS));
             self.receive_arguments()?;
         }
-        self.build.function.lists[live] = std::mem::take(&mut self.inputs.live);
+        self.builder.function.lists[live_in_list] = std::mem::take(&mut self.inputs.live_ins);
         Ok(())
     }
 
-    pub(super) fn kernel_arguments(&self) -> Address {
-        Address::wide(self.inputs.arguments_pointer.map_or([ZERO; 2], Part::pair))
-    }
-
-    /// As many of `count` dwords from the address on as are preloaded.
-    pub(super) fn preloaded_arguments(&self, address: Address, count: usize) -> Parts {
-        let is_argument = self.inputs.arguments_pointer.is_some() && address.base == self.kernel_arguments().base;
-        let rest = self.inputs.preloaded.iter().skip((address.offset / 4) as usize);
-        rest.take(if is_argument { count } else { 0 }).copied().collect()
-    }
-
-    fn has_packed_ids(&self) -> bool {
-        !self.build.function.is_entry_function() || self.build.target.has(Features::PACKED_WORK_ITEM_IDS)
-    }
-
-    /// An input that was not found in the lowered code would hold whatever its register happens to.
-    fn assert_is_received(&self, input: Input) {
-        assert!(self.survey.needs.inputs.contains(input), "{input:?} is read, but was not enabled");
-    }
-
-    pub(super) fn input_address(&self, input: Input) -> Address {
-        self.assert_is_received(input);
-        match self.inputs.values[input as usize] {
-            Some(reg) => Address::wide(Part::pair(reg)),
-            None => {
-                let is_hidden = self.build.function.is_entry_function() && input == Input::ImplicitArguments;
-                assert!(is_hidden, "only a kernel's hidden arguments have no register of their own");
-                self.kernel_arguments().plus(self.program.implicit_arguments_offset(self.id).into())
+    /// The register in which the hardware gives a kernel an input, unless the kernel derives that input itself.
+    fn kernel_input_register(&self, kernel: &KernelInputs, input: Input) -> Option<Reg> {
+        match input {
+            Input::DispatchPointer => kernel.dispatch_pointer,
+            Input::QueuePointer => kernel.queue_pointer,
+            Input::DispatchId => kernel.dispatch_id,
+            _ if let Some(axis) = axis_among(WORK_GROUP_IDS, input) => kernel.work_group_ids[axis],
+            _ if let Some(axis) = axis_among(WORK_ITEM_IDS, input) => {
+                Some(Reg::vgpr(if self.has_packed_work_item_ids() { 0 } else { axis as u32 }, 1))
             }
+            _ => None,
         }
     }
 
-    pub(super) fn input(&mut self, inst: ir::Inst, input: Input) -> Parts {
-        self.assert_is_received(input);
-        match (input, WORK_ITEM_IDS.iter().position(|&id| id == input)) {
-            (_, Some(axis)) => smallvec![self.work_item_id(axis)],
-            _ if let Some(axis) = self.trap_temporary_axis(input) => smallvec![self.work_group_id_in_ttmp(axis)],
-            (Input::DispatchPointer | Input::QueuePointer | Input::ImplicitArguments, _) => {
+    /// The address of the kernel's arguments. It is null outside a kernel, and in a kernel that has none.
+    pub(super) fn kernarg_address(&self) -> Address {
+        Address::new_64(self.inputs.kernarg_pointer.map_or([ZERO; 2], Part::pair))
+    }
+
+    /// Of the `count` dwords from `address` on, the first ones that are preloaded kernel arguments.
+    pub(super) fn preloaded_kernel_arguments(&self, address: Address, count: usize) -> Parts {
+        if self.inputs.kernarg_pointer.is_none() || address.base != self.kernarg_address().base {
+            return Parts::new();
+        }
+        self.inputs.preloaded_arguments.iter().skip((address.offset / 4) as usize).take(count).copied().collect()
+    }
+
+    /// Whether the three work-item ids share one VGPR, as they always do in a callable function.
+    fn has_packed_work_item_ids(&self) -> bool {
+        !self.builder.function.is_entry_function() || self.has_feature(Features::PACKED_WORK_ITEM_IDS)
+    }
+
+    /// The copy of an input, unless the input has no register of its own.
+    fn input_register(&self, input: Input) -> Option<Reg> {
+        // An input that the summary has missed would be whatever its register happens to hold.
+        assert!(self.summary.needs.inputs.contains(input), "{input:?} is read, but was not enabled");
+        self.inputs.registers[input as usize]
+    }
+
+    /// The address in an input that is a pointer.
+    pub(super) fn input_address(&self, input: Input) -> Address {
+        if let Some(pointer) = self.input_register(input) {
+            return Address::new_64(Part::pair(pointer));
+        }
+        let follows_kernargs = self.builder.function.is_entry_function() && input == Input::ImplicitArguments;
+        assert!(follows_kernargs, "only a kernel's implicit arguments have no pointer of their own");
+        self.kernarg_address().plus(self.program.implicit_arguments_offset(self.function_id).into())
+    }
+
+    /// Selects the intrinsic that reads an input.
+    pub(super) fn select_input(&mut self, inst: ir::Inst, input: Input) -> Parts {
+        let register = self.input_register(input);
+        match input {
+            Input::DispatchPointer | Input::QueuePointer | Input::ImplicitArguments => {
                 self.define_address(inst, self.input_address(input))
             }
-            (Input::LdsKernelId, _) => smallvec![self.lds_kernel_id()],
-            _ => Part::all(self.inputs.values[input as usize].expect("an enabled input has a register")),
+            Input::LdsKernelId => smallvec![self.lds_kernel_id()],
+            _ if let Some(axis) = axis_among(WORK_ITEM_IDS, input) => smallvec![self.work_item_id(axis)],
+            _ if let Some(axis) = self.ttmp_axis(input) => smallvec![self.work_group_id_in_ttmp(axis)],
+            _ => Part::all(register.expect("an enabled input has a register")),
         }
     }
 
+    /// The running kernel's row in the table of LDS addresses. A kernel knows its own, and passes it to its callees.
     fn lds_kernel_id(&self) -> Part {
-        let own = || Part::Const(wavesmith_midend::lds_kernel_id(self.module, self.id).unwrap_or(0));
-        self.inputs.values[Input::LdsKernelId as usize].map_or_else(own, Part::of)
+        match self.input_register(Input::LdsKernelId) {
+            Some(passed) => Part::of(passed),
+            None => Part::Const(wavesmith_midend::lds_kernel_id(self.module, self.function_id).unwrap_or(0)),
+        }
     }
 
-    /// The axis of a work-group id that every function finds in a trap temporary.
-    fn trap_temporary_axis(&self, input: Input) -> Option<usize> {
-        WORK_GROUP_IDS
-            .iter()
-            .position(|&id| id == input)
-            .filter(|_| self.build.target.has(Features::WORK_GROUP_IDS_IN_TTMPS))
+    /// The axis of an input that is a work-group id, if the processor keeps those in trap temporaries.
+    fn ttmp_axis(&self, input: Input) -> Option<usize> {
+        axis_among(WORK_GROUP_IDS, input).filter(|_| self.has_feature(Features::WORK_GROUP_IDS_IN_TTMPS))
     }
 
+    /// The x id has a trap temporary of its own. The y and z ids are the low and the high half of another.
     fn work_group_id_in_ttmp(&mut self, axis: usize) -> Part {
-        let whole = Part::of(self.build.copy_of(crate::abi::WORK_GROUP_ID_TTMPS[axis.min(1)]));
-        let lacks_z = self.build.function.kernel_inputs().is_some_and(|kernel| kernel.work_group_ids[2].is_none());
+        let [x_register, y_and_z_register] = abi::WORK_GROUP_ID_TTMPS;
+        let ttmp = Part::of(self.builder.copy_of(if axis == 0 { x_register } else { y_and_z_register }));
+        let may_have_z = self.builder.function.kernel_inputs().is_none_or(|kernel| kernel.work_group_ids[2].is_some());
         match axis {
-            1 if !lacks_z => self.build.zero_extend(whole, 16),
-            2 => self.build.plain(whole.shifted(16)),
-            _ => whole,
+            1 if may_have_z => self.builder.zero_extend(ttmp, 16),
+            2 => self.builder.apply_shift(ttmp.shifted_right(16)),
+            _ => ttmp,
         }
     }
 
     fn work_item_id(&mut self, axis: usize) -> Part {
-        let greatest = self.program.work_group_extent(self.id, axis) - 1;
-        let Some(reg) = self.inputs.values[WORK_ITEM_IDS[axis] as usize].filter(|_| greatest > 0) else { return ZERO };
-        let is_alone = self.build.function.kernel_inputs().is_some_and(|kernel| kernel.work_item_ids == 1);
-        let id = match self.has_packed_ids() && !is_alone {
-            false => Part::of(reg),
-            true => self.build.zero_extend(Part::of(reg).shifted(WORK_ITEM_ID_BITS * axis as u32), WORK_ITEM_ID_BITS),
-        };
-        self.build.with_zeros(id, greatest.leading_zeros())
+        let greatest_id = self.program.work_group_extent(self.function_id, axis) - 1;
+        if greatest_id == 0 {
+            return ZERO;
+        }
+        let Some(register) = self.input_register(WORK_ITEM_IDS[axis]) else { return ZERO };
+        let has_only_x = self.builder.function.kernel_inputs().is_some_and(|kernel| kernel.work_item_ids == 1);
+        let mut id = Part::of(register);
+        if self.has_packed_work_item_ids() && !has_only_x {
+            id = self.builder.zero_extend(id.shifted_right(WORK_ITEM_ID_BITS * axis as u32), WORK_ITEM_ID_BITS);
+        }
+        self.builder.assume_leading_zeros(id, greatest_id.leading_zeros())
     }
 
-    /// The registers that hand a callee the inputs that it needs, each with its value.
-    pub(super) fn inputs_for_callee(&mut self, needed: InputSet) -> Vec<(Reg, Pair)> {
+    /// The physical registers in which a callee expects the inputs that it needs, each with its value.
+    pub(super) fn inputs_for_callee(&mut self, needed: InputSet) -> Vec<(Reg, Parts)> {
         let mut passed = Vec::new();
         let mut packed_ids = None;
         for info in needed.iter() {
-            self.assert_is_received(info.input);
-            let own = self.inputs.values[info.input as usize];
-            match WORK_ITEM_IDS.iter().position(|&id| id == info.input) {
-                Some(axis) if !self.has_packed_ids() => {
+            let own_register = self.input_register(info.input);
+            match (info.input, axis_among(WORK_ITEM_IDS, info.input)) {
+                (_, Some(_)) if self.has_packed_work_item_ids() => packed_ids = own_register.map(Part::of),
+                (_, Some(axis)) => {
                     let id = self.work_item_id(axis);
-                    let field = self.build.shift(Shift::Left, id, Part::Const(WORK_ITEM_ID_BITS * axis as u32));
-                    packed_ids = Some(self.build.logic(Logic::Or, packed_ids.unwrap_or(ZERO), field));
+                    let field = self.builder.shift(Shift::Left, id, Part::Const(WORK_ITEM_ID_BITS * axis as u32));
+                    packed_ids = Some(self.builder.logic(Logic::Or, packed_ids.unwrap_or(ZERO), field));
                 }
-                Some(_) => packed_ids = own.map(Part::of),
-                None if info.input == Input::ImplicitArguments => {
-                    passed.push((info.register, self.pointer_value(self.input_address(info.input))));
+                (Input::ImplicitArguments, _) => {
+                    let pointer = self.materialise_address(self.input_address(info.input));
+                    passed.push((info.register, pointer[..].into()));
                 }
-                None if info.input == Input::LdsKernelId => {
-                    passed.push((info.register, [self.lds_kernel_id(), Part::Undef]));
-                }
-                None => passed.extend(own.map(|reg| (info.register, Part::pair(reg)))),
+                (Input::LdsKernelId, _) => passed.push((info.register, smallvec![self.lds_kernel_id()])),
+                // An input in a trap temporary has no register, since the callee reads it from there too.
+                _ => passed.extend(own_register.map(|register| (info.register, Part::all(register)))),
             }
         }
-        passed.extend(packed_ids.map(|ids| (PACKED_WORK_ITEM_IDS, [ids, Part::Undef])));
+        passed.extend(packed_ids.map(|ids| (PACKED_WORK_ITEM_IDS, smallvec![ids])));
         passed
     }
 
-    /// The high half of the flat addresses of LDS or scratch.
-    pub(super) fn aperture(&mut self, space: u32) -> Result<Part> {
-        let which = usize::from(space == address_space::PRIVATE);
-        if self.build.target.has(Features::APERTURE_REGISTERS) {
-            let base = self.build.register(Bank::Scalar, 2);
-            let source = Reg::fixed([Register::SHARED_BASE, Register::PRIVATE_BASE][which]);
-            self.build.emit(Opcode::SMovB64, &[base.into()], &[source.into()]);
-            return Ok(Part::pair(base)[1]);
-        }
-        let kind = [ValueKind::HiddenSharedBase, ValueKind::HiddenPrivateBase][which];
-        let address = match self.program.version.hidden_arguments().iter().find(|argument| argument.kind == kind) {
-            Some(argument) => self.input_address(Input::ImplicitArguments).plus(argument.offset.into()),
-            None => self.input_address(Input::QueuePointer).plus(QUEUE_APERTURE_OFFSETS[which]),
+    /// The aperture of the local or the private address space: the high half of the flat addresses that reach it.
+    pub(super) fn aperture(&mut self, space: u32) -> Part {
+        let (register, hidden_argument, queue_offset) = match space {
+            address_space::LOCAL => (Register::SHARED_BASE, ValueKind::HiddenSharedBase, QUEUE_LDS_APERTURE),
+            address_space::PRIVATE => (Register::PRIVATE_BASE, ValueKind::HiddenPrivateBase, QUEUE_SCRATCH_APERTURE),
+            _ => unreachable!("no other address space has an aperture"),
         };
-        Ok(self.load_scalar(Place::private(address, Align::DWORD), 4)[0])
+        if self.has_feature(Features::APERTURE_REGISTERS) {
+            let base = self.builder.new_register(Bank::Scalar, 2);
+            self.builder.emit(Opcode::SMovB64, &[base.into()], &[Reg::fixed(register).into()]);
+            return Part::pair(base)[1];
+        }
+        // Newer code object versions pass the apertures as implicit arguments, and older ones have them in the queue.
+        let hidden_arguments = self.program.version.hidden_arguments();
+        let address = match hidden_arguments.iter().find(|argument| argument.kind == hidden_argument) {
+            Some(argument) => self.input_address(Input::ImplicitArguments).plus(argument.offset.into()),
+            None => self.input_address(Input::QueuePointer).plus(queue_offset),
+        };
+        self.load_scalar(address, Align::DWORD, 4)[0]
     }
 }

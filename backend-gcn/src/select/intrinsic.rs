@@ -1,208 +1,222 @@
-//! Intrinsics: a table for those that are one instruction, and a dispatch for the rest.
+//! Sends each intrinsic to the method that selects it, and selects those that are one vector instruction or none.
 
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::intrinsic::MachineKind;
-use wavesmith_frontend::ir::{self, Instruction, Value, address_space};
+use wavesmith_frontend::ir::{self, Instruction, Type, Value, address_space};
 use wavesmith_isa::Opcode::{self, *};
 
-use super::{Selector, narrow};
-use crate::abi::{INPUTS, STACK_POINTER};
-use crate::builder::{Comparison, Part, Parts, Relation, ZERO};
-use crate::mir::{Bank, Inst};
-
-/// The instruction for half, float and double, going by the first operand.
-fn float_opcodes(intrinsic: Intrinsic) -> Option<[Option<Opcode>; 3]> {
-    let all = |half, float, double| Some([Some(half), Some(float), Some(double)]);
-    let no_double = |half, float| Some([Some(half), Some(float), None]);
-    match intrinsic {
-        Floor => all(VFloorF16, VFloorF32, VFloorF64),
-        Ceil => all(VCeilF16, VCeilF32, VCeilF64),
-        Trunc => all(VTruncF16, VTruncF32, VTruncF64),
-        Rint | Nearbyint | Roundeven => all(VRndneF16, VRndneF32, VRndneF64),
-        IsFpclass | AmdgcnClass => all(VCmpClassF16, VCmpClassF32, VCmpClassF64),
-        AmdgcnRcp => all(VRcpF16, VRcpF32, VRcpF64),
-        AmdgcnRsq => all(VRsqF16, VRsqF32, VRsqF64),
-        AmdgcnSqrt => all(VSqrtF16, VSqrtF32, VSqrtF64),
-        AmdgcnFract => all(VFractF16, VFractF32, VFractF64),
-        AmdgcnFrexpMant => all(VFrexpMantF16, VFrexpMantF32, VFrexpMantF64),
-        AmdgcnFrexpExp => all(VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64),
-        AmdgcnDivFixup => all(VDivFixupF16, VDivFixupF32, VDivFixupF64),
-        AmdgcnExp2 => no_double(VExpF16, VExpF32),
-        AmdgcnLog => no_double(VLogF16, VLogF32),
-        AmdgcnSin => no_double(VSinF16, VSinF32),
-        AmdgcnCos => no_double(VCosF16, VCosF32),
-        AmdgcnFmed3 => no_double(VMed3F16, VMed3F32),
-        AmdgcnFmadFtz => no_double(VMadLegacyF16, VMadF32),
-        AmdgcnLogClamp => Some([None, Some(VLogClampF32), None]),
-        AmdgcnTrigPreop => Some([None, None, Some(VTrigPreopF64)]),
-        _ => None,
-    }
-}
-
-/// The instruction that takes the operands as they are, and whose result is the whole value.
-fn plain_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
-    Some(match intrinsic {
-        AmdgcnMbcntLo => VMbcntLoU32B32,
-        AmdgcnMbcntHi => VMbcntHiU32B32,
-        AmdgcnFmulLegacy => VMulLegacyF32,
-        AmdgcnFmaLegacy => VFmaLegacyF32,
-        AmdgcnRcpLegacy => VRcpLegacyF32,
-        AmdgcnRsqLegacy => VRsqLegacyF32,
-        AmdgcnCubeid => VCubeidF32,
-        AmdgcnCubema => VCubemaF32,
-        AmdgcnCubesc => VCubescF32,
-        AmdgcnCubetc => VCubetcF32,
-        AmdgcnCvtPkrtz => VCvtPkrtzF16F32,
-        AmdgcnCvtPknormI16 => VCvtPknormI16F32,
-        AmdgcnCvtPknormU16 => VCvtPknormU16F32,
-        AmdgcnCvtPkI16 => VCvtPkI16I32,
-        AmdgcnCvtPkU16 => VCvtPkU16U32,
-        AmdgcnCvtPkU8F32 => VCvtPkU8F32,
-        AmdgcnCvtOffF32I4 => VCvtOffF32I4,
-        AmdgcnUbfe => VBfeU32,
-        AmdgcnSbfe => VBfeI32,
-        AmdgcnSffbh => VFfbhI32,
-        AmdgcnMulI24 => VMulI32I24,
-        AmdgcnMulU24 => VMulU32U24,
-        AmdgcnMulhiI24 => VMulHiI32I24,
-        AmdgcnMulhiU24 => VMulHiU32U24,
-        AmdgcnAlignbyte => VAlignbyteB32,
-        AmdgcnPerm => VPermB32,
-        AmdgcnLerp => VLerpU8,
-        AmdgcnSadU8 => VSadU8,
-        AmdgcnSadHiU8 => VSadHiU8,
-        AmdgcnSadU16 => VSadU16,
-        AmdgcnMsadU8 => VMsadU8,
-        AmdgcnQsadPkU16U8 => VQsadPkU16U8,
-        AmdgcnMqsadPkU16U8 => VMqsadPkU16U8,
-        _ => return None,
-    })
-}
+use super::Selector;
+use super::intrinsic_opcodes::{
+    dot_product_opcode, float_opcodes, global_wave_sync_opcode, transposing_load_opcode, valu_opcode,
+    wave_control_opcode,
+};
+use crate::abi::{DEBUG_TRAP, INPUTS, STACK_POINTER};
+use crate::builder::{Comparison, MinMax, Part, Parts, Relation, ZERO};
+use crate::mir::{Bank, Inst, Op, Purpose};
 
 impl Selector<'_> {
-    /// An operand that the verifier has shown to be a constant.
-    pub(super) fn immediate(&self, value: Value) -> u32 {
-        self.module.int_value(value).unwrap_or(0) as u32
-    }
-
-    pub(super) fn intrinsic(
+    pub(super) fn select_intrinsic(
         &mut self,
         inst: ir::Inst,
         intrinsic: Intrinsic,
-        instruction: &Instruction,
+        call: &Instruction,
     ) -> Result<Parts> {
-        let operands = instruction.arguments(self.module);
-        if let Some(opcodes) = float_opcodes(intrinsic) {
-            let Some(opcode) = self.by_precision(self.type_of(operands[0]), opcodes)? else {
-                return self.unsupported_operation(instruction);
-            };
-            let opcode = if opcode == VDivFixupF16 && !self.build.has(opcode) { VDivFixupLegacyF16 } else { opcode };
-            let bits = self.shape(instruction.ty).bits;
-            return self.each_element(instruction, |this, lane| {
-                let result = this.vector_operation(opcode, operands, lane)?;
-                Ok(match opcode {
-                    VFrexpExpI16F16 if bits > 16 => narrow(this.build.sign_extend(result[0], 16)),
-                    _ => result,
-                })
-            });
-        }
-        if let Some(opcode) = plain_opcode(intrinsic) {
-            if self.module.bit_size(instruction.ty) != 32 * u64::from(opcode.info().defs[0].dwords) {
-                return self.unsupported_operation(instruction);
-            }
-            let opcode = if opcode == VMulLegacyF32 && !self.build.has(opcode) { VMulLegacyF32Long } else { opcode };
-            let result = self.vector_operation(opcode, operands, 0)?;
-            return self.elements_in(instruction.ty, &result);
-        }
-        if let Some(result) = self.scalar_state(intrinsic, instruction) {
-            return result;
-        }
-        if let Some(opcode) = super::narrow::dot_opcode(intrinsic) {
-            return self.dot_product(opcode, operands);
-        }
-        if let Some(result) = self.lds_transfer(intrinsic, instruction) {
-            return result;
-        }
-        if let Some(info) = INPUTS.iter().find(|info| info.intrinsic == intrinsic) {
-            return Ok(self.input(inst, info.input));
-        }
+        let operands = call.arguments(self.module);
         match intrinsic {
-            Fabs | Copysign => self.each_element(instruction, |this, lane| this.change_sign(instruction, lane)),
-            Fma | Fmuladd => self.multiply_add(intrinsic == Fma, instruction),
-            Minnum | Maxnum | Minimumnum | Maximumnum => self.each_element(instruction, |this, lane| {
-                this.float_extreme(matches!(intrinsic, Maxnum | Maximumnum), instruction, lane)
-            }),
-            Canonicalize => self.each_element(instruction, |this, lane| {
-                let source = this.float_source(operands[0], lane)?;
-                this.canonical(instruction.ty, source)
-            }),
-            Ldexp | AmdgcnLdexp => {
-                self.each_element(instruction, |this, lane| this.scale_by_power_of_two(instruction, lane))
+            // Arithmetic.
+            _ if let Some(opcodes) = float_opcodes(intrinsic) => self.select_float_intrinsic(opcodes, call),
+            _ if let Some(opcode) = valu_opcode(intrinsic) => self.select_valu_intrinsic(opcode, call),
+            Fabs | Copysign => self.select_sign_operation(call),
+            Fma | Fmuladd => self.select_multiply_add(intrinsic, call),
+            Minnum | Maxnum | Minimumnum | Maximumnum => self.select_float_min_max(intrinsic, call),
+            Canonicalize => self.select_canonicalize(call),
+            Ldexp | AmdgcnLdexp => self.select_ldexp(call),
+            AmdgcnDivScale => self.select_div_scale(call),
+            AmdgcnDivFmas => self.select_div_fmas(call),
+            ArithmeticFence => self.parts_of(operands[0]),
+            Smin => self.select_integer_min_max(MinMax::SignedMin, call),
+            Smax => self.select_integer_min_max(MinMax::SignedMax, call),
+            Umin => self.select_integer_min_max(MinMax::UnsignedMin, call),
+            Umax => self.select_integer_min_max(MinMax::UnsignedMax, call),
+            Ctlz | Cttz | Ctpop | Bswap | Bitreverse => self.select_bit_operation(intrinsic, call),
+            Fshl | Fshr => self.select_funnel_shift(intrinsic, call),
+            AmdgcnMqsadU32U8 => self.select_mqsad_u32(operands),
+            AmdgcnBitop3 => self.select_bitop3(call),
+
+            // Dot products, small floats and matrices.
+            _ if let Some(opcode) = dot_product_opcode(intrinsic) => self.select_dot_product(opcode, operands),
+            AmdgcnFdot2F16F16 => self.select_dot_product_16(VDot2F16F16, operands),
+            AmdgcnFdot2Bf16Bf16 => self.select_dot_product_16(VDot2Bf16Bf16, operands),
+            Machine(machine) if machine.kind() == MachineKind::Conversion => self.select_conversion(machine, call),
+            Machine(machine) if machine.kind() == MachineKind::WaveMatrix => self.select_wmma(machine, call),
+            Machine(machine) => self.select_mfma(machine, call),
+
+            // The function's inputs and its stack.
+            _ if let Some(info) = INPUTS.iter().find(|info| info.intrinsic == intrinsic) => {
+                Ok(self.select_input(inst, info.input))
             }
-            AmdgcnDivScale => self.scale_for_division(instruction),
-            AmdgcnDivFmas => self.scaled_multiply_add(instruction),
-            Smin | Smax | Umin | Umax => self.extreme(intrinsic, instruction),
-            Ctlz | Cttz | Ctpop | Bswap | Bitreverse | Fshl | Fshr => {
-                self.each_element(instruction, |this, lane| this.bit_operation(intrinsic, instruction, lane))
-            }
-            AmdgcnIf | AmdgcnElse | AmdgcnIfBreak | AmdgcnLoop | AmdgcnEndCf => {
-                self.control_intrinsic(inst, intrinsic, instruction)
-            }
-            AmdgcnKernargSegmentPtr => Ok(self.define_address(inst, self.kernel_arguments())),
-            AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.build.target.wave_size())]),
-            AmdgcnIsShared | AmdgcnIsPrivate => {
-                let aperture = self.aperture(if intrinsic == AmdgcnIsShared {
-                    address_space::LOCAL
-                } else {
-                    address_space::PRIVATE
-                })?;
-                let [_, high] = self.element(operands[0], 0)?;
-                Ok(smallvec![self.build.compare(Comparison::dwords(Relation::EQUAL, high, aperture))])
-            }
-            AmdgcnSetInactive => self.set_inactive(inst, instruction),
-            AmdgcnWwm | AmdgcnStrictWwm => self.whole_wave(operands[0]),
-            AmdgcnMqsadU32U8 => {
-                let [wide, reference, sums] = [0, 1, 2].map(|index| self.value(operands[index]));
-                let uses = [wide?, reference?, sums?].map(|parts| self.build.tuple(&parts, Bank::Vector).into());
-                Ok(Part::all(self.build.complete(Inst::new(VMqsadU32U8, &[], &uses))[0]))
-            }
-            Returnaddress
-                if !self.build.function.is_entry_function()
-                    && self.immediate(operands[0]) == 0
-                    && self.shape(instruction.ty).bits == 64 =>
-            {
-                Ok(self.inputs.return_address.map(Part::all).unwrap_or_default())
-            }
-            ArithmeticFence => self.value(operands[0]),
-            Stacksave if self.shape(instruction.ty).bits == 32 => Ok(smallvec![self.lane_offset_of(STACK_POINTER)]),
+            AmdgcnKernargSegmentPtr => Ok(self.define_address(inst, self.kernarg_address())),
+            AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.builder.target.wave_size())]),
+            AmdgcnWaveId => self.select_wave_id(),
+            Returnaddress | Frameaddress => self.select_return_or_frame_address(intrinsic, call),
+            Stacksave if self.shape(call.ty).bits == 32 => Ok(smallvec![self.stack_register_as_pointer(STACK_POINTER)]),
             Stackrestore => {
-                let address = self.dword(operands[0], 0)?;
-                self.set_stack_pointer(address);
+                let pointer = self.part_of(operands[0])?;
+                self.set_stack_pointer(pointer);
                 Ok(Parts::new())
             }
-            Returnaddress | Frameaddress
-                if self.build.function.is_entry_function() || self.immediate(operands[0]) != 0 =>
-            {
-                Ok(smallvec![ZERO; self.part_count(instruction.ty)?])
+
+            // Memory.
+            AmdgcnIsShared => self.select_is_in_address_space(operands[0], address_space::LOCAL),
+            AmdgcnIsPrivate => self.select_is_in_address_space(operands[0], address_space::PRIVATE),
+            Image(image) => self.select_image_intrinsic(inst, image, call),
+            Buffer(buffer) => self.select_buffer_intrinsic(inst, buffer, call),
+            AmdgcnSBufferLoad => self.select_scalar_buffer_load(call),
+            AmdgcnMakeBufferRsrc => self.select_make_buffer_resource(call),
+            _ if let Some(opcode) = transposing_load_opcode(intrinsic) => {
+                self.select_transposing_load(opcode, operands[0], call)
             }
-            AmdgcnWaveBarrier | AmdgcnSchedBarrier | AmdgcnSBarrier => {
-                self.build.push(Inst::pseudo(crate::mir::Op::Boundary, &[], &[]));
-                Ok(Parts::new())
+            AmdgcnGlobalLoadLds
+            | AmdgcnLoadToLds
+            | AmdgcnRawBufferLoadLds
+            | AmdgcnRawPtrBufferLoadLds
+            | AmdgcnStructBufferLoadLds
+            | AmdgcnStructPtrBufferLoadLds => self.select_load_to_lds(operands, Purpose::Ordered),
+            AmdgcnGlobalLoadAsyncLds
+            | AmdgcnLoadAsyncToLds
+            | AmdgcnRawBufferLoadAsyncLds
+            | AmdgcnRawPtrBufferLoadAsyncLds
+            | AmdgcnStructBufferLoadAsyncLds
+            | AmdgcnStructPtrBufferLoadAsyncLds => self.select_load_to_lds(operands, Purpose::Asynchronous),
+            AmdgcnAsyncmark => self.select_as(Inst::pseudo(Op::AsyncMark, &[], &[])),
+            AmdgcnWaitAsyncmark => {
+                let mut wait = Inst::pseudo(Op::AsyncWait, &[], &[]);
+                wait.modifiers.immediate = self.immediate(operands[0]) as u16;
+                self.select_as(wait)
             }
+            AmdgcnDsAppend => self.select_append_or_consume(DsAppend, call),
+            AmdgcnDsConsume => self.select_append_or_consume(DsConsume, call),
+
+            // Control flow, and operations across lanes.
+            AmdgcnIf | AmdgcnElse | AmdgcnIfBreak | AmdgcnLoop | AmdgcnEndCf => {
+                self.select_control_flow_intrinsic(inst, intrinsic, operands)
+            }
+            AmdgcnSetInactive => self.select_set_inactive(inst, call),
+            AmdgcnWwm | AmdgcnStrictWwm => self.select_whole_wave(operands[0]),
+            AmdgcnBallot | AmdgcnIcmp | AmdgcnFcmp => self.select_ballot(intrinsic, call),
+            AmdgcnInverseBallot => self.select_inverse_ballot(call),
+            AmdgcnReadfirstlane | AmdgcnReadlane | AmdgcnWritelane => self.select_lane_access(intrinsic, call),
+            AmdgcnDsPermute => self.select_ds_permute(DsPermuteB32, operands),
+            AmdgcnDsBpermute => self.select_ds_permute(DsBpermuteB32, operands),
+            AmdgcnDsSwizzle => self.select_ds_swizzle(operands),
+            AmdgcnWaveShuffle => self.select_wave_shuffle(call),
+            AmdgcnPermlane16 => self.select_permlane_16(VPermlane16B32, call),
+            AmdgcnPermlanex16 => self.select_permlane_16(VPermlanex16B32, call),
+            AmdgcnPermlane16Var => self.select_permlane_16(VPermlane16VarB32, call),
+            AmdgcnPermlanex16Var => self.select_permlane_16(VPermlanex16VarB32, call),
+            AmdgcnPermlane64 => self.select_permlane_64(call),
+            AmdgcnPermlane16Swap => self.select_permlane_swap(VPermlane16SwapB32, operands),
+            AmdgcnPermlane32Swap => self.select_permlane_swap(VPermlane32SwapB32, operands),
+            AmdgcnUpdateDpp | AmdgcnMovDpp => self.select_dpp_move(call),
+            AmdgcnMovDpp8 => self.select_dpp8_move(call),
+            AmdgcnSQuadmask | AmdgcnSWqm | AmdgcnSBitreplicate => self.select_quad_mask_operation(intrinsic, call),
+            AmdgcnWaveReduceUmin | AmdgcnWaveReduceUmax | AmdgcnWaveReduceMin | AmdgcnWaveReduceMax => {
+                self.select_wave_reduce(intrinsic, call)
+            }
+            AmdgcnWaveReduceAdd | AmdgcnWaveReduceSub | AmdgcnWaveReduceAnd | AmdgcnWaveReduceOr
+            | AmdgcnWaveReduceXor => self.select_wave_reduce(intrinsic, call),
+
+            // The wave's own state. The table comes last, for the cases that need nothing special.
+            AmdgcnSBarrier => self.select_barrier(),
+            AmdgcnSBarrierSignal | AmdgcnSBarrierWait => self.select_split_barrier(intrinsic, operands),
+            AmdgcnSWaitcnt if self.builder.has(SWaitDscnt) => self
+                .unsupported_on_processor("one counter for LDS and scalar memory", |target| {
+                    !SWaitDscnt.exists_on(target)
+                }),
+            Trap | Ubsantrap => Ok(self.select_trap()),
+            Debugtrap => self.select_as(Inst::immediate(STrap, DEBUG_TRAP)),
+            AmdgcnEndpgm => self.select_as(Inst::new(SEndpgm, &[], &[])),
+            Readcyclecounter if !self.builder.has(SMemtime) => Ok(self.read_shader_cycles()),
+            Readsteadycounter if self.builder.has(SSendmsgRtnB64) => Ok(self.read_realtime_by_message()),
+            AmdgcnSSendmsgRtn if matches!(call.ty, Type::I32 | Type::I64) => Ok(self.select_message_with_reply(call)),
+            AmdgcnSGetpc => Ok(self.select_get_pc()),
+            ReadRegister | WriteRegister => self.select_named_register(call),
+            _ if let Some(opcode) = global_wave_sync_opcode(intrinsic) => {
+                self.select_global_wave_sync(opcode, operands)
+            }
+            _ if let Some(opcode) = wave_control_opcode(intrinsic) => self.select_wave_control(opcode, operands),
+
+            // Hints, and markers that only the IR passes read.
+            AmdgcnWaveBarrier | AmdgcnSchedBarrier => self.select_as(Inst::pseudo(Op::Boundary, &[], &[])),
             AmdgcnUnreachable | AmdgcnSchedGroupBarrier | AmdgcnIglpOpt => Ok(Parts::new()),
             ConvergenceEntry | ConvergenceAnchor | ConvergenceLoop => Ok(Parts::new()),
-            Machine(machine) if machine.kind() == MachineKind::Conversion => self.conversion(machine, instruction),
-            Machine(machine) if machine.kind() == MachineKind::WaveMatrix => self.wave_matrix(machine, instruction),
-            Machine(machine) => self.matrix(machine, instruction),
-            AmdgcnFdot2F16F16 | AmdgcnFdot2Bf16Bf16 => self.narrow_dot_product(intrinsic, operands),
-            AmdgcnBitop3 => self.truth_table(instruction),
-            Image(image) => self.image(inst, image, instruction),
-            Buffer(buffer) => self.buffer(inst, buffer, instruction),
-            AmdgcnSBufferLoad => self.scalar_buffer_load(instruction),
-            AmdgcnMakeBufferRsrc => self.make_buffer_resource(instruction),
-            _ => self.wave_intrinsic(intrinsic, instruction),
+            _ => self.unsupported_operation(call),
+        }
+    }
+
+    /// Selects an intrinsic that has no result as one instruction.
+    pub(super) fn select_as(&mut self, inst: Inst) -> Result<Parts> {
+        self.builder.push(inst);
+        Ok(Parts::new())
+    }
+
+    /// The opcode, or the twin that does its work on the processors that lack it.
+    fn opcode_or_twin(&self, opcode: Opcode) -> Opcode {
+        match opcode {
+            VDivFixupF16 if !self.builder.has(opcode) => VDivFixupLegacyF16,
+            VMulLegacyF32 if !self.builder.has(opcode) => VMulLegacyF32Long,
+            _ => opcode,
+        }
+    }
+
+    /// Selects an intrinsic that is one instruction for each element, given its opcode for each precision.
+    fn select_float_intrinsic(&mut self, opcodes: [Option<Opcode>; 3], call: &Instruction) -> Result<Parts> {
+        let (operands, [half, single, double]) = (call.arguments(self.module), opcodes);
+        let Some(opcode) = self.precision(self.type_of(operands[0]))?.choose(half, single, double) else {
+            return self.unsupported_operation(call);
+        };
+        let opcode = self.opcode_or_twin(opcode);
+        let must_extend_result = opcode == VFrexpExpI16F16 && self.shape(call.ty).bits > 16;
+        self.scalarise(call, |this, element| {
+            let result = this.valu_on_values(opcode, operands, element)?;
+            Ok(if must_extend_result { this.builder.sign_extend(result[0], 16).any_extend() } else { result })
+        })
+    }
+
+    fn select_valu_intrinsic(&mut self, opcode: Opcode, call: &Instruction) -> Result<Parts> {
+        if self.module.bit_size(call.ty) != 32 * u64::from(opcode.info().defs[0].dwords) {
+            return self.unsupported_operation(call);
+        }
+        let result = self.valu_on_values(self.opcode_or_twin(opcode), call.arguments(self.module), 0)?;
+        self.unpack_from_memory(call.ty, &result)
+    }
+
+    /// Selects `llvm.amdgcn.mqsad.u32.u8`, whose last operand is too wide for a [`Source`](crate::builder::Source).
+    fn select_mqsad_u32(&mut self, operands: &[Value]) -> Result<Parts> {
+        let mut inst = Inst::new(VMqsadU32U8, &[], &[]);
+        for (position, &operand) in operands.iter().enumerate() {
+            let parts = self.parts_of(operand)?;
+            inst.uses[position] = self.builder.materialise(&parts, Bank::Vector).into();
+        }
+        Ok(Part::all(self.builder.push_valu(inst)[0]))
+    }
+
+    /// Tests whether a flat pointer points into the local or the private address space.
+    fn select_is_in_address_space(&mut self, pointer: Value, space: u32) -> Result<Parts> {
+        let aperture = self.aperture(space);
+        let [_, high] = self.pair_of(pointer)?;
+        Ok(smallvec![self.builder.compare(Comparison::unsigned_32(Relation::EQUAL, high, aperture))])
+    }
+
+    /// A kernel has no caller, and no function can walk up the stack, so those cases give a null pointer.
+    fn select_return_or_frame_address(&mut self, intrinsic: Intrinsic, call: &Instruction) -> Result<Parts> {
+        let depth = self.immediate(call.operands[0]);
+        match self.inputs.return_address.filter(|_| depth == 0) {
+            None => Ok(smallvec![ZERO; self.part_count(call.ty)?]),
+            Some(address) if intrinsic == Returnaddress && self.shape(call.ty).bits == 64 => Ok(Part::all(address)),
+            Some(_) => self.unsupported_operation(call),
         }
     }
 }

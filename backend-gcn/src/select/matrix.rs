@@ -1,136 +1,167 @@
-//! The matrix instructions.
+//! The matrix intrinsics, which compute `D = A * B + C` across the wave: MFMA on CDNA, and WMMA on RDNA.
 //!
-//! One that adds to its own registers runs back to back with the next, so C is in the result's bank, and the
-//! two-address pass ties it to the result.
+//! An instruction that accumulates in place runs back to back with the next. So C is put in a register of its own in
+//! the result's bank, which the two-address pass then ties to the result. A sparse instruction has no field for C, and
+//! always accumulates in place; its third source has the indices of A's elements.
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{MachineIntrinsic, MachineKind};
 use wavesmith_frontend::ir::{Instruction, Value};
-use wavesmith_isa::{Element, Features, Flags, MatrixShape, Opcode};
+use wavesmith_isa::{Features, Flags, Modifiers, Opcode};
 
 use super::Selector;
+use super::intrinsic_opcodes::machine_opcode;
 use crate::builder::{Part, Parts};
 use crate::mir::{Bank, Inst, Operand};
 
-const ELEMENT_NAMES: [(&str, Element); 9] = [
-    ("f8f6f4", Element::Chosen),
-    ("xf32", Element::Xf32),
-    ("bf16", Element::Bf16),
-    ("f64", Element::F64),
-    ("f32", Element::F32),
-    ("f16", Element::F16),
-    ("i8", Element::I8),
-    ("fp8", Element::Fp8),
-    ("bf8", Element::Bf8),
-];
+/// The position among an instruction's uses of C or, for a sparse instruction, of the indices.
+const THIRD_SOURCE: usize = 2;
+/// The position among a scaled MFMA's uses of the scales of A, which those of B follow.
+const FIRST_SCALE: usize = 3;
 
-/// The instruction for a name such as `mfma.f32.32x32x8f16`, whose result has this many dwords. Mnemonics differ
-/// between processors, so it is found by its shape.
-fn opcode_of(machine: MachineIntrinsic, result_dwords: usize) -> Option<Opcode> {
-    let dimensions = &machine.name()[machine.name().find('x')? + 1..];
-    let (size, rest) = dimensions.split_once('x')?;
-    let (depth, types) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
-    let mut elements = types.split('.').filter_map(|name| Some(ELEMENT_NAMES.iter().find(|row| row.0 == name)?.1));
-    let a = elements.next()?;
-    let wanted = (size.parse().ok()?, depth.parse().ok()?, a, elements.next().unwrap_or(a));
-    Opcode::ALL.iter().copied().find(|opcode| {
-        opcode.matrix_shape().is_some_and(|MatrixShape { size, depth, a, b, .. }| (size, depth, a, b) == wanted)
-            && usize::from(opcode.info().defs[0].dwords) == result_dwords
-            && opcode.is_sparse_matrix() == (machine.kind() == MachineKind::SparseMatrix)
-            && opcode.has(Flags::SCALED) == (machine.kind() == MachineKind::ScaledMatrix)
-    })
+// The greatest values of the MFMA control fields.
+const MAX_CBSZ: u32 = 7;
+const MAX_ABID: u32 = 15;
+const MAX_BLGP: u32 = 7;
+/// In a scaled MFMA, `cbsz` and `blgp` give the formats of A and B, of which there are five.
+const MAX_FORMAT: u32 = 4;
+const MAX_BYTE_INDEX: u32 = 3;
+
+fn is_all_zero(parts: &[Part]) -> bool {
+    parts.iter().all(|part| part.constant() == Some(0))
+}
+
+/// The MFMA that has the shape of a scaled one, but takes no scales.
+fn unscaled_twin(scaled: Opcode) -> Opcode {
+    let is_twin = |opcode: &Opcode| opcode.matrix_shape() == scaled.matrix_shape() && !opcode.has(Flags::SCALED);
+    Opcode::ALL.iter().copied().find(is_twin).expect("each scaled MFMA has an unscaled twin")
 }
 
 impl Selector<'_> {
-    pub(super) fn matrix(&mut self, machine: MachineIntrinsic, instruction: &Instruction) -> Result<Parts> {
-        let operands = instruction.arguments(self.module);
-        let [mut a, mut b, addend] = [self.dwords(operands[0])?, self.dwords(operands[1])?, self.dwords(operands[2])?];
-        let Some(opcode) = self.matrix_opcode(machine, addend.len()) else {
-            return self.unsupported_operation(instruction);
-        };
-        if !self.build.has(opcode) {
-            return self.lacking(opcode.info().mnemonic, |target| opcode.exists_on(target));
-        }
-        let mut inst = Inst::new(opcode, &[], &[]);
-        self.set_matrix_controls(machine.kind(), &operands[3..], &mut inst)?;
-        for (position, factor) in [&mut a, &mut b].into_iter().enumerate() {
-            // A narrow format needs only the first registers.
-            let dwords = usize::from(inst.physical_modifiers(opcode).use_dwords(position, &self.build.target));
+    pub(super) fn select_mfma(&mut self, intrinsic: MachineIntrinsic, call: &Instruction) -> Result<Parts> {
+        let (opcode, operands) = (machine_opcode(intrinsic), call.arguments(self.module));
+        let [a, b, c] = [self.dwords_of(operands[0])?, self.dwords_of(operands[1])?, self.dwords_of(operands[2])?];
+        self.require_opcode(opcode)?;
+        let mut inst = self.mfma_with_controls(opcode, intrinsic.kind(), &operands[3..])?;
+        for (position, factor) in [a, b].into_iter().enumerate() {
+            // A factor in a narrow format fills only the first dwords of its operand.
+            let dwords = usize::from(inst.physical_modifiers(opcode).use_dwords(position, &self.builder.target));
             if factor.len() < dwords {
                 return self.unsupported("a matrix too short for its format");
             }
-            inst.uses[position] = self.build.tuple(&factor[..dwords], Bank::Vector).into();
+            inst.uses[position] = self.builder.materialise(&factor[..dwords], Bank::Vector).into();
         }
-        let result = self.build.register(self.matrix_bank, addend.len() as u8);
+
+        let bank = self.banks.accumulator_bank;
+        let result = self.builder.new_register(bank, c.len() as u8);
         inst.defs[0] = result.into();
-        let is_zero = addend.iter().all(|part| part.constant() == Some(0));
         if opcode.is_sparse_matrix() {
-            inst = inst.with_tied_use(self.build.gather(&addend, self.matrix_bank));
-        } else if is_zero && self.build.target.has(Features::UNIFIED_REGISTER_FILE) {
-            inst.uses[2] = Operand::integer(0);
+            inst = inst.with_tied_use(self.builder.materialise_unshared(&c, bank));
+        } else if is_all_zero(&c) && self.has_feature(Features::UNIFIED_REGISTER_FILE) {
+            inst.uses[THIRD_SOURCE] = Operand::integer(0);
         } else {
-            inst.uses[2] = self.build.gather(&addend, self.matrix_bank).into();
+            inst.uses[THIRD_SOURCE] = self.builder.materialise_unshared(&c, bank).into();
         }
-        self.build.push(inst);
-        self.elements_in(instruction.ty, &Part::all(result))
+        self.builder.push(inst);
+        self.unpack_from_memory(call.ty, &Part::all(result))
     }
 
-    fn matrix_opcode(&mut self, machine: MachineIntrinsic, result_dwords: usize) -> Option<Opcode> {
-        *self.matrix_opcodes.entry(machine).or_insert_with(|| opcode_of(machine, result_dwords))
-    }
-
-    fn set_matrix_controls(&mut self, kind: MachineKind, controls: &[Value], inst: &mut Inst) -> Result<()> {
-        let field = |this: &Self, index: usize, greatest: u32| match this.immediate(controls[index]) {
+    /// A constant operand that goes in a control field, which can hold values up to `greatest`.
+    fn mfma_control(&self, operand: Value, greatest: u32) -> Result<u8> {
+        match self.immediate(operand) {
             value if value <= greatest => Ok(value as u8),
-            value => this.unsupported(format!("{value} as a control of this matrix instruction")),
-        };
-        let modifiers = &mut inst.modifiers;
-        match kind {
-            MachineKind::SparseMatrix => {
-                (modifiers.cbsz, modifiers.abid) = (field(self, 1, 7)?, field(self, 2, 15)?);
-                let indices = self.dword(controls[0], 0)?;
-                inst.uses[2] = self.build.vgpr(indices).into();
+            value => self.unsupported(format!("{value} as a control of this matrix instruction")),
+        }
+    }
+
+    /// Makes an MFMA with all that the operands after A, B and C give it.
+    fn mfma_with_controls(&mut self, opcode: Opcode, kind: MachineKind, controls: &[Value]) -> Result<Inst> {
+        let mut inst = Inst::new(opcode, &[], &[]);
+        match (kind, controls) {
+            (MachineKind::Matrix, &[cbsz, abid, blgp]) => {
+                inst.modifiers.cbsz = self.mfma_control(cbsz, MAX_CBSZ)?;
+                inst.modifiers.abid = self.mfma_control(abid, MAX_ABID)?;
+                inst.modifiers.blgp = self.mfma_control(blgp, MAX_BLGP)?;
             }
-            MachineKind::ScaledMatrix => {
-                (modifiers.cbsz, modifiers.blgp) = (field(self, 0, 4)?, field(self, 1, 4)?);
-                for side in 0..2 {
-                    let (byte, scales) = (field(self, 2 + 2 * side, 3)?, self.dword(controls[3 + 2 * side], 0)?);
-                    modifiers.op_sel |= (byte & 1) << side;
-                    modifiers.op_sel_hi |= (byte >> 1) << side;
-                    inst.uses[3 + side] = self.build.vgpr(scales).into();
+            (MachineKind::SparseMatrix, &[indices, cbsz, abid]) => {
+                inst.modifiers.cbsz = self.mfma_control(cbsz, MAX_CBSZ)?;
+                inst.modifiers.abid = self.mfma_control(abid, MAX_ABID)?;
+                let indices = self.part_of(indices)?;
+                inst.uses[THIRD_SOURCE] = self.builder.in_vgpr(indices).into();
+            }
+            (MachineKind::ScaledMatrix, &[a_format, b_format, a_byte, a_scales, b_byte, b_scales]) => {
+                inst.modifiers.cbsz = self.mfma_control(a_format, MAX_FORMAT)?;
+                inst.modifiers.blgp = self.mfma_control(b_format, MAX_FORMAT)?;
+                for (factor, (byte, scales)) in [(a_byte, a_scales), (b_byte, b_scales)].into_iter().enumerate() {
+                    // The number of the byte with the scale has one bit in `op_sel` and one in `op_sel_hi`.
+                    let (byte, scales) = (self.mfma_control(byte, MAX_BYTE_INDEX)?, self.part_of(scales)?);
+                    inst.modifiers.op_sel |= (byte & 1) << factor;
+                    inst.modifiers.op_sel_hi |= (byte >> 1) << factor;
+                    inst.uses[FIRST_SCALE + factor] = self.builder.in_vgpr(scales).into();
                 }
                 // As in LLVM, two scales that are the constant zero ask for no scaling at all.
-                if [controls[3], controls[5]].iter().all(|&scales| self.constant_in(scales, 0) == Some(0)) {
-                    let is_plain = |each: &Opcode| {
-                        each.matrix_shape() == inst.opcode().and_then(Opcode::matrix_shape) && !each.has(Flags::SCALED)
-                    };
-                    let plain = Opcode::ALL.iter().copied().find(is_plain).expect("a scaled shape has a plain twin");
-                    let modifiers = wavesmith_isa::Modifiers { op_sel: 0, op_sel_hi: 0, ..inst.modifiers };
-                    *inst = Inst { modifiers, ..Inst::new(plain, &[], &[]) };
+                if self.constant_at(a_scales, 0) == Some(0) && self.constant_at(b_scales, 0) == Some(0) {
+                    let modifiers = Modifiers { op_sel: 0, op_sel_hi: 0, ..inst.modifiers };
+                    inst = Inst { modifiers, ..Inst::new(unscaled_twin(opcode), &[], &[]) };
                 }
             }
-            _ => {
-                (modifiers.cbsz, modifiers.abid) = (field(self, 0, 7)?, field(self, 1, 15)?);
-                modifiers.blgp = field(self, 2, 7)?;
-            }
+            _ => unreachable!("the verifier has checked the signature"),
         }
-        Ok(())
+        Ok(inst)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    pub(super) fn select_wmma(&mut self, intrinsic: MachineIntrinsic, call: &Instruction) -> Result<Parts> {
+        let (opcode, target) = (machine_opcode(intrinsic), self.builder.target);
+        self.require_opcode(opcode)?;
+        let (factors, rest) = call.arguments(self.module).split_at(intrinsic.addend_position());
+        let (c, controls) = (rest[0], &rest[1..]);
+        let last_flag = controls.last() == Some(&Value::TRUE);
+        // A `.tied` intrinsic keeps the halves of C's dwords that it does not write.
+        let keeps_other_halves = intrinsic.name().ends_with(".tied");
 
-    #[test]
-    fn each_matrix_intrinsic_has_an_instruction_of_its_own() {
-        let mut found = Vec::new();
-        for machine in MachineIntrinsic::all().filter(|machine| machine.name().contains("mfma")) {
-            let result = machine.signature().split('(').next().unwrap();
-            let count: usize = result.strip_prefix('v').map_or(1, |rest| rest[..rest.len() - 3].parse().unwrap());
-            let opcode = opcode_of(machine, count * if result.ends_with("64") { 2 } else { 1 });
-            assert!(opcode.is_some() && !found.contains(&opcode), "{}", machine.name());
-            found.push(opcode);
+        let mut inst = Inst::new(opcode, &[], &[]);
+        let (a, b) = match *factors {
+            // For integers, the `neg` bits say which factors are signed, and the last flag clamps the result.
+            [a_sign, a, b_sign, b] => {
+                inst.modifiers.neg = u8::from(a_sign == Value::TRUE) | (u8::from(b_sign == Value::TRUE) << 1);
+                inst.modifiers.clamp = last_flag;
+                (a, b)
+            }
+            // For a 16-bit result, the last flag picks the half of each dword of C and D.
+            [a, b] => {
+                if (last_flag || keeps_other_halves) && target.has(Features::WMMA_PACKED_RESULTS) {
+                    return self.unsupported("a matrix in one half of each dword, on a processor that packs both");
+                }
+                inst.modifiers.op_sel = u8::from(last_flag) << THIRD_SOURCE;
+                (a, b)
+            }
+            _ => unreachable!("the verifier has checked the signature"),
+        };
+
+        // The intrinsics are overloaded, and only one set of types suits the processor and the wave size.
+        let [a, b, c] = [self.dwords_of(a)?, self.dwords_of(b)?, self.dwords_of(c)?];
+        let encoded = inst.physical_modifiers(opcode);
+        let widths = [encoded.use_dwords(0, &target), encoded.use_dwords(1, &target), encoded.def_dwords(0, &target)];
+        if [a.len(), b.len(), c.len()] != widths.map(usize::from) {
+            let (mnemonic, processor, wave_size) = (opcode.info().mnemonic, target.processor.name, target.wave_size());
+            return self.unsupported(format!("{mnemonic} with these types, on {processor} in waves of {wave_size}"));
         }
+
+        let result = self.builder.new_register(Bank::Vector, c.len() as u8);
+        inst.defs[0] = result.into();
+        inst.uses[0] = self.builder.materialise(&a, Bank::Vector).into();
+        inst.uses[1] = self.builder.materialise(&b, Bank::Vector).into();
+        let is_sparse = opcode.has(Flags::READS_DESTINATION);
+        if is_sparse {
+            let indices = self.part_of(controls[0])?;
+            inst.uses[THIRD_SOURCE] = self.builder.in_vgpr(indices).into();
+            inst = inst.with_tied_use(self.builder.materialise_unshared(&c, Bank::Vector));
+        } else if is_all_zero(&c) && !keeps_other_halves {
+            inst.uses[THIRD_SOURCE] = Operand::integer(0);
+        } else {
+            inst.uses[THIRD_SOURCE] = self.builder.materialise_unshared(&c, Bank::Vector).into();
+        }
+        self.builder.push(inst);
+        self.unpack_from_memory(call.ty, &Part::all(result))
     }
 }

@@ -1,387 +1,201 @@
-//! Loads and stores of any size and alignment, in each address space.
+//! Emits one memory instruction through a pointer, with the addressing mode that its address space and the processor
+//! allow. Loads, stores and atomics all come through here.
 
-use wavesmith_frontend::Result;
-use wavesmith_frontend::intrinsic::Intrinsic;
-use wavesmith_frontend::ir::{
-    self, Access, Align, Body, Declarations, Instruction, Op, Symbol, Type, Value, address_space,
-};
-use wavesmith_isa::{Features, Format, Generation, Opcode, Target};
+use wavesmith_frontend::ir::{Access, Align, Instruction, Value, address_space};
+use wavesmith_frontend::{Diagnostic, Result};
+use wavesmith_isa::{Features, Format, Opcode, Target};
 
 use super::Selector;
 use super::address::Address;
-use super::ordering::Policy;
-use super::values::Leaf;
-use crate::builder::{Builder, Logic, Part, Parts, ZERO, any_vector};
-use crate::load_store::{self, Direction, Encoding, SCALAR_LOADS};
-use crate::mir::{Bank, Inst, Operand, Reg};
+use super::cache_policy::CachePolicy;
+use crate::builder::{ONES, Part, ZERO, any_vector};
+use crate::load_store::Encoding;
+use crate::mir::{Bank, Inst, MemoryOperand, Operand, Reg, scratch_access};
 
-/// The kinds of memory.
+/// No access gains from an alignment of more than 16 bytes.
+const MAX_USEFUL_ALIGNMENT_LOG2: u32 = 4;
+
+/// A group of address spaces that the same instructions reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Path {
+pub(super) enum Segment {
+    /// Global and constant memory.
     Global,
     Flat,
-    Local,
-    Private,
+    Lds,
+    Scratch,
+    /// Memory behind a buffer fat pointer.
     Buffer,
 }
 
-impl Path {
+impl Segment {
+    pub fn of_address_space(space: u32) -> Segment {
+        match space {
+            address_space::FLAT => Segment::Flat,
+            address_space::LOCAL => Segment::Lds,
+            address_space::PRIVATE => Segment::Scratch,
+            address_space::BUFFER_FAT_POINTER => Segment::Buffer,
+            _ => Segment::Global,
+        }
+    }
+
     pub fn encoding(self, target: &Target) -> Encoding {
         match self {
-            Path::Global => Encoding::of_global(target),
-            Path::Flat => Encoding::Flat,
-            Path::Local => Encoding::Ds,
-            Path::Private => Encoding::of_scratch(target),
-            Path::Buffer => Encoding::Buffer,
+            Segment::Global => Encoding::of_global(target),
+            Segment::Flat => Encoding::Flat,
+            Segment::Lds => Encoding::Ds,
+            Segment::Scratch => Encoding::of_scratch(target),
+            Segment::Buffer => Encoding::Buffer,
         }
     }
 }
 
-/// Where an access goes, and how.
+/// All that a memory instruction needs to know of the memory that it accesses.
 #[derive(Clone, Copy)]
-pub struct Place {
-    pub path: Path,
+pub(super) struct MemoryRef {
+    pub segment: Segment,
     pub address: Address,
     pub align: Align,
-    pub policy: Policy,
+    pub policy: CachePolicy,
 }
 
-impl Place {
-    pub fn private(address: Address, align: Align) -> Place {
-        Place { path: Path::Private, address, align, policy: Policy::default() }
+impl MemoryRef {
+    /// A plain access to a dword-aligned address in scratch.
+    pub fn on_stack(address: Address) -> MemoryRef {
+        MemoryRef { segment: Segment::Scratch, address, align: Align::DWORD, policy: CachePolicy::default() }
     }
 
-    pub fn at(self, offset: u64) -> Place {
-        Place { address: self.address.plus(offset as i64), align: self.align.at_offset(offset), ..self }
+    /// The same kind of access, `bytes` further on.
+    pub fn plus(self, bytes: u64) -> MemoryRef {
+        MemoryRef { address: self.address.plus(bytes as i64), align: self.align.at_offset(bytes), ..self }
     }
-}
-
-/// The scalar unit loads whole dwords only, so a load must be aligned, or lie at a known place in one.
-pub fn suits_scalar_load(module: &Declarations, body: &Body, load: ir::Inst) -> bool {
-    let Some((pointer, access)) = body[load].memory_access() else { return false };
-    let size = module.store_size(body[load].ty);
-    let is_in_one_dword = size <= access.align.bytes() && has_aligned_base(module, body, pointer);
-    access.is_simple() && !module.is_aggregate(body[load].ty) && (access.align >= Align::DWORD || is_in_one_dword)
-}
-
-/// Whether a pointer is a constant away from one of the dispatch's own, which are aligned.
-fn has_aligned_base(module: &Declarations, body: &Body, pointer: Value) -> bool {
-    let Some(mut definition) = body.definition(pointer) else { return false };
-    if matches!(definition.op, Op::GetElementPtr(_))
-        && definition.operands[1..].iter().all(|&index| module.int_value(index).is_some())
-        && let Some(base) = body.definition(definition.operands[0])
-    {
-        definition = base;
-    }
-    use Intrinsic::{AmdgcnDispatchPtr, AmdgcnImplicitargPtr, AmdgcnKernargSegmentPtr};
-    matches!(definition.intrinsic(), Some(AmdgcnKernargSegmentPtr | AmdgcnImplicitargPtr | AmdgcnDispatchPtr))
 }
 
 impl Selector<'_> {
-    pub(super) fn place(&mut self, pointer: Value, access: Access) -> Result<Place> {
-        let mut address = self.address(pointer, 0)?;
-        let path = match self.module.address_space(self.type_of(pointer)).unwrap_or(address_space::FLAT) {
-            address_space::FLAT => Path::Flat,
-            address_space::LOCAL => Path::Local,
-            address_space::PRIVATE => Path::Private,
-            address_space::BUFFER_FAT_POINTER => Path::Buffer,
+    /// Describes a plain access through a pointer that has at least this alignment.
+    pub(super) fn plain_memory_ref(&mut self, pointer: Value, mut align: Align) -> Result<MemoryRef> {
+        let mut address = self.address_at(pointer, 0)?;
+        let space = self.module.address_space(self.type_of(pointer)).unwrap_or(address_space::FLAT);
+        match space {
             address_space::REGION => return self.unsupported("the region address space (GDS)"),
             address_space::CONSTANT_32BIT => {
-                address = Address::wide([self.pointer_value(address)[0], self.high_address_bits()?]);
-                Path::Global
+                let [low, _] = self.materialise_address(address);
+                address = Address::new_64([low, self.high_half_of_32_bit_pointers()?]);
             }
-            _ => Path::Global,
-        };
-        let mut align = access.align;
-        if path == Path::Local {
-            let zeros = self.build.trailing_zeros(address.base[0]).min(address.offset.trailing_zeros());
-            align = align.max(Align::of(1 << zeros.min(4)));
+            // LDS variables have constant addresses by now, so known bits often prove more than the IR states.
+            address_space::LOCAL => {
+                let zeros = self.builder.trailing_zeros(address.base[0]).min(address.offset.trailing_zeros());
+                align = align.max(Align::of(1 << zeros.min(MAX_USEFUL_ALIGNMENT_LOG2)));
+            }
+            _ => {}
         }
-        Ok(Place { path, address, align, policy: Policy::default() })
+        Ok(MemoryRef { segment: Segment::of_address_space(space), address, align, policy: CachePolicy::default() })
     }
 
-    /// What lies above a 32-bit constant pointer.
-    pub(super) fn high_address_bits(&self) -> Result<Part> {
+    /// Describes the access of a load, a store or an atomic instruction.
+    pub(super) fn memory_ref(
+        &mut self,
+        instruction: &Instruction,
+        pointer: Value,
+        access: Access,
+    ) -> Result<MemoryRef> {
+        let plain = self.plain_memory_ref(pointer, access.align)?;
+        Ok(MemoryRef { policy: self.cache_policy(instruction, access)?, ..plain })
+    }
+
+    /// The high half of the addresses in the 32-bit constant address space, which a function attribute gives.
+    pub(super) fn high_half_of_32_bit_pointers(&self) -> Result<Part> {
         const ATTRIBUTE: &str = "amdgpu-32bit-address-high-bits";
-        let text = self.module.function_attribute(self.id, ATTRIBUTE).unwrap_or("0");
+        let text = self.module.function_attribute(self.function_id, ATTRIBUTE).unwrap_or("0");
         let bits = text.strip_prefix("0x").map_or(text.parse(), |digits| u32::from_str_radix(digits, 16));
-        let message = || format!("the attribute \"{ATTRIBUTE}\" needs a whole number, not \"{text}\"");
-        bits.map(Part::Const).map_err(|_| wavesmith_frontend::Diagnostic::new(self.module[self.id].position, message()))
-    }
-
-    pub(super) fn place_of(&mut self, instruction: &Instruction, pointer: Value, access: Access) -> Result<Place> {
-        let place = self.place(pointer, access)?;
-        let streams = self.module.attachment(instruction.metadata, Symbol::NONTEMPORAL).is_some();
-        Ok(Place { policy: self.policy(access, streams)?, ..place })
-    }
-
-    pub(super) fn load(&mut self, inst: ir::Inst, instruction: &Instruction, access: Access) -> Result<Parts> {
-        let place = self.place_of(instruction, instruction.operands[0], access)?;
-        if !self.survey.is_vector(inst) {
-            let dwords = self.load_scalar(place, self.module.store_size(instruction.ty));
-            return self.elements_in(instruction.ty, &dwords);
-        }
-        self.check_atomic_size(instruction.ty, access)?;
-        self.before_access(access, place.path, false)?;
-        let parts = self.load_value(place, instruction.ty, self.survey.is_sign_extended(inst))?;
-        self.after_access(access, place.path, true)?;
-        Ok(parts)
-    }
-
-    pub(super) fn store(&mut self, instruction: &Instruction, access: Access) -> Result<Parts> {
-        let (ty, parts) = (self.type_of(instruction.operands[0]), self.value(instruction.operands[0])?);
-        let place = self.place_of(instruction, instruction.operands[1], access)?;
-        self.check_atomic_size(ty, access)?;
-        self.before_access(access, place.path, true)?;
-        self.store_value(place, ty, &parts)?;
-        self.after_access(access, place.path, false)?;
-        Ok(Parts::new())
-    }
-
-    pub(super) fn check_atomic_size(&self, ty: Type, access: Access) -> Result<()> {
-        let size = self.module.store_size(ty);
-        match access.ordering {
-            Some(_) if size > 8 => self.unsupported("an atomic access of more than 64 bits"),
-            Some(_) if access.align.bytes() < size => {
-                self.unsupported("an atomic access that is not aligned to its size")
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn check_memory_shape(&self, ty: Type) -> Result<()> {
-        let shape = self.shape(ty);
-        if shape.count > 1 && !matches!(shape.bits, 1 | 8 | 16) && !shape.bits.is_multiple_of(32) {
-            return self.unsupported(format!("{} in memory", wavesmith_frontend::type_name(self.module, ty)));
-        }
-        Ok(())
-    }
-
-    /// The parts of a scalar or a vector whose bytes are in `dwords`.
-    pub(super) fn elements_in(&mut self, ty: Type, dwords: &[Part]) -> Result<Parts> {
-        self.check_memory_shape(ty)?;
-        let shape = self.shape(ty);
-        Ok(match shape.bits {
-            1 => {
-                (0..shape.count).map(|bit| self.build.lowest_bit(dwords[bit as usize / 32].shifted(bit % 32))).collect()
-            }
-            bits => Builder::unpack(dwords, bits, shape.parts()),
+        bits.map(Part::Const).map_err(|_| {
+            let message = format!("the attribute \"{ATTRIBUTE}\" needs a whole number, not \"{text}\"");
+            Diagnostic::new(self.module[self.function_id].position, message)
         })
     }
 
-    pub(super) fn dwords_of(&mut self, ty: Type, parts: &[Part]) -> Result<Parts> {
-        self.check_memory_shape(ty)?;
-        let bits = self.shape(ty).bits;
-        if bits == 1 {
-            let mut dwords: Parts = smallvec::smallvec![ZERO; parts.len().div_ceil(32)];
-            for (index, &mask) in parts.iter().enumerate() {
-                let bit = self.build.select_dword(mask, Part::Const(1 << (index % 32)), ZERO);
-                dwords[index / 32] = self.build.logic(Logic::Or, dwords[index / 32], bit);
-            }
-            return Ok(dwords);
+    /// Emits one memory instruction, which defines `result` and reads up to two data operands.
+    pub(super) fn emit_access(&mut self, opcode: Opcode, result: Option<Reg>, data: &[Reg], memory: MemoryRef) {
+        debug_assert_eq!(opcode.format(), memory.segment.encoding(&self.builder.target).format());
+        if opcode.format() == Format::Mubuf && memory.segment != Segment::Scratch {
+            return self.emit_pointer_access_through_buffer(opcode, result, data, memory);
         }
-        Ok(if bits.is_multiple_of(8) {
-            self.build.pack(parts, bits)
+        let address = self.legalise_address(memory, opcode);
+        let mut inst = if memory.segment == Segment::Scratch {
+            self.scratch_inst(opcode, result.unwrap_or_else(|| data[0]), address)
         } else {
-            self.resize(false, parts, bits, bits.next_multiple_of(8))
-        })
-    }
-
-    pub(super) fn load_value(&mut self, place: Place, ty: Type, signed: bool) -> Result<Parts> {
-        let mut parts = Parts::new();
-        for Leaf { ty, shape, offset } in self.leaves(ty)? {
-            let element = u64::from(shape.bits / 8);
-            // Narrow elements that must be loaded one by one need not be packed, only to be taken apart.
-            if shape.count > 1
-                && matches!(shape.bits, 8 | 16)
-                && self.widest(Direction::Load, place.at(offset), 0, 4).0 == element
-            {
-                for start in (0..shape.count).map(|lane| offset + u64::from(lane) * element) {
-                    parts.extend(self.load_bytes(place.at(start), element, false));
-                }
-                continue;
+            let mut inst =
+                Inst::new(opcode, result.map(Operand::from).as_slice(), &[]).with_offset(address.offset as i32);
+            self.set_address_operands(&mut inst, address);
+            for (role, &reg) in [MemoryOperand::Data, MemoryOperand::SecondData].into_iter().zip(data) {
+                inst.set_memory_operand(role, reg);
             }
-            let dwords = self.load_bytes(
-                place.at(offset),
-                self.module.store_size(ty),
-                signed && matches!(ty, Type::I8 | Type::I16),
-            );
-            parts.extend(self.elements_in(ty, &dwords)?);
-        }
-        Ok(parts)
-    }
-
-    pub(super) fn store_value(&mut self, place: Place, ty: Type, mut parts: &[Part]) -> Result<()> {
-        for Leaf { ty, shape, offset } in self.leaves(ty)? {
-            let (own, rest) = parts.split_at(shape.parts());
-            let dwords = self.dwords_of(ty, own)?;
-            self.store_bytes(place.at(offset), &dwords, self.module.store_size(ty));
-            parts = rest;
-        }
-        Ok(())
-    }
-
-    /// The size and the instruction of the widest access that may start here.
-    fn widest(&self, direction: Direction, place: Place, start: u64, remaining: u64) -> (u64, Opcode) {
-        let (align, target) = (place.align.at_offset(start).bytes(), &self.build.target);
-        let encoding = place.path.encoding(target);
-        let fits = |size: u64| match place.path {
-            Path::Global | Path::Buffer => align >= size.min(4) || target.has(Features::UNALIGNED_GLOBAL_ACCESS),
-            Path::Flat if load_store::needs_aligned_lds(target) => align >= size,
-            // Scratch is interleaved by dwords, and before gfx9 a flat access cannot span two of them.
-            Path::Flat => {
-                align >= size.min(4)
-                    && (size <= 4 || target.generation() >= Generation::Gfx9 || place.policy.is_ordered)
-            }
-            Path::Local => align >= size,
-            Path::Private => align >= size.min(4) && (size <= 4 || encoding == Encoding::Scratch),
+            inst
         };
-        let sizes =
-            load_store::SIZES.into_iter().filter(|&size| size <= remaining && start.is_multiple_of(size.min(4)));
-        let mut choices =
-            sizes.filter(|&size| fits(size)).filter_map(|size| Some((size, encoding.opcode(direction, size)?)));
-        choices.find(|&(size, opcode)| size <= 8 || self.build.has(opcode)).expect("a byte can always be moved")
+        memory.policy.apply(&self.builder.target, &mut inst);
+        // Where LDS addresses are checked against `m0`, all ones turns the check off.
+        if matches!(memory.segment, Segment::Lds | Segment::Flat) && self.has_feature(Features::LDS_NEEDS_M0) {
+            self.builder.set_m0(ONES);
+        }
+        self.builder.memory_facts.align = memory.align;
+        self.builder.push(inst);
     }
 
-    pub(super) fn load_bytes(&mut self, place: Place, size: u64, signed: bool) -> Parts {
-        let (mut dwords, mut start) = (Parts::new(), 0);
-        let mut bytes = Parts::new();
-        while start < size {
-            let (step, mut opcode) = self.widest(Direction::Load, place, start, size - start);
-            let signed = signed && step == size;
-            if signed {
-                opcode = place.path.encoding(&self.build.target).signed_load(step);
-            }
-            let loaded = self.build.register(Bank::Vector, step.div_ceil(4) as u8);
-            self.access(opcode, Some(loaded), &[], place.at(start));
-            start += step;
-            if step >= 4 {
-                dwords.extend(Part::all(loaded));
-                continue;
-            }
-            let spare = 32 - 8 * step as u32;
-            let part = if signed {
-                self.build.with_sign_bits(Part::of(loaded), spare + 1)
-            } else {
-                self.build.with_zeros(Part::of(loaded), spare)
-            };
-            bytes.extend(Builder::unpack(&[part], 8, step as usize));
-            if bytes.len() == 4 || start == size {
-                dwords.extend(self.build.pack(&bytes, 8));
-                bytes.clear();
-            }
-        }
-        dwords
-    }
-
-    pub(super) fn store_bytes(&mut self, place: Place, dwords: &[Part], size: u64) {
-        let mut start = 0;
-        while start < size {
-            let (step, mut opcode) = self.widest(Direction::Store, place, start, size - start);
-            let mut data: Parts = dwords[start as usize / 4..][..step.div_ceil(4) as usize].into();
-            if step < 4 {
-                data[0] = data[0].shifted(start as u32 % 4 * 8);
-                let from_high_half = place.path.encoding(&self.build.target).high_half_store(step);
-                if let (whole, 16) = data[0].unshifted()
-                    && self.build.has(from_high_half)
-                {
-                    (data[0], opcode) = (whole, from_high_half);
-                }
-            }
-            let data = self.build.tuple(&data, Bank::Vector);
-            self.access(opcode, None, &[data], place.at(start));
-            start += step;
-        }
-    }
-
-    /// Emits one memory instruction.
-    pub(super) fn access(&mut self, opcode: Opcode, result: Option<Reg>, data: &[Reg], place: Place) {
-        if opcode.format() == Format::Mubuf && place.path != Path::Private {
-            return self.access_buffer(opcode, result, data, place);
-        }
-        let mut address = place.address;
+    /// Moves into the base whatever the opcode cannot add by itself, or would add wrongly.
+    fn legalise_address(&mut self, memory: MemoryRef, opcode: Opcode) -> Address {
+        let mut address = memory.address;
         if opcode.format() != Format::Global {
-            address = self.absorb_index(address);
+            address = self.fold_lane_offset_into_base(address);
         }
-        let is_negative = self.build.leading_zeros(address.base[0]) == 0 || address.offset < 0;
-        if is_negative && self.checks_base_alone(place.path) {
-            address = self.absorb_offset(address, address.offset);
+        let may_be_negative = self.builder.leading_zeros(address.base[0]) == 0 || address.offset < 0;
+        if may_be_negative && self.rejects_negative_base(memory.segment) {
+            address = self.fold_offset_into_base(address);
         }
-        let has_both_addresses = address.in_frame && address.base[0] != ZERO;
-        if has_both_addresses
-            && self.build.target.has(Features::SCRATCH_CARRY_BUG)
-            && self.build.trailing_zeros(address.base[0]) < 2
+        // The sum of the frame's base and the offset gets clear low bits, so that no carry can come out of them.
+        let has_vector_and_scalar_address = address.is_in_frame && address.base[0] != ZERO;
+        if has_vector_and_scalar_address
+            && self.has_feature(Features::SCRATCH_CARRY_BUG)
+            && self.builder.trailing_zeros(address.base[0]) < 2
         {
-            address = self.absorb_offset(address, address.offset & 3);
+            address = self.move_bytes_into_base(address, address.offset & 0b11);
         }
-        let address = self.fit_offset(address, opcode);
-        let offset = address.offset as i32;
-        let mut inst = if place.path == Path::Private {
-            self.build.function.frame.is_accessed = true;
-            let (variable, frame) = (address.base[0], self.build.function.frame_base().filter(|_| address.in_frame));
-            let (lane_offset, base) = match variable {
-                ZERO => (None, frame),
-                _ if !variable.is_vector() && frame.is_none() && opcode.format() == Format::Scratch => {
-                    (None, Some(self.build.tuple(&[variable], Bank::Scalar)))
-                }
-                _ => (Some(self.build.vgpr(variable)), frame),
-            };
-            crate::mir::scratch_access(
-                opcode,
-                result.or(data.first().copied()).unwrap_or(Reg::M0),
-                lane_offset,
-                base,
-                offset,
-            )
+        self.legalise_offset(address, opcode)
+    }
+
+    /// Whether an access with a negative base fails, even if the instruction's offset brings the sum into range.
+    fn rejects_negative_base(&self, segment: Segment) -> bool {
+        match segment {
+            Segment::Scratch => {
+                self.has_feature(Features::SCRATCH_RANGE_CHECK)
+                    || segment.encoding(&self.builder.target) == Encoding::Scratch
+            }
+            Segment::Lds => self.has_feature(Features::NEGATIVE_LDS_BASE_BUG),
+            Segment::Global | Segment::Flat | Segment::Buffer => false,
+        }
+    }
+
+    /// Gives a DS, FLAT or GLOBAL instruction the operands for an address's base and lane offset.
+    pub(super) fn set_address_operands(&mut self, inst: &mut Inst, address: Address) {
+        let format = inst.opcode().map(Opcode::format);
+        if format == Some(Format::Global) && !any_vector(&address.base) {
+            inst.set_memory_operand(MemoryOperand::Address, self.builder.in_vgpr(address.lane_offset.unwrap_or(ZERO)));
+            inst.set_memory_operand(MemoryOperand::ScalarBase, self.builder.materialise(&address.base, Bank::Scalar));
+            return;
+        }
+        assert!(address.lane_offset.is_none(), "a lane offset needs a scalar base");
+        let base = if format == Some(Format::Ds) { &address.base[..1] } else { &address.base[..] };
+        inst.set_memory_operand(MemoryOperand::Address, self.builder.materialise(base, Bank::Vector));
+    }
+
+    fn scratch_inst(&mut self, opcode: Opcode, data: Reg, address: Address) -> Inst {
+        self.builder.function.frame.is_accessed = true;
+        let frame_base = self.builder.function.frame_base().filter(|_| address.is_in_frame);
+        let (pointer, offset) = (address.base[0], address.offset as i32);
+        if pointer == ZERO {
+            scratch_access(opcode, data, None, frame_base, offset)
+        } else if !pointer.is_vector() && frame_base.is_none() && opcode.format() == Format::Scratch {
+            scratch_access(opcode, data, None, Some(self.builder.in_sgpr(pointer)), offset)
         } else {
-            let (vector, scalar) = match opcode.format() {
-                Format::Ds => (self.build.vgpr(address.base[0]), None),
-                Format::Global if !any_vector(&address.base) => (
-                    self.build.vgpr(address.index.unwrap_or(ZERO)),
-                    Some(self.build.tuple(&address.base, Bank::Scalar)),
-                ),
-                _ => (self.build.tuple(&address.base, Bank::Vector), None),
-            };
-            let uses: smallvec::SmallVec<[Operand; 4]> =
-                [vector].iter().chain(data).chain(&scalar).map(|&reg| reg.into()).collect();
-            Inst::new(opcode, result.map(Operand::from).as_slice(), &uses).with_offset(offset)
-        };
-        place.policy.apply(&self.build.target, &mut inst);
-        if matches!(place.path, Path::Local | Path::Flat) && self.build.target.has(Features::LDS_NEEDS_M0) {
-            self.build.set_m0(crate::builder::ONES);
+            scratch_access(opcode, data, Some(self.builder.in_vgpr(pointer)), frame_base, offset)
         }
-        self.build.memory.align = place.align;
-        self.build.push(inst);
-    }
-
-    /// Whether a negative base fails the range check, whatever offset the instruction adds to it.
-    fn checks_base_alone(&self, path: Path) -> bool {
-        let target = &self.build.target;
-        match path {
-            Path::Private => target.generation() < Generation::Gfx9 || path.encoding(target) == Encoding::Scratch,
-            Path::Local => target.generation() == Generation::Gfx6,
-            _ => false,
-        }
-    }
-
-    /// Reads whole dwords, which may run past the last byte but not out of its dword.
-    pub(super) fn load_scalar(&mut self, place: Place, size: u64) -> Parts {
-        let misalignment = if place.align < Align::DWORD { place.address.offset.rem_euclid(4) } else { 0 };
-        let mut address = place.address.plus(-misalignment);
-        if address.offset < 0 || address.offset % 4 != 0 {
-            address = self.absorb_offset(address, address.offset);
-        }
-        let count = size.div_ceil(4) as usize;
-        let mut dwords = self.preloaded_arguments(address, count);
-        while let Some(opcode) =
-            SCALAR_LOADS.into_iter().find(|load| usize::from(load.info().defs[0].dwords) <= count - dwords.len())
-        {
-            let next = self.fit_offset(address.plus(4 * dwords.len() as i64), opcode);
-            let base = self.build.tuple(&next.base, Bank::Scalar);
-            let loaded = self.build.register(Bank::Scalar, opcode.info().defs[0].dwords);
-            self.build.push(Inst::new(opcode, &[loaded.into()], &[base.into()]).with_offset(next.offset as i32));
-            dwords.extend(Part::all(loaded));
-        }
-        dwords.iter().map(|dword| dword.shifted(8 * misalignment as u32)).collect()
     }
 }

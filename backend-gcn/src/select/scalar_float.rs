@@ -1,9 +1,9 @@
-//! Arithmetic on uniform `float`s, where the scalar unit has it.
+//! Arithmetic on uniform `float`s, on the processors whose scalar unit has it.
 
 use smallvec::{SmallVec, smallvec};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
-use wavesmith_frontend::ir::{BinaryOp, Body, CastOp, Declarations, Instruction, Op, Type};
+use wavesmith_frontend::ir::{BinaryOp, Body, CastOp, Declarations, FloatPredicate, Instruction, Op, Type};
 use wavesmith_isa::Flags;
 use wavesmith_isa::Opcode::{self, *};
 
@@ -11,15 +11,30 @@ use super::Selector;
 use crate::builder::{Part, Parts, Source};
 use crate::mir::Bank;
 
-/// By predicate, as LLVM numbers them, from the first that is not always false.
-const COMPARES: [Opcode; 14] = [
-    SCmpEqF32, SCmpGtF32, SCmpGeF32, SCmpLtF32, SCmpLeF32, SCmpLgF32, SCmpOF32, SCmpUF32, SCmpNlgF32, SCmpNleF32,
-    SCmpNltF32, SCmpNgeF32, SCmpNgtF32, SCmpNeqF32,
-];
+fn compare_opcode(predicate: FloatPredicate) -> Option<Opcode> {
+    Some(match predicate {
+        FloatPredicate::Oeq => SCmpEqF32,
+        FloatPredicate::Ogt => SCmpGtF32,
+        FloatPredicate::Oge => SCmpGeF32,
+        FloatPredicate::Olt => SCmpLtF32,
+        FloatPredicate::Ole => SCmpLeF32,
+        FloatPredicate::One => SCmpLgF32,
+        FloatPredicate::Ord => SCmpOF32,
+        FloatPredicate::Uno => SCmpUF32,
+        FloatPredicate::Ueq => SCmpNlgF32,
+        FloatPredicate::Ugt => SCmpNleF32,
+        FloatPredicate::Uge => SCmpNltF32,
+        FloatPredicate::Ult => SCmpNgeF32,
+        FloatPredicate::Ule => SCmpNgtF32,
+        FloatPredicate::Une => SCmpNeqF32,
+        FloatPredicate::False | FloatPredicate::True => return None,
+    })
+}
 
-pub fn opcode_of(module: &Declarations, body: &Body, instruction: &Instruction) -> Option<Opcode> {
-    let source = body.value_type(module, *instruction.operands.first()?);
-    Some(match (instruction.op, source, instruction.ty) {
+/// The scalar opcode for a float instruction, if there is one on the processors with `Features::SCALAR_FLOAT`.
+pub(super) fn scalar_opcode(module: &Declarations, body: &Body, instruction: &Instruction) -> Option<Opcode> {
+    let source_type = body.value_type(module, *instruction.operands.first()?);
+    Some(match (instruction.op, source_type, instruction.ty) {
         (Op::Binary(BinaryOp::FAdd), Type::FLOAT, _) => SAddF32,
         (Op::Binary(BinaryOp::FSub), Type::FLOAT, _) => SSubF32,
         (Op::Binary(BinaryOp::FMul), Type::FLOAT, _) => SMulF32,
@@ -28,7 +43,7 @@ pub fn opcode_of(module: &Declarations, body: &Body, instruction: &Instruction) 
         (Op::Intrinsic(Intrinsic::Ceil, _), Type::FLOAT, _) => SCeilF32,
         (Op::Intrinsic(Intrinsic::Trunc, _), Type::FLOAT, _) => STruncF32,
         (Op::Intrinsic(Intrinsic::Rint, _), Type::FLOAT, _) => SRndneF32,
-        (Op::FCmp(predicate), Type::FLOAT, _) => *COMPARES.get((predicate as usize).checked_sub(1)?)?,
+        (Op::FCmp(predicate), Type::FLOAT, _) => compare_opcode(predicate)?,
         (Op::Cast(CastOp::SiToFp), Type::I32, Type::FLOAT) => SCvtF32I32,
         (Op::Cast(CastOp::UiToFp), Type::I32, Type::FLOAT) => SCvtF32U32,
         (Op::Cast(CastOp::FpToSi), Type::FLOAT, Type::I32) => SCvtI32F32,
@@ -40,23 +55,27 @@ pub fn opcode_of(module: &Declarations, body: &Body, instruction: &Instruction) 
 }
 
 impl Selector<'_> {
-    pub(super) fn scalar_float(&mut self, opcode: Opcode, instruction: &Instruction) -> Result<Parts> {
+    /// Selects an instruction as the opcode that [`scalar_opcode`] has given for it.
+    pub(super) fn select_scalar_float(&mut self, opcode: Opcode, instruction: &Instruction) -> Result<Parts> {
         let mut sources: SmallVec<[Source; 2]> = SmallVec::new();
         for &operand in &instruction.operands[..opcode.info().uses.len()] {
-            sources.push(self.dword(operand, 0)?.into());
+            sources.push(self.part_of(operand)?.into());
         }
-        if opcode.has(Flags::WRITES_SCC) {
-            self.build.set_condition(opcode, None, &sources);
-            return Ok(smallvec![self.build.condition_mask()]);
+        let is_compare = opcode.has(Flags::WRITES_SCC);
+        if is_compare {
+            self.builder.set_scc(opcode, None, &sources);
+            return Ok(smallvec![self.builder.mask_from_scc()]);
         }
-        if !opcode.has(Flags::READS_DESTINATION) {
-            return Ok(smallvec![self.build.scalar(opcode, &sources)]);
+        if opcode != SFmacF32 {
+            return Ok(smallvec![self.builder.salu(opcode, &sources)]);
         }
-        let (addend, sum) = (self.dword(instruction.operands[2], 0)?, self.build.register(Bank::Scalar, 1));
-        let mut inst = self.build.scalar_inst(opcode, &sources);
-        let addend = self.build.tied_use(addend, Bank::Scalar);
-        inst.defs[0] = sum.into();
-        self.build.push(inst.with_tied_use(addend));
-        Ok(smallvec![Part::of(sum)])
+        // `s_fmac_f32` adds to its destination, so the addend is a tied use.
+        let addend = self.part_of(instruction.operands[2])?;
+        let result = self.builder.new_sgpr();
+        let mut inst = self.builder.legalise_salu(opcode, &sources);
+        inst.defs[0] = result.into();
+        let addend = self.builder.tied_use(addend, Bank::Scalar);
+        self.builder.push(inst.with_tied_use(addend));
+        Ok(smallvec![Part::of(result)])
     }
 }

@@ -1,31 +1,59 @@
-//! Whole-wave mode: what feeds `llvm.amdgcn.strict.wwm` is computed with every lane on.
+//! Whole-wave mode: the operand of `llvm.amdgcn.strict.wwm` is computed with every lane on.
 //!
-//! That computation is selected a second time where its result is wanted, wholly in temporaries that allocation keeps
-//! apart from the values of inactive lanes. `llvm.amdgcn.set.inactive` reserves a register for the whole function.
+//! The instructions that lead to that operand have already been selected for the active lanes. At the intrinsic they
+//! are selected a second time, between two changes of `exec`, in whole-wave registers, which allocation keeps apart
+//! from the values of inactive lanes. The first selection is then usually dead code.
+//!
+//! `llvm.amdgcn.set.inactive` gives the inactive lanes their starting values. It fills a reserved VGPR, which only the
+//! second selection reads.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
-use wavesmith_frontend::ir::{self, Instruction, Op, Value, ValueKind};
+use wavesmith_frontend::ir::{self, Instruction, Op, Value};
 
-use super::{Selector, Span};
+use super::Selector;
 use crate::builder::{Part, Parts};
 use crate::mir::{Bank, Inst, Operand, Reg};
 
-/// The most instructions in one whole-wave computation.
-const MAX_INSTRUCTIONS: usize = 4096;
+/// The most values in one whole-wave computation.
+const MAX_COMPUTATION_SIZE: usize = 4096;
 
-/// The dwords that each `set.inactive` leaves in all lanes.
-pub type FilledValues = FxHashMap<ir::Inst, Parts>;
+#[derive(Default)]
+pub(super) struct WholeWaveState {
+    /// For each `set.inactive` call, the reserved VGPRs that hold its result in every lane.
+    set_inactive_results: FxHashMap<ir::Inst, Parts>,
+    /// A cache of the values that are known not to depend on any `set.inactive`.
+    independent_values: FxHashSet<Value>,
+}
 
-/// Whether the instruction can simply be run again, with more lanes.
+/// What must be computed again in whole-wave mode.
+#[derive(Default)]
+struct Computation {
+    /// The instructions, each after those that it uses.
+    insts: Vec<ir::Inst>,
+    /// The `set.inactive` calls that they use.
+    set_inactive_calls: Vec<ir::Inst>,
+    /// The other values that they use. These are defined only in the lanes that are active.
+    ordinary_inputs: Vec<Value>,
+}
+
+/// A step of a depth-first walk in post-order.
+enum Visit {
+    Enter(Value),
+    /// All the operands of this instruction have been visited.
+    Leave(ir::Inst),
+}
+
+/// Whether an instruction can simply be run again, with more lanes.
 fn is_repeatable(instruction: &Instruction) -> bool {
     match instruction.op {
         Op::Intrinsic(intrinsic, _) => {
-            let touches_memory = [Properties::READS_MEMORY, Properties::WRITES_MEMORY, Properties::SIDE_EFFECTS];
-            !instruction.operands.is_empty()
+            let effects = [Properties::READS_MEMORY, Properties::WRITES_MEMORY, Properties::SIDE_EFFECTS];
+            let reads_input = instruction.operands.is_empty();
+            !reads_input
                 && intrinsic != Intrinsic::AmdgcnSetInactive
-                && !touches_memory.into_iter().any(|property| intrinsic.has(property))
+                && !effects.into_iter().any(|effect| intrinsic.has(effect))
         }
         Op::Phi | Op::GetElementPtr(_) | Op::Alloca(..) | Op::Call(_) => false,
         _ => instruction.memory_access().is_none(),
@@ -33,130 +61,139 @@ fn is_repeatable(instruction: &Instruction) -> bool {
 }
 
 impl Selector<'_> {
-    /// Turns every lane on, and returns what to give to `restore_lanes`.
+    /// Turns every lane on, and returns the old `exec`.
     fn enable_all_lanes(&mut self) -> Reg {
-        let saved = self.build.mask_register();
-        self.build.emit(self.build.masks.or_save_exec, &[saved.into()], &[Operand::integer(-1)]);
-        self.build.forget_available();
-        saved
+        let saved_exec = self.builder.new_mask_register();
+        self.builder.emit(self.builder.masks.or_save_exec, &[saved_exec.into()], &[Operand::integer(-1)]);
+        self.builder.start_exec_region();
+        saved_exec
     }
 
-    fn restore_lanes(&mut self, saved: Reg) {
-        self.build.push(Inst::copy(self.build.masks.exec, saved));
-        self.build.forget_available();
+    fn restore_exec(&mut self, saved_exec: Reg) {
+        self.builder.push(Inst::copy(self.builder.masks.exec, saved_exec));
+        self.builder.start_exec_region();
     }
 
-    pub(super) fn set_inactive(&mut self, inst: ir::Inst, instruction: &Instruction) -> Result<Parts> {
-        let (active, inactive) = (self.value(instruction.operands[0])?, self.value(instruction.operands[1])?);
-        if self.module.is_aggregate(instruction.ty) || self.build.is_whole_wave() {
-            return self.unsupported_operation(instruction);
+    /// Outside whole-wave mode only the active lanes matter, so there the result is just the first operand.
+    pub(super) fn select_set_inactive(&mut self, inst: ir::Inst, call: &Instruction) -> Result<Parts> {
+        let (active, inactive) = (self.parts_of(call.operands[0])?, self.parts_of(call.operands[1])?);
+        if self.module.is_aggregate(call.ty) || self.builder.is_whole_wave() {
+            return self.unsupported_operation(call);
         }
-        let mut filled = Parts::new();
-        for (own, other) in
-            self.dwords_of(instruction.ty, &active)?.into_iter().zip(self.dwords_of(instruction.ty, &inactive)?)
-        {
-            let (reg, other) = (self.build.whole_wave_register(1), self.build.first_lane(other));
-            let other = self.build.plain(other);
-            let saved = self.enable_all_lanes();
-            self.build.assign(reg, &[other]);
-            self.restore_lanes(saved);
-            self.build.assign(reg, &[own]);
-            filled.push(Part::of(reg));
+        let active_dwords = self.pack_for_memory(call.ty, &active)?;
+        let inactive_dwords = self.pack_for_memory(call.ty, &inactive)?;
+        let mut results = Parts::new();
+        for (active, inactive) in active_dwords.into_iter().zip(inactive_dwords) {
+            let vgpr = self.builder.new_reserved_vgpr();
+            let inactive = self.builder.read_first_lane(inactive);
+            let inactive = self.builder.apply_shift(inactive);
+            let saved_exec = self.enable_all_lanes();
+            self.builder.assign(vgpr, &[inactive]);
+            self.restore_exec(saved_exec);
+            self.builder.assign(vgpr, &[active]);
+            results.push(Part::of(vgpr));
         }
-        self.filled_values.insert(inst, filled);
+        self.whole_wave.set_inactive_results.insert(inst, results);
         Ok(active)
     }
 
-    /// The repeatable instructions that `root` depends on, each after its operands, and the values that they start from.
-    fn computation_of(&mut self, root: Value) -> Result<(Vec<ir::Inst>, Vec<Value>)> {
-        let (mut ordered, mut leaves, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
-        let mut pending = vec![(root, false)];
-        while let Some((value, is_ready)) = pending.pop() {
-            match value.as_inst().filter(|&inst| is_repeatable(&self.body[inst])) {
-                Some(inst) if is_ready => ordered.push(inst),
-                _ if value.as_constant().is_some() || !seen.insert(value) => {}
-                Some(inst) => pending.extend(
-                    [(value, true)].into_iter().chain(self.body[inst].operands.iter().map(|&each| (each, false))),
-                ),
-                None => leaves.push(value),
-            }
-            if seen.len() > MAX_INSTRUCTIONS {
+    /// Collects the repeatable instructions on which `root` depends, and the values from which they start.
+    fn computation_of(&self, root: Value) -> Result<Computation> {
+        let mut computation = Computation::default();
+        let mut seen = FxHashSet::default();
+        let mut stack = vec![Visit::Enter(root)];
+        while let Some(visit) = stack.pop() {
+            let value = match visit {
+                Visit::Leave(inst) => {
+                    computation.insts.push(inst);
+                    continue;
+                }
+                Visit::Enter(value) if value.as_constant().is_some() || !seen.insert(value) => continue,
+                Visit::Enter(value) => value,
+            };
+            if seen.len() > MAX_COMPUTATION_SIZE {
                 return self
-                    .unsupported(format!("a whole-wave computation of more than {MAX_INSTRUCTIONS} instructions"));
+                    .unsupported(format!("a whole-wave computation of more than {MAX_COMPUTATION_SIZE} instructions"));
+            }
+            match value.as_inst() {
+                Some(inst) if is_repeatable(&self.body[inst]) => {
+                    stack.push(Visit::Leave(inst));
+                    stack.extend(self.body[inst].operands.iter().copied().map(Visit::Enter));
+                }
+                Some(inst) if self.whole_wave.set_inactive_results.contains_key(&inst) => {
+                    computation.set_inactive_calls.push(inst);
+                }
+                _ => computation.ordinary_inputs.push(value),
             }
         }
-        let is_filled = |value: &Value| value.as_inst().is_some_and(|inst| self.filled_values.contains_key(&inst));
-        let mut behind: Vec<Value> = leaves.iter().filter(|leaf| !is_filled(leaf)).copied().collect();
-        while let Some(value) = behind.pop() {
-            match self
-                .body
-                .definition(value)
-                .filter(|_| self.plain_values.insert(value))
-                .map(|each| (each.intrinsic(), each))
-            {
-                Some((Some(Intrinsic::AmdgcnSetInactive), _)) => {
+        Ok(computation)
+    }
+
+    /// Fails if one of the inputs depends on a `set.inactive`, since its inactive lanes have been lost on the way.
+    fn check_independent_of_set_inactive(&mut self, inputs: &[Value]) -> Result<()> {
+        let mut worklist = inputs.to_vec();
+        while let Some(value) = worklist.pop() {
+            let Some(definition) = self.body.definition(value) else { continue };
+            if !self.whole_wave.independent_values.insert(value) {
+                continue;
+            }
+            match definition.intrinsic() {
+                Some(Intrinsic::AmdgcnSetInactive) => {
                     return self.unsupported("a whole-wave value that passes through a phi, memory or a call");
                 }
-                None | Some((Some(Intrinsic::AmdgcnWwm | Intrinsic::AmdgcnStrictWwm), _)) => {}
-                Some((_, instruction)) => behind.extend(instruction.operands.iter().copied()),
+                // The result of an earlier whole-wave computation is an ordinary value.
+                Some(Intrinsic::AmdgcnWwm | Intrinsic::AmdgcnStrictWwm) => {}
+                _ => worklist.extend(definition.operands.iter().copied()),
             }
         }
-        Ok((ordered, leaves))
+        Ok(())
     }
 
-    fn span_of(&mut self, value: Value) -> Option<&mut Span> {
-        match value.kind() {
-            ValueKind::Inst(inst) => Some(&mut self.results[inst]),
-            ValueKind::Argument(index) => Some(&mut self.arguments[index]),
-            ValueKind::Constant(_) => None,
+    /// Copies the parts that are in vector registers to new VGPRs, which are whole-wave ones in whole-wave mode.
+    fn copy_vector_parts(&mut self, mut parts: Parts) -> Parts {
+        for part in &mut parts {
+            if let (dword @ Part::Bits { bank: Bank::Vector | Bank::Accumulator, .. }, shift) = part.dword_and_shift() {
+                let copy = self.builder.new_vgpr();
+                self.builder.assign(copy, &[dword]);
+                *part = Part::of(copy).shifted_right(shift);
+            }
         }
+        parts
     }
 
-    /// Gives a value other parts, and notes its own in `originals`.
-    fn rebind(&mut self, value: Value, parts: &[Part], originals: &mut Vec<(Value, Span)>) {
-        let span = self.store_parts(parts);
-        originals.extend(self.span_of(value).map(|own| (value, std::mem::replace(own, span))));
-    }
+    /// Selects `llvm.amdgcn.strict.wwm` with the operand `root`.
+    pub(super) fn select_whole_wave(&mut self, root: Value) -> Result<Parts> {
+        if self.builder.is_whole_wave() {
+            return self.parts_of(root);
+        }
+        let Computation { insts, set_inactive_calls, ordinary_inputs } = self.computation_of(root)?;
+        self.check_independent_of_set_inactive(&ordinary_inputs)?;
 
-    /// A copy of a vector part in a register that the builder has just made.
-    fn moved(&mut self, part: Part) -> Part {
-        let (whole @ Part::Bits { bank: Bank::Vector | Bank::Accumulator, .. }, shift) = part.unshifted() else {
-            return part;
-        };
-        let reg = self.build.register(Bank::Vector, 1);
-        self.build.assign(reg, &[whole]);
-        Part::of(reg).shifted(shift)
-    }
-
-    pub(super) fn whole_wave(&mut self, root: Value) -> Result<Parts> {
-        if self.build.is_whole_wave() {
-            return self.value(root);
+        // While the computation is selected again, its values stand for their whole-wave versions.
+        let mut shadowed = Vec::new();
+        self.builder.enter_whole_wave_mode();
+        for input in ordinary_inputs {
+            let parts = self.parts_of(input)?;
+            let copies = self.copy_vector_parts(parts);
+            shadowed.push((input, self.values.set(input, &copies)));
         }
-        let (computation, leaves) = self.computation_of(root)?;
-        let mut originals = Vec::new();
-        self.build.set_whole_wave(true);
-        let (filled, ordinary): (Vec<Value>, _) = leaves
-            .into_iter()
-            .partition(|leaf| leaf.as_inst().is_some_and(|inst| self.filled_values.contains_key(&inst)));
-        for leaf in ordinary {
-            let parts: Parts = self.value(leaf)?.into_iter().map(|part| self.moved(part)).collect();
-            self.rebind(leaf, &parts, &mut originals);
+        let saved_exec = self.enable_all_lanes();
+        for call in set_inactive_calls {
+            let dwords = self.whole_wave.set_inactive_results[&call].clone();
+            let parts = self.unpack_from_memory(self.body[call].ty, &dwords)?;
+            shadowed.push((call.into(), self.values.set(call.into(), &parts)));
         }
-        let saved = self.enable_all_lanes();
-        for inst in filled.iter().filter_map(|leaf| leaf.as_inst()) {
-            let parts = self.elements_in(self.body[inst].ty, &self.filled_values[&inst].clone())?;
-            self.rebind(inst.into(), &parts, &mut originals);
-        }
-        for inst in computation {
+        for inst in insts {
             let parts = self.select_instruction(inst, &self.body[inst])?;
-            self.rebind(inst.into(), &parts, &mut originals);
+            shadowed.push((inst.into(), self.values.set(inst.into(), &parts)));
         }
-        let result = self.value(root)?;
-        self.restore_lanes(saved);
-        self.build.set_whole_wave(false);
-        for (value, span) in originals {
-            self.span_of(value).into_iter().for_each(|own| *own = span);
+        let result = self.parts_of(root)?;
+        self.restore_exec(saved_exec);
+        self.builder.leave_whole_wave_mode();
+
+        for (value, ordinary_parts) in shadowed {
+            self.values.restore(value, ordinary_parts);
         }
-        Ok(result.into_iter().map(|part| self.moved(part)).collect())
+        Ok(self.copy_vector_parts(result))
     }
 }

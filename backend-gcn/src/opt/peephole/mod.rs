@@ -5,8 +5,8 @@
 //! in `bit_fields`, and the operand forms that `sdwa`, `dpp_combine` and `d16_loads` are named for.
 //!
 //! A fold repeats the definition's work at its use, which is right only if the same lanes are on at both. So a rule
-//! sees only definitions in the current *exec region*: a run of one block's instructions with no change of `exec` and no
-//! side effect among them.
+//! sees only definitions in the current *exec region*: a run of one block's instructions with no change of `exec` and
+//! no side effect among them.
 
 mod bit_fields;
 mod d16_loads;

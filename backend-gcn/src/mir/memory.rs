@@ -43,6 +43,10 @@ impl MemoryOperand {
         let roles: &[MemoryOperand] = match opcode.format() {
             Format::Ds if opcode.has(Flags::READS_M0) || opcode == Opcode::DsSwizzleB32 => return &[Data],
             Format::Ds => return &[Address, Data, SecondData],
+            // The lane's number takes the place of the address.
+            _ if matches!(opcode, Opcode::GlobalLoadDwordAddtid | Opcode::GlobalStoreDwordAddtid) => {
+                &[Data, ScalarBase]
+            }
             Format::Flat | Format::Global | Format::Scratch if has_data => return &[Address, Data, ScalarBase],
             Format::Flat | Format::Global | Format::Scratch => return &[Address, ScalarBase],
             Format::Smem if opcode.has(Flags::SCALAR_BUFFER) => &[Data, Resource, ScalarOffset],

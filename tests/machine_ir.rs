@@ -36,6 +36,13 @@ fn going_on_from_the_text_gives_the_code_of_a_straight_run() {
     }
 }
 
+#[test]
+fn every_machine_pass_has_a_file_test() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/lit/machine");
+    let has_test = |pass: &&str| ["mir", "ll"].iter().any(|ending| folder.join(format!("{pass}.{ending}")).exists());
+    assert_eq!(machine_passes().filter(|pass| !has_test(pass)).collect::<Vec<_>>(), [""; 0]);
+}
+
 fn run_on(lines: &str) -> common::Outcome {
     llc("-mcpu=gfx900 -run-pass=machine-scheduler", format!("{KERNEL}function @k {{\n{lines}\n}}\n").as_bytes())
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::mir::{Function, Inst};
+use crate::mir::{BlockId, Function, Inst};
 
 /// The numbers of the blocks, in ascending order.
 pub struct BlockSet(Vec<u32>);
@@ -16,6 +16,10 @@ impl BlockSet {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn contains(&self, block: BlockId) -> bool {
+        self.0.binary_search(&block.as_u32()).is_ok()
     }
 
     pub fn any_in(&self, blocks: Range<u32>) -> bool {

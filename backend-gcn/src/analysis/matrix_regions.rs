@@ -11,11 +11,13 @@ use wavesmith_isa::Opcode;
 use super::block_set::BlockSet;
 use crate::mir::{BlockId, Function, Inst};
 
-/// A run of blocks with a matrix instruction, which the wave runs while some lanes wait.
+/// The blocks that the wave runs while some lanes wait, if a matrix instruction is among them.
 #[derive(Clone)]
 pub struct MatrixRegion {
-    /// The numbers of the blocks.
-    pub blocks: Range<u32>,
+    /// The region's first block in the layout.
+    pub first: BlockId,
+    /// The region's blocks that have matrix instructions, in layout order.
+    pub matrix_blocks: Vec<BlockId>,
     /// The lane edge on which the lanes wait.
     pub from: BlockId,
     pub resume: BlockId,
@@ -24,11 +26,11 @@ pub struct MatrixRegion {
 impl MatrixRegion {
     /// The region's first block, if the region is a loop that lanes leave one after another.
     pub fn loop_header(&self) -> Option<BlockId> {
-        self.blocks.contains(&self.from.as_u32()).then(|| BlockId::from_u32(self.blocks.start))
+        (self.first <= self.from).then_some(self.first)
     }
 
-    pub fn matrix_insts<'a>(&self, function: &'a Function) -> impl Iterator<Item = &'a Inst> + use<'a> {
-        let insts = self.blocks.clone().flat_map(|block| &function.blocks[BlockId::from_u32(block)].insts);
+    pub fn matrix_insts<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = &'a Inst> {
+        let insts = self.matrix_blocks.iter().flat_map(|&block| &function.blocks[block].insts);
         insts.filter(|inst| function.is_matrix(inst))
     }
 }
@@ -50,12 +52,32 @@ pub fn matrix_regions(function: &Function) -> Vec<MatrixRegion> {
             let header = std::iter::successors(branch.branch_target(), next).find(|&target| target <= from);
             blocks.start = header.expect("a divergent latch leads back to its header").as_u32();
         }
-        if matrix_blocks.any_in(blocks.clone()) {
-            regions.push(MatrixRegion { blocks, from, resume });
+        if !matrix_blocks.any_in(blocks.clone()) {
+            continue;
+        }
+        // The layout may put the blocks of a uniform branch's other side in between.
+        let mut reached = reached_from(function, from, blocks.clone());
+        reached.retain(|block| matrix_blocks.contains(*block));
+        if !reached.is_empty() {
+            regions.push(MatrixRegion { first: BlockId::from_u32(blocks.start), matrix_blocks: reached, from, resume });
         }
     }
     regions.sort_by_key(|region| (region.resume, region.from));
     regions
+}
+
+/// The blocks of a run of the layout that the wave can reach from `start` without leaving the run, in layout order.
+fn reached_from(function: &Function, start: BlockId, run: Range<u32>) -> Vec<BlockId> {
+    let mut is_reached = vec![false; run.len()];
+    let mut worklist = vec![start];
+    while let Some(block) = worklist.pop() {
+        for target in function.blocks[block].branch_targets().filter(|target| run.contains(&target.as_u32())) {
+            if !std::mem::replace(&mut is_reached[(target.as_u32() - run.start) as usize], true) {
+                worklist.push(target);
+            }
+        }
+    }
+    run.zip(is_reached).filter(|&(_, is_reached)| is_reached).map(|(block, _)| BlockId::from_u32(block)).collect()
 }
 
 /// Those of the sorted regions whose lanes resume at this block.

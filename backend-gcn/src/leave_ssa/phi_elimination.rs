@@ -60,7 +60,7 @@ impl Eliminator<'_> {
             let place = if is_phi_result { Place::BodyEndFirst } else { Place::BodyEnd };
             // Waiting lanes have their value in the variable already. Keeping it live up to each later write stops a
             // matrix instruction in between from getting its register.
-            if first_at_risk.is_some_and(|region| predecessor.as_u32() >= region.blocks.start) {
+            if first_at_risk.is_some_and(|region| predecessor >= region.first) {
                 self.additions[predecessor].push((place, Inst::keep(variable)));
             }
             self.assign(predecessor, place, variable, input);

@@ -5,12 +5,6 @@ use std::process::Command;
 
 use wavesmith_imports::find_cycles;
 
-/// The packages that still have cycles.
-const EXEMPT: &[&str] = &[
-    // Waits for the machine pipeline's new layers.
-    "wavesmith-backend-gcn",
-];
-
 #[test]
 fn the_workspace_has_no_import_cycles() {
     let arguments = ["metadata", "--no-deps", "--offline", "--format-version=1"];
@@ -22,9 +16,6 @@ fn the_workspace_has_no_import_cycles() {
     let mut report = String::new();
     for package in packages {
         let name = package["name"].as_str().unwrap();
-        if EXEMPT.contains(&name) {
-            continue;
-        }
         for target in package["targets"].as_array().unwrap() {
             for cycle in find_cycles(Path::new(target["src_path"].as_str().unwrap())) {
                 report += &format!("\n{name}: {cycle}");

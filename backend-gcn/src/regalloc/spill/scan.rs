@@ -151,6 +151,7 @@ impl Scanner<'_, '_> {
         if let Some(last) = loop_end {
             self.reload_before_loop(id, last, &mut entry);
         }
+        self.note_evictions_on_edges(id, &entry);
         self.block = id;
         entry.iter().for_each(|resident| self.add(resident.unit, resident.is_dirty));
         self.plan.states[id].entry = entry;
@@ -203,8 +204,7 @@ impl Scanner<'_, '_> {
 
         // Lanes that wait during a matrix region may keep a value only in a register that it never gave up there.
         let regions = resuming_at(&self.regions, id).iter();
-        let region_start =
-            regions.map(|region| self.plan.accesses.positions(BlockId::from_u32(region.blocks.start)).start).min();
+        let region_start = regions.map(|region| self.plan.accesses.positions(region.first).start).min();
         let next_overfull = self.overfull.get(self.overfull.partition_point(|&position| position < start));
         let (mut everywhere, mut somewhere) = (Vec::new(), Vec::new());
         for offers in offers.chunk_by(|a, b| a.unit == b.unit) {
@@ -237,6 +237,18 @@ impl Scanner<'_, '_> {
             everywhere.into_iter().chain(somewhere.into_iter().map(|(_, each)| each)).take(most).collect();
         entry.sort_unstable_by_key(|resident| resident.unit);
         entry
+    }
+
+    /// Records as absent the values that a predecessor has in registers, and that the block starts without.
+    fn note_evictions_on_edges(&mut self, id: BlockId, entry: &[Resident]) {
+        let start = self.plan.accesses.positions(id).start;
+        for &predecessor in self.function.blocks[id].predecessors(self.cfg) {
+            for &Resident { unit, .. } in &self.plan.states[predecessor].exit {
+                if find(entry, unit).is_none() && self.plan.is_live_in(unit, id) {
+                    self.last_absent[unit as usize] = Some(start);
+                }
+            }
+        }
     }
 
     /// Makes the values that a loop reads resident at its header, in place of those that are needed later.

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::operands::Rewrite;
 use super::state::Splitter;
-use crate::analysis::matrix_regions::{MatrixRegion, matrix_regions, resuming_at};
+use super::waiting::WaitingLanes;
 use crate::mir::{BlockId, Cfg, Inst, Op};
 use crate::regalloc::register_set::RegisterSet;
 
@@ -22,8 +22,8 @@ pub fn walk(splitter: &mut Splitter) -> Option<Vec<Rewrite>> {
             ranges.accesses.blocks_starting_in(segment.positions()).for_each(|block| live_in[block].push(unit));
         }
     }
-    let regions = if cfg == Cfg::Lane { matrix_regions(function) } else { Vec::new() };
-    let mut walk = Walk { splitter, cfg, live_in, regions, entries: SecondaryMap::new(), rewrites: Vec::new() };
+    let waiting = if cfg == Cfg::Lane { WaitingLanes::find_all(splitter, &live_in)? } else { Vec::new() };
+    let mut walk = Walk { splitter, cfg, live_in, waiting, entries: SecondaryMap::new(), rewrites: Vec::new() };
     walk.decide_entry(BlockId::from_u32(0))?;
     for id in function.blocks.keys() {
         // A block that has no entry by now is not in this CFG.
@@ -41,8 +41,8 @@ struct Walk<'a, 'b> {
     cfg: Cfg,
     /// The units that are live at the start of each block, in ascending order.
     live_in: SecondaryMap<BlockId, Vec<u32>>,
-    regions: Vec<MatrixRegion>,
-    /// Where those units are, once that has been decided.
+    waiting: Vec<WaitingLanes>,
+    /// For each block, where its live-in units are, once that has been decided.
     entries: SecondaryMap<BlockId, Option<Locations>>,
     rewrites: Vec<Rewrite>,
 }
@@ -70,9 +70,13 @@ impl Walk<'_, '_> {
 
     /// The registers in which waiting lanes have values while the wave runs this block.
     fn waiting_registers(&self, block: BlockId) -> RegisterSet {
-        let around = self.regions.iter().filter(|region| region.blocks.contains(&block.as_u32()));
-        let entries = around.filter_map(|region| self.entries[region.resume].as_ref());
-        RegisterSet::of(entries.flatten().map(|&(_, number)| number))
+        let mut registers = RegisterSet::EMPTY;
+        for lanes in self.waiting.iter().filter(|lanes| lanes.region.matrix_blocks.binary_search(&block).is_ok()) {
+            let locations = self.entries[lanes.region.resume].iter().flatten();
+            registers |=
+                RegisterSet::of(locations.filter(|&&(unit, _)| lanes.have_value_in(unit)).map(|&(_, number)| number));
+        }
+        registers
     }
 
     fn walk_edges(&mut self, id: BlockId) -> Option<()> {
@@ -123,20 +127,25 @@ impl Walk<'_, '_> {
     /// Decides where a block's live values are when it starts. They stay where they are now, unless lanes will wait
     /// with them in registers that a matrix instruction needs.
     fn decide_entry(&mut self, block: BlockId) -> Option<()> {
-        let heads_loop = |region: &&MatrixRegion| region.loop_header() == Some(block);
-        let regions: Vec<MatrixRegion> =
-            resuming_at(&self.regions, block).iter().chain(self.regions.iter().filter(heads_loop)).cloned().collect();
-        let kept_clear =
-            regions.iter().try_fold(RegisterSet::EMPTY, |all, region| Some(all | self.matrix_registers(region)?))?;
-        let waits = |unit: u32| regions.iter().any(|region| self.live_in[region.resume].binary_search(&unit).is_ok());
+        let heads_loop = |lanes: &&WaitingLanes| lanes.region.loop_header() == Some(block);
+        let waiting: Vec<&WaitingLanes> =
+            self.waiting.iter().filter(|lanes| lanes.region.resume == block || heads_loop(lanes)).collect();
+        let allowed_for = |unit: u32| {
+            let waiting = waiting.iter().filter(|lanes| lanes.have_value_in(unit));
+            waiting.fold(!RegisterSet::EMPTY, |allowed, lanes| allowed & !lanes.kept_clear)
+        };
+        // The units with the fewest registers to choose from go first.
+        let mut units: Vec<(RegisterSet, u32)> =
+            self.live_in[block].iter().map(|&unit| (allowed_for(unit), unit)).collect();
+        units.sort_by_key(|(allowed, _)| allowed.len());
 
         let splitter = &mut *self.splitter;
         let position = splitter.ranges.accesses.positions(block).start;
         let (mut entry, mut free) = (Locations::new(), splitter.file.usable);
-        let (waiting, others): (Vec<u32>, Vec<u32>) = self.live_in[block].iter().partition(|&&unit| waits(unit));
-        for (units, allowed) in [(waiting, !kept_clear), (others, !RegisterSet::EMPTY)] {
+        for alike in units.chunk_by(|a, b| a.0 == b.0) {
+            let allowed = alike[0].0;
             let mut homeless = Vec::new();
-            for unit in units {
+            for &(_, unit) in alike {
                 match splitter.contents.location(unit).filter(|&number| (free & allowed).contains(number)) {
                     Some(number) => {
                         free.remove(number);
@@ -158,37 +167,16 @@ impl Walk<'_, '_> {
             entry.iter().for_each(|&(unit, number)| splitter.hints[unit as usize] = Some(number as u16));
         }
         // The lanes that leave a loop keep their values where its header has them.
-        for region in regions.iter().filter(heads_loop) {
-            let is_live = |(unit, _): &&(u32, u32)| self.live_in[region.resume].binary_search(unit).is_ok();
-            let exit: Locations = entry.iter().filter(is_live).copied().collect();
-            assert_eq!(
-                exit.len(),
-                self.live_in[region.resume].len(),
-                "what leaves a matrix loop is live all through it"
-            );
-            self.entries[region.resume] = Some(exit);
+        for resume in waiting.into_iter().filter(heads_loop).map(|lanes| lanes.region.resume) {
+            let is_live = |(unit, _): &&(u32, u32)| self.live_in[resume].binary_search(unit).is_ok();
+            let mut exit: Locations = entry.iter().filter(is_live).copied().collect();
+            // Whatever else is live at the exit is undefined there, and can have any register.
+            let unused = splitter.file.usable & !RegisterSet::of(exit.iter().map(|&(_, number)| number));
+            let undefined = self.live_in[resume].iter().filter(|unit| self.live_in[block].binary_search(unit).is_err());
+            exit.extend(undefined.copied().zip(unused.iter()));
+            self.entries[resume] = Some(exit);
         }
         self.entries[block] = Some(entry);
         Some(())
-    }
-
-    /// Registers that can hold the results of any matrix instruction of a region: the highest of the file, and those
-    /// that inline assembly names.
-    fn matrix_registers(&self, region: &MatrixRegion) -> Option<RegisterSet> {
-        let (function, file) = (self.splitter.function, self.splitter.file);
-        let (mut named, mut widest) = (RegisterSet::EMPTY, 0);
-        for inst in region.matrix_insts(function) {
-            let mut dwords = 0;
-            function.visit_operands(&inst.defs, |reg| match reg {
-                _ if reg.bank != file.bank || function.registers.is_whole_wave(reg.first) => {}
-                _ if reg.is_virtual() => dwords += reg.dwords.next_multiple_of(2),
-                _ => named |= RegisterSet::run(reg.number(), reg.dwords),
-            });
-            widest = widest.max(dwords);
-        }
-        if widest == 0 {
-            return Some(named);
-        }
-        Some(named | RegisterSet::run((file.usable & !named).bases(widest, 2).highest()?, widest))
     }
 }

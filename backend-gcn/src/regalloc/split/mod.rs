@@ -9,6 +9,7 @@ mod blocks;
 mod operands;
 mod parallel_copy;
 mod state;
+mod waiting;
 
 use super::assign::Placement;
 use super::coalesce::LiveRanges;

@@ -36,15 +36,16 @@ pub fn entry_name(input: &Source, entry: &BundleEntry) -> String {
 /// Refuses a plain ELF file whose code does not run on the `wanted` processor.
 pub fn check_processor(input: &Source, wanted: Option<Target>) -> Result<(), Error> {
     match wavesmith_mc::target_of_file(&input.bytes).zip(wanted) {
-        Some((code, wanted)) if !Target::new(code.processor).runs_on(&wanted) => {
-            Err(Error::refusal(format_args!("{} is code for {code}, not for {wanted}", input.name)))
+        // Only the processors are compared, and not settings such as `xnack`.
+        Some((built_for, wanted)) if !Target::new(built_for.processor).runs_on(&wanted) => {
+            Err(Error::refusal(format_args!("{} is code for {built_for}, not for {wanted}", input.name)))
         }
         _ => Ok(()),
     }
 }
 
 /// Chooses a target when the user named none: `preferred` if the bundles have code for it, and otherwise their first.
-/// The emulator can run any entry.
+/// Any entry will do, since the emulator can stand in for every processor.
 pub fn choose_target(bundles: &[Bundle], preferred: Target) -> Target {
     let for_preferred = bundles.iter().find_map(|bundle| bundle.entry_for(&preferred)?.target);
     for_preferred

@@ -1,7 +1,7 @@
 //! Compiles a module: lowers its IR, runs each function through the machine pipeline, and emits the result.
 //!
-//! Functions are compiled in parallel on rayon's current pool, callees before their callers. The output does not depend
-//! on the number of threads.
+//! Functions are compiled in parallel on rayon's current pool. When optimising, callees go before their callers, so
+//! that a caller knows which registers its calls clobber. The output does not depend on the number of threads.
 
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
@@ -90,7 +90,7 @@ fn manager<'a>(options: &Options<'a>, selection: PassSelection) -> Result<PassMa
 /// How to go on with the functions that a file has machine code for.
 struct Resumption<'a> {
     file: &'a MirFile<'a>,
-    /// The pass whose rules the code must keep.
+    /// The pass that the code is taken to have been through last. It is verified as that pass's output.
     last_pass: &'a str,
     manager: PassManager<'a>,
 }
@@ -178,17 +178,17 @@ impl FunctionCompiler<'_> {
         let height = |job: &Job| if self.options.optimise { heights[job.id] } else { 0 };
         jobs.sort_by_key(height);
         let mut results = Vec::with_capacity(jobs.len());
-        let mut finished: SecondaryMap<GlobalId, Option<Clobbers>> = SecondaryMap::new();
+        let mut known_clobbers: SecondaryMap<GlobalId, Option<Clobbers>> = SecondaryMap::new();
         for jobs in jobs.chunk_by_mut(|one, other| height(one) == height(other)) {
             let first = results.len();
             results.par_extend(jobs.par_iter_mut().map_init(Workspace::default, |workspace, job| {
                 let mut body = std::mem::take(job.body);
                 let lowered = job.lowered.take().map_or_else(|| lower(job.id, &mut body), Ok);
-                let call_clobbers = clobbers::clobbers_of_callees(self.program, job.id, &finished);
+                let call_clobbers = clobbers::clobbers_of_callees(self.program, job.id, &known_clobbers);
                 (job.number, lowered.and_then(|lowered| self.compile(job, body, lowered, call_clobbers, workspace)))
             }));
             for compiled in results[first..].iter().flat_map(|(_, result)| result) {
-                finished[compiled.id] = Some(compiled.clobbers);
+                known_clobbers[compiled.id] = Some(compiled.clobbers);
             }
         }
         results.sort_by_key(|&(number, _)| number);
@@ -216,7 +216,7 @@ impl FunctionCompiler<'_> {
             allocator: Allocator { workspace, effort, verify: options.hooks.verify },
             verifier: Verifier::default(),
         };
-        let complete = |mut function: Function| {
+        let with_module_facts = |mut function: Function| {
             function.budget.waves = self.wave_limits[id];
             function.budget.aimed_waves = function.budget.waves;
             Function { number, call_clobbers, ..function }
@@ -224,12 +224,12 @@ impl FunctionCompiler<'_> {
         let from_text =
             self.resumption.as_ref().and_then(|(file, resumption)| Some((file, resumption, *file.functions.get(&id)?)));
         let manager = if let Some((file, resumption, text)) = from_text {
-            context.function = complete(select::prepare(program, id, &body)?);
+            context.function = with_module_facts(select::prepare(program, id, &body)?);
             read_function(&mut context, text, file, resumption.last_pass)?;
             &resumption.manager
         } else {
             self.manager.run_step(SELECTION, Stage::Ssa, &mut context, |context| {
-                context.function = complete(select::select(program, id, &body, &lowered)?);
+                context.function = with_module_facts(select::select(program, id, &body, &lowered)?);
                 Ok(())
             })?;
             &self.manager
@@ -252,7 +252,8 @@ impl FunctionCompiler<'_> {
         let has_callers = options.optimise && !context.function.is_entry_function();
         if let Some(last_pass) = options.stop_after {
             let code = FunctionCode { text: context.print(), ..FunctionCode::default() };
-            // Callers are allocated as in a straight run only if they know what the finished function clobbers.
+            // The remaining passes run too, only to learn what the function clobbers. Its callers then get the same
+            // registers as they would without `-stop-after`.
             let rest = PassSelection::Range { start_after: Some(last_pass), stop_after: None };
             let rest = PassManager::new(Hooks::default()).select(rest, pipeline::pass_names())?;
             let is_finished = has_callers && rest.run_all(PASSES, context).is_ok();

@@ -12,7 +12,7 @@ use crate::regalloc::{Allocator, Effort};
 use crate::verify::{Stage, Verifier};
 use crate::{leave_ssa, opt, schedule};
 
-/// The pass that makes the machine function, and so is no row of the table.
+/// The name of instruction selection. It creates the machine function, so the driver runs it and [`PASSES`] does not.
 pub const SELECTION: &str = "amdgpu-isel";
 const INLINE_ASSEMBLY: &str = "inline-assembly";
 

@@ -24,7 +24,7 @@ pub fn wave_limits(
         }
     }
 
-    // A callee serves the fullest of its kernels, so those are visited first.
+    // A callee takes the highest limit of the kernels that reach it, so the kernels with high limits go first.
     kernels.sort_by_key(|&kernel| std::cmp::Reverse(limits[kernel]));
     let mut is_visited: SecondaryMap<GlobalId, bool> = SecondaryMap::new();
     for kernel in kernels {

@@ -39,6 +39,7 @@ struct CommandLine {
 }
 
 #[derive(Subcommand)]
+// With `defer`, clap builds the options of only the command that is run.
 #[command(defer = true)]
 enum Command {
     /// Compile LLVM IR, OpenCL C or HIP to a code object
@@ -106,6 +107,7 @@ struct LlvmCommand {
     /// The tool's name. A link of that name to this program runs the command.
     tool: &'static str,
     command: &'static str,
+    /// The letters of its one-letter flags. Any other flag with one dash is a long one, as in LLVM.
     short_flags: &'static str,
 }
 

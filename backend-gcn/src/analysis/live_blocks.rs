@@ -1,4 +1,5 @@
-//! Global liveness: the blocks at whose ends each virtual unit is live, as runs of blocks in layout order.
+//! Global liveness: the blocks at whose ends each virtual register unit (a dword) is live. They are kept as *runs*,
+//! which are blocks that are consecutive in the layout.
 //!
 //! Each unit is followed backwards from its upward-exposed reads until a write stops the walk. The walk crosses a
 //! whole run of blocks in one step. Its cost therefore follows the number of runs and not their lengths, which in a
@@ -120,15 +121,15 @@ impl Entrances {
 /// For each block, the start of the longest run before it whose blocks all reach it by forward edges. A block that
 /// is not in the CFG at all does not end a run.
 fn funnel_starts(function: &Function, cfg: Cfg) -> Vec<u32> {
-    let mut leads_on = vec![false; function.blocks.len()];
-    let mut starts = Vec::with_capacity(leads_on.len());
+    let mut has_forward_edge = vec![false; function.blocks.len()];
+    let mut starts = Vec::with_capacity(has_forward_edge.len());
     // The earlier blocks that have no forward edge to any block so far.
     let mut dead_ends: Vec<u32> = Vec::new();
     for (id, block) in function.blocks.iter() {
         for predecessor in block.predecessors(cfg).iter().filter(|&&predecessor| predecessor < id) {
-            leads_on[predecessor.index()] = true;
+            has_forward_edge[predecessor.index()] = true;
         }
-        while dead_ends.pop_if(|&mut last| leads_on[last as usize]).is_some() {}
+        while dead_ends.pop_if(|&mut last| has_forward_edge[last as usize]).is_some() {}
         starts.push(dead_ends.last().map_or(0, |last| last + 1));
         if id.index() == 0 || !block.predecessors(cfg).is_empty() {
             dead_ends.push(id.as_u32());
@@ -164,9 +165,9 @@ struct Walk<'a> {
     has_exit_block: Vec<bool>,
     /// The blocks at whose start the unit is live, and whose predecessors have yet to be visited.
     pending: Vec<u32>,
-    /// The runs of such blocks that have been visited, the last in the layout first.
+    /// The half-open runs of such blocks that have been visited, the last in the layout first.
     visited: Vec<(u32, u32)>,
-    /// The runs of blocks at whose end the unit is live.
+    /// The half-open runs of blocks at whose end the unit is live.
     live_out: Vec<(u32, u32)>,
 }
 

@@ -18,8 +18,9 @@ pub struct MatrixRegion {
     pub first: BlockId,
     /// The region's blocks that have matrix instructions, in layout order.
     pub matrix_blocks: Vec<BlockId>,
-    /// The lane edge on which the lanes wait.
+    /// The block whose divergent branch turns the waiting lanes off.
     pub from: BlockId,
+    /// The block in which they are turned on again. It is a successor of `from` in the lane CFG.
     pub resume: BlockId,
 }
 

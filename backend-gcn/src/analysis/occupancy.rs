@@ -7,7 +7,7 @@ use wavesmith_isa::Features;
 use crate::abi;
 use crate::mir::{Bank, Function};
 
-/// A number of dwords in each bank.
+/// A number of dwords in each bank: SGPRs, VGPRs and AGPRs, in that order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pressure(pub [i32; 3]);
 
@@ -63,7 +63,8 @@ pub fn occupancy(function: &Function, pressure: Pressure) -> u32 {
     function.budget.waves.min(by_vgprs).min(processor.occupancy_with_sgprs(all_sgprs))
 }
 
-/// The most registers for values that cost no more than `pressure` does, given an occupancy that `pressure` allows.
+/// The highest pressure in each bank that still allows `waves` waves. `pressure` is what the function needs anyway, and
+/// must allow that many.
 ///
 /// In a callable function the callee-saved registers have a cost of their own, so the limit stays below them if it can.
 pub fn free_limit(function: &Function, pressure: Pressure, waves: u32) -> Pressure {

@@ -14,7 +14,8 @@ use crate::mir::{Bank, BlockId, Cfg, Function, Inst, Operand, Phi, Reg, Tuple, T
 enum Place {
     BlockStart,
     BodyStart,
-    /// Copies of phi results come before the other inputs, which may be about to take their registers.
+    /// For an input that is itself a phi's result. It is copied before the other inputs, since one of those may be
+    /// about to take its register.
     BodyEndFirst,
     BodyEnd,
 }
@@ -53,6 +54,7 @@ impl Eliminator<'_> {
         self.assign(block, start, result, variable.into());
 
         let is_lane_phi = self.function.cfg_of(result) == Cfg::Lane;
+        // The first matrix region during which waiting lanes already hold a value in the variable.
         let first_at_risk = regions.iter().find(|region| is_lane_phi && phi.input_from(region.from) != Operand::Off);
         for &(predecessor, input) in &phi.inputs {
             let tuple = input.reg().and_then(|reg| self.function.registers.try_tuple_of(reg.first));
@@ -65,6 +67,7 @@ impl Eliminator<'_> {
             }
             self.assign(predecessor, place, variable, input);
         }
+        // If the region is a loop, the variable is now live all round it. An undefined value starts that live range.
         if let Some(header) = first_at_risk.and_then(MatrixRegion::loop_header) {
             let predecessors = self.function.blocks[header].predecessors(Cfg::Lane);
             for &entering in predecessors.iter().filter(|&&predecessor| predecessor < header) {

@@ -67,7 +67,8 @@ impl Function {
     /// Splits each edge with a new block, which follows the edge's source in the layout. There must be no phis.
     /// Returns the old number of each block, or `None` for a new one.
     pub fn split_edges(&mut self, mut edges: Vec<EdgeCode>) -> Vec<Option<BlockId>> {
-        // The block on a back edge becomes the loop's latch, so it comes first. An inner loop must end first too.
+        // Loops must stay contiguous. So the new blocks on a source's back edges go before those on its forward edges,
+        // and an inner loop's before an outer loop's.
         let target_of = |edge: &EdgeCode| self.blocks[edge.from].successors(Cfg::Wave)[edge.branch];
         edges.sort_by_key(|edge| (edge.from, target_of(edge) > edge.from, std::cmp::Reverse(target_of(edge))));
         let renumber = |old: BlockId| BlockId::new(old.index() + edges.partition_point(|edge| edge.from < old));

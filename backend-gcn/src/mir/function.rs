@@ -13,7 +13,8 @@ use super::registers::Registers;
 use crate::abi::{self, CallingConvention, Clobbers, KernelInputs};
 use crate::register::{Bank, Reg};
 
-/// With more blocks than this, the number of branch islands could grow with the square of the function's size.
+/// A branch that is out of reach hops over *islands*, each a lone `s_branch`. With more blocks than this, their number
+/// could grow with the square of the function's size.
 const MOST_BLOCKS_FOR_ISLANDS: usize = 1000;
 
 /// The most registers that a function may use.
@@ -52,6 +53,7 @@ pub struct Function {
     pub budget: Budget,
     pub blocks: PrimaryMap<BlockId, Block>,
     pub registers: Registers,
+    /// The registers of each [`Operand::List`].
     pub lists: PrimaryMap<ListId, Vec<Reg>>,
     pub assemblies: PrimaryMap<AssemblyId, InlineAssembly>,
     pub frame: Frame,
@@ -211,7 +213,8 @@ impl Function {
         self.insts().any(|inst| inst.op == Op::InlineAssembly || inst.op == Op::Copy && inst.writes_exec())
     }
 
-    /// The VGPRs that the wave must have for an image instruction's data, where they are more than the data takes.
+    /// On processors with a D16 bug, an image instruction counts a whole VGPR for each 16-bit channel, and the wave
+    /// must have all of those. Returns the VGPRs that it counts, if they are more than its data takes.
     pub fn counted_data(&self, inst: &Inst) -> Option<Reg> {
         let opcode = inst.opcode().filter(|_| inst.modifiers.d16)?;
         let dwords = inst.physical_modifiers(opcode).counted_data_dwords(&self.target)?;

@@ -10,8 +10,8 @@ use crate::register::{Bank, Reg};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Real(Opcode),
-    /// Copies a register of any width, within a bank or from scalar to vector. During register allocation either
-    /// side may be a spill slot.
+    /// Copies a register of any width, within a bank, from scalar to vector, or between VGPRs and AGPRs. During
+    /// register allocation either side may be a spill slot.
     Copy,
     /// Defines a register with an arbitrary value, like LLVM's `IMPLICIT_DEF`.
     Undefine,
@@ -114,7 +114,7 @@ pub struct Inst {
     pub uses: [Operand; 5],
     pub modifiers: Modifiers,
     pub memory: MemoryFacts,
-    /// The debug location. With the empty tuple, the instruction counts as part of the one before.
+    /// The debug location, or `Metadata::EMPTY_TUPLE` if the instruction takes that of the one before.
     pub location: Metadata,
 }
 
@@ -303,7 +303,8 @@ impl Inst {
         self.form == Form::Dpp || self.flags().contains(Flags::READS_DESTINATION)
     }
 
-    /// The position of a source that has its own field in the encoding and yet is tied, that source, and the result.
+    /// Finds a source that has its own field in the encoding, and yet must share the result's register. Returns its
+    /// index in `uses`, the source and the result.
     ///
     /// A buffer atomic returns the old value in its data register. A matrix instruction could write another register
     /// than its addend's, but only one that accumulates in place runs back to back with the next.
@@ -316,7 +317,7 @@ impl Inst {
         Some((position, self.uses[position].reg()?, self.defs[0].reg()?))
     }
 
-    /// Whether the defs are only written, or read as well. In SSA form they are only written.
+    /// Whether the defs are only written, or read as well. While a tied use names the old value, they are only written.
     #[inline(always)]
     pub fn write_access(&self) -> Access {
         let modifies = if self.reads_destination() {

@@ -21,7 +21,8 @@ entity_impl!(ListId);
 pub struct AssemblyId(u32);
 entity_impl!(AssemblyId);
 
-/// An operand that does not fit in 32 bits is an index into a table of the function, as a list is.
+/// A def or a use. It is kept small, so a list of registers or a statement of assembly is an index into a table of the
+/// function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Default)]
 pub enum Operand {
     /// No operand. As the input of a phi, an undefined value.

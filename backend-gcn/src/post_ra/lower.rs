@@ -3,6 +3,8 @@
 //! It needs the prologue and the epilogues in place. Copies, calls, returns and traps become real instructions, and the
 //! pseudo-instructions that only marked live ranges are dropped. Those that remain are the memory model's waits, and
 //! those that only emission expands: addresses, inline assembly and the entry for preloaded arguments.
+//!
+//! The same walk works around the hardware's bug in 64-bit shifts ([`ShiftBug`]), which depends on physical registers.
 
 use wavesmith_isa::{Opcode, Target};
 
@@ -41,6 +43,7 @@ fn expand(inst: &Inst, target: &Target, shift_bug: Option<ShiftBug>, output: &mu
             output.push(Inst::new(Opcode::SSetpcB64, &[], &[tail_callee.unwrap_or(RETURN_ADDRESS).into()]));
         }
         Op::Trap => {
+            // The trap handler takes the address of the HSA queue in fixed SGPRs. `TRAP` is its code for `llvm.trap`.
             output.push(Inst::new(Opcode::SMovB64, &[TRAP_QUEUE.into()], &inst.uses[..1]));
             output.push(Inst::immediate(Opcode::STrap, TRAP));
         }

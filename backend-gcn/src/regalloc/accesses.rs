@@ -38,7 +38,7 @@ pub enum AccessKind {
     Keep,
     Write,
     WriteEarly,
-    /// A write whose source is the access before it.
+    /// The write of a copy within the class. The copy's read is the access before it.
     Copy,
     Undefine,
 }
@@ -47,6 +47,7 @@ pub enum AccessKind {
 pub struct OperandAccess {
     /// The read position of the instruction. A source that must outlast the write has the position after it.
     pub position: u32,
+    /// The operand's first unit.
     pub first: u32,
     pub dwords: u8,
     pub kind: AccessKind,
@@ -82,7 +83,7 @@ pub struct Accesses {
     starts: Vec<(usize, u32)>,
     pub copies: Vec<RegisterCopy>,
     /// Pairs of a result and a source, whose instruction has a shorter encoding if they share a register.
-    pub hints: Vec<(Reg, Reg)>,
+    pub two_address_hints: Vec<(Reg, Reg)>,
     /// The lane masks whose instructions have a shorter encoding if the mask is in VCC.
     pub vcc_hints: Vec<Reg>,
     /// The position of each call, in ascending order.
@@ -96,7 +97,7 @@ impl Accesses {
             all: Vec::with_capacity(2 * function.size()),
             starts: Vec::with_capacity(function.blocks.len() + 1),
             copies: Vec::new(),
-            hints: Vec::new(),
+            two_address_hints: Vec::new(),
             vcc_hints: Vec::new(),
             calls: Vec::new(),
         };
@@ -177,7 +178,8 @@ impl Accesses {
             && filter.function.target.has(Features::DUAL_ISSUE)
         {
             // It can then become `v_fmac_f32`, which can be dual-issued.
-            self.hints.extend(inst.defs[0].reg().filter(is_candidate).zip(inst.uses[2].reg().filter(is_candidate)));
+            self.two_address_hints
+                .extend(inst.defs[0].reg().filter(is_candidate).zip(inst.uses[2].reg().filter(is_candidate)));
         }
     }
 

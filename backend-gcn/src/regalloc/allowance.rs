@@ -6,8 +6,8 @@ use super::register_set::RegisterSet;
 use crate::analysis::occupancy::{Pressure, free_limit, occupancy};
 use crate::mir::{Bank, Function};
 
-/// How many times more a share of extra instructions costs than the same share of lost waves. So 2.5% of moves is
-/// taken to cost as much as going from ten waves to nine.
+/// The cost of executing 1% more instructions, relative to that of losing 1% of the waves. So 2.5% more instructions
+/// are taken to cost as much as going from ten waves to nine.
 const MOVE_WEIGHT: u64 = 4;
 
 /// Some registers of a file, and the occupancy that using all of them leaves.
@@ -18,8 +18,8 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// The registers that can hold the peak without lowering the occupancy any further. `set_aside` more hold
-    /// whole-wave values.
+    /// The registers that can hold the peak without lowering the occupancy any further. The function
+    /// needs `set_aside` more for its whole-wave values.
     pub fn for_peak(function: &Function, file: &RegisterFile, peak: Demand, set_aside: u32) -> Allowance {
         let mut pressure = Pressure::default();
         pressure[file.bank] = needed_anyway(function, file, peak, set_aside) as i32;

@@ -1,7 +1,8 @@
-//! Allocates one bank. Every step runs once:
+//! Allocates one bank. No step is retried:
 //!
 //! 1. [`coalesce`](super::coalesce) computes live intervals, and joins the ends of copies into ranges.
-//! 2. If more dwords are live than there are registers, [`spill`] splits ranges until they fit.
+//! 2. If more dwords are live than there are registers, [`spill`] splits ranges until they fit, and the new code
+//!    is coalesced again.
 //! 3. [`assign`](super::assign) gives the ranges registers, with regalloc2.
 //! 4. If tuples have left some range without registers, [`split`](super::split) makes room for it with moves.
 //!
@@ -195,7 +196,8 @@ fn rewrite_to_homes(function: &mut Function, ranges: &LiveRanges, placement: &Pl
         if !reg.is_virtual() || reg.bank != file.bank || registers.is_whole_wave(reg.first) {
             return reg;
         }
-        // A range with no home is still named only by markers, and by copies within it. Any register will do there.
+        // If a range has no home, its real operands have been rewritten already. What is left is in `Undefine`, `Keep`
+        // and copies within the range, which are about to be dropped, so any register will do.
         let anywhere = || Reg { first: file.register(file.usable.lowest().unwrap_or(0), 1).first, ..reg };
         placement.home(&registers, ranges.in_root(reg)).unwrap_or_else(anywhere)
     });

@@ -1,7 +1,8 @@
 //! The register coalescer: joins the two ends of copies into groups that will share registers.
 //!
-//! A group is as wide as its widest tuple, its root, and the other tuples lie at offsets inside that. Two tuples may
-//! be joined if they hold the same value wherever both are live. Copies in deep loops and those of phis go first.
+//! A group is as wide as its widest tuple, its *root*, and the other tuples lie at offsets inside that. Two tuples may
+//! be joined if they hold the same value wherever both are live. Copies in deep loops and those of phis go first. The
+//! later steps call a group a *range*.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -133,7 +134,7 @@ impl<'a> Coalescer<'a> {
         for copy in copies {
             self.join(copy.to, copy.from);
         }
-        for &(result, source) in &accesses.hints {
+        for &(result, source) in &accesses.two_address_hints {
             self.join(result, source);
         }
     }

@@ -72,13 +72,14 @@ impl RegisterFile {
         if crosses_call { self.preserved } else { self.usable }
     }
 
-    /// The bases at which a tuple may lie: first those that need no saving, then all of them.
+    /// The registers at which a tuple may start: first those where it takes no callee-saved one, then all of them.
     pub fn bases(&self, dwords: u8, alignment: u8, crosses_call: bool) -> [RegisterSet; 2] {
         let allowed = self.for_value(crosses_call);
         [allowed & !self.callee_saved, allowed].map(|set| set.bases(dwords, alignment))
     }
 
-    /// The bases of disjoint places for tuples of one width, best first.
+    /// Divides the file into disjoint places for tuples of one width, and returns the first register of each. Those
+    /// that need no saving come first. These are not spill slots.
     pub fn slots(&self, dwords: u8, alignment: u8, crosses_call: bool) -> Vec<u32> {
         let mut slots = Vec::new();
         let mut free = self.for_value(crosses_call);

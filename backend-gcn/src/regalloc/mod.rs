@@ -2,6 +2,18 @@
 //!
 //! The SGPRs go first, then the AGPRs, and the VGPRs last, since the other banks spill to them. [`bank`] allocates one of
 //! them, and [`storage`] then turns its copies to and from spill slots into instructions.
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | unit | one dword of a register, virtual or physical, as [`Reg`] numbers them |
+//! | tuple | a virtual register, whose units are allocated side by side |
+//! | position | a program point, like LLVM's `SlotIndex`; see [`accesses`] |
+//! | segment | the positions during which a unit holds one value |
+//! | range | a group of tuples that the coalescer has joined, and that share registers |
+//! | root | the widest tuple of a range, which stands for it |
+//! | number | a physical register's index in its bank, as 3 is for `v3` |
+//! | base | the number of a tuple's first register |
+//! | home | the physical registers that a range has for its whole life |
 
 mod accesses;
 mod allowance;

@@ -7,6 +7,7 @@ use super::intervals::{Intervals, Segment};
 /// A number of dwords that are live at once.
 #[derive(Clone, Copy)]
 pub struct Demand {
+    /// The most at any position.
     pub anywhere: u32,
     /// Only values that are live across a call count here.
     pub across_call: u32,

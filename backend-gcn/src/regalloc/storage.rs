@@ -15,7 +15,8 @@ use crate::mir::{Bank, Function, Inst, Op, Operand, Purpose, Reg, TupleKind, scr
 pub const MOST_LATE_SLOTS: u32 = 64;
 
 /// The register that spill code needs if there are very many slots: SGPRs to save `exec` in, or a VGPR for an offset
-/// that the instruction cannot hold. It is the highest that no physical operand names, and that a call may clobber.
+/// that the instruction cannot hold. It is the highest that no physical operand names, and if possible one that calls
+/// clobber anyway.
 pub fn temporary(function: &Function, file: &RegisterFile) -> Option<Reg> {
     let dwords = match file.bank {
         Bank::Scalar => function.masks().dwords,
@@ -92,6 +93,7 @@ fn lower_accesses(
                     let purpose = if direction == Direction::Store { Purpose::Spill } else { Purpose::Reload };
                     lowered.extend(lower(function, &accesses).into_iter().map(|inst| inst.with_purpose(purpose)));
                 }
+                // An `Op::Undefine` of a slot needs no code.
                 None if matches!(run[0].defs[0], Operand::SpillSlot(_)) => {}
                 None => lowered.extend(run),
             }
@@ -126,7 +128,8 @@ pub fn lower_sgpr_slots(function: &mut Function, slot_count: u32, temporary: Opt
 }
 
 pub fn lower_agpr_slots(function: &mut Function, slot_count: u32) {
-    // Lanes may wait with a value in such a VGPR at times when the wave has no use for it.
+    // Each slot becomes a VGPR. Waiting lanes may have a value in it while it looks dead, and a matrix instruction
+    // would overwrite that. So if one writes VGPRs, the slots keep their registers for the whole function.
     let writes_vgprs = |inst: &Inst| {
         let mut found = false;
         function.visit_operands(&inst.defs, |reg| found |= reg.bank == Bank::Vector);

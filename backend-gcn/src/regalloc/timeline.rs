@@ -6,7 +6,8 @@ use super::coalesce::Piece;
 use super::intervals::Segment;
 use super::register_set::RegisterSet;
 
-/// How many positions the timeline sums up in one run, so that a long range takes few steps.
+/// The positions are divided into runs of this length, and each run has a summary, so that a long range takes few
+/// steps.
 const RUN: usize = 16;
 
 #[derive(Clone)]

@@ -80,7 +80,8 @@ impl WholeWave {
     }
 }
 
-/// Lets the temporaries that are never live at once share registers. Those that cross a call form a bundle apart.
+/// Packs the whole-wave tuples that are not reserved, so that those which are never live at once share registers. Those
+/// that cross a call form a bundle of their own.
 fn pack_temporaries(function: &Function, bank: Bank, tuples: impl Iterator<Item = Reg>) -> Option<Vec<Bundle>> {
     let mut tuples = tuples.peekable();
     if tuples.peek().is_none() {

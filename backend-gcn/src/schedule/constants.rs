@@ -29,7 +29,7 @@ impl Constant {
     }
 }
 
-/// The changes that sharing makes. Each shared constant stays in its first holder.
+/// The changes that sharing makes. Each shared constant stays in the first of the tuples that hold it.
 #[derive(Default)]
 struct Sharing {
     /// For each holder of a shared constant, the holder that is kept.

@@ -1,8 +1,9 @@
 //! The scheduler's dependence graph, for all blocks of a function.
 //!
-//! A node is an instruction. Data edges go through values, one for each dword that a block reads or writes, so the
-//! schedulers can count register pressure as they go. Ordering edges keep memory accesses that may alias, and the writes of
-//! `m0`, in order. Nodes and values are numbered through the function, and each block has a range of both.
+//! A node is an instruction, or a bundle that passes SCC or VCC along. Data edges go through values, one for each dword
+//! that a block reads or writes, so the schedulers can count register pressure as they go. Ordering edges keep memory
+//! accesses that may alias, and the writes of `m0`, in order. Nodes and values are numbered through the function, and
+//! each block has a range of both.
 
 use std::ops::Range;
 

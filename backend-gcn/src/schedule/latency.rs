@@ -11,11 +11,11 @@ use crate::mir::Bank;
 
 /// No load passes more nodes than this, which keeps the pass linear.
 const REACH: usize = 256;
-/// The most loads whose addresses are kept alive together.
+/// The most loads in one clause: a run of loads whose addresses stay live to its end, so that it can be replayed.
 const LONGEST_CLAUSE: usize = 16;
 
 /// How many issue slots should lie between a load and its first reader.
-fn lead(kind: Kind) -> i32 {
+fn latency_of(kind: Kind) -> i32 {
     match kind {
         Kind::VectorLoad => 160,
         Kind::ScalarLoad => 64,
@@ -39,7 +39,7 @@ pub fn duration(graph: &Graph, order: &[u32], ready: &mut [i32]) -> Duration {
         issuing += i32::from(node.cost);
         elapsed = graph.reads(id).map(|value| ready[value]).fold(elapsed, i32::max) + i32::from(node.cost);
         if node.kind.is_load() {
-            ready[graph.writes(id)].fill(elapsed + lead(node.kind));
+            ready[graph.writes(id)].fill(elapsed + latency_of(node.kind));
         }
     }
     Duration { issuing, elapsed }
@@ -142,7 +142,7 @@ impl<'a> LatencyScheduler<'a> {
             first_reader.map(|reader| self.position[reader as usize] as usize).min().unwrap_or(order.len());
         let between = order[at + 1..first_read].iter().take(REACH);
         let covered: i32 = between.map(|&node| i32::from(graph.nodes[node as usize].cost)).sum();
-        lead(graph.nodes[load as usize].kind) - covered
+        latency_of(graph.nodes[load as usize].kind) - covered
     }
 
     /// The position to which the load at `at` should move. Its group is left marked in `needed_by`.
@@ -158,7 +158,8 @@ impl<'a> LatencyScheduler<'a> {
         let mut group = Group::default();
         self.needed_by[load as usize] = load;
         self.join(&mut group, load, load);
-        // Loads of one kind return in order, so passing one gains nothing unless the load then passes a wait too.
+        // A wait for a load also waits for the earlier ones of its kind. So passing one of those gains nothing, unless
+        // the load then passes a wait too.
         let (mut best, mut is_useful) = (at, true);
         for above in (at.saturating_sub(REACH)..at).rev() {
             let (id, node) = (order[above], &graph.nodes[order[above] as usize]);

@@ -1,6 +1,6 @@
 //! The machine scheduler: orders each block's instructions, in SSA form.
 //!
-//! 1. [`pressure`] reorders the fullest blocks to need fewer registers. That settles the occupancy to aim at.
+//! 1. [`pressure`] reorders the blocks with the highest register pressure. That settles the occupancy to aim at.
 //! 2. [`latency`] moves loads up, as far as the registers of that occupancy allow, or those of the next lower one.
 //! 3. [`rematerialise`] recomputes addresses near their readers, if the VGPRs would spill.
 //! 4. [`constants`] moves constants out of loops, into the registers that are left.

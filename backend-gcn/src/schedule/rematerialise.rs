@@ -59,7 +59,7 @@ struct Lifetime {
     defined_in: usize,
     /// The last block that reads the dword, or the end of a loop that reads it and does not define it.
     needed_until: usize,
-    /// Whether some reader rules recomputing out.
+    /// Whether some reader needs the original value, so that it must not be recomputed.
     must_stay: bool,
 }
 
@@ -72,7 +72,8 @@ pub fn rematerialise(function: &mut Function, peaks: &mut [Pressure], limit: Pre
     let lifetime = |reg: Reg| lifetimes[reg.first as usize];
     let blocks_of = |value: &Candidate| value.block.index() + 1..=lifetime(value.result).needed_until;
 
-    // The values of a group would keep the same source alive for longer. Those under `None` would keep none.
+    // Recomputing a value may prolong the life of one source, its base. The values are grouped by their base's unit,
+    // and those that prolong nothing are under `None`.
     let mut groups: BTreeMap<Option<u32>, Vec<Candidate>> = BTreeMap::new();
     for value in candidates(function, &lifetimes).into_iter().take(MOST_VALUES) {
         let ends_earlier = |source: &Reg| lifetime(*source).needed_until < lifetime(value.result).needed_until;
@@ -90,11 +91,11 @@ pub fn rematerialise(function: &mut Function, peaks: &mut [Pressure], limit: Pre
         group.retain(|value| is_overfull(peaks, blocks_of(value)));
         // The base takes the place of the value that lives longest, so only the others free a register.
         group.sort_by_key(|value| std::cmp::Reverse(lifetime(value.result).needed_until));
-        let unpaid = usize::from(base.is_some());
-        for value in group.iter().skip(unpaid) {
+        let cost_of_base = usize::from(base.is_some());
+        for value in group.iter().skip(cost_of_base) {
             if is_overfull(peaks, blocks_of(value)) {
                 peaks[blocks_of(value)].iter_mut().for_each(|peak| peak[Bank::Vector] -= 1);
-                chosen.extend(group[..unpaid].iter().chain([value]).map(|&value| (value.result, value)));
+                chosen.extend(group[..cost_of_base].iter().chain([value]).map(|&value| (value.result, value)));
             }
         }
     }

@@ -83,6 +83,7 @@ pub(super) fn integer_opcode(operation: AtomicOp, bits: u64, encoding: Encoding,
         opcode.format() == encoding.format()
             && opcode.semantics() == Semantics::Atomic { operation, bytes }
             && has_def(opcode) == needs_def
+            // `ds_wrxchg2` has the semantics of a swap too, but at two addresses.
             && !opcode.has(Flags::TWO_OFFSETS)
     })
 }
@@ -112,7 +113,7 @@ pub(super) fn float_opcode(
 
 /// Whether the processor has an instruction for an atomic on floats. The IR passes expand any other to a loop.
 pub fn has_float_atomic(target: &Target, FloatAtomic { op, operand, space, returns }: FloatAtomic) -> bool {
-    // An atomic on scratch never reaches selection, so that space is answered like global memory.
+    // The IR passes expand every atomic on scratch, so the answer for it does not matter. Global memory's is given.
     let segment = Some(Segment::of_address_space(space)).filter(|&segment| segment != Segment::Scratch);
     let encoding = segment.unwrap_or(Segment::Global).encoding(target);
     float_opcode(target, op, operand, encoding, OldValue::used_if(returns))

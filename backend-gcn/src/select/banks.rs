@@ -73,7 +73,8 @@ struct Dependence {
 
 pub(super) struct RegisterBanks {
     placements: SecondaryMap<Inst, Placement>,
-    /// The phis and the vector operations that only carry a value to the accumulator operand of a matrix instruction.
+    /// The phis, shuffles, element accesses and bitcasts through which a value reaches the accumulator operand of a
+    /// matrix instruction. They may have other users too.
     feeds_accumulator: EntitySet<Inst>,
     /// The bank in which matrix instructions accumulate.
     pub accumulator_bank: Bank,
@@ -198,6 +199,7 @@ impl Classifier<'_> {
         let instruction = &self.body[inst];
         let may_be_scalar = match instruction.op {
             Op::Binary(op) if op.is_float() => return BankRule::VectorFloat,
+            // The expansion of an integer division starts with these two, and its result should return to an SGPR.
             Op::Cast(CastOp::UiToFp) | Op::Intrinsic(AmdgcnRcp, _) => return BankRule::VectorFloat,
             Op::Cast(CastOp::FpToUi) if self.is_scaled_reciprocal(instruction.operands[0]) => {
                 return BankRule::ReciprocalEstimate;

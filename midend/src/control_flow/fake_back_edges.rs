@@ -40,5 +40,6 @@ pub(super) fn add_fake_back_edges(context: &Context, body: &mut Body, fake_edges
             body[phi].add_incoming(source, poison.into());
         }
     }
+    // Nothing has become unreachable, but this also puts the new blocks in reverse postorder.
     remove_unreachable(body);
 }

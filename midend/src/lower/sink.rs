@@ -65,6 +65,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
     }
     // The instructions that move into each block, last first.
     let mut arriving: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
+    // In `nest.order` a block follows its dominators, so the reverse order visits users before their operands.
     for &block in nest.order.iter().rev() {
         for &inst in body[block].insts.iter().rev().filter(|&&inst| body[inst].op != Op::Phi) {
             let effects = Effects::of(module, &body[inst]);

@@ -88,7 +88,7 @@ pub fn write_changed(out: &mut Formatter, fields: Fields, defaults: Fields) -> f
     Ok(())
 }
 
-/// An instruction whose fields have the values that the text leaves out.
+/// An instruction whose fields all have their default values, which the text leaves out.
 pub fn default_inst(op: Op) -> Inst {
     match op {
         Op::Real(opcode) => Inst::new(opcode, &[], &[]),

@@ -28,11 +28,11 @@ pub fn fill_gaps(
         (failures, count(placement))
     };
     let tier = |root: Reg| Reverse((ranges.crosses_call(root), root.dwords));
-    let untouched =
+    let second_try =
         enough.filter(|_| file.bank != Bank::Scalar).map(|enough| (placement.clone(), enough.max(count(placement))));
     roots.sort_by_cached_key(|&root| (tier(root), ranges.extent(root).start));
     let forwards = place_all(placement, &roots);
-    if let Some((mut other, enough)) = untouched
+    if let Some((mut other, enough)) = second_try
         && forwards > (0, enough)
     {
         roots.sort_by_cached_key(|&root| (tier(root), Reverse(ranges.extent(root).end)));

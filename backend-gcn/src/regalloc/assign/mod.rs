@@ -64,7 +64,7 @@ pub struct Assigner<'a> {
     file: &'a RegisterFile,
     placement: Placement,
     /// The roots of the ranges that have no registers yet.
-    waiting: Vec<Reg>,
+    unplaced: Vec<Reg>,
 }
 
 impl<'a> Assigner<'a> {
@@ -76,7 +76,7 @@ impl<'a> Assigner<'a> {
         file: &'a RegisterFile,
     ) -> Self {
         let placement = Placement::new(&function.registers, ranges, whole_file);
-        let mut assigner = Assigner { function, ranges, file, placement, waiting: ranges.roots.clone() };
+        let mut assigner = Assigner { function, ranges, file, placement, unplaced: ranges.roots.clone() };
         pin::pin_ranges(assigner.function, ranges, file, &mut assigner.placement);
         assigner.function.range_counts.pinned += assigner.drop_placed();
         assigner
@@ -98,12 +98,12 @@ impl<'a> Assigner<'a> {
         let ranges = self.ranges;
         if self.file.bank == Bank::Scalar {
             self.place_tuples(|root| root.dwords > on_cfg::WIDEST, workspace)?;
-            let Assigner { function, file, placement, waiting, .. } = &mut self;
-            if waiting.iter().all(|root| root.dwords <= on_cfg::WIDEST)
+            let Assigner { function, file, placement, unplaced, .. } = &mut self;
+            if unplaced.iter().all(|root| root.dwords <= on_cfg::WIDEST)
                 && let Some(edits) =
-                    on_cfg::allocate(function, ranges, file, placement, waiting, slot_count, &mut workspace.on_cfg)?
+                    on_cfg::allocate(function, ranges, file, placement, unplaced, slot_count, &mut workspace.on_cfg)?
             {
-                function.range_counts.regalloc2_on_cfg += waiting.len() as u32;
+                function.range_counts.regalloc2_on_cfg += unplaced.len() as u32;
                 return Ok(Assignment { placement: self.placement, unplaced: Vec::new(), edits });
             }
         }
@@ -113,7 +113,8 @@ impl<'a> Assigner<'a> {
         Ok(self.finish())
     }
 
-    /// A tuple for which regalloc2 has no slot may still fit across two, which regalloc2 cannot express.
+    /// Places tuples in tiers. A tier divides the file into disjoint slots, so a tuple that finds none free may still
+    /// fit across two. First fit tries that.
     fn place_tuples(&mut self, is_wanted: impl Fn(Reg) -> bool, workspace: &mut Workspace) -> Result<(), String> {
         self.place_in_tiers(&is_wanted, workspace)?;
         self.fill_gaps(&is_wanted, None);
@@ -121,7 +122,7 @@ impl<'a> Assigner<'a> {
     }
 
     fn place_in_tiers(&mut self, is_wanted: impl Fn(Reg) -> bool, workspace: &mut Workspace) -> Result<(), String> {
-        let roots: Vec<Reg> = self.waiting.iter().copied().filter(|&root| is_wanted(root)).collect();
+        let roots: Vec<Reg> = self.unplaced.iter().copied().filter(|&root| is_wanted(root)).collect();
         let Assigner { function, ranges, file, placement, .. } = self;
         Tiers { registers: &function.registers, ranges, file, placement, window: &mut workspace.window }
             .place(&roots)?;
@@ -130,20 +131,20 @@ impl<'a> Assigner<'a> {
     }
 
     fn fill_gaps(&mut self, is_wanted: impl Fn(Reg) -> bool, enough: Option<u32>) {
-        let roots: Vec<Reg> = self.waiting.iter().copied().filter(|&root| is_wanted(root)).collect();
+        let roots: Vec<Reg> = self.unplaced.iter().copied().filter(|&root| is_wanted(root)).collect();
         first_fit::fill_gaps(&self.function.registers, self.ranges, self.file, roots, &mut self.placement, enough);
         self.function.range_counts.first_fit += self.drop_placed();
     }
 
-    /// Drops the waiting roots that have got a home, and returns how many there were.
+    /// Drops the unplaced roots that have got a home, and returns how many there were.
     fn drop_placed(&mut self) -> u32 {
-        let before = self.waiting.len();
-        self.waiting.retain(|&root| self.placement.home(&self.function.registers, root).is_none());
-        (before - self.waiting.len()) as u32
+        let before = self.unplaced.len();
+        self.unplaced.retain(|&root| self.placement.home(&self.function.registers, root).is_none());
+        (before - self.unplaced.len()) as u32
     }
 
     fn finish(self) -> Assignment {
-        Assignment { placement: self.placement, unplaced: self.waiting, edits: Edits::default() }
+        Assignment { placement: self.placement, unplaced: self.unplaced, edits: Edits::default() }
     }
 }
 

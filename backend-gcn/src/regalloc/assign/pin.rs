@@ -22,7 +22,7 @@ pub fn pin_ranges(function: &Function, ranges: &LiveRanges, file: &RegisterFile,
             pinner.try_pin(root_of(virtual_end), first_unit);
         }
     }
-    // Taking the masks in the order in which they end gives VCC to the most.
+    // Taking the masks in the order in which they end lets the greatest number of them have VCC.
     let mut masks: Vec<Reg> = ranges.accesses.vcc_hints.iter().map(|&mask| root_of(mask)).collect();
     masks.sort_by_cached_key(|&root| ranges.extent(root).end);
     for root in masks {

@@ -3,9 +3,9 @@
 //! regalloc2 knows no tuples, so the ranges of one width form a tier, and the file is divided into disjoint slots of
 //! that width which stand for registers. The widest tier goes first, and what it has placed blocks the later ones.
 //!
-//! The dwords of a tuple seldom live equally long. So regalloc2 sees each dword of a slot in a time of its own, one
-//! after another, and two tuples conflict only if the same dword of both is live at once. The ranges that it
-//! puts in one slot then slide down together, to the lowest base that their alignment allows.
+//! The dwords of a tuple seldom live equally long. So regalloc2 is shown one copy of the function's positions for
+//! each dword of a slot, end to end, and two tuples conflict only if the same dword of both is live at once. The ranges
+//! that it puts in one slot then slide down together, to the lowest base that their alignment allows.
 
 use std::cmp::Reverse;
 
@@ -25,7 +25,7 @@ pub struct Tiers<'a> {
 }
 
 /// A range that has no slot yet.
-struct Waiting {
+struct Unplaced {
     root: Reg,
     /// The indices of the range's spans in a list that the tier shares.
     spans: std::ops::Range<usize>,
@@ -72,22 +72,22 @@ impl Tiers<'_> {
     /// Runs regalloc2 on one window of slots after another. Returns each range that fits with the index of its slot.
     fn choose_slots(&mut self, roots: &[Reg], bases: &[u32]) -> Result<Vec<(usize, Reg)>, String> {
         let mut spans: Vec<Span> = Vec::new();
-        let mut waiting: Vec<Waiting> = Vec::with_capacity(roots.len());
+        let mut unplaced: Vec<Unplaced> = Vec::with_capacity(roots.len());
         for &root in roots {
             let first = spans.len();
             spans.extend(self.ranges.pieces(root).map(span_of));
             let blocked = self.placement.timeline.blocked_bases(self.ranges.pieces(root));
-            waiting.push(Waiting { root, spans: first..spans.len(), blocked });
+            unplaced.push(Unplaced { root, spans: first..spans.len(), blocked });
         }
         let mut chosen = Vec::with_capacity(roots.len());
         for (first_slot, bases) in (0..).step_by(SLOTS).zip(bases.chunks(SLOTS)) {
             let window_bases = RegisterSet::of(bases.iter().copied());
-            let has_chance = |range: &mut Waiting| window_bases & !range.blocked != RegisterSet::EMPTY;
-            let offered: Vec<Waiting> = waiting.extract_if(.., has_chance).collect();
+            let has_chance = |range: &mut Unplaced| window_bases & !range.blocked != RegisterSet::EMPTY;
+            let offered: Vec<Unplaced> = unplaced.extract_if(.., has_chance).collect();
             if offered.is_empty() {
                 continue;
             }
-            let candidate = |range: &Waiting| {
+            let candidate = |range: &Unplaced| {
                 let blocked = (0..).zip(bases).filter(|&(_, &base)| range.blocked.contains(base));
                 Candidate {
                     spans: &spans[range.spans.clone()],
@@ -98,7 +98,7 @@ impl Tiers<'_> {
             for (range, slot) in offered.into_iter().zip(slots) {
                 match slot {
                     Some(slot) => chosen.push((first_slot + usize::from(slot), range.root)),
-                    None => waiting.push(range),
+                    None => unplaced.push(range),
                 }
             }
         }
@@ -106,7 +106,7 @@ impl Tiers<'_> {
     }
 }
 
-/// A segment in the time of its dword.
+/// Moves a segment into the copy of the function's positions that stands for its dword.
 fn span_of(piece: Piece) -> Span {
     let epoch = u64::from(piece.offset) << u32::BITS;
     (epoch + u64::from(piece.segment.start), epoch + u64::from(piece.segment.end))

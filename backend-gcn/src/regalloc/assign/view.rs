@@ -114,7 +114,7 @@ struct RangeState {
     is_allocated_here: bool,
     /// Whether one block has all the writes and is never entered with the range live. Its last write then dominates
     /// every read in another block.
-    has_one_source: bool,
+    has_one_defining_block: bool,
     /// The value that the range holds, and the block in which it got that.
     current: Option<(VReg, BlockId)>,
 }
@@ -154,23 +154,23 @@ impl ViewBuilder<'_> {
         let accesses = &self.ranges.accesses;
         for &root in roots {
             let tuple = self.tuple_of(root);
-            self.states[tuple] = RangeState { is_allocated_here: true, has_one_source: true, current: None };
+            self.states[tuple] = RangeState { is_allocated_here: true, has_one_defining_block: true, current: None };
         }
         let mut sources: SecondaryMap<Tuple, Option<BlockId>> = SecondaryMap::new();
         for block in self.function.blocks.keys() {
             for access in accesses.in_block(block).iter().filter(|access| !access.is_read()) {
                 let Some(root) = self.root_of(access) else { continue };
                 let tuple = self.tuple_of(root);
-                self.states[tuple].has_one_source &= *sources[tuple].get_or_insert(block) == block;
+                self.states[tuple].has_one_defining_block &= *sources[tuple].get_or_insert(block) == block;
             }
         }
         for &root in roots {
             let tuple = self.tuple_of(root);
             let is_live_in = |block: BlockId| self.is_live(root, accesses.positions(block).start);
-            if self.states[tuple].has_one_source && !sources[tuple].is_some_and(is_live_in) {
+            if self.states[tuple].has_one_defining_block && !sources[tuple].is_some_and(is_live_in) {
                 continue;
             }
-            self.states[tuple].has_one_source = false;
+            self.states[tuple].has_one_defining_block = false;
             for (start, end) in self.ranges.spans(root) {
                 for block in accesses.blocks_starting_in(start..end).filter(|block| block.index() > 0) {
                     self.parameters[block].push(root);
@@ -183,7 +183,7 @@ impl ViewBuilder<'_> {
         root.units().any(|unit| self.ranges.intervals.is_live(unit, position))
     }
 
-    /// Whether each edge out of the block needs a block of its own.
+    /// Each successor of the block, and whether the edge to it is critical and so needs a block of its own.
     fn critical_edges(&self, block: BlockId) -> SmallVec<[(BlockId, bool); 2]> {
         let successors = self.function.blocks[block].successors(Cfg::Wave);
         let is_join = |target: BlockId| self.function.blocks[target].predecessors(Cfg::Wave).len() > 1;
@@ -357,13 +357,13 @@ impl ViewBuilder<'_> {
     fn current_value(&mut self, root: Reg, block: BlockId, site: Site) -> VReg {
         let tuple = self.tuple_of(root);
         let state = self.states[tuple];
-        if let Some((value, _)) = state.current.filter(|&(_, source)| source == block || state.has_one_source) {
+        if let Some((value, _)) = state.current.filter(|&(_, source)| source == block || state.has_one_defining_block) {
             return value;
         }
         let value = self.define(root, block);
         self.push_inst(site, &[(Operand::reg_def(value), root)], false);
         // Such a definition does not dominate the reads in other blocks.
-        if state.has_one_source {
+        if state.has_one_defining_block {
             self.states[tuple].current = None;
         }
         value

@@ -1,4 +1,4 @@
-//! Fits live ranges into a window of interchangeable slots, with regalloc2.
+//! Fits live ranges into a window of interchangeable slots, with regalloc2. A slot is the registers for one tuple.
 //!
 //! regalloc2 knows neither tuples nor more than 64 registers, so it is shown one flat block in which each slot is a
 //! register. Each range is a value that may live anywhere, and one that comes back on the stack did not fit. A range is
@@ -83,8 +83,9 @@ fn slot_register(slot: usize) -> PReg {
     PReg::new(slot, RegClass::Int)
 }
 
-/// The numbers for the candidates' values. Ion starts its search for a register at a value's number modulo 63, and
-/// wraps round, so these are the numbers that start it at the first slot. The others are given to padding.
+/// The `VReg` numbers for the candidates. regalloc2's Ion allocator starts its search for a register at a value's
+/// number modulo 63, and wraps round, so these are the numbers that start it at the first slot. The other numbers go to
+/// dummy values of another class.
 fn value_numbers() -> impl Iterator<Item = usize> {
     (0..).filter(|number| !(1..SLOTS).contains(&(number % PReg::MAX)))
 }

@@ -3,7 +3,8 @@
 //! For each unit of the original code, the checker knows which registers and spill slots hold its value on every
 //! path. Copies and constants on either side only change that knowledge. Every other instruction must be the same on
 //! both sides, and find each of its sources in the register that it names. Liveness only tells the checker what it may
-//! forget, so a fault in any step of allocation shows here.
+//! forget, so a value that coalescing, spilling, assignment or splitting loses shows here. Early clobbers are left to
+//! the verifier, and the check runs before whole-wave values get registers and spill slots get storage.
 
 mod state;
 mod values;

@@ -8,7 +8,7 @@ use super::state::{Location, State};
 /// A value within a block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Value {
-    /// What the class with this leader held when the block started.
+    /// What this location held when the block started. It is the leader of its class in the entry [`State`].
     OnEntry(Location),
     /// The result with this number.
     Computed(u32),

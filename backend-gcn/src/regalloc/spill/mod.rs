@@ -66,6 +66,7 @@ fn apply_coalescing(function: &mut Function, ranges: &LiveRanges) {
             let &[access] = accesses else { continue };
             let inst = &mut function.blocks[id].insts[index];
             if let Some(undefined) = inst.defs[0].reg().filter(|_| access.kind == AccessKind::Undefine) {
+                // A copy to itself keeps the indices valid, and is deleted later.
                 *inst = Inst::copy(undefined, undefined);
                 let unused = undefined
                     .each_dword()

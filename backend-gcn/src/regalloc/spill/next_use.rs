@@ -16,8 +16,8 @@ pub struct Positions {
 }
 
 impl Positions {
-    pub fn of(accesses: &Accesses, units: usize, counts: impl Fn(AccessKind) -> bool) -> Positions {
-        let counted = || accesses.all().iter().filter(|access| counts(access.kind));
+    pub fn of(accesses: &Accesses, units: usize, is_wanted: impl Fn(AccessKind) -> bool) -> Positions {
+        let counted = || accesses.all().iter().filter(|access| is_wanted(access.kind));
         let mut starts = vec![0u32; units + 1];
         counted().flat_map(|access| access.units()).for_each(|unit| starts[unit as usize] += 1);
         let mut total = 0;
@@ -57,7 +57,7 @@ impl OpenLoops {
         position.map_or(0, |position| self.0.partition_point(|open| open.contains(&position)))
     }
 
-    /// The outermost of the loops that contains neither position.
+    /// The outermost of the loops that contain neither position.
     pub fn outermost_without(&self, (earlier, later): (Option<u32>, Option<u32>)) -> Option<Range<u32>> {
         self.0.get(self.containing(earlier).max(self.containing(later))).cloned()
     }

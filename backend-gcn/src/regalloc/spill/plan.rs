@@ -18,7 +18,7 @@ pub struct Resident {
     pub is_dirty: bool,
 }
 
-/// The lists are sorted by unit.
+/// The residents at the start and at the end of one block. The lists are sorted by unit.
 #[derive(Clone, Default)]
 pub struct BlockState {
     pub entry: Vec<Resident>,
@@ -32,7 +32,8 @@ pub struct BlockState {
 pub struct Backdated(FxHashMap<u32, Vec<Range<u32>>>);
 
 impl Backdated {
-    /// Adds positions that end no earlier than the unit's other ones start.
+    /// Adds a range of positions. It must not end before any of the unit's other ranges starts, so that they stay
+    /// sorted.
     pub fn add(&mut self, unit: u32, mut positions: Range<u32>) {
         let ranges = self.0.entry(unit).or_default();
         while let Some(overlapped) = ranges.pop_if(|last| last.end >= positions.start) {

@@ -26,7 +26,7 @@ const NONE: u32 = u32::MAX;
 const RELOAD_LEAD: usize = 40;
 
 /// A reload can start only once its register is free. So the dword that makes way for it should have been idle for this
-/// many instructions, even if another is needed later.
+/// many instructions, even if another dword's next use is further away.
 const SHORTEST_GOOD_LEAD: usize = 24;
 
 /// How many accesses of a loop that contains others are searched for values to reload before it. The limit keeps deep
@@ -36,7 +36,7 @@ const OUTER_LOOP_SEARCH: usize = 1024;
 /// How many times further away the next use counts if the slot has the value already, so that evicting needs no store.
 const CLEAN_FACTOR: u64 = 2;
 
-/// The same for a constant, which needs no reload either.
+/// How many times further away the next use of a constant counts, since it needs neither a store nor a load.
 const CONSTANT_FACTOR: u64 = 8;
 
 pub fn scan<'a>(
@@ -93,8 +93,8 @@ pub fn scan<'a>(
     scanner.plan
 }
 
-/// A resident of the block that is being scanned.
-struct Entry {
+/// What the scan knows of a *resident*, a dword that is in a register, at the present point of the block.
+struct ResidentState {
     unit: u32,
     is_dirty: bool,
     /// The cached result of [`OpenLoops::next_use`].
@@ -105,7 +105,7 @@ struct Entry {
     idle_from: usize,
 }
 
-/// A unit that a predecessor of a block has in a register, or leaves undefined.
+/// A candidate for a block's first residents: a unit that one predecessor has in a register, or leaves undefined.
 struct Offer {
     unit: u32,
     is_dirty: bool,
@@ -127,7 +127,7 @@ struct Scanner<'a, 'f> {
     overfull: Vec<u32>,
     regions: Vec<MatrixRegion>,
     loops: OpenLoops,
-    residents: Vec<Entry>,
+    residents: Vec<ResidentState>,
     /// The index of each resident unit in `residents`.
     index_of: Vec<u32>,
     /// For each unit, the latest position so far at which it was live without a register.
@@ -170,7 +170,7 @@ impl Scanner<'_, '_> {
         }
 
         let mut exit: Vec<Resident> = Vec::with_capacity(self.residents.len());
-        for Entry { unit, is_dirty, .. } in self.residents.drain(..) {
+        for ResidentState { unit, is_dirty, .. } in self.residents.drain(..) {
             self.index_of[unit as usize] = NONE;
             exit.push(Resident { unit, is_dirty });
         }
@@ -375,8 +375,9 @@ impl Scanner<'_, '_> {
         missing.into_iter().for_each(|unit| self.reload(unit, index));
     }
 
-    /// Evicts until `extra` more dwords fit within `limit`, sparing those that are needed at `needed_at`. The registers
-    /// are wanted from the first of the instructions `wanted` on, and must be free at the end of those.
+    /// Evicts until `extra` more dwords fit within `limit`, sparing those that are needed at the position
+    /// `needed_at`. The registers must be free before the instruction at index `wanted.end`. Dwords that have been idle
+    /// since `wanted.start` are preferred, since a reload could then start there.
     fn evict_down_to(&mut self, limit: u32, extra: usize, wanted: Range<usize>, needed_at: u32) {
         let excess = (self.residents.len() + extra).saturating_sub(limit as usize);
         if excess == 0 {
@@ -384,7 +385,7 @@ impl Scanner<'_, '_> {
         }
         let mut candidates = Vec::with_capacity(self.residents.len());
         for at in 0..self.residents.len() {
-            let Entry { unit, is_dirty, next_use, idle_from, .. } = self.residents[at];
+            let ResidentState { unit, is_dirty, next_use, idle_from, .. } = self.residents[at];
             if self.residents[at].needed_at == needed_at || unit < FIRST_VIRTUAL {
                 continue;
             }
@@ -485,7 +486,7 @@ impl Scanner<'_, '_> {
     fn add(&mut self, unit: u32, is_dirty: bool) {
         debug_assert!(!self.is_resident(unit));
         self.index_of[unit as usize] = self.residents.len() as u32;
-        self.residents.push(Entry { unit, is_dirty, next_use: None, needed_at: NONE, idle_from: 0 });
+        self.residents.push(ResidentState { unit, is_dirty, next_use: None, needed_at: NONE, idle_from: 0 });
     }
 
     /// Takes a dword out of the residents, if it is one.

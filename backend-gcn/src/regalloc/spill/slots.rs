@@ -10,8 +10,8 @@ use crate::mir::{Access, Bank, Function, Inst, Op, Operand};
 use crate::regalloc::accesses::{AccessKind, Accesses, Class};
 use crate::regalloc::intervals::Intervals;
 
-/// Until now each slot has had the number of the unit that it is for. Returns how many slots there are afterwards.
-/// Stores that nothing reloads are dropped.
+/// Renumbers the slots, each of which has so far had the number of the unit that it is for, and returns how many there
+/// are. Stores that nothing reloads are dropped.
 pub fn assign_slots(function: &mut Function, bank: Bank) -> u32 {
     let accesses = Accesses::of(function, Class::SpillSlots(bank));
     let intervals = Intervals::compute(function, &accesses);

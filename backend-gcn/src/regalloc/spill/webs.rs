@@ -54,7 +54,8 @@ impl<'a> Webs<'a> {
         Some(self.find(segment))
     }
 
-    /// The web of an undefined value that has no segment of its own: that in which a successor has the unit.
+    /// The webs that the unit belongs to at the start of the successors of the block at `position`. An undefined value
+    /// with no segment of its own flows into those.
     pub fn of_successors(&mut self, function: &Function, accesses: &Accesses, unit: u32, position: u32) -> Vec<usize> {
         let successors = function.blocks[accesses.block_at(position)].successors(accesses.class.cfg());
         let mut webs: Vec<usize> = successors
@@ -129,6 +130,7 @@ pub fn split_into_webs(function: &mut Function, bank: Bank) {
                     );
                 }
                 if is_unread_constant || has_no_segment {
+                    // A copy to itself keeps the indices valid, and is deleted below.
                     function.blocks[id].insts[index] = Inst::copy(result, result);
                     continue;
                 }

@@ -82,8 +82,8 @@ impl Walk<'_, '_> {
     fn walk_edges(&mut self, id: BlockId) -> Option<()> {
         let block = &self.splitter.function.blocks[id];
         let successors = block.successors(self.cfg);
-        // The moves for one successor go in the block itself: for the only one, for the hottest, or for one whose edge
-        // cannot be split. Those for another go on its edge.
+        // The moves for one successor go in the block itself: for the only one, for a loop's header, or for one whose
+        // lanes wait, since that edge cannot be split. Those for another go on its edge.
         let only = successors.first().copied().filter(|_| successors.len() == 1);
         let header = successors.iter().copied().filter(|&successor| successor <= id).max();
         let waiting = block.waiting_successor().filter(|_| self.cfg == Cfg::Lane);
@@ -144,17 +144,17 @@ impl Walk<'_, '_> {
         let (mut entry, mut free) = (Locations::new(), splitter.file.usable);
         for alike in units.chunk_by(|a, b| a.0 == b.0) {
             let allowed = alike[0].0;
-            let mut homeless = Vec::new();
+            let mut must_move = Vec::new();
             for &(_, unit) in alike {
                 match splitter.contents.location(unit).filter(|&number| (free & allowed).contains(number)) {
                     Some(number) => {
                         free.remove(number);
                         entry.push((unit, number));
                     }
-                    None => homeless.push(unit),
+                    None => must_move.push(unit),
                 }
             }
-            for unit in homeless {
+            for unit in must_move {
                 let choices = [free & allowed & !splitter.contents.taken(), free & allowed];
                 let number = choices.into_iter().find_map(|choices| splitter.best_register(unit, choices, position))?;
                 free.remove(number);

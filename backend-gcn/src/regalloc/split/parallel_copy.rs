@@ -6,7 +6,7 @@ use super::state::Splitter;
 use crate::mir::{Bank, Inst, Operand};
 use crate::regalloc::register_set::{MOST_REGISTERS, RegisterSet};
 
-/// Where a value waits while a cycle of moves is resolved.
+/// The source of a move. It is a spill slot only for the value that was parked there to break a cycle.
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     Register(u32),

@@ -13,7 +13,7 @@ pub const MOVE_COST: u32 = 2;
 const CALLEE_SAVED_COST: u32 = 8;
 pub const OCCUPANCY_COST: u32 = 1000;
 
-/// The contents of the registers at one point. Units are those of roots, or physical ones.
+/// The contents of the registers at one point. A virtual dword is named by its unit in its coalesced range's root.
 pub struct Contents {
     /// For each unit, the number of its register.
     locations: Vec<Option<u16>>,
@@ -71,9 +71,10 @@ pub struct Splitter<'a> {
     /// The registers that do not lower the occupancy.
     pub preferred: RegisterSet,
     pub contents: Contents,
-    /// For each unit, the register that it should be in: at first its home, later where a successor expects it.
+    /// For each unit, the register that it should be in: at first its *home*, which assignment chose, and later
+    /// where a successor expects it.
     pub hints: Vec<Option<u16>>,
-    /// For each unit, whether its home lies outside the file. Such a unit is left alone.
+    /// For each unit, whether its home lies outside the file, as VCC does. Such a unit is left alone.
     is_pinned_outside: Vec<bool>,
     /// For each register, the sorted spans during which it is some range's home.
     claims: Vec<Vec<(u32, u32)>>,

@@ -18,11 +18,13 @@ impl BlockSet {
         self.0.is_empty()
     }
 
-    pub fn contains(&self, block: BlockId) -> bool {
-        self.0.binary_search(&block.as_u32()).is_ok()
+    /// The set's blocks within a run of the layout.
+    pub fn within(&self, run: Range<u32>) -> impl Iterator<Item = BlockId> {
+        let from_start = &self.0[self.0.partition_point(|&block| block < run.start)..];
+        from_start.iter().take_while(move |&&block| block < run.end).map(|&block| BlockId::from_u32(block))
     }
 
-    pub fn any_in(&self, blocks: Range<u32>) -> bool {
-        self.0.get(self.0.partition_point(|&block| block < blocks.start)).is_some_and(|&block| block < blocks.end)
+    pub fn any_in(&self, run: Range<u32>) -> bool {
+        self.within(run).next().is_some()
     }
 }

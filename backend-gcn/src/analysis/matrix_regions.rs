@@ -4,12 +4,11 @@
 //! where it resumes. Ordinary instructions obey `exec`, so they may reuse those registers in the meantime. Matrix
 //! instructions write every lane, so their results must stay clear of them.
 
-use std::ops::Range;
-
 use wavesmith_isa::Opcode;
 
 use super::block_set::BlockSet;
-use crate::mir::{BlockId, Function, Inst};
+use super::dominators::Dominators;
+use crate::mir::{BlockId, Cfg, Function, Inst};
 
 /// The blocks that the wave runs while some lanes wait, if a matrix instruction is among them.
 #[derive(Clone)]
@@ -42,6 +41,7 @@ pub fn matrix_regions(function: &Function) -> Vec<MatrixRegion> {
     if matrix_blocks.is_empty() {
         return Vec::new();
     }
+    let dominators = Dominators::of(function, Cfg::Wave);
     let mut regions = Vec::new();
     for (from, block) in function.blocks.iter() {
         let Some(resume) = block.waiting_successor() else { continue };
@@ -53,32 +53,17 @@ pub fn matrix_regions(function: &Function) -> Vec<MatrixRegion> {
             let header = std::iter::successors(branch.branch_target(), next).find(|&target| target <= from);
             blocks.start = header.expect("a divergent latch leads back to its header").as_u32();
         }
-        if !matrix_blocks.any_in(blocks.clone()) {
-            continue;
-        }
-        // The layout may put the blocks of a uniform branch's other side in between.
-        let mut reached = reached_from(function, from, blocks.clone());
-        reached.retain(|block| matrix_blocks.contains(*block));
+        // The layout may put the other side of a uniform branch in between. Only what the region's entry dominates runs.
+        let first = BlockId::from_u32(blocks.start);
+        let entry = first.min(from);
+        let reached: Vec<BlockId> =
+            matrix_blocks.within(blocks).filter(|&block| dominators.dominates(entry, block)).collect();
         if !reached.is_empty() {
-            regions.push(MatrixRegion { first: BlockId::from_u32(blocks.start), matrix_blocks: reached, from, resume });
+            regions.push(MatrixRegion { first, matrix_blocks: reached, from, resume });
         }
     }
     regions.sort_by_key(|region| (region.resume, region.from));
     regions
-}
-
-/// The blocks of a run of the layout that the wave can reach from `start` without leaving the run, in layout order.
-fn reached_from(function: &Function, start: BlockId, run: Range<u32>) -> Vec<BlockId> {
-    let mut is_reached = vec![false; run.len()];
-    let mut worklist = vec![start];
-    while let Some(block) = worklist.pop() {
-        for target in function.blocks[block].branch_targets().filter(|target| run.contains(&target.as_u32())) {
-            if !std::mem::replace(&mut is_reached[(target.as_u32() - run.start) as usize], true) {
-                worklist.push(target);
-            }
-        }
-    }
-    run.zip(is_reached).filter(|&(_, is_reached)| is_reached).map(|(block, _)| BlockId::from_u32(block)).collect()
 }
 
 /// Those of the sorted regions whose lanes resume at this block.

@@ -23,6 +23,9 @@ pub fn lower_pseudos(function: &mut Function) {
         block.insts.retain(|inst| !matches!(inst.op, Op::Entry | Op::Undefine | Op::Keep | Op::Boundary));
         for (index, inst) in block.insts.iter_mut().enumerate() {
             expand(inst, &target, shift_bug, &mut expansion);
+            for real in &mut expansion {
+                real.location = inst.location;
+            }
             if let Some(last) = expansion.pop() {
                 *inst = last;
                 insertions.extend(expansion.drain(..).map(|earlier| (index, earlier)));

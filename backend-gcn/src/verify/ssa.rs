@@ -4,61 +4,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use wavesmith_isa::Opcode;
 
 use crate::analysis::block_set::BlockSet;
+use crate::analysis::dominators::Dominators;
 use crate::mir::{Access, Bank, Block, BlockId, Cfg, Function, Operand, Phi, Purpose, Reg};
-
-/// The dominator tree of one CFG, whose forward edges all lead to later blocks.
-struct Dominators {
-    /// For each reachable block, the preorder numbers of its subtree.
-    subtrees: Vec<Option<std::ops::Range<u32>>>,
-}
-
-impl Dominators {
-    fn of(function: &Function, cfg: Cfg) -> Dominators {
-        let count = function.blocks.len();
-        let mut parents: Vec<Option<usize>> = vec![None; count];
-        parents[0] = Some(0);
-        for (id, block) in function.blocks.iter().skip(1) {
-            let earlier = block.predecessors(cfg).iter().map(|predecessor| predecessor.index()).rev();
-            let common_ancestor = |mut one: usize, mut other: usize| {
-                while one != other {
-                    let later = if one > other { &mut one } else { &mut other };
-                    *later = parents[*later].expect("only reachable blocks are compared");
-                }
-                one
-            };
-            parents[id.index()] =
-                earlier.filter(|&from| from < id.index() && parents[from].is_some()).reduce(common_ancestor);
-        }
-        let mut sizes = vec![1u32; count];
-        for block in (1..count).rev() {
-            if let Some(parent) = parents[block] {
-                sizes[parent] += sizes[block];
-            }
-        }
-        // Each block hands the numbers after its own to its children, which all come later in the layout.
-        let mut next_free = vec![1u32; count];
-        let mut subtrees = vec![None; count];
-        subtrees[0] = Some(0..sizes[0]);
-        for block in 1..count {
-            if let Some(parent) = parents[block] {
-                let first = next_free[parent];
-                next_free[parent] += sizes[block];
-                next_free[block] = first + 1;
-                subtrees[block] = Some(first..first + sizes[block]);
-            }
-        }
-        Dominators { subtrees }
-    }
-
-    fn is_reachable(&self, block: BlockId) -> bool {
-        self.subtrees[block.index()].is_some()
-    }
-
-    fn dominates(&self, above: BlockId, below: BlockId) -> bool {
-        let subtrees = self.subtrees[above.index()].as_ref().zip(self.subtrees[below.index()].as_ref());
-        subtrees.is_some_and(|(above, below)| above.contains(&below.start))
-    }
-}
 
 /// Checks the edges, and that vector values are touched only where `exec` has the block's lanes. These rules hold
 /// until the VGPRs are allocated.

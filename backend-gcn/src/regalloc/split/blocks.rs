@@ -13,6 +13,8 @@ use crate::regalloc::register_set::RegisterSet;
 /// Pairs of a unit and its register.
 type Locations = Vec<(u32, u32)>;
 
+type WaitingByBlock<'a> = SecondaryMap<BlockId, Vec<&'a WaitingLanes>>;
+
 pub fn walk(splitter: &mut Splitter) -> Option<Vec<Rewrite>> {
     let (function, ranges) = (splitter.function, splitter.ranges);
     let cfg = ranges.accesses.class.cfg();
@@ -23,7 +25,24 @@ pub fn walk(splitter: &mut Splitter) -> Option<Vec<Rewrite>> {
         }
     }
     let waiting = if cfg == Cfg::Lane { WaitingLanes::find_all(splitter, &live_in)? } else { Vec::new() };
-    let mut walk = Walk { splitter, cfg, live_in, waiting, entries: SecondaryMap::new(), rewrites: Vec::new() };
+    let (mut waiting_during, mut waiting_for) = (WaitingByBlock::new(), WaitingByBlock::new());
+    for lanes in &waiting {
+        for &block in &lanes.region.matrix_blocks {
+            waiting_during[block].push(lanes);
+        }
+        for block in [lanes.region.resume].into_iter().chain(lanes.region.loop_header()) {
+            waiting_for[block].push(lanes);
+        }
+    }
+    let mut walk = Walk {
+        splitter,
+        cfg,
+        live_in,
+        waiting_during,
+        waiting_for,
+        entries: SecondaryMap::new(),
+        rewrites: Vec::new(),
+    };
     walk.decide_entry(BlockId::from_u32(0))?;
     for id in function.blocks.keys() {
         // A block that has no entry by now is not in this CFG.
@@ -41,7 +60,10 @@ struct Walk<'a, 'b> {
     cfg: Cfg,
     /// The units that are live at the start of each block, in ascending order.
     live_in: SecondaryMap<BlockId, Vec<u32>>,
-    waiting: Vec<WaitingLanes>,
+    /// The lanes that wait while each block's matrix instructions run.
+    waiting_during: WaitingByBlock<'a>,
+    /// The lanes whose registers each block's entry decides: those that resume there, or leave the loop that it heads.
+    waiting_for: WaitingByBlock<'a>,
     /// For each block, where its live-in units are, once that has been decided.
     entries: SecondaryMap<BlockId, Option<Locations>>,
     rewrites: Vec<Rewrite>,
@@ -71,7 +93,7 @@ impl Walk<'_, '_> {
     /// The registers in which waiting lanes have values while the wave runs this block.
     fn waiting_registers(&self, block: BlockId) -> RegisterSet {
         let mut registers = RegisterSet::EMPTY;
-        for lanes in self.waiting.iter().filter(|lanes| lanes.region.matrix_blocks.binary_search(&block).is_ok()) {
+        for lanes in &self.waiting_during[block] {
             let locations = self.entries[lanes.region.resume].iter().flatten();
             registers |=
                 RegisterSet::of(locations.filter(|&&(unit, _)| lanes.have_value_in(unit)).map(|&(_, number)| number));
@@ -127,9 +149,7 @@ impl Walk<'_, '_> {
     /// Decides where a block's live values are when it starts. They stay where they are now, unless lanes will wait
     /// with them in registers that a matrix instruction needs.
     fn decide_entry(&mut self, block: BlockId) -> Option<()> {
-        let heads_loop = |lanes: &&WaitingLanes| lanes.region.loop_header() == Some(block);
-        let waiting: Vec<&WaitingLanes> =
-            self.waiting.iter().filter(|lanes| lanes.region.resume == block || heads_loop(lanes)).collect();
+        let waiting = &self.waiting_for[block];
         let allowed_for = |unit: u32| {
             let waiting = waiting.iter().filter(|lanes| lanes.have_value_in(unit));
             waiting.fold(!RegisterSet::EMPTY, |allowed, lanes| allowed & !lanes.kept_clear)
@@ -167,7 +187,7 @@ impl Walk<'_, '_> {
             entry.iter().for_each(|&(unit, number)| splitter.hints[unit as usize] = Some(number as u16));
         }
         // The lanes that leave a loop keep their values where its header has them.
-        for resume in waiting.into_iter().filter(heads_loop).map(|lanes| lanes.region.resume) {
+        for resume in waiting.iter().map(|lanes| lanes.region.resume).filter(|&resume| resume != block) {
             let is_live = |(unit, _): &&(u32, u32)| self.live_in[resume].binary_search(unit).is_ok();
             let mut exit: Locations = entry.iter().filter(is_live).copied().collect();
             // Whatever else is live at the exit is undefined there, and can have any register.

@@ -161,6 +161,7 @@ fn has_directive(name: &str, target: &Target) -> bool {
     }
 }
 
+/// The greatest `instruction_prefetch` that the field holds.
 fn greatest_prefetch(target: &Target) -> u32 {
     if target.generation() >= Generation::Gfx12 { 255 } else { 63 }
 }
@@ -248,6 +249,7 @@ impl KernelDescriptor {
             _ => self.allocated_sgprs(target) / target.processor.sgpr_granule - 1,
         };
         let mode = self.float_mode.to_register();
+        // gfx12 has neither `dx10_clamp` nor `ieee`, and gives the bit of the first to round-robin scheduling.
         let (bit_21, bit_23) = match target.generation() {
             Generation::Gfx12 => (self.round_robin_scheduling, false),
             _ => (self.float_mode.dx10_clamp, self.float_mode.ieee),

@@ -43,6 +43,7 @@ pub(crate) const FIXED_DPP_CONTROLS: [(u16, &str); 8] = [
     (0x143, "row_bcast:31"),
 ];
 
+/// The row shifts, whose controls are 0x100, 0x110 and 0x120 plus a count from 1 to 15.
 pub(crate) const ROW_SHIFTS: [&str; 3] = ["row_shl", "row_shr", "row_ror"];
 
 /// The controls of `row_newbcast`, which RDNA calls `row_share`: one for each lane of a row.
@@ -50,9 +51,11 @@ pub(crate) const ROW_BROADCASTS: std::ops::Range<u16> = 0x150..0x160;
 /// The controls of `row_xmask`: one for each mask.
 pub(crate) const ROW_XMASKS: std::ops::Range<u16> = 0x160..0x170;
 
+/// Whether the target has this value of `dpp_ctrl`.
 pub(crate) fn is_dpp_control(control: u16, target: &Target) -> bool {
     let stays_in_rows = target.has(Features::DPP8);
     match control {
+        // These are the controls of `quad_perm`, and the next are those of `ROW_SHIFTS`.
         0..0x100 => true,
         0x100..0x130 => control & 15 != 0,
         _ if ROW_BROADCASTS.contains(&control) => stays_in_rows || target.has(Features::DPP_64_BIT),

@@ -1,5 +1,6 @@
 //! What a processor can do, beyond what its family implies.
 
+/// Declares `Features`. The strings after a feature's name are the LLVM target features that stand for it.
 macro_rules! features {
     ($($(#[doc = $doc:literal])* $name:ident $($attribute:literal)*,)*) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]

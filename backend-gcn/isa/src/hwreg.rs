@@ -14,6 +14,7 @@ pub enum HardwareRegister {
     ShaderCyclesHigh = 30,
 }
 
+// An immediate has the register's id in bits 0 to 5, the field's first bit in 6 to 10, and its width less one above.
 impl HardwareRegister {
     /// The bit of `Mode` that makes the wave skip its vector instructions.
     pub const VSKIP: u16 = 28;

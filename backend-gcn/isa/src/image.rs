@@ -44,6 +44,7 @@ impl Opcode {
         }
     }
 
+    /// Whether this is an image load with a sampler, which is its third use.
     pub fn takes_sampler(self) -> bool {
         self.format() == Format::Mimg && self.has(Flags::LOAD) && self.info().uses.len() == 3
     }

@@ -103,6 +103,7 @@ impl Instruction {
         self.opcode.has(Flags::ATOMIC) && self.opcode.format() != Format::Ds
     }
 
+    /// The `op_sel_hi` that the text leaves out. For packed arithmetic it has the bit of every source set.
     pub(crate) fn neutral_op_sel_hi(&self) -> u8 {
         let info = self.opcode.info();
         if info.format == Format::Vop3p && !info.flags.intersects(Flags::MIX | Flags::MATRIX) {
@@ -118,6 +119,7 @@ impl Instruction {
             None => 0,
             Some(_) if self.is_glc_atomic() && !self.modifiers.glc => 0,
             Some(_) if self.opcode.writes_only_exec(target) => 0,
+            // A width of zero in the table means that the rest of the instruction decides it.
             Some(operand) if operand.dwords == 0 => self.data_dwords(target),
             Some(operand) => self.fixed_dwords(operand, false, target),
         }
@@ -135,6 +137,7 @@ impl Instruction {
         match info.format {
             Format::Global => 2 - u8::from(has_scalar_address),
             Format::Scratch if target.has(Features::SCRATCH_ANY_ADDRESS) => 1,
+            // A lane holds 32 elements of an f8f6f4 matrix, so it needs as many dwords as an element has bits.
             Format::Vop3p => self.matrix_shape().map_or(0, |shape| [shape.a, shape.b][position].bits() as u8),
             Format::Mubuf | Format::Mtbuf if self.data_uses().contains(&position) => self.data_dwords(target),
             Format::Mubuf | Format::Mtbuf if self.modifiers.addr64 => 2,

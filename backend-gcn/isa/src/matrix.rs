@@ -1,4 +1,4 @@
-//! The shape, element types and duration of each matrix instruction.
+//! The shape, element types and duration of each MFMA and SMFMAC instruction. WMMA has `WmmaShape` instead.
 
 use crate::{Element, Family, Features, Instruction, Opcode, Target};
 
@@ -12,6 +12,7 @@ pub struct MatrixShape {
     pub b: Element,
     pub result: Element,
     /// The passes that the instruction takes on gfx908 and gfx90a, on gfx942, and on gfx950.
+    /// A 0 means that those processors lack the instruction.
     passes: [u8; 3],
 }
 
@@ -127,13 +128,16 @@ impl MatrixShape {
         };
         let a = resolve(self.a, cbsz);
         let b = resolve(self.b, blgp);
-        let is_slow = self.a == Element::Chosen && a.bits().max(b.bits()) == 8;
-        Self { a, b, passes: self.passes.map(|passes| passes << u8::from(is_slow)), ..self }
+        // An f8f6f4 instruction takes twice the passes if either matrix has 8-bit elements.
+        let takes_double_passes = self.a == Element::Chosen && a.bits().max(b.bits()) == 8;
+        Self { a, b, passes: self.passes.map(|passes| passes << u8::from(takes_double_passes)), ..self }
     }
 
     /// How many passes of four cycles it takes, which decides its hazards. Call `with_formats` first.
     pub fn passes(&self, target: &Target) -> u8 {
-        self.passes[usize::from(target.family() == Family::Gfx940) + usize::from(target.has(Features::MFMA_CDNA4))]
+        // gfx942 meets the first condition and gfx950 meets both, so they get columns 1 and 2.
+        let column = usize::from(target.family() == Family::Gfx940) + usize::from(target.has(Features::MFMA_CDNA4));
+        self.passes[column]
     }
 
     /// Whether it runs on the unit that AMD's hazard tables call XDL: never f64, and from gfx942 on not f32.

@@ -30,6 +30,7 @@ impl Instruction {
         }
         if given.dlc && target.has(Features::TEMPORAL_HINTS) {
             // On an atomic, `dlc` is the cascade hint, which is only for atomics that return nothing.
+            // A load has no hint with the number 7.
             let is_known = if self.opcode.has(Flags::ATOMIC) {
                 !given.glc && given.scope >= CacheScope::Device
             } else {
@@ -50,6 +51,7 @@ impl Instruction {
         if info.format.is_vector_alu() {
             return self.applicable_vector_modifiers(target);
         }
+        // Each mask below keeps the bits that its modifier can have.
         let mut kept = Modifiers::default();
         let accesses_memory = info.flags.intersects(Flags::LOAD | Flags::STORE | Flags::ATOMIC);
         match info.format {
@@ -209,9 +211,10 @@ impl Instruction {
             _ if info.defs.len() == 2 => {
                 (kept.abs, kept.clamp) = (0, kept.clamp && target.generation() >= Generation::Gfx8)
             }
-            _ if info.flags.contains(Flags::DESTINATION_SEL) => kept.op_sel = given.op_sel & 8,
+            _ if info.flags.contains(Flags::DESTINATION_SEL) => kept.op_sel = given.op_sel & OP_SEL_RESULT,
             _ if info.flags.contains(Flags::BYTE_SEL) => {
-                kept.op_sel = given.op_sel & (12 | u8::from(info.uses[0].value_type.is_16_bit()));
+                // Bits 2 and 3 pick the result's byte, and bit 0 picks the half of a 16-bit source.
+                kept.op_sel = given.op_sel & (0b1100 | u8::from(info.uses[0].value_type.is_16_bit()));
             }
             // With true16, only the 16-bit operands take `op_sel`, and their bits are already kept.
             _ if halves != 0 => {}

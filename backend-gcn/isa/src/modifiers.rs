@@ -2,10 +2,10 @@
 
 use crate::dpp::Dpp;
 
-/// Which of its encodings a VOP1, VOP2 or VOPC instruction takes.
+/// Which of its encodings a vector ALU instruction takes. Every other instruction is `Native`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Form {
-    /// The opcode's own format: `_e32` for those three.
+    /// The opcode's own format: `_e32` for VOP1, VOP2 and VOPC.
     #[default]
     Native,
     /// VOP3. For an opcode that is VOP3 or VOP3P by nature, the same as `Native`.

@@ -3,6 +3,9 @@
 use crate::table::{FORMER_MNEMONICS, GONE, Opcode, RESPELLINGS};
 use crate::{Family, Flags, Format, Generation, Processor, Semantics, Target, ValueType};
 
+/// The numbers that the VOP2 opcodes have in the VOP3 encoding.
+const VOP2_IN_VOP3: std::ops::Range<u16> = 0x100..0x140;
+
 impl Opcode {
     /// The number in the native format, if any of the family's processors may have this instruction.
     pub(crate) fn number(self, family: Family) -> Option<u16> {
@@ -55,6 +58,7 @@ impl Opcode {
         matches!(self, DsGwsInit | DsGwsBarrier | DsGwsSemaBr | DsGwsSemaV | DsGwsSemaP | DsGwsSemaReleaseAll)
     }
 
+    /// The mnemonic as this family spells it.
     pub fn mnemonic_on(self, family: Family) -> &'static str {
         if family.generation() >= Generation::Gfx10 {
             let start = RESPELLINGS.partition_point(|&(opcode, _, _)| opcode < self);
@@ -71,13 +75,13 @@ impl Opcode {
     /// Whether the opcode is VOP3 in the table but also has a VOP2 encoding in this family. The table then gives the
     /// number of its VOP3 encoding.
     pub(crate) fn has_vop2_encoding_on(self, family: Family) -> bool {
-        self.format() == Format::Vop3 && self.number(family).is_some_and(|number| number < 0x140)
+        self.format() == Format::Vop3 && self.number(family).is_some_and(|number| number < VOP2_IN_VOP3.end)
     }
 
     /// Whether the opcode is VOP2 in the table but has only a VOP3 encoding in this family.
     #[inline]
     pub(crate) fn is_vop3_only_on(self, family: Family) -> bool {
-        self.format() == Format::Vop2 && self.number(family).is_some_and(|number| number >= 0x100)
+        self.format() == Format::Vop2 && self.number(family).is_some_and(|number| number >= VOP2_IN_VOP3.start)
     }
 
     /// Whether this is a `v_cmpx` that writes `exec` alone, as they do from gfx10 on.
@@ -86,6 +90,7 @@ impl Opcode {
         self.has(Flags::WRITES_EXEC) && self.format() == Format::Vopc && target.generation() >= Generation::Gfx10
     }
 
+    /// Whether the second source is a scalar that names one lane.
     pub(crate) fn has_lane_select(self) -> bool {
         matches!(self, Opcode::VReadlaneB32 | Opcode::VWritelaneB32)
     }

@@ -204,6 +204,7 @@ impl fmt::Debug for Register {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InlineConstant(u8);
 
+// The codes of 0 to 64 come first, and those of -1 to -16 follow them.
 const ZERO_CODE: u8 = 128;
 const SIXTY_FOUR_CODE: u8 = 192;
 const MINUS_SIXTEEN_CODE: u8 = 208;
@@ -236,6 +237,7 @@ impl InlineConstant {
 
     pub const fn from_code(code: u16) -> Option<Self> {
         match code {
+            // These are the codes of the integers, and those of `FLOATS`.
             128..=208 | 240..=248 => Some(Self(code as u8)),
             _ => None,
         }
@@ -270,6 +272,7 @@ impl InlineConstant {
         }
     }
 
+    /// Writes the constant. `wide` says that the operand has 64 bits, for which 1/(2π) has more digits.
     pub(crate) fn write(self, out: &mut impl fmt::Write, wide: bool) -> fmt::Result {
         match self.integer() {
             Some(integer) => write!(out, "{integer}"),

@@ -66,6 +66,7 @@ impl Processor {
     /// The waves that `sgpr_occupancy_steps` counts down from.
     const MAX_WAVES: u32 = 10;
 
+    /// Makes a named processor from one of the templates below.
     const fn row(self, name: &'static str, aliases: &'static [&'static str], version: [u8; 3], elf_mach: u32) -> Self {
         Self { name, aliases, version, elf_mach, ..self }
     }
@@ -75,6 +76,7 @@ impl Processor {
     }
 
     const fn with_sgpr_init_bug(self) -> Self {
+        // Six of them go to `vcc`, `xnack_mask` and `flat_scratch`.
         Self { sgprs: Self::SGPRS_WITH_INIT_BUG - 6, ..self.with(Features::SGPR_INIT_BUG) }
     }
 

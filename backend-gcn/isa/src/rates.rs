@@ -2,6 +2,7 @@
 
 use crate::{Features, Flags, Format, Generation, Instruction, Opcode, Target, ValueType};
 
+/// The passes of an instruction that runs at a quarter of the full rate.
 const QUARTER_RATE: u32 = 4;
 
 impl Opcode {
@@ -47,9 +48,9 @@ impl Opcode {
         if self.has(Flags::WAVE_MATRIX) {
             return self.wave_matrix_cycles(target);
         }
-        let is_for_one_lane = info.defs.first().is_some_and(|def| !def.takes_vgprs()) && info.format != Format::Vopc;
+        let has_scalar_result = info.defs.first().is_some_and(|def| !def.takes_vgprs()) && info.format != Format::Vopc;
         let for_32_lanes = match self {
-            _ if is_for_one_lane => 1,
+            _ if has_scalar_result => 1,
             _ if self.has_operand(ValueType::F64) => speeds.double_passes,
             _ if self.has(Flags::TRANSCENDENTAL) => QUARTER_RATE,
             VQsadPkU16U8 | VMqsadPkU16U8 | VMqsadU32U8 => QUARTER_RATE,
@@ -60,12 +61,13 @@ impl Opcode {
         };
         // In wave64 the second ALU of dual issue takes the second half of the wave.
         let takes_both_halves = target.has(Features::DUAL_ISSUE) && (self.can_pair_at(1) || self == VFmaF32);
-        for_32_lanes * if takes_both_halves || is_for_one_lane { 1 } else { target.wave_size() / speeds.simd_lanes }
+        for_32_lanes * if takes_both_halves || has_scalar_result { 1 } else { target.wave_size() / speeds.simd_lanes }
     }
 
     /// The cycles of a WMMA instruction, which are the same in both wave sizes.
     fn wave_matrix_cycles(self, target: &Target) -> u32 {
         let factor = self.info().uses[0];
+        // Packed factors have 16-bit elements, and on gfx11 a factor of one dword in the table has 4-bit ones.
         match (target.generation(), factor.value_type.is_packed(), factor.dwords) {
             (Generation::Gfx11, _, 1) => 16,
             (Generation::Gfx11, ..) => 32,
@@ -76,7 +78,8 @@ impl Opcode {
 
     /// On RDNA, the cycles from the start of an ALU instruction until another can start that reads its result.
     pub fn result_cycles(self, target: &Target) -> u32 {
-        const PIPELINE: u32 = 4;
+        /// The cycles that a vector result takes beyond the instruction's passes.
+        const PIPELINE_CYCLES: u32 = 4;
         let format = self.format();
         let is_double = self.has_operand(ValueType::F64);
         let is_transcendental = self.has(Flags::TRANSCENDENTAL);
@@ -85,7 +88,7 @@ impl Opcode {
         } else if format.is_scalar_alu() {
             2
         } else {
-            self.passes(target) + PIPELINE + 2 * u32::from(is_double) + 2 * u32::from(is_transcendental)
+            self.passes(target) + PIPELINE_CYCLES + 2 * u32::from(is_double) + 2 * u32::from(is_transcendental)
         }
     }
 }

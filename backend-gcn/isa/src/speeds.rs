@@ -5,7 +5,7 @@
 pub struct Speeds {
     /// The lanes that a SIMD works on in a cycle: 16 on GCN, where a pass takes four cycles, and 32 on RDNA.
     pub simd_lanes: u32,
-    /// The passes that `v_fma_f64` takes: 1, 2, 4, 8 or 16.
+    /// The passes that `v_fma_f64` takes: a power of two from 1 to 32.
     pub double_passes: u32,
     /// The passes of a 32-bit integer multiplication.
     pub multiply_passes: u32,

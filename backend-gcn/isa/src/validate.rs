@@ -64,7 +64,8 @@ impl Opcode {
             Generation::Gfx12 => (1 << 23) - 1,
             _ => (1 << 12) - 1,
         };
-        let is_wide = target.generation() >= Generation::Gfx12;
+        // On gfx12, flat, global, scratch and buffer instructions all have a 24-bit offset field.
+        let has_24_bit_offsets = target.generation() >= Generation::Gfx12;
         match info.format {
             Format::Smem => match target.generation() {
                 Generation::Gfx6 => 0..=1020,
@@ -78,10 +79,10 @@ impl Opcode {
             },
             Format::Ds if info.flags.contains(Flags::TWO_OFFSETS) => 0..=255,
             Format::Ds => 0..=65535,
-            Format::Flat if target.has(Features::FLAT_SEGMENTS) && !is_wide => 0..=greatest_flat,
-            Format::Flat if is_wide => -greatest_flat - 1..=greatest_flat,
+            Format::Flat if target.has(Features::FLAT_SEGMENTS) && !has_24_bit_offsets => 0..=greatest_flat,
+            Format::Flat if has_24_bit_offsets => -greatest_flat - 1..=greatest_flat,
             Format::Global | Format::Scratch => -greatest_flat - 1..=greatest_flat,
-            Format::Mubuf | Format::Mtbuf if is_wide => 0..=greatest_flat,
+            Format::Mubuf | Format::Mtbuf if has_24_bit_offsets => 0..=greatest_flat,
             Format::Mubuf | Format::Mtbuf => 0..=4095,
             _ => 0..=0,
         }
@@ -123,6 +124,7 @@ impl Opcode {
         }
     }
 
+    /// Whether the result or one of the first two sources has several dwords and is no lane mask.
     pub(crate) fn has_64_bit_operand(self) -> bool {
         let info = self.info();
         let is_wide = |operand: &OperandInfo| operand.dwords >= 2 && operand.value_type != ValueType::LaneMask;
@@ -218,8 +220,8 @@ impl Instruction {
     /// The table's description of an operand, widened to allow AGPRs if it is the data of a memory instruction and the
     /// register file is unified.
     fn widened(&self, operand: &OperandInfo, is_data: impl Fn() -> bool, target: &Target) -> OperandInfo {
-        let is_free = target.has(Features::UNIFIED_REGISTER_FILE) && self.is_vector_access() && is_data();
-        OperandInfo { class: if is_free { OperandClass::Vector } else { operand.class }, ..*operand }
+        let takes_agprs = target.has(Features::UNIFIED_REGISTER_FILE) && self.is_vector_access() && is_data();
+        OperandInfo { class: if takes_agprs { OperandClass::Vector } else { operand.class }, ..*operand }
     }
 
     fn check_def(&self, position: usize, target: &Target) -> Result<(), &'static str> {
@@ -235,8 +237,8 @@ impl Instruction {
         require(register.is_vector() || register.index < Register::SCALAR_END, "cannot be written")?;
         if operand.value_type == ValueType::LaneMask {
             let sdwa_compare = self.form == Form::Sdwa && position == 0 && target.has(Features::SDWA_SCALAR);
-            let anywhere = self.encoded_format() == Format::Vop3 || sdwa_compare;
-            require(anywhere || register.index == Register::VCC.index, "must be vcc in this form")?;
+            let takes_any_sgpr = self.encoded_format() == Format::Vop3 || sdwa_compare;
+            require(takes_any_sgpr || register.index == Register::VCC.index, "must be vcc in this form")?;
         }
         if info.format == Format::Smem {
             require(register.index < Register::M0.index || register.is_null(), "cannot be m0 or exec")?;
@@ -249,8 +251,8 @@ impl Instruction {
         }
         let overlaps = || self.use_registers().any(|source| source.overlaps(register));
         // LLVM lets some of the wide conversions overlap, so its code must still decode.
-        let is_strict = info.flags.contains(Flags::EARLY_CLOBBER) && info.needs != Features::SCALED_CONVERSIONS;
-        require(!(is_strict && overlaps()), "may not overlap a source")
+        let forbids_overlap = info.flags.contains(Flags::EARLY_CLOBBER) && info.needs != Features::SCALED_CONVERSIONS;
+        require(!(forbids_overlap && overlaps()), "may not overlap a source")
     }
 
     fn check_use(&self, position: usize, target: &Target) -> Result<(), &'static str> {
@@ -283,9 +285,9 @@ impl Instruction {
             && !(format.is_vector_memory() && target.generation() >= Generation::Gfx12);
         match value {
             Operand::Off => {
-                let is_free = format == Format::Scratch
+                let may_lack_address = format == Format::Scratch
                     && target.features.intersects(Features::SCRATCH_ANY_ADDRESS | Features::SCRATCH_NO_ADDRESS);
-                require(operand.optional && (operand.class == OperandClass::Sgpr || is_free), "is missing")
+                require(operand.optional && (operand.class == OperandClass::Sgpr || may_lack_address), "is missing")
             }
             Operand::Inline(constant) => {
                 require(takes_constants || operand.class == OperandClass::Accumulator, "cannot be an inline constant")?;
@@ -320,6 +322,7 @@ impl Instruction {
                 if operand.value_type == ValueType::LaneMask && format != Format::Vop3 {
                     require(register.index == Register::VCC.index, "must be vcc in this form")?;
                 }
+                // A field that takes no constants has seven bits, too few for the read-only registers.
                 let in_short_field = !takes_constants && !format.is_vector_alu();
                 require(!in_short_field || register.index < Register::SCALAR_END, "must be an ordinary register")?;
                 require(!(operand.optional && register.is_null()), "must be absent, not null")?;
@@ -407,6 +410,7 @@ fn check_register(register: Register, operand: &OperandInfo, dwords: u8, target:
     if register.end() <= target.generation().sgpr_end() {
         return Ok(());
     }
+    // Before gfx9 there are only twelve trap temporaries.
     let temporaries = Register::TRAP_TEMPORARIES.part(0, if target.generation() < Generation::Gfx9 { 12 } else { 16 });
     let exists = match register.named_pair() {
         Some((Register::FLAT_SCRATCH, _)) => target.has(Features::FLAT),

@@ -81,11 +81,12 @@ fn check_together([first, second]: &[Instruction; 2], target: &Target) -> Result
         [first, second].map(|half| half.defs[0].register().map(|each| each.number() % 2));
     require(first_result != second_result, Illegal::Def(0, "must be odd in one of a pair, and even in the other"))?;
     // On gfx12 the second of two moves reads through the third port.
-    let is_free = target.generation() >= Generation::Gfx12 && [first.opcode, second.opcode] == [Opcode::VMovB32; 2];
+    let is_two_moves =
+        target.generation() >= Generation::Gfx12 && [first.opcode, second.opcode] == [Opcode::VMovB32; 2];
     for (port, ((one, other), banks)) in ports(first).into_iter().zip(ports(second)).zip(BANKS_OF_PORTS).enumerate() {
         let collides = one.zip(other).is_some_and(|(one, other)| one % banks == other % banks);
-        let is_free = is_free || one == other && target.has(Features::DUAL_SHARED_SOURCE);
-        require(is_free || !collides, Illegal::Use(port, "is in the same VGPR bank in both of a pair"))?;
+        let may_share_bank = is_two_moves || one == other && target.has(Features::DUAL_SHARED_SOURCE);
+        require(may_share_bank || !collides, Illegal::Use(port, "is in the same VGPR bank in both of a pair"))?;
     }
     let literals = first.literal().zip(second.literal());
     require(literals.is_none_or(|(one, other)| one == other), Illegal::TwoLiterals)?;

@@ -37,6 +37,7 @@ impl WaitCounts {
         if generation >= Generation::Gfx11 {
             export | lgkm << 4 | vector_memory << 10
         } else {
+            // gfx9 widened `vmcnt`, and put its two new bits at the top.
             (vector_memory & 15) | export << 4 | lgkm << 8 | (vector_memory >> 4) << 14
         }
     }

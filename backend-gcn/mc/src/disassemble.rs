@@ -85,6 +85,7 @@ fn write_code(
             .next()
             .map_or(usize::MAX, |(next, _)| (next - address) as usize / 4);
         let zeros = rest.iter().take(to_next_label).take_while(|&&word| word == 0).count();
+        // A run of zeros is shortened to an ellipsis.
         if zeros >= 2 {
             writeln!(out, "\t\t...")?;
             rest = &rest[zeros..];

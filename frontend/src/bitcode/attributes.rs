@@ -12,6 +12,7 @@ use crate::ir::{Attribute, AttributeSet, AttributeValue, Attributes, Symbol};
 /// attributes.
 pub(super) type Groups = FxHashMap<u64, (u64, AttributeSet)>;
 
+/// The slot of a group that describes the function itself.
 const FUNCTION_SLOT: u64 = 0xFFFF_FFFF;
 const MAX_PARAMETERS: u64 = 4096;
 
@@ -113,6 +114,7 @@ impl Reader<'_> {
         let value = match (form, keyword) {
             (FLAG, _) => AttributeValue::Flag,
             (INTEGER, _) => match (keyword, take(operands)?) {
+                // 2 is the default kind, `async`, which the text writes as a bare `uwtable`.
                 ("uwtable", 2) => AttributeValue::Flag,
                 ("align", bytes) if !bytes.is_power_of_two() => return damaged("an alignment is no power of two"),
                 (_, value) => integer_text(keyword, value).map_or(AttributeValue::Int(value), as_text),
@@ -156,6 +158,7 @@ fn integer_text(keyword: &str, value: u64) -> Option<String> {
         "captures" => captures_text(value >> 4 & 15, value & 15),
         "nofpclass" => names_of_bits(FLOAT_CLASSES, value, " "),
         "allockind" => format!("\"{}\"", names_of_bits(ALLOCATION_KINDS, value, ",")),
+        // All ones in the low half mean that there is no second argument.
         "allocsize" if low == u32::MAX => high.to_string(),
         "allocsize" | "vscale_range" => format!("{high},{low}"),
         "uwtable" => "sync".into(),

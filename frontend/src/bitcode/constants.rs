@@ -8,6 +8,7 @@ use crate::ir::{Constant, ConstantKind, FloatKind, InlineAsm, Op, Type, TypeData
 use crate::limits::MAX_DEPTH;
 use crate::verify::typing;
 
+// These are the codes of the records in a constants block.
 const SET_TYPE: u64 = 1;
 const NULL: u64 = 2;
 const UNDEF: u64 = 3;
@@ -137,6 +138,7 @@ impl ConstantReader<'_, '_> {
                 number(&record.operands.iter().map(|&word| decode_signed(word) as u64).collect::<Vec<_>>())
             }
             (FLOAT, TypeData::Float(FloatKind::X86Fp80)) => {
+                // The record has the top 64 of the 80 bits first, and then the lowest 16.
                 number(&[record.get(1) & 0xFFFF | record.get(0) << 16, record.get(0) >> 48])
             }
             (FLOAT, TypeData::Float(_)) => number(&record.operands),
@@ -205,6 +207,7 @@ impl ConstantReader<'_, '_> {
             OLD_GEP | OLD_INBOUNDS_GEP => (gep_op()?, u64::from(record.code == OLD_INBOUNDS_GEP), gep_operands(1)),
             OLD_INRANGE_GEP => (gep_op()?, record.get(1) & 1, gep_operands(2)),
             GEP => (gep_op()?, record.get(1), gep_operands(2)),
+            // Operands 2 to 4 are the width and the bounds of `inrange`, which is dropped.
             INRANGE_GEP => (gep_op()?, record.get(1), gep_operands(5)),
             code => return unsupported(format_args!("bitcode's constant record {code}")),
         };

@@ -143,6 +143,7 @@ impl<'a> BodyReader<'_, 'a> {
         if number < self.reader.value_count() {
             return self.reader.value(number);
         }
+        // The operation does not matter, because the definition overwrites the instruction.
         let placeholder = || self.body.insts.push(Instruction::new(Op::Freeze, ty, &[]));
         Ok((*self.forward_references.entry(number).or_insert_with(placeholder)).into())
     }

@@ -16,6 +16,7 @@ use crate::ir::{
     Visibility,
 };
 
+// These are the codes of the module's records that declare globals and comdats.
 const VARIABLE: u64 = 7;
 const FUNCTION: u64 = 8;
 const COMDAT: u64 = 12;
@@ -87,6 +88,7 @@ fn operand_indices(code: u64) -> OperandIndices {
     OperandIndices { visibility, unnamed_address, dso_local, dll_storage, thread_local, align, section, comdat }
 }
 
+/// Decodes a linkage. Where several codes give one linkage, all but one are obsolete.
 fn linkage(code: u64) -> Linkage {
     match code {
         2 => Linkage::Appending,
@@ -122,6 +124,7 @@ impl<'a> Reader<'a> {
             .and_then(|rest| rest.get(..record.get(NAME_LENGTH) as usize));
         let Some(name) = name else { return damaged("a name lies outside the string table") };
         if record.code == COMDAT {
+            // The codes start at 1, so the first entry only fills the place of 0.
             let selections = ["any", "any", "exactmatch", "largest", "nodeduplicate", "samesize"];
             let module = &mut self.module.declarations;
             let selection = module.symbol(lookup(&selections, record.get(COMDAT_SELECTION), "comdat kind")?);

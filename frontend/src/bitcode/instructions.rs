@@ -17,6 +17,7 @@ use crate::ir::{
 };
 use crate::verify::typing;
 
+// These are the codes of the instruction records in a function block.
 const BINARY: u64 = 2;
 const CAST: u64 = 3;
 const EXTRACT_ELEMENT: u64 = 6;
@@ -167,6 +168,7 @@ impl OperandReader<'_, '_, '_> {
             _ => {}
         }
         match code {
+            // The record has the condition last, but the instruction has it first.
             SELECT => operands.insert(0, self.typed_value()?),
             EXTRACT_ELEMENT | INSERT_ELEMENT | SHUFFLE => operands.push(self.typed_value()?),
             EXTRACT_VALUE | INSERT_VALUE => {

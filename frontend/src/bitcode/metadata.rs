@@ -7,6 +7,7 @@ use crate::escape::quoted;
 use crate::escape::string_from_bytes;
 use crate::ir::{Attachment, Metadata, MetadataData, Symbol};
 
+// These are the codes of the records in a metadata block.
 const VALUE: u64 = 2;
 const NODE: u64 = 3;
 const NAME: u64 = 4;

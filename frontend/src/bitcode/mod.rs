@@ -236,6 +236,7 @@ impl<'a> Reader<'a> {
         let record = &self.records.record;
         let module = &mut self.module.declarations;
         match record.code {
+            // Version 2 is the one with relative value numbers and a string table.
             VERSION if record.get(0) != 2 => return unsupported(format_args!("bitcode version {}", record.get(0))),
             TRIPLE => module.triple = Some(text(&record.operands)),
             DATA_LAYOUT if !record.operands.is_empty() => {

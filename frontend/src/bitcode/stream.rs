@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::damaged;
 use crate::Result;
 
+// These are the abbreviation ids that every block has. Those that a block defines follow them.
 const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;
 const DEFINE_ABBREVIATION: u64 = 2;
@@ -126,6 +127,8 @@ impl<'a> BitReader<'a> {
         fields.filter(is_valid).map_or_else(|| damaged("an abbreviation is malformed"), Ok)
     }
 
+    /// Reads one field of an abbreviation's definition: a flag that says whether it is a literal, and then its value or
+    /// its encoding.
     fn field(&mut self) -> Option<Field> {
         if self.fixed(1) == 1 {
             return Some(Field::Literal(self.vbr(8)));
@@ -234,6 +237,7 @@ impl<'a> Cursor<'a> {
     fn block(&mut self) -> Result<RawBlock<'a>> {
         let id = self.bits.vbr(8);
         let width = self.bits.vbr(4);
+        // Taking no bytes moves to the next 32-bit boundary.
         self.bits.take_bytes(0)?;
         let words = self.bits.fixed(32);
         if !(2..=32).contains(&width) {
@@ -295,6 +299,7 @@ pub(super) fn read_block_info(block: RawBlock<'_>) -> Result<BlockInfo> {
 /// Undoes the encoding that keeps a number's sign in its lowest bit.
 pub(super) fn decode_signed(value: u64) -> i64 {
     match value {
+        // A negative zero stands for the one number whose magnitude does not fit.
         1 => i64::MIN,
         _ if value & 1 == 1 => -((value >> 1) as i64),
         _ => (value >> 1) as i64,

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::ir::{FloatKind, FunctionType, StructBody, Type, TypeData};
 use crate::limits::{MAX_DEPTH, MAX_INT_BITS, MAX_VECTOR_LENGTH};
 
+// These are the codes of the records in the type block.
 const ENTRY_COUNT: u64 = 1;
 const VOID: u64 = 2;
 const FLOAT: u64 = 3;
@@ -47,6 +48,7 @@ impl Reader<'_> {
     pub(super) fn read_types(&mut self, mut cursor: Cursor<'_>) -> Result<()> {
         let mut name = String::new();
         let mut unnamed_count = 0;
+        // A type's height is the number of levels that it nests.
         let mut heights = Vec::<u32>::new();
         let mut structs = FxHashSet::default();
         if !self.types.is_empty() {
@@ -115,6 +117,7 @@ impl Reader<'_> {
             (VECTOR, _) if !is_within(MAX_VECTOR_LENGTH) => {
                 return unsupported(format_args!("a vector of {first} elements"));
             }
+            // Operand 2 says whether the vector is scalable.
             (VECTOR, &[element]) if is_element(element) => match record.get(2) {
                 0 => module.vector_type(element, first as u32),
                 _ => module.intern_type(TypeData::ScalableVector { element, length: first as u32 }),

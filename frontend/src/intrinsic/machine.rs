@@ -20,6 +20,7 @@ pub enum MachineKind {
     /// results.
     WaveMatrix,
     /// A conversion, whose constant arguments choose the parts of registers that are read and written.
+    /// The dot products of 8-bit floats, `ashr.pk` and `prng` count as conversions too.
     Conversion,
 }
 
@@ -47,6 +48,7 @@ impl MachineIntrinsic {
 
     /// Which argument of a matrix intrinsic is C.
     pub fn addend_position(self) -> usize {
+        // In the integer WMMA intrinsics, A and B each follow a flag that says whether they are signed.
         if self.name().contains(".iu") { 4 } else { 2 }
     }
 

@@ -20,6 +20,7 @@ const NO_DUPLICATE: Properties = Properties::NO_DUPLICATE;
 const DIVERGENT: Properties = Properties::SOURCE_OF_DIVERGENCE;
 const UNIFORM: Properties = Properties::ALWAYS_UNIFORM;
 
+/// The row of an intrinsic that is not in the table, of which passes must assume the worst.
 static UNKNOWN: Row = Row {
     name: "unknown",
     signature: "",

@@ -192,6 +192,7 @@ impl Replacements {
 
     #[inline]
     fn replacement_of(&self, value: Value) -> Option<Value> {
+        // The tag bits of an argument or a constant put it beyond the end of the table.
         self.by_inst.get(value.0 as usize).copied().flatten()
     }
 

@@ -122,6 +122,7 @@ fn immediate_dominators<'a>(walk: &DepthFirst, predecessors: impl Fn(Block) -> &
         let mut waiting = std::mem::replace(&mut bucket_head[parent as usize], NONE);
         while waiting != NONE {
             let least = forest.evaluate(waiting as usize);
+            // A deferred vertex has the same immediate dominator as `least`, which the last loop fills in.
             let is_deferred = forest.semi[least] < forest.semi[waiting as usize];
             dominators[waiting as usize] = if is_deferred { least as u32 } else { parent };
             waiting = bucket_next[waiting as usize];

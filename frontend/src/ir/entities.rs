@@ -24,6 +24,7 @@ entity_impl!(Block, "block");
 pub struct Constant(pub(super) u32);
 
 impl Constant {
+    // Every `Context` interns these two constants first.
     pub const FALSE: Constant = Constant(0);
     pub const TRUE: Constant = Constant(1);
 

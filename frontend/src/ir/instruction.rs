@@ -19,6 +19,7 @@ keywords! {
 
 impl BinaryOp {
     pub fn is_float(self) -> bool {
+        // The float operations are declared last.
         self >= BinaryOp::FAdd
     }
 
@@ -63,6 +64,7 @@ impl Signedness {
 
 impl IntPredicate {
     pub fn is_signed(self) -> bool {
+        // The signed predicates are declared last.
         self >= IntPredicate::Sgt
     }
 
@@ -152,6 +154,7 @@ keywords! {
 
 impl RmwOp {
     pub fn is_float(self) -> bool {
+        // The float operations are declared last.
         self >= RmwOp::FAdd
     }
 }
@@ -217,6 +220,7 @@ impl Flags {
     pub const ARCP: Flags = Flags(1 << 12);
     pub const CONTRACT: Flags = Flags(1 << 13);
     pub const AFN: Flags = Flags(1 << 14);
+    /// All seven fast-math flags, from `REASSOC` to `AFN`.
     pub const FAST: Flags = Flags(0x7f << 8);
     /// The `weak` of `cmpxchg`.
     pub const WEAK: Flags = Flags(1 << 15);
@@ -380,6 +384,7 @@ impl Instruction {
             flags: Flags::NONE,
             operands: SmallVec::from_slice(operands),
             blocks: SmallVec::new(),
+            // This is a placeholder until the instruction is put in a block.
             parent: Block::from_u32(0),
             name: LocalName::NONE,
             metadata: Attachments::NONE,

@@ -77,6 +77,7 @@ fn match_type(context: &Context, pattern: &str, ty: Type, overloads: &mut Overlo
         "element" => return overloads[slot].is_some_and(|bound| context.same_type(context.scalar_type(bound), ty)),
         _ => {
             return match (pattern, context.address_space(ty)) {
+                // This common case is answered without making a string.
                 ("i32", _) => ty == Type::I32,
                 (_, Some(space)) => pattern.strip_prefix('p').is_some_and(|number| number.parse() == Ok(space)),
                 _ => pattern == mangle(context, ty),

@@ -105,6 +105,7 @@ impl DataLayout {
             'i' | 'f' | 'v' => {
                 self.scalars.push(ScalarLayout { kind, bits: first.parse().ok()?, align: align(number()?)? });
             }
+            // These items are accepted and ignored.
             'a' | 'm' | 'n' | 's' | 'S' | 'F' => {}
             _ => return None,
         }

@@ -118,6 +118,7 @@ impl Global {
     }
 }
 
+/// Version 5, times 100 as the module flag gives it.
 const DEFAULT_CODE_OBJECT_VERSION: u64 = 500;
 
 /// All of a module but its function bodies. Dereferences to its [`Context`].

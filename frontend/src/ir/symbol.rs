@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Symbol(pub(super) u32);
 
+/// Declares a constant for each text, whose number is its index in `KNOWN_SYMBOLS`. The constants are valid in every
+/// `Context`, because each one interns that list first and in order.
 macro_rules! known_symbols {
     ($($name:ident = $text:literal),* $(,)?) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]

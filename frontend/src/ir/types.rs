@@ -115,6 +115,8 @@ impl Hash for StructType {
     }
 }
 
+/// Declares a constant for each type, whose number is its index in `COMMON_TYPES`. The constants are valid in every
+/// `Context`, because each one interns that list first and in order.
 macro_rules! common_types {
     ($($name:ident = $data:expr),* $(,)?) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]

@@ -130,6 +130,7 @@ fn merge_global(copier: &mut Copier<'_>, id: GlobalId, counterpart: GlobalId) ->
     let visibilities = [old.visibility, new.visibility];
     let narrowest = [Visibility::Hidden, Visibility::Protected].into_iter().find(|kind| visibilities.contains(kind));
     merged.visibility = narrowest.unwrap_or_default();
+    // The weaker promise holds, and `Local` is the greater of the two variants.
     merged.unnamed_address = old.unnamed_address.zip(new.unnamed_address).map(|(old, new)| old.max(new));
     if merged.as_variable().is_some() {
         merged.align = old.align.max(new.align);
@@ -190,6 +191,7 @@ fn merge_named_metadata(module: &mut Declarations, name: &str, nodes: Vec<Metada
 
 /// Merges a module flag into `flags`. A flag is a tuple of its merging behaviour, its name and its value.
 fn merge_flag(module: &Declarations, flags: &mut Vec<Metadata>, flag: Metadata) -> MergeResult {
+    // These are LLVM's numbers of the merging behaviours. With any other, the first flag stays.
     const MUST_AGREE: u64 = 1;
     const OVERRIDE: u64 = 4;
     const APPEND: u64 = 5;

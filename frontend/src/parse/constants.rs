@@ -283,6 +283,7 @@ fn float_words(text: &str, kind: FloatKind) -> Option<[u64; 2]> {
     let double = match text.strip_prefix("0x") {
         Some(digits) if digits.starts_with(['H', 'R', 'K', 'L', 'M']) => {
             let bits = u128::from_str_radix(&digits[1..], 16).ok()?;
+            // The letter names the type. After `L` and `M`, the low 64 bits are written first.
             return match (digits.as_bytes()[0], kind) {
                 (b'H', FloatKind::Half) | (b'R', FloatKind::BFloat) | (b'K', FloatKind::X86Fp80) => Some(split(bits)),
                 (b'L', FloatKind::Fp128) | (b'M', FloatKind::PpcFp128) => Some(split(bits.rotate_left(64))),
@@ -305,6 +306,7 @@ fn float_words(text: &str, kind: FloatKind) -> Option<[u64; 2]> {
     };
     if value.is_nan() {
         // Conversion would quiet a signalling NaN, so its bits are moved by hand.
+        // The shift by 12 drops the sign and the exponent. A fraction of zero would be an infinity.
         let fraction = (double << 12 >> (64 - fraction_bits)).max(1);
         let exponent = (1 << (kind.bits() - 1)) - (1 << fraction_bits);
         let sign = (double >> 63) << (kind.bits() - 1);

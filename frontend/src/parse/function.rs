@@ -102,6 +102,7 @@ impl<'a> BodyParser<'a> {
         match name {
             Name::Number(number) if number < self.dense_limit => {
                 if self.numbered.len() <= number as usize {
+                    // The table grows 64 entries at a time, since the next numbers usually follow.
                     self.numbered.resize(number as usize + 64, NameEntry::default());
                 }
                 &mut self.numbered[number as usize]
@@ -238,6 +239,7 @@ impl<'a> BodyParser<'a> {
             Local::Unseen => {
                 entry.local = Local::Value(next.into());
                 self.forward_references.push(token);
+                // The operation does not matter, because the definition overwrites the instruction.
                 let placeholder = Instruction { position: token.position(), ..Instruction::new(Op::Freeze, ty, &[]) };
                 Ok(self.body.insts.push(placeholder).into())
             }

@@ -52,6 +52,7 @@ impl Parser<'_> {
         if is_type || word == "distinct" || self.token.kind == TokenKind::Metadata || self.at(b'!') {
             return Ok((label, self.metadata()?));
         }
+        // A list in bare braces is kept as a specialized node with no kind.
         let data = if self.eat(b'{') {
             let operands = self.list(b'}', Self::metadata)?.into_iter().map(|operand| (Symbol::EMPTY, operand));
             MetadataData::Specialized { distinct: false, kind: Symbol::EMPTY, fields: operands.collect() }

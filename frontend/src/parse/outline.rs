@@ -96,6 +96,7 @@ impl<'a> Outline<'a> {
     /// The text that a token stands for, with its escapes decoded.
     pub(super) fn decode(&self, token: Token<'a>) -> Cow<'a, str> {
         let may_have_escapes = token.quoted || token.kind == TokenKind::Metadata;
+        // A `?` may stand for a byte that is not UTF-8 (see `parse_text`), and a CRLF must become an LF.
         if may_have_escapes && token.text.bytes().any(|byte| matches!(byte, b'\\' | b'?' | b'\r')) {
             Cow::Owned(string_from_bytes(&self.decode_bytes(token)))
         } else {

@@ -127,6 +127,8 @@ impl Printer<'_> {
                 format!(" {}, {}, {}", self.typed_values(locals, operands), label(blocks[0]), label(blocks[1]))
             }
             Op::Switch => {
+                // `incoming` pairs operands with blocks: the value with the default, and then each case with its
+                // target.
                 let mut entries = instruction
                     .incoming()
                     .map(|(block, value)| format!("{}, {}", self.typed_values(locals, &[value]), label(block)));

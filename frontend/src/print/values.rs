@@ -123,6 +123,7 @@ fn float_literal(kind: FloatKind, bits: u64) -> String {
             // A conversion would quiet a signalling NaN, so the sign and the fraction are moved by hand.
             let sign = bits >> 31;
             let fraction = bits & 0x7f_ffff;
+            // A double's fraction has 29 more bits than a float's.
             (sign << 63) | f64::INFINITY.to_bits() | (fraction << 29)
         }
         FloatKind::Float => f64::from(f32::from_bits(bits as u32)).to_bits(),

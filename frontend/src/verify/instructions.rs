@@ -193,6 +193,7 @@ impl<'a> Checker<'a> {
         };
         let lacks_constant =
             |&index: &usize| immediates >> index & 1 != 0 && module.int_value(arguments[index].0).is_none();
+        // The mask of immediate arguments has 32 bits.
         match (0..arguments.len().min(32)).find(lacks_constant) {
             Some(index) => Err(format!("argument {} of '{}' must be a constant", index + 1, intrinsic.base_name())),
             None => Ok(()),

@@ -92,6 +92,7 @@ const GFX12: &[Header] = &[
     GFX12_SAMPLE,
 ];
 
+/// On gfx12, the image instructions that take a sampler have a header of their own.
 const GFX12_SAMPLE: Header = header(Format::Mimg, 0xfc00_0000, 0xe400_0000, 14, 8);
 
 /// The high half of the first dword of the prefix that holds a matrix instruction's scales.

@@ -8,6 +8,7 @@ use crate::{
 };
 use crate::{Register, SdwaSelect, SdwaUnused};
 
+// In a source's field, these codes say that a further dword follows, and what it holds.
 pub(super) const DPP8_CODE: u16 = 233;
 pub(super) const DPP8_FETCH_INACTIVE_CODE: u16 = 234;
 pub(super) const SDWA_CODE: u16 = 249;
@@ -18,6 +19,7 @@ pub(super) const OFF_CODE: u16 = 0x8000;
 const NO_SCALAR_ADDRESS: u16 = 0x7f;
 /// What the format field of an untyped buffer access holds, though it has no meaning there.
 const UNTYPED_FORMAT: u32 = 1;
+/// The distance from a VGPR's index to that of the AGPR with the same number.
 const AGPR_STEP: u16 = Register::FIRST_AGPR - Register::FIRST_VGPR;
 
 fn is_agpr(code: u16) -> bool {
@@ -43,11 +45,13 @@ pub(super) trait Codec {
         *mask = *mask & !(1 << index) | (self.field(bit, 1, u32::from(*mask >> index)) as u8) << index;
     }
 
+    /// Transcodes an operand code or another 16-bit value. An AGPR is stored as the VGPR with its number; see `file`.
     fn code(&mut self, low: u32, width: u32, code: &mut u16) {
         let field = if width == 9 && is_agpr(*code) { *code - AGPR_STEP } else { *code };
         *code = self.field(low, width, field.into()) as u16;
     }
 
+    /// Transcodes an 8-bit field that holds a vector register's number.
     fn vgpr(&mut self, low: u32, code: &mut u16) {
         self.code(low, 8, code);
         *code += Register::FIRST_VGPR;
@@ -187,6 +191,7 @@ impl Fields {
         }
         codec.aligned(9, 1, &mut self.uses[0]);
         let dwords = self.modifiers.offset as u32 / 4;
+        // Bit 8 of the field says that the low eight bits are the offset, and not a register.
         let field = match self.uses[1] {
             OFF_CODE if dwords < 256 => 0x100 | dwords,
             OFF_CODE => LITERAL_CODE.into(),
@@ -285,6 +290,7 @@ impl Fields {
             (_, OperandClass::Sgpr) => codec.code(17, 8, &mut self.defs[0]),
             _ => codec.vgpr(17, &mut self.defs[0]),
         }
+        // This is the position of the use in the second source's field. A literal, as in `v_madmk_f32`, has no field.
         let second = info.uses.get(1).map(|operand| if operand.class == OperandClass::Literal { 2 } else { 1 });
         if second == Some(1) {
             self.uses[2] = vcc;
@@ -385,6 +391,7 @@ impl Fields {
         }
         if info.flags.contains(Flags::TRUTH_TABLE) {
             let table = u32::from(modifiers.immediate);
+            // The truth table lies in the fields of `neg`, `abs` and `omod`.
             let parts = [(61, 3, 0), (8, 3, 3), (59, 2, 6)]
                 .map(|(low, width, shift)| codec.field(low, width, table >> shift) << shift);
             modifiers.immediate = parts.iter().sum::<u32>() as u16;
@@ -401,6 +408,7 @@ impl Fields {
                 if index < info.uses.len() {
                     codec.mask_bit(bit, &mut modifiers.op_sel_hi, index as u32);
                 } else {
+                    // The `op_sel_hi` bit of a source that the opcode lacks is set.
                     codec.field(bit, 1, 1);
                 }
             }
@@ -432,6 +440,7 @@ impl Fields {
         }
         codec.byte(8, 3, &mut self.modifiers.cbsz);
         if self.opcode.has(Flags::SCALED) {
+            // A scaled instruction always has 1 in the field of `abid`.
             codec.field(11, 4, 1);
         } else {
             codec.byte(11, 4, &mut self.modifiers.abid);
@@ -456,6 +465,7 @@ impl Fields {
             codec.unsigned(0, 16, &mut self.modifiers.offset);
         }
         codec.flag(if self.is_before_gfx8() || !self.is_before_gfx10() { 17 } else { 16 }, &mut self.modifiers.gds);
+        // The address lies at bit 32 and the data from bit 40 on. `ds_write_addtid_b32` has no address.
         let first = if self.opcode == Opcode::DsWriteAddtidB32 { 40 } else { 32 };
         for (low, code) in (first..).step_by(8).zip(&mut self.uses[..info.uses.len()]) {
             codec.vgpr(low, code);

@@ -45,6 +45,7 @@ const NONE: FieldPositions = FieldPositions {
     buffer_format: NO_FIELD, dmask: NO_FIELD, dimension: NO_FIELD, unorm: NO_FIELD, da: NO_FIELD, a16: NO_FIELD, d16: NO_FIELD,
 };
 
+/// Declares sets of positions. `NAME = BASE { field position }` is `BASE` with those fields changed.
 macro_rules! positions {
     ($($name:ident = $base:ident { $($field:ident $position:expr),* };)*) => {
         $(const $name: FieldPositions = FieldPositions { $($field: $position,)* ..$base };)*

@@ -104,13 +104,13 @@ impl Instruction {
     #[inline]
     pub fn size(&self, target: &Target) -> u32 {
         let format = self.format_on(target.family());
-        let has_tail = || self.form == Form::Sdwa || self.form.is_any_dpp() || self.literal().is_some();
+        let has_extra_dword = || self.form == Form::Sdwa || self.form.is_any_dpp() || self.literal().is_some();
         4 * match format {
-            _ if format.is_scalar_alu() || format.is_short_vector_alu() => 1 + u32::from(has_tail()),
+            _ if format.is_scalar_alu() || format.is_short_vector_alu() => 1 + u32::from(has_extra_dword()),
             Format::Smem if target.generation() < Generation::Gfx8 => 1 + u32::from(self.modifiers.offset / 4 > 255),
             _ if self.opcode.has(Flags::SCALED) => 4,
             _ if target.generation() < Generation::Gfx10 => 2,
-            Format::Vop3 | Format::Vop3p => 2 + u32::from(has_tail()),
+            Format::Vop3 | Format::Vop3p => 2 + u32::from(has_extra_dword()),
             _ => 2 + u32::from(format.is_vector_memory() && target.generation() >= Generation::Gfx12),
         }
     }
@@ -213,6 +213,7 @@ fn ignored_bits(instruction: &Instruction, target: &Target) -> u128 {
     };
     // On RDNA, LLVM after 22 puts the constant zero in the place of a source that is not there.
     let is_long = matches!(instruction.encoded_format(), Format::Vop3 | Format::Vop3p);
+    // The constant zero has the code 128, which is bit 7 of each source's field.
     let absent = if is_long && target.generation() >= Generation::Gfx10 { 1 << 39 | 1 << 48 | 1 << 57 } else { 0 };
     // Older LLVM leaves zero, not `exec`, as the destination of a comparison that has none.
     let destination = if is_long && instruction.opcode.writes_only_exec(target) { 0xff } else { 0 };
@@ -223,9 +224,11 @@ fn ignored_bits(instruction: &Instruction, target: &Target) -> u128 {
 /// length.
 fn moved_registers(family: Family) -> &'static [(u16, u16, u16)] {
     match family.generation() {
+        // gfx6 and gfx7 have `flat_scratch` at code 104. Before gfx9, the trap temporaries start at code 112.
         Generation::Gfx6 | Generation::Gfx7 => &[(102, 104, 2), (104, 102, 2), (108, 112, 12), (120, 108, 4)],
         Generation::Gfx8 => &[(108, 112, 12), (120, 108, 4)],
         Generation::Gfx9 | Generation::Gfx10 => &[],
+        // `m0` and `null` have changed places.
         Generation::Gfx11 | Generation::Gfx12 => &[(124, 125, 1), (125, 124, 1)],
     }
 }
@@ -235,6 +238,7 @@ fn code_of(register: Register, family: Family) -> u16 {
     translate(register.index, moved_registers(family).iter().copied())
 }
 
+/// Maps a value through runs of `(from, to, length)`. A value that is in no run stays as it is.
 fn translate(value: u16, mut runs: impl Iterator<Item = (u16, u16, u16)>) -> u16 {
     runs.find(|&(from, _, count)| (from..from + count).contains(&value))
         .map_or(value, |(from, to, _)| value - from + to)

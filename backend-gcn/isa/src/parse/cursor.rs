@@ -138,6 +138,7 @@ impl<'a> Cursor<'a> {
                 [b'\\', b'0'..=b'7', ..] => digits(position + 1, 8, 3),
                 [b'\\', b'x', ..] => digits(position + 2, 16, 2),
                 [b'\\', letter, ..] => {
+                    // 8 is a backspace, and 12 is a form feed.
                     let escapes = [(b'n', b'\n'), (b't', b'\t'), (b'r', b'\r'), (b'b', 8), (b'f', 12)];
                     (escapes.iter().find(|row| row.0 == letter).map_or(letter, |row| row.1).into(), position + 2)
                 }
@@ -146,6 +147,7 @@ impl<'a> Cursor<'a> {
             bytes.push(byte as u8);
             position = next;
         }
+        // The two quotes are passed too.
         self.advance(position + 2);
         Ok(bytes)
     }
@@ -158,9 +160,9 @@ impl<'a> Cursor<'a> {
         if rest[..length].ends_with(['e', 'E']) && rest[length..].starts_with(['+', '-']) {
             length = rest.len() - rest[length + 1..].trim_start_matches(is_name_letter).len();
         }
-        let looks_right =
+        let looks_like_float =
             digits.starts_with(|first: char| first.is_ascii_digit()) && rest[..length].contains(['.', 'e', 'E']);
-        let value = rest[..length].parse().ok().filter(|_| looks_right)?;
+        let value = rest[..length].parse().ok().filter(|_| looks_like_float)?;
         self.advance(length);
         Some(value)
     }

@@ -135,6 +135,7 @@ impl Expression {
         Self::parse(cursor, scope)?.number(scope)
     }
 
+    /// Parses by precedence climbing, and takes only operators that bind more tightly than `lowest`.
     fn binary(&mut self, lowest: u8, depth: usize, cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<()> {
         self.primary(depth, cursor, scope)?;
         while let Some(index) = OPERATORS
@@ -154,6 +155,7 @@ impl Expression {
         if depth > MAX_NESTING {
             return cursor.error(format!("an expression nested more than {MAX_NESTING} deep is not supported"));
         }
+        // Each unary operator is rewritten with binary ones.
         let prefixes: [(&str, &[Step]); 4] = [
             ("-", &[number(-1), operator("*")]),
             ("~", &[number(-1), operator("^")]),
@@ -224,6 +226,7 @@ impl Expression {
     }
 }
 
+/// Applies an operator. An address can only be offset by a number, or subtracted from another in its section.
 fn apply(index: usize, left: Value, right: Value, scope: &dyn Scope) -> Option<Value> {
     let (spelling, _, operation) = OPERATORS[index];
     let number = operation(left.number, right.number);

@@ -114,6 +114,7 @@ fn hardware_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> 
         cursor.expect(",")?;
         width = bounded(cursor, scope, 1..=32)? as u16;
     }
+    // The id takes six bits, and the offset and the width less one take five each.
     Ok(id | offset << 6 | (width - 1) << 11)
 }
 
@@ -137,6 +138,7 @@ fn message(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
 pub fn swizzle(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
     let mode = ["QUAD_PERM", "FFT", "ROTATE", "SWAP", "REVERSE", "BROADCAST", "BITMASK_PERM"];
     let mode = mode[one_of(cursor, &mode)?];
+    // A pattern with bit 15 clear holds three 5-bit masks, which are applied to the lane's number.
     let masks = |and: u16, or: u16, xor: u16| and | or << 5 | xor << 10;
     let start = *cursor;
     let mut next = |greatest| cursor.expect(",").and_then(|()| at_most(cursor, scope, greatest));
@@ -180,6 +182,7 @@ pub fn buffer_format(cursor: &mut Cursor, scope: &dyn Scope, mut format: u8) -> 
     loop {
         let word = cursor.peek_word();
         let find = |prefix, names: &[&str]| names.iter().position(|&name| word.strip_prefix(prefix) == Some(name));
+        // The data format is in bits 0 to 3, and the number format in bits 4 to 6.
         format = match (
             find("BUF_DATA_FORMAT_", &DATA_FORMATS),
             find("BUF_NUM_FORMAT_", &number_formats(scope.target().generation())),

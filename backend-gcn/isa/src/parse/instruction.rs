@@ -95,6 +95,7 @@ pub fn parse_instruction(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<P
     };
     enter_form(&mut instruction, first_form);
     let (addresses, deferred) = parse_operands(cursor, scope, &mut instruction, &start)?;
+    // If the text does not insist on the short encoding, the long one is taken where the short one is not valid.
     let long_form = match instruction.form {
         Form::Dpp => Some(Form::E64Dpp),
         Form::Dpp8 => Some(Form::E64Dpp8),
@@ -199,6 +200,7 @@ fn take_fields(instruction: &mut Instruction, operands: &mut Vec<ParsedOperand>,
     } else if opcode.format() == Format::Smem
         && let Some(last @ ParsedOperand { term: Term::Integer(_), .. }) = operands.last_mut()
     {
+        // Before gfx8 the text gives the offset in dwords.
         let unit = if target.generation() < Generation::Gfx8 { 4 } else { 1 };
         modifiers.offset = last.integer(-(1 << 29)..=(1 << 29) - 1)? as i32 * unit;
         last.term = Term::Off;
@@ -243,6 +245,7 @@ fn assign_operands(
     for (index, (written, slot)) in operands.iter().zip(slots).enumerate() {
         let operand = written.operand(slot, target)?;
         if let Some(is_high) = written.half {
+            // In `op_sel`, a source has the bit of its position, the result bit 3, and a swap's second register bit 0.
             let bit = index.checked_sub(defs.len()).unwrap_or(if index == 0 { 3 } else { 0 });
             if opcode.halves() >> bit & 1 == 0 {
                 return written.error("this operand is a whole register");

@@ -28,6 +28,8 @@ pub(crate) fn enter_form(instruction: &mut Instruction, form: Form) {
     instruction.form = form;
 }
 
+/// The field that a modifier without a value sets. `is_memory` says that `scc` and `a16` are modifiers here, and not
+/// registers.
 fn flag<'a>(modifiers: &'a mut Modifiers, name: &str, is_memory: bool) -> Option<&'a mut bool> {
     Some(match name {
         "glc" | "sc0" => &mut modifiers.glc,
@@ -130,6 +132,7 @@ pub(crate) fn parse_modifier(
             modifiers.op_sel = bits & ((1 << selected) - 1) | (bits >> entries) << 3;
         }
         "byte_sel" if opcode.selects_source_byte(target.generation()) => {
+            // `op_sel` holds the two bits of the byte's number in the opposite order.
             modifiers.op_sel = [0, 2, 1, 3][usize::from(at_most(cursor, scope, 3)?)]
         }
         "byte_sel" if opcode.has(Flags::BYTE_SEL) => modifiers.op_sel = (at_most(cursor, scope, 3)? as u8) << 2,
@@ -180,6 +183,7 @@ fn temporal_hint(cursor: &mut Cursor, opcode: Opcode) -> Result<u8> {
     hint.map_or_else(|| start.error("this instruction has no such temporal hint"), |hint| Ok(hint as u8))
 }
 
+/// As `list_of`, for up to four numbers.
 fn list(cursor: &mut Cursor, scope: &mut dyn Scope, bits: u16) -> Result<u16> {
     Ok(list_of(cursor, scope, 4, bits)? as u16)
 }

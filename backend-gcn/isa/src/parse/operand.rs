@@ -7,8 +7,9 @@ use crate::operand::{PAIR_NAMES, READ_ONLY_NAMES};
 use crate::{Addresses, Generation, InlineConstant, Operand, OperandClass, OperandInfo, Register, Target, ValueType};
 
 /// The precedence of `|`. An expression inside `|...|` stops there, or it would swallow the closing bar.
-const TIGHTER_THAN_OR: u8 = 5;
+const OR_PRECEDENCE: u8 = 5;
 
+/// An operand as it is written, without the modifiers around it.
 #[derive(Clone)]
 pub enum Term {
     Off,
@@ -23,11 +24,13 @@ pub enum Term {
 
 #[derive(Clone)]
 pub struct ParsedOperand {
+    /// The byte offset of the operand in the text.
     pub offset: usize,
     pub term: Term,
     pub negate: bool,
     pub absolute: bool,
     pub sign_extend: bool,
+    /// Whether the operand must be a literal even if an inline constant would do, as `lit(...)` asks.
     pub force_literal: bool,
     /// For a half such as `v0.l` or `v0.h`, whether it is the high one.
     pub half: Option<bool>,
@@ -47,6 +50,7 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
     let read_only = || {
         READ_ONLY_NAMES.iter().find(|row| row.1 == word || row.1.strip_prefix("src_") == Some(word)).map(|row| row.0)
     };
+    // From gfx10 on, the indices of `flat_scratch` and `xnack_mask` belong to numbered SGPRs.
     if pair.is_some_and(|pair| pair.index < generation.sgpr_end()) {
         return start.error(format!("{} has no such register", scope.target().processor.name));
     }
@@ -89,6 +93,7 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
         *cursor = start;
         return Ok(None);
     };
+    // The widest tuple has 32 registers.
     if first < 0 || last < first || last - first >= 32 || last >= file.len() as i64 {
         return start.error("there is no such register");
     }
@@ -168,7 +173,7 @@ impl ParsedOperand {
             Term::Off
         } else {
             let expression =
-                Expression::parse_above(if closers.contains(&"|") { TIGHTER_THAN_OR } else { 0 }, cursor, scope)?;
+                Expression::parse_above(if closers.contains(&"|") { OR_PRECEDENCE } else { 0 }, cursor, scope)?;
             expression.number(scope).map_or(Term::Deferred(expression), Term::Integer)
         };
         for closer in closers.into_iter().rev() {

@@ -9,6 +9,13 @@ use crate::waitcnt::WaitCounts;
 use crate::{Family, Generation};
 use crate::{Flags, Format};
 
+/// A SOPP immediate is written in decimal up to this value, the greatest inline integer, and in hexadecimal above it.
+const MAX_DECIMAL_IMMEDIATE: u16 = 64;
+/// The id of `MSG_INTERRUPT`, the only message that is written by name before gfx11.
+const MSG_INTERRUPT: u16 = 1;
+/// The bits that a message uses before gfx11: the id in 0 to 3, the operation in 4 to 6, and the stream in 8 and 9.
+const MESSAGE_FIELDS_MASK: u16 = 0x37f;
+
 /// Writes the 16-bit immediate of a scalar instruction.
 pub(super) fn scalar(out: &mut Formatter<'_>, opcode: Opcode, value: u16, family: Family) -> fmt::Result {
     match opcode {
@@ -21,11 +28,14 @@ pub(super) fn scalar(out: &mut Formatter<'_>, opcode: Opcode, value: u16, family
         Opcode::SDelayAlu => delay(out, value),
         _ if opcode.has(Flags::HEXADECIMAL) => write!(out, "{value:#x}"),
         Opcode::SSetGprIdxOn | Opcode::SSetGprIdxMode if value < 16 => index_mode(out, value),
-        _ if opcode.has(Flags::LABEL) || opcode.format() == Format::Sopp && value <= 64 => write!(out, "{value}"),
+        _ if opcode.has(Flags::LABEL) || opcode.format() == Format::Sopp && value <= MAX_DECIMAL_IMMEDIATE => {
+            write!(out, "{value}")
+        }
         _ => write!(out, "{value:#x}"),
     }
 }
 
+/// Writes the counters that `s_waitcnt` waits for, or all of them if it waits for none.
 fn wait_counts(out: &mut Formatter<'_>, value: u16, generation: Generation) -> fmt::Result {
     let counts = WaitCounts::unpack(value, generation);
     let limits = WaitCounts::limits(generation);
@@ -42,6 +52,7 @@ fn wait_counts(out: &mut Formatter<'_>, value: u16, generation: Generation) -> f
     Ok(())
 }
 
+/// Writes the counters that `s_waitcnt_depctr` waits for, or all of them if it waits for none.
 fn dependencies(out: &mut Formatter<'_>, value: u16, family: Family) -> fmt::Result {
     let none = names::no_dependencies(family);
     let mut separator = "";
@@ -59,6 +70,7 @@ fn dependencies(out: &mut Formatter<'_>, value: u16, family: Family) -> fmt::Res
 
 fn delay(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
     let chosen = DELAY_FIELDS.map(|(name, shift, mask, choices)| (name, usize::from(value >> shift & mask), choices));
+    // The fields take the low 11 bits. A value that they cannot spell is written as a number.
     if value == 0 || value >> 11 != 0 || chosen.iter().any(|&(_, index, choices)| index >= choices.len()) {
         return write!(out, "{value}");
     }
@@ -85,17 +97,18 @@ fn hardware_register(out: &mut Formatter<'_>, value: u16, family: Family) -> fmt
 
 fn message(out: &mut Formatter<'_>, value: u16, generation: Generation) -> fmt::Result {
     let has_operations = generation < Generation::Gfx11;
-    let known = names::messages(generation).find(|row| row.1 == value && (value == 1 || !has_operations));
+    let known = names::messages(generation).find(|row| row.1 == value && (value == MSG_INTERRUPT || !has_operations));
     match known {
         Some((name, _)) => write!(out, "sendmsg({name})"),
         None if !has_operations && value < 256 => write!(out, "sendmsg({value}, 0, 0)"),
-        None if has_operations && value & !0x37f == 0 => {
+        None if has_operations && value & !MESSAGE_FIELDS_MASK == 0 => {
             write!(out, "sendmsg({}, {}, {})", value & 15, value >> 4 & 7, value >> 8)
         }
         None => write!(out, "{value}"),
     }
 }
 
+/// The operands that VGPR indexing can apply to, in the order of their bits.
 pub(crate) const INDEX_MODES: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
 
 fn index_mode(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
@@ -109,6 +122,8 @@ fn index_mode(out: &mut Formatter<'_>, value: u16) -> fmt::Result {
     out.write_char(')')
 }
 
+/// Writes the offset of `ds_swizzle_b32`. If bit 15 is clear, it holds three 5-bit masks that are applied to the lane's
+/// number. Otherwise its top bits name a mode.
 pub(super) fn swizzle(out: &mut Formatter<'_>, pattern: u16) -> fmt::Result {
     out.write_str(" offset:")?;
     let and = pattern & 31;
@@ -131,11 +146,15 @@ pub(super) fn swizzle(out: &mut Formatter<'_>, pattern: u16) -> fmt::Result {
     } else if group > 1 && group.is_power_of_two() && or < group && xor == 0 {
         write!(out, "swizzle(BROADCAST,{group},{or})")
     } else {
-        let from_zero = or ^ xor;
-        let from_one = (and | or) ^ xor;
+        // Each bit of the lane's number is cleared (0), preserved (p), inverted (i) or set (1). What becomes of a clear
+        // bit and of a set bit tells which.
+        let result_if_clear = or ^ xor;
+        let result_if_set = (and | or) ^ xor;
         out.write_str("swizzle(BITMASK_PERM,\"")?;
         for bit in (0..5).rev() {
-            out.write_char(['0', 'p', 'i', '1'][usize::from((from_zero >> bit & 1) << 1 | from_one >> bit & 1)])?;
+            out.write_char(
+                ['0', 'p', 'i', '1'][usize::from((result_if_clear >> bit & 1) << 1 | result_if_set >> bit & 1)],
+            )?;
         }
         out.write_str("\")")
     }
@@ -173,23 +192,41 @@ pub(crate) const DATA_FORMATS: [&str; 16] = [
 ];
 
 pub(crate) fn number_formats(generation: Generation) -> [&'static str; 8] {
-    let sixth = if generation < Generation::Gfx8 { "SNORM_OGL" } else { "RESERVED_6" };
-    ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", sixth, "FLOAT"]
+    // Number format 6 exists only on gfx6 and gfx7.
+    let snorm_ogl = if generation < Generation::Gfx8 { "SNORM_OGL" } else { "RESERVED_6" };
+    ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", snorm_ogl, "FLOAT"]
 }
 
 /// The pairs of a data format and a number format that exist from gfx10 on, in the order of their numbers, which start
 /// at 1.
 pub(crate) fn unified_formats(generation: Generation) -> impl Iterator<Item = (&'static str, &'static str)> {
     // Each data format has a mask, with a bit for each number format that it can go with.
-    let [eleven_bits, ten_bits] = if generation == Generation::Gfx10 { [0xbf, 0x3f] } else { [0x80, 0x33] };
-    let masks =
-        [0, 0x3f, 0xbf, 0x3f, 0xb0, 0xbf, eleven_bits, eleven_bits, ten_bits, 0x3f, 0x3f, 0xb0, 0xbf, 0xb0, 0xb0];
+    // From gfx11 on, 10_11_11 and 11_11_10 are only FLOAT, and 10_10_10_2 is never USCALED or SSCALED.
+    let [mask_10_11_11, mask_10_10_10_2] = if generation == Generation::Gfx10 { [0xbf, 0x3f] } else { [0x80, 0x33] };
+    let masks = [
+        0,
+        0x3f,
+        0xbf,
+        0x3f,
+        0xb0,
+        0xbf,
+        mask_10_11_11,
+        mask_10_11_11,
+        mask_10_10_10_2,
+        0x3f,
+        0x3f,
+        0xb0,
+        0xbf,
+        0xb0,
+        0xb0,
+    ];
     DATA_FORMATS.into_iter().zip(masks).flat_map(move |(data, mask)| {
         let numbers = number_formats(generation).into_iter().enumerate();
         numbers.filter(move |(bit, _)| mask >> bit & 1 != 0).map(move |(_, number)| (data, number))
     })
 }
 
+/// Writes the modifier `format:`. It writes nothing for the default format, which is 8-bit UNORM and has the number 1.
 pub(super) fn buffer_format(out: &mut Formatter<'_>, format: u8, generation: Generation) -> fmt::Result {
     if generation >= Generation::Gfx10 {
         return match format.checked_sub(1).map(|index| unified_formats(generation).nth(index.into())) {

@@ -89,6 +89,7 @@ impl<'a> Printed<'a> {
         Self { symbol: Some(symbol), ..self }
     }
 
+    /// The suffix that names the form. `_e32` and `_e64` are written only if the opcode has both encodings.
     fn suffix(&self) -> &'static str {
         let Instruction { opcode, form, .. } = *self.instruction;
         let generation = self.family.generation();
@@ -145,6 +146,7 @@ impl<'a> Printed<'a> {
     fn operands(&self, out: &mut Formatter<'_>, uses: usize) -> Result<&'static str, fmt::Error> {
         let mut separator = " ";
         if !self.instruction.opcode.has(Flags::TIED) {
+            // The result has bit 3 of `op_sel`, and a swap's second register has bit 0.
             for (register, bit) in self.instruction.def_registers().zip([3, 0]) {
                 out.write_str(std::mem::replace(&mut separator, ", "))?;
                 self.register(out, register, bit)?;
@@ -279,6 +281,7 @@ impl<'a> Printed<'a> {
         if opcode.has(Flags::SWAPS) && *form == Form::E64 {
             return flags(out, &[(modifiers.op_sel & 2 != 0, "bound_ctrl:1"), (modifiers.op_sel & 1 != 0, "fi:1")]);
         }
+        // The only immediate of a vector instruction is the truth table of `v_bitop3`.
         match modifiers.immediate {
             0 => {}
             table @ 1..=10 => write!(out, " bitop3:{table}")?,

@@ -84,6 +84,7 @@ pub(crate) fn dependency_counters(family: Family) -> &'static [(&'static str, u1
         ("depctr_va_vcc", 1, 1),
         ("depctr_vm_vsrc", 2, 7),
     ];
+    // gfx10.1 lacks the first counter.
     &COUNTERS[usize::from(family == Family::Gfx10)..]
 }
 
@@ -110,12 +111,13 @@ pub(crate) const SCOPES: [&str; 4] = ["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOP
 /// The prefix of the names of an opcode's temporal hints, and the suffix of each. A hint whose suffix is empty does not
 /// exist.
 pub(crate) fn temporal_hints(opcode: Opcode, scope: CacheScope) -> (&'static str, [&'static str; 8]) {
-    let third = |default| if scope == CacheScope::System { "BYPASS" } else { default };
+    // Hint 3 has another name at system scope.
+    let hint_3 = |default| if scope == CacheScope::System { "BYPASS" } else { default };
     if opcode.has(Flags::ATOMIC) {
         ("TH_ATOMIC_", ["RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "", "CASCADE_NT", ""])
     } else if opcode.has(Flags::STORE) {
-        ("TH_STORE_", ["RT", "NT", "HT", third("WB"), "NT_RT", "RT_NT", "NT_HT", "NT_WB"])
+        ("TH_STORE_", ["RT", "NT", "HT", hint_3("WB"), "NT_RT", "RT_NT", "NT_HT", "NT_WB"])
     } else {
-        ("TH_LOAD_", ["RT", "NT", "HT", third("LU"), "NT_RT", "RT_NT", "NT_HT", ""])
+        ("TH_LOAD_", ["RT", "NT", "HT", hint_3("LU"), "NT_RT", "RT_NT", "NT_HT", ""])
     }
 }

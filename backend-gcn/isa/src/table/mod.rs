@@ -8,7 +8,7 @@
 //! A spelling after a number carries over in the same way. A VOP3 row whose number is below 320 has a VOP2 encoding in
 //! that family too, and a VOP2 row whose number is above 255 has only its VOP3 encoding there.
 //!
-//! Each unit's file is a macro that adds its rows and hands them on to the next.
+//! Each file of rows is a macro that adds its own and hands all on to the next. `scalar_rows!` starts the chain.
 //!
 //! Operands stand in the order of the assembly text, and are the same in every form. `?` may be `Operand::Off`.
 //!

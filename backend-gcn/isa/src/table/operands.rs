@@ -5,6 +5,8 @@
 
 use crate::opcode_info::{OperandClass, OperandInfo, ValueType};
 
+/// Declares operands as `NAME = class dwords type`. The leading flag says whether they may be `Operand::Off`. A width
+/// of 0 means that the rest of the instruction decides it.
 macro_rules! operands {
     ($optional:literal: $($name:ident = $class:ident $dwords:literal $type:ident),* $(,)?) => {$(
         pub(super) const $name: OperandInfo = OperandInfo {

@@ -17,6 +17,7 @@ struct OperandList<const CAPACITY: usize> {
 
 impl<const CAPACITY: usize> OperandList<CAPACITY> {
     const fn new(given: &[OperandInfo]) -> Self {
+        // `B32` only fills the unused places.
         let mut operands = [operands::B32; CAPACITY];
         operands.split_at_mut(given.len()).0.copy_from_slice(given);
         Self { operands, length: given.len() as u8 }

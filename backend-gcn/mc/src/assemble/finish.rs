@@ -102,6 +102,7 @@ impl Assembler {
                 let Some((_, place)) = self.location(label).filter(|place| place.0 == section) else {
                     return value.error("a branch needs a label in its own section");
                 };
+                // A branch counts dwords from the next instruction.
                 number = number.wrapping_add(place.wrapping_sub(offset + 4) as i64);
                 if number % 4 != 0 || i16::try_from(number / 4).is_err() {
                     return value.error("the label is out of this branch's reach");
@@ -190,6 +191,7 @@ impl Assembler {
             offset: start + field,
             kind: R_AMDGPU_REL64,
             symbol: code,
+            // The entry offset counts from the start of the descriptor, but the relocation counts from the field.
             addend: field as i64,
         });
         Ok(())

@@ -1,4 +1,4 @@
-//! `.file` and `.loc`, which give the source lines of the code in `.text`.
+//! `.file` and `.loc`, which give the source lines of the code.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -23,7 +23,7 @@ impl Assembler {
     /// Reads `.file NUMBER ["directory"] "name"`. Without a number the directive only names the source, and is skipped.
     pub(super) fn file_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
         if is_at_number(cursor) {
-            let number = self.small_number(cursor)?;
+            let number = self.read_u32(cursor)?;
             let mut path = std::path::PathBuf::new();
             while cursor.rest().starts_with('"') {
                 path.push(&*String::from_utf8_lossy(&cursor.string()?));
@@ -38,10 +38,10 @@ impl Assembler {
     /// Reads `.loc FILE LINE [COLUMN]`. Any flags for debuggers after it are dropped.
     pub(super) fn location_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
         let start = *cursor;
-        let number = self.small_number(cursor)?;
+        let number = self.read_u32(cursor)?;
         let Some(&file) = self.lines.numbers.get(&number) else { return start.error("no .file has this number") };
-        let line = self.small_number(cursor)?;
-        let column = if is_at_number(cursor) { self.small_number(cursor)? } else { 0 };
+        let line = self.read_u32(cursor)?;
+        let column = if is_at_number(cursor) { self.read_u32(cursor)? } else { 0 };
         if self.is_loaded && self.section().kind == SectionKind::Code {
             let offset = self.section().size;
             self.lines.rows[self.symbols.section].push(LineRow { offset, source: SourceLine { file, line, column } });
@@ -50,7 +50,7 @@ impl Assembler {
         Ok(())
     }
 
-    fn small_number(&mut self, cursor: &mut Cursor) -> Result<u32> {
+    fn read_u32(&mut self, cursor: &mut Cursor) -> Result<u32> {
         let start = *cursor;
         let number = Expression::constant(cursor, &mut self.symbols)?;
         number.try_into().or_else(|_| start.error(format!("{number} is out of range")))

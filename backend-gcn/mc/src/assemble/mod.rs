@@ -126,13 +126,16 @@ struct Fixup {
 
 /// An `.amdhsa_kernel` block, whose values may depend on later lines.
 struct DescriptorBlock {
+    /// The symbol of the kernel's code.
     kernel: u32,
+    /// The descriptor's own symbol, `NAME.kd`.
     symbol: u32,
     directives: Vec<(String, Expression)>,
     text_offset: usize,
 }
 
 struct Assembler {
+    /// Whether the caller or `.amdgcn_target` has named a target. Until then `symbols.target` is a placeholder.
     has_target: bool,
     version: CodeObjectVersion,
     sections: PrimaryMap<SectionId, Section>,

@@ -112,6 +112,7 @@ impl CodeSummary {
 
 pub struct ReferenceGraph {
     pub nodes: PrimaryMap<NodeId, Node>,
+    /// The nodes by the `sort_key` of their first byte.
     starts: BTreeMap<(u32, u64), NodeId>,
 }
 
@@ -120,6 +121,8 @@ impl ReferenceGraph {
     pub fn of(linker: &Linker, kernels: &[(u32, u64)]) -> ReferenceGraph {
         let mut graph = ReferenceGraph { nodes: PrimaryMap::new(), starts: BTreeMap::new() };
         let mut target = linker.target;
+        // gfx12 has these features though the processor table leaves them out, and another compiler's code may use
+        // them.
         if target.generation() >= Generation::Gfx12 {
             target.features |= Features::TRUE_16_BIT | Features::DUAL_SHARED_SOURCE;
         }

@@ -72,6 +72,7 @@ fn collect(linker: &Linker) -> Result<Vec<Kernel>> {
                 let field = KernelDescriptor::ENTRY_OFFSET_FIELD as u64;
                 let relocation = entries.get(&(section, offset + field))?;
                 let code = &linker.object.symbols[relocation.symbol];
+                // The file's own definition counts here, even if another file's has won the name.
                 let (text, start) = own.get(code.name.as_str()).copied().unwrap_or(code.place)?;
                 let entry = (text, start.checked_add_signed(relocation.addend)?.checked_sub(field)?);
                 let is_whole = linker.object.sections[section].bytes.len() >= offset as usize + KernelDescriptor::SIZE;
@@ -143,8 +144,8 @@ impl ResourceUpdater<'_> {
         let mut reached = self.graph.post_order_from([own]);
         if has_unknown_calls {
             // Another kernel may hand over the address of such a function.
-            let is_pointee = |&id: &NodeId| nodes[id].facts.is_some_and(|facts| facts.is_address_taken);
-            reached.extend(self.callable.iter().copied().filter(is_pointee));
+            let is_address_taken = |&id: &NodeId| nodes[id].facts.is_some_and(|facts| facts.is_address_taken);
+            reached.extend(self.callable.iter().copied().filter(is_address_taken));
         }
         let elsewhere = self.graph.post_order_from(reached.into_iter().filter(|&id| nodes[id].file != kernel.file));
         if !has_unknown_calls && !elsewhere.iter().any(|&id| nodes[id].code.is_function()) {
@@ -184,9 +185,9 @@ impl ResourceUpdater<'_> {
 
     fn check_mode(&self, id: NodeId, kernel: &Target) -> Result<()> {
         let node = &self.graph.nodes[id];
-        let beside = self.linker.files[node.file].kernels.first().filter(|_| node.code.is_function());
+        let kernel_of_same_file = self.linker.files[node.file].kernels.first().filter(|_| node.code.is_function());
         let stated = node.facts.map(|facts| facts.wave_size.into());
-        let wave_size = stated.or(node.code.wave_size).or(beside.map(|(kernel, _)| kernel.wavefront_size));
+        let wave_size = stated.or(node.code.wave_size).or(kernel_of_same_file.map(|(kernel, _)| kernel.wavefront_size));
         match wave_size {
             Some(size) if size != kernel.wave_size() => Err(format!(
                 "is for waves of {}, but reaches {}, which is for waves of {size}",

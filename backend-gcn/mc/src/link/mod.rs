@@ -146,6 +146,7 @@ struct Global {
     definition: Option<(usize, Strength)>,
 }
 
+/// How firmly a definition holds its name. The greater one wins, so of two common symbols the larger does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Strength {
     Weak,

@@ -112,6 +112,7 @@ fn read(name: &str, bytes: &[u8]) -> Result<Relocatable> {
     let facts =
         reader.read_records(FunctionFacts::SECTION, |record| Some(FunctionFacts::from_bytes(record.first_chunk()?)))?;
     let frames = reader.read_records(STACK_SIZES, |record| {
+        // The size follows the 8-byte address.
         let mut size = gimli::EndianSlice::new(record.get(8..)?, gimli::LittleEndian);
         gimli::leb128::read::unsigned(&mut size).ok()?.try_into().ok()
     })?;
@@ -197,6 +198,7 @@ impl Reader<'_> {
                 None if symbol.is_common(ENDIAN) => {
                     is_weak = true;
                     self.common.push(self.object.symbols.next_key());
+                    // A common symbol's value is its alignment.
                     let alignment = checked_alignment(value, size)?;
                     let section = Section { alignment, size, ..Section::new(".bss", SectionKind::Zeroed) };
                     Some((self.object.sections.push(section), 0))

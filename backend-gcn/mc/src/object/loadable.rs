@@ -13,6 +13,7 @@ use super::file::{Location, NOTE_ALIGNMENT, reserve_closing_tables};
 use super::{Binding, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, Visibility};
 
 const PAGE: u64 = 0x1000;
+/// There is a header for each of the three segments, and one each for `PT_PHDR`, `PT_DYNAMIC` and `PT_NOTE`.
 const PROGRAM_HEADERS: u32 = 6;
 const FILE_HEADER_SIZE: u64 = size_of::<elf::FileHeader64<Endianness>>() as u64;
 const PROGRAM_HEADER_SIZE: u64 = size_of::<elf::ProgramHeader64<Endianness>>() as u64;
@@ -26,6 +27,7 @@ impl Object {
         self.build_got();
         for relocation in self.sections.values().flat_map(|section| &section.relocations) {
             let symbol = &self.symbols[relocation.symbol];
+            // An undefined weak symbol has the address zero, which only an absolute relocation can express.
             if symbol.place.is_none() && (symbol.binding != Binding::Weak || relocation.kind != R_AMDGPU_ABS64) {
                 return Err(ObjectError::Undefined(relocation.symbol));
             }
@@ -254,6 +256,7 @@ impl<'a> Layout<'a> {
                 self.address_of(id),
             ));
         }
+        // The null symbol counts too.
         let count = self.exported.len() as u32 + 1;
         writer.write_hash(count, count, |index| {
             let (id, _) = self.exported[index.checked_sub(1)? as usize];
@@ -308,6 +311,7 @@ impl<'a> Layout<'a> {
             let field = match relocation.kind {
                 R_AMDGPU_ABS64 if section.kind == SectionKind::Debug => &target.to_le_bytes()[..],
                 R_AMDGPU_ABS32 if section.kind == SectionKind::Debug => &target.to_le_bytes()[..4],
+                // The loader fills this in, or it stays zero for an undefined weak symbol.
                 R_AMDGPU_ABS64 => continue,
                 R_AMDGPU_REL32 | R_AMDGPU_REL32_LO => &distance[..4],
                 R_AMDGPU_REL32_HI => &distance[4..],

@@ -16,6 +16,7 @@ pub use lines::{LineRow, SourceLine};
 /// The most bytes of data and padding that a file may be asked to hold, so that a short input cannot take all memory.
 pub const MAX_STORED_BYTES: u64 = 1 << 27;
 pub const MAX_ALIGNMENT: u64 = 1 << 24;
+/// The limit on the size of a zeroed section, which takes no room in the file.
 pub const MAX_ZEROED_BYTES: u64 = 1 << 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +32,7 @@ pub struct SymbolId(u32);
 entity_impl!(SymbolId);
 
 pub struct Object {
+    /// The `e_flags` of the ELF header, which name the target.
     pub flags: u32,
     pub abi_version: u8,
     pub sections: PrimaryMap<SectionId, Section>,

@@ -36,6 +36,7 @@ impl Object {
         let note_location = Location { offset: writer.reserve(note_size, NOTE_ALIGNMENT), address: 0, size: note_size };
 
         let mut order: Vec<SymbolId> = self.symbols.keys().collect();
+        // ELF needs the local symbols first.
         order.sort_by_key(|&id| self.symbols[id].binding != Binding::Local);
         let locals = order.partition_point(|&id| self.symbols[id].binding == Binding::Local) as u32;
         let section_of = |id: SymbolId| self.symbols[id].place.map(|(section, _)| sections[section.index()].1);

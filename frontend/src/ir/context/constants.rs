@@ -35,7 +35,7 @@ impl Context {
     pub fn int(&self, ty: Type, value: u64) -> Constant {
         match ty {
             Type::I1 => Constant(value as u32 & 1),
-            Type::I32 if value < PREBUILT_I32 => Constant(2 + value as u32),
+            Type::I32 if value < PREBUILT_I32 => Constant(Constant::TRUE.0 + 1 + value as u32),
             _ => self.from_words(ty, &[value]),
         }
     }

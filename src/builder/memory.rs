@@ -36,6 +36,7 @@ impl KernelBuilder {
         let mut text = self.text.borrow_mut();
         text.globals +=
             &format!("@$.{name} = internal addrspace(3) global [{length} x {}] poison, align 16\n", T::TYPE);
+        // The no-op cast gives the global a local name, so that it is addressed in the same way as a buffer.
         text.entry += &format!("  %$.{name} = bitcast {SHARED} @$.{name} to {SHARED}\n");
         Array { kernel: self, pointer_type: SHARED, name, element: PhantomData }
     }

@@ -114,6 +114,7 @@ impl KernelBuilder {
         Value::named(self, self.define(text))
     }
 
+    /// Adds a parameter, and returns the number of its copy. The copy lets it be named like any other value.
     fn add_parameter(&self, name: &str, ty: &str) -> u32 {
         let number = self.new_name();
         let name = quoted(name);

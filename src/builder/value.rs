@@ -62,6 +62,7 @@ scalars!([Scalar Number Float] Float bits_of_double; f32 = "float", f64 = "doubl
 
 #[derive(Clone, Copy)]
 enum Contents<T> {
+    /// The `N` of the value's name, `%$.N`.
     Named(u32),
     Constant(T),
 }
@@ -131,6 +132,7 @@ impl<'k, T: Scalar> Value<'k, T> {
 
     /// Converts like Rust's `as`, so a float that does not fit an integer saturates.
     pub fn cast<U: Number>(self) -> Value<'k, U> {
+        // A `bool` takes a byte in Rust, but is narrower than every number in IR.
         let widens = T::TYPE == "i1" || size_of::<U>() > size_of::<T>();
         let from = T::TYPE;
         let to = U::TYPE;

@@ -40,6 +40,7 @@ pub fn man() -> Result<(), Failure> {
             man.render_description_section(&mut section)?;
             man.render_options_section(&mut section)?;
             man.render_extra_section(&mut section)?;
+            // A command's own sections become subsections, and its examples lose their heading.
             let section = String::from_utf8_lossy(&section).replace(".SH EXTRA", ".PP").replace(".SH", ".SS");
             page.extend(format!(".SH \"WAVESMITH {}\"\n{section}", subcommand.get_name().to_uppercase()).bytes());
         }

@@ -102,6 +102,7 @@ impl Destination {
         Err(io::Error::other("too many levels of symbolic links"))
     }
 
+    /// The regular file that the output would write, if it is one.
     fn identity(&self, path: &Path) -> Option<Identity> {
         match self {
             Self::Stdout => Identity::of_handle(Handle::stdout()),

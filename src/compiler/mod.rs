@@ -212,6 +212,7 @@ impl Compiler {
             };
             let target =
                 target.or(objects.target()).or(self.default_target).ok_or_else(|| no_processor(&source.name))?;
+            // Generic processors exist only from code object version 6 on.
             let default_version =
                 if target.processor.generic_version > 0 { CodeObjectVersion::V6 } else { CodeObjectVersion::V5 };
             let target = with_features(target, &self.features)?;
@@ -240,6 +241,7 @@ impl Compiler {
         let target = with_features(target, &self.features)?;
         let lowering = lowering_target(&target);
         let note = timed(hooks, "link", || self.link_libraries(&mut module, &lowering, sources))?;
+        // The definitions that the objects use must stay visible, so their linkage is set after internalising.
         let kept = objects.definitions_to_keep(&module);
         wavesmith_midend::internalize_kernel_bodies(&mut module);
         for (id, linkage) in kept {

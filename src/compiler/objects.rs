@@ -45,6 +45,7 @@ impl Objects {
     pub fn prepare(&self, module: &mut Module) {
         let declarations = &mut module.declarations;
         if let Some(version) = self.version() {
+            // The module flag holds the version times 100.
             declarations.default_code_object_version(100 * version as u64);
         }
         let formats = self.objects.iter().map(Relocatable::printf_formats).max_by_key(|formats| formats.len());

@@ -53,6 +53,7 @@ pub fn pressure(code: &Code) -> String {
 }
 
 /// Draws a control-flow graph as a column of blocks, with forward edges on the right and back edges on the left.
+/// `pane` is `ir` or `asm`, and names the listing that a click on a block leads to.
 pub fn graph(nodes: &[Node], pane: &str) -> String {
     const ROW_HEIGHT: usize = 40;
     const BOX_WIDTH: usize = 190;

@@ -81,7 +81,7 @@ fn decode(words: &[u32], address: u64, kernel: &Kernel) -> (Line, usize) {
     let decoded = Bundle::decode(words, &kernel.target).ok();
     let bundle = decoded.as_ref().map(|(bundle, _)| bundle);
     let instructions = bundle.map_or(&[][..], Bundle::instructions);
-    let also_read = instructions
+    let reading_destination = instructions
         .iter()
         .filter(|instruction| instruction.opcode.info().flags.intersects(Flags::READS_DESTINATION | Flags::SWAPS));
     let defs = || instructions.iter().flat_map(|instruction| instruction.def_registers());
@@ -92,7 +92,7 @@ fn decode(words: &[u32], address: u64, kernel: &Kernel) -> (Line, usize) {
     let uses = instructions
         .iter()
         .flat_map(|instruction| instruction.use_registers())
-        .chain(also_read.flat_map(|instruction| instruction.def_registers()));
+        .chain(reading_destination.flat_map(|instruction| instruction.def_registers()));
     let branch = instructions.iter().find(|instruction| instruction.opcode.has(Flags::LABEL));
     let ends = |opcode| matches!(opcode, Opcode::SBranch | Opcode::SEndpgm | Opcode::SSetpcB64);
     let line = Line {
@@ -103,6 +103,7 @@ fn decode(words: &[u32], address: u64, kernel: &Kernel) -> (Line, usize) {
         origin: None,
         reads: named.union(RegisterSet::of(uses)),
         writes,
+        // A branch's offset counts dwords from the instruction after it.
         branch_target: branch
             .map(|branch| address.wrapping_add_signed(4 + 4 * i64::from(branch.modifiers.immediate as i16))),
         falls_through: !instructions.iter().any(|instruction| ends(instruction.opcode)),

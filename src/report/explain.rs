@@ -102,6 +102,7 @@ impl Compiler {
         let origin_of = |address| {
             let row = rows[..rows.partition_point(|row| row.0 <= address)].last()?;
             let &(_, line) = row;
+            // The line table counts from 1, and has 0 for code without a location.
             (line as usize).checked_sub(1).filter(|&line| line < explanation.listing.lines.len())
         };
         for (entry, kernel) in report.kernels.iter_mut().zip(&code_object.kernels) {
@@ -130,6 +131,7 @@ fn source_map(given: &[Source], sources: &Sources) -> SourceMap {
         // For OpenCL C and HIP the report shows the source, not the IR that clang made. Bitcode has no lines to show.
         match source.path_for_clang.as_ref().map(std::fs::read) {
             Some(text) => map.add(&source.name, &text.unwrap_or_default(), None),
+            // A zero byte tells bitcode from text.
             None if read.bytes.contains(&0) => {}
             None => map.add(&source.name, &read.bytes, Some(position)),
         }

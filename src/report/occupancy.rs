@@ -30,9 +30,13 @@ pub struct Limit {
     pub excess: Option<u32>,
 }
 
+/// The most work-items that the hardware allows in a work-group.
+const MAX_WORK_GROUP_SIZE: u32 = 1024;
+
+/// The largest work-group that the kernel may be launched with.
 pub fn max_work_group_size(kernel: &Kernel) -> u32 {
     let required = kernel.metadata.required_workgroup_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
-    required.unwrap_or(kernel.metadata.max_flat_workgroup_size).clamp(1, 1024)
+    required.unwrap_or(kernel.metadata.max_flat_workgroup_size).clamp(1, MAX_WORK_GROUP_SIZE)
 }
 
 /// The waves on each SIMD, and the resources that limit them. A work-group is resident whole or not at all, so the next

@@ -72,6 +72,7 @@ impl<'a> AliasAnalysis<'a> {
         let module = self.module;
         let address = Address::of(module, body, pointer);
         let space_of = |pointer| module.address_space(module.scalar_type(body.value_type(module, pointer)));
+        // A flat pointer that was cast from a specific address space still points into that space.
         let space = space_of(pointer).filter(|&space| space != address_space::FLAT).or(space_of(address.object));
         let size = size.filter(|&size| size <= MAX_SIZE);
         Footprint::At(Location {
@@ -173,6 +174,7 @@ impl<'a> AliasAnalysis<'a> {
         if let (Some(distance), Some(first_size), Some(second_size)) =
             (first.address.distance_to(&second.address), first.size, second.size)
         {
+            // Addresses may wrap at 32 bits, so only the low 32 bits of the distance are trusted.
             let distance = i64::from(distance as i32);
             return -(second_size as i64) < distance && distance < first_size as i64;
         }
@@ -223,6 +225,7 @@ impl<'a> AliasAnalysis<'a> {
         let module = self.module;
         let list = |of, kind| module.attachment(of, kind).map_or(&[][..], |node| module.metadata_operands(node));
         let scopes = if self.trusts_scopes { list(scoped, Symbol::ALIAS_SCOPE) } else { &[] };
+        // A scope's second operand is its domain.
         let domain = |&scope: &Metadata| module.metadata_operands(scope).get(1).copied();
         scopes.iter().filter_map(domain).any(|chosen| {
             let excluded = list(other_access, Symbol::NOALIAS);
@@ -236,6 +239,7 @@ impl<'a> AliasAnalysis<'a> {
         let name_of = |node| module.metadata_operands(node).first().and_then(|&name| module.metadata_string(name));
         let accessed = |metadata| {
             let tag = module.attachment(metadata, Symbol::TBAA)?;
+            // An old scalar tag is itself the type. A struct-path tag has the accessed type as its second operand.
             let ty = if name_of(tag).is_some() { tag } else { *module.metadata_operands(tag).get(1)? };
             name_of(ty).map(|_| ty)
         };
@@ -248,6 +252,7 @@ impl<'a> AliasAnalysis<'a> {
     }
 }
 
+/// Whether two address spaces are different memories. The flat space, and any unknown one, may overlap all others.
 fn are_spaces_disjoint(first: u32, second: u32) -> bool {
     use address_space::*;
     let memory = |space| match space {

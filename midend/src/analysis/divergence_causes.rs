@@ -6,6 +6,7 @@ use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Inst, Op, Value};
 use super::loops::LoopNest;
 use super::uniformity::{InherentUniformity, Uniformity, inherent_uniformity};
 
+/// The origin of a value's divergence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// An argument of a function that is not a kernel.

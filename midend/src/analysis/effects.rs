@@ -62,6 +62,7 @@ impl<'a> Effects<'a> {
     /// Whether the result depends on nothing but the operands and, for a convergent operation, the active lanes.
     pub fn is_pure(self) -> bool {
         match self.instruction.op {
+            // These touch no memory, but their results depend on where they run.
             Op::Intrinsic(Intrinsic::AmdgcnLiveMask | Intrinsic::AmdgcnPsLive | Intrinsic::AmdgcnSGetpc, _) => false,
             Op::Intrinsic(intrinsic, _) => {
                 !self.instruction.has_side_effects()
@@ -79,6 +80,7 @@ impl<'a> Effects<'a> {
         let divisor = || self.module.signed_value(self.instruction.operands[1]);
         match self.instruction.op {
             Op::Binary(BinaryOp::UDiv | BinaryOp::URem) => divisor().is_some_and(|divisor| divisor != 0),
+            // Dividing the least value by -1 is undefined too.
             Op::Binary(BinaryOp::SDiv | BinaryOp::SRem) => divisor().is_some_and(|divisor| !matches!(divisor, 0 | -1)),
             _ => !self.is_convergent() && self.is_pure(),
         }

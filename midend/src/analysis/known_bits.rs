@@ -27,7 +27,7 @@ impl KnownBits {
         KnownBits { zeros: !bits & low_bits(width), ones: bits }
     }
 
-    /// The leading zeros of any value up to `max`.
+    /// What is known of a value that is at most `max`: its leading zeros.
     fn at_most(max: u64, width: u32) -> KnownBits {
         KnownBits { zeros: !low_bits(active_bits(max)) & low_bits(width), ones: 0 }
     }
@@ -152,6 +152,7 @@ impl KnownBitsAnalysis<'_> {
             Op::Intrinsic(Umin, _) => {
                 KnownBits::at_most(operand(0).unsigned_max(width).min(operand(1).unsigned_max(width)), width)
             }
+            // The maximum is non-negative if either operand is.
             Op::Intrinsic(Smax, _) => {
                 let (left, right) = (operand(0), operand(1));
                 left.intersect(right).with_zeros((left.zeros | right.zeros) & sign_bit(width))
@@ -279,6 +280,7 @@ fn bound_overflow(op: BinaryOp, flags: Flags, left: KnownBits, right: KnownBits,
     (zeros, proved)
 }
 
+/// The known bits of a binary operation. The masks may have bits above `width`, which the caller clears.
 fn of_binary(op: BinaryOp, left: KnownBits, right: KnownBits, width: u32) -> KnownBits {
     let left_max = left.unsigned_max(width);
     let right_max = right.unsigned_max(width);

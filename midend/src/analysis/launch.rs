@@ -18,5 +18,6 @@ pub(crate) fn required_work_group_size(module: &Declarations, function: GlobalId
 
 /// Whether the hidden kernel arguments have the layout of code object version 5 and later.
 pub(crate) fn has_v5_hidden_arguments(module: &Declarations) -> bool {
+    // The module flag holds the version times 100.
     module.code_object_version() >= 500
 }

@@ -37,6 +37,7 @@ pub struct LoopNest {
     pub order: Vec<Block>,
     /// Each block's index in `order`.
     order_indices: Vec<u32>,
+    /// The edges of the nesting tree, split as the methods of the same names describe.
     inner_children: Adjacency,
     children_after_loop: Adjacency,
     /// Marks the blocks that reordering has moved up to a higher dominator.
@@ -203,6 +204,7 @@ impl LoopNest {
         self.order = order;
     }
 
+    /// Whether `parent` dominates `block`, and every loop around `parent`, other than one that it heads, holds `block`.
     fn may_be_child_of(&self, block: Block, parent: Block) -> bool {
         self.dominators.dominates(parent, block)
             && self.enclosing_loop(parent).is_none_or(|enclosing| self.contains(enclosing, block))
@@ -257,6 +259,7 @@ impl LoopNest {
     }
 
     pub fn contains(&self, loop_id: Loop, block: Block) -> bool {
+        // A loop's blocks are contiguous in `order`. A block before the header wraps to a large distance.
         self.order_index(block).wrapping_sub(self.order_index(self.loops[loop_id].header)) < self.loops[loop_id].size
     }
 

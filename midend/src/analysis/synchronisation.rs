@@ -24,6 +24,7 @@ bitflags! {
         const CONVERGENT = 1;
         /// A fence, or an atomic or volatile access to memory that other lanes share.
         const ORDERED = 1 << 1;
+        /// A barrier, at which the wave waits for the rest of its work-group.
         const BARRIER = 1 << 2;
         /// Any write to memory that is not private. A barrier lets other lanes see it.
         const SHARED_WRITE = 1 << 3;

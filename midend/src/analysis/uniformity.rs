@@ -184,6 +184,7 @@ impl<'a> Propagation<'a> {
         if !self.uniformity.divergent_insts.insert(inst) {
             return;
         }
+        // A branch has no users, so no instruction belongs on both lists.
         if self.first_use[inst.index()] != NO_USE {
             self.pending.push(inst);
         } else if self.body[inst].blocks.len() > 1 && self.body[inst].op != Op::Phi {
@@ -191,6 +192,7 @@ impl<'a> Propagation<'a> {
         }
     }
 
+    /// Marks the users of `inst` in the blocks that `is_affected` accepts.
     fn mark_users(&mut self, inst: Inst, is_affected: impl Fn(Block) -> bool) {
         let mut link = self.first_use[inst.index()];
         while let Some(&(user, next)) = self.uses.get(link as usize) {
@@ -283,6 +285,7 @@ impl<'a> Propagation<'a> {
         }
     }
 
+    /// Treats every join and every loop as divergent. This is the fallback once the budget is spent.
     fn mark_all_joins_and_loops(&mut self) {
         let (body, nest) = (self.body, self.nest);
         for &block in &nest.order {

@@ -111,6 +111,7 @@ impl Annotator<'_> {
         }
     }
 
+    /// Emits `intrinsic`, an `if` or an `else`, which gives the new condition and the mask to restore at `join`.
     fn open_branch(&mut self, branch: Block, join: Block, intrinsic: Intrinsic, argument: Value) {
         let pair = self.call(branch, intrinsic, self.context.struct_type(&[Type::I1, self.mask_type]), &[argument]);
         let [taken, mask] = [(0, Type::I1), (1, self.mask_type)].map(|(index, ty)| {

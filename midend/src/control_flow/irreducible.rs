@@ -29,6 +29,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
     if LoopNest::is_reducible(body, &cfg, &dominators) {
         return Ok(());
     }
+    // After these two steps every block is reachable, and no branch has two edges to one block.
     lower_switches(module, body);
     remove_unreachable(body);
     let mut work = 0;

@@ -91,6 +91,7 @@ impl PendingEdge {
 pub(super) struct FlowBuilder<'a> {
     pub(super) context: &'a Context,
     pub(super) body: &'a mut Body,
+    /// The position of each block in the new layout.
     layout_indices: SecondaryMap<Block, usize>,
 }
 
@@ -217,6 +218,7 @@ impl<'a> FlowBuilder<'a> {
         index
     }
 
+    /// Whether `value` is defined in a block that is later in the layout than `layout_index`.
     fn is_defined_after(&self, value: Value, layout_index: usize) -> bool {
         self.body.definition(value).is_some_and(|definition| self.layout_indices[definition.parent] > layout_index)
     }
@@ -277,6 +279,7 @@ impl<'a> FlowBuilder<'a> {
         PendingEdge { source: block, successor_index: None, destinations, phi_inputs }
     }
 
+    /// The destinations of the merged edge. `guard` is as for [`Self::merge`].
     fn merge_destinations(
         &mut self,
         edges: &mut [PendingEdge],

@@ -210,9 +210,10 @@ impl<'a> Structurizer<'a> {
                 Task::CloseRegion(region) => self.close_region(region),
             }
         }
-        // The edges that are still pending all leave the function.
+        // `exit` was added right after the original blocks, so every block with a higher index is new.
         let original_blocks = self.exit.index();
         assert_eq!(self.open_regions, 0, "every region must be closed by now");
+        // The edges that are still pending all leave the function.
         for mut edge in std::mem::take(&mut self.edges).into_iter().flatten() {
             self.flow.split(&mut edge);
             // An original block that ends the function still has its own `ret` or `unreachable`.
@@ -333,8 +334,10 @@ impl<'a> Structurizer<'a> {
         }
     }
 
+    /// Makes `edges` real edges to `target`, and gives its phis their inputs.
     fn connect_all(&mut self, mut edges: Vec<PendingEdge>, target: Block) {
         for index in 0..edges.len() {
+            // A phi could not tell two edges of one branch apart.
             if index > 0 && edges[index].source == edges[index - 1].source {
                 self.flow.split(&mut edges[index]);
             }

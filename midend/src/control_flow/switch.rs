@@ -73,9 +73,11 @@ pub(super) fn lower_switches(context: &Context, body: &mut Body) {
             }
         }
     }
+    // A default that was `unreachable` may have lost its last edge, and the new blocks are not in order yet.
     remove_unreachable(body);
 }
 
+/// The cases that do not go to the default, merged into ranges and in unsigned order.
 fn sorted_ranges(context: &Context, switch: &Instruction) -> Vec<CaseRange> {
     let mut cases: Vec<_> = switch.incoming().skip(1).filter(|&(target, _)| target != switch.blocks[0]).collect();
     let words = |&(_, value): &(Block, Value)| match context.constant_kind(value) {

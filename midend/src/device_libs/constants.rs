@@ -57,6 +57,7 @@ impl Control {
 type Instance = (GlobalId, MathMode);
 
 struct Specialiser {
+    /// The rule for each global that is a control constant.
     controls: SecondaryMap<GlobalId, Option<Control>>,
     /// The parts of the mode that a function, or one that it calls, depends on.
     sensitivity: SecondaryMap<GlobalId, MathMode>,

@@ -17,7 +17,7 @@ use crate::rewrite::{Outcome, rewrite};
 pub(super) const QUERY: &str = "__oclc_option_mask";
 const PARAMETER: &str = "__option_mask";
 
-// These are the bits of the mask.
+// These are the bits of the mask. Bit 0 is always set, and the processor's version starts at `VERSION_SHIFT`.
 const ALWAYS: u64 = 1;
 const MODE_BITS: [(MathMode, u64); 3] = [(MathMode::UNSAFE, 2), (MathMode::NO_NANS, 4), (MathMode::NO_INFINITIES, 8)];
 const FAST_FMA_F32: u64 = 16;

@@ -144,6 +144,7 @@ impl Expander<'_, '_> {
         let is_coarse_grained =
             space == address_space::LOCAL || has_metadata(NO_FINE_GRAINED_MEMORY) || op.is_float() && is_unsafe;
         let is_not_remote = has_metadata("amdgpu.no.remote.memory");
+        // These two are the names of the system scope.
         let is_within_agent = !matches!(module.text(access.scope), "" | "one-as");
         if !op.is_float() {
             let works_on_this_memory = matches!(op, RmwOp::Add | RmwOp::Xchg)
@@ -165,6 +166,7 @@ impl Expander<'_, '_> {
             && (exists(true) || exists(false) && !self.is_used(inst))
     }
 
+    /// Whether any instruction has the result of `inst` as an operand.
     fn is_used(&mut self, inst: Inst) -> bool {
         let body = &*self.builder.body;
         let gather = || {
@@ -212,6 +214,7 @@ impl Expander<'_, '_> {
         self.cast(op, bits, ty)
     }
 
+    /// Finds the word that holds a value of `value_type` at `address`. A word has at least 32 bits.
     fn containing_word(&mut self, address: Value, value_type: Type, access: Access) -> AtomicWord {
         let bits = self.module.bit_size(value_type) as u32;
         let word = AtomicWord { address, access, ty: self.module.int_type(bits.max(32)), value_type, shift: None };
@@ -222,9 +225,9 @@ impl Expander<'_, '_> {
         }
         let low = self.cast(CastOp::PtrToInt, address, Type::I32);
         let offset = self.and_imm(low, 3);
-        let back = self.neg(offset);
+        let to_word_start = self.neg(offset);
         let pointer_type = self.type_of(address);
-        let address = self.emit(Op::GetElementPtr(Type::I8), pointer_type, &[address, back]);
+        let address = self.emit(Op::GetElementPtr(Type::I8), pointer_type, &[address, to_word_start]);
         AtomicWord {
             address,
             access: Access { align: Align::DWORD, ..access },
@@ -330,6 +333,7 @@ impl Expander<'_, '_> {
                 let difference = self.sub(old, operand);
                 let (tested, if_at_least, otherwise) = match op {
                     RmwOp::UIncWrap => (old, self.int(ty, 0), incremented),
+                    // `old - 1 >= operand` holds both if `old` exceeds the operand and if it is 0, since that wraps.
                     RmwOp::UDecWrap => (decremented, operand, decremented),
                     _ => (old, difference, old),
                 };

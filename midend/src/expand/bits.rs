@@ -29,6 +29,7 @@ impl Expander<'_, '_> {
         if intrinsic == Cttz {
             dwords.reverse();
             if padding > 0 {
+                // A set bit just above the value makes the count of a zero value equal to its width.
                 dwords[0] = self.or_imm(dwords[0], 1 << (32 - padding));
             }
         }

@@ -40,6 +40,7 @@ impl Expander<'_, '_> {
         let value = match intrinsic {
             LifetimeStart | LifetimeEnd | InvariantEnd | Assume | NoaliasScopeDecl | Sideeffect | Donothing
             | FakeUse | Prefetch | VarAnnotation => return Ok(Outcome::Remove),
+            // Only `invariant.end` and operand bundles use these results, and both are dropped.
             InvariantStart | ConvergenceEntry | ConvergenceAnchor | ConvergenceLoop => self.poison(ty),
             Expect
             | ExpectWithProbability

@@ -48,7 +48,7 @@ impl Expander<'_, '_> {
         }
     }
 
-    /// Converts a `double` to `float` by truncating, and sets the lowest bit if that was inexact.
+    /// Converts a `double` to `float` by rounding towards zero, and sets the lowest bit if that was inexact.
     pub(super) fn round_to_odd_float(&mut self, double: Value) -> Value {
         let nearest = self.cast(FpTrunc, double, Type::FLOAT);
         let widened = self.cast(FpExt, nearest, Type::DOUBLE);
@@ -92,6 +92,7 @@ impl Expander<'_, '_> {
         let from = self.type_of(value);
         let width = self.module.bit_size(to);
         let signedness = Signedness::signed_if(op == FpToSi);
+        // Every finite `half` fits an `i32`.
         let result = if width <= 32 || from == Type::HALF {
             self.cast(op, value, Type::I32)
         } else if width > 64 {
@@ -137,6 +138,7 @@ impl Expander<'_, '_> {
         };
         if significant_bits <= 32 {
             let narrow = self.resize(value, Type::I32, signedness);
+            // A `double` holds any 32-bit integer exactly, so a `bfloat` is rounded only once.
             let exact = self.cast(op, narrow, if to == Type::BFLOAT { Type::DOUBLE } else { to });
             return self.convert(FpTrunc, exact, to);
         }
@@ -169,6 +171,7 @@ impl Expander<'_, '_> {
     fn top_bits(&mut self, value: Value, ty: Type) -> (Value, Value) {
         let spare = self.bit_width(value) - self.module.bit_size(ty) as u32;
         let (zeros, top, inexact);
+        // An `i64` comes here only with `ty` being `i32`, since its conversion to `double` has a shorter expansion.
         if self.type_of(value) == Type::I64 {
             let [_, high] = self.split_i64(value);
             zeros = self.apply(Ctlz, &[high, Value::FALSE]);
@@ -210,6 +213,7 @@ impl Expander<'_, '_> {
     }
 
     pub(super) fn saturating_float_to_int(&mut self, value: Value, to: Type, signedness: Signedness) -> Value {
+        // The bounds below may be too large for a `half`.
         let value = if self.type_of(value) == Type::HALF { self.cast(FpExt, value, Type::FLOAT) } else { value };
         let bound = 2f64.powi(self.module.bit_size(to) as i32 - i32::from(signedness.is_signed()));
         let [least, greatest] = self.integer_limits(to, signedness);

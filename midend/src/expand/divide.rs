@@ -97,6 +97,7 @@ impl Expander<'_, '_> {
             let quotient = self.shift_right(dividend, magnitude.ilog2(), Signedness::Unsigned);
             return Division { quotient, remainder: self.and_imm(dividend, magnitude - 1) };
         }
+        // An exact division is a shift, and then a multiplication by the modular inverse of the divisor's odd part.
         let quotient = if self.flags.contains(Flags::EXACT) {
             let odd = magnitude >> magnitude.trailing_zeros();
             // Newton's method finds the inverse modulo 2^64. It starts with 3 correct bits, and each step doubles them.
@@ -137,9 +138,10 @@ impl Expander<'_, '_> {
                 return self.shift_right(high, shift, Signedness::Unsigned);
             }
         }
+        // Shifting out the divisor's factors of two narrows the dividend, so that a multiplier then fits.
         if divisor.is_multiple_of(2) {
-            let halved = self.shift_right(dividend, divisor.trailing_zeros(), Signedness::Unsigned);
-            return self.unsigned_quotient(halved, divisor >> divisor.trailing_zeros());
+            let narrowed = self.shift_right(dividend, divisor.trailing_zeros(), Signedness::Unsigned);
+            return self.unsigned_quotient(narrowed, divisor >> divisor.trailing_zeros());
         }
         // The multiplier needs one more bit than there is: add the dividend for it, without overflow.
         let excess = (2u128 << divisor.ilog2()) - u128::from(divisor);
@@ -167,6 +169,8 @@ impl Expander<'_, '_> {
         let shift = (0..divisor.ilog2()).find(is_exact).unwrap_or(divisor.ilog2());
         let factor = self.int_like(dividend, multiplier(shift) as u64);
         let mut high = self.multiply_high(dividend, factor, Signedness::signed_if(width == 32));
+        // The product must be of a signed dividend and an unsigned multiplier. At 64 bits both were read as unsigned,
+        // and at 32 bits both as signed, so the high half is corrected for the operand that was misread.
         if width == 64 {
             let correction = self.and(sign, factor);
             high = self.sub(high, correction);
@@ -174,6 +178,7 @@ impl Expander<'_, '_> {
             high = self.add(high, dividend);
         }
         let floor = self.shift_right(high, shift, Signedness::Signed);
+        // Subtracting the sign adds 1 for a negative dividend, which rounds towards zero.
         self.sub(floor, sign)
     }
 

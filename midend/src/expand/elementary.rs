@@ -100,8 +100,9 @@ impl Expander<'_, '_> {
         } else {
             self.apply(AmdgcnExp2, &[fraction])
         };
-        // The conversion saturates on the machine, but in IR a NaN would make it poison.
+        // Beyond this exponent, in either direction, the result is infinite or zero.
         let limit = if is_double { 1100.0 } else { 160.0 };
+        // The conversion saturates on the machine, but in IR a NaN would make it poison.
         let bounded = self.builder.apply(Maxnum, &[whole, self.builder.float_like(value, -limit)]);
         let exponent = self.cast(FpToSi, bounded, Type::I32);
         let result = self.apply(Ldexp, &[mantissa, exponent]);
@@ -114,6 +115,7 @@ impl Expander<'_, '_> {
         if self.denormals == DenormalMode::Flush {
             return self.apply(AmdgcnExp2, &[value]);
         }
+        // The smallest normal `float` is 2^-126.
         let is_denormal = self.fcmp_imm(Olt, value, -126.0);
         let shift = self.select_or_zero(is_denormal, value, 64.0);
         let shifted = self.fadd(value, shift);
@@ -134,6 +136,7 @@ impl Expander<'_, '_> {
         let log2 = if self.denormals == DenormalMode::Flush {
             self.apply(AmdgcnLog, &[value])
         } else {
+            // A denormal is multiplied by 2^32 to make it normal, and 32 is then taken off its logarithm.
             let is_denormal = self.fcmp_imm(Olt, value, f32::MIN_POSITIVE.into());
             let scaled = self.scale_if(is_denormal, value, 32);
             let log2 = self.apply(AmdgcnLog, &[scaled]);
@@ -148,6 +151,7 @@ impl Expander<'_, '_> {
         let (product, error) = self.precise_product(log2, base.log_of_two());
         let result = self.fadd(product, error);
         let magnitude = self.apply(Fabs, &[log2]);
+        // The error term of an infinite product is NaN, so an infinite logarithm is returned as it is.
         let is_finite = self.fcmp_imm(Olt, magnitude, f64::INFINITY);
         self.select(is_finite, result, log2)
     }

@@ -54,6 +54,7 @@ impl Expander<'_, '_> {
                     [self.float_intrinsic(Sin, source, operands)?, self.float_intrinsic(Cos, source, operands)?];
                 self.assemble(ty, &parts)
             }
+            // The expansions below have no form for `half`.
             _ if source == Type::HALF => {
                 return self.promote_to_float(Op::Intrinsic(intrinsic, Default::default()), ty, operands);
             }
@@ -130,6 +131,7 @@ impl Expander<'_, '_> {
     fn modf(&mut self, value: Value, ty: Type) -> Value {
         let whole = self.apply(Trunc, &[value]);
         let fraction = self.fsub(value, whole);
+        // The fraction of an infinity is zero, but the subtraction gives NaN.
         let is_whole = self.fcmp(FloatPredicate::Oeq, value, whole);
         let fraction = self.builder.select(is_whole, self.builder.float_like(value, 0.0), fraction);
         let fraction = self.apply(Copysign, &[fraction, value]);

@@ -91,6 +91,7 @@ impl Expander<'_, '_> {
     /// The reciprocal of a constant, if multiplying by it is exact or allowed, and it is a normal number.
     fn constant_reciprocal(&self, divisor: Value) -> Option<Value> {
         let value = self.module.float_value(divisor)?;
+        // This is the reciprocal of the type's smallest normal number.
         let limit = 2f64.powi(match self.type_of(divisor) {
             Type::HALF => 14,
             Type::FLOAT => 126,
@@ -142,6 +143,7 @@ impl Expander<'_, '_> {
             let bits = self.bitcast(each, Type::I64);
             self.split_i64(bits)
         });
+        // With these bits set too, both halves are all ones exactly if the mantissa is.
         let high = self.or_imm(high, SIGN_AND_EXPONENT);
         let ones = self.and(low, high);
         let is_exception = self.icmp_imm(IntPredicate::Eq, ones, u32::MAX.into());
@@ -161,6 +163,7 @@ impl Expander<'_, '_> {
     fn divide_with_div_scale(&mut self, numerator: Value, denominator: Value) -> Value {
         let ty = self.type_of(numerator);
         let pair = self.module.struct_type(&[ty, Type::I1]);
+        // The last argument of `div_scale` says whether it returns the numerator.
         let [scaled_denominator, scaled_numerator] = [Value::FALSE, Value::TRUE]
             .map(|which| self.intrinsic(AmdgcnDivScale, pair, &[numerator, denominator, which]));
         let divisor = self.extract(scaled_denominator, 0);
@@ -245,6 +248,7 @@ impl Expander<'_, '_> {
     fn root_by_neighbours(&mut self, value: Value) -> Value {
         let root = self.apply(AmdgcnSqrt, &[value]);
         let bits = self.bitcast(root, Type::I32);
+        // The steps are -1 and +1 in the last place.
         [(u64::MAX, Ole), (1, Ogt)].into_iter().fold(root, |best, (step, predicate)| {
             let neighbour = self.add_imm(bits, step);
             let neighbour = self.bitcast(neighbour, Type::FLOAT);

@@ -10,6 +10,7 @@ use super::Expander;
 impl Expander<'_, '_> {
     pub(super) fn integer_intrinsic(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
         let left = operands[0];
+        // For an intrinsic with one operand, `right` repeats it and is not used.
         let right = operands[operands.len().min(2) - 1];
         let signedness = Signedness::signed_if(matches!(
             intrinsic,
@@ -30,6 +31,7 @@ impl Expander<'_, '_> {
                 self.select(is_less, minus_one, rest)
             }
             UaddSat => {
+                // `!right` is the most that can be added to `right` without overflow.
                 let room = self.builder.xor(right, self.all_ones(ty));
                 let bounded = self.scalar_intrinsic(Umin, ty, &[left, room])?;
                 self.add(bounded, right)
@@ -145,6 +147,7 @@ impl Expander<'_, '_> {
     fn saturate(&mut self, op: BinaryOp, left: Value, right: Value, signedness: Signedness) -> Value {
         let ty = self.type_of(left);
         let [least, mut limit] = self.integer_limits(ty, signedness);
+        // An addition or a subtraction is always signed here, and a narrow one cannot overflow an `i32`.
         if op != BinaryOp::Shl && self.bit_width(left) < 32 {
             let [left, right, least, greatest] =
                 [left, right, least, limit].map(|value| self.resize(value, Type::I32, Signedness::Signed));

@@ -66,6 +66,7 @@ impl Expander<'_, '_> {
         {
             return self.unsupported(intrinsic, self.type_of(vector));
         }
+        // Older LLVM passes the alignment as the fourth of five arguments.
         let old_argument = (arguments.len() == 5).then(|| arguments[3]);
         let [destination, mut source] =
             [0, 1].map(|index| (arguments[index], self.stated_alignment(call, index, old_argument)));
@@ -84,9 +85,9 @@ impl Expander<'_, '_> {
             self.transfer_unrolled(transfer, 0..length, overlap);
             return Ok(());
         }
-        let is_short =
+        let has_32_bit_length =
             self.bit_width(destination.0) == 32 || known_length.is_some_and(|length| length <= i32::MAX as u64);
-        let length = self.zext(arguments[2], if is_short { Type::I32 } else { Type::I64 });
+        let length = self.zext(arguments[2], if has_32_bit_length { Type::I32 } else { Type::I64 });
         // A move to a higher address must go backwards, or it would overwrite bytes that it has not read yet.
         let is_above = if intrinsic == Memmove { self.is_above(destination.0, source.0) } else { Value::FALSE };
         if is_above == Value::FALSE {
@@ -160,6 +161,7 @@ impl Expander<'_, '_> {
         let mut offset = range.start;
         while offset < range.end {
             let left = (range.end - offset).min(CHUNK_BYTES);
+            // A piece is whole dwords, or else two bytes or one.
             let bytes = if left >= 4 { left & !3 } else { 1 << left.ilog2() };
             let offset_type = if offset <= i32::MAX as u64 { Type::I32 } else { Type::I64 };
             pieces.push(Piece { offset: self.int(offset_type, offset), alignment: Align::of(offset), bytes });
@@ -217,6 +219,8 @@ impl Expander<'_, '_> {
         let module = self.module;
         let arguments = call.arguments(module);
         let is_load = matches!(intrinsic, MaskedLoad | MaskedGather);
+        // A load takes (pointer, mask, passthrough) and a store (value, pointer, mask). Older LLVM has the alignment
+        // after the pointer.
         let pointer_index = usize::from(!is_load);
         let pointer = arguments[pointer_index];
         let mask = arguments[arguments.len() - 1 - usize::from(is_load)];

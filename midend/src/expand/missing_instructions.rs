@@ -12,7 +12,7 @@ use crate::Target;
 use crate::rewrite::Outcome;
 
 /// Each class of `half`: the bits of its least and its greatest magnitude, and its bit in the mask of `llvm.is.fpclass`
-/// when positive and when negative.
+/// when positive and when negative. The rows are zero, denormal, normal, infinity, signalling NaN and quiet NaN.
 const HALF_CLASSES: [(u64, u64, [u32; 2]); 6] = [
     (0, 0, [6, 5]),
     (1, 0x3ff, [7, 4]),

@@ -229,6 +229,7 @@ impl Expander<'_, '_> {
         KnownBitsAnalysis { module: self.module, function: self.function, body: self.body }
     }
 
+    /// Zero-extends an integer to `ty`, or truncates it if `ty` is narrower.
     fn zext(&mut self, value: Value, ty: Type) -> Value {
         self.resize(value, ty, Signedness::Unsigned)
     }

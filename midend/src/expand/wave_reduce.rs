@@ -37,6 +37,7 @@ impl Expander<'_, '_> {
             let lane = this.apply(Cttz, &[remaining, Value::TRUE]);
             let lane = this.zext(lane, Type::I32);
             let lane_value = this.apply(AmdgcnReadlane, &[value, lane]);
+            // `x & (x - 1)` clears the lowest set bit, which is the lane just read.
             let below = this.add_imm(remaining, u64::MAX);
             let remaining = this.and(remaining, below);
             ([this.emit(step, ty, &[total, lane_value]), remaining], this.icmp_imm(IntPredicate::Ne, remaining, 0))

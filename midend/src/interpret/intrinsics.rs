@@ -10,7 +10,9 @@ fn unsupported(intrinsic: Intrinsic) -> Fallible<Datum> {
     Err(format!("'{}' is not supported by the interpreter", intrinsic.base_name()))
 }
 
+/// The mantissa, from 0.5 up to 1, and the exponent. Zero, infinity and NaN stay as they are, with the exponent 0.
 fn frexp(value: f64) -> (f64, i128) {
+    // The exponent field starts at bit 52. Its bias is 1023, less 1 for a mantissa below 1.
     let exponent = |value: f64| i128::from(value.abs().to_bits() >> 52) - 1022;
     let exponent = match value {
         _ if value.is_normal() => exponent(value),
@@ -80,6 +82,7 @@ impl Interpreter<'_> {
             unsigned((result as u128 & mask(width), wrapped || !(least..=greatest).contains(&result)))
         };
         let bits = match intrinsic {
+            // The second argument says whether a zero input gives poison.
             Ctlz | Cttz if left == 0 && right == 1 => return Ok(Datum::Poison),
             UshlSat | SshlSat if right >= width.into() => return Ok(Datum::Poison),
             Smin => first.signed().min(second.signed()) as u128,
@@ -141,6 +144,7 @@ impl Interpreter<'_> {
                     _ if first.is_finite() => 2,
                     _ => 3,
                 };
+                // Every NaN counts as quiet here.
                 const QUIET_NAN_CLASS: u32 = 1;
                 let class = if first.is_nan() {
                     QUIET_NAN_CLASS
@@ -160,6 +164,7 @@ impl Interpreter<'_> {
             Round => first.round(),
             Rint | Nearbyint | Roundeven => first.round_ties_even(),
             Minimum | Maximum if first.is_nan() || second.is_nan() => f64::NAN,
+            // `f64::min` returns the operand that is not NaN, which is the result of the maximum too.
             Minnum | Maxnum | Minimumnum | Maximumnum if first.is_nan() || second.is_nan() => first.min(second),
             Minnum | Minimum | Minimumnum => ordered(true),
             Maxnum | Maximum | Maximumnum => ordered(false),

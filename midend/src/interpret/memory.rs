@@ -48,6 +48,7 @@ impl Memory {
     pub fn allocate(&mut self, size: u64) -> Fallible<u64> {
         let address = self.bytes.len() as u64;
         let end = address.checked_add(size).filter(|&end| end < MAX_BYTES).ok_or("the interpreter is out of memory")?;
+        // The extra byte gives even an empty object an address of its own.
         self.bytes.resize((end + 1).next_multiple_of(OBJECT_ALIGN) as usize, None);
         Ok(address)
     }

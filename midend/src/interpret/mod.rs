@@ -230,6 +230,7 @@ impl<'a> Interpreter<'a> {
             Op::CondBr => return self.jump(frame, instruction.blocks[usize::from(operands[0].0.defined()? == 0)]),
             Op::Switch => {
                 let value = operands[0].0.defined()?;
+                // Operand 0 is the tested value and pairs with the default, so it is found only if no case matches.
                 let case = operands.iter().rposition(|(case, _)| case.bits() == Some(value)).unwrap_or(0);
                 return self.jump(frame, instruction.blocks[case]);
             }

@@ -10,6 +10,7 @@ use super::{Datum, Fallible, Interpreter};
 
 pub(super) type Operand = (Datum, Type);
 
+/// A mask of the low `width` bits.
 pub(super) fn mask(width: u32) -> u128 {
     !u128::MAX.unbounded_shl(width)
 }
@@ -60,6 +61,7 @@ fn format_of(ty: Type) -> (i32, i32) {
 
 /// `value` times two to the `exponent`, rounded once.
 pub(super) fn scale(value: f64, exponent: i128) -> f64 {
+    // Any larger exponent has the same effect: the result is zero or infinite.
     let exponent = exponent.clamp(-3000, 3000) as i32;
     // The factor may not fit an `f64`, so it is applied in steps. A step of 2^969 is small enough (1022 - 53) that only
     // the last one rounds.
@@ -104,6 +106,7 @@ pub(super) fn round_to(ty: Type, value: f64) -> u128 {
     let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(1 - bias);
     let significand = scale(value.abs(), (fraction_bits - exponent).into()).round_ties_even() as u128;
     let magnitude = significand.saturating_add(((exponent + bias - 1) as u128) << fraction_bits).min(infinity);
+    // Adding one to the all-ones exponent field gives the sign bit.
     magnitude | if value.is_sign_negative() { infinity + (1 << fraction_bits) } else { 0 }
 }
 
@@ -129,6 +132,7 @@ impl Interpreter<'_> {
             (Op::ExtractElement | Op::ExtractValue, [whole, indices @ ..]) => indices
                 .iter()
                 .fold(whole.0.clone(), |whole, step| index(step).map_or(Datum::Poison, |step| whole.member(step))),
+            // This ends the recursion below: with no index left, the member replaces the whole.
             (Op::InsertElement | Op::InsertValue, [_, member]) => member.0.clone(),
             (Op::InsertElement | Op::InsertValue, [whole, member, first, rest @ ..]) => {
                 let mut members = members(whole);

@@ -44,6 +44,7 @@ impl Legalizer<'_> {
             (Op::Binary(op), &[left, right]) => {
                 let left = self.extended(left, Signedness::signed_if(op == AShr));
                 let result = self.binary(op, left, right.value);
+                // These operations cannot set a spare bit.
                 if matches!(op, And | Or | Xor | LShr) { result } else { self.clear_spare_bits(result, ty) }
             }
             _ => return self.unsupported_here(op.keyword(), operands[0].ty),
@@ -87,6 +88,7 @@ impl Legalizer<'_> {
         (limbs, fill)
     }
 
+    /// Truncates or extends an integer, and returns the legal form of the result, whose original type is `ty`.
     fn resize_legal(&mut self, integer: Legalized, ty: Type, signedness: Signedness) -> Value {
         let context = self.context;
         let from = context.bit_size(integer.ty);

@@ -49,6 +49,7 @@ impl Legalizer<'_> {
             let more = self.split_into_limbs(Legalized { value, ty: piece });
             match limbs.last_mut().filter(|_| offset % 4 != 0) {
                 Some(last) => {
+                    // The only piece that starts inside a dword is a byte that follows an `i16`.
                     let placed = self.shl_imm(more[0], 16);
                     *last = self.or(*last, placed);
                 }

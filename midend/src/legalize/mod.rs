@@ -51,6 +51,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
         return Ok(());
     }
     let order = DepthFirst::new(body.blocks.len(), body.entry(), |block| body.successors(block)).postorder;
+    // The walk below visits only reachable blocks, so any others would keep their illegal types.
     if order.len() < body.layout.len() {
         crate::control_flow::unreachable::remove_unreachable(ctx.body);
         return run(ctx);

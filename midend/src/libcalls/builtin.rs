@@ -45,7 +45,7 @@ impl Builtin {
         Some(Builtin { prefix, name: name[prefix.len()..].into(), parameters })
     }
 
-    /// Whether the call has the types that the name says, and gives floats of its first argument's type.
+    /// Whether the arguments have the types in the mangled name, and the result is a float of the first one's type.
     pub(super) fn fits(&self, context: &Context, body: &Body, call: &Instruction) -> bool {
         let types = call.arguments(context).iter().map(|&argument| body.value_type(context, argument));
         let fits = |(parameter, ty): (&Parameter, Type)| match parameter[0] {

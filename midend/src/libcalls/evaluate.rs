@@ -129,6 +129,7 @@ impl CallFolder<'_, '_, '_> {
         }
     }
 
+    /// The result from [`exact_values`], if every element of the argument is listed there.
     fn look_up(&self, name: &str, arguments: &[Value]) -> Option<Value> {
         let &[argument] = arguments else { return None };
         let rounded = |number| self.context.float(self.element_type(), number);
@@ -140,6 +141,7 @@ impl CallFolder<'_, '_, '_> {
         Some(self.numbers(results.into_iter()))
     }
 
+    /// The result from [`value_of`], if the arguments are constants.
     fn compute(&self, name: &str, arguments: &[Value]) -> Option<Value> {
         let arguments: Vec<_> = arguments.iter().map(|&argument| self.elements(argument)).collect::<Option<_>>()?;
         let result = |index: usize| {

@@ -78,6 +78,7 @@ fn parameter(text: &mut &str, substitutions: &mut Vec<Parameter>) -> Option<Para
     while !matches!(layers.last(), Some(TypeLayer::Scalar(_) | TypeLayer::Named(_))) {
         if eat(text, "S") {
             let digits = take_while(text, |character| character != '_');
+            // `S_` is the first substitution, and `S0_` the second. The digits are in base 36.
             let index = if digits.is_empty() { 0 } else { usize::from(u8::from_str_radix(digits, 36).ok()?) + 1 };
             layers.extend_from_slice(substitutions.get(index).filter(|_| eat(text, "_"))?);
         } else {
@@ -129,6 +130,7 @@ impl fmt::Display for TypeLayer {
             TypeLayer::Pointer => out.write_char('P'),
             TypeLayer::Qualified(None, letters) | TypeLayer::Scalar(letters) => out.write_str(letters),
             TypeLayer::Qualified(Some(space), letters) => {
+                // The qualifier's length counts the two letters of `AS`.
                 write!(out, "U{}AS{space}{letters}", space.to_string().len() + 2)
             }
             TypeLayer::Atomic => out.write_str("U7_Atomic"),

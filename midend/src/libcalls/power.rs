@@ -1,4 +1,4 @@
-//! `pow`, `powr`, `pown` and `rootn`.
+//! Folds calls of `pow`, `powr`, `pown` and `rootn`.
 //!
 //! `pown` is `pow` of an integer. `powr` differs from `pow` in giving NaN for a negative base, for 0 or infinity to the
 //! power 0, for 1 to an infinite power and for any NaN, and in treating -0 as +0.
@@ -90,8 +90,9 @@ impl CallFolder<'_, '_, '_> {
             // The product may overflow where the result does not.
             self.flags = self.flags.without(Flags::NINF);
         }
-        let keeps_minus_zero = kind == PowerKind::Powr && exponent % 2 != 0 && !self.allows(Flags::NSZ);
-        let mut square = if keeps_minus_zero { self.intrinsic(Intrinsic::Fabs, &[base], "__fabs") } else { base };
+        // `powr` treats -0 as +0, but an odd product would keep the sign.
+        let must_clear_sign = kind == PowerKind::Powr && exponent % 2 != 0 && !self.allows(Flags::NSZ);
+        let mut square = if must_clear_sign { self.intrinsic(Intrinsic::Fabs, &[base], "__fabs") } else { base };
         let count = exponent.unsigned_abs();
         let mut product = None;
         for bit in 0..=count.checked_ilog2()? {
@@ -186,7 +187,8 @@ impl CallFolder<'_, '_, '_> {
         }
     }
 
-    /// A magnitude that fits an `i32`, beyond which every exponent is even and has the same effect. `double` has none.
+    /// The type's largest value that fits an `i32`. It is even, and any larger exponent has the same effect.
+    /// `double` has no such bound, since it holds odd numbers beyond `i32`.
     fn saturating_exponent(&self) -> Option<f64> {
         match self.element_type() {
             Type::HALF => Some(65504.0),
@@ -205,6 +207,7 @@ impl CallFolder<'_, '_, '_> {
         let magnitude_bits = self.context.bit_size(source) - u64::from(cast == CastOp::SiToFp);
         match self.element_type() {
             Type::HALF => magnitude_bits <= 15,
+            // Converting 31 bits to `float` could round up to 2^31.
             Type::FLOAT => magnitude_bits <= 30,
             _ => magnitude_bits <= 31,
         }

@@ -16,7 +16,7 @@ enum IntrinsicCost {
     Long,
 }
 
-/// The intrinsic, its kind and its number of arguments.
+/// The intrinsic that equals a builtin, with its cost and its number of arguments.
 fn equivalent_intrinsic(name: &str) -> Option<(Intrinsic, IntrinsicCost, usize)> {
     Some(match name {
         "fabs" => (Intrinsic::Fabs, IntrinsicCost::SignOnly, 1),

@@ -88,6 +88,7 @@ fn find_groups(library: &mut Library<'_>, function: GlobalId, body: &mut Body) -
     let mut groups = Vec::<Group>::new();
     let mut by_angle = FxHashMap::default();
     let calls: Vec<Inst> = body.all_insts().filter(|&inst| body[inst].callee().is_some()).collect();
+    // A folder needs a builder, but nothing is emitted here, so any block will do.
     let mut builder = Builder::new(library.module, body, Block::from_u32(0));
     for call in calls {
         let Some(folder) = CallFolder::new(&mut builder, library, function, call) else { continue };

@@ -99,13 +99,13 @@ fn lower_constrained(builder: &mut Builder<'_>, name: &str, call: &Instruction) 
     };
     let operation = name.split('.').next().unwrap_or(name);
     let has_one_float_type = is_float(first) && types.iter().all(|&ty| ty == first);
-    let widens = context.bit_size(call.ty).cmp(&context.bit_size(first));
+    let result_vs_source_size = context.bit_size(call.ty).cmp(&context.bit_size(first));
     let op = if let Some(op) = BinaryOp::from_keyword(operation) {
         (op.is_float() && has_one_float_type && types.len() == 2 && call.ty == first).then_some(Op::Binary(op))
     } else if let Some(op) = CastOp::from_keyword(operation) {
         let fits = match op {
-            CastOp::FpExt => is_float(first) && is_float(call.ty) && widens.is_gt(),
-            CastOp::FpTrunc => is_float(first) && is_float(call.ty) && widens.is_lt(),
+            CastOp::FpExt => is_float(first) && is_float(call.ty) && result_vs_source_size.is_gt(),
+            CastOp::FpTrunc => is_float(first) && is_float(call.ty) && result_vs_source_size.is_lt(),
             CastOp::FpToSi | CastOp::FpToUi => is_float(first) && is_integer(call.ty),
             CastOp::SiToFp | CastOp::UiToFp => is_integer(first) && is_float(call.ty),
             _ => false,
@@ -155,6 +155,7 @@ fn lower_legacy_atomic(builder: &mut Builder<'_>, name: &str, call: &Instruction
     }
     let access = Access {
         align: Align::of(context.store_size(ty)),
+        // The further arguments, if there are any, are the ordering, the scope and the volatile flag.
         volatile: rest.get(2).is_some_and(|&volatile| volatile != Value::FALSE),
         ordering: Some(AtomicOrdering::SeqCst),
         scope: context.symbol("agent"),

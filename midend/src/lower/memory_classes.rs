@@ -20,7 +20,7 @@ const SHARED: u8 = 1;
 /// What is known of the memory that an access touches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MemoryClass {
-    /// The number of the object that is accessed.
+    /// The number of the object that is accessed, or 0 if it may be any.
     pub object: u8,
     /// Nothing writes the memory while the function runs.
     pub is_invariant: bool,

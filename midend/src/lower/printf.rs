@@ -18,6 +18,8 @@ pub(crate) const PRINTF: &str = "printf";
 const FORMATS: &str = "llvm.printf.fmts";
 /// The size of the buffer's header.
 const HEADER_BYTES: u64 = 8;
+/// The offset in the header of the bytes available.
+const CAPACITY_OFFSET: u64 = 4;
 /// The offset of the buffer's address among the hidden kernel arguments, before code object version 5 and since.
 const BUFFER_ARGUMENT_V4: u64 = 24;
 const BUFFER_ARGUMENT_V5: u64 = 72;
@@ -36,6 +38,7 @@ pub(crate) fn run(module: &mut Module) -> Result<()> {
             body,
             |_, instruction| instruction.callee().and_then(|callee| declarations.as_global(callee)) == Some(printf),
             |builder, inst| {
+                // Formats are numbered from 1.
                 let number = formats.len() as u32 + 1;
                 let record = Record::of_call(declarations, builder, inst)?;
                 let text =
@@ -123,6 +126,7 @@ impl Record {
                     record.text.extend(b"%c");
                     record.arguments.push(vec![builder.i32(byte.into())]);
                 }
+                // A colon separates the metadata's fields, so it is written as an octal escape.
                 b':' => record.text.extend(b"\\72"),
                 0x07 => record.text.extend(b"\\a"),
                 0x08 => record.text.extend(b"\\b"),
@@ -157,7 +161,7 @@ impl Record {
             if has_v5_hidden_arguments(module) { BUFFER_ARGUMENT_V5 } else { BUFFER_ARGUMENT_V4 },
         );
         let buffer = builder.load(Type::GLOBAL_POINTER, slot, word);
-        let capacity = at(builder, buffer, 4);
+        let capacity = at(builder, buffer, CAPACITY_OFFSET);
         let capacity = builder.load(Type::I32, capacity, word);
         let size = size_of(builder, &values);
         let start = builder.emit(Op::AtomicRmw(RmwOp::Add, atomic), Type::I32, &[buffer, builder.int(Type::I32, size)]);

@@ -48,6 +48,7 @@ pub(crate) fn run(
             blocks_after_write.extend(body.successors(block));
         }
     }
+    // In any other function, a caller may have written the memory already.
     if module[ctx.function].is_kernel() && !undecided.is_empty() {
         let mut is_clobbered = SecondaryMap::<Block, bool>::new();
         while let Some(block) = blocks_after_write.pop() {

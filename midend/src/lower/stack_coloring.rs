@@ -21,6 +21,7 @@ const MAX_WORK: usize = 4_000_000;
 /// Scratch is accessed fastest in whole dwords.
 const MIN_ALIGNMENT: Align = Align::DWORD;
 
+/// The index of a [`Variable`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Slot(u32);
 entity_impl!(Slot);

@@ -69,8 +69,10 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     inference.clone_pointers(body, &pointers);
     for (inst, index) in accesses {
         let pointer = body[inst].operands[index];
+        // Every access that is left has a specific pointer, so the fallback type is never used.
         body[inst].operands[index] = inference.specific_pointer(pointer, Type::VOID);
         if let Op::Intrinsic(_, site) = &mut body[inst].op {
+            // The old declaration is overloaded on the flat pointer type, so it no longer fits.
             let info = module.call_info(*site).clone();
             *site = module.call_site(&CallInfo { declaration: None, function_type: Type::VOID, ..info });
         }

@@ -98,7 +98,7 @@ pub(super) fn integer_operation(op: Op, width: u32, operands: &[u64]) -> Option<
     })
 }
 
-/// The fraction bits and the least normal exponent.
+/// The precision and the range of a float type.
 struct FloatFormat {
     fraction_bits: i32,
     /// The exponent of the smallest normal number.
@@ -216,6 +216,7 @@ impl ConstantFolder<'_> {
                     Some(Ordering::Less) => FloatPredicate::Olt,
                     None => FloatPredicate::Uno,
                 };
+                // A predicate's number has a bit for each outcome that it accepts.
                 let is_accepted = predicate as u8 & outcome as u8 != 0;
                 return Some(context.int(ty, is_accepted.into()));
             }

@@ -150,6 +150,7 @@ impl Gvn<'_> {
             } else if instruction.has_side_effects() {
                 let footprint = self.aliases.writes(self.body, instruction);
                 if let (Op::Store(_), Footprint::At(location)) = (instruction.op, &footprint) {
+                    // The version after the store is the chain entry that `add_write` makes next.
                     self.accesses.insert((location.address.clone(), location.size), (inst, Some(self.chain.len())));
                 }
                 version = self.add_write(version, footprint);
@@ -242,7 +243,7 @@ impl Gvn<'_> {
             let from = body.value_type(module, value);
             let to = body[inst].ty;
             let is_number = |ty| !module.is_aggregate(ty) && module.address_space(module.scalar_type(ty)).is_none();
-            let lane_bits = |ty| module.bit_size(module.scalar_type(ty));
+            let element_bits = |ty| module.bit_size(module.scalar_type(ty));
             if module.same_type(from, to) {
                 if is_load {
                     self.merge(earlier, inst);
@@ -253,7 +254,7 @@ impl Gvn<'_> {
             }
             // A loaded element is poison if any of its bytes is, so it must not be split into narrower ones.
             let keeps_poison_apart = !is_load
-                || lane_bits(from) <= lane_bits(to)
+                || element_bits(from) <= element_bits(to)
                     && module.attachment(body[earlier].metadata, Symbol::RANGE).is_none();
             if keeps_poison_apart && is_number(from) && is_number(to) && module.bit_size(from) == module.bit_size(to) {
                 let Instruction { parent, position, name, .. } = body[inst];

@@ -51,6 +51,7 @@ fn simplify_terminators(ctx: &mut FunctionContext<'_>) -> bool {
         let leads_to_unreachable =
             |body: &Body, edge: usize| body[body[body[branch].blocks[edge]].insts[0]].op == Op::Unreachable;
         if body[branch].op == Op::Switch && body[branch].blocks.len() > 1 && leads_to_unreachable(body, 0) {
+            // The last case becomes the default.
             body[branch].operands.pop();
             body[branch].blocks.swap_remove(0);
             is_changed = true;
@@ -139,10 +140,12 @@ fn bypass_empty_blocks(body: &mut Body, analyses: &mut Analyses) -> bool {
     let mut is_changed = false;
     for &block in body.layout[1..].iter().filter(|&&block| is_empty(block) && !is_header[block]) {
         let next = body.successors(block)[0];
-        let is_loop_latch = body[body.terminator(block)].metadata != Default::default() && is_header[next];
-        if is_target[block] || forwarded[next].is_some() || is_loop_latch {
+        // A latch with metadata stays, since its branch may carry the loop's hints.
+        let is_annotated_latch = body[body.terminator(block)].metadata != Default::default() && is_header[next];
+        if is_target[block] || forwarded[next].is_some() || is_annotated_latch {
             continue;
         }
+        // If `next` has phis, their entry can pass only to a sole predecessor that has no edge to `next` yet.
         match *cfg.predecessors(block) {
             _ if body.phis(next).is_empty() => {}
             [from] if edges.insert((from, next)) => renamed[block] = Some(from),

@@ -37,6 +37,7 @@ pub(super) fn cost(module: &Declarations, instruction: &Instruction) -> u64 {
         | Op::ShuffleVector
         | Op::Intrinsic(Fabs | LifetimeStart | LifetimeEnd, _) => 0,
         Op::ExtractElement | Op::InsertElement | Op::GetElementPtr(_) => {
+            // Only variable indices cost anything. They follow the vector or pointer, and any inserted element.
             let first_index = 1 + usize::from(instruction.op == Op::InsertElement);
             return instruction.operands[first_index..].iter().filter(|index| index.as_constant().is_none()).count()
                 as u64;

@@ -24,6 +24,7 @@ struct Usage {
     is_live_in: bool,
     /// A block that dominates every access, and whose first access is a write. No phi is needed outside its subtree.
     scope: Option<Block>,
+    /// Whether the walk has met any access to the variable yet.
     is_seen: bool,
 }
 
@@ -46,6 +47,7 @@ impl Variables {
         Instruction::new(Op::Store(Access::default()), Type::VOID, &[value, variable])
     }
 
+    /// The index of the variable that an instruction reads or writes, if any.
     fn accessed_by(&self, instruction: &Instruction) -> Option<usize> {
         instruction.memory_access()?.0.as_argument()?.checked_sub(self.first)
     }

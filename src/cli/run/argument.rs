@@ -128,7 +128,7 @@ impl Argument {
         typed.unwrap_or(Elements::Untyped)
     }
 
-    /// The bytes that it takes on the device.
+    /// The bytes of device memory that the argument takes.
     pub fn size(&self) -> u64 {
         match self {
             Self::Memory { array, .. } => array.bytes.len() as u64,
@@ -199,6 +199,7 @@ fn parse_output(text: &str) -> Result<(Array, Destination), ArgumentError> {
     let (name, rest) = text.split_once(':').ok_or("expected a type and a count, as in out:u32:64")?;
     let element = Element::named(name)?;
     let (shape, file) = split_off_file(rest);
+    // A count such as `0x10` is refused, or it would be read as the shape 0 by 10.
     let extents = shape.split('x').map(|extent| extent.parse().ok().filter(|_| !shape.starts_with("0x")));
     let shape: Vec<u64> = extents.collect::<Option<_>>().ok_or_else(|| format!("'{shape}' is not a count"))?;
     let size = shape.iter().fold(element.bytes as u64, |bytes, &extent| bytes.saturating_mul(extent));

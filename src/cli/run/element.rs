@@ -11,6 +11,7 @@ pub enum Kind {
     Signed,
     Unsigned,
     Float,
+    /// `bf16`, which has the upper 16 bits of an `f32`.
     BrainFloat,
 }
 

@@ -153,6 +153,7 @@ fn require_room(device: DeviceName, arguments: &[Argument]) -> Result<(), Failur
     Ok(host_memory::require_room("the kernel's buffers", bytes)?)
 }
 
+/// Every file that the run will write, including standard output.
 fn output_files<'a>(options: &'a Options, arguments: &'a [Argument]) -> Vec<(&'a Path, FileKind)> {
     let mut files: Vec<_> = arguments.iter().filter_map(|argument| argument.destination()?.file()).collect();
     files.push((Path::new("-"), FileKind::Other));

@@ -45,6 +45,7 @@ pub fn built_in(target: Target) -> Vec<TestCase> {
     let floats = |count| words(count, |index| ((index * 7 % 13) as f32 - 6.0).to_bits());
     let number = |value: u32| Value(value.to_le_bytes());
     let zeros = |count: usize| Output(vec![0; 4 * count]);
+    // These are the grid and the arguments of each of `EXAMPLES`, in the same order.
     let launches: [(&[u32], _); 4] = [
         (&[5000], vec![number(2.5_f32.to_bits()), Input(floats(5000)), Output(floats(5000))]),
         (&[5120], vec![Input(words(5000, |index| index * index % 1013)), number(5000), zeros(20)]),

@@ -51,6 +51,7 @@ enum Verdict {
 /// Opens the device, and returns it with its description for the report.
 fn open(name: DeviceName) -> Result<(Box<dyn Device>, String), Failure> {
     let DeviceName::Gpu(index) = name else {
+        // A seed other than the reference's makes the waves take turns in another order.
         return Ok((Box::new(Emulator::new(EmulatorOptions { seed: 1, ..Default::default() })), "the emulator".into()));
     };
     let mut gpu = Gpu::open(index)?;

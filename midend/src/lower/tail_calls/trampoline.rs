@@ -175,6 +175,7 @@ struct Cycle<'a> {
     functions: &'a [GlobalId],
     /// The step of each function, in the same order.
     steps: Vec<GlobalId>,
+    /// The value of the `NEXT` field that runs each function's step.
     numbers: FxHashMap<GlobalId, u32>,
     /// The call site of the cycle's indirect calls, if it has any.
     pointer_call: Option<CallInfo>,
@@ -258,9 +259,11 @@ impl Cycle<'_> {
 
         builder.block = header;
         let next = self.frame.read(&mut builder, frame, NEXT, Type::I32);
+        // The lane is finished, unless the step makes another call and so overwrites this field.
         let nothing = builder.i32(FINISHED);
         self.frame.write(&mut builder, frame, NEXT, nothing);
         let switch = builder.append(Op::Switch, Type::VOID, &[]);
+        // A switch's first entry pairs the default target with the tested value. The first step is the default.
         builder.body[switch].add_incoming(cases[0].1, next);
         for &(number, block) in &cases[1..] {
             let number = builder.i32(number);

@@ -50,6 +50,7 @@ impl Combiner<'_> {
             {
                 source
             }
+            // Converting more than 32 bits takes a long expansion, so the narrower source is converted instead.
             (UiToFp | SiToFp, Op::Cast(ZExt)) if module.bit_size(module.scalar_type(from)) > 32 => {
                 self.make(Op::Cast(UiToFp), ty, &[source])
             }

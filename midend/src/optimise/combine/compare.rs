@@ -10,6 +10,7 @@ use crate::optimise::constant_fold;
 impl Combiner<'_> {
     pub(super) fn integer_compare(&mut self, predicate: IntPredicate, node: &Node) -> Option<Value> {
         let [left, right, _] = node.operands;
+        // Equal operands compare as any two equal numbers do, such as two zeros of one bit.
         let decided = if left == right {
             Some(constant_fold::integer_compare(predicate, 1, 0, 0))
         } else {

@@ -95,6 +95,7 @@ impl Combiner<'_> {
             // `(a + k) + b` becomes `(a + b) + k`. Constants then meet each other, and become the offsets of addresses.
             (Add, Add) if self.int(right).is_some() && second.as_constant().is_none() && self.has_one_use(first) => {
                 let flags = node.flags.intersection(inner.flags);
+                // `nsw` alone does not survive the reassociation, so the rule would lose it.
                 if flags == Flags::NSW {
                     return None;
                 }
@@ -122,6 +123,7 @@ impl Combiner<'_> {
         let all_ones = low_bits(width);
         let sign = 1 << (width - 1);
         let logarithm = constant.is_power_of_two().then(|| u64::from(constant.ilog2()));
+        // The least value is its own negation and a negative power of two, so the rewrites below cannot keep `nsw`.
         let signed_flags = if constant == sign { node.flags.without(Flags::NSW) } else { node.flags };
         Some(match (op, logarithm) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr, _) if constant == 0 => left,
@@ -178,6 +180,7 @@ impl Combiner<'_> {
                 let kept = if is_irrelevant(right) { left } else { is_irrelevant(left).then_some(right)? };
                 self.binary_with_immediate(And, NONE, kept, constant)
             }
+            // The constant is `true`, since an `xor` with 0 is already folded.
             (Xor, Op::ICmp(predicate)) if self.has_one_use(operand) => {
                 self.make(Op::ICmp(predicate.inverse()), node.ty, &[left, right])
             }

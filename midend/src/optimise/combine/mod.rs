@@ -40,6 +40,7 @@ struct Node {
     flags: Flags,
     /// The operands. If there are fewer than three, the last is repeated, so that rules can destructure them freely.
     operands: [Value; 3],
+    /// The real number of operands.
     count: usize,
     metadata: Attachments,
 }
@@ -188,6 +189,7 @@ impl Combiner<'_> {
         {
             self.builder.body[branch].operands[0] = condition;
             self.builder.body[branch].blocks.swap(0, 1);
+            // The branch weights no longer match the order of the targets.
             self.builder.body[branch].metadata =
                 super::filter_metadata(self.module, self.body()[branch].metadata, |kind| {
                     self.module.text(kind) != "prof"

@@ -112,6 +112,7 @@ impl CallGraph {
                 summary.frame_bytes.saturating_add(summary.callee_bytes)
             }
             Some(callee) if module[callee].is_definition() => u64::MAX,
+            // Inline assembly and functions that are only declared count as needing none.
             _ if call.callee().is_some_and(|callee| callee.as_constant().is_some()) => 0,
             _ => u64::MAX,
         }

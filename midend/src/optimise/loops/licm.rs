@@ -25,6 +25,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let mut is_changed = false;
     for &block in &nest.order {
         let Some(innermost) = nest.innermost_loop(block) else { continue };
+        // The header runs whenever the loop is entered, up to the first call that might not return.
         let mut is_sure_to_run = nest.loops[innermost].header == block;
         let mut insts = std::mem::take(&mut body[block].insts);
         insts.retain(|&inst| {

@@ -8,6 +8,7 @@ use crate::analysis::Effects;
 use crate::context::FunctionContext;
 use crate::optimise::clone_region::RegionCloner;
 
+/// The most instructions, not counting phis, in a header that is copied.
 const MAX_HEADER_SIZE: usize = 16;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {

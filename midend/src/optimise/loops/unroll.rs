@@ -28,6 +28,7 @@ const MAX_FUNCTION_SIZE: usize = 60_000;
 const MAX_BLOCKS: usize = 512;
 /// The most instructions that an exit's condition may depend on.
 const MAX_SLICE: usize = 24;
+/// The most exits of one loop whose trip count is looked for.
 const MAX_EXITS_TRIED: usize = 4;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
@@ -199,6 +200,7 @@ impl<'a> ExitCondition<'a> {
 
     /// How often the header runs, if that is at most `limit`.
     fn trip_count(&self, limit: usize) -> Option<usize> {
+        // Each iteration starts with values for the header's phis alone, taken from the edge that enters it.
         let mut values = vec![None; self.slice.len()];
         let mut from = self.edges.preheader;
         for iteration in 1..=limit {

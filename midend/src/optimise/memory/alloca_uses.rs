@@ -194,6 +194,7 @@ fn split_range(context: &Context, layout: Type, start: u64, length: u64) -> Vec<
     let mut pieces = Vec::new();
     let mut at = start;
     list_scalars(context, layout, 0, &(start..start + length), &mut scalars);
+    // A `void` at the end makes the loop fill the last gap too.
     for (next, ty) in scalars.into_iter().chain([(start + length, Type::VOID)]) {
         while at < next {
             let size = Align::DWORD.at_offset(at).bytes().min(1 << (next - at).ilog2());
@@ -283,6 +284,7 @@ fn store_members(builder: &mut Builder<'_>, value: Value, base: (Value, Align), 
 pub(super) fn transfer_align(context: &Context, transfer: &Instruction, operand: usize) -> Align {
     let Op::Intrinsic(_, site) = transfer.op else { return Align::BYTE };
     let attribute = context.int_attribute(context.call_info(site).attributes.parameter(operand), Symbol::ALIGN);
+    // Older LLVM passes the alignment as the fourth argument. Today that is the volatile flag, which gives 1 too.
     Align::of(attribute.or_else(|| context.int_value(transfer.operands[3])).unwrap_or(1).max(1))
 }
 

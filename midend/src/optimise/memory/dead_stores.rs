@@ -210,6 +210,7 @@ fn shorten(
     let align = transfer_align(context, &body[inst], 0).max(transfer_align(context, &body[inst], 1));
     let whole = write.ranges[0].clone();
     let kept = later_writes.surviving(&write.location, whole.clone());
+    // The range is widened to multiples of the alignment.
     let kept = kept.start & -(align.bytes() as i64)..whole.end.min(align.round_up(kept.end as u64) as i64);
     (kept != whole).then_some(kept)
 }

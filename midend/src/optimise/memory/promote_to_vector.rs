@@ -14,6 +14,7 @@ use crate::analysis::GepOffset;
 use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
+/// The longest array that is promoted.
 const MAX_ELEMENTS: u64 = 32;
 /// The registers that all of a function's arrays may take.
 const MAX_DWORDS: u64 = 64;

@@ -18,7 +18,7 @@ use crate::dead_code;
 use crate::optimise::ssa::Variables;
 use crate::rewrite::Outcome;
 
-/// Promoting an `alloca` that holds the address of another frees that one for the next round.
+/// The most rounds of promotion. An `alloca` whose address is held in another can be promoted only after that one.
 const MAX_ROUNDS: usize = 6;
 /// The most variables that a `lifetime.start` resets to `undef`.
 const MAX_RESET: usize = 64;

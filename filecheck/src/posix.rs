@@ -4,6 +4,7 @@
 
 use std::fmt::Write;
 
+/// The greatest count in `{m,n}`, which is POSIX's `RE_DUP_MAX`.
 const MAX_REPEAT: u32 = 255;
 const CLASSES: [&str; 12] =
     ["alnum", "alpha", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "xdigit"];
@@ -42,6 +43,7 @@ pub(crate) fn translate(mut text: &str) -> Translated<String> {
                 out += &if is_bound { bound(&mut text)? } else { character.into() };
                 can_repeat = false;
             }
+            // An empty group becomes one that matches only the empty string, and that can be repeated.
             '(' if eat(&mut text, ")") => out += "(?:a{0})",
             '(' => {
                 depth += 1;
@@ -62,6 +64,7 @@ pub(crate) fn translate(mut text: &str) -> Translated<String> {
                 can_repeat = character != '^';
                 out.push(character);
             }
+            // `[[:<:]]` and `[[:>:]]` match the start and the end of a word.
             '[' if eat(&mut text, "[:<:]]") => out += r"\b(?=\w)",
             '[' if eat(&mut text, "[:>:]]") => out += r"\b(?!\w)",
             '[' => bracket(&mut text, &mut out)?,

@@ -63,6 +63,7 @@ impl<'a> Bundle<'a> {
         };
         let mut bundles = Vec::new();
         let mut room = MAX_UNPACKED_BYTES;
+        // Zeros may pad the space between bundles.
         while let Some(start) = rest.iter().position(|&byte| byte != 0) {
             rest = &rest[start..];
             bundles.push(if rest.starts_with(COMPRESSED_MAGIC) {
@@ -177,6 +178,7 @@ fn unpack(rest: &mut &[u8], room: &mut u64) -> Result<Vec<u8>, Error> {
     take(rest, COMPRESSED_MAGIC.len() as u64)?;
     let version = take_number(rest, 2)?;
     let method = take_number(rest, 2)?;
+    // `total` is the compressed size with the header, and `size` is the unpacked one.
     let (total, size) = match version {
         1 => (None, take_number(rest, 4)?),
         2 => (Some(take_number(rest, 4)?), take_number(rest, 4)?),

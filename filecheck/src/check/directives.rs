@@ -77,6 +77,7 @@ fn prefixes(options: &Options) -> Result<[Vec<&str>; 2], String> {
 /// Consumes what follows a prefix, up to and including the colon. Returns the directive's kind and whether it has the
 /// `{LITERAL}` modifier, or `None` if the text is not a directive.
 fn parse_suffix(text: &mut &str) -> Result<Option<(Kind, bool)>, &'static str> {
+    // `CHECK_NEXT:` is refused, since it would otherwise be ignored as plain text.
     let is_misspelled = eat(text, "_");
     let kind = if !is_misspelled && !eat(text, "-") {
         Kind::Count(1)
@@ -222,6 +223,7 @@ pub(super) fn read(source: &Source<'_>, options: &Options, variables: &mut Varia
         }
     }
     let lacks_directives = unused.len() == checks.len() || !unused.is_empty() && !options.allow_unused_prefixes;
+    // With the default prefix, an `--implicit-check-not` is check enough.
     if lacks_directives && (implicit.is_empty() || !options.check_prefixes.is_empty()) {
         let plural = if unused.len() > 1 { "es" } else { "" };
         return Err(format!("error: no check strings found with prefix{plural} '{}:'\n", unused.join(":', '")));

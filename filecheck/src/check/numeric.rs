@@ -5,8 +5,8 @@ use super::format::Format;
 use super::variables::{Variables, variable_name};
 use crate::posix::eat;
 
-/// How many operations and parentheses one expression may have.
-const MAX_OPERATIONS: u32 = 200;
+/// How many operands one expression may have, counting calls and parentheses. This bounds the parser's recursion.
+const MAX_OPERANDS: u32 = 200;
 
 type Operation = fn(i128, i128) -> Option<i128>;
 
@@ -61,7 +61,7 @@ impl NumericBlock {
             text = rest;
         }
         let (defined, rest) = text.split_once(':').map_or((None, text), |(name, rest)| (Some(name.trim()), rest));
-        let mut parser = Parser { text: rest, line, variables, formats: Vec::new(), operations: 0 };
+        let mut parser = Parser { text: rest, line, variables, formats: Vec::new(), operand_count: 0 };
         let is_constrained = parser.eat("==");
         let expression = (is_constrained || !parser.text.is_empty()).then(|| parser.sum()).transpose()?;
         if !parser.text.trim().is_empty() {
@@ -85,7 +85,7 @@ struct Parser<'a> {
     variables: &'a Variables,
     /// The formats of the variables that the expression uses.
     formats: Vec<Format>,
-    operations: u32,
+    operand_count: u32,
 }
 
 impl Parser<'_> {
@@ -114,9 +114,9 @@ impl Parser<'_> {
     }
 
     fn operand(&mut self) -> Result<Expression, String> {
-        self.operations += 1;
-        if self.operations > MAX_OPERATIONS {
-            return Err(format!("an expression of more than {MAX_OPERATIONS} operands is not supported"));
+        self.operand_count += 1;
+        if self.operand_count > MAX_OPERANDS {
+            return Err(format!("an expression of more than {MAX_OPERANDS} operands is not supported"));
         }
         if self.eat("(") {
             let inner = self.sum()?;

@@ -37,6 +37,7 @@ fn piece(text: &mut &str, line: Option<usize>, variables: &mut Variables) -> Res
         *text = rest;
         return regex(inside).map(Piece::Regex);
     }
+    // In `[[[`, the first bracket is fixed text and the variable starts after it.
     if !text.starts_with("[[[") && eat(text, "[[") {
         let (inside, rest) = text.split_at(variable_end(text)?);
         *text = &rest[2..];
@@ -70,6 +71,7 @@ fn variable(text: &str, line: Option<usize>, variables: &mut Variables) -> Resul
     let is_line_offset = |rest: &str| {
         rest.is_empty() || rest.starts_with(['+', '-']) && rest[1..].bytes().all(|byte| byte.is_ascii_digit())
     };
+    // `[[@LINE+1]]` is the older spelling of `[[#@LINE+1]]`.
     let legacy_form = text.strip_prefix("@LINE").is_some_and(is_line_offset).then_some(text);
     if let Some(numeric) = text.strip_prefix('#').or(legacy_form) {
         return NumericBlock::parse(numeric, line, variables).map(|block| Piece::Number(block, numeric.into()));

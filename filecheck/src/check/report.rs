@@ -41,6 +41,7 @@ impl<'a> Report<'a> {
         self.text += &match &directive.origin {
             Origin::File(offset) => self.checks.message(*offset, severity, &text),
             Origin::Flag(pattern) => {
+                // Column 22 is where the pattern starts in the option as it is echoed.
                 format!("command line:1:22: {severity}: {text}\n-implicit-check-not='{pattern}'\n")
             }
         };

@@ -12,6 +12,7 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub(super) fn new(file: File<'a>, strict_whitespace: bool) -> Source<'a> {
+        // A lone carriage return ends a line only in a file that has no line feed.
         let line_end = if file.bytes.contains(&b'\n') { "\r\n" } else { "\r" };
         let raw = String::from_utf8_lossy(file.bytes).replace(line_end, "\n");
         let mut text = String::with_capacity(raw.len());

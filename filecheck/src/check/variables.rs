@@ -9,6 +9,7 @@ pub(super) struct Variables {
     pub(super) strings: HashMap<String, String>,
     /// The values of numeric variables. One that overflowed holds an error, which is reported only if it is used.
     pub(super) numbers: HashMap<String, Result<i128, String>>,
+    /// The definitions that the parser has seen. A variable has a value only once its pattern has matched.
     pub(super) declared_numbers: HashMap<String, NumericDeclaration>,
     declared_strings: HashSet<String>,
 }

@@ -53,6 +53,7 @@ impl<'a> Directive<'a> {
         self.suffix == "-LABEL" && (pattern == format!("{function}:") || pattern.contains(&format!("@{function}")))
     }
 
+    /// Whether the directive must match on the line of the previous match, or on the next.
     fn follows_a_match(&self) -> bool {
         matches!(self.suffix, "-NEXT" | "-SAME" | "-EMPTY")
     }

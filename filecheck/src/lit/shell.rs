@@ -24,6 +24,7 @@ pub(super) struct Shell<'a> {
     /// The changes to the environment. `None` removes the variable.
     environment: Vec<(String, Option<String>)>,
     pub(super) log: String,
+    /// The temporary folder, which is deleted when the shell is dropped.
     _scratch: tempfile::TempDir,
 }
 
@@ -182,6 +183,7 @@ impl<'a> Shell<'a> {
                     };
                     rest
                 }
+                // This is the option of `env` that removes a variable.
                 ["-u", name, rest @ ..] => {
                     environment.push((name.to_string(), None));
                     rest

@@ -117,6 +117,7 @@ fn checks<'a>(
     let mut by_hand: Vec<&str> = function.hand_checked().collect();
     by_hand.extend(test.hand_written.iter().filter(|prefix| is_only_by_hand(prefix)));
     let has_any = |run: &Run, among: &[&str]| run.prefixes.iter().any(|prefix| among.contains(&prefix.as_str()));
+    // `covered` holds the prefixes that already check this function. A run with one of them needs no more checks.
     covered.extend(function.hand_checked().filter(|prefix| !is_only_by_hand(prefix)));
     for run in runs {
         let Some(body) = run.functions.get(name) else { continue };

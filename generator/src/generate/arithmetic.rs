@@ -99,11 +99,13 @@ impl Generator {
         }
         let value = self.variable(ty);
         let condition = ty.with_element(BOOL);
+        // Adding one maps minus one and zero to the only two values below 2.
         let next = self.define_fixed(format!("add {ty} {value}, {}", ty.splat(1)));
         let is_bad = self.define_fixed(format!("icmp ult {ty} {next}, {}", ty.splat(2)));
         self.define_fixed(format!("select {condition} {is_bad}, {ty} {}, {ty} {value}", ty.splat(1)))
     }
 
+    /// Emits a `with.overflow` intrinsic. Its flag joins the pool, and its result is returned.
     fn overflow(&mut self, ty: Ty) -> String {
         let name = self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]);
         let flag = ty.with_element(BOOL);
@@ -221,6 +223,7 @@ impl Generator {
         let result = self.fresh_name();
         // The first two kinds, `ds_bpermute` and DPP, came with gfx8.
         let first_kind = if self.target.has(Features::DPP) { 0 } else { 2 };
+        // DPP control 228 is `quad_perm:[0,1,2,3]`, and swizzle pattern 31 keeps all five bits of the lane's number.
         let text = match (ty == BOOL, self.rng.u32(first_kind..4)) {
             (true, _) => format!(
                 "{result}.a = call i64 @llvm.amdgcn.ballot.i64(i1 {value})\n  {result}.b = zext i32 {lane} to i64\n  \

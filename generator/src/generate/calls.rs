@@ -27,6 +27,7 @@ impl Signature {
 }
 
 impl Generator {
+    /// Random types for parameters or results. Their number is one of `counts`.
     fn passable_types(&mut self, counts: &[usize]) -> Vec<Ty> {
         let count = self.pick(counts);
         std::iter::repeat_with(|| Ty::random(&mut self.rng))

@@ -36,8 +36,10 @@ struct Block {
 }
 
 impl Generator {
+    /// Makes a random control-flow graph of `count` blocks. No edge leads to the entry block.
     fn graph(&mut self, count: usize) -> Vec<Block> {
         let mut blocks: Vec<Block> = std::iter::repeat_with(Block::default).take(count).collect();
+        // An edge spans at most `reach` blocks, and one block in `loop_odds` has a back edge.
         let reach = self.pick(&[2, 3, 5, count]);
         let loop_odds = self.pick(&[3, 5, 1000]);
         for index in 0..count - 1 {
@@ -95,6 +97,7 @@ impl Generator {
         self.emit_fixed("}");
     }
 
+    /// Chooses a block's phis. Each gets an empty line, which `fill_phis` writes once all predecessors are generated.
     fn phis(&mut self) -> Vec<Phi> {
         let recent: Vec<Ty> = self.pool.iter().rev().take(6).map(|value| value.ty).chain([BOOL, I32]).collect();
         let mut phis = Vec::new();
@@ -122,6 +125,8 @@ impl Generator {
         }
     }
 
+    /// Emits the condition of block `index`, and returns its terminator for the caller to emit. A back edge updates
+    /// `fuel`.
     fn branch(&mut self, index: usize, successors: &[usize], fuel: &mut String) -> String {
         self.wants_uniform = self.rng.u32(..100) < self.uniform_percent;
         match *successors {

@@ -99,6 +99,7 @@ impl Generator {
         let other = self.variable(I32);
         let moved = self.fresh_name();
         let old = self.pick(&[0, 0, -1, 9]);
+        // Row mask 5 leaves out the odd rows of 16 lanes. DPP control 228 is `quad_perm:[0,1,2,3]`.
         let rows = self.pick(&[15, 15, 5]);
         let operation = self.pick(&["add", "sub", "and", "xor"]);
         self.emit_fixed(format!("  {moved} = call i32 @llvm.amdgcn.update.dpp.i32(i32 {old}, i32 {value}, i32 228, i32 {rows}, i32 15, i1 false)"));
@@ -111,6 +112,7 @@ impl Generator {
         self.define(I32, format!("{operation} i32 {left}, {right}"));
     }
 
+    /// Loads 16 bits into one half of a dword, as a D16 load can.
     fn load_into_half(&mut self) {
         self.wants_uniform = false;
         let pair = Ty { lanes: 2, ..Ty::int(16) };

@@ -22,6 +22,7 @@ impl Generator {
         self.regions = vec![("%own", 1)];
         self.hash = "%id".to_owned();
         if self.rng.bool() {
+            // The padding can push the array beyond the reach of a 12-bit immediate offset.
             let padding = self.pick(&[0, 0, 0, 4200]);
             let align = self.pick(&[16, 16, 64]);
             self.emit_fixed(format!("  %padding = alloca [{padding} x i8], addrspace(5)\n  %private = alloca [{OWN_BYTES} x i8], align {align}, addrspace(5)"));
@@ -74,7 +75,7 @@ impl Generator {
             return self.pointer_into(base, space, OWN_BYTES, size, min_align);
         }
         let flat = self.define_fixed(format!("addrspacecast ptr addrspace({space}) {base} to ptr"));
-        // A flat atomic cannot reach scratch.
+        // A flat atomic cannot reach scratch. Only atomics ask for a `min_align` above 1.
         if min_align > 1 && space == 5 {
             self.pointer_into(base, space, OWN_BYTES, size, min_align)
         } else {
@@ -131,6 +132,7 @@ impl Generator {
             let offset = MAX_WORK_ITEMS * OWN_BYTES + which as u32 * COUNTER_BYTES / 4;
             let value = self.operand(I32);
             let counter = self.define_fixed(format!("getelementptr i8, ptr addrspace(1) %out, i32 {offset}"));
+            // `atomicrmw` spells the signed minimum `min`.
             let operation = ORDER_FREE_ATOMICS[which].trim_start_matches('s');
             return self.emit_removable(format!(
                 "atomicrmw {operation} ptr addrspace(1) {counter}, i32 {value} {order}{metadata}"

@@ -48,7 +48,7 @@ struct Generator {
     has_ballots: bool,
 }
 
-/// The interpreter runs one work-item at a time, so a kernel has ballots only under another oracle.
+/// Generates a case. The interpreter runs one work-item at a time, so a kernel has ballots only under another oracle.
 pub(crate) fn generate(seed: u64, target: Target, oracle: Oracle) -> Case {
     let mut rng = Rng::with_seed(seed);
     let work_items = [64, 64, rng.u32(1..=MAX_WORK_ITEMS), rng.u32(1..24)][rng.usize(..4)];
@@ -117,6 +117,7 @@ impl Generator {
 
     /// The attributes that limit a function's registers. Some limits are so low that the function must spill.
     fn budget_attributes(&mut self) -> String {
+        // Zero sets no limit.
         let vgprs = self.pick(&[0, 0, 12, 16, 24, 48]);
         let sgprs = self.pick(&[0, 0, 38, 48]);
         format!(

@@ -100,6 +100,7 @@ impl Ty {
 fn integer_constant(rng: &mut Rng, bits: u32) -> i128 {
     let power = 1i128 << rng.u32(..bits);
     match rng.u32(..8) {
+        // These are the inline constants, -16 to 64, and one more at each end.
         0 | 1 => rng.i128(-17..66),
         2 => power,
         3 => power.wrapping_sub(1),
@@ -111,17 +112,20 @@ fn integer_constant(rng: &mut Rng, bits: u32) -> i128 {
 }
 
 fn float_constant(rng: &mut Rng, bits: u32) -> String {
+    // The edges include inline constants, 1/(2π) among them, an f32 denormal and a value near the greatest f32.
     const EDGES: [f64; 12] =
         [0.0, 0.5, 1.0, 2.0, 4.0, 3.0, 0.159_154_943_091_895_32, 1e-40, 255.5, 3e38, f64::INFINITY, f64::NAN];
     let value = if rng.bool() { EDGES[rng.usize(..EDGES.len())] } else { rng.f64() * 100.0 };
     let value = if rng.bool() && !value.is_nan() { -value } else { value };
     match bits {
         16 => {
+            // The fixed ones are 0, 1, 4, 1/(2π), the least denormal and infinity.
             let magnitudes = [0, 0x3c00, 0x4400, 0x3118, 1, 0x7c00, rng.u16(..0x7c00), rng.u16(0x3000..0x5000)];
             let magnitude = magnitudes[rng.usize(..magnitudes.len())];
             let sign = rng.u16(..2) << 15;
             format!("0xH{:04X}", sign | magnitude)
         }
+        // LLVM IR writes a `float` as the bits of the equal `double`.
         32 => format!("0x{:016X}", f64::from(value as f32).to_bits()),
         _ => format!("0x{:016X}", value.to_bits()),
     }

@@ -6,8 +6,10 @@ use super::program::{
 };
 use crate::case::{MAX_WORK_ITEMS, OWN_BYTES};
 
+/// The alignment of the source of a `byval` argument, which is at least any function's `copy_alignment`.
 const MAX_COPY_ALIGNMENT: u32 = 256;
 
+/// The start of every module: the LDS of `Statement::Publish`, and the functions of `Statement::CountDown`.
 const PRELUDE: &str = r#"target triple = "amdgcn-amd-amdhsa"
 @published = internal addrspace(3) global [64 x i32] poison
 define internal i32 @count.down(i32 %hash, i32 %left) noinline {

@@ -98,14 +98,17 @@ pub enum Statement {
 /// A function keeps a word in scratch and one in LDS while it runs, and its result is wrong if either has changed, or if
 /// its `byval` argument is misaligned.
 pub struct Function {
+    /// The inlining attribute, which may be empty.
     pub attribute: &'static str,
     /// The length of its arrays in scratch and in LDS.
     pub array_words: u32,
+    /// The alignment of its `byval` argument.
     pub copy_alignment: u32,
     pub body: Vec<Statement>,
 }
 
 pub struct Program {
+    /// Whether convergent operations carry convergence control tokens.
     pub has_tokens: bool,
     pub functions: Vec<Function>,
     pub kernel: Vec<Statement>,

@@ -107,6 +107,7 @@ impl Decoded {
             ends.max().unwrap_or(0).into()
         };
         let data = instruction.defs[0].register().or(instruction.uses[0].register());
+        // With a D16 bug, the hardware needs a register for each 16-bit channel, which is more than the operand names.
         let counted_end = data.zip(instruction.counted_data_dwords(target));
         let counted_end = counted_end.map_or(0, |(data, dwords)| u32::from(data.number()) + u32::from(dwords));
         let touches = |special: Register| all().any(|register| register.overlaps(special));
@@ -209,7 +210,7 @@ impl LoadedCode {
         self.kernels.iter().find(|kernel| self.base + kernel.descriptor_address == descriptor_address)
     }
 
-    /// The text that holds an address, and the index of its word.
+    /// The segment that holds an address, and the index of its word.
     #[inline(always)]
     fn locate(&self, address: u64) -> Option<(&CodeSegment, usize)> {
         let mut places = self.segments.iter().map(|text| (text, (address.wrapping_sub(text.address) / 4) as usize));

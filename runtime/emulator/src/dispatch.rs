@@ -14,6 +14,7 @@ use crate::{Emulator, EmulatorOptions};
 pub const SCRATCH_ADDRESS: u64 = SLOTS_END + (1 << 32) - 1024;
 /// Before gfx9, `flat_scratch` counts from here.
 pub const HIDDEN_SCRATCH_BASE: u64 = SCRATCH_ADDRESS - (1 << 16);
+
 pub struct Dispatch<'a> {
     pub options: EmulatorOptions,
     pub memory: &'a Memory,
@@ -21,6 +22,7 @@ pub struct Dispatch<'a> {
     pub packet: &'a DispatchPacket,
     /// The address of the queue.
     pub queue: u64,
+    /// How many registers of each kind a wave is allocated.
     pub vgprs: u32,
     pub agprs: u32,
     pub sgprs: u32,
@@ -51,11 +53,14 @@ fn halves(value: u64) -> [u32; 2] {
 /// The buffer resource for scratch: swizzled by dwords among the lanes, with the lane added to the index.
 fn scratch_resource(target: &Target) -> [u32; 4] {
     let [low, high] = halves(SCRATCH_ADDRESS);
+    // `ELEMENT_SIZE` 1 means four bytes. The field is gone from gfx9 on.
     let element_size = u32::from(!target.has(Features::FLAT_SEGMENTS)) << 19;
     let index_stride = (target.wave_size() / 8).ilog2() << 21;
+    // `OOB_SELECT` 2 checks only that the buffer has records.
     let has_no_range = if target.generation() >= Generation::Gfx10 { 2 << 28 } else { 0 };
     let swizzles = if target.generation() >= Generation::Gfx11 { 1 << 30 } else { 1 << 31 };
-    [low, high | swizzles, u32::MAX, element_size | index_stride | 1 << 23 | has_no_range]
+    let adds_lane = 1 << 23;
+    [low, high | swizzles, u32::MAX, element_size | index_stride | adds_lane | has_no_range]
 }
 
 /// Whether the kernel triggers `Features::USER_SGPR_INIT_BUG`: a wave of 32 that starts with too few SGPRs gets wrong

@@ -7,8 +7,11 @@ use crate::fault::{Checked, FaultKind, fault};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Erratum {
+    /// A packed instruction has an `op_sel` with which the low result may be wrong.
     PackedOpSel,
+    /// An address that must be in an even VGPR is in an odd one.
     OddRegister,
+    /// An early-clobber result overlaps a source.
     Overlap,
     /// The result overlaps a source, in a conversion of twice 16 values. LLVM 22 marks all other conversions of 32
     /// values as early-clobber, but not these.

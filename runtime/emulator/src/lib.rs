@@ -36,6 +36,7 @@ use code::LoadedCode;
 use dispatch::Dispatch;
 use memory::Memory;
 
+// The flat addresses at which LDS and scratch appear.
 const SHARED_APERTURE: u64 = 1 << 48;
 const PRIVATE_APERTURE: u64 = 2 << 48;
 

@@ -12,6 +12,7 @@ use wavesmith_loader::Error;
 use crate::fault::{Checked, FaultKind, fault};
 use crate::shadow::{JUNK, Shadowed, byte_mask};
 
+/// A slot is 16 GiB, which holds the largest allocation at its offset of nearly 4 GiB.
 const SLOT_BITS: u32 = 34;
 /// The address at which the slots end and scratch begins.
 pub const SLOTS_END: u64 = 1 << 47;

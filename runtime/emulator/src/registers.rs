@@ -142,6 +142,7 @@ impl Registers {
         }
     }
 
+    /// Reads a source that names no storage of its own: an aperture, `vccz`, `execz` or `scc`.
     #[cold]
     fn read_only(&self, register: Register) -> Shadowed<u64> {
         let is = |other: Register| register.index == other.index;

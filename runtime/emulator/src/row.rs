@@ -41,9 +41,9 @@ impl Row {
             return;
         }
         let mut merged = *new;
-        for (eighth, byte) in mask.to_le_bytes().into_iter().enumerate() {
+        for (byte_index, byte) in mask.to_le_bytes().into_iter().enumerate() {
             for (step, taken) in SPREAD_BYTES[usize::from(byte)].iter().enumerate() {
-                let lane = 8 * eighth + step;
+                let lane = 8 * byte_index + step;
                 merged[lane] = merged[lane] & taken | self[lane] & !taken;
             }
         }

@@ -8,6 +8,7 @@ use crate::fault::{Checked, FaultKind, fault};
 
 /// What a register that was never written holds: a NaN as f32, as the high half of an f64 and as a high f16.
 pub const JUNK: u32 = 0xffba_dbad;
+/// What a byte of LDS or scratch that was never written holds.
 const JUNK_BYTE: u8 = 0xfd;
 
 /// A value, and which of its bits are poison.
@@ -80,6 +81,7 @@ pub fn is_mostly_poison(poison: u64, bits: u32) -> bool {
 pub struct ShadowedMemory {
     values: Vec<u8>,
     poison: Vec<u8>,
+    /// The poison of a byte that was never written, which is zero if poison is not tracked.
     fresh_poison: u8,
 }
 

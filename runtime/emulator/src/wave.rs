@@ -33,6 +33,7 @@ pub struct Wave {
     pub indexes_vgprs: bool,
     /// Whether the wave is between `s_barrier_signal` and `s_barrier_wait`.
     pub has_signalled: bool,
+    /// Where the wave's scratch really starts. The addresses that the code computes are compared with it.
     pub scratch_address: u64,
     /// The value of `flat_scratch` from gfx10 on, where it is a hardware register and not an SGPR.
     pub scratch_base: Shadowed<u64>,
@@ -86,6 +87,7 @@ fn set_architected_ids(wave: &mut Wave, descriptor: &KernelDescriptor, [x, y, z]
     let [_, has_y, has_z] = descriptor.workgroup_id;
     let y_and_z = (has_y || has_z).then_some(y & 0xffff | if has_z { z << 16 } else { 0 });
     let index = wave.index << 25 | u32::from(y_and_z.is_some()) << 30;
+    // `ttmp7` holds y and z, `ttmp8` the wave's index and whether `ttmp7` is valid, and `ttmp9` x.
     for (number, value) in [(7, y_and_z), (8, Some(index)), (9, Some(x))] {
         if let Some(value) = value {
             wave.registers.set_scalar(Register::TRAP_TEMPORARIES.part(number, 1), Shadowed::clean(value.into()));

@@ -8,6 +8,8 @@ use crate::error::Error;
 /// The number that RDNA gives each pair of a data format and a number format. The pairs that exist are numbered in
 /// order.
 pub fn unified_formats(generation: Generation) -> impl Iterator<Item = (u32, (u32, u32))> {
+    // The numbers are GCN's `DATA_FORMAT` and `NUM_FORMAT`. The latter are unorm, snorm, uscaled, sscaled, uint and
+    // sint from 0 to 5, and float at 7.
     let number_formats = move |data_format: u32| -> &'static [u32] {
         match data_format {
             6 | 7 if generation >= Generation::Gfx11 => &[7],
@@ -51,6 +53,7 @@ impl ChannelType {
         }
     }
 
+    /// The hardware's `NUM_FORMAT`.
     fn number_format(self) -> u32 {
         match self {
             Self::Unorm8 | Self::Unorm16 => 0,
@@ -102,6 +105,7 @@ impl ImageLayout {
         let [width, height, depth] = std::array::from_fn(|axis| self.size.get(axis).copied().unwrap_or(1));
         // The resource types of 1D, 2D and 3D images are 8, 9 and 10.
         let kind = 7 + self.size.len() as u32;
+        // The first eight words are the resource, which holds each size minus one. The device libraries read the rest.
         let mut words = [0; 12];
         words[0] = (texels >> 8) as u32;
         words[1] = (texels >> 40) as u32;
@@ -147,6 +151,8 @@ impl Sampler {
         let addressing = self.addressing as u32;
         let linear = u32::from(self.linear);
         let mut words = [0; 8];
+        // Word 0 has the clamp mode of each axis and `FORCE_UNNORMALIZED`. Word 2 has the filters for magnifying and
+        // minifying.
         words[0] = addressing | addressing << 3 | addressing << 6 | u32::from(!self.normalized_coordinates) << 15;
         words[2] = linear << 20 | linear << 22;
         device.allocate("a sampler", &words.map(u32::to_le_bytes).concat(), Protection::ReadOnly)

@@ -123,6 +123,7 @@ impl Program {
                 };
                 Ok(Outcome { statistics, printed, printf_overflowed })
             });
+        // Either address may still be zero, which a device ignores.
         device.free(packet.kernarg_address);
         device.free(printf_buffer);
         outcome
@@ -239,6 +240,7 @@ impl<'a> KernargBuilder<'a> {
         let offset = padded(&self.launch.global_offset, 0);
         for parameter in &self.kernel.metadata.arguments {
             let kind = parameter.value_kind;
+            // The kinds for x, y and z are consecutive in `ValueKind`.
             let axis = |x: ValueKind| kind as usize - x as usize;
             let value = match kind {
                 HiddenBlockCountX | HiddenBlockCountY | HiddenBlockCountZ => {

@@ -56,6 +56,7 @@ impl Format {
         };
         let id = number()? as u64;
         let sizes = (0..number()?).map(|_| number()).collect::<Option<_>>()?;
+        // LLVM escapes control characters in the metadata, and writes a colon as octal 72.
         let escapes =
             [("n", "\n"), ("r", "\r"), ("a", "\x07"), ("b", "\x08"), ("f", "\x0c"), ("v", "\x0b"), ("72", ":")];
         let text =
@@ -70,7 +71,9 @@ struct Conversion<'a> {
     flags: &'a [u8],
     width: usize,
     precision: Option<usize>,
+    /// The `N` of OpenCL's vector specifier `vN`, or 1.
     elements: usize,
+    /// The length modifier, such as `hh` or `l`.
     length: &'a [u8],
     letter: u8,
 }
@@ -239,6 +242,7 @@ fn with_decimal_exponent((digits, exponent): (String, i32)) -> (String, String) 
     (digits, format!("e{exponent:+03}"))
 }
 
+/// The digits and the exponent of `%a`.
 fn hexadecimal(magnitude: f64, precision: Option<usize>) -> (String, String) {
     const FRACTION_DIGITS: usize = 13;
     let field = (magnitude.to_bits() >> 52) as i32;

@@ -18,7 +18,8 @@ macro_rules! constants {
     };
 }
 
-/// Declares structures. One that is only read through a pointer may leave out the header's last fields.
+/// Declares structures. One that is only read through a pointer may leave out the header's last fields, and has `>=`
+/// after its name in place of `==`. A field whose name differs in C has that name in parentheses.
 macro_rules! structures {
     ($($name:ident $size:tt { $($field:ident $(($in_c:literal))?: $type:ty),* })*) => {
         $(

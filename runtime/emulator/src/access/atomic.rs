@@ -13,7 +13,8 @@ pub struct Atomic {
 }
 
 impl Atomic {
-    /// Computes the new value of `bytes` bytes. The caller drops any bits above them.
+    /// Computes the new value of `bytes` bytes from the old one and the instruction's two data operands. The caller
+    /// drops any bits above those bytes.
     pub fn apply(self, bytes: u32, old: u64, first: u64, second: u64) -> u64 {
         let signed = |bits: u64| (bits << (64 - 8 * bytes)) as i64;
         let float = |bits: u64| if bytes == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) };

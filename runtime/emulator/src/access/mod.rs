@@ -25,6 +25,7 @@ pub enum Location {
 pub enum MemoryKind {
     Scalar,
     Lds,
+    /// Any other vector memory access, including those of buffers and images.
     Memory,
     /// A flat access of scratch, and perhaps of global memory.
     Scratch,

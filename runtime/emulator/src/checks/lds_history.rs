@@ -17,6 +17,7 @@ pub trait WaveSets:
     + Shr<u32, Output = Self>
     + From<u32>
 {
+    /// How many waves a set can hold, which is its width in bits.
     const WAVES: u32;
     /// The value in which each set holds only wave 0.
     const FIRST_WAVE: Self;
@@ -52,6 +53,7 @@ sets!(u64, u128);
 /// The waves that have accessed a dword since the last barrier, and the last instructions that did.
 #[derive(Clone, Copy, Default)]
 struct Dword<S> {
+    /// The number of barriers that had been passed when this was recorded. An older record counts as empty.
     interval: u32,
     /// For each byte, the waves that wrote what it now holds.
     writers: S,
@@ -159,6 +161,7 @@ impl<S: WaveSets> History<S> {
                     conflict = Some(Conflict::new(index, waves & changed & !own, instruction, is_read));
                 }
             }
+            // Storing what the bytes already hold makes the wave one of their writers, unless the dword has none yet.
             let kept = if dword.writers == none { none } else { S::of_bytes(part) };
             dword.writers = dword.writers & !changed | own & (changed | kept);
             dword.last_write = access.instruction;

@@ -25,6 +25,7 @@ enum Architecture {
 }
 use Architecture::*;
 
+/// The kind of a matrix instruction: XDL, or what LLVM calls SMFMA (`Single`) and DGEMM (`Double`).
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pipe {
     Xdl,
@@ -78,9 +79,11 @@ fn factors(instruction: &Instruction) -> impl Iterator<Item = Register> {
     others.filter_map(|(_, operand)| operand.register())
 }
 
+/// Whether SDWA or `op_sel` sends the result to a part of its register.
 fn writes_a_part(instruction: &Instruction) -> bool {
     let Instruction { opcode, modifiers, form, .. } = instruction;
-    let selects = if opcode.has(Flags::BYTE_SEL) { 12 } else { 8 };
+    // Bit 3 of `op_sel` selects the result's half, and bits 2 and 3 its byte.
+    let selects = if opcode.has(Flags::BYTE_SEL) { 0b1100 } else { 0b1000 };
     *form == Form::Sdwa && modifiers.sdwa.destination != SdwaSelect::Dword
         || opcode.format() == Format::Vop3 && modifiers.op_sel & selects != 0
 }
@@ -133,12 +136,12 @@ impl MatrixHazards {
         let instruction = &decoded.instruction;
         let issued_at = self.now;
         let (opcode, Some(result)) = (instruction.opcode, instruction.defs[0].register()) else { return };
-        let is_slow = match self.architecture {
+        let has_slow_result = match self.architecture {
             Cdna1 => opcode == VAccvgprReadB32,
             Cdna2 => opcode.has(Flags::DOT),
             Cdna3 | Cdna4 => opcode.has(Flags::DOT | Flags::TRANSCENDENTAL) || writes_a_part(instruction),
         };
-        if is_slow {
+        if has_slow_result {
             self.slow.push_front(SlowResult { issued_at, opcode, result });
         } else if opcode.has(Flags::MATRIX)
             && let Some((pipe, passes)) = self.pipe(instruction)
@@ -198,6 +201,7 @@ impl MatrixHazards {
                     _ => self.until_done(matrix, AccessKind::AluRead),
                 })
             })?;
+            // The f64 product of four passes is the 4x4 one.
             let is_small_double = pipe == Pipe::Double && passes == 4;
             return addend(instruction).map_or(Ok(()), |addend| {
                 self.after_write(addend, |matrix| self.until_addend(matrix, addend, pipe, is_small_double))

@@ -39,12 +39,14 @@ pub struct Checks {
     numbered_sgprs: u32,
     reserved_sgprs: u32,
     has_released_vgprs: bool,
+    /// Whether to report also the errata that LLVM 22's own code runs into.
     is_strict: bool,
 }
 
 impl Checks {
     pub fn new(dispatch: &Dispatch<'_>) -> Self {
         let target = &dispatch.code.target;
+        // This is an empty tuple just past the wave's last register.
         let last = if dispatch.agprs > 0 {
             Register::agpr(dispatch.agprs as u16, 0)
         } else {

@@ -36,6 +36,7 @@ pub struct Races {
 
 #[derive(Default)]
 struct Unread {
+    /// How many entries of `loads` are set.
     count: u32,
     /// For each VGPR up to the highest that has had one, the address of the load that it came from.
     loads: Vec<Option<u64>>,
@@ -90,6 +91,7 @@ impl Races {
         self.excused |= 1 << wave;
     }
 
+    /// Notes that `result` holds what the load at address `instruction` read, and has not been used yet.
     pub fn await_use(&mut self, wave: u32, instruction: u64, result: Register) {
         let unread = &mut self.unread[wave as usize];
         unread.loads.resize(unread.loads.len().max(vector_indices(result).end), None);

@@ -17,7 +17,7 @@ const EPOCH: u64 = 16;
 pub struct WaitStates {
     family: Family,
     /// The first generation on which a message needs a wait state after `m0` is written. ACO has one on all of them.
-    first_with_slow_m0: Generation,
+    first_with_m0_hazard: Generation,
     matrices: Option<MatrixHazards>,
     now: u64,
     /// When an instruction last issued that hides a write just before it from a memory instruction just after it.
@@ -25,6 +25,7 @@ pub struct WaitStates {
     /// The time at which each register was last written by the vector ALU. The next fields are alike.
     written_by_vector_alu: [u64; Register::END as usize],
     written_by_scalar_alu: [u64; Register::SCALAR_END as usize],
+    /// The time of the last `s_setreg` of each hardware register, by its six-bit id.
     hardware_register_set: [u64; 64],
     /// The time and the data of the last two stores of more than 64 bits, the latest first. Such a store reads its data
     /// late.
@@ -35,7 +36,7 @@ impl WaitStates {
     pub fn new(target: &Target, is_strict: bool) -> Self {
         Self {
             family: target.family(),
-            first_with_slow_m0: if is_strict { Generation::Gfx6 } else { Generation::Gfx8 },
+            first_with_m0_hazard: if is_strict { Generation::Gfx6 } else { Generation::Gfx8 },
             matrices: target.has(Features::AGPRS).then(|| MatrixHazards::new(target)),
             now: EPOCH,
             interlock_lost: 0,
@@ -78,6 +79,7 @@ impl WaitStates {
         self.require(needed, since, format_args!("a scalar instruction writes {register}"))
     }
 
+    /// Requires one wait state after a scalar write of `m0`, from generation `first` on.
     fn require_m0(&self, first: Generation) -> Checked {
         self.require_after_scalar_write((self.family.generation() >= first).into(), Register::M0)
     }
@@ -187,7 +189,7 @@ impl WaitStates {
                 }
             }
             SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 => self.require_m0(Generation::Gfx9)?,
-            SSendmsg | SSendmsghalt | STtracedata => self.require_m0(self.first_with_slow_m0)?,
+            SSendmsg | SSendmsghalt | STtracedata => self.require_m0(self.first_with_m0_hazard)?,
             _ => {}
         }
         for register in &decoded.writes {
@@ -205,7 +207,7 @@ impl WaitStates {
             }
         }
         if instruction.modifiers.gds {
-            self.require_m0(self.first_with_slow_m0)?;
+            self.require_m0(self.first_with_m0_hazard)?;
         } else if opcode.has(Flags::TO_LDS) || matches!(opcode, Opcode::DsReadAddtidB32 | Opcode::DsWriteAddtidB32) {
             self.require_m0(Generation::Gfx9)?;
         }

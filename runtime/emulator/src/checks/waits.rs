@@ -211,15 +211,16 @@ impl Waits {
     /// scalar load may corrupt it.
     #[inline]
     fn check_vccz(&mut self, decoded: &Decoded) -> Checked {
-        const SPOILED: &str = "a scalar load was outstanding after vcc was last written";
+        const CORRUPTED_BY_LOAD: &str = "a scalar load was outstanding after vcc was last written";
         let opcode = decoded.instruction.opcode;
         let has_vccz_bug = self.generation < Generation::Gfx8;
         if has_vccz_bug && opcode.format() == Format::Smem {
-            self.stale_vccz = Some(SPOILED);
+            self.stale_vccz = Some(CORRUPTED_BY_LOAD);
         } else if let Some(written) = decoded.writes.iter().find(|register| register.overlaps(Register::VCC)) {
             let is_loading = has_vccz_bug && self.scalar_loads > self.done[Completion::UnorderedLgkm as usize];
-            self.stale_vccz =
-                (written.dwords == 1).then_some("only half of vcc was last written").or(is_loading.then_some(SPOILED));
+            self.stale_vccz = (written.dwords == 1)
+                .then_some("only half of vcc was last written")
+                .or(is_loading.then_some(CORRUPTED_BY_LOAD));
         } else if let (Opcode::SCbranchVccz | Opcode::SCbranchVccnz, Some(cause)) = (opcode, self.stale_vccz) {
             return fault(FaultKind::MissingWait, format_args!("vccz may be out of date: {cause}"));
         }
@@ -233,6 +234,7 @@ impl Waits {
         let is_written = |data: Register| decoded.writes.iter().any(|register| register.overlaps(data));
         if let Some(later) = self.unread_data.iter().rev().position(|&(data, _)| is_written(data)) {
             let data = self.unread_data[self.unread_data.len() - 1 - later].0;
+            // `expcnt` has three bits, and a count of 7 waits for nothing.
             let message = format_args!(
                 "{data} is overwritten before its store has read it: needs s_waitcnt expcnt({})",
                 later.min(6)

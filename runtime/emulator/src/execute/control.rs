@@ -16,6 +16,7 @@ const TRAP: u16 = 2;
 /// The trap id of `llvm.debugtrap`, which does nothing when no debugger is there.
 const DEBUG_TRAP: u16 = 3;
 
+/// The id of the work-group's own barrier, which assembly writes as -1.
 const WORK_GROUP_BARRIER: u16 = u16::MAX;
 
 /// The message `MSG_RTN_GET_REALTIME` of gfx11 and later.

@@ -15,6 +15,7 @@ enum HardwareRegister {
     Mode,
     /// `HW_ID`, which says where on the chip the wave runs.
     HardwareId,
+    /// `SH_MEM_BASES`, which holds the top 16 bits of the private and the shared aperture.
     Apertures,
     /// The 32 bits of the scratch base that start at bit `low`.
     ScratchBase {
@@ -45,6 +46,7 @@ impl Executor<'_> {
     pub(super) fn hardware_register(&mut self, instruction: &Instruction) -> Checked {
         let immediate = instruction.modifiers.immediate;
         let target = &self.dispatch.code.target;
+        // The immediate holds the register's id, the field's lowest bit, and the field's width minus one.
         let id = immediate & 63;
         let offset = immediate >> 6 & 31;
         let mask = u32::MAX >> (31 - (immediate >> 11)) << offset;
@@ -81,6 +83,7 @@ impl Executor<'_> {
             HardwareRegister::Cycles { low } if self.dispatch.code.target.generation() >= Generation::Gfx12 => {
                 (wave.clock >> low) as u32
             }
+            // Before gfx12 the counter has 20 bits.
             HardwareRegister::Cycles { .. } => wave.clock as u32 & 0xf_ffff,
         })
     }

@@ -61,12 +61,14 @@ impl Wave {
     fn start_access(&mut self, cost: Cost, now: u64, port: usize, memories: &mut Memories, generation: Generation) {
         let access = self.trace.accesses[self.next_access];
         let lines = self.trace.lines[self.next_line..][..access.lines.into()].iter();
+        // The slot goes above any offset in scratch, so that resident waves share no lines there.
         let lines = lines.map(|&line| if line & SCRATCH == 0 { line } else { line | self.scratch_slot << 40 });
         self.next_access += 1;
         self.next_line += usize::from(access.lines);
         let lds_done = memories.access_lds(port, now, &access);
         let (counter, done) = match cost {
             Cost::ScalarMemory => {
+                // Before gfx12, scalar memory and LDS share `lgkmcnt`.
                 let counter = if generation >= Generation::Gfx12 { Counter::Scalar } else { Counter::Lds };
                 (counter, memories.scalar.access(0, now, &access, lines))
             }
@@ -226,7 +228,7 @@ impl ComputeUnit {
     pub fn admit(&mut self, traces: impl Iterator<Item = Trace>) {
         let group = loop {
             match self.group_slots.iter().position(|&is_taken| !is_taken) {
-                Some(place) => break place,
+                Some(slot) => break slot,
                 None => self.run_cycle(),
             }
         };
@@ -272,7 +274,7 @@ impl ComputeUnit {
         }
     }
 
-    /// Frees the places of the work-groups that have ended, and opens the barriers that all waves have reached.
+    /// Frees the slots of the work-groups that have ended, and opens the barriers that all waves have reached.
     fn review_groups(&mut self) {
         let mut is_running = vec![false; self.group_slots.len()];
         self.group_slots.fill(false);

@@ -31,7 +31,7 @@ pub struct Scoreboard {
     vector: Producers,
     transcendental: Producers,
     sgpr_writers: Producers,
-    /// What `s_delay_alu` has said of the coming instructions, as a bit for each of its causes.
+    /// For each coming instruction, the next first, a bit for each `instid` that an `s_delay_alu` has given it.
     delays: [u16; 8],
 }
 

@@ -31,15 +31,18 @@ struct Line {
     arrives_at: u64,
 }
 
-/// A first-level cache that drops its oldest line, before an L2 that keeps all it has seen.
+/// A first-level cache that drops its oldest line, in front of an L2 that keeps all it has seen.
 pub struct Cache {
     /// A port for each compute unit that has its own way into the cache.
     pub ports: Vec<Resource>,
     /// A link to L2 for each port. It moves one line a cycle.
     links_to_l2: Vec<Resource>,
     hit_latency: u64,
+    /// How many lines the cache holds.
     capacity: u64,
+    /// How many lines the cache has taken in so far.
     taken_in: u64,
+    /// Every line that L2 holds, by its address.
     seen: FxHashMap<u64, Line>,
 }
 

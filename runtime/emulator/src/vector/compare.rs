@@ -84,6 +84,7 @@ fn compare_by<T: Lane, K: PartialOrd>(alu: &mut Alu, key: impl Fn(T) -> K) {
         alu.test(|a, b| key(a) == key(b));
         mask = alu.mask_out;
     }
+    // The sources are swapped after each round, so the second tests `b < a` and then restores them.
     for relation in [LESS, GREATER] {
         if relations & relation != 0 {
             alu.test(|a, b| key(a) < key(b));
@@ -98,6 +99,7 @@ fn compare_by<T: Lane, K: PartialOrd>(alu: &mut Alu, key: impl Fn(T) -> K) {
 /// through the zeros to plus infinity.
 fn classify<T: Float>(alu: &mut Alu) {
     alu.test(|value: T, mask: u32| {
+        // The magnitudes 0 to 3 are zero, denormal, normal and infinite.
         let magnitude = match value.exponent() {
             0 => u32::from(value.is_denormal()),
             exponent => 2 + u32::from(exponent == T::TOP_EXPONENT),

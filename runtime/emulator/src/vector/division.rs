@@ -105,6 +105,8 @@ const TWO_OVER_PI: [u64; 19] = [
 
 /// `v_trig_preop_f64`: 53 bits of 2/π, from where they begin to matter to the product with `value`.
 pub fn two_over_pi_segment(value: f64, segment: u32) -> f64 {
+    // The biased exponents 1077 and 1968 are those of the ISA manual's definition. From the second on, the result is
+    // scaled up so that it does not underflow.
     let skipped = 53 * (segment & 31) as i32 + (value.exponent() - 1077).max(0);
     let bit = |index: i32| if index < 1201 { TWO_OVER_PI[index as usize / 64] >> (63 - index % 64) & 1 } else { 0 };
     let digits = (skipped..skipped + 53).fold(0, |digits, index| digits << 1 | bit(index));

@@ -48,6 +48,7 @@ fn integers(alu: &mut Alu, bits: u32, signedness: Signedness) {
     mixed_integers(alu, bits, [signedness == Signedness::Signed; 3]);
 }
 
+/// Computes a dot product whose `neg` bits, which arrive in `truth_table`, say which factors are signed.
 fn integers_of_chosen_signs(alu: &mut Alu, bits: u32) {
     mixed_integers(alu, bits, [alu.truth_table & 1 != 0, alu.truth_table & 2 != 0, true]);
 }
@@ -103,6 +104,7 @@ pub fn lane_loop(opcode: Opcode, flushes: bool) -> LaneLoop {
         VDot4F32Fp8Bf8 => |alu| eight_bit_floats(alu, Element::Fp8, Element::Bf8),
         VDot4F32Bf8Fp8 => |alu| eight_bit_floats(alu, Element::Bf8, Element::Fp8),
         VDot4F32Bf8Bf8 => |alu| eight_bit_floats(alu, Element::Bf8, Element::Bf8),
+        // Only the products of signed 4-bit integers are left.
         _ => |alu| integers(alu, 4, Signedness::Signed),
     }
 }

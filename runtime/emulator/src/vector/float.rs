@@ -266,6 +266,7 @@ fn sines<const HAS_FULL_RANGE: bool>(opcode: Opcode) -> Option<LaneLoop> {
     })
 }
 
+/// Converts to f16, rounding toward zero.
 fn toward_zero(value: f32) -> u16 {
     let nearest = Half::rounded(value.to_f64());
     nearest.0 - u16::from(nearest.to_f64().abs() > value.to_f64().abs())

@@ -30,6 +30,7 @@ fn funnel(high: u32, low: u32, count: u32) -> u32 {
     high << 1 << (31 - count) | low >> count
 }
 
+/// Computes `v_bitop3`. Each bit of the result is the entry of the table that the three sources' bits index.
 fn by_truth_table(alu: &mut Alu) {
     let table = alu.truth_table;
     let row = move |index: u8| u32::from(table >> index & 1).wrapping_neg();
@@ -53,6 +54,7 @@ fn bits(opcode: Opcode) -> Option<LaneLoop> {
         VPkMovB32 => |alu| alu.binary(|low: u32, high: u32| concatenated(high, low)),
         VXnorB32 => |alu| alu.binary(|a: u32, b: u32| !(a ^ b)),
         VBitop3B16 | VBitop3B32 => by_truth_table,
+        // This is one step of a linear-feedback shift register whose taps are 197.
         VPrngB32 => |alu| alu.unary(|a: u32| a << 1 ^ if a >> 31 == 0 { 0 } else { 197 }),
         VLshlB32 => |alu| alu.binary(u32::wrapping_shl),
         VLshrB32 => |alu| alu.binary(u32::wrapping_shr),
@@ -277,6 +279,7 @@ fn min_max(opcode: Opcode) -> Option<LaneLoop> {
     })
 }
 
+/// Computes `v_perm_b32`. Selectors 0 to 7 take a byte, 8 to 11 the sign of a 16-bit half, 12 zero, and the rest 0xff.
 fn permute(high: u32, low: u32, selectors: u32) -> u32 {
     let bytes = concatenated(high, low).to_le_bytes();
     u32::from_le_bytes(selectors.to_le_bytes().map(|selector| match usize::from(selector) {

@@ -25,8 +25,11 @@ struct Product<'a> {
     instruction: &'a Instruction,
     target: &'a Target,
     shape: MatrixShape,
+    /// The rows, and the columns, of one block's result.
     size: usize,
+    /// The length of a row of A, which the manuals call K.
     depth: usize,
+    /// How many independent products the instruction computes.
     blocks: usize,
 }
 
@@ -75,11 +78,13 @@ impl Product<'_> {
         let Instruction { opcode, uses, modifiers, .. } = self.instruction;
         let element = [self.shape.a, self.shape.b][source];
         let is_sparse = opcode.is_sparse_matrix();
-        let is_plain =
+        // `cbsz` and `abid` broadcast a block of A, and `blgp` lanes of B, unless the opcode gives them another
+        // meaning.
+        let may_broadcast =
             !is_sparse && opcode.matrix_shape().is_some_and(|shape| !matches!(shape.a, Element::Chosen | Element::F64));
         let sharing = ((1 << modifiers.cbsz) - 1) & (self.blocks - 1);
         let block =
-            if is_plain && source == 0 { block & !sharing | usize::from(modifiers.abid) & sharing } else { block };
+            if may_broadcast && source == 0 { block & !sharing | usize::from(modifiers.abid) & sharing } else { block };
         let stored = if is_sparse && source == 0 { self.depth / 2 } else { self.depth };
         let flushes = self.target.family() == Family::Gfx90a && element.bits() == 16;
         let mut values = vec![0.0; self.depth];
@@ -91,7 +96,7 @@ impl Product<'_> {
         };
         for k in 0..stored {
             let (lane, index) = self.input_place(uses[source], stored, block, line, k);
-            let lane = if is_plain && source == 1 { shared_lane(modifiers.blgp, lane) } else { lane };
+            let lane = if may_broadcast && source == 1 { shared_lane(modifiers.blgp, lane) } else { lane };
             let bits = read(uses[source], lane, index, element.bits());
             let bits = if flushes { minifloat::flushed(element, bits) } else { bits };
             let mut value = decode(element, bits, Fp8Variant::of(self.target)) * self.sign(source);

@@ -50,6 +50,7 @@ impl Minifloat {
             Element::Fp6 => (3, 1, Specials::None),
             Element::Bf6 => (2, 3, Specials::None),
             Element::Fp4 => (1, 1, Specials::None),
+            // This is bf16.
             _ => (7, 127, Specials::Ieee),
         };
         Self { bits: element.bits(), fraction_bits, bias, specials }
@@ -86,6 +87,7 @@ impl Minifloat {
 
     /// Rounds to nearest even. Too great a value becomes infinity, else NaN, else the greatest number.
     fn encode(self, value: f64) -> u64 {
+        // The upper bound is beyond every format's range, and keeps `power_of_two` within its own.
         let exponent = (value.exponent() - f64::BIAS).clamp(1 - self.bias, 200);
         let digits = (value.abs() * power_of_two(self.fraction_bits as i32 - exponent)).round_ties_even() as u64;
         let code = digits.saturating_add(((exponent + self.bias - 1) as u64) << self.fraction_bits);
@@ -107,6 +109,7 @@ pub fn decode(element: Element, bits: u64, variant: Fp8Variant) -> f64 {
     match element {
         Element::F64 => f64::from_bits(bits),
         Element::F32 => f32::from_bits(bits as u32).into(),
+        // Xf32 keeps only the top ten bits of an f32's fraction.
         Element::Xf32 => f32::from_bits(bits as u32 & !0x1fff).into(),
         Element::F16 => Half(bits as u16).to_f64(),
         Element::I32 => (bits as i32).into(),

@@ -83,6 +83,7 @@ fn finish<T: Float>(rows: &mut Rows, modifiers: &Modifiers, mode: &FloatMode, de
         // The hardware ignores `omod` in IEEE mode, and wherever it keeps denormals.
         if modifiers.omod != OutputModifier::None && !mode.ieee {
             let factor = [1.0, 2.0, 4.0, 0.5][modifiers.omod as usize];
+            // Adding zero turns -0 into +0.
             transform(rows, |a: T| T::rounded(a.to_f64() * factor + 0.0));
         }
         transform(rows, T::flushed);

@@ -71,6 +71,7 @@ impl Conversion {
                     .uniform(uses[position], slots[position].value_type)
                     .map(|all| all >> low & ((1 << bits) - 1)),
             };
+            // Only the exponent field of the f32 scale counts, and 127 there means one.
             let exponent = if self.is_scaled { read(sources, 23, 8) } else { Shadowed::clean(127) };
             let scale = minifloat::scale(exponent.value);
             let convert = |index: usize| {

@@ -192,6 +192,7 @@ pub fn frexp(value: f64) -> (f64, i32) {
 /// `value` times a power of two, rounded once.
 pub fn scaled(value: f64, exponent: i32) -> f64 {
     let (fraction, own) = frexp(value);
+    // Beyond this range every result overflows or is zero. Each half of it is a valid exponent.
     let total = own.saturating_add(exponent).clamp(-2000, 2000);
     fraction * power_of_two(total / 2) * power_of_two(total - total / 2)
 }

@@ -25,6 +25,7 @@ pub enum Strategy {
     Pairs,
     /// One pass through the ALU, whose result goes to an SGPR or to SCC whatever `exec` says.
     Uniform,
+    /// A move between lanes or registers, or an instruction that does nothing.
     LaneMove,
     Matrix(MatrixShape),
     WaveMatrix(Wmma),
@@ -38,6 +39,7 @@ pub struct VectorOperation {
     pub strategy: Strategy,
     /// The loop over the lanes, or `None` if the emulator lacks the opcode or the strategy needs no loop.
     pub lane_loop: Option<LaneLoop>,
+    /// The value of `Alu::truth_table`, whose meaning depends on the opcode.
     pub truth_table: u8,
     pub comparison: Option<Comparison>,
     /// The sources. A destination that is also read is the third.
@@ -117,7 +119,7 @@ fn typed_source(opcode: Opcode, index: usize, operand: (Operand, ValueType), tar
 }
 
 impl VectorOperation {
-    /// The floats of the scalar unit are computed here too.
+    /// Whether the opcode is executed as a vector operation. The float instructions of the scalar unit are too.
     pub fn computes(opcode: Opcode) -> bool {
         opcode.format().is_vector_alu() || base_opcode::of_uniform(opcode).is_some() || Comparison::of(opcode).is_some()
     }
@@ -214,6 +216,7 @@ impl VectorOperation {
     /// Whether the loop alone gives the result: no modifier applies, and the mode flushes nothing and rounds as usual.
     #[inline(always)]
     pub fn is_plain_in(&self, mode: &FloatMode) -> bool {
+        // Denormal mode 3 keeps all denormals, and rounding mode 0 is to nearest even.
         self.is_plain
             && (!self.has_single || (mode.denormal_32, mode.round_32) == (3, 0))
             && (!self.has_other_float || (mode.denormal_16_64, mode.round_16_64) == (3, 0))

@@ -37,6 +37,8 @@ type Spans = SmallVec<[Span; 6]>;
 /// The VGPRs that an instruction reads, and those that it writes.
 fn spans(instruction: &Instruction) -> (impl Iterator<Item = Span>, impl Iterator<Item = Span>) {
     let Instruction { opcode, modifiers, defs, uses, .. } = *instruction;
+    // As in `op_sel`, bits 0 to 2 stand for the sources and bit 3 for the result. `halves` marks the 16-bit operands,
+    // and `high` those that are a high half.
     let (halves, high) = match opcode {
         Opcode::VFmaMixloF16 => (modifiers.op_sel_hi | 8, modifiers.op_sel),
         Opcode::VFmaMixhiF16 => (modifiers.op_sel_hi | 8, modifiers.op_sel | 8),

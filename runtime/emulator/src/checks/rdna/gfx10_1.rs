@@ -24,6 +24,7 @@ pub struct Gfx101Hazards {
     is_exec_unread: bool,
     /// The last access, and whether a branch has followed it.
     last_access: Option<(Memory, bool)>,
+    /// Whether the last instruction was an image instruction of four dwords or more, as only NSA makes them.
     follows_long_image: bool,
 }
 

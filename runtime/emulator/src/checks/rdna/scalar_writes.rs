@@ -13,6 +13,7 @@ use crate::fault::Checked;
 const VCC: Sgprs = 3 << Register::VCC.index;
 /// The registers that the hazard affects: all but `m0` and `exec`.
 const AFFECTED: Sgprs = (1 << Register::M0.index) - 1;
+/// The first register of each aligned pair.
 const EVEN: Sgprs = Sgprs::MAX / 3;
 
 pub struct ScalarWrites {

@@ -51,6 +51,7 @@ pub(super) struct BufferResource {
 impl BufferResource {
     pub fn read(registers: &Registers, operand: Operand, generation: Generation) -> Checked<Self> {
         let [low, high, records, properties] = descriptor(registers, operand)?;
+        // `SWIZZLE_ENABLE` is bit 31 before gfx11. From then on it is bits 30 and 31, which give the unit.
         let is_swizzled = match (generation >= Generation::Gfx11, high >> 30) {
             (false, bits) => bits >= 2,
             (true, bits @ ..2) => bits == 1,
@@ -74,6 +75,7 @@ impl BufferResource {
     fn range_rule(&self, generation: Generation, is_indexed: bool) -> RangeRule {
         let has_stride = self.stride != 0;
         if generation >= Generation::Gfx10 {
+            // This field is `OOB_SELECT`.
             return match self.properties >> 28 & 3 {
                 0 => RangeRule::IndexAndOffset,
                 1 => RangeRule::Index,
@@ -213,6 +215,7 @@ impl Executor<'_> {
         data: Shadowed<u128>,
     ) -> Checked<Shadowed<u128>> {
         let Action::Formatted { channels, part } = action else { return not_supported("this instruction") };
+        // MTBUF has the format in the instruction. MUBUF takes it, and the channel selects, from the resource.
         let own = u32::from(instruction.modifiers.buffer_format);
         let properties = access.resource.properties;
         let generation = self.dispatch.code.target.generation();

@@ -24,6 +24,7 @@ struct Image {
 }
 
 impl Image {
+    /// Decodes an image resource. It holds each size, and the pitch, minus one.
     fn new(words: [u32; 8], generation: Generation) -> Checked<Self> {
         let height = words[2] >> 14 & 0x3fff;
         let depth = words[4] & 0x1fff;
@@ -157,6 +158,7 @@ impl Executor<'_> {
     }
 
     fn sample(&mut self, image: &Image, sampler: [u32; 4], coordinates: [f32; 3], in_texels: bool) -> Checked<Texel> {
+        // The two bits are the sampler's `FORCE_UNNORMALIZED`, and the low one of its `XY_MAG_FILTER`.
         let in_texels = in_texels || sampler[0] >> 15 & 1 != 0;
         let is_linear = sampler[2] >> 20 & 1 != 0 && !image.format.is_integer();
         // For each axis, the two neighbours and the weight of the second.
@@ -195,6 +197,8 @@ impl Executor<'_> {
         Ok(sum.map(|channel| (channel as f32).to_bits()))
     }
 
+    /// Reads a texel, or outside the image the sampler's `border` colour: 0 is transparent black, 1 opaque black and 2
+    /// opaque white.
     fn texel_or_border(&mut self, image: &Image, position: [i64; 3], border: u32) -> Checked<Texel> {
         let format = &image.format;
         Ok(match (image.locate(position), border) {

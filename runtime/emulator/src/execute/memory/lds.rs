@@ -78,10 +78,10 @@ impl Executor<'_> {
     #[inline]
     fn check_addresses(&mut self, instruction: &Instruction, offsets: &[u32], bytes: u32) -> Checked {
         let target = self.dispatch.code.target;
-        let is_strict = target.has(Features::LDS_NEEDS_M0)
+        let has_address_rules = target.has(Features::LDS_NEEDS_M0)
             || !target.has(Features::UNALIGNED_LDS_ACCESS)
             || target.has(Features::MISALIGNED_LDS_BUG);
-        if !(is_strict && self.dispatch.options.checks) && self.pending_lds_loads.is_empty() {
+        if !(has_address_rules && self.dispatch.options.checks) && self.pending_lds_loads.is_empty() {
             return Ok(());
         }
         let m0 = self.wave.registers.scalar(Register::M0).map(|bits| bits as u32 & 0x1_ffff);
@@ -207,6 +207,8 @@ impl Executor<'_> {
 
 /// The lane that `ds_swizzle_b32` reads, within the same 32.
 fn swizzle_source(pattern: usize, lane: usize) -> usize {
+    // These five-bit fields are the AND, OR and XOR masks. A rotation has its count in `middle`, and its direction in
+    // `top`.
     let mask = pattern & 31;
     let middle = pattern >> 5 & 31;
     let top = pattern >> 10 & 31;

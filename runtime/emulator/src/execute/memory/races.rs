@@ -9,6 +9,8 @@ use crate::fault::Checked;
 fn nonzero_bytes(all: u128) -> u32 {
     const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
     let of_half = |half: u64| {
+        // The sum carries into the top bit of each byte whose low bits are not all zero. The product then gathers the
+        // eight top bits in its highest byte.
         let top_bits = (((half & LOW_BITS) + LOW_BITS) | half) & !LOW_BITS;
         ((top_bits >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32
     };

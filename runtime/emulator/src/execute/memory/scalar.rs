@@ -60,6 +60,7 @@ impl Executor<'_> {
         self.record_access(Location::Global(address), bytes);
         let mut dword = [Shadowed::default()];
         if room >= bytes.into() {
+            // This read only checks the bounds, since `read_scalar` sees the whole dword.
             self.dispatch.memory.read(address, bytes)?;
             self.dispatch.memory.read_scalar(address & !3, &mut dword, self.dispatch.options.checks)?;
         }

@@ -148,7 +148,8 @@ impl Executor<'_> {
         self.evaluate_part(instruction, operation, fill, operation.high_halves, modifiers.neg)?;
         if matches!(operation.strategy, Strategy::Halves | Strategy::Pairs) {
             let low = self.buffers.result[0];
-            let high_halves = if instruction.opcode.format() == Format::Vop3p { modifiers.op_sel_hi } else { 7 };
+            // Only VOP3P has `op_sel_hi`. In other encodings all three sources give their high halves.
+            let high_halves = if instruction.opcode.format() == Format::Vop3p { modifiers.op_sel_hi } else { 0b111 };
             self.evaluate_part(instruction, operation, fill, high_halves, modifiers.neg_hi)?;
             if matches!(operation.strategy, Strategy::Pairs) {
                 (self.buffers.result[0], self.buffers.result[1]) = (low, self.buffers.result[0]);
@@ -277,6 +278,7 @@ impl Executor<'_> {
         }
     }
 
+    /// The wave's float mode, as it applies to this operation. Denormal mode 3 flushes nothing.
     fn mode_for(&self, operation: &VectorOperation) -> FloatMode {
         let mut mode = self.wave.float_mode;
         mode.dx10_clamp |= operation.lacks_nan_modes;

@@ -111,6 +111,7 @@ impl Executor<'_> {
             }
             VPermlane16SwapB32 => swap(registers, instruction, 16),
             VPermlane32SwapB32 => swap(registers, instruction, 32),
+            // The rest do nothing: `v_nop` and its like, and `v_permlane64_b32` in wave32.
             _ => {}
         }
         Ok(())

@@ -10,6 +10,8 @@ use crate::row::{LANES, Row, lanes};
 use crate::shadow::Shadowed;
 
 impl Executor<'_> {
+    /// Does the access and returns `true` if the fast path applies. `base` is the scalar part of the address, and
+    /// `data` is the register that is loaded or stored.
     pub fn try_global(
         &mut self,
         instruction: &Instruction,

@@ -18,6 +18,7 @@ pub struct LdsAccess {
 }
 
 impl Executor<'_> {
+    /// Does the accesses and returns `true` if the fast path applies.
     pub fn try_lds(&mut self, action: Action, address: Register, accesses: &[LdsAccess]) -> Checked<bool> {
         let Some((is_load, bytes)) = self.plain_transfer(action) else { return Ok(false) };
         let (registers, exec) = (&self.wave.registers, self.wave.registers.exec());
@@ -54,6 +55,7 @@ impl Executor<'_> {
             }
         }
         if self.races.is_some() {
+            // A lane with the same address as the one before it tells the race detector nothing new.
             let mut noted = None;
             for lane in lanes(exec).filter(|&lane| noted.replace(bases[lane]) != Some(bases[lane])) {
                 for access in accesses {

@@ -51,11 +51,11 @@ fn contiguous_lanes(low: &Row, high: &Row, exec: u64, bytes: u32) -> Option<Rang
         return None;
     }
     let origin = low[active.start].wrapping_sub(4 * active.start as u32);
-    let page = high[active.start];
+    let first_high = high[active.start];
     let strays = map_mask(
         0,
         #[inline(always)]
-        |lane, _| (low[lane] ^ origin.wrapping_add(4 * lane as u32)) | (high[lane] ^ page) != 0,
+        |lane, _| (low[lane] ^ origin.wrapping_add(4 * lane as u32)) | (high[lane] ^ first_high) != 0,
     );
     (strays & exec == 0 && low[active.start] <= low[active.end - 1]).then_some(active)
 }

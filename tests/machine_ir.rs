@@ -65,11 +65,18 @@ fn a_fault_in_the_syntax_is_located() {
         ("bb.0:\n%s0x2 = ADDRESS @absent", "5:17: error: the IR has no @absent"),
         ("bb.0:\nCALL\ns_endpgm", "3:10: error: @k is not valid after"),
         ("bb.0:\n%v0 = COPY 5\ns_endpgm", "has the wrong kinds of operand"),
+        ("assembly \"\" (tie:0:1:1)\nbb.0:\n(), () = INLINE_ASSEMBLY (), assembly.0\ns_endpgm", "ties an operand"),
         ("budget vgprs:999\nbb.0:", "4:1: error: gfx900 does not allow this budget"),
     ] {
         run_on(lines).assert_fails(1, message);
     }
     llc("-run-pass=peephole-opt", b"--- |\n  define void @f() { ret void }\n").assert_fails(1, "LLVM's own MIR");
+}
+
+#[test]
+fn a_pass_that_fails_on_text_points_at_the_text() {
+    let text = format!("{KERNEL}function @k {{\nbb.0:\nv0 = COPY v1\ns_endpgm\n}}\n");
+    llc("-mcpu=gfx900 -start-after=lower-pseudos", text.as_bytes()).assert_fails(1, "3:10: error: @k breaks a rule");
 }
 
 #[test]
@@ -105,7 +112,9 @@ fn lanes_may_not_bypass_a_flow_block_beside_a_matrix_instruction() {
 fn line_endings_and_a_byte_order_mark_change_nothing() {
     let source = include_bytes!("../examples/collatz.ll");
     let text = llc("-mcpu=gfx900 -stop-after=machine-scheduler", source).text();
-    let saved = format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n").replace("  ", "\t"));
-    let resumed = llc("-mcpu=gfx900 -start-after=machine-scheduler", saved.as_bytes()).text();
-    assert_eq!(resumed, llc("-mcpu=gfx900", source).text());
+    for ending in ["\r\n", "\r"] {
+        let saved = format!("\u{feff}{}", text.trim_end().replace('\n', ending).replace("  ", "\t"));
+        let resumed = llc("-mcpu=gfx900 -start-after=machine-scheduler", saved.as_bytes()).text();
+        assert_eq!(resumed, llc("-mcpu=gfx900", source).text());
+    }
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, GlobalId, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_midend::analysis::call_graph_heights;
-use wavesmith_midend::{Hooks, LoweredFunction, PassContext, PassManager, PassSelection};
+use wavesmith_midend::{HOW_TO_REPORT, Hooks, LoweredFunction, PassContext, PassManager, PassSelection};
 
 use crate::abi::{CallingConvention, Clobbers};
 use crate::emit::{CompiledFunction, FunctionCode, Listing, ModuleOutput};
@@ -239,8 +239,11 @@ impl FunctionCompiler<'_> {
         let arguments = lowered.kernel_arguments.clone();
         drop((body, lowered));
 
-        manager.run_all(PASSES, &mut context)?;
-        let (code, usage, clobbers) = self.finish(&mut context)?;
+        let finished = manager.run_all(PASSES, &mut context).and_then(|_| self.finish(&mut context));
+        let (code, usage, clobbers) = finished.map_err(|error| match from_text {
+            Some((_, _, text)) => blame_text(error, text),
+            None => error,
+        })?;
         let mut function = context.function;
         (function.blocks, function.registers, function.assemblies) = Default::default();
         Ok(CompiledFunction { id, function, usage, clobbers, code, arguments, argument_names })
@@ -273,6 +276,17 @@ impl FunctionCompiler<'_> {
         let clobbers = if has_callers { clobbers::clobbers_of(function) } else { Clobbers::ANY };
         Ok((code, ResourceUsage::of(function), clobbers))
     }
+}
+
+/// The verifier does not know every rule that the passes rely on. So where a pass fails on a function that was read as
+/// text, that text is the likeliest cause, and the error points at it.
+fn blame_text(error: Diagnostic, text: &FunctionText) -> Diagnostic {
+    let Some(failure) = error.message.strip_suffix(HOW_TO_REPORT) else { return error };
+    let failure = failure.trim_start_matches("internal ").trim_end();
+    Diagnostic::new(
+        text.position,
+        format!("{} breaks a rule of machine IR, or a pass was skipped: {failure}", text.symbol),
+    )
 }
 
 /// Parses and verifies a function. Whatever is wrong with it is the file's fault, and no internal error.

@@ -33,8 +33,8 @@ impl<'a> MirFile<'a> {
         };
         let text = std::str::from_utf8(bytes).map_err(not_text)?;
         let ir_length: usize =
-            text.split_inclusive('\n').take_while(|line| !line.starts_with(SEPARATOR)).map(str::len).sum();
-        let Some(line) = text[ir_length..].split_inclusive('\n').next() else {
+            text.split_inclusive(['\n', '\r']).take_while(|line| !line.starts_with(SEPARATOR)).map(str::len).sum();
+        let Some(line) = text[ir_length..].split_inclusive(['\n', '\r']).next() else {
             let message = format!(
                 "this is no machine IR: it has no line '{SEPARATOR}'; `llc -stop-after=PASS` writes such files"
             );

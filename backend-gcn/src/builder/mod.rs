@@ -139,7 +139,7 @@ impl Builder {
     }
 
     /// Creates a whole-wave VGPR that is reserved for the whole function, and may be written more than once.
-    pub fn new_reserved_vgpr(&mut self) -> Reg {
+    fn new_reserved_vgpr(&mut self) -> Reg {
         self.new_register_as(TupleKind::Reserved, Bank::Vector, 1)
     }
 

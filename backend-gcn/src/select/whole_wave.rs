@@ -4,13 +4,14 @@
 //! are selected a second time, between two changes of `exec`, in whole-wave registers, which allocation keeps apart
 //! from the values of inactive lanes. The first selection is then usually dead code.
 //!
-//! `llvm.amdgcn.set.inactive` gives the inactive lanes their starting values. It fills a reserved VGPR, which only the
+//! `llvm.amdgcn.set.inactive` gives the inactive lanes their starting values. It fills a whole-wave VGPR, which only the
 //! second selection reads.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{self, Instruction, Op, Value};
+use wavesmith_isa::Opcode;
 
 use super::Selector;
 use crate::builder::{Part, Parts};
@@ -21,7 +22,7 @@ const MAX_COMPUTATION_SIZE: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct WholeWaveState {
-    /// For each `set.inactive` call, the reserved VGPRs that hold its result in every lane.
+    /// For each `set.inactive` call, the whole-wave VGPRs that hold its result in every lane.
     set_inactive_results: FxHashMap<ir::Inst, Parts>,
     /// A cache of the values that are known not to depend on any `set.inactive`.
     independent_values: FxHashSet<Value>,
@@ -84,14 +85,19 @@ impl Selector<'_> {
         let inactive_dwords = self.pack_for_memory(call.ty, &inactive)?;
         let mut results = Parts::new();
         for (active, inactive) in active_dwords.into_iter().zip(inactive_dwords) {
-            let vgpr = self.builder.new_reserved_vgpr();
             let inactive = self.builder.read_first_lane(inactive);
             let inactive = self.builder.apply_shift(inactive);
+            // No ordinary VGPR may be read with every lane on, since it might have to be reloaded there.
+            self.builder.enter_whole_wave_mode();
+            let [for_active, for_inactive, result] = [(); 3].map(|()| self.builder.new_vgpr());
+            self.builder.assign(for_active, &[active]);
             let saved_exec = self.enable_all_lanes();
-            self.builder.assign(vgpr, &[inactive]);
+            self.builder.assign(for_inactive, &[inactive]);
+            let sources = [for_inactive.into(), for_active.into(), saved_exec.into()];
+            self.builder.push(Inst::new(Opcode::VCndmaskB32, &[result.into()], &sources));
             self.restore_exec(saved_exec);
-            self.builder.assign(vgpr, &[active]);
-            results.push(Part::of(vgpr));
+            self.builder.leave_whole_wave_mode();
+            results.push(Part::of(result));
         }
         self.whole_wave.set_inactive_results.insert(inst, results);
         Ok(active)

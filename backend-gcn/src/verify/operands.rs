@@ -33,7 +33,10 @@ pub fn check_operands(function: &Function, inst: &Inst, stage: Stage) -> Result<
     if let Some((to, from)) = inst.as_copy() {
         return Ok(check_copy(to, from)?);
     }
-    let Some(opcode) = inst.opcode() else { return Ok(check_pseudo(inst)?) };
+    let Some(opcode) = inst.opcode() else {
+        check_pseudo(inst)?;
+        return Ok(check_assembly_ties(function, inst)?);
+    };
     if stage >= Stage::Allocated {
         errata::check_operands(function, inst, opcode)?;
     }
@@ -58,6 +61,18 @@ fn check_pseudo(inst: &Inst) -> Result<(), &'static str> {
         _ => false,
     };
     if has_right_kinds && other_uses == [Off; 3] { Ok(()) } else { Err("has the wrong kinds of operand") }
+}
+
+/// Checks that each tie of a statement of inline assembly joins an output and an input that it has.
+fn check_assembly_ties(function: &Function, inst: &Inst) -> Result<(), &'static str> {
+    let Some(id) = inst.assembly() else { return Ok(()) };
+    let has = |list: Operand, index: usize| matches!(list, Operand::List(list) if index < function.lists[list].len());
+    let mut ties = function.assemblies[id].ties.iter();
+    if ties.all(|tie| has(inst.defs[tie.def_list], tie.def_index) && has(inst.uses[0], tie.use_index)) {
+        Ok(())
+    } else {
+        Err("ties an operand that it does not have")
+    }
 }
 
 fn check_copy(to: Reg, from: Reg) -> Result<(), &'static str> {

@@ -18,8 +18,6 @@ const SEEDS: Range<u64> = 0..1500;
 const SCALARS: usize = 8;
 const UNIFORMS: usize = 10;
 const VECTORS: usize = 3;
-/// Each keeps a VGPR to itself, and only so many survive a call.
-const MOST_WHOLE_WAVE_VALUES: usize = 6;
 const WORK_ITEMS: usize = 64;
 /// Each work-item owns this many groups of four words. The last takes the results that are not compared.
 const GROUPS: usize = 16;
@@ -101,7 +99,7 @@ impl Generator {
                     self.line(&format!("  store volatile <4 x i32> {product}, ptr addrspace(1) %ignored"));
                 }
             }
-            8 if self.reaches_inactive_lanes && self.text.matches("set.inactive").count() < MOST_WHOLE_WAVE_VALUES => {
+            8 if self.reaches_inactive_lanes => {
                 let filled = self.value(&format!("call i32 @llvm.amdgcn.set.inactive.i32(i32 {one}, i32 0)"));
                 let shifted = self.value(&format!(
                     "call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 {filled}, i32 273, i32 15, i32 15, i1 false)"
@@ -227,8 +225,8 @@ fn run(text: &str, processor: &str) -> Result<Vec<u8>, String> {
 fn every_value_survives_spilling_and_splitting() {
     let check = |seed: u64| {
         let processor = ["gfx90a", "gfx942", "gfx908"][seed as usize % 3];
-        // Each `set.inactive` keeps a VGPR to itself. Where AGPRs share the file, the attribute counts pairs.
-        let vgprs = Rng::with_seed(!seed).usize(12..=24) + kernel(seed, "", true).matches("set.inactive").count();
+        // Where AGPRs share the file, the attribute counts pairs.
+        let vgprs = Rng::with_seed(!seed).usize(14..=24);
         let vgprs = if has_calls(seed) { vgprs + 36 } else { vgprs };
         let vgprs = if processor == "gfx908" { vgprs } else { vgprs.div_ceil(2) };
         let sgprs = if has_calls(seed) { 102 } else { Rng::with_seed(seed).usize(24..=48) };

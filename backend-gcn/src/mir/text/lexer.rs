@@ -99,7 +99,7 @@ impl<'a> Line<'a> {
 /// The lines of `file` from the byte offset `start` on. A semicolon starts a comment.
 pub fn lines(file: &str, mut start: usize) -> Result<Vec<Line<'_>>> {
     let mut lines = Vec::new();
-    for text in file[start..].split_inclusive('\n') {
+    for text in file[start..].split_inclusive(['\n', '\r']) {
         let tokens = tokens(text, start)?;
         if tokens.len() > 1 {
             lines.push(Line { tokens, next: 0 });

@@ -38,6 +38,10 @@ impl Run {
         if access.writes() { self.is_written } else { self.is_read }
     }
 
+    fn surviving_units(self) -> impl Iterator<Item = u32> {
+        self.units.units().filter(move |unit| self.surviving >> (unit - self.units.first) & 1 == 1)
+    }
+
     fn registers(&self) -> RegisterSet {
         RegisterSet::run(self.base, self.units.dwords)
     }
@@ -125,9 +129,17 @@ impl Splitter<'_> {
                 self.contents.release(unit);
             }
         }
-        let taken = [Choice::Cheapest, Choice::Lowest]
-            .into_iter()
-            .find_map(|choice| self.choose_registers(&mut runs, fixed, waiting, choice, position))?;
+        let mut choices = [Choice::Cheapest, Choice::Lowest].into_iter();
+        let sparing = choices.find_map(|choice| self.choose_registers(&mut runs, fixed, waiting, choice, position));
+        // A wide result may find no room beside a wide source of which a few dwords live on. It then overwrites those.
+        let mut unprotected = Vec::new();
+        let taken = sparing.or_else(|| {
+            for run in runs.iter_mut().filter(|run| run.units.is_virtual()) {
+                unprotected.extend(run.surviving_units());
+                run.surviving = 0;
+            }
+            self.choose_registers(&mut runs, fixed, waiting, Choice::Lowest, position)
+        })?;
 
         // Each bystander moves to a free register. If there is none, it is parked in a spill slot for one instruction.
         let mut destinations: Vec<(u32, u32)> =
@@ -142,15 +154,15 @@ impl Splitter<'_> {
                 free.remove(to);
                 destinations.push((unit, to));
             } else {
-                let slot = Operand::SpillSlot(self.first_slot + parked.len() as u32);
-                insts.push(Inst::copy(slot, self.file.register(number, 1)));
-                self.contents.release(unit);
-                parked.push((unit, slot));
+                insts.push(self.park(unit, number, &mut parked));
             }
         }
-        let free_slot = self.first_slot + parked.len() as u32;
-        self.slot_end = self.slot_end.max(free_slot);
-        insts.extend(self.move_units(&destinations, free_slot));
+        insts.extend(self.move_units(&destinations, self.first_slot + parked.len() as u32));
+        for unit in unprotected {
+            if let Some(number) = self.contents.location(unit).filter(|&number| taken.written.contains(number)) {
+                insts.push(self.park(unit, number, &mut parked));
+            }
+        }
         self.edits.insert(block, index, insts);
 
         self.step_over(&runs, accesses, position);
@@ -161,6 +173,15 @@ impl Splitter<'_> {
         }
         runs.retain(|run| run.units.is_virtual());
         (self.slot_end - self.first_slot <= MOST_LATE_SLOTS).then_some(runs)
+    }
+
+    /// Takes a unit out of its register, and adds it to `parked` with the next spill slot. Returns the store.
+    fn park(&mut self, unit: u32, number: u32, parked: &mut Vec<(u32, Operand)>) -> Inst {
+        let slot = self.first_slot + parked.len() as u32;
+        self.slot_end = self.slot_end.max(slot + 1);
+        self.contents.release(unit);
+        parked.push((unit, Operand::SpillSlot(slot)));
+        Inst::copy(Operand::SpillSlot(slot), self.file.register(number, 1))
     }
 
     /// The runs of an instruction's operands, in the order in which they choose registers.

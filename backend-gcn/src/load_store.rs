@@ -53,6 +53,7 @@ const HIGH_HALF_STORES: [Row; 2] = [
 /// The scalar loads, widest first.
 pub const SCALAR_LOADS: [Opcode; 5] = [SLoadDwordx16, SLoadDwordx8, SLoadDwordx4, SLoadDwordx2, SLoadDword];
 
+/// Whether an access reads memory or writes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Load,
@@ -82,6 +83,7 @@ impl LoadStore {
         if let Some(row) = row_in(ordinary_rows) {
             return Some(LoadStore { encoding, direction, bytes: SIZES[row] as u8, stores_high_half: false });
         }
+        // These tables have the row for one byte first, and then that for two.
         let bytes = row_in(sub_dword_rows)? as u8 + 1;
         Some(LoadStore { encoding, direction, bytes, stores_high_half: direction == Direction::Store })
     }

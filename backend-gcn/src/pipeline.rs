@@ -37,6 +37,7 @@ macro_rules! pass {
 const OPTIONAL: bool = true;
 const REQUIRED: bool = false;
 
+/// The passes in order. A row has the name, whether `-O0` skips the pass, and the stage that holds after it.
 #[rustfmt::skip]
 pub const PASSES: &[MachinePass] = &[
     pass!("dead-mi-elimination",    REQUIRED, Ssa, |cx| opt::dead_code::remove_dead_code(&mut cx.function)),
@@ -111,6 +112,7 @@ impl MachineContext<'_> {
         self.verify(done.last().map_or(Stage::Ssa, |pass| pass.stage)).map_err(PassError::Internal)
     }
 
+    /// Turns a pass's error into a diagnostic for this function.
     pub fn report(&self, pass: &str, error: PassError) -> Diagnostic {
         let Names { module, function: id, .. } = self.names;
         match error {

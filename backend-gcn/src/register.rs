@@ -17,7 +17,7 @@ pub enum Bank {
     Scalar,
     /// The VGPRs.
     Vector,
-    /// The AGPRs, which only matrix instructions and moves touch.
+    /// The AGPRs. Matrix instructions and moves can name them, and in a unified register file memory instructions too.
     Accumulator,
 }
 
@@ -37,6 +37,7 @@ pub struct Reg {
 impl Reg {
     pub const M0: Reg = Reg::fixed(Register::M0);
 
+    /// The operand for a physical register of the ISA.
     pub const fn fixed(register: Register) -> Reg {
         let bank = if register.is_vgpr() {
             Bank::Vector
@@ -64,10 +65,12 @@ impl Reg {
         Reg::physical(Bank::Vector, number, dwords)
     }
 
+    /// The first `dwords` of VCC: one for a wave of 32, or two for the whole register.
     pub const fn vcc(dwords: u8) -> Reg {
         Reg::fixed(Register::VCC).part(0, dwords)
     }
 
+    /// The first `dwords` of `exec`: one for a wave of 32, or two for the whole register.
     pub const fn exec(dwords: u8) -> Reg {
         Reg::fixed(Register::EXEC).part(0, dwords)
     }

@@ -45,6 +45,7 @@ impl ResourceUsage {
             let target = &function.target;
             let has_wave_offset = function.uses_scratch() && !target.has(Features::ARCHITECTED_FLAT_SCRATCH);
             let id_vgprs = if target.has(Features::PACKED_WORK_ITEM_IDS) { 1 } else { inputs.work_item_ids };
+            // The wave's offset is the last input, so its number is the count of the SGPRs before it.
             usage.sgprs = usage.sgprs.max(inputs.wave_offset.first + u32::from(has_wave_offset));
             usage.vgprs = usage.vgprs.max(id_vgprs);
         }
@@ -62,7 +63,7 @@ impl ResourceUsage {
         }
     }
 
-    /// Adds all that a callee uses but for its `stack_bytes`, which depend on the path through the call graph.
+    /// Adds all that a callee uses except its `stack_bytes`, which depend on the path through the call graph.
     fn add_callee(&mut self, callee: ResourceUsage) {
         self.sgprs = self.sgprs.max(callee.sgprs);
         self.vgprs = self.vgprs.max(callee.vgprs);

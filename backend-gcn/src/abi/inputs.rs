@@ -38,6 +38,7 @@ const fn input(input: Input, intrinsic: Intrinsic, unused_attribute: &'static st
     InputInfo { input, intrinsic, unused_attribute, register }
 }
 
+/// Every input, in the order of the variants of [`Input`].
 #[rustfmt::skip]
 pub const INPUTS: [InputInfo; 11] = [
     input(Input::DispatchPointer, Intrinsic::AmdgcnDispatchPtr, "amdgpu-no-dispatch-ptr", Reg::sgpr(4, 2)),
@@ -56,6 +57,7 @@ pub const INPUTS: [InputInfo; 11] = [
 pub const WORK_ITEM_IDS: [Input; 3] = [Input::WorkItemX, Input::WorkItemY, Input::WorkItemZ];
 pub const WORK_GROUP_IDS: [Input; 3] = [Input::WorkGroupX, Input::WorkGroupY, Input::WorkGroupZ];
 
+/// A set of inputs. Bit N stands for row N of [`INPUTS`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct InputSet(u16);
 

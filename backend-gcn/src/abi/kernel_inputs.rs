@@ -9,6 +9,7 @@ use super::inputs::{Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
 use super::registers::scratch_resource_dwords;
 use crate::register::Reg;
 
+/// The most user SGPRs, which hold the same values in every wave of a dispatch.
 const MAX_USER_SGPRS: u32 = 16;
 
 /// Where a kernel finds its inputs. Each register that is optional is there only if the kernel needs it.

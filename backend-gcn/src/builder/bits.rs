@@ -76,6 +76,7 @@ impl Builder {
         if value.is_vector() {
             self.valu(signedness.choose(VBfeU32, VBfeI32), &[value.into(), offset.into(), width.into()])
         } else {
+            // `s_bfe` has the offset in the low half of its second source, and the width in the high half.
             self.salu(signedness.choose(SBfeU32, SBfeI32), &[value.into(), ((width << 16) | offset).into()])
         }
     }
@@ -157,6 +158,7 @@ impl Builder {
         let extended = self.sign_extend(half, 16);
         let sign_and_payload = self.shift(Shift::Left, extended, Part::Const(EXTRA_MANTISSA_BITS));
         let nan = self.logic(Logic::Or, sign_and_payload, Part::Const(FLOAT_INFINITY));
+        // The magnitude is every bit below the sign.
         let magnitude = self.zero_extend(half, 15);
         let is_nan = self.compare(Comparison::unsigned_32(Relation::GREATER, magnitude, Part::Const(HALF_INFINITY)));
         self.select_dword(is_nan, nan, converted)

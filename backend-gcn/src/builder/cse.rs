@@ -9,8 +9,8 @@ use super::Builder;
 use super::part::{Pair, Part, Source};
 use crate::mir::{Bank, Op, Reg};
 
-/// A move or an address is made again if its last use lies more than this many instructions back. That is cheaper than
-/// the register which would keep it.
+/// A move or an address is rematerialised if its last use lies more than this many instructions back. That is cheaper
+/// than the register which would keep it.
 const CHEAP_RESULT_REUSE_DISTANCE: u32 = 48;
 
 /// At the end of an exec region, the table of results is emptied if it has more entries than this. Emptying it every
@@ -47,6 +47,7 @@ impl Expression {
         Some(Expression::Move { bank, dwords: parts.len() as u8, parts: padded })
     }
 
+    /// Whether the value is better rematerialised than kept in a register for long.
     fn is_cheap(&self) -> bool {
         matches!(self, Expression::Move { .. } | Expression::SymbolAddress(..))
     }
@@ -76,6 +77,7 @@ pub(super) struct Available {
     exec_region: u32,
     /// The length of the block when the value was last asked for.
     last_use: u32,
+    /// The first def and the last, which are the same unless there is also a carry or a flag.
     defs: [Reg; 2],
 }
 
@@ -87,6 +89,7 @@ impl Builder {
         self.m0 = None;
         if self.available.len() > MAX_STALE_RESULTS {
             self.available.clear();
+            // Clearing takes time in proportion to the capacity, so one long region must not leave the table large.
             self.available.shrink_to(4 * MAX_STALE_RESULTS);
         }
     }

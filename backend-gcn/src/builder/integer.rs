@@ -86,7 +86,7 @@ impl Builder {
             (_, Some(0)) => return left,
             _ => self.binary(SAddI32, if self.has(VAddU32) { VAddU32 } else { VAddCoU32 }, left, right),
         };
-        // The carry may take one bit more.
+        // A carry can cost the sum one leading zero, or one sign bit.
         self.assume_trailing_zeros(sum, self.trailing_zeros(left).min(self.trailing_zeros(right)));
         self.assume_leading_zeros(sum, self.common_leading_zeros(left, right).saturating_sub(1));
         self.assume_sign_bits(sum, self.common_sign_bits(left, right) - 1)
@@ -212,6 +212,7 @@ impl Builder {
         } else if any_vector(&[high, low, amount]) {
             self.valu(VAlignbitB32, &[high.into(), low.into(), amount.into()])
         } else {
+            // The 64-bit shift reads six bits of its count, so the sixth must be cleared.
             let amount = self.logic(Logic::And, amount, Part::Const(31));
             self.salu(SLshrB64, &[[low, high].into(), amount.into()])
         }

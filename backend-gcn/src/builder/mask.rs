@@ -128,6 +128,7 @@ impl Builder {
         let inst = if inactive_lanes_are_harmless && self.has(masks.compare_not_equal) {
             Inst::new(masks.compare_not_equal, &[], &[operand, Operand::integer(0)])
         } else {
+            // The `and` sets SCC if its result is not zero. The result itself is unused.
             Inst::new(masks.and, &[self.new_mask_register().into()], &[masks.exec.into(), operand])
         };
         self.push(inst.with_purpose(Purpose::Condition));

@@ -37,6 +37,7 @@ use crate::mir::{Bank, Block, BlockId, Function, Inst, MaskOps, MemoryFacts, Op,
 pub struct Builder {
     pub function: Function,
     pub target: Target,
+    /// The opcodes and the registers for lane masks of the function's wave size.
     pub masks: &'static MaskOps,
     /// The first opcode that was emitted although the processor lacks it. The caller turns it into an error.
     pub missing_opcode: Option<Opcode>,
@@ -59,6 +60,7 @@ pub struct Builder {
     m0: Option<Part>,
     /// What is known of the value of each register unit.
     known_bits: Vec<known_bits::KnownBits>,
+    /// The sums and products that strength reduction may derive new values from.
     progressions: strength_reduction::Progressions,
 
     /// Whether new vector registers hold whole-wave values.

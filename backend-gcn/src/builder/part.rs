@@ -28,6 +28,7 @@ pub enum Part {
 impl Hash for Part {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
+        // The inversion and the shift only keep small constants, units and shifted units from colliding.
         state.write_u32(match *self {
             Part::Undef => 0,
             Part::Const(bits) => !bits,
@@ -44,7 +45,9 @@ pub type Pair = [Part; 2];
 
 /// The integer zero, and also the `i1` false.
 pub const ZERO: Part = Part::Const(0);
+/// A dword with every bit set. It is not the `i1` true, which is [`TRUE`].
 pub const ONES: Part = Part::Const(u32::MAX);
+/// The `i1` true.
 pub const TRUE: Part = Part::Const(1);
 
 impl Part {

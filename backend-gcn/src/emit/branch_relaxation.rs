@@ -58,8 +58,9 @@ fn pad_and_lay_out(lines: &mut Vec<Line>, label_count: u32, target: &Target) -> 
 }
 
 fn all_branches_reach(lines: &[Line], layout: &Layout, target: &Target) -> bool {
-    let is_too_small_to_matter = layout.size < 4 * i16::MAX as u32;
-    is_too_small_to_matter
+    // A branch's immediate counts dwords, so in a function this small every branch reaches.
+    let fits_branch_range = layout.size < 4 * i16::MAX as u32;
+    fits_branch_range
         || with_offsets(lines, target).all(|(offset, line)| match line {
             Line::Branch(_, label) => branch_immediate(offset, layout.offset_of(label)).is_some(),
             _ => true,

@@ -46,6 +46,7 @@ impl Listing<'_> {
             }
             Line::InlineAssembly { id, .. } => append_inline_assembly(&self.function.assemblies[id], module, code)?,
             Line::PreloadedEntry { bytes } => {
+                // The branch takes one of the dwords, and skips the nops that fill the others.
                 let nop_count = (bytes / SHORT_INSTRUCTION_BYTES - 1) as u16;
                 append(&[Instruction::new(Opcode::SBranch, &[], &[]).with_immediate(nop_count)], target, code)?;
                 append(&vec![Instruction::new(Opcode::SNop, &[], &[]); nop_count.into()], target, code)?;

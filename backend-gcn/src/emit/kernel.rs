@@ -53,6 +53,7 @@ impl Kernel {
             workgroup_info: false,
             // As in LLVM, scratch is enabled only if there is some: calls alone need none.
             private_segment_wavefront_offset: scratch_bytes > 0 || usage.has_dynamic_stack,
+            // The field names the highest enabled axis, from 0 for x.
             workitem_id: inputs.work_item_ids as u8 - 1,
             next_free_vgpr: target.processor.vector_registers(usage.vgprs, usage.agprs),
             next_free_sgpr: usage.sgprs,
@@ -163,6 +164,7 @@ fn kernel_kind(module: &Declarations, kernel: GlobalId) -> Option<&'static str> 
 
 /// The size of the kernel's clusters of work-groups, if it fixes one.
 fn cluster_dimensions(program: &Program, kernel: GlobalId) -> Option<[u32; 3]> {
+    // The attribute has two special values: all 0 for no clusters, and all 1024 for a size that is set at launch.
     const NO_CLUSTERS: [u32; 3] = [0; 3];
     const ANY_SIZE: [u32; 3] = [1024; 3];
     let dimensions: [u32; 3] = program.attribute_numbers(kernel, "amdgpu-cluster-dims").ok()?.try_into().ok()?;

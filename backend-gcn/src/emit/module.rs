@@ -81,6 +81,7 @@ impl<'a> ModuleOutput<'a> {
         let mut functions = Vec::with_capacity(compiled.len());
         for function in described {
             let function = function?;
+            // Only the padding before a function is charged, and not its code.
             budget.charge(0, function.alignment, program.module[function.compiled.id].position)?;
             if let Some(kernel) = &function.kernel {
                 metadata.kernels.push(kernel.metadata.clone());

@@ -51,6 +51,7 @@ impl Listing<'_> {
                 }
                 Line::Label(label) => self.write_unreferenced_label(out, label)?,
                 Line::Source(SourceLine { file, line, column }) => {
+                    // The assembler numbers files from 1.
                     writeln!(out, "\t.loc\t{} {line} {column}", file + 1)?;
                 }
                 Line::Instruction { opcode, inst, .. } => {

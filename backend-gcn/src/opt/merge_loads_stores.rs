@@ -273,6 +273,7 @@ impl BlockMerger<'_> {
             return;
         }
         let shared_base = self.adjusted_base_for(leader);
+        // The cheapest base is tried first: the address as it is, then an earlier sum, then a new addition.
         let adjustments = [Some(0), shared_base.map(|base| base.added_bytes), self.new_adjustment(candidates, size)];
         for added_bytes in adjustments.into_iter().flatten() {
             for &other in &candidates[1..] {
@@ -321,8 +322,10 @@ impl BlockMerger<'_> {
         if self.accesses[leader].footprint.writes || !VAddU32.exists_on(&self.target) {
             return None;
         }
+        // Offsets within half of the range on either side of the leader are all in range of the lowest of them.
         let is_near = |offset: &i32| (offset - self.offset(leader)).abs() < PAIR_OFFSET_LIMIT / 2 * size;
         let near_offsets = candidates.iter().map(|&access| self.offset(access)).filter(is_near);
+        // Two pairs are four loads.
         if near_offsets.clone().count() >= 4 { near_offsets.min() } else { None }
     }
 

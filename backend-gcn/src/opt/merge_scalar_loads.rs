@@ -84,6 +84,7 @@ fn widest_group(loads: &[ScalarLoad]) -> Option<(Opcode, &[ScalarLoad])> {
         let count = loads.iter().take_while(|load| load.end() <= start + width && is_aligned(load)).count();
         let group = &loads[..count];
 
+        // Bit N is set if some load of the group wants dword N of the wide result.
         let mut used_dwords = 0u32;
         for load in group {
             used_dwords |= ((1 << load.result.dwords) - 1) << (load.start - start);

@@ -61,6 +61,7 @@ fn find_clauses(insts: &[Inst], hints: &mut Hints) {
     let mut start = 0;
     for clause in insts.chunk_by(share_clause).flat_map(|run| run.chunks(LONGEST_CLAUSE)) {
         if clause.len() > 1 {
+            // The immediate is the clause's length minus one.
             hints.push((start, Inst::immediate(Opcode::SClause, clause.len() as u16 - 1)));
         }
         start += clause.len();

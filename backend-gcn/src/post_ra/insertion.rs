@@ -66,7 +66,8 @@ pub(super) fn solve<Problem: InsertionProblem>(function: &mut Function, mut prob
     let block_count = function.blocks.len();
     let mut entry_states = vec![Problem::State::default(); block_count];
     entry_states[0] = entry;
-    // All plans share one vector, in which each block has the range of its latest.
+    // All plans share one vector, in which each block has the range of its latest. The extra eighth is a guess at
+    // how much is inserted.
     let mut plans = Vec::with_capacity(function.size() * 9 / 8);
     let mut latest_plans = vec![0..0; block_count];
     let mut unvisited = 0..block_count;

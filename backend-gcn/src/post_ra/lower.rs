@@ -42,6 +42,7 @@ fn expand(inst: &Inst, target: &Target, shift_bug: Option<ShiftBug>, output: &mu
         Op::Copy if let Some((to, from)) = inst.as_copy() => expand_copy(to, from, target, output),
         Op::Call => output.push(Inst::new(Opcode::SSwappcB64, &[RETURN_ADDRESS.into()], &inst.uses[..1])),
         Op::Return => {
+            // A tail call has its target as the second use, after the list of argument registers.
             let tail_callee = inst.uses[1].reg();
             output.push(Inst::new(Opcode::SSetpcB64, &[], &[tail_callee.unwrap_or(RETURN_ADDRESS).into()]));
         }

@@ -14,6 +14,7 @@ const SEARCHED_VGPRS: u32 = 6;
 
 #[derive(Clone, Copy)]
 pub struct ShiftBug {
+    /// The highest VGPR that the function uses, which ends a block of [`VGPR_BLOCK`].
     last_vgpr: Reg,
 }
 

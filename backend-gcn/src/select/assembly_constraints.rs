@@ -123,6 +123,7 @@ impl Selector<'_> {
             64 => ValueType::F64,
             _ => ValueType::F32,
         };
+        // `I` is an inline integer, `A` any inline constant, `J` a signed 16-bit number and `B` a signed 32-bit one.
         letters.chars().any(|letter| match letter {
             'I' => is_inline_integer(number),
             'J' => i16::try_from(number).is_ok(),

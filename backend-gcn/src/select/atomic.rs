@@ -14,7 +14,7 @@ use super::memory_model::AccessKind;
 use crate::builder::{Comparison, Pair, Part, Parts, Relation};
 use crate::mir::{Bank, Reg};
 
-/// An atomic instruction, but for its data operands.
+/// Everything that describes an atomic instruction except its data operands.
 #[derive(Clone, Copy)]
 pub(super) struct Atomic {
     pub opcode: Opcode,

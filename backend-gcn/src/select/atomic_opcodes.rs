@@ -66,6 +66,7 @@ pub(super) fn integer_operation(op: RmwOp) -> Option<AtomicOp> {
     })
 }
 
+/// Whether the opcode has a result operand, which for an atomic is the old value.
 fn has_def(opcode: Opcode) -> bool {
     !opcode.info().defs.is_empty()
 }

@@ -106,6 +106,8 @@ impl CachePolicy {
             let must_bypass_l1 = flags.contains(Flags::LOAD) && self.scope.spans_l1_caches(target);
             modifiers.glc |= must_bypass_l1 || self.is_nontemporal;
         } else if flags.contains(Flags::ATOMIC) {
+            // An atomic's `glc` asks for the old value, so only `scc` is left to tell the system's scope from the
+            // agent's.
             modifiers.scc |= self.scope == SyncScope::System;
         } else {
             // From gfx942 on, `glc` and `scc` are called `sc0` and `sc1`, and are the two bits of the scope's number.

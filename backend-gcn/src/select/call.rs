@@ -21,6 +21,7 @@ use crate::load_store::{Direction, scratch_dword};
 use crate::mir::{Bank, Inst, Op, Reg, scratch_access};
 use crate::program;
 
+/// What selection remembers from one call or return of a function to the next.
 #[derive(Default)]
 pub(super) struct CallState {
     /// The hidden argument through which this function returns its result, if that does not fit in registers.
@@ -182,6 +183,7 @@ impl Selector<'_> {
         self.builder.push(Inst::pseudo(Op::Call, &defs, &uses));
         let results: Parts = result_registers.map(|vgpr| Part::of(self.builder.copy_of(vgpr))).collect();
         self.builder.end_waterfall(waterfall);
+        // A value is cheaper to compute again than to keep across a call, so no earlier result is reused.
         self.builder.start_exec_region();
         match arguments.result_address {
             Some(address) => self.load_value(MemoryRef::on_stack(address), call.ty, Signedness::Unsigned),

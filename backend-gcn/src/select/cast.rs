@@ -18,6 +18,7 @@ const SEGMENT_NULL: Part = ONES;
 /// Whether a pointer of this address space is a 64-bit address that flat instructions take as it is.
 fn is_flat_compatible(space: u32) -> bool {
     use address_space::*;
+    // As in LLVM, an address space beyond those that AMDGPU defines is treated as global memory.
     matches!(space, FLAT | GLOBAL | CONSTANT) || space > BUFFER_STRIDED_POINTER
 }
 

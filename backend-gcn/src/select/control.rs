@@ -80,6 +80,7 @@ pub(super) fn find_block_roles(body: &Body) -> SecondaryMap<ir::Block, BlockRole
 }
 
 impl Selector<'_> {
+    /// The builder's label for an IR block. It is made on first use.
     pub(super) fn label(&mut self, block: ir::Block) -> Label {
         *self.labels[block].get_or_insert_with(|| self.builder.new_label())
     }

@@ -188,11 +188,13 @@ impl Selector<'_> {
             unreachable!("the verifier has checked the signature")
         };
         let mut permute = Inst::new(opcode, &[], &[]);
+        // These instructions keep `fi` in bit 0 of `op_sel`, and `bound_ctrl` in bit 1.
         permute.modifiers.op_sel =
             u8::from(fetch_inactive == Value::TRUE) | (u8::from(bound_control == Value::TRUE) << 1);
         for (position, &selector) in (1..).zip(selectors) {
             let selector = self.part_of(selector)?;
             let operand = self.builder.source_operand(selector.any_extend(), &opcode.info().uses[position]);
+            // An instruction can encode only one literal, so a different second one goes in an SGPR.
             let is_second_literal = match (permute.uses[position - 1], operand) {
                 (Operand::Literal(earlier), Operand::Literal(own)) => earlier != own,
                 _ => false,
@@ -221,6 +223,7 @@ impl Selector<'_> {
             unreachable!("the verifier has checked the signature")
         };
         let mut swap = Inst::new(opcode, &[], &[]);
+        // These instructions keep `fi` in bit 0 of `op_sel`, and `bound_ctrl` in bit 1.
         swap.modifiers.op_sel = u8::from(fetch_inactive == Value::TRUE) | (u8::from(bound_control == Value::TRUE) << 1);
         for (def, value) in [first, second].into_iter().enumerate() {
             let value = self.part_of(value)?;

@@ -16,7 +16,7 @@ use crate::mir::{Bank, Inst, MemoryOperand, Operand, Reg};
 
 /// A buffer or image instruction whose operands have yet to be put in registers.
 pub(super) struct DescriptorAccess {
-    /// The opcode and the modifiers, but for the cache bits.
+    /// The opcode and the modifiers, except the cache bits.
     pub inst: Inst,
     /// What a store or an atomic writes. It is empty for a load.
     pub data: Parts,
@@ -87,6 +87,7 @@ impl Selector<'_> {
         result.map(Part::all).unwrap_or_default()
     }
 
+    /// The operand for a descriptor or a scalar offset. Where an offset cannot be a constant, `null` stands for zero.
     fn descriptor_or_offset_operand(&mut self, parts: &[Part]) -> Operand {
         let takes_constants = !self.has_feature(Features::RESTRICTED_SCALAR_OFFSET);
         match *parts {

@@ -16,6 +16,7 @@ use crate::builder::{Logic, MinMax, Pair, Part, Parts, Signedness, Source, as_co
 
 /// How many `fneg` and `fabs` in a row are folded into one source. Two are enough for `-|x|`.
 const MAX_FOLDED_MODIFIERS: usize = 2;
+/// The bits of 1.0 as a `half`.
 const HALF_ONE: u64 = 0x3c00;
 const DOUBLE_MANTISSA_BITS: u32 = 52;
 const DOUBLE_EXPONENT_BIAS: i32 = 1023;

@@ -67,6 +67,7 @@ impl<'a> Selector<'a> {
         Ok(address)
     }
 
+    /// Splits an index into terms, and adds each of them to the address.
     fn add_index(&mut self, mut address: Address, index: Term, element: u32) -> Result<Address> {
         let pointer_bits = if address.is_64_bit { 64 } else { 32 };
         let mut worklist: SmallVec<[Term; 4]> = smallvec![index];
@@ -228,6 +229,7 @@ impl<'a> Selector<'a> {
 
     /// Whether one `v_mad_u64_u32` or `v_mad_i64_i32` is the best way to add `dword * scale` to a 64-bit address.
     fn prefers_multiply_add(&self, address: Address, dword: Part, extension: Signedness, scale: u64) -> bool {
+        // Multiplying by the scale lengthens a value by at most this many bits: its logarithm, rounded up.
         let scale_bits = 64 - scale.saturating_sub(1).leading_zeros();
         let product_fits_dword = extension == Signedness::Unsigned && scale_bits <= self.builder.leading_zeros(dword);
         let can_be_lane_offset = product_fits_dword && dword.is_vector() && !any_vector(&address.base);

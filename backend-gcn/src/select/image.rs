@@ -214,6 +214,7 @@ impl Selector<'_> {
         use ImageDimension::{Cube, D1Array, D2Array, D2ArrayMsaa};
         let mut wanted = inst.physical_modifiers(opcode);
         wanted.modifiers.unorm = unnormalised.is_none_or(|flag| flag == Value::TRUE);
+        // The IR's dimensions and the ISA's are listed in the same order.
         wanted.modifiers.dimension = Dimension::ALL[dimension as usize];
         wanted.modifiers.da = matches!(dimension, Cube | D1Array | D2Array | D2ArrayMsaa);
         let encodable = wanted.applicable_modifiers(&self.builder.target);

@@ -127,6 +127,7 @@ impl Selector<'_> {
 
     fn add_output(&mut self, operands: &mut Operands, constraint: &str, ty: Type) -> Result<()> {
         let reg = self.register_for_constraint(constraint.trim_start_matches('&'), ty, Bank::Scalar)?;
+        // An `&` marks an early-clobber output, which may share no register with an input.
         let def_list = if constraint.starts_with('&') { EARLY_CLOBBER_DEFS } else { ORDINARY_DEFS };
         let def_index = operands.defs[def_list].len();
         operands.defs[def_list].push(reg);

@@ -48,6 +48,7 @@ pub(super) fn empty_function(program: &Program, id: GlobalId, summary: &Function
     let frame = Frame {
         has_calls: summary.has_calls,
         has_dynamic_allocation: summary.has_dynamic_allocation,
+        // The cap only keeps the alignment within a `u32`.
         outgoing_alignment: summary.outgoing_alignment.bytes().min(1 << 31) as u32,
         ..Frame::default()
     };
@@ -222,9 +223,9 @@ impl Selector<'_> {
             return ZERO;
         }
         let Some(register) = self.input_register(WORK_ITEM_IDS[axis]) else { return ZERO };
-        let has_only_x = self.builder.function.kernel_inputs().is_some_and(|kernel| kernel.work_item_ids == 1);
+        let has_only_x_id = self.builder.function.kernel_inputs().is_some_and(|kernel| kernel.work_item_ids == 1);
         let mut id = Part::of(register);
-        if self.has_packed_work_item_ids() && !has_only_x {
+        if self.has_packed_work_item_ids() && !has_only_x_id {
             id = self.builder.zero_extend(id.shifted_right(WORK_ITEM_ID_BITS * axis as u32), WORK_ITEM_ID_BITS);
         }
         self.builder.assume_leading_zeros(id, greatest_id.leading_zeros())

@@ -36,6 +36,7 @@ impl Selector<'_> {
     pub(super) fn select_integer_binary(&mut self, op: BinaryOp, instruction: &Instruction) -> Result<Parts> {
         let (left, right) = (instruction.operands[0], instruction.operands[1]);
         let shape = self.shape(instruction.ty);
+        // A bitwise operation treats all bits alike, so one instruction serves two packed 16-bit elements.
         if let Some(logic) = as_logic(op).filter(|_| shape.is_packed_in_registers()) {
             let (left, right) = (self.parts_of(left)?, self.parts_of(right)?);
             let (left, right) = (self.builder.pack(&left, 16), self.builder.pack(&right, 16));
@@ -53,6 +54,7 @@ impl Selector<'_> {
             BinaryOp::Add => (VPkAddU16, [left, right]),
             BinaryOp::Sub => (VPkSubU16, [left, right]),
             BinaryOp::Mul => (VPkMulLoU16, [left, right]),
+            // The `rev` shifts take the count first.
             BinaryOp::Shl => (VPkLshlrevB16, [right, left]),
             BinaryOp::LShr => (VPkLshrrevB16, [right, left]),
             BinaryOp::AShr => (VPkAshrrevI16, [right, left]),
@@ -185,6 +187,7 @@ impl Selector<'_> {
                 if right == Part::constant_64(32)
                     && let Some(product) = self.foldable_widening_product(left_value, element)? =>
             {
+                // The high half of a widening product is one instruction.
                 [self.builder.multiply_high(product.signedness, product.left, product.right), ZERO]
             }
             BinaryOp::Shl => self.builder.shift_64(Shift::Left, left, right[0]),

@@ -162,8 +162,8 @@ impl Selector<'_> {
         Ok(Parts::new())
     }
 
-    /// The opcode, or the twin that does its work on the processors that lack it.
-    fn opcode_or_twin(&self, opcode: Opcode) -> Opcode {
+    /// The opcode, or an equivalent one if the processor lacks it.
+    fn opcode_or_equivalent(&self, opcode: Opcode) -> Opcode {
         match opcode {
             VDivFixupF16 if !self.builder.has(opcode) => VDivFixupLegacyF16,
             VMulLegacyF32 if !self.builder.has(opcode) => VMulLegacyF32Long,
@@ -177,7 +177,8 @@ impl Selector<'_> {
         let Some(opcode) = self.precision(self.type_of(operands[0]))?.choose(half, single, double) else {
             return self.unsupported_operation(call);
         };
-        let opcode = self.opcode_or_twin(opcode);
+        let opcode = self.opcode_or_equivalent(opcode);
+        // `v_frexp_exp_i16_f16` gives only 16 bits, but the intrinsic may return a wider integer.
         let must_extend_result = opcode == VFrexpExpI16F16 && self.shape(call.ty).bits > 16;
         self.scalarise(call, |this, element| {
             let result = this.valu_on_values(opcode, operands, element)?;
@@ -189,7 +190,7 @@ impl Selector<'_> {
         if self.module.bit_size(call.ty) != 32 * u64::from(opcode.info().defs[0].dwords) {
             return self.unsupported_operation(call);
         }
-        let result = self.valu_on_values(self.opcode_or_twin(opcode), call.arguments(self.module), 0)?;
+        let result = self.valu_on_values(self.opcode_or_equivalent(opcode), call.arguments(self.module), 0)?;
         self.unpack_from_memory(call.ty, &result)
     }
 

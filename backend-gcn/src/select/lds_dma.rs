@@ -69,6 +69,7 @@ impl Selector<'_> {
             [] => return self.unsupported("a load into LDS from this address space"),
         };
         inst.modifiers.offen = true;
+        // The address always has a lane offset. A second dword is the index of a `struct` intrinsic.
         inst.modifiers.idxen = address.len() == 2;
         self.builder.set_m0(lds_address);
         let access = DescriptorAccess { inst, data: Parts::new(), address, scalar_operands, result_dwords: 0, policy };

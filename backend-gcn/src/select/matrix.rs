@@ -151,6 +151,7 @@ impl Selector<'_> {
         inst.defs[0] = result.into();
         inst.uses[0] = self.builder.materialise(&a, Bank::Vector).into();
         inst.uses[1] = self.builder.materialise(&b, Bank::Vector).into();
+        // Only the sparse instructions read their destination.
         let is_sparse = opcode.has(Flags::READS_DESTINATION);
         if is_sparse {
             let indices = self.part_of(controls[0])?;

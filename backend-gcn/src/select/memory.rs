@@ -12,7 +12,7 @@ use crate::builder::{ONES, Part, ZERO, any_vector};
 use crate::load_store::Encoding;
 use crate::mir::{Bank, Inst, MemoryOperand, Operand, Reg, scratch_access};
 
-/// No access gains from an alignment of more than 16 bytes.
+/// No access gains from an alignment of more than 16 bytes, which is two to this power.
 const MAX_USEFUL_ALIGNMENT_LOG2: u32 = 4;
 
 /// A group of address spaces that the same instructions reach.
@@ -186,6 +186,7 @@ impl Selector<'_> {
         inst.set_memory_operand(MemoryOperand::Address, self.builder.materialise(base, Bank::Vector));
     }
 
+    /// Makes an access to scratch, which loads into `data` or stores it.
     fn scratch_inst(&mut self, opcode: Opcode, data: Reg, address: Address) -> Inst {
         self.builder.function.frame.is_accessed = true;
         let frame_base = self.builder.function.frame_base().filter(|_| address.is_in_frame);

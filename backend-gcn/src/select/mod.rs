@@ -8,7 +8,7 @@
 //! so taking a vector or an aggregate apart emits nothing. A pattern may look through an operand to its definition, and
 //! what that leaves unused is removed by dead-code elimination.
 //!
-//! Every other submodule adds methods to [`Selector`] for one kind of instruction. A method named `select_*` handles an
+//! Most other submodules add methods to [`Selector`] for one kind of instruction. A method named `select_*` handles an
 //! IR instruction, and returns the parts of its result. An `element` parameter is an index into an IR vector; the word
 //! *lane* is kept for the lanes of a wave.
 
@@ -76,6 +76,7 @@ pub fn prepare(program: &Program, id: GlobalId, body: &Body) -> Result<mir::Func
     inputs::empty_function(program, id, &FunctionSummary::of(program, body))
 }
 
+/// Selects the machine function for one IR function.
 pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFunction) -> Result<mir::Function> {
     let summary = FunctionSummary::of(program, body);
     let function = inputs::empty_function(program, id, &summary)?;
@@ -105,6 +106,7 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
     Ok(selector.builder.finish())
 }
 
+/// The state of instruction selection for one function.
 struct Selector<'a> {
     program: &'a Program<'a>,
     module: &'a Declarations,

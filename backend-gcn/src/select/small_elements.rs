@@ -58,20 +58,20 @@ impl Selector<'_> {
     /// Selects a dot product with a 32-bit accumulator.
     pub(super) fn select_dot_product(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Parts> {
         // From gfx11 on, a signed product is an `iu` instruction, whose `neg` bits say which factors are signed.
-        let mixed_sign_twin = match opcode {
+        let mixed_sign_opcode = match opcode {
             VDot4I32I8 => Some(VDot4I32Iu8),
             VDot8I32I4 => Some(VDot8I32Iu4),
             _ => None,
         };
-        let mixed_sign_twin = mixed_sign_twin.filter(|&twin| self.builder.has(twin));
+        let mixed_sign_opcode = mixed_sign_opcode.filter(|&twin| self.builder.has(twin));
         let (sources, [a_is_signed, b_is_signed], clamp) = match *operands {
             [a_sign, a, b_sign, b, accumulator, clamp] => {
                 ([a, b, accumulator], [a_sign == Value::TRUE, b_sign == Value::TRUE], clamp)
             }
-            [a, b, accumulator, clamp] => ([a, b, accumulator], [mixed_sign_twin.is_some(); 2], clamp),
+            [a, b, accumulator, clamp] => ([a, b, accumulator], [mixed_sign_opcode.is_some(); 2], clamp),
             _ => unreachable!("the verifier has checked the signature"),
         };
-        let mut inst = self.legalise_valu_on_dwords(mixed_sign_twin.unwrap_or(opcode), &sources)?;
+        let mut inst = self.legalise_valu_on_dwords(mixed_sign_opcode.unwrap_or(opcode), &sources)?;
         inst.modifiers.neg = u8::from(a_is_signed) | (u8::from(b_is_signed) << 1);
         inst.modifiers.clamp = clamp == Value::TRUE;
         Ok(Part::all(self.builder.push_valu(inst)[0]))
@@ -87,6 +87,7 @@ impl Selector<'_> {
     /// result replaces only a part. Its last operands are constants that pick parts of registers.
     pub(super) fn select_conversion(&mut self, intrinsic: MachineIntrinsic, call: &Instruction) -> Result<Parts> {
         let (opcode, operands) = (machine_opcode(intrinsic), call.arguments(self.module));
+        // In an intrinsic's signature, each `#` marks an immediate operand.
         let immediate_count = intrinsic.signature().matches('#').count();
         let (values, selections) = operands.split_at(operands.len() - immediate_count);
         let (old, sources) = match *values {

@@ -46,13 +46,14 @@ impl Selector<'_> {
         let builder = &mut self.builder;
         let active_lanes = builder.clear_inactive_lanes(TRUE);
         let active_lanes = &builder.mask_to_integer(active_lanes)[..usize::from(builder.masks.dwords)];
+        // `v_mbcnt` counts, for each lane, the active lanes below it.
         let mut earlier_lanes = ZERO;
         for (&half, opcode) in active_lanes.iter().zip([VMbcntLoU32B32, VMbcntHiU32B32]) {
             earlier_lanes = builder.valu(opcode, &[half.into(), earlier_lanes.into()]);
         }
         builder.assume_leading_zeros(earlier_lanes, LANE_NUMBER_LEADING_ZEROS);
         let is_first_lane = builder.vector_compare(Comparison::unsigned_32(Relation::EQUAL, earlier_lanes, ZERO));
-        // Every operation but these two gives the same result however often it is repeated.
+        // Only a sum or a difference depends on how many lanes take part. The other operations are idempotent.
         let repeats =
             if matches!(op, RmwOp::Add | RmwOp::Sub) { builder.count_ones(active_lanes) } else { Part::Const(1) };
         let combined_operand = builder.multiply(operand, repeats);

@@ -27,6 +27,7 @@ pub(super) struct ValueMap {
 impl ValueMap {
     pub fn new(body: &Body) -> ValueMap {
         ValueMap {
+            // The capacity is only a guess, of two parts for each instruction.
             pool: Vec::with_capacity(2 * body.insts.len()),
             insts: SecondaryMap::with_capacity(body.insts.len()),
             arguments: vec![PartRange::default(); body.arguments.len()],

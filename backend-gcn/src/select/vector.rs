@@ -58,6 +58,7 @@ impl Selector<'_> {
         mut select_element: impl FnMut(&mut Self, u32) -> Result<Pair>,
     ) -> Result<Parts> {
         let shape = self.shape(instruction.ty);
+        // A packed instruction's result holds two elements.
         let packed_element_bits = 32 * u32::from(packed.opcode.info().defs[0].dwords) / 2;
         if shape.count == 1 || shape.bits != packed_element_bits || !self.builder.has(packed.opcode) {
             return self.scalarise(instruction, select_element);

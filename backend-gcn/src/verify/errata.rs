@@ -32,6 +32,7 @@ pub fn check_operands(function: &Function, inst: &Inst, opcode: Opcode) -> Resul
 fn result_overlaps_untied_source(inst: &Inst, opcode: Opcode) -> bool {
     let Some(result) = inst.defs[0].reg() else { return false };
     let has_addend = opcode.has(Flags::MATRIX | Flags::WAVE_MATRIX) && !opcode.has(Flags::READS_DESTINATION);
+    // A matrix instruction may accumulate in its third source, and a memory atomic returns into its first.
     let tied_position = if has_addend { Some(2) } else { opcode.has(Flags::TIED).then_some(0) };
     inst.uses.iter().enumerate().any(|(position, operand)| {
         let is_tied = |source: Reg| tied_position == Some(position) && source.first == result.first;

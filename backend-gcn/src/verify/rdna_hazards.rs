@@ -191,6 +191,7 @@ struct Elapsed {
 }
 
 fn step_transcendental_use(first: Issued, next: Issued, mut elapsed: Elapsed) -> Step<Elapsed> {
+    // The result is safe once either of these counts is reached.
     const SAFE: Elapsed = Elapsed { valus: 6, transcendentals: 2 };
     if elapsed.valus >= SAFE.valus || elapsed.transcendentals >= SAFE.transcendentals || drains_valu(next) {
         return Step::Resolved;

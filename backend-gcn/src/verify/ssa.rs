@@ -69,8 +69,8 @@ fn can_resume(function: &Function, from: BlockId, to: BlockId) -> bool {
     // The second side of an `if`/`else` gets its lanes from the flow block before it.
     let follows_flow_block = || {
         let is_edge_block = |id: &BlockId| function.blocks[*id].narrowing().is_none();
-        let only_predecessor = |id: &BlockId| function.blocks[*id].predecessors(Cfg::Wave).first().copied();
-        let flow = std::iter::successors(only_predecessor(&to), only_predecessor).find(|id| !is_edge_block(id));
+        let first_predecessor = |id: &BlockId| function.blocks[*id].predecessors(Cfg::Wave).first().copied();
+        let flow = std::iter::successors(first_predecessor(&to), first_predecessor).find(|id| !is_edge_block(id));
         flow.is_some_and(|flow| restores_exec(&function.blocks[flow]))
     };
     // A waterfall loop turns the remaining lanes on again before it repeats.
@@ -103,8 +103,12 @@ pub fn check_ssa(function: &Function, faults: &mut Vec<String>) {
 
     let dominators = Cfg::BOTH.map(|cfg| Dominators::of(function, cfg));
     let is_available = |reg: Reg, (block, index): Definition| {
-        let reaches = |(home, at): Definition| {
-            if home == block { at < index } else { dominators[function.cfg_of(reg) as usize].dominates(home, block) }
+        let reaches = |(defining_block, at): Definition| {
+            if defining_block == block {
+                at < index
+            } else {
+                dominators[function.cfg_of(reg) as usize].dominates(defining_block, block)
+            }
         };
         !is_ssa_value(reg) || reg.units().all(|unit| definitions[unit as usize].is_some_and(reaches))
     };

@@ -27,6 +27,7 @@ pub fn step(target: &Target, first: Issued, next: Issued, elapsed: u32) -> Step<
         return Step::Fault("has too few wait states after");
     }
     let length = match next.inst.op {
+        // `s_nop N` gives N + 1 wait states, where N is the low four bits of its immediate.
         Op::Real(SNop) => 1 + u32::from(next.immediate() & 0xf),
         Op::Real(_) => 1,
         _ => ADDRESS_LENGTH,
@@ -122,6 +123,7 @@ impl Pair<'_> {
         let reads_m0 = second.opcode.has(Flags::TO_LDS)
             || matches!(second.opcode, SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64)
             || matches!(second.opcode, DsReadAddtidB32 | DsWriteAddtidB32);
+        // A base of four dwords is a buffer resource, and one of two is an address.
         let is_scalar_buffer_load =
             second.format() == Format::Smem && second.inst.uses[0].reg().is_some_and(|base| base.dwords == 4);
         match second.opcode {
@@ -228,16 +230,16 @@ impl Pair<'_> {
             return if matches!(self.second.opcode, VFmaF64 | VFmacF64) { 2 } else { 0 };
         }
         let is_read_by_memory = self.second.is_vmem_or_lds() && self.reads_result();
-        let is_long = self.has(Hazards::MFMA_LONG_LATENCY);
+        let has_long_latency = self.has(Hazards::MFMA_LONG_LATENCY);
         match shape.size {
             4 if self.accumulates() => 4,
             4 if is_read_by_memory => 9,
             4 => 6,
             _ if self.accumulates_in_place() => 0,
-            _ if self.accumulates() && is_long => 17,
+            _ if self.accumulates() && has_long_latency => 17,
             _ if self.accumulates() => 9,
             _ if is_read_by_memory => 18,
-            _ if self.reads_result() && is_long => 19,
+            _ if self.reads_result() && has_long_latency => 19,
             _ => 11,
         }
     }

@@ -100,6 +100,7 @@ impl Counters<'_> {
         let count = match (counter, wait.opcode) {
             (Counter::VectorMemory, SWaitcnt) => fields().vector_memory.into(),
             (Counter::Lgkm, SWaitcnt) => fields().lgkm.into(),
+            // A combined wait has `loadcnt` or `storecnt` in its high byte, and `dscnt` in its low six bits.
             (Counter::VectorMemory, SWaitLoadcntDscnt) => wait.immediate() >> 8,
             (Counter::Lgkm, SWaitLoadcntDscnt | SWaitStorecntDscnt) => wait.immediate() & 0x3f,
             (Counter::VectorMemory, SWaitLoadcnt)

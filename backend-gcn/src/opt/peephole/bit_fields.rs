@@ -95,6 +95,7 @@ impl Combiner<'_> {
             self.try_replace(inst, extract, &[source.into(), integer(offset), integer(outer.width)])
         } else {
             let extract = if outer.is_signed { SBfeI32 } else { SBfeU32 };
+            // `s_bfe` has the offset in the low half of its second source, and the width in the high half.
             self.try_replace(inst, extract, &[source.into(), integer((outer.width << 16) | offset)])
         }
     }

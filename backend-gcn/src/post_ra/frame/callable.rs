@@ -131,6 +131,7 @@ impl SaveCode<'_> {
             return;
         }
         let masks = self.function.masks();
+        // This saves `exec` in VCC, and turns every lane on.
         self.insts.push(Inst::new(masks.or_save_exec, &[masks.vcc.into()], &[Operand::integer(-1)]));
         self.transfer(slots, STACK_POINTER);
         self.insts.push(Inst::copy(masks.exec, masks.vcc));
@@ -145,6 +146,7 @@ impl SaveCode<'_> {
         let is_direct = |slot: &SaveSlot| memory_reaches(slot.reg, &self.function.target);
         debug_assert!(slots.is_sorted_by_key(|slot| !is_direct(slot)));
         let (direct, through_temporary) = slots.split_at(slots.partition_point(is_direct));
+        // This saves `exec` in VCC, and inverts it.
         self.insts.push(Inst::new(masks.xor_save_exec, &[masks.vcc.into()], &[Operand::integer(-1)]));
         // The temporary is among the direct ones, so it is saved before its use and restored after it.
         match self.direction {

@@ -158,6 +158,7 @@ impl NopInserter {
 
     /// Updates the state for an instruction that issues.
     fn record(&self, inst: &Inst, state: &mut State) {
+        // Only the low three bits of the immediate count on every processor.
         let elapsed = if inst.is(Opcode::SNop) { inst.modifiers.immediate as u8 % LONGEST_NOP + 1 } else { 1 };
         state.pending.retain_mut(|hazard| {
             hazard.wait_states = hazard.wait_states.saturating_sub(elapsed);

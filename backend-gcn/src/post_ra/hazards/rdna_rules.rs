@@ -24,6 +24,8 @@ pub enum Cure {
 /// Says whether an instruction would trigger a hazard, given what is pending before it.
 type Condition = fn(&Issue, &State) -> bool;
 
+/// One hazard, with how it is tracked and cured. An *unprotected* SGPR is one whose next write the hardware would not
+/// interlock.
 pub struct Rule {
     /// The rule applies to the processors that have this hazard.
     pub hazard: Hazards,
@@ -31,6 +33,7 @@ pub struct Rule {
     pub after_unknown_code: fn(&mut State),
     /// Updates the state for an instruction that issues.
     pub track: fn(&Issue, &mut State),
+    /// Each cure, with the condition under which an instruction needs it.
     pub cures: &'static [(Condition, Cure)],
 }
 
@@ -181,6 +184,7 @@ fn writes_exec_in_valu(issue: &Issue) -> bool {
     issue.is_valu() && issue.sgpr_writes & EXEC != 0
 }
 
+/// The hazard lasts until one more VALU instruction has issued.
 fn track_cmpx(issue: &Issue, state: &mut State) {
     if writes_exec_in_valu(issue) {
         state.add_result(issue, Producer::Cmpx, Reg::exec(2), 1);
@@ -194,6 +198,7 @@ fn permutes_after_cmpx(issue: &Issue, state: &State) -> bool {
             || issue.leaves_function())
 }
 
+/// The hazard lasts until one more VALU instruction has issued.
 fn track_wmma_results(issue: &Issue, state: &mut State) {
     if issue.opcode.has(Flags::WAVE_MATRIX)
         && let Some(result) = issue.valu_result()

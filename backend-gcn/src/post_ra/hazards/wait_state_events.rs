@@ -222,6 +222,7 @@ pub fn visit_triggers(
         report!(MemoryWrites, inst.def_registers());
     } else if format == Format::Smem {
         report!(SmemReads, inst.use_registers());
+        // A base of four dwords is a buffer resource, and one of two is an address.
         report!(SmemReadsResource, uses_at(0..1).filter(|base| base.dwords == 4));
     }
 

@@ -129,6 +129,8 @@ impl WaitStateRules {
         }
         visit_causes(inst, opcode, |cause, reg| {
             for &Rule { trigger, wait_states, .. } in &self.by_cause[cause as usize] {
+                // A dot product may take the result of one with the same opcode as its addend at once, but not as a
+                // factor.
                 let may_accumulate = cause == Cause::DotWrites && trigger != Trigger::DotReadsFactor;
                 pending.push(PendingHazard {
                     trigger,

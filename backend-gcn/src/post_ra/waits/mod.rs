@@ -20,7 +20,8 @@ use wait::Wait;
 
 /// A wait is always tightened to serve this many instructions, the one that needs it included.
 const NEAR_LOOKAHEAD: usize = 3;
-/// A wait that leaves at least `MANY_PENDING` operations pending may be tightened a little to serve this many.
+/// A wait that leaves at least `MANY_PENDING` operations pending may be tightened a little to serve this many
+/// instructions.
 const FAR_LOOKAHEAD: usize = 16;
 const MANY_PENDING: u8 = 4;
 
@@ -176,13 +177,13 @@ impl WaitInserter {
     /// is added. Beyond the next few instructions, three quarters of the operations must stay pending.
     fn tightened(&self, required: Wait, insts: &[Inst]) -> Wait {
         let ends_lookahead = Flags::MATRIX | Flags::WAVE_MATRIX | Flags::SIDE_EFFECTS | Flags::BRANCH;
-        let is_quick = |inst: &&Inst| inst.opcode().is_some_and(|opcode| !opcode.has(ends_lookahead));
+        let continues_lookahead = |inst: &&Inst| inst.opcode().is_some_and(|opcode| !opcode.has(ends_lookahead));
         let counters = 0..self.scoreboards.len();
         let leaves_many = counters.clone().any(|counter| required.count(counter) >= Some(MANY_PENDING));
         let lookahead = if leaves_many { FAR_LOOKAHEAD } else { NEAR_LOOKAHEAD };
         let mut wait = required;
         let mut is_near = true;
-        for (distance, inst) in insts.iter().take(lookahead).take_while(is_quick).enumerate() {
+        for (distance, inst) in insts.iter().take(lookahead).take_while(continues_lookahead).enumerate() {
             // A longer wait would delay the issue of a load.
             is_near &= distance < NEAR_LOOKAHEAD && !inst.flags().contains(Flags::LOAD);
             let later_wait = self.required_wait(inst);

@@ -14,7 +14,8 @@ use crate::mir::{Bank, FIRST_VIRTUAL, Reg};
 pub const LDS_CONTENTS: Reg = Reg { first: FIRST_VIRTUAL, dwords: 1, bank: Bank::Vector };
 /// A pseudo-register that the asynchronous loads into LDS hold, until a mark closes their batch.
 pub const OPEN_BATCH: Reg = LDS_CONTENTS.part(1, 1);
-/// One pseudo-register for each closed batch of asynchronous loads, the latest first.
+/// One pseudo-register for each closed batch of asynchronous loads, the latest first. A wait for an older batch
+/// than these is served by waiting for the oldest of them.
 pub const CLOSED_BATCHES: Reg = OPEN_BATCH.part(1, 16);
 /// A pseudo-register that each scalar load of writable memory holds, since a vector store could overtake that load.
 pub const WRITABLE_MEMORY: Reg = CLOSED_BATCHES.part(CLOSED_BATCHES.dwords, 1);

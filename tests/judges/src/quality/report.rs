@@ -5,6 +5,7 @@ use wavesmith_runtime::Timing;
 use super::figures::Figures;
 use super::measure::{Findings, Kernel, Pair, Route};
 use super::sets::{SLOW, TRITON};
+use crate::corpus::is_ai_set;
 
 /// How many kernels each list of the worst shows.
 const WORST: usize = 10;
@@ -12,7 +13,10 @@ const WORST: usize = 10;
 const NAME_WIDTH: usize = 100;
 const VGPR_TARGET: f64 = 0.95;
 const OCCUPANCY_TARGET_PERCENT: f64 = 97.0;
-const WORST_CYCLES_TARGET: f64 = 1.25;
+const WORST_CYCLES_TARGET: f64 = 1.15;
+/// The targets for the mean of cycles: in the sets of HIP's and Triton's AI kernels, and in those that are not of AI.
+const GEMM_CYCLES_TARGET: f64 = 0.92;
+const GENERAL_CYCLES_TARGET: f64 = 0.95;
 const TRITON_CYCLES_TARGET: f64 = 1.10;
 const SLOW_CYCLES_TARGET: f64 = 1.10;
 /// The target for the mean of cycles where our optimiser is compared with LLVM's.
@@ -88,8 +92,15 @@ fn print_summary_line(name: &str, count: &str, cells: [String; 9]) {
     println!(" {cycles:>7} {worst:>8} {above:>6} {needless:>13}");
 }
 
-fn cycles_target(route: Route) -> f64 {
-    if route == Route::Optimiser { OPTIMISER_CYCLES_TARGET } else { 1.0 }
+/// The target for the mean of some kernels' cycles, which is the loosest of their sets'.
+fn cycles_target(kernels: &[&Kernel], route: Route) -> f64 {
+    let of_set = |set: &str| match set {
+        _ if route == Route::Optimiser => OPTIMISER_CYCLES_TARGET,
+        "hip" | "triton-ai" => GEMM_CYCLES_TARGET,
+        _ if set == SLOW || is_ai_set(set) => 1.0,
+        _ => GENERAL_CYCLES_TARGET,
+    };
+    kernels.iter().map(|kernel| of_set(&kernel.set)).fold(0.0, f64::max)
 }
 
 fn print_summary(name: &str, kernels: &[&Kernel], route: Route) {
@@ -109,7 +120,7 @@ fn print_summary(name: &str, kernels: &[&Kernel], route: Route) {
         format!("{}{}", show_pair(scratch), star(scratch[0] > scratch[1])),
         marked(geometric_mean(column(STATIC_INSTRUCTIONS)), 1.0),
         marked(geometric_mean(column(EXECUTED_INSTRUCTIONS)), 1.0),
-        marked(geometric_mean(column(CYCLES)), cycles_target(route)),
+        marked(geometric_mean(column(CYCLES)), cycles_target(kernels, route)),
         marked(column(CYCLES).map(ratio).reduce(f64::max), WORST_CYCLES_TARGET),
         format!("{above}{}", star(above > 0)),
         format!("{needless:.1}%{}", star(needless > NEEDLESS_MEMORY_TARGET_PERCENT)),
@@ -140,12 +151,16 @@ fn print_sets(kernels: &[&Kernel], route: Route) {
         "no more ".into(),
         show(1.0),
         show(1.0),
-        show(cycles_target(route)),
+        "by set ".into(),
         show(WORST_CYCLES_TARGET),
         "0 ".into(),
         format!("{NEEDLESS_MEMORY_TARGET_PERCENT:.1}% "),
     ];
     print_summary_line("target", "", targets);
+    for set in by_set(kernels) {
+        print!("{} {:.2}; ", set[0].set, cycles_target(set, route));
+    }
+    println!("these are the targets for cycles.");
 }
 
 fn print_needless_memory(kernels: &[&Kernel]) {

@@ -51,7 +51,12 @@ const HIGH_HALF_STORES: [Row; 2] = [
     [GlobalStoreShortD16Hi, FlatStoreShortD16Hi, DsWriteB16D16Hi, BufferStoreShortD16Hi, ScratchStoreShortD16Hi],
 ];
 /// The scalar loads, widest first.
-pub const SCALAR_LOADS: [Opcode; 5] = [SLoadDwordx16, SLoadDwordx8, SLoadDwordx4, SLoadDwordx2, SLoadDword];
+pub const SCALAR_LOADS: [Opcode; 6] = [SLoadDwordx16, SLoadDwordx8, SLoadDwordx4, SLoadB96, SLoadDwordx2, SLoadDword];
+
+/// The scalar loads that a processor has, widest first.
+pub fn scalar_loads(target: &Target) -> impl Iterator<Item = Opcode> {
+    SCALAR_LOADS.into_iter().filter(|load| load.exists_on(target))
+}
 
 /// Whether an access reads memory or writes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

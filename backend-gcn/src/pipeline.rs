@@ -8,7 +8,8 @@ use crate::error::PassError;
 use crate::mir::Function;
 use crate::mir::text::Names;
 use crate::post_ra::{
-    branches, frame, hazards, hints, inline_assembly, lower, redundant, release_vgprs, shrink, vopd, waits,
+    branches, compare_into_exec, frame, hazards, hints, inline_assembly, lower, redundant, release_vgprs, shrink, vopd,
+    waits,
 };
 use crate::regalloc::{Allocator, Effort};
 use crate::verify::{Stage, Verifier};
@@ -45,6 +46,7 @@ pub const PASSES: &[MachinePass] = &[
     pass!("dead-mi-elimination",    REQUIRED, Ssa, |cx| opt::dead_code::remove_dead_code(&mut cx.function)),
     pass!("merge-joins",            OPTIONAL, Ssa, |cx| opt::merge_joins::merge_joins(&mut cx.function)),
     pass!("bypass-flow-blocks",     OPTIONAL, Ssa, |cx| opt::bypass_flow::bypass_flow_blocks(&mut cx.function)),
+    pass!("machine-cse",            OPTIONAL, Ssa, |cx| opt::repeated_loads::remove_repeated_loads(&mut cx.function)),
     pass!("si-load-store-opt",      OPTIONAL, Ssa, |cx| opt::merge_loads_stores::merge_loads_and_stores(&mut cx.function)),
     pass!("peephole-opt",           OPTIONAL, Ssa, |cx| opt::peephole::run_peepholes(&mut cx.function)),
     pass!("merge-scalar-loads",     OPTIONAL, Ssa, |cx| opt::merge_scalar_loads::merge_scalar_loads(&mut cx.function)),
@@ -57,6 +59,7 @@ pub const PASSES: &[MachinePass] = &[
     pass!(INLINE_ASSEMBLY,          REQUIRED, Allocated, |cx| inline_assembly::assemble_statements(&mut cx.function)),
     pass!("lower-pseudos",          REQUIRED, Allocated, |cx| lower::lower_pseudos(&mut cx.function)),
     pass!("remove-redundant",       OPTIONAL, Allocated, |cx| redundant::remove_redundant(&mut cx.function)),
+    pass!("form-cmpx",              OPTIONAL, Allocated, |cx| compare_into_exec::fold_compares(&mut cx.function)),
     pass!("si-shrink-instructions", REQUIRED, Final, |cx| shrink::shrink(&mut cx.function)),
     pass!("tidy-branches",          REQUIRED, Final, |cx| branches::tidy_branches(&mut cx.function)),
     pass!("si-insert-waitcnts",     REQUIRED, Final, |cx| waits::insert_waits(&mut cx.function)),

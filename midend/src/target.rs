@@ -25,8 +25,10 @@ pub struct Target {
     pub half_arithmetic: bool,
     /// There are instructions that work on two halves or shorts at once.
     pub packed_16_bit: bool,
-    /// Whether signed sums and differences of 16 and 32 bits can saturate.
-    pub signed_saturation: bool,
+    /// Sums and differences of 16 and 32 bits can saturate.
+    pub saturation: bool,
+    /// DPP can shift values along each row of 16 lanes.
+    pub row_shifts: bool,
     /// There are instructions that add or multiply two floats at once.
     pub packed_f32: bool,
     /// An access to global memory may have any alignment.
@@ -66,7 +68,8 @@ impl Default for Target {
             fine_grained_atomics: false,
             half_arithmetic: true,
             packed_16_bit: true,
-            signed_saturation: false,
+            saturation: false,
+            row_shifts: true,
             packed_f32: false,
             unaligned_global_access: true,
             bfloat_conversion: false,

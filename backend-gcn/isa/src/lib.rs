@@ -61,6 +61,7 @@ pub use speeds::{Fetch, Speeds};
 pub use spelling::nearest;
 pub use table::{Opcode, OpcodeInfo};
 pub use target::{Setting, Target};
+pub use true16::OP_SEL_RESULT;
 pub use validate::{Illegal, IllegalInstruction};
 pub use waitcnt::{Counter, WaitCounts};
 

@@ -3,7 +3,7 @@
 use crate::{Flags, Format, Generation, Instruction, Opcode, Operand, Target};
 
 /// The result's bit in `op_sel`.
-pub(crate) const OP_SEL_RESULT: u8 = 1 << 3;
+pub const OP_SEL_RESULT: u8 = 1 << 3;
 /// In the 32-bit encodings, the highest bit of a half's register number picks the half.
 pub(crate) const HIGH_HALF_STEP: u16 = 128;
 

@@ -11,10 +11,6 @@ use super::cse::Expression;
 use super::part::{Pair, Part, Source, any_vector};
 use crate::mir::{Bank, ConstantBus, Inst, Operand, Purpose, Reg};
 
-fn is_vgpr(operand: Operand) -> bool {
-    operand.reg().is_some_and(|reg| reg.bank == Bank::Vector)
-}
-
 fn is_lane_mask(info: &OperandInfo) -> bool {
     info.value_type == ValueType::LaneMask
 }
@@ -104,12 +100,13 @@ impl Builder {
             && !info.defs.iter().any(is_lane_mask)
             && inst.modifiers.neg == 0
             && inst.modifiers.abs == 0
-            && (sources.len() < 2 || is_vgpr(inst.uses[1]));
+            && (sources.len() < 2 || inst.uses[1].is_vgpr());
         let can_encode_literal = fits_32_bit_encoding || self.target.has(Features::LITERAL_E64);
 
         for (position, operand_info) in info.uses.iter().enumerate() {
             let mut operand = inst.uses[position];
-            if operand_info.class != OperandClass::Source || matches!(operand, Operand::Inline(_)) || is_vgpr(operand) {
+            if operand_info.class != OperandClass::Source || matches!(operand, Operand::Inline(_)) || operand.is_vgpr()
+            {
                 continue;
             }
             if let Operand::Literal(bits) = operand

@@ -1,5 +1,5 @@
-//! Blocks, branches and phis, and the control flow into which a single operation can expand: a loop, a region that
-//! only some lanes run, or a waterfall loop.
+//! Blocks, branches and phis, and the control flow into which a single operation can expand: a loop or a
+//! waterfall loop.
 //!
 //! Blocks are built in layout order. A branch names a label, and a phi's inputs may be given before the phi exists.
 //! [`Builder::finish`] resolves both.
@@ -46,13 +46,6 @@ pub struct OpenWaterfall {
     /// The lanes that had not yet run the body when the current iteration began.
     remaining_lanes: Reg,
     open_loop: OpenLoop,
-}
-
-/// A region for some of the active lanes that has been begun and must be passed to [`Builder::end_if`].
-#[must_use]
-pub struct OpenIf {
-    saved_exec: Reg,
-    join: Label,
 }
 
 impl Builder {
@@ -157,21 +150,6 @@ impl Builder {
         self.block.lane_successors = Some(smallvec![resume.0, body.0]);
         self.start_block(body);
         saved_exec
-    }
-
-    /// Starts code that only the lanes run in which `condition` holds. It must hold in some lane, since no branch skips
-    /// the code.
-    pub fn begin_if(&mut self, condition: Part) -> OpenIf {
-        let join = self.new_label();
-        OpenIf { saved_exec: self.narrow_exec(condition, join), join }
-    }
-
-    pub fn end_if(&mut self, OpenIf { saved_exec, join }: OpenIf) {
-        self.branch(Opcode::SBranch, join);
-        self.start_block(join);
-        let exec = self.masks.exec.into();
-        let restore = Inst::new(self.masks.or, &[exec], &[exec, saved_exec.into()]);
-        self.push(restore.with_purpose(Purpose::RestoreExec));
     }
 
     /// Starts a waterfall loop, for an operand that must be scalar but may differ between lanes. The body runs once for

@@ -87,7 +87,7 @@ impl Builder {
     pub fn start_exec_region(&mut self) {
         self.exec_region += 1;
         self.m0 = None;
-        self.matrix_factors = Default::default();
+        self.shared_tuples = Default::default();
         if self.available.len() > MAX_STALE_RESULTS {
             self.available.clear();
             // Clearing takes time in proportion to the capacity, so one long region must not leave the table large.
@@ -95,17 +95,17 @@ impl Builder {
         }
     }
 
-    /// Returns the VGPRs that hold a factor of a matrix product. All products that read it share one tuple, however far
+    /// Returns the VGPRs that hold a factor of a matrix product, or an array. All readers share one tuple, however far
     /// apart they are, since a copy for each would be live beside the parts themselves.
-    pub fn matrix_factor(&mut self, parts: &[Part]) -> Reg {
+    pub fn shared_tuple(&mut self, parts: &[Part]) -> Reg {
         if !parts.iter().all(|part| part.is_vector()) {
             return self.materialise(parts, Bank::Vector);
         }
-        if let Some(&tuple) = self.matrix_factors.get(parts) {
+        if let Some(&tuple) = self.shared_tuples.get(parts) {
             return tuple;
         }
         let tuple = self.materialise(parts, Bank::Vector);
-        self.matrix_factors.insert(parts.into(), tuple);
+        self.shared_tuples.insert(parts.into(), tuple);
         tuple
     }
 

@@ -9,9 +9,11 @@
 
 mod alu;
 mod bits;
+mod carry;
 mod compare;
 mod control;
 mod cse;
+mod indexed;
 mod integer;
 mod integer_64;
 mod known_bits;
@@ -27,10 +29,12 @@ use wavesmith_frontend::ir::{GlobalId, Metadata};
 use wavesmith_isa::{Flags, Opcode, Target};
 
 pub use bits::CountFrom;
+pub use carry::Carrying;
 pub use compare::{Comparison, Relation};
 pub use control::Label;
+pub use indexed::ArrayIndex;
 pub use integer::{Logic, MinMax, Shift, Signedness};
-pub use part::{ONES, Pair, Part, Parts, Source, TRUE, ZERO, any_vector, as_constant_64, bank_of, is_inline_integer};
+pub use part::{ONES, Pair, Part, Parts, Source, ZERO, any_vector, as_constant_64, bank_of, is_inline_integer};
 
 use crate::mir::{Bank, Block, BlockId, Function, Inst, MaskOps, MemoryFacts, Op, Operand, Reg, TupleKind};
 
@@ -56,8 +60,8 @@ pub struct Builder {
     exec_region: u32,
     /// The results that can be reused.
     available: FxHashMap<cse::Expression, cse::Available>,
-    /// The tuples that hold factors of matrix products in this exec region.
-    matrix_factors: FxHashMap<part::Parts, Reg>,
+    /// The tuples that [`Builder::shared_tuple`] has made in this exec region.
+    shared_tuples: FxHashMap<part::Parts, Reg>,
     /// The value that `m0` holds, if that was set in the current exec region.
     m0: Option<Part>,
     /// What is known of the value of each register unit.
@@ -86,7 +90,7 @@ impl Builder {
             phi_inputs: Vec::new(),
             exec_region: 1,
             available: FxHashMap::default(),
-            matrix_factors: FxHashMap::default(),
+            shared_tuples: FxHashMap::default(),
             m0: None,
             known_bits: vec![Default::default(); function.registers.unit_count()],
             progressions: Default::default(),
@@ -107,7 +111,7 @@ impl Builder {
         if let Some(opcode) = inst.opcode().filter(|&opcode| !self.has(opcode)) {
             self.missing_opcode.get_or_insert(opcode);
         }
-        if inst.defs[0] == Reg::M0.into() {
+        if inst.defs[0] == Reg::M0.into() || inst.flags().contains(Flags::WRITES_M0) {
             self.m0 = None;
         }
         let accesses_memory = inst.flags().intersects(Flags::LOAD | Flags::STORE);

@@ -35,6 +35,9 @@ impl Listing<'_> {
             Line::Pair { first, second, .. } => {
                 vopd::bundle(first, second).encode(target).map_err(illegal_instruction)?.append_to(&mut code.bytes);
             }
+            Line::Scattered { opcode, inst, .. } => {
+                inst.bundle(opcode, target).encode(target).map_err(illegal_instruction)?.append_to(&mut code.bytes);
+            }
             Line::Padding(opcode) => append(&[padding_instruction(opcode, 0, target).physical(opcode)], target, code)?,
             Line::Branch(opcode, label) => {
                 let immediate = branch_immediate(offset, self.layout.offset_of(label)).expect("branches are relaxed");

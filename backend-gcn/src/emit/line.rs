@@ -30,6 +30,12 @@ pub enum Line<'a> {
         second: &'a Inst,
         bytes: u32,
     },
+    /// An image instruction with a scattered address.
+    Scattered {
+        opcode: Opcode,
+        inst: &'a Inst,
+        bytes: u32,
+    },
     /// An instruction with an immediate of zero that computes nothing, and only avoids a bug or a hazard.
     Padding(Opcode),
     Branch(Opcode, Label),
@@ -61,6 +67,7 @@ impl Line<'_> {
             Line::Address { result, .. } => PcRelativeSequence::address(result, target).size(),
             Line::Instruction { bytes, .. }
             | Line::Pair { bytes, .. }
+            | Line::Scattered { bytes, .. }
             | Line::InlineAssembly { bytes, .. }
             | Line::PreloadedEntry { bytes } => bytes,
         }

@@ -64,6 +64,10 @@ fn line_of<'a>(function: &Function, inst: &'a Inst, earlier: &[Line]) -> Result<
     let target = &function.target;
     Ok(match (inst.op, inst.defs[0], inst.uses[0]) {
         (Op::Real(opcode), _, Operand::Block(block)) => Line::Branch(opcode, block.as_u32()),
+        (Op::Real(opcode), ..) if inst.scattered_address().is_some() => {
+            let encoded = inst.bundle(opcode, target).encode(target).map_err(illegal_instruction)?;
+            Line::Scattered { opcode, inst, bytes: size_of_val(encoded.words()) as u32 }
+        }
         (Op::Real(opcode), ..) => Line::Instruction { opcode, inst, bytes: inst.physical(opcode).size(target) },
         (Op::InlineAssembly, ..) if let Some(id) = inst.assembly() => {
             Line::InlineAssembly { id, bytes: function.assemblies[id].bytes.len() as u32 }

@@ -58,6 +58,9 @@ impl Listing<'_> {
                     writeln!(out, "\t{}{}", inst.physical(opcode).display(target), spill_comment(inst, opcode))?;
                 }
                 Line::Pair { first, second, .. } => writeln!(out, "\t{}", vopd::bundle(first, second).display(target))?,
+                Line::Scattered { opcode, inst, .. } => {
+                    writeln!(out, "\t{}", inst.bundle(opcode, target).display(target))?;
+                }
                 Line::Padding(opcode) => {
                     writeln!(out, "\t{}", padding_instruction(opcode, 0, target).physical(opcode).display(target))?;
                 }

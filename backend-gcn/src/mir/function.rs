@@ -40,6 +40,8 @@ pub struct RangeCounts {
     pub pinned: u32,
     /// Put in the lowest gap that the other ranges left.
     pub first_fit: u32,
+    /// Moved or placed by the search that evicts ranges. One that had registers before is counted above too.
+    pub by_eviction: u32,
     /// Split, since no register was free for the whole range.
     pub split: u32,
 }

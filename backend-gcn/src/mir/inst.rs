@@ -1,7 +1,7 @@
 //! Machine instructions: the ISA's own, and pseudo-instructions that later passes expand or drop.
 
 use wavesmith_frontend::ir::{Align, Metadata};
-use wavesmith_isa::{self as isa, Flags, Form, Format, Modifiers, Opcode};
+use wavesmith_isa::{self as isa, Flags, Form, Format, Modifiers, OP_SEL_RESULT, Opcode, SdwaUnused, WaitCounts};
 use wavesmith_midend::MemoryClass;
 
 use super::operand::{AssemblyId, BlockId, Operand};
@@ -37,6 +37,11 @@ pub enum Op {
     AsyncWait,
     /// Marks where a kernel starts if the hardware has preloaded its arguments.
     PreloadedEntry,
+    /// Reads one VGPR of the tuple that is its first use. An SGPR, its second use, counts the dwords from the
+    /// instruction's offset to that one. It clobbers `m0`.
+    ReadIndexed,
+    /// Overwrites one VGPR of a tuple with its first use. The dword is found as for [`Op::ReadIndexed`].
+    WriteIndexed,
     /// Keeps a register live up to this point, like LLVM's `KILL`. It emits nothing.
     Keep,
     /// A point across which no memory access moves. It emits nothing.
@@ -100,6 +105,10 @@ pub enum Purpose {
     Rejoin,
     /// Turns off the lanes that wait for another successor. The block's body ends before it.
     NarrowExec,
+    /// A compare whose only reader turns lanes off, so that it may write `exec` itself.
+    OnlyNarrows,
+    /// A move with an index in `m0`. Its operand has all the registers that it may reach, and the first is encoded.
+    Indexed,
     Spill,
     Reload,
     /// The first half of a VOPD pair. The next instruction is the second.
@@ -107,9 +116,13 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub const ALL: [Purpose; 11] = {
+    #[rustfmt::skip]
+    pub const ALL: [Purpose; 13] = {
         use Purpose::*;
-        [Plain, Ordered, Condition, OrdersLds, Asynchronous, RestoreExec, Rejoin, NarrowExec, Spill, Reload, Paired]
+        [
+            Plain, Ordered, Condition, OrdersLds, Asynchronous, RestoreExec, Rejoin, NarrowExec, OnlyNarrows, Indexed,
+            Spill, Reload, Paired,
+        ]
     };
 }
 
@@ -259,6 +272,8 @@ impl Inst {
             Op::Real(opcode) => opcode.info().flags,
             Op::Copy | Op::Undefine => Flags::empty(),
             Op::Address | Op::TableAddress | Op::InlineAssembly => Flags::WRITES_SCC,
+            Op::ReadIndexed => Flags::WRITES_M0,
+            Op::WriteIndexed => Flags::WRITES_M0 | Flags::READS_DESTINATION,
             Op::Entry
             | Op::OrderingWait
             | Op::AsyncMark
@@ -326,7 +341,23 @@ impl Inst {
     /// Whether the encoding has no field for the old value of the destination, though the result depends on it.
     #[inline(always)]
     pub fn reads_destination(&self) -> bool {
-        self.form == Form::Dpp || self.flags().contains(Flags::READS_DESTINATION)
+        self.form == Form::Dpp || self.flags().contains(Flags::READS_DESTINATION) || self.writes_high_half()
+    }
+
+    /// Whether the instruction is an `s_waitcnt` that limits the pending loads from vector memory.
+    pub fn limits_vector_loads(&self, target: &isa::Target) -> bool {
+        let generation = target.generation();
+        self.is(Opcode::SWaitcnt)
+            && WaitCounts::unpack(self.modifiers.immediate, generation).vector_memory
+                < WaitCounts::limits(generation).vector_memory
+    }
+
+    /// Whether a 16-bit result goes to the high half of its register, and so keeps the low one.
+    #[inline(always)]
+    fn writes_high_half(&self) -> bool {
+        let has_half_result = || self.opcode().is_some_and(|opcode| opcode.halves() & OP_SEL_RESULT != 0);
+        self.modifiers.op_sel & OP_SEL_RESULT != 0 && has_half_result()
+            || self.modifiers.sdwa.unused == SdwaUnused::Preserve
     }
 
     /// Finds a source that has its own field in the encoding, and yet must share the result's register. Returns its
@@ -375,12 +406,17 @@ impl Inst {
     /// The ISA's form of a real instruction whose registers are all physical.
     #[inline]
     pub fn physical(&self, opcode: Opcode) -> isa::Instruction {
-        isa::Instruction {
+        let mut physical = isa::Instruction {
             opcode,
             form: self.form,
             defs: std::array::from_fn(|at| self.defs[at].physical()),
             uses: std::array::from_fn(|at| self.uses[at].physical()),
             modifiers: self.modifiers,
+        };
+        if self.purpose == Purpose::Indexed {
+            let first_dword = |operand: Operand| operand.reg().map_or(operand, |reg| reg.part(0, 1).into()).physical();
+            (physical.defs[0], physical.uses[0]) = (first_dword(self.defs[0]), first_dword(self.uses[0]));
         }
+        physical
     }
 }

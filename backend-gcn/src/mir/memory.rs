@@ -3,7 +3,7 @@
 //! `Inst::uses` follows the assembly syntax, in which the address and the data have different positions in each
 //! format. Passes name the role instead of the position.
 
-use wavesmith_isa::{Flags, Format, Opcode};
+use wavesmith_isa::{self as isa, Flags, Format, Opcode};
 
 use super::inst::Inst;
 use super::operand::Operand;
@@ -60,6 +60,10 @@ impl MemoryOperand {
 }
 
 impl Inst {
+    /// The uses that hold the second and the third dword of an image's address, if those are not in one tuple with the
+    /// first.
+    pub const SCATTERED_ADDRESSES: [usize; 2] = [3, 4];
+
     /// The use with this role, or `Off` if the instruction has none.
     pub fn memory_operand(&self, role: MemoryOperand) -> Operand {
         let position = self.opcode().and_then(|opcode| role.position(opcode));
@@ -84,6 +88,27 @@ impl Inst {
         } else {
             self.set_memory_operand(MemoryOperand::Data, data);
         }
+    }
+
+    /// The dwords of the address of an image instruction, if it names them one by one (NSA).
+    pub fn scattered_address(&self) -> Option<impl Iterator<Item = Reg>> {
+        let [second, third] = Inst::SCATTERED_ADDRESSES.map(|position| self.uses[position]);
+        let is_scattered = second != Operand::Off && self.opcode()?.format() == Format::Mimg;
+        let dwords = is_scattered.then(|| [self.memory_operand(MemoryOperand::Address), second, third])?;
+        Some(dwords.into_iter().filter_map(Operand::reg))
+    }
+
+    /// Like [`Inst::physical`], but it also holds a scattered address.
+    #[inline]
+    pub fn bundle(&self, opcode: Opcode, target: &isa::Target) -> isa::Bundle {
+        let mut physical = self.physical(opcode);
+        let Some(dwords) = self.scattered_address() else { return isa::Bundle::Single(physical) };
+        for position in Inst::SCATTERED_ADDRESSES {
+            physical.uses[position] = isa::Operand::Off;
+        }
+        let numbers: Vec<u8> = dwords.map(|reg| reg.number() as u8).collect();
+        let addresses = isa::Addresses::new(&numbers).expect("an instruction can name three addresses");
+        isa::Bundle::with_addresses(physical, addresses, target)
     }
 }
 

@@ -4,7 +4,7 @@ use cranelift_entity::entity_impl;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::{self as isa, InlineConstant};
 
-use crate::register::Reg;
+use crate::register::{Bank, Reg};
 
 /// A block's position in the layout.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +54,10 @@ impl Operand {
             Operand::Reg(reg) => Some(reg),
             _ => None,
         }
+    }
+
+    pub fn is_vgpr(self) -> bool {
+        self.reg().is_some_and(|reg| reg.bank == Bank::Vector)
     }
 
     pub fn is_constant(self) -> bool {

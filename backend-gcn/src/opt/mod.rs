@@ -6,3 +6,4 @@ pub mod merge_joins;
 pub mod merge_loads_stores;
 pub mod merge_scalar_loads;
 pub mod peephole;
+pub mod repeated_loads;

@@ -1,8 +1,9 @@
 //! Expands the pseudo-instructions that waited for physical registers, like LLVM's `ExpandPostRAPseudos`.
 //!
-//! It needs the prologue and the epilogues in place. Copies, calls, returns and traps become real instructions, and the
-//! pseudo-instructions that only marked live ranges are dropped. Those that remain are the memory model's waits, and
-//! those that only emission expands: addresses, inline assembly and the entry for preloaded arguments.
+//! It needs the prologue and the epilogues in place. Copies, indexed moves, calls, returns and traps become real
+//! instructions, and the pseudo-instructions that only marked live ranges are dropped. Those that remain are the memory
+//! model's waits, and those that only emission expands: addresses, inline assembly and the entry for preloaded
+//! arguments.
 //!
 //! The same walk works around the hardware's bug in 64-bit shifts ([`ShiftBug`]), which depends on physical registers.
 
@@ -10,7 +11,7 @@ use wavesmith_isa::{Opcode, Target};
 
 use super::shift_bug::ShiftBug;
 use crate::abi::{RETURN_ADDRESS, TRAP, TRAP_QUEUE};
-use crate::mir::{Bank, Function, Inst, Op, Reg};
+use crate::mir::{Bank, Function, Inst, Op, Purpose, Reg};
 
 pub fn lower_pseudos(function: &mut Function) {
     let target = function.target;
@@ -48,6 +49,7 @@ fn expand(inst: &Inst, target: &Target, shift_bug: Option<ShiftBug>, output: &mu
             let tail_callee = inst.uses[1].reg();
             output.push(Inst::new(Opcode::SSetpcB64, &[], &[tail_callee.unwrap_or(RETURN_ADDRESS).into()]));
         }
+        Op::ReadIndexed | Op::WriteIndexed => expand_indexed_move(inst, target, output),
         Op::Trap => {
             // The trap handler takes the address of the HSA queue in fixed SGPRs. `TRAP` is its code for `llvm.trap`.
             output.push(Inst::new(Opcode::SMovB64, &[TRAP_QUEUE.into()], &inst.uses[..1]));
@@ -55,6 +57,27 @@ fn expand(inst: &Inst, target: &Target, shift_bug: Option<ShiftBug>, output: &mu
         }
         _ if let Some(bug) = shift_bug.filter(|bug| bug.affects(inst)) => bug.work_around(*inst, output),
         _ => {}
+    }
+}
+
+fn expand_indexed_move(inst: &Inst, target: &Target, output: &mut Vec<Inst>) {
+    /// The bits of `s_set_gpr_idx_on` that add the index to the first source and to the result.
+    const INDEXES_SOURCE: u16 = 1;
+    const INDEXES_RESULT: u16 = 8;
+    let (mut to, [mut from, index, ..]) = (inst.defs[0], inst.uses);
+    let (array, relative_move, mode) = match inst.op {
+        Op::ReadIndexed => (&mut from, Opcode::VMovrelsB32, INDEXES_SOURCE),
+        _ => (&mut to, Opcode::VMovreldB32, INDEXES_RESULT),
+    };
+    let (whole, offset) = (array.reg().expect("the array is in registers"), inst.modifiers.offset as u8);
+    *array = whole.part(offset, whole.dwords - offset).into();
+    let indexed_move = |opcode| Inst::new(opcode, &[to], &[from]).with_purpose(Purpose::Indexed);
+    if relative_move.exists_on(target) {
+        output.extend([Inst::new(Opcode::SMovB32, &[Reg::M0.into()], &[index]), indexed_move(relative_move)]);
+    } else {
+        let mut turn_on = Inst::new(Opcode::SSetGprIdxOn, &[], &[index]);
+        turn_on.modifiers.immediate = mode;
+        output.extend([turn_on, indexed_move(Opcode::VMovB32), Inst::new(Opcode::SSetGprIdxOff, &[], &[])]);
     }
 }
 

@@ -4,6 +4,7 @@
 //! encoding, and insert the waits and wait states that the hardware needs. They leave code that is ready to emit.
 
 pub mod branches;
+pub mod compare_into_exec;
 pub mod frame;
 pub mod hazards;
 pub mod hints;

@@ -7,7 +7,7 @@
 use wavesmith_isa::{Features, Flags, Form, InlineConstant, Modifiers, Opcode, Target, ValueType};
 
 use crate::load_store::Encoding;
-use crate::mir::{Bank, Footprint, Function, Inst, MaskOps, Op, Operand, Purpose, Reg};
+use crate::mir::{Footprint, Function, Inst, MaskOps, MemoryOperand, Op, Operand, Purpose, Reg};
 
 /// Each round of fusing spills doubles their width, and the widest has four dwords.
 const SPILL_FUSION_ROUNDS: usize = 2;
@@ -105,6 +105,12 @@ fn choose_encoding(inst: &mut Inst, target: &Target) {
         *inst = fmac;
     }
     let Some(opcode) = inst.opcode() else { return };
+    if let Some(tuple) = consecutive_address(inst) {
+        inst.set_memory_operand(MemoryOperand::Address, tuple);
+        for position in Inst::SCATTERED_ADDRESSES {
+            inst.uses[position] = Operand::Off;
+        }
+    }
     if opcode.format().is_short_vector_alu() && inst.form == Form::Native && !fits_e32(inst, opcode, target) {
         inst.form = Form::E64;
     }
@@ -113,8 +119,11 @@ fn choose_encoding(inst: &mut Inst, target: &Target) {
     }
 }
 
-fn is_vgpr(operand: Operand) -> bool {
-    operand.reg().is_some_and(|reg| reg.bank == Bank::Vector)
+/// The tuple that the dwords of a scattered image address happen to form.
+fn consecutive_address(inst: &Inst) -> Option<Reg> {
+    let mut dwords = inst.scattered_address()?;
+    let first = dwords.next()?;
+    dwords.try_fold(first, |tuple, next| (next.first == tuple.units().end).then(|| tuple.part(0, tuple.dwords + 1)))
 }
 
 /// The `v_fmac_f32` for a `v_fma_f32` whose addend is in the result's register. It is half as long, and can dual-issue.
@@ -123,8 +132,8 @@ fn as_fmac(inst: &Inst) -> Option<Inst> {
     if !inst.is(Opcode::VFmaF32) || addend != inst.defs[0] || inst.modifiers != Modifiers::default() {
         return None;
     }
-    let factors = if is_vgpr(second) { [first, second] } else { [second, first] };
-    is_vgpr(factors[1]).then(|| Inst { location: inst.location, ..Inst::new(Opcode::VFmacF32, &[addend], &factors) })
+    let factors = if second.is_vgpr() { [first, second] } else { [second, first] };
+    factors[1].is_vgpr().then(|| Inst { location: inst.location, ..Inst::new(Opcode::VFmacF32, &[addend], &factors) })
 }
 
 /// Whether a VOP1, VOP2 or VOPC instruction can take its 32-bit encoding.
@@ -141,10 +150,11 @@ fn fits_e32(inst: &Inst, opcode: Opcode, target: &Target) -> bool {
     // The encoding has no modifiers, takes only a VGPR as its second source, and implies VCC for each lane mask.
     let info = opcode.info();
     let mut operands = info.defs.iter().zip(inst.defs).chain(info.uses.iter().zip(inst.uses));
-    let is_vcc = |operand: Operand| operand.reg().is_some_and(|reg| reg.first == Reg::vcc(1).first);
-    inst.modifiers == Modifiers::default()
-        && (info.uses.len() < 2 || is_vgpr(inst.uses[1]))
-        && operands.all(|(info, operand)| info.value_type != ValueType::LaneMask || is_vcc(operand))
+    let is_implied = |operand: Operand| operand.reg().is_none_or(|reg| reg.first == Reg::vcc(1).first);
+    let op_sel = if target.has(Features::HALF_SELECT_IN_VGPR_NUMBER) { inst.modifiers.op_sel } else { 0 };
+    inst.modifiers == Modifiers { op_sel, ..Modifiers::default() }
+        && (info.uses.len() < 2 || inst.uses[1].is_vgpr())
+        && operands.all(|(info, operand)| info.value_type != ValueType::LaneMask || is_implied(operand))
 }
 
 /// An equivalent of the instruction that needs no dword for its literal.

@@ -9,9 +9,10 @@ use smallvec::{SmallVec, smallvec};
 use wavesmith_isa::{Flags, Format};
 
 use super::cost::Cost;
+use super::motion::{Move, Site, apply, definition_sites, is_arithmetic, may_leave_block, partner_through_scc};
 use crate::analysis::occupancy::Pressure;
 use crate::analysis::use_counts::count_uses;
-use crate::mir::{Block, BlockId, Cfg, Footprint, Function, Inst, Op, Purpose, Reg};
+use crate::mir::{Block, BlockId, Cfg, Footprint, Function, Inst, Purpose, Reg};
 
 /// No load passes more blocks than this, which keeps the pass linear.
 const MAX_BLOCKS: usize = 24;
@@ -19,15 +20,6 @@ const MAX_BLOCKS: usize = 24;
 const MAX_STORES: usize = 16;
 /// The most instructions that move with one load.
 const MAX_GROUP: usize = 16;
-
-/// Where a register unit is defined.
-#[derive(Clone, Copy, Default)]
-struct Site {
-    /// The first block at the end of whose body the value exists.
-    block: usize,
-    /// The index of its instruction, unless it is a phi or has been hoisted.
-    index: Option<usize>,
-}
 
 /// What a load that passes a block must know of it.
 #[derive(Default)]
@@ -108,29 +100,6 @@ fn earlier_twin(blocks: &[Block], index: usize) -> Option<usize> {
     None
 }
 
-fn definition_sites(function: &Function) -> Vec<Site> {
-    let mut sites = vec![Site::default(); function.registers.unit_count()];
-    for (id, block) in function.blocks.iter() {
-        for unit in block.phis.iter().flat_map(|phi| phi.result.units()) {
-            sites[unit as usize] = Site { block: id.index(), index: None };
-        }
-        let body_end = block.body_end();
-        for (index, inst) in block.insts.iter().enumerate() {
-            let is_in_body = index < body_end;
-            let site = Site { block: id.index() + usize::from(!is_in_body), index: is_in_body.then_some(index) };
-            function.visit_operands(&inst.defs, |reg| reg.units().for_each(|unit| sites[unit as usize] = site));
-        }
-    }
-    sites
-}
-
-/// An instruction that goes to the end of an earlier block's body.
-struct Move {
-    from: usize,
-    index: usize,
-    to: usize,
-}
-
 /// A load with the instructions of its block that it depends on.
 struct Group {
     /// The indices of the instructions, in order.
@@ -169,24 +138,14 @@ impl Hoister<'_> {
     }
 
     fn group_of(&self, block: usize, load: usize) -> Option<Group> {
-        let (insts, registers) = (&self.function.blocks[BlockId::new(block)].insts, &self.function.registers);
+        let insts = &self.function.blocks[BlockId::new(block)].insts;
         let mut group = Group { members: smallvec![load], earliest: 0 };
         let mut next = 0;
         while let Some(&member) = group.members.get(next) {
             next += 1;
             let inst = &insts[member];
-            let is_arithmetic = inst.opcode().is_some_and(|opcode| {
-                (opcode.format().is_vector_alu() || opcode.format().is_scalar_alu())
-                    && !opcode.has(Flags::READS_VCC | Flags::READS_M0)
-                    && !self.function.reaches_inactive_lanes(inst)
-            });
-            let is_ordinary = |reg: Reg| reg.is_virtual() && !registers.is_whole_wave(reg.first);
-            let may_move = member == load || is_arithmetic || matches!(inst.op, Op::Copy | Op::Undefine | Op::Address);
-            if !may_move
-                || inst.is_scheduling_boundary()
-                || !inst.def_registers().chain(inst.use_registers()).all(is_ordinary)
-                || group.members.len() > MAX_GROUP
-            {
+            let is_right_kind = member == load || is_arithmetic(self.function, inst);
+            if !is_right_kind || !may_leave_block(self.function, inst) || group.members.len() > MAX_GROUP {
                 return None;
             }
             let mut needed: SmallVec<[usize; 8]> = partner_through_scc(insts, member)?.into_iter().collect();
@@ -265,38 +224,5 @@ impl Hoister<'_> {
                 self.sites[unit as usize] = Site { block: destination, index: None };
             }
         }
-    }
-}
-
-/// The instruction that must move with this one because SCC passes between them, if there is one. Returns `None` if more
-/// than two neighbours share an SCC.
-fn partner_through_scc(insts: &[Inst], index: usize) -> Option<Option<usize>> {
-    let reads_scc = |inst: &Inst| inst.flags().contains(Flags::READS_SCC);
-    let (writer, partner) = match &insts[index] {
-        inst if reads_scc(inst) => (index.checked_sub(1)?, index - 1),
-        inst if inst.purpose == Purpose::Condition => (index, index + 1),
-        _ => return Some(None),
-    };
-    // A reader that overwrites SCC, as `s_addc_u32` does, is the last.
-    let [first, second] = insts.get(writer..writer + 2)? else { unreachable!("the slice has two elements") };
-    let is_pair = first.purpose == Purpose::Condition && !reads_scc(first) && reads_scc(second);
-    (is_pair && second.flags().contains(Flags::WRITES_SCC) && second.purpose == Purpose::Plain).then_some(Some(partner))
-}
-
-fn apply(function: &mut Function, moves: &[Move]) {
-    let mut arrivals: Vec<Vec<Inst>> = vec![Vec::new(); function.blocks.len()];
-    for own in moves.chunk_by(|a, b| a.from == b.from) {
-        let insts = &mut function.blocks[BlockId::new(own[0].from)].insts;
-        let mut stays = vec![true; insts.len()];
-        for &Move { index, to, .. } in own {
-            arrivals[to].push(insts[index]);
-            stays[index] = false;
-        }
-        let mut stays = stays.into_iter();
-        insts.retain(|_| stays.next() == Some(true));
-    }
-    for (block, arrivals) in function.blocks.values_mut().zip(arrivals).filter(|(_, arrivals)| !arrivals.is_empty()) {
-        let at = block.body_end();
-        block.insts.splice(at..at, arrivals);
     }
 }

@@ -15,6 +15,9 @@ use crate::mir::{Bank, Block, BlockId, Cfg, Function, Inst, Op, Operand, Reg, Tu
 /// Each constant costs a walk over the blocks, so this limit keeps the pass linear.
 const MOST_CONSTANTS: usize = 96;
 
+/// A constant that is made this often is worth a further VGPR even outside loops.
+const MANY_MOVES: usize = 4;
+
 /// A constant of one or more dwords.
 struct Constant {
     dwords: SmallVec<[Operand; 4]>,
@@ -73,7 +76,7 @@ fn choose_constants(function: &Function, peaks: &mut [Pressure], limit: Pressure
         size[kept.bank] = kept.dwords.into();
         let frequency = constant.frequency(blocks);
         let is_in_loop = frequency > constant.holders.len() as u64;
-        let limit = if is_in_loop { limit } else { limit_outside_loops };
+        let limit = if is_in_loop || constant.holders.len() >= MANY_MOVES { limit } else { limit_outside_loops };
 
         // The best place is outside all loops, then outside the innermost one, and then within it.
         let depth = blocks[first_block].loop_depth;

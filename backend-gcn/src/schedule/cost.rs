@@ -81,6 +81,10 @@ impl Cost {
         let target = &function.target;
         match inst.op {
             Op::Real(opcode) if opcode.format().is_vector_alu() => Cost::of_valu(inst, opcode, target),
+            // The program's own wait must not move up into the work that it means to overlap with the loads.
+            _ if inst.limits_vector_loads(target) => {
+                Cost { issue: 1, awaits: WaitMask::VECTOR_LOADS, ..Cost::default() }
+            }
             Op::Real(opcode) if opcode.format().is_scalar_alu() => {
                 let latency = if target.has(Features::WAVE_MODES) { opcode.result_cycles(target) as u16 } else { 1 };
                 let drains = opcode == Opcode::SBarrier && !target.has(Features::BACK_OFF_BARRIER);
@@ -91,6 +95,10 @@ impl Cost {
             Op::OrderingWait => Cost { awaits: inst.modifiers.immediate, ..Cost::default() },
             Op::InlineAssembly if let Some(opcode) = function.first_opcode_of_assembly(inst) => {
                 Cost { can_pair: false, ..Cost::of_inst(function, &Inst::new(opcode, &[], &[])) }
+            }
+            Op::ReadIndexed | Op::WriteIndexed => {
+                let one = Cost::of_valu(inst, Opcode::VMovB32, target);
+                Cost { issue: one.issue + 1, latency: one.latency + 1, can_pair: false, ..one }
             }
             // The allocator removes most copies within a bank.
             Op::Copy if let Some((to, _)) = inst.as_copy().filter(|(to, from)| to.bank != from.bank) => {
@@ -131,7 +139,10 @@ impl Cost {
                 _ => Cost { can_pair: has_pairs && opcode.can_pair_at(1) && inst.form == Form::Native, ..cost },
             };
         }
-        let writes_sgpr = inst.defs[0].reg().is_some_and(|reg| reg.bank == Bank::Scalar);
+        // Of the instructions with a second result, only these are chosen for its sake.
+        let has_carry =
+            matches!(opcode, Opcode::VAddCoU32 | Opcode::VAddcCoU32 | Opcode::VSubCoU32 | Opcode::VSubbCoU32);
+        let writes_sgpr = has_carry || inst.defs[0].reg().is_some_and(|reg| reg.bank == Bank::Scalar);
         let accumulates = opcode.has(Flags::DOT) && target.has_hazard(Hazards::DOT_RESULT);
         let delay = if accumulates {
             DOT_RESULT_DELAY

@@ -45,11 +45,17 @@ impl<'a> LoadHoister<'a> {
 
     /// Reorders a block that `liveness` has measured, and keeps those figures up to date.
     pub fn hoist_loads(&mut self, liveness: &mut Liveness, order: &mut [u32]) {
+        // The loads from memory take longest, so they get registers before those from LDS.
+        self.hoist_each(liveness, order, |unit| unit != Unit::Lds);
+        self.hoist_each(liveness, order, |unit| unit == Unit::Lds);
+    }
+
+    fn hoist_each(&mut self, liveness: &mut Liveness, order: &mut [u32], is_wanted: impl Fn(Unit) -> bool) {
         let mut moved = Vec::new();
         for at in 0..order.len() {
             let load = order[at];
             let node = &self.graph.nodes[load as usize];
-            if !node.is_load() || node.is_fixed() {
+            if !node.is_load() || node.is_fixed() || !is_wanted(node.cost.unit) {
                 continue;
             }
             let destination = self.destination(liveness, order, at);

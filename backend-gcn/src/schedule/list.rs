@@ -14,6 +14,9 @@ use crate::mir::{Bank, WaitMask};
 
 /// How many of the nodes that have yet to be placed are candidates. This keeps the pass linear.
 const WINDOW: usize = 96;
+
+/// How many of them are searched for an instruction that can issue together with the last one.
+const PARTNER_WINDOW: usize = 16;
 /// A node on the critical path passes another only if its path is longer by more than this.
 const PATH_MARGIN: i32 = 8;
 
@@ -57,9 +60,13 @@ impl Clock {
         start
     }
 
+    fn completes_pair(&self, cost: Cost, ready_at: i32) -> bool {
+        cost.can_pair && self.has_open_pair && ready_at < self.now
+    }
+
     /// Issues a node, and returns the time from which its latency counts.
     fn issue(&mut self, cost: Cost, ready_at: i32) -> i32 {
-        if cost.can_pair && self.has_open_pair && ready_at < self.now {
+        if self.completes_pair(cost, ready_at) {
             self.has_open_pair = false;
             return self.now - 1;
         }
@@ -102,6 +109,8 @@ struct Candidate {
     previous: u32,
     stall: i32,
     feeds_matrix_unit: bool,
+    /// Whether the node could issue together with the one before.
+    completes_pair: bool,
     /// The node's height if that is longer than all the remaining work, and else zero.
     critical_height: i32,
 }
@@ -112,6 +121,8 @@ impl Candidate {
             self.stall < earlier.stall
         } else if self.feeds_matrix_unit != earlier.feeds_matrix_unit {
             self.feeds_matrix_unit
+        } else if self.completes_pair != earlier.completes_pair {
+            self.completes_pair
         } else {
             self.critical_height > earlier.critical_height + PATH_MARGIN
         }
@@ -217,7 +228,15 @@ impl<'a> ListScheduler<'a> {
         let entry = &self.entries[position as usize];
         let stall = self.clock.start_of(self.graph.nodes[entry.node as usize].cost, entry.ready_at) - self.clock.now;
         let critical_height = if entry.height > self.work_left() { entry.height } else { 0 };
-        Candidate { position, previous, stall, feeds_matrix_unit: self.matrix_work(entry.node) > 0, critical_height }
+        let completes_pair = self.clock.completes_pair(self.graph.nodes[entry.node as usize].cost, entry.ready_at);
+        Candidate {
+            position,
+            previous,
+            stall,
+            feeds_matrix_unit: self.matrix_work(entry.node) > 0,
+            completes_pair,
+            critical_height,
+        }
     }
 
     fn work_left(&self) -> i32 {
@@ -235,11 +254,14 @@ impl<'a> ListScheduler<'a> {
             self.remaining_matrix_work > 0 && self.clock.free_at[Unit::Matrix as usize] <= self.clock.now;
         // The highest pressure among the entries that a candidate would pass.
         let (mut passed, mut previous) = (head.live, self.first);
-        for _ in 1..WINDOW {
+        for distance in 1..WINDOW {
             let position = self.entries[previous as usize].next;
             let Some(entry) = self.entries.get(position as usize).filter(|entry| !entry.is_fixed) else { break };
             let may_be_more_critical = entry.later_height > self.work_left().max(best.critical_height + PATH_MARGIN);
-            if best.stall == 0 && (best.feeds_matrix_unit || !is_matrix_unit_idle && !may_be_more_critical) {
+            let seeks_partner = self.clock.has_open_pair && !best.completes_pair && distance < PARTNER_WINDOW;
+            if best.stall == 0
+                && (best.feeds_matrix_unit || !is_matrix_unit_idle && !may_be_more_critical && !seeks_partner)
+            {
                 break;
             }
             passed = passed.max(entry.live);

@@ -4,10 +4,10 @@
 //! 2. [`pressure`] reorders the blocks with the highest register pressure. That settles the occupancy to aim at.
 //! 3. [`across_blocks`] moves loads up past branches, within the registers of that occupancy. If any has moved, the first
 //!    two steps run once more.
-//! 4. [`hoist_loads`] moves loads up in their blocks, within those registers or those of the next lower occupancy.
+//! 4. [`hoist_loads`] moves loads up in their blocks, within those registers or those of a lower occupancy.
 //! 5. [`list`] runs the machine model over each block, and fills its stalls, within the same registers.
 //! 6. [`rematerialise`] recomputes addresses near their readers, if the VGPRs would spill.
-//! 7. [`constants`] moves constants out of loops, into the registers that are left.
+//! 7. [`invariants`] and [`constants`] move arithmetic and constants out of loops, into the registers that are left.
 //! 8. [`unused_results`] keeps other values out of the registers that a load has yet to write.
 //!
 //! The steps within blocks permute the nodes of a dependence [`graph`]. The instructions move once, afterwards.
@@ -19,8 +19,10 @@ mod constants;
 mod cost;
 mod graph;
 mod hoist_loads;
+mod invariants;
 mod list;
 mod liveness;
+mod motion;
 mod pipelines;
 mod pressure;
 mod rematerialise;
@@ -28,6 +30,8 @@ mod unused_results;
 
 use std::cmp::Reverse;
 use std::ops::Range;
+
+use wavesmith_isa::Features;
 
 use crate::analysis::occupancy::{Pressure, free_limit, occupancy};
 use crate::mir::{Bank, Block, Function};
@@ -41,11 +45,22 @@ use pressure::PressureScheduler;
 /// can be added to a limit.
 const SLACK: Pressure = Pressure([-6, -1, 0]);
 
+/// The further registers that hoisting out of loops leaves free. It saves little, and so must never cause a split.
+const SLACK_FOR_INVARIANTS: Pressure = Pressure([0, -2, 0]);
+
+/// The share of VGPRs that hiding latency leaves free where tuples are aligned, since a full file has no gaps for them.
+const ALIGNMENT_SLACK_PERCENT: i32 = 6;
+
 /// With more VGPRs free than this at the peak, no load has been held back for lack of them.
 const WIDEST_LOAD: i32 = 8;
 
-/// How much faster the loops must be thought to become, before a wave of occupancy is given up for it.
+/// How much faster a function must be thought to become, before a wave of occupancy is given up for it.
 const WORTHWHILE_GAIN: f64 = 1.25;
+
+/// Fewer VGPRs than this leave hardly any for loads in flight, and buy waves that seldom help. A function that is short
+/// of them takes this many for a smaller gain.
+const MODEST_VGPRS: i32 = 32;
+const WORTHWHILE_GAIN_BELOW_MODEST: f64 = 1.15;
 
 /// The waves on a SIMD in a small launch.
 const FEW_WAVES: u32 = 2;
@@ -78,37 +93,46 @@ fn finish(function: &mut Function, schedule: Schedule, needed: Pressure) {
     let limit = limit_for(function, allowed);
     schedule.move_instructions(function);
     rematerialise::rematerialise(function, &mut schedule.peaks, limit);
+    invariants::hoist_invariants(function, &mut schedule.peaks, limit + SLACK_FOR_INVARIANTS);
     constants::share_constants(function, &mut schedule.peaks, limit);
     unused_results::keep_unused_results(function, &schedule.peaks, limit);
 }
 
-/// Hides latency within the occupancy that `needed` allows, or within the next lower one if its registers would make
-/// the loops much faster. Returns the schedule, and a pressure that has the chosen occupancy.
+/// Hides latency within the occupancy that `needed` allows, or within a lower one if its registers would make
+/// the function much faster. Returns the schedule, and a pressure that has the chosen occupancy.
 fn trade_waves_for_latency<'a>(
     function: &Function,
     unhoisted: Schedule<'a>,
     needed: Pressure,
 ) -> (Schedule<'a>, Pressure) {
-    let mut tight = unhoisted.clone();
-    tight.hide_latency(function, limit_for(function, needed));
+    let scheduled_within = |pressure: Pressure| {
+        let mut schedule = unhoisted.clone();
+        schedule.hide_latency(function, limit_for(function, pressure));
+        schedule
+    };
+    let tight = scheduled_within(needed);
     let waves = occupancy(function, needed);
     let most_vgprs = free_limit(function, needed, waves)[Bank::Vector];
-    let is_short_of_vgprs = Pressure::highest(&tight.peaks)[Bank::Vector] + WIDEST_LOAD >= most_vgprs;
-    let has_loops = function.blocks.values().any(Block::is_loop_header);
-    if !has_loops || !is_short_of_vgprs || most_vgprs >= function.budget.vgprs as i32 {
+    let used_vgprs = Pressure::highest(&tight.peaks)[Bank::Vector];
+    if used_vgprs + WIDEST_LOAD < latency_limit(function, most_vgprs) || most_vgprs >= function.budget.vgprs as i32 {
+        return (tight, needed);
+    }
+    let worthwhile = if most_vgprs < MODEST_VGPRS { WORTHWHILE_GAIN_BELOW_MODEST } else { WORTHWHILE_GAIN };
+    // No schedule gains more than hiding every stall would.
+    let time = tight.time(function, waves);
+    if time < worthwhile * tight.time_with(function, u32::MAX) {
         return (tight, needed);
     }
     let mut relaxed = needed;
-    relaxed[Bank::Vector] = most_vgprs + 1;
-    let mut roomy = unhoisted;
-    roomy.hide_latency(function, limit_for(function, relaxed));
-    let gain_with = |most_waves: u32| {
-        let roomy_waves = occupancy(function, relaxed).min(most_waves);
-        tight.time_in_loops(function, waves.min(most_waves)) / roomy.time_in_loops(function, roomy_waves)
-    };
-    // A launch may fill the GPU, or be too small for other waves to hide the latency.
-    let gain = (gain_with(waves) * gain_with(FEW_WAVES)).sqrt();
-    if gain > WORTHWHILE_GAIN { (roomy, relaxed) } else { (tight, needed) }
+    relaxed[Bank::Vector] = (most_vgprs + 1).max(MODEST_VGPRS.min(function.budget.vgprs as i32));
+    let roomy = scheduled_within(relaxed);
+    let gain = time / roomy.time(function, occupancy(function, relaxed));
+    if gain > worthwhile { (roomy, relaxed) } else { (tight, needed) }
+}
+
+/// How many of so many VGPRs may be filled to hide latency.
+fn latency_limit(function: &Function, vgprs: i32) -> i32 {
+    if function.target.has(Features::ALIGNED_TUPLES) { vgprs - vgprs * ALIGNMENT_SLACK_PERCENT / 100 } else { vgprs }
 }
 
 /// An order for a function's instructions. The lists have an entry for each block, but for `order`.
@@ -159,6 +183,8 @@ impl<'a> Schedule<'a> {
 
     fn hide_latency(&mut self, function: &Function, limit: Pressure) {
         let graph = self.graph;
+        let mut limit = limit;
+        limit[Bank::Vector] = latency_limit(function, limit[Bank::Vector]);
         let mut liveness = Liveness::new(graph);
         let (mut hoister, mut scheduler) = (LoadHoister::new(graph, limit), ListScheduler::new(graph, limit));
         for (index, block) in graph.blocks.iter().enumerate() {
@@ -174,10 +200,18 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// An estimate of the passes that a SIMD with so many waves spends on the loops, for each wave.
-    fn time_in_loops(&self, function: &Function, waves: u32) -> f64 {
+    /// An estimate of the passes that a SIMD with room for so many waves spends on each. A launch may fill the GPU, or
+    /// be too small for other waves to hide the latency.
+    fn time(&self, function: &Function, waves: u32) -> f64 {
+        (self.time_with(function, waves) * self.time_with(function, waves.min(FEW_WAVES))).sqrt()
+    }
+
+    /// The same for exactly so many waves. If the function has loops, only they count.
+    fn time_with(&self, function: &Function, waves: u32) -> f64 {
+        let least_depth = function.blocks.values().any(Block::is_loop_header).into();
         let mut time = 0.0;
-        for (block, duration) in function.blocks.values().zip(&self.durations).filter(|(block, _)| block.loop_depth > 0)
+        for (block, duration) in
+            function.blocks.values().zip(&self.durations).filter(|(block, _)| block.loop_depth >= least_depth)
         {
             // The other waves fill the stalls.
             let shared = f64::from(duration.busy).max(f64::from(duration.elapsed) / f64::from(waves));

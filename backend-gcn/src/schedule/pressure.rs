@@ -1,6 +1,6 @@
 //! Pressure scheduling: reorders a block so that fewer dwords are live at once.
 //!
-//! It is a bottom-up list scheduler, which runs with up to three heuristics and keeps the best order. The nodes between
+//! It is a bottom-up list scheduler, which runs with up to four heuristics and keeps the best order. The nodes between
 //! two fixed ones are scheduled as one region.
 
 use std::cmp::Reverse;
@@ -19,6 +19,14 @@ enum Strategy {
     DepthFirst,
     /// Takes the instruction that adds least pressure, and breaks ties by the present order.
     Greedy,
+    /// Like `Greedy`, but counts the dwords of all banks, so that SGPRs are not saved at the cost of VGPRs.
+    Balanced,
+}
+
+impl Strategy {
+    fn counts(self, value_bank: Bank, reduced_bank: Bank) -> bool {
+        value_bank == reduced_bank || matches!(self, Strategy::Balanced)
+    }
 }
 
 pub struct PressureScheduler<'a> {
@@ -85,7 +93,8 @@ impl<'a> PressureScheduler<'a> {
         self.unplaced_successors.resize(self.graph.nodes.len(), NONE);
         self.rank.resize(self.graph.nodes.len(), 0);
         let original = order.to_vec();
-        for strategy in [Strategy::Cautious, Strategy::DepthFirst, Strategy::Greedy] {
+        let balanced = (bank == Bank::Scalar).then_some(Strategy::Balanced);
+        for strategy in [Strategy::Cautious, Strategy::DepthFirst, Strategy::Greedy].into_iter().chain(balanced) {
             let mut attempt = original.clone();
             self.start(block);
             for region in attempt.split_inclusive_mut(|&node| self.graph.nodes[node as usize].is_fixed()).rev() {
@@ -110,7 +119,7 @@ impl<'a> PressureScheduler<'a> {
 
     /// What placing a node adds to the pressure above it.
     fn growth(&self, node: u32, bank: Bank, strategy: Strategy) -> i32 {
-        let weight = |value: usize| i32::from(self.graph.values[value].bank == bank);
+        let weight = |value: usize| i32::from(strategy.counts(self.graph.values[value].bank, bank));
         let started: i32 = self.graph.reads(node).filter(|&value| !self.is_live[value]).map(weight).sum();
         let ended: i32 = self.graph.writes(node).filter(|&value| self.is_live[value]).map(weight).sum();
         match strategy {
@@ -139,8 +148,8 @@ impl<'a> PressureScheduler<'a> {
             }
             unplaced -= 1;
             region[unplaced] = node;
-            newly_live
-                .extend(graph.reads(node).filter(|&value| !self.is_live[value] && graph.values[value].bank == bank));
+            let starts = |&value: &usize| !self.is_live[value] && strategy.counts(graph.values[value].bank, bank);
+            newly_live.extend(graph.reads(node).filter(starts));
             self.step_back(node, &mut Pressure::default());
             // The other readers of those values have become cheaper. Their new entries outrank the stale ones.
             for reader in newly_live.drain(..).flat_map(|value| graph.readers(value)) {

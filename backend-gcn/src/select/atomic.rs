@@ -16,7 +16,7 @@ use crate::mir::{Bank, Reg};
 
 /// Everything that describes an atomic instruction except its data operands.
 #[derive(Clone, Copy)]
-pub(super) struct Atomic {
+struct Atomic {
     pub opcode: Opcode,
     pub memory: MemoryRef,
     /// The ordering and the scope.
@@ -31,7 +31,7 @@ impl Selector<'_> {
 
     /// Emits an atomic instruction with the waits and cache controls of its ordering. Returns the old value, which is
     /// undefined if it is unused.
-    pub(super) fn emit_atomic(&mut self, atomic: Atomic, data: &[Reg]) -> Result<Pair> {
+    fn emit_atomic(&mut self, atomic: Atomic, data: &[Reg]) -> Result<Pair> {
         let Atomic { opcode, memory, access, old } = atomic;
         let def = opcode.info().defs.first().filter(|def| old == OldValue::Used || !def.optional);
         let result = def.map(|def| self.builder.new_register(Bank::Vector, def.dwords));
@@ -68,11 +68,6 @@ impl Selector<'_> {
 
         let atomic = Atomic { opcode, memory, access, old };
         let operand = self.dwords_of(operand)?;
-        if let [dword] = operand[..]
-            && self.should_combine_lanes(op, atomic, dword)
-        {
-            return Ok(smallvec![self.emit_uniform_atomic(op, atomic, dword)?]);
-        }
         let data = self.builder.materialise(&operand, Bank::Vector);
         let old_value = self.emit_atomic(atomic, &[data])?;
         self.unpack_from_memory(ty, &old_value)

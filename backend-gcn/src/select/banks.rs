@@ -9,16 +9,17 @@
 //! corrects what depends on those that are not. It also decides whether matrix instructions accumulate in AGPRs.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
+use wavesmith_frontend::intrinsic::{Intrinsic, MachineKind, Properties};
 use wavesmith_frontend::ir::{
     Align, Block, Body, CastOp, Declarations, GlobalId, Inst, Instruction, IntPredicate, Op, Symbol, Type, Value,
     ValueKind,
 };
-use wavesmith_isa::Features;
+use wavesmith_isa::{Features, Target};
 use wavesmith_midend::LoweredFunction;
 
 use super::scalar_float::scalar_opcode;
 use super::summary::FunctionSummary;
+use crate::builder::Part;
 use crate::mir::{Bank, Function};
 
 /// Where a value lives. The variants form a lattice, in which the analysis only moves a value to a later one.
@@ -76,8 +77,10 @@ pub(super) struct RegisterBanks {
     /// The phis, shuffles, element accesses and bitcasts through which a value reaches the accumulator operand of a
     /// matrix instruction. They may have other users too.
     feeds_accumulator: EntitySet<Inst>,
-    /// The bank in which matrix instructions accumulate.
-    pub accumulator_bank: Bank,
+    /// The bank of the accumulators that pass through phis.
+    accumulator_bank: Bank,
+    /// Those phis, with the matrix instructions and the moves that lead to them.
+    carried: EntitySet<Inst>,
 }
 
 impl RegisterBanks {
@@ -92,10 +95,24 @@ impl RegisterBanks {
         let classifier =
             Classifier { module, body, lowered, has_scalar_floats: function.target.has(Features::SCALAR_FLOAT) };
         let (feeds_accumulator, live_dwords) = find_accumulator_values(module, body, &summary.matrix_accumulators);
-        RegisterBanks {
-            placements: classifier.place_values(id),
-            feeds_accumulator,
-            accumulator_bank: choose_accumulator_bank(function, live_dwords),
+        let accumulator_bank = choose_accumulator_bank(function, live_dwords);
+        let mut carried = EntitySet::new();
+        if accumulator_bank == Bank::Accumulator {
+            let phis = feeds_accumulator.iter().filter(|&inst| body[inst].op == Op::Phi);
+            carried = walk_back(body, phis.map(Value::from).collect(), accumulated_operands);
+        }
+        RegisterBanks { placements: classifier.place_values(id), feeds_accumulator, accumulator_bank, carried }
+    }
+
+    /// The bank of an MFMA's result, given the parts of its addend. Only the accumulators that a loop carries are worth
+    /// AGPRs. Any other product is soon read by vector instructions, which would need a move for each dword.
+    pub fn bank_of_product(&self, product: Inst, addend: &[Part], target: &Target) -> Bank {
+        let has_addend_in_agprs = matches!(addend[0], Part::Bits { bank: Bank::Accumulator, .. });
+        let has_choice = target.has(Features::UNIFIED_REGISTER_FILE);
+        if self.carried.contains(product) || has_addend_in_agprs || !has_choice {
+            self.accumulator_bank
+        } else {
+            Bank::Vector
         }
     }
 
@@ -116,26 +133,47 @@ impl RegisterBanks {
     }
 }
 
+/// The operands that an instruction only moves into its result.
+fn moved_operands(instruction: &Instruction) -> Option<&[Value]> {
+    match instruction.op {
+        Op::Phi => Some(&instruction.operands),
+        Op::InsertElement | Op::ShuffleVector => Some(&instruction.operands[..2]),
+        Op::ExtractElement | Op::Cast(CastOp::Bitcast) => Some(&instruction.operands[..1]),
+        _ => None,
+    }
+}
+
+/// Like [`moved_operands`], but a matrix instruction passes its addend on.
+fn accumulated_operands(instruction: &Instruction) -> Option<&[Value]> {
+    match instruction.intrinsic() {
+        Some(Intrinsic::Machine(machine)) if machine.kind() != MachineKind::Conversion => {
+            Some(&instruction.operands[machine.addend_position()..][..1])
+        }
+        _ => moved_operands(instruction),
+    }
+}
+
+/// The instructions that `follow` accepts, from those in the worklist back through the operands that it gives.
+fn walk_back(body: &Body, mut worklist: Vec<Value>, follow: fn(&Instruction) -> Option<&[Value]>) -> EntitySet<Inst> {
+    let mut found = EntitySet::new();
+    while let Some(value) = worklist.pop() {
+        if let Some(inst) = value.as_inst()
+            && let Some(operands) = follow(&body[inst])
+            && found.insert(inst)
+        {
+            worklist.extend_from_slice(operands);
+        }
+    }
+    found
+}
+
 /// Walks back from the matrix instructions' accumulator operands, through the instructions that only move values.
 /// Returns those instructions, and the most dwords that their phis have in any one block.
 fn find_accumulator_values(module: &Declarations, body: &Body, accumulators: &[Value]) -> (EntitySet<Inst>, u64) {
-    let mut found = EntitySet::new();
+    let found = walk_back(body, accumulators.to_vec(), moved_operands);
     let mut phi_dwords = SecondaryMap::<Block, u64>::new();
-    let mut worklist = accumulators.to_vec();
-    while let Some(value) = worklist.pop() {
-        let Some(inst) = value.as_inst().filter(|&inst| !found.contains(inst)) else { continue };
-        let instruction = &body[inst];
-        let moved_operands = match instruction.op {
-            Op::Phi => &instruction.operands[..],
-            Op::InsertElement | Op::ShuffleVector => &instruction.operands[..2],
-            Op::ExtractElement | Op::Cast(CastOp::Bitcast) => &instruction.operands[..1],
-            _ => continue,
-        };
-        found.insert(inst);
-        worklist.extend_from_slice(moved_operands);
-        if instruction.op == Op::Phi {
-            phi_dwords[instruction.parent] += module.store_size(instruction.ty) / 4;
-        }
+    for phi in found.iter().map(|inst| &body[inst]).filter(|instruction| instruction.op == Op::Phi) {
+        phi_dwords[phi.parent] += module.store_size(phi.ty) / 4;
     }
     (found, phi_dwords.values().copied().max().unwrap_or(0))
 }
@@ -208,8 +246,8 @@ impl Classifier<'_> {
             Op::Alloca(..) | Op::Intrinsic(AmdgcnIf | AmdgcnElse | AmdgcnLoop, _) => return BankRule::AlwaysScalar,
             Op::Intrinsic(intrinsic, _) if intrinsic.has(Properties::ALWAYS_UNIFORM) => return BankRule::AlwaysScalar,
 
-            Op::Intrinsic(Fabs | Copysign | Smin | Smax | Umin | Umax, _) => true,
-            Op::Intrinsic(Ctlz | Cttz | Ctpop | Bswap | Bitreverse | Fshl | Fshr, _) => true,
+            Op::Intrinsic(Fabs | Copysign | Smin | Smax | Umin | Umax | UaddSat | UsubSat, _) => true,
+            Op::Intrinsic(Ctlz | Cttz | Ctpop | Bitreverse | Fshl | Fshr, _) => true,
             Op::Intrinsic(ReadRegister | AmdgcnSBufferLoad | AmdgcnMakeBufferRsrc, _) => true,
             Op::Intrinsic(intrinsic, _) => {
                 instruction.operands.is_empty() && !intrinsic.has(Properties::SOURCE_OF_DIVERGENCE)

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{BufferIntrinsic, ResourceAtomic, ResourceOperation};
-use wavesmith_frontend::ir::{self, BinaryOp, Instruction, Op, RmwOp, Type, Value};
+use wavesmith_frontend::ir::{self, Instruction, RmwOp, Type, Value};
 use wavesmith_isa::{AtomicOp, Flags, Format, Opcode, RegisterPart, Semantics, Target};
 use wavesmith_midend::FloatOperand;
 
@@ -14,6 +14,7 @@ use super::cache_policy::CachePolicy;
 use super::descriptor::{DataLayout, DescriptorAccess, buffer_operands, data_operand_count};
 use super::layout::Shape;
 use super::memory::MemoryRef;
+use super::summary::terms_of_sum;
 use crate::builder::{ONES, Part, Parts, ZERO, any_vector};
 use crate::load_store::{Direction, Encoding};
 use crate::mir::{Bank, Inst, Reg};
@@ -190,14 +191,10 @@ impl Selector<'_> {
         self.descriptor_result(instruction.ty, dwords, layout)
     }
 
-    /// Splits an `i32` into a value and a constant that it is the sum of.
-    fn as_sum_with_constant(&self, value: Value) -> Option<(Value, u32)> {
-        let sum = self.body.definition(value)?;
-        let is_disjoint_or = sum.op == Op::Binary(BinaryOp::Or) && sum.flags.contains(ir::Flags::DISJOINT);
-        if sum.op != Op::Binary(BinaryOp::Add) && !is_disjoint_or {
-            return None;
-        }
-        Some((sum.operands[0], self.constant_at(sum.operands[1], 0)? as u32))
+    /// Splits an integer into a value and a constant that it is the sum of. Only the constant's low dword is given.
+    pub(super) fn as_sum_with_constant(&self, value: Value) -> Option<(Value, u32)> {
+        let [variable, constant] = terms_of_sum(self.body.definition(value)?)?;
+        Some((variable, self.constant_at(constant, 0)? as u32))
     }
 
     /// Selects `llvm.amdgcn.s.buffer.load` as vector loads, which take any offset, uniform or not.

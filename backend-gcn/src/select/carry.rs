@@ -5,40 +5,73 @@
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{self, BinaryOp, CastOp, IntPredicate, Op, Type, Value};
-use wavesmith_isa::Opcode::{self, VAddcCoU32, VSubbCoU32};
 
 use super::Selector;
-use crate::builder::Part;
+use crate::builder::{Carrying, Part, Parts, ZERO, any_vector};
 
 /// The operation `left + right + carry`, or `left - right - carry`.
 #[derive(Clone, Copy)]
 struct WithCarry {
-    opcode: Opcode,
+    operation: Carrying,
     left: Value,
     right: Value,
     carry: Value,
 }
 
 impl Selector<'_> {
-    /// Selects an instruction that is a word of a divergent carry chain, or the carry out of one.
+    /// Selects an instruction that is a word of a carry chain, or the carry out of one.
     pub(super) fn select_in_carry_chain(&mut self, inst: ir::Inst) -> Result<Option<Part>> {
         let is_carry = self.body[inst].ty == Type::I1;
         let matched = if is_carry { self.match_carry_out(inst.into()) } else { self.match_word(inst.into()) };
-        let Some(WithCarry { opcode, left, right, carry }) = matched.filter(|_| self.banks.is_vector(inst)) else {
+        let Some(WithCarry { operation, left, right, carry }) = matched else {
             return Ok(None);
         };
-        let sources = [self.part_of(left)?, self.part_of(right)?, self.part_of(carry)?];
-        if !matches!(sources[2], Part::Mask { .. }) {
+        let [left, right, carry] = [self.part_of(left)?, self.part_of(right)?, self.part_of(carry)?];
+        if carry != ZERO && !matches!(carry, Part::Mask { .. }) {
             return Ok(None);
         }
-        let [word, carry_out] = self.builder.valu_defs(opcode, &sources.map(Into::into));
-        Ok(Some(if is_carry { Part::divergent_mask(carry_out) } else { Part::of(word) }))
+        let (word, carry_out) = self.builder.with_carry(operation, left, right, carry);
+        Ok(Some(if is_carry { carry_out } else { word }))
     }
 
     /// The operands of a value that this block computes by the binary operation `op`.
     fn operands_of(&self, value: Value, op: BinaryOp) -> Option<[Value; 2]> {
         let definition = self.body.definition(value).filter(|definition| definition.parent == self.block)?;
         (definition.op == Op::Binary(op)).then(|| [definition.operands[0], definition.operands[1]])
+    }
+
+    /// Selects the comparison that gives the carry of a chain's first word, if `word` is that word. The word is
+    /// computed again by the instruction that has the carry, and the first computation dies.
+    pub(super) fn select_first_carry(&mut self, compare: ir::Inst, word: ir::Inst) -> Result<Option<Part>> {
+        let is_suitable = match self.body[word].ty {
+            // The comparisons of the later words are joined by an `or`.
+            Type::I32 => !self.summary.has_or_use(compare),
+            Type::I64 => self.banks.is_vector(word),
+            _ => false,
+        };
+        if !is_suitable {
+            return Ok(None);
+        }
+        let Some([less, greater]) = self.as_less_than(compare.into()) else { return Ok(None) };
+        let sum = self.operands_of(word.into(), BinaryOp::Add).filter(|terms| terms.contains(&greater));
+        let (operation, [left, right]) = match (sum, self.operands_of(word.into(), BinaryOp::Sub)) {
+            (Some(terms), _) if less == word.into() => (Carrying::Add, terms),
+            (_, Some(terms)) if terms == [less, greater] => (Carrying::Subtract, terms),
+            _ => return Ok(None),
+        };
+        let (left, right) = (self.parts_of(left)?, self.parts_of(right)?);
+        let is_vector = any_vector(&[left[0], right[0]]);
+        if is_vector != self.banks.is_vector(word) || !is_vector && !self.summary.has_zero_extending_use(compare) {
+            return Ok(None);
+        }
+        let (mut result, mut carry) = (Parts::new(), ZERO);
+        for (&left, &right) in left.iter().zip(&right) {
+            let dword;
+            (dword, carry) = self.builder.with_carry(operation, left, right, carry);
+            result.push(dword);
+        }
+        self.values.set(word.into(), &result);
+        Ok(Some(carry))
     }
 
     /// The `i1` that a value is the zero extension to `i32` of.
@@ -63,7 +96,12 @@ impl Selector<'_> {
     fn match_step(&self, op: BinaryOp, partial: Value, extended: Value) -> Option<WithCarry> {
         let carry = self.as_extended_bit(extended)?;
         let [left, right] = self.operands_of(partial, op).unwrap_or([partial, self.module.int(Type::I32, 0).into()]);
-        Some(WithCarry { opcode: if op == BinaryOp::Add { VAddcCoU32 } else { VSubbCoU32 }, left, right, carry })
+        Some(WithCarry {
+            operation: if op == BinaryOp::Add { Carrying::Add } else { Carrying::Subtract },
+            left,
+            right,
+            carry,
+        })
     }
 
     fn match_word(&self, word: Value) -> Option<WithCarry> {

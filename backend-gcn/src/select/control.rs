@@ -38,8 +38,6 @@ pub(super) struct BlockRole {
     branching_call: Option<ir::Inst>,
     /// If the block is where the lanes that skip an `if` or an `else` wait, the block with that branch.
     pub skipping_predecessor: Option<ir::Block>,
-    /// If the block starts the `then` side of an `if`, that call.
-    pub guarding_if: Option<ir::Inst>,
     /// The divergent loop of which the block is the header.
     pub divergent_loop: Option<DivergentLoop>,
     /// The register in which the block's `if` or `else` saves lanes. It is made when it is first needed.
@@ -64,11 +62,7 @@ pub(super) fn find_block_roles(body: &Body) -> SecondaryMap<ir::Block, BlockRole
             roles[block].restoring_call.get_or_insert(call);
         }
         match (intrinsic, body.successors(block)) {
-            (Intrinsic::AmdgcnIf, &[then, join]) => {
-                roles[then].guarding_if = Some(call);
-                roles[join].skipping_predecessor = Some(block);
-            }
-            (Intrinsic::AmdgcnElse, &[_, join]) => roles[join].skipping_predecessor = Some(block),
+            (Intrinsic::AmdgcnIf | Intrinsic::AmdgcnElse, &[_, join]) => roles[join].skipping_predecessor = Some(block),
             (Intrinsic::AmdgcnLoop, &[exit, header]) => {
                 roles[header].divergent_loop = Some(DivergentLoop { latch: block, exit });
             }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{ResourceAtomic, ResourceOperation};
 use wavesmith_frontend::ir::{Type, Value};
-use wavesmith_isa::{Features, Flags, Register};
+use wavesmith_isa::{Features, Flags, Format, Register};
 
 use super::Selector;
 use super::cache_policy::CachePolicy;
@@ -54,6 +54,16 @@ pub(super) enum DataLayout {
 }
 
 impl Selector<'_> {
+    /// Whether an image instruction can name each dword of its address, so that they need not be moved into one tuple.
+    /// Three dwords keep it shorter than the instructions that gfx10.1 gets wrong.
+    fn can_scatter_address(&self, inst: &Inst, dwords: usize) -> bool {
+        let generation = self.builder.target.generation();
+        (2..=1 + Inst::SCATTERED_ADDRESSES.len()).contains(&dwords)
+            && inst
+                .opcode()
+                .is_some_and(|opcode| opcode.format() == Format::Mimg && opcode.address_fields(generation) > 1)
+    }
+
     /// Emits the instruction, and returns the dwords of its result.
     pub(super) fn emit_descriptor_access(&mut self, access: DescriptorAccess) -> Parts {
         let DescriptorAccess { mut inst, data, address, scalar_operands, result_dwords, policy } = access;
@@ -68,7 +78,12 @@ impl Selector<'_> {
         } else if !data.is_empty() {
             inst.set_memory_operand(MemoryOperand::Data, self.builder.materialise(&data, Bank::Vector));
         }
-        if !address.is_empty() {
+        if self.can_scatter_address(&inst, address.len()) {
+            inst.set_memory_operand(MemoryOperand::Address, self.builder.in_vgpr(address[0]));
+            for (position, &dword) in Inst::SCATTERED_ADDRESSES.into_iter().zip(&address[1..]) {
+                inst.uses[position] = self.builder.in_vgpr(dword).into();
+            }
+        } else if !address.is_empty() {
             inst.set_memory_operand(MemoryOperand::Address, self.builder.materialise(&address, Bank::Vector));
         }
         let mut remaining = &uniform_scalars[..];

@@ -53,9 +53,9 @@ fn exact_log2(double: Pair) -> Option<i32> {
 }
 
 /// An `fadd` or an `fsub` of a product, as the sources of a multiply-add.
-struct Contraction {
+pub(super) struct Contraction {
     /// The two factors and the addend.
-    sources: [Value; 3],
+    pub sources: [Value; 3],
     /// The position of the source that a subtraction negates.
     negated_source: Option<usize>,
 }
@@ -199,7 +199,7 @@ impl Selector<'_> {
     }
 
     /// Matches a sum or a difference with a product that only such sums use, where both allow contraction.
-    fn as_contraction(&self, sum: &Instruction) -> Option<Contraction> {
+    pub(super) fn as_contraction(&self, sum: &Instruction) -> Option<Contraction> {
         if sum.op == Op::Binary(BinaryOp::FMul) || !sum.flags.contains(Flags::CONTRACT) {
             return None;
         }

@@ -138,7 +138,10 @@ impl<'a> Selector<'a> {
                     bits == 64 && pointer_bits == 64 && self.is_in_vgprs(left.value) != self.is_in_vgprs(right.value);
                 let has_constant =
                     [left, right].iter().any(|&side| self.has_constant_addend(side, pointer_bits, element));
-                (mixes_banks || has_constant).then(|| smallvec![left, right])
+                // The first of a run of neighbouring addresses has no constant, but must get the same base as the
+                // others.
+                let starts_run = || self.summary.is_also_summed_with_offset(left.value, right.value);
+                (mixes_banks || has_constant || starts_run()).then(|| smallvec![left, right])
             }
             (BinaryOp::Shl, Some(count)) if count < u64::from(bits) - 1 => {
                 Some(smallvec![Term { scale: term.scale << count, ..left }])

@@ -12,8 +12,11 @@ use super::Selector;
 use super::vector::PackedOperation;
 use crate::builder::{
     Comparison, CountFrom, Logic, MinMax, Pair, Part, Parts, Relation, Shift, Signedness, ZERO, any_vector,
-    as_constant_64,
+    as_constant_64, is_inline_integer,
 };
+
+/// No memory instruction has an immediate offset of more bits than this.
+const LONGEST_OFFSET_BITS: u32 = 24;
 
 fn as_logic(op: BinaryOp) -> Option<Logic> {
     match op {
@@ -22,6 +25,10 @@ fn as_logic(op: BinaryOp) -> Option<Logic> {
         BinaryOp::Xor => Some(Logic::Xor),
         _ => None,
     }
+}
+
+fn is_shift_or_zero(factor: Part) -> bool {
+    factor.constant().is_some_and(|factor| factor.count_ones() <= 1)
 }
 
 /// A 64-bit product of two extended dwords.
@@ -94,7 +101,7 @@ impl Selector<'_> {
             BinaryOp::Add => self.builder.add(left, right),
             BinaryOp::Sub => self.builder.subtract(left, right),
             // The low bits of a product depend only on the low bits of its factors.
-            BinaryOp::Mul if bits < 32 && any_vector(&[left, right]) => {
+            BinaryOp::Mul if bits < 32 && any_vector(&[left, right]) && !is_shift_or_zero(right) => {
                 self.builder.valu(VMulU32U24, &[left.into(), right.into()])
             }
             BinaryOp::Mul => self.builder.multiply(left, right),
@@ -118,7 +125,10 @@ impl Selector<'_> {
         let is_foldable_and = |&operand: &Value| {
             self.foldable_definition(operand).is_some_and(|inner| inner.op == Op::Binary(BinaryOp::And))
         };
-        let adds_constant = or.operands[1].as_constant().is_some();
+        // A larger constant is no offset of an access, but more likely the exponent of a float.
+        let is_large =
+            self.module.int_value(or.operands[1]).is_some_and(|constant| constant >> LONGEST_OFFSET_BITS != 0);
+        let adds_constant = or.operands[1].as_constant().is_some() && !is_large;
         or.flags.contains(Flags::DISJOINT)
             && self.builder.has(VAddU32)
             && (adds_constant || !or.operands.iter().any(is_foldable_and))
@@ -225,20 +235,35 @@ impl Selector<'_> {
         })
     }
 
-    /// Selects `sadd.sat` or `ssub.sat`, on elements of 16 or 32 bits.
-    pub(super) fn select_signed_saturation(&mut self, intrinsic: Intrinsic, call: &Instruction) -> Result<Parts> {
-        let (opcode, packed_opcode) =
-            if intrinsic == Intrinsic::SaddSat { (VAddI32, VPkAddI16) } else { (VSubI32, VPkSubI16) };
+    /// Selects a saturating sum or difference, on elements of 16 or 32 bits.
+    pub(super) fn select_saturation(&mut self, intrinsic: Intrinsic, call: &Instruction) -> Result<Parts> {
+        let (opcode, packed_opcode) = match intrinsic {
+            Intrinsic::SaddSat => (VAddI32, VPkAddI16),
+            Intrinsic::SsubSat => (VSubI32, VPkSubI16),
+            Intrinsic::UaddSat => (VAddU32, VPkAddU16),
+            _ => (VSubU32, VPkSubU16),
+        };
         let bits = self.shape(call.ty).bits;
         if !matches!(bits, 16 | 32) {
             return self.unsupported_operation(call);
         }
         let (left, right) = (self.parts_of(call.operands[0])?, self.parts_of(call.operands[1])?);
+        if matches!(opcode, VAddU32 | VSubU32) && !any_vector(&left) && !any_vector(&right) {
+            let saturate = |(&left, &right)| self.saturate_scalars(intrinsic, left, right, bits);
+            return Ok(left.iter().zip(&right).map(saturate).collect());
+        }
         let (step, builder) = (32 / bits as usize, &mut self.builder);
         let mut results = Parts::new();
         for (left, right) in left.chunks(step).zip(right.chunks(step)) {
             let mut inst = if bits == 32 {
-                builder.legalise_valu(opcode, &[left[0].into(), right[0].into()])
+                // `clamp` needs the 64-bit encoding, which takes no literal before RDNA.
+                let sources = [left[0], right[0]].map(|part| match part {
+                    Part::Const(bits) if !is_inline_integer((bits as i32).into()) => {
+                        Part::of(builder.in_sgpr(part)).into()
+                    }
+                    _ => part.into(),
+                });
+                builder.legalise_valu(opcode, &sources)
             } else {
                 // A last element that has no partner is computed twice.
                 let sources = [left, right].map(|halves| [halves[0].into(), halves[halves.len() - 1].into()]);
@@ -249,6 +274,19 @@ impl Selector<'_> {
             results.extend_from_slice(&[result, result.shifted_right(16)][..left.len()]);
         }
         Ok(results)
+    }
+
+    /// Computes `uadd.sat` or `usub.sat` on the scalar unit, which cannot clamp.
+    fn saturate_scalars(&mut self, intrinsic: Intrinsic, left: Part, right: Part, bits: u32) -> Part {
+        let builder = &mut self.builder;
+        let [left, right] = [left, right].map(|part| builder.zero_extend(part, bits));
+        if intrinsic == Intrinsic::UsubSat {
+            let bounded = builder.min_max(MinMax::UnsignedMax, left, right);
+            return builder.subtract(bounded, right);
+        }
+        let room = builder.logic(Logic::Xor, right, Part::Const(u32::MAX >> (32 - bits)));
+        let bounded = builder.min_max(MinMax::UnsignedMin, left, room);
+        builder.add(bounded, right)
     }
 
     /// Selects `ctpop`, `ctlz`, `cttz`, `bswap` or `bitreverse`, on elements of 32 or 64 bits.

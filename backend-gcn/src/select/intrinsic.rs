@@ -36,7 +36,7 @@ impl Selector<'_> {
             AmdgcnDivScale => self.select_div_scale(call),
             AmdgcnDivFmas => self.select_div_fmas(call),
             ArithmeticFence => self.parts_of(operands[0]),
-            SaddSat | SsubSat => self.select_signed_saturation(intrinsic, call),
+            SaddSat | SsubSat | UaddSat | UsubSat => self.select_saturation(intrinsic, call),
             Smin => self.select_integer_min_max(MinMax::SignedMin, call),
             Smax => self.select_integer_min_max(MinMax::SignedMax, call),
             Umin => self.select_integer_min_max(MinMax::UnsignedMin, call),
@@ -52,7 +52,7 @@ impl Selector<'_> {
             AmdgcnFdot2Bf16Bf16 => self.select_dot_product_16(VDot2Bf16Bf16, operands),
             Machine(machine) if machine.kind() == MachineKind::Conversion => self.select_conversion(machine, call),
             Machine(machine) if machine.kind() == MachineKind::WaveMatrix => self.select_wmma(machine, call),
-            Machine(machine) => self.select_mfma(machine, call),
+            Machine(machine) => self.select_mfma(inst, machine, call),
 
             // The function's inputs and its stack.
             _ if let Some(info) = INPUTS.iter().find(|info| info.intrinsic == intrinsic) => {

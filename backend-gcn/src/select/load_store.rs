@@ -11,7 +11,7 @@ use super::layout::Leaf;
 use super::memory::{MemoryRef, Segment};
 use super::memory_model::AccessKind;
 use crate::builder::{Builder, Part, Parts, Signedness};
-use crate::load_store::{Direction, Encoding, SCALAR_LOADS, SIZES, needs_aligned_lds};
+use crate::load_store::{Direction, Encoding, SIZES, needs_aligned_lds, scalar_loads};
 use crate::mir::{Bank, Inst, MemoryOperand};
 
 /// One of the instructions into which an access is split.
@@ -200,8 +200,8 @@ impl Selector<'_> {
         let count = size.div_ceil(4) as usize;
         let mut dwords = self.preloaded_kernel_arguments(address, count);
         let width = |opcode: Opcode| opcode.info().defs[0].dwords;
-        while let Some(opcode) = SCALAR_LOADS.into_iter().find(|&load| dwords.len() + usize::from(width(load)) <= count)
-        {
+        let target = self.builder.target;
+        while let Some(opcode) = scalar_loads(&target).find(|&load| dwords.len() + usize::from(width(load)) <= count) {
             let next = self.legalise_offset(address.plus(4 * dwords.len() as i64), opcode);
             let base = self.builder.materialise(&next.base, Bank::Scalar);
             let result = self.builder.new_register(Bank::Scalar, width(opcode));

@@ -6,7 +6,7 @@
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{MachineIntrinsic, MachineKind};
-use wavesmith_frontend::ir::{Instruction, Value};
+use wavesmith_frontend::ir::{self, Instruction, Value};
 use wavesmith_isa::{Features, Flags, Modifiers, Opcode};
 
 use super::Selector;
@@ -38,7 +38,12 @@ fn unscaled_twin(scaled: Opcode) -> Opcode {
 }
 
 impl Selector<'_> {
-    pub(super) fn select_mfma(&mut self, intrinsic: MachineIntrinsic, call: &Instruction) -> Result<Parts> {
+    pub(super) fn select_mfma(
+        &mut self,
+        product: ir::Inst,
+        intrinsic: MachineIntrinsic,
+        call: &Instruction,
+    ) -> Result<Parts> {
         let (opcode, operands) = (machine_opcode(intrinsic), call.arguments(self.module));
         let [a, b, c] = [self.dwords_of(operands[0])?, self.dwords_of(operands[1])?, self.dwords_of(operands[2])?];
         self.require_opcode(opcode)?;
@@ -49,10 +54,10 @@ impl Selector<'_> {
             if factor.len() < dwords {
                 return self.unsupported("a matrix too short for its format");
             }
-            inst.uses[position] = self.builder.matrix_factor(&factor[..dwords]).into();
+            inst.uses[position] = self.builder.shared_tuple(&factor[..dwords]).into();
         }
 
-        let bank = self.banks.accumulator_bank;
+        let bank = self.banks.bank_of_product(product, &c, &self.builder.target);
         let result = self.builder.new_register(bank, c.len() as u8);
         inst.defs[0] = result.into();
         if opcode.is_sparse_matrix() {
@@ -149,8 +154,8 @@ impl Selector<'_> {
 
         let result = self.builder.new_register(Bank::Vector, c.len() as u8);
         inst.defs[0] = result.into();
-        inst.uses[0] = self.builder.matrix_factor(&a).into();
-        inst.uses[1] = self.builder.matrix_factor(&b).into();
+        inst.uses[0] = self.builder.shared_tuple(&a).into();
+        inst.uses[1] = self.builder.shared_tuple(&b).into();
         // Only the sparse instructions read their destination.
         let is_sparse = opcode.has(Flags::READS_DESTINATION);
         if is_sparse {

@@ -48,7 +48,6 @@ mod shuffle;
 mod small_elements;
 mod stack;
 mod summary;
-mod uniform_atomic;
 mod values;
 mod vector;
 mod wave_control;
@@ -101,7 +100,7 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
         inputs: Default::default(),
         whole_wave: Default::default(),
         calls: Default::default(),
-        follows_lds_fence: false,
+        previous: None,
     };
     for &block in &body.layout {
         selector.select_block(block)?;
@@ -134,8 +133,8 @@ struct Selector<'a> {
     inputs: inputs::ReceivedInputs,
     whole_wave: whole_wave::WholeWaveState,
     calls: call::CallState,
-    /// Whether the last instruction was a fence that orders only LDS.
-    follows_lds_fence: bool,
+    /// The instruction that was selected last.
+    previous: Option<ir::Inst>,
 }
 
 impl<'a> Selector<'a> {
@@ -159,7 +158,7 @@ impl<'a> Selector<'a> {
                 let parts = self.select_instruction(inst, instruction)?;
                 self.define(inst, parts);
             }
-            self.follows_lds_fence = matches!(instruction.op, Op::Fence(..)) && self.orders_only_lds(instruction);
+            self.previous = Some(inst);
             if let Some(opcode) = self.builder.missing_opcode {
                 return self.require_opcode(opcode);
             }
@@ -192,6 +191,12 @@ impl<'a> Selector<'a> {
             Op::Binary(op) => self.select_integer_binary(op, instruction),
             Op::FNeg => self.select_sign_operation(instruction),
             Op::Cast(op) => self.select_cast(op, instruction),
+            Op::ICmp(_)
+                if let Some(word) = self.previous
+                    && let Some(carry) = self.select_first_carry(inst, word)? =>
+            {
+                Ok([carry][..].into())
+            }
             Op::ICmp(_) | Op::FCmp(_) => self.select_compare(instruction),
             Op::Select => self.select_select(instruction),
             Op::Freeze => self.select_freeze(operands[0]),
@@ -220,6 +225,12 @@ impl<'a> Selector<'a> {
     fn foldable_definition(&self, value: Value) -> Option<&'a Instruction> {
         let inst = value.as_inst().filter(|&inst| self.summary.use_count(inst) == 1)?;
         Some(&self.body[inst]).filter(|instruction| instruction.parent == self.block)
+    }
+
+    /// Whether the last instruction was a fence that orders only LDS.
+    fn follows_lds_fence(&self) -> bool {
+        let previous = self.previous.map(|inst| &self.body[inst]);
+        previous.is_some_and(|fence| matches!(fence.op, Op::Fence(..)) && self.orders_only_lds(fence))
     }
 
     fn has_feature(&self, feature: Features) -> bool {

@@ -57,8 +57,14 @@ pub(super) fn scalar_opcode(module: &Declarations, body: &Body, instruction: &In
 impl Selector<'_> {
     /// Selects an instruction as the opcode that [`scalar_opcode`] has given for it.
     pub(super) fn select_scalar_float(&mut self, opcode: Opcode, instruction: &Instruction) -> Result<Parts> {
+        // Only a sum is fused, since the scalar unit has no modifier that would negate a source.
+        let contraction = (opcode == SAddF32).then(|| self.as_contraction(instruction)).flatten();
+        let (opcode, operands) = match &contraction {
+            Some(contraction) => (SFmacF32, &contraction.sources[..]),
+            None => (opcode, &instruction.operands[..]),
+        };
         let mut sources: SmallVec<[Source; 2]> = SmallVec::new();
-        for &operand in &instruction.operands[..opcode.info().uses.len()] {
+        for &operand in &operands[..opcode.info().uses.len()] {
             sources.push(self.part_of(operand)?.into());
         }
         let is_compare = opcode.has(Flags::WRITES_SCC);
@@ -70,7 +76,7 @@ impl Selector<'_> {
             return Ok(smallvec![self.builder.salu(opcode, &sources)]);
         }
         // `s_fmac_f32` adds to its destination, so the addend is a tied use.
-        let addend = self.part_of(instruction.operands[2])?;
+        let addend = self.part_of(operands[2])?;
         let result = self.builder.new_sgpr();
         let mut inst = self.builder.legalise_salu(opcode, &sources);
         inst.defs[0] = result.into();

@@ -25,7 +25,13 @@ impl Selector<'_> {
             return self.select_dynamic_alloca(element_size, align, count);
         }
         let count = self.module.int_value(count).expect("a static alloca has a constant count");
-        let address = self.new_frame_object(element_size.saturating_mul(count), align);
+        let size = element_size.saturating_mul(count);
+        // Bytes and shorts share a dword, since each dword of a lane's frame lies in a cache line of its own.
+        let address = if size < Align::DWORD.bytes() && align < Align::DWORD {
+            Address::in_frame(self.builder.function.frame.allocate(size, align.bytes()))
+        } else {
+            self.new_frame_object(size, align)
+        };
         Ok(self.define_address(inst, address))
     }
 

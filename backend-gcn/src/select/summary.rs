@@ -2,7 +2,7 @@
 //! of its frame and its inputs. One walk over the IR collects them, since the IR keeps no use lists.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::intrinsic::{Intrinsic, MachineKind};
 use wavesmith_frontend::ir::{Align, BinaryOp, Block, Body, CastOp, Declarations, Flags, Inst, Instruction, Op, Value};
 
@@ -19,6 +19,8 @@ struct Uses {
     /// Whether some use is neither the address of a memory access nor the base of a `getelementptr`.
     has_non_address_use: bool,
     has_sign_extending_use: bool,
+    has_zero_extending_use: bool,
+    has_or_use: bool,
     /// Whether some use is not a sum or a difference in the value's own block that allows contraction.
     has_use_other_than_sum: bool,
 }
@@ -28,6 +30,8 @@ pub(super) struct FunctionSummary {
     uses: SecondaryMap<Inst, Uses>,
     /// The input of each long phi from each of its predecessors.
     long_phi_inputs: FxHashMap<(Inst, Block), Value>,
+    /// The pairs `(x, y)` for which the function computes `(x + constant) + y`.
+    offset_sums: FxHashSet<(Value, Value)>,
     /// The preloaded inputs and the other set-up that the function's own code needs.
     pub needs: Needs,
     pub reads_kernel_arguments: bool,
@@ -45,6 +49,12 @@ pub(super) fn is_static_alloca(module: &Declarations, body: &Body, alloca: &Inst
     alloca.parent == body.entry() && module.int_value(alloca.operands[0]).is_some()
 }
 
+/// The operands of an `add`, or of an `or` that is as good as one.
+pub(super) fn terms_of_sum(sum: &Instruction) -> Option<[Value; 2]> {
+    let is_disjoint_or = sum.op == Op::Binary(BinaryOp::Or) && sum.flags.contains(Flags::DISJOINT);
+    (sum.op == Op::Binary(BinaryOp::Add) || is_disjoint_or).then(|| [sum.operands[0], sum.operands[1]])
+}
+
 impl FunctionSummary {
     pub fn of(program: &Program, body: &Body) -> FunctionSummary {
         let mut summary = FunctionSummary { uses: SecondaryMap::with_capacity(body.insts.len()), ..Default::default() };
@@ -52,6 +62,7 @@ impl FunctionSummary {
             let instruction = &body[inst];
             summary.record_uses(program.module, body, instruction);
             summary.record_requirements(program.module, body, instruction);
+            summary.record_offset_sum(body, instruction);
             program.add_needs(&mut summary.needs, body, instruction);
             if instruction.op == Op::Phi && instruction.blocks.len() > LONGEST_SEARCHED_PHI {
                 summary.long_phi_inputs.extend(instruction.incoming().map(|(block, value)| ((inst, block), value)));
@@ -76,8 +87,27 @@ impl FunctionSummary {
                 uses.has_non_address_use |= address_position != Some(position);
                 uses.has_use_other_than_sum |= !is_sum || body[operand].parent != user.parent;
                 uses.has_sign_extending_use |= matches!(user.op, Op::Cast(CastOp::SExt | CastOp::SiToFp));
+                uses.has_zero_extending_use |= user.op == Op::Cast(CastOp::ZExt);
+                uses.has_or_use |= user.op == Op::Binary(BinaryOp::Or);
             }
         }
+    }
+
+    fn record_offset_sum(&mut self, body: &Body, instruction: &Instruction) {
+        let Some([left, right]) = terms_of_sum(instruction) else { return };
+        for (offset, other) in [(left, right), (right, left)] {
+            if other.as_constant().is_none()
+                && let Some([variable, constant]) = body.definition(offset).and_then(terms_of_sum)
+                && constant.as_constant().is_some()
+            {
+                self.offset_sums.insert((variable, other));
+            }
+        }
+    }
+
+    /// Whether the function also computes the sum of the two values with a constant added to one of them.
+    pub fn is_also_summed_with_offset(&self, left: Value, right: Value) -> bool {
+        self.offset_sums.contains(&(left, right)) || self.offset_sums.contains(&(right, left))
     }
 
     fn record_requirements(&mut self, module: &Declarations, body: &Body, instruction: &Instruction) {
@@ -123,6 +153,14 @@ impl FunctionSummary {
     /// Whether every use of a product could absorb it into a multiply-add.
     pub fn is_only_summed(&self, inst: Inst) -> bool {
         !self.uses[inst].has_use_other_than_sum
+    }
+
+    pub fn has_zero_extending_use(&self, inst: Inst) -> bool {
+        self.uses[inst].has_zero_extending_use
+    }
+
+    pub fn has_or_use(&self, inst: Inst) -> bool {
+        self.uses[inst].has_or_use
     }
 
     /// Whether some use of the value is a `sext` or an `sitofp`, for which a narrow load had better sign-extend.

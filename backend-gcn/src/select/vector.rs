@@ -7,7 +7,9 @@ use wavesmith_frontend::ir::{Instruction, Op, Value};
 use wavesmith_isa::Opcode;
 
 use super::Selector;
-use crate::builder::{Comparison, Logic, Pair, Part, Parts, Relation, Signedness, Source, ZERO, any_vector};
+use crate::builder::{
+    ArrayIndex, Comparison, Logic, Pair, Part, Parts, Relation, Shift, Signedness, Source, ZERO, any_vector,
+};
 
 /// How an operation is done on two elements at once.
 pub(super) struct PackedOperation<'a> {
@@ -120,16 +122,51 @@ impl Selector<'_> {
         Ok(self.extend_to_dword(Signedness::Unsigned, low, self.element_bits(index).min(32)))
     }
 
+    /// The position of an element for an indexed move, if that is the best way to reach it.
+    fn array_index(&mut self, vector: Value, index: Value) -> Result<Option<ArrayIndex>> {
+        let shape = self.shape_of(vector);
+        if index.as_constant().is_some() || !matches!(shape.bits, 32 | 64) {
+            return Ok(None);
+        }
+        let sum = self.as_sum_with_constant(index).filter(|_| matches!(self.element_bits(index), 32 | 64));
+        let (variable, constant) = sum.unwrap_or((index, 0));
+        let index =
+            ArrayIndex { variable: self.element_index(variable)?, constant, element_dwords: shape.parts_per_element() };
+        Ok(self.builder.should_index(shape.part_count(), index).then_some(index))
+    }
+
     pub(super) fn select_extract_element(&mut self, vector: Value, index: Value) -> Result<Parts> {
+        if let Some(index) = self.array_index(vector, index)?
+            && let array = self.parts_of(vector)?
+            && any_vector(&array)
+        {
+            return Ok(self.builder.read_indexed(&array, index));
+        }
         let shape = self.shape_of(vector);
         let size = shape.parts_per_element();
         let index = self.element_index(index)?;
         if let (Some(element), Some(parts)) = (index.constant(), self.values.get(vector)) {
             return Ok(parts.chunks(size).nth(element as usize).map_or(smallvec![Part::Undef; size], Parts::from));
         }
-        // This is a tree of selects, in which each bit of the index, from the lowest, halves the candidates.
-        let mut candidates: Vec<Parts> = self.parts_of(vector)?.chunks(size).map(Parts::from).collect();
-        let mut bit = 1;
+        let elements = self.parts_of(vector)?;
+        if !matches!(shape.bits, 8 | 16) || shape.count <= 2 {
+            return Ok(self.choose_by_index(&elements, size, shape.bits, index, 1));
+        }
+        // Small elements are chosen 64 bits at a time, and a shift then picks one of those.
+        let mut dwords = self.builder.pack(&elements, shape.bits);
+        let first_bit = self.builder.multiply(index, Part::Const(shape.bits));
+        if let [dword] = dwords[..] {
+            return Ok(smallvec![self.builder.shift(Shift::LogicalRight, dword, first_bit)]);
+        }
+        dwords.resize(dwords.len().next_multiple_of(2), Part::Undef);
+        let pair = self.choose_by_index(&dwords, 2, 64, index, 64 / shape.bits);
+        Ok(smallvec![self.builder.shift_64(Shift::LogicalRight, [pair[0], pair[1]], first_bit)[0]])
+    }
+
+    /// Chooses among candidates of `size` parts and `bits` bits by a tree of selects. Each bit of the index, from the
+    /// one with the value `bit` up, halves them.
+    fn choose_by_index(&mut self, parts: &[Part], size: usize, bits: u32, index: Part, mut bit: u32) -> Parts {
+        let mut candidates: Vec<Parts> = parts.chunks(size).map(Parts::from).collect();
         while candidates.len() > 1 {
             // The last bit needs no mask, since an index with a higher one is out of range.
             let is_last_bit = candidates.len() == 2;
@@ -138,16 +175,21 @@ impl Selector<'_> {
                 Some(value) => Part::Const((value >= bit).into()),
                 None => self.builder.compare(Comparison::unsigned_32(Relation::GREATER, masked, Part::Const(bit - 1))),
             };
-            let choose = |two: &[Parts]| self.choose_element(bit_is_set, shape.bits, &two[two.len() - 1], &two[0]);
+            let choose = |two: &[Parts]| self.choose_element(bit_is_set, bits, &two[two.len() - 1], &two[0]);
             candidates = candidates.chunks(2).map(choose).collect();
             bit *= 2;
         }
-        Ok(candidates.swap_remove(0))
+        candidates.swap_remove(0)
     }
 
     pub(super) fn select_insert_element(&mut self, vector: Value, inserted: Value, index: Value) -> Result<Parts> {
         let mut parts = self.parts_of(vector)?;
         let new = self.parts_of(inserted)?;
+        if let Some(index) = self.array_index(vector, index)?
+            && (any_vector(&parts) || any_vector(&new))
+        {
+            return Ok(self.builder.write_indexed(&parts, index, &new));
+        }
         let index = self.element_index(index)?;
         if let Some(element) = index.constant() {
             if let Some(old) = parts.chunks_mut(new.len()).nth(element as usize) {

@@ -79,7 +79,7 @@ impl Selector<'_> {
 
     pub(super) fn select_barrier(&mut self) -> Result<Parts> {
         // After a fence for LDS alone, the program does not count on the barrier to order any other memory.
-        let purpose = if self.follows_lds_fence { Purpose::OrdersLds } else { Purpose::Ordered };
+        let purpose = if self.follows_lds_fence() { Purpose::OrdersLds } else { Purpose::Ordered };
         // A work-group of one wave has nothing to wait for, but memory accesses must still not cross the barrier.
         if self.program.max_work_group_size(self.function_id) <= self.builder.target.wave_size() {
             return self.select_as(Inst::pseudo(Op::Fence, &[], &[]).with_purpose(purpose));

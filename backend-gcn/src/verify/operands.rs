@@ -46,7 +46,7 @@ pub fn check_operands(function: &Function, inst: &Inst, stage: Stage) -> Result<
 /// Checks the kinds of operand of a pseudo-instruction that is no copy between registers.
 fn check_pseudo(inst: &Inst) -> Result<(), &'static str> {
     use Operand::{Assembly, List, Off, Reg, Symbol};
-    let [first_use, second_use, other_uses @ ..] = inst.uses;
+    let [first_use, second_use, other_uses @ ..] = in_two_address_form(inst).uses;
     let has_right_kinds = match (inst.op, inst.defs, [first_use, second_use]) {
         (Op::Undefine, [Reg(_), Off], [Off, Off])
         | (Op::Keep | Op::Trap, [Off, Off], [Reg(_), Off])
@@ -56,6 +56,13 @@ fn check_pseudo(inst: &Inst) -> Result<(), &'static str> {
         | (Op::Address | Op::TableAddress, [Reg(_), Off], [Symbol(_), Off])
         | (Op::InlineAssembly, [List(_), List(_)], [List(_), Assembly(_)]) => true,
         (Op::OrderingWait | Op::AsyncMark | Op::AsyncWait | Op::PreloadedEntry, [Off, Off], [Off, Off]) => true,
+        (Op::ReadIndexed, [Reg(element), Off], [Reg(array), Reg(index)])
+        | (Op::WriteIndexed, [Reg(array), Off], [Reg(element), Reg(index)]) => {
+            let shapes = [element, index].map(|reg| (reg.bank, reg.dwords));
+            shapes == [(Bank::Vector, 1), (Bank::Scalar, 1)]
+                && array.bank == Bank::Vector
+                && (0..array.dwords.into()).contains(&inst.modifiers.offset)
+        }
         (op, [Off, Off], [Off, Off]) => op.is_for_scheduler(),
         _ => false,
     };
@@ -86,7 +93,7 @@ fn check_copy(to: Reg, from: Reg) -> Result<(), &'static str> {
 fn check_encoding(function: &Function, inst: &Inst, opcode: Opcode, stage: Stage) -> Result<(), String> {
     let two_address = if stage < Stage::TwoAddress { in_two_address_form(inst) } else { *inst };
     let physical = with_placeholder_registers(two_address);
-    let validate_as = |form| Inst { form, ..physical }.physical(opcode).validate(&function.target);
+    let validate_as = |form| Inst { form, ..physical }.bundle(opcode, &function.target).validate(&function.target);
     let mut result = validate_as(inst.form);
     // Until the encodings are chosen, the native form also stands for VOP3.
     if result.is_err() && stage < Stage::Final && inst.form == Form::Native && opcode.format().is_short_vector_alu() {

@@ -4,7 +4,7 @@
 //! A wait for at most that count proves that one complete.
 
 use wavesmith_isa::Opcode::*;
-use wavesmith_isa::{Flags, Format, Generation, Target, WaitCounts};
+use wavesmith_isa::{Features, Flags, Format, Generation, Target, WaitCounts};
 
 use super::paths::{Issued, Paths, Place, Step, any_overlap};
 
@@ -120,7 +120,11 @@ impl Counters<'_> {
         // With split counters, vector memory completes in order but may write its results out of order.
         let writes_later = completes_later && (!self.is_split || counter == Counter::Lgkm);
         let racing_writes = next.inst.def_registers().filter(|_| !writes_later);
-        if any_overlap(load.inst.def_registers(), next.sources().chain(racing_writes)) {
+        // A `d16` load of true16 only writes its half.
+        let is_half_load = next.format() == Format::Global && next.opcode.has(Flags::LOAD);
+        let ignores_result = writes_later && is_half_load && self.target.has(Features::TRUE_16_BIT);
+        let sources = next.sources().take(if ignores_result { next.inst.use_registers().count() } else { usize::MAX });
+        if any_overlap(load.inst.def_registers(), sources.chain(racing_writes)) {
             Step::Fault("does not wait for")
         } else if next.is_call() {
             // A function starts by waiting for everything.

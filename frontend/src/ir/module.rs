@@ -258,7 +258,7 @@ impl Declarations {
     }
 
     /// The value of an entry of `!llvm.module.flags`.
-    pub(crate) fn module_flag(&self, name: &str) -> Option<Metadata> {
+    pub fn module_flag(&self, name: &str) -> Option<Metadata> {
         self.find_named_metadata("llvm.module.flags").iter().find_map(|&flag| match *self.metadata_operands(flag) {
             [_, key, value] if self.metadata_string(key) == Some(name) => Some(value),
             _ => None,

@@ -78,6 +78,10 @@ impl Location {
         size <= distance && distance + other_size <= period
     }
 
+    pub fn may_be_in_lds(&self) -> bool {
+        !are_spaces_disjoint(self.space, address_space::LOCAL)
+    }
+
     pub fn has_metadata_of(&self, other: &Location) -> bool {
         self.metadata == other.metadata
     }
@@ -124,11 +128,17 @@ impl<'a> AliasAnalysis<'a> {
         AliasAnalysis { uncaptured: uncaptured_allocas(body), ..self }
     }
 
+    /// For questions about the accesses of one block that have no declaration of a scope between them. Those belong to
+    /// one instance of each scope, since a pass that copies an access drops its scopes or gives it new ones.
+    pub fn between_scope_declarations(self) -> Self {
+        AliasAnalysis { trusts_scopes: true, ..self }
+    }
+
     fn is_uncaptured(&self, object: Value) -> bool {
         object.as_inst().is_some_and(|alloca| self.uncaptured.contains(alloca))
     }
 
-    fn footprint_at(&self, body: &Body, instruction: &Instruction, pointer: Value, size: Option<u64>) -> Footprint {
+    pub fn footprint_at(&self, body: &Body, instruction: &Instruction, pointer: Value, size: Option<u64>) -> Footprint {
         let module = self.module;
         let address = Address::of(module, body, pointer);
         let space_of = |pointer| module.address_space(module.scalar_type(body.value_type(module, pointer)));

@@ -137,7 +137,7 @@ impl Expander<'_, '_> {
 
     /// Whether an `atomicrmw` can stay one instruction. Only exchanges and integer additions work across PCIe, so the
     /// others need a promise about where the memory is.
-    fn has_instruction(&mut self, inst: Inst, atomic: &Instruction, op: RmwOp) -> bool {
+    pub(super) fn has_instruction(&mut self, inst: Inst, atomic: &Instruction, op: RmwOp) -> bool {
         let (module, target) = (self.module, self.target);
         let (address, access) = atomic.memory_access().expect("an atomic accesses memory");
         let space = module.address_space(self.type_of(address)).unwrap_or(address_space::FLAT);
@@ -169,7 +169,7 @@ impl Expander<'_, '_> {
     }
 
     /// Whether any instruction has the result of `inst` as an operand.
-    fn is_used(&mut self, inst: Inst) -> bool {
+    pub(super) fn is_used(&mut self, inst: Inst) -> bool {
         let body = &*self.builder.body;
         let gather = || {
             let mut used_results = InstSet::with_capacity(body.insts.len());

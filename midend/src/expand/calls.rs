@@ -94,7 +94,7 @@ impl Expander<'_, '_> {
             }
             _ => match (Self::reduction_step(intrinsic), self.wave_reduction(intrinsic, ty)) {
                 (Some(step), _) => self.reduce(intrinsic, step, ty, arguments)?,
-                (_, Some(reduction)) => self.reduce_over_wave(reduction, arguments[0]),
+                (_, Some(reduction)) => self.scan_over_wave(reduction, arguments[0]).total,
                 _ => return self.strip_bundles(inst, call),
             },
         };

@@ -38,6 +38,18 @@ impl Expander<'_, '_> {
                 let float = self.bitcast(bits, Type::FLOAT);
                 self.convert(op, float, to)
             }
+            FpTrunc if (from, to) == (Type::DOUBLE, Type::HALF) => {
+                // The high dword has more bits than a `half` needs, so the low one matters only as a sticky bit. What
+                // is left is exact as a `float`, wherever the `half` is finite and not zero.
+                let bits = self.bitcast(value, Type::I64);
+                let ([low, high], [zero, one]) = (self.split_i64(bits), [0, 1].map(|bits| self.i32(bits)));
+                let sticky = self.apply(Umin, &[low, one]);
+                let high = self.or(high, sticky);
+                let shortened = self.join_i64([zero, high]);
+                let shortened = self.bitcast(shortened, Type::DOUBLE);
+                let float = self.cast(FpTrunc, shortened, Type::FLOAT);
+                self.convert(op, float, to)
+            }
             FpTrunc if from == Type::DOUBLE => {
                 let float = self.round_to_odd_float(value);
                 self.convert(op, float, to)

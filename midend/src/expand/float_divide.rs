@@ -1,9 +1,10 @@
 //! Expands floating-point division, square root and remainder. The results are correctly rounded, unless fast-math
 //! flags or `!fpmath` allow less.
 
+use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::ir::FloatPredicate::{Oge, Ogt, Ole, Olt, Ueq};
-use wavesmith_frontend::ir::{CastOp, Flags, IntPredicate, Type, Value, low_bits};
+use wavesmith_frontend::ir::{BinaryOp, CastOp, Flags, Instruction, IntPredicate, Op, Type, Value, low_bits};
 
 use super::Expander;
 use crate::DenormalMode;
@@ -103,6 +104,24 @@ impl Expander<'_, '_> {
             || self.flags.contains(Flags::AFN)
             || self.allowed_ulps >= FAST_DIVIDE_ULPS;
         (is_allowed && (1.0 / limit..=limit).contains(&value.abs())).then(|| self.float_like(divisor, 1.0 / value))
+    }
+
+    /// Expands an approximate division of two variable vectors. The product stays a vector, so that selection can pack
+    /// it, or fuse it into a sum.
+    pub(super) fn approximate_vector_quotient(&mut self, instruction: &Instruction) -> Result<Option<Value>> {
+        let (ty, operands) = (instruction.ty, &instruction.operands);
+        if instruction.op != Op::Binary(BinaryOp::FDiv)
+            || !self.flags.contains(Flags::AFN)
+            || self.module.vector_length(ty).is_none()
+            || !matches!(self.module.scalar_type(ty), Type::HALF | Type::FLOAT)
+            || operands.iter().any(|operand| operand.as_constant().is_some())
+        {
+            return Ok(None);
+        }
+        let reciprocal =
+            self.each_element(ty, &operands[1..], |this, _, divisor| Ok(this.apply(AmdgcnRcp, divisor)))?;
+        let flags = self.flags.intersection(Flags::FAST);
+        Ok(Some(self.emit_with_flags(Op::Binary(BinaryOp::FMul), flags, ty, &[operands[0], reciprocal])))
     }
 
     fn multiply_by_reciprocal(&mut self, numerator: Value, denominator: Value) -> Value {

@@ -20,6 +20,11 @@ impl Expander<'_, '_> {
         let (less, greater) = if signedness.is_signed() { (Slt, Sgt) } else { (Ult, Ugt) };
         Ok(match intrinsic {
             Abs => self.abs(left),
+            Smin | Umin | Smax | Umax if (2..32).contains(&self.bit_width(left)) => {
+                let widened = [left, right].map(|value| self.resize(value, Type::I32, signedness));
+                let result = self.apply(intrinsic, &widened);
+                self.zext(result, ty)
+            }
             Smin | Umin | Smax | Umax => {
                 let takes_left = self.icmp(if matches!(intrinsic, Smin | Umin) { less } else { greater }, left, right);
                 self.select(takes_left, left, right)

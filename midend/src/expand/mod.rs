@@ -15,6 +15,7 @@ mod integer;
 mod memory;
 mod missing_instructions;
 mod shuffle;
+pub(crate) mod wave_atomics;
 mod wave_reduce;
 
 use std::ops::{Deref, DerefMut};
@@ -42,6 +43,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> 
         needs_expansion(module, target, body, instruction)
             || atomics::is_wanted(instruction)
             || calls::is_wanted(module, instruction)
+            || instruction.op == Op::ExtractValue
     };
     expand_each(ctx, target, wanted, |expander, inst| expander.instruction(inst))?;
     if missing_instructions::applies_to(target) {
@@ -102,7 +104,9 @@ fn needs_expansion(context: &Context, target: &Target, body: &Body, instruction:
             use Intrinsic::*;
             match intrinsic {
                 Smin | Smax | Umin | Umax => !context.scalar_type(instruction.ty).is_common() || result() == Type::I1,
-                SaddSat | SsubSat => !target.signed_saturation || !matches!(result(), Type::I16 | Type::I32),
+                SaddSat | SsubSat | UaddSat | UsubSat => {
+                    !target.saturation || !matches!(result(), Type::I16 | Type::I32)
+                }
                 Fshl | Fshr => result() != Type::I32,
                 Ctlz | Cttz | Ctpop | Bswap | Bitreverse => !matches!(result(), Type::I32 | Type::I64),
                 Ldexp if context.scalar_type(body.value_type(context, instruction.operands[1])) != Type::I32 => true,
@@ -151,13 +155,18 @@ impl DerefMut for Expander<'_, '_> {
 impl Expander<'_, '_> {
     fn instruction(&mut self, inst: Inst) -> Result<Outcome> {
         let module = self.module;
+        if self.body[inst].op == Op::ExtractValue {
+            return Ok(self.inserted_member(inst).map_or(Outcome::Keep, Outcome::Replace));
+        }
         let instruction = self.body[inst].clone();
         let accuracy = module
             .attachment(instruction.metadata, Symbol::FPMATH)
             .and_then(|node| module.metadata_operands(node).first());
         self.allowed_ulps =
             accuracy.and_then(|&node| module.float_value(module.metadata_constant(node)?.into())).unwrap_or(0.0);
-        if needs_expansion(module, self.target, self.body, &instruction) {
+        if let Some(quotient) = self.approximate_vector_quotient(&instruction)? {
+            Ok(Outcome::Replace(quotient))
+        } else if needs_expansion(module, self.target, self.body, &instruction) {
             let operands =
                 if instruction.intrinsic().is_some() { instruction.arguments(module) } else { &instruction.operands };
             self.elementwise(instruction.op, instruction.ty, operands).map(Outcome::Replace)
@@ -166,6 +175,22 @@ impl Expander<'_, '_> {
         } else {
             self.call(inst, &instruction)
         }
+    }
+
+    /// The value that an `extractvalue` takes from a pair that has just been put together, as the expansion of a
+    /// `with.overflow` intrinsic does. Selection can then match the arithmetic.
+    fn inserted_member(&self, extract: Inst) -> Option<Value> {
+        let (mut pair, indices) = (self.body[extract].operands[0], &self.body[extract].operands[1..]);
+        for _ in 0..2 {
+            let insert = self.body.definition(pair).filter(|insert| insert.op == Op::InsertValue)?;
+            if insert.operands[2..] == *indices {
+                return Some(insert.operands[1]);
+            } else if self.module.int_value(insert.operands[2]) == self.module.int_value(indices[0]) {
+                return None;
+            }
+            pair = insert.operands[0];
+        }
+        None
     }
 
     /// Emits a computation on scalars or vectors, one element at a time, expanded if it must be.

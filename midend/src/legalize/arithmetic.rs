@@ -118,14 +118,16 @@ impl Legalizer<'_> {
                 .fold(differences[0], |any, &difference| self.binary_folding_zero(BinaryOp::Or, any, difference));
             return self.icmp_imm(predicate, any, 0);
         }
-        let unsigned = predicate.unsigned();
-        // From the lowest limb up, each limb decides unless it is equal. Only the top one has a sign.
-        (1..left.len()).fold(self.icmp(unsigned, left[0], right[0]), |below, index| {
-            let this_limb =
-                self.icmp(if index + 1 == left.len() { predicate } else { unsigned }, left[index], right[index]);
-            let is_equal = self.icmp(Eq, left[index], right[index]);
-            self.select(is_equal, below, this_limb)
-        })
+        let (mut less, mut greater) =
+            if matches!(predicate, Ult | Slt | Uge | Sge) { (left, right) } else { (right, left) };
+        if predicate.is_signed() {
+            // Flipping the signs orders signed integers as unsigned ones.
+            for top in [&mut less, &mut greater].into_iter().filter_map(|limbs| limbs.last_mut()) {
+                *top = self.xor_imm(*top, 1 << 31);
+            }
+        }
+        let (_, borrow) = self.carry_chain(BinaryOp::Sub, &less, &greater);
+        if matches!(predicate, Ult | Slt | Ugt | Sgt) { borrow } else { self.not(borrow) }
     }
 
     /// Emits `and`, `or`, `xor` or `add`, or folds it if an operand is zero.
@@ -142,11 +144,7 @@ impl Legalizer<'_> {
         let (left, fill) = self.extended_limbs(left, Signedness::signed_if(op == BinaryOp::AShr));
         let right = self.split_into_limbs(right);
         match op {
-            BinaryOp::Add => self.add_wide(&left, &right, 0),
-            BinaryOp::Sub => {
-                let complement: Vec<_> = right.iter().map(|&limb| self.not(limb)).collect();
-                self.add_wide(&left, &complement, 1)
-            }
+            BinaryOp::Add | BinaryOp::Sub => self.carry_chain(op, &left, &right).0,
             BinaryOp::Mul => self.multiply_wide(&left, &right),
             BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr => self.shift_wide(op, left, right[0], fill),
             _ => left.iter().zip(right).map(|(&left, right)| self.binary_folding_zero(op, left, right)).collect(),
@@ -163,15 +161,23 @@ impl Legalizer<'_> {
         (self.resize(sum, Type::I32, Signedness::Unsigned), self.resize(high, Type::I32, Signedness::Unsigned))
     }
 
-    fn add_wide(&mut self, left: &[Value], right: &[Value], carry: u32) -> Vec<Value> {
-        let zero = self.int(Type::I64, 0);
-        let mut carry = self.i32(carry);
-        let add = |(&left, &right): (&Value, &Value)| {
-            let sum;
-            (sum, carry) = self.accumulate(zero, &[left, right, carry]);
-            sum
+    /// The limbs of a sum or a difference, and its carry. They have the form that selection matches to a carry chain.
+    fn carry_chain(&mut self, op: BinaryOp, left: &[Value], right: &[Value]) -> (Vec<Value>, Value) {
+        let step = |this: &mut Self, left: Value, right: Value| {
+            let result = this.binary(op, left, right);
+            let [less, greater] = if op == BinaryOp::Add { [result, left] } else { [left, right] };
+            (result, this.icmp(IntPredicate::Ult, less, greater))
         };
-        left.iter().zip(right).map(add).collect()
+        let (lowest, mut carry) = step(self, left[0], right[0]);
+        let mut limbs = vec![lowest];
+        for (&left, &right) in left.iter().zip(right).skip(1) {
+            let (partial, first_carry) = step(self, left, right);
+            let incoming = self.cast(CastOp::ZExt, carry, Type::I32);
+            let (limb, second_carry) = step(self, partial, incoming);
+            carry = self.or(first_carry, second_carry);
+            limbs.push(limb);
+        }
+        (limbs, carry)
     }
 
     /// Schoolbook multiplication, which keeps as many limbs as the operands have.

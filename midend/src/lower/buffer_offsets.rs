@@ -1,7 +1,7 @@
 //! Finds the accesses through buffer fat pointers whose offsets cannot be negative.
 //!
 //! Only those may be merged. The later dwords of a wide access that starts below its buffer are out of range, where
-//! separate accesses would wrap around into the buffer.
+//! separate accesses would wrap around into the buffer. A module may say that it does not mind.
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic::AmdgcnMakeBufferRsrc;
@@ -10,12 +10,25 @@ use wavesmith_frontend::ir::{Inst, Op, Type, Value, address_space};
 use crate::analysis::{GepOffset, KnownBits, KnownBitsAnalysis};
 use crate::context::FunctionContext;
 
+/// Whether an access that is partly out of bounds may be treated as wholly so. LLVM 22 has a feature for that, and
+/// later versions a module flag.
+fn has_relaxed_bounds(ctx: &FunctionContext<'_>) -> bool {
+    const RELAXED: u64 = 1;
+    let mode = ctx.module.module_flag("amdgpu.buffer.oob.mode").and_then(|mode| ctx.module.metadata_int(mode));
+    let features = ctx.module.function_attribute(ctx.function, "target-features").unwrap_or_default();
+    let last_sign = features.rsplit(',').find_map(|feature| feature.strip_suffix("relaxed-buffer-oob-mode"));
+    mode == Some(RELAXED) || last_sign == Some("+")
+}
+
 /// Calls `found` with each such access. The blocks must come after their dominators.
 pub(super) fn find_non_negative(ctx: &FunctionContext<'_>, mut found: impl FnMut(Inst)) {
     let (module, body) = (ctx.module, &*ctx.body);
     let is_fat_pointer = |ty: Type| module.address_space(ty) == Some(address_space::BUFFER_FAT_POINTER);
     if !body.all_insts().any(|inst| is_fat_pointer(body[inst].ty)) {
         return;
+    }
+    if has_relaxed_bounds(ctx) {
+        return body.all_insts().filter(|&inst| body[inst].memory_access().is_some()).for_each(found);
     }
     let analysis = KnownBitsAnalysis { module, function: ctx.function, body };
     let mut known: SecondaryMap<Inst, KnownBits> = SecondaryMap::new();

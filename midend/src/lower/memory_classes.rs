@@ -29,9 +29,12 @@ pub struct MemoryClass {
     pub is_invariant: bool,
     /// Nothing has written the memory before this load.
     pub is_unclobbered: bool,
-    /// The offset in a buffer is not negative.
+    /// The offset in a buffer is not negative, or the module does not mind what happens if it is.
     pub is_not_below_buffer: bool,
     pub place: Place,
+    /// For a load into LDS, the bit of its group, if it has one. For any other access, the bits of the groups whose
+    /// data it cannot touch.
+    pub lds_groups: u8,
 }
 
 impl MemoryClass {
@@ -49,6 +52,7 @@ impl MemoryClass {
             is_unclobbered: self.is_unclobbered && other.is_unclobbered,
             is_not_below_buffer: self.is_not_below_buffer && other.is_not_below_buffer,
             place: if self.place == other.place { self.place } else { Place::default() },
+            lds_groups: self.lds_groups & other.lds_groups,
         }
     }
 }
@@ -128,6 +132,7 @@ fn accessed_pointer(module: &Declarations, body: &Body, instruction: &Instructio
 pub(crate) fn run(
     ctx: &FunctionContext<'_>,
     kernel_arguments: &KernelArgumentLayout,
+    lds_groups: &SecondaryMap<Inst, u8>,
 ) -> SecondaryMap<Inst, MemoryClass> {
     let (module, body) = (ctx.module, &*ctx.body);
     let mut classifier =
@@ -171,5 +176,8 @@ pub(crate) fn run(
     }
     find_non_negative(ctx, |inst| classes[inst].is_not_below_buffer = true);
     find_places(module, body, |inst, place| classes[inst].place = place);
+    for (inst, &groups) in lds_groups.iter() {
+        classes[inst].lds_groups = groups;
+    }
     classes
 }

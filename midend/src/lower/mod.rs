@@ -11,6 +11,7 @@ pub(crate) mod image_channels;
 pub(crate) mod intrinsics;
 pub(crate) mod kernel_arguments;
 pub(crate) mod lds;
+pub(crate) mod lds_loads;
 pub(crate) mod memory_classes;
 pub(crate) mod printf;
 pub(crate) mod scalar_loads;

@@ -8,6 +8,7 @@
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
     Access, Align, Body, Builder, Declarations, GlobalId, Inst, Instruction, Op, Symbol, Type, Value, address_space,
 };
@@ -105,7 +106,8 @@ fn merge(ctx: &mut FunctionContext<'_>, is_legal: impl Fn(u32, Align, u64) -> bo
     for &block in &body.layout {
         let insts = &body[block].insts;
         if insts.iter().filter_map(|&inst| small_access(module, body, &body[inst])).nth(1).is_some() {
-            let aliases = aliases.get_or_insert_with(|| AliasAnalysis::new(module, ctx.function, body));
+            let aliases = aliases
+                .get_or_insert_with(|| AliasAnalysis::new(module, ctx.function, body).between_scope_declarations());
             for group in find_groups(module, aliases, body, insts) {
                 split_group(module, &is_legal, group, &mut merges);
             }
@@ -156,6 +158,9 @@ fn find_groups(module: &Declarations, aliases: &AliasAnalysis<'_>, body: &Body, 
     let mut closed = Vec::new();
     for (position, &inst) in insts.iter().enumerate() {
         let instruction = &body[inst];
+        if instruction.intrinsic() == Some(Intrinsic::NoaliasScopeDecl) {
+            closed.append(&mut open);
+        }
         let kind = small_access(module, body, instruction);
         if kind.is_none() && open.is_empty() {
             continue;
@@ -223,6 +228,9 @@ fn split_group(
     let offset_of = |member: &Member| member.location.address.offset;
     group.members.sort_by_key(offset_of);
     let best_aligned = group.members.iter().max_by_key(|member| member.align).expect("a group has a member");
+    // Selection splits a misaligned load from scratch again, but its pieces then stand before the stores.
+    let is_worth_gathering = group.space == address_space::PRIVATE && !group.passed_writes.is_empty();
+    let is_legal = |space, align, bytes| is_legal(space, align, bytes) || is_worth_gathering && bytes <= 4;
     let mut rest = &group.members[..];
     while let [first, _, ..] = rest {
         let distance = offset_of(first).wrapping_sub(offset_of(best_aligned));

@@ -48,6 +48,7 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline, _) => 0..2,
         Op::Intrinsic(AmdgcnIsShared | AmdgcnIsPrivate, _) => 0..1,
         Op::ICmp(IntPredicate::Eq | IntPredicate::Ne) => 0..2,
+        Op::Cast(CastOp::AddrSpaceCast) if module.address_space(body[inst].ty) == Some(LOCAL) => 0..1,
         _ => 0..0,
     };
     let all = body.all_insts().flat_map(|inst| pointer_operands(inst).map(move |index| (inst, index)));
@@ -73,17 +74,19 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         let is_read = matches!(body[inst].op, Op::Load(_)) || body[inst].intrinsic().is_some() && index == 1;
         let is_atomic = body[inst].memory_access().is_some_and(|(_, access)| access.ordering.is_some());
         let space_at = |index: usize| inference.space(body, body[inst].operands[index]);
+        // The null of LDS and of scratch is -1, so an offset from it could equal a real address.
+        let is_from_null = |pointer: &Value| pointer.as_inst().is_some_and(|inst| inference.from_null.contains(inst));
         match space_at(index) {
             None | Some(FLAT) => false,
+            Some(space) if matches!(body[inst].op, Op::Cast(_)) => {
+                space == LOCAL && !is_from_null(&body[inst].operands[0])
+            }
             _ if matches!(body[inst].intrinsic(), Some(AmdgcnIsShared | AmdgcnIsPrivate)) => {
                 // A null pointer is in neither aperture, so only an address within a variable is sure to be in one.
                 let object = underlying_object(module, body, body[inst].operands[0]);
                 matches!(space_at(0), Some(GLOBAL | CONSTANT)) || variable_size(module, body, object).is_some()
             }
             Some(space) if matches!(body[inst].op, Op::ICmp(_)) => {
-                // The null of LDS and of scratch is -1, so an offset from it could equal a real address.
-                let is_from_null =
-                    |pointer: &Value| pointer.as_inst().is_some_and(|inst| inference.from_null.contains(inst));
                 space_at(0) == space_at(1)
                     && (matches!(space, GLOBAL | CONSTANT) || !body[inst].operands.iter().any(is_from_null))
             }
@@ -103,6 +106,9 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         match body[inst].intrinsic() {
             Some(AmdgcnIsShared) => replacements.insert(inst, module.int(Type::I1, (space == LOCAL).into()).into()),
             Some(AmdgcnIsPrivate) => replacements.insert(inst, module.int(Type::I1, (space == PRIVATE).into()).into()),
+            _ if matches!(body[inst].op, Op::Cast(_)) => {
+                replacements.insert(inst, inference.specific_pointer(pointer, module.pointer_type(space)));
+            }
             _ => {
                 body[inst].operands[index] = inference.specific_pointer(pointer, module.pointer_type(space));
                 retarget_access(module, &mut body[inst]);

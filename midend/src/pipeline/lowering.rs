@@ -56,6 +56,8 @@ struct LoweringState<'a> {
     is_structured: bool,
     /// The instructions from this one on come from expansions.
     first_expanded: Inst,
+    /// The `MemoryClass::lds_groups` of each access.
+    lds_groups: SecondaryMap<Inst, u8>,
 }
 
 type LoweringContext<'a> = PipelineContext<'a, LoweringState<'a>>;
@@ -89,9 +91,11 @@ const FUNCTION_PASSES: &[FunctionPass] = &[
     Pass::optional("load-store-vectorizer", |pass| lower::small_accesses::run(&mut pass.ctx, pass.state.target)),
     Pass::optional("shrink-image-loads", |pass| lower::image_channels::run(&mut pass.ctx)),
     Pass::optional("loop-reduce", |pass| lower::strength_reduce::run(&mut pass.ctx)),
+    Pass::optional("group-lds-loads", group_lds_loads),
     Pass::required("expand-constants", |pass| lower::constants::run(&mut pass.ctx, &pass.state.module.lds)),
     Pass::required("amdgpu-lower-kernel-arguments", lower_kernel_arguments),
     Pass::required("lower-intrinsics", |pass| lower::intrinsics::run(&mut pass.ctx, &pass.state.module.lds)),
+    Pass::optional("amdgpu-atomic-optimizer", |pass| expand::wave_atomics::run(&mut pass.ctx, pass.state.target)),
     Pass::required("expand-operations", expand_operations),
     Pass::required("legalize-types", |pass| legalize::run(&mut pass.ctx)),
     Pass::optional("hoist-expansions", |pass| lower::hoist::run(&mut pass.ctx, pass.state.first_expanded)),
@@ -103,6 +107,11 @@ const FUNCTION_PASSES: &[FunctionPass] = &[
     Pass::required("find-scalar-loads", find_scalar_loads),
     Pass::optional("classify-memory", classify_memory),
 ];
+
+fn group_lds_loads(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> Result<()> {
+    state.lds_groups = lower::lds_loads::run(ctx);
+    Ok(())
+}
 
 fn lower_kernel_arguments(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> Result<()> {
     state.function.kernel_arguments = lower::kernel_arguments::run(ctx, state.target)?;
@@ -143,7 +152,8 @@ fn find_scalar_loads(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -
 }
 
 fn classify_memory(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> Result<()> {
-    state.function.memory_classes = lower::memory_classes::run(ctx, &state.function.kernel_arguments);
+    state.function.memory_classes =
+        lower::memory_classes::run(ctx, &state.function.kernel_arguments, &state.lds_groups);
     Ok(())
 }
 
@@ -174,6 +184,7 @@ fn run_function_passes<'a>(
         function: LoweredFunction::default(),
         is_structured: false,
         first_expanded: Inst::new(0),
+        lds_groups: SecondaryMap::new(),
     };
     let mut pipeline = PipelineContext { ctx, state };
     manager.run_all(FUNCTION_PASSES, &mut pipeline)?;

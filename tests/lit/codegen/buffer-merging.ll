@@ -29,3 +29,17 @@ define amdgpu_kernel void @may_be_below(ptr addrspace(1) %memory, ptr addrspace(
   store float %sum, ptr addrspace(1) %out
   ret void
 }
+
+; The function says that it does not mind.
+; CHECK-LABEL: relaxed:
+; CHECK: buffer_load_b64
+define amdgpu_kernel void @relaxed(ptr addrspace(1) %memory, ptr addrspace(1) %out, i32 %column) "target-features"="+relaxed-buffer-oob-mode" {
+  %buffer = call ptr addrspace(7) @llvm.amdgcn.make.buffer.rsrc.p7.p1(ptr addrspace(1) %memory, i16 0, i64 4096, i32 822243328)
+  %first = getelementptr float, ptr addrspace(7) %buffer, i32 %column
+  %second = getelementptr float, ptr addrspace(7) %first, i32 1
+  %x = load float, ptr addrspace(7) %first
+  %y = load float, ptr addrspace(7) %second
+  %sum = fadd float %x, %y
+  store float %sum, ptr addrspace(1) %out
+  ret void
+}

@@ -56,3 +56,45 @@ define i1 @other_comparison(i32 %a, i32 %b, i1 %bit) {
   %either = or i1 %first, %second
   ret i1 %either
 }
+
+; CHECK-LABEL: overflow_intrinsic:
+; CHECK:       v_add_co_u32
+; CHECK-NOT:   v_cmp
+; CHECK:       v_addc_co_u32
+define i32 @overflow_intrinsic(i32 %a, i32 %b, i32 %c, i32 %d) {
+  %first = call { i32, i1 } @llvm.uadd.with.overflow(i32 %a, i32 %b)
+  %bit = extractvalue { i32, i1 } %first, 1
+  %carry = zext i1 %bit to i32
+  %partial = add i32 %c, %d
+  %sum = add i32 %partial, %carry
+  ret i32 %sum
+}
+
+; CHECK-LABEL:   uniform_wide_sum:
+; CHECK:         s_add_u32
+; CHECK-COUNT-3: s_addc_u32
+define amdgpu_kernel void @uniform_wide_sum(ptr addrspace(1) %out, i128 %a, i128 %b) {
+  %sum = add i128 %a, %b
+  store i128 %sum, ptr addrspace(1) %out
+  ret void
+}
+
+; CHECK-LABEL: saturating:
+; CHECK:       v_add_u32_e64 v0, v0, v1 clamp
+define i32 @saturating(i32 %a, i32 %b) {
+  %sum = call i32 @llvm.uadd.sat(i32 %a, i32 %b)
+  ret i32 %sum
+}
+
+; CHECK-LABEL: wide_overflow:
+; CHECK:       v_sub_co_u32
+; CHECK-NEXT:  v_subb_co_u32
+; CHECK-NOT:   v_cmp
+; CHECK:       s_setpc_b64
+define i64 @wide_overflow(i64 %a, i64 %b) {
+  %both = call { i64, i1 } @llvm.usub.with.overflow(i64 %a, i64 %b)
+  %difference = extractvalue { i64, i1 } %both, 0
+  %borrow = extractvalue { i64, i1 } %both, 1
+  %result = select i1 %borrow, i64 0, i64 %difference
+  ret i64 %result
+}

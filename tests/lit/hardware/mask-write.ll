@@ -12,6 +12,8 @@ entry:
   %chosen = select i1 %is_first, i32 %loaded, i32 %id
   %square = mul i32 %chosen, %chosen
   %is_large = icmp ugt i32 %square, 9
+  %stored = select i1 %is_large, i32 %square, i32 %loaded
+  store volatile i32 %stored, ptr addrspace(1) %out
   br i1 %is_large, label %store, label %end
 
 store:

@@ -61,3 +61,14 @@ define i1 @may_be_null(ptr addrspace(3) %local) {
   %r = call i1 @llvm.amdgcn.is.shared(ptr %p)
   ret i1 %r
 }
+
+; A cast back to LDS needs no test for null.
+; CHECK-LABEL: @cast_back(
+; CHECK-NOT: addrspacecast
+; CHECK: ret ptr addrspace(3)
+define ptr addrspace(3) @cast_back(ptr addrspace(3) %tile, i32 %index) {
+  %flat = addrspacecast ptr addrspace(3) %tile to ptr
+  %element = getelementptr inbounds i32, ptr %flat, i32 %index
+  %back = addrspacecast ptr %element to ptr addrspace(3)
+  ret ptr addrspace(3) %back
+}

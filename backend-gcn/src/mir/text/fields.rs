@@ -98,8 +98,8 @@ pub fn default_inst(op: Op) -> Inst {
 
 pub fn of_inst(inst: &mut Inst) -> Fields<'_> {
     let Inst { op: _, defs: _, uses: _, location: _, form, purpose, modifiers, memory } = inst;
-    let MemoryFacts { class: MemoryClass { object, is_invariant, is_unclobbered, is_not_below_buffer, place }, align } =
-        memory;
+    let MemoryFacts { class, align } = memory;
+    let MemoryClass { object, is_invariant, is_unclobbered, is_not_below_buffer, place, lds_groups } = class;
     let mut fields: Fields = vec![("purpose", purpose), ("form", form)];
     fields.extend(of_modifiers(modifiers));
     fields.push(("align", align));
@@ -109,6 +109,7 @@ pub fn of_inst(inst: &mut Inst) -> Fields<'_> {
     fields.push(("not_below_buffer", is_not_below_buffer));
     fields.push(("anchor", &mut place.anchor));
     fields.push(("window", &mut place.window));
+    fields.push(("lds_groups", lds_groups));
     fields
 }
 
@@ -155,12 +156,13 @@ pub fn of_frame(frame: &mut Frame) -> Fields<'_> {
 }
 
 pub fn of_range_counts(counts: &mut RangeCounts) -> Fields<'_> {
-    let RangeCounts { regalloc2_on_cfg, regalloc2_in_tiers, pinned, first_fit, split } = counts;
+    let RangeCounts { regalloc2_on_cfg, regalloc2_in_tiers, pinned, first_fit, by_eviction, split } = counts;
     vec![
         ("regalloc2_on_cfg", regalloc2_on_cfg),
         ("regalloc2_in_tiers", regalloc2_in_tiers),
         ("pinned", pinned),
         ("first_fit", first_fit),
+        ("by_eviction", by_eviction),
         ("split", split),
     ]
 }

@@ -10,7 +10,7 @@ use crate::mir::inst::Op;
 use crate::mir::registers::TupleKind;
 use crate::register::{Bank, Reg};
 
-pub const PSEUDOS: [(Op, &str); 18] = [
+pub const PSEUDOS: [(Op, &str); 20] = [
     (Op::Copy, "COPY"),
     (Op::Undefine, "UNDEFINE"),
     (Op::Entry, "ENTRY"),
@@ -23,6 +23,8 @@ pub const PSEUDOS: [(Op, &str); 18] = [
     (Op::AsyncMark, "ASYNC_MARK"),
     (Op::AsyncWait, "ASYNC_WAIT"),
     (Op::PreloadedEntry, "PRELOADED_ENTRY"),
+    (Op::ReadIndexed, "READ_INDEXED"),
+    (Op::WriteIndexed, "WRITE_INDEXED"),
     (Op::Keep, "KEEP"),
     (Op::Fence, "FENCE"),
     (Op::Boundary, "BOUNDARY"),

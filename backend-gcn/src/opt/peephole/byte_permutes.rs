@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Features, Form, Modifiers, Sdwa, SdwaSelect};
 
-use super::{Combiner, integer_constant, is_vgpr};
+use super::{Combiner, integer_constant};
 use crate::load_store::LoadStore;
 use crate::mir::{Inst, Operand, Reg};
 
@@ -148,7 +148,7 @@ impl Combiner<'_> {
         {
             own.bytes[load.bytes.into()..].fill(None);
         }
-        let may_look_through = depth > 0 && is_vgpr(operand) && self.has_ordinary_registers(inst);
+        let may_look_through = depth > 0 && operand.is_vgpr() && self.has_ordinary_registers(inst);
         match may_look_through.then(|| self.trace_inst(inst, depth - 1)).flatten() {
             Some(inner) if self.use_count(operand) == 1 => Some(Trace { saved: inner.saved + 1, ..inner }),
             Some(inner) => Some(Trace { saved: 0, ..inner }),

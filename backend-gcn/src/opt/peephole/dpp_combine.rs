@@ -7,7 +7,7 @@
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Features, Flags, Form, Format, Modifiers};
 
-use super::{Combiner, integer_constant, is_vgpr};
+use super::{Combiner, integer_constant};
 use crate::mir::{Bank, Inst, Op, Operand};
 
 /// A row mask or a bank mask that lets every lane be written.
@@ -36,7 +36,7 @@ impl Combiner<'_> {
             None => (self.one_use_dpp_move(inst.uses[1])?, info.commuted?, inst.uses[0]),
         };
         // The DPP encoding has no field for a carry or a mask, and its second source must be a VGPR.
-        let fits_encoding = info.defs.len() == 1 && info.uses.len() == 2 && is_vgpr(other_source);
+        let fits_encoding = info.defs.len() == 1 && info.uses.len() == 2 && other_source.is_vgpr();
         if !fits_encoding || inst.modifiers != Modifiers::default() || !self.can_use_dpp(opcode) {
             return None;
         }

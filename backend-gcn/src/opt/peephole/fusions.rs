@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Modifiers, ValueType};
 
-use super::{Combiner, integer_constant, is_vgpr};
+use super::{Combiner, integer_constant};
 use crate::mir::{Bank, ConstantBus, Inst, MaskOps, Operand};
 
 /// Where a source of a fused instruction comes from.
@@ -228,7 +228,7 @@ impl Combiner<'_> {
         };
         let and_sources = self.match_one_use(term, VAndB32)?;
         let (c, _) = both_orders(&and_sources).into_iter().find(|&(_, other)| is_a_or_b(other))?;
-        [a, b, c].into_iter().all(is_vgpr).then_some(c)
+        [a, b, c].into_iter().all(Operand::is_vgpr).then_some(c)
     }
 
     /// Turns two logical operations on at most three distinct values into `v_bitop3_b32`.
@@ -352,9 +352,9 @@ impl Combiner<'_> {
         let mut bus = ConstantBus::new(VMadU64U32, &self.target);
         let mut on_bus = [a, b, addend.into()]
             .into_iter()
-            .filter(|&source| !is_vgpr(source) && !matches!(source, Operand::Inline(_)));
+            .filter(|&source| !source.is_vgpr() && !matches!(source, Operand::Inline(_)));
         // The addend becomes part of a new pair, so it shares no place on the bus with a factor.
-        if !is_vgpr(addend.into()) && [a, b].contains(&addend.into()) || !on_bus.all(|source| bus.try_add(source)) {
+        if addend.bank != Bank::Vector && [a, b].contains(&addend.into()) || !on_bus.all(|source| bus.try_add(source)) {
             return None;
         }
         let wide_addend = self.new_register(addend.bank, 2);
@@ -374,7 +374,7 @@ impl Combiner<'_> {
             Some(self.look_through_scalar_move(operand)).filter(|source| matches!(source, Operand::Literal(_)))
         };
         let [a, b, c, ..] = inst.uses;
-        let (fused, sources) = match [a, b, c].map(is_vgpr) {
+        let (fused, sources) = match [a, b, c].map(Operand::is_vgpr) {
             [false, true, true] => (literal_factor, [b, literal_in(a)?, c]),
             [true, false, true] => (literal_factor, [a, literal_in(b)?, c]),
             [true, true, false] => (literal_addend, [a, b, literal_in(c)?]),

@@ -7,7 +7,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Form, Modifiers, SdwaSelect, ValueType};
 
 use super::byte_permutes::KEEP_LOW_HALF;
-use super::{Combiner, integer_constant, is_vgpr};
+use super::{Combiner, integer_constant};
 use crate::mir::{Inst, Operand};
 
 /// The bits of 1.0 as a `half`.
@@ -63,7 +63,7 @@ impl Combiner<'_> {
         let (_, &conversion) = self.definition(high).filter(|&(opcode, _)| opcode == VCvtF16F32)?;
         if self.use_count(high) != 1
             || self.use_count(low) != 1
-            || !is_vgpr(low)
+            || !low.is_vgpr()
             || self.definition(low)?.0 != VCvtF16F32
         {
             return None;
@@ -88,6 +88,7 @@ impl Combiner<'_> {
         let half = conversion.uses[0].reg().filter(|reg| reg.is_virtual())?;
         let shifted = self.bit_field_in(half.into()).filter(|field| (field.offset, field.width) == (16, 16));
         let (reg, width) = match (conversion.form, conversion.modifiers.sdwa.sources[0], shifted) {
+            (Form::Native, ..) if conversion.modifiers.op_sel != 0 => (half, Width::HighHalf),
             (Form::Native, _, Some(field)) => (field.source, Width::HighHalf),
             (Form::Native, ..) | (Form::Sdwa, SdwaSelect::Word0, _) => (half, Width::LowHalf),
             (Form::Sdwa, SdwaSelect::Word1, _) => (half, Width::HighHalf),

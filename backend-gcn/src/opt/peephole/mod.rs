@@ -12,7 +12,9 @@ mod bit_fields;
 mod byte_permutes;
 mod d16_loads;
 mod dpp_combine;
+mod exit_tests;
 mod fusions;
+mod half_registers;
 mod mixed_precision;
 mod sdwa;
 
@@ -84,13 +86,9 @@ fn integer_constant(operand: Operand) -> Option<u32> {
     }
 }
 
-fn is_vgpr(operand: Operand) -> bool {
-    operand.reg().is_some_and(|reg| reg.bank == Bank::Vector)
-}
-
 impl<'a> Combiner<'a> {
     /// The rules for scalar and vector ALU instructions. Each sees the result of those before it.
-    const ALU_RULES: [Rule<'a>; 9] = [
+    const ALU_RULES: [Rule<'a>; 11] = [
         Self::merge_bit_fields,
         Self::fold_into_byte_permute,
         Self::fold_extensions_into_mix,
@@ -100,6 +98,8 @@ impl<'a> Combiner<'a> {
         Self::fold_dpp_move,
         Self::fold_into_sdwa,
         Self::fold_into_d16_load,
+        Self::read_high_halves,
+        Self::write_high_half,
     ];
     const MEMORY_RULES: [Rule<'a>; 1] = [Self::drop_needless_extensions];
 
@@ -108,7 +108,12 @@ impl<'a> Combiner<'a> {
         self.output.reserve(insts.len());
         for inst in insts.drain(..) {
             let inst = self.apply_rules(inst);
-            self.push(inst);
+            if !self.test_before_step(&inst) {
+                self.push(inst);
+            }
+            if inst.purpose == Purpose::NarrowExec {
+                self.mark_narrowing_compare(inst.uses[0]);
+            }
             if self.ends_exec_region(&inst) {
                 self.exec_region += 1;
             }
@@ -117,6 +122,21 @@ impl<'a> Combiner<'a> {
         insts.extend(survivors.map(|(&inst, _)| inst));
         self.output.clear();
         self.is_dead.clear();
+    }
+
+    /// Tells `form-cmpx`, which runs when uses can no longer be counted, that a branch is a compare's only reader.
+    fn mark_narrowing_compare(&mut self, condition: Operand) {
+        let Some(index) = condition.reg().and_then(|mask| self.def_index(mask)) else { return };
+        let is_compare = self.output[index].opcode().is_some_and(|opcode| opcode.format() == Format::Vopc);
+        let is_read_once =
+            condition.reg().into_iter().flat_map(Reg::units).all(|unit| self.use_counts[unit as usize] == 1);
+        if is_compare
+            && is_read_once
+            && self.output[index].purpose == Purpose::Plain
+            && self.target.has(Features::WAVE_MODES)
+        {
+            self.output[index].purpose = Purpose::OnlyNarrows;
+        }
     }
 
     fn ends_exec_region(&self, inst: &Inst) -> bool {
@@ -257,6 +277,17 @@ impl<'a> Combiner<'a> {
         if !opcode.exists_on(&self.target) {
             return None;
         }
+        // RDNA has room for a literal and an SGPR. Code that unpacks bit fields uses one mask many times.
+        if let (
+            Opcode::VAndOrB32,
+            &[value, Operand::Literal(mask), bits @ Operand::Literal(_)]
+            | &[Operand::Literal(mask), value, bits @ Operand::Literal(_)],
+        ) = (opcode, sources)
+            && value.is_vgpr()
+            && self.target.has(Features::LITERAL_E64)
+        {
+            return Some(Inst::new(opcode, &old.defs[..1], &[value, self.literal_in_sgpr(mask).into(), bits]));
+        }
         // A scalar instruction has no constant bus, but the same rule limits it to one literal.
         let is_valu = opcode.format().is_vector_alu();
         let mut bus = ConstantBus::new(opcode, &self.target);
@@ -275,7 +306,7 @@ impl<'a> Combiner<'a> {
         let mut inst = Inst::new(opcode, &old.defs[..1], sources);
         let can_encode_literal = !is_valu
             || self.target.has(Features::LITERAL_E64)
-            || (opcode.format() == Format::Vop2 && is_vgpr(sources[1]));
+            || (opcode.format() == Format::Vop2 && sources[1].is_vgpr());
         if let Some(bits) = literal.filter(|_| !can_encode_literal) {
             let sgpr = self.literal_in_sgpr(bits);
             for source in inst.uses.iter_mut().filter(|source| **source == Operand::Literal(bits)) {

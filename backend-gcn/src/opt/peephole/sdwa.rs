@@ -51,7 +51,7 @@ impl Combiner<'_> {
         result.filter(|sdwa| self.is_legal_sdwa(sdwa, opcode))
     }
 
-    fn is_legal_sdwa(&self, inst: &Inst, opcode: Opcode) -> bool {
+    pub(super) fn is_legal_sdwa(&self, inst: &Inst, opcode: Opcode) -> bool {
         let (info, takes_scalars) = (opcode.info(), self.target.has(Features::SDWA_SCALAR));
         let sgprs = inst.use_registers().filter(|reg| reg.bank == Bank::Scalar).count();
         let has_literal = inst.uses.iter().any(|operand| matches!(operand, Operand::Literal(_)));

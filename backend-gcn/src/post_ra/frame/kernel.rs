@@ -3,7 +3,7 @@
 use wavesmith_isa::{Features, HardwareRegister, Opcode, Register, Target, WaitCounts};
 
 use crate::abi::{KernelInputs, SCRATCH_RESOURCE, STACK_POINTER};
-use crate::load_store::{SCALAR_LOADS, stack_scale};
+use crate::load_store::{scalar_loads, stack_scale};
 use crate::mir::{Function, Inst, Op, Operand, Reg};
 
 /// Before gfx9, `flat_scratch` holds the wave's offset in units of two to this power of bytes.
@@ -39,10 +39,10 @@ fn load_preloaded_arguments(preloaded: Reg, arguments: Reg, target: &Target, ins
         let destination_of = |opcode: Opcode| preloaded.part(loaded, opcode.info().defs[0].dwords);
         let fits = |&opcode: &Opcode| {
             let reg = destination_of(opcode);
-            let alignment = reg.dwords.min(4).into();
+            let alignment = reg.dwords.next_power_of_two().min(4).into();
             reg.dwords <= preloaded.dwords - loaded && reg.first.is_multiple_of(alignment)
         };
-        let widest = SCALAR_LOADS.into_iter().find(fits).expect("a load of one dword always fits");
+        let widest = scalar_loads(target).find(fits).expect("a load of one dword always fits");
         let destination = destination_of(widest);
         insts.push(Inst::new(widest, &[destination.into()], &[arguments.into()]).with_offset(4 * i32::from(loaded)));
         loaded += destination.dwords;

@@ -5,16 +5,15 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Flags, Form, Format, HardwareRegister, Hazards, Opcode, Register, SdwaSelect, Semantics, Target};
+use wavesmith_isa::{
+    Flags, Form, Format, HardwareRegister, Hazards, OP_SEL_RESULT, Opcode, Register, SdwaSelect, Semantics, Target,
+};
 
 use crate::abi::RESULT_VGPRS;
 use crate::mir::{Bank, Inst, MemoryOperand, Reg};
 
 /// The register of the causes and triggers that concern no register. Any would do, as long as both name the same.
 pub const NO_REGISTER: Reg = Reg::M0;
-
-/// The bit of a VOP3 instruction's `op_sel` that selects the high half of the result.
-const OP_SEL_RESULT: u8 = 1 << 3;
 
 /// What the first instruction of a hazard does to a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

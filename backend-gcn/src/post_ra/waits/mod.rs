@@ -15,7 +15,7 @@ use wavesmith_isa::{CacheScope, Features, Flags, Format, Opcode, Target};
 use super::insertion::{self, InsertionProblem, Planned, expanded};
 use crate::mir::{BlockId, Function, Inst, MemoryOperand, Op, Purpose, Reg, WaitMask};
 use counters::{CounterTable, Events};
-use scoreboard::{Backlog, CLOSED_BATCHES, LDS_CONTENTS, OPEN_BATCH, Scoreboard, WRITABLE_MEMORY};
+use scoreboard::{Backlog, CLOSED_BATCHES, LDS_CONTENTS, LDS_GROUPS, OPEN_BATCH, Scoreboard, WRITABLE_MEMORY};
 use wait::Wait;
 
 /// A wait is always tightened to serve this many instructions, the one that needs it included.
@@ -27,6 +27,8 @@ const MANY_PENDING: u8 = 4;
 
 pub fn insert_waits(function: &mut Function) {
     let table = CounterTable::of(&function.target);
+    let counts_own_loads =
+        function.insts().any(|inst| inst.purpose == Purpose::Ordered && inst.limits_vector_loads(&function.target));
     let mut on_entry = Backlog::default();
     if !function.is_entry_function() {
         wait_for_caller(function, table, &mut on_entry);
@@ -36,6 +38,8 @@ pub fn insert_waits(function: &mut Function) {
         target: function.target,
         table,
         has_images: function.insts().any(is_image),
+        has_lds_groups: function.insts().any(|inst| inst.memory.class.lds_groups != 0),
+        counts_own_loads,
         scoreboards: table.counters.iter().enumerate().map(|(index, &row)| Scoreboard::new(index, row)).collect(),
     };
     insertion::solve(function, inserter, on_entry);
@@ -67,15 +71,28 @@ fn events_of_ordering_wait(mask: u16) -> Events {
     events
 }
 
-/// The pseudo-register for those loads into LDS that must be complete before the instruction.
-fn awaited_loads_into_lds(inst: &Inst, events: Events, drained: Events) -> Option<Reg> {
+/// The pseudo-register for the loads into LDS that have no group, if they must be complete before the instruction.
+fn awaited_loads_into_lds(inst: &Inst, events: Events, publishes_lds: bool) -> Option<Reg> {
     if inst.op == Op::AsyncWait {
         let batches_left_pending = inst.modifiers.immediate.min(u16::from(CLOSED_BATCHES.dwords) - 1);
         return Some(CLOSED_BATCHES.part(batches_left_pending as u8, 1));
     }
     let may_access_lds = events.intersects(Events::LDS | Events::FLAT);
-    let publishes_lds = drained.contains(Events::LDS) || inst.is(Opcode::SBarrier);
     (may_access_lds || publishes_lds).then_some(LDS_CONTENTS)
+}
+
+/// The pseudo-registers of the groups of loads into LDS that must be complete before the instruction.
+fn awaited_groups(inst: &Inst, events: Events, publishes_lds: bool) -> impl Iterator<Item = Reg> {
+    let awaited = if publishes_lds {
+        u8::MAX
+    } else if events.intersects(Events::LDS | Events::FLAT) {
+        !inst.memory.class.lds_groups
+    } else {
+        0
+    };
+    (0..u8::BITS - awaited.leading_zeros())
+        .filter(move |group| awaited >> group & 1 != 0)
+        .map(|group| LDS_GROUPS.part(group as u8, 1))
 }
 
 /// The wait at the end of a block's plan, into which the next wait can be merged.
@@ -91,6 +108,9 @@ struct WaitInserter {
     table: &'static CounterTable,
     /// Whether the function has image instructions. They complete in order, but may write their results out of order.
     has_images: bool,
+    has_lds_groups: bool,
+    /// Whether the program has its own waits for loads. It may then keep loads into LDS in flight across a barrier.
+    counts_own_loads: bool,
     /// The state of each of the table's counters.
     scoreboards: Vec<Scoreboard>,
 }
@@ -118,11 +138,12 @@ impl WaitInserter {
         }
         let events = Events::of(inst);
         let drained = self.drained_events(inst);
+        let publishes_lds = drained.contains(Events::LDS) || inst.is(Opcode::SBarrier) && !self.counts_own_loads;
         // No scalar load reads a spill slot.
         let may_overtake_scalar_load = events.contains(Events::STORE_DATA) && inst.purpose != Purpose::Spill;
         let implicit_uses = [
             inst.flags().contains(Flags::READS_VCC).then_some(Reg::vcc(2)),
-            awaited_loads_into_lds(inst, events, drained),
+            awaited_loads_into_lds(inst, events, publishes_lds),
             may_overtake_scalar_load.then_some(WRITABLE_MEMORY),
         ];
         for board in self.scoreboards.iter().filter(|board| !board.is_idle()) {
@@ -136,6 +157,9 @@ impl WaitInserter {
             if !board.counter.counts(Events::STORE_DATA) {
                 score = inst.use_registers().fold(score, later);
                 score = implicit_uses.into_iter().flatten().fold(score, later);
+                if self.has_lds_groups {
+                    score = awaited_groups(inst, events, publishes_lds).fold(score, later);
+                }
             }
             if !self.writes_after_pending_results(inst, events, board) {
                 score = inst.def_registers().fold(score, later);
@@ -150,11 +174,14 @@ impl WaitInserter {
     /// Whether the instruction is sure to write its result after every pending operation of the counter has written its
     /// own. It may then overwrite one of those results without a wait.
     fn writes_after_pending_results(&self, inst: &Inst, events: Events, board: &Scoreboard) -> bool {
+        // With true16, a `d16` load from vector memory does not read the half that it keeps. LLVM relies on that too.
+        let writes_half_only = self.target.has(Features::TRUE_16_BIT)
+            && inst.opcode().is_some_and(|opcode| opcode.format() == Format::Global && opcode.has(Flags::LOAD));
         board.counter.writes_in_order
             && board.counter.in_order.intersects(events)
             && !board.is_out_of_order()
             && !self.has_images
-            && !inst.write_access().reads()
+            && (!inst.write_access().reads() || writes_half_only)
     }
 
     /// The wait that frees every register that a statement of inline assembly touches. The statement itself must wait
@@ -237,6 +264,8 @@ impl WaitInserter {
             inst.defs[0].reg()
         } else if inst.purpose == Purpose::Asynchronous {
             Some(OPEN_BATCH)
+        } else if inst.memory.class.lds_groups != 0 {
+            Some(LDS_GROUPS.part(inst.memory.class.lds_groups.trailing_zeros() as u8, 1))
         } else {
             Some(LDS_CONTENTS)
         };

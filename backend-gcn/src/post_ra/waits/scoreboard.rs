@@ -8,12 +8,14 @@
 use super::counters::{Counter, MAX_COUNTERS};
 use crate::mir::{Bank, FIRST_VIRTUAL, Reg};
 
-/// A pseudo-register that stands for the contents of LDS. Each synchronous load into LDS holds it.
+/// A pseudo-register that stands for the contents of LDS. A synchronous load into LDS holds it, unless it has a group.
 ///
 /// The pseudo-registers take the units above the physical ones, which are free after allocation.
 pub const LDS_CONTENTS: Reg = Reg { first: FIRST_VIRTUAL, dwords: 1, bank: Bank::Vector };
+/// One pseudo-register for each bit of `MemoryClass::lds_groups`, which the loads of that group hold.
+pub const LDS_GROUPS: Reg = LDS_CONTENTS.part(1, u8::BITS as u8);
 /// A pseudo-register that the asynchronous loads into LDS hold, until a mark closes their batch.
-pub const OPEN_BATCH: Reg = LDS_CONTENTS.part(1, 1);
+pub const OPEN_BATCH: Reg = LDS_GROUPS.part(LDS_GROUPS.dwords, 1);
 /// One pseudo-register for each closed batch of asynchronous loads, the latest first. A wait for an older batch
 /// than these is served by waiting for the oldest of them.
 pub const CLOSED_BATCHES: Reg = OPEN_BATCH.part(1, 16);

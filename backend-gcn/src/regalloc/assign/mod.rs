@@ -4,10 +4,15 @@
 //! 2. regalloc2 allocates the single SGPRs and the pairs on the function's own instructions and CFG ([`on_cfg`]), if
 //!    the wider tuples leave each kind a share of the file that holds its peak.
 //! 3. regalloc2 places every other tuple, and every other range that crosses a block, in tiers by width ([`tiers`]).
-//! 4. The single dwords that live within one block take the lowest gaps ([`first_fit`]).
+//! 4. The single dwords that live within one block take the lowest gaps ([`first_fit`]), or those that suit
+//!    [`dual_issue`].
+//! 5. If a vector range is left without registers, [`evict`] moves others to make room for it.
 //!
-//! No step changes what an earlier one has chosen. A range that gets no registers is left to live-range splitting.
+//! Only the last step changes what an earlier one has chosen. A range that still has no registers is left to live-range
+//! splitting.
 
+mod dual_issue;
+mod evict;
 mod first_fit;
 mod on_cfg;
 mod pin;
@@ -20,6 +25,7 @@ use super::coalesce::LiveRanges;
 use super::edits::Edits;
 use super::file::RegisterFile;
 use crate::mir::{Bank, Function, Reg};
+use dual_issue::BankWishes;
 pub use placement::Placement;
 use tiers::Tiers;
 use window::Window;
@@ -96,6 +102,7 @@ impl<'a> Assigner<'a> {
         workspace: &mut Workspace,
     ) -> Result<Assignment, String> {
         let ranges = self.ranges;
+        let pinned = (self.file.bank != Bank::Scalar).then(|| self.placement.clone());
         if self.file.bank == Bank::Scalar {
             self.place_tuples(|root| root.dwords > on_cfg::WIDEST, workspace)?;
             let Assigner { function, file, placement, unplaced, .. } = &mut self;
@@ -109,8 +116,34 @@ impl<'a> Assigner<'a> {
         }
         self.place_tuples(|root| root.dwords > 1, workspace)?;
         self.place_in_tiers(|root| root.dwords == 1 && !is_local(ranges, root), workspace)?;
-        self.fill_gaps(|root| root.dwords == 1 && is_local(ranges, root), Some(peak));
+        let is_local_dword = |root: Reg| root.dwords == 1 && is_local(ranges, root);
+        if self.file.bank == Bank::Vector
+            && let Some(wishes) = BankWishes::of(self.function, ranges)
+        {
+            let roots = self.unplaced.iter().copied().filter(|&root| is_local_dword(root)).collect();
+            let (registers, placement) = (&self.function.registers, &mut self.placement);
+            first_fit::fill_gaps_as_wished(registers, ranges, self.file, roots, placement, &wishes, peak);
+            self.function.range_counts.first_fit += self.drop_placed();
+        }
+        self.fill_gaps(is_local_dword, Some(peak));
+        if let Some(pinned) = pinned.filter(|_| !self.unplaced.is_empty()) {
+            self.make_room(&pinned);
+        }
         Ok(self.finish())
+    }
+
+    /// Moves the ranges that `pinned` does not have, so that fewer are left without registers.
+    fn make_room(&mut self, pinned: &Placement) {
+        let (registers, roots) = (&self.function.registers, &self.ranges.roots);
+        let Some(better) = evict::place_by_eviction(self.function, self.ranges, self.file, pinned, &self.placement)
+        else {
+            return;
+        };
+        let has_moved = |&&root: &&Reg| better.home(registers, root) != self.placement.home(registers, root);
+        self.function.range_counts.by_eviction += roots.iter().filter(has_moved).count() as u32;
+        self.placement = better;
+        self.unplaced.clone_from(roots);
+        self.drop_placed();
     }
 
     /// Places tuples in tiers. A tier divides the file into disjoint slots, so a tuple that finds none free may still

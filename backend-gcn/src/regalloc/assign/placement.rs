@@ -32,6 +32,11 @@ impl Placement {
         Some(Reg { first: first + u32::from(registers.offset_in_tuple(part)), ..part })
     }
 
+    /// One more than the number of the highest register that is ever taken.
+    pub fn registers_used(&self) -> u32 {
+        self.timeline.ever_taken().highest().map_or(0, |highest| highest + 1)
+    }
+
     /// Gives a root a home, which may lie outside the file, as VCC does.
     pub fn place(
         &mut self,

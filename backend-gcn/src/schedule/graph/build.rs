@@ -166,6 +166,9 @@ impl GraphBuilder<'_> {
                     reg.units().for_each(|unit| self.write(unit, reg.bank, node));
                 }
             });
+            if inst.flags().contains(Flags::WRITES_M0) {
+                self.write(Reg::M0.first, Bank::Scalar, node);
+            }
         }
         let (class, mobility) = (Class::of(&insts[0]), Mobility::of(function, insts));
         match mobility {

@@ -7,20 +7,23 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{Access, Builder, CastOp, Context, Inst, IntPredicate, Op, Signedness, Type, Value};
 
 use super::alloca_uses::{
-    Alloca, AllocaPointer, AllocaUses, UseKind, expand_block_accesses, is_splittable, reinterpret,
+    Alloca, AllocaPointer, AllocaUses, Use, UseKind, expand_block_accesses, is_splittable, reinterpret,
 };
 use super::sroa;
-use crate::analysis::GepOffset;
+use crate::analysis::{GepOffset, Uniformity};
 use crate::context::FunctionContext;
 use crate::rewrite::Outcome;
 
 /// The longest array that is promoted.
 const MAX_ELEMENTS: u64 = 32;
-/// From this length on, a load tests each bit of its index, which is cheaper than comparing it with each position.
+/// From this length on, an access keeps its index. Selection then uses an indexed move if the index is uniform, and
+/// else tests a load's index bit by bit, which is cheaper than comparing it with each position.
 const LONG_ARRAY: u64 = 12;
+/// Selection indexes no larger array in its registers.
+const WIDEST_INDEXED_BYTES: u64 = 128;
 /// The registers that all of a function's arrays may take.
 const MAX_DWORDS: u64 = 64;
-/// The cost of an access to scratch, given its latency, in arithmetic instructions.
+/// The cost of an access to one or two dwords of scratch, given its latency, in arithmetic instructions.
 const SCRATCH_COST: u64 = 16;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
@@ -28,8 +31,18 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let mut analysis = AllocaUses::new(context, ctx.body);
     let mut vector_of: SecondaryMap<Inst, Option<Type>> = SecondaryMap::new();
     let mut dwords = 0;
+    let (function, body, analyses) = (ctx.function, &*ctx.body, &mut ctx.analyses);
+    let mut uniformity = None;
+    let mut has_uniform_address = |access: Inst| {
+        let uniformity = uniformity
+            .get_or_insert_with(|| analyses.loops(body).map(|nest| Uniformity::new(context, function, body, &nest)));
+        let pointer = body[access].memory_access().map(|(pointer, _)| pointer);
+        uniformity.as_ref().zip(pointer).is_some_and(|(uniformity, pointer)| uniformity.is_uniform(pointer))
+    };
     for array in &analysis.allocas {
-        if let Some(vector) = choose_vector(context, array).filter(|_| dwords + array.size.div_ceil(4) <= MAX_DWORDS) {
+        if let Some(vector) = choose_vector(context, array, &mut has_uniform_address)
+            .filter(|_| dwords + array.size.div_ceil(4) <= MAX_DWORDS)
+        {
             dwords += array.size.div_ceil(4);
             vector_of[array.alloca] = Some(vector);
         }
@@ -83,7 +96,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
 }
 
 /// The vector type for an `alloca`, if it has a variable index and promoting it is possible and profitable.
-fn choose_vector(context: &Context, array: &Alloca) -> Option<Type> {
+fn choose_vector(context: &Context, array: &Alloca, mut has_uniform_address: impl FnMut(Inst) -> bool) -> Option<Type> {
     let typed = || {
         array.uses.iter().filter_map(|usage| if let UseKind::Typed(ty) = usage.kind { Some((usage, ty)) } else { None })
     };
@@ -109,10 +122,19 @@ fn choose_vector(context: &Context, array: &Alloca) -> Option<Type> {
             UseKind::Block(length) => length,
             _ => 0,
         };
-        saving += SCRATCH_COST * bytes.div_ceil(4);
+        saving += SCRATCH_COST * bytes.div_ceil(8);
         cost += u64::from(usage.pointer.strides != 0)
             * count.div_ceil(element_step(usage.pointer, size))
             * (1 + bytes.div_ceil(4));
+    }
+    if cost > saving && count >= LONG_ARRAY && matches!(size, 4 | 8) {
+        // An indexed move is cheaper than any access to scratch.
+        let is_cheap = |usage: &Use| {
+            let is_one_element = matches!(usage.kind, UseKind::Typed(ty) if context.store_size(ty) == size);
+            usage.pointer.strides == 0
+                || is_one_element && element_step(usage.pointer, size) == 1 && has_uniform_address(usage.inst)
+        };
+        cost = if array.size <= WIDEST_INDEXED_BYTES && array.uses.iter().all(is_cheap) { 0 } else { cost };
     }
     (cost <= saving).then(|| context.vector_type(element, count as u32))
 }
@@ -164,9 +186,15 @@ fn access_vector(
     let stored = stored.map(|value| reinterpret(builder, value, pieces));
     let first = (target.offset / size as i64) as u32;
     let is_long = context.member_count(vector) >= LONG_ARRAY && element_step(target, size) == 1;
-    if let Some(index) = index.filter(|_| is_long && count == 1 && stored.is_none()) {
+    if let Some(index) = index.filter(|_| is_long && count == 1) {
         let whole = builder.load(vector, vector_pointer, Access::default());
         let position = builder.add(index, builder.i32(first));
+        if let Some(stored) = stored {
+            let new = reinterpret(builder, stored, element);
+            let changed = builder.emit(Op::InsertElement, vector, &[whole, new, position]);
+            builder.store(changed, vector_pointer, Access::default());
+            return Outcome::Remove;
+        }
         let loaded = builder.emit(Op::ExtractElement, element, &[whole, position]);
         return Outcome::Replace(reinterpret(builder, loaded, ty));
     }

@@ -11,11 +11,12 @@ use crate::corpus::{DEFAULT_SETS, Module, Selection};
 use crate::tools::output;
 
 /// Each field of machine IR's `ranges` line, and what it means.
-const WAYS: [(&str, &str); 5] = [
+const WAYS: [(&str, &str); 6] = [
     ("regalloc2_on_cfg", "allocated by regalloc2 on the real CFG"),
     ("regalloc2_in_tiers", "placed by regalloc2 in a tier"),
     ("pinned", "pinned by the ABI or an encoding"),
     ("first_fit", "put in the lowest gap"),
+    ("by_eviction", "moved or placed by eviction"),
     ("split", "split to make room for tuples"),
 ];
 

@@ -127,6 +127,9 @@ class Translator:
             stem = re.sub(r"(_(gfx\d+[a-z]?|vi|si|ci|e96))+$", "", real)
         if not re.match(MAD_64_BUG, self.processor):
             stem = stem.replace("_gfx11_e64", "_e64")
+        if re.match(r"V_CMPX_.*_gfx1\d", real):
+            # From gfx10 on these write `exec` alone.
+            stem = re.sub("_(e32|e64|sdwa)", r"_nosdst_\1", stem)
         names = [stem] + [re.sub(old, new, stem) for old, new in RESPELLINGS if re.search(old, stem)]
         names += [stem.replace(found[0], new[found[1]]) for old, new in RENAMES if (found := re.search(old, stem))]
         if not re.match("gfx[678]", self.processor):
@@ -165,11 +168,15 @@ class Translator:
             # The hardware needs the first source to equal another. LLVM's verifier wants the very same register.
             opcode = opcode._replace(implicit=[*opcode.implicit, f"implicit {values[3]}"])
             values[3] = values[5]
+        if opcode.name.startswith("V_CMP_") and values[0] == "$sgpr_null" and "-mattr=+wavefrontsize64" in self.flags:
+            # The assembler has one name for the null register, and machine IR one for each width.
+            values[0] += "64"
         if opcode.name.startswith("DS_GWS_") and values[0][0] == "$" and re.match(ALIGNED_TUPLES, self.processor):
             # LLVM keeps this operand even by making it a pair.
             values[0] += f"_vgpr{int(values[0].removeprefix('$vgpr')) + 1}"
         if re.match(r"S_(MOV|ADD|MUL|CMOV)K_I32|S_CMPK_.._I32|S_[SG]ETREG_(IMM32_)?B32", opcode.name):
             values[-1] = str((int(values[-1]) + 32768) % 65536 - 32768)
+        opcode = opcode._replace(implicit=opcode.implicit + unencoded_operands(text, opcode, values))
         return Instruction(text, opcode, values)
 
     def functions(self, path: Path) -> list[Function]:
@@ -200,6 +207,21 @@ class Translator:
         for function in functions:
             show_allocated_neighbours(function)
         return functions
+
+
+def unencoded_operands(text: str, opcode: Opcode, values: list[str]) -> list[str]:
+    """The operands that LLVM adds for the half of a result that is kept, and for the array of an indexed move. The
+    assembly names only the array's first register, so a pair stands for it."""
+    if "UNUSED_PRESERVE" in text:
+        return [f"implicit {values[0]}(tied-def 0)"]
+    if not opcode.name.startswith(("V_MOVRELS_", "V_MOVRELD_")):
+        return []
+    writes_array = opcode.name.startswith("V_MOVRELD_")
+    first = values[0 if writes_array else 1]
+    array = f"{first}_vgpr{int(first.removeprefix('$vgpr')) + 1}"
+    if writes_array:
+        return [f"implicit-def {array}", f"implicit {array}(tied-def {len(values) + len(opcode.implicit)})"]
+    return [f"implicit {array}"]
 
 
 def show_allocated_neighbours(function: Function) -> None:

@@ -179,6 +179,12 @@ class Translator:
         opcode = opcode._replace(implicit=opcode.implicit + unencoded_operands(text, opcode, values))
         return Instruction(text, opcode, values)
 
+    def long_branch(self, block: Block) -> Instruction:
+        """A jump through VCC is no return, but a branch to the label whose distance the block has added."""
+        labels = [label for each in block.instructions for label in re.findall(r"\((\.L\w+)-\.L", each.text)]
+        branch = self.opcode("S_BRANCH")._replace(implicit=["implicit $vcc"])
+        return Instruction(block.instructions[-1].text, branch, [labels[-1]])
+
     def functions(self, path: Path) -> list[Function]:
         source = re.sub(r"\.amdgpu_metadata.*?\.end_amdgpu_metadata", "", path.read_text(), flags=re.DOTALL)
         kernels = set(re.findall(r"\.amdhsa_kernel (\S+)", source))
@@ -203,6 +209,8 @@ class Translator:
                 if blocks[-1].has_terminator:
                     blocks.append(Block(""))
                 blocks[-1].instructions.append(self.instruction(text, real, re.findall(r"<MCOperand (.*?)>", operands)))
+                if text == "s_setpc_b64 vcc":
+                    blocks[-1].instructions[-1] = self.long_branch(blocks[-1])
         assert len(functions) == len(names), f"not every function of {path} was found"
         for function in functions:
             show_allocated_neighbours(function)

@@ -5,7 +5,7 @@
 //! that nothing has written before it. The wide load starts and ends with a dword that the program loads, so it never
 //! reads beyond their object.
 
-use wavesmith_isa::{Opcode, Target};
+use wavesmith_isa::Opcode;
 
 use crate::load_store::{SCALAR_LOADS, scalar_loads};
 use crate::mir::{Bank, BlockId, Function, Inst, MemoryOperand, Operand, Reg};
@@ -59,7 +59,7 @@ pub fn merge_scalar_loads(function: &mut Function) {
         let mut wide_loads = Vec::new();
         for mut candidates in loads.chunk_by(|a, b| a.base == b.base && a.window() == b.window()) {
             while !candidates.is_empty() {
-                let Some((opcode, group)) = widest_group(candidates, &function.target) else {
+                let Some((opcode, group)) = widest_group(function, candidates) else {
                     candidates = &candidates[1..];
                     continue;
                 };
@@ -75,12 +75,12 @@ pub fn merge_scalar_loads(function: &mut Function) {
 
 /// Finds the widest opcode that can replace several of the first loads, and returns it with those loads. They must be
 /// sorted by offset.
-fn widest_group<'a>(loads: &'a [ScalarLoad], target: &Target) -> Option<(Opcode, &'a [ScalarLoad])> {
+fn widest_group<'a>(function: &Function, loads: &'a [ScalarLoad]) -> Option<(Opcode, &'a [ScalarLoad])> {
     let start = loads[0].start;
-    for opcode in scalar_loads(target) {
+    for opcode in scalar_loads(&function.target) {
         let width = i32::from(opcode.info().defs[0].dwords);
         // Each result must be an aligned part of the wide one, so that its copy can be coalesced.
-        let alignment = |load: &ScalarLoad| i32::from(load.result.dwords.next_power_of_two().min(4));
+        let alignment = |load: &ScalarLoad| i32::from(function.registers.alignment(load.result));
         let is_aligned = |load: &ScalarLoad| (load.start - start) % alignment(load) == 0;
         let count = loads.iter().take_while(|load| load.end() <= start + width && is_aligned(load)).count();
         let group = &loads[..count];

@@ -17,11 +17,11 @@ use crate::mir::{Bank, Reg};
 /// Everything that describes an atomic instruction except its data operands.
 #[derive(Clone, Copy)]
 struct Atomic {
-    pub opcode: Opcode,
-    pub memory: MemoryRef,
+    opcode: Opcode,
+    memory: MemoryRef,
     /// The ordering and the scope.
-    pub access: Access,
-    pub old: OldValue,
+    access: Access,
+    old: OldValue,
 }
 
 impl Selector<'_> {

@@ -13,7 +13,7 @@ pub fn prologue(function: &Function, inputs: &KernelInputs) -> Vec<Inst> {
     let target = &function.target;
     let mut insts = Vec::new();
     if let Some(arguments) = inputs.arguments_pointer.filter(|_| inputs.preloaded.dwords > 0) {
-        load_preloaded_arguments(inputs.preloaded, arguments, target, &mut insts);
+        load_preloaded_arguments(function, inputs.preloaded, arguments, &mut insts);
     }
     if !function.uses_scratch() {
         return insts;
@@ -33,13 +33,14 @@ pub fn prologue(function: &Function, inputs: &KernelInputs) -> Vec<Inst> {
 
 /// Loads the arguments that should have been preloaded. Firmware that cannot preload them starts the kernel at these
 /// instructions, and other firmware starts it after them.
-fn load_preloaded_arguments(preloaded: Reg, arguments: Reg, target: &Target, insts: &mut Vec<Inst>) {
+fn load_preloaded_arguments(function: &Function, preloaded: Reg, arguments: Reg, insts: &mut Vec<Inst>) {
+    let target = &function.target;
     let mut loaded = 0;
     while loaded < preloaded.dwords {
         let destination_of = |opcode: Opcode| preloaded.part(loaded, opcode.info().defs[0].dwords);
         let fits = |&opcode: &Opcode| {
             let reg = destination_of(opcode);
-            let alignment = reg.dwords.next_power_of_two().min(4).into();
+            let alignment = function.registers.alignment(reg).into();
             reg.dwords <= preloaded.dwords - loaded && reg.first.is_multiple_of(alignment)
         };
         let widest = scalar_loads(target).find(fits).expect("a load of one dword always fits");

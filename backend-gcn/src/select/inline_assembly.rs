@@ -3,6 +3,7 @@
 
 use wavesmith_frontend::ir::{InlineAsm, Instruction, Type, Value};
 use wavesmith_frontend::{Diagnostic, Result};
+use wavesmith_isa::{Features, Opcode};
 
 use super::Selector;
 use crate::builder::{Part, Parts, bank_of};
@@ -42,19 +43,28 @@ struct Operands {
     clobbers: Vec<Reg>,
     /// The registers of the two lists of defs.
     defs: [Vec<Reg>; 2],
+    /// Whether the vector outputs are early clobbers, whatever their constraints say.
+    writes_vectors_early: bool,
+}
+
+/// Whether the text has an instruction that triggers `Features::MAD_64_OVERLAP_BUG`. Sources that were written for other
+/// processors, such as rocRAND, do not mark its result.
+fn names_64_bit_multiply_add(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    [Opcode::VMadU64U32, Opcode::VMadI64I32].iter().any(|opcode| text.contains(opcode.info().mnemonic))
 }
 
 impl Selector<'_> {
     pub(super) fn select_inline_assembly(&mut self, call: &Instruction, assembly: &InlineAsm) -> Result<Parts> {
         let constraints = self.module.text(assembly.constraints);
-        let mut operands = self.read_constraints(constraints, call)?;
+        let mut operands = self.read_constraints(constraints, call, self.module.text(assembly.text))?;
         for Input { reg, dwords } in &mut operands.inputs {
             dwords.resize(reg.dwords.into(), Part::Undef);
             self.builder.assign(*reg, dwords);
         }
         let saved_registers = self.define_clobbers(&mut operands);
 
-        let Operands { placeholders, outputs, inputs, ties, defs, clobbers } = operands;
+        let Operands { placeholders, outputs, inputs, ties, defs, clobbers, .. } = operands;
         let text = self.module.text(assembly.text).to_owned();
         let clobbers_memory = constraints.contains("~{memory}");
         let statement = InlineAssembly {
@@ -95,7 +105,7 @@ impl Selector<'_> {
     }
 
     /// Pairs the constraints with the call's results and arguments, and gives each operand its register or its text.
-    fn read_constraints(&mut self, constraints: &str, call: &Instruction) -> Result<Operands> {
+    fn read_constraints(&mut self, constraints: &str, call: &Instruction, text: &str) -> Result<Operands> {
         let position = self.position;
         let mismatch =
             || Diagnostic::new(position, "the constraints do not match the operands of this inline assembly");
@@ -104,7 +114,8 @@ impl Selector<'_> {
             fields => fields,
         };
         let (mut result_types, mut arguments) = (result_types.iter(), call.arguments(self.module).iter());
-        let mut operands = Operands::default();
+        let has_overlap_bug = self.has_feature(Features::MAD_64_OVERLAP_BUG) && names_64_bit_multiply_add(text);
+        let mut operands = Operands { writes_vectors_early: has_overlap_bug, ..Operands::default() };
         let mut clobber_names = Vec::new();
         for constraint in constraints.split(',').map(str::trim).filter(|constraint| !constraint.is_empty()) {
             if let Some(clobber) = constraint.strip_prefix('~') {
@@ -136,7 +147,9 @@ impl Selector<'_> {
     fn add_output(&mut self, operands: &mut Operands, constraint: &str, ty: Type) -> Result<()> {
         let reg = self.register_for_constraint(constraint.trim_start_matches('&'), ty, Bank::Scalar)?;
         // An `&` marks an early-clobber output, which may share no register with an input.
-        let def_list = if constraint.starts_with('&') { EARLY_CLOBBER_DEFS } else { ORDINARY_DEFS };
+        let is_early = constraint.starts_with('&')
+            || operands.writes_vectors_early && reg.is_virtual() && reg.bank != Bank::Scalar;
+        let def_list = if is_early { EARLY_CLOBBER_DEFS } else { ORDINARY_DEFS };
         let def_index = operands.defs[def_list].len();
         operands.defs[def_list].push(reg);
         operands.placeholders.push(AssemblyOperand::Def { list: def_list, index: def_index });

@@ -1,6 +1,7 @@
 """An AMD GPU code generator and emulator with no LLVM inside. Compiling and running release the GIL."""
 
 import json
+import os
 import signal
 import sys
 import warnings
@@ -62,4 +63,5 @@ def main() -> int:
     """Runs the `wavesmith` command, and returns its exit code."""
     # Python's own handler would wait for the command to end.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.environ.setdefault("WAVESMITH_LIBRARIES", os.path.dirname(__file__))
     return _native.command_line(sys.argv)

@@ -26,6 +26,12 @@ pub struct Options {
     /// Write assembly text instead of a code object
     #[arg(short = 'S')]
     assembly: bool,
+    /// Write a relocatable object instead of a code object
+    #[arg(short = 'c', conflicts_with = "assembly")]
+    object: bool,
+    /// Keep only the functions that the kernels need
+    #[arg(long)]
+    internalize: bool,
     /// Threads to compile functions on [default: one for each core]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<std::num::NonZeroUsize>,
@@ -135,12 +141,16 @@ impl BuildOptions {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let targets: Vec<Target> = options.mcpu.iter().map(|name| parse_target(name)).collect::<Result<_, _>>()?;
-    if options.assembly && targets.len() > 1 {
-        return Err(Failure::usage("-S takes one processor, since a bundle holds code objects"));
+    let (output, flag) = match (options.assembly, options.object) {
+        (true, _) => (FileType::Assembly, "-S"),
+        (_, true) => (FileType::Object, "-c"),
+        _ => (FileType::CodeObject, ""),
+    };
+    if output != FileType::CodeObject && targets.len() > 1 {
+        return Err(Failure::usage(format_args!("{flag} takes one processor, since a bundle holds code objects")));
     }
     threads::start(options.threads)?;
-    let output = if options.assembly { FileType::Assembly } else { FileType::CodeObject };
-    let compiler = Compiler { targets, output, ..options.build.compiler() };
+    let compiler = Compiler { targets, output, internalizes: options.internalize, ..options.build.compiler() };
     let passes: Vec<&str> = wavesmith_midend::all_pass_names().chain(wavesmith_backend_gcn::pass_names()).collect();
     let bytes = options.observe.observe(&passes, |hooks| {
         let sources = read_sources(&options.inputs)?;

@@ -7,7 +7,10 @@ mod asm;
 mod compile;
 mod contraction;
 mod devices;
+#[cfg(target_os = "linux")]
+mod exec;
 mod filecheck;
+mod hipcc;
 mod io;
 mod llc;
 mod llvm_flags;
@@ -55,6 +58,11 @@ enum Command {
     Opt(opt::Options),
     /// Run a kernel on the emulator or a GPU
     Run(run::Options),
+    /// Run a HIP, OpenCL or OpenMP program on an emulated GPU
+    #[cfg(target_os = "linux")]
+    Exec(exec::Options),
+    /// Build HIP programs as hipcc does, with its flags
+    Hipcc(hipcc::Options),
     /// Say what each kernel uses, what limits its occupancy, and why
     Report(report::Options),
     /// Match text against CHECK directives as LLVM's FileCheck does, with its flags
@@ -81,6 +89,8 @@ enum Failure {
     Usage(String),
     /// The reader of standard output has closed it, which needs no message.
     ClosedPipe,
+    /// Another program has failed with this code, and has given its own message.
+    Exit(u8),
 }
 
 impl Failure {
@@ -121,8 +131,10 @@ const LLVM_COMMANDS: [LlvmCommand; 3] = [
 /// Rewrites the process's arguments into a form that clap can parse.
 fn normalise_arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let program = arguments.first().and_then(|path| Path::new(path).file_stem());
-    if let Some(llvm) = LLVM_COMMANDS.iter().find(|llvm| program == Some(llvm.tool.as_ref())) {
-        arguments.splice(..1, ["wavesmith".into(), llvm.command.into()]);
+    let is_named = |name: &str| program == Some(name.as_ref());
+    let llvm_command = LLVM_COMMANDS.iter().find(|llvm| is_named(llvm.tool)).map(|llvm| llvm.command);
+    if let Some(command) = llvm_command.or(hipcc::LINK_NAMES.into_iter().any(is_named).then_some("hipcc")) {
+        arguments.splice(..1, ["wavesmith".into(), command.into()]);
     }
     match arguments.get(1).and_then(|name| name.to_str()) {
         Some("compile" | "run" | "report") => compile::wrap_clang_flags(&mut arguments),
@@ -150,6 +162,9 @@ fn run(command: Command, program: Option<PathBuf>) -> Result<(), Failure> {
         Command::Disasm(options) => asm::disassemble(&options),
         Command::Opt(options) => opt::run(&options),
         Command::Run(options) => run::run(&options),
+        #[cfg(target_os = "linux")]
+        Command::Exec(options) => exec::run(&options, program),
+        Command::Hipcc(options) => hipcc::run(&options),
         Command::Filecheck(options) => filecheck::run(&options),
         Command::Test(options) => test::run(&options, program),
         Command::Targets => targets::run(),
@@ -161,7 +176,7 @@ fn run(command: Command, program: Option<PathBuf>) -> Result<(), Failure> {
     }
 }
 
-/// Runs the command line, and returns the exit code. `program` is what `wavesmith test` runs as `wavesmith`, if that is
+/// Runs the command line, and returns the exit code. `program` is what `test` and `exec` run as `wavesmith`, if that is
 /// not this executable.
 pub fn main(arguments: Vec<OsString>, program: Option<PathBuf>) -> u8 {
     let command = CommandLine::parse_from(normalise_arguments(arguments)).command;
@@ -169,6 +184,7 @@ pub fn main(arguments: Vec<OsString>, program: Option<PathBuf>) -> u8 {
     let result = Error::catch(|| Ok(run(command, program))).unwrap_or_else(|error| Err(error.into()));
     let (code, message) = match result {
         Ok(()) | Err(Failure::ClosedPipe) => return 0,
+        Err(Failure::Exit(code)) => return code,
         Err(Failure::Input(message)) => (1, message),
         Err(Failure::Usage(message)) => (2, message),
     };

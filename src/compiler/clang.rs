@@ -1,7 +1,8 @@
 //! Runs an installed clang to translate OpenCL C and HIP to IR. Clang neither optimises nor links.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -28,7 +29,7 @@ pub struct Clang {
     pub source_lines: bool,
     pub defines: Vec<OsString>,
     pub includes: Vec<OsString>,
-    /// Further flags for clang. The `-cl-*` options among them also configure the device libraries.
+    /// Further flags for clang. Those that relax floating-point math also configure the device libraries.
     pub flags: Vec<String>,
     /// The clang to run. The default is the first on `PATH` of `clang-22` to `clang-14`, then `clang`.
     pub program: Option<PathBuf>,
@@ -50,20 +51,32 @@ fn listed_header(line: &str) -> Option<PathBuf> {
     Some(name.replace("\\\"", "\"").replace("\\\\", "\\").into())
 }
 
+/// Defines the size of a wave as older clangs did, since HIP's headers before version 7 need it.
+pub(crate) fn wave_size_macros(size: u32) -> impl Iterator<Item = OsString> {
+    let names = ["__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"];
+    names.into_iter().flat_map(move |name| [format!("-U{name}").into(), format!("-D{name}={size}").into()])
+}
+
 impl Clang {
-    /// The relaxations of floating-point math that the `-cl-*` options allow. OpenCL C also allows a less exact `sqrt`
+    /// The relaxations of floating-point math that the flags allow. OpenCL C also allows a less exact `sqrt`
     /// than IR and HIP do.
     pub(crate) fn math_mode(&self, is_opencl: bool) -> MathMode {
-        let mode_of = |flag: &String| match flag.as_str() {
-            "-cl-fast-relaxed-math" => MathMode::UNSAFE | MathMode::FINITE,
-            "-cl-unsafe-math-optimizations" => MathMode::UNSAFE,
-            "-cl-finite-math-only" => MathMode::FINITE,
-            "-cl-denorms-are-zero" => MathMode::FLUSH,
-            _ => MathMode::empty(),
-        };
-        let mut mode: MathMode = self.flags.iter().map(mode_of).collect();
-        let wants_exact_sqrt = self.flags.iter().any(|flag| flag == "-cl-fp32-correctly-rounded-divide-sqrt");
-        mode.set(MathMode::APPROXIMATE_SQRT, is_opencl && !wants_exact_sqrt);
+        let mut mode = if is_opencl { MathMode::APPROXIMATE_SQRT } else { MathMode::empty() };
+        for flag in &self.flags {
+            let (modes, is_allowed) = match flag.as_str() {
+                "-cl-fast-relaxed-math" | "-ffast-math" => (MathMode::UNSAFE | MathMode::FINITE, true),
+                "-fno-fast-math" => (MathMode::UNSAFE | MathMode::FINITE, false),
+                "-cl-unsafe-math-optimizations" | "-funsafe-math-optimizations" => (MathMode::UNSAFE, true),
+                "-fno-unsafe-math-optimizations" => (MathMode::UNSAFE, false),
+                "-cl-finite-math-only" | "-ffinite-math-only" => (MathMode::FINITE, true),
+                "-fno-finite-math-only" | "-fhonor-nans" | "-fhonor-infinities" => (MathMode::FINITE, false),
+                "-cl-denorms-are-zero" | "-fgpu-flush-denormals-to-zero" => (MathMode::FLUSH, true),
+                "-fno-gpu-flush-denormals-to-zero" => (MathMode::FLUSH, false),
+                "-cl-fp32-correctly-rounded-divide-sqrt" => (MathMode::APPROXIMATE_SQRT, false),
+                _ => continue,
+            };
+            mode.set(modes, is_allowed);
+        }
         mode
     }
 
@@ -84,6 +97,9 @@ impl Clang {
         let common = "-O2 -Xclang -disable-llvm-passes -nogpulib -emit-llvm -S -o -";
         let mut arguments: Vec<OsString> = words.split(' ').chain(common.split(' ')).map(Into::into).collect();
         arguments.push(format!("-mcode-object-version={}", version as u8).into());
+        if language == Language::Hip {
+            arguments.extend(wave_size_macros(target.wave_size()));
+        }
         for (flag, values) in [("-D", &self.defines), ("-I", &self.includes)] {
             arguments.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
         }
@@ -142,6 +158,18 @@ impl Clang {
     }
 
     fn run(&self, arguments: &[OsString], source: &Path) -> Result<Output, Error> {
+        let hint = ", or name one with --clang";
+        self.start(source.display(), hint, |command| command.args(arguments).output())
+    }
+
+    /// Calls `run` on a command for the first clang that is installed. If none is, the message names the `user` of
+    /// clang, and ends in the `hint`.
+    pub(crate) fn start<T>(
+        &self,
+        user: impl Display,
+        hint: &str,
+        run: impl Fn(&mut Command) -> io::Result<T>,
+    ) -> Result<T, Error> {
         let default_names =
             VERSIONS.rev().map(|version| format!("clang-{version}")).chain(["clang".into()]).map(PathBuf::from);
         let candidates = match &self.program {
@@ -149,16 +177,13 @@ impl Clang {
             None => default_names.collect(),
         };
         for program in candidates {
-            match Command::new(&program).args(arguments).output() {
+            match run(&mut Command::new(&program)) {
                 Err(error) if error.kind() == ErrorKind::NotFound && self.program.is_none() => {}
                 Err(error) => return Err(Error::refusal(format_args!("cannot run {}: {error}", program.display()))),
                 Ok(output) => return Ok(output),
             }
         }
-        let source = source.display();
-        Err(Error::refusal(format_args!(
-            "{source} needs clang, and none is on PATH; install it, or name one with --clang"
-        )))
+        Err(Error::refusal(format_args!("{user} needs clang, and none is on PATH; install it{hint}")))
     }
 }
 

@@ -48,6 +48,11 @@ fn find_under(prefix: &Path) -> Option<PathBuf> {
     FOLDERS.iter().find_map(find)
 }
 
+#[cfg(feature = "cli")]
+pub fn has_device_libraries(prefix: &Path) -> bool {
+    find_under(prefix).is_some()
+}
+
 /// The files of the device libraries. The list is empty if they are not installed.
 fn find_device_libraries(given: Option<&Path>) -> Result<Vec<PathBuf>, Error> {
     let folder = match given {

@@ -20,6 +20,10 @@ use crate::source::Language;
 use crate::{Device, Error, FileType, Module, Options, Source, Target};
 pub use clang::Clang;
 
+#[cfg(feature = "cli")]
+pub(crate) use clang::wave_size_macros;
+#[cfg(feature = "cli")]
+pub(crate) use libraries::has_device_libraries;
 pub(crate) use objects::Objects;
 pub(crate) use opened_files::OpenedFiles;
 pub(crate) use sources::Sources;
@@ -47,6 +51,8 @@ pub struct Compiler {
     /// Whether every product in the sources may be fused into a sum, and not only those that the IR marks.
     pub fuses_all_products: bool,
     pub clang: Clang,
+    /// Whether the kernels are the only functions that anything outside the sources calls.
+    pub(crate) internalizes: bool,
     /// The target to use if neither `targets` nor the sources name a processor.
     pub(crate) default_target: Option<Target>,
     /// Whether to leak the module instead of dropping it, which saves time in a process that is about to end.
@@ -92,6 +98,7 @@ impl Default for Compiler {
             use_native: Vec::new(),
             fuses_all_products: false,
             clang: Clang::default(),
+            internalizes: false,
             default_target: None,
             leaks_module: false,
             opened_files: None,
@@ -251,6 +258,9 @@ impl Compiler {
         // The definitions that the objects use must stay visible, so their linkage is set after internalising.
         let kept = objects.definitions_to_keep(&module);
         wavesmith_midend::internalize_kernel_bodies(&mut module);
+        if self.internalizes {
+            wavesmith_midend::internalize_functions(&mut module);
+        }
         if objects.is_empty() && self.output != FileType::Object {
             wavesmith_midend::internalize_inline_definitions(&mut module);
         }

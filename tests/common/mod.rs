@@ -52,3 +52,8 @@ impl Outcome {
 pub fn words(line: &str) -> Vec<&str> {
     line.split_whitespace().collect()
 }
+
+/// The folder in which Cargo has built the libraries of `wavesmith exec` for the tests.
+pub fn library_folder() -> String {
+    std::env::current_exe().unwrap().parent().unwrap().to_str().unwrap().to_owned()
+}

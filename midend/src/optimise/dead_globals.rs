@@ -25,6 +25,19 @@ pub fn internalize_kernel_bodies(module: &mut Module) {
     }
 }
 
+/// Makes every function but the kernels internal. The module must be a whole program, in which the host reaches nothing
+/// else.
+pub fn internalize_functions(module: &mut Module) {
+    let declarations = &mut module.declarations;
+    for function in declarations.defined_functions().collect::<Vec<_>>() {
+        let global = &mut declarations.globals[function];
+        if global.as_function().is_some_and(|function| !function.convention.is_kernel()) {
+            global.linkage = Linkage::Internal;
+            global.visibility = Visibility::Default;
+        }
+    }
+}
+
 /// Makes the `available_externally` functions internal, as which clang emits C's `inline` ones. In a whole program no
 /// other definition will come, so a call that is not inlined needs this one.
 pub fn internalize_inline_definitions(module: &mut Module) {

@@ -4,12 +4,13 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 use wavesmith_isa::{Addresses, Bundle, Features, Flags, Format, Instruction, Opcode, Register, Target};
-use wavesmith_loader::{CodeObject, Kernel, LineTable, SourceLocation};
+use wavesmith_loader::{CodeObject, LineTable, SourceLocation};
 
 use crate::access::Action;
 use crate::cost::Cost;
 use crate::errata::Erratum;
 use crate::fault::{Checked, FaultKind, fault};
+use crate::polling::is_poll;
 use crate::registers::written_exec;
 use crate::scalar::ScalarOperation;
 use crate::vector::VectorOperation;
@@ -51,6 +52,7 @@ pub struct Decoded {
     pub writes_exec: bool,
     /// Whether `m0` is added to the number of a VGPR.
     pub is_relative: bool,
+    pub is_poll: bool,
     pub erratum: Option<Erratum>,
 }
 
@@ -122,6 +124,7 @@ impl Decoded {
             wait_states: if opcode == Opcode::SNop { 1 + (instruction.modifiers.immediate as u8 & 15) } else { 1 },
             vgpr_end: counted_end.max(end(Register::is_vgpr)),
             erratum: Erratum::of(&instruction, target),
+            is_poll: is_poll(&instruction),
             agpr_end: end(Register::is_agpr),
             is_relative: info.format == Format::Vop1 && opcode.has(Flags::READS_M0),
             sgpr_end: end(Register::is_sgpr),
@@ -154,11 +157,16 @@ impl Decoded {
 /// instruction is decoded.
 const MAX_BLOCK_LENGTH: usize = 64;
 
+/// How many words of code share one table of blocks. A library may have megabytes of code of which little runs.
+const PAGE_WORDS: usize = 256;
+
+/// The block that starts at each word of a page. It is empty if that word starts no instruction.
+type Page = [OnceLock<Box<[Decoded]>>; PAGE_WORDS];
+
 struct CodeSegment {
     address: u64,
     words: Vec<u32>,
-    /// The block that starts at each word. It is empty if that word starts no instruction.
-    blocks: Vec<OnceLock<Box<[Decoded]>>>,
+    pages: Vec<OnceLock<Box<Page>>>,
 }
 
 impl CodeSegment {
@@ -185,7 +193,6 @@ impl CodeSegment {
 pub struct LoadedCode {
     pub target: Target,
     pub base: u64,
-    kernels: Vec<Kernel>,
     /// The offset from `base` and the name of each function, sorted by offset.
     functions: Vec<(u64, String)>,
     line_table: LineTable,
@@ -199,27 +206,23 @@ impl LoadedCode {
             let start = segment.addresses.start & !3;
             let words = image[start as usize..segment.addresses.end as usize].as_chunks().0;
             let words: Vec<u32> = words.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect();
-            CodeSegment { address: base + start, blocks: words.iter().map(|_| OnceLock::new()).collect(), words }
+            let pages = words.chunks(PAGE_WORDS).map(|_| OnceLock::new()).collect();
+            CodeSegment { address: base + start, words, pages }
         });
         Self {
             target,
             base,
-            kernels: code_object.kernels.iter().filter(|kernel| kernel.target == target).cloned().collect(),
             functions: code_object.functions.clone(),
             line_table: code_object.line_table.clone(),
             segments: segments.collect(),
         }
     }
 
-    pub fn kernel_at(&self, descriptor_address: u64) -> Option<&Kernel> {
-        self.kernels.iter().find(|kernel| self.base + kernel.descriptor_address == descriptor_address)
-    }
-
     /// The segment that holds an address, and the index of its word.
     #[inline(always)]
     fn locate(&self, address: u64) -> Option<(&CodeSegment, usize)> {
         let mut places = self.segments.iter().map(|text| (text, (address.wrapping_sub(text.address) / 4) as usize));
-        places.find(|&(text, index)| index < text.blocks.len() && address.is_multiple_of(4))
+        places.find(|&(text, index)| index < text.words.len() && address.is_multiple_of(4))
     }
 
     pub fn contains(&self, address: u64) -> bool {
@@ -232,7 +235,8 @@ impl LoadedCode {
         let Some((text, index)) = self.locate(address) else {
             return fault(FaultKind::IllegalInstruction, "the program counter has left the code");
         };
-        let block = text.blocks[index].get_or_init(|| text.decode_block(index, &self.target));
+        let page = text.pages[index / PAGE_WORDS].get_or_init(|| Box::new([const { OnceLock::new() }; _]));
+        let block = page[index % PAGE_WORDS].get_or_init(|| text.decode_block(index, &self.target));
         if block.is_empty() { text.report_illegal(index, &self.target) } else { Ok(block) }
     }
 

@@ -1,23 +1,80 @@
 //! What all the waves of one launch share, worked out from the dispatch packet and the kernel descriptor.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, RwLock};
 
+use rustc_hash::FxHashSet;
 use wavesmith_isa::{Features, Generation, KernelDescriptor, Target, UserSgprs};
-use wavesmith_loader::{DispatchPacket, Error, Kernel};
+use wavesmith_loader::{DispatchPacket, Error, Fault, Kernel};
 
 use crate::code::LoadedCode;
+use crate::global_wave_sync::GlobalWaveSync;
 use crate::host::HostCpu;
-use crate::memory::{Memory, SLOTS_END};
-use crate::{Emulator, EmulatorOptions};
+use crate::memory::{GLOBAL_MEMORY_END, Memory};
+use crate::{EmulatorOptions, UNPOISONED, WaveTrace};
 
 /// The address of the queue's scratch. It lies just under a multiple of 4 GiB, so that adding a wave's offset carries.
-pub const SCRATCH_ADDRESS: u64 = SLOTS_END + (1 << 32) - 1024;
+pub const SCRATCH_ADDRESS: u64 = GLOBAL_MEMORY_END + (1 << 32) - 1024;
 /// Before gfx9, `flat_scratch` counts from here.
 pub const HIDDEN_SCRATCH_BASE: u64 = SCRATCH_ADDRESS - (1 << 16);
 
+/// The runtime's side of a running launch. The emulator calls it from any of its threads.
+pub trait Host: Sync {
+    /// Lets the host act on what the kernel has written. It is called whenever waves wait, and may map memory.
+    fn serve(&self) -> Result<(), Error>;
+
+    /// Whether the launch is to stop.
+    fn is_cancelled(&self) -> bool;
+
+    /// Whether a breach that AMD's own code commits too is only a warning, after which the launch goes on.
+    fn takes_warnings(&self) -> bool;
+
+    fn warn(&self, fault: &Fault);
+}
+
+/// A dispatch packet in its queue.
+#[derive(Clone, Copy)]
+pub struct Submission<'a> {
+    pub packet: &'a DispatchPacket,
+    /// Where kernels find the packet and the queue.
+    pub packet_address: u64,
+    pub queue: u64,
+    /// The packet's index in the queue.
+    pub index: u64,
+    /// The most waves that may have started and not ended.
+    pub resident_waves: u32,
+    pub global_wave_sync: &'a GlobalWaveSync,
+    pub host: &'a dyn Host,
+}
+
+/// What a launch shares with the others on its machine.
+pub struct Shared<'a> {
+    pub options: EmulatorOptions,
+    pub memory: &'a RwLock<Memory>,
+    /// The id that tells the launch's stores from theirs.
+    pub launch: u32,
+}
+
+/// What is measured or checked beyond the options.
+#[derive(Clone, Copy, Default)]
+pub struct Instruments<'a> {
+    pub traces: Option<&'a Mutex<Vec<WaveTrace>>>,
+    pub models_timing: bool,
+    pub is_strict: bool,
+    /// Whether to take no fast path and to use only the host's baseline instructions. Tests compare the fast paths with
+    /// this.
+    pub is_reference: bool,
+}
+
 pub struct Dispatch<'a> {
     pub options: EmulatorOptions,
-    pub memory: &'a Memory,
+    pub memory: &'a RwLock<Memory>,
+    pub global_wave_sync: &'a GlobalWaveSync,
+    /// The id that tells the launch's stores from those of others.
+    pub launch: u32,
+    pub runtime: &'a dyn Host,
+    pub resident_waves: u32,
+    /// The addresses of the instructions that have been warned of.
+    pub warned_at: Mutex<FxHashSet<u64>>,
     pub code: &'a LoadedCode,
     pub packet: &'a DispatchPacket,
     /// The address of the queue.
@@ -29,7 +86,7 @@ pub struct Dispatch<'a> {
     /// The bytes of scratch that each lane has.
     pub scratch_bytes: u32,
     /// Where the traces of the waves that end are collected, if they are recorded.
-    pub traces: Option<&'a std::sync::Mutex<Vec<super::WaveTrace>>>,
+    pub traces: Option<&'a Mutex<Vec<WaveTrace>>>,
     pub models_timing: bool,
     /// Whether the checks are on and include those of `--strict`: rules that our code keeps, but LLVM's may not.
     pub is_strict: bool,
@@ -41,11 +98,7 @@ pub struct Dispatch<'a> {
     pub user_sgprs: Vec<u32>,
     /// The number of work-groups along each axis.
     pub group_counts: [u64; 3],
-    /// The index of the next work-group that a thread takes.
-    pub next_group: AtomicU64,
-    /// Work-groups from this index on need not run: it is that of the first one known to fault, or else the end of the
-    /// grid.
-    pub stop_at: AtomicU64,
+    pub group_count: u64,
 }
 
 fn halves(value: u64) -> [u32; 2] {
@@ -67,7 +120,7 @@ fn scratch_resource(target: &Target) -> [u32; 4] {
 
 /// Whether the kernel triggers `Features::USER_SGPR_INIT_BUG`: a wave of 32 that starts with too few SGPRs gets wrong
 /// values in them.
-fn has_too_few_initial_sgprs(descriptor: &KernelDescriptor, target: &Target) -> bool {
+pub fn has_too_few_initial_sgprs(descriptor: &KernelDescriptor, target: &Target) -> bool {
     let system = descriptor.workgroup_id.into_iter().chain([descriptor.workgroup_info]).map(u32::from).sum::<u32>();
     target.has(Features::USER_SGPR_INIT_BUG) && target.wave_size() == 32 && descriptor.user_sgpr_count() + system < 16
 }
@@ -82,23 +135,27 @@ fn vector_registers(descriptor: &KernelDescriptor, target: &Target) -> (u32, u32
     }
 }
 
+/// The dwords of the arguments that a wave finds in its SGPRs.
+fn preloaded_arguments(memory: &Memory, descriptor: &KernelDescriptor, arguments: u64) -> Result<Vec<u32>, Error> {
+    let start = arguments.wrapping_add(4 * u64::from(descriptor.preload_offset));
+    let addresses = (0..u64::from(descriptor.preload_length)).map(|index| start.wrapping_add(4 * index));
+    addresses.map(|address| Ok(memory.host_region(address, 4, "read")?.read(address, 4) as u32)).collect()
+}
+
 impl<'a> Dispatch<'a> {
     pub fn new(
-        emulator: &'a Emulator,
-        packet: &'a DispatchPacket,
-        packet_address: u64,
-        queue: u64,
+        Shared { options, memory, launch }: Shared<'a>,
+        code: &'a LoadedCode,
+        kernel: &'a Kernel,
+        submission: Submission<'a>,
+        instruments: Instruments<'a>,
     ) -> Result<Self, Error> {
+        let Submission { packet, packet_address, queue, global_wave_sync, .. } = submission;
         let refuse = |cause: &str| Error::Device(cause.to_owned());
-        let found = emulator.loaded.iter().find_map(|code| Some((code, code.kernel_at(packet.kernel_object)?)));
-        let (code, kernel) = found.ok_or_else(|| refuse("the dispatch packet names no loaded kernel"))?;
         let descriptor = &kernel.descriptor;
         let items: u64 = packet.work_group_size.iter().map(|&size| u64::from(size)).product();
         if !(1..=1024).contains(&items) || packet.group_segment_size > code.target.processor.lds_bytes {
             return Err(refuse("the work-group's size or its LDS is beyond the processor's limits"));
-        }
-        if emulator.options.checks && has_too_few_initial_sgprs(descriptor, &code.target) {
-            return Err(refuse("in wave32 this processor needs 16 user and system SGPRs, and the kernel has fewer"));
         }
         let scratch_limit = code.target.processor.scratch_limit();
         if packet.private_segment_size > scratch_limit {
@@ -110,21 +167,14 @@ impl<'a> Dispatch<'a> {
         } else {
             [(SCRATCH_ADDRESS - HIDDEN_SCRATCH_BASE) as u32, scratch_bytes]
         };
-        let mut preloaded = vec![0; 4 * usize::from(descriptor.preload_length)];
-        if !preloaded.is_empty() {
-            emulator.memory.copy_out(
-                packet.kernarg_address.wrapping_add(4 * u64::from(descriptor.preload_offset)),
-                &mut preloaded,
-            )?;
-        }
-        let preloaded = preloaded.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes));
+        let preloaded = preloaded_arguments(&memory.read().expect(UNPOISONED), descriptor, packet.kernarg_address)?;
         let (vgprs, agprs) = vector_registers(descriptor, &code.target);
         let values: [(UserSgprs, &[u32]); 7] = [
             (UserSgprs::PRIVATE_SEGMENT_BUFFER, &scratch_resource(&code.target)),
             (UserSgprs::DISPATCH_PTR, &halves(packet_address)),
             (UserSgprs::QUEUE_PTR, &halves(queue)),
             (UserSgprs::KERNARG_SEGMENT_PTR, &halves(packet.kernarg_address)),
-            (UserSgprs::DISPATCH_ID, &[0, 0]),
+            (UserSgprs::DISPATCH_ID, &halves(submission.index)),
             (UserSgprs::FLAT_SCRATCH_INIT, &flat_scratch),
             (UserSgprs::PRIVATE_SEGMENT_SIZE, &[scratch_bytes]),
         ];
@@ -133,8 +183,13 @@ impl<'a> Dispatch<'a> {
             [0, 1, 2].map(|axis| u64::from(packet.grid_size[axis].div_ceil(packet.work_group_size[axis].into())));
         let groups = group_counts.into_iter().try_fold(1, u64::checked_mul);
         Ok(Self {
-            options: emulator.options,
-            memory: &emulator.memory,
+            options,
+            memory,
+            global_wave_sync,
+            launch,
+            runtime: submission.host,
+            resident_waves: submission.resident_waves,
+            warned_at: Mutex::default(),
             code,
             packet,
             queue,
@@ -142,16 +197,15 @@ impl<'a> Dispatch<'a> {
             agprs,
             sgprs: descriptor.allocated_sgprs(&code.target),
             scratch_bytes: if descriptor.private_segment_wavefront_offset { scratch_bytes } else { 0 },
-            traces: emulator.traces.as_ref(),
-            models_timing: emulator.models_timing,
-            is_strict: emulator.is_strict && emulator.options.checks,
-            host: if emulator.is_reference { HostCpu::BASELINE } else { HostCpu::detect() },
-            takes_fast_paths: !emulator.is_reference,
+            traces: instruments.traces,
+            models_timing: instruments.models_timing,
+            is_strict: instruments.is_strict && options.checks,
+            host: if instruments.is_reference { HostCpu::BASELINE } else { HostCpu::detect() },
+            takes_fast_paths: !instruments.is_reference,
             kernel,
             user_sgprs: enabled.flat_map(|row| row.1).copied().chain(preloaded).collect(),
             group_counts,
-            next_group: AtomicU64::new(0),
-            stop_at: AtomicU64::new(groups.ok_or_else(|| refuse("the grid has too many work-groups"))?),
+            group_count: groups.ok_or_else(|| refuse("the grid has too many work-groups"))?,
         })
     }
 }

@@ -1,9 +1,14 @@
 //! A wave's state, and how the hardware sets it up.
 
 use wavesmith_isa::{Features, FloatMode, Generation, KernelDescriptor, Register};
+use wavesmith_loader::Fault;
 
+use crate::UNPOISONED;
 use crate::checks::Checks;
 use crate::dispatch::{Dispatch, SCRATCH_ADDRESS};
+use crate::fault::{Checked, PendingFault};
+use crate::global_wave_sync::Ticket;
+use crate::polling::Polls;
 use crate::registers::Registers;
 use crate::row::{LANES, Row};
 use crate::shadow::{Shadowed, ShadowedMemory};
@@ -12,6 +17,8 @@ use crate::timing::Recorder;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Running,
+    /// The wave sleeps, spins or is queued in GWS, and has given up its turn.
+    Waiting,
     AtBarrier,
     Ended,
 }
@@ -19,7 +26,12 @@ pub enum State {
 pub struct Wave {
     /// The wave's index in its work-group.
     pub index: u32,
+    /// The id of its work-group.
+    pub group: [u32; 3],
     pub state: State,
+    pub polls: Polls,
+    /// The wave's place in a queue of GWS, if it is in one.
+    pub ticket: Option<Ticket>,
     /// The address of the instruction being executed, and of the one to come.
     pub current: u64,
     pub next: u64,
@@ -51,17 +63,20 @@ pub struct Wave {
 }
 
 impl Wave {
-    fn new(dispatch: &Dispatch<'_>, index: u32, entry: u64, float_mode: FloatMode, scratch_address: u64) -> Self {
+    fn new(dispatch: &Dispatch<'_>, group: [u32; 3], index: u32, entry: u64, scratch_address: u64) -> Self {
         let checks = dispatch.options.checks;
         let wave_size = dispatch.code.target.wave_size();
         Self {
             index,
+            group,
             state: State::Running,
+            polls: Polls::default(),
+            ticket: None,
             current: entry,
             next: entry,
             unfinished_block: None,
             registers: Registers::new(dispatch.vgprs, dispatch.agprs, wave_size, checks),
-            float_mode,
+            float_mode: dispatch.kernel.descriptor.float_mode,
             clamps_overflow: false,
             indexes_vgprs: false,
             skips_vectors: false,
@@ -76,6 +91,17 @@ impl Wave {
             clock: 0,
             trace: Vec::new(),
             recorder: dispatch.models_timing.then(|| Box::new(Recorder::new(&dispatch.code.target, entry))),
+        }
+    }
+
+    /// Lets a wave that waits run again, unless GWS still holds it.
+    pub fn wake(&mut self, dispatch: &Dispatch<'_>) {
+        let is_released = |ticket: &mut Ticket| dispatch.global_wave_sync.has_released(*ticket);
+        if self.ticket.take_if(is_released).is_some() {
+            self.polls.has_news = true;
+        }
+        if self.state == State::Waiting && self.ticket.is_none() {
+            self.state = State::Running;
         }
     }
 }
@@ -118,6 +144,35 @@ fn work_item_ids(first_item: u32, [width, height, _]: [u32; 3]) -> [Row; 3] {
 }
 
 impl Dispatch<'_> {
+    /// Completes a fault with the kernel, work-group, wave and instruction at which it happened.
+    pub fn locate(&self, PendingFault { kind, message, lane, address, .. }: PendingFault, wave: &Wave) -> Box<Fault> {
+        Box::new(Fault {
+            kind,
+            message,
+            kernel: self.kernel.metadata.name.clone(),
+            work_group: wave.group,
+            wave: wave.index as usize,
+            lane,
+            address,
+            instruction: self.code.describe(wave.current),
+            source_location: self.code.source_location(wave.current),
+            printed: String::new(),
+        })
+    }
+
+    /// Hands a warning to the host, once for each instruction. An error, or a warning that the host refuses, is given
+    /// back.
+    #[cold]
+    pub fn pass_warning(&self, fault: Box<PendingFault>, wave: &Wave) -> Checked {
+        if !fault.is_warning || !self.runtime.takes_warnings() {
+            return Err(fault);
+        }
+        if self.warned_at.lock().expect(UNPOISONED).insert(wave.current) {
+            self.runtime.warn(&self.locate(*fault, wave));
+        }
+        Ok(())
+    }
+
     /// Makes wave `index` of the `waves` of a work-group, with the registers that the descriptor asks the hardware to set.
     pub fn start_wave(&self, group: [u32; 3], size: [u32; 3], index: u32, waves: u32) -> Wave {
         let descriptor = &self.kernel.descriptor;
@@ -127,8 +182,7 @@ impl Dispatch<'_> {
         let skipped = if descriptor.preload_length > 0 { KernelDescriptor::PRELOAD_ENTRY_OFFSET } else { 0 };
         let entry = self.packet.kernel_object.wrapping_add_signed(descriptor.entry_offset).wrapping_add(skipped);
         let is_architected = self.code.target.has(Features::ARCHITECTED_FLAT_SCRATCH);
-        let mut wave =
-            Wave::new(self, index, entry, descriptor.float_mode, SCRATCH_ADDRESS + u64::from(scratch_offset));
+        let mut wave = Wave::new(self, group, index, entry, SCRATCH_ADDRESS + u64::from(scratch_offset));
         let generation = self.code.target.generation();
         let has_id_sgprs = !self.code.target.has(Features::WORK_GROUP_IDS_IN_TTMPS);
         let system = (0..3).map(|axis| (descriptor.workgroup_id[axis] && has_id_sgprs, group[axis])).chain([

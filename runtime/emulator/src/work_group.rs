@@ -1,14 +1,12 @@
-//! Runs a launch: hands its work-groups to threads in order, and gives the waves of each their turns.
+//! A work-group that has started: gives its waves their turns, and holds what they share.
 
-use std::sync::atomic::Ordering::Relaxed;
+use wavesmith_loader::{Fault, Statistics};
 
-use rayon::prelude::*;
-use wavesmith_loader::{Error, Fault, Profile, Statistics};
-
+use crate::UNPOISONED;
 use crate::checks::Races;
-use crate::dispatch::Dispatch;
-use crate::execute::Executor;
-use crate::fault::{FaultKind, PendingFault};
+use crate::dispatch::{Dispatch, has_too_few_initial_sgprs};
+use crate::execute::{Executor, PendingLdsLoad};
+use crate::fault::{FaultKind, PendingFault, fault, warn_if};
 use crate::shadow::ShadowedMemory;
 use crate::timing::ComputeUnit;
 use crate::vector::alu::OperandBuffers;
@@ -16,165 +14,188 @@ use crate::wave::{State, Wave};
 
 /// How many instructions a wave executes before the next has its turn, so that one may spin on another.
 const TIME_SLICE: u64 = 4096;
+/// How many instructions a work-group executes before others may start, in case it waits for them in a way that does
+/// not show.
+const GROUP_TIME_SLICE: u64 = 1 << 24;
 
-impl Dispatch<'_> {
-    /// Runs the launch. If several work-groups fault, it reports the first.
-    pub fn run(&self) -> Result<(Statistics, Option<Profile>), Error> {
-        if self.models_timing {
-            return self.run_timed();
-        }
-        let workers = (rayon::current_num_threads() as u64).min(self.stop_at.load(Relaxed));
-        let results: Vec<_> = (0..workers).into_par_iter().map(|_| self.work(None)).collect();
-        if let Some((_, fault)) = results.iter().filter_map(|result| result.as_ref().err()).min_by_key(|error| error.0)
-        {
-            return Err(Error::Fault(fault.clone()));
-        }
-        let mut total = Statistics::default();
-        for statistics in results.into_iter().flatten() {
-            total += statistics;
-        }
-        Ok((total, None))
-    }
+/// How far a work-group has come in one call of [`WorkGroup::advance`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    /// Its waves wait for what they waited for before.
+    Stalled,
+    Advanced,
+    Ended,
+}
 
-    /// Runs the launch through the timing model. It uses one thread, so that a group never spins on an earlier one and
-    /// the figures are always the same.
-    fn run_timed(&self) -> Result<(Statistics, Option<Profile>), Error> {
-        let target = &self.code.target;
-        let items = self.packet.work_group_size.map(u32::from).iter().product();
-        let waves = self.kernel.register_occupancy();
-        let mut model =
-            ComputeUnit::new(target, target.processor.resident_groups(waves, self.packet.group_segment_size, items));
-        let statistics = self.work(Some(&mut model)).map_err(|(_, fault)| Error::Fault(fault))?;
-        let (timing, profile) = model.finish(self.code);
-        Ok((Statistics { timing: Some(timing), ..statistics }, Some(profile)))
-    }
+pub struct WorkGroup {
+    /// The group's place in the grid, counted along x first.
+    pub index: u64,
+    pub statistics: Statistics,
+    waves: Vec<Wave>,
+    lds: ShadowedMemory,
+    races: Option<Races>,
+    pending_lds_loads: Vec<PendingLdsLoad>,
+    is_barrier_signalled: bool,
+    /// What varies the order and the length of the waves' turns, unless the seed is zero.
+    random: Option<fastrand::Rng>,
+}
 
-    /// Runs work-groups on this thread until none is left. An error comes with the index of its work-group.
-    fn work(&self, mut model: Option<&mut ComputeUnit>) -> Result<Statistics, (u64, Box<Fault>)> {
-        let mut buffers = Box::new(OperandBuffers::EMPTY);
-        let mut total = Statistics::default();
-        loop {
-            let group = self.next_group.fetch_add(1, Relaxed);
-            if group >= self.stop_at.load(Relaxed) {
-                return Ok(total);
-            }
-            let mut lds = ShadowedMemory::new(self.options.checks);
-            total += self.run_group(group, &mut lds, &mut buffers, model.as_deref_mut()).map_err(|fault| {
-                self.stop_at.fetch_min(group, Relaxed);
-                (group, fault)
-            })?;
-        }
-    }
-
-    fn run_group(
-        &self,
-        group: u64,
-        lds: &mut ShadowedMemory,
-        buffers: &mut OperandBuffers,
-        model: Option<&mut ComputeUnit>,
-    ) -> Result<Statistics, Box<Fault>> {
-        let [columns, rows, _] = self.group_counts;
-        let id = [group % columns, group / columns % rows, group / columns / rows].map(|index| index as u32);
+impl WorkGroup {
+    pub fn start(dispatch: &Dispatch<'_>, index: u64) -> Self {
+        let Dispatch { options, packet, .. } = dispatch;
+        let [columns, rows, _] = dispatch.group_counts;
+        let id = [index % columns, index / columns % rows, index / columns / rows].map(|index| index as u32);
         // The last group of each axis may be partial.
         let size = [0, 1, 2].map(|axis| {
-            let whole = u32::from(self.packet.work_group_size[axis]);
-            whole.min(self.packet.grid_size[axis] - id[axis] * whole)
+            let whole = u32::from(packet.work_group_size[axis]);
+            whole.min(packet.grid_size[axis] - id[axis] * whole)
         });
-        let count = size.iter().product::<u32>().div_ceil(self.code.target.wave_size());
-        let mut waves: Vec<Wave> = (0..count).map(|index| self.start_wave(id, size, index, count)).collect();
-        let mut statistics = Statistics { waves: count.into(), ..Statistics::default() };
-        let mut races = (self.options.checks && count > 1).then(|| Races::new(count));
-        let pending_lds_loads = &mut Vec::new();
-        let is_barrier_signalled = &mut false;
-        let mut random = (self.options.seed != 0).then(|| fastrand::Rng::with_seed(self.options.seed ^ group << 32));
-        while waves.iter().any(|wave| wave.state != State::Ended) && group < self.stop_at.load(Relaxed) {
-            if waves.iter().all(|wave| wave.state != State::Running) {
-                self.pass_barrier(&mut waves, id)?;
-                if let Some(races) = &mut races {
-                    races.pass_barrier();
-                }
-                *is_barrier_signalled = false;
+        let count = size.iter().product::<u32>().div_ceil(dispatch.code.target.wave_size());
+        Self {
+            index,
+            statistics: Statistics { waves: count.into(), ..Statistics::default() },
+            waves: (0..count).map(|wave| dispatch.start_wave(id, size, wave, count)).collect(),
+            lds: ShadowedMemory::new(options.checks),
+            races: (options.checks && count > 1).then(|| Races::new(count)),
+            pending_lds_loads: Vec::new(),
+            is_barrier_signalled: false,
+            random: (options.seed != 0).then(|| fastrand::Rng::with_seed(options.seed ^ index << 32)),
+        }
+    }
+
+    /// Runs the waves until they have all ended, they all wait for something outside the group, or the group is no
+    /// longer wanted.
+    pub fn advance(
+        &mut self,
+        dispatch: &Dispatch<'_>,
+        buffers: &mut OperandBuffers,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Progress, Box<Fault>> {
+        let slice_end = self.statistics.instructions + GROUP_TIME_SLICE;
+        let mut progress = Progress::Stalled;
+        if self.statistics.instructions == 0 {
+            self.check_start(dispatch)?;
+        }
+        while self.waves.iter().any(|wave| wave.state != State::Ended) {
+            if !is_wanted() || self.statistics.instructions >= slice_end {
+                return Ok(Progress::Advanced);
             }
-            if let Some(random) = &mut random {
-                random.shuffle(&mut waves);
+            if self.waves.iter().all(|wave| matches!(wave.state, State::AtBarrier | State::Ended)) {
+                self.pass_barrier(dispatch)?;
             }
-            for turn in 0..waves.len() {
-                let slice = random.as_mut().map_or(TIME_SLICE, |random| 1 << random.u32(0..=TIME_SLICE.ilog2()));
-                let slice = slice.min(self.options.instruction_budget - statistics.instructions);
-                if slice == 0 && waves[turn].state == State::Running {
-                    return Err(self.locate(self.budget_exhausted(&waves), id, &waves[turn]));
+            if let Some(random) = &mut self.random {
+                random.shuffle(&mut self.waves);
+            }
+            for turn in 0..self.waves.len() {
+                self.take_turn(dispatch, buffers, turn)?;
+                if std::mem::take(&mut self.waves[turn].polls.has_news) {
+                    progress = Progress::Advanced;
                 }
-                let wave = &mut waves[turn];
-                let result = Executor {
-                    dispatch: self,
-                    lds,
-                    races: races.as_mut(),
-                    pending_lds_loads,
-                    is_barrier_signalled,
-                    buffers,
-                    wave,
-                }
-                .run(slice);
-                statistics.instructions += result.map_err(|fault| self.locate(*fault, id, wave))?;
+            }
+            let has_state = |state: State| self.waves.iter().any(|wave| wave.state == state);
+            if has_state(State::Waiting) && !has_state(State::Running) {
+                return Ok(progress);
             }
         }
+        Ok(Progress::Ended)
+    }
+
+    fn check_start(&self, dispatch: &Dispatch<'_>) -> Result<(), Box<Fault>> {
+        if !dispatch.options.checks || !has_too_few_initial_sgprs(&dispatch.kernel.descriptor, &dispatch.code.target) {
+            return Ok(());
+        }
+        let message = "in wave32 this processor needs 16 user and system SGPRs, and the kernel has fewer";
+        let wave = &self.waves[0];
+        let warning = warn_if(true, fault(FaultKind::RegisterBeyondCount, message));
+        warning.or_else(|warning| dispatch.pass_warning(warning, wave)).map_err(|error| dispatch.locate(*error, wave))
+    }
+
+    fn take_turn(
+        &mut self,
+        dispatch: &Dispatch<'_>,
+        buffers: &mut OperandBuffers,
+        turn: usize,
+    ) -> Result<(), Box<Fault>> {
+        let slice = self.random.as_mut().map_or(TIME_SLICE, |random| 1 << random.u32(0..=TIME_SLICE.ilog2()));
+        let slice = slice.min(dispatch.options.instruction_budget - self.statistics.instructions);
+        let wave = &mut self.waves[turn];
+        wave.wake(dispatch);
+        if wave.state != State::Running {
+            return Ok(());
+        }
+        if slice == 0 {
+            return Err(dispatch.locate(self.budget_exhausted(dispatch), &self.waves[turn]));
+        }
+        let memory = dispatch.memory.read().expect(UNPOISONED);
+        let result = Executor {
+            dispatch,
+            memory: &memory.view(dispatch.launch),
+            lds: &mut self.lds,
+            races: self.races.as_mut(),
+            pending_lds_loads: &mut self.pending_lds_loads,
+            is_barrier_signalled: &mut self.is_barrier_signalled,
+            buffers,
+            wave,
+        }
+        .run(slice);
+        self.statistics.instructions += result.map_err(|fault| dispatch.locate(*fault, wave))?;
+        Ok(())
+    }
+
+    /// Hands the traces of a group that has ended to whatever records them.
+    pub fn finish(mut self, dispatch: &Dispatch<'_>, model: Option<&mut ComputeUnit>) -> Statistics {
         if let Some(model) = model {
-            model.admit(waves.iter_mut().filter_map(|wave| Some(wave.recorder.take()?.trace)).collect());
+            model.admit(self.waves.iter_mut().filter_map(|wave| Some(wave.recorder.take()?.trace)).collect());
         }
-        if let Some(Ok(mut traces)) = self.traces.map(|traces| traces.lock()) {
-            traces.extend(waves.into_iter().map(|wave| wave.trace));
+        if let Some(traces) = dispatch.traces {
+            traces.lock().expect(UNPOISONED).extend(self.waves.into_iter().map(|wave| wave.trace));
         }
-        Ok(statistics)
+        self.statistics
     }
 
     /// Releases the waves at a barrier; one that has ended counts as arrived. Waves at different barriers are reported,
     /// though hardware would release them too.
-    fn pass_barrier(&self, waves: &mut [Wave], group: [u32; 3]) -> Result<(), Box<Fault>> {
-        let mut waiting = waves.iter().filter(|wave| wave.state == State::AtBarrier);
-        if let Some(first) = waiting.next().filter(|_| self.options.checks)
+    fn pass_barrier(&mut self, dispatch: &Dispatch<'_>) -> Result<(), Box<Fault>> {
+        let mut waiting = self.waves.iter().filter(|wave| wave.state == State::AtBarrier);
+        if let Some(first) = waiting.next().filter(|_| dispatch.options.checks)
             && let Some(other) = waiting.find(|wave| wave.current != first.current)
         {
-            let message = format!("{}, and this wave has gone on to another", self.describe_waiting(first));
-            return Err(self.locate(
-                PendingFault { kind: FaultKind::UnreachedBarrier, message, lane: None },
-                group,
-                other,
-            ));
+            let message = format!("{}, and this wave has gone on to another", describe_waiting(dispatch, first));
+            return Err(dispatch.locate(*PendingFault::new(FaultKind::UnreachedBarrier, message), other));
         }
-        for wave in waves.iter_mut().filter(|wave| wave.state == State::AtBarrier) {
+        for wave in self.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier) {
             wave.state = State::Running;
         }
+        if let Some(races) = &mut self.races {
+            races.pass_barrier();
+        }
+        self.is_barrier_signalled = false;
         Ok(())
     }
 
-    fn describe_waiting(&self, wave: &Wave) -> String {
-        format!(
-            "a barrier is not reached: wave {} waits at {}",
-            wave.index,
-            self.code.describe_with_source(wave.current)
-        )
-    }
-
-    fn budget_exhausted(&self, waves: &[Wave]) -> PendingFault {
-        let budget = self.options.instruction_budget;
+    fn budget_exhausted(&self, dispatch: &Dispatch<'_>) -> PendingFault {
+        let budget = dispatch.options.instruction_budget;
         let mut message = format!("the work-group has not ended within its budget of {budget} instructions");
-        if let Some(waiting) = waves.iter().find(|wave| wave.state == State::AtBarrier) {
-            message += &format!("\n  {}", self.describe_waiting(waiting));
+        if let Some(waiting) = self.waves.iter().find(|wave| wave.state == State::AtBarrier) {
+            message += &format!("\n  {}", describe_waiting(dispatch, waiting));
         }
-        PendingFault { kind: FaultKind::BudgetExhausted, message, lane: None }
+        *PendingFault::new(FaultKind::BudgetExhausted, message)
     }
 
-    /// Completes a fault with the kernel, work-group, wave and instruction at which it happened.
-    fn locate(
-        &self,
-        PendingFault { kind, message, lane }: PendingFault,
-        work_group: [u32; 3],
-        wave: &Wave,
-    ) -> Box<Fault> {
-        let kernel = self.kernel.metadata.name.clone();
-        let instruction = self.code.describe(wave.current);
-        let source_location = self.code.source_location(wave.current);
-        let wave = wave.index as usize;
-        Box::new(Fault { kind, message, kernel, work_group, wave, lane, instruction, source_location })
+    /// Reports that the group waits in vain, while `unstarted` groups find no room on the device.
+    pub fn report_deadlock(&self, dispatch: &Dispatch<'_>, unstarted: u64) -> Box<Fault> {
+        let mut fault = self.budget_exhausted(dispatch);
+        fault.message += "\n  it waits for something that no running work-group does";
+        if unstarted > 0 {
+            let waves = dispatch.resident_waves;
+            fault.message += &format!("; {unstarted} more cannot start, since the device holds {waves} waves");
+        }
+        let wave = self.waves.iter().find(|wave| wave.state == State::Waiting);
+        dispatch.locate(fault, wave.expect("a stalled group has a wave that waits"))
     }
+}
+
+fn describe_waiting(dispatch: &Dispatch<'_>, wave: &Wave) -> String {
+    let place = dispatch.code.describe_with_source(wave.current);
+    format!("a barrier is not reached: wave {} waits at {place}", wave.index)
 }

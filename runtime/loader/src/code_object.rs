@@ -28,6 +28,8 @@ pub struct CodeObject {
     pub target: Target,
     pub version: CodeObjectVersion,
     pub kernels: Vec<Kernel>,
+    /// The exported variables. A kernel's descriptor is not among them.
+    pub variables: Vec<Variable>,
     pub(crate) printf_formats: Vec<String>,
     pub segments: Vec<Segment>,
     /// The address and name of each function, sorted by address.
@@ -51,6 +53,13 @@ pub struct Kernel {
     pub code_size: Option<u64>,
     /// The descriptor's address, relative to the load base.
     pub descriptor_address: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    /// The addresses, relative to the load base.
+    pub addresses: Range<u64>,
 }
 
 /// A loaded segment, whose addresses are relative to the load base.
@@ -110,6 +119,7 @@ impl CodeObject {
             target,
             version,
             kernels,
+            variables: symbols.variables,
             printf_formats,
             segments,
             functions: symbols.functions,
@@ -158,6 +168,7 @@ impl CodeObject {
             target: kernel.target,
             version: CodeObjectVersion::V5,
             kernels: vec![kernel],
+            variables: Vec::new(),
             printf_formats: Vec::new(),
             segments: vec![Segment { addresses: 0..image.len() as u64, writable: false, executable: true }],
             functions: vec![(0, "test".into())],
@@ -166,6 +177,15 @@ impl CodeObject {
             image,
             relocations: Vec::new(),
         }
+    }
+
+    pub fn image_bytes(&self) -> u64 {
+        self.image.len() as u64
+    }
+
+    /// The parts of the image to which kernels may write.
+    pub fn writable_ranges(&self) -> Vec<Range<u64>> {
+        self.segments.iter().filter(|segment| segment.writable).map(|segment| segment.addresses.clone()).collect()
     }
 
     /// The memory image, from address zero up, relocated for loading at `base`.
@@ -252,6 +272,7 @@ struct Symbols<'a> {
     /// The addresses of the dynamic symbols, which are the only ones that a runtime sees.
     exported: HashMap<&'a [u8], u64>,
     functions: Vec<(u64, String)>,
+    variables: Vec<Variable>,
     function_sizes: HashMap<u64, u64>,
 }
 
@@ -265,6 +286,10 @@ impl<'a> Symbols<'a> {
                 let address = symbol.st_value(ENDIAN);
                 if kind == elf_numbers::SHT_DYNSYM {
                     symbols.exported.insert(name, address);
+                    if symbol.st_type() == elf_numbers::STT_OBJECT && !name.ends_with(b".kd") {
+                        let addresses = address..address.saturating_add(symbol.st_size(ENDIAN));
+                        symbols.variables.push(Variable { name: String::from_utf8_lossy(name).into(), addresses });
+                    }
                 }
                 if symbol.st_type() == elf_numbers::STT_FUNC
                     && symbols.function_sizes.insert(address, symbol.st_size(ENDIAN)).is_none()

@@ -1,5 +1,7 @@
 //! The interface of a device that runs kernels: memory, code and dispatch packets, as HSA has them.
 
+use std::collections::HashSet;
+
 use wavesmith_isa::Target;
 
 use crate::code_object::CodeObject;
@@ -13,7 +15,26 @@ pub enum Protection {
     ReadWrite,
     /// Read-only memory from which a GPU can take a kernel's arguments.
     Arguments,
+    /// Memory that the host and a kernel both read and write while the kernel runs.
+    Shared,
 }
+
+/// The memory of the kernels' `malloc`, which lasts from one launch to the next.
+#[derive(Debug, Default)]
+pub struct DeviceHeap {
+    /// The address of the allocator's own state, once a kernel has needed it.
+    pub(crate) state: Option<u64>,
+    /// The addresses of the blocks that the allocator has from the host.
+    pub(crate) blocks: HashSet<u64>,
+}
+
+impl DeviceHeap {
+    /// The allocator finds a block's start by masking an address within it.
+    pub const BLOCK_ALIGNMENT: u64 = 2 << 20;
+}
+
+/// A function that answers the calls which a running kernel has made of the host so far.
+pub type ServeHostCalls<'a> = &'a mut (dyn FnMut(&mut dyn Device) -> Result<(), Error> + Send);
 
 /// Where a device's queue is, and where LDS and scratch appear among flat addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +68,24 @@ pub struct DispatchPacket {
 }
 
 impl DispatchPacket {
+    pub const BYTES: usize = 64;
+
+    /// Reads a packet as it lies in a queue, but for its header and its completion signal.
+    pub fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        let half = |index: usize| u16::from_le_bytes(bytes.as_chunks().0[index]);
+        let dword = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
+        let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
+        Self {
+            dimensions: half(1) & 3,
+            work_group_size: [2, 3, 4].map(half),
+            grid_size: [3, 4, 5].map(dword),
+            private_segment_size: dword(6),
+            group_segment_size: dword(7),
+            kernel_object: word(4),
+            kernarg_address: word(5),
+        }
+    }
+
     /// The packet's bytes, as they lie in a queue.
     pub fn to_bytes(&self, completion_signal: u64) -> Vec<u8> {
         /// A kernel dispatch that waits for earlier packets, with acquire and release fences at system scope.
@@ -115,15 +154,27 @@ pub trait Device {
     /// The target of a GPU. The emulator has none, since it runs code for any.
     fn target(&self) -> Option<Target>;
 
+    /// The most waves that run at once.
+    fn resident_waves(&self) -> u32;
+
     /// Copies `contents` to new memory, aligned to 256 bytes. Reports call it by `name`.
     fn allocate(&mut self, name: &str, contents: &[u8], protection: Protection) -> Result<u64, Error>;
 
-    /// Frees memory that [`Device::allocate`] gave.
+    /// Allocates memory for the kernels' `malloc`. A block of [`DeviceHeap::BLOCK_ALIGNMENT`] bytes is aligned to that,
+    /// and any other to 4 KiB.
+    fn allocate_heap_block(&mut self, bytes: u64) -> Result<u64, Error>;
+
+    fn heap(&mut self) -> &mut DeviceHeap;
+
+    /// Frees memory that was allocated here.
     fn free(&mut self, address: u64);
 
     fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error>;
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error>;
+
+    /// Atomically replaces an aligned 64-bit word of [`Protection::Shared`] memory, and gives what it was.
+    fn swap(&mut self, address: u64, value: u64) -> Result<u64, Error>;
 
     fn load(&mut self, code_object: &CodeObject) -> Result<Loaded, Error>;
 
@@ -132,8 +183,8 @@ pub trait Device {
     /// The addresses of the queue that the next dispatch goes to.
     fn queue(&mut self) -> Result<QueueAddresses, Error>;
 
-    /// Runs a kernel to its end.
-    fn dispatch(&mut self, packet: &DispatchPacket) -> Result<Statistics, Error>;
+    /// Runs a kernel to its end. If the kernel makes host calls, `serve` is called again and again while it runs.
+    fn dispatch(&mut self, packet: &DispatchPacket, serve: Option<ServeHostCalls<'_>>) -> Result<Statistics, Error>;
 
     /// Where the last launch spent its cycles. Only the emulator knows, after `Emulator::model_timing`.
     fn profile(&self) -> Option<&Profile> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::fault::Fault;
+use crate::fault::{Fault, describe_printed};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
@@ -18,6 +18,19 @@ pub enum Error {
     TimeLimit(std::time::Duration),
     /// The kernel went wrong while it ran.
     Fault(Box<Fault>),
+}
+
+impl Error {
+    /// Adds what a kernel had printed when it was stopped.
+    pub(crate) fn with_printed(mut self, printed: &[u8]) -> Self {
+        let printed = String::from_utf8_lossy(printed);
+        match &mut self {
+            Self::Fault(fault) => fault.printed = printed.into_owned(),
+            Self::Device(cause) => *cause += &describe_printed(&printed),
+            _ => {}
+        }
+        self
+    }
 }
 
 impl fmt::Display for Error {

@@ -40,10 +40,14 @@ pub struct Fault {
     pub wave: usize,
     /// The lane at fault, or `None` if it is the whole wave.
     pub lane: Option<usize>,
+    /// The address of a stray access of global memory.
+    pub address: Option<u64>,
     /// The instruction's address in the code object, with its function, and its text if it has one.
     pub instruction: String,
     /// Where the instruction came from, if the code object has a line table.
     pub source_location: Option<SourceLocation>,
+    /// What the kernel had printed through host calls, such as the message of an `assert`.
+    pub printed: String,
 }
 
 impl fmt::Display for Fault {
@@ -58,6 +62,11 @@ impl fmt::Display for Fault {
         if let Some(location) = &self.source_location {
             write!(out, "\n  from {location}")?;
         }
-        Ok(())
+        out.write_str(&describe_printed(&self.printed))
     }
+}
+
+/// The lines that end the report of a kernel that has printed something.
+pub(crate) fn describe_printed(printed: &str) -> String {
+    if printed.is_empty() { String::new() } else { format!("\n  after it printed:\n{}", printed.trim_end()) }
 }

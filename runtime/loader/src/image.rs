@@ -45,6 +45,13 @@ pub enum ChannelType {
 }
 
 impl ChannelType {
+    /// The type with this number in HSA, unless it is a packed one.
+    pub fn numbered(number: u32) -> Option<Self> {
+        use ChannelType::*;
+        let all = [Snorm8, Snorm16, Unorm8, Unorm16, I8, I16, I32, U8, U16, U32, F16, F32];
+        all.into_iter().find(|&kind| kind as u32 == number)
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::Snorm8 | Self::Unorm8 | Self::I8 | Self::U8 => 1,
@@ -62,6 +69,150 @@ impl ChannelType {
             Self::I8 | Self::I16 | Self::I32 => 5,
             Self::F16 | Self::F32 => 7,
         }
+    }
+}
+
+/// Which channels a texel stores, and in what order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChannelOrder {
+    /// HSA's number for the order.
+    number: u32,
+    channels: u32,
+    /// What red, green, blue and alpha read: 0, 1, or 4 plus the index of a stored channel.
+    selects: [u32; 4],
+}
+
+impl ChannelOrder {
+    /// The order with this number in HSA, unless it is for packed or sRGB texels.
+    pub fn numbered(number: u32) -> Option<Self> {
+        let (channels, selects) = match number {
+            0 => (1, [0, 0, 0, 4]),  // A
+            1 => (1, [4, 0, 0, 1]),  // R
+            3 => (2, [4, 5, 0, 1]),  // RG
+            5 => (2, [4, 0, 0, 5]),  // RA
+            8 => (4, [4, 5, 6, 7]),  // RGBA
+            9 => (4, [6, 5, 4, 7]),  // BGRA
+            10 => (4, [5, 6, 7, 4]), // ARGB
+            11 => (4, [7, 6, 5, 4]), // ABGR
+            16 => (1, [4, 4, 4, 4]), // intensity
+            17 => (1, [4, 4, 4, 1]), // luminance
+            18 => (1, [4, 0, 0, 0]), // depth
+            _ => return None,
+        };
+        Some(Self { number, channels, selects })
+    }
+}
+
+/// The shape of an image. The discriminant is the hardware's type of resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Geometry {
+    /// A line that is reached through a buffer resource.
+    Buffer = 0,
+    Line = 8,
+    Plane = 9,
+    Volume = 10,
+    LineArray = 12,
+    PlaneArray = 13,
+}
+
+impl Geometry {
+    /// The greatest size along each axis. The layers of an array are its last axis.
+    pub fn limits(self) -> [u32; 3] {
+        const SIDE: u32 = 16384;
+        const DEPTH: u32 = 8192;
+        match self {
+            Self::Buffer => [1 << 27, 1, 1],
+            Self::Line => [SIDE, 1, 1],
+            Self::Plane => [SIDE, SIDE, 1],
+            Self::LineArray => [SIDE, DEPTH, 1],
+            Self::Volume | Self::PlaneArray => [SIDE, SIDE, DEPTH],
+        }
+    }
+}
+
+/// An untiled image of one level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ImageResource {
+    pub geometry: Geometry,
+    /// The size along each axis, within [`Geometry::limits`].
+    pub size: [u32; 3],
+    /// The texels from one row to the next.
+    pub pitch: u32,
+    pub order: ChannelOrder,
+    pub channel_type: ChannelType,
+}
+
+impl ImageResource {
+    /// The alignment of the texels.
+    pub const ALIGNMENT: u64 = 256;
+
+    pub fn texel_bytes(&self) -> u64 {
+        u64::from(self.order.channels) * self.channel_type.bytes() as u64
+    }
+
+    /// The hardware's `DATA_FORMAT` and `NUM_FORMAT`.
+    fn formats(&self) -> (u32, u32) {
+        // The rows are for 1, 2 and 4 channels, and the columns for channels of 1, 2 and 4 bytes.
+        const DATA_FORMATS: [[u32; 3]; 3] = [[1, 2, 4], [3, 5, 11], [10, 12, 14]];
+        let row = DATA_FORMATS[self.order.channels.ilog2() as usize];
+        (row[self.channel_type.bytes().ilog2() as usize], self.channel_type.number_format())
+    }
+
+    fn unified_format(&self, generation: Generation) -> u32 {
+        unified_formats(generation).find(|row| row.1 == self.formats()).map_or(0, |row| row.0)
+    }
+
+    /// The words that a kernel takes for the image whose data is at `texels`, or `None` if they cannot hold its pitch.
+    /// The first eight are the resource, and the device libraries read the rest.
+    pub fn words(&self, generation: Generation, texels: u64) -> Option<[u32; 12]> {
+        let mut words = [0; 12];
+        if self.geometry == Geometry::Buffer {
+            words[..4].copy_from_slice(&self.buffer_resource(generation, texels));
+        } else {
+            words[..5].copy_from_slice(&self.image_resource(generation, texels)?);
+        }
+        words[3] |= self.order.selects.iter().rev().fold(0, |bits, select| bits << 3 | select);
+        words[8..11].copy_from_slice(&[self.channel_type as u32, self.order.number, self.size[0]]);
+        Some(words)
+    }
+
+    fn buffer_resource(&self, generation: Generation, texels: u64) -> [u32; 4] {
+        let stride = self.texel_bytes() as u32;
+        let records = if generation == Generation::Gfx8 { self.size[0] * stride } else { self.size[0] };
+        let (data_format, number_format) = self.formats();
+        let format = if generation >= Generation::Gfx10 {
+            self.unified_format(generation)
+        } else {
+            data_format << 3 | number_format
+        };
+        [texels as u32, (texels >> 32) as u32 | stride << 16, records, format << 12]
+    }
+
+    /// The resource holds each size, and the pitch, minus one.
+    fn image_resource(&self, generation: Generation, texels: u64) -> Option<[u32; 5]> {
+        let [width, height, depth] = match self.size {
+            [width, layers, _] if self.geometry == Geometry::LineArray => [width, 1, layers],
+            size => size,
+        };
+        if !(width..=Geometry::Plane.limits()[0]).contains(&self.pitch) {
+            return None;
+        }
+        let kind = (self.geometry as u32) << 28;
+        let mut words = [(texels >> 8) as u32, (texels >> 40) as u32, (height - 1) << 14, kind, depth - 1];
+        if generation >= Generation::Gfx10 {
+            words[1] |= self.unified_format(generation) << unified_format_shift(generation) | (width - 1) << 30;
+            words[2] |= (width - 1) >> 2;
+            if self.pitch != width {
+                // The pitch takes the place of the depth.
+                words[4] = matches!(self.geometry, Geometry::Line | Geometry::Plane).then_some(self.pitch - 1)?;
+            }
+        } else {
+            let (data_format, number_format) = self.formats();
+            words[1] |= data_format << 20 | number_format << 26;
+            words[2] |= width - 1;
+            words[4] |= (self.pitch - 1) << 13;
+        }
+        Some(words)
     }
 }
 
@@ -84,45 +235,26 @@ impl ImageLayout {
 
     /// Allocates the descriptor that a kernel takes for the image whose data is at `texels`.
     pub fn describe(&self, device: &mut dyn Device, generation: Generation, texels: u64) -> Result<u64, Error> {
-        const LIMITS: [u32; 3] = [16384, 16384, 8192];
         // A GPU pads rows by rules that differ between processors, and that only AMD's image library knows.
         if device.target().is_some() {
             return Err(Error::Launch("image arguments are not supported on a GPU, only on the emulator".into()));
         }
-        let fits = self.size.iter().zip(LIMITS).all(|(extent, limit)| (1..=limit).contains(extent));
+        let fits = self.size.iter().zip(Geometry::Volume.limits()).all(|(extent, limit)| (1..=limit).contains(extent));
         if !fits || !(1..=3).contains(&self.size.len()) {
             return Err(Error::Launch("an image has one to three sizes, up to 16384 by 16384 by 8192".into()));
         }
-        // Each row has the data formats for channels of 1, 2 and 4 bytes; what R, G, B and A read (0, 1, or 4 plus a
-        // channel's index); and HSA's number for the channel order.
-        let (data_formats, selects, order) = match self.channels {
-            1 => ([1, 2, 4], [4, 0, 0, 1], 1),
-            2 => ([3, 5, 11], [4, 5, 0, 1], 3),
-            4 => ([10, 12, 14], [4, 5, 6, 7], 8),
-            other => return Err(Error::Launch(format!("an image has 1, 2 or 4 channels, not {other}"))),
+        let order = match self.channels {
+            1 => ChannelOrder::numbered(1),
+            2 => ChannelOrder::numbered(3),
+            4 => ChannelOrder::numbered(8),
+            _ => None,
         };
-        let data_format: u32 = data_formats[self.channel_type.bytes().ilog2() as usize];
-        let [width, height, depth] = std::array::from_fn(|axis| self.size.get(axis).copied().unwrap_or(1));
-        // The resource types of 1D, 2D and 3D images are 8, 9 and 10.
-        let kind = 7 + self.size.len() as u32;
-        // The first eight words are the resource, which holds each size minus one. The device libraries read the rest.
-        let mut words = [0; 12];
-        words[0] = (texels >> 8) as u32;
-        words[1] = (texels >> 40) as u32;
-        words[2] = (height - 1) << 14;
-        words[3] = selects.iter().rev().fold(0, |bits, select| bits << 3 | select) | kind << 28;
-        words[4] = depth - 1;
-        let formats = (data_format, self.channel_type.number_format());
-        if generation >= Generation::Gfx10 {
-            let format = unified_formats(generation).find(|row| row.1 == formats).map_or(0, |row| row.0);
-            words[1] |= format << unified_format_shift(generation) | (width - 1) << 30;
-            words[2] |= (width - 1) >> 2;
-        } else {
-            words[1] |= formats.0 << 20 | formats.1 << 26;
-            words[2] |= width - 1;
-            words[4] |= (width - 1) << 13;
-        }
-        words[8..11].copy_from_slice(&[self.channel_type as u32, order, width]);
+        let order =
+            order.ok_or_else(|| Error::Launch(format!("an image has 1, 2 or 4 channels, not {}", self.channels)))?;
+        let geometry = [Geometry::Line, Geometry::Plane, Geometry::Volume][self.size.len() - 1];
+        let size = std::array::from_fn(|axis| self.size.get(axis).copied().unwrap_or(1));
+        let image = ImageResource { geometry, size, pitch: size[0], order, channel_type: self.channel_type };
+        let words = image.words(generation, texels).expect("rows without padding need no pitch");
         device.allocate("an image's descriptor", &words.map(u32::to_le_bytes).concat(), Protection::ReadOnly)
     }
 }
@@ -150,6 +282,10 @@ pub struct Sampler {
 impl Sampler {
     /// Allocates the descriptor that a kernel takes for this sampler.
     pub fn describe(&self, device: &mut dyn Device) -> Result<u64, Error> {
+        device.allocate("a sampler", &self.words().map(u32::to_le_bytes).concat(), Protection::ReadOnly)
+    }
+
+    pub fn words(&self) -> [u32; 8] {
         let addressing = self.addressing as u32;
         let linear = u32::from(self.linear);
         let mut words = [0; 8];
@@ -157,6 +293,6 @@ impl Sampler {
         // minifying.
         words[0] = addressing | addressing << 3 | addressing << 6 | u32::from(!self.normalized_coordinates) << 15;
         words[2] = linear << 20 | linear << 22;
-        device.allocate("a sampler", &words.map(u32::to_le_bytes).concat(), Protection::ReadOnly)
+        words
     }
 }

@@ -6,6 +6,7 @@ use wavesmith_isa::metadata::{Argument, ValueKind};
 use crate::code_object::{CodeObject, Kernel};
 use crate::device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, Statistics};
 use crate::error::Error;
+use crate::host_calls::{HostCalls, heap_state};
 use crate::printf;
 
 /// Scalar loads of the arguments may be widened up to this boundary.
@@ -58,7 +59,7 @@ impl Launch {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub statistics: Statistics,
-    /// What the kernel wrote with OpenCL's `printf`.
+    /// What the kernel wrote with `printf`.
     pub printed: Vec<u8>,
     /// Whether `printf` ran out of room, so that some text may be missing.
     pub printf_overflowed: bool,
@@ -108,26 +109,49 @@ impl Program {
         let kernel = self.code_object.kernel(kernel)?;
         let mut kernargs = KernargBuilder::new(kernel, launch)?;
         kernargs.pack_explicit(arguments)?;
-        let mut packet = self.packet(&kernargs)?;
-        let formats = &self.code_object.printf_formats;
-        let queue = device.queue()?;
-        let printf_buffer = if formats.is_empty() { 0 } else { printf::allocate_buffer(device)? };
-        kernargs.pack_hidden(queue, printf_buffer);
-        let outcome =
-            device.allocate("the kernel's arguments", &kernargs.bytes, Protection::Arguments).and_then(|address| {
-                packet.kernarg_address = address;
-                let statistics = device.dispatch(&packet)?;
-                let (printed, printf_overflowed) = if formats.is_empty() {
-                    Default::default()
-                } else {
-                    printf::print(device, printf_buffer, formats)?
-                };
-                Ok(Outcome { statistics, printed, printf_overflowed })
-            });
-        // Either address may still be zero, which a device ignores.
-        device.free(packet.kernarg_address);
-        device.free(printf_buffer);
+        let packet = self.packet(&kernargs)?;
+        let mut allocations = Vec::new();
+        let outcome = self.dispatch(device, kernargs, packet, &mut allocations);
+        for address in allocations {
+            device.free(address);
+        }
         outcome
+    }
+
+    /// Sets up what the hidden arguments point to, and runs the kernel. It adds what it allocates to `allocations`.
+    fn dispatch(
+        &self,
+        device: &mut dyn Device,
+        mut kernargs: KernargBuilder<'_>,
+        mut packet: DispatchPacket,
+        allocations: &mut Vec<u64>,
+    ) -> Result<Outcome, Error> {
+        let formats = &self.code_object.printf_formats;
+        let takes = |kind: ValueKind| kernargs.kernel.metadata.arguments.iter().any(|it| it.value_kind == kind);
+        let queue = device.queue()?;
+        let heap = takes(ValueKind::HiddenHeapV1).then(|| heap_state(device)).transpose()?;
+        let printf_buffer = (!formats.is_empty()).then(|| printf::opencl::allocate_buffer(device)).transpose()?;
+        allocations.extend(printf_buffer);
+        let has_host_calls = takes(ValueKind::HiddenHostcallBuffer);
+        let mut host_calls = has_host_calls.then(|| HostCalls::new(device, kernargs.waves())).transpose()?;
+        let host_call_buffer = host_calls.as_ref().map(|calls| calls.buffer);
+        allocations.extend(host_call_buffer);
+        kernargs.pack_hidden(Services { queue, printf_buffer, host_call_buffer, heap });
+        packet.kernarg_address = device.allocate("the kernel's arguments", &kernargs.bytes, Protection::Arguments)?;
+        allocations.push(packet.kernarg_address);
+
+        let result = match &mut host_calls {
+            Some(calls) => device.dispatch(&packet, Some(&mut |device| calls.serve(device))),
+            None => device.dispatch(&packet, None),
+        };
+        let mut printed = host_calls.map(|calls| calls.printed).unwrap_or_default();
+        let statistics = result.map_err(|error| error.with_printed(&printed))?;
+        let (records, printf_overflowed) = match printf_buffer {
+            Some(buffer) => printf::opencl::print(device, buffer, formats)?,
+            None => (Vec::new(), false),
+        };
+        printed.extend(records);
+        Ok(Outcome { statistics, printed, printf_overflowed })
     }
 
     fn packet(&self, kernargs: &KernargBuilder<'_>) -> Result<DispatchPacket, Error> {
@@ -153,6 +177,14 @@ impl Program {
             kernarg_address: 0,
         })
     }
+}
+
+/// The addresses that a kernel gets in its hidden arguments.
+struct Services {
+    queue: QueueAddresses,
+    printf_buffer: Option<u64>,
+    host_call_buffer: Option<u64>,
+    heap: Option<u64>,
 }
 
 /// Fills in the kernarg segment.
@@ -184,6 +216,13 @@ impl<'a> KernargBuilder<'a> {
         let bytes = vec![0; kernel.metadata.kernarg_segment_size.next_multiple_of(KERNARG_PADDING) as usize];
         let lds_bytes = u64::from(kernel.descriptor.group_segment_fixed_size) + u64::from(launch.dynamic_lds_bytes);
         Ok(Self { kernel, launch, grid, work_group, bytes, lds_bytes })
+    }
+
+    /// How many waves the launch has at most.
+    fn waves(&self) -> u64 {
+        let groups = (0..3).map(|axis| self.grid[axis].div_ceil(self.work_group[axis]));
+        let waves = self.work_group.iter().product::<u32>().div_ceil(self.kernel.target.wave_size());
+        groups.fold(waves.into(), |waves: u64, count| waves.saturating_mul(count.into()))
     }
 
     fn write(&mut self, parameter: &Argument, value: &[u8]) {
@@ -236,7 +275,7 @@ impl<'a> KernargBuilder<'a> {
         Some(number.to_le_bytes().to_vec())
     }
 
-    fn pack_hidden(&mut self, queue: QueueAddresses, printf_buffer: u64) {
+    fn pack_hidden(&mut self, Services { queue, printf_buffer, host_call_buffer, heap }: Services) {
         use ValueKind::*;
         let grid = self.grid.map(u64::from);
         let work_group = self.work_group.map(u64::from);
@@ -255,7 +294,9 @@ impl<'a> KernargBuilder<'a> {
                 }
                 HiddenGlobalOffsetX | HiddenGlobalOffsetY | HiddenGlobalOffsetZ => offset[axis(HiddenGlobalOffsetX)],
                 HiddenGridDims => self.launch.grid.len() as u64,
-                HiddenPrintfBuffer => printf_buffer,
+                HiddenPrintfBuffer => printf_buffer.unwrap_or(0),
+                HiddenHostcallBuffer => host_call_buffer.unwrap_or(0),
+                HiddenHeapV1 => heap.unwrap_or(0),
                 HiddenDynamicLdsSize => self.lds_bytes - u64::from(self.kernel.descriptor.group_segment_fixed_size),
                 HiddenSharedBase => queue.shared_aperture >> 32,
                 HiddenPrivateBase => queue.private_aperture >> 32,

@@ -5,20 +5,27 @@
 mod code_object;
 mod device;
 mod elements;
+pub mod environment;
 mod error;
 mod fault;
+mod host_calls;
 mod image;
 mod launch;
 mod line_table;
 mod printf;
 mod profile;
 
-pub use code_object::{CodeObject, Kernel, Segment};
-pub use device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, Statistics, Timing};
+pub use code_object::{CodeObject, Kernel, Segment, Variable};
+pub use device::{
+    Device, DeviceHeap, DispatchPacket, Loaded, Protection, QueueAddresses, ServeHostCalls, Statistics, Timing,
+};
 pub use elements::{ElementType, Elements};
 pub use error::Error;
 pub use fault::{Fault, FaultKind};
-pub use image::{Addressing, ChannelType, ImageLayout, Sampler, unified_format_shift, unified_formats};
+pub use image::{
+    Addressing, ChannelOrder, ChannelType, Geometry, ImageLayout, ImageResource, Sampler, unified_format_shift,
+    unified_formats,
+};
 pub use launch::{KernelArgument, Launch, Outcome, Program};
 pub use line_table::{LineTable, SourceLocation};
 pub use profile::{Cause, HotLoop, InstructionProfile, Profile, WaveCycles};

@@ -31,6 +31,7 @@ pub(super) struct Agent {
     pub description: GpuDescription,
     pub profile: u32,
     pub min_queue_size: u32,
+    pub resident_waves: u32,
     /// The GPU's own memory, if it has any.
     pub device_pool: Option<hsa_amd_memory_pool_t>,
 }
@@ -76,7 +77,8 @@ impl Runtime {
         };
         let profile = self.number(agent, HSA_AGENT_INFO_PROFILE)?;
         let min_queue_size = self.number(agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE)?;
-        Ok(Agent { handle: agent, description, profile, min_queue_size, device_pool })
+        let resident_waves = description.compute_units * self.number(agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?;
+        Ok(Agent { handle: agent, description, profile, min_queue_size, resident_waves, device_pool })
     }
 
     /// The target id of an agent's first instruction set, which is its own. A generic one may follow it.

@@ -16,10 +16,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use wavesmith_isa::Target;
-use wavesmith_loader::{CodeObject, Device, DispatchPacket, Error, Loaded, Protection, QueueAddresses, Statistics};
+use wavesmith_loader::{
+    CodeObject, Device, DeviceHeap, DispatchPacket, Error, Loaded, Protection, QueueAddresses, ServeHostCalls,
+    Statistics,
+};
 
 use agents::Agent;
 pub use agents::GpuDescription;
@@ -31,8 +35,9 @@ use sys::*;
 pub struct Gpu {
     // The queue is dropped first, so that no kernel is running when its memory and its code are freed.
     queue: Option<Queue>,
-    /// Each buffer and its size in bytes, by its address.
-    allocations: BTreeMap<u64, (Owned<*mut c_void>, u64)>,
+    /// The buffers, by their addresses.
+    allocations: BTreeMap<u64, Allocation>,
+    heap: DeviceHeap,
     executables: HashMap<u64, Executable>,
     argument_pool: hsa_amd_memory_pool_t,
     agent: Agent,
@@ -40,6 +45,12 @@ pub struct Gpu {
     /// How long a kernel may run before it is stopped.
     pub time_limit: Duration,
     runtime: Arc<Runtime>,
+}
+
+struct Allocation {
+    _memory: Owned<*mut c_void>,
+    bytes: u64,
+    protection: Protection,
 }
 
 /// A loaded code object. Fields are dropped in order, and each must outlive the one before it.
@@ -72,6 +83,7 @@ impl Gpu {
         Ok(Self {
             queue: None,
             allocations: BTreeMap::new(),
+            heap: DeviceHeap::default(),
             executables: HashMap::new(),
             argument_pool: runtime.argument_pool()?,
             target: agent.description.target()?,
@@ -90,10 +102,27 @@ impl Gpu {
         self.queue.take().map_or_else(|| Queue::new(&self.runtime, &self.agent), Ok)
     }
 
+    fn allocate_bytes(&mut self, name: &str, size: usize, protection: Protection) -> Result<u64, Error> {
+        let runtime = &self.runtime;
+        let is_on_host = matches!(protection, Protection::Arguments | Protection::Shared);
+        let pool = self.agent.device_pool.filter(|_| !is_on_host).unwrap_or(self.argument_pool);
+        // SAFETY: the memory is owned as soon as it is made. The runtime refuses a size of zero, and aligns to a page.
+        let memory = unsafe {
+            let pointer = fetch!(runtime, hsa_amd_memory_pool_allocate(pool, size.max(1), 0) -> *mut c_void)
+                .map_err(|cause| Error::Device(format!("no room for the {size} bytes of {name}: {cause}")))?;
+            let memory = Owned::new(runtime, pointer, runtime.api.hsa_amd_memory_pool_free);
+            call!(runtime, hsa_amd_agents_allow_access(1, &raw const self.agent.handle, ptr::null(), pointer))?;
+            memory
+        };
+        let address = memory.handle as u64;
+        self.allocations.insert(address, Allocation { _memory: memory, bytes: size as u64, protection });
+        Ok(address)
+    }
+
     /// Checks that a range lies within one buffer. The runtime would take any other address for the host's memory.
     fn pointer_to(&self, address: u64, bytes: usize) -> Result<*mut c_void, Error> {
         match self.allocations.range(..=address).next_back() {
-            Some((start, (_, size))) if (address - start).saturating_add(bytes as u64) <= *size => Ok(address as _),
+            Some((start, found)) if (address - start).saturating_add(bytes as u64) <= found.bytes => Ok(address as _),
             _ => Err(Error::Device(format!("the {bytes} bytes at {address:#x} are not within a buffer"))),
         }
     }
@@ -115,21 +144,22 @@ impl Device for Gpu {
         Some(self.target)
     }
 
+    fn resident_waves(&self) -> u32 {
+        self.agent.resident_waves
+    }
+
     fn allocate(&mut self, name: &str, contents: &[u8], protection: Protection) -> Result<u64, Error> {
-        let (runtime, size) = (&self.runtime, contents.len());
-        let pool = self.agent.device_pool.filter(|_| protection != Protection::Arguments).unwrap_or(self.argument_pool);
-        // SAFETY: the memory is owned as soon as it is made. The runtime refuses a size of zero, and aligns to a page.
-        let memory = unsafe {
-            let pointer = fetch!(runtime, hsa_amd_memory_pool_allocate(pool, size.max(1), 0) -> *mut c_void)
-                .map_err(|cause| Error::Device(format!("no room for the {size} bytes of {name}: {cause}")))?;
-            let memory = Owned::new(runtime, pointer, runtime.api.hsa_amd_memory_pool_free);
-            call!(runtime, hsa_amd_agents_allow_access(1, &raw const self.agent.handle, ptr::null(), pointer))?;
-            memory
-        };
-        let address = memory.handle as u64;
-        self.allocations.insert(address, (memory, size as u64));
+        let address = self.allocate_bytes(name, contents.len(), protection)?;
         self.write(address, contents).inspect_err(|_| self.free(address))?;
         Ok(address)
+    }
+
+    fn allocate_heap_block(&mut self, bytes: u64) -> Result<u64, Error> {
+        self.allocate_bytes("malloc", bytes as usize, Protection::ReadWrite)
+    }
+
+    fn heap(&mut self) -> &mut DeviceHeap {
+        &mut self.heap
     }
 
     fn free(&mut self, address: u64) {
@@ -146,6 +176,14 @@ impl Device for Gpu {
         let destination = self.pointer_to(address, bytes.len())?;
         // SAFETY: both ranges are whole.
         unsafe { call!(self.runtime, hsa_memory_copy(destination, bytes.as_ptr().cast(), bytes.len())) }
+    }
+
+    fn swap(&mut self, address: u64, value: u64) -> Result<u64, Error> {
+        let word = self.pointer_to(address, size_of::<u64>())?.cast::<u64>();
+        let protection = self.allocations.range(..=address).next_back().map(|(_, found)| found.protection);
+        assert!(word.is_aligned() && protection == Some(Protection::Shared), "the host can reach the word");
+        // SAFETY: the word lies in fine-grained memory of the host, where atomics work on both sides.
+        Ok(unsafe { AtomicU64::from_ptr(word) }.swap(value, Ordering::AcqRel))
     }
 
     fn load(&mut self, code_object: &CodeObject) -> Result<Loaded, Error> {
@@ -200,11 +238,13 @@ impl Device for Gpu {
         Ok(self.queue.insert(queue).addresses())
     }
 
-    fn dispatch(&mut self, packet: &DispatchPacket) -> Result<Statistics, Error> {
+    fn dispatch(&mut self, packet: &DispatchPacket, serve: Option<ServeHostCalls<'_>>) -> Result<Statistics, Error> {
         // HSA allows no work-group that is larger than the grid. The same work-items run either way.
         let work_group_size =
             [0, 1, 2].map(|axis| packet.grid_size[axis].min(packet.work_group_size[axis].into()) as u16);
-        self.queue = Some(self.take_queue()?.run(&DispatchPacket { work_group_size, ..*packet }, self.time_limit)?);
+        let (queue, time_limit) = (self.take_queue()?, self.time_limit);
+        let serve = serve.map(|serve| || serve(self));
+        self.queue = Some(queue.run(&DispatchPacket { work_group_size, ..*packet }, time_limit, serve)?);
         Ok(Statistics::default())
     }
 }

@@ -14,6 +14,8 @@ use super::sys::*;
 
 /// How often a second the wait for a kernel wakes up, since an error of the queue does not end the wait.
 const WAITS_PER_SECOND: u64 = 50;
+/// The same for a kernel that makes host calls, which are found by polling.
+const POLLS_PER_SECOND: u64 = 20_000;
 
 /// A queue. Dropping it stops its kernel. The field `queue` is dropped first, since the runtime's queue writes to
 /// `completion` and `error`.
@@ -21,7 +23,7 @@ pub struct Queue {
     queue: Owned<*mut hsa_queue_t>,
     completion: Owned<hsa_signal_t>,
     error: Arc<AtomicU32>,
-    ticks_per_wait: u64,
+    ticks_per_second: u64,
     runtime: Arc<Runtime>,
 }
 
@@ -46,13 +48,7 @@ impl Queue {
                 agent.handle, size, HSA_QUEUE_TYPE_MULTI, note_error, data, UNKNOWN, UNKNOWN
             ) -> *mut hsa_queue_t)?;
             let queue = Owned::new(runtime, queue, runtime.api.hsa_queue_destroy);
-            Ok(Self {
-                queue,
-                completion,
-                error,
-                ticks_per_wait: frequency / WAITS_PER_SECOND,
-                runtime: runtime.clone(),
-            })
+            Ok(Self { queue, completion, error, ticks_per_second: frequency, runtime: runtime.clone() })
         }
     }
 
@@ -65,13 +61,18 @@ impl Queue {
     }
 
     /// Runs one packet and gives the queue back. After an error the kernel may still be running, so the queue is
-    /// destroyed.
-    pub fn run(self, packet: &DispatchPacket, time_limit: Duration) -> Result<Self, Error> {
+    /// destroyed. `serve` answers the kernel's host calls, if it makes any.
+    pub fn run(
+        self,
+        packet: &DispatchPacket,
+        time_limit: Duration,
+        serve: Option<impl FnMut() -> Result<(), Error>>,
+    ) -> Result<Self, Error> {
         faults::require_none()?;
         let _running = faults::Running::start();
         self.submit(packet);
         // `wait` takes the queue by value, so that after an error it is destroyed before `_running` is.
-        self.wait(time_limit)
+        self.wait(time_limit, serve)
     }
 
     /// Writes a packet and rings the doorbell. Every earlier packet has completed, so its slot is free.
@@ -93,11 +94,12 @@ impl Queue {
         }
     }
 
-    fn wait(self, time_limit: Duration) -> Result<Self, Error> {
+    fn wait(self, time_limit: Duration, mut serve: Option<impl FnMut() -> Result<(), Error>>) -> Result<Self, Error> {
         let (api, start) = (self.runtime.api, Instant::now());
+        let ticks = self.ticks_per_second / if serve.is_some() { POLLS_PER_SECOND } else { WAITS_PER_SECOND };
         loop {
+            serve.as_mut().map_or(Ok(()), |serve| serve())?;
             let signal = self.completion.handle;
-            let ticks = self.ticks_per_wait;
             // SAFETY: the signal is ours.
             let value = unsafe {
                 (api.hsa_signal_wait_scacquire)(signal, HSA_SIGNAL_CONDITION_LT, 1, ticks, HSA_WAIT_STATE_BLOCKED)

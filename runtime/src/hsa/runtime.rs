@@ -7,6 +7,7 @@ use std::ptr;
 use std::sync::{Arc, OnceLock};
 
 use wavesmith_loader::Error;
+use wavesmith_loader::environment::HSA_LIBRARY;
 
 use super::sys::*;
 
@@ -50,7 +51,7 @@ pub unsafe extern "C" fn append<T>(item: T, list: *mut c_void) -> Status {
 
 /// The files to try as the runtime's library, in order.
 fn library_paths() -> Vec<PathBuf> {
-    if let Some(path) = std::env::var_os("WAVESMITH_HSA_LIBRARY") {
+    if let Some(path) = std::env::var_os(HSA_LIBRARY) {
         return vec![path.into()];
     }
     let under = |root: &Path| root.join("lib").join(LIBRARY);
@@ -81,7 +82,7 @@ fn find_functions() -> Result<Functions, Error> {
         }
     }
     Err(Error::Device(format!(
-        "no HSA runtime library: install ROCm (on Debian, libhsa-runtime64-1), or name the file in WAVESMITH_HSA_LIBRARY{causes}"
+        "no HSA runtime library: install ROCm (on Debian, libhsa-runtime64-1), or name the file in {HSA_LIBRARY}{causes}"
     )))
 }
 

@@ -37,6 +37,7 @@ mod targets;
 mod text;
 mod tools;
 mod triton;
+mod unchanged;
 
 use std::process::ExitCode;
 
@@ -128,6 +129,8 @@ enum Suite {
     Filecheck,
     /// The acceptance tests pass under our FileCheck and LLVM's
     Acceptance,
+    /// Unchanged HIP, OpenCL and OpenMP programs pass under `wavesmith exec`
+    Unchanged,
 }
 
 #[derive(clap::Args, Clone)]
@@ -141,6 +144,9 @@ struct Options {
     /// The processors whose corpus to take [default: gfx900; for piglit, one of each kind]
     #[arg(long, value_name = "CPU", value_delimiter = ',', value_parser = |name: &str| wavesmith_isa::Processor::named(name).map(|row| row.name))]
     mcpu: Vec<&'static str>,
+    /// For `unchanged`, the programs to run, such as hip or hashcat [default: all]
+    #[arg(long = "program", value_name = "NAME", value_delimiter = ',')]
+    programs: Vec<String>,
     /// The optimisation level
     #[arg(short = 'O', default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
     level: u8,
@@ -205,6 +211,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Sources => piglit::sources::judge(options)?,
             Suite::Filecheck => filecheck::judge(options)?,
             Suite::Acceptance => filecheck::acceptance()?,
+            Suite::Unchanged => unchanged::judge(options)?,
             Suite::Assembly => options.on_each_processor(&[DEFAULT_PROCESSOR], assembly::judge)?,
             Suite::MachineIr => options.on_each_processor(&[DEFAULT_PROCESSOR], machine_ir::judge)?,
         };

@@ -51,7 +51,7 @@ pub fn work_directory(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Builds the `wavesmith` binary and returns its path, unless the variable `WAVESMITH` names one.
+/// Builds the `wavesmith` binary and its libraries, and returns its path, unless the variable `WAVESMITH` names one.
 pub fn wavesmith() -> Result<PathBuf> {
     build_wavesmith("dev", "debug")
 }
@@ -67,7 +67,7 @@ fn build_wavesmith(profile: &str, folder: &str) -> Result<PathBuf> {
         return Ok(path.into());
     }
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(workspace()).args(["build", "--quiet", "--package", "wavesmith"]);
+    cargo.current_dir(workspace()).args(["build", "--quiet"]);
     ensure!(cargo.args(["--profile", profile]).status()?.success(), "wavesmith does not build");
     Ok(target_directory()?.join(folder).join("wavesmith"))
 }

@@ -5,10 +5,10 @@
 
 use std::collections::VecDeque;
 
-use wavesmith_isa::{Format, Generation, Instruction};
+use wavesmith_isa::{Format, Generation, Instruction, Setting, Target};
 
 use crate::code::{Decoded, Handler};
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, fault, warn_if};
 use crate::registers::real_register;
 
 /// How many earlier instructions of a run are checked. LLVM looks back no further, and its code breaks the rule beyond.
@@ -19,11 +19,17 @@ pub struct Clause {
     recent: VecDeque<Instruction>,
     /// On RDNA, LLVM breaks only runs of scalar instructions.
     checks_vector_runs: bool,
+    /// Whether the code is for GPUs without XNACK too. AMD ships such code that is right only there.
+    may_lack_xnack: bool,
 }
 
 impl Clause {
-    pub fn new(generation: Generation) -> Self {
-        Self { recent: VecDeque::new(), checks_vector_runs: generation < Generation::Gfx10 }
+    pub fn new(target: &Target) -> Self {
+        Self {
+            recent: VecDeque::new(),
+            checks_vector_runs: target.generation() < Generation::Gfx10,
+            may_lack_xnack: target.xnack != Setting::On,
+        }
     }
 
     #[inline]
@@ -54,6 +60,6 @@ impl Clause {
         let Some(register) = overwritten else { return Ok(()) };
         let message =
             format_args!("this run of memory instructions reads and overwrites {register}, so XNACK cannot replay it");
-        fault(FaultKind::UnreplayableClause, message)
+        warn_if(self.may_lack_xnack, fault(FaultKind::UnreplayableClause, message))
     }
 }

@@ -59,7 +59,7 @@ impl Checks {
             } else {
                 Hazards::Rdna(Box::new(RdnaHazards::new(target)))
             },
-            clause: target.may_replay().then(|| Clause::new(target.generation())),
+            clause: target.may_replay().then(|| Clause::new(target)),
             barrier_needs_wait: !target.has(Features::BACK_OFF_BARRIER),
             allocated_sgprs: dispatch.sgprs,
             has_released_vgprs: false,
@@ -103,14 +103,26 @@ impl Checks {
         if let Some(erratum) = decoded.erratum {
             erratum.report(self.is_strict)?;
         }
-        self.waits.check(decoded)?;
+        // After a warning the wave may go on, so the other checks must still see the instruction.
+        let mut warning = Ok(());
+        let mut defer_warning = |result: Checked| match result {
+            Err(fault) if fault.is_warning => {
+                warning = Err(fault);
+                Ok(())
+            }
+            other => other,
+        };
+        defer_warning(self.waits.check(decoded))?;
         if self.barrier_needs_wait && decoded.instruction.opcode == Opcode::SBarrier {
             self.waits.require_lds_written()?;
         }
         match &mut self.hazards {
-            Hazards::Gcn(rules) => rules.issue(decoded, clock)?,
+            Hazards::Gcn(rules) => defer_warning(rules.issue(decoded, clock))?,
             Hazards::Rdna(rules) => rules.issue(decoded, clock)?,
         }
-        self.clause.as_mut().map_or(Ok(()), |clause| clause.issue(decoded))
+        if let Some(clause) = &mut self.clause {
+            defer_warning(clause.issue(decoded))?;
+        }
+        warning
     }
 }

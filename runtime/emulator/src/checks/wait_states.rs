@@ -9,7 +9,7 @@ use wavesmith_isa::{
 
 use super::matrix_hazards::MatrixHazards;
 use crate::code::{Decoded, Handler};
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, fault, warn_if};
 
 /// The time of a wave's first instruction. Time zero, which stands for "never", is then beyond the reach of every rule.
 const EPOCH: u64 = 16;
@@ -123,7 +123,10 @@ impl WaitStates {
             } else {
                 3
             };
-            self.require_after_vector_write(needed, register)
+            self.require_after_vector_write(needed, register).or_else(|fault| {
+                // Tensile's kernels for gfx90a have one wait state where LLVM has two.
+                warn_if(!is_gfx908_agpr && self.require_after_vector_write(1, register).is_ok(), Err(fault))
+            })
         })
     }
 

@@ -8,7 +8,7 @@ use wavesmith_isa::{Counter, Flags, Format, Generation, Instruction, Opcode, Reg
 use crate::access::MemoryKind;
 use crate::code::Decoded;
 use crate::counters::{Wait, vector_counter};
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, fault, warn_if};
 use crate::registers::{real_register, register_name};
 
 /// Which wait counter tells that an operation has finished.
@@ -280,10 +280,10 @@ impl Waits {
         let (_, counter, is_ordered) = COMPLETIONS[kind as usize];
         let needed = self.wait_text(counter, if is_ordered { later } else { 0 });
         let register = register_name(Register::new(index as u16, 1), self.generation);
-        fault(
-            FaultKind::MissingWait,
-            format_args!("{register} is {verb} before its load is waited for: needs {needed}"),
-        )
+        let message = format_args!("{register} is {verb} before its load is waited for: needs {needed}");
+        // Tensile's kernels take it that no more operations can be outstanding than their counter holds.
+        let has_left_counter = is_ordered && later >= counter.limit(self.generation).into();
+        warn_if(has_left_counter, fault(FaultKind::MissingWait, message))
     }
 
     /// The text of the wait for a count, for a report.

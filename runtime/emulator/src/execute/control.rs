@@ -26,7 +26,7 @@ pub(super) fn two_indices(m0: u64) -> [u32; 2] {
     [0, 16].map(|low| m0 as u32 >> low & 0x3ff)
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     fn trap(&self, id: u16) -> Checked {
         let queue = self.wave.registers.uniform(Operand::Register(Register::sgpr(0, 2)), ValueType::B64);
         let has_queue = queue.defined("the queue's address").is_ok_and(|queue| queue == self.dispatch.queue);
@@ -49,6 +49,7 @@ impl Executor<'_> {
             SEndpgm => self.wave.state = State::Ended,
             SBarrier => self.wave.state = State::AtBarrier,
             SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => self.split_barrier(instruction)?,
+            SSleep | SSleepVar if self.wave.polls.has_repeated() => self.wave.state = State::Waiting,
             SBranch => self.jump(immediate),
             SCbranchScc0 => self.branch_if(registers.scc, 0, immediate)?,
             SCbranchScc1 => self.branch_if(registers.scc, 1, immediate)?,
@@ -81,10 +82,9 @@ impl Executor<'_> {
                 return fault(FaultKind::IllegalInstruction, "the wave has run into the padding after the code");
             }
             // These only affect timing.
-            SDelayAlu | SWaitcntDepctr | SClause | SInstPrefetch | SSleepVar | STtracedataImm => {}
+            SDelayAlu | SWaitcntDepctr | SClause | SInstPrefetch | SSleep | SSleepVar | STtracedataImm => {}
             // These are hints, or concern only a debugger.
             SNop
-            | SSleep
             | SWakeup
             | SSetprio
             | SIcacheInv

@@ -15,6 +15,8 @@ const SKIPS_VECTORS: u32 = 1 << wavesmith_isa::HardwareRegister::VSKIP;
 #[derive(Clone, Copy)]
 enum HardwareRegister {
     Mode,
+    /// `TRAPSTS`. No exception is ever recorded in it, and no GWS instruction is refused.
+    TrapStatus,
     /// `HW_ID`, which says where on the chip the wave runs.
     HardwareId,
     /// `SH_MEM_BASES`, which holds the top 16 bits of the private and the shared aperture.
@@ -35,6 +37,7 @@ impl HardwareRegister {
         use Generation::*;
         Some(match (id, family.generation()) {
             (1, _) => Self::Mode,
+            (3, generation) if generation < Gfx12 => Self::TrapStatus,
             (4, Gfx6 | Gfx7 | Gfx8 | Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => Self::HardwareId,
             (15, generation) if generation < Gfx12 => Self::Apertures,
             (20 | 21, Gfx10 | Gfx11 | Gfx12) => Self::ScratchBase { low: 32 * u32::from(id - 20) },
@@ -45,7 +48,7 @@ impl HardwareRegister {
     }
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     pub(super) fn hardware_register(&mut self, instruction: &Instruction) -> Checked {
         let immediate = instruction.modifiers.immediate;
         let target = &self.dispatch.code.target;
@@ -65,6 +68,7 @@ impl Executor<'_> {
         let new = old.join(source, |old, new| old & !mask | (new as u32) << offset & mask);
         match register {
             HardwareRegister::Mode => self.set_mode(new.defined("the mode")?),
+            HardwareRegister::TrapStatus if new == old => Ok(()),
             HardwareRegister::ScratchBase { low } if target.generation() == Generation::Gfx10 => {
                 let replaced = |base: u64, half: u32| base & !(0xffff_ffff << low) | u64::from(half) << low;
                 self.wave.scratch_base = self.wave.scratch_base.join(new, replaced);
@@ -82,7 +86,7 @@ impl Executor<'_> {
                 let skip = if wave.skips_vectors { SKIPS_VECTORS } else { 0 };
                 wave.float_mode.to_register() | overflow | skip
             }
-            HardwareRegister::HardwareId => 0,
+            HardwareRegister::HardwareId | HardwareRegister::TrapStatus => 0,
             HardwareRegister::Apertures => (PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16) as u32,
             HardwareRegister::ScratchBase { low } => return wave.scratch_base.map(|base| (base >> low) as u32),
             HardwareRegister::Cycles { low } if self.dispatch.code.target.generation() >= Generation::Gfx12 => {

@@ -13,15 +13,17 @@ use crate::code::{Decoded, Handler};
 use crate::cost::Cost;
 use crate::dispatch::Dispatch;
 use crate::fault::{Checked, FaultKind, fault, in_lane};
+use crate::memory::MemoryView;
 use crate::shadow::{ShadowedMemory, depends_on_poison};
 use crate::vector::alu::OperandBuffers;
 use crate::wave::{State, Wave};
 use control::two_indices;
-use memory::PendingLdsLoad;
+pub use memory::PendingLdsLoad;
 
 /// Executes one wave, and holds all that the wave can reach.
-pub(super) struct Executor<'a> {
+pub(super) struct Executor<'a, 'm> {
     pub dispatch: &'a Dispatch<'a>,
+    pub memory: &'a MemoryView<'m>,
     pub lds: &'a mut ShadowedMemory,
     /// The race detector, unless the checks are off or there is only one wave.
     pub races: Option<&'a mut Races>,
@@ -33,8 +35,8 @@ pub(super) struct Executor<'a> {
     pub wave: &'a mut Wave,
 }
 
-impl Executor<'_> {
-    /// Executes up to a barrier, the end or `limit` instructions, and gives how many it executed.
+impl Executor<'_, '_> {
+    /// Executes up to a barrier, a wait for others, the end or `limit` instructions, and gives how many it executed.
     pub fn run(&mut self, limit: u64) -> Checked<u64> {
         let Dispatch { host, options, traces, models_timing, .. } = self.dispatch;
         if options.checks || traces.is_some() || *models_timing {
@@ -106,7 +108,7 @@ impl Executor<'_> {
         let instruction = &decoded.instruction;
         let is_checked = IS_OBSERVED && self.wave.checks.is_some();
         if is_checked && let Some(checks) = &mut self.wave.checks {
-            checks.issue(decoded, self.wave.clock)?;
+            checks.issue(decoded, self.wave.clock).or_else(|fault| self.dispatch.pass_warning(fault, self.wave))?;
             if let Some(races) = self.races.as_mut().filter(|_| self.wave.registers.exec() != 0) {
                 races.issue(self.wave.index, decoded)?;
             }

@@ -6,7 +6,7 @@ use super::Executor;
 use crate::scalar::{Outputs, ScalarOperation};
 use crate::shadow::Shadowed;
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     #[inline(always)]
     pub fn execute_scalar(&mut self, operation: &ScalarOperation, is_checked: bool) {
         let registers = &mut self.wave.registers;

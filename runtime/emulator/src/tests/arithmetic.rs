@@ -151,7 +151,7 @@ pub(super) fn newest_with(opcode: Opcode) -> impl Iterator<Item = &'static Proce
 
 #[test]
 fn every_instruction_executes_but_those_documented() {
-    let lacking = "_src2 _gws ordered condxchg s_scratch fork join s_rfe sendmsghalt sethalt setkill
+    let lacking = "_src2 ordered condxchg s_scratch fork join s_rfe sendmsghalt sethalt setkill
         endpgm_saved screen_partition _sr_ tr_b6 mullit subvector _block load_tr barrier_init barrier_leave barrier_state";
     // These need a valid resource or a meaningful immediate.
     let untried = "image_ format s_getreg s_setreg barrier_signal barrier_wait sendmsg_rtn";

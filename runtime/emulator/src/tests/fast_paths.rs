@@ -63,7 +63,8 @@ fn agreed(bench: &TestKernel, contents: &[u32], exec: u64, body: &[Instruction])
     ]
     .concat();
     let [fast, general] = [false, true].map(|is_reference| {
-        let device = &mut Emulator { is_reference, ..Emulator::new(bench.options) };
+        let device = &mut Emulator::new(bench.options);
+        device.instruments.is_reference = is_reference;
         bench.run_with(device, &code, contents).map(|(buffer, _)| buffer).map_err(|error| error.to_string())
     });
     assert!(fast == general, "exec {exec:#x}, checks {}: {body:#?}\n{fast:x?}\n{general:x?}", bench.options.checks);

@@ -66,3 +66,17 @@ fn dpp_and_permutes_move_between_lanes() {
     let permuted = |opcode| run(&[op(opcode, &[v(1)], &[OFFSET, v(0)]).with_offset(4), wait(), store(v(1))])[0];
     assert_eq!([permuted(DsBpermuteB32), permuted(DsPermuteB32)], [1, 63]);
 }
+
+#[test]
+fn each_of_many_allocations_is_apart_from_the_others() {
+    let device = &mut Emulator::default();
+    let mut allocate = |index: u32| device.allocate("a buffer", &index.to_le_bytes(), Protection::ReadWrite).unwrap();
+    let addresses: Vec<u64> = (0..20_000).map(&mut allocate).collect();
+    for (index, &address) in (0..).zip(&addresses) {
+        let mut bytes = [0; 4];
+        device.read(address, &mut bytes).unwrap();
+        assert_eq!(u32::from_le_bytes(bytes), index);
+        assert!(device.read(address + 4096, &mut bytes).unwrap_err().to_string().contains("offset 4096 of a buffer"));
+    }
+    assert_eq!(TestKernel::default().run_on(device, &[store(OFFSET)]).unwrap().0[3], 12);
+}

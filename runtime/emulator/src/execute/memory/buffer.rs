@@ -8,7 +8,7 @@ use crate::access::texel::{self, TexelFormat};
 use crate::access::{Action, Location, swizzled};
 use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
-use crate::memory::SLOTS_END;
+use crate::memory::GLOBAL_MEMORY_END;
 use crate::registers::Registers;
 use crate::shadow::Shadowed;
 
@@ -145,7 +145,7 @@ impl Position {
     }
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     pub(super) fn access_buffer(&mut self, instruction: &Instruction, action: Action) -> Checked {
         if self.wave.registers.exec() == 0 {
             return Ok(());
@@ -277,6 +277,6 @@ impl Executor<'_> {
         let within = index & (resource.index_stride - 1);
         let address = record(index - within) + swizzled(offset, within, resource.index_stride);
         // Scratch lies above all the allocations of global memory.
-        if base >= SLOTS_END { self.scratch_location(address, lane) } else { Ok(Location::Global(address)) }
+        if base >= GLOBAL_MEMORY_END { self.scratch_location(address, lane) } else { Ok(Location::Global(address)) }
     }
 }

@@ -8,7 +8,7 @@ use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
 use crate::{PRIVATE_APERTURE, SHARED_APERTURE};
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     pub(super) fn access_flat(&mut self, instruction: &Instruction, action: Action) -> Checked<MemoryKind> {
         let info = instruction.opcode.info();
         if action == Action::Other {

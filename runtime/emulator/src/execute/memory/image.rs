@@ -82,7 +82,7 @@ fn apply_clamp_mode(index: i64, size: i64, mode: u32) -> Checked<i64> {
     })
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     pub(super) fn access_image(
         &mut self,
         instruction: &Instruction,

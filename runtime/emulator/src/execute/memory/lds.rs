@@ -10,9 +10,13 @@ use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
 use crate::row::{LANES, lanes};
 use crate::shadow::{Shadowed, byte_mask};
+use crate::wave::State;
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     pub(super) fn access_lds(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        if instruction.opcode.is_global_wave_sync() {
+            return self.synchronise_globally(instruction);
+        }
         if instruction.modifiers.gds {
             return not_supported("GDS");
         }
@@ -28,6 +32,23 @@ impl Executor<'_> {
             }
             (opcode, _) => not_supported(opcode.info().mnemonic),
         }
+    }
+
+    /// Executes a `ds_gws_*` instruction, once for the wave. The resource's number is the offset plus bits 16 to 21 of
+    /// `m0`, and the data is the first active lane's.
+    fn synchronise_globally(&mut self, instruction: &Instruction) -> Checked {
+        let registers = &self.wave.registers;
+        let base = registers.scalar(Register::M0).map(|bits| bits as u32 >> 16 & 63).defined("the GWS resource")?;
+        let lane = lanes(registers.exec()).next().unwrap_or(0);
+        let data = registers.lane(instruction.uses[0], lane).defined("the count for GWS")? as u32;
+        let number = base + instruction.modifiers.offset as u32;
+        let ticket = self.dispatch.global_wave_sync.execute(instruction.opcode, number, data);
+        self.wave.ticket = ticket;
+        self.wave.polls.has_news = true;
+        if ticket.is_some() {
+            self.wave.state = State::Waiting;
+        }
+        Ok(())
     }
 
     fn access_by_address(&mut self, instruction: &Instruction, action: Action, bytes: u32) -> Checked {

@@ -19,7 +19,7 @@ pub struct PendingLdsLoad {
     bytes: Range<u32>,
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     /// Writes one lane's data to LDS. The lanes' data is contiguous, from `m0` plus the instruction's offset on. Less
     /// than a dword is extended to one, and three dwords take the room of four.
     pub(super) fn deliver_to_lds(

@@ -16,13 +16,17 @@ use wavesmith_isa::{Flags, Format, Instruction, Register, RegisterPart, Setting}
 use super::Executor;
 use crate::access::{Action, Atomic, Direction, Location, MemoryKind};
 use crate::code::Decoded;
-use crate::fault::{Checked, FaultKind, fault, in_lane, not_supported};
+use crate::fault::{Checked, FaultKind, fault, in_lane, not_supported, warn_if};
 use crate::memory::require_fresh;
 use crate::row::lanes;
 use crate::shadow::{PoisonFill, Shadowed, ShadowedMemory, byte_mask};
+use crate::wave::State;
 pub use lds_dma::PendingLdsLoad;
 
-impl Executor<'_> {
+/// The addresses at which the kernels of AMD's Tensile read LDS on purpose, since hardware gives zero out of range.
+const ZERO_READS: std::ops::Range<u32> = 0xf0_0000..0xf1_0000;
+
+impl Executor<'_, '_> {
     pub fn execute_access(&mut self, decoded: &Decoded, action: Action) -> Checked {
         let (instruction, format) = (&decoded.instruction, decoded.instruction.opcode.format());
         let kind = match format {
@@ -45,7 +49,20 @@ impl Executor<'_> {
         if let Some(checks) = &mut self.wave.checks {
             checks.waits.start_access(instruction, kind);
         }
+        if decoded.is_poll {
+            self.note_poll(instruction);
+        }
         Ok(())
+    }
+
+    /// Ends the wave's turn if it spins. Only the first active lane's result is looked at.
+    fn note_poll(&mut self, instruction: &Instruction) {
+        let registers = &self.wave.registers;
+        let Some(lane) = lanes(registers.exec()).next() else { return };
+        let result = registers.lane(instruction.defs[0], lane).value as u64;
+        if self.wave.polls.note(self.wave.current, result) {
+            self.wave.state = State::Waiting;
+        }
     }
 
     /// Runs `access` for the active lanes, lowest first.
@@ -171,27 +188,34 @@ impl Executor<'_> {
     #[inline]
     fn shadowed(&mut self, location: Location, bytes: u32, verb: &str) -> Checked<Option<(&mut ShadowedMemory, u32)>> {
         let checks = self.dispatch.options.checks;
-        let (memory, address, size, name) = match location {
-            Location::Lds(address) => (Some(&mut *self.lds), address, self.dispatch.packet.group_segment_size, "LDS"),
-            Location::Scratch { lane, offset } => {
-                (self.wave.scratch.get_mut(lane), offset, self.dispatch.scratch_bytes, "the work-item's scratch")
-            }
+        let (address, size, name) = match location {
+            Location::Lds(address) => (address, self.dispatch.packet.group_segment_size, "LDS"),
+            Location::Scratch { offset, .. } => (offset, self.dispatch.scratch_bytes, "the work-item's scratch"),
             Location::Global(_) | Location::Nowhere => return Ok(None),
         };
         if address.saturating_add(bytes) <= size {
+            let memory = match location {
+                Location::Scratch { lane, .. } => self.wave.scratch.get_mut(lane),
+                _ => Some(&mut *self.lds),
+            };
             return Ok(memory.map(|memory| (memory, address)));
         }
         let offset = address as i32;
         let message =
             format_args!("out of bounds: {verb} of {bytes} bytes at offset {offset} of {name}, which has {size} bytes");
-        if checks { fault(FaultKind::OutOfBounds, message) } else { Ok(None) }
+        if checks {
+            let is_deliberate = matches!(location, Location::Lds(_)) && verb == "read" && ZERO_READS.contains(&address);
+            let report = warn_if(is_deliberate, fault(FaultKind::OutOfBounds, message));
+            report.or_else(|fault| self.dispatch.pass_warning(fault, self.wave))?;
+        }
+        Ok(None)
     }
 
     #[inline]
     fn read(&mut self, location: Location, bytes: u32) -> Checked<Shadowed<u128>> {
         self.record_access(location, bytes);
         if let Location::Global(address) = location {
-            return self.dispatch.memory.read(address, bytes).map(Shadowed::clean);
+            return self.memory.read(address, bytes).map(Shadowed::clean);
         }
         Ok(self
             .shadowed(location, bytes, "read")?
@@ -205,7 +229,7 @@ impl Executor<'_> {
         self.record_access(location, bytes);
         if let Location::Global(address) = location {
             require_fresh(data, bytes)?;
-            return self.dispatch.memory.write(address, bytes, data.value);
+            return self.memory.write(address, bytes, data.value);
         }
         if let Some((memory, address)) = self.shadowed(location, bytes, "write")? {
             memory.write(address, bytes, data);
@@ -236,7 +260,7 @@ impl Executor<'_> {
         let changed = |old: u64, fill: PoisonFill| operation.apply(bytes, old, fill.of(first), fill.of(second));
         if let Location::Global(address) = location {
             self.record_access(location, bytes);
-            let old = self.dispatch.memory.update(address, bytes, |old| changed(old, PoisonFill::Actual))?;
+            let old = self.memory.update(address, bytes, |old| changed(old, PoisonFill::Actual))?;
             return Ok(Shadowed::clean(old.into()));
         }
         let old = self.read(location, bytes)?;

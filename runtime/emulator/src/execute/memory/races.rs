@@ -17,7 +17,7 @@ fn nonzero_bytes(all: u128) -> u32 {
     of_half(all as u64) | of_half((all >> 64) as u64) << 8
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     #[inline(always)]
     pub fn note_lds_read(&mut self, address: u32, bytes: u32) -> Checked {
         self.note_lds_access(address, bytes, None)

@@ -11,7 +11,7 @@ use crate::fault::{Checked, not_supported};
 use crate::registers::real_register;
 use crate::shadow::Shadowed;
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     pub(super) fn access_scalar(&mut self, instruction: &Instruction, action: Action) -> Checked {
         match (instruction.opcode, action) {
             (SMemtime | SMemrealtime, _) => self.set_result(instruction, Shadowed::clean(self.wave.clock)),
@@ -33,7 +33,7 @@ impl Executor<'_> {
                 let mut dwords = [Shadowed::default(); 16];
                 let in_range = &mut dwords[..(u64::from(bytes).min(room) / 4) as usize];
                 if !in_range.is_empty() {
-                    self.dispatch.memory.read_scalar(address, in_range, self.dispatch.options.checks)?;
+                    self.memory.read_scalar(address, in_range, self.dispatch.options.checks)?;
                 }
                 let indices = real_register(instruction.defs[0]).into_iter().flat_map(|register| register.indices());
                 for (index, dword) in indices.zip(dwords) {
@@ -61,8 +61,8 @@ impl Executor<'_> {
         let mut dword = [Shadowed::default()];
         if room >= bytes.into() {
             // This read only checks the bounds, since `read_scalar` sees the whole dword.
-            self.dispatch.memory.read(address, bytes)?;
-            self.dispatch.memory.read_scalar(address & !3, &mut dword, self.dispatch.options.checks)?;
+            self.memory.read(address, bytes)?;
+            self.memory.read_scalar(address & !3, &mut dword, self.dispatch.options.checks)?;
         }
         let unused = 32 - 8 * bytes;
         let top = dword[0].map(|bits| bits << (32 - 8 * (bytes + address as u32 % 4)));

@@ -19,7 +19,7 @@ struct ResultPoison {
     mask: u64,
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     #[inline(never)]
     pub(super) fn execute_general(&mut self, instruction: &Instruction, operation: &VectorOperation) -> Checked {
         let target = &self.dispatch.code.target;

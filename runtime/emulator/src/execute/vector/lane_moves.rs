@@ -75,7 +75,7 @@ fn permute_rows(registers: &mut Registers, instruction: &Instruction) {
     }
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     pub(super) fn move_between_lanes(&mut self, instruction: &Instruction) -> Checked {
         let [destination, _] = instruction.defs;
         let [source, select, ..] = instruction.uses;

@@ -23,7 +23,7 @@ fn broadcast(rows: &mut Rows, bits: u64, value_type: ValueType) {
     }
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     #[inline(always)]
     pub fn execute_vector(
         &mut self,

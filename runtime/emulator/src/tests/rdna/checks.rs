@@ -194,7 +194,7 @@ fn what_some_processors_get_wrong_wherever_it_stands() {
     let is_refused = |id| {
         let mut rig = Rig::new(id);
         rig.kernel.descriptor.unused_user_sgprs -= 1;
-        matches!(rig.run(""), Err(Error::Device(_)))
+        matches!(rig.run(""), Err(Error::Fault(fault)) if fault.message.contains("needs 16 user and system SGPRs"))
     };
     assert_eq!(["gfx1100", "gfx1100 wave64", "gfx1101"].map(is_refused), [true, false, false]);
 }

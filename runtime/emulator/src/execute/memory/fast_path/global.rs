@@ -9,7 +9,7 @@ use crate::memory::Region;
 use crate::row::{LANES, Row, lanes};
 use crate::shadow::Shadowed;
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     /// Does the access and returns `true` if the fast path applies. `base` is the scalar part of the address, and
     /// `data` is the register that is loaded or stored.
     pub fn try_global(
@@ -25,7 +25,7 @@ impl Executor<'_> {
             return false;
         };
         let registers = &mut self.wave.registers;
-        let memory = self.dispatch.memory;
+        let memory = self.memory;
         let exec = registers.exec();
         let is_poisoned = base.poison != 0
             || registers.has_poison(vector_address, exec)

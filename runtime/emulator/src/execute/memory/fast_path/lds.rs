@@ -17,7 +17,7 @@ pub struct LdsAccess {
     pub offset: u32,
 }
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     /// Does the accesses and returns `true` if the fast path applies.
     pub fn try_lds(&mut self, action: Action, address: Register, accesses: &[LdsAccess]) -> Checked<bool> {
         let Some((is_load, bytes)) = self.plain_transfer(action) else { return Ok(false) };

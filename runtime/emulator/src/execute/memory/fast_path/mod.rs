@@ -29,7 +29,7 @@ macro_rules! with_size {
 }
 use with_size;
 
-impl Executor<'_> {
+impl Executor<'_, '_> {
     /// Whether the action is a load, and its size, if it only copies bytes and a fast path may take it.
     #[inline(always)]
     fn plain_transfer(&self, action: Action) -> Option<(bool, u32)> {

@@ -1,0 +1,173 @@
+//! `wavesmith exec`: runs a program with Wavesmith's libraries preloaded, which give it a GPU and compile for it.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+use wavesmith_runtime::{Bundle, environment};
+
+use super::compile::parse_target;
+use super::{Failure, print_message};
+use crate::{Target, bundles};
+
+const HSA_LIBRARY: &str = "libwavesmith_hsa.so";
+const COMGR_LIBRARY: &str = "libwavesmith_comgr.so";
+/// The names under which runtimes link to the HSA library or open it.
+const HSA_NAMES: [&str; 2] = ["libhsa-runtime64.so.1", "libhsa-runtime64.so"];
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum RunTimeCompiler {
+    Wavesmith,
+    Llvm,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum DeviceKind {
+    Emulator,
+    Gpu,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wavesmith exec --mcpu gfx1100 -- ./saxpy")]
+pub struct Options {
+    /// The processor to emulate, or several for as many GPUs [default: one that PROGRAM has code for, or gfx900]
+    #[arg(long, value_name = "CPU[,CPU...]", value_delimiter = ',', action = clap::ArgAction::Set)]
+    mcpu: Vec<String>,
+    /// What compiles the kernels that the program builds while it runs
+    #[arg(long, value_enum, default_value = "wavesmith")]
+    compiler: RunTimeCompiler,
+    /// Where the kernels run; on a GPU, only the compiler is replaced
+    #[arg(long, value_enum, default_value = "emulator")]
+    device: DeviceKind,
+    /// Turn the emulator's checks off
+    #[arg(long)]
+    no_checks: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+fn cannot(what: &str) -> impl Fn(std::io::Error) -> Failure {
+    move |error| Failure::input(format_args!("cannot {what}: {error}"))
+}
+
+/// Runs the program. `own_path` is this program's, if that is not the running executable.
+pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> {
+    let is_emulated = options.device == DeviceKind::Emulator;
+    if !is_emulated && (options.no_checks || !options.mcpu.is_empty()) {
+        return Err(Failure::usage("--mcpu and --no-checks need the emulator"));
+    }
+    let own_path = own_path.map_or_else(std::env::current_exe, Ok).map_err(cannot("find this program"))?;
+    // The libraries are reached by links in here, since `LD_PRELOAD` cannot hold a path with a space or a colon.
+    let folder = tempfile::Builder::new().prefix("wavesmith-").tempdir().map_err(cannot("make a folder"))?;
+    let link = |library: &str, name: &str| -> Result<PathBuf, Failure> {
+        let path = folder.path().join(name);
+        std::os::unix::fs::symlink(find_library(&own_path, library)?, &path).map_err(cannot("make a link"))?;
+        Ok(path)
+    };
+    let mut command = Command::new(&options.command[0]);
+    command.args(&options.command[1..]);
+    let mut preloads = Vec::new();
+    let error_log = folder.path().join("errors");
+    std::fs::write(&error_log, "").map_err(cannot("make a file"))?;
+    if is_emulated {
+        // Preloading beats a runtime's own search path, and `LD_LIBRARY_PATH` catches a `dlopen` of the other name.
+        let [library, _] = [link(HSA_LIBRARY, HSA_NAMES[0])?, link(HSA_LIBRARY, HSA_NAMES[1])?];
+        prepend(&mut command, "LD_LIBRARY_PATH", &[folder.path().to_owned()])?;
+        command.env(environment::HSA_LIBRARY, &library).env(environment::ERROR_LOG, &error_log);
+        command.env(environment::PROCESSORS, processors(options)?);
+        if options.no_checks {
+            command.env(environment::NO_CHECKS, "1");
+        }
+        preloads.push(library);
+    }
+    if options.compiler == RunTimeCompiler::Wavesmith {
+        if !cfg!(all(target_arch = "x86_64", target_env = "gnu")) {
+            return Err(Failure::input("comgr can be replaced only on x86-64 with glibc; give --compiler llvm"));
+        }
+        command.env(environment::COMPILER, &own_path);
+        preloads.push(link(COMGR_LIBRARY, COMGR_LIBRARY)?);
+    }
+    // A library that the user preloads stays first, as a sanitizer's must.
+    let own_preloads = std::env::var_os("LD_PRELOAD").map(PathBuf::from);
+    let preloads: Vec<&Path> = own_preloads.iter().chain(&preloads).map(PathBuf::as_path).collect();
+    command.env("LD_PRELOAD", preloads.iter().map(|path| path.as_os_str()).collect::<Vec<_>>().join(":".as_ref()));
+
+    let status = run_to_end(&mut command)?;
+    let has_errors = std::fs::metadata(&error_log).is_ok_and(|log| log.len() > 0);
+    match status.code().or(status.signal().map(|signal| 128 + signal)) {
+        Some(0) if has_errors => {
+            print_message("wavesmith: the program exited with 0, but a check has reported an error");
+            Err(Failure::Exit(1))
+        }
+        Some(0) => Ok(()),
+        code => Err(Failure::Exit(code.unwrap_or(1) as u8)),
+    }
+}
+
+fn find_library(own_path: &Path, name: &str) -> Result<PathBuf, Failure> {
+    let folder = std::env::var_os(environment::LIBRARIES).map(PathBuf::from);
+    let folder = folder.unwrap_or_else(|| own_path.with_file_name(""));
+    folder.join(name).canonicalize().map_err(|_| {
+        Failure::input(format_args!(
+            "{name} is not in {}; `cargo build --release` in Wavesmith's source makes it, then copy \
+             target/release/libwavesmith_*.so there or set {} to that folder",
+            folder.display(),
+            environment::LIBRARIES
+        ))
+    })
+}
+
+/// Puts folders at the start of a search path of the command.
+fn prepend(command: &mut Command, variable: &str, folders: &[PathBuf]) -> Result<(), Failure> {
+    let old = std::env::var_os(variable).filter(|old| !old.is_empty());
+    let all = folders.iter().cloned().chain(old.iter().flat_map(std::env::split_paths));
+    command.env(variable, std::env::join_paths(all).map_err(Failure::input)?);
+    Ok(())
+}
+
+/// The target ids of the GPUs to emulate, with commas between them.
+fn processors(options: &Options) -> Result<String, Failure> {
+    let inherited = std::env::var(environment::PROCESSORS).unwrap_or_default();
+    let list = if options.mcpu.is_empty() { inherited } else { options.mcpu.join(",") };
+    for name in list.split_terminator(',') {
+        if parse_target(name)?.processor.generic_version > 0 {
+            return Err(Failure::input(format_args!("{name} is a family; name one of its processors")));
+        }
+    }
+    if !list.is_empty() {
+        return Ok(list);
+    }
+    let default = parse_target(environment::DEFAULT_PROCESSOR)?;
+    Ok(target_of_program(options.command[0].as_ref(), default).unwrap_or(default).to_string())
+}
+
+/// A processor for which the program's own file has code.
+fn target_of_program(program: &Path, preferred: Target) -> Option<Target> {
+    let file = std::fs::read(which::which(program).ok()?).ok()?;
+    let target = bundles::choose_target(&Bundle::read_all(&file).ok()?, preferred);
+    (target.processor.generic_version == 0).then_some(target)
+}
+
+/// Runs the command, and passes on a request to end it. A terminal sends its interrupts to the command itself.
+fn run_to_end(command: &mut Command) -> Result<ExitStatus, Failure> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(cannot("handle signals"))?;
+    let name = format!("run {}", command.get_program().display());
+    let mut child = command.spawn().map_err(cannot(&name))?;
+    let (id, listener) = (Pid::from_child(&child), signals.handle());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for number in signals.forever().filter(|number| [SIGHUP, SIGTERM].contains(number)) {
+                // The command may have ended already.
+                let _ = kill_process(id, if number == SIGHUP { Signal::HUP } else { Signal::TERM });
+            }
+        });
+        let status = child.wait().map_err(cannot(&name));
+        listener.close();
+        status
+    })
+}

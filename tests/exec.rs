@@ -39,6 +39,17 @@ fn the_status_is_the_programs_unless_a_check_has_failed() {
 #[test]
 fn a_request_to_end_reaches_the_program() {
     assert_eq!(exec("", "trap 'exit 5' TERM; kill -TERM $PPID; while :; do sleep 0.01; done").code, Some(5));
+    assert_eq!(exec("", "trap '' HUP; \"$0\" exec -- sh -c 'kill -HUP $$; exit 6'").code, Some(6));
+}
+
+#[test]
+fn hipcc_does_not_pass_over_an_input_or_replace_one() {
+    common::wavesmith(&words("hipcc -c no-such.cuh"), b"").assert_fails(1, "no-such.cuh is not a source");
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("main.c");
+    std::fs::write(&source, "int main() {}").unwrap();
+    let source = source.to_str().unwrap();
+    common::wavesmith(&["hipcc", source, "-o", source], b"").assert_fails(1, "the output would replace it");
 }
 
 #[test]

@@ -30,6 +30,7 @@ pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
 pub use lower::lds::{LdsLayout, lds_kernel_id};
 pub use lower::memory_classes::MemoryClass;
 pub use math_mode::{MathMode, allow_contraction};
+pub use optimise::attributor::{NO_DYNAMIC_LDS_SIZE, omit_unread_dynamic_lds_size};
 pub use optimise::dead_globals::{internalize_functions, internalize_inline_definitions, internalize_kernel_bodies};
 pub use options::PassOptions;
 pub use pass_manager::{Hooks, Pass, PassContext, PassEvent, PassManager, PassSelection};

@@ -5,9 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use wavesmith_runtime::{Bundle, environment};
 
 use super::compile::parse_target;
@@ -63,7 +63,12 @@ pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> 
     }
     let own_path = own_path.map_or_else(std::env::current_exe, Ok).map_err(cannot("find this program"))?;
     // The libraries are reached by links in here, since `LD_PRELOAD` cannot hold a path with a space or a colon.
-    let folder = tempfile::Builder::new().prefix("wavesmith-").tempdir().map_err(cannot("make a folder"))?;
+    let parent =
+        Some(std::env::temp_dir()).filter(|path| path.is_absolute() && !path.to_string_lossy().contains([' ', ':']));
+    let folder = tempfile::Builder::new()
+        .prefix("wavesmith-")
+        .tempdir_in(parent.unwrap_or("/tmp".into()))
+        .map_err(cannot("make a folder"))?;
     let link = |library: &str, name: &str| -> Result<PathBuf, Failure> {
         let path = folder.path().join(name);
         std::os::unix::fs::symlink(find_library(&own_path, library)?, &path).map_err(cannot("make a link"))?;
@@ -71,31 +76,33 @@ pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> 
     };
     let mut command = Command::new(&options.command[0]);
     command.args(&options.command[1..]);
-    let mut preloads = Vec::new();
+    let mut preloads: Vec<OsString> = std::env::var_os("LD_PRELOAD").into_iter().collect();
     let error_log = folder.path().join("errors");
     std::fs::write(&error_log, "").map_err(cannot("make a file"))?;
     if is_emulated {
         // Preloading beats a runtime's own search path, and `LD_LIBRARY_PATH` catches a `dlopen` of the other name.
         let [library, _] = [link(HSA_LIBRARY, HSA_NAMES[0])?, link(HSA_LIBRARY, HSA_NAMES[1])?];
-        prepend(&mut command, "LD_LIBRARY_PATH", &[folder.path().to_owned()])?;
+        let own_folders = std::env::var_os("LD_LIBRARY_PATH").filter(|folders| !folders.is_empty());
+        command.env("LD_LIBRARY_PATH", joined([folder.path().into()].into_iter().chain(own_folders)));
         command.env(environment::HSA_LIBRARY, &library).env(environment::ERROR_LOG, &error_log);
         command.env(environment::PROCESSORS, processors(options)?);
+        command.env_remove(environment::NO_CHECKS);
         if options.no_checks {
             command.env(environment::NO_CHECKS, "1");
         }
-        preloads.push(library);
+        preloads.push(library.into());
     }
     if options.compiler == RunTimeCompiler::Wavesmith {
         if !cfg!(all(target_arch = "x86_64", target_env = "gnu")) {
             return Err(Failure::input("comgr can be replaced only on x86-64 with glibc; give --compiler llvm"));
         }
         command.env(environment::COMPILER, &own_path);
-        preloads.push(link(COMGR_LIBRARY, COMGR_LIBRARY)?);
+        preloads.push(link(COMGR_LIBRARY, COMGR_LIBRARY)?.into());
     }
-    // A library that the user preloads stays first, as a sanitizer's must.
-    let own_preloads = std::env::var_os("LD_PRELOAD").map(PathBuf::from);
-    let preloads: Vec<&Path> = own_preloads.iter().chain(&preloads).map(PathBuf::as_path).collect();
-    command.env("LD_PRELOAD", preloads.iter().map(|path| path.as_os_str()).collect::<Vec<_>>().join(":".as_ref()));
+    // AddressSanitizer refuses to start behind a preloaded library. Ours replace no function that it needs.
+    let own_options = std::env::var("ASAN_OPTIONS").unwrap_or_default();
+    command.env("ASAN_OPTIONS", format!("verify_asan_link_order=0:{own_options}"));
+    command.env("LD_PRELOAD", joined(preloads));
 
     let status = run_to_end(&mut command)?;
     let has_errors = std::fs::metadata(&error_log).is_ok_and(|log| log.len() > 0);
@@ -122,12 +129,8 @@ fn find_library(own_path: &Path, name: &str) -> Result<PathBuf, Failure> {
     })
 }
 
-/// Puts folders at the start of a search path of the command.
-fn prepend(command: &mut Command, variable: &str, folders: &[PathBuf]) -> Result<(), Failure> {
-    let old = std::env::var_os(variable).filter(|old| !old.is_empty());
-    let all = folders.iter().cloned().chain(old.iter().flat_map(std::env::split_paths));
-    command.env(variable, std::env::join_paths(all).map_err(Failure::input)?);
-    Ok(())
+fn joined(paths: impl IntoIterator<Item = OsString>) -> OsString {
+    paths.into_iter().collect::<Vec<_>>().join(":".as_ref())
 }
 
 /// The target ids of the GPUs to emulate, with commas between them.
@@ -153,17 +156,32 @@ fn target_of_program(program: &Path, preferred: Target) -> Option<Target> {
     (target.processor.generic_version == 0).then_some(target)
 }
 
-/// Runs the command, and passes on a request to end it. A terminal sends its interrupts to the command itself.
+#[expect(unsafe_code, reason = "only the C library can tell")]
+fn is_ignored(signal: i32) -> bool {
+    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: the call only fills in `action`, for which zeros are valid too.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Runs the command, and passes on the signals that ask it to end. One that is ignored here stays so for the command.
 fn run_to_end(command: &mut Command) -> Result<ExitStatus, Failure> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(cannot("handle signals"))?;
+    let handled = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(handled).map_err(cannot("handle signals"))?;
     let name = format!("run {}", command.get_program().display());
     let mut child = command.spawn().map_err(cannot(&name))?;
-    let (id, listener) = (Pid::from_child(&child), signals.handle());
+    let (id, listener) = (child.id() as libc::pid_t, signals.handle());
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            for number in signals.forever().filter(|number| [SIGHUP, SIGTERM].contains(number)) {
-                // The command may have ended already.
-                let _ = kill_process(id, if number == SIGHUP { Signal::HUP } else { Signal::TERM });
+            // A terminal sends its signals to the command itself.
+            for signal in signals.forever().filter(|signal| signal.si_code != libc::SI_KERNEL) {
+                #[expect(unsafe_code, reason = "the standard library can send only SIGKILL")]
+                // SAFETY: the call touches no memory.
+                unsafe {
+                    libc::kill(id, signal.si_signo)
+                };
             }
         });
         let status = child.wait().map_err(cannot(&name));

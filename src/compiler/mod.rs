@@ -269,6 +269,7 @@ impl Compiler {
         }
         wavesmith_midend::optimise(&mut module, self.level, &lowering, &hooks)
             .map_err(|diagnostic| with_optional_note(sources.locate(&diagnostic), note))?;
+        wavesmith_midend::omit_unread_dynamic_lds_size(&mut module);
         let defaults = Options::new(target, if objects.is_empty() { self.output } else { FileType::Object });
         Ok(OptimisedModule {
             module,

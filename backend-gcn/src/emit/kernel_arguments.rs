@@ -59,7 +59,9 @@ impl ArgumentSegment {
         let lacks_attribute = |name| program.module.function_attribute(kernel, name).is_none();
         let is_wanted = |kind: &ValueKind| match kind {
             ValueKind::HiddenPrintfBuffer => uses_printf(program.module),
-            ValueKind::HiddenDynamicLdsSize => self.has_dynamic_lds,
+            ValueKind::HiddenDynamicLdsSize => {
+                self.has_dynamic_lds && lacks_attribute(wavesmith_midend::NO_DYNAMIC_LDS_SIZE)
+            }
             ValueKind::HiddenPrivateBase | ValueKind::HiddenSharedBase => {
                 !program.target.has(Features::APERTURE_REGISTERS)
             }

@@ -52,6 +52,9 @@ const INPUTS: [(&str, Input); 18] = [
     ("amdgpu-no-workitem-id-z", Input::Call(AmdgcnWorkitemIdZ)),
 ];
 
+/// The attribute of a kernel whose metadata is not to list the size of dynamic LDS.
+pub const NO_DYNAMIC_LDS_SIZE: &str = "wavesmith-no-dynamic-lds-size";
+
 /// A set with one bit for each row of [`INPUTS`].
 type InputSet = u32;
 
@@ -193,11 +196,7 @@ fn needs_of_callee(module: &Declarations, call: &Instruction, note_callee: &mut 
 
 /// Follows the values that `is_object` picks through address arithmetic, and calls `visit` for every other use. Its
 /// arguments are the object, the user and the pointer that is used.
-fn for_each_use_of_objects(
-    body: &Body,
-    is_object: impl Fn(Value) -> bool,
-    mut visit: impl FnMut(Value, &Instruction, Value),
-) {
+fn for_each_use_of_objects(body: &Body, is_object: impl Fn(Value) -> bool, mut visit: impl FnMut(Value, Inst, Value)) {
     let mut objects: SecondaryMap<Inst, Option<Value>> = SecondaryMap::new();
     let object_of = |objects: &SecondaryMap<Inst, Option<Value>>, value: Value| {
         if is_object(value) { Some(value) } else { objects[value.as_inst()?] }
@@ -209,7 +208,7 @@ fn for_each_use_of_objects(
     for inst in body.all_insts().filter(|&inst| !is_step(inst) || objects[inst].is_none()) {
         for &operand in &body[inst].operands {
             if let Some(object) = object_of(&objects, operand) {
-                visit(object, &body[inst], operand);
+                visit(object, inst, operand);
             }
         }
     }
@@ -218,38 +217,109 @@ fn for_each_use_of_objects(
 /// The hidden arguments that a function may read.
 fn hidden_arguments_read(module: &Declarations, body: &Body) -> InputSet {
     let is_v5 = has_v5_hidden_arguments(module);
-    let mut needs = 0;
-    let is_object =
-        |value| body.definition(value).is_some_and(|source| source.intrinsic() == Some(AmdgcnImplicitargPtr));
-    for_each_use_of_objects(body, is_object, |object, user, pointer| {
-        let address = Address::of(module, body, pointer);
-        let is_load = matches!(user.op, Op::Load(_)) && address.object == object;
-        let read = is_load
-            .then(|| bytes_read(module, body, &address, module.store_size(user.ty)))
-            .flatten()
-            .unwrap_or(0..u64::MAX);
-        needs |= inputs_where(|_, source| match *source {
-            Input::HiddenArgument(v4_offset, v5_offset) => {
-                const ARGUMENT_BYTES: u64 = 8;
-                let offset = if is_v5 { Some(v5_offset) } else { v4_offset };
-                offset.is_some_and(|start| read.start < start + ARGUMENT_BYTES && start < read.end)
-            }
-            _ => false,
-        });
-    });
-    needs
+    let reads = hidden_bytes_read(module, body);
+    inputs_where(|_, source| match *source {
+        Input::HiddenArgument(v4_offset, v5_offset) => {
+            const ARGUMENT_BYTES: u64 = 8;
+            let offset = if is_v5 { Some(v5_offset) } else { v4_offset };
+            offset.is_some_and(|start| overlaps_any(&reads, start..start + ARGUMENT_BYTES))
+        }
+        _ => false,
+    })
 }
 
-/// The range of bytes that a load of `size` bytes may read. A variable index is understood if it is a `select` of
-/// constants, which is how the device libraries choose between two fields.
-fn bytes_read(module: &Declarations, body: &Body, address: &Address, size: u64) -> Option<Range<u64>> {
-    let start = u64::try_from(address.offset).ok()?;
-    let end = address.terms.iter().try_fold(start + size, |end, term| {
-        let choice = body.definition(term.index).filter(|choice| choice.op == Op::Select)?;
-        let [first, second] = [1, 2].map(|arm| u64::try_from(module.signed_value(choice.operands[arm])?).ok());
-        end.checked_add(first?.max(second?).checked_mul(term.stride)?)
+/// Whether anything may read the size of dynamic LDS among the hidden arguments. The module must be linked.
+fn may_read_dynamic_lds_size(module: &Module) -> bool {
+    const FIELD: Range<u64> = 120..124;
+    let declarations = &module.declarations;
+    declarations.defined_functions().any(|function| {
+        let body = &module.bodies[function];
+        let calls_unknown_code = |inst: Inst| {
+            let callee = body[inst].callee().and_then(|callee| declarations.as_global(callee));
+            callee.and_then(|callee| declarations[callee].as_function()).is_some_and(|callee| !callee.is_defined)
+        };
+        body.all_insts().any(calls_unknown_code) || overlaps_any(&hidden_bytes_read(declarations, body), FIELD)
+    })
+}
+
+/// Keeps the size of dynamic LDS out of the kernels' metadata if nothing reads it. LLVM lists it wherever there is
+/// dynamic LDS, but ROCm 5 does not know that argument, and cannot launch a kernel that has it.
+pub fn omit_unread_dynamic_lds_size(module: &mut Module) {
+    if may_read_dynamic_lds_size(module) {
+        return;
+    }
+    let declarations = &mut module.declarations;
+    let name = declarations.symbol(NO_DYNAMIC_LDS_SIZE);
+    for kernel in declarations.defined_functions().filter(|&id| declarations[id].is_kernel()).collect::<Vec<_>>() {
+        let mut all = declarations.attributes(declarations.function(kernel).attributes.function).to_vec();
+        all.push(Attribute { name, value: AttributeValue::String(Symbol::EMPTY) });
+        let set = declarations.attribute_set(&all);
+        if let GlobalKind::Function(function) = &mut declarations.globals[kernel].kind {
+            function.attributes.function = set;
+        }
+    }
+}
+
+fn overlaps_any(ranges: &[Range<u64>], wanted: Range<u64>) -> bool {
+    ranges.iter().any(|range| range.start < wanted.end && wanted.start < range.end)
+}
+
+/// The ranges of the hidden arguments' bytes that a function may read. An argument that is listed without need costs
+/// the runtime a thread or a heap, and a needless completion action crashes AMD's OpenCL.
+fn hidden_bytes_read(module: &Declarations, body: &Body) -> Vec<Range<u64>> {
+    const EVERYTHING: Range<u64> = 0..u64::MAX;
+    // These are the offsets that `implicitarg.ptr`, and each phi or `select` of pointers from it, may have.
+    let mut bases: SecondaryMap<Inst, Option<Range<u64>>> = SecondaryMap::new();
+    let offsets_of = |bases: &SecondaryMap<Inst, Option<Range<u64>>>, pointer: Value| {
+        let address = Address::of(module, body, pointer);
+        offsets_from(module, body, &address, bases[address.object.as_inst()?].clone()?)
+    };
+    let mut is_used = false;
+    for inst in body.all_insts() {
+        let instruction = &body[inst];
+        if instruction.intrinsic() == Some(AmdgcnImplicitargPtr) {
+            bases[inst] = Some(0..1);
+            is_used = true;
+        } else if is_used
+            && matches!(instruction.op, Op::Phi | Op::Select)
+            && module.address_space(instruction.ty) == Some(address_space::CONSTANT)
+        {
+            let known = choices(instruction).iter().filter_map(|&pointer| offsets_of(&bases, pointer));
+            bases[inst] = known.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end));
+        }
+    }
+    let mut reads = Vec::new();
+    if !is_used {
+        return reads;
+    }
+    let is_base = |value: Value| value.as_inst().is_some_and(|inst| bases[inst].is_some());
+    for_each_use_of_objects(body, is_base, |_, user, pointer| match (offsets_of(&bases, pointer), &bases[user]) {
+        (Some(offsets), _) if matches!(body[user].op, Op::Load(_)) => {
+            reads.push(offsets.start..offsets.end.saturating_add(module.store_size(body[user].ty)) - 1);
+        }
+        // A phi in a loop may take a pointer that was not known when its own offsets were found.
+        (Some(offsets), Some(merged)) if merged.start <= offsets.start && offsets.end <= merged.end => {}
+        _ => reads.push(EVERYTHING),
     });
-    Some(start..end?)
+    reads
+}
+
+/// The values among which a phi or a `select` chooses.
+fn choices(instruction: &Instruction) -> &[Value] {
+    &instruction.operands[usize::from(instruction.op == Op::Select)..]
+}
+
+/// The offsets that an address may have, if its object has those of `base`. A variable index is understood if it is a
+/// choice among constants, which is how the device libraries choose between fields.
+fn offsets_from(module: &Declarations, body: &Body, address: &Address, base: Range<u64>) -> Option<Range<u64>> {
+    let offset = u64::try_from(address.offset).ok()?;
+    let end = address.terms.iter().try_fold(base.end.checked_add(offset)?, |end, term| {
+        let choice = body.definition(term.index).filter(|choice| matches!(choice.op, Op::Phi | Op::Select))?;
+        let mut indices = choices(choice).iter().map(|&index| u64::try_from(module.signed_value(index)?).ok());
+        let greatest = indices.try_fold(0, |greatest: u64, index| Some(greatest.max(index?)))?;
+        end.checked_add(greatest.checked_mul(term.stride)?)
+    });
+    Some(base.start + offset..end?)
 }
 
 /// Adds `readonly` to each `noalias` pointer parameter that the body only loads through.
@@ -261,7 +331,7 @@ fn mark_read_only(module: &Declarations, body: &Body, parameters: &mut Vec<Attri
         |value| value.as_argument().is_some(),
         |object, user, _| {
             is_read_only[object.as_argument().unwrap_or(0)] &=
-                matches!(user.op, Op::Load(access) if access.is_simple());
+                matches!(body[user].op, Op::Load(access) if access.is_simple());
         },
     );
     parameters.resize(body.arguments.len(), AttributeSet::EMPTY);

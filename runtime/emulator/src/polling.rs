@@ -1,7 +1,7 @@
 //! Tells when a wave spins on global memory, so that the work-groups that it waits for get to run.
 //!
-//! A wave polls when it executes a coherent load, or an atomic that returns a value. It spins if its polls keep giving
-//! what they gave before. A wrong guess changes only the order in which waves run.
+//! A wave polls when it executes a coherent load, or an atomic that returns a value. It spins if it keeps polling the
+//! same places and finding what it found before. A wrong guess changes only the order in which waves run.
 
 use wavesmith_isa::{CacheScope, Format, Instruction};
 
@@ -19,8 +19,8 @@ pub fn is_poll(instruction: &Instruction) -> bool {
 
 #[derive(Default)]
 pub struct Polls {
-    /// The address and the result of the latest polls that differ, the latest first.
-    recent: [(u64, u64); REMEMBERED_POLLS],
+    /// The hashes of the latest polls that differ, the latest first.
+    recent: [u64; REMEMBERED_POLLS],
     /// How many polls in a row have given no news.
     repeats: u32,
     /// Whether the wave has seen something new since this was last cleared.
@@ -33,13 +33,13 @@ impl Polls {
         self.repeats > 0
     }
 
-    /// Notes the result of the poll at `address`, and says whether the wave spins.
-    pub fn note(&mut self, address: u64, result: u64) -> bool {
-        if self.recent.contains(&(address, result)) {
+    /// Notes a poll by the hash of its instruction, its operands and its result, and says whether the wave spins.
+    pub fn note(&mut self, poll: u64) -> bool {
+        if self.recent.contains(&poll) {
             self.repeats = self.repeats.saturating_add(1);
         } else {
             self.recent.rotate_right(1);
-            self.recent[0] = (address, result);
+            self.recent[0] = poll;
             self.repeats = 0;
             self.has_news = true;
         }

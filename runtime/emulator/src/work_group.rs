@@ -31,6 +31,10 @@ pub struct WorkGroup {
     /// The group's place in the grid, counted along x first.
     pub index: u64,
     pub statistics: Statistics,
+    /// Whether a wave has polled or used GWS, so that others may be waiting for the group, or it for them.
+    pub has_communicated: bool,
+    /// What the group has been charged, in instructions, for waiting in GWS since it last got on.
+    idle_charge: u64,
     waves: Vec<Wave>,
     lds: ShadowedMemory,
     races: Option<Races>,
@@ -54,6 +58,8 @@ impl WorkGroup {
         Self {
             index,
             statistics: Statistics { waves: count.into(), ..Statistics::default() },
+            has_communicated: false,
+            idle_charge: 0,
             waves: (0..count).map(|wave| dispatch.start_wave(id, size, wave, count)).collect(),
             lds: ShadowedMemory::new(options.checks),
             races: (options.checks && count > 1).then(|| Races::new(count)),
@@ -64,33 +70,36 @@ impl WorkGroup {
     }
 
     /// Runs the waves until they have all ended, they all wait for something outside the group, or the group is no
-    /// longer wanted.
+    /// longer wanted. After a fault, the waves that had no part in it can go on.
     pub fn advance(
         &mut self,
         dispatch: &Dispatch<'_>,
         buffers: &mut OperandBuffers,
-        is_wanted: impl Fn() -> bool,
+        is_wanted: impl Fn(&Self) -> bool,
     ) -> Result<Progress, Box<Fault>> {
         let slice_end = self.statistics.instructions + GROUP_TIME_SLICE;
         let mut progress = Progress::Stalled;
         if self.statistics.instructions == 0 {
-            self.check_start(dispatch)?;
+            self.check_start(dispatch).inspect_err(|_| self.end_all())?;
         }
         while self.waves.iter().any(|wave| wave.state != State::Ended) {
-            if !is_wanted() || self.statistics.instructions >= slice_end {
+            if !is_wanted(self) || self.statistics.instructions >= slice_end {
                 return Ok(Progress::Advanced);
             }
             if self.waves.iter().all(|wave| matches!(wave.state, State::AtBarrier | State::Ended)) {
-                self.pass_barrier(dispatch)?;
+                self.pass_barrier(dispatch).inspect_err(|_| self.end_all())?;
             }
             if let Some(random) = &mut self.random {
                 random.shuffle(&mut self.waves);
             }
             for turn in 0..self.waves.len() {
-                self.take_turn(dispatch, buffers, turn)?;
+                let result = self.take_turn(dispatch, buffers, turn);
                 if std::mem::take(&mut self.waves[turn].polls.has_news) {
                     progress = Progress::Advanced;
+                    self.has_communicated = true;
+                    self.idle_charge = 0;
                 }
+                result.inspect_err(|_| self.waves[turn].state = State::Ended)?;
             }
             let has_state = |state: State| self.waves.iter().any(|wave| wave.state == state);
             if has_state(State::Waiting) && !has_state(State::Running) {
@@ -98,6 +107,13 @@ impl WorkGroup {
             }
         }
         Ok(Progress::Ended)
+    }
+
+    fn end_all(&mut self) {
+        for wave in &mut self.waves {
+            wave.state = State::Ended;
+            wave.ticket = None;
+        }
     }
 
     fn check_start(&self, dispatch: &Dispatch<'_>) -> Result<(), Box<Fault>> {
@@ -124,7 +140,7 @@ impl WorkGroup {
             return Ok(());
         }
         if slice == 0 {
-            return Err(dispatch.locate(self.budget_exhausted(dispatch), &self.waves[turn]));
+            return Err(self.exhaust_budget(dispatch, turn));
         }
         let memory = dispatch.memory.read().expect(UNPOISONED);
         let result = Executor {
@@ -173,25 +189,26 @@ impl WorkGroup {
         Ok(())
     }
 
-    fn budget_exhausted(&self, dispatch: &Dispatch<'_>) -> PendingFault {
+    /// Ends the group, and blames the wave at this place in the order.
+    fn exhaust_budget(&mut self, dispatch: &Dispatch<'_>, turn: usize) -> Box<Fault> {
         let budget = dispatch.options.instruction_budget;
         let mut message = format!("the work-group has not ended within its budget of {budget} instructions");
         if let Some(waiting) = self.waves.iter().find(|wave| wave.state == State::AtBarrier) {
             message += &format!("\n  {}", describe_waiting(dispatch, waiting));
         }
-        *PendingFault::new(FaultKind::BudgetExhausted, message)
+        self.end_all();
+        dispatch.locate(*PendingFault::new(FaultKind::BudgetExhausted, message), &self.waves[turn])
     }
 
-    /// Reports that the group waits in vain, while `unstarted` groups find no room on the device.
-    pub fn report_deadlock(&self, dispatch: &Dispatch<'_>, unstarted: u64) -> Box<Fault> {
-        let mut fault = self.budget_exhausted(dispatch);
-        fault.message += "\n  it waits for something that no running work-group does";
-        if unstarted > 0 {
-            let waves = dispatch.resident_waves;
-            fault.message += &format!("; {unstarted} more cannot start, since the device holds {waves} waves");
+    /// Charges a stalled group that executes nothing, since its waves wait in GWS, as if they spun.
+    pub fn charge_idle(&mut self, dispatch: &Dispatch<'_>, instructions: u64) -> Result<(), Box<Fault>> {
+        self.idle_charge += instructions;
+        match self.waves.iter().position(|wave| wave.state == State::Waiting) {
+            Some(turn) if self.idle_charge > dispatch.options.instruction_budget => {
+                Err(self.exhaust_budget(dispatch, turn))
+            }
+            _ => Ok(()),
         }
-        let wave = self.waves.iter().find(|wave| wave.state == State::Waiting);
-        dispatch.locate(fault, wave.expect("a stalled group has a wave that waits"))
     }
 }
 

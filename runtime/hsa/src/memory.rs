@@ -1,6 +1,6 @@
 //! The memory that kernels can reach: what was allocated from a pool, and what the host has locked of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -34,6 +34,8 @@ struct State {
     used: BTreeMap<u32, u64>,
     /// How often each range, as its start and its end, is locked.
     locks: BTreeMap<(u64, u64), u32>,
+    /// The locks whose memory the host has given back.
+    stale_locks: BTreeSet<(u64, u64)>,
     /// The start and the end of each run of locks that overlap. The emulator has one mapping for each.
     locked_runs: BTreeMap<u64, u64>,
 }
@@ -82,9 +84,12 @@ impl Memory {
         }
         let pages = Pages::new(bytes).map_err(|_| Status::OUT_OF_RESOURCES)?;
         // The host may have freed memory that it has not unlocked, and the new pages may lie there.
-        for run in state.runs_over(&pages.surroundings) {
-            state.locked_runs.remove(&run.start);
-            self.machine.unmap(run.start);
+        if !state.runs_over(&pages.surroundings).is_empty() {
+            let Range { start, end } = pages.surroundings;
+            let overlapping: Vec<_> =
+                state.locks.keys().copied().filter(|lock| lock.0 < end && start < lock.1).collect();
+            state.stale_locks.extend(overlapping);
+            self.remap_locks(&mut state, &pages.surroundings)?;
         }
         let address = pages.address;
         let addresses =
@@ -125,6 +130,7 @@ impl Memory {
         }
         let mut state = self.state.lock().expect(UNPOISONED);
         *state.locks.entry((addresses.start, addresses.end)).or_default() += 1;
+        state.stale_locks.remove(&(addresses.start, addresses.end));
         self.remap_locks(&mut state, &addresses)
     }
 
@@ -136,8 +142,22 @@ impl Memory {
         *count -= 1;
         if *count == 0 {
             state.locks.remove(&(start, end));
+            state.stale_locks.remove(&(start, end));
         }
         self.remap_locks(&mut state, &(start..end))
+    }
+
+    /// Takes from the kernels any locked memory that the host has given back, and returns any that it has again. HIP
+    /// keeps such locks from earlier copies, and a program may have forgotten one.
+    pub fn review_locks(&self) -> Outcome {
+        let mut state = self.state.lock().expect(UNPOISONED);
+        let is_stale = |&(start, end): &(u64, u64)| {
+            !pages::is_mapped(&(start..end)) || state.allocation_near(&(start..end)).is_some()
+        };
+        let stale: BTreeSet<_> = state.locks.keys().copied().filter(is_stale).collect();
+        let changed = &stale ^ &state.stale_locks;
+        state.stale_locks = stale;
+        changed.into_iter().try_for_each(|(start, end)| self.remap_locks(&mut state, &(start..end)))
     }
 
     /// Makes the emulator's mappings agree with the locks, after one at `changed` has come or gone.
@@ -145,7 +165,8 @@ impl Memory {
         let old = state.runs_over(changed);
         let start = old.last().map_or(changed.start, |run| run.start.min(changed.start));
         let end = old.first().map_or(changed.end, |run| run.end.max(changed.end));
-        let locks = state.locks.range((start, 0)..(end, 0)).map(|(&(start, end), _)| start..end);
+        let locks = state.locks.range((start, 0)..(end, 0)).filter(|(lock, _)| !state.stale_locks.contains(lock));
+        let locks = locks.map(|(&(start, end), _)| start..end);
         let mut new: Vec<Range<u64>> = Vec::new();
         // A lock on an allocation changes nothing, since kernels reach that already.
         for lock in locks.filter(|lock| lock.end <= end && state.allocation_near(lock).is_none()) {

@@ -266,6 +266,7 @@ impl Processor {
             report::error(&Error::Device("a dispatch packet has no dimensions".into()));
             return Err(Halt::Error(Status::INVALID_PACKET_FORMAT));
         }
+        self.devices.memory.review_locks()?;
         let submission = Submission {
             packet,
             packet_address,

@@ -1,7 +1,8 @@
 //! Signals, and waiting for them.
 //!
 //! A signal's handle is the address of an `amd_signal_t`, which kernels read and write too. A store by a kernel, or by
-//! the host through a plain pointer, wakes nobody, so a waiter also looks again now and then.
+//! the host through a plain pointer, wakes nobody, and neither does a doorbell that is rung twice with one value. So a
+//! waiter also looks again now and then.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
@@ -143,7 +144,7 @@ impl Signals {
 }
 
 /// The values that some signals had at one time.
-pub struct Snapshot(Vec<(Signal, i64)>);
+struct Snapshot(Vec<(Signal, i64)>);
 
 struct Waiter {
     snapshot: Snapshot,
@@ -160,7 +161,7 @@ pub fn wake_waiters() {
 }
 
 impl Snapshot {
-    pub fn of(signals: impl IntoIterator<Item = Signal>) -> Self {
+    fn of(signals: impl IntoIterator<Item = Signal>) -> Self {
         Self(signals.into_iter().map(|signal| (signal, signal.value.load(Acquire))).collect())
     }
 
@@ -168,34 +169,29 @@ impl Snapshot {
         self.0.iter().any(|(signal, value)| signal.value.load(SeqCst) != *value)
     }
 
-    /// Waits until one of the signals has another value, or `deadline` has passed.
-    pub fn wait_for_change(self, deadline: Option<Instant>) {
+    /// Waits until one of the signals has another value, or for at most `timeout`.
+    fn wait_for_change(self, timeout: Duration) {
         let waiter = Arc::new(Waiter { snapshot: self, wake: Condvar::new() });
         let mut waiters = WAITERS.lock().expect(UNPOISONED);
         waiters.push(waiter.clone());
-        let mut interval = POLL_INTERVALS.0;
-        while !waiter.snapshot.is_outdated() {
-            let left = deadline.map_or(interval, |deadline| deadline.saturating_duration_since(Instant::now()));
-            if left.is_zero() {
-                break;
-            }
-            waiters = waiter.wake.wait_timeout(waiters, interval.min(left)).expect(UNPOISONED).0;
-            interval = POLL_INTERVALS.1.min(2 * interval);
-        }
-        waiters.retain(|other| !Arc::ptr_eq(other, &waiter));
+        let waited = waiter.wake.wait_timeout_while(waiters, timeout, |_| !waiter.snapshot.is_outdated());
+        waited.expect(UNPOISONED).0.retain(|other| !Arc::ptr_eq(other, &waiter));
     }
 }
 
 /// Waits until `is_ready`, which depends on the signals, says so. Gives `false` if `deadline` passes first.
 pub fn wait_until(signals: &[Signal], deadline: Option<Instant>, mut is_ready: impl FnMut() -> bool) -> bool {
+    let mut interval = POLL_INTERVALS.0;
     loop {
         let snapshot = Snapshot::of(signals.iter().copied());
         if is_ready() {
             return true;
         }
-        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        let left = deadline.map_or(interval, |deadline| deadline.saturating_duration_since(Instant::now()));
+        if left.is_zero() {
             return false;
         }
-        snapshot.wait_for_change(deadline);
+        snapshot.wait_for_change(interval.min(left));
+        interval = POLL_INTERVALS.1.min(2 * interval);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::UNPOISONED;
 use crate::abi::{Outcome, Status};
-use crate::signal::{Condition, Signal, Snapshot};
+use crate::signal::{Condition, Signal, wait_until};
 
 pub struct Job {
     /// The signals for all of which the condition must hold.
@@ -16,16 +16,11 @@ pub struct Job {
 }
 
 impl Job {
-    /// Runs the job if it is ready, and says whether it stays and whether it ran.
-    fn poll(&mut self) -> (bool, bool) {
-        let mut last = 0;
-        for signal in &self.signals {
-            last = signal.value.load(Acquire);
-            if !self.condition.holds(last) {
-                return (true, false);
-            }
-        }
-        ((self.run)(last), true)
+    /// The value of the last signal, if the job is ready.
+    fn ready_value(&self) -> Option<i64> {
+        self.signals
+            .iter()
+            .try_fold(0, |_, signal| Some(signal.value.load(Acquire)).filter(|&value| self.condition.holds(value)))
     }
 }
 
@@ -53,17 +48,10 @@ impl Watcher {
 fn watch(new_jobs: &Mutex<Vec<Job>>, doorbell: Signal) {
     let mut jobs: Vec<Job> = Vec::new();
     loop {
-        let snapshot = Snapshot::of(jobs.iter().flat_map(|job| &job.signals).copied().chain([doorbell]));
-        let watched = jobs.len();
+        let signals: Vec<Signal> = jobs.iter().flat_map(|job| &job.signals).copied().chain([doorbell]).collect();
+        let has_new_jobs = || !new_jobs.lock().expect(UNPOISONED).is_empty();
+        wait_until(&signals, None, || has_new_jobs() || jobs.iter().any(|job| job.ready_value().is_some()));
         jobs.append(&mut new_jobs.lock().expect(UNPOISONED));
-        let mut is_idle = jobs.len() == watched;
-        jobs.retain_mut(|job| {
-            let (stays, has_run) = job.poll();
-            is_idle &= !has_run;
-            stays
-        });
-        if is_idle {
-            snapshot.wait_for_change(None);
-        }
+        jobs.retain_mut(|job| job.ready_value().is_none_or(&mut job.run));
     }
 }

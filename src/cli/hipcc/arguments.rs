@@ -152,8 +152,14 @@ impl Arguments {
         self.items.iter().filter_map(|item| if let Item::Source(source) = item { Some(source) } else { None })
     }
 
-    pub fn has_inputs(&self) -> bool {
-        self.items.iter().any(|item| !matches!(item, Item::Flag(_)))
+    pub fn linker_inputs(&self) -> impl Iterator<Item = &Path> {
+        self.items
+            .iter()
+            .filter_map(|item| if let Item::LinkerInput(path) = item { Some(path.as_path()) } else { None })
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.sources().map(|source| source.path.as_path()).chain(self.linker_inputs())
     }
 
     /// The flags for the device's half that are one word, with those that `-Xarch_device` passes.

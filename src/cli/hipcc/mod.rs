@@ -15,7 +15,7 @@ use wavesmith_runtime::{Bundle, Gpu, environment};
 
 use super::compile::parse_target;
 use super::output::{Inputs, Output, write_outputs};
-use super::{Failure, threads};
+use super::{Failure, print_message, threads};
 use crate::compiler::{has_device_libraries, wave_size_macros};
 use crate::{Clang, Compiler, FileType, Source, Target};
 use arguments::{Arguments, Goal, Item, SourceFile};
@@ -47,16 +47,29 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let arguments = Arguments::parse(options.arguments.clone())?;
+    if let Some(output) =
+        arguments.output.as_deref().filter(|output| arguments.inputs().any(|input| is_same(input, output)))
+    {
+        return Err(Failure::input(format_args!("{} is an input, and the output would replace it", output.display())));
+    }
     let program = std::env::var_os("HIP_CLANG_PATH").map(|folder| Path::new(&folder).join("clang"));
     let clang = Clang { program, flags: arguments.device_flags().map(Into::into).collect(), ..Clang::default() };
     let folder = tempfile::tempdir().map_err(|error| Failure::input(format_args!("cannot make a folder: {error}")))?;
     let build = Build { targets: targets(&arguments)?, arguments, clang, folder };
-    if build.arguments.goal == Goal::ClangAlone || !build.arguments.has_inputs() {
+    if build.arguments.goal == Goal::ClangAlone || build.arguments.inputs().next().is_none() {
         return build.leave_to_clang();
     }
     threads::start(None)?;
     if build.arguments.goal == Goal::Program && !build.arguments.is_device_only {
         return build.link();
+    }
+    if let Some(path) = build.arguments.linker_inputs().next() {
+        let cause =
+            format!("{} is not a source, so it is of no use unless linking; -x names a language", path.display());
+        if build.arguments.sources().next().is_none() {
+            return Err(Failure::input(cause));
+        }
+        print_message(&format!("warning: {cause}"));
     }
     if build.arguments.output.is_some() && build.arguments.sources().count() > 1 {
         return Err(Failure::usage("-o names one file, and each source would make its own"));
@@ -66,6 +79,10 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         let beside = || Path::new(source.path.file_name().unwrap_or_default()).with_extension(ending);
         build.compile(index, source, &build.arguments.output.clone().unwrap_or_else(beside), &[])
     })
+}
+
+fn is_same(first: &Path, second: &Path) -> bool {
+    first.is_file() && same_file::is_same_file(first, second).unwrap_or(false)
 }
 
 fn targets(arguments: &Arguments) -> Result<Vec<Target>, Failure> {
@@ -134,7 +151,9 @@ impl Build {
     fn leave_to_clang(&self) -> Result<(), Failure> {
         let mut line: Vec<OsString> = words("-O3 -nogpulib").collect();
         // CMake links its probes with `--cuda-host-only`.
-        line.extend(self.arguments.has_inputs().then(|| words(LINK_FLAGS)).into_iter().flatten());
+        if self.arguments.inputs().next().is_some() {
+            line.extend(words(LINK_FLAGS));
+        }
         line.extend(wave_size_macros(self.wave_size(self.targets[0])));
         line.extend(self.targets.iter().map(|target| format!("--offload-arch={target}").into()));
         line.extend(self.arguments.is_device_only.then(|| "--cuda-device-only".into()));
@@ -158,7 +177,8 @@ impl Build {
         output: &Path,
         more_flags: &[OsString],
     ) -> Result<(), Failure> {
-        let stop = if self.arguments.goal == Goal::Assembly { "-S" } else { "-c" };
+        let is_assembly = self.arguments.goal == Goal::Assembly;
+        let stop = if is_assembly { "-S" } else { "-c" };
         let mut host: Vec<OsString> =
             self.flags(|_| true).chain(more_flags.iter().cloned()).chain(words(stop)).collect();
         if !source.is_hip() {
@@ -181,7 +201,7 @@ impl Build {
         };
         let modules = || halves.iter().map(read).collect::<Result<Vec<_>, Failure>>();
         if self.arguments.is_device_only {
-            let bytes = self.generate(&modules()?, stop == "-S")?;
+            let bytes = self.generate(&modules()?, is_assembly)?;
             return write_outputs(&Inputs::of([source.path.clone()]), &[Output::new(output, &bytes)]);
         }
         host.extend(words("--cuda-host-only -nogpulib").chain(wave_size_macros(64)));
@@ -192,7 +212,7 @@ impl Build {
             host.extend(words("-Xclang -fcuda-include-gpubinary -Xclang").chain([bundle.into()]));
         }
         self.run_clang(host.into_iter().chain(input_and_output(source, output)))?;
-        if self.arguments.is_relocatable && stop == "-c" { self.add_halves(output, &halves) } else { Ok(()) }
+        if self.arguments.is_relocatable && !is_assembly { self.add_halves(output, &halves) } else { Ok(()) }
     }
 
     /// Has clang write the device's half of a source as bitcode, and gives the file.
@@ -272,12 +292,12 @@ impl Build {
         let mut dependency_flags: Vec<OsString> = Vec::new();
         if self.arguments.flags().any(|flag| flag[0] == "-MD" || flag[0] == "-MMD") {
             let is_given = |name: &str| self.arguments.values(name).next().is_some();
-            dependency_flags.extend(
-                (!is_given("-MF")).then(|| ["-MF".into(), output.with_extension("d").into()]).into_iter().flatten(),
-            );
-            dependency_flags.extend(
-                (!is_given("-MT") && !is_given("-MQ")).then(|| ["-MQ".into(), (&output).into()]).into_iter().flatten(),
-            );
+            if !is_given("-MF") {
+                dependency_flags.extend(["-MF".into(), output.with_extension("d").into()]);
+            }
+            if !is_given("-MT") && !is_given("-MQ") {
+                dependency_flags.extend(["-MQ".into(), (&output).into()]);
+            }
         }
         let mut line: Vec<OsString> = Vec::new();
         let mut objects = Vec::new();

@@ -10,7 +10,7 @@ use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 
-use super::arguments::{Arguments, Item};
+use super::arguments::Arguments;
 use crate::cli::Failure;
 use crate::{Source, Target};
 
@@ -56,10 +56,7 @@ pub struct DeviceHalves {
 impl DeviceHalves {
     /// Reads the objects, and the archives that the arguments name or that `-l` finds in the folders of `-L`.
     pub fn gather(arguments: &Arguments, compiled: &[PathBuf]) -> Result<Self, Failure> {
-        let named = arguments.items.iter().filter_map(|item| match item {
-            Item::LinkerInput(path) => Some(path.clone()),
-            _ => None,
-        });
+        let named = arguments.linker_inputs().map(PathBuf::from);
         let libraries = arguments.values("-l").filter_map(|name| {
             let name = name.to_string_lossy();
             let file = name.strip_prefix(':').map_or_else(|| format!("lib{name}.a"), Into::into);

@@ -13,8 +13,27 @@
 ; RUN: not wavesmith run %s --kernel gws --grid 40 --block 1 out:u32:2 u32:41 out:u32:1 --budget 100000 2>&1 | FileCheck %s --check-prefix=NEVER
 ; NEVER: it waits for something that no running work-group does{{$}}
 
-; RUN: not wavesmith run %s --kernel spin --grid 8200 --block 1 out:u32:2 u32:8200 --budget 3000000 2>&1 | FileCheck %s --check-prefix=FULL
+; RUN: not wavesmith run %s --kernel spin --grid 8200 --block 1 out:u32:2 u32:8200 --budget 1000000 2>&1 | FileCheck %s --check-prefix=FULL
 ; FULL: 8 more cannot start, since the device holds 8192 waves
+
+; A loop that only looks like a spin has the whole budget in each group.
+; RUN: wavesmith run %s --kernel reread --grid 40 --block 1 out:u32:2 u32:3000 --budget 100000 | FileCheck %s --check-prefix=REREAD
+; REREAD: {{^0 0$}}
+
+define amdgpu_kernel void @reread(ptr addrspace(1) %counter, i32 %count) {
+entry:
+  br label %again
+
+again:
+  %done = phi i32 [ 0, %entry ], [ %next, %again ]
+  %seen = load volatile i32, ptr addrspace(1) %counter
+  %next = add i32 %done, 1
+  %is_last = icmp eq i32 %next, %count
+  br i1 %is_last, label %end, label %again
+
+end:
+  ret void
+}
 
 define internal void @wait_for(ptr addrspace(1) %counter, i32 %wanted) {
 entry:

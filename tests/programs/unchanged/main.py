@@ -51,7 +51,7 @@ def main() -> int:
         processors = given.mcpu or suite.processors.split()
         paths = given.wavesmith, given.packages, given.material, given.work
         results = suite.run(Settings(*paths, processors, given.sample, given.filter))
-        passed &= summarise(name, results, given.work / f"{name}.log", suite.least_share)
+        passed &= summarise(name, results, given.work / f"{name}.log", suite.least_share, given.sample)
     return 0 if passed else 1
 
 

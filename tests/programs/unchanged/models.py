@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tinygrad import Device, Tensor
 
-Array = NDArray[np.float32]
+Array = NDArray[np.floating]
 GENERATOR = np.random.default_rng(0)
 
 

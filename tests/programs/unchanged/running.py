@@ -109,7 +109,7 @@ def in_parallel(work: Callable[[T], list[Result]], items: Iterable[T]) -> list[R
         return [result for results in pool.map(work, items) for result in results]
 
 
-def summarise(suite: str, results: list[Result], log: Path, least_share: float = 1.0) -> bool:
+def summarise(suite: str, results: list[Result], log: Path, least_share: float, is_sample: bool) -> bool:
     """Prints the counts and the failures, and says whether enough of the cases that were judged pass."""
     others = [result for result in results if result.verdict not in (Verdict.PASS, Verdict.SKIPPED)]
     log.write_text("".join(f"==== {each.name}: {each.verdict.name}\n{each.output}\n" for each in others))
@@ -122,4 +122,6 @@ def summarise(suite: str, results: list[Result], log: Path, least_share: float =
     parts = [f"{counts[verdict]} {verdict.value}" for verdict in Verdict if counts[verdict] or verdict == Verdict.FAIL]
     print(f"{suite}: {', '.join(parts)}" + (f"; {warned} with warnings" if warned else ""), flush=True)
     passed = counts[Verdict.PASS]
-    return passed > 0 and passed >= least_share * (passed + counts[Verdict.FAIL])
+    # A hang looks like a slow case. The sample has none of those, and no suite has mostly those.
+    is_in_time = counts[Verdict.SLOW] <= (0 if is_sample else passed)
+    return is_in_time and passed > 0 and passed >= least_share * (passed + counts[Verdict.FAIL])

@@ -19,6 +19,9 @@ export_as! { hsa_queue_store_write_index_relaxed hsa_queue_store_write_index_rel
     hsa_queue_store_write_index_screlease:
     (queue: &QueueHeader, new: u64) -> () { queue.write_index.store(new, SeqCst) }
 }
+export_as! { hsa_queue_store_read_index_relaxed hsa_queue_store_read_index_release hsa_queue_store_read_index_screlease:
+    (queue: &QueueHeader, new: u64) -> () { queue.read_index.store(new, SeqCst) }
+}
 export_as! { hsa_queue_add_write_index_relaxed hsa_queue_add_write_index_acquire hsa_queue_add_write_index_scacquire
     hsa_queue_add_write_index_release hsa_queue_add_write_index_screlease hsa_queue_add_write_index_acq_rel
     hsa_queue_add_write_index_scacq_screl:

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use crate::abi::{Out, Status, require};
+use crate::abi::{Array, Out, Status, require};
 use crate::runtime::Runtime;
 use crate::signal::{Condition, Signal, wait_until};
 use crate::watcher::Job;
@@ -72,6 +72,36 @@ fn wait(signal: Signal, condition: Condition, nanoseconds: u64) -> i64 {
         condition.holds(seen)
     });
     seen
+}
+
+/// Gives the index of a signal whose condition holds, or `u32::MAX` once the time has passed.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_signal_wait_any(
+    count: u32,
+    signals: Array<Signal>,
+    comparisons: Array<u32>,
+    operands: Array<i64>,
+    nanoseconds: u64,
+    _wait_state: u32,
+    value: Out<i64>,
+) -> u32 {
+    let count = count as usize;
+    let (Ok(signals), Ok(comparisons), Ok(operands)) =
+        (signals.elements(count), comparisons.elements(count), operands.elements(count))
+    else {
+        return u32::MAX;
+    };
+    let mut found = None;
+    wait_until(signals, Instant::now().checked_add(Duration::from_nanos(nanoseconds)), || {
+        let mut values = signals.iter().map(|signal| signal.value.load(SeqCst)).enumerate();
+        found = values
+            .find(|&(index, seen)| Condition { comparison: comparisons[index], operand: operands[index] }.holds(seen));
+        found.is_some()
+    });
+    let Some((index, seen)) = found else { return u32::MAX };
+    // The caller need not want the value.
+    let _ = value.set(seen);
+    index as u32
 }
 
 #[unsafe(no_mangle)]

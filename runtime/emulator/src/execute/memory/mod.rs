@@ -11,13 +11,17 @@ mod lds_dma;
 mod races;
 mod scalar;
 
-use wavesmith_isa::{Flags, Format, Instruction, Register, RegisterPart, Setting};
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
+use wavesmith_isa::{Flags, Format, Instruction, Operand, Register, RegisterPart, Setting, ValueType};
 
 use super::Executor;
 use crate::access::{Action, Atomic, Direction, Location, MemoryKind};
 use crate::code::Decoded;
 use crate::fault::{Checked, FaultKind, fault, in_lane, not_supported, warn_if};
 use crate::memory::require_fresh;
+use crate::registers::real_register;
 use crate::row::lanes;
 use crate::shadow::{PoisonFill, Shadowed, ShadowedMemory, byte_mask};
 use crate::wave::State;
@@ -29,6 +33,8 @@ const ZERO_READS: std::ops::Range<u32> = 0xf0_0000..0xf1_0000;
 impl Executor<'_, '_> {
     pub fn execute_access(&mut self, decoded: &Decoded, action: Action) -> Checked {
         let (instruction, format) = (&decoded.instruction, decoded.instruction.opcode.format());
+        // The result may overwrite the operands.
+        let question = decoded.is_poll.then(|| self.hash_first_lane(&instruction.uses));
         let kind = match format {
             Format::Smem => self.access_scalar(instruction, action).map(|()| MemoryKind::Scalar)?,
             Format::Ds => self.access_lds(instruction, action).map(|()| MemoryKind::Lds)?,
@@ -49,20 +55,30 @@ impl Executor<'_, '_> {
         if let Some(checks) = &mut self.wave.checks {
             checks.waits.start_access(instruction, kind);
         }
-        if decoded.is_poll {
-            self.note_poll(instruction);
+        if let Some(question) = question
+            && self.wave.polls.note(question ^ self.hash_first_lane(&instruction.defs).rotate_left(1))
+        {
+            self.wave.state = State::Waiting;
         }
         Ok(())
     }
 
-    /// Ends the wave's turn if it spins. Only the first active lane's result is looked at.
-    fn note_poll(&mut self, instruction: &Instruction) {
+    /// A hash of the program counter, and of what the first active lane has in these operands.
+    fn hash_first_lane(&self, operands: &[Operand]) -> u64 {
         let registers = &self.wave.registers;
-        let Some(lane) = lanes(registers.exec()).next() else { return };
-        let result = registers.lane(instruction.defs[0], lane).value as u64;
-        if self.wave.polls.note(self.wave.current, result) {
-            self.wave.state = State::Waiting;
+        let lane = lanes(registers.exec()).next().unwrap_or(0);
+        let mut hasher = FxHasher::default();
+        self.wave.current.hash(&mut hasher);
+        for register in operands.iter().filter_map(|operand| real_register(*operand)) {
+            // The first two dwords of an operand tell one place or value from another well enough.
+            let head = Operand::from(register.part(0, register.dwords.min(2)));
+            if register.is_vector() {
+                registers.lane(head, lane).value.hash(&mut hasher);
+            } else {
+                registers.uniform(head, ValueType::B64).value.hash(&mut hasher);
+            }
         }
+        hasher.finish()
     }
 
     /// Runs `access` for the active lanes, lowest first.

@@ -12,7 +12,7 @@ use wavesmith_runtime::{Bundle, environment};
 
 use super::compile::parse_target;
 use super::{Failure, print_message};
-use crate::{Target, bundles};
+use crate::bundles;
 
 const HSA_LIBRARY: &str = "libwavesmith_hsa.so";
 const COMGR_LIBRARY: &str = "libwavesmith_comgr.so";
@@ -142,18 +142,21 @@ fn processors(options: &Options) -> Result<String, Failure> {
             return Err(Failure::input(format_args!("{name} is a family; name one of its processors")));
         }
     }
-    if !list.is_empty() {
-        return Ok(list);
+    let program = Path::new(&options.command[0]);
+    let file = which::which(program).ok().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+    let own_code = Bundle::read_all(&file).unwrap_or_default();
+    let Some(first) = list.split_terminator(',').next() else {
+        let default = parse_target(environment::DEFAULT_PROCESSOR)?;
+        let chosen =
+            Some(bundles::choose_target(&own_code, default)).filter(|target| target.processor.generic_version == 0);
+        return Ok(chosen.unwrap_or(default).to_string());
+    };
+    let target = parse_target(first)?;
+    if !own_code.is_empty() && own_code.iter().all(|bundle| bundle.entry_for(&target).is_none()) {
+        let others = bundles::target_list(&own_code);
+        print_message(&format!("wavesmith: warning: {} has no code for {first}, only for {others}", program.display()));
     }
-    let default = parse_target(environment::DEFAULT_PROCESSOR)?;
-    Ok(target_of_program(options.command[0].as_ref(), default).unwrap_or(default).to_string())
-}
-
-/// A processor for which the program's own file has code.
-fn target_of_program(program: &Path, preferred: Target) -> Option<Target> {
-    let file = std::fs::read(which::which(program).ok()?).ok()?;
-    let target = bundles::choose_target(&Bundle::read_all(&file).ok()?, preferred);
-    (target.processor.generic_version == 0).then_some(target)
+    Ok(list)
 }
 
 #[expect(unsafe_code, reason = "only the C library can tell")]

@@ -43,9 +43,10 @@ pub(crate) fn unsupported_request(module: &Declarations, id: GlobalId) -> Option
         Some(format!("a function's {kind} data"))
     };
     let handle = || {
-        let has_handle =
-            module[id].is_kernel() && module.attachment(module[id].metadata, module.symbol("associated")).is_some();
-        has_handle.then(|| "a kernel that the device enqueues".to_owned())
+        // Clang marks such a kernel by its handle, and before version 21 by an attribute.
+        let is_marked = module.attachment(module[id].metadata, module.symbol("associated")).is_some()
+            || module.function_attribute(id, "enqueued-block").is_some();
+        (module[id].is_kernel() && is_marked).then(|| "a kernel that the device enqueues".to_owned())
     };
     find_unsupported(module, function.attributes.function, &UNSUPPORTED_ON_FUNCTIONS)
         .or_else(|| {

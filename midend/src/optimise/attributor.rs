@@ -17,6 +17,7 @@ use wavesmith_frontend::ir::{
 
 use super::is_for_amdgpu;
 use crate::analysis::{Address, has_flag, has_v5_hidden_arguments, is_pointer_step};
+use crate::lower::printf::PRINTF;
 use crate::target::Target;
 
 /// How a function comes to need an input.
@@ -181,10 +182,18 @@ fn direct_needs(
     }
 }
 
+fn is_opencl_printf(module: &Declarations, callee: GlobalId) -> bool {
+    !module[callee].is_definition() && module.name(callee) == PRINTF
+}
+
 /// The inputs that a call needs. A callee whose body is final adds none here, since its needs are propagated later.
 fn needs_of_callee(module: &Declarations, call: &Instruction, note_callee: &mut impl FnMut(GlobalId)) -> InputSet {
     match call.callee().and_then(|callee| module.constant_kind(callee)) {
         Some(ConstantKind::InlineAsm(_)) => 0,
+        // The lowering of OpenCL's `printf` reads only the address of its buffer.
+        Some(&ConstantKind::Global(callee)) if is_opencl_printf(module, callee) => {
+            inputs_of_intrinsic(AmdgcnImplicitargPtr)
+        }
         Some(&ConstantKind::Global(callee)) if let Some(function) = module[callee].as_function() => {
             note_callee(callee);
             let is_final = function.is_defined && !module[callee].linkage.is_interposable();
@@ -236,7 +245,8 @@ fn may_read_dynamic_lds_size(module: &Module) -> bool {
         let body = &module.bodies[function];
         let calls_unknown_code = |inst: Inst| {
             let callee = body[inst].callee().and_then(|callee| declarations.as_global(callee));
-            callee.and_then(|callee| declarations[callee].as_function()).is_some_and(|callee| !callee.is_defined)
+            callee
+                .is_some_and(|callee| !declarations[callee].is_definition() && !is_opencl_printf(declarations, callee))
         };
         body.all_insts().any(calls_unknown_code) || overlaps_any(&hidden_bytes_read(declarations, body), FIELD)
     })

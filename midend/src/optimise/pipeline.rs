@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use wavesmith_frontend::Result;
-use wavesmith_frontend::ir::{Body, GlobalId, Module};
+use wavesmith_frontend::ir::{Body, GlobalId, Instruction, Module, Op};
 
 use super::inline::{CallGraph, ForcedGrowth, InlineMode, Inliner, Summary, has_calls_to_consider};
 use super::loops::unroll::TripCounts;
@@ -307,6 +307,32 @@ pub(crate) fn run_bottom_up(module: &mut Module, level: u8, target: &Target, hoo
         return run_alone(ALWAYS_INLINE, module, target, hooks);
     }
     Pipeline { steps: BOTTOM_UP, level, only_callers: false, target, hooks: *hooks }.run_callees_first(module)
+}
+
+/// Folds the branches on the device libraries' control constants. Even `-O0` needs that, since the other side of one may
+/// have instructions that the processor lacks.
+pub(crate) fn fold_library_controls(module: &mut Module, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
+    const STEPS: &[Step] = &[step(0, COMBINE, &[]), step(0, SIMPLIFY_CFG, &[COMBINE, SIMPLIFY_CFG])];
+    let declarations = &module.declarations;
+    let is_control = |global: GlobalId| declarations.name(global).starts_with("__oclc_");
+    if !declarations.globals.keys().any(is_control) {
+        return Ok(());
+    }
+    // Where the compiler has defined a constant, its loads have become its value.
+    let uses_control = |instruction: &Instruction| match instruction.op {
+        Op::Load(_) => declarations.as_global(instruction.operands[0]).is_some_and(is_control),
+        Op::ICmp(..) | Op::Binary(..) | Op::Cast(_) | Op::Switch => {
+            instruction.operands.iter().all(|&operand| declarations.signed_value(operand).is_some())
+        }
+        _ => false,
+    };
+    let is_affected = |&function: &GlobalId| {
+        let body = &module.bodies[function];
+        body.all_insts().any(|inst| uses_control(&body[inst]))
+    };
+    let functions: Vec<GlobalId> = declarations.defined_functions().filter(is_affected).collect();
+    let pipeline = Pipeline { steps: STEPS, level: 0, only_callers: false, target, hooks: *hooks };
+    pipeline.run_in_parallel(module, &CallGraph::default(), &functions).map(drop)
 }
 
 /// Considers again the calls that are left. Some have become direct by now, or their callee's only one.

@@ -75,6 +75,9 @@ pub fn run_pipeline(
 /// Runs the pipeline of `-O0` to `-O3` on a verified, linked module.
 pub fn optimise(module: &mut Module, level: u8, target: &Target, hooks: &Hooks<'_>) -> Result<()> {
     let run = |name, module: &mut Module| run_pipeline(&[name], module, target, &PassOptions::default(), hooks);
+    if level == 0 {
+        function_passes::fold_library_controls(module, target, hooks)?;
+    }
     run("globalopt", module)?;
     run("globaldce", module)?;
     // This comes before the inliner, which would turn a cycle of `musttail` calls into ordinary recursion.

@@ -1,6 +1,6 @@
 //! The memory that kernels can reach: what was allocated from a pool, and what the host has locked of its own.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +11,9 @@ use crate::abi::{Outcome, Status, require};
 use crate::agent::{Agent, Pool, PoolKind};
 use crate::pages::{self, PAGE_BYTES, Pages};
 use crate::{UNPOISONED, report};
+
+/// How many freed allocations keep their addresses, so that a use of one is reported as such.
+const QUARANTINE_LENGTH: usize = 256;
 
 struct Allocation {
     pages: Pages,
@@ -30,6 +33,8 @@ pub struct Block {
 struct State {
     /// The allocations, by the first address of their surroundings.
     allocations: BTreeMap<u64, Allocation>,
+    /// The pages of the allocations that were freed last, the oldest first.
+    quarantine: VecDeque<Pages>,
     /// The bytes that are allocated on each agent, by its node.
     used: BTreeMap<u32, u64>,
     /// How often each range, as its start and its end, is locked.
@@ -45,6 +50,13 @@ impl State {
     fn allocation_near(&self, addresses: &Range<u64>) -> Option<&Allocation> {
         let (_, last) = self.allocations.range(..addresses.end).next_back()?;
         (last.pages.surroundings.end > addresses.start).then_some(last)
+    }
+
+    /// Whether a range overlaps the pages of an allocation, or of one that was freed.
+    fn has_pages_in(&self, addresses: &Range<u64>) -> bool {
+        let overlaps =
+            |pages: &Pages| pages.surroundings.start < addresses.end && addresses.start < pages.surroundings.end;
+        self.allocation_near(addresses).is_some() || self.quarantine.iter().any(overlaps)
     }
 
     /// The runs of locked memory that overlap a range, the highest first.
@@ -110,8 +122,22 @@ impl Memory {
         let found = state.allocation_near(&(address..address.saturating_add(1)));
         let found = found.filter(|found| found.pages.address == address).ok_or(Status::INVALID_ALLOCATION)?;
         let (key, Block { addresses, pool }) = (found.pages.surroundings.start, found.block.clone());
-        self.machine.unmap(address);
-        state.allocations.remove(&key);
+        let pages = state.allocations.remove(&key).expect("the allocation was found").pages;
+        let remains = Mapping {
+            name: "a buffer that was freed".into(),
+            addresses: address..address,
+            surroundings: pages.surroundings.clone(),
+            writable: Vec::new(),
+            words: Words::Owned(Vec::new()),
+        };
+        self.machine.remap(&[address], vec![remains]).expect("an empty mapping takes no memory");
+        pages.discard();
+        state.quarantine.push_back(pages);
+        if state.quarantine.len() > QUARANTINE_LENGTH
+            && let Some(oldest) = state.quarantine.pop_front()
+        {
+            self.machine.unmap(oldest.address);
+        }
         let node = pool.expect("an allocation has a pool").agent.node;
         state.used.entry(node).and_modify(|used| *used -= addresses.end - addresses.start);
         Ok(())
@@ -151,9 +177,8 @@ impl Memory {
     /// keeps such locks from earlier copies, and a program may have forgotten one.
     pub fn review_locks(&self) -> Outcome {
         let mut state = self.state.lock().expect(UNPOISONED);
-        let is_stale = |&(start, end): &(u64, u64)| {
-            !pages::is_mapped(&(start..end)) || state.allocation_near(&(start..end)).is_some()
-        };
+        let is_stale =
+            |&(start, end): &(u64, u64)| !pages::is_mapped(&(start..end)) || state.has_pages_in(&(start..end));
         let stale: BTreeSet<_> = state.locks.keys().copied().filter(is_stale).collect();
         let changed = &stale ^ &state.stale_locks;
         state.stale_locks = stale;
@@ -169,7 +194,7 @@ impl Memory {
         let locks = locks.map(|(&(start, end), _)| start..end);
         let mut new: Vec<Range<u64>> = Vec::new();
         // A lock on an allocation changes nothing, since kernels reach that already.
-        for lock in locks.filter(|lock| lock.end <= end && state.allocation_near(lock).is_none()) {
+        for lock in locks.filter(|lock| lock.end <= end && !state.has_pages_in(lock)) {
             match new.last_mut() {
                 Some(run) if lock.start < run.end => run.end = run.end.max(lock.end),
                 _ => new.push(lock),
@@ -206,7 +231,7 @@ impl Memory {
         let state = self.state.lock().expect(UNPOISONED);
         let near = address.saturating_sub(PAGE_BYTES)..address.saturating_add(PAGE_BYTES);
         let byte = address..address.saturating_add(1);
-        state.allocation_near(&byte).is_none() && state.runs_over(&near).is_empty() && pages::is_mapped(&byte)
+        !state.has_pages_in(&byte) && state.runs_over(&near).is_empty() && pages::is_mapped(&byte)
     }
 
     /// Reports a copy that runs out of an allocation. Any address far from all of them is taken to be the host's own.

@@ -34,6 +34,13 @@ impl Pages {
         let start = start as u64;
         Ok(Self { address: (start + gap).next_multiple_of(alignment), surroundings: start..start + length })
     }
+
+    /// Gives the memory back, and keeps the addresses.
+    pub fn discard(&self) {
+        let Range { start, end } = self.surroundings;
+        // SAFETY: the mapping is ours, and nothing wants its contents any more.
+        unsafe { libc::madvise(start as _, (end - start) as usize, libc::MADV_DONTNEED) };
+    }
 }
 
 impl Drop for Pages {

@@ -27,6 +27,8 @@ pub const LINK_NAMES: [&str; 2] = ["hipcc", "wavesmith-hip"];
 /// The flags that make clang link the HIP library, and have the program find it again.
 const LINK_FLAGS: &str = "--hip-link -frtlib-add-rpath";
 
+const CLANG_HINT: &str = ", or name its folder in HIP_CLANG_PATH";
+
 const HELP: &str = "\
 It takes clang's flags, and these of hipcc:
   --offload-arch=CPU[,CPU...]  the processors [default: WAVESMITH_MCPU, the machine's GPUs, or gfx900]
@@ -120,9 +122,7 @@ impl Build {
     /// Runs clang, which prints its own messages. Each step is given flags that are meant for another.
     fn run_clang(&self, arguments: impl IntoIterator<Item = OsString>) -> Result<(), Failure> {
         let arguments: Vec<OsString> = words("--driver-mode=g++ -Qunused-arguments").chain(arguments).collect();
-        let status = self
-            .clang
-            .start("hipcc", ", or name its folder in HIP_CLANG_PATH", |command| command.args(&arguments).status())?;
+        let status = self.clang.start("hipcc", CLANG_HINT, |command| command.args(&arguments).status())?;
         match status.code() {
             Some(0) => Ok(()),
             Some(code) => Err(Failure::Exit(code as u8)),
@@ -148,7 +148,21 @@ impl Build {
         Ok(path)
     }
 
+    /// Prints the line by which build scripts learn HIP's version from hipcc, if clang finds HIP.
+    fn print_hip_version(&self) -> Result<(), Failure> {
+        let flags: Vec<OsString> = self.flags(|flag| flag != "--version").chain(words("-v")).collect();
+        let output = self.clang.start("hipcc", CLANG_HINT, |command| command.args(&flags).output())?;
+        let messages = String::from_utf8_lossy(&output.stderr);
+        let found =
+            messages.lines().find_map(|line| line.strip_prefix("Found HIP installation: ")?.rsplit_once("version "));
+        let text = found.map(|(_, version)| format!("HIP version: {version}\n")).unwrap_or_default();
+        write_outputs(&Inputs::of(self.arguments.inputs()), &[Output::new(Path::new("-"), text.as_bytes())])
+    }
+
     fn leave_to_clang(&self) -> Result<(), Failure> {
+        if self.arguments.flags().any(|flag| flag[0] == "--version") {
+            self.print_hip_version()?;
+        }
         let mut line: Vec<OsString> = words("-O3 -nogpulib").collect();
         // CMake links its probes with `--cuda-host-only`.
         if self.arguments.inputs().next().is_some() {

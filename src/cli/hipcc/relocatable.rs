@@ -66,13 +66,14 @@ impl DeviceHalves {
         let mut seen = BTreeSet::new();
         for path in compiled.iter().cloned().chain(named).chain(libraries) {
             if seen.insert(path.canonicalize().unwrap_or(path.clone())) {
-                halves.add_file(&Source::read(&path)?)?;
+                halves.add_file(&path)?;
             }
         }
         Ok(halves)
     }
 
-    fn add_file(&mut self, file: &Source) -> Result<(), Failure> {
+    fn add_file(&mut self, path: &Path) -> Result<(), Failure> {
+        let file = Source::read(path)?;
         let Ok(archive) = ArchiveFile::parse(&file.bytes[..]) else {
             self.add_object(&file.name, &file.bytes);
             return Ok(());
@@ -81,7 +82,13 @@ impl DeviceHalves {
         for member in archive.members() {
             let member = member.map_err(damaged)?;
             let name = format!("{}({})", file.name, String::from_utf8_lossy(member.name()));
-            self.add_object(&name, member.data(&file.bytes[..]).map_err(damaged)?);
+            if member.is_thin() {
+                // The member is a file of its own, named from the archive's folder.
+                let path = path.with_file_name("").join(&*String::from_utf8_lossy(member.name()));
+                self.add_object(&name, &Source::read(&path)?.bytes);
+            } else {
+                self.add_object(&name, member.data(&file.bytes[..]).map_err(damaged)?);
+            }
         }
         Ok(())
     }

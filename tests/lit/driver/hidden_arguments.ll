@@ -26,3 +26,12 @@ read:
   store i64 %offset, ptr addrspace(3) %out
   ret void
 }
+
+@format = private addrspace(4) constant [3 x i8] c"hi\00"
+
+declare i32 @printf(ptr addrspace(4), ...)
+
+define amdgpu_kernel void @greet() {
+  %status = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) @format)
+  ret void
+}

@@ -71,3 +71,40 @@ fn each_obstacle_has_its_own_message() {
     outcome.assert_fails(1, "`cargo build --release`");
     assert_eq!(outcome.stderr.lines().count(), 1);
 }
+
+/// What `exec` says of a kernel that is one statement of assembly. Each `|` in it ends a line.
+fn severity(mcpu: &str, assembly: &str) -> &'static str {
+    let text =
+        format!("v_mov_b32 v1, 0|v_mov_b32 v2, 0|v_mov_b32 v3, 0|s_nop 4|{assembly}|s_waitcnt 0").replace('|', "\\0A");
+    let mut file = tempfile::Builder::new().suffix(".ll").tempfile().unwrap();
+    let kernel = format!(
+        "define amdgpu_kernel void @k(ptr addrspace(1) %data) {{
+           call void asm sideeffect \"{text}\", \"s,~{{v1}},~{{v2}},~{{v3}},~{{v4}}\"(ptr addrspace(1) %data)
+           ret void
+         }}"
+    );
+    std::io::Write::write_all(&mut file, kernel.as_bytes()).unwrap();
+    let script = format!("\"$0\" run {} --device gpu --grid 1 out:u32:1", file.path().display());
+    let outcome = exec(&format!("--mcpu {mcpu}"), &script);
+    match (outcome.code, outcome.stderr.split(' ').nth(1)) {
+        (Some(0), None) => "nothing",
+        (Some(0), Some("warning:")) => "warning",
+        (Some(1), Some("error:")) if outcome.stderr.starts_with("wavesmith: ") => "error",
+        _ => panic!("{}", outcome.stderr),
+    }
+}
+
+#[test]
+fn only_what_shipped_code_does_is_a_warning() {
+    let after_half = |load: &str| severity("gfx1100", &format!("global_load_{load} v2, v1, $0|v_cvt_f32_f16 v3, v2"));
+    assert_eq!(["d16_hi_b16", "d16_b16", "b32"].map(after_half), ["warning", "error", "error"]);
+    let read_lds = |address: &str| severity("gfx90a", &format!("v_mov_b32 v1, {address}|ds_read_b32 v2, v1"));
+    assert_eq!(["0xf00000", "-4"].map(read_lds), ["warning", "error"]);
+    let after_dot = |reader: &str| severity("gfx90a", &format!("v_dot2_f32_f16 v2, v1, v1, v1|{reader}"));
+    let readers = ["ds_bpermute_b32 v3, v1, v2", "v_mov_b32 v3, v2", "s_nop 2|v_mov_b32 v3, v2"];
+    assert_eq!(readers.map(after_dot), ["warning", "error", "nothing"]);
+    let after_later = |count| {
+        severity("gfx90a", &format!("ds_swizzle_b32 v2, v1|{}v_mov_b32 v4, v2", "ds_swizzle_b32 v3, v1|".repeat(count)))
+    };
+    assert_eq!([15, 14].map(after_later), ["warning", "error"]);
+}

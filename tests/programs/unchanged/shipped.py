@@ -128,6 +128,8 @@ def llama(settings: Settings) -> list[Result]:
             verdicts = {}
             for text, case, word in zip(endings[::3], endings[1::3], endings[2::3], strict=True):
                 verdicts[case] = judged(f"{case} on {processor}", 0, text, word == "OK" and CHECK_ERROR not in text)
+                if word == "not supported":
+                    verdicts[case].verdict = Verdict.SKIPPED
                 # A process reports each place only once, so a later case could meet it unseen.
                 if CHECK_ERROR in text:
                     break

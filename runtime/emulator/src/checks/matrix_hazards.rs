@@ -9,7 +9,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Element, Family, Features, Flags, Form, Format, Instruction, Register, SdwaSelect, Target};
 
 use crate::code::{Decoded, Handler};
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, fault, warn_if};
 
 /// No rule needs more wait states than this.
 const MAX_WAIT_STATES: u64 = 20;
@@ -180,12 +180,10 @@ impl MatrixHazards {
         if !applies {
             return Ok(());
         }
-        self.require(
-            needed,
-            slow.issued_at,
-            &format!("{} writes", slow.opcode.mnemonic_on(self.target.family())),
-            slow.result,
-        )
+        let event = format!("{} writes", slow.opcode.mnemonic_on(self.target.family()));
+        // llama.cpp has its dot products in inline assembly, where LLVM does not see them, and then permutes the result.
+        let is_shipped = slow.opcode.has(Flags::DOT) && opcode == DsBpermuteB32;
+        warn_if(is_shipped, self.require(needed, slow.issued_at, &event, slow.result))
     }
 
     /// Checks the distance from the last matrix instruction that writes `register`. `needed` gives the wait states that

@@ -3,6 +3,7 @@
 //! The checks look at whole registers, whatever the lanes, and only along the path that the wave takes.
 
 mod clauses;
+mod halves;
 mod lds_history;
 mod matrix_hazards;
 mod races;

@@ -3,9 +3,11 @@
 //! A wait for a count of N proves an operation done if N later ones must finish after it. Operations that finish in
 //! any order prove nothing of others, and are themselves proved done only by a count of zero.
 
-use wavesmith_isa::{Counter, Flags, Format, Generation, Instruction, Opcode, Register, WaitCounts};
+use rustc_hash::FxHashMap;
+use wavesmith_isa::{Counter, Flags, Format, Generation, Instruction, Opcode, Register, RegisterPart, WaitCounts};
 
-use crate::access::MemoryKind;
+use super::halves::touches_only_other_half;
+use crate::access::{Action, MemoryKind};
 use crate::code::Decoded;
 use crate::counters::{Wait, vector_counter};
 use crate::fault::{Checked, FaultKind, fault, warn_if};
@@ -34,6 +36,13 @@ const COMPLETIONS: [(Completion, Counter, bool); KINDS] = [
     (Completion::Sample, Counter::Sample, true),
 ];
 
+/// A load into one half of a register, with the register's last writers before it and after it.
+struct HalfLoad {
+    part: RegisterPart,
+    before: [u32; KINDS],
+    after: [u32; KINDS],
+}
+
 pub struct Waits {
     generation: Generation,
     /// For each kind of completion, how many operations were issued, and how many are known to be done.
@@ -55,6 +64,8 @@ pub struct Waits {
     /// On gfx10 and gfx11, the results of samples that may be outstanding, each with the sample's number among the
     /// loads.
     samples: Vec<(Register, u32)>,
+    /// From gfx11 on, the last load into a half of each register, by the register's index.
+    half_loads: FxHashMap<usize, HalfLoad>,
 }
 
 impl Waits {
@@ -71,6 +82,7 @@ impl Waits {
             lds_writers: [0; _],
             stores_after_scratch: None,
             samples: Vec::new(),
+            half_loads: FxHashMap::default(),
         }
     }
 
@@ -93,7 +105,21 @@ impl Waits {
     }
 
     /// Notes that a memory instruction has been issued, in each wait counter that counts it.
-    pub fn start_access(&mut self, instruction: &Instruction, kind: MemoryKind) {
+    pub fn start_access(&mut self, instruction: &Instruction, action: Action, kind: MemoryKind) {
+        match (action, instruction.defs[0].register()) {
+            (Action::Load { part, .. }, Some(result))
+                if part != RegisterPart::Whole && self.generation >= Generation::Gfx11 =>
+            {
+                let index = usize::from(result.index);
+                let before = self.writers[index];
+                self.count_access(instruction, kind);
+                self.half_loads.insert(index, HalfLoad { part, before, after: self.writers[index] });
+            }
+            _ => self.count_access(instruction, kind),
+        }
+    }
+
+    fn count_access(&mut self, instruction: &Instruction, kind: MemoryKind) {
         let opcode = instruction.opcode;
         let result = real_register(instruction.defs[0]);
         let on_lds = match (kind, opcode.format()) {
@@ -187,10 +213,15 @@ impl Waits {
             return Ok(());
         }
         for &register in &decoded.reads {
-            self.require_loaded(register, None, "read")?;
+            self.require_loaded(decoded, register, None, "read")?;
         }
         decoded.writes.iter().try_for_each(|&register| {
-            self.require_loaded(register, self.ordered_after(decoded.instruction.opcode, register), "overwritten")
+            self.require_loaded(
+                decoded,
+                register,
+                self.ordered_after(decoded.instruction.opcode, register),
+                "overwritten",
+            )
         })
     }
 
@@ -264,18 +295,18 @@ impl Waits {
 
     /// Checks that no outstanding operation writes `register`, other than those of the kind `except`.
     #[inline]
-    fn require_loaded(&self, register: Register, except: Option<Completion>, verb: &str) -> Checked {
+    fn require_loaded(&self, decoded: &Decoded, register: Register, except: Option<Completion>, verb: &str) -> Checked {
         for index in register.indices() {
             let is_pending = |kind: Completion| self.writers[index][kind as usize] > self.done[kind as usize];
             if let Some((kind, ..)) = COMPLETIONS.into_iter().find(|row| is_pending(row.0) && Some(row.0) != except) {
-                return self.report(index, kind, verb);
+                return self.report(decoded, index, kind, verb);
             }
         }
         Ok(())
     }
 
     #[cold]
-    fn report(&self, index: usize, kind: Completion, verb: &str) -> Checked {
+    fn report(&self, decoded: &Decoded, index: usize, kind: Completion, verb: &str) -> Checked {
         let later = self.issued[kind as usize] - self.writers[index][kind as usize];
         let (_, counter, is_ordered) = COMPLETIONS[kind as usize];
         let needed = self.wait_text(counter, if is_ordered { later } else { 0 });
@@ -283,7 +314,13 @@ impl Waits {
         let message = format_args!("{register} is {verb} before its load is waited for: needs {needed}");
         // Tensile's kernels take it that no more operations can be outstanding than their counter holds.
         let has_left_counter = is_ordered && later >= counter.limit(self.generation).into();
-        warn_if(has_left_counter, fault(FaultKind::MissingWait, message))
+        // LLVM 21 uses one half of a register while a load into the other is outstanding.
+        let is_other_half = self.half_loads.get(&index).is_some_and(|load| {
+            let is_alone = load.after == self.writers[index]
+                && load.before.iter().zip(&self.done).all(|(writer, done)| writer <= done);
+            is_alone && touches_only_other_half(decoded, Register::new(index as u16, 1), load.part)
+        });
+        warn_if(has_left_counter || is_other_half, fault(FaultKind::MissingWait, message))
     }
 
     /// The text of the wait for a count, for a report.

@@ -53,7 +53,7 @@ impl Executor<'_, '_> {
             }
         }
         if let Some(checks) = &mut self.wave.checks {
-            checks.waits.start_access(instruction, kind);
+            checks.waits.start_access(instruction, action, kind);
         }
         if let Some(question) = question
             && self.wave.polls.note(question ^ self.hash_first_lane(&instruction.defs).rotate_left(1))

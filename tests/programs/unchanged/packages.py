@@ -6,7 +6,7 @@ from pathlib import Path
 
 from running import Command, Settings
 
-OPENCL = ["rocm-opencl-icd", "libclang-common-17-dev"]
+OPENCL = ["rocm-opencl-icd", "ocl-icd-libopencl1", "libclang-common-17-dev"]
 CONDA_HIP = ["hip-runtime-amd=6.3.3", "rocm-device-libs=6.4.3"]
 
 

@@ -64,6 +64,16 @@ impl Emulator {
         self.instruments.models_timing = true;
     }
 
+    /// Undoes [`Emulator::model_timing`].
+    pub fn stop_timing(&mut self) {
+        self.instruments.models_timing = false;
+    }
+
+    /// The machine, on which a caller may map memory of the host.
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
     /// From now on, the checks also report breaches of the rules that Wavesmith's code keeps, but LLVM's may not.
     pub fn check_strictly(&mut self) {
         self.instruments.is_strict = true;

@@ -10,8 +10,8 @@ pub use bundle::{Bundle, BundleEntry};
 pub use hsa::{Gpu, GpuDescription};
 pub use wavesmith_emulator::{Emulator, EmulatorOptions, WaveTrace};
 pub use wavesmith_loader::{
-    Addressing, Cause, ChannelType, CodeObject, Device, DeviceHeap, DispatchPacket, ElementType, Elements, Error,
-    Fault, FaultKind, HotLoop, ImageLayout, InstructionProfile, Kernel, KernelArgument, Launch, LineTable, Loaded,
-    Outcome, Profile, Program, Protection, QueueAddresses, Sampler, ServeHostCalls, SourceLocation, Statistics, Timing,
-    WaveCycles, environment,
+    Addressing, Annotation, Annotations, Cause, ChannelType, CodeObject, Device, DeviceHeap, DispatchPacket,
+    ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout, InstructionProfile, Kernel,
+    KernelArgument, Launch, LineTable, Loaded, Outcome, Profile, Program, Protection, QueueAddresses, Sampler,
+    ServeHostCalls, SourceLocation, Statistics, Timing, WaveCycles, environment,
 };

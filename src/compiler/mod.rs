@@ -42,6 +42,8 @@ pub struct Compiler {
     pub output: FileType,
     /// Whether the IR's debug locations make a line table.
     pub line_table: bool,
+    /// Whether the code is for a checked run on the emulator, so that optimisation must not hide the program's bugs.
+    pub for_checks: bool,
     /// Libraries of IR. Only the definitions that the sources need are linked.
     pub libraries: Vec<PathBuf>,
     /// The folder of ROCm's device libraries, if it is not in a usual place.
@@ -93,6 +95,7 @@ impl Default for Compiler {
             features: Vec::new(),
             output: FileType::CodeObject,
             line_table: false,
+            for_checks: false,
             libraries: Vec::new(),
             device_libraries: None,
             use_native: Vec::new(),

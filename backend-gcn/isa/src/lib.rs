@@ -1,6 +1,7 @@
 //! Facts about AMD GPUs: processors, the instruction table with its encoder, decoder, parser and printer, the kernel
 //! descriptor and the code object's metadata. Knows nothing of IR.
 
+pub mod annotations;
 mod bundle;
 mod descriptor;
 mod dpp;

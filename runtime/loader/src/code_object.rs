@@ -8,8 +8,9 @@ use object::elf::{self as elf_numbers, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, SymbolIndex};
 use wavesmith_isa::metadata::{Argument, KernelMetadata, Metadata};
-use wavesmith_isa::{CodeObjectVersion, Features, Generation, KernelDescriptor, Target, elf, nearest};
+use wavesmith_isa::{CodeObjectVersion, Features, Generation, KernelDescriptor, Target, annotations, elf, nearest};
 
+use crate::annotations::Annotations;
 use crate::error::Error;
 use crate::line_table::LineTable;
 
@@ -35,6 +36,7 @@ pub struct CodeObject {
     /// The address and name of each function, sorted by address.
     pub functions: Vec<(u64, String)>,
     pub line_table: LineTable,
+    pub annotations: Annotations,
     /// The whole ELF file, for a runtime that has a loader of its own.
     pub file: Arc<[u8]>,
     /// The segments as they lie in memory from address zero, before relocation.
@@ -115,6 +117,10 @@ impl CodeObject {
         let kernels = metadata.kernels.into_iter().map(|kernel| read_kernel(kernel, &symbols, &image, &target));
         let kernels = kernels.collect::<Result<_, _>>()?;
         let printf_formats = metadata.printf.unwrap_or_default();
+        let section_named = |name: &str| {
+            let section = sections.section_by_name(ENDIAN, name.as_bytes());
+            section.and_then(|(_, section)| section.data(ENDIAN, bytes).ok()).unwrap_or_default()
+        };
         Ok(Self {
             target,
             version,
@@ -123,10 +129,8 @@ impl CodeObject {
             printf_formats,
             segments,
             functions: symbols.functions,
-            line_table: LineTable::new(|name| {
-                let section = sections.section_by_name(ENDIAN, name.as_bytes());
-                section.and_then(|(_, section)| section.data(ENDIAN, bytes).ok()).unwrap_or_default()
-            }),
+            line_table: LineTable::new(section_named),
+            annotations: Annotations::parse(section_named(annotations::SECTION)),
             file: bytes.into(),
             image,
             relocations,
@@ -173,6 +177,7 @@ impl CodeObject {
             segments: vec![Segment { addresses: 0..image.len() as u64, writable: false, executable: true }],
             functions: vec![(0, "test".into())],
             line_table: LineTable::default(),
+            annotations: Annotations::default(),
             file: Arc::default(),
             image,
             relocations: Vec::new(),

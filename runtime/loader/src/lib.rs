@@ -2,6 +2,7 @@
 //!
 //! This crate lies below the emulator and the HSA device. Users reach it through `wavesmith-runtime`.
 
+mod annotations;
 mod code_object;
 mod device;
 mod elements;
@@ -15,6 +16,7 @@ mod line_table;
 mod printf;
 mod profile;
 
+pub use annotations::{Annotation, Annotations};
 pub use code_object::{CodeObject, Kernel, Segment, Variable};
 pub use device::{
     Device, DeviceHeap, DispatchPacket, Loaded, Protection, QueueAddresses, ServeHostCalls, Statistics, Timing,
@@ -27,5 +29,5 @@ pub use image::{
     unified_formats,
 };
 pub use launch::{KernelArgument, Launch, Outcome, Program};
-pub use line_table::{LineTable, SourceLocation};
+pub use line_table::{Frame, LineTable, SourceLocation};
 pub use profile::{Cause, HotLoop, InstructionProfile, Profile, WaveCycles};

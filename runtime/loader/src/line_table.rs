@@ -1,16 +1,31 @@
-//! Finds the source line of an address in a code object's DWARF line tables.
+//! Finds the source line of an address, and the calls that were inlined there, in a code object's DWARF sections.
 
 use std::convert::Infallible;
 use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
+use addr2line::Context;
+use gimli::{Dwarf, EndianArcSlice, LittleEndian, SectionId};
+
+type Reader = EndianArcSlice<LittleEndian>;
 
 /// The DWARF sections of a code object. They are parsed only when a line is asked for, and damaged tables give no
 /// lines.
-#[derive(Clone, Debug, Default)]
-pub struct LineTable(Arc<DwarfSections<Vec<u8>>>);
+#[derive(Clone)]
+pub struct LineTable {
+    dwarf: Arc<Dwarf<Reader>>,
+    /// The index for looking addresses up. It fills itself as it is used, so threads must take turns.
+    index: Arc<OnceLock<Option<Mutex<Context<Reader>>>>>,
+}
+
+/// One function on the stack of an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The linkage name if there is one, or else the name. It may be empty.
+    pub function: String,
+    /// Where in this function the address, or the call of the next inner frame, lies.
+    pub location: Option<SourceLocation>,
+}
 
 /// A position in a source file. It is shown as `saxpy.cl:4:12`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,17 +45,35 @@ impl fmt::Display for SourceLocation {
     }
 }
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
+impl SourceLocation {
+    fn of(found: addr2line::Location) -> Option<Self> {
+        let line = found.line.filter(|&line| line != 0)?;
+        Some(Self { file: found.file?.to_owned(), line, column: found.column.filter(|&column| column != 0) })
+    }
+}
+
+impl Default for LineTable {
+    fn default() -> Self {
+        Self::new(|_| &[])
+    }
+}
+
+impl fmt::Debug for LineTable {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("LineTable").finish_non_exhaustive()
+    }
+}
 
 impl LineTable {
     pub(crate) fn new<'a>(section_named: impl Fn(&str) -> &'a [u8]) -> Self {
-        let Ok(sections) = DwarfSections::load(|id: SectionId| Ok::<_, Infallible>(section_named(id.name()).to_vec()));
-        Self(Arc::new(sections))
+        let load = |id: SectionId| Ok::<_, Infallible>(Reader::new(section_named(id.name()).into(), LittleEndian));
+        let Ok(dwarf) = Dwarf::load(load);
+        Self { dwarf: Arc::new(dwarf), index: Arc::default() }
     }
 
     /// The addresses at which the line changes, in order, each with its line; zero for none.
     pub fn rows(&self) -> Vec<(u64, u64)> {
-        let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+        let dwarf = &self.dwarf;
         let mut headers = dwarf.units();
         let mut found = Vec::new();
         for program in
@@ -59,30 +92,25 @@ impl LineTable {
 
     /// The source location of the instruction at `address`.
     pub fn location(&self, address: u64) -> Option<SourceLocation> {
-        let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
-        let mut headers = dwarf.units();
-        std::iter::from_fn(|| headers.next().ok()?)
-            .find_map(|header| find_in_unit(&dwarf, &dwarf.unit(header).ok()?, address))
+        self.look_up(|index| SourceLocation::of(index.find_location(address).ok()??))
     }
-}
 
-fn find_in_unit(dwarf: &Dwarf<Reader>, unit: &gimli::Unit<Reader>, address: u64) -> Option<SourceLocation> {
-    let mut rows = unit.line_program.clone()?.rows();
-    let mut previous: Option<gimli::LineRow> = None;
-    loop {
-        let (header, next) = rows.next_row().ok()??;
-        let Some(row) = previous.filter(|row| (row.address()..next.address()).contains(&address)) else {
-            previous = Some(*next).filter(|row| !row.end_sequence());
-            continue;
+    /// The function of the instruction at `address`, and then those that it was inlined into. There are none without
+    /// debug information.
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let describe = |frame: addr2line::Frame<Reader>| Frame {
+            function: frame.function.and_then(|name| Some(name.raw_name().ok()?.into_owned())).unwrap_or_default(),
+            location: frame.location.and_then(SourceLocation::of),
         };
-        let (file, line) = (row.file(header)?, row.line()?);
-        let text = |value| Some(dwarf.attr_string(unit, value).ok()?.to_string_lossy().into_owned());
-        let directory = file.directory(header).and_then(text).unwrap_or_default();
-        let path = Path::new(&directory).join(text(file.path_name())?);
-        let column = match row.column() {
-            gimli::ColumnType::Column(column) => u32::try_from(column.get()).ok(),
-            gimli::ColumnType::LeftEdge => None,
-        };
-        return Some(SourceLocation { file: path.display().to_string(), line: line.get().try_into().ok()?, column });
+        let frames = self.look_up(|index| {
+            let mut frames = index.find_frames(address).skip_all_loads().ok()?;
+            Some(std::iter::from_fn(|| frames.next().ok()?).map(describe).collect())
+        });
+        frames.unwrap_or_default()
+    }
+
+    fn look_up<T>(&self, find: impl FnOnce(&Context<Reader>) -> Option<T>) -> Option<T> {
+        let index = self.index.get_or_init(|| Context::from_arc_dwarf(self.dwarf.clone()).ok().map(Mutex::new));
+        find(&*index.as_ref()?.lock().ok()?)
     }
 }

@@ -10,8 +10,9 @@ pub use bundle::{Bundle, BundleEntry};
 pub use hsa::{Gpu, GpuDescription};
 pub use wavesmith_emulator::{Emulator, EmulatorOptions, WaveTrace};
 pub use wavesmith_loader::{
-    Addressing, Annotation, Annotations, Cause, ChannelType, CodeObject, Device, DeviceHeap, DispatchPacket,
-    ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout, InstructionProfile, Kernel,
-    KernelArgument, Launch, LineTable, Loaded, Outcome, Profile, Program, Protection, QueueAddresses, Sampler,
-    ServeHostCalls, SourceLocation, Statistics, Timing, WaveCycles, environment,
+    Addressing, Annotation, Annotations, Cause, ChannelType, CheckSettings, CodeObject, Device, DeviceHeap,
+    DispatchPacket, ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout, InstructionProfile,
+    Kernel, KernelArgument, Launch, LineTable, Loaded, Outcome, Profile, Program, Protection, QueueAddresses, Related,
+    Sampler, ServeHostCalls, Severity, SourceLocation, StackFrame, Statistics, Timing, WaveCycles, demangled,
+    environment, without_parameters,
 };

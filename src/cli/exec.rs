@@ -1,5 +1,6 @@
 //! `wavesmith exec`: runs a program with Wavesmith's libraries preloaded, which give it a GPU and compile for it.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -8,9 +9,11 @@ use std::process::{Command, ExitStatus};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
-use wavesmith_runtime::{Bundle, environment};
+use wavesmith_runtime::{Bundle, Severity, environment};
 
+use super::checks::{CheckOptions, Reports};
 use super::compile::parse_target;
+use super::output::{FileKind, Inputs, check_outputs};
 use super::{Failure, print_message};
 use crate::bundles;
 
@@ -43,9 +46,8 @@ pub struct Options {
     /// Where the kernels run; on a GPU, only the compiler is replaced
     #[arg(long, value_enum, default_value = "emulator")]
     device: DeviceKind,
-    /// Turn the emulator's checks off
-    #[arg(long)]
-    no_checks: bool,
+    #[command(flatten)]
+    checks: CheckOptions,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -58,9 +60,13 @@ fn cannot(what: &str) -> impl Fn(std::io::Error) -> Failure {
 /// Runs the program. `own_path` is this program's, if that is not the running executable.
 pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> {
     let is_emulated = options.device == DeviceKind::Emulator;
-    if !is_emulated && (options.no_checks || !options.mcpu.is_empty()) {
-        return Err(Failure::usage("--mcpu and --no-checks need the emulator"));
+    if !is_emulated && (options.checks.no_checks || options.checks.needs_emulator() || !options.mcpu.is_empty()) {
+        return Err(Failure::usage("--mcpu and the options of the checks need the emulator"));
     }
+    // A mistake in the settings is reported before the program starts.
+    options.checks.settings()?;
+    let inputs = Inputs::of(options.checks.suppression_file().into_iter().chain(which::which(&options.command[0])));
+    check_outputs(&inputs, &Vec::from_iter(options.checks.reports.as_deref().map(|path| (path, FileKind::Other))))?;
     let own_path = own_path.map_or_else(std::env::current_exe, Ok).map_err(cannot("find this program"))?;
     // The libraries are reached by links in here, since `LD_PRELOAD` cannot hold a path with a space or a colon.
     let parent =
@@ -77,19 +83,16 @@ pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> 
     let mut command = Command::new(&options.command[0]);
     command.args(&options.command[1..]);
     let mut preloads: Vec<OsString> = std::env::var_os("LD_PRELOAD").into_iter().collect();
-    let error_log = folder.path().join("errors");
-    std::fs::write(&error_log, "").map_err(cannot("make a file"))?;
+    let report_log = folder.path().join("reports");
+    std::fs::write(&report_log, "").map_err(cannot("make a file"))?;
     if is_emulated {
         // Preloading beats a runtime's own search path, and `LD_LIBRARY_PATH` catches a `dlopen` of the other name.
         let [library, _] = [link(HSA_LIBRARY, HSA_NAMES[0])?, link(HSA_LIBRARY, HSA_NAMES[1])?];
         let own_folders = std::env::var_os("LD_LIBRARY_PATH").filter(|folders| !folders.is_empty());
         command.env("LD_LIBRARY_PATH", joined([folder.path().into()].into_iter().chain(own_folders)));
-        command.env(environment::HSA_LIBRARY, &library).env(environment::ERROR_LOG, &error_log);
+        command.env(environment::HSA_LIBRARY, &library).env(environment::REPORT_LOG, &report_log);
         command.env(environment::PROCESSORS, processors(options)?);
-        command.env_remove(environment::NO_CHECKS);
-        if options.no_checks {
-            command.env(environment::NO_CHECKS, "1");
-        }
+        pass_checks_on(&options.checks, &mut command)?;
         preloads.push(library.into());
     }
     if options.compiler == RunTimeCompiler::Wavesmith {
@@ -105,15 +108,41 @@ pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> 
     command.env("LD_PRELOAD", joined(preloads));
 
     let status = run_to_end(&mut command)?;
-    let has_errors = std::fs::metadata(&error_log).is_ok_and(|log| log.len() > 0);
+    let reports = read_reports(&report_log)?;
+    if let Some(summary) = reports.summary() {
+        print_message(&format!("wavesmith: {summary}"));
+    }
+    options.checks.write_reports(&inputs, &reports)?;
     match status.code().or(status.signal().map(|signal| 128 + signal)) {
-        Some(0) if has_errors => {
+        Some(0) if reports.count(Severity::Error) > 0 => {
             print_message("wavesmith: the program exited with 0, but a check has reported an error");
             Err(Failure::Exit(1))
         }
         Some(0) => Ok(()),
         code => Err(Failure::Exit(code.unwrap_or(1) as u8)),
     }
+}
+
+/// Gives the options of the checks to the HSA library, in the command's environment.
+fn pass_checks_on(options: &CheckOptions, command: &mut Command) -> Result<(), Failure> {
+    command.env_remove(environment::NO_CHECKS);
+    if options.no_checks {
+        command.env(environment::NO_CHECKS, "1");
+    }
+    command.env(environment::CHECKS, options.levels());
+    if let Some(path) = options.suppression_file() {
+        command.env(environment::SUPPRESSIONS, std::path::absolute(path).map_err(cannot("find the suppressions"))?);
+    }
+    Ok(())
+}
+
+/// Reads what the processes have reported, each place once.
+fn read_reports(log: &Path) -> Result<Reports, Failure> {
+    let bytes = std::fs::read(log).map_err(cannot("read the reports"))?;
+    let text = String::from_utf8_lossy(&bytes);
+    let mut places = HashSet::new();
+    let entries = text.lines().filter_map(|line| line.split_once('\t'));
+    Ok(Reports::parse(entries.filter(|(place, _)| places.insert(*place)).map(|(_, json)| json)))
 }
 
 fn find_library(own_path: &Path, name: &str) -> Result<PathBuf, Failure> {

@@ -4,6 +4,7 @@
 //! failed check, and 2 for bad usage.
 
 mod asm;
+mod checks;
 mod compile;
 mod contraction;
 mod devices;

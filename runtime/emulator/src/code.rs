@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 use wavesmith_isa::{Addresses, Bundle, Features, Flags, Format, Instruction, Opcode, Register, Target};
-use wavesmith_loader::{CodeObject, LineTable, SourceLocation};
+use wavesmith_loader::{Annotation, Annotations, CodeObject, Frame, LineTable, without_parameters};
 
 use crate::access::Action;
 use crate::cost::Cost;
@@ -54,6 +54,8 @@ pub struct Decoded {
     pub is_relative: bool,
     pub is_poll: bool,
     pub erratum: Option<Erratum>,
+    /// What our compiler has said of the instruction. Of other code and of inline assembly, nothing is known.
+    pub annotations: Option<Box<[Annotation]>>,
 }
 
 impl Decoded {
@@ -125,6 +127,7 @@ impl Decoded {
             vgpr_end: counted_end.max(end(Register::is_vgpr)),
             erratum: Erratum::of(&instruction, target),
             is_poll: is_poll(&instruction),
+            annotations: None,
             agpr_end: end(Register::is_agpr),
             is_relative: info.format == Format::Vop1 && opcode.has(Flags::READS_M0),
             sgpr_end: end(Register::is_sgpr),
@@ -135,6 +138,11 @@ impl Decoded {
             reads,
             writes,
         }
+    }
+
+    #[inline(always)]
+    pub fn annotations(&self) -> &[Annotation] {
+        self.annotations.as_deref().unwrap_or_default()
     }
 
     /// The two instructions of a dual pair, or else the one.
@@ -170,14 +178,17 @@ struct CodeSegment {
 }
 
 impl CodeSegment {
-    fn decode_block(&self, mut index: usize, target: &Target) -> Box<[Decoded]> {
+    fn decode_block(&self, mut index: usize, code: &LoadedCode) -> Box<[Decoded]> {
+        let LoadedCode { target, base, annotations, .. } = code;
         let mut block = Vec::new();
         while block.len() < MAX_BLOCK_LENGTH
             && block.last().is_none_or(Decoded::falls_through)
             && let Some(words) = self.words.get(index..).filter(|words| !words.is_empty())
             && let Ok((bundle, dwords)) = Bundle::decode(words, target)
         {
-            block.push(Decoded::of_bundle(bundle, dwords, target));
+            let offset = self.address + 4 * index as u64 - base;
+            let annotations = annotations.covers(offset).then(|| annotations.at(offset).into());
+            block.push(Decoded { annotations, ..Decoded::of_bundle(bundle, dwords, target) });
             index += dwords;
         }
         block.into()
@@ -196,6 +207,7 @@ pub struct LoadedCode {
     /// The offset from `base` and the name of each function, sorted by offset.
     functions: Vec<(u64, String)>,
     line_table: LineTable,
+    annotations: Annotations,
     segments: Vec<CodeSegment>,
 }
 
@@ -214,6 +226,7 @@ impl LoadedCode {
             base,
             functions: code_object.functions.clone(),
             line_table: code_object.line_table.clone(),
+            annotations: code_object.annotations.clone(),
             segments: segments.collect(),
         }
     }
@@ -236,7 +249,7 @@ impl LoadedCode {
             return fault(FaultKind::IllegalInstruction, "the program counter has left the code");
         };
         let page = text.pages[index / PAGE_WORDS].get_or_init(|| Box::new([const { OnceLock::new() }; _]));
-        let block = page[index % PAGE_WORDS].get_or_init(|| text.decode_block(index, &self.target));
+        let block = page[index % PAGE_WORDS].get_or_init(|| text.decode_block(index, self));
         if block.is_empty() { text.report_illegal(index, &self.target) } else { Ok(block) }
     }
 
@@ -244,23 +257,35 @@ impl LoadedCode {
         self.block_at(address).ok()?.first()
     }
 
-    pub fn source_location(&self, address: u64) -> Option<SourceLocation> {
-        self.line_table.location(address.wrapping_sub(self.base))
+    /// The instructions from `address` on, each with its address, as they lie in memory.
+    pub fn instructions_from(&self, address: u64) -> impl Iterator<Item = (u64, &Decoded)> {
+        let decoded_at = |address: u64| Some((address, self.decoded_at(address)?));
+        std::iter::successors(decoded_at(address), move |&(at, decoded)| decoded_at(at + decoded.bytes))
     }
 
-    /// The instruction, and its source line in brackets if it has one.
-    pub fn describe_with_source(&self, address: u64) -> String {
-        let source = self.source_location(address).map(|line| format!(" ({line})")).unwrap_or_default();
-        self.describe(address) + &source
+    fn function_at(&self, offset: u64) -> Option<&(u64, String)> {
+        self.functions[..self.functions.partition_point(|function| function.0 <= offset)].last()
+    }
+
+    /// The function of an instruction, and those into which that was inlined. There is at least one.
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let offset = address.wrapping_sub(self.base);
+        let mut frames = self.line_table.frames(offset);
+        if frames.is_empty() {
+            frames.push(Frame { function: String::new(), location: None });
+        }
+        if let (Some(outermost), Some((_, symbol))) = (frames.last_mut(), self.function_at(offset)) {
+            outermost.function.clone_from(symbol);
+        }
+        frames
     }
 
     /// Describes an instruction as `0x1a08 <saxpy+0x8>: s_endpgm`, with the address that a disassembler shows.
     pub fn describe(&self, address: u64) -> String {
         let offset = address.wrapping_sub(self.base);
         let mut text = format!("{offset:#x}");
-
-        if let Some((start, name)) = self.functions.iter().rfind(|function| function.0 <= offset) {
-            text += &format!(" <{name}+{:#x}>", offset - start);
+        if let Some((start, name)) = self.function_at(offset) {
+            text += &format!(" <{}+{:#x}>", without_parameters(name), offset - start);
         }
         match self.locate(address).and_then(|(text, index)| Bundle::decode(&text.words[index..], &self.target).ok()) {
             Some((bundle, _)) => format!("{text}: {}", bundle.display(&self.target)),

@@ -1,16 +1,17 @@
 //! The emulator as a [`Device`], which owns its memory and runs one launch at a time.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use wavesmith_loader::{
-    CodeObject, Device, DeviceHeap, DispatchPacket, Error, Fault, Loaded, Profile, Protection, QueueAddresses,
-    ServeHostCalls, Statistics,
+    CheckSettings, CodeObject, Device, DeviceHeap, DispatchPacket, Error, Fault, Loaded, Profile, Protection,
+    QueueAddresses, ServeHostCalls, Severity, Statistics,
 };
 
 use crate::dispatch::{Host, Instruments, Submission};
 use crate::global_wave_sync::GlobalWaveSync;
-use crate::machine::Machine;
+use crate::machine::{Completed, Machine};
 use crate::memory::{Mapping, Words, zeroed_words};
 use crate::placement::{Place, Placement};
 use crate::{EmulatorOptions, PRIVATE_APERTURE, SHARED_APERTURE, UNPOISONED, WaveTrace};
@@ -18,12 +19,16 @@ use crate::{EmulatorOptions, PRIVATE_APERTURE, SHARED_APERTURE, UNPOISONED, Wave
 /// How many waves may wait for each other. It is about what the largest GPUs hold.
 const RESIDENT_WAVES: u32 = 8192;
 const BUFFER_ALIGNMENT: u64 = 256;
+/// How many freed allocations keep their addresses, so that a use of one is reported as such.
+const QUARANTINE_LENGTH: usize = 256;
 const CODE_ALIGNMENT: u64 = 1 << 16;
 
 /// The emulated GPU. It takes on the processor of whichever code it runs.
 pub struct Emulator {
     machine: Arc<Machine>,
     placement: Placement,
+    /// The addresses of the allocations that were freed last, the oldest first.
+    quarantine: VecDeque<u64>,
     /// The address of the queue, once one has been asked for.
     queue: Option<u64>,
     global_wave_sync: Arc<GlobalWaveSync>,
@@ -31,6 +36,8 @@ pub struct Emulator {
     traces: Option<Arc<Mutex<Vec<WaveTrace>>>>,
     /// The profile of the last launch, if it was timed.
     profile: Option<Profile>,
+    /// The warnings of the last launch.
+    warnings: Vec<Fault>,
     pub(crate) instruments: Instruments<'static>,
 }
 
@@ -45,11 +52,13 @@ impl Emulator {
         Self {
             machine: Arc::new(Machine::new(options)),
             placement: Placement::default(),
+            quarantine: VecDeque::new(),
             queue: None,
             global_wave_sync: Arc::default(),
             heap: DeviceHeap::default(),
             traces: None,
             profile: None,
+            warnings: Vec::new(),
             instruments: Instruments::default(),
         }
     }
@@ -79,6 +88,18 @@ impl Emulator {
         self.instruments.is_strict = true;
     }
 
+    /// Sets the severities and the suppressions of the launches to come.
+    pub fn set_checks(&mut self, settings: CheckSettings) {
+        self.machine.set_checks(settings);
+    }
+
+    /// The same emulator, on which a launch fails for any report.
+    #[must_use]
+    pub fn with_warnings_as_errors(mut self) -> Self {
+        self.set_checks(CheckSettings::warnings_as_errors());
+        self
+    }
+
     /// From now on, keeps the trace of each wave that ends.
     pub fn record_traces(&mut self) {
         self.traces = Some(Arc::default());
@@ -104,6 +125,13 @@ impl Emulator {
             self.machine.map(Mapping { name: name.to_owned(), addresses, surroundings, writable, words })
         });
         mapped.map(|()| address).inspect_err(|_| self.placement.release(address))
+    }
+
+    /// Frees memory whose address no kernel has kept, so that it needs no quarantine.
+    fn release(&mut self, address: u64) {
+        if self.machine.unmap(address) {
+            self.placement.release(address);
+        }
     }
 }
 
@@ -143,13 +171,22 @@ impl Host for Caller<'_> {
         false
     }
 
-    fn takes_warnings(&self) -> bool {
-        false
-    }
+    /// The caller gets all reports when the launch has ended.
+    fn notify(&self, _: &Fault) {}
+}
 
-    fn warn(&self, _: &Fault) {
-        unreachable!("a warning is an error here");
+/// Gives the launch's figures and warnings, or else its first error with the other reports in it.
+fn judge(Completed { result, mut reports }: Completed) -> Result<(Statistics, Option<Profile>, Vec<Fault>), Error> {
+    let first_error = |reports: &[Fault]| reports.iter().position(|report| report.severity == Severity::Error);
+    match result {
+        Ok((statistics, profile)) if first_error(&reports).is_none() => return Ok((statistics, profile, reports)),
+        Ok(_) => {}
+        Err(Error::Fault(last)) => reports.push(*last),
+        Err(error) if first_error(&reports).is_none() => return Err(error),
+        Err(_) => {}
     }
+    let first = reports.remove(first_error(&reports).expect("the launch has an error"));
+    Err(Error::Fault(Box::new(Fault { others: reports, ..first })))
 }
 
 impl Device for Emulator {
@@ -170,13 +207,22 @@ impl Device for Emulator {
 
     fn allocate_heap_block(&mut self, bytes: u64) -> Result<u64, Error> {
         const NAME: &str = "memory from malloc";
-        let place = self.placement.place(NAME, bytes, DeviceHeap::BLOCK_ALIGNMENT)?;
-        self.map(place, NAME, bytes, &[], std::iter::once(0..bytes).collect())
+        let Place { address, surroundings } = self.placement.place(NAME, bytes, DeviceHeap::BLOCK_ALIGNMENT)?;
+        let (addresses, writable) = (address..address + bytes, std::iter::once(0..bytes).collect());
+        let mapped = copy_to_words(NAME, bytes, &[]).and_then(|words| {
+            self.machine.map_uninitialised(Mapping { name: NAME.into(), addresses, surroundings, writable, words })
+        });
+        mapped.map(|()| address).inspect_err(|_| self.placement.release(address))
     }
 
     fn free(&mut self, address: u64) {
-        if self.machine.unmap(address) {
-            self.placement.release(address);
+        if self.machine.mark_freed(address) {
+            self.quarantine.push_back(address);
+        }
+        if self.quarantine.len() > QUARANTINE_LENGTH
+            && let Some(oldest) = self.quarantine.pop_front()
+        {
+            self.release(oldest);
         }
     }
 
@@ -235,11 +281,15 @@ impl Device for Emulator {
             global_wave_sync,
             host,
         };
-        let result = machine.run_with(submission, instruments);
-        self.free(packet_address);
+        let completed = machine.run_with(submission, instruments);
+        self.release(packet_address);
         let statistics;
-        (statistics, self.profile) = result?;
+        (statistics, self.profile, self.warnings) = judge(completed)?;
         Ok(statistics)
+    }
+
+    fn take_warnings(&mut self) -> Vec<Fault> {
+        std::mem::take(&mut self.warnings)
     }
 
     fn profile(&self) -> Option<&Profile> {

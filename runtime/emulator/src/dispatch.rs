@@ -2,11 +2,12 @@
 
 use std::sync::{Mutex, RwLock};
 
-use rustc_hash::FxHashSet;
 use wavesmith_isa::{Features, Generation, KernelDescriptor, Target, UserSgprs};
-use wavesmith_loader::{DispatchPacket, Error, Fault, Kernel};
+use wavesmith_loader::{CheckSettings, DispatchPacket, Error, Fault, FaultKind, Kernel};
 
 use crate::code::LoadedCode;
+use crate::findings::Findings;
+use crate::global_races::GlobalRaces;
 use crate::global_wave_sync::GlobalWaveSync;
 use crate::host::HostCpu;
 use crate::memory::{GLOBAL_MEMORY_END, Memory};
@@ -25,10 +26,8 @@ pub trait Host: Sync {
     /// Whether the launch is to stop.
     fn is_cancelled(&self) -> bool;
 
-    /// Whether a breach that AMD's own code commits too is only a warning, after which the launch goes on.
-    fn takes_warnings(&self) -> bool;
-
-    fn warn(&self, fault: &Fault);
+    /// Tells of a fault after which the launch goes on, as soon as it is found.
+    fn notify(&self, fault: &Fault);
 }
 
 /// A dispatch packet in its queue.
@@ -49,6 +48,7 @@ pub struct Submission<'a> {
 /// What a launch shares with the others on its machine.
 pub struct Shared<'a> {
     pub options: EmulatorOptions,
+    pub settings: &'a CheckSettings,
     pub memory: &'a RwLock<Memory>,
     /// The id that tells the launch's stores from theirs.
     pub launch: u32,
@@ -73,8 +73,12 @@ pub struct Dispatch<'a> {
     pub launch: u32,
     pub runtime: &'a dyn Host,
     pub resident_waves: u32,
-    /// The addresses of the instructions that have been warned of.
-    pub warned_at: Mutex<FxHashSet<u64>>,
+    pub settings: &'a CheckSettings,
+    pub findings: Findings,
+    /// The detector of races on global memory, unless that check is off or there is only one wave.
+    pub global_races: Option<GlobalRaces>,
+    /// Whether the kernel is one with which AMD's runtimes copy and fill memory for the host.
+    pub is_runtime_kernel: bool,
     pub code: &'a LoadedCode,
     pub packet: &'a DispatchPacket,
     /// The address of the queue.
@@ -143,8 +147,14 @@ fn preloaded_arguments(memory: &Memory, descriptor: &KernelDescriptor, arguments
 }
 
 impl<'a> Dispatch<'a> {
+    /// The id of the work-group with this index, which counts along x first.
+    pub fn group_id(&self, index: u64) -> [u32; 3] {
+        let [columns, rows, _] = self.group_counts;
+        [index % columns, index / columns % rows, index / columns / rows].map(|index| index as u32)
+    }
+
     pub fn new(
-        Shared { options, memory, launch }: Shared<'a>,
+        Shared { options, settings, memory, launch }: Shared<'a>,
         code: &'a LoadedCode,
         kernel: &'a Kernel,
         submission: Submission<'a>,
@@ -182,6 +192,13 @@ impl<'a> Dispatch<'a> {
         let group_counts =
             [0, 1, 2].map(|axis| u64::from(packet.grid_size[axis].div_ceil(packet.work_group_size[axis].into())));
         let groups = group_counts.into_iter().try_fold(1, u64::checked_mul);
+        let group_count = groups.ok_or_else(|| refuse("the grid has too many work-groups"))?;
+        let group_waves = (items as u32).div_ceil(code.target.wave_size());
+        let entry = packet.kernel_object.wrapping_add_signed(descriptor.entry_offset);
+        let is_runtime_kernel = kernel.metadata.name.starts_with("__amd_rocclr_");
+        let has_several_waves = group_count > 1 || group_waves > 1;
+        let finds_races =
+            options.checks && has_several_waves && !is_runtime_kernel && !settings.is_off(FaultKind::GlobalRace);
         Ok(Self {
             options,
             memory,
@@ -189,7 +206,10 @@ impl<'a> Dispatch<'a> {
             launch,
             runtime: submission.host,
             resident_waves: submission.resident_waves,
-            warned_at: Mutex::default(),
+            settings,
+            findings: Findings::default(),
+            global_races: finds_races.then(|| GlobalRaces::new(entry, group_waves)),
+            is_runtime_kernel,
             code,
             packet,
             queue,
@@ -205,7 +225,7 @@ impl<'a> Dispatch<'a> {
             kernel,
             user_sgprs: enabled.flat_map(|row| row.1).copied().chain(preloaded).collect(),
             group_counts,
-            group_count: groups.ok_or_else(|| refuse("the grid has too many work-groups"))?,
+            group_count,
         })
     }
 }

@@ -2,24 +2,41 @@
 
 use std::fmt;
 
-pub use wavesmith_loader::FaultKind;
+pub use wavesmith_loader::{FaultKind, Severity};
 
 /// A fault that does not yet say in which kernel, wave and instruction it happened.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct PendingFault {
     pub kind: FaultKind,
     pub message: String,
     pub lane: Option<usize>,
     /// The address of a stray access of global memory.
     pub address: Option<u64>,
-    /// Whether the rule is one that LLVM keeps, but that code which AMD ships breaks.
-    pub is_warning: bool,
+    /// The severity, unless the user has set another.
+    pub severity: Severity,
+    /// The address of the instruction to blame, if that is not the current one.
+    pub instruction: Option<u64>,
+    /// What other instructions have to do with it, each with its address.
+    pub related: Vec<(String, u64)>,
 }
 
 impl PendingFault {
     #[cold]
     pub fn new(kind: FaultKind, message: impl fmt::Display) -> Box<Self> {
-        Box::new(Self { kind, message: message.to_string(), lane: None, address: None, is_warning: false })
+        Box::new(Self {
+            kind,
+            message: message.to_string(),
+            lane: None,
+            address: None,
+            severity: Severity::Error,
+            instruction: None,
+            related: Vec::new(),
+        })
+    }
+
+    #[cold]
+    pub fn warning(kind: FaultKind, message: impl fmt::Display) -> Box<Self> {
+        Box::new(Self { severity: Severity::Warning, ..*Self::new(kind, message) })
     }
 }
 
@@ -35,10 +52,10 @@ pub fn not_supported<T>(what: impl fmt::Display) -> Checked<T> {
     fault(FaultKind::NotSupported, format_args!("{what} is not supported by the emulator"))
 }
 
-/// Makes a fault a warning if the condition holds.
+/// Makes a fault a warning if the condition holds, as for a rule that LLVM keeps but AMD's shipped code breaks.
 pub fn warn_if(condition: bool, result: Checked) -> Checked {
     result.map_err(|mut fault| {
-        fault.is_warning = condition;
+        fault.severity = if condition { Severity::Warning } else { Severity::Error };
         fault
     })
 }

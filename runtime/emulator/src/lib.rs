@@ -17,13 +17,17 @@ mod dispatch;
 mod errata;
 mod execute;
 mod fault;
+mod findings;
+mod global_races;
 mod global_wave_sync;
 mod host;
 mod machine;
 mod memory;
+mod origin;
 mod placement;
 mod polling;
 mod registers;
+mod report;
 mod row;
 mod scalar;
 mod scheduler;
@@ -38,7 +42,7 @@ mod work_group;
 pub use device::Emulator;
 pub use dispatch::{Host, Submission};
 pub use global_wave_sync::GlobalWaveSync;
-pub use machine::Machine;
+pub use machine::{Completed, Machine};
 pub use memory::{Mapping, Words};
 
 /// The flat address at which LDS appears.

@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, RwLock};
 
 use rustc_hash::FxHashMap;
-use wavesmith_loader::{CodeObject, Error, Kernel, Profile, Statistics};
+use wavesmith_loader::{CheckSettings, CodeObject, Error, Fault, Kernel, Profile, Statistics};
 
 use crate::code::LoadedCode;
 use crate::dispatch::{Dispatch, Instruments, Shared, Submission};
-use crate::memory::{Mapping, Memory};
+use crate::memory::{Contents, Mapping, Memory};
 use crate::{EmulatorOptions, UNPOISONED};
 
 struct LoadedKernel {
@@ -19,9 +19,18 @@ struct LoadedKernel {
     code: Arc<LoadedCode>,
 }
 
+/// What has become of a launch.
+pub struct Completed {
+    /// The figures of a launch that has run to its end, or what has stopped it.
+    pub result: Result<(Statistics, Option<Profile>), Error>,
+    /// The errors and warnings after which it went on, in the order of their work-groups.
+    pub reports: Vec<Fault>,
+}
+
 /// The memory and the code of one emulated GPU.
 pub struct Machine {
     options: EmulatorOptions,
+    settings: RwLock<Arc<CheckSettings>>,
     memory: RwLock<Memory>,
     /// The kernels, by the address of their descriptors.
     kernels: RwLock<FxHashMap<u64, Arc<LoadedKernel>>>,
@@ -33,15 +42,39 @@ impl Machine {
     pub fn new(options: EmulatorOptions) -> Self {
         Self {
             options,
+            settings: RwLock::default(),
             memory: RwLock::new(Memory::new(options.checks)),
             kernels: RwLock::default(),
             next_launch: AtomicU32::new(1),
         }
     }
 
+    /// Sets the severities and the suppressions of the launches to come.
+    pub fn set_checks(&self, settings: CheckSettings) {
+        *self.settings.write().expect(UNPOISONED) = Arc::new(settings);
+    }
+
     /// Lets kernels reach memory that overlaps no other.
     pub fn map(&self, mapping: Mapping) -> Result<(), Error> {
-        self.memory.write().expect(UNPOISONED).map(mapping)
+        self.memory.write().expect(UNPOISONED).map(mapping, Contents::Initialised)
+    }
+
+    /// Like [`Machine::map`], for memory that counts as uninitialised until it is written. The host must tell of its
+    /// own writes, with [`Machine::note_copy`].
+    pub fn map_uninitialised(&self, mapping: Mapping) -> Result<(), Error> {
+        self.memory.write().expect(UNPOISONED).map(mapping, Contents::Uninitialised)
+    }
+
+    /// Notes that the host has written bytes at `destination`. If it has copied them from a `source`, they are as
+    /// initialised as that is.
+    pub fn note_copy(&self, destination: u64, source: Option<u64>, bytes: u64) {
+        self.memory.read().expect(UNPOISONED).note_copy(destination, source, bytes);
+    }
+
+    /// Takes a mapping's memory from the kernels, and says whether there was one. Until it is unmapped, an access of
+    /// its addresses is reported as a use after free.
+    pub fn mark_freed(&self, address: u64) -> bool {
+        self.memory.write().expect(UNPOISONED).mark_freed(address)
     }
 
     /// Removes the mapping that starts at `address`, and says whether there was one. No wave touches it after that.
@@ -55,7 +88,7 @@ impl Machine {
         for &address in old {
             memory.unmap(address);
         }
-        new.into_iter().try_for_each(|mapping| memory.map(mapping))
+        new.into_iter().try_for_each(|mapping| memory.map(mapping, Contents::Initialised))
     }
 
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
@@ -107,19 +140,22 @@ impl Machine {
     }
 
     /// Runs a launch to its end, on the threads of the current rayon pool.
-    pub fn run(&self, submission: Submission<'_>) -> Result<Statistics, Error> {
-        self.run_with(submission, Instruments::default()).map(|(statistics, _)| statistics)
+    pub fn run(&self, submission: Submission<'_>) -> Completed {
+        self.run_with(submission, Instruments::default())
     }
 
-    pub(crate) fn run_with(
-        &self,
-        submission: Submission<'_>,
-        instruments: Instruments<'_>,
-    ) -> Result<(Statistics, Option<Profile>), Error> {
+    pub(crate) fn run_with(&self, submission: Submission<'_>, instruments: Instruments<'_>) -> Completed {
+        let refused = |error| Completed { result: Err(error), reports: Vec::new() };
         let loaded = self.kernels.read().expect(UNPOISONED).get(&submission.packet.kernel_object).cloned();
-        let loaded = loaded.ok_or_else(|| Error::Device("the dispatch packet names no loaded kernel".into()))?;
-        let shared =
-            Shared { options: self.options, memory: &self.memory, launch: self.next_launch.fetch_add(1, Relaxed) };
-        Dispatch::new(shared, &loaded.code, &loaded.kernel, submission, instruments)?.run()
+        let Some(loaded) = loaded else {
+            return refused(Error::Device("the dispatch packet names no loaded kernel".into()));
+        };
+        let settings = &*self.settings.read().expect(UNPOISONED).clone();
+        let launch = self.next_launch.fetch_add(1, Relaxed);
+        let shared = Shared { options: self.options, settings, memory: &self.memory, launch };
+        match Dispatch::new(shared, &loaded.code, &loaded.kernel, submission, instruments) {
+            Ok(dispatch) => Completed { result: dispatch.run(), reports: dispatch.findings.into_reports() },
+            Err(error) => refused(error),
+        }
     }
 }

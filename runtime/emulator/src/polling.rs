@@ -10,11 +10,16 @@ const REMEMBERED_POLLS: usize = 4;
 /// How many polls in a row give no news before the wave counts as spinning.
 const SPIN_THRESHOLD: u32 = 8;
 
+/// Whether a memory instruction passes the nearest cache.
+pub fn is_coherent(instruction: &Instruction) -> bool {
+    let modifiers = &instruction.modifiers;
+    let has_cache_bits = modifiers.glc || modifiers.scc || modifiers.scope != CacheScope::default();
+    has_cache_bits && instruction.opcode.format() != Format::Ds
+}
+
 /// Whether a memory instruction reads what other work-groups or the host may have written since the launch began.
 pub fn is_poll(instruction: &Instruction) -> bool {
-    let modifiers = &instruction.modifiers;
-    let is_coherent = modifiers.glc || modifiers.scc || modifiers.scope != CacheScope::default();
-    is_coherent && instruction.opcode.format() != Format::Ds && !instruction.defs[0].is_off()
+    is_coherent(instruction) && !instruction.defs[0].is_off()
 }
 
 #[derive(Default)]

@@ -5,7 +5,8 @@ use std::ops::Range;
 use wavesmith_isa::{Generation, Instruction, Operand, Register, Target, ValueType};
 
 use super::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::row::{LANES, Row};
+use crate::origin::Origins;
+use crate::row::{LANES, Row, lanes};
 use crate::shadow::{JUNK, Shadowed};
 
 /// The size of the scalar registers, with a spare dword so that reading any of them as a pair needs no bounds check.
@@ -70,6 +71,10 @@ pub struct Registers {
     /// The poisoned bits of those lanes. A register with no row here is all poison in them.
     vector_poison: Vec<Row>,
     first_agpr: usize,
+    /// The origin of each register's poison, by the register's index. One that was never written has none.
+    pub origins: Origins,
+    /// Whether poison has been written since this was last cleared.
+    pub has_new_poison: bool,
 }
 
 impl Registers {
@@ -85,10 +90,12 @@ impl Registers {
             poisoned_lanes: vec![poison; count],
             vector_poison: Vec::new(),
             first_agpr: vgprs as usize,
+            origins: Origins::default(),
+            has_new_poison: false,
         }
     }
 
-    /// The execution mask. It is never poison, because a write of poison to it is a fault.
+    /// The execution mask. It is never poison, because that is reported and then forgotten.
     #[inline]
     pub fn exec(&self) -> u64 {
         self.lane_mask(Register::EXEC).value
@@ -115,6 +122,7 @@ impl Registers {
     fn set_scalar_bytes<const BYTES: usize>(&mut self, index: usize, data: Shadowed<[u8; BYTES]>) {
         self.scalar.value[4 * index..][..BYTES].copy_from_slice(&data.value);
         self.scalar.poison[4 * index..][..BYTES].copy_from_slice(&data.poison);
+        self.has_new_poison |= data.poison != [0; BYTES];
     }
 
     #[inline(always)]
@@ -283,6 +291,32 @@ impl Registers {
         }
         self.vector_poison[slot][lane] = poison;
         self.poisoned_lanes[slot] |= 1 << lane;
+        self.has_new_poison = true;
+    }
+
+    /// Whether the dword with this index, of any kind, has poison; in a vector register, in one of the lanes of `mask`.
+    pub fn is_poisoned(&self, index: usize, mask: u64) -> bool {
+        let register = Register::new(index as u16, 1);
+        if register.is_vector() { self.has_poison(register, mask) } else { self.scalar(register).poison != 0 }
+    }
+
+    /// Makes a register poison, in the lanes of `exec`, and keeps its value.
+    pub fn poison(&mut self, register: Register) {
+        if !register.is_vector() {
+            return self.set_scalar(register, Shadowed { poison: u64::MAX, ..self.scalar(register) });
+        }
+        for slot in self.slots(register) {
+            for lane in lanes(self.exec()) {
+                self.poison_element(slot, lane, u32::MAX);
+            }
+        }
+    }
+
+    /// Takes all registers as initialised.
+    pub fn forget_poison(&mut self) {
+        self.scalar.poison.fill(0);
+        self.scc.poison = 0;
+        self.poisoned_lanes.fill(0);
     }
 
     /// One lane of up to four VGPRs; an absent operand is zero.

@@ -52,7 +52,7 @@ impl Schedule {
 }
 
 impl Dispatch<'_> {
-    /// Runs the launch. If several work-groups fault, it reports the first.
+    /// Runs the launch. If several work-groups cannot go on, it gives the fault of the first.
     pub fn run(&self) -> Result<(Statistics, Option<Profile>), Error> {
         let items: u32 = self.packet.work_group_size.map(u32::from).iter().product();
         let room = (self.resident_waves / items.div_ceil(self.code.target.wave_size())).max(1);
@@ -163,6 +163,7 @@ impl<'a> Worker<'a> {
                 fault.message += &format!("; {unstarted} more cannot start, since the device holds {waves} waves");
             }
         }
+        self.dispatch.findings.stop_after(group);
         self.schedule.stop_at.fetch_min(group, Relaxed);
         self.schedule.fault_time.get_or_init(Instant::now);
         if self.error.as_ref().is_none_or(|(lowest, _)| group < *lowest) {

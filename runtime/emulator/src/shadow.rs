@@ -5,11 +5,14 @@
 //! it.
 
 use crate::fault::{Checked, FaultKind, fault};
+use crate::origin::{Origin, Origins};
 
 /// What a register that was never written holds: a NaN as f32, as the high half of an f64 and as a high f16.
 pub const JUNK: u32 = 0xffba_dbad;
 /// What a byte of LDS or scratch that was never written holds.
 const JUNK_BYTE: u8 = 0xfd;
+/// Bits that make ordinary numbers of every type.
+const ORDINARY: u64 = 0x4b6d_35a9_4b6d_35a9;
 
 /// A value, and which of its bits are poison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +67,8 @@ impl PoisonFill {
         match self {
             Self::Actual => value,
             Self::Inverted => value ^ poison,
+            // Zeros would change nothing here, and ones alone would change too few bits of a sum.
+            Self::Zeros if value & poison == 0 => value | poison & ORDINARY,
             Self::Zeros => value & !poison,
             Self::Ones => value | poison,
         }
@@ -83,6 +88,8 @@ pub struct ShadowedMemory {
     poison: Vec<u8>,
     /// The poison of a byte that was never written, which is zero if poison is not tracked.
     fresh_poison: u8,
+    /// The origin of the poison that was stored in each dword.
+    origins: Origins,
 }
 
 impl ShadowedMemory {
@@ -90,7 +97,17 @@ impl ShadowedMemory {
     const WINDOW: usize = 16;
 
     pub fn new(tracks_poison: bool) -> Self {
-        Self { values: Vec::new(), poison: Vec::new(), fresh_poison: if tracks_poison { 0xff } else { 0 } }
+        let fresh_poison = if tracks_poison { 0xff } else { 0 };
+        Self { values: Vec::new(), poison: Vec::new(), fresh_poison, origins: Origins::default() }
+    }
+
+    /// The origin of the poison in a byte, if that was stored there.
+    pub fn origin(&self, address: u32) -> Option<Origin> {
+        self.origins.get(address as usize / 4)
+    }
+
+    pub fn set_origin(&mut self, address: u32, bytes: u32, origin: Option<Origin>) {
+        self.origins.set(address as usize / 4..(address + bytes).div_ceil(4) as usize, origin);
     }
 
     /// The memory, grown to hold at least the bytes below `end`.
@@ -138,4 +155,32 @@ impl ShadowedMemory {
 #[inline]
 pub fn byte_mask(bytes: u32) -> u128 {
     u128::MAX >> (128 - 8 * bytes)
+}
+
+/// A mask with a bit for each byte that is not zero.
+#[inline(always)]
+pub fn nonzero_bytes(all: u128) -> u32 {
+    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+    let of_half = |half: u64| {
+        // The sum carries into the top bit of each byte whose low bits are not all zero. The product then gathers the
+        // eight top bits in its highest byte.
+        let top_bits = (((half & LOW_BITS) + LOW_BITS) | half) & !LOW_BITS;
+        ((top_bits >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32
+    };
+    of_half(all as u64) | of_half((all >> 64) as u64) << 8
+}
+
+/// A mask of all bits of the bytes that have a bit in `bytes`.
+#[inline]
+pub fn bits_of_bytes(bytes: u32) -> u128 {
+    u128::from_le_bytes(std::array::from_fn(|byte| 0xff * (bytes >> byte & 1) as u8))
+}
+
+/// Splits an access into dwords. `bytes` has a bit for each byte from `address` on; each item is a dword's index and
+/// its part of that mask, in the low four bits.
+#[inline(always)]
+pub fn dwords_of(address: u64, bytes: u32) -> impl Iterator<Item = (u64, u32)> {
+    let shifted = bytes << (address % 4);
+    let count = (u32::BITS - shifted.leading_zeros()).div_ceil(4);
+    (0..count).map(move |step| (address / 4 + u64::from(step), shifted >> (4 * step) & 15))
 }

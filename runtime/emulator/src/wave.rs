@@ -1,12 +1,10 @@
 //! A wave's state, and how the hardware sets it up.
 
 use wavesmith_isa::{Features, FloatMode, Generation, KernelDescriptor, Register};
-use wavesmith_loader::Fault;
 
-use crate::UNPOISONED;
-use crate::checks::Checks;
+use crate::checks::{Checks, SkippedBarrier};
 use crate::dispatch::{Dispatch, SCRATCH_ADDRESS};
-use crate::fault::{Checked, PendingFault};
+use crate::global_races::UnusedLoads;
 use crate::global_wave_sync::Ticket;
 use crate::polling::Polls;
 use crate::registers::Registers;
@@ -17,10 +15,19 @@ use crate::timing::Recorder;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Running,
-    /// The wave sleeps, spins or is queued in GWS, and has given up its turn.
+    /// The wave keeps polling in vain or is queued in GWS, and has given up its turn.
     Waiting,
     AtBarrier,
     Ended,
+}
+
+/// A call that has not returned.
+pub struct Call {
+    /// The address of the call, and of the instruction after it.
+    pub site: u64,
+    pub return_address: u64,
+    /// The value of `s32`, where the ABI has the stack pointer.
+    pub stack_pointer: u32,
 }
 
 pub struct Wave {
@@ -54,6 +61,12 @@ pub struct Wave {
     /// The scratch of each lane, if the kernel has any.
     pub scratch: Vec<ShadowedMemory>,
     pub checks: Option<Box<Checks>>,
+    /// The lanes that have a work-item.
+    pub work_items: u64,
+    pub skipped_barrier: Option<SkippedBarrier>,
+    pub unused_loads: UnusedLoads,
+    /// The call stack, the latest call last.
+    pub calls: Vec<Call>,
     /// How many instructions have been issued. An `s_nop` counts for all its wait states.
     pub clock: u64,
     /// The instructions executed so far, if traces are recorded.
@@ -88,6 +101,10 @@ impl Wave {
                 if dispatch.scratch_bytes == 0 { 0 } else { wave_size as usize }
             ],
             checks: checks.then(|| Box::new(Checks::new(dispatch))),
+            work_items: 0,
+            skipped_barrier: None,
+            unused_loads: UnusedLoads::default(),
+            calls: Vec::new(),
             clock: 0,
             trace: Vec::new(),
             recorder: dispatch.models_timing.then(|| Box::new(Recorder::new(&dispatch.code.target, entry))),
@@ -144,35 +161,6 @@ fn work_item_ids(first_item: u32, [width, height, _]: [u32; 3]) -> [Row; 3] {
 }
 
 impl Dispatch<'_> {
-    /// Completes a fault with the kernel, work-group, wave and instruction at which it happened.
-    pub fn locate(&self, PendingFault { kind, message, lane, address, .. }: PendingFault, wave: &Wave) -> Box<Fault> {
-        Box::new(Fault {
-            kind,
-            message,
-            kernel: self.kernel.metadata.name.clone(),
-            work_group: wave.group,
-            wave: wave.index as usize,
-            lane,
-            address,
-            instruction: self.code.describe(wave.current),
-            source_location: self.code.source_location(wave.current),
-            printed: String::new(),
-        })
-    }
-
-    /// Hands a warning to the host, once for each instruction. An error, or a warning that the host refuses, is given
-    /// back.
-    #[cold]
-    pub fn pass_warning(&self, fault: Box<PendingFault>, wave: &Wave) -> Checked {
-        if !fault.is_warning || !self.runtime.takes_warnings() {
-            return Err(fault);
-        }
-        if self.warned_at.lock().expect(UNPOISONED).insert(wave.current) {
-            self.runtime.warn(&self.locate(*fault, wave));
-        }
-        Ok(())
-    }
-
     /// Makes wave `index` of the `waves` of a work-group, with the registers that the descriptor asks the hardware to set.
     pub fn start_wave(&self, group: [u32; 3], size: [u32; 3], index: u32, waves: u32) -> Wave {
         let descriptor = &self.kernel.descriptor;
@@ -205,6 +193,7 @@ impl Dispatch<'_> {
         }
         let first_item = index * wave_size;
         let exec = u64::MAX >> (LANES as u32 - wave_size.min(size.iter().product::<u32>() - first_item));
+        wave.work_items = exec;
         wave.registers.set_scalar(Register::EXEC, Shadowed::clean(exec));
         let mut ids = work_item_ids(first_item, size);
         let mut ids = &mut ids[..=usize::from(descriptor.workitem_id.min(2))];

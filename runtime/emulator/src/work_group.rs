@@ -5,8 +5,10 @@ use wavesmith_loader::{Fault, Statistics};
 use crate::UNPOISONED;
 use crate::checks::Races;
 use crate::dispatch::{Dispatch, has_too_few_initial_sgprs};
-use crate::execute::{Executor, PendingLdsLoad};
-use crate::fault::{FaultKind, PendingFault, fault, warn_if};
+use crate::execute::{AccessState, Executor, PendingLdsLoad};
+use crate::fault::{FaultKind, PendingFault};
+use crate::findings::GroupFindings;
+use crate::global_races::GroupOrder;
 use crate::shadow::ShadowedMemory;
 use crate::timing::ComputeUnit;
 use crate::vector::alu::OperandBuffers;
@@ -17,6 +19,9 @@ const TIME_SLICE: u64 = 4096;
 /// How many instructions a work-group executes before others may start, in case it waits for them in a way that does
 /// not show.
 const GROUP_TIME_SLICE: u64 = 1 << 24;
+
+/// How many instructions a work-group may execute after an error, which may have sent it into an endless loop.
+const INSTRUCTIONS_AFTER_ERROR: u64 = 10_000_000;
 
 /// How far a work-group has come in one call of [`WorkGroup::advance`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +43,10 @@ pub struct WorkGroup {
     waves: Vec<Wave>,
     lds: ShadowedMemory,
     races: Option<Races>,
+    order: GroupOrder,
+    findings: GroupFindings,
+    /// How many instructions the group may execute in all.
+    budget: u64,
     pending_lds_loads: Vec<PendingLdsLoad>,
     is_barrier_signalled: bool,
     /// What varies the order and the length of the waves' turns, unless the seed is zero.
@@ -47,8 +56,7 @@ pub struct WorkGroup {
 impl WorkGroup {
     pub fn start(dispatch: &Dispatch<'_>, index: u64) -> Self {
         let Dispatch { options, packet, .. } = dispatch;
-        let [columns, rows, _] = dispatch.group_counts;
-        let id = [index % columns, index / columns % rows, index / columns / rows].map(|index| index as u32);
+        let id = dispatch.group_id(index);
         // The last group of each axis may be partial.
         let size = [0, 1, 2].map(|axis| {
             let whole = u32::from(packet.work_group_size[axis]);
@@ -63,6 +71,9 @@ impl WorkGroup {
             waves: (0..count).map(|wave| dispatch.start_wave(id, size, wave, count)).collect(),
             lds: ShadowedMemory::new(options.checks),
             races: (options.checks && count > 1).then(|| Races::new(count)),
+            order: GroupOrder::new(index),
+            findings: GroupFindings::new(index),
+            budget: options.instruction_budget,
             pending_lds_loads: Vec::new(),
             is_barrier_signalled: false,
             random: (options.seed != 0).then(|| fastrand::Rng::with_seed(options.seed ^ index << 32)),
@@ -80,14 +91,14 @@ impl WorkGroup {
         let slice_end = self.statistics.instructions + GROUP_TIME_SLICE;
         let mut progress = Progress::Stalled;
         if self.statistics.instructions == 0 {
-            self.check_start(dispatch).inspect_err(|_| self.end_all())?;
+            self.check_start(dispatch);
         }
         while self.waves.iter().any(|wave| wave.state != State::Ended) {
             if !is_wanted(self) || self.statistics.instructions >= slice_end {
                 return Ok(Progress::Advanced);
             }
             if self.waves.iter().all(|wave| matches!(wave.state, State::AtBarrier | State::Ended)) {
-                self.pass_barrier(dispatch).inspect_err(|_| self.end_all())?;
+                self.pass_barrier();
             }
             if let Some(random) = &mut self.random {
                 random.shuffle(&mut self.waves);
@@ -116,14 +127,12 @@ impl WorkGroup {
         }
     }
 
-    fn check_start(&self, dispatch: &Dispatch<'_>) -> Result<(), Box<Fault>> {
-        if !dispatch.options.checks || !has_too_few_initial_sgprs(&dispatch.kernel.descriptor, &dispatch.code.target) {
-            return Ok(());
+    fn check_start(&mut self, dispatch: &Dispatch<'_>) {
+        if dispatch.options.checks && has_too_few_initial_sgprs(&dispatch.kernel.descriptor, &dispatch.code.target) {
+            let message = "in wave32 this processor needs 16 user and system SGPRs, and the kernel has fewer";
+            let warning = PendingFault::warning(FaultKind::RegisterBeyondCount, message);
+            dispatch.report(warning, &self.waves[0], &mut self.findings);
         }
-        let message = "in wave32 this processor needs 16 user and system SGPRs, and the kernel has fewer";
-        let wave = &self.waves[0];
-        let warning = warn_if(true, fault(FaultKind::RegisterBeyondCount, message));
-        warning.or_else(|warning| dispatch.pass_warning(warning, wave)).map_err(|error| dispatch.locate(*error, wave))
     }
 
     fn take_turn(
@@ -133,7 +142,7 @@ impl WorkGroup {
         turn: usize,
     ) -> Result<(), Box<Fault>> {
         let slice = self.random.as_mut().map_or(TIME_SLICE, |random| 1 << random.u32(0..=TIME_SLICE.ilog2()));
-        let slice = slice.min(dispatch.options.instruction_budget - self.statistics.instructions);
+        let slice = slice.min(self.budget - self.statistics.instructions);
         let wave = &mut self.waves[turn];
         wave.wake(dispatch);
         if wave.state != State::Running {
@@ -148,6 +157,9 @@ impl WorkGroup {
             memory: &memory.view(dispatch.launch),
             lds: &mut self.lds,
             races: self.races.as_mut(),
+            order: &mut self.order,
+            findings: &mut self.findings,
+            access: AccessState::default(),
             pending_lds_loads: &mut self.pending_lds_loads,
             is_barrier_signalled: &mut self.is_barrier_signalled,
             buffers,
@@ -155,6 +167,9 @@ impl WorkGroup {
         }
         .run(slice);
         self.statistics.instructions += result.map_err(|fault| dispatch.locate(*fault, wave))?;
+        if self.findings.has_error {
+            self.budget = self.budget.min(self.statistics.instructions + INSTRUCTIONS_AFTER_ERROR);
+        }
         Ok(())
     }
 
@@ -169,35 +184,33 @@ impl WorkGroup {
         self.statistics
     }
 
-    /// Releases the waves at a barrier; one that has ended counts as arrived. Waves at different barriers are reported,
-    /// though hardware would release them too.
-    fn pass_barrier(&mut self, dispatch: &Dispatch<'_>) -> Result<(), Box<Fault>> {
-        let mut waiting = self.waves.iter().filter(|wave| wave.state == State::AtBarrier);
-        if let Some(first) = waiting.next().filter(|_| dispatch.options.checks)
-            && let Some(other) = waiting.find(|wave| wave.current != first.current)
-        {
-            let message = format!("{}, and this wave has gone on to another", describe_waiting(dispatch, first));
-            return Err(dispatch.locate(*PendingFault::new(FaultKind::UnreachedBarrier, message), other));
-        }
+    /// Releases the waves at a barrier; one that has ended counts as arrived. As on hardware, they need not all wait at
+    /// the same instruction.
+    fn pass_barrier(&mut self) {
         for wave in self.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier) {
             wave.state = State::Running;
         }
         if let Some(races) = &mut self.races {
             races.pass_barrier();
         }
+        self.order.pass_barrier();
         self.is_barrier_signalled = false;
-        Ok(())
     }
 
     /// Ends the group, and blames the wave at this place in the order.
     fn exhaust_budget(&mut self, dispatch: &Dispatch<'_>, turn: usize) -> Box<Fault> {
         let budget = dispatch.options.instruction_budget;
-        let mut message = format!("the work-group has not ended within its budget of {budget} instructions");
+        let message = if self.budget < budget {
+            format!("the work-group has not ended within {INSTRUCTIONS_AFTER_ERROR} instructions of its error")
+        } else {
+            format!("the work-group has not ended within its budget of {budget} instructions")
+        };
+        let mut fault = PendingFault::new(FaultKind::BudgetExhausted, message);
         if let Some(waiting) = self.waves.iter().find(|wave| wave.state == State::AtBarrier) {
-            message += &format!("\n  {}", describe_waiting(dispatch, waiting));
+            fault.related.push((format!("a barrier is not reached: wave {} waits", waiting.index), waiting.current));
         }
         self.end_all();
-        dispatch.locate(*PendingFault::new(FaultKind::BudgetExhausted, message), &self.waves[turn])
+        dispatch.locate(*fault, &self.waves[turn])
     }
 
     /// Charges a stalled group that executes nothing, since its waves wait in GWS, as if they spun.
@@ -210,9 +223,4 @@ impl WorkGroup {
             _ => Ok(()),
         }
     }
-}
-
-fn describe_waiting(dispatch: &Dispatch<'_>, wave: &Wave) -> String {
-    let place = dispatch.code.describe_with_source(wave.current);
-    format!("a barrier is not reached: wave {} waits at {place}", wave.index)
 }

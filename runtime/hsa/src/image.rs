@@ -66,17 +66,3 @@ impl Pitched {
         self.at([bytes, rows.saturating_sub(1), slices.saturating_sub(1)]).base - self.base
     }
 }
-
-/// Copies a box of so many bytes, rows and slices.
-///
-/// # Safety
-/// Both boxes must lie in memory of the process.
-pub unsafe fn copy_box(destination: Pitched, source: Pitched, [bytes, rows, slices]: [u64; 3]) {
-    for slice in 0..slices {
-        for row in 0..rows {
-            let [to, from] = [destination, source].map(|side| side.at([0, row, slice]).base);
-            // SAFETY: the rows are part of the boxes.
-            unsafe { (to as *mut u8).copy_from(from as *const u8, bytes as usize) };
-        }
-    }
-}

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use wavesmith_emulator::{Machine, Mapping, Words};
-use wavesmith_loader::Error;
+use wavesmith_loader::FaultKind;
 
 use crate::abi::{Outcome, Status, require};
 use crate::agent::{Agent, Pool, PoolKind};
@@ -110,7 +110,10 @@ impl Memory {
         let words = Words::Shared(unsafe { pages::words(&addresses) });
         let surroundings = pages.surroundings.clone();
         let mapping = Mapping { name: name.to_owned(), addresses, surroundings, writable, words };
-        self.machine.map(mapping).map_err(|_| Status::OUT_OF_RESOURCES)?;
+        // The host is told that it cannot reach such memory, so all its writes there come through the runtime.
+        let is_gpus_own = pool.agent != Agent::CPU && pool.kind == PoolKind::CoarseGrained;
+        let mapped = if is_gpus_own { self.machine.map_uninitialised(mapping) } else { self.machine.map(mapping) };
+        mapped.map_err(|_| Status::OUT_OF_RESOURCES)?;
         state.used.insert(pool.agent.node, used);
         let block = Block { addresses: address..address + bytes, pool: Some(pool) };
         state.allocations.insert(pages.surroundings.start, Allocation { pages, block, name });
@@ -123,14 +126,7 @@ impl Memory {
         let found = found.filter(|found| found.pages.address == address).ok_or(Status::INVALID_ALLOCATION)?;
         let (key, Block { addresses, pool }) = (found.pages.surroundings.start, found.block.clone());
         let pages = state.allocations.remove(&key).expect("the allocation was found").pages;
-        let remains = Mapping {
-            name: "a buffer that was freed".into(),
-            addresses: address..address,
-            surroundings: pages.surroundings.clone(),
-            writable: Vec::new(),
-            words: Words::Owned(Vec::new()),
-        };
-        self.machine.remap(&[address], vec![remains]).expect("an empty mapping takes no memory");
+        self.machine.mark_freed(address);
         pages.discard();
         state.quarantine.push_back(pages);
         if state.quarantine.len() > QUARANTINE_LENGTH
@@ -226,9 +222,10 @@ impl Memory {
         }
     }
 
-    /// Whether the process has memory at an address that has nothing to do with the runtime.
+    /// Whether the process surely has memory at an address that has nothing to do with the runtime.
     pub fn is_unregistered(&self, address: u64) -> bool {
-        let state = self.state.lock().expect(UNPOISONED);
+        // A wave asks this in its turn, for whose end a thread that has the lock may be waiting.
+        let Ok(state) = self.state.try_lock() else { return false };
         let near = address.saturating_sub(PAGE_BYTES)..address.saturating_add(PAGE_BYTES);
         let byte = address..address.saturating_add(1);
         !state.has_pages_in(&byte) && state.runs_over(&near).is_empty() && pages::is_mapped(&byte)
@@ -238,6 +235,11 @@ impl Memory {
     pub fn check_copy(&self, address: u64, bytes: u64) -> Outcome {
         require(address != 0)?;
         let state = self.state.lock().expect(UNPOISONED);
+        if state.quarantine.iter().any(|pages| pages.surroundings.contains(&address)) {
+            let cause = format_args!("use after free: a copy of {bytes} bytes in a buffer that was freed");
+            report::error(FaultKind::UseAfterFree.name(), cause);
+            return Err(Status::INVALID_ARGUMENT);
+        }
         let Some(Allocation { block, name, .. }) = state.allocation_near(&(address..address.saturating_add(1))) else {
             return Ok(());
         };
@@ -249,7 +251,7 @@ impl Memory {
         let offset = offset as i64;
         let cause =
             format!("out of bounds: a copy of {bytes} bytes at offset {offset} of {name}, which has {size} bytes");
-        report::error(&Error::Device(cause));
+        report::error(FaultKind::OutOfBounds.name(), cause);
         Err(Status::INVALID_ARGUMENT)
     }
 }

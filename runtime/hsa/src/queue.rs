@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use wavesmith_emulator::{GlobalWaveSync, Host, Machine, PRIVATE_APERTURE, SHARED_APERTURE, Submission};
-use wavesmith_loader::{DispatchPacket, Error, Fault, FaultKind};
+use wavesmith_emulator::{Completed, GlobalWaveSync, Host, Machine, PRIVATE_APERTURE, SHARED_APERTURE, Submission};
+use wavesmith_loader::{DispatchPacket, Error, Fault, FaultKind, Severity};
 
 use crate::abi::{Outcome, Status};
 use crate::agent::{Agent, COMPUTE_UNITS, Pool};
@@ -23,6 +23,9 @@ const BARRIER_AND_PACKET: u8 = 3;
 const BARRIER_OR_PACKET: u8 = 5;
 /// The third byte of AMD's own packet that waits until a signal has some value.
 const BARRIER_VALUE_FORMAT: u8 = 2;
+
+/// What the summary calls a launch that is refused.
+const LAUNCH: &str = "launch";
 
 const PACKET_WORDS: usize = DispatchPacket::BYTES / 8;
 /// The size of the whole of `amd_queue_t`.
@@ -180,12 +183,12 @@ impl Host for Processor {
         self.is_stopped.value.load(Relaxed) != 0
     }
 
-    fn takes_warnings(&self) -> bool {
-        true
-    }
-
-    fn warn(&self, fault: &Fault) {
-        report::warning(fault);
+    fn notify(&self, fault: &Fault) {
+        let mut fault = fault.clone();
+        if fault.address.is_some_and(|address| self.devices.memory.is_unregistered(address)) {
+            fault.message += "; that is the host's own memory, which must be registered or copied";
+        }
+        report::fault(&fault);
     }
 }
 
@@ -263,7 +266,7 @@ impl Processor {
         let bytes = words.map(u64::to_le_bytes);
         let packet = &DispatchPacket::from_bytes(bytes.as_flattened().try_into().expect("the words are a packet"));
         if packet.dimensions == 0 {
-            report::error(&Error::Device("a dispatch packet has no dimensions".into()));
+            report::error(LAUNCH, "a dispatch packet has no dimensions");
             return Err(Halt::Error(Status::INVALID_PACKET_FORMAT));
         }
         self.devices.memory.review_locks()?;
@@ -277,23 +280,24 @@ impl Processor {
             host: self,
         };
         let run = AssertUnwindSafe(|| self.threads.install(|| self.devices.machine.run(submission)));
-        let result = catch_unwind(run).unwrap_or_else(|_| Err(Error::Device("the emulator has a bug".into())));
-        let Err(mut error) = result else { return Ok(()) };
-        if self.is_cancelled() {
-            return Err(Halt::Destroyed);
+        let broken = |_| Completed { result: Err(Error::Device("the emulator has a bug".into())), reports: Vec::new() };
+        let Completed { result, reports } = catch_unwind(run).unwrap_or_else(broken);
+        match result {
+            Ok(_) => {}
+            Err(_) if self.is_cancelled() => return Err(Halt::Destroyed),
+            Err(Error::Fault(fault)) => {
+                report::fault(&fault);
+                if fault.kind == FaultKind::Trap {
+                    return Err(Halt::Error(Status::EXCEPTION));
+                }
+            }
+            Err(error) => {
+                report::error(LAUNCH, error);
+                return Err(Halt::Error(Status::INVALID_ARGUMENT));
+            }
         }
-        if let Error::Fault(fault) = &mut error
-            && fault.address.is_some_and(|address| self.devices.memory.is_unregistered(address))
-        {
-            fault.message += "; that is the host's own memory, which must be registered or copied";
-        }
-        report::error(&error);
-        match &error {
-            Error::Fault(fault) if fault.kind == FaultKind::Trap => Err(Halt::Error(Status::EXCEPTION)),
-            Error::Fault(fault) if self.is_handled_as_memory_fault(fault) => Err(Halt::MemoryFault),
-            Error::Fault(_) => Ok(()),
-            _ => Err(Halt::Error(Status::INVALID_ARGUMENT)),
-        }
+        let stray = reports.iter().find(|fault| fault.severity == Severity::Error && fault.address.is_some());
+        if stray.is_some_and(|fault| self.is_handled_as_memory_fault(fault)) { Err(Halt::MemoryFault) } else { Ok(()) }
     }
 
     /// Tells the handlers of the process of a stray access of global memory, and says whether one took it.

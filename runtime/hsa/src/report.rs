@@ -1,4 +1,4 @@
-//! Tells the user what went wrong, and tells `wavesmith exec` that a check has failed.
+//! Tells the user what went wrong, and tells `wavesmith exec` of each report.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -6,7 +6,8 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::sync::Mutex;
 
-use wavesmith_loader::{Error, Fault, environment};
+use serde_json::json;
+use wavesmith_loader::{Fault, Severity, environment};
 
 use crate::UNPOISONED;
 
@@ -21,26 +22,29 @@ fn is_first_at(place: String) -> bool {
     PLACES.lock().expect(UNPOISONED).insert(place)
 }
 
-fn place_of(fault: &Fault) -> String {
-    format!("{:?} {} {}", fault.kind, fault.kernel, fault.instruction)
-}
-
-pub fn error(error: &Error) {
-    let place = if let Error::Fault(fault) = error { place_of(fault) } else { error.to_string() };
-    if !is_first_at(place) {
-        return;
-    }
-    say(format_args!("error: {error}"));
-    let Some(path) = std::env::var_os(environment::ERROR_LOG) else { return };
+/// Appends a report to the log of `wavesmith exec`, which counts the reports of all processes.
+fn log(place: &str, json: &str) {
+    let Some(path) = std::env::var_os(environment::REPORT_LOG) else { return };
     // The file is gone if this process has outlived `wavesmith exec`.
     if let Ok(mut log) = OpenOptions::new().append(true).open(path) {
-        let _ = log.write_all(format!("{error}\n").as_bytes());
+        let _ = log.write_all(format!("{}\t{json}\n", place.escape_debug()).as_bytes());
     }
 }
 
-pub fn warning(fault: &Fault) {
-    if is_first_at(format!("warning {}", place_of(fault))) {
-        say(format_args!("warning: {fault}"));
+pub fn fault(fault: &Fault) {
+    let place = fault.place();
+    if is_first_at(place.clone()) {
+        say(format_args!("{}: {fault}", fault.severity.name()));
+        log(&place, &fault.to_json());
+    }
+}
+
+/// Reports an error of the host's side, such as a copy that is out of bounds. `check` names it in the summary.
+pub fn error(check: &str, message: impl Display) {
+    let message = message.to_string();
+    if is_first_at(message.clone()) {
+        say(format_args!("error: {message}"));
+        log(&message, &json!({ "check": check, "severity": Severity::Error.name(), "message": message }).to_string());
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use wavesmith_emulator::{EmulatorOptions, Machine};
 use wavesmith_isa::Target;
-use wavesmith_loader::{ImageResource, environment};
+use wavesmith_loader::{CheckSettings, ImageResource, environment};
 
 use crate::abi::{Outcome, Status};
 use crate::agent::{Agent, Pool};
@@ -57,6 +57,10 @@ impl Runtime {
         let checks = std::env::var_os(environment::NO_CHECKS).is_none();
         // A program's kernel may rightly run for long, or wait for the host, so there is no budget.
         let machine = Arc::new(Machine::new(EmulatorOptions { checks, instruction_budget: u64::MAX, seed: 0 }));
+        machine.set_checks(CheckSettings::from_environment().map_err(|cause| {
+            report::say(format_args!("error: {cause}"));
+            Status::INVALID_ARGUMENT
+        })?);
         let memory = Memory::new(machine.clone(), !checks);
         let signals = Signals::default();
         Ok(Self {

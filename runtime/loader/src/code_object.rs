@@ -8,11 +8,12 @@ use object::elf::{self as elf_numbers, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, SymbolIndex};
 use wavesmith_isa::metadata::{Argument, KernelMetadata, Metadata};
-use wavesmith_isa::{CodeObjectVersion, Features, Generation, KernelDescriptor, Target, annotations, elf, nearest};
+use wavesmith_isa::{CodeObjectVersion, Features, Generation, KernelDescriptor, Target, annotations, elf};
 
 use crate::annotations::Annotations;
 use crate::error::Error;
 use crate::line_table::LineTable;
+use crate::names::choose_kernel;
 
 /// The most memory that a code object's segments may span.
 const MAX_IMAGE_BYTES: u64 = 1 << 30;
@@ -86,6 +87,13 @@ fn damaged(cause: impl ToString) -> Error {
 }
 
 impl Kernel {
+    /// Finds the kernel of this name or, with no name, the only kernel. A name may be demangled, and may then lack its
+    /// parameters, its template arguments and its namespaces.
+    pub fn choose<'a>(kernels: &[&'a Self], name: Option<&str>) -> Result<&'a Self, Error> {
+        let names: Vec<_> = kernels.iter().map(|kernel| kernel.metadata.name.as_str()).collect();
+        choose_kernel(&names, name).map(|index| kernels[index]).map_err(Error::Launch)
+    }
+
     /// How many waves of this kernel a SIMD has registers for.
     pub fn register_occupancy(&self) -> u32 {
         let target = &self.target;
@@ -137,19 +145,9 @@ impl CodeObject {
         })
     }
 
-    /// Finds the kernel of this name or, with no name, the only kernel.
+    /// Finds a kernel, as [`Kernel::choose`] does.
     pub fn kernel(&self, name: Option<&str>) -> Result<&Kernel, Error> {
-        let names = || self.kernels.iter().map(|kernel| kernel.metadata.name.as_str());
-        let choices = || names().collect::<Vec<_>>().join(", ");
-        match (name, self.kernels.as_slice()) {
-            (_, []) => Err(Error::Launch("the code object has no kernels".into())),
-            (None, [only]) => Ok(only),
-            (None, _) => Err(Error::Launch(format!("there are several kernels; name one of {}", choices()))),
-            (Some(name), kernels) => kernels.iter().find(|kernel| kernel.metadata.name == name).ok_or_else(|| {
-                let hint = nearest(name, names()).map(|near| format!("did you mean '{near}'? ")).unwrap_or_default();
-                Error::Launch(format!("no kernel is named '{name}'; {hint}the kernels are {}", choices()))
-            }),
-        }
+        Kernel::choose(&self.kernels.iter().collect::<Vec<_>>(), name)
     }
 
     /// The address and the bytes of a kernel's own code; no bytes if the symbol table does not give its size.

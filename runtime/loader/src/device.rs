@@ -6,6 +6,7 @@ use wavesmith_isa::Target;
 
 use crate::code_object::CodeObject;
 use crate::error::Error;
+use crate::fault::Fault;
 use crate::profile::Profile;
 
 /// What kernels may do with an allocation.
@@ -185,6 +186,11 @@ pub trait Device {
 
     /// Runs a kernel to its end. If the kernel makes host calls, `serve` is called again and again while it runs.
     fn dispatch(&mut self, packet: &DispatchPacket, serve: Option<ServeHostCalls<'_>>) -> Result<Statistics, Error>;
+
+    /// Gives up the warnings of the last launch, if it has succeeded. Only the emulator has any.
+    fn take_warnings(&mut self) -> Vec<Fault> {
+        Vec::new()
+    }
 
     /// Where the last launch spent its cycles. Only the emulator knows, after `Emulator::model_timing`.
     fn profile(&self) -> Option<&Profile> {

@@ -6,8 +6,12 @@ pub const PROCESSORS: &str = "WAVESMITH_MCPU";
 pub const DEFAULT_PROCESSOR: &str = "gfx900";
 /// If this is set, the emulator's checks are off.
 pub const NO_CHECKS: &str = "WAVESMITH_NO_CHECKS";
-/// A file to which each error that a check reports is appended.
-pub const ERROR_LOG: &str = "WAVESMITH_ERROR_LOG";
+/// Settings of the checks, as `--check` takes them.
+pub const CHECKS: &str = "WAVESMITH_CHECKS";
+/// The suppression file.
+pub const SUPPRESSIONS: &str = "WAVESMITH_SUPPRESSIONS";
+/// A file to which each report is appended, as a line with its place, a tab, and its JSON.
+pub const REPORT_LOG: &str = "WAVESMITH_REPORT_LOG";
 /// The `wavesmith` program that compiles in place of comgr.
 pub const COMPILER: &str = "WAVESMITH_PROGRAM";
 /// The folder of the libraries, if they are not beside the program.

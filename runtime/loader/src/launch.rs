@@ -6,6 +6,7 @@ use wavesmith_isa::metadata::{Argument, ValueKind};
 use crate::code_object::{CodeObject, Kernel};
 use crate::device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, Statistics};
 use crate::error::Error;
+use crate::fault::Fault;
 use crate::host_calls::{HostCalls, heap_state};
 use crate::printf;
 
@@ -63,6 +64,8 @@ pub struct Outcome {
     pub printed: Vec<u8>,
     /// Whether `printf` ran out of room, so that some text may be missing.
     pub printf_overflowed: bool,
+    /// The warnings of the checks. If there is an error, the launch fails with that, and they are in [`Fault::others`].
+    pub reports: Vec<Fault>,
 }
 
 /// A code object loaded on a device.
@@ -151,7 +154,7 @@ impl Program {
             None => (Vec::new(), false),
         };
         printed.extend(records);
-        Ok(Outcome { statistics, printed, printf_overflowed })
+        Ok(Outcome { statistics, printed, printf_overflowed, reports: device.take_warnings() })
     }
 
     fn packet(&self, kernargs: &KernargBuilder<'_>) -> Result<DispatchPacket, Error> {

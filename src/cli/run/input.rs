@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use wavesmith_isa::{Target, nearest};
+use wavesmith_isa::Target;
 use wavesmith_mc::is_relocatable;
-use wavesmith_runtime::{Bundle, CodeObject};
+use wavesmith_runtime::{Bundle, CodeObject, Kernel};
 
 use crate::Source;
-use crate::cli::compile::{self, BuildOptions};
+use crate::cli::compile;
 use crate::cli::{Failure, print_message};
 use crate::{Compiler, bundles};
 
@@ -17,7 +17,7 @@ pub fn code_object(
     paths: &[PathBuf],
     target: Option<Target>,
     device: Option<Target>,
-    options: &BuildOptions,
+    compiler: Compiler,
     kernel: Option<&str>,
 ) -> Result<CodeObject, Failure> {
     let sources = compile::read_sources(paths)?;
@@ -36,8 +36,7 @@ pub fn code_object(
     // device. So the device's target is imposed only if there are none.
     let has_objects = sources.iter().any(|input| is_relocatable(&input.bytes));
     let targets = Vec::from_iter(target.or(device.filter(|_| !has_objects)));
-    let compiler =
-        Compiler { targets, default_target: Some(crate::default_target()), line_table: true, ..options.compiler() };
+    let compiler = Compiler { targets, default_target: Some(crate::default_target()), line_table: true, ..compiler };
     parse(&paths[0].display().to_string(), &compile::print_warnings(compiler.compile(&sources)?))
 }
 
@@ -69,7 +68,7 @@ fn from_bundles(
     let mut first_error = None;
     for entry in bundles::entries_for(input, bundles, target)? {
         match parse(&bundles::entry_name(input, &entry), entry.bytes) {
-            Ok(code) if kernel.is_some() && code.kernel(kernel).is_ok() => return Ok(code),
+            Ok(code) if code.kernels.iter().any(|own| Some(own.metadata.name.as_str()) == kernel) => return Ok(code),
             Ok(code) => with_kernels.extend((!code.kernels.is_empty()).then_some(code)),
             // A bad entry is an error, unless a kernel was named and another entry has it.
             Err(failure) => first_error = first_error.or(Some(failure)),
@@ -78,15 +77,14 @@ fn from_bundles(
     if let Some(failure) = first_error {
         return Err(failure);
     }
-    let names = || with_kernels.iter().flat_map(|code| &code.kernels).map(|kernel| kernel.metadata.name.as_str());
-    let choices = names().collect::<Vec<_>>().join(", ");
-    Err(Failure::input(match (with_kernels.len(), kernel) {
-        (0, _) => format!("{} has no kernels for {target}", input.name),
-        (1, _) => return Ok(with_kernels.remove(0)),
-        (_, None) => format!("there are several kernels; name one of {choices}"),
-        (_, Some(name)) => {
-            let hint = nearest(name, names()).map(|near| format!("did you mean '{near}'? ")).unwrap_or_default();
-            format!("no kernel is named '{name}'; {hint}the kernels are {choices}")
+    match with_kernels.len() {
+        0 => Err(Failure::input(format_args!("{} has no kernels for {target}", input.name))),
+        1 => Ok(with_kernels.remove(0)),
+        _ => {
+            let kernels: Vec<_> = with_kernels.iter().flat_map(|code| &code.kernels).collect();
+            let chosen = Kernel::choose(&kernels, kernel)?;
+            let owner = with_kernels.iter().position(|code| code.kernels.element_offset(chosen).is_some());
+            Ok(with_kernels.swap_remove(owner.expect("the kernel is one of theirs")))
         }
-    }))
+    }
 }

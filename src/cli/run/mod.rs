@@ -11,10 +11,11 @@ use std::time::Duration;
 
 use wavesmith_isa::Target;
 use wavesmith_runtime::{
-    Device, Emulator, EmulatorOptions, Error, FaultKind, Gpu, KernelArgument, Launch, LineTable, Outcome, Program,
-    Statistics,
+    Device, Emulator, EmulatorOptions, Error, Fault, FaultKind, Gpu, KernelArgument, Launch, LineTable, Outcome,
+    Program, Statistics,
 };
 
+use super::checks::{CheckOptions, Reports};
 use super::compile::{self, BuildOptions};
 use super::devices;
 use super::io;
@@ -72,13 +73,12 @@ pub struct Options {
     /// How long the kernel may run on a GPU [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = devices::parse_seconds)]
     time_limit: Option<Duration>,
-    /// Turn the emulator's checks and its default budget off
-    #[arg(long)]
-    no_checks: bool,
+    #[command(flatten)]
+    checks: CheckOptions,
     /// Also check the hardware rules that LLVM 22's own code does not keep
     #[arg(long, conflicts_with = "no_checks")]
     strict: bool,
-    /// The most instructions that a work-group may execute [default: 100000000]
+    /// The most instructions that a work-group may execute [default: 100000000, or no limit with --no-checks]
     #[arg(long, value_name = "COUNT")]
     budget: Option<u64>,
     /// Varies the order in which the waves of a work-group take turns
@@ -97,12 +97,20 @@ pub struct Options {
     build: BuildOptions,
 }
 
+impl Options {
+    fn is_timed(&self) -> bool {
+        self.timing || self.stats.is_some() || self.stalls.is_some()
+    }
+
+    /// Whether sources are compiled for the checks. A timed run must have the code that `compile` gives.
+    fn compiles_for_checks(&self) -> bool {
+        self.device == DeviceName::Emulator && !self.checks.no_checks && !self.is_timed()
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match &error {
-            Error::Fault(fault) if fault.kind == FaultKind::BudgetExhausted => {
-                Self::input(format_args!("{error}\n  if it is only slow, raise the budget with --budget"))
-            }
             Error::TimeLimit(_) => Self::input(format_args!("{error}\n  if it is only slow, raise --time-limit")),
             _ => Self::input(error),
         }
@@ -120,8 +128,11 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let arguments = arguments.iter().map(|text| Argument::parse(text, &mut files_read));
     let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
     require_room(options.device, &arguments)?;
-    let code_object = input::code_object(&paths, target, device.target(), &options.build, options.kernel.as_deref())?;
+    let mut compiler = options.build.compiler();
+    compiler.for_checks |= options.compiles_for_checks();
+    let code_object = input::code_object(&paths, target, device.target(), compiler, options.kernel.as_deref())?;
     let mut inputs = options.build.inputs(&paths);
+    files_read.extend(options.checks.suppression_file().map(|path| (path, FileKind::Other)));
     for (path, kind) in files_read {
         inputs.add(path, kind);
     }
@@ -142,8 +153,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         dynamic_stack_bytes: options.stack,
     };
     let clock = io::running_clock();
-    let outcome = program.launch(device, options.kernel.as_deref(), &launch, &values)?;
+    let result = program.launch(device, options.kernel.as_deref(), &launch, &values);
     drop(clock);
+    let outcome = show_reports(options, &inputs, result)?;
     write_results(
         options,
         device,
@@ -152,6 +164,27 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         outcome,
         &program.code_object().line_table,
     )
+}
+
+/// Prints the reports of a launch and their summary, and fails if any is an error.
+fn show_reports(options: &Options, inputs: &Inputs, result: Result<Outcome, Error>) -> Result<Outcome, Failure> {
+    let faults: Vec<&Fault> = match &result {
+        Ok(outcome) => outcome.reports.iter().collect(),
+        Err(Error::Fault(first)) => std::iter::once(&**first).chain(&first.others).collect(),
+        Err(_) => return Ok(result?),
+    };
+    for fault in &faults {
+        print_message(&format!("{}: {fault}", fault.severity.name()));
+        if fault.kind == FaultKind::BudgetExhausted && std::ptr::eq(*fault, faults[0]) {
+            print_message("  if it is only slow, raise the budget with --budget");
+        }
+    }
+    let reports = Reports::parse(faults.iter().map(|fault| fault.to_json()));
+    if let Some(summary) = reports.summary() {
+        print_message(&summary);
+    }
+    options.checks.write_reports(inputs, &reports)?;
+    result.map_err(|_| Failure::Exit(1))
 }
 
 /// Checks that the host has memory for the launch. The inputs are loaded already, but the outputs are yet to be read
@@ -169,20 +202,22 @@ fn require_room(device: DeviceName, arguments: &[Argument]) -> Result<(), Failur
 fn output_files<'a>(options: &'a Options, arguments: &'a [Argument]) -> Vec<(&'a Path, FileKind)> {
     let mut files: Vec<_> = arguments.iter().filter_map(|argument| argument.destination()?.file()).collect();
     files.push((Path::new("-"), FileKind::Other));
-    files.extend([&options.stats, &options.stalls].into_iter().flatten().map(|path| (path.as_path(), FileKind::Other)));
+    let others = [&options.stats, &options.stalls, &options.checks.reports];
+    files.extend(others.into_iter().flatten().map(|path| (path.as_path(), FileKind::Other)));
     files
 }
 
 fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
-    let is_timed = options.timing || options.stats.is_some() || options.stalls.is_some();
+    let is_timed = options.is_timed();
+    let checks = !options.checks.no_checks;
     match options.device {
         DeviceName::Emulator => {
             // The timing model keeps a trace, so it needs a budget to stop an endless loop from using up memory.
             let default_budget =
-                if options.no_checks && !is_timed { u64::MAX } else { EmulatorOptions::default().instruction_budget };
+                if !checks && !is_timed { u64::MAX } else { EmulatorOptions::default().instruction_budget };
             let instruction_budget = options.budget.unwrap_or(default_budget);
-            let mut emulator =
-                Emulator::new(EmulatorOptions { checks: !options.no_checks, instruction_budget, seed: options.seed });
+            let mut emulator = Emulator::new(EmulatorOptions { checks, instruction_budget, seed: options.seed });
+            emulator.set_checks(options.checks.settings()?);
             if is_timed {
                 emulator.model_timing();
             }
@@ -193,6 +228,9 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
         }
         DeviceName::Gpu(_) if is_timed => {
             Err(Failure::usage("--timing, --stats and --stalls need the emulator: a GPU counts nothing"))
+        }
+        DeviceName::Gpu(_) if options.checks.needs_emulator() => {
+            Err(Failure::usage("--check, --suppressions and --reports need the emulator"))
         }
         DeviceName::Gpu(index) => {
             let mut gpu = Gpu::open(index)?;

@@ -34,6 +34,15 @@ pub enum Direction {
     Store,
 }
 
+impl Direction {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Load => "read",
+            Self::Store => "write",
+        }
+    }
+}
+
 impl Action {
     /// The direction of a load or store of whole dwords.
     pub fn moves_dwords(self) -> Option<Direction> {

@@ -2,6 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, Mul, Not, Shl, Shr};
 
+use crate::shadow::dwords_of;
+
 /// Four sets of waves in one integer, one for each byte of a dword. `u64` is faster than `u128`, and is enough for most
 /// work-groups.
 pub trait WaveSets:
@@ -84,18 +86,10 @@ pub struct Conflict {
 
 impl Conflict {
     #[cold]
-    fn new<S: WaveSets>(dword: u32, others: S, instruction: u64, is_read: bool) -> Self {
+    fn new<S: WaveSets>(dword: u64, others: S, instruction: u64, is_read: bool) -> Self {
         let place = others.into().trailing_zeros();
-        Self { address: 4 * dword + place / S::WAVES, wave: place % S::WAVES, instruction, is_read }
+        Self { address: 4 * dword as u32 + place / S::WAVES, wave: place % S::WAVES, instruction, is_read }
     }
-}
-
-/// Splits an access into dwords. `bytes` has a bit for each byte from `address` on; each item is a dword's index and
-/// its part of that mask.
-#[inline(always)]
-fn dwords_of(address: u32, bytes: u32) -> impl Iterator<Item = (u32, u32)> {
-    let shifted = bytes << (address % 4);
-    (0..(u32::BITS - shifted.leading_zeros()).div_ceil(4)).map(move |step| (address / 4 + step, shifted >> (4 * step)))
 }
 
 /// The record of each dword of LDS. `S` is the [`WaveSets`] type that holds the work-group's waves.
@@ -106,7 +100,7 @@ pub struct History<S> {
 
 impl<S: WaveSets> History<S> {
     #[inline(always)]
-    fn dword(&mut self, index: u32, interval: u32) -> &mut Dword<S> {
+    fn dword(&mut self, index: u64, interval: u32) -> &mut Dword<S> {
         if self.dwords.len() <= index as usize {
             self.dwords.resize((index as usize + 1).next_multiple_of(64), Dword::default());
         }
@@ -134,7 +128,7 @@ impl<S: WaveSets> History<S> {
         interval: u32,
     ) -> Option<Conflict> {
         let mut conflict = None;
-        for (index, part) in dwords_of(address, (1 << bytes) - 1) {
+        for (index, part) in dwords_of(address.into(), (1 << bytes) - 1) {
             let dword = self.dword(index, interval);
             let part = S::of_bytes(part);
             let others = dword.writers & part & !(dword.writers >> wave).filled();
@@ -153,7 +147,7 @@ impl<S: WaveSets> History<S> {
         let mut conflict = None;
         let own = S::FIRST_WAVE << access.wave;
         let none = S::default();
-        for (step, (index, part)) in dwords_of(access.address, (1 << access.bytes) - 1).enumerate() {
+        for (step, (index, part)) in dwords_of(access.address.into(), (1 << access.bytes) - 1).enumerate() {
             let changed = S::of_bytes(changed << (access.address % 4) >> (4 * step));
             let dword = self.dword(index, interval);
             for (waves, instruction, is_read) in

@@ -2,6 +2,7 @@
 //!
 //! The checks look at whole registers, whatever the lanes, and only along the path that the wave takes.
 
+mod barriers;
 mod clauses;
 mod halves;
 mod lds_history;
@@ -13,10 +14,11 @@ mod waits;
 
 use crate::code::Decoded;
 use crate::dispatch::Dispatch;
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, PendingFault, fault};
+pub use barriers::SkippedBarrier;
 use clauses::Clause;
 pub use lds_history::LdsAccessRecord;
-pub use races::Races;
+pub use races::{Races, is_polling};
 use rdna::RdnaHazards;
 use wait_states::WaitStates;
 pub use waits::{Completion, Waits};
@@ -84,46 +86,50 @@ impl Checks {
         }
     }
 
-    /// Checks that `decoded` may issue at `clock`, and notes that it has.
+    /// Notes that `decoded` issues at `clock`, and gives the rules that it breaks.
     #[inline(never)]
-    pub fn issue(&mut self, decoded: &Decoded, clock: u64) -> Checked {
-        self.numbered_sgprs = self.numbered_sgprs.max(decoded.sgpr_end);
-        self.reserved_sgprs = self.reserved_sgprs.max(decoded.reserved_sgprs);
-        let numbered = self.numbered_sgprs;
-        let reserved = self.reserved_sgprs;
-        let allocated = self.allocated_sgprs;
-        if numbered + reserved > allocated {
-            let message = format_args!(
-                "{numbered} numbered and {reserved} reserved SGPRs are beyond the {allocated} that the descriptor asks for"
-            );
-            return fault(FaultKind::RegisterBeyondCount, message);
+    #[expect(clippy::vec_box, reason = "faults are made in boxes, which keep results small")]
+    pub fn issue(&mut self, decoded: &Decoded, clock: u64) -> Vec<Box<PendingFault>> {
+        let mut faults = Vec::new();
+        let mut note = |result: Checked| {
+            if let Err(fault) = result {
+                faults.push(fault);
+            }
+        };
+        note(self.count_registers(decoded));
+        if let Some(erratum) = decoded.erratum {
+            note(erratum.report(self.is_strict));
+        }
+        note(self.waits.check(decoded));
+        if self.barrier_needs_wait && decoded.instruction.opcode == Opcode::SBarrier {
+            note(self.waits.require_lds_written());
+        }
+        note(match &mut self.hazards {
+            Hazards::Gcn(rules) => rules.issue(decoded, clock),
+            Hazards::Rdna(rules) => rules.issue(decoded, clock),
+        });
+        if let Some(clause) = &mut self.clause {
+            note(clause.issue(decoded));
+        }
+        faults
+    }
+
+    #[inline(always)]
+    fn count_registers(&mut self, decoded: &Decoded) -> Checked {
+        if decoded.sgpr_end > self.numbered_sgprs || decoded.reserved_sgprs > self.reserved_sgprs {
+            self.numbered_sgprs = self.numbered_sgprs.max(decoded.sgpr_end);
+            self.reserved_sgprs = self.reserved_sgprs.max(decoded.reserved_sgprs);
+            let (numbered, reserved, allocated) = (self.numbered_sgprs, self.reserved_sgprs, self.allocated_sgprs);
+            if numbered + reserved > allocated {
+                let message = format_args!(
+                    "{numbered} numbered and {reserved} reserved SGPRs are beyond the {allocated} that the descriptor asks for"
+                );
+                return fault(FaultKind::RegisterBeyondCount, message);
+            }
         }
         if self.has_released_vgprs && decoded.vgpr_end > 0 {
             return fault(FaultKind::RegisterBeyondCount, "a VGPR is used after the wave has given them up");
         }
-        if let Some(erratum) = decoded.erratum {
-            erratum.report(self.is_strict)?;
-        }
-        // After a warning the wave may go on, so the other checks must still see the instruction.
-        let mut warning = Ok(());
-        let mut defer_warning = |result: Checked| match result {
-            Err(fault) if fault.is_warning => {
-                warning = Err(fault);
-                Ok(())
-            }
-            other => other,
-        };
-        defer_warning(self.waits.check(decoded))?;
-        if self.barrier_needs_wait && decoded.instruction.opcode == Opcode::SBarrier {
-            self.waits.require_lds_written()?;
-        }
-        match &mut self.hazards {
-            Hazards::Gcn(rules) => defer_warning(rules.issue(decoded, clock))?,
-            Hazards::Rdna(rules) => rules.issue(decoded, clock)?,
-        }
-        if let Some(clause) = &mut self.clause {
-            defer_warning(clause.issue(decoded))?;
-        }
-        warning
+        Ok(())
     }
 }

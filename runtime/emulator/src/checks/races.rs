@@ -1,7 +1,7 @@
 //! Finds two waves that touch a byte of LDS between the same two barriers, one of them to change it.
 //!
-//! Machine code does not say which loads and stores are atomic, so waves that may have synchronised by other means
-//! are excused: those that have fetched with an atomic, or polled in a loop, since the last barrier.
+//! Waves that may have synchronised by other means are excused: those that have fetched with an atomic since the last
+//! barrier. Other compilers' code does not say which loads are atomic, so one in a polling loop counts too.
 //! Compilers hoist loads out of their branches, so a load races only once its result is used.
 
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use wavesmith_isa::{Flags, Register};
 
 use super::lds_history::{Conflict, History, LdsAccessRecord, WaveSets};
 use crate::code::{Decoded, LoadedCode};
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, PendingFault};
 
 /// A loop of more instructions than this is not taken for polling.
 const MAX_POLLING_LOOP_LENGTH: usize = 24;
@@ -48,7 +48,8 @@ struct Load {
     used_by: u32,
     /// The waves in which the load has conflicted with a store.
     raced_in: u32,
-    report: String,
+    /// The report of its latest conflict, until that is made.
+    report: Option<Box<PendingFault>>,
 }
 
 /// The indices of a register's dwords, counted from `v0`. A scalar register has none.
@@ -59,8 +60,8 @@ fn vector_indices(register: Register) -> std::ops::Range<usize> {
 
 impl Load {
     /// Reports a race if some wave has both conflicted in this load and used its result.
-    fn report_if_racing(&self) -> Checked {
-        if self.used_by & self.raced_in == 0 { Ok(()) } else { fault(FaultKind::Race, &self.report) }
+    fn report_if_racing(&mut self) -> Checked {
+        self.report.take_if(|_| self.used_by & self.raced_in != 0).map_or(Ok(()), Err)
     }
 }
 
@@ -110,6 +111,7 @@ impl Races {
 
     fn note_uses(&mut self, wave: u32, decoded: &Decoded) -> Checked {
         let unread = &mut self.unread[wave as usize];
+        let mut result = Ok(());
         for (registers, is_used) in [(&decoded.reads, true), (&decoded.writes, false)] {
             for &register in registers {
                 for index in vector_indices(register) {
@@ -117,11 +119,11 @@ impl Races {
                     unread.count -= 1;
                     let load = self.loads.entry(instruction).or_default();
                     load.used_by |= u32::from(is_used) << wave;
-                    load.report_if_racing()?;
+                    result = result.and(load.report_if_racing());
                 }
             }
         }
-        Ok(())
+        result
     }
 
     #[inline(always)]
@@ -131,6 +133,7 @@ impl Races {
             Histories::ManyWaves(history) => history.note(access, self.interval),
         }
     }
+
     /// Records one lane's access, and reports a race with an earlier one. `has_signalled` says that the wave is between
     /// `s_barrier_signal` and `s_barrier_wait`.
     #[inline(always)]
@@ -158,32 +161,31 @@ impl Races {
         }
         let accesses = [(conflict.wave, conflict.instruction, conflict.is_read), (wave, access.instruction, is_read)];
         let report = || {
-            let [first, second] = accesses.map(|(wave, instruction, is_read)| {
-                let verb = if is_read { "reads" } else { "writes" };
-                format!("wave {wave} {verb} it at {}", code.describe_with_source(instruction))
-            });
             let offset = conflict.address;
-            format!("a race on LDS: two waves touch offset {offset} with no barrier between\n  {first}\n  {second}")
+            let message = format_args!("a race on LDS: two waves touch offset {offset} with no barrier between");
+            let mut fault = PendingFault::new(FaultKind::Race, message);
+            for (wave, instruction, is_read) in accesses {
+                let verb = if is_read { "reads" } else { "writes" };
+                fault.related.push((format!("wave {wave} {verb} it"), instruction));
+            }
+            fault.instruction = Some(access.instruction);
+            fault
         };
         let Some(&(reader, instruction, _)) = accesses.iter().find(|access| access.2) else {
-            return fault(FaultKind::Race, report());
+            return Err(report());
         };
         let load = self.loads.entry(instruction).or_default();
         if load.raced_in >> reader & 1 == 0 {
             load.raced_in |= 1 << reader;
-            load.report = report();
+            load.report = Some(report());
         }
         load.report_if_racing()
     }
 }
 
-/// Whether the load at `address` is in a short loop that keeps reading one place, and stores nothing.
-fn is_polling(code: &LoadedCode, address: u64) -> bool {
-    let instructions_from = |start: u64| {
-        let decoded_at = |address: u64| Some((address, code.decoded_at(address)?));
-        std::iter::successors(decoded_at(start), move |&(at, decoded)| decoded_at(at + decoded.bytes))
-            .take(MAX_POLLING_LOOP_LENGTH)
-    };
+/// Whether the load at `address` is another compiler's, in a short loop that keeps reading one place and stores nothing.
+pub fn is_polling(code: &LoadedCode, address: u64) -> bool {
+    let instructions_from = |start: u64| code.instructions_from(start).take(MAX_POLLING_LOOP_LENGTH);
     let loop_around = |(at, decoded): (u64, &Decoded)| {
         let top = (at + 4).wrapping_add_signed(4 * i64::from(decoded.instruction.modifiers.immediate as i16));
         (decoded.instruction.opcode.has(Flags::LABEL) && top <= address).then_some((top, at))
@@ -199,6 +201,7 @@ fn is_polling(code: &LoadedCode, address: u64) -> bool {
         let is_reset = decoded.instruction.opcode == wavesmith_isa::Opcode::VMovB32 || std::ptr::eq(decoded, load);
         !decoded.instruction.opcode.has(Flags::STORE) && (!moves_address || is_reset)
     };
-    instructions_from(top).any(|(at, _)| at == end)
+    load.annotations.is_none()
+        && instructions_from(top).any(|(at, _)| at == end)
         && instructions_from(top).take_while(|&(at, _)| at < end).all(is_idle)
 }

@@ -8,7 +8,7 @@ use crate::counters::Wait;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
 use crate::registers::real_register;
 use crate::shadow::Shadowed;
-use crate::wave::State;
+use crate::wave::{Call, State};
 
 /// The trap id of `llvm.trap`.
 const TRAP: u16 = 2;
@@ -20,6 +20,11 @@ const WORK_GROUP_BARRIER: u16 = u16::MAX;
 
 /// The message `MSG_RTN_GET_REALTIME` of gfx11 and later.
 const GET_REAL_TIME: u16 = 131;
+
+/// The SGPR in which the ABI keeps the stack pointer.
+const STACK_POINTER: usize = 32;
+/// Hand-written code may call without ever returning, so calls beyond this depth are not kept.
+const MAX_CALL_DEPTH: usize = 1 << 16;
 
 /// What `m0` adds to the source and to the result, for the moves that have an index for each.
 pub(super) fn two_indices(m0: u64) -> [u32; 2] {
@@ -47,7 +52,10 @@ impl Executor<'_, '_> {
         match instruction.opcode {
             SWaitcnt if self.wave.checks.is_none() => {}
             SEndpgm => self.wave.state = State::Ended,
-            SBarrier => self.wave.state = State::AtBarrier,
+            SBarrier => {
+                self.check_barrier_lanes();
+                self.wave.state = State::AtBarrier;
+            }
             SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => self.split_barrier(instruction)?,
             SSleep | SSleepVar if self.wave.polls.has_repeated() => self.wave.state = State::Waiting,
             SBranch => self.jump(immediate),
@@ -59,12 +67,16 @@ impl Executor<'_, '_> {
             SCbranchExecnz => self.branch_if(registers.is_zero(Register::EXEC), 0, immediate)?,
             SGetpcB64 => self.set_result(instruction, Shadowed::clean(self.wave.next)),
             SCallB64 => {
-                self.set_result(instruction, Shadowed::clean(self.wave.next));
+                self.call(instruction);
                 self.jump(immediate);
             }
             SSetpcB64 | SSwappcB64 => {
                 let target = registers.uniform(instruction.uses[0], ValueType::B64).defined("the jump's target")?;
-                self.set_result(instruction, Shadowed::clean(self.wave.next));
+                if instruction.opcode == SSwappcB64 {
+                    self.call(instruction);
+                } else {
+                    self.wave.calls.pop_if(|call| call.return_address == target);
+                }
                 self.wave.next = target;
             }
             SGetregB32 | SSetregB32 | SSetregImm32B32 => self.hardware_register(instruction)?,
@@ -101,6 +113,16 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
+    /// Saves the return address of a call.
+    fn call(&mut self, instruction: &Instruction) {
+        let (site, return_address) = (self.wave.current, self.wave.next);
+        if self.wave.calls.len() < MAX_CALL_DEPTH {
+            let stack_pointer = self.wave.registers.dword(STACK_POINTER).value;
+            self.wave.calls.push(Call { site, return_address, stack_pointer });
+        }
+        self.set_result(instruction, Shadowed::clean(return_address));
+    }
+
     fn wait(&mut self, instruction: &Instruction) -> Checked {
         let Some(wait) = Wait::of(instruction, self.dispatch.code.target.generation()) else {
             return not_supported(instruction.opcode.info().mnemonic);
@@ -130,6 +152,7 @@ impl Executor<'_, '_> {
             self.wave.state = State::AtBarrier;
             return Ok(());
         }
+        self.check_barrier_lanes();
         let is_first = !std::mem::replace(self.is_barrier_signalled, true);
         if instruction.opcode == Opcode::SBarrierSignalIsfirst {
             self.wave.registers.scc = Shadowed::clean(is_first.into());
@@ -141,7 +164,9 @@ impl Executor<'_, '_> {
         let has_messages = self.dispatch.code.target.generation() >= Generation::Gfx11;
         match (instruction.opcode == Opcode::SSendmsg, instruction.modifiers.immediate) {
             (true, RELEASE_VGPRS) if has_messages => {
-                self.wave.checks.as_mut().map_or(Ok(()), |checks| checks.release_vgprs())
+                let result = self.wave.checks.as_mut().map_or(Ok(()), |checks| checks.release_vgprs());
+                self.go_on(result);
+                Ok(())
             }
             (false, GET_REAL_TIME) => {
                 self.set_result(instruction, Shadowed::clean(self.wave.clock));

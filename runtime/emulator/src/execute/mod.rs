@@ -3,22 +3,26 @@
 mod control;
 mod hardware_registers;
 mod memory;
+mod sanitizer;
 mod scalar;
+mod uninitialised;
 mod vector;
 
-use wavesmith_isa::{Opcode, Operand, Register};
+use wavesmith_isa::{Instruction, Opcode, Operand, Register};
 
 use crate::checks::Races;
 use crate::code::{Decoded, Handler};
 use crate::cost::Cost;
 use crate::dispatch::Dispatch;
-use crate::fault::{Checked, FaultKind, fault, in_lane};
+use crate::fault::{Checked, FaultKind, PendingFault, fault};
+use crate::findings::GroupFindings;
+use crate::global_races::GroupOrder;
 use crate::memory::MemoryView;
-use crate::shadow::{ShadowedMemory, depends_on_poison};
+use crate::shadow::ShadowedMemory;
 use crate::vector::alu::OperandBuffers;
 use crate::wave::{State, Wave};
 use control::two_indices;
-pub use memory::PendingLdsLoad;
+pub use memory::{AccessState, PendingLdsLoad};
 
 /// Executes one wave, and holds all that the wave can reach.
 pub(super) struct Executor<'a, 'm> {
@@ -27,6 +31,9 @@ pub(super) struct Executor<'a, 'm> {
     pub lds: &'a mut ShadowedMemory,
     /// The race detector, unless the checks are off or there is only one wave.
     pub races: Option<&'a mut Races>,
+    pub order: &'a mut GroupOrder,
+    pub findings: &'a mut GroupFindings,
+    pub access: AccessState<'a>,
     /// The work-group's pending loads into LDS. There are none if the checks are off.
     pub pending_lds_loads: &'a mut Vec<PendingLdsLoad>,
     /// Whether any wave has signalled the barrier that comes next.
@@ -105,36 +112,47 @@ impl Executor<'_, '_> {
         if decoded.vgpr_end > self.dispatch.vgprs || decoded.agpr_end > self.dispatch.agprs {
             return self.report_register_count(decoded);
         }
-        let instruction = &decoded.instruction;
         let is_checked = IS_OBSERVED && self.wave.checks.is_some();
-        if is_checked && let Some(checks) = &mut self.wave.checks {
-            checks.issue(decoded, self.wave.clock).or_else(|fault| self.dispatch.pass_warning(fault, self.wave))?;
-            if let Some(races) = self.races.as_mut().filter(|_| self.wave.registers.exec() != 0) {
-                races.issue(self.wave.index, decoded)?;
-            }
+        if is_checked {
+            self.check_before(decoded)?;
         }
-        match &decoded.handler {
-            Handler::Control => self.execute_control(instruction)?,
-            Handler::Scalar(operation) => self.execute_scalar(operation, is_checked),
-            Handler::Vector(operation) => self.execute_vector(instruction, operation, is_checked)?,
-            Handler::Dual(halves) => self.execute_dual(halves, is_checked)?,
-            Handler::Memory(action) => self.execute_access(decoded, *action)?,
-        }
+        self.carry_out(decoded, is_checked).or_else(|fault| self.carry_out_again(decoded, fault))?;
         self.wave.clock += u64::from(decoded.wait_states);
-        if is_checked && decoded.writes_exec {
-            let poison = self.wave.registers.lane_mask(Register::EXEC).poison;
-            if poison != 0 {
-                return depends_on_poison("the exec mask").map_err(in_lane(poison.trailing_zeros() as usize));
-            }
+        if is_checked {
+            self.check_after(decoded)?;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn carry_out(&mut self, decoded: &Decoded, is_checked: bool) -> Checked {
+        let instruction = &decoded.instruction;
+        match &decoded.handler {
+            Handler::Control => self.execute_control(instruction),
+            Handler::Scalar(operation) => {
+                self.execute_scalar(operation, is_checked);
+                Ok(())
+            }
+            Handler::Vector(operation) => self.execute_vector(instruction, operation, is_checked),
+            Handler::Dual(halves) => self.execute_dual(halves, is_checked),
+            Handler::Memory(action) => self.execute_access(decoded, *action),
+        }
+    }
+
+    /// Executes an instruction again that has stopped at an uninitialised operand, if the wave is to go on.
+    #[cold]
+    #[inline(never)]
+    fn carry_out_again(&mut self, decoded: &Decoded, fault: Box<PendingFault>) -> Checked {
+        self.forgive_poison(fault)?;
+        self.carry_out(decoded, true)
     }
 
     /// Passes over a vector instruction under `VSKIP`. It is a wait state, and counts in no wait counter.
     #[cold]
     fn skip(&mut self, decoded: &Decoded) -> Checked {
         if let Some(checks) = &mut self.wave.checks {
-            checks.skip(self.wave.clock)?;
+            let result = checks.skip(self.wave.clock);
+            self.go_on(result);
         }
         self.wave.clock += 1;
         if let Some(recorder) = &mut self.wave.recorder {
@@ -157,6 +175,20 @@ impl Executor<'_, '_> {
     /// Executes an instruction with `m0`'s index added to the operands that the index mode, or the opcode, names.
     #[inline(never)]
     fn execute_indexed(&mut self, decoded: &Decoded) -> Checked {
+        let indexed = self.with_indices(decoded).or_else(|fault| {
+            self.forgive_poison(fault)?;
+            self.with_indices(decoded)
+        })?;
+        let Some(instruction) = indexed else {
+            self.wave.clock += 1;
+            return Ok(());
+        };
+        let annotations = decoded.annotations.clone();
+        self.execute::<true>(&Decoded { annotations, ..Decoded::new(instruction, &self.dispatch.code.target) })
+    }
+
+    /// The instruction with the indices added, or `None` if its result is dropped.
+    fn with_indices(&self, decoded: &Decoded) -> Checked<Option<Instruction>> {
         let m0 = self.wave.registers.scalar(Register::M0);
         let mut instruction = decoded.instruction;
         // The index mode has a bit for each of the three sources, and then one for the result.
@@ -195,12 +227,11 @@ impl Executor<'_, '_> {
             {
                 register.index = register.index.wrapping_add(index as u16);
             } else if bit == RESULT_BIT {
-                self.wave.clock += 1;
-                return Ok(());
+                return Ok(None);
             } else {
                 register.index = first;
             }
         }
-        self.execute::<true>(&Decoded::new(instruction, &self.dispatch.code.target))
+        Ok(Some(instruction))
     }
 }

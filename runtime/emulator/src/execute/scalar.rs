@@ -18,6 +18,7 @@ impl Executor<'_, '_> {
         let scc = if flags.contains(Flags::READS_SCC) { registers.scc } else { Shadowed::default() };
         let outputs = operation.evaluate([first.value, second.value, old.value, scc.value]).unwrap_or_default();
         let poison = if is_checked && first.poison | second.poison | old.poison | scc.poison != 0 {
+            registers.has_new_poison = true;
             operation.find_poison([first, second, old, scc], outputs)
         } else {
             Outputs::default()

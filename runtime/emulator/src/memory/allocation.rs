@@ -1,4 +1,4 @@
-//! One allocation of global memory: its words, and which of its bytes a launch has stored to.
+//! One allocation of global memory: its words, which of its bytes a launch has stored to, and which are initialised.
 
 use std::ops::{Deref, Range};
 use std::sync::atomic::AtomicU64;
@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use wavesmith_loader::Error;
 
+use super::initialised::Initialised;
 use crate::shadow::byte_mask;
 
 /// How many bytes one word of [`Allocation::stored`] covers. The word's other half is the id of a launch.
@@ -48,30 +49,56 @@ pub fn zeroed_words(count: u64, purpose: &str) -> Result<Vec<AtomicU64>, Error> 
     bytemuck::allocation::try_zeroed_vec(count as usize).map_err(failure)
 }
 
+/// What new memory holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Initialised,
+    Uninitialised,
+}
+
 pub struct Allocation {
     pub mapping: Mapping,
+    pub is_freed: bool,
+    /// The bits of [`Initialised`]. There are none if all bytes count as initialised.
+    initialised: Vec<AtomicU64>,
     /// A bit for each byte that a launch has stored to, since the scalar cache does not see those stores. Each word
     /// names its launch, so that a new launch has nothing to clear. It is empty if stores are not tracked.
     stored: Vec<AtomicU64>,
 }
 
 impl Allocation {
-    pub fn new(mapping: Mapping, tracks_stores: bool) -> Result<Self, Error> {
+    pub fn new(mapping: Mapping, contents: Contents, tracks_stores: bool) -> Result<Self, Error> {
         let bytes = mapping.addresses.end - (mapping.addresses.start & !7);
         assert!(8 * mapping.words.len() as u64 >= bytes, "the words hold the whole allocation");
         let marks = if tracks_stores && !mapping.writable.is_empty() { bytes.div_ceil(BYTES_PER_MARK) } else { 0 };
-        Ok(Self { stored: zeroed_words(marks, &mapping.name)?, mapping })
+        let is_tracked = tracks_stores && contents == Contents::Uninitialised;
+        let initialised = zeroed_words(if is_tracked { bytes.div_ceil(64) } else { 0 }, &mapping.name)?;
+        Ok(Self { stored: zeroed_words(marks, &mapping.name)?, initialised, is_freed: false, mapping })
+    }
+
+    /// Drops the memory, and keeps only what a report needs.
+    pub fn free(&mut self) {
+        self.is_freed = true;
+        self.mapping.words = Words::Owned(Vec::new());
+        self.stored = Vec::new();
+        self.initialised = Vec::new();
     }
 
     /// The region of the accesses of `bytes` that lie within `addresses`, if there are any. Its stores are marked as
     /// those of `launch`.
     #[inline]
     pub fn region(&self, addresses: Range<u64>, bytes: u64, launch: Option<u32>) -> Option<Region<'_>> {
+        if self.is_freed {
+            return None;
+        }
+        let origin = self.mapping.addresses.start & !7;
         Some(Region {
+            initialised: Initialised { bits: &self.initialised, origin },
+            is_writable: !self.mapping.writable.is_empty(),
             words: &self.mapping.words,
             stored: if launch.is_some() { &self.stored } else { &[] },
             launch: u64::from(launch.unwrap_or(0)) << 32,
-            origin: self.mapping.addresses.start & !7,
+            origin,
             first: addresses.start,
             span: addresses.end.checked_sub(addresses.start.checked_add(bytes)?)?,
         })
@@ -80,6 +107,9 @@ impl Allocation {
 
 /// The addresses in one allocation at which accesses of one size and kind are sure to succeed.
 pub struct Region<'a> {
+    pub initialised: Initialised<'a>,
+    /// Whether kernels may write any part of the allocation.
+    pub is_writable: bool,
     words: &'a [AtomicU64],
     stored: &'a [AtomicU64],
     /// The id of the launch, in the high half.
@@ -183,6 +213,7 @@ impl Region<'_> {
 
     #[inline(always)]
     fn mark_stored(&self, address: u64, bytes: u64) {
+        self.initialised.set(address, bytes);
         if self.stored.is_empty() {
             return;
         }

@@ -3,6 +3,7 @@
 //! Every access is looked up among the allocations, so a stray one is reported and touches nothing.
 
 mod allocation;
+mod initialised;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -11,9 +12,9 @@ use std::ops::Range;
 use wavesmith_loader::Error;
 
 use crate::fault::{Checked, FaultKind, PendingFault, fault};
-use crate::shadow::{JUNK, Shadowed};
+use crate::shadow::{JUNK, Shadowed, bits_of_bytes};
 use allocation::Allocation;
-pub use allocation::{Mapping, Region, Words, zeroed_words};
+pub use allocation::{Contents, Mapping, Region, Words, zeroed_words};
 
 /// The address at which global memory ends and scratch begins. A process's own addresses lie below it too.
 pub const GLOBAL_MEMORY_END: u64 = 1 << 47;
@@ -44,18 +45,33 @@ impl Memory {
     }
 
     /// Adds an allocation, which must overlap no other.
-    pub fn map(&mut self, mapping: Mapping) -> Result<(), Error> {
+    pub fn map(&mut self, mapping: Mapping, contents: Contents) -> Result<(), Error> {
         let Range { start, end } = mapping.addresses;
         let before = self.allocations.range(..end).next_back();
         assert!(before.is_none_or(|(_, other)| other.mapping.addresses.end <= start), "allocations do not overlap");
         assert!(end <= GLOBAL_MEMORY_END, "an allocation lies in global memory");
-        self.allocations.insert(start, Allocation::new(mapping, self.tracks_stores)?);
+        self.allocations.insert(start, Allocation::new(mapping, contents, self.tracks_stores)?);
         Ok(())
     }
 
     /// Removes the allocation that starts at `address`, and says whether there was one.
     pub fn unmap(&mut self, address: u64) -> bool {
         self.allocations.remove(&address).is_some()
+    }
+
+    /// Frees the allocation that starts at `address` but keeps its addresses, and says whether there was one.
+    pub fn mark_freed(&mut self, address: u64) -> bool {
+        self.allocations.get_mut(&address).filter(|allocation| !allocation.is_freed).map(Allocation::free).is_some()
+    }
+
+    /// Notes that the host has written bytes, perhaps as a copy of those at `source`.
+    pub fn note_copy(&self, destination: u64, source: Option<u64>, bytes: u64) {
+        let initialised = |address: u64| Some(self.find_for_host(address, bytes)?.initialised);
+        let Some(to) = initialised(destination) else { return };
+        match source.and_then(|source| Some((source, initialised(source)?))) {
+            Some((source, from)) => to.copy(destination, from, source, bytes),
+            None => to.set(destination, bytes),
+        }
     }
 
     /// The view of a wave of the launch with this id.
@@ -65,10 +81,12 @@ impl Memory {
 
     /// The region in which the host accesses `bytes` at `address`. The host may write where kernels may not.
     pub fn host_region(&self, address: u64, bytes: u64, verb: &str) -> Result<Region<'_>, Error> {
-        let allocation = self.at_or_below(address);
-        let region = allocation.and_then(|found| found.region(found.mapping.addresses.clone(), bytes, None));
-        let region = region.filter(|region| region.holds(address));
-        region.ok_or_else(|| Error::Device(self.stray_access(address, bytes, verb).message))
+        self.find_for_host(address, bytes).ok_or_else(|| Error::Device(self.stray_access(address, bytes, verb).message))
+    }
+
+    fn find_for_host(&self, address: u64, bytes: u64) -> Option<Region<'_>> {
+        let allocation = self.at_or_below(address)?;
+        allocation.region(allocation.mapping.addresses.clone(), bytes, None).filter(|region| region.holds(address))
     }
 
     fn at_or_below(&self, address: u64) -> Option<&Allocation> {
@@ -85,14 +103,22 @@ impl Memory {
 
     fn describe_stray_access(&self, address: u64, bytes: u64, verb: &str) -> Box<PendingFault> {
         let above = self.allocations.range(address..).next().map(|(_, allocation)| allocation);
-        let mut neighbours = self.at_or_below(address).into_iter().chain(above).map(|found| &found.mapping);
-        let Some(Mapping { name, addresses, .. }) = neighbours.find(|near| near.surroundings.contains(&address)) else {
+        let mut neighbours = self.at_or_below(address).into_iter().chain(above);
+        let Some(near) = neighbours.find(|near| near.mapping.surroundings.contains(&address)) else {
             let place = if address < 1 << 16 { "through a null pointer" } else { "in no buffer" };
             let message = format_args!("out of bounds: {verb} of {bytes} bytes at {address:#x}, {place}");
             return PendingFault::new(FaultKind::OutOfBounds, message);
         };
+        let Mapping { name, addresses, .. } = &near.mapping;
         let offset = address.wrapping_sub(addresses.start) as i64;
         let size = addresses.end - addresses.start;
+        if near.is_freed {
+            let place = format_args!("offset {offset} of a buffer that was freed, which had {size} bytes");
+            return PendingFault::new(
+                FaultKind::UseAfterFree,
+                format_args!("use after free: {verb} of {bytes} bytes at {place}"),
+            );
+        }
         if (offset as u64).saturating_add(bytes) <= size {
             let message = format_args!("{verb} at offset {offset} of {name}, which is read-only");
             return PendingFault::new(FaultKind::WriteToReadOnly, message);
@@ -138,57 +164,54 @@ impl<'a> MemoryView<'a> {
     }
 
     #[inline]
-    fn find(&self, address: u64, bytes: u32, verb: &str) -> Checked<Region<'a>> {
+    pub fn find(&self, address: u64, bytes: u32, verb: &str) -> Checked<Region<'a>> {
         self.region_around(address, bytes, false).ok_or_else(|| self.memory.stray_access(address, bytes.into(), verb))
     }
 
     #[inline]
-    fn find_writable(&self, address: u64, bytes: u32) -> Checked<Region<'a>> {
+    pub fn find_writable(&self, address: u64, bytes: u32) -> Checked<Region<'a>> {
         self.region_around(address, bytes, true).ok_or_else(|| self.memory.stray_access(address, bytes.into(), "write"))
     }
 
-    /// Reads up to 16 bytes.
-    #[inline]
-    pub fn read(&self, address: u64, bytes: u32) -> Checked<u128> {
-        Ok(self.find(address, bytes, "read")?.read(address, bytes))
+    /// Describes an address as `offset 16 of argument 1`.
+    #[cold]
+    pub fn describe(&self, address: u64) -> String {
+        match self.candidate(address).map(|allocation| &allocation.mapping) {
+            Some(Mapping { name, addresses, .. }) if addresses.contains(&address) => {
+                format!("offset {} of {name}", address - addresses.start)
+            }
+            _ => format!("{address:#x}"),
+        }
     }
 
-    /// Loads through the scalar cache. The load must start in bounds; bytes past the end, and stale ones, are poison.
+    /// Loads through the scalar cache. The load must start in `region`. Bytes past the end are poison, and with
+    /// `marks_stale` so are those that the launch has stored to.
     ///
-    /// Compilers widen such loads at the end and to whole dwords, so staleness is a fault only if the whole first dword
-    /// is stale.
-    pub fn read_scalar(&self, start: u64, dwords: &mut [Shadowed<u32>], checks: bool) -> Checked {
-        let region = self.find(start, 1, "scalar read")?;
-        let mapping = &self.candidate(start).expect("the region lies in an allocation").mapping;
+    /// Compilers widen such loads at the end and to whole dwords, so neither is a fault yet.
+    pub fn read_scalar(&self, region: &Region<'_>, start: u64, dwords: &mut [Shadowed<u32>], marks_stale: bool) {
+        let end = self.candidate(start).expect("the region lies in an allocation").mapping.addresses.end;
         for (dword, address) in dwords.iter_mut().zip((start..).step_by(4)) {
             let mut value = 0;
-            let mut bad_bytes = 0xf_u8 << mapping.addresses.end.saturating_sub(address).min(4);
+            let mut bad_bytes = 0xf_u8 << end.saturating_sub(address).min(4);
             let mut junk = JUNK;
             if region.holds(address) {
                 value = region.read(address, 4) as u32;
-                bad_bytes |= region.stored_bytes(address);
-                if checks && bad_bytes & 0xf == 0xf {
-                    if address == start {
-                        let offset = address - mapping.addresses.start;
-                        let message = format_args!("scalar read at offset {offset} of {}, {STALE_CAUSE}", mapping.name);
-                        return fault(FaultKind::StaleScalarLoad, message);
-                    }
+                bad_bytes |= if marks_stale { region.stored_bytes(address) } else { 0 };
+                if bad_bytes & 0xf == 0xf {
                     junk = STALE;
                 }
             }
-            let poison = u32::from_le_bytes([0, 1, 2, 3].map(|byte| 0xff * (bad_bytes >> byte & 1) * u8::from(checks)));
+            let poison = if self.memory.tracks_stores { bits_of_bytes(bad_bytes.into()) as u32 } else { 0 };
             *dword = Shadowed { value: value & !poison | junk & poison, poison };
         }
-        Ok(())
     }
 
+    /// Reports a scalar load whose whole first dword is stale.
     #[inline]
-    pub fn write(&self, address: u64, bytes: u32, value: u128) -> Checked {
-        self.find_writable(address, bytes).map(|region| region.write(address, bytes, value))
-    }
-
-    /// Atomically changes four or eight aligned bytes, and gives what they were.
-    pub fn update(&self, address: u64, bytes: u32, change: impl Fn(u64) -> u64) -> Checked<u64> {
-        self.find_writable(address, bytes).map(|region| region.update(address, bytes, change))
+    pub fn require_not_stale(&self, region: &Region<'_>, address: u64) -> Checked {
+        if region.stored_bytes(address) != 0xf {
+            return Ok(());
+        }
+        fault(FaultKind::StaleScalarLoad, format_args!("scalar read at {}, {STALE_CAUSE}", self.describe(address)))
     }
 }

@@ -38,7 +38,8 @@ impl Wmma {
     }
 
     /// Reads a row of A, if `source` is 0, or a column of B, if it is 1. An element of A meets those of B in the same
-    /// group of lanes, so the values need not be in the order of the matrix.
+    /// group of lanes, so the values need not be in the order of the matrix. On gfx11 each group has all of the line,
+    /// and `line` is the lane to read it from.
     fn line(&self, registers: &Registers, instruction: &Instruction, source: usize, line: usize) -> FactorLine {
         let Instruction { opcode, uses, modifiers, .. } = instruction;
         let factor = self.factors[source];
@@ -105,24 +106,16 @@ impl Wmma {
         (if has_bit(modifiers.neg, 2) { -value } else { value }, field.poison != 0)
     }
 
-    pub fn multiply(
-        &self,
-        registers: &mut Registers,
-        instruction: &Instruction,
-        target: &Target,
-        checks: bool,
-    ) -> Checked {
-        if checks && target.generation() == Generation::Gfx11 {
-            for &factor in instruction.uses[..2].iter() {
-                require_copies(registers, factor)?;
-            }
-        }
-        let [rows, columns] = [0, 1]
-            .map(|source| (0..SIZE).map(|line| self.line(registers, instruction, source, line)).collect::<Vec<_>>());
+    pub fn multiply(&self, registers: &mut Registers, instruction: &Instruction, target: &Target) {
+        // On gfx11 a group of lanes computes its rows of the result from its own copies of the factors.
+        let copies = if target.generation() == Generation::Gfx11 { registers.wave_size() / SIZE } else { 1 };
+        let columns: Vec<_> = (0..SIZE * copies).map(|line| self.line(registers, instruction, 1, line)).collect();
         let mut results = Vec::with_capacity(SIZE * SIZE);
-        for (i, row) in rows.iter().enumerate() {
+        for i in 0..SIZE {
             let (group, low) = self.output_place(i, instruction, target);
-            for (lane, column) in (group * SIZE..).zip(&columns) {
+            let first = group % copies * SIZE;
+            let row = self.line(registers, instruction, 0, first + i);
+            for (lane, column) in (group * SIZE..).zip(&columns[first..first + SIZE]) {
                 let (addend, is_poison) = self.addend(registers, instruction, lane, low);
                 let sum = row.values.iter().zip(&column.values).fold(addend, |sum, (a, b)| sum + a * b);
                 let sum = if instruction.modifiers.clamp { sum.clamp(i32::MIN.into(), i32::MAX.into()) } else { sum };
@@ -133,16 +126,31 @@ impl Wmma {
         for (lane, low, data) in results {
             registers.set_field(instruction.defs[0], lane, low, self.result.bits(), data);
         }
+    }
+
+    /// Checks that every 16 lanes hold the whole of each factor, as gfx11 requires. They may order a line differently.
+    pub fn check_copies(&self, registers: &Registers, instruction: &Instruction, target: &Target) -> Checked {
+        if target.generation() != Generation::Gfx11 {
+            return Ok(());
+        }
+        for source in 0..2 {
+            let Operand::Register(tuple) = instruction.uses[source] else { continue };
+            let elements = |lane: usize| {
+                let mut values = self.line(registers, instruction, source, lane).values;
+                values.sort_by(f64::total_cmp);
+                values.into_iter().map(f64::to_bits)
+            };
+            let differs = |&lane: &usize| {
+                registers.rows(tuple).iter().any(|row| row[lane] != row[lane % SIZE])
+                    && !registers.has_poison(tuple, 1 << (lane % SIZE))
+                    && elements(lane).ne(elements(lane % SIZE))
+            };
+            if let Some(lane) = (SIZE..registers.wave_size()).find(differs) {
+                let first = lane % SIZE;
+                let message = format_args!("a matrix product needs {tuple} to hold the same here as in lane {first}");
+                return fault(FaultKind::MatrixOperand, message).map_err(in_lane(lane));
+            }
+        }
         Ok(())
     }
-}
-
-/// Checks that every 16 lanes hold the whole of a factor, as gfx11 requires.
-fn require_copies(registers: &Registers, factor: Operand) -> Checked {
-    let Operand::Register(tuple) = factor else { return Ok(()) };
-    let differs = |&lane: &usize| registers.rows(tuple).iter().any(|row| row[lane] != row[lane % SIZE]);
-    let is_defined = |&lane: &usize| !registers.has_poison(tuple, 1 << (lane % SIZE));
-    let Some(lane) = (SIZE..registers.wave_size()).filter(is_defined).find(differs) else { return Ok(()) };
-    let message = format_args!("a matrix product needs {tuple} to hold the same here as in lane {}", lane % SIZE);
-    fault(FaultKind::IllegalInstruction, message).map_err(in_lane(lane))
 }

@@ -1,7 +1,11 @@
 //! Copies and fills, at once or when their signals allow.
 
+use std::sync::Arc;
+
+use wavesmith_emulator::Machine;
+
 use crate::abi::{Array, Out, Outcome, Status, require};
-use crate::image::{Pitched, copy_box};
+use crate::image::Pitched;
 use crate::runtime::Runtime;
 use crate::signal::{Condition, timestamp};
 use crate::watcher::Job;
@@ -11,6 +15,7 @@ pub struct Copy {
     destination: Pitched,
     source: Pitched,
     extent: [u64; 3],
+    machine: Arc<Machine>,
 }
 
 impl Copy {
@@ -20,7 +25,7 @@ impl Copy {
                 runtime.devices.memory.check_copy(side.base, side.span(extent))?;
             }
         }
-        Ok(Self { destination, source, extent })
+        Ok(Self { destination, source, extent, machine: runtime.devices.machine.clone() })
     }
 
     fn linear(runtime: &Runtime, destination: u64, source: u64, bytes: u64) -> Outcome<Self> {
@@ -29,8 +34,15 @@ impl Copy {
     }
 
     pub fn run(&self) {
-        // SAFETY: the caller keeps both sides until the copy is complete.
-        unsafe { copy_box(self.destination, self.source, self.extent) };
+        let [bytes, rows, slices] = self.extent;
+        for slice in 0..slices {
+            for row in 0..rows {
+                let [to, from] = [self.destination, self.source].map(|side| side.at([0, row, slice]).base);
+                // SAFETY: the caller keeps both sides until the copy is complete.
+                unsafe { (to as *mut u8).copy_from(from as *const u8, bytes as usize) };
+                self.machine.note_copy(to, Some(from), bytes);
+            }
+        }
     }
 
     /// Runs the copy once all of `awaited` are zero, and then completes a signal.
@@ -122,6 +134,7 @@ extern "C" fn hsa_amd_memory_fill(address: u64, value: u32, count: usize) -> Sta
         runtime.devices.memory.check_copy(address, (count as u64).saturating_mul(4))?;
         // SAFETY: the dwords are aligned, and lie within an allocation or in the caller's own memory.
         unsafe { std::slice::from_raw_parts_mut(address as *mut u32, count) }.fill(value);
+        runtime.devices.machine.note_copy(address, None, 4 * count as u64);
         Ok(())
     })
 }

@@ -178,25 +178,25 @@ impl Executor<'_, '_> {
                 (action.moves_dwords(), destination.register().or(data.register()))
             {
                 // Each dword is swizzled, and checked against the range, by itself.
-                return (0..register.dwords).try_for_each(|dword| {
-                    let location = executor.buffer_location(&access, position.of_dword(dword.into()), 4)?;
-                    executor.move_dwords(direction, location, register.part(dword, 1), lane)
-                });
+                for dword in 0..register.dwords {
+                    let location = executor.buffer_location(&access, position.of_dword(dword.into()), 4);
+                    executor.move_dwords(direction, location, register.part(dword, 1), lane);
+                }
+                return Ok(());
             }
             let data = executor.wave.registers.lane(data, lane);
             let result = match action {
                 // Only a load into LDS comes here with several dwords.
-                Action::Load { bytes: bytes @ 5.., .. } => {
-                    (0..bytes / 4).rev().try_fold(Shadowed::default(), |high, dword| {
-                        let low = executor.read(executor.buffer_location(&access, position.of_dword(dword), 4)?, 4)?;
-                        Checked::Ok(high.join(low, |high: u128, low| high << 32 | low))
-                    })?
-                }
+                Action::Load { bytes: bytes @ 5.., .. } => (0..bytes / 4).fold(Shadowed::default(), |low, dword| {
+                    let location = executor.buffer_location(&access, position.of_dword(dword), 4);
+                    low.join(executor.read(location, 4), |low: u128, new| low | new << (32 * dword))
+                }),
                 Action::Formatted { .. } => {
                     executor.transfer_formatted(instruction, action, &access, position, data)?
                 }
                 Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. } => {
-                    executor.transfer(action, executor.buffer_location(&access, position, bytes)?, data)?
+                    let location = executor.buffer_location(&access, position, bytes);
+                    executor.transfer(action, location, data)?
                 }
                 Action::Other => return not_supported(instruction.opcode.info().mnemonic),
             };
@@ -231,20 +231,21 @@ impl Executor<'_, '_> {
             (_, Generation::Gfx10) => TexelFormat::unified(properties >> 12 & 127, generation, Some(properties))?,
             _ => TexelFormat::unified(properties >> 12 & 63, generation, Some(properties))?,
         };
-        let location = self.buffer_location(access, position, format.bytes())?;
+        let location = self.buffer_location(access, position, format.bytes());
         let mask = (1 << channels) - 1;
         let halves = self.channel_spacing(part != RegisterPart::Whole);
         if instruction.opcode.has(Flags::LOAD) {
-            let texel = format.decode(self.read(location, format.bytes())?.value);
+            let texel = format.decode(self.read(location, format.bytes()).value);
             return Ok(Shadowed::clean(texel::to_registers(&format, texel, mask, halves)));
         }
         let data = if part == RegisterPart::HighHalf { data.value >> 16 } else { data.value };
         let stored = Shadowed::clean(format.encode(texel::from_registers(&format, data, mask, halves)));
-        self.write(location, format.bytes(), stored).map(|()| stored)
+        self.write(location, format.bytes(), stored);
+        Ok(stored)
     }
 
     #[inline]
-    fn buffer_location(&self, access: &BufferAccess, position: Position, bytes: u32) -> Checked<Location> {
+    fn buffer_location(&mut self, access: &BufferAccess, position: Position, bytes: u32) -> Location {
         let Position { lane, index, offset, address } = position;
         let resource = &access.resource;
         let target = &self.dispatch.code.target;
@@ -253,9 +254,9 @@ impl Executor<'_, '_> {
             let counts_scalar_offset = access.range_rule == RangeRule::Bytes && access.scalar_offset != 0;
             if checks && counts_scalar_offset && target.has(Features::SCALAR_OFFSET_RANGE_BUG) {
                 let message = "out of bounds: this processor's range check is not reliable with a scalar offset";
-                return fault(FaultKind::OutOfBounds, message);
+                self.go_on(fault(FaultKind::OutOfBounds, message));
             }
-            return Ok(Location::Nowhere);
+            return Location::Nowhere;
         }
         let base = resource.base + access.scalar_offset;
         let start = base.wrapping_add(address.unwrap_or(0)).wrapping_add(offset);
@@ -265,18 +266,18 @@ impl Executor<'_, '_> {
             (Features::UNALIGNED_GLOBAL_ACCESS, "global memory")
         };
         if checks && !target.has(feature) {
-            require_aligned(start, bytes.min(4), memory)?;
+            self.go_on(require_aligned(start, bytes.min(4), memory));
         }
         if address.is_some() {
-            return Ok(Location::Global(start));
+            return Location::Global(start);
         }
         let record = |index: u32| base + u64::from(index) * u64::from(resource.stride);
         if !resource.is_swizzled {
-            return Ok(Location::Global(record(index) + offset));
+            return Location::Global(record(index) + offset);
         }
         let within = index & (resource.index_stride - 1);
         let address = record(index - within) + swizzled(offset, within, resource.index_stride);
         // Scratch lies above all the allocations of global memory.
-        if base >= GLOBAL_MEMORY_END { self.scratch_location(address, lane) } else { Ok(Location::Global(address)) }
+        if base >= GLOBAL_MEMORY_END { self.scratch_location(address, lane) } else { Location::Global(address) }
     }
 }

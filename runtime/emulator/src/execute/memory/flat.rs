@@ -19,7 +19,7 @@ impl Executor<'_, '_> {
         let data =
             if info.flags.contains(Flags::LOAD) { Operand::Off } else { instruction.uses[usize::from(!is_addtid)] };
         let base = if info.format == Format::Flat { Operand::Off } else { instruction.uses[info.uses.len() - 1] };
-        let base = self.wave.registers.uniform(base, ValueType::B64);
+        let (base_operand, base) = (base, self.wave.registers.uniform(base, ValueType::B64));
         if !is_addtid
             && !self.loses_flat_offset(instruction)
             && self.try_global(instruction, action, base, if data.is_off() { instruction.defs[0] } else { data })
@@ -36,10 +36,11 @@ impl Executor<'_, '_> {
             } else {
                 registers.lane(instruction.uses[0], lane).defined("the address")? as u64
             };
-            let address = base.defined("the address")?.wrapping_add(vector_part);
+            let address =
+                registers.uniform(base_operand, ValueType::B64).defined("the address")?.wrapping_add(vector_part);
             let location = executor.flat_location(info.format, address, instruction.modifiers.offset, lane)?;
             if executor.dispatch.options.checks {
-                executor.check_flat_address(instruction, action, [vector_part, base.value], location)?;
+                executor.go_on(executor.check_flat_address(instruction, action, [vector_part, base.value], location));
             }
             match location {
                 Location::Lds(_) => reached_lds = true,
@@ -51,7 +52,7 @@ impl Executor<'_, '_> {
                 Location::Scratch { .. } => reached_scratch = true,
                 _ => reached_global = true,
             }
-            let result = executor.transfer(action, location, registers.lane(data, lane))?;
+            let result = executor.transfer(action, location, executor.wave.registers.lane(data, lane))?;
             executor.deliver(action, instruction, lane, result)
         })?;
         Ok(match (reached_lds, reached_scratch, reached_global) {
@@ -107,7 +108,7 @@ impl Executor<'_, '_> {
 
     /// Finds where an address leads. The hardware chooses the aperture before it adds the offset.
     #[inline]
-    fn flat_location(&self, format: Format, address: u64, offset: i32, lane: usize) -> Checked<Location> {
+    fn flat_location(&mut self, format: Format, address: u64, offset: i32, lane: usize) -> Checked<Location> {
         let is_in = |aperture: u64| format == Format::Flat && address >> 32 == aperture >> 32;
         let segment_address = (address as u32).wrapping_add_signed(offset);
         if is_in(SHARED_APERTURE) {
@@ -123,10 +124,8 @@ impl Executor<'_, '_> {
             // Before gfx9 the halves are a work-item's size, and the wave's offset in units of 256 bytes.
             let is_pointer = target.has(Features::FLAT_SCRATCH_IS_POINTER);
             let base = if is_pointer { base } else { HIDDEN_SCRATCH_BASE + (base >> 32 << 8) };
-            self.scratch_location(
-                base.wrapping_add(swizzled(segment_address.into(), lane as u32, target.wave_size())),
-                lane,
-            )
+            let address = base.wrapping_add(swizzled(segment_address.into(), lane as u32, target.wave_size()));
+            Ok(self.scratch_location(address, lane))
         } else {
             Ok(Location::Global(address.wrapping_add_signed(offset.into())))
         }

@@ -124,17 +124,18 @@ impl Executor<'_, '_> {
             let location = image.locate(coordinates.map(|bits| i64::from(bits as i32)));
             let data = executor.wave.registers.lane(data, lane);
             let texel = match (opcode, action) {
-                (ImageLoad | ImageLoadMip, _) => format.decode(executor.read(location, format.bytes())?.value),
+                (ImageLoad | ImageLoadMip, _) => format.decode(executor.read(location, format.bytes()).value),
                 (ImageSample | ImageSampleL | ImageSampleLz, _) => {
                     executor.sample(&image, sampler, coordinates.map(f32::from_bits), modifiers.unorm)?
                 }
                 (ImageGetResinfo, _) => [image.size[0], image.size[1], image.size[2], 1].map(|size| size as u32),
                 (ImageStore | ImageStoreMip, _) => {
                     let texel = texel::from_registers(format, data.value, modifiers.dmask, half_spacing);
-                    return executor.write(location, format.bytes(), Shadowed::clean(format.encode(texel)));
+                    executor.write(location, format.bytes(), Shadowed::clean(format.encode(texel)));
+                    return Ok(());
                 }
                 (_, Action::Atomic { operation, .. }) => {
-                    let old = executor.update(location, operation, format.bytes().clamp(4, 8), data)?;
+                    let old = executor.update(location, operation, format.bytes().clamp(4, 8), data);
                     executor.wave.registers.set_lane(destination, lane, old);
                     return Ok(());
                 }
@@ -204,7 +205,7 @@ impl Executor<'_, '_> {
         Ok(match (image.locate(position), border) {
             (Location::Nowhere, 1) => [0, 0, 0, format.one()],
             (Location::Nowhere, 2) => [format.one(); 4],
-            (location, _) => format.decode(self.read(location, format.bytes())?.value),
+            (location, _) => format.decode(self.read(location, format.bytes()).value),
         })
     }
 }

@@ -6,6 +6,7 @@ use wavesmith_isa::{AtomicOp, Features, Flags, Generation, Instruction, Register
 use super::fast_path::LdsAccess;
 use super::require_aligned;
 use crate::access::{Action, Atomic, Location};
+use crate::code::Decoded;
 use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
 use crate::row::{LANES, lanes};
@@ -13,7 +14,8 @@ use crate::shadow::{Shadowed, byte_mask};
 use crate::wave::State;
 
 impl Executor<'_, '_> {
-    pub(super) fn access_lds(&mut self, instruction: &Instruction, action: Action) -> Checked {
+    pub(super) fn access_lds(&mut self, decoded: &Decoded, action: Action) -> Checked {
+        let instruction = &decoded.instruction;
         if instruction.opcode.is_global_wave_sync() {
             return self.synchronise_globally(instruction);
         }
@@ -27,7 +29,7 @@ impl Executor<'_, '_> {
             (DsAppend | DsConsume, _) => self.append_or_consume(instruction),
             (DsReadAddtidB32 | DsWriteAddtidB32, _) => self.access_addtid(instruction, action),
             (_, Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. }) => {
-                self.access_by_address(instruction, action, bytes)?;
+                self.access_by_address(decoded, action, bytes)?;
                 self.transpose(instruction)
             }
             (opcode, _) => not_supported(opcode.info().mnemonic),
@@ -44,6 +46,7 @@ impl Executor<'_, '_> {
         let number = base + instruction.modifiers.offset as u32;
         let ticket = self.dispatch.global_wave_sync.execute(instruction.opcode, number, data);
         self.wave.ticket = ticket;
+        self.order.fetch_atomically(self.wave.index);
         self.wave.polls.has_news = true;
         if ticket.is_some() {
             self.wave.state = State::Waiting;
@@ -51,7 +54,8 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    fn access_by_address(&mut self, instruction: &Instruction, action: Action, bytes: u32) -> Checked {
+    fn access_by_address(&mut self, decoded: &Decoded, action: Action, bytes: u32) -> Checked {
+        let instruction = &decoded.instruction;
         let Instruction { opcode, modifiers, defs: [destination, _], uses: [address, first, second, ..], .. } =
             *instruction;
         let is_pair = opcode.has(Flags::TWO_OFFSETS);
@@ -60,6 +64,7 @@ impl Executor<'_, '_> {
         let offsets = [modifiers.offset as u32 * unit, u32::from(modifiers.offset1) * unit];
         let count = 1 + usize::from(is_pair);
         self.check_addresses(instruction, &offsets[..count], bytes)?;
+        self.check_lds_arrays(decoded, offsets, action, bytes);
         if let (Some(address), Some(data)) = (address.register(), destination.register().or(first.register())) {
             let dwords = bytes.div_ceil(4) as u8;
             let second = second.register().unwrap_or(data.part(dwords, dwords));
@@ -67,15 +72,16 @@ impl Executor<'_, '_> {
                 LdsAccess { data: data.part(0, dwords), offset: offsets[0] },
                 LdsAccess { data: second, offset: offsets[1] },
             ][..count];
-            if self.try_lds(action, address, accesses)? {
+            if self.try_lds(action, address, accesses) {
                 return Ok(());
             }
             if let Some(direction) = action.moves_dwords() {
                 return self.for_each_lane(|executor, lane| {
                     let address = executor.wave.registers.element(address, 0, lane).defined("the address")?;
-                    accesses.iter().try_for_each(|&LdsAccess { data, offset }| {
-                        executor.move_dwords(direction, Location::Lds(address.wrapping_add(offset)), data, lane)
-                    })
+                    for &LdsAccess { data, offset } in accesses {
+                        executor.move_dwords(direction, Location::Lds(address.wrapping_add(offset)), data, lane);
+                    }
+                    Ok(())
                 });
             }
         }
@@ -105,30 +111,36 @@ impl Executor<'_, '_> {
         if !(has_address_rules && self.dispatch.options.checks) && self.pending_lds_loads.is_empty() {
             return Ok(());
         }
-        let m0 = self.wave.registers.scalar(Register::M0).map(|bits| bits as u32 & 0x1_ffff);
         self.for_each_lane(|executor, lane| {
             let base = executor.wave.registers.lane(instruction.uses[0], lane).defined("the address")? as u32;
             for &offset in offsets {
-                let address = base.wrapping_add(offset);
-                executor.require_no_pending_load(address, bytes)?;
-                executor.require_aligned_in_wgp_mode(address, bytes)?;
-                if !target.has(Features::UNALIGNED_LDS_ACCESS) {
-                    require_aligned(address.into(), bytes.next_power_of_two(), "LDS")?;
-                }
-                if target.generation() == Generation::Gfx6 && (base as i32) < 0 {
-                    let message = "out of bounds: this processor checks an LDS address before it adds the offset";
-                    return fault(FaultKind::OutOfBounds, message);
-                }
-                let is_bounded =
-                    target.has(Features::LDS_NEEDS_M0) && address < executor.dispatch.packet.group_segment_size;
-                if is_bounded && address + bytes > m0.defined("the bound on LDS, in m0,")? {
-                    let message =
-                        format_args!("out of bounds: offset {address} of LDS is beyond the {} in m0", m0.value);
-                    return fault(FaultKind::OutOfBounds, message);
+                executor.go_on(executor.require_no_pending_load(base.wrapping_add(offset), bytes));
+                match executor.check_address(base, offset, bytes) {
+                    Err(fault) if fault.kind == FaultKind::Poison => return Err(fault),
+                    result => executor.go_on(result),
                 }
             }
             Ok(())
         })
+    }
+
+    fn check_address(&self, base: u32, offset: u32, bytes: u32) -> Checked {
+        let (target, address) = (&self.dispatch.code.target, base.wrapping_add(offset));
+        self.require_aligned_in_wgp_mode(address, bytes)?;
+        if !target.has(Features::UNALIGNED_LDS_ACCESS) {
+            require_aligned(address.into(), bytes.next_power_of_two(), "LDS")?;
+        }
+        if target.generation() == Generation::Gfx6 && (base as i32) < 0 {
+            let message = "out of bounds: this processor checks an LDS address before it adds the offset";
+            return fault(FaultKind::OutOfBounds, message);
+        }
+        let m0 = self.wave.registers.scalar(Register::M0).map(|bits| bits as u32 & 0x1_ffff);
+        let is_bounded = target.has(Features::LDS_NEEDS_M0) && address < self.dispatch.packet.group_segment_size;
+        if is_bounded && address + bytes > m0.defined("the bound on LDS, in m0,")? {
+            let message = format_args!("out of bounds: offset {address} of LDS is beyond the {} in m0", m0.value);
+            return fault(FaultKind::OutOfBounds, message);
+        }
+        Ok(())
     }
 
     /// Checks the alignment that `Features::MISALIGNED_LDS_BUG` requires.
@@ -189,7 +201,7 @@ impl Executor<'_, '_> {
         let operation = if instruction.opcode == DsAppend { AtomicOp::Add } else { AtomicOp::Subtract };
         let operation = Atomic { operation, flushes_denormals: false };
         let location = Location::Lds(self.address_in_m0(instruction)?);
-        let old = self.update(location, operation, 4, Shadowed::clean(exec.count_ones().into()))?;
+        let old = self.update(location, operation, 4, Shadowed::clean(exec.count_ones().into()));
         for lane in lanes(exec) {
             self.wave.registers.set_lane(instruction.defs[0], lane, old);
         }

@@ -7,7 +7,7 @@ use wavesmith_isa::{Instruction, Register, RegisterPart};
 
 use crate::access::{Action, Location};
 use crate::execute::Executor;
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, FaultKind, PendingFault};
 use crate::shadow::Shadowed;
 
 /// A load that has not been waited for.
@@ -71,9 +71,9 @@ impl Executor<'_, '_> {
             |load: &&PendingLdsLoad| load.bytes.start < address.saturating_add(bytes) && address < load.bytes.end;
         let Some(load) = self.pending_lds_loads.iter().find(overlaps) else { return Ok(()) };
         let wave = load.wave;
-        let source = self.dispatch.code.describe_with_source(load.instruction);
-        let message =
-            format_args!("offset {address} of LDS is touched before wave {wave} has waited for its load at {source}");
-        fault(FaultKind::MissingWait, message)
+        let message = format_args!("offset {address} of LDS is touched before wave {wave} has waited for its load");
+        let mut fault = PendingFault::new(FaultKind::MissingWait, message);
+        fault.related.push(("the load is".into(), load.instruction));
+        Err(fault)
     }
 }

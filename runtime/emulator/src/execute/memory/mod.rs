@@ -2,9 +2,12 @@
 //!
 //! An access takes effect at once. It is for the checks to see that the code waits for its result.
 
+mod arrays;
 mod buffer;
 mod fast_path;
 mod flat;
+mod global;
+mod global_races;
 mod image;
 mod lds;
 mod lds_dma;
@@ -16,28 +19,62 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHasher;
 use wavesmith_isa::{Flags, Format, Instruction, Operand, Register, RegisterPart, Setting, ValueType};
 
+use wavesmith_loader::Annotation;
+
 use super::Executor;
 use crate::access::{Action, Atomic, Direction, Location, MemoryKind};
 use crate::code::Decoded;
 use crate::fault::{Checked, FaultKind, fault, in_lane, not_supported, warn_if};
-use crate::memory::require_fresh;
+use crate::global_races::Load;
+use crate::origin::{Origin, Source};
+use crate::polling::is_coherent;
 use crate::registers::real_register;
 use crate::row::lanes;
 use crate::shadow::{PoisonFill, Shadowed, ShadowedMemory, byte_mask};
 use crate::wave::State;
+use arrays::Array;
 pub use lds_dma::PendingLdsLoad;
 
 /// The addresses at which the kernels of AMD's Tensile read LDS on purpose, since hardware gives zero out of range.
 const ZERO_READS: std::ops::Range<u32> = 0xf0_0000..0xf1_0000;
 
+/// What the checks keep while one memory instruction executes.
+#[derive(Default)]
+pub struct AccessState<'a> {
+    /// The lane whose turn it is, on the paths that take one at a time.
+    pub lane: Option<usize>,
+    /// Whether the instruction is atomic, or in other compilers' code looks so.
+    is_atomic: bool,
+    private_array: Option<Array<'a>>,
+    pub has_reached_global: bool,
+    /// What the instruction has read of global memory.
+    load: Option<Box<Load>>,
+    /// The origin of the poison that it has loaded.
+    pub loaded: Option<Origin>,
+    /// The origin of the poison that it stores, once that has been looked for.
+    pub stored: Option<Option<Origin>>,
+}
+
+/// Whether an access is atomic. Where our compiler does not say, one that passes the nearest cache is taken to be.
+fn is_atomic(decoded: &Decoded, action: Action) -> bool {
+    let is_marked = |annotations: &[Annotation]| annotations.contains(&Annotation::Atomic);
+    matches!(action, Action::Atomic { .. })
+        || decoded.annotations.as_deref().map_or_else(|| is_coherent(&decoded.instruction), is_marked)
+}
+
 impl Executor<'_, '_> {
     pub fn execute_access(&mut self, decoded: &Decoded, action: Action) -> Checked {
         let (instruction, format) = (&decoded.instruction, decoded.instruction.opcode.format());
+        if self.dispatch.options.checks {
+            let private_array = self.private_array(decoded);
+            self.access =
+                AccessState { is_atomic: is_atomic(decoded, action), private_array, ..AccessState::default() };
+        }
         // The result may overwrite the operands.
         let question = decoded.is_poll.then(|| self.hash_first_lane(&instruction.uses));
         let kind = match format {
             Format::Smem => self.access_scalar(instruction, action).map(|()| MemoryKind::Scalar)?,
-            Format::Ds => self.access_lds(instruction, action).map(|()| MemoryKind::Lds)?,
+            Format::Ds => self.access_lds(decoded, action).map(|()| MemoryKind::Lds)?,
             // These control caches, and the emulator has none.
             Format::Global if instruction.opcode.info().uses.is_empty() => MemoryKind::Memory,
             Format::Mubuf if instruction.opcode.info().uses.is_empty() => return Ok(()),
@@ -45,15 +82,12 @@ impl Executor<'_, '_> {
             Format::Mimg => self.access_image(instruction, decoded.addresses, action).map(|()| MemoryKind::Memory)?,
             _ => self.access_buffer(instruction, action).map(|()| MemoryKind::Memory)?,
         };
-        if let (Some(races), Some(result)) = (&mut self.races, instruction.defs[0].register()) {
-            match (action, format) {
-                (Action::Atomic { .. }, _) => races.excuse(self.wave.index),
-                (_, Format::Ds | Format::Flat) => races.await_use(self.wave.index, self.wave.current, result),
-                _ => {}
-            }
-        }
+        self.access.lane = None;
         if let Some(checks) = &mut self.wave.checks {
             checks.waits.start_access(instruction, action, kind);
+            self.note_lds_result(decoded, action);
+            self.note_global_result(decoded);
+            self.check_lanes_after_barrier(action, kind);
         }
         if let Some(question) = question
             && self.wave.polls.note(question ^ self.hash_first_lane(&instruction.defs).rotate_left(1))
@@ -88,7 +122,13 @@ impl Executor<'_, '_> {
             if let Some(recorder) = &mut self.wave.recorder {
                 recorder.lane = lane;
             }
-            access(self, lane).map_err(in_lane(lane))
+            self.access.lane = Some(lane);
+            let mut result = access(self, lane);
+            if let Err(fault) = result {
+                // The lanes before this one have had their effect, so only this one starts again.
+                result = self.forgive_poison(in_lane(lane)(fault)).and_then(|()| access(self, lane));
+            }
+            result.map_err(in_lane(lane))
         })
     }
 
@@ -106,58 +146,60 @@ impl Executor<'_, '_> {
         if let Location::Lds(address) = location {
             let fits = |bytes: u32| address.saturating_add(bytes) <= self.dispatch.packet.group_segment_size;
             match action {
-                Action::Load { bytes, .. } if fits(bytes) => self.note_lds_read(address, bytes)?,
+                Action::Load { bytes, .. } if fits(bytes) => self.note_lds_read(address, bytes),
                 Action::Store { bytes, part } if fits(bytes) => self.note_lds_write(
                     address,
                     bytes,
                     data.value >> if part == RegisterPart::HighHalf { 16 } else { 0 },
-                )?,
+                ),
                 _ => {}
             }
         }
         match action {
-            Action::Load { bytes, signed: false, .. } => self.read(location, bytes),
+            Action::Load { bytes, signed: false, .. } => Ok(self.read(location, bytes)),
             Action::Load { bytes, .. } => {
                 let unused = 128 - 8 * bytes;
-                Ok(self.read(location, bytes)?.map(|bits| ((bits << unused) as i128 >> unused) as u128))
+                Ok(self.read(location, bytes).map(|bits| ((bits << unused) as i128 >> unused) as u128))
             }
             Action::Store { bytes, part } => {
                 let data = if part == RegisterPart::HighHalf { data.map(|bits| bits >> 16) } else { data };
-                self.write(location, bytes, data).map(|()| data)
+                self.write(location, bytes, data);
+                Ok(data)
             }
-            Action::Atomic { operation, bytes } => self.update(location, operation, bytes, data),
+            Action::Atomic { operation, bytes } => Ok(self.update(location, operation, bytes, data)),
             Action::Formatted { .. } | Action::Other => not_supported("this instruction"),
         }
     }
 
     /// Loads whole dwords into one lane of `register`, or stores them from it. This is faster than `transfer`.
     #[inline(always)]
-    fn move_dwords(&mut self, direction: Direction, location: Location, register: Register, lane: usize) -> Checked {
+    fn move_dwords(&mut self, direction: Direction, location: Location, register: Register, lane: usize) {
         let is_load = direction == Direction::Load;
         let bytes = 4 * u32::from(register.dwords);
         let (memory, address) = match location {
             Location::Lds(address) if address.saturating_add(bytes) <= self.dispatch.packet.group_segment_size => {
                 if self.races.is_some() {
                     if is_load {
-                        self.note_lds_read(address, bytes)?;
+                        self.note_lds_read(address, bytes);
                     } else {
-                        self.note_lds_write(address, bytes, self.wave.registers.lane(register.into(), lane).value)?;
+                        self.note_lds_write(address, bytes, self.wave.registers.lane(register.into(), lane).value);
                     }
                 }
                 (&mut *self.lds, address)
             }
             Location::Scratch { lane, offset } if offset.saturating_add(bytes) <= self.dispatch.scratch_bytes => {
+                self.check_private_array(offset, bytes, direction);
                 (&mut self.wave.scratch[lane], offset)
             }
             _ if is_load => {
-                return self
-                    .read(location, bytes)
-                    .map(|data| self.wave.registers.set_lane(register.into(), lane, data));
+                let data = self.read(location, bytes);
+                return self.wave.registers.set_lane(register.into(), lane, data);
             }
             _ => return self.write(location, bytes, self.wave.registers.lane(register.into(), lane)),
         };
         let Shadowed { value: values, poison } = memory.dwords(address);
         let registers = &mut self.wave.registers;
+        let mut first_poisoned = None;
         for (offset, (value, poison)) in values.iter_mut().zip(poison).enumerate().take(register.dwords.into()) {
             if is_load {
                 let data = Shadowed { value: *value, poison: *poison }.map(u32::from_le_bytes);
@@ -166,9 +208,16 @@ impl Executor<'_, '_> {
                 Shadowed { value: *value, poison: *poison } =
                     registers.element(register, offset, lane).map(u32::to_le_bytes);
             }
+            if *poison != [0; 4] {
+                first_poisoned.get_or_insert(4 * offset as u32);
+            }
+        }
+        match first_poisoned {
+            Some(skipped) if is_load => self.note_loaded_poison(location, skipped),
+            Some(_) => self.note_stored_poison(location, bytes),
+            None => {}
         }
         self.record_access(location, bytes);
-        Ok(())
     }
 
     /// Puts what [`Executor::transfer`] gave in a lane's destination, if there is one.
@@ -199,111 +248,137 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    /// Finds the memory and the address of a location in LDS or scratch. Gives `None` if it is out of bounds and the
-    /// checks are off.
+    /// The memory of a location in LDS or scratch, and the address there.
     #[inline]
-    fn shadowed(&mut self, location: Location, bytes: u32, verb: &str) -> Checked<Option<(&mut ShadowedMemory, u32)>> {
-        let checks = self.dispatch.options.checks;
+    fn shadowed(&mut self, location: Location) -> Option<(&mut ShadowedMemory, u32)> {
+        match location {
+            Location::Lds(address) => Some((self.lds, address)),
+            Location::Scratch { lane, offset } => Some((self.wave.scratch.get_mut(lane)?, offset)),
+            Location::Global(_) | Location::Nowhere => None,
+        }
+    }
+
+    /// Like [`Executor::shadowed`], but gives `None` for an access that is out of bounds.
+    #[inline]
+    fn within_bounds(&mut self, location: Location, bytes: u32, way: Direction) -> Option<(&mut ShadowedMemory, u32)> {
         let (address, size, name) = match location {
             Location::Lds(address) => (address, self.dispatch.packet.group_segment_size, "LDS"),
             Location::Scratch { offset, .. } => (offset, self.dispatch.scratch_bytes, "the work-item's scratch"),
-            Location::Global(_) | Location::Nowhere => return Ok(None),
+            Location::Global(_) | Location::Nowhere => return None,
         };
+        let is_lds = matches!(location, Location::Lds(_));
         if address.saturating_add(bytes) <= size {
-            let memory = match location {
-                Location::Scratch { lane, .. } => self.wave.scratch.get_mut(lane),
-                _ => Some(&mut *self.lds),
-            };
-            return Ok(memory.map(|memory| (memory, address)));
+            if !is_lds {
+                self.check_private_array(address, bytes, way);
+            }
+            return self.shadowed(location);
         }
-        let offset = address as i32;
-        let message =
-            format_args!("out of bounds: {verb} of {bytes} bytes at offset {offset} of {name}, which has {size} bytes");
-        if checks {
-            let is_deliberate = matches!(location, Location::Lds(_)) && verb == "read" && ZERO_READS.contains(&address);
-            let report = warn_if(is_deliberate, fault(FaultKind::OutOfBounds, message));
-            report.or_else(|fault| self.dispatch.pass_warning(fault, self.wave))?;
+        if self.dispatch.options.checks && self.is_new(FaultKind::OutOfBounds) {
+            let (verb, offset) = (way.verb(), address as i32);
+            let place = format_args!("offset {offset} of {name}, which has {size} bytes");
+            let report =
+                fault(FaultKind::OutOfBounds, format_args!("out of bounds: {verb} of {bytes} bytes at {place}"));
+            self.go_on(warn_if(is_lds && way == Direction::Load && ZERO_READS.contains(&address), report));
         }
-        Ok(None)
+        None
     }
 
-    #[inline]
-    fn read(&mut self, location: Location, bytes: u32) -> Checked<Shadowed<u128>> {
-        self.record_access(location, bytes);
-        if let Location::Global(address) = location {
-            return self.memory.read(address, bytes).map(Shadowed::clean);
-        }
-        Ok(self
-            .shadowed(location, bytes, "read")?
-            .map(|(memory, address)| memory.read(address, bytes))
-            .unwrap_or_default())
+    /// Keeps the origin of the poison that a load has found, `skipped` bytes into a location in LDS or scratch.
+    #[cold]
+    fn note_loaded_poison(&mut self, location: Location, skipped: u32) {
+        let instruction = self.wave.current;
+        let Some((memory, address)) = self.shadowed(location) else { return };
+        let address = address + skipped;
+        let source = if matches!(location, Location::Lds(_)) { Source::Lds(address) } else { Source::Scratch(address) };
+        let origin = memory.origin(address).unwrap_or(Origin::new(source, instruction));
+        self.access.loaded.get_or_insert(origin);
     }
 
-    /// Writes to a location. Global memory has no shadow, so poison that is stored there becomes plain junk.
+    #[cold]
+    fn note_stored_poison(&mut self, location: Location, bytes: u32) {
+        let origin = self.origin_of_stored_data();
+        if let Some((memory, address)) = self.shadowed(location) {
+            memory.set_origin(address, bytes, origin);
+        }
+    }
+
+    /// Reads from a location. Out of bounds, that gives zero.
     #[inline]
-    fn write(&mut self, location: Location, bytes: u32, data: Shadowed<u128>) -> Checked {
+    fn read(&mut self, location: Location, bytes: u32) -> Shadowed<u128> {
         self.record_access(location, bytes);
         if let Location::Global(address) = location {
-            require_fresh(data, bytes)?;
-            return self.memory.write(address, bytes, data.value);
+            return self.read_global(address, bytes);
         }
-        if let Some((memory, address)) = self.shadowed(location, bytes, "write")? {
+        let found = self.within_bounds(location, bytes, Direction::Load);
+        let data = found.map(|(memory, address)| memory.read(address, bytes)).unwrap_or_default();
+        if data.poison != 0 {
+            self.note_loaded_poison(location, data.poison.trailing_zeros() / 8);
+        }
+        data
+    }
+
+    /// Writes to a location. Out of bounds, that is dropped.
+    #[inline]
+    fn write(&mut self, location: Location, bytes: u32, data: Shadowed<u128>) {
+        self.record_access(location, bytes);
+        if let Location::Global(address) = location {
+            return self.write_global(address, bytes, data);
+        }
+        if let Some((memory, address)) = self.within_bounds(location, bytes, Direction::Store) {
             memory.write(address, bytes, data);
+            if data.poison & byte_mask(bytes) != 0 {
+                self.note_stored_poison(location, bytes);
+            }
         }
-        Ok(())
     }
 
-    /// Applies an atomic operation, and gives the old value.
-    fn update(
-        &mut self,
-        location: Location,
-        operation: Atomic,
-        bytes: u32,
-        data: Shadowed<u128>,
-    ) -> Checked<Shadowed<u128>> {
+    /// Applies an atomic operation, and gives the old value. One that is not aligned is dropped.
+    fn update(&mut self, location: Location, operation: Atomic, bytes: u32, data: Shadowed<u128>) -> Shadowed<u128> {
         let address = match location {
             Location::Global(address) => address,
             Location::Lds(offset) | Location::Scratch { offset, .. } => offset.into(),
             Location::Nowhere => 0,
         };
         if !address.is_multiple_of(bytes.into()) {
-            return fault(
-                FaultKind::Misaligned,
-                format_args!("an atomic of {bytes} bytes at {address:#x} is not aligned"),
-            );
+            let message = format_args!("an atomic of {bytes} bytes at {address:#x} is not aligned");
+            self.go_on(fault(FaultKind::Misaligned, message));
+            return Shadowed::default();
         }
         let [first, second] = [0, 8 * bytes].map(|shift| data.map(|bits| (bits >> shift & byte_mask(bytes)) as u64));
         let changed = |old: u64, fill: PoisonFill| operation.apply(bytes, old, fill.of(first), fill.of(second));
+        let new_value = |old: Shadowed<u64>| {
+            let value = changed(old.value, PoisonFill::Actual);
+            if old.poison | first.poison | second.poison == 0 {
+                return Shadowed::clean(value);
+            }
+            let differences = PoisonFill::OTHERS.map(|fill| changed(fill.of(old), fill) ^ value);
+            Shadowed { value, poison: differences.into_iter().fold(0, |all, bits| all | bits) }
+        };
         if let Location::Global(address) = location {
             self.record_access(location, bytes);
-            let old = self.memory.update(address, bytes, |old| changed(old, PoisonFill::Actual))?;
-            return Ok(Shadowed::clean(old.into()));
+            return Shadowed::clean(self.update_global(address, bytes, new_value).into());
         }
-        let old = self.read(location, bytes)?;
-        let result = |fill: PoisonFill| changed(fill.of(old.map(|bits| bits as u64)), fill);
-        let value = result(PoisonFill::Actual);
-        let poison = PoisonFill::OTHERS.into_iter().fold(0, |poison, fill| poison | (result(fill) ^ value));
-        self.write(location, bytes, Shadowed { value, poison }.map(u128::from)).map(|()| old)
+        let old = self.read(location, bytes);
+        self.write(location, bytes, new_value(old.map(|bits| bits as u64)).map(u128::from));
+        old
     }
 
     /// Converts a swizzled address, in which the lanes' dwords are interleaved, to a location in one lane's scratch.
     #[inline]
-    fn scratch_location(&self, address: u64, lane: usize) -> Checked<Location> {
+    fn scratch_location(&mut self, address: u64, lane: usize) -> Location {
         let offset = address.wrapping_sub(self.wave.scratch_address) as i64;
         let wave_size = self.dispatch.code.target.wave_size();
         let row = offset >> 2 >> wave_size.trailing_zeros();
         let owner = ((offset >> 2) as u32 & (wave_size - 1)) as usize;
-        match i32::try_from(row * 4 + (offset & 3)) {
+        let message = match i32::try_from(row * 4 + (offset & 3)) {
             Ok(offset) if owner == lane || !self.dispatch.options.checks => {
-                Ok(Location::Scratch { lane: owner, offset: offset as u32 })
+                return Location::Scratch { lane: owner, offset: offset as u32 };
             }
-            Ok(_) => {
-                fault(FaultKind::OutOfBounds, format_args!("out of bounds: an access to the scratch of lane {owner}"))
-            }
-            Err(_) => {
-                fault(FaultKind::OutOfBounds, format_args!("out of bounds: {address:#x} is not in the wave's scratch"))
-            }
-        }
+            Ok(_) => format!("out of bounds: an access to the scratch of lane {owner}"),
+            Err(_) => format!("out of bounds: {address:#x} is not in the wave's scratch"),
+        };
+        self.go_on(fault(FaultKind::OutOfBounds, message));
+        Location::Nowhere
     }
 }
 

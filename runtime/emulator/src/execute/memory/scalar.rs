@@ -27,13 +27,13 @@ impl Executor<'_, '_> {
             (_, Action::Load { bytes, .. }) => {
                 let (address, room) = self.scalar_address(instruction, 0, 4)?;
                 if self.dispatch.is_strict {
-                    check_scalar_replay(instruction, address, bytes, &self.dispatch.code.target)?;
+                    self.go_on(check_scalar_replay(instruction, address, bytes, &self.dispatch.code.target));
                 }
                 self.record_access(Location::Global(address), bytes);
                 let mut dwords = [Shadowed::default(); 16];
                 let in_range = &mut dwords[..(u64::from(bytes).min(room) / 4) as usize];
                 if !in_range.is_empty() {
-                    self.memory.read_scalar(address, in_range, self.dispatch.options.checks)?;
+                    self.read_scalar(address, 1, in_range);
                 }
                 let indices = real_register(instruction.defs[0]).into_iter().flat_map(|register| register.indices());
                 for (index, dword) in indices.zip(dwords) {
@@ -60,9 +60,7 @@ impl Executor<'_, '_> {
         self.record_access(Location::Global(address), bytes);
         let mut dword = [Shadowed::default()];
         if room >= bytes.into() {
-            // This read only checks the bounds, since `read_scalar` sees the whole dword.
-            self.memory.read(address, bytes)?;
-            self.memory.read_scalar(address & !3, &mut dword, self.dispatch.options.checks)?;
+            self.read_scalar(address, bytes, &mut dword);
         }
         let unused = 32 - 8 * bytes;
         let top = dword[0].map(|bits| bits << (32 - 8 * (bytes + address as u32 % 4)));

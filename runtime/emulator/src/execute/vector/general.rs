@@ -26,7 +26,11 @@ impl Executor<'_, '_> {
         match operation.strategy {
             Strategy::Plain | Strategy::Halves | Strategy::Pairs | Strategy::Uniform => {}
             Strategy::WaveMatrix(product) => {
-                return product.multiply(&mut self.wave.registers, instruction, target, self.dispatch.options.checks);
+                if self.dispatch.options.checks {
+                    self.go_on(product.check_copies(&self.wave.registers, instruction, target));
+                }
+                product.multiply(&mut self.wave.registers, instruction, target);
+                return Ok(());
             }
             Strategy::LaneMove => return self.move_between_lanes(instruction),
             Strategy::Conversion(conversion) => {
@@ -97,6 +101,7 @@ impl Executor<'_, '_> {
             registers.set_scalar(destination, Shadowed { value: buffers.result[0][0], poison }.map(u64::from));
         } else if operation.comparison.is_some() {
             let poison = poison.map_or(0, |poison| poison.mask);
+            registers.has_new_poison |= poison != 0;
             registers.scc = Shadowed { value: buffers.mask_out, poison }.map(|mask| mask & 1);
         }
     }

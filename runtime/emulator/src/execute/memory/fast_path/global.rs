@@ -1,13 +1,26 @@
 //! Loads and stores whose lanes all lie in one allocation of global memory.
 
-use wavesmith_isa::{Flags, Format, Instruction, Operand};
+use std::ops::Range;
+
+use wavesmith_isa::{Flags, Format, Instruction, Operand, Register};
 
 use super::{contiguous_lanes, lane_of, set_lane_of, with_size};
 use crate::access::Action;
 use crate::execute::Executor;
+use crate::global_races::GlobalRaces;
 use crate::memory::Region;
 use crate::row::{LANES, Row, lanes};
 use crate::shadow::Shadowed;
+
+/// An access whose active lanes all lie in one region.
+struct GlobalAccess<'a> {
+    region: Region<'a>,
+    addresses: &'a [u64; LANES],
+    /// The active lanes, if they access aligned dwords that follow each other.
+    contiguous: Option<Range<usize>>,
+    bytes: u32,
+    data: Register,
+}
 
 impl Executor<'_, '_> {
     /// Does the access and returns `true` if the fast path applies. `base` is the scalar part of the address, and
@@ -24,8 +37,7 @@ impl Executor<'_, '_> {
         else {
             return false;
         };
-        let registers = &mut self.wave.registers;
-        let memory = self.memory;
+        let registers = &self.wave.registers;
         let exec = registers.exec();
         let is_poisoned = base.poison != 0
             || registers.has_poison(vector_address, exec)
@@ -39,41 +51,73 @@ impl Executor<'_, '_> {
         }
         let base = base.value.wrapping_add_signed(instruction.modifiers.offset.into());
         self.dispatch.host.run(
-            registers,
+            self,
             #[inline(always)]
-            |registers| {
-                let vector_address = registers.rows(vector_address);
+            |executor| {
+                let vector_address = executor.wave.registers.rows(vector_address);
                 let low = &vector_address[0];
                 let high = vector_address.get(1).unwrap_or(&Row::ZERO);
-                let address = |lane: usize| base.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane]));
-                let first = address(exec.trailing_zeros() as usize);
-                let Some(region) = memory.region_around(first, bytes, !is_load) else { return false };
-                if let Some(lanes) = contiguous_lanes(low, high, exec, bytes)
-                    && first.is_multiple_of(4)
-                    && region.holds(address(lanes.end - 1))
-                {
-                    if is_load {
-                        region.read_dwords(first, &mut registers.rows_to_define(data, exec)[0][lanes])
-                    } else {
-                        region.write_dwords(first, &registers.rows(data)[0][lanes])
-                    }
-                    return true;
-                }
-                let mut addresses = [0; LANES];
-                for (lane, slot) in addresses.iter_mut().enumerate() {
-                    *slot = address(lane);
-                }
-                if !lanes(exec).all(|lane| region.holds(addresses[lane])) {
-                    return false;
-                }
-                if is_load {
-                    with_size!(bytes, load_global(&region, &addresses, exec, registers.rows_to_define(data, exec)))
-                } else {
-                    with_size!(bytes, store_global(&region, &addresses, exec, registers.rows(data)))
-                }
-                true
+                let addresses: [u64; LANES] =
+                    std::array::from_fn(|lane| base.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane])));
+                let first = addresses[exec.trailing_zeros() as usize];
+                let Some(region) = executor.memory.region_around(first, bytes, !is_load) else { return false };
+                let contiguous = contiguous_lanes(low, high, exec, bytes).filter(|_| first.is_multiple_of(4));
+                let is_held = match &contiguous {
+                    Some(lanes) => region.holds(addresses[lanes.end - 1]),
+                    None => lanes(exec).all(|lane| region.holds(addresses[lane])),
+                };
+                executor.access.has_reached_global = true;
+                let access = GlobalAccess { region, addresses: &addresses, contiguous, bytes, data };
+                is_held && if is_load { executor.load_all(access) } else { executor.store_all(access) }
             },
         )
+    }
+
+    /// Returns `false` and does nothing if any byte is uninitialised.
+    #[inline(always)]
+    fn load_all(&mut self, GlobalAccess { region, addresses, contiguous, bytes, data }: GlobalAccess<'_>) -> bool {
+        let exec = self.wave.registers.exec();
+        let is_initialised = match &contiguous {
+            _ if region.initialised.is_always() => true,
+            Some(lanes) => region.initialised.holds(addresses[lanes.start], 4 * lanes.len() as u64),
+            None => lanes(exec).all(|lane| region.initialised.holds(addresses[lane], bytes.into())),
+        };
+        if !is_initialised {
+            return false;
+        }
+        self.note_global_reads(&region, addresses, bytes);
+        let rows = self.wave.registers.rows_to_define(data, exec);
+        match contiguous {
+            Some(lanes) => region.read_dwords(addresses[lanes.start], &mut rows[0][lanes]),
+            None => with_size!(bytes, load_global(&region, addresses, exec, rows)),
+        }
+        true
+    }
+
+    /// Returns `false` and does nothing if the race detector cannot take all lanes at once.
+    #[inline(always)]
+    fn store_all(&mut self, GlobalAccess { region, addresses, contiguous, bytes, data }: GlobalAccess<'_>) -> bool {
+        let exec = self.wave.registers.exec();
+        let mut guard = None;
+        if let Some(races) = &self.dispatch.global_races {
+            let first = addresses[exec.trailing_zeros() as usize];
+            if !lanes(exec).all(|lane| GlobalRaces::share_lock(first, addresses[lane])) {
+                return false;
+            }
+            guard = Some(races.lock(first));
+            let rows = self.wave.registers.rows(data);
+            let stores = lanes(exec).map(|lane| (lane, addresses[lane], lane_of(rows, lane)));
+            if let Some(conflict) = self.note_global_writes(&region, bytes, stores) {
+                self.report_global_race(conflict);
+            }
+        }
+        let rows = self.wave.registers.rows(data);
+        match contiguous {
+            Some(lanes) => region.write_dwords(addresses[lanes.start], &rows[0][lanes]),
+            None => with_size!(bytes, store_global(&region, addresses, exec, rows)),
+        }
+        drop(guard);
+        true
     }
 }
 

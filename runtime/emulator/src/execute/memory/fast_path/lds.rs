@@ -7,7 +7,6 @@ use wavesmith_isa::Register;
 use super::{contiguous_lanes, lane_of, set_lane_of, with_size};
 use crate::access::Action;
 use crate::execute::Executor;
-use crate::fault::{Checked, in_lane};
 use crate::row::{Row, lanes, map_mask};
 
 /// One access of a DS instruction, which makes one or two.
@@ -19,13 +18,13 @@ pub struct LdsAccess {
 
 impl Executor<'_, '_> {
     /// Does the accesses and returns `true` if the fast path applies.
-    pub fn try_lds(&mut self, action: Action, address: Register, accesses: &[LdsAccess]) -> Checked<bool> {
-        let Some((is_load, bytes)) = self.plain_transfer(action) else { return Ok(false) };
+    pub fn try_lds(&mut self, action: Action, address: Register, accesses: &[LdsAccess]) -> bool {
+        let Some((is_load, bytes)) = self.plain_transfer(action) else { return false };
         let (registers, exec) = (&self.wave.registers, self.wave.registers.exec());
         // Whether a store races depends on what the lanes before it have stored.
         let is_stored_by_lane = |access: &LdsAccess| self.races.is_some() || registers.has_poison(access.data, exec);
         if registers.has_poison(address, exec) || !is_load && accesses.iter().any(is_stored_by_lane) {
-            return Ok(false);
+            return false;
         }
         self.dispatch.host.run(
             self,
@@ -34,11 +33,11 @@ impl Executor<'_, '_> {
                 let bases = executor.wave.registers.rows(address)[0];
                 let end = u64::from(highest_address(&bases, exec, accesses)) + u64::from(bytes);
                 if end > executor.dispatch.packet.group_segment_size.into() {
-                    return Ok(false);
+                    return false;
                 }
                 if !is_load {
                     executor.store_lds(&bases, accesses, bytes, end as usize);
-                    return Ok(true);
+                    return true;
                 }
                 executor.load_lds(&bases, accesses, bytes, end as usize)
             },
@@ -47,20 +46,21 @@ impl Executor<'_, '_> {
 
     /// Loads for all lanes, none of which reaches past `end`. Returns `false` and does nothing if any byte is poison.
     #[inline(always)]
-    fn load_lds(&mut self, bases: &Row, accesses: &[LdsAccess], bytes: u32, end: usize) -> Checked<bool> {
+    fn load_lds(&mut self, bases: &Row, accesses: &[LdsAccess], bytes: u32, end: usize) -> bool {
         let exec = self.wave.registers.exec();
         if self.dispatch.options.checks {
             let poison = self.lds.up_to(end).poison;
             if with_size!(bytes, any_poison(poison, bases, exec, accesses)) {
-                return Ok(false);
+                return false;
             }
         }
         if self.races.is_some() {
             // A lane with the same address as the one before it tells the race detector nothing new.
             let mut noted = None;
             for lane in lanes(exec).filter(|&lane| noted.replace(bases[lane]) != Some(bases[lane])) {
+                self.access.lane = Some(lane);
                 for access in accesses {
-                    self.note_lds_read(bases[lane].wrapping_add(access.offset), bytes).map_err(in_lane(lane))?;
+                    self.note_lds_read(bases[lane].wrapping_add(access.offset), bytes);
                 }
             }
         }
@@ -78,7 +78,7 @@ impl Executor<'_, '_> {
                 None => with_size!(bytes, load_bytes(memory, bases, access.offset, exec, rows)),
             }
         }
-        Ok(true)
+        true
     }
 
     #[inline(always)]

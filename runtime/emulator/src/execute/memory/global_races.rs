@@ -1,0 +1,181 @@
+//! Tells the detector of races on global memory of each access, and reports its conflicts.
+
+use wavesmith_isa::{Flags, Format};
+
+use crate::checks::is_polling;
+use crate::code::Decoded;
+use crate::execute::Executor;
+use crate::fault::{FaultKind, PendingFault, Severity};
+use crate::global_races::{AccessRecorder, Conflict, Load, Party};
+use crate::memory::Region;
+use crate::registers::real_register;
+use crate::row::{LANES, lanes};
+use crate::shadow::{byte_mask, nonzero_bytes};
+
+/// A load that an atomic update follows within this many instructions is taken for a guess that the update tests.
+const MAX_DISTANCE_TO_UPDATE: usize = 48;
+
+impl Executor<'_, '_> {
+    fn recorder(&self) -> Option<AccessRecorder<'_>> {
+        let races = self.dispatch.global_races.as_ref()?;
+        races.recorder(self.order, self.wave.index, (self.wave.current, self.order.now))
+    }
+
+    pub(super) fn follows_unordered_write(&self, address: u64) -> bool {
+        self.recorder().is_some_and(|mut recorder| recorder.follows_unordered_write(address))
+    }
+
+    /// What the instruction has read so far, unless this read cannot race.
+    #[inline(always)]
+    fn load_for(&mut self, region: &Region<'_>, address: u64) -> Option<&mut Load> {
+        let arguments_size = self.dispatch.kernel.metadata.kernarg_segment_size.into();
+        let is_argument = address.wrapping_sub(self.dispatch.packet.kernarg_address) < arguments_size;
+        if self.dispatch.global_races.is_none() || !region.is_writable || self.access.is_atomic || is_argument {
+            return None;
+        }
+        let (instruction, moment) = (self.wave.current, self.order.now);
+        let new = || Box::new(Load { instruction, moment, lanes: 0, addresses: [0; LANES], lengths: [0; LANES] });
+        Some(self.access.load.get_or_insert_with(new))
+    }
+
+    /// Notes one lane's read. A lane may read its bytes in several pieces.
+    #[inline]
+    pub(super) fn note_global_read(&mut self, region: &Region<'_>, address: u64, bytes: u32) {
+        let lane = self.access.lane.unwrap_or(0);
+        let Some(load) = self.load_for(region, address) else { return };
+        if load.lanes >> lane & 1 == 0 {
+            load.lanes |= 1 << lane;
+            load.addresses[lane] = address;
+        }
+        if address == load.addresses[lane] + u64::from(load.lengths[lane]) {
+            load.lengths[lane] = load.lengths[lane].saturating_add(bytes as u8);
+        }
+    }
+
+    /// Notes the reads of all active lanes.
+    #[inline(always)]
+    pub(super) fn note_global_reads(&mut self, region: &Region<'_>, addresses: &[u64; LANES], bytes: u32) {
+        let exec = self.wave.registers.exec();
+        if let Some(load) = self.load_for(region, addresses[exec.trailing_zeros() as usize]) {
+            (load.lanes, load.addresses, load.lengths) = (exec, *addresses, [bytes as u8; LANES]);
+        }
+    }
+
+    /// Notes what an instruction has read, once all its lanes are done.
+    #[inline]
+    pub(super) fn note_global_result(&mut self, decoded: &Decoded) {
+        let result = real_register(decoded.instruction.defs[0]);
+        if self.access.is_atomic && result.is_some() {
+            self.order.fetch_atomically(self.wave.index);
+            if decoded.annotations.is_none() {
+                self.order.excuse(self.wave.index);
+            }
+        }
+        let Some(load) = self.access.load.take() else { return };
+        match result {
+            Some(result) if decoded.instruction.opcode.format() != Format::Mimg => {
+                self.wave.unused_loads.add(*load, result);
+            }
+            _ => {
+                for dword in 0..4 {
+                    self.record_read(&load, dword, load.lanes, false);
+                }
+            }
+        }
+    }
+
+    /// Records the loads whose results `decoded` uses, and forgets those that it overwrites.
+    #[inline]
+    pub fn note_uses_of_loads(&mut self, decoded: &Decoded) {
+        let exec = self.wave.registers.exec();
+        for (registers, is_used) in [(&decoded.reads, true), (&decoded.writes, false)] {
+            for register in registers {
+                let is_scalar = !register.is_vector();
+                for index in register.indices() {
+                    if self.wave.unused_loads.holds(index)
+                        && let Some(part) = self.wave.unused_loads.take(index, if is_scalar { 1 } else { exec })
+                        && is_used
+                    {
+                        self.record_read(&part.load, part.dword, part.lanes, is_scalar);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Records one dword of what some lanes of a load have read.
+    #[inline(never)]
+    fn record_read(&mut self, load: &Load, dword: u32, mask: u64, is_scalar: bool) {
+        let Some(races) = &self.dispatch.global_races else { return };
+        let Some(mut recorder) = races.recorder(self.order, self.wave.index, (load.instruction, load.moment)) else {
+            return;
+        };
+        let mut previous = None;
+        for lane in lanes(mask) {
+            let address = load.addresses[lane] + u64::from(4 * dword);
+            let bytes = u32::from(load.lengths[lane]).saturating_sub(4 * dword).min(4);
+            if previous.replace(address) != Some(address) {
+                recorder.read(address, bytes, (!is_scalar).then_some(lane));
+            }
+        }
+        if let Some(conflict) = recorder.conflict {
+            self.report_global_race(conflict);
+        }
+    }
+
+    /// Records stores that are about to be made, each given as its lane, its address and its value.
+    #[inline(always)]
+    pub(super) fn note_global_writes(
+        &self,
+        region: &Region<'_>,
+        bytes: u32,
+        stores: impl Iterator<Item = (usize, u64, u128)>,
+    ) -> Option<Conflict> {
+        let mut recorder = self.recorder()?;
+        for (lane, address, value) in stores {
+            let changed = nonzero_bytes(region.read(address, bytes) ^ value & byte_mask(bytes));
+            recorder.write(address, bytes, changed, self.access.is_atomic, Some(lane));
+        }
+        recorder.conflict
+    }
+
+    pub(super) fn note_global_update(&self, address: u64, bytes: u32, changed: u32) -> Option<Conflict> {
+        let mut recorder = self.recorder()?;
+        recorder.write(address, bytes, changed, true, self.access.lane);
+        recorder.conflict
+    }
+
+    /// Whether a plain load only guesses what an atomic update then tests, as before a compare-and-swap loop.
+    fn is_guess(&self, load: Party, other: Party) -> bool {
+        let mut following = self.dispatch.code.instructions_from(load.instruction).take(MAX_DISTANCE_TO_UPDATE);
+        other.is_atomic && following.any(|(_, decoded)| decoded.instruction.opcode.has(Flags::ATOMIC))
+    }
+
+    #[cold]
+    pub(super) fn report_global_race(&mut self, Conflict { address, lane, earlier, later }: Conflict) {
+        let site = (later.instruction, FaultKind::GlobalRace);
+        if self.findings.has_seen(site, Severity::Warning) {
+            return;
+        }
+        for (load, other) in [(earlier, later), (later, earlier)].into_iter().filter(|(load, _)| !load.is_write) {
+            let is_poll = is_polling(self.dispatch.code, load.instruction);
+            if is_poll && !later.is_write {
+                self.order.excuse(self.wave.index);
+            }
+            if is_poll || self.is_guess(load, other) {
+                return;
+            }
+        }
+        let place = self.memory.describe(address);
+        let message = format_args!("a race on global memory: two waves touch {place} with nothing to order them");
+        let mut fault = PendingFault::warning(FaultKind::GlobalRace, message);
+        for Party { group, wave, instruction, is_write, is_atomic } in [earlier, later] {
+            let [x, y, z] = self.dispatch.group_id(group);
+            let verb = if is_write { "writes" } else { "reads" };
+            let how = if is_atomic { " atomically" } else { "" };
+            fault.related.push((format!("wave {wave} of work-group ({x}, {y}, {z}) {verb} it{how}"), instruction));
+        }
+        (fault.lane, fault.instruction) = (lane, Some(later.instruction));
+        self.report(fault);
+    }
+}

@@ -13,7 +13,7 @@
 ; RUN: wavesmith run %s --kernel allocate --grid 1 out:u32:1 i32:0 | FileCheck %s --check-prefix=ALIGNED
 ; ALIGNED: {{^0$}}
 ; RUN: not wavesmith run %s --kernel allocate --grid 1 out:u32:1 i32:1 2>&1 | FileCheck %s --check-prefix=FREED
-; FREED: error: out of bounds: write of 4 bytes
+; FREED: error: use after free: write of 4 bytes
 
 ; The launch has one wave, so the buffer has one packet. The free stack keeps pointing to it.
 define internal i64 @call_host(i32 %service, <4 x i64> %slots) {

@@ -1,6 +1,7 @@
 //! Devices, and the programs and buffers on them. A program or a buffer is freed when it is dropped.
 
 use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -10,11 +11,47 @@ use wavesmith_runtime::{
     Protection,
 };
 
+use crate::host_mapping::{HostAddress, HostMappings};
 use crate::{Error, Source, Target, bundles, host_memory};
 
 /// The emulator or a GPU. Clones share it, and threads take turns on it; separate devices run at once.
 #[derive(Clone)]
-pub struct Device(Arc<Mutex<dyn runtime::Device + Send>>);
+pub struct Device(Arc<Mutex<Backend>>);
+
+enum Backend {
+    Emulator(Box<Emulator>, HostMappings),
+    Gpu(Box<Gpu>),
+}
+
+impl Backend {
+    /// The emulator, or an error that says that a GPU cannot do `what`.
+    fn emulator(&mut self, what: &str) -> Result<(&mut Emulator, &mut HostMappings), Error> {
+        match self {
+            Self::Emulator(emulator, mappings) => Ok((emulator, mappings)),
+            Self::Gpu(_) => Err(Error::refusal(format_args!("only the emulator can {what}"))),
+        }
+    }
+}
+
+impl Deref for Backend {
+    type Target = dyn runtime::Device;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Emulator(emulator, _) => &**emulator,
+            Self::Gpu(gpu) => &**gpu,
+        }
+    }
+}
+
+impl DerefMut for Backend {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::Emulator(emulator, _) => &mut **emulator,
+            Self::Gpu(gpu) => &mut **gpu,
+        }
+    }
+}
 
 impl Device {
     /// The emulator, with its checks on.
@@ -28,7 +65,7 @@ impl Device {
         if models_timing {
             emulator.model_timing();
         }
-        Self(Arc::new(Mutex::new(emulator)))
+        Self(Arc::new(Mutex::new(Backend::Emulator(Box::new(emulator), HostMappings::default()))))
     }
 
     /// The GPUs that the HSA runtime finds.
@@ -41,7 +78,7 @@ impl Device {
     pub fn gpu(index: usize, time_limit: Option<Duration>) -> Result<Self, Error> {
         let mut gpu = Gpu::open(index)?;
         gpu.time_limit = time_limit.unwrap_or(gpu.time_limit);
-        Ok(Self(Arc::new(Mutex::new(gpu))))
+        Ok(Self(Arc::new(Mutex::new(Backend::Gpu(Box::new(gpu))))))
     }
 
     /// Opens the device named `emulator`, `gpu` or `gpu:N`.
@@ -52,7 +89,7 @@ impl Device {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, dyn runtime::Device + Send + 'static> {
+    fn lock(&self) -> MutexGuard<'_, Backend> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -61,13 +98,25 @@ impl Device {
         self.lock().target().unwrap_or_else(crate::default_target)
     }
 
+    /// Sets whether the statistics of later launches hold modelled cycles. Only the emulator has a timing model.
+    pub fn set_timing(&self, models_timing: bool) -> Result<(), Error> {
+        let mut backend = self.lock();
+        let (emulator, _) = backend.emulator("model cycles")?;
+        if models_timing {
+            emulator.model_timing();
+        } else {
+            emulator.stop_timing();
+        }
+        Ok(())
+    }
+
     /// Loads a code object, or the entry of a bundle that suits this device.
     pub fn load(&self, bytes: &[u8]) -> Result<Program, Error> {
         let input = Source::new("the bundle", bytes);
         let target = self.lock().target();
         let code = bundles::sole_entry(&input, target, crate::default_target())?.unwrap_or(input);
         let code_object = CodeObject::parse(&code.bytes)?;
-        let loaded = runtime::Program::load(&mut *self.lock(), code_object)?;
+        let loaded = runtime::Program::load(&mut **self.lock(), code_object)?;
         Ok(Program { device: self.clone(), loaded: Some(loaded) })
     }
 
@@ -95,6 +144,40 @@ impl Device {
     /// A new buffer of `length` elements, all zero.
     pub fn zeroed<T: Pod>(&self, length: usize) -> Result<Buffer<T>, Error> {
         self.upload(&host_memory::zeroed(length)?)
+    }
+
+    /// Lets the emulator's kernels read and write `memory` in place. Reports call it by `name`.
+    ///
+    /// # Safety
+    /// The memory must stay allocated until the mapping is dropped, and the host must not use it during a launch.
+    #[expect(unsafe_code, reason = "the memory belongs to the caller")]
+    pub unsafe fn map_host(&self, name: &str, memory: *mut [u8], place: HostAddress) -> Result<HostMapping, Error> {
+        let mut backend = self.lock();
+        let (emulator, mappings) = backend.emulator("map memory of the host")?;
+        // SAFETY: the caller makes the same promise.
+        let address = unsafe { mappings.map(emulator.machine(), name, memory, place)? };
+        Ok(HostMapping { device: self.clone(), address })
+    }
+}
+
+/// Memory of the host that kernels can reach until this is dropped.
+pub struct HostMapping {
+    device: Device,
+    address: u64,
+}
+
+impl HostMapping {
+    /// The address at which kernels see the first byte.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for HostMapping {
+    fn drop(&mut self) {
+        if let Backend::Emulator(emulator, mappings) = &mut *self.device.lock() {
+            mappings.unmap(emulator.machine(), self.address);
+        }
     }
 }
 
@@ -176,6 +259,11 @@ impl<'a> Argument<'a> {
         Self { value: KernelArgument::Buffer(buffer.address), device: Some(&buffer.device) }
     }
 
+    /// A pointer that is given by its address on the device, such as one into the middle of a buffer.
+    pub fn address(address: u64) -> Self {
+        Self { value: KernelArgument::Buffer(address), device: None }
+    }
+
     /// A pointer to `bytes` bytes of LDS in each work-group.
     pub fn local(bytes: u32) -> Self {
         Self { value: KernelArgument::Local(bytes), device: None }
@@ -203,6 +291,34 @@ impl Program {
         self.loaded().code_object()
     }
 
+    /// The addresses on the device of a variable that the code object exports.
+    pub fn variable(&self, name: &str) -> Result<Range<u64>, Error> {
+        let missing = || Error::refusal(format_args!("the program's kernels have no variable '{name}'"));
+        self.loaded().variable(name).ok_or_else(missing)
+    }
+
+    /// Fills `elements` from the start of a variable.
+    pub fn read_variable<T: Pod>(&self, name: &str, elements: &mut [T]) -> Result<(), Error> {
+        let address = self.variable_holding(name, size_of_val(elements))?;
+        Ok(self.device.lock().read(address, bytemuck::cast_slice_mut(elements))?)
+    }
+
+    /// Copies `elements` to the start of a variable.
+    pub fn write_variable<T: Pod>(&self, name: &str, elements: &[T]) -> Result<(), Error> {
+        let address = self.variable_holding(name, size_of_val(elements))?;
+        Ok(self.device.lock().write(address, bytemuck::cast_slice(elements))?)
+    }
+
+    /// The address of a variable that must have at least `bytes` bytes.
+    fn variable_holding(&self, name: &str, bytes: usize) -> Result<u64, Error> {
+        let Range { start, end } = self.variable(name)?;
+        let size = end - start;
+        if bytes as u64 > size {
+            return Err(Error::refusal(format_args!("the variable '{name}' has {size} bytes, not {bytes}")));
+        }
+        Ok(start)
+    }
+
     /// Runs a kernel to its end. The name may be `None` if the program has only one kernel.
     pub fn launch(&self, kernel: Option<&str>, launch: &Launch, arguments: &[Argument]) -> Result<Outcome, Error> {
         let is_foreign =
@@ -211,14 +327,14 @@ impl Program {
             return Err(Error::refusal(format_args!("argument {} is a buffer of another device", index + 1)));
         }
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.value.clone()).collect();
-        Ok(self.loaded().launch(&mut *self.device.lock(), kernel, launch, &arguments)?)
+        Ok(self.loaded().launch(&mut **self.device.lock(), kernel, launch, &arguments)?)
     }
 }
 
 impl Drop for Program {
     fn drop(&mut self) {
         if let Some(loaded) = self.loaded.take() {
-            loaded.unload(&mut *self.device.lock());
+            loaded.unload(&mut **self.device.lock());
         }
     }
 }

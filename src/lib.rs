@@ -28,6 +28,7 @@ pub mod cli;
 mod compiler;
 mod device;
 mod error;
+mod host_mapping;
 mod host_memory;
 pub mod report;
 mod source;
@@ -36,8 +37,9 @@ use wavesmith_frontend::Position;
 use wavesmith_mc::ElfKind;
 
 pub use compiler::{Clang, Compiled, Compiler};
-pub use device::{Argument, Buffer, Device, DeviceName, Program};
+pub use device::{Argument, Buffer, Device, DeviceName, HostMapping, Program};
 pub use error::{Error, ErrorKind, LocatedError};
+pub use host_mapping::HostAddress;
 pub use host_memory::require_room;
 pub use source::Source;
 pub use wavesmith_backend_gcn::{FileType, Options, generate};

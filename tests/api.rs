@@ -1,7 +1,7 @@
 //! The library's front door, and the builder.
 
 use wavesmith::builder::{Axis, KernelBuilder};
-use wavesmith::{Argument, Compiler, Device, Error, ErrorKind, FileType, Launch, Source};
+use wavesmith::{Argument, Compiler, Device, Error, ErrorKind, FileType, HostAddress, Launch, Source};
 
 const SAXPY: &str = include_str!("../examples/saxpy.ll");
 
@@ -209,5 +209,32 @@ fn global_ids_hold_in_every_code_object_version() {
         let launch = Launch { work_group: vec![2], global_offset: vec![1], ..Launch::new(&[4]) };
         program.launch(None, &launch, &[Argument::buffer(&out)]).unwrap();
         assert_eq!((out.read().unwrap(), program.code_object().version as u32), (vec![0, 7, 7, 7, 7], version / 100));
+    }
+}
+
+#[test]
+#[expect(unsafe_code, reason = "the test maps its own memory")]
+fn kernels_work_on_memory_of_the_host() {
+    let device = Device::emulator();
+    let code = Compiler::for_device(&device).compile(&[Source::new("saxpy", SAXPY)]).unwrap();
+    let program = device.load(&code.bytes).unwrap();
+    for place in [HostAddress::Apart, HostAddress::Same] {
+        let mut values = [1_f32, 2.0, 3.0, 4.0, 5.0];
+        let memory: *mut [u8] = bytemuck::cast_slice_mut(&mut values[1..4]);
+        // SAFETY: the values outlive each mapping, and are read only after the launches.
+        let map = || unsafe { device.map_host("the middle", memory, place) };
+        let mapping = map().unwrap();
+        let address = mapping.address();
+        assert_eq!(address == memory.addr() as u64, place == HostAddress::Same);
+        assert_eq!(map().is_err(), place == HostAddress::Same);
+        let launch = |offset| {
+            let arguments = [Argument::value(1_f32), Argument::address(address + offset), Argument::address(address)];
+            program.launch(None, &Launch::new(&[3]), &arguments)
+        };
+        launch(0).unwrap();
+        assert!(launch(12).unwrap_err().reason().contains("offset 12 of the middle, which has 12 bytes"));
+        drop(mapping);
+        assert_eq!(values, [1.0, 4.0, 6.0, 8.0, 5.0]);
+        assert_eq!(launch(0).unwrap_err().kind(), ErrorKind::Fault);
     }
 }

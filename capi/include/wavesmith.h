@@ -53,6 +53,9 @@ typedef struct WavesmithDevice WavesmithDevice;
 
 typedef struct WavesmithError WavesmithError;
 
+// What a launch gave.
+typedef struct WavesmithOutcome WavesmithOutcome;
+
 typedef struct WavesmithProgram WavesmithProgram;
 
 // The options of wavesmith_compile. All zeros ask for a code object, at -O2, for the processor that the IR names.
@@ -133,6 +136,9 @@ struct WavesmithError *wavesmith_device_open(const char *name, struct WavesmithD
 // The processor to give as `mcpu`. The emulator runs code for any processor, and answers "gfx900".
 struct WavesmithError *wavesmith_device_target(const struct WavesmithDevice *device, struct WavesmithBytes **target);
 
+// Sets whether later launches on the emulator get modelled cycles.
+struct WavesmithError *wavesmith_device_set_timing(const struct WavesmithDevice *device, bool timing);
+
 void wavesmith_device_free(struct WavesmithDevice *device);
 
 // Loads a code object or a bundle, which need not outlive the call.
@@ -141,6 +147,24 @@ struct WavesmithError *wavesmith_program_load(const struct WavesmithDevice *devi
                                               size_t size,
                                               struct WavesmithProgram **program);
 
+// Finds a variable that the code object exports. Either output may be NULL.
+struct WavesmithError *wavesmith_variable_find(const struct WavesmithProgram *program,
+                                               const char *name,
+                                               uint64_t *address,
+                                               uint64_t *size);
+
+// Copies the variable's first `size` bytes out.
+struct WavesmithError *wavesmith_variable_read(const struct WavesmithProgram *program,
+                                               const char *name,
+                                               void *bytes,
+                                               size_t size);
+
+// Copies `size` bytes to the start of the variable.
+struct WavesmithError *wavesmith_variable_write(const struct WavesmithProgram *program,
+                                                const char *name,
+                                                const void *bytes,
+                                                size_t size);
+
 void wavesmith_program_free(struct WavesmithProgram *program);
 
 // Allocates a buffer with a copy of `contents`, or with zeros if that is NULL.
@@ -148,6 +172,9 @@ struct WavesmithError *wavesmith_buffer_new(const struct WavesmithDevice *device
                                             const void *contents,
                                             size_t size,
                                             struct WavesmithBuffer **buffer);
+
+// The address that kernels see, for a pointer in a structure or in another buffer. It is 0 if `buffer` is NULL.
+uint64_t wavesmith_buffer_address(const struct WavesmithBuffer *buffer);
 
 // Copies the buffer's first `size` bytes out.
 struct WavesmithError *wavesmith_buffer_read(const struct WavesmithBuffer *buffer, void *bytes, size_t size);
@@ -161,6 +188,22 @@ void wavesmith_buffer_free(struct WavesmithBuffer *buffer);
 struct WavesmithError *wavesmith_launch(const struct WavesmithProgram *program,
                                         const struct WavesmithLaunch *launch,
                                         struct WavesmithBytes **printed);
+
+// Runs a kernel as wavesmith_launch does, and gives all that is known of the run.
+struct WavesmithError *wavesmith_launch_with_outcome(const struct WavesmithProgram *program,
+                                                     const struct WavesmithLaunch *launch,
+                                                     struct WavesmithOutcome **outcome);
+
+// What the kernel wrote with printf. The bytes belong to the outcome.
+const struct WavesmithBytes *wavesmith_outcome_printed(const struct WavesmithOutcome *outcome);
+
+// The instructions that the emulator executed, summed over the waves. It is 0 on a GPU.
+uint64_t wavesmith_outcome_instructions(const struct WavesmithOutcome *outcome);
+
+// The modelled cycles on one compute unit, or 0 without wavesmith_device_set_timing.
+uint64_t wavesmith_outcome_cycles(const struct WavesmithOutcome *outcome);
+
+void wavesmith_outcome_free(struct WavesmithOutcome *outcome);
 
 #ifdef __cplusplus
 }  // extern "C"

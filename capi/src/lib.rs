@@ -6,7 +6,7 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
-use wavesmith::{Argument, Buffer, Compiler, Device, Error, ErrorKind, FileType, Launch, Program, Source};
+use wavesmith::{Argument, Buffer, Compiler, Device, Error, ErrorKind, FileType, Launch, Outcome, Program, Source};
 
 pub const WAVESMITH_CODE_OBJECT: u32 = 0;
 pub const WAVESMITH_ASSEMBLY: u32 = 1;
@@ -42,6 +42,11 @@ pub struct WavesmithBytes(Vec<u8>);
 pub struct WavesmithDevice(Device);
 pub struct WavesmithProgram(Program);
 pub struct WavesmithBuffer(Buffer<u8>);
+/// What a launch gave.
+pub struct WavesmithOutcome {
+    outcome: Outcome,
+    printed: WavesmithBytes,
+}
 
 /// The options of wavesmith_compile. All zeros ask for a code object, at -O2, for the processor that the IR names.
 #[repr(C)]
@@ -127,6 +132,18 @@ unsafe fn slice<'a, T>(start: *const T, length: usize) -> Result<&'a [T], Error>
 unsafe fn optional_str<'a>(start: *const c_char) -> Result<Option<&'a str>, Error> {
     let text = (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) }.to_str());
     text.transpose().map_err(|error| Error::Refused(error.to_string()))
+}
+
+unsafe fn slice_mut<'a>(start: *mut c_void, size: usize) -> Result<&'a mut [u8], Error> {
+    match (size, start.is_null()) {
+        (0, _) => Ok(&mut []),
+        (_, true) => Err(null_pointer_error()),
+        (_, false) => Ok(unsafe { std::slice::from_raw_parts_mut(start.cast(), size) }),
+    }
+}
+
+unsafe fn required_str<'a>(start: *const c_char) -> Result<&'a str, Error> {
+    unsafe { optional_str(start) }?.ok_or_else(null_pointer_error)
 }
 
 fn zero_terminated(mut bytes: Vec<u8>) -> WavesmithBytes {
@@ -237,11 +254,7 @@ pub unsafe extern "C" fn wavesmith_device_open(
     name: *const c_char,
     device: *mut *mut WavesmithDevice,
 ) -> *mut WavesmithError {
-    unsafe {
-        create_handle(device, || {
-            Device::named(optional_str(name)?.ok_or_else(null_pointer_error)?).map(WavesmithDevice)
-        })
-    }
+    unsafe { create_handle(device, || Device::named(required_str(name)?).map(WavesmithDevice)) }
 }
 
 /// The processor to give as `mcpu`. The emulator runs code for any processor, and answers "gfx900".
@@ -251,6 +264,15 @@ pub unsafe extern "C" fn wavesmith_device_target(
     target: *mut *mut WavesmithBytes,
 ) -> *mut WavesmithError {
     unsafe { create_handle(target, || Ok(zero_terminated(non_null(device)?.0.target().to_string().into()))) }
+}
+
+/// Sets whether later launches on the emulator get modelled cycles.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_device_set_timing(
+    device: *const WavesmithDevice,
+    timing: bool,
+) -> *mut WavesmithError {
+    catch_error(|| unsafe { non_null(device)?.0.set_timing(timing) })
 }
 
 #[unsafe(no_mangle)]
@@ -267,6 +289,49 @@ pub unsafe extern "C" fn wavesmith_program_load(
     program: *mut *mut WavesmithProgram,
 ) -> *mut WavesmithError {
     unsafe { create_handle(program, || non_null(device)?.0.load(slice(code.cast(), size)?).map(WavesmithProgram)) }
+}
+
+/// Finds a variable that the code object exports. Either output may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_variable_find(
+    program: *const WavesmithProgram,
+    name: *const c_char,
+    address: *mut u64,
+    size: *mut u64,
+) -> *mut WavesmithError {
+    catch_error(|| unsafe {
+        let addresses = non_null(program)?.0.variable(required_str(name)?)?;
+        for (output, value) in [(address, addresses.start), (size, addresses.end - addresses.start)] {
+            if !output.is_null() {
+                output.write(value);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Copies the variable's first `size` bytes out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_variable_read(
+    program: *const WavesmithProgram,
+    name: *const c_char,
+    bytes: *mut c_void,
+    size: usize,
+) -> *mut WavesmithError {
+    catch_error(|| unsafe { non_null(program)?.0.read_variable(required_str(name)?, slice_mut(bytes, size)?) })
+}
+
+/// Copies `size` bytes to the start of the variable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_variable_write(
+    program: *const WavesmithProgram,
+    name: *const c_char,
+    bytes: *const c_void,
+    size: usize,
+) -> *mut WavesmithError {
+    catch_error(|| unsafe {
+        non_null(program)?.0.write_variable(required_str(name)?, slice(bytes.cast::<u8>(), size)?)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -292,6 +357,12 @@ pub unsafe extern "C" fn wavesmith_buffer_new(
     }
 }
 
+/// The address that kernels see, for a pointer in a structure or in another buffer. It is 0 if `buffer` is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_buffer_address(buffer: *const WavesmithBuffer) -> u64 {
+    unsafe { buffer.as_ref() }.map_or(0, |buffer| buffer.0.address())
+}
+
 /// Copies the buffer's first `size` bytes out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_buffer_read(
@@ -299,14 +370,7 @@ pub unsafe extern "C" fn wavesmith_buffer_read(
     bytes: *mut c_void,
     size: usize,
 ) -> *mut WavesmithError {
-    catch_error(|| unsafe {
-        let bytes = if size == 0 {
-            ptr::NonNull::dangling()
-        } else {
-            ptr::NonNull::new(bytes.cast::<u8>()).ok_or_else(null_pointer_error)?
-        };
-        non_null(buffer)?.0.read_into(ptr::NonNull::slice_from_raw_parts(bytes, size).as_mut())
-    })
+    catch_error(|| unsafe { non_null(buffer)?.0.read_into(slice_mut(bytes, size)?) })
 }
 
 /// Copies `size` bytes to the start of the buffer.
@@ -324,13 +388,7 @@ pub unsafe extern "C" fn wavesmith_buffer_free(buffer: *mut WavesmithBuffer) {
     unsafe { free_handle(buffer) }
 }
 
-/// Runs a kernel to its end. `printed` gets what it wrote with printf, and may be NULL.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn wavesmith_launch(
-    program: *const WavesmithProgram,
-    launch: *const WavesmithLaunch,
-    printed: *mut *mut WavesmithBytes,
-) -> *mut WavesmithError {
+unsafe fn run(program: *const WavesmithProgram, launch: *const WavesmithLaunch) -> Result<Outcome, Error> {
     let sizes = |extents: &[u32; 3]| {
         let dimensions = extents.iter().rposition(|&size| size != 0).map_or(0, |last| last + 1);
         extents[..dimensions].to_vec()
@@ -342,7 +400,7 @@ pub unsafe extern "C" fn wavesmith_launch(
             (None, true, 0) => Ok(Argument::null()),
             (None, true, size) => Ok(Argument::local(size)),
         };
-    catch_error(|| unsafe {
+    unsafe {
         let launch = non_null(launch)?;
         let arguments =
             slice(launch.arguments, launch.argument_count)?.iter().map(argument).collect::<Result<Vec<_>, _>>()?;
@@ -351,10 +409,60 @@ pub unsafe extern "C" fn wavesmith_launch(
             dynamic_lds_bytes: launch.dynamic_lds_bytes,
             ..Launch::new(&sizes(&launch.grid))
         };
-        let outcome = non_null(program)?.0.launch(optional_str(launch.kernel)?, &shape, &arguments)?;
+        non_null(program)?.0.launch(optional_str(launch.kernel)?, &shape, &arguments)
+    }
+}
+
+/// Runs a kernel to its end. `printed` gets what it wrote with printf, and may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_launch(
+    program: *const WavesmithProgram,
+    launch: *const WavesmithLaunch,
+    printed: *mut *mut WavesmithBytes,
+) -> *mut WavesmithError {
+    catch_error(|| unsafe {
+        let outcome = run(program, launch)?;
         if !printed.is_null() {
             printed.write(Box::into_raw(Box::new(zero_terminated(outcome.printed))));
         }
         Ok(())
     })
+}
+
+/// Runs a kernel as wavesmith_launch does, and gives all that is known of the run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_launch_with_outcome(
+    program: *const WavesmithProgram,
+    launch: *const WavesmithLaunch,
+    outcome: *mut *mut WavesmithOutcome,
+) -> *mut WavesmithError {
+    unsafe {
+        create_handle(outcome, || {
+            let mut outcome = run(program, launch)?;
+            Ok(WavesmithOutcome { printed: zero_terminated(std::mem::take(&mut outcome.printed)), outcome })
+        })
+    }
+}
+
+/// What the kernel wrote with printf. The bytes belong to the outcome.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_outcome_printed(outcome: *const WavesmithOutcome) -> *const WavesmithBytes {
+    unsafe { outcome.as_ref() }.map_or(ptr::null(), |handle| &handle.printed)
+}
+
+/// The instructions that the emulator executed, summed over the waves. It is 0 on a GPU.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_outcome_instructions(outcome: *const WavesmithOutcome) -> u64 {
+    unsafe { outcome.as_ref() }.map_or(0, |handle| handle.outcome.statistics.instructions)
+}
+
+/// The modelled cycles on one compute unit, or 0 without wavesmith_device_set_timing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_outcome_cycles(outcome: *const WavesmithOutcome) -> u64 {
+    unsafe { outcome.as_ref() }.and_then(|handle| handle.outcome.statistics.timing).map_or(0, |timing| timing.cycles)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_outcome_free(outcome: *mut WavesmithOutcome) {
+    unsafe { free_handle(outcome) }
 }

@@ -41,6 +41,11 @@ fn the_example_runs_with_either_library() {
 }
 
 #[test]
+fn addresses_variables_and_outcomes() {
+    assert_eq!(output_of("tests/outcomes.c", "libwavesmith_c.so"), "total 42\n");
+}
+
+#[test]
 fn mistakes_are_errors() {
     let output = output_of("tests/misuse.c", "libwavesmith_c.so");
     let starts = [

@@ -29,12 +29,13 @@ fn without_gil<T: Send>(python: Python<'_>, work: impl FnOnce() -> Result<T, wav
 mod _native {
     use std::ffi::OsString;
     use std::path::PathBuf;
+    use std::sync::Mutex;
     use std::time::Duration;
 
     use pyo3::prelude::*;
     use pyo3::pybacked::PyBackedBytes;
     use pyo3::types::PyBytes;
-    use wavesmith::{ElementType, Elements, EmulatorOptions, FileType, Launch, Source};
+    use wavesmith::{ElementType, Elements, EmulatorOptions, FileType, HostAddress, Launch, Source, Target};
 
     #[pymodule_export]
     use super::Error;
@@ -57,26 +58,31 @@ mod _native {
         inputs.iter().map(source).collect()
     }
 
+    /// The fields of `wavesmith._options.Options`.
+    #[derive(FromPyObject)]
+    struct CompilerOptions {
+        mcpu: String,
+        mattr: String,
+        level: u8,
+        line_table: bool,
+        clang_flags: Vec<String>,
+        fuses_all_products: bool,
+    }
+
     #[pyclass(frozen)]
     struct Compiler(wavesmith::Compiler);
 
     #[pymethods]
     impl Compiler {
         #[new]
-        fn new(
-            python: Python<'_>,
-            mcpu: &str,
-            mattr: String,
-            level: u8,
-            line_table: bool,
-            clang_flags: Vec<String>,
-        ) -> PyResult<Self> {
-            let mut compiler = without_gil(python, || wavesmith::Compiler::new(mcpu))?;
-            compiler.features = vec![mattr];
-            compiler.level = level;
-            compiler.line_table = line_table;
-            compiler.clang.flags = clang_flags;
-            compiler.clang.source_lines = line_table;
+        fn new(python: Python<'_>, options: CompilerOptions) -> PyResult<Self> {
+            let mut compiler = without_gil(python, || wavesmith::Compiler::new(&options.mcpu))?;
+            compiler.features = vec![options.mattr];
+            compiler.level = options.level;
+            compiler.line_table = options.line_table;
+            compiler.fuses_all_products = options.fuses_all_products;
+            compiler.clang.flags = options.clang_flags;
+            compiler.clang.source_lines = options.line_table;
             Ok(Self(compiler))
         }
 
@@ -91,6 +97,37 @@ mod _native {
 
         fn report(&self, python: Python<'_>, inputs: Vec<Input>) -> PyResult<String> {
             without_gil(python, || Ok(self.0.report(&sources(&inputs)?, false)?.to_json()))
+        }
+    }
+
+    #[pyfunction]
+    fn assemble(python: Python<'_>, text: &str) -> PyResult<Vec<u8>> {
+        without_gil(python, || wavesmith::assemble(&Source::new("<assembly>", text), None))
+    }
+
+    /// The facts about a processor that a runtime reports.
+    #[pyclass(frozen, get_all)]
+    struct Processor {
+        name: &'static str,
+        wave_size: u32,
+        lds_bytes: u32,
+        vgprs_per_compute_unit: u32,
+        waves_per_compute_unit: u32,
+    }
+
+    #[pymethods]
+    impl Processor {
+        #[new]
+        fn new(python: Python<'_>, mcpu: &str) -> PyResult<Self> {
+            let processor = without_gil(python, || Ok(mcpu.parse::<Target>()?))?.processor;
+            let simds = processor.simds_per_compute_unit;
+            Ok(Self {
+                name: processor.name,
+                wave_size: processor.wave_size,
+                lds_bytes: processor.lds_bytes,
+                vgprs_per_compute_unit: processor.vector_file * processor.wave_size * simds,
+                waves_per_compute_unit: processor.max_waves_per_simd * simds,
+            })
         }
     }
 
@@ -128,6 +165,44 @@ mod _native {
             let upload = || if is_writable { self.0.upload(bytes) } else { self.0.upload_read_only(bytes) };
             without_gil(python, upload).map(Buffer)
         }
+
+        fn set_timing(&self, python: Python<'_>, models_timing: bool) -> PyResult<()> {
+            without_gil(python, || self.0.set_timing(models_timing))
+        }
+
+        /// Maps `size` bytes of the host. The caller keeps them allocated until it has closed the mapping.
+        #[expect(unsafe_code, reason = "the memory belongs to a tensor")]
+        fn map_host(
+            &self,
+            python: Python<'_>,
+            name: &str,
+            start: usize,
+            size: usize,
+            keeps_address: bool,
+        ) -> PyResult<HostMapping> {
+            let place = if keeps_address { HostAddress::Same } else { HostAddress::Apart };
+            let mapping = without_gil(python, || {
+                let memory = std::ptr::slice_from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(start), size);
+                // SAFETY: the function is private to the package, which holds the tensors for the whole launch.
+                unsafe { self.0.map_host(name, memory, place) }
+            })?;
+            Ok(HostMapping { address: mapping.address(), mapping: Mutex::new(Some(mapping)) })
+        }
+    }
+
+    #[pyclass(frozen)]
+    struct HostMapping {
+        #[pyo3(get)]
+        address: u64,
+        mapping: Mutex<Option<wavesmith::HostMapping>>,
+    }
+
+    #[pymethods]
+    impl HostMapping {
+        /// Unmaps the memory now, since a traceback may keep this object for longer than the memory lasts.
+        fn close(&self, python: Python<'_>) {
+            python.detach(|| drop(self.mapping.lock().map(|mut mapping| mapping.take())));
+        }
     }
 
     #[pyclass(frozen)]
@@ -139,11 +214,39 @@ mod _native {
         fn read<'py>(&self, python: Python<'py>, size: usize) -> PyResult<Bound<'py, PyBytes>> {
             PyBytes::new_with(python, size, |bytes| without_gil(python, || self.0.read_into(bytes)))
         }
+
+        fn write(&self, python: Python<'_>, bytes: &[u8]) -> PyResult<()> {
+            without_gil(python, || self.0.write(bytes))
+        }
+
+        fn address(&self) -> u64 {
+            self.0.address()
+        }
+    }
+
+    /// An argument that is a pointer, given by its address on the device.
+    #[pyclass(frozen)]
+    struct Pointer(u64);
+
+    #[pymethods]
+    impl Pointer {
+        #[new]
+        fn new(address: u64) -> Self {
+            Self(address)
+        }
+    }
+
+    #[pyclass(frozen, get_all)]
+    struct Outcome {
+        printed: Vec<u8>,
+        instructions: u64,
+        cycles: Option<u64>,
     }
 
     #[derive(FromPyObject)]
     enum Argument {
         Buffer(Py<Buffer>),
+        Pointer(Py<Pointer>),
         Value(PyBackedBytes),
         Local(u32),
     }
@@ -175,6 +278,25 @@ mod _native {
             self.0.code_object().kernels.iter().map(|kernel| kernel.metadata.name.clone()).collect()
         }
 
+        /// A kernel's VGPRs, and its bytes of scratch for each work-item.
+        fn resources(&self, python: Python<'_>, kernel: &str) -> PyResult<(u32, u32)> {
+            let kernel = without_gil(python, || Ok(self.0.code_object().kernel(Some(kernel))?))?;
+            Ok((kernel.metadata.vgpr_count, kernel.descriptor.private_segment_fixed_size))
+        }
+
+        /// A variable's address and size.
+        fn variable(&self, python: Python<'_>, name: &str) -> PyResult<(u64, u64)> {
+            without_gil(python, || self.0.variable(name).map(|range| (range.start, range.end - range.start)))
+        }
+
+        fn read_variable<'py>(&self, python: Python<'py>, name: &str, size: usize) -> PyResult<Bound<'py, PyBytes>> {
+            PyBytes::new_with(python, size, |bytes| without_gil(python, || self.0.read_variable(name, bytes)))
+        }
+
+        fn write_variable(&self, python: Python<'_>, name: &str, bytes: &[u8]) -> PyResult<()> {
+            without_gil(python, || self.0.write_variable(name, bytes))
+        }
+
         /// Checks the arguments' element types against the kernel's metadata, and returns the warnings.
         fn check_elements(
             &self,
@@ -186,25 +308,29 @@ mod _native {
             without_gil(python, || Ok(self.0.code_object().kernel(kernel)?.check_elements(&arguments)?))
         }
 
-        /// Runs a kernel. Returns what it printed, and how many instructions the emulator executed.
         fn launch(
             &self,
             python: Python<'_>,
             kernel: Option<&str>,
             shape: Shape,
             arguments: Vec<Option<Argument>>,
-        ) -> PyResult<(Vec<u8>, u64)> {
+        ) -> PyResult<Outcome> {
             let (grid, work_group, global_offset, dynamic_lds_bytes) = shape;
             let launch = Launch { work_group, global_offset, dynamic_lds_bytes, ..Launch::new(&grid) };
             let arguments = arguments.iter().map(|argument| match argument {
                 Some(Argument::Buffer(buffer)) => wavesmith::Argument::buffer(&buffer.get().0),
+                Some(Argument::Pointer(pointer)) => wavesmith::Argument::address(pointer.get().0),
                 Some(Argument::Value(bytes)) => wavesmith::Argument::bytes(bytes),
                 Some(Argument::Local(bytes)) => wavesmith::Argument::local(*bytes),
                 None => wavesmith::Argument::null(),
             });
             let arguments: Vec<_> = arguments.collect();
             let outcome = without_gil(python, || self.0.launch(kernel, &launch, &arguments))?;
-            Ok((outcome.printed, outcome.statistics.instructions))
+            Ok(Outcome {
+                printed: outcome.printed,
+                instructions: outcome.statistics.instructions,
+                cycles: outcome.statistics.timing.map(|timing| timing.cycles),
+            })
         }
     }
 

@@ -73,6 +73,47 @@ def test_element_types_are_held_against_the_metadata():
     assert list(x) == [9, 9, 9, 9]
 
 
+ADD_TO_TOTAL = """
+@total = protected addrspace(1) externally_initialized global i32 1
+define amdgpu_kernel void @add({ ptr addrspace(1), i64 } %span) {
+  %values = extractvalue { ptr addrspace(1), i64 } %span, 0
+  %index = extractvalue { ptr addrspace(1), i64 } %span, 1
+  %place = getelementptr i32, ptr addrspace(1) %values, i64 %index
+  %value = load i32, ptr addrspace(1) %place
+  %old = atomicrmw add ptr addrspace(1) @total, i32 %value monotonic
+  ret void
+}"""
+
+
+def test_addresses_variables_and_cycles():
+    device = wavesmith.Device(timing=True)
+    program, values = device.load(wavesmith.compile(ADD_TO_TOTAL, "gfx942")), device.upload(np.int32([5, 2]))
+    total = program.variable("total")
+    assert (total.size, list(total.read(np.int32))) == (4, [1])
+    total.write(np.int32(40))
+    outcome = program.kernel()(np.uint64([values.address, 1]).tobytes(), grid=1)
+    assert list(total.read(np.int32)) == [42] and outcome.cycles > outcome.instructions
+    program.kernel()(np.uint64([total.address, 0]).tobytes(), grid=1)
+    assert list(total.read(np.int32)) == [84]
+    with pytest.raises(wavesmith.Error, match="has 4 bytes, not 8"):
+        total.write(np.int64(0))
+    with pytest.raises(wavesmith.Error, match="no variable 'sum'"):
+        program.variable("sum")
+
+
+def test_a_buffer_stays_on_the_device():
+    device = wavesmith.Device()
+    kernel, x = device.load(wavesmith.compile(SAXPY, "gfx900")).kernel(), device.upload(np.zeros((2, 2), np.float32))
+    x.write(np.float32([1, 2, 3]))
+    for _ in range(2):
+        assert kernel(np.float32(1), x, x, grid=4).cycles is None
+    assert x.read().tolist() == [[4, 8], [12, 0]]
+    with pytest.raises(TypeError, match="holds float32"):
+        x.write(np.zeros(2))
+    with pytest.raises(wavesmith.Error, match="another device"):
+        saxpy()(np.float32(1), x, x, grid=4)
+
+
 def test_assembly_and_reports():
     assert "v_fma_f32" in wavesmith.assembly(SAXPY, "gfx1030")
     from_ir, from_code = (wavesmith.report(each, "gfx900") for each in [SAXPY, wavesmith.compile(SAXPY, "gfx900")])

@@ -10,10 +10,25 @@ from os import PathLike
 from typing import Any
 
 from . import _native
-from ._device import Device, Kernel, Local, Outcome, Program
+from ._device import Buffer, Device, Kernel, Local, Outcome, Program, Variable
 from ._native import Error
+from ._options import Options
+from ._warnings import ModelWarning
 
-__all__ = ["Device", "Error", "Kernel", "Local", "Outcome", "Program", "assembly", "compile", "report"]
+__all__ = [
+    "Buffer",
+    "Device",
+    "Error",
+    "Kernel",
+    "Local",
+    "ModelWarning",
+    "Outcome",
+    "Program",
+    "Variable",
+    "assembly",
+    "compile",
+    "report",
+]
 __version__ = _native.VERSION
 
 Input = str | bytes | PathLike[str]
@@ -42,21 +57,21 @@ def compile(
     clang_flags: Sequence[str] = (),
 ) -> bytes:
     """Compiles to a code object for `mcpu`, or for the processor that the IR names. "gfx90a,gfx1100" gives a bundle."""
-    return _run(_native.Compiler(mcpu, mattr, level, line_table, clang_flags), ir, False)
+    return _run(_native.Compiler(Options(mcpu, mattr, level, line_table, clang_flags)), ir, False)
 
 
 def assembly(
     ir: Input | Sequence[Input], mcpu: str = "", *, mattr: str = "", level: int = 2, clang_flags: Sequence[str] = ()
 ) -> str:
     """Compiles as `compile` does, and returns assembly text."""
-    return _run(_native.Compiler(mcpu, mattr, level, False, clang_flags), ir, True).decode()
+    return _run(_native.Compiler(Options(mcpu, mattr, level, False, clang_flags)), ir, True).decode()
 
 
 def report(
     ir: Input | Sequence[Input], mcpu: str = "", *, mattr: str = "", level: int = 2, clang_flags: Sequence[str] = ()
 ) -> Any:
     """Returns the parsed output of `wavesmith report --json`. The input may also be a code object."""
-    return json.loads(_native.Compiler(mcpu, mattr, level, False, clang_flags).report(_inputs(ir)))
+    return json.loads(_native.Compiler(Options(mcpu, mattr, level, False, clang_flags)).report(_inputs(ir)))
 
 
 def main() -> int:

@@ -8,7 +8,7 @@ mod hsa;
 
 pub use bundle::{Bundle, BundleEntry};
 pub use hsa::{Gpu, GpuDescription};
-pub use wavesmith_emulator::{Emulator, EmulatorOptions, WaveTrace};
+pub use wavesmith_emulator::{Emulator, EmulatorOptions, Machine, Mapping, WaveTrace, Words};
 pub use wavesmith_loader::{
     Addressing, Annotation, Annotations, Cause, ChannelType, CheckSettings, CodeObject, Device, DeviceHeap,
     DispatchPacket, ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout, InstructionProfile,

@@ -1,10 +1,11 @@
 //! The interface of a device that runs kernels: memory, code and dispatch packets, as HSA has them.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use wavesmith_isa::Target;
 
-use crate::code_object::CodeObject;
+use crate::code_object::{CodeObject, Variable};
 use crate::error::Error;
 use crate::fault::Fault;
 use crate::profile::Profile;
@@ -52,6 +53,14 @@ pub struct Loaded {
     pub handle: u64,
     /// The address of each kernel's descriptor, in the code object's order.
     pub kernel_objects: Vec<u64>,
+}
+
+impl Loaded {
+    /// Where one of the code object's variables lies. It is found from a kernel's descriptor, so there must be one.
+    pub fn addresses_of(&self, code_object: &CodeObject, variable: &Variable) -> Option<Range<u64>> {
+        let base = self.kernel_objects.first()? - code_object.kernels.first()?.descriptor_address;
+        Some(base.checked_add(variable.addresses.start)?..base.checked_add(variable.addresses.end)?)
+    }
 }
 
 /// HSA's kernel dispatch packet.

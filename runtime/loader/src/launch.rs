@@ -101,6 +101,12 @@ impl Program {
         &self.code_object
     }
 
+    /// Where the variable of this name lies on the device.
+    pub fn variable(&self, name: &str) -> Option<std::ops::Range<u64>> {
+        let variable = self.code_object.variables.iter().find(|variable| variable.name == name)?;
+        self.loaded.addresses_of(&self.code_object, variable)
+    }
+
     /// Runs a kernel, found as by [`CodeObject::kernel`], on the device that it was loaded on.
     pub fn launch(
         &self,

@@ -14,6 +14,7 @@ mod sys;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CString, c_void};
+use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -58,6 +59,8 @@ struct Executable {
     executable: Owned<hsa_executable_t>,
     reader: Owned<hsa_code_object_reader_t>,
     _file: Arc<[u8]>,
+    /// The addresses of its variables, which the host may read and write.
+    variables: Vec<Range<u64>>,
 }
 
 impl Gpu {
@@ -121,8 +124,10 @@ impl Gpu {
 
     /// Checks that a range lies within one buffer. The runtime would take any other address for the host's memory.
     fn pointer_to(&self, address: u64, bytes: usize) -> Result<*mut c_void, Error> {
+        let holds = |range: &Range<u64>| range.start <= address && address.saturating_add(bytes as u64) <= range.end;
         match self.allocations.range(..=address).next_back() {
             Some((start, found)) if (address - start).saturating_add(bytes as u64) <= found.bytes => Ok(address as _),
+            _ if self.executables.values().any(|loaded| loaded.variables.iter().any(holds)) => Ok(address as _),
             _ => Err(Error::Device(format!("the {bytes} bytes at {address:#x} are not within a buffer"))),
         }
     }
@@ -199,7 +204,7 @@ impl Device for Gpu {
         let no_options = ptr::null();
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         // SAFETY: each handle is owned as soon as it is made, and the file outlives them.
-        let loaded = unsafe {
+        let mut loaded = unsafe {
             let reader = fetch!(runtime, hsa_code_object_reader_create_from_memory(
                 file.as_ptr().cast(), file.len()
             ) -> hsa_code_object_reader_t)?;
@@ -207,7 +212,7 @@ impl Device for Gpu {
             let executable =
                 fetch!(runtime, hsa_executable_create_alt(agent.profile, rounding, no_options) -> hsa_executable_t)?;
             let executable = Owned::new(runtime, executable, runtime.api.hsa_executable_destroy);
-            Executable { executable, reader, _file: file }
+            Executable { executable, reader, _file: file, variables: Vec::new() }
         };
         let executable = loaded.executable.handle;
         let reader = loaded.reader.handle;
@@ -225,8 +230,11 @@ impl Device for Gpu {
         }
         let kernels = code_object.kernels.iter().map(|kernel| self.kernel_object(executable, &kernel.metadata.symbol));
         let kernel_objects = kernels.collect::<Result<_, _>>()?;
+        let handles = Loaded { handle: executable.handle, kernel_objects };
+        let addresses = |variable| handles.addresses_of(code_object, variable);
+        loaded.variables = code_object.variables.iter().filter_map(addresses).collect();
         self.executables.insert(executable.handle, loaded);
-        Ok(Loaded { handle: executable.handle, kernel_objects })
+        Ok(handles)
     }
 
     fn unload(&mut self, handle: u64) {

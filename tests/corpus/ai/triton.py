@@ -3,15 +3,12 @@
 The libraries run unchanged on PyTorch's CPU tensors. Each launch is compiled for the GPU, and runs on the emulator.
 """
 
-import contextlib
 import inspect
 import os
 import re
-import sys
 import tempfile
 from dataclasses import dataclass, field
-from importlib.util import find_spec
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -23,6 +20,7 @@ from ai.build import Build
 from ai.data import Buffer
 from ai.launch import Argument, Launch, record, run
 from ai.triton_cases import cases
+from ai.triton_stubs import stub_libraries
 
 FLOATS = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32", torch.float64: "f64"}
 SCALARS = {"fp32": "f32", "fp64": "f64", "u1": "i8", "i1": "i8"}
@@ -95,7 +93,7 @@ class Recorder:
 
 
 def pretend_gpu(build: Build) -> None:
-    """Answer what Triton and the libraries ask about the device."""
+    """Answer what Triton asks about the device."""
     properties = {"max_shared_mem": 65536, "multiprocessor_count": 304, "warpSize": build.wave_size}
     driver: Any = SimpleNamespace(
         get_current_target=lambda: GPUTarget("hip", build.cpu, build.wave_size),
@@ -105,28 +103,6 @@ def pretend_gpu(build: Build) -> None:
         utils=SimpleNamespace(get_device_properties=lambda _: properties),
     )
     triton.runtime.driver.set_active(driver)
-    # The middle configuration stands for the best.
-    autotuner: Any = triton.runtime.Autotuner
-    autotuner.prune_configs = lambda tuner, _: [tuner.configs[len(tuner.configs) // 2]]
-    torch.cuda.current_device = lambda: 0
-    torch.cuda.get_device_name = lambda *_: "AMD"
-    torch.cuda.device = lambda _: contextlib.nullcontext()
-    torch.cuda.get_device_properties = lambda *_: SimpleNamespace(multi_processor_count=304, gcnArchName=build.cpu)
-    # Memory that a kernel does not write must be the same in every build.
-    torch.empty, torch.empty_like, torch.Tensor.new_empty = torch.zeros, torch.zeros_like, torch.Tensor.new_zeros
-
-
-def import_aiter_without_rocm() -> None:
-    """aiter's own `__init__` builds HIP extensions, and Triton 3.9 rejects one of its modules."""
-    spec = find_spec("aiter")
-    assert spec and spec.submodule_search_locations
-    sys.modules["aiter"] = ModuleType("aiter")
-    sys.modules["aiter"].__path__ = spec.submodule_search_locations
-    rejected: Any = SimpleNamespace(flash_attn_2=None)
-    sys.modules["aiter.ops.triton._triton_kernels.flash_attn_triton_amd"] = rejected
-    from aiter.ops.triton.utils._triton import arch_info
-
-    arch_info._ARCH_TO_DEVICE.update(gfx1100="MI300X", gfx1201="MI300X")
 
 
 def main() -> None:
@@ -134,7 +110,7 @@ def main() -> None:
     recorder = Recorder(build)
     recorder.hook_into_triton()
     pretend_gpu(build)
-    import_aiter_without_rocm()
+    stub_libraries(build.cpu)
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TRITON_CACHE_DIR=cache, TRITON_DISABLE_LINE_INFO="1", TRITON_DEFAULT_FP_FUSION="1")
         for recorder.case, case in cases(build.cpu).items():

@@ -129,6 +129,7 @@ fn compile_module(
     let callables: Vec<Option<LoweredFunction>> =
         callables.into_iter().map(Option::transpose).collect::<Result<_>>()?;
     let mut program = Program::new(declarations, &bodies, options.target, lowering, address_taken)?;
+    program.has_annotations = options.annotations;
     if options.line_table {
         for (_, body) in &bodies {
             program.source_lines.add_files_of(declarations, body);

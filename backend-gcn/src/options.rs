@@ -22,6 +22,8 @@ pub struct Options<'a> {
     pub optimise: bool,
     /// Whether to write a line table for the debug locations.
     pub line_table: bool,
+    /// Whether an ELF file gets the annotations for the emulator's checks. They do not change the code.
+    pub annotations: bool,
     /// The last pass to run, which is one of [`pass_names`](crate::pass_names). If there is one, the output is the text
     /// of the IR or the machine IR after it.
     pub stop_after: Option<&'a str>,
@@ -30,8 +32,16 @@ pub struct Options<'a> {
 }
 
 impl Options<'_> {
-    /// The options for optimised code without a line table.
+    /// The options for optimised code with annotations and without a line table.
     pub fn new(target: Target, file_type: FileType) -> Self {
-        Options { target, file_type, optimise: true, line_table: false, stop_after: None, hooks: Hooks::default() }
+        Options {
+            target,
+            file_type,
+            optimise: true,
+            line_table: false,
+            annotations: true,
+            stop_after: None,
+            hooks: Hooks::default(),
+        }
     }
 }

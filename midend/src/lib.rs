@@ -26,6 +26,7 @@ pub use control_flow::Region;
 pub use device_libs::{is_compiler_provided, library_names};
 pub use internal_error::{HOW_TO_REPORT, catch_panic, internal_error};
 pub use libcalls::is_library_wrapper;
+pub use lower::arrays::{Array, ArrayId, ArrayStart, Arrays};
 pub use lower::kernel_arguments::{KernelArgument, KernelArgumentLayout};
 pub use lower::lds::{LdsLayout, lds_kernel_id};
 pub use lower::memory_classes::MemoryClass;

@@ -92,8 +92,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
             Some(pass) => PassSelection::Only(pass),
             None => PassSelection::Range { start_after: options.start_after.as_deref(), stop_after },
         };
+        let optimise = options.level > 0;
         let options =
-            crate::Options { target, file_type, optimise: options.level > 0, line_table: true, stop_after, hooks };
+            crate::Options { target, file_type, optimise, line_table: true, annotations: false, stop_after, hooks };
         let output = match &mir_file {
             Some(file) => wavesmith_backend_gcn::resume(&mut module, file, selection, &options),
             None => crate::generate(&mut module, &options),

@@ -1,6 +1,7 @@
 //! What is kept of a function once it has been encoded or printed.
 
 use wavesmith_frontend::ir::GlobalId;
+use wavesmith_isa::annotations::FunctionAnnotations;
 use wavesmith_mc::object::LineRow;
 use wavesmith_midend::KernelArgumentLayout;
 
@@ -23,7 +24,7 @@ pub struct CompiledFunction {
     pub argument_names: Vec<Option<String>>,
 }
 
-/// A function's instructions. Printing fills in `text`, and encoding the three vectors.
+/// A function's instructions. Printing fills in `text`, and encoding all the rest.
 #[derive(Default)]
 pub struct FunctionCode {
     /// The size of the encoded instructions in bytes, which is known in either case.
@@ -31,6 +32,7 @@ pub struct FunctionCode {
     pub bytes: Vec<u8>,
     pub references: Vec<SymbolReference>,
     pub line_rows: Vec<LineRow>,
+    pub annotations: FunctionAnnotations,
     pub text: String,
 }
 

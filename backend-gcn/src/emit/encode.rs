@@ -1,4 +1,5 @@
-//! Encodes a listing as bytes, with their relocations and line table. Each instruction is validated on the way.
+//! Encodes a listing as bytes, with their relocations, line table and annotations. Each instruction is validated on
+//! the way.
 
 use wavesmith_frontend::Diagnostic;
 use wavesmith_frontend::ir::Declarations;
@@ -18,6 +19,7 @@ impl Listing<'_> {
     pub fn encode(&self, module: &Declarations) -> Result<FunctionCode, PassError> {
         let size = self.layout.size;
         let mut code = FunctionCode { size, bytes: Vec::with_capacity(size as usize), ..FunctionCode::default() };
+        code.annotations.code_size = size;
         for &line in &self.lines {
             self.encode_line(line, module, &mut code)?;
         }
@@ -31,6 +33,9 @@ impl Listing<'_> {
         match line {
             Line::Label(_) => {}
             Line::Source(source) => code.line_rows.push(LineRow { offset: offset.into(), source }),
+            Line::Notes(notes) => {
+                code.annotations.entries.extend(notes.annotations(&self.function.arrays).map(|each| (offset, each)));
+            }
             Line::Instruction { opcode, inst, .. } => append(&[inst.physical(opcode)], target, code)?,
             Line::Pair { first, second, .. } => {
                 vopd::bundle(first, second).encode(target).map_err(illegal_instruction)?.append_to(&mut code.bytes);
@@ -47,7 +52,10 @@ impl Listing<'_> {
                 let sequence = PcRelativeSequence::long_jump(self.distance_to(label, offset), target);
                 append(&sequence.instructions, target, code)?;
             }
-            Line::InlineAssembly { id, .. } => append_inline_assembly(&self.function.assemblies[id], module, code)?,
+            Line::InlineAssembly { id, bytes } => {
+                code.annotations.inline_assembly.push(offset..offset + bytes);
+                append_inline_assembly(&self.function.assemblies[id], module, code)?;
+            }
             Line::PreloadedEntry { bytes } => {
                 // The branch takes one of the dwords, and skips the nops that fill the others.
                 let nop_count = (bytes / SHORT_INSTRUCTION_BYTES - 1) as u16;

@@ -5,7 +5,7 @@ use wavesmith_isa::{Opcode, Register, Target};
 use wavesmith_mc::object::SourceLine;
 
 use super::pc_relative::{Addressing, PcRelativeSequence};
-use crate::mir::{AssemblyId, Inst};
+use crate::mir::{AssemblyId, Inst, Notes};
 
 /// The size of a branch, of a wait and of `s_nop`.
 pub const SHORT_INSTRUCTION_BYTES: u32 = 4;
@@ -18,6 +18,8 @@ pub enum Line<'a> {
     Label(Label),
     /// The place in the source that the following instructions come from.
     Source(SourceLine),
+    /// What the next instruction says to the emulator's checks.
+    Notes(Notes),
     /// A real instruction other than a branch to a label.
     Instruction {
         opcode: Opcode,
@@ -61,7 +63,7 @@ impl Line<'_> {
     /// The size of the line's encoding in bytes.
     pub fn size(&self, target: &Target) -> u32 {
         match *self {
-            Line::Label(_) | Line::Source(_) => 0,
+            Line::Label(_) | Line::Source(_) | Line::Notes(_) => 0,
             Line::Branch(..) | Line::Padding(_) => SHORT_INSTRUCTION_BYTES,
             Line::LongJump(_) => PcRelativeSequence::long_jump(0, target).size(),
             Line::Address { result, .. } => PcRelativeSequence::address(result, target).size(),

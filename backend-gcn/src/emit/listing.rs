@@ -3,14 +3,14 @@
 //! It needs a function that has passed the whole pipeline. Encoding and printing both read the listing, so they agree
 //! on every instruction and every branch.
 
-use wavesmith_isa::{IllegalInstruction, KernelDescriptor};
+use wavesmith_isa::{Flags, IllegalInstruction, KernelDescriptor};
 use wavesmith_mc::object::SourceLine;
 
 use super::branch_relaxation::relax_branches;
 use super::line::{Label, Layout, Line};
 use super::pc_relative::Addressing;
 use crate::error::PassError;
-use crate::mir::{Function, Inst, Op, Operand, Purpose};
+use crate::mir::{Function, Inst, Marks, Notes, Op, Operand, Purpose};
 use crate::program::Program;
 
 /// The size of a VOPD pair, without and with the literal that its halves may share.
@@ -42,6 +42,9 @@ impl<'a> Listing<'a> {
                     current_source = source;
                     lines.push(Line::Source(source));
                 }
+                if program.has_annotations {
+                    lines.extend(notes_of(&group[0]).map(Line::Notes));
+                }
                 lines.push(match group {
                     [inst] => line_of(function, inst, &lines)?,
                     [first, second] => line_of_pair(first, second),
@@ -57,6 +60,14 @@ impl<'a> Listing<'a> {
     pub(super) fn distance_to(&self, label: Label, from: u32) -> i64 {
         i64::from(self.layout.offset_of(label)) - i64::from(from)
     }
+}
+
+fn notes_of(inst: &Inst) -> Option<Notes> {
+    let mut notes = inst.notes;
+    if inst.flags().contains(Flags::ATOMIC) {
+        notes.marks |= Marks::ATOMIC;
+    }
+    (notes != Notes::default()).then_some(notes)
 }
 
 /// The line of one instruction, which follows the `earlier` lines.

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{self, GlobalId};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::KernelDescriptor;
+use wavesmith_isa::annotations::{FunctionAnnotations, SECTION as ANNOTATIONS_SECTION};
 use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
 use wavesmith_mc::object::{
     CodeEnd, FunctionFacts, LineRow, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol,
@@ -45,6 +46,7 @@ struct ObjectBuilder<'a> {
     /// The symbol of each global that has been defined or referred to.
     symbols: SecondaryMap<GlobalId, Option<SymbolId>>,
     sections: FxHashMap<(&'a str, SectionKind), SectionId>,
+    section_symbols: SecondaryMap<SectionId, Option<SymbolId>>,
     line_rows: SecondaryMap<SectionId, Vec<LineRow>>,
 }
 
@@ -63,6 +65,7 @@ impl<'a> ObjectBuilder<'a> {
             object,
             symbols: SecondaryMap::new(),
             sections: FxHashMap::default(),
+            section_symbols: SecondaryMap::new(),
             line_rows: SecondaryMap::new(),
         };
         let code_sections: Vec<SectionId> =
@@ -127,12 +130,25 @@ impl<'a> ObjectBuilder<'a> {
         self.object.sections[section].append(&code.bytes);
         self.define(id, Some((section, start)), code.size.into());
         self.line_rows[section].extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
+        if self.program.has_annotations {
+            self.add_annotations(&code.annotations, section, start);
+        }
         for reference in &code.references {
             self.add_relocation(section, start + reference.offset, reference.kind, reference.symbol, reference.addend);
         }
         if let Some(kernel) = &function.kernel {
             self.add_descriptor(id, kernel);
         }
+    }
+
+    /// The record names the code by its section, since the function's symbol may resolve to another definition.
+    fn add_annotations(&mut self, annotations: &FunctionAnnotations, code: SectionId, start: u64) {
+        let symbol = *self.section_symbols[code].get_or_insert_with(|| self.object.section_symbol(code));
+        let section = self.section(ANNOTATIONS_SECTION, SectionKind::Debug);
+        let section = &mut self.object.sections[section];
+        let offset = section.size;
+        section.relocations.push(Relocation { offset, kind: R_AMDGPU_ABS64, symbol, addend: start as i64 });
+        section.append(&annotations.to_record(0));
     }
 
     fn add_descriptor(&mut self, id: GlobalId, kernel: &Kernel) {

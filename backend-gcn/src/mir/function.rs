@@ -8,6 +8,7 @@ use super::block::{Block, Cfg};
 use super::frame::Frame;
 use super::inst::{Access, Inst, Op};
 use super::mask::MaskOps;
+use super::notes::Array;
 use super::operand::{AssemblyId, BlockId, ListId, Operand};
 use super::registers::Registers;
 use crate::abi::{self, CallingConvention, Clobbers, KernelInputs};
@@ -59,6 +60,8 @@ pub struct Function {
     pub lists: PrimaryMap<ListId, Vec<Reg>>,
     pub assemblies: PrimaryMap<AssemblyId, InlineAssembly>,
     pub frame: Frame,
+    /// The arrays that the instructions' notes name.
+    pub arrays: Vec<Array>,
     /// The registers that any of the function's calls may change.
     pub call_clobbers: Clobbers,
     pub range_counts: RangeCounts,
@@ -77,6 +80,7 @@ impl Function {
             lists: PrimaryMap::new(),
             assemblies: PrimaryMap::new(),
             frame: Frame::default(),
+            arrays: Vec::new(),
             call_clobbers: Clobbers::ANY,
             range_counts: RangeCounts::default(),
         }

@@ -4,6 +4,7 @@ use wavesmith_frontend::ir::{Align, Metadata};
 use wavesmith_isa::{self as isa, Flags, Form, Format, Modifiers, OP_SEL_RESULT, Opcode, SdwaUnused, WaitCounts};
 use wavesmith_midend::MemoryClass;
 
+use super::notes::{Marks, Notes};
 use super::operand::{AssemblyId, BlockId, Operand};
 use crate::register::{Bank, Reg};
 
@@ -143,6 +144,7 @@ pub struct Inst {
     pub uses: [Operand; 5],
     pub modifiers: Modifiers,
     pub memory: MemoryFacts,
+    pub notes: Notes,
     /// The debug location, or `Metadata::EMPTY_TUPLE` if the instruction takes that of the one before.
     pub location: Metadata,
 }
@@ -167,6 +169,7 @@ impl Inst {
             uses: Default::default(),
             modifiers: Modifiers::default(),
             memory: MemoryFacts::default(),
+            notes: Notes::default(),
             location: Metadata::EMPTY_TUPLE,
         };
         inst.defs[..defs.len()].copy_from_slice(defs);
@@ -246,6 +249,11 @@ impl Inst {
 
     pub fn with_purpose(self, purpose: Purpose) -> Inst {
         Inst { purpose, ..self }
+    }
+
+    pub fn with_marks(mut self, marks: Marks) -> Inst {
+        self.notes.marks |= marks;
+        self
     }
 
     /// Names the value that the first def holds before the instruction overwrites it, wholly or in part.

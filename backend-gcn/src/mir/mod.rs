@@ -22,6 +22,7 @@ mod function;
 mod inst;
 mod mask;
 mod memory;
+mod notes;
 mod operand;
 mod registers;
 pub mod text;
@@ -36,6 +37,7 @@ pub use function::{Budget, Function};
 pub use inst::{Access, Inst, MemoryFacts, Op, Purpose};
 pub use mask::MaskOps;
 pub use memory::{MemoryOperand, scratch_access};
+pub use notes::{Array, ArrayNumber, Marks, Notes};
 pub use operand::{AssemblyId, BlockId, Operand};
 pub use registers::{Registers, Tuple, TupleKind};
 

@@ -12,7 +12,7 @@ use wavesmith_isa::{Features, Flags, Target};
 
 use crate::abi::SCRATCH_RESOURCE;
 use crate::load_store::{self, Direction, Encoding, LoadStore};
-use crate::mir::{Bank, BlockId, Footprint, Function, Inst, MemoryOperand, Op, Operand, Reg, Registers};
+use crate::mir::{ArrayNumber, Bank, BlockId, Footprint, Function, Inst, MemoryOperand, Op, Operand, Reg, Registers};
 
 /// The members of a group lie within this many memory accesses of each other.
 const ACCESS_WINDOW: usize = 32;
@@ -167,6 +167,10 @@ impl BlockMerger<'_> {
         self.accesses[access].footprint.end()
     }
 
+    fn array(&self, access: usize) -> Option<ArrayNumber> {
+        self.inst(access).notes.arrays[0]
+    }
+
     fn alignment(&self, access: usize) -> i32 {
         self.inst(access).memory.align.bytes().min(WIDEST_BYTES as u64) as i32
     }
@@ -263,7 +267,10 @@ impl BlockMerger<'_> {
                     && self.alignment(start) >= self.required_alignment(kind, bytes)
                     && self.can_move_together(&group)
                 {
-                    let merged = Inst { op: Op::Real(opcode), ..*self.inst(start) };
+                    let mut merged = Inst { op: Op::Real(opcode), ..*self.inst(start) };
+                    if group.iter().any(|&member| self.array(member) != self.array(start)) {
+                        merged.notes.arrays[0] = None;
+                    }
                     return self.replace_group(&group, merged, kind);
                 }
             }
@@ -301,6 +308,7 @@ impl BlockMerger<'_> {
                 }
 
                 let mut pair = Inst { op: Op::Real(pair_opcode(kind.direction, size, unit)), ..*self.inst(leader) };
+                pair.notes.arrays = [self.array(group[0]), self.array(group[1])];
                 pair.modifiers.offset = offsets[0] / unit;
                 pair.modifiers.offset1 = (offsets[1] / unit) as u8;
                 if added_bytes != 0 {

@@ -71,6 +71,8 @@ pub struct Program<'a> {
     pub uses_dynamic_lds: bool,
     /// The source files of the line table. There are none unless one is wanted.
     pub source_lines: SourceLines,
+    /// Whether an ELF file gets the annotations for the emulator's checks.
+    pub has_annotations: bool,
     /// Whether the options put every kernel in threadgroup split mode, whatever its attributes say.
     splits_every_kernel: bool,
     /// Whether the constraints of any inline assembly name AGPRs.
@@ -100,6 +102,7 @@ impl<'a> Program<'a> {
             address_taken,
             uses_dynamic_lds: module.globals.values().any(is_dynamic_lds),
             source_lines: SourceLines::default(),
+            has_annotations: false,
             splits_every_kernel: target.splits_work_groups,
             assembly_names_agprs: false,
             summaries: SecondaryMap::new(),

@@ -5,7 +5,7 @@
 
 use wavesmith_isa::{CacheScope, Features, Flags, Modifiers, Target};
 
-use crate::mir::{Inst, Purpose};
+use crate::mir::{Inst, Marks, Purpose};
 
 // The bits of the cache-policy operand of buffer, image and LDS DMA intrinsics.
 const INTRINSIC_GLC: u32 = 1 << 0;
@@ -79,6 +79,7 @@ impl CachePolicy {
     pub fn apply(self, target: &Target, inst: &mut Inst) {
         if self.is_ordered {
             inst.purpose = Purpose::Ordered;
+            inst.notes.marks |= Marks::ATOMIC;
         }
         if !inst.opcode().is_some_and(|opcode| opcode.format().is_vector_memory()) {
             return;

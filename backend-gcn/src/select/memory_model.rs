@@ -13,7 +13,7 @@ use super::Selector;
 use super::cache_policy::{CachePolicy, SyncScope};
 use super::memory::Segment;
 use crate::builder::Parts;
-use crate::mir::{Inst, Op, Purpose, WaitMask};
+use crate::mir::{Inst, Marks, Op, Purpose, WaitMask};
 
 /// What an access does to memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +21,17 @@ pub(super) enum AccessKind {
     Load,
     Store,
     ReadModifyWrite,
+}
+
+/// The marks for an acquire, a release or both. The lanes of one wave need neither.
+fn ordering_marks(scope: SyncScope, acquires: bool, releases: bool) -> Marks {
+    let mut marks = Marks::empty();
+    if scope >= SyncScope::WorkGroup {
+        marks.set(Marks::ACQUIRE, acquires);
+        marks.set(Marks::RELEASE, releases);
+        marks.set(Marks::DEVICE_WIDE, releases && scope >= SyncScope::Agent);
+    }
+    marks
 }
 
 impl Selector<'_> {
@@ -60,8 +71,9 @@ impl Selector<'_> {
         self.builder.push(Inst::marker(Op::OrderingWait, mask));
     }
 
-    /// Waits for the earlier accesses that other waves of the scope could otherwise see out of order.
-    fn wait_for_scope(&mut self, scope: SyncScope) {
+    /// Waits for the earlier accesses that other waves of the scope could otherwise see out of order. The wait has the
+    /// marks of the ordering that it is for.
+    fn wait_for_scope(&mut self, scope: SyncScope, marks: Marks) {
         let mut mask = 0;
         if scope >= SyncScope::WorkGroup {
             mask |= WaitMask::LDS;
@@ -70,7 +82,7 @@ impl Selector<'_> {
                 mask |= WaitMask::VECTOR_LOADS | WaitMask::VECTOR_STORES;
             }
         }
-        self.wait_for(mask);
+        self.builder.push(Inst::marker(Op::OrderingWait, mask).with_marks(marks));
     }
 
     /// Emits a cache instruction for a scope, if the processor has that instruction.
@@ -123,7 +135,7 @@ impl Selector<'_> {
             self.write_back_caches(scope);
         }
         if releases || ordering == AtomicOrdering::SeqCst {
-            self.wait_for_scope(scope);
+            self.wait_for_scope(scope, ordering_marks(scope, false, releases));
         }
         Ok(())
     }
@@ -137,7 +149,7 @@ impl Selector<'_> {
             }
             Some(ordering) if reads && ordering.acquires() && segment != Segment::Scratch => {
                 let scope = self.effective_scope(access, segment)?;
-                self.wait_for_scope(scope);
+                self.wait_for_scope(scope, ordering_marks(scope, true, false));
                 self.invalidate_caches(scope);
             }
             _ => {}
@@ -173,15 +185,17 @@ impl Selector<'_> {
         scope: Symbol,
     ) -> Result<Parts> {
         let scope = self.sync_scope(scope)?;
+        let marks = ordering_marks(scope, ordering.acquires(), ordering.releases());
         if self.orders_only_lds(fence) {
             let mask = if scope >= SyncScope::WorkGroup { WaitMask::LDS } else { 0 };
-            return self.select_as(Inst::marker(Op::OrderingWait, mask).with_purpose(Purpose::OrdersLds));
+            let wait = Inst::marker(Op::OrderingWait, mask).with_purpose(Purpose::OrdersLds);
+            return self.select_as(wait.with_marks(marks - Marks::DEVICE_WIDE));
         }
         self.builder.push(Inst::pseudo(Op::Fence, &[], &[]));
         if ordering.releases() {
             self.write_back_caches(scope);
         }
-        self.wait_for_scope(scope);
+        self.wait_for_scope(scope, marks);
         if ordering.acquires() {
             self.invalidate_caches(scope);
         }

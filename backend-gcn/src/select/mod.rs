@@ -14,6 +14,7 @@
 
 mod address;
 mod arguments;
+mod arrays;
 mod assembly_constraints;
 mod atomic;
 mod atomic_opcodes;
@@ -59,7 +60,7 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::ir::{self, Body, Declarations, GlobalId, Instruction, Op, Type, Value};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::{Features, Opcode, Processor, Target};
-use wavesmith_midend::LoweredFunction;
+use wavesmith_midend::{ArrayId, LoweredFunction};
 
 pub use atomic_opcodes::has_float_atomic;
 
@@ -101,6 +102,8 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
         whole_wave: Default::default(),
         calls: Default::default(),
         previous: None,
+        array_numbers: SecondaryMap::new(),
+        accessed_array: None,
     };
     for &block in &body.layout {
         selector.select_block(block)?;
@@ -135,6 +138,9 @@ struct Selector<'a> {
     calls: call::CallState,
     /// The instruction that was selected last.
     previous: Option<ir::Inst>,
+    array_numbers: SecondaryMap<ArrayId, Option<mir::ArrayNumber>>,
+    /// The array that the instruction which is being selected must stay in.
+    accessed_array: Option<mir::ArrayNumber>,
 }
 
 impl<'a> Selector<'a> {
@@ -152,6 +158,7 @@ impl<'a> Selector<'a> {
             self.builder.location = location_of(self.module, instruction);
             self.builder.memory_facts =
                 mir::MemoryFacts { class: self.lowered.memory_classes[inst], ..Default::default() };
+            self.accessed_array = self.array_of_access(inst);
             if instruction.op.is_terminator() {
                 self.select_terminator(instruction)?;
             } else {

@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{
-    Block, Builder, CastOp, Constant, ConstantKind, Declarations, GlobalId, GlobalKind, Inst, Op, Value,
+    Block, Builder, CastOp, Constant, ConstantKind, Declarations, GlobalId, GlobalKind, Inst, Op, Value, address_space,
 };
 use wavesmith_frontend::{Diagnostic, Result};
 
@@ -12,10 +12,26 @@ use super::lds::{LdsLayout, LdsSymbol, is_lds};
 use crate::context::FunctionContext;
 use crate::rewrite::{Outcome, rewrite};
 
-pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> {
+/// An instruction that gives the constant address of an LDS variable.
+#[derive(Clone, Copy)]
+pub(crate) struct LdsAddress {
+    pub inst: Inst,
+    pub variable: GlobalId,
+    pub address: u32,
+}
+
+/// Returns the addresses of the LDS variables, if each of them can only mean its variable.
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<Vec<LdsAddress>> {
     let (module, body) = (ctx.module, &mut *ctx.body);
     let is_compound = |operand: &Value| operand.as_constant().is_some_and(|constant| needs_expansion(module, constant));
-    let mut expander = ConstantExpander { module, lds, function: ctx.function, expanded: FxHashMap::default() };
+    let mut expander = ConstantExpander {
+        module,
+        lds,
+        function: ctx.function,
+        expanded: FxHashMap::default(),
+        lds_addresses: Vec::new(),
+        has_literal_lds_address: false,
+    };
     let mut phi_inputs: SecondaryMap<Block, Vec<(Inst, usize)>> = SecondaryMap::new();
     rewrite(
         module,
@@ -46,7 +62,15 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> 
         }
         builder.keep(terminator);
     }
-    Ok(())
+    // Equal addresses are merged later, so an address must not stand for two things.
+    let mut addresses = expander.lds_addresses;
+    addresses.sort_by_key(|each| each.address);
+    let is_shared = |pair: &[LdsAddress]| pair[0].address == pair[1].address && pair[0].variable != pair[1].variable;
+    addresses.retain(|each| module.alloc_size(module[each.variable].value_type) > 0);
+    if expander.has_literal_lds_address || addresses.windows(2).any(is_shared) {
+        addresses.clear();
+    }
+    Ok(addresses)
 }
 
 #[inline]
@@ -67,6 +91,9 @@ struct ConstantExpander<'a> {
     function: GlobalId,
     /// The constants expanded so far. One is reused only within its block, which keeps live ranges short.
     expanded: FxHashMap<(Block, Constant), Value>,
+    lds_addresses: Vec<LdsAddress>,
+    /// Whether the function makes a pointer to LDS from a number.
+    has_literal_lds_address: bool,
 }
 
 impl ConstantExpander<'_> {
@@ -84,6 +111,8 @@ impl ConstantExpander<'_> {
         let value = match &data.kind {
             ConstantKind::Expression { op, flags, operands } => {
                 let operands = expand_all(operands)?;
+                self.has_literal_lds_address |= *op == Op::Cast(CastOp::IntToPtr)
+                    && self.module.address_space(data.ty) == Some(address_space::LOCAL);
                 builder.emit_with_flags(*op, *flags, data.ty, &operands)
             }
             ConstantKind::Aggregate(members) => {
@@ -94,7 +123,13 @@ impl ConstantExpander<'_> {
                 GlobalKind::Alias(target) => self.expand(builder, target)?,
                 GlobalKind::IFunc(_) => return Err(Diagnostic::unsupported(builder.position, "an ifunc")),
                 _ => match self.lds.address(self.module, builder, self.function, LdsSymbol::Variable(global)) {
-                    Some(address) => builder.cast(CastOp::IntToPtr, address, data.ty),
+                    Some(address) => {
+                        let inst = builder.append(Op::Cast(CastOp::IntToPtr), data.ty, &[address]);
+                        if let Some(address) = self.module.int_value(address) {
+                            self.lds_addresses.push(LdsAddress { inst, variable: global, address: address as u32 });
+                        }
+                        inst.into()
+                    }
                     None => constant.into(),
                 },
             },

@@ -1,6 +1,7 @@
 //! The lowering passes that deal with a kernel's environment (its arguments, LDS, stack, constants and `printf`), and
 //! those that prepare facts for selection.
 
+pub(crate) mod arrays;
 mod buffer_offsets;
 pub(crate) mod check_attributes;
 pub(crate) mod check_target;

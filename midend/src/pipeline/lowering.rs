@@ -11,6 +11,8 @@ use wavesmith_frontend::ir::{Body, Declarations, GlobalId, Inst, Module};
 use crate::analysis::{CalleeSummaries, InstSet, Uniformity};
 use crate::context::{FunctionContext, ModuleContext, PipelineContext};
 use crate::control_flow::{self, Region};
+use crate::lower::arrays::Arrays;
+use crate::lower::constants::LdsAddress;
 use crate::lower::kernel_arguments::KernelArgumentLayout;
 use crate::lower::lds::LdsLayout;
 use crate::lower::memory_classes::MemoryClass;
@@ -36,6 +38,8 @@ pub struct LoweredFunction {
     pub kernel_arguments: KernelArgumentLayout,
     /// The class of each load and store.
     pub memory_classes: SecondaryMap<Inst, MemoryClass>,
+    /// The arrays in LDS and scratch, and the accesses that must lie in them.
+    pub arrays: Arrays,
     scalar_loads: InstSet,
 }
 
@@ -54,10 +58,13 @@ struct LoweringState<'a> {
     function: LoweredFunction,
     /// Whether the structurizer has run, and so `function` has the regions and the uniformity.
     is_structured: bool,
+    /// The instructions from this one on were made by lowering.
+    first_lowered: Inst,
     /// The instructions from this one on come from expansions.
     first_expanded: Inst,
     /// The `MemoryClass::lds_groups` of each access.
     lds_groups: SecondaryMap<Inst, u8>,
+    lds_addresses: Vec<LdsAddress>,
 }
 
 type LoweringContext<'a> = PipelineContext<'a, LoweringState<'a>>;
@@ -92,7 +99,7 @@ const FUNCTION_PASSES: &[FunctionPass] = &[
     Pass::optional("shrink-image-loads", |pass| lower::image_channels::run(&mut pass.ctx)),
     Pass::optional("loop-reduce", |pass| lower::strength_reduce::run(&mut pass.ctx)),
     Pass::optional("group-lds-loads", group_lds_loads),
-    Pass::required("expand-constants", |pass| lower::constants::run(&mut pass.ctx, &pass.state.module.lds)),
+    Pass::required("expand-constants", expand_constants),
     Pass::required("amdgpu-lower-kernel-arguments", lower_kernel_arguments),
     Pass::required("lower-intrinsics", |pass| lower::intrinsics::run(&mut pass.ctx, &pass.state.module.lds)),
     Pass::optional("amdgpu-atomic-optimizer", |pass| expand::wave_atomics::run(&mut pass.ctx, pass.state.target)),
@@ -106,10 +113,16 @@ const FUNCTION_PASSES: &[FunctionPass] = &[
     Pass::required("dce", |pass| dead_code::run(&mut pass.ctx)),
     Pass::required("find-scalar-loads", find_scalar_loads),
     Pass::optional("classify-memory", classify_memory),
+    Pass::required("find-arrays", find_arrays),
 ];
 
 fn group_lds_loads(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> Result<()> {
     state.lds_groups = lower::lds_loads::run(ctx);
+    Ok(())
+}
+
+fn expand_constants(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> Result<()> {
+    state.lds_addresses = lower::constants::run(ctx, &state.module.lds)?;
     Ok(())
 }
 
@@ -157,6 +170,11 @@ fn classify_memory(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> 
     Ok(())
 }
 
+fn find_arrays(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> Result<()> {
+    state.function.arrays = lower::arrays::run(ctx, &state.lds_addresses, state.first_lowered);
+    Ok(())
+}
+
 /// The names of the lowering passes, in the order in which they run.
 pub fn pass_names() -> impl Iterator<Item = &'static str> {
     MODULE_PASSES.iter().map(|pass| pass.name).chain(FUNCTION_PASSES.iter().map(|pass| pass.name))
@@ -183,8 +201,10 @@ fn run_function_passes<'a>(
         module,
         function: LoweredFunction::default(),
         is_structured: false,
+        first_lowered: Inst::new(ctx.body.insts.len()),
         first_expanded: Inst::new(0),
         lds_groups: SecondaryMap::new(),
+        lds_addresses: Vec::new(),
     };
     let mut pipeline = PipelineContext { ctx, state };
     manager.run_all(FUNCTION_PASSES, &mut pipeline)?;

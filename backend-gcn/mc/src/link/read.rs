@@ -5,7 +5,7 @@ use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, SectionIndex, elf};
 use wavesmith_isa::elf::*;
 use wavesmith_isa::metadata::Metadata;
-use wavesmith_isa::{Features, Target};
+use wavesmith_isa::{Features, Target, annotations};
 
 use super::{Location, Result};
 use crate::object::{
@@ -149,7 +149,8 @@ impl Reader<'_> {
             let name = String::from_utf8_lossy(self.table.section_name(ENDIAN, header).map_err(damaged)?);
             let has = |flag| header.sh_flags(ENDIAN).contains(flag);
             let section_type = header.sh_type(ENDIAN);
-            let is_kept = is_for_linker(&name) || keeps_debug && name.starts_with(".debug_");
+            let is_kept =
+                is_for_linker(&name) || name == annotations::SECTION || keeps_debug && name.starts_with(".debug_");
             let kind = match section_type {
                 elf::SHT_PROGBITS if !has(elf::SHF_ALLOC) && is_kept => SectionKind::Debug,
                 _ if !has(elf::SHF_ALLOC) || section_type == elf::SHT_NOTE => {

@@ -143,7 +143,8 @@ impl Object {
         })
     }
 
-    fn section_symbol(&mut self, section: SectionId) -> SymbolId {
+    /// Adds a symbol for the start of a section.
+    pub fn section_symbol(&mut self, section: SectionId) -> SymbolId {
         self.symbols.push(Symbol {
             name: String::new(),
             kind: SymbolKind::Section,

@@ -97,7 +97,7 @@ pub fn default_inst(op: Op) -> Inst {
 }
 
 pub fn of_inst(inst: &mut Inst) -> Fields<'_> {
-    let Inst { op: _, defs: _, uses: _, location: _, form, purpose, modifiers, memory } = inst;
+    let Inst { op: _, defs: _, uses: _, location: _, form, purpose, modifiers, notes: _, memory } = inst;
     let MemoryFacts { class, align } = memory;
     let MemoryClass { object, is_invariant, is_unclobbered, is_not_below_buffer, place, lds_groups } = class;
     let mut fields: Fields = vec![("purpose", purpose), ("form", form)];

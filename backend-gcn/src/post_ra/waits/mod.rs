@@ -7,6 +7,7 @@
 //! have become real waits or are gone, and a callable function waits as the ABI asks at its entry and its returns.
 
 mod counters;
+mod orderings;
 mod scoreboard;
 mod wait;
 
@@ -26,6 +27,7 @@ const FAR_LOOKAHEAD: usize = 16;
 const MANY_PENDING: u8 = 4;
 
 pub fn insert_waits(function: &mut Function) {
+    orderings::move_marks_off_waits(function);
     let table = CounterTable::of(&function.target);
     let counts_own_loads =
         function.insts().any(|inst| inst.purpose == Purpose::Ordered && inst.limits_vector_loads(&function.target));

@@ -220,7 +220,7 @@ impl FunctionCompiler<'_> {
         let with_module_facts = |mut function: Function| {
             function.budget.waves = self.wave_limits[id];
             function.budget.aimed_waves = function.budget.waves;
-            Function { number, call_clobbers, ..function }
+            Function { number, call_clobbers, for_checks: program.module.for_checks, ..function }
         };
         let from_text =
             self.resumption.as_ref().and_then(|(file, resumption)| Some((file, resumption, *file.functions.get(&id)?)));

@@ -32,6 +32,9 @@ pub struct Options {
     /// Keep only the functions that the kernels need
     #[arg(long)]
     internalize: bool,
+    /// Keep uninitialised variables and overruns of private arrays visible to the emulator's checks
+    #[arg(long)]
+    for_checks: bool,
     /// Threads to compile functions on [default: one for each core]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<std::num::NonZeroUsize>,
@@ -150,7 +153,13 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         return Err(Failure::usage(format_args!("{flag} takes one processor, since a bundle holds code objects")));
     }
     threads::start(options.threads)?;
-    let compiler = Compiler { targets, output, internalizes: options.internalize, ..options.build.compiler() };
+    let compiler = Compiler {
+        targets,
+        output,
+        internalizes: options.internalize,
+        for_checks: options.for_checks,
+        ..options.build.compiler()
+    };
     let passes: Vec<&str> = wavesmith_midend::all_pass_names().chain(wavesmith_backend_gcn::pass_names()).collect();
     let bytes = options.observe.observe(&passes, |hooks| {
         let sources = read_sources(&options.inputs)?;

@@ -22,6 +22,9 @@ const BARE_HIP_KEYWORDS: [&str; 5] = ["global", "device", "host", "shared", "con
 /// The flag that makes clang print each header that it includes, after one dot for each level of nesting.
 const LIST_HEADERS: &str = "-H";
 
+/// The flag that makes clang keep the names of local variables, by which the emulator's reports call private arrays.
+pub(crate) const KEEP_NAMES: &str = "-fno-discard-value-names";
+
 /// How OpenCL C and HIP are turned into IR.
 #[derive(Clone, Debug, Default)]
 pub struct Clang {

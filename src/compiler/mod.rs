@@ -19,6 +19,7 @@ use wavesmith_runtime::{Bundle, CodeObject};
 use crate::source::Language;
 use crate::{Device, Error, FileType, Module, Options, Source, Target};
 pub use clang::Clang;
+pub(crate) use clang::KEEP_NAMES;
 
 #[cfg(feature = "cli")]
 pub(crate) use clang::wave_size_macros;
@@ -126,6 +127,11 @@ pub(crate) fn with_features(mut target: Target, features: &[String]) -> Result<T
     Ok(target)
 }
 
+/// ROCm 5 loads no newer version than 5, and generic processors exist only from version 6 on.
+pub(crate) fn default_code_object_version(target: Target) -> CodeObjectVersion {
+    if target.processor.generic_version > 0 { CodeObjectVersion::V6 } else { CodeObjectVersion::V5 }
+}
+
 /// Runs a step that is not a pass, and reports its time to the hooks as if it were one.
 pub(crate) fn timed<T>(hooks: Hooks, step: &'static str, work: impl FnOnce() -> T) -> T {
     let start = Instant::now();
@@ -220,18 +226,17 @@ impl Compiler {
         warnings: &mut String,
     ) -> Result<Sources<'a>, Error> {
         let is_all_opencl = given.clone().all(|source| source.language() == Some(Language::OpenCl));
+        let mut clang = self.clang.clone();
+        clang.flags.extend(self.for_checks.then(|| KEEP_NAMES.into()));
         let read = |source: &'a Source| {
             let Some((path, language)) = source.path_for_clang.as_ref().zip(source.language()) else {
                 return Ok(Cow::Borrowed(source));
             };
             let target =
                 target.or(objects.target()).or(self.default_target).ok_or_else(|| no_processor(&source.name))?;
-            // Generic processors exist only from code object version 6 on.
-            let default_version =
-                if target.processor.generic_version > 0 { CodeObjectVersion::V6 } else { CodeObjectVersion::V5 };
             let target = with_features(target, &self.features)?;
-            let version = objects.version().unwrap_or(default_version);
-            self.clang.translate(path, language, target, version, warnings, self.opened_files.as_ref()).map(Cow::Owned)
+            let version = objects.version().unwrap_or(default_code_object_version(target));
+            clang.translate(path, language, target, version, warnings, self.opened_files.as_ref()).map(Cow::Owned)
         };
         Ok(Sources { inputs: given.map(read).collect::<Result<_, _>>()?, is_all_opencl })
     }
@@ -252,6 +257,7 @@ impl Compiler {
             objects.target().map(|target| in_mode_of_module(target, &module.declarations)).or(self.default_target);
         let target = target.or(fallback).ok_or_else(|| no_processor(&sources.names()))?;
         objects.prepare(&mut module);
+        module.declarations.for_checks = self.for_checks;
         if self.fuses_all_products {
             wavesmith_midend::allow_contraction(&mut module);
         }

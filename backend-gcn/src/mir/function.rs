@@ -62,6 +62,8 @@ pub struct Function {
     pub frame: Frame,
     /// The arrays that the instructions' notes name.
     pub arrays: Vec<Array>,
+    /// Whether the code is for a checked run on the emulator.
+    pub for_checks: bool,
     /// The registers that any of the function's calls may change.
     pub call_clobbers: Clobbers,
     pub range_counts: RangeCounts,
@@ -81,6 +83,7 @@ impl Function {
             assemblies: PrimaryMap::new(),
             frame: Frame::default(),
             arrays: Vec::new(),
+            for_checks: false,
             call_clobbers: Clobbers::ANY,
             range_counts: RangeCounts::default(),
         }

@@ -308,8 +308,14 @@ impl Inst {
 
     /// The destination and the constant, if this sets one dword to a constant.
     pub fn as_constant(&self) -> Option<(Reg, Operand)> {
-        let to = self.defs[0].reg().filter(|_| self.uses[0].is_constant())?;
+        let to = self.defs[0].reg().filter(|_| self.uses[0].is_constant() && !self.is_uninitialised())?;
         (self.is(Inst::move_opcode(to.bank)) && self.form == Form::Native).then_some((to, self.uses[0]))
+    }
+
+    /// Whether this is the move that stands for a variable which was never written. It must stay an instruction of its
+    /// own, which an annotation can name.
+    pub fn is_uninitialised(&self) -> bool {
+        self.notes.marks.contains(Marks::UNDEFINED)
     }
 
     pub fn assembly(&self) -> Option<AssemblyId> {

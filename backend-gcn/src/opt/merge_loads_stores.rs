@@ -85,6 +85,7 @@ fn run_round(function: &mut Function, block: BlockId, round: Round, accesses: &m
 
     let mut merger = BlockMerger {
         target: function.target,
+        keeps_arrays_apart: function.for_checks,
         registers: &mut function.registers,
         insts,
         accesses,
@@ -145,6 +146,8 @@ struct MemberData {
 
 struct BlockMerger<'a> {
     target: Target,
+    /// Whether only accesses to the same array may merge, so that none loses its annotation.
+    keeps_arrays_apart: bool,
     registers: &'a mut Registers,
     insts: &'a [Inst],
     accesses: &'a mut [Access],
@@ -184,8 +187,10 @@ impl BlockMerger<'_> {
         }
         // Accesses of whole dwords merge with each other, but bytes only with bytes and shorts only with shorts.
         let is_compatible = |&other: &usize| {
+            let may_share_access = !self.keeps_arrays_apart || self.array(other) == self.array(leader);
             let other = &self.accesses[other];
-            !other.is_merged
+            may_share_access
+                && !other.is_merged
                 && other.region == own.region
                 && other.index - own.index <= INSTRUCTION_WINDOW
                 && other.footprint.writes == own.footprint.writes

@@ -52,7 +52,7 @@ fn fuse_else(first: &Inst, second: &Inst, masks: &MaskOps) -> Option<Inst> {
 
 /// Fuses two 32-bit moves into the halves of an aligned pair into one 64-bit move.
 fn fuse_moves(low: &Inst, high: &Inst, target: &Target) -> Option<Inst> {
-    if low.op != high.op || low.form != Form::Native || high.form != Form::Native {
+    if low.op != high.op || [low, high].iter().any(|half| half.form != Form::Native || half.is_uninitialised()) {
         return None;
     }
     let wide_opcode = match low.opcode()? {

@@ -83,7 +83,10 @@ fn find_pair(insts: &[Inst], target: &Target) -> Option<Pair> {
 fn has_dual_form(inst: &Inst) -> bool {
     let is_dual_opcode =
         |opcode: Opcode| matches!(opcode.format(), Format::Vop1 | Format::Vop2) && opcode.can_pair_at(Y);
-    inst.form == Form::Native && inst.opcode().is_some_and(is_dual_opcode) && inst.modifiers == Modifiers::default()
+    inst.form == Form::Native
+        && inst.opcode().is_some_and(is_dual_opcode)
+        && inst.modifiers == Modifiers::default()
+        && !inst.is_uninitialised()
 }
 
 /// Whether a VALU instruction may move across this one, as far as all but their registers are concerned.

@@ -14,7 +14,7 @@ use super::intrinsic_opcodes::{
 };
 use crate::abi::{DEBUG_TRAP, INPUTS, STACK_POINTER};
 use crate::builder::{Comparison, MinMax, Part, Parts, Relation, ZERO};
-use crate::mir::{Bank, Inst, Op, Purpose};
+use crate::mir::{Bank, Inst, Marks, Op, Purpose};
 
 impl Selector<'_> {
     pub(super) fn select_intrinsic(
@@ -153,6 +153,7 @@ impl Selector<'_> {
                 let group = Inst::marker(Op::ScheduleGroup, self.immediate(operands[0]) as u16);
                 self.select_as(group.with_offset(self.immediate(operands[1]) as i32))
             }
+            Uninitialised => Ok(self.select_uninitialised()),
             AmdgcnUnreachable => Ok(Parts::new()),
             ConvergenceEntry | ConvergenceAnchor | ConvergenceLoop => Ok(Parts::new()),
             _ => self.unsupported_operation(call),
@@ -163,6 +164,13 @@ impl Selector<'_> {
     pub(super) fn select_as(&mut self, inst: Inst) -> Result<Parts> {
         self.builder.push(inst);
         Ok(Parts::new())
+    }
+
+    /// The builder knows nothing of the register's bits, so it folds nothing.
+    fn select_uninitialised(&mut self) -> Parts {
+        let result = self.builder.new_vgpr();
+        self.builder.push(Inst::constant(result, 0, &self.builder.target).with_marks(Marks::UNDEFINED));
+        Part::all(result)
     }
 
     /// The opcode, or an equivalent one if the processor lacks it.

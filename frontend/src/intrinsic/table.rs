@@ -208,6 +208,8 @@ intrinsics! {
     IsConstant = "is.constant", "i1(any0)", PURE;
     Objectsize = "objectsize", "int0(ptr1 #i1 ...)", PURE;
     SsaCopy = "ssa.copy", "any0(any0)", PURE;
+    // Our own: the contents of a variable that was never written. The argument tells variables apart.
+    Uninitialised = "wavesmith.uninitialised", "i32(#i32)", PURE;
     Annotation = "annotation", "int0(int0 ...)", EFFECTS;
     PtrAnnotation = "ptr.annotation", "ptr0(ptr0 ...)", EFFECTS;
     VarAnnotation = "var.annotation", "void(...)", EFFECTS;

@@ -141,6 +141,8 @@ pub struct Declarations {
     pub named_metadata: Vec<(Symbol, Vec<Metadata>)>,
     /// Whether the source wrote pointers with a pointee.
     pub typed_pointers: bool,
+    /// Whether the code is for a checked run on the emulator. Passes then keep the program's bugs visible.
+    pub for_checks: bool,
 }
 
 impl Deref for Declarations {

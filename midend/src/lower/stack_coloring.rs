@@ -18,6 +18,8 @@ use crate::rewrite::{Outcome, rewrite};
 
 /// The most blocks and markers visited in one function. The variables that are left then keep their own `alloca`s.
 const MAX_WORK: usize = 4_000_000;
+/// For a checked run, variables of up to this size in all keep their own memory, where one cannot pass for another.
+const MAX_UNSHARED_BYTES: u64 = 4096;
 /// Scratch is accessed fastest in whole dwords.
 const MIN_ALIGNMENT: Align = Align::DWORD;
 
@@ -55,7 +57,8 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
     let offsets = lifetimes.assign_offsets(module, body);
     let variables = || offsets.iter().map(|&(slot, offset)| (&lifetimes.variables[slot], offset));
     let size = variables().map(|(variable, offset)| offset + variable.size).max().unwrap_or(0);
-    if size >= variables().map(|(variable, _)| variable.size).sum() {
+    let unshared_size: u64 = variables().map(|(variable, _)| variable.size).sum();
+    if size >= unshared_size || module.for_checks && unshared_size <= MAX_UNSHARED_BYTES {
         return Ok(());
     }
     let align = variables().map(|(variable, _)| variable.align).max().unwrap_or_default();

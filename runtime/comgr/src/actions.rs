@@ -2,6 +2,8 @@
 
 use std::ffi::CString;
 
+use wavesmith_loader::environment::{HSA_LIBRARY, NO_CHECKS};
+
 use crate::comgr::{Comgr, Data, DataKind, ERROR, Handle, Outcome};
 use crate::compiler::compile;
 use crate::say;
@@ -69,6 +71,11 @@ pub fn run(comgr: &Comgr, kind: u32, info: Handle, input: Handle, result: Handle
     outcome
 }
 
+/// Whether the program runs on the emulator, with its checks on.
+fn is_run_checked() -> bool {
+    std::env::var_os(HSA_LIBRARY).is_some() && std::env::var_os(NO_CHECKS).is_none()
+}
+
 /// One action that is being carried out.
 struct Job<'a> {
     comgr: &'a Comgr,
@@ -129,6 +136,9 @@ impl Job<'_> {
         // A code object is a whole program, and an object is one if the caller says so.
         if output_flag.is_none() || self.options.iter().any(|option| option == c"-amdgpu-internalize-symbols") {
             flags.push("--internalize");
+        }
+        if is_run_checked() {
+            flags.push("--for-checks");
         }
         compile(inputs, &flags).map_err(|message| {
             // Programs seldom show the log, and the runtimes never show that of their own kernels.

@@ -59,6 +59,7 @@ pub struct Arguments {
     /// Whether device code is linked across files, as `-fgpu-rdc` asks.
     pub is_relocatable: bool,
     pub is_device_only: bool,
+    pub for_checks: bool,
 }
 
 fn expand_response_files(words: Vec<OsString>, depth: u32) -> Result<Vec<OsString>, Failure> {
@@ -131,6 +132,7 @@ impl Arguments {
             ("-fgpu-rdc", _) => self.is_relocatable = true,
             ("-fno-gpu-rdc", _) => self.is_relocatable = false,
             ("--genco" | "--cuda-device-only" | "--offload-device-only", _) => self.is_device_only = true,
+            ("--for-checks", _) => self.for_checks = true,
             ("--hip-link", _) => {}
             ("-c", _) => self.goal = self.goal.min(Goal::Object),
             ("-S", _) => self.goal = self.goal.min(Goal::Assembly),

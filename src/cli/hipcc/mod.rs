@@ -16,7 +16,7 @@ use wavesmith_runtime::{Bundle, Gpu, environment};
 use super::compile::parse_target;
 use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, print_message, threads};
-use crate::compiler::{has_device_libraries, wave_size_macros};
+use crate::compiler::{KEEP_NAMES, default_code_object_version, has_device_libraries, wave_size_macros};
 use crate::{Clang, Compiler, FileType, Source, Target};
 use arguments::{Arguments, Goal, Item, SourceFile};
 use relocatable::DeviceHalves;
@@ -34,6 +34,7 @@ It takes clang's flags, and these of hipcc:
   --offload-arch=CPU[,CPU...]  the processors [default: WAVESMITH_MCPU, the machine's GPUs, or gfx900]
   -fgpu-rdc                    link device code across files
   --genco                      write only a bundle of code objects, for hipModuleLoad
+  --for-checks                 keep uninitialised variables and overruns visible to the emulator's checks
   --rocm-path=DIR              where HIP is installed [default: ROCM_PATH, or the usual places]
 
 Example:
@@ -248,8 +249,8 @@ impl Build {
         line.extend([format!("--offload-arch={target}").into(), unit_id.into()]);
         line.extend(wave_size_macros(self.wave_size(target)));
         line.extend(self.has_debug_information().then(|| "-gline-tables-only".into()));
-        // ROCm 5 loads no newer version, and generic processors exist only from version 6 on.
-        let version = if target.processor.generic_version > 0 { 6 } else { 5 };
+        line.extend(self.arguments.for_checks.then(|| KEEP_NAMES.into()));
+        let version = default_code_object_version(target) as u8;
         line.insert(0, format!("-mcode-object-version={version}").into());
         self.run_clang(line.into_iter().chain(input_and_output(source, &path)))?;
         Ok(path)
@@ -280,6 +281,7 @@ impl Build {
                 level,
                 output: if is_assembly { FileType::Assembly } else { FileType::CodeObject },
                 line_table: true,
+                for_checks: self.arguments.for_checks,
                 internalizes: true,
                 device_libraries: device_libraries.map(Into::into),
                 clang: self.clang.clone(),

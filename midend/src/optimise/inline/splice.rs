@@ -28,6 +28,8 @@ pub(super) fn inline_call(
     for &alloca in body[body.entry()].insts.iter().filter(|&&inst| matches!(body[inst].op, Op::Alloca(..))) {
         let copy = Instruction {
             position: body[alloca].position,
+            // The emulator's reports name the variable.
+            name: builder.body.add_name(if module.for_checks { body.name(body[alloca].name) } else { "" }),
             ..Instruction::new(body[alloca].op, body[alloca].ty, &body[alloca].operands)
         };
         let copy = builder.body.insts.push(copy);

@@ -9,3 +9,4 @@ mod pointer_phis;
 pub(super) mod promote_to_vector;
 mod read_in_place;
 pub(super) mod sroa;
+mod uninitialised;

@@ -5,9 +5,10 @@
 //! elements, none wider than an element of any access, so that poison in one never spreads to another. Elements
 //! narrower than a register share a variable of vector type.
 
-use wavesmith_frontend::ir::{Access, Body, Builder, CastOp, ConstantKind, Context, Inst, Op, Type, Value};
+use wavesmith_frontend::ir::{Access, Body, Builder, CastOp, Context, Inst, Op, Type, Value};
 
 use super::alloca_uses::{is_splittable, reinterpret};
+use super::uninitialised::Uninitialised;
 use crate::optimise::ssa::Variables;
 
 const DWORD_BYTES: u64 = 4;
@@ -139,10 +140,11 @@ impl Partition {
         }
     }
 
-    /// Makes every variable `undef`.
-    pub fn reset(&self, builder: &mut Builder<'_>) {
+    /// Makes every variable uninitialised.
+    pub fn reset(&self, builder: &mut Builder<'_>, contents: Uninitialised) {
+        let value = contents.emit(builder, self.held);
         for &variable in &self.variables {
-            builder.store(builder.context.constant(self.held, ConstantKind::Undef).into(), variable, Access::default());
+            builder.store(value, variable, Access::default());
         }
     }
 }

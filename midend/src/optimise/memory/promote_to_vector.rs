@@ -28,6 +28,10 @@ const SCRATCH_COST: u64 = 16;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let context = ctx.module;
+    // The emulator sees an overrun, or an element that was never written, only in memory.
+    if context.for_checks {
+        return false;
+    }
     let mut analysis = AllocaUses::new(context, ctx.body);
     let mut vector_of: SecondaryMap<Inst, Option<Type>> = SecondaryMap::new();
     let mut dwords = 0;

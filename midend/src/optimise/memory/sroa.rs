@@ -6,10 +6,11 @@
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
-use wavesmith_frontend::ir::{Body, Builder, ConstantKind, Context, Inst, Op};
+use wavesmith_frontend::ir::{Body, Builder, ConstantKind, Declarations, Inst, Instruction, Op};
 
 use super::alloca_uses::{Alloca, AllocaUses, UseKind, expand_block_accesses, is_memory_operation};
 use super::partition::{Partition, TypedAccess};
+use super::uninitialised::Uninitialised;
 use super::{aggregate_values, pointer_choices, pointer_phis, read_in_place};
 use crate::context::FunctionContext;
 use crate::dead_code;
@@ -54,8 +55,8 @@ enum Action {
         partition: usize,
         offset: u64,
     },
-    /// It marks the lifetime of the partitions of these indices.
-    Lifetime(std::ops::Range<usize>),
+    /// It is the `alloca` of the partitions of these indices, or marks their lifetime.
+    Lifetime(std::ops::Range<usize>, Uninitialised),
     OutOfBounds,
 }
 
@@ -69,6 +70,9 @@ struct Plan {
 /// Runs one round of promotion. Returns whether it changed anything.
 fn promote(ctx: &mut FunctionContext<'_>, analysis: &AllocaUses) -> bool {
     let context = ctx.module;
+    if context.for_checks && keep_overruns(ctx.body, analysis) {
+        return true;
+    }
     let has_expanded =
         expand_block_accesses(ctx, analysis.allocas.iter().filter(is_candidate).map(|alloca| (alloca, alloca.ty)));
     let fresh = has_expanded.then(|| AllocaUses::new(context, ctx.body));
@@ -80,15 +84,30 @@ fn promote(ctx: &mut FunctionContext<'_>, analysis: &AllocaUses) -> bool {
     if !has_promotable {
         return has_expanded;
     }
-    ctx.edit(is_memory_operation, |builder, inst| plan.rewrite(builder, inst));
+    let is_wanted = |instruction: &Instruction| {
+        is_memory_operation(instruction) || context.for_checks && matches!(instruction.op, Op::Alloca(..))
+    };
+    ctx.edit(is_wanted, |builder, inst| plan.rewrite(builder, inst));
     plan.variables.promote(ctx);
     dead_code::sweep(ctx.body);
     true
 }
 
+/// Makes each access past the end of an `alloca` volatile, so that no pass drops it. Returns whether there was one.
+fn keep_overruns(body: &mut Body, analysis: &AllocaUses) -> bool {
+    let mut has_overrun = false;
+    for usage in analysis.allocas.iter().flat_map(|alloca| &alloca.uses) {
+        if let (UseKind::OutOfBounds, Op::Load(access) | Op::Store(access)) = (usage.kind, &mut body[usage.inst].op) {
+            access.volatile = true;
+            has_overrun = true;
+        }
+    }
+    has_overrun
+}
+
 impl Plan {
     /// Splits an `alloca` into variables. Returns `None`, and adds nothing, if it overlays types that cannot be split.
-    fn add(&mut self, context: &Context, body: &Body, alloca: &Alloca) -> Option<()> {
+    fn add(&mut self, context: &Declarations, body: &Body, alloca: &Alloca) -> Option<()> {
         let mut accesses: Vec<TypedAccess> = Vec::with_capacity(alloca.uses.len());
         for usage in &alloca.uses {
             match usage.kind {
@@ -118,10 +137,12 @@ impl Plan {
             self.partitions.push(partition);
         }
         let is_small = self.partitions[first..].iter().map(Partition::variable_count).sum::<usize>() <= MAX_RESET;
+        let contents = Uninitialised::of(context, body, alloca);
+        self.actions[alloca.alloca] = Some(Action::Lifetime(first..self.partitions.len(), contents));
         for usage in &alloca.uses {
             let marked = if usage.pointer.offset == 0 && is_small { first..self.partitions.len() } else { 0..0 };
             match usage.kind {
-                UseKind::Lifetime => self.actions[usage.inst] = Some(Action::Lifetime(marked)),
+                UseKind::Lifetime => self.actions[usage.inst] = Some(Action::Lifetime(marked, contents)),
                 UseKind::OutOfBounds => self.actions[usage.inst] = Some(Action::OutOfBounds),
                 _ => {}
             }
@@ -129,7 +150,7 @@ impl Plan {
         Some(())
     }
 
-    /// Rewrites a load, store or lifetime marker as accesses to variables.
+    /// Rewrites a load, a store or the start of a lifetime as accesses to variables.
     fn rewrite(&self, builder: &mut Builder<'_>, inst: Inst) -> Outcome {
         let Some(action) = &self.actions[inst] else { return Outcome::Keep };
         let instruction = &builder.body[inst];
@@ -146,11 +167,15 @@ impl Plan {
             }
             // Resetting to `undef` means that a variable declared in a loop needs no phi in the loop's header. The
             // older form of the marker has a size, which may cover only a part, so it resets nothing.
-            (Action::Lifetime(marked), Op::Intrinsic(Intrinsic::LifetimeStart, _))
-                if instruction.operands.len() == 1 =>
-            {
+            (
+                Action::Lifetime(marked, contents),
+                op @ (Op::Alloca(..) | Op::Intrinsic(Intrinsic::LifetimeStart, _)),
+            ) if instruction.operands.len() == 1 => {
                 for partition in &self.partitions[marked.clone()] {
-                    partition.reset(builder);
+                    partition.reset(builder, *contents);
+                }
+                if matches!(op, Op::Alloca(..)) {
+                    return Outcome::Keep;
                 }
             }
             _ => {}

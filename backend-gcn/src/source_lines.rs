@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{Body, Declarations, Instruction, Metadata, Symbol};
 use wavesmith_mc::object::SourceLine;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SourceLines {
     /// The path of each file, by its number.
     pub files: Vec<String>,
@@ -23,12 +23,18 @@ impl SourceLines {
     /// Numbers the files that the debug locations of a body name.
     pub fn add_files_of(&mut self, module: &Declarations, body: &Body) {
         for &inst in body.layout.iter().flat_map(|&block| &body[block].insts) {
-            let Some(location) = module.debug_location(location_of(module, &body[inst])) else { continue };
-            self.file_numbers.entry(location.file).or_insert_with(|| {
-                self.files.push(module.debug_file_path(location.file));
-                self.files.len() as u32 - 1
-            });
+            self.add(module, location_of(module, &body[inst]));
         }
+    }
+
+    /// Like [`SourceLines::resolve`], but it numbers a file that is new.
+    pub fn add(&mut self, module: &Declarations, node: Metadata) -> Option<SourceLine> {
+        let location = module.debug_location(node)?;
+        let file = *self.file_numbers.entry(location.file).or_insert_with(|| {
+            self.files.push(module.debug_file_path(location.file));
+            self.files.len() as u32 - 1
+        });
+        Some(SourceLine { file, line: location.line, column: location.column })
     }
 
     /// The line that a `!dbg` node names, or `None` if the node is no location or its file has no number.

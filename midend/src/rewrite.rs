@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::Result;
-use wavesmith_frontend::ir::{Block, Body, Builder, Context, Inst, Instruction, Replacements, Value};
+use wavesmith_frontend::ir::{Block, Body, Builder, Context, Inst, Instruction, Op, Replacements, Symbol, Value};
 
 /// What becomes of an instruction that a rewrite has seen.
 pub(crate) enum Outcome {
@@ -11,6 +11,19 @@ pub(crate) enum Outcome {
     Remove,
     /// Deletes the instruction, and replaces its uses by this value.
     Replace(Value),
+}
+
+/// Gives the debug location of `original` to the accesses that were made for it, which are among the instructions from
+/// the index `first_new` on. The emulator's reports name their lines. Other instructions do with that of a neighbour.
+pub(crate) fn pass_location_on(context: &Context, body: &mut Body, original: Inst, first_new: usize) {
+    let Some(location) = context.attachment(body[original].metadata, Symbol::DBG) else { return };
+    for inst in (first_new as u32..body.insts.len() as u32).map(Inst::from_u32) {
+        let new = &mut body[inst];
+        let is_access = new.memory_access().is_some() || matches!(new.op, Op::Intrinsic(..)) && new.has_side_effects();
+        if is_access && context.attachment(new.metadata, Symbol::DBG).is_none() {
+            new.metadata = context.with_attachment(new.metadata, Symbol::DBG, location);
+        }
+    }
 }
 
 /// Calls `rewrite` on each instruction that `wanted` picks, with a builder that inserts before the instruction.
@@ -41,7 +54,10 @@ pub(crate) fn rewrite(
                 *operand = replacements.resolve(*operand);
             }
             builder.position = builder.body[inst].position;
-            match rewrite(&mut builder, inst)? {
+            let first_new = builder.body.insts.len();
+            let outcome = rewrite(&mut builder, inst)?;
+            pass_location_on(context, builder.body, inst, first_new);
+            match outcome {
                 Outcome::Keep => builder.keep(inst),
                 Outcome::Remove => {
                     debug_assert!(!builder.body[inst].op.is_terminator(), "a block must keep its terminator");

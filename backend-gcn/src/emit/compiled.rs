@@ -1,6 +1,6 @@
 //! What is kept of a function once it has been encoded or printed.
 
-use wavesmith_frontend::ir::GlobalId;
+use wavesmith_frontend::ir::{GlobalId, Metadata};
 use wavesmith_isa::annotations::FunctionAnnotations;
 use wavesmith_mc::object::LineRow;
 use wavesmith_midend::KernelArgumentLayout;
@@ -32,6 +32,8 @@ pub struct FunctionCode {
     pub bytes: Vec<u8>,
     pub references: Vec<SymbolReference>,
     pub line_rows: Vec<LineRow>,
+    /// The offsets at which the debug location changes, each with the new one.
+    pub locations: Vec<(u32, Metadata)>,
     pub annotations: FunctionAnnotations,
     pub text: String,
 }

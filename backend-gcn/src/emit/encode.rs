@@ -33,6 +33,7 @@ impl Listing<'_> {
         match line {
             Line::Label(_) => {}
             Line::Source(source) => code.line_rows.push(LineRow { offset: offset.into(), source }),
+            Line::Location(location) => code.locations.push((offset, location)),
             Line::Notes(notes) => {
                 code.annotations.entries.extend(notes.annotations(&self.function.arrays).map(|each| (offset, each)));
             }

@@ -1,6 +1,6 @@
 //! The lines of a listing: labels and instructions, each of a known size.
 
-use wavesmith_frontend::ir::GlobalId;
+use wavesmith_frontend::ir::{GlobalId, Metadata};
 use wavesmith_isa::{Opcode, Register, Target};
 use wavesmith_mc::object::SourceLine;
 
@@ -18,6 +18,8 @@ pub enum Line<'a> {
     Label(Label),
     /// The place in the source that the following instructions come from.
     Source(SourceLine),
+    /// The debug location of the following instructions, which also tells the calls that they were inlined at.
+    Location(Metadata),
     /// What the next instruction says to the emulator's checks.
     Notes(Notes),
     /// A real instruction other than a branch to a label.
@@ -63,7 +65,7 @@ impl Line<'_> {
     /// The size of the line's encoding in bytes.
     pub fn size(&self, target: &Target) -> u32 {
         match *self {
-            Line::Label(_) | Line::Source(_) | Line::Notes(_) => 0,
+            Line::Label(_) | Line::Source(_) | Line::Location(_) | Line::Notes(_) => 0,
             Line::Branch(..) | Line::Padding(_) => SHORT_INSTRUCTION_BYTES,
             Line::LongJump(_) => PcRelativeSequence::long_jump(0, target).size(),
             Line::Address { result, .. } => PcRelativeSequence::address(result, target).size(),

@@ -3,6 +3,7 @@
 //! It needs a function that has passed the whole pipeline. Encoding and printing both read the listing, so they agree
 //! on every instruction and every branch.
 
+use wavesmith_frontend::ir::Metadata;
 use wavesmith_isa::{Flags, IllegalInstruction, KernelDescriptor};
 use wavesmith_mc::object::SourceLine;
 
@@ -29,18 +30,23 @@ impl<'a> Listing<'a> {
         let has_line_table = !program.source_lines.files.is_empty();
         // A function starts at no line, so that it does not inherit the last line of the one before.
         let mut current_source = SourceLine::default();
+        let mut current_location = Metadata::EMPTY_TUPLE;
         if has_line_table {
             lines.push(Line::Source(current_source));
         }
         for (id, block) in function.blocks.iter() {
             lines.push(Line::Label(id.as_u32()));
             for group in block.insts.chunk_by(|first, _| first.purpose == Purpose::Paired) {
+                let location = group[0].location;
                 if has_line_table
-                    && let Some(source) = program.source_lines.resolve(program.module, group[0].location)
-                    && source != current_source
+                    && location != current_location
+                    && let Some(source) = program.source_lines.resolve(program.module, location)
                 {
-                    current_source = source;
-                    lines.push(Line::Source(source));
+                    current_location = location;
+                    lines.push(Line::Location(location));
+                    if std::mem::replace(&mut current_source, source) != source {
+                        lines.push(Line::Source(source));
+                    }
                 }
                 if program.has_annotations {
                     lines.extend(notes_of(&group[0]).map(Line::Notes));

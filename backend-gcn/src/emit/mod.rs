@@ -8,6 +8,7 @@ mod assembly;
 mod branch_relaxation;
 mod compiled;
 mod encode;
+mod frames;
 mod kernel;
 mod kernel_arguments;
 mod line;

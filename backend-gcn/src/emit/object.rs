@@ -15,6 +15,7 @@ use wavesmith_mc::object::{
     SymbolId, SymbolKind, Visibility,
 };
 
+use super::frames::FrameFinder;
 use super::kernel::Kernel;
 use super::module::{ModuleOutput, OutputFunction};
 use super::symbols::symbol_of;
@@ -48,6 +49,7 @@ struct ObjectBuilder<'a> {
     sections: FxHashMap<(&'a str, SectionKind), SectionId>,
     section_symbols: SecondaryMap<SectionId, Option<SymbolId>>,
     line_rows: SecondaryMap<SectionId, Vec<LineRow>>,
+    frames: FrameFinder<'a>,
 }
 
 impl<'a> ObjectBuilder<'a> {
@@ -67,6 +69,7 @@ impl<'a> ObjectBuilder<'a> {
             sections: FxHashMap::default(),
             section_symbols: SecondaryMap::new(),
             line_rows: SecondaryMap::new(),
+            frames: FrameFinder::new(program.module, program.source_lines.clone()),
         };
         let code_sections: Vec<SectionId> =
             output.code_sections().into_iter().map(|name| builder.section(name, SectionKind::Code)).collect();
@@ -89,9 +92,9 @@ impl<'a> ObjectBuilder<'a> {
 
     /// Adds the line table, and makes the file with `write`.
     fn finish(self, write: impl FnOnce(Object) -> std::result::Result<Vec<u8>, ObjectError>) -> Result<Vec<u8>> {
-        let ObjectBuilder { program, mut object, symbols, line_rows, .. } = self;
+        let ObjectBuilder { program, mut object, symbols, line_rows, frames, .. } = self;
         let module = program.module;
-        let with_lines = object.add_line_table(&program.source_lines.files, &line_rows);
+        let with_lines = object.add_line_table(&frames.source_lines.files, &line_rows, &frames.frames);
         with_lines.and_then(|()| write(object)).map_err(|error| match error {
             ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
             ObjectError::Undefined(symbol) => match symbols.keys().find(|&id| symbols[id] == Some(symbol)) {
@@ -130,6 +133,7 @@ impl<'a> ObjectBuilder<'a> {
         self.object.sections[section].append(&code.bytes);
         self.define(id, Some((section, start)), code.size.into());
         self.line_rows[section].extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
+        self.frames.add_function(id, code, section, start);
         if self.program.has_annotations {
             self.add_annotations(&code.annotations, section, start);
         }

@@ -54,7 +54,7 @@ impl Listing<'_> {
                     // The assembler numbers files from 1.
                     writeln!(out, "\t.loc\t{} {line} {column}", file + 1)?;
                 }
-                Line::Notes(_) => {}
+                Line::Location(_) | Line::Notes(_) => {}
                 Line::Instruction { opcode, inst, .. } => {
                     writeln!(out, "\t{}{}", inst.physical(opcode).display(target), spill_comment(inst, opcode))?;
                 }

@@ -64,7 +64,7 @@ pub fn assemble(text: &str, target: Option<Target>, kind: ElfKind) -> Result<Vec
         ObjectError::Other(message) => AssemblyError { message, offset: None },
         ObjectError::Undefined(symbol) => undefined_errors[symbol].clone().into(),
     };
-    object.add_line_table(&lines.files, &lines.rows).map_err(locate)?;
+    object.add_line_table(&lines.files, &lines.rows, &Default::default()).map_err(locate)?;
     match kind {
         ElfKind::Relocatable => object.write_relocatable().map_err(locate),
         ElfKind::Loadable => object.write_loadable().map_err(locate),

@@ -1,4 +1,4 @@
-//! Adds a DWARF line table to an object, with the smallest compile unit through which tools can find it.
+//! Adds a DWARF line table to an object, with a compile unit that holds its functions' frames.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use gimli::write::{
@@ -9,6 +9,7 @@ use gimli::{Encoding, Format, LineEncoding, LittleEndian};
 use rustc_hash::FxHashMap;
 use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64};
 
+use super::frames::{Frames, References};
 use super::{
     Binding, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
 };
@@ -59,11 +60,13 @@ fn file_name(path: &str) -> Vec<u8> {
 }
 
 impl Object {
-    /// Adds the debug sections, if there are any rows. The rows of each section must be sorted by offset.
+    /// Adds the debug sections, if there are any rows. The rows of each section must be sorted by offset, and each
+    /// function of `frames` must have some.
     pub fn add_line_table(
         &mut self,
         files: &[String],
         rows: &SecondaryMap<SectionId, Vec<LineRow>>,
+        frames: &Frames,
     ) -> Result<(), ObjectError> {
         let has_rows = rows.values().any(|rows| !rows.is_empty());
         let Some(first_file) = files.first().filter(|_| has_rows) else { return Ok(()) };
@@ -81,8 +84,10 @@ impl Object {
         let files: Vec<_> =
             files.iter().map(|path| lines.add_file(LineString::String(file_name(path)), directory, None)).collect();
         let mut ranges = Vec::new();
+        let mut section_symbols = SecondaryMap::new();
         for (code, rows) in rows.iter().filter(|entry| !entry.1.is_empty()) {
-            let begin = Address::Symbol { symbol: self.section_symbol(code).index(), addend: 0 };
+            section_symbols[code] = self.section_symbol(code).index();
+            let begin = Address::Symbol { symbol: section_symbols[code], addend: 0 };
             let length = self.sections[code].size;
             lines.begin_sequence(Some(begin));
             for &LineRow { offset, source } in rows {
@@ -99,6 +104,11 @@ impl Object {
 
         let mut dwarf = DwarfUnit::new(ENCODING);
         dwarf.unit.line_program = lines;
+        let section_symbol = &|section| section_symbols[section];
+        frames.add_to(
+            &mut dwarf.unit,
+            &References { section_symbol, has_base_address: ranges.len() == 1, files: &files },
+        );
         let extent = match ranges[..] {
             [Range::StartLength { begin, length }] => {
                 vec![

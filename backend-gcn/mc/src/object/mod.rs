@@ -3,6 +3,7 @@
 mod code_end;
 mod facts;
 mod file;
+mod frames;
 mod lines;
 mod loadable;
 mod relocatable;
@@ -11,6 +12,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub use code_end::CodeEnd;
 pub use facts::FunctionFacts;
+pub use frames::{Frames, FunctionFrames, FunctionNames, InlinedCall};
 pub use lines::{LineRow, SourceLine};
 
 /// The most bytes of data and padding that a file may be asked to hold, so that a short input cannot take all memory.

@@ -7,6 +7,9 @@ use crate::ir::{Context, Metadata, MetadataData};
 /// just the location of that call.
 const MAX_INLINING_DEPTH: usize = 32;
 
+/// The most lexical blocks that are passed in search of their function. Damaged input may have a cycle of them.
+const MAX_SCOPE_DEPTH: usize = 256;
+
 /// What a `!DILocation` says.
 pub struct DebugLocation {
     /// A `!DIFile`.
@@ -58,12 +61,27 @@ impl Context {
 
     /// The path of a `!DIFile`: its name, joined to its directory.
     pub fn debug_file_path(&self, file: Metadata) -> String {
-        let string = |label| {
-            let escaped = self.literal_field(file, label)?.strip_prefix('"')?.strip_suffix('"')?;
-            Some(string_from_bytes(&unescape(escaped.as_bytes())))
-        };
-        let [directory, name] = ["directory", "filename"].map(|label| string(label).unwrap_or_default());
+        let [directory, name] = ["directory", "filename"].map(|label| self.string_field(file, label));
         std::path::Path::new(&directory).join(name).display().to_string()
+    }
+
+    /// The `!DISubprogram` in whose source a location lies.
+    pub fn debug_subprogram(&self, location: Metadata) -> Option<Metadata> {
+        let is_subprogram = |&node: &Metadata| matches!(self.metadata_data(node), MetadataData::Specialized { kind, .. } if self.text(*kind) == "DISubprogram");
+        std::iter::successors(Some(location), |&node| self.field(node, "scope"))
+            .take(MAX_SCOPE_DEPTH)
+            .find(is_subprogram)
+    }
+
+    /// The name and the linkage name of a `!DISubprogram`. Either may be empty.
+    pub fn debug_names(&self, subprogram: Metadata) -> [String; 2] {
+        ["name", "linkageName"].map(|label| self.string_field(subprogram, label))
+    }
+
+    /// The text of a field that is a string, or nothing if there is none.
+    fn string_field(&self, node: Metadata, label: &str) -> String {
+        let escaped = self.literal_field(node, label).and_then(|text| text.strip_prefix('"')?.strip_suffix('"'));
+        string_from_bytes(&unescape(escaped.unwrap_or_default().as_bytes()))
     }
 
     /// The field of a specialized node that has this label.

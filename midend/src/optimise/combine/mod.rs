@@ -31,6 +31,7 @@ use super::instruction_count;
 use crate::analysis::{Effects, KnownBits};
 use crate::context::FunctionContext;
 use crate::control_flow::fold::{clean_up_cfg, only_target};
+use crate::rewrite::pass_location_on;
 use crate::{DenormalMode, dead_code};
 pub(super) use overflow::checked_operation;
 
@@ -181,7 +182,10 @@ impl Combiner<'_> {
             let op = self.body()[inst].op;
             let replacement = match op {
                 Op::Phi => self.phi(inst, reachability),
-                _ if self.is_no_op(inst) || self.transfer_as_value(inst) => continue,
+                _ if self.is_no_op(inst) || self.transfer_as_value(inst) => {
+                    pass_location_on(self.module, self.builder.body, inst, first_new as usize);
+                    continue;
+                }
                 _ => self.instruction(inst),
             };
             match replacement.filter(|&value| value != inst.into()) {

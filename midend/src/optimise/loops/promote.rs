@@ -13,6 +13,7 @@ use crate::context::FunctionContext;
 use crate::control_flow::unreachable::remove_unreachable;
 use crate::dead_code;
 use crate::optimise::ssa::Variables;
+use crate::rewrite::pass_location_on;
 
 /// A loop with more instructions that touch memory is left alone, since each is compared with each location.
 const MAX_ACCESSES: usize = 192;
@@ -48,7 +49,9 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     for (preheader, exits, promotions) in plans {
         let exit_blocks: Vec<Block> = exits.into_iter().map(|(from, to)| split_edge(module, body, from, to)).collect();
         for promotion in promotions {
+            let first_new = body.insts.len();
             promote(body, variables.add(promotion.ty), &promotion, preheader, &exit_blocks);
+            pass_location_on(module, body, promotion.model, first_new);
         }
     }
     // Nothing has become unreachable, but this puts the new blocks in reverse postorder.

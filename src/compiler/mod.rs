@@ -7,10 +7,12 @@ mod opened_files;
 mod sources;
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use wavesmith_backend_gcn::{in_mode_of_module, lowering_target};
+use wavesmith_isa::metadata::ValueKind;
 use wavesmith_isa::{CodeObjectVersion, Processor};
 use wavesmith_mc::features::apply_features;
 use wavesmith_midend::{Hooks, PassEvent};
@@ -130,6 +132,13 @@ pub(crate) fn with_features(mut target: Target, features: &[String]) -> Result<T
 /// ROCm 5 loads no newer version than 5, and generic processors exist only from version 6 on.
 pub(crate) fn default_code_object_version(target: Target) -> CodeObjectVersion {
     if target.processor.generic_version > 0 { CodeObjectVersion::V6 } else { CodeObjectVersion::V5 }
+}
+
+/// Where the size of dynamic LDS lies among the hidden arguments, in the versions that have it.
+fn dynamic_lds_size_field() -> Range<u64> {
+    let mut arguments = CodeObjectVersion::V5.hidden_arguments().iter();
+    let field = arguments.find(|each| each.kind == ValueKind::HiddenDynamicLdsSize).expect("version 5 has it");
+    field.offset.into()..(field.offset + field.size).into()
 }
 
 /// Runs a step that is not a pass, and reports its time to the hooks as if it were one.
@@ -278,7 +287,7 @@ impl Compiler {
         }
         wavesmith_midend::optimise(&mut module, self.level, &lowering, &hooks)
             .map_err(|diagnostic| with_optional_note(sources.locate(&diagnostic), note))?;
-        wavesmith_midend::omit_unread_dynamic_lds_size(&mut module);
+        wavesmith_midend::omit_unread_dynamic_lds_size(&mut module, dynamic_lds_size_field());
         let defaults = Options::new(target, if objects.is_empty() { self.output } else { FileType::Object });
         Ok(OptimisedModule {
             module,

@@ -9,7 +9,8 @@ use std::iter::successors;
 use wavesmith_frontend::intrinsic::Intrinsic::*;
 use wavesmith_frontend::intrinsic::Properties;
 use wavesmith_frontend::ir::{
-    Attachments, Body, Declarations, GlobalId, Inst, Instruction, Metadata, Op, Symbol, Value, ValueKind, address_space,
+    Attachments, Body, Context, Declarations, GlobalId, Inst, Instruction, Metadata, Op, Symbol, Value, ValueKind,
+    address_space,
 };
 
 use super::address::{Address, is_pointer_step, underlying_object};
@@ -40,6 +41,11 @@ pub(crate) struct Location {
 impl Location {
     pub fn without_metadata(&self) -> Location {
         Location { metadata: Attachments::NONE, ..self.clone() }
+    }
+
+    /// The location without its debug location, which must not sway a comparison of metadata.
+    pub fn without_source_line(self, context: &Context) -> Location {
+        Location { metadata: context.without_attachment(self.metadata, Symbol::DBG), ..self }
     }
 
     /// All of the location's object, whatever the metadata says.

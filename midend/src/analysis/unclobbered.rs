@@ -25,6 +25,7 @@ impl<'a> KernelStores<'a> {
             let (Op::Store(_), Footprint::At(location)) = (body[inst].op, aliases.writes(body, &body[inst])) else {
                 return None;
             };
+            let location = location.without_source_line(module);
             if !written.iter().any(|known| known.is_like(&location)) {
                 written.push(location.at_any_offset());
             }

@@ -238,8 +238,7 @@ fn hidden_arguments_read(module: &Declarations, body: &Body) -> InputSet {
 }
 
 /// Whether anything may read the size of dynamic LDS among the hidden arguments. The module must be linked.
-fn may_read_dynamic_lds_size(module: &Module) -> bool {
-    const FIELD: Range<u64> = 120..124;
+fn may_read_dynamic_lds_size(module: &Module, field: &Range<u64>) -> bool {
     let declarations = &module.declarations;
     declarations.defined_functions().any(|function| {
         let body = &module.bodies[function];
@@ -248,14 +247,15 @@ fn may_read_dynamic_lds_size(module: &Module) -> bool {
             callee
                 .is_some_and(|callee| !declarations[callee].is_definition() && !is_opencl_printf(declarations, callee))
         };
-        body.all_insts().any(calls_unknown_code) || overlaps_any(&hidden_bytes_read(declarations, body), FIELD)
+        body.all_insts().any(calls_unknown_code) || overlaps_any(&hidden_bytes_read(declarations, body), field.clone())
     })
 }
 
 /// Keeps the size of dynamic LDS out of the kernels' metadata if nothing reads it. LLVM lists it wherever there is
-/// dynamic LDS, but ROCm 5 does not know that argument, and cannot launch a kernel that has it.
-pub fn omit_unread_dynamic_lds_size(module: &mut Module) {
-    if may_read_dynamic_lds_size(module) {
+/// dynamic LDS, but ROCm 5 does not know that argument, and cannot launch a kernel that has it. `field` is
+/// where it lies among the hidden arguments.
+pub fn omit_unread_dynamic_lds_size(module: &mut Module, field: Range<u64>) {
+    if may_read_dynamic_lds_size(module, &field) {
         return;
     }
     let declarations = &mut module.declarations;

@@ -12,41 +12,33 @@ use wavesmith_frontend::link::for_each_reference;
 /// clang emits the body of each OpenCL kernel as a function too, for other kernels to call.
 const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 
+/// Makes each defined function internal that `is_chosen` picks.
+fn internalize(module: &mut Module, is_chosen: impl Fn(&Declarations, GlobalId) -> bool) {
+    let declarations = &mut module.declarations;
+    let chosen: Vec<GlobalId> = declarations.defined_functions().filter(|&id| is_chosen(declarations, id)).collect();
+    for function in chosen {
+        let global = &mut declarations.globals[function];
+        global.linkage = Linkage::Internal;
+        global.visibility = Visibility::Default;
+    }
+}
+
 /// Makes clang's callable copies of the kernels internal, so that they are deleted once they are inlined. The module
 /// must be a whole program.
 pub fn internalize_kernel_bodies(module: &mut Module) {
-    let declarations = &mut module.declarations;
-    for function in declarations.defined_functions().collect::<Vec<_>>() {
-        if declarations.name(function).starts_with(KERNEL_BODY_PREFIX) {
-            let global = &mut declarations.globals[function];
-            global.linkage = Linkage::Internal;
-            global.visibility = Visibility::Default;
-        }
-    }
+    internalize(module, |module, id| module.name(id).starts_with(KERNEL_BODY_PREFIX));
 }
 
 /// Makes every function but the kernels internal. The module must be a whole program, in which the host reaches nothing
 /// else.
 pub fn internalize_functions(module: &mut Module) {
-    let declarations = &mut module.declarations;
-    for function in declarations.defined_functions().collect::<Vec<_>>() {
-        let global = &mut declarations.globals[function];
-        if global.as_function().is_some_and(|function| !function.convention.is_kernel()) {
-            global.linkage = Linkage::Internal;
-            global.visibility = Visibility::Default;
-        }
-    }
+    internalize(module, |module, id| !module.function(id).convention.is_kernel());
 }
 
 /// Makes the `available_externally` functions internal, as which clang emits C's `inline` ones. In a whole program no
 /// other definition will come, so a call that is not inlined needs this one.
 pub fn internalize_inline_definitions(module: &mut Module) {
-    for global in module.declarations.globals.values_mut() {
-        if global.linkage == Linkage::AvailableExternally && matches!(global.kind, GlobalKind::Function(_)) {
-            global.linkage = Linkage::Internal;
-            global.visibility = Visibility::Default;
-        }
-    }
+    internalize(module, |module, id| module[id].linkage == Linkage::AvailableExternally);
 }
 
 /// `globalopt`: makes the calls of an alias call its function, so that they can be inlined.

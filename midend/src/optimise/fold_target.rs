@@ -19,7 +19,9 @@ pub(super) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> bool {
         (AmdgcnWavefrontsize, []) => Some(builder.i32(wave_size?)),
         (AmdgcnMbcntHi, &[_, count]) if wave_size == Some(32) => Some(count),
         (AmdgcnMbcntLo, &[mask, count])
-            if wave_size == Some(32) && module.is_zero(count) && call.metadata == Attachments::NONE =>
+            if wave_size == Some(32)
+                && module.is_zero(count)
+                && module.without_attachment(call.metadata, Symbol::DBG) == Attachments::NONE =>
         {
             let bound = |number| module.metadata(MetadataData::Constant(module.int(Type::I32, number)));
             let range =

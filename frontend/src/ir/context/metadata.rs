@@ -60,6 +60,15 @@ impl Context {
         self.attachments(list).iter().find(|&&(found, _)| found == kind).map(|&(_, node)| node)
     }
 
+    /// A copy of `list` in which nothing is attached as `kind`.
+    pub fn without_attachment(&self, list: Attachments, kind: Symbol) -> Attachments {
+        if self.attachment(list, kind).is_none() {
+            return list;
+        }
+        let others = self.attachments(list).iter().copied().filter(|&(found, _)| found != kind);
+        self.attachment_list(&others.collect::<smallvec::SmallVec<[_; 4]>>())
+    }
+
     /// A copy of `list` in which `kind` is attached to `node`.
     pub fn with_attachment(&self, list: Attachments, kind: Symbol, node: Metadata) -> Attachments {
         let others = self.attachments(list).iter().copied().filter(|&(found, _)| found != kind);

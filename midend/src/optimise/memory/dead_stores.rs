@@ -173,7 +173,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
 fn describe_write(context: &Context, body: &Body, inst: Inst, location: &Location) -> Option<Write> {
     let size = location.size? as i64;
     let mut write = Write {
-        location: location.clone(),
+        location: location.clone().without_source_line(context),
         mask: None,
         ranges: SmallVec::from_elem(0..size, 1),
         relies_on_metadata: false,

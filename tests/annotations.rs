@@ -198,6 +198,24 @@ fn an_uninitialised_variable_survives_only_for_checks() {
 }
 
 #[test]
+fn copied_padding_is_not_uninitialised() {
+    let copy = |stores: &str| {
+        kernel(&format!(
+            "%own = alloca {{ i16, i32 }}, addrspace(5)
+            %second = getelementptr i8, ptr addrspace(5) %own, i32 4
+            {stores}
+            %target = getelementptr i8, ptr addrspace(1) %out, i32 16
+            call void @llvm.memcpy.p1.p5.i32(ptr addrspace(1) %target, ptr addrspace(5) %own, i32 8, i1 false)
+            %value = add i32 %n, 1"
+        ))
+    };
+    let first = "store i16 1, ptr addrspace(5) %own";
+    let both = format!("{first}\nstore i32 2, ptr addrspace(5) %second");
+    assert_eq!(annotations(&build(&for_checks("gfx942"), &copy(first))), [Annotation::Undefined]);
+    assert_eq!(annotations(&build(&for_checks("gfx942"), &copy(&both))), []);
+}
+
+#[test]
 fn an_expanded_atomic_has_the_frames_of_its_inlined_calls() {
     let stack = "_Z3puti /src/library.h:2, middle /src/middle.h:12, k /src/user.hip:24:3";
     for processor in PROCESSORS {

@@ -67,7 +67,10 @@ impl Context {
 
     /// The `!DISubprogram` in whose source a location lies.
     pub fn debug_subprogram(&self, location: Metadata) -> Option<Metadata> {
-        let is_subprogram = |&node: &Metadata| matches!(self.metadata_data(node), MetadataData::Specialized { kind, .. } if self.text(*kind) == "DISubprogram");
+        let is_subprogram = |&node: &Metadata| match self.metadata_data(node) {
+            MetadataData::Specialized { kind, .. } => self.text(*kind) == "DISubprogram",
+            _ => false,
+        };
         std::iter::successors(Some(location), |&node| self.field(node, "scope"))
             .take(MAX_SCOPE_DEPTH)
             .find(is_subprogram)

@@ -5,6 +5,8 @@
 //! elements, none wider than an element of any access, so that poison in one never spreads to another. Elements
 //! narrower than a register share a variable of vector type.
 
+use std::ops::Range;
+
 use wavesmith_frontend::ir::{Access, Body, Builder, CastOp, Context, Inst, Op, Type, Value};
 
 use super::alloca_uses::{is_splittable, reinterpret};
@@ -29,6 +31,8 @@ pub(super) struct Partition {
     /// How many elements each variable holds.
     lanes: u64,
     variables: Vec<Value>,
+    /// What the variables hold before they are written.
+    initial: Uninitialised,
 }
 
 impl Partition {
@@ -36,7 +40,14 @@ impl Partition {
     /// split.
     pub fn new(context: &Context, body: &Body, accesses: &[TypedAccess]) -> Option<Partition> {
         let TypedAccess { offset: start, ty: first, .. } = accesses[0];
-        let mut partition = Partition { start, element: first, held: first, lanes: 1, variables: Vec::new() };
+        let mut partition = Partition {
+            start,
+            element: first,
+            held: first,
+            lanes: 1,
+            variables: Vec::new(),
+            initial: Uninitialised::Undef,
+        };
         if accesses.iter().all(|access| access.offset == start && context.same_type(access.ty, first)) {
             let stores_bool = |access: &TypedAccess| match body[access.inst].op {
                 Op::Store(_) => as_bool(context, body, body[access.inst].operands[0]).is_some(),
@@ -71,11 +82,18 @@ impl Partition {
         Some(partition)
     }
 
-    /// Adds the variables for all the bytes that `accesses` cover.
-    pub fn add_variables(&mut self, context: &Context, accesses: &[TypedAccess], variables: &mut Variables) {
+    /// Adds the variables for all the bytes that `accesses` cover. `initial` says what some bytes hold at first.
+    pub fn add_variables(
+        &mut self,
+        context: &Context,
+        accesses: &[TypedAccess],
+        variables: &mut Variables,
+        initial: impl FnOnce(Range<u64>) -> Uninitialised,
+    ) {
         let end = accesses.iter().map(|access| access.offset + context.store_size(access.ty)).max().unwrap_or(0);
         let count = (end - self.start).div_ceil(self.lanes * context.store_size(self.element));
         self.variables = (0..count).map(|_| variables.add(self.held)).collect();
+        self.initial = initial(self.start..end);
     }
 
     pub fn variable_count(&self) -> usize {
@@ -83,7 +101,7 @@ impl Partition {
     }
 
     /// The indices of the elements that an access covers.
-    fn elements(&self, context: &Context, offset: u64, ty: Type) -> std::ops::Range<u64> {
+    fn elements(&self, context: &Context, offset: u64, ty: Type) -> Range<u64> {
         let size = context.store_size(self.element);
         (offset - self.start) / size..(offset - self.start + context.store_size(ty)) / size
     }
@@ -141,8 +159,8 @@ impl Partition {
     }
 
     /// Makes every variable uninitialised.
-    pub fn reset(&self, builder: &mut Builder<'_>, contents: Uninitialised) {
-        let value = contents.emit(builder, self.held);
+    pub fn reset(&self, builder: &mut Builder<'_>) {
+        let value = self.initial.emit(builder, self.held);
         for &variable in &self.variables {
             builder.store(value, variable, Access::default());
         }

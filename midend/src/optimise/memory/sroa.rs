@@ -56,7 +56,7 @@ enum Action {
         offset: u64,
     },
     /// It is the `alloca` of the partitions of these indices, or marks their lifetime.
-    Lifetime(std::ops::Range<usize>, Uninitialised),
+    Lifetime(std::ops::Range<usize>),
     OutOfBounds,
 }
 
@@ -128,8 +128,10 @@ impl Plan {
             .map(|accesses| Some((accesses, Partition::new(context, body, accesses)?)))
             .collect::<Option<_>>()?;
         let first = self.partitions.len();
+        let contents = Uninitialised::of(context, body, alloca);
+        let initial = |bytes| contents.of_bytes(context, alloca.ty, bytes);
         for (accesses, mut partition) in partitions {
-            partition.add_variables(context, accesses, &mut self.variables);
+            partition.add_variables(context, accesses, &mut self.variables, initial);
             for access in accesses {
                 self.actions[access.inst] =
                     Some(Action::Access { partition: self.partitions.len(), offset: access.offset });
@@ -137,12 +139,11 @@ impl Plan {
             self.partitions.push(partition);
         }
         let is_small = self.partitions[first..].iter().map(Partition::variable_count).sum::<usize>() <= MAX_RESET;
-        let contents = Uninitialised::of(context, body, alloca);
-        self.actions[alloca.alloca] = Some(Action::Lifetime(first..self.partitions.len(), contents));
+        self.actions[alloca.alloca] = Some(Action::Lifetime(first..self.partitions.len()));
         for usage in &alloca.uses {
             let marked = if usage.pointer.offset == 0 && is_small { first..self.partitions.len() } else { 0..0 };
             match usage.kind {
-                UseKind::Lifetime => self.actions[usage.inst] = Some(Action::Lifetime(marked, contents)),
+                UseKind::Lifetime => self.actions[usage.inst] = Some(Action::Lifetime(marked)),
                 UseKind::OutOfBounds => self.actions[usage.inst] = Some(Action::OutOfBounds),
                 _ => {}
             }
@@ -167,12 +168,11 @@ impl Plan {
             }
             // Resetting to `undef` means that a variable declared in a loop needs no phi in the loop's header. The
             // older form of the marker has a size, which may cover only a part, so it resets nothing.
-            (
-                Action::Lifetime(marked, contents),
-                op @ (Op::Alloca(..) | Op::Intrinsic(Intrinsic::LifetimeStart, _)),
-            ) if instruction.operands.len() == 1 => {
+            (Action::Lifetime(marked), op @ (Op::Alloca(..) | Op::Intrinsic(Intrinsic::LifetimeStart, _)))
+                if instruction.operands.len() == 1 =>
+            {
                 for partition in &self.partitions[marked.clone()] {
-                    partition.reset(builder, *contents);
+                    partition.reset(builder);
                 }
                 if matches!(op, Op::Alloca(..)) {
                     return Outcome::Keep;

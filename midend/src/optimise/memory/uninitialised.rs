@@ -1,15 +1,41 @@
 //! What a promoted variable holds before its first write.
 //!
 //! That is `undef`, which later passes fold into whatever suits them. For a checked run it is made of calls of
-//! `llvm.wavesmith.uninitialised`, which none can see through, so that the emulator can follow the value.
+//! `llvm.wavesmith.uninitialised`, which none can see through, so that the emulator can follow the value. Padding stays
+//! `undef`, since a program may copy it anywhere.
+
+use std::ops::Range;
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
-    Attachments, Body, Builder, CallSite, CastOp, ConstantKind, Declarations, Op, Symbol, Type, Value,
+    Attachments, Body, Builder, CallSite, CastOp, ConstantKind, Context, Declarations, Op, Symbol, Type, TypeData,
+    Value,
 };
 
 use super::alloca_uses::{Alloca, UseKind, is_splittable, reinterpret};
 use crate::optimise::filter_metadata;
+
+/// How many of the bytes in `range` belong to the scalars and vectors of a `ty` that lies at `start`. Arrays of bytes
+/// do not count, since front ends spell padding so.
+fn data_bytes(context: &Context, ty: Type, start: u64, range: &Range<u64>) -> u64 {
+    let end = start.saturating_add(context.store_size(ty));
+    let overlap = end.min(range.end).saturating_sub(start.max(range.start));
+    let members = match *context.type_data(ty) {
+        _ if overlap == 0 => return 0,
+        TypeData::Array { element: Type::I8, .. } => return 0,
+        TypeData::Array { element, length } => {
+            let stride = context.alloc_size(element);
+            range.start.saturating_sub(start) / stride..(range.end - start).div_ceil(stride).min(length)
+        }
+        TypeData::Struct(_) => 0..context.member_count(ty),
+        _ => return overlap,
+    };
+    let of_member = |index| {
+        let member = context.member_type(ty, index).expect("the member exists");
+        data_bytes(context, member, start + context.member_offset(ty, index), range)
+    };
+    members.map(of_member).sum()
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Uninitialised {
@@ -35,6 +61,14 @@ impl Uninitialised {
             .find(|&location| location != Attachments::NONE);
         let variable = body[alloca.alloca].position.offset().unwrap_or(0) as u32;
         Uninitialised::Visible { variable, location: location.unwrap_or_default() }
+    }
+
+    /// What these bytes of a variable of type `ty` hold.
+    pub fn of_bytes(self, context: &Context, ty: Type, bytes: Range<u64>) -> Uninitialised {
+        match self {
+            Uninitialised::Visible { .. } if data_bytes(context, ty, 0, &bytes) == bytes.end - bytes.start => self,
+            _ => Uninitialised::Undef,
+        }
     }
 
     /// Makes a value of a scalar or vector type.

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use wavesmith_runtime::{
-    self as runtime, CodeObject, Emulator, EmulatorOptions, Gpu, GpuDescription, KernelArgument, Launch, Outcome,
-    Protection,
+    self as runtime, CheckSettings, CodeObject, Emulator, EmulatorOptions, Gpu, GpuDescription, KernelArgument, Launch,
+    Outcome, Protection,
 };
 
 use crate::host_mapping::{HostAddress, HostMappings};
@@ -16,7 +16,10 @@ use crate::{Error, Source, Target, bundles, host_memory};
 
 /// The emulator or a GPU. Clones share it, and threads take turns on it; separate devices run at once.
 #[derive(Clone)]
-pub struct Device(Arc<Mutex<Backend>>);
+pub struct Device {
+    backend: Arc<Mutex<Backend>>,
+    has_checks: bool,
+}
 
 enum Backend {
     Emulator(Box<Emulator>, HostMappings),
@@ -65,7 +68,8 @@ impl Device {
         if models_timing {
             emulator.model_timing();
         }
-        Self(Arc::new(Mutex::new(Backend::Emulator(Box::new(emulator), HostMappings::default()))))
+        let backend = Backend::Emulator(Box::new(emulator), HostMappings::default());
+        Self { backend: Arc::new(Mutex::new(backend)), has_checks: options.checks }
     }
 
     /// The GPUs that the HSA runtime finds.
@@ -78,7 +82,7 @@ impl Device {
     pub fn gpu(index: usize, time_limit: Option<Duration>) -> Result<Self, Error> {
         let mut gpu = Gpu::open(index)?;
         gpu.time_limit = time_limit.unwrap_or(gpu.time_limit);
-        Ok(Self(Arc::new(Mutex::new(Backend::Gpu(Box::new(gpu))))))
+        Ok(Self { backend: Arc::new(Mutex::new(Backend::Gpu(Box::new(gpu)))), has_checks: false })
     }
 
     /// Opens the device named `emulator`, `gpu` or `gpu:N`.
@@ -90,7 +94,7 @@ impl Device {
     }
 
     fn lock(&self) -> MutexGuard<'_, Backend> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.backend.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The target to compile for. The emulator runs code for any processor, and answers gfx900.
@@ -107,6 +111,17 @@ impl Device {
         } else {
             emulator.stop_timing();
         }
+        Ok(())
+    }
+
+    /// Whether this is the emulator, with its checks on.
+    pub fn has_checks(&self) -> bool {
+        self.has_checks
+    }
+
+    /// Sets the severities and the suppressions of later launches. Only the emulator has checks.
+    pub fn set_checks(&self, settings: CheckSettings) -> Result<(), Error> {
+        self.lock().emulator("check kernels")?.0.set_checks(settings);
         Ok(())
     }
 
@@ -321,8 +336,9 @@ impl Program {
 
     /// Runs a kernel to its end. The name may be `None` if the program has only one kernel.
     pub fn launch(&self, kernel: Option<&str>, launch: &Launch, arguments: &[Argument]) -> Result<Outcome, Error> {
-        let is_foreign =
-            |argument: &Argument| argument.device.is_some_and(|device| !Arc::ptr_eq(&device.0, &self.device.0));
+        let is_foreign = |argument: &Argument| {
+            argument.device.is_some_and(|device| !Arc::ptr_eq(&device.backend, &self.device.backend))
+        };
         if let Some(index) = arguments.iter().position(is_foreign) {
             return Err(Error::refusal(format_args!("argument {} is a buffer of another device", index + 1)));
         }

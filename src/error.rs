@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use wavesmith_frontend::Diagnostic;
 use wavesmith_isa::TargetError;
 use wavesmith_midend::HOW_TO_REPORT;
-use wavesmith_runtime::{self as runtime, SourceLocation};
+use wavesmith_runtime::{self as runtime, Fault, SourceLocation};
 
 /// `Display` gives the text to show to a person. The methods give its parts, for editors, tests and other tools.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,6 +116,14 @@ impl Error {
             Self::Located(error) => error.reason.clone(),
             Self::Run(runtime::Error::Fault(fault)) => fault.message.clone(),
             _ => self.to_string(),
+        }
+    }
+
+    /// All that the checks reported of a failed launch: this error, and then the other errors and the warnings.
+    pub fn reports(&self) -> Vec<&Fault> {
+        match self {
+            Self::Run(runtime::Error::Fault(fault)) => std::iter::once(&**fault).chain(&fault.others).collect(),
+            _ => Vec::new(),
         }
     }
 

@@ -46,7 +46,10 @@ pub use wavesmith_backend_gcn::{FileType, Options, generate};
 pub use wavesmith_frontend::Diagnostic;
 pub use wavesmith_frontend::ir::Module;
 pub use wavesmith_isa::Target;
-pub use wavesmith_runtime::{CodeObject, ElementType, Elements, EmulatorOptions, GpuDescription, Launch, Outcome};
+pub use wavesmith_runtime::{
+    CheckSettings, CodeObject, ElementType, Elements, EmulatorOptions, Fault, FaultKind, GpuDescription, Launch,
+    Outcome, Related, Severity, SourceLocation, StackFrame,
+};
 
 /// Makes the Rust snippets of the manual run as doctests.
 #[cfg(doctest)]

@@ -1,7 +1,10 @@
 //! The library's front door, and the builder.
 
 use wavesmith::builder::{Axis, KernelBuilder};
-use wavesmith::{Argument, Compiler, Device, Error, ErrorKind, FileType, HostAddress, Launch, Source};
+use wavesmith::{
+    Argument, CheckSettings, Compiler, Device, Error, ErrorKind, Fault, FaultKind, FileType, HostAddress, Launch,
+    Severity, Source,
+};
 
 const SAXPY: &str = include_str!("../examples/saxpy.ll");
 
@@ -237,4 +240,22 @@ fn kernels_work_on_memory_of_the_host() {
         assert_eq!(values, [1.0, 4.0, 6.0, 8.0, 5.0]);
         assert_eq!(launch(0).unwrap_err().kind(), ErrorKind::Fault);
     }
+}
+
+#[test]
+fn warnings_come_with_the_outcome_or_with_the_error() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+        %private = alloca i32, addrspace(5)
+        %undefined = load i32, ptr addrspace(5) %private
+        store i32 %undefined, ptr addrspace(1) %out
+        ret void
+    }";
+    let device = Device::emulator();
+    let program = device.load(&Compiler::for_device(&device).compile(&[Source::new("k", ir)]).unwrap().bytes).unwrap();
+    let out = device.zeroed::<u32>(1).unwrap();
+    let launch = || program.launch(None, &Launch::new(&[1]), &[Argument::buffer(&out)]);
+    let [warning] = &launch().unwrap().reports[..] else { panic!("one warning is expected") };
+    assert_eq!((warning.kind, warning.severity), (FaultKind::UninitialisedOutput, Severity::Warning));
+    device.set_checks(CheckSettings::warnings_as_errors()).unwrap();
+    assert_eq!(launch().unwrap_err().reports(), [&Fault { severity: Severity::Error, ..warning.clone() }]);
 }

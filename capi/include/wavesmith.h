@@ -70,6 +70,8 @@ typedef struct WavesmithOptions {
   bool unoptimised;
   // Make a line table from the IR's debug locations.
   bool line_table;
+  // Keep undefined values and overruns of arrays visible to the emulator's checks.
+  bool for_checks;
 } WavesmithOptions;
 
 // One argument of a kernel. It is `buffer` if that is set, or else the `size` bytes at `value` if that is set, or else
@@ -115,6 +117,9 @@ uint32_t wavesmith_error_line(const struct WavesmithError *error);
 // The column in that line, in bytes and counted from 1, or 0 if the error has none.
 uint32_t wavesmith_error_column(const struct WavesmithError *error);
 
+// All that the checks reported of a failed launch, as a JSON array that starts with this error. Other errors give `[]`.
+const char *wavesmith_error_reports(const struct WavesmithError *error);
+
 void wavesmith_error_free(struct WavesmithError *error);
 
 // The bytes, followed by a zero so that text can be used as a string.
@@ -135,6 +140,12 @@ struct WavesmithError *wavesmith_device_open(const char *name, struct WavesmithD
 
 // The processor to give as `mcpu`. The emulator runs code for any processor, and answers "gfx900".
 struct WavesmithError *wavesmith_device_target(const struct WavesmithDevice *device, struct WavesmithBytes **target);
+
+// Replaces the settings of the emulator's checks. `severities` is a list such as "global-race=error,hazard=off", and
+// `suppressions` is the text of a suppression file. Either may be NULL.
+struct WavesmithError *wavesmith_device_set_checks(const struct WavesmithDevice *device,
+                                                   const char *severities,
+                                                   const char *suppressions);
 
 // Sets whether later launches on the emulator get modelled cycles.
 struct WavesmithError *wavesmith_device_set_timing(const struct WavesmithDevice *device, bool timing);
@@ -202,6 +213,9 @@ uint64_t wavesmith_outcome_instructions(const struct WavesmithOutcome *outcome);
 
 // The modelled cycles on one compute unit, or 0 without wavesmith_device_set_timing.
 uint64_t wavesmith_outcome_cycles(const struct WavesmithOutcome *outcome);
+
+// The warnings of the checks, as a JSON array. It is valid until the outcome is freed.
+const char *wavesmith_outcome_reports(const struct WavesmithOutcome *outcome);
 
 void wavesmith_outcome_free(struct WavesmithOutcome *outcome);
 

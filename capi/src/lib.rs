@@ -6,7 +6,10 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
-use wavesmith::{Argument, Buffer, Compiler, Device, Error, ErrorKind, FileType, Launch, Outcome, Program, Source};
+use wavesmith::{
+    Argument, Buffer, CheckSettings, Compiler, Device, Error, ErrorKind, Fault, FileType, Launch, Outcome, Program,
+    Source,
+};
 
 pub const WAVESMITH_CODE_OBJECT: u32 = 0;
 pub const WAVESMITH_ASSEMBLY: u32 = 1;
@@ -36,6 +39,7 @@ pub struct WavesmithError {
     message: CString,
     reason: CString,
     file: Option<CString>,
+    reports: CString,
 }
 /// A sequence of bytes. A zero follows them, which the size does not count.
 pub struct WavesmithBytes(Vec<u8>);
@@ -46,6 +50,7 @@ pub struct WavesmithBuffer(Buffer<u8>);
 pub struct WavesmithOutcome {
     outcome: Outcome,
     printed: WavesmithBytes,
+    reports: CString,
 }
 
 /// The options of wavesmith_compile. All zeros ask for a code object, at -O2, for the processor that the IR names.
@@ -61,6 +66,8 @@ pub struct WavesmithOptions {
     pub unoptimised: bool,
     /// Make a line table from the IR's debug locations.
     pub line_table: bool,
+    /// Keep undefined values and overruns of arrays visible to the emulator's checks.
+    pub for_checks: bool,
 }
 
 /// One argument of a kernel. It is `buffer` if that is set, or else the `size` bytes at `value` if that is set, or else
@@ -85,14 +92,22 @@ pub struct WavesmithLaunch {
     pub argument_count: usize,
 }
 
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
+}
+
+fn json_array<'a>(reports: impl IntoIterator<Item = &'a Fault>) -> CString {
+    c_string(&format!("[{}]", reports.into_iter().map(Fault::to_json).collect::<Vec<_>>().join(",")))
+}
+
 /// Runs `work`, and returns NULL or its error. A panic becomes an error too, so that it never unwinds into C.
 fn catch_error(work: impl FnOnce() -> Result<(), Error>) -> *mut WavesmithError {
     let Err(error) = Error::catch(work) else { return ptr::null_mut() };
-    let c_string = |text: &str| CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default();
     let message = c_string(&error.to_string());
     let reason = c_string(&error.reason());
     let file = error.file().map(c_string);
-    Box::into_raw(Box::new(WavesmithError { error, message, reason, file }))
+    let reports = json_array(error.reports());
+    Box::into_raw(Box::new(WavesmithError { error, message, reason, file, reports }))
 }
 
 fn null_pointer_error() -> Error {
@@ -199,6 +214,12 @@ pub unsafe extern "C" fn wavesmith_error_column(error: *const WavesmithError) ->
     unsafe { error.as_ref() }.and_then(|handle| handle.error.column()).unwrap_or(0)
 }
 
+/// All that the checks reported of a failed launch, as a JSON array that starts with this error. Other errors give `[]`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_error_reports(error: *const WavesmithError) -> *const c_char {
+    unsafe { error.as_ref() }.map_or(c"[]", |error| &error.reports).as_ptr()
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_error_free(error: *mut WavesmithError) {
     unsafe { free_handle(error) }
@@ -236,6 +257,7 @@ pub unsafe extern "C" fn wavesmith_compile(
             compiler.features.extend(optional_str(options.mattr)?.map(str::to_owned));
             compiler.level = if options.unoptimised { 0 } else { 2 };
             compiler.line_table = options.line_table;
+            compiler.for_checks = options.for_checks;
             compiler.output = match options.output {
                 WAVESMITH_CODE_OBJECT => FileType::CodeObject,
                 WAVESMITH_ASSEMBLY => FileType::Assembly,
@@ -264,6 +286,22 @@ pub unsafe extern "C" fn wavesmith_device_target(
     target: *mut *mut WavesmithBytes,
 ) -> *mut WavesmithError {
     unsafe { create_handle(target, || Ok(zero_terminated(non_null(device)?.0.target().to_string().into()))) }
+}
+
+/// Replaces the settings of the emulator's checks. `severities` is a list such as "global-race=error,hazard=off", and
+/// `suppressions` is the text of a suppression file. Either may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_device_set_checks(
+    device: *const WavesmithDevice,
+    severities: *const c_char,
+    suppressions: *const c_char,
+) -> *mut WavesmithError {
+    catch_error(|| unsafe {
+        let mut settings = CheckSettings::default();
+        settings.set(optional_str(severities)?.unwrap_or_default()).map_err(Error::Refused)?;
+        settings.suppress(optional_str(suppressions)?.unwrap_or_default()).map_err(Error::Refused)?;
+        non_null(device)?.0.set_checks(settings)
+    })
 }
 
 /// Sets whether later launches on the emulator get modelled cycles.
@@ -439,7 +477,8 @@ pub unsafe extern "C" fn wavesmith_launch_with_outcome(
     unsafe {
         create_handle(outcome, || {
             let mut outcome = run(program, launch)?;
-            Ok(WavesmithOutcome { printed: zero_terminated(std::mem::take(&mut outcome.printed)), outcome })
+            let printed = zero_terminated(std::mem::take(&mut outcome.printed));
+            Ok(WavesmithOutcome { printed, reports: json_array(&outcome.reports), outcome })
         })
     }
 }
@@ -460,6 +499,12 @@ pub unsafe extern "C" fn wavesmith_outcome_instructions(outcome: *const Wavesmit
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesmith_outcome_cycles(outcome: *const WavesmithOutcome) -> u64 {
     unsafe { outcome.as_ref() }.and_then(|handle| handle.outcome.statistics.timing).map_or(0, |timing| timing.cycles)
+}
+
+/// The warnings of the checks, as a JSON array. It is valid until the outcome is freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesmith_outcome_reports(outcome: *const WavesmithOutcome) -> *const c_char {
+    unsafe { outcome.as_ref() }.map_or(c"[]", |handle| &handle.reports).as_ptr()
 }
 
 #[unsafe(no_mangle)]

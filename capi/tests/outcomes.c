@@ -14,6 +14,11 @@ static const char IR[] =
     "  %value = load i32, ptr addrspace(1) %place\n"
     "  %old = atomicrmw add ptr addrspace(1) @total, i32 %value monotonic\n"
     "  ret void\n"
+    "}\n"
+    "define amdgpu_kernel void @race() {\n"
+    "  %group = call i32 @llvm.amdgcn.workgroup.id.x()\n"
+    "  store i32 %group, ptr addrspace(1) @total\n"
+    "  ret void\n"
     "}\n";
 
 static void check(WavesmithError *error) {
@@ -33,7 +38,7 @@ int main(void) {
     WavesmithBytes *code;
     WavesmithProgram *program;
     WavesmithBuffer *buffer;
-    WavesmithOptions options = {.mcpu = "gfx942"};
+    WavesmithOptions options = {.mcpu = "gfx942", .for_checks = true};
     int32_t values[] = {5, 2}, total = 40;
     check(wavesmith_device_open("emulator", &device));
     check(wavesmith_device_set_timing(device, true));
@@ -50,14 +55,27 @@ int main(void) {
 
     WavesmithOutcome *outcome;
     WavesmithArgument argument = {.value = span, .size = sizeof span};
-    WavesmithLaunch launch = {.grid = {1}, .arguments = &argument, .argument_count = 1};
+    WavesmithLaunch launch = {.kernel = "add", .grid = {1}, .arguments = &argument, .argument_count = 1};
     check(wavesmith_launch_with_outcome(program, &launch, &outcome));
     assert(wavesmith_outcome_instructions(outcome) > 0);
     assert(wavesmith_outcome_cycles(outcome) > wavesmith_outcome_instructions(outcome));
     assert(wavesmith_bytes_size(wavesmith_outcome_printed(outcome)) == 0);
+    assert(strcmp(wavesmith_outcome_reports(outcome), "[]") == 0);
     wavesmith_outcome_free(outcome);
     check(wavesmith_variable_read(program, "total", &total, sizeof total));
     printf("total %d\n", total);
+
+    WavesmithLaunch race = {.kernel = "race", .grid = {2}, .block = {1}};
+    check(wavesmith_launch_with_outcome(program, &race, &outcome));
+    assert(strstr(wavesmith_outcome_reports(outcome), "\"check\":\"global-race\""));
+    wavesmith_outcome_free(outcome);
+    require_refusal(wavesmith_device_set_checks(device, "nonsense=off", NULL));
+    check(wavesmith_device_set_checks(device, "global-race=error", NULL));
+    WavesmithError *error = wavesmith_launch(program, &race, NULL);
+    assert(strstr(wavesmith_error_reports(error), "\"severity\":\"error\""));
+    wavesmith_error_free(error);
+    check(wavesmith_device_set_checks(device, "global-race=error", "global-race:race"));
+    check(wavesmith_launch(program, &race, NULL));
 
     wavesmith_buffer_free(buffer);
     wavesmith_program_free(program);

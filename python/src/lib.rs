@@ -1,13 +1,25 @@
 //! The extension module `wavesmith._native`, which `wavesmith/__init__.py` wraps. Anything slow runs without the GIL.
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 pyo3::create_exception!(
     wavesmith,
     Error,
     pyo3::exceptions::PyException,
-    "An error from Wavesmith. Its attributes are `kind`, `reason`, `file`, `line` and `column`."
+    "An error from Wavesmith. Its attributes are `kind`, `reason`, `file`, `line`, `column` and `reports`."
 );
+
+/// The faults as a tuple of `wavesmith.Report`.
+fn reports<'py, 'a>(
+    python: Python<'py>,
+    faults: impl IntoIterator<Item = &'a wavesmith::Fault>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let report = |fault: &wavesmith::Fault| {
+        python.import("wavesmith._reports")?.call_method1("parse", (fault.to_json(), fault.to_string()))
+    };
+    PyTuple::new(python, faults.into_iter().map(report).collect::<PyResult<Vec<_>>>()?)
+}
 
 fn exception(python: Python<'_>, error: &wavesmith::Error) -> PyResult<PyErr> {
     let exception = Error::new_err(error.to_string());
@@ -17,6 +29,7 @@ fn exception(python: Python<'_>, error: &wavesmith::Error) -> PyResult<PyErr> {
     value.setattr("file", error.file())?;
     value.setattr("line", error.line())?;
     value.setattr("column", error.column())?;
+    value.setattr("reports", reports(python, error.reports())?)?;
     Ok(exception)
 }
 
@@ -34,12 +47,14 @@ mod _native {
 
     use pyo3::prelude::*;
     use pyo3::pybacked::PyBackedBytes;
-    use pyo3::types::PyBytes;
-    use wavesmith::{ElementType, Elements, EmulatorOptions, FileType, HostAddress, Launch, Source, Target};
+    use pyo3::types::{PyBytes, PyTuple};
+    use wavesmith::{
+        CheckSettings, ElementType, Elements, EmulatorOptions, FileType, HostAddress, Launch, Source, Target,
+    };
 
     #[pymodule_export]
     use super::Error;
-    use super::without_gil;
+    use super::{reports, without_gil};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -67,6 +82,7 @@ mod _native {
         line_table: bool,
         clang_flags: Vec<String>,
         fuses_all_products: bool,
+        for_checks: bool,
     }
 
     #[pyclass(frozen)]
@@ -81,6 +97,7 @@ mod _native {
             compiler.level = options.level;
             compiler.line_table = options.line_table;
             compiler.fuses_all_products = options.fuses_all_products;
+            compiler.for_checks = options.for_checks;
             compiler.clang.flags = options.clang_flags;
             compiler.clang.source_lines = options.line_table;
             Ok(Self(compiler))
@@ -103,6 +120,11 @@ mod _native {
     #[pyfunction]
     fn assemble(python: Python<'_>, text: &str) -> PyResult<Vec<u8>> {
         without_gil(python, || wavesmith::assemble(&Source::new("<assembly>", text), None))
+    }
+
+    #[pyfunction]
+    fn disassemble(python: Python<'_>, name: &str, code: &[u8]) -> PyResult<String> {
+        without_gil(python, || wavesmith::disassemble(&Source::new(name, code)))
     }
 
     /// The facts about a processor that a runtime reports.
@@ -164,6 +186,23 @@ mod _native {
         fn upload(&self, python: Python<'_>, bytes: &[u8], is_writable: bool) -> PyResult<Buffer> {
             let upload = || if is_writable { self.0.upload(bytes) } else { self.0.upload_read_only(bytes) };
             without_gil(python, upload).map(Buffer)
+        }
+
+        fn set_checks(&self, python: Python<'_>, severities: &str, suppressions: &str) -> PyResult<()> {
+            without_gil(python, || {
+                let mut settings = CheckSettings::default();
+                settings
+                    .set(severities)
+                    .and_then(|()| settings.suppress(suppressions))
+                    .map_err(wavesmith::Error::Refused)?;
+                self.0.set_checks(settings)
+            })
+        }
+
+        fn set_checks_from_environment(&self, python: Python<'_>) -> PyResult<()> {
+            without_gil(python, || {
+                self.0.set_checks(CheckSettings::from_environment().map_err(wavesmith::Error::Refused)?)
+            })
         }
 
         fn set_timing(&self, python: Python<'_>, models_timing: bool) -> PyResult<()> {
@@ -241,6 +280,7 @@ mod _native {
         printed: Vec<u8>,
         instructions: u64,
         cycles: Option<u64>,
+        reports: Py<PyTuple>,
     }
 
     #[derive(FromPyObject)]
@@ -330,6 +370,7 @@ mod _native {
                 printed: outcome.printed,
                 instructions: outcome.statistics.instructions,
                 cycles: outcome.statistics.timing.map(|timing| timing.cycles),
+                reports: reports(python, &outcome.reports)?.unbind(),
             })
         }
     }

@@ -114,6 +114,48 @@ def test_a_buffer_stays_on_the_device():
         saxpy()(np.float32(1), x, x, grid=4)
 
 
+RACE_AND_UNDEFINED = """
+define amdgpu_kernel void @k(ptr addrspace(1) %shared, ptr addrspace(1) %own) {
+  %group = call i32 @llvm.amdgcn.workgroup.id.x()
+  store i32 %group, ptr addrspace(1) %shared
+  %private = alloca i32, addrspace(5)
+  %undefined = load i32, ptr addrspace(5) %private
+  %place = getelementptr i32, ptr addrspace(1) %own, i32 %group
+  store i32 %undefined, ptr addrspace(1) %place
+  ret void
+}"""
+
+
+def test_reports_and_their_severities():
+    device = wavesmith.Device()
+    kernel = device.load(wavesmith.compile(RACE_AND_UNDEFINED, "gfx942", for_checks=True)).kernel()
+
+    def launch():
+        return kernel(np.zeros(1, np.int32), np.zeros(2, np.int32), grid=2, block=1)
+
+    with pytest.warns(wavesmith.CheckWarning) as issued:
+        reports = launch().reports
+    assert [(each.message.args[0], each.filename) for each in issued] == [(report, __file__) for report in reports]
+    race, undefined = sorted(reports, key=lambda report: report.check)
+    assert (race.check, race.severity, race.kernel, undefined.check) == (
+        "global-race",
+        "warning",
+        "k",
+        "uninitialised-output",
+    )
+    assert "store" in race.related[0].instruction and str(race).startswith(race.message)
+
+    device.set_checks("global-race=error")
+    with pytest.raises(wavesmith.Error) as caught:
+        launch()
+    found = [(report.check, report.severity) for report in pickle.loads(pickle.dumps(caught.value)).reports]
+    assert found == [("global-race", "error"), ("uninitialised-output", "warning")]
+    device.set_checks("global-race=off", suppressions="uninitialised-output:k")
+    assert launch().reports == ()
+    with pytest.raises(wavesmith.Error, match="no check is named"):
+        device.set_checks("nonsense=off")
+
+
 def test_assembly_and_reports():
     assert "v_fma_f32" in wavesmith.assembly(SAXPY, "gfx1030")
     from_ir, from_code = (wavesmith.report(each, "gfx900") for each in [SAXPY, wavesmith.compile(SAXPY, "gfx900")])

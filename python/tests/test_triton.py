@@ -18,7 +18,7 @@ triton = pytest.importorskip("triton")
 tl = pytest.importorskip("triton.language")
 
 ROOT = Path(__file__).parents[2]
-pytestmark = pytest.mark.filterwarnings("error:::wavesmith")
+pytestmark = pytest.mark.filterwarnings("error::wavesmith.CheckWarning")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -49,13 +49,13 @@ def test_views_are_used_in_place():
     result = torch.full([103], -1.0)
     kernel = double[(2,)](result[1:], matrix[:, 1], 100, 3, BLOCK=64)
     assert result.tolist() == [-1, *(2 * matrix[:, 1]).tolist(), -1, -1]
-    assert kernel.n_regs > 0 and kernel.n_spills == 0
+    assert kernel.n_regs > 0 and kernel.n_spills == 0 and "s_endpgm" in kernel.asm["amdgcn"]
 
 
 def test_bytes_beside_a_tensor_stay():
     array = np.arange(16, dtype=np.int8)
     tensor = torch.from_numpy(array[3:6])
-    double[(1,)](tensor, tensor, 3, 1, BLOCK=64)
+    double[(1,)](tensor, tensor, 3, 1, BLOCK=64, num_warps=1)
     assert array.tolist() == [0, 1, 2, 6, 8, 10, *range(6, 16)]
 
 
@@ -155,6 +155,37 @@ def test_prints_and_assertions(capsys):
     assert "value: 42" in capsys.readouterr().out
     with pytest.raises(wavesmith.Error, match="not positive"):
         talk[(1,)](torch.tensor([-1], dtype=torch.int32), num_warps=1, debug=True)
+
+
+@triton.jit
+def put(total, value):
+    tl.store(total, value)
+
+
+@triton.jit
+def add_up(total, values, IS_ATOMIC: tl.constexpr):
+    value = tl.load(values + tl.program_id(0))
+    if IS_ATOMIC:
+        tl.atomic_add(total, value)
+    else:
+        put(total, tl.load(total) + value)
+
+
+def test_a_race_is_a_warning_at_the_python_line(monkeypatch):
+    total, values = torch.zeros(1), torch.arange(1.0, 5.0)
+    add_up[(4,)](total, values, True)
+    assert total.item() == 10
+    with pytest.warns(wavesmith.CheckWarning, match="argument 'total'") as issued:
+        add_up[(4,)](total, values, False)
+    assert {each.filename for each in issued} == {__file__}
+    reports = [each.message.args[0] for each in issued]
+    stacks = [[frame.line for frame in access.stack] for report in reports for access in (report, *report.related)]
+    assert [line_of(put, "tl.store"), line_of(add_up, "put(")] in stacks
+    monkeypatch.setenv("WAVESMITH_CHECKS", "global-race=error")
+    with pytest.raises(wavesmith.Error, match="race"):
+        add_up[(4,)](total, values, False)
+    monkeypatch.setenv("WAVESMITH_CHECKS", "all=off")
+    add_up[(4,)](total, values, False)
 
 
 def test_benchmarks_give_modelled_cycles():

@@ -13,17 +13,22 @@ from . import _native
 from ._device import Buffer, Device, Kernel, Local, Outcome, Program, Variable
 from ._native import Error
 from ._options import Options
+from ._reports import CheckWarning, Frame, Related, Report
 from ._warnings import ModelWarning
 
 __all__ = [
     "Buffer",
+    "CheckWarning",
     "Device",
     "Error",
+    "Frame",
     "Kernel",
     "Local",
     "ModelWarning",
     "Outcome",
     "Program",
+    "Related",
+    "Report",
     "Variable",
     "assembly",
     "compile",
@@ -55,9 +60,15 @@ def compile(
     level: int = 2,
     line_table: bool = False,
     clang_flags: Sequence[str] = (),
+    for_checks: bool = False,
 ) -> bytes:
-    """Compiles to a code object for `mcpu`, or for the processor that the IR names. "gfx90a,gfx1100" gives a bundle."""
-    return _run(_native.Compiler(Options(mcpu, mattr, level, line_table, clang_flags)), ir, False)
+    """Compiles to a code object for `mcpu`, or for the processor that the IR names. "gfx90a,gfx1100" gives a bundle.
+
+    With `for_checks`, undefined values and overruns of arrays stay visible to the emulator's checks.
+    """
+    return _run(
+        _native.Compiler(Options(mcpu, mattr, level, line_table, clang_flags, for_checks=for_checks)), ir, False
+    )
 
 
 def assembly(

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
+from ._reports import Report, warn
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Outcome:
     """The instructions that the emulator executed, summed over the waves. It is 0 on a GPU."""
     cycles: int | None = None
     """The modelled cycles on one compute unit, if the device was opened with `timing`."""
+    reports: tuple[Report, ...] = ()
+    """The warnings of the checks. Each has been issued as a `CheckWarning` too."""
 
 
 class Buffer:
@@ -136,7 +139,8 @@ class Kernel:
         for key, array in arrays.items():
             if array.flags.writeable:
                 array[...] = np.frombuffer(buffers[key].read(array.nbytes), array.dtype).reshape(array.shape)
-        return Outcome(outcome.printed.decode(errors="replace"), outcome.instructions, outcome.cycles)
+        warn(outcome.reports, stacklevel=2)
+        return Outcome(outcome.printed.decode(errors="replace"), outcome.instructions, outcome.cycles, outcome.reports)
 
 
 class Program:
@@ -181,6 +185,10 @@ class Device:
     def target(self) -> str:
         """The processor to give `compile` as `mcpu`. The emulator runs code for any, and answers "gfx900"."""
         return self._device.target()
+
+    def set_checks(self, severities: str = "", suppressions: str = "") -> None:
+        """Replaces the checks' settings with a list such as "global-race=error,hazard=off" and a suppression file's text."""
+        self._device.set_checks(severities, suppressions)
 
     def load(self, code: bytes) -> Program:
         """Loads a code object or a bundle."""

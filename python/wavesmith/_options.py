@@ -12,3 +12,4 @@ class Options:
     line_table: bool = False
     clang_flags: Sequence[str] = ()
     fuses_all_products: bool = False
+    for_checks: bool = False

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wavesmith import _native
+from wavesmith import _native, _reports
 
 from ._memory import Argument, mapped
 
@@ -34,7 +34,9 @@ class Emulator:
     ) -> None:
         grid = [groups[0] * group_size, *groups[1:]]
         with self._lock, mapped(self._device, arguments) as values:
+            self._device.set_checks_from_environment()
             self._device.set_timing(bool(self.observers))
             outcome = function.program.launch(function.name, (grid, [group_size], [], lds_bytes), values)
             self.cycles += outcome.cycles or 0
         sys.stdout.write(outcome.printed.decode(errors="replace"))
+        _reports.warn(outcome.reports, stacklevel=1)

@@ -35,6 +35,12 @@ def _without_optimiser(make_llir: FunctionType) -> FunctionType:
     return FunctionType(make_llir.__code__, names, make_llir.__name__, make_llir.__defaults__, make_llir.__closure__)
 
 
+class Disassembly(str):
+    """The text of the stage "amdgcn", which brings the next stage the code object that it was made from."""
+
+    code: bytes
+
+
 def _make_amdgcn(ir: str, metadata: dict[str, Any], options: Any) -> str:
     if knobs.compilation.enable_asan:
         raise ValueError("Wavesmith cannot compile with TRITON_ENABLE_ASAN; the emulator checks addresses itself")
@@ -45,16 +51,24 @@ def _make_amdgcn(ir: str, metadata: dict[str, Any], options: Any) -> str:
             level=3,
             line_table=not knobs.compilation.disable_line_info,
             fuses_all_products=options.enable_fp_fusion,
+            for_checks=_settings.wants_emulator(),
         )
     )
-    assembly = compiler.compile([ir.encode()], True)[0].decode()
+    if _settings.wants_emulator():
+        # Assembly text would lose the annotations and the inlined calls that the checks read.
+        code, _ = compiler.compile([ir.encode()], as_assembly=False)
+        disassembly = Disassembly(_native.disassemble(metadata["name"], code))
+        disassembly.code = code
+        assembly: str = disassembly
+    else:
+        assembly = compiler.compile([ir.encode()], as_assembly=True)[0].decode()
     if knobs.amd.dump_amdgcn:
         print(assembly)
     return assembly
 
 
 def _make_hsaco(assembly: str, metadata: dict[str, Any], options: Any) -> bytes:
-    return _native.assemble(assembly)
+    return assembly.code if isinstance(assembly, Disassembly) else _native.assemble(assembly)
 
 
 @functools.cache

@@ -158,8 +158,9 @@ impl Compiler {
         Ok(Self { targets: mcpu.split_terminator(',').map(str::parse).collect::<Result<_, _>>()?, ..Self::default() })
     }
 
+    /// The options for code that is to run on `device`.
     pub fn for_device(device: &Device) -> Self {
-        Self { targets: vec![device.target()], ..Self::default() }
+        Self { targets: vec![device.target()], for_checks: device.has_checks(), ..Self::default() }
     }
 
     /// Links the sources, optimises them and generates code.

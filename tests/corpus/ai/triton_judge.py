@@ -38,7 +38,7 @@ def failure(case: Callable[[], Pairs]) -> str | None:
     torch.manual_seed(0)
     try:
         found = [disagreement(result, expected) for result, expected in case()]
-    except wavesmith.Error as error:
+    except (wavesmith.Error, wavesmith.CheckWarning) as error:
         return str(error)
     return "; ".join(f"result {index}: {text}" for index, text in enumerate(found) if text) or None
 
@@ -65,6 +65,8 @@ def main() -> None:
     time_compilations(seconds)
     stub_libraries(cpu)
     warnings.simplefilter("ignore")
+    if os.environ["WAVESMITH_TRITON_COMPILER"] == "wavesmith":
+        warnings.simplefilter("error", wavesmith.CheckWarning)
     results = {}
     for name, case in references(cpu).items():
         if name in names or not names:

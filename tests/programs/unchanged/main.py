@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import bugs
 import opencl
 import own
 import shipped
@@ -22,6 +23,7 @@ class Suite:
 
 SUITES = {
     "hip": Suite(own.hip, "gfx90a gfx942 gfx1100 gfx1201"),
+    "bugs": Suite(bugs.bugs, "gfx942 gfx1100"),
     "host-calls": Suite(own.host_calls, "gfx90a gfx1201"),
     "tutorial": Suite(own.tutorial, ""),
     "builds": Suite(own.builds, "gfx942 gfx1201"),

@@ -26,6 +26,7 @@ Command = Sequence[str | Path]
 class Verdict(Enum):
     PASS = "pass"
     FAIL = "fail"
+    MISSED = "are bugs that no report names"
     SLOW = "are too slow"
     SKIPPED = "skip themselves"
     EXCUSED = "fail outside Wavesmith"
@@ -124,4 +125,6 @@ def summarise(suite: str, results: list[Result], log: Path, least_share: float, 
     passed = counts[Verdict.PASS]
     # A hang looks like a slow case. The sample has none of those, and no suite has mostly those.
     is_in_time = counts[Verdict.SLOW] <= (0 if is_sample else passed)
-    return is_in_time and passed > 0 and passed >= least_share * (passed + counts[Verdict.FAIL])
+    # Half of the cases of a suite of bugs are twins, and one bug in 15 may be missed.
+    finds_bugs = 30 * counts[Verdict.MISSED] <= len(results)
+    return is_in_time and finds_bugs and passed > 0 and passed >= least_share * (passed + counts[Verdict.FAIL])

@@ -18,6 +18,8 @@ pub fn wavesmith(arguments: &[&str], input: &[u8]) -> Outcome {
 
 pub fn wavesmith_with(environment: &[(&str, &str)], arguments: &[&str], input: &[u8]) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wavesmith"));
+    // Every warning on our own code is an error, unless a test sets the variable itself.
+    command.env("WAVESMITH_CHECKS", "all=error");
     command.args(arguments).envs(environment.iter().copied()).current_dir(env!("CARGO_MANIFEST_DIR"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A command that fails early does not read its input.

@@ -62,6 +62,7 @@ class Corpus:
         with tempfile.TemporaryDirectory() as scratch:
             paths = [Path(scratch, f"{index}") for index in range(len(arguments))]
             command = [str(self.wavesmith), "run", str(self.code / f"{module}.hsaco"), "--kernel", kernel]
+            command += ["--check", "all=error"]
             for flag, sizes in (("--grid", grid), ("--block", block)):
                 command += [flag, ",".join(map(str, sizes))] if sizes else []
             command += ["--lds", str(lds), *map(spell, arguments, paths)]

@@ -13,7 +13,7 @@ const VERSION: u32 = 1;
 /// A fact about one instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Annotation {
-    /// The instruction is an atomic or volatile load, store or update, or the load that starts a compare-and-swap loop.
+    /// The instruction is atomic, is volatile and not of LDS, or is the load that starts a compare-and-swap loop.
     Atomic,
     /// A release takes effect just before the instruction. It is device-wide if its scope is the agent or the system.
     Release { is_device_wide: bool },

@@ -3,7 +3,7 @@
 //! This follows the "Memory Model" sections of LLVM's AMDGPUUsage. An access must bypass each cache that the waves of
 //! its scope do not all share. Each family of processors spells that differently.
 
-use wavesmith_isa::{CacheScope, Features, Flags, Modifiers, Target};
+use wavesmith_isa::{CacheScope, Features, Flags, Format, Modifiers, Target};
 
 use crate::mir::{Inst, Marks, Purpose};
 
@@ -79,7 +79,10 @@ impl CachePolicy {
     pub fn apply(self, target: &Target, inst: &mut Inst) {
         if self.is_ordered {
             inst.purpose = Purpose::Ordered;
-            inst.notes.marks |= Marks::ATOMIC;
+            // A volatile access of LDS mostly relies on lanes running in step, and races if they are in two waves.
+            if !self.is_volatile || inst.opcode().is_none_or(|opcode| opcode.format() != Format::Ds) {
+                inst.notes.marks |= Marks::ATOMIC;
+            }
         }
         if !inst.opcode().is_some_and(|opcode| opcode.format().is_vector_memory()) {
             return;

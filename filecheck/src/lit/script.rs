@@ -3,6 +3,8 @@
 //! The substitutions that stand for paths are left to the shell. It makes them after it has split the words, so that a
 //! path stays one word whatever is in it.
 
+use std::collections::HashSet;
+
 use super::Configuration;
 use super::condition::evaluate;
 
@@ -32,9 +34,17 @@ struct Directive {
 /// The directives of a test. A line that ends in a backslash is joined with the next.
 fn directives(source: &str) -> Result<Vec<Directive>, String> {
     let mut directives: Vec<Directive> = Vec::new();
+    let is_outside_word = |character: char| !character.is_ascii_alphanumeric() && character != '_' && character != '-';
+    let prefix_lists = source.split("check-prefix").skip(1).filter_map(|rest| rest.lines().next());
+    let prefixes: HashSet<&str> = prefix_lists.flat_map(|list| list.split(is_outside_word)).collect();
     for (number, line) in (1..).zip(source.lines().flat_map(|line| line.split('\r'))) {
         let found = KEYWORDS.iter().filter_map(|&keyword| Some((line.find(keyword)?, keyword))).min();
         let Some((start, keyword)) = found else { continue };
+        // A prefix of FileCheck, such as `OVERRUN`, may end in a keyword.
+        let word = line[..start + keyword.len() - 1].rsplit(is_outside_word).next().unwrap_or_default();
+        if word.len() >= keyword.len() && prefixes.contains(word) {
+            continue;
+        }
         let text = expand_line_numbers(line[start + keyword.len()..].trim(), number);
         match directives.last_mut().filter(|last| last.text.ends_with('\\')) {
             _ if keyword == "END." && text.is_empty() => break,

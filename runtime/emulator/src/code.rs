@@ -89,7 +89,8 @@ impl Decoded {
         let mut reads = implicit(&[(Flags::READS_VCC, target.vcc()), (Flags::READS_M0, Register::M0)]);
         reads.extend(instruction.use_registers().filter(|register| !register.is_null()));
         reads.extend(addresses.iter().flat_map(Addresses::numbers).map(|&number| Register::vgpr(number.into(), 1)));
-        if info.format.is_vector_alu() && info.flags.contains(Flags::READS_DESTINATION) {
+        let is_alu = info.format.is_vector_alu() || info.format.is_scalar_alu();
+        if is_alu && info.flags.contains(Flags::READS_DESTINATION) {
             reads.extend(instruction.def_registers());
         }
         if info.format == Format::Ds

@@ -112,11 +112,16 @@ impl fmt::Display for Fault {
             None => out.write_str(", all lanes")?,
         }
         write!(out, "\n  at {}", self.instruction)?;
+        // The later access of a race has been shown with its source already.
+        let shown = self.related.last().filter(|last| last.instruction == self.instruction);
+        let shown_frames = shown.map_or(0, |last| last.stack.len());
         if let Some(frame @ StackFrame { location: Some(location), .. }) = self.stack.first() {
             write!(out, "\n  from {location}")?;
-            frame.write_text(out)?;
+            if shown.is_none() {
+                frame.write_text(out)?;
+            }
         }
-        write_callers(&self.stack, out)?;
+        write_callers(self.stack.get(shown_frames.saturating_sub(1)..).unwrap_or_default(), out)?;
         out.write_str(&describe_printed(&self.printed))
     }
 }

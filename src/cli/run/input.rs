@@ -17,7 +17,7 @@ pub fn code_object(
     paths: &[PathBuf],
     target: Option<Target>,
     device: Option<Target>,
-    compiler: Compiler,
+    mut compiler: Compiler,
     kernel: Option<&str>,
 ) -> Result<CodeObject, Failure> {
     let sources = compile::read_sources(paths)?;
@@ -36,6 +36,7 @@ pub fn code_object(
     // device. So the device's target is imposed only if there are none.
     let has_objects = sources.iter().any(|input| is_relocatable(&input.bytes));
     let targets = Vec::from_iter(target.or(device.filter(|_| !has_objects)));
+    compiler.clang.source_lines = true;
     let compiler = Compiler { targets, default_target: Some(crate::default_target()), line_table: true, ..compiler };
     parse(&paths[0].display().to_string(), &compile::print_warnings(compiler.compile(&sources)?))
 }

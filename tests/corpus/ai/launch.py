@@ -12,9 +12,6 @@ from ai.build import Build, CommandError, call
 from ai.data import Buffer, storage
 
 TOLERANCES = {"f16": 0.01, "bf16": 0.03, "f32": 0.002, "f64": 1e-9}
-# A launch runs without checks if the emulator reports one of these in LLVM's code: waves that meet at different
-# barriers on purpose, inline assembly without its wait states, or a wait on gfx12 that Triton's newer LLVM leaves out.
-KNOWN_REPORTS = ("barrier", "wait states", "s_wait_alu")
 
 # A buffer, or a word that both `wavesmith run` and workloads.txt take, such as `i32:5` or `null`.
 Argument = Buffer | str
@@ -40,7 +37,6 @@ class Launch:
 class Outcome:
     # The buffers that changed, by their place among the arguments.
     outputs: dict[int, Buffer]
-    is_checked: bool
 
 
 def run(build: Build, module: str, kernel: str, launch: Launch) -> Outcome:
@@ -57,18 +53,12 @@ def run(build: Build, module: str, kernel: str, launch: Launch) -> Outcome:
                 command.append(f"inout:{path}:{path}")
             else:
                 command.append(argument)
-        is_checked = True
         try:
             call(*command)
         except CommandError as error:
-            report = str(error).splitlines()[0]
-            if not any(known in report for known in KNOWN_REPORTS):
-                raise CommandError(f"{module}: {kernel}: {error}") from None
-            print(f"{module}: {kernel} runs without checks: {report}")
-            call(*command, "--no-checks")
-            is_checked = False
+            raise CommandError(f"{module}: {kernel}: {error}") from None
         after = {index: Buffer(old.element, Path(work, f"{index}.bin").read_bytes()) for index, old in buffers.items()}
-    return Outcome({index: new for index, new in after.items() if new != buffers[index]}, is_checked)
+    return Outcome({index: new for index, new in after.items() if new != buffers[index]})
 
 
 def describe(build: Build, buffer: Buffer) -> str:
@@ -86,7 +76,6 @@ def write(build: Build, module: str, kernel: str, launch: Launch, outcome: Outco
     path = build.file(module, "launches")
     lines = path.read_text().splitlines() if path.exists() else []
     words = [f"{module}.{len(lines)}", f"{build.folder.name}/{module}", kernel, *launch.sizes(), f"lds:{launch.lds}"]
-    words += [] if outcome.is_checked else ["unchecked"]
     for index, argument in enumerate(launch.arguments):
         if isinstance(argument, str):
             # In workloads.txt, a plus joins the parts of an argument.

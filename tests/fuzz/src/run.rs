@@ -156,6 +156,7 @@ fn emulator(case: &Case) -> Emulator {
         instruction_budget: INSTRUCTION_BUDGET,
         seed: case.uniforms[0].into(),
     })
+    .with_warnings_as_errors()
 }
 
 fn launch(mut device: Emulator, case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {

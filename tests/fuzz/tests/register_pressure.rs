@@ -212,7 +212,7 @@ fn run(text: &str, processor: &str) -> Result<Vec<u8>, String> {
     let code = wavesmith::generate(&mut module, &options).map_err(|error| error.to_string())?;
     let mut random = Rng::with_seed(1);
     let mut data: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(WORK_ITEMS * GROUPS * 16).collect();
-    let device = &mut Emulator::default();
+    let device = &mut Emulator::default().with_warnings_as_errors();
     let program = Program::load(device, CodeObject::parse(&code).unwrap()).unwrap();
     let buffer = device.allocate("the data", &data, Protection::ReadWrite).unwrap();
     let launch = Launch::new(&[WORK_ITEMS as u32]);

@@ -39,7 +39,7 @@ fn emulate(text: &str, processor: &str, data: &[u8]) -> (Vec<u8>, u32) {
     wavesmith::optimise(&mut module, 2, &options).unwrap();
     let code = CodeObject::parse(&wavesmith::generate(&mut module, &options).unwrap()).unwrap();
     let scratch = code.kernel(Some("k")).unwrap().descriptor.private_segment_fixed_size;
-    let device = &mut Emulator::default();
+    let device = &mut Emulator::default().with_warnings_as_errors();
     let mut found = data.to_vec();
     let program = Program::load(device, code).unwrap();
     let buffer = device.allocate("the data", data, Protection::ReadWrite).unwrap();

@@ -170,7 +170,7 @@ fn input(name: &str, signature: &str, random: &mut Rng) -> Vec<u8> {
 }
 
 fn run(code_object: &Path, kernel: &str, input: &[u8]) -> Result<Vec<u8>, Error> {
-    let device = &mut Emulator::default();
+    let device = &mut Emulator::default().with_warnings_as_errors();
     let program = Program::load(device, CodeObject::parse(&std::fs::read(code_object).unwrap_or_default())?)?;
     let mut bytes = vec![0; OPERAND_BYTES];
     let buffers = [

@@ -51,7 +51,9 @@ pub fn judge() -> Result<bool> {
         let count = ARGUMENTS.len();
         let launch =
             [format!("--grid={count}"), format!("inout:f32:{}", ARGUMENTS.join(",")), format!("out:f32:{count}")];
-        let printed = output(Command::new(&binary).arg("run").arg(&path).arg("--mcpu=gfx900").args(launch))?;
+        let printed = output(
+            Command::new(&binary).args(["run", "--check=all=error"]).arg(&path).arg("--mcpu=gfx900").args(launch),
+        )?;
         let lines: Vec<&str> = printed.lines().collect();
         ensure!(matches!(lines[..], [plain, flagged] if plain == flagged), "{}", lines.join(" becomes "));
         Ok(())

@@ -37,7 +37,7 @@ fn multiply(code_object: &[u8]) -> Result<u64> {
     // Small integers, so that the sum is exact in any order.
     let mut random = fastrand::Rng::with_seed(1);
     let [a, b, c] = [(); 3].map(|()| (0..SIZE * SIZE).map(|_| f32::from(random.i8(-50..50))).collect::<Vec<_>>());
-    let device = &mut Emulator::default();
+    let device = &mut Emulator::default().with_warnings_as_errors();
     let program = Program::load(device, CodeObject::parse(code_object)?)?;
     let mut upload = |name, matrix: &[f32], protection| {
         device.allocate(name, &matrix.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>(), protection)

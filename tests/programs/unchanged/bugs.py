@@ -25,14 +25,14 @@ class Bug:
         """Whether a report is of the right check, and has the line in one of its stacks."""
         frames = [frame for part in [report, *report.get("related", [])] for frame in part.get("stack", [])]
         places = [(Path(frame["file"]).name, frame["line"]) for frame in frames if frame["file"]]
-        return report["check"] == self.check and (self.source.name, self.line) in places
+        return report["check"] in self.check.split("|") and (self.source.name, self.line) in places
 
 
 def read_bugs(source: Path) -> list[Bug]:
     """The bugs that a file marks. A mark on a line of its own is for the next line of code."""
     bugs, marks = [], []
     for number, line in enumerate(source.read_text().splitlines(), 1):
-        marks += re.findall(r"(?://|#) bug (\w+): ([\w-]+)", line)
+        marks += re.findall(r"(?://|#) bug (\w+): ([\w|-]+)", line)
         if not line.strip().startswith("//"):
             bugs += [Bug(name, check, source, number) for name, check in marks]
             marks = []

@@ -1,6 +1,7 @@
 """Runs unchanged programs under `wavesmith exec`, on AMD's and LLVM's real runtimes. `cargo judges` starts it."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,11 +20,13 @@ class Suite:
     processors: str
     is_in_sample: bool = True
     least_share: float = 1.0
+    # Every warning on our own code is an error.
+    checks: str = "all=error"
 
 
 SUITES = {
     "hip": Suite(own.hip, "gfx90a gfx942 gfx1100 gfx1201"),
-    "bugs": Suite(bugs.bugs, "gfx942 gfx1100"),
+    "bugs": Suite(bugs.bugs, "gfx942 gfx1100", checks=""),
     "host-calls": Suite(own.host_calls, "gfx90a gfx1201"),
     "tutorial": Suite(own.tutorial, ""),
     "builds": Suite(own.builds, "gfx942 gfx1201"),
@@ -32,9 +35,9 @@ SUITES = {
     "hashcat": Suite(opencl.hashcat, "gfx1030 gfx90a gfx1100"),
     "clblast": Suite(opencl.clblast, "gfx1100 gfx90a"),
     "piglit": Suite(opencl.piglit, "gfx1100"),
-    "rocrand": Suite(shipped.rocrand, "gfx1030 gfx90a", least_share=0.995),
-    "rocblas": Suite(shipped.rocblas, "gfx1100 gfx90a", is_in_sample=False, least_share=0.995),
-    "llama": Suite(shipped.llama, "gfx1100 gfx90a", is_in_sample=False, least_share=0.995),
+    "rocrand": Suite(shipped.rocrand, "gfx1030 gfx90a", least_share=0.995, checks=""),
+    "rocblas": Suite(shipped.rocblas, "gfx1100 gfx90a", is_in_sample=False, least_share=0.995, checks=""),
+    "llama": Suite(shipped.llama, "gfx1100 gfx90a", is_in_sample=False, least_share=0.995, checks=""),
 }
 
 
@@ -51,6 +54,7 @@ def main() -> int:
     for name in given.program or [name for name, suite in SUITES.items() if suite.is_in_sample or not given.sample]:
         suite = SUITES[name]
         processors = given.mcpu or suite.processors.split()
+        os.environ["WAVESMITH_CHECKS"] = suite.checks
         paths = given.wavesmith, given.packages, given.material, given.work
         results = suite.run(Settings(*paths, processors, given.sample, given.filter))
         passed &= summarise(name, results, given.work / f"{name}.log", suite.least_share, given.sample)

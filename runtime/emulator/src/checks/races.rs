@@ -1,7 +1,8 @@
 //! Finds two waves that touch a byte of LDS between the same two barriers, one of them to change it.
 //!
 //! Waves that may have synchronised by other means are excused: those that have fetched with an atomic since the last
-//! barrier. Other compilers' code does not say which loads are atomic, so one in a polling loop counts too.
+//! barrier. Other compilers' code does not say which loads are atomic, and a volatile one is not, so one in a
+//! polling loop counts too.
 //! Compilers hoist loads out of their branches, so a load races only once its result is used.
 
 use rustc_hash::FxHashMap;
@@ -183,7 +184,7 @@ impl Races {
     }
 }
 
-/// Whether the load at `address` is another compiler's, in a short loop that keeps reading one place and stores nothing.
+/// Whether the load at `address` is in a short loop that keeps reading one place and stores nothing.
 pub fn is_polling(code: &LoadedCode, address: u64) -> bool {
     let instructions_from = |start: u64| code.instructions_from(start).take(MAX_POLLING_LOOP_LENGTH);
     let loop_around = |(at, decoded): (u64, &Decoded)| {
@@ -201,7 +202,6 @@ pub fn is_polling(code: &LoadedCode, address: u64) -> bool {
         let is_reset = decoded.instruction.opcode == wavesmith_isa::Opcode::VMovB32 || std::ptr::eq(decoded, load);
         !decoded.instruction.opcode.has(Flags::STORE) && (!moves_address || is_reset)
     };
-    load.annotations.is_none()
-        && instructions_from(top).any(|(at, _)| at == end)
+    instructions_from(top).any(|(at, _)| at == end)
         && instructions_from(top).take_while(|&(at, _)| at < end).all(is_idle)
 }

@@ -111,7 +111,7 @@ impl<'a> Executor<'a, '_> {
                 self.dispatch.findings.explain_load(instruction);
                 never_written(self.memory.describe(address))
             }
-            Source::Variable => "it comes from a variable that was never written,".into(),
+            Source::Variable => "it comes from an uninitialised variable".into(),
             Source::Instruction => "it comes from bits that are left undefined".into(),
         };
         fault.related.push((what, instruction));

@@ -110,7 +110,7 @@ fn kernel(target: Target) -> Kernel {
 impl TestKernel {
     /// Runs `body` and gives the buffer, whose elements start as their indices.
     fn run(&self, body: &[Instruction]) -> Result<Vec<u32>, Error> {
-        self.run_on(&mut Emulator::new(self.options), body).map(|(buffer, _)| buffer)
+        self.run_on(&mut Emulator::new(self.options).with_warnings_as_errors(), body).map(|(buffer, _)| buffer)
     }
 
     fn run_on(

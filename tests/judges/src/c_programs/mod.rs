@@ -151,7 +151,7 @@ impl TestCase {
         let work_items = self.work_items;
         let uniform = self.uniform;
         let launch = format!("--grid {work_items} --block {work_items} out:u64:{work_items} u32:{uniform}");
-        output(Command::new(binary).arg("run").arg(code).args(launch.split(' ')))
+        output(Command::new(binary).args(["run", "--check=all=error"]).arg(code).args(launch.split(' ')))
     }
 }
 

@@ -112,7 +112,7 @@ fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> 
         let message = format!(": {cause}");
         return Ok(vec![Finding { verdict: Verdict::Excluded, cases: cases.len(), instructions: 0.0, message }]);
     }
-    let device = &mut Emulator::default();
+    let device = &mut Emulator::default().with_warnings_as_errors();
     if toolchain.is_ours() {
         device.check_strictly();
     }
@@ -150,7 +150,7 @@ fn judge_module(toolchain: &Toolchain, module: &Module) -> Result<Vec<Finding>> 
 /// For each case that passes and is not doubtful, the index of its kernel and its statistics, with modelled timing.
 pub fn timed_cases(module: &Module, code_object: &[u8]) -> Result<Vec<Option<(usize, Statistics)>>> {
     let cases = header::parse(&std::fs::read_to_string(&module.source)?)?;
-    let device = &mut Emulator::default();
+    let device = &mut Emulator::default().with_warnings_as_errors();
     device.model_timing();
     let program = Program::load(device, CodeObject::parse(code_object)?)?;
     let results = cases.iter().enumerate().map(|(index, case)| {

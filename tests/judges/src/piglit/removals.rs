@@ -92,7 +92,7 @@ impl<'a> AssembledModule<'a> {
 
     /// Runs a case, and returns the instructions that each wave executed.
     fn traces(&self, code: &[u8], case: usize) -> Result<Vec<WaveTrace>> {
-        let mut device = Emulator::default();
+        let mut device = Emulator::default().with_warnings_as_errors();
         device.record_traces();
         self.run(&mut device, code, case)?;
         Ok(device.take_traces())
@@ -113,7 +113,9 @@ impl<'a> AssembledModule<'a> {
         let (address, cases) = &self.sites[&line];
         let code = assemble(self.lines[..line].iter().chain(&self.lines[line + 1..]).cloned())?;
         for &case in cases {
-            let Err(error) = self.run(&mut Emulator::default(), &code, case) else { continue };
+            let Err(error) = self.run(&mut Emulator::default().with_warnings_as_errors(), &code, case) else {
+                continue;
+            };
             return match error.downcast_ref() {
                 Some(Error::Fault(fault))
                     if matches!(fault.kind, MissingWait | MissingWaitState | UnreplayableClause) =>

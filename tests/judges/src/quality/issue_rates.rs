@@ -45,7 +45,7 @@ fn known_difference(&(opcode, [ours, theirs]): &Rate, target: &Target) -> Option
 
 /// The vector instructions that run at least half as often as the most frequent one.
 fn hot_loop(workload: &Workload, module: &Module, code: &[u8]) -> Result<Vec<Instruction>> {
-    let device = &mut Emulator::default();
+    let device = &mut Emulator::default().with_warnings_as_errors();
     device.record_traces();
     workload.launch(device, module, code)?;
     let mut counts = BTreeMap::new();

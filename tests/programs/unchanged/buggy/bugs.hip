@@ -113,7 +113,7 @@ KERNEL halo(float *out, const float *in) {
   __shared__ float tile[BLOCK + (Bug ? 1 : 2)], weights[BLOCK];
   weights[threadIdx.x] = in[threadIdx.x];
   tile[threadIdx.x + 1] = in[ID];
-  if (threadIdx.x < 2) tile[threadIdx.x * (BLOCK + 1)] = 0;  // bug halo: array-overrun
+  if (threadIdx.x < 2) tile[threadIdx.x * (BLOCK + 1)] = 0;  // bug halo: array-overrun|out-of-bounds
   __syncthreads();
   if (ID < N) out[ID] = (tile[threadIdx.x] + tile[threadIdx.x + 1]) * weights[threadIdx.x ^ 1];
 }

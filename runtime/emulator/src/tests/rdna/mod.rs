@@ -40,7 +40,7 @@ impl Rig {
             kernel.descriptor.float_mode.ieee = false;
             kernel.descriptor.float_mode.dx10_clamp = false;
         }
-        Self { kernel, launch: Launch::new(&[wave_size]), device: Emulator::default() }
+        Self { kernel, launch: Launch::new(&[wave_size]), device: Emulator::default().with_warnings_as_errors() }
     }
 
     fn with_work_group(mut self, items: u32) -> Self {

@@ -8,11 +8,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use wavesmith_isa::{Features, Generation, Processor};
 use wavesmith_runtime::{
-    ChannelType, CodeObject, Device, Emulator, EmulatorOptions, ImageLayout, KernelArgument, Launch, Program,
-    Protection, Statistics,
+    ChannelType, CodeObject, Device, Emulator, ImageLayout, KernelArgument, Launch, Program, Protection, Statistics,
 };
 
-use super::code::Code;
+use super::code::{Code, Maker};
 use super::sets::{SLOW, TRITON};
 use crate::corpus::{Module, is_ai_set};
 use crate::tools;
@@ -26,8 +25,6 @@ pub struct Workload {
     kernel: String,
     grid: Vec<u32>,
     work_group: Vec<u32>,
-    /// Whether the emulator's checks are on. They are off only where they stop LLVM's code too.
-    is_checked: bool,
     arguments: Vec<String>,
     /// The bytes of the outputs, where they are known beforehand.
     expected: Option<Vec<u8>>,
@@ -84,22 +81,12 @@ impl Workload {
         let words: Vec<&str> = line.split_whitespace().collect();
         let [name, module, kernel, grid, work_group, rest @ ..] = &words[..] else { bail!("too few words") };
         let mut arguments = Vec::new();
-        let is_checked = !rest.contains(&"unchecked");
-        for word in rest.iter().filter(|&&word| word != "unchecked") {
+        for word in rest {
             let (word, count) = repeated(word, '#')?;
             arguments.extend(std::iter::repeat_n(word.to_owned(), count));
         }
         let [name, module, kernel] = [name, module, kernel].map(|&word| word.to_owned());
-        Ok(Self {
-            name,
-            module,
-            kernel,
-            grid: sizes(grid)?,
-            work_group: sizes(work_group)?,
-            is_checked,
-            arguments,
-            expected: None,
-        })
+        Ok(Self { name, module, kernel, grid: sizes(grid)?, work_group: sizes(work_group)?, arguments, expected: None })
     }
 
     pub fn sets(workloads: &[Self]) -> Vec<String> {
@@ -196,7 +183,8 @@ impl Workload {
 
     /// Runs the code with the timing model, and returns its figures and the bytes of all its outputs.
     pub fn run(&self, module: &Module, code: &Code) -> Result<(Run, Vec<u8>)> {
-        let device = Emulator::new(EmulatorOptions { checks: self.is_checked, ..EmulatorOptions::default() });
+        let device = Emulator::default();
+        let device = if matches!(code.maker, Maker::Llvm) { device } else { device.with_warnings_as_errors() };
         let result =
             cached_run(module, &self.name, code, self, device, |device| self.launch(device, module, &code.bytes));
         result.context(code.maker.description())

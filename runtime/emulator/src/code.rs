@@ -278,6 +278,13 @@ impl LoadedCode {
         if let (Some(outermost), Some((_, symbol))) = (frames.last_mut(), self.function_at(offset)) {
             outermost.function.clone_from(symbol);
         }
+        // Clang inlines the body of an OpenCL kernel into a stub, at no line of its own.
+        if let [.., body, stub] = &frames[..]
+            && body.function.strip_prefix("__clang_ocl_kern_imp_").unwrap_or(&body.function) == stub.function
+        {
+            let function = frames.pop().map(|stub| stub.function).unwrap_or_default();
+            frames.last_mut().expect("the body is left").function = function;
+        }
         frames
     }
 

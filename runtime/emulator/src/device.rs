@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use wavesmith_loader::{
-    CheckSettings, CodeObject, Device, DeviceHeap, DispatchPacket, Error, Fault, Loaded, Profile, Protection,
-    QueueAddresses, ServeHostCalls, Severity, Statistics,
+    CheckSettings, CodeObject, Device, DeviceHeap, DispatchPacket, Error, Fault, FaultKind, Loaded, Profile,
+    Protection, QueueAddresses, ServeHostCalls, Severity, Statistics,
 };
 
 use crate::dispatch::{Host, Instruments, Submission};
@@ -95,8 +95,14 @@ impl Emulator {
 
     /// The same emulator, on which a launch fails for any report.
     #[must_use]
-    pub fn with_warnings_as_errors(mut self) -> Self {
-        self.set_checks(CheckSettings::warnings_as_errors());
+    pub fn with_warnings_as_errors(self) -> Self {
+        self.with_warnings_as_errors_except(&[])
+    }
+
+    /// As [`Emulator::with_warnings_as_errors`], for kernels that are known to earn warnings of these kinds.
+    #[must_use]
+    pub fn with_warnings_as_errors_except(mut self, kinds: &[FaultKind]) -> Self {
+        self.set_checks(CheckSettings::warnings_as_errors(kinds));
         self
     }
 

@@ -35,7 +35,8 @@ impl ImageDescriptor {
             return Err(Status::IMAGE_SIZE_UNSUPPORTED);
         }
         let format = ChannelOrder::numbered(self.channel_order).zip(ChannelType::numbered(self.channel_type));
-        let (order, channel_type) = format.ok_or(Status::IMAGE_FORMAT_UNSUPPORTED)?;
+        let (order, channel_type) =
+            format.filter(|(order, kind)| order.takes(*kind)).ok_or(Status::IMAGE_FORMAT_UNSUPPORTED)?;
         Ok(ImageResource { geometry, size, pitch: size[0], order, channel_type })
     }
 }

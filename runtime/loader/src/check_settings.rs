@@ -31,9 +31,10 @@ fn checks_named(name: &str) -> Result<Vec<FaultKind>, String> {
 }
 
 impl CheckSettings {
-    /// The settings with which every report is an error.
-    pub fn warnings_as_errors() -> Self {
-        Self { levels: FaultKind::CHECKS.map(|kind| (kind, Some(Severity::Error))).into(), ..Self::default() }
+    /// The settings with which every report is an error, but for those of the kinds `except`, which stay as they are.
+    pub fn warnings_as_errors(except: &[FaultKind]) -> Self {
+        let kinds = FaultKind::CHECKS.into_iter().filter(|kind| !except.contains(kind));
+        Self { levels: kinds.map(|kind| (kind, Some(Severity::Error))).collect(), ..Self::default() }
     }
 
     /// The settings of `WAVESMITH_CHECKS`, and of the file that `WAVESMITH_SUPPRESSIONS` names.

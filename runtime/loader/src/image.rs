@@ -5,6 +5,12 @@ use wavesmith_isa::Generation;
 use crate::device::{Device, Protection};
 use crate::error::Error;
 
+/// The `NUM_FORMAT` of colours in sRGB.
+const SRGB: u32 = 9;
+/// HSA's numbers for the orders RGB and sRGBA.
+const RGB_ORDER: u32 = 6;
+const SRGBA_ORDER: u32 = 14;
+
 /// The number that RDNA gives each pair of a data format and a number format. The pairs that exist are numbered in
 /// order.
 pub fn unified_formats(generation: Generation) -> impl Iterator<Item = (u32, (u32, u32))> {
@@ -19,7 +25,10 @@ pub fn unified_formats(generation: Generation) -> impl Iterator<Item = (u32, (u3
             _ => &[0, 1, 2, 3, 4, 5, 7],
         }
     };
-    (1..).zip((1..=14).flat_map(move |data| number_formats(data).iter().map(move |&number| (data, number))))
+    let pairs = (1..=14).flat_map(move |data| number_formats(data).iter().map(move |&number| (data, number)));
+    // The sRGB formats of one, two and four bytes come later.
+    let first_srgb = if generation >= Generation::Gfx11 { 64 } else { 128 };
+    (1..).zip(pairs).chain((first_srgb..).zip([1, 3, 10].map(|data| (data, SRGB))))
 }
 
 /// The lowest bit of the format in the second word of RDNA's image resource.
@@ -34,6 +43,8 @@ pub enum ChannelType {
     Snorm16 = 1,
     Unorm8 = 2,
     Unorm16 = 3,
+    /// Three channels of ten bits in one dword.
+    Unorm101010 = 7,
     I8 = 8,
     I16 = 9,
     I32 = 10,
@@ -45,25 +56,26 @@ pub enum ChannelType {
 }
 
 impl ChannelType {
-    /// The type with this number in HSA, unless it is a packed one.
+    /// The type with this number in HSA, unless it is a packed one of less than a dword.
     pub fn numbered(number: u32) -> Option<Self> {
         use ChannelType::*;
-        let all = [Snorm8, Snorm16, Unorm8, Unorm16, I8, I16, I32, U8, U16, U32, F16, F32];
+        let all = [Snorm8, Snorm16, Unorm8, Unorm16, Unorm101010, I8, I16, I32, U8, U16, U32, F16, F32];
         all.into_iter().find(|&kind| kind as u32 == number)
     }
 
+    /// The bytes of a channel, or of a whole packed texel.
     pub fn bytes(self) -> usize {
         match self {
             Self::Snorm8 | Self::Unorm8 | Self::I8 | Self::U8 => 1,
             Self::Snorm16 | Self::Unorm16 | Self::I16 | Self::U16 | Self::F16 => 2,
-            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I32 | Self::U32 | Self::F32 | Self::Unorm101010 => 4,
         }
     }
 
     /// The hardware's `NUM_FORMAT`.
     fn number_format(self) -> u32 {
         match self {
-            Self::Unorm8 | Self::Unorm16 => 0,
+            Self::Unorm8 | Self::Unorm16 | Self::Unorm101010 => 0,
             Self::Snorm8 | Self::Snorm16 => 1,
             Self::U8 | Self::U16 | Self::U32 => 4,
             Self::I8 | Self::I16 | Self::I32 => 5,
@@ -77,19 +89,22 @@ impl ChannelType {
 pub struct ChannelOrder {
     /// HSA's number for the order.
     number: u32,
+    /// How many values of the channel type a texel has.
     channels: u32,
     /// What red, green, blue and alpha read: 0, 1, or 4 plus the index of a stored channel.
     selects: [u32; 4],
 }
 
 impl ChannelOrder {
-    /// The order with this number in HSA, unless it is for packed or sRGB texels.
+    /// The order with this number in HSA, if AMD's OpenCL has it.
     pub fn numbered(number: u32) -> Option<Self> {
         let (channels, selects) = match number {
-            0 => (1, [0, 0, 0, 4]),  // A
-            1 => (1, [4, 0, 0, 1]),  // R
-            3 => (2, [4, 5, 0, 1]),  // RG
-            5 => (2, [4, 0, 0, 5]),  // RA
+            0 => (1, [0, 0, 0, 4]), // A
+            1 => (1, [4, 0, 0, 1]), // R
+            3 => (2, [4, 5, 0, 1]), // RG
+            5 => (2, [4, 0, 0, 5]), // RA
+            RGB_ORDER => (1, [6, 5, 4, 1]),
+            SRGBA_ORDER => (4, [4, 5, 6, 7]),
             8 => (4, [4, 5, 6, 7]),  // RGBA
             9 => (4, [6, 5, 4, 7]),  // BGRA
             10 => (4, [5, 6, 7, 4]), // ARGB
@@ -100,6 +115,14 @@ impl ChannelOrder {
             _ => return None,
         };
         Some(Self { number, channels, selects })
+    }
+
+    /// Whether the hardware has this order with channels of a type.
+    pub fn takes(self, channel_type: ChannelType) -> bool {
+        match self.number {
+            SRGBA_ORDER => channel_type == ChannelType::Unorm8,
+            number => (number == RGB_ORDER) == (channel_type == ChannelType::Unorm101010),
+        }
     }
 }
 
@@ -154,8 +177,14 @@ impl ImageResource {
     fn formats(&self) -> (u32, u32) {
         // The rows are for 1, 2 and 4 channels, and the columns for channels of 1, 2 and 4 bytes.
         const DATA_FORMATS: [[u32; 3]; 3] = [[1, 2, 4], [3, 5, 11], [10, 12, 14]];
+        const FORMAT_2_10_10_10: u32 = 9;
         let row = DATA_FORMATS[self.order.channels.ilog2() as usize];
-        (row[self.channel_type.bytes().ilog2() as usize], self.channel_type.number_format())
+        let data_format = row[self.channel_type.bytes().ilog2() as usize];
+        match self.order.number {
+            RGB_ORDER => (FORMAT_2_10_10_10, self.channel_type.number_format()),
+            SRGBA_ORDER => (data_format, SRGB),
+            _ => (data_format, self.channel_type.number_format()),
+        }
     }
 
     fn unified_format(&self, generation: Generation) -> u32 {

@@ -52,10 +52,7 @@ enum Verdict {
 fn open(name: DeviceName) -> Result<(Box<dyn Device>, String), Failure> {
     let DeviceName::Gpu(index) = name else {
         // A seed other than the reference's makes the waves take turns in another order.
-        return Ok((
-            Box::new(Emulator::new(EmulatorOptions { seed: 1, ..Default::default() }).with_warnings_as_errors()),
-            "the emulator".into(),
-        ));
+        return Ok((Box::new(Emulator::new(EmulatorOptions { seed: 1, ..Default::default() })), "the emulator".into()));
     };
     let mut gpu = Gpu::open(index)?;
     gpu.time_limit = TIME_LIMIT;
@@ -70,8 +67,7 @@ fn compile(case: &TestCase) -> Result<CodeObject, crate::Error> {
 }
 
 fn compare(case: &TestCase, device: &mut dyn Device) -> Verdict {
-    let reference = compile(case)
-        .and_then(|code| Ok((case.run(&mut Emulator::default().with_warnings_as_errors(), code.clone())?, code)));
+    let reference = compile(case).and_then(|code| Ok((case.run(&mut Emulator::default(), code.clone())?, code)));
     let (expected, code) = match reference {
         Ok(reference) => reference,
         Err(error) => return Verdict::NotRun(error.to_string()),

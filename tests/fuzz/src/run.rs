@@ -6,7 +6,9 @@ use wavesmith::{FileType, Options, Target};
 use wavesmith_generator::{Case, Flavour, OWN_BYTES, Oracle};
 use wavesmith_midend::Hooks;
 use wavesmith_midend::interpret::{Datum, Interpreter};
-use wavesmith_runtime::{CodeObject, Device, Emulator, EmulatorOptions, KernelArgument, Launch, Program, Protection};
+use wavesmith_runtime::{
+    CodeObject, Device, Emulator, EmulatorOptions, FaultKind, KernelArgument, Launch, Program, Protection,
+};
 
 const INSTRUCTION_BUDGET: u64 = 20_000_000;
 
@@ -156,7 +158,8 @@ fn emulator(case: &Case) -> Emulator {
         instruction_budget: INSTRUCTION_BUDGET,
         seed: case.uniforms[0].into(),
     })
-    .with_warnings_as_errors()
+    // Lanes that return early store their results in the same block as the others.
+    .with_warnings_as_errors_except(&[FaultKind::DivergentBarrier])
 }
 
 fn launch(mut device: Emulator, case: &Case, code: &[u8]) -> Result<Vec<u8>, wavesmith_runtime::Error> {

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 use wavesmith::{FileType, Options};
 use wavesmith_midend::Hooks;
-use wavesmith_runtime::{CodeObject, Device, Emulator, KernelArgument, Launch, Program, Protection};
+use wavesmith_runtime::{CodeObject, Device, Emulator, FaultKind, KernelArgument, Launch, Program, Protection};
 
 const SEEDS: Range<u64> = 0..1500;
 /// The variables: divergent words, uniform words, and divergent vectors.
@@ -212,7 +212,8 @@ fn run(text: &str, processor: &str) -> Result<Vec<u8>, String> {
     let code = wavesmith::generate(&mut module, &options).map_err(|error| error.to_string())?;
     let mut random = Rng::with_seed(1);
     let mut data: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(WORK_ITEMS * GROUPS * 16).collect();
-    let device = &mut Emulator::default().with_warnings_as_errors();
+    // The word that is not compared depends on lanes that were never written.
+    let device = &mut Emulator::default().with_warnings_as_errors_except(&[FaultKind::UninitialisedOutput]);
     let program = Program::load(device, CodeObject::parse(&code).unwrap()).unwrap();
     let buffer = device.allocate("the data", &data, Protection::ReadWrite).unwrap();
     let launch = Launch::new(&[WORK_ITEMS as u32]);

@@ -10,20 +10,12 @@ use rustc_hash::FxHashMap;
 use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64};
 
 use super::frames::{Frames, References};
+use super::source_line::SourceLine;
 use super::{
     Binding, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
 };
 
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct SourceLine {
-    /// An index into the table's files.
-    pub file: u32,
-    /// The line, or zero for code that has none.
-    pub line: u32,
-    pub column: u32,
-}
 
 /// The code from `offset` to the next row came from `source`.
 #[derive(Clone, Copy)]

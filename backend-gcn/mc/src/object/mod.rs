@@ -7,13 +7,15 @@ mod frames;
 mod lines;
 mod loadable;
 mod relocatable;
+mod source_line;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub use code_end::CodeEnd;
 pub use facts::FunctionFacts;
 pub use frames::{Frames, FunctionFrames, FunctionNames, InlinedCall};
-pub use lines::{LineRow, SourceLine};
+pub use lines::LineRow;
+pub use source_line::SourceLine;
 
 /// The most bytes of data and padding that a file may be asked to hold, so that a short input cannot take all memory.
 pub const MAX_STORED_BYTES: u64 = 1 << 27;

@@ -181,8 +181,11 @@ impl MatrixHazards {
             return Ok(());
         }
         let event = format!("{} writes", slow.opcode.mnemonic_on(self.target.family()));
-        // llama.cpp has its dot products in inline assembly, where LLVM does not see them.
-        warn_if(slow.opcode.has(Flags::DOT), self.require(needed, slow.issued_at, &event, slow.result))
+        // llama.cpp has its dot products in inline assembly, where LLVM does not see them. It then permutes the result
+        // at once, or uses it one wait state early.
+        let is_one_short = || self.require(needed - 1, slow.issued_at, &event, slow.result).is_ok();
+        let is_shipped = slow.opcode.has(Flags::DOT) && (opcode == DsBpermuteB32 || is_one_short());
+        warn_if(is_shipped, self.require(needed, slow.issued_at, &event, slow.result))
     }
 
     /// Checks the distance from the last matrix instruction that writes `register`. `needed` gives the wait states that

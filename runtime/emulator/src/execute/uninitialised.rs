@@ -71,7 +71,8 @@ impl<'a> Executor<'a, '_> {
         for part in decoded.parts() {
             let opcode = part.instruction.opcode;
             // Some instructions read other lanes than the active ones.
-            let masks = [self.wave.registers.exec(), u64::MAX];
+            let is_matrix = opcode.has(Flags::MATRIX) || opcode.has(Flags::WAVE_MATRIX);
+            let masks = [if is_matrix { u64::MAX } else { self.wave.registers.exec() }, u64::MAX];
             let inherited = || masks.into_iter().find_map(|mask| self.origin_of_sources(part, mask));
             let origin = if is_access { self.access.loaded.or_else(inherited) } else { inherited() };
             let mut origin = origin.unwrap_or(Origin::new(Source::Instruction, self.wave.current));

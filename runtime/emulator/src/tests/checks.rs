@@ -1,7 +1,7 @@
 //! Each check reports its fault, and is silent once the code is fixed.
 
 use wavesmith_isa::{Dpp, Generation, HardwareRegister, WaitCounts};
-use wavesmith_loader::FaultKind::{self, *};
+use wavesmith_loader::FaultKind::*;
 
 use super::*;
 
@@ -228,12 +228,12 @@ fn a_wave_may_poll_a_flag() {
 }
 
 #[test]
-fn waves_must_meet_at_one_barrier_or_end() {
+fn waves_may_meet_at_different_barriers_or_end() {
     let barrier = control(SBarrier, 0);
     let end = control(SEndpgm, 0);
     let verdict =
         |skipped, body: &[Instruction]| verdict_on(&two_waves(), &[&skip_in_first_wave(skipped), body].concat());
-    assert_eq!(verdict(2, &[barrier, end, barrier]), Some(UnreachedBarrier));
+    assert_eq!(verdict(2, &[barrier, end, barrier]), None);
     assert_eq!(verdict(1, &[end, barrier]), None);
     let spinning = two_waves().run(&[&skip_in_first_wave(1)[..], &[control(SBranch, -1), barrier]].concat());
     assert!(spinning.unwrap_err().to_string().contains("a barrier is not reached: wave 0 waits at"));

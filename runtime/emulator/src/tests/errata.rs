@@ -1,6 +1,6 @@
 //! Instructions and sequences that decode, but that some processor gets wrong.
 
-use wavesmith_loader::FaultKind::{self, *};
+use wavesmith_loader::FaultKind::*;
 
 use super::*;
 
@@ -19,7 +19,7 @@ fn verdict(id: &str, body: &str, is_strict: bool) -> Option<FaultKind> {
     prologue += " / s_lshr_b64 s[16:17], s[12:13], 8 / s_or_b32 s17, s17, 0x1c400000 / s_mov_b32 s19, 0x80000fac";
     prologue.extend((0..32).map(|number| format!(" / v_mov_b32 v{number}, 0")));
     let words = text::assemble(&[&prologue, body, "s_endpgm"], target);
-    let device = &mut Emulator::default().with_warnings_as_errors();
+    let device = &mut judging(EmulatorOptions::default());
     if is_strict {
         device.check_strictly();
     }

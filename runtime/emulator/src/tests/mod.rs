@@ -13,7 +13,7 @@ mod timing;
 
 use wavesmith_isa::metadata::{Argument, KernelMetadata, ValueKind};
 use wavesmith_isa::{Form, Instruction, KernelDescriptor, Opcode, Opcode::*, Operand, Target, UserSgprs};
-use wavesmith_loader::{CodeObject, Device, Error, Kernel, KernelArgument, Launch, Program, Protection};
+use wavesmith_loader::{CodeObject, Device, Error, FaultKind, Kernel, KernelArgument, Launch, Program, Protection};
 
 use crate::{Emulator, EmulatorOptions};
 
@@ -81,6 +81,12 @@ impl Default for TestKernel {
     }
 }
 
+/// An emulator on which any breach of the hardware's rules is an error. The kernels here store whatever `v1` holds, and
+/// from every wave to the same place.
+fn judging(options: EmulatorOptions) -> Emulator {
+    Emulator::new(options).with_warnings_as_errors_except(&[FaultKind::UninitialisedOutput, FaultKind::GlobalRace])
+}
+
 fn in_wave64(id: &str) -> Target {
     let target: Target = id.parse().unwrap();
     target.in_mode(64, target.processor.is_wgp_mode()).unwrap()
@@ -110,7 +116,7 @@ fn kernel(target: Target) -> Kernel {
 impl TestKernel {
     /// Runs `body` and gives the buffer, whose elements start as their indices.
     fn run(&self, body: &[Instruction]) -> Result<Vec<u32>, Error> {
-        self.run_on(&mut Emulator::new(self.options).with_warnings_as_errors(), body).map(|(buffer, _)| buffer)
+        self.run_on(&mut judging(self.options), body).map(|(buffer, _)| buffer)
     }
 
     fn run_on(

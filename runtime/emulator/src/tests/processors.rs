@@ -1,6 +1,6 @@
 //! What differs between processors, in kernels written as assembly text.
 
-use wavesmith_loader::FaultKind::{self, *};
+use wavesmith_loader::FaultKind::*;
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn run_with(
     let trap = control(STrap, 2).encode(&target).unwrap().words()[0];
     let mut words = vec![trap; if descriptor.preload_length > 0 { 64 } else { 0 }];
     words.extend(text::assemble(&[PROLOGUE, body, EPILOGUE], target));
-    let device = &mut Emulator::default().with_warnings_as_errors();
+    let device = &mut judging(EmulatorOptions::default());
     let program = Program::load(device, CodeObject::from_words(kernel, &words)).unwrap();
     let mut bytes: Vec<u8> = (0..256).flat_map(u32::to_le_bytes).collect();
     let buffer = device.allocate("the buffer", &bytes, Protection::ReadWrite).unwrap();

@@ -70,5 +70,5 @@ fn indices_say_which_elements_a_sparse_matrix_has() {
 fn gfx11_needs_the_factors_in_every_sixteen_lanes() {
     let with =
         |value| verdict("gfx1100", &(filled(8, 4, value) + "v_wmma_i32_16x16x16_iu8 v[16:23], v[8:11], v[8:11], 0"));
-    assert_eq!([with("1"), with("v0")], [None, Some(IllegalInstruction)]);
+    assert_eq!([with("1"), with("v0")], [None, Some(MatrixOperand)]);
 }

@@ -5,7 +5,7 @@ mod matrices;
 mod results;
 mod timing;
 
-use wavesmith_loader::FaultKind::{self, *};
+use wavesmith_loader::FaultKind::*;
 use wavesmith_loader::Statistics;
 
 use super::*;
@@ -40,7 +40,7 @@ impl Rig {
             kernel.descriptor.float_mode.ieee = false;
             kernel.descriptor.float_mode.dx10_clamp = false;
         }
-        Self { kernel, launch: Launch::new(&[wave_size]), device: Emulator::default().with_warnings_as_errors() }
+        Self { kernel, launch: Launch::new(&[wave_size]), device: judging(EmulatorOptions::default()) }
     }
 
     fn with_work_group(mut self, items: u32) -> Self {

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::record::Record;
+use crate::access::Direction;
 
 const PAGE_DWORDS: usize = 256;
 /// Four levels of this many entries cover the pages of all global memory.
@@ -17,40 +18,36 @@ type Level<T> = OnceLock<Box<[T; FAN_OUT]>>;
 
 /// Most pages are only read or only written, so each kind of record is allocated by itself.
 #[derive(Default)]
-pub struct Page {
+struct Page {
     reads: Records,
     writes: Records,
 }
 
-#[inline(always)]
-fn record(records: &Records, dword: u64) -> Record {
-    records.get().map_or(Record::NONE, |records| Record(records[dword as usize % PAGE_DWORDS].load(Relaxed)))
+/// The records of one page, as an instruction's lanes use them. It is made for reads or for writes, and has the other
+/// kind of record only if there are any.
+#[derive(Clone, Copy)]
+pub struct PageView<'a> {
+    number: u64,
+    own: &'a [AtomicU64; PAGE_DWORDS],
+    other: Option<&'a [AtomicU64; PAGE_DWORDS]>,
 }
 
-#[inline(always)]
-fn slot(records: &Records, dword: u64) -> &AtomicU64 {
-    &records.get_or_init(bytemuck::zeroed_box)[dword as usize % PAGE_DWORDS]
-}
-
-impl Page {
+impl<'a> PageView<'a> {
     #[inline(always)]
-    pub fn last_write(&self, dword: u64) -> Record {
-        record(&self.writes, dword)
+    pub fn holds(self, dword: u64) -> bool {
+        dword / PAGE_DWORDS as u64 == self.number
     }
 
+    /// The place of a dword's record of the view's own kind.
     #[inline(always)]
-    pub fn kept_read(&self, dword: u64) -> Record {
-        record(&self.reads, dword)
+    pub fn slot(self, dword: u64) -> &'a AtomicU64 {
+        &self.own[dword as usize % PAGE_DWORDS]
     }
 
+    /// A dword's record of the other kind.
     #[inline(always)]
-    pub fn write_slot(&self, dword: u64) -> &AtomicU64 {
-        slot(&self.writes, dword)
-    }
-
-    #[inline(always)]
-    pub fn read_slot(&self, dword: u64) -> &AtomicU64 {
-        slot(&self.reads, dword)
+    pub fn other(self, dword: u64) -> Record {
+        self.other.map_or(Record::NONE, |records| Record(records[dword as usize % PAGE_DWORDS].load(Relaxed)))
     }
 }
 
@@ -67,12 +64,14 @@ fn entry<T: Default>(level: &Level<T>, index: u64) -> &T {
 
 impl History {
     /// The page of the dword with this index, unless it is new and there are too many.
-    #[inline(always)]
-    pub fn page(&self, dword: u64) -> Option<&Page> {
+    #[inline]
+    pub fn page(&self, dword: u64, direction: Direction) -> Option<PageView<'_>> {
         let number = dword / PAGE_DWORDS as u64;
         let digit = |level: u32| number >> (level * FAN_OUT.ilog2());
         let page = entry(entry(entry(entry(&self.root, digit(3)), digit(2)), digit(1)), digit(0));
-        page.get().map(Box::as_ref).or_else(|| self.add(page))
+        let Page { reads, writes } = page.get().map(Box::as_ref).or_else(|| self.add(page))?;
+        let (own, other) = if direction == Direction::Load { (reads, writes) } else { (writes, reads) };
+        Some(PageView { number, own: own.get_or_init(bytemuck::zeroed_box), other: other.get().map(Box::as_ref) })
     }
 
     #[cold]

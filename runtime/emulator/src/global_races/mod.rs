@@ -15,8 +15,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard};
 
 use crate::UNPOISONED;
+use crate::access::Direction;
 use crate::shadow::dwords_of;
-use history::History;
+use history::{History, PageView};
 pub use order::{GroupOrder, Moment};
 use order::{Releases, View};
 use record::{Layout, Record};
@@ -91,7 +92,7 @@ impl GlobalRaces {
         let (instruction, moment) = at;
         let own = self.layout.record(order.index, wave, moment.step, instruction)?;
         let view = View { order, releases: &self.releases, wave, moment };
-        Some(AccessRecorder { races: self, view, own, judged: (Record::NONE, true), conflict: None })
+        Some(AccessRecorder { races: self, view, own, page: None, judged: (Record::NONE, true), kept: Record(u64::MAX), conflict: None })
     }
 }
 
@@ -101,13 +102,25 @@ pub struct AccessRecorder<'a> {
     view: View<'a>,
     /// The instruction's record, with no bytes.
     own: Record,
+    /// The page that was used last. A recorder is for reads or for writes, not both.
+    page: Option<PageView<'a>>,
+    /// The record of a read that was last found to stay.
+    kept: Record,
     /// The record that was judged last, and whether it is ordered. Neighbouring lanes mostly meet the same.
     judged: (Record, bool),
     /// The first conflict that was found.
     pub conflict: Option<Conflict>,
 }
 
-impl AccessRecorder<'_> {
+impl<'a> AccessRecorder<'a> {
+    #[inline(always)]
+    fn page(&mut self, dword: u64, direction: Direction) -> Option<PageView<'a>> {
+        if self.page.is_none_or(|page| !page.holds(dword)) {
+            self.page = self.races.history.page(dword, direction);
+        }
+        self.page
+    }
+
     /// Whether another access is ordered with this one.
     #[inline(always)]
     fn is_ordered(&mut self, other: Record) -> bool {
@@ -131,27 +144,39 @@ impl AccessRecorder<'_> {
 
     /// Whether the last write of a dword is not ordered with this instruction.
     pub fn follows_unordered_write(&mut self, address: u64) -> bool {
-        let written = self.races.history.page(address / 4).map_or(Record::NONE, |page| page.last_write(address / 4));
+        let written = self.page(address / 4, Direction::Load).map_or(Record::NONE, |page| page.other(address / 4));
         written != Record::NONE && !self.is_ordered(written)
     }
 
     /// Records a plain load of up to four bytes.
     #[inline(always)]
     pub fn read(&mut self, address: u64, bytes: u32, lane: Option<usize>) {
-        for (dword, part) in dwords_of(address, (1 << bytes) - 1) {
-            let Some(page) = self.races.history.page(dword) else { return };
-            let (own, written) = (self.own.with_bytes(part), page.last_write(dword));
-            if written.bytes() & part != 0 && !written.is_harmless() && !self.is_ordered(written) {
-                self.note_conflict(dword, lane, [(written, true), (own, false)]);
-            }
-            // The first reader is kept, since a wave that goes on to write the dword is mostly its last reader.
-            let slot = page.read_slot(dword);
-            let reader = Record(slot.load(Relaxed));
-            if reader.is_simultaneous(own) {
-                slot.store(own.with_bytes(reader.bytes()).0, Relaxed);
-            } else if reader == Record::NONE || self.is_past(reader) {
-                slot.store(own.0, Relaxed);
-            }
+        let touched = ((1 << bytes) - 1) << (address % 4);
+        self.read_dword(address / 4, touched & 15, lane);
+        if touched > 15 {
+            self.read_dword(address / 4 + 1, touched >> 4, lane);
+        }
+    }
+
+    #[inline(always)]
+    fn read_dword(&mut self, dword: u64, bytes: u32, lane: Option<usize>) {
+        let Some(page) = self.page(dword, Direction::Load) else { return };
+        let (own, written) = (self.own.with_bytes(bytes), page.other(dword));
+        if written.bytes() & bytes != 0 && !written.is_harmless() && !self.is_ordered(written) {
+            self.note_conflict(dword, lane, [(written, true), (own, false)]);
+        }
+        // The first reader is kept, since a wave that goes on to write the dword is mostly its last reader.
+        let slot = page.slot(dword);
+        let reader = Record(slot.load(Relaxed));
+        if reader == self.kept {
+            return;
+        }
+        if reader.is_simultaneous(own) {
+            slot.store(own.with_bytes(reader.bytes()).0, Relaxed);
+        } else if reader == Record::NONE || self.is_past(reader) {
+            slot.store(own.0, Relaxed);
+        } else {
+            self.kept = reader;
         }
     }
 
@@ -175,13 +200,16 @@ impl AccessRecorder<'_> {
 
     #[inline(always)]
     fn write_dword(&mut self, dword: u64, own: Record, changed: u32, lane: Option<usize>) {
-        let Some(page) = self.races.history.page(dword) else { return };
-        let reader = page.kept_read(dword);
+        let Some(page) = self.page(dword, Direction::Store) else { return };
+        let reader = page.other(dword);
         if reader.bytes() & changed != 0 && !self.is_ordered(reader) {
             self.note_conflict(dword, lane, [(reader, false), (own, true)]);
         }
-        let slot = page.write_slot(dword);
+        let slot = page.slot(dword);
         let written = Record(slot.load(Relaxed));
+        if written == Record::NONE {
+            return slot.store(if changed == 0 { own.as_harmless() } else { own }.0, Relaxed);
+        }
         let overlaps = written.bytes() & own.bytes() != 0;
         let is_unordered = overlaps && !(written.is_atomic() && own.is_atomic()) && !self.is_ordered(written);
         if is_unordered && written.bytes() & changed != 0 {

@@ -48,9 +48,9 @@ impl UnusedLoads {
     }
 
     /// Notes that a load has written `result`.
-    pub fn add(&mut self, load: Load, result: Register) {
+    pub fn add(&mut self, load: Box<Load>, result: Register) {
         self.places.resize(self.places.len().max(result.end().into()), 0);
-        let load = Rc::new(load);
+        let load = Rc::<Load>::from(load);
         for (dword, index) in (0..).zip(result.indices()) {
             self.take(index, u64::MAX);
             self.present[index / 64] |= 1 << (index % 64);

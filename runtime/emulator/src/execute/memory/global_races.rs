@@ -74,7 +74,7 @@ impl Executor<'_, '_> {
         let Some(load) = self.access.load.take() else { return };
         match result {
             Some(result) if decoded.instruction.opcode.format() != Format::Mimg => {
-                self.wave.unused_loads.add(*load, result);
+                self.wave.unused_loads.add(load, result);
             }
             _ => {
                 for dword in 0..4 {
@@ -114,7 +114,7 @@ impl Executor<'_, '_> {
         for lane in lanes(mask) {
             let address = load.addresses[lane] + u64::from(4 * dword);
             let bytes = u32::from(load.lengths[lane]).saturating_sub(4 * dword).min(4);
-            if previous.replace(address) != Some(address) {
+            if previous.replace(address) != Some(address) && bytes > 0 {
                 recorder.read(address, bytes, (!is_scalar).then_some(lane));
             }
         }

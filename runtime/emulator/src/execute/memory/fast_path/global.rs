@@ -57,8 +57,10 @@ impl Executor<'_, '_> {
                 let vector_address = executor.wave.registers.rows(vector_address);
                 let low = &vector_address[0];
                 let high = vector_address.get(1).unwrap_or(&Row::ZERO);
-                let addresses: [u64; LANES] =
-                    std::array::from_fn(|lane| base.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane])));
+                let mut addresses = [0; LANES];
+                for (lane, address) in addresses.iter_mut().enumerate() {
+                    *address = base.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane]));
+                }
                 let first = addresses[exec.trailing_zeros() as usize];
                 let Some(region) = executor.memory.region_around(first, bytes, !is_load) else { return false };
                 let contiguous = contiguous_lanes(low, high, exec, bytes).filter(|_| first.is_multiple_of(4));
@@ -107,7 +109,12 @@ impl Executor<'_, '_> {
             guard = Some(races.lock(first));
             let rows = self.wave.registers.rows(data);
             let stores = lanes(exec).map(|lane| (lane, addresses[lane], lane_of(rows, lane)));
-            if let Some(conflict) = self.note_global_writes(&region, bytes, stores) {
+            // With a constant size, the loop over the commonest stores is several times faster.
+            let conflict = match bytes {
+                4 => self.note_global_writes(&region, 4, stores),
+                _ => self.note_global_writes(&region, bytes, stores),
+            };
+            if let Some(conflict) = conflict {
                 self.report_global_race(conflict);
             }
         }

@@ -4,6 +4,7 @@
 //! [`lower_function`] on each function, in parallel if it likes.
 
 pub mod analysis;
+mod called_kernels;
 mod context;
 mod control_flow;
 mod dead_code;
@@ -22,6 +23,7 @@ mod pipeline;
 mod rewrite;
 mod target;
 
+pub use called_kernels::copy_called_kernels;
 pub use control_flow::Region;
 pub use device_libs::{is_compiler_provided, library_names};
 pub use internal_error::{HOW_TO_REPORT, catch_panic, internal_error};

@@ -30,7 +30,7 @@ impl Sources<'_> {
     pub fn read(&self, mut target: Option<Target>) -> Result<(Module, Option<Target>), Error> {
         let mut linked = None;
         for (offset, input) in self.positioned() {
-            let module = crate::read(&input.bytes).map_err(|diagnostic| input.locate(&diagnostic))?;
+            let module = read(&input.bytes).map_err(|diagnostic| input.locate(&diagnostic))?;
             target = choose_target(input, &module, target)?;
             match &mut linked {
                 Some(linked) => wavesmith_frontend::link::link(linked, &module, offset)
@@ -81,4 +81,12 @@ pub fn choose_target(input: &Source, module: &Module, asked: Option<Target>) -> 
         _ => asked.or(named),
     };
     Ok(chosen.map(|target| in_mode_of_module(target, &module.declarations)))
+}
+
+/// Reads and verifies one input, in which a kernel may call another.
+fn read(bytes: &[u8]) -> Result<Module, Diagnostic> {
+    let mut module = wavesmith_frontend::parse(bytes)?;
+    wavesmith_midend::copy_called_kernels(&mut module);
+    wavesmith_frontend::verify(&module)?;
+    Ok(module)
 }

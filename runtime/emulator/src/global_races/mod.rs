@@ -92,7 +92,15 @@ impl GlobalRaces {
         let (instruction, moment) = at;
         let own = self.layout.record(order.index, wave, moment.step, instruction)?;
         let view = View { order, releases: &self.releases, wave, moment };
-        Some(AccessRecorder { races: self, view, own, page: None, judged: (Record::NONE, true), kept: Record(u64::MAX), conflict: None })
+        Some(AccessRecorder {
+            races: self,
+            view,
+            own,
+            page: None,
+            judged: (Record::NONE, true),
+            kept: Record(u64::MAX),
+            conflict: None,
+        })
     }
 }
 

@@ -37,6 +37,20 @@ fn the_status_is_the_programs_unless_a_check_has_failed() {
 }
 
 #[test]
+fn timing_sums_the_launches_of_all_processes() {
+    let run = "run examples/saxpy.ll --timing --grid 4 f32:2 in:f32:1,2,3,4 inout:f32:10,20,30,40";
+    let alone = common::wavesmith(&words(run), b"").stderr;
+    let cycles = alone.lines().find_map(|line| line.strip_prefix("modelled cycles on one compute unit: "));
+    let twice = (2 * cycles.unwrap().parse::<u64>().unwrap()).to_string();
+    let table = exec("--timing", &format!("{SAXPY} 4; {SAXPY} 4")).stderr;
+    let row = words(table.lines().last().unwrap());
+    assert_eq!((&row[..4], row.last()), (&["100.0%", &twice, "2", "2"][..], Some(&"saxpy")), "{table}");
+    assert!(table.contains("modelled cycles") && table.contains("stall: vector memory"), "{table}");
+    assert!(exec("--timing", "true").stderr.contains("no kernel has run"));
+    exec("--timing --device gpu", "").assert_fails(2, "needs the emulator");
+}
+
+#[test]
 fn a_request_to_end_reaches_the_program() {
     assert_eq!(exec("", "trap 'exit 5' TERM; kill -TERM $PPID; while :; do sleep 0.01; done").code, Some(5));
     assert_eq!(exec("", "trap '' HUP; \"$0\" exec -- sh -c 'kill -HUP $$; exit 6'").code, Some(6));

@@ -92,6 +92,95 @@ fn divergent_branches_come_with_their_causes() {
 }
 
 #[test]
+fn spilled_values_are_named_with_their_stores_and_reloads() {
+    let clobbers = |bank: char, count: u32| (0..count).map(|n| format!("~{{{bank}{n}}}")).collect::<Vec<_>>().join(",");
+    let vector = format!(
+        "%kept = load volatile <2 x i32>, ptr addrspace(1) %out
+        call void asm sideeffect \"\", \"{}\"()
+        store volatile <2 x i32> %kept, ptr addrspace(1) %out",
+        clobbers('v', 256)
+    );
+    let scalar = format!(
+        "%kept = call <2 x i32> asm sideeffect \"s_mov_b64 $0, 0\", \"=s\"()
+        call void asm sideeffect \"\", \"{}\"()
+        call void asm sideeffect \"\", \"s\"(<2 x i32> %kept)",
+        clobbers('s', 102)
+    );
+    // On gfx1100 the accesses of neighbouring slots are merged.
+    for (processor, body, storage, accesses) in
+        [("gfx900", &vector, "scratch", 2), ("gfx1100", &vector, "scratch", 1), ("gfx942", &scalar, "lanes", 2)]
+    {
+        let source = kernel("\"amdgpu-flat-work-group-size\"=\"1,64\"", body);
+        let found = kernel_of(&format!("--mcpu {processor}"), source.as_bytes());
+        let is_kept =
+            |spill: &&Value| spill["origin"]["instruction"].as_str().is_some_and(|it| it.starts_with("%kept"));
+        let kept = found["spills"].as_array().unwrap().iter().find(is_kept).unwrap_or_else(|| panic!("{found:#}"));
+        assert_eq!((&kept["storage"], &kept["origin"]["place"]), (&json!(storage), &json!("<stdin>:2")), "{found:#}");
+        let counts = ["stores", "reloads"].map(|sites| kept[sites].as_array().unwrap().len());
+        assert_eq!((&kept["registers"], counts), (&json!(2), [accesses; 2]), "{found:#}");
+        let text = wavesmith(&["report", "--mcpu", processor], source.as_bytes()).text();
+        assert!(text.contains("  spilled:\n") && text.contains(&format!(": {accesses} store")), "{text}");
+    }
+    assert_eq!(kernel_of("examples/saxpy.ll", b"")["spills"], json!([]));
+}
+
+/// A kernel whose lanes load global memory on line 5 and store to LDS on line 7, each `stride` dwords apart.
+fn strided(stride: u32) -> String {
+    let body = format!(
+        "%id = call i32 @llvm.amdgcn.workitem.id.x()\n%at = mul i32 %id, {stride}
+        %from = getelementptr i32, ptr addrspace(1) %out, i32 %at\n%value = load i32, ptr addrspace(1) %from
+        %to = getelementptr i32, ptr addrspace(3) @lds, i32 %at\nstore volatile i32 %value, ptr addrspace(3) %to"
+    );
+    kernel("", &body) + "@lds = addrspace(3) global [2048 x i32] poison\n"
+}
+
+const STRIDED_LAUNCH: &str = "- --mcpu gfx900 --grid 64 out:u32:2048 i32:0";
+
+#[test]
+fn a_run_shows_stalls_bank_conflicts_and_uncoalesced_accesses() {
+    let sum = |causes: &Value| causes.as_object().unwrap().values().map(|cycles| cycles.as_u64().unwrap()).sum::<u64>();
+    // A half of the wave takes a cycle for each lane in the busiest bank, and sending the store takes four in all.
+    for (stride, conflicts, lines, excess) in [(1, 0, 4, 0), (2, 0, 8, 4), (32, 60, 64, 60)] {
+        let run = &kernel_of(STRIDED_LAUNCH, strided(stride).as_bytes())["run"];
+        let all = |key: &str| run[key].as_array().unwrap().iter();
+        let line = |place: &str| all("lines").find(|line| line["place"] == place).unwrap();
+        let (load, store) = (line("<stdin>:5"), line("<stdin>:7"));
+        let found = [&store["bank_conflict_cycles"], &load["cache_lines"], &load["excess_cache_lines"]];
+        assert_eq!(found, [conflicts, lines, excess], "a stride of {stride}");
+        assert!(store["cycles"]["vector memory"].as_u64().unwrap() > 400, "the store waits for the load: {run:#}");
+        assert_eq!(all("instructions").map(|each| sum(&each["cycles"])).sum::<u64>(), sum(&run["cycles"]));
+    }
+    let source = strided(32);
+    let statistics = wavesmith(&words(&format!("run {STRIDED_LAUNCH} --timing")), source.as_bytes()).stderr;
+    let cycles = &kernel_of(STRIDED_LAUNCH, source.as_bytes())["run"]["modelled_cycles"];
+    assert!(statistics.contains(&format!("compute unit: {cycles}\n")), "{cycles} in {statistics}");
+    for flags in ["", "--html -"] {
+        let text = wavesmith(&words(&format!("report {STRIDED_LAUNCH} {flags}")), source.as_bytes()).text();
+        assert!(text.contains("bank conflicts: 60 more") && text.contains("64 cache lines where 4 would do"), "{text}");
+    }
+}
+
+#[test]
+fn a_run_of_a_code_object_and_one_that_fails() {
+    let code = wavesmith(&words("compile --mcpu gfx900"), strided(32).as_bytes()).bytes();
+    let run = &kernel_of(STRIDED_LAUNCH, &code)["run"];
+    assert!(run["instructions"].as_array().unwrap().iter().any(|each| each["bank_conflict_cycles"] == 60), "{run}");
+    wavesmith(&words("report - --grid 64 null i32:0"), &code).assert_fails(1, "out of bounds");
+    wavesmith(&words("report - --grid 64"), &code).assert_fails(1, "takes 2 arguments");
+    wavesmith(&words("report - --kernel k"), &code).assert_fails(2, "--grid");
+}
+
+#[test]
+fn names_are_demangled() {
+    let source = kernel("", "").replace("@k", "@_ZN2ns5scaleIfEEvPT_i");
+    let found = kernel_of("-", source.as_bytes());
+    assert_eq!([&found["name"], &found["demangled_name"]], ["_ZN2ns5scaleIfEEvPT_i", "ns::scale<float>(float*, int)"]);
+    assert!(wavesmith(&["report"], source.as_bytes()).text().contains("kernel ns::scale<float>(float*, int)\n"));
+    let page = wavesmith(&words("report --html -"), source.as_bytes()).text();
+    assert!(page.contains(">ns::<wbr>scale&lt;<wbr>float&gt;</a>"), "{page}");
+}
+
+#[test]
 fn a_diff_lists_what_changed() {
     let text = wavesmith(&words("report examples/saxpy.ll --diff examples/reduce.ll"), b"").text();
     assert!(text.ends_with("kernel saxpy: new\nkernel reduce: gone\n"), "{text}");

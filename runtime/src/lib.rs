@@ -10,9 +10,9 @@ pub use bundle::{Bundle, BundleEntry};
 pub use hsa::{Gpu, GpuDescription};
 pub use wavesmith_emulator::{Emulator, EmulatorOptions, Machine, Mapping, WaveTrace, Words};
 pub use wavesmith_loader::{
-    Addressing, Annotation, Annotations, Cause, ChannelType, CheckSettings, CodeObject, Device, DeviceHeap,
-    DispatchPacket, ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout, InstructionProfile,
-    Kernel, KernelArgument, Launch, LineTable, Loaded, Outcome, Profile, Program, Protection, QueueAddresses, Related,
-    Sampler, ServeHostCalls, Severity, SourceLocation, StackFrame, Statistics, Timing, WaveCycles, demangled,
-    environment, without_parameters,
+    AccessCosts, Addressing, Annotation, Annotations, Cause, ChannelType, CheckSettings, CodeObject, Device,
+    DeviceHeap, DispatchPacket, ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout,
+    InstructionProfile, Kernel, KernelArgument, Launch, LineTable, Loaded, Outcome, Profile, Program, Protection,
+    QueueAddresses, Related, Sampler, ServeHostCalls, Severity, SourceLocation, StackFrame, Statistics, Timing,
+    WaveCycles, demangled, environment, without_parameters,
 };

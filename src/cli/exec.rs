@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::BufReader;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -13,6 +15,7 @@ use wavesmith_runtime::{Bundle, Severity, environment};
 
 use super::checks::{CheckOptions, Reports};
 use super::compile::parse_target;
+use super::kernel_table::KernelTable;
 use super::output::{FileKind, Inputs, check_outputs};
 use super::{Failure, print_message};
 use crate::bundles;
@@ -48,6 +51,9 @@ pub struct Options {
     device: DeviceKind,
     #[command(flatten)]
     checks: CheckOptions,
+    /// Print the program's kernels by the cycles that a model of one compute unit takes
+    #[arg(long)]
+    timing: bool,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -62,6 +68,9 @@ pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> 
     let is_emulated = options.device == DeviceKind::Emulator;
     if !is_emulated && (options.checks.no_checks || options.checks.needs_emulator() || !options.mcpu.is_empty()) {
         return Err(Failure::usage("--mcpu and the options of the checks need the emulator"));
+    }
+    if !is_emulated && options.timing {
+        return Err(Failure::usage("--timing needs the emulator: a GPU counts nothing"));
     }
     // A mistake in the settings is reported before the program starts.
     options.checks.settings()?;
@@ -85,6 +94,11 @@ pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> 
     let mut preloads: Vec<OsString> = std::env::var_os("LD_PRELOAD").into_iter().collect();
     let report_log = folder.path().join("reports");
     std::fs::write(&report_log, "").map_err(cannot("make a file"))?;
+    let timing_log = options.timing.then(|| folder.path().join("timing"));
+    if let Some(log) = &timing_log {
+        std::fs::write(log, "").map_err(cannot("make a file"))?;
+        command.env(environment::TIMING_LOG, log);
+    }
     if is_emulated {
         // Preloading beats a runtime's own search path, and `LD_LIBRARY_PATH` catches a `dlopen` of the other name.
         let [library, _] = [link(HSA_LIBRARY, HSA_NAMES[0])?, link(HSA_LIBRARY, HSA_NAMES[1])?];
@@ -108,6 +122,10 @@ pub fn run(options: &Options, own_path: Option<PathBuf>) -> Result<(), Failure> 
     command.env("LD_PRELOAD", joined(preloads));
 
     let status = run_to_end(&mut command)?;
+    if let Some(log) = timing_log {
+        let table = File::open(log).and_then(|log| KernelTable::read(BufReader::new(log)));
+        print_message(&table.map_err(cannot("read the timings"))?.to_string());
+    }
     let reports = read_reports(&report_log)?;
     if let Some(summary) = reports.summary() {
         print_message(&format!("wavesmith: {summary}"));

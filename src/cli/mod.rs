@@ -13,6 +13,8 @@ mod exec;
 mod filecheck;
 mod hipcc;
 mod io;
+#[cfg(target_os = "linux")]
+mod kernel_table;
 mod llc;
 mod llvm_flags;
 mod manual;

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Bundle, Flags, Opcode, Register};
+use wavesmith_isa::{Bundle, Flags, Instruction, Opcode, Register};
 use wavesmith_runtime::{CodeObject, Kernel};
 
 /// The liveness analysis stops after this many rounds, so loops that are nested deeper may show too few live registers.
@@ -59,6 +59,8 @@ pub struct Line {
     pub pressure: Pressure,
     /// The line of the IR listing that the instruction was generated from.
     pub origin: Option<usize>,
+    /// The instruction or the halves of the pair; none if the words do not decode.
+    pub instructions: Vec<Instruction>,
     reads: RegisterSet,
     writes: RegisterSet,
     branch_target: Option<u64>,
@@ -102,6 +104,7 @@ fn decode(words: &[u32], address: u64, kernel: &Kernel) -> (Line, usize) {
             .map_or_else(|| format!(".long {:#010x}", words[0]), |bundle| bundle.display(&kernel.target).to_string()),
         pressure: Pressure::default(),
         origin: None,
+        instructions: instructions.to_vec(),
         reads: named.union(RegisterSet::of(uses)),
         writes,
         // A branch's offset counts dwords from the instruction after it.
@@ -175,6 +178,12 @@ impl Code {
         for (index, pressure) in all.map(|(index, live)| (index, live.pressure())).collect::<Vec<_>>() {
             self.lines[index].pressure = pressure;
         }
+    }
+
+    /// The line that a wait at `line` holds back, or else `line`. A wait has no place in the source of its own.
+    pub fn held_back_by(&self, line: usize) -> usize {
+        let is_wait = |line: &Line| ["s_wait", "s_nop", "s_delay_alu"].iter().any(|name| line.text.starts_with(name));
+        (line..self.lines.len()).find(|&index| !is_wait(&self.lines[index])).unwrap_or(line)
     }
 
     /// The first line before which the most vector registers are live.

@@ -14,7 +14,7 @@ use wavesmith_runtime::CodeObject;
 use super::code::Code;
 use super::listing::Listing;
 use super::sources::SourceMap;
-use super::{DivergentBranch, KernelReport, LiveValue, Origin, Report};
+use super::{DivergentBranch, KernelReport, LiveValue, Origin, Report, Spill, SpillSite, spills};
 use crate::compiler::{Objects, OptimisedModule, Sources};
 use crate::{Compiler, Error, FileType, Source, Target, bundles};
 
@@ -108,6 +108,7 @@ impl Compiler {
         for (entry, kernel) in report.kernels.iter_mut().zip(&code_object.kernels) {
             entry.code = Code::of(&code_object, kernel, origin_of);
             explanation.explain_kernel(entry);
+            entry.spills = explanation.spills(&entry.code, &code_object, code_object.code_of(kernel).0);
         }
         report.explanation = Some(explanation);
         Ok(report)
@@ -145,6 +146,30 @@ impl Explanation {
         let listed = &self.listing.lines[line];
         let instruction = listed.text.split_whitespace().collect::<Vec<_>>().join(" ");
         Origin { instruction, place: listed.place.map(|place| self.sources.describe(place)), line }
+    }
+
+    /// The values that the kernel at the address `start` spills.
+    fn spills(&self, code: &Code, code_object: &CodeObject, start: u64) -> Vec<Spill> {
+        let site = |&index: &usize| {
+            let line = &code.lines[index];
+            let place = line.origin.and_then(|origin| self.listing.lines[origin].place);
+            SpillSite { offset: line.address, place: place.map(|place| self.sources.describe(place)) }
+        };
+        let mut all = Vec::new();
+        for ((storage, value), found) in spills::find(code, |offset| code_object.annotations.at(start + offset)) {
+            all.push(Spill {
+                registers: found.dwords(),
+                storage,
+                origin: value.map(|line| self.origin(line)),
+                source: value
+                    .and_then(|line| self.sources.source_text(self.listing.lines[line].place?))
+                    .map(Into::into),
+                stores: found.stores.iter().map(site).collect(),
+                reloads: found.reloads.iter().map(site).collect(),
+            });
+        }
+        all.sort_by_key(|spill| (spill.storage, std::cmp::Reverse((spill.registers, spill.reloads.len()))));
+        all
     }
 
     /// Fills in the kernel's `live_at_peak` and `divergent_branches`.

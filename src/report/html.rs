@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Write};
 
 use html_escape::encode_text;
+use wavesmith_runtime::{demangled, without_parameters};
 
 use super::explain::Explanation;
 use super::listing::{Function, Node};
+use super::run_html::{Margins, write_run};
 use super::sources::SourceLine;
-use super::{KernelReport, Report, charts};
+use super::{KernelReport, Report, Run, charts};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -28,19 +30,22 @@ impl Report {
             out,
             "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">"
         )?;
-        write!(out, "<title>{title}</title><style>{STYLE}</style><h1>{title}</h1><table><tr><th>kernel")?;
+        write!(
+            out,
+            "<title>{title}</title><style>{STYLE}</style><h1>{title}</h1><table class=\"kernels\"><tr><th>kernel"
+        )?;
         for (_, name, _) in self.kernels.iter().take(1).flat_map(KernelReport::figures) {
             write!(out, "<th>{name}")?;
         }
         for (number, kernel) in self.kernels.iter().enumerate() {
-            write!(out, "\n<tr><td><a href=\"#kernel{number}\">{}</a>", encode_text(&kernel.name))?;
+            write!(out, "\n<tr><td><a href=\"#kernel{number}\">{}</a>", breakable(&without_parameters(&kernel.name)))?;
             for (.., value) in kernel.figures().iter() {
                 write!(out, "<td>{value}")?;
             }
         }
         write!(out, "</table>")?;
         for (number, kernel) in self.kernels.iter().enumerate() {
-            write!(out, "\n<section id=\"kernel{number}\"><h2>{}</h2>", encode_text(&kernel.name))?;
+            write!(out, "\n<section id=\"kernel{number}\"><h2>{}</h2>", encode_text(&demangled(&kernel.name)))?;
             let explanation = self.explanation.as_ref();
             write_kernel(
                 out,
@@ -53,9 +58,10 @@ impl Report {
     }
 }
 
-/// The attribute that links an element to a line of the source.
-fn source_attribute(place: SourceLine) -> String {
-    format!(" data-source=\"{}-{}\"", place.file, place.line)
+/// A kernel's name, escaped, which may break only between identifiers.
+fn breakable(name: &str) -> String {
+    let parts = name.split_inclusive(['<', '(', ',']).map(encode_text);
+    parts.collect::<Vec<_>>().join("<wbr>").replace("::", "::<wbr>")
 }
 
 fn write_kernel(
@@ -63,32 +69,39 @@ fn write_kernel(
     kernel: &KernelReport,
     explanation: Option<(&Explanation, &Function)>,
 ) -> fmt::Result {
-    write!(
-        out,
-        "<p>{}.<h3>Registers live along the code: <span class=\"vector\">vector</span> and ",
-        kernel.describe_occupancy()
-    )?;
+    write!(out, "<p>{}.", kernel.describe_occupancy())?;
+    let run = kernel.run.as_ref();
+    if let Some(run) = run {
+        write_run(out, run, explanation.map(|(explanation, _)| &explanation.sources))?;
+    }
+    write!(out, "<h3>Registers live along the code: <span class=\"vector\">vector</span> and ")?;
     write!(out, "<span class=\"scalar\">scalar</span></h3>{}<div class=\"panes\">", charts::pressure(&kernel.code))?;
     let mut links = HashMap::new();
     if let Some((explanation, function)) = explanation {
-        write_source(out, explanation, function)?;
+        write_source(out, explanation, function, run)?;
         write!(
             out,
             "<div><h3>Optimised IR, with <span class=\"divergent\">divergent values</span></h3><div class=\"pane\">"
         )?;
         for (index, line) in function.lines.clone().map(|index| (index, &explanation.listing.lines[index])) {
-            let link = links
-                .entry(index)
-                .or_insert(format!(" data-ir=\"{index}\"{}", line.place.map(source_attribute).unwrap_or_default()));
+            let link = links.entry(index).or_insert(format!(
+                " data-ir=\"{index}\"{}",
+                line.place.map(SourceLine::attribute).unwrap_or_default()
+            ));
             let class = if line.is_divergent { " class=\"divergent\"" } else { "" };
             writeln!(out, "<div{link}{class}>{}</div>", encode_text(&line.text))?;
         }
         write!(out, "</div></div>")?;
     }
     write!(out, "<div><h3>Assembly</h3><div class=\"pane\">")?;
+    let executed = run.iter().flat_map(|run| &run.instructions);
+    let costs: HashMap<_, _> = executed.filter_map(|each| Some((each.line?, &each.cost))).collect();
+    let margins = Margins::new(run, costs.values().copied());
     for (index, line) in kernel.code.lines.iter().enumerate() {
         let link = line.origin.and_then(|origin| links.get(&origin)).map_or("", String::as_str);
-        writeln!(out, "<div data-asm=\"{index}\"{link}><i>{:04x}</i>{}</div>", line.address, encode_text(&line.text))?;
+        let cost = costs.get(&index).copied();
+        write!(out, "<div data-asm=\"{index}\"{link}>{}<i>{:04x}</i>", margins.left(cost), line.address)?;
+        writeln!(out, "{}{}</div>", encode_text(&line.text), Margins::right(cost))?;
     }
     write!(out, "</div></div></div><div class=\"below\"><div><h3>Control flow</h3><div class=\"pane\">")?;
     let node = |block: &super::code::Block| Node {
@@ -109,11 +122,18 @@ fn write_kernel(
 }
 
 /// Writes a pane for each input file, with the lines that the kernel came from.
-fn write_source(out: &mut impl Write, explanation: &Explanation, function: &Function) -> fmt::Result {
+fn write_source(
+    out: &mut impl Write,
+    explanation: &Explanation,
+    function: &Function,
+    run: Option<&Run>,
+) -> fmt::Result {
+    let executed = run.iter().flat_map(|run| &run.lines);
+    let costs: HashMap<_, _> = executed.filter_map(|line| Some((line.source_line?, &line.cost))).collect();
+    let margins = Margins::new(run, costs.values().copied());
+    let listed = explanation.listing.lines[function.lines.clone()].iter().filter_map(|line| line.place);
     let mut spans: BTreeMap<usize, [usize; 2]> = BTreeMap::new();
-    for SourceLine { file, line } in
-        explanation.listing.lines[function.lines.clone()].iter().filter_map(|line| line.place)
-    {
+    for SourceLine { file, line } in listed.chain(costs.keys().copied()) {
         let [first, last] = spans.entry(file).or_insert([line; 2]);
         *first = line.min(*first);
         *last = line.max(*last);
@@ -122,25 +142,35 @@ fn write_source(out: &mut impl Write, explanation: &Explanation, function: &Func
         let source = &explanation.sources.files[file];
         write!(out, "<div><h3>{}</h3><div class=\"pane\">", encode_text(&source.name))?;
         for line in first.saturating_sub(CONTEXT_LINES)..source.lines.len().min(last + CONTEXT_LINES) {
-            writeln!(
-                out,
-                "<div{}><i>{:4}</i>{}</div>",
-                source_attribute(SourceLine { file, line }),
-                line + 1,
-                encode_text(&source.lines[line])
-            )?;
+            let place = SourceLine { file, line };
+            let cost = costs.get(&place).copied();
+            write!(out, "<div{}>{}<i>{:4}</i>", place.attribute(), margins.left(cost), line + 1)?;
+            writeln!(out, "{}{}</div>", encode_text(&source.lines[line]), Margins::right(cost))?;
         }
         write!(out, "</div></div>")?;
     }
     Ok(())
 }
 
-/// Writes the values that are live at the peak, the divergent branches, and the code after each pass.
+/// Writes the values that are live at the peak, those that are spilled, the divergent branches, and the code after
+/// each pass.
 fn write_findings(out: &mut impl Write, kernel: &KernelReport, explanation: &Explanation) -> fmt::Result {
     write!(out, "<h3>The {} vector registers live at the peak</h3><div class=\"list\">", kernel.peak_pressure)?;
     for value in &kernel.live_at_peak {
         let link = value.origin.as_ref().map(|origin| format!(" data-ir=\"{}\"", origin.line)).unwrap_or_default();
         writeln!(out, "<div{link}><i>{:3}</i>{}</div>", value.registers, encode_text(&value.describe()))?;
+    }
+    write!(out, "</div><h3>Spilled values: {}</h3><div class=\"list\">", kernel.spills.len())?;
+    for spill in &kernel.spills {
+        let link = spill.origin.as_ref().map(|origin| format!(" data-ir=\"{}\"", origin.line)).unwrap_or_default();
+        writeln!(out, "<div{link}><i>{:3}</i>{}</div>", spill.registers, encode_text(&spill.describe()))?;
+        if let Some(text) = &spill.source {
+            writeln!(out, "<div{link}>         {}</div>", encode_text(text))?;
+        }
+        let line_at = |offset| kernel.code.lines.binary_search_by_key(&offset, |line| line.address).ok();
+        let first_store = spill.stores.first().and_then(|store| line_at(store.offset));
+        let link = first_store.map(|line| format!(" data-asm=\"{line}\"")).unwrap_or_default();
+        writeln!(out, "<div{link}>         {}</div>", encode_text(&spill.describe_sites()))?;
     }
     write!(out, "</div><h3>Divergent branches: {}</h3><div class=\"list\">", kernel.divergent_branches.len())?;
     for each in &kernel.divergent_branches {

@@ -1,4 +1,5 @@
-//! What kernels use and why: registers, occupancy, pressure and divergence, as values, text, JSON or a page.
+//! What kernels use and why: registers, occupancy, pressure, spills, divergence and stalls, as values, text, JSON or a
+//! page.
 
 mod charts;
 mod code;
@@ -7,15 +8,20 @@ mod html;
 mod json;
 mod listing;
 mod occupancy;
+mod run;
+mod run_html;
 mod sources;
+mod spills;
 mod text;
 
-use wavesmith_runtime::{CodeObject, Kernel};
+use wavesmith_runtime::{AccessCosts, CodeObject, Kernel, Timing, WaveCycles};
 
 use crate::{Error, Target};
 use code::Code;
 use explain::Explanation;
 pub use occupancy::{Limit, Resource};
+use sources::SourceLine;
+pub use spills::SpillStorage;
 
 /// The kernels of one code object. `Display` gives the text of `wavesmith report`.
 pub struct Report {
@@ -23,6 +29,7 @@ pub struct Report {
     pub target: Target,
     pub kernels: Vec<KernelReport>,
     explanation: Option<Explanation>,
+    code_object: CodeObject,
 }
 
 pub struct KernelReport {
@@ -58,6 +65,11 @@ pub struct KernelReport {
     pub live_at_peak: Vec<LiveValue>,
     /// The branches on which lanes may disagree. It is empty unless the report was made from IR.
     pub divergent_branches: Vec<DivergentBranch>,
+    /// The values that are spilled, those in scratch and the largest first. It is empty unless the report was made
+    /// from IR.
+    pub spills: Vec<Spill>,
+    /// The launch that [`Report::add_run`] has added.
+    pub run: Option<Run>,
     code: Code,
     kernel: Kernel,
 }
@@ -85,6 +97,67 @@ pub struct DivergentBranch {
     pub cause: Origin,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spill {
+    /// How many dwords of the storage the value takes.
+    pub registers: u32,
+    pub storage: SpillStorage,
+    /// What the registers were last written for; `None` for what the kernel starts with.
+    pub origin: Option<Origin>,
+    /// The text of the origin's line, if the input is not IR. It names variables that the IR no longer does.
+    pub source: Option<String>,
+    pub stores: Vec<SpillSite>,
+    pub reloads: Vec<SpillSite>,
+}
+
+/// An instruction that stores or reloads a spilled value, or a part of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SpillSite {
+    /// The bytes from the kernel's start.
+    pub offset: u64,
+    /// The `file:line` of the code that it stands in.
+    pub place: Option<String>,
+}
+
+/// What the timing model says of one launch. No figure was measured on a GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub timing: Timing,
+    pub waves: u64,
+    /// The time of all waves, by cause.
+    pub cycles: WaveCycles,
+    /// The instructions that were executed, also those of called functions, by address.
+    pub instructions: Vec<InstructionCost>,
+    /// The source lines, the longest stall first. It is empty if the code has no line table.
+    pub lines: Vec<LineCost>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub executions: u64,
+    pub cycles: WaveCycles,
+    pub accesses: AccessCosts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InstructionCost {
+    /// The address in the code object.
+    pub address: u64,
+    pub instruction: String,
+    pub place: Option<String>,
+    pub cost: Cost,
+    /// The index among the kernel's own instructions.
+    line: Option<usize>,
+    source_line: Option<SourceLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LineCost {
+    pub place: String,
+    pub cost: Cost,
+    source_line: Option<SourceLine>,
+}
+
 impl Report {
     /// Recomputes each kernel's occupancy for a launch. A work-group size that is too large for a kernel is reduced to
     /// its maximum.
@@ -102,7 +175,7 @@ impl Report {
     fn of_code_object(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         let code_object = CodeObject::parse(bytes).map_err(|error| Error::refusal(format_args!("{name}: {error}")))?;
         let kernels = code_object.kernels.iter().map(|kernel| KernelReport::new(&code_object, kernel)).collect();
-        Ok(Self { name: name.to_owned(), target: code_object.target, kernels, explanation: None })
+        Ok(Self { name: name.to_owned(), target: code_object.target, kernels, explanation: None, code_object })
     }
 }
 
@@ -133,6 +206,8 @@ impl KernelReport {
             peak_pressure: code.peak().map_or(0, |line| code.lines[line].pressure.vector),
             live_at_peak: Vec::new(),
             divergent_branches: Vec::new(),
+            spills: Vec::new(),
+            run: None,
             code,
         }
     }

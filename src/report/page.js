@@ -13,6 +13,7 @@ document.addEventListener("click", ({ target }) => {
   const linked = [...instruction, ...value, ...statement.filter((line) => isSource || line.dataset.ir === undefined)];
   document.querySelectorAll(".linked").forEach((element) => element.classList.remove("linked"));
   linked.forEach((element) => element.classList.add("linked"));
+  if (clicked.matches("tr")) section.querySelector(".panes").scrollIntoView({ block: "nearest" });
   const shown = new Set([clicked.parentElement]);
   for (const line of inPanes(linked)) {
     const pane = line.parentElement;

@@ -13,6 +13,13 @@ pub struct SourceLine {
     pub line: usize,
 }
 
+impl SourceLine {
+    /// The attribute that links an element of the page to this line.
+    pub fn attribute(self) -> String {
+        format!(" data-source=\"{}-{}\"", self.file, self.line)
+    }
+}
+
 pub struct File {
     pub name: String,
     pub lines: Vec<String>,
@@ -44,19 +51,24 @@ impl SourceMap {
         self.files.push(File { name: name.to_owned(), lines, starts });
     }
 
+    /// The line that debug information names by a path and a number, if it is in an input other than IR.
+    pub fn find(&self, path: &str, number: u32) -> Option<SourceLine> {
+        let path = Path::new(path);
+        let sources = || self.files.iter().enumerate().filter(|(_, file)| file.starts.is_empty());
+        // Clang may spell a folder in another way, so the name alone is the second choice.
+        let whole = sources().find(|(_, file)| path.ends_with(file.name.trim_start_matches("./")));
+        let (file, found) =
+            whole.or_else(|| sources().find(|(_, file)| path.file_name() == Path::new(&file.name).file_name()))?;
+        let line = (number as usize).checked_sub(1).filter(|&line| line < found.lines.len())?;
+        Some(SourceLine { file, line })
+    }
+
     /// The line that an instruction came from: by its debug location if that is in an input, and otherwise by its
     /// position in the IR.
     pub fn source_line_of(&self, module: &Declarations, instruction: &Instruction) -> Option<SourceLine> {
         let in_source = |node| {
             let location = module.debug_location(node)?;
-            let path = module.debug_file_path(location.file);
-            let path = Path::new(&path);
-            let sources = || self.files.iter().enumerate().filter(|(_, file)| file.starts.is_empty());
-            // Clang may spell a folder in another way, so the name alone is the second choice.
-            let whole = sources().find(|(_, file)| path.ends_with(file.name.trim_start_matches("./")));
-            let (file, _) =
-                whole.or_else(|| sources().find(|(_, file)| path.file_name() == Path::new(&file.name).file_name()))?;
-            Some(SourceLine { file, line: (location.line as usize).checked_sub(1)? })
+            self.find(&module.debug_file_path(location.file), location.line)
         };
         let in_ir = |(index, file): (usize, &File)| {
             let offset = instruction.position.offset()?;
@@ -71,6 +83,12 @@ impl SourceMap {
             .flat_map(|node| module.inlining_chain(node));
         let mut places = locations.filter_map(in_source).chain(self.files.iter().enumerate().filter_map(in_ir));
         places.find(|place| place.line < self.files[place.file].lines.len())
+    }
+
+    /// The text of a line, unless it is IR.
+    pub fn source_text(&self, place: SourceLine) -> Option<&str> {
+        let file = &self.files[place.file];
+        file.starts.is_empty().then(|| file.lines[place.line].trim())
     }
 
     /// Formats a line as `saxpy.cl:4`.

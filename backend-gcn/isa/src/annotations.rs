@@ -25,6 +25,10 @@ pub enum Annotation {
     Array { part: u8, name: Arc<str>, bytes: Range<u32> },
     /// The result of this move stands for a value that the program never initialised.
     Undefined,
+    /// The instruction is spill code that stores a register to scratch or to a lane of a VGPR.
+    Spill,
+    /// The instruction is spill code that loads a register from there.
+    Reload,
 }
 
 /// The annotations of one function. Offsets count bytes from its start.
@@ -47,6 +51,8 @@ mod tag {
     pub const ARRAY: u8 = 6;
     pub const ACCESS: u8 = 7;
     pub const SECOND_ACCESS: u8 = 8;
+    pub const SPILL: u8 = 9;
+    pub const RELOAD: u8 = 10;
 }
 
 fn write_item(out: &mut Vec<u8>, tag: u8, words: &[u32]) {
@@ -81,6 +87,8 @@ impl FunctionAnnotations {
                 }
                 Annotation::Acquire => write_item(&mut body, tag::ACQUIRE, &[offset]),
                 Annotation::Undefined => write_item(&mut body, tag::UNDEFINED, &[offset]),
+                Annotation::Spill => write_item(&mut body, tag::SPILL, &[offset]),
+                Annotation::Reload => write_item(&mut body, tag::RELOAD, &[offset]),
                 Annotation::Array { part, name, bytes } => {
                     let next_number = arrays.len() as u32;
                     let number = *arrays.entry((name, bytes)).or_insert(next_number);
@@ -121,6 +129,8 @@ impl FunctionAnnotations {
                 tag::DEVICE_WIDE_RELEASE => Annotation::Release { is_device_wide: true },
                 tag::ACQUIRE => Annotation::Acquire,
                 tag::UNDEFINED => Annotation::Undefined,
+                tag::SPILL => Annotation::Spill,
+                tag::RELOAD => Annotation::Reload,
                 tag::ACCESS | tag::SECOND_ACCESS => {
                     let (bytes, name) = arrays.get(read_word(&mut body)? as usize)?.clone();
                     Annotation::Array { part: (tag == tag::SECOND_ACCESS).into(), name, bytes }

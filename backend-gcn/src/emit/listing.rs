@@ -73,6 +73,8 @@ fn notes_of(inst: &Inst) -> Option<Notes> {
     if inst.flags().contains(Flags::ATOMIC) {
         notes.marks |= Marks::ATOMIC;
     }
+    notes.marks.set(Marks::SPILL, inst.purpose == Purpose::Spill);
+    notes.marks.set(Marks::RELOAD, inst.purpose == Purpose::Reload);
     (notes != Notes::default()).then_some(notes)
 }
 

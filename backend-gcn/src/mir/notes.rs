@@ -36,6 +36,8 @@ bitflags::bitflags! {
         /// The release is of agent or system scope.
         const DEVICE_WIDE = 1 << 3;
         const UNDEFINED = 1 << 4;
+        const SPILL = 1 << 5;
+        const RELOAD = 1 << 6;
     }
 }
 
@@ -54,6 +56,8 @@ impl Notes {
             (Marks::RELEASE, Annotation::Release { is_device_wide: self.marks.contains(Marks::DEVICE_WIDE) }),
             (Marks::ATOMIC, Annotation::Atomic),
             (Marks::UNDEFINED, Annotation::Undefined),
+            (Marks::SPILL, Annotation::Spill),
+            (Marks::RELOAD, Annotation::Reload),
         ];
         let marked = marked.into_iter().filter(move |(mark, _)| self.marks.contains(*mark)).map(|(_, each)| each);
         marked.chain((0..).zip(self.arrays).filter_map(|(part, number)| {

@@ -144,6 +144,16 @@ impl Machine {
         self.run_with(submission, Instruments::default())
     }
 
+    /// Like [`Machine::run`], but on one thread and through the timing model.
+    pub fn run_timed(&self, submission: Submission<'_>) -> Completed {
+        self.run_with(submission, Instruments { models_timing: true, ..Instruments::default() })
+    }
+
+    /// The name of the kernel whose descriptor is at this address.
+    pub fn kernel_name(&self, kernel_object: u64) -> Option<String> {
+        Some(self.kernels.read().expect(UNPOISONED).get(&kernel_object)?.kernel.metadata.name.clone())
+    }
+
     pub(crate) fn run_with(&self, submission: Submission<'_>, instruments: Instruments<'_>) -> Completed {
         let refused = |error| Completed { result: Err(error), reports: Vec::new() };
         let loaded = self.kernels.read().expect(UNPOISONED).get(&submission.packet.kernel_object).cloned();

@@ -166,6 +166,15 @@ impl WorkGroup {
             wave,
         }
         .run(slice);
+        if let Some(recorder) = &mut wave.recorder {
+            // A budget bounds the trace too.
+            let is_unbounded = dispatch.options.instruction_budget == u64::MAX;
+            if wave.polls.has_news {
+                recorder.end_spinning();
+            } else if wave.state == State::Waiting && is_unbounded {
+                recorder.limit_spinning();
+            }
+        }
         self.statistics.instructions += result.map_err(|fault| dispatch.locate(*fault, wave))?;
         if self.findings.has_error {
             self.budget = self.budget.min(self.statistics.instructions + INSTRUCTIONS_AFTER_ERROR);

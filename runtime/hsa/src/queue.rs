@@ -68,6 +68,8 @@ pub type ErrorHandler = Option<extern "C" fn(Status, u64, usize)>;
 /// What all queues share.
 pub struct Devices {
     pub machine: Arc<Machine>,
+    /// Whether launches go through the timing model.
+    pub is_timed: bool,
     pub memory: Memory,
     pub signals: Signals,
     pub event_handlers: Mutex<Vec<EventHandler>>,
@@ -279,11 +281,17 @@ impl Processor {
             global_wave_sync: &self.global_wave_sync,
             host: self,
         };
-        let run = AssertUnwindSafe(|| self.threads.install(|| self.devices.machine.run(submission)));
+        let Devices { machine, is_timed, .. } = self.devices;
+        let run = if *is_timed { Machine::run_timed } else { Machine::run };
+        let run = AssertUnwindSafe(|| self.threads.install(|| run(machine, submission)));
         let broken = |_| Completed { result: Err(Error::Device("the emulator has a bug".into())), reports: Vec::new() };
         let Completed { result, reports } = catch_unwind(run).unwrap_or_else(broken);
         match result {
-            Ok(_) => {}
+            Ok((statistics, Some(profile))) => {
+                let kernel = machine.kernel_name(packet.kernel_object).unwrap_or_default();
+                report::timed_launch(&kernel, statistics, &profile);
+            }
+            Ok((_, None)) => {}
             Err(_) if self.is_cancelled() => return Err(Halt::Destroyed),
             Err(Error::Fault(fault)) => {
                 report::fault(&fault);

@@ -1,4 +1,4 @@
-//! Tells the user what went wrong, and tells `wavesmith exec` of each report.
+//! Tells the user what went wrong, and tells `wavesmith exec` of each report and each timed launch.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -6,8 +6,8 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::sync::Mutex;
 
-use serde_json::json;
-use wavesmith_loader::{Fault, Severity, environment};
+use serde_json::{Value, json};
+use wavesmith_loader::{Cause, Fault, Profile, Severity, Statistics, environment};
 
 use crate::UNPOISONED;
 
@@ -22,13 +22,31 @@ fn is_first_at(place: String) -> bool {
     PLACES.lock().expect(UNPOISONED).insert(place)
 }
 
-/// Appends a report to the log of `wavesmith exec`, which counts the reports of all processes.
-fn log(place: &str, json: &str) {
-    let Some(path) = std::env::var_os(environment::REPORT_LOG) else { return };
+/// Appends a line to the log that `variable` names. All processes under `wavesmith exec` share it.
+fn append(variable: &str, line: impl Display) {
+    let Some(path) = std::env::var_os(variable) else { return };
     // The file is gone if this process has outlived `wavesmith exec`.
     if let Ok(mut log) = OpenOptions::new().append(true).open(path) {
-        let _ = log.write_all(format!("{}\t{json}\n", place.escape_debug()).as_bytes());
+        let _ = log.write_all(format!("{line}\n").as_bytes());
     }
+}
+
+fn log(place: &str, json: &str) {
+    append(environment::REPORT_LOG, format_args!("{}\t{json}", place.escape_debug()));
+}
+
+/// Logs the modelled figures of a launch that has run to its end.
+pub fn timed_launch(kernel: &str, statistics: Statistics, profile: &Profile) {
+    let timing = statistics.timing.unwrap_or_default();
+    let cycles = profile.cycles();
+    let launch = json!({
+        "kernel": kernel,
+        "waves": statistics.waves,
+        "cycles": timing.cycles,
+        "units": Value::from_iter(timing.units()),
+        "causes": Value::from_iter(Cause::ALL.map(|cause| (cause.name(), cycles[cause]))),
+    });
+    append(environment::TIMING_LOG, launch);
 }
 
 pub fn fault(fault: &Fault) {

@@ -63,11 +63,12 @@ impl Runtime {
         })?);
         let memory = Memory::new(machine.clone(), !checks);
         let signals = Signals::default();
+        let is_timed = std::env::var_os(environment::TIMING_LOG).is_some();
         Ok(Self {
             agents,
             handlers: Watcher::start("hsa-handlers", signals.create(&memory, 0)?)?,
             copies: Watcher::start("hsa-copies", signals.create(&memory, 0)?)?,
-            devices: Devices { machine, memory, signals, event_handlers: Mutex::default() },
+            devices: Devices { machine, is_timed, memory, signals, event_handlers: Mutex::default() },
             queues: Mutex::default(),
             files: Mutex::default(),
             executables: Mutex::default(),

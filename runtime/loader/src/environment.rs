@@ -12,6 +12,8 @@ pub const CHECKS: &str = "WAVESMITH_CHECKS";
 pub const SUPPRESSIONS: &str = "WAVESMITH_SUPPRESSIONS";
 /// A file to which each report is appended, as a line with its place, a tab, and its JSON.
 pub const REPORT_LOG: &str = "WAVESMITH_REPORT_LOG";
+/// If this is set, launches are timed, and each is appended to this file as a line of JSON.
+pub const TIMING_LOG: &str = "WAVESMITH_TIMING_LOG";
 /// The `wavesmith` program that compiles in place of comgr.
 pub const COMPILER: &str = "WAVESMITH_PROGRAM";
 /// The folder of the libraries, if they are not beside the program.

@@ -37,5 +37,5 @@ pub use image::{
 pub use launch::{KernelArgument, Launch, Outcome, Program};
 pub use line_table::{Frame, LineTable, SourceLocation};
 pub use names::{demangled, without_parameters};
-pub use profile::{Cause, HotLoop, InstructionProfile, Profile, WaveCycles};
+pub use profile::{AccessCosts, Cause, HotLoop, InstructionProfile, Profile, WaveCycles};
 pub use stack::StackFrame;

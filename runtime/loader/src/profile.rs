@@ -87,6 +87,25 @@ impl AddAssign for WaveCycles {
     }
 }
 
+/// What the pattern of a memory instruction's addresses has cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AccessCosts {
+    /// The cycles that LDS has spent beyond those of an access without bank conflicts.
+    pub bank_conflict_cycles: u64,
+    /// The cache lines that vector accesses of global memory have touched.
+    pub cache_lines: u64,
+    /// How many fewer they would have touched, had the lanes' bytes been side by side.
+    pub excess_cache_lines: u64,
+}
+
+impl AddAssign for AccessCosts {
+    fn add_assign(&mut self, other: AccessCosts) {
+        self.bank_conflict_cycles += other.bank_conflict_cycles;
+        self.cache_lines += other.cache_lines;
+        self.excess_cache_lines += other.excess_cache_lines;
+    }
+}
+
 /// One instruction's part of a [`Profile`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct InstructionProfile {
@@ -99,6 +118,7 @@ pub struct InstructionProfile {
     pub cycles: WaveCycles,
     /// The cycles for which it has held a matrix unit.
     pub matrix_cycles: u64,
+    pub accesses: AccessCosts,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

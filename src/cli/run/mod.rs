@@ -4,6 +4,7 @@ mod argument;
 mod element;
 mod input;
 mod npy;
+mod profile;
 mod timing;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ use super::output::{Contents, FileKind, Inputs, Output, check_outputs, write_out
 use super::{Failure, print_message};
 use crate::{DeviceName, host_memory};
 use argument::{Argument, Destination, FilesRead};
+pub use profile::ProfileOptions;
 
 const ARGUMENT_HELP: &str = "\
 Arguments, one for each parameter of the kernel (types: i8 to i64, u8 to u64, f16, bf16, f32, f64):

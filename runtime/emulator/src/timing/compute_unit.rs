@@ -266,6 +266,7 @@ impl Simd {
                 Cost::Wait(wait) => wave.ready_at = wave.ready_at.max(wave.end_of(wait)),
                 Cost::Barrier => (wave.ready_at, has_wave_stopped) = (AT_BARRIER, true),
                 Cost::ScalarMemory | Cost::Lds | Cost::VectorMemory => {
+                    profiler.count_access(&wave.account, &wave.trace.accesses[wave.next_access]);
                     wave.start_access(cost, now, self.memory_port, memories, target.generation())
                 }
             }

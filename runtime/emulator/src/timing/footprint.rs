@@ -49,6 +49,14 @@ pub fn lines(accesses: &[LaneAccess], line_bytes: u64) -> Vec<u64> {
     lines
 }
 
+/// How many of the `lines` that the accesses reach they would not need if their bytes lay side by side. A single one
+/// is let pass, since a run that is not aligned needs it too.
+pub fn excess_lines(accesses: &[LaneAccess], lines: usize, line_bytes: u64) -> usize {
+    let bytes: u64 = accesses.iter().map(|each| u64::from(each.bytes)).sum();
+    let excess = lines.saturating_sub(bytes.div_ceil(line_bytes) as usize);
+    if excess > 1 { excess } else { 0 }
+}
+
 /// The cycles that the address unit takes. Accesses of up to a dword coalesce if, in every four lanes, they are all the
 /// same or are neighbours in any order.
 pub fn address_cycles(accesses: &[LaneAccess], is_image: bool, target: &Target) -> u32 {
@@ -82,11 +90,19 @@ pub enum LdsUse {
 /// with 20 to 23; with 64 banks, lanes 12 to 15 and 24 to 27 join them.
 const INTERLEAVED_QUADS: [u8; 8] = [0, 4, 6, 2, 5, 1, 3, 7];
 
+/// The cycles that LDS takes for an instruction, and those that it would take without bank conflicts.
+#[derive(Clone, Copy, Default)]
+pub struct BankCycles {
+    pub taken: u32,
+    pub least: u32,
+}
+
 /// The cycles that LDS takes. It serves as many lanes at once as could fill its banks, and takes a cycle for each dword
 /// that they want of the busiest bank. Lanes share a dword, unless they update it. The two accesses of a `ds_read2` are
 /// served one after the other. The lanes may be left renumbered.
-pub fn bank_cycles(accesses: &mut [LaneAccess], usage: LdsUse, speeds: &Speeds) -> u32 {
-    let Some(&first) = accesses.first() else { return 0 };
+pub fn bank_cycles(accesses: &mut [LaneAccess], usage: LdsUse, speeds: &Speeds) -> BankCycles {
+    let mut cycles = BankCycles::default();
+    let Some(&first) = accesses.first() else { return cycles };
     let banks = if usage == LdsUse::Read && first.bytes != 12 { speeds.lds_read_banks } else { LDS_BANKS };
     let lanes_at_once = (4 * banks / first.bytes.next_power_of_two().max(4)) as u8;
     let accesses_per_lane = accesses.iter().take_while(|each| each.lane == first.lane).count();
@@ -96,7 +112,6 @@ pub fn bank_cycles(accesses: &mut [LaneAccess], usage: LdsUse, speeds: &Speeds) 
         }
         accesses.sort_by_key(|each| each.lane);
     }
-    let mut cycles = 0;
     let mut served = Vec::with_capacity(2 * LANES);
     // The dword that each bank has served last spares most broadcasts the search.
     let mut latest = [0; LANES];
@@ -113,7 +128,8 @@ pub fn bank_cycles(accesses: &mut [LaneAccess], usage: LdsUse, speeds: &Speeds) 
                     depths[bank] += 1;
                 }
             }
-            cycles += u32::from(depths.into_iter().max().unwrap_or(0));
+            cycles.taken += u32::from(depths.into_iter().max().unwrap_or(0));
+            cycles.least += (served.len() as u32).div_ceil(banks);
         }
     }
     cycles
@@ -130,7 +146,7 @@ mod tests {
         let speeds = &Processor::named(processor).unwrap().speeds;
         let shares_cycle = |&other: &u8| {
             let mut pair = [lane.min(other), lane.max(other)].map(|lane| LaneAccess { lane, address: 0, bytes });
-            bank_cycles(&mut pair, usage, speeds) == 1
+            bank_cycles(&mut pair, usage, speeds).taken == 1
         };
         (0..64).filter(|&other| other != lane).filter(shares_cycle).collect()
     }

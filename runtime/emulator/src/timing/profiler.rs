@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use wavesmith_isa::Opcode;
-use wavesmith_loader::{Cause, InstructionProfile, Profile};
+use wavesmith_loader::{AccessCosts, Cause, InstructionProfile, Profile};
 
+use super::trace::Access;
 use crate::code::LoadedCode;
 
 #[derive(Default)]
@@ -37,6 +38,14 @@ impl Profiler {
         let instruction = self.instructions.entry(account.address).or_default();
         instruction.executions += 1;
         instruction.matrix_cycles += matrix_cycles;
+    }
+
+    pub fn count_access(&mut self, account: &Account, access: &Access) {
+        self.instructions.entry(account.address).or_default().accesses += AccessCosts {
+            bank_conflict_cycles: access.conflict_cycles.into(),
+            cache_lines: access.excess_lines.map_or(0, |_| access.lines.into()),
+            excess_cache_lines: access.excess_lines.unwrap_or(0).into(),
+        };
     }
 
     /// Notes a branch that ends at `end`, and has gone to `target`.

@@ -30,6 +30,10 @@ pub struct Access {
     pub cache_cycles: u16,
     /// For how many cycles the access occupies LDS.
     pub lds_cycles: u16,
+    /// How many of those cycles are due to bank conflicts.
+    pub conflict_cycles: u16,
+    /// How many of the lines are due to scattered addresses, if this is a vector access of global memory.
+    pub excess_lines: Option<u16>,
     /// The cycles that L2 needs for atomics on one address, after the first.
     pub repeats: u8,
     /// Whether a vector memory instruction counts in `lgkmcnt` too.
@@ -53,6 +57,41 @@ pub struct Trace {
     pub lines: Vec<u64>,
 }
 
+/// How many rounds of one wait [`Recorder::limit_spinning`] keeps.
+const KEPT_ROUNDS: u32 = 256;
+
+/// How long each list of a trace was at some time, and where the wave stood.
+#[derive(Clone, Copy)]
+struct Mark {
+    address: u64,
+    instructions: usize,
+    runs: usize,
+    accesses: usize,
+    lines: usize,
+}
+
+impl Trace {
+    fn mark(&self) -> Mark {
+        Mark {
+            address: self.runs.last().map_or(0, |run| run.end),
+            instructions: self.costs.len(),
+            runs: self.runs.len(),
+            accesses: self.accesses.len(),
+            lines: self.lines.len(),
+        }
+    }
+
+    fn truncate(&mut self, mark: Mark) {
+        self.costs.truncate(mark.instructions);
+        self.lengths.truncate(mark.instructions);
+        self.stalls.truncate(mark.instructions);
+        self.accesses.truncate(mark.accesses);
+        self.lines.truncate(mark.lines);
+        self.runs.truncate(mark.runs);
+        self.runs[mark.runs - 1].end = mark.address;
+    }
+}
+
 pub struct Recorder {
     pub trace: Trace,
     /// The lane whose accesses are being recorded.
@@ -65,6 +104,8 @@ pub struct Recorder {
     delay_bytes: u8,
     /// There is no scoreboard on GCN, where a result is ready by the wave's next turn.
     scoreboard: Option<Scoreboard>,
+    /// How many rounds the wave has spun without news, and the end of the last that is kept.
+    spin: Option<(u32, Mark)>,
 }
 
 impl Recorder {
@@ -73,7 +114,29 @@ impl Recorder {
         let (mut trace, lds, memory): (Trace, _, _) = Default::default();
         trace.runs.push(entry..entry);
         let scoreboard = target.has(Features::WAVE_MODES).then(Scoreboard::new);
-        Self { trace, lane: 0, lds, memory, wave_size: target.wave_size(), delay_bytes: 0, scoreboard }
+        Self { trace, lane: 0, lds, memory, wave_size: target.wave_size(), delay_bytes: 0, scoreboard, spin: None }
+    }
+
+    /// Notes that the wave spins, and forgets the later rounds of a long wait. The trace would otherwise grow for as
+    /// long as the host takes.
+    pub fn limit_spinning(&mut self) {
+        let now = self.trace.mark();
+        match self.spin {
+            None => self.spin = Some((1, now)),
+            Some((rounds, _)) if rounds < KEPT_ROUNDS => self.spin = Some((rounds + 1, now)),
+            // A loop may poll in several places, and only whole rounds can go.
+            Some((_, kept)) if kept.address != now.address => {}
+            // The other waves keep their barriers, so this one must too.
+            Some((rounds, kept)) if self.trace.costs[kept.instructions..].contains(&Cost::Barrier) => {
+                self.spin = Some((rounds, now));
+            }
+            Some((_, kept)) => self.trace.truncate(kept),
+        }
+    }
+
+    /// Notes that the wave has seen something new, so that it no longer spins.
+    pub fn end_spinning(&mut self) {
+        self.spin = None;
     }
 
     #[inline(never)]
@@ -147,13 +210,17 @@ impl Recorder {
         } else {
             LdsUse::Read
         };
-        let mut lds_cycles = footprint::bank_cycles(&mut self.lds, lds_use, speeds);
+        let banks = footprint::bank_cycles(&mut self.lds, lds_use, speeds);
+        let mut sending_cycles = 0;
         if cost == Cost::Lds {
             // The address and the data reach LDS 32 lanes a cycle.
             let sent = instruction.use_registers().filter(|register| register.is_vector());
-            lds_cycles = lds_cycles
-                .max(self.wave_size / 32 * sent.map(|register| u32::from(register.dwords)).sum::<u32>().max(1));
+            sending_cycles = self.wave_size / 32 * sent.map(|register| u32::from(register.dwords)).sum::<u32>().max(1);
         }
+        let lds_cycles = banks.taken.max(sending_cycles);
+        let is_global = cost == Cost::VectorMemory
+            && opcode.format() != Format::Mimg
+            && lines.iter().all(|line| line & footprint::SCRATCH == 0);
         self.trace.lines.extend(&lines);
         Access {
             caching: if is_atomic || is_coherent {
@@ -166,6 +233,8 @@ impl Recorder {
             lines: lines.len() as u16,
             cache_cycles: cache_cycles as u16,
             lds_cycles: lds_cycles as u16,
+            conflict_cycles: (lds_cycles - banks.least.max(sending_cycles)) as u16,
+            excess_lines: is_global.then(|| footprint::excess_lines(&self.memory, lines.len(), line_bytes) as u16),
             repeats: if is_atomic { footprint::repeats(&self.memory) as u8 } else { 0 },
             counter: vector_counter(instruction, target.generation()),
             is_flat: opcode.format() == Format::Flat,

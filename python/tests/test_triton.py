@@ -130,6 +130,21 @@ def test_tensor_descriptors():
 
 
 @triton.jit
+def square(result, values):
+    places = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+    matrix = tl.load(values + places)
+    tl.store(result + places, tl.dot(matrix, matrix))
+
+
+def test_scratch_buffers(monkeypatch):
+    # Triton's own sanitizer of floats keeps a product's operands in scratch.
+    monkeypatch.setattr(triton.knobs.compilation, "instrumentation_mode", "fpsan")
+    result = torch.zeros(32, 32)
+    assert square[(2,)](result, torch.randn(32, 32)).metadata.profile_scratch_size > 0
+    assert result.any()
+
+
+@triton.jit
 def follow(result, table):
     pointer = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32))
     tl.store(result + tl.program_id(0), tl.load(pointer))

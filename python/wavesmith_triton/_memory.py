@@ -88,7 +88,7 @@ def _possible_addresses(arguments: Sequence[Argument], tensors: Sequence[Any]) -
         if tensor.dtype in (torch.int64, torch.uint64):
             values = tensor.view(torch.int64).numpy()
             found.append(values[(values >= HOST_ADDRESSES.start) & (values < HOST_ADDRESSES.stop)])
-    return np.unique(np.concatenate(found))
+    return np.sort(np.concatenate(found))
 
 
 def _storages_at(addresses: NDArray[np.int64]) -> Iterator[Region]:

@@ -2,7 +2,8 @@
 """Judge the Triton backend: aiter, Liger Kernel and fla run on it from their own wrappers, and must agree with PyTorch.
 
 Each case runs twice, compiled by Wavesmith and by Triton's own LLVM, with an empty cache. The CPU time of all calls of
-`triton.compile` is compared. Needs micromamba, to make an environment under CORPUS/packages.
+`triton.compile` is compared. A warning of the checks on Wavesmith's code is a failure. Needs micromamba, to make an
+environment under CORPUS/packages.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +43,21 @@ def run_cases(python: Path, package: Path, cpu: str, compiler: str, cases: list[
 def judge(python: Path, package: Path, args: argparse.Namespace) -> bool:
     passed, totals = True, dict.fromkeys(args.compiler, 0.0)
     for cpu in args.mcpu:
-        for compiler in args.compiler:
-            results = run_cases(python, package, cpu, compiler, args.case)
+        # A busy machine stretches CPU time too, so the two compilers run side by side.
+        with ThreadPoolExecutor() as pool:
+            runs = {name: pool.submit(run_cases, python, package, cpu, name, args.case) for name in args.compiler}
+        for compiler, run in runs.items():
+            results = run.result()
             failures = {name: result["failure"] for name, result in results.items() if result["failure"]}
             kernels, seconds = (sum(result[key] for result in results.values()) for key in ("kernels", "seconds"))
             for name, failure in failures.items():
                 print(f"FAIL {cpu} {compiler} {name}: {failure}")
+            warned = {name: result["warnings"][0] for name, result in results.items() if result["warnings"]}
+            for name, warning in warned.items():
+                print(f"{'FAIL' if compiler == 'wavesmith' else 'note'} {cpu} {compiler} {name}: warning: {warning}")
             agreeing = f"{len(results) - len(failures)} of {len(results)} cases agree"
             print(f"{cpu} {compiler}: {agreeing}; {kernels} kernels compile in {seconds:.1f} s", flush=True)
-            passed &= bool(results) and not failures
+            passed &= bool(results) and not failures and not (warned and compiler == "wavesmith")
             totals[compiler] += seconds
     if len(totals) == len(COMPILERS) and all(totals.values()):
         ratio = totals["llvm"] / totals["wavesmith"]

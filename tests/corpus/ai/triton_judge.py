@@ -38,7 +38,7 @@ def failure(case: Callable[[], Pairs]) -> str | None:
     torch.manual_seed(0)
     try:
         found = [disagreement(result, expected) for result, expected in case()]
-    except (wavesmith.Error, wavesmith.CheckWarning) as error:
+    except wavesmith.Error as error:
         return str(error)
     return "; ".join(f"result {index}: {text}" for index, text in enumerate(found) if text) or None
 
@@ -64,14 +64,16 @@ def main() -> None:
     seconds: list[float] = []
     time_compilations(seconds)
     stub_libraries(cpu)
-    warnings.simplefilter("ignore")
-    if os.environ["WAVESMITH_TRITON_COMPILER"] == "wavesmith":
-        warnings.simplefilter("error", wavesmith.CheckWarning)
     results = {}
     for name, case in references(cpu).items():
         if name in names or not names:
             seconds.clear()
-            results[name] = {"failure": failure(case), "kernels": len(seconds), "seconds": sum(seconds)}
+            with warnings.catch_warnings(record=True) as issued:
+                warnings.simplefilter("ignore")
+                warnings.simplefilter("always", wavesmith.CheckWarning)
+                found = failure(case)
+            texts = [str(each.message) for each in issued if each.category is wavesmith.CheckWarning]
+            results[name] = {"failure": found, "warnings": texts, "kernels": len(seconds), "seconds": sum(seconds)}
     Path(output).write_text(json.dumps(results))
 
 

@@ -109,6 +109,24 @@ fn severity(mcpu: &str, assembly: &str) -> &'static str {
 }
 
 #[test]
+fn the_wait_states_that_aiter_leaves_out_are_warnings() {
+    let after_compare =
+        |gap: &str| severity("gfx942", &format!("v_cmp_eq_u32 vcc, v1, v1|{gap}v_cndmask_b32 v3, v1, v2, vcc"));
+    assert_eq!(["", "s_nop 0|", "s_nop 1|"].map(after_compare), ["error", "warning", "nothing"]);
+    assert_eq!(severity("gfx942", "v_readlane_b32 vcc_lo, v1, 0|v_mov_b32 v3, vcc_lo"), "warning");
+    let before = |mcpu, gap: &str, reader: &str| severity(mcpu, &format!("v_mov_b32 v2, 1|{gap}{reader}"));
+    let dpp = "v_mov_b32_dpp v3, v2 row_shr:1";
+    let found = [before("gfx942", "", dpp), before("gfx942", "s_nop 0|", dpp), before("gfx90a", "s_nop 0|", dpp)];
+    assert_eq!(found, ["error", "warning", "error"]);
+    assert_eq!(["", "s_nop 0|"].map(|gap| before("gfx950", gap, "v_permlane16_swap_b32 v3, v2")), ["error", "warning"]);
+    let after_matrix = |gap: &str| {
+        let zeros = "v_mov_b32 v0, 0|v_mov_b32 v1, 0|s_nop 1";
+        severity("gfx942", &format!("{zeros}|v_mfma_f32_16x16x16_f16 v[0:3], v[0:1], v[0:1], 0|{gap}|v_mov_b32 v4, v0"))
+    };
+    assert_eq!(["s_nop 0", "s_branch 0", "s_barrier"].map(after_matrix), ["error", "warning", "warning"]);
+}
+
+#[test]
 fn only_what_shipped_code_does_is_a_warning() {
     let after_half = |load: &str| severity("gfx1100", &format!("global_load_{load} v2, v1, $0|v_cvt_f32_f16 v3, v2"));
     assert_eq!(["d16_hi_b16", "d16_b16", "b32"].map(after_half), ["warning", "error", "error"]);

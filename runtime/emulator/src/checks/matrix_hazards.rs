@@ -62,6 +62,8 @@ pub struct MatrixHazards {
     target: Target,
     architecture: Architecture,
     now: u64,
+    /// The time of the last branch or barrier.
+    paused_at: u64,
     /// The matrix instructions that may still be running, the latest first.
     running: VecDeque<RunningMatrix>,
     slow: VecDeque<SlowResult>,
@@ -96,12 +98,15 @@ impl MatrixHazards {
             Family::Gfx90a => Cdna2,
             _ => Cdna1,
         };
-        Self { target: *target, architecture, now: 0, running: VecDeque::new(), slow: VecDeque::new() }
+        Self { target: *target, architecture, now: 0, paused_at: 0, running: VecDeque::new(), slow: VecDeque::new() }
     }
 
     #[inline]
     pub fn issue(&mut self, decoded: &Decoded, now: u64) -> Checked {
         if matches!(decoded.handler, Handler::Control | Handler::Scalar(_)) {
+            if decoded.instruction.opcode.has(Flags::LABEL) || decoded.instruction.opcode == SBarrier {
+                self.paused_at = now;
+            }
             return Ok(());
         }
         self.now = now;
@@ -111,14 +116,10 @@ impl MatrixHazards {
         while self.slow.back().is_some_and(|slow| slow.issued_at + MAX_SLOW_RESULT_WAIT_STATES < now) {
             self.slow.pop_back();
         }
-        if !self.running.is_empty() {
-            self.after_matrices(decoded)?;
-        }
-        for slow in self.slow.iter() {
-            self.after_slow_result(slow, decoded)?;
-        }
+        let result = if self.running.is_empty() { Ok(()) } else { self.after_matrices(decoded) };
+        let result = result.and_then(|()| self.slow.iter().try_for_each(|slow| self.after_slow_result(slow, decoded)));
         self.note(decoded);
-        Ok(())
+        result
     }
 
     /// The kind of a matrix instruction, and its passes. Gives `None` for any other instruction.
@@ -192,7 +193,9 @@ impl MatrixHazards {
     /// it needs.
     fn after_write(&self, register: Register, needed: impl Fn(&RunningMatrix) -> u64) -> Checked {
         let Some(matrix) = self.running.iter().find(|matrix| matrix.result.overlaps(register)) else { return Ok(()) };
-        self.require(needed(matrix), matrix.issued_at, "a matrix instruction writes", matrix.result)
+        let result = self.require(needed(matrix), matrix.issued_at, "a matrix instruction writes", matrix.result);
+        // AITER takes a branch or a barrier to last longer than the one wait state that it counts for.
+        warn_if(matches!(self.architecture, Cdna3 | Cdna4) && self.paused_at > matrix.issued_at, result)
     }
 
     fn after_matrices(&self, decoded: &Decoded) -> Checked {

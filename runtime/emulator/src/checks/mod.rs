@@ -14,7 +14,7 @@ mod waits;
 
 use crate::code::Decoded;
 use crate::dispatch::Dispatch;
-use crate::fault::{Checked, FaultKind, PendingFault, fault};
+use crate::fault::{Checked, FaultKind, PendingFault, fault, warn_if};
 pub use barriers::SkippedBarrier;
 use clauses::Clause;
 pub use lds_history::LdsAccessRecord;
@@ -22,7 +22,7 @@ pub use races::{Races, is_polling};
 use rdna::RdnaHazards;
 use wait_states::WaitStates;
 pub use waits::{Completion, Waits};
-use wavesmith_isa::{Features, Generation, Opcode, Register};
+use wavesmith_isa::{Family, Features, Generation, Opcode, Register};
 
 /// RDNA's hardware waits by itself wherever GCN needs wait states.
 enum Hazards {
@@ -37,6 +37,7 @@ pub struct Checks {
     clause: Option<Clause>,
     /// From gfx90a on, LLVM leaves the wait before a barrier to the fences round it, which a kernel need not have.
     barrier_needs_wait: bool,
+    is_gfx940: bool,
     allocated_sgprs: u32,
     /// The most numbered SGPRs, and the most reserved ones, that any instruction so far has needed.
     numbered_sgprs: u32,
@@ -64,6 +65,7 @@ impl Checks {
             },
             clause: target.may_replay().then(|| Clause::new(target)),
             barrier_needs_wait: !target.has(Features::BACK_OFF_BARRIER),
+            is_gfx940: target.family() == Family::Gfx940,
             allocated_sgprs: dispatch.sgprs,
             has_released_vgprs: false,
             is_strict: dispatch.is_strict,
@@ -124,7 +126,9 @@ impl Checks {
                 let message = format_args!(
                     "{numbered} numbered and {reserved} reserved SGPRs are beyond the {allocated} that the descriptor asks for"
                 );
-                return fault(FaultKind::RegisterBeyondCount, message);
+                // AITER leaves room for `vcc` alone.
+                let is_shipped = self.is_gfx940 && numbered + u32::from(Register::VCC.dwords) <= allocated;
+                return warn_if(is_shipped, fault(FaultKind::RegisterBeyondCount, message));
             }
         }
         if self.has_released_vgprs && decoded.vgpr_end > 0 {

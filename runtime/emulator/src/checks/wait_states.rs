@@ -25,6 +25,8 @@ pub struct WaitStates {
     /// The time of the last AGPR move on gfx908, or f64 matrix instruction on gfx90a. A memory instruction just after
     /// one is not interlocked with a vector write just before it.
     interlock_lost: u64,
+    /// The time of the last `v_readlane_b32`.
+    lane_read: u64,
     /// The time at which each register was last written by the vector ALU. The next field is for the scalar ALU.
     written_by_vector_alu: [u64; Register::END as usize],
     written_by_scalar_alu: [u64; Register::SCALAR_END as usize],
@@ -46,6 +48,7 @@ impl WaitStates {
             matrices: target.has(Features::AGPRS).then(|| MatrixHazards::new(target)),
             now: EPOCH,
             interlock_lost: 0,
+            lane_read: 0,
             written_by_vector_alu: [0; _],
             written_by_scalar_alu: [0; _],
             hardware_register_set: [0; _],
@@ -58,16 +61,33 @@ impl WaitStates {
     #[inline]
     pub fn issue(&mut self, decoded: &Decoded, clock: u64) -> Checked {
         self.now = EPOCH + clock;
-        if let Some(matrices) = &mut self.matrices {
-            matrices.issue(decoded, self.now)?;
-        }
+        let after_matrices = self.matrices.as_mut().map_or(Ok(()), |matrices| matrices.issue(decoded, self.now));
         if self.now - self.vskip_bit_set <= VSKIP_WAIT_STATES && decoded.is_vector() {
             self.require_vskip_settled()?;
         }
-        match decoded.handler {
-            Handler::Vector(_) | Handler::Dual(_) => self.vector_alu(decoded),
+        let after_others = match decoded.handler {
+            Handler::Vector(_) | Handler::Dual(_) => {
+                // The wave goes on after a fault, so later instructions must know of this one all the same.
+                let result = self.vector_alu(decoded);
+                self.note_vector_writes(decoded);
+                result
+            }
             Handler::Control | Handler::Scalar(_) => self.scalar_alu(decoded),
             Handler::Memory(_) => self.memory(&decoded.instruction),
+        };
+        after_matrices.and(after_others)
+    }
+
+    #[inline]
+    fn note_vector_writes(&mut self, decoded: &Decoded) {
+        let opcode = decoded.instruction.opcode;
+        if opcode == Opcode::VReadlaneB32 {
+            self.lane_read = self.now;
+        }
+        if !opcode.has(Flags::MATRIX) {
+            for register in &decoded.writes {
+                self.written_by_vector_alu[register.indices()].fill(self.now);
+            }
         }
     }
 
@@ -94,6 +114,13 @@ impl WaitStates {
     fn require_after_vector_write(&self, needed: u64, register: Register) -> Checked {
         let since = register.indices().map(|index| self.written_by_vector_alu[index]).max().unwrap_or(0);
         self.require(needed, since, format_args!("a vector instruction writes {register}"))
+    }
+
+    /// Like [`Self::require_after_vector_write`], but only a warning if `shipped` wait states have passed, as in AMD's
+    /// hand-written kernels.
+    fn prefer_after_vector_write(&self, needed: u64, shipped: u64, register: Register) -> Checked {
+        self.require_after_vector_write(needed, register)
+            .or_else(|fault| warn_if(self.require_after_vector_write(shipped, register).is_ok(), Err(fault)))
     }
 
     fn require_after_scalar_write(&self, needed: u64, register: Register) -> Checked {
@@ -144,9 +171,12 @@ impl WaitStates {
         }
         for &register in &decoded.reads {
             if !register.is_vector() {
-                self.require_after_vector_write(2, register)?;
+                // AITER has one wait state, and none after `v_readlane_b32`.
+                let follows_lane_read = self.lane_read + 1 == self.now;
+                self.prefer_after_vector_write(2, (!follows_lane_read).into(), register)?;
             } else if for_vgprs > 0 {
-                self.require_after_vector_write(for_vgprs, register)?;
+                // AITER has one wait state before the swaps too.
+                self.prefer_after_vector_write(for_vgprs, 1, register)?;
             }
         }
         Ok(())
@@ -163,7 +193,8 @@ impl WaitStates {
         if instruction.form == Form::Dpp {
             self.require_after_vector_write(5, Register::EXEC)?;
             if let Some(source) = instruction.uses[0].register() {
-                self.require_after_vector_write(2, source)?;
+                // AITER, which is for gfx942 and later, has one wait state.
+                self.prefer_after_vector_write(2, if self.family == Family::Gfx940 { 1 } else { 2 }, source)?;
             }
         }
         let is_matrix = instruction.opcode.has(Flags::MATRIX);
@@ -192,11 +223,6 @@ impl WaitStates {
                     stored_at,
                     format_args!("the store of {data}"),
                 )?;
-            }
-            if !is_matrix {
-                for index in register.indices() {
-                    self.written_by_vector_alu[index] = self.now;
-                }
             }
         }
         Ok(())
@@ -240,7 +266,10 @@ impl WaitStates {
         }
         if instruction.modifiers.gds {
             self.require_m0(self.first_with_m0_hazard)?;
-        } else if opcode.has(Flags::TO_LDS) || matches!(opcode, Opcode::DsReadAddtidB32 | Opcode::DsWriteAddtidB32) {
+        } else if opcode.has(Flags::TO_LDS) {
+            // AITER has no wait state.
+            warn_if(self.family == Family::Gfx940, self.require_m0(Generation::Gfx9))?;
+        } else if matches!(opcode, Opcode::DsReadAddtidB32 | Opcode::DsWriteAddtidB32) {
             self.require_m0(Generation::Gfx9)?;
         }
         if self.family == Family::Gfx6 && opcode.format() == Format::Smem {

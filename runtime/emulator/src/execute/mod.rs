@@ -8,7 +8,7 @@ mod scalar;
 mod uninitialised;
 mod vector;
 
-use wavesmith_isa::{Instruction, Opcode, Operand, Register};
+use wavesmith_isa::{Features, Instruction, Opcode, Operand, Register};
 
 use crate::checks::Races;
 use crate::code::{Decoded, Handler};
@@ -110,7 +110,7 @@ impl Executor<'_, '_> {
     #[inline(always)]
     fn execute<const IS_OBSERVED: bool>(&mut self, decoded: &Decoded) -> Checked {
         if decoded.vgpr_end > self.dispatch.vgprs || decoded.agpr_end > self.dispatch.agprs {
-            return self.report_register_count(decoded);
+            self.check_register_count(decoded)?;
         }
         let is_checked = IS_OBSERVED && self.wave.checks.is_some();
         if is_checked {
@@ -161,8 +161,21 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
+    /// Reports an instruction that names more VGPRs or AGPRs than the descriptor asks for. Where the two share a file,
+    /// the VGPRs from `accum_offset` on are the AGPRs. AMD's hand-written kernels use them so, and the wave goes on.
     #[cold]
-    fn report_register_count(&self, decoded: &Decoded) -> Checked {
+    fn check_register_count(&mut self, decoded: &Decoded) -> Checked {
+        let Dispatch { vgprs, agprs, code, options, .. } = *self.dispatch;
+        let is_unified = code.target.has(Features::UNIFIED_REGISTER_FILE);
+        if is_unified && decoded.vgpr_end <= vgprs + agprs && decoded.agpr_end <= agprs {
+            if options.checks {
+                let (last, agpr) = (decoded.vgpr_end - 1, decoded.vgpr_end - 1 - vgprs);
+                let message =
+                    format_args!("v{last} is beyond the {vgprs} VGPRs that the descriptor asks for, so it is a{agpr}");
+                self.report(PendingFault::warning(FaultKind::RegisterBeyondCount, message));
+            }
+            return Ok(());
+        }
         let (letter, file, end, count) = if decoded.vgpr_end > self.dispatch.vgprs {
             ('v', "VGPRs", decoded.vgpr_end, self.dispatch.vgprs)
         } else {

@@ -10,8 +10,18 @@ const PROLOGUE: &str =
     v_mbcnt_lo_u32_b32_e64 v63, -1, 0 / v_mbcnt_hi_u32_b32_e64 v63, -1, v63 / v_lshlrev_b32 v63, 2, v63 / s_waitcnt 0";
 const EPILOGUE: &str = "s_waitcnt 0 / s_nop 15 / s_nop 7 / buffer_store_dword v1, v63, s[12:15], 0 offen / s_endpgm";
 
-/// Runs one wave with 64 VGPRs and as many AGPRs, and gives each lane's v1. Instructions are separated by `/`.
 fn run_with(
+    id: &str,
+    body: &str,
+    work_group: &[u32],
+    change: fn(&mut KernelDescriptor),
+) -> Result<Vec<u32>, FaultKind> {
+    run_on(&mut judging(EmulatorOptions::default()), id, body, work_group, change)
+}
+
+/// Runs one wave with 64 VGPRs and as many AGPRs, and gives each lane's v1. Instructions are separated by `/`.
+fn run_on(
+    device: &mut Emulator,
     id: &str,
     body: &str,
     work_group: &[u32],
@@ -28,7 +38,6 @@ fn run_with(
     let trap = control(STrap, 2).encode(&target).unwrap().words()[0];
     let mut words = vec![trap; if descriptor.preload_length > 0 { 64 } else { 0 }];
     words.extend(text::assemble(&[PROLOGUE, body, EPILOGUE], target));
-    let device = &mut judging(EmulatorOptions::default());
     let program = Program::load(device, CodeObject::from_words(kernel, &words)).unwrap();
     let mut bytes: Vec<u8> = (0..256).flat_map(u32::to_le_bytes).collect();
     let buffer = device.allocate("the buffer", &bytes, Protection::ReadWrite).unwrap();
@@ -255,4 +264,22 @@ fn the_index_mode_applies_to_agprs() {
     };
     assert_eq!(stored(&indexed(SOURCE, read(1))), 30);
     assert_eq!(stored(&[&indexed(RESULT, write(1, 7))[..], &[read(3)]].concat()), 7);
+}
+
+#[test]
+fn what_only_aiter_does_with_registers_and_m0_is_a_warning() {
+    let run = |id, body, change| run_on(&mut Emulator::default(), id, body, &[64], change).map(|lanes| lanes[0]);
+    let aliased = "v_mov_b32 v67, 7 / s_nop 4 / v_accvgpr_read_b32 v1, a3";
+    assert_eq!([run("gfx942", aliased, |_| {}), run("gfx908", aliased, |_| {})], [Ok(7), Err(RegisterBeyondCount)]);
+    assert_eq!(run("gfx942", "v_mov_b32 v128, 7", |_| {}), Err(RegisterBeyondCount));
+
+    // The wave gets 40 SGPRs, of which LLVM would reserve six.
+    let few_sgprs: fn(&mut KernelDescriptor) = |descriptor| descriptor.next_free_sgpr = 32;
+    let sgprs = ["s_mov_b32 s37, 7 / v_mov_b32 v1, s37", "s_mov_b32 s38, 7 / v_mov_b32 v1, s38"];
+    assert_eq!(sgprs.map(|body| run("gfx942", body, few_sgprs)), [Ok(7), Err(RegisterBeyondCount)]);
+
+    let with_lds: fn(&mut KernelDescriptor) = |descriptor| descriptor.group_segment_fixed_size = 256;
+    let to_lds = "v_mov_b32 v1, 7 / s_mov_b32 m0, 0 / buffer_load_dword v63, s[12:15], 0 offen lds";
+    assert_eq!(["gfx942", "gfx90a"].map(|id| run(id, to_lds, with_lds)), [Ok(7), Err(MissingWaitState)]);
+    assert_eq!(run_with("gfx942", to_lds, &[64], with_lds), Err(MissingWaitState));
 }

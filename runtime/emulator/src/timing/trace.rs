@@ -241,3 +241,23 @@ impl Recorder {
         }
     }
 }
+
+#[test]
+fn a_long_wait_is_cut_to_whole_rounds() {
+    let target: Target = "gfx900".parse().unwrap();
+    let nop = Decoded::new(Instruction::new(Opcode::SNop, &[], &[]), &target);
+    let mut recorder = Recorder::new(&target, 0);
+    let mut spin = |rounds: u32| {
+        for _ in 0..rounds {
+            recorder.finish(&nop, nop.cost, 4, &target);
+            recorder.limit_spinning();
+            recorder.finish(&nop, nop.cost, 0, &target);
+        }
+        recorder.end_spinning();
+        let Trace { costs, lengths, runs, .. } = &recorder.trace;
+        assert!(runs[..runs.len() - 1].iter().all(|run| *run == (0..8)));
+        [costs.len() / 2, lengths.len() / 2, runs.len() - 1].map(|count| count as u32)
+    };
+    assert_eq!(spin(10), [10; 3]);
+    assert_eq!(spin(10 * KEPT_ROUNDS), [10 + KEPT_ROUNDS; 3]);
+}

@@ -3,6 +3,7 @@
 //! A judge is a test suite that compares Wavesmith with an independent reference. Each suite's `judge` function returns
 //! whether it passed, and an error if it could not be run.
 
+mod aiter;
 mod assembly;
 mod attributes;
 mod benchmark;
@@ -107,6 +108,8 @@ enum Suite {
     IssueRates,
     /// The timing model reaches AMD's published peak rates, and AMD's hand-written matrix products come near them
     PeakRates,
+    /// AMD's hand-written kernels give the right values, and no check reports an error in them
+    Aiter,
     /// Our functions and llc's call each other
     Interop,
     /// Kernels that we link from objects run as those from ld.lld do
@@ -201,6 +204,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Programs => options.on_each_processor(&[DEFAULT_PROCESSOR], programs::judge)?,
             Suite::IssueRates => options.on_each_processor(&[DEFAULT_PROCESSOR], quality::issue_rates::judge)?,
             Suite::PeakRates => peak_rates::judge(options)?,
+            Suite::Aiter => aiter::judge(options)?,
             Suite::Interop => interop::judge(options)?,
             Suite::Linking => linking::judge(options)?,
             Suite::Bundles => bundles::judge(options)?,

@@ -161,6 +161,16 @@ fn a_run_shows_stalls_bank_conflicts_and_uncoalesced_accesses() {
 }
 
 #[test]
+fn names_stay_text_on_the_page_of_a_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("<b>.ll");
+    std::fs::write(&path, strided(32).replace("@k", "@\"<b>\"").replace('\n', " ; <b>\n")).unwrap();
+    let page =
+        wavesmith(&[&["report", path.to_str().unwrap(), "--html"], &words(STRIDED_LAUNCH)[..]].concat(), b"").text();
+    assert!(page.contains("<td>&lt;b&gt;.ll:5<td>") && !page.contains("<b>"), "{page}");
+}
+
+#[test]
 fn a_run_of_a_code_object_and_one_that_fails() {
     let code = wavesmith(&words("compile --mcpu gfx900"), strided(32).as_bytes()).bytes();
     let run = &kernel_of(STRIDED_LAUNCH, &code)["run"];

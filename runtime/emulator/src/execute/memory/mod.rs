@@ -43,7 +43,8 @@ const ZERO_READS: std::ops::Range<u32> = 0xf0_0000..0xf1_0000;
 pub struct AccessState<'a> {
     /// The lane whose turn it is, on the paths that take one at a time.
     pub lane: Option<usize>,
-    /// Whether the instruction is atomic, or in other compilers' code looks so.
+    is_known_atomic: bool,
+    /// Whether the instruction is atomic, or has no annotations and passes the nearest cache as an atomic one would.
     is_atomic: bool,
     private_array: Option<Array<'a>>,
     pub has_reached_global: bool,
@@ -55,20 +56,15 @@ pub struct AccessState<'a> {
     pub stored: Option<Option<Origin>>,
 }
 
-/// Whether an access is atomic. Where our compiler does not say, one that passes the nearest cache is taken to be.
-fn is_atomic(decoded: &Decoded, action: Action) -> bool {
-    let is_marked = |annotations: &[Annotation]| annotations.contains(&Annotation::Atomic);
-    matches!(action, Action::Atomic { .. })
-        || decoded.annotations.as_deref().map_or_else(|| is_coherent(&decoded.instruction), is_marked)
-}
-
 impl Executor<'_, '_> {
     pub fn execute_access(&mut self, decoded: &Decoded, action: Action) -> Checked {
         let (instruction, format) = (&decoded.instruction, decoded.instruction.opcode.format());
         if self.dispatch.options.checks {
             let private_array = self.private_array(decoded);
-            self.access =
-                AccessState { is_atomic: is_atomic(decoded, action), private_array, ..AccessState::default() };
+            let is_known_atomic =
+                matches!(action, Action::Atomic { .. }) || decoded.annotations().contains(&Annotation::Atomic);
+            let is_atomic = is_known_atomic || decoded.annotations.is_none() && is_coherent(instruction);
+            self.access = AccessState { is_known_atomic, is_atomic, private_array, ..AccessState::default() };
         }
         // The result may overwrite the operands.
         let question = decoded.is_poll.then(|| self.hash_first_lane(&instruction.uses));
@@ -85,7 +81,7 @@ impl Executor<'_, '_> {
         self.access.lane = None;
         if let Some(checks) = &mut self.wave.checks {
             checks.waits.start_access(instruction, action, kind);
-            self.note_lds_result(decoded, action);
+            self.note_lds_result(decoded);
             self.note_global_result(decoded);
             self.check_lanes_after_barrier(action, kind);
         }

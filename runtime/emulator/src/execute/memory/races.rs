@@ -2,7 +2,6 @@
 
 use wavesmith_isa::Format;
 
-use crate::access::Action;
 use crate::checks::LdsAccessRecord;
 use crate::code::Decoded;
 use crate::execute::Executor;
@@ -10,10 +9,9 @@ use crate::shadow::nonzero_bytes;
 
 impl Executor<'_, '_> {
     /// Notes that an instruction has given a result, which may have come from LDS or from an atomic.
-    pub(super) fn note_lds_result(&mut self, decoded: &Decoded, action: Action) {
+    pub(super) fn note_lds_result(&mut self, decoded: &Decoded) {
         let (Some(races), Some(result)) = (&mut self.races, decoded.instruction.defs[0].register()) else { return };
-        let is_known_atomic = self.access.is_atomic && decoded.annotations.is_some();
-        if is_known_atomic || matches!(action, Action::Atomic { .. }) {
+        if self.access.is_known_atomic {
             races.excuse(self.wave.index);
         } else if matches!(decoded.instruction.opcode.format(), Format::Ds | Format::Flat) {
             races.await_use(self.wave.index, self.wave.current, result);
@@ -37,7 +35,7 @@ impl Executor<'_, '_> {
 
     #[inline(always)]
     fn note_lds_access(&mut self, address: u32, bytes: u32, changed: Option<u32>) {
-        let Some(races) = self.races.as_mut().filter(|_| !self.access.is_atomic) else { return };
+        let Some(races) = self.races.as_mut().filter(|_| !self.access.is_known_atomic) else { return };
         let access = LdsAccessRecord { wave: self.wave.index, instruction: self.wave.current, address, bytes, changed };
         let result = races.check_access(access, self.wave.has_signalled, self.dispatch.code);
         self.go_on(result);

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import TypeVar
@@ -55,6 +55,12 @@ class Settings:
 
     def chosen(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if re.search(self.name_filter, name)]
+
+    def with_share_of_time(self, jobs: int) -> "Settings":
+        """The settings for one of `jobs` that are left, so that slow ones do not take all the time from the rest."""
+        now = time.monotonic()
+        share = (self.deadline - now) * min(1, (os.cpu_count() or 1) / jobs)
+        return replace(self, deadline=now + share)
 
     def is_out_of_time(self) -> bool:
         return time.monotonic() > self.deadline

@@ -59,16 +59,15 @@ def rocrand(settings: Settings) -> list[Result]:
     tree = Tree(settings, ["librocrand1-tests"])
     folder = Path("usr/libexec/rocm/librocrand1-tests")
     programs = sorted(path.name for path in (tree.root / folder).iterdir())
+    programs = settings.chosen(["test_rocrand_kernel_xorwow"] if settings.is_sample else programs)
 
     def test(numbered: tuple[int, str]) -> list[Result]:
         index, program = numbered
         processor = settings.processors[index % len(settings.processors)]
         command = tree.command(*settings.exec(processor), "/" / folder / program)
-        return run_gtest(settings, command, f"{program} on {processor}")
+        return run_gtest(settings.with_share_of_time(len(programs) - index), command, f"{program} on {processor}")
 
-    return in_parallel(
-        test, enumerate(settings.chosen(["test_rocrand_kernel_xorwow"] if settings.is_sample else programs))
-    )
+    return in_parallel(test, enumerate(programs))
 
 
 def rocblas_records(data: bytes, settings: Settings) -> list[bytes]:

@@ -18,17 +18,7 @@ triton = pytest.importorskip("triton")
 tl = pytest.importorskip("triton.language")
 
 ROOT = Path(__file__).parents[2]
-pytestmark = pytest.mark.filterwarnings("error::wavesmith.CheckWarning")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def backend(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRITON_DEFAULT_BACKEND", "wavesmith")
-        patch.setenv("WAVESMITH_MCPU", "gfx942")
-        patch.setenv("TRITON_DEFAULT_FP_FUSION", "1")
-        patch.setenv("TRITON_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        yield
+pytestmark = [pytest.mark.usefixtures("triton_backend"), pytest.mark.filterwarnings("error::wavesmith.CheckWarning")]
 
 
 def line_of(kernel, text):

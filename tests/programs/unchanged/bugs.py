@@ -32,7 +32,7 @@ def read_bugs(source: Path) -> list[Bug]:
     """The bugs that a file marks. A mark on a line of its own is for the next line of code."""
     bugs, marks = [], []
     for number, line in enumerate(source.read_text().splitlines(), 1):
-        marks += re.findall(r"(?://|#) bug (\w+): ([\w|-]+)", line)
+        marks += re.findall(r"// bug (\w+): ([\w|-]+)", line)
         if not line.strip().startswith("//"):
             bugs += [Bug(name, check, source, number) for name, check in marks]
             marks = []

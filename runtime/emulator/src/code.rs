@@ -209,6 +209,7 @@ pub struct LoadedCode {
     functions: Vec<(u64, String)>,
     line_table: LineTable,
     annotations: Annotations,
+    is_opencl: bool,
     segments: Vec<CodeSegment>,
 }
 
@@ -228,6 +229,7 @@ impl LoadedCode {
             functions: code_object.functions.clone(),
             line_table: code_object.line_table.clone(),
             annotations: code_object.annotations.clone(),
+            is_opencl: code_object.kernels.iter().any(|kernel| kernel.metadata.language.as_deref() == Some("OpenCL C")),
             segments: segments.collect(),
         }
     }
@@ -278,8 +280,10 @@ impl LoadedCode {
         if let (Some(outermost), Some((_, symbol))) = (frames.last_mut(), self.function_at(offset)) {
             outermost.function.clone_from(symbol);
         }
-        // Clang inlines the body of an OpenCL kernel into a stub, at no line of its own.
-        if let [.., body, stub] = &frames[..]
+        // Clang inlines the body of an OpenCL kernel into a stub, at no line of its own. Triton gives every inlined
+        // function its kernel's name too, and those frames stay.
+        if self.is_opencl
+            && let [.., body, stub] = &frames[..]
             && body.function.strip_prefix("__clang_ocl_kern_imp_").unwrap_or(&body.function) == stub.function
         {
             let function = frames.pop().map(|stub| stub.function).unwrap_or_default();

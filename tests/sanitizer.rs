@@ -128,11 +128,12 @@ fn a_racing_load_counts_only_in_the_lanes_that_use_it() {
             r#"%next = getelementptr i32, ptr addrspace(1) %own, i32 64
             %v = call i32 asm sideeffect "global_load_dword $0, $1, off\0As_waitcnt vmcnt(0)", "=v,v"(ptr addrspace(1) %own)
             store i32 1, ptr addrspace(1) %next
+            %twice = call i32 asm sideeffect "v_add_u32 $0, $1, $1", "=v,v"(i32 %v)
             %is_used = icmp ult i32 %id, {limit}
             br i1 %is_used, label %use, label %end
             use:
               %q = getelementptr i32, ptr addrspace(1) %own, i32 256
-              store i32 %v, ptr addrspace(1) %q
+              store i32 %twice, ptr addrspace(1) %q
               br label %end
             end:"#
         );

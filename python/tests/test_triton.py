@@ -45,7 +45,7 @@ def test_views_are_used_in_place():
 def test_bytes_beside_a_tensor_stay():
     array = np.arange(16, dtype=np.int8)
     tensor = torch.from_numpy(array[3:6])
-    double[(1,)](tensor, tensor, 3, 1, BLOCK=64, num_warps=1)
+    double[(1,)](tensor, tensor, 3, 1, BLOCK=64)
     assert array.tolist() == [0, 1, 2, 6, 8, 10, *range(6, 16)]
 
 

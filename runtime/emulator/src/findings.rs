@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_loader::{Fault, FaultKind, Severity};
 
 use crate::UNPOISONED;
+use crate::global_races::Conflict;
 
 /// The address of an instruction, and a kind of fault.
 pub type Site = (u64, FaultKind);
@@ -22,11 +23,13 @@ pub struct GroupFindings {
     /// The gravest severity that each site has had by default.
     sites: FxHashMap<Site, Severity>,
     pub has_error: bool,
+    /// The latest conflict of each load whose result has been poisoned, by the load's address.
+    pub racing_loads: FxHashMap<u64, Conflict>,
 }
 
 impl GroupFindings {
     pub fn new(index: u64) -> Self {
-        Self { index, sites: FxHashMap::default(), has_error: false }
+        Self { index, sites: FxHashMap::default(), has_error: false, racing_loads: FxHashMap::default() }
     }
 
     pub fn has_seen(&self, site: Site, severity: Severity) -> bool {

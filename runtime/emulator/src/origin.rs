@@ -15,6 +15,8 @@ pub enum Source {
     Global(u64),
     /// A variable that our compiler knew to be uninitialised.
     Variable,
+    /// What a load has read in a race, which matters only if the value does.
+    Race,
     /// Bits that an instruction leaves undefined.
     Instruction,
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavesmith_isa::{Generation, Instruction, Operand, Register, Target, ValueType};
 
 use super::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::origin::Origins;
+use crate::origin::{Origin, Origins};
 use crate::row::{LANES, Row, lanes};
 use crate::shadow::{JUNK, Shadowed};
 
@@ -300,16 +300,19 @@ impl Registers {
         if register.is_vector() { self.has_poison(register, mask) } else { self.scalar(register).poison != 0 }
     }
 
-    /// Makes a register poison, in the lanes of `exec`, and keeps its value.
-    pub fn poison(&mut self, register: Register) {
-        if !register.is_vector() {
-            return self.set_scalar(register, Shadowed { poison: u64::MAX, ..self.scalar(register) });
-        }
-        for slot in self.slots(register) {
-            for lane in lanes(self.exec()) {
-                self.poison_element(slot, lane, u32::MAX);
+    /// Makes a register poison, a vector one in the lanes of `mask`, and keeps its value.
+    pub fn poison(&mut self, register: Register, mask: u64, origin: Origin) {
+        if register.is_vector() {
+            for slot in self.slots(register) {
+                for lane in lanes(mask) {
+                    self.poison_element(slot, lane, u32::MAX);
+                }
             }
+        } else {
+            self.set_scalar(register, Shadowed { poison: u64::MAX, ..self.scalar(register) });
         }
+        self.origins.set(register.indices(), Some(origin));
+        self.has_new_poison = false;
     }
 
     /// Takes all registers as initialised.

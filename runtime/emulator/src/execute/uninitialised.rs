@@ -93,10 +93,8 @@ impl<'a> Executor<'a, '_> {
     pub(super) fn poison_variable(&mut self, decoded: &Decoded) {
         let registers = &mut self.wave.registers;
         for &result in &decoded.writes {
-            registers.poison(result);
-            registers.origins.set(result.indices(), Some(Origin::new(Source::Variable, self.wave.current)));
+            registers.poison(result, registers.exec(), Origin::new(Source::Variable, self.wave.current));
         }
-        registers.has_new_poison = false;
     }
 
     /// Adds to a fault where its poison came from.
@@ -113,6 +111,7 @@ impl<'a> Executor<'a, '_> {
                 never_written(self.memory.describe(address))
             }
             Source::Variable => "it comes from an uninitialised variable".into(),
+            Source::Race => unreachable!("a race has a report of its own"),
             Source::Instruction => "it comes from bits that are left undefined".into(),
         };
         fault.related.push((what, instruction));
@@ -128,14 +127,16 @@ impl<'a> Executor<'a, '_> {
         let decoded = self.current();
         let lane = fault.lane.filter(|_| !decoded.writes_exec);
         let origin = self.origin_of_sources(decoded, lane.map_or(self.wave.registers.exec(), |lane| 1 << lane));
-        if let Some(origin) = origin {
-            self.explain(&mut fault, origin);
-            fault.severity = if origin.is_zero_by_luck() { Severity::Warning } else { Severity::Error };
+        if !self.report_if_racing(origin) {
+            if let Some(origin) = origin {
+                self.explain(&mut fault, origin);
+                fault.severity = if origin.is_zero_by_luck() { Severity::Warning } else { Severity::Error };
+            }
+            if self.dispatch.is_error(&fault, self.wave) {
+                return Err(fault);
+            }
+            self.report(fault);
         }
-        if self.dispatch.is_error(&fault, self.wave) {
-            return Err(fault);
-        }
-        self.report(fault);
         self.wave.registers.forget_poison();
         self.wave.scratch_base.poison = 0;
         Ok(())
@@ -155,7 +156,7 @@ impl<'a> Executor<'a, '_> {
     #[cold]
     pub(super) fn check_output(&mut self, address: u64, bytes: u32, poison: u128) -> bool {
         let origin = self.origin_of_stored_data();
-        let is_computed = origin.is_some_and(|origin| origin.is_computed);
+        let is_computed = origin.is_some_and(|origin| origin.is_computed || origin.source == Source::Race);
         if self.dispatch.is_runtime_kernel || !is_computed && !self.stores_only_poison(poison, bytes) {
             return false;
         }
@@ -165,7 +166,8 @@ impl<'a> Executor<'a, '_> {
 
     #[cold]
     pub(super) fn report_output(&mut self, address: u64, origin: Option<Origin>) {
-        if self.findings.has_seen((self.wave.current, FaultKind::UninitialisedOutput), Severity::Warning) {
+        let site = (self.wave.current, FaultKind::UninitialisedOutput);
+        if self.report_if_racing(origin) || self.findings.has_seen(site, Severity::Warning) {
             return;
         }
         let message = format_args!("an uninitialised value is stored to {}", self.memory.describe(address));

@@ -2,7 +2,8 @@
 //!
 //! Each dword has a [`Record`] of one write and of one read, in the launch's `history`. An access that meets another
 //! wave's record asks `order` whether a barrier, or a release and an acquire, lie between the two. A load is looked at
-//! only when its result is used (`unused_loads`), since compilers hoist loads out of their branches.
+//! only when its result is used (`unused_loads`), since compilers hoist loads out of their branches. If it then meets a
+//! write, its result becomes poison, and the race is reported once that reaches memory or steers the wave.
 //!
 //! Every simplification errs towards silence.
 
@@ -100,6 +101,7 @@ impl GlobalRaces {
             judged: (Record::NONE, true),
             kept: Record(u64::MAX),
             conflict: None,
+            conflicting_lanes: 0,
         })
     }
 }
@@ -118,6 +120,8 @@ pub struct AccessRecorder<'a> {
     judged: (Record, bool),
     /// The first conflict that was found.
     pub conflict: Option<Conflict>,
+    /// The lanes that have had one.
+    pub conflicting_lanes: u64,
 }
 
 impl<'a> AccessRecorder<'a> {
@@ -147,6 +151,7 @@ impl<'a> AccessRecorder<'a> {
             Party { group, wave, instruction: layout.instruction_of(record), is_write, is_atomic: record.is_atomic() }
         });
         let address = 4 * dword + u64::from((sides[0].0.bytes() & sides[1].0.bytes()).trailing_zeros());
+        self.conflicting_lanes |= 1 << lane.unwrap_or(0);
         self.conflict.get_or_insert(Conflict { address, lane, earlier, later });
     }
 

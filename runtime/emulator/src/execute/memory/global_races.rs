@@ -1,6 +1,6 @@
 //! Tells the detector of races on global memory of each access, and reports its conflicts.
 
-use wavesmith_isa::{Flags, Format};
+use wavesmith_isa::{Flags, Format, Register};
 
 use crate::checks::is_polling;
 use crate::code::Decoded;
@@ -8,6 +8,7 @@ use crate::execute::Executor;
 use crate::fault::{FaultKind, PendingFault, Severity};
 use crate::global_races::{AccessRecorder, Conflict, Load, Party};
 use crate::memory::Region;
+use crate::origin::{Origin, Source};
 use crate::registers::real_register;
 use crate::row::{LANES, lanes};
 use crate::shadow::{byte_mask, nonzero_bytes};
@@ -78,7 +79,9 @@ impl Executor<'_, '_> {
             }
             _ => {
                 for dword in 0..4 {
-                    self.record_read(&load, dword, load.lanes, false);
+                    if let Some((conflict, _)) = self.record_read(&load, dword, load.lanes, false) {
+                        self.report_global_race(conflict);
+                    }
                 }
             }
         }
@@ -95,32 +98,47 @@ impl Executor<'_, '_> {
                     if self.wave.unused_loads.holds(index)
                         && let Some(part) = self.wave.unused_loads.take(index, if is_scalar { 1 } else { exec })
                         && is_used
+                        && let Some((conflict, lanes)) = self.record_read(&part.load, part.dword, part.lanes, is_scalar)
                     {
-                        self.record_read(&part.load, part.dword, part.lanes, is_scalar);
+                        self.suspect(conflict, Register::new(index as u16, 1), lanes);
                     }
                 }
             }
         }
     }
 
-    /// Records one dword of what some lanes of a load have read.
+    /// Poisons what some lanes of a register have read in a race, to see whether it matters.
+    #[cold]
+    fn suspect(&mut self, conflict: Conflict, register: Register, lanes: u64) {
+        if !self.is_excused(conflict) {
+            let load = conflict.later.instruction;
+            self.findings.racing_loads.insert(load, conflict);
+            self.wave.registers.poison(register, lanes, Origin::new(Source::Race, load));
+        }
+    }
+
+    /// Reports the race from which poison that matters has come, and says whether it has come from one.
+    pub fn report_if_racing(&mut self, origin: Option<Origin>) -> bool {
+        let Some(origin) = origin.filter(|origin| origin.source == Source::Race) else { return false };
+        self.report_global_race(self.findings.racing_loads[&origin.instruction]);
+        true
+    }
+
+    /// Records one dword of what some lanes of a load have read. Gives the first conflict, and the lanes that have one.
     #[inline(never)]
-    fn record_read(&mut self, load: &Load, dword: u32, mask: u64, is_scalar: bool) {
-        let Some(races) = &self.dispatch.global_races else { return };
-        let Some(mut recorder) = races.recorder(self.order, self.wave.index, (load.instruction, load.moment)) else {
-            return;
-        };
+    fn record_read(&mut self, load: &Load, dword: u32, mask: u64, is_scalar: bool) -> Option<(Conflict, u64)> {
+        let races = self.dispatch.global_races.as_ref()?;
+        let mut recorder = races.recorder(self.order, self.wave.index, (load.instruction, load.moment))?;
         let mut previous = None;
         for lane in lanes(mask) {
             let address = load.addresses[lane] + u64::from(4 * dword);
             let bytes = u32::from(load.lengths[lane]).saturating_sub(4 * dword).min(4);
-            if previous.replace(address) != Some(address) && bytes > 0 {
+            // A lane that reads what the one before it has read tells nothing new, unless that has raced.
+            if (previous.replace(address) != Some(address) || recorder.conflict.is_some()) && bytes > 0 {
                 recorder.read(address, bytes, (!is_scalar).then_some(lane));
             }
         }
-        if let Some(conflict) = recorder.conflict {
-            self.report_global_race(conflict);
-        }
+        Some((recorder.conflict?, recorder.conflicting_lanes))
     }
 
     /// Records stores that are about to be made, each given as its lane, its address and its value.
@@ -151,11 +169,10 @@ impl Executor<'_, '_> {
         other.is_atomic && following.any(|(_, decoded)| decoded.instruction.opcode.has(Flags::ATOMIC))
     }
 
-    #[cold]
-    pub(super) fn report_global_race(&mut self, Conflict { address, lane, earlier, later }: Conflict) {
-        let site = (later.instruction, FaultKind::GlobalRace);
-        if self.findings.has_seen(site, Severity::Warning) {
-            return;
+    /// Whether a conflict needs no report: its place has had one, or its load is part of a synchronisation.
+    fn is_excused(&mut self, Conflict { earlier, later, .. }: Conflict) -> bool {
+        if self.findings.has_seen((later.instruction, FaultKind::GlobalRace), Severity::Warning) {
+            return true;
         }
         for (load, other) in [(earlier, later), (later, earlier)].into_iter().filter(|(load, _)| !load.is_write) {
             let is_poll = is_polling(self.dispatch.code, load.instruction);
@@ -163,9 +180,18 @@ impl Executor<'_, '_> {
                 self.order.excuse(self.wave.index);
             }
             if is_poll || self.is_guess(load, other) {
-                return;
+                return true;
             }
         }
+        false
+    }
+
+    #[cold]
+    pub(super) fn report_global_race(&mut self, conflict: Conflict) {
+        if self.is_excused(conflict) {
+            return;
+        }
+        let Conflict { address, lane, earlier, later } = conflict;
         let place = self.memory.describe(address);
         let message = format_args!("a race on global memory: two waves touch {place} with nothing to order them");
         let mut fault = PendingFault::warning(FaultKind::GlobalRace, message);

@@ -256,6 +256,6 @@ fn warnings_come_with_the_outcome_or_with_the_error() {
     let launch = || program.launch(None, &Launch::new(&[1]), &[Argument::buffer(&out)]);
     let [warning] = &launch().unwrap().reports[..] else { panic!("one warning is expected") };
     assert_eq!((warning.kind, warning.severity), (FaultKind::UninitialisedOutput, Severity::Warning));
-    device.set_checks(CheckSettings::warnings_as_errors()).unwrap();
+    device.set_checks(CheckSettings::warnings_as_errors(&[])).unwrap();
     assert_eq!(launch().unwrap_err().reports(), [&Fault { severity: Severity::Error, ..warning.clone() }]);
 }

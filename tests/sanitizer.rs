@@ -142,6 +142,51 @@ fn a_racing_load_counts_only_in_the_lanes_that_use_it() {
     assert_eq!([used_below(64), used_below(65)], ["", RACE]);
 }
 
+#[test]
+fn a_full_fence_before_the_poll_stands_for_the_acquire() {
+    let body = format!("fence seq_cst\n{}", message("release", "monotonic"));
+    assert_eq!(summary(TWO_GROUPS, "", &body), "");
+}
+
+#[test]
+fn a_histogram_in_lds_needs_both_its_barriers() {
+    let with = |first: &str, second: &str| {
+        let body = format!(
+            "%bin = getelementptr i32, ptr addrspace(3) @tile, i32 %id
+            store i32 0, ptr addrspace(3) %bin
+            {first}
+            %mirror = sub i32 127, %id
+            %other = getelementptr i32, ptr addrspace(3) @tile, i32 %mirror
+            %unused = atomicrmw add ptr addrspace(3) %other, i32 1 monotonic
+            {second}
+            %count = load i32, ptr addrspace(3) %bin
+            store i32 %count, ptr addrspace(1) %own"
+        );
+        summary(TWO_WAVES, TILE, &body)
+    };
+    assert_eq!(with(BARRIER, BARRIER), "");
+    assert!(with("", BARRIER).contains("lds-race") && with(BARRIER, "").contains("lds-race"));
+}
+
+#[test]
+fn bits_that_fields_leave_over_are_no_output_but_an_unset_neighbour_is() {
+    let store = |value: &str| {
+        let body = format!(
+            "%variable = alloca i32, addrspace(5)
+            %unset = load i32, ptr addrspace(5) %variable
+            %spare = and i32 %unset, -128
+            %value = {value}
+            %pair = getelementptr [2 x i32], ptr addrspace(1) %out, i32 %id
+            %second = getelementptr i32, ptr addrspace(1) %pair, i32 1
+            store i32 %id, ptr addrspace(1) %pair, align 8
+            store i32 %value, ptr addrspace(1) %second"
+        );
+        summary(TWO_WAVES, "", &body)
+    };
+    assert_eq!(store("or disjoint i32 %spare, %id"), "");
+    assert_eq!([store("mul i32 %unset, 2"), store("add i32 %unset, 0")], [UNINITIALISED; 2]);
+}
+
 const TILE: &str = "@tile = addrspace(3) global [256 x i32] poison, align 16";
 
 #[test]

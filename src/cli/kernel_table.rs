@@ -82,7 +82,7 @@ impl fmt::Display for KernelTable {
         rows.extend(kernels.into_iter().map(|(name, totals)| {
             let share = format!("{:.1}%", percent(totals.cycles, all_cycles));
             let [cycles, launches, waves] = [totals.cycles, totals.launches, totals.waves].map(|n| n.to_string());
-            [share, cycles, launches, waves, totals.bound(), demangled(name).replace(char::is_control, "\u{fffd}")]
+            [share, cycles, launches, waves, totals.bound(), shown_name(name)]
         }));
         let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
         let widths: [usize; 5] = std::array::from_fn(width);
@@ -111,4 +111,15 @@ fn launches_are_summed_and_kernels_ranked() {
         "  25.0%     200         2      4  stall: barrier 75%  add(float*)",
     ];
     assert_eq!(table.lines().skip(1).collect::<Vec<_>>(), expected);
+}
+
+/// A kernel's name, with its middle left out if templates have made it long.
+fn shown_name(symbol: &str) -> String {
+    const START: usize = 90;
+    const END: usize = 30;
+    let name: Vec<char> = demangled(symbol).replace(char::is_control, "\u{fffd}").chars().collect();
+    if name.len() <= START + END {
+        return String::from_iter(name);
+    }
+    format!("{}...{}", String::from_iter(&name[..START]), String::from_iter(&name[name.len() - END..]))
 }

@@ -13,7 +13,24 @@ use super::Selector;
 use super::cache_policy::{CachePolicy, SyncScope};
 use super::memory::Segment;
 use crate::builder::Parts;
-use crate::mir::{Inst, Marks, Op, Purpose, WaitMask};
+use crate::mir::{Function, Inst, Marks, Op, Purpose, WaitMask};
+
+/// Keeps all accesses on their side of the fences for LDS and of their barriers, if the function may synchronise through
+/// global memory. Triton has one work-item release or acquire for all, with only such a barrier in between.
+pub(super) fn widen_lds_fences(function: &mut Function) {
+    let may_synchronise = |inst: &Inst| {
+        let is_atomic = inst.flags().contains(Flags::ATOMIC) || inst.notes.marks.contains(Marks::ATOMIC);
+        inst.op == Op::Call || is_atomic && inst.opcode().is_some_and(|opcode| opcode.format().is_vector_memory())
+    };
+    if !function.insts().any(|inst| inst.purpose == Purpose::OrdersLds) || !function.insts().any(may_synchronise) {
+        return;
+    }
+    for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {
+        if inst.purpose == Purpose::OrdersLds {
+            inst.purpose = Purpose::Ordered;
+        }
+    }
+}
 
 /// What an access does to memory.
 #[derive(Clone, Copy, PartialEq, Eq)]

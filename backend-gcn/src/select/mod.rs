@@ -108,7 +108,9 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
     for &block in &body.layout {
         selector.select_block(block)?;
     }
-    Ok(selector.builder.finish())
+    let mut function = selector.builder.finish();
+    memory_model::widen_lds_fences(&mut function);
+    Ok(function)
 }
 
 /// The state of instruction selection for one function.

@@ -28,11 +28,13 @@ pub struct Origin {
     pub instruction: u64,
     /// Whether arithmetic has been done on the value since. Padding is only ever moved.
     pub is_computed: bool,
+    /// Whether the source is a short gap between bytes that were written, as padding is.
+    pub is_gap: bool,
 }
 
 impl Origin {
     pub fn new(source: Source, instruction: u64) -> Self {
-        Self { source, instruction, is_computed: false }
+        Self { source, instruction, is_computed: false, is_gap: false }
     }
 
     /// Whether the value is zero in the emulator, and often on hardware too. Many programs get by on that.

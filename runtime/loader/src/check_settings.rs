@@ -8,7 +8,7 @@ use wavesmith_isa::nearest;
 use crate::check::{FaultKind, Severity};
 use crate::environment;
 use crate::fault::Fault;
-use crate::names::{demangled, without_parameters};
+use crate::names::{demangled, without_parameters, without_templates};
 
 /// The name that stands for every check.
 const ALL: &str = "all";
@@ -71,7 +71,9 @@ impl CheckSettings {
 
     /// Takes the text of a suppression file, each of whose lines is `CHECK:PATTERN`.
     pub fn suppress(&mut self, text: &str) -> Result<(), String> {
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+            // Rust's closures have a `#` in their names, but none after a space.
+            let line = line.split(" #").next().and_then(|line| line.split("\t#").next()).unwrap_or_default().trim();
             if !line.is_empty() && !line.starts_with('#') {
                 self.add_suppression(line).map_err(|cause| format!("line {number}: {cause}"))?;
             }
@@ -110,12 +112,18 @@ impl CheckSettings {
         let frames = || fault.stack.iter().chain(fault.related.iter().flat_map(|related| &related.stack));
         let mut names = Vec::new();
         for function in frames().map(|frame| &frame.function).chain([&fault.kernel]) {
-            names.extend([function.clone(), demangled(function), without_parameters(function)]);
+            names.extend([
+                function.clone(),
+                demangled(function),
+                without_parameters(function),
+                without_templates(function),
+            ]);
         }
         for location in frames().filter_map(|frame| frame.location.as_ref()) {
             let tails = location.file.match_indices(['/', '\\']).map(|(slash, _)| &location.file[slash + 1..]);
             for file in tails.chain([location.file.as_str()]) {
                 names.extend([file.to_owned(), format!("{file}:{}", location.line)]);
+                names.extend(location.column.map(|column| format!("{file}:{}:{column}", location.line)));
             }
         }
         patterns.any(|(_, pattern)| names.iter().any(|name| pattern.matches(name)))

@@ -8,6 +8,7 @@ use crate::device::{Device, DispatchPacket, Loaded, Protection, QueueAddresses, 
 use crate::error::Error;
 use crate::fault::Fault;
 use crate::host_calls::{HostCalls, heap_state};
+use crate::names::demangled;
 use crate::printf;
 
 /// Scalar loads of the arguments may be widened up to this boundary.
@@ -241,7 +242,7 @@ impl<'a> KernargBuilder<'a> {
 
     fn pack_explicit(&mut self, arguments: &[KernelArgument]) -> Result<(), Error> {
         let kernel = self.kernel;
-        let name = &kernel.metadata.name;
+        let name = demangled(&kernel.metadata.name);
         let count = kernel.parameters().count();
         if count != arguments.len() {
             let list = kernel.parameters().map(describe).collect::<Vec<_>>().join("; ");
@@ -332,7 +333,7 @@ fn check_work_group(kernel: &Kernel, grid: [u32; 3], work_group: [u32; 3]) -> Re
     const HARDWARE_LIMIT: u32 = 1024;
     let metadata = &kernel.metadata;
     let given = format_size(work_group);
-    let name = &metadata.name;
+    let name = demangled(&metadata.name);
     let limit = metadata.max_flat_workgroup_size.min(HARDWARE_LIMIT);
     if let Some(required) = metadata.required_workgroup_size.filter(|&required| required != work_group) {
         return refuse(format!("kernel '{name}' needs a work-group of {}, not {given}", format_size(required)));

@@ -24,11 +24,15 @@ pub fn without_parameters(name: &str) -> String {
     demangled_with(name, &DemangleOptions::new().no_return_type().no_params())
 }
 
+/// A name up to its first template arguments, such as `ns::scale`.
+pub(crate) fn without_templates(name: &str) -> String {
+    without_parameters(name).split('<').next().unwrap_or_default().to_owned()
+}
+
 /// The ways in which a user may write a mangled name, the most exact first. None has any spaces.
 fn spellings(name: &str) -> [String; SPELLINGS] {
     let with_result = demangled_with(name, &DemangleOptions::new());
-    let short = without_parameters(name);
-    let path = short.split('<').next().unwrap_or_default().to_owned();
+    let (short, path) = (without_parameters(name), without_templates(name));
     let last = path.rsplit("::").next().unwrap_or_default().to_owned();
     [with_result, demangled(name), short, path, last].map(|spelling| spelling.replace(' ', ""))
 }
@@ -49,9 +53,8 @@ pub(crate) fn choose_kernel(kernels: &[&str], name: Option<&str>) -> Result<usiz
     }
     let wanted = name.replace(' ', "");
     let spelled: Vec<_> = kernels.iter().map(|kernel| spellings(kernel)).collect();
-    for way in 0..SPELLINGS {
-        let is_meant = |&index: &usize| spelled[index][way] == wanted;
-        let meant: Vec<_> = (0..kernels.len()).filter(is_meant).collect();
+    let meant_in = |way: usize| (0..kernels.len()).filter(|&index| spelled[index][way] == wanted).collect::<Vec<_>>();
+    for meant in (0..SPELLINGS).map(meant_in) {
         match meant[..] {
             [] => {}
             [first, ..] if meant.iter().all(|&index| kernels[index] == kernels[first]) => return Ok(first),

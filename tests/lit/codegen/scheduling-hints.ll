@@ -91,6 +91,23 @@ define float @fence_for_lds(ptr addrspace(1) %global, ptr addrspace(3) %mine, pt
   ret float %sum
 }
 
+; With a global atomic near, one work-item may release or acquire for all. Then no access crosses such a barrier.
+; CHECK-LABEL: fence_for_lds_and_atomic:
+; CHECK: global_store_dword
+; CHECK-NOT: global_load_dword
+; CHECK: s_barrier
+; CHECK: global_load_dword
+define float @fence_for_lds_and_atomic(ptr addrspace(1) noalias %to, ptr addrspace(1) noalias %from, ptr addrspace(1) %lock, float %value) {
+  %root = call float @llvm.sqrt.f32(float %value)
+  store float %root, ptr addrspace(1) %to
+  fence syncscope("workgroup") release, !mmra !0
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire, !mmra !0
+  %x = load float, ptr addrspace(1) %from
+  %old = atomicrmw xchg ptr addrspace(1) %lock, i32 0 syncscope("agent") release
+  ret float %x
+}
+
 ; CHECK-LABEL: fence_for_all:
 ; CHECK-NOT: global_load_dword
 ; CHECK: s_barrier

@@ -111,6 +111,17 @@ impl<S: WaveSets> History<S> {
         dword
     }
 
+    /// Another wave's plain access that an atomic update conflicts with.
+    pub fn conflict_with_update(&mut self, access: LdsAccessRecord, interval: u32) -> Option<Conflict> {
+        let others = !(S::FIRST_WAVE << access.wave);
+        dwords_of(access.address.into(), (1 << access.bytes) - 1).find_map(|(index, _)| {
+            let Dword { writers, readers, last_write, last_read, .. } = *self.dword(index, interval);
+            let sides = [(writers & others, last_write, false), (readers & others, last_read, true)];
+            let (waves, instruction, is_read) = sides.into_iter().find(|side| side.0 != S::default())?;
+            Some(Conflict::new(index, waves, instruction, is_read))
+        })
+    }
+
     /// Records an access, and gives any earlier one that it conflicts with. `interval` counts the barriers that have
     /// been passed.
     #[inline(always)]

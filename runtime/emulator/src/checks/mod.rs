@@ -18,7 +18,7 @@ use crate::fault::{Checked, FaultKind, PendingFault, fault, warn_if};
 pub use barriers::SkippedBarrier;
 use clauses::Clause;
 pub use lds_history::LdsAccessRecord;
-pub use races::{Races, is_polling};
+pub use races::{Races, is_guess, is_polling};
 use rdna::RdnaHazards;
 use wait_states::WaitStates;
 pub use waits::{Completion, Waits};

@@ -6,14 +6,27 @@
 //! Compilers hoist loads out of their branches, so a load races only once its result is used.
 
 use rustc_hash::FxHashMap;
-use wavesmith_isa::{Flags, Register};
+use wavesmith_isa::{Flags, Opcode, Register};
 
 use super::lds_history::{Conflict, History, LdsAccessRecord, WaveSets};
 use crate::code::{Decoded, LoadedCode};
-use crate::fault::{Checked, FaultKind, PendingFault};
+use crate::fault::{Checked, FaultKind, PendingFault, Severity};
 
 /// A loop of more instructions than this is not taken for polling.
 const MAX_POLLING_LOOP_LENGTH: usize = 24;
+
+/// A load that an atomic update follows within this many instructions is taken for a guess that the update tests.
+const MAX_DISTANCE_TO_UPDATE: usize = 48;
+/// The same for a call, which is all that shows of an update in unoptimised code.
+const MAX_DISTANCE_TO_CALL: usize = 160;
+
+/// The atomic updates of a dword since the last barrier.
+#[derive(Default)]
+struct Updates {
+    /// The waves that made them, as one bit for each.
+    waves: u32,
+    instruction: u64,
+}
 
 enum Histories {
     FewWaves(History<u64>),
@@ -27,6 +40,8 @@ pub struct Races {
     /// The accesses that waves made between signalling the next barrier and waiting for it. They count on both sides of
     /// that barrier.
     straddling: Vec<LdsAccessRecord>,
+    /// The updates that return nothing, by the index of their dword. Others excuse their wave.
+    updates: FxHashMap<u32, Updates>,
     /// The waves that may have synchronised by other means, as one bit for each.
     excused: u32,
     /// For each wave, the load that each VGPR's still unread value came from.
@@ -76,6 +91,7 @@ impl Races {
                 Histories::ManyWaves(History::default())
             },
             straddling: Vec::new(),
+            updates: FxHashMap::default(),
             excused: 0,
             unread: (0..waves).map(|_| Unread::default()).collect(),
             loads: FxHashMap::default(),
@@ -85,6 +101,7 @@ impl Races {
     pub fn pass_barrier(&mut self) {
         self.interval = self.interval.wrapping_add(1);
         self.excused = 0;
+        self.updates.clear();
         for access in std::mem::take(&mut self.straddling) {
             self.note(access);
         }
@@ -142,12 +159,47 @@ impl Races {
         if has_signalled {
             self.straddling.push(access);
         }
-        self.note(access).map_or(Ok(()), |conflict| self.judge(access, &conflict, code))
+        match self.note(access) {
+            Some(conflict) => self.judge(access, &conflict, None, code),
+            None if self.updates.is_empty() => Ok(()),
+            None => self.check_against_updates(access, code),
+        }
     }
 
-    /// Decides whether a conflict is a race now, becomes one if a load's result is used, or is excused.
+    fn check_against_updates(&mut self, access: LdsAccessRecord, code: &LoadedCode) -> Checked {
+        for dword in access.address / 4..(access.address + access.bytes).div_ceil(4) {
+            let Some(&Updates { waves, instruction }) = self.updates.get(&dword) else { continue };
+            let others = waves & !(1 << access.wave);
+            if others != 0 {
+                let conflict =
+                    Conflict { address: 4 * dword, wave: others.trailing_zeros(), instruction, is_read: false };
+                return self.judge(access, &conflict, Some(instruction), code);
+            }
+        }
+        Ok(())
+    }
+
+    /// Records one lane's atomic update that returns nothing, and reports a race with a plain access.
+    pub fn check_update(&mut self, access: LdsAccessRecord, code: &LoadedCode) -> Checked {
+        let updates = self.updates.entry(access.address / 4).or_default();
+        *updates = Updates { waves: updates.waves | 1 << access.wave, instruction: access.instruction };
+        let conflict = match &mut self.histories {
+            Histories::FewWaves(history) => history.conflict_with_update(access, self.interval),
+            Histories::ManyWaves(history) => history.conflict_with_update(access, self.interval),
+        };
+        conflict.map_or(Ok(()), |conflict| self.judge(access, &conflict, Some(access.instruction), code))
+    }
+
+    /// Decides whether a conflict is a race now, becomes one if a load's result is used, or is excused. `update` is the
+    /// address of the instruction that is atomic, if either is.
     #[cold]
-    fn judge(&mut self, access: LdsAccessRecord, conflict: &Conflict, code: &LoadedCode) -> Checked {
+    fn judge(
+        &mut self,
+        access: LdsAccessRecord,
+        conflict: &Conflict,
+        update: Option<u64>,
+        code: &LoadedCode,
+    ) -> Checked {
         let wave = access.wave;
         let is_read = access.changed.is_none();
         if self.excused >> wave & 1 != 0 {
@@ -161,14 +213,21 @@ impl Races {
             return Ok(());
         }
         let accesses = [(conflict.wave, conflict.instruction, conflict.is_read), (wave, access.instruction, is_read)];
+        if update.is_some() && accesses.iter().any(|&(_, instruction, is_read)| is_read && is_guess(code, instruction))
+        {
+            return Ok(());
+        }
         let report = || {
             let offset = conflict.address;
             let message = format_args!("a race on LDS: two waves touch offset {offset} with no barrier between");
             let mut fault = PendingFault::new(FaultKind::Race, message);
             for (wave, instruction, is_read) in accesses {
                 let verb = if is_read { "reads" } else { "writes" };
-                fault.related.push((format!("wave {wave} {verb} it"), instruction));
+                let how = if update == Some(instruction) { " atomically" } else { "" };
+                fault.related.push((format!("wave {wave} {verb} it{how}"), instruction));
             }
+            // Some kernels read a value that they know may be out of date.
+            fault.severity = if update.is_some() { Severity::Warning } else { Severity::Error };
             fault.instruction = Some(access.instruction);
             fault
         };
@@ -182,6 +241,15 @@ impl Races {
         }
         load.report_if_racing()
     }
+}
+
+/// Whether the plain load at `address` only guesses what an atomic update then tests, as before a compare-and-swap loop.
+pub fn is_guess(code: &LoadedCode, address: u64) -> bool {
+    let opcodes = code.instructions_from(address).map(|(_, decoded)| decoded.instruction.opcode);
+    let mut following = opcodes.take_while(|&opcode| opcode != Opcode::SEndpgm).take(MAX_DISTANCE_TO_CALL).enumerate();
+    following.any(|(distance, opcode)| {
+        opcode == Opcode::SSwappcB64 || distance < MAX_DISTANCE_TO_UPDATE && opcode.has(Flags::ATOMIC)
+    })
 }
 
 /// Whether the load at `address` is in a short loop that keeps reading one place and stores nothing.
@@ -199,7 +267,7 @@ pub fn is_polling(code: &LoadedCode, address: u64) -> bool {
     // The loop may set the address again in each iteration, from a constant or an SGPR.
     let is_idle = |(_, decoded): (u64, &Decoded)| {
         let moves_address = decoded.writes.iter().any(|written| load.reads.iter().any(|read| read.overlaps(*written)));
-        let is_reset = decoded.instruction.opcode == wavesmith_isa::Opcode::VMovB32 || std::ptr::eq(decoded, load);
+        let is_reset = decoded.instruction.opcode == Opcode::VMovB32 || std::ptr::eq(decoded, load);
         !decoded.instruction.opcode.has(Flags::STORE) && (!moves_address || is_reset)
     };
     instructions_from(top).any(|(at, _)| at == end)

@@ -47,18 +47,21 @@ impl Executor<'_, '_> {
             self.note_uses_of_loads(decoded);
         }
         for annotation in decoded.annotations() {
-            self.synchronise(annotation);
+            self.synchronise(annotation, decoded);
         }
         Ok(())
     }
 
-    fn synchronise(&mut self, annotation: &Annotation) {
+    fn synchronise(&mut self, annotation: &Annotation, decoded: &Decoded) {
         let Some(races) = &self.dispatch.global_races else { return };
         match *annotation {
             Annotation::Release { is_device_wide } => {
                 self.order.release(self.wave.index, is_device_wide);
                 if is_device_wide {
                     races.release(self.order, self.wave.index);
+                    if decoded.annotations().contains(&Annotation::Acquire) {
+                        self.order.fence(self.wave.index);
+                    }
                 }
             }
             Annotation::Acquire => self.order.acquire(self.wave.index),

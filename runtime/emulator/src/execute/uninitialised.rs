@@ -1,16 +1,17 @@
 //! Follows poison back to its origin, and reports where it steers a wave or reaches global memory.
 
-use wavesmith_isa::{Flags, Format, Opcode, Register};
+use wavesmith_isa::{Flags, Format, Instruction, Opcode, Operand, Register, ValueType};
 
 use super::Executor;
 use crate::code::{Decoded, Handler};
 use crate::fault::{Checked, FaultKind, PendingFault, Severity};
 use crate::origin::{Origin, Source};
 use crate::registers::register_name;
-use crate::shadow::nonzero_bytes;
+use crate::row::lanes;
+use crate::shadow::byte_mask;
 
 /// How the names of the instructions begin with which compilers copy and pack the bytes of a structure.
-const MOVES: [&str; 19] = [
+const MOVES: [&str; 16] = [
     "mov",
     "pk_mov",
     "accvgpr",
@@ -27,14 +28,22 @@ const MOVES: [&str; 19] = [
     "bitop",
     "bfe",
     "bfi",
-    "lshl_or",
-    "lshl_b",
-    "lshr",
 ];
 
-fn only_moves_bits(opcode: Opcode) -> bool {
-    let name = opcode.info().mnemonic.split_once('_').map_or("", |(_, name)| name).replace("lshlrev", "lshl");
-    MOVES.iter().any(|start| name.starts_with(start))
+/// Whether an instruction may only copy or pack a structure: it moves bits, or shifts by whole bytes.
+fn only_moves_bits(instruction: &Instruction) -> bool {
+    let name = instruction.opcode.info().mnemonic.split_once('_').map_or("", |(_, name)| name);
+    let is_whole_bytes = |operand: &Operand| match operand {
+        Operand::Inline(constant) => constant.bits(ValueType::B32) % 8 == 0,
+        _ => false,
+    };
+    let is_shift = ["lshl_or", "lshl_b", "lshlrev", "lshr"].iter().any(|start| name.starts_with(start));
+    MOVES.iter().any(|start| name.starts_with(start)) || is_shift && instruction.uses.iter().any(is_whole_bytes)
+}
+
+/// Whether the poison of a dword is just its high bits, as those are that bit-fields leave over.
+fn is_left_over(poison: u32) -> bool {
+    poison & 1 == 0 && poison.leading_ones() + poison.trailing_zeros() == u32::BITS
 }
 
 impl<'a> Executor<'a, '_> {
@@ -64,6 +73,14 @@ impl<'a> Executor<'a, '_> {
         self.access.loaded.or(self.access.stored.flatten())
     }
 
+    /// Whether a sum or a shift has only put a bit-field into a word, below its bits that are left over.
+    fn packs_bit_field(&self, decoded: &Decoded) -> bool {
+        use Opcode::{VAdd3U32, VAddU32, VLshlAddU32, VLshlOrB32, VMadU32U24};
+        let (Instruction { opcode, defs, uses, .. }, registers) = (&decoded.instruction, &self.wave.registers);
+        let packs = matches!(opcode, VAddU32 | VAdd3U32 | VLshlAddU32 | VLshlOrB32 | VMadU32U24) && uses[0] != uses[1];
+        packs && lanes(registers.exec()).all(|lane| is_left_over(registers.lane(defs[0], lane).poison as u32))
+    }
+
     /// Gives the poison in an instruction's results its origin.
     #[cold]
     pub(super) fn pass_origin_on(&mut self, decoded: &Decoded) {
@@ -76,7 +93,7 @@ impl<'a> Executor<'a, '_> {
             let inherited = || masks.into_iter().find_map(|mask| self.origin_of_sources(part, mask));
             let origin = if is_access { self.access.loaded.or_else(inherited) } else { inherited() };
             let mut origin = origin.unwrap_or(Origin::new(Source::Instruction, self.wave.current));
-            origin.is_computed |= !is_access && !only_moves_bits(opcode);
+            origin.is_computed |= !is_access && !only_moves_bits(&part.instruction) && !self.packs_bit_field(part);
             let registers = &mut self.wave.registers;
             let scc = opcode.has(Flags::WRITES_SCC).then_some(Register::SCC);
             for index in part.writes.iter().copied().chain(scc).flat_map(Register::indices) {
@@ -147,7 +164,7 @@ impl<'a> Executor<'a, '_> {
         let instruction = &self.current().instruction;
         let data = instruction.uses[0].register().filter(|_| instruction.opcode.format() == Format::Mubuf);
         let lane = self.access.lane.map_or(u64::MAX, |lane| 1 << lane);
-        nonzero_bytes(poison).count_ones() == bytes
+        poison == byte_mask(bytes)
             && data.into_iter().flat_map(Register::indices).all(|index| self.wave.registers.is_poisoned(index, lane))
     }
 
@@ -156,8 +173,15 @@ impl<'a> Executor<'a, '_> {
     #[cold]
     pub(super) fn check_output(&mut self, address: u64, bytes: u32, poison: u128) -> bool {
         let origin = self.origin_of_stored_data();
-        let is_computed = origin.is_some_and(|origin| origin.is_computed || origin.source == Source::Race);
-        if self.dispatch.is_runtime_kernel || !is_computed && !self.stores_only_poison(poison, bytes) {
+        let has_whole_dword = (0..bytes / 4).any(|dword| (poison >> (32 * dword)) as u32 == u32::MAX);
+        let matters = match origin {
+            Some(Origin { is_computed: true, .. } | Origin { source: Source::Race, .. }) => true,
+            Some(Origin { is_gap: true, .. }) => false,
+            // The compiler marks no padding as a variable, but may have merged this store with its neighbours.
+            Some(Origin { source: Source::Variable, .. }) if has_whole_dword => true,
+            _ => self.stores_only_poison(poison, bytes),
+        };
+        if self.dispatch.is_runtime_kernel || !matters {
             return false;
         }
         self.report_output(address + u64::from(poison.trailing_zeros() / 8), origin);

@@ -15,6 +15,7 @@ const MAX_PAGES: u32 = 1 << 19;
 
 type Records = OnceLock<Box<[AtomicU64; PAGE_DWORDS]>>;
 type Level<T> = OnceLock<Box<[T; FAN_OUT]>>;
+type Leaf = Level<OnceLock<Box<Page>>>;
 
 /// Most pages are only read or only written, so each kind of record is allocated by itself.
 #[derive(Default)]
@@ -53,7 +54,7 @@ impl<'a> PageView<'a> {
 
 #[derive(Default)]
 pub struct History {
-    root: Level<Level<Level<Level<OnceLock<Box<Page>>>>>>,
+    root: Level<Level<Level<Leaf>>>,
     pages: AtomicU32,
 }
 

@@ -3,6 +3,9 @@
 //! A work-group counts steps, and each barrier or release begins a new one. An access has been released once its wave
 //! has made a release, or any wave has after a later barrier. A wave has acquired once it has read atomically and then
 //! made an acquire; a barrier passes either on to its whole group. Which word the two waves met at is not kept.
+//!
+//! AMD's device libraries get by with less, as the hardware allows: a full fence before the atomic read stands for the
+//! acquire, and an atomic access needs none.
 
 use std::sync::RwLock;
 
@@ -31,6 +34,8 @@ pub struct GroupOrder {
     /// The waves that have read atomically, as one bit for each.
     fetched: u32,
     acquired: u32,
+    /// The waves that have made a device-wide release and an acquire at once.
+    fenced: u32,
     /// The waves that may have synchronised in a way that their code does not show.
     excused: u32,
 }
@@ -38,13 +43,13 @@ pub struct GroupOrder {
 impl GroupOrder {
     pub fn new(index: u64) -> Self {
         let now = Moment { step: 1, barrier: 1 };
-        Self { index, now, released: [0; MAX_WAVES], published: 0, fetched: 0, acquired: 0, excused: 0 }
+        Self { index, now, released: [0; MAX_WAVES], published: 0, fetched: 0, acquired: 0, fenced: 0, excused: 0 }
     }
 
     pub fn pass_barrier(&mut self) {
         self.now.step = self.now.step.saturating_add(1);
         self.now.barrier = self.now.step;
-        for waves in [&mut self.fetched, &mut self.acquired, &mut self.excused] {
+        for waves in [&mut self.fetched, &mut self.acquired, &mut self.fenced, &mut self.excused] {
             *waves = if *waves == 0 { 0 } else { u32::MAX };
         }
     }
@@ -59,6 +64,11 @@ impl GroupOrder {
 
     pub fn fetch_atomically(&mut self, wave: u32) {
         self.fetched |= 1 << wave;
+        self.acquired |= self.fenced & 1 << wave;
+    }
+
+    pub fn fence(&mut self, wave: u32) {
+        self.fenced |= 1 << wave;
     }
 
     pub fn acquire(&mut self, wave: u32) {
@@ -101,6 +111,7 @@ pub struct View<'a> {
     pub releases: &'a Releases,
     pub wave: u32,
     pub moment: Moment,
+    pub is_atomic: bool,
 }
 
 impl View<'_> {
@@ -125,6 +136,7 @@ impl View<'_> {
         };
         let is_released =
             || if is_own_group { step < order.released[wave as usize] } else { releases.covers(group, wave, step) };
-        may_be_later || order.acquired >> self.wave & 1 != 0 && is_released()
+        let informed = if self.is_atomic { order.fetched } else { order.acquired };
+        may_be_later || informed >> self.wave & 1 != 0 && is_released()
     }
 }

@@ -127,6 +127,11 @@ impl Region<'_> {
         address.wrapping_sub(self.first) <= self.span
     }
 
+    /// The last address that the region holds.
+    pub fn last(&self) -> u64 {
+        self.first + self.span
+    }
+
     #[inline(always)]
     fn word_index(&self, address: u64) -> usize {
         (address - self.origin) as usize / 8

@@ -53,6 +53,13 @@ impl<'a> Initialised<'a> {
         missing
     }
 
+    /// Whether an uninitialised byte has initialised ones within 64 bytes on both sides. `end` is the allocation's.
+    pub fn is_gap(self, address: u64, end: u64) -> bool {
+        let has_any = |start: u64, bytes: u64| u64::from(self.missing(start, bytes).count_ones()) < bytes;
+        let before = (address - self.origin).min(64);
+        has_any(address - before, before) && (end - address < 64 || has_any(address, 64))
+    }
+
     #[inline(always)]
     pub fn set(self, address: u64, bytes: u64) {
         for (word, mask) in self.words(address, bytes) {

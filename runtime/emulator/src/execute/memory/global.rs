@@ -22,8 +22,9 @@ impl<'m> Executor<'_, 'm> {
             if self.dispatch.findings.is_explained(self.wave.current) {
                 return 0;
             }
-            let source = Source::Global(address + u64::from(missing.trailing_zeros()));
-            self.access.loaded = Some(Origin::new(source, self.wave.current));
+            let first = address + u64::from(missing.trailing_zeros());
+            let is_gap = region.initialised.is_gap(first, region.last().max(first));
+            self.access.loaded = Some(Origin { is_gap, ..Origin::new(Source::Global(first), self.wave.current) });
         }
         missing
     }
@@ -79,7 +80,8 @@ impl<'m> Executor<'_, 'm> {
         if let Err(fault) = require_fresh(data, bytes) {
             self.report(fault);
         } else if !self.check_output(address, bytes, poison) {
-            region.initialised.clear(address, bytes.into(), nonzero_bytes(poison).into());
+            // A byte that has a bit-field in it counts as initialised.
+            region.initialised.clear(address, bytes.into(), (!nonzero_bytes(!poison)).into());
         }
     }
 

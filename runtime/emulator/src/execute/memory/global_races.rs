@@ -1,8 +1,8 @@
 //! Tells the detector of races on global memory of each access, and reports its conflicts.
 
-use wavesmith_isa::{Flags, Format, Register};
+use wavesmith_isa::{Format, Register};
 
-use crate::checks::is_polling;
+use crate::checks::{is_guess, is_polling};
 use crate::code::Decoded;
 use crate::execute::Executor;
 use crate::fault::{FaultKind, PendingFault, Severity};
@@ -12,9 +12,6 @@ use crate::origin::{Origin, Source};
 use crate::registers::real_register;
 use crate::row::{LANES, lanes};
 use crate::shadow::{byte_mask, nonzero_bytes};
-
-/// A load that an atomic update follows within this many instructions is taken for a guess that the update tests.
-const MAX_DISTANCE_TO_UPDATE: usize = 48;
 
 impl Executor<'_, '_> {
     fn recorder(&self) -> Option<AccessRecorder<'_>> {
@@ -163,12 +160,6 @@ impl Executor<'_, '_> {
         recorder.conflict
     }
 
-    /// Whether a plain load only guesses what an atomic update then tests, as before a compare-and-swap loop.
-    fn is_guess(&self, load: Party, other: Party) -> bool {
-        let mut following = self.dispatch.code.instructions_from(load.instruction).take(MAX_DISTANCE_TO_UPDATE);
-        other.is_atomic && following.any(|(_, decoded)| decoded.instruction.opcode.has(Flags::ATOMIC))
-    }
-
     /// Whether a conflict needs no report: its place has had one, or its load is part of a synchronisation.
     fn is_excused(&mut self, Conflict { earlier, later, .. }: Conflict) -> bool {
         if self.findings.has_seen((later.instruction, FaultKind::GlobalRace), Severity::Warning) {
@@ -179,7 +170,7 @@ impl Executor<'_, '_> {
             if is_poll && !later.is_write {
                 self.order.excuse(self.wave.index);
             }
-            if is_poll || self.is_guess(load, other) {
+            if is_poll || other.is_atomic && is_guess(self.dispatch.code, load.instruction) {
                 return true;
             }
         }

@@ -44,6 +44,8 @@ pub struct AccessState<'a> {
     /// The lane whose turn it is, on the paths that take one at a time.
     pub lane: Option<usize>,
     is_known_atomic: bool,
+    /// Whether the instruction has annotations, and no result. It matters only for an atomic update.
+    is_silent_update: bool,
     /// Whether the instruction is atomic, or has no annotations and passes the nearest cache as an atomic one would.
     is_atomic: bool,
     private_array: Option<Array<'a>>,
@@ -64,7 +66,9 @@ impl Executor<'_, '_> {
             let is_known_atomic =
                 matches!(action, Action::Atomic { .. }) || decoded.annotations().contains(&Annotation::Atomic);
             let is_atomic = is_known_atomic || decoded.annotations.is_none() && is_coherent(instruction);
-            self.access = AccessState { is_known_atomic, is_atomic, private_array, ..AccessState::default() };
+            let is_silent_update = decoded.annotations.is_some() && instruction.defs[0].is_off();
+            self.access =
+                AccessState { is_silent_update, is_known_atomic, is_atomic, private_array, ..AccessState::default() };
         }
         // The result may overwrite the operands.
         let question = decoded.is_poll.then(|| self.hash_first_lane(&instruction.uses));
@@ -148,6 +152,7 @@ impl Executor<'_, '_> {
                     bytes,
                     data.value >> if part == RegisterPart::HighHalf { 16 } else { 0 },
                 ),
+                Action::Atomic { bytes, .. } if fits(bytes) => self.note_lds_update(address, bytes),
                 _ => {}
             }
         }

@@ -33,6 +33,15 @@ impl Executor<'_, '_> {
         self.note_lds_access(address, bytes, Some(nonzero_bytes(old.value ^ value | old.poison) & ((1 << bytes) - 1)))
     }
 
+    /// Notes an atomic update. Only annotations tell an atomic load or store of the same word from a plain one.
+    pub(super) fn note_lds_update(&mut self, address: u32, bytes: u32) {
+        let Some(races) = self.races.as_mut().filter(|_| self.access.is_silent_update) else { return };
+        let (wave, instruction) = (self.wave.index, self.wave.current);
+        let access = LdsAccessRecord { wave, instruction, address, bytes, changed: Some((1 << bytes) - 1) };
+        let result = races.check_update(access, self.dispatch.code);
+        self.go_on(result);
+    }
+
     #[inline(always)]
     fn note_lds_access(&mut self, address: u32, bytes: u32, changed: Option<u32>) {
         let Some(races) = self.races.as_mut().filter(|_| !self.access.is_known_atomic) else { return };

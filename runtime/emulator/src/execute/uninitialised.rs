@@ -41,9 +41,9 @@ fn only_moves_bits(instruction: &Instruction) -> bool {
     MOVES.iter().any(|start| name.starts_with(start)) || is_shift && instruction.uses.iter().any(is_whole_bytes)
 }
 
-/// Whether the poison of a dword is just its high bits, as those are that bit-fields leave over.
+/// Whether poison is just the high bits of a byte, a half or a dword, as those are that bit-fields leave over.
 fn is_left_over(poison: u32) -> bool {
-    poison & 1 == 0 && poison.leading_ones() + poison.trailing_zeros() == u32::BITS
+    poison == 0 || poison & 1 == 0 && matches!(poison | (poison - 1), 0xff | 0xffff | u32::MAX)
 }
 
 impl<'a> Executor<'a, '_> {

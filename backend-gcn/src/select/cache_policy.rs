@@ -80,7 +80,9 @@ impl CachePolicy {
         if self.is_ordered {
             inst.purpose = Purpose::Ordered;
             // A volatile access of LDS mostly relies on lanes running in step, and races if they are in two waves.
-            if !self.is_volatile || inst.opcode().is_none_or(|opcode| opcode.format() != Format::Ds) {
+            let may_reach_lds =
+                inst.opcode().is_some_and(|opcode| matches!(opcode.format(), Format::Ds | Format::Flat));
+            if !(self.is_volatile && may_reach_lds) {
                 inst.notes.marks |= Marks::ATOMIC;
             }
         }

@@ -46,7 +46,7 @@ pub struct AccessState<'a> {
     is_known_atomic: bool,
     /// Whether the instruction has annotations, and no result. It matters only for an atomic update.
     is_silent_update: bool,
-    /// Whether the instruction is atomic, or has no annotations and passes the nearest cache as an atomic one would.
+    /// Whether the instruction is atomic, or may be and passes the nearest cache as an atomic one would.
     is_atomic: bool,
     private_array: Option<Array<'a>>,
     pub has_reached_global: bool,
@@ -65,7 +65,9 @@ impl Executor<'_, '_> {
             let private_array = self.private_array(decoded);
             let is_known_atomic =
                 matches!(action, Action::Atomic { .. }) || decoded.annotations().contains(&Annotation::Atomic);
-            let is_atomic = is_known_atomic || decoded.annotations.is_none() && is_coherent(instruction);
+            // A volatile flat access has no annotation either.
+            let may_be_atomic = decoded.annotations.is_none() || format == Format::Flat;
+            let is_atomic = is_known_atomic || may_be_atomic && is_coherent(instruction);
             let is_silent_update = decoded.annotations.is_some() && instruction.defs[0].is_off();
             self.access =
                 AccessState { is_silent_update, is_known_atomic, is_atomic, private_array, ..AccessState::default() };

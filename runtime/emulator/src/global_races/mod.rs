@@ -92,7 +92,7 @@ impl GlobalRaces {
     pub fn recorder<'a>(&'a self, order: &'a GroupOrder, wave: u32, at: (u64, Moment)) -> Option<AccessRecorder<'a>> {
         let (instruction, moment) = at;
         let own = self.layout.record(order.index, wave, moment.step, instruction)?;
-        let view = View { order, releases: &self.releases, wave, moment, is_atomic: false };
+        let view = View { order, releases: &self.releases, wave, moment, is_write: false };
         Some(AccessRecorder {
             races: self,
             view,
@@ -203,7 +203,7 @@ impl<'a> AccessRecorder<'a> {
     /// Records a store or an atomic update of up to 16 bytes. `changed` has a bit for each byte that it changes.
     #[inline(always)]
     pub fn write(&mut self, address: u64, bytes: u32, changed: u32, is_atomic: bool, lane: Option<usize>) {
-        self.view.is_atomic = is_atomic;
+        self.view.is_write = true;
         let mut changed = changed << (address % 4);
         for (dword, part) in dwords_of(address, (1 << bytes) - 1) {
             let own = self.own.with_bytes(part).with_atomic(is_atomic);

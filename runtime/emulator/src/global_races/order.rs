@@ -5,7 +5,7 @@
 //! made an acquire; a barrier passes either on to its whole group. Which word the two waves met at is not kept.
 //!
 //! AMD's device libraries get by with less, as the hardware allows: a full fence before the atomic read stands for the
-//! acquire, and an atomic access needs none.
+//! acquire, and a write needs none, since no cache can make it stale.
 
 use std::sync::RwLock;
 
@@ -111,7 +111,7 @@ pub struct View<'a> {
     pub releases: &'a Releases,
     pub wave: u32,
     pub moment: Moment,
-    pub is_atomic: bool,
+    pub is_write: bool,
 }
 
 impl View<'_> {
@@ -136,7 +136,7 @@ impl View<'_> {
         };
         let is_released =
             || if is_own_group { step < order.released[wave as usize] } else { releases.covers(group, wave, step) };
-        let informed = if self.is_atomic { order.fetched } else { order.acquired };
+        let informed = if self.is_write { order.fetched } else { order.acquired };
         may_be_later || informed >> self.wave & 1 != 0 && is_released()
     }
 }

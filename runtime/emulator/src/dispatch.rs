@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, RwLock};
 
+use wavesmith_isa::metadata::ValueKind;
 use wavesmith_isa::{Features, Generation, KernelDescriptor, Target, UserSgprs};
 use wavesmith_loader::{CheckSettings, DispatchPacket, Error, Fault, FaultKind, Kernel};
 
@@ -79,6 +80,8 @@ pub struct Dispatch<'a> {
     pub global_races: Option<GlobalRaces>,
     /// Whether the kernel is one with which AMD's runtimes copy and fill memory for the host.
     pub is_runtime_kernel: bool,
+    /// Whether the kernel may call `malloc`.
+    pub has_heap: bool,
     pub code: &'a LoadedCode,
     pub packet: &'a DispatchPacket,
     /// The address of the queue.
@@ -210,6 +213,7 @@ impl<'a> Dispatch<'a> {
             findings: Findings::default(),
             global_races: finds_races.then(|| GlobalRaces::new(entry, group_waves)),
             is_runtime_kernel,
+            has_heap: kernel.metadata.arguments.iter().any(|argument| argument.value_kind == ValueKind::HiddenHeapV1),
             code,
             packet,
             queue,

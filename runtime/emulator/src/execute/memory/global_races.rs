@@ -65,7 +65,8 @@ impl Executor<'_, '_> {
         let result = real_register(decoded.instruction.defs[0]);
         if self.access.is_atomic && result.is_some() {
             self.order.fetch_atomically(self.wave.index);
-            if decoded.annotations.is_none() {
+            // AMD's `malloc` passes memory between waves with too few fences to show an order.
+            if decoded.annotations.is_none() || self.dispatch.has_heap {
                 self.order.excuse(self.wave.index);
             }
         }

@@ -164,6 +164,9 @@ impl<'a> AccessRecorder<'a> {
     /// Records a plain load of up to four bytes.
     #[inline(always)]
     pub fn read(&mut self, address: u64, bytes: u32, lane: Option<usize>) {
+        if bytes == 4 && address.is_multiple_of(4) {
+            return self.read_dword(address / 4, 15, lane);
+        }
         let touched = ((1 << bytes) - 1) << (address % 4);
         self.read_dword(address / 4, touched & 15, lane);
         if touched > 15 {

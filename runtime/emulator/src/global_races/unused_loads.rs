@@ -15,6 +15,39 @@ pub struct Load {
     pub addresses: [u64; LANES],
     /// How many bytes each lane has read.
     pub lengths: [u8; LANES],
+    /// For each of [`REPEAT_DISTANCES`], lanes that are known to have read what the lane so far below has.
+    repeats: [u64; REPEAT_DISTANCES.len()],
+}
+
+/// Lanes mostly read the same as their neighbour does along x, or along y in a work-group that is 16 or 32 wide.
+const REPEAT_DISTANCES: [usize; 3] = [1, 16, 32];
+
+impl Load {
+    /// A load of which no lane has read anything yet.
+    pub fn new(instruction: u64, moment: Moment) -> Self {
+        Self { instruction, moment, lanes: 0, addresses: [0; LANES], lengths: [0; LANES], repeats: [0; _] }
+    }
+
+    /// A load in which each of `lanes` has read `bytes`.
+    #[inline(always)]
+    pub fn of_lanes(instruction: u64, moment: Moment, lanes: u64, addresses: &[u64; LANES], bytes: u8) -> Self {
+        let mut repeats = [0; _];
+        for (repeats, distance) in repeats.iter_mut().zip(REPEAT_DISTANCES) {
+            // One pair mostly tells whether the others are worth comparing.
+            if addresses[0] == addresses[distance] {
+                let pairs = addresses[distance..].iter().zip(addresses).enumerate();
+                *repeats = pairs.fold(0, |all, (lane, (own, other))| all | u64::from(own == other) << lane) << distance;
+            }
+        }
+        Self { instruction, moment, lanes, addresses: *addresses, lengths: [bytes; LANES], repeats }
+    }
+
+    /// Enough of the lanes of `mask` to have all their addresses.
+    #[inline]
+    pub fn without_repeats(&self, mask: u64) -> u64 {
+        let repeats = self.repeats.iter().zip(REPEAT_DISTANCES);
+        repeats.fold(mask, |kept, (repeats, distance)| kept & !(repeats & mask << distance))
+    }
 }
 
 /// The part of a load that lies in one register.
@@ -48,9 +81,8 @@ impl UnusedLoads {
     }
 
     /// Notes that a load has written `result`.
-    pub fn add(&mut self, load: Box<Load>, result: Register) {
+    pub fn add(&mut self, load: Rc<Load>, result: Register) {
         self.places.resize(self.places.len().max(result.end().into()), 0);
-        let load = Rc::<Load>::from(load);
         for (dword, index) in (0..).zip(result.indices()) {
             self.take(index, u64::MAX);
             self.present[index / 64] |= 1 << (index % 64);

@@ -1,5 +1,7 @@
 //! Tells the detector of races on global memory of each access, and reports its conflicts.
 
+use std::rc::Rc;
+
 use wavesmith_isa::{Format, Register};
 
 use crate::checks::{is_guess, is_polling};
@@ -23,24 +25,22 @@ impl Executor<'_, '_> {
         self.recorder().is_some_and(|mut recorder| recorder.follows_unordered_write(address))
     }
 
-    /// What the instruction has read so far, unless this read cannot race.
     #[inline(always)]
-    fn load_for(&mut self, region: &Region<'_>, address: u64) -> Option<&mut Load> {
+    fn may_race(&self, region: &Region<'_>, address: u64) -> bool {
         let arguments_size = self.dispatch.kernel.metadata.kernarg_segment_size.into();
         let is_argument = address.wrapping_sub(self.dispatch.packet.kernarg_address) < arguments_size;
-        if self.dispatch.global_races.is_none() || !region.is_writable || self.access.is_atomic || is_argument {
-            return None;
-        }
-        let (instruction, moment) = (self.wave.current, self.order.now);
-        let new = || Box::new(Load { instruction, moment, lanes: 0, addresses: [0; LANES], lengths: [0; LANES] });
-        Some(self.access.load.get_or_insert_with(new))
+        self.dispatch.global_races.is_some() && region.is_writable && !self.access.is_atomic && !is_argument
     }
 
     /// Notes one lane's read. A lane may read its bytes in several pieces.
     #[inline]
     pub(super) fn note_global_read(&mut self, region: &Region<'_>, address: u64, bytes: u32) {
+        if !self.may_race(region, address) {
+            return;
+        }
         let lane = self.access.lane.unwrap_or(0);
-        let Some(load) = self.load_for(region, address) else { return };
+        let load = self.access.load.get_or_insert_with(|| Rc::new(Load::new(self.wave.current, self.order.now)));
+        let load = Rc::get_mut(load).expect("a load is shared only once all its lanes are done");
         if load.lanes >> lane & 1 == 0 {
             load.lanes |= 1 << lane;
             load.addresses[lane] = address;
@@ -54,8 +54,9 @@ impl Executor<'_, '_> {
     #[inline(always)]
     pub(super) fn note_global_reads(&mut self, region: &Region<'_>, addresses: &[u64; LANES], bytes: u32) {
         let exec = self.wave.registers.exec();
-        if let Some(load) = self.load_for(region, addresses[exec.trailing_zeros() as usize]) {
-            (load.lanes, load.addresses, load.lengths) = (exec, *addresses, [bytes as u8; LANES]);
+        if self.may_race(region, addresses[exec.trailing_zeros() as usize]) {
+            let load = Load::of_lanes(self.wave.current, self.order.now, exec, addresses, bytes as u8);
+            self.access.load = Some(Rc::new(load));
         }
     }
 
@@ -127,14 +128,16 @@ impl Executor<'_, '_> {
     fn record_read(&mut self, load: &Load, dword: u32, mask: u64, is_scalar: bool) -> Option<(Conflict, u64)> {
         let races = self.dispatch.global_races.as_ref()?;
         let mut recorder = races.recorder(self.order, self.wave.index, (load.instruction, load.moment))?;
-        let mut previous = None;
-        for lane in lanes(mask) {
-            let address = load.addresses[lane] + u64::from(4 * dword);
-            let bytes = u32::from(load.lengths[lane]).saturating_sub(4 * dword).min(4);
-            // A lane that reads what the one before it has read tells nothing new, unless that has raced.
-            if (previous.replace(address) != Some(address) || recorder.conflict.is_some()) && bytes > 0 {
-                recorder.read(address, bytes, (!is_scalar).then_some(lane));
+        let distinct = load.without_repeats(mask);
+        // A lane that reads what another has read tells nothing new, unless that has raced.
+        for part in [distinct, mask & !distinct] {
+            for lane in lanes(part) {
+                let bytes = u32::from(load.lengths[lane]).saturating_sub(4 * dword).min(4);
+                if bytes > 0 {
+                    recorder.read(load.addresses[lane] + u64::from(4 * dword), bytes, (!is_scalar).then_some(lane));
+                }
             }
+            recorder.conflict.as_ref()?;
         }
         Some((recorder.conflict?, recorder.conflicting_lanes))
     }

@@ -15,6 +15,7 @@ mod races;
 mod scalar;
 
 use std::hash::{Hash, Hasher};
+use std::rc::Rc;
 
 use rustc_hash::FxHasher;
 use wavesmith_isa::{Flags, Format, Instruction, Operand, Register, RegisterPart, Setting, ValueType};
@@ -51,7 +52,7 @@ pub struct AccessState<'a> {
     private_array: Option<Array<'a>>,
     pub has_reached_global: bool,
     /// What the instruction has read of global memory.
-    load: Option<Box<Load>>,
+    load: Option<Rc<Load>>,
     /// The origin of the poison that it has loaded.
     pub loaded: Option<Origin>,
     /// The origin of the poison that it stores, once that has been looked for.

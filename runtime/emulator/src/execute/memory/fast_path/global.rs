@@ -112,6 +112,7 @@ impl Executor<'_, '_> {
             // With a constant size, the loop over the commonest stores is several times faster.
             let conflict = match bytes {
                 4 => self.note_global_writes(&region, 4, stores),
+                16 => self.note_global_writes(&region, 16, stores),
                 _ => self.note_global_writes(&region, bytes, stores),
             };
             if let Some(conflict) = conflict {

@@ -34,7 +34,8 @@ SUITES = {
     "tinygrad": Suite(own.tinygrad, "gfx942 gfx1100"),
     "hashcat": Suite(opencl.hashcat, "gfx1030 gfx90a gfx1100"),
     "clblast": Suite(opencl.clblast, "gfx1100 gfx90a"),
-    "piglit": Suite(opencl.piglit, "gfx1100"),
+    # AMD's `vloada_half3` reads four halves, and one test's array ends after the third.
+    "piglit": Suite(opencl.piglit, "gfx1100", checks="all=error,array-overrun=warn"),
     "rocrand": Suite(shipped.rocrand, "gfx1030 gfx90a", least_share=0.995, checks=""),
     "rocblas": Suite(shipped.rocblas, "gfx1100 gfx90a", is_in_sample=False, least_share=0.995, checks=""),
     "llama": Suite(shipped.llama, "gfx1100 gfx90a", is_in_sample=False, least_share=0.995, checks=""),

@@ -134,7 +134,7 @@ fn only_what_shipped_code_does_is_a_warning() {
     assert_eq!(["0xf00000", "-4"].map(read_lds), ["warning", "error"]);
     let after_dot = |reader: &str| severity("gfx90a", &format!("v_dot2_f32_f16 v2, v1, v1, v1|{reader}"));
     let readers =
-        ["ds_bpermute_b32 v3, v1, v2", "v_mov_b32 v3, v2", "s_nop 1|v_mov_b32 v3, v2", "s_nop 2|v_mov_b32 v3, v2"];
+        ["ds_bpermute_b32 v3, v1, v2", "v_mov_b32 v3, v2", "s_nop 0|v_mov_b32 v3, v2", "s_nop 2|v_mov_b32 v3, v2"];
     assert_eq!(readers.map(after_dot), ["warning", "error", "warning", "nothing"]);
     let after_later = |count| {
         severity("gfx90a", &format!("ds_swizzle_b32 v2, v1|{}v_mov_b32 v4, v2", "ds_swizzle_b32 v3, v1|".repeat(count)))

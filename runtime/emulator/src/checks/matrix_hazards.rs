@@ -183,9 +183,9 @@ impl MatrixHazards {
         }
         let event = format!("{} writes", slow.opcode.mnemonic_on(self.target.family()));
         // llama.cpp has its dot products in inline assembly, where LLVM does not see them. It then permutes the result
-        // at once, or uses it one wait state early.
-        let is_one_short = || self.require(needed - 1, slow.issued_at, &event, slow.result).is_ok();
-        let is_shipped = slow.opcode.has(Flags::DOT) && (opcode == DsBpermuteB32 || is_one_short());
+        // at once, or uses it after one or two wait states.
+        let has_one = || self.require(1, slow.issued_at, &event, slow.result).is_ok();
+        let is_shipped = slow.opcode.has(Flags::DOT) && (opcode == DsBpermuteB32 || has_one());
         warn_if(is_shipped, self.require(needed, slow.issued_at, &event, slow.result))
     }
 

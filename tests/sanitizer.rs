@@ -143,6 +143,25 @@ fn a_racing_load_counts_only_in_the_lanes_that_use_it() {
 }
 
 #[test]
+fn a_branch_on_a_racing_load_is_a_race_also_where_it_turns_the_lanes_off() {
+    for predicate in ["eq", "ne"] {
+        let body = format!(
+            "%next = getelementptr i32, ptr addrspace(1) %own, i32 64
+            %v = load i32, ptr addrspace(1) %own
+            store i32 1, ptr addrspace(1) %next
+            %is_taken = icmp {predicate} i32 %v, 7
+            br i1 %is_taken, label %store, label %end
+            store:
+              %q = getelementptr i32, ptr addrspace(1) %own, i32 256
+              store i32 2, ptr addrspace(1) %q
+              br label %end
+            end:"
+        );
+        assert_eq!(summary(TWO_WAVES, "", &body), RACE);
+    }
+}
+
+#[test]
 fn a_full_fence_before_the_poll_stands_for_the_acquire() {
     let body = format!("fence seq_cst\n{}", message("release", "monotonic"));
     assert_eq!(summary(TWO_GROUPS, "", &body), "");

@@ -51,6 +51,12 @@ impl<'a> Executor<'a, '_> {
         self.dispatch.code.decoded_at(self.wave.current).expect("the instruction is being executed")
     }
 
+    /// The lanes that the last instruction may have spoilt. A compare into `exec` may have turned them off.
+    fn lanes_at_stake(&self) -> u64 {
+        let exec = self.wave.registers.lane_mask(Register::EXEC);
+        if exec.poison == 0 { self.wave.registers.exec() } else { exec.poison }
+    }
+
     /// The origin of the poison in an instruction's sources, in the lanes of `mask`.
     fn origin_of_sources(&self, decoded: &Decoded, mask: u64) -> Option<Origin> {
         let registers = &self.wave.registers;
@@ -89,7 +95,7 @@ impl<'a> Executor<'a, '_> {
             let opcode = part.instruction.opcode;
             // Some instructions read other lanes than the active ones.
             let is_matrix = opcode.has(Flags::MATRIX) || opcode.has(Flags::WAVE_MATRIX);
-            let masks = [if is_matrix { u64::MAX } else { self.wave.registers.exec() }, u64::MAX];
+            let masks = [if is_matrix { u64::MAX } else { self.lanes_at_stake() }, u64::MAX];
             let inherited = || masks.into_iter().find_map(|mask| self.origin_of_sources(part, mask));
             let origin = if is_access { self.access.loaded.or_else(inherited) } else { inherited() };
             let mut origin = origin.unwrap_or(Origin::new(Source::Instruction, self.wave.current));
@@ -143,7 +149,7 @@ impl<'a> Executor<'a, '_> {
         }
         let decoded = self.current();
         let lane = fault.lane.filter(|_| !decoded.writes_exec);
-        let origin = self.origin_of_sources(decoded, lane.map_or(self.wave.registers.exec(), |lane| 1 << lane));
+        let origin = self.origin_of_sources(decoded, lane.map_or(self.lanes_at_stake(), |lane| 1 << lane));
         if !self.report_if_racing(origin) {
             if let Some(origin) = origin {
                 self.explain(&mut fault, origin);

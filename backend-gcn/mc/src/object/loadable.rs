@@ -20,7 +20,9 @@ const PROGRAM_HEADER_SIZE: u64 = size_of::<elf::ProgramHeader64<Endianness>>() a
 const SYMBOL_SIZE: u64 = size_of::<elf::Sym64<Endianness>>() as u64;
 const RELOCATION_SIZE: u64 = size_of::<elf::Rela64<Endianness>>() as u64;
 const DYNAMIC_ENTRY_SIZE: u64 = size_of::<elf::Dyn64<Endianness>>() as u64;
-const DYNAMIC_ENTRIES: usize = 9;
+/// The entries of `.dynamic` that every file has, and those that describe `.rela.dyn`.
+const DYNAMIC_ENTRIES: usize = 6;
+const RELOCATION_ENTRIES: usize = 3;
 
 impl Object {
     pub fn write_loadable(mut self) -> Result<Vec<u8>, ObjectError> {
@@ -95,7 +97,8 @@ struct Layout<'a> {
     note: Location,
     note_name: StringId,
     relocations: Location,
-    relocations_name: StringId,
+    /// The name of `.rela.dyn`. The section is left out if it would be empty, since some loaders fail on that.
+    relocations_name: Option<StringId>,
     /// The location of `.dynamic`.
     dynamic: Location,
     dynamic_symbols_offset: u64,
@@ -137,8 +140,11 @@ impl<'a> Layout<'a> {
         writer.require_dynstr();
         writer.reserve_dynstr_section_index();
         let dynamic_strings_offset = writer.reserve_dynstr()?;
-        writer.reserve_section_index();
         let relocations_size = object.dynamic_relocations().count() as u64 * RELOCATION_SIZE;
+        let relocations_name = (relocations_size > 0).then(|| {
+            writer.reserve_section_index();
+            writer.add_section_name(b".rela.dyn")
+        });
         let relocations = read_only(writer.reserve(relocations_size, 8), relocations_size);
 
         let mut layout = Layout {
@@ -150,7 +156,7 @@ impl<'a> Layout<'a> {
             note,
             note_name: writer.add_section_name(b".note"),
             relocations,
-            relocations_name: writer.add_section_name(b".rela.dyn"),
+            relocations_name,
             dynamic: Location::default(),
             dynamic_symbols_offset,
             dynamic_symbols_index,
@@ -185,9 +191,9 @@ impl<'a> Layout<'a> {
             let shift = number as u64 * step;
             let mut start = (number == 0).then_some(0);
             if kinds.contains(&SectionKind::Writable) {
-                let offset = writer.reserve_dynamic(DYNAMIC_ENTRIES);
-                self.dynamic =
-                    Location { offset, address: offset + shift, size: DYNAMIC_ENTRIES as u64 * DYNAMIC_ENTRY_SIZE };
+                let entries = DYNAMIC_ENTRIES + self.relocations_name.map_or(0, |_| RELOCATION_ENTRIES);
+                let offset = writer.reserve_dynamic(entries);
+                self.dynamic = Location { offset, address: offset + shift, size: entries as u64 * DYNAMIC_ENTRY_SIZE };
                 start = Some(offset);
             }
             let mut memory_end = writer.reserved_len();
@@ -285,10 +291,12 @@ impl<'a> Layout<'a> {
             self.write_section(placed.id, writer)?;
         }
         writer.write_align_dynamic();
-        let entries: [_; DYNAMIC_ENTRIES] = [
+        let relocation_entries: [_; RELOCATION_ENTRIES] = [
             (elf::DT_RELA, self.relocations.address),
             (elf::DT_RELASZ, self.relocations.size),
             (elf::DT_RELAENT, RELOCATION_SIZE),
+        ];
+        let entries: [_; DYNAMIC_ENTRIES] = [
             (elf::DT_SYMTAB, self.dynamic_symbols_offset),
             (elf::DT_SYMENT, SYMBOL_SIZE),
             (elf::DT_STRTAB, self.dynamic_strings_offset),
@@ -296,7 +304,7 @@ impl<'a> Layout<'a> {
             (elf::DT_HASH, self.hash_offset),
             (elf::DT_NULL, 0),
         ];
-        for (tag, value) in entries {
+        for (tag, value) in relocation_entries.into_iter().filter(|_| self.relocations_name.is_some()).chain(entries) {
             writer.write_dynamic(tag, value)?;
         }
         self.sections[writable..].iter().try_for_each(|placed| self.write_section(placed.id, writer))
@@ -351,11 +359,13 @@ impl<'a> Layout<'a> {
         writer.write_dynsym_section_header(self.dynamic_symbols_offset, 1);
         writer.write_hash_section_header(self.hash_offset);
         writer.write_dynstr_section_header(self.dynamic_strings_offset);
-        writer.write_section_header(&SectionHeader {
-            sh_link: self.dynamic_symbols_index.0,
-            sh_entsize: RELOCATION_SIZE,
-            ..self.relocations.header(writer, self.relocations_name, elf::SHT_RELA, 8)
-        });
+        if let Some(name) = self.relocations_name {
+            writer.write_section_header(&SectionHeader {
+                sh_link: self.dynamic_symbols_index.0,
+                sh_entsize: RELOCATION_SIZE,
+                ..self.relocations.header(writer, name, elf::SHT_RELA, 8)
+            });
+        }
         writer.write_dynamic_section_header(self.dynamic.address);
         for placed in &self.sections {
             let header = self.object.sections[placed.id].header(writer, placed.name, self.location[placed.id]);

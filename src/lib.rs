@@ -20,6 +20,7 @@
 //!
 //! [`read`], [`optimise`] and [`generate`] are the steps one by one, as `opt` and `llc` take them.
 
+mod assembler;
 pub mod builder;
 mod bundles;
 #[cfg(feature = "cli")]
@@ -33,8 +34,7 @@ mod host_memory;
 pub mod report;
 mod source;
 
-use wavesmith_frontend::Position;
-use wavesmith_mc::ElfKind;
+use wavesmith_mc::{AssemblerOptions, OutputKind};
 
 pub use compiler::{Clang, Compiled, Compiler};
 pub use device::{Argument, Buffer, Device, DeviceName, HostMapping, Program};
@@ -76,17 +76,10 @@ pub fn read(source: &[u8]) -> Result<Module, Diagnostic> {
 
 /// Assembles llc-style assembly into a code object. Without a `target`, the `.amdgcn_target` directive names it.
 pub fn assemble(source: &Source, target: Option<Target>) -> Result<Vec<u8>, Error> {
-    Error::catch(|| assemble_to(source, target, FileType::CodeObject))
-}
-
-fn assemble_to(source: &Source, target: Option<Target>, output: FileType) -> Result<Vec<u8>, Error> {
-    let error_at = |offset: Option<usize>, message: String| {
-        source.locate(&Diagnostic::new(offset.map_or(Position::NONE, Position::at), message))
-    };
-    let text = str::from_utf8(&source.bytes)
-        .map_err(|error| error_at(Some(error.valid_up_to()), "this is not UTF-8 text".to_owned()))?;
-    let kind = if output == FileType::CodeObject { ElfKind::Loadable } else { ElfKind::Relocatable };
-    wavesmith_mc::assemble(text, target, kind).map_err(|error| error_at(error.offset, error.message))
+    let options = AssemblerOptions::new(target, OutputKind::Loadable);
+    Error::catch(|| {
+        assembler::assemble(source, &options)?.into_result().map_err(|error| assembler::locate(source, &error))
+    })
 }
 
 /// Disassembles a code object or a relocatable object, in the layout of `llvm-objdump -d`.

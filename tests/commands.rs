@@ -215,9 +215,11 @@ fn the_module_s_flag_sets_the_code_object_version() {
 }
 
 #[test]
-fn a_branch_that_the_first_rdna_would_get_wrong_is_refused() {
-    let text = |dwords| format!("s_branch end\n{}end: s_endpgm", "s_nop 0\n".repeat(dwords)).into_bytes();
-    assert_refused("asm -c --mcpu gfx1010 -o OUT", &text(63), 1, "exactly 63 dwords");
-    wavesmith(&words("asm -c --mcpu gfx1010"), &text(64)).bytes();
-    wavesmith(&words("asm -c --mcpu gfx1030"), &text(63)).bytes();
+fn a_branch_that_the_first_rdna_would_get_wrong_is_padded() {
+    for (processor, dwords, distance) in [("gfx1010", 63, 64), ("gfx1010", 64, 64), ("gfx1030", 63, 63)] {
+        let text = format!("s_branch end\n.rept {dwords}\ns_nop 0\n.endr\nend: s_endpgm");
+        let object = wavesmith(&["asm", "-c", "--mcpu", processor], text.as_bytes()).bytes();
+        let listing = wavesmith(&["disasm"], &object).text();
+        assert!(listing.contains(&format!("s_branch {distance} ")) && listing.contains("<end>\n"), "{listing}");
+    }
 }

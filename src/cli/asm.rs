@@ -1,16 +1,18 @@
 //! `wavesmith asm` and `wavesmith disasm`: between assembly text and code objects.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use wavesmith_mc::{AssemblerOptions, Definitions, OutputKind};
 use wavesmith_runtime::{Bundle, BundleEntry};
 
 use super::compile::parse_target;
-use super::io::read_input;
+use super::io::{is_standard_stream, read_input, write_stdout};
 use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, print_message};
 use crate::Source;
-use crate::compiler::with_features;
-use crate::{FileType, bundles};
+use crate::compiler::{OpenedFiles, with_features};
+use crate::{assembler, bundles};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wavesmith asm saxpy.s -o saxpy.hsaco")]
@@ -30,15 +32,73 @@ pub struct AssembleOptions {
     /// Write a relocatable object, for a linker
     #[arg(short = 'c')]
     relocatable: bool,
+    #[command(flatten)]
+    text: TextFlags,
+}
+
+/// What `asm` and `llvm-mc` both take.
+#[derive(clap::Args)]
+pub struct TextFlags {
+    /// A folder in which .include and .incbin look
+    #[arg(short = 'I', value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Set a symbol to an integer
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_definition)]
+    defsym: Vec<(String, i64)>,
+    /// Do not show warnings
+    #[arg(long)]
+    no_warn: bool,
+    /// Treat warnings as errors
+    #[arg(long)]
+    fatal_warnings: bool,
+}
+
+fn parse_definition(text: &str) -> Result<(String, i64), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), wavesmith_mc::parse_integer(value).ok_or("the value is not an integer")?))
+}
+
+impl TextFlags {
+    /// Assembles a file, shows the messages, and writes the output.
+    pub fn assemble(&self, input: &Path, output: &Path, options: AssemblerOptions) -> Result<(), Failure> {
+        let opened = OpenedFiles::default();
+        let mut definitions = Definitions::new(Some(assembler::file_reader(self.folders.clone(), opened.clone())));
+        for (name, value) in &self.defsym {
+            definitions.set(name, *value);
+        }
+        let source = read_input(input)?;
+        let mut assembled =
+            assembler::assemble(&source, &AssemblerOptions { definitions: Arc::new(definitions), ..options })?;
+        if self.fatal_warnings && !self.no_warn {
+            assembled.errors.splice(..0, assembled.warnings.drain(..));
+        }
+        let show = |error| assembler::locate(&source, error).to_string();
+        for warning in assembled.warnings.iter().filter(|_| !self.no_warn) {
+            print_message(&show(warning).replacen(": error: ", ": warning: ", 1));
+        }
+        if is_standard_stream(output) && !matches!(options.output, OutputKind::Listing { .. }) {
+            // An object on standard output must not be mixed with text.
+            assembled.printed.lines().for_each(print_message);
+        } else {
+            write_stdout(assembled.printed.as_bytes())?;
+        }
+        if assembled.errors.is_empty() {
+            let inputs = Inputs::of([input.to_owned()].iter().chain(&opened.paths()));
+            return write_outputs(&inputs, &[Output::new(output, &assembled.bytes)]);
+        }
+        // Tests read the listing of the right instructions among wrong ones.
+        if is_standard_stream(output) {
+            write_stdout(&assembled.bytes)?;
+        }
+        Err(Failure::Input(assembled.errors.iter().map(show).collect::<Vec<_>>().join("\n")))
+    }
 }
 
 pub fn assemble(options: &AssembleOptions) -> Result<(), Failure> {
     let target = options.mcpu.as_deref().map(str::parse).transpose().map_err(Failure::input)?;
     let target = target.map(|target| with_features(target, &options.mattr)).transpose()?;
-    let input = read_input(&options.input)?;
-    let output = if options.relocatable { FileType::Object } else { FileType::CodeObject };
-    let bytes = crate::assemble_to(&input, target, output)?;
-    write_outputs(&Inputs::of([&options.input]), &[Output::new(&options.output, &bytes)])
+    let output = if options.relocatable { OutputKind::Relocatable } else { OutputKind::Loadable };
+    options.text.assemble(&options.input, &options.output, AssemblerOptions::new(target, output))
 }
 
 #[derive(clap::Args)]

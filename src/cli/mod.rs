@@ -17,6 +17,7 @@ mod io;
 mod kernel_table;
 mod llc;
 mod llvm_flags;
+mod llvm_mc;
 mod manual;
 mod observe;
 mod opt;
@@ -57,6 +58,8 @@ enum Command {
     Asm(asm::AssembleOptions),
     /// Print the instructions of a code object
     Disasm(asm::DisassembleOptions),
+    /// Assemble and disassemble as LLVM's llvm-mc does, with its flags
+    LlvmMc(llvm_mc::Options),
     /// Run IR passes as LLVM's opt does, with its flags
     Opt(opt::Options),
     /// Run a kernel on the emulator or a GPU
@@ -125,10 +128,11 @@ struct LlvmCommand {
     short_flags: &'static str,
 }
 
-const LLVM_COMMANDS: [LlvmCommand; 3] = [
+const LLVM_COMMANDS: [LlvmCommand; 4] = [
     LlvmCommand { tool: "FileCheck", command: "filecheck", short_flags: filecheck::SHORT_FLAGS },
     LlvmCommand { tool: "opt", command: "opt", short_flags: opt::SHORT_FLAGS },
     LlvmCommand { tool: "llc", command: "llc", short_flags: llc::SHORT_FLAGS },
+    LlvmCommand { tool: "llvm-mc", command: "llvm-mc", short_flags: llvm_mc::SHORT_FLAGS },
 ];
 
 /// Rewrites the process's arguments into a form that clap can parse.
@@ -163,6 +167,7 @@ fn run(command: Command, program: Option<PathBuf>) -> Result<(), Failure> {
         Command::Llc(options) => llc::run(&options),
         Command::Asm(options) => asm::assemble(&options),
         Command::Disasm(options) => asm::disassemble(&options),
+        Command::LlvmMc(options) => llvm_mc::run(&options),
         Command::Opt(options) => opt::run(&options),
         Command::Run(options) => run::run(&options),
         #[cfg(target_os = "linux")]

@@ -26,6 +26,26 @@ pub const R_AMDGPU_REL32_LO: u32 = 10;
 pub const R_AMDGPU_REL32_HI: u32 = 11;
 /// B + A
 pub const R_AMDGPU_RELATIVE64: u32 = 13;
+/// (S + A - P - 4) / 4, in the 16 bits of a branch
+pub const R_AMDGPU_REL16: u32 = 14;
+
+/// Each type of relocation with its name after `R_AMDGPU_`, and the size of its field in bytes.
+pub const RELOCATIONS: [(u32, &str, u64); 14] = [
+    (R_AMDGPU_NONE, "NONE", 0),
+    (R_AMDGPU_ABS32_LO, "ABS32_LO", 4),
+    (R_AMDGPU_ABS32_HI, "ABS32_HI", 4),
+    (R_AMDGPU_ABS64, "ABS64", 8),
+    (R_AMDGPU_REL32, "REL32", 4),
+    (R_AMDGPU_REL64, "REL64", 8),
+    (R_AMDGPU_ABS32, "ABS32", 4),
+    (R_AMDGPU_GOTPCREL, "GOTPCREL", 4),
+    (R_AMDGPU_GOTPCREL32_LO, "GOTPCREL32_LO", 4),
+    (R_AMDGPU_GOTPCREL32_HI, "GOTPCREL32_HI", 4),
+    (R_AMDGPU_REL32_LO, "REL32_LO", 4),
+    (R_AMDGPU_REL32_HI, "REL32_HI", 4),
+    (R_AMDGPU_RELATIVE64, "RELATIVE64", 8),
+    (R_AMDGPU_REL16, "REL16", 2),
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CodeObjectVersion {

@@ -7,6 +7,8 @@ use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{LittleEndian, elf};
 use wavesmith_isa::{Bundle, Flags, KernelDescriptor, Target};
 
+use crate::assemble::instruction_line;
+
 /// Where the comment with an instruction's address starts, after the tab.
 const COMMENT_COLUMN: usize = 59;
 
@@ -64,6 +66,24 @@ pub fn disassemble(file_name: &str, bytes: &[u8], features: &str) -> Result<Stri
         }
     }
     Ok(text)
+}
+
+/// Lists bare machine code as `llvm-mc -disassemble` does. Also gives the offset of each word that is no instruction.
+pub fn list_bytes(bytes: &[u8], target: &Target, shows_encodings: bool) -> (String, Vec<usize>) {
+    let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let (mut text, mut unknown) = (String::new(), Vec::new());
+    let mut offset = 0;
+    while offset < bytes.len() {
+        let Ok((bundle, length)) = Bundle::decode(&words[offset / 4..], target) else {
+            unknown.push(offset);
+            offset += 4;
+            continue;
+        };
+        let own = shows_encodings.then(|| &bytes[offset..offset + 4 * length]);
+        let _ = writeln!(text, "{}", instruction_line(&bundle.display(target).to_string(), own, 0..0));
+        offset += 4 * length;
+    }
+    (text, unknown)
 }
 
 fn write_code(

@@ -3,9 +3,11 @@
 //! It needs physical registers and the final frame. Afterwards each statement has its final text, its bytes, and its
 //! instructions, which the passes for waits and hazards read. A fault in the text is an error at the statement's call.
 
+use std::sync::Arc;
+
 use wavesmith_frontend::{Diagnostic, Position};
 use wavesmith_isa::Target;
-use wavesmith_mc::{Fragment, assemble_fragment};
+use wavesmith_mc::{Definitions, Fragment, assemble_fragment};
 
 use crate::error::PassError;
 use crate::mir::{AssemblyId, AssemblyOperand, Function, InlineAssembly, Inst, NamedReference, Operand, Reg};
@@ -19,6 +21,7 @@ pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
     }
     let statements: Vec<(AssemblyId, Inst)> =
         function.insts().filter_map(|inst| Some((inst.assembly()?, *inst))).collect();
+    let mut definitions = Arc::default();
     for (id, inst) in statements {
         let statement = &function.assemblies[id];
         let refuse = |message| input_error(statement.position, message);
@@ -27,7 +30,7 @@ pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
         let unique_id = format!("{}_{}", function.number, id.as_u32());
         let text = substitute(statement, &registers, &unique_id).map_err(refuse)?;
         function.assemblies[id].text = text;
-        assemble(&mut function.assemblies[id], function.target)?;
+        assemble(&mut function.assemblies[id], function.target, &mut definitions)?;
     }
     Ok(())
 }
@@ -35,8 +38,9 @@ pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
 /// Assembles the statements of a function that was read as machine IR after their operands had been substituted.
 pub fn reassemble_statements(function: &mut Function) -> Result<(), PassError> {
     let ids: Vec<AssemblyId> = function.insts().filter_map(Inst::assembly).collect();
+    let mut definitions = Arc::default();
     for id in ids {
-        assemble(&mut function.assemblies[id], function.target)?;
+        assemble(&mut function.assemblies[id], function.target, &mut definitions)?;
     }
     Ok(())
 }
@@ -132,12 +136,15 @@ fn expand_placeholder(
     }
 }
 
-fn assemble(statement: &mut InlineAssembly, target: Target) -> Result<(), PassError> {
+fn assemble(
+    statement: &mut InlineAssembly,
+    target: Target,
+    definitions: &mut Arc<Definitions>,
+) -> Result<(), PassError> {
     let position = statement.position;
-    let fragment = assemble_fragment(&statement.text, target).map_err(|fault| {
-        let line_start = statement.text[..fault.offset].rfind('\n').map_or(0, |newline| newline + 1);
-        let line = statement.text[line_start..].lines().next().unwrap_or_default().trim();
-        input_error(position, format!("in the inline assembly `{line}`: {}", fault.message))
+    let fragment = assemble_fragment(&statement.text, target, definitions).map_err(|fault| {
+        let line = fault.place.as_ref().map_or("", |place| place.line_text());
+        input_error(position, format!("in the inline assembly `{line}`: {fault}"))
     })?;
     store_fragment(statement, fragment)
         .map_err(|what| input_error(position, format!("inline assembly that {what} is not supported")))

@@ -33,10 +33,15 @@ pub struct Configuration {
 }
 
 impl Configuration {
-    /// A configuration in which `wavesmith`, `llc`, `opt` and `FileCheck` all run `binary`.
+    /// A configuration in which `wavesmith`, `llc`, `opt`, `llvm-mc` and `FileCheck` all run `binary`.
     pub fn for_wavesmith(binary: &Path) -> Configuration {
-        let commands =
-            [("wavesmith", None), ("llc", Some("llc")), ("opt", Some("opt")), ("FileCheck", Some("filecheck"))];
+        let commands = [
+            ("wavesmith", None),
+            ("llc", Some("llc")),
+            ("opt", Some("opt")),
+            ("llvm-mc", Some("llvm-mc")),
+            ("FileCheck", Some("filecheck")),
+        ];
         let tool = |(name, command): (&str, Option<&str>)| {
             (name.to_owned(), std::iter::once(binary.into()).chain(command.map(Into::into)).collect())
         };

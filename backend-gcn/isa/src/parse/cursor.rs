@@ -14,22 +14,47 @@ pub struct SyntaxError {
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     text: &'a str,
+    /// The offset of the text's first byte, among all the texts that the assembler reads.
+    base: usize,
     position: usize,
 }
 
-fn is_name_letter(letter: char) -> bool {
+pub fn is_name_letter(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.' | '$')
+}
+
+/// The length of the quotation at the start of `text`, with both its quotes, if it ends on the same line.
+pub fn quoted_length(text: &str) -> Option<usize> {
+    let mut bytes = text.bytes().enumerate().take_while(|&(_, byte)| byte != b'\n');
+    let (_, quote) = bytes.next()?;
+    loop {
+        match bytes.next()? {
+            (index, byte) if byte == quote => return Some(index + 1),
+            (_, b'\\') => drop(bytes.next()?),
+            _ => {}
+        }
+    }
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut cursor = Cursor { text, position: 0 };
-        cursor.advance(text.len() - text.trim_start_matches('\u{feff}').len());
+        Cursor::within(text, 0, 0)
+    }
+
+    /// A cursor at `position` in a text whose offsets count from `base`.
+    pub fn within(text: &'a str, base: usize, position: usize) -> Self {
+        let mut cursor = Cursor { text, base, position };
+        cursor.advance(0);
         cursor
     }
 
     pub fn offset(&self) -> usize {
-        self.position
+        self.base + self.position
+    }
+
+    /// The text from here to a later cursor, without the blanks at its end.
+    pub fn text_until(&self, later: &Cursor) -> &'a str {
+        self.text[self.position..later.position].trim_end()
     }
 
     pub fn rest(&self) -> &'a str {
@@ -42,7 +67,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn error<T>(&self, message: impl Into<String>) -> Result<T> {
-        Err(SyntaxError { offset: self.position, message: message.into() })
+        Err(SyntaxError { offset: self.offset(), message: message.into() })
     }
 
     /// Moves past `bytes`, then past blanks and comments, but not past the end of the line.
@@ -75,6 +100,35 @@ impl<'a> Cursor<'a> {
 
     pub fn skip_line(&mut self) {
         self.position += self.rest().find('\n').unwrap_or(self.rest().len());
+    }
+
+    /// Moves to the end of the statement, and returns what it passed. Comments become blanks, so that offsets stay.
+    pub fn take_statement(&mut self) -> Cow<'a, str> {
+        let text = self.rest();
+        let mut block_comments = Vec::new();
+        let mut end = 0;
+        loop {
+            end += match text.as_bytes()[end..] {
+                [] | [b'\n' | b';', ..] | [b'/', b'/', ..] => break,
+                [b'#', ..] if text[..end].ends_with([' ', '\t']) => break,
+                [b'/', b'*', ..] => {
+                    let length = text[end + 2..].find("*/").map_or(text.len() - end, |inside| inside + 4);
+                    block_comments.push(end..end + length);
+                    length
+                }
+                [b'"' | b'\'', ..] => quoted_length(&text[end..]).unwrap_or(1),
+                _ => 1,
+            };
+        }
+        self.advance(end);
+        if block_comments.is_empty() {
+            return text[..end].trim_end().into();
+        }
+        let mut statement = text[..end].to_owned();
+        for comment in block_comments {
+            statement.replace_range(comment.clone(), &" ".repeat(comment.len()));
+        }
+        statement.trim_end().to_owned().into()
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
@@ -123,7 +177,12 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn string(&mut self) -> Result<Vec<u8>> {
-        let Some(text) = self.rest().strip_prefix('"') else { return self.error("expected a string") };
+        self.quoted(b'"')
+    }
+
+    /// Reads the bytes between two of `quote`, with their escapes.
+    pub(super) fn quoted(&mut self, quote: u8) -> Result<Vec<u8>> {
+        let Some(text) = self.rest().strip_prefix(char::from(quote)) else { return self.error("expected a string") };
         let text = text.as_bytes();
         let mut bytes = Vec::new();
         let mut position = 0;
@@ -134,7 +193,7 @@ impl<'a> Cursor<'a> {
         loop {
             let (byte, next) = match text[position..] {
                 [] | [b'\n', ..] | [b'\\'] => return self.error("the string does not end"),
-                [b'"', ..] => break,
+                [byte, ..] if byte == quote => break,
                 [b'\\', b'0'..=b'7', ..] => digits(position + 1, 8, 3),
                 [b'\\', b'x', ..] => digits(position + 2, 16, 2),
                 [b'\\', letter, ..] => {
@@ -160,8 +219,8 @@ impl<'a> Cursor<'a> {
         if rest[..length].ends_with(['e', 'E']) && rest[length..].starts_with(['+', '-']) {
             length = rest.len() - rest[length + 1..].trim_start_matches(is_name_letter).len();
         }
-        let looks_like_float =
-            digits.starts_with(|first: char| first.is_ascii_digit()) && rest[..length].contains(['.', 'e', 'E']);
+        let looks_like_float = digits.trim_start_matches('.').starts_with(|first: char| first.is_ascii_digit())
+            && rest[..length].contains(['.', 'e', 'E']);
         let value = rest[..length].parse().ok().filter(|_| looks_like_float)?;
         self.advance(length);
         Some(value)

@@ -50,6 +50,8 @@ pub trait Scope {
     fn value(&self, symbol: u32) -> Value;
     /// A label's section, and its offset there.
     fn place(&self, symbol: u32) -> Option<(u32, u64)>;
+    /// The name of a symbol that has no definition so far.
+    fn undefined_name(&self, symbol: u32) -> Option<&str>;
     fn target(&self) -> Target;
 }
 
@@ -57,11 +59,12 @@ type Operation = fn(i64, i64) -> Option<i64>;
 
 /// The binary operators, with the GNU assembler's precedences and the longer spellings first. A true comparison gives
 /// -1.
-const OPERATORS: [(&str, u8, Operation); 18] = [
+const OPERATORS: [(&str, u8, Operation); 20] = [
     ("||", 1, |a, b| Some((a != 0 || b != 0).into())),
     ("&&", 2, |a, b| Some((a != 0 && b != 0).into())),
     ("==", 3, |a, b| Some(-i64::from(a == b))),
     ("!=", 3, |a, b| Some(-i64::from(a != b))),
+    ("<>", 3, |a, b| Some(-i64::from(a != b))),
     ("<=", 3, |a, b| Some(-i64::from(a <= b))),
     (">=", 3, |a, b| Some(-i64::from(a >= b))),
     ("<<", 6, |a, b| a.checked_shl(b.try_into().ok()?)),
@@ -71,6 +74,7 @@ const OPERATORS: [(&str, u8, Operation); 18] = [
     ("+", 4, |a, b| Some(a.wrapping_add(b))),
     ("-", 4, |a, b| Some(a.wrapping_sub(b))),
     ("|", 5, |a, b| Some(a | b)),
+    ("!", 5, |a, b| Some(a | !b)),
     ("^", 5, |a, b| Some(a ^ b)),
     ("&", 5, |a, b| Some(a & b)),
     ("*", 6, |a, b| Some(a.wrapping_mul(b))),
@@ -132,7 +136,13 @@ impl Expression {
 
     /// Parses an expression whose value must be known by now.
     pub fn constant(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<i64> {
-        Self::parse(cursor, scope)?.number(scope)
+        let expression = Self::parse(cursor, scope)?;
+        expression.number(scope).or_else(|error| {
+            match expression.symbols().find_map(|each| scope.undefined_name(each)) {
+                Some(name) => expression.error(format!("'{name}' is not defined yet, and its value is needed here")),
+                None => Err(error),
+            }
+        })
     }
 
     /// Parses by precedence climbing, and takes only operators that bind more tightly than `lowest`.
@@ -246,6 +256,12 @@ fn atom(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Value> {
     let word = cursor.peek_word();
     let is_nearest_label = word.strip_suffix(['b', 'f']).is_some_and(|number| number.parse::<u32>().is_ok());
     if word.starts_with(|first: char| first.is_ascii_digit()) && !is_nearest_label {
+        // A float stands for its bits as a double.
+        if let Some(float) = cursor.float() {
+            return Ok(Value::number(float.to_bits() as i64));
+        }
+        // C's suffixes mean nothing.
+        let word = word.trim_end_matches(['l', 'L']).trim_end_matches(['u', 'U']);
         let (digits, radix) = match word.as_bytes() {
             [b'0', b'x' | b'X', ..] => (&word[2..], 16),
             [b'0', b'b' | b'B', ..] => (&word[2..], 2),
@@ -258,14 +274,28 @@ fn atom(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Value> {
         cursor.word();
         return Ok(Value::number(number as i64));
     }
+    if cursor.rest().starts_with('\'') {
+        let start = *cursor;
+        let [letter] = cursor.quoted(b'\'')?[..] else { return start.error("expected one letter between the quotes") };
+        return Ok(Value::number(letter.into()));
+    }
     if word.is_empty() && !cursor.rest().starts_with('"') {
         return cursor.error("expected an expression");
     }
     let symbol = scope.symbol(&cursor.name()?);
-    let specifier = match cursor.eat("@").then(|| SPECIFIERS.iter().find(|row| cursor.eat(row.0))) {
-        None => Specifier::None,
-        Some(Some(row)) => Specifier::Relocation(row.1),
-        Some(None) => return cursor.error("unknown kind of relocation"),
+    if !cursor.eat("@") {
+        // A symbol may be set again, and this use keeps the number that it has now.
+        let value = scope.value(symbol);
+        return Ok(if value.symbol.is_none() {
+            value
+        } else {
+            Value { symbol: Some((symbol, Specifier::None)), number: 0 }
+        });
+    }
+    let is_next = |name: &str| cursor.rest().get(..name.len()).is_some_and(|text| text.eq_ignore_ascii_case(name));
+    let Some(&(name, kind)) = SPECIFIERS.iter().find(|row| is_next(row.0)) else {
+        return cursor.error("unknown kind of relocation");
     };
-    Ok(Value { symbol: Some((symbol, specifier)), number: 0 })
+    cursor.advance(name.len());
+    Ok(Value { symbol: Some((symbol, Specifier::Relocation(kind))), number: 0 })
 }

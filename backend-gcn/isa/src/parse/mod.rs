@@ -7,7 +7,7 @@ mod instruction;
 mod modifiers;
 mod operand;
 
-pub use cursor::{Cursor, SyntaxError};
+pub use cursor::{Cursor, SyntaxError, is_name_letter, quoted_length};
 pub use expression::{Expression, Scope, Specifier, Value};
 pub use instruction::{Parsed, parse_instruction};
 pub use operand::parse_register;

@@ -1,26 +1,30 @@
 //! The assembler's directives.
 
-use wavesmith_isa::parse::{Cursor, Expression, Scope};
+use wavesmith_isa::elf::RELOCATIONS;
+use wavesmith_isa::parse::{Cursor, Expression, Scope, Specifier, Value};
 use wavesmith_isa::{CodeObjectVersion, KernelDescriptor, Target};
 
-use super::{Assembler, DescriptorBlock, FixupKind, MAX_FRAGMENT_FILL, Result, metadata};
+use super::buffers::BUFFER_OVERHEAD;
+use super::finish::check_fits;
+use super::{Assembler, DescriptorBlock, Fixup, FixupKind, MAX_FRAGMENT_FILL, Result, metadata};
 use crate::object::{
-    Binding, FunctionFacts, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Section, SectionKind, SymbolKind,
-    Visibility,
+    Binding, FunctionFacts, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Section, SectionId, SectionKind,
+    SymbolKind, Visibility,
 };
 
 const MAX_ALIGNMENT_BITS: i64 = MAX_ALIGNMENT.ilog2() as i64;
 /// Section indices have 16 bits, and each section may need a second one for its relocations.
 const MAX_SECTIONS: usize = u16::MAX as usize / 4;
 /// Directives that say nothing that a code object needs.
-const IGNORED: [&str; 4] = [".ident", ".addrsig", ".addrsig_sym", ".amdgpu_hsa_kernel"];
+const IGNORED: [&str; 9] =
+    [".extern", ".line", ".list", ".nolist", ".title", ".ident", ".addrsig", ".addrsig_sym", ".amdgpu_hsa_kernel"];
 
 fn data_width(directive: &str) -> Option<usize> {
     match directive {
-        ".byte" => Some(1),
-        ".short" | ".hword" | ".2byte" => Some(2),
-        ".long" | ".int" | ".4byte" => Some(4),
-        ".quad" | ".8byte" => Some(8),
+        ".byte" | ".dc.b" => Some(1),
+        ".short" | ".hword" | ".2byte" | ".value" | ".dc" | ".dc.w" => Some(2),
+        ".long" | ".int" | ".4byte" | ".dc.l" => Some(4),
+        ".quad" | ".8byte" | ".dc.a" => Some(8),
         _ => None,
     }
 }
@@ -32,6 +36,8 @@ fn default_kind(name: &str) -> Option<SectionKind> {
         (".rodata", SectionKind::ReadOnly),
         (".data", SectionKind::Writable),
         (".bss", SectionKind::Zeroed),
+        (".init_array", SectionKind::Writable),
+        (".fini_array", SectionKind::Writable),
     ];
     kinds
         .iter()
@@ -39,8 +45,24 @@ fn default_kind(name: &str) -> Option<SectionKind> {
         .map(|row| row.1)
 }
 
+/// Reads the flags after a section's name, if there are any: letters in quotes, or words such as `#alloc`.
+fn read_section_flags(cursor: &mut Cursor) -> Result<Option<Vec<u8>>> {
+    let line = cursor.rest().lines().next().unwrap_or_default();
+    if !cursor.eat(",") {
+        return Ok(None);
+    }
+    if cursor.rest().starts_with('"') {
+        return cursor.string().map(Some);
+    }
+    let words = [("#alloc", b'a'), ("#write", b'w'), ("#execinstr", b'x')];
+    Ok(Some(words.iter().filter(|row| line.contains(row.0)).map(|row| row.1).collect()))
+}
+
 /// Calls `item` for each element of a list that is separated by commas.
 fn each_of<'a>(cursor: &mut Cursor<'a>, mut item: impl FnMut(&mut Cursor<'a>) -> Result<()>) -> Result<()> {
+    if cursor.is_at_end_of_line() {
+        return Ok(());
+    }
     item(cursor)?;
     while cursor.eat(",") {
         item(cursor)?;
@@ -49,23 +71,49 @@ fn each_of<'a>(cursor: &mut Cursor<'a>, mut item: impl FnMut(&mut Cursor<'a>) ->
 }
 
 impl Assembler {
-    pub(super) fn directive(&mut self, cursor: &mut Cursor) -> Result<()> {
-        let (start, name) = (*cursor, cursor.word());
+    /// Reads the rest of the statement at `start`, after the directive's name.
+    pub(super) fn directive(&mut self, name: &str, cursor: &mut Cursor, &start: &Cursor) -> Result<()> {
         match name {
             _ if IGNORED.contains(&name) || name.starts_with(".cfi_") => cursor.skip_line(),
             ".text" | ".data" | ".bss" | ".rodata" => self.switch_to(name, default_kind(name)),
             ".section" => self.section_directive(cursor)?,
-            ".set" | ".equ" => {
-                let symbol = cursor.name()?;
-                cursor.expect(",")?;
-                self.symbols.assign(&symbol, cursor)?;
+            ".pushsection" => {
+                self.pushed_sections.push([self.current_section(), self.previous_section]);
+                self.section_directive(cursor)?;
             }
-            ".globl" | ".global" | ".weak" | ".local" | ".hidden" | ".protected" | ".type" | ".size" => {
+            ".popsection" => {
+                let Some([current, previous]) = self.pushed_sections.pop() else {
+                    return start.error("this .popsection has no .pushsection");
+                };
+                self.enter_section(current);
+                self.previous_section = previous;
+            }
+            ".previous" => self.enter_section(self.previous_section),
+            ".set" | ".equ" | ".equiv" => {
+                let symbol = cursor.name()?;
+                if name == ".equiv" && self.symbols.is_defined(&symbol) {
+                    return start.error(format!("'{symbol}' is already defined"));
+                }
+                cursor.expect(",")?;
+                self.assign(&symbol, cursor)?;
+            }
+            ".err" | ".abort" => return start.error(format!("{name} {}", cursor.take_statement()).trim_end()),
+            ".error" | ".warning" | ".print" => {
+                let message = if cursor.is_at_end_of_line() { name.into() } else { cursor.string()? };
+                let message = String::from_utf8_lossy(&message).into_owned();
+                match name {
+                    ".error" => return start.error(message),
+                    ".warning" => self.warn(message, &start),
+                    _ => self.assembled.printed.extend([&message, "\n"]),
+                }
+            }
+            ".globl" | ".global" | ".weak" | ".local" | ".hidden" | ".internal" | ".protected" | ".type" | ".size" => {
                 each_of(cursor, |cursor| self.describe_symbol(name, cursor))?;
             }
             ".file" => self.file_directive(cursor)?,
             ".loc" => self.location_directive(cursor)?,
-            ".comm" => self.comm_directive(cursor)?,
+            ".comm" | ".common" => self.comm_directive(Binding::Weak, cursor)?,
+            ".lcomm" => self.comm_directive(Binding::Local, cursor)?,
             ".amdgcn_target" => self.target_directive(cursor)?,
             ".amdhsa_code_object_version" => {
                 let number = u32::try_from(Expression::constant(cursor, &mut self.symbols)?).ok();
@@ -82,21 +130,111 @@ impl Assembler {
         Ok(())
     }
 
+    /// Sets a symbol to the expression that comes next. Setting `.` pads the section.
+    pub(super) fn assign(&mut self, name: &str, cursor: &mut Cursor) -> Result<()> {
+        let start = *cursor;
+        if name == "." {
+            self.data_directive(".org", cursor, &start)?;
+        } else {
+            self.symbols.assign(name, cursor)?;
+        }
+        if self.listing.is_some() {
+            let symbol = self.symbols.symbol(name);
+            let Value { symbol, number } = self.symbols.value(symbol);
+            let value = if symbol.is_none() { number.to_string() } else { start.text_until(cursor).to_owned() };
+            let quote = if Cursor::new(name).peek_word() == name { "" } else { "\"" };
+            self.list(format_args!("\t.set {quote}{name}{quote}, {value}"));
+        }
+        Ok(())
+    }
+
+    /// Reads an offset in the current section: a number, or an address there.
+    fn offset_in_section(&mut self, cursor: &mut Cursor) -> Result<u64> {
+        let expression = Expression::parse(cursor, &mut self.symbols)?;
+        let Value { symbol, number } = expression.evaluate(&self.symbols)?;
+        let section = self.symbols.section.as_u32();
+        let base = match symbol {
+            None => Some(0),
+            Some((label, Specifier::None)) => {
+                self.symbols.place(label).filter(|place| place.0 == section).map(|place| place.1)
+            }
+            Some(_) => None,
+        };
+        let offset = base.and_then(|base| base.checked_add_signed(number));
+        offset.map_or_else(|| expression.error("expected a place in this section that is known here"), Ok)
+    }
+
+    /// Reads `.reloc OFFSET, TYPE, VALUE`.
+    fn reloc_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let offset = self.offset_in_section(cursor)?;
+        cursor.expect(",")?;
+        let name = cursor.peek_word().strip_prefix("R_AMDGPU_");
+        let Some(&(kind, _, size)) = RELOCATIONS.iter().find(|row| Some(row.1) == name) else {
+            return cursor.error("unknown kind of relocation");
+        };
+        cursor.word();
+        cursor.expect(",")?;
+        let value = Expression::parse(cursor, &mut self.symbols)?;
+        self.fixups.push(Fixup {
+            section: self.symbols.section,
+            offset,
+            field: FixupKind::Explicit(kind, size),
+            value,
+        });
+        Ok(())
+    }
+
+    /// Reads `.incbin "FILE"[, SKIP[, COUNT]]`.
+    fn incbin_directive(&mut self, cursor: &mut Cursor, start: &Cursor) -> Result<()> {
+        let (_, bytes) = self.read_named_file(cursor)?;
+        self.buffers.spend(bytes.len() + BUFFER_OVERHEAD, start)?;
+        let [skip, count] = if cursor.eat(",") { self.numbers(cursor, [0, i64::MAX])? } else { [0, i64::MAX] };
+        let (Some(rest), Ok(count)) = (bytes.get(skip as usize..), usize::try_from(count)) else {
+            return start.error("the file has no such part");
+        };
+        let part = &rest[..count.min(rest.len())];
+        self.list(std::fmt::from_fn(|out| {
+            out.write_str("\t.ascii\t\"")?;
+            for &byte in part {
+                let is_plain = matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+                if is_plain { write!(out, "{}", char::from(byte)) } else { write!(out, "\\{byte:03o}") }?;
+            }
+            out.write_str("\"")
+        }));
+        self.emit(part, start)
+    }
+
     fn data_directive(&mut self, name: &str, cursor: &mut Cursor, start: &Cursor) -> Result<()> {
         if let Some(width) = data_width(name) {
             return each_of(cursor, |cursor| {
                 self.symbols.offset = self.section().size;
+                let written = *cursor;
                 let value = Expression::parse(cursor, &mut self.symbols)?;
-                if value.number(&self.symbols) == Ok(0) {
-                    return self.fill(width as i64, &[0], start);
-                }
-                self.defer(0, FixupKind::Data(width), Some(value));
-                self.emit(&[0; 8][..width], start)
+                let Ok(number) = value.number(&self.symbols) else {
+                    self.list(format_args!("\t{name}\t{}", written.text_until(cursor)));
+                    self.defer(0, FixupKind::Data(width), Some(value));
+                    return self.emit(&[0; 8][..width], start);
+                };
+                check_fits(number, width, &value)?;
+                self.list(format_args!("\t{name}\t{number}"));
+                self.fill(1, &number.to_le_bytes()[..width], start)
             });
         }
         match name {
+            ".incbin" => self.incbin_directive(cursor, start),
+            ".reloc" => self.reloc_directive(cursor),
+            ".org" => {
+                let Some(count) = self.offset_in_section(cursor)?.checked_sub(self.section().size) else {
+                    return start.error("this place has been passed already");
+                };
+                let [byte] = if cursor.eat(",") { self.numbers(cursor, [0])? } else { [0] };
+                self.fill(count as i64, &[byte as u8], start)
+            }
             ".ascii" | ".asciz" | ".string" => each_of(cursor, |cursor| {
                 let mut bytes = cursor.string()?;
+                while name == ".ascii" && cursor.rest().starts_with('"') {
+                    bytes.extend(cursor.string()?);
+                }
                 if name != ".ascii" {
                     bytes.push(0);
                 }
@@ -117,14 +255,18 @@ impl Assembler {
                 self.fill(count, &[byte as u8], start)
             }
             ".fill" => match self.numbers(cursor, [0, 1, 0])? {
-                [count, width @ 0..=8, value] => self.fill(count, &value.to_le_bytes()[..width as usize], start),
+                // Only four bytes of the value count, as in the GNU assembler.
+                [count, width @ 0..=8, value] => {
+                    self.fill(count, &u64::from(value as u32).to_le_bytes()[..width as usize], start)
+                }
                 _ => start.error("each item of .fill has at most 8 bytes"),
             },
-            ".p2align" | ".p2alignl" | ".balign" | ".align" => {
-                let [amount, filler] = self.numbers(cursor, [0, 0])?;
-                let in_bytes = (amount > 0 && amount.count_ones() == 1).then(|| amount.ilog2().into());
-                let filler = &filler.to_le_bytes()[..if name == ".p2alignl" { 4 } else { 1 }];
-                self.align(if name.starts_with(".p2") { amount } else { in_bytes.unwrap_or(-1) }, filler, start)
+            ".p2align" | ".p2alignw" | ".p2alignl" | ".balign" | ".balignw" | ".balignl" | ".align" => {
+                let [amount, filler, most] = self.numbers(cursor, [0, 0, i64::MAX])?;
+                let in_bytes = (amount >= 0 && amount.count_ones() <= 1).then(|| amount.max(1).ilog2().into());
+                let width = [("l", 4), ("w", 2)].iter().find(|row| name.ends_with(row.0)).map_or(1, |row| row.1);
+                let bits = if name.starts_with(".p2") { amount } else { in_bytes.unwrap_or(-1) };
+                self.align(bits, &filler.to_le_bytes()[..width], most as u64, start)
             }
             _ => start.error(format!("the directive '{name}' is not supported")),
         }
@@ -133,7 +275,7 @@ impl Assembler {
     /// Reads up to `COUNT` numbers, separated by commas. `numbers` gives the defaults.
     fn numbers<const COUNT: usize>(&mut self, cursor: &mut Cursor, mut numbers: [i64; COUNT]) -> Result<[i64; COUNT]> {
         for (index, number) in numbers.iter_mut().enumerate() {
-            if index == 0 || cursor.eat(",") {
+            if (index == 0 || cursor.eat(",")) && !cursor.rest().starts_with(',') {
                 *number = Expression::constant(cursor, &mut self.symbols)?;
             }
         }
@@ -161,15 +303,19 @@ impl Assembler {
         Ok(())
     }
 
-    /// Pads with `filler` to a multiple of `1 << bits`. Callers pass -1 for a bad alignment, so that it is refused
-    /// here.
-    fn align(&mut self, bits: i64, filler: &[u8], at: &Cursor) -> Result<()> {
+    /// Pads with `filler` to a multiple of `1 << bits`. It adds nothing if that takes more than `most` bytes.
+    /// Callers pass -1 for a bad alignment, so that it is refused here.
+    fn align(&mut self, bits: i64, filler: &[u8], most: u64, at: &Cursor) -> Result<()> {
         if !(0..=MAX_ALIGNMENT_BITS).contains(&bits) {
             return at.error(format!("an alignment is a power of two, up to 2^{MAX_ALIGNMENT_BITS}"));
         }
         let padding = self.section().size.next_multiple_of(1 << bits) - self.section().size;
         // The file may need padding of this size before the section, too.
         self.filled_bytes += (1u64 << bits).saturating_sub(self.section().alignment);
+        if padding > most {
+            self.section().alignment = self.section().alignment.max(1 << bits);
+            return Ok(());
+        }
         if filler.iter().any(|&byte| byte != 0) || self.section().kind != SectionKind::Code {
             self.fill((padding / filler.len() as u64) as i64, filler, at)?;
         } else {
@@ -183,8 +329,20 @@ impl Assembler {
 
     /// Makes a section current, creating it if need be. A new section with no `kind` is dropped.
     fn switch_to(&mut self, name: &str, kind: Option<SectionKind>) {
-        let existing = self.sections.iter().find(|(_, section)| section.name == name).map(|(id, _)| id);
-        let section = existing.or_else(|| Some(self.sections.push(Section::new(name, kind?))));
+        let section = self.sections_by_name.get(name).copied().or_else(|| {
+            let section = self.sections.push(Section::new(name, kind?));
+            self.sections_by_name.insert(name.to_owned(), section);
+            Some(section)
+        });
+        self.enter_section(section);
+    }
+
+    fn current_section(&self) -> Option<SectionId> {
+        self.is_loaded.then_some(self.symbols.section)
+    }
+
+    fn enter_section(&mut self, section: Option<SectionId>) {
+        self.previous_section = self.current_section();
         self.is_loaded = section.is_some();
         self.symbols.section = section.unwrap_or(self.symbols.section);
     }
@@ -194,8 +352,12 @@ impl Assembler {
         while cursor.eat("-") {
             name = format!("{name}-{}", cursor.word());
         }
-        let flags = if cursor.eat(",") && cursor.rest().starts_with('"') { Some(cursor.string()?) } else { None };
-        let is_zeroed = cursor.eat(",") && cursor.eat("@nobits");
+        let flags = read_section_flags(cursor)?;
+        let is_zeroed = if cursor.eat(",") {
+            cursor.eat("@nobits") || cursor.eat("%nobits")
+        } else {
+            default_kind(&name) == Some(SectionKind::Zeroed)
+        };
         cursor.skip_line();
         let kind = match flags {
             None => default_kind(&name),
@@ -219,17 +381,19 @@ impl Assembler {
         match directive {
             ".weak" => self.symbols.named(&name).binding = Some(Binding::Weak),
             ".local" => self.symbols.named(&name).binding = Some(Binding::Local),
-            ".hidden" => self.symbols.named(&name).visibility = Visibility::Hidden,
+            ".hidden" | ".internal" => self.symbols.named(&name).visibility = Visibility::Hidden,
             ".protected" => self.symbols.named(&name).visibility = Visibility::Protected,
             ".type" => {
-                cursor.expect(",")?;
+                cursor.eat(",");
+                let _ = cursor.eat("@") || cursor.eat("%");
                 let kinds = [
-                    ("@function", SymbolKind::Function),
-                    ("@object", SymbolKind::Data),
-                    ("@notype", SymbolKind::Untyped),
+                    (["function", "STT_FUNC"], SymbolKind::Function),
+                    (["object", "STT_OBJECT"], SymbolKind::Data),
+                    (["notype", "STT_NOTYPE"], SymbolKind::Untyped),
                 ];
-                let Some(&(_, kind)) = kinds.iter().find(|row| cursor.eat(row.0)) else {
-                    return cursor.error("expected @function or @object");
+                let (start, written) = (*cursor, cursor.name()?);
+                let Some(&(_, kind)) = kinds.iter().find(|row| row.0.contains(&&*written)) else {
+                    return start.error("expected @function or @object");
                 };
                 self.symbols.named(&name).kind = kind;
             }
@@ -242,24 +406,24 @@ impl Assembler {
         Ok(())
     }
 
-    /// Reads `.comm NAME, SIZE[, ALIGNMENT]`. The symbol is defined in `.bss` at once, and is weak unless it has a
-    /// binding.
-    fn comm_directive(&mut self, cursor: &mut Cursor) -> Result<()> {
+    /// Reads `.comm NAME, SIZE[, ALIGNMENT]`. The symbol is defined in `.bss` at once, and gets `binding` unless it
+    /// has one.
+    fn comm_directive(&mut self, binding: Binding, cursor: &mut Cursor) -> Result<()> {
         let (start, name) = (*cursor, cursor.name()?);
         cursor.expect(",")?;
         let size = Expression::parse(cursor, &mut self.symbols)?;
         let alignment = if cursor.eat(",") { Expression::constant(cursor, &mut self.symbols)? } else { 1 };
-        let previous = (self.symbols.section, self.symbols.offset, self.is_loaded);
+        let previous = (self.symbols.section, self.symbols.offset, self.is_loaded, self.previous_section);
         self.switch_to(".bss", Some(SectionKind::Zeroed));
-        self.align(alignment.checked_ilog2().map_or(-1, i64::from), &[0], &start)?;
+        self.align(alignment.checked_ilog2().map_or(-1, i64::from), &[0], u64::MAX, &start)?;
         self.symbols.offset = self.section().size;
         self.symbols.define_label(&name).or_else(|message| start.error(message))?;
         self.fill(size.number(&self.symbols)?, &[0], &start)?;
         let entry = self.symbols.named(&name);
         entry.kind = SymbolKind::Data;
         entry.size = Some(size);
-        entry.binding = entry.binding.or(Some(Binding::Weak));
-        (self.symbols.section, self.symbols.offset, self.is_loaded) = previous;
+        entry.binding = entry.binding.or(Some(binding));
+        (self.symbols.section, self.symbols.offset, self.is_loaded, self.previous_section) = previous;
         Ok(())
     }
 

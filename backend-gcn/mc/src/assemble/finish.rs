@@ -2,15 +2,15 @@
 
 use cranelift_entity::PrimaryMap;
 use wavesmith_isa::KernelDescriptor;
-use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64, R_AMDGPU_REL32, R_AMDGPU_REL64};
-use wavesmith_isa::parse::{Scope, Specifier, SyntaxError, Value};
+use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64, R_AMDGPU_REL16, R_AMDGPU_REL32, R_AMDGPU_REL64};
+use wavesmith_isa::parse::{Expression, Scope, Specifier, SyntaxError, Value};
 
 use super::symbols::Definition;
 use super::{Assembler, DescriptorBlock, Fixup, FixupKind, Result};
 use crate::object::{Binding, Object, Relocation, SectionId, Symbol, SymbolId, SymbolKind, Visibility};
 
 /// For each symbol, the error to give if it must be defined and is not.
-type UndefinedErrors = PrimaryMap<SymbolId, SyntaxError>;
+pub type UndefinedErrors = PrimaryMap<SymbolId, SyntaxError>;
 
 /// The object's symbols, made as they are needed.
 #[derive(Default)]
@@ -21,8 +21,16 @@ struct OutputSymbols {
     undefined_errors: UndefinedErrors,
 }
 
+/// Checks that a number, signed or not, fits in `width` bytes.
+pub fn check_fits(number: i64, width: usize, written: &Expression) -> Result<()> {
+    if width < 8 && !(-1 << (8 * width - 1)..1 << (8 * width)).contains(&number) {
+        return written.error(format!("{number} does not fit in {width} bytes"));
+    }
+    Ok(())
+}
+
 impl Assembler {
-    pub(super) fn finish(mut self) -> Result<(Object, UndefinedErrors)> {
+    pub(super) fn finish(&mut self) -> Result<(Object, UndefinedErrors)> {
         if !self.has_target {
             return Err(SyntaxError {
                 offset: 0,
@@ -41,8 +49,10 @@ impl Assembler {
         for descriptor in std::mem::take(&mut self.descriptors) {
             self.write_descriptor(&descriptor, &mut output)?;
         }
-        for fixup in std::mem::take(&mut self.fixups) {
-            self.apply(&fixup, &mut output)?;
+        // A listing leaves its fixups to whoever assembles it.
+        let has_fixups = self.listing.is_none();
+        for fixup in std::mem::take(&mut self.fixups).iter().filter(|_| has_fixups) {
+            self.apply(fixup, &mut output)?;
         }
         for (symbol, entry) in (0..).zip(&self.symbols.entries) {
             if !entry.name.is_empty() && !entry.name.starts_with(".L") && self.location(symbol).is_some() {
@@ -51,15 +61,17 @@ impl Assembler {
         }
         let flags = self.symbols.target.elf_flags();
         let abi_version = self.version.abi_version();
-        Ok((
-            Object { flags, abi_version, sections: self.sections, symbols: output.symbols, metadata: self.metadata },
-            output.undefined_errors,
-        ))
+        let (sections, metadata) = (std::mem::take(&mut self.sections), self.metadata.take());
+        Ok((Object { flags, abi_version, sections, symbols: output.symbols, metadata }, output.undefined_errors))
     }
 
     /// The section and offset of a label, or of the address that a symbol is set to.
     fn location(&self, symbol: u32) -> Option<(SectionId, u64)> {
         let Value { symbol: Some((label, Specifier::None)), number } = self.symbols.value(symbol) else { return None };
+        // The name of a section stands for its start.
+        if let Some(&section) = self.symbols.undefined_name(label).and_then(|name| self.sections_by_name.get(name)) {
+            return Some((section, number as u64));
+        }
         let (section, offset) = self.symbols.place(label)?;
         Some((SectionId::from_u32(section), offset.wrapping_add_signed(number)))
     }
@@ -92,51 +104,83 @@ impl Assembler {
     /// Fills in a fixup's field, or leaves a relocation for it.
     fn apply(&mut self, fixup: &Fixup, output: &mut OutputSymbols) -> Result<()> {
         let Fixup { section, offset, field, ref value } = *fixup;
-        let Value { symbol, mut number } = value.evaluate(&self.symbols)?;
+        let Value { symbol, number } = value.evaluate(&self.symbols)?;
         let width = match field {
             FixupKind::Data(width) => width,
             FixupKind::Literal => 4,
-            FixupKind::Branch => 2,
+            FixupKind::Branch(_) => 2,
+            FixupKind::Explicit(kind, size) => return self.add_explicit_relocation(fixup, kind, size, output),
         };
-        match (field, symbol) {
-            (FixupKind::Branch, Some((label, _))) => {
-                let Some((_, place)) = self.location(label).filter(|place| place.0 == section) else {
-                    return value.error("a branch needs a label in its own section");
-                };
-                // A branch counts dwords from the next instruction.
-                number = number.wrapping_add(place.wrapping_sub(offset + 4) as i64);
-                if number % 4 != 0 || i16::try_from(number / 4).is_err() {
-                    return value.error("the label is out of this branch's reach");
-                }
-                number /= 4;
-                if number == 63 && self.symbols.target.has(wavesmith_isa::Features::BRANCH_63_BUG) {
-                    return value
-                        .error("this processor goes wrong on a branch over exactly 63 dwords; put `s_nop 0` after it");
-                }
+        let Some((symbol, specifier)) = symbol else { return self.fill_in(fixup, number, width) };
+        let distance = self.location(symbol).filter(|place| place.0 == section && specifier == Specifier::None);
+        let distance = distance.map(|(_, place)| number.wrapping_add(place.wrapping_sub(offset) as i64));
+        let is_local = self.symbols.entries[symbol as usize].binding.is_none_or(|binding| binding == Binding::Local);
+        let kind = match (specifier, field, distance) {
+            (_, FixupKind::Branch(branch), Some(distance)) => return self.fill_in_branch(fixup, branch, distance),
+            (_, FixupKind::Branch(_), None) if self.location(symbol).is_none() && is_local => {
+                let name = &self.symbols.entries[symbol as usize].name;
+                return value.error(format!("the label '{name}' is not defined"));
             }
-            (_, Some((symbol, specifier))) => {
-                let kind = match (specifier, field) {
-                    (_, FixupKind::Data(..4)) => return value.error("an address needs 4 or 8 bytes"),
-                    (Specifier::Relocation(kind), _)
-                        if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) != (width == 8) =>
-                    {
-                        return value.error("this kind of relocation has another size");
-                    }
-                    (Specifier::Relocation(kind), _) => kind,
-                    (_, FixupKind::Data(8)) => R_AMDGPU_ABS64,
-                    (_, FixupKind::Data(_)) => R_AMDGPU_ABS32,
-                    _ => R_AMDGPU_REL32,
-                };
-                let symbol = self.export(symbol, output)?;
-                self.sections[section].relocations.push(Relocation { offset, kind, symbol, addend: number });
-                return Ok(());
+            (_, FixupKind::Branch(_), None) => R_AMDGPU_REL16,
+            (_, FixupKind::Literal, Some(distance)) if is_local => return self.fill_in(fixup, distance, width),
+            (_, FixupKind::Data(..4), _) => return value.error("an address needs 4 or 8 bytes"),
+            (Specifier::Relocation(kind), ..) if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) != (width == 8) => {
+                return value.error("this kind of relocation has another size");
             }
-            _ if width < 8 && !(-1 << (8 * width - 1)..1 << (8 * width)).contains(&number) => {
-                return value.error(format!("{number} does not fit in {width} bytes"));
-            }
-            _ => {}
+            (Specifier::Relocation(kind), ..) => kind,
+            (_, FixupKind::Data(8), _) => R_AMDGPU_ABS64,
+            (_, FixupKind::Data(_), _) => R_AMDGPU_ABS32,
+            _ => R_AMDGPU_REL32,
+        };
+        let symbol = self.export(symbol, output)?;
+        self.sections[section].relocations.push(Relocation { offset, kind, symbol, addend: number });
+        Ok(())
+    }
+
+    fn fill_in(&mut self, fixup: &Fixup, number: i64, width: usize) -> Result<()> {
+        check_fits(number, width, &fixup.value)?;
+        let field = &mut self.sections[fixup.section].bytes[fixup.offset as usize..][..width];
+        field.copy_from_slice(&number.to_le_bytes()[..width]);
+        Ok(())
+    }
+
+    /// Fills in a branch whose target lies `distance` bytes from its start.
+    fn fill_in_branch(&mut self, fixup: &Fixup, branch: usize, distance: i64) -> Result<()> {
+        // A branch counts dwords from the next instruction.
+        let dwords = distance / 4 - 1;
+        if distance % 4 != 0 || i16::try_from(dwords).is_err() {
+            return fixup.value.error("the label is out of this branch's reach");
         }
-        self.sections[section].bytes[offset as usize..][..width].copy_from_slice(&number.to_le_bytes()[..width]);
+        if dwords == 63 && self.symbols.target.has(wavesmith_isa::Features::BRANCH_63_BUG) {
+            self.padded_branches.insert(branch);
+        }
+        self.fill_in(fixup, dwords, 2)
+    }
+
+    fn add_explicit_relocation(
+        &mut self,
+        fixup: &Fixup,
+        kind: u32,
+        size: u64,
+        output: &mut OutputSymbols,
+    ) -> Result<()> {
+        let Fixup { section, offset, ref value, .. } = *fixup;
+        if offset.saturating_add(size) > self.sections[section].bytes.len() as u64 {
+            return value.error("this relocation lies outside its section");
+        }
+        let Value { symbol, number: addend } = value.evaluate(&self.symbols)?;
+        let symbol = match symbol {
+            Some((symbol, _)) => self.export(symbol, output)?,
+            // A relocation against a number names a symbol like ELF's null one.
+            None => {
+                output
+                    .undefined_errors
+                    .push(SyntaxError { offset: value.offset, message: "expected a symbol".to_owned() });
+                let (kind, binding, visibility) = (SymbolKind::Untyped, Binding::Local, Visibility::Default);
+                output.symbols.push(Symbol { name: String::new(), kind, binding, visibility, place: None, size: 0 })
+            }
+        };
+        self.sections[section].relocations.push(Relocation { offset, kind, symbol, addend });
         Ok(())
     }
 

@@ -13,17 +13,20 @@ const MAX_NESTING: usize = 16;
 
 /// Reads from after `.amdgpu_metadata` to after its end.
 pub fn read_block(cursor: &mut Cursor) -> Result<Vec<u8>> {
-    let text = cursor.rest();
-    let length: usize =
-        text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with(END)).map(str::len).sum();
-    let Some(after) = text[length..].trim_start().strip_prefix(END) else {
-        return cursor.error(format!("{END} is missing"));
-    };
+    let start = *cursor;
+    let mut text = String::new();
+    // The lines keep their indents, and lose the assembler's comments.
+    while !cursor.eat(END) {
+        text.push_str(&cursor.take_statement());
+        let Some(line) = cursor.rest().strip_prefix('\n') else { return start.error(format!("{END} is missing")) };
+        text.push('\n');
+        text.push_str(&line[..line.len() - line.trim_start_matches([' ', '\t']).len()]);
+        cursor.advance(1);
+    }
     let mut bytes = Vec::new();
-    let tree = tree_of(text[..length].trim_end()).or_else(|cause| cursor.error(format!("in the metadata: {cause}")))?;
-    rmpv::encode::write_value(&mut bytes, &tree).or_else(|cause| cursor.error(cause.to_string()))?;
-    Metadata::from_message_pack(&bytes).or_else(|cause| cursor.error(cause.to_string()))?;
-    cursor.advance(text.len() - after.len());
+    let tree = tree_of(text.trim_end()).or_else(|cause| start.error(format!("in the metadata: {cause}")))?;
+    rmpv::encode::write_value(&mut bytes, &tree).or_else(|cause| start.error(cause.to_string()))?;
+    Metadata::from_message_pack(&bytes).or_else(|cause| start.error(cause.to_string()))?;
     Ok(bytes)
 }
 

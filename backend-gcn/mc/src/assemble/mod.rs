@@ -1,112 +1,186 @@
 //! The assembler: statements to an object, in one pass and a list of fix-ups.
 //!
-//! An operand whose value is not yet known takes a literal, so no instruction changes its size later.
+//! An operand whose value is not yet known takes a literal, so no instruction changes its size later. Macros and
+//! conditionals are handled as their statements come, since they depend on the symbols so far.
 
+mod arguments;
+mod buffers;
+mod conditionals;
+mod definitions;
 mod directives;
+mod error;
 mod finish;
 mod lines;
+mod listing;
+mod macros;
 mod metadata;
 mod symbols;
 
+use std::sync::Arc;
+
 use cranelift_entity::PrimaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_isa::parse::{Cursor, Expression, Parsed, SyntaxError, parse_instruction};
 use wavesmith_isa::{Bundle, CodeObjectVersion, Flags, Instruction, Target};
 
 use crate::object::{Object, ObjectError, Section, SectionId, SectionKind};
+use buffers::Buffers;
+use conditionals::Conditional;
+pub use definitions::{Definitions, ReadFile};
+pub use error::{AssemblyError, SourcePlace};
+use finish::UndefinedErrors;
+pub(crate) use listing::instruction_line;
 use symbols::Symbols;
 
 type Result<T, E = SyntaxError> = std::result::Result<T, E>;
 
 /// The most bytes that the directives of one piece of inline assembly may generate.
 const MAX_FRAGMENT_FILL: u64 = 1 << 20;
+/// The most bytes that macros, repetitions and includes may come to.
+const MAX_EXPANSION: usize = 64 << 20;
+const MAX_SYMBOLS: usize = 1 << 21;
+/// Later warnings are dropped.
+const MAX_WARNINGS: usize = 100;
+/// After this many wrong instructions a listing ends.
+const MAX_ERRORS: usize = 5000;
+/// How often a text may be read again because branches need padding.
+const MAX_PASSES: usize = 16;
 const TEXT: SectionId = SectionId::FIRST;
 
-/// The two kinds of ELF file that the assembler writes.
+/// What the assembler writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ElfKind {
+pub enum OutputKind {
     /// An object for a linker.
     Relocatable,
     /// A code object, which the runtime loads as it is.
     Loadable,
+    /// The text with its macros expanded and its instructions in their usual spelling. It leaves out a wrong
+    /// instruction, and goes on.
+    Listing { shows_encodings: bool },
+    /// The text is only checked.
+    Nothing,
 }
 
-/// Why a text cannot be assembled.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AssemblyError {
-    pub message: String,
-    /// The byte offset of the error in the text, if one statement is to blame.
-    pub offset: Option<usize>,
+#[derive(Clone)]
+pub struct AssemblerOptions {
+    /// The target. Without one, `.amdgcn_target` must name it.
+    pub target: Option<Target>,
+    /// Whether an instruction may be written for either wave size.
+    pub takes_any_wave_size: bool,
+    /// The code object version, unless `.amdhsa_code_object_version` gives one.
+    pub version: CodeObjectVersion,
+    pub output: OutputKind,
+    pub definitions: Arc<Definitions>,
+    /// The most bytes that macros, repetitions and includes may come to.
+    pub expansion_limit: usize,
 }
 
-impl From<SyntaxError> for AssemblyError {
-    fn from(error: SyntaxError) -> Self {
-        AssemblyError { message: error.message, offset: Some(error.offset) }
+impl AssemblerOptions {
+    pub fn new(target: Option<Target>, output: OutputKind) -> AssemblerOptions {
+        AssemblerOptions {
+            target,
+            takes_any_wave_size: false,
+            version: CodeObjectVersion::V5,
+            output,
+            definitions: Arc::default(),
+            expansion_limit: MAX_EXPANSION,
+        }
     }
 }
 
-impl std::fmt::Display for AssemblyError {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&self.message)
+/// The result of assembling a file.
+#[derive(Default)]
+pub struct Assembled {
+    /// The output. After an error, only a listing has any.
+    pub bytes: Vec<u8>,
+    /// What `.print` has written.
+    pub printed: String,
+    pub warnings: Vec<AssemblyError>,
+    pub errors: Vec<AssemblyError>,
+}
+
+impl Assembled {
+    /// The output, or else the first error.
+    pub fn into_result(self) -> Result<Vec<u8>, AssemblyError> {
+        self.errors.into_iter().next().map_or(Ok(self.bytes), Err)
     }
 }
 
-impl std::error::Error for AssemblyError {}
-
-/// Assembles a file for `target`, or else for the one that its `.amdgcn_target` names.
-pub fn assemble(text: &str, target: Option<Target>, kind: ElfKind) -> Result<Vec<u8>, AssemblyError> {
-    let mut assembler = Assembler { keeps_facts: kind == ElfKind::Relocatable, ..Assembler::new(target) };
-    // A lone CR ends lines only in a file that has no line feeds: elsewhere it may be part of a name.
-    let with_line_feeds = (!text.contains('\n')).then(|| text.replace('\r', "\n"));
-    assembler.read(with_line_feeds.as_deref().unwrap_or(text))?;
-    let lines = std::mem::take(&mut assembler.lines);
-    let (mut object, undefined_errors) = assembler.finish()?;
-    let locate = |error| match error {
-        ObjectError::Other(message) => AssemblyError { message, offset: None },
-        ObjectError::Undefined(symbol) => undefined_errors[symbol].clone().into(),
-    };
-    object.add_line_table(&lines.files, &lines.rows, &Default::default()).map_err(locate)?;
-    match kind {
-        ElfKind::Relocatable => object.write_relocatable().map_err(locate),
-        ElfKind::Loadable => object.write_loadable().map_err(locate),
+/// Assembles a file, which messages call by `name`.
+pub fn assemble(name: &str, text: &str, options: &AssemblerOptions) -> Assembled {
+    let (mut assembler, result) = Assembler::run(name, text, options, false);
+    let result = result.map_err(|error| assembler.buffers.locate(error));
+    let written = result.and_then(|(object, undefined_errors)| assembler.write(object, &undefined_errors));
+    let mut assembled = assembler.assembled;
+    match written {
+        Ok(bytes) => assembled.bytes = bytes,
+        Err(error) => assembled.errors.push(error),
     }
+    if let Some(listing) = assembler.listing {
+        assembled.bytes = listing.into_bytes();
+    }
+    assembled
 }
 
 /// Parses a text into its instructions. The halves of a VOPD pair come one after the other.
 pub fn parse_instructions(text: &str, target: Target) -> Result<Vec<Instruction>, AssemblyError> {
-    Ok(assemble_fragment(text, target)?.instructions)
+    Ok(assemble_fragment(text, target, &mut Arc::default())?.instructions)
 }
 
 /// Parses a text into bundles, which keep VOPD pairs and the addresses of NSA image instructions together.
 pub fn parse_bundles(text: &str, target: Target) -> Result<Vec<Bundle>, AssemblyError> {
-    Ok(read_fragment(text, target)?.0)
+    Ok(read_fragment(text, target, &mut Arc::default())?.0)
 }
 
 /// The register that `name` spells, if it spells one and nothing else.
 pub fn register_named(name: &str, target: Target) -> Option<wavesmith_isa::Register> {
     let mut cursor = Cursor::new(name);
-    let mut symbols = Symbols::new(target, TEXT);
+    let mut symbols = Symbols::new(target, TEXT, Arc::default());
     wavesmith_isa::parse::parse_register(&mut cursor, &mut symbols).ok()?.filter(|_| cursor.is_at_end_of_line())
 }
 
-/// A piece of inline assembly, assembled by itself.
+/// The value of a text that is one constant expression, such as `-0x10`.
+pub fn parse_integer(text: &str) -> Option<i64> {
+    let mut cursor = Cursor::new(text);
+    let mut symbols = Symbols::new(Target::new(wavesmith_isa::Processor::generic()), TEXT, Arc::default());
+    Expression::constant(&mut cursor, &mut symbols).ok().filter(|_| cursor.rest().is_empty())
+}
+
+/// A piece of inline or module-level assembly, assembled by itself.
 pub struct Fragment {
     pub instructions: Vec<Instruction>,
-    /// The assembled object, whose first section holds the code.
+    /// The assembled object, whose first section is `.text`.
     pub object: Object,
 }
 
-/// Assembles a piece of inline assembly by itself.
-pub fn assemble_fragment(text: &str, target: Target) -> Result<Fragment> {
-    let (bundles, object) = read_fragment(text, target)?;
+/// Assembles a piece of a module's assembly by itself. It sees `definitions`, and adds its own to them.
+pub fn assemble_fragment(
+    text: &str,
+    target: Target,
+    definitions: &mut Arc<Definitions>,
+) -> Result<Fragment, AssemblyError> {
+    let (bundles, object) = read_fragment(text, target, definitions)?;
     Ok(Fragment { instructions: bundles.iter().flat_map(Bundle::instructions).copied().collect(), object })
 }
 
-fn read_fragment(text: &str, target: Target) -> Result<(Vec<Bundle>, Object)> {
-    let mut assembler = Assembler::new(Some(target));
-    assembler.bundles = Some(Vec::new());
-    assembler.read(text)?;
+fn read_fragment(
+    text: &str,
+    target: Target,
+    definitions: &mut Arc<Definitions>,
+) -> Result<(Vec<Bundle>, Object), AssemblyError> {
+    let defaults = AssemblerOptions::new(Some(target), OutputKind::Relocatable);
+    let options = AssemblerOptions { definitions: definitions.clone(), version: CodeObjectVersion::V6, ..defaults };
+    let (mut assembler, result) = Assembler::run("<inline asm>", text, &options, true);
+    let (object, _) = result.map_err(|error| assembler.buffers.locate(error))?;
     let bundles = assembler.bundles.take().unwrap_or_default();
-    Ok((bundles, assembler.finish()?.0))
+    let mut changes = std::mem::take(&mut assembler.defined);
+    changes.numbers.extend(assembler.symbols.numbers());
+    // With these gone, the definitions are copied only if the caller shares them.
+    drop((assembler, options));
+    if !changes.adds_nothing_to(definitions) {
+        Arc::make_mut(definitions).absorb(changes);
+    }
+    Ok((bundles, object))
 }
 
 #[derive(Clone, Copy)]
@@ -114,7 +188,10 @@ enum FixupKind {
     /// A data directive's value, of this many bytes.
     Data(usize),
     Literal,
-    Branch,
+    /// A branch, with its number among those of the text.
+    Branch(usize),
+    /// The relocation of this type and size that `.reloc` asks for.
+    Explicit(u32, u64),
 }
 
 /// A field whose value is not known until the whole text has been read.
@@ -138,8 +215,20 @@ struct DescriptorBlock {
 struct Assembler {
     /// Whether the caller or `.amdgcn_target` has named a target. Until then `symbols.target` is a placeholder.
     has_target: bool,
+    takes_any_wave_size: bool,
     version: CodeObjectVersion,
+    output: OutputKind,
+    buffers: Buffers,
+    conditionals: Vec<Conditional>,
+    /// What was defined before this text, and the macros that the text has defined or expanded.
+    inherited: Arc<Definitions>,
+    defined: Definitions,
     sections: PrimaryMap<SectionId, Section>,
+    sections_by_name: FxHashMap<String, SectionId>,
+    /// The section that `.previous` goes back to, and the current and previous ones of each `.pushsection`. `None` is a
+    /// section that is dropped.
+    previous_section: Option<SectionId>,
+    pushed_sections: Vec<[Option<SectionId>; 2]>,
     /// Whether the current section is loaded. What goes to any other, such as debug information, is dropped.
     is_loaded: bool,
     /// Whether the section of [`FunctionFacts`](crate::object::FunctionFacts) is kept for a linker, though it is not
@@ -154,25 +243,95 @@ struct Assembler {
     lines: lines::Lines,
     /// How many bytes fill and alignment directives have generated.
     filled_bytes: u64,
+    branch_count: usize,
+    /// The numbers of the branches that need an `s_nop` after them; see `Features::BRANCH_63_BUG`.
+    padded_branches: FxHashSet<usize>,
+    listing: Option<String>,
+    /// The messages so far.
+    assembled: Assembled,
 }
 
 impl Assembler {
-    fn new(target: Option<Target>) -> Assembler {
+    fn new(name: &str, source: &str, options: &AssemblerOptions) -> Assembler {
+        let AssemblerOptions { target, takes_any_wave_size, version, output, .. } = *options;
+        let inherited = &options.definitions;
         let mut sections = PrimaryMap::new();
         let text = sections.push(Section { alignment: 4, ..Section::new(".text", SectionKind::Code) });
         Assembler {
             has_target: target.is_some(),
-            version: CodeObjectVersion::V5,
+            takes_any_wave_size,
+            version,
+            output,
+            buffers: Buffers::new(name, source, options.expansion_limit),
+            conditionals: Vec::new(),
+            inherited: inherited.clone(),
+            defined: inherited.continued(),
             sections,
+            sections_by_name: [(".text".to_owned(), text)].into_iter().collect(),
+            previous_section: Some(text),
+            pushed_sections: Vec::new(),
             is_loaded: true,
-            keeps_facts: false,
-            symbols: Symbols::new(target.unwrap_or(Target::new(wavesmith_isa::Processor::generic())), text),
+            keeps_facts: output == OutputKind::Relocatable,
+            symbols: Symbols::new(
+                target.unwrap_or(Target::new(wavesmith_isa::Processor::generic())),
+                text,
+                inherited.clone(),
+            ),
             fixups: Vec::new(),
             descriptors: Vec::new(),
             metadata: None,
             bundles: None,
             lines: lines::Lines::default(),
             filled_bytes: 0,
+            branch_count: 0,
+            padded_branches: FxHashSet::default(),
+            listing: matches!(output, OutputKind::Listing { .. }).then(String::new),
+            assembled: Assembled::default(),
+        }
+    }
+
+    /// Reads a text and makes its object. If branches turn out to need padding, it starts again with that padding.
+    fn run(
+        name: &str,
+        text: &str,
+        options: &AssemblerOptions,
+        is_fragment: bool,
+    ) -> (Assembler, Result<(Object, UndefinedErrors)>) {
+        let mut padded_branches = FxHashSet::default();
+        let mut passes = 1..=MAX_PASSES;
+        loop {
+            let padded_count = padded_branches.len();
+            let bundles = is_fragment.then(Vec::new);
+            let mut assembler = Assembler { padded_branches, bundles, ..Assembler::new(name, text, options) };
+            let result = assembler.read().and_then(|()| assembler.finish());
+            if result.is_err() || assembler.padded_branches.len() == padded_count {
+                return (assembler, result);
+            }
+            if passes.next().is_none() {
+                let message = "the padding of branches over exactly 63 dwords does not settle".to_owned();
+                return (assembler, Err(SyntaxError { offset: 0, message }));
+            }
+            padded_branches = assembler.padded_branches;
+        }
+    }
+
+    fn write(&mut self, mut object: Object, undefined_errors: &UndefinedErrors) -> Result<Vec<u8>, AssemblyError> {
+        let lines = std::mem::take(&mut self.lines);
+        let locate = |error| match error {
+            ObjectError::Other(message) => AssemblyError::unplaced(message),
+            ObjectError::Undefined(symbol) => self.buffers.locate(undefined_errors[symbol].clone()),
+        };
+        object.add_line_table(&lines.files, &lines.rows, &Default::default()).map_err(locate)?;
+        match self.output {
+            OutputKind::Relocatable => object.write_relocatable().map_err(locate),
+            OutputKind::Loadable => object.write_loadable().map_err(locate),
+            OutputKind::Listing { .. } | OutputKind::Nothing => Ok(Vec::new()),
+        }
+    }
+
+    fn warn(&mut self, message: String, at: &Cursor) {
+        if self.assembled.warnings.len() < MAX_WARNINGS {
+            self.assembled.warnings.push(self.buffers.locate(SyntaxError { offset: at.offset(), message }));
         }
     }
 
@@ -180,50 +339,111 @@ impl Assembler {
         &mut self.sections[self.symbols.section]
     }
 
-    fn read(&mut self, text: &str) -> Result<()> {
-        let mut cursor = Cursor::new(text);
-        while cursor.next_statement() {
-            self.symbols.offset = self.section().size;
-            self.symbols.text_offset = cursor.offset();
-            let mut ahead = cursor;
-            let name = ahead.name()?;
-            if ahead.eat(":") {
-                if self.is_loaded {
-                    self.symbols.define_label(&name).or_else(|message| cursor.error(message))?;
+    /// Reads all statements. A statement may put another text on top of the current one, or take the current one away.
+    fn read(&mut self) -> Result<()> {
+        while let Some((text, base, position)) = self.buffers.current() {
+            let mut cursor = Cursor::within(&text, base, position);
+            let depth = self.buffers.depth();
+            while self.buffers.depth() == depth && cursor.next_statement() {
+                self.statement(&mut cursor)?;
+            }
+            // An expansion may leave a conditional open, but cannot end in a branch that is skipped.
+            if self.buffers.depth() == depth && self.buffers.leave() && self.is_skipping() {
+                break;
+            }
+        }
+        self.check_conditionals_closed()
+    }
+
+    fn statement(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let start = *cursor;
+        self.symbols.offset = self.section().size;
+        self.symbols.text_offset = start.offset();
+        if self.symbols.entries.len() > MAX_SYMBOLS {
+            return start.error(format!("more than {MAX_SYMBOLS} symbols are not supported"));
+        }
+        if start.rest().starts_with('.') && self.conditional(cursor)? {
+            return cursor.end_statement();
+        }
+        if self.is_skipping() {
+            cursor.take_statement();
+            return cursor.end_statement();
+        }
+        let name = cursor.name()?;
+        if cursor.eat(":") {
+            if self.is_loaded {
+                self.symbols.define_label(&name).or_else(|message| start.error(message))?;
+            }
+            self.list_as_written("", &start, cursor);
+            return Ok(());
+        }
+        if cursor.eat("=") {
+            self.assign(&name, cursor)?;
+        } else if let Some(entry) = self.find_macro(&name) {
+            self.call_macro(entry.clone(), cursor, &start)?;
+        } else if name.starts_with('.') {
+            let name = name.to_ascii_lowercase();
+            if !self.expansion_directive(&name, cursor, &start)? {
+                self.listed_directive(&name, cursor, &start)?;
+            }
+        } else {
+            *cursor = start;
+            match self.instruction(cursor) {
+                Err(error) if self.listing.is_some() && self.assembled.errors.len() < MAX_ERRORS => {
+                    self.assembled.errors.push(self.buffers.locate(error));
+                    cursor.take_statement();
                 }
-                cursor = ahead;
-                continue;
+                result => result?,
             }
-            if ahead.eat("=") {
-                self.symbols.assign(&name, &mut ahead)?;
-                cursor = ahead;
-            } else if name.starts_with('.') {
-                self.directive(&mut cursor)?;
-            } else {
-                self.instruction(&mut cursor)?;
+        }
+        cursor.end_statement()
+    }
+
+    fn instruction(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let start = *cursor;
+        if !self.has_target {
+            return start.error("no processor is named: give --mcpu, or start with .amdgcn_target");
+        }
+        let (target, Parsed { bundle, deferred }) = self.parse_in_any_mode(cursor)?;
+        self.symbols.count_registers(&bundle);
+        let is_branch = bundle.instructions()[0].opcode.has(Flags::LABEL);
+        let mut bytes = Vec::new();
+        bundle.encode(&target).or_else(|fault| start.error(fault.to_string()))?.append_to(&mut bytes);
+        let fixup = deferred.as_ref().map(|_| if is_branch { 0..2 } else { bytes.len() - 4..bytes.len() });
+        self.list_instruction(&bundle, &target, start.text_until(cursor), &bytes, fixup.clone());
+        if let Some(bundles) = &mut self.bundles {
+            bundles.push(bundle);
+        }
+        let field = if is_branch { FixupKind::Branch(self.branch_count) } else { FixupKind::Literal };
+        self.defer(fixup.map_or(0, |field| field.start as u64), field, deferred);
+        self.emit(&bytes, &start)?;
+        if is_branch {
+            if self.padded_branches.contains(&self.branch_count) {
+                self.instruction(&mut Cursor::new("s_nop 0"))?;
             }
-            cursor.end_statement()?;
+            self.branch_count += 1;
         }
         Ok(())
     }
 
-    fn instruction(&mut self, cursor: &mut Cursor) -> Result<()> {
+    /// Parses an instruction, and returns it with the target in the mode that it is written for.
+    fn parse_in_any_mode(&mut self, cursor: &mut Cursor) -> Result<(Target, Parsed)> {
         let (start, target) = (*cursor, self.symbols.target);
-        if !self.has_target {
-            return start.error("no processor is named: give --mcpu, or start with .amdgcn_target");
-        }
-        let Parsed { bundle, deferred } = parse_instruction(cursor, &mut self.symbols)?;
-        self.symbols.count_registers(&bundle);
-        let mut bytes = Vec::new();
-        bundle.encode(&target).or_else(|fault| start.error(fault.to_string()))?.append_to(&mut bytes);
-        if let Some(bundles) = &mut self.bundles {
-            bundles.push(bundle);
-        }
-        let is_branch = bundle.instructions()[0].opcode.has(Flags::LABEL);
-        let (field, offset) =
-            if is_branch { (FixupKind::Branch, 0) } else { (FixupKind::Literal, bytes.len() as u64 - 4) };
-        self.defer(offset, field, deferred);
-        self.emit(&bytes, &start)
+        let error = match parse_instruction(cursor, &mut self.symbols) {
+            Ok(parsed) => return Ok((target, parsed)),
+            Err(error) => error,
+        };
+        let other_size = if target.wave_size() == 32 { 64 } else { 32 };
+        let Some(other) =
+            target.in_mode(other_size, target.processor.is_wgp_mode()).filter(|_| self.takes_any_wave_size)
+        else {
+            return Err(error);
+        };
+        *cursor = start;
+        self.symbols.target = other;
+        let parsed = parse_instruction(cursor, &mut self.symbols);
+        self.symbols.target = target;
+        Ok((other, parsed.or(Err(error))?))
     }
 
     /// Records a fixup for a field that lies `offset` bytes into what is emitted next, if it has a deferred value.

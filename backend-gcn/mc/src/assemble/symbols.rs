@@ -1,14 +1,19 @@
 //! The assembler's symbols: labels, and names that are set to expressions.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use wavesmith_isa::parse::{Cursor, Expression, Scope, Specifier, Value};
 use wavesmith_isa::{Bundle, Target};
 
 use super::Result;
+use super::definitions::Definitions;
 use crate::object::{Binding, SectionId, SymbolKind, Visibility};
 
 /// The predefined symbols that count the SGPRs and the VGPRs that the code has named so far.
 const NEXT_FREE: [&str; 2] = [".amdgcn.next_free_sgpr", ".amdgcn.next_free_vgpr"];
+
+const PREDEFINED_PREFIX: &str = ".amdgcn.";
 
 pub enum Definition {
     None,
@@ -29,6 +34,8 @@ pub struct Entry {
     pub size: Option<Expression>,
     /// The byte offset of the statement that first names the symbol.
     pub text_offset: usize,
+    /// Whether the symbol was named before it had a number, so that an expression may still wait for its value.
+    is_awaited: bool,
 }
 
 pub struct Symbols {
@@ -40,12 +47,21 @@ pub struct Symbols {
     pub text_offset: usize,
     pub entries: Vec<Entry>,
     by_name: FxHashMap<String, u32>,
+    /// Where a name that is new here may have a number from.
+    inherited: Arc<Definitions>,
 }
 
 impl Symbols {
-    pub fn new(target: Target, section: SectionId) -> Symbols {
-        let mut symbols =
-            Symbols { target, section, offset: 0, text_offset: 0, entries: Vec::new(), by_name: FxHashMap::default() };
+    pub fn new(target: Target, section: SectionId, inherited: Arc<Definitions>) -> Symbols {
+        let mut symbols = Symbols {
+            target,
+            section,
+            offset: 0,
+            text_offset: 0,
+            entries: Vec::new(),
+            by_name: FxHashMap::default(),
+            inherited,
+        };
         for name in NEXT_FREE.iter() {
             symbols.set_number(name, 0);
         }
@@ -75,6 +91,7 @@ impl Symbols {
         let kind = SymbolKind::Untyped;
         self.entries.push(Entry {
             name,
+            is_awaited: matches!(definition, Definition::None),
             definition,
             binding: None,
             visibility,
@@ -83,6 +100,22 @@ impl Symbols {
             text_offset: self.text_offset,
         });
         self.entries.len() as u32 - 1
+    }
+
+    pub fn is_defined(&self, name: &str) -> bool {
+        match self.by_name.get(name) {
+            Some(&symbol) => !matches!(self.entries[symbol as usize].definition, Definition::None),
+            None => self.inherited.numbers.contains_key(name),
+        }
+    }
+
+    /// The names that are set to numbers, but for the predefined ones.
+    pub fn numbers(&self) -> impl Iterator<Item = (String, i64)> {
+        self.entries.iter().filter_map(|entry| match entry.definition {
+            _ if entry.name.is_empty() || entry.name.starts_with(PREDEFINED_PREFIX) => None,
+            Definition::Known(Value { symbol: None, number }) => Some((entry.name.clone(), number)),
+            _ => None,
+        })
     }
 
     pub fn define_label(&mut self, name: &str) -> std::result::Result<u32, String> {
@@ -104,21 +137,26 @@ impl Symbols {
     /// Sets a name to the expression that comes next.
     pub fn assign(&mut self, name: &str, cursor: &mut Cursor) -> Result<()> {
         let expression = Expression::parse(cursor, self)?;
-        let mut symbol = self.symbol(name);
-        match self.entries[symbol as usize].definition {
-            Definition::Label(..) => return expression.error(format!("'{name}' is already defined")),
-            Definition::None => {}
-            // Earlier uses keep the old value, so the name moves to a new symbol.
-            Definition::Known(_) | Definition::Pending(_) => {
-                self.entries[symbol as usize].name.clear();
-                symbol = self.add(name, Definition::None);
-                self.by_name.insert(name.to_owned(), symbol);
-            }
+        let symbol = self.symbol(name);
+        let old = &self.entries[symbol as usize];
+        if matches!(old.definition, Definition::Label(..)) {
+            return expression.error(format!("'{name}' is already defined"));
         }
-        self.entries[symbol as usize].definition = match expression.number(self) {
-            Ok(number) => Definition::Known(Value::number(number)),
-            Err(_) => Definition::Pending(expression),
-        };
+        let number = expression.number(self);
+        let definition =
+            number.map_or(Definition::Pending(expression), |number| Definition::Known(Value::number(number)));
+        if matches!(old.definition, Definition::None) || !old.is_awaited {
+            let entry = &mut self.entries[symbol as usize];
+            entry.is_awaited |= matches!(definition, Definition::Pending(_));
+            entry.definition = definition;
+            return Ok(());
+        }
+        // Earlier uses keep the old value, so the name moves to a new symbol.
+        let old = &mut self.entries[symbol as usize];
+        let is_awaited = matches!(definition, Definition::Pending(_));
+        let new = Entry { name: std::mem::take(&mut old.name), definition, is_awaited, size: old.size.take(), ..*old };
+        self.by_name.insert(name.to_owned(), self.entries.len() as u32);
+        self.entries.push(new);
         Ok(())
     }
 
@@ -163,7 +201,8 @@ impl Scope for Symbols {
             return self.add("", Definition::Label(self.section, self.offset));
         }
         self.by_name.get(name).copied().unwrap_or_else(|| {
-            let symbol = self.add(name, Definition::None);
+            let number = self.inherited.numbers.get(name).copied().map(Value::number);
+            let symbol = self.add(name, number.map_or(Definition::None, Definition::Known));
             self.by_name.insert(name.to_owned(), symbol);
             symbol
         })
@@ -181,6 +220,11 @@ impl Scope for Symbols {
             Definition::Label(section, offset) => Some((section.as_u32(), offset)),
             _ => None,
         }
+    }
+
+    fn undefined_name(&self, symbol: u32) -> Option<&str> {
+        let entry = &self.entries[symbol as usize];
+        (matches!(entry.definition, Definition::None) && !entry.name.is_empty()).then_some(&entry.name)
     }
 
     fn target(&self) -> Target {

@@ -319,7 +319,13 @@ impl<'a> Layout<'a> {
         for relocation in &section.relocations {
             let target = self.address_of(relocation.symbol).wrapping_add_signed(relocation.addend);
             let distance = target.wrapping_sub(self.location[id].address + relocation.offset).to_le_bytes();
+            let branch_dwords = i16::try_from(i64::from_le_bytes(distance) / 4 - 1).map(i16::to_le_bytes);
             let field = match relocation.kind {
+                R_AMDGPU_NONE => continue,
+                R_AMDGPU_REL16 => &branch_dwords.as_ref().map_err(|_| {
+                    let name = &self.object.symbols[relocation.symbol].name;
+                    ObjectError::Other(format!("'{name}' is out of reach for a branch to it"))
+                })?[..],
                 R_AMDGPU_ABS64 if section.kind == SectionKind::Debug => &target.to_le_bytes()[..],
                 R_AMDGPU_ABS32 if section.kind == SectionKind::Debug => &target.to_le_bytes()[..4],
                 // The loader fills this in, or it stays zero for an undefined weak symbol.

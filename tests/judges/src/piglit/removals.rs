@@ -43,11 +43,8 @@ fn mnemonic(line: &str) -> &str {
 }
 
 fn assemble(lines: impl Iterator<Item = String>) -> Result<Vec<u8>> {
-    Ok(wavesmith_mc::assemble(
-        &lines.map(|line| line + "\n").collect::<String>(),
-        None,
-        wavesmith_mc::ElfKind::Loadable,
-    )?)
+    let text: String = lines.map(|line| line + "\n").collect();
+    Ok(wavesmith::assemble(&wavesmith::Source::new("removal.s", text), None)?)
 }
 
 impl<'a> AssembledModule<'a> {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use wavesmith_mc::features::apply_syntax_features;
 use wavesmith_mc::{AssemblerOptions, Definitions, OutputKind};
 use wavesmith_runtime::{Bundle, BundleEntry};
 
@@ -11,7 +12,7 @@ use super::io::{is_standard_stream, read_input, write_stdout};
 use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, print_message};
 use crate::Source;
-use crate::compiler::{OpenedFiles, with_features};
+use crate::compiler::OpenedFiles;
 use crate::{assembler, bundles};
 
 #[derive(clap::Args)]
@@ -95,8 +96,10 @@ impl TextFlags {
 }
 
 pub fn assemble(options: &AssembleOptions) -> Result<(), Failure> {
-    let target = options.mcpu.as_deref().map(str::parse).transpose().map_err(Failure::input)?;
-    let target = target.map(|target| with_features(target, &options.mattr)).transpose()?;
+    let mut target = options.mcpu.as_deref().map(str::parse).transpose().map_err(Failure::input)?;
+    if let Some(target) = &mut target {
+        apply_syntax_features(target, &options.mattr.join(",")).map_err(Failure::input)?;
+    }
     let output = if options.relocatable { OutputKind::Relocatable } else { OutputKind::Loadable };
     options.text.assemble(&options.input, &options.output, AssemblerOptions::new(target, output))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use wavesmith_frontend::Position;
 use wavesmith_isa::{CodeObjectVersion, Processor};
-use wavesmith_mc::features::listed;
+use wavesmith_mc::features::{apply_syntax_features, listed};
 use wavesmith_mc::{AssemblerOptions, OutputKind, check_triple};
 
 use super::asm::TextFlags;
@@ -12,7 +12,6 @@ use super::compile::parse_target;
 use super::io::read_input;
 use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, print_message};
-use crate::compiler::with_features;
 use crate::{Diagnostic, Target, assembler};
 
 /// The one-letter flags.
@@ -75,8 +74,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let triple = options.triple.as_ref().or(options.arch.as_ref());
     let of_triple = triple.map(|triple| check_triple(triple)).transpose().map_err(Failure::input)?.flatten();
     let asked = options.mcpu.as_deref().map(parse_target).transpose()?;
-    let target =
-        with_features(asked.unwrap_or(Target::new(of_triple.unwrap_or(Processor::generic()))), &options.mattr)?;
+    let mut target = asked.unwrap_or(Target::new(of_triple.unwrap_or(Processor::generic())));
+    let features = options.mattr.join(",");
+    apply_syntax_features(&mut target, &features).map_err(Failure::input)?;
     if options.disassemble {
         return disassemble(options, &target);
     }
@@ -85,9 +85,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         FileType::Obj => OutputKind::Relocatable,
         FileType::Null => OutputKind::Nothing,
     };
-    let features = options.mattr.join(",");
     let is_on = |name| listed(&features).rfind(|feature| feature.0 == name).is_some_and(|feature| feature.1);
     let assembler_options = AssemblerOptions {
+        names_processor: asked.is_some() || of_triple.is_some(),
         takes_any_wave_size: is_on("wavefrontsize32") && is_on("wavefrontsize64"),
         version: CodeObjectVersion::from_number(options.amdhsa_code_object_version).unwrap_or_default(),
         ..AssemblerOptions::new(Some(target), output)

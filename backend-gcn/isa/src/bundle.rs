@@ -19,8 +19,8 @@ impl Bundle {
     /// on gfx12, which encodes a tuple as it does a list.
     pub fn with_addresses(mut instruction: Instruction, addresses: Addresses, target: &Target) -> Self {
         let position = instruction.image_address_position();
-        let is_tuple = addresses.numbers().len() == 1
-            || target.generation() >= Generation::Gfx12 && addresses.are_consecutive_from(0);
+        let is_tuple =
+            addresses.numbers().len() == 1 || target.generation() >= Generation::Gfx12 && addresses.are_tuples(&[0]);
         if let (true, numbers @ [first, ..]) = (is_tuple, addresses.numbers()) {
             instruction.uses[position] = Operand::vgpr((*first).into(), numbers.len() as u8);
             return Self::Single(instruction);
@@ -64,9 +64,9 @@ impl Instruction {
 
     fn check_nsa(&self, addresses: &Addresses, target: &Target) -> Result<(), Illegal> {
         let position = self.image_address_position();
-        let fields = self.opcode.address_fields(target.generation());
-        let is_possible = self.opcode.format() == Format::Mimg && fields > 1 && addresses.numbers().len() > 1;
+        let starts = self.opcode.address_field_starts(target.generation());
+        let is_possible = self.opcode.format() == Format::Mimg && starts.len() > 1 && addresses.numbers().len() > 1;
         require(is_possible && self.uses[position].is_off(), Illegal::Use(position, "cannot be a list of registers"))?;
-        require(addresses.are_consecutive_from(fields - 1), Illegal::Use(position, "lists too many separate registers"))
+        require(addresses.are_tuples(starts), Illegal::Use(position, "lists too many separate registers"))
     }
 }

@@ -125,7 +125,22 @@ pub struct KernelDescriptor {
     pub shared_vgpr_count: u8,
     /// How much code to fetch at the start, in units of 128 bytes.
     pub instruction_prefetch: u8,
+    /// An f16 result that overflows becomes the greatest finite number, and not an infinity.
+    pub clamps_f16_overflow: bool,
+    /// The exceptions that trap, with one bit for each of `EXCEPTIONS`.
+    pub exceptions: u8,
 }
+
+/// The directives `.amdhsa_exception_NAME`, in the order of their bits.
+const EXCEPTIONS: [&str; 7] = [
+    "fp_ieee_invalid_op",
+    "fp_denorm_src",
+    "fp_ieee_div_zero",
+    "fp_ieee_overflow",
+    "fp_ieee_underflow",
+    "fp_ieee_inexact",
+    "int_div_zero",
+];
 
 // The indices of the descriptor's dwords.
 const RSRC3_WORD: usize = 11;
@@ -259,6 +274,7 @@ impl KernelDescriptor {
         let flags = [
             (bit_21, 21),
             (bit_23, 23),
+            (self.clamps_f16_overflow, 26),
             (self.workgroup_processor_mode, 29),
             (self.memory_ordered, 30),
             (self.forward_progress, 31),
@@ -270,13 +286,14 @@ impl KernelDescriptor {
 
     /// The value of the register `COMPUTE_PGM_RSRC2`.
     /// Bit 0 enables scratch, bits 1 to 5 count the user SGPRs, 7 to 10 enable the system SGPRs, and 11 and 12 hold
-    /// `workitem_id`.
+    /// `workitem_id`. The exceptions are from bit 24 on.
     pub(crate) fn resources_2(&self) -> u32 {
         let [x, y, z] = self.workgroup_id.map(u32::from);
         u32::from(self.private_segment_wavefront_offset)
             | (self.user_sgpr_count() & 31) << 1
             | (x | y << 1 | z << 2 | u32::from(self.workgroup_info) << 3) << 7
             | u32::from(self.workitem_id & 3) << 11
+            | u32::from(self.exceptions) << 24
     }
 
     /// The value of the register `COMPUTE_PGM_RSRC3`.
@@ -368,6 +385,8 @@ impl KernelDescriptor {
             round_robin_scheduling: field("round_robin_scheduling", rsrc1 >> 21 & 1) != 0,
             shared_vgpr_count: field("shared_vgpr_count", rsrc3 & 15) as u8,
             instruction_prefetch: field("inst_pref_size", rsrc3 >> 4 & greatest_prefetch(target)) as u8,
+            clamps_f16_overflow: false,
+            exceptions: 0,
         })
     }
 
@@ -399,6 +418,10 @@ impl KernelDescriptor {
             self.user_sgprs.set(row.0, flag?);
             return Ok(());
         }
+        if let Some(bit) = EXCEPTIONS.iter().position(|&known| name.strip_prefix("exception_") == Some(known)) {
+            self.exceptions = self.exceptions & !(1 << bit) | u8::from(flag?) << bit;
+            return Ok(());
+        }
         match name {
             "group_segment_fixed_size" => self.group_segment_fixed_size = number(u32::MAX)?,
             "private_segment_fixed_size" => self.private_segment_fixed_size = number(u32::MAX)?,
@@ -423,7 +446,7 @@ impl KernelDescriptor {
                 self.next_free_vgpr =
                     number(target.processor.vector_registers(target.processor.vgprs, target.processor.agprs))?
             }
-            "next_free_sgpr" => self.next_free_sgpr = number(target.generation().sgpr_end().into())?,
+            "next_free_sgpr" => self.next_free_sgpr = number(target.generation().numbered_sgprs().into())?,
             "reserve_vcc" => self.reserve_vcc = flag?,
             "reserve_flat_scratch" => self.reserve_flat_scratch = flag?,
             "float_round_mode_32" => self.float_mode.round_32 = mode?,
@@ -444,8 +467,8 @@ impl KernelDescriptor {
             "inst_pref_size" => self.instruction_prefetch = number(greatest_prefetch(target))? as u8,
             // The target id decides whether `xnack_mask` is reserved.
             "reserve_xnack_mask" => drop(flag?),
-            _ if value == 0 && (name == "fp16_overflow" || name.starts_with("exception_")) => {}
-            _ => return Err("this directive, or this value of it, is not supported"),
+            "fp16_overflow" => self.clamps_f16_overflow = flag?,
+            _ => return Err("there is no such directive"),
         }
         Ok(())
     }
@@ -498,7 +521,7 @@ impl KernelDescriptor {
         line("float_denorm_mode_", "16_64", mode.denormal_16_64.into())?;
         line("", "dx10_clamp", mode.dx10_clamp.into())?;
         line("", "ieee_mode", mode.ieee.into())?;
-        line("", "fp16_overflow", 0)?;
+        line("", "fp16_overflow", self.clamps_f16_overflow.into())?;
         line("", "tg_split", self.thread_group_split.into())?;
         line("", "workgroup_processor_mode", self.workgroup_processor_mode.into())?;
         line("", "memory_ordered", self.memory_ordered.into())?;
@@ -506,11 +529,9 @@ impl KernelDescriptor {
         line("", "shared_vgpr_count", self.shared_vgpr_count.into())?;
         line("", "inst_pref_size", self.instruction_prefetch.into())?;
         line("", "round_robin_scheduling", self.round_robin_scheduling.into())?;
-        for name in
-            ["ieee_invalid_op", "denorm_src", "ieee_div_zero", "ieee_overflow", "ieee_underflow", "ieee_inexact"]
-        {
-            line("exception_fp_", name, 0)?;
-        }
-        line("exception_", "int_div_zero", 0)
+        EXCEPTIONS
+            .iter()
+            .enumerate()
+            .try_for_each(|(bit, name)| line("exception_", name, (self.exceptions >> bit & 1).into()))
     }
 }

@@ -28,10 +28,16 @@ impl Addresses {
         &self.numbers[..self.length.into()]
     }
 
-    /// Whether the addresses from index `first` on form one tuple.
-    pub(crate) fn are_consecutive_from(&self, first: usize) -> bool {
-        let rest = self.numbers().get(first..).unwrap_or_default();
-        rest.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+    /// Splits the addresses into the runs that start at these indices. The last run has all that remain.
+    pub(crate) fn runs<'a>(&'a self, starts: &'a [usize]) -> impl Iterator<Item = &'a [u8]> {
+        let numbers = self.numbers();
+        let ends = starts[1..].iter().map(|&end| end.min(numbers.len())).chain([numbers.len()]);
+        starts.iter().zip(ends).filter(|&(&start, end)| start < end).map(|(&start, end)| &numbers[start..end])
+    }
+
+    /// Whether each of the runs that start at these indices is one tuple.
+    pub(crate) fn are_tuples(&self, starts: &[usize]) -> bool {
+        self.runs(starts).all(|run| run.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1])))
     }
 }
 
@@ -47,6 +53,16 @@ impl Opcode {
     /// Whether this is an image load with a sampler, which is its third use.
     pub fn takes_sampler(self) -> bool {
         self.format() == Format::Mimg && self.has(Flags::LOAD) && self.info().uses.len() == 3
+    }
+
+    /// For each register of an address that the encoding can name, the index of the dword at which it stands. From gfx11
+    /// on, a ray's node and each of its vectors are tuples.
+    pub fn address_field_starts(self, generation: Generation) -> &'static [usize] {
+        match self {
+            Opcode::ImageBvhIntersectRay if generation >= Generation::Gfx11 => &[0, 1, 2, 5, 8],
+            Opcode::ImageBvh64IntersectRay if generation >= Generation::Gfx11 => &[0, 2, 3, 6, 9],
+            _ => &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11][..self.address_fields(generation)],
+        }
     }
 
     /// How many registers of an address the encoding can name. The last starts a tuple of all that remain.
@@ -73,6 +89,11 @@ impl Instruction {
     /// The length of the address: any offset, bias, depth and gradients, then the coordinates and the level. Before
     /// gfx10 the instruction does not state the image's dimension, so gradients and coordinates count as one each.
     pub(crate) fn image_address_dwords(&self, target: &Target) -> u8 {
+        if self.opcode.has(Flags::RAY) {
+            // After the node come the extent and the origin, and then the direction and its inverse, which `a16` packs.
+            let node = if self.opcode == Opcode::ImageBvh64IntersectRay { 2 } else { 1 };
+            return node + 4 + if self.modifiers.a16 { 3 } else { 6 };
+        }
         let operands = self.opcode.image_operands();
         let count = |kinds: ImageOperands| (operands & kinds).bits().count_ones() as u8;
         let leading = count(ImageOperands::OFFSET | ImageOperands::BIAS | ImageOperands::COMPARE);

@@ -2,7 +2,7 @@
 
 use crate::operand::{Operand, Register};
 use crate::table::Opcode;
-use crate::{Family, Features, Form, Generation, Modifiers, Semantics, Target};
+use crate::{Family, Features, Form, Generation, Modifiers, ResourceFlags, Semantics, Target};
 use crate::{Flags, Format, OperandClass, OperandInfo, ValueType};
 
 /// An opcode with its operands in the order that the instruction table documents; the rest are `Off`.
@@ -62,6 +62,16 @@ impl Instruction {
         self.uses.iter().find_map(|operand| if let Operand::Literal(bits) = operand { Some(*bits) } else { None })
     }
 
+    pub fn resource_flags(&self) -> ResourceFlags {
+        let takes_them = matches!(self.opcode.format(), Format::Mubuf | Format::Mimg);
+        ResourceFlags::from_bits_truncate(if takes_them { self.modifiers.offset1 } else { 0 })
+    }
+
+    /// The dwords that `tfe` adds to the data.
+    fn status_dwords(&self) -> u8 {
+        self.resource_flags().contains(ResourceFlags::TFE).into()
+    }
+
     /// The explicit defs that are present.
     pub fn def_registers(&self) -> impl Iterator<Item = Register> + use<> {
         self.defs.into_iter().filter_map(Operand::register)
@@ -86,7 +96,7 @@ impl Instruction {
         let info = self.opcode.info();
         match info.format {
             _ if info.flags.contains(Flags::LOAD) => 0..0,
-            Format::Ds if self.opcode == Opcode::DsOrderedCount => 0..0,
+            _ if matches!(self.opcode, Opcode::DsOrderedCount | Opcode::BufferStoreLdsDword) => 0..0,
             Format::Ds if self.opcode == Opcode::DsWriteAddtidB32 || info.flags.contains(Flags::SIDE_EFFECTS) => {
                 0..info.uses.len()
             }
@@ -121,7 +131,7 @@ impl Instruction {
             Some(_) if self.opcode.writes_only_exec(target) => 0,
             // A width of zero in the table means that the rest of the instruction decides it.
             Some(operand) if operand.dwords == 0 => self.data_dwords(target),
-            Some(operand) => self.fixed_dwords(operand, false, target),
+            Some(operand) => self.fixed_dwords(operand, false, target) + self.status_dwords(),
         }
     }
 
@@ -172,6 +182,7 @@ impl Instruction {
             _ => self.modifiers.dmask.count_ones().max(1) as u8,
         };
         let is_16_bit = self.modifiers.d16 || self.opcode.has(Flags::PACKED_D16);
-        if is_16_bit && !target.has(Features::UNPACKED_D16) { channels.div_ceil(2) } else { channels }
+        let is_packed = is_16_bit && !target.has(Features::UNPACKED_D16);
+        self.status_dwords() + if is_packed { channels.div_ceil(2) } else { channels }
     }
 }

@@ -50,7 +50,9 @@ pub use hwreg::{Dependencies, HardwareRegister};
 pub use image::Addresses;
 pub use instruction::Instruction;
 pub use matrix::MatrixShape;
-pub use modifiers::{CacheScope, Dimension, Form, Modifiers, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
+pub use modifiers::{
+    CacheScope, Dimension, Form, Modifiers, OutputModifier, ResourceFlags, Sdwa, SdwaSelect, SdwaUnused,
+};
 pub use opcode_info::{Flags, Format, OperandClass, OperandInfo, ValueType};
 pub use operand::{InlineConstant, Operand, Register, inline_constant};
 pub use print::Printed;

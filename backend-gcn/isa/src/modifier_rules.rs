@@ -3,7 +3,7 @@
 use crate::dpp::{ROW_BROADCASTS, is_dpp_control};
 use crate::true16::OP_SEL_RESULT;
 use crate::validate::require;
-use crate::{CacheScope, Dpp, ImageOperands, OutputModifier, SdwaSelect, Target};
+use crate::{CacheScope, Dpp, ImageOperands, OutputModifier, ResourceFlags, SdwaSelect, Target};
 use crate::{Element, Family, Features, Flags, Form, Format, Generation, Instruction, MatrixShape, Modifiers, Opcode};
 
 impl Instruction {
@@ -28,6 +28,7 @@ impl Instruction {
             let has_levels = self.opcode.takes_sampler() || self.opcode.image_operands().contains(ImageOperands::MIP);
             require(!has_levels, "does not take a multisampled image")?;
         }
+        require(!self.opcode.loads_samples() || given.dimension.is_multisampled(), "needs a multisampled image")?;
         if given.dlc && target.has(Features::TEMPORAL_HINTS) {
             // On an atomic, `dlc` is the cascade hint, which is only for atomics that return nothing.
             // A load has no hint with the number 7.
@@ -57,6 +58,10 @@ impl Instruction {
         match info.format {
             Format::Sopc if info.flags.contains(Flags::IMMEDIATE) => kept.immediate = given.immediate & 15,
             Format::Sop1 if info.flags.contains(Flags::IMMEDIATE) => kept.immediate = given.immediate & 255,
+            Format::Sopp if self.opcode == Opcode::SEndpgm => kept.immediate = given.immediate,
+            Format::Smem if info.flags.contains(Flags::PROBE) => {
+                (kept.offset, kept.immediate) = (given.offset, given.immediate & 7)
+            }
             Format::Smem if info.flags.contains(Flags::IMMEDIATE) => {
                 (kept.offset, kept.immediate) = (given.offset, given.immediate & 31)
             }
@@ -81,6 +86,10 @@ impl Instruction {
                 (kept.glc, kept.scc) = (given.glc, given.scc);
             }
             Format::Global if info.uses.is_empty() => kept.scope = given.scope,
+            Format::Mubuf if self.opcode == Opcode::BufferStoreLdsDword => {
+                (kept.offset, kept.glc, kept.slc) = (given.offset, given.glc, given.slc)
+            }
+            Format::Mimg if info.flags.contains(Flags::RAY) => return Modifiers { a16: given.a16, ..kept },
             Format::Mimg => {
                 kept.scc = given.scc && target.has(Features::CACHE_BIT_SCC);
                 kept.glc = given.glc;
@@ -112,6 +121,13 @@ impl Instruction {
                 }
             }
             _ => {}
+        }
+        if matches!(info.format, Format::Mubuf | Format::Mimg) {
+            kept.offset1 = given.offset1 & self.opcode.resource_flags_on(target).bits();
+        }
+        if info.format == Format::Smem && target.generation() == Generation::Gfx9 {
+            let has_register = info.uses.len() >= 2 && !self.uses[info.uses.len() - 1].is_off();
+            kept.offen = given.offen && has_register && given.offset == 0;
         }
         if accesses_memory && target.has(Features::CACHE_BIT_DLC) && info.format != Format::Ds {
             let has_hints = target.has(Features::TEMPORAL_HINTS);
@@ -230,9 +246,10 @@ impl Instruction {
         let floats = self.opcode.float_sources();
         // Only A and B have a signedness, so only their two bits count.
         let signs = if info.flags.contains(Flags::NEG_MEANS_SIGNED) { 3 } else { floats };
+        let has_half_results = target.generation() == Generation::Gfx11 && info.uses[2].value_type.is_packed();
         let selectable = if info.flags.contains(Flags::READS_DESTINATION) {
             self.opcode.index_keys(target) - 1
-        } else if target.generation() == Generation::Gfx11 && info.uses[2].value_type.is_packed() {
+        } else if has_half_results {
             // Bit 2 picks the half of each dword that holds C and D.
             1 << 2
         } else {
@@ -242,7 +259,8 @@ impl Instruction {
             neg: given.neg & signs,
             neg_hi: given.neg_hi & floats,
             op_sel: given.op_sel & selectable,
-            op_sel_hi: self.neutral_op_sel_hi(),
+            // Where C and D are halves the text may give `op_sel_hi` too, which the hardware ignores.
+            op_sel_hi: if has_half_results { given.op_sel_hi & 7 } else { self.neutral_op_sel_hi() },
             clamp: given.clamp && info.flags.contains(Flags::CLAMP),
             ..Modifiers::default()
         }
@@ -262,6 +280,19 @@ impl Instruction {
 }
 
 impl Opcode {
+    /// The flags that a buffer or image instruction takes.
+    fn resource_flags_on(self, target: &Target) -> ResourceFlags {
+        let is_image = self.format() == Format::Mimg;
+        let has_them = target.generation() < Generation::Gfx12;
+        let mut flags = ResourceFlags::empty();
+        flags.set(ResourceFlags::R128, is_image && target.generation() != Generation::Gfx9);
+        flags.set(ResourceFlags::LWE, is_image && has_them);
+        // With a unified register file, the bit of `tfe` says that the data is in AGPRs.
+        let has_tfe = !target.has(Features::UNIFIED_REGISTER_FILE) && (has_them || !is_image);
+        flags.set(ResourceFlags::TFE, has_tfe && self.has(Flags::LOAD) && !self.has(Flags::TO_LDS));
+        flags
+    }
+
     /// The sources that take `neg` and `abs`, as one bit for each source.
     #[inline]
     fn float_sources(self) -> u8 {

@@ -139,12 +139,30 @@ impl Dimension {
     }
 }
 
+bitflags::bitflags! {
+    /// The modifiers of buffer and image instructions that only hand-written code has.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct ResourceFlags: u8 {
+        /// The resource has 128 bits.
+        const R128 = 1 << 0;
+        /// One more dword of the result says whether the texture was resident.
+        const TFE = 1 << 1;
+        /// That dword also warns of a level of detail that is too low.
+        const LWE = 1 << 2;
+    }
+}
+
+impl ResourceFlags {
+    pub(crate) const NAMES: [(Self, &str); 3] = [(Self::R128, "r128"), (Self::TFE, "tfe"), (Self::LWE, "lwe")];
+}
+
 /// All the fields of an instruction but its opcode and operands. Those that its format does not take keep their
 /// defaults.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Modifiers {
     /// Bytes added to an address, on every generation; with `Flags::TWO_OFFSETS`, `offset0` in elements.
     pub offset: i32,
+    /// With `Flags::TWO_OFFSETS`, the second offset. Buffer and image instructions keep their [`ResourceFlags`] here.
     pub offset1: u8,
     /// The `simm16` of SOPK and SOPP.
     pub immediate: u16,
@@ -157,6 +175,7 @@ pub struct Modifiers {
     pub dlc: bool,
     pub scope: CacheScope,
     pub addr64: bool,
+    /// For SMEM on gfx9, this asks for the encoding with both offsets although the immediate one is zero.
     pub offen: bool,
     pub idxen: bool,
     pub gds: bool,

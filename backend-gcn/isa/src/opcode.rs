@@ -46,6 +46,11 @@ impl Opcode {
         self.has(Flags::TO_LDS) && (self.format() == Format::Mubuf || family != Family::Gfx940)
     }
 
+    /// Whether this is `image_msaa_load`, which needs a multisampled image.
+    pub fn loads_samples(self) -> bool {
+        matches!(self, Opcode::ImageMsaaLoad | Opcode::ImageMsaaLoadX)
+    }
+
     /// Whether any of `flags` is set.
     #[inline]
     pub fn has(self, flags: Flags) -> bool {

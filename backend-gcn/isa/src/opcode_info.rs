@@ -147,6 +147,10 @@ bitflags::bitflags! {
         const NO_D16 = 1 << 54;
         /// A vector conversion between types.
         const CONVERSION = 1 << 55;
+        /// A test of a ray against a node of a bounding volume hierarchy. Its only modifier is `a16`.
+        const RAY = 1 << 56;
+        /// `s_atc_probe`, whose immediate stands before its address.
+        const PROBE = 1 << 57;
     }
 }
 

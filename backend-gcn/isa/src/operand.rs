@@ -14,23 +14,28 @@ pub struct Register {
 }
 
 /// The registers that can only be sources, with their names in assembly.
-pub(crate) const READ_ONLY_NAMES: [(Register, &str); 7] = [
+pub(crate) const READ_ONLY_NAMES: [(Register, &str); 9] = [
     (Register::SHARED_BASE, "src_shared_base"),
     (Register::SHARED_LIMIT, "src_shared_limit"),
     (Register::PRIVATE_BASE, "src_private_base"),
     (Register::PRIVATE_LIMIT, "src_private_limit"),
+    (Register::POPS_EXITING_WAVE_ID, "src_pops_exiting_wave_id"),
+    (Register::LDS_DIRECT, "src_lds_direct"),
     (Register::VCCZ, "src_vccz"),
     (Register::EXECZ, "src_execz"),
     (Register::SCC, "src_scc"),
 ];
 
 /// The named pairs of scalar registers. Their halves are spelled with `_lo` and `_hi`.
-pub(crate) const PAIR_NAMES: [(Register, &str); 4] = [
+const PAIR_NAMES: [(Register, &str); 4] = [
     (Register::VCC, "vcc"),
     (Register::EXEC, "exec"),
     (Register::FLAT_SCRATCH, "flat_scratch"),
     (Register::XNACK_MASK, "xnack_mask"),
 ];
+
+/// The trap handler's base and memory addresses. They exist before gfx9, with the indices of the last trap temporaries.
+const TRAP_PAIR_NAMES: [(Register, &str); 2] = [(Register::new(120, 2), "tba"), (Register::new(122, 2), "tma")];
 
 impl Register {
     /// Numbered SGPRs have the indices below this, or below [`Generation::sgpr_end`].
@@ -43,6 +48,7 @@ impl Register {
     pub const END: u16 = 768;
 
     pub const FLAT_SCRATCH: Self = Self::new(102, 2);
+    /// On gfx6 and gfx7, which have no `xnack_mask`, these indices are `s102` and `s103`.
     pub(crate) const XNACK_MASK: Self = Self::new(104, 2);
     pub const VCC: Self = Self::new(106, 2);
     pub const TRAP_TEMPORARIES: Self = Self::new(108, 16);
@@ -55,6 +61,8 @@ impl Register {
     pub const SHARED_LIMIT: Self = Self::new(236, 2);
     pub const PRIVATE_BASE: Self = Self::new(237, 2);
     pub const PRIVATE_LIMIT: Self = Self::new(238, 2);
+    pub const POPS_EXITING_WAVE_ID: Self = Self::new(239, 1);
+    pub const LDS_DIRECT: Self = Self::new(254, 1);
     pub const VCCZ: Self = Self::new(251, 1);
     pub const EXECZ: Self = Self::new(252, 1);
     pub const SCC: Self = Self::new(253, 1);
@@ -144,12 +152,31 @@ impl Register {
     }
 
     /// The named pair that this is, or is half of.
-    pub(crate) fn named_pair(self) -> Option<(Register, &'static str)> {
-        PAIR_NAMES.into_iter().find(|(pair, _)| pair.contains(self))
+    pub(crate) fn named_pair(self, generation: Generation) -> Option<(Register, &'static str)> {
+        generation.named_pairs().find(|(pair, _)| pair.contains(self))
     }
 }
 
 impl Generation {
+    /// The pairs that have names. From gfx10 on, the first two stand for numbered SGPRs instead.
+    pub(crate) fn named_pairs(self) -> impl Iterator<Item = (Register, &'static str)> {
+        let common = PAIR_NAMES.into_iter().filter(move |row| row.0 != Register::XNACK_MASK || self >= Self::Gfx8);
+        common.chain(TRAP_PAIR_NAMES.into_iter().filter(move |_| self < Self::Gfx9))
+    }
+
+    /// How many SGPRs the text can name by number.
+    pub fn numbered_sgprs(self) -> u16 {
+        if self < Self::Gfx8 { Register::XNACK_MASK.index } else { self.sgpr_end() }
+    }
+
+    /// The number of the first register of a run of numbered SGPRs.
+    pub fn sgpr_number(self, register: Register) -> Option<u16> {
+        if self < Self::Gfx8 && Register::XNACK_MASK.contains(register) {
+            return Some(register.index - Register::FLAT_SCRATCH.dwords as u16);
+        }
+        Some(register.index).filter(|&index| index < self.sgpr_end())
+    }
+
     /// Numbered SGPRs have the indices below this. From gfx10 on, those of `flat_scratch` and `xnack_mask` are among them.
     #[inline]
     pub fn sgpr_end(self) -> u16 {
@@ -169,9 +196,9 @@ impl Register {
             ("v", self.index - Self::FIRST_VGPR)
         } else if self.is_agpr() {
             ("a", self.index - Self::FIRST_AGPR)
-        } else if self.index < generation.sgpr_end() {
-            ("s", self.index)
-        } else if let Some((pair, name)) = self.named_pair() {
+        } else if let Some(number) = generation.sgpr_number(*self) {
+            ("s", number)
+        } else if let Some((pair, name)) = self.named_pair(generation) {
             out.write_str(name)?;
             return match (self.dwords, self.index == pair.index) {
                 (1, true) => out.write_str("_lo"),

@@ -34,6 +34,15 @@ const ELF_SRAMECC_SHIFT: u32 = 10;
 const ELF_GENERIC_VERSION_SHIFT: u32 = 24;
 
 impl Target {
+    /// Adds the encodings that gfx12 has and that newer compilers emit, but that LLVM 22 and our code generator do not
+    /// use by default.
+    pub fn with_all_encodings(mut self) -> Target {
+        if self.generation() >= Generation::Gfx12 {
+            self.features |= Features::TRUE_16_BIT | Features::DUAL_SHARED_SOURCE;
+        }
+        self
+    }
+
     pub fn new(processor: &'static Processor) -> Self {
         let default = |feature| if processor.has(feature) { Setting::Any } else { Setting::Unsupported };
         Self {

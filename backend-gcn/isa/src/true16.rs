@@ -32,6 +32,11 @@ impl Opcode {
         sources | ((mask(info.defs) & 1) * OP_SEL_RESULT) | narrowed
     }
 
+    /// Which operands the text names as halves. These include a pair of 8-bit floats that `op_sel` places.
+    pub(crate) fn named_halves(self) -> u8 {
+        self.halves() | if self.has(Flags::DESTINATION_SEL) { OP_SEL_RESULT } else { 0 }
+    }
+
     /// Whether a 16-bit result leaves the other half of its register alone. For `v_mac_f16`, `v_madmk_f16` and
     /// `v_madak_f16` on gfx9 this is what LLVM says; AMD's pseudocode clears that half, so rely on neither.
     pub fn keeps_high_half(self, target: &Target) -> bool {

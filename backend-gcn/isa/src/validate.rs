@@ -113,6 +113,7 @@ impl Opcode {
         match self.format() {
             Format::Vopc => target.has(Features::DPP_E64),
             Format::Vop3 => self.has_vop2_encoding_on(target.family()),
+            _ if self.has_relative_dpp(target) => true,
             _ => self.has(Flags::DPP) && !self.is_vop3_only_on(target.family()),
         }
     }
@@ -121,8 +122,14 @@ impl Opcode {
         match self.format() {
             Format::Vopc | Format::Vop3 => !self.has(Flags::NO_DPP),
             Format::Vop3p => self.has(Flags::MIX) || self.has(Flags::DOT) && self.info().defs[0].value_type.is_float(),
-            _ => self.has(Flags::DPP) && self.has_e64(target.generation()),
+            _ => (self.has(Flags::DPP) || self.has_relative_dpp(target)) && self.has_e64(target.generation()),
         }
+    }
+
+    /// Whether this is one of the `v_movrel` moves, on a processor where they take DPP.
+    fn has_relative_dpp(self, target: &Target) -> bool {
+        let is_move = self.format() == Format::Vop1 && self.has(Flags::RELATIVE) && !self.has(Flags::SWAPS);
+        is_move && target.generation() >= Generation::Gfx10
     }
 
     /// Whether the result or one of the first two sources has several dwords and is no lane mask.
@@ -267,6 +274,9 @@ impl Instruction {
         let operand =
             &self.widened(&self.opcode.info().uses[position], || self.data_uses().contains(&position), target);
         let format = self.format_on(target.family());
+        if value.register().is_some_and(|register| register.index == Register::LDS_DIRECT.index) {
+            return self.check_lds_direct(position, operand, target);
+        }
         if operand.class == OperandClass::Source && !value.is_vgpr() {
             let scalar_allowed = match self.form {
                 Form::Sdwa => target.has(Features::SDWA_SCALAR),
@@ -299,7 +309,7 @@ impl Instruction {
                 require(exists && width_exists, "is not an inline constant on this processor")
             }
             Operand::Literal(bits) => {
-                let has_room = format.is_scalar_alu()
+                let has_room = format.is_scalar_alu() && self.opcode != Opcode::SCbranchGFork
                     || format.is_vector_alu()
                         && matches!(self.form, Form::Native | Form::Short | Form::E64)
                         && (format.is_short_vector_alu() || target.has(Features::LITERAL_E64))
@@ -343,12 +353,26 @@ impl Instruction {
         }
     }
 
+    /// Checks a use of `lds_direct`, which reads the dword of LDS that `m0` points to.
+    fn check_lds_direct(&self, position: usize, operand: &OperandInfo, target: &Target) -> Result<(), &'static str> {
+        let exists = target.generation() < Generation::Gfx11 && !target.has(Features::UNIFIED_REGISTER_FILE);
+        require(exists, "is not a register")?;
+        let is_plain = matches!(self.form, Form::Native | Form::E64 | Form::Short) && !self.opcode.has(Flags::REVERSED);
+        let takes_it = operand.class == OperandClass::Source
+            || self.opcode.has(Flags::IGNORES_EXEC)
+            || self.opcode == Opcode::VReadfirstlaneB32;
+        let is_first_source = self.opcode.format().is_vector_alu() && position == 0 && operand.dwords == 1;
+        require(is_plain && takes_it && is_first_source, "cannot be lds_direct")
+    }
+
     /// Whether use `position` is a scalar value that takes a place on the constant bus.
     pub(crate) fn is_on_constant_bus(&self, position: usize) -> bool {
         match self.uses[position] {
             // The lane select of `v_writelane_b32` has a path of its own from m0.
             Operand::M0 if self.opcode == Opcode::VWritelaneB32 && position == 1 => false,
-            Operand::Register(register) => !register.is_vector() && !register.is_null(),
+            Operand::Register(register) => {
+                !register.is_vector() && !register.is_null() && register != Register::LDS_DIRECT
+            }
             Operand::Literal(_) => true,
             Operand::Off | Operand::Inline(_) => false,
         }
@@ -402,6 +426,8 @@ fn check_register(register: Register, operand: &OperandInfo, dwords: u8, target:
     if register.index >= Register::SCALAR_END {
         let exists = if register.is_aperture() {
             target.has(Features::APERTURE_REGISTERS)
+        } else if register.index == Register::POPS_EXITING_WAVE_ID.index {
+            matches!(target.generation(), Generation::Gfx9 | Generation::Gfx10)
         } else {
             register.index == Register::SCC.index || target.generation() < Generation::Gfx11
         };
@@ -411,12 +437,13 @@ fn check_register(register: Register, operand: &OperandInfo, dwords: u8, target:
         return require(target.generation() >= Generation::Gfx10 && dwords <= 2, "is not a register");
     }
     require(register.index.is_multiple_of(if dwords > 2 { 4 } else { dwords.into() }), "is not aligned")?;
-    if register.end() <= target.generation().sgpr_end() {
+    let generation = target.generation();
+    if generation.sgpr_number(register).is_some_and(|first| first + u16::from(dwords) <= generation.numbered_sgprs()) {
         return Ok(());
     }
     // Before gfx9 there are only twelve trap temporaries.
     let temporaries = Register::TRAP_TEMPORARIES.part(0, if target.generation() < Generation::Gfx9 { 12 } else { 16 });
-    let exists = match register.named_pair() {
+    let exists = match register.named_pair(generation) {
         Some((Register::FLAT_SCRATCH, _)) => target.has(Features::FLAT),
         Some((Register::XNACK_MASK, _)) => target.has(Features::XNACK),
         Some(_) => true,

@@ -49,7 +49,7 @@ pub fn disassemble(file_name: &str, bytes: &[u8], features: &str) -> Result<Stri
     let wave_size =
         labels.iter().filter(|label| label.1.ends_with(".kd")).filter_map(|label| wave_size_at(label.0)).min();
     let mut target = wave_size.and_then(|size| target.in_mode(size, target.processor.is_wgp_mode())).unwrap_or(target);
-    crate::features::apply_features(&mut target, features)?;
+    crate::features::apply_syntax_features(&mut target, features)?;
     let mut text = format!("\n{file_name}:\tfile format elf64-amdgpu\n");
     for (index, section) in
         sections.enumerate().filter(|(_, section)| section.sh_flags(LittleEndian).contains(elf::SHF_EXECINSTR))
@@ -61,6 +61,7 @@ pub fn disassemble(file_name: &str, bytes: &[u8], features: &str) -> Result<Stri
             labels.range((index.0, 0)..=(index.0, u64::MAX)).map(|(place, name)| (place.1, name.as_str())).collect();
         own.entry(address).or_insert(&name);
         if !code.is_empty() {
+            let target = syntax_for(code, target);
             let _ = writeln!(text, "\nDisassembly of section {name}:");
             let _ = write_code(&mut text, code, address, &own, &target);
         }
@@ -68,9 +69,25 @@ pub fn disassemble(file_name: &str, bytes: &[u8], features: &str) -> Result<Stri
     Ok(text)
 }
 
+/// The target to print code for. On gfx12, halves of registers are named only if some instruction needs that.
+fn syntax_for(code: &[u8], target: Target) -> Target {
+    let complete = target.with_all_encodings();
+    let words: Vec<u32> = code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let mut at = 0;
+    while complete != target && at < words.len() {
+        at += match Bundle::decode(&words[at..], &target) {
+            Ok((_, length)) => length,
+            Err(_) if Bundle::decode(&words[at..], &complete).is_ok() => return complete,
+            Err(_) => 1,
+        };
+    }
+    target
+}
+
 /// Lists bare machine code as `llvm-mc -disassemble` does. Also gives the offset of each word that is no instruction.
 pub fn list_bytes(bytes: &[u8], target: &Target, shows_encodings: bool) -> (String, Vec<usize>) {
     let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let target = &syntax_for(bytes, *target);
     let (mut text, mut unknown) = (String::new(), Vec::new());
     let mut offset = 0;
     while offset < bytes.len() {

@@ -107,6 +107,18 @@ pub fn apply_features(target: &mut Target, features: &str) -> Result<(), String>
     Ok(())
 }
 
+/// As [`apply_features`], for the assembler and the disassembler, where `real-true16` says how gfx12's 16-bit operands
+/// are written.
+pub fn apply_syntax_features(target: &mut Target, features: &str) -> Result<(), String> {
+    let features = features.to_ascii_lowercase();
+    let (syntax, others): (Vec<&str>, Vec<&str>) = features.split(',').partition(|name| name.ends_with("true16"));
+    apply_features(target, &others.join(","))?;
+    if syntax.last() == Some(&"+real-true16") {
+        *target = target.with_all_encodings();
+    }
+    Ok(())
+}
+
 /// The target in the mode that a feature chooses, if it chooses one that the processor has.
 fn in_named_mode(target: &Target, name: &str, is_on: bool) -> Option<Target> {
     let wave_size = target.wave_size();

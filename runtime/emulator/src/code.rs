@@ -8,6 +8,7 @@ use wavesmith_loader::{Annotation, Annotations, CodeObject, Frame, LineTable, wi
 
 use crate::access::Action;
 use crate::cost::Cost;
+use crate::decode::decode;
 use crate::errata::Erratum;
 use crate::fault::{Checked, FaultKind, fault};
 use crate::polling::is_poll;
@@ -185,7 +186,7 @@ impl CodeSegment {
         while block.len() < MAX_BLOCK_LENGTH
             && block.last().is_none_or(Decoded::falls_through)
             && let Some(words) = self.words.get(index..).filter(|words| !words.is_empty())
-            && let Ok((bundle, dwords)) = Bundle::decode(words, target)
+            && let Ok((bundle, dwords)) = decode(words, target)
         {
             let offset = self.address + 4 * index as u64 - base;
             let annotations = annotations.covers(offset).then(|| annotations.at(offset).into());
@@ -197,7 +198,7 @@ impl CodeSegment {
 
     #[cold]
     fn report_illegal<T>(&self, index: usize, target: &Target) -> Checked<T> {
-        let error = Bundle::decode(&self.words[index..], target).expect_err("the block is empty");
+        let error = decode(&self.words[index..], target).expect_err("the block is empty");
         fault(FaultKind::IllegalInstruction, error)
     }
 }

@@ -12,6 +12,7 @@ mod checks;
 mod code;
 mod cost;
 mod counters;
+mod decode;
 mod device;
 mod dispatch;
 mod errata;

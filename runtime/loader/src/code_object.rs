@@ -8,7 +8,7 @@ use object::elf::{self as elf_numbers, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, SymbolIndex};
 use wavesmith_isa::metadata::{Argument, KernelMetadata, Metadata};
-use wavesmith_isa::{CodeObjectVersion, Features, Generation, KernelDescriptor, Target, annotations, elf};
+use wavesmith_isa::{CodeObjectVersion, KernelDescriptor, Target, annotations, elf};
 
 use crate::annotations::Annotations;
 use crate::error::Error;
@@ -341,14 +341,6 @@ fn read_relocations(sections: &Sections<'_>, bytes: &[u8], image_size: usize) ->
     Ok(relocations)
 }
 
-/// Adds the encodings that gfx12 decodes and that newer compilers emit, but that our assembler does not take.
-fn with_all_hardware_encodings(mut target: Target) -> Target {
-    if target.generation() >= Generation::Gfx12 {
-        target.features |= Features::TRUE_16_BIT | Features::DUAL_SHARED_SOURCE;
-    }
-    target
-}
-
 fn read_kernel(
     metadata: KernelMetadata,
     symbols: &Symbols<'_>,
@@ -364,7 +356,7 @@ fn read_kernel(
         target.ok_or_else(|| refuse("the processor does not have its wave size"))
     };
     let descriptor = KernelDescriptor::from_bytes(bytes, &in_mode(false)?).map_err(refuse)?;
-    let target = with_all_hardware_encodings(in_mode(descriptor.workgroup_processor_mode)?);
+    let target = in_mode(descriptor.workgroup_processor_mode)?.with_all_encodings();
     let entry = address.wrapping_add_signed(descriptor.entry_offset);
     if !address.is_multiple_of(KernelDescriptor::SIZE as u64)
         || !entry.is_multiple_of(KernelDescriptor::ENTRY_ALIGNMENT)

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
-use wavesmith_isa::{Bundle, Generation, Target};
+use wavesmith_isa::{Bundle, Features, Generation, Target};
 
 use crate::tools::{self, llvm};
 use crate::{Options, random_instruction};
@@ -79,6 +79,7 @@ fn run_llvm_mc(target: &Target, action: &str, lines: &[String]) -> Result<Vec<An
     let mut command = llvm("llvm-mc");
     command.args(["-triple=amdgcn-amd-amdhsa", "-mcpu", target.processor.name, "-show-encoding", action]).arg(&path);
     command.arg(format!("-mattr=+wavefrontsize{}", target.wave_size()));
+    command.args(target.has(Features::TRUE_16_BIT).then_some("-mattr=+real-true16"));
     let output = command.output()?;
     let mut answers: Vec<Answer> = vec![Err("nothing".into()); lines.len()];
     let mut index = 0;

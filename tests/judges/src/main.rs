@@ -23,6 +23,7 @@ mod interpreter;
 mod intrinsics;
 mod line_tables;
 mod linking;
+mod llvm_mc;
 mod llvm_passes;
 mod llvm_tests;
 mod machine_ir;
@@ -76,6 +77,8 @@ enum Suite {
     Encoding,
     /// llc's code assembles as with llvm-mc, and disassembles as with llvm-objdump
     Disassembly,
+    /// The files of LLVM's tests of its assembler give the bytes that llvm-mc gives
+    LlvmMc,
     /// ELF flags and kernel descriptors agree with llc's on every processor
     Descriptors,
     /// An attribute that changes llc's descriptor or metadata changes ours, or is refused
@@ -186,6 +189,7 @@ fn judge(options: &Options) -> Result<bool> {
         let passed = match suite {
             Suite::Encoding => encoding::judge(options)?,
             Suite::Disassembly => options.on_each_processor(&[DEFAULT_PROCESSOR], disassembly::judge)?,
+            Suite::LlvmMc => llvm_mc::judge(options)?,
             Suite::Piglit => piglit::judge_each(options)?,
             Suite::Removals => piglit::removals::judge(options)?,
             Suite::LlvmPasses => llvm_passes::judge(options)?,

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use wavesmith_isa::{
     Addresses, AtomicOp, Bundle, CacheScope, Dimension, Dpp, Features, Flags, Form, Format, Generation, InlineConstant,
-    Instruction, Modifiers, Opcode, Operand, OperandClass, OperandInfo, OutputModifier, Register, Sdwa, SdwaSelect,
-    SdwaUnused, Semantics, Target, ValueType, WaitCounts, inline_constant,
+    Instruction, Modifiers, Opcode, Operand, OperandClass, OperandInfo, OutputModifier, Register, ResourceFlags, Sdwa,
+    SdwaSelect, SdwaUnused, Semantics, Target, ValueType, WaitCounts, inline_constant,
 };
 
 /// Between them, these processors have every row of the instruction table in every family.
@@ -13,12 +13,13 @@ const PROCESSORS: [&str; 15] = [
     "gfx1030", "gfx1100", "gfx1151", "gfx1201",
 ];
 
-/// Each of [`PROCESSORS`] in each wave size that it has.
+/// Each of [`PROCESSORS`] in each wave size that it has, and gfx12 with its true 16-bit instructions.
 pub fn targets() -> impl Iterator<Item = Target> {
-    PROCESSORS.into_iter().flat_map(|name| {
-        let target: Target = name.parse().expect("the processor is known");
-        [32, 64].into_iter().filter_map(move |wave_size| target.in_mode(wave_size, target.processor.is_wgp_mode()))
-    })
+    let parse = |name: &str| name.parse::<Target>().expect("the processor is known");
+    let in_each_size = |target: Target| [32, 64].map(|size| target.in_mode(size, target.processor.is_wgp_mode()));
+    let mut with_halves = parse("gfx1200");
+    with_halves.features |= Features::TRUE_16_BIT;
+    PROCESSORS.map(parse).into_iter().flat_map(in_each_size).flatten().chain([with_halves])
 }
 
 /// `count` random instructions of each opcode in each form that the target has, including NSA and each VOPD pairing.
@@ -116,7 +117,8 @@ impl Generator {
         let image = self.random_instruction(opcode, Form::Native);
         let length = image.use_dwords(image.image_address_position(), &self.target).into();
         let mut numbers: Vec<u8> = (0..length).map(|_| self.random.u8(..)).collect();
-        for index in opcode.address_fields(self.target.generation())..length {
+        let starts = opcode.address_field_starts(self.target.generation());
+        for index in (0..length).filter(|index| !starts.contains(index)) {
             numbers[index] = numbers[index - 1].wrapping_add(1);
         }
         Bundle::with_addresses(image, Addresses::new(&numbers).expect("no address is longer"), &self.target)
@@ -238,6 +240,8 @@ impl Generator {
             Opcode::SDelayAlu => self.random.u16(..12) | self.random.u16(..6) << 4 | self.random.u16(..12) << 7,
             Opcode::SWaitcntDepctr => bits & self.pick(&[0xffff, 0xff1f]),
             Opcode::SBarrierWait if self.random.bool() => u16::MAX,
+            // LLVM's disassembler spells a version by name, unless it has a reserved bit.
+            Opcode::SVersion => bits | 1 << 8,
             Opcode::SSetGprIdxMode => bits & 15,
             _ => bits >> self.random.u32(..16),
         }
@@ -280,6 +284,9 @@ impl Generator {
             Format::Mimg if opcode.has(Flags::ATOMIC) => self.pick(&[1, 3]),
             _ => self.random.u8(1..16),
         };
+        // llvm-mc has no gathers with three registers of results.
+        let d16 = is_image && !opcode.has(Flags::ATOMIC | Flags::NO_D16) && self.random.bool();
+        let offset1 = if d16 && opcode.has(Flags::GATHER) { offset1 & !ResourceFlags::TFE.bits() } else { offset1 };
         Modifiers {
             offset: if opcode == Opcode::DsSwizzleB32 {
                 self.pick(&[0x80e4, 0x041f, 0x1c1f, 0x005c, 0x0907])
@@ -294,7 +301,7 @@ impl Generator {
             scope: self.pick(&CacheScope::ALL),
             dimension: self.pick(&Dimension::ALL),
             a16: has_dimensions && self.random.bool(),
-            d16: is_image && !opcode.has(Flags::ATOMIC) && !opcode.has(Flags::NO_D16) && self.random.bool(),
+            d16,
             offset1,
             cbsz,
             abid,

@@ -32,13 +32,14 @@ fn extra_dwords_field(generation: Generation) -> Option<(u32, u32)> {
 impl Encoded {
     /// Writes the addresses of an image instruction. The field of the first must already hold that address, or zero.
     pub(super) fn add_nsa_addresses(&mut self, opcode: Opcode, addresses: &Addresses, generation: Generation) {
-        let named = addresses.numbers().len().min(opcode.address_fields(generation));
         let mut writer = Writer(self.words);
-        for (index, &number) in addresses.numbers()[..named].iter().enumerate() {
-            writer.field(8 * address_byte(index, generation) as u32, 8, number.into());
+        let mut named = 0u32;
+        for run in addresses.runs(opcode.address_field_starts(generation)) {
+            writer.field(8 * address_byte(named as usize, generation) as u32, 8, run[0].into());
+            named += 1;
         }
         if let Some((low, width)) = extra_dwords_field(generation) {
-            self.length += writer.field(low, width, (named as u32 - 1).div_ceil(4)) as usize;
+            self.length += writer.field(low, width, (named - 1).div_ceil(4)) as usize;
         }
         self.words = writer.0;
     }
@@ -124,10 +125,11 @@ fn read_nsa(words: &[u32], target: &Target) -> Option<Bundle> {
     };
     let instruction = is_listed.then(|| Instruction::read(words, target).ok()).flatten();
     let instruction = instruction.filter(|instruction| instruction.opcode.format() == Format::Mimg)?;
-    let last = instruction.opcode.address_fields(generation) - 1;
+    let starts = instruction.opcode.address_field_starts(generation);
     let number = |index: usize| {
-        let byte = address_byte(index.min(last), generation);
-        words.get(byte / 4)?.to_le_bytes()[byte % 4].checked_add(index.saturating_sub(last) as u8)
+        let field = starts.partition_point(|&start| start <= index) - 1;
+        let byte = address_byte(field, generation);
+        words.get(byte / 4)?.to_le_bytes()[byte % 4].checked_add((index - starts[field]) as u8)
     };
     let numbers: Vec<u8> = (0..instruction.image_address_dwords(target).into()).map(number).collect::<Option<_>>()?;
     Some(Bundle::with_addresses(instruction, Addresses::new(&numbers)?, target))

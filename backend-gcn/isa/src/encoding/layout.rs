@@ -6,7 +6,7 @@ use crate::{
     CacheScope, Dimension, Dpp, Family, Flags, Form, Format, Generation, Modifiers, Opcode, OperandClass,
     OutputModifier,
 };
-use crate::{Register, SdwaSelect, SdwaUnused};
+use crate::{Register, ResourceFlags, SdwaSelect, SdwaUnused};
 
 // In a source's field, these codes say that a further dword follows, and what it holds.
 pub(super) const DPP8_CODE: u16 = 233;
@@ -218,12 +218,15 @@ impl Fields {
         if !self.is_before_gfx10() {
             return self.scalar_address(codec);
         }
+        if info.flags.contains(Flags::IMMEDIATE) {
+            codec.code(6, 7, &mut self.modifiers.immediate);
+        }
         let [.., base, register] = &mut self.uses[..info.uses.len()] else { return };
         let offset = &mut self.modifiers.offset;
         codec.aligned(0, 1, base);
         codec.flag(16, &mut self.modifiers.glc);
         // The offset is a register, an immediate, or both. Bit 14 is `soe` and bit 17 is `imm`.
-        let mut has_both = *register != OFF_CODE && *offset != 0;
+        let mut has_both = *register != OFF_CODE && (*offset != 0 || self.modifiers.offen);
         let mut has_immediate = *register == OFF_CODE || has_both;
         codec.flag(14, &mut has_both);
         codec.flag(17, &mut has_immediate);
@@ -538,18 +541,27 @@ impl Fields {
 
     fn buffer(&mut self, codec: &mut impl Codec) {
         let positions = FieldPositions::of(self.format, self.family);
-        let scalar_offset = self.resource_operands(codec, positions);
+        // `buffer_store_lds_dword` takes its data from LDS, and has no vector address.
+        let is_from_lds = self.opcode == Opcode::BufferStoreLdsDword;
+        let scalar_offset = if is_from_lds {
+            codec.aligned(positions.resource, positions.dropped_bits, &mut self.uses[0]);
+            self.cache_policy(codec, positions);
+            1
+        } else {
+            self.resource_operands(codec, positions)
+        };
         codec.code(positions.scalar, 8, &mut self.uses[scalar_offset]);
         let modifiers = &mut self.modifiers;
         codec.unsigned(positions.offset, positions.offset_width, &mut modifiers.offset);
         codec.flag(positions.offen, &mut modifiers.offen);
         codec.flag(positions.idxen, &mut modifiers.idxen);
         codec.flag(positions.addr64, &mut modifiers.addr64);
-        codec.field(positions.to_lds, 1, self.opcode.has(Flags::TO_LDS).into());
+        codec.field(positions.to_lds, 1, (self.opcode.has(Flags::TO_LDS) || is_from_lds).into());
         if self.format == Format::Mtbuf {
             codec.byte(positions.buffer_format, 7, &mut modifiers.buffer_format);
         } else {
             codec.field(positions.buffer_format, 7, UNTYPED_FORMAT);
+            codec.mask_bit(positions.tfe, &mut modifiers.offset1, ResourceFlags::TFE.bits().ilog2());
         }
     }
 
@@ -558,11 +570,21 @@ impl Fields {
         let sampler = self.resource_operands(codec, positions);
         codec.aligned(positions.sampler, positions.dropped_bits, &mut self.uses[sampler]);
         let modifiers = &mut self.modifiers;
+        codec.flag(positions.a16, &mut modifiers.a16);
+        if self.opcode.has(Flags::RAY) {
+            for (low, width) in [(positions.dmask, 4), (positions.unorm, 1), (positions.r128, 1)] {
+                codec.field(low, width, u32::MAX);
+            }
+            return;
+        }
+        // The positions are in the order of the bits of `ResourceFlags`.
+        for (index, bit) in (0..).zip([positions.r128, positions.tfe, positions.lwe]) {
+            codec.mask_bit(bit, &mut modifiers.offset1, index);
+        }
         codec.byte(positions.dmask, 4, &mut modifiers.dmask);
         modifiers.dimension = codec.choice(positions.dimension, 3, modifiers.dimension as u32, &Dimension::ALL);
         codec.flag(positions.unorm, &mut modifiers.unorm);
         codec.flag(positions.da, &mut modifiers.da);
-        codec.flag(positions.a16, &mut modifiers.a16);
         codec.flag(positions.d16, &mut modifiers.d16);
     }
 

@@ -36,6 +36,9 @@ pub(super) struct FieldPositions {
     pub da: u32,
     pub a16: u32,
     pub d16: u32,
+    pub r128: u32,
+    pub tfe: u32,
+    pub lwe: u32,
 }
 
 #[rustfmt::skip]
@@ -44,6 +47,7 @@ const NONE: FieldPositions = FieldPositions {
     to_lds: NO_FIELD, address: NO_FIELD, has_address: NO_FIELD, data: NO_FIELD, result: NO_FIELD, scalar: NO_FIELD,
     resource: NO_FIELD, sampler: NO_FIELD, dropped_bits: 0, offen: NO_FIELD, idxen: NO_FIELD, addr64: NO_FIELD,
     buffer_format: NO_FIELD, dmask: NO_FIELD, dimension: NO_FIELD, unorm: NO_FIELD, da: NO_FIELD, a16: NO_FIELD, d16: NO_FIELD,
+    r128: NO_FIELD, tfe: NO_FIELD, lwe: NO_FIELD,
 };
 
 /// Declares sets of positions. `NAME = BASE { field position }` is `BASE` with those fields changed.
@@ -70,22 +74,25 @@ positions! {
     RESOURCE = NONE { address 32, data 40, result 40, resource 48, dropped_bits 2 };
     RESOURCE_GFX12 = VECTOR_GFX12 { data 32, resource 41 };
 
-    BUFFER = RESOURCE { offset 0, offset_width 12, offen 12, idxen 13, glc 14, slc 54, scalar 56 };
+    BUFFER = RESOURCE { offset 0, offset_width 12, offen 12, idxen 13, glc 14, slc 54, tfe 55, scalar 56 };
     MUBUF_GFX6 = BUFFER { addr64 15, to_lds 16 };
     MTBUF_GFX6 = BUFFER { addr64 15, buffer_format 19 };
     MUBUF_GFX8 = BUFFER { scc 15, to_lds 16, slc 17 };
     MTBUF_GFX8 = BUFFER { buffer_format 19, scc 53 };
+    MUBUF_GFX90A = MUBUF_GFX8 { tfe NO_FIELD };
     MUBUF_GFX10 = BUFFER { dlc 15, to_lds 16 };
     MTBUF_GFX10 = BUFFER { dlc 15, buffer_format 19 };
-    MUBUF_GFX11 = BUFFER { slc 12, dlc 13, offen 54, idxen 55 };
+    MUBUF_GFX11 = BUFFER { slc 12, dlc 13, tfe 53, offen 54, idxen 55 };
     MTBUF_GFX11 = MUBUF_GFX11 { buffer_format 19 };
-    BUFFER_GFX12 = RESOURCE_GFX12 { scalar 0, buffer_format 55, offen 62, idxen 63, offset 72, offset_width 24 };
+    BUFFER_GFX12 = RESOURCE_GFX12 { scalar 0, tfe 22, buffer_format 55, offen 62, idxen 63, offset 72, offset_width 24 };
 
-    IMAGE = RESOURCE { dmask 8, unorm 12, glc 13, slc 25, sampler 53, d16 63 };
-    IMAGE_GFX6 = IMAGE { scc 7, da 14, a16 15 };
-    IMAGE_GFX10 = IMAGE { dimension 3, dlc 7, a16 62 };
-    IMAGE_GFX11 = IMAGE { dimension 2, unorm 7, slc 12, dlc 13, glc 14, a16 16, d16 17, sampler 58 };
-    IMAGE_GFX12 = RESOURCE_GFX12 { dimension 0, d16 5, a16 6, unorm 13, dmask 22, sampler 55 };
+    IMAGE = RESOURCE { dmask 8, unorm 12, glc 13, tfe 16, lwe 17, slc 25, sampler 53, d16 63 };
+    IMAGE_GFX6 = IMAGE { da 14, r128 15 };
+    IMAGE_GFX9 = IMAGE { da 14, a16 15 };
+    IMAGE_GFX90A = IMAGE_GFX9 { scc 7, tfe NO_FIELD };
+    IMAGE_GFX10 = IMAGE { dimension 3, dlc 7, r128 15, a16 62 };
+    IMAGE_GFX11 = IMAGE { dimension 2, unorm 7, slc 12, dlc 13, glc 14, r128 15, a16 16, d16 17, tfe 53, lwe 54, sampler 58 };
+    IMAGE_GFX12 = RESOURCE_GFX12 { dimension 0, r128 4, d16 5, a16 6, unorm 13, dmask 22, sampler 55 };
 }
 
 impl FieldPositions {
@@ -98,7 +105,8 @@ impl FieldPositions {
             (Format::Smem, _) => &SCALAR_GFX10,
             (Format::Mubuf | Format::Mtbuf, Gfx12) => &BUFFER_GFX12,
             (Format::Mubuf, Gfx6 | Gfx7) => &MUBUF_GFX6,
-            (Format::Mubuf, Gfx8 | Gfx9 | Gfx90a | Gfx940) => &MUBUF_GFX8,
+            (Format::Mubuf, Gfx8 | Gfx9) => &MUBUF_GFX8,
+            (Format::Mubuf, Gfx90a | Gfx940) => &MUBUF_GFX90A,
             (Format::Mubuf, Gfx10 | Gfx103) => &MUBUF_GFX10,
             (Format::Mubuf, Gfx11) => &MUBUF_GFX11,
             (Format::Mtbuf, Gfx6 | Gfx7) => &MTBUF_GFX6,
@@ -108,6 +116,8 @@ impl FieldPositions {
             (Format::Mimg, Gfx12) => &IMAGE_GFX12,
             (Format::Mimg, Gfx11) => &IMAGE_GFX11,
             (Format::Mimg, Gfx10 | Gfx103) => &IMAGE_GFX10,
+            (Format::Mimg, Gfx90a | Gfx940) => &IMAGE_GFX90A,
+            (Format::Mimg, Gfx9) => &IMAGE_GFX9,
             (Format::Mimg, _) => &IMAGE_GFX6,
             (_, Gfx12) => &FLAT_GFX12,
             (_, Gfx11) => &FLAT_GFX11,

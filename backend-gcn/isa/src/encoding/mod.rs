@@ -326,7 +326,9 @@ fn identify(reader: &mut Reader, is_scaled: bool, target: &Target) -> Option<(Op
     let is_match = |opcode: &Opcode| {
         opcode.exists_on(target)
             && opcode.has(Flags::SCALED) == is_scaled
-            && is_to_lds.is_none_or(|is_to_lds| opcode.has(Flags::TO_LDS) == is_to_lds)
+            && is_to_lds.is_none_or(|is_to_lds| {
+                (opcode.has(Flags::TO_LDS) || *opcode == Opcode::BufferStoreLdsDword) == is_to_lds
+            })
     };
     let entries = by_number(target.family());
     let key = (header.format as u8, number);

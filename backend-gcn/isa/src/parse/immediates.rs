@@ -74,8 +74,14 @@ fn wait_counts(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Option<u16>
             ("expcnt", &mut counts.export, limits.export),
             ("lgkmcnt", &mut counts.lgkm, limits.lgkm),
         ];
-        let Some((_, count, limit)) = fields.into_iter().find(|field| cursor.eat_call(field.0)) else { break };
-        *count = at_most(cursor, scope, limit.into())? as u8;
+        // With `_sat`, a count that is too large stands for the greatest.
+        let word = cursor.peek_word();
+        let name = word.strip_suffix("_sat").unwrap_or(word);
+        let Some((_, count, limit)) = fields.into_iter().find(|field| field.0 == name && cursor.eat_call(word)) else {
+            break;
+        };
+        let greatest = if name == word { limit.into() } else { i64::MAX };
+        *count = bounded(cursor, scope, 0..=greatest)?.min(limit.into()) as u8;
         found = true;
         cursor.expect(")")?;
         let _ = cursor.eat("&") || cursor.eat(",");
@@ -174,25 +180,37 @@ pub fn swizzle(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
 }
 
 /// Reads what follows `format:[`, and replaces the parts of `format` that it names.
-pub fn buffer_format(cursor: &mut Cursor, scope: &dyn Scope, mut format: u8) -> Result<u8> {
-    if let generation @ (Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12) = scope.target().generation() {
-        let start = *cursor;
-        let name = cursor.word().strip_prefix("BUF_FMT_");
-        let parts = name.and_then(|name| name.rsplit_once('_'));
-        return match unified_formats(generation).position(|known| Some(known) == parts) {
-            Some(index) => cursor.expect("]").map(|()| index as u8 + 1),
-            None if name == Some("INVALID") => cursor.expect("]").map(|()| 0),
-            None => start.error("unknown buffer format"),
-        };
+pub fn buffer_format(cursor: &mut Cursor, scope: &dyn Scope, format: u8) -> Result<u8> {
+    let (start, generation) = (*cursor, scope.target().generation());
+    if generation < Generation::Gfx10 {
+        return split_format(cursor, generation, format);
     }
+    let parts = match cursor.peek_word().strip_prefix("BUF_FMT_") {
+        Some(name) => {
+            cursor.word();
+            cursor.expect("]")?;
+            if name == "INVALID" {
+                return Ok(0);
+            }
+            name.rsplit_once('_')
+        }
+        None => {
+            // The default, an 8-bit UNORM, has the number 1 in both schemes.
+            let format = usize::from(split_format(cursor, generation, 1)?);
+            Some((DATA_FORMATS[format & 15], number_formats(generation)[format >> 4]))
+        }
+    };
+    let index = unified_formats(generation).position(|known| Some(known) == parts);
+    index.map_or_else(|| start.error("unknown buffer format"), |index| Ok(index as u8 + 1))
+}
+
+/// Reads a data format, a number format or both, as they were before gfx10, and the closing bracket.
+fn split_format(cursor: &mut Cursor, generation: Generation, mut format: u8) -> Result<u8> {
     loop {
         let word = cursor.peek_word();
         let find = |prefix, names: &[&str]| names.iter().position(|&name| word.strip_prefix(prefix) == Some(name));
         // The data format is in bits 0 to 3, and the number format in bits 4 to 6.
-        format = match (
-            find("BUF_DATA_FORMAT_", &DATA_FORMATS),
-            find("BUF_NUM_FORMAT_", &number_formats(scope.target().generation())),
-        ) {
+        format = match (find("BUF_DATA_FORMAT_", &DATA_FORMATS), find("BUF_NUM_FORMAT_", &number_formats(generation))) {
             (Some(data), _) => format & 0x70 | data as u8,
             (_, Some(number)) => format & 15 | (number as u8) << 4,
             _ => return cursor.error("unknown buffer format"),

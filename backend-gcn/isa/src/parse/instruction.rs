@@ -19,6 +19,19 @@ const SUFFIXES: [(&str, Form); 5] = [
     ("_e64_dpp", Form::E64Dpp),
     ("_dpp", Form::Dpp),
 ];
+/// Other mnemonics that LLVM takes, each with the families where it does.
+const ALIASES: [(&str, Opcode, &[Family]); 7] = {
+    use Family::*;
+    [
+        ("v_accvgpr_read", Opcode::VAccvgprReadB32, &[Gfx9, Gfx90a, Gfx940]),
+        ("v_accvgpr_write", Opcode::VAccvgprWriteB32, &[Gfx9, Gfx90a, Gfx940]),
+        ("v_add_co_u32", Opcode::VAddCoU32, &[Gfx6, Gfx7]),
+        ("v_sub_co_u32", Opcode::VSubCoU32, &[Gfx6, Gfx7]),
+        ("v_subrev_co_u32", Opcode::VSubrevCoU32, &[Gfx6, Gfx7]),
+        ("v_dot4_i32_i8", Opcode::VDot4I32Iu8, &[Gfx11, Gfx12]),
+        ("v_dot8_i32_i4", Opcode::VDot8I32Iu4, &[Gfx11, Gfx12]),
+    ]
+};
 const DUAL_PREFIX: &str = "v_dual_";
 /// The buffer format that the text leaves out: eight bits, unsigned and normalised.
 const DEFAULT_BUFFER_FORMAT: u8 = 1;
@@ -35,13 +48,20 @@ fn by_mnemonic(family: Family) -> &'static HashMap<&'static str, Opcode> {
         let others =
             existing().filter(|opcode| opcode.has(Flags::MATRIX) && family == Family::Gfx940).flat_map(spellings);
         // The spellings that gfx11 and gfx12 replaced are understood too.
-        let earlier = [Family::Gfx10, Family::Gfx11].into_iter().filter(|&earlier| family.descends_from(earlier));
+        let earlier =
+            [Family::Gfx10, Family::Gfx103, Family::Gfx11].into_iter().filter(|&earlier| family.descends_from(earlier));
         let replaced = earlier.flat_map(|earlier| {
             let loads_registers = move |opcode: &Opcode| opcode.number(earlier).is_some() && !opcode.has(Flags::TO_LDS);
             existing().filter(loads_registers).map(move |opcode| (opcode.mnemonic_on(earlier), opcode))
         });
         let own = existing().map(|opcode| (opcode.mnemonic_on(family), opcode));
-        others.chain(replaced).chain(own.filter(|(_, opcode)| !opcode.needs_lds_modifier(family))).collect()
+        let aliases = ALIASES.into_iter().filter(|alias| alias.1.number(family).is_some() && alias.2.contains(&family));
+        aliases
+            .map(|alias| (alias.0, alias.1))
+            .chain(others)
+            .chain(replaced)
+            .chain(own.filter(|(_, opcode)| !opcode.needs_lds_modifier(family)))
+            .collect()
     })
 }
 
@@ -94,20 +114,32 @@ pub fn parse_instruction(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<P
         _ => form.filter(|&form| is_short || form != Form::E64).unwrap_or_default(),
     };
     enter_form(&mut instruction, first_form);
-    let (addresses, deferred) = parse_operands(cursor, scope, &mut instruction, &start)?;
+    let Extras { addresses, deferred, omits_vcc } = parse_operands(cursor, scope, &mut instruction, &start)?;
     // If the text does not insist on the short encoding, the long one is taken where the short one is not valid.
     let long_form = match instruction.form {
         Form::Dpp => Some(Form::E64Dpp),
         Form::Dpp8 => Some(Form::E64Dpp8),
         _ if form.is_some() => None,
         Form::Short => Some(Form::Native),
+        // Only the short encodings have an implicit `vcc`, so LLVM turns to SDWA here.
+        Form::Native
+            if omits_vcc
+                && target.generation() == Generation::Gfx10
+                && opcode.format() == Format::Vop2
+                && instruction.literal().is_none() =>
+        {
+            Some(Form::Sdwa)
+        }
         Form::Native if is_short => Some(Form::E64),
         _ => None,
     };
     if let Some(long_form) = long_form.filter(|&long_form| opcode.has_form(long_form, &target))
         && instruction.validate(&target).is_err()
     {
-        instruction.form = long_form;
+        match long_form {
+            Form::Sdwa => enter_form(&mut instruction, long_form),
+            _ => instruction.form = long_form,
+        }
     }
     let bundle = addresses
         .map_or(Bundle::Single(instruction), |addresses| Bundle::with_addresses(instruction, addresses, &target));
@@ -141,18 +173,26 @@ fn parse_half_of_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<(Ins
         return start.error(format!("'{mnemonic}' cannot be one of a dual pair"));
     };
     let mut instruction = Instruction::new(opcode, &[], &[]);
-    let (_, deferred) = parse_operands(cursor, scope, &mut instruction, &start)?;
+    let Extras { deferred, .. } = parse_operands(cursor, scope, &mut instruction, &start)?;
     Ok((instruction, deferred))
 }
 
-/// Reads the operands and modifiers. Gives what an `Instruction` cannot hold: NSA addresses, and a value that is not
-/// known yet.
+/// What the operands say that an `Instruction` cannot hold.
+struct Extras {
+    /// NSA addresses.
+    addresses: Option<Addresses>,
+    /// A value that is not known yet.
+    deferred: Option<Expression>,
+    omits_vcc: bool,
+}
+
+/// Reads the operands and modifiers.
 fn parse_operands(
     cursor: &mut Cursor,
     scope: &mut dyn Scope,
     instruction: &mut Instruction,
     start: &Cursor,
-) -> Result<(Option<Addresses>, Option<Expression>)> {
+) -> Result<Extras> {
     let opcode = instruction.opcode;
     let mut operands = Vec::new();
     while !cursor.is_at_end_of_line() && !cursor.rest().starts_with("::") {
@@ -175,31 +215,36 @@ fn parse_operands(
     // The address is the second operand of every image instruction.
     let mut addresses = None;
     if let Some(written) = operands.get_mut(1).filter(|_| opcode.format() == Format::Mimg)
-        && let Term::List(list) = written.term
+        && let Term::List(list, _) = written.term
     {
         (addresses, written.term) = (Some(list), Term::Off);
     }
+    let omits_vcc =
+        opcode.has_operand(ValueType::LaneMask) && operands.len() < opcode.info().defs.len() + opcode.info().uses.len();
     assign_operands(instruction, operands, &scope.target(), start)?;
-    Ok((addresses, deferred))
+    Ok(Extras { addresses, deferred, omits_vcc })
 }
 
 /// Moves to the modifiers those values that the text writes as operands: immediates and scalar offsets.
 fn take_fields(instruction: &mut Instruction, operands: &mut Vec<ParsedOperand>, target: &Target) -> Result<()> {
     let opcode = instruction.opcode;
     let modifiers = &mut instruction.modifiers;
-    if opcode.has(Flags::IMMEDIATE | Flags::LABEL) && !operands.is_empty() {
-        let comes_first = matches!(opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32);
+    let is_prefetch = opcode.format() == Format::Smem && opcode.has(Flags::IMMEDIATE) && !opcode.has(Flags::PROBE);
+    if (opcode.has(Flags::IMMEDIATE | Flags::LABEL) || opcode == Opcode::SEndpgm) && !operands.is_empty() {
+        let comes_first = matches!(opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32) || opcode.has(Flags::PROBE);
         let written = operands.remove(if comes_first { 0 } else { operands.len() - 1 });
         if !(opcode.has(Flags::LABEL) && matches!(written.term, Term::Deferred(_))) {
             modifiers.immediate = written.integer(i16::MIN.into()..=u16::MAX.into())? as u16;
         }
-        // A prefetch has its offset before its register.
-        if let (Format::Smem, Some(place)) = (opcode.format(), operands.len().checked_sub(2)) {
-            modifiers.offset = operands.remove(place).integer(i32::MIN.into()..=i32::MAX.into())? as i32;
-        }
-    } else if opcode.format() == Format::Smem
-        && let Some(last @ ParsedOperand { term: Term::Integer(_), .. }) = operands.last_mut()
-    {
+    }
+    if opcode.format() != Format::Smem {
+        return Ok(());
+    }
+    // A prefetch has its offset before its register.
+    if is_prefetch && let Some(place) = operands.len().checked_sub(2) {
+        modifiers.offset = operands.remove(place).integer(i32::MIN.into()..=i32::MAX.into())? as i32;
+    } else if let Some(last @ ParsedOperand { term: Term::Integer(_), .. }) = operands.last_mut() {
+        modifiers.offen = false;
         // Before gfx8 the text gives the offset in dwords.
         let unit = if target.generation() < Generation::Gfx8 { 4 } else { 1 };
         modifiers.offset = last.integer(-(1 << 29)..=(1 << 29) - 1)? as i32 * unit;
@@ -219,11 +264,11 @@ fn assign_operands(
     let written_count = operands.len();
     let info = opcode.info();
     take_fields(instruction, &mut operands, target)?;
-    // From gfx11 on, an inline float fills both halves of this opcode's source. So an integer above the inline range
+    // From gfx11 on, an inline float fills both halves of this opcode's source. So a number that stands for one half
     // must stay a literal, even if it has the bits of such a float.
     if opcode == Opcode::VPkFmacF16 && target.generation() >= Generation::Gfx11 {
         for written in &mut operands {
-            written.force_literal |= matches!(written.term, Term::Integer(65..));
+            written.force_literal |= matches!(written.term, Term::Integer(65..) | Term::Float(_));
         }
     }
     // The text leaves out a def that is tied to the data, that an atomic does not return, or that is only `exec`.
@@ -232,13 +277,19 @@ fn assign_operands(
         && !opcode.writes_only_exec(target);
     let defs = if has_defs { info.defs } else { &[] };
     let slots: Vec<&OperandInfo> = defs.iter().chain(info.uses).collect();
-    // A short form may leave out its one `vcc`.
-    if let Some(place) = slots
-        .iter()
-        .position(|slot| slot.value_type == ValueType::LaneMask)
-        .filter(|_| operands.len() + 1 == slots.len())
+    // A short form may leave out its `vcc`, and a scalar load its offset.
+    let masks = slots.iter().enumerate().filter(|(_, slot)| slot.value_type == ValueType::LaneMask);
+    let missing = slots.len().saturating_sub(operands.len());
+    if masks.clone().count() >= missing {
+        for (place, _) in masks.take(missing) {
+            operands
+                .insert(place.min(operands.len()), ParsedOperand::plain(start.offset(), Term::Register(target.vcc())));
+        }
+    } else if missing == 1
+        && opcode.format() == Format::Smem
+        && !operands.last().is_some_and(|last| matches!(last.term, Term::Off))
     {
-        operands.insert(place, ParsedOperand::plain(start.offset(), Term::Register(target.vcc())));
+        operands.push(ParsedOperand::plain(start.offset(), Term::Off));
     }
     if operands.len() != slots.len() || opcode.has(Flags::IMMEDIATE | Flags::LABEL) && written_count == 0 {
         let expected = slots.len() + usize::from(opcode.has(Flags::IMMEDIATE | Flags::LABEL));
@@ -249,7 +300,7 @@ fn assign_operands(
         if let Some(is_high) = written.half {
             // In `op_sel`, a source has the bit of its position, the result bit 3, and a swap's second register bit 0.
             let bit = index.checked_sub(defs.len()).unwrap_or(if index == 0 { 3 } else { 0 });
-            if opcode.halves() >> bit & 1 == 0 {
+            if opcode.named_halves() >> bit & 1 == 0 {
                 return written.error("this operand is a whole register");
             }
             instruction.modifiers.op_sel |= u8::from(is_high) << bit;
@@ -265,6 +316,16 @@ fn assign_operands(
         instruction.modifiers.neg |= u8::from(written.negate) << source;
         instruction.modifiers.abs |= u8::from(written.absolute) << source;
         instruction.modifiers.sdwa.sign_extend |= u8::from(written.sign_extend) << source;
+    }
+    // Older assemblers had no tuples of five to seven registers, so an address of that length may be written as eight.
+    if opcode.format() == Format::Mimg && target.generation() >= Generation::Gfx10 {
+        let position = instruction.image_address_position();
+        let needed = instruction.image_address_dwords(target);
+        if let Operand::Register(tuple) = &mut instruction.uses[position]
+            && (tuple.dwords, needed.next_power_of_two()) == (8, 8)
+        {
+            tuple.dwords = needed;
+        }
     }
     if let (true, Operand::Register(data)) = (opcode.has(Flags::TIED), instruction.uses[0])
         && let dwords @ 1.. = instruction.def_dwords(0, target)

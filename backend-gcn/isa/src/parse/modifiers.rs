@@ -4,7 +4,7 @@ use super::immediates::{self, at_most, bounded, one_of};
 use super::{Cursor, Result, Scope};
 use crate::dpp::{FIXED_DPP_CONTROLS, ROW_BROADCASTS, ROW_SHIFTS, ROW_XMASKS};
 use crate::print::{SDWA_SELECTS, SDWA_UNUSED, names};
-use crate::{CacheScope, Dimension, Features, Generation};
+use crate::{CacheScope, Dimension, Features, Format, Generation, ResourceFlags};
 use crate::{Dpp, Flags, Form, Instruction, Modifiers, Opcode, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
 
 /// Switches the instruction to a form, whose fields start with the values that they have if the text omits them.
@@ -18,8 +18,7 @@ pub(crate) fn enter_form(instruction: &mut Instruction, form: Form) {
         _ if instruction.form == form => {}
         Form::Dpp | Form::E64Dpp => instruction.modifiers.dpp = Dpp { row_mask: 15, bank_mask: 15, ..Dpp::default() },
         Form::Sdwa
-            if instruction.opcode.format() != crate::Format::Vopc
-                && !instruction.opcode.has(Flags::SDWA_SOURCE_ONLY) =>
+            if instruction.opcode.format() != Format::Vopc && !instruction.opcode.has(Flags::SDWA_SOURCE_ONLY) =>
         {
             instruction.modifiers.sdwa = Sdwa { unused: SdwaUnused::Preserve, ..Sdwa::default() };
         }
@@ -66,6 +65,9 @@ pub(crate) fn parse_modifier(
     let opcode = instruction.opcode;
     let target = scope.target();
     let word = cursor.peek_word();
+    if word == "lds" && opcode == Opcode::BufferStoreLdsDword {
+        return Ok(cursor.eat(word));
+    }
     if word == "lds" && opcode.format().is_vector_memory() {
         let is_twin = |twin: &&Opcode| {
             twin.has(Flags::TO_LDS)
@@ -91,6 +93,16 @@ pub(crate) fn parse_modifier(
         cursor.word();
         return Ok(true);
     }
+    if opcode.format().is_vector_memory()
+        && let Some((flag, _)) = ResourceFlags::NAMES.into_iter().find(|row| row.1 == word)
+    {
+        instruction.modifiers.offset1 |= flag.bits();
+        return Ok(cursor.eat(word));
+    }
+    // `noglc` and the like say what holds anyway.
+    if word.strip_prefix("no").is_some_and(|name| flag(&mut Modifiers::default(), name, is_memory).is_some()) {
+        return Ok(cursor.eat(word));
+    }
     let (start, name) = (*cursor, cursor.word());
     if name.is_empty() || cursor.rest().starts_with("::") || !cursor.eat(":") {
         *cursor = start;
@@ -108,14 +120,21 @@ pub(crate) fn parse_modifier(
         enter_form(instruction, Form::Dpp8);
     }
     let sources = instruction.opcode.info().uses.len();
-    let is_packed = instruction.opcode.format() == crate::Format::Vop3p;
+    let is_packed = instruction.opcode.format() == Format::Vop3p;
     let modifiers = &mut instruction.modifiers;
     match name {
         "offset" if cursor.eat_call("swizzle") => modifiers.offset = immediates::swizzle(cursor, scope)?.into(),
         "offset" | "offset0" | "inst_offset" => {
-            modifiers.offset = bounded(cursor, scope, i32::MIN.into()..=i32::MAX.into())? as i32
+            modifiers.offset = bounded(cursor, scope, i32::MIN.into()..=i32::MAX.into())? as i32;
+            modifiers.offen |=
+                opcode.format() == Format::Smem && target.generation() == Generation::Gfx9 && modifiers.offset == 0;
         }
-        "offset1" => modifiers.offset1 = at_most(cursor, scope, 255)? as u8,
+        "dfmt" | "nfmt" if target.generation() < Generation::Gfx10 => {
+            let (greatest, shift) = if name == "dfmt" { (15, 0) } else { (7, 4) };
+            let value = at_most(cursor, scope, greatest.into())? as u8;
+            modifiers.buffer_format = modifiers.buffer_format & !(greatest << shift) | value << shift;
+        }
+        "offset1" if opcode.format() == Format::Ds => modifiers.offset1 = at_most(cursor, scope, 255)? as u8,
         "dmask" => modifiers.dmask = at_most(cursor, scope, 15)? as u8,
         "format" if cursor.eat("[") => {
             modifiers.buffer_format = immediates::buffer_format(cursor, scope, modifiers.buffer_format)?
@@ -164,8 +183,10 @@ pub(crate) fn parse_modifier(
         "quad_perm" => modifiers.dpp.control = list(cursor, scope, 2)?,
         "row_mask" => modifiers.dpp.row_mask = at_most(cursor, scope, 15)? as u8,
         "bank_mask" => modifiers.dpp.bank_mask = at_most(cursor, scope, 15)? as u8,
-        // Either value sets the bit: the older spelling names what a lane with no source reads.
-        "bound_ctrl" => modifiers.dpp.bound_control = at_most(cursor, scope, 1).map(|_| true)?,
+        // Before gfx11 either value sets the bit: the older spelling names what a lane with no source reads.
+        "bound_ctrl" => {
+            modifiers.dpp.bound_control = at_most(cursor, scope, 1)? == 1 || target.generation() < Generation::Gfx11
+        }
         _ => match ROW_SHIFTS.iter().position(|&shift| shift == name) {
             // `ROW_SHIFTS` describes how these controls are numbered.
             Some(kind) => modifiers.dpp.control = 0x100 | (kind as u16) << 4 | bounded(cursor, scope, 1..=15)? as u16,

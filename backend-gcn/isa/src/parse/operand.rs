@@ -3,19 +3,21 @@
 use half::f16;
 
 use super::{Cursor, Expression, Result, Scope, SyntaxError};
-use crate::operand::{PAIR_NAMES, READ_ONLY_NAMES};
+use crate::operand::READ_ONLY_NAMES;
 use crate::{Addresses, Generation, InlineConstant, Operand, OperandClass, OperandInfo, Register, Target, ValueType};
 
 /// The precedence of `|`. An expression inside `|...|` stops there, or it would swallow the closing bar.
 const OR_PRECEDENCE: u8 = 5;
+/// How many registers the widest tuple has.
+const MAX_TUPLE: i64 = 32;
 
 /// An operand as it is written, without the modifiers around it.
 #[derive(Clone)]
 pub enum Term {
     Off,
     Register(Register),
-    /// The NSA addresses of an image instruction.
-    List(Addresses),
+    /// A list of VGPRs, with the tuple that they form if they do. It may be the NSA addresses of an image instruction.
+    List(Addresses, Option<Register>),
     Integer(i64),
     Float(f64),
     /// An expression whose value is not known yet.
@@ -41,7 +43,7 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
     let start = *cursor;
     let word = cursor.peek_word();
     let generation = scope.target().generation();
-    let pair = PAIR_NAMES.iter().find_map(|&(pair, name)| match word.strip_prefix(name)? {
+    let pair = generation.named_pairs().find_map(|(pair, name)| match word.strip_prefix(name)? {
         "" => Some(pair),
         "_lo" => Some(pair.part(0, 1)),
         "_hi" => Some(pair.part(1, 1)),
@@ -63,12 +65,13 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
         cursor.word();
         return Ok(Some(register));
     }
-    let temporaries = Register::TRAP_TEMPORARIES;
+    // Before gfx9, `tba` and `tma` have the indices of the last four.
+    let temporaries = Register::TRAP_TEMPORARIES.part(0, if generation < Generation::Gfx9 { 12 } else { 16 });
     let files = [
         ("v", Register::FIRST_VGPR..Register::FIRST_AGPR),
         ("a", Register::FIRST_AGPR..Register::END),
         ("acc", Register::FIRST_AGPR..Register::END),
-        ("s", 0..generation.sgpr_end()),
+        ("s", 0..generation.numbered_sgprs()),
         ("ttmp", temporaries.index..temporaries.end()),
     ];
     let is_number = |text: &str| text.bytes().all(|letter| letter.is_ascii_digit());
@@ -93,11 +96,13 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
         *cursor = start;
         return Ok(None);
     };
-    // The widest tuple has 32 registers.
-    if first < 0 || last < first || last - first >= 32 || last >= file.len() as i64 {
+    if first < 0 || last < first || last - first >= MAX_TUPLE || last >= file.len() as i64 {
         return start.error("there is no such register");
     }
-    Ok(Some(Register::new(file.start + first as u16, (last - first) as u8 + 1)))
+    let index = file.start + first as u16;
+    // The last two SGPRs of gfx6 and gfx7 lie after `flat_scratch`.
+    let skipped = if file.start == 0 && index >= generation.sgpr_end() { Register::FLAT_SCRATCH.dwords } else { 0 };
+    Ok(Some(Register::new(index + u16::from(skipped), (last - first) as u8 + 1)))
 }
 
 /// Reads one half of a VGPR, if one comes next, and says whether it is the high one.
@@ -109,19 +114,23 @@ fn parse_half(cursor: &mut Cursor, scope: &dyn Scope) -> Option<(Register, bool)
     Some((Register::vgpr(number.into(), 1), is_high))
 }
 
-/// Reads the list of NSA addresses that follows `[`.
-fn parse_list(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Addresses> {
-    let mut numbers = Vec::new();
-    loop {
-        let start = *cursor;
-        let Some(tuple) = parse_register(cursor, scope)?.filter(|register| register.is_vgpr()) else {
-            return start.error("expected a VGPR");
-        };
-        numbers.extend((0..tuple.dwords).map(|offset| tuple.part(offset, 1).number() as u8));
-        let Some(addresses) = Addresses::new(&numbers) else { return start.error("no address is this long") };
-        if !cursor.eat(",") {
-            return cursor.expect("]").map(|()| addresses);
-        }
+/// Reads the registers that follow `[`. VGPRs may be the NSA addresses of an image, and any others must form a tuple.
+fn parse_list(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Term> {
+    let start = *cursor;
+    let mut indices = Vec::new();
+    while indices.is_empty() || indices.len() < MAX_TUPLE as usize && cursor.eat(",") {
+        let Some(register) = parse_register(cursor, scope)? else { return cursor.error("expected a register") };
+        indices.extend(register.index..register.end());
+    }
+    cursor.expect("]")?;
+    let is_tuple = indices.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+    let tuple = is_tuple.then(|| Register::new(indices[0], indices.len() as u8));
+    let numbers: Option<Vec<u8>> =
+        indices.iter().map(|index| index.checked_sub(Register::FIRST_VGPR)?.try_into().ok()).collect();
+    match (numbers.and_then(|numbers| Addresses::new(&numbers)), tuple) {
+        (Some(addresses), tuple) => Ok(Term::List(addresses, tuple)),
+        (None, Some(tuple)) => Ok(Term::Register(tuple)),
+        (None, None) => start.error("these registers are neither a tuple nor an image's address"),
     }
 }
 
@@ -165,7 +174,7 @@ impl ParsedOperand {
             written.half = Some(is_high);
             Term::Register(register)
         } else if cursor.eat("[") {
-            Term::List(parse_list(cursor, scope)?)
+            parse_list(cursor, scope)?
         } else if let Some(value) = cursor.float() {
             Term::Float(value)
         } else if cursor.peek_word() == "off" {
@@ -174,6 +183,8 @@ impl ParsedOperand {
         } else {
             let expression =
                 Expression::parse_above(if closers.contains(&"|") { OR_PRECEDENCE } else { 0 }, cursor, scope)?;
+            // LLVM takes a literal for the distance between labels, even where it is known and small.
+            written.force_literal |= expression.symbols().next().is_some();
             expression.number(scope).map_or(Term::Deferred(expression), Term::Integer)
         };
         for closer in closers.into_iter().rev() {
@@ -202,7 +213,8 @@ impl ParsedOperand {
         };
         let (inline, literal) = match self.term {
             Term::Off => return Ok(Operand::Off),
-            Term::List(_) => return self.error("only an image's address can be a list of registers"),
+            Term::List(_, Some(tuple)) => return Ok(tuple.into()),
+            Term::List(_, None) => return self.error("only an image's address can be a list of registers"),
             Term::Register(register) if register.is_null() && info.optional => return Ok(Operand::Off),
             // These registers have one name at every width.
             Term::Register(register) if register.is_null() || register.read_only_name().is_some() => {

@@ -7,7 +7,9 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use crate::operand::{Operand, inline_constant};
 use crate::table::Opcode;
-use crate::{Addresses, Bundle, CacheScope, Dimension, Element, Family, Features, Generation, Register, Target};
+use crate::{
+    Addresses, Bundle, CacheScope, Dimension, Element, Family, Features, Generation, Register, ResourceFlags, Target,
+};
 use crate::{Flags, Format, ValueType};
 use crate::{Form, Instruction, OutputModifier, SdwaSelect};
 
@@ -127,7 +129,7 @@ impl<'a> Printed<'a> {
     /// Writes a register, with `.l` or `.h` if it is a half. `bit` is the operand's bit in `op_sel`.
     fn register(&self, out: &mut Formatter<'_>, register: Register, bit: usize) -> fmt::Result {
         register.write(out, self.family.generation())?;
-        if self.names_halves && register.is_vgpr() && self.instruction.opcode.halves() >> bit & 1 != 0 {
+        if self.names_halves && register.is_vgpr() && self.instruction.opcode.named_halves() >> bit & 1 != 0 {
             out.write_str(if self.instruction.modifiers.op_sel >> bit & 1 != 0 { ".h" } else { ".l" })?;
         }
         Ok(())
@@ -135,12 +137,14 @@ impl<'a> Printed<'a> {
 
     /// Writes NSA addresses as `[v1, v4, v[6:7]]`. The encoding's last field starts a tuple of all that remain.
     fn address_list(&self, out: &mut Formatter<'_>, addresses: &Addresses) -> fmt::Result {
-        let numbers = addresses.numbers();
         let mut separator = "[";
-        let fields = self.instruction.opcode.address_fields(self.family.generation());
-        for (index, &number) in numbers.iter().enumerate().take(fields) {
-            let dwords = if index + 1 == fields { numbers.len() - index } else { 1 };
-            write!(out, "{}{}", std::mem::replace(&mut separator, ", "), Register::vgpr(number.into(), dwords as u8))?;
+        for run in addresses.runs(self.instruction.opcode.address_field_starts(self.family.generation())) {
+            write!(
+                out,
+                "{}{}",
+                std::mem::replace(&mut separator, ", "),
+                Register::vgpr(run[0].into(), run.len() as u8)
+            )?;
         }
         out.write_char(']')
     }
@@ -222,6 +226,9 @@ impl<'a> Printed<'a> {
             return self.source(out, 0);
         }
         let separator = self.operands(out, info.uses.len())?;
+        if opcode == Opcode::SEndpgm && modifiers.immediate != 0 {
+            return write!(out, " {}", modifiers.immediate);
+        }
         if !info.flags.intersects(Flags::IMMEDIATE | Flags::LABEL) {
             return Ok(());
         }
@@ -237,7 +244,9 @@ impl<'a> Printed<'a> {
         let Some(last) = opcode.info().uses.len().checked_sub(1) else { return self.operands(out, 0).map(drop) };
         let offset = if self.family.generation() < Generation::Gfx8 { modifiers.offset / 4 } else { modifiers.offset };
         let has_register = !uses[last].is_off();
-        if opcode.has(Flags::IMMEDIATE) {
+        if opcode.has(Flags::PROBE) {
+            write!(out, " {},", modifiers.immediate)?;
+        } else if opcode.has(Flags::IMMEDIATE) {
             let separator = self.operands(out, last)?;
             out.write_str(separator)?;
             signed_hex(out, offset)?;
@@ -248,7 +257,7 @@ impl<'a> Printed<'a> {
         self.operands(out, last + usize::from(has_register))?;
         if !has_register && offset == 0 && matches!(self.family.generation(), Generation::Gfx10 | Generation::Gfx11) {
             out.write_str(", null")?;
-        } else if !has_register || offset != 0 || self.family == Family::Gfx12 {
+        } else if !has_register || offset != 0 || modifiers.offen || self.family == Family::Gfx12 {
             out.write_str(if has_register { " offset:" } else { ", " })?;
             signed_hex(out, offset)?;
         }
@@ -386,7 +395,7 @@ impl<'a> Printed<'a> {
         if modifiers.dmask != 0 {
             write!(out, " dmask:{:#x}", modifiers.dmask)?;
         }
-        if opcode.format() == Format::Mimg && self.family.generation() >= Generation::Gfx10 {
+        if opcode.format() == Format::Mimg && self.family.generation() >= Generation::Gfx10 && !opcode.has(Flags::RAY) {
             write!(out, " dim:SQ_RSRC_IMG_{}", Dimension::NAMES[modifiers.dimension as usize])?;
         }
         write_flags(
@@ -404,12 +413,14 @@ impl<'a> Printed<'a> {
             offset if opcode.has(Flags::TWO_OFFSETS) => write!(out, " offset0:{offset}")?,
             offset => write!(out, " offset:{offset}")?,
         }
-        if modifiers.offset1 != 0 {
+        if modifiers.offset1 != 0 && opcode.has(Flags::TWO_OFFSETS) {
             write!(out, " offset1:{}", modifiers.offset1)?;
         }
-        write_flags(out, &[(modifiers.gds, "gds")])?;
+        write_flags(out, &[(modifiers.gds, "gds"), (opcode == Opcode::BufferStoreLdsDword, "lds")])?;
         self.cache_policy(out)?;
         write_flags(out, &[(opcode.needs_lds_modifier(self.family), "lds")])?;
-        write_flags(out, &[(modifiers.a16, "a16"), (modifiers.da, "da"), (modifiers.d16, "d16")])
+        let [r128, tfe, lwe] =
+            ResourceFlags::NAMES.map(|(flag, name)| (self.instruction.resource_flags().contains(flag), name));
+        write_flags(out, &[r128, (modifiers.a16, "a16"), tfe, lwe, (modifiers.da, "da"), (modifiers.d16, "d16")])
     }
 }

@@ -223,6 +223,7 @@ Mubuf {
     BufferLoadShortD16Hi "buffer_load_short_d16_hi" [Gfx9 37, Gfx10 37, Gfx11 35 "buffer_load_d16_hi_b16"] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD READS_DESTINATION] => load(2).in_high_half();
     BufferLoadFormatD16HiX "buffer_load_format_d16_hi_x" [Gfx9 38, Gfx10 38, Gfx11 38 "buffer_load_d16_hi_format_x"] [V_B32] [V_ADDRESS S_B128 SC_B32] [LOAD READS_DESTINATION] => formatted(1).in_high_half();
     BufferStoreFormatD16HiX "buffer_store_format_d16_hi_x" [Gfx9 39, Gfx10 39, Gfx11 39 "buffer_store_d16_hi_format_x"] [] [V_B32 V_ADDRESS S_B128 SC_B32] [STORE] => formatted(1).in_high_half();
+    BufferStoreLdsDword "buffer_store_lds_dword" [Gfx8 61, Gfx940 GONE] [] [S_B128 SC_B32] [SIDE_EFFECTS READS_M0];
     BufferWbinvl1 "buffer_wbinvl1" [Gfx6 113, Gfx8 62, Gfx940 GONE, Gfx10 GONE] [] [] [SIDE_EFFECTS];
     BufferWbinvl1Vol "buffer_wbinvl1_vol" [Gfx7 112, Gfx8 63, Gfx940 GONE, Gfx10 GONE] [] [] [SIDE_EFFECTS];
     BufferAtomicSwap "buffer_atomic_swap" [Gfx6 48, Gfx8 64, Gfx11 51 "buffer_atomic_swap_b32"] [V_RETURN32] [V_B32 V_ADDRESS S_B128 SC_B32] [ATOMIC TIED] => atomic(Swap, 4);
@@ -411,5 +412,9 @@ Mimg {
     ImageAtomicAddFlt "image_atomic_add_flt" [Gfx12 131] if IMAGES [V_RETURN_ANY] [V_ANY V_ANY S_B256] [ATOMIC TIED] => atomic(FloatAdd, 4);
     ImageAtomicPkAddF16 "image_atomic_pk_add_f16" [Gfx12 134] if IMAGES [V_RETURN_ANY] [V_ANY V_ANY S_B256] [ATOMIC TIED] => atomic(PackedAddF16, 4);
     ImageAtomicPkAddBf16 "image_atomic_pk_add_bf16" [Gfx12 135] if IMAGES [V_RETURN_ANY] [V_ANY V_ANY S_B256] [ATOMIC TIED] => atomic(PackedAddBf16, 4);
+    ImageMsaaLoadX "image_msaa_load" [Gfx103 128, Gfx11 GONE] if IMAGES [V_ANY] [V_ANY S_B256] [LOAD];
+    ImageMsaaLoad "image_msaa_load" [Gfx11 24, Gfx12 GONE] if IMAGES [V_ANY] [V_ANY S_B256] [LOAD GATHER];
+    ImageBvhIntersectRay "image_bvh_intersect_ray" [Gfx103 230, Gfx11 25, Gfx12 GONE] if IMAGES [V_B128] [V_ANY S_B128] [LOAD RAY NO_D16];
+    ImageBvh64IntersectRay "image_bvh64_intersect_ray" [Gfx103 231, Gfx11 26, Gfx12 GONE] if IMAGES [V_B128] [V_ANY S_B128] [LOAD RAY NO_D16];
 }
 } } }

@@ -48,7 +48,7 @@ Sop2 {
     SBfeI32 "s_bfe_i32" [Gfx6 40, Gfx8 38, Gfx11 39] [S_B32] [SC_B32 SC_B32] [WRITES_SCC];
     SBfeU64 "s_bfe_u64" [Gfx6 41, Gfx8 39, Gfx11 40] [S_B64] [SC_B64 SC_B32] [WRITES_SCC];
     SBfeI64 "s_bfe_i64" [Gfx6 42, Gfx8 40, Gfx11 41] [S_B64] [SC_I64 SC_B32] [WRITES_SCC];
-    SCbranchGFork "s_cbranch_g_fork" [Gfx6 43, Gfx8 41, Gfx10 GONE] [] [S_B64 S_B64] [READS_EXEC WRITES_EXEC BRANCH];
+    SCbranchGFork "s_cbranch_g_fork" [Gfx6 43, Gfx8 41, Gfx10 GONE] [] [SC_B64 SC_B64] [READS_EXEC WRITES_EXEC BRANCH];
     SAbsdiffI32 "s_absdiff_i32" [Gfx6 44, Gfx8 42, Gfx11 6] [S_B32] [SC_B32 SC_B32] [WRITES_SCC] SAbsdiffI32;
     SRfeRestoreB64 "s_rfe_restore_b64" [Gfx8 43] [] [SC_B64 SC_B32] [BRANCH];
     SMulHiU32 "s_mul_hi_u32" [Gfx9 44, Gfx10 53, Gfx11 45] [S_B32] [SC_B32 SC_B32] [] SMulHiU32;
@@ -106,6 +106,7 @@ Sopk {
     SSetregB32 "s_setreg_b32" [Gfx6 19, Gfx8 18, Gfx11 18] [] [S_B32] [IMMEDIATE SIDE_EFFECTS];
     SSetregImm32B32 "s_setreg_imm32_b32" [Gfx6 21, Gfx8 20, Gfx11 19] [] [LITERAL_B32] [IMMEDIATE SIDE_EFFECTS];
     SCallB64 "s_call_b64" [Gfx9 21, Gfx10 22, Gfx11 20] [S_B64] [] [LABEL BRANCH];
+    SVersion "s_version" [Gfx10 1] [] [] [IMMEDIATE];
     SWaitcntVscnt "s_waitcnt_vscnt" [Gfx10 23, Gfx11 24, Gfx12 GONE] [] [S_B32] [IMMEDIATE SIDE_EFFECTS COUNT_IN_SGPR];
     SWaitcntVmcnt "s_waitcnt_vmcnt" [Gfx10 24, Gfx11 25, Gfx12 GONE] [] [S_B32] [IMMEDIATE SIDE_EFFECTS COUNT_IN_SGPR];
     SWaitcntExpcnt "s_waitcnt_expcnt" [Gfx10 25, Gfx11 26, Gfx12 GONE] [] [S_B32] [IMMEDIATE SIDE_EFFECTS COUNT_IN_SGPR];
@@ -405,6 +406,8 @@ Smem {
     SBufferLoadI16 "s_buffer_load_i16" [Gfx12 26] [S_B32] [S_B128 S_OFFSET] [LOAD SCALAR_BUFFER] => load_signed(2);
     SBufferLoadU16 "s_buffer_load_u16" [Gfx12 27] [S_B32] [S_B128 S_OFFSET] [LOAD SCALAR_BUFFER] => load(2);
     SPrefetchInst "s_prefetch_inst" [Gfx12 36] [] [S_B64 S_OFFSET] [IMMEDIATE SIDE_EFFECTS];
+    SAtcProbe "s_atc_probe" [Gfx8 38, Gfx10 38, Gfx11 34] [] [S_B64 S_OFFSET] [IMMEDIATE PROBE SIDE_EFFECTS];
+    SAtcProbeBuffer "s_atc_probe_buffer" [Gfx8 39, Gfx10 39, Gfx11 35] [] [S_B128 S_OFFSET] [IMMEDIATE PROBE SIDE_EFFECTS SCALAR_BUFFER];
     SPrefetchData "s_prefetch_data" [Gfx12 38] [] [S_B64 S_OFFSET] [IMMEDIATE SIDE_EFFECTS];
     SBufferPrefetchData "s_buffer_prefetch_data" [Gfx12 39] [] [S_B128 S_OFFSET] [IMMEDIATE SIDE_EFFECTS SCALAR_BUFFER];
     SPrefetchInstPcRel "s_prefetch_inst_pc_rel" [Gfx12 37] [] [S_OFFSET] [IMMEDIATE SIDE_EFFECTS];

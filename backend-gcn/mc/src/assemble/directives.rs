@@ -438,11 +438,12 @@ impl Assembler {
         let with_settings = |id: Target| Target { xnack: id.xnack, sramecc: id.sramecc, ..asked };
         let has_settings = asked != with_settings(Target::new(asked.processor));
         let differs = asked.processor.name != target.processor.name || has_settings && asked != with_settings(target);
-        if self.has_target && differs {
+        if self.has_target && self.names_processor && differs {
             return start.error(format!("this is code for {target}, not for {asked}"));
         }
-        self.symbols.set_target(if self.has_target { with_settings(target) } else { target });
+        self.symbols.set_target(if self.has_target && !differs { with_settings(target) } else { target });
         self.has_target = true;
+        self.names_processor = true;
         Ok(())
     }
 

@@ -2,12 +2,17 @@
 
 use cranelift_entity::PrimaryMap;
 use wavesmith_isa::KernelDescriptor;
-use wavesmith_isa::elf::{R_AMDGPU_ABS32, R_AMDGPU_ABS64, R_AMDGPU_REL16, R_AMDGPU_REL32, R_AMDGPU_REL64};
+use wavesmith_isa::elf::{
+    R_AMDGPU_ABS32, R_AMDGPU_ABS32_LO, R_AMDGPU_ABS64, R_AMDGPU_REL16, R_AMDGPU_REL32, R_AMDGPU_REL64,
+};
 use wavesmith_isa::parse::{Expression, Scope, Specifier, SyntaxError, Value};
 
 use super::symbols::Definition;
 use super::{Assembler, DescriptorBlock, Fixup, FixupKind, Result};
 use crate::object::{Binding, Object, Relocation, SectionId, Symbol, SymbolId, SymbolKind, Visibility};
+
+/// A loader sets these symbols to the words of the scratch buffer's resource, which are no addresses.
+const SCRATCH_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
 
 /// For each symbol, the error to give if it must be defined and is not.
 pub type UndefinedErrors = PrimaryMap<SymbolId, SyntaxError>;
@@ -59,7 +64,7 @@ impl Assembler {
                 self.export(symbol, &mut output)?;
             }
         }
-        let flags = self.symbols.target.elf_flags();
+        let flags = if self.names_processor { self.symbols.target.elf_flags() } else { 0 };
         let abi_version = self.version.abi_version();
         let (sections, metadata) = (std::mem::take(&mut self.sections), self.metadata.take());
         Ok((Object { flags, abi_version, sections, symbols: output.symbols, metadata }, output.undefined_errors))
@@ -121,7 +126,11 @@ impl Assembler {
                 let name = &self.symbols.entries[symbol as usize].name;
                 return value.error(format!("the label '{name}' is not defined"));
             }
-            (_, FixupKind::Branch(_), None) => R_AMDGPU_REL16,
+            (_, FixupKind::Branch(_), None) => {
+                // Until it is linked, the branch leads to itself.
+                self.fill_in(fixup, -1, width)?;
+                R_AMDGPU_REL16
+            }
             (_, FixupKind::Literal, Some(distance)) if is_local => return self.fill_in(fixup, distance, width),
             (_, FixupKind::Data(..4), _) => return value.error("an address needs 4 or 8 bytes"),
             (Specifier::Relocation(kind), ..) if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) != (width == 8) => {
@@ -130,6 +139,7 @@ impl Assembler {
             (Specifier::Relocation(kind), ..) => kind,
             (_, FixupKind::Data(8), _) => R_AMDGPU_ABS64,
             (_, FixupKind::Data(_), _) => R_AMDGPU_ABS32,
+            _ if SCRATCH_SYMBOLS.contains(&self.symbols.entries[symbol as usize].name.as_str()) => R_AMDGPU_ABS32_LO,
             _ => R_AMDGPU_REL32,
         };
         let symbol = self.export(symbol, output)?;
@@ -207,13 +217,13 @@ impl Assembler {
         if let Some(missing) = required.iter().find(|name| !is_given(name)) {
             return refuse(format!("a kernel needs .amdhsa_{missing}"));
         }
-        // On RDNA, a count above that of the enabled values asks for padding; see `Features::USER_SGPR_INIT_BUG`.
-        if let Some(count) = user_sgprs.filter(|_| target.has(wavesmith_isa::Features::WAVE_MODES)) {
+        // A count above that of the enabled values asks for padding; see `Features::USER_SGPR_INIT_BUG`.
+        if let Some(count) = user_sgprs {
             descriptor.unused_user_sgprs = count.saturating_sub(descriptor.user_sgpr_count().into()).clamp(0, 32) as u8;
         }
         descriptor.check(&target).or_else(|cause| refuse(cause.to_owned()))?;
         if user_sgprs.is_some_and(|count| count != descriptor.user_sgpr_count().into()) {
-            return refuse("a count of user SGPRs other than that of the values enabled is not supported".to_owned());
+            return refuse(".amdhsa_user_sgpr_count is less than the values that are enabled need".to_owned());
         }
 
         // The descriptor takes the kernel's binding and visibility. The kernel's code becomes protected, so that no

@@ -65,6 +65,9 @@ pub enum OutputKind {
 pub struct AssemblerOptions {
     /// The target. Without one, `.amdgcn_target` must name it.
     pub target: Option<Target>,
+    /// Whether `target` is more than a default. If not, `.amdgcn_target` replaces it, or else the ELF header names no
+    /// processor.
+    pub names_processor: bool,
     /// Whether an instruction may be written for either wave size.
     pub takes_any_wave_size: bool,
     /// The code object version, unless `.amdhsa_code_object_version` gives one.
@@ -79,6 +82,7 @@ impl AssemblerOptions {
     pub fn new(target: Option<Target>, output: OutputKind) -> AssemblerOptions {
         AssemblerOptions {
             target,
+            names_processor: true,
             takes_any_wave_size: false,
             version: CodeObjectVersion::V5,
             output,
@@ -215,6 +219,7 @@ struct DescriptorBlock {
 struct Assembler {
     /// Whether the caller or `.amdgcn_target` has named a target. Until then `symbols.target` is a placeholder.
     has_target: bool,
+    names_processor: bool,
     takes_any_wave_size: bool,
     version: CodeObjectVersion,
     output: OutputKind,
@@ -253,12 +258,13 @@ struct Assembler {
 
 impl Assembler {
     fn new(name: &str, source: &str, options: &AssemblerOptions) -> Assembler {
-        let AssemblerOptions { target, takes_any_wave_size, version, output, .. } = *options;
+        let AssemblerOptions { target, names_processor, takes_any_wave_size, version, output, .. } = *options;
         let inherited = &options.definitions;
         let mut sections = PrimaryMap::new();
         let text = sections.push(Section { alignment: 4, ..Section::new(".text", SectionKind::Code) });
         Assembler {
             has_target: target.is_some(),
+            names_processor,
             takes_any_wave_size,
             version,
             output,
@@ -426,24 +432,33 @@ impl Assembler {
         Ok(())
     }
 
-    /// Parses an instruction, and returns it with the target in the mode that it is written for.
+    /// Parses an instruction, and returns it with the form of the target that it is written for. That may have the
+    /// true 16-bit instructions of gfx12, or the other wave size.
     fn parse_in_any_mode(&mut self, cursor: &mut Cursor) -> Result<(Target, Parsed)> {
         let (start, target) = (*cursor, self.symbols.target);
-        let error = match parse_instruction(cursor, &mut self.symbols) {
+        let mut error = match parse_instruction(cursor, &mut self.symbols) {
             Ok(parsed) => return Ok((target, parsed)),
             Err(error) => error,
         };
-        let other_size = if target.wave_size() == 32 { 64 } else { 32 };
-        let Some(other) =
-            target.in_mode(other_size, target.processor.is_wgp_mode()).filter(|_| self.takes_any_wave_size)
-        else {
-            return Err(error);
-        };
-        *cursor = start;
-        self.symbols.target = other;
-        let parsed = parse_instruction(cursor, &mut self.symbols);
-        self.symbols.target = target;
-        Ok((other, parsed.or(Err(error))?))
+        let complete = target.with_all_encodings();
+        let other_size =
+            complete.in_mode(if target.wave_size() == 32 { 64 } else { 32 }, target.processor.is_wgp_mode());
+        for other in
+            [Some(complete).filter(|&complete| complete != target), other_size.filter(|_| self.takes_any_wave_size)]
+                .into_iter()
+                .flatten()
+        {
+            *cursor = start;
+            self.symbols.target = other;
+            let parsed = parse_instruction(cursor, &mut self.symbols);
+            self.symbols.target = target;
+            match parsed {
+                Ok(parsed) => return Ok((other, parsed)),
+                Err(later) if other == complete => error = later,
+                Err(_) => {}
+            }
+        }
+        Err(error)
     }
 
     /// Records a fixup for a field that lies `offset` bytes into what is emitted next, if it has a deferred value.

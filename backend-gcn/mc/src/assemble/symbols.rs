@@ -15,6 +15,19 @@ const NEXT_FREE: [&str; 2] = [".amdgcn.next_free_sgpr", ".amdgcn.next_free_vgpr"
 
 const PREDEFINED_PREFIX: &str = ".amdgcn.";
 
+/// The predefined symbols for the operand of `s_version`.
+const MICROCODE_VERSIONS: [(&str, i64); 9] = [
+    ("UC_VERSION_GFX7", 0),
+    ("UC_VERSION_GFX8", 1),
+    ("UC_VERSION_GFX9", 2),
+    ("UC_VERSION_GFX10", 4),
+    ("UC_VERSION_GFX11", 6),
+    ("UC_VERSION_GFX12", 9),
+    ("UC_VERSION_W64_BIT", 1 << 13),
+    ("UC_VERSION_W32_BIT", 1 << 14),
+    ("UC_VERSION_MDP_BIT", 1 << 15),
+];
+
 pub enum Definition {
     None,
     Label(SectionId, u64),
@@ -102,10 +115,27 @@ impl Symbols {
         self.entries.len() as u32 - 1
     }
 
+    fn inherited_number(&self, name: &str) -> Option<i64> {
+        self.inherited
+            .numbers
+            .get(name)
+            .copied()
+            .or_else(|| Some(MICROCODE_VERSIONS.iter().find(|row| row.0 == name)?.1))
+    }
+
+    /// Whether every symbol is a number or is undefined, and has no attributes.
+    pub fn are_only_numbers(&self) -> bool {
+        self.entries.iter().all(|entry| {
+            let is_number =
+                matches!(entry.definition, Definition::None | Definition::Known(Value { symbol: None, .. }));
+            is_number && entry.binding.is_none() && entry.visibility == Visibility::Default && entry.size.is_none()
+        })
+    }
+
     pub fn is_defined(&self, name: &str) -> bool {
         match self.by_name.get(name) {
             Some(&symbol) => !matches!(self.entries[symbol as usize].definition, Definition::None),
-            None => self.inherited.numbers.contains_key(name),
+            None => self.inherited_number(name).is_some(),
         }
     }
 
@@ -162,10 +192,11 @@ impl Symbols {
 
     /// Raises the `NEXT_FREE` symbols to cover the registers of an instruction.
     pub fn count_registers(&mut self, bundle: &Bundle) {
-        let sgpr_end = self.target.generation().sgpr_end();
-        for register in bundle.registers().filter(|each| each.index < sgpr_end || each.is_vgpr()) {
+        for register in bundle.registers() {
+            let sgpr = self.target.generation().sgpr_number(register);
+            let Some(first) = sgpr.or(register.is_vgpr().then(|| register.number())) else { continue };
             if let Definition::Known(count) = &mut self.named(NEXT_FREE[usize::from(register.is_vgpr())]).definition {
-                count.number = count.number.max(i64::from(register.number()) + i64::from(register.dwords));
+                count.number = count.number.max(i64::from(first) + i64::from(register.dwords));
             }
         }
     }
@@ -201,7 +232,7 @@ impl Scope for Symbols {
             return self.add("", Definition::Label(self.section, self.offset));
         }
         self.by_name.get(name).copied().unwrap_or_else(|| {
-            let number = self.inherited.numbers.get(name).copied().map(Value::number);
+            let number = self.inherited_number(name).map(Value::number);
             let symbol = self.add(name, number.map_or(Definition::None, Definition::Known));
             self.by_name.insert(name.to_owned(), symbol);
             symbol

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use wavesmith_isa::elf::{R_AMDGPU_GOTPCREL32_LO, R_AMDGPU_REL32_LO};
-use wavesmith_isa::{Bundle, Features, Flags, Generation, Opcode, Register, Target};
+use wavesmith_isa::{Bundle, Flags, Opcode, Register, Target};
 
 use super::{Linker, Location};
 use crate::object::{FunctionFacts, SectionKind, SymbolKind};
@@ -123,12 +123,7 @@ impl ReferenceGraph {
     /// Builds the graph. `kernels` holds the entry points of all kernels, sorted.
     pub fn of(linker: &Linker, kernels: &[(u32, u64)]) -> ReferenceGraph {
         let mut graph = ReferenceGraph { nodes: PrimaryMap::new(), starts: BTreeMap::new() };
-        let mut target = linker.target;
-        // gfx12 has these features though the processor table leaves them out, and another compiler's code may use
-        // them.
-        if target.generation() >= Generation::Gfx12 {
-            target.features |= Features::TRUE_16_BIT | Features::DUAL_SHARED_SOURCE;
-        }
+        let target = linker.target.with_all_encodings();
         let mut functions = BTreeMap::new();
         for symbol in linker.files.iter().flat_map(|file| &file.functions) {
             let Some(place) = symbol.place else { continue };

@@ -66,7 +66,7 @@ impl Combiner<'_> {
         // The register allocator cannot keep an operand within the first 128 VGPRs.
         let restricts_vgprs = self.target.has(Features::HALF_SELECT_IN_VGPR_NUMBER) && opcode.halves() != 0;
         // In an operation such as `v_subrev_f32`, the hardware may apply DPP to the other source.
-        opcode.has_form(Form::Dpp, &self.target) && !restricts_vgprs && !opcode.has(Flags::REVERSED)
+        opcode.has_form(Form::Dpp, &self.target) && !restricts_vgprs && !opcode.has(Flags::REVERSED | Flags::RELATIVE)
     }
 
     /// The DPP move that defines an operand, if the operand has no other use.

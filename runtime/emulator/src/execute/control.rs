@@ -94,7 +94,7 @@ impl Executor<'_, '_> {
                 return fault(FaultKind::IllegalInstruction, "the wave has run into the padding after the code");
             }
             // These only affect timing.
-            SDelayAlu | SWaitcntDepctr | SClause | SInstPrefetch | SSleep | SSleepVar | STtracedataImm => {}
+            SDelayAlu | SVersion | SWaitcntDepctr | SClause | SInstPrefetch | SSleep | SSleepVar | STtracedataImm => {}
             // These are hints, or concern only a debugger.
             SNop
             | SWakeup

@@ -1,27 +1,9 @@
-//! The assembler's front door: it finds the files that a text includes, and turns the assembler's errors into ours.
-
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+//! Runs the assembler on a source, and turns its errors into ours.
 
 use wavesmith_frontend::Position;
-use wavesmith_mc::{Assembled, AssemblerOptions, AssemblyError, ReadFile};
+use wavesmith_mc::{Assembled, AssemblerOptions, AssemblyError};
 
-use crate::compiler::OpenedFiles;
 use crate::{Diagnostic, Error, Source};
-
-/// Reads the files of `.include` and `.incbin`, and lists them in `opened`. As in LLVM, it looks in the current folder
-/// and then in `folders`. It then tries the folder of the file that has the directive.
-pub fn file_reader(folders: Vec<PathBuf>, opened: OpenedFiles) -> Arc<ReadFile> {
-    Arc::new(move |name, includer| {
-        let beside = Path::new(includer).parent();
-        let searched = [Path::new("")].into_iter().chain(folders.iter().map(PathBuf::as_path)).chain(beside);
-        let path = searched.map(|folder| folder.join(name)).find(|path| path.is_file());
-        let path = path.ok_or_else(|| format!("cannot find the file '{name}'; name its folder with -I"))?;
-        let source = Source::read(&path).map_err(|error| error.to_string())?;
-        opened.add([path]);
-        Ok((source.name, source.bytes))
-    })
-}
 
 pub fn assemble(source: &Source, options: &AssemblerOptions) -> Result<Assembled, Error> {
     Ok(wavesmith_mc::assemble(&source.name, text_of(source)?, options))

@@ -34,7 +34,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// LLVM IR as text or bitcode, or an object; the contents tell which. Messages call it by `name`.
+    /// LLVM IR as text or bitcode, an object or an archive; the contents tell which. Messages call it by `name`.
     pub fn new(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
         Self { name: name.to_owned(), bytes: bytes.into(), path_for_clang: None }
     }

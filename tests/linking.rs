@@ -181,6 +181,69 @@ fn printf_formats_merge() {
     folder.run("compile @k.o @f.o").assert_fails(1, "k.o and f.o give one number to different printf formats");
 }
 
+/// An archive of these files, without an index.
+fn archive(folder: &Folder, names: &[&str]) -> Vec<u8> {
+    let mut archive = b"!<arch>\n".to_vec();
+    for name in names {
+        let bytes = std::fs::read(folder.0.path().join(name)).unwrap();
+        archive.extend(format!("{:48}{:<10}`\n", format!("{name}/"), bytes.len()).bytes().chain(bytes));
+        archive.resize(archive.len().next_multiple_of(2), b'\n');
+    }
+    archive
+}
+
+#[test]
+fn an_archive_gives_only_the_members_that_are_needed() {
+    let folder = Folder::new();
+    let forwarding = "declare i32 @g(i32)\ndefine i32 @f(i32 %x) {\n %y = call i32 @g(i32 %x)\n ret i32 %y\n}";
+    folder.object("k", "gfx900", CALLER);
+    folder.object("f", "gfx900", forwarding);
+    folder.object("g", "gfx900", &adding("", 20).replace("@f", "@g"));
+    folder.object("later", "gfx900", &adding("", 1));
+    folder.object("broken", "gfx906", &forwarding.replace("@f", "@unused").replace("@g", "@missing"));
+    folder.write("notes.txt", "no object");
+    folder.write("lib.a", archive(&folder, &["notes.txt", "g.o", "broken.o", "f.o", "later.o"]));
+    for inputs in ["@k.o @lib.a", "@lib.a @k.ll"] {
+        assert_eq!(folder.run(&format!("run {inputs} {RUN}")).text(), "20 21 22 23\n", "{inputs}");
+    }
+    assert_eq!(folder.run(&format!("run @later.o @k.o @lib.a {RUN}")).text(), "1 2 3 4\n");
+    folder.write("half.a", archive(&folder, &["f.o"]));
+    folder.run("compile @k.o @half.a").assert_fails(1, "undefined symbol 'g', which half.a(f.o) uses");
+    folder.run("compile @lib.a").assert_fails(1, "nothing to link");
+}
+
+#[test]
+fn a_library_gives_what_only_an_object_needs() {
+    let folder = Folder::new();
+    folder.object("k", "gfx900", CALLER);
+    folder.write("library.ll", adding("linkonce_odr", 5));
+    assert_eq!(folder.run(&format!("run @k.o --link @library.ll {RUN}")).text(), "5 6 7 8\n");
+}
+
+#[test]
+fn constructors_are_listed_by_priority_across_objects() {
+    let folder = Folder::new();
+    let list =
+        |section: &str, number: u32| format!(".section {section},\"aw\",@init_array\n.p2align 3\n.quad {number}\n");
+    let objects = [
+        ("a.o", list(".init_array", 3) + &list(".init_array.200", 2)),
+        ("b.o", list(".init_array.7", 1) + &list(".init_array", 4)),
+    ];
+    for (name, text) in objects {
+        folder.try_with(&format!("asm -c --mcpu gfx900 -o @{name}"), text.as_bytes()).bytes();
+    }
+    let copy = "@__init_array_start = external addrspace(1) constant [0 x i64]
+        @__init_array_end = external addrspace(1) constant [0 x i64]
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          %first = load <4 x i64>, ptr addrspace(1) @__init_array_start, align 8
+          store <4 x i64> %first, ptr addrspace(1) %out, align 8
+          %last = load i64, ptr addrspace(1) getelementptr (i64, ptr addrspace(1) @__init_array_end, i64 -1)
+          %slot = getelementptr i64, ptr addrspace(1) %out, i64 4
+          store i64 %last, ptr addrspace(1) %slot\n ret void\n}";
+    folder.object("k", "gfx900", copy);
+    assert_eq!(folder.run("run @k.o @a.o @b.o --grid 1 out:u64:5").text(), "1 2 3 4 4\n");
+}
+
 #[test]
 fn a_damaged_object_links_or_is_refused() {
     let folder = Folder::new();

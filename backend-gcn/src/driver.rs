@@ -3,10 +3,13 @@
 //! Functions are compiled in parallel on rayon's current pool. When optimising, callees go before their callers, so
 //! that a caller knows which registers its calls clobber. The output does not depend on the number of threads.
 
+use std::sync::Arc;
+
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, GlobalId, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result};
+use wavesmith_mc::OutputKind;
 use wavesmith_midend::analysis::call_graph_heights;
 use wavesmith_midend::{HOW_TO_REPORT, Hooks, LoweredFunction, PassContext, PassManager, PassSelection};
 
@@ -16,6 +19,7 @@ use crate::error::PassError;
 use crate::mir::text::{FunctionText, Names};
 use crate::mir::{Budget, Function};
 use crate::mir_file::{self, BoundFile, MirFile};
+use crate::module_assembly::ModuleAssembly;
 use crate::options::{FileType, Options};
 use crate::pipeline::{self, MachineContext, PASSES, SELECTION};
 use crate::program::{self, Program};
@@ -130,6 +134,7 @@ fn compile_module(
         callables.into_iter().map(Option::transpose).collect::<Result<_>>()?;
     let mut program = Program::new(declarations, &bodies, options.target, lowering, address_taken)?;
     program.has_annotations = options.annotations;
+    program.assembly = Arc::new(ModuleAssembly::read(declarations, program.target, options.read_file.cloned())?);
     if options.line_table {
         for (_, body) in &bodies {
             program.source_lines.add_files_of(declarations, body);
@@ -151,8 +156,11 @@ fn compile_module(
         return Ok(compiled.iter().fold(header, |text, function| text + "\n" + &function.code.text).into_bytes());
     }
     let output = ModuleOutput::new(&program, &compiled, &lowered_module.lds)?;
+    let assemble = |kind| program.assembly.assemble_module(&output.assembly(), program.target, kind);
     match options.file_type {
         FileType::Assembly => Ok(output.assembly().into_bytes()),
+        FileType::Object if program.assembly.has_contents => assemble(OutputKind::Relocatable),
+        FileType::CodeObject if program.assembly.has_contents => assemble(OutputKind::Loadable),
         FileType::Object => output.relocatable_object(),
         FileType::CodeObject => output.code_object(),
     }
@@ -269,6 +277,7 @@ impl FunctionCompiler<'_> {
         let code = manager.run_step(EMISSION, Stage::Timed, context, |context| {
             let code = Listing::of(&context.function, program).and_then(|listing| match options.file_type {
                 FileType::Assembly => listing.print(program.module),
+                _ if program.assembly.has_contents => listing.print(program.module),
                 FileType::Object | FileType::CodeObject => listing.encode(program.module),
             });
             code.map_err(|error| context.report(EMISSION, error))

@@ -13,6 +13,7 @@ mod leave_ssa;
 mod load_store;
 mod mir;
 mod mir_file;
+mod module_assembly;
 mod needs;
 mod opt;
 mod options;

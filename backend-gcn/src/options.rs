@@ -1,6 +1,9 @@
 //! The options of code generation.
 
+use std::sync::Arc;
+
 use wavesmith_isa::Target;
+use wavesmith_mc::ReadFile;
 use wavesmith_midend::Hooks;
 
 /// The form of the output.
@@ -29,6 +32,8 @@ pub struct Options<'a> {
     pub stop_after: Option<&'a str>,
     /// The timing, dumping and verification to do around each pass.
     pub hooks: Hooks<'a>,
+    /// Reads the files that inline and module-level assembly include. Without it, including one is an error.
+    pub read_file: Option<&'a Arc<ReadFile>>,
 }
 
 impl Options<'_> {
@@ -42,6 +47,7 @@ impl Options<'_> {
             annotations: true,
             stop_after: None,
             hooks: Hooks::default(),
+            read_file: None,
         }
     }
 }

@@ -12,7 +12,7 @@ fn reprint(source: &[u8]) -> Result<String> {
 
 fn link_into(user: &str, library: &[u8]) -> Result<String> {
     let mut module = parse(user.as_bytes())?;
-    link_libraries(&mut module, &mut [Library::open(library)?], |name| vec![name.into()])
+    link_libraries(&mut module, &mut [Library::open(library)?], &[], |name| vec![name.into()])
         .map_err(|error| error.fault)?;
     Ok(print_module(&module))
 }

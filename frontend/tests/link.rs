@@ -71,7 +71,7 @@ fn libraries_supply_each_other_and_the_module_comes_first() {
         define internal void @user() { ret void }";
     let mut module = parse(user.as_bytes()).unwrap();
     let mut libraries = [first, second].map(|text| Library::open(text.as_bytes()).unwrap());
-    link_libraries(&mut module, &mut libraries, |name| Vec::from_iter((name != "kept_out").then(|| name.into())))
+    link_libraries(&mut module, &mut libraries, &[], |name| Vec::from_iter((name != "kept_out").then(|| name.into())))
         .unwrap();
     verify(&module).unwrap();
     let printed = print_module(&module);

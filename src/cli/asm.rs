@@ -12,7 +12,7 @@ use super::io::{is_standard_stream, read_input, write_stdout};
 use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, print_message};
 use crate::Source;
-use crate::compiler::OpenedFiles;
+use crate::compiler::{OpenedFiles, file_reader};
 use crate::{assembler, bundles};
 
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ impl TextFlags {
     /// Assembles a file, shows the messages, and writes the output.
     pub fn assemble(&self, input: &Path, output: &Path, options: AssemblerOptions) -> Result<(), Failure> {
         let opened = OpenedFiles::default();
-        let mut definitions = Definitions::new(Some(assembler::file_reader(self.folders.clone(), opened.clone())));
+        let mut definitions = Definitions::new(Some(file_reader(self.folders.clone(), opened.clone())));
         for (name, value) in &self.defsym {
             definitions.set(name, *value);
         }

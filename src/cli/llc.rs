@@ -14,10 +14,10 @@ use super::io::{is_standard_stream, read_input};
 use super::llvm_flags::TargetFlags;
 use super::output::{self, Inputs, write_outputs};
 use super::{Failure, observe, threads};
-use crate::compiler::{choose_target, timed, with_features};
+use crate::compiler::{OpenedFiles, choose_target, file_reader, timed, with_features};
 
 /// The one-letter flags.
-pub const SHORT_FLAGS: &str = "Oojh";
+pub const SHORT_FLAGS: &str = "IOojh";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Output {
@@ -40,6 +40,9 @@ pub struct Options {
     output: Option<PathBuf>,
     #[command(flatten)]
     target: TargetFlags,
+    /// A folder in which the assembly's .include and .incbin look
+    #[arg(short = 'I', value_name = "DIR")]
+    folders: Vec<PathBuf>,
     /// How hard to optimise
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
@@ -78,6 +81,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let file_type = if options.filetype == Output::Obj { FileType::Object } else { FileType::Assembly };
     let mir_file = reads_machine_ir(options).then(|| MirFile::new(&input.bytes));
     let mir_file = mir_file.transpose().map_err(|fault| input.locate(&fault))?;
+    let included = OpenedFiles::default();
+    let read_file = file_reader(options.folders.clone(), included.clone());
     let bytes = options.observe.observe(&passes, |hooks| {
         let module = timed(hooks, "read", || crate::read(mir_file.as_ref().map_or(&input.bytes[..], MirFile::ir)));
         // The process is about to end; taking the module apart would only delay that.
@@ -93,8 +98,16 @@ pub fn run(options: &Options) -> Result<(), Failure> {
             None => PassSelection::Range { start_after: options.start_after.as_deref(), stop_after },
         };
         let optimise = options.level > 0;
-        let options =
-            crate::Options { target, file_type, optimise, line_table: true, annotations: false, stop_after, hooks };
+        let options = crate::Options {
+            target,
+            file_type,
+            optimise,
+            line_table: true,
+            annotations: false,
+            stop_after,
+            hooks,
+            read_file: Some(&read_file),
+        };
         let output = match &mir_file {
             Some(file) => wavesmith_backend_gcn::resume(&mut module, file, selection, &options),
             None => crate::generate(&mut module, &options),
@@ -103,7 +116,10 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     })?;
     match options.filetype {
         Output::Null => Ok(()),
-        _ => write_outputs(&Inputs::of([&options.input]), &[output::Output::new(&output_path(options), &bytes)]),
+        _ => write_outputs(
+            &Inputs::of(included.paths().iter().chain([&options.input])),
+            &[output::Output::new(&output_path(options), &bytes)],
+        ),
     }
 }
 

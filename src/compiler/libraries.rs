@@ -7,7 +7,7 @@ use wavesmith_midend::{
     Hooks, PassOptions, is_compiler_provided, is_library_wrapper, library_call_passes, library_names, run_pipeline,
 };
 
-use super::{Compiler, Sources};
+use super::{Compiler, Objects, Sources};
 use crate::{Error, Module, Source};
 
 /// A folder that holds this file is taken to be that of the device libraries.
@@ -84,7 +84,7 @@ impl Undefined {
     }
 }
 
-fn link(module: &mut Module, paths: &[PathBuf]) -> Result<(), Error> {
+fn link(module: &mut Module, paths: &[PathBuf], exported: &[&str]) -> Result<(), Error> {
     if paths.is_empty() {
         return Ok(());
     }
@@ -92,11 +92,12 @@ fn link(module: &mut Module, paths: &[PathBuf]) -> Result<(), Error> {
     let open =
         |index: usize| Library::open(&inputs[index].bytes).map_err(|diagnostic| inputs[index].locate(&diagnostic));
     let mut libraries: Vec<Library> = (0..inputs.len()).map(open).collect::<Result<_, _>>()?;
-    link_libraries(module, &mut libraries, library_names).map_err(|error| inputs[error.library].locate(&error.fault))
+    link_libraries(module, &mut libraries, exported, library_names)
+        .map_err(|error| inputs[error.library].locate(&error.fault))
 }
 
 impl Compiler {
-    /// Folds library calls, links the functions that are still called, and defines the libraries' control constants.
+    /// Folds library calls, links the functions that the module or the objects still call, and defines the libraries' control constants.
     ///
     /// If the device libraries were needed and not found, the result is a note to add to any later error.
     pub(super) fn link_libraries(
@@ -104,8 +105,20 @@ impl Compiler {
         module: &mut Module,
         target: &wavesmith_midend::Target,
         sources: &Sources,
+        objects: &Objects,
     ) -> Result<Option<&'static str>, Error> {
-        let undefined = Undefined::in_module(module);
+        let mut exported = objects.unresolved_names();
+        let declarations = &module.declarations;
+        exported.retain(|name| {
+            declarations
+                .find_global(name)
+                .is_none_or(|id| !declarations[id].is_definition() || declarations[id].linkage.is_local())
+        });
+        let undefined = if exported.is_empty() {
+            Undefined::in_module(module)
+        } else {
+            Undefined { has_any: true, has_functions: true }
+        };
         let is_wanted = undefined.has_functions || self.device_libraries.is_some();
         let installed = if is_wanted { find_device_libraries(self.device_libraries.as_deref())? } else { Vec::new() };
         let pass_options = PassOptions {
@@ -125,7 +138,7 @@ impl Compiler {
             run(&["amdgpu-simplifylib"], module)?;
         }
         let paths = [&self.libraries[..], if undefined.has_functions { &installed[..] } else { &[] }].concat();
-        link(module, &paths)?;
+        link(module, &paths, &exported)?;
         if let Some(opened_files) = &self.opened_files {
             opened_files.add(paths);
         }

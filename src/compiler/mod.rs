@@ -1,6 +1,8 @@
-//! The compiler driver. It turns IR, OpenCL C, HIP and relocatable objects into a code object or a bundle.
+//! The compiler driver. It turns IR, OpenCL C, HIP, relocatable objects and archives into a code object or a bundle.
 
+mod archives;
 mod clang;
+mod includes;
 mod libraries;
 mod objects;
 mod opened_files;
@@ -9,22 +11,27 @@ mod sources;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use wavesmith_backend_gcn::{in_mode_of_module, lowering_target};
 use wavesmith_isa::metadata::ValueKind;
 use wavesmith_isa::{CodeObjectVersion, Processor};
+use wavesmith_mc::ReadFile;
 use wavesmith_mc::features::apply_features;
 use wavesmith_midend::{Hooks, PassEvent};
 use wavesmith_runtime::{Bundle, CodeObject};
 
 use crate::source::Language;
 use crate::{Device, Error, FileType, Module, Options, Source, Target};
+use archives::Input;
+pub(crate) use archives::{archive_members, is_archive};
 pub use clang::Clang;
 pub(crate) use clang::KEEP_NAMES;
 
 #[cfg(feature = "cli")]
 pub(crate) use clang::wave_size_macros;
+pub(crate) use includes::file_reader;
 #[cfg(feature = "cli")]
 pub(crate) use libraries::has_device_libraries;
 pub(crate) use objects::Objects;
@@ -81,11 +88,12 @@ pub(crate) struct OptimisedModule<'a> {
     pub options: Options<'a>,
     /// A note to add to any error from code generation.
     note: Option<&'static str>,
+    read_file: Arc<ReadFile>,
 }
 
 impl OptimisedModule<'_> {
     pub fn generate(&mut self, sources: &Sources) -> Result<Vec<u8>, Error> {
-        let bytes = crate::generate(&mut self.module, &self.options);
+        let bytes = crate::generate(&mut self.module, &Options { read_file: Some(&self.read_file), ..self.options });
         bytes.map_err(|diagnostic| with_optional_note(sources.locate(&diagnostic), self.note))
     }
 }
@@ -192,25 +200,10 @@ impl Compiler {
         hooks: Hooks,
         warnings: &mut String,
     ) -> Result<Vec<u8>, Error> {
-        let mut objects = Objects::default();
-        let mut others = Vec::new();
-        for source in inputs {
-            if CodeObject::is_elf(&source.bytes) {
-                objects.add(source)?;
-            } else if crate::bundles::read(source)?.is_empty() {
-                objects.mark_source_position();
-                others.push(source);
-            } else {
-                let name = &source.name;
-                return Err(Error::refusal(format_args!(
-                    "{name} is a bundle, which cannot be linked; give what it was made of"
-                )));
-            }
-        }
+        let (sources, objects) = self.gather(inputs, target, warnings)?;
         if !objects.is_empty() && self.output != FileType::CodeObject {
             return Err(Error::refusal("objects can only be linked into a code object"));
         }
-        let sources = self.translate(others.into_iter(), target, &objects, warnings)?;
         let compile = || {
             let mut optimised = self.optimise(&sources, target, &objects, hooks)?;
             let bytes = optimised.generate(&sources);
@@ -222,9 +215,67 @@ impl Compiler {
         if objects.is_empty() {
             return compile();
         }
-        let compiled = if sources.inputs.is_empty() { None } else { Some(Source::new(&sources.names(), compile()?)) };
+        let compiled = if !sources.inputs.is_empty() {
+            Some(Source::new(&sources.names(), compile()?))
+        } else if !objects.unresolved_names().is_empty() {
+            Some(Source::new("the libraries", compile()?))
+        } else {
+            None
+        };
         let target = target.map(|target| with_features(target, &self.features)).transpose()?;
         timed(hooks, "link", || objects.link(compiled, target))
+    }
+
+    /// Sorts the inputs, and the members that they need from archives, into IR and objects.
+    fn gather<'a>(
+        &self,
+        given: &'a [Source],
+        target: Option<Target>,
+        warnings: &mut String,
+    ) -> Result<(Sources<'a>, Objects), Error> {
+        let mut inputs = Vec::new();
+        for source in given {
+            let name = &source.name;
+            if is_archive(&source.bytes) {
+                inputs.push(Input::Archive(archive_members(source, self.opened_files.as_ref())?));
+            } else if CodeObject::is_elf(&source.bytes) || crate::bundles::read(source)?.is_empty() {
+                inputs.push(Input::File(Cow::Borrowed(source)));
+            } else {
+                return Err(Error::refusal(format_args!(
+                    "{name} is a bundle, which cannot be linked; give what it was made of"
+                )));
+            }
+        }
+        let is_source = |source: &&Source| !CodeObject::is_elf(&source.bytes) && !is_archive(&source.bytes);
+        let mut samples = Objects::default();
+        if given.iter().any(|source| source.language().is_some()) {
+            // Clang is given the objects' target and version. If there are none, an archive's first object stands in.
+            given
+                .iter()
+                .filter(|source| CodeObject::is_elf(&source.bytes))
+                .try_for_each(|object| samples.add(object))?;
+            let members =
+                inputs.iter().flat_map(|input| if let Input::Archive(members) = input { &members[..] } else { &[] });
+            let first = members.into_iter().find(|member| wavesmith_mc::is_relocatable(&member.bytes));
+            first.filter(|_| samples.is_empty()).map(|member| samples.add(member)).transpose()?;
+        }
+        let mut sources = self.translate(given.iter().filter(is_source), target, &samples, warnings)?;
+        let places = inputs.iter_mut().zip(given).filter(|(_, source)| is_source(source));
+        for ((input, _), translated) in places.zip(sources.inputs.drain(..)) {
+            *input = Input::File(translated);
+        }
+        let mut objects = Objects::default();
+        for file in archives::resolve(inputs)? {
+            if CodeObject::is_elf(&file.bytes) {
+                objects.add(&file)?;
+            } else {
+                objects.mark_source_position();
+                sources.inputs.push(file);
+            }
+        }
+        sources.is_all_opencl &=
+            sources.inputs.len() == given.iter().filter(is_source).count() && !sources.inputs.is_empty();
+        Ok((sources, objects))
     }
 
     /// Translates the OpenCL C and HIP sources to IR, and passes the others through.
@@ -273,7 +324,7 @@ impl Compiler {
         }
         let target = with_features(target, &self.features)?;
         let lowering = lowering_target(&target);
-        let note = timed(hooks, "link", || self.link_libraries(&mut module, &lowering, sources))?;
+        let note = timed(hooks, "link", || self.link_libraries(&mut module, &lowering, sources, objects))?;
         // The definitions that the objects use must stay visible, so their linkage is set after internalising.
         let kept = objects.definitions_to_keep(&module);
         wavesmith_midend::internalize_kernel_bodies(&mut module);
@@ -294,6 +345,10 @@ impl Compiler {
             module,
             options: Options { optimise: self.level > 0, line_table: self.line_table, hooks, ..defaults },
             note,
+            read_file: file_reader(
+                self.clang.includes.iter().map(Into::into).collect(),
+                self.opened_files.clone().unwrap_or_default(),
+            ),
         })
     }
 }

@@ -1,5 +1,7 @@
 //! The relocatable objects among the inputs, and what they require of the IR that is compiled with them.
 
+use std::collections::HashSet;
+
 use wavesmith_frontend::ir::{GlobalId, Linkage, MetadataData};
 use wavesmith_isa::CodeObjectVersion;
 use wavesmith_mc::Relocatable;
@@ -40,6 +42,12 @@ impl Objects {
         self.objects.first().map(Relocatable::version)
     }
 
+    /// The names that some object uses and none defines, each once.
+    pub fn unresolved_names(&self) -> Vec<&str> {
+        let mut known: HashSet<&str> = self.objects.iter().flat_map(Relocatable::defined_names).collect();
+        self.objects.iter().flat_map(Relocatable::undefined_names).filter(|name| known.insert(name)).collect()
+    }
+
     /// Gives the module the objects' code object version, unless it names its own. Also copies the objects' `printf`
     /// formats into it, so that its own are numbered after them.
     pub fn prepare(&self, module: &mut Module) {
@@ -77,7 +85,7 @@ impl Objects {
     pub fn link(mut self, compiled: Option<Source>, target: Option<Target>) -> Result<Vec<u8>, Error> {
         if let Some(input) = compiled {
             let object = Relocatable::read(&input.name, &input.bytes).map_err(Error::refusal)?;
-            self.objects.insert(self.source_position.expect("a source was among the inputs"), object);
+            self.objects.insert(self.source_position.unwrap_or(self.objects.len()), object);
         }
         wavesmith_mc::link(self.objects, target).map_err(Error::refusal)
     }

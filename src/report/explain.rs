@@ -15,7 +15,7 @@ use super::code::Code;
 use super::listing::Listing;
 use super::sources::SourceMap;
 use super::{DivergentBranch, KernelReport, LiveValue, Origin, Report, Spill, SpillSite, spills};
-use crate::compiler::{Objects, OptimisedModule, Sources};
+use crate::compiler::{Objects, OptimisedModule, Sources, is_archive};
 use crate::{Compiler, Error, FileType, Source, Target, bundles};
 
 /// At most this many bytes of dumps after passes are kept.
@@ -69,7 +69,7 @@ impl Compiler {
         compiler.clang.source_lines = true;
         compiler.clang.flags.push("-fno-discard-value-names".into());
         let name = sources.iter().map(|source| source.name.as_str()).collect::<Vec<_>>().join(", ");
-        if sources.iter().any(|source| CodeObject::is_elf(&source.bytes)) {
+        if sources.iter().any(|source| CodeObject::is_elf(&source.bytes) || is_archive(&source.bytes)) {
             return Report::of_code_object(&name, &compiler.compile(sources)?.bytes);
         }
         Error::catch(|| compiler.explain(&name, sources, target, keeps_passes))

@@ -9,9 +9,9 @@ pub mod object;
 mod triple;
 
 pub use assemble::{
-    Assembled, AssemblerOptions, AssemblyError, Definitions, Fragment, OutputKind, ReadFile, SourcePlace, assemble,
-    assemble_fragment, parse_bundles, parse_instructions, parse_integer, register_named,
+    Assembled, AssemblerOptions, AssemblyError, Definitions, Fragment, OutputKind, Preamble, ReadFile, SourcePlace,
+    assemble, assemble_fragment, parse_bundles, parse_instructions, parse_integer, read_preamble, register_named,
 };
 pub use disassemble::{disassemble, list_bytes, target_of_file};
-pub use link::{ASSUMED_DYNAMIC_STACK_BYTES, Relocatable, is_relocatable, link};
+pub use link::{ASSUMED_DYNAMIC_STACK_BYTES, Relocatable, global_symbols, is_relocatable, link};
 pub use triple::{check_triple, check_triple_suits};

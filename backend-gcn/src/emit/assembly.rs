@@ -31,6 +31,10 @@ impl ModuleOutput<'_> {
         for (number, path) in (1..).zip(&self.program.source_lines.files) {
             writeln!(out, "\t.file\t{number} {}", string_literal(path))?;
         }
+        if !self.program.assembly.text.is_empty() {
+            writeln!(out, "\t; Start of file scope inline assembly\n{}", self.program.assembly.text)?;
+            writeln!(out, "\t; End of file scope inline assembly")?;
+        }
         for (number, function) in self.functions.iter().enumerate() {
             self.write_function(out, number, function)?;
         }

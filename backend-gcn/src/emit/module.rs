@@ -77,6 +77,7 @@ impl<'a> ModuleOutput<'a> {
 
         let mut metadata = Metadata::new(&program.target, program.version);
         metadata.printf = printf_formats(program.module);
+        metadata.kernels.clone_from(&program.assembly.kernels);
         let mut budget = FileSizeBudget::FULL;
         let mut functions = Vec::with_capacity(compiled.len());
         for function in described {

@@ -43,9 +43,6 @@ impl FileSizeBudget {
 /// The variables that take space in the code object, in the module's order.
 pub fn collect_variables<'a>(program: &Program<'a>, budget: &mut FileSizeBudget) -> Result<Vec<Variable<'a>>> {
     let module = program.module;
-    if module.module_asm.iter().any(|text| !text.trim().is_empty()) {
-        return Err(Diagnostic::unsupported(Position::NONE, "module-level assembly"));
-    }
     let mut variables = Vec::new();
     for id in module.globals.keys().filter(|&id| is_emitted(&module[id])) {
         variables.extend(lay_out_variable(program, id, budget)?);

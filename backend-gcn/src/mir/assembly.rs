@@ -10,6 +10,7 @@ use wavesmith_frontend::Position;
 use wavesmith_isa::{Flags, Opcode, Target, ValueType};
 
 use super::inst::Inst;
+use crate::module_assembly::{MAD_64_MNEMONICS, MATRIX_MNEMONICS, ModuleAssembly};
 
 /// What a placeholder such as `$0` stands for.
 #[derive(Clone)]
@@ -70,11 +71,18 @@ impl InlineAssembly {
         InlineAssembly { text, operands, position, is_plain_arithmetic, ..InlineAssembly::default() }
     }
 
+    /// Whether the text or the module's macros name an instruction that triggers `Features::MAD_64_OVERLAP_BUG`.
+    pub fn names_64_bit_multiply_add(text: &str, module: &ModuleAssembly) -> bool {
+        let text = text.to_ascii_lowercase();
+        module.has_mad_64_macros || MAD_64_MNEMONICS.iter().any(|mnemonic| text.contains(mnemonic))
+    }
+
     /// Whether the text names a matrix instruction, which writes inactive lanes too. Register allocation must know
-    /// that before the text can be assembled, so this searches the text.
-    pub fn has_matrix_instruction(&self) -> bool {
+    /// that before the text can be assembled, so this searches the text and the module's macros.
+    pub fn has_matrix_instruction(&self, module: &ModuleAssembly) -> bool {
         let text = self.text.to_ascii_lowercase();
-        ["v_mfma", "v_smfmac", "v_wmma", "v_swmmac"].iter().any(|prefix| text.contains(prefix))
+        module.has_matrix_macros && !self.is_plain_arithmetic
+            || MATRIX_MNEMONICS.iter().any(|prefix| text.contains(prefix))
     }
 }
 

@@ -1,5 +1,7 @@
 //! A machine function, and the queries on its instructions that need more than the instruction itself.
 
+use std::sync::Arc;
+
 use cranelift_entity::PrimaryMap;
 use wavesmith_isa::{Features, Flags, Format, Opcode, Target, ValueType};
 
@@ -12,6 +14,7 @@ use super::notes::Array;
 use super::operand::{AssemblyId, BlockId, ListId, Operand};
 use super::registers::Registers;
 use crate::abi::{self, CallingConvention, Clobbers, KernelInputs};
+use crate::module_assembly::ModuleAssembly;
 use crate::register::{Bank, Reg};
 
 /// A branch that is out of reach hops over *islands*, each a lone `s_branch`. With more blocks than this, their number
@@ -67,6 +70,8 @@ pub struct Function {
     /// The registers that any of the function's calls may change.
     pub call_clobbers: Clobbers,
     pub range_counts: RangeCounts,
+    /// The module-level assembly, whose macros and symbols inline assembly may use.
+    pub module_assembly: Arc<ModuleAssembly>,
 }
 
 impl Function {
@@ -86,6 +91,7 @@ impl Function {
             for_checks: false,
             call_clobbers: Clobbers::ANY,
             range_counts: RangeCounts::default(),
+            module_assembly: Arc::default(),
         }
     }
 
@@ -203,7 +209,7 @@ impl Function {
     #[inline]
     pub fn is_matrix(&self, inst: &Inst) -> bool {
         match inst.assembly() {
-            Some(id) => self.assemblies[id].has_matrix_instruction(),
+            Some(id) => self.assemblies[id].has_matrix_instruction(&self.module_assembly),
             None => inst.flags().intersects(Flags::MATRIX | Flags::WAVE_MATRIX),
         }
     }

@@ -6,11 +6,12 @@
 use std::sync::Arc;
 
 use wavesmith_frontend::{Diagnostic, Position};
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Flags, Opcode};
 use wavesmith_mc::{Definitions, Fragment, assemble_fragment};
 
 use crate::error::PassError;
 use crate::mir::{AssemblyId, AssemblyOperand, Function, InlineAssembly, Inst, NamedReference, Operand, Reg};
+use crate::module_assembly::MAD_64_MNEMONICS;
 
 /// The size of the shortest instruction, and the alignment of all.
 const INSTRUCTION_ALIGNMENT: u64 = 4;
@@ -21,7 +22,7 @@ pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
     }
     let statements: Vec<(AssemblyId, Inst)> =
         function.insts().filter_map(|inst| Some((inst.assembly()?, *inst))).collect();
-    let mut definitions = Arc::default();
+    let mut definitions = function.module_assembly.definitions.clone();
     for (id, inst) in statements {
         let statement = &function.assemblies[id];
         let refuse = |message| input_error(statement.position, message);
@@ -30,7 +31,7 @@ pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
         let unique_id = format!("{}_{}", function.number, id.as_u32());
         let text = substitute(statement, &registers, &unique_id).map_err(refuse)?;
         function.assemblies[id].text = text;
-        assemble(&mut function.assemblies[id], function.target, &mut definitions)?;
+        assemble(function, id, &mut definitions)?;
     }
     Ok(())
 }
@@ -38,9 +39,9 @@ pub fn assemble_statements(function: &mut Function) -> Result<(), PassError> {
 /// Assembles the statements of a function that was read as machine IR after their operands had been substituted.
 pub fn reassemble_statements(function: &mut Function) -> Result<(), PassError> {
     let ids: Vec<AssemblyId> = function.insts().filter_map(Inst::assembly).collect();
-    let mut definitions = Arc::default();
+    let mut definitions = function.module_assembly.definitions.clone();
     for id in ids {
-        assemble(&mut function.assemblies[id], function.target, &mut definitions)?;
+        assemble(function, id, &mut definitions)?;
     }
     Ok(())
 }
@@ -136,24 +137,43 @@ fn expand_placeholder(
     }
 }
 
-fn assemble(
-    statement: &mut InlineAssembly,
-    target: Target,
-    definitions: &mut Arc<Definitions>,
-) -> Result<(), PassError> {
+/// Assembles a statement. It sees the macros and symbols of the module and of the function's earlier statements.
+fn assemble(function: &mut Function, id: AssemblyId, definitions: &mut Arc<Definitions>) -> Result<(), PassError> {
+    let (statement, module) = (&mut function.assemblies[id], &function.module_assembly);
     let position = statement.position;
-    let fragment = assemble_fragment(&statement.text, target, definitions).map_err(|fault| {
+    let expansions_before = definitions.expansion_count();
+    let fragment = assemble_fragment(&statement.text, function.target, definitions).map_err(|fault| {
         let line = fault.place.as_ref().map_or("", |place| place.line_text());
         input_error(position, format!("in the inline assembly `{line}`: {fault}"))
     })?;
-    store_fragment(statement, fragment)
-        .map_err(|what| input_error(position, format!("inline assembly that {what} is not supported")))
+    let refuse = |what: &str| input_error(position, format!("inline assembly that {what} is not supported"));
+    // The functions are compiled side by side, so one cannot see what another has set.
+    if let Some(name) = fragment.symbols.iter().find(|name| definitions.differs_from(&module.definitions, name)) {
+        return Err(refuse(&format!("changes '{name}', which module-level assembly has set,")));
+    }
+    // Registers were allocated by what the text showed before it was expanded.
+    let has = |test: &dyn Fn(Opcode) -> bool| fragment.instructions().any(|instruction| test(instruction.opcode));
+    let hides_matrix =
+        has(&|opcode| opcode.has(Flags::MATRIX | Flags::WAVE_MATRIX)) && !statement.has_matrix_instruction(module);
+    let hides_multiply_add = function.target.has(Features::MAD_64_OVERLAP_BUG)
+        && has(&|opcode| MAD_64_MNEMONICS.contains(&opcode.info().mnemonic))
+        && !InlineAssembly::names_64_bit_multiply_add(&statement.text, module);
+    if hides_matrix || hides_multiply_add {
+        return Err(refuse(
+            "has a matrix instruction or a 64-bit multiply-add, and does not name it even in a comment,",
+        ));
+    }
+    if statement.is_plain_arithmetic && definitions.expansion_count() != expansions_before {
+        return Err(refuse("uses a macro with the name of an instruction"));
+    }
+    store_fragment(statement, fragment).map_err(refuse)
 }
 
 /// Stores the assembled code in the statement. The error says what the text does that cannot be spliced into a
 /// function.
 fn store_fragment(statement: &mut InlineAssembly, fragment: Fragment) -> Result<(), &'static str> {
-    let Fragment { instructions, mut object } = fragment;
+    statement.insts = fragment.instructions().map(Inst::from).collect();
+    let mut object = fragment.object;
     let mut sections = object.sections.values_mut();
     let code = sections.next().filter(|code| code.size.is_multiple_of(INSTRUCTION_ALIGNMENT));
     let code = code.ok_or("leaves the code unaligned")?;
@@ -173,6 +193,5 @@ fn store_fragment(statement: &mut InlineAssembly, fragment: Fragment) -> Result<
         });
     }
     statement.bytes = std::mem::take(&mut code.bytes);
-    statement.insts = instructions.into_iter().map(Inst::from).collect();
     Ok(())
 }

@@ -9,6 +9,8 @@ mod budget;
 mod calls;
 mod linkage;
 
+use std::sync::Arc;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 use wavesmith_frontend::ir::{
     Body, Declarations, Global, GlobalId, GlobalKind, Instruction, Op, Symbol, address_space,
@@ -19,6 +21,7 @@ use wavesmith_midend::KernelArgumentLayout;
 
 use crate::abi::{HIDDEN_ARGUMENT_ALIGNMENT, InputSet, Needs};
 use crate::features;
+use crate::module_assembly::ModuleAssembly;
 use crate::source_lines::SourceLines;
 
 pub use calls::{argument_attributes, callee, copied_by_value, inline_assembly};
@@ -73,6 +76,7 @@ pub struct Program<'a> {
     pub source_lines: SourceLines,
     /// Whether an ELF file gets the annotations for the emulator's checks.
     pub has_annotations: bool,
+    pub assembly: Arc<ModuleAssembly>,
     /// Whether the options put every kernel in threadgroup split mode, whatever its attributes say.
     splits_every_kernel: bool,
     /// Whether the constraints of any inline assembly name AGPRs.
@@ -103,6 +107,7 @@ impl<'a> Program<'a> {
             uses_dynamic_lds: module.globals.values().any(is_dynamic_lds),
             source_lines: SourceLines::default(),
             has_annotations: false,
+            assembly: Arc::default(),
             splits_every_kernel: target.splits_work_groups,
             assembly_names_agprs: false,
             summaries: SecondaryMap::new(),

@@ -3,7 +3,7 @@
 
 use wavesmith_frontend::ir::{InlineAsm, Instruction, Type, Value};
 use wavesmith_frontend::{Diagnostic, Result};
-use wavesmith_isa::{Features, Opcode};
+use wavesmith_isa::Features;
 
 use super::Selector;
 use crate::builder::{Part, Parts, bank_of};
@@ -45,13 +45,6 @@ struct Operands {
     defs: [Vec<Reg>; 2],
     /// Whether the vector outputs are early clobbers, whatever their constraints say.
     writes_vectors_early: bool,
-}
-
-/// Whether the text has an instruction that triggers `Features::MAD_64_OVERLAP_BUG`. Sources that were written for other
-/// processors, such as rocRAND, do not mark its result.
-fn names_64_bit_multiply_add(text: &str) -> bool {
-    let text = text.to_ascii_lowercase();
-    [Opcode::VMadU64U32, Opcode::VMadI64I32].iter().any(|opcode| text.contains(opcode.info().mnemonic))
 }
 
 impl Selector<'_> {
@@ -114,7 +107,9 @@ impl Selector<'_> {
             fields => fields,
         };
         let (mut result_types, mut arguments) = (result_types.iter(), call.arguments(self.module).iter());
-        let has_overlap_bug = self.has_feature(Features::MAD_64_OVERLAP_BUG) && names_64_bit_multiply_add(text);
+        // Sources that were written for other processors, such as rocRAND, do not mark the result for this bug.
+        let has_overlap_bug = self.has_feature(Features::MAD_64_OVERLAP_BUG)
+            && InlineAssembly::names_64_bit_multiply_add(text, &self.builder.function.module_assembly);
         let mut operands = Operands { writes_vectors_early: has_overlap_bug, ..Operands::default() };
         let mut clobber_names = Vec::new();
         for constraint in constraints.split(',').map(str::trim).filter(|constraint| !constraint.is_empty()) {

@@ -52,7 +52,11 @@ pub(super) fn empty_function(program: &Program, id: GlobalId, summary: &Function
         outgoing_alignment: summary.outgoing_alignment.bytes().min(1 << 31) as u32,
         ..Frame::default()
     };
-    Ok(Function { frame, ..Function::new(program.target, convention, program.budget(id)?) })
+    Ok(Function {
+        frame,
+        module_assembly: program.assembly.clone(),
+        ..Function::new(program.target, convention, program.budget(id)?)
+    })
 }
 
 /// Enables the inputs that a kernel and its callees need, and gives each its registers.

@@ -185,6 +185,11 @@ impl<'a> Reader<'a> {
         self.exports.get(name.as_bytes()).copied().map(|index| self.declare(index as usize)).transpose()
     }
 
+    /// The names of the definitions that are not local, in no particular order.
+    pub fn exported_names(&self) -> impl Iterator<Item = String> {
+        self.exports.keys().map(|name| String::from_utf8_lossy(name).into_owned())
+    }
+
     fn ty(&self, index: u64) -> Result<Type> {
         lookup(&self.types, index, "type").copied()
     }
@@ -245,7 +250,9 @@ impl<'a> Reader<'a> {
                 module.context.set_data_layout(parsed);
                 module.data_layout_text = Some(layout);
             }
-            ASSEMBLY => module.module_asm.extend(text(&record.operands).lines().map(String::from)),
+            ASSEMBLY => {
+                module.module_asm.extend(text(&record.operands).lines().map(|line| (line.to_owned(), Position::NONE)))
+            }
             SECTION_NAME => self.sections.push(module.symbol(&text(&record.operands))),
             SOURCE_FILENAME => module.source_filename = Some(text(&record.operands)),
             _ => self.note_global(bit_offset)?,

@@ -133,7 +133,8 @@ pub struct Declarations {
     assumed_code_object_version: Option<u64>,
     /// The `target datalayout` string, as written.
     pub data_layout_text: Option<String>,
-    pub module_asm: Vec<String>,
+    /// The lines of module-level assembly, each with its place in the source.
+    pub module_asm: Vec<(String, Position)>,
     /// Named types in the order of their definitions.
     pub named_types: Vec<Type>,
     /// Each comdat's name and selection kind.

@@ -6,6 +6,8 @@
 
 use std::collections::VecDeque;
 
+use cranelift_entity::EntitySet;
+
 use super::copy::{Copier, CopyState};
 use super::references::{reached_globals, undefined_globals};
 use super::{check_compatible, check_triples};
@@ -41,6 +43,14 @@ impl<'a> Library<'a> {
         Ok(Library { contents })
     }
 
+    /// The names that bitcode defines for others, in no particular order. Anything but bitcode has none.
+    pub fn names_in_bitcode(source: &[u8]) -> Result<Vec<String>> {
+        if !bitcode::is_bitcode(source) {
+            return Ok(Vec::new());
+        }
+        Ok(bitcode::Reader::open(source)?.exported_names().collect())
+    }
+
     fn module(&self) -> &Module {
         match &self.contents {
             Contents::Text(module) => module,
@@ -71,10 +81,12 @@ impl<'a> Library<'a> {
 }
 
 /// Defines each undefined global of a verified module that one of the libraries has. `names_of` gives the names under
-/// which a library may have a global, the best first.
+/// which a library may have a global, the best first. The definitions of `exported` are taken too, and stay visible to
+/// the objects that the module will be linked with.
 pub fn link_libraries(
     module: &mut Module,
     libraries: &mut [Library<'_>],
+    exported: &[&str],
     names_of: impl Fn(&str) -> Vec<String>,
 ) -> std::result::Result<(), LibraryError> {
     let mut state: Vec<CopyState> = libraries.iter().map(|_| CopyState::default()).collect();
@@ -82,6 +94,19 @@ pub fn link_libraries(
     // name, the entry also has that library's index and the local's id there.
     let mut wanted: VecDeque<(GlobalId, Option<(usize, GlobalId)>)> =
         undefined_globals(module).into_iter().map(|id| (id, None)).collect();
+    let mut visible = EntitySet::new();
+    for name in exported {
+        for (library, contents) in libraries.iter_mut().enumerate() {
+            let Some(id) = contents.find_definition(name).map_err(|fault| LibraryError { library, fault })? else {
+                continue;
+            };
+            let counterpart =
+                Copier { source: contents.module(), target: module, state: &mut state[library] }.global(id);
+            wanted.push_back((counterpart, Some((library, id))));
+            visible.insert(counterpart);
+            break;
+        }
+    }
     let mut linked = Vec::new();
     while let Some((counterpart, mut origin)) = wanted.pop_front() {
         if module.declarations[counterpart].is_definition() {
@@ -108,6 +133,9 @@ pub fn link_libraries(
         let global = &mut module.declarations.globals[id];
         global.linkage = if global.linkage == Linkage::Private { Linkage::Private } else { Linkage::Internal };
         global.visibility = Visibility::Default;
+        if visible.contains(id) {
+            (global.linkage, global.visibility) = (Linkage::WeakOdr, Visibility::Hidden);
+        }
         global.comdat = None;
         global.dll_storage = None;
         verify_global(&module.declarations, id).map_err(|fault| LibraryError { library, fault })?;

@@ -18,7 +18,7 @@ use copy::{Copier, CopyState};
 /// the caller can tell the files apart; an error's position is not moved.
 pub fn link(target: &mut Module, source: &Module, position_offset: usize) -> Result<()> {
     let from = &source.declarations;
-    merge_header(&mut target.declarations, from)?;
+    merge_header(&mut target.declarations, from, position_offset)?;
     let mut state = CopyState::default();
     state.position_offset = Some(position_offset);
     let mut copier = Copier { source, target, state: &mut state };
@@ -67,14 +67,16 @@ fn check_triples(target: &Declarations, source: &Declarations) -> Result<()> {
 }
 
 /// Merges the triple, the data layout and the module-level assembly.
-fn merge_header(target: &mut Declarations, source: &Declarations) -> Result<()> {
+fn merge_header(target: &mut Declarations, source: &Declarations, position_offset: usize) -> Result<()> {
     check_triples(target, source)?;
     target.triple = target.triple.take().or_else(|| source.triple.clone());
     if target.data_layout_text.is_none() && source.data_layout_text.is_some() {
         target.data_layout_text = source.data_layout_text.clone();
         target.context.set_data_layout(source.data_layout().clone());
     }
-    target.module_asm.extend_from_slice(&source.module_asm);
+    let moved =
+        |position: Position| position.offset().map_or(Position::NONE, |offset| Position::at(offset + position_offset));
+    target.module_asm.extend(source.module_asm.iter().map(|(line, position)| (line.clone(), moved(*position))));
     Ok(())
 }
 

@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
             (_, "source_filename", _) => module.source_filename = Some(self.string()?.into()),
             (_, "target", "triple") => module.triple = Some(self.string()?.into()),
             (_, "target", "datalayout") => module.data_layout_text = Some(self.string()?.into()),
-            (_, "module", "asm") => module.module_asm.push(self.string()?.into()),
+            (_, "module", "asm") => module.module_asm.push((self.string()?.into(), first.position())),
             (_, "attributes", _) if second.kind == TokenKind::Hash => {
                 self.skip_braces()?;
             }

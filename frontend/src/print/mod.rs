@@ -144,7 +144,7 @@ impl<'a> Printer<'a> {
             }
         }
         self.paragraph(|printer| {
-            for line in &module.module_asm {
+            for (line, _) in &module.module_asm {
                 put!(printer, "module asm {}\n", quoted(line));
             }
         });

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 
 use super::arguments::Arguments;
 use crate::cli::Failure;
+use crate::compiler::{archive_members, is_archive};
 use crate::{Source, Target};
 
 /// The start of the name of a section that holds bitcode. A target id follows, after one or two dashes.
@@ -74,21 +74,8 @@ impl DeviceHalves {
 
     fn add_file(&mut self, path: &Path) -> Result<(), Failure> {
         let file = Source::read(path)?;
-        let Ok(archive) = ArchiveFile::parse(&file.bytes[..]) else {
-            self.add_object(&file.name, &file.bytes);
-            return Ok(());
-        };
-        let damaged = |error: object::Error| Failure::input(format_args!("{}: {error}", file.name));
-        for member in archive.members() {
-            let member = member.map_err(damaged)?;
-            let name = format!("{}({})", file.name, String::from_utf8_lossy(member.name()));
-            if member.is_thin() {
-                // The member is a file of its own, named from the archive's folder.
-                let path = path.with_file_name("").join(&*String::from_utf8_lossy(member.name()));
-                self.add_object(&name, &Source::read(&path)?.bytes);
-            } else {
-                self.add_object(&name, member.data(&file.bytes[..]).map_err(damaged)?);
-            }
+        for object in if is_archive(&file.bytes) { archive_members(&file, None)? } else { vec![file] } {
+            self.add_object(&object.name, &object.bytes);
         }
         Ok(())
     }

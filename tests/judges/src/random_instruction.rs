@@ -78,6 +78,8 @@ fn hits_llvm_bug(bundle: &Bundle, target: &Target) -> bool {
             || names_vcc && (reads_vcc_unnamed || matches!(bundle, Bundle::Dual(_)));
         let is_garbled = is_tied_dpp && (modifiers.dpp.control & 0x80 != 0 || matches!(uses[1], Operand::Inline(_)))
             || generation >= Generation::Gfx11 && opcode == Opcode::VPkFmacF16 && is_inline_float(uses[0])
+            // With true16, it takes the literal of `v_fmamk_f16` for the code of an inline constant if it can be one.
+            || opcode == Opcode::VFmamkF16 && target.has(Features::TRUE_16_BIT) && matches!(uses[1], Operand::Literal(128..256))
             || (generation, opcode, form) == (Generation::Gfx12, Opcode::VCndmaskB32, Form::Dpp)
                 && modifiers.abs & 2 != 0;
         is_refused || is_garbled

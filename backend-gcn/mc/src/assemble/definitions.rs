@@ -65,18 +65,30 @@ impl Definitions {
         self.numbers.insert(name.to_owned(), value);
     }
 
+    /// Whether the body of any macro holds one of these lower-case words.
+    pub fn macros_mention(&self, words: &[&str]) -> bool {
+        let mut bodies = self.macros.values().flatten().map(|entry| entry.definition.body.to_ascii_lowercase());
+        bodies.any(|body| words.iter().any(|word| body.contains(word)))
+    }
+
+    /// Whether a symbol has a number in `earlier`, and another one here.
+    pub fn differs_from(&self, earlier: &Definitions, name: &str) -> bool {
+        earlier.numbers.get(name).is_some_and(|number| self.numbers.get(name) != Some(number))
+    }
+
+    pub fn expansion_count(&self) -> u64 {
+        self.expansion_count
+    }
+
     /// An empty set of definitions that goes on in the same mode and with the same count.
     pub(super) fn continued(&self) -> Definitions {
         Definitions { is_alternate: self.is_alternate, expansion_count: self.expansion_count, ..Definitions::default() }
     }
 
     pub(super) fn adds_nothing_to(&self, earlier: &Definitions) -> bool {
-        self.macros.is_empty() && self.is_alternate == earlier.is_alternate && self.changed_number(earlier).is_none()
-    }
-
-    /// A symbol that has another number here than in `earlier`, or that is new here.
-    fn changed_number(&self, earlier: &Definitions) -> Option<&String> {
-        self.numbers.keys().find(|&name| self.numbers.get(name) != earlier.numbers.get(name))
+        self.macros.is_empty()
+            && self.is_alternate == earlier.is_alternate
+            && self.numbers.iter().all(|(name, number)| earlier.numbers.get(name) == Some(number))
     }
 
     /// Takes over what a piece of assembly has defined.

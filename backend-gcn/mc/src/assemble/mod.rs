@@ -128,12 +128,12 @@ pub fn assemble(name: &str, text: &str, options: &AssemblerOptions) -> Assembled
 
 /// Parses a text into its instructions. The halves of a VOPD pair come one after the other.
 pub fn parse_instructions(text: &str, target: Target) -> Result<Vec<Instruction>, AssemblyError> {
-    Ok(assemble_fragment(text, target, &mut Arc::default())?.instructions)
+    Ok(assemble_fragment(text, target, &mut Arc::default())?.instructions().collect())
 }
 
 /// Parses a text into bundles, which keep VOPD pairs and the addresses of NSA image instructions together.
 pub fn parse_bundles(text: &str, target: Target) -> Result<Vec<Bundle>, AssemblyError> {
-    Ok(read_fragment(text, target, &mut Arc::default())?.0)
+    Ok(assemble_fragment(text, target, &mut Arc::default())?.bundles)
 }
 
 /// The register that `name` spells, if it spells one and nothing else.
@@ -150,41 +150,65 @@ pub fn parse_integer(text: &str) -> Option<i64> {
     Expression::constant(&mut cursor, &mut symbols).ok().filter(|_| cursor.rest().is_empty())
 }
 
-/// A piece of inline or module-level assembly, assembled by itself.
+/// A piece of inline assembly, assembled by itself.
 pub struct Fragment {
-    pub instructions: Vec<Instruction>,
+    pub bundles: Vec<Bundle>,
     /// The assembled object, whose first section is `.text`.
     pub object: Object,
+    /// The symbols with numbers that it has set or used.
+    pub symbols: Vec<String>,
 }
 
-/// Assembles a piece of a module's assembly by itself. It sees `definitions`, and adds its own to them.
+impl Fragment {
+    /// The instructions. The halves of a VOPD pair come one after the other.
+    pub fn instructions(&self) -> impl Iterator<Item = Instruction> {
+        self.bundles.iter().flat_map(Bundle::instructions).copied()
+    }
+}
+
+/// Assembles a piece of inline assembly by itself. It sees `definitions`, and adds its own to them.
 pub fn assemble_fragment(
     text: &str,
     target: Target,
     definitions: &mut Arc<Definitions>,
 ) -> Result<Fragment, AssemblyError> {
-    let (bundles, object) = read_fragment(text, target, definitions)?;
-    Ok(Fragment { instructions: bundles.iter().flat_map(Bundle::instructions).copied().collect(), object })
-}
-
-fn read_fragment(
-    text: &str,
-    target: Target,
-    definitions: &mut Arc<Definitions>,
-) -> Result<(Vec<Bundle>, Object), AssemblyError> {
     let defaults = AssemblerOptions::new(Some(target), OutputKind::Relocatable);
     let options = AssemblerOptions { definitions: definitions.clone(), version: CodeObjectVersion::V6, ..defaults };
     let (mut assembler, result) = Assembler::run("<inline asm>", text, &options, true);
     let (object, _) = result.map_err(|error| assembler.buffers.locate(error))?;
     let bundles = assembler.bundles.take().unwrap_or_default();
-    let mut changes = std::mem::take(&mut assembler.defined);
-    changes.numbers.extend(assembler.symbols.numbers());
-    // With these gone, the definitions are copied only if the caller shares them.
-    drop((assembler, options));
-    if !changes.adds_nothing_to(definitions) {
-        Arc::make_mut(definitions).absorb(changes);
-    }
-    Ok((bundles, object))
+    let symbols = assembler.symbols.numbers().map(|(name, _)| name).collect();
+    drop(options);
+    assembler.leave_definitions(definitions);
+    Ok(Fragment { bundles, object, symbols })
+}
+
+/// What module-level assembly holds besides its definitions.
+pub struct Preamble {
+    /// Whether it has nothing but macros and numbers, so that it adds nothing to an object.
+    pub is_empty: bool,
+    /// Its `.amdgpu_metadata`, as MessagePack.
+    pub metadata: Option<Vec<u8>>,
+}
+
+/// Reads module-level assembly, and adds its macros and numbers to `definitions`. It resolves no references, since they
+/// may lead to the rest of the module.
+pub fn read_preamble(
+    text: &str,
+    target: Target,
+    definitions: &mut Arc<Definitions>,
+) -> Result<Preamble, AssemblyError> {
+    let options = AssemblerOptions {
+        definitions: definitions.clone(),
+        ..AssemblerOptions::new(Some(target), OutputKind::Nothing)
+    };
+    let mut assembler = Assembler::new("<module asm>", text, &options);
+    assembler.read().map_err(|error| assembler.buffers.locate(error))?;
+    let metadata = assembler.metadata.take();
+    let has_contents = assembler.sections.values().any(|section| section.size > 0) || !assembler.fixups.is_empty();
+    let is_empty = !has_contents && metadata.is_none() && assembler.symbols.are_only_numbers();
+    assembler.leave_definitions(definitions);
+    Ok(Preamble { is_empty, metadata })
 }
 
 #[derive(Clone, Copy)]
@@ -332,6 +356,17 @@ impl Assembler {
             OutputKind::Relocatable => object.write_relocatable().map_err(locate),
             OutputKind::Loadable => object.write_loadable().map_err(locate),
             OutputKind::Listing { .. } | OutputKind::Nothing => Ok(Vec::new()),
+        }
+    }
+
+    /// Adds what the text has defined to the definitions that it started with.
+    fn leave_definitions(mut self, definitions: &mut Arc<Definitions>) {
+        let mut changes = std::mem::take(&mut self.defined);
+        changes.numbers.extend(self.symbols.numbers());
+        // With the assembler gone, the definitions are copied only if the caller shares them.
+        drop(self);
+        if !changes.adds_nothing_to(definitions) {
+            Arc::make_mut(definitions).absorb(changes);
         }
     }
 

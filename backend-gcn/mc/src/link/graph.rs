@@ -7,7 +7,7 @@ use wavesmith_isa::elf::{R_AMDGPU_GOTPCREL32_LO, R_AMDGPU_REL32_LO};
 use wavesmith_isa::{Bundle, Flags, Opcode, Register, Target};
 
 use super::{Linker, Location};
-use crate::object::{FunctionFacts, SectionKind, SymbolKind};
+use crate::object::{FunctionArray, FunctionFacts, SectionKind, SymbolKind};
 
 /// An indexed access may reach this far past the register that it names.
 const WIDEST_TUPLE: u32 = 32;
@@ -172,6 +172,10 @@ impl ReferenceGraph {
         for (id, node) in self.nodes.iter() {
             nodes_of_section[node.input_section].push(id);
         }
+        let array_of = |node: &Node| {
+            FunctionArray::of_section(&linker.object.sections[linker.input_sections[node.input_section].start.0])
+        };
+        let array_parts: Vec<_> = self.nodes.iter().filter_map(|(id, node)| Some((id, array_of(node)?))).collect();
         for (section, contents) in &linker.object.sections {
             for relocation in &contents.relocations {
                 let Some(user) = self.node_at((section, relocation.offset)) else { continue };
@@ -180,6 +184,11 @@ impl ReferenceGraph {
                     *count = count.saturating_sub(1);
                 }
                 let symbol = &linker.object.symbols[relocation.symbol];
+                if let Some(array) = FunctionArray::bounded_by(&symbol.name) {
+                    self.nodes[user]
+                        .references
+                        .extend(array_parts.iter().filter(|part| part.1 == array).map(|part| part.0));
+                }
                 let Some(used) = symbol.place.and_then(|place| self.node_at(place)) else { continue };
                 // What is added to a section's address may lead anywhere in it.
                 let used = if symbol.kind == SymbolKind::Section {

@@ -138,7 +138,8 @@ impl ResourceUpdater<'_> {
     ) -> Result<Option<[u8; KernelDescriptor::SIZE]>> {
         let Linker { version, files, .. } = self.linker;
         let nodes = &self.graph.nodes;
-        if files.len() == 1 || !nodes[kernel_node].code.makes_calls {
+        let is_joined = files[kernel.file].is_joined;
+        if !nodes[kernel_node].code.makes_calls {
             return Ok(None);
         }
         let metadata = &mut kernel.metadata;
@@ -148,17 +149,32 @@ impl ResourceUpdater<'_> {
             _ => metadata.uses_dynamic_stack == Some(true),
         };
         let mut reached = self.graph.post_order_from([kernel_node]);
+        // A lone object needs no update, unless a part without metadata has been joined to it and needs more registers.
+        let has_too_few = |&id: &NodeId| {
+            let RegisterCounts { sgprs, vgprs, agprs } = nodes[id].code.registers;
+            sgprs > metadata.sgpr_count || vgprs > metadata.vgpr_count || agprs > metadata.agpr_count.unwrap_or(0)
+        };
+        if files.len() == 1 && !is_joined && !(has_unknown_calls && reached.iter().any(has_too_few)) {
+            return Ok(None);
+        }
         if has_unknown_calls {
             // Another kernel may hand over the address of such a function.
             let is_address_taken = |&id: &NodeId| nodes[id].facts.is_some_and(|facts| facts.is_address_taken);
             reached.extend(self.callable.iter().copied().filter(is_address_taken));
         }
-        // These are the reached nodes of other objects, and all that they reach in turn.
-        let elsewhere = self.graph.post_order_from(reached.into_iter().filter(|&id| nodes[id].file != kernel.file));
+        // These are the reached nodes of other objects, and all that they reach in turn. A joined object does not say
+        // which of its parts a function came from, so any may be from another.
+        let is_elsewhere = |id: NodeId| nodes[id].file != kernel.file || is_joined && id != kernel_node;
+        let elsewhere = self.graph.post_order_from(reached.into_iter().filter(|&id| is_elsewhere(id)));
         if !has_unknown_calls && !elsewhere.iter().any(|&id| nodes[id].code.is_function()) {
             return Ok(None);
         }
-        if let Some(&user) = elsewhere.iter().find(|&&id| self.lds_users.contains(id)) {
+        // In a joined object, a kernel whose compiler knew all its callees has them in its own part. Where the object
+        // does not state a function's use of LDS, only the calls out of the whole object are checked.
+        let is_cleared = |id: NodeId| {
+            is_joined && nodes[id].file == kernel.file && (!has_unknown_calls || nodes[id].facts.is_none())
+        };
+        if let Some(&user) = elsewhere.iter().find(|&&id| self.lds_users.contains(id) && !is_cleared(id)) {
             return Err(format!(
                 "reaches {} by way of another object, and that function may use an LDS variable, which is not supported; link them as IR or source",
                 self.describe(user)

@@ -13,11 +13,11 @@ use wavesmith_isa::metadata::{KernelMetadata, Metadata};
 use wavesmith_isa::{CodeObjectVersion, Setting, Target};
 
 use crate::object::{
-    Binding, CodeEnd, FunctionFacts, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, ObjectError, Relocation, Section,
-    SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
+    Binding, CodeEnd, FunctionArray, FunctionFacts, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, ObjectError,
+    Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
 };
 pub use kernels::ASSUMED_DYNAMIC_STACK_BYTES;
-pub use read::{Relocatable, is_relocatable};
+pub use read::{Relocatable, global_symbols, is_relocatable};
 
 /// An error is a message that names the files and symbols at fault.
 type Result<T> = std::result::Result<T, String>;
@@ -94,22 +94,24 @@ fn merge_targets(one: &Target, other: &Target) -> Option<Target> {
 /// Merges the objects' `printf` formats. A format's id is a constant in the code, so two objects may not give one id
 /// different meanings.
 fn printf_formats(objects: &[Relocatable]) -> Result<Option<Vec<String>>> {
-    let mut formats = Vec::new();
+    let formats =
+        objects.iter().flat_map(|each| each.printf_formats().iter().map(|format| (each.name.as_str(), format)));
+    let mut merged = Vec::new();
     let mut by_number = FxHashMap::default();
-    for (name, format) in
-        objects.iter().flat_map(|each| each.printf_formats().iter().map(|format| (&each.name, format)))
-    {
+    for (name, format) in formats {
         match by_number.insert(format.split(':').next(), (name, format)) {
-            None => formats.push(format.clone()),
+            None => merged.push(format.clone()),
             Some((_, same)) if same == format => {}
             Some((other, _)) => {
+                let objects =
+                    if other == name { format!("the parts of {name}") } else { format!("{other} and {name}") };
                 return Err(format!(
-                    "{other} and {name} give one number to different printf formats; link all but one of them as IR or source"
+                    "{objects} give one number to different printf formats; link all but one of them as IR or source"
                 ));
             }
         }
     }
-    Ok((!formats.is_empty()).then_some(formats))
+    Ok((!merged.is_empty()).then_some(merged))
 }
 
 /// The state of a link: the objects that have been added so far, merged into one.
@@ -134,6 +136,8 @@ struct InputFile {
     /// The frame size of each function, from LLVM's `.stack_sizes`.
     frames: FxHashMap<Location, u32>,
     uses_printf: bool,
+    /// Whether it was made of several objects, so that no compiler has seen all of it.
+    is_joined: bool,
 }
 
 /// Where one section of an input file lies in the output.
@@ -160,7 +164,7 @@ enum Strength {
 impl Linker {
     fn add(&mut self, input: Relocatable) -> Result<()> {
         let uses_printf = !input.printf_formats().is_empty();
-        let Relocatable { name, object, metadata, facts, frames, common, .. } = input;
+        let Relocatable { name, object, metadata, facts, frames, common, is_joined, .. } = input;
         let mut starts = PrimaryMap::<SectionId, _>::new();
         for section in object.sections.values() {
             let is_dropped = section.kind == SectionKind::Debug && read::is_for_linker(&section.name);
@@ -170,7 +174,8 @@ impl Linker {
         let facts =
             facts.map(|all| all.into_iter().filter_map(|(place, facts)| Some((moved(place)?, facts))).collect());
         let frames = frames.into_iter().filter_map(|(place, bytes)| Some((moved(place)?, bytes))).collect();
-        let mut file = InputFile { name, kernels: Vec::new(), functions: Vec::new(), facts, frames, uses_printf };
+        let mut file =
+            InputFile { name, kernels: Vec::new(), functions: Vec::new(), facts, frames, uses_printf, is_joined };
         let mut symbols = PrimaryMap::<SymbolId, _>::new();
         let mut descriptors = FxHashMap::default();
         for (id, symbol) in object.symbols {
@@ -200,6 +205,8 @@ impl Linker {
     /// Appends an input section to the output section of its kind, and gives where it starts there.
     fn append(&mut self, section: &Section) -> Result<Location> {
         let (name, limit) = match section.kind {
+            // The writer joins these, in the order of the priorities in their names.
+            _ if FunctionArray::of_section(section).is_some() => (section.name.as_str(), MAX_STORED_BYTES),
             SectionKind::ReadOnly => (".rodata", MAX_STORED_BYTES),
             SectionKind::Code => (".text", MAX_STORED_BYTES),
             SectionKind::Writable => (".data", MAX_STORED_BYTES),
@@ -266,6 +273,7 @@ impl Linker {
                 let symbol = &self.object.symbols[relocation.symbol];
                 if symbol.place.is_none()
                     && symbol.binding != Binding::Weak
+                    && FunctionArray::bounded_by(&symbol.name).is_none()
                     && !std::mem::replace(&mut is_reported[relocation.symbol], true)
                 {
                     let user = self.input_sections.iter().rfind(|input_section| {

@@ -3,14 +3,15 @@
 use cranelift_entity::PrimaryMap;
 use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, SectionIndex, elf};
+use rustc_hash::FxHashSet;
 use wavesmith_isa::elf::*;
 use wavesmith_isa::metadata::Metadata;
 use wavesmith_isa::{Features, Target, annotations};
 
 use super::{Location, Result};
 use crate::object::{
-    Binding, FunctionFacts, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, Relocation, Section, SectionId,
-    SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
+    Binding, FunctionArray, FunctionFacts, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, Relocation,
+    Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
 };
 
 type Header = elf::FileHeader64<LittleEndian>;
@@ -38,12 +39,30 @@ pub struct Relocatable {
     pub(super) frames: Vec<(Location, u32)>,
     /// The common symbols, of which the largest definition wins. Each is weak, and has a section of its own.
     pub(super) common: Vec<SymbolId>,
+    /// Whether `ld.lld -r` has made it of several objects that have metadata.
+    pub(super) is_joined: bool,
 }
 
 /// Whether `bytes` start as a relocatable object for an AMD GPU does.
 pub fn is_relocatable(bytes: &[u8]) -> bool {
     Header::parse(bytes)
         .is_ok_and(|header| (header.e_machine(ENDIAN), header.e_type(ENDIAN)) == (elf::EM_AMDGPU, elf::ET_REL))
+}
+
+/// The names that an object defines, and those that it needs and does not accept as missing. This reads nothing else.
+pub fn global_symbols(bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
+    let sections = Header::parse(bytes).and_then(|header| header.sections(ENDIAN, bytes)).map_err(damaged)?;
+    let symbols = sections.symbols(ENDIAN, bytes, elf::SHT_SYMTAB).map_err(damaged)?;
+    let (mut defined, mut needed) = (Vec::new(), Vec::new());
+    for symbol in symbols.iter().filter(|symbol| !symbol.is_local()) {
+        let name = String::from_utf8_lossy(symbols.symbol_name(ENDIAN, symbol).map_err(damaged)?).into_owned();
+        if !symbol.is_undefined(ENDIAN) {
+            defined.push(name);
+        } else if !symbol.is_weak() {
+            needed.push(name);
+        }
+    }
+    Ok((defined, needed))
 }
 
 fn damaged(cause: impl std::fmt::Display) -> String {
@@ -86,8 +105,18 @@ impl Relocatable {
         self.metadata.printf.as_deref().unwrap_or_default()
     }
 
+    pub fn defined_names(&self) -> impl Iterator<Item = &str> {
+        let is_defined = |symbol: &&Symbol| symbol.place.is_some() && symbol.binding != Binding::Local;
+        self.object.symbols.values().filter(is_defined).map(|symbol| symbol.name.as_str())
+    }
+
+    /// The names that the object leaves to others. Those that the linker itself defines are not among them.
     pub fn undefined_names(&self) -> impl Iterator<Item = &str> {
-        let is_undefined = |symbol: &&Symbol| symbol.place.is_none() && symbol.binding != Binding::Local;
+        let is_undefined = |symbol: &&Symbol| {
+            symbol.place.is_none()
+                && symbol.binding != Binding::Local
+                && FunctionArray::bounded_by(&symbol.name).is_none()
+        };
         self.object.symbols.values().filter(is_undefined).map(|symbol| symbol.name.as_str())
     }
 }
@@ -108,7 +137,9 @@ fn read(name: &str, bytes: &[u8]) -> Result<Relocatable> {
     reader.read_sections()?;
     reader.read_symbols()?;
     reader.read_relocations()?;
-    let metadata = reader.read_metadata()?;
+    let notes = reader.read_metadata()?;
+    let is_joined = notes.len() > 1;
+    let metadata = merge_metadata(notes);
     let facts =
         reader.read_records(FunctionFacts::SECTION, |record| Some(FunctionFacts::from_bytes(record.first_chunk()?)))?;
     let frames = reader.read_records(STACK_SIZES, |record| {
@@ -119,7 +150,18 @@ fn read(name: &str, bytes: &[u8]) -> Result<Relocatable> {
     let facts = Some(facts).filter(|facts| !facts.is_empty());
 
     let Reader { object, common, .. } = reader;
-    Ok(Relocatable { name: name.to_owned(), target, version, object, metadata, facts, frames, common })
+    Ok(Relocatable { name: name.to_owned(), target, version, object, metadata, facts, frames, common, is_joined })
+}
+
+/// Merges the notes of the objects that `ld.lld -r` has joined. Of two weak kernels it has kept the first.
+fn merge_metadata(notes: Vec<Metadata>) -> Metadata {
+    let mut merged = Metadata::default();
+    let mut symbols = FxHashSet::default();
+    for note in notes {
+        merged.kernels.extend(note.kernels.into_iter().filter(|kernel| symbols.insert(kernel.symbol.clone())));
+        merged.printf.get_or_insert_default().extend(note.printf.into_iter().flatten());
+    }
+    merged
 }
 
 struct Reader<'a> {
@@ -158,6 +200,7 @@ impl Reader<'_> {
                     continue;
                 }
                 _ if has(elf::SHF_TLS) => return Err("thread-local variables are not supported".to_owned()),
+                elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY => SectionKind::Writable,
                 elf::SHT_NOBITS => SectionKind::Zeroed,
                 elf::SHT_PROGBITS if has(elf::SHF_EXECINSTR) => SectionKind::Code,
                 elf::SHT_PROGBITS if has(elf::SHF_WRITE) => SectionKind::Writable,
@@ -247,7 +290,7 @@ impl Reader<'_> {
                 let offset = entry.r_offset(ENDIAN);
                 let kind = entry.r_type(ENDIAN, false).0;
                 let symbol = entry.r_sym(ENDIAN, false);
-                let width = if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) { 8 } else { 4 };
+                let width = RELOCATIONS.iter().find(|row| row.0 == kind).map_or(4, |row| row.2);
                 if kind == R_AMDGPU_NONE {
                     continue;
                 }
@@ -264,22 +307,18 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Reads the metadata note. Several notes are refused: `ld.lld -r` leaves one for each object that it joined, and
-    /// has not updated any kernel's resources.
-    fn read_metadata(&self) -> Result<Metadata> {
-        let mut found = None;
+    /// Reads the metadata notes. `ld.lld -r` leaves one for each object that it has joined.
+    fn read_metadata(&self) -> Result<Vec<Metadata>> {
+        let mut found = Vec::new();
         for header in self.table.iter() {
             let Some(mut notes) = header.notes(ENDIAN, self.bytes).map_err(damaged)? else { continue };
             while let Some(note) = notes.next().map_err(damaged)? {
                 if note.name() == NOTE_NAME && note.n_type(ENDIAN).0 == NT_AMDGPU_METADATA {
-                    if found.is_some() {
-                        return Err("an object that joins several is not supported; give its parts".to_owned());
-                    }
-                    found = Some(Metadata::from_message_pack(note.desc()).map_err(damaged)?);
+                    found.push(Metadata::from_message_pack(note.desc()).map_err(damaged)?);
                 }
             }
         }
-        Ok(found.unwrap_or_default())
+        Ok(found)
     }
 
     /// Reads the records about functions in the sections of this name. Each record starts with the function's address.

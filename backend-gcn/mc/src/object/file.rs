@@ -5,7 +5,7 @@ use object::write::StringId;
 use object::write::elf::{FileHeader, SectionHeader, SectionIndex, Sym, Writer};
 use wavesmith_isa::elf::{ELFOSABI_AMDGPU_HSA, NOTE_NAME, NT_AMDGPU_METADATA};
 
-use super::{Binding, Object, Section, SectionKind, Symbol, SymbolKind, Visibility};
+use super::{Binding, FunctionArray, Object, Section, SectionKind, Symbol, SymbolKind, Visibility};
 
 pub(crate) const NOTE_ALIGNMENT: u64 = 4;
 
@@ -81,6 +81,7 @@ impl Section {
             SectionKind::Debug => (elf::SHT_PROGBITS, elf::SectionFlags(0)),
             SectionKind::Zeroed => (elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE),
         };
+        let sh_type = FunctionArray::of_section(self).map_or(sh_type, |array| array.section_type);
         SectionHeader { sh_flags, ..location.header(writer, name, sh_type, self.alignment) }
     }
 }

@@ -26,6 +26,7 @@ const RELOCATION_ENTRIES: usize = 3;
 
 impl Object {
     pub fn write_loadable(mut self) -> Result<Vec<u8>, ObjectError> {
+        self.join_function_arrays();
         self.build_got();
         for relocation in self.sections.values().flat_map(|section| &section.relocations) {
             let symbol = &self.symbols[relocation.symbol];
@@ -198,7 +199,10 @@ impl<'a> Layout<'a> {
             }
             let mut memory_end = writer.reserved_len();
             for &kind in kinds {
-                for (id, section) in object.sections.iter().filter(|(_, section)| section.kind == kind) {
+                // What is left of a section that was joined to others has neither a name nor contents.
+                let is_placed =
+                    |section: &Section| section.kind == kind && (section.size > 0 || !section.name.is_empty());
+                for (id, section) in object.sections.iter().filter(|(_, section)| is_placed(section)) {
                     let offset = match kind {
                         SectionKind::Zeroed => memory_end.next_multiple_of(section.alignment),
                         _ => writer.reserve(section.size, section.alignment),

@@ -1,5 +1,6 @@
 //! A code object before it is a file: sections, symbols and relocations.
 
+mod arrays;
 mod code_end;
 mod facts;
 mod file;
@@ -11,6 +12,7 @@ mod source_line;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+pub(crate) use arrays::FunctionArray;
 pub use code_end::CodeEnd;
 pub use facts::FunctionFacts;
 pub use frames::{Frames, FunctionFrames, FunctionNames, InlinedCall};

@@ -350,7 +350,10 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         if let Some(loaded) = self.loaded.take() {
-            loaded.unload(&mut **self.device.lock());
+            let mut device = self.device.lock();
+            // Nobody is left to tell of a fault in a destructor.
+            let _ = loaded.run_destructors(&mut **device);
+            loaded.unload(&mut **device);
         }
     }
 }

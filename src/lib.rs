@@ -46,6 +46,7 @@ pub use wavesmith_backend_gcn::{FileType, Options, generate};
 pub use wavesmith_frontend::Diagnostic;
 pub use wavesmith_frontend::ir::Module;
 pub use wavesmith_isa::Target;
+pub use wavesmith_midend::overrides::SizeGoal;
 pub use wavesmith_runtime::{
     CheckSettings, CodeObject, ElementType, Elements, EmulatorOptions, Fault, FaultKind, GpuDescription, Launch,
     Outcome, Related, Severity, SourceLocation, StackFrame,

@@ -7,8 +7,10 @@ use wavesmith_frontend::Diagnostic;
 use crate::Error;
 
 /// A language that clang must translate to IR first.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Language {
+    #[cfg_attr(feature = "cli", value(name = "cl"))]
     OpenCl,
     Hip,
 }
@@ -16,9 +18,9 @@ pub(crate) enum Language {
 impl Language {
     /// The language that a file's extension stands for.
     pub fn of(path: &Path) -> Option<Language> {
-        match path.extension()?.to_str()? {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "cl" => Some(Language::OpenCl),
-            "hip" => Some(Language::Hip),
+            "hip" | "cu" => Some(Language::Hip),
             _ => None,
         }
     }
@@ -31,21 +33,26 @@ pub struct Source {
     pub(crate) bytes: Vec<u8>,
     /// The path of an OpenCL C or HIP file. Clang reads that file itself, so `bytes` is then empty.
     pub(crate) path_for_clang: Option<PathBuf>,
+    language: Option<Language>,
 }
 
 impl Source {
     /// LLVM IR as text or bitcode, an object or an archive; the contents tell which. Messages call it by `name`.
     pub fn new(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.to_owned(), bytes: bytes.into(), path_for_clang: None }
+        Self { name: name.to_owned(), bytes: bytes.into(), path_for_clang: None, language: None }
     }
 
     /// A file of IR or an object, or a file of OpenCL C (`.cl`) or HIP (`.hip`), which need clang.
     pub fn file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         match Language::of(path) {
-            Some(_) => Ok(Self { path_for_clang: Some(path.into()), ..Self::new(&path.display().to_string(), []) }),
+            Some(language) => Ok(Self::for_clang(path, language)),
             None => Self::read(path),
         }
+    }
+
+    pub(crate) fn for_clang(path: &Path, language: Language) -> Self {
+        Self { path_for_clang: Some(path.into()), language: Some(language), ..Self::new(&path.display().to_string(), []) }
     }
 
     /// Reads a file's bytes, whatever its extension.
@@ -56,7 +63,7 @@ impl Source {
     }
 
     pub(crate) fn language(&self) -> Option<Language> {
-        Language::of(self.path_for_clang.as_ref()?)
+        self.language
     }
 
     /// Turns a diagnostic about this input into an error with its file, line and column.

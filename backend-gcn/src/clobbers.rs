@@ -12,7 +12,8 @@ use crate::program::{self, Program};
 
 /// The registers that a call to this finished function may change, through its own callees too.
 pub fn clobbers_of(function: &Function) -> Clobbers {
-    let mut clobbers = function.call_clobbers;
+    // The assembly of a naked function need not declare what it changes.
+    let mut clobbers = if function.frame.is_naked { Clobbers::ANY } else { function.call_clobbers };
     // Emission may add long jumps, which go through VCC.
     clobbers.insert(Reg::vcc(2));
     for inst in function.insts_with_assembly() {

@@ -84,7 +84,8 @@ fn prepare(module: &mut Module, options: &Options) -> Result<wavesmith_midend::T
     if processor.generic_version > 0 {
         module.declarations.default_code_object_version(600);
     }
-    Ok(wavesmith_midend::Target { optimise: options.optimise, ..lowering_target(&options.target) })
+    let calls_constructors = !options.output.omits_constructor_kernels;
+    Ok(wavesmith_midend::Target { optimise: options.optimise, calls_constructors, ..lowering_target(&options.target) })
 }
 
 fn manager<'a>(options: &Options<'a>, selection: PassSelection) -> Result<PassManager<'a>> {
@@ -135,6 +136,10 @@ fn compile_module(
     let mut program = Program::new(declarations, &bodies, options.target, lowering, address_taken)?;
     program.has_annotations = options.annotations;
     program.assembly = Arc::new(ModuleAssembly::read(declarations, program.target, options.read_file.cloned())?);
+    program.output = options.output;
+    if options.file_type != FileType::CodeObject {
+        program.check_exported_functions()?;
+    }
     if options.line_table {
         for (_, body) in &bodies {
             program.source_lines.add_files_of(declarations, body);
@@ -276,8 +281,8 @@ impl FunctionCompiler<'_> {
         let manager = PassManager::new(Hooks { verify: false, ..options.hooks });
         let code = manager.run_step(EMISSION, Stage::Timed, context, |context| {
             let code = Listing::of(&context.function, program).and_then(|listing| match options.file_type {
-                FileType::Assembly => listing.print(program.module),
-                _ if program.assembly.has_contents => listing.print(program.module),
+                FileType::Assembly => listing.print(program.module, options.output),
+                _ if program.assembly.has_contents => listing.print(program.module, options.output),
                 FileType::Object | FileType::CodeObject => listing.encode(program.module),
             });
             code.map_err(|error| context.report(EMISSION, error))

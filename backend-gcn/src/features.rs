@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use wavesmith_frontend::ir::{Declarations, GlobalId};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::{Features, Target, nearest};
-use wavesmith_mc::features::{IGNORED_FEATURES, UNALIGNED_ACCESS, choose, listed};
+use wavesmith_mc::features::{UNALIGNED_ACCESS, choose, is_ignored, listed};
 
 /// The features that choose a mode, and so change what code must do. A name that is close to one of these is refused as
 /// a misspelling. Other unknown names only describe the processor, and are ignored.
@@ -54,16 +54,13 @@ pub(crate) fn with_features_of_functions(mut target: Target, module: &Declaratio
 
 /// Applies one entry of a list, as `listed` gives it, or refuses it at `position`.
 fn apply_feature(target: &mut Target, (name, is_on): (&str, bool), position: Position) -> Result<()> {
-    let unsupported = || Err(Diagnostic::unsupported(position, format!("the target feature '+{name}'")));
     match (name, Features::from_llvm_name(name)) {
         ("tgsplit", _) => target.splits_work_groups |= is_on && target.has(Features::THREAD_GROUP_SPLIT),
-        ("precise-memory", _) if is_on => return unsupported(),
-        ("enable-flat-scratch", _) if is_on && !target.has(Features::ARCHITECTED_FLAT_SCRATCH) => return unsupported(),
+        ("precise-memory", _) => target.has_precise_memory |= is_on,
+        ("enable-flat-scratch", _) => target.asks_for_flat_scratch |= is_on,
         ("unaligned-access-mode", _) if !is_on => target.features -= UNALIGNED_ACCESS,
         (_, Some(named)) if !is_on => target.features -= named & UNALIGNED_ACCESS,
-        // This is no misspelling: LLVM knows this size too, and Zig turns it off by name.
-        ("wavefrontsize16", _) => {}
-        _ if IGNORED_FEATURES.contains(&name) => {}
+        _ if is_ignored(name) => {}
         (_, None) if let Some(meant) = nearest(name, MODES).filter(|&meant| meant != name) => {
             let message = format!("unknown target feature '{name}'; did you mean '{meant}'?");
             return Err(Diagnostic::new(position, message));
@@ -71,6 +68,16 @@ fn apply_feature(target: &mut Target, (name, is_on): (&str, bool), position: Pos
         _ => {}
     }
     Ok(())
+}
+
+/// Refuses a function that calls another object's, or that another object may call, under `+enable-flat-scratch`. Where
+/// the processor also has buffer instructions for its stack, we use those, and only such a call can tell.
+pub(crate) fn check_stack_convention(module: &Declarations, function: GlobalId, target: &Target) -> Result<()> {
+    if !target.asks_for_flat_scratch || target.has(Features::ARCHITECTED_FLAT_SCRATCH) {
+        return Ok(());
+    }
+    let what = format!("a call between objects with '+enable-flat-scratch' on {}", target.processor.name);
+    Err(Diagnostic::unsupported(module[function].position, what))
 }
 
 /// Takes `xnack` and `sramecc` from the module's functions, where the target leaves them open. They must agree.

@@ -33,5 +33,5 @@ mod wave_limits;
 pub use driver::{generate, pass_names, resume};
 pub use features::in_mode_of_module;
 pub use mir_file::MirFile;
-pub use options::{FileType, Options};
+pub use options::{FileType, Options, OutputFlags};
 pub use target::{lowering_target, target_of_module};

@@ -17,6 +17,23 @@ pub enum FileType {
     CodeObject,
 }
 
+/// The details of the output that `llc` has flags for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OutputFlags {
+    /// Whether assembly text gives each instruction's bytes in a comment.
+    pub shows_encodings: bool,
+    /// Whether each function that names no section gets one of its own.
+    pub function_sections: bool,
+    /// The same for variables.
+    pub data_sections: bool,
+    /// Whether variables that start as zeros lie among the other data, and not in `.bss`.
+    pub stores_zeros: bool,
+    /// Whether constructors and destructors are only listed, with no kernels to call them.
+    pub omits_constructor_kernels: bool,
+    /// The bytes that code object version 4 adds for a stack of unknown depth, if not the usual ones.
+    pub assumed_stack_bytes: Option<u32>,
+}
+
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub target: Target,
@@ -27,6 +44,7 @@ pub struct Options<'a> {
     pub line_table: bool,
     /// Whether an ELF file gets the annotations for the emulator's checks. They do not change the code.
     pub annotations: bool,
+    pub output: OutputFlags,
     /// The last pass to run, which is one of [`pass_names`](crate::pass_names). If there is one, the output is the text
     /// of the IR or the machine IR after it.
     pub stop_after: Option<&'a str>,
@@ -45,6 +63,7 @@ impl Options<'_> {
             optimise: true,
             line_table: false,
             annotations: true,
+            output: OutputFlags::default(),
             stop_after: None,
             hooks: Hooks::default(),
             read_file: None,

@@ -55,5 +55,6 @@ pub fn lowering_target(target: &Target) -> wavesmith_midend::Target {
         reduced_trigonometric_range: target.has(Features::TRIG_REDUCED_RANGE),
         aperture_registers: target.has(Features::APERTURE_REGISTERS),
         optimise: true,
+        calls_constructors: true,
     }
 }

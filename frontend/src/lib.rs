@@ -19,4 +19,5 @@ mod verify;
 pub use diagnostic::{Diagnostic, Position, Result};
 pub use print::{FunctionText, print_function, print_module, type_name};
 pub use read::parse;
+pub use verify::typing::result_type;
 pub use verify::{verify, verify_function};

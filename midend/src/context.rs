@@ -4,6 +4,7 @@ use wavesmith_frontend::ir::{Body, Builder, Declarations, GlobalId, Inst, Instru
 use wavesmith_frontend::{print_function, print_module, verify, verify_function};
 
 use crate::analysis::{Analyses, has_flag};
+use crate::overrides::SizeGoal;
 use crate::pass_manager::PassContext;
 use crate::rewrite::{Outcome, rewrite};
 use crate::target::Target;
@@ -24,6 +25,12 @@ impl<'a> FunctionContext<'a> {
     /// Whether the function has an attribute that is one keyword, such as `optnone`.
     pub fn has_attribute(&self, name: &str) -> bool {
         has_flag(self.module, self.module.function(self.function).attributes.function, name)
+    }
+
+    /// How small the function's attributes ask for it to be kept, if they do.
+    pub fn size_goal(&self) -> Option<SizeGoal> {
+        let smallest = self.has_attribute("minsize").then_some(SizeGoal::Smallest);
+        smallest.or_else(|| self.has_attribute("optsize").then_some(SizeGoal::Small))
     }
 
     /// Calls [`rewrite`] with an edit that cannot fail.

@@ -1,10 +1,13 @@
 //! The math mode: which floating-point shortcuts a function or a call allows, from its attributes and fast-math flags.
 
+use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
     BinaryOp, Context, Declarations, Flags, GlobalId, Instruction, Module, Op, Symbol, Value,
 };
 
 use crate::DenormalMode;
+use crate::context::FunctionContext;
+use crate::rewrite::Outcome;
 
 /// The names of ROCm's math functions start with this.
 const LIBRARY_PREFIX: &str = "__ocml_";
@@ -90,6 +93,22 @@ pub fn allow_contraction(module: &mut Module) {
     for instruction in module.bodies.values_mut().flat_map(|body| body.insts.values_mut()) {
         if matches!(instruction.op, Op::Binary(BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul)) {
             instruction.flags = instruction.flags | Flags::CONTRACT;
+        }
+    }
+}
+
+/// Keeps every product apart from the sum that reads it, as LLVM's `-fp-contract=off` does.
+pub fn forbid_contraction(module: &mut Module) {
+    let (declarations, bodies) = module.split();
+    for (function, body) in bodies {
+        let is_multiply_add = |instruction: &Instruction| instruction.intrinsic() == Some(Intrinsic::Fmuladd);
+        FunctionContext::new(declarations, function, body).edit(is_multiply_add, |builder, inst| {
+            let Instruction { ty, flags, operands, .. } = builder.body[inst].clone();
+            let product = builder.emit_with_flags(Op::Binary(BinaryOp::FMul), flags, ty, &operands[..2]);
+            Outcome::Replace(builder.emit_with_flags(Op::Binary(BinaryOp::FAdd), flags, ty, &[product, operands[2]]))
+        });
+        for instruction in body.insts.values_mut() {
+            instruction.flags = instruction.flags.without(Flags::CONTRACT);
         }
     }
 }

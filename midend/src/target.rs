@@ -47,6 +47,8 @@ pub struct Target {
     pub aperture_registers: bool,
     /// Whether the optional passes run, as they do at every level but `-O0`.
     pub optimise: bool,
+    /// Whether to add the kernels that call the global constructors and destructors.
+    pub calls_constructors: bool,
 }
 
 impl Default for Target {
@@ -79,6 +81,7 @@ impl Default for Target {
             reduced_trigonometric_range: false,
             aperture_registers: true,
             optimise: true,
+            calls_constructors: true,
         }
     }
 }

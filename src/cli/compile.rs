@@ -3,8 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use wavesmith_isa::CodeObjectVersion;
+use wavesmith_mc::check_triple;
+
 use super::contraction::Contraction;
 use super::io::{is_standard_stream, read_input};
+use super::level::Level;
 use super::output::{Inputs, Output, write_outputs};
 use super::{Failure, observe, print_message, threads};
 use crate::compiler::OpenedFiles;
@@ -21,7 +25,7 @@ pub struct Options {
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
     /// The processor, such as gfx900 or gfx900:xnack-, or several for a bundle [default: the one that the inputs name]
-    #[arg(long, value_name = "CPU[,CPU...]", value_delimiter = ',', action = clap::ArgAction::Set)]
+    #[arg(long, value_name = "CPU[,CPU...]", value_delimiter = ',')]
     mcpu: Vec<String>,
     /// Write assembly text instead of a code object
     #[arg(short = 'S')]
@@ -29,19 +33,8 @@ pub struct Options {
     /// Write a relocatable object instead of a code object
     #[arg(short = 'c', conflicts_with = "assembly")]
     object: bool,
-    /// Keep only the functions that the kernels need
-    #[arg(long)]
-    internalize: bool,
-    /// Keep uninitialised variables and overruns of private arrays visible to the emulator's checks
-    #[arg(long)]
-    for_checks: bool,
-    /// Threads to compile functions on [default: one for each core]
-    #[arg(short = 'j', value_name = "N")]
-    threads: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
     build: BuildOptions,
-    #[command(flatten)]
-    observe: observe::Options,
 }
 
 // `run` and `report` take these options too. This is no doc comment, because clap would put it at the top of their
@@ -49,8 +42,23 @@ pub struct Options {
 #[derive(clap::Args)]
 pub struct BuildOptions {
     /// How hard to optimise
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
-    level: u8,
+    #[arg(short = 'O', value_enum, value_name = "LEVEL", default_value = "2", overrides_with = "level")]
+    level: Level,
+    /// The triple, which must be amdgcn's for HSA
+    #[arg(long = "target", value_name = "TRIPLE", value_parser = |triple: &str| check_triple(triple).map(drop))]
+    triple: Option<()>,
+    /// The code object version, for inputs that name none [default: that of the other inputs, or 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..=6))]
+    code_object_version: Option<u32>,
+    /// Keep only the functions that the kernels need
+    #[arg(long)]
+    internalize: bool,
+    /// Keep uninitialised variables and overruns of private arrays visible to the emulator's checks
+    #[arg(long)]
+    for_checks: bool,
+    /// Threads to work on [default: one for each core]
+    #[arg(short = 'j', value_name = "N")]
+    threads: Option<std::num::NonZeroUsize>,
     /// Target features, such as +wavefrontsize64, +cumode or -xnack
     #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
     mattr: Vec<String>,
@@ -68,6 +76,8 @@ pub struct BuildOptions {
     fp_contract: Contraction,
     #[command(flatten)]
     clang: ClangOptions,
+    #[command(flatten)]
+    observe: observe::Options,
     #[arg(skip)]
     opened_files: OpenedFiles,
 }
@@ -84,7 +94,10 @@ struct ClangOptions {
     /// Search this folder for the headers of .cl and .hip
     #[arg(short = 'I', value_name = "DIR")]
     includes: Vec<OsString>,
-    /// Pass a flag to clang; -cl-*, -std=*, -w and -W* may be given as they are
+    /// The language of the inputs, whatever their extensions
+    #[arg(short = 'x', value_enum, value_name = "LANGUAGE")]
+    language: Option<Language>,
+    /// Pass a flag to clang; the everyday ones, such as -f*, -W*, -std=* and -include, may be given as they are
     #[arg(long = "clang-flag", value_name = "FLAG", allow_hyphen_values = true)]
     flags: Vec<String>,
     /// The clang to use [default: the first of clang-22 to clang-14, then clang, on PATH]
@@ -92,28 +105,22 @@ struct ClangOptions {
     clang: Option<PathBuf>,
 }
 
-/// Rewrites `-cl-*`, `-std=*`, `-w` and `-W*` as values of `--clang-flag`, so that clap accepts them.
-pub fn wrap_clang_flags(arguments: &mut [OsString]) {
-    for index in 1..arguments.len() {
-        let Some(flag) = arguments[index].to_str() else { continue };
-        let is_for_clang = flag == "-w" || ["-cl-", "-std=", "-W"].iter().any(|start| flag.starts_with(start));
-        if is_for_clang && arguments[index - 1] != "--clang-flag" {
-            arguments[index] = format!("--clang-flag={flag}").into();
-        }
-    }
-}
-
 impl BuildOptions {
     pub fn compiler(&self) -> Compiler {
-        let ClangOptions { source_lines, defines, includes, flags, clang } = &self.clang;
+        let ClangOptions { source_lines, defines, includes, flags, clang, .. } = &self.clang;
         Compiler {
-            level: self.level,
+            level: self.level.number(),
+            size_goal: self.level.size_goal(),
+            code_object_version: self.code_object_version.and_then(CodeObjectVersion::from_number),
+            internalizes: self.internalize,
+            for_checks: self.for_checks,
             features: self.mattr.clone(),
             line_table: *source_lines,
             libraries: self.link.clone(),
             device_libraries: self.device_libs.clone(),
             use_native: self.use_native.clone(),
             fuses_all_products: self.fp_contract == Contraction::Fast,
+            fuses_no_products: self.fp_contract == Contraction::Off,
             clang: Clang {
                 source_lines: *source_lines,
                 defines: defines.clone(),
@@ -125,6 +132,27 @@ impl BuildOptions {
             opened_files: Some(self.opened_files.clone()),
             ..Compiler::default()
         }
+    }
+
+    pub fn start_threads(&self) -> Result<(), Failure> {
+        threads::start(self.threads)
+    }
+
+    /// Compiles with the dumps, timing and verification that the options ask for, and prints clang's warnings.
+    pub fn compile(&self, compiler: &Compiler, sources: &[Source]) -> Result<Vec<u8>, Failure> {
+        let passes: Vec<&str> = wavesmith_midend::all_pass_names().chain(wavesmith_backend_gcn::pass_names()).collect();
+        let compiled = self.observe.observe(&passes, |hooks| Ok(compiler.compile_with(sources, hooks)?))?;
+        Ok(print_warnings(compiled))
+    }
+
+    pub fn read_sources(&self, paths: &[PathBuf]) -> Result<Vec<Source>, Failure> {
+        let read = |path: &PathBuf| match self.clang.language {
+            Some(_) if is_standard_stream(path) => Err(Failure::usage("clang's sources must be files")),
+            Some(language) => Ok(Source::for_clang(path, language)),
+            None if is_standard_stream(path) => read_input(path),
+            None => Ok(Source::file(path)?),
+        };
+        paths.iter().map(read).collect()
     }
 
     /// The files that no output may replace: the sources, the libraries and headers that were read, the `--clang`
@@ -152,22 +180,12 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     if output != FileType::CodeObject && targets.len() > 1 {
         return Err(Failure::usage(format_args!("{flag} takes one processor, since a bundle holds code objects")));
     }
-    threads::start(options.threads)?;
-    let compiler = Compiler {
-        targets,
-        output,
-        internalizes: options.internalize,
-        for_checks: options.for_checks,
-        ..options.build.compiler()
-    };
-    let passes: Vec<&str> = wavesmith_midend::all_pass_names().chain(wavesmith_backend_gcn::pass_names()).collect();
-    let bytes = options.observe.observe(&passes, |hooks| {
-        let sources = read_sources(&options.inputs)?;
-        if options.assembly && sources.iter().any(|source| CodeObject::is_elf(&source.bytes)) {
-            return Err(Failure::usage("-S takes no objects; `wavesmith disasm` prints their code"));
-        }
-        Ok(print_warnings(compiler.compile_with(&sources, hooks)?))
-    })?;
+    options.build.start_threads()?;
+    let sources = options.build.read_sources(&options.inputs)?;
+    if options.assembly && sources.iter().any(|source| CodeObject::is_elf(&source.bytes)) {
+        return Err(Failure::usage("-S takes no objects; `wavesmith disasm` prints their code"));
+    }
+    let bytes = options.build.compile(&Compiler { targets, output, ..options.build.compiler() }, &sources)?;
     write_outputs(&options.build.inputs(&options.inputs), &[Output::new(&options.output, &bytes)])
 }
 
@@ -177,10 +195,6 @@ pub fn print_warnings(compiled: Compiled) -> Vec<u8> {
     compiled.bytes
 }
 
-pub fn read_sources(paths: &[PathBuf]) -> Result<Vec<Source>, Failure> {
-    paths.iter().map(|path| if is_standard_stream(path) { read_input(path) } else { Ok(Source::file(path)?) }).collect()
-}
-
 pub fn parse_target(name: &str) -> Result<Target, Failure> {
     name.parse().map_err(Failure::input)
 }
@@ -188,5 +202,5 @@ pub fn parse_target(name: &str) -> Result<Target, Failure> {
 /// Whether the extension is that of a file that `compile` takes.
 pub fn is_source(path: &Path) -> bool {
     Language::of(path).is_some()
-        || path.extension().is_some_and(|ending| ending == "ll" || ending == "bc" || ending == "o")
+        || path.extension().is_some_and(|ending| ["ll", "bc", "o", "a"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }

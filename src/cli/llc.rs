@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use crate::{FileType, Target};
-use wavesmith_backend_gcn::MirFile;
+use wavesmith_backend_gcn::{MirFile, OutputFlags};
 use wavesmith_isa::Processor;
 use wavesmith_mc::check_triple;
-use wavesmith_midend::PassSelection;
+use wavesmith_midend::{PassSelection, overrides};
 
 use super::compile::parse_target;
-use super::contraction::Contraction;
 use super::io::{is_standard_stream, read_input};
-use super::llvm_flags::TargetFlags;
+use super::level::Level;
 use super::output::{self, Inputs, write_outputs};
+use super::target_flags::{TargetFlags, with_switches};
 use super::{Failure, observe, threads};
 use crate::compiler::{OpenedFiles, choose_target, file_reader, timed, with_features};
 
@@ -29,6 +29,7 @@ enum Output {
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,
+    mut_args = with_switches,
     after_help = "Example:\n  wavesmith llc -mcpu=gfx900 -filetype=obj saxpy.ll -o saxpy.o"
 )]
 pub struct Options {
@@ -44,14 +45,32 @@ pub struct Options {
     #[arg(short = 'I', value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// How hard to optimise
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
-    level: u8,
+    #[arg(short = 'O', value_enum, value_name = "LEVEL", default_value = "2")]
+    level: Level,
     /// Assembly text, a relocatable object, or nothing
     #[arg(long, value_enum, default_value = "asm")]
     filetype: Output,
-    /// Where a product may be fused into a sum
-    #[arg(long, value_enum, value_name = "MODE", default_value = "on")]
-    fp_contract: Contraction,
+    /// Give each instruction's bytes in a comment
+    #[arg(long)]
+    show_mc_encoding: Option<bool>,
+    /// Put each function in a section of its own
+    #[arg(long)]
+    function_sections: Option<bool>,
+    /// Put each variable in a section of its own
+    #[arg(long)]
+    data_sections: Option<bool>,
+    /// Store the variables that start as zeros, and keep them out of .bss
+    #[arg(long)]
+    nozero_initialized_in_bss: Option<bool>,
+    /// Whether to add the kernels that call the constructors and destructors
+    #[arg(long)]
+    amdgpu_lower_global_ctor_dtor: Option<bool>,
+    /// In code object version 4, the bytes of stack to add for a call whose need is unknown
+    #[arg(long, value_name = "BYTES")]
+    amdgpu_assume_external_call_stack_size: Option<u32>,
+    /// The same for a dynamic alloca; the greater of the two is added for either
+    #[arg(long, value_name = "BYTES")]
+    amdgpu_assume_dynamic_stack_object_size: Option<u32>,
     /// Write the code as it is after this pass
     #[arg(long, value_name = "PASS")]
     stop_after: Option<String>,
@@ -66,6 +85,20 @@ pub struct Options {
     threads: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
     observe: observe::Options,
+}
+
+impl Options {
+    fn output_flags(&self) -> OutputFlags {
+        let stacks = [self.amdgpu_assume_external_call_stack_size, self.amdgpu_assume_dynamic_stack_object_size];
+        OutputFlags {
+            shows_encodings: self.show_mc_encoding == Some(true),
+            function_sections: self.function_sections == Some(true),
+            data_sections: self.data_sections == Some(true),
+            stores_zeros: self.nozero_initialized_in_bss == Some(true),
+            omits_constructor_kernels: self.amdgpu_lower_global_ctor_dtor == Some(false),
+            assumed_stack_bytes: stacks.into_iter().flatten().max(),
+        }
+    }
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
@@ -87,9 +120,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         let module = timed(hooks, "read", || crate::read(mir_file.as_ref().map_or(&input.bytes[..], MirFile::ir)));
         // The process is about to end; taking the module apart would only delay that.
         let mut module = std::mem::ManuallyDrop::new(module.map_err(|fault| input.locate(&fault))?);
-        module.declarations.triple = triple.cloned().or(module.declarations.triple.take());
-        if options.fp_contract == Contraction::Fast {
-            wavesmith_midend::allow_contraction(&mut module);
+        options.target.apply(&mut module);
+        if let Some(goal) = options.level.size_goal() {
+            overrides::optimise_for_size(&mut module, goal);
         }
         let target = choose_target(&input, &module, asked)?.unwrap_or(Target::new(Processor::generic()));
         let (target, stop_after) = (with_features(target, &options.target.mattr)?, options.stop_after.as_deref());
@@ -97,13 +130,14 @@ pub fn run(options: &Options) -> Result<(), Failure> {
             Some(pass) => PassSelection::Only(pass),
             None => PassSelection::Range { start_after: options.start_after.as_deref(), stop_after },
         };
-        let optimise = options.level > 0;
+        let (optimise, output) = (options.level != Level::None, options.output_flags());
         let options = crate::Options {
             target,
             file_type,
             optimise,
             line_table: true,
             annotations: false,
+            output,
             stop_after,
             hooks,
             read_file: Some(&read_file),

@@ -1,76 +1,26 @@
-//! Rewrites flags from LLVM's spelling, with one dash, to the spelling that clap parses.
+//! Rewrites flags from LLVM's spelling, with one dash, to the spelling that clap parses, and drops those that mean
+//! nothing here.
 
 use std::ffi::OsString;
 
-/// What `llc` and `opt` both take.
-#[derive(clap::Args)]
-pub struct TargetFlags {
-    /// The processor [default: the module's, else the generic one]
-    #[arg(long, value_name = "CPU")]
-    pub mcpu: Option<String>,
-    /// Takes the place of the module's triple
-    #[arg(long, value_name = "TRIPLE")]
-    mtriple: Option<String>,
-    /// The same, if there is no -mtriple
-    #[arg(long, value_name = "ARCH")]
-    march: Option<String>,
-    /// Target features, such as +xnack, -sramecc or -packed-fp32-ops
-    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
-    pub mattr: Vec<String>,
+use super::print_message;
+
+/// The flags that only tune LLVM's internals, and cannot change what a program means. One that needs a value ends in
+/// `=`.
+const TUNING: &str = include_str!("llvm_tuning.txt");
+/// The flags that ask for a report on LLVM's own passes, in the same notation.
+const REPORTS: &str = "debug-pass= debug-pass-manager pass-remarks= pass-remarks-analysis= pass-remarks-filter= \
+    pass-remarks-format= pass-remarks-missed= pass-remarks-output= print-regusage stats amdgpu-dump-hsa-metadata";
+
+/// The names in a list of flags, each with whether it needs a value.
+fn flags_in(list: &str) -> impl Iterator<Item = (&str, bool)> {
+    list.split_ascii_whitespace().map(|entry| (entry.trim_end_matches('='), entry.ends_with('=')))
 }
 
-impl TargetFlags {
-    pub fn triple(&self) -> Option<&String> {
-        self.mtriple.as_ref().or(self.march.as_ref())
-    }
+/// The names of the flags that are accepted and do nothing.
+pub fn ignored_names() -> impl Iterator<Item = &'static str> {
+    flags_in(TUNING).chain(flags_in(REPORTS)).map(|(name, _)| name)
 }
-
-/// The flags that only tune LLVM's internals, and cannot change what a program means. Each comes with whether it takes
-/// a value.
-const IGNORED: &[(&str, bool)] = &[
-    ("aa-pipeline", true),
-    ("amdgpu-atomic-optimizations", false),
-    ("amdgpu-atomic-optimizer-strategy", true),
-    ("amdgpu-codegenprepare-break-large-phis", false),
-    ("amdgpu-codegenprepare-widen-constant-loads", false),
-    ("amdgpu-dpp-combine", false),
-    ("amdgpu-early-ifcvt", false),
-    ("amdgpu-enable-delay-alu", false),
-    ("amdgpu-enable-ocl-mangling-mismatch-workaround", false),
-    ("amdgpu-enable-rewrite-partial-reg-uses", false),
-    ("amdgpu-enable-vopd", false),
-    ("amdgpu-function-calls", false),
-    ("amdgpu-load-store-vectorizer", false),
-    ("amdgpu-opt-exec-mask-pre-ra", false),
-    ("amdgpu-promote-alloca-to-vector-limit", true),
-    ("amdgpu-scalar-ir-passes", false),
-    ("amdgpu-scalarize-global-loads", false),
-    ("amdgpu-sdwa-peephole", false),
-    ("amdgpu-spill-sgpr-to-vgpr", false),
-    ("amdgpu-sroa", false),
-    ("asm-verbose", false),
-    ("disable-block-placement", false),
-    ("disable-promote-alloca-to-lds", false),
-    ("disable-promote-alloca-to-vector", false),
-    ("disable-verify", false),
-    ("enable-amdgpu-aa", false),
-    ("enable-ipra", false),
-    ("enable-misched", false),
-    ("enable-new-pm", false),
-    ("enable-post-misched", false),
-    ("fast-isel", false),
-    ("global-isel", false),
-    ("global-isel-abort", true),
-    ("inline-threshold", true),
-    ("new-reg-bank-select", false),
-    ("opaque-pointers", false),
-    ("simplifycfg-require-and-preserve-domtree", false),
-    ("unroll-threshold", true),
-    ("verify-coalescing", false),
-    ("verify-dom-info", false),
-    ("verify-misched", false),
-    ("verify-regalloc", false),
-];
 
 /// Flags whose value may start with a dash even when it is a separate argument.
 const TAKE_ANY_VALUE: [&str; 2] = ["implicit-check-not", "mattr"];
@@ -86,7 +36,12 @@ pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> 
             continue;
         };
         let name = flag.split('=').next().unwrap_or(flag);
-        if let Some(&(_, takes_value)) = IGNORED.iter().find(|(ignored, _)| *ignored == name) {
+        let find_in = |list| flags_in(list).find(|&(listed, _)| listed == name);
+        let report = find_in(REPORTS);
+        if let Some((_, takes_value)) = report.or_else(|| find_in(TUNING)) {
+            if report.is_some() {
+                print_message(&format!("warning: -{name} reports on LLVM's own passes, and does nothing here"));
+            }
             let has_separate_value = takes_value && name == flag;
             if has_separate_value {
                 arguments.next();
@@ -95,7 +50,7 @@ pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> 
         }
         // A one-letter flag may have its value attached: a definition after `-D`, a folder after `-I`, or a number as in `-O2`.
         let is_short = short.contains(&name[..1])
-            && (name.starts_with(['D', 'I']) || name[1..].bytes().all(|letter| letter.is_ascii_digit()));
+            && (name.starts_with(['D', 'I']) || matches!(name, "Os" | "Oz") || name[1..].bytes().all(|letter| letter.is_ascii_digit()));
         normal.push(format!("{}{flag}", if is_short { "-" } else { "--" }).into());
         if TAKE_ANY_VALUE.contains(&flag) {
             normal.extend(arguments.next());

@@ -5,6 +5,7 @@
 
 mod asm;
 mod checks;
+mod clang_flags;
 mod compile;
 mod contraction;
 mod devices;
@@ -15,6 +16,7 @@ mod hipcc;
 mod io;
 #[cfg(target_os = "linux")]
 mod kernel_table;
+mod level;
 mod llc;
 mod llvm_flags;
 mod llvm_mc;
@@ -25,6 +27,7 @@ mod output;
 mod report;
 mod run;
 mod selftest;
+mod target_flags;
 mod targets;
 mod test;
 mod threads;
@@ -34,7 +37,8 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::{Parser, Subcommand};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Error;
 
@@ -144,7 +148,10 @@ fn normalise_arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
         arguments.splice(..1, ["wavesmith".into(), command.into()]);
     }
     match arguments.get(1).and_then(|name| name.to_str()) {
-        Some("compile" | "run" | "report") => compile::wrap_clang_flags(&mut arguments),
+        Some("compile" | "run" | "report") => {
+            let flags = clang_flags::normalise(arguments.split_off(2));
+            arguments.extend(flags);
+        }
         Some("filecheck") => {
             let flags = std::env::var(filecheck::FLAGS_VARIABLE).unwrap_or_default();
             arguments.splice(2..2, flags.split_whitespace().map(Into::into));
@@ -159,6 +166,29 @@ fn normalise_arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
         opt::rewrite_pass_flags(&mut arguments[2..]);
     }
     arguments
+}
+
+/// Parses the arguments, or exits with a message.
+fn parse(arguments: Vec<OsString>) -> Command {
+    let mut error = match CommandLine::try_parse_from(&arguments) {
+        Ok(line) => return line.command,
+        Err(error) => error,
+    };
+    // clap knows only the flags that are honoured, and a misspelt one may be among those that are ignored.
+    let name = arguments.get(1).and_then(|name| name.to_str()).filter(|name| matches!(*name, "llc" | "opt"));
+    if error.kind() == ErrorKind::UnknownArgument
+        && let Some(mut command) = name.and_then(|name| CommandLine::command().find_subcommand(name).cloned())
+        && let Some(flag) = error.get(ContextKind::InvalidArg).map(ToString::to_string)
+    {
+        command.build();
+        let known = command.get_arguments().filter_map(clap::Arg::get_long);
+        let known: Vec<&str> = known.chain(llvm_flags::ignored_names().map(|name| -> &str { name })).collect();
+        if let Some(nearest) = wavesmith_isa::nearest(flag.trim_start_matches('-'), known) {
+            error.insert(ContextKind::SuggestedArg, ContextValue::String(format!("-{nearest}")));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+    error.exit()
 }
 
 fn run(command: Command, program: Option<PathBuf>) -> Result<(), Failure> {
@@ -187,7 +217,7 @@ fn run(command: Command, program: Option<PathBuf>) -> Result<(), Failure> {
 /// Runs the command line, and returns the exit code. `program` is what `test` and `exec` run as `wavesmith`, if that is
 /// not this executable.
 pub fn main(arguments: Vec<OsString>, program: Option<PathBuf>) -> u8 {
-    let command = CommandLine::parse_from(normalise_arguments(arguments)).command;
+    let command = parse(normalise_arguments(arguments));
     // Passes report their own panics. This catches a panic anywhere else.
     let result = Error::catch(|| Ok(run(command, program))).unwrap_or_else(|error| Err(error.into()));
     let (code, message) = match result {

@@ -9,8 +9,8 @@ use wavesmith_midend::{PassOptions, all_pass_names, run_pipeline};
 
 use super::compile::parse_target;
 use super::io::read_input;
-use super::llvm_flags::TargetFlags;
 use super::output::{FileKind, Inputs, Output, write_outputs};
+use super::target_flags::{TargetFlags, with_switches};
 use super::{Failure, observe, threads};
 use crate::Target;
 use crate::compiler::with_features;
@@ -24,7 +24,7 @@ const ANALYSES: [&str; 7] = ["aa", "amdgpu-aa", "basic-aa", "basicaa", "memoryss
 const ADAPTORS: [&str; 5] = ["module", "cgscc", "function", "loop", "loop-mssa"];
 
 #[derive(clap::Args)]
-#[command(args_override_self = true, after_help = "Example:\n  wavesmith opt -S -passes=sroa,instcombine kernel.ll")]
+#[command(args_override_self = true, mut_args = with_switches, after_help = "Example:\n  wavesmith opt -S -passes=sroa,instcombine kernel.ll")]
 pub struct Options {
     /// LLVM IR; `-` is standard input
     #[arg(value_name = "IN", default_value = "-")]
@@ -38,7 +38,7 @@ pub struct Options {
     /// Write nothing
     #[arg(long)]
     disable_output: bool,
-    /// Passes to run in turn, such as `sroa,function(dse),default<O2>`; `-NAME` and `-O0` to `-O3` add to them
+    /// Passes to run in turn, such as `sroa,function(dse),default<O2>`; `-NAME` and `-O0` to `-Oz` add to them
     #[arg(long, value_name = "LIST")]
     passes: Vec<String>,
     /// List the passes
@@ -47,13 +47,14 @@ pub struct Options {
     #[command(flatten)]
     target: TargetFlags,
     /// Whether -O1 to -O3 fold calls of OpenCL's builtins
-    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true",
-          action = clap::ArgAction::Set, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
-    amdgpu_simplify_libcall: bool,
+    #[arg(long)]
+    amdgpu_simplify_libcall: Option<bool>,
     /// The device libraries are linked later, so passes may add calls of them
-    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true",
-          value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
-    amdgpu_prelink: bool,
+    #[arg(long)]
+    amdgpu_prelink: Option<bool>,
+    /// Keep only the functions that the kernels need
+    #[arg(long)]
+    amdgpu_internalize_symbols: Option<bool>,
     /// Functions to replace by their native forms, or `all`
     #[arg(long, value_name = "LIST", value_delimiter = ',', num_args = 0..=1, require_equals = true,
           default_missing_value = "all")]
@@ -112,16 +113,19 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let input = read_input(&options.input)?;
     let mut module = crate::read(&input.bytes).map_err(|diagnostic| input.locate(&diagnostic))?;
     module.declarations.add_intrinsic_attributes();
-    module.declarations.triple = options.target.triple().cloned().or(module.declarations.triple.take());
+    options.target.apply(&mut module);
+    if options.amdgpu_internalize_symbols == Some(true) {
+        wavesmith_midend::internalize_functions(&mut module);
+    }
     // IR for other machines can be optimised too, so a processor that is not known is no error.
     let named = || wavesmith_backend_gcn::target_of_module(&module.declarations).ok().flatten();
     let target = asked.or_else(named).unwrap_or(Target::new(Processor::generic()));
     let target = wavesmith_backend_gcn::in_mode_of_module(target, &module.declarations);
     let target = lowering_target(&with_features(target, &options.target.mattr)?);
     let pass_options = PassOptions {
-        prelink: options.amdgpu_prelink,
+        prelink: options.amdgpu_prelink == Some(true),
         use_native: options.amdgpu_use_native.clone(),
-        keeps_library_calls: !options.amdgpu_simplify_libcall,
+        keeps_library_calls: options.amdgpu_simplify_libcall == Some(false),
         ..Default::default()
     };
     options.observe.observe(&known, |hooks| {

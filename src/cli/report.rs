@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use super::compile::{BuildOptions, is_source, read_sources};
+use super::compile::{BuildOptions, is_source};
 use super::io::is_standard_stream;
 use super::output::{Output, write_outputs};
 use super::run::ProfileOptions;
@@ -51,7 +51,7 @@ fn report_of(
     default_target: Target,
     keeps_passes: bool,
 ) -> Result<Report, Failure> {
-    let sources = read_sources(paths)?;
+    let sources = options.build.read_sources(paths)?;
     let compiler = Compiler {
         targets: Vec::from_iter(options.mcpu),
         default_target: Some(default_target),
@@ -63,6 +63,7 @@ fn report_of(
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
+    options.build.start_threads()?;
     let has_run = !options.launch.grid.is_empty();
     let further_sources = options.inputs.iter().skip(1).take_while(|word| !has_run || is_source(word)).count();
     let (sources, arguments) = options.inputs.split_at(1 + further_sources);

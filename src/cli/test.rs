@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use wavesmith_filecheck::lit::{self, Configuration, Outcome, Status};
@@ -28,6 +29,9 @@ pub struct Options {
     /// Run this program where a test says NAME
     #[arg(long = "tool", value_name = "NAME=PROGRAM")]
     tools: Vec<String>,
+    /// Stop a test that takes longer than this; 0 is no limit
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    timeout: u64,
     /// Show the commands and output of every test, not only of those that fail
     #[arg(short, long)]
     verbose: bool,
@@ -40,6 +44,7 @@ fn configuration(options: &Options, program: Option<PathBuf>) -> Result<Configur
     let mut configuration =
         Configuration::for_wavesmith(&program.map_or_else(std::env::current_exe, Ok).map_err(Failure::input)?);
     configuration.features.extend_from_slice(&options.features);
+    configuration.time_limit = (options.timeout > 0).then(|| Duration::from_secs(options.timeout));
     for tool in &options.tools {
         let (name, program) = tool.split_once('=').ok_or_else(|| Failure::usage("--tool takes NAME=PROGRAM"))?;
         // Tests run in folders of their own.

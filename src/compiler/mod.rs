@@ -23,7 +23,7 @@ use wavesmith_midend::{Hooks, PassEvent};
 use wavesmith_runtime::{Bundle, CodeObject};
 
 use crate::source::Language;
-use crate::{Device, Error, FileType, Module, Options, Source, Target};
+use crate::{Device, Error, FileType, Module, Options, SizeGoal, Source, Target};
 use archives::Input;
 pub(crate) use archives::{archive_members, is_archive};
 pub use clang::Clang;
@@ -47,6 +47,8 @@ pub struct Compiler {
     pub targets: Vec<Target>,
     /// The optimisation level, from 0 to 3. The default is 2.
     pub level: u8,
+    /// How much code size matters beside speed, as `-Os` and `-Oz` say.
+    pub size_goal: Option<SizeGoal>,
     /// Target features as `--mattr` takes them, such as `+wavefrontsize64`.
     pub features: Vec<String>,
     pub output: FileType,
@@ -63,6 +65,10 @@ pub struct Compiler {
     /// Whether every product in the sources may be fused into a sum, and not only those that the IR marks.
     pub fuses_all_products: bool,
     pub clang: Clang,
+    /// Whether no product in the sources may be fused into a sum.
+    pub(crate) fuses_no_products: bool,
+    /// The version for the inputs that name none.
+    pub(crate) code_object_version: Option<CodeObjectVersion>,
     /// Whether the kernels are the only functions that anything outside the sources calls.
     pub(crate) internalizes: bool,
     /// The target to use if neither `targets` nor the sources name a processor.
@@ -103,6 +109,9 @@ impl Default for Compiler {
         Self {
             targets: Vec::new(),
             level: 2,
+            size_goal: None,
+            fuses_no_products: false,
+            code_object_version: None,
             features: Vec::new(),
             output: FileType::CodeObject,
             line_table: false,
@@ -289,14 +298,19 @@ impl Compiler {
         let is_all_opencl = given.clone().all(|source| source.language() == Some(Language::OpenCl));
         let mut clang = self.clang.clone();
         clang.flags.extend(self.for_checks.then(|| KEEP_NAMES.into()));
+        // Source files are translated for what the IR beside them was made for.
+        let has_source_files = given.clone().any(|source| source.language().is_some());
+        let ir = given.clone().filter(|source| has_source_files && source.language().is_none());
+        let (target_of_ir, version_of_ir) = sources::requirements_of(ir)?;
         let read = |source: &'a Source| {
             let Some((path, language)) = source.path_for_clang.as_ref().zip(source.language()) else {
                 return Ok(Cow::Borrowed(source));
             };
             let target =
-                target.or(objects.target()).or(self.default_target).ok_or_else(|| no_processor(&source.name))?;
+                target.or(objects.target()).or(target_of_ir).or(self.default_target).ok_or_else(|| no_processor(&source.name))?;
             let target = with_features(target, &self.features)?;
-            let version = objects.version().unwrap_or(default_code_object_version(target));
+            let version = self.code_object_version.or(objects.version()).or(version_of_ir);
+            let version = version.unwrap_or(default_code_object_version(target));
             clang.translate(path, language, target, version, warnings, self.opened_files.as_ref()).map(Cow::Owned)
         };
         Ok(Sources { inputs: given.map(read).collect::<Result<_, _>>()?, is_all_opencl })
@@ -317,10 +331,15 @@ impl Compiler {
         let fallback =
             objects.target().map(|target| in_mode_of_module(target, &module.declarations)).or(self.default_target);
         let target = target.or(fallback).ok_or_else(|| no_processor(&sources.names()))?;
+        if let Some(version) = self.code_object_version {
+            module.declarations.default_code_object_version(100 * version as u64);
+        }
         objects.prepare(&mut module);
         module.declarations.for_checks = self.for_checks;
         if self.fuses_all_products {
             wavesmith_midend::allow_contraction(&mut module);
+        } else if self.fuses_no_products {
+            wavesmith_midend::forbid_contraction(&mut module);
         }
         let target = with_features(target, &self.features)?;
         let lowering = lowering_target(&target);
@@ -336,6 +355,9 @@ impl Compiler {
         }
         for (id, linkage) in kept {
             module.declarations.globals[id].linkage = linkage;
+        }
+        if let Some(goal) = self.size_goal {
+            wavesmith_midend::overrides::optimise_for_size(&mut module, goal);
         }
         wavesmith_midend::optimise(&mut module, self.level, &lowering, &hooks)
             .map_err(|diagnostic| with_optional_note(sources.locate(&diagnostic), note))?;

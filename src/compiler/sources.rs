@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use wavesmith_backend_gcn::{in_mode_of_module, target_of_module};
 use wavesmith_frontend::Position;
+use wavesmith_isa::CodeObjectVersion;
 
 use crate::{Diagnostic, Error, Module, Source, Target};
 
@@ -81,6 +82,20 @@ pub fn choose_target(input: &Source, module: &Module, asked: Option<Target>) -> 
         _ => asked.or(named),
     };
     Ok(chosen.map(|target| in_mode_of_module(target, &module.declarations)))
+}
+
+/// The first processor and the first code object version that these files of IR name.
+pub fn requirements_of<'a>(
+    inputs: impl Iterator<Item = &'a Source>,
+) -> Result<(Option<Target>, Option<CodeObjectVersion>), Error> {
+    let (mut target, mut version) = (None, None);
+    for input in inputs {
+        let module = read(&input.bytes).map_err(|diagnostic| input.locate(&diagnostic))?;
+        target = target.or(choose_target(input, &module, None)?);
+        let named = module.declarations.named_code_object_version();
+        version = version.or(named.and_then(|named| CodeObjectVersion::from_number((named / 100) as u32)));
+    }
+    Ok((target, version))
 }
 
 /// Reads and verifies one input, in which a kernel may call another.

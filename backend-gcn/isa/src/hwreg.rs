@@ -8,6 +8,8 @@ use crate::print::names::no_dependencies;
 pub enum HardwareRegister {
     Mode = 1,
     TrapStatus = 3,
+    /// What gfx12 has in place of `TrapStatus`, for the exceptions of arithmetic.
+    ExceptionFlags = 18,
     FlatScratchLow = 20,
     FlatScratchHigh = 21,
     ShaderCycles = 29,

@@ -26,6 +26,10 @@ pub struct Target {
     pub sramecc: Setting,
     /// Threadgroup split mode: the waves of a work-group may run on different compute units.
     pub splits_work_groups: bool,
+    /// Whether each memory operation is waited for at once, so that a debugger sees a fault at its instruction.
+    pub has_precise_memory: bool,
+    /// Whether `+enable-flat-scratch` was given.
+    pub asks_for_flat_scratch: bool,
 }
 
 const ELF_MACH_MASK: u32 = 0xff;
@@ -51,6 +55,8 @@ impl Target {
             xnack: default(Features::XNACK),
             sramecc: default(Features::SRAMECC),
             splits_work_groups: false,
+            has_precise_memory: false,
+            asks_for_flat_scratch: false,
         }
     }
 

@@ -2,35 +2,15 @@
 
 use wavesmith_isa::{Features, Processor, Setting, Target};
 
-/// Features that only steer LLVM's own choices, or that no code here depends on.
-pub const IGNORED_FEATURES: [&str; 26] = [
-    "promote-alloca",
-    "flat-for-global",
-    "load-store-opt",
-    "enable-ds128",
-    "enable-prt-strict-null",
-    "enable-unsafe-ds-offset-folding",
-    "unsafe-ds-offset-folding",
-    "si-scheduler",
-    "dumpcode",
-    "DumpCode",
-    "cumode",
-    "trap-handler",
-    "fp64",
-    "half-rate-64-ops",
-    "max-private-element-size-4",
-    "ci-insts",
-    "gfx8-insts",
-    "gfx9-insts",
-    "gfx90a-insts",
-    "gfx940-insts",
-    "gfx10-insts",
-    "gfx10-3-insts",
-    "gfx11-insts",
-    "gfx12-insts",
-    "s-memrealtime",
-    "s-memtime-inst",
-];
+/// Whether one of LLVM's features only steers LLVM's own choices, or describes something that we take from the
+/// processor's name.
+pub fn is_ignored(name: &str) -> bool {
+    ignored_features().any(|ignored| ignored == name)
+}
+
+fn ignored_features() -> impl Iterator<Item = &'static str> {
+    include_str!("ignored_features.txt").split_ascii_whitespace()
+}
 
 /// Features that the code can do without. The others are part of how the processor works or of its calling convention,
 /// and cannot be turned off.
@@ -82,9 +62,16 @@ pub fn apply_features(target: &mut Target, features: &str) -> Result<(), String>
                 if is_on { Some(Features::THREAD_GROUP_SPLIT) } else { continue }
             }
             "wavefrontsize64" if is_on => continue,
-            "wavefrontsize32" | "precise-memory" if !is_on => continue,
-            "enable-flat-scratch" if is_on == target.has(Features::ARCHITECTED_FLAT_SCRATCH) => continue,
-            _ if IGNORED_FEATURES.contains(&name) => continue,
+            "wavefrontsize32" if !is_on => continue,
+            "precise-memory" => {
+                target.has_precise_memory = is_on;
+                continue;
+            }
+            "enable-flat-scratch" => {
+                target.asks_for_flat_scratch = is_on;
+                continue;
+            }
+            _ if is_ignored(name) => continue,
             "unaligned-access-mode" => Some(UNALIGNED_ACCESS & target.processor.features),
             _ => Features::from_llvm_name(name),
         };

@@ -14,7 +14,7 @@ use wavesmith_midend::LdsLayout;
 
 use super::compiled::CompiledFunction;
 use super::kernel::{Kernel, printf_formats};
-use super::variables::{Alias, FileSizeBudget, Variable, collect_aliases, collect_variables};
+use super::variables::{Alias, FileSizeBudget, Variable, collect_aliases, collect_variables, own_section};
 use crate::abi::CallingConvention;
 use crate::program::Program;
 use crate::resources::{self, FunctionResources, ResourceUsage};
@@ -53,7 +53,9 @@ impl<'a> OutputFunction<'a> {
         let global = &program.module[compiled.id];
         let named_section = global.section.map(|name| program.module.text(name)).filter(|name| !name.is_empty());
         let alignment = global.align.map_or(least_alignment, |align| align.bytes().max(least_alignment));
-        Ok(OutputFunction { compiled, total_usage, kernel, section: named_section.unwrap_or(TEXT_SECTION), alignment })
+        let own = || program.output.function_sections.then(|| own_section(program.module, TEXT_SECTION, compiled.id));
+        let section = named_section.or_else(own).unwrap_or(TEXT_SECTION);
+        Ok(OutputFunction { compiled, total_usage, kernel, section, alignment })
     }
 }
 

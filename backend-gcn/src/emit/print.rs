@@ -14,6 +14,7 @@ use super::pc_relative::{Addressing, PcRelativeSequence};
 use super::symbols::{quoted, string_literal, symbol_name};
 use crate::error::PassError;
 use crate::mir::{BlockId, Inst, Purpose};
+use crate::options::OutputFlags;
 use crate::post_ra::insertion::padding_instruction;
 use crate::post_ra::vopd;
 
@@ -21,7 +22,7 @@ use crate::post_ra::vopd;
 pub const COMMENT_COLUMN: usize = 40;
 
 impl Listing<'_> {
-    pub fn print(&self, module: &Declarations) -> Result<FunctionCode, PassError> {
+    pub fn print(&self, module: &Declarations, flags: OutputFlags) -> Result<FunctionCode, PassError> {
         let target = &self.function.target;
         for &line in &self.lines {
             let validity = match line {
@@ -31,11 +32,13 @@ impl Listing<'_> {
             };
             validity.map_err(illegal_instruction)?;
         }
-        let text = fmt::from_fn(|out| self.write_lines(out, module)).to_string();
+        let encoded = flags.shows_encodings.then(|| self.encode(module)).transpose()?.map(|code| code.bytes);
+        let text = fmt::from_fn(|out| self.write_lines(out, module, encoded.as_deref())).to_string();
         Ok(FunctionCode { size: self.layout.size, text, ..FunctionCode::default() })
     }
 
-    fn write_lines(&self, out: &mut Formatter, module: &Declarations) -> fmt::Result {
+    /// Writes the function. If its `encoded` bytes are given, each instruction gets its own in a comment.
+    fn write_lines(&self, out: &mut Formatter, module: &Declarations, encoded: Option<&[u8]>) -> fmt::Result {
         let target = &self.function.target;
         let function_number = self.function.number;
         let mut is_branch_target = vec![false; self.layout.label_count() as usize];
@@ -45,6 +48,8 @@ impl Listing<'_> {
             }
         }
         for (offset, line) in with_offsets(&self.lines, target) {
+            let bytes = encoded.map(|code| &code[offset as usize..][..line.size(target) as usize]);
+            let encoding = encoding_comment(bytes);
             match line {
                 Line::Label(label) if is_branch_target[label as usize] => {
                     self.write_label(out, label, &format!(".LBB{function_number}_{label}:"))?;
@@ -56,17 +61,17 @@ impl Listing<'_> {
                 }
                 Line::Location(_) | Line::Notes(_) => {}
                 Line::Instruction { opcode, inst, .. } => {
-                    writeln!(out, "\t{}{}", inst.physical(opcode).display(target), spill_comment(inst, opcode))?;
+                    writeln!(out, "\t{}{encoding}{}", inst.physical(opcode).display(target), spill_comment(inst, opcode))?;
                 }
-                Line::Pair { first, second, .. } => writeln!(out, "\t{}", vopd::bundle(first, second).display(target))?,
+                Line::Pair { first, second, .. } => writeln!(out, "\t{}{encoding}", vopd::bundle(first, second).display(target))?,
                 Line::Scattered { opcode, inst, .. } => {
-                    writeln!(out, "\t{}", inst.bundle(opcode, target).display(target))?;
+                    writeln!(out, "\t{}{encoding}", inst.bundle(opcode, target).display(target))?;
                 }
                 Line::Padding(opcode) => {
-                    writeln!(out, "\t{}", padding_instruction(opcode, 0, target).physical(opcode).display(target))?;
+                    writeln!(out, "\t{}{encoding}", padding_instruction(opcode, 0, target).physical(opcode).display(target))?;
                 }
                 Line::Branch(opcode, label) => {
-                    writeln!(out, "\t{} .LBB{function_number}_{label}", opcode.info().mnemonic)?;
+                    writeln!(out, "\t{} .LBB{function_number}_{label}{encoding}", opcode.info().mnemonic)?;
                 }
                 Line::LongJump(label) => self.write_long_jump(out, offset, label)?,
                 Line::InlineAssembly { id, .. } => {
@@ -152,6 +157,15 @@ impl Listing<'_> {
         }
         Ok(())
     }
+}
+
+/// The comment that gives an instruction's bytes, or nothing.
+fn encoding_comment(bytes: Option<&[u8]>) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
+        let Some(bytes) = bytes else { return Ok(()) };
+        let bytes: Vec<String> = bytes.iter().map(|byte| format!("{byte:#04x}")).collect();
+        write!(out, " ; encoding: [{}]", bytes.join(","))
+    })
 }
 
 /// The comment with which `llc` marks a spill to scratch or a reload from it, or nothing.

@@ -63,9 +63,6 @@ fn lay_out_variable<'a>(
     let name = module.name(id);
     let named_section = global.section.map(|section| module.text(section));
     let size = module.alloc_size(global.value_type);
-    if matches!(name, "llvm.global_ctors" | "llvm.global_dtors") && size > 0 {
-        return Err(Diagnostic::unsupported(global.position, "a global constructor or destructor"));
-    }
     let is_for_compiler = name.starts_with("llvm.") || named_section == Some("llvm.metadata");
     if is_for_compiler || matches!(global.address_space, address_space::LOCAL | address_space::REGION) {
         return Ok(None);
@@ -78,7 +75,7 @@ fn lay_out_variable<'a>(
 
     let may_start_as_zeros = module.is_zero(initializer.into())
         || matches!(module.constant_data(initializer).kind, ConstantKind::Undef | ConstantKind::Poison);
-    let is_in_bss = may_start_as_zeros && !variable.is_constant && named_section.is_none();
+    let is_in_bss = may_start_as_zeros && !variable.is_constant && named_section.is_none() && !program.output.stores_zeros;
     let alignment = global.align.unwrap_or(module.align_of(global.value_type)).bytes();
     budget.charge(if is_in_bss { 0 } else { size }, alignment, global.position)?;
     let contents =
@@ -96,6 +93,7 @@ fn lay_out_variable<'a>(
         // The loader writes the addresses.
         (".data.rel.ro", SectionKind::Writable)
     };
+    let default_section = if program.output.data_sections { own_section(module, default_section, id) } else { default_section };
     Ok(Some(Variable {
         id,
         section: named_section.unwrap_or(default_section),
@@ -104,6 +102,11 @@ fn lay_out_variable<'a>(
         size,
         contents,
     }))
+}
+
+/// The name of the section that holds just this global, of those that would share `section`.
+pub(super) fn own_section<'a>(module: &'a Declarations, section: &str, id: GlobalId) -> &'a str {
+    module.text(module.symbol(&format!("{section}.{}", module.name(id))))
 }
 
 pub struct Alias {

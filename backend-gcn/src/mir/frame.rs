@@ -13,6 +13,10 @@ pub struct Frame {
     pub outgoing_alignment: u32,
     pub has_calls: bool,
     pub has_dynamic_allocation: bool,
+    /// Whether the function's attributes ask for a frame pointer, even if it needs none.
+    pub keeps_frame_pointer: bool,
+    /// Whether the function has no prologue and no epilogue.
+    pub is_naked: bool,
     /// Whether any instruction reaches scratch through the private address space.
     pub is_accessed: bool,
     /// The number of spill slots for SGPRs, and of those for VGPRs that are in scratch.
@@ -29,7 +33,7 @@ pub struct Frame {
 impl Frame {
     /// Whether the function moves the stack pointer.
     pub fn uses_stack_pointer(&self) -> bool {
-        self.has_calls || self.has_dynamic_allocation
+        self.has_calls || self.has_dynamic_allocation || self.keeps_frame_pointer
     }
 
     /// The alignment of the stack pointer while the function runs. On entry only the ABI's alignment holds.

@@ -22,6 +22,7 @@ use wavesmith_midend::KernelArgumentLayout;
 use crate::abi::{HIDDEN_ARGUMENT_ALIGNMENT, InputSet, Needs};
 use crate::features;
 use crate::module_assembly::ModuleAssembly;
+use crate::options::OutputFlags;
 use crate::source_lines::SourceLines;
 
 pub use calls::{argument_attributes, callee, copied_by_value, inline_assembly};
@@ -77,6 +78,7 @@ pub struct Program<'a> {
     /// Whether an ELF file gets the annotations for the emulator's checks.
     pub has_annotations: bool,
     pub assembly: Arc<ModuleAssembly>,
+    pub output: OutputFlags,
     /// Whether the options put every kernel in threadgroup split mode, whatever its attributes say.
     splits_every_kernel: bool,
     /// Whether the constraints of any inline assembly name AGPRs.
@@ -108,6 +110,7 @@ impl<'a> Program<'a> {
             source_lines: SourceLines::default(),
             has_annotations: false,
             assembly: Arc::default(),
+            output: OutputFlags::default(),
             splits_every_kernel: target.splits_work_groups,
             assembly_names_agprs: false,
             summaries: SecondaryMap::new(),
@@ -115,6 +118,9 @@ impl<'a> Program<'a> {
         for &(id, ref body) in bodies {
             features::check_wave_size(module, id, &target)?;
             program.summaries[id].calls = program.find_calls(body);
+            if program.calls(id).has_external {
+                features::check_stack_convention(module, id, &program.target)?;
+            }
             if module[id].is_kernel() {
                 program.summarise_kernel_arguments(id, &KernelArgumentLayout::new(module, id, lowering)?);
             } else {
@@ -253,6 +259,13 @@ impl<'a> Program<'a> {
     /// The offset in a kernel's argument segment at which the hidden arguments start.
     pub fn implicit_arguments_offset(&self, kernel: GlobalId) -> u32 {
         self.explicit_argument_bytes(kernel).next_multiple_of(HIDDEN_ARGUMENT_ALIGNMENT)
+    }
+
+    /// Refuses a function that other objects could not call.
+    pub fn check_exported_functions(&self) -> Result<()> {
+        let module = self.module;
+        let is_exported = |&id: &GlobalId| !module[id].is_kernel() && !module[id].linkage.is_local();
+        module.defined_functions().filter(is_exported).try_for_each(|id| features::check_stack_convention(module, id, &self.target))
     }
 
     /// Refuses a global that has no address in a code object. `position` is where its address is used.

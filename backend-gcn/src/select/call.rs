@@ -57,7 +57,7 @@ struct OutgoingArguments {
 impl Selector<'_> {
     fn check_convention(&self, convention: CallingConvention, is_variadic: bool) -> Result<()> {
         match convention {
-            _ if is_variadic => self.unsupported("a function with variable arguments"),
+            _ if is_variadic => self.unsupported("forwarding variable arguments"),
             CallingConvention::C | CallingConvention::FAST | CallingConvention::COLD | CallingConvention::SPIR_FUNC => {
                 Ok(())
             }
@@ -270,7 +270,8 @@ impl Selector<'_> {
         let [.., before_terminator, terminator] = self.body[self.block].insts[..] else { return false };
         let terminator = &self.body[terminator];
         let extension = |set| [Symbol::SIGNEXT, Symbol::ZEROEXT].map(|name| self.module.has_attribute(set, name));
-        matches!(info.tail, Some(TailKind::Tail | TailKind::MustTail))
+        let is_allowed = self.module.function_attribute(self.function_id, "disable-tail-calls") != Some("true");
+        (info.tail == Some(TailKind::MustTail) || info.tail == Some(TailKind::Tail) && is_allowed)
             && !self.builder.function.is_entry_function()
             && before_terminator == call
             && terminator.op == ir::Op::Ret

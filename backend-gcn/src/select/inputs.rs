@@ -45,7 +45,11 @@ pub(super) fn empty_function(program: &Program, id: GlobalId, summary: &Function
     } else {
         CallingConvention::Callable
     };
+    let (module, is_callable) = (program.module, !program.module[id].is_kernel());
+    let is_naked = is_callable && module.has_attribute(module.function(id).attributes.function, module.symbol("naked"));
     let frame = Frame {
+        keeps_frame_pointer: is_callable && !is_naked && module.function_attribute(id, "frame-pointer") == Some("all"),
+        is_naked,
         has_calls: summary.has_calls,
         has_dynamic_allocation: summary.has_dynamic_allocation,
         // The cap only keeps the alignment within a `u32`.

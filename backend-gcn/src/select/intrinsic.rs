@@ -35,6 +35,10 @@ impl Selector<'_> {
             Ldexp | AmdgcnLdexp => self.select_ldexp(call),
             AmdgcnDivScale => self.select_div_scale(call),
             AmdgcnDivFmas => self.select_div_fmas(call),
+            Pinned if call.ty.is_common() && call.ty != Type::I1 => {
+                let parts = self.parts_of(operands[0])?;
+                Ok(Part::all(self.builder.materialise(&parts, Bank::Vector)))
+            }
             ArithmeticFence => self.parts_of(operands[0]),
             SaddSat | SsubSat | UaddSat | UsubSat => self.select_saturation(intrinsic, call),
             Smin => self.select_integer_min_max(MinMax::SignedMin, call),
@@ -62,7 +66,7 @@ impl Selector<'_> {
             AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.builder.target.wave_size())]),
             AmdgcnWaveId => self.select_wave_id(),
             Returnaddress | Frameaddress => self.select_return_or_frame_address(intrinsic, call),
-            Stacksave if self.shape(call.ty).bits == 32 => Ok(smallvec![self.stack_register_as_pointer(STACK_POINTER)]),
+            Stacksave | Stackaddress if self.shape(call.ty).bits == 32 => Ok(smallvec![self.stack_register_as_pointer(STACK_POINTER)]),
             Stackrestore => {
                 let pointer = self.part_of(operands[0])?;
                 self.set_stack_pointer(pointer);
@@ -139,7 +143,8 @@ impl Selector<'_> {
             Readsteadycounter if self.builder.has(SSendmsgRtnB64) => Ok(self.read_realtime_by_message()),
             AmdgcnSSendmsgRtn if matches!(call.ty, Type::I32 | Type::I64) => Ok(self.select_message_with_reply(call)),
             AmdgcnSGetpc => Ok(self.select_get_pc()),
-            ReadRegister | WriteRegister => self.select_named_register(call),
+            GetFpenv | SetFpenv | GetFpmode | SetFpmode => self.select_float_environment(intrinsic, call),
+            ReadRegister | ReadVolatileRegister | WriteRegister => self.select_named_register(call),
             _ if let Some(opcode) = global_wave_sync_opcode(intrinsic) => {
                 self.select_global_wave_sync(opcode, operands)
             }

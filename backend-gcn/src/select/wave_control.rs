@@ -30,6 +30,12 @@ const WAVE_ID_BITS: u32 = 5;
 /// The width of the cycle counter, on the processors where it is one hardware register.
 const SHORT_CYCLE_COUNTER_BITS: u16 = 20;
 
+/// How many low bits of the mode register belong to the floating-point environment, and how many to its modes.
+const ENVIRONMENT_MODE_BITS: u16 = 23;
+const FLOAT_MODE_BITS: u16 = 19;
+/// How many of IEEE's exceptions there are flags for.
+const EXCEPTION_FLAGS: u16 = 5;
+
 /// The registers that `llvm.read_register` and `llvm.write_register` can name.
 const NAMED_REGISTERS: [(&str, Register); 7] = [
     ("m0", Register::M0),
@@ -75,6 +81,29 @@ impl Selector<'_> {
     /// Reads the field of a hardware register that this immediate of `s_getreg_b32` names.
     fn read_hardware_register(&mut self, field: u16) -> Part {
         self.push_ordered(Inst::immediate(SGetregB32, field))[0]
+    }
+
+    /// Selects an intrinsic that reads or sets the float modes, and for the whole environment the exception flags too.
+    pub(super) fn select_float_environment(&mut self, intrinsic: Intrinsic, call: &Instruction) -> Result<Parts> {
+        let flags = if self.builder.has(SWaitDscnt) { HardwareRegister::ExceptionFlags } else { HardwareRegister::TrapStatus };
+        let fields: &[u16] = match intrinsic {
+            Intrinsic::GetFpenv | Intrinsic::SetFpenv => {
+                &[HardwareRegister::Mode.low_bits(ENVIRONMENT_MODE_BITS), flags.low_bits(EXCEPTION_FLAGS)]
+            }
+            _ => &[HardwareRegister::Mode.low_bits(FLOAT_MODE_BITS)],
+        };
+        let new = call.arguments(self.module).first().copied();
+        if new.map_or(call.ty, |value| self.type_of(value)) != self.module.int_type(32 * fields.len() as u32) {
+            return self.unsupported_operation(call);
+        }
+        let Some(new) = new else { return Ok(fields.iter().map(|&field| self.read_hardware_register(field)).collect()) };
+        for (&field, part) in fields.iter().zip(self.parts_of(new)?) {
+            let mut write = Inst::immediate(SSetregB32, field);
+            write.uses[0] = self.builder.in_sgpr(part).into();
+            self.push_ordered(write);
+        }
+        self.builder.start_exec_region();
+        Ok(Parts::new())
     }
 
     pub(super) fn select_barrier(&mut self) -> Result<Parts> {

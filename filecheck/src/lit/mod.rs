@@ -9,6 +9,7 @@ mod update;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use script::Script;
 use shell::Shell;
@@ -30,6 +31,8 @@ pub struct Configuration {
     pub substitutions: Vec<(String, String)>,
     /// Run the later lines of a test even after one has failed.
     pub keep_going: bool,
+    /// How long one test may take.
+    pub time_limit: Option<Duration>,
 }
 
 impl Configuration {
@@ -62,13 +65,14 @@ pub enum Status {
     FailedAsExpected,
     Failed,
     PassedUnexpectedly,
+    TimedOut,
     /// The test is malformed or cannot be read.
     Unresolved,
 }
 
 impl Status {
     pub fn is_failure(self) -> bool {
-        matches!(self, Status::Failed | Status::PassedUnexpectedly | Status::Unresolved)
+        matches!(self, Status::Failed | Status::TimedOut | Status::PassedUnexpectedly | Status::Unresolved)
     }
 
     /// The name that lit prints for the status.
@@ -79,6 +83,7 @@ impl Status {
             Status::FailedAsExpected => "XFAIL",
             Status::Failed => "FAIL",
             Status::PassedUnexpectedly => "XPASS",
+            Status::TimedOut => "TIMEOUT",
             Status::Unresolved => "UNRESOLVED",
         }
     }
@@ -123,6 +128,9 @@ fn try_run(path: &Path, configuration: &Configuration) -> Result<Outcome, String
     for line in &script.lines {
         if passes || configuration.keep_going {
             passes &= shell.run_line(line)?;
+        }
+        if shell.has_timed_out {
+            return Ok(Outcome { status: Status::TimedOut, log: shell.log });
         }
     }
     let status = match (passes, script.expects_failure) {

@@ -7,6 +7,9 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
+use std::time::Instant;
+
+use wait_timeout::ChildExt;
 
 use super::Configuration;
 use super::script::RunLine;
@@ -24,6 +27,8 @@ pub(super) struct Shell<'a> {
     /// The changes to the environment. `None` removes the variable.
     environment: Vec<(String, Option<String>)>,
     pub(super) log: String,
+    start: Instant,
+    pub(super) has_timed_out: bool,
     /// The temporary folder, which is deleted when the shell is dropped.
     _scratch: tempfile::TempDir,
 }
@@ -83,6 +88,8 @@ impl<'a> Shell<'a> {
             folder,
             environment: Vec::new(),
             log: String::new(),
+            start: Instant::now(),
+            has_timed_out: false,
             _scratch: scratch,
         })
     }
@@ -213,7 +220,7 @@ impl<'a> Shell<'a> {
     }
 
     fn spawn(
-        &self,
+        &mut self,
         program: &str,
         arguments: &[&str],
         environment: &[(String, Option<String>)],
@@ -232,6 +239,14 @@ impl<'a> Shell<'a> {
             };
         }
         process.stdin(streams.input.map_or(Stdio::null(), Stdio::from)).stdout(streams.output).stderr(streams.errors);
-        process.status().map_err(|error| io::Error::other(format!("cannot run {program}: {error}")))
+        let mut child = process.spawn().map_err(|error| io::Error::other(format!("cannot run {program}: {error}")))?;
+        let Some(limit) = self.configuration.time_limit else { return child.wait() };
+        if let Some(status) = child.wait_timeout(limit.saturating_sub(self.start.elapsed()))? {
+            return Ok(status);
+        }
+        self.has_timed_out = true;
+        child.kill()?;
+        child.wait()?;
+        Err(io::Error::other(format!("the test has taken more than {} s", limit.as_secs_f64())))
     }
 }

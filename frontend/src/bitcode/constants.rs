@@ -4,7 +4,7 @@ use super::codes::{binary_op, cast_op, comparison, operation_flags};
 use super::stream::{Cursor, Record, decode_signed};
 use super::{Reader, damaged, lookup, unsupported};
 use crate::Result;
-use crate::ir::{Constant, ConstantKind, FloatKind, InlineAsm, Op, Type, TypeData, Value};
+use crate::ir::{CastOp, Constant, ConstantKind, FloatKind, InlineAsm, Op, Type, TypeData, Value};
 use crate::limits::MAX_DEPTH;
 use crate::verify::typing;
 
@@ -30,6 +30,8 @@ const RESIZING_SHUFFLE: u64 = 19;
 const OLD_INBOUNDS_GEP: u64 = 20;
 const DATA: u64 = 22;
 const OLD_INRANGE_GEP: u64 = 24;
+const DSO_LOCAL_EQUIVALENT: u64 = 27;
+const NO_CFI: u64 = 29;
 const UNARY: u64 = 25;
 const POISON: u64 = 26;
 const UNTYPED_INLINE_ASM: u64 = 28;
@@ -198,6 +200,8 @@ impl ConstantReader<'_, '_> {
         // of the record, which also holds opcodes and types.
         let (op, flags, value_numbers) = match record.code {
             BINARY => (binary_op(&self.reader.module.declarations, record.get(0), ty)?, record.get(3), at(&[1, 2])),
+            // Both are the function's own address.
+            DSO_LOCAL_EQUIVALENT | NO_CFI => (Op::Cast(CastOp::Bitcast), 0, at(&[1])),
             UNARY => (Op::FNeg, 0, at(&[1])),
             CAST => (cast_op(record.get(0))?, 0, at(&[2])),
             SELECT => (Op::Select, 0, at(&[0, 1, 2])),

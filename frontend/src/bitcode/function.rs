@@ -32,6 +32,8 @@ pub(super) struct BodyReader<'r, 'a> {
     location: Attachments,
     /// The tags and operands of the next call's bundles.
     pub(super) bundles: Vec<(Symbol, Vec<Value>)>,
+    /// The terminator that the `invoke` which has just been read ends in.
+    pub(super) after_invoke: Option<Instruction>,
 }
 
 impl<'a> Reader<'a> {
@@ -44,9 +46,9 @@ impl<'a> Reader<'a> {
             self.values.push(ValueEntry::Ready(Value::argument(index), 0));
         }
         let cursor = Cursor::new(block, &self.info);
-        let (forward_references, insts, location, bundles) = Default::default();
+        let (forward_references, insts, location, bundles, after_invoke) = Default::default();
         let body =
-            BodyReader { reader: self, body, function, current_block: 0, forward_references, insts, location, bundles }
+            BodyReader { reader: self, body, function, current_block: 0, forward_references, insts, location, bundles, after_invoke }
                 .read(cursor);
         self.values.truncate(value_count);
         self.metadata.truncate(metadata_count);
@@ -109,6 +111,9 @@ impl<'a> BodyReader<'_, 'a> {
             _ => {
                 let inst = self.instruction(record)?.map(|instruction| self.define(instruction)).transpose()?;
                 self.insts.push(inst);
+                if let Some(branch) = self.after_invoke.take() {
+                    self.define(branch)?;
+                }
             }
         }
         Ok(())

@@ -26,6 +26,7 @@ const SHUFFLE: u64 = 8;
 const RETURN: u64 = 10;
 const BRANCH: u64 = 11;
 const SWITCH: u64 = 12;
+const INVOKE: u64 = 13;
 const UNREACHABLE: u64 = 15;
 const PHI: u64 = 16;
 const ALLOCA: u64 = 19;
@@ -37,16 +38,18 @@ const COMPARE: u64 = 28;
 const SELECT: u64 = 29;
 const CALL: u64 = 34;
 const FENCE: u64 = 36;
+const RESUME: u64 = 39;
 const ATOMIC_LOAD: u64 = 41;
 const GEP: u64 = 43;
 const STORE: u64 = 44;
 const ATOMIC_STORE: u64 = 45;
 const COMPARE_EXCHANGE: u64 = 46;
+const LANDING_PAD: u64 = 47;
 const UNARY: u64 = 56;
 const FREEZE: u64 = 58;
 const ATOMIC_RMW: u64 = 59;
-/// `invoke`, `indirectbr`, `callbr` and the instructions that handle exceptions.
-const UNSUPPORTED_CONTROL_FLOW: [u64; 10] = [13, 31, 39, 47, 48, 49, 50, 51, 52, 57];
+/// `indirectbr`, `callbr` and the instructions that handle Windows' exceptions.
+const UNSUPPORTED_CONTROL_FLOW: [u64; 7] = [31, 48, 49, 50, 51, 52, 57];
 
 type TypedValue = (Value, Type);
 
@@ -63,6 +66,11 @@ impl BodyReader<'_, '_> {
         let mut operands = OperandReader { function: self, rest: &record.operands };
         Ok(Some(match record.code {
             CALL => return operands.call(),
+            INVOKE => return operands.invoke(),
+            LANDING_PAD => {
+                let ty = operands.ty()?;
+                Instruction::landing_pad(operands.module(), ty)
+            }
             LOAD | ATOMIC_LOAD | STORE | ATOMIC_STORE => operands.load_or_store(record.code)?,
             ATOMIC_RMW => operands.atomic_rmw()?,
             COMPARE_EXCHANGE => operands.compare_exchange()?,
@@ -73,7 +81,7 @@ impl BodyReader<'_, '_> {
             SWITCH => operands.switch()?,
             RETURN if record.operands.is_empty() => Instruction::new(Op::Ret, Type::VOID, &[]),
             RETURN => Instruction::new(Op::Ret, Type::VOID, &[operands.typed_value()?.0]),
-            UNREACHABLE => Instruction::new(Op::Unreachable, Type::VOID, &[]),
+            UNREACHABLE | RESUME => Instruction::new(Op::Unreachable, Type::VOID, &[]),
             VARIABLE_ARGUMENT => {
                 let list = operands.ty().and_then(|ty| operands.value(ty))?.0;
                 Instruction::new(Op::VaArg, operands.ty()?, &[list])
@@ -151,7 +159,7 @@ impl OperandReader<'_, '_, '_> {
     /// Reads an operation that only computes a value.
     fn computation(&mut self, code: u64) -> Result<Instruction> {
         if UNSUPPORTED_CONTROL_FLOW.contains(&code) {
-            return unsupported("exception handling, 'indirectbr' or 'callbr'");
+            return unsupported("Windows' exception handling, 'indirectbr' or 'callbr'");
         }
         let (mut flags, mut target) = (0, Type::VOID);
         if code == GEP {
@@ -341,6 +349,19 @@ impl OperandReader<'_, '_, '_> {
         let tails = [(MUST_TAIL_BIT, TailKind::MustTail), (NO_TAIL_BIT, TailKind::NoTail), (TAIL_BIT, TailKind::Tail)];
         let tail = tails.into_iter().find(|&(bit, _)| has(bit)).map(|(_, kind)| kind);
         let flags = if has(HAS_FLAGS_BIT) { self.take()? } else { 0 };
+        let convention = CallingConvention((markers >> 1 & 0x3FF) as u16);
+        self.callee_and_arguments(CallInfo { convention, tail, attributes, ..CallInfo::default() }, flags)
+    }
+
+    /// Reads `invoke` as a call, and keeps the branch that follows it for the function's reader.
+    fn invoke(&mut self) -> Result<Option<Instruction>> {
+        let attributes = self.take().and_then(|number| self.function.reader.attribute_list(number))?;
+        let convention = CallingConvention((self.take()? & 0x3FF) as u16);
+        self.function.after_invoke = Some(Instruction::after_invoke(self.block()?, self.block()?));
+        self.callee_and_arguments(CallInfo { convention, attributes, ..CallInfo::default() }, 0)
+    }
+
+    fn callee_and_arguments(&mut self, info: CallInfo, flags: u64) -> Result<Option<Instruction>> {
         let function_type = self.ty()?;
         let callee = self.typed_value()?.0;
         let bundles = std::mem::take(&mut self.function.bundles);
@@ -368,11 +389,9 @@ impl OperandReader<'_, '_, '_> {
         }
         let site = self.module().call_site(&CallInfo {
             function_type,
-            convention: CallingConvention((markers >> 1 & 0x3FF) as u16),
-            tail,
-            attributes,
             bundles: bundles.iter().map(|(tag, values)| (*tag, values.len() as u32)).collect(),
             declaration: intrinsic.and(global),
+            ..info
         });
         call.op = intrinsic.map_or(Op::Call(site), |intrinsic| Op::Intrinsic(intrinsic, site));
         call.flags = operation_flags(call.op, flags);

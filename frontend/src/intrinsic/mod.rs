@@ -3,12 +3,16 @@
 mod family;
 mod machine;
 mod table;
+mod variant;
 
 use std::borrow::Cow;
+
+use smallvec::SmallVec;
 
 pub use family::*;
 pub use machine::{MachineIntrinsic, MachineKind};
 pub use table::Intrinsic;
+pub use variant::{VariantIntrinsic, VariantKind};
 
 /// What passes may assume of an intrinsic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,15 +45,19 @@ impl Properties {
 }
 
 /// Bounds the work on a name with very many dots.
-const MAX_STEMS_TRIED: usize = 5;
+const MAX_STEMS_TRIED: usize = 8;
 
 impl Intrinsic {
     /// Looks up a function's name, which may have type suffixes. Returns `None` unless it starts with `llvm.`.
     pub fn from_name(name: &str) -> Option<Intrinsic> {
         let name = name.strip_prefix("llvm.")?;
-        let suffixes = name.match_indices('.').map(|(dot, _)| dot).filter(|&dot| is_mangled_type(&name[dot + 1..]));
-        // The whole name is tried first, since some names end in what looks like a type suffix.
-        let mut stems = [name.len()].into_iter().chain(suffixes).map(|end| &name[..end]).take(MAX_STEMS_TRIED);
+        // LLVM takes any suffix. Here one must look like a type where the name may be that of an intrinsic we lack.
+        let takes_any = !name.starts_with("amdgcn.") && !name.starts_with("nvvm.") && !name.contains(".element.") && !name.starts_with("vp.");
+        let is_suffix = |text: &str| takes_any || is_mangled_type(text);
+        let suffixes = name.match_indices('.').map(|(dot, _)| dot).filter(|&dot| is_suffix(&name[dot + 1..]));
+        // The longest stem is tried first, since some names end in what looks like a type suffix.
+        let suffixes: SmallVec<[usize; MAX_STEMS_TRIED]> = suffixes.take(MAX_STEMS_TRIED).collect();
+        let mut stems = [name.len()].into_iter().chain(suffixes.into_iter().rev()).map(|end| &name[..end]);
         Some(stems.find_map(|stem| table::find(stem).or_else(|| find_in_families(stem))).unwrap_or(Intrinsic::Unknown))
     }
 
@@ -59,6 +67,7 @@ impl Intrinsic {
             Intrinsic::Image(image) => image.name(),
             Intrinsic::Buffer(buffer) => buffer.name(),
             Intrinsic::Machine(machine) => format!("llvm.amdgcn.{}", machine.name()),
+            Intrinsic::Variant(variant) => format!("llvm.{}{}", variant.kind().prefix(), variant.operation()),
             _ => format!("llvm.{}", self.row().name),
         }
     }
@@ -69,6 +78,7 @@ impl Intrinsic {
             Intrinsic::Image(image) => image.signature().into(),
             Intrinsic::Buffer(buffer) => buffer.signature().into(),
             Intrinsic::Machine(machine) => machine.signature().into(),
+            Intrinsic::Variant(variant) => variant.signature().into(),
             _ => self.row().signature.into(),
         }
     }
@@ -79,15 +89,20 @@ impl Intrinsic {
             Intrinsic::Image(image) => image.operation.properties(),
             Intrinsic::Buffer(buffer) => buffer.operation.properties(),
             Intrinsic::Machine(machine) => machine.properties(),
+            Intrinsic::Variant(variant) => variant.properties(),
             _ => self.row().properties,
         };
         properties.0 & property.0 == property.0
     }
 }
 
-/// Finds an image, buffer, matrix or conversion intrinsic, none of which has a row in the main table.
+/// Finds an intrinsic that has no row in the main table.
 fn find_in_families(stem: &str) -> Option<Intrinsic> {
-    let name = stem.strip_prefix("amdgcn.")?;
+    let Some(name) = stem.strip_prefix("amdgcn.") else {
+        // Older LLVM has several of the vector intrinsics among the experimental ones.
+        let graduated = stem.strip_prefix("experimental.").filter(|name| name.contains("vector"));
+        return graduated.and_then(table::find).or_else(|| VariantIntrinsic::parse(stem).map(Intrinsic::Variant));
+    };
     if let Some(name) = name.strip_prefix("image.") {
         return ImageIntrinsic::parse(name).map(Intrinsic::Image);
     }
@@ -102,5 +117,5 @@ fn is_mangled_type(text: &str) -> bool {
     let numbered = ["i", "f", "bf", "v", "nxv", "p", "a", "ppcf"].iter().any(|prefix| {
         text.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit()))
     });
-    numbered || text.starts_with("sl_") || text.starts_with("s_")
+    numbered || ["sl_", "s_", "half", "bfloat", "float", "double", "ptr", "<"].iter().any(|word| text.starts_with(word))
 }

@@ -4,7 +4,7 @@
 //! is a pointer to address space 4. `float0`, `int1` and the like are overloaded types, and the same number means the
 //! same type. `ir/intrinsic_signature.rs` has the whole notation.
 
-use super::{BufferIntrinsic, ImageIntrinsic, MachineIntrinsic, Properties};
+use super::{BufferIntrinsic, ImageIntrinsic, MachineIntrinsic, Properties, VariantIntrinsic};
 
 pub(super) struct Row {
     pub(super) name: &'static str,
@@ -40,6 +40,7 @@ macro_rules! intrinsics {
             Image(ImageIntrinsic),
             Buffer(BufferIntrinsic),
             Machine(MachineIntrinsic),
+            Variant(VariantIntrinsic),
             /// Any other `llvm.*`. Calls of it are ordinary calls of its declaration.
             Unknown,
         }
@@ -59,7 +60,7 @@ macro_rules! intrinsics {
             pub(super) fn row(self) -> &'static Row {
                 match self {
                     $(Intrinsic::$variant => &ROWS[RowIndex::$variant as usize],)*
-                    Intrinsic::Image(_) | Intrinsic::Buffer(_) | Intrinsic::Machine(_) | Intrinsic::Unknown => &UNKNOWN,
+                    _ => &UNKNOWN,
                 }
             }
         }
@@ -120,6 +121,16 @@ intrinsics! {
     IsFpclass = "is.fpclass", "bool0(float0 #i32)", ELEMENTWISE;
     ConvertToFp16 = "convert.to.fp16", "i16(float0)", PURE;
     ConvertFromFp16 = "convert.from.fp16", "float0(i16)", PURE;
+    // Our own: the argument, as a value that is computed here and of which nothing is known.
+    Pinned = "wavesmith.pinned", "any0(any0)", EFFECTS;
+
+    // The floating-point environment.
+    GetRounding = "get.rounding", "i32()", EFFECTS | UNIFORM;
+    SetRounding = "set.rounding", "void(i32)", EFFECTS;
+    GetFpenv = "get.fpenv", "int0()", EFFECTS | UNIFORM;
+    SetFpenv = "set.fpenv", "void(int0)", EFFECTS;
+    GetFpmode = "get.fpmode", "int0()", EFFECTS | UNIFORM;
+    SetFpmode = "set.fpmode", "void(int0)", EFFECTS;
 
     // Integers.
     Smin = "smin", "int0(int0 int0)", ELEMENTWISE;
@@ -144,6 +155,11 @@ intrinsics! {
     UmulFix = "umul.fix", "int0(int0 int0 #i32)", ELEMENTWISE;
     SmulFixSat = "smul.fix.sat", "int0(int0 int0 #i32)", ELEMENTWISE;
     UmulFixSat = "umul.fix.sat", "int0(int0 int0 #i32)", ELEMENTWISE;
+    SdivFix = "sdiv.fix", "int0(int0 int0 #i32)", ELEMENTWISE;
+    UdivFix = "udiv.fix", "int0(int0 int0 #i32)", ELEMENTWISE;
+    SdivFixSat = "sdiv.fix.sat", "int0(int0 int0 #i32)", ELEMENTWISE;
+    UdivFixSat = "udiv.fix.sat", "int0(int0 int0 #i32)", ELEMENTWISE;
+    Clmul = "clmul", "int0(int0 int0)", ELEMENTWISE;
     Scmp = "scmp", "int0(int1 int1)", ELEMENTWISE;
     Ucmp = "ucmp", "int0(int1 int1)", ELEMENTWISE;
     SaddWithOverflow = "sadd.with.overflow", "{int0 bool0}(int0 int0)", ELEMENTWISE;
@@ -158,8 +174,24 @@ intrinsics! {
     VectorExtract = "vector.extract", "vector0(vector1 #i64)", PURE;
     Stepvector = "stepvector", "int0()", PURE;
     VectorInsert = "vector.insert", "vector0(vector0 vector1 #i64)", PURE;
+    VectorSplice = "vector.splice", "vector0(vector0 vector0 #i32)", PURE;
+    VectorSpliceLeft = "vector.splice.left", "vector0(vector0 vector0 #i32)", PURE;
+    VectorSpliceRight = "vector.splice.right", "vector0(vector0 vector0 #i32)", PURE;
+    VectorInterleave2 = "vector.interleave2", "vector0(vector5 vector5)", PURE;
+    VectorDeinterleave2 = "vector.deinterleave2", "{vector5 vector5}(vector0)", PURE;
+    VectorCompress = "experimental.vector.compress", "vector0(vector0 bool0 vector0)", PURE;
+
+    // Masks, and the lengths of vectors.
+    GetActiveLaneMask = "get.active.lane.mask", "vector0(int1 int1)", PURE;
+    LoopDependenceWarMask = "loop.dependence.war.mask", "vector0(p0 p0 #i64)", PURE;
+    LoopDependenceRawMask = "loop.dependence.raw.mask", "vector0(p0 p0 #i64)", PURE;
+    VectorMatch = "experimental.vector.match", "bool0(int0 int1 bool0)", PURE;
+    CttzElts = "experimental.cttz.elts", "int0(int1 #i1)", PURE;
+    GetVectorLength = "experimental.get.vector.length", "i32(int0 #i32 #i1)", PURE;
 
     // Reductions.
+    VectorPartialReduceAdd = "vector.partial.reduce.add", "int0(int0 int1)", PURE;
+    VectorPartialReduceFadd = "vector.partial.reduce.fadd", "float0(float0 float1)", PURE;
     VectorReduceAdd = "vector.reduce.add", "element0(vector0)", PURE;
     VectorReduceMul = "vector.reduce.mul", "element0(vector0)", PURE;
     VectorReduceAnd = "vector.reduce.and", "element0(vector0)", PURE;
@@ -186,8 +218,21 @@ intrinsics! {
     MaskedGather = "masked.gather", "vector0(ptr1 bool0 vector0)|vector0(ptr1 #i32 bool0 vector0)", READS | ARGUMENTS;
     MaskedStore = "masked.store", "void(vector0 ptr1 bool0)|void(vector0 ptr1 #i32 bool0)", WRITES | ARGUMENTS;
     MaskedScatter = "masked.scatter", "void(vector0 ptr1 bool0)|void(vector0 ptr1 #i32 bool0)", WRITES | ARGUMENTS;
+    MaskedExpandload = "masked.expandload", "vector0(ptr5 bool0 vector0)", READS | DIVERGENT;
+    MaskedCompressstore = "masked.compressstore", "void(vector0 ptr5 bool0)", WRITES;
+    MemsetPattern = "experimental.memset.pattern", "void(ptr0 any1 int2 #i1)", WRITES | EFFECTS;
+    HistogramAdd = "experimental.vector.histogram.add", "void(ptr0 int1 bool0)", READS | WRITES;
+    HistogramUaddSat = "experimental.vector.histogram.uadd.sat", "void(ptr0 int1 bool0)", READS | WRITES;
+    HistogramUmax = "experimental.vector.histogram.umax", "void(ptr0 int1 bool0)", READS | WRITES;
+    HistogramUmin = "experimental.vector.histogram.umin", "void(ptr0 int1 bool0)", READS | WRITES;
+    LoadRelative = "load.relative", "p0(p0 int0)", READS | DIVERGENT;
     Ptrmask = "ptrmask", "ptr0(ptr0 int1)", ELEMENTWISE;
+    VaStart = "va_start", "void(ptr0)", READS | WRITES | EFFECTS;
+    VaCopy = "va_copy", "void(ptr0 ptr0)", READS | WRITES | EFFECTS;
+    VaEnd = "va_end", "void(ptr0)", READS | WRITES | EFFECTS;
     Stacksave = "stacksave", "ptr0()", EFFECTS;
+    Stackaddress = "stackaddress", "ptr0()", EFFECTS;
+    GetDynamicAreaOffset = "get.dynamic.area.offset", "int0()", PURE;
     Stackrestore = "stackrestore", "void(ptr0)", EFFECTS;
 
     // Hints.
@@ -213,6 +258,16 @@ intrinsics! {
     Annotation = "annotation", "int0(int0 ...)", EFFECTS;
     PtrAnnotation = "ptr.annotation", "ptr0(ptr0 ...)", EFFECTS;
     VarAnnotation = "var.annotation", "void(...)", EFFECTS;
+    CodeviewAnnotation = "codeview.annotation", "void(metadata)", EFFECTS;
+    XrayCustomevent = "xray.customevent", "void(p0 i64)", EFFECTS;
+    XrayTypedevent = "xray.typedevent", "void(i64 p0 i64)", EFFECTS;
+    RelocNone = "reloc.none", "void(metadata)", EFFECTS;
+    AllowRuntimeCheck = "allow.runtime.check", "i1(metadata)", EFFECTS;
+    AllowUbsanCheck = "allow.ubsan.check", "i1(#i8)", EFFECTS;
+    WidenableCondition = "experimental.widenable.condition", "i1()", EFFECTS;
+    TypeTest = "type.test", "i1(p0 metadata)", PURE;
+    PublicTypeTest = "public.type.test", "i1(p0 metadata)", PURE;
+    EhTypeidFor = "eh.typeid.for", "i32(ptr0)|i32(p0)", PURE;
     ConvergenceEntry = "experimental.convergence.entry", "token()", CONVERGENT;
     ConvergenceAnchor = "experimental.convergence.anchor", "token()", CONVERGENT;
     ConvergenceLoop = "experimental.convergence.loop", "token()", CONVERGENT;
@@ -222,6 +277,7 @@ intrinsics! {
     Debugtrap = "debugtrap", "void()", EFFECTS;
     Ubsantrap = "ubsantrap", "void(#i8)", EFFECTS;
     ReadRegister = "read_register", "int0(metadata)", READS | CONVERGENT;
+    ReadVolatileRegister = "read_volatile_register", "int0(metadata)", EFFECTS | CONVERGENT;
     WriteRegister = "write_register", "void(metadata int0)", EFFECTS | CONVERGENT;
     Readcyclecounter = "readcyclecounter", "i64()", EFFECTS;
     Readsteadycounter = "readsteadycounter", "i64()", EFFECTS;

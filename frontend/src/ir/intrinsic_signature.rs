@@ -3,7 +3,7 @@
 //! A signature is `result(parameter ...)`; older forms follow after `|`. A `#` marks an immediate argument, `{a b}`
 //! is a struct and `...` accepts anything further. Fixed types are spelled as in mangled names (`i32`, `v2f16`,
 //! `p4`). `intN`, `floatN` (both also as vectors), `ptrN`, `vectorN` and `anyN` bind overloaded type number N, and
-//! `boolN` and `elementN` are that type's comparison result and element.
+//! `boolN` and `elementN` are that type's comparison result and element. Type number 5 is no part of the mangled name.
 
 use smallvec::SmallVec;
 
@@ -11,7 +11,8 @@ use super::{Context, FloatKind, Type, TypeData};
 use crate::intrinsic::Intrinsic;
 
 /// The type that each overloaded type number is bound to.
-type Overloads = [Option<Type>; 5];
+type Overloads = [Option<Type>; MANGLED_OVERLOADS + 1];
+const MANGLED_OVERLOADS: usize = 5;
 
 /// A signature that a call fits.
 pub(crate) struct SignatureMatch {
@@ -28,8 +29,8 @@ impl Intrinsic {
 
     /// The full name for a call with these types.
     pub(crate) fn mangled_name(self, context: &Context, result: Type, arguments: &[Type]) -> String {
-        let overloads = self.match_types(context, result, arguments).map_or([None; 5], |found| found.overloads);
-        overloads.into_iter().flatten().fold(self.base_name(), |name, ty| name + "." + &mangle(context, ty))
+        let overloads = self.match_types(context, result, arguments).map(|found| found.overloads).unwrap_or_default();
+        overloads.into_iter().take(MANGLED_OVERLOADS).flatten().fold(self.base_name(), |name, ty| name + "." + &mangle(context, ty))
     }
 }
 
@@ -46,7 +47,7 @@ fn match_signature(context: &Context, signature: &str, result: Type, arguments: 
         }
         None => checks.push((result_pattern, result)),
     }
-    let mut found = SignatureMatch { overloads: [None; 5], immediates: 0 };
+    let mut found = SignatureMatch { overloads: Overloads::default(), immediates: 0 };
     let mut remaining = arguments.iter();
     for (index, pattern) in parameters.split_ascii_whitespace().enumerate() {
         if pattern == "..." {

@@ -248,11 +248,13 @@ impl Declarations {
 
     /// The version of the code object that the module is for, times 100.
     pub fn code_object_version(&self) -> u64 {
+        self.named_code_object_version().or(self.assumed_code_object_version).unwrap_or(DEFAULT_CODE_OBJECT_VERSION)
+    }
+
+    /// The same, if a module flag gives it.
+    pub fn named_code_object_version(&self) -> Option<u64> {
         let flag = self.module_flag("amdhsa_code_object_version").or(self.module_flag("amdgpu_code_object_version"));
-        match flag {
-            Some(flag) => self.metadata_int(flag).unwrap_or(0),
-            None => self.assumed_code_object_version.unwrap_or(DEFAULT_CODE_OBJECT_VERSION),
-        }
+        flag.map(|flag| self.metadata_int(flag).unwrap_or(0))
     }
 
     /// Sets the code object version, times 100, to assume if the module names none.

@@ -142,7 +142,12 @@ impl Parser<'_> {
                 self.check_type(position, context.constant_data(element).ty, context.scalar_type(ty))?;
                 Ok(context.splat(ty, element))
             }
-            word @ ("blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrauth") => {
+            // Both are the function's own address, since there is neither a PLT nor a jump table for checks.
+            "dso_local_equivalent" | "no_cfi" => {
+                self.advance();
+                if self.token.kind == TokenKind::Global { self.constant(ty) } else { self.expected("a function") }
+            }
+            word @ ("blockaddress" | "ptrauth") => {
                 self.unsupported(format_args!("'{word}'"))
             }
             _ => self.expression(ty),

@@ -44,6 +44,8 @@ pub(super) struct BodyParser<'a> {
     next_number: u32,
     /// The first use of each name that was not defined at the time.
     forward_references: Vec<Token<'a>>,
+    /// The terminator that the `invoke` which has just been read ends in.
+    pub(super) after_invoke: Option<Instruction>,
 }
 
 impl<'a> Deref for BodyParser<'a> {
@@ -73,6 +75,7 @@ pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pend
         dense_limit: (pending.range.len() + pending.argument_names.len()) as u32,
         next_number: 0,
         forward_references: Vec::new(),
+        after_invoke: None,
     };
     parser.body.insts.reserve(pending.range.len() / TYPICAL_LINE_BYTES);
     for (index, &ty) in module.signature(pending.function).parameters.iter().enumerate() {
@@ -155,7 +158,9 @@ impl<'a> BodyParser<'a> {
             instruction.position = position;
             let is_last = instruction.op.is_terminator();
             self.define(result, instruction)?;
-            if is_last {
+            if let Some(branch) = self.after_invoke.take() {
+                return self.define(None, Instruction { parent: block, position, ..branch });
+            } else if is_last {
                 return Ok(());
             }
         }

@@ -21,7 +21,14 @@ impl BodyParser<'_> {
                 self.expect_word("call")?;
                 self.call(tail)?
             }
-            "invoke" | "landingpad" | "resume" | "catchswitch" | "catchpad" | "catchret" | "cleanuppad"
+            "invoke" => self.invoke()?,
+            "landingpad" => Some(self.landing_pad()?),
+            "resume" => {
+                self.advance();
+                self.typed_value()?;
+                Some(Instruction::new(Op::Unreachable, Type::VOID, &[]))
+            }
+            "catchswitch" | "catchpad" | "catchret" | "cleanuppad"
             | "cleanupret" | "callbr" | "indirectbr" => return self.unsupported(format_args!("'{word}'")),
             _ => Some(match value_op(word) {
                 Some(op) => self.value_instruction(op)?,
@@ -36,6 +43,27 @@ impl BodyParser<'_> {
             instruction.metadata = self.context.attachment_list(&attachments);
         }
         Ok(instruction)
+    }
+
+    /// Parses `invoke` as a call, and keeps the branch that follows it for the caller.
+    fn invoke(&mut self) -> Result<Option<Instruction>> {
+        self.advance();
+        let call = self.call(None)?;
+        self.expect_word("to")?;
+        let normal = self.label()?;
+        self.expect_word("unwind")?;
+        self.after_invoke = Some(Instruction::after_invoke(normal, self.label()?));
+        call.map_or_else(|| self.error("debug intrinsics cannot be invoked"), |call| Ok(Some(call)))
+    }
+
+    fn landing_pad(&mut self) -> Result<Instruction> {
+        self.advance();
+        let ty = self.ty()?;
+        self.eat_word("cleanup");
+        while self.eat_word("catch") || self.eat_word("filter") {
+            self.typed_value()?;
+        }
+        Ok(Instruction::landing_pad(self.context, ty))
     }
 
     /// Takes a comma if there is one, and returns whether another operand follows rather than an attachment.

@@ -6,7 +6,7 @@ use crate::type_name;
 pub(super) type TypedValue = (Value, Type);
 
 /// Infers the result's type, or says what is wrong with the operands. `target` is the type that a cast names.
-pub(crate) fn result_type(context: &Context, op: Op, operands: &[TypedValue], target: Type) -> Result<Type, String> {
+pub fn result_type(context: &Context, op: Op, operands: &[TypedValue], target: Type) -> Result<Type, String> {
     infer(context, op, operands, target).ok_or_else(|| {
         let types: Vec<_> = operands.iter().map(|&(_, ty)| format!("'{}'", type_name(context, ty))).collect();
         match op {

@@ -3,7 +3,7 @@
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::intrinsic::Properties;
-use wavesmith_frontend::ir::{CallInfo, CastOp, Declarations, Inst, Instruction, Op, Type, Value};
+use wavesmith_frontend::ir::{Access, Align, CallInfo, CastOp, Declarations, Inst, Instruction, Op, Type, Value};
 use wavesmith_frontend::{Diagnostic, Result};
 
 use super::Expander;
@@ -41,7 +41,17 @@ impl Expander<'_, '_> {
         };
         let value = match intrinsic {
             LifetimeStart | LifetimeEnd | InvariantEnd | Assume | NoaliasScopeDecl | Sideeffect | Donothing
-            | FakeUse | Prefetch | VarAnnotation => return Ok(Outcome::Remove),
+            | FakeUse | VarAnnotation | Prefetch | CodeviewAnnotation | XrayCustomevent | XrayTypedevent
+            | RelocNone => return Ok(Outcome::Remove),
+            AllowRuntimeCheck | AllowUbsanCheck | WidenableCondition | TypeTest | PublicTypeTest => Value::TRUE,
+            // Only a landing pad asks for a type's number, and a dynamic `alloca` starts at the stack pointer.
+            EhTypeidFor | GetDynamicAreaOffset => self.int(ty, 0),
+            Variant(variant) => return self.variant(variant, call),
+            GetRounding => self.get_rounding(),
+            SetRounding => {
+                self.set_rounding(arguments[0]);
+                return Ok(Outcome::Remove);
+            }
             // Only `invariant.end` and operand bundles use these results, and both are dropped.
             InvariantStart | ConvergenceEntry | ConvergenceAnchor | ConvergenceLoop => self.poison(ty),
             Expect
@@ -71,18 +81,44 @@ impl Expander<'_, '_> {
                 let halves = [intrinsic, high].map(|half| self.apply(half, arguments));
                 self.join_i64(halves)
             }
-            VectorReverse | VectorExtract | VectorInsert => self.rearrange(intrinsic, ty, arguments)?,
+            VectorReverse | VectorExtract | VectorInsert | VectorSplice | VectorSpliceLeft | VectorSpliceRight
+            | VectorInterleave2 | VectorDeinterleave2 | VectorCompress => self.rearrange(intrinsic, ty, arguments)?,
+            GetActiveLaneMask | LoopDependenceWarMask | LoopDependenceRawMask | VectorMatch => {
+                self.make_mask(intrinsic, ty, arguments)?
+            }
+            CttzElts => self.count_trailing_zero_elements(ty, arguments[0]),
+            GetVectorLength if arguments[2] == Value::FALSE && module.int_bits(self.type_of(arguments[0])).is_some() => {
+                let wide = module.int_type(self.bit_width(arguments[0]).max(32));
+                let bounds = [arguments[0], arguments[1]].map(|bound| self.zext(bound, wide));
+                let length = self.scalar_intrinsic(Umin, wide, &bounds)?;
+                self.zext(length, ty)
+            }
+            VectorPartialReduceAdd | VectorPartialReduceFadd => self.partial_sums(intrinsic, arguments[0], arguments[1])?,
+            LoadRelative if module.int_bits(self.type_of(arguments[1])).is_some() => {
+                let entry = self.offset_pointer(arguments[0], arguments[1]);
+                let offset = self.load(Type::I32, entry, Access::aligned(Align::of(4)));
+                self.emit(Op::GetElementPtr(Type::I8), ty, &[arguments[0], offset])
+            }
+            MemsetPattern => return self.fill_with_pattern(call).map(|()| Outcome::Remove),
+            MaskedExpandload | MaskedCompressstore => return self.packed_access(intrinsic, call),
+            HistogramAdd | HistogramUaddSat | HistogramUmax | HistogramUmin => {
+                return self.histogram(intrinsic, [arguments[0], arguments[1], arguments[2]]).map(|()| Outcome::Remove);
+            }
             AmdgcnFdivFast => self.divide_fast(arguments[0], arguments[1]),
             AmdgcnLdexp if module.vector_length(ty).is_none() => self.scalar_intrinsic(Ldexp, ty, arguments)?,
+            ConvertToFp16 | ConvertFromFp16 if [ty, self.type_of(arguments[0])].contains(&Type::HALF) => {
+                self.bitcast(arguments[0], ty)
+            }
             ConvertToFp16
-                if module.vector_length(self.type_of(arguments[0])).is_none() && self.bit_width(arguments[0]) > 16 =>
+                if module.vector_length(self.type_of(arguments[0])).is_none() && self.bit_width(arguments[0]) <= 64 =>
             {
                 let half = self.convert(CastOp::FpTrunc, arguments[0], Type::HALF);
                 self.bitcast(half, ty)
             }
-            ConvertFromFp16 if matches!(ty, Type::FLOAT | Type::DOUBLE) => {
+            ConvertFromFp16 if matches!(ty, Type::BFLOAT | Type::FLOAT | Type::DOUBLE) => {
                 let half = self.bitcast(arguments[0], Type::HALF);
-                self.cast(CastOp::FpExt, half, ty)
+                let float = self.cast(CastOp::FpExt, half, Type::FLOAT);
+                self.convert(if ty == Type::BFLOAT { CastOp::FpTrunc } else { CastOp::FpExt }, float, ty)
             }
             Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => {
                 return self.memory_intrinsic(intrinsic, call).map(|()| Outcome::Remove);

@@ -83,6 +83,7 @@ impl Expander<'_, '_> {
         let division = match self.module.int_value(divisor) {
             Some(0) => return self.poison(ty),
             Some(_) => self.divide_by_constant(dividend, divisor, signedness),
+            None if self.is_strict => self.divide_in_full(dividend, divisor, signedness),
             None if significant_bits <= FLOAT_DIVISION_BITS => self.divide_in_float(dividend, divisor, signedness),
             None if is_dividend_short && work_type == Type::I64 => self.divide_short_dividend(dividend, divisor),
             None if work_type == Type::I64 && self.target.optimise && self.wide_divisions.may_branch && !is_hash => {
@@ -343,6 +344,8 @@ impl Expander<'_, '_> {
     /// 2 too small, and is corrected twice.
     fn divide_unsigned(&mut self, dividend: Value, divisor: Value) -> Division {
         let (mut inverse, steps) = match self.type_of(dividend) {
+            // The estimates are made with floats, and their bounds hold only when rounding to nearest.
+            _ if self.is_strict => return self.divide_bit_by_bit(dividend, divisor),
             Type::I32 => (self.estimate_inverse_32(divisor), 1),
             Type::I64 => (self.estimate_inverse_64(divisor), 2),
             _ => return self.divide_bit_by_bit(dividend, divisor),

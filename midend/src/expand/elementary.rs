@@ -21,6 +21,10 @@ pub(super) enum Base {
     Ten,
 }
 
+/// A head and a tail.
+type Pair = (Value, Value);
+
+const TWO_THIRDS_TAIL: f64 = 3.700_743_415_417_188e-17;
 const LOG2_E_TAIL: f64 = 2.035_527_374_093_103_3e-17;
 const LOG2_10_TAIL: f64 = 1.661_617_516_973_592e-16;
 const LN_2_TAIL: f64 = 2.319_046_813_846_299_6e-17;
@@ -86,6 +90,12 @@ impl Expander<'_, '_> {
             return self.exp2_float(log2);
         }
         let (log2, error) = self.precise_product(value, base.log2_of_base());
+        self.exp2_of_sum(log2, error)
+    }
+
+    /// Two to the power of `log2` plus its rounding `error`.
+    fn exp2_of_sum(&mut self, log2: Value, error: Value) -> Value {
+        let is_double = self.type_of(log2) == Type::DOUBLE;
         let whole = self.apply(Rint, &[log2]);
         let fraction = self.fsub(log2, whole);
         let fraction = self.fadd(fraction, error);
@@ -103,7 +113,7 @@ impl Expander<'_, '_> {
         // Beyond this exponent, in either direction, the result is infinite or zero.
         let limit = if is_double { 1100.0 } else { 160.0 };
         // The conversion saturates on the machine, but in IR a NaN would make it poison.
-        let bounded = self.builder.apply(Maxnum, &[whole, self.builder.float_like(value, -limit)]);
+        let bounded = self.builder.apply(Maxnum, &[whole, self.builder.float_like(log2, -limit)]);
         let exponent = self.cast(FpToSi, bounded, Type::I32);
         let result = self.apply(Ldexp, &[mantissa, exponent]);
         let result = self.override_if(result, (log2, Olt, -limit), 0.0);
@@ -156,14 +166,19 @@ impl Expander<'_, '_> {
         self.select(is_finite, result, log2)
     }
 
-    /// With the mantissa `1 + f` near 1 and `s = f / (2 + f)`, its natural logarithm is `f - s * (f - 2s²/3 - ...)`.
-    fn logarithm_double(&mut self, base: Base, value: Value) -> Value {
+    /// Splits a `double` into a mantissa near 1 and an exponent, which is a `double` too.
+    fn reduce_for_logarithm(&mut self, value: Value) -> (Value, Value) {
         let (mantissa, exponent) = self.frexp(value);
         let is_low = self.fcmp_imm(Olt, mantissa, consts::FRAC_1_SQRT_2);
         let mantissa = self.scale_if(is_low, mantissa, 1);
         let borrow = self.zext(is_low, Type::I32);
         let exponent = self.sub(exponent, borrow);
-        let exponent = self.cast(SiToFp, exponent, Type::DOUBLE);
+        (mantissa, self.cast(SiToFp, exponent, Type::DOUBLE))
+    }
+
+    /// With the mantissa `1 + f` near 1 and `s = f / (2 + f)`, its natural logarithm is `f - s * (f - 2s²/3 - ...)`.
+    fn logarithm_double(&mut self, base: Base, value: Value) -> Value {
+        let (mantissa, exponent) = self.reduce_for_logarithm(value);
         let one = self.float_like(value, 1.0);
         let f = self.fsub(mantissa, one);
         let sum = self.fadd(mantissa, one);
@@ -184,16 +199,70 @@ impl Expander<'_, '_> {
         self.override_if(result, (value, Ult, 0.0), f64::NAN)
     }
 
-    /// Expands `pow` of `float`, with the special cases of C's `powf`. The logarithm is taken in `double`, since the
-    /// exponent multiplies its error.
-    pub(super) fn power(&mut self, base: Value, exponent: Value) -> Value {
+    /// Adds two pairs of a head and a tail. The first head must be zero or have the greater exponent.
+    fn pair_sum(&mut self, (first, first_tail): Pair, (second, second_tail): Pair) -> Pair {
+        let sum = self.fadd(first, second);
+        let taken = self.fsub(sum, first);
+        let error = self.fsub(second, taken);
+        let tails = self.fadd(first_tail, second_tail);
+        (sum, self.fadd(error, tails))
+    }
+
+    fn pair_product(&mut self, (first, first_tail): Pair, (second, second_tail): Pair) -> Pair {
+        let product = self.fmul(first, second);
+        let negated = self.fneg(product);
+        let error = self.fma(first, second, negated);
+        let error = self.fma(first, second_tail, error);
+        (product, self.fma(first_tail, second, error))
+    }
+
+    /// The logarithm to base 2 of a positive, finite `double`, good to about 64 bits. With the mantissa `m` and
+    /// `s = (m - 1) / (m + 1)`, the natural logarithm of `m` is `2s + s³ * (2/3 + 2s²/5 + ...)`.
+    fn precise_log2(&mut self, value: Value) -> Pair {
+        let pair = |this: &Self, head: f64, tail: f64| (this.float_like(value, head), this.float_like(value, tail));
+        let (mantissa, exponent) = self.reduce_for_logarithm(value);
+        let (one, zero) = pair(self, 1.0, 0.0);
+        let numerator = self.fsub(mantissa, one);
+        let (sum, sum_tail) = self.pair_sum((one, zero), (mantissa, zero));
+        let reciprocal = self.refined_reciprocal(sum, 2);
+        let head = self.fmul(numerator, reciprocal);
+        let rest = self.residual(head, sum, numerator);
+        let rest = self.residual(head, sum_tail, rest);
+        let ratio = (head, self.fmul(rest, reciprocal));
+        let square = self.pair_product(ratio, ratio);
+        let cube = self.pair_product(square, ratio);
+        let series = self.polynomial(square.0, (2..=13).map(|term| 2.0 / f64::from(2 * term + 1)));
+        let series = self.pair_product(square, (series, zero));
+        let factor = self.pair_sum(pair(self, 2.0 / 3.0, TWO_THIRDS_TAIL), series);
+        let higher_terms = self.pair_product(cube, factor);
+        let first_term = (self.fadd(ratio.0, ratio.0), self.fadd(ratio.1, ratio.1));
+        let natural = self.pair_sum(first_term, higher_terms);
+        let fraction = self.pair_product(natural, pair(self, consts::LOG2_E, LOG2_E_TAIL));
+        self.pair_sum((exponent, zero), fraction)
+    }
+
+    /// A power of a number that is not negative. The exponent multiplies the error of the logarithm, so that is taken
+    /// with more precision.
+    fn power_of_magnitude(&mut self, magnitude: Value, exponent: Value) -> Value {
+        if self.type_of(magnitude) == Type::DOUBLE {
+            let (log2, tail) = self.precise_log2(magnitude);
+            let log2 = self.override_if(log2, (magnitude, Oeq, f64::INFINITY), f64::INFINITY);
+            let log2 = self.override_if(log2, (magnitude, Oeq, 0.0), f64::NEG_INFINITY);
+            let (product, error) = self.pair_product((log2, tail), (exponent, self.float_like(exponent, 0.0)));
+            return self.exp2_of_sum(product, error);
+        }
         let work_type = if self.flags.contains(Flags::AFN) { Type::FLOAT } else { Type::DOUBLE };
-        let magnitude = self.apply(Fabs, &[base]);
         let [wide_base, wide_exponent] = [magnitude, exponent].map(|value| self.cast(FpExt, value, work_type));
         let log2 = self.logarithm(Base::Two, wide_base);
         let product = self.fmul(log2, wide_exponent);
         let result = self.exponential(Base::Two, product);
-        let result = self.cast(FpTrunc, result, Type::FLOAT);
+        self.cast(FpTrunc, result, Type::FLOAT)
+    }
+
+    /// Expands `pow`, with the special cases of C's.
+    pub(super) fn power(&mut self, base: Value, exponent: Value) -> Value {
+        let magnitude = self.apply(Fabs, &[base]);
+        let result = self.power_of_magnitude(magnitude, exponent);
         let result = self.override_if(result, (magnitude, Oeq, 1.0), 1.0);
 
         let half = self.fmul_imm(exponent, 0.5);

@@ -73,7 +73,7 @@ impl Expander<'_, '_> {
             Log => self.logarithm(Base::E, value),
             Log2 => self.logarithm(Base::Two, value),
             Log10 => self.logarithm(Base::Ten, value),
-            Pow if source == Type::FLOAT => self.power(value, operands[1]),
+            Pow => self.power(value, operands[1]),
             Sin | Cos if source == Type::FLOAT => {
                 // The instructions measure angles in turns.
                 let turns = self.fmul_imm(value, 1.0 / std::f64::consts::TAU);
@@ -142,7 +142,7 @@ impl Expander<'_, '_> {
         self.assemble(ty, &[fraction, whole])
     }
 
-    fn clamp_to_i32(&mut self, mut value: Value) -> Value {
+    pub(super) fn clamp_to_i32(&mut self, mut value: Value) -> Value {
         if self.bit_width(value) > 32 {
             for (limit, predicate) in self
                 .integer_limits(Type::I32, Signedness::Signed)

@@ -83,25 +83,45 @@ impl Expander<'_, '_> {
                 let distance = self.sub(masked, offset);
                 self.emit(Op::GetElementPtr(Type::I8), ty, &[left, distance])
             }
-            SmulFix | UmulFix | SmulFixSat | UmulFixSat => self.fixed_point_product(intrinsic, ty, operands)?,
+            SmulFix | UmulFix | SmulFixSat | UmulFixSat | SdivFix | UdivFix | SdivFixSat | UdivFixSat => {
+                self.fixed_point(intrinsic, ty, operands)?
+            }
+            Clmul => self.carryless_product(left, right),
             _ => return self.unsupported(intrinsic, ty),
         })
     }
 
-    /// Expands a fixed-point multiplication. It rounds down, which the LangRef allows.
-    fn fixed_point_product(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
-        let signedness = Signedness::signed_if(matches!(intrinsic, SmulFix | SmulFixSat));
+    /// Multiplies polynomials over GF(2), a bit of `right` at a time.
+    fn carryless_product(&mut self, left: Value, right: Value) -> Value {
+        let zero = self.int_like(left, 0);
+        let [product, ..] = self.emit_loop([zero, left, right], |this, [product, left, right]| {
+            let is_odd = this.zext(right, Type::I1);
+            let term = this.select(is_odd, left, zero);
+            // Adding doubles a value even if it has only one bit.
+            let doubled = this.add(left, left);
+            let halved = if this.bit_width(right) > 1 { this.lshr_imm(right, 1) } else { zero };
+            ([this.xor(product, term), doubled, halved], this.icmp_imm(Ne, halved, 0))
+        });
+        product
+    }
+
+    /// Expands a fixed-point multiplication or division. Both round down, as LLVM's do.
+    fn fixed_point(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Result<Value> {
+        let signedness = Signedness::signed_if(matches!(intrinsic, SmulFix | SmulFixSat | SdivFix | SdivFixSat));
         let bits = self.bit_width(operands[0]);
         let Some(scale) = self.module.int_value(operands[2]).filter(|&scale| scale <= bits.into()) else {
             return self.unsupported(intrinsic, ty);
         };
         let wide = self.module.int_type((2 * bits).max(32));
         let [left, right] = [operands[0], operands[1]].map(|value| self.resize(value, wide, signedness));
-        let product = self.mul(left, right);
-        let scale = self.int(wide, scale);
-        let mut result =
-            self.binary(if signedness.is_signed() { BinaryOp::AShr } else { BinaryOp::LShr }, product, scale);
-        if matches!(intrinsic, SmulFixSat | UmulFixSat) {
+        let mut result = if matches!(intrinsic, SmulFix | UmulFix | SmulFixSat | UmulFixSat) {
+            let product = self.mul(left, right);
+            if signedness.is_signed() { self.ashr_imm(product, scale) } else { self.lshr_imm(product, scale) }
+        } else {
+            let dividend = self.shl_imm(left, scale);
+            self.floored_quotient(dividend, right, signedness)
+        };
+        if matches!(intrinsic, SmulFixSat | UmulFixSat | SdivFixSat | UdivFixSat) {
             for (limit, clamp) in self.integer_limits(ty, signedness).into_iter().zip(if signedness.is_signed() {
                 [Smax, Smin]
             } else {
@@ -112,6 +132,20 @@ impl Expander<'_, '_> {
             }
         }
         Ok(self.zext(result, ty))
+    }
+
+    fn floored_quotient(&mut self, dividend: Value, divisor: Value, signedness: Signedness) -> Value {
+        if !signedness.is_signed() {
+            return self.divide(BinaryOp::UDiv, dividend, divisor);
+        }
+        let truncated = self.divide(BinaryOp::SDiv, dividend, divisor);
+        let product = self.mul(truncated, divisor);
+        let is_inexact = self.icmp(Ne, product, dividend);
+        let signs = self.xor(dividend, divisor);
+        let is_negative = self.icmp_imm(Slt, signs, 0);
+        let is_too_high = self.and(is_inexact, is_negative);
+        let step = self.zext(is_too_high, self.type_of(truncated));
+        self.sub(truncated, step)
     }
 
     /// The absolute value, which wraps for the least value.

@@ -51,11 +51,33 @@ struct Piece {
 
 impl Expander<'_, '_> {
     /// The alignment of a pointer argument: from its attribute, or from the argument that older LLVM has for it.
-    fn stated_alignment(&self, call: &Instruction, pointer: usize, old_argument: Option<Value>) -> Align {
+    pub(super) fn stated_alignment(&self, call: &Instruction, pointer: usize, old_argument: Option<Value>) -> Align {
         let module = self.module;
         let Op::Intrinsic(_, site) = call.op else { return Align::BYTE };
         let attribute = module.int_attribute(module.call_info(site).attributes.parameter(pointer), Symbol::ALIGN);
         Align::of(attribute.or_else(|| module.int_value(old_argument?)).unwrap_or(1).max(1))
+    }
+
+    /// Expands `experimental.memset.pattern`, which stores a value so many times.
+    pub(super) fn fill_with_pattern(&mut self, call: &Instruction) -> Result<()> {
+        let [pointer, pattern, count, volatile] = [0, 1, 2, 3].map(|index| call.operands[index]);
+        if [pointer, count].iter().any(|&scalar| self.module.vector_length(self.type_of(scalar)).is_some()) {
+            return self.unsupported(MemsetPattern, self.type_of(pointer));
+        }
+        let stride = self.module.alloc_size(self.type_of(pattern));
+        let align = self.stated_alignment(call, 0, None).at_offset(stride);
+        let access = Access { volatile: volatile == Value::TRUE, ..Access::aligned(align) };
+        let has_any = self.icmp_imm(Ne, count, 0);
+        self.emit_if(has_any, [], |this| {
+            this.emit_loop([pointer, count], |this, [pointer, count]| {
+                this.store(pattern, pointer, access);
+                let next = this.builder.offset_pointer(pointer, this.builder.int(Type::I64, stride));
+                let left = this.builder.sub(count, this.builder.int_like(count, 1));
+                ([next, left], this.icmp_imm(Ne, left, 0))
+            });
+            []
+        });
+        Ok(())
     }
 
     pub(super) fn memory_intrinsic(&mut self, intrinsic: Intrinsic, call: &Instruction) -> Result<()> {

@@ -6,6 +6,7 @@
 mod atomics;
 mod bits;
 mod calls;
+mod constrained;
 mod convert;
 mod divide;
 mod elementary;
@@ -14,7 +15,9 @@ mod float_divide;
 mod integer;
 mod memory;
 mod missing_instructions;
-mod shuffle;
+mod soft_float;
+mod variants;
+mod vector;
 pub(crate) mod wave_atomics;
 mod wave_reduce;
 
@@ -35,6 +38,7 @@ use crate::context::FunctionContext;
 use crate::rewrite::{Outcome, rewrite};
 use crate::{DenormalMode, Target};
 use divide::WideDivisions;
+use soft_float::Rounding;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> {
     let FunctionContext { module, function, .. } = *ctx;
@@ -64,6 +68,8 @@ fn expand_each(
 ) -> Result<()> {
     let FunctionContext { module, function, .. } = *ctx;
     let mut denormals = None;
+    let is_strict = ctx.has_attribute("strictfp");
+    let may_change_rounding = is_strict && constrained::may_change_rounding(ctx.body);
     let mut used_results = None;
     let mut wide_divisions = WideDivisions::of(ctx);
     rewrite(module, ctx.body, wanted, |builder, inst| {
@@ -78,6 +84,8 @@ fn expand_each(
                 target,
                 function,
                 denormals,
+                is_strict,
+                may_change_rounding,
                 flags,
                 allowed_ulps: 0.0,
                 original_block,
@@ -89,6 +97,21 @@ fn expand_each(
     })
 }
 
+/// Whether an instruction computes with floats of more than 64 bits, and does not just move them.
+#[inline]
+fn computes_on_long_floats(context: &Context, body: &Body, instruction: &Instruction) -> bool {
+    let is_long = |ty: Type| !ty.is_common() && context.float_kind(context.scalar_type(ty)).is_some_and(|kind| kind.bits() > 64);
+    match instruction.op {
+        Op::Cast(CastOp::Bitcast) => false,
+        Op::Binary(_) | Op::FNeg => is_long(instruction.ty),
+        Op::Intrinsic(intrinsic, _) if !intrinsic.has(Properties::ELEMENTWISE) => false,
+        Op::Cast(_) | Op::FCmp(_) | Op::Intrinsic(..) => {
+            is_long(instruction.ty) || is_long(body.value_type(context, instruction.operands[0]))
+        }
+        _ => false,
+    }
+}
+
 /// Whether an instruction is a pure computation that the machine lacks, or has only in an inexact form.
 #[inline]
 fn needs_expansion(context: &Context, target: &Target, body: &Body, instruction: &Instruction) -> bool {
@@ -96,6 +119,7 @@ fn needs_expansion(context: &Context, target: &Target, body: &Body, instruction:
     let result = || context.scalar_type(instruction.ty);
     let source = || context.scalar_type(body.value_type(context, instruction.operands[0]));
     match instruction.op {
+        _ if computes_on_long_floats(context, body, instruction) => true,
         Op::Binary(UDiv | SDiv | URem | SRem | FDiv | FRem) => true,
         Op::Binary(FAdd | FSub | FMul) | Op::FNeg => result() == Type::BFLOAT,
         Op::FCmp(_) => source() == Type::BFLOAT,
@@ -127,6 +151,10 @@ struct Expander<'a, 'b> {
     function: GlobalId,
     /// The function's denormal mode for `float`.
     denormals: DenormalMode,
+    /// Whether the function is `strictfp`, and so may run in any rounding mode.
+    is_strict: bool,
+    /// Whether that mode may change while it runs.
+    may_change_rounding: bool,
     /// The flags of the instruction being expanded.
     flags: Flags,
     /// The error that the instruction's `!fpmath` allows, or 0 if the result must be correctly rounded.
@@ -164,7 +192,8 @@ impl Expander<'_, '_> {
             .and_then(|node| module.metadata_operands(node).first());
         self.allowed_ulps =
             accuracy.and_then(|&node| module.float_value(module.metadata_constant(node)?.into())).unwrap_or(0.0);
-        if let Some(quotient) = self.approximate_vector_quotient(&instruction)? {
+        let is_long = computes_on_long_floats(module, self.body, &instruction);
+        if !is_long && let Some(quotient) = self.approximate_vector_quotient(&instruction)? {
             Ok(Outcome::Replace(quotient))
         } else if needs_expansion(module, self.target, self.body, &instruction) {
             let operands =
@@ -237,13 +266,21 @@ impl Expander<'_, '_> {
 
     /// Emits a computation on scalars, expanded if it must be.
     fn scalar(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Value> {
-        if !needs_expansion(self.module, self.target, self.body, &Instruction::new(op, ty, operands)) {
+        let instruction = Instruction::new(op, ty, operands);
+        if !needs_expansion(self.module, self.target, self.body, &instruction) {
             let flags = self.flags.intersection(Flags::FAST);
             let takes_flags = self.module.float_kind(ty).is_some() && !matches!(op, Op::Cast(_));
             return Ok(self.emit_with_flags(op, if takes_flags { flags } else { Flags::NONE }, ty, operands));
         }
         let source = self.type_of(operands[0]);
         match (op, operands) {
+            _ if computes_on_long_floats(self.module, self.body, &instruction) => {
+                self.soft_float(op, ty, operands, Rounding::NEAREST).ok_or_else(|| {
+                    let name = instruction.intrinsic().map_or(op.keyword().into(), Intrinsic::base_name);
+                    let long = if source.is_common() { ty } else { source };
+                    Diagnostic::unsupported(self.position, format!("'{name}' on '{}'", type_name(self.module, long)))
+                })
+            }
             (Op::Cast(op), &[value]) => Ok(self.convert(op, value, ty)),
             _ if source == Type::BFLOAT => self.bfloat(op, ty, operands),
             (Op::Binary(BinaryOp::FDiv), &[left, right]) => Ok(self.float_divide(left, right)),

@@ -3,7 +3,7 @@
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{CastOp, Op, Signedness, Type, Value, low_bits};
 
-use super::types::{has_illegal_int, has_packed_bools, legal_type, limb_count};
+use super::types::{integer_bits, has_illegal_int, has_packed_bools, legal_type, limb_count};
 use super::{Legalized, Legalizer};
 
 impl Legalizer<'_> {
@@ -120,7 +120,7 @@ impl Legalizer<'_> {
     /// Restores the zeros above each illegal integer in a value of any type.
     pub(super) fn clear_spare_bits(&mut self, value: Value, ty: Type) -> Value {
         let context = self.context;
-        match context.int_bits(context.scalar_type(ty)) {
+        match integer_bits(context, context.scalar_type(ty)) {
             _ if !has_illegal_int(context, ty) => value,
             Some(bits @ ..=64) => self.mask(value, bits),
             Some(_) => {

@@ -156,6 +156,12 @@ impl Legalizer<'_> {
         })
     }
 
+    /// An illegal scalar or vector type, with integers in place of floats.
+    fn as_integers(&self, ty: Type) -> Type {
+        let context = self.context;
+        context.with_scalar_type(ty, context.int_type(context.bit_size(context.scalar_type(ty)) as u32))
+    }
+
     /// The type that has the shape of `ty` and the size of its legal form.
     fn padded_type(&self, ty: Type) -> Type {
         let context = self.context;
@@ -174,6 +180,7 @@ impl Legalizer<'_> {
         } else if context.is_aggregate(ty) {
             return self.map_members(value, legal_type(context, ty), |this, member, _| this.legalize_incoming(member));
         }
+        let value = self.builder.bitcast(value, self.as_integers(ty));
         let padded = self.builder.cast(CastOp::ZExt, value, self.padded_type(ty));
         self.bitcast(padded, legal_type(context, ty))
     }
@@ -188,7 +195,8 @@ impl Legalizer<'_> {
             });
         }
         let padded = self.builder.bitcast(legalized.value, self.padded_type(legalized.ty));
-        self.cast(CastOp::Trunc, padded, legalized.ty)
+        let bits = self.builder.cast(CastOp::Trunc, padded, self.as_integers(legalized.ty));
+        self.bitcast(bits, legalized.ty)
     }
 
     /// Builds an aggregate of type `ty`. `convert` gets each member of `whole`, and the type that it must have in the

@@ -21,9 +21,14 @@ fn any_scalar(context: &Context, ty: Type, is_match: &impl Fn(Type) -> bool) -> 
     }
 }
 
+/// The width of an integer, or of a float of more than 64 bits. Such a float is only moved by now, as an integer is.
+pub(super) fn integer_bits(context: &Context, ty: Type) -> Option<u32> {
+    context.int_bits(ty).or_else(|| context.float_kind(ty).map(FloatKind::bits).filter(|&bits| bits > 64))
+}
+
 #[inline]
 pub(super) fn has_illegal_int(context: &Context, ty: Type) -> bool {
-    let is_illegal_int = |ty: Type| !ty.is_common() && context.int_bits(ty).is_some();
+    let is_illegal_int = |ty: Type| !ty.is_common() && integer_bits(context, ty).is_some();
     !ty.is_common() && any_scalar(context, ty, &|ty| is_illegal_int(context.scalar_type(ty)))
 }
 
@@ -35,7 +40,7 @@ pub(super) fn has_packed_bools(context: &Context, ty: Type) -> bool {
 
 /// The number of limbs of an integer wider than 64 bits.
 pub(super) fn limb_count(context: &Context, ty: Type) -> Option<u32> {
-    context.int_bits(ty).filter(|&bits| bits > 64).map(|bits| bits.div_ceil(32))
+    integer_bits(context, ty).filter(|&bits| bits > 64).map(|bits| bits.div_ceil(32))
 }
 
 /// `ty` with each illegal integer in it promoted, or replaced by its `i32` limbs.
@@ -44,6 +49,7 @@ pub(super) fn legal_type(context: &Context, ty: Type) -> Type {
         _ if !has_illegal_int(context, ty) => ty,
         TypeData::Int(bits @ ..=64) => context.int_type(bits.next_power_of_two().max(8)),
         TypeData::Int(bits) => context.vector_type(Type::I32, bits.div_ceil(32)),
+        TypeData::Float(kind) => context.vector_type(Type::I32, kind.bits().div_ceil(32)),
         TypeData::Vector { element, length } => match limb_count(context, element) {
             Some(count) => context.vector_type(Type::I32, count * length),
             None => context.vector_type(legal_type(context, element), length),
@@ -62,7 +68,6 @@ fn is_supported(context: &Context, ty: Type, budget: &mut u64) -> bool {
     *budget = left;
     match *context.type_data(ty) {
         TypeData::Int(bits) => bits <= MAX_INT_BITS,
-        TypeData::Float(kind) => !matches!(kind, FloatKind::X86Fp80 | FloatKind::Fp128 | FloatKind::PpcFp128),
         TypeData::Vector { length, .. } if length > MAX_VECTOR_LENGTH => false,
         TypeData::Vector { element, .. }
             if limb_count(context, element).is_some() && context.bit_size(ty) > MAX_WIDE_VECTOR_BITS =>

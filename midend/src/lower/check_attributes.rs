@@ -5,25 +5,18 @@ use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
 use wavesmith_frontend::ir::{AttributeSet, AttributeValue, Body, Declarations, GlobalId, Op};
 use wavesmith_frontend::{Diagnostic, Result};
 
-use crate::analysis::has_flag;
 use crate::context::FunctionContext;
 
-const UNSUPPORTED_ON_FUNCTIONS: [&str; 13] = [
+const UNSUPPORTED_ON_FUNCTIONS: [&str; 7] = [
     "amdgpu-dynamic-vgpr-block-size",
     "amdgpu-gds-size",
     "fentry-call",
-    "instrument-function-entry",
-    "instrument-function-entry-inlined",
-    "instrument-function-exit",
-    "instrument-function-exit-inlined",
-    "naked",
+    "runtime-handle",
     "patchable-function-entry",
     "patchable-function-prefix",
-    "returns_twice",
-    "runtime-handle",
     "trap-func-name",
 ];
-const UNSUPPORTED_ON_CALLS: [&str; 2] = ["returns_twice", "trap-func-name"];
+const UNSUPPORTED_ON_CALLS: [&str; 1] = ["trap-func-name"];
 const UNSUPPORTED_ON_PARAMETERS: [&str; 4] = ["alignstack", "amdgpu-hidden-argument", "inalloca", "preallocated"];
 
 /// Describes the first attribute of the set that is in `names`, and whose value does not turn it off.
@@ -102,9 +95,6 @@ fn check_calls(module: &Declarations, body: &Body) -> Result<()> {
         }
         let callee = call.callee().and_then(|callee| module.as_global(callee));
         let Some(callee) = callee.filter(|&callee| module[callee].as_function().is_some()) else { continue };
-        if has_flag(module, module.function(callee).attributes.function, "returns_twice") {
-            return refuse("a call that returns twice".to_owned());
-        }
         if let Some(reason) = module.function_attribute(callee, "dontcall-error") {
             return Err(Diagnostic::new(
                 call.position,

@@ -1,13 +1,11 @@
-//! `lower-intrinsics`: rewrites the intrinsics that are only other spellings of ordinary operations. These are
-//! constrained floating point, the legacy atomics that `atomicrmw` has replaced, and a few that stand for a constant or
-//! a short formula.
+//! `lower-intrinsics`: rewrites the intrinsics that are only other spellings of ordinary operations. These are the
+//! legacy atomics that `atomicrmw` has replaced, and a few that stand for a constant or a short formula.
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
-    Access, Align, AtomicOrdering, BinaryOp, Body, Builder, CallSite, CastOp, ConstantKind, Declarations,
-    FloatPredicate, Instruction, Metadata, Op, RmwOp, Type, Value,
+    Access, Align, AtomicOrdering, Body, Builder, Declarations, Instruction, Metadata, Op, RmwOp, Type, Value,
 };
-use wavesmith_frontend::{Diagnostic, Result};
+use wavesmith_frontend::Result;
 
 use super::lds::{LdsLayout, LdsSymbol};
 use crate::context::FunctionContext;
@@ -15,8 +13,9 @@ use crate::expand::{IGNORE_DENORMAL_MODE, NO_FINE_GRAINED_MEMORY};
 use crate::rewrite::{Outcome, rewrite};
 
 /// The name of each legacy atomic after `llvm.amdgcn.`, and its operation.
-const LEGACY_ATOMICS: [(&str, RmwOp); 12] = [
+const LEGACY_ATOMICS: [(&str, RmwOp); 13] = [
     ("atomic.inc", RmwOp::UIncWrap),
+    ("atomic.cond.sub.u32", RmwOp::USubCond),
     ("atomic.dec", RmwOp::UDecWrap),
     ("ds.fadd", RmwOp::FAdd),
     ("ds.fmin", RmwOp::FMin),
@@ -45,9 +44,6 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> 
                 lds.address(module, builder, function, LdsSymbol::End).or(Some(builder.i32(0)))
             }
             Some(_) => Some(lower_rsq_clamp(builder, arguments[0])),
-            None if let Some(rest) = name.strip_prefix("llvm.experimental.constrained.") => {
-                lower_constrained(builder, rest, &instruction)?
-            }
             None => name.strip_prefix("llvm.amdgcn.").and_then(|rest| lower_legacy_atomic(builder, rest, &instruction)),
         };
         Ok(value.map_or(Outcome::Keep, Outcome::Replace))
@@ -71,67 +67,6 @@ fn lower_rsq_clamp(builder: &mut Builder<'_>, value: Value) -> Value {
     let root = builder.apply(Intrinsic::AmdgcnRsq, &[value]);
     let below = builder.apply(Intrinsic::Minnum, &[root, builder.float_like(value, greatest)]);
     builder.apply(Intrinsic::Maxnum, &[below, builder.float_like(value, -greatest)])
-}
-
-/// Replaces a constrained intrinsic by the plain operation. That is exact, because the hardware raises no exceptions
-/// and rounds as its mode says.
-///
-/// The verifier has not checked the types of an unknown intrinsic. If they do not fit, the call stays and is refused
-/// later.
-fn lower_constrained(builder: &mut Builder<'_>, name: &str, call: &Instruction) -> Result<Option<Value>> {
-    let context = builder.context;
-    let text = |&argument: &Value| match context.constant_kind(argument) {
-        Some(&ConstantKind::Metadata(node)) => context.metadata_string(node),
-        _ => None,
-    };
-    let arguments = call.arguments(context);
-    let (operands, metadata_arguments) =
-        arguments.split_at(arguments.iter().take_while(|argument| text(argument).is_none()).count());
-    let is_directed = |note: &&str| note.starts_with("round.") && !matches!(*note, "round.tonearest" | "round.dynamic");
-    if let Some(mode) = metadata_arguments.iter().filter_map(text).find(is_directed) {
-        return Err(Diagnostic::unsupported(builder.position, format!("the rounding mode \"{mode}\"")));
-    }
-    let types: Vec<Type> = operands.iter().map(|&operand| builder.type_of(operand)).collect();
-    let is_float = |ty| context.float_kind(context.scalar_type(ty)).is_some();
-    let is_integer = |ty| context.int_bits(context.scalar_type(ty)).is_some();
-    let Some(&first) = types.first().filter(|&&first| context.vector_length(first) == context.vector_length(call.ty))
-    else {
-        return Ok(None);
-    };
-    let operation = name.split('.').next().unwrap_or(name);
-    let has_one_float_type = is_float(first) && types.iter().all(|&ty| ty == first);
-    let result_vs_source_size = context.bit_size(call.ty).cmp(&context.bit_size(first));
-    let op = if let Some(op) = BinaryOp::from_keyword(operation) {
-        (op.is_float() && has_one_float_type && types.len() == 2 && call.ty == first).then_some(Op::Binary(op))
-    } else if let Some(op) = CastOp::from_keyword(operation) {
-        let fits = match op {
-            CastOp::FpExt => is_float(first) && is_float(call.ty) && result_vs_source_size.is_gt(),
-            CastOp::FpTrunc => is_float(first) && is_float(call.ty) && result_vs_source_size.is_lt(),
-            CastOp::FpToSi | CastOp::FpToUi => is_float(first) && is_integer(call.ty),
-            CastOp::SiToFp | CastOp::UiToFp => is_integer(first) && is_float(call.ty),
-            _ => false,
-        };
-        (fits && types.len() == 1).then_some(Op::Cast(op))
-    } else if matches!(operation, "fcmp" | "fcmps") {
-        let fits = has_one_float_type && types.len() == 2 && context.scalar_type(call.ty) == Type::I1;
-        metadata_arguments.first().and_then(text).and_then(FloatPredicate::from_keyword).filter(|_| fits).map(Op::FCmp)
-    } else {
-        use Intrinsic::*;
-        let plain = Intrinsic::from_name(&format!("llvm.{operation}")).filter(|_| call.ty == first && is_float(first));
-        let fits = |intrinsic: &Intrinsic| match intrinsic {
-            Ldexp => {
-                let has_same_length = |ty| context.vector_length(ty) == context.vector_length(first);
-                matches!(types[..], [_, exponent] if is_integer(exponent) && has_same_length(exponent))
-            }
-            Fma | Fmuladd => has_one_float_type && types.len() == 3,
-            Minnum | Maxnum | Minimum | Maximum | Pow => has_one_float_type && types.len() == 2,
-            Sqrt | Floor | Ceil | Trunc | Rint | Nearbyint | Round | Roundeven | Exp | Exp2 | Log | Log2 | Log10
-            | Sin | Cos => types.len() == 1,
-            _ => false,
-        };
-        plain.filter(fits).map(|intrinsic| Op::Intrinsic(intrinsic, CallSite::PLAIN))
-    };
-    Ok(op.map(|op| builder.emit(op, call.ty, operands)))
 }
 
 /// Replaces a legacy atomic by the strongest `atomicrmw` that it could have meant and that is still one instruction.

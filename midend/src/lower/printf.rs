@@ -25,8 +25,16 @@ const BUFFER_ARGUMENT_V4: u64 = 24;
 const BUFFER_ARGUMENT_V5: u64 = 72;
 const CONVERSION_LETTERS: &[u8] = b"cdieEfFgGaAosuxXp";
 
+/// In an OpenMP module, `printf` is an ordinary function of the device's C library.
+pub fn has_opencl_printf(module: &Declarations) -> bool {
+    module.module_flag("openmp").is_none()
+}
+
 pub(crate) fn run(module: &mut Module) -> Result<()> {
     let Some(printf) = module.declarations.find_global(PRINTF) else { return Ok(()) };
+    if !has_opencl_printf(&module.declarations) {
+        return Ok(());
+    }
     if module.declarations[printf].is_definition() && !drop_library_definition(module, printf) {
         return Ok(());
     }

@@ -39,7 +39,7 @@ pub(crate) fn fold_votes(ctx: &mut FunctionContext<'_>, target: &Target) -> Resu
 /// `overlap-loads`: unrolls the short loops that only wait for global memory, so that the loads of several iterations
 /// are in flight at once.
 pub(crate) fn overlap_loads(ctx: &mut FunctionContext<'_>) -> Result<()> {
-    let keeps_size = ["optnone", "optsize", "minsize"].iter().any(|name| ctx.has_attribute(name));
+    let keeps_size = ctx.has_attribute("optnone") || ctx.size_goal().is_some();
     if !keeps_size && loops::has_loop(ctx, unroll_partially::waits_for_loads) {
         unroll_waiting_loops(ctx);
     }

@@ -13,6 +13,7 @@ use crate::context::{FunctionContext, ModuleContext, PipelineContext};
 use crate::control_flow::{self, Region};
 use crate::lower::arrays::Arrays;
 use crate::lower::constants::LdsAddress;
+use crate::lower::instrument::Moment;
 use crate::lower::kernel_arguments::KernelArgumentLayout;
 use crate::lower::lds::LdsLayout;
 use crate::lower::memory_classes::MemoryClass;
@@ -74,6 +75,9 @@ type FunctionPass = Pass<fn(&mut LoweringContext<'_>) -> Result<()>>;
 const MODULE_PASSES: &[ModulePass] = &[
     Pass::required("check-target", |ctx| lower::check_target::run(ctx.module)),
     Pass::required("amdgpu-printf-runtime-binding", |ctx| lower::printf::run(ctx.module)),
+    Pass::required("amdgpu-lower-ctor-dtor", |ctx| lower::constructors::run(ctx.module, ctx.target.calls_constructors)),
+    Pass::required("post-inline-ee-instrument", |ctx| lower::instrument::run(ctx.module, Moment::AfterInlining)),
+    Pass::required("expand-variadics", |ctx| lower::variadics::run(ctx.module)),
     Pass::required("lower-musttail", |ctx| lower::tail_calls::lower_must_tail_calls(ctx.module)),
     Pass::required("allocate-lds", |ctx| {
         ctx.state.lds = lower::lds::run(ctx.module, ctx.target)?;

@@ -5,11 +5,13 @@ use wavesmith_frontend::{Result, verify};
 
 use super::lowering;
 use crate::context::ModuleContext;
+use crate::lower::instrument::{self, Moment};
 use crate::optimise::{
     argument_attributes, attributor, dead_globals, interprocedural, is_for_amdgpu, pipeline as function_passes,
     unread_lds,
 };
 use crate::options::PassOptions;
+use crate::overrides::{SizeGoal, optimise_for_size};
 use crate::pass_manager::{Hooks, Pass, PassManager};
 use crate::target::Target;
 use crate::{device_libs, libcalls};
@@ -21,6 +23,7 @@ const MODULE_PASSES: &[ModulePass] = &[
     Pass::required("amdgpu-usenative", |ctx| libcalls::use_native(ctx.module, ctx.state)),
     Pass::required("amdgpu-simplifylib", |ctx| libcalls::simplify(ctx.module, ctx.state)),
     Pass::required("amdgpu-device-libs", |ctx| device_libs::run(ctx.module, ctx.target, ctx.state)),
+    Pass::required("ee-instrument", |ctx| instrument::run(ctx.module, Moment::BeforeInlining)),
     Pass::required("globalopt", |ctx| dead_globals::resolve_aliases(ctx.module)),
     Pass::required("globaldce", |ctx| dead_globals::run(ctx.module)),
     Pass::required("ipsccp", |ctx| interprocedural::run(ctx.module)),
@@ -29,7 +32,15 @@ const MODULE_PASSES: &[ModulePass] = &[
     Pass::required("amdgpu-attributor", |ctx| attributor::run(ctx.module, ctx.target)),
 ];
 
-const DEFAULT_PIPELINES: [&str; 4] = ["default<O0>", "default<O1>", "default<O2>", "default<O3>"];
+/// Each whole pipeline's name, level and goal.
+const DEFAULT_PIPELINES: [(&str, u8, Option<SizeGoal>); 6] = [
+    ("default<O0>", 0, None),
+    ("default<O1>", 1, None),
+    ("default<O2>", 2, None),
+    ("default<O3>", 3, None),
+    ("default<Os>", 2, Some(SizeGoal::Small)),
+    ("default<Oz>", 2, Some(SizeGoal::Smallest)),
+];
 
 /// The passes on calls of OpenCL's builtins that start a level's pipeline.
 pub fn library_call_passes(level: u8, options: &PassOptions) -> &'static [&'static str] {
@@ -44,7 +55,8 @@ pub fn library_call_passes(level: u8, options: &PassOptions) -> &'static [&'stat
 /// Every name that [`run_pipeline`] takes.
 pub fn all_pass_names() -> impl Iterator<Item = &'static str> {
     let module_passes = MODULE_PASSES.iter().map(|pass| pass.name);
-    module_passes.chain(function_passes::pass_names()).chain(DEFAULT_PIPELINES).chain(lowering::pass_names())
+    let pipelines = DEFAULT_PIPELINES.iter().map(|pipeline| pipeline.0);
+    module_passes.chain(function_passes::pass_names()).chain(pipelines).chain(lowering::pass_names())
 }
 
 /// Runs passes by name, in turn, on a verified module.
@@ -56,11 +68,14 @@ pub fn run_pipeline(
     hooks: &Hooks<'_>,
 ) -> Result<()> {
     for &name in names {
-        if let Some(level) = DEFAULT_PIPELINES.iter().position(|&pipeline| pipeline == name) {
-            if is_for_amdgpu(&module.declarations) {
-                run_pipeline(library_call_passes(level as u8, options), module, target, options, hooks)?;
+        if let Some(&(_, level, size_goal)) = DEFAULT_PIPELINES.iter().find(|pipeline| pipeline.0 == name) {
+            if let Some(goal) = size_goal {
+                optimise_for_size(module, goal);
             }
-            optimise(module, level as u8, target, hooks)?;
+            if is_for_amdgpu(&module.declarations) {
+                run_pipeline(library_call_passes(level, options), module, target, options, hooks)?;
+            }
+            optimise(module, level, target, hooks)?;
         } else if let Some(pass) = MODULE_PASSES.iter().find(|pass| pass.name == name) {
             PassManager::new(*hooks).run(pass, &mut ModuleContext { module, target, state: options })?;
         } else if let Some(pass) = function_passes::find_pass(name) {
@@ -78,6 +93,7 @@ pub fn optimise(module: &mut Module, level: u8, target: &Target, hooks: &Hooks<'
     if level == 0 {
         function_passes::fold_library_controls(module, target, hooks)?;
     }
+    run("ee-instrument", module)?;
     run("globalopt", module)?;
     run("globaldce", module)?;
     // This comes before the inliner, which would turn a cycle of `musttail` calls into ordinary recursion.

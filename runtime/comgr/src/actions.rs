@@ -123,7 +123,9 @@ impl Job<'_> {
         match self.options.iter().rev().find_map(|option| option.to_bytes().strip_prefix(b"-O")) {
             Some(b"0") => "-O0",
             Some(b"" | b"1" | b"g") => "-O1",
-            None | Some(b"2" | b"s" | b"z") => "-O2",
+            None | Some(b"2") => "-O2",
+            Some(b"s") => "-Os",
+            Some(b"z") => "-Oz",
             Some(_) => "-O3",
         }
     }

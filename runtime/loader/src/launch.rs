@@ -1,5 +1,7 @@
 //! Checks a launch against the kernel's metadata, packs its arguments, hidden ones too, and dispatches it.
 
+use std::sync::{Mutex, PoisonError};
+
 use wavesmith_isa::CodeObjectVersion;
 use wavesmith_isa::metadata::{Argument, ValueKind};
 
@@ -73,6 +75,17 @@ pub struct Outcome {
 pub struct Program {
     code_object: CodeObject,
     loaded: Loaded,
+    /// What the constructors printed and were warned of, which the first launch passes on.
+    construction: Mutex<Option<Outcome>>,
+}
+
+impl Outcome {
+    /// Adds the text and the warnings of a kernel that ran later.
+    pub fn append(&mut self, later: Outcome) {
+        self.printed.extend(later.printed);
+        self.printf_overflowed |= later.printf_overflowed;
+        self.reports.extend(later.reports);
+    }
 }
 
 fn refuse<T>(message: String) -> Result<T, Error> {
@@ -89,8 +102,35 @@ fn format_size(size: [u32; 3]) -> String {
 }
 
 impl Program {
+    /// Loads the code, and runs its global constructors.
     pub fn load(device: &mut dyn Device, code_object: CodeObject) -> Result<Self, Error> {
-        Ok(Self { loaded: device.load(&code_object)?, code_object })
+        let mut program = Self { loaded: device.load(&code_object)?, code_object, construction: Mutex::default() };
+        match program.launch_each(device, "init") {
+            Ok(outcome) => program.construction = outcome.into(),
+            Err(error) => {
+                program.unload(device);
+                return Err(error);
+            }
+        }
+        Ok(program)
+    }
+
+    /// Runs the global destructors, if there are any. Nothing should be launched afterwards.
+    pub fn run_destructors(&self, device: &mut dyn Device) -> Result<Option<Outcome>, Error> {
+        self.launch_each(device, "fini")
+    }
+
+    /// Runs the kernels of one `.kind` on one work-item each.
+    fn launch_each(&self, device: &mut dyn Device, kind: &str) -> Result<Option<Outcome>, Error> {
+        let mut all: Option<Outcome> = None;
+        for kernel in self.code_object.kernels.iter().filter(|kernel| kernel.metadata.kind.as_deref() == Some(kind)) {
+            let outcome = self.launch_kernel(device, kernel, &Launch::new(&[1]), &[])?;
+            match &mut all {
+                Some(all) => all.append(outcome),
+                None => all = Some(outcome),
+            }
+        }
+        Ok(all)
     }
 
     /// Unloads the code, which otherwise stays until the device is dropped.
@@ -116,7 +156,21 @@ impl Program {
         launch: &Launch,
         arguments: &[KernelArgument],
     ) -> Result<Outcome, Error> {
-        let kernel = self.code_object.kernel(kernel)?;
+        let outcome = self.launch_kernel(device, self.code_object.kernel(kernel)?, launch, arguments)?;
+        let construction = self.construction.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some(mut all) = construction else { return Ok(outcome) };
+        all.statistics = outcome.statistics.clone();
+        all.append(outcome);
+        Ok(all)
+    }
+
+    fn launch_kernel(
+        &self,
+        device: &mut dyn Device,
+        kernel: &Kernel,
+        launch: &Launch,
+        arguments: &[KernelArgument],
+    ) -> Result<Outcome, Error> {
         let mut kernargs = KernargBuilder::new(kernel, launch)?;
         kernargs.pack_explicit(arguments)?;
         let packet = self.packet(&kernargs)?;

@@ -7,7 +7,7 @@ use wavesmith_mc::is_relocatable;
 use wavesmith_runtime::{Bundle, CodeObject, Kernel};
 
 use crate::Source;
-use crate::cli::compile;
+use crate::cli::compile::BuildOptions;
 use crate::cli::{Failure, print_message};
 use crate::{Compiler, bundles};
 
@@ -17,10 +17,11 @@ pub fn code_object(
     paths: &[PathBuf],
     target: Option<Target>,
     device: Option<Target>,
+    build: &BuildOptions,
     mut compiler: Compiler,
     kernel: Option<&str>,
 ) -> Result<CodeObject, Failure> {
-    let sources = compile::read_sources(paths)?;
+    let sources = build.read_sources(paths)?;
     if let [input] = &sources[..] {
         let bundles = bundles::read(input)?;
         if !bundles.is_empty() {
@@ -38,7 +39,7 @@ pub fn code_object(
     let targets = Vec::from_iter(target.or(device.filter(|_| !has_objects)));
     compiler.clang.source_lines = true;
     let compiler = Compiler { targets, default_target: Some(crate::default_target()), line_table: true, ..compiler };
-    parse(&paths[0].display().to_string(), &compile::print_warnings(compiler.compile(&sources)?))
+    parse(&paths[0].display().to_string(), &build.compile(&compiler, &sources)?)
 }
 
 fn parse(name: &str, bytes: &[u8]) -> Result<CodeObject, Failure> {

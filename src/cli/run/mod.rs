@@ -121,6 +121,7 @@ impl From<Error> for Failure {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let target = options.mcpu.as_deref().map(str::parse::<Target>).transpose().map_err(Failure::input)?;
+    options.build.start_threads()?;
     let mut device = open_device(options)?;
     let device = device.as_mut();
     let source_count = options.arguments.iter().take_while(|word| compile::is_source(word.as_ref())).count();
@@ -132,7 +133,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     require_room(options.device, &arguments)?;
     let mut compiler = options.build.compiler();
     compiler.for_checks |= options.compiles_for_checks();
-    let code_object = input::code_object(&paths, target, device.target(), compiler, options.kernel.as_deref())?;
+    let code_object = input::code_object(&paths, target, device.target(), &options.build, compiler, options.kernel.as_deref())?;
     let mut inputs = options.build.inputs(&paths);
     files_read.extend(options.checks.suppression_file().map(|path| (path, FileKind::Other)));
     for (path, kind) in files_read {
@@ -155,7 +156,12 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         dynamic_stack_bytes: options.stack,
     };
     let clock = io::running_clock();
-    let result = program.launch(device, options.kernel.as_deref(), &launch, &values);
+    let result = program.launch(device, options.kernel.as_deref(), &launch, &values).and_then(|mut outcome| {
+        if let Some(destruction) = program.run_destructors(device)? {
+            outcome.append(destruction);
+        }
+        Ok(outcome)
+    });
     drop(clock);
     let outcome = show_reports(options, &inputs, result)?;
     write_results(

@@ -145,13 +145,14 @@ pub fn of_budget(Budget { sgprs, vgprs, agprs, waves, aimed_waves }: &mut Budget
 #[rustfmt::skip]
 pub fn of_frame(frame: &mut Frame) -> Fields<'_> {
     let Frame {
-        size, outgoing_size, outgoing_alignment, has_calls, has_dynamic_allocation, is_accessed,
+        size, outgoing_size, outgoing_alignment, has_calls, has_dynamic_allocation, is_accessed, keeps_frame_pointer, is_naked,
         spilled_sgprs, spilled_vgprs, saved_sgprs: _, whole_wave_vgprs: _, overwritten_in_every_lane: _,
     } = frame;
     vec![
         ("size", size), ("outgoing_size", outgoing_size), ("outgoing_alignment", outgoing_alignment),
         ("has_calls", has_calls), ("has_dynamic_allocation", has_dynamic_allocation), ("is_accessed", is_accessed),
         ("spilled_sgprs", spilled_sgprs), ("spilled_vgprs", spilled_vgprs),
+        ("keeps_frame_pointer", keeps_frame_pointer), ("is_naked", is_naked),
     ]
 }
 

@@ -18,6 +18,12 @@ pub fn insert_prologue(function: &mut Function) -> Result<(), PassError> {
             finish_frame(function)?;
             kernel::prologue(function, &inputs)
         }
+        CallingConvention::Callable if function.frame.is_naked => {
+            if function.uses_scratch() {
+                return Err(PassError::Limit("it is naked, and needs a stack".into()));
+            }
+            Vec::new()
+        }
         CallingConvention::Callable => {
             let saved = SavedVectorRegisters::allocate(function);
             finish_frame(function)?;

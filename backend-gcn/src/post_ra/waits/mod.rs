@@ -121,6 +121,7 @@ impl WaitInserter {
     /// The events whose counters must be zero before the instruction, whichever registers it touches.
     fn drained_events(&self, inst: &Inst) -> Events {
         match inst.op {
+            _ if self.target.has_precise_memory => Events::all(),
             Op::OrderingWait => events_of_ordering_wait(inst.modifiers.immediate),
             Op::Real(Opcode::SBarrier) if !self.target.has(Features::BACK_OFF_BARRIER) => {
                 Events::all() - Events::STORE_DATA

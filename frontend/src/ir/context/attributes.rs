@@ -49,6 +49,11 @@ impl Context {
 }
 
 impl Instruction {
+    /// What stands for a `landingpad`, which is never reached.
+    pub(crate) fn landing_pad(context: &Context, ty: Type) -> Instruction {
+        Instruction::new(Op::Freeze, ty, &[context.poison(ty).into()])
+    }
+
     /// A call's arguments, without its bundles' operands and its callee.
     pub fn arguments(&self, context: &Context) -> &[Value] {
         let trailing_operands = match self.op {

@@ -38,6 +38,8 @@ impl Summary {
         let global = &ctx.module[ctx.function];
         let is_never_inlined = global.is_kernel()
             || global.linkage.is_interposable()
+            || ctx.has_attribute("naked")
+            || ctx.has_attribute("returns_twice")
             || module.signature(ctx.function).variadic
             || unsupported_request(module, ctx.function).is_some()
             || module.function_attribute(ctx.function, "dontcall-error").is_some();

@@ -17,6 +17,7 @@ use crate::analysis::{Effects, has_flag, underlying_object};
 use crate::context::FunctionContext;
 use crate::control_flow::fold::clean_up_cfg;
 use crate::lower::tail_calls::is_must_tail;
+use crate::overrides::SizeGoal;
 use crate::rewrite::Outcome;
 use call_graph::direct_callee;
 pub(super) use call_graph::{CallGraph, ForcedGrowth, Summary, has_calls_to_consider};
@@ -29,6 +30,8 @@ const CONSTANT_ARGUMENT_BONUS: usize = 600;
 const MAX_BONUSES: usize = 3;
 /// The limit for a callee that gets a private pointer, since inlining may let SROA free the caller's variable.
 const PRIVATE_ARGUMENT_THRESHOLD: usize = 9000;
+/// The limit in a caller that is to be kept small.
+const SMALL_THRESHOLD: usize = 50;
 /// A caller grows beyond this many instructions only by `alwaysinline`.
 const MAX_CALLER_SIZE: usize = 50_000;
 /// It is an error if `alwaysinline` takes a caller beyond this many instructions.
@@ -152,11 +155,14 @@ impl Inliner<'_> {
             module.address_space(body.value_type(module, object)) == Some(address_space::PRIVATE)
         };
         let constants = call.arguments(module).iter().filter(|&&argument| module.int_value(argument).is_some()).count();
-        let is_profitable = || {
-            is_only_call && self.graph.heights[callee] <= MAX_CHAIN_HEIGHT
-                || summary.size <= DEFAULT_THRESHOLD + CONSTANT_ARGUMENT_BONUS * constants.min(MAX_BONUSES)
-                || summary.size <= PRIVATE_ARGUMENT_THRESHOLD && call.arguments(module).iter().any(is_private)
+        let threshold = || match ctx.size_goal() {
+            Some(SizeGoal::Smallest) => call.operands.len() + CALL_OVERHEAD,
+            Some(SizeGoal::Small) => SMALL_THRESHOLD,
+            None if call.arguments(module).iter().any(is_private) => PRIVATE_ARGUMENT_THRESHOLD,
+            None => DEFAULT_THRESHOLD + CONSTANT_ARGUMENT_BONUS * constants.min(MAX_BONUSES),
         };
+        let is_profitable =
+            || is_only_call && self.graph.heights[callee] <= MAX_CHAIN_HEIGHT || summary.size <= threshold();
         let fits = size + summary.size <= MAX_CALLER_SIZE || summary.size <= call.operands.len() + CALL_OVERHEAD;
         let is_forced = effects.has_attribute("alwaysinline");
         (is_forced || self.mode == InlineMode::CostModel && fits && is_profitable()).then_some(ChosenCall {

@@ -14,6 +14,9 @@ use crate::optimise::cost::cost_of_blocks;
 const MAX_COST: u64 = 60;
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    if ctx.size_goal().is_some() {
+        return false;
+    }
     let Some(nest) = simplified_loops(ctx) else { return false };
     let (module, body) = (ctx.module, &mut *ctx.body);
     let is_innermost = nest.innermost_loops();

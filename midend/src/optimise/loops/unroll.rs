@@ -17,6 +17,8 @@ use crate::optimise::instruction_count;
 
 /// The greatest cost of an unrolled loop.
 const DEFAULT_BUDGET: u64 = 600;
+/// The budget in a function that is to be kept small: about what the loop's own test and branch cost.
+const SMALL_BUDGET: u64 = 24;
 /// What each comparison that unrolling would decide adds to the budget.
 const DECISION_BONUS: u64 = 200;
 /// The budget if unrolling would make the indices of LDS accesses constant.
@@ -46,6 +48,7 @@ pub(crate) enum TripCounts {
 }
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>, trip_counts: TripCounts) -> bool {
+    let keeps_size = ctx.size_goal().is_some();
     let Some(nest) = simplified_loops(ctx) else { return false };
     let FunctionContext { module, function, .. } = *ctx;
     let body = &mut *ctx.body;
@@ -56,7 +59,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, trip_counts: TripCounts) -> boo
     for (loop_id, data) in &nest.loops {
         let the_loop = analyse(module, body, &nest, loop_id);
         if !is_deferred[loop_id]
-            && let Some(bound) = choose(RangeAnalysis { module, function, body }, the_loop)
+            && let Some(bound) = choose(RangeAnalysis { module, function, body }, the_loop, keeps_size)
             && (trip_counts == TripCounts::Any || bound.is_exact || bound.count == 1)
             && let Some(rest) =
                 size_left.checked_sub(bound.count as usize * instructions(body, the_loop.blocks()).count())
@@ -88,7 +91,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, trip_counts: TripCounts) -> boo
 }
 
 /// The loop's bound, if it has one and should be unrolled.
-fn choose(analysis: RangeAnalysis<'_>, the_loop: LoopAnalysis<'_>) -> Option<TripBound> {
+fn choose(analysis: RangeAnalysis<'_>, the_loop: LoopAnalysis<'_>, keeps_size: bool) -> Option<TripBound> {
     the_loop.dominating_exits().next()?;
     if !may_copy(the_loop) || !copies_keep_order(the_loop) {
         return None;
@@ -97,6 +100,7 @@ fn choose(analysis: RangeAnalysis<'_>, the_loop: LoopAnalysis<'_>) -> Option<Tri
     let hint = unroll_hint(the_loop);
     let copies_within = |budget: u64| budget / estimate.cost.max(1);
     let limit = match hint {
+        UnrollHint::None if keeps_size && !estimate.frees_array => copies_within(SMALL_BUDGET),
         UnrollHint::None => copies_within(estimate.budget),
         UnrollHint::Disable => 1,
         UnrollHint::Enable if !estimate.frees_array => copies_within(CACHE_BUDGET),

@@ -61,6 +61,9 @@ struct Plan {
 }
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
+    if ctx.size_goal().is_some() {
+        return run_on(ctx, |the_loop| unroll_hint(the_loop) != UnrollHint::None);
+    }
     run_on(ctx, |_| true)
 }
 

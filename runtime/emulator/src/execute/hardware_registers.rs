@@ -15,7 +15,7 @@ const SKIPS_VECTORS: u32 = 1 << wavesmith_isa::HardwareRegister::VSKIP;
 #[derive(Clone, Copy)]
 enum HardwareRegister {
     Mode,
-    /// `TRAPSTS`. No exception is ever recorded in it, and no GWS instruction is refused.
+    /// `TRAPSTS`, or gfx12's `EXCP_FLAG_USER`. No exception is ever recorded in it, and no GWS instruction is refused.
     TrapStatus,
     /// `HW_ID`, which says where on the chip the wave runs.
     HardwareId,
@@ -37,7 +37,7 @@ impl HardwareRegister {
         use Generation::*;
         Some(match (id, family.generation()) {
             (1, _) => Self::Mode,
-            (3, generation) if generation < Gfx12 => Self::TrapStatus,
+            (3, Gfx6 | Gfx7 | Gfx8 | Gfx9 | Gfx10 | Gfx11) | (18, Gfx12) => Self::TrapStatus,
             (4, Gfx6 | Gfx7 | Gfx8 | Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => Self::HardwareId,
             (15, generation) if generation < Gfx12 => Self::Apertures,
             (20 | 21, Gfx10 | Gfx11 | Gfx12) => Self::ScratchBase { low: 32 * u32::from(id - 20) },

@@ -58,6 +58,11 @@ pub fn finish<T: Float>(remainder: T, reciprocal: T, quotient: T, rescale: bool)
     result
 }
 
+/// The power of two by which `v_div_fmas` scales a quotient back.
+pub fn rescaling<T: Float>(quotient: T) -> i32 {
+    if quotient.exponent() > T::BIAS { scale_step::<T>() } else { -scale_step::<T>() }
+}
+
 /// Computes `v_div_fixup`.
 pub fn fix_up<T: Float>(quotient: T, denominator: T, numerator: T) -> T {
     let divisor = denominator.to_f64().abs();

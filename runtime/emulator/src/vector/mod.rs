@@ -3,6 +3,7 @@
 pub mod alu;
 mod base_opcode;
 mod compare;
+pub mod directed;
 mod division;
 pub mod dot;
 pub mod dpp;

@@ -11,7 +11,7 @@ use crate::row::{LANES, Row, lanes};
 use crate::shadow::{JUNK, PoisonFill, Shadowed, is_mostly_poison};
 use crate::vector::alu::{Alu, Rows, transform};
 use crate::vector::operation::{Strategy, VectorOperation, has_mask_bug, has_overlap_bug};
-use crate::vector::{Float, Half, dot, dpp, has_bit, mfma, modifiers};
+use crate::vector::{directed, Float, Half, dot, dpp, has_bit, mfma, modifiers};
 
 /// Which bits of the results are poison.
 struct ResultPoison {
@@ -43,17 +43,6 @@ impl Executor<'_, '_> {
         }
         let is_uniform = matches!(operation.strategy, Strategy::Uniform);
         let exec = if is_uniform { 1 } else { self.wave.registers.exec() };
-        let mode = self.wave.float_mode;
-        match operation.destination {
-            Some((_, ValueType::F32 | ValueType::PackedF32)) if mode.round_32 == 0 => {}
-            Some((_, value_type))
-                if value_type.is_float()
-                    && (matches!(value_type, ValueType::F32 | ValueType::PackedF32) || mode.round_16_64 != 0) =>
-            {
-                return not_supported("rounding other than to nearest even");
-            }
-            _ => {}
-        }
         self.evaluate(instruction, operation, PoisonFill::Actual)?;
         if self.wave.clamps_overflow {
             self.refuse_narrow_infinity(operation, exec)?;
@@ -255,7 +244,17 @@ impl Executor<'_, '_> {
             nan_rule: operation.nan_rule(&mode),
             truth_table,
         };
-        lane_loop(&mut alu);
+        let rounding = match operation.destination {
+            Some((_, ValueType::F32 | ValueType::PackedF32)) => mode.round_32,
+            Some((_, value_type)) if value_type.is_float() => mode.round_16_64,
+            _ => 0,
+        };
+        let rounds_twice = mixes && matches!(operation.destination, Some((_, ValueType::F16)));
+        if rounding == 0 {
+            lane_loop(&mut alu);
+        } else if rounds_twice || !directed::run(&mut alu, operation.opcode, rounding, lane_loop) {
+            return not_supported(format_args!("{} with directed rounding", instruction.opcode.info().mnemonic));
+        }
         buffers.mask_out = alu.mask_out;
         if let Some((_, value_type)) = operation.destination {
             if mixes && value_type == ValueType::F16 {

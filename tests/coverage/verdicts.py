@@ -1,0 +1,49 @@
+"""Asks llc and `wavesmith llc` whether they compile a module."""
+
+import hashlib
+import json
+import os
+import subprocess
+from pathlib import Path
+
+TIME_LIMIT_SECONDS = 30
+
+
+def failure(command: list[str], module: bytes) -> str | None:
+    """The first line of a compiler's complaint, or None if it has compiled the module."""
+    # LLVM would spend most of its time on the stack traces of its aborts.
+    environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+    try:
+        result = subprocess.run(
+            [*command, "-o", os.devnull], input=module, capture_output=True, env=environment, timeout=TIME_LIMIT_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return "out of time"
+    lines = [line for line in result.stderr.decode(errors="replace").splitlines() if "warning" not in line]
+    return None if result.returncode == 0 else next(iter(lines), f"exit code {result.returncode}")
+
+
+def refusal(wavesmith: Path, flags: list[str], module: bytes) -> str | None:
+    return failure([str(wavesmith), "llc", *flags, "-verify-machineinstrs"], module)
+
+
+class Llc:
+    """LLVM's llc, whose verdicts are kept in a file from one run to the next."""
+
+    def __init__(self, llvm: Path, work: Path) -> None:
+        self.program = str(llvm / "llc")
+        self.version = subprocess.run([self.program, "--version"], check=True, capture_output=True).stdout
+        self.file = work / "llc-verdicts.json"
+        self.verdicts: dict[str, bool] = json.loads(self.file.read_text()) if self.file.exists() else {}
+
+    def __enter__(self) -> "Llc":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.file.write_text(json.dumps(self.verdicts))
+
+    def accepts(self, flags: list[str], module: bytes) -> bool:
+        key = hashlib.sha1(self.version + repr(flags).encode() + module).hexdigest()
+        if key not in self.verdicts:
+            self.verdicts[key] = failure([self.program, *flags], module) is None
+        return self.verdicts[key]

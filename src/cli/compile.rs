@@ -18,7 +18,7 @@ use crate::{Clang, CodeObject, Compiled, Compiler, FileType, Source, Target};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wavesmith compile saxpy.cl -o saxpy.hsaco --mcpu gfx900")]
 pub struct Options {
-    /// LLVM IR as text or bitcode, .cl, .hip or relocatable objects, to be linked together; `-` is standard input
+    /// LLVM IR as text or bitcode, .cl, .hip, objects or archives, to be linked together; `-` is standard input
     #[arg(value_name = "IN", default_value = "-")]
     inputs: Vec<PathBuf>,
     /// Where to write; `-` is standard output

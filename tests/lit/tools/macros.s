@@ -78,3 +78,9 @@ show %WIDTH * 21, <a, !>b>
   .err
 .endif
 ; CHECK-NEXT: .byte 120
+
+; A symbol may be set in terms of one that is set later.
+late = early + 1
+early = 2
+s_mov_b32 s[late], 0
+; CHECK: s_mov_b32 s3, 0

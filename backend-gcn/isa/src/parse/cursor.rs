@@ -106,6 +106,8 @@ impl<'a> Cursor<'a> {
     pub fn take_statement(&mut self) -> Cow<'a, str> {
         let text = self.rest();
         let mut block_comments = Vec::new();
+        // A kind of quote that was not closed once, such as an apostrophe, is an ordinary letter from there on.
+        let mut lone_quotes = Vec::new();
         let mut end = 0;
         loop {
             end += match text.as_bytes()[end..] {
@@ -116,7 +118,11 @@ impl<'a> Cursor<'a> {
                     block_comments.push(end..end + length);
                     length
                 }
-                [b'"' | b'\'', ..] => quoted_length(&text[end..]).unwrap_or(1),
+                [quote @ (b'"' | b'\''), ..] if !lone_quotes.contains(&quote) => quoted_length(&text[end..])
+                    .unwrap_or_else(|| {
+                        lone_quotes.push(quote);
+                        1
+                    }),
                 _ => 1,
             };
         }

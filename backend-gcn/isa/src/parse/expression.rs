@@ -1,7 +1,7 @@
 //! Expressions over numbers and symbols, kept in postfix form until their symbols are known.
 
 use super::{Cursor, Result, SyntaxError};
-use crate::Target;
+use crate::{KernelDescriptor, Target};
 
 const MAX_NESTING: usize = 64;
 
@@ -84,9 +84,13 @@ const OPERATORS: [(&str, u8, Operation); 20] = [
 
 type Function = fn(&[i64], &Target) -> Option<i64>;
 
-/// The functions with which llc sums resources over calls.
-const FUNCTIONS: [(&str, Function); 5] = [
+/// The functions with which llc sums resources over calls, and sizes the prefetch.
+const FUNCTIONS: [(&str, Function); 7] = [
     ("max", |values, _| values.iter().copied().max()),
+    ("min", |values, _| values.iter().copied().min()),
+    ("instprefsize", |values, target| {
+        Some(KernelDescriptor::prefetch_for((*values.first()?).try_into().ok()?, target).into())
+    }),
     ("or", |values, _| values.iter().copied().reduce(|a, b| a | b)),
     ("totalnumvgprs", |values, target| match *values {
         [agprs, vgprs] => Some(

@@ -8,7 +8,9 @@ use super::Result;
 pub struct ArgumentList<'a> {
     pub cursor: Cursor<'a>,
     /// Whether `.altmacro` is on, which adds `%expression` and `<text>`.
-    pub is_alternate: bool,
+    is_alternate: bool,
+    /// Whether a `>` may still come. This saves searching the rest of the line for each `<`.
+    may_have_brackets: bool,
 }
 
 /// Whether a text starts with an operator, which joins what stands on both sides of a blank into one argument.
@@ -33,6 +35,10 @@ fn bracketed(text: &str) -> Option<(String, usize)> {
 }
 
 impl<'a> ArgumentList<'a> {
+    pub fn new(cursor: Cursor<'a>, is_alternate: bool) -> Self {
+        ArgumentList { cursor, is_alternate, may_have_brackets: is_alternate }
+    }
+
     /// Reads `name =`, if that comes next.
     pub fn keyword(&mut self) -> Option<&'a str> {
         let mut ahead = self.cursor;
@@ -49,11 +55,12 @@ impl<'a> ArgumentList<'a> {
         if self.is_alternate && self.cursor.eat("%") {
             return Ok(Expression::constant(&mut self.cursor, scope)?.to_string());
         }
-        if self.is_alternate
-            && let Some((text, length)) = bracketed(self.cursor.rest())
-        {
-            self.cursor.advance(length);
-            return Ok(text);
+        if self.may_have_brackets && self.cursor.rest().starts_with('<') {
+            if let Some((text, length)) = bracketed(self.cursor.rest()) {
+                self.cursor.advance(length);
+                return Ok(text);
+            }
+            self.may_have_brackets = false;
         }
         self.plain_argument()
     }

@@ -97,7 +97,7 @@ impl Assembler {
     ) -> Result<T> {
         let (offset, line) = (cursor.offset(), cursor.take_statement());
         let is_alternate = self.defined.is_alternate;
-        read(self, &mut ArgumentList { cursor: Cursor::within(&line, offset, 0), is_alternate })
+        read(self, &mut ArgumentList::new(Cursor::within(&line, offset, 0), is_alternate))
     }
 
     fn define_macro(&mut self, cursor: &mut Cursor, start: &Cursor) -> Result<()> {

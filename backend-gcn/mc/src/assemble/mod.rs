@@ -10,18 +10,21 @@ mod definitions;
 mod directives;
 mod error;
 mod finish;
+mod fragment;
+mod instructions;
 mod lines;
 mod listing;
 mod macros;
 mod metadata;
+mod options;
 mod symbols;
 
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavesmith_isa::parse::{Cursor, Expression, Parsed, SyntaxError, parse_instruction};
-use wavesmith_isa::{Bundle, CodeObjectVersion, Flags, Instruction, Target};
+use wavesmith_isa::parse::{Cursor, Expression, SyntaxError};
+use wavesmith_isa::{Bundle, CodeObjectVersion, Target};
 
 use crate::object::{Object, ObjectError, Section, SectionId, SectionKind};
 use buffers::Buffers;
@@ -29,15 +32,19 @@ use conditionals::Conditional;
 pub use definitions::{Definitions, ReadFile};
 pub use error::{AssemblyError, SourcePlace};
 use finish::UndefinedErrors;
+pub use fragment::{
+    Fragment, Preamble, assemble_fragment, parse_bundles, parse_instructions, parse_integer, read_preamble,
+    register_named,
+};
 pub(crate) use listing::instruction_line;
+pub use options::{Assembled, AssemblerOptions, OutputKind};
 use symbols::Symbols;
 
 type Result<T, E = SyntaxError> = std::result::Result<T, E>;
 
 /// The most bytes that the directives of one piece of inline assembly may generate.
 const MAX_FRAGMENT_FILL: u64 = 1 << 20;
-/// The most bytes that macros, repetitions and includes may come to.
-const MAX_EXPANSION: usize = 64 << 20;
+/// The most symbols, and the most fixups.
 const MAX_SYMBOLS: usize = 1 << 21;
 /// Later warnings are dropped.
 const MAX_WARNINGS: usize = 100;
@@ -46,69 +53,6 @@ const MAX_ERRORS: usize = 5000;
 /// How often a text may be read again because branches need padding.
 const MAX_PASSES: usize = 16;
 const TEXT: SectionId = SectionId::FIRST;
-
-/// What the assembler writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OutputKind {
-    /// An object for a linker.
-    Relocatable,
-    /// A code object, which the runtime loads as it is.
-    Loadable,
-    /// The text with its macros expanded and its instructions in their usual spelling. It leaves out a wrong
-    /// instruction, and goes on.
-    Listing { shows_encodings: bool },
-    /// The text is only checked.
-    Nothing,
-}
-
-#[derive(Clone)]
-pub struct AssemblerOptions {
-    /// The target. Without one, `.amdgcn_target` must name it.
-    pub target: Option<Target>,
-    /// Whether `target` is more than a default. If not, `.amdgcn_target` replaces it, or else the ELF header names no
-    /// processor.
-    pub names_processor: bool,
-    /// Whether an instruction may be written for either wave size.
-    pub takes_any_wave_size: bool,
-    /// The code object version, unless `.amdhsa_code_object_version` gives one.
-    pub version: CodeObjectVersion,
-    pub output: OutputKind,
-    pub definitions: Arc<Definitions>,
-    /// The most bytes that macros, repetitions and includes may come to.
-    pub expansion_limit: usize,
-}
-
-impl AssemblerOptions {
-    pub fn new(target: Option<Target>, output: OutputKind) -> AssemblerOptions {
-        AssemblerOptions {
-            target,
-            names_processor: true,
-            takes_any_wave_size: false,
-            version: CodeObjectVersion::V5,
-            output,
-            definitions: Arc::default(),
-            expansion_limit: MAX_EXPANSION,
-        }
-    }
-}
-
-/// The result of assembling a file.
-#[derive(Default)]
-pub struct Assembled {
-    /// The output. After an error, only a listing has any.
-    pub bytes: Vec<u8>,
-    /// What `.print` has written.
-    pub printed: String,
-    pub warnings: Vec<AssemblyError>,
-    pub errors: Vec<AssemblyError>,
-}
-
-impl Assembled {
-    /// The output, or else the first error.
-    pub fn into_result(self) -> Result<Vec<u8>, AssemblyError> {
-        self.errors.into_iter().next().map_or(Ok(self.bytes), Err)
-    }
-}
 
 /// Assembles a file, which messages call by `name`.
 pub fn assemble(name: &str, text: &str, options: &AssemblerOptions) -> Assembled {
@@ -124,91 +68,6 @@ pub fn assemble(name: &str, text: &str, options: &AssemblerOptions) -> Assembled
         assembled.bytes = listing.into_bytes();
     }
     assembled
-}
-
-/// Parses a text into its instructions. The halves of a VOPD pair come one after the other.
-pub fn parse_instructions(text: &str, target: Target) -> Result<Vec<Instruction>, AssemblyError> {
-    Ok(assemble_fragment(text, target, &mut Arc::default())?.instructions().collect())
-}
-
-/// Parses a text into bundles, which keep VOPD pairs and the addresses of NSA image instructions together.
-pub fn parse_bundles(text: &str, target: Target) -> Result<Vec<Bundle>, AssemblyError> {
-    Ok(assemble_fragment(text, target, &mut Arc::default())?.bundles)
-}
-
-/// The register that `name` spells, if it spells one and nothing else.
-pub fn register_named(name: &str, target: Target) -> Option<wavesmith_isa::Register> {
-    let mut cursor = Cursor::new(name);
-    let mut symbols = Symbols::new(target, TEXT, Arc::default());
-    wavesmith_isa::parse::parse_register(&mut cursor, &mut symbols).ok()?.filter(|_| cursor.is_at_end_of_line())
-}
-
-/// The value of a text that is one constant expression, such as `-0x10`.
-pub fn parse_integer(text: &str) -> Option<i64> {
-    let mut cursor = Cursor::new(text);
-    let mut symbols = Symbols::new(Target::new(wavesmith_isa::Processor::generic()), TEXT, Arc::default());
-    Expression::constant(&mut cursor, &mut symbols).ok().filter(|_| cursor.rest().is_empty())
-}
-
-/// A piece of inline assembly, assembled by itself.
-pub struct Fragment {
-    pub bundles: Vec<Bundle>,
-    /// The assembled object, whose first section is `.text`.
-    pub object: Object,
-    /// The symbols with numbers that it has set or used.
-    pub symbols: Vec<String>,
-}
-
-impl Fragment {
-    /// The instructions. The halves of a VOPD pair come one after the other.
-    pub fn instructions(&self) -> impl Iterator<Item = Instruction> {
-        self.bundles.iter().flat_map(Bundle::instructions).copied()
-    }
-}
-
-/// Assembles a piece of inline assembly by itself. It sees `definitions`, and adds its own to them.
-pub fn assemble_fragment(
-    text: &str,
-    target: Target,
-    definitions: &mut Arc<Definitions>,
-) -> Result<Fragment, AssemblyError> {
-    let defaults = AssemblerOptions::new(Some(target), OutputKind::Relocatable);
-    let options = AssemblerOptions { definitions: definitions.clone(), version: CodeObjectVersion::V6, ..defaults };
-    let (mut assembler, result) = Assembler::run("<inline asm>", text, &options, true);
-    let (object, _) = result.map_err(|error| assembler.buffers.locate(error))?;
-    let bundles = assembler.bundles.take().unwrap_or_default();
-    let symbols = assembler.symbols.numbers().map(|(name, _)| name).collect();
-    drop(options);
-    assembler.leave_definitions(definitions);
-    Ok(Fragment { bundles, object, symbols })
-}
-
-/// What module-level assembly holds besides its definitions.
-pub struct Preamble {
-    /// Whether it has nothing but macros and numbers, so that it adds nothing to an object.
-    pub is_empty: bool,
-    /// Its `.amdgpu_metadata`, as MessagePack.
-    pub metadata: Option<Vec<u8>>,
-}
-
-/// Reads module-level assembly, and adds its macros and numbers to `definitions`. It resolves no references, since they
-/// may lead to the rest of the module.
-pub fn read_preamble(
-    text: &str,
-    target: Target,
-    definitions: &mut Arc<Definitions>,
-) -> Result<Preamble, AssemblyError> {
-    let options = AssemblerOptions {
-        definitions: definitions.clone(),
-        ..AssemblerOptions::new(Some(target), OutputKind::Nothing)
-    };
-    let mut assembler = Assembler::new("<module asm>", text, &options);
-    assembler.read().map_err(|error| assembler.buffers.locate(error))?;
-    let metadata = assembler.metadata.take();
-    let has_contents = assembler.sections.values().any(|section| section.size > 0) || !assembler.fixups.is_empty();
-    let is_empty = !has_contents && metadata.is_none() && assembler.symbols.are_only_numbers();
-    assembler.leave_definitions(definitions);
-    Ok(Preamble { is_empty, metadata })
 }
 
 #[derive(Clone, Copy)]
@@ -359,17 +218,6 @@ impl Assembler {
         }
     }
 
-    /// Adds what the text has defined to the definitions that it started with.
-    fn leave_definitions(mut self, definitions: &mut Arc<Definitions>) {
-        let mut changes = std::mem::take(&mut self.defined);
-        changes.numbers.extend(self.symbols.numbers());
-        // With the assembler gone, the definitions are copied only if the caller shares them.
-        drop(self);
-        if !changes.adds_nothing_to(definitions) {
-            Arc::make_mut(definitions).absorb(changes);
-        }
-    }
-
     fn warn(&mut self, message: String, at: &Cursor) {
         if self.assembled.warnings.len() < MAX_WARNINGS {
             self.assembled.warnings.push(self.buffers.locate(SyntaxError { offset: at.offset(), message }));
@@ -400,8 +248,8 @@ impl Assembler {
         let start = *cursor;
         self.symbols.offset = self.section().size;
         self.symbols.text_offset = start.offset();
-        if self.symbols.entries.len() > MAX_SYMBOLS {
-            return start.error(format!("more than {MAX_SYMBOLS} symbols are not supported"));
+        if self.symbols.entries.len().max(self.fixups.len()) > MAX_SYMBOLS {
+            return start.error(format!("more than {MAX_SYMBOLS} symbols, or references to them, are not supported"));
         }
         if start.rest().starts_with('.') && self.conditional(cursor)? {
             return cursor.end_statement();
@@ -438,62 +286,6 @@ impl Assembler {
             }
         }
         cursor.end_statement()
-    }
-
-    fn instruction(&mut self, cursor: &mut Cursor) -> Result<()> {
-        let start = *cursor;
-        if !self.has_target {
-            return start.error("no processor is named: give --mcpu, or start with .amdgcn_target");
-        }
-        let (target, Parsed { bundle, deferred }) = self.parse_in_any_mode(cursor)?;
-        self.symbols.count_registers(&bundle);
-        let is_branch = bundle.instructions()[0].opcode.has(Flags::LABEL);
-        let mut bytes = Vec::new();
-        bundle.encode(&target).or_else(|fault| start.error(fault.to_string()))?.append_to(&mut bytes);
-        let fixup = deferred.as_ref().map(|_| if is_branch { 0..2 } else { bytes.len() - 4..bytes.len() });
-        self.list_instruction(&bundle, &target, start.text_until(cursor), &bytes, fixup.clone());
-        if let Some(bundles) = &mut self.bundles {
-            bundles.push(bundle);
-        }
-        let field = if is_branch { FixupKind::Branch(self.branch_count) } else { FixupKind::Literal };
-        self.defer(fixup.map_or(0, |field| field.start as u64), field, deferred);
-        self.emit(&bytes, &start)?;
-        if is_branch {
-            if self.padded_branches.contains(&self.branch_count) {
-                self.instruction(&mut Cursor::new("s_nop 0"))?;
-            }
-            self.branch_count += 1;
-        }
-        Ok(())
-    }
-
-    /// Parses an instruction, and returns it with the form of the target that it is written for. That may have the
-    /// true 16-bit instructions of gfx12, or the other wave size.
-    fn parse_in_any_mode(&mut self, cursor: &mut Cursor) -> Result<(Target, Parsed)> {
-        let (start, target) = (*cursor, self.symbols.target);
-        let mut error = match parse_instruction(cursor, &mut self.symbols) {
-            Ok(parsed) => return Ok((target, parsed)),
-            Err(error) => error,
-        };
-        let complete = target.with_all_encodings();
-        let other_size =
-            complete.in_mode(if target.wave_size() == 32 { 64 } else { 32 }, target.processor.is_wgp_mode());
-        for other in
-            [Some(complete).filter(|&complete| complete != target), other_size.filter(|_| self.takes_any_wave_size)]
-                .into_iter()
-                .flatten()
-        {
-            *cursor = start;
-            self.symbols.target = other;
-            let parsed = parse_instruction(cursor, &mut self.symbols);
-            self.symbols.target = target;
-            match parsed {
-                Ok(parsed) => return Ok((other, parsed)),
-                Err(later) if other == complete => error = later,
-                Err(_) => {}
-            }
-        }
-        Err(error)
     }
 
     /// Records a fixup for a field that lies `offset` bytes into what is emitted next, if it has a deferred value.

@@ -13,6 +13,7 @@ use crate::object::{Binding, SectionId, SymbolKind, Visibility};
 /// The predefined symbols that count the SGPRs and the VGPRs that the code has named so far.
 const NEXT_FREE: [&str; 2] = [".amdgcn.next_free_sgpr", ".amdgcn.next_free_vgpr"];
 
+const MAX_SETTLED_CHAIN: u32 = 16;
 const PREDEFINED_PREFIX: &str = ".amdgcn.";
 
 /// The predefined symbols for the operand of `s_version`.
@@ -201,6 +202,19 @@ impl Symbols {
         }
     }
 
+    /// Gives a pending symbol its number if those that it waits for have been set since, and returns whether it has a
+    /// definition other than a pending one. A chain of more than `depth` symbols is left to `resolve`.
+    fn settle(&mut self, symbol: u32, depth: u32) -> bool {
+        let expression = match &self.entries[symbol as usize].definition {
+            Definition::Pending(expression) if depth > 0 => expression.clone(),
+            other => return matches!(other, Definition::Known(_) | Definition::Label(..)),
+        };
+        let is_ready = expression.symbols().all(|named| self.settle(named, depth - 1));
+        let Some(number) = is_ready.then(|| expression.number(self).ok()).flatten() else { return false };
+        self.entries[symbol as usize].definition = Definition::Known(Value::number(number));
+        true
+    }
+
     /// Gives every pending symbol its value, each after those that it names.
     pub fn resolve(&mut self) -> Result<()> {
         let mut is_visited = vec![false; self.entries.len()];
@@ -231,12 +245,14 @@ impl Scope for Symbols {
         if name == "." {
             return self.add("", Definition::Label(self.section, self.offset));
         }
-        self.by_name.get(name).copied().unwrap_or_else(|| {
-            let number = self.inherited_number(name).map(Value::number);
-            let symbol = self.add(name, number.map_or(Definition::None, Definition::Known));
-            self.by_name.insert(name.to_owned(), symbol);
-            symbol
-        })
+        if let Some(&symbol) = self.by_name.get(name) {
+            self.settle(symbol, MAX_SETTLED_CHAIN);
+            return symbol;
+        }
+        let number = self.inherited_number(name).map(Value::number);
+        let symbol = self.add(name, number.map_or(Definition::None, Definition::Known));
+        self.by_name.insert(name.to_owned(), symbol);
+        symbol
     }
 
     fn value(&self, symbol: u32) -> Value {

@@ -259,7 +259,7 @@ impl FunctionCompiler<'_> {
             None => error,
         })?;
         let mut function = context.function;
-        (function.blocks, function.registers, function.assemblies) = Default::default();
+        (function.blocks, function.registers, function.assemblies, function.debug) = Default::default();
         Ok(CompiledFunction { id, function, usage, clobbers, code, arguments, argument_names })
     }
 
@@ -280,10 +280,14 @@ impl FunctionCompiler<'_> {
         // Emission changes nothing, so the code need not be verified again.
         let manager = PassManager::new(Hooks { verify: false, ..options.hooks });
         let code = manager.run_step(EMISSION, Stage::Timed, context, |context| {
-            let code = Listing::of(&context.function, program).and_then(|listing| match options.file_type {
-                FileType::Assembly => listing.print(program.module, options.output),
-                _ if program.assembly.has_contents => listing.print(program.module, options.output),
-                FileType::Object | FileType::CodeObject => listing.encode(program.module),
+            let code = Listing::of(&context.function, program).and_then(|listing| {
+                let code = match options.file_type {
+                    FileType::Assembly => listing.print(program.module, options.output)?,
+                    _ if program.assembly.has_contents => listing.print(program.module, options.output)?,
+                    FileType::Object | FileType::CodeObject => listing.encode(program.module)?,
+                };
+                let describe = || listing.debug_info(program.module, context.names.function);
+                Ok(FunctionCode { debug_info: program.has_debug_info().then(describe), ..code })
             });
             code.map_err(|error| context.report(EMISSION, error))
         })?;

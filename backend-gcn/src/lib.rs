@@ -5,6 +5,7 @@ mod analysis;
 mod builder;
 mod clobbers;
 mod constants;
+mod debug_info;
 mod driver;
 mod emit;
 mod error;
@@ -27,6 +28,7 @@ mod schedule;
 mod select;
 mod source_lines;
 mod target;
+mod value_tags;
 mod verify;
 mod wave_limits;
 

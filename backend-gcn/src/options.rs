@@ -40,7 +40,7 @@ pub struct Options<'a> {
     pub file_type: FileType,
     /// Whether the optional passes run. It is false for `-O0`.
     pub optimise: bool,
-    /// Whether to write a line table for the debug locations.
+    /// Whether to write the IR's debug information as DWARF.
     pub line_table: bool,
     /// Whether an ELF file gets the annotations for the emulator's checks. They do not change the code.
     pub annotations: bool,
@@ -55,7 +55,7 @@ pub struct Options<'a> {
 }
 
 impl Options<'_> {
-    /// The options for optimised code with annotations and without a line table.
+    /// The options for optimised code with annotations and without debug information.
     pub fn new(target: Target, file_type: FileType) -> Self {
         Options {
             target,

@@ -12,6 +12,7 @@ use crate::post_ra::{
     waits,
 };
 use crate::regalloc::{Allocator, Effort};
+use crate::value_tags;
 use crate::verify::{Stage, Verifier};
 use crate::{leave_ssa, opt, schedule};
 
@@ -51,7 +52,7 @@ pub const PASSES: &[MachinePass] = &[
     pass!("peephole-opt",           OPTIONAL, Ssa, |cx| opt::peephole::run_peepholes(&mut cx.function)),
     pass!("merge-scalar-loads",     OPTIONAL, Ssa, |cx| opt::merge_scalar_loads::merge_scalar_loads(&mut cx.function)),
     pass!("machine-scheduler",      OPTIONAL, Ssa, |cx| schedule::schedule(&mut cx.function)),
-    pass!("phi-node-elimination",   REQUIRED, PhisEliminated, |cx| leave_ssa::eliminate_phis(&mut cx.function)),
+    pass!("phi-node-elimination",   REQUIRED, PhisEliminated, |cx| eliminate_phis(&mut cx.function)),
     pass!("twoaddressinstruction",  REQUIRED, TwoAddress, |cx| leave_ssa::tie_operands(&mut cx.function)),
     pass!("allocate-sgprs",         REQUIRED, ScalarsAllocated, |cx| cx.allocator.allocate_sgprs(&mut cx.function)),
     pass!("allocate-vgprs",         REQUIRED, Allocated, |cx| cx.allocator.allocate_vgprs(&mut cx.function)),
@@ -68,6 +69,11 @@ pub const PASSES: &[MachinePass] = &[
     pass!("release-vgprs",          OPTIONAL, Timed, |cx| release_vgprs::release_vgprs_early(&mut cx.function)),
     pass!("insert-issue-hints",     OPTIONAL, Timed, |cx| hints::insert_hints(&mut cx.function)),
 ];
+
+fn eliminate_phis(function: &mut Function) {
+    value_tags::tag_definitions(function);
+    leave_ssa::eliminate_phis(function);
+}
 
 fn resolve_hazards(context: &mut MachineContext) {
     let padding = match context.allocator.effort {

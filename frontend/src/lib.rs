@@ -4,6 +4,7 @@
 //! sees it.
 
 mod bitcode;
+mod debug_records;
 mod diagnostic;
 mod escape;
 pub mod intrinsic;

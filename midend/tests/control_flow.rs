@@ -10,7 +10,7 @@ use common::{Random, lower, read};
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Block, Body, Cfg, GlobalId, Inst, Module, Op};
 use wavesmith_frontend::print_module;
-use wavesmith_midend::interpret::{Datum, Interpreter};
+use wavesmith_midend::interpret::{Datum, Interpreter, Observation};
 use wavesmith_midend::{LoweredFunction, Region};
 
 const LANES: u32 = 6;
@@ -90,7 +90,7 @@ type Trace = VecDeque<(Inst, Datum)>;
 
 fn run_lane(module: &Module, function: GlobalId, lane: u32, seed: u32) -> (Datum, Trace) {
     let mut trace = Trace::new();
-    let mut record = |inst, datum: &Datum| trace.push_back((inst, datum.clone()));
+    let mut record = |seen: Observation| trace.push_back((seen.inst, seen.result.clone()));
     let mut interpreter = Interpreter::new(module).unwrap();
     interpreter.observer = Some(&mut record);
     let result = interpreter.call(function, lane, &[Datum::Bits(seed.into())]);

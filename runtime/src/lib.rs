@@ -8,7 +8,7 @@ mod hsa;
 
 pub use bundle::{Bundle, BundleEntry};
 pub use hsa::{Gpu, GpuDescription};
-pub use wavesmith_emulator::{Emulator, EmulatorOptions, Machine, Mapping, WaveTrace, Words};
+pub use wavesmith_emulator::{Emulator, EmulatorOptions, Machine, Mapping, Stepper, StoppedWave, WaveTrace, Words};
 pub use wavesmith_loader::{
     AccessCosts, Addressing, Annotation, Annotations, Cause, ChannelType, CheckSettings, CodeObject, Device,
     DeviceHeap, DispatchPacket, ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout,

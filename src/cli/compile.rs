@@ -85,9 +85,9 @@ pub struct BuildOptions {
 #[derive(clap::Args)]
 #[group(skip)]
 struct ClangOptions {
-    /// Write a line table, and have clang give source lines to .cl and .hip
+    /// Write debug information, and have clang give it to .cl and .hip
     #[arg(short = 'g')]
-    source_lines: bool,
+    debug_info: bool,
     /// Define a macro for .cl and .hip
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<OsString>,
@@ -107,7 +107,7 @@ struct ClangOptions {
 
 impl BuildOptions {
     pub fn compiler(&self) -> Compiler {
-        let ClangOptions { source_lines, defines, includes, flags, clang, .. } = &self.clang;
+        let ClangOptions { debug_info, defines, includes, flags, clang, .. } = &self.clang;
         Compiler {
             level: self.level.number(),
             size_goal: self.level.size_goal(),
@@ -115,14 +115,15 @@ impl BuildOptions {
             internalizes: self.internalize,
             for_checks: self.for_checks,
             features: self.mattr.clone(),
-            line_table: *source_lines,
+            line_table: *debug_info,
             libraries: self.link.clone(),
             device_libraries: self.device_libs.clone(),
             use_native: self.use_native.clone(),
             fuses_all_products: self.fp_contract == Contraction::Fast,
             fuses_no_products: self.fp_contract == Contraction::Off,
             clang: Clang {
-                source_lines: *source_lines,
+                source_lines: false,
+                debug_info: *debug_info,
                 defines: defines.clone(),
                 includes: includes.clone(),
                 flags: flags.clone(),

@@ -30,6 +30,8 @@ pub(crate) const KEEP_NAMES: &str = "-fno-discard-value-names";
 pub struct Clang {
     /// Whether the IR gets debug locations.
     pub source_lines: bool,
+    /// Whether the IR gets all debug information, with types and variables.
+    pub debug_info: bool,
     pub defines: Vec<OsString>,
     pub includes: Vec<OsString>,
     /// Further flags for clang. Those that relax floating-point math also configure the device libraries.
@@ -111,6 +113,7 @@ impl Clang {
             arguments.extend((!target.processor.is_wgp_mode()).then(|| "-mcumode".into()));
         }
         arguments.extend(self.source_lines.then(|| "-gline-tables-only".into()));
+        arguments.extend(self.debug_info.then(|| "-g".into()));
         arguments.extend(self.flags.iter().filter(|flag| language.accepts_flag(flag)).map(Into::into));
         arguments.extend(opened_files.map(|_| LIST_HEADERS.into()));
         // Clang would take a name that starts with `-` for a flag, and one that starts with `@` for a response file.

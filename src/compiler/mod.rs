@@ -52,7 +52,7 @@ pub struct Compiler {
     /// Target features as `--mattr` takes them, such as `+wavefrontsize64`.
     pub features: Vec<String>,
     pub output: FileType,
-    /// Whether the IR's debug locations make a line table.
+    /// Whether the IR's debug information is written: its lines, and its types and variables if it has any.
     pub line_table: bool,
     /// Whether the code is for a checked run on the emulator, so that optimisation must not hide the program's bugs.
     pub for_checks: bool,
@@ -335,6 +335,11 @@ impl Compiler {
             module.declarations.default_code_object_version(100 * version as u64);
         }
         objects.prepare(&mut module);
+        if !self.line_table {
+            for body in module.bodies.values_mut() {
+                body.debug_records.clear();
+            }
+        }
         module.declarations.for_checks = self.for_checks;
         if self.fuses_all_products {
             wavesmith_midend::allow_contraction(&mut module);

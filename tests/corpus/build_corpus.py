@@ -33,6 +33,7 @@ class Clang:
     libraries: Path = DEBIAN_LIBS
     is_unoptimised: bool = False
     asks_for_wave64: bool = False
+    has_debug_info: bool = False
 
     def is_rdna(self) -> bool:
         return len(self.cpu) > len("gfx900")
@@ -50,6 +51,7 @@ class Clang:
         common = [CLANG, *["-O2", "-emit-llvm", "-S", "-w", "-mcode-object-version=5"]]
         common += ["-Xclang", "-disable-llvm-passes"] if self.is_unoptimised else []
         common += ["-mwavefrontsize64"] if self.asks_for_wave64 else []
+        common += ["-g"] if self.has_debug_info else []
         if language == "hip":
             return common + f"""-x hip --offload-arch={self.cpu} --cuda-device-only -std=c++17 -fuse-cuid=none
                 --hip-version=5.2.0 -Wno-missing-template-arg-list-after-template-kw""".split()
@@ -324,6 +326,7 @@ def main(sets: dict[str, Callable[[], Iterator[Job]]]) -> int:
     parser.add_argument("--packages", type=Path, metavar="DIR", help="share downloads with other corpora")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="build only every Nth module, by name")
     parser.add_argument("--unoptimised", action="store_true", help="leave out LLVM's passes")
+    parser.add_argument("--debug", action="store_true", help="with debug information")
     args = parser.parse_args()
     libraries = args.device_libs and args.device_libs.resolve()
     args.out_dir.mkdir(parents=True, exist_ok=True)
@@ -332,7 +335,7 @@ def main(sets: dict[str, Callable[[], Iterator[Job]]]) -> int:
         if not (args.out_dir / "packages").exists():
             (args.out_dir / "packages").symlink_to(args.packages.resolve())
     chdir(args.out_dir)  # Relative paths keep the IR the same wherever OUT_DIR is.
-    clang = Clang(args.mcpu, libraries or device_libraries(args.mcpu), args.unoptimised, args.wave64)
+    clang = Clang(args.mcpu, libraries or device_libraries(args.mcpu), args.unoptimised, args.wave64, args.debug)
     failures = 0
     for name in args.sets or sets:
         jobs = sorted(sets[name](), key=lambda job: job.name)[:: args.every]

@@ -5,6 +5,7 @@ pub mod annotations;
 mod bundle;
 mod descriptor;
 mod dpp;
+pub mod dwarf;
 mod element;
 pub mod elf;
 mod encoding;

@@ -5,10 +5,12 @@
 
 use std::fmt::{self, Formatter, Result};
 
+use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{self, GlobalId, Linkage};
 use wavesmith_isa::{Features, KernelDescriptor};
 use wavesmith_mc::object::{Binding, CodeEnd, FunctionFacts, SectionKind, SymbolKind, Visibility};
 
+use super::debug_sections::write_debug_sections;
 use super::kernel::Kernel;
 use super::module::{ModuleOutput, OutputFunction, TEXT_SECTION};
 use super::print::COMMENT_COLUMN;
@@ -28,7 +30,7 @@ impl ModuleOutput<'_> {
     fn write_module(&self, out: &mut Formatter) -> Result {
         writeln!(out, "\t.amdgcn_target \"{}\"", self.metadata.target)?;
         writeln!(out, "\t.amdhsa_code_object_version {}", self.program.version as u32)?;
-        for (number, path) in (1..).zip(&self.program.source_lines.files) {
+        for (number, path) in (1..).zip(&self.debug_info.files) {
             writeln!(out, "\t.file\t{number} {}", string_literal(path))?;
         }
         if !self.program.assembly.text.is_empty() {
@@ -47,6 +49,7 @@ impl ModuleOutput<'_> {
         }
         self.write_declarations(out)?;
         self.write_linker_facts(out)?;
+        self.write_debug_info(out)?;
         writeln!(out, "\t.section\t\".note.GNU-stack\",\"\",@progbits")?;
         writeln!(out, "\t.amdgpu_metadata")?;
         self.metadata.write_yaml(out)?;
@@ -79,6 +82,15 @@ impl ModuleOutput<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A function is named by a label, since its symbol may resolve to another definition.
+    fn write_debug_info(&self, out: &mut Formatter) -> Result {
+        let numbers: FxHashMap<GlobalId, usize> = self.functions.iter().map(|each| each.compiled.id).zip(0..).collect();
+        write_debug_sections(out, &self.debug_info.sections, |id| match numbers.get(&id) {
+            Some(number) => format!(".Lfunc_begin{number}"),
+            None => quoted(&symbol_name(self.program.module, id)).to_string(),
+        })
     }
 
     fn write_linker_facts(&self, out: &mut Formatter) -> Result {
@@ -129,6 +141,9 @@ impl ModuleOutput<'_> {
         writeln!(out, "\t{alignment:26}; -- Begin function {name_in_comment}")?;
         self.write_symbol_attributes(out, id)?;
         writeln!(out, "{label:COMMENT_COLUMN$}; @{name_in_comment}")?;
+        if self.program.has_debug_info() {
+            writeln!(out, ".Lfunc_begin{number}:")?;
+        }
         out.write_str(&function.compiled.code.text)?;
         if let Some(kernel) = &function.kernel {
             writeln!(out, "\t.section\t.rodata,\"a\",@progbits")?;

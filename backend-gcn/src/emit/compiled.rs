@@ -1,11 +1,11 @@
 //! What is kept of a function once it has been encoded or printed.
 
-use wavesmith_frontend::ir::{GlobalId, Metadata};
+use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::annotations::FunctionAnnotations;
-use wavesmith_mc::object::LineRow;
 use wavesmith_midend::KernelArgumentLayout;
 
 use crate::abi::Clobbers;
+use crate::debug_info::FunctionDebugInfo;
 use crate::mir::Function;
 use crate::resources::ResourceUsage;
 
@@ -31,9 +31,8 @@ pub struct FunctionCode {
     pub size: u32,
     pub bytes: Vec<u8>,
     pub references: Vec<SymbolReference>,
-    pub line_rows: Vec<LineRow>,
-    /// The offsets at which the debug location changes, each with the new one.
-    pub locations: Vec<(u32, Metadata)>,
+    /// The debug information, which is there in either case too, if the module has any.
+    pub debug_info: Option<FunctionDebugInfo>,
     pub annotations: FunctionAnnotations,
     pub text: String,
 }

@@ -1,10 +1,9 @@
-//! Encodes a listing as bytes, with their relocations, line table and annotations. Each instruction is validated on
+//! Encodes a listing as bytes, with their relocations and annotations. Each instruction is validated on
 //! the way.
 
 use wavesmith_frontend::Diagnostic;
 use wavesmith_frontend::ir::Declarations;
 use wavesmith_isa::{Instruction, Opcode, Target};
-use wavesmith_mc::object::LineRow;
 
 use super::compiled::{FunctionCode, SymbolReference};
 use super::line::{Line, SHORT_INSTRUCTION_BYTES, branch_immediate};
@@ -31,9 +30,7 @@ impl Listing<'_> {
         let target = &self.function.target;
         let offset = code.bytes.len() as u32;
         match line {
-            Line::Label(_) => {}
-            Line::Source(source) => code.line_rows.push(LineRow { offset: offset.into(), source }),
-            Line::Location(location) => code.locations.push((offset, location)),
+            Line::Label(_) | Line::Source { .. } | Line::Step => {}
             Line::Notes(notes) => {
                 code.annotations.entries.extend(notes.annotations(&self.function.arrays).map(|each| (offset, each)));
             }

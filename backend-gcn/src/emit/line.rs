@@ -1,6 +1,6 @@
 //! The lines of a listing: labels and instructions, each of a known size.
 
-use wavesmith_frontend::ir::{GlobalId, Metadata};
+use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::{Opcode, Register, Target};
 use wavesmith_mc::object::SourceLine;
 
@@ -17,9 +17,12 @@ pub type Label = u32;
 pub enum Line<'a> {
     Label(Label),
     /// The place in the source that the following instructions come from.
-    Source(SourceLine),
-    /// The debug location of the following instructions, which also tells the calls that they were inlined at.
-    Location(Metadata),
+    Source {
+        source: SourceLine,
+        is_prologue_end: bool,
+    },
+    /// The start of one of the function's instructions or pairs, whose offset the debug information needs.
+    Step,
     /// What the next instruction says to the emulator's checks.
     Notes(Notes),
     /// A real instruction other than a branch to a label.
@@ -65,7 +68,7 @@ impl Line<'_> {
     /// The size of the line's encoding in bytes.
     pub fn size(&self, target: &Target) -> u32 {
         match *self {
-            Line::Label(_) | Line::Source(_) | Line::Location(_) | Line::Notes(_) => 0,
+            Line::Label(_) | Line::Source { .. } | Line::Step | Line::Notes(_) => 0,
             Line::Branch(..) | Line::Padding(_) => SHORT_INSTRUCTION_BYTES,
             Line::LongJump(_) => PcRelativeSequence::long_jump(0, target).size(),
             Line::Address { result, .. } => PcRelativeSequence::address(result, target).size(),

@@ -3,13 +3,14 @@
 //! It needs a function that has passed the whole pipeline. Encoding and printing both read the listing, so they agree
 //! on every instruction and every branch.
 
-use wavesmith_frontend::ir::Metadata;
+use wavesmith_frontend::ir::{Declarations, GlobalId, Metadata};
 use wavesmith_isa::{Flags, IllegalInstruction, KernelDescriptor};
-use wavesmith_mc::object::SourceLine;
+use wavesmith_mc::object::{LineRow, SourceLine};
 
 use super::branch_relaxation::relax_branches;
-use super::line::{Label, Layout, Line};
+use super::line::{Label, Layout, Line, with_offsets};
 use super::pc_relative::Addressing;
+use crate::debug_info::{FunctionDebugInfo, PlacedCode};
 use crate::error::PassError;
 use crate::mir::{Function, Inst, Marks, Notes, Op, Operand, Purpose};
 use crate::program::Program;
@@ -27,25 +28,26 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub fn of(function: &'a Function, program: &Program) -> Result<Listing<'a>, PassError> {
         let mut lines = Vec::with_capacity(function.size() + function.blocks.len());
-        let has_line_table = !program.source_lines.files.is_empty();
+        let has_debug_info = program.has_debug_info();
         // A function starts at no line, so that it does not inherit the last line of the one before.
         let mut current_source = SourceLine::default();
         let mut current_location = Metadata::EMPTY_TUPLE;
-        if has_line_table {
-            lines.push(Line::Source(current_source));
+        let mut is_in_prologue = true;
+        if has_debug_info {
+            lines.push(Line::Source { source: current_source, is_prologue_end: false });
         }
         for (id, block) in function.blocks.iter() {
             lines.push(Line::Label(id.as_u32()));
-            for group in block.insts.chunk_by(|first, _| first.purpose == Purpose::Paired) {
+            for group in block.issue_groups() {
                 let location = group[0].location;
-                if has_line_table
-                    && location != current_location
-                    && let Some(source) = program.source_lines.resolve(program.module, location)
-                {
-                    current_location = location;
-                    lines.push(Line::Location(location));
-                    if std::mem::replace(&mut current_source, source) != source {
-                        lines.push(Line::Source(source));
+                if has_debug_info {
+                    lines.push(Line::Step);
+                    if std::mem::replace(&mut current_location, location) != location
+                        && let Some(source) = program.source_lines.resolve(program.module, location)
+                        && std::mem::replace(&mut current_source, source) != source
+                    {
+                        let is_prologue_end = source.line > 0 && std::mem::take(&mut is_in_prologue);
+                        lines.push(Line::Source { source, is_prologue_end });
                     }
                 }
                 if program.has_annotations {
@@ -60,6 +62,27 @@ impl<'a> Listing<'a> {
         }
         let layout = relax_branches(&mut lines, function)?;
         Ok(Listing { function, lines, layout })
+    }
+
+    pub fn debug_info(&self, module: &Declarations, id: GlobalId) -> FunctionDebugInfo {
+        let mut starts = Vec::new();
+        let mut rows = Vec::new();
+        for (offset, line) in with_offsets(&self.lines, &self.function.target) {
+            match line {
+                Line::Step => starts.push(offset),
+                Line::Source { source, is_prologue_end } => {
+                    rows.push(LineRow { offset: offset.into(), source, is_statement: true, is_prologue_end });
+                }
+                _ => {}
+            }
+        }
+        let has_islands = self.layout.label_count() as usize > self.function.blocks.len();
+        FunctionDebugInfo::new(
+            module,
+            id,
+            &PlacedCode::new(self.function, &starts, self.layout.size, has_islands),
+            rows,
+        )
     }
 
     /// The distance in bytes from an offset to a label.

@@ -7,8 +7,8 @@
 mod assembly;
 mod branch_relaxation;
 mod compiled;
+mod debug_sections;
 mod encode;
-mod frames;
 mod kernel;
 mod kernel_arguments;
 mod line;

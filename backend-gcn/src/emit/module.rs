@@ -16,6 +16,7 @@ use super::compiled::CompiledFunction;
 use super::kernel::{Kernel, printf_formats};
 use super::variables::{Alias, FileSizeBudget, Variable, collect_aliases, collect_variables, own_section};
 use crate::abi::CallingConvention;
+use crate::debug_info::DebugInfo;
 use crate::program::Program;
 use crate::resources::{self, FunctionResources, ResourceUsage};
 
@@ -65,6 +66,7 @@ pub struct ModuleOutput<'a> {
     pub(super) variables: Vec<Variable<'a>>,
     pub(super) aliases: Vec<Alias>,
     pub(super) metadata: Metadata,
+    pub(super) debug_info: DebugInfo,
     lds: &'a LdsLayout,
 }
 
@@ -92,7 +94,10 @@ impl<'a> ModuleOutput<'a> {
             functions.push(function);
         }
         let variables = collect_variables(program, &mut budget)?;
-        let output = ModuleOutput { program, functions, variables, aliases: collect_aliases(program)?, metadata, lds };
+        let aliases = collect_aliases(program)?;
+        let described: Vec<_> = compiled.iter().filter_map(|each| each.code.debug_info.as_ref()).collect();
+        let debug_info = DebugInfo::new(program, &described, &variables.iter().map(|each| each.id).collect(), lds)?;
+        let output = ModuleOutput { program, functions, variables, aliases, metadata, debug_info, lds };
         output.check_code_is_not_in_data_sections()?;
         Ok(output)
     }

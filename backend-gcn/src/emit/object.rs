@@ -11,11 +11,10 @@ use wavesmith_isa::KernelDescriptor;
 use wavesmith_isa::annotations::{FunctionAnnotations, SECTION as ANNOTATIONS_SECTION};
 use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
 use wavesmith_mc::object::{
-    CodeEnd, FunctionFacts, LineRow, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol,
+    CodeEnd, DebugSection, FunctionFacts, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol,
     SymbolId, SymbolKind, Visibility,
 };
 
-use super::frames::FrameFinder;
 use super::kernel::Kernel;
 use super::module::{ModuleOutput, OutputFunction};
 use super::symbols::symbol_of;
@@ -48,8 +47,6 @@ struct ObjectBuilder<'a> {
     symbols: SecondaryMap<GlobalId, Option<SymbolId>>,
     sections: FxHashMap<(&'a str, SectionKind), SectionId>,
     section_symbols: SecondaryMap<SectionId, Option<SymbolId>>,
-    line_rows: SecondaryMap<SectionId, Vec<LineRow>>,
-    frames: FrameFinder<'a>,
 }
 
 impl<'a> ObjectBuilder<'a> {
@@ -68,8 +65,6 @@ impl<'a> ObjectBuilder<'a> {
             symbols: SecondaryMap::new(),
             sections: FxHashMap::default(),
             section_symbols: SecondaryMap::new(),
-            line_rows: SecondaryMap::new(),
-            frames: FrameFinder::new(program.module, program.source_lines.clone()),
         };
         let code_sections: Vec<SectionId> =
             output.code_sections().into_iter().map(|name| builder.section(name, SectionKind::Code)).collect();
@@ -87,15 +82,15 @@ impl<'a> ObjectBuilder<'a> {
         for alias in &output.aliases {
             builder.add_alias(alias);
         }
+        builder.add_debug_sections(&output.debug_info.sections);
         builder
     }
 
-    /// Adds the line table, and makes the file with `write`.
+    /// Makes the file with `write`.
     fn finish(self, write: impl FnOnce(Object) -> std::result::Result<Vec<u8>, ObjectError>) -> Result<Vec<u8>> {
-        let ObjectBuilder { program, mut object, symbols, line_rows, frames, .. } = self;
+        let ObjectBuilder { program, object, symbols, .. } = self;
         let module = program.module;
-        let with_lines = object.add_line_table(&frames.source_lines.files, &line_rows, &frames.frames);
-        with_lines.and_then(|()| write(object)).map_err(|error| match error {
+        write(object).map_err(|error| match error {
             ObjectError::Other(message) => Diagnostic::new(Position::NONE, message),
             ObjectError::Undefined(symbol) => match symbols.keys().find(|&id| symbols[id] == Some(symbol)) {
                 Some(id) => Diagnostic::new(module[id].position, format!("undefined symbol '{}'", module.name(id))),
@@ -132,8 +127,6 @@ impl<'a> ObjectBuilder<'a> {
         let start = self.object.sections[section].align(function.alignment);
         self.object.sections[section].append(&code.bytes);
         self.define(id, Some((section, start)), code.size.into());
-        self.line_rows[section].extend(code.line_rows.iter().map(|&row| LineRow { offset: start + row.offset, ..row }));
-        self.frames.add_function(id, code, section, start);
         if self.program.has_annotations {
             self.add_annotations(&code.annotations, section, start);
         }
@@ -145,9 +138,29 @@ impl<'a> ObjectBuilder<'a> {
         }
     }
 
+    fn section_symbol(&mut self, section: SectionId) -> SymbolId {
+        *self.section_symbols[section].get_or_insert_with(|| self.object.section_symbol(section))
+    }
+
+    /// A function is named by its section, since its symbol may resolve to another definition.
+    fn add_debug_sections(&mut self, sections: &[DebugSection]) {
+        let mut anchors = FxHashMap::default();
+        for id in self.symbols.keys().filter(|_| !sections.is_empty()) {
+            let Some(symbol) = self.symbols[id] else { continue };
+            let anchor = match self.object.symbols[symbol] {
+                Symbol { kind: SymbolKind::Function, place: Some((code, start)), .. } => {
+                    (self.section_symbol(code), start)
+                }
+                _ => (symbol, 0),
+            };
+            anchors.insert(id.as_u32() as usize, anchor);
+        }
+        self.object.add_debug_sections(sections, |number| anchors[&number]);
+    }
+
     /// The record names the code by its section, since the function's symbol may resolve to another definition.
     fn add_annotations(&mut self, annotations: &FunctionAnnotations, code: SectionId, start: u64) {
-        let symbol = *self.section_symbols[code].get_or_insert_with(|| self.object.section_symbol(code));
+        let symbol = self.section_symbol(code);
         let section = self.section(ANNOTATIONS_SECTION, SectionKind::Debug);
         let section = &mut self.object.sections[section];
         let offset = section.size;

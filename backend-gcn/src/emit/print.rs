@@ -55,11 +55,12 @@ impl Listing<'_> {
                     self.write_label(out, label, &format!(".LBB{function_number}_{label}:"))?;
                 }
                 Line::Label(label) => self.write_unreferenced_label(out, label)?,
-                Line::Source(SourceLine { file, line, column }) => {
+                Line::Source { source: SourceLine { file, line, column }, is_prologue_end } => {
+                    let flags = if is_prologue_end { " prologue_end" } else { "" };
                     // The assembler numbers files from 1.
-                    writeln!(out, "\t.loc\t{} {line} {column}", file + 1)?;
+                    writeln!(out, "\t.loc\t{} {line} {column}{flags}", file + 1)?;
                 }
-                Line::Location(_) | Line::Notes(_) => {}
+                Line::Step | Line::Notes(_) => {}
                 Line::Instruction { opcode, inst, .. } => {
                     writeln!(out, "\t{}{encoding}{}", inst.physical(opcode).display(target), spill_comment(inst, opcode))?;
                 }

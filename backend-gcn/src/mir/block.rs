@@ -93,6 +93,11 @@ impl Block {
         ITERATIONS.pow(self.loop_depth.min(DEEPEST_COUNTED))
     }
 
+    /// The instructions one by one, but for the halves of a VOPD pair, which come together.
+    pub fn issue_groups(&self) -> impl Iterator<Item = &[Inst]> {
+        self.insts.chunk_by(|first, _| first.purpose == Purpose::Paired)
+    }
+
     /// The index of the first of the branches that end the block.
     pub fn branches_start(&self) -> usize {
         self.insts.len() - self.insts.iter().rev().take_while(|inst| inst.branch_target().is_some()).count()

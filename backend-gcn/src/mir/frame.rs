@@ -3,6 +3,13 @@
 use crate::abi::STACK_ALIGNMENT;
 use crate::register::Reg;
 
+/// Which lanes of a vector register the prologue saves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SavedLanes {
+    All,
+    Active,
+}
+
 /// All sizes are in bytes, for one lane.
 #[derive(Clone, Default)]
 pub struct Frame {
@@ -24,6 +31,8 @@ pub struct Frame {
     pub spilled_vgprs: u32,
     /// Each callee-saved SGPR that the function changes, with the VGPR and the lane that it is saved in.
     pub saved_sgprs: Vec<(Reg, Reg, u32)>,
+    /// Each callee-saved VGPR and AGPR that the function changes, with its offset. It is set when the prologue is made.
+    pub saved_vector_registers: Option<Vec<(Reg, u32, SavedLanes)>>,
     /// The physical VGPRs that are reserved for whole-wave values.
     pub whole_wave_vgprs: Vec<Reg>,
     /// The other physical dwords whose inactive lanes the function changes, VGPRs first and in ascending order.

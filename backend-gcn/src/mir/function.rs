@@ -7,6 +7,7 @@ use wavesmith_isa::{Features, Flags, Format, Opcode, Target, ValueType};
 
 use super::assembly::InlineAssembly;
 use super::block::{Block, Cfg};
+use super::debug::DebugVariables;
 use super::frame::Frame;
 use super::inst::{Access, Inst, Op};
 use super::mask::MaskOps;
@@ -65,6 +66,7 @@ pub struct Function {
     pub frame: Frame,
     /// The arrays that the instructions' notes name.
     pub arrays: Vec<Array>,
+    pub debug: DebugVariables,
     /// Whether the code is for a checked run on the emulator.
     pub for_checks: bool,
     /// The registers that any of the function's calls may change.
@@ -88,6 +90,7 @@ impl Function {
             assemblies: PrimaryMap::new(),
             frame: Frame::default(),
             arrays: Vec::new(),
+            debug: DebugVariables::default(),
             for_checks: false,
             call_clobbers: Clobbers::ANY,
             range_counts: RangeCounts::default(),

@@ -4,6 +4,7 @@ use wavesmith_frontend::ir::{Align, Metadata};
 use wavesmith_isa::{self as isa, Flags, Form, Format, Modifiers, OP_SEL_RESULT, Opcode, SdwaUnused, WaitCounts};
 use wavesmith_midend::MemoryClass;
 
+use super::debug::ValueTag;
 use super::notes::{Marks, Notes};
 use super::operand::{AssemblyId, BlockId, Operand};
 use crate::register::{Bank, Reg};
@@ -147,6 +148,7 @@ pub struct Inst {
     pub notes: Notes,
     /// The debug location, or `Metadata::EMPTY_TUPLE` if the instruction takes that of the one before.
     pub location: Metadata,
+    pub value_tag: Option<ValueTag>,
 }
 
 impl From<isa::Instruction> for Inst {
@@ -171,6 +173,7 @@ impl Inst {
             memory: MemoryFacts::default(),
             notes: Notes::default(),
             location: Metadata::EMPTY_TUPLE,
+            value_tag: None,
         };
         inst.defs[..defs.len()].copy_from_slice(defs);
         inst.uses[..uses.len()].copy_from_slice(uses);

@@ -15,6 +15,7 @@
 mod assembly;
 mod block;
 mod constant_bus;
+pub mod debug;
 mod dependence;
 mod edges;
 mod frame;
@@ -32,7 +33,7 @@ pub use block::{Block, Cfg, Phi};
 pub use constant_bus::ConstantBus;
 pub use dependence::{Footprint, WaitMask};
 pub use edges::EdgeCode;
-pub use frame::Frame;
+pub use frame::{Frame, SavedLanes};
 pub use function::{Budget, Function};
 pub use inst::{Access, Inst, MemoryFacts, Op, Purpose};
 pub use mask::MaskOps;

@@ -198,6 +198,11 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Whether debug information is wanted, and the IR has some.
+    pub fn has_debug_info(&self) -> bool {
+        !self.source_lines.files.is_empty()
+    }
+
     pub fn calls(&self, function: GlobalId) -> &Calls {
         &self.summaries[function].calls
     }

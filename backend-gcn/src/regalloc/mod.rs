@@ -37,6 +37,7 @@ mod whole_wave;
 use crate::abi;
 use crate::error::PassError;
 use crate::mir::{Bank, Function, Reg};
+use crate::value_tags;
 pub use assign::Workspace;
 pub use bank::{Allocator, Effort};
 use register_set::RegisterSet;
@@ -69,6 +70,7 @@ impl Allocator<'_> {
         if slots.count > 0 {
             storage::lower_vgpr_slots(function, slots.count, slots.temporary);
         }
+        value_tags::keep_edges(function);
         // From here on only the wave's edges matter.
         for block in function.blocks.values_mut() {
             block.lane_successors = None;

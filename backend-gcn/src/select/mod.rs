@@ -27,6 +27,7 @@ mod cast;
 mod compare;
 mod control;
 mod cross_lane;
+mod debug_variables;
 mod descriptor;
 mod float;
 mod gep;
@@ -68,6 +69,7 @@ use crate::builder::{Builder, Label, Parts};
 use crate::mir;
 use crate::program::Program;
 use crate::source_lines::location_of;
+use crate::value_tags::look_through_copies;
 use address::Address;
 use banks::RegisterBanks;
 use summary::FunctionSummary;
@@ -102,13 +104,17 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
         whole_wave: Default::default(),
         calls: Default::default(),
         previous: None,
+        first_units: Vec::new(),
         array_numbers: SecondaryMap::new(),
         accessed_array: None,
     };
     for &block in &body.layout {
         selector.select_block(block)?;
     }
+    let variables = if program.has_debug_info() { selector.locate_variables() } else { Vec::new() };
     let mut function = selector.builder.finish();
+    function.debug.variables = variables;
+    look_through_copies(&mut function);
     memory_model::widen_lds_fences(&mut function);
     Ok(function)
 }
@@ -140,6 +146,8 @@ struct Selector<'a> {
     calls: call::CallState,
     /// The instruction that was selected last.
     previous: Option<ir::Inst>,
+    /// For each block of the layout so far, the first register unit that was made for it.
+    first_units: Vec<u32>,
     array_numbers: SecondaryMap<ArrayId, Option<mir::ArrayNumber>>,
     /// The array that the instruction which is being selected must stay in.
     accessed_array: Option<mir::ArrayNumber>,
@@ -148,6 +156,7 @@ struct Selector<'a> {
 impl<'a> Selector<'a> {
     fn select_block(&mut self, block: ir::Block) -> Result<()> {
         self.block = block;
+        self.first_units.push(self.builder.function.registers.unit_count() as u32);
         let label = self.label(block);
         self.builder.start_block(label);
         if block == self.body.entry() {

@@ -79,6 +79,20 @@ impl<'a> Reader<'a> {
         ConstantReader { reader: self, depth: 0, height: 0 }.value(number)
     }
 
+    /// The value that a debug record names, if it is a local or made of numbers. Reading any other constant could
+    /// declare a global that the code does not need.
+    pub(super) fn debug_value(&mut self, number: u64) -> Option<Value> {
+        let index = usize::try_from(number).ok()?.checked_sub(self.globals.len())?;
+        if let ValueEntry::Unread(ty, record) = self.values.get(index)? {
+            let context = &self.module.declarations;
+            if context.address_space(context.scalar_type(*ty)).is_some() && record.code != NULL {
+                return None;
+            }
+        }
+        let value = self.value(number).ok()?;
+        value.as_constant().is_none_or(|constant| self.module.declarations.is_plain_constant(constant)).then_some(value)
+    }
+
     pub(super) fn constant(&mut self, number: u64) -> Result<Constant> {
         ConstantReader { reader: self, depth: 0, height: 0 }.constant(number)
     }

@@ -6,6 +6,7 @@ use super::constants::ValueEntry;
 use super::stream::{Cursor, Entry, RawBlock, Record};
 use super::{Reader, block, damaged, lookup, text};
 use crate::Result;
+use crate::debug_records::{WrittenKind, WrittenOperand, WrittenRecord, add_records};
 use crate::ir::{
     Argument, Attachments, Block, Body, GlobalId, Inst, Instruction, LocalName, Op, Symbol, Type, Value, ValueKind,
 };
@@ -15,8 +16,13 @@ const DECLARE_BLOCKS: u64 = 1;
 const SAME_LOCATION: u64 = 33;
 const LOCATION: u64 = 35;
 const OPERAND_BUNDLE: u64 = 55;
-/// The codes of the records that list the users of block addresses, or describe variables to a debugger.
-const IGNORED: std::ops::RangeInclusive<u64> = 60..=66;
+const DEBUG_VALUE: u64 = 61;
+const DEBUG_DECLARE: u64 = 62;
+const DEBUG_ASSIGN: u64 = 63;
+/// A `#dbg_value` whose value is given as an instruction's operand is, and not as metadata.
+const SIMPLE_DEBUG_VALUE: u64 = 64;
+/// The codes of the records that list the users of block addresses, and of the debug records that are dropped.
+const IGNORED: [u64; 3] = [60, 65, 66];
 
 pub(super) struct BodyReader<'r, 'a> {
     pub(super) reader: &'r mut Reader<'a>,
@@ -34,6 +40,8 @@ pub(super) struct BodyReader<'r, 'a> {
     pub(super) bundles: Vec<(Symbol, Vec<Value>)>,
     /// The terminator that the `invoke` which has just been read ends in.
     pub(super) after_invoke: Option<Instruction>,
+    /// The debug records so far. A local operand is a value's number.
+    pub(super) debug_records: Vec<WrittenRecord<u64>>,
 }
 
 impl<'a> Reader<'a> {
@@ -46,10 +54,20 @@ impl<'a> Reader<'a> {
             self.values.push(ValueEntry::Ready(Value::argument(index), 0));
         }
         let cursor = Cursor::new(block, &self.info);
-        let (forward_references, insts, location, bundles, after_invoke) = Default::default();
-        let body =
-            BodyReader { reader: self, body, function, current_block: 0, forward_references, insts, location, bundles, after_invoke }
-                .read(cursor);
+        let (forward_references, insts, location, bundles, after_invoke, debug_records) = Default::default();
+        let body = BodyReader {
+            reader: self,
+            body,
+            function,
+            current_block: 0,
+            forward_references,
+            insts,
+            location,
+            bundles,
+            after_invoke,
+            debug_records,
+        }
+        .read(cursor);
         self.values.truncate(value_count);
         self.metadata.truncate(metadata_count);
         body
@@ -68,7 +86,17 @@ impl<'a> BodyReader<'_, 'a> {
         let is_complete = self.forward_references.is_empty()
             && self.current_block > 0
             && self.current_block == self.body.layout.len() as u64;
-        if is_complete { Ok(self.body) } else { damaged("a function is incomplete") }
+        if !is_complete {
+            return damaged("a function is incomplete");
+        }
+        let mut values = FxHashMap::default();
+        for operand in self.debug_records.iter().flat_map(|record| &record.operands) {
+            if let WrittenOperand::Local(number) = *operand {
+                values.insert(number, self.reader.debug_value(number));
+            }
+        }
+        add_records(&self.reader.module.declarations, &mut self.body, &self.debug_records, |number| values[&number]);
+        Ok(self.body)
     }
 
     fn inner_block(&mut self, inner: RawBlock<'a>) -> Result<()> {
@@ -102,11 +130,19 @@ impl<'a> BodyReader<'_, 'a> {
                     let node = self.reader.location(record)?;
                     self.location = self.reader.module.declarations.attachment_list(&[(Symbol::DBG, node)]);
                 }
-                if let Some(&Some(inst)) = self.insts.last() {
-                    self.body[inst].metadata = self.location;
+                match (self.insts.last(), self.debug_records.last_mut()) {
+                    (Some(&Some(inst)), _) => self.body[inst].metadata = self.location,
+                    // The dropped instruction was a call of `llvm.dbg.*`.
+                    (Some(None), Some(call)) if call.location.is_none() => {
+                        call.location = self.reader.module.declarations.attachment(self.location, Symbol::DBG);
+                    }
+                    _ => {}
                 }
             }
             OPERAND_BUNDLE => self.bundle(record)?,
+            DEBUG_VALUE | SIMPLE_DEBUG_VALUE => self.debug_record(WrittenKind::Value, record)?,
+            DEBUG_DECLARE => self.debug_record(WrittenKind::Declare, record)?,
+            DEBUG_ASSIGN => self.debug_record(WrittenKind::Assign, record)?,
             code if IGNORED.contains(&code) => {}
             _ => {
                 let inst = self.instruction(record)?.map(|instruction| self.define(instruction)).transpose()?;
@@ -116,6 +152,22 @@ impl<'a> BodyReader<'_, 'a> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Reads a debug record: the location, the variable, the expression, the value, and what an assignment adds.
+    fn debug_record(&mut self, kind: WrittenKind, record: &Record<'_>) -> Result<()> {
+        let value = match record.code {
+            SIMPLE_DEBUG_VALUE => WrittenOperand::Local(self.reader.value_count().wrapping_sub(record.get(3))),
+            _ => self.reader.debug_operand(record.get(3))?,
+        };
+        let mut operands = vec![value];
+        let others: &[usize] = if kind == WrittenKind::Assign { &[1, 2, 4, 6, 5] } else { &[1, 2] };
+        for &index in others {
+            operands.push(self.reader.debug_operand(record.get(index))?);
+        }
+        let location = Some(self.reader.node(record.get(0))?);
+        self.debug_records.push(WrittenRecord { kind, operands, location });
         Ok(())
     }
 

@@ -10,6 +10,7 @@ use super::function::BodyReader;
 use super::stream::{Record, decode_signed};
 use super::{damaged, lookup, lookup_optional, unsupported};
 use crate::Result;
+use crate::debug_records::{WrittenKind, WrittenRecord};
 use crate::intrinsic::Intrinsic;
 use crate::ir::{
     Access, Align, AtomicOrdering, Block, CallInfo, CallingConvention, ConstantKind, Declarations, Flags, Instruction,
@@ -370,7 +371,15 @@ impl OperandReader<'_, '_, '_> {
             return damaged("a call has no function type");
         };
         let global = module.as_global(callee);
-        if global.is_some_and(|global| module.name(global).starts_with("llvm.dbg.")) {
+        if let Some(name) = global.and_then(|global| module.name(global).strip_prefix("llvm.dbg.")) {
+            if let Some(kind) = WrittenKind::named(name) {
+                let mut operands = Vec::new();
+                for _ in signature.parameters.iter().take_while(|&&parameter| parameter == Type::METADATA) {
+                    let number = self.value_number()?;
+                    operands.push(self.function.reader.debug_operand(number)?);
+                }
+                self.function.debug_records.push(WrittenRecord { kind, operands, location: None });
+            }
             return Ok(None);
         }
         let intrinsic = global.and_then(|global| module[global].as_function()?.intrinsic);

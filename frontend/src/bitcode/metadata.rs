@@ -1,10 +1,11 @@
-//! Metadata, kept as records until something uses it. Of debug information, only what line tables need is read.
+//! Metadata, kept as records until something uses it.
 
-use super::stream::{BitReader, Cursor, Record};
+use super::debug_nodes::{EXPRESSION, Field, LOCATION, layout};
+use super::stream::{BitReader, Cursor, Record, decode_signed};
 use super::{Reader, damaged, lookup};
 use crate::Result;
-use crate::escape::quoted;
-use crate::escape::string_from_bytes;
+use crate::debug_records::WrittenOperand;
+use crate::escape::{quoted, string_from_bytes};
 use crate::ir::{Attachment, Metadata, MetadataData, Symbol};
 
 // These are the codes of the records in a metadata block.
@@ -13,13 +14,7 @@ const NODE: u64 = 3;
 const NAME: u64 = 4;
 const DISTINCT_NODE: u64 = 5;
 const KIND: u64 = 6;
-const LOCATION: u64 = 7;
 const NAMED_NODE: u64 = 10;
-const FILE: u64 = 16;
-const COMPILE_UNIT: u64 = 20;
-const SUBPROGRAM: u64 = 21;
-const LEXICAL_BLOCK: u64 = 22;
-const LEXICAL_BLOCK_FILE: u64 = 23;
 const STRINGS: u64 = 35;
 const GLOBAL_ATTACHMENT: u64 = 36;
 const INDEX_OFFSET: u64 = 38;
@@ -29,55 +24,6 @@ pub(super) enum MetadataEntry<'a> {
     String(&'a [u8]),
     Unread(Record<'a>),
     Ready(Metadata),
-}
-
-/// Where a field of a specialized node comes from. A number is the index of an operand of the record.
-#[derive(Clone, Copy)]
-enum Field {
-    Number(usize),
-    /// A number that is left out if it is zero.
-    OptionalNumber(usize),
-    /// A string, whose operand is its metadata number plus one, or 0 for none.
-    String(usize),
-    /// A node, whose operand is its metadata number plus one, or 0 for none.
-    Node(usize),
-    /// A node, whose operand is its metadata number.
-    RequiredNode(usize),
-    /// A fixed keyword.
-    Word(&'static str),
-    /// An empty `!DISubroutineType`, since line tables need no types.
-    AnyType,
-}
-
-/// A specialized node's kind, and the label and source of each field that is kept.
-type NodeLayout = (&'static str, &'static [(&'static str, Field)]);
-
-/// The layout of a specialized node's record, or `None` for a kind of node that is dropped.
-#[rustfmt::skip]
-fn layout(record: &Record<'_>) -> Option<NodeLayout> {
-    use Field::*;
-    Some(match record.code {
-        LOCATION => ("DILocation", &[
-            ("line", Number(1)), ("column", OptionalNumber(2)), ("scope", RequiredNode(3)), ("inlinedAt", Node(4)),
-        ]),
-        FILE => ("DIFile", &[("filename", String(1)), ("directory", String(2))]),
-        COMPILE_UNIT => ("DICompileUnit", &[
-            ("language", Word("DW_LANG_C99")), ("file", Node(2)), ("producer", String(3)),
-            ("emissionKind", Word("LineTablesOnly")),
-        ]),
-        // Only a definition has a unit, which is operand 12. Its file stands in for its scope.
-        SUBPROGRAM if record.get(12) != 0 => ("DISubprogram", &[
-            ("name", String(2)), ("linkageName", String(3)), ("scope", Node(4)), ("file", Node(4)), ("line", Number(5)),
-            ("type", AnyType), ("scopeLine", Number(7)), ("spFlags", Word("DISPFlagDefinition")), ("unit", Node(12)),
-        ]),
-        LEXICAL_BLOCK => ("DILexicalBlock", &[
-            ("scope", Node(1)), ("file", Node(2)), ("line", Number(3)), ("column", Number(4)),
-        ]),
-        LEXICAL_BLOCK_FILE => ("DILexicalBlockFile", &[
-            ("scope", Node(1)), ("file", Node(2)), ("discriminator", Number(3)),
-        ]),
-        _ => return None,
-    })
 }
 
 /// The nodes that are reserved but not yet filled, each with its record. This worklist takes the place of recursion,
@@ -155,6 +101,14 @@ impl<'a> Reader<'a> {
         self.define_pending(pending).map(|()| node)
     }
 
+    /// Reads an operand of a debug record. A value is left as its number, since it may be defined later.
+    pub(super) fn debug_operand(&mut self, number: u64) -> Result<WrittenOperand<u64>> {
+        match lookup(&self.metadata, number, "metadata node")? {
+            MetadataEntry::Unread(record) if record.code == VALUE => Ok(WrittenOperand::Local(record.get(1))),
+            _ => self.node(number).map(WrittenOperand::Node),
+        }
+    }
+
     /// Reads an instruction's location record: the line, the column, the scope and the call where it was inlined.
     pub(super) fn location(&mut self, record: &Record<'_>) -> Result<Metadata> {
         // The operands are put in the order of a `!DILocation` node's own record.
@@ -202,6 +156,12 @@ impl<'a> Reader<'a> {
             let operands = record.operands.iter().map(operand).collect::<Result<_>>()?;
             return Ok(MetadataData::Tuple { distinct: record.code == DISTINCT_NODE, operands });
         }
+        if record.code == EXPRESSION {
+            let context = &self.module.declarations;
+            let field = |operation: &u64| (Symbol::EMPTY, context.debug_literal(&operation.to_string()));
+            let fields = record.operands_from(1).iter().map(field).collect();
+            return Ok(MetadataData::Specialized { distinct: false, kind: context.symbol("DIExpression"), fields });
+        }
         let distinct = record.get(0) & 1 != 0;
         let Some((kind, layout)) = layout(record) else { return Ok(MetadataData::Null) };
         let mut fields = Vec::new();
@@ -213,26 +173,54 @@ impl<'a> Reader<'a> {
     }
 
     fn field(&mut self, record: &Record<'_>, field: Field, pending: &mut PendingNodes<'a>) -> Result<Option<Metadata>> {
-        let context = &self.module.declarations;
+        let is_set = |operand, bit: u32| record.get(operand) >> bit & 1 != 0;
         let literal = match field {
-            Field::OptionalNumber(operand) | Field::Node(operand) if record.get(operand) == 0 => return Ok(None),
-            Field::Node(operand) => return self.reference(record.get(operand) - 1, pending).map(Some),
+            Field::OptionalNumber(operand)
+            | Field::BiasedNumber(operand)
+            | Field::Keyword(operand, _)
+            | Field::Size(operand, _)
+            | Field::Node(operand)
+                if record.get(operand) == 0 =>
+            {
+                return Ok(None);
+            }
+            Field::NodeOrNull(operand) if record.get(operand) == 0 => "null".into(),
+            Field::Node(operand) | Field::NodeOrNull(operand) => {
+                return self.reference(record.get(operand) - 1, pending).map(Some);
+            }
             Field::RequiredNode(operand) => return self.reference(record.get(operand), pending).map(Some),
-            Field::Number(operand) | Field::OptionalNumber(operand) => record.get(operand).to_string(),
-            Field::Word(word) => word.into(),
+            Field::Size(operand, bit) if is_set(0, bit) => {
+                let size = self.reference(record.get(operand) - 1, pending)?;
+                let Some(bits) = self.module.declarations.metadata_int(size) else { return Ok(Some(size)) };
+                bits.to_string()
+            }
+            Field::Number(operand) | Field::OptionalNumber(operand) | Field::Size(operand, _) => {
+                record.get(operand).to_string()
+            }
+            Field::BiasedNumber(operand) => (record.get(operand) - 1).to_string(),
+            Field::Keyword(operand, name_of) => {
+                name_of(record.get(operand)).map_or_else(|| record.get(operand).to_string(), String::from)
+            }
+            Field::Flag(operand, bit) => is_set(operand, bit).to_string(),
+            Field::EnumeratorValue => enumerator_value(record),
             Field::String(operand) => {
                 match super::lookup_optional(&self.metadata, record.get(operand), "metadata string")? {
                     Some(MetadataEntry::String(bytes)) => quoted(&string_from_bytes(bytes)),
                     _ => quoted(""),
                 }
             }
-            Field::AnyType => {
-                let kind = context.symbol("DISubroutineType");
-                let types = context.symbol("types");
-                let fields = [(types, Metadata::EMPTY_TUPLE)].into();
-                return Ok(Some(context.metadata(MetadataData::Specialized { distinct: false, kind, fields })));
-            }
         };
-        Ok(Some(context.metadata(MetadataData::Literal(context.symbol(&literal)))))
+        Ok(Some(self.module.declarations.debug_literal(&literal)))
     }
+}
+
+/// From LLVM 11 on, an enumerator's record has a width and then the words of its value. Before, it had one word.
+fn enumerator_value(record: &Record<'_>) -> String {
+    const IS_UNSIGNED: u64 = 2;
+    const HAS_WIDTH: u64 = 4;
+    let word = |operand| u128::from(decode_signed(record.get(operand)) as u64);
+    let (width, bits) =
+        if record.get(0) & HAS_WIDTH == 0 { (64, word(1)) } else { (record.get(1), word(4) << 64 | word(3)) };
+    let unused = 128 - width.clamp(1, 128);
+    if record.get(0) & IS_UNSIGNED == 0 { ((bits << unused) as i128 >> unused).to_string() } else { bits.to_string() }
 }

@@ -7,6 +7,7 @@
 mod attributes;
 mod codes;
 mod constants;
+mod debug_nodes;
 mod function;
 mod globals;
 mod instructions;

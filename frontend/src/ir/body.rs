@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Block, Context, Inst, Instruction, LocalName, Op, Type, Value, ValueKind};
+use super::{Block, Context, DebugRecord, Inst, Instruction, LocalName, Op, Type, Value, ValueKind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Argument {
@@ -28,6 +28,7 @@ pub struct Body {
     pub blocks: PrimaryMap<Block, BlockData>,
     /// The blocks in order, the entry first.
     pub layout: Vec<Block>,
+    pub debug_records: Vec<DebugRecord>,
     /// The text of every [`LocalName`], each followed by a NUL. A name's number is its offset plus one.
     names: String,
 }
@@ -156,7 +157,7 @@ impl Body {
         }
     }
 
-    /// Rewrites every operand of every instruction in the function.
+    /// Rewrites every operand of every instruction and debug record in the function.
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         for &block in &self.layout {
             for &inst in &self.blocks[block].insts {
@@ -165,6 +166,19 @@ impl Body {
                 }
             }
         }
+        for record in &mut self.debug_records {
+            record.operand = record.operand.map(&mut map);
+        }
+    }
+
+    /// Marks as optimised out the variables whose record has an operand that `is_stale` picks. A pass calls this for a
+    /// value that it gives another meaning, and for memory that it no longer keeps up to date.
+    pub fn forget_debug_operands(&mut self, is_stale: impl Fn(&Body, Value) -> bool) {
+        let mut records = std::mem::take(&mut self.debug_records);
+        for record in &mut records {
+            record.operand.take_if(|operand| is_stale(self, *operand));
+        }
+        self.debug_records = records;
     }
 }
 

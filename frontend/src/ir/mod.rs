@@ -10,6 +10,7 @@ mod builder;
 mod cfg;
 mod constant;
 mod context;
+mod debug_record;
 mod dominators;
 mod entities;
 mod instruction;
@@ -28,7 +29,8 @@ pub use body::{Argument, BlockData, Body, Replacements};
 pub use builder::Builder;
 pub use cfg::{Adjacency, Cfg, DepthFirst};
 pub use constant::{ConstantData, ConstantKind, InlineAsm, low_bits, sign_extend};
-pub use context::{Context, DebugLocation};
+pub use context::{Context, DebugLocation, DebugScope, InlinedLocations, debug_keyword_value};
+pub use debug_record::{DebugExpression, DebugRecord, RecordKind};
 pub use dominators::DominatorTree;
 pub use entities::{Block, Constant, GlobalId, Inst, LocalName, Value, ValueKind};
 pub use instruction::{

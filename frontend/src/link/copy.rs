@@ -9,7 +9,7 @@ use crate::Position;
 use crate::ir::{
     Attachments, Attribute, AttributeSet, AttributeValue, Attributes, Body, CallInfo, CallSite, Constant, ConstantKind,
     Declarations, Function, Global, GlobalId, GlobalKind, InlineAsm, Linkage, Metadata, MetadataData, Module, Op,
-    StructBody, Symbol, Type, TypeData, Variable,
+    StructBody, Symbol, Type, TypeData, Value, Variable,
 };
 
 /// Maps what has been copied from one source module to its copy in the target.
@@ -155,6 +155,16 @@ impl Copier<'_> {
             instruction.position = self.position(instruction.position);
             for operand in &mut instruction.operands {
                 *operand = operand.as_constant().map_or(*operand, |constant| self.constant(constant).into());
+            }
+        }
+        for record in &mut body.debug_records {
+            if let Some(constant) = record.operand.and_then(Value::as_constant) {
+                let is_plain = self.source.declarations.is_plain_constant(constant);
+                record.operand = is_plain.then(|| self.constant(constant).into());
+            }
+            record.ty = self.ty(record.ty);
+            for node in [&mut record.variable, &mut record.expression, &mut record.location] {
+                *node = self.node(*node);
             }
         }
         body

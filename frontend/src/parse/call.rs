@@ -1,4 +1,4 @@
-//! Calls. A call of a known intrinsic becomes an [`Op::Intrinsic`]; one of `llvm.dbg.*` is dropped.
+//! Calls. A call of a known intrinsic becomes an [`Op::Intrinsic`]; one of `llvm.dbg.*` becomes a debug record.
 
 use smallvec::SmallVec;
 
@@ -20,9 +20,8 @@ impl BodyParser<'_> {
         let mut intrinsic = None;
         let callee = if self.token.kind == TokenKind::Global {
             let name = self.advance();
-            if name.text.starts_with("llvm.dbg.") {
-                self.skip_parentheses()?;
-                return self.attributes(Type::VOID).map(|_| None);
+            if let Some(kind) = name.text.strip_prefix("llvm.dbg.") {
+                return self.debug_intrinsic_call(kind).map(|()| None);
             }
             let global = self.outline.global(name);
             // An intrinsic may be called without being declared.

@@ -11,6 +11,7 @@ use super::lexer::{Token, TokenKind};
 use super::outline::Outline;
 use super::top_level::PendingBody;
 use super::{Name, Parser};
+use crate::debug_records::{WrittenRecord, add_records};
 use crate::ir::{Argument, Block, BlockData, Body, Declarations, Instruction, LocalName, Op, Type, Value};
 use crate::{Diagnostic, Position, Result};
 
@@ -46,6 +47,7 @@ pub(super) struct BodyParser<'a> {
     forward_references: Vec<Token<'a>>,
     /// The terminator that the `invoke` which has just been read ends in.
     pub(super) after_invoke: Option<Instruction>,
+    pub(super) debug_records: Vec<WrittenRecord<Token<'a>>>,
 }
 
 impl<'a> Deref for BodyParser<'a> {
@@ -76,6 +78,7 @@ pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pend
         next_number: 0,
         forward_references: Vec::new(),
         after_invoke: None,
+        debug_records: Vec::new(),
     };
     parser.body.insts.reserve(pending.range.len() / TYPICAL_LINE_BYTES);
     for (index, &ty) in module.signature(pending.function).parameters.iter().enumerate() {
@@ -96,7 +99,12 @@ pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pend
             return Err(Diagnostic::new(token.position(), format!("use of undefined value '%{}'", token.text)));
         }
     }
-    Ok(parser.body)
+    let (mut body, records) = (std::mem::take(&mut parser.body), std::mem::take(&mut parser.debug_records));
+    add_records(module, &mut body, &records, |token| match parser.entry(outline.name(token)).local {
+        Local::Value(value) => Some(value),
+        _ => None,
+    });
+    Ok(body)
 }
 
 impl<'a> BodyParser<'a> {
@@ -144,10 +152,7 @@ impl<'a> BodyParser<'a> {
         self.body[block].name = name;
         self.body.layout.push(block);
         loop {
-            while self.token.kind == TokenKind::Hash && self.token.text.starts_with("dbg_") {
-                self.advance();
-                self.skip_parentheses()?;
-            }
+            self.debug_records()?;
             let position = self.token.position();
             let result = (self.token.kind == TokenKind::Local).then(|| self.advance());
             if result.is_some() {

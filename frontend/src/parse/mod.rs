@@ -10,6 +10,7 @@
 mod attributes;
 mod call;
 mod constants;
+mod debug_records;
 mod function;
 mod instructions;
 mod lexer;

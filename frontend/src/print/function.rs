@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use super::Printer;
+use super::debug_records::place_records;
 use super::values::{address_space_suffix, identifier};
 use crate::ir::{AttributeValue, Block, Body, CallingConvention, Cfg, Declarations, GlobalId, Inst, LocalName, Type};
 
@@ -96,6 +97,7 @@ impl Printer<'_> {
         }
         self.out.push_str(" {\n");
         let cfg = Cfg::new(body);
+        let records = place_records(self.module, body);
         for &block in &body.layout {
             let label = format!("{}:", locals.blocks[block]);
             let predecessors: Vec<_> =
@@ -111,6 +113,9 @@ impl Printer<'_> {
                 put!(self, "{label}\n");
             }
             for &inst in &body[block].insts {
+                for record in &records[inst] {
+                    self.debug_record(&locals, record);
+                }
                 self.instruction(&locals, inst);
             }
         }

@@ -32,7 +32,7 @@ impl Printer<'_> {
         }
     }
 
-    fn typed_values(&mut self, locals: &Locals<'_>, values: &[Value]) -> String {
+    pub(super) fn typed_values(&mut self, locals: &Locals<'_>, values: &[Value]) -> String {
         let typed =
             |&value: &Value| format!("{} {}", self.ty(self.printed_type(locals, value)), self.value(locals, value));
         values.iter().map(typed).collect::<Vec<_>>().join(", ")

@@ -8,6 +8,7 @@ macro_rules! put {
     }};
 }
 
+mod debug_records;
 mod function;
 mod globals;
 mod instructions;

@@ -245,7 +245,7 @@ impl LoopNest {
         }
     }
 
-    pub(crate) fn innermost_loop(&self, block: Block) -> Option<Loop> {
+    pub fn innermost_loop(&self, block: Block) -> Option<Loop> {
         self.innermost[block]
     }
 

@@ -65,8 +65,15 @@ struct WorkItem<'a> {
     result: Datum,
 }
 
-/// A callback that sees each instruction's result as a work-item computes it.
-pub type Observer<'a> = &'a mut dyn FnMut(Inst, &Datum);
+/// An instruction that a work-item has just run.
+pub struct Observation<'a> {
+    pub body: &'a Body,
+    pub inst: Inst,
+    pub result: &'a Datum,
+    pub memory: &'a mut Memory,
+}
+
+pub type Observer<'a> = &'a mut dyn FnMut(Observation<'_>);
 
 pub struct Interpreter<'a> {
     module: &'a Module,
@@ -199,7 +206,7 @@ impl<'a> Interpreter<'a> {
     fn finish(&mut self, frame: &mut Frame<'_>, result: Datum) {
         let inst = frame.body[frame.block].insts[frame.next_inst];
         if let Some(observer) = &mut self.observer {
-            observer(inst, &result);
+            observer(Observation { body: frame.body, inst, result: &result, memory: &mut self.memory });
         }
         frame.results[inst.index()] = result;
         frame.next_inst += 1;

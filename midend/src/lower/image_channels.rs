@@ -2,6 +2,7 @@
 //! then needs fewer registers, and less of the texture unit's bandwidth.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{Intrinsic, ResourceOperation};
 use wavesmith_frontend::ir::{Body, Declarations, Inst, Instruction, Op, Type, low_bits};
@@ -17,6 +18,9 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
         return Ok(());
     }
     let readers = find_readers(module, body);
+    // The channels are about to move within the results.
+    let is_shrunk: FxHashSet<_> = loads.iter().copied().collect();
+    body.forget_debug_operands(|_, operand| operand.as_inst().is_some_and(|inst| is_shrunk.contains(&inst)));
     for load in loads {
         let Readers { mut elements, extracts, has_others } = readers[load].clone();
         // Only an `extractelement` can follow an element to a lower place.

@@ -105,6 +105,11 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<Kern
     for (inst, operand_index, index) in uses {
         body[inst].operands[operand_index] = layout.arguments[index].value.expect("a used argument is loaded");
     }
+    for record in &mut body.debug_records {
+        if let Some(index) = record.operand.and_then(Value::as_argument) {
+            record.operand = layout.arguments[index].value;
+        }
+    }
     Ok(layout)
 }
 

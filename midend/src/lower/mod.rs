@@ -7,6 +7,7 @@ pub(crate) mod check_attributes;
 pub(crate) mod check_target;
 pub(crate) mod constants;
 pub(crate) mod constructors;
+pub(crate) mod debug_values;
 mod far_accesses;
 pub(crate) mod hoist;
 pub(crate) mod image_channels;

@@ -11,6 +11,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic::{LifetimeEnd, LifetimeStart};
 use wavesmith_frontend::ir::{Align, Block, Body, Declarations, Inst, Op, Type, address_space};
 
+use crate::Target;
 use crate::analysis::Address;
 use crate::context::FunctionContext;
 use crate::control_flow::fold::taken_successors;
@@ -51,7 +52,7 @@ struct Lifetimes {
     markers: SecondaryMap<Block, Vec<Marker>>,
 }
 
-pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
+pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> {
     let (module, body) = (ctx.module, &mut *ctx.body);
     let Some(lifetimes) = Lifetimes::of(module, body) else { return Ok(()) };
     let offsets = lifetimes.assign_offsets(module, body);
@@ -65,6 +66,10 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> Result<()> {
     let mut offset_of: SecondaryMap<Inst, Option<u64>> = SecondaryMap::new();
     for (variable, offset) in variables() {
         offset_of[variable.alloca] = Some(offset);
+    }
+    if target.optimise {
+        // The scheduler may mix the code of one variable's scope with the stores to the next that shares its memory.
+        body.forget_debug_operands(|_, operand| operand.as_inst().is_some_and(|alloca| offset_of[alloca].is_some()));
     }
     let mut merged_alloca = None;
     rewrite(

@@ -60,6 +60,9 @@ impl RegionCloner {
             }
             cloner.demote_phis(body, region[0]);
         }
+        // A debug record could name only one of a value's copies.
+        let is_cloned = |body: &Body, value| body.definition(value).is_some_and(|own| region_of[own.parent].is_some());
+        body.forget_debug_operands(is_cloned);
         cloner.demote_escaping(body, &region_of);
         cloner
     }

@@ -91,12 +91,13 @@ const MODULE_PASSES: &[ModulePass] = &[
 
 const FUNCTION_PASSES: &[FunctionPass] = &[
     Pass::required("fix-irreducible", |pass| control_flow::irreducible::run(&mut pass.ctx)),
+    Pass::required("prune-debug-values", |pass| lower::debug_values::run(&mut pass.ctx)),
     Pass::optional("amdgpu-promote-alloca", |pass| for_code_generation::promote_allocas(&mut pass.ctx)),
     Pass::optional("fold-votes", |pass| for_code_generation::fold_votes(&mut pass.ctx, pass.state.target)),
     Pass::optional("overlap-loads", |pass| for_code_generation::overlap_loads(&mut pass.ctx)),
     Pass::required("remove-unreachable", |pass| control_flow::fold::run(&mut pass.ctx, &pass.state.module.callees)),
     Pass::required("check-attributes", |pass| lower::check_attributes::run(&pass.ctx)),
-    Pass::required("stack-coloring", |pass| lower::stack_coloring::run(&mut pass.ctx)),
+    Pass::required("stack-coloring", |pass| lower::stack_coloring::run(&mut pass.ctx, pass.state.target)),
     Pass::required("lower-switch", |pass| control_flow::switch::run(&mut pass.ctx)),
     Pass::required("pin-convergence-tokens", |pass| control_flow::convergence_tokens::run(&mut pass.ctx)),
     Pass::optional("load-store-vectorizer", |pass| lower::small_accesses::run(&mut pass.ctx, pass.state.target)),

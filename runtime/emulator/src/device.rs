@@ -14,6 +14,7 @@ use crate::global_wave_sync::GlobalWaveSync;
 use crate::machine::{Completed, Machine};
 use crate::memory::{Mapping, Words, zeroed_words};
 use crate::placement::{Place, Placement};
+use crate::stopped_wave::Stepper;
 use crate::{EmulatorOptions, PRIVATE_APERTURE, SHARED_APERTURE, UNPOISONED, WaveTrace};
 
 /// How many waves may wait for each other. It is about what the largest GPUs hold.
@@ -34,6 +35,7 @@ pub struct Emulator {
     global_wave_sync: Arc<GlobalWaveSync>,
     heap: DeviceHeap,
     traces: Option<Arc<Mutex<Vec<WaveTrace>>>>,
+    stepper: Option<Arc<Stepper>>,
     /// The profile of the last launch, if it was timed.
     profile: Option<Profile>,
     /// The warnings of the last launch.
@@ -57,6 +59,7 @@ impl Emulator {
             global_wave_sync: Arc::default(),
             heap: DeviceHeap::default(),
             traces: None,
+            stepper: None,
             profile: None,
             warnings: Vec::new(),
             instruments: Instruments::default(),
@@ -104,6 +107,11 @@ impl Emulator {
     pub fn with_warnings_as_errors_except(mut self, kinds: &[FaultKind]) -> Self {
         self.set_checks(CheckSettings::warnings_as_errors(kinds));
         self
+    }
+
+    /// From now on, stops each wave before each instruction, and shows it to `stepper`.
+    pub fn step_with(&mut self, stepper: Arc<Stepper>) {
+        self.stepper = Some(stepper);
     }
 
     /// From now on, keeps the trace of each wave that ends.
@@ -274,8 +282,8 @@ impl Device for Emulator {
         let packet_address = self.allocate("the dispatch packet", &packet.to_bytes(0), Protection::ReadOnly)?;
         let machine = self.machine.clone();
         let global_wave_sync = &*self.global_wave_sync.clone();
-        let traces = self.traces.clone();
-        let instruments = Instruments { traces: traces.as_deref(), ..self.instruments };
+        let (traces, stepper) = (self.traces.clone(), self.stepper.clone());
+        let instruments = Instruments { traces: traces.as_deref(), stepper: stepper.as_deref(), ..self.instruments };
         // The cast shortens the closure's lifetime to that of the borrow of `self`.
         let host = &Caller(Mutex::new((self, serve.map(|serve| serve as ServeHostCalls<'_>))));
         let submission = Submission {

@@ -12,6 +12,7 @@ use crate::global_races::GlobalRaces;
 use crate::global_wave_sync::GlobalWaveSync;
 use crate::host::HostCpu;
 use crate::memory::{GLOBAL_MEMORY_END, Memory};
+use crate::stopped_wave::Stepper;
 use crate::{EmulatorOptions, UNPOISONED, WaveTrace};
 
 /// The address of the queue's scratch. It lies just under a multiple of 4 GiB, so that adding a wave's offset carries.
@@ -59,6 +60,7 @@ pub struct Shared<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Instruments<'a> {
     pub traces: Option<&'a Mutex<Vec<WaveTrace>>>,
+    pub stepper: Option<&'a Stepper>,
     pub models_timing: bool,
     pub is_strict: bool,
     /// Whether to take no fast path and to use only the host's baseline instructions. Tests compare the fast paths with
@@ -94,6 +96,7 @@ pub struct Dispatch<'a> {
     pub scratch_bytes: u32,
     /// Where the traces of the waves that end are collected, if they are recorded.
     pub traces: Option<&'a Mutex<Vec<WaveTrace>>>,
+    pub stepper: Option<&'a Stepper>,
     pub models_timing: bool,
     /// Whether the checks are on and include those of `--strict`: rules that our code keeps, but LLVM's may not.
     pub is_strict: bool,
@@ -222,6 +225,7 @@ impl<'a> Dispatch<'a> {
             sgprs: descriptor.allocated_sgprs(&code.target),
             scratch_bytes: if descriptor.private_segment_wavefront_offset { scratch_bytes } else { 0 },
             traces: instruments.traces,
+            stepper: instruments.stepper,
             models_timing: instruments.models_timing,
             is_strict: instruments.is_strict && options.checks,
             host: if instruments.is_reference { HostCpu::BASELINE } else { HostCpu::detect() },

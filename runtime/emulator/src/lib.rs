@@ -33,6 +33,7 @@ mod row;
 mod scalar;
 mod scheduler;
 mod shadow;
+mod stopped_wave;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -45,6 +46,7 @@ pub use dispatch::{Host, Submission};
 pub use global_wave_sync::GlobalWaveSync;
 pub use machine::{Completed, Machine};
 pub use memory::{Mapping, Words};
+pub use stopped_wave::{Stepper, StoppedWave};
 
 /// The flat address at which LDS appears.
 pub const SHARED_APERTURE: u64 = 1 << 48;

@@ -248,20 +248,11 @@ impl Build {
         ));
         line.extend([format!("--offload-arch={target}").into(), unit_id.into()]);
         line.extend(wave_size_macros(self.wave_size(target)));
-        line.extend(self.has_debug_information().then(|| "-gline-tables-only".into()));
         line.extend(self.arguments.for_checks.then(|| KEEP_NAMES.into()));
         let version = default_code_object_version(target) as u8;
         line.insert(0, format!("-mcode-object-version={version}").into());
         self.run_clang(line.into_iter().chain(input_and_output(source, &path)))?;
         Ok(path)
-    }
-
-    fn has_debug_information(&self) -> bool {
-        let is_level = |flag: &&str| {
-            let rest = flag.strip_prefix("-g").map(|rest| rest.trim_end_matches(|last: char| last.is_ascii_digit()));
-            matches!(rest, Some("" | "gdb" | "dwarf" | "dwarf-" | "line-tables-only" | "mlt"))
-        };
-        self.arguments.device_flags().rfind(is_level).is_some_and(|flag| !flag.ends_with('0'))
     }
 
     /// Compiles each target's modules, and gives the bundle, or else the assembly text.

@@ -43,6 +43,9 @@ pub struct Selection {
     /// Whether to take the IR as the front end makes it, before any of LLVM's passes.
     #[arg(skip)]
     pub is_unoptimised: bool,
+    /// Whether the IR has debug information.
+    #[arg(skip)]
+    pub has_debug_info: bool,
 }
 
 pub struct Module {
@@ -159,16 +162,19 @@ impl Selection {
     }
 
     /// Builds a set if it is missing. Returns the folder that holds it, and whether that has only the sample. For a
-    /// processor other than the default, a whole set is not built just to take a sample of it.
+    /// processor other than the default, or with debug information, a whole set is not built just to take a sample of it.
     fn build(&self, set: &str) -> Result<(PathBuf, bool)> {
         let top = folder()?;
         let processor = self.processor();
         let variant = self.variant();
         let whole = if processor == DEFAULT_PROCESSOR { top.clone() } else { top.join(&variant) };
         let whole = if self.is_unoptimised { whole.join("unoptimised") } else { whole };
+        let whole = if self.has_debug_info { whole.join("debug") } else { whole };
         let is_built = |root: &Path| root.join(set).join("complete").exists();
-        let is_sample = self.sample && processor != DEFAULT_PROCESSOR && !self.is_unoptimised && !is_built(&whole);
-        let root = if is_sample { top.join(format!("{variant}-sample")) } else { whole };
+        let may_be_sample = self.has_debug_info || processor != DEFAULT_PROCESSOR && !self.is_unoptimised;
+        let is_sample = self.sample && may_be_sample && !is_built(&whole);
+        let sample = top.join(format!("{variant}{}-sample", if self.has_debug_info { "-debug" } else { "" }));
+        let root = if is_sample { sample } else { whole };
         if !is_built(&root) {
             eprintln!("building the set {set} in {}", root.display());
             let mut command = Command::new("python3");
@@ -176,6 +182,7 @@ impl Selection {
             command.args(["--set", set, "--mcpu", processor, "--packages"]).arg(top.join("packages"));
             command.args(self.needs_wave64().then_some("--wave64"));
             command.args(self.is_unoptimised.then_some("--unoptimised"));
+            command.args(self.has_debug_info.then_some("--debug"));
             let status = command.args(is_sample.then(|| format!("--every={SAMPLE_STEP}"))).status();
             let status = status.with_context(|| format!("cannot run python3; {}", tools::INSTALL))?;
             ensure!(status.success(), "cannot build the set {set}; {}", tools::INSTALL);

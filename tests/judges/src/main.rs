@@ -93,7 +93,7 @@ enum Suite {
     LlvmPasses,
     /// Atomics and fences have the waits and cache controls that llc's have
     MemoryModel,
-    /// llvm-dwarfdump accepts our line tables
+    /// -g leaves the code alone, and LLVM's tools accept and read its debug information
     LineTables,
     /// CLBlast's sgemm multiplies two matrices
     Sgemm,
@@ -194,7 +194,7 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Removals => piglit::removals::judge(options)?,
             Suite::LlvmPasses => llvm_passes::judge(options)?,
             Suite::MemoryModel => memory_model::judge(options)?,
-            Suite::LineTables => line_tables::judge()?,
+            Suite::LineTables => options.on_each_processor(&[DEFAULT_PROCESSOR], line_tables::judge)?,
             Suite::Sgemm => options.on_each_processor(&[DEFAULT_PROCESSOR], sgemm::judge)?,
             Suite::Attributes => attributes::judge(options)?,
             Suite::MathFlags => math_flags::judge()?,

@@ -1,5 +1,6 @@
 //! The assembler's directives.
 
+use gimli::leb128::write::Leb128;
 use wavesmith_isa::elf::RELOCATIONS;
 use wavesmith_isa::parse::{Cursor, Expression, Scope, Specifier, Value};
 use wavesmith_isa::{CodeObjectVersion, KernelDescriptor, Target};
@@ -74,7 +75,8 @@ impl Assembler {
     /// Reads the rest of the statement at `start`, after the directive's name.
     pub(super) fn directive(&mut self, name: &str, cursor: &mut Cursor, &start: &Cursor) -> Result<()> {
         match name {
-            _ if IGNORED.contains(&name) || name.starts_with(".cfi_") => cursor.skip_line(),
+            _ if IGNORED.contains(&name) => cursor.skip_line(),
+            _ if name.starts_with(".cfi_") => self.call_frame_directive(name, cursor),
             ".text" | ".data" | ".bss" | ".rodata" => self.switch_to(name, default_kind(name)),
             ".section" => self.section_directive(cursor)?,
             ".pushsection" => {
@@ -250,6 +252,11 @@ impl Assembler {
                     self.emit(&(value as f32).to_le_bytes(), start)
                 }
             }),
+            ".uleb128" | ".sleb128" => each_of(cursor, |cursor| {
+                let number = Expression::constant(cursor, &mut self.symbols)?;
+                let encoded = if name == ".uleb128" { Leb128::unsigned(number as u64) } else { Leb128::signed(number) };
+                self.emit(encoded.bytes(), start)
+            }),
             ".zero" | ".space" | ".skip" => {
                 let [count, byte] = self.numbers(cursor, [0, 0])?;
                 self.fill(count, &[byte as u8], start)
@@ -360,6 +367,7 @@ impl Assembler {
         };
         cursor.skip_line();
         let kind = match flags {
+            _ if name.starts_with(".debug_") => Some(SectionKind::Debug),
             None => default_kind(&name),
             Some(_) if self.keeps_facts && name == FunctionFacts::SECTION => Some(SectionKind::Debug),
             Some(flags) if !flags.contains(&b'a') => None,

@@ -6,13 +6,13 @@
 mod arguments;
 mod buffers;
 mod conditionals;
+mod debug;
 mod definitions;
 mod directives;
 mod error;
 mod finish;
 mod fragment;
 mod instructions;
-mod lines;
 mod listing;
 mod macros;
 mod metadata;
@@ -117,7 +117,7 @@ struct Assembler {
     /// section that is dropped.
     previous_section: Option<SectionId>,
     pushed_sections: Vec<[Option<SectionId>; 2]>,
-    /// Whether the current section is loaded. What goes to any other, such as debug information, is dropped.
+    /// Whether the current section is loaded or holds debug information. What goes to any other is dropped.
     is_loaded: bool,
     /// Whether the section of [`FunctionFacts`](crate::object::FunctionFacts) is kept for a linker, though it is not
     /// loaded.
@@ -128,7 +128,7 @@ struct Assembler {
     metadata: Option<Vec<u8>>,
     /// The instructions so far. They are kept only for a fragment.
     bundles: Option<Vec<Bundle>>,
-    lines: lines::Lines,
+    debug: debug::DebugDirectives,
     /// How many bytes fill and alignment directives have generated.
     filled_bytes: u64,
     branch_count: usize,
@@ -170,7 +170,7 @@ impl Assembler {
             descriptors: Vec::new(),
             metadata: None,
             bundles: None,
-            lines: lines::Lines::default(),
+            debug: debug::DebugDirectives::default(),
             filled_bytes: 0,
             branch_count: 0,
             padded_branches: FxHashSet::default(),
@@ -205,12 +205,11 @@ impl Assembler {
     }
 
     fn write(&mut self, mut object: Object, undefined_errors: &UndefinedErrors) -> Result<Vec<u8>, AssemblyError> {
-        let lines = std::mem::take(&mut self.lines);
         let locate = |error| match error {
             ObjectError::Other(message) => AssemblyError::unplaced(message),
             ObjectError::Undefined(symbol) => self.buffers.locate(undefined_errors[symbol].clone()),
         };
-        object.add_line_table(&lines.files, &lines.rows, &Default::default()).map_err(locate)?;
+        self.debug.add_to(&mut object).map_err(locate)?;
         match self.output {
             OutputKind::Relocatable => object.write_relocatable().map_err(locate),
             OutputKind::Loadable => object.write_loadable().map_err(locate),

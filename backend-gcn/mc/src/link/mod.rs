@@ -268,7 +268,7 @@ impl Linker {
     fn check_defined(&self) -> Result<()> {
         let mut is_reported = SecondaryMap::<SymbolId, bool>::new();
         let mut faults = Vec::new();
-        for (id, section) in &self.object.sections {
+        for (id, section) in self.object.sections.iter().filter(|(_, section)| section.kind != SectionKind::Debug) {
             for relocation in &section.relocations {
                 let symbol = &self.object.symbols[relocation.symbol];
                 if symbol.place.is_none()

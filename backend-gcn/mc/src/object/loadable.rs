@@ -28,7 +28,9 @@ impl Object {
     pub fn write_loadable(mut self) -> Result<Vec<u8>, ObjectError> {
         self.join_function_arrays();
         self.build_got();
-        for relocation in self.sections.values().flat_map(|section| &section.relocations) {
+        // LLVM's debug information may name an LDS variable that has no symbol. Like `ld.lld`, we take it for zero.
+        let loaded = self.sections.values().filter(|section| section.kind != SectionKind::Debug);
+        for relocation in loaded.flat_map(|section| &section.relocations) {
             let symbol = &self.symbols[relocation.symbol];
             // An undefined weak symbol has the address zero, which only an absolute relocation can express.
             if symbol.place.is_none() && (symbol.binding != Binding::Weak || relocation.kind != R_AMDGPU_ABS64) {

@@ -2,22 +2,22 @@
 
 mod arrays;
 mod code_end;
+mod debug;
 mod facts;
 mod file;
-mod frames;
 mod lines;
 mod loadable;
 mod relocatable;
-mod source_line;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub(crate) use arrays::FunctionArray;
 pub use code_end::CodeEnd;
+pub use debug::DebugSection;
 pub use facts::FunctionFacts;
-pub use frames::{Frames, FunctionFrames, FunctionNames, InlinedCall};
-pub use lines::LineRow;
-pub use source_line::SourceLine;
+pub use lines::{
+    DWARF_ENCODING, LineRow, SourceLine, add_line_file, add_line_sequence, dwarf_file_name, new_line_program,
+};
 
 /// The most bytes of data and padding that a file may be asked to hold, so that a short input cannot take all memory.
 pub const MAX_STORED_BYTES: u64 = 1 << 27;

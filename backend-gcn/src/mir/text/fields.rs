@@ -97,7 +97,7 @@ pub fn default_inst(op: Op) -> Inst {
 }
 
 pub fn of_inst(inst: &mut Inst) -> Fields<'_> {
-    let Inst { op: _, defs: _, uses: _, location: _, form, purpose, modifiers, notes: _, memory } = inst;
+    let Inst { op: _, defs: _, uses: _, location: _, value_tag: _, form, purpose, modifiers, notes: _, memory } = inst;
     let MemoryFacts { class, align } = memory;
     let MemoryClass { object, is_invariant, is_unclobbered, is_not_below_buffer, place, lds_groups } = class;
     let mut fields: Fields = vec![("purpose", purpose), ("form", form)];
@@ -147,6 +147,7 @@ pub fn of_frame(frame: &mut Frame) -> Fields<'_> {
     let Frame {
         size, outgoing_size, outgoing_alignment, has_calls, has_dynamic_allocation, is_accessed, keeps_frame_pointer, is_naked,
         spilled_sgprs, spilled_vgprs, saved_sgprs: _, whole_wave_vgprs: _, overwritten_in_every_lane: _,
+        saved_vector_registers: _,
     } = frame;
     vec![
         ("size", size), ("outgoing_size", outgoing_size), ("outgoing_alignment", outgoing_alignment),

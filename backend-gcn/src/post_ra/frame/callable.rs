@@ -8,7 +8,7 @@ use wavesmith_isa::{Features, Opcode, Target};
 
 use crate::abi::{self, FRAME_POINTER, PROLOGUE_TEMPORARY, STACK_POINTER};
 use crate::load_store::{Direction, scratch_dword, stack_scale};
-use crate::mir::{Bank, FIRST_VIRTUAL, Function, Inst, Operand, Purpose, Reg, scratch_access};
+use crate::mir::{Bank, FIRST_VIRTUAL, Function, Inst, Operand, Purpose, Reg, SavedLanes, scratch_access};
 
 /// Memory instructions cannot reach a separate file of AGPRs, so those are saved and restored through this VGPR.
 const AGPR_TEMPORARY: Reg = Reg::vgpr(0, 1);
@@ -44,11 +44,16 @@ impl SavedVectorRegisters {
         let mut with_slots = |registers: Vec<Reg>| {
             registers.into_iter().map(|reg| SaveSlot { reg, offset: function.frame.allocate(4, 4) }).collect()
         };
-        SavedVectorRegisters {
+        let saved = SavedVectorRegisters {
             inactive_lanes: with_slots(inactive_lanes),
             active_lanes: with_slots(active_lanes),
             all_lanes: with_slots(all_lanes),
-        }
+        };
+        let kinds = [(&saved.all_lanes, SavedLanes::All), (&saved.active_lanes, SavedLanes::Active)];
+        let slots =
+            kinds.into_iter().flat_map(|(slots, lanes)| slots.iter().map(move |slot| (slot.reg, slot.offset, lanes)));
+        function.frame.saved_vector_registers = Some(slots.collect());
+        saved
     }
 }
 

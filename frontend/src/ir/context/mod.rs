@@ -14,7 +14,7 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-pub use debug::DebugLocation;
+pub use debug::{DebugLocation, DebugScope, InlinedLocations, debug_keyword_value};
 use rustc_hash::FxHashMap;
 
 use super::layout::TypeLayout;

@@ -60,6 +60,14 @@ impl LdsLayout {
         self.addresses_by_function.keys().map(|&(function, _)| function).collect()
     }
 
+    /// The address that a variable has whenever a function runs, for the functions that name it. They come in no order.
+    pub fn fixed_addresses(&self) -> impl Iterator<Item = (GlobalId, GlobalId, u32)> {
+        self.addresses_by_function.iter().filter_map(|(&(function, symbol), &address)| match (symbol, address) {
+            (LdsSymbol::Variable(variable), Address::Fixed(address)) => Some((function, variable, address)),
+            _ => None,
+        })
+    }
+
     /// Emits the address of a symbol as an `i32`. Returns `None` if LDS has not been allocated.
     pub(crate) fn address(
         &self,

@@ -3,8 +3,8 @@
 use cranelift_entity::SecondaryMap;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
-    Align, Attribute, AttributeSet, AttributeValue, Attributes, Block, Body, Builder, CallInfo, CastOp, Declarations,
-    GlobalId, Inst, Instruction, Op, Symbol, Type, Value, ValueKind,
+    Align, Attribute, AttributeSet, AttributeValue, Attributes, Block, Body, Builder, CallInfo, CastOp, DebugRecord,
+    Declarations, GlobalId, InlinedLocations, Inst, Instruction, Op, Symbol, Type, Value, ValueKind,
 };
 
 use crate::analysis::{InstSet, underlying_object};
@@ -126,6 +126,7 @@ fn splice(
     let is_single_block = callee.layout.len() == 1 && callee[callee.terminator(callee.entry())].op == Op::Ret;
     let after = if is_single_block { builder.block } else { body.add_block("") };
     let location = context.attachment(call.metadata, Symbol::DBG);
+    let mut locations = location.map(|call| InlinedLocations::new(context, call));
     let first_copy = body.insts.len() as u32;
     let mut results = Vec::new();
     for inst in callee.all_insts().filter(|&inst| !matches!(callee[inst].op, Op::Alloca(..))) {
@@ -135,7 +136,7 @@ fn splice(
             *target = blocks[*target];
         }
         let own_location = context.attachment(copy.metadata, Symbol::DBG);
-        let location = location.map(|call| own_location.map_or(call, |own| context.inlined_location(own, call)));
+        let location = own_location.and_then(|own| locations.as_mut()?.of_code(own)).or(location);
         copy.metadata = filter_metadata(context, copy.metadata, |kind| kind != Symbol::DBG);
         copy.metadata = location.map_or(copy.metadata, |at| context.with_attachment(copy.metadata, Symbol::DBG, at));
         match copy.op {
@@ -179,6 +180,15 @@ fn splice(
     }
     for (_, value) in &mut results {
         *value = copied(*value);
+    }
+    for record in &callee.debug_records {
+        let Some(location) = locations.as_ref().and_then(|all| all.of_variable(record.location)) else { continue };
+        let is_copied = |operand: &Value| operand.as_inst().is_none_or(|inst| copies[inst].is_some());
+        body.debug_records.push(DebugRecord {
+            operand: record.operand.filter(is_copied).map(copied),
+            location,
+            ..*record
+        });
     }
     builder.block = after;
     match results[..] {

@@ -12,6 +12,7 @@ use crate::analysis::{AliasAnalysis, Footprint, LoopAnalysis};
 use crate::context::FunctionContext;
 use crate::control_flow::unreachable::remove_unreachable;
 use crate::dead_code;
+use crate::optimise::memory::debug_records::forget_memory;
 use crate::optimise::ssa::Variables;
 use crate::rewrite::pass_location_on;
 
@@ -45,6 +46,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     if plans.is_empty() {
         return false;
     }
+    forget_memory(module, body, plans.iter().flat_map(|(.., promotions)| promotions).map(|each| each.pointer));
     let mut variables = Variables::new(body);
     for (preheader, exits, promotions) in plans {
         let exit_blocks: Vec<Block> = exits.into_iter().map(|(from, to)| split_edge(module, body, from, to)).collect();

@@ -112,7 +112,7 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
     let aliases = AliasAnalysis::new(context, ctx.function, body).with_captures(body);
     let mut at_block_start: SecondaryMap<Block, LaterWrites> = SecondaryMap::new();
     let mut dead = InstSet::default();
-    let mut is_changed = false;
+    let mut changed_objects = Vec::new();
     let mut shortened: SecondaryMap<Inst, Option<Range<i64>>> = SecondaryMap::new();
     let allocas = body[body.entry()].insts.iter().filter(|&&inst| matches!(body[inst].op, Op::Alloca(..)));
     let entry_allocas: Vec<_> =
@@ -140,12 +140,13 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
                 }
                 (_, Footprint::At(location)) if let Some(write) = describe_write(context, body, inst, &location) => {
                     if later_writes.overwrites(&write) {
-                        is_changed |= dead.insert(inst);
+                        dead.insert(inst);
+                        changed_objects.push(location.address.object);
                         continue;
                     }
                     if let Some(kept) = shorten(context, body, inst, &later_writes, &write) {
                         shortened[inst] = Some(kept);
-                        is_changed = true;
+                        changed_objects.push(location.address.object);
                     }
                     push_bounded(&mut later_writes.writes, write);
                 }
@@ -163,7 +164,9 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
         }
         at_block_start[block] = later_writes;
     }
+    let is_changed = !changed_objects.is_empty();
     if is_changed {
+        super::debug_records::forget_memory(context, ctx.body, changed_objects);
         apply(ctx, &dead, &shortened);
     }
     is_changed

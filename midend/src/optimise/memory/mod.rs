@@ -3,6 +3,7 @@
 mod aggregate_values;
 pub(super) mod alloca_uses;
 pub(super) mod dead_stores;
+pub(crate) mod debug_records;
 mod partition;
 mod pointer_choices;
 mod pointer_phis;

@@ -9,6 +9,7 @@ use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Body, Builder, ConstantKind, Declarations, Inst, Instruction, Op};
 
 use super::alloca_uses::{Alloca, AllocaUses, UseKind, expand_block_accesses, is_memory_operation};
+use super::debug_records::{OnlyStore, describe_promoted};
 use super::partition::{Partition, TypedAccess};
 use super::uninitialised::Uninitialised;
 use super::{aggregate_values, pointer_choices, pointer_phis, read_in_place};
@@ -65,6 +66,8 @@ struct Plan {
     variables: Variables,
     partitions: Vec<Partition>,
     actions: SecondaryMap<Inst, Option<Action>>,
+    /// For each `alloca`, the stores that tell a debugger its contents.
+    only_stores: SecondaryMap<Inst, Vec<OnlyStore>>,
 }
 
 /// Runs one round of promotion. Returns whether it changed anything.
@@ -76,7 +79,12 @@ fn promote(ctx: &mut FunctionContext<'_>, analysis: &AllocaUses) -> bool {
     let has_expanded =
         expand_block_accesses(ctx, analysis.allocas.iter().filter(is_candidate).map(|alloca| (alloca, alloca.ty)));
     let fresh = has_expanded.then(|| AllocaUses::new(context, ctx.body));
-    let mut plan = Plan { variables: Variables::new(ctx.body), partitions: Vec::new(), actions: SecondaryMap::new() };
+    let mut plan = Plan {
+        variables: Variables::new(ctx.body),
+        partitions: Vec::new(),
+        actions: SecondaryMap::new(),
+        only_stores: SecondaryMap::new(),
+    };
     let mut has_promotable = false;
     for alloca in fresh.as_ref().unwrap_or(analysis).allocas.iter().filter(is_candidate) {
         has_promotable |= plan.add(context, ctx.body, alloca).is_some();
@@ -87,6 +95,7 @@ fn promote(ctx: &mut FunctionContext<'_>, analysis: &AllocaUses) -> bool {
     let is_wanted = |instruction: &Instruction| {
         is_memory_operation(instruction) || context.for_checks && matches!(instruction.op, Op::Alloca(..))
     };
+    describe_promoted(context, ctx.body, &plan.only_stores);
     ctx.edit(is_wanted, |builder, inst| plan.rewrite(builder, inst));
     plan.variables.promote(ctx);
     dead_code::sweep(ctx.body);
@@ -103,6 +112,14 @@ fn keep_overruns(body: &mut Body, analysis: &AllocaUses) -> bool {
         }
     }
     has_overrun
+}
+
+/// The store among the accesses to a partition, if there is just one.
+fn only_store(context: &Declarations, body: &Body, accesses: &[TypedAccess]) -> Option<OnlyStore> {
+    let mut stores = accesses.iter().filter(|access| matches!(body[access.inst].op, Op::Store(_)));
+    let store = stores.next().filter(|_| stores.next().is_none())?;
+    let bytes = store.offset..store.offset + context.store_size(store.ty);
+    Some(OnlyStore { bytes, value: body[store.inst].operands[0] })
 }
 
 impl Plan {
@@ -137,6 +154,9 @@ impl Plan {
                     Some(Action::Access { partition: self.partitions.len(), offset: access.offset });
             }
             self.partitions.push(partition);
+            if !body.debug_records.is_empty() {
+                self.only_stores[alloca.alloca].extend(only_store(context, body, accesses));
+            }
         }
         let is_small = self.partitions[first..].iter().map(Partition::variable_count).sum::<usize>() <= MAX_RESET;
         self.actions[alloca.alloca] = Some(Action::Lifetime(first..self.partitions.len()));

@@ -19,6 +19,7 @@ use crate::findings::GroupFindings;
 use crate::global_races::GroupOrder;
 use crate::memory::MemoryView;
 use crate::shadow::ShadowedMemory;
+use crate::stopped_wave::StoppedWave;
 use crate::vector::alu::OperandBuffers;
 use crate::wave::{State, Wave};
 use control::two_indices;
@@ -45,8 +46,8 @@ pub(super) struct Executor<'a, 'm> {
 impl Executor<'_, '_> {
     /// Executes up to a barrier, a wait for others, the end or `limit` instructions, and gives how many it executed.
     pub fn run(&mut self, limit: u64) -> Checked<u64> {
-        let Dispatch { host, options, traces, models_timing, .. } = self.dispatch;
-        if options.checks || traces.is_some() || *models_timing {
+        let Dispatch { host, options, traces, stepper, models_timing, .. } = self.dispatch;
+        if options.checks || traces.is_some() || stepper.is_some() || *models_timing {
             host.run(
                 self,
                 #[inline(always)]
@@ -61,7 +62,7 @@ impl Executor<'_, '_> {
         }
     }
 
-    /// The instruction loop. `IS_OBSERVED` says that the wave is checked, or that its trace or its timing is recorded.
+    /// The instruction loop. `IS_OBSERVED` says that the wave is checked or stepped, or that its trace or its timing is recorded.
     #[inline(always)]
     fn execute_up_to<const IS_OBSERVED: bool>(&mut self, limit: u64) -> Checked<u64> {
         let (code, mut left) = (self.dispatch.code, limit);
@@ -95,6 +96,20 @@ impl Executor<'_, '_> {
         if IS_OBSERVED && self.dispatch.traces.is_some() {
             let address = self.wave.current - self.dispatch.code.base;
             self.wave.trace.extend(decoded.parts().iter().map(|part| (address, part.instruction)));
+        }
+        if IS_OBSERVED && let Some(stepper) = self.dispatch.stepper {
+            let (instruction, load_address) = (&decoded.instruction, self.dispatch.code.base);
+            let address = self.wave.current - load_address;
+            let Wave { index, registers, scratch, .. } = self.wave;
+            stepper(&mut StoppedWave {
+                instruction,
+                address,
+                load_address,
+                index: *index,
+                registers,
+                scratch,
+                lds: self.lds,
+            });
         }
         if decoded.is_relative || self.wave.indexes_vgprs && matches!(decoded.handler, Handler::Vector(_)) {
             self.execute_indexed(decoded)?;

@@ -52,7 +52,11 @@ impl Source {
     }
 
     pub(crate) fn for_clang(path: &Path, language: Language) -> Self {
-        Self { path_for_clang: Some(path.into()), language: Some(language), ..Self::new(&path.display().to_string(), []) }
+        Self {
+            path_for_clang: Some(path.into()),
+            language: Some(language),
+            ..Self::new(&path.display().to_string(), [])
+        }
     }
 
     /// Reads a file's bytes, whatever its extension.

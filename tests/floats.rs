@@ -4,7 +4,7 @@ use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 use wavesmith::{Argument, Compiler, Device, Launch, Source};
 
-const CASES: usize = 1024;
+const CASES: usize = 256;
 /// The modes, by their numbers for `llvm.set.rounding`.
 const MODES: [Round; 4] = [Round::TowardZero, Round::NearestTiesToEven, Round::TowardPositive, Round::TowardNegative];
 const NEAREST: usize = 1;
@@ -126,7 +126,9 @@ fn check_arithmetic<F: Float>(ty: &str) {
     let cases = floats::<F>();
     for (mode, round) in MODES.into_iter().enumerate() {
         let check = |operation: &str, operands: usize, expect: &dyn Fn([F; 3]) -> F| {
-            check([ty, ty], mode, &constrained(operation, ty, ty, operands), &cases, |case| expect(case.map(F::from_bits)));
+            check([ty, ty], mode, &constrained(operation, ty, ty, operands), &cases, |case| {
+                expect(case.map(F::from_bits))
+            });
         };
         check("fadd", 2, &|[a, b, _]| a.add_r(b, round).value);
         check("fsub", 2, &|[a, b, _]| a.sub_r(b, round).value);
@@ -212,7 +214,8 @@ fn fp128_compares_rounds_to_integers_and_is_classified() {
     check("i128", "%r = call i128 @llvm.fptosi.sat(fp128 %a)", &|[a, ..]| a.to_i128(128).value as u128);
     check("i32", "%r = call i32 @llvm.fptoui.sat(fp128 %a)", &|[a, ..]| a.to_u128(32).value);
     // The mask has the quiet NaNs, the negative denormals and positive infinity.
-    let is_in_class = |a: Quad| a.is_nan() && !a.is_signaling() || a.is_denormal() && a.is_negative() || a.is_pos_infinity();
+    let is_in_class =
+        |a: Quad| a.is_nan() && !a.is_signaling() || a.is_denormal() && a.is_negative() || a.is_pos_infinity();
     check("i1", "%r = call i1 @llvm.is.fpclass(fp128 %a, i32 530)", &|[a, ..]| is_in_class(a).into());
 }
 

@@ -2,8 +2,8 @@
 
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
-    Attribute, AttributeSet, AttributeValue, Attributes, CallSite, Context, GlobalKind, Instruction, Module, Op, Symbol,
-    Type,
+    Attribute, AttributeSet, AttributeValue, Attributes, CallSite, Context, GlobalKind, Instruction, Module, Op,
+    Symbol, Type,
 };
 
 /// How much code size matters.

@@ -4,7 +4,19 @@ use std::ffi::OsString;
 
 /// How the flags begin that go to clang as they are.
 const PASSED_ON: [&str; 13] = [
-    "-cl-", "-std=", "-W", "-f", "-m", "-U", "-M", "-include", "-isystem", "-iquote", "-pedantic", "-nogpu", "--rocm-",
+    "-cl-",
+    "-std=",
+    "-W",
+    "-f",
+    "-m",
+    "-U",
+    "-M",
+    "-include",
+    "-isystem",
+    "-iquote",
+    "-pedantic",
+    "-nogpu",
+    "--rocm-",
 ];
 /// The flags that go to clang with the argument after them.
 const WITH_VALUES: [&str; 11] =

@@ -203,5 +203,7 @@ pub fn parse_target(name: &str) -> Result<Target, Failure> {
 /// Whether the extension is that of a file that `compile` takes.
 pub fn is_source(path: &Path) -> bool {
     Language::of(path).is_some()
-        || path.extension().is_some_and(|ending| ["ll", "bc", "o", "a"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+        || path
+            .extension()
+            .is_some_and(|ending| ["ll", "bc", "o", "a"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }

@@ -50,7 +50,9 @@ pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> 
         }
         // A one-letter flag may have its value attached: a definition after `-D`, a folder after `-I`, or a number as in `-O2`.
         let is_short = short.contains(&name[..1])
-            && (name.starts_with(['D', 'I']) || matches!(name, "Os" | "Oz") || name[1..].bytes().all(|letter| letter.is_ascii_digit()));
+            && (name.starts_with(['D', 'I'])
+                || matches!(name, "Os" | "Oz")
+                || name[1..].bytes().all(|letter| letter.is_ascii_digit()));
         normal.push(format!("{}{flag}", if is_short { "-" } else { "--" }).into());
         if TAKE_ANY_VALUE.contains(&flag) {
             normal.extend(arguments.next());

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use wavesmith_frontend::link::{Library, link_libraries, undefined_globals};
 use wavesmith_midend::{
-    Hooks, PassOptions, has_opencl_printf, is_compiler_provided, is_library_wrapper, library_call_passes, library_names, run_pipeline,
+    Hooks, PassOptions, has_opencl_printf, is_compiler_provided, is_library_wrapper, library_call_passes,
+    library_names, run_pipeline,
 };
 
 use super::{Compiler, Objects, Sources};
@@ -94,7 +95,8 @@ fn link(module: &mut Module, paths: &[PathBuf], exported: &[&str]) -> Result<(),
     let mut libraries: Vec<Library> = (0..inputs.len()).map(open).collect::<Result<_, _>>()?;
     let is_opencl = has_opencl_printf(&module.declarations);
     let names_of = |name: &str| if is_opencl || name != "printf" { library_names(name) } else { vec![name.to_owned()] };
-    link_libraries(module, &mut libraries, exported, names_of).map_err(|error| inputs[error.library].locate(&error.fault))
+    link_libraries(module, &mut libraries, exported, names_of)
+        .map_err(|error| inputs[error.library].locate(&error.fault))
 }
 
 impl Compiler {

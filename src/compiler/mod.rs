@@ -306,8 +306,11 @@ impl Compiler {
             let Some((path, language)) = source.path_for_clang.as_ref().zip(source.language()) else {
                 return Ok(Cow::Borrowed(source));
             };
-            let target =
-                target.or(objects.target()).or(target_of_ir).or(self.default_target).ok_or_else(|| no_processor(&source.name))?;
+            let target = target
+                .or(objects.target())
+                .or(target_of_ir)
+                .or(self.default_target)
+                .ok_or_else(|| no_processor(&source.name))?;
             let target = with_features(target, &self.features)?;
             let version = self.code_object_version.or(objects.version()).or(version_of_ir);
             let version = version.unwrap_or(default_code_object_version(target));

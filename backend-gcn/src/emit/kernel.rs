@@ -73,7 +73,8 @@ impl Kernel {
 fn scratch_bytes(program: &Program, kernel: GlobalId, usage: ResourceUsage) -> Result<u32> {
     // From version 5 on, the runtime adds room for a dynamic stack itself.
     let must_guess = usage.has_dynamic_stack && program.version < CodeObjectVersion::V5;
-    let dynamic_bytes = if must_guess { program.output.assumed_stack_bytes.unwrap_or(ASSUMED_DYNAMIC_STACK_BYTES) } else { 0 };
+    let dynamic_bytes =
+        if must_guess { program.output.assumed_stack_bytes.unwrap_or(ASSUMED_DYNAMIC_STACK_BYTES) } else { 0 };
     let bytes = usage.stack_bytes.saturating_add(dynamic_bytes).min(i32::MAX as u32).next_multiple_of(4);
     let limit = program.target.processor.scratch_limit();
     if usage.stack_bytes > limit {

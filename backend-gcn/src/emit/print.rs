@@ -62,14 +62,25 @@ impl Listing<'_> {
                 }
                 Line::Step | Line::Notes(_) => {}
                 Line::Instruction { opcode, inst, .. } => {
-                    writeln!(out, "\t{}{encoding}{}", inst.physical(opcode).display(target), spill_comment(inst, opcode))?;
+                    writeln!(
+                        out,
+                        "\t{}{encoding}{}",
+                        inst.physical(opcode).display(target),
+                        spill_comment(inst, opcode)
+                    )?;
                 }
-                Line::Pair { first, second, .. } => writeln!(out, "\t{}{encoding}", vopd::bundle(first, second).display(target))?,
+                Line::Pair { first, second, .. } => {
+                    writeln!(out, "\t{}{encoding}", vopd::bundle(first, second).display(target))?
+                }
                 Line::Scattered { opcode, inst, .. } => {
                     writeln!(out, "\t{}{encoding}", inst.bundle(opcode, target).display(target))?;
                 }
                 Line::Padding(opcode) => {
-                    writeln!(out, "\t{}{encoding}", padding_instruction(opcode, 0, target).physical(opcode).display(target))?;
+                    writeln!(
+                        out,
+                        "\t{}{encoding}",
+                        padding_instruction(opcode, 0, target).physical(opcode).display(target)
+                    )?;
                 }
                 Line::Branch(opcode, label) => {
                     writeln!(out, "\t{} .LBB{function_number}_{label}{encoding}", opcode.info().mnemonic)?;

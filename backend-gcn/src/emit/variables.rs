@@ -75,7 +75,8 @@ fn lay_out_variable<'a>(
 
     let may_start_as_zeros = module.is_zero(initializer.into())
         || matches!(module.constant_data(initializer).kind, ConstantKind::Undef | ConstantKind::Poison);
-    let is_in_bss = may_start_as_zeros && !variable.is_constant && named_section.is_none() && !program.output.stores_zeros;
+    let is_in_bss =
+        may_start_as_zeros && !variable.is_constant && named_section.is_none() && !program.output.stores_zeros;
     let alignment = global.align.unwrap_or(module.align_of(global.value_type)).bytes();
     budget.charge(if is_in_bss { 0 } else { size }, alignment, global.position)?;
     let contents =
@@ -93,7 +94,8 @@ fn lay_out_variable<'a>(
         // The loader writes the addresses.
         (".data.rel.ro", SectionKind::Writable)
     };
-    let default_section = if program.output.data_sections { own_section(module, default_section, id) } else { default_section };
+    let default_section =
+        if program.output.data_sections { own_section(module, default_section, id) } else { default_section };
     Ok(Some(Variable {
         id,
         section: named_section.unwrap_or(default_section),

@@ -98,6 +98,12 @@ impl Function {
         }
     }
 
+    /// Whether a vector phi follows the wave's edges.
+    pub fn has_whole_wave_phis(&self) -> bool {
+        let mut phis = self.blocks.values().flat_map(|block| &block.phis);
+        self.registers.has_whole_wave() && phis.any(|phi| self.registers.is_whole_wave(phi.result.first))
+    }
+
     pub fn masks(&self) -> &'static MaskOps {
         MaskOps::of(&self.target)
     }

@@ -39,6 +39,9 @@ struct NewPhiInput {
 }
 
 pub fn bypass_flow_blocks(function: &mut Function) {
+    if function.has_whole_wave_phis() {
+        return;
+    }
     let diamonds: Vec<Diamond> = function.blocks.keys().filter_map(|id| Diamond::around(function, id)).collect();
     if diamonds.is_empty() {
         return;

@@ -16,6 +16,9 @@ use crate::analysis::use_counts::count_uses;
 use crate::mir::{Block, BlockId, Cfg, Function, Operand, Phi, Purpose, Reg};
 
 pub fn merge_joins(function: &mut Function) {
+    if function.has_whole_wave_phis() {
+        return;
+    }
     let has_divergent_branch = function.insts().any(|inst| inst.purpose == Purpose::NarrowExec);
     if !has_divergent_branch {
         return;

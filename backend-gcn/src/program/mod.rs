@@ -270,7 +270,10 @@ impl<'a> Program<'a> {
     pub fn check_exported_functions(&self) -> Result<()> {
         let module = self.module;
         let is_exported = |&id: &GlobalId| !module[id].is_kernel() && !module[id].linkage.is_local();
-        module.defined_functions().filter(is_exported).try_for_each(|id| features::check_stack_convention(module, id, &self.target))
+        module
+            .defined_functions()
+            .filter(is_exported)
+            .try_for_each(|id| features::check_stack_convention(module, id, &self.target))
     }
 
     /// Refuses a global that has no address in a code object. `position` is where its address is used.

@@ -66,7 +66,9 @@ impl Selector<'_> {
             AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.builder.target.wave_size())]),
             AmdgcnWaveId => self.select_wave_id(),
             Returnaddress | Frameaddress => self.select_return_or_frame_address(intrinsic, call),
-            Stacksave | Stackaddress if self.shape(call.ty).bits == 32 => Ok(smallvec![self.stack_register_as_pointer(STACK_POINTER)]),
+            Stacksave | Stackaddress if self.shape(call.ty).bits == 32 => {
+                Ok(smallvec![self.stack_register_as_pointer(STACK_POINTER)])
+            }
             Stackrestore => {
                 let pointer = self.part_of(operands[0])?;
                 self.set_stack_pointer(pointer);

@@ -101,7 +101,7 @@ pub fn select(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFun
         machine_phis: SecondaryMap::new(),
         labels: SecondaryMap::new(),
         inputs: Default::default(),
-        whole_wave: Default::default(),
+        whole_wave: whole_wave::WholeWaveState::of(body),
         calls: Default::default(),
         previous: None,
         first_units: Vec::new(),

@@ -62,6 +62,7 @@ impl Selector<'_> {
             }
             let parts = self.unpack_from_registers(self.body[phi].ty, &registers)?;
             self.values.set(phi.into(), &parts);
+            self.add_whole_wave_phi(phi)?;
         }
         if let Some(divergent_loop) = self.block_roles[block].divergent_loop {
             for result in self.exited_lane_masks(divergent_loop.exit)? {
@@ -90,6 +91,7 @@ impl Selector<'_> {
     pub(super) fn add_phi_inputs(&mut self, successor: ir::Block) -> Result<()> {
         for &phi in self.body.phis(successor) {
             self.add_inputs_of_phi(phi, successor)?;
+            self.add_whole_wave_phi_input(phi)?;
         }
         // On entry to a loop, no lane has left it yet.
         if let Some(divergent_loop) = self.block_roles[successor].divergent_loop

@@ -85,7 +85,8 @@ impl Selector<'_> {
 
     /// Selects an intrinsic that reads or sets the float modes, and for the whole environment the exception flags too.
     pub(super) fn select_float_environment(&mut self, intrinsic: Intrinsic, call: &Instruction) -> Result<Parts> {
-        let flags = if self.builder.has(SWaitDscnt) { HardwareRegister::ExceptionFlags } else { HardwareRegister::TrapStatus };
+        let flags =
+            if self.builder.has(SWaitDscnt) { HardwareRegister::ExceptionFlags } else { HardwareRegister::TrapStatus };
         let fields: &[u16] = match intrinsic {
             Intrinsic::GetFpenv | Intrinsic::SetFpenv => {
                 &[HardwareRegister::Mode.low_bits(ENVIRONMENT_MODE_BITS), flags.low_bits(EXCEPTION_FLAGS)]
@@ -96,7 +97,9 @@ impl Selector<'_> {
         if new.map_or(call.ty, |value| self.type_of(value)) != self.module.int_type(32 * fields.len() as u32) {
             return self.unsupported_operation(call);
         }
-        let Some(new) = new else { return Ok(fields.iter().map(|&field| self.read_hardware_register(field)).collect()) };
+        let Some(new) = new else {
+            return Ok(fields.iter().map(|&field| self.read_hardware_register(field)).collect());
+        };
         for (&field, part) in fields.iter().zip(self.parts_of(new)?) {
             let mut write = Inst::immediate(SSetregB32, field);
             write.uses[0] = self.builder.in_sgpr(part).into();

@@ -5,12 +5,13 @@
 //! from the values of inactive lanes. The first selection is then usually dead code.
 //!
 //! `llvm.amdgcn.set.inactive` gives the inactive lanes their starting values. It fills a whole-wave VGPR, which only the
-//! second selection reads.
+//! second selection reads. A phi between that and `strict.wwm` gets a second, whole-wave phi, whose inputs are computed
+//! in the same way at the ends of its predecessors.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{Intrinsic, Properties};
-use wavesmith_frontend::ir::{self, Instruction, Op, Value};
+use wavesmith_frontend::ir::{self, Body, Instruction, Op, Type, Value};
 use wavesmith_isa::Opcode;
 
 use super::Selector;
@@ -22,10 +23,47 @@ const MAX_COMPUTATION_SIZE: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct WholeWaveState {
-    /// For each `set.inactive` call, the whole-wave VGPRs that hold its result in every lane.
-    set_inactive_results: FxHashMap<ir::Inst, Parts>,
+    /// For each `set.inactive` call and each whole-wave phi, the VGPRs that hold its result in every lane.
+    sources: FxHashMap<ir::Inst, Parts>,
+    /// The phis that whole-wave values pass through.
+    phis: FxHashSet<ir::Inst>,
+    /// For such a phi at the join of a divergent branch, its input on the edge that skips the branch's side.
+    skipping_inputs: FxHashMap<ir::Inst, Parts>,
     /// A cache of the values that are known not to depend on any `set.inactive`.
     independent_values: FxHashSet<Value>,
+}
+
+impl WholeWaveState {
+    pub fn of(body: &Body) -> WholeWaveState {
+        let is_start = |inst: ir::Inst| body[inst].intrinsic() == Some(Intrinsic::AmdgcnSetInactive);
+        if !body.all_insts().any(is_start) {
+            return WholeWaveState::default();
+        }
+        // This goes back from each `strict.wwm`, and then forward from each `set.inactive` over the same edges.
+        let mut users: FxHashMap<ir::Inst, Vec<ir::Inst>> = FxHashMap::default();
+        let mut worklist: Vec<ir::Inst> = body.all_insts().filter(|&inst| ends_computation(&body[inst])).collect();
+        while let Some(user) = worklist.pop() {
+            for operand in body[user].operands.iter().filter_map(|operand| operand.as_inst()) {
+                let passes_on = body[operand].op == Op::Phi || is_repeatable(&body[operand]);
+                if !users.contains_key(&operand) && passes_on && !ends_computation(&body[operand]) {
+                    worklist.push(operand);
+                }
+                users.entry(operand).or_default().push(user);
+            }
+        }
+        let mut reached = FxHashSet::default();
+        worklist.extend(body.all_insts().filter(|&inst| is_start(inst)));
+        while let Some(inst) = worklist.pop() {
+            let users = users.remove(&inst).unwrap_or_default().into_iter();
+            worklist.extend(users.filter(|&user| !ends_computation(&body[user]) && reached.insert(user)));
+        }
+        reached.retain(|&inst| body[inst].op == Op::Phi);
+        WholeWaveState { phis: reached, ..WholeWaveState::default() }
+    }
+}
+
+fn ends_computation(instruction: &Instruction) -> bool {
+    matches!(instruction.intrinsic(), Some(Intrinsic::AmdgcnWwm | Intrinsic::AmdgcnStrictWwm))
 }
 
 /// What must be computed again in whole-wave mode.
@@ -33,8 +71,8 @@ pub(super) struct WholeWaveState {
 struct Computation {
     /// The instructions, each after those that it uses.
     insts: Vec<ir::Inst>,
-    /// The `set.inactive` calls that they use.
-    set_inactive_calls: Vec<ir::Inst>,
+    /// The `set.inactive` calls and the whole-wave phis that they use.
+    sources: Vec<ir::Inst>,
     /// The other values that they use. These are defined only in the lanes that are active.
     ordinary_inputs: Vec<Value>,
 }
@@ -99,7 +137,7 @@ impl Selector<'_> {
             self.builder.leave_whole_wave_mode();
             results.push(Part::of(result));
         }
-        self.whole_wave.set_inactive_results.insert(inst, results);
+        self.whole_wave.sources.insert(inst, results);
         Ok(active)
     }
 
@@ -126,8 +164,8 @@ impl Selector<'_> {
                     stack.push(Visit::Leave(inst));
                     stack.extend(self.body[inst].operands.iter().copied().map(Visit::Enter));
                 }
-                Some(inst) if self.whole_wave.set_inactive_results.contains_key(&inst) => {
-                    computation.set_inactive_calls.push(inst);
+                Some(inst) if self.whole_wave.sources.contains_key(&inst) => {
+                    computation.sources.push(inst);
                 }
                 _ => computation.ordinary_inputs.push(value),
             }
@@ -145,7 +183,7 @@ impl Selector<'_> {
             }
             match definition.intrinsic() {
                 Some(Intrinsic::AmdgcnSetInactive) => {
-                    return self.unsupported("a whole-wave value that passes through a phi, memory or a call");
+                    return self.unsupported("a whole-wave value that passes through memory or a call");
                 }
                 // The result of an earlier whole-wave computation is an ordinary value.
                 Some(Intrinsic::AmdgcnWwm | Intrinsic::AmdgcnStrictWwm) => {}
@@ -172,7 +210,86 @@ impl Selector<'_> {
         if self.builder.is_whole_wave() {
             return self.parts_of(root);
         }
-        let Computation { insts, set_inactive_calls, ordinary_inputs } = self.computation_of(root)?;
+        let result = self.in_whole_wave(root, |_, parts, _| Ok(parts))?;
+        Ok(self.copy_vector_parts(result))
+    }
+
+    /// The registers of the whole-wave phi for an IR phi, if it has one. They are made on first use.
+    fn whole_wave_phi(&mut self, phi: ir::Inst) -> Result<Parts> {
+        if !self.whole_wave.phis.contains(&phi) {
+            return Ok(Parts::new());
+        }
+        let ty = self.body[phi].ty;
+        if self.module.is_aggregate(ty) || self.module.scalar_type(ty) == Type::I1 {
+            return self.unsupported(format!("a whole-wave phi of {}", self.type_name(ty)));
+        }
+        if !self.whole_wave.sources.contains_key(&phi) {
+            self.builder.enter_whole_wave_mode();
+            let dwords =
+                (0..self.module.store_size(ty).div_ceil(4)).map(|_| Part::of(self.builder.new_vgpr())).collect();
+            self.builder.leave_whole_wave_mode();
+            self.whole_wave.sources.insert(phi, dwords);
+        }
+        Ok(self.whole_wave.sources[&phi].clone())
+    }
+
+    pub(super) fn add_whole_wave_phi(&mut self, phi: ir::Inst) -> Result<()> {
+        for dword in self.whole_wave_phi(phi)? {
+            let result = self.builder.in_vgpr(dword);
+            self.builder.add_phi(result);
+        }
+        Ok(())
+    }
+
+    /// Gives the whole-wave phi for an IR phi its input from the current block. After one side of a divergent branch,
+    /// the lanes that are off keep the value with which they skipped it.
+    pub(super) fn add_whole_wave_phi_input(&mut self, phi: ir::Inst) -> Result<()> {
+        let results = self.whole_wave_phi(phi)?;
+        if results.is_empty() {
+            return Ok(());
+        }
+        let (ty, join) = (self.body[phi].ty, self.body[phi].parent);
+        let leaves_loop =
+            |&successor: &ir::Block| self.block_roles[successor].divergent_loop.is_some_and(|found| found.exit == join);
+        if self.body.successors(self.block).iter().any(leaves_loop) {
+            return self.unsupported("a whole-wave value that lanes take out of a loop in different rounds");
+        }
+        let input = self.summary.phi_input(self.body, phi, self.block);
+        let skipping = self.whole_wave.skipping_inputs.get(&phi).cloned();
+        let mut inputs = skipping.clone().unwrap_or_default();
+        if !self.module.is_undefined(input) {
+            inputs = self.in_whole_wave(input, |this, parts, active_lanes| {
+                let mut dwords = this.pack_for_memory(ty, &parts)?;
+                for (index, dword) in dwords.iter_mut().enumerate() {
+                    let mut copy = this.builder.materialise_unshared(&[*dword], Bank::Vector);
+                    if let Some(skipping) = &skipping {
+                        let sources = [this.builder.in_vgpr(skipping[index]).into(), copy.into(), active_lanes.into()];
+                        copy = this.builder.new_vgpr();
+                        this.builder.push(Inst::new(Opcode::VCndmaskB32, &[copy.into()], &sources));
+                    }
+                    *dword = Part::of(copy);
+                }
+                Ok(dwords)
+            })?;
+            if self.block_roles[join].skipping_predecessor == Some(self.block) {
+                self.whole_wave.skipping_inputs.insert(phi, inputs.clone());
+            }
+        }
+        for (index, result) in results.into_iter().enumerate() {
+            let input = inputs.get(index).map_or(Operand::Off, |&dword| self.builder.in_vgpr(dword).into());
+            let result = self.builder.in_vgpr(result);
+            self.builder.add_phi_input(result, input);
+        }
+        Ok(())
+    }
+
+    /// Computes `root` with every lane on. `finish` gets its parts, and the mask of the lanes that were on before.
+    fn in_whole_wave(
+        &mut self,
+        root: Value,
+        finish: impl FnOnce(&mut Self, Parts, Reg) -> Result<Parts>,
+    ) -> Result<Parts> {
+        let Computation { insts, sources, ordinary_inputs } = self.computation_of(root)?;
         self.check_independent_of_set_inactive(&ordinary_inputs)?;
 
         // While the computation is selected again, its values stand for their whole-wave versions.
@@ -184,22 +301,23 @@ impl Selector<'_> {
             shadowed.push((input, self.values.set(input, &copies)));
         }
         let saved_exec = self.enable_all_lanes();
-        for call in set_inactive_calls {
-            let dwords = self.whole_wave.set_inactive_results[&call].clone();
-            let parts = self.unpack_from_memory(self.body[call].ty, &dwords)?;
-            shadowed.push((call.into(), self.values.set(call.into(), &parts)));
+        for source in sources {
+            let dwords = self.whole_wave.sources[&source].clone();
+            let parts = self.unpack_from_memory(self.body[source].ty, &dwords)?;
+            shadowed.push((source.into(), self.values.set(source.into(), &parts)));
         }
         for inst in insts {
             let parts = self.select_instruction(inst, &self.body[inst])?;
             shadowed.push((inst.into(), self.values.set(inst.into(), &parts)));
         }
-        let result = self.parts_of(root)?;
+        let parts = self.parts_of(root)?;
+        let result = finish(self, parts, saved_exec)?;
         self.restore_exec(saved_exec);
         self.builder.leave_whole_wave_mode();
 
         for (value, ordinary_parts) in shadowed {
             self.values.restore(value, ordinary_parts);
         }
-        Ok(self.copy_vector_parts(result))
+        Ok(result)
     }
 }

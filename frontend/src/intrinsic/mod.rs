@@ -52,7 +52,10 @@ impl Intrinsic {
     pub fn from_name(name: &str) -> Option<Intrinsic> {
         let name = name.strip_prefix("llvm.")?;
         // LLVM takes any suffix. Here one must look like a type where the name may be that of an intrinsic we lack.
-        let takes_any = !name.starts_with("amdgcn.") && !name.starts_with("nvvm.") && !name.contains(".element.") && !name.starts_with("vp.");
+        let takes_any = !name.starts_with("amdgcn.")
+            && !name.starts_with("nvvm.")
+            && !name.contains(".element.")
+            && !name.starts_with("vp.");
         let is_suffix = |text: &str| takes_any || is_mangled_type(text);
         let suffixes = name.match_indices('.').map(|(dot, _)| dot).filter(|&dot| is_suffix(&name[dot + 1..]));
         // The longest stem is tried first, since some names end in what looks like a type suffix.

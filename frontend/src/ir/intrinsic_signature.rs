@@ -30,7 +30,11 @@ impl Intrinsic {
     /// The full name for a call with these types.
     pub(crate) fn mangled_name(self, context: &Context, result: Type, arguments: &[Type]) -> String {
         let overloads = self.match_types(context, result, arguments).map(|found| found.overloads).unwrap_or_default();
-        overloads.into_iter().take(MANGLED_OVERLOADS).flatten().fold(self.base_name(), |name, ty| name + "." + &mangle(context, ty))
+        overloads
+            .into_iter()
+            .take(MANGLED_OVERLOADS)
+            .flatten()
+            .fold(self.base_name(), |name, ty| name + "." + &mangle(context, ty))
     }
 }
 

@@ -147,9 +147,7 @@ impl Parser<'_> {
                 self.advance();
                 if self.token.kind == TokenKind::Global { self.constant(ty) } else { self.expected("a function") }
             }
-            word @ ("blockaddress" | "ptrauth") => {
-                self.unsupported(format_args!("'{word}'"))
-            }
+            word @ ("blockaddress" | "ptrauth") => self.unsupported(format_args!("'{word}'")),
             _ => self.expression(ty),
         }
     }

@@ -28,8 +28,9 @@ impl BodyParser<'_> {
                 self.typed_value()?;
                 Some(Instruction::new(Op::Unreachable, Type::VOID, &[]))
             }
-            "catchswitch" | "catchpad" | "catchret" | "cleanuppad"
-            | "cleanupret" | "callbr" | "indirectbr" => return self.unsupported(format_args!("'{word}'")),
+            "catchswitch" | "catchpad" | "catchret" | "cleanuppad" | "cleanupret" | "callbr" | "indirectbr" => {
+                return self.unsupported(format_args!("'{word}'"));
+            }
             _ => Some(match value_op(word) {
                 Some(op) => self.value_instruction(op)?,
                 None => self.other_instruction(word)?,

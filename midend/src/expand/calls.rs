@@ -87,13 +87,17 @@ impl Expander<'_, '_> {
                 self.make_mask(intrinsic, ty, arguments)?
             }
             CttzElts => self.count_trailing_zero_elements(ty, arguments[0]),
-            GetVectorLength if arguments[2] == Value::FALSE && module.int_bits(self.type_of(arguments[0])).is_some() => {
+            GetVectorLength
+                if arguments[2] == Value::FALSE && module.int_bits(self.type_of(arguments[0])).is_some() =>
+            {
                 let wide = module.int_type(self.bit_width(arguments[0]).max(32));
                 let bounds = [arguments[0], arguments[1]].map(|bound| self.zext(bound, wide));
                 let length = self.scalar_intrinsic(Umin, wide, &bounds)?;
                 self.zext(length, ty)
             }
-            VectorPartialReduceAdd | VectorPartialReduceFadd => self.partial_sums(intrinsic, arguments[0], arguments[1])?,
+            VectorPartialReduceAdd | VectorPartialReduceFadd => {
+                self.partial_sums(intrinsic, arguments[0], arguments[1])?
+            }
             LoadRelative if module.int_bits(self.type_of(arguments[1])).is_some() => {
                 let entry = self.offset_pointer(arguments[0], arguments[1]);
                 let offset = self.load(Type::I32, entry, Access::aligned(Align::of(4)));

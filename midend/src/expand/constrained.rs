@@ -63,7 +63,8 @@ impl Expander<'_, '_> {
     /// The mode in which results of this type are rounded now.
     fn current_rounding(&mut self, ty: Type) -> Rounding {
         let fields = self.rounding_fields();
-        let field = if matches!(ty, Type::FLOAT | Type::BFLOAT) { self.and_imm(fields, 3) } else { self.lshr_imm(fields, 2) };
+        let field =
+            if matches!(ty, Type::FLOAT | Type::BFLOAT) { self.and_imm(fields, 3) } else { self.lshr_imm(fields, 2) };
         let [is_nearest, is_upward, is_downward] = [0, 1, 2].map(|mode| self.icmp_imm(Eq, field, mode));
         Rounding { is_nearest, is_upward, is_downward }
     }
@@ -96,7 +97,8 @@ impl Expander<'_, '_> {
         if is_nearest || self.obeys_mode(op, ty, &operands) {
             return Ok(plain);
         }
-        let rounding = self.current_rounding(if self.module.float_kind(ty).is_some() { ty } else { self.type_of(operands[0]) });
+        let rounding =
+            self.current_rounding(if self.module.float_kind(ty).is_some() { ty } else { self.type_of(operands[0]) });
         let is_directed = self.not(rounding.is_nearest);
         // The elementary functions have no such expansion. They are approximations in any mode.
         let [result] =

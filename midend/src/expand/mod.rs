@@ -100,7 +100,8 @@ fn expand_each(
 /// Whether an instruction computes with floats of more than 64 bits, and does not just move them.
 #[inline]
 fn computes_on_long_floats(context: &Context, body: &Body, instruction: &Instruction) -> bool {
-    let is_long = |ty: Type| !ty.is_common() && context.float_kind(context.scalar_type(ty)).is_some_and(|kind| kind.bits() > 64);
+    let is_long =
+        |ty: Type| !ty.is_common() && context.float_kind(context.scalar_type(ty)).is_some_and(|kind| kind.bits() > 64);
     match instruction.op {
         Op::Cast(CastOp::Bitcast) => false,
         Op::Binary(_) | Op::FNeg => is_long(instruction.ty),

@@ -45,7 +45,8 @@ impl<'a> Expander<'a, '_> {
         let length = module.vector_length(ty);
         let fits = |&(_, operand): &(Value, Type)| module.vector_length(operand).is_none_or(|own| Some(own) == length);
         let has_one_length = typed.iter().all(fits) && module.vector_length(typed[0].1) == length;
-        let intrinsic = Intrinsic::from_name(&format!("llvm.{name}")).filter(|&found| found != Unknown && has_one_length);
+        let intrinsic =
+            Intrinsic::from_name(&format!("llvm.{name}")).filter(|&found| found != Unknown && has_one_length);
         let op = intrinsic.map(|intrinsic| Op::Intrinsic(intrinsic, CallSite::PLAIN));
         op.ok_or_else(|| invalid(format!("'{name}' cannot have these arguments")))
     }
@@ -58,7 +59,8 @@ impl<'a> Expander<'a, '_> {
             return Ok(Outcome::Replace(self.select(mask, if_true, if_false)));
         }
         let (&mask, operands) = arguments.split_last().expect("a mask comes before the length");
-        let access = [("load", MaskedLoad), ("gather", MaskedGather), ("store", MaskedStore), ("scatter", MaskedScatter)];
+        let access =
+            [("load", MaskedLoad), ("gather", MaskedGather), ("store", MaskedStore), ("scatter", MaskedScatter)];
         if let Some(&(_, intrinsic)) = access.iter().find(|row| row.0 == operation) {
             let mut masked = Instruction { operands: operands.into(), ..call.clone() };
             masked.operands.push(self.limit_mask(mask, length));

@@ -32,7 +32,8 @@ impl Expander<'_, '_> {
         let vectors: Vec<Vec<Value>> = arguments.iter().map(|&argument| self.elements(argument)).collect();
         let (first, length) = (&vectors[0], vectors[0].len());
         let offset = module.signed_value(arguments[arguments.len() - 1]).unwrap_or(0) as usize;
-        let window = |elements: &[Value], start: usize, count: usize| Some(elements.get(start..)?.get(..count)?.to_vec());
+        let window =
+            |elements: &[Value], start: usize, count: usize| Some(elements.get(start..)?.get(..count)?.to_vec());
         let members = match intrinsic {
             VectorReverse => Some(first.iter().rev().copied().collect()),
             VectorExtract => window(first, offset, module.member_count(ty) as usize),
@@ -92,7 +93,8 @@ impl Expander<'_, '_> {
                 }
                 let is_harmless = self.icmp_imm(Sle, distance, 0);
                 let is_safe = |index: u64| {
-                    let is_before = self.icmp_imm(Sgt, distance, index.wrapping_mul(module.int_value(size).unwrap_or(0)));
+                    let is_before =
+                        self.icmp_imm(Sgt, distance, index.wrapping_mul(module.int_value(size).unwrap_or(0)));
                     self.or(is_harmless, is_before)
                 };
                 indices.map(is_safe).collect()

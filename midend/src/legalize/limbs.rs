@@ -3,7 +3,7 @@
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{CastOp, Op, Signedness, Type, Value, low_bits};
 
-use super::types::{integer_bits, has_illegal_int, has_packed_bools, legal_type, limb_count};
+use super::types::{has_illegal_int, has_packed_bools, integer_bits, legal_type, limb_count};
 use super::{Legalized, Legalizer};
 
 impl Legalizer<'_> {

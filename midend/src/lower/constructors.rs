@@ -126,7 +126,8 @@ fn call_each(module: &Declarations, list: &List, [start, end]: [Value; 2]) -> Bo
     let [entry, each, done] = ["entry", "each", "done"].map(|name| body.add_block(name));
     let mut builder = Builder::new(module, &mut body, entry);
     let [start, end] = [start, end].map(|bound| builder.cast(CastOp::AddrSpaceCast, bound, Type::GLOBAL_POINTER));
-    let (first, last, step) = if list.runs_backwards { (end, start, -POINTER_BYTES) } else { (start, end, POINTER_BYTES) };
+    let (first, last, step) =
+        if list.runs_backwards { (end, start, -POINTER_BYTES) } else { (start, end, POINTER_BYTES) };
     builder.br(each);
 
     builder.block = each;
@@ -136,7 +137,8 @@ fn call_each(module: &Declarations, list: &List, [start, end]: [Value; 2]) -> Bo
     builder.body[cursor].add_incoming(each, next);
     let slot = if list.runs_backwards { next } else { cursor.into() };
     let function = builder.load(Type::FLAT_POINTER, slot, Access::aligned(Align::of(POINTER_BYTES as u64)));
-    let site = module.call_site(&CallInfo { function_type: module.function_type(Type::VOID, &[]), ..CallInfo::default() });
+    let site =
+        module.call_site(&CallInfo { function_type: module.function_type(Type::VOID, &[]), ..CallInfo::default() });
     builder.append(Op::Call(site), Type::VOID, &[function]);
     let is_last = builder.icmp(IntPredicate::Eq, next, last);
     builder.cond_br(is_last, done, each);

@@ -56,7 +56,8 @@ fn declare(module: &mut Declarations, name: &str, user: GlobalId) -> Result<Glob
 
 fn add_calls(module: &mut Module, function: GlobalId, hook: GlobalId, is_at_entry: bool) {
     let (declarations, body) = (&module.declarations, &mut module.bodies[function]);
-    let site = declarations.call_site(&CallInfo { function_type: declarations[hook].value_type, ..CallInfo::default() });
+    let site =
+        declarations.call_site(&CallInfo { function_type: declarations[hook].value_type, ..CallInfo::default() });
     let returning = body.layout.iter().filter(|&&block| body[body.terminator(block)].op == Op::Ret);
     let blocks: Vec<_> = if is_at_entry { vec![body.entry()] } else { returning.copied().collect() };
     for block in blocks {

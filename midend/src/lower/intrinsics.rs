@@ -1,11 +1,11 @@
 //! `lower-intrinsics`: rewrites the intrinsics that are only other spellings of ordinary operations. These are the
 //! legacy atomics that `atomicrmw` has replaced, and a few that stand for a constant or a short formula.
 
+use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
     Access, Align, AtomicOrdering, Body, Builder, Declarations, Instruction, Metadata, Op, RmwOp, Type, Value,
 };
-use wavesmith_frontend::Result;
 
 use super::lds::{LdsLayout, LdsSymbol};
 use crate::context::FunctionContext;

@@ -6,8 +6,8 @@
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
-    Access, Align, Argument, AttributeSet, Body, Builder, CallInfo, CallSite, CastOp, Context, Declarations, FunctionType, GlobalId, GlobalKind,
-    Inst, Instruction, LocalName, Module, Op, Symbol, Type, Value,
+    Access, Align, Argument, AttributeSet, Body, Builder, CallInfo, CallSite, CastOp, Context, Declarations,
+    FunctionType, GlobalId, GlobalKind, Inst, Instruction, LocalName, Module, Op, Symbol, Type, Value,
 };
 
 use crate::rewrite::{Outcome, rewrite};
@@ -43,7 +43,8 @@ pub(crate) fn run(module: &mut Module) -> Result<()> {
         if let Some(signature) = as_variadic(declarations, declarations[id].value_type) {
             declarations.globals[id].value_type = with_list(declarations, signature);
             if let GlobalKind::Function(function) = &mut declarations.globals[id].kind {
-                function.attributes.function = without_memory_promises(&declarations.context, function.attributes.function);
+                function.attributes.function =
+                    without_memory_promises(&declarations.context, function.attributes.function);
             }
         }
     }

@@ -91,7 +91,8 @@ impl Kernel {
     /// parameters, its template arguments and its namespaces.
     pub fn choose<'a>(kernels: &[&'a Self], name: Option<&str>) -> Result<&'a Self, Error> {
         // The kernels that run constructors and destructors are the loader's own.
-        let is_candidate = |kernel: &&Kernel| name.is_some() || !matches!(kernel.metadata.kind.as_deref(), Some("init" | "fini"));
+        let is_candidate =
+            |kernel: &&Kernel| name.is_some() || !matches!(kernel.metadata.kind.as_deref(), Some("init" | "fini"));
         let kernels: Vec<&Kernel> = kernels.iter().copied().filter(is_candidate).collect();
         let names: Vec<_> = kernels.iter().map(|kernel| kernel.metadata.name.as_str()).collect();
         choose_kernel(&names, name).map(|index| kernels[index]).map_err(Error::Launch)

@@ -159,7 +159,7 @@ impl Program {
         let outcome = self.launch_kernel(device, self.code_object.kernel(kernel)?, launch, arguments)?;
         let construction = self.construction.lock().unwrap_or_else(PoisonError::into_inner).take();
         let Some(mut all) = construction else { return Ok(outcome) };
-        all.statistics = outcome.statistics.clone();
+        all.statistics = outcome.statistics;
         all.append(outcome);
         Ok(all)
     }

@@ -133,7 +133,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     require_room(options.device, &arguments)?;
     let mut compiler = options.build.compiler();
     compiler.for_checks |= options.compiles_for_checks();
-    let code_object = input::code_object(&paths, target, device.target(), &options.build, compiler, options.kernel.as_deref())?;
+    let code_object =
+        input::code_object(&paths, target, device.target(), &options.build, compiler, options.kernel.as_deref())?;
     let mut inputs = options.build.inputs(&paths);
     files_read.extend(options.checks.suppression_file().map(|path| (path, FileKind::Other)));
     for (path, kind) in files_read {

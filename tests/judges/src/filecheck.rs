@@ -54,7 +54,8 @@ pub fn judge(options: &Options) -> Result<bool> {
             .to_vec();
         tools.push(("FileCheck".into(), comparison.map(Into::into).into()));
         let substitutions = vec![("%ProtectFileCheckOutput".into(), "env -u FILECHECK_OPTS".into())];
-        let configuration = Configuration { tools, substitutions, features: Vec::new(), keep_going: true };
+        let configuration =
+            Configuration { tools, substitutions, features: Vec::new(), keep_going: true, time_limit: None };
         let tests = llvm_tests::files(&options.selection, folder, &[extension])?;
         let is_malformed = |path: &&std::path::PathBuf| lit::run(path, &configuration).status == Status::Unresolved;
         let malformed = tests.par_iter().with_max_len(1).filter(is_malformed).count();

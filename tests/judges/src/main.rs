@@ -13,6 +13,7 @@ mod c_programs;
 mod comgr;
 mod compiler;
 mod corpus;
+mod coverage;
 mod descriptors;
 mod disassembly;
 mod emulator_benchmark;
@@ -79,6 +80,10 @@ enum Suite {
     Disassembly,
     /// The files of LLVM's tests of its assembler give the bytes that llvm-mc gives
     LlvmMc,
+    /// We accept the RUN lines of LLVM's tests that llc accepts
+    RunLines,
+    /// We compile every intrinsic that llc compiles
+    IntrinsicLists,
     /// ELF flags and kernel descriptors agree with llc's on every processor
     Descriptors,
     /// An attribute that changes llc's descriptor or metadata changes ours, or is refused
@@ -190,6 +195,8 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::Encoding => encoding::judge(options)?,
             Suite::Disassembly => options.on_each_processor(&[DEFAULT_PROCESSOR], disassembly::judge)?,
             Suite::LlvmMc => llvm_mc::judge(options)?,
+            Suite::RunLines => coverage::run_lines(options)?,
+            Suite::IntrinsicLists => coverage::intrinsics(options)?,
             Suite::Piglit => piglit::judge_each(options)?,
             Suite::Removals => piglit::removals::judge(options)?,
             Suite::LlvmPasses => llvm_passes::judge(options)?,

@@ -22,9 +22,14 @@ pub fn require_llvm() -> Result<()> {
     Ok(())
 }
 
-/// A command that runs one of LLVM's tools. [`require_llvm`] must have succeeded.
+/// The folder of LLVM's tools. [`require_llvm`] must have succeeded.
+pub fn llvm_folder() -> PathBuf {
+    LLVM_BINARIES.clone().unwrap_or_default()
+}
+
+/// A command that runs one of LLVM's tools.
 pub fn llvm(name: &str) -> Command {
-    Command::new(LLVM_BINARIES.clone().unwrap_or_default().join(name))
+    Command::new(llvm_folder().join(name))
 }
 
 pub fn workspace() -> &'static Path {

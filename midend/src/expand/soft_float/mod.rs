@@ -89,8 +89,11 @@ impl Expander<'_, '_> {
     fn number_of_integer(&mut self, value: Value, signedness: Signedness) -> Number {
         let ty = self.module.int_type(self.bit_width(value).next_multiple_of(32));
         let value = self.resize(value, ty, signedness);
-        let (is_negative, significand) =
-            if signedness.is_signed() { (self.icmp_imm(Slt, value, 0), self.abs(value)) } else { (Value::FALSE, value) };
+        let (is_negative, significand) = if signedness.is_signed() {
+            (self.icmp_imm(Slt, value, 0), self.abs(value))
+        } else {
+            (Value::FALSE, value)
+        };
         Number { is_negative, significand, exponent: self.i32(0), is_infinite: Value::FALSE, is_nan: Value::FALSE }
     }
 
@@ -145,7 +148,8 @@ impl Expander<'_, '_> {
         let is_less = self.select(are_equal, is_left_negative, is_below);
         let is_minimum = matches!(intrinsic, Minnum | Minimum | Minimumnum);
         let number = if is_minimum { self.select(is_less, left, right) } else { self.select(is_less, right, left) };
-        let [for_left_nan, for_right_nan] = if matches!(intrinsic, Minimum | Maximum) { [left, right] } else { [right, left] };
+        let [for_left_nan, for_right_nan] =
+            if matches!(intrinsic, Minimum | Maximum) { [left, right] } else { [right, left] };
         let result = self.select(is_left_nan, for_left_nan, number);
         self.select(is_right_nan, for_right_nan, result)
     }

@@ -23,7 +23,8 @@ struct Choice<'a> {
 }
 
 pub(crate) fn run(ctx: &mut FunctionContext<'_>) -> bool {
-    ctx.size_goal().is_none() && run_on(ctx, |the_loop| cost_of_blocks(the_loop.module, the_loop.body, the_loop.blocks()) <= MAX_COST)
+    ctx.size_goal().is_none()
+        && run_on(ctx, |the_loop| cost_of_blocks(the_loop.module, the_loop.body, the_loop.blocks()) <= MAX_COST)
 }
 
 /// Looks only at the loops that pass a test, which must bound their size.

@@ -18,6 +18,10 @@ impl Scope for NoSymbols {
         None
     }
 
+    fn undefined_name(&self, _: u32) -> Option<&str> {
+        None
+    }
+
     fn target(&self) -> Target {
         self.0
     }

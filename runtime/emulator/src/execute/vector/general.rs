@@ -11,7 +11,7 @@ use crate::row::{LANES, Row, lanes};
 use crate::shadow::{JUNK, PoisonFill, Shadowed, is_mostly_poison};
 use crate::vector::alu::{Alu, Rows, transform};
 use crate::vector::operation::{Strategy, VectorOperation, has_mask_bug, has_overlap_bug};
-use crate::vector::{directed, Float, Half, dot, dpp, has_bit, mfma, modifiers};
+use crate::vector::{Float, Half, directed, dot, dpp, has_bit, mfma, modifiers};
 
 /// Which bits of the results are poison.
 struct ResultPoison {

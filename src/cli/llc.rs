@@ -108,7 +108,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
     let triple = options.target.triple();
     triple.map(|triple| check_triple(triple)).transpose().map_err(Failure::input)?;
-    let asked = options.target.mcpu.as_deref().map(parse_target).transpose()?;
+    let asked = options.target.processor().map(parse_target).transpose()?;
     threads::start(options.threads)?;
     let input = read_input(&options.input)?;
     let file_type = if options.filetype == Output::Obj { FileType::Object } else { FileType::Assembly };

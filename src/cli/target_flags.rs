@@ -4,6 +4,7 @@ use clap::builder::BoolishValueParser;
 use wavesmith_midend::overrides;
 
 use super::contraction::Contraction;
+use super::print_message;
 use crate::Module;
 
 const DENORMAL_MODES: [&str; 4] = ["ieee", "preserve-sign", "positive-zero", "dynamic"];
@@ -24,7 +25,7 @@ pub fn with_switches(argument: clap::Arg) -> clap::Arg {
 pub struct TargetFlags {
     /// The processor [default: the module's, else the generic one]
     #[arg(long, value_name = "CPU")]
-    pub mcpu: Option<String>,
+    mcpu: Option<String>,
     /// Takes the place of the module's triple
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
@@ -82,6 +83,16 @@ pub struct TargetFlags {
 }
 
 impl TargetFlags {
+    /// The value of `-mcpu`. Older scripts name the MI300's prototypes, which LLVM has since dropped.
+    pub fn processor(&self) -> Option<&str> {
+        let name = self.mcpu.as_deref()?;
+        if ["gfx940", "gfx941"].contains(&name) {
+            print_message(&format!("warning: {name} has been withdrawn; compiling for gfx942, which replaces it"));
+            return Some("gfx942");
+        }
+        Some(name)
+    }
+
     pub fn triple(&self) -> Option<&String> {
         self.mtriple.as_ref().or(self.march.as_ref())
     }

@@ -1,7 +1,8 @@
 """Checks that Wavesmith compiles every intrinsic that llc compiles for a compute kernel.
 
 The list and the signatures come from LLVM's own TableGen files. Each intrinsic is called from a small kernel, with
-several choices for its overloaded types and on several processors. A call counts if llc compiles it.
+several choices for its overloaded types and on several processors. A call counts if llc compiles it to
+instructions that the processor has.
 """
 
 import argparse
@@ -26,13 +27,16 @@ IMAGE_PROCESSORS = ["gfx900", "gfx1030", "gfx1201"]
 # These belong to graphics shaders, though llc lets some of them into a kernel.
 GRAPHICS = re.compile(
     r"amdgcn\.(exp($|\.)|interp|lds\.(param|direct)|kill|wqm\.demote|ps\.live|live\.mask|init\.|cs\.chain|reloc"
-    r"|s\.wait\.event|ds\.(add|sub)\.gs|ds\.ordered|implicit\.buffer|set\.inactive\.chain|call\.whole|pops)"
+    r"|s\.wait\.event|ds\.(add|sub)\.gs|implicit\.buffer|set\.inactive\.chain|call\.whole|pops"
+    r"|(soft|strict\.)?wqm|image\.(bvh|msaa|.*nortn)|ds\.bvh)"
 )
 # Only the compiler's own passes may make these.
 INTERNAL = re.compile(r"amdgcn\.(if|else|if\.break|loop|end\.cf)$")
 # These serve runtimes that no GPU has: Objective-C's, unwinders, and signed pointers. llc drops them, or calls those.
 FOREIGN = re.compile(r"objc\.|seh\.|eh\.(return|sjlj|unwind)|localescape|protected\.field")
-LEFT_OUT = [GRAPHICS, INTERNAL, FOREIGN]
+# Clusters and named barriers come with gfx1250.
+GFX1250 = re.compile(r"amdgcn\.(.*cluster|s\.barrier\.(init|join|leave|signal\.var)|s\.get\.named)")
+LEFT_OUT = [GRAPHICS, GFX1250, INTERNAL, FOREIGN]
 
 FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 GLOBAL, LOCAL = "ptr addrspace(1)", "ptr addrspace(3)"
@@ -74,11 +78,17 @@ SPECIAL_CHOICES = {
     r"(gather|scatter)": [f"<4 x i32>, <4 x {GLOBAL}>"],
     # llc takes a byte for each element of a vector of i1 here, though they are packed in memory.
     r"(masked|vp)\.(load|store)$": [f"<24 x i32>, {GLOBAL}", "<4 x float>, ptr", f"<35 x i16>, {LOCAL}"],
+    # llc checks these types less than LangRef and AMDGPUUsage do, and makes meaningless code of others.
+    r"div\.scale": ["float", "double"],
+    r"amdgcn\.load\.to\.lds": [GLOBAL, "ptr addrspace(7)"],
+    r"convert\.from\.fp16": ["float", "double"],
+    r"cttz\.elts": ["i32, <4 x i1>", "i64, <24 x i32>", "i8, <35 x i16>"],
+    r"deinterleave2": ["<24 x i32>", "<4 x float>", "<4 x i1>"],
     r"histogram": [f"<4 x {GLOBAL}>, i32"],
     r"partial\.reduce": ["<2 x i32>, <8 x i32>", "<2 x float>, <8 x float>"],
 }
 # The first immediate argument, where 1 will not do. All further ones are 0.
-FIRST_IMMEDIATES = {r"\.lds$": 4, r"barrier\.(signal|wait)": -1, r"ordered|buffer|prefetch|frameaddress|returnaddress": 0}
+FIRST_IMMEDIATES = {r"\.lds$": 4, r"barrier\.(signal|wait)": -1, r"ordered|buffer|prefetch|image\.atomic|(frame|return)address": 0}
 
 
 def vector_parts(ty: str) -> tuple[int | None, str]:
@@ -231,7 +241,8 @@ def judge(intrinsic: Intrinsic, llc: Llc, wavesmith: Path) -> list[str | None]:
             kernel = intrinsic.kernel(choice).encode()
             if llc.accepts(flags, kernel):
                 error = refusal(wavesmith, flags, kernel)
-                verdicts.append(error and f"{processor} {choice}: {error}")
+                if error is None or llc.gives_valid_assembly(processor, kernel):
+                    verdicts.append(error and f"{processor} {choice}: {error}")
     return verdicts
 
 

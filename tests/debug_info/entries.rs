@@ -49,10 +49,10 @@ base_type name=int byte_size=4 encoding=5
 base_type name=u8 byte_size=1 encoding=7
 subprogram LLVM=64 frame_base=[30, 35, e9, 2] name=k decl_file=1 decl_line=10 external=
  formal_parameter location=[93, 2, 9e, 2, 2, 1, 93, 2] name=half type=int
- variable location=[91, 0] name=kept type=int
- variable name=stale type=int
  variable name=changing type=int
  variable name=computed type=int
+ variable location=[91, 0] name=kept type=int
+ variable name=stale type=int
 namespace name=space
  variable location=address name=count type=int external=
  variable const_value=-5 name=folded type=int

@@ -76,6 +76,8 @@ pub fn apply_features(target: &mut Target, features: &str) -> Result<(), String>
             _ => Features::from_llvm_name(name),
         };
         match named {
+            // Such a feature only allows instructions, and no code can use those that the processor lacks.
+            Some(named) if is_on && !target.processor.has(named) && name.ends_with("-insts") => {}
             Some(named) if is_on && !target.processor.has(named) => {
                 let others = names_of(Processor::all().iter().filter(|processor| processor.has(named)));
                 return refuse(format!("is not on {}; it is on {others}", target.processor.name));

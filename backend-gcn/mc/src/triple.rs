@@ -18,9 +18,9 @@ pub fn check_triple(triple: &str) -> Result<Option<&'static Processor>, String> 
         matches!(OperatingSystem::from_str(field), Ok(OperatingSystem::AmdHsa | OperatingSystem::Unknown))
     };
     // The vendor, and the environments that LLVM has known for AMD GPUs, make no difference here.
-    if let Some(system) =
-        fields.find(|&field| !matches!(field, "" | "amd" | "opencl" | "hcc" | "amdgiz" | "amdgizcl") && !is_hsa(field))
-    {
+    if let Some(system) = fields.find(|&field| {
+        !matches!(field, "" | "amd" | "mesa" | "opencl" | "hcc" | "amdgiz" | "amdgizcl") && !is_hsa(field)
+    }) {
         return Err(format!("'{system}' in the triple '{triple}' is not supported: only HSA is"));
     }
     let name = format!("gfx{}", number.replace('.', ""));

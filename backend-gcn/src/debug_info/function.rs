@@ -54,9 +54,10 @@ impl FunctionDebugInfo {
     }
 }
 
-/// A key that sorts the parameters by their numbers, and the other variables after them.
-pub fn declaration_order(module: &Declarations, variable: Metadata) -> i128 {
-    module.debug_number(variable, "arg").filter(|&number| number > 0).unwrap_or(i128::MAX)
+/// A key that sorts the parameters by their numbers, and the other variables after them by line and name.
+pub fn declaration_order(module: &Declarations, variable: Metadata) -> impl Ord + use<> {
+    let number = module.debug_number(variable, "arg").filter(|&number| number > 0).unwrap_or(i128::MAX);
+    (number, module.debug_number(variable, "line"), module.debug_string(variable, "name"))
 }
 
 fn overlaps(sorted: &[Range<u32>], bytes: &Range<u32>) -> bool {

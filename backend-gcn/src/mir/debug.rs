@@ -11,7 +11,6 @@ use smallvec::SmallVec;
 use wavesmith_frontend::ir::{DebugScope, Metadata};
 use wavesmith_isa::dwarf::AddressSpace;
 
-use super::block::BlockList;
 use super::operand::BlockId;
 use crate::register::Reg;
 
@@ -79,7 +78,7 @@ pub struct DebugVariables {
     tagged: Vec<Reg>,
     /// The predecessors of each block in both CFGs, from when the registers were allocated. Later the branches no longer
     /// show every way by which a lane can miss a block.
-    pub predecessors: SecondaryMap<BlockId, BlockList>,
+    pub predecessors: SecondaryMap<BlockId, SmallVec<[BlockId; 2]>>,
 }
 
 impl DebugVariables {

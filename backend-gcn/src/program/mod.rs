@@ -295,7 +295,10 @@ impl<'a> Program<'a> {
 fn code_object_version(module: &Declarations, target: &Target) -> Result<CodeObjectVersion> {
     // The module flag holds a hundred times the version.
     let number = module.code_object_version() / 100;
-    let Some(version) = u32::try_from(number).ok().and_then(CodeObjectVersion::from_number) else {
+    // The flag belongs to HSA, so under a triple that does not name HSA any version will do.
+    let is_free = module.triple.as_ref().is_some_and(|triple| !triple.contains("amdhsa"));
+    let asked = u32::try_from(number).ok().and_then(CodeObjectVersion::from_number);
+    let Some(version) = asked.or(is_free.then_some(CodeObjectVersion::V6)) else {
         return Err(Diagnostic::unsupported(Position::NONE, format!("code object version {number}")));
     };
     if target.processor.generic_version > 0 && version < CodeObjectVersion::V6 {

@@ -185,7 +185,9 @@ impl Mobility {
             Op::Real(Opcode::SBarrier) if !function.target.has(Features::BACK_OFF_BARRIER) => with_vector_loads,
             _ if inst.purpose == Purpose::OrdersLds => Classes::LDS_CONTENTS,
             Op::Fence | Op::OrderingWait => Classes::WRITABLE_MEMORY,
-            Op::Real(Opcode::SBarrier | Opcode::SBarrierSignal | Opcode::SBarrierWait) => Classes::WRITABLE_MEMORY,
+            Op::Real(
+                Opcode::SBarrier | Opcode::SBarrierSignal | Opcode::SBarrierSignalIsfirst | Opcode::SBarrierWait,
+            ) => Classes::WRITABLE_MEMORY,
             // The program counts the operations between such a wait and the one that it is for.
             Op::AsyncMark | Op::AsyncWait | Op::Real(Opcode::SWaitcnt) => Classes::COUNTED,
             Op::Real(opcode) if opcode.format().is_vector_memory() => with_vector_loads,

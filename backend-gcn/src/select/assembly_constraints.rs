@@ -3,6 +3,8 @@
 //! The letters are those of LLVM's AMDGPU target. `v`, `s` and `a` ask for a VGPR, an SGPR and an AGPR, `r` for
 //! whichever bank the value is in, and `{name}` for a physical register. The other letters ask for constants.
 
+use std::ops::{Range, RangeInclusive};
+
 use wavesmith_frontend::ir::{Type, Value, low_bits, sign_extend};
 use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::{Features, Register, ValueType};
@@ -16,18 +18,46 @@ use crate::mir::{Bank, Reg};
 /// The most dwords in one register operand.
 const WIDEST_OPERAND: u64 = 32;
 
+/// The most SGPRs that any processor has.
+const MOST_SGPRS: u16 = 106;
+
+/// The name in a constraint's braces, as the assembler spells it.
+fn register_name(constraint: &str) -> String {
+    let name = constraint.split(['{', '}']).nth(1).unwrap_or(constraint).to_ascii_lowercase();
+    name.replace("agpr", "a").replace("vgpr", "v").replace("sgpr", "s")
+}
+
+/// The numbers in a name such as `s4` or `s[4:7]`.
+fn sgpr_numbers(name: &str) -> Option<RangeInclusive<u16>> {
+    let numbers = name.strip_prefix('s')?.trim_matches(['[', ']']);
+    let (first, last) = numbers.split_once(':').unwrap_or((numbers, numbers));
+    let numbers = first.parse().ok()?..=last.parse().ok()?;
+    (!numbers.is_empty() && *numbers.end() < MOST_SGPRS).then_some(numbers)
+}
+
 impl Selector<'_> {
     /// Whether an operand of this type is a lane mask when it is in `reg`. In any other register an `i1` is 0 or 1.
     pub(super) fn is_lane_mask_operand(&self, ty: Type, reg: Reg) -> bool {
         ty == Type::I1 && reg.bank == Bank::Scalar && reg.dwords == self.builder.masks.dwords
     }
 
+    /// RDNA's last SGPRs have the numbers of GCN's `flat_scratch`, and register allocation does not track them.
+    pub(super) fn untracked_sgprs(&self) -> Range<u16> {
+        Register::SGPR_END..self.builder.target.generation().sgpr_end()
+    }
+
+    /// The registers of a clobber. SGPRs that only other processors have are left out.
+    pub(super) fn clobbered_registers(&self, clobber: &str) -> Result<Vec<Reg>> {
+        let Some(numbers) = sgpr_numbers(&register_name(clobber)) else {
+            return Ok(vec![self.named_physical_register(clobber)?]);
+        };
+        let existing = numbers.filter(|&number| number < self.builder.target.generation().sgpr_end());
+        Ok(existing.map(|number| Reg::fixed(Register::sgpr(number, 1))).collect())
+    }
+
     /// The physical register that a constraint such as `{v[0:1]}` or `{vgpr0}` names.
     pub(super) fn named_physical_register(&self, constraint: &str) -> Result<Reg> {
-        let name = constraint.split(['{', '}']).nth(1).unwrap_or(constraint).to_ascii_lowercase();
-        let name = name.replace("agpr", "a").replace("vgpr", "v").replace("sgpr", "s");
-        // RDNA's last SGPRs have the numbers of GCN's `flat_scratch`, and register allocation does not track them.
-        let untracked = Register::SGPR_END..self.builder.target.generation().sgpr_end();
+        let (name, untracked) = (register_name(constraint), self.untracked_sgprs());
         let is_usable = |register: &Register| {
             let exists = register.index < Register::SCALAR_END
                 || register.is_vgpr()

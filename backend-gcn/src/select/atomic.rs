@@ -73,6 +73,17 @@ impl Selector<'_> {
         self.unpack_from_memory(ty, &old_value)
     }
 
+    /// Selects `llvm.amdgcn.global.atomic.ordered.add.b64`, which orders no other access.
+    pub(super) fn select_ordered_add(&mut self, call: &Instruction) -> Result<Parts> {
+        self.require_opcode(Opcode::GlobalAtomicOrderedAddB64)?;
+        let memory = self.plain_memory_ref(call.operands[0], ir::Align::of(8))?;
+        let operand = self.dwords_of(call.operands[1])?;
+        let data = self.builder.materialise(&operand, Bank::Vector);
+        let result = self.builder.new_register(Bank::Vector, 2);
+        self.emit_access(Opcode::GlobalAtomicOrderedAddB64, Some(result), &[data], memory);
+        Ok(Part::all(result))
+    }
+
     pub(super) fn select_cmpxchg(
         &mut self,
         inst: ir::Inst,

@@ -117,9 +117,13 @@ impl Selector<'_> {
             ResourceAtomic::Xor => AtomicOp::Xor,
             ResourceAtomic::Inc => AtomicOp::Increment,
             ResourceAtomic::Dec => AtomicOp::Decrement,
+            ResourceAtomic::CondSub => AtomicOp::ConditionalSubtract,
+            ResourceAtomic::SubClamp => AtomicOp::SaturatingSubtract,
             ResourceAtomic::FAdd => return self.buffer_float_atomic_opcode(RmwOp::FAdd, ty, old).map(Some),
             ResourceAtomic::FMin => return self.buffer_float_atomic_opcode(RmwOp::FMin, ty, old).map(Some),
             ResourceAtomic::FMax => return self.buffer_float_atomic_opcode(RmwOp::FMax, ty, old).map(Some),
+            // The others are for images.
+            _ => return Ok(None),
         };
         Ok(integer_opcode(operation, 8 * self.module.store_size(ty), Encoding::Buffer, old))
     }
@@ -152,7 +156,9 @@ impl Selector<'_> {
         if self.module.is_aggregate(ty) {
             return self.unsupported("a buffer load with a status result");
         }
-        let old = self.old_value_use(inst);
+        // Before gfx12, the clamping subtraction exists only in the form that returns the old value.
+        let must_return = intrinsic.operation == ResourceOperation::Atomic(ResourceAtomic::SubClamp);
+        let old = if must_return { OldValue::Used } else { self.old_value_use(inst) };
         let opcode = self.buffer_opcode(intrinsic, ty, old)?;
         let layout =
             if intrinsic.typed || intrinsic.format { self.formatted_data_layout(ty) } else { DataLayout::Packed };
@@ -185,7 +191,8 @@ impl Selector<'_> {
 
         let data = self.descriptor_data(data, layout)?;
         let scalar_operands = buffer_operands(&self.dwords_of(resource)?, self.part_of(scalar_offset)?);
-        let policy = CachePolicy::of_intrinsic(self.immediate(policy));
+        let mut policy = CachePolicy::of_intrinsic(self.immediate(policy));
+        policy.is_ordered |= intrinsic.is_atomic_load;
         let access = DescriptorAccess { inst: access, data, address, scalar_operands, result_dwords, policy };
         let dwords = self.emit_descriptor_access(access);
         self.descriptor_result(instruction.ty, dwords, layout)

@@ -3,7 +3,7 @@
 //! This follows the "Memory Model" sections of LLVM's AMDGPUUsage. An access must bypass each cache that the waves of
 //! its scope do not all share. Each family of processors spells that differently.
 
-use wavesmith_isa::{CacheScope, Features, Flags, Format, Modifiers, Target};
+use wavesmith_isa::{CacheScope, Features, Flags, Modifiers, Target};
 
 use crate::mir::{Inst, Marks, Purpose};
 
@@ -55,6 +55,7 @@ pub(super) struct CachePolicy {
     pub is_volatile: bool,
     /// Whether the access is volatile or atomic, and so may not be dropped, merged or moved.
     pub is_ordered: bool,
+    pub may_reach_lds: bool,
     /// An intrinsic's cache-policy operand, whose bits are set besides those that the other fields imply.
     pub intrinsic_bits: u32,
 }
@@ -64,7 +65,7 @@ impl CachePolicy {
     pub fn of_intrinsic(bits: u32) -> CachePolicy {
         let is_volatile = bits & INTRINSIC_VOLATILE != 0;
         let scope = if is_volatile { SyncScope::System } else { SyncScope::Wave };
-        CachePolicy { scope, is_nontemporal: false, is_volatile, is_ordered: is_volatile, intrinsic_bits: bits }
+        CachePolicy { scope, is_volatile, is_ordered: is_volatile, intrinsic_bits: bits, ..CachePolicy::default() }
     }
 
     pub fn is_volatile_intrinsic(self) -> bool {
@@ -80,9 +81,7 @@ impl CachePolicy {
         if self.is_ordered {
             inst.purpose = Purpose::Ordered;
             // A volatile access of LDS mostly relies on lanes running in step, and races if they are in two waves.
-            let may_reach_lds =
-                inst.opcode().is_some_and(|opcode| matches!(opcode.format(), Format::Ds | Format::Flat));
-            if !(self.is_volatile && may_reach_lds) {
+            if !(self.is_volatile && self.may_reach_lds) {
                 inst.notes.marks |= Marks::ATOMIC;
             }
         }

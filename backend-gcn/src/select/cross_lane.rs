@@ -11,7 +11,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Dpp, Features, Form};
 
 use super::Selector;
-use crate::builder::{Builder, Part, Parts, Shift, ZERO};
+use crate::builder::{Builder, Part, Parts, Shift, ZERO, any_vector};
 use crate::mir::{Bank, Inst, MemoryOperand, Operand, Purpose, Reg};
 
 /// LLVM's number for the first integer predicate. The float predicates are numbered from zero.
@@ -125,7 +125,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn select_inverse_ballot(&mut self, call: &Instruction) -> Result<Parts> {
-        if self.element_bits(call.operands[0]) != self.builder.target.wave_size() {
+        if !(self.builder.target.wave_size()..=64).contains(&self.element_bits(call.operands[0])) {
             return self.unsupported_operation(call);
         }
         let bits = self.pair_of(call.operands[0])?;
@@ -209,6 +209,10 @@ impl Selector<'_> {
 
     /// Selects `llvm.amdgcn.permlane64`, which swaps the halves of a wave of 64, and does nothing in a wave of 32.
     pub(super) fn select_permlane_64(&mut self, call: &Instruction) -> Result<Parts> {
+        let parts = self.parts_of(call.operands[0])?;
+        if !any_vector(&parts) {
+            return Ok(parts);
+        }
         self.require_opcode(VPermlane64B32)?;
         let is_wave_32 = self.builder.target.wave_size() == 32;
         let inst =

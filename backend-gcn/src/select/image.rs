@@ -4,7 +4,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{ImageDimension, ImageIntrinsic, ImageLevel, ResourceAtomic, ResourceOperation};
 use wavesmith_frontend::ir::{self, Instruction, Value};
 use wavesmith_isa::Opcode::{self, *};
-use wavesmith_isa::{Dimension, Target};
+use wavesmith_isa::{Dimension, Flags, Target};
 
 use super::Selector;
 use super::atomic_opcodes::OldValue;
@@ -51,9 +51,12 @@ fn atomic_opcode(atomic: ResourceAtomic) -> Option<Opcode> {
         ResourceAtomic::Xor => ImageAtomicXor,
         ResourceAtomic::Inc => ImageAtomicInc,
         ResourceAtomic::Dec => ImageAtomicDec,
-        ResourceAtomic::FMin => ImageAtomicFmin,
-        ResourceAtomic::FMax => ImageAtomicFmax,
-        ResourceAtomic::FAdd => return None,
+        ResourceAtomic::FMin | ResourceAtomic::MinFlt => ImageAtomicFmin,
+        ResourceAtomic::FMax | ResourceAtomic::MaxFlt => ImageAtomicFmax,
+        ResourceAtomic::AddFlt => ImageAtomicAddFlt,
+        ResourceAtomic::PkAddF16 => ImageAtomicPkAddF16,
+        ResourceAtomic::PkAddBf16 => ImageAtomicPkAddBf16,
+        ResourceAtomic::FAdd | ResourceAtomic::CondSub | ResourceAtomic::SubClamp => return None,
     })
 }
 
@@ -161,7 +164,7 @@ impl Selector<'_> {
         let layout = self.formatted_data_layout(data_type);
         let mut data = self.descriptor_data(operands.data, layout)?;
         let mut access = Inst::new(opcode, &[], &[]);
-        access.modifiers.d16 = self.shape(data_type).bits == 16;
+        access.modifiers.d16 = self.shape(data_type).bits == 16 && !opcode.has(Flags::ATOMIC);
         access.modifiers.a16 = has_16_bit_address;
         access.modifiers.dmask = match operands.channel_mask {
             Some(mask) => self.immediate(mask) as u8 & ALL_CHANNELS,

@@ -116,7 +116,7 @@ impl Selector<'_> {
             if let Some(clobber) = constraint.strip_prefix('~') {
                 let name = clobber.trim_matches(['{', '}']);
                 if !IMPLIED_CLOBBERS.contains(&name) {
-                    operands.clobbers.push(self.named_physical_register(clobber)?);
+                    operands.clobbers.extend(self.clobbered_registers(clobber)?);
                 }
                 clobber_names.push(AssemblyOperand::Text(name.to_owned()));
             } else if let Some(output) = constraint.strip_prefix('=') {
@@ -183,8 +183,8 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// Adds the clobbered registers to the defs. A clobbered register of the stack is saved instead, and is returned
-    /// with its copy, to be restored right after the statement.
+    /// Adds the clobbered registers to the defs. One of the stack, or an untracked one, is saved instead, and is
+    /// returned with its copy, to be restored right after the statement.
     fn define_clobbers(&mut self, operands: &mut Operands) -> Vec<(Reg, Reg)> {
         // A vector output might be spilled, through the clobbered register, before that is restored.
         let can_restore = operands.outputs.iter().all(|output| output.reg.bank == Bank::Scalar);
@@ -193,7 +193,8 @@ impl Selector<'_> {
             if operands.outputs.iter().any(|output| output.reg.overlaps(clobber)) {
                 continue;
             }
-            if can_restore && self.builder.function.stack_registers().iter().any(|reg| reg.overlaps(clobber)) {
+            let holds_stack = self.builder.function.stack_registers().iter().any(|reg| reg.overlaps(clobber));
+            if can_restore && holds_stack || self.untracked_sgprs().contains(&clobber.register().index) {
                 saved_registers.push((clobber, self.builder.copy_of(clobber)));
                 continue;
             }

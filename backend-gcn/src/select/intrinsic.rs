@@ -99,6 +99,10 @@ impl Selector<'_> {
             | AmdgcnStructPtrBufferLoadAsyncLds => self.select_load_to_lds(operands, Purpose::Asynchronous),
             AmdgcnAsyncmark => self.select_as(Inst::pseudo(Op::AsyncMark, &[], &[])),
             AmdgcnWaitAsyncmark => self.select_as(Inst::marker(Op::AsyncWait, self.immediate(operands[0]) as u16)),
+            AmdgcnSPrefetchData => self.select_scalar_prefetch(SPrefetchData, operands),
+            AmdgcnSBufferPrefetchData => self.select_scalar_prefetch(SBufferPrefetchData, operands),
+            AmdgcnGlobalAtomicOrderedAddB64 => self.select_ordered_add(call),
+            AmdgcnDsOrderedAdd | AmdgcnDsOrderedSwap => self.select_ordered_count(intrinsic, call),
             AmdgcnDsAppend => self.select_append_or_consume(DsAppend, call),
             AmdgcnDsConsume => self.select_append_or_consume(DsConsume, call),
 
@@ -113,6 +117,7 @@ impl Selector<'_> {
             AmdgcnReadfirstlane | AmdgcnReadlane | AmdgcnWritelane => self.select_lane_access(intrinsic, call),
             AmdgcnDsPermute => self.select_ds_permute(DsPermuteB32, operands),
             AmdgcnDsBpermute => self.select_ds_permute(DsBpermuteB32, operands),
+            AmdgcnDsBpermuteFiB32 => self.select_ds_permute(DsBpermuteFiB32, operands),
             AmdgcnDsSwizzle => self.select_ds_swizzle(operands),
             AmdgcnWaveShuffle => self.select_wave_shuffle(call),
             AmdgcnPermlane16 => self.select_permlane_16(VPermlane16B32, call),
@@ -133,11 +138,13 @@ impl Selector<'_> {
 
             // The wave's own state. The table comes last, for the cases that need nothing special.
             AmdgcnSBarrier => self.select_barrier(),
-            AmdgcnSBarrierSignal | AmdgcnSBarrierWait => self.select_split_barrier(intrinsic, operands),
-            AmdgcnSWaitcnt if self.builder.has(SWaitDscnt) => self
-                .unsupported_on_processor("one counter for LDS and scalar memory", |target| {
-                    !SWaitDscnt.exists_on(target)
-                }),
+            AmdgcnSBarrierSignal | AmdgcnSBarrierSignalIsfirst | AmdgcnSBarrierWait => {
+                self.select_split_barrier(intrinsic, operands)
+            }
+            AmdgcnSGetBarrierState => self.select_with_m0(SGetBarrierState, operands[0]),
+            AmdgcnSTtracedata => self.select_with_m0(STtracedata, operands[0]),
+            AmdgcnSSleepVar => self.select_variable_sleep(operands[0]),
+            AmdgcnSWaitcnt if self.builder.has(SWaitDscnt) => Ok(self.wait_for_every_counter()),
             Trap | Ubsantrap => Ok(self.select_trap()),
             Debugtrap => self.select_as(Inst::immediate(STrap, DEBUG_TRAP)),
             AmdgcnEndpgm => self.select_as(Inst::new(SEndpgm, &[], &[])),

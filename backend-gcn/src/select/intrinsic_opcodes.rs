@@ -104,6 +104,8 @@ pub(super) fn wave_control_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
         AmdgcnSWaitDscnt => SWaitDscnt,
         AmdgcnSWaitKmcnt => SWaitKmcnt,
         AmdgcnSSleep => SSleep,
+        AmdgcnSTtracedataImm => STtracedataImm,
+        AmdgcnSGetWaveidInWorkgroup => SGetWaveidInWorkgroup,
         AmdgcnSSethalt => SSethalt,
         AmdgcnSIncperflevel => SIncperflevel,
         AmdgcnSDecperflevel => SDecperflevel,

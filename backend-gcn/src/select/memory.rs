@@ -131,10 +131,11 @@ impl Selector<'_> {
             }
             inst
         };
-        memory.policy.apply(&self.builder.target, &mut inst);
+        let may_reach_lds = matches!(memory.segment, Segment::Lds | Segment::Flat);
+        CachePolicy { may_reach_lds, ..memory.policy }.apply(&self.builder.target, &mut inst);
         inst.notes.arrays[0] = self.accessed_array;
         // Where LDS addresses are checked against `m0`, all ones turns the check off.
-        if matches!(memory.segment, Segment::Lds | Segment::Flat) && self.has_feature(Features::LDS_NEEDS_M0) {
+        if may_reach_lds && self.has_feature(Features::LDS_NEEDS_M0) {
             self.builder.set_m0(ONES);
         }
         self.builder.memory_facts.align = memory.align;

@@ -80,7 +80,7 @@ impl Selector<'_> {
         };
         let is_ordered = !access.is_simple();
         let is_nontemporal = !is_ordered && self.module.attachment(instruction.metadata, Symbol::NONTEMPORAL).is_some();
-        Ok(CachePolicy { scope, is_nontemporal, is_volatile, is_ordered, intrinsic_bits: 0 })
+        Ok(CachePolicy { may_reach_lds: false, scope, is_nontemporal, is_volatile, is_ordered, intrinsic_bits: 0 })
     }
 
     /// Waits for the accesses that these bits of [`WaitMask`] name.

@@ -122,7 +122,9 @@ impl FunctionSummary {
                 }
             }
             Op::Alloca(..) => self.has_dynamic_allocation |= !is_static_alloca(module, body, instruction),
-            Op::Intrinsic(Intrinsic::Stacksave | Intrinsic::Stackrestore, _) => self.has_dynamic_allocation = true,
+            Op::Intrinsic(Intrinsic::Stacksave | Intrinsic::Stackrestore | Intrinsic::Stackaddress, _) => {
+                self.has_dynamic_allocation = true
+            }
             Op::Intrinsic(Intrinsic::Machine(machine), _) if machine.kind() != MachineKind::Conversion => {
                 self.matrix_accumulators.push(instruction.operands[machine.addend_position()]);
             }

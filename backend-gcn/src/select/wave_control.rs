@@ -124,7 +124,7 @@ impl Selector<'_> {
         self.select_as(Inst::immediate(SBarrierWait, WORK_GROUP_BARRIER as u16).with_purpose(purpose))
     }
 
-    /// Selects one half of a barrier: `llvm.amdgcn.s.barrier.signal` or `llvm.amdgcn.s.barrier.wait`.
+    /// Selects one half of a barrier: `llvm.amdgcn.s.barrier.signal[.isfirst]` or `llvm.amdgcn.s.barrier.wait`.
     pub(super) fn select_split_barrier(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Result<Parts> {
         if self.immediate(operands[0]) as i16 != WORK_GROUP_BARRIER {
             return self.unsupported("a barrier other than the work-group's");
@@ -132,7 +132,55 @@ impl Selector<'_> {
         if intrinsic == Intrinsic::AmdgcnSBarrierWait {
             return self.select_wave_control(SBarrierWait, operands);
         }
-        self.select_as(Inst::new(SBarrierSignal, &[], &[Operand::integer(WORK_GROUP_BARRIER.into())]))
+        let barrier = [Operand::integer(WORK_GROUP_BARRIER.into())];
+        if intrinsic == Intrinsic::AmdgcnSBarrierSignal {
+            return self.select_as(Inst::new(SBarrierSignal, &[], &barrier));
+        }
+        // A work-group of one wave has no barrier, and there the instruction leaves SCC as it is.
+        self.builder.set_scc(SCmpEqU32, None, &[ZERO.into(), ZERO.into()]);
+        self.builder.push(Inst::new(SBarrierSignalIsfirst, &[], &barrier).with_purpose(Purpose::Condition));
+        Ok(smallvec![self.builder.mask_from_scc()])
+    }
+
+    /// Where the counters are split, the operand of `s_waitcnt` has no fields for them, so this waits for all.
+    pub(super) fn wait_for_every_counter(&mut self) -> Parts {
+        for wait in [SWaitLoadcnt, SWaitStorecnt, SWaitSamplecnt, SWaitBvhcnt, SWaitExpcnt, SWaitDscnt, SWaitKmcnt] {
+            self.push_ordered(Inst::immediate(wait, 0));
+        }
+        Parts::new()
+    }
+
+    /// Selects an instruction that takes its only source from `m0`.
+    pub(super) fn select_with_m0(&mut self, opcode: Opcode, value: Value) -> Result<Parts> {
+        let value = self.part_of(value)?;
+        let sgpr = self.builder.in_sgpr(value);
+        self.builder.set_m0(Part::of(sgpr));
+        let mut inst = Inst::new(opcode, &[], &[]);
+        if !opcode.info().uses.is_empty() {
+            inst.uses[0] = Reg::M0.into();
+        }
+        Ok(self.push_ordered(inst))
+    }
+
+    pub(super) fn select_variable_sleep(&mut self, time: Value) -> Result<Parts> {
+        let time = self.part_of(time)?;
+        let time = self.builder.in_sgpr(time);
+        Ok(self.push_ordered(Inst::new(SSleepVar, &[], &[time.into()])))
+    }
+
+    /// Selects a prefetch into the scalar cache. The operands are a base, for a buffer an offset, and a length.
+    pub(super) fn select_scalar_prefetch(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Parts> {
+        self.require_opcode(opcode)?;
+        let base = self.dwords_of(operands[0])?;
+        let offset = if let [_, offset, _] = *operands { self.immediate(offset) as i32 } else { 0 };
+        // A prefetch is a hint, so one that the instruction cannot express is dropped.
+        let has_whole_base = base.len() == usize::from(opcode.info().uses[0].dwords);
+        if !has_whole_base || !(0..=*opcode.offset_range(&self.builder.target).end()).contains(&offset) {
+            return Ok(Parts::new());
+        }
+        let length = self.part_of(operands[operands.len() - 1])?;
+        let uses = [self.builder.materialise(&base, Bank::Scalar).into(), self.builder.in_sgpr(length).into()];
+        Ok(self.push_ordered(Inst::new(opcode, &[], &uses).with_offset(offset)))
     }
 
     /// Selects `llvm.amdgcn.s.sendmsg.rtn`.
@@ -232,6 +280,34 @@ impl Selector<'_> {
         self.builder.set_scc(SCmpLgU32, None, &[was_refused.into(), ZERO.into()]);
         self.builder.end_loop(SCbranchScc1, retry_loop);
         Ok(Parts::new())
+    }
+
+    /// Selects `llvm.amdgcn.ds.ordered.add` or `.swap`. The immediates go in the instruction's offset.
+    pub(super) fn select_ordered_count(&mut self, intrinsic: Intrinsic, call: &Instruction) -> Result<Parts> {
+        self.require_opcode(DsOrderedCount)?;
+        let &[address, value, _, _, _, index, releases, is_done] = call.arguments(self.module) else {
+            unreachable!("the verifier has checked the signature")
+        };
+        let [index, releases, is_done] = [index, releases, is_done].map(|operand| self.immediate(operand));
+        let (releases, is_done) = (releases & 1, is_done & 1);
+        // On RDNA the index's high byte is a number of dwords, from one to four.
+        let extra_dwords = (index >> 24).wrapping_sub(self.has_feature(Features::WAVE_MODES).into());
+        let most_extra_dwords = if self.has_feature(Features::WAVE_MODES) { 3 } else { 0 };
+        if index & 0x00ff_ffc0 != 0 || extra_dwords > most_extra_dwords || is_done > releases {
+            return self.unsupported("an ordered count with these immediates");
+        }
+        let is_swap = u32::from(intrinsic == Intrinsic::AmdgcnDsOrderedSwap);
+        let offset = (index & 0x3f) << 2 | releases << 8 | is_done << 9 | is_swap << 12 | extra_dwords << 14;
+
+        let (address, value) = (self.part_of(address)?, self.part_of(value)?);
+        let (address, value) = (self.builder.in_sgpr(address), self.builder.in_vgpr(value));
+        let result = self.builder.new_vgpr();
+        let mut inst = Inst::new(DsOrderedCount, &[result.into()], &[value.into()]).with_offset(offset as i32);
+        inst.modifiers.gds = true;
+        self.builder.set_m0(Part::of(address));
+        self.builder.push(inst);
+        self.builder.push(Inst::immediate(SWaitcnt, WaitCounts::ZERO.pack(self.builder.target.generation())));
+        Ok(Part::all(result))
     }
 
     /// Selects `llvm.read_register` or `llvm.write_register`.

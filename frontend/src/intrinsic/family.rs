@@ -8,7 +8,8 @@ keywords! {
     ResourceAtomic {
         Swap = "swap", CmpSwap = "cmpswap", Add = "add", Sub = "sub", SMin = "smin", UMin = "umin", SMax = "smax",
         UMax = "umax", And = "and", Or = "or", Xor = "xor", Inc = "inc", Dec = "dec",
-        FAdd = "fadd", FMin = "fmin", FMax = "fmax",
+        FAdd = "fadd", FMin = "fmin", FMax = "fmax", CondSub = "cond.sub.u32", SubClamp = "sub.clamp.u32",
+        AddFlt = "add.flt", MinFlt = "min.flt", MaxFlt = "max.flt", PkAddF16 = "pk.add.f16", PkAddBf16 = "pk.add.bf16",
     }
 }
 
@@ -72,9 +73,15 @@ impl ResourceOperation {
         ("getresinfo", ResourceOperation::GetResInfo),
     ];
 
-    fn parse<'a>(parts: &mut impl Iterator<Item = &'a str>) -> Option<ResourceOperation> {
+    fn parse<'a>(parts: &mut (impl Iterator<Item = &'a str> + Clone)) -> Option<ResourceOperation> {
         match parts.next()? {
-            "atomic" => ResourceAtomic::from_keyword(parts.next()?).map(ResourceOperation::Atomic),
+            // An atomic's name has up to three parts, and the longest one counts.
+            "atomic" => (1..=3).rev().find_map(|count| {
+                let words: Vec<&str> = parts.clone().take(count).collect();
+                let atomic = ResourceAtomic::from_keyword(&words.join("."))?;
+                parts.nth(words.len() - 1);
+                Some(ResourceOperation::Atomic(atomic))
+            }),
             word => Self::PLAIN.iter().find(|&&(name, _)| name == word).map(|&(_, operation)| operation),
         }
     }
@@ -193,7 +200,7 @@ impl ImageIntrinsic {
     }
 }
 
-/// `llvm.amdgcn.{raw,struct}[.ptr].[t]buffer.*`. Arguments: data, resource, index (if `indexed`), vector offset,
+/// `llvm.amdgcn.{raw,struct}[.ptr][.atomic].[t]buffer.*`. Arguments: data, resource, index (if `indexed`), vector offset,
 /// scalar offset, format (if `typed`), cache policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BufferIntrinsic {
@@ -202,6 +209,8 @@ pub struct BufferIntrinsic {
     pub indexed: bool,
     /// The resource is a `ptr addrspace(8)` rather than a `<4 x i32>`.
     pub pointer_resource: bool,
+    /// Whether this is a load with `atomic` in its name, which may not be dropped, merged or moved.
+    pub is_atomic_load: bool,
     /// Whether the name has `tbuffer` rather than `buffer`.
     pub typed: bool,
     /// Whether the name ends in `.format`.
@@ -213,10 +222,12 @@ impl BufferIntrinsic {
         let mut parts = name.split('.').peekable();
         let indexed = parts.next().filter(|part| ["raw", "struct"].contains(part))? == "struct";
         let pointer_resource = parts.next_if_eq(&"ptr").is_some();
+        let is_atomic_load = parts.next_if_eq(&"atomic").is_some();
         let typed = parts.next().filter(|part| ["buffer", "tbuffer"].contains(part))? == "tbuffer";
         let operation = ResourceOperation::parse(&mut parts)?;
         let format = parts.next_if_eq(&"format").is_some();
         let valid = match operation {
+            _ if is_atomic_load => operation == ResourceOperation::Load && !typed && !format,
             ResourceOperation::Load | ResourceOperation::Store => !(typed && format),
             ResourceOperation::Atomic(_) => !typed && !format,
             _ => false,
@@ -225,16 +236,23 @@ impl BufferIntrinsic {
             operation,
             indexed,
             pointer_resource,
+            is_atomic_load,
             typed,
             format,
         })
     }
 
+    pub(super) fn properties(self) -> Properties {
+        let ordering = if self.is_atomic_load { Properties::WRITES_MEMORY } else { Properties::PURE };
+        self.operation.properties().with(ordering)
+    }
+
     pub(super) fn name(self) -> String {
         format!(
-            "llvm.amdgcn.{}{}.{}.{}{}",
+            "llvm.amdgcn.{}{}{}.{}.{}{}",
             if self.indexed { "struct" } else { "raw" },
             if self.pointer_resource { ".ptr" } else { "" },
+            if self.is_atomic_load { ".atomic" } else { "" },
             if self.typed { "tbuffer" } else { "buffer" },
             self.operation.name(),
             if self.format { ".format" } else { "" },

@@ -90,7 +90,7 @@ impl Intrinsic {
     pub fn has(self, property: Properties) -> bool {
         let properties = match self {
             Intrinsic::Image(image) => image.operation.properties(),
-            Intrinsic::Buffer(buffer) => buffer.operation.properties(),
+            Intrinsic::Buffer(buffer) => buffer.properties(),
             Intrinsic::Machine(machine) => machine.properties(),
             Intrinsic::Variant(variant) => variant.properties(),
             _ => self.row().properties,

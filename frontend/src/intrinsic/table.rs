@@ -327,6 +327,8 @@ intrinsics! {
     // AMDGPU: synchronisation and scalar state.
     AmdgcnSBarrier = "amdgcn.s.barrier", "void()", EFFECTS | CONVERGENT | BARRIER;
     AmdgcnSBarrierSignal = "amdgcn.s.barrier.signal", "void(#i32)", EFFECTS | CONVERGENT | BARRIER;
+    AmdgcnSBarrierSignalIsfirst = "amdgcn.s.barrier.signal.isfirst", "i1(#i32)", EFFECTS | CONVERGENT | BARRIER | UNIFORM;
+    AmdgcnSGetBarrierState = "amdgcn.s.get.barrier.state", "i32(i32)", EFFECTS | CONVERGENT | UNIFORM;
     AmdgcnSBarrierWait = "amdgcn.s.barrier.wait", "void(#i16)", EFFECTS | CONVERGENT | BARRIER;
     AmdgcnWaveBarrier = "amdgcn.wave.barrier", "void()", EFFECTS | CONVERGENT | BARRIER;
     AmdgcnSchedBarrier = "amdgcn.sched.barrier", "void(#i32)", EFFECTS | CONVERGENT;
@@ -342,6 +344,12 @@ intrinsics! {
     AmdgcnSWaitKmcnt = "amdgcn.s.wait.kmcnt", "void(#i16)", EFFECTS;
     AmdgcnSSendmsgRtn = "amdgcn.s.sendmsg.rtn", "int0(#i32)", EFFECTS | UNIFORM;
     AmdgcnSSleep = "amdgcn.s.sleep", "void(#i32)", EFFECTS;
+    AmdgcnSSleepVar = "amdgcn.s.sleep.var", "void(i32)", EFFECTS;
+    AmdgcnSTtracedata = "amdgcn.s.ttracedata", "void(i32)", EFFECTS;
+    AmdgcnSTtracedataImm = "amdgcn.s.ttracedata.imm", "void(#i16)", EFFECTS;
+    AmdgcnSGetWaveidInWorkgroup = "amdgcn.s.get.waveid.in.workgroup", "i32()", EFFECTS | UNIFORM;
+    AmdgcnSPrefetchData = "amdgcn.s.prefetch.data", "void(ptr0 i32)", EFFECTS;
+    AmdgcnSBufferPrefetchData = "amdgcn.s.buffer.prefetch.data", "void(p8 #i32 i32)", EFFECTS;
     AmdgcnSSethalt = "amdgcn.s.sethalt", "void(#i32)", EFFECTS;
     AmdgcnSIncperflevel = "amdgcn.s.incperflevel", "void(#i32)", EFFECTS;
     AmdgcnSDecperflevel = "amdgcn.s.decperflevel", "void(#i32)", EFFECTS;
@@ -369,6 +377,15 @@ intrinsics! {
     AmdgcnDsGwsSemaReleaseAll = "amdgcn.ds.gws.sema.release.all", "void(i32)", EFFECTS | READS | WRITES | CONVERGENT;
     AmdgcnSBufferLoad = "amdgcn.s.buffer.load", "any0(v4i32 i32 #i32)", PURE;
     AmdgcnMakeBufferRsrc = "amdgcn.make.buffer.rsrc", "ptr0(ptr1 i16 i64 i32)|ptr0(ptr1 i16 i32 i32)", PURE;
+
+    // AMDGPU: atomics.
+    AmdgcnGlobalAtomicFminNum = "amdgcn.global.atomic.fmin.num", "float0(ptr1 float2)", READS | WRITES | DIVERGENT;
+    AmdgcnGlobalAtomicFmaxNum = "amdgcn.global.atomic.fmax.num", "float0(ptr1 float2)", READS | WRITES | DIVERGENT;
+    AmdgcnFlatAtomicFminNum = "amdgcn.flat.atomic.fmin.num", "float0(ptr1 float2)", READS | WRITES | DIVERGENT;
+    AmdgcnFlatAtomicFmaxNum = "amdgcn.flat.atomic.fmax.num", "float0(ptr1 float2)", READS | WRITES | DIVERGENT;
+    AmdgcnDsOrderedAdd = "amdgcn.ds.ordered.add", "i32(p2 i32 #i32 #i32 #i1 #i32 #i1 #i1)", READS | WRITES | EFFECTS | DIVERGENT;
+    AmdgcnDsOrderedSwap = "amdgcn.ds.ordered.swap", "i32(p2 i32 #i32 #i32 #i1 #i32 #i1 #i1)", READS | WRITES | EFFECTS | DIVERGENT;
+    AmdgcnGlobalAtomicOrderedAddB64 = "amdgcn.global.atomic.ordered.add.b64", "i64(p1 i64)", READS | WRITES | DIVERGENT;
 
     // AMDGPU: loads straight into LDS. Only `wait.asyncmark` waits for the asynchronous ones.
     AmdgcnGlobalLoadLds = "amdgcn.global.load.lds", "void(p1 p3 #i32 #i32 #i32)", READS | WRITES | EFFECTS;
@@ -412,6 +429,7 @@ intrinsics! {
     AmdgcnMbcntHi = "amdgcn.mbcnt.hi", "i32(i32 i32)", DIVERGENT;
     AmdgcnDsPermute = "amdgcn.ds.permute", "i32(i32 i32)", CONVERGENT | DIVERGENT;
     AmdgcnDsBpermute = "amdgcn.ds.bpermute", "i32(i32 i32)", CONVERGENT | DIVERGENT;
+    AmdgcnDsBpermuteFiB32 = "amdgcn.ds.bpermute.fi.b32", "i32(i32 i32)", CONVERGENT | DIVERGENT;
     AmdgcnDsSwizzle = "amdgcn.ds.swizzle", "i32(i32 #i32)", CONVERGENT | DIVERGENT;
     AmdgcnMovDpp = "amdgcn.mov.dpp", "any0(any0 #i32 #i32 #i32 #i1)", CONVERGENT | DIVERGENT;
     AmdgcnUpdateDpp = "amdgcn.update.dpp", "any0(any0 any0 #i32 #i32 #i32 #i1)", CONVERGENT | DIVERGENT;

@@ -1,10 +1,8 @@
-//! Debug records as text. LLVM's hold from where they stand, so each is printed as early as its operand allows.
+//! Finds where to print debug records. LLVM's hold from where they stand, so each is printed as early as its operand allows.
 
 use cranelift_entity::SecondaryMap;
 
-use super::Printer;
-use super::function::Locals;
-use crate::ir::{Body, DebugRecord, Declarations, Inst, Op, RecordKind, ValueKind};
+use crate::ir::{Body, DebugRecord, Declarations, Inst, Op, ValueKind};
 
 /// The records to print before each instruction. An operand that no longer describes its variable is taken out.
 pub(super) fn place_records(context: &Declarations, body: &Body) -> SecondaryMap<Inst, Vec<DebugRecord>> {
@@ -33,16 +31,4 @@ pub(super) fn place_records(context: &Declarations, body: &Body) -> SecondaryMap
         placed[place.unwrap_or(first)].push(DebugRecord { operand: place.and(operand), ..*record });
     }
     placed
-}
-
-impl Printer<'_> {
-    pub(super) fn debug_record(&mut self, locals: &Locals<'_>, record: &DebugRecord) {
-        let (name, operand) = match (record.kind, record.operand) {
-            (RecordKind::Address, Some(address)) => ("declare", self.typed_values(locals, &[address])),
-            (RecordKind::Value, Some(value)) => ("value", self.typed_values(locals, &[value])),
-            (_, None) => ("value", "i1 poison".to_owned()),
-        };
-        let nodes = [record.variable, record.expression, record.location].map(|node| self.metadata(node));
-        put!(self, "    #dbg_{name}({operand}, {})\n", nodes.join(", "));
-    }
 }

@@ -6,7 +6,10 @@ use rustc_hash::FxHashSet;
 use super::Printer;
 use super::debug_records::place_records;
 use super::values::{address_space_suffix, identifier};
-use crate::ir::{AttributeValue, Block, Body, CallingConvention, Cfg, Declarations, GlobalId, Inst, LocalName, Type};
+use crate::ir::{
+    AttributeValue, Block, Body, CallingConvention, Cfg, DebugRecord, Declarations, GlobalId, Inst, LocalName,
+    RecordKind, Type,
+};
 
 /// The printed name of every local, without its `%`.
 pub(super) struct Locals<'a> {
@@ -176,5 +179,17 @@ impl Printer<'_> {
         if function.is_defined {
             self.attachments(global.metadata, " ");
         }
+    }
+}
+
+impl Printer<'_> {
+    fn debug_record(&mut self, locals: &Locals<'_>, record: &DebugRecord) {
+        let (name, operand) = match (record.kind, record.operand) {
+            (RecordKind::Address, Some(address)) => ("declare", self.typed_values(locals, &[address])),
+            (RecordKind::Value, Some(value)) => ("value", self.typed_values(locals, &[value])),
+            (_, None) => ("value", "i1 poison".to_owned()),
+        };
+        let nodes = [record.variable, record.expression, record.location].map(|node| self.metadata(node));
+        put!(self, "    #dbg_{name}({operand}, {})\n", nodes.join(", "));
     }
 }

@@ -3,7 +3,9 @@
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::intrinsic::Properties;
-use wavesmith_frontend::ir::{Access, Align, CallInfo, CastOp, Declarations, Inst, Instruction, Op, Type, Value};
+use wavesmith_frontend::ir::{
+    Access, Align, BinaryOp, CallInfo, CastOp, Declarations, Inst, Instruction, Op, Type, Value,
+};
 use wavesmith_frontend::{Diagnostic, Result};
 
 use super::Expander;
@@ -128,7 +130,11 @@ impl Expander<'_, '_> {
                 return self.memory_intrinsic(intrinsic, call).map(|()| Outcome::Remove);
             }
             MaskedLoad | MaskedGather | MaskedStore | MaskedScatter => return self.masked_access(intrinsic, call),
-            AmdgcnIf | AmdgcnElse | AmdgcnIfBreak | AmdgcnLoop | AmdgcnEndCf => {
+            AmdgcnIfBreak => {
+                let breaking = self.intrinsic(AmdgcnBallot, ty, &arguments[..1]);
+                self.binary(BinaryOp::Or, arguments[1], breaking)
+            }
+            AmdgcnIf | AmdgcnElse | AmdgcnLoop | AmdgcnEndCf => {
                 let what = format!("'{}' in the input, which only the compiler may add,", intrinsic.base_name());
                 return Err(Diagnostic::unsupported(call.position, what));
             }

@@ -1,6 +1,8 @@
 //! `lower-intrinsics`: rewrites the intrinsics that are only other spellings of ordinary operations. These are the
 //! legacy atomics that `atomicrmw` has replaced, and a few that stand for a constant or a short formula.
 
+use std::borrow::Cow;
+
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
@@ -33,27 +35,37 @@ pub(crate) fn run(ctx: &mut FunctionContext<'_>, lds: &LdsLayout) -> Result<()> 
     let FunctionContext { module, function, .. } = *ctx;
     let wanted = |_: &Body, instruction: &Instruction| {
         matches!(instruction.intrinsic(), Some(Intrinsic::AmdgcnGroupstaticsize | Intrinsic::AmdgcnRsqClamp))
-            || unknown_intrinsic_name(module, instruction).is_some()
+            || possible_atomic_name(module, instruction).is_some()
     };
     rewrite(module, ctx.body, wanted, |builder, inst| {
         let instruction = builder.body[inst].clone();
-        let name = unknown_intrinsic_name(module, &instruction).unwrap_or_default();
+        let name = possible_atomic_name(module, &instruction).unwrap_or_default();
         let arguments = instruction.arguments(module);
         let value = match instruction.intrinsic() {
             Some(Intrinsic::AmdgcnGroupstaticsize) => {
                 lds.address(module, builder, function, LdsSymbol::End).or(Some(builder.i32(0)))
             }
-            Some(_) => Some(lower_rsq_clamp(builder, arguments[0])),
-            None => name.strip_prefix("llvm.amdgcn.").and_then(|rest| lower_legacy_atomic(builder, rest, &instruction)),
+            Some(Intrinsic::AmdgcnRsqClamp) => Some(lower_rsq_clamp(builder, arguments[0])),
+            _ => name.strip_prefix("llvm.amdgcn.").and_then(|rest| lower_legacy_atomic(builder, rest, &instruction)),
         };
         Ok(value.map_or(Outcome::Keep, Outcome::Replace))
     })
 }
 
-/// The callee's name, if the instruction calls an `llvm.*` function that is not in the intrinsic table.
-fn unknown_intrinsic_name<'a>(module: &'a Declarations, call: &Instruction) -> Option<&'a str> {
+/// The callee's name, if it may be a legacy atomic. Most of those are not in the intrinsic table.
+fn possible_atomic_name<'a>(module: &'a Declarations, call: &Instruction) -> Option<Cow<'a, str>> {
+    use Intrinsic::*;
+    if let Some(
+        atomic @ (AmdgcnGlobalAtomicFminNum
+        | AmdgcnGlobalAtomicFmaxNum
+        | AmdgcnFlatAtomicFminNum
+        | AmdgcnFlatAtomicFmaxNum),
+    ) = call.intrinsic()
+    {
+        return Some(atomic.base_name().into());
+    }
     let callee = module.as_global(call.callee()?)?;
-    module[callee].as_function()?.intrinsic.map(|_| module.name(callee))
+    module[callee].as_function()?.intrinsic.map(|_| module.name(callee).into())
 }
 
 /// Expands `rsq.clamp`: the reciprocal square root, clamped to the finite values of its type.

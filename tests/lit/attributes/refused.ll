@@ -7,11 +7,8 @@
 ; RUN: sed 's/nounwind {/"denormal-fp-math"="positive-zero" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='"positive-zero" for inputs is not supported' %s
 ; RUN: sed 's/nounwind {/"amdgpu-ieee"="0" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='"0" is no value of "amdgpu-ieee"' %s
 ; RUN: sed 's/nounwind {/"target-features"="+tgspilt" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='did you mean' %s
-; RUN: sed 's/nounwind {/"target-features"="+precise-memory" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='+precise-memory' %s
 ; RUN: sed 's/nounwind {/"amdgpu-gds-size"="4" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='amdgpu-gds-size' %s
 ; RUN: sed 's/nounwind {/"amdgpu-max-num-workgroups"="4,4" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='needs three numbers' %s
-; RUN: sed 's/nounwind {/"instrument-function-entry"="count" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='instrument-function-entry' %s
-; RUN: sed 's/nounwind {/naked {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='naked' %s
 ; RUN: sed 's/nounwind {/prologue i32 0 {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='prologue data' %s
 ; RUN: sed 's/nounwind {/section ".rodata" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='which holds data' %s
 ; CHECK: :[[#@LINE+1]]:{{[0-9]+}}: error: {{.*}}[[MESSAGE]]

@@ -202,7 +202,7 @@ Sop1 {
     SBarrierSignal "s_barrier_signal" [Gfx12 78] [] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS];
     SBarrierInit "s_barrier_init" [Gfx12 81] [] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS];
     SBarrierJoin "s_barrier_join" [Gfx12 82] [] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS];
-    SBarrierSignalIsfirst "s_barrier_signal_isfirst" [Gfx12 79] [] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS WRITES_SCC];
+    SBarrierSignalIsfirst "s_barrier_signal_isfirst" [Gfx12 79] [] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS READS_SCC WRITES_SCC];
     SGetBarrierState "s_get_barrier_state" [Gfx12 80] [S_B32] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS];
     SSleepVar "s_sleep_var" [Gfx12 88] [] [SC_B32] [SIDE_EFFECTS];
 }

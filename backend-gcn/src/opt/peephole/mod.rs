@@ -143,7 +143,9 @@ impl<'a> Combiner<'a> {
         match inst.op {
             Op::InlineAssembly => inst.assembly().is_some_and(|id| !self.assemblies[id].is_plain_arithmetic),
             Op::Fence | Op::OrderingWait | Op::ScheduleGroup | Op::Interleave => false,
-            Op::Real(Opcode::SBarrier | Opcode::SBarrierSignal | Opcode::SBarrierWait) => false,
+            Op::Real(
+                Opcode::SBarrier | Opcode::SBarrierSignal | Opcode::SBarrierSignalIsfirst | Opcode::SBarrierWait,
+            ) => false,
             _ => inst.writes_exec() || inst.flags().contains(Flags::SIDE_EFFECTS),
         }
     }

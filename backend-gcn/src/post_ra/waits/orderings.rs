@@ -9,7 +9,7 @@ use crate::mir::{Function, Inst, Marks, Op};
 fn is_ordered_by_fences(inst: &Inst) -> bool {
     use Opcode::*;
     let is_synchronising = |opcode: Opcode| {
-        matches!(opcode, SBarrier | SBarrierSignal | SBarrierWait | SSwappcB64 | SEndpgm)
+        matches!(opcode, SBarrier | SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait | SSwappcB64 | SEndpgm)
             || opcode.has(Flags::LOAD | Flags::STORE | Flags::ATOMIC | Flags::BRANCH)
             || opcode.format().is_vector_memory()
     };

@@ -108,7 +108,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
     let pipeline = options.passes.join(",");
     let passes = flatten(&pipeline, &known)?;
-    let asked = options.target.mcpu.as_deref().map(parse_target).transpose()?;
+    let asked = options.target.processor().map(parse_target).transpose()?;
     threads::start(options.threads)?;
     let input = read_input(&options.input)?;
     let mut module = crate::read(&input.bytes).map_err(|diagnostic| input.locate(&diagnostic))?;

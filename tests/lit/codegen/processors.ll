@@ -11,7 +11,9 @@
 ; RUN: not llc -mcpu=gfx900:xnack- -mattr=+xnack < %s 2>&1 | FileCheck %s --check-prefix=CONTRARY
 ; FAMILY: is not for gfx942; choose a processor whose name starts with gfx8
 ; CONTRARY: '+xnack' contradicts the target id
-; RUN: not llc -mcpu=gfx900 -mattr=+mai-insts < %s 2>&1 | FileCheck %s --check-prefix=LACKING
+; RUN: not llc -mcpu=gfx900 -mattr=+tgsplit < %s 2>&1 | FileCheck %s --check-prefix=LACKING
+; RUN: llc -mcpu=gfx900 -mattr=+mai-insts < %s | FileCheck %s --check-prefix=UNUSED
+; UNUSED: .amdgcn_target "amdgcn-amd-amdhsa--gfx900"
 ; RUN: not llc -mcpu=gfx701:xnack+ < %s 2>&1 | FileCheck %s --check-prefix=NO-SETTING
 ; RUN: not llc -mcpu=gfx90a < %S/../../kernels/eight_bit_floats.ll 2>&1 | FileCheck %s --check-prefix=INTRINSIC
 ; RUN: wavesmith targets | FileCheck %s --check-prefix=TARGETS
@@ -25,7 +27,7 @@
 ; UNPACKED-COUNT-2: v_mul_f32
 ; SYSTEM: error: {{.*}}only HSA is
 ; MISMATCH: error: {{.*}}gfx942{{.*}}gfx90a
-; LACKING: error: {{.*}}is not on gfx900; it is on gfx908, gfx90a, gfx942, gfx950
+; LACKING: error: {{.*}}is not on gfx900; it is on gfx90a, gfx942, gfx950
 ; NO-SETTING: error: {{.*}}gfx701 takes no settings
 ; INTRINSIC: error: {{.*}}not supported on gfx90a; it is on gfx942, gfx950
 ; TARGETS: gfx600 {{.*}} tahiti

@@ -120,8 +120,8 @@ class Intrinsic:
     coded_types: dict[tuple[int, ...], str]
 
     def overloads(self) -> list[Record]:
-        is_overload = lambda ty: ty["isAny"] or "LLVMVectorOfAnyPointersToElt" in ty["!superclasses"]  # noqa: E731
-        return [ty for ty in self.results + self.parameters if is_overload(ty)]
+        types = self.results + self.parameters
+        return [ty for ty in types if ty["isAny"] or "LLVMVectorOfAnyPointersToElt" in ty["!superclasses"]]
 
     def processors(self) -> list[str]:
         if not self.name.startswith("amdgcn."):
@@ -214,7 +214,7 @@ class Intrinsic:
 
 def read_intrinsics(llvm: Path) -> list[Intrinsic]:
     headers = llvm.parent / "include"
-    command = [llvm / "llvm-tblgen", "--dump-json", "-I", headers, headers / "llvm/IR/Intrinsics.td"]
+    command: list[str | Path] = [llvm / "llvm-tblgen", "--dump-json", "-I", headers, headers / "llvm/IR/Intrinsics.td"]
     records = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     coded_types = {tuple(records[f"llvm_{name}_ty"]["Sig"]): name for name in ["i1", "i32", "i64"]}
     intrinsics = []

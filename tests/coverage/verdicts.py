@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from typing import Self
 
 TIME_LIMIT_SECONDS = 30
 
@@ -15,7 +16,12 @@ def failure(command: list[str], module: bytes) -> str | None:
     environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
     try:
         result = subprocess.run(
-            [*command, "-o", os.devnull], input=module, capture_output=True, env=environment, timeout=TIME_LIMIT_SECONDS
+            [*command, "-o", os.devnull],
+            input=module,
+            capture_output=True,
+            env=environment,
+            timeout=TIME_LIMIT_SECONDS,
+            check=False,
         )
     except subprocess.TimeoutExpired:
         return "out of time"
@@ -36,7 +42,7 @@ class Llc:
         self.file = work / "llc-verdicts.json"
         self.verdicts: dict[str, bool] = json.loads(self.file.read_text()) if self.file.exists() else {}
 
-    def __enter__(self) -> "Llc":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

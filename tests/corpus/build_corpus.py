@@ -21,7 +21,7 @@ from shutil import which
 
 CLANG = "/usr/lib/llvm-22/bin/clang"
 OPT = "/usr/lib/llvm-22/bin/opt"
-PROCESSORS_WITHOUT_IMAGES = ("gfx942", "gfx950")
+PROCESSORS_WITHOUT_IMAGES = ("gfx942", "gfx950", "gfx1250", "gfx1251")
 DEBIAN_LIBS = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
 
 
@@ -103,6 +103,14 @@ def device_libraries(cpu: str) -> Path:
             sys.exit(f"Debian's device libraries lack {cpu}: install micromamba, or give --device-libs")
         command = ["micromamba", "create", "-qy", "-c", "conda-forge", "--no-deps", "-p", str(root)]
         subprocess.run([*command, "rocm-device-libs=6.4.3"], check=True)
+    version = libraries / f"oclc_isa_version_{cpu[3:]}.bc"
+    if not version.exists():
+        # No packaged libraries know gfx1250. All that they need of a processor is its number.
+        number = int(cpu[3:-2]) * 1000 + int(cpu[-2], 16) * 100 + int(cpu[-1], 16)
+        text = f"""target triple = "amdgcn-amd-amdhsa"
+            @__oclc_ISA_version = linkonce_odr hidden local_unnamed_addr addrspace(4) constant i32 {number}"""
+        command = ["clang-22", "--target=amdgcn-amd-amdhsa", "-nogpulib", "-xir", "-c", "-emit-llvm", "-", "-o", version]
+        subprocess.run(command, input=text, text=True, check=True)
     return libraries
 
 

@@ -8,7 +8,8 @@ use crate::{Addresses, Format, Generation, Illegal, IllegalInstruction, Instruct
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bundle {
     Single(Instruction),
-    /// A VOPD pair. Both instructions are in their native form, and both read before either writes.
+    /// A VOPD pair. Both instructions are in their native form, or for VOPD3 in the e64 form, and both read before
+    /// either writes. `v_dual_bitop2_b32` is `v_bitop3_b32` with zero as its third source.
     Dual([Instruction; 2]),
     /// An image instruction with non-sequential addresses (NSA). Its own address operand is `Off`.
     Scattered(Instruction, Addresses),

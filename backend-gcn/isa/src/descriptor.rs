@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::elf::CodeObjectVersion;
-use crate::{Features, Generation, Processor, Target};
+use crate::{Family, Features, Generation, Processor, Target};
 
 bitflags::bitflags! {
     /// The values that the hardware preloads into the user SGPRs, from `s0` up, in the order of these bits.
@@ -125,6 +125,8 @@ pub struct KernelDescriptor {
     pub shared_vgpr_count: u8,
     /// How much code to fetch at the start, in units of 128 bytes.
     pub instruction_prefetch: u8,
+    /// How many named barriers a work-group has, in blocks of four.
+    pub named_barrier_blocks: u8,
     /// An f16 result that overflows becomes the greatest finite number, and not an infinity.
     pub clamps_f16_overflow: bool,
     /// The exceptions that trap, with one bit for each of `EXCEPTIONS`.
@@ -166,9 +168,9 @@ fn has_directive(name: &str, target: &Target) -> bool {
         "accum_offset" => target.has(Features::UNIFIED_REGISTER_FILE),
         "tg_split" => target.has(Features::THREAD_GROUP_SPLIT),
         "fp16_overflow" => target.generation() >= Generation::Gfx9,
-        "wavefront_size32" | "workgroup_processor_mode" | "memory_ordered" | "forward_progress" => {
-            target.has(Features::WAVE_MODES)
-        }
+        "wavefront_size32" | "memory_ordered" | "forward_progress" => target.has_rdna_pipeline(),
+        "workgroup_processor_mode" => target.has(Features::WAVE_MODES),
+        "named_barrier_count" => target.has(Features::NAMED_BARRIER_COUNT),
         "shared_vgpr_count" => matches!(target.generation(), Generation::Gfx10 | Generation::Gfx11),
         "inst_pref_size" => target.generation() >= Generation::Gfx11,
         "dx10_clamp" | "ieee_mode" => target.generation() < Generation::Gfx12,
@@ -180,6 +182,11 @@ fn has_directive(name: &str, target: &Target) -> bool {
 /// The greatest `instruction_prefetch` that the field holds.
 fn greatest_prefetch(target: &Target) -> u32 {
     if target.generation() >= Generation::Gfx12 { 255 } else { 63 }
+}
+
+/// The most user SGPRs that a kernel can have.
+fn max_user_sgprs(target: &Target) -> u32 {
+    if target.family() == Family::Gfx125 { 32 } else { 16 }
 }
 
 fn bit(word: u32, index: u32) -> bool {
@@ -240,11 +247,10 @@ impl KernelDescriptor {
 
     /// Checks the rules that involve several fields. `apply_directive` checks the range of each field alone.
     pub fn check(&self, target: &Target) -> Result<(), &'static str> {
-        const MAX_USER_SGPRS: u32 = 16;
         if self.needed_sgprs(target) > target.processor.sgprs + target.max_reserved_sgprs() {
             Err("the processor does not have that many SGPRs, with the reserved ones")
-        } else if self.user_sgpr_count() > MAX_USER_SGPRS {
-            Err("a kernel has at most 16 user SGPRs")
+        } else if self.user_sgpr_count() > max_user_sgprs(target) {
+            Err("the processor does not have that many user SGPRs")
         } else if self.accum_offset > self.next_free_vgpr.max(1).next_multiple_of(4) {
             Err(".amdhsa_accum_offset is beyond .amdhsa_next_free_vgpr")
         } else if self.shared_vgpr_count > 0 && target.wave_size() == 32 {
@@ -285,12 +291,12 @@ impl KernelDescriptor {
     }
 
     /// The value of the register `COMPUTE_PGM_RSRC2`.
-    /// Bit 0 enables scratch, bits 1 to 5 count the user SGPRs, 7 to 10 enable the system SGPRs, and 11 and 12 hold
+    /// Bit 0 enables scratch, bits 1 to 6 count the user SGPRs, 7 to 10 enable the system SGPRs, and 11 and 12 hold
     /// `workitem_id`. The exceptions are from bit 24 on.
     pub(crate) fn resources_2(&self) -> u32 {
         let [x, y, z] = self.workgroup_id.map(u32::from);
         u32::from(self.private_segment_wavefront_offset)
-            | (self.user_sgpr_count() & 31) << 1
+            | (self.user_sgpr_count() & 63) << 1
             | (x | y << 1 | z << 2 | u32::from(self.workgroup_info) << 3) << 7
             | u32::from(self.workitem_id & 3) << 11
             | u32::from(self.exceptions) << 24
@@ -303,6 +309,7 @@ impl KernelDescriptor {
             | u32::from(self.thread_group_split) << 16
             | u32::from(self.shared_vgpr_count)
             | u32::from(self.instruction_prefetch) << 4
+            | u32::from(self.named_barrier_blocks) << 14
     }
 
     /// Encodes the descriptor, in the layout that LLVM's AMDGPUUsage gives under "Kernel Descriptor".
@@ -339,10 +346,10 @@ impl KernelDescriptor {
             return Err("it preloads arguments, which this processor cannot");
         }
         let is_unified = target.has(Features::UNIFIED_REGISTER_FILE);
-        let has_modes = target.has(Features::WAVE_MODES);
-        let unused_user_sgprs = (rsrc2 >> 1 & 31)
+        let is_rdna = target.has_rdna_pipeline();
+        let unused_user_sgprs = (rsrc2 >> 1 & (2 * max_user_sgprs(target) - 1))
             .checked_sub(user_sgprs.count() + u32::from(preload_length))
-            .filter(|&unused| unused == 0 || has_modes)
+            .filter(|&unused| unused == 0 || is_rdna)
             .ok_or("its count of user SGPRs is not that of the values it enables")?;
         if bit(rsrc1, 26) || rsrc2 >> 24 != 0 {
             return Err("it enables fp16_overflow or an exception, which is not supported");
@@ -350,7 +357,7 @@ impl KernelDescriptor {
         if Self::wave_size_in(bytes) != target.wave_size() {
             return Err("its wave size is not the target's");
         }
-        let next_free_sgpr = if has_modes {
+        let next_free_sgpr = if is_rdna {
             target.processor.sgprs
         } else {
             ((rsrc1 >> 6 & 15) + 1) * target.processor.sgpr_granule - Self::default().needed_sgprs(target)
@@ -379,12 +386,13 @@ impl KernelDescriptor {
             reserve_flat_scratch: false,
             float_mode: FloatMode::from_register(mode),
             unused_user_sgprs: unused_user_sgprs as u8,
-            workgroup_processor_mode: has_modes && bit(rsrc1, 29),
-            memory_ordered: has_modes && bit(rsrc1, 30),
-            forward_progress: has_modes && bit(rsrc1, 31),
+            workgroup_processor_mode: field("workgroup_processor_mode", rsrc1 >> 29 & 1) != 0,
+            memory_ordered: is_rdna && bit(rsrc1, 30),
+            forward_progress: is_rdna && bit(rsrc1, 31),
             round_robin_scheduling: field("round_robin_scheduling", rsrc1 >> 21 & 1) != 0,
             shared_vgpr_count: field("shared_vgpr_count", rsrc3 & 15) as u8,
             instruction_prefetch: field("inst_pref_size", rsrc3 >> 4 & greatest_prefetch(target)) as u8,
+            named_barrier_blocks: field("named_barrier_count", rsrc3 >> 14 & 7) as u8,
             clamps_f16_overflow: false,
             exceptions: 0,
         })
@@ -399,8 +407,8 @@ impl KernelDescriptor {
             reserve_flat_scratch: true,
             float_mode,
             workgroup_processor_mode: target.processor.is_wgp_mode(),
-            memory_ordered: target.has(Features::WAVE_MODES),
-            forward_progress: target.has(Features::WAVE_MODES),
+            memory_ordered: target.has_rdna_pipeline(),
+            forward_progress: target.has_rdna_pipeline(),
             ..Self::default()
         }
     }
@@ -427,7 +435,7 @@ impl KernelDescriptor {
             "private_segment_fixed_size" => self.private_segment_fixed_size = number(u32::MAX)?,
             "kernarg_size" => self.kernarg_size = number(u32::MAX)?,
             "uses_dynamic_stack" => self.uses_dynamic_stack = flag?,
-            "user_sgpr_kernarg_preload_length" => self.preload_length = number(16)? as u8,
+            "user_sgpr_kernarg_preload_length" => self.preload_length = number(max_user_sgprs(target))? as u8,
             "user_sgpr_kernarg_preload_offset" => self.preload_offset = number(511)? as u16,
             "accum_offset" if value == 0 || value % 4 != 0 => {
                 return Err("its value must be a multiple of 4, from 4 to 256");
@@ -442,10 +450,7 @@ impl KernelDescriptor {
             "system_sgpr_workgroup_id_z" => self.workgroup_id[2] = flag?,
             "system_sgpr_workgroup_info" => self.workgroup_info = flag?,
             "system_vgpr_workitem_id" => self.workitem_id = number(2)? as u8,
-            "next_free_vgpr" => {
-                self.next_free_vgpr =
-                    number(target.processor.vector_registers(target.processor.vgprs, target.processor.agprs))?
-            }
+            "next_free_vgpr" => self.next_free_vgpr = number(target.processor.max_vector_registers())?,
             "next_free_sgpr" => self.next_free_sgpr = number(target.generation().numbered_sgprs().into())?,
             "reserve_vcc" => self.reserve_vcc = flag?,
             "reserve_flat_scratch" => self.reserve_flat_scratch = flag?,
@@ -463,6 +468,7 @@ impl KernelDescriptor {
             "memory_ordered" => self.memory_ordered = flag?,
             "forward_progress" => self.forward_progress = flag?,
             "round_robin_scheduling" => self.round_robin_scheduling = flag?,
+            "named_barrier_count" => self.named_barrier_blocks = number(7)? as u8,
             "shared_vgpr_count" => self.shared_vgpr_count = number(15)? as u8,
             "inst_pref_size" => self.instruction_prefetch = number(greatest_prefetch(target))? as u8,
             // The target id decides whether `xnack_mask` is reserved.
@@ -512,6 +518,7 @@ impl KernelDescriptor {
         line("next_free_", "vgpr", self.next_free_vgpr)?;
         line("next_free_", "sgpr", self.next_free_sgpr)?;
         line("", "accum_offset", self.accum_offset)?;
+        line("", "named_barrier_count", self.named_barrier_blocks.into())?;
         line("reserve_", "vcc", self.reserve_vcc.into())?;
         line("reserve_", "flat_scratch", self.reserve_flat_scratch.into())?;
         let mode = self.float_mode;

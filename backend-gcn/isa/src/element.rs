@@ -30,6 +30,14 @@ pub enum Element {
 impl Element {
     pub(crate) const CHOICES: [Self; 5] = [Self::Fp8, Self::Bf8, Self::Fp6, Self::Bf6, Self::Fp4];
 
+    pub(crate) const CHOICE_NAMES: [&str; 5] =
+        ["MATRIX_FMT_FP8", "MATRIX_FMT_BF8", "MATRIX_FMT_FP6", "MATRIX_FMT_BF6", "MATRIX_FMT_FP4"];
+
+    /// The element that a format's number makes of `Chosen`. Any other element, and an unknown number, change nothing.
+    pub fn chosen_by(self, format: u8) -> Self {
+        Self::CHOICES.get(usize::from(format)).copied().filter(|_| self == Self::Chosen).unwrap_or(self)
+    }
+
     pub const fn bits(self) -> u32 {
         match self {
             Self::F64 => 64,

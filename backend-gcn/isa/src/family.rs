@@ -25,13 +25,14 @@ pub enum Family {
     Gfx103,
     Gfx11,
     Gfx12,
+    Gfx125,
 }
 
 impl Family {
     /// All the families, each after its parent.
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 11] = {
         use Family::*;
-        [Gfx6, Gfx7, Gfx8, Gfx9, Gfx90a, Gfx940, Gfx10, Gfx103, Gfx11, Gfx12]
+        [Gfx6, Gfx7, Gfx8, Gfx9, Gfx90a, Gfx940, Gfx10, Gfx103, Gfx11, Gfx12, Gfx125]
     };
     pub(crate) const COUNT: usize = Self::ALL.len();
 
@@ -44,7 +45,7 @@ impl Family {
             Self::Gfx9 | Self::Gfx90a | Self::Gfx940 => Generation::Gfx9,
             Self::Gfx10 | Self::Gfx103 => Generation::Gfx10,
             Self::Gfx11 => Generation::Gfx11,
-            Self::Gfx12 => Generation::Gfx12,
+            Self::Gfx12 | Self::Gfx125 => Generation::Gfx12,
         }
     }
 
@@ -62,6 +63,7 @@ impl Family {
             Self::Gfx103 => Some(Self::Gfx10),
             Self::Gfx11 => Some(Self::Gfx103),
             Self::Gfx12 => Some(Self::Gfx11),
+            Self::Gfx125 => Some(Self::Gfx12),
         }
     }
 

@@ -41,6 +41,8 @@ features! {
     DPP_SCALAR_SOURCE,
     /// The 64-bit vector encodings take a literal.
     LITERAL_E64,
+    /// The scalar and the 32-bit vector encodings take a literal of 64 bits.
+    LITERAL_64_BIT "64-bit-literals",
     /// A 16-bit operand is either half of a VGPR. gfx12 has this too, but LLVM 22 does not use or read it there.
     TRUE_16_BIT,
     /// VOPD: two vector instructions can be issued as one, in wave32.
@@ -48,6 +50,8 @@ features! {
     /// Both instructions of a VOPD pair may read the same VGPR through one port. gfx12 allows this, but LLVM 22 neither
     /// emits nor assembles it.
     DUAL_SHARED_SOURCE,
+    /// VOPD3: a longer encoding of a pair, with more opcodes, three sources, `neg` and results of any parity.
+    DUAL_ISSUE_E64,
     SCALAR_FLOAT,
     /// `v_add_u32` and `v_sub_u32` with no carry-out.
     ADD_WITHOUT_CARRY "add-no-carry-insts",
@@ -63,6 +67,8 @@ features! {
     TRIG_REDUCED_RANGE,
     PACKED_FMAC_F16 "pk-fmac-f16-inst",
     PACKED_F32 "packed-fp32-ops",
+    /// Packed f32 arithmetic reads only the first dword of a scalar source, for both halves.
+    PACKED_F32_READS_ONE_SGPR,
     /// `v_min_*` and `v_max_*` flush denormals if the float mode says so. Without this they always keep them.
     MIN_MAX_DENORMAL_MODES,
     /// In the 32-bit vector encodings, the top bit of a 16-bit operand's number picks a half of the VGPR. Such an
@@ -84,6 +90,8 @@ features! {
     FP8 "fp8-insts" "fp8-conversion-insts",
     /// The 8-bit floats are the Open Compute Project's, with a negative zero, not those of gfx942.
     FP8_IS_OCP,
+    /// `clamp` makes the conversions of fp8 use E5M3, which has no sign.
+    FP8_E5M3 "fp8e5m3-insts",
     /// Conversions to bf16 and to packed f16, some with stochastic rounding.
     BF16_CONVERSIONS "bf16-cvt-insts" "cvt-pk-f16-f32-inst" "f32-to-f16bf16-cvt-sr-insts",
     /// `v_cvt_scalef32_*`
@@ -108,6 +116,8 @@ features! {
     AGPRS "mai-insts",
     /// AGPRs follow the VGPRs in one file. Matrix instructions accumulate in either, and memory moves either.
     UNIFIED_REGISTER_FILE,
+    /// A wave may have 1,024 VGPRs. `s_set_vgpr_msb` supplies the two high bits of their numbers.
+    HIGH_VGPRS,
     /// A tuple of vector registers starts at an even one.
     ALIGNED_TUPLES,
     /// A 64-bit shift may misread its count from the last register that the wave has.
@@ -149,6 +159,13 @@ features! {
     FLAT_SEGMENTS,
     /// SCRATCH takes a vector and a scalar address at once, or neither.
     SCRATCH_ANY_ADDRESS,
+    /// FLAT takes a scalar base, and memory instructions take `scale_offset` and `nv`. Beside a scalar base, a vector
+    /// offset is signed.
+    SCALED_ADDRESSES,
+    /// A flat address of scratch is `src_flat_scratch_base` plus the offset, with the lane's number from bit 52 on.
+    GLOBAL_SCRATCH,
+    /// A buffer resource has a base of 57 bits and a size of 45 bits.
+    WIDE_BUFFER_RESOURCES,
     /// SCRATCH may have no address but its offset.
     SCRATCH_NO_ADDRESS,
     /// The aperture registers, such as `src_shared_base`, can be read as operands.
@@ -211,6 +228,10 @@ features! {
     PACKED_WORK_ITEM_IDS "packed-tid",
     /// The work-group ids are in `ttmp9` and the halves of `ttmp7`, and take no SGPRs.
     WORK_GROUP_IDS_IN_TTMPS "architected-sgprs",
+    /// Work-groups can be launched in clusters. `ttmp9` and `ttmp7` then hold the cluster's id, and `ttmp6` the rest.
+    CLUSTERS "clusters",
+    /// The kernel descriptor says how many named barriers a work-group has.
+    NAMED_BARRIER_COUNT,
     /// Kernel arguments can be preloaded into user SGPRs.
     KERNARG_PRELOAD "kernarg-preload",
     /// The waves of a work-group may be spread over compute units.

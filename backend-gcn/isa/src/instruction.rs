@@ -2,7 +2,7 @@
 
 use crate::operand::{Operand, Register};
 use crate::table::Opcode;
-use crate::{Family, Features, Form, Generation, Modifiers, ResourceFlags, Semantics, Target};
+use crate::{Family, Features, Form, Generation, Modifiers, ResourceFlags, Semantics, Target, WmmaShape};
 use crate::{Flags, Format, OperandClass, OperandInfo, ValueType};
 
 /// An opcode with its operands in the order that the instruction table documents; the rest are `Off`.
@@ -62,6 +62,21 @@ impl Instruction {
         self.uses.iter().find_map(|operand| if let Operand::Literal(bits) = operand { Some(*bits) } else { None })
     }
 
+    /// The literal of 64 bits, if there is one.
+    pub fn wide_literal(&self) -> Option<u64> {
+        self.uses.iter().find_map(|operand| operand.wide_bits())
+    }
+
+    /// The shape of a WMMA instruction, with the formats that it chooses.
+    pub fn wmma_shape(&self) -> Option<WmmaShape> {
+        let Semantics::Wmma(shape) = self.opcode.semantics() else { return None };
+        Some(WmmaShape {
+            a: shape.a.chosen_by(self.modifiers.cbsz),
+            b: shape.b.chosen_by(self.modifiers.blgp),
+            ..shape
+        })
+    }
+
     pub fn resource_flags(&self) -> ResourceFlags {
         let takes_them = matches!(self.opcode.format(), Format::Mubuf | Format::Mimg);
         ResourceFlags::from_bits_truncate(if takes_them { self.modifiers.offset1 } else { 0 })
@@ -96,6 +111,7 @@ impl Instruction {
         let info = self.opcode.info();
         match info.format {
             _ if info.flags.contains(Flags::LOAD) => 0..0,
+            _ if self.opcode.is_vector_prefetch() => 0..0,
             _ if matches!(self.opcode, Opcode::DsOrderedCount | Opcode::BufferStoreLdsDword) => 0..0,
             Format::Ds if self.opcode == Opcode::DsWriteAddtidB32 || info.flags.contains(Flags::SIDE_EFFECTS) => {
                 0..info.uses.len()
@@ -117,7 +133,7 @@ impl Instruction {
     pub(crate) fn neutral_op_sel_hi(&self) -> u8 {
         let info = self.opcode.info();
         if info.format == Format::Vop3p && !info.flags.intersects(Flags::MIX | Flags::MATRIX) {
-            (1 << info.uses.len()) - 1
+            (1 << info.uses.len().min(3)) - 1
         } else {
             0
         }
@@ -146,8 +162,10 @@ impl Instruction {
         let has_scalar_address = !self.uses[info.uses.len() - 1].is_off();
         match info.format {
             // With a scalar base the vector address is a 32-bit offset, and otherwise a 64-bit pointer.
-            Format::Global => 2 - u8::from(has_scalar_address),
+            Format::Flat | Format::Global => 2 - u8::from(has_scalar_address),
             Format::Scratch if target.has(Features::SCRATCH_ANY_ADDRESS) => 1,
+            // A lane holds 64 elements of a factor of WMMA.
+            Format::Vop3p if let Some(shape) = self.wmma_shape() => 2 * [shape.a, shape.b][position].bits() as u8,
             // A lane holds 32 elements of an f8f6f4 matrix, so it needs as many dwords as an element has bits.
             Format::Vop3p => self.matrix_shape().map_or(0, |shape| [shape.a, shape.b][position].bits() as u8),
             Format::Mubuf | Format::Mtbuf if self.data_uses().contains(&position) => self.data_dwords(target),

@@ -52,7 +52,7 @@ pub use image::Addresses;
 pub use instruction::Instruction;
 pub use matrix::MatrixShape;
 pub use modifiers::{
-    CacheScope, Dimension, Form, Modifiers, OutputModifier, ResourceFlags, Sdwa, SdwaSelect, SdwaUnused,
+    CacheScope, Dimension, FactorOptions, Form, Modifiers, OutputModifier, ResourceFlags, Sdwa, SdwaSelect, SdwaUnused,
 };
 pub use opcode_info::{Flags, Format, OperandClass, OperandInfo, ValueType};
 pub use operand::{InlineConstant, Operand, Register, inline_constant};

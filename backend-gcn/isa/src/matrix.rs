@@ -122,12 +122,8 @@ impl Opcode {
 impl MatrixShape {
     /// The shape with `Element::Chosen` replaced by the formats that the modifiers name, if they name one.
     pub(crate) fn with_formats(self, cbsz: u8, blgp: u8) -> Self {
-        let resolve = |element, format: u8| match Element::CHOICES.get(usize::from(format)) {
-            Some(&chosen) if element == Element::Chosen => chosen,
-            _ => element,
-        };
-        let a = resolve(self.a, cbsz);
-        let b = resolve(self.b, blgp);
+        let a = self.a.chosen_by(cbsz);
+        let b = self.b.chosen_by(blgp);
         // An f8f6f4 instruction takes twice the passes if either matrix has 8-bit elements.
         let takes_double_passes = self.a == Element::Chosen && a.bits().max(b.bits()) == 8;
         Self { a, b, passes: self.passes.map(|passes| passes << u8::from(takes_double_passes)), ..self }

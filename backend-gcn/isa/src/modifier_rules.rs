@@ -3,7 +3,10 @@
 use crate::dpp::{ROW_BROADCASTS, is_dpp_control};
 use crate::true16::OP_SEL_RESULT;
 use crate::validate::require;
-use crate::{CacheScope, Dpp, ImageOperands, OutputModifier, ResourceFlags, SdwaSelect, Target};
+use crate::{
+    CacheScope, Dpp, FactorOptions, ImageOperands, OutputModifier, ResourceFlags, SdwaSelect, Semantics, Target,
+    WmmaShape,
+};
 use crate::{Element, Family, Features, Flags, Form, Format, Generation, Instruction, MatrixShape, Modifiers, Opcode};
 
 impl Instruction {
@@ -39,8 +42,10 @@ impl Instruction {
             };
             require(is_known, "does not take this temporal hint")?;
         }
-        if let Some(shape) = self.matrix_shape() {
-            require(shape.a != Element::Chosen && shape.b != Element::Chosen, "names an unknown format")?;
+        let factors = self.matrix_shape().map(|shape| [shape.a, shape.b]);
+        if let Some(factors) = factors.or_else(|| self.wmma_shape().map(|shape| [shape.a, shape.b])) {
+            let has_known_scales = given.factors.iter().all(|factor| factor.scale_format() < 3);
+            require(!factors.contains(&Element::Chosen) && has_known_scales, "names an unknown format")?;
         }
         Ok(())
     }
@@ -54,7 +59,8 @@ impl Instruction {
         }
         // Each mask below keeps the bits that its modifier can have.
         let mut kept = Modifiers::default();
-        let accesses_memory = info.flags.intersects(Flags::LOAD | Flags::STORE | Flags::ATOMIC);
+        let accesses_memory =
+            info.flags.intersects(Flags::LOAD | Flags::STORE | Flags::ATOMIC) || self.opcode.is_vector_prefetch();
         match info.format {
             Format::Sopc if info.flags.contains(Flags::IMMEDIATE) => kept.immediate = given.immediate & 15,
             Format::Sop1 if info.flags.contains(Flags::IMMEDIATE) => kept.immediate = given.immediate & 255,
@@ -89,6 +95,7 @@ impl Instruction {
             Format::Mubuf if self.opcode == Opcode::BufferStoreLdsDword => {
                 (kept.offset, kept.glc, kept.slc) = (given.offset, given.glc, given.slc)
             }
+            Format::Tensor => (kept.glc, kept.slc) = (given.glc, given.slc),
             Format::Mimg if info.flags.contains(Flags::RAY) => return Modifiers { a16: given.a16, ..kept },
             Format::Mimg => {
                 kept.scc = given.scc && target.has(Features::CACHE_BIT_SCC);
@@ -139,7 +146,23 @@ impl Instruction {
                 };
             kept.scope = if has_hints { given.scope } else { kept.scope };
         }
+        if accesses_memory && target.has(Features::SCALED_ADDRESSES) && info.format != Format::Ds {
+            kept.non_volatile = given.non_volatile;
+            kept.scale_offset = given.scale_offset && self.can_scale_offset();
+        }
         kept
+    }
+
+    /// Whether a memory instruction has the kind of address that `scale_offset` applies to.
+    fn can_scale_offset(&self) -> bool {
+        let info = self.opcode.info();
+        let has_vector_address = info.uses.iter().any(|operand| operand.optional && operand.takes_vgprs());
+        match info.format {
+            Format::Smem => !info.flags.contains(Flags::SCALAR_BUFFER),
+            Format::Flat | Format::Global => has_vector_address && !self.uses[info.uses.len() - 1].is_off(),
+            Format::Scratch => !self.uses[0].is_off(),
+            _ => false,
+        }
     }
 
     fn applicable_vector_modifiers(&self, target: &Target) -> Modifiers {
@@ -154,6 +177,9 @@ impl Instruction {
         if let Some(shape) = self.opcode.matrix_shape() {
             return self.applicable_matrix_modifiers(shape);
         }
+        if info.flags.contains(Flags::SCALE_SEL) {
+            return Modifiers { op_sel: given.op_sel & 15, ..kept };
+        }
         if info.flags.contains(Flags::WAVE_MATRIX) {
             return self.applicable_wave_matrix_modifiers(target);
         }
@@ -164,8 +190,8 @@ impl Instruction {
             kept.immediate = given.immediate & 0xff;
         }
         let sources = (1u8 << info.uses.len()) - 1;
-        // The conversions of 32 values at once take no `neg` or `abs`.
-        let is_wide_conversion = info.flags.contains(Flags::EARLY_CLOBBER) && info.defs[0].dwords > 1;
+        // The conversions of eight or more values at once take no `neg` or `abs`.
+        let is_wide_conversion = matches!(info.semantics, Semantics::Convert(conversion) if conversion.count >= 8);
         let floats = if is_wide_conversion { 0 } else { self.opcode.float_sources() };
         kept.neg = given.neg & floats;
         kept.abs = given.abs & floats;
@@ -189,7 +215,10 @@ impl Instruction {
             _ if selects_part => {
                 kept.clamp = false;
                 kept.omod = OutputModifier::None;
-                kept.op_sel = given.op_sel & if self.opcode.selects_source_byte(target.generation()) { 3 } else { 1 };
+                kept.op_sel |= given.op_sel & if self.opcode.selects_source_byte(target.generation()) { 3 } else { 1 };
+            }
+            _ if self.opcode == Opcode::VCvtF32Bf16 && !target.has(Features::SDWA) => {
+                (kept.clamp, kept.omod, kept.op_sel) = (false, OutputModifier::None, given.op_sel & 1);
             }
             (Form::Sdwa, _) => {
                 kept.clamp = given.clamp && format != Format::Vopc;
@@ -237,13 +266,16 @@ impl Instruction {
             _ if self.opcode.has_op_sel(target.family()) => kept.op_sel = given.op_sel & (sources | OP_SEL_RESULT),
             _ => {}
         }
+        if self.opcode.has_e5m3_variant() && format == Format::Vop3 && target.has(Features::FP8_E5M3) {
+            kept.clamp = given.clamp;
+        }
         kept
     }
 
     fn applicable_wave_matrix_modifiers(&self, target: &Target) -> Modifiers {
         let info = self.opcode.info();
         let given = &self.modifiers;
-        let floats = self.opcode.float_sources();
+        let floats = self.opcode.float_sources() & 7;
         // Only A and B have a signedness, so only their two bits count.
         let signs = if info.flags.contains(Flags::NEG_MEANS_SIGNED) { 3 } else { floats };
         let has_half_results = target.generation() == Generation::Gfx11 && info.uses[2].value_type.is_packed();
@@ -255,9 +287,22 @@ impl Instruction {
         } else {
             0
         };
+        // On C, `neg_hi` means `abs`. Factors of f32 have no high half for it to negate.
+        let high_signs = if info.uses[0].value_type.is_packed() { floats } else { floats & 1 << 2 };
+        let chooses_formats = self.opcode.chooses_wmma_formats();
+        let is_scaled = info.flags.contains(Flags::SCALED);
+        let takes_reuse = is_scaled || self.opcode.holds_reuse_bits(target.family());
+        let scale_mask = if is_scaled { u8::MAX } else { 0 };
+        let kept_options = |given: FactorOptions| {
+            let is_reused = given.is_reused() && takes_reuse;
+            FactorOptions::new(is_reused, given.scale_row() & scale_mask, given.scale_format() & scale_mask)
+        };
         Modifiers {
             neg: given.neg & signs,
-            neg_hi: given.neg_hi & floats,
+            neg_hi: given.neg_hi & high_signs,
+            cbsz: if chooses_formats { given.cbsz & 7 } else { 0 },
+            blgp: if chooses_formats { given.blgp & 7 } else { 0 },
+            factors: given.factors.map(kept_options),
             op_sel: given.op_sel & selectable,
             // Where C and D are halves the text may give `op_sel_hi` too, which the hardware ignores.
             op_sel_hi: if has_half_results { given.op_sel_hi & 7 } else { self.neutral_op_sel_hi() },
@@ -309,6 +354,22 @@ impl Opcode {
         self.has(Flags::OP_SEL) || matches!(self, Opcode::VAddU16 | Opcode::VSubU16) && self.is_vop3_only_on(family)
     }
 
+    /// Whether `clamp` makes this conversion use E5M3, with `Features::FP8_E5M3`.
+    pub fn has_e5m3_variant(self) -> bool {
+        matches!(self, Opcode::VCvtF32Fp8 | Opcode::VCvtPkFp8F32 | Opcode::VCvtSrFp8F32)
+    }
+
+    /// Whether this is a WMMA instruction whose modifiers choose the formats of its factors.
+    pub(crate) fn chooses_wmma_formats(self) -> bool {
+        matches!(self.semantics(), Semantics::Wmma(shape) if shape.a == Element::Chosen)
+    }
+
+    /// Whether a WMMA instruction's own two dwords have the bits that say that its factors are reused.
+    pub(crate) fn holds_reuse_bits(self, family: Family) -> bool {
+        let has_bits = |shape: WmmaShape| !matches!(shape.a, Element::Chosen | Element::Fp4);
+        family == Family::Gfx125 && matches!(self.semantics(), Semantics::Wmma(shape) if has_bits(shape))
+    }
+
     /// How many sets of sparsity indices one VGPR holds. The modifier `index_key` picks one of them.
     fn index_keys(self, target: &Target) -> u8 {
         let lane_groups = (target.wave_size() / 32) as u8;
@@ -321,6 +382,7 @@ impl Opcode {
 
     /// Whether bits 0 and 1 of `op_sel` are the high and the low bit of the number of the source's byte.
     pub(crate) fn selects_source_byte(self, generation: Generation) -> bool {
-        generation >= Generation::Gfx12 && matches!(self, Opcode::VCvtF32Fp8 | Opcode::VCvtF32Bf8)
+        generation >= Generation::Gfx12
+            && matches!(self, Opcode::VCvtF32Fp8 | Opcode::VCvtF32Bf8 | Opcode::VCvtF16Fp8 | Opcode::VCvtF16Bf8)
     }
 }

@@ -156,6 +156,36 @@ impl ResourceFlags {
     pub(crate) const NAMES: [(Self, &str); 3] = [(Self::R128, "r128"), (Self::TFE, "tfe"), (Self::LWE, "lwe")];
 }
 
+/// What a WMMA instruction of CDNA 5 says about one of its factors, A or B.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FactorOptions(pub u8);
+
+impl FactorOptions {
+    /// The names of the formats of scales, in the order of their numbers.
+    pub(crate) const SCALE_FORMATS: [&str; 3] =
+        ["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"];
+    pub(crate) const SCALE_ROWS: [&str; 2] = ["MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"];
+
+    pub fn new(is_reused: bool, scale_row: u8, scale_format: u8) -> Self {
+        Self(u8::from(is_reused) | (scale_row & 1) << 1 | (scale_format & 3) << 2)
+    }
+
+    /// The hint that the next instruction has the same factor.
+    pub fn is_reused(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    /// Which 16 lanes hold the scales.
+    pub fn scale_row(self) -> u8 {
+        self.0 >> 1 & 1
+    }
+
+    /// The format of the scales: 0 is E8M0, 1 is E5M3 and 2 is E4M3.
+    pub fn scale_format(self) -> u8 {
+        self.0 >> 2
+    }
+}
+
 /// All the fields of an instruction but its opcode and operands. Those that its format does not take keep their
 /// defaults.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -174,6 +204,10 @@ pub struct Modifiers {
     pub scc: bool,
     pub dlc: bool,
     pub scope: CacheScope,
+    /// `nv`: the memory does not change while the kernel runs, or no other wave reads it.
+    pub non_volatile: bool,
+    /// The offset in a register counts elements of the access's size, and not bytes.
+    pub scale_offset: bool,
     pub addr64: bool,
     /// For SMEM on gfx9, this asks for the encoding with both offsets although the immediate one is zero.
     pub offen: bool,
@@ -206,12 +240,13 @@ pub struct Modifiers {
     pub a16: bool,
     pub d16: bool,
     /// With `abid`, the broadcast of a matrix instruction's A: in each group of `1 << cbsz` blocks, block `abid` stands
-    /// for all.
+    /// for all. Where the factors' formats are `Element::Chosen`, `cbsz` chooses A's and `blgp` B's.
     pub cbsz: u8,
     pub abid: u8,
     /// The pattern in which lanes share a matrix instruction's B. For f64 on gfx942 and later, it has instead a bit for
     /// each source, which negates that source.
     pub blgp: u8,
+    pub factors: [FactorOptions; 2],
 }
 
 impl Modifiers {

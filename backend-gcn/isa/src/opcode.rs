@@ -95,6 +95,21 @@ impl Opcode {
         self.has(Flags::WRITES_EXEC) && self.format() == Format::Vopc && target.generation() >= Generation::Gfx10
     }
 
+    /// Whether every constant source must be a literal.
+    pub fn lacks_inline_constants(self) -> bool {
+        matches!(self, Opcode::VCvtPkFp8F16 | Opcode::VCvtPkBf8F16)
+    }
+
+    /// Whether this is a prefetch through the vector memory unit.
+    pub fn is_vector_prefetch(self) -> bool {
+        matches!(self, Opcode::FlatPrefetchB8 | Opcode::GlobalPrefetchB8)
+    }
+
+    /// Whether this is an asynchronous load, whose first use is an address in LDS.
+    pub fn is_asynchronous_load(self) -> bool {
+        self.info().flags.contains(Flags::ASYNCHRONOUS | Flags::LOAD)
+    }
+
     /// Whether the second source is a scalar that names one lane.
     pub(crate) fn has_lane_select(self) -> bool {
         matches!(self, Opcode::VReadlaneB32 | Opcode::VWritelaneB32)

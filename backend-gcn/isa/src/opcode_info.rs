@@ -21,6 +21,8 @@ pub enum Format {
     Mubuf,
     Mtbuf,
     Mimg,
+    /// The instructions of the tensor data mover, which have only scalar operands.
+    Tensor,
 }
 
 impl Format {
@@ -35,7 +37,10 @@ impl Format {
 
     /// Everything that goes through the vector memory unit; LDS does not.
     pub const fn is_vector_memory(self) -> bool {
-        matches!(self, Self::Flat | Self::Global | Self::Scratch | Self::Mubuf | Self::Mtbuf | Self::Mimg)
+        matches!(
+            self,
+            Self::Flat | Self::Global | Self::Scratch | Self::Mubuf | Self::Mtbuf | Self::Mimg | Self::Tensor
+        )
     }
 
     /// The 32-bit vector formats, which also have the e64, SDWA and DPP forms.
@@ -151,6 +156,10 @@ bitflags::bitflags! {
         const RAY = 1 << 56;
         /// `s_atc_probe`, whose immediate stands before its address.
         const PROBE = 1 << 57;
+        /// Counted by `asynccnt`. Those of the GLOBAL format copy to or from an LDS address that each lane gives.
+        const ASYNCHRONOUS = 1 << 62;
+        /// `op_sel` is the number `scale_sel`, which picks the lanes and the bytes that hold a conversion's scales.
+        const SCALE_SEL = 1 << 63;
     }
 }
 
@@ -170,7 +179,7 @@ pub enum OperandClass {
     ScalarSource,
     /// Any register or a constant, as far as the form allows.
     Source,
-    /// Always a 32-bit literal.
+    /// Always a literal.
     Literal,
 }
 
@@ -189,11 +198,11 @@ pub enum ValueType {
     /// Two dwords. A constant is 32 bits, in the first.
     PackedB32,
     PackedF32,
-    /// A literal is zero-extended.
+    /// A 32-bit literal is zero-extended.
     B64,
-    /// A literal is sign-extended.
+    /// A 32-bit literal is sign-extended.
     I64,
-    /// A literal is the high half.
+    /// A 32-bit literal is the high half.
     F64,
     /// A mask with one bit for each lane.
     LaneMask,

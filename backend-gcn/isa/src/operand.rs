@@ -14,7 +14,9 @@ pub struct Register {
 }
 
 /// The registers that can only be sources, with their names in assembly.
-pub(crate) const READ_ONLY_NAMES: [(Register, &str); 9] = [
+pub(crate) const READ_ONLY_NAMES: [(Register, &str); 11] = [
+    (Register::FLAT_SCRATCH_BASE, "src_flat_scratch_base_lo"),
+    (Register::FLAT_SCRATCH_BASE_HIGH, "src_flat_scratch_base_hi"),
     (Register::SHARED_BASE, "src_shared_base"),
     (Register::SHARED_LIMIT, "src_shared_limit"),
     (Register::PRIVATE_BASE, "src_private_base"),
@@ -56,6 +58,9 @@ impl Register {
     /// The null register of gfx10 and later, which reads as zero and drops writes. It has one index at either width.
     pub const NULL: Self = Self::new(125, 1);
     pub const EXEC: Self = Self::new(126, 2);
+    /// With `Features::GLOBAL_SCRATCH`, the flat address of the wave's scratch. Read as 32 bits, it is the low half.
+    pub const FLAT_SCRATCH_BASE: Self = Self::new(230, 2);
+    pub const FLAT_SCRATCH_BASE_HIGH: Self = Self::new(231, 1);
     /// An aperture is one index, read as 64 bits; the part that matters is the high half.
     pub const SHARED_BASE: Self = Self::new(235, 2);
     pub const SHARED_LIMIT: Self = Self::new(236, 2);
@@ -253,6 +258,7 @@ const FLOATS: [(&str, u16, u32, u64); 9] = [
 ];
 
 impl InlineConstant {
+    pub const ZERO: Self = Self(ZERO_CODE);
     pub const INVERSE_TWO_PI: Self = Self(248);
 
     /// The constant for -16 to 64.
@@ -321,10 +327,12 @@ pub enum Operand {
     Inline(InlineConstant),
     /// A dword after the instruction, even where an inline constant would do, so that it can be relocated.
     Literal(u32),
+    /// Two dwords after the instruction, the low one first. As an array they need no more alignment than the rest.
+    Literal64([u32; 2]),
 }
 
 impl Operand {
-    pub const ZERO: Self = Self::Inline(InlineConstant(ZERO_CODE));
+    pub const ZERO: Self = Self::Inline(InlineConstant::ZERO);
     pub const VCC: Self = Self::Register(Register::VCC);
     pub const EXEC: Self = Self::Register(Register::EXEC);
     pub const M0: Self = Self::Register(Register::M0);
@@ -339,6 +347,21 @@ impl Operand {
 
     pub const fn agpr(number: u16, dwords: u8) -> Self {
         Self::Register(Register::agpr(number, dwords))
+    }
+
+    pub const fn literal_64(bits: u64) -> Self {
+        Self::Literal64([bits as u32, (bits >> 32) as u32])
+    }
+
+    /// The value of a `Literal64`.
+    #[inline]
+    pub const fn wide_bits(self) -> Option<u64> {
+        if let Self::Literal64([low, high]) = self { Some((high as u64) << 32 | low as u64) } else { None }
+    }
+
+    #[inline]
+    pub const fn is_literal(self) -> bool {
+        matches!(self, Self::Literal(_) | Self::Literal64(_))
     }
 
     /// A 32-bit integer: inline from -16 to 64, else a literal.

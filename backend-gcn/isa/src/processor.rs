@@ -24,7 +24,7 @@ pub struct Processor {
     pub wave_size: u32,
     /// How many numbered SGPRs code may always use. `vcc` and the other special registers come on top.
     pub sgprs: u32,
-    /// How many VGPRs code can name.
+    /// How many VGPRs an instruction can name.
     pub vgprs: u32,
     pub agprs: u32,
     /// The size of the register file that the waves of a SIMD share, counted as by [`Processor::vector_registers`].
@@ -253,6 +253,25 @@ const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 1
     .with_hazards(hazards!(VALU_READ_SGPR VOPD_OVERWRITES_SOURCE))
     .without_hazards(hazards!(VALU_PARTIAL_FORWARDING VALU_MASK_WRITE VOPD_SOURCE_PARITY));
 
+/// CDNA 5 has the pipeline and the encodings of RDNA 4, but only wave32, and only compute units of four SIMDs.
+const CDNA5: Processor = Processor {
+    family: Family::Gfx125,
+    vector_file: 1024,
+    vgpr_granule: 16,
+    vgpr_block: 16,
+    lds_bytes: 327_680,
+    lds_granule: 2048,
+    joined_compute_units: 1,
+    speeds: Speeds::CDNA5,
+    ..RDNA4
+}
+.with(features!(LITERAL_64_BIT DUAL_ISSUE_E64 DUAL_SHARED_SOURCE HIGH_VGPRS ALIGNED_TUPLES XNACK SRAMECC))
+.with(features!(PACKED_F32 PACKED_F32_READS_ONE_SGPR FP8_E5M3 BF16_CONVERSIONS BITOP3 PERMLANE_SWAP PRNG))
+.with(features!(SHIFT_AND_PACK SCALED_ADDRESSES GLOBAL_SCRATCH WIDE_BUFFER_RESOURCES KERNARG_PRELOAD))
+.with(features!(CLUSTERS NAMED_BARRIER_COUNT))
+.without(features!(WAVE_MODES IMAGES EXTENDED_IMAGES DOT2_F16 DOT2_BF16 DOT2C_F16 GETPC_ZERO_EXTENDS))
+.without_hazards(hazards!(VALU_READ_SGPR));
+
 /// Each row is a template with the name, the aliases, the version and the `EF_AMDGPU_MACH` number of a processor.
 #[rustfmt::skip]
 static PROCESSORS: &[Processor] = &[
@@ -303,6 +322,8 @@ static PROCESSORS: &[Processor] = &[
     RDNA3_5.row("gfx1153", &[], [11, 5, 3], 0x58),
     RDNA4.row("gfx1200", &[], [12, 0, 0], 0x48),
     RDNA4.row("gfx1201", &[], [12, 0, 1], 0x4e),
+    CDNA5.row("gfx1250", &[], [12, 5, 0], 0x49),
+    CDNA5.row("gfx1251", &[], [12, 5, 1], 0x5a).with(features!(DPP_64_BIT)),
     Processor { generic_version: 1, ..RDNA1.row("gfx10-1-generic", &[], [10, 1, 0], 0x52) },
     Processor { generic_version: 1, ..RDNA2.row("gfx10-3-generic", &[], [10, 3, 0], 0x53) },
     Processor { generic_version: 1, ..RDNA3.row("gfx11-generic", &[], [11, 0, 3], 0x54).with(features!(USER_SGPR_INIT_BUG)) },
@@ -352,6 +373,17 @@ impl Processor {
 
     pub fn is_wgp_mode(&self) -> bool {
         self.joined_compute_units > 1
+    }
+
+    /// Whether the SIMDs are those of RDNA, which issue every cycle and wait for their own results. CDNA 5 has them too.
+    #[inline]
+    pub fn has_rdna_pipeline(&self) -> bool {
+        self.speeds.simd_lanes == 32
+    }
+
+    /// The most [`Processor::vector_registers`] that one wave can have.
+    pub fn max_vector_registers(&self) -> u32 {
+        if self.has(Features::HIGH_VGPRS) { self.vector_file } else { self.vector_registers(self.vgprs, self.agprs) }
     }
 
     /// What LLVM compiles for when no processor is named.

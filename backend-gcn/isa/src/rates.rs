@@ -1,6 +1,6 @@
 //! The issue rate and the latency of each ALU instruction. `docs/timing.md` names the source of each figure.
 
-use crate::{Family, Features, Flags, Format, Generation, Instruction, Opcode, Target, ValueType};
+use crate::{Family, Features, Flags, Form, Format, Generation, Instruction, Opcode, Target, ValueType};
 
 /// The passes of an instruction that runs at a quarter of the full rate.
 const QUARTER_RATE: u32 = 4;
@@ -18,7 +18,7 @@ impl Opcode {
         if let Some(shape) = self.matrix_shape() {
             return shape.passes(target).into();
         }
-        if target.has(Features::WAVE_MODES) {
+        if target.has_rdna_pipeline() {
             return self.rdna_passes(target);
         }
         let has = |value_type| self.has_operand(value_type);
@@ -61,7 +61,8 @@ impl Opcode {
         };
         // In wave64 the second ALU of dual issue takes the second half of the wave.
         // This holds for `v_fma_f32` and the opcodes that can be the second (Y) of a VOPD pair.
-        let takes_both_halves = target.has(Features::DUAL_ISSUE) && (self.can_pair_at(1) || self == VFmaF32);
+        let takes_both_halves =
+            target.has(Features::DUAL_ISSUE) && (self.can_pair_at(1, Form::Native, target) || self == VFmaF32);
         for_32_lanes * if takes_both_halves || has_scalar_result { 1 } else { target.wave_size() / speeds.simd_lanes }
     }
 
@@ -84,7 +85,7 @@ impl Opcode {
 
     /// Whether the instruction runs in RDNA's unit for transcendentals, beside the vector ALU.
     pub fn uses_transcendental_unit(self, target: &Target) -> bool {
-        target.has(Features::WAVE_MODES) && self.has(Flags::TRANSCENDENTAL) && !self.has_operand(ValueType::F64)
+        target.has_rdna_pipeline() && self.has(Flags::TRANSCENDENTAL) && !self.has_operand(ValueType::F64)
     }
 
     /// On RDNA, the cycles from the start of an ALU instruction until another can start that reads its result.

@@ -74,6 +74,12 @@ impl Target {
         self.processor.wave_size
     }
 
+    /// See [`Processor::has_rdna_pipeline`].
+    #[inline]
+    pub fn has_rdna_pipeline(&self) -> bool {
+        self.processor.has_rdna_pipeline()
+    }
+
     /// The same target with this wave size, in WGP mode or CU mode, if the processor has that mode.
     pub fn in_mode(self, wave_size: u32, is_wgp_mode: bool) -> Option<Self> {
         Some(Self { processor: self.processor.in_mode(wave_size, is_wgp_mode)?, ..self })

@@ -34,6 +34,10 @@ impl Opcode {
 
     /// Which operands the text names as halves. These include a pair of 8-bit floats that `op_sel` places.
     pub(crate) fn named_halves(self) -> u8 {
+        // LLVM 22 names the whole register of these results.
+        if matches!(self, Opcode::VAshrPkI8I32 | Opcode::VAshrPkU8I32) {
+            return 0;
+        }
         self.halves() | if self.has(Flags::DESTINATION_SEL) { OP_SEL_RESULT } else { 0 }
     }
 

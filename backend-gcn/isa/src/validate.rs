@@ -97,6 +97,8 @@ impl Opcode {
             Form::Sdwa if self.has(Flags::READS_DESTINATION) && !target.has(Features::SDWA_MAC) => false,
             Form::Sdwa => self.has(Flags::SDWA) && target.has(Features::SDWA) && !self.is_vop3_only_on(target.family()),
             Form::Short => self.has_vop2_encoding_on(target.family()) && !self.has_lane_select(),
+            Form::Dpp8 | Form::E64Dpp8 if self.has_64_bit_operand() => false,
+            _ if self.has_64_bit_operand() && self.has(Flags::TRANSCENDENTAL) && target.has(Features::DPP8) => false,
             _ if self.has_64_bit_operand() && !target.has(Features::DPP_64_BIT) => false,
             Form::Dpp => target.has(Features::DPP) && self.has_e32_dpp(target),
             Form::Dpp8 => target.has(Features::DPP8) && self.has_e32_dpp(target),
@@ -111,7 +113,7 @@ impl Opcode {
 
     fn has_e32_dpp(self, target: &Target) -> bool {
         match self.format() {
-            Format::Vopc => target.has(Features::DPP_E64),
+            Format::Vopc => target.has(Features::DPP_E64) && !self.has_64_bit_operand(),
             Format::Vop3 => self.has_vop2_encoding_on(target.family()),
             _ if self.has_relative_dpp(target) => true,
             _ => self.has(Flags::DPP) && !self.is_vop3_only_on(target.family()),
@@ -120,6 +122,7 @@ impl Opcode {
 
     fn has_e64_dpp(self, target: &Target) -> bool {
         match self.format() {
+            Format::Vopc if self.has_64_bit_operand() => false,
             Format::Vopc | Format::Vop3 => !self.has(Flags::NO_DPP),
             Format::Vop3p => self.has(Flags::MIX) || self.has(Flags::DOT) && self.info().defs[0].value_type.is_float(),
             _ => (self.has(Flags::DPP) || self.has_relative_dpp(target)) && self.has_e64(target.generation()),
@@ -171,8 +174,8 @@ impl Instruction {
         for position in (0..self.uses.len()).filter(|&at| at < info.uses.len() || !self.uses[at].is_off()) {
             self.check_use(position, target).map_err(|cause| Illegal::Use(position, cause))?;
         }
-        if let Some(literal) = self.literal() {
-            let differs = |operand: &Operand| matches!(operand, Operand::Literal(other) if *other != literal);
+        if let Some(literal) = self.uses.iter().find(|operand| operand.is_literal()) {
+            let differs = |operand: &Operand| operand.is_literal() && operand != literal;
             require(!self.uses.iter().any(differs), Illegal::TwoLiterals)?;
         }
         if self.opcode.format().is_vector_alu() {
@@ -180,6 +183,9 @@ impl Instruction {
             if target.generation() >= Generation::Gfx11 && self.has_implicit_op_sel() {
                 require(self.can_name_halves(), Illegal::Modifier("cannot name this half of a register in this form"))?;
             }
+        }
+        if info.format == Format::Tensor {
+            require(self.uses[2].is_off() == self.uses[3].is_off(), Illegal::Use(3, "must be present if use 2 is"))?;
         }
         self.check_offset(target)?;
         self.check_register_files(target).map_err(Illegal::Modifier)?;
@@ -242,8 +248,9 @@ impl Instruction {
         let operand = &self.widened(&info.defs[position], || true, target);
         let register = self.defs[position].register().ok_or("must be a register")?;
         check_register(register, operand, dwords, target)?;
-        // The result of `ds_read_b96_tr_b6` is the one tuple that may start at an odd register.
-        require(self.opcode == Opcode::DsReadB96TrB6 || is_aligned(register, target), "is not aligned")?;
+        // The results of the transposing loads of 6-bit elements are the only tuples that may start at an odd register.
+        let may_be_odd = matches!(self.opcode, Opcode::DsReadB96TrB6 | Opcode::DsLoadTr6B96 | Opcode::GlobalLoadTr6B96);
+        require(may_be_odd || is_aligned(register, target), "is not aligned")?;
         require(register.is_vector() || register.index < Register::SCALAR_END, "cannot be written")?;
         if operand.value_type == ValueType::LaneMask {
             let sdwa_compare = self.form == Form::Sdwa && position == 0 && target.has(Features::SDWA_SCALAR);
@@ -261,7 +268,7 @@ impl Instruction {
         }
         let overlaps = || self.use_registers().any(|source| source.overlaps(register));
         // LLVM lets some of the wide conversions overlap, so its code must still decode.
-        let forbids_overlap = info.flags.contains(Flags::EARLY_CLOBBER) && info.needs != Features::SCALED_CONVERSIONS;
+        let forbids_overlap = info.flags.contains(Flags::EARLY_CLOBBER) && !info.flags.contains(Flags::CONVERSION);
         require(!(forbids_overlap && overlaps()), "may not overlap a source")
     }
 
@@ -304,16 +311,25 @@ impl Instruction {
             }
             Operand::Inline(constant) => {
                 require(takes_constants || operand.class == OperandClass::Accumulator, "cannot be an inline constant")?;
+                require(!self.opcode.lacks_inline_constants(), "cannot be an inline constant")?;
                 let exists = constant != InlineConstant::INVERSE_TWO_PI || target.has(Features::INLINE_INVERSE_TWO_PI);
                 let width_exists = operand.value_type != ValueType::F16 || target.has(Features::INSTRUCTIONS_16_BIT);
                 require(exists && width_exists, "is not an inline constant on this processor")
+            }
+            Operand::Literal64(_) => {
+                let has_room = format.is_scalar_alu() || format.is_short_vector_alu() && !self.form.is_any_dpp();
+                let takes_it =
+                    operand.value_type.is_64_bit() && (takes_constants || operand.class == OperandClass::Literal);
+                require(has_room && takes_it && target.has(Features::LITERAL_64_BIT), "cannot be a literal of 64 bits")
             }
             Operand::Literal(bits) => {
                 let has_room = format.is_scalar_alu() && self.opcode != Opcode::SCbranchGFork
                     || format.is_vector_alu()
                         && matches!(self.form, Form::Native | Form::Short | Form::E64)
                         && (format.is_short_vector_alu() || target.has(Features::LITERAL_E64))
-                        && !(self.opcode.has_lane_select() && position == 1);
+                        && !(self.opcode.has_lane_select() && position == 1)
+                        && !self.opcode.has(Flags::WAVE_MATRIX);
+                require(operand.class != OperandClass::Literal || dwords == 1, "must be a literal of 64 bits")?;
                 require(
                     has_room && (takes_constants || operand.class == OperandClass::Literal),
                     "cannot be a literal",
@@ -347,7 +363,14 @@ impl Instruction {
                 require(!(is_scalar_base && register.is_null()), "cannot be null")?;
                 let is_scalar_data = format == Format::Smem && position == 0 && self.opcode.info().uses.len() == 3;
                 require(!(is_scalar_data && register == Register::M0), "cannot be m0")?;
-                let is_scalar_address = matches!(format, Format::Global | Format::Scratch);
+                let takes_base = format != Format::Flat || target.has(Features::SCALED_ADDRESSES);
+                require(takes_base, "must be absent on this processor")?;
+                if matches!(operand.value_type, ValueType::PackedF32) && format == Format::Vop3p {
+                    let reads_second = (self.modifiers.op_sel | self.modifiers.op_sel_hi) >> position & 1 != 0;
+                    let is_lost = reads_second && target.has(Features::PACKED_F32_READS_ONE_SGPR);
+                    require(!is_lost, "is scalar, so op_sel and op_sel_hi must pick its first dword")?;
+                }
+                let is_scalar_address = matches!(format, Format::Flat | Format::Global | Format::Scratch);
                 require(!((is_scalar_data || is_scalar_address) && register.overlaps(Register::EXEC)), "cannot be exec")
             }
         }
@@ -373,7 +396,7 @@ impl Instruction {
             Operand::Register(register) => {
                 !register.is_vector() && !register.is_null() && register != Register::LDS_DIRECT
             }
-            Operand::Literal(_) => true,
+            Operand::Literal(_) | Operand::Literal64(_) => true,
             Operand::Off | Operand::Inline(_) => false,
         }
     }
@@ -426,6 +449,8 @@ fn check_register(register: Register, operand: &OperandInfo, dwords: u8, target:
     if register.index >= Register::SCALAR_END {
         let exists = if register.is_aperture() {
             target.has(Features::APERTURE_REGISTERS)
+        } else if register.overlaps(Register::FLAT_SCRATCH_BASE) {
+            target.has(Features::GLOBAL_SCRATCH) && Register::FLAT_SCRATCH_BASE.contains(register)
         } else if register.index == Register::POPS_EXITING_WAVE_ID.index {
             matches!(target.generation(), Generation::Gfx9 | Generation::Gfx10)
         } else {

@@ -36,7 +36,10 @@ impl Listing<'_> {
             }
             Line::Instruction { opcode, inst, .. } => append(&[inst.physical(opcode)], target, code)?,
             Line::Pair { first, second, .. } => {
-                vopd::bundle(first, second).encode(target).map_err(illegal_instruction)?.append_to(&mut code.bytes);
+                vopd::bundle(first, second, target)
+                    .encode(target)
+                    .map_err(illegal_instruction)?
+                    .append_to(&mut code.bytes);
             }
             Line::Scattered { opcode, inst, .. } => {
                 inst.bundle(opcode, target).encode(target).map_err(illegal_instruction)?.append_to(&mut code.bytes);

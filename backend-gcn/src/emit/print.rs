@@ -27,7 +27,7 @@ impl Listing<'_> {
         for &line in &self.lines {
             let validity = match line {
                 Line::Instruction { opcode, inst, .. } => inst.physical(opcode).validate(target),
-                Line::Pair { first, second, .. } => vopd::bundle(first, second).validate(target),
+                Line::Pair { first, second, .. } => vopd::bundle(first, second, target).validate(target),
                 _ => Ok(()),
             };
             validity.map_err(illegal_instruction)?;
@@ -70,7 +70,7 @@ impl Listing<'_> {
                     )?;
                 }
                 Line::Pair { first, second, .. } => {
-                    writeln!(out, "\t{}{encoding}", vopd::bundle(first, second).display(target))?
+                    writeln!(out, "\t{}{encoding}", vopd::bundle(first, second, target).display(target))?
                 }
                 Line::Scattered { opcode, inst, .. } => {
                     writeln!(out, "\t{}{encoding}", inst.bundle(opcode, target).display(target))?;

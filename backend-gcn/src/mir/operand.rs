@@ -88,7 +88,8 @@ impl From<isa::Operand> for Operand {
             isa::Operand::Off => Operand::Off,
             isa::Operand::Register(register) => Operand::Reg(Reg::fixed(register)),
             isa::Operand::Inline(constant) => Operand::Inline(constant),
-            isa::Operand::Literal(bits) => Operand::Literal(bits),
+            // Only inline assembly has a wide literal. It is encoded from its text, and no pass reads its constants.
+            isa::Operand::Literal(bits) | isa::Operand::Literal64([bits, _]) => Operand::Literal(bits),
         }
     }
 }

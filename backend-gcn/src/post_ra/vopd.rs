@@ -37,10 +37,10 @@ pub fn pair_instructions(function: &mut Function) {
 }
 
 /// The VOPD bundle of two real instructions. They change places if the first cannot be X.
-pub fn bundle(first: &Inst, second: &Inst) -> Bundle {
+pub fn bundle(first: &Inst, second: &Inst, target: &Target) -> Bundle {
     let [first, second] =
         [first, second].map(|inst| inst.physical(inst.opcode().expect("only real instructions pair")));
-    Bundle::Dual(if first.opcode.can_pair_at(X) { [first, second] } else { [second, first] })
+    Bundle::Dual(if first.opcode.can_pair_at(X, Form::Native, target) { [first, second] } else { [second, first] })
 }
 
 /// Two instructions that can issue together, each with its sources in the order that the pair needs.
@@ -54,13 +54,16 @@ struct Pair {
 /// Finds the nearest partner for `insts[0]` that can move up to it.
 fn find_pair(insts: &[Inst], target: &Target) -> Option<Pair> {
     let first = &insts[0];
-    if !has_dual_form(first) {
+    if !has_dual_form(first, target) {
         return None;
     }
     let candidates = insts.iter().enumerate().skip(1).take(SEARCH_WINDOW);
     for (distance, second) in candidates.take_while(|(_, inst)| can_be_crossed(inst)) {
         // Both halves read before either writes, so the second may overwrite a source of the first.
-        if !has_dual_form(second) || result_parity(first) == result_parity(second) || needs_to_follow(second, first) {
+        if !has_dual_form(second, target)
+            || result_parity(first) == result_parity(second)
+            || needs_to_follow(second, first)
+        {
             continue;
         }
         let result = second.defs[0].reg()?;
@@ -69,7 +72,7 @@ fn find_pair(insts: &[Inst], target: &Target) -> Option<Pair> {
         }
         for first in source_orders(first) {
             for second in source_orders(second) {
-                let pair = bundle(&first, &second);
+                let pair = bundle(&first, &second, target);
                 if pair.validate(target).is_ok() && !has_hazard(&pair, target) {
                     return Some(Pair { first, second, distance });
                 }
@@ -80,9 +83,10 @@ fn find_pair(insts: &[Inst], target: &Target) -> Option<Pair> {
 }
 
 /// Whether the instruction, as it is, can be a half of some pair.
-fn has_dual_form(inst: &Inst) -> bool {
-    let is_dual_opcode =
-        |opcode: Opcode| matches!(opcode.format(), Format::Vop1 | Format::Vop2) && opcode.can_pair_at(Y);
+fn has_dual_form(inst: &Inst, target: &Target) -> bool {
+    let is_dual_opcode = |opcode: Opcode| {
+        matches!(opcode.format(), Format::Vop1 | Format::Vop2) && opcode.can_pair_at(Y, Form::Native, target)
+    };
     inst.form == Form::Native
         && inst.opcode().is_some_and(is_dual_opcode)
         && inst.modifiers == Modifiers::default()

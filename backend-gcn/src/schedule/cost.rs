@@ -86,7 +86,7 @@ impl Cost {
                 Cost { issue: 1, awaits: WaitMask::VECTOR_LOADS, ..Cost::default() }
             }
             Op::Real(opcode) if opcode.format().is_scalar_alu() => {
-                let latency = if target.has(Features::WAVE_MODES) { opcode.result_cycles(target) as u16 } else { 1 };
+                let latency = if target.has_rdna_pipeline() { opcode.result_cycles(target) as u16 } else { 1 };
                 let drains = opcode == Opcode::SBarrier && !target.has(Features::BACK_OFF_BARRIER);
                 let awaits = if drains { WaitMask::LDS | WaitMask::VECTOR_LOADS } else { 0 };
                 Cost { issue: 1, latency, awaits, ..Cost::default() }
@@ -127,7 +127,7 @@ impl Cost {
             };
         }
         let passes = opcode.passes(target) as u16;
-        if target.has(Features::WAVE_MODES) {
+        if target.has_rdna_pipeline() {
             let cost = Cost { latency: opcode.result_cycles(target) as u16, ..ordinary(passes) };
             let has_pairs = target.has(Features::DUAL_ISSUE) && target.wave_size() == 32;
             return match opcode {
@@ -136,7 +136,10 @@ impl Cost {
                     Cost { unit: Unit::Transcendental, issue: passes.div_ceil(4), ..cost }
                 }
                 Opcode::VFmaF32 => Cost { can_pair: has_pairs, ..cost },
-                _ => Cost { can_pair: has_pairs && opcode.can_pair_at(1) && inst.form == Form::Native, ..cost },
+                _ => Cost {
+                    can_pair: has_pairs && opcode.can_pair_at(1, Form::Native, target) && inst.form == Form::Native,
+                    ..cost
+                },
             };
         }
         // Of the instructions with a second result, only these are chosen for its sake.

@@ -38,6 +38,7 @@ impl Source {
             (Operand::Literal(bits), ValueType::F64) => u64::from(bits) << 32,
             (Operand::Literal(bits), ValueType::I64) => i64::from(bits as i32) as u64,
             (Operand::Literal(bits), _) => bits.into(),
+            (Operand::Literal64(_), _) => operand.wide_bits().unwrap_or_default(),
         })
     }
 }

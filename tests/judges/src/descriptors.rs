@@ -95,15 +95,11 @@ pub fn facts(path: &Path, target: &Target) -> Result<BTreeMap<String, String>> {
                 0 => ("the size of LDS", u32::MAX),
                 1 => ("the size of scratch", 0),
                 2 => ("the size of the arguments", u32::MAX),
-                11 => ("COMPUTE_PGM_RSRC3", if target.has(Features::WAVE_MODES) { !0xff0 } else { !0x3f }),
+                11 => ("COMPUTE_PGM_RSRC3", if target.has_rdna_pipeline() { !0xff0 } else { !0x3f }),
                 // With the initialisation bug, and on RDNA, the count of SGPRs is fixed.
                 12 => (
                     "COMPUTE_PGM_RSRC1",
-                    if target.features.intersects(Features::SGPR_INIT_BUG | Features::WAVE_MODES) {
-                        !0x3f
-                    } else {
-                        !0x3ff
-                    },
+                    if target.has(Features::SGPR_INIT_BUG) || target.has_rdna_pipeline() { !0x3f } else { !0x3ff },
                 ),
                 13 => ("COMPUTE_PGM_RSRC2", u32::MAX),
                 14 => ("the user SGPRs", u32::MAX),

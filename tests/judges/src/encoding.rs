@@ -16,7 +16,8 @@ type Answer = Result<(String, Vec<u8>), String>;
 
 pub fn judge(options: &Options) -> Result<bool> {
     let mut passed = true;
-    for target in random_instruction::targets() {
+    let is_selected = |target: &Target| options.mcpu.is_empty() || options.mcpu.contains(&target.processor.name);
+    for target in random_instruction::targets().filter(is_selected) {
         let name = format!("{target} in wave{}", target.wave_size());
         let instructions = random_instruction::bundles(&target, if options.selection.sample { 4 } else { 32 });
         let disagreements = compare(&target, &instructions)?;

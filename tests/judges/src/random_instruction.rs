@@ -2,24 +2,25 @@
 
 use fastrand::Rng;
 use wavesmith_isa::{
-    Addresses, AtomicOp, Bundle, CacheScope, Dimension, Dpp, Features, Flags, Form, Format, Generation, InlineConstant,
-    Instruction, Modifiers, Opcode, Operand, OperandClass, OperandInfo, OutputModifier, Register, ResourceFlags, Sdwa,
-    SdwaSelect, SdwaUnused, Semantics, Target, ValueType, WaitCounts, inline_constant,
+    Addresses, AtomicOp, Bundle, CacheScope, Dimension, Dpp, FactorOptions, Features, Flags, Form, Format, Generation,
+    InlineConstant, Instruction, Modifiers, Opcode, Operand, OperandClass, OperandInfo, OutputModifier, Register,
+    ResourceFlags, Sdwa, SdwaSelect, SdwaUnused, Semantics, Target, ValueType, WaitCounts, inline_constant,
 };
 
 /// Between them, these processors have every row of the instruction table in every family.
-const PROCESSORS: [&str; 15] = [
+const PROCESSORS: [&str; 17] = [
     "gfx600", "gfx701", "gfx803", "gfx810", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1012",
-    "gfx1030", "gfx1100", "gfx1151", "gfx1201",
+    "gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx1250", "gfx1251",
 ];
 
 /// Each of [`PROCESSORS`] in each wave size that it has, and gfx12 with its true 16-bit instructions.
 pub fn targets() -> impl Iterator<Item = Target> {
     let parse = |name: &str| name.parse::<Target>().expect("the processor is known");
     let in_each_size = |target: Target| [32, 64].map(|size| target.in_mode(size, target.processor.is_wgp_mode()));
-    let mut with_halves = parse("gfx1200");
-    with_halves.features |= Features::TRUE_16_BIT;
-    PROCESSORS.map(parse).into_iter().flat_map(in_each_size).flatten().chain([with_halves])
+    let with_halves = ["gfx1200", "gfx1250"]
+        .map(parse)
+        .map(|target| Target { features: target.features | Features::TRUE_16_BIT, ..target });
+    PROCESSORS.map(parse).into_iter().flat_map(in_each_size).flatten().chain(with_halves)
 }
 
 /// `count` random instructions of each opcode in each form that the target has, including NSA and each VOPD pairing.
@@ -41,10 +42,13 @@ pub fn bundles(target: &Target, count: usize) -> Vec<Bundle> {
             all.extend((0..count).map(|_| generator.legal(|generator| generator.nsa_image(opcode))));
         }
     }
-    if target.has(Features::DUAL_ISSUE) && target.wave_size() == 32 {
-        let at = |position| Opcode::ALL.iter().copied().filter(move |opcode| opcode.can_pair_at(position));
+    let can_pair = target.has(Features::DUAL_ISSUE) && target.wave_size() == 32;
+    for form in [Form::Native, Form::E64].into_iter().filter(|_| can_pair) {
+        let at =
+            |position| Opcode::ALL.iter().copied().filter(move |opcode| opcode.can_pair_at(position, form, target));
         for pair in at(0).flat_map(|first| at(1).map(move |second| [first, second])) {
-            let attempt = |generator: &mut Generator| Bundle::Dual(pair.map(|opcode| generator.half_of_pair(opcode)));
+            let attempt =
+                |generator: &mut Generator| Bundle::Dual(pair.map(|opcode| generator.half_of_pair(opcode, form)));
             all.extend((0..count.div_ceil(4)).map(|_| generator.legal(attempt)));
         }
     }
@@ -78,12 +82,28 @@ fn hits_llvm_bug(bundle: &Bundle, target: &Target) -> bool {
             || names_vcc && (reads_vcc_unnamed || matches!(bundle, Bundle::Dual(_)));
         let is_garbled = is_tied_dpp && (modifiers.dpp.control & 0x80 != 0 || matches!(uses[1], Operand::Inline(_)))
             || generation >= Generation::Gfx11 && opcode == Opcode::VPkFmacF16 && is_inline_float(uses[0])
-            // With true16, it takes the literal of `v_fmamk_f16` for the code of an inline constant if it can be one.
-            || opcode == Opcode::VFmamkF16 && target.has(Features::TRUE_16_BIT) && matches!(uses[1], Operand::Literal(128..256))
+            // On gfx1251 it gives these the numbers that they have on gfx942.
+            || matches!(opcode, Opcode::VCvtPkF32Fp8 | Opcode::VCvtPkF32Bf8) && form == Form::Dpp
+            // Beside a move, it takes `neg` of an integer for another constant.
+            || matches!(bundle, Bundle::Dual(pair) if pair[0].opcode == Opcode::VMovB32)
+                && modifiers.neg & 1 != 0
+                && uses[0].register().is_none()
+            // It gives both encodings of these one spelling.
+            || matches!(opcode, Opcode::VCvtPkF16Fp8 | Opcode::VCvtPkF16Bf8) && form == Form::E64
+                && instruction.with_form(Form::Native).validate(target).is_ok()
+            // It takes the literal of `v_fmamk_f16` for the code of an inline constant if it can be one.
+            || opcode == Opcode::VFmamkF16 && matches!(uses[1], Operand::Literal(128..256))
             || (generation, opcode, form) == (Generation::Gfx12, Opcode::VCndmaskB32, Form::Dpp)
                 && modifiers.abs & 2 != 0;
         is_refused || is_garbled
     };
+    // The text cannot ask for VOPD3 where VOPD would do.
+    if let Bundle::Dual(pair @ [Instruction { form: Form::E64, .. }, _]) = bundle
+        && pair.iter().all(|half| half.opcode != Opcode::VCndmaskB32)
+        && Bundle::Dual(pair.map(|half| half.with_form(Form::Native))).validate(target).is_ok()
+    {
+        return true;
+    }
     target.generation() >= Generation::Gfx10 && bundle.instructions().iter().any(hits_bug)
 }
 
@@ -127,8 +147,13 @@ impl Generator {
     }
 
     /// One half of a VOPD pair. Its literals have a fixed value, since both halves must use the same one.
-    fn half_of_pair(&mut self, opcode: Opcode) -> Instruction {
-        let mut half = self.random_instruction(opcode, Form::Native);
+    fn half_of_pair(&mut self, opcode: Opcode, form: Form) -> Instruction {
+        let mut half = self.random_instruction(opcode, form);
+        half.modifiers =
+            Modifiers { neg: half.modifiers.neg, immediate: half.modifiers.immediate, ..Modifiers::default() };
+        if opcode.has(Flags::TRUTH_TABLE) {
+            half.uses[2] = Operand::ZERO;
+        }
         for operand in half.uses.iter_mut().filter(|operand| matches!(operand, Operand::Literal(_))) {
             *operand = Operand::Literal(0x1234_5678);
         }
@@ -142,8 +167,8 @@ impl Generator {
     /// An instruction with random operands and modifiers, which need not be legal.
     fn random_instruction(&mut self, opcode: Opcode, form: Form) -> Instruction {
         let info = opcode.info();
-        let mut instruction =
-            Instruction { modifiers: self.modifiers(opcode, form), ..Instruction::new(opcode, &[], &[]) };
+        let given = self.modifiers(opcode, form);
+        let mut instruction = Instruction { modifiers: given, ..Instruction::new(opcode, &[], &[]) };
         instruction.form = form;
         instruction.modifiers = instruction.applicable_modifiers(&self.target);
         for (position, slot) in info.uses.iter().enumerate().rev() {
@@ -156,6 +181,9 @@ impl Generator {
                 if is_half && slot.value_type == ValueType::B32 { ValueType::B16 } else { slot.value_type };
             instruction.uses[position] = self.operand(&OperandInfo { value_type, ..*slot }, dwords);
         }
+        // Whether the offset can be scaled depends on the address.
+        instruction.modifiers.scale_offset = given.scale_offset;
+        instruction.modifiers.scale_offset = instruction.applicable_modifiers(&self.target).scale_offset;
         for (position, slot) in info.defs.iter().enumerate() {
             let dwords = instruction.def_dwords(position, &self.target);
             instruction.defs[position] = match instruction.uses[0] {
@@ -212,6 +240,9 @@ impl Generator {
             Kind::SpecialRegister => {
                 Register::new(self.pick(&[102, 103, 106, 107, 108, 119, 124, 125, 126, 127]), dwords).into()
             }
+            Kind::SpecialSource if self.target.has(Features::GLOBAL_SCRATCH) && self.random.bool() => {
+                Register::new(Register::FLAT_SCRATCH_BASE.index + self.random.u16(..2), dwords).into()
+            }
             Kind::SpecialSource if slot.value_type == ValueType::B32 => {
                 self.pick(&[Register::SCC, Register::VCCZ, Register::EXECZ]).into()
             }
@@ -222,6 +253,11 @@ impl Generator {
                 // A 16-bit integer would read the low half of an f32, which has no spelling of its own.
                 let last = if slot.value_type == ValueType::B16 { 208 } else { 248 };
                 InlineConstant::from_code(self.random.u16(128..=last)).map_or(Operand::ZERO, Operand::Inline)
+            }
+            Kind::Literal
+                if slot.value_type.is_64_bit() && self.target.has(Features::LITERAL_64_BIT) && self.random.bool() =>
+            {
+                Operand::literal_64(self.random.u64(..) >> self.pick(&[0, 0, 32]) | 0x101)
             }
             Kind::Literal => match self.random.u32(..if is_16_bit { 1 << 16 } else { 1 << 31 }) {
                 bits if inline_constant(bits.into(), slot.value_type).is_some() => Operand::Literal(0x1234),
@@ -310,6 +346,9 @@ impl Generator {
             blgp,
             scc,
             dlc,
+            non_volatile: self.random.bool(),
+            scale_offset: self.random.bool(),
+            factors: [(); _].map(|()| FactorOptions::new(self.random.bool(), self.random.u8(..2), self.random.u8(..3))),
             addr64,
             glc,
             slc,
@@ -352,7 +391,7 @@ mod tests {
 
     #[test]
     fn any_words_decode_or_are_refused() {
-        for name in ["gfx900", "gfx1030", "gfx1100", "gfx1201"] {
+        for name in ["gfx900", "gfx1030", "gfx1100", "gfx1201", "gfx1250"] {
             let target = name.parse().unwrap();
             let mut random = Rng::with_seed(3);
             let words = |_| [random.u32(..), random.u32(..) & random.u32(..), random.u32(..)];

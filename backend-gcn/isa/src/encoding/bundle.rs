@@ -2,13 +2,22 @@
 
 use super::layout::{Codec, Fields};
 use super::{DecodeError, Encoded, Reader, Writer};
-use crate::vopd::DUAL_OPCODES;
-use crate::{Addresses, Bundle, Features, Format, Generation, IllegalInstruction, Instruction, Opcode, Target};
+use crate::{Addresses, Bundle, Features, Form, Format, Generation, IllegalInstruction, Instruction, Opcode, Target};
 
-/// The six highest bits of a dual pair's first dword.
-const DUAL_HEADER: u32 = 0b11_0010;
-/// The lowest bit and the width of each opcode field of a pair.
-const DUAL_OPCODE_FIELDS: [(u32, u32); 2] = [(22, 4), (17, 5)];
+/// One of the two encodings of a pair.
+struct DualHeader {
+    /// The form of both instructions.
+    form: Form,
+    mask: u32,
+    bits: u32,
+    /// The lowest bit and the width of each opcode field.
+    opcode_fields: [(u32, u32); 2],
+}
+
+const VOPD: DualHeader =
+    DualHeader { form: Form::Native, mask: 0xfc00_0000, bits: 0xc800_0000, opcode_fields: [(22, 4), (17, 5)] };
+const VOPD3: DualHeader =
+    DualHeader { form: Form::E64, mask: 0xff00_0000, bits: 0xcf00_0000, opcode_fields: [(18, 6), (12, 6)] };
 
 /// Which byte of the encoding names the address register of this index.
 fn address_byte(index: usize, generation: Generation) -> usize {
@@ -46,8 +55,13 @@ impl Encoded {
 }
 
 fn transcode_pair([first, second]: &mut [Fields; 2], codec: &mut impl Codec) {
-    first.dual_half(codec, 0, None);
-    second.dual_half(codec, 32, Some(first.defs[0]));
+    if first.form == VOPD3.form {
+        first.long_dual_half(codec, 0);
+        second.long_dual_half(codec, 1);
+    } else {
+        first.dual_half(codec, 0, None);
+        second.dual_half(codec, 32, Some(first.defs[0]));
+    }
 }
 
 impl Bundle {
@@ -57,14 +71,16 @@ impl Bundle {
             Self::Single(instruction) => instruction.encode(target),
             Self::Dual(pair) => {
                 self.validate(target)?;
-                let mut writer = Writer::new((DUAL_HEADER << 26).into());
-                for (half, (low, width)) in pair.iter().zip(DUAL_OPCODE_FIELDS) {
+                let is_long = pair[0].form == VOPD3.form;
+                let header = if is_long { VOPD3 } else { VOPD };
+                let mut writer = Writer::new(header.bits.into());
+                for (half, (low, width)) in pair.iter().zip(header.opcode_fields) {
                     writer.field(low, width, half.opcode.dual_number().expect("a valid half has a number").into());
                 }
                 transcode_pair(&mut pair.map(|half| Fields::of(&half, target.family())), &mut writer);
                 let literal = pair.iter().find_map(Instruction::literal);
-                writer.0[2] = literal.unwrap_or(0);
-                Ok(Encoded { words: writer.0, length: 2 + usize::from(literal.is_some()) })
+                writer.0[2] |= literal.unwrap_or(0);
+                Ok(Encoded { words: writer.0, length: 2 + usize::from(is_long || literal.is_some()) })
             }
             Self::Scattered(instruction, addresses) => {
                 self.validate(target)?;
@@ -85,9 +101,11 @@ impl Bundle {
 
     /// Decodes what `words` start with, and gives its length in dwords.
     pub fn decode(words: &[u32], target: &Target) -> Result<(Self, usize), DecodeError> {
-        let bundle = if target.has(Features::DUAL_ISSUE) && words.first().is_some_and(|word| word >> 26 == DUAL_HEADER)
-        {
-            read_pair(words, target)?
+        let first = *words.first().ok_or(DecodeError::Truncated)?;
+        let bundle = if first & VOPD.mask == VOPD.bits && target.has(Features::DUAL_ISSUE) {
+            read_pair(words, &VOPD, target)?
+        } else if first & VOPD3.mask == VOPD3.bits && target.has(Features::DUAL_ISSUE_E64) {
+            read_pair(words, &VOPD3, target)?
         } else if let Some(scattered) = read_nsa(words, target) {
             scattered
         } else {
@@ -103,16 +121,16 @@ impl Bundle {
     }
 }
 
-fn read_pair(words: &[u32], target: &Target) -> Result<Bundle, DecodeError> {
+fn read_pair(words: &[u32], header: &DualHeader, target: &Target) -> Result<Bundle, DecodeError> {
     let mut reader = Reader::new(words);
-    let [first, second] = DUAL_OPCODE_FIELDS.map(|(low, width)| {
+    let [first, second] = header.opcode_fields.map(|(low, width)| {
         let number = reader.field(low, width, 0) as u8;
-        let row = DUAL_OPCODES.iter().find(|row| row.1 == number).ok_or(DecodeError::UnknownInstruction(words[0]))?;
-        Ok(Fields::of(&Instruction::new(row.0, &[], &[]), target.family()))
+        let opcode = Opcode::of_dual_number(number, header.form).ok_or(DecodeError::UnknownInstruction(words[0]))?;
+        Ok(Fields::of(&Instruction::new(opcode, &[], &[]).with_form(header.form), target.family()))
     });
     let mut pair = [first?, second?];
     transcode_pair(&mut pair, &mut reader);
-    Ok(Bundle::Dual(pair.map(|fields| fields.into_instruction(reader.0[2], target))))
+    Ok(Bundle::Dual(pair.map(|fields| fields.into_instruction([reader.0[2], 0], target))))
 }
 
 /// Decodes an image instruction with NSA addresses. Gives `None` for any other instruction.

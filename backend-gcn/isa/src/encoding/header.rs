@@ -1,6 +1,6 @@
 //! How the first dword tells its format and opcode.
 
-use crate::{Format, Generation, Opcode};
+use crate::{Family, Format, Generation, Opcode};
 
 /// The bits that tell a format from the others, and the position of its opcode field.
 pub(super) struct Header {
@@ -80,7 +80,7 @@ const GFX11: &[Header] = &[
 ];
 
 const GFX12: &[Header] = &[
-    header(Format::Vop3p, 0xff80_0000, 0xcc00_0000, 16, 7),
+    header(Format::Vop3p, 0xff00_0000, 0xcc00_0000, 16, 8),
     header(Format::Vop3, 0xfc00_0000, 0xd400_0000, 16, 10),
     header(Format::Smem, 0xfc00_0000, 0xf400_0000, 13, 6),
     header(Format::Ds, 0xfc00_0000, 0xd800_0000, 18, 8),
@@ -89,6 +89,7 @@ const GFX12: &[Header] = &[
     header(Format::Global, 0xff00_0000, 0xee00_0000, 14, 8),
     header(Format::Mtbuf, 0xfc3c_0000, 0xc420_0000, 14, 4),
     header(Format::Mubuf, 0xfc00_0000, 0xc400_0000, 14, 8),
+    header(Format::Tensor, 0xffff_8007, 0xd071_0001, 14, 8),
     header(Format::Mimg, 0xfc00_0000, 0xd000_0000, 14, 8),
     GFX12_SAMPLE,
 ];
@@ -96,8 +97,10 @@ const GFX12: &[Header] = &[
 /// On gfx12, the image instructions that take a sampler have a header of their own.
 const GFX12_SAMPLE: Header = header(Format::Mimg, 0xfc00_0000, 0xe400_0000, 14, 8);
 
-/// The high half of the first dword of the prefix that holds a matrix instruction's scales.
-pub(super) const SCALE_PREFIX: u32 = 0xd3ac_0000;
+/// The prefixes that hold a matrix instruction's scales: the family, the dwords of each scale, and the high half of the
+/// prefix's first dword.
+pub(super) const SCALE_PREFIXES: [(Family, u8, u32); 3] =
+    [(Family::Gfx940, 1, 0xd3ac_0000), (Family::Gfx125, 1, 0xcc35_0000), (Family::Gfx125, 2, 0xcc3a_0000)];
 
 impl Header {
     /// The headers of the formats that differ between generations.

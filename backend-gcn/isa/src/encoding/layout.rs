@@ -3,16 +3,17 @@
 use super::memory_fields::{FieldPositions, NO_FIELD};
 use crate::true16::HIGH_HALF_STEP;
 use crate::{
-    CacheScope, Dimension, Dpp, Family, Flags, Form, Format, Generation, Modifiers, Opcode, OperandClass,
-    OutputModifier,
+    CacheScope, Dimension, Dpp, FactorOptions, Family, Flags, Form, Format, Generation, Modifiers, Opcode,
+    OperandClass, OutputModifier,
 };
-use crate::{Register, ResourceFlags, SdwaSelect, SdwaUnused};
+use crate::{InlineConstant, Register, ResourceFlags, SdwaSelect, SdwaUnused};
 
 // In a source's field, these codes say that a further dword follows, and what it holds.
 pub(super) const DPP8_CODE: u16 = 233;
 pub(super) const DPP8_FETCH_INACTIVE_CODE: u16 = 234;
 pub(super) const SDWA_CODE: u16 = 249;
 pub(super) const DPP_CODE: u16 = 250;
+pub(super) const LITERAL_64_CODE: u16 = 254;
 pub(super) const LITERAL_CODE: u16 = 255;
 /// The operand code that stands for `Operand::Off`. Its low bits are zero, as those of an unused field are.
 pub(super) const OFF_CODE: u16 = 0x8000;
@@ -120,11 +121,15 @@ impl Fields {
             }
             Format::Vop1 | Format::Vop2 | Format::Vopc => self.vector_alu_e32(codec),
             Format::Vop3p if self.opcode.has(Flags::MATRIX) => self.matrix(codec),
+            Format::Vop3p if self.opcode.has(Flags::WAVE_MATRIX) && self.family == Family::Gfx125 => {
+                self.wave_matrix(codec)
+            }
             Format::Vop3 | Format::Vop3p => self.vector_alu_e64(codec),
             Format::Ds => self.data_share(codec),
             Format::Flat | Format::Global | Format::Scratch => self.flat(codec),
             Format::Mubuf | Format::Mtbuf => self.buffer(codec),
             Format::Mimg => self.image(codec),
+            Format::Tensor => self.tensor(codec),
         }
         if self.family.descends_from(Family::Gfx90a) && (self.format == Format::Ds || self.format.is_vector_memory()) {
             let bit = match self.format {
@@ -457,10 +462,52 @@ impl Fields {
         codec.byte(61, 3, &mut self.modifiers.blgp);
     }
 
+    /// Transcodes a WMMA instruction of CDNA 5, which has other uses for the bits of `op_sel` and `op_sel_hi`.
+    fn wave_matrix(&mut self, codec: &mut impl Codec) {
+        codec.vgpr(0, &mut self.defs[0]);
+        for (low, code) in [32, 41, 50].into_iter().zip(&mut self.uses) {
+            codec.code(low, 9, code);
+        }
+        let modifiers = &mut self.modifiers;
+        codec.byte(8, 3, &mut modifiers.neg_hi);
+        codec.byte(61, 3, &mut modifiers.neg);
+        codec.flag(15, &mut modifiers.clamp);
+        if self.opcode.chooses_wmma_formats() {
+            codec.byte(11, 3, &mut modifiers.cbsz);
+            for (index, bit) in [(0, 59), (1, 60), (2, 14)] {
+                codec.mask_bit(bit, &mut modifiers.blgp, index);
+            }
+            return;
+        }
+        codec.field(59, 2, u32::MAX);
+        codec.byte(11, 1, &mut modifiers.op_sel);
+        if self.opcode.holds_reuse_bits(self.family) {
+            for (bit, factor) in [13, 14].into_iter().zip(&mut modifiers.factors) {
+                *factor = FactorOptions::new(codec.field(bit, 1, factor.is_reused().into()) != 0, 0, 0);
+            }
+        } else {
+            codec.field(14, 1, 1);
+        }
+    }
+
     /// Transcodes the prefix of two dwords that stands before a scaled matrix instruction.
     pub fn scales(&mut self, codec: &mut impl Codec) {
         codec.code(32, 9, &mut self.uses[3]);
         codec.code(41, 9, &mut self.uses[4]);
+        if self.opcode.has(Flags::WAVE_MATRIX) {
+            // The third source, which is not used, names `v0`.
+            codec.field(50, 9, Register::FIRST_VGPR.into());
+            for ([reuse, row, format], factor) in
+                [[13, 11, 61], [14, 59, 8]].into_iter().zip(&mut self.modifiers.factors)
+            {
+                *factor = FactorOptions::new(
+                    codec.field(reuse, 1, factor.is_reused().into()) != 0,
+                    codec.field(row, 1, factor.scale_row().into()) as u8,
+                    codec.field(format, 2, factor.scale_format().into()) as u8,
+                );
+            }
+            return;
+        }
         codec.byte(11, 2, &mut self.modifiers.op_sel);
         codec.byte(59, 2, &mut self.modifiers.op_sel_hi);
     }
@@ -488,6 +535,8 @@ impl Fields {
         codec.flag(positions.slc, &mut modifiers.slc);
         codec.flag(positions.dlc, &mut modifiers.dlc);
         codec.flag(positions.scc, &mut modifiers.scc);
+        codec.flag(positions.non_volatile, &mut modifiers.non_volatile);
+        codec.flag(positions.scale_offset, &mut modifiers.scale_offset);
         modifiers.scope = codec.choice(positions.scope, 2, modifiers.scope as u32, &CacheScope::ALL);
     }
 
@@ -505,7 +554,7 @@ impl Fields {
             has_address = self.uses[0] != OFF_CODE;
             codec.flag(positions.has_address, &mut has_address);
         }
-        match info.uses.len().checked_sub(1).filter(|_| self.format != Format::Flat) {
+        match info.uses.len().checked_sub(1).filter(|_| self.format != Format::Flat || !self.is_before_gfx10()) {
             // gfx10.3 has a code of its own for having neither address.
             Some(last) if is_scratch && self.family == Family::Gfx103 && self.uses[0] == OFF_CODE => {
                 codec.optional(positions.scalar, NO_SCALAR_ADDRESS, &mut self.uses[last]);
@@ -518,6 +567,10 @@ impl Fields {
             None if self.is_before_gfx10() => {}
             None => drop(codec.field(positions.scalar, 7, absent.into())),
         }
+        if self.opcode.is_asynchronous_load() {
+            codec.vgpr(positions.result, &mut self.uses[0]);
+            return codec.vgpr(positions.address, &mut self.uses[1]);
+        }
         if has_address {
             codec.vgpr(positions.address, &mut self.uses[0]);
         }
@@ -525,6 +578,16 @@ impl Fields {
             codec.vgpr(positions.data, &mut self.uses[self.data.start]);
         }
         codec.vgpr(positions.result, &mut self.defs[0]);
+    }
+
+    fn tensor(&mut self, codec: &mut impl Codec) {
+        let absent = self.absent_code();
+        for (low, code) in (64..).step_by(8).zip(&mut self.uses[..4]) {
+            codec.optional(low, absent, code);
+        }
+        // There is no fifth group.
+        codec.field(56, 8, absent.into());
+        self.cache_policy(codec, FieldPositions::of(self.format, self.family));
     }
 
     /// Transcodes what buffer and image accesses have in common. Gives the position of the use that follows the
@@ -550,7 +613,8 @@ impl Fields {
         } else {
             self.resource_operands(codec, positions)
         };
-        codec.code(positions.scalar, 8, &mut self.uses[scalar_offset]);
+        let width = if self.family.generation() >= Generation::Gfx12 { 7 } else { 8 };
+        codec.code(positions.scalar, width, &mut self.uses[scalar_offset]);
         let modifiers = &mut self.modifiers;
         codec.unsigned(positions.offset, positions.offset_width, &mut modifiers.offset);
         codec.flag(positions.offen, &mut modifiers.offen);
@@ -604,5 +668,26 @@ impl Fields {
         let Some(first_result) = first_result else { return codec.vgpr(56, &mut self.defs[0]) };
         let number = codec.field(49, 7, u32::from(self.defs[0]) >> 1) as u16;
         self.defs[0] = Register::FIRST_VGPR + (number << 1 | !first_result & 1);
+    }
+
+    /// Transcodes the instruction at `position` of a VOPD3 pair.
+    pub fn long_dual_half(&mut self, codec: &mut impl Codec, position: usize) {
+        let [first, second, third, negations, result] = [[0, 48, 56, 41, 64], [32, 72, 80, 44, 88]][position];
+        let uses = self.opcode.info().uses;
+        codec.vgpr(result, &mut self.defs[0]);
+        codec.code(first, 9, &mut self.uses[0]);
+        codec.byte(negations, 3, &mut self.modifiers.neg);
+        if uses.len() > 1 {
+            codec.vgpr(second, &mut self.uses[1]);
+        }
+        match uses.get(2).map(|operand| operand.class) {
+            Some(_) if self.opcode.has(Flags::TRUTH_TABLE) => {
+                codec.code(third, 8, &mut self.modifiers.immediate);
+                self.uses[2] = InlineConstant::ZERO.code();
+            }
+            Some(OperandClass::Sgpr) => codec.code(third, 8, &mut self.uses[2]),
+            Some(_) => codec.vgpr(third, &mut self.uses[2]),
+            None => {}
+        }
     }
 }

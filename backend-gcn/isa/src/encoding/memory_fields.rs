@@ -14,6 +14,8 @@ pub(super) struct FieldPositions {
     pub dlc: u32,
     pub scc: u32,
     pub scope: u32,
+    pub non_volatile: u32,
+    pub scale_offset: u32,
     pub to_lds: u32,
     pub address: u32,
     /// The bit that says whether a scratch access has a vector address.
@@ -47,7 +49,7 @@ const NONE: FieldPositions = FieldPositions {
     to_lds: NO_FIELD, address: NO_FIELD, has_address: NO_FIELD, data: NO_FIELD, result: NO_FIELD, scalar: NO_FIELD,
     resource: NO_FIELD, sampler: NO_FIELD, dropped_bits: 0, offen: NO_FIELD, idxen: NO_FIELD, addr64: NO_FIELD,
     buffer_format: NO_FIELD, dmask: NO_FIELD, dimension: NO_FIELD, unorm: NO_FIELD, da: NO_FIELD, a16: NO_FIELD, d16: NO_FIELD,
-    r128: NO_FIELD, tfe: NO_FIELD, lwe: NO_FIELD,
+    r128: NO_FIELD, tfe: NO_FIELD, lwe: NO_FIELD, non_volatile: NO_FIELD, scale_offset: NO_FIELD,
 };
 
 /// Declares sets of positions. `NAME = BASE { field position }` is `BASE` with those fields changed.
@@ -60,16 +62,16 @@ macro_rules! positions {
 positions! {
     SCALAR_GFX10 = NONE { offset 32, offset_width 21, glc 16, dlc 14, scalar 57 };
     SCALAR_GFX11 = SCALAR_GFX10 { glc 14, dlc 13 };
-    SCALAR_GFX12 = NONE { offset 32, offset_width 24, scope 21, glc 23, slc 24, scalar 57 };
+    SCALAR_GFX12 = NONE { offset 32, offset_width 24, scope 21, glc 23, slc 24, scalar 57, non_volatile 20, scale_offset 56 };
 
-    VECTOR_GFX12 = NONE { result 32, scope 50, glc 52, slc 53, dlc 54, address 64 };
+    VECTOR_GFX12 = NONE { result 32, scope 50, glc 52, slc 53, dlc 54, address 64, non_volatile 7 };
 
     FLAT = NONE { offset 0, offset_width 13, address 32, data 40, scalar 48, result 56 };
     FLAT_GFX7 = FLAT { to_lds 13, glc 16, slc 17, scc 25 };
     FLAT_GFX940 = FLAT { has_address 13, glc 16, slc 17, scc 25 };
     FLAT_GFX10 = FLAT { offset_width 12, dlc 12, to_lds 13, glc 16, slc 17 };
     FLAT_GFX11 = FLAT { dlc 13, glc 14, slc 15, has_address 55 };
-    FLAT_GFX12 = VECTOR_GFX12 { scalar 0, has_address 49, data 55, offset 72, offset_width 24 };
+    FLAT_GFX12 = VECTOR_GFX12 { scalar 0, has_address 49, data 55, scale_offset 48, offset 72, offset_width 24 };
 
     RESOURCE = NONE { address 32, data 40, result 40, resource 48, dropped_bits 2 };
     RESOURCE_GFX12 = VECTOR_GFX12 { data 32, resource 41 };
@@ -100,10 +102,10 @@ impl FieldPositions {
     pub fn of(format: Format, family: Family) -> &'static FieldPositions {
         use Family::*;
         match (format, family) {
-            (Format::Smem, Gfx12) => &SCALAR_GFX12,
+            (Format::Smem, Gfx12 | Gfx125) => &SCALAR_GFX12,
             (Format::Smem, Gfx11) => &SCALAR_GFX11,
             (Format::Smem, _) => &SCALAR_GFX10,
-            (Format::Mubuf | Format::Mtbuf, Gfx12) => &BUFFER_GFX12,
+            (Format::Mubuf | Format::Mtbuf, Gfx12 | Gfx125) => &BUFFER_GFX12,
             (Format::Mubuf, Gfx6 | Gfx7) => &MUBUF_GFX6,
             (Format::Mubuf, Gfx8 | Gfx9) => &MUBUF_GFX8,
             (Format::Mubuf, Gfx90a | Gfx940) => &MUBUF_GFX90A,
@@ -113,13 +115,14 @@ impl FieldPositions {
             (Format::Mtbuf, Gfx8 | Gfx9 | Gfx90a | Gfx940) => &MTBUF_GFX8,
             (Format::Mtbuf, Gfx10 | Gfx103) => &MTBUF_GFX10,
             (Format::Mtbuf, Gfx11) => &MTBUF_GFX11,
-            (Format::Mimg, Gfx12) => &IMAGE_GFX12,
+            (Format::Mimg, Gfx12 | Gfx125) => &IMAGE_GFX12,
             (Format::Mimg, Gfx11) => &IMAGE_GFX11,
             (Format::Mimg, Gfx10 | Gfx103) => &IMAGE_GFX10,
             (Format::Mimg, Gfx90a | Gfx940) => &IMAGE_GFX90A,
             (Format::Mimg, Gfx9) => &IMAGE_GFX9,
             (Format::Mimg, _) => &IMAGE_GFX6,
-            (_, Gfx12) => &FLAT_GFX12,
+            (Format::Tensor, _) => &VECTOR_GFX12,
+            (_, Gfx12 | Gfx125) => &FLAT_GFX12,
             (_, Gfx11) => &FLAT_GFX11,
             (_, Gfx10 | Gfx103) => &FLAT_GFX10,
             (_, Gfx940) => &FLAT_GFX940,

@@ -11,11 +11,13 @@ use std::sync::OnceLock;
 use crate::operand::{InlineConstant, Operand, Register};
 use crate::table::Opcode;
 use crate::validate::IllegalInstruction;
-use crate::{Addresses, Family, Generation, Target};
+use crate::{Addresses, Family, Features, Generation, Target};
 use crate::{Flags, Format, OperandClass};
 use crate::{Form, Instruction};
-use header::{Header, SCALE_PREFIX, e64_base};
-use layout::{Codec, DPP_CODE, DPP8_CODE, DPP8_FETCH_INACTIVE_CODE, Fields, LITERAL_CODE, OFF_CODE, SDWA_CODE};
+use header::{Header, SCALE_PREFIXES, e64_base};
+use layout::{
+    Codec, DPP_CODE, DPP8_CODE, DPP8_FETCH_INACTIVE_CODE, Fields, LITERAL_64_CODE, LITERAL_CODE, OFF_CODE, SDWA_CODE,
+};
 use memory_fields::{FieldPositions, NO_FIELD};
 
 /// The words of one instruction. A literal is always the last.
@@ -106,6 +108,7 @@ impl Instruction {
         let format = self.format_on(target.family());
         let has_extra_dword = || self.form == Form::Sdwa || self.form.is_any_dpp() || self.literal().is_some();
         4 * match format {
+            _ if target.has(Features::LITERAL_64_BIT) && self.wide_literal().is_some() => 3,
             _ if format.is_scalar_alu() || format.is_short_vector_alu() => 1 + u32::from(has_extra_dword()),
             Format::Smem if target.generation() < Generation::Gfx8 => 1 + u32::from(self.modifiers.offset / 4 > 255),
             _ if self.opcode.has(Flags::SCALED) => 4,
@@ -128,9 +131,12 @@ impl Instruction {
         let mut encoded = Encoded { words: writer.0, length: self.size(target) as usize / 4 };
         if let Some(literal) = self.literal() {
             encoded.words[encoded.length - 1] = literal;
+        } else if let Some(literal) = self.wide_literal() {
+            encoded.words[1..3].copy_from_slice(&[literal as u32, (literal >> 32) as u32]);
         }
-        if self.opcode.has(Flags::SCALED) {
-            let mut prefix = Writer::new(SCALE_PREFIX.into());
+        if let Some(dwords) = self.opcode.scale_dwords() {
+            let row = SCALE_PREFIXES.iter().find(|row| (row.0, row.1) == (family, dwords));
+            let mut prefix = Writer::new(row.expect("each kind of scale has a prefix").2.into());
             fields.scales(&mut prefix);
             encoded.words = [prefix.0[0], prefix.0[1], writer.0[0], writer.0[1], 0];
         } else if fields.format == Format::Mimg
@@ -156,12 +162,13 @@ impl Instruction {
 
     /// Decodes the fields, whether or not they make a legal instruction.
     fn read(words: &[u32], target: &Target) -> Result<Self, DecodeError> {
-        let is_scaled =
-            target.family() == Family::Gfx940 && words.first().is_some_and(|word| word & !0xffff == SCALE_PREFIX);
+        let start = (target.family(), words.first().ok_or(DecodeError::Truncated)? & !0xffff);
+        let scale_dwords = SCALE_PREFIXES.iter().find(|row| (row.0, row.2) == start).map(|row| row.1);
+        let is_scaled = scale_dwords.is_some();
         let own = words.get(if is_scaled { 2 } else { 0 }..).filter(|own| !own.is_empty());
         let mut reader = Reader::new(own.ok_or(DecodeError::Truncated)?);
         let (opcode, form) =
-            identify(&mut reader, is_scaled, target).ok_or(DecodeError::UnknownInstruction(words[0]))?;
+            identify(&mut reader, scale_dwords, target).ok_or(DecodeError::UnknownInstruction(words[0]))?;
         let mut fields = Fields::of(&Self::new(opcode, &[], &[]).with_form(form), target.family());
         fields.transcode(&mut reader);
         if is_scaled {
@@ -169,7 +176,7 @@ impl Instruction {
         }
         let literal = reader.0[if matches!(fields.format, Format::Vop3 | Format::Vop3p) { 2 } else { 1 }];
         // llc extends a negative 16-bit literal's sign, and its disassembler shows that.
-        let mut instruction = fields.into_instruction(literal, target);
+        let mut instruction = fields.into_instruction([literal, reader.0[2]], target);
         if instruction.has_16_bit_literal() && i16::try_from(literal as i32).is_err() {
             for operand in instruction.uses.iter_mut().filter(|operand| matches!(operand, Operand::Literal(_))) {
                 *operand = Operand::Literal(literal & 0xffff);
@@ -186,6 +193,11 @@ impl Instruction {
 }
 
 impl Opcode {
+    /// The width of each scale of a scaled matrix instruction.
+    fn scale_dwords(self) -> Option<u8> {
+        self.has(Flags::SCALED).then(|| self.info().uses[3].dwords)
+    }
+
     /// The number in the encoding of that format.
     #[inline]
     fn number_in(self, format: Format, family: Family) -> u16 {
@@ -205,6 +217,7 @@ fn ignored_bits(instruction: &Instruction, target: &Target) -> u128 {
         Format::Vop3p if info.uses.len() == 2 => 1 << 14,
         Format::Vop3p if info.uses.len() == 1 => 1 << 14 | 3 << 59,
         // These are the fields of the prefix's third source, which is not used.
+        Format::Vop3p if info.flags.contains(Flags::SCALED | Flags::WAVE_MATRIX) => 0x1ff << 50,
         Format::Vop3p if info.flags.contains(Flags::SCALED) => 3 << 13 | 0x1ff << 50,
         // A register offset alone can stand in either of two fields.
         Format::Smem if instruction.modifiers.offset == 0 && target.generation() == Generation::Gfx9 => {
@@ -252,6 +265,7 @@ impl Fields {
             Operand::Register(register) => code_of(register, family),
             Operand::Inline(constant) => constant.code(),
             Operand::Literal(_) => LITERAL_CODE,
+            Operand::Literal64(_) => LITERAL_64_CODE,
         };
         Self {
             family,
@@ -265,11 +279,13 @@ impl Fields {
         }
     }
 
-    fn into_instruction(self, literal: u32, target: &Target) -> Instruction {
+    /// `literal` is the two dwords from where a literal would start.
+    fn into_instruction(self, literal: [u32; 2], target: &Target) -> Instruction {
         let operand = |code: u16, dwords: u8| match (code, InlineConstant::from_code(code)) {
             _ if dwords == 0 => Operand::Off,
             (OFF_CODE, _) => Operand::Off,
-            (LITERAL_CODE, _) => Operand::Literal(literal),
+            (LITERAL_CODE, _) => Operand::Literal(literal[0]),
+            (LITERAL_64_CODE, _) if target.has(Features::LITERAL_64_BIT) => Operand::Literal64(literal),
             (_, Some(constant)) => Operand::Inline(constant),
             (_, None) => {
                 let runs = moved_registers(self.family).iter().map(|&(index, code, count)| (code, index, count));
@@ -281,7 +297,11 @@ impl Fields {
         instruction.form = self.form;
         // The uses are read last to first, because the scalar address decides the width of the vector one.
         for (position, slot) in info.uses.iter().enumerate().rev() {
-            let code = if slot.class == OperandClass::Literal { LITERAL_CODE } else { self.uses[position] };
+            let code = match (slot.class, slot.dwords) {
+                (OperandClass::Literal, 1) => LITERAL_CODE,
+                (OperandClass::Literal, _) => LITERAL_64_CODE,
+                _ => self.uses[position],
+            };
             instruction.uses[position] = operand(code, instruction.use_dwords(position, target));
         }
         for position in 0..info.defs.len() {
@@ -314,8 +334,8 @@ fn by_number(family: Family) -> &'static [((u8, u16), Opcode)] {
 }
 
 /// Finds the opcode and the form from the header.
-/// `is_scaled` says that the prefix of a scaled matrix instruction came before it.
-fn identify(reader: &mut Reader, is_scaled: bool, target: &Target) -> Option<(Opcode, Form)> {
+/// `scale_dwords` is the width of the scales, if the prefix of a scaled matrix instruction came before it.
+fn identify(reader: &mut Reader, scale_dwords: Option<u8>, target: &Target) -> Option<(Opcode, Form)> {
     let header = Header::matching(reader.0[0], target.generation())?;
     let number = header.number_in(u64::from(reader.0[0]) | u64::from(reader.0[1]) << 32);
     let lds_bit = match header.format {
@@ -325,7 +345,7 @@ fn identify(reader: &mut Reader, is_scaled: bool, target: &Target) -> Option<(Op
     let is_to_lds = (lds_bit != NO_FIELD).then(|| reader.field(lds_bit, 1, 0) != 0);
     let is_match = |opcode: &Opcode| {
         opcode.exists_on(target)
-            && opcode.has(Flags::SCALED) == is_scaled
+            && opcode.scale_dwords() == scale_dwords
             && is_to_lds.is_none_or(|is_to_lds| {
                 (opcode.has(Flags::TO_LDS) || *opcode == Opcode::BufferStoreLdsDword) == is_to_lds
             })

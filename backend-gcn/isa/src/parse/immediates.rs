@@ -133,7 +133,7 @@ fn hardware_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> 
 fn message(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<u16> {
     let generation = scope.target().generation();
     let word = cursor.peek_word();
-    let named = names::messages(generation).find(|row| row.0 == word).map(|row| row.1);
+    let named = names::messages(scope.target().family()).find(|row| row.0 == word).map(|row| row.1);
     // These are the greatest values of the message's id, its operation and its stream.
     let [messages, operations, streams] = if generation < Generation::Gfx11 { [15, 7, 3] } else { [255, 0, 0] };
     let mut value = named_or_number(cursor, scope, named, messages)?;

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::modifiers::{enter_form, parse_modifier};
 use super::operand::{ParsedOperand, Term};
 use super::{Cursor, Expression, Result, Scope, immediates};
-use crate::vopd::{self, DUAL_OPCODES};
+use crate::vopd;
 use crate::{
     Addresses, Bundle, Family, Features, Flags, Form, Format, Generation, Instruction, Opcode, Operand, OperandInfo,
     Processor, Target, ValueType,
@@ -28,8 +28,8 @@ const ALIASES: [(&str, Opcode, &[Family]); 7] = {
         ("v_add_co_u32", Opcode::VAddCoU32, &[Gfx6, Gfx7]),
         ("v_sub_co_u32", Opcode::VSubCoU32, &[Gfx6, Gfx7]),
         ("v_subrev_co_u32", Opcode::VSubrevCoU32, &[Gfx6, Gfx7]),
-        ("v_dot4_i32_i8", Opcode::VDot4I32Iu8, &[Gfx11, Gfx12]),
-        ("v_dot8_i32_i4", Opcode::VDot8I32Iu4, &[Gfx11, Gfx12]),
+        ("v_dot4_i32_i8", Opcode::VDot4I32Iu8, &[Gfx11, Gfx12, Gfx125]),
+        ("v_dot8_i32_i4", Opcode::VDot8I32Iu4, &[Gfx11, Gfx12, Gfx125]),
     ]
 };
 const DUAL_PREFIX: &str = "v_dual_";
@@ -48,8 +48,9 @@ fn by_mnemonic(family: Family) -> &'static HashMap<&'static str, Opcode> {
         let others =
             existing().filter(|opcode| opcode.has(Flags::MATRIX) && family == Family::Gfx940).flat_map(spellings);
         // The spellings that gfx11 and gfx12 replaced are understood too.
-        let earlier =
-            [Family::Gfx10, Family::Gfx103, Family::Gfx11].into_iter().filter(|&earlier| family.descends_from(earlier));
+        let earlier = [Family::Gfx10, Family::Gfx103, Family::Gfx11, Family::Gfx12]
+            .into_iter()
+            .filter(|&earlier| family.descends_from(earlier));
         let replaced = earlier.flat_map(|earlier| {
             let loads_registers = move |opcode: &Opcode| opcode.number(earlier).is_some() && !opcode.has(Flags::TO_LDS);
             existing().filter(loads_registers).map(move |opcode| (opcode.mnemonic_on(earlier), opcode))
@@ -141,10 +142,23 @@ pub fn parse_instruction(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<P
             _ => instruction.form = long_form,
         }
     }
+    if !(instruction.encoded_format().is_scalar_alu() || instruction.encoded_format().is_short_vector_alu()) {
+        narrow_literals(&mut instruction);
+    }
     let bundle = addresses
         .map_or(Bundle::Single(instruction), |addresses| Bundle::with_addresses(instruction, addresses, &target));
     bundle.validate(&target).or_else(|fault| start.error(fault.to_string()))?;
     Ok(Parsed { bundle, deferred })
+}
+
+/// Gives an integer operand a literal of 32 bits in place of one of 64, if its number can be written with 32.
+fn narrow_literals(instruction: &mut Instruction) {
+    for (operand, slot) in instruction.uses.iter_mut().zip(instruction.opcode.info().uses) {
+        let fits = |&bits: &u64| (i64::from(i32::MIN)..=u32::MAX.into()).contains(&(bits as i64));
+        if let Some(bits) = operand.wide_bits().filter(fits).filter(|_| slot.value_type != ValueType::F64) {
+            *operand = Operand::Literal(bits as u32);
+        }
+    }
 }
 
 fn parse_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Parsed> {
@@ -155,11 +169,18 @@ fn parse_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Parsed> {
     if (first_deferred.is_some() || second_deferred.is_some()) && first.literal().and(second.literal()).is_some() {
         return start.error("a pair cannot share a literal whose value is not known yet");
     }
-    let bundle = Bundle::Dual([first, second]);
-    bundle.validate(&scope.target()).or_else(|fault| start.error(fault.to_string()))?;
+    let target = scope.target();
+    let in_form = |form| Bundle::Dual([first.with_form(form), second.with_form(form)]);
+    // VOPD3 is taken where VOPD is not valid, unless a literal rules it out.
+    let names_mask = first.form == Form::E64 || second.form == Form::E64;
+    let may_be_long = target.has(Features::DUAL_ISSUE_E64) && first.literal().or(second.literal()).is_none();
+    let is_long = may_be_long && (names_mask || in_form(Form::Native).validate(&target).is_err());
+    let bundle = in_form(if is_long { Form::E64 } else { Form::Native });
+    bundle.validate(&target).or_else(|fault| start.error(fault.to_string()))?;
     Ok(Parsed { bundle, deferred: first_deferred.or(second_deferred) })
 }
 
+/// Reads one instruction of a pair. It has the e64 form if it names its lane mask, as only VOPD3 does.
 fn parse_half_of_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<(Instruction, Option<Expression>)> {
     let start = *cursor;
     let mnemonic = cursor.word().to_ascii_lowercase();
@@ -169,11 +190,17 @@ fn parse_half_of_pair(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<(Ins
             .iter()
             .any(|&family| mnemonic.strip_prefix(DUAL_PREFIX) == Some(vopd::stem(opcode, family)))
     };
-    let Some(opcode) = DUAL_OPCODES.iter().map(|row| row.0).find(is_match) else {
+    let Some(opcode) = Opcode::pairable().find(is_match) else {
         return start.error(format!("'{mnemonic}' cannot be one of a dual pair"));
     };
     let mut instruction = Instruction::new(opcode, &[], &[]);
-    let Extras { deferred, .. } = parse_operands(cursor, scope, &mut instruction, &start)?;
+    if opcode.has(Flags::TRUTH_TABLE) {
+        instruction.uses[2] = Operand::ZERO;
+    }
+    let Extras { deferred, omits_vcc, .. } = parse_operands(cursor, scope, &mut instruction, &start)?;
+    if opcode.has_operand(ValueType::LaneMask) && !omits_vcc {
+        instruction.form = Form::E64;
+    }
     Ok((instruction, deferred))
 }
 
@@ -271,12 +298,17 @@ fn assign_operands(
             written.force_literal |= matches!(written.term, Term::Integer(65..) | Term::Float(_));
         }
     }
+    for written in &mut operands {
+        written.force_literal |= opcode.lacks_inline_constants();
+    }
     // The text leaves out a def that is tied to the data, that an atomic does not return, or that is only `exec`.
     let has_defs = !opcode.has(Flags::TIED)
         && (!instruction.is_glc_atomic() || instruction.modifiers.glc)
         && !opcode.writes_only_exec(target);
     let defs = if has_defs { info.defs } else { &[] };
-    let slots: Vec<&OperandInfo> = defs.iter().chain(info.uses).collect();
+    // The caller has filled in any last source that the text must leave out.
+    let uses = &info.uses[..instruction.uses.iter().position(|given| !given.is_off()).unwrap_or(info.uses.len())];
+    let slots: Vec<&OperandInfo> = defs.iter().chain(uses).collect();
     // A short form may leave out its `vcc`, and a scalar load its offset.
     let masks = slots.iter().enumerate().filter(|(_, slot)| slot.value_type == ValueType::LaneMask);
     let missing = slots.len().saturating_sub(operands.len());
@@ -290,13 +322,15 @@ fn assign_operands(
         && !operands.last().is_some_and(|last| matches!(last.term, Term::Off))
     {
         operands.push(ParsedOperand::plain(start.offset(), Term::Off));
+    } else if matches!((opcode.format(), missing), (Format::Flat, 1) | (Format::Tensor, 2)) {
+        operands.resize(slots.len(), ParsedOperand::plain(start.offset(), Term::Off));
     }
     if operands.len() != slots.len() || opcode.has(Flags::IMMEDIATE | Flags::LABEL) && written_count == 0 {
         let expected = slots.len() + usize::from(opcode.has(Flags::IMMEDIATE | Flags::LABEL));
         return start.error(format!("{} takes {expected} operands here, not {written_count}", info.mnemonic));
     }
     for (index, (written, slot)) in operands.iter().zip(slots).enumerate() {
-        let operand = written.operand(slot, target)?;
+        let operand = written.wide_literal(slot, target).map_or_else(|| written.operand(slot, target), Ok)?;
         if let Some(is_high) = written.half {
             // In `op_sel`, a source has the bit of its position, the result bit 3, and a swap's second register bit 0.
             let bit = index.checked_sub(defs.len()).unwrap_or(if index == 0 { 3 } else { 0 });
@@ -316,6 +350,13 @@ fn assign_operands(
         instruction.modifiers.neg |= u8::from(written.negate) << source;
         instruction.modifiers.abs |= u8::from(written.absolute) << source;
         instruction.modifiers.sdwa.sign_extend |= u8::from(written.sign_extend) << source;
+    }
+    // `v_fmaak_f64` and `v_fmamk_f64` share their literal of 64 bits with a first source that has its value.
+    if let (Operand::Literal(high), Some(bits)) = (instruction.uses[0], instruction.wide_literal())
+        && bits == u64::from(high) << 32
+        && info.uses[0].value_type == ValueType::F64
+    {
+        instruction.uses[0] = Operand::literal_64(bits);
     }
     // Older assemblers had no tuples of five to seven registers, so an address of that length may be written as eight.
     if opcode.format() == Format::Mimg && target.generation() >= Generation::Gfx10 {

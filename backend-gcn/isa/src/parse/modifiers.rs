@@ -4,7 +4,7 @@ use super::immediates::{self, at_most, bounded, one_of};
 use super::{Cursor, Result, Scope};
 use crate::dpp::{FIXED_DPP_CONTROLS, ROW_BROADCASTS, ROW_SHIFTS, ROW_XMASKS};
 use crate::print::{SDWA_SELECTS, SDWA_UNUSED, names};
-use crate::{CacheScope, Dimension, Features, Format, Generation, ResourceFlags};
+use crate::{CacheScope, Dimension, Element, FactorOptions, Features, Format, Generation, ResourceFlags};
 use crate::{Dpp, Flags, Form, Instruction, Modifiers, Opcode, OutputModifier, Sdwa, SdwaSelect, SdwaUnused};
 
 /// Switches the instruction to a form, whose fields start with the values that they have if the text omits them.
@@ -35,6 +35,7 @@ fn flag<'a>(modifiers: &'a mut Modifiers, name: &str, is_memory: bool) -> Option
         "slc" | "nt" => &mut modifiers.slc,
         "scc" | "sc1" if is_memory => &mut modifiers.scc,
         "dlc" => &mut modifiers.dlc,
+        "scale_offset" => &mut modifiers.scale_offset,
         "addr64" => &mut modifiers.addr64,
         "offen" => &mut modifiers.offen,
         "idxen" => &mut modifiers.idxen,
@@ -84,6 +85,14 @@ pub(crate) fn parse_modifier(
         && !cursor.rest()[word.len()..].trim_start().starts_with(',');
     let has_scopes = opcode.format().is_vector_memory() && target.has(Features::CACHE_SCOPES);
     let has_hints = target.has(Features::TEMPORAL_HINTS);
+    // Elsewhere `nv` is a name like any other.
+    if word == "nv" && target.has(Features::SCALED_ADDRESSES) && !cursor.follows(',') && !opcode.has(Flags::LABEL) {
+        instruction.modifiers.non_volatile = true;
+        return Ok(cursor.eat(word));
+    }
+    if opcode.has(Flags::WAVE_MATRIX) && parse_factor_option(cursor, &mut instruction.modifiers)? {
+        return Ok(true);
+    }
     if let Some(flag) = flag(&mut instruction.modifiers, word, is_memory) {
         let other_spellings = if has_scopes { ["glc", "slc", "scc"] } else { ["sc0", "nt", "sc1"] };
         if other_spellings.contains(&word) || has_hints && ["glc", "slc", "dlc"].contains(&word) {
@@ -112,7 +121,7 @@ pub(crate) fn parse_modifier(
         instruction.modifiers.op_sel |= (at_most(cursor, scope, 1)? as u8) << u8::from(name != "fi");
         return Ok(true);
     }
-    if name.ends_with("_sel") && !matches!(name, "op_sel" | "byte_sel") || name == "dst_unused" {
+    if name.ends_with("_sel") && !matches!(name, "op_sel" | "byte_sel" | "scale_sel") || name == "dst_unused" {
         enter_form(instruction, Form::Sdwa);
     } else if name.starts_with("row_") || matches!(name, "quad_perm" | "bank_mask" | "bound_ctrl") {
         enter_form(instruction, Form::Dpp);
@@ -143,6 +152,9 @@ pub(crate) fn parse_modifier(
         "mul" => modifiers.omod = OutputModifier::ALL[one_of(cursor, &["1", "2", "4"])?],
         "div" => modifiers.omod = [OutputModifier::None, OutputModifier::Half][one_of(cursor, &["1", "2"])?],
         "op_sel" if is_packed || opcode.has(Flags::PERMUTES_LANES) => modifiers.op_sel = list(cursor, scope, 1)? as u8,
+        "op_sel" if opcode.has(Flags::BYTE_SEL) && target.generation() >= Generation::Gfx12 => {
+            modifiers.op_sel |= list(cursor, scope, 1)? as u8 & 1
+        }
         "op_sel" => {
             // The entry after the sources is the destination's.
             let bits = list(cursor, scope, 1)? as u8;
@@ -152,9 +164,10 @@ pub(crate) fn parse_modifier(
         }
         "byte_sel" if opcode.selects_source_byte(target.generation()) => {
             // `op_sel` holds the two bits of the byte's number in the opposite order.
-            modifiers.op_sel = [0, 2, 1, 3][usize::from(at_most(cursor, scope, 3)?)]
+            modifiers.op_sel |= [0, 2, 1, 3][usize::from(at_most(cursor, scope, 3)?)]
         }
-        "byte_sel" if opcode.has(Flags::BYTE_SEL) => modifiers.op_sel = (at_most(cursor, scope, 3)? as u8) << 2,
+        "byte_sel" if opcode.has(Flags::BYTE_SEL) => modifiers.op_sel |= (at_most(cursor, scope, 3)? as u8) << 2,
+        "scale_sel" if opcode.has(Flags::SCALE_SEL) => modifiers.op_sel = at_most(cursor, scope, 15)? as u8,
         "index_key" if opcode.has(Flags::WAVE_MATRIX) => modifiers.op_sel = at_most(cursor, scope, 3)? as u8,
         "dim" if target.generation() >= Generation::Gfx10 => {
             cursor.eat("SQ_RSRC_IMG_");
@@ -166,7 +179,7 @@ pub(crate) fn parse_modifier(
         "cbsz" => modifiers.cbsz = at_most(cursor, scope, 7)? as u8,
         "abid" => modifiers.abid = at_most(cursor, scope, 15)? as u8,
         "blgp" => modifiers.blgp = at_most(cursor, scope, 7)? as u8,
-        "neg" if opcode.matrix_shape().is_some_and(|shape| shape.a == crate::Element::F64) => {
+        "neg" if opcode.matrix_shape().is_some_and(|shape| shape.a == Element::F64) => {
             modifiers.blgp = list(cursor, scope, 1)? as u8
         }
         "bitop3" => modifiers.immediate = at_most(cursor, scope, 255)?,
@@ -193,6 +206,29 @@ pub(crate) fn parse_modifier(
             None => return start.error(format!("the modifier '{name}' is not supported")),
         },
     }
+    Ok(true)
+}
+
+/// Reads one of the modifiers `matrix_a_*` and `matrix_b_*`, and says whether there was one.
+fn parse_factor_option(cursor: &mut Cursor, modifiers: &mut Modifiers) -> Result<bool> {
+    let (start, word) = (*cursor, cursor.peek_word());
+    let mut factors = ["matrix_a_", "matrix_b_"].into_iter().enumerate();
+    let Some((index, field)) = factors.find_map(|(index, prefix)| Some((index, word.strip_prefix(prefix)?))) else {
+        return Ok(false);
+    };
+    cursor.word();
+    let mut value = |names: &[&str]| cursor.expect(":").and_then(|()| one_of(cursor, names)).map(|value| value as u8);
+    let old = modifiers.factors[index];
+    let (mut is_reused, mut row, mut format) = (old.is_reused(), old.scale_row(), old.scale_format());
+    match field {
+        "reuse" => is_reused = true,
+        "scale" => row = value(&FactorOptions::SCALE_ROWS)?,
+        "scale_fmt" => format = value(&FactorOptions::SCALE_FORMATS)?,
+        "fmt" if index == 0 => modifiers.cbsz = value(&Element::CHOICE_NAMES)?,
+        "fmt" => modifiers.blgp = value(&Element::CHOICE_NAMES)?,
+        _ => return start.error(format!("the modifier '{word}' is not supported")),
+    }
+    modifiers.factors[index] = FactorOptions::new(is_reused, row, format);
     Ok(true)
 }
 

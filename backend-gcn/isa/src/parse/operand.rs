@@ -4,7 +4,9 @@ use half::f16;
 
 use super::{Cursor, Expression, Result, Scope, SyntaxError};
 use crate::operand::READ_ONLY_NAMES;
-use crate::{Addresses, Generation, InlineConstant, Operand, OperandClass, OperandInfo, Register, Target, ValueType};
+use crate::{
+    Addresses, Features, Generation, InlineConstant, Operand, OperandClass, OperandInfo, Register, Target, ValueType,
+};
 
 /// The precedence of `|`. An expression inside `|...|` stops there, or it would swallow the closing bar.
 const OR_PRECEDENCE: u8 = 5;
@@ -34,6 +36,8 @@ pub struct ParsedOperand {
     pub sign_extend: bool,
     /// Whether the operand must be a literal even if an inline constant would do, as `lit(...)` asks.
     pub force_literal: bool,
+    /// Whether it must be a literal of 64 bits, as `lit64(...)` asks.
+    pub force_wide: bool,
     /// For a half such as `v0.l` or `v0.h`, whether it is the high one.
     pub half: Option<bool>,
 }
@@ -76,7 +80,7 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
     ];
     let is_number = |text: &str| text.bytes().all(|letter| letter.is_ascii_digit());
     // Where there are no AGPRs, `a1` is a symbol like any other.
-    let has_agprs = scope.target().has(crate::Features::AGPRS);
+    let has_agprs = scope.target().has(Features::AGPRS);
     let Some((number, file)) = files
         .into_iter()
         .filter(|(_, file)| has_agprs || file.start != Register::FIRST_AGPR)
@@ -143,6 +147,7 @@ impl ParsedOperand {
             absolute: false,
             sign_extend: false,
             force_literal: false,
+            force_wide: false,
             half: None,
         }
     }
@@ -167,7 +172,8 @@ impl ParsedOperand {
         written.negate = negates && cursor.eat("-") || opens(cursor.eat_call("neg"), ")");
         written.absolute = opens(cursor.eat("|"), "|") || opens(cursor.eat_call("abs"), ")");
         written.sign_extend = opens(cursor.eat_call("sext"), ")");
-        written.force_literal = opens(cursor.eat_call("lit"), ")");
+        written.force_wide = opens(cursor.eat_call("lit64"), ")");
+        written.force_literal = written.force_wide || opens(cursor.eat_call("lit"), ")");
         written.term = if let Some(register) = parse_register(cursor, scope)? {
             Term::Register(register)
         } else if let Some((register, is_high)) = parse_half(cursor, scope) {
@@ -204,6 +210,24 @@ impl ParsedOperand {
         }
     }
 
+    /// The literal of 64 bits that this constant is, if LLVM gives it one where the encoding has room.
+    pub fn wide_literal(&self, info: &OperandInfo, target: &Target) -> Option<Operand> {
+        let is_double = info.value_type == ValueType::F64;
+        let bits = match self.term {
+            _ if !info.value_type.is_64_bit() || !target.has(Features::LITERAL_64_BIT) => return None,
+            Term::Deferred(_) => return Some(Operand::literal_64(0)),
+            Term::Float(value) if is_double => value.to_bits(),
+            Term::Integer(value) => value as u64,
+            _ => return None,
+        };
+        let is_inline = !self.force_literal && target.inline_constant(bits, info.value_type).is_some();
+        let is_high_half = is_double && !self.force_wide && !is_inline && u32::try_from(bits).is_ok();
+        let bits = if is_high_half { bits << 32 } else { bits };
+        let fits = if is_double { bits as u32 == 0 } else { bits <= i32::MAX as u64 };
+        let is_needed = self.force_wide || info.class == OperandClass::Literal || !is_inline && !fits;
+        is_needed.then_some(Operand::literal_64(bits))
+    }
+
     /// Converts to an operand of the class and type that the table gives.
     pub fn operand(&self, info: &OperandInfo, target: &Target) -> Result<Operand> {
         let width = match info.value_type {
@@ -224,6 +248,11 @@ impl ParsedOperand {
             Term::Register(register) => return Ok(register.into()),
             Term::Deferred(_) => return Ok(Operand::Literal(0)),
             Term::Integer(value) => {
+                let is_high_half =
+                    info.value_type == ValueType::F64 && value as u32 == 0 && target.has(Features::LITERAL_64_BIT);
+                if is_high_half && target.inline_constant(value as u64, info.value_type).is_none() {
+                    return Ok(Operand::Literal((value >> 32) as u32));
+                }
                 let fits = (-1 << (width.min(32) - 1)..1 << width.min(32)).contains(&value);
                 let inline = target.inline_constant(value as u64, info.value_type).filter(|_| fits || width == 64);
                 let inline = InlineConstant::from_integer(value).map(Operand::Inline).or(inline);

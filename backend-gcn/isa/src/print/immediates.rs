@@ -22,7 +22,7 @@ pub(super) fn scalar(out: &mut Formatter<'_>, opcode: Opcode, value: u16, family
         Opcode::SWaitcnt => wait_counts(out, value, family.generation()),
         Opcode::SGetregB32 | Opcode::SSetregB32 | Opcode::SSetregImm32B32 => hardware_register(out, value, family),
         Opcode::SSendmsg | Opcode::SSendmsghalt | Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64 => {
-            message(out, value, family.generation())
+            message(out, value, family)
         }
         Opcode::SWaitcntDepctr => dependencies(out, value, family),
         Opcode::SDelayAlu => delay(out, value),
@@ -95,9 +95,9 @@ fn hardware_register(out: &mut Formatter<'_>, value: u16, family: Family) -> fmt
     out.write_char(')')
 }
 
-fn message(out: &mut Formatter<'_>, value: u16, generation: Generation) -> fmt::Result {
-    let has_operations = generation < Generation::Gfx11;
-    let known = names::messages(generation).find(|row| row.1 == value && (value == MSG_INTERRUPT || !has_operations));
+fn message(out: &mut Formatter<'_>, value: u16, family: Family) -> fmt::Result {
+    let has_operations = family.generation() < Generation::Gfx11;
+    let known = names::messages(family).find(|row| row.1 == value && (value == MSG_INTERRUPT || !has_operations));
     match known {
         Some((name, _)) => write!(out, "sendmsg({name})"),
         None if !has_operations && value < 256 => write!(out, "sendmsg({value}, 0, 0)"),

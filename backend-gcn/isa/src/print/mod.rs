@@ -8,10 +8,11 @@ use std::fmt::{self, Display, Formatter, Write};
 use crate::operand::{Operand, inline_constant};
 use crate::table::Opcode;
 use crate::{
-    Addresses, Bundle, CacheScope, Dimension, Element, Family, Features, Generation, Register, ResourceFlags, Target,
+    Addresses, Bundle, CacheScope, Dimension, Element, FactorOptions, Family, Features, Generation, Register,
+    ResourceFlags, Target,
 };
 use crate::{Flags, Format, ValueType};
-use crate::{Form, Instruction, OutputModifier, SdwaSelect};
+use crate::{Form, Instruction, OP_SEL_RESULT, OutputModifier, SdwaSelect};
 
 pub(crate) const SDWA_SELECTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
 pub(crate) const SDWA_UNUSED: [&str; 3] = ["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"];
@@ -61,7 +62,10 @@ impl Display for Printed<'_> {
             Format::Smem => self.scalar_memory(out),
             format if format.is_scalar_alu() => self.scalar_alu(out),
             format => {
-                self.operands(out, info.uses.len())?;
+                // FLAT has no word for an absent base, and a tensor instruction none for an absent group.
+                let omits_absent = matches!(format, Format::Flat | Format::Tensor);
+                let uses = &self.instruction.uses[..info.uses.len()];
+                self.operands(out, uses.iter().filter(|operand| !(omits_absent && operand.is_off())).count())?;
                 if format.is_vector_alu() { self.vector_modifiers(out) } else { self.memory_modifiers(out) }
             }
         }
@@ -82,6 +86,10 @@ fn bit_list(out: &mut Formatter<'_>, name: &str, bits: u8, count: usize) -> fmt:
     out.write_char(']')
 }
 
+fn byte_sel(out: &mut Formatter<'_>, byte: u8) -> fmt::Result {
+    if byte == 0 { Ok(()) } else { write!(out, " byte_sel:{byte}") }
+}
+
 fn signed_hex(out: &mut Formatter<'_>, value: i32) -> fmt::Result {
     write!(out, "{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs())
 }
@@ -99,6 +107,8 @@ impl<'a> Printed<'a> {
         let format = opcode.format();
         let has_two_lengths = if !format.is_short_vector_alu() {
             opcode.has_vop2_encoding_on(self.family) && !opcode.has_lane_select()
+        } else if matches!(opcode, Opcode::VCvtPkF16Fp8 | Opcode::VCvtPkF16Bf8) {
+            false
         } else if opcode == Opcode::VPkFmacF16 {
             generation < Generation::Gfx10
         } else {
@@ -118,12 +128,21 @@ impl<'a> Printed<'a> {
         }
     }
 
-    /// Writes one instruction of a VOPD pair, whose `vcc` is left out.
+    /// Writes one instruction of a VOPD pair.
     fn dual_half(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let opcode = self.instruction.opcode;
         write!(out, "v_dual_{}", crate::vopd::stem(opcode, self.family))?;
-        let sources = opcode.info().uses.iter().filter(|operand| operand.value_type != ValueType::LaneMask);
-        self.operands(out, sources.count()).map(drop)
+        self.operands(out, self.instruction.written_dual_sources())?;
+        self.truth_table(out)
+    }
+
+    /// Writes the truth table of `v_bitop3`, which is the only immediate of a vector instruction.
+    fn truth_table(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        match self.instruction.modifiers.immediate {
+            0 => Ok(()),
+            table @ 1..=10 => write!(out, " bitop3:{table}"),
+            table => write!(out, " bitop3:{table:#x}"),
+        }
     }
 
     /// Writes a register, with `.l` or `.h` if it is a half. `bit` is the operand's bit in `op_sel`.
@@ -198,13 +217,27 @@ impl<'a> Printed<'a> {
             }
             (Operand::Register(register), _) => self.register(out, register, position),
             (Operand::Inline(constant), _) => constant.write(out, operand.value_type.is_64_bit()),
-            (Operand::Literal(_), Some(symbol)) => symbol.fmt(out),
+            (Operand::Literal(_) | Operand::Literal64(_), Some(symbol)) => symbol.fmt(out),
+            (Operand::Literal64([low, high]), None) => {
+                let bits = u64::from(high) << 32 | u64::from(low);
+                // A number of 32 bits stands for the high half of a double.
+                let is_high_half = operand.value_type == ValueType::F64 && low == 0;
+                let is_always_wide = self.instruction.opcode.has(Flags::NO_E64);
+                if is_high_half && is_always_wide {
+                    write!(out, "{high:#x}")
+                } else if high == 0 || is_high_half || inline_constant(bits, operand.value_type).is_some() {
+                    write!(out, "lit64({bits:#x})")
+                } else {
+                    write!(out, "{bits:#x}")
+                }
+            }
             (Operand::Literal(bits), None) => {
                 let is_narrow = operand.value_type.is_16_bit();
                 let bits = if is_narrow { bits & 0xffff } else { bits };
                 let value = if operand.value_type == ValueType::F64 { u64::from(bits) << 32 } else { bits.into() };
                 // Without `lit`, an assembler would choose the shorter encoding.
-                let has_choice = operand.class != crate::OperandClass::Literal;
+                let has_choice =
+                    operand.class != crate::OperandClass::Literal && !self.instruction.opcode.lacks_inline_constants();
                 match inline_constant(value, operand.value_type) {
                     Some(_) if has_choice => write!(out, "lit({bits:#x})"),
                     Some(Operand::Inline(constant)) if operand.value_type == ValueType::B32 => {
@@ -257,7 +290,7 @@ impl<'a> Printed<'a> {
         self.operands(out, last + usize::from(has_register))?;
         if !has_register && offset == 0 && matches!(self.family.generation(), Generation::Gfx10 | Generation::Gfx11) {
             out.write_str(", null")?;
-        } else if !has_register || offset != 0 || modifiers.offen || self.family == Family::Gfx12 {
+        } else if !has_register || offset != 0 || modifiers.offen || self.family.generation() >= Generation::Gfx12 {
             out.write_str(if has_register { " offset:" } else { ", " })?;
             signed_hex(out, offset)?;
         }
@@ -274,14 +307,15 @@ impl<'a> Printed<'a> {
                 &[(modifiers.glc, glc), (modifiers.slc, slc), (modifiers.dlc, "dlc"), (modifiers.scc, scc)],
             );
         }
+        write_flags(out, &[(modifiers.scale_offset, "scale_offset")])?;
         if let hint @ 1.. = modifiers.temporal_hint() {
             let (prefix, hints) = names::temporal_hints(*opcode, modifiers.scope);
             write!(out, " th:{prefix}{}", hints[usize::from(hint)])?;
         }
-        match modifiers.scope {
-            CacheScope::ComputeUnit => Ok(()),
-            scope => write!(out, " scope:{}", names::SCOPES[scope as usize]),
+        if modifiers.scope != CacheScope::ComputeUnit {
+            write!(out, " scope:{}", names::SCOPES[modifiers.scope as usize])?;
         }
+        write_flags(out, &[(modifiers.non_volatile, "nv")])
     }
 
     fn vector_modifiers(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -297,17 +331,15 @@ impl<'a> Printed<'a> {
                 &[(modifiers.op_sel & 2 != 0, "bound_ctrl:1"), (modifiers.op_sel & 1 != 0, "fi:1")],
             );
         }
-        // The only immediate of a vector instruction is the truth table of `v_bitop3`.
-        match modifiers.immediate {
-            0 => {}
-            table @ 1..=10 => write!(out, " bitop3:{table}")?,
-            table => write!(out, " bitop3:{table:#x}")?,
-        }
+        self.truth_table(out)?;
         if format == Format::Vop3p {
             let negated_low = if opcode.has(Flags::MIX) { 0 } else { modifiers.neg };
             let has_key = opcode.has(Flags::WAVE_MATRIX) && opcode.has(Flags::READS_DESTINATION);
             if has_key && modifiers.op_sel != 0 {
                 write!(out, " index_key:{}", modifiers.op_sel)?;
+            }
+            if opcode.has(Flags::WAVE_MATRIX) {
+                self.factor_options(out)?;
             }
             for (name, bits, neutral) in [
                 ("op_sel", if has_key { 0 } else { modifiers.op_sel }, 0),
@@ -316,7 +348,7 @@ impl<'a> Printed<'a> {
                 ("neg_hi", modifiers.neg_hi, 0),
             ] {
                 if bits != neutral {
-                    bit_list(out, name, bits, sources)?;
+                    bit_list(out, name, bits, sources.min(3))?;
                 }
             }
         } else if modifiers.op_sel != 0 && !self.instruction.has_implicit_op_sel() {
@@ -337,6 +369,23 @@ impl<'a> Printed<'a> {
         }
     }
 
+    /// Writes what a WMMA instruction says about its factors.
+    fn factor_options(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let modifiers = &self.instruction.modifiers;
+        let choices: [(&str, [u8; 2], &[&str]); 3] = [
+            ("fmt", [modifiers.cbsz, modifiers.blgp], &Element::CHOICE_NAMES),
+            ("scale", modifiers.factors.map(FactorOptions::scale_row), &FactorOptions::SCALE_ROWS),
+            ("scale_fmt", modifiers.factors.map(FactorOptions::scale_format), &FactorOptions::SCALE_FORMATS),
+        ];
+        for (field, values, names) in choices {
+            for (factor, value) in ["a", "b"].into_iter().zip(values).filter(|&(_, value)| value != 0) {
+                write!(out, " matrix_{factor}_{field}:{}", names.get(usize::from(value)).unwrap_or(&"invalid"))?;
+            }
+        }
+        let [a, b] = modifiers.factors.map(FactorOptions::is_reused);
+        write_flags(out, &[(a, "matrix_a_reuse"), (b, "matrix_b_reuse")])
+    }
+
     /// Writes the `op_sel` of a VOP3 instruction.
     fn op_sel(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let opcode = self.instruction.opcode;
@@ -344,10 +393,18 @@ impl<'a> Printed<'a> {
         let generation = self.family.generation();
         if opcode.has(Flags::PERMUTES_LANES) {
             bit_list(out, "op_sel", bits, 2)
+        } else if opcode.has(Flags::SCALE_SEL) {
+            write!(out, " scale_sel:{bits}")
         } else if opcode.selects_source_byte(generation) {
-            write!(out, " byte_sel:{}", bits >> 1 | (bits & 1) << 1)
+            if bits & OP_SEL_RESULT != 0 {
+                out.write_str(" op_sel:[0,1]")?;
+            }
+            byte_sel(out, bits >> 1 & 1 | (bits & 1) << 1)
         } else if opcode.has(Flags::BYTE_SEL) && generation >= Generation::Gfx12 {
-            write!(out, " byte_sel:{}", bits >> 2)
+            if bits & 1 != 0 {
+                bit_list(out, "op_sel", 1, 3)?;
+            }
+            byte_sel(out, bits >> 2)
         } else {
             let sources = opcode.op_sel_sources();
             let has_result = opcode.format() != Format::Vopc

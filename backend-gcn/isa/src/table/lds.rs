@@ -165,8 +165,8 @@ Ds {
     DsPkAddRtnF16 "ds_pk_add_rtn_f16" [Gfx940 183, Gfx12 170] [V_B32] [V_B32 V_B32] [ATOMIC] => atomic(PackedAddF16, 4);
     DsPkAddBf16 "ds_pk_add_bf16" [Gfx940 24, Gfx12 155] [] [V_B32 V_B32] [ATOMIC] => atomic(PackedAddBf16, 4);
     DsPkAddRtnBf16 "ds_pk_add_rtn_bf16" [Gfx940 184, Gfx12 171] [V_B32] [V_B32 V_B32] [ATOMIC] => atomic(PackedAddBf16, 4);
-    DsAddF64 "ds_add_f64" [Gfx90a 92] [] [V_B32 V_B64] [ATOMIC] => atomic(FloatAdd, 8);
-    DsAddRtnF64 "ds_add_rtn_f64" [Gfx90a 124] [V_B64] [V_B32 V_B64] [ATOMIC] => atomic(FloatAdd, 8);
+    DsAddF64 "ds_add_f64" [Gfx90a 92, Gfx125 84] [] [V_B32 V_B64] [ATOMIC] => atomic(FloatAdd, 8);
+    DsAddRtnF64 "ds_add_rtn_f64" [Gfx90a 124, Gfx125 116] [V_B64] [V_B32 V_B64] [ATOMIC] => atomic(FloatAdd, 8);
     DsReadB64TrB4 "ds_read_b64_tr_b4" [Gfx940 224] if LDS_TRANSPOSE [V_B64] [V_B32] [LOAD] => load(8);
     DsReadB96TrB6 "ds_read_b96_tr_b6" [Gfx940 225] if LDS_TRANSPOSE [V_B96] [V_B32] [LOAD] => load(12);
     DsReadB64TrB8 "ds_read_b64_tr_b8" [Gfx940 226] if LDS_TRANSPOSE [V_B64] [V_B32] [LOAD] => load(8);
@@ -184,5 +184,11 @@ Ds {
     DsCondSubRtnU32 "ds_cond_sub_rtn_u32" [Gfx12 168] [V_B32] [V_B32 V_B32] [ATOMIC] => atomic(ConditionalSubtract, 4);
     DsSubClampRtnU32 "ds_sub_clamp_rtn_u32" [Gfx12 169] [V_B32] [V_B32 V_B32] [ATOMIC] => atomic(SaturatingSubtract, 4);
     DsBpermuteFiB32 "ds_bpermute_fi_b32" [Gfx12 205] [V_B32] [V_B32 V_B32] [];
+    DsAtomicAsyncBarrierArriveB64 "ds_atomic_async_barrier_arrive_b64" [Gfx125 86] [] [V_B32] [ATOMIC ASYNCHRONOUS];
+    DsAtomicBarrierArriveRtnB64 "ds_atomic_barrier_arrive_rtn_b64" [Gfx125 117] [V_B64] [V_B32 V_B64] [ATOMIC];
+    DsLoadTr4B64 "ds_load_tr4_b64" [Gfx125 250] [V_B64] [V_B32] [LOAD LOADS_MATRIX];
+    DsLoadTr6B96 "ds_load_tr6_b96" [Gfx125 251] [V_B96] [V_B32] [LOAD LOADS_MATRIX];
+    DsLoadTr16B128 "ds_load_tr16_b128" [Gfx125 252] [V_B128] [V_B32] [LOAD LOADS_MATRIX];
+    DsLoadTr8B64 "ds_load_tr8_b64" [Gfx125 253] [V_B64] [V_B32] [LOAD LOADS_MATRIX];
 }
 } } }

@@ -24,14 +24,15 @@
 //! | vector compare | lane mask; none for `v_cmpx` from gfx10 on | `src0 src1` |
 //! | SMEM | `sdst` | `sbase soffset?`; stores and atomics put `sdata` first |
 //! | DS | `vdst` | `address data0 data1` |
-//! | FLAT | `vdst` | `vaddr`; stores and atomics `vaddr vdata` |
-//! | GLOBAL | `vdst` | `vaddr saddr?` or `vaddr vdata saddr?`; `vaddr` is one dword with `saddr`, else two |
+//! | FLAT, GLOBAL | `vdst` | `vaddr saddr?` or `vaddr vdata saddr?`; `vaddr` is one dword with `saddr`, else two |
+//! | asynchronous copy | | a load has `lds vaddr saddr?`, and a store `vaddr lds saddr?` |
+//! | tensor | | the four groups of the descriptor, of which the last two may both be absent |
 //! | SCRATCH | `vdst` | `vaddr? saddr?` or `vaddr? vdata saddr?`; exactly one of the two, before gfx942 |
 //! | MUBUF, MTBUF | `vdst` | `vaddr? srsrc soffset`; stores and atomics put `vdata` first |
 //! | MIMG | `vdst` | `vaddr srsrc ssamp`; stores and atomics put `vdata` first |
 //!
 //! An atomic other than DS returns the old value when it has a def, and must then have `glc` set. A load
-//! into LDS has no def.
+//! into LDS has no def. FLAT has an `saddr` only with `Features::SCALED_ADDRESSES`.
 
 #[macro_use]
 mod compare;

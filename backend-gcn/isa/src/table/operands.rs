@@ -29,6 +29,7 @@ operands! { false:
     S_B32 = Sgpr 1 B32, S_B64 = Sgpr 2 B64, S_B128 = Sgpr 4 B32, S_B256 = Sgpr 8 B32, S_B512 = Sgpr 16 B32,
     SC_B32 = ScalarSource 1 B32, SC_B64 = ScalarSource 2 B64, SC_I64 = ScalarSource 2 I64,
     LITERAL_B32 = Literal 1 B32, LITERAL_F16 = Literal 1 F16, LITERAL_F32 = Literal 1 F32,
+    LITERAL_F64 = Literal 2 F64,
     MASK = Sgpr 2 LaneMask,
     BF16 = Source 1 Bf16, PK_BF16 = Source 1 PackedBf16, PK_B32 = Source 2 PackedB32, PK_F32 = Source 2 PackedF32,
     V_PK_BF16 = Vgpr 1 PackedBf16, V_PK_B32 = Vgpr 2 PackedB32, V_PK_F32 = Vgpr 2 PackedF32,
@@ -43,10 +44,11 @@ operands! { false:
     V_BF16 = Vgpr 1 Bf16, V_B256 = Vgpr 8 B32, V_F16X8 = Vgpr 4 PackedF16, V_F16X16 = Vgpr 8 PackedF16,
     V_BF16X8 = Vgpr 4 PackedBf16, V_BF16X16 = Vgpr 8 PackedBf16, C_F32X8 = Accumulator 8 F32,
     C_B32X8 = Accumulator 8 B32, C_F16X8 = Accumulator 4 PackedF16, C_BF16X8 = Accumulator 4 PackedBf16,
+    V_F32X2 = Vgpr 2 F32, V_F16X32 = Vgpr 16 PackedF16, V_BF16X32 = Vgpr 16 PackedBf16,
 }
-// These operands may be absent: the parts of an address, and the old value that an atomic returns.
+// These operands may be absent: the parts of an address or of a tensor descriptor, and the old value that an atomic returns.
 operands! { true:
     V_ADDRESS = Vgpr 0 B32, S_BASE32 = Sgpr 1 B32, S_BASE64 = Sgpr 2 B64, S_OFFSET = Sgpr 1 B32,
     V_RETURN32 = Vgpr 1 B32, V_RETURN64 = Vgpr 2 B64, V_RETURN_ANY = Vgpr 0 B32,
-    S_RETURN32 = Sgpr 1 B32, S_RETURN64 = Sgpr 2 B64,
+    S_RETURN32 = Sgpr 1 B32, S_RETURN64 = Sgpr 2 B64, S_GROUP = Sgpr 4 B32,
 }

@@ -105,7 +105,7 @@ Sopk {
     SGetregB32 "s_getreg_b32" [Gfx6 18, Gfx8 17, Gfx11 17] [S_B32] [] [IMMEDIATE SIDE_EFFECTS];
     SSetregB32 "s_setreg_b32" [Gfx6 19, Gfx8 18, Gfx11 18] [] [S_B32] [IMMEDIATE SIDE_EFFECTS];
     SSetregImm32B32 "s_setreg_imm32_b32" [Gfx6 21, Gfx8 20, Gfx11 19] [] [LITERAL_B32] [IMMEDIATE SIDE_EFFECTS];
-    SCallB64 "s_call_b64" [Gfx9 21, Gfx10 22, Gfx11 20] [S_B64] [] [LABEL BRANCH];
+    SCallB64 "s_call_b64" [Gfx9 21, Gfx10 22, Gfx11 20, Gfx125 20 "s_call_i64"] [S_B64] [] [LABEL BRANCH];
     SVersion "s_version" [Gfx10 1] [] [] [IMMEDIATE];
     SWaitcntVscnt "s_waitcnt_vscnt" [Gfx10 23, Gfx11 24, Gfx12 GONE] [] [S_B32] [IMMEDIATE SIDE_EFFECTS COUNT_IN_SGPR];
     SWaitcntVmcnt "s_waitcnt_vmcnt" [Gfx10 24, Gfx11 25, Gfx12 GONE] [] [S_B32] [IMMEDIATE SIDE_EFFECTS COUNT_IN_SGPR];
@@ -143,10 +143,10 @@ Sop1 {
     SBitset0B64 "s_bitset0_b64" [Gfx6 28, Gfx8 25, Gfx11 17] [S_B64] [SC_B32] [READS_DESTINATION];
     SBitset1B32 "s_bitset1_b32" [Gfx6 29, Gfx8 26, Gfx11 18] [S_B32] [SC_B32] [READS_DESTINATION];
     SBitset1B64 "s_bitset1_b64" [Gfx6 30, Gfx8 27, Gfx11 19] [S_B64] [SC_B32] [READS_DESTINATION];
-    SGetpcB64 "s_getpc_b64" [Gfx6 31, Gfx8 28, Gfx11 71] [S_B64] [] [];
-    SSetpcB64 "s_setpc_b64" [Gfx6 32, Gfx8 29, Gfx11 72] [] [S_B64] [BRANCH];
-    SSwappcB64 "s_swappc_b64" [Gfx6 33, Gfx8 30, Gfx11 73] [S_B64] [SC_B64] [BRANCH];
-    SRfeB64 "s_rfe_b64" [Gfx6 34, Gfx8 31, Gfx11 74] [] [S_B64] [BRANCH];
+    SGetpcB64 "s_getpc_b64" [Gfx6 31, Gfx8 28, Gfx11 71, Gfx125 71 "s_get_pc_i64"] [S_B64] [] [];
+    SSetpcB64 "s_setpc_b64" [Gfx6 32, Gfx8 29, Gfx11 72, Gfx125 72 "s_set_pc_i64"] [] [S_B64] [BRANCH];
+    SSwappcB64 "s_swappc_b64" [Gfx6 33, Gfx8 30, Gfx11 73, Gfx125 73 "s_swap_pc_i64"] [S_B64] [SC_B64] [BRANCH];
+    SRfeB64 "s_rfe_b64" [Gfx6 34, Gfx8 31, Gfx11 74, Gfx125 74 "s_rfe_i64"] [] [S_B64] [BRANCH];
     SAndSaveexecB64 "s_and_saveexec_b64" [Gfx6 36, Gfx8 32, Gfx11 33] [S_B64] [SC_B64] [WRITES_SCC READS_EXEC WRITES_EXEC SAVES_EXEC];
     SOrSaveexecB64 "s_or_saveexec_b64" [Gfx6 37, Gfx8 33, Gfx11 35] [S_B64] [SC_B64] [WRITES_SCC READS_EXEC WRITES_EXEC SAVES_EXEC];
     SXorSaveexecB64 "s_xor_saveexec_b64" [Gfx6 38, Gfx8 34, Gfx11 37] [S_B64] [SC_B64] [WRITES_SCC READS_EXEC WRITES_EXEC SAVES_EXEC];
@@ -205,6 +205,9 @@ Sop1 {
     SBarrierSignalIsfirst "s_barrier_signal_isfirst" [Gfx12 79] [] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS WRITES_SCC];
     SGetBarrierState "s_get_barrier_state" [Gfx12 80] [S_B32] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS];
     SSleepVar "s_sleep_var" [Gfx12 88] [] [SC_B32] [SIDE_EFFECTS];
+    SGetShaderCyclesU64 "s_get_shader_cycles_u64" [Gfx125 6] [S_B64] [] [SIDE_EFFECTS];
+    SAddPcI64 "s_add_pc_i64" [Gfx125 75] [] [SC_I64] [BRANCH];
+    SWakeupBarrier "s_wakeup_barrier" [Gfx125 87] [] [SC_B32] [NAMES_BARRIER SIDE_EFFECTS];
 }
 Sopc {
     SCmpEqI32 "s_cmp_eq_i32" [Gfx6 0] [] [SC_B32 SC_B32] [WRITES_SCC] SCmpEqI32 => compare(Eq, Signed, 32);
@@ -269,8 +272,8 @@ Sopp {
     SCbranchExecz "s_cbranch_execz" [Gfx6 8, Gfx11 37] [] [] [LABEL BRANCH READS_EXEC];
     SCbranchExecnz "s_cbranch_execnz" [Gfx6 9, Gfx11 38] [] [] [LABEL BRANCH READS_EXEC];
     SBarrier "s_barrier" [Gfx6 10, Gfx11 61, Gfx12 GONE] [] [] [SIDE_EFFECTS];
-    SSetkill "s_setkill" [Gfx6 11, Gfx11 1] [] [] [IMMEDIATE SIDE_EFFECTS];
-    SWaitcnt "s_waitcnt" [Gfx6 12, Gfx11 9] [] [] [IMMEDIATE SIDE_EFFECTS];
+    SSetkill "s_setkill" [Gfx6 11, Gfx11 1, Gfx125 GONE] [] [] [IMMEDIATE SIDE_EFFECTS];
+    SWaitcnt "s_waitcnt" [Gfx6 12, Gfx11 9, Gfx125 GONE] [] [] [IMMEDIATE SIDE_EFFECTS];
     SSethalt "s_sethalt" [Gfx6 13, Gfx11 2] [] [] [IMMEDIATE SIDE_EFFECTS];
     SSleep "s_sleep" [Gfx6 14, Gfx11 3] [] [] [IMMEDIATE SIDE_EFFECTS];
     SSetprio "s_setprio" [Gfx6 15, Gfx11 53] [] [] [IMMEDIATE SIDE_EFFECTS];
@@ -302,13 +305,19 @@ Sopp {
     STtracedataImm "s_ttracedata_imm" [Gfx10 40, Gfx11 59] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
     SWaitLoadcnt "s_wait_loadcnt" [Gfx12 64] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
     SWaitStorecnt "s_wait_storecnt" [Gfx12 65] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
-    SWaitSamplecnt "s_wait_samplecnt" [Gfx12 66] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
-    SWaitBvhcnt "s_wait_bvhcnt" [Gfx12 67] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
-    SWaitExpcnt "s_wait_expcnt" [Gfx12 68] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
+    SWaitSamplecnt "s_wait_samplecnt" [Gfx12 66, Gfx125 GONE] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
+    SWaitBvhcnt "s_wait_bvhcnt" [Gfx12 67, Gfx125 GONE] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
+    SWaitExpcnt "s_wait_expcnt" [Gfx12 68, Gfx125 GONE] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
     SWaitDscnt "s_wait_dscnt" [Gfx12 70] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
     SWaitKmcnt "s_wait_kmcnt" [Gfx12 71] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
     SWaitLoadcntDscnt "s_wait_loadcnt_dscnt" [Gfx12 72] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
     SWaitStorecntDscnt "s_wait_storecnt_dscnt" [Gfx12 73] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
+    SMonitorSleep "s_monitor_sleep" [Gfx125 4] [] [] [IMMEDIATE SIDE_EFFECTS];
+    SSetVgprMsb "s_set_vgpr_msb" [Gfx125 6] [] [] [IMMEDIATE SIDE_EFFECTS];
+    SSetprioIncWg "s_setprio_inc_wg" [Gfx125 62] [] [] [IMMEDIATE SIDE_EFFECTS];
+    SWaitXcnt "s_wait_xcnt" [Gfx125 69] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
+    SWaitAsynccnt "s_wait_asynccnt" [Gfx125 74] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
+    SWaitTensorcnt "s_wait_tensorcnt" [Gfx125 75] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
 }
 Smem {
     SLoadDword "s_load_dword" [Gfx6 0, Gfx11 0 "s_load_b32"] [S_B32] [S_B64 S_OFFSET] [LOAD] => load(4);

@@ -111,8 +111,7 @@ impl Assembler {
         let Fixup { section, offset, field, ref value } = *fixup;
         let Value { symbol, number } = value.evaluate(&self.symbols)?;
         let width = match field {
-            FixupKind::Data(width) => width,
-            FixupKind::Literal => 4,
+            FixupKind::Data(width) | FixupKind::Literal(width) => width,
             FixupKind::Branch(_) => 2,
             FixupKind::Explicit(kind, size) => return self.add_explicit_relocation(fixup, kind, size, output),
         };
@@ -131,8 +130,9 @@ impl Assembler {
                 self.fill_in(fixup, -1, width)?;
                 R_AMDGPU_REL16
             }
-            (_, FixupKind::Literal, Some(distance)) if is_local => return self.fill_in(fixup, distance, width),
+            (_, FixupKind::Literal(_), Some(distance)) if is_local => return self.fill_in(fixup, distance, width),
             (_, FixupKind::Data(..4), _) => return value.error("an address needs 4 or 8 bytes"),
+            (Specifier::Relocation(kind), FixupKind::Literal(8), _) => kind,
             (Specifier::Relocation(kind), ..) if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) != (width == 8) => {
                 return value.error("this kind of relocation has another size");
             }
@@ -140,6 +140,7 @@ impl Assembler {
             (_, FixupKind::Data(8), _) => R_AMDGPU_ABS64,
             (_, FixupKind::Data(_), _) => R_AMDGPU_ABS32,
             _ if SCRATCH_SYMBOLS.contains(&self.symbols.entries[symbol as usize].name.as_str()) => R_AMDGPU_ABS32_LO,
+            (_, FixupKind::Literal(8), _) => R_AMDGPU_REL64,
             _ => R_AMDGPU_REL32,
         };
         let symbol = self.export(symbol, output)?;

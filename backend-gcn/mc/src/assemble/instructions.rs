@@ -16,12 +16,13 @@ impl Assembler {
         let is_branch = bundle.instructions()[0].opcode.has(Flags::LABEL);
         let mut bytes = Vec::new();
         bundle.encode(&target).or_else(|fault| start.error(fault.to_string()))?.append_to(&mut bytes);
-        let fixup = deferred.as_ref().map(|_| if is_branch { 0..2 } else { bytes.len() - 4..bytes.len() });
+        let width = if bundle.instructions()[0].wide_literal().is_some() { 8 } else { 4 };
+        let fixup = deferred.as_ref().map(|_| if is_branch { 0..2 } else { bytes.len() - width..bytes.len() });
         self.list_instruction(&bundle, &target, start.text_until(cursor), &bytes, fixup.clone());
         if let Some(bundles) = &mut self.bundles {
             bundles.push(bundle);
         }
-        let field = if is_branch { FixupKind::Branch(self.branch_count) } else { FixupKind::Literal };
+        let field = if is_branch { FixupKind::Branch(self.branch_count) } else { FixupKind::Literal(width) };
         self.defer(fixup.map_or(0, |field| field.start as u64), field, deferred);
         self.emit(&bytes, &start)?;
         if is_branch {

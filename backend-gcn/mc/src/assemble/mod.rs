@@ -74,7 +74,8 @@ pub fn assemble(name: &str, text: &str, options: &AssemblerOptions) -> Assembled
 enum FixupKind {
     /// A data directive's value, of this many bytes.
     Data(usize),
-    Literal,
+    /// An instruction's literal, of this many bytes.
+    Literal(usize),
     /// A branch, with its number among those of the text.
     Branch(usize),
     /// The relocation of this type and size that `.reloc` asks for.

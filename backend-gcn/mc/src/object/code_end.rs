@@ -17,7 +17,7 @@ impl CodeEnd {
         let Fetch { line_bytes: cache_line_bytes, prefetched_lines, .. } = target.processor.speeds.fetch;
         let (opcode, cache_lines) = match target.family() {
             Family::Gfx90a | Family::Gfx940 => (Opcode::SNop, prefetched_lines),
-            Family::Gfx10 | Family::Gfx103 | Family::Gfx11 | Family::Gfx12 => (Opcode::SCodeEnd, 3),
+            _ if target.has_rdna_pipeline() => (Opcode::SCodeEnd, 3),
             _ => return None,
         };
         let mut bytes = Vec::new();

@@ -116,15 +116,16 @@ pub fn of_inst(inst: &mut Inst) -> Fields<'_> {
 #[rustfmt::skip]
 fn of_modifiers(modifiers: &mut Modifiers) -> Fields<'_> {
     let Modifiers {
-        offset, offset1, immediate, glc, slc, scc, dlc, scope, addr64, offen, idxen, gds,
+        offset, offset1, immediate, glc, slc, scc, dlc, scope, non_volatile, scale_offset, addr64, offen, idxen, gds,
         neg, neg_hi, abs, op_sel, op_sel_hi, clamp, omod, sdwa, dpp,
-        buffer_format, dmask, unorm, da, dimension, a16, d16, cbsz, abid, blgp,
+        buffer_format, dmask, unorm, da, dimension, a16, d16, cbsz, abid, blgp, factors: [a, b],
     } = modifiers;
     let Sdwa { destination, unused, sources: [first, second], sign_extend } = sdwa;
     let Dpp { control, row_mask, bank_mask, bound_control, fetch_inactive } = dpp;
     vec![
         ("offset", offset), ("offset1", offset1), ("immediate", immediate),
         ("glc", glc), ("slc", slc), ("scc", scc), ("dlc", dlc), ("scope", scope),
+        ("nv", non_volatile), ("scale_offset", scale_offset),
         ("addr64", addr64), ("offen", offen), ("idxen", idxen), ("gds", gds),
         ("neg", neg), ("neg_hi", neg_hi), ("abs", abs), ("op_sel", op_sel), ("op_sel_hi", op_sel_hi),
         ("clamp", clamp), ("omod", omod),
@@ -134,6 +135,7 @@ fn of_modifiers(modifiers: &mut Modifiers) -> Fields<'_> {
         ("fi", fetch_inactive),
         ("format", buffer_format), ("dmask", dmask), ("unorm", unorm), ("da", da), ("dim", dimension),
         ("a16", a16), ("d16", d16), ("cbsz", cbsz), ("abid", abid), ("blgp", blgp),
+        ("matrix_a", &mut a.0), ("matrix_b", &mut b.0),
     ]
 }
 

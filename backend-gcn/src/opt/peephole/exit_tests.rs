@@ -1,8 +1,8 @@
 //! Tests a counter before its step, and not after it. On RDNA the exit of a divergent loop then waits for one result
 //! fewer.
 
+use wavesmith_isa::Form;
 use wavesmith_isa::Opcode::{VAddU32, VCmpEqU32, VCmpNeU32};
-use wavesmith_isa::{Features, Form};
 
 use super::{Combiner, integer_constant};
 use crate::mir::{Inst, Operand};
@@ -12,7 +12,7 @@ impl Combiner<'_> {
     /// that sum and returns true. The sum can then still overwrite the counter.
     pub(super) fn test_before_step(&mut self, compare: &Inst) -> bool {
         let is_equality = (compare.is(VCmpEqU32) || compare.is(VCmpNeU32)) && compare.form == Form::Native;
-        if !is_equality || !self.target.has(Features::WAVE_MODES) {
+        if !is_equality || !self.target.has_rdna_pipeline() {
             return false;
         }
         let [limit, stepped, ..] = compare.uses;

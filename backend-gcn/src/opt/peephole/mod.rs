@@ -130,10 +130,7 @@ impl<'a> Combiner<'a> {
         let is_compare = self.output[index].opcode().is_some_and(|opcode| opcode.format() == Format::Vopc);
         let is_read_once =
             condition.reg().into_iter().flat_map(Reg::units).all(|unit| self.use_counts[unit as usize] == 1);
-        if is_compare
-            && is_read_once
-            && self.output[index].purpose == Purpose::Plain
-            && self.target.has(Features::WAVE_MODES)
+        if is_compare && is_read_once && self.output[index].purpose == Purpose::Plain && self.target.has_rdna_pipeline()
         {
             self.output[index].purpose = Purpose::OnlyNarrows;
         }

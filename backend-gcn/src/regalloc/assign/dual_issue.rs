@@ -4,7 +4,7 @@
 //! must lie in different banks. Each likely pair gives such wishes, which first fit grants where that costs no
 //! register.
 
-use wavesmith_isa::{Features, Form, Modifiers, Opcode};
+use wavesmith_isa::{Features, Form, Modifiers, Opcode, Target};
 
 use super::placement::Placement;
 use crate::mir::{Function, Inst, Operand, Reg, Registers};
@@ -39,7 +39,7 @@ impl BankWishes {
         };
         let mut wishes = Vec::new();
         for block in function.blocks.values() {
-            visit_likely_pairs(&block.insts, |first, second| {
+            visit_likely_pairs(&block.insts, &function.target, |first, second| {
                 // A source that both read must go through different ports.
                 let is_shared = |port: usize| first.uses[port].is_vgpr() && first.uses[port] == second.uses[port];
                 let [one, other] = if is_shared(0) || is_shared(1) { [1, 0] } else { [0, 1] };
@@ -81,22 +81,22 @@ impl BankWishes {
 }
 
 /// The opcode that an instruction would have in a pair.
-fn dual_opcode(inst: &Inst) -> Option<Opcode> {
+fn dual_opcode(inst: &Inst, target: &Target) -> Option<Opcode> {
     let opcode = if inst.is(Opcode::VFmaF32) { Opcode::VFmacF32 } else { inst.opcode()? };
     let is_plain =
         opcode.format().is_short_vector_alu() && inst.form == Form::Native && inst.modifiers == Modifiers::default();
-    (is_plain && opcode.can_pair_at(1)).then_some(opcode)
+    (is_plain && opcode.can_pair_at(1, Form::Native, target)).then_some(opcode)
 }
 
-fn visit_likely_pairs(insts: &[Inst], mut visit: impl FnMut(&Inst, &Inst)) {
+fn visit_likely_pairs(insts: &[Inst], target: &Target, mut visit: impl FnMut(&Inst, &Inst)) {
     // The latest instruction that has no partner, with its index and its opcode.
     let mut unpaired: Option<(usize, Opcode)> = None;
     for (index, second) in insts.iter().enumerate() {
-        let Some(opcode) = dual_opcode(second) else { continue };
+        let Some(opcode) = dual_opcode(second, target) else { continue };
         let fits = |&mut (earlier, its_opcode): &mut (usize, Opcode)| {
             let is_read = |result: Reg| second.use_registers().any(|source| source.overlaps(result));
             index - earlier <= MOST_BETWEEN + 1
-                && (opcode.can_pair_at(0) || its_opcode.can_pair_at(0))
+                && [opcode, its_opcode].iter().any(|either| either.can_pair_at(0, Form::Native, target))
                 && !insts[earlier..index].iter().flat_map(Inst::def_registers).any(is_read)
         };
         match unpaired.take_if(fits) {

@@ -113,7 +113,7 @@ impl Recorder {
     pub fn new(target: &Target, entry: u64) -> Self {
         let (mut trace, lds, memory): (Trace, _, _) = Default::default();
         trace.runs.push(entry..entry);
-        let scoreboard = target.has(Features::WAVE_MODES).then(Scoreboard::new);
+        let scoreboard = target.has_rdna_pipeline().then(Scoreboard::new);
         Self { trace, lane: 0, lds, memory, wave_size: target.wave_size(), delay_bytes: 0, scoreboard, spin: None }
     }
 

@@ -70,7 +70,7 @@ fn rates(workload: &Workload, module: &Module, code: &[u8], compiler: Compiler) 
     let rates = instructions.iter().zip(rows).map_while(|(instruction, row)| {
         let column = if instruction.matrix_shape().is_some() { THROUGHPUT_COLUMN } else { LATENCY_COLUMN };
         let theirs: f64 = row.split_whitespace().nth(column)?.parse().ok()?;
-        let ours = if target.has(Features::WAVE_MODES) {
+        let ours = if target.has_rdna_pipeline() {
             instruction.opcode.result_cycles(&target)
         } else {
             instruction.passes(&target)

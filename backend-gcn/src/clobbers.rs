@@ -19,7 +19,7 @@ pub fn clobbers_of(function: &Function) -> Clobbers {
     for inst in function.insts_with_assembly() {
         function.visit_writes(inst, |reg, _| clobbers.insert(reg));
     }
-    clobbers
+    clobbers.restoring(function.convention.preserved())
 }
 
 /// The registers that any call in `caller` may change, given the clobbers of the functions that are finished.
@@ -34,5 +34,5 @@ pub fn clobbers_of_callees(
         let known = finished[callee].filter(|_| program::has_exact_definition(&program.module[callee]));
         clobbers = clobbers.union(known.unwrap_or(Clobbers::ANY));
     }
-    clobbers
+    clobbers.restoring(calls.preserved)
 }

@@ -9,7 +9,7 @@ use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use wavesmith_frontend::ir::{Body, GlobalId, Module};
 use wavesmith_frontend::{Diagnostic, Position, Result};
-use wavesmith_mc::OutputKind;
+use wavesmith_mc::{OutputKind, System};
 use wavesmith_midend::analysis::call_graph_heights;
 use wavesmith_midend::{HOW_TO_REPORT, Hooks, LoweredFunction, PassContext, PassManager, PassSelection};
 
@@ -28,7 +28,7 @@ use crate::resources::ResourceUsage;
 use crate::target::lowering_target;
 use crate::verify::{Stage, Verifier};
 use crate::wave_limits::wave_limits;
-use crate::{clobbers, select};
+use crate::{clobbers, relocations, select};
 
 /// The name under which the time for encoding or printing a function is reported.
 const EMISSION: &str = "emit";
@@ -86,6 +86,9 @@ fn prepare(module: &mut Module, options: &Options) -> Result<wavesmith_midend::T
     }
     if processor.generic_version > 0 {
         module.declarations.default_code_object_version(600);
+    }
+    if program::system_of(&module.declarations) != System::Hsa {
+        relocations::declare_symbols(module);
     }
     let calls_constructors = !options.output.omits_constructor_kernels;
     Ok(wavesmith_midend::Target { optimise: options.optimise, calls_constructors, ..lowering_target(&options.target) })
@@ -167,6 +170,10 @@ fn compile_module(
     let assemble = |kind| program.assembly.assemble_module(&output.assembly(), program.target, kind);
     match options.file_type {
         FileType::Assembly => Ok(output.assembly().into_bytes()),
+        _ if program.system != System::Hsa && program.assembly.has_contents => {
+            Err(Diagnostic::unsupported(Position::NONE, "module-level assembly in an object for a graphics driver"))
+        }
+        _ if program.system != System::Hsa => output.driver_object(),
         FileType::Object if program.assembly.has_contents => assemble(OutputKind::Relocatable),
         FileType::CodeObject if program.assembly.has_contents => assemble(OutputKind::Loadable),
         FileType::Object => output.relocatable_object(),
@@ -241,7 +248,7 @@ impl FunctionCompiler<'_> {
         let from_text =
             self.resumption.as_ref().and_then(|(file, resumption)| Some((file, resumption, *file.functions.get(&id)?)));
         let manager = if let Some((file, resumption, text)) = from_text {
-            context.function = with_module_facts(select::prepare(program, id, &body)?);
+            context.function = with_module_facts(select::prepare(program, id, &body, &lowered)?);
             read_function(&mut context, text, file, resumption.last_pass)?;
             &resumption.manager
         } else {

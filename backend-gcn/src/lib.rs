@@ -23,6 +23,7 @@ mod post_ra;
 mod program;
 mod regalloc;
 mod register;
+mod relocations;
 mod resources;
 mod schedule;
 mod select;

@@ -8,6 +8,7 @@ use wavesmith_frontend::ir::GlobalId;
 use wavesmith_isa::Features;
 use wavesmith_midend::analysis::strongly_connected_components;
 
+use crate::abi::CallingConvention;
 use crate::mir::{Bank, Function, Reg};
 use crate::program::Program;
 
@@ -49,6 +50,13 @@ impl ResourceUsage {
             usage.sgprs = usage.sgprs.max(inputs.wave_offset.first + u32::from(has_wave_offset));
             usage.vgprs = usage.vgprs.max(id_vgprs);
         }
+        if let CallingConvention::Shader(inputs) = &function.convention {
+            usage.sgprs = usage.sgprs.max(inputs.sgprs);
+            usage.vgprs = usage.vgprs.max(inputs.vgprs);
+        }
+        // A result that stays where it arrived, or is undefined, is named by no instruction.
+        usage.sgprs = usage.sgprs.max(function.frame.result_registers[0]);
+        usage.vgprs = usage.vgprs.max(function.frame.result_registers[1]);
         usage
     }
 

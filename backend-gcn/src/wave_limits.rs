@@ -19,7 +19,7 @@ pub fn wave_limits(
     let mut kernels = Vec::new();
     for id in functions {
         limits[id] = program.most_waves(id, lds_bytes(id));
-        if program.module[id].is_kernel() {
+        if program.module[id].is_entry_point() {
             kernels.push(id);
         }
     }

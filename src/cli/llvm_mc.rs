@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wavesmith_frontend::Position;
 use wavesmith_isa::{CodeObjectVersion, Processor};
 use wavesmith_mc::features::{apply_syntax_features, listed};
-use wavesmith_mc::{AssemblerOptions, OutputKind, check_triple};
+use wavesmith_mc::{AssemblerOptions, OutputKind, check_hsa_triple};
 
 use super::asm::TextFlags;
 use super::compile::parse_target;
@@ -72,7 +72,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let triple = options.triple.as_ref().or(options.arch.as_ref());
-    let of_triple = triple.map(|triple| check_triple(triple)).transpose().map_err(Failure::input)?.flatten();
+    let of_triple = triple.map(|triple| check_hsa_triple(triple)).transpose().map_err(Failure::input)?.flatten();
     let asked = options.mcpu.as_deref().map(parse_target).transpose()?;
     let mut target = asked.unwrap_or(Target::new(of_triple.unwrap_or(Processor::generic())));
     let features = options.mattr.join(",");

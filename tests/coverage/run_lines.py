@@ -1,7 +1,7 @@
 """Checks that `wavesmith llc` takes the command lines of LLVM's own tests, as they are written.
 
 Each RUN line that starts with llc is cut at its first pipe. It counts if llc accepts it today, unless it is for R600 or
-for graphics, or names one of LLVM's passes.
+names one of LLVM's passes.
 """
 
 import argparse
@@ -16,13 +16,9 @@ from verdicts import Llc, refusal
 
 MIN_ACCEPTED_SHARE = 0.98
 
-OTHER_TARGETS = re.compile(r"r600|amdpal|mesa3d")
+OTHER_TARGETS = re.compile(r"r600")
 NAMES_A_PASS = re.compile(r"-(run-pass|st(op|art)-(after|before)|print-(after|before))")
-GRAPHICS = re.compile(
-    r"^(define|declare).*\bamdgpu_(ps|vs|gs|hs|es|ls|cs|gfx)|^target triple.*(r600|amdpal|mesa3d)"
-    r"|^\s.*call.*@llvm\.amdgcn\.(exp|interp)\.",
-    re.MULTILINE,
-)
+NAMES_R600 = re.compile(r"^target triple.*r600", re.MULTILINE)
 
 
 def flags_of(command: str, work: Path) -> list[str]:
@@ -38,7 +34,7 @@ def flags_of(command: str, work: Path) -> list[str]:
 
 def commands(test: Path, work: Path) -> Iterator[tuple[str, ...]]:
     text = test.read_text(errors="replace")
-    if GRAPHICS.search(text):
+    if NAMES_R600.search(text):
         return
     for line in re.findall(r"RUN:\s*(llc\s.*)", re.sub(r"\\\s*\n.*?RUN:", " ", text)):
         command = line.split("|")[0]

@@ -293,7 +293,7 @@ impl KernelDescriptor {
     /// The value of the register `COMPUTE_PGM_RSRC2`.
     /// Bit 0 enables scratch, bits 1 to 6 count the user SGPRs, 7 to 10 enable the system SGPRs, and 11 and 12 hold
     /// `workitem_id`. The exceptions are from bit 24 on.
-    pub(crate) fn resources_2(&self) -> u32 {
+    pub fn resources_2(&self) -> u32 {
         let [x, y, z] = self.workgroup_id.map(u32::from);
         u32::from(self.private_segment_wavefront_offset)
             | (self.user_sgpr_count() & 63) << 1

@@ -4,6 +4,13 @@ pub const EM_AMDGPU: u16 = 224;
 pub const ELFOSABI_AMDGPU_HSA: u8 = 64;
 
 /// The note that holds the metadata as MessagePack.
+pub const ELFOSABI_AMDGPU_PAL: u8 = 65;
+pub const ELFOSABI_AMDGPU_MESA3D: u8 = 66;
+
+/// The owner of the notes that name the target for a graphics driver, and that hold PAL's old metadata.
+pub const DRIVER_NOTE_NAME: &[u8] = b"AMD";
+pub const NT_AMD_HSA_ISA_NAME: u32 = 11;
+pub const NT_AMD_PAL_METADATA: u32 = 12;
 pub const NOTE_NAME: &[u8] = b"AMDGPU";
 pub const NT_AMDGPU_METADATA: u32 = 32;
 

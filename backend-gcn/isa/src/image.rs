@@ -55,12 +55,18 @@ impl Opcode {
         self.format() == Format::Mimg && self.has(Flags::LOAD) && self.info().uses.len() == 3
     }
 
+    /// Whether gfx12 encodes and counts this as a sample. A load of several samples is one, though it has no sampler.
+    pub fn goes_through_sampler(self) -> bool {
+        self.takes_sampler() || self == Opcode::ImageMsaaLoad
+    }
+
     /// For each register of an address that the encoding can name, the index of the dword at which it stands. From gfx11
     /// on, a ray's node and each of its vectors are tuples.
     pub fn address_field_starts(self, generation: Generation) -> &'static [usize] {
         match self {
             Opcode::ImageBvhIntersectRay if generation >= Generation::Gfx11 => &[0, 1, 2, 5, 8],
             Opcode::ImageBvh64IntersectRay if generation >= Generation::Gfx11 => &[0, 2, 3, 6, 9],
+            Opcode::ImageBvhDualIntersectRay | Opcode::ImageBvh8IntersectRay => &[0, 2, 4, 7, 10],
             _ => &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11][..self.address_fields(generation)],
         }
     }
@@ -69,7 +75,7 @@ impl Opcode {
     pub fn address_fields(self, generation: Generation) -> usize {
         match generation {
             Generation::Gfx10 => Addresses::CAPACITY,
-            Generation::Gfx12 if self.takes_sampler() => 4,
+            Generation::Gfx12 if self.goes_through_sampler() => 4,
             Generation::Gfx11 | Generation::Gfx12 => 5,
             _ => 1,
         }
@@ -91,8 +97,14 @@ impl Instruction {
     pub(crate) fn image_address_dwords(&self, target: &Target) -> u8 {
         if self.opcode.has(Flags::RAY) {
             // After the node come the extent and the origin, and then the direction and its inverse, which `a16` packs.
-            let node = if self.opcode == Opcode::ImageBvh64IntersectRay { 2 } else { 1 };
-            return node + 4 + if self.modifiers.a16 { 3 } else { 6 };
+            let directions = if self.modifiers.a16 { 3 } else { 6 };
+            return match self.opcode {
+                Opcode::ImageBvhIntersectRay => 5 + directions,
+                Opcode::ImageBvh64IntersectRay => 6 + directions,
+                // These have a mask and one or two offsets, and no inverse.
+                Opcode::ImageBvh8IntersectRay => 11,
+                _ => 12,
+            };
         }
         let operands = self.opcode.image_operands();
         let count = |kinds: ImageOperands| (operands & kinds).bits().count_ones() as u8;

@@ -53,6 +53,7 @@ impl Instruction {
     pub fn encoded_format(&self) -> Format {
         match (self.opcode.format(), self.form) {
             (format, Form::E64 | Form::E64Dpp | Form::E64Dpp8) if format.is_short_vector_alu() => Format::Vop3,
+            (Format::Vintrp, form) if form == Form::E64 || self.opcode.is_long_interpolation() => Format::Vop3,
             (_, Form::Short) | (Format::Vop3, Form::Dpp | Form::Dpp8) => Format::Vop2,
             (format, _) => format,
         }
@@ -161,6 +162,7 @@ impl Instruction {
         }
         let has_scalar_address = !self.uses[info.uses.len() - 1].is_off();
         match info.format {
+            Format::Export => self.exports_source(position).into(),
             // With a scalar base the vector address is a 32-bit offset, and otherwise a 64-bit pointer.
             Format::Flat | Format::Global => 2 - u8::from(has_scalar_address),
             Format::Scratch if target.has(Features::SCRATCH_ANY_ADDRESS) => 1,

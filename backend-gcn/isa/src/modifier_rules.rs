@@ -54,6 +54,9 @@ impl Instruction {
     pub fn applicable_modifiers(&self, target: &Target) -> Modifiers {
         let info = self.opcode.info();
         let given = &self.modifiers;
+        if info.format.is_graphics() {
+            return self.applicable_graphics_modifiers(target);
+        }
         if info.format.is_vector_alu() {
             return self.applicable_vector_modifiers(target);
         }
@@ -96,13 +99,16 @@ impl Instruction {
                 (kept.offset, kept.glc, kept.slc) = (given.offset, given.glc, given.slc)
             }
             Format::Tensor => (kept.glc, kept.slc) = (given.glc, given.slc),
-            Format::Mimg if info.flags.contains(Flags::RAY) => return Modifiers { a16: given.a16, ..kept },
+            Format::Mimg if info.flags.contains(Flags::RAY) => {
+                return Modifiers { a16: given.a16 && info.defs[0].dwords == 4, ..kept };
+            }
             Format::Mimg => {
                 kept.scc = given.scc && target.has(Features::CACHE_BIT_SCC);
                 kept.glc = given.glc;
                 kept.slc = given.slc;
                 kept.dmask = given.dmask & 15;
-                kept.unorm = given.unorm && (target.generation() < Generation::Gfx12 || self.opcode.takes_sampler());
+                kept.unorm =
+                    given.unorm && (target.generation() < Generation::Gfx12 || self.opcode.goes_through_sampler());
                 if target.generation() >= Generation::Gfx10 {
                     kept.dimension = given.dimension;
                 } else {
@@ -328,12 +334,12 @@ impl Opcode {
     /// The flags that a buffer or image instruction takes.
     fn resource_flags_on(self, target: &Target) -> ResourceFlags {
         let is_image = self.format() == Format::Mimg;
-        let has_them = target.generation() < Generation::Gfx12;
+        let has_lwe = target.generation() < Generation::Gfx12 || self.takes_sampler();
         let mut flags = ResourceFlags::empty();
         flags.set(ResourceFlags::R128, is_image && target.generation() != Generation::Gfx9);
-        flags.set(ResourceFlags::LWE, is_image && has_them);
+        flags.set(ResourceFlags::LWE, is_image && has_lwe);
         // With a unified register file, the bit of `tfe` says that the data is in AGPRs.
-        let has_tfe = !target.has(Features::UNIFIED_REGISTER_FILE) && (has_them || !is_image);
+        let has_tfe = !target.has(Features::UNIFIED_REGISTER_FILE);
         flags.set(ResourceFlags::TFE, has_tfe && self.has(Flags::LOAD) && !self.has(Flags::TO_LDS));
         flags
     }

@@ -23,6 +23,13 @@ pub enum Format {
     Mimg,
     /// The instructions of the tensor data mover, which have only scalar operands.
     Tensor,
+    Export,
+    /// Interpolation that reads its parameters from LDS.
+    Vintrp,
+    /// Interpolation that reads its parameters from the lanes of a quad.
+    Vinterp,
+    /// Loads from LDS at an address in `m0`.
+    Ldsdir,
 }
 
 impl Format {
@@ -32,7 +39,7 @@ impl Format {
     }
 
     pub const fn is_vector_alu(self) -> bool {
-        matches!(self, Self::Vop1 | Self::Vop2 | Self::Vopc | Self::Vop3 | Self::Vop3p)
+        matches!(self, Self::Vop1 | Self::Vop2 | Self::Vopc | Self::Vop3 | Self::Vop3p | Self::Vintrp | Self::Vinterp)
     }
 
     /// Everything that goes through the vector memory unit; LDS does not.

@@ -241,15 +241,17 @@ const RDNA3: Processor =
 
 const RDNA3_BUGS: Features = features!(MAD_64_OVERLAP_BUG IGNORED_TRAP_BUG);
 
-const RDNA3_5: Processor =
-    RDNA3.with(features!(SCALAR_FLOAT DPP_SCALAR_SOURCE)).without(RDNA3_BUGS).without_hazards(hazards!(VALU_TRANS_USE));
+const RDNA3_5: Processor = RDNA3
+    .with(features!(SCALAR_FLOAT DPP_SCALAR_SOURCE EXPORT_PRIORITY_BUG))
+    .without(RDNA3_BUGS)
+    .without_hazards(hazards!(VALU_TRANS_USE));
 
 const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 18, ..RDNA3_5.with_large_vgpr_file() }
     .with_speeds(Speeds::RDNA4)
     .with(features!(TEMPORAL_HINTS FP8 FP8_IS_OCP MINIMUM3 BUFFER_ATOMIC_BF16 FINE_GRAINED_ATOMICS))
     .with(features!(WORK_GROUP_IDS_IN_TTMPS WMMA_PACKED_RESULTS RESTRICTED_SCALAR_OFFSET))
     .with(features!(GETPC_ZERO_EXTENDS SHADER_CYCLES_64_BIT))
-    .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG))
+    .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG EXPORT_PRIORITY_BUG))
     .with_hazards(hazards!(VALU_READ_SGPR VOPD_OVERWRITES_SOURCE))
     .without_hazards(hazards!(VALU_PARTIAL_FORWARDING VALU_MASK_WRITE VOPD_SOURCE_PARITY));
 

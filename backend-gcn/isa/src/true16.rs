@@ -12,7 +12,7 @@ impl Opcode {
     pub fn halves(self) -> u8 {
         use Opcode::*;
         let info = self.info();
-        if !info.format.is_vector_alu() || info.format == Format::Vop3p {
+        if !info.format.is_vector_alu() || matches!(info.format, Format::Vop3p | Format::Vintrp) {
             return 0;
         }
         let mask = |operands: &[crate::OperandInfo]| {

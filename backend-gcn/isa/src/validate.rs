@@ -91,6 +91,7 @@ impl Opcode {
 
     pub fn has_form(self, form: Form, target: &Target) -> bool {
         match form {
+            _ if self.format().is_graphics() => self.has_graphics_form(form, target),
             Form::Native => !self.is_vop3_only_on(target.family()),
             // Tests pad code with the long form of `v_nop`.
             Form::E64 => self.format().is_vector_alu() && (self.has_e64(target.generation()) || self == Opcode::VNop),

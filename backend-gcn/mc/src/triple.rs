@@ -5,7 +5,36 @@ use std::str::FromStr;
 use target_lexicon::OperatingSystem;
 use wavesmith_isa::Processor;
 
-/// Accepts the triples of AMD GPUs under HSA, which one with no system also means. Gives the processor that a triple
+/// What loads and starts the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum System {
+    #[default]
+    Hsa,
+    Pal,
+    Mesa,
+    /// A triple that names no system, as Mesa's also may.
+    Unnamed,
+}
+
+impl System {
+    pub fn of_triple(triple: &str) -> System {
+        let named = [("amdhsa", System::Hsa), ("amdpal", System::Pal), ("mesa3d", System::Mesa)];
+        let found = named.into_iter().find(|(name, _)| triple.split('-').any(|field| field == *name));
+        found.map_or(System::Unnamed, |(_, system)| system)
+    }
+
+    /// The triple as an object's note spells it, up to the processor.
+    pub fn triple(self) -> &'static str {
+        match self {
+            System::Hsa => "amdgcn-amd-amdhsa-",
+            System::Pal => "amdgcn-unknown-amdpal-",
+            System::Mesa => "amdgcn-mesa-mesa3d-",
+            System::Unnamed => "amdgcn---",
+        }
+    }
+}
+
+/// Accepts the triples of AMD GPUs. Gives the processor that a triple
 /// such as `amdgpu9.42` names.
 pub fn check_triple(triple: &str) -> Result<Option<&'static Processor>, String> {
     // target-lexicon takes neither empty fields nor a missing vendor, so it is given each field alone.
@@ -19,9 +48,12 @@ pub fn check_triple(triple: &str) -> Result<Option<&'static Processor>, String> 
     };
     // The vendor, and the environments that LLVM has known for AMD GPUs, make no difference here.
     if let Some(system) = fields.find(|&field| {
-        !matches!(field, "" | "amd" | "mesa" | "opencl" | "hcc" | "amdgiz" | "amdgizcl") && !is_hsa(field)
+        !matches!(field, "" | "amd" | "amdpal" | "mesa" | "mesa3d" | "opencl" | "hcc" | "amdgiz" | "amdgizcl")
+            && !is_hsa(field)
     }) {
-        return Err(format!("'{system}' in the triple '{triple}' is not supported: only HSA is"));
+        return Err(format!(
+            "'{system}' in the triple '{triple}' is not supported: only amdhsa, amdpal and mesa3d are"
+        ));
     }
     let name = format!("gfx{}", number.replace('.', ""));
     let unknown = |error| format!("in the triple '{triple}': {error}");
@@ -46,4 +78,12 @@ pub fn check_triple_suits(triple: &str, processor: &Processor) -> Result<(), Str
             processor.name
         ))
     }
+}
+
+/// As [`check_triple`], for the assembler, which writes only HSA's objects.
+pub fn check_hsa_triple(triple: &str) -> Result<Option<&'static Processor>, String> {
+    if matches!(System::of_triple(triple), System::Pal | System::Mesa) {
+        return Err(format!("the triple '{triple}' is not supported in assembly: only HSA is"));
+    }
+    check_triple(triple)
 }

@@ -4,6 +4,7 @@
 //! and the system SGPRs, which differ from wave to wave, follow them.
 
 use wavesmith_isa::{Features, Target};
+use wavesmith_mc::System;
 
 use super::inputs::{Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
 use super::registers::scratch_resource_dwords;
@@ -54,13 +55,19 @@ impl SgprCursor {
 impl KernelInputs {
     /// Lays out the inputs that a kernel needs. `preload_ends` has the offset in dwords at which each preloadable
     /// argument ends; as many whole arguments are preloaded as the user SGPRs have room for.
-    pub fn lay_out(target: &Target, needs: Needs, has_arguments: bool, preload_ends: &[u32]) -> KernelInputs {
+    pub fn lay_out(
+        target: &Target,
+        needs: Needs,
+        has_arguments: bool,
+        preload_ends: &[u32],
+        system: System,
+    ) -> KernelInputs {
         let inputs = needs.inputs;
         let needs_arguments = has_arguments || inputs.contains(Input::ImplicitArguments);
         let sets_up_flat_scratch =
             needs.flat_scratch && target.has(Features::FLAT) && !target.has(Features::ARCHITECTED_FLAT_SCRATCH);
 
-        let mut sgprs = SgprCursor { next: scratch_resource_dwords(target) };
+        let mut sgprs = SgprCursor { next: if system == System::Pal { 0 } else { scratch_resource_dwords(target) } };
         let dispatch_pointer = inputs.contains(Input::DispatchPointer).then(|| sgprs.take(2));
         let queue_pointer = inputs.contains(Input::QueuePointer).then(|| sgprs.take(2));
         let arguments_pointer = needs_arguments.then(|| sgprs.take(2));

@@ -5,10 +5,12 @@
 mod inputs;
 mod kernel_inputs;
 mod registers;
+mod shader_inputs;
 
 pub use inputs::{INPUTS, Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
 pub use kernel_inputs::KernelInputs;
 pub use registers::*;
+pub use shader_inputs::*;
 
 /// The immediate of `s_trap` for `llvm.trap`, in the HSA trap handler's ABI.
 pub const TRAP: u16 = 2;
@@ -26,22 +28,38 @@ pub enum CallingConvention {
     Kernel(KernelInputs),
     /// LLVM's C convention for AMD GPUs, which `fastcc` and `coldcc` share.
     Callable,
+    /// The convention `amdgpu_gfx`, for the functions that shaders call.
+    GraphicsCallable,
+    /// A shader, or a link of a chain, which is like one in all but who starts it.
+    Shader(ShaderInputs),
 }
 
 impl CallingConvention {
     /// Whether the hardware starts the function. It then has no caller, so it preserves no register and its frame
     /// starts at offset zero.
     pub fn is_entry_function(&self) -> bool {
-        match self {
-            CallingConvention::Kernel(_) => true,
-            CallingConvention::Callable => false,
-        }
+        matches!(self, CallingConvention::Kernel(_) | CallingConvention::Shader(_))
+    }
+
+    /// Whether other code has run in the wave before, which may have left operations pending.
+    pub fn follows_other_code(&self) -> bool {
+        !self.is_entry_function() || matches!(self, CallingConvention::Shader(inputs) if inputs.stage.is_chain())
+    }
+
+    /// Whether the function is graphics code, which is given no implicit inputs.
+    pub fn is_graphics(&self) -> bool {
+        matches!(self, CallingConvention::GraphicsCallable | CallingConvention::Shader(_))
+    }
+
+    /// Which registers a callable function with this convention preserves.
+    pub fn preserved(&self) -> Preserved {
+        if self.is_graphics() { Preserved::GRAPHICS } else { Preserved::COMPUTE }
     }
 
     pub fn kernel_inputs(&self) -> Option<&KernelInputs> {
         match self {
             CallingConvention::Kernel(inputs) => Some(inputs),
-            CallingConvention::Callable => None,
+            _ => None,
         }
     }
 }

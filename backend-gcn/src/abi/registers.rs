@@ -39,6 +39,12 @@ pub const FIRST_PRESERVED_AGPR: u32 = 32;
 pub const FIRST_PRESERVED_VGPR: u32 = 40;
 /// The first SGPR of the lowest callee-saved stripe.
 const FIRST_PRESERVED_SGPR: u32 = 32;
+/// The SGPRs that hold the `inreg` arguments of `amdgpu_gfx`, and those that it preserves.
+pub const GRAPHICS_ARGUMENT_SGPRS: Range<u32> = 4..30;
+const GRAPHICS_PRESERVED_SGPRS: [Range<u32>; 2] = [4..34, 64..106];
+/// How many VGPRs may hold the arguments of `amdgpu_gfx`, and how many its results.
+pub const GRAPHICS_ARGUMENT_VGPRS: u32 = 32;
+pub const GRAPHICS_RESULT_VGPRS: u32 = 136;
 /// Stripes of this many callee-saved registers alternate with as many caller-saved ones.
 const STRIPE_WIDTH: u32 = 8;
 
@@ -56,32 +62,60 @@ pub fn argument_sgprs(target: &Target) -> Range<u32> {
     scratch_resource_dwords(target)..RETURN_ADDRESS.first
 }
 
-/// Whether a physical register unit is an SGPR or a VGPR that a callee must preserve.
-pub fn is_callee_saved(unit: u32) -> bool {
-    let register = Register::new(unit as u16, 1);
-    let first_preserved = if register.is_vgpr() {
-        FIRST_PRESERVED_VGPR
-    } else if register.is_sgpr() {
-        FIRST_PRESERVED_SGPR
-    } else {
-        return false;
-    };
-    let number = u32::from(register.number());
-    number >= first_preserved && ((number - first_preserved) / STRIPE_WIDTH).is_multiple_of(2)
+/// Where an entry function whose first SGPRs are taken keeps its scratch resource. With calls it needs a place that
+/// either convention preserves.
+pub fn place_for_scratch_resource(taken_sgprs: u32, has_calls: bool) -> Reg {
+    Reg::sgpr(if has_calls { GRAPHICS_PRESERVED_SGPRS[1].start } else { taken_sgprs.next_multiple_of(4) }, 4)
+}
+
+/// The registers that all of some calling conventions preserve.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Preserved {
+    includes_compute: bool,
+    includes_graphics: bool,
+}
+
+impl Preserved {
+    pub const COMPUTE: Preserved = Preserved { includes_compute: true, includes_graphics: false };
+    pub const GRAPHICS: Preserved = Preserved { includes_compute: false, includes_graphics: true };
+
+    pub fn intersection(self, other: Preserved) -> Preserved {
+        Preserved {
+            includes_compute: self.includes_compute || other.includes_compute,
+            includes_graphics: self.includes_graphics || other.includes_graphics,
+        }
+    }
+
+    /// Whether a physical register unit is an SGPR or a VGPR that a callee must preserve.
+    pub fn contains(self, unit: u32) -> bool {
+        let register = Register::new(unit as u16, 1);
+        let number = u32::from(register.number());
+        let is_in_stripe = |first: u32| number >= first && ((number - first) / STRIPE_WIDTH).is_multiple_of(2);
+        if !register.is_sgpr() {
+            return register.is_vgpr() && is_in_stripe(FIRST_PRESERVED_VGPR);
+        }
+        (!self.includes_compute || is_in_stripe(FIRST_PRESERVED_SGPR))
+            && (!self.includes_graphics || GRAPHICS_PRESERVED_SGPRS.iter().any(|range| range.contains(&number)))
+    }
 }
 
 /// The physical register units that a callee writes, as a bit set. It includes those that the callee restores.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Clobbers([u64; Register::END as usize / 64]);
+pub struct Clobbers([u64; Register::END as usize / 64], Preserved);
 
 impl Clobbers {
-    pub const NONE: Clobbers = Clobbers([0; _]);
+    pub const NONE: Clobbers = Clobbers([0; _], Preserved::COMPUTE);
     /// What must be assumed of an unknown callee.
-    pub const ANY: Clobbers = Clobbers([u64::MAX; _]);
+    pub const ANY: Clobbers = Clobbers([u64::MAX; _], Preserved::COMPUTE);
+
+    /// The same writes, by callees that restore these registers.
+    pub fn restoring(self, preserved: Preserved) -> Clobbers {
+        Clobbers(self.0, preserved)
+    }
 
     /// Whether the unit may have another value after the call.
     pub fn contains(&self, unit: u32) -> bool {
-        self.touches(unit) && !is_callee_saved(unit)
+        self.touches(unit) && !self.1.contains(unit)
     }
 
     /// Whether the callee may write the unit, even if it restores it.
@@ -96,6 +130,6 @@ impl Clobbers {
     }
 
     pub fn union(self, other: Clobbers) -> Clobbers {
-        Clobbers(std::array::from_fn(|word| self.0[word] | other.0[word]))
+        Clobbers(std::array::from_fn(|word| self.0[word] | other.0[word]), self.1.intersection(other.1))
     }
 }

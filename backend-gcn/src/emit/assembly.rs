@@ -14,6 +14,7 @@ use super::debug_sections::write_debug_sections;
 use super::kernel::Kernel;
 use super::module::{ModuleOutput, OutputFunction, TEXT_SECTION};
 use super::print::COMMENT_COLUMN;
+use super::settings::CONFIG_SECTION;
 use super::symbols::{quoted, string_literal, symbol_name, symbol_of};
 use super::variables::{Alias, Variable};
 use crate::constants::AddressFixup;
@@ -28,8 +29,12 @@ impl ModuleOutput<'_> {
     }
 
     fn write_module(&self, out: &mut Formatter) -> Result {
-        writeln!(out, "\t.amdgcn_target \"{}\"", self.metadata.target)?;
-        writeln!(out, "\t.amdhsa_code_object_version {}", self.program.version as u32)?;
+        if self.describes_kernels_for_hsa() {
+            writeln!(out, "\t.amdgcn_target \"{}\"", self.metadata.target)?;
+            writeln!(out, "\t.amdhsa_code_object_version {}", self.program.version as u32)?;
+        } else if self.pal.is_some() {
+            writeln!(out, "\t.amdgcn_target \"{}\"", self.target_name())?;
+        }
         for (number, path) in (1..).zip(&self.debug_info.files) {
             writeln!(out, "\t.file\t{number} {}", string_literal(path))?;
         }
@@ -51,6 +56,10 @@ impl ModuleOutput<'_> {
         self.write_linker_facts(out)?;
         self.write_debug_info(out)?;
         writeln!(out, "\t.section\t\".note.GNU-stack\",\"\",@progbits")?;
+        if !self.describes_kernels_for_hsa() {
+            writeln!(out, "\t.amd_amdgpu_isa \"{}\"", self.target_name())?;
+            return self.pal.iter().try_for_each(|metadata| metadata.write_directive(out));
+        }
         writeln!(out, "\t.amdgpu_metadata")?;
         self.metadata.write_yaml(out)?;
         writeln!(out, "\n\t.end_amdgpu_metadata")
@@ -137,15 +146,23 @@ impl ModuleOutput<'_> {
         let name_in_comment = name.replace('\r', "\\r");
         let alignment = format!(".p2align\t{}", function.alignment.ilog2());
         let label = format!("{name}: ");
+        if let Some(words) = function.config_words(self.program.system) {
+            writeln!(out, "\t.section\t{CONFIG_SECTION},\"\",@progbits")?;
+            words.iter().try_for_each(|word| writeln!(out, "\t.long\t{word}"))?;
+        }
         switch_to_code_section(out, function.section)?;
         writeln!(out, "\t{alignment:26}; -- Begin function {name_in_comment}")?;
         self.write_symbol_attributes(out, id)?;
         writeln!(out, "{label:COMMENT_COLUMN$}; @{name_in_comment}")?;
+        if let Some(header) = function.header(self.program.system) {
+            writeln!(out, "\t; amd_kernel_code_t")?;
+            write_bytes(out, header.map(u32::to_le_bytes).as_flattened())?;
+        }
         if self.program.has_debug_info() {
             writeln!(out, ".Lfunc_begin{number}:")?;
         }
         out.write_str(&function.compiled.code.text)?;
-        if let Some(kernel) = &function.kernel {
+        if let Some(kernel) = function.kernel.as_ref().filter(|_| self.describes_kernels_for_hsa()) {
             writeln!(out, "\t.section\t.rodata,\"a\",@progbits")?;
             writeln!(out, "\t.p2align\t{}, 0x0", KernelDescriptor::SIZE.ilog2())?;
             writeln!(out, "\t.amdhsa_kernel {name}")?;

@@ -6,8 +6,8 @@
 use wavesmith_frontend::ir::{Declarations, GlobalId, Metadata, Type};
 use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::metadata::KernelMetadata;
-use wavesmith_isa::{CodeObjectVersion, Features, KernelDescriptor, Target, UserSgprs};
-use wavesmith_mc::ASSUMED_DYNAMIC_STACK_BYTES;
+use wavesmith_isa::{CodeObjectVersion, Features, KernelDescriptor, UserSgprs};
+use wavesmith_mc::{ASSUMED_DYNAMIC_STACK_BYTES, System};
 
 use super::compiled::CompiledFunction;
 use super::kernel_arguments::{ArgumentSegment, PRINTF_FORMATS, attached_operands};
@@ -47,7 +47,7 @@ impl Kernel {
             private_segment_fixed_size: scratch_bytes,
             kernarg_size: arguments.size,
             entry_offset: 0,
-            user_sgprs: user_sgprs(inputs, target),
+            user_sgprs: user_sgprs(inputs, program),
             uses_dynamic_stack: usage.has_dynamic_stack,
             workgroup_id: inputs.work_group_ids.map(|id| id.is_some()),
             workgroup_info: false,
@@ -85,9 +85,10 @@ fn scratch_bytes(program: &Program, kernel: GlobalId, usage: ResourceUsage) -> R
     Ok(bytes)
 }
 
-fn user_sgprs(inputs: &KernelInputs, target: &Target) -> UserSgprs {
+fn user_sgprs(inputs: &KernelInputs, program: &Program) -> UserSgprs {
     let mut enabled = UserSgprs::empty();
-    enabled.set(UserSgprs::PRIVATE_SEGMENT_BUFFER, !target.has(Features::ARCHITECTED_FLAT_SCRATCH));
+    let is_given_resource = !program.target.has(Features::ARCHITECTED_FLAT_SCRATCH) && program.system != System::Pal;
+    enabled.set(UserSgprs::PRIVATE_SEGMENT_BUFFER, is_given_resource);
     enabled.set(UserSgprs::DISPATCH_PTR, inputs.dispatch_pointer.is_some());
     enabled.set(UserSgprs::QUEUE_PTR, inputs.queue_pointer.is_some());
     enabled.set(UserSgprs::KERNARG_SEGMENT_PTR, inputs.arguments_pointer.is_some());

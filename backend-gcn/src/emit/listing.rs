@@ -54,6 +54,7 @@ impl<'a> Listing<'a> {
                     lines.extend(notes_of(&group[0]).map(Line::Notes));
                 }
                 lines.push(match group {
+                    [Inst { op: Op::FallThrough, .. }] => continue,
                     [inst] => line_of(function, inst, &lines)?,
                     [first, second] => line_of_pair(first, second),
                     _ => return Err(PassError::Internal("more than two instructions are paired".to_owned())),

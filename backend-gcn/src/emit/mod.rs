@@ -15,8 +15,10 @@ mod line;
 mod listing;
 mod module;
 mod object;
+mod pal;
 mod pc_relative;
 mod print;
+mod settings;
 mod symbols;
 mod variables;
 

@@ -8,12 +8,16 @@ use rustc_hash::FxHashSet;
 use wavesmith_frontend::ir::GlobalId;
 use wavesmith_frontend::{Diagnostic, Result};
 use wavesmith_isa::KernelDescriptor;
-use wavesmith_isa::metadata::Metadata;
+use wavesmith_isa::metadata::{Metadata, PalMetadata};
+use wavesmith_mc::System;
 use wavesmith_mc::object::FunctionFacts;
 use wavesmith_midend::LdsLayout;
 
 use super::compiled::CompiledFunction;
 use super::kernel::{Kernel, printf_formats};
+use super::pal;
+use super::settings::Settings;
+use super::symbols::symbol_name;
 use super::variables::{Alias, FileSizeBudget, Variable, collect_aliases, collect_variables, own_section};
 use crate::abi::CallingConvention;
 use crate::debug_info::DebugInfo;
@@ -33,6 +37,8 @@ pub(super) struct OutputFunction<'a> {
     pub total_usage: ResourceUsage,
     /// The descriptor and the metadata, if the function is a kernel.
     pub kernel: Option<Kernel>,
+    /// What a graphics driver needs to know, under its triple.
+    pub settings: Option<Settings>,
     pub section: &'a str,
     pub alignment: u64,
 }
@@ -49,14 +55,27 @@ impl<'a> OutputFunction<'a> {
                 let kernel = Kernel::describe(program, compiled, inputs, total_usage, lds.size(compiled.id))?;
                 (Some(kernel), KernelDescriptor::ENTRY_ALIGNMENT)
             }
-            CallingConvention::Callable => (None, INSTRUCTION_ALIGNMENT),
+            convention if convention.follows_other_code() => (None, INSTRUCTION_ALIGNMENT),
+            _ => (None, KernelDescriptor::ENTRY_ALIGNMENT),
         };
+        let describe = || Settings::of(program, compiled, kernel.as_ref(), total_usage, lds.size(compiled.id));
+        let settings = (program.system != System::Hsa).then(describe);
         let global = &program.module[compiled.id];
         let named_section = global.section.map(|name| program.module.text(name)).filter(|name| !name.is_empty());
         let alignment = global.align.map_or(least_alignment, |align| align.bytes().max(least_alignment));
         let own = || program.output.function_sections.then(|| own_section(program.module, TEXT_SECTION, compiled.id));
         let section = named_section.or_else(own).unwrap_or(TEXT_SECTION);
-        Ok(OutputFunction { compiled, total_usage, kernel, section, alignment })
+        Ok(OutputFunction { compiled, total_usage, kernel, settings, section, alignment })
+    }
+
+    /// The words before a kernel's code, which only Mesa has.
+    pub fn header(&self, system: System) -> Option<[u32; 64]> {
+        Some(self.settings.as_ref()?.kernel_header(self.kernel.as_ref()?)).filter(|_| system == System::Mesa)
+    }
+
+    /// The function's part of the section that Mesa reads.
+    pub fn config_words(&self, system: System) -> Option<Vec<u32>> {
+        self.settings.as_ref().filter(|_| system != System::Pal).map(Settings::config_words)
     }
 }
 
@@ -66,6 +85,7 @@ pub struct ModuleOutput<'a> {
     pub(super) variables: Vec<Variable<'a>>,
     pub(super) aliases: Vec<Alias>,
     pub(super) metadata: Metadata,
+    pub(super) pal: Option<PalMetadata>,
     pub(super) debug_info: DebugInfo,
     lds: &'a LdsLayout,
 }
@@ -97,7 +117,8 @@ impl<'a> ModuleOutput<'a> {
         let aliases = collect_aliases(program)?;
         let described: Vec<_> = compiled.iter().filter_map(|each| each.code.debug_info.as_ref()).collect();
         let debug_info = DebugInfo::new(program, &described, &variables.iter().map(|each| each.id).collect(), lds)?;
-        let output = ModuleOutput { program, functions, variables, aliases, metadata, debug_info, lds };
+        let pal = (program.system == System::Pal).then(|| pal_metadata(program, &functions)).transpose()?;
+        let output = ModuleOutput { program, functions, variables, aliases, metadata, pal, debug_info, lds };
         output.check_code_is_not_in_data_sections()?;
         Ok(output)
     }
@@ -114,8 +135,20 @@ impl<'a> ModuleOutput<'a> {
             is_address_taken: self.program.address_taken.contains(compiled.id),
         };
         let all = self.functions.iter().map(|function| function.compiled);
-        let callable = all.filter(|compiled| !compiled.function.is_entry_function());
+        let callable =
+            all.filter(|compiled| !compiled.function.is_entry_function() && self.program.system == System::Hsa);
         callable.map(|compiled| (compiled.id, facts_of(compiled))).collect()
+    }
+
+    /// Whether the output has HSA's descriptors and metadata. Kernels keep them under a triple that names no system.
+    pub(super) fn describes_kernels_for_hsa(&self) -> bool {
+        self.program.system == System::Hsa
+            || self.program.system == System::Unnamed && !self.metadata.kernels.is_empty()
+    }
+
+    /// The triple and the processor, as a graphics driver reads them.
+    pub(super) fn target_name(&self) -> String {
+        format!("{}-{}", self.program.system.triple(), self.program.target)
     }
 
     /// The sections that hold code, each once and `.text` first.
@@ -137,4 +170,18 @@ impl<'a> ModuleOutput<'a> {
         }
         Ok(())
     }
+}
+
+fn pal_metadata(program: &Program, functions: &[OutputFunction]) -> Result<PalMetadata> {
+    let (mut metadata, target) = (pal::read(program.module)?, &program.target);
+    for OutputFunction { compiled, settings, total_usage, .. } in functions {
+        let (name, convention) = (symbol_name(program.module, compiled.id), &compiled.function.convention);
+        let settings = settings.as_ref().expect("every function has settings under PAL");
+        if !convention.follows_other_code() {
+            pal::add_entry_point(&mut metadata, &name, settings, total_usage.agprs, target);
+        } else if convention.is_graphics() {
+            pal::add_function(&mut metadata, &name, settings, compiled.usage.stack_bytes, target);
+        }
+    }
+    Ok(metadata)
 }

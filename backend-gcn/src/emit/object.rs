@@ -10,6 +10,7 @@ use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::KernelDescriptor;
 use wavesmith_isa::annotations::{FunctionAnnotations, SECTION as ANNOTATIONS_SECTION};
 use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
+use wavesmith_mc::System;
 use wavesmith_mc::object::{
     CodeEnd, DebugSection, FunctionFacts, Object, ObjectError, Relocation, Section, SectionId, SectionKind, Symbol,
     SymbolId, SymbolKind, Visibility,
@@ -17,6 +18,7 @@ use wavesmith_mc::object::{
 
 use super::kernel::Kernel;
 use super::module::{ModuleOutput, OutputFunction};
+use super::settings::CONFIG_SECTION;
 use super::symbols::symbol_of;
 use super::variables::{Alias, Variable};
 use crate::constants::AddressFixup;
@@ -26,6 +28,16 @@ impl ModuleOutput<'_> {
     /// A code object that a runtime can load as it is.
     pub fn code_object(&self) -> Result<Vec<u8>> {
         ObjectBuilder::lay_out(self).finish(Object::write_loadable)
+    }
+
+    /// An object that a graphics driver links as it loads it.
+    pub fn driver_object(&self) -> Result<Vec<u8>> {
+        if self.describes_kernels_for_hsa() {
+            return self.relocatable_object();
+        }
+        let write =
+            |object: Object| object.write_for_driver(self.program.system, &self.target_name(), self.pal.as_ref());
+        ObjectBuilder::lay_out(self).finish(write)
     }
 
     /// An object for a linker.
@@ -70,6 +82,9 @@ impl<'a> ObjectBuilder<'a> {
             output.code_sections().into_iter().map(|name| builder.section(name, SectionKind::Code)).collect();
         for function in &output.functions {
             builder.add_function(function);
+            if let Some(kernel) = function.kernel.as_ref().filter(|_| output.describes_kernels_for_hsa()) {
+                builder.add_descriptor(function.compiled.id, kernel);
+            }
         }
         if let Some(padding) = CodeEnd::of(&program.target) {
             for section in code_sections {
@@ -124,17 +139,22 @@ impl<'a> ObjectBuilder<'a> {
     fn add_function(&mut self, function: &OutputFunction<'a>) {
         let (id, code) = (function.compiled.id, &function.compiled.code);
         let section = self.section(function.section, SectionKind::Code);
-        let start = self.object.sections[section].align(function.alignment);
+        let symbol_start = self.object.sections[section].align(function.alignment);
+        if let Some(header) = function.header(self.program.system) {
+            self.object.sections[section].append(header.map(u32::to_le_bytes).as_flattened());
+        }
+        let start = self.object.sections[section].size;
         self.object.sections[section].append(&code.bytes);
-        self.define(id, Some((section, start)), code.size.into());
-        if self.program.has_annotations {
+        self.define(id, Some((section, symbol_start)), start - symbol_start + u64::from(code.size));
+        if self.program.has_annotations && self.program.system == System::Hsa {
             self.add_annotations(&code.annotations, section, start);
         }
         for reference in &code.references {
             self.add_relocation(section, start + reference.offset, reference.kind, reference.symbol, reference.addend);
         }
-        if let Some(kernel) = &function.kernel {
-            self.add_descriptor(id, kernel);
+        if let Some(words) = function.config_words(self.program.system) {
+            let config = self.section(CONFIG_SECTION, SectionKind::Debug);
+            words.iter().for_each(|word| self.object.sections[config].append(&word.to_le_bytes()));
         }
     }
 

@@ -7,7 +7,7 @@ use wavesmith_midend::MemoryClass;
 use super::inst::{Inst, Op, Purpose};
 use super::memory::MemoryOperand;
 use super::operand::Operand;
-use crate::abi::{FRAME_POINTER, SCRATCH_RESOURCE, STACK_POINTER};
+use crate::abi::{FRAME_POINTER, STACK_POINTER};
 use crate::load_store::LoadStore;
 use crate::register::Reg;
 
@@ -54,7 +54,7 @@ impl Footprint {
             Format::Ds => LOCAL,
             Format::Flat => GLOBAL | LOCAL | PRIVATE,
             Format::Scratch => PRIVATE,
-            Format::Mubuf if inst.memory_operand(MemoryOperand::Resource) == SCRATCH_RESOURCE.into() => PRIVATE,
+            Format::Mubuf if inst.scratch_resource().is_some() => PRIVATE,
             _ => GLOBAL,
         };
         let mut base = Base { operands: inst.uses, modifiers: Modifiers { offset: 0, ..inst.modifiers } };
@@ -119,10 +119,17 @@ impl Inst {
             || self.has_physical_operand()
     }
 
+    /// The resource of a buffer access to scratch. Before register allocation, no other resource is physical.
+    pub fn scratch_resource(&self) -> Option<Reg> {
+        self.opcode().filter(|opcode| opcode.format() == Format::Mubuf && opcode.has(Flags::LOAD | Flags::STORE))?;
+        self.memory_operand(MemoryOperand::Resource).reg().filter(|reg| !reg.is_virtual())
+    }
+
     /// Whether the instruction names a physical register, as the copies around a call do. Moving it would stretch that
     /// register's live range. `m0` and the stack's registers are exempt.
     pub fn has_physical_operand(&self) -> bool {
-        let is_stack_register = |reg: Reg| [SCRATCH_RESOURCE, STACK_POINTER, FRAME_POINTER].contains(&reg);
+        let is_stack_register =
+            |reg: Reg| [STACK_POINTER, FRAME_POINTER].contains(&reg) || self.scratch_resource() == Some(reg);
         self.def_registers().any(|reg| !reg.is_virtual() && reg != Reg::M0)
             || self.use_registers().any(|reg| !reg.is_virtual() && reg.is_allocatable() && !is_stack_register(reg))
     }

@@ -18,6 +18,8 @@ pub struct Frame {
     pub outgoing_size: u32,
     /// The alignment of the most aligned argument that any call passes there.
     pub outgoing_alignment: u32,
+    /// How many SGPRs and how many VGPRs hold a shader's results.
+    pub result_registers: [u32; 2],
     pub has_calls: bool,
     pub has_dynamic_allocation: bool,
     /// Whether the function's attributes ask for a frame pointer, even if it needs none.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
-use wavesmith_isa::{Features, Flags, Format, Opcode, Target, ValueType};
+use smallvec::SmallVec;
+use wavesmith_isa::{Features, Flags, Format, Generation, Opcode, Target, ValueType};
+use wavesmith_mc::System;
 
 use super::assembly::InlineAssembly;
 use super::block::{Block, Cfg};
@@ -11,6 +13,7 @@ use super::debug::DebugVariables;
 use super::frame::Frame;
 use super::inst::{Access, Inst, Op};
 use super::mask::MaskOps;
+use super::memory::scratch_access;
 use super::notes::Array;
 use super::operand::{AssemblyId, BlockId, ListId, Operand};
 use super::registers::Registers;
@@ -57,6 +60,11 @@ pub struct Function {
     /// The function's position in the module, which makes its labels unique.
     pub number: usize,
     pub convention: CallingConvention,
+    pub system: System,
+    /// The buffer resource through which scratch is reached, unless that is architected.
+    pub scratch_resource: Reg,
+    /// Under PAL, the high half of the address of the global information table, unless it is that of the code.
+    pub table_high_half: Option<u32>,
     pub budget: Budget,
     pub blocks: PrimaryMap<BlockId, Block>,
     pub registers: Registers,
@@ -83,6 +91,9 @@ impl Function {
             target,
             number: 0,
             convention,
+            system: System::Hsa,
+            scratch_resource: abi::SCRATCH_RESOURCE,
+            table_high_half: None,
             budget,
             blocks: PrimaryMap::new(),
             registers: Registers::new(&target),
@@ -117,13 +128,25 @@ impl Function {
     }
 
     /// The registers through which the function reaches its stack, should it have one.
-    pub fn stack_registers(&self) -> &'static [Reg] {
-        const ALL: [Reg; 3] = [abi::SCRATCH_RESOURCE, abi::STACK_POINTER, abi::FRAME_POINTER];
+    pub fn stack_registers(&self) -> SmallVec<[Reg; 3]> {
+        let all = [self.scratch_resource, abi::STACK_POINTER, abi::FRAME_POINTER];
         let has_resource = abi::scratch_resource_dwords(&self.target) > 0;
         let has_pointers = !self.is_entry_function() || self.frame.uses_stack_pointer();
         let start = if has_resource { 0 } else { 1 };
-        let end = if has_pointers { ALL.len() } else { 1 };
-        &ALL[start..end]
+        let end = if has_pointers { all.len() } else { 1 };
+        all[start..end].into()
+    }
+
+    /// Makes an access to scratch; see [`scratch_access`].
+    pub fn scratch_access(
+        &self,
+        opcode: Opcode,
+        data: Reg,
+        lane_offset: Option<Reg>,
+        base: Option<Reg>,
+        offset: i32,
+    ) -> Inst {
+        scratch_access(self.scratch_resource, opcode, data, lane_offset, base, offset)
     }
 
     /// The SGPRs that hold the stack's registers and the return address, and so are never allocated.
@@ -209,6 +232,8 @@ impl Function {
             Op::Real(opcode) if opcode.format() == Format::Smem => {
                 self.target.may_replay() && inst.defs[0].reg().is_some_and(|result| result.dwords > 1)
             }
+            // Where LDS has only 16 banks, this runs in two passes.
+            Op::Real(Opcode::VInterpP1F32) => self.target.generation() < Generation::Gfx9,
             Op::Real(opcode) => opcode.has(Flags::EARLY_CLOBBER | Flags::MATRIX | Flags::WAVE_MATRIX),
             _ => false,
         }

@@ -23,6 +23,8 @@ pub enum Op {
     Call,
     /// Returns, using the list of results. As a tail call it uses a list of arguments and the callee's address.
     Return,
+    /// Ends a shader that runs on into the code that its driver puts after it. It emits nothing.
+    FallThrough,
     /// Traps to a handler that needs the queue's address, which is the operand. That address overwrites the scratch
     /// resource, so no spill may come between the copy and the trap.
     Trap,
@@ -290,6 +292,7 @@ impl Inst {
             | Op::AsyncMark
             | Op::AsyncWait
             | Op::PreloadedEntry
+            | Op::FallThrough
             | Op::Keep
             | Op::Trap
             | Op::Fence
@@ -358,7 +361,16 @@ impl Inst {
     /// Whether the encoding has no field for the old value of the destination, though the result depends on it.
     #[inline(always)]
     pub fn reads_destination(&self) -> bool {
-        self.form == Form::Dpp || self.flags().contains(Flags::READS_DESTINATION) || self.writes_high_half()
+        self.form == Form::Dpp
+            || self.flags().contains(Flags::READS_DESTINATION)
+            || self.writes_high_half()
+            || self.has_status_result()
+    }
+
+    /// Whether this is a load with `tfe`, which leaves its other registers alone where it fails.
+    pub fn has_status_result(&self) -> bool {
+        self.modifiers.offset1 != 0
+            && self.opcode().is_some_and(|opcode| matches!(opcode.format(), Format::Mubuf | Format::Mimg))
     }
 
     /// Whether the instruction is an `s_waitcnt` that limits the pending loads from vector memory.

@@ -26,6 +26,8 @@ pub struct MaskOps {
     pub find_first_lane: Opcode,
     /// `s_bitset0`, which clears one lane's bit.
     pub clear_lane: Opcode,
+    /// `s_wqm`, which sets all four bits of each quad that has any.
+    pub whole_quads: Opcode,
     // Each of these returns the old `exec`, and combines its source with it to give the new one.
     pub and_save_exec: Opcode,
     pub or_save_exec: Opcode,
@@ -38,6 +40,7 @@ static WAVE_32: MaskOps = MaskOps {
     exec: Reg::exec(1),
     vcc: Reg::vcc(1),
     mov: Opcode::SMovB32,
+    whole_quads: Opcode::SWqmB32,
     select: Opcode::SCselectB32,
     and: Opcode::SAndB32,
     or: Opcode::SOrB32,
@@ -58,6 +61,7 @@ static WAVE_64: MaskOps = MaskOps {
     exec: Reg::exec(2),
     vcc: Reg::vcc(2),
     mov: Opcode::SMovB64,
+    whole_quads: Opcode::SWqmB64,
     select: Opcode::SCselectB64,
     and: Opcode::SAndB64,
     or: Opcode::SOrB64,

@@ -7,7 +7,6 @@ use wavesmith_isa::{self as isa, Flags, Format, Opcode};
 
 use super::inst::Inst;
 use super::operand::Operand;
-use crate::abi::SCRATCH_RESOURCE;
 use crate::register::Reg;
 
 /// The role of one use of a memory instruction.
@@ -114,7 +113,14 @@ impl Inst {
 
 /// Makes a load of `data` from scratch, or a store of it. The address is the sum of `lane_offset`, which is a VGPR,
 /// `base`, which is an SGPR, and `offset`.
-pub fn scratch_access(opcode: Opcode, data: Reg, lane_offset: Option<Reg>, base: Option<Reg>, offset: i32) -> Inst {
+pub(super) fn scratch_access(
+    resource: Reg,
+    opcode: Opcode,
+    data: Reg,
+    lane_offset: Option<Reg>,
+    base: Option<Reg>,
+    offset: i32,
+) -> Inst {
     assert!(opcode.has(Flags::LOAD | Flags::STORE), "scratch is private to a lane, so it needs no atomics");
     let mut inst = Inst::new(opcode, &[], &[]).with_offset(offset);
     inst.set_memory_data(data);
@@ -122,7 +128,7 @@ pub fn scratch_access(opcode: Opcode, data: Reg, lane_offset: Option<Reg>, base:
     if opcode.format() == Format::Scratch {
         inst.set_memory_operand(MemoryOperand::ScalarBase, base.map_or(Operand::Off, Operand::from));
     } else {
-        inst.set_memory_operand(MemoryOperand::Resource, SCRATCH_RESOURCE);
+        inst.set_memory_operand(MemoryOperand::Resource, resource);
         inst.set_memory_operand(MemoryOperand::ScalarOffset, base.map_or(Operand::integer(0), Operand::from));
         inst.modifiers.offen = lane_offset.is_some();
     }

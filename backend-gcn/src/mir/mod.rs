@@ -37,7 +37,7 @@ pub use frame::{Frame, SavedLanes};
 pub use function::{Budget, Function};
 pub use inst::{Access, Inst, MemoryFacts, Op, Purpose};
 pub use mask::MaskOps;
-pub use memory::{MemoryOperand, scratch_access};
+pub use memory::MemoryOperand;
 pub use notes::{Array, ArrayNumber, Marks, Notes};
 pub use operand::{AssemblyId, BlockId, Operand};
 pub use registers::{Registers, Tuple, TupleKind};

@@ -10,7 +10,6 @@ use smallvec::{SmallVec, smallvec};
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Features, Flags, Target};
 
-use crate::abi::SCRATCH_RESOURCE;
 use crate::load_store::{self, Direction, Encoding, LoadStore};
 use crate::mir::{ArrayNumber, Bank, BlockId, Footprint, Function, Inst, MemoryOperand, Op, Operand, Reg, Registers};
 
@@ -220,9 +219,7 @@ impl BlockMerger<'_> {
         let is_legal = match kind.encoding {
             // A buffer checks the range of each dword as a whole. That of scratch is swizzled, and so may be those of
             // the intrinsics, whose accesses have no known alignment and so never merge.
-            Encoding::Buffer => {
-                kind.bytes >= 4 && leader.memory_operand(MemoryOperand::Resource) != SCRATCH_RESOURCE.into()
-            }
+            Encoding::Buffer => kind.bytes >= 4 && leader.scratch_resource().is_none(),
             // A flat access may reach scratch or LDS, where some processors restrict wide accesses.
             Encoding::Flat => {
                 self.target.has(Features::MULTI_DWORD_FLAT_SCRATCH) && !load_store::needs_aligned_lds(&self.target)

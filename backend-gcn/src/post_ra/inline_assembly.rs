@@ -74,7 +74,7 @@ fn check_spares_stack_registers(function: &Function, registers: &StatementRegist
     }
     for stack_register in function.stack_registers() {
         let mut named = registers.defs.into_iter().flatten().chain(registers.uses);
-        if named.any(|reg| reg.overlaps(*stack_register)) {
+        if named.any(|reg| reg.overlaps(stack_register)) {
             let name = stack_register.register();
             return Err(format!("inline assembly on {name}, which holds this function's stack, is not supported"));
         }

@@ -7,13 +7,14 @@
 //!
 //! The same walk works around the hardware's bug in 64-bit shifts ([`ShiftBug`]), which depends on physical registers.
 
-use wavesmith_isa::{Opcode, Target};
+use wavesmith_isa::{Dependencies, Format, Generation, Opcode, Target};
 
 use super::shift_bug::ShiftBug;
 use crate::abi::{RETURN_ADDRESS, TRAP, TRAP_QUEUE};
-use crate::mir::{Bank, Function, Inst, Op, Purpose, Reg};
+use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Purpose, Reg};
 
 pub fn lower_pseudos(function: &mut Function) {
+    join_returns_of_shader(function);
     let target = function.target;
     let shift_bug = ShiftBug::of(function);
     let mut expansion = Vec::new();
@@ -39,6 +40,21 @@ pub fn lower_pseudos(function: &mut Function) {
     }
 }
 
+/// A shader returns by running off its end, so each return becomes a jump to a last, empty block.
+fn join_returns_of_shader(function: &mut Function) {
+    let is_return = |inst: &Inst| inst.op == Op::Return && inst.uses[1] == Operand::Off;
+    if !function.is_entry_function() || !function.blocks.values().any(|block| block.insts.last().is_some_and(is_return))
+    {
+        return;
+    }
+    let end = function.blocks.push(Block::default());
+    function.blocks[end].insts.push(Inst::pseudo(Op::FallThrough, &[], &[]));
+    for last in function.blocks.values_mut().filter_map(|block| block.insts.last_mut()).filter(|last| is_return(last)) {
+        *last = Inst::branch(Opcode::SBranch, end);
+    }
+    function.link_blocks();
+}
+
 /// Appends the instructions that replace `inst`, or none if it stays as it is.
 fn expand(inst: &Inst, target: &Target, shift_bug: Option<ShiftBug>, output: &mut Vec<Inst>) {
     match inst.op {
@@ -54,6 +70,11 @@ fn expand(inst: &Inst, target: &Target, shift_bug: Option<ShiftBug>, output: &mu
             // The trap handler takes the address of the HSA queue in fixed SGPRs. `TRAP` is its code for `llvm.trap`.
             output.push(Inst::new(Opcode::SMovB64, &[TRAP_QUEUE.into()], &inst.uses[..1]));
             output.push(Inst::immediate(Opcode::STrap, TRAP));
+        }
+        // Before gfx12, such a load has no field to wait for the memory instructions that have yet to read its result's register.
+        Op::Real(opcode) if opcode.format() == Format::Ldsdir && target.generation() < Generation::Gfx12 => {
+            let reads = Dependencies::VECTOR_MEMORY_READS.immediate(target.family());
+            output.extend([Inst::immediate(Opcode::SWaitcntDepctr, reads), *inst]);
         }
         _ if let Some(bug) = shift_bug.filter(|bug| bug.affects(inst)) => bug.work_around(*inst, output),
         _ => {}

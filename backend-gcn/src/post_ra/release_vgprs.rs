@@ -25,7 +25,7 @@ fn gains_by_release(function: &Function) -> bool {
         inst.opcode().is_some_and(|opcode| opcode.has(Flags::STORE) && opcode.format().is_vector_memory())
     };
     function.target.generation() >= Generation::Gfx11
-        && function.is_entry_function()
+        && function.kernel_inputs().is_some()
         && !has_scratch
         && processor.occupancy_with_vgprs(function.registers_used(Bank::Vector)) < function.budget.waves
         && function.insts().any(is_store)

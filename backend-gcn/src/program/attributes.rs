@@ -36,6 +36,8 @@ impl Program<'_> {
     pub fn max_work_group_size(&self, function: GlobalId) -> u32 {
         match self.attribute_numbers(function, FLAT_WORK_GROUP_SIZE).as_deref() {
             Ok(&[least, most]) if 1 <= least && least <= most && most <= MAX_WORK_GROUP_SIZE => most,
+            // The waves of a graphics stage form no groups, unless an attribute says so.
+            _ if self.module[function].stage().is_some_and(|stage| !stage.is_compute()) => self.target.wave_size(),
             _ => MAX_WORK_GROUP_SIZE,
         }
     }
@@ -56,7 +58,7 @@ impl Program<'_> {
             denormal_32: denormal_mode(attribute("denormal-fp-math-f32").unwrap_or(for_all_types)),
             denormal_16_64: denormal_mode(for_all_types),
             dx10_clamp: attribute("amdgpu-dx10-clamp") != Some("false"),
-            ieee: attribute("amdgpu-ieee") != Some("false"),
+            ieee: attribute("amdgpu-ieee").map_or(self.module[function].stage().is_none(), |value| value != "false"),
             ..FloatMode::default()
         }
     }

@@ -31,7 +31,7 @@ impl Program<'_> {
         let waves = self.least_waves(function)?;
         let sgprs = self.sgpr_budget(function, waves)?;
         let (vgprs, agprs) = self.vgpr_and_agpr_budget(function, waves)?;
-        let is_kernel_without_calls = self.module[function].is_kernel() && self.calls(function).is_empty();
+        let is_kernel_without_calls = self.module[function].is_entry_point() && self.calls(function).is_empty();
         let minimum = if is_kernel_without_calls { MINIMUM_WITHOUT_CALLS } else { MINIMUM_WITH_CALLS };
         let max_waves = self.target.processor.max_waves_per_simd;
         Ok(Budget {

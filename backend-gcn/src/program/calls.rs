@@ -1,8 +1,8 @@
 //! Queries on one call instruction of the IR: what it calls, and how it passes each argument.
 
 use wavesmith_frontend::ir::{
-    Align, AttributeSet, CastOp, Constant, ConstantKind, Declarations, GlobalId, GlobalKind, InlineAsm, Instruction,
-    Op, Symbol,
+    Align, AttributeSet, CallingConvention, CastOp, Constant, ConstantKind, Declarations, GlobalId, GlobalKind,
+    InlineAsm, Instruction, Op, Symbol,
 };
 
 /// The inline assembly that an instruction calls, if it does.
@@ -45,4 +45,12 @@ pub fn copied_by_value(module: &Declarations, attributes: &[AttributeSet]) -> Op
     // A caller must lay the copy out as the callee does, so the callee's alignment takes precedence.
     let align = attributes.iter().rev().find_map(|&set| module.int_attribute(set, Symbol::ALIGN));
     Some((module.alloc_size(ty), align.map_or(module.align_of(ty), Align::of)))
+}
+
+/// Whether a call has the convention `amdgpu_gfx`.
+pub fn is_graphics_call(module: &Declarations, call: &Instruction) -> bool {
+    let Op::Call(site) = call.op else { return false };
+    let convention =
+        callee(module, call).map_or(module.call_info(site).convention, |callee| module.function(callee).convention);
+    convention == CallingConvention::AMDGPU_GFX
 }

@@ -13,19 +13,20 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use wavesmith_frontend::ir::{
-    Body, Declarations, Global, GlobalId, GlobalKind, Instruction, Op, Symbol, address_space,
+    Body, CallingConvention, Declarations, Global, GlobalId, GlobalKind, Instruction, Op, Symbol, address_space,
 };
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::{CodeObjectVersion, Features, Target};
+use wavesmith_mc::System;
 use wavesmith_midend::KernelArgumentLayout;
 
-use crate::abi::{HIDDEN_ARGUMENT_ALIGNMENT, InputSet, Needs};
+use crate::abi::{HIDDEN_ARGUMENT_ALIGNMENT, InputSet, Needs, Preserved};
 use crate::features;
 use crate::module_assembly::ModuleAssembly;
 use crate::options::OutputFlags;
 use crate::source_lines::SourceLines;
 
-pub use calls::{argument_attributes, callee, copied_by_value, inline_assembly};
+pub use calls::{argument_attributes, callee, copied_by_value, inline_assembly, is_graphics_call};
 pub use linkage::{binds_locally, has_exact_definition, is_emitted};
 
 /// The calls that one function makes.
@@ -37,6 +38,8 @@ pub struct Calls {
     pub has_indirect: bool,
     /// Whether it calls a function that this module only declares.
     pub has_external: bool,
+    /// The registers that all its callees preserve.
+    pub preserved: Preserved,
 }
 
 impl Calls {
@@ -66,6 +69,7 @@ pub struct Program<'a> {
     pub module: &'a Declarations,
     /// The target, with the modes that any function's attributes ask for.
     pub target: Target,
+    pub system: System,
     pub version: CodeObjectVersion,
     /// The union of the needs of all callable functions.
     pub needs_of_callables: Needs,
@@ -102,6 +106,7 @@ impl<'a> Program<'a> {
         };
         let mut program = Program {
             module,
+            system: system_of(module),
             version: code_object_version(module, &target)?,
             target: features::with_features_of_functions(target, module)?,
             needs_of_callables: Needs::default(),
@@ -123,7 +128,7 @@ impl<'a> Program<'a> {
             }
             if module[id].is_kernel() {
                 program.summarise_kernel_arguments(id, &KernelArgumentLayout::new(module, id, lowering)?);
-            } else {
+            } else if !module[id].is_entry_point() {
                 program.summarise_needs(id, body);
             }
         }
@@ -141,6 +146,9 @@ impl<'a> Program<'a> {
                     |constraint: &str| constraint.trim_start_matches(['=', '&', '~', '{']).starts_with('a');
                 self.assembly_names_agprs |= module.text(assembly.constraints).split(',').any(names_agpr);
             } else if matches!(instruction.op, Op::Call(_)) {
+                let preserved =
+                    if is_graphics_call(module, instruction) { Preserved::GRAPHICS } else { Preserved::COMPUTE };
+                calls.preserved = calls.preserved.intersection(preserved);
                 match callee(module, instruction) {
                     Some(callee) if is_emitted(&module[callee]) => calls.direct.push(callee),
                     Some(_) => calls.has_external = true,
@@ -181,7 +189,7 @@ impl<'a> Program<'a> {
     /// Adds the inputs of each callee to those of its callable callers, until nothing changes.
     fn propagate_inputs_to_callers(&mut self, functions: Vec<GlobalId>) {
         let mut callers: SecondaryMap<GlobalId, Vec<GlobalId>> = SecondaryMap::new();
-        for &caller in functions.iter().filter(|&&id| !self.module[id].is_kernel()) {
+        for &caller in functions.iter().filter(|&&id| !self.module[id].is_entry_point()) {
             for &callee in &self.calls(caller).direct {
                 callers[callee].push(caller);
             }
@@ -238,6 +246,9 @@ impl<'a> Program<'a> {
 
     /// The inputs that a call must pass on. A callee that a linker may replace gets all that it declares.
     pub fn inputs_of_call(&self, call: &Instruction) -> InputSet {
+        if is_graphics_call(self.module, call) {
+            return InputSet::default();
+        }
         let Some(callee) = callee(self.module, call) else { return InputSet::ALL };
         if has_exact_definition(&self.module[callee]) {
             self.needed_inputs(callee)
@@ -269,7 +280,7 @@ impl<'a> Program<'a> {
     /// Refuses a function that other objects could not call.
     pub fn check_exported_functions(&self) -> Result<()> {
         let module = self.module;
-        let is_exported = |&id: &GlobalId| !module[id].is_kernel() && !module[id].linkage.is_local();
+        let is_exported = |&id: &GlobalId| !module[id].is_entry_point() && !module[id].linkage.is_local();
         module
             .defined_functions()
             .filter(is_exported)
@@ -291,12 +302,22 @@ impl<'a> Program<'a> {
     }
 }
 
+/// The system that a module's output is for. Kernels under a triple that names none are taken to be HSA's.
+pub fn system_of(module: &Declarations) -> System {
+    let is_graphics =
+        |id| module[id].stage().is_some() || module.function(id).convention == CallingConvention::AMDGPU_GFX;
+    match System::of_triple(module.triple.as_deref().unwrap_or_default()) {
+        System::Unnamed if !module.defined_functions().any(is_graphics) => System::Hsa,
+        system => system,
+    }
+}
+
 /// The code object version that the module asks for, if it is one that we can write for the target.
 fn code_object_version(module: &Declarations, target: &Target) -> Result<CodeObjectVersion> {
     // The module flag holds a hundred times the version.
     let number = module.code_object_version() / 100;
     // The flag belongs to HSA, so under a triple that does not name HSA any version will do.
-    let is_free = module.triple.as_ref().is_some_and(|triple| !triple.contains("amdhsa"));
+    let is_free = module.triple.as_ref().is_some_and(|triple| System::of_triple(triple) != System::Hsa);
     let asked = u32::try_from(number).ok().and_then(CodeObjectVersion::from_number);
     let Some(version) = asked.or(is_free.then_some(CodeObjectVersion::V6)) else {
         return Err(Diagnostic::unsupported(Position::NONE, format!("code object version {number}")));

@@ -3,7 +3,6 @@
 use wavesmith_isa::Features;
 
 use super::register_set::RegisterSet;
-use crate::abi;
 use crate::mir::{Bank, Function, Reg};
 
 /// How many VGPRs an image instruction may count beyond the end of its data, on processors with a D16 bug.
@@ -34,7 +33,7 @@ impl RegisterFile {
             file.preserved = those(&|unit| !function.call_clobbers.contains(unit));
         }
         if !function.is_entry_function() {
-            file.callee_saved = those(&abi::is_callee_saved);
+            file.callee_saved = those(&|unit| function.convention.preserved().contains(unit));
         }
         file
     }

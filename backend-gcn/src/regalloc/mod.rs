@@ -34,6 +34,8 @@ mod storage;
 mod timeline;
 mod whole_wave;
 
+use wavesmith_isa::Register;
+
 use crate::abi;
 use crate::error::PassError;
 use crate::mir::{Bank, Function, Reg};
@@ -95,11 +97,15 @@ fn reserve_lanes_for_saved_sgprs(function: &mut Function, lanes: &mut SgprLanes)
     }
     if function.frame.has_calls {
         mark(abi::RETURN_ADDRESS);
+        // A callee with another convention changes registers that this one preserves.
+        let sgprs = 0..function.target.processor.sgprs.min(Register::SGPR_END.into());
+        sgprs.filter(|&unit| function.call_clobbers.contains(unit)).for_each(|unit| mark(Reg::sgpr(unit, 1)));
     }
     if function.frame.uses_stack_pointer() {
         mark(abi::FRAME_POINTER);
     }
-    let must_be_saved = |&unit: &u32| abi::is_callee_saved(unit) || abi::RETURN_ADDRESS.units().contains(&unit);
+    let preserved = function.convention.preserved();
+    let must_be_saved = |&unit: &u32| preserved.contains(unit) || abi::RETURN_ADDRESS.units().contains(&unit);
     for unit in changed.iter().filter(must_be_saved).filter(|&unit| unit != abi::STACK_POINTER.first) {
         let lane = lanes.take(function, 1);
         let (vgpr, lane) = lanes.locate(function, lane);

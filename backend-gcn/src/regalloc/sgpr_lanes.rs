@@ -4,7 +4,7 @@ use wavesmith_isa::Opcode;
 
 use super::file::RegisterFile;
 use crate::load_store::{self, Direction};
-use crate::mir::{Bank, Function, Inst, Operand, Reg, TupleKind, scratch_access};
+use crate::mir::{Bank, Function, Inst, Operand, Reg, TupleKind};
 
 /// SGPR spills leave this many VGPRs to other values, or three quarters of them if that is fewer.
 const VGPRS_LEFT: u32 = 32;
@@ -82,10 +82,10 @@ impl ScratchLanes {
             exec.each_dword().zip([0, 32]).map(|(half, shift)| Inst::constant(half, (lanes >> shift) as u32, target)),
         );
         if opcode.offset_range(target).contains(&(offset as i32)) {
-            access.push(scratch_access(opcode, self.data, None, function.frame_base(), offset as i32));
+            access.push(function.scratch_access(opcode, self.data, None, function.frame_base(), offset as i32));
         } else {
             access.push(Inst::constant(self.address, offset, target));
-            access.push(scratch_access(opcode, self.data, Some(self.address), function.frame_base(), 0));
+            access.push(function.scratch_access(opcode, self.data, Some(self.address), function.frame_base(), 0));
         }
         access.push(Inst::copy(exec, self.saved_exec));
 

@@ -9,7 +9,7 @@ use super::register_set::RegisterSet;
 use super::sgpr_lanes::{ScratchLanes, SgprLanes, lane_capacity, transfer_lane};
 use crate::analysis::matrix_regions::matrix_regions;
 use crate::load_store::{self, Direction};
-use crate::mir::{Bank, Function, Inst, Op, Operand, Purpose, Reg, TupleKind, scratch_access};
+use crate::mir::{Bank, Function, Inst, Op, Operand, Purpose, Reg, TupleKind};
 
 /// The most spill slots that assignment and splitting may add to the spiller's.
 pub const MOST_LATE_SLOTS: u32 = 64;
@@ -167,13 +167,13 @@ pub fn lower_vgpr_slots(function: &mut Function, slot_count: u32, temporary: Opt
             };
             let (opcode, base) = (load_store::scratch_dword(target, access.direction), function.frame_base());
             if opcode.offset_range(target).contains(&(offset as i32)) {
-                return vec![scratch_access(opcode, access.register, None, base, offset as i32)];
+                return vec![function.scratch_access(opcode, access.register, None, base, offset as i32)];
             }
             // A far slot is reached through a VGPR, since adding to the scalar base would clobber SCC.
             let address = temporary.expect("a VGPR was set aside for far offsets");
             vec![
                 Inst::constant(address, offset, target),
-                scratch_access(opcode, access.register, Some(address), base, 0),
+                function.scratch_access(opcode, access.register, Some(address), base, 0),
             ]
         },
     );

@@ -41,6 +41,11 @@ impl ArgumentAssigner {
         ArgumentAssigner { free_vgprs: 0..ARGUMENT_VGPRS, free_sgprs, stack_size: 0 }
     }
 
+    pub fn for_graphics() -> ArgumentAssigner {
+        let free_sgprs = abi::GRAPHICS_ARGUMENT_SGPRS.rev().collect();
+        ArgumentAssigner { free_vgprs: 0..abi::GRAPHICS_ARGUMENT_VGPRS, free_sgprs, stack_size: 0 }
+    }
+
     /// The location of the next dword. One that prefers the scalar bank gets a VGPR once the SGPRs have run out.
     pub fn next_dword(&mut self, preferred_bank: Bank) -> Location {
         if preferred_bank == Bank::Scalar
@@ -77,7 +82,7 @@ impl Selector<'_> {
         !self.has_feature(Features::INSTRUCTIONS_16_BIT)
     }
 
-    fn passed_dwords_of_leaf(&self, shape: Shape) -> usize {
+    pub(super) fn passed_dwords_of_leaf(&self, shape: Shape) -> usize {
         if self.promotes_16_bit_arguments() { shape.part_count() } else { shape.register_count() }
     }
 
@@ -86,8 +91,12 @@ impl Selector<'_> {
         Ok(self.leaves(ty)?.iter().map(|leaf| self.passed_dwords_of_leaf(leaf.shape)).sum())
     }
 
-    pub(super) fn is_returned_in_memory(&self, ty: Type) -> Result<bool> {
-        Ok(self.passed_dword_count(ty)? > RESULT_VGPRS as usize)
+    pub(super) fn is_returned_in_memory(&self, ty: Type, is_graphics: bool) -> Result<bool> {
+        let count = self.passed_dword_count(ty)? as u32;
+        if is_graphics && (abi::FIRST_PRESERVED_VGPR + 1..=abi::GRAPHICS_RESULT_VGPRS).contains(&count) {
+            return self.unsupported("a result of amdgpu_gfx that reaches the preserved VGPRs");
+        }
+        Ok(count > if is_graphics { abi::GRAPHICS_RESULT_VGPRS } else { RESULT_VGPRS })
     }
 
     fn is_fat_pointer(&self, ty: Type) -> bool {

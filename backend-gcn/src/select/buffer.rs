@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{BufferIntrinsic, ResourceAtomic, ResourceOperation};
 use wavesmith_frontend::ir::{self, Instruction, RmwOp, Type, Value};
-use wavesmith_isa::{AtomicOp, Flags, Format, Opcode, RegisterPart, Semantics, Target};
+use wavesmith_isa::{AtomicOp, Flags, Format, Opcode, RegisterPart, ResourceFlags, Semantics, Target};
 use wavesmith_midend::FloatOperand;
 
 use super::Selector;
@@ -152,10 +152,8 @@ impl Selector<'_> {
         let &[lane_offset, scalar_offset, ref format @ .., policy] = rest else {
             unreachable!("the verifier has checked the signature")
         };
-        let ty = data.first().map_or(instruction.ty, |&data| self.type_of(data));
-        if self.module.is_aggregate(ty) {
-            return self.unsupported("a buffer load with a status result");
-        }
+        let ty = self.loaded_type(data.first().map_or(instruction.ty, |&data| self.type_of(data)))?;
+        let has_status = self.module.is_aggregate(instruction.ty);
         // Before gfx12, the clamping subtraction exists only in the form that returns the old value.
         let must_return = intrinsic.operation == ResourceOperation::Atomic(ResourceAtomic::SubClamp);
         let old = if must_return { OldValue::Used } else { self.old_value_use(inst) };
@@ -187,6 +185,9 @@ impl Selector<'_> {
         }
         // An atomic has a result only with `glc`.
         access.modifiers.glc = old == OldValue::Used;
+        if has_status {
+            self.ask_for_status(&mut access, ResourceFlags::TFE)?;
+        }
         let result_dwords = access.physical_modifiers(opcode).def_dwords(0, &self.builder.target);
 
         let data = self.descriptor_data(data, layout)?;
@@ -195,6 +196,9 @@ impl Selector<'_> {
         policy.is_ordered |= intrinsic.is_atomic_load;
         let access = DescriptorAccess { inst: access, data, address, scalar_operands, result_dwords, policy };
         let dwords = self.emit_descriptor_access(access);
+        if has_status {
+            return self.result_with_status(instruction.ty, dwords, layout);
+        }
         self.descriptor_result(instruction.ty, dwords, layout)
     }
 

@@ -18,7 +18,7 @@ use super::memory::MemoryRef;
 use crate::abi::{self, InputSet, STACK_POINTER};
 use crate::builder::{Part, Parts, Signedness};
 use crate::load_store::{Direction, scratch_dword};
-use crate::mir::{Bank, Inst, Op, Reg, scratch_access};
+use crate::mir::{Bank, Inst, Op, Reg};
 use crate::program;
 
 /// What selection remembers from one call or return of a function to the next.
@@ -29,7 +29,7 @@ pub(super) struct CallState {
     /// The frame object into which callees write such results. Each is read at once, so all calls can share it.
     result_slot: Option<ResultSlot>,
     /// Whether a tail call has just been emitted, which takes the place of the `ret` that follows it.
-    follows_tail_call: bool,
+    pub follows_tail_call: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +61,8 @@ impl Selector<'_> {
             CallingConvention::C | CallingConvention::FAST | CallingConvention::COLD | CallingConvention::SPIR_FUNC => {
                 Ok(())
             }
+            CallingConvention::AMDGPU_GFX => Ok(()),
+            _ if convention.stage().is_some() => self.unsupported("a call to a shader"),
             _ if convention.is_kernel() => self.unsupported("a call to a kernel"),
             _ => {
                 let name = convention.keyword().unwrap_or("of this function");
@@ -73,8 +75,10 @@ impl Selector<'_> {
     pub(super) fn receive_arguments(&mut self) -> Result<()> {
         let (function, signature) = (self.module.function(self.function_id), self.module.signature(self.function_id));
         self.check_convention(function.convention, signature.variadic)?;
-        let mut assigner = ArgumentAssigner::new(&self.builder.target, self.program.reserved_inputs(self.function_id));
-        if self.is_returned_in_memory(signature.result)? {
+        self.inputs.return_address = Some(self.builder.copy_of(abi::RETURN_ADDRESS));
+        let is_graphics = self.builder.function.convention.is_graphics();
+        let mut assigner = self.argument_assigner(is_graphics, self.program.reserved_inputs(self.function_id));
+        if self.is_returned_in_memory(signature.result, is_graphics)? {
             self.calls.result_pointer = Some(self.receive_dword(assigner.next_dword(Bank::Vector)));
         }
 
@@ -110,6 +114,14 @@ impl Selector<'_> {
         Ok(())
     }
 
+    fn argument_assigner(&self, is_graphics: bool, reserved_inputs: InputSet) -> ArgumentAssigner {
+        if is_graphics {
+            ArgumentAssigner::for_graphics()
+        } else {
+            ArgumentAssigner::new(&self.builder.target, reserved_inputs)
+        }
+    }
+
     fn receive_dword(&mut self, location: Location) -> Part {
         match location {
             Location::Register(reg) => Part::of(self.copy_live_in(reg)),
@@ -124,6 +136,9 @@ impl Selector<'_> {
             return Ok(());
         }
         if self.builder.function.is_entry_function() {
+            if let Some(value) = value {
+                return self.return_to_epilogue(value);
+            }
             self.builder.emit(Opcode::SEndpgm, &[], &[]);
             return Ok(());
         }
@@ -163,7 +178,14 @@ impl Selector<'_> {
         let argument_registers = self.place_arguments(&arguments.dwords, &inputs);
 
         let needs_own_frame = arguments.stack_size > 0 || arguments.result_address.is_some();
-        if waterfall.is_none() && !needs_own_frame && self.is_in_tail_position(inst, info) {
+        // The epilogue would restore the preserved SGPRs that hold the arguments of `amdgpu_gfx`.
+        let is_graphics = program::is_graphics_call(self.module, call);
+        let has_scalars = arguments
+            .dwords
+            .iter()
+            .any(|(location, _)| matches!(location, Location::Register(reg) if reg.bank == Bank::Scalar));
+        let suits_jump = is_graphics == self.builder.function.convention.is_graphics() && !(is_graphics && has_scalars);
+        if waterfall.is_none() && !needs_own_frame && suits_jump && self.is_in_tail_position(inst, info) {
             self.builder.push(Inst::copy(abi::TAIL_CALL_TARGET, callee_address));
             let uses = [self.builder.register_list(argument_registers), abi::TAIL_CALL_TARGET.into()];
             self.builder.push(Inst::pseudo(Op::Return, &[], &uses));
@@ -208,10 +230,11 @@ impl Selector<'_> {
     /// Computes the dwords of a call's arguments and finds their locations. The `byval` ones are copied at once.
     fn assign_arguments(&mut self, call: &Instruction, callee: Option<GlobalId>) -> Result<OutgoingArguments> {
         let reserved_inputs = callee.map_or(InputSet::ALL, |callee| self.program.reserved_inputs(callee));
-        let mut assigner = ArgumentAssigner::new(&self.builder.target, reserved_inputs);
+        let is_graphics = program::is_graphics_call(self.module, call);
+        let mut assigner = self.argument_assigner(is_graphics, reserved_inputs);
         let mut dwords = Vec::new();
         let mut result_address = None;
-        if self.is_returned_in_memory(call.ty)? {
+        if self.is_returned_in_memory(call.ty, is_graphics)? {
             let address = self.result_slot(self.module.alloc_size(call.ty));
             dwords.push((assigner.next_dword(Bank::Vector), self.materialise_address(address)[0]));
             result_address = Some(address);
@@ -286,7 +309,13 @@ impl Selector<'_> {
         // The greatest immediate offset is a mask of low bits. The higher bits go in a VGPR.
         let immediate = offset & *opcode.offset_range(&self.builder.target).end() as u32;
         let high_bits = (immediate != offset).then(|| self.builder.in_vgpr(Part::Const(offset - immediate)));
-        self.builder.push(scratch_access(opcode, data, high_bits, Some(STACK_POINTER), immediate as i32));
+        self.builder.push(self.builder.function.scratch_access(
+            opcode,
+            data,
+            high_bits,
+            Some(STACK_POINTER),
+            immediate as i32,
+        ));
     }
 
     fn copy_byval_argument(&mut self, pointer: Value, size: u64, align: Align, offset: u32) -> Result<()> {

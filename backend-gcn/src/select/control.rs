@@ -142,6 +142,7 @@ impl Selector<'_> {
     pub(super) fn select_terminator(&mut self, terminator: &Instruction) -> Result<()> {
         match (terminator.op, &terminator.blocks[..]) {
             (Op::Ret, _) => self.select_return(terminator.operands.first().copied()),
+            (Op::Unreachable, _) if std::mem::take(&mut self.calls.follows_tail_call) => Ok(()),
             (Op::Unreachable, _) => {
                 self.builder.emit(Opcode::SEndpgm, &[], &[]);
                 Ok(())

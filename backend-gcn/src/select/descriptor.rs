@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{ResourceAtomic, ResourceOperation};
 use wavesmith_frontend::ir::{Type, Value};
-use wavesmith_isa::{Features, Flags, Format, Register};
+use wavesmith_isa::{Features, Flags, Format, Register, ResourceFlags, Target};
 
 use super::Selector;
 use super::cache_policy::CachePolicy;
@@ -58,7 +58,8 @@ impl Selector<'_> {
     /// Three dwords keep it shorter than the instructions that gfx10.1 gets wrong.
     fn can_scatter_address(&self, inst: &Inst, dwords: usize) -> bool {
         let generation = self.builder.target.generation();
-        (2..=1 + Inst::SCATTERED_ADDRESSES.len()).contains(&dwords)
+        !inst.has_status_result()
+            && (2..=1 + Inst::SCATTERED_ADDRESSES.len()).contains(&dwords)
             && inst
                 .opcode()
                 .is_some_and(|opcode| opcode.format() == Format::Mimg && opcode.address_fields(generation) > 1)
@@ -72,6 +73,10 @@ impl Selector<'_> {
 
         let result = (result_dwords > 0).then(|| self.builder.new_register(Bank::Vector, result_dwords));
         inst.defs[0] = result.map_or(Operand::Off, Operand::from);
+        if inst.has_status_result() {
+            let zeros = self.builder.materialise_unshared(&vec![ZERO; result_dwords.into()], Bank::Vector);
+            inst = inst.with_tied_use(zeros);
+        }
         if result.is_some() && inst.flags().contains(Flags::TIED) {
             // An atomic returns the old value in its data register.
             inst.set_memory_operand(MemoryOperand::Data, self.builder.materialise_unshared(&data, Bank::Vector));
@@ -126,6 +131,36 @@ impl Selector<'_> {
             [data] if layout == DataLayout::Unpacked => self.parts_of(data),
             _ => self.dwords_of_all(operands),
         }
+    }
+
+    /// The type of the data in a load's result, which may be a structure that also has a status.
+    pub(super) fn loaded_type(&self, ty: Type) -> Result<Type> {
+        match *self.module.fields(ty) {
+            [data, Type::I32] if !self.module.is_aggregate(data) => Ok(data),
+            _ if self.module.is_aggregate(ty) => self.unsupported(format!("a load of {}", self.type_name(ty))),
+            _ => Ok(ty),
+        }
+    }
+
+    /// Makes a load give a status after its data.
+    pub(super) fn ask_for_status(&self, inst: &mut Inst, flags: ResourceFlags) -> Result<()> {
+        let opcode = inst.opcode().expect("a load is a real instruction");
+        inst.modifiers.offset1 = flags.bits();
+        let takes_them =
+            |target: &Target| inst.physical_modifiers(opcode).applicable_modifiers(target).offset1 == flags.bits();
+        if takes_them(&self.builder.target) {
+            Ok(())
+        } else {
+            self.unsupported_on_processor("a status result", takes_them)
+        }
+    }
+
+    /// As [`Self::descriptor_result`], where the last dword is a status.
+    pub(super) fn result_with_status(&mut self, ty: Type, mut dwords: Parts, layout: DataLayout) -> Result<Parts> {
+        let status = dwords.pop().filter(|_| self.module.is_aggregate(ty));
+        let mut parts = self.descriptor_result(self.loaded_type(ty)?, dwords, layout)?;
+        parts.extend(status);
+        Ok(parts)
     }
 
     /// The parts of an intrinsic's result of type `ty`. Channels that the instruction did not return are undefined.

@@ -2,9 +2,9 @@
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{ImageDimension, ImageIntrinsic, ImageLevel, ResourceAtomic, ResourceOperation};
-use wavesmith_frontend::ir::{self, Instruction, Value};
+use wavesmith_frontend::ir::{self, Instruction, Type, Value};
 use wavesmith_isa::Opcode::{self, *};
-use wavesmith_isa::{Dimension, Flags, Target};
+use wavesmith_isa::{Dimension, Flags, ResourceFlags, Target};
 
 use super::Selector;
 use super::atomic_opcodes::OldValue;
@@ -31,6 +31,8 @@ fn image_opcode(intrinsic: ImageIntrinsic, uses_g16: bool) -> Option<Opcode> {
         ResourceOperation::Store => Some(if has_mip_level { ImageStoreMip } else { ImageStore }),
         ResourceOperation::Atomic(atomic) => atomic_opcode(atomic),
         ResourceOperation::Sample | ResourceOperation::Gather4 => sampling_opcode(intrinsic, uses_g16),
+        ResourceOperation::MsaaLoad => Some(ImageMsaaLoad),
+        ResourceOperation::MsaaLoadX => Some(ImageMsaaLoadX),
         ResourceOperation::GetLod => Some(ImageGetLod),
         ResourceOperation::GetResInfo => Some(ImageGetResinfo),
     }
@@ -149,18 +151,29 @@ impl Selector<'_> {
         instruction: &Instruction,
     ) -> Result<Parts> {
         let operands = ImageOperands::of(intrinsic.operation, instruction.arguments(self.module));
-        if self.immediate(operands.fail_control) != 0 || self.module.is_aggregate(instruction.ty) {
-            return self.unsupported("an image access with a status result");
+        let fail_control = self.immediate(operands.fail_control);
+        let has_status = fail_control != 0 && operands.data.is_empty();
+        if fail_control > 3 || self.module.is_aggregate(instruction.ty) && !has_status {
+            return self.unsupported("an image access with this control of failures");
         }
         // On the processors that have the `g16` opcodes, `a16` narrows only the coordinates, and not the gradients.
         let has_16_bit_address = operands.address.last().is_some_and(|&last| self.element_bits(last) == 16);
-        let uses_g16 = has_16_bit_address && self.builder.has(ImageSampleDG16);
+        let gradient = operands
+            .address
+            .get(usize::from(intrinsic.offset) + usize::from(intrinsic.compare))
+            .filter(|_| has_gradients(intrinsic));
+        let has_16_bit_gradients = gradient.map(|&gradient| self.element_bits(gradient) == 16);
+        let uses_g16 = has_16_bit_gradients == Some(true) && self.builder.has(ImageSampleDG16);
+        if has_16_bit_gradients.is_some_and(|are_16_bit| are_16_bit != has_16_bit_address) {
+            self.require_opcode(ImageSampleDG16)?;
+        }
         let Some(opcode) = image_opcode(intrinsic, uses_g16) else {
             return self.unsupported(format!("the image operation '{}'", intrinsic.operation_name()));
         };
         self.require_opcode(opcode)?;
 
-        let data_type = operands.data.first().map_or(instruction.ty, |&data| self.type_of(data));
+        let result_type = if intrinsic.is_prefetch { Type::FLOAT } else { instruction.ty };
+        let data_type = self.loaded_type(operands.data.first().map_or(result_type, |&data| self.type_of(data)))?;
         let layout = self.formatted_data_layout(data_type);
         let mut data = self.descriptor_data(operands.data, layout)?;
         let mut access = Inst::new(opcode, &[], &[]);
@@ -174,8 +187,15 @@ impl Selector<'_> {
         };
         self.set_addressing_modifiers(&mut access, opcode, intrinsic.dimension, operands.unnormalised);
 
+        if has_status {
+            let warns = if fail_control & 2 != 0 { ResourceFlags::LWE } else { ResourceFlags::empty() };
+            self.ask_for_status(&mut access, ResourceFlags::TFE | warns)?;
+            // The hardware needs a channel to give a status for.
+            access.modifiers.dmask = access.modifiers.dmask.max(1);
+        }
+
         // A gather returns one channel of four texels.
-        let is_gather = intrinsic.operation == ResourceOperation::Gather4;
+        let is_gather = opcode.has(Flags::GATHER);
         let channels = if is_gather { 4 } else { access.modifiers.dmask.count_ones() as u8 };
         let is_load = data.is_empty();
         if is_load && channels == 0 {
@@ -194,15 +214,19 @@ impl Selector<'_> {
         if let Some(sampler) = operands.sampler {
             scalar_operands.push((MemoryOperand::Sampler, self.parts_of(sampler)?));
         }
+        let policy = CachePolicy::of_intrinsic(self.immediate(operands.cache_policy));
         let has_result = is_load || self.old_value_use(inst) == OldValue::Used;
         let dwords = self.emit_descriptor_access(DescriptorAccess {
             inst: access,
             data,
             address,
             scalar_operands,
-            result_dwords: if has_result { data_dwords } else { 0 },
-            policy: CachePolicy::of_intrinsic(self.immediate(operands.cache_policy)),
+            result_dwords: if has_result { data_dwords + u8::from(has_status) } else { 0 },
+            policy: CachePolicy { is_ordered: policy.is_ordered || intrinsic.is_prefetch, ..policy },
         });
+        if has_status {
+            return self.result_with_status(instruction.ty, dwords, layout);
+        }
         self.descriptor_result(instruction.ty, dwords, layout)
     }
 
@@ -232,10 +256,6 @@ impl Selector<'_> {
         let has_bias = intrinsic.level == Some(ImageLevel::Bias);
         let leading_count = usize::from(intrinsic.offset) + usize::from(has_bias) + usize::from(intrinsic.compare);
         let (leading, rest) = operands.split_at(leading_count);
-        let bits = rest.last().map_or(32, |&last| self.element_bits(last));
-        if rest.iter().any(|&value| self.element_bits(value) != bits) {
-            return self.unsupported("an image access whose gradients and coordinates differ in width");
-        }
         let (gradients, coordinates) =
             rest.split_at(if has_gradients(intrinsic) { intrinsic.dimension.gradients() } else { 0 });
         let (horizontal, vertical) = gradients.split_at(gradients.len() / 2);
@@ -243,6 +263,7 @@ impl Selector<'_> {
         let mut address = self.dwords_of_all(leading)?;
         for group in [horizontal, vertical, coordinates] {
             let values = self.dwords_of_all(group)?;
+            let bits = group.first().map_or(32, |&first| self.element_bits(first));
             address.extend(self.builder.pack(&values, bits));
         }
         if address.len() > LONGEST_EXACT_ADDRESS {

@@ -97,6 +97,39 @@ impl Selector<'_> {
         Ok(parts)
     }
 
+    /// Emits a statement of the compiler's own. `$0` and on are the results and then the sources. It overwrites the
+    /// sources with the indices `overwritten`, and their new registers are returned.
+    pub(super) fn emit_assembly(
+        &mut self,
+        text: String,
+        results: &[Reg],
+        sources: &[Reg],
+        overwritten: &[usize],
+    ) -> Vec<Reg> {
+        let updated: Vec<Reg> = overwritten
+            .iter()
+            .map(|&index| self.builder.new_register(sources[index].bank, sources[index].dwords))
+            .collect();
+        let ties = overwritten.iter().enumerate().map(|(def_index, &use_index)| Tie {
+            def_list: ORDINARY_DEFS,
+            def_index,
+            use_index,
+        });
+        let defs = (0..results.len()).map(|index| AssemblyOperand::Def { list: EARLY_CLOBBER_DEFS, index });
+        let placeholders = defs.chain((0..sources.len()).map(AssemblyOperand::Use)).collect();
+        let statement = InlineAssembly {
+            ties: ties.collect(),
+            ..InlineAssembly::new(text, placeholders, self.position, &self.builder.target)
+        };
+        let statement = Operand::Assembly(self.builder.function.assemblies.push(statement));
+        let [ordinary, early, uses] =
+            [&updated[..], results, sources].map(|list| self.builder.register_list(list.to_vec()));
+        self.builder.push(
+            Inst::pseudo(Op::InlineAssembly, &[ordinary, early], &[uses, statement]).with_purpose(Purpose::Ordered),
+        );
+        updated
+    }
+
     /// Pairs the constraints with the call's results and arguments, and gives each operand its register or its text.
     fn read_constraints(&mut self, constraints: &str, call: &Instruction, text: &str) -> Result<Operands> {
         let position = self.position;

@@ -9,6 +9,7 @@ use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{self, Align, GlobalId, Value, address_space};
 use wavesmith_isa::metadata::ValueKind;
 use wavesmith_isa::{Features, Opcode, Register};
+use wavesmith_mc::System;
 
 use super::Selector;
 use super::address::Address;
@@ -36,16 +37,31 @@ pub(super) struct ReceivedInputs {
     /// The physical registers that have been read so far.
     live_ins: Vec<Reg>,
     pub return_address: Option<Reg>,
+    /// The pointer through which a shader finds its scratch under Mesa.
+    pub implicit_buffer: Option<Reg>,
+    /// The lanes that were on before `llvm.amdgcn.init.whole.wave`, and those that were on before the helpers.
+    pub first_exec: Option<Reg>,
+    pub live_lanes: Option<Reg>,
 }
 
 /// Makes a function with no blocks, but with its calling convention, its register budget and an empty frame.
 pub(super) fn empty_function(program: &Program, id: GlobalId, summary: &FunctionSummary) -> Result<Function> {
     let convention = if program.module[id].is_kernel() {
         CallingConvention::Kernel(lay_out_kernel_inputs(program, id, summary))
+    } else if program.module.function(id).convention == ir::CallingConvention::AMDGPU_GFX {
+        CallingConvention::GraphicsCallable
     } else {
+        // A shader gets its convention once its arguments have been laid out.
         CallingConvention::Callable
     };
-    let (module, is_callable) = (program.module, !program.module[id].is_kernel());
+    let (module, is_callable) = (program.module, !program.module[id].is_entry_point());
+    let scratch_resource = match convention.kernel_inputs() {
+        Some(inputs) if program.system == System::Pal => {
+            abi::place_for_scratch_resource(inputs.wave_offset.first + 1, summary.has_calls)
+        }
+        _ => abi::SCRATCH_RESOURCE,
+    };
+    let table_high_half = module.function_attribute(id, "amdgpu-git-ptr-high").and_then(parse_dword);
     let is_naked = is_callable && module.has_attribute(module.function(id).attributes.function, module.symbol("naked"));
     let frame = Frame {
         keeps_frame_pointer: is_callable && !is_naked && module.function_attribute(id, "frame-pointer") == Some("all"),
@@ -58,6 +74,9 @@ pub(super) fn empty_function(program: &Program, id: GlobalId, summary: &Function
     };
     Ok(Function {
         frame,
+        system: program.system,
+        scratch_resource,
+        table_high_half: table_high_half.filter(|&high| high != u32::MAX),
         module_assembly: program.assembly.clone(),
         ..Function::new(program.target, convention, program.budget(id)?)
     })
@@ -73,7 +92,12 @@ fn lay_out_kernel_inputs(program: &Program, id: GlobalId, summary: &FunctionSumm
         needs.hidden_apertures |= program.needs_of_callables.hidden_apertures;
     }
     let has_arguments = summary.reads_kernel_arguments || program.explicit_argument_bytes(id) > 0;
-    KernelInputs::lay_out(&program.target, needs, has_arguments, program.preload_ends(id))
+    KernelInputs::lay_out(&program.target, needs, has_arguments, program.preload_ends(id), program.system)
+}
+
+/// Reads an attribute's value, which may be hexadecimal.
+pub(super) fn parse_dword(text: &str) -> Option<u32> {
+    text.strip_prefix("0x").map_or(text.parse(), |digits| u32::from_str_radix(digits, 16)).ok()
 }
 
 /// The axis, from 0 for x, of an input that is one of these three ids.
@@ -95,6 +119,40 @@ impl Selector<'_> {
     pub(super) fn receive_inputs(&mut self) -> Result<()> {
         let live_in_list = self.builder.function.lists.push(Vec::new());
         self.builder.push(Inst::pseudo(Op::Entry, &[Operand::List(live_in_list)], &[]));
+        match self.module[self.function_id].stage() {
+            Some(stage) => self.receive_shader_arguments(stage)?,
+            None if self.builder.function.convention.is_graphics() => self.receive_arguments()?,
+            None => self.receive_compute_inputs()?,
+        }
+        self.check_graphics_needs()?;
+        self.builder.function.lists[live_in_list] = std::mem::take(&mut self.inputs.live_ins);
+        Ok(())
+    }
+
+    /// Refuses what graphics code could only do with an input that it is not given.
+    fn check_graphics_needs(&self) -> Result<()> {
+        let function = &self.builder.function;
+        let mut needs = self.summary.needs;
+        if !function.convention.is_graphics() {
+            return Ok(());
+        }
+        if function.frame.has_calls {
+            needs = needs.union(self.program.needs_of_callables);
+        }
+        if needs.hidden_apertures || needs.flat_scratch && !self.has_feature(Features::ARCHITECTED_FLAT_SCRATCH) {
+            return self.unsupported("in graphics code, this cast to a flat pointer");
+        }
+        if !function.is_entry_function()
+            && self.program.needs_of_callables.inputs.contains(Input::LdsKernelId)
+            && needs.inputs.contains(Input::LdsKernelId)
+        {
+            return self.unsupported("in graphics code, LDS whose address depends on the shader");
+        }
+        Ok(())
+    }
+
+    fn receive_compute_inputs(&mut self) -> Result<()> {
+        self.start_quads();
         let kernel = self.builder.function.kernel_inputs().cloned();
         if let Some(kernel) = &kernel {
             self.inputs.kernarg_pointer = kernel.arguments_pointer.map(|pointer| self.copy_live_in(pointer));
@@ -130,10 +188,8 @@ impl Selector<'_> {
                 self.values.set(Value::argument(index), &unused);
             }
         } else {
-            self.inputs.return_address = Some(self.builder.copy_of(abi::RETURN_ADDRESS));
             self.receive_arguments()?;
         }
-        self.builder.function.lists[live_in_list] = std::mem::take(&mut self.inputs.live_ins);
         Ok(())
     }
 
@@ -187,17 +243,25 @@ impl Selector<'_> {
     }
 
     /// Selects the intrinsic that reads an input.
-    pub(super) fn select_input(&mut self, inst: ir::Inst, input: Input) -> Parts {
+    pub(super) fn select_input(&mut self, inst: ir::Inst, input: Input) -> Result<Parts> {
         let register = self.input_register(input);
-        match input {
+        let is_graphics = self.builder.function.convention.is_graphics();
+        Ok(match input {
+            Input::DispatchPointer | Input::QueuePointer | Input::ImplicitArguments | Input::DispatchId
+                if is_graphics =>
+            {
+                return self.unsupported("in graphics code, reading the dispatch");
+            }
             Input::DispatchPointer | Input::QueuePointer | Input::ImplicitArguments => {
                 self.define_address(inst, self.input_address(input))
             }
             Input::LdsKernelId => smallvec![self.lds_kernel_id()],
-            _ if let Some(axis) = axis_among(WORK_ITEM_IDS, input) => smallvec![self.work_item_id(axis)],
             _ if let Some(axis) = self.ttmp_axis(input) => smallvec![self.work_group_id_in_ttmp(axis)],
+            // As in LLVM, an id that graphics code is not given is poison.
+            _ if is_graphics => smallvec![Part::Undef],
+            _ if let Some(axis) = axis_among(WORK_ITEM_IDS, input) => smallvec![self.work_item_id(axis)],
             _ => Part::all(register.expect("an enabled input has a register")),
-        }
+        })
     }
 
     /// The running kernel's row in the table of LDS addresses. A kernel knows its own, and passes it to its callees.
@@ -242,10 +306,15 @@ impl Selector<'_> {
     /// The physical registers in which a callee expects the inputs that it needs, each with its value.
     pub(super) fn inputs_for_callee(&mut self, needed: InputSet) -> Vec<(Reg, Parts)> {
         let mut passed = Vec::new();
+        let resource = self.builder.function.scratch_resource;
+        if resource != abi::SCRATCH_RESOURCE && abi::scratch_resource_dwords(&self.builder.target) > 0 {
+            passed.push((abi::SCRATCH_RESOURCE, Part::all(self.builder.copy_of(resource))));
+        }
         let mut packed_ids = None;
         for info in needed.iter() {
             let own_register = self.input_register(info.input);
             match (info.input, axis_among(WORK_ITEM_IDS, info.input)) {
+                (input, _) if self.builder.function.convention.is_graphics() && input != Input::LdsKernelId => {}
                 (_, Some(_)) if self.has_packed_work_item_ids() => packed_ids = own_register.map(Part::of),
                 (_, Some(axis)) => {
                     let id = self.work_item_id(axis);

@@ -12,6 +12,7 @@ use super::intrinsic_opcodes::{
     dot_product_opcode, float_opcodes, global_wave_sync_opcode, transposing_load_opcode, valu_opcode,
     wave_control_opcode,
 };
+use super::whole_wave::Extent;
 use crate::abi::{DEBUG_TRAP, INPUTS, STACK_POINTER};
 use crate::builder::{Comparison, MinMax, Part, Parts, Relation, ZERO};
 use crate::mir::{Bank, Inst, Marks, Op, Purpose};
@@ -60,7 +61,7 @@ impl Selector<'_> {
 
             // The function's inputs and its stack.
             _ if let Some(info) = INPUTS.iter().find(|info| info.intrinsic == intrinsic) => {
-                Ok(self.select_input(inst, info.input))
+                self.select_input(inst, info.input)
             }
             AmdgcnKernargSegmentPtr => Ok(self.define_address(inst, self.kernarg_address())),
             AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.builder.target.wave_size())]),
@@ -111,7 +112,8 @@ impl Selector<'_> {
                 self.select_control_flow_intrinsic(inst, intrinsic, operands)
             }
             AmdgcnSetInactive => self.select_set_inactive(inst, call),
-            AmdgcnWwm | AmdgcnStrictWwm => self.select_whole_wave(operands[0]),
+            AmdgcnWwm | AmdgcnStrictWwm => self.select_whole_wave(operands[0], Extent::Wave),
+            AmdgcnStrictWqm => self.select_whole_wave(operands[0], Extent::Quads),
             AmdgcnBallot | AmdgcnIcmp | AmdgcnFcmp => self.select_ballot(intrinsic, call),
             AmdgcnInverseBallot => self.select_inverse_ballot(call),
             AmdgcnReadfirstlane | AmdgcnReadlane | AmdgcnWritelane => self.select_lane_access(intrinsic, call),
@@ -135,6 +137,39 @@ impl Selector<'_> {
             }
             AmdgcnWaveReduceAdd | AmdgcnWaveReduceSub | AmdgcnWaveReduceAnd | AmdgcnWaveReduceOr
             | AmdgcnWaveReduceXor => self.select_wave_reduce(intrinsic, call),
+
+            // Shaders. In a callable function, every lane that is on counts as live.
+            AmdgcnExp | AmdgcnExpCompr | AmdgcnExpRow => self.select_export(inst, intrinsic, operands),
+            AmdgcnInterpMov | AmdgcnInterpP1 | AmdgcnInterpP2 | AmdgcnInterpP1F16 | AmdgcnInterpP2F16 => {
+                self.select_interpolation(intrinsic, operands)
+            }
+            AmdgcnLdsParamLoad | AmdgcnLdsDirectLoad => self.select_parameter_load(call),
+            AmdgcnInterpInregP10
+            | AmdgcnInterpInregP2
+            | AmdgcnInterpInregP10F16
+            | AmdgcnInterpInregP2F16
+            | AmdgcnInterpP10RtzF16
+            | AmdgcnInterpP2RtzF16 => self.select_interpolation_in_quads(intrinsic, operands),
+            AmdgcnInitExec | AmdgcnInitExecFromInput | AmdgcnInitWholeWave | StartQuads => self.select_first_exec(call),
+            KeepLanes => self.keep_lanes(operands[0]),
+            EndWithoutLanes => Ok(self.end_without_lanes()),
+            AmdgcnSoftwqm => self.parts_of(operands[0]),
+            AmdgcnPsLive | AmdgcnLiveMask => self.parts_of(Value::TRUE),
+            AmdgcnWqmVote => self.select_quad_vote(operands[0]),
+            AmdgcnCsChain => self.select_chain(inst, call),
+            AmdgcnImplicitBufferPtr if let Some(pointer) = self.inputs.implicit_buffer => Ok(Part::all(pointer)),
+            AmdgcnRelocConstant => self.select_relocated_constant(call),
+            AmdgcnSWaitEventExportReady => self.wait_until_exports_are_ready(),
+            AmdgcnPopsExitingWaveId => self.select_exiting_wave_id(),
+            AmdgcnDsAddGsRegRtn => self.select_geometry_counter(DsAddGsRegRtn, call),
+            AmdgcnDsSubGsRegRtn => self.select_geometry_counter(DsSubGsRegRtn, call),
+            AmdgcnImageBvhIntersectRay | AmdgcnImageBvh8IntersectRay | AmdgcnImageBvhDualIntersectRay => {
+                self.select_ray_intersection(intrinsic, call)
+            }
+            AmdgcnDsBvhStackRtn
+            | AmdgcnDsBvhStackPush4Pop1Rtn
+            | AmdgcnDsBvhStackPush8Pop1Rtn
+            | AmdgcnDsBvhStackPush8Pop2Rtn => self.select_node_stack(intrinsic, call),
 
             // The wave's own state. The table comes last, for the cases that need nothing special.
             AmdgcnSBarrier => self.select_barrier(),

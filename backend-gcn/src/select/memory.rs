@@ -10,7 +10,7 @@ use super::address::Address;
 use super::cache_policy::CachePolicy;
 use crate::builder::{ONES, Part, ZERO, any_vector};
 use crate::load_store::Encoding;
-use crate::mir::{Bank, Inst, MemoryOperand, Operand, Reg, scratch_access};
+use crate::mir::{Bank, Inst, MemoryOperand, Operand, Reg};
 
 /// No access gains from an alignment of more than 16 bytes, which is two to this power.
 const MAX_USEFUL_ALIGNMENT_LOG2: u32 = 4;
@@ -106,8 +106,7 @@ impl Selector<'_> {
     pub(super) fn high_half_of_32_bit_pointers(&self) -> Result<Part> {
         const ATTRIBUTE: &str = "amdgpu-32bit-address-high-bits";
         let text = self.module.function_attribute(self.function_id, ATTRIBUTE).unwrap_or("0");
-        let bits = text.strip_prefix("0x").map_or(text.parse(), |digits| u32::from_str_radix(digits, 16));
-        bits.map(Part::Const).map_err(|_| {
+        super::inputs::parse_dword(text).map(Part::Const).ok_or_else(|| {
             let message = format!("the attribute \"{ATTRIBUTE}\" needs a whole number, not \"{text}\"");
             Diagnostic::new(self.module[self.function_id].position, message)
         })
@@ -194,11 +193,13 @@ impl Selector<'_> {
         let frame_base = self.builder.function.frame_base().filter(|_| address.is_in_frame);
         let (pointer, offset) = (address.base[0], address.offset as i32);
         if pointer == ZERO {
-            scratch_access(opcode, data, None, frame_base, offset)
+            self.builder.function.scratch_access(opcode, data, None, frame_base, offset)
         } else if !pointer.is_vector() && frame_base.is_none() && opcode.format() == Format::Scratch {
-            scratch_access(opcode, data, None, Some(self.builder.in_sgpr(pointer)), offset)
+            let base = self.builder.in_sgpr(pointer);
+            self.builder.function.scratch_access(opcode, data, None, Some(base), offset)
         } else {
-            scratch_access(opcode, data, Some(self.builder.in_vgpr(pointer)), frame_base, offset)
+            let lane_offset = self.builder.in_vgpr(pointer);
+            self.builder.function.scratch_access(opcode, data, Some(lane_offset), frame_base, offset)
         }
     }
 }

@@ -31,6 +31,7 @@ mod debug_variables;
 mod descriptor;
 mod float;
 mod gep;
+mod graphics;
 mod image;
 mod inline_assembly;
 mod inputs;
@@ -44,8 +45,10 @@ mod matrix;
 mod memory;
 mod memory_model;
 mod phi;
+mod rays;
 mod reduce;
 mod scalar_float;
+mod shader;
 mod shuffle;
 mod small_elements;
 mod stack;
@@ -76,8 +79,15 @@ use summary::FunctionSummary;
 
 /// Makes the machine function without its blocks: its calling convention, frame and register budget. Machine IR that is
 /// read as text is filled into it.
-pub fn prepare(program: &Program, id: GlobalId, body: &Body) -> Result<mir::Function> {
-    inputs::empty_function(program, id, &FunctionSummary::of(program, body))
+pub fn prepare(program: &Program, id: GlobalId, body: &Body, lowered: &LoweredFunction) -> Result<mir::Function> {
+    let function = inputs::empty_function(program, id, &FunctionSummary::of(program, body))?;
+    if program.module[id].stage().is_none() {
+        return Ok(function);
+    }
+    // A shader's registers follow from the types of its arguments, which only selection takes apart.
+    let mir::Function { convention, budget, scratch_resource, frame, .. } = select(program, id, body, lowered)?;
+    let frame = mir::Frame { result_registers: frame.result_registers, ..function.frame };
+    Ok(mir::Function { convention, budget, scratch_resource, frame, ..function })
 }
 
 /// Selects the machine function for one IR function.

@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{Body, Constant, ConstantKind, Inst, Value, ValueKind};
+use wavesmith_mc::System;
 
 use super::Selector;
 use crate::builder::{Pair, Part, Parts, ZERO};
@@ -145,7 +146,8 @@ impl Selector<'_> {
         let offset = Part::constant_64(value.offset);
         let Some(symbol) = value.symbol else { return Ok(offset) };
         self.program.check_addressable(symbol, self.position)?;
-        let address = if program::binds_locally(&self.module[symbol]) {
+        // A graphics driver makes no global offset table.
+        let address = if program::binds_locally(&self.module[symbol]) || self.program.system != System::Hsa {
             self.builder.pc_relative_address(symbol)
         } else {
             self.builder.address_from_got(symbol)

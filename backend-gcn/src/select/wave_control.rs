@@ -6,6 +6,7 @@ use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{ConstantKind, Instruction, Type, Value};
 use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Features, HardwareRegister, Register, WaitCounts};
+use wavesmith_mc::System;
 
 use super::Selector;
 use crate::abi::{Input, TRAP, WAVE_ID_TTMP};
@@ -70,7 +71,7 @@ impl Selector<'_> {
     }
 
     /// Emits a scalar instruction that must keep its place in the program, and returns its result if it has one.
-    fn push_ordered(&mut self, mut inst: Inst) -> Parts {
+    pub(super) fn push_ordered(&mut self, mut inst: Inst) -> Parts {
         let def = inst.opcode().and_then(|opcode| opcode.info().defs.first());
         let result = def.map(|def| self.builder.new_register(Bank::Scalar, def.dwords));
         inst.defs[0] = result.map_or(Operand::Off, Operand::from);
@@ -224,7 +225,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn select_trap(&mut self) -> Parts {
-        if self.builder.target.trap_needs_queue() {
+        // Only HSA has a trap handler.
+        if self.program.system != System::Hsa {
+            self.builder.push(Inst::new(SEndpgm, &[], &[]));
+        } else if self.builder.target.trap_needs_queue() {
             let queue = self.materialise_address(self.input_address(Input::QueuePointer));
             let queue = self.builder.materialise(&queue, Bank::Scalar);
             self.builder.push(Inst::pseudo(Op::Trap, &[], &[queue.into()]));

@@ -66,6 +66,13 @@ fn ends_computation(instruction: &Instruction) -> bool {
     matches!(instruction.intrinsic(), Some(Intrinsic::AmdgcnWwm | Intrinsic::AmdgcnStrictWwm))
 }
 
+/// The lanes that are turned on for a computation.
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    Quads,
+    Wave,
+}
+
 /// What must be computed again in whole-wave mode.
 #[derive(Default)]
 struct Computation {
@@ -101,14 +108,23 @@ fn is_repeatable(instruction: &Instruction) -> bool {
 
 impl Selector<'_> {
     /// Turns every lane on, and returns the old `exec`.
-    fn enable_all_lanes(&mut self) -> Reg {
+    pub(super) fn enable_all_lanes(&mut self) -> Reg {
         let saved_exec = self.builder.new_mask_register();
         self.builder.emit(self.builder.masks.or_save_exec, &[saved_exec.into()], &[Operand::integer(-1)]);
         self.builder.start_exec_region();
         saved_exec
     }
 
-    fn restore_exec(&mut self, saved_exec: Reg) {
+    /// Turns on all the lanes of each quad that has one on, and returns the old `exec`.
+    pub(super) fn enable_whole_quads(&mut self) -> Reg {
+        let masks = self.builder.masks;
+        let saved_exec = self.builder.copy_of(masks.exec);
+        self.builder.emit(masks.whole_quads, &[masks.exec.into()], &[masks.exec.into()]);
+        self.builder.start_exec_region();
+        saved_exec
+    }
+
+    pub(super) fn restore_exec(&mut self, saved_exec: Reg) {
         self.builder.push(Inst::copy(self.builder.masks.exec, saved_exec));
         self.builder.start_exec_region();
     }
@@ -205,12 +221,12 @@ impl Selector<'_> {
         parts
     }
 
-    /// Selects `llvm.amdgcn.strict.wwm` with the operand `root`.
-    pub(super) fn select_whole_wave(&mut self, root: Value) -> Result<Parts> {
+    /// Selects `llvm.amdgcn.strict.wwm` or `strict.wqm` with the operand `root`.
+    pub(super) fn select_whole_wave(&mut self, root: Value, extent: Extent) -> Result<Parts> {
         if self.builder.is_whole_wave() {
             return self.parts_of(root);
         }
-        let result = self.in_whole_wave(root, |_, parts, _| Ok(parts))?;
+        let result = self.in_whole_wave(root, extent, |_, parts, _| Ok(parts))?;
         Ok(self.copy_vector_parts(result))
     }
 
@@ -258,7 +274,7 @@ impl Selector<'_> {
         let skipping = self.whole_wave.skipping_inputs.get(&phi).cloned();
         let mut inputs = skipping.clone().unwrap_or_default();
         if !self.module.is_undefined(input) {
-            inputs = self.in_whole_wave(input, |this, parts, active_lanes| {
+            inputs = self.in_whole_wave(input, Extent::Wave, |this, parts, active_lanes| {
                 let mut dwords = this.pack_for_memory(ty, &parts)?;
                 for (index, dword) in dwords.iter_mut().enumerate() {
                     let mut copy = this.builder.materialise_unshared(&[*dword], Bank::Vector);
@@ -287,6 +303,7 @@ impl Selector<'_> {
     fn in_whole_wave(
         &mut self,
         root: Value,
+        extent: Extent,
         finish: impl FnOnce(&mut Self, Parts, Reg) -> Result<Parts>,
     ) -> Result<Parts> {
         let Computation { insts, sources, ordinary_inputs } = self.computation_of(root)?;
@@ -300,7 +317,10 @@ impl Selector<'_> {
             let copies = self.copy_vector_parts(parts);
             shadowed.push((input, self.values.set(input, &copies)));
         }
-        let saved_exec = self.enable_all_lanes();
+        let saved_exec = match extent {
+            Extent::Quads => self.enable_whole_quads(),
+            Extent::Wave => self.enable_all_lanes(),
+        };
         for source in sources {
             let dwords = self.whole_wave.sources[&source].clone();
             let parts = self.unpack_from_memory(self.body[source].ty, &dwords)?;

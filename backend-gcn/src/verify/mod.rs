@@ -128,7 +128,13 @@ fn find_nearby(insts: &[Inst], inst: &Inst) -> Option<usize> {
 }
 
 fn is_terminated(block: &Block) -> bool {
-    let terminators = [Op::Real(Opcode::SBranch), Op::Real(Opcode::SEndpgm), Op::Real(Opcode::SSetpcB64), Op::Return];
+    let terminators = [
+        Op::Real(Opcode::SBranch),
+        Op::Real(Opcode::SEndpgm),
+        Op::Real(Opcode::SSetpcB64),
+        Op::Return,
+        Op::FallThrough,
+    ];
     block.insts.last().is_some_and(|last| terminators.contains(&last.op))
 }
 

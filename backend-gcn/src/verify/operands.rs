@@ -55,7 +55,11 @@ fn check_pseudo(inst: &Inst) -> Result<(), &'static str> {
         | (Op::Return, [Off, Off], [List(_), Reg(_) | Off])
         | (Op::Address | Op::TableAddress, [Reg(_), Off], [Symbol(_), Off])
         | (Op::InlineAssembly, [List(_), List(_)], [List(_), Assembly(_)]) => true,
-        (Op::OrderingWait | Op::AsyncMark | Op::AsyncWait | Op::PreloadedEntry, [Off, Off], [Off, Off]) => true,
+        (
+            Op::OrderingWait | Op::AsyncMark | Op::AsyncWait | Op::PreloadedEntry | Op::FallThrough,
+            [Off, Off],
+            [Off, Off],
+        ) => true,
         (Op::ReadIndexed, [Reg(element), Off], [Reg(array), Reg(index)])
         | (Op::WriteIndexed, [Reg(array), Off], [Reg(element), Reg(index)]) => {
             let shapes = [element, index].map(|reg| (reg.bank, reg.dwords));

@@ -86,7 +86,7 @@ fn pairs_of(registers: impl Iterator<Item = Reg>) -> SgprPairs {
 fn find_pairs_read_by_valu(paths: &Paths) -> SecondaryMap<BlockId, Vec<SgprPairs>> {
     let function = paths.function;
     let mut at_start: SecondaryMap<BlockId, SgprPairs> = SecondaryMap::new();
-    if !function.is_entry_function() {
+    if function.convention.follows_other_code() {
         at_start[BlockId::from_u32(0)] = SgprPairs::MAX;
     }
     let mut after_each: SecondaryMap<BlockId, Vec<SgprPairs>> = SecondaryMap::new();

@@ -50,6 +50,9 @@ impl Counters<'_> {
         if self.stores_read_data_late && first.is_vmem_write() {
             paths.walk(place, 0, |next, younger| self.step_store_data(first, next, younger))?;
         }
+        if matches!(first.format(), Format::Export | Format::Ldsdir) {
+            paths.walk(place, 0, |next, younger| self.step_export_counter(first, next, younger))?;
+        }
         if first.inst.def_registers().next().is_none() {
             return Ok(());
         }
@@ -66,7 +69,9 @@ impl Counters<'_> {
         let opcode = issued.opcode;
         let is_scalar = issued.format() == Format::Smem || matches!(opcode, SSendmsgRtnB32 | SSendmsgRtnB64);
         match counter {
-            Counter::VectorMemory if self.is_split && opcode.takes_sampler() => false,
+            Counter::VectorMemory if self.is_split && (opcode.goes_through_sampler() || opcode.has(Flags::RAY)) => {
+                false
+            }
             Counter::VectorMemory if issued.is_vmem_write() => {
                 !self.counts_stores_apart || issued.inst.defs[0].reg().is_some()
             }
@@ -74,7 +79,7 @@ impl Counters<'_> {
                 opcode == GlobalInv || issued.format().is_vector_memory() && opcode.has(Flags::LOAD)
             }
             Counter::Lgkm => matches!(issued.format(), Format::Ds | Format::Flat) || is_scalar && !self.is_split,
-            Counter::Samples => self.is_split && opcode.takes_sampler(),
+            Counter::Samples => self.is_split && opcode.goes_through_sampler(),
             Counter::ScalarMemory => self.is_split && is_scalar,
         }
     }
@@ -133,6 +138,28 @@ impl Counters<'_> {
             Step::Fault("leaves the function without waiting for")
         } else {
             Step::Pending((younger + u8::from(completes_later)).min(self.limit(counter)))
+        }
+    }
+
+    /// `expcnt` says when an export has read its sources, and when a parameter has arrived. Only parameters keep order.
+    fn step_export_counter(&self, first: Issued, next: Issued, younger: u8) -> Step<u8> {
+        let count = match next.opcode {
+            SWaitcnt => WaitCounts::unpack(next.immediate(), self.target.generation()).export.into(),
+            SWaitExpcnt | SWaitcntExpcnt => next.immediate(),
+            _ => u16::MAX,
+        };
+        let touched = next.inst.def_registers().chain(next.sources());
+        if count <= younger.into() || next.is_call() {
+            Step::Resolved
+        } else if first.inst.use_registers().any(|source| next.writes(source)) {
+            Step::Fault("may overwrite a source of")
+        } else if any_overlap(first.inst.def_registers(), touched) {
+            Step::Fault("does not wait for")
+        } else {
+            let keeps_order = first.format() == Format::Ldsdir && next.format() == Format::Ldsdir;
+            Step::Pending(
+                (younger + u8::from(keeps_order)).min(WaitCounts::limits(self.target.generation()).export - 1),
+            )
         }
     }
 

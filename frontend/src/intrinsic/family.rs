@@ -60,11 +60,17 @@ pub enum ResourceOperation {
     Gather4,
     GetLod,
     GetResInfo,
+    /// Loads one channel of four samples.
+    MsaaLoad,
+    /// The form of gfx10.3, which loads a sample for each bit of the mask.
+    MsaaLoadX,
 }
 
 impl ResourceOperation {
     /// The names of the operations that are not atomic.
-    const PLAIN: [(&str, ResourceOperation); 6] = [
+    const PLAIN: [(&str, ResourceOperation); 8] = [
+        ("msaa.load.x", ResourceOperation::MsaaLoadX),
+        ("msaa.load", ResourceOperation::MsaaLoad),
         ("load", ResourceOperation::Load),
         ("store", ResourceOperation::Store),
         ("sample", ResourceOperation::Sample),
@@ -82,6 +88,10 @@ impl ResourceOperation {
                 parts.nth(words.len() - 1);
                 Some(ResourceOperation::Atomic(atomic))
             }),
+            "msaa" if parts.next()? == "load" => {
+                let has_x = parts.clone().next() == Some("x") && parts.next().is_some();
+                Some(if has_x { ResourceOperation::MsaaLoadX } else { ResourceOperation::MsaaLoad })
+            }
             word => Self::PLAIN.iter().find(|&&(name, _)| name == word).map(|&(_, operation)| operation),
         }
     }
@@ -131,6 +141,8 @@ pub struct ImageIntrinsic {
     pub clamp: bool,
     /// Whether the name has `.o`, for an offset to the coordinates.
     pub offset: bool,
+    /// Whether the name ends in `.nortn`, for a sample that only fills the caches.
+    pub is_prefetch: bool,
 }
 
 impl ImageIntrinsic {
@@ -145,6 +157,7 @@ impl ImageIntrinsic {
         let clamp = parts.next_if_eq(&"cl").is_some();
         let offset = parts.next_if_eq(&"o").is_some();
         let dimension = ImageDimension::from_keyword(parts.next()?)?;
+        let is_prefetch = operation == ResourceOperation::Sample && parts.next_if_eq(&"nortn").is_some();
         let has_options = compare || clamp || offset;
         let valid = match operation {
             ResourceOperation::Sample | ResourceOperation::Gather4 => level != Some(ImageLevel::Mip),
@@ -160,7 +173,19 @@ impl ImageIntrinsic {
             compare,
             clamp,
             offset,
+            is_prefetch,
         })
+    }
+
+    /// Whether the level of detail comes from the coordinates of the quad's other lanes.
+    pub fn has_implicit_derivatives(self) -> bool {
+        self.operation.uses_sampler() && matches!(self.level, None | Some(ImageLevel::Bias))
+    }
+
+    pub(super) fn properties(self) -> Properties {
+        let only_if = |condition, property| if condition { property } else { Properties::PURE };
+        let convergence = only_if(self.has_implicit_derivatives(), Properties::CONVERGENT);
+        self.operation.properties().with(convergence).with(only_if(self.is_prefetch, Properties::SIDE_EFFECTS))
     }
 
     /// The middle of the intrinsic's name, such as `sample.c.lz`. With `_` for `.` it is the instruction's name.
@@ -175,11 +200,12 @@ impl ImageIntrinsic {
     }
 
     pub(super) fn name(self) -> String {
-        format!("llvm.amdgcn.image.{}.{}", self.operation_name(), self.dimension.keyword())
+        let ending = if self.is_prefetch { ".nortn" } else { "" };
+        format!("llvm.amdgcn.image.{}.{}{ending}", self.operation_name(), self.dimension.keyword())
     }
 
     pub(super) fn signature(self) -> String {
-        let mut text = self.operation.signature_start().to_string();
+        let mut text = if self.is_prefetch { "void(" } else { self.operation.signature_start() }.to_string();
         let mut add = |parameter: &str, count: usize| text += &format!("{parameter} ").repeat(count);
         let has_bias = self.level == Some(ImageLevel::Bias);
         let has_gradients = matches!(self.level, Some(ImageLevel::Derivatives | ImageLevel::CoarseDerivatives));

@@ -89,7 +89,7 @@ impl Intrinsic {
     #[inline]
     pub fn has(self, property: Properties) -> bool {
         let properties = match self {
-            Intrinsic::Image(image) => image.operation.properties(),
+            Intrinsic::Image(image) => image.properties(),
             Intrinsic::Buffer(buffer) => buffer.properties(),
             Intrinsic::Machine(machine) => machine.properties(),
             Intrinsic::Variant(variant) => variant.properties(),

@@ -378,6 +378,46 @@ intrinsics! {
     AmdgcnSBufferLoad = "amdgcn.s.buffer.load", "any0(v4i32 i32 #i32)", PURE;
     AmdgcnMakeBufferRsrc = "amdgcn.make.buffer.rsrc", "ptr0(ptr1 i16 i64 i32)|ptr0(ptr1 i16 i32 i32)", PURE;
 
+    // AMDGPU: shaders.
+    AmdgcnExp = "amdgcn.exp", "void(#i32 #i32 any0 any0 any0 any0 #i1 #i1)", EFFECTS | CONVERGENT;
+    AmdgcnExpCompr = "amdgcn.exp.compr", "void(#i32 #i32 any0 any0 #i1 #i1)", EFFECTS | CONVERGENT;
+    AmdgcnExpRow = "amdgcn.exp.row", "void(#i32 #i32 any0 any0 any0 any0 #i1 i32)", EFFECTS | CONVERGENT;
+    AmdgcnInterpMov = "amdgcn.interp.mov", "f32(#i32 #i32 #i32 i32)", DIVERGENT;
+    AmdgcnInterpP1 = "amdgcn.interp.p1", "f32(f32 #i32 #i32 i32)", DIVERGENT;
+    AmdgcnInterpP2 = "amdgcn.interp.p2", "f32(f32 f32 #i32 #i32 i32)", DIVERGENT;
+    AmdgcnInterpP1F16 = "amdgcn.interp.p1.f16", "f32(f32 #i32 #i32 #i1 i32)", DIVERGENT;
+    AmdgcnInterpP2F16 = "amdgcn.interp.p2.f16", "f16(f32 f32 #i32 #i32 #i1 i32)", DIVERGENT;
+    AmdgcnLdsParamLoad = "amdgcn.lds.param.load", "f32(#i32 #i32 i32)", CONVERGENT | DIVERGENT;
+    AmdgcnLdsDirectLoad = "amdgcn.lds.direct.load", "any0(i32)", READS | EFFECTS | DIVERGENT;
+    AmdgcnInterpInregP10 = "amdgcn.interp.inreg.p10", "f32(f32 f32 f32)", CONVERGENT | DIVERGENT;
+    AmdgcnInterpInregP2 = "amdgcn.interp.inreg.p2", "f32(f32 f32 f32)", CONVERGENT | DIVERGENT;
+    AmdgcnInterpInregP10F16 = "amdgcn.interp.inreg.p10.f16", "f32(f32 f32 f32 #i1)", CONVERGENT | DIVERGENT;
+    AmdgcnInterpInregP2F16 = "amdgcn.interp.inreg.p2.f16", "f16(f32 f32 f32 #i1)", CONVERGENT | DIVERGENT;
+    AmdgcnInterpP10RtzF16 = "amdgcn.interp.p10.rtz.f16", "f32(f32 f32 f32 #i1)", CONVERGENT | DIVERGENT;
+    AmdgcnInterpP2RtzF16 = "amdgcn.interp.p2.rtz.f16", "f16(f32 f32 f32 #i1)", CONVERGENT | DIVERGENT;
+    AmdgcnInitExec = "amdgcn.init.exec", "void(#i64)", EFFECTS | CONVERGENT | NO_DUPLICATE;
+    AmdgcnInitExecFromInput = "amdgcn.init.exec.from.input", "void(i32 #i32)", EFFECTS | CONVERGENT | NO_DUPLICATE;
+    AmdgcnInitWholeWave = "amdgcn.init.whole.wave", "i1()", EFFECTS | CONVERGENT | NO_DUPLICATE | DIVERGENT;
+    AmdgcnCsChain = "amdgcn.cs.chain", "void(ptr0 int1 any2 any3 #i32 ...)", READS | WRITES | EFFECTS | CONVERGENT;
+    AmdgcnRelocConstant = "amdgcn.reloc.constant", "i32(metadata)", UNIFORM;
+    AmdgcnSWaitEventExportReady = "amdgcn.s.wait.event.export.ready", "void()", EFFECTS;
+    AmdgcnPopsExitingWaveId = "amdgcn.pops.exiting.wave.id", "i32()", EFFECTS | UNIFORM;
+    AmdgcnDsAddGsRegRtn = "amdgcn.ds.add.gs.reg.rtn", "int0(i32 #i32)", READS | WRITES | EFFECTS | DIVERGENT;
+    AmdgcnDsSubGsRegRtn = "amdgcn.ds.sub.gs.reg.rtn", "int0(i32 #i32)", READS | WRITES | EFFECTS | DIVERGENT;
+    // Only `lower-live-lanes` makes these. The first turns the helper lanes on, and is true in the others.
+    StartQuads = "wavesmith.start.quads", "i1()", EFFECTS | CONVERGENT | DIVERGENT;
+    KeepLanes = "wavesmith.keep.lanes", "void(i1)", EFFECTS | CONVERGENT;
+    EndWithoutLanes = "wavesmith.end.without.lanes", "void()", EFFECTS | CONVERGENT;
+
+    // AMDGPU: ray tracing.
+    AmdgcnImageBvhIntersectRay = "amdgcn.image.bvh.intersect.ray", "v4i32(int0 f32 v3f32 vector1 vector1 v4i32)", READS;
+    AmdgcnImageBvh8IntersectRay = "amdgcn.image.bvh8.intersect.ray", "{v10i32 v3f32 v3f32}(i64 f32 i8 v3f32 v3f32 i32 v4i32)", READS;
+    AmdgcnImageBvhDualIntersectRay = "amdgcn.image.bvh.dual.intersect.ray", "{v10i32 v3f32 v3f32}(i64 f32 i8 v3f32 v3f32 v2i32 v4i32)", READS;
+    AmdgcnDsBvhStackRtn = "amdgcn.ds.bvh.stack.rtn", "{i32 i32}(i32 i32 v4i32 #i32)", READS | WRITES | EFFECTS | DIVERGENT;
+    AmdgcnDsBvhStackPush4Pop1Rtn = "amdgcn.ds.bvh.stack.push4.pop1.rtn", "{i32 i32}(i32 i32 v4i32 #i32)", READS | WRITES | EFFECTS | DIVERGENT;
+    AmdgcnDsBvhStackPush8Pop1Rtn = "amdgcn.ds.bvh.stack.push8.pop1.rtn", "{i32 i32}(i32 i32 v8i32 #i32)", READS | WRITES | EFFECTS | DIVERGENT;
+    AmdgcnDsBvhStackPush8Pop2Rtn = "amdgcn.ds.bvh.stack.push8.pop2.rtn", "{i64 i32}(i32 i32 v8i32 #i32)", READS | WRITES | EFFECTS | DIVERGENT;
+
     // AMDGPU: atomics.
     AmdgcnGlobalAtomicFminNum = "amdgcn.global.atomic.fmin.num", "float0(ptr1 float2)", READS | WRITES | DIVERGENT;
     AmdgcnGlobalAtomicFmaxNum = "amdgcn.global.atomic.fmax.num", "float0(ptr1 float2)", READS | WRITES | DIVERGENT;
@@ -437,11 +477,11 @@ intrinsics! {
     AmdgcnWwm = "amdgcn.wwm", "any0(any0)", CONVERGENT;
     AmdgcnStrictWwm = "amdgcn.strict.wwm", "any0(any0)", CONVERGENT;
     AmdgcnStrictWqm = "amdgcn.strict.wqm", "any0(any0)", CONVERGENT;
-    AmdgcnWqm = "amdgcn.wqm", "any0(any0)", PURE;
+    AmdgcnWqm = "amdgcn.wqm", "any0(any0)", CONVERGENT;
     AmdgcnSoftwqm = "amdgcn.softwqm", "any0(any0)", PURE;
     AmdgcnWqmVote = "amdgcn.wqm.vote", "i1(i1)", CONVERGENT | DIVERGENT;
-    AmdgcnPsLive = "amdgcn.ps.live", "i1()", DIVERGENT;
-    AmdgcnLiveMask = "amdgcn.live.mask", "i1()", DIVERGENT;
+    AmdgcnPsLive = "amdgcn.ps.live", "i1()", EFFECTS | DIVERGENT;
+    AmdgcnLiveMask = "amdgcn.live.mask", "i1()", EFFECTS | DIVERGENT;
     AmdgcnWaveReduceUmin = "amdgcn.wave.reduce.umin", "any0(any0 #i32)", CONVERGENT | UNIFORM;
     AmdgcnWaveReduceUmax = "amdgcn.wave.reduce.umax", "any0(any0 #i32)", CONVERGENT | UNIFORM;
     AmdgcnWaveReduceMin = "amdgcn.wave.reduce.min", "any0(any0 #i32)", CONVERGENT | UNIFORM;

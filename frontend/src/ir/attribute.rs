@@ -57,6 +57,7 @@ impl CallingConvention {
     pub const SPIR_FUNC: CallingConvention = CallingConvention(75);
     pub const SPIR_KERNEL: CallingConvention = CallingConvention(76);
     pub const AMDGPU_KERNEL: CallingConvention = CallingConvention(91);
+    pub const AMDGPU_GFX: CallingConvention = CallingConvention(100);
 
     #[rustfmt::skip]
     const KEYWORDS: &[(&str, u16)] = &[
@@ -81,6 +82,46 @@ impl CallingConvention {
 
     pub fn is_kernel(self) -> bool {
         self == Self::AMDGPU_KERNEL || self == Self::SPIR_KERNEL
+    }
+
+    /// The stage of a shader with this convention.
+    pub fn stage(self) -> Option<Stage> {
+        Some(match self.0 {
+            87 => Stage::Vertex,
+            88 => Stage::Geometry,
+            89 => Stage::Pixel,
+            90 => Stage::Compute,
+            93 => Stage::Hull,
+            95 => Stage::Local,
+            96 => Stage::Export,
+            104 => Stage::Chain,
+            105 => Stage::PreservingChain,
+            _ => return None,
+        })
+    }
+}
+
+/// The hardware's shader stages, and the links of a chain, which a compute shader jumps to and which never return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Local,
+    Hull,
+    Export,
+    Geometry,
+    Vertex,
+    Pixel,
+    Compute,
+    Chain,
+    PreservingChain,
+}
+
+impl Stage {
+    pub fn is_chain(self) -> bool {
+        matches!(self, Stage::Chain | Stage::PreservingChain)
+    }
+
+    pub fn is_compute(self) -> bool {
+        self == Stage::Compute || self.is_chain()
     }
 }
 

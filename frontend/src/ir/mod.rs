@@ -23,7 +23,7 @@ mod symbol;
 mod types;
 
 pub use attribute::{
-    Attribute, AttributeSet, AttributeValue, Attributes, CallInfo, CallSite, CallingConvention, TailKind,
+    Attribute, AttributeSet, AttributeValue, Attributes, CallInfo, CallSite, CallingConvention, Stage, TailKind,
 };
 pub use body::{Argument, BlockData, Body, Replacements};
 pub use builder::Builder;

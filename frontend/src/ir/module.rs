@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Align, Attachments, AttributeSet, Attributes, Body, CallingConvention, Constant, ConstantKind, Context,
-    FunctionType, GlobalId, Metadata, Symbol, Type,
+    FunctionType, GlobalId, Metadata, Stage, Symbol, Type,
 };
 use crate::Position;
 use crate::intrinsic::Intrinsic;
@@ -106,6 +106,16 @@ impl Global {
 
     pub fn is_kernel(&self) -> bool {
         self.as_function().is_some_and(|function| function.convention.is_kernel())
+    }
+
+    /// The stage, if this is a shader.
+    pub fn stage(&self) -> Option<Stage> {
+        self.as_function()?.convention.stage()
+    }
+
+    /// Whether this is a kernel or a shader, which nothing calls.
+    pub fn is_entry_point(&self) -> bool {
+        self.is_kernel() || self.stage().is_some()
     }
 
     pub fn is_definition(&self) -> bool {

@@ -16,6 +16,7 @@ pub(crate) mod intrinsics;
 pub(crate) mod kernel_arguments;
 pub(crate) mod lds;
 pub(crate) mod lds_loads;
+pub(crate) mod live_lanes;
 pub(crate) mod memory_classes;
 pub(crate) mod printf;
 pub(crate) mod scalar_loads;

@@ -32,7 +32,7 @@ pub fn internalize_kernel_bodies(module: &mut Module) {
 /// Makes every function but the kernels internal. The module must be a whole program, in which the host reaches nothing
 /// else.
 pub fn internalize_functions(module: &mut Module) {
-    internalize(module, |module, id| !module.function(id).convention.is_kernel());
+    internalize(module, |module, id| !module[id].is_entry_point());
 }
 
 /// Makes the `available_externally` functions internal, as which clang emits C's `inline` ones. In a whole program no
@@ -65,7 +65,7 @@ pub(crate) fn resolve_aliases(module: &mut Module) -> Result<()> {
 pub(super) fn is_discardable(global: &Global) -> bool {
     let is_on_demand =
         matches!(global.linkage, Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::AvailableExternally);
-    (global.linkage.is_local() || is_on_demand) && !global.is_kernel()
+    (global.linkage.is_local() || is_on_demand) && !global.is_entry_point()
 }
 
 /// The globals that the module's named metadata lists.

@@ -45,7 +45,7 @@ pub(crate) fn run(module: &mut Module) -> Result<()> {
         }
         let are_all_calls_known = declarations[function].linkage.is_local()
             && graph.reference_count(function) == sites[function].len()
-            && !declarations[function].is_kernel();
+            && !declarations[function].is_entry_point();
         if are_all_calls_known {
             specialise_arguments(module, function, &sites[function]);
             results[function] = constant_result(module, function);

@@ -99,6 +99,7 @@ const FUNCTION_PASSES: &[FunctionPass] = &[
     Pass::required("check-attributes", |pass| lower::check_attributes::run(&pass.ctx)),
     Pass::required("stack-coloring", |pass| lower::stack_coloring::run(&mut pass.ctx, pass.state.target)),
     Pass::required("lower-switch", |pass| control_flow::switch::run(&mut pass.ctx)),
+    Pass::required("lower-live-lanes", |pass| lower::live_lanes::run(&mut pass.ctx, pass.state.target)),
     Pass::required("pin-convergence-tokens", |pass| control_flow::convergence_tokens::run(&mut pass.ctx)),
     Pass::optional("load-store-vectorizer", |pass| lower::small_accesses::run(&mut pass.ctx, pass.state.target)),
     Pass::optional("shrink-image-loads", |pass| lower::image_channels::run(&mut pass.ctx)),

@@ -30,7 +30,10 @@ pub fn bundles(target: &Target, count: usize) -> Vec<Bundle> {
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target)) {
         for form in Form::ALL.into_iter().filter(|&form| opcode.has_form(form, target)) {
             // LLVM prints the long `v_nop` as the short one, so its own text does not read back.
-            if form != Form::E64 || opcode.format().is_short_vector_alu() && opcode != Opcode::VNop {
+            if form != Form::E64
+                || opcode.format() == Format::Vintrp
+                || opcode.format().is_short_vector_alu() && opcode != Opcode::VNop
+            {
                 all.extend(
                     (0..count).map(|_| {
                         generator.legal(|generator| Bundle::Single(generator.random_instruction(opcode, form)))
@@ -280,6 +283,7 @@ impl Generator {
             Opcode::SBarrierWait if self.random.bool() => u16::MAX,
             // LLVM's disassembler spells a version by name, unless it has a reserved bit.
             Opcode::SVersion => bits | 1 << 8,
+            _ if opcode.format().is_graphics() => bits,
             Opcode::SSetGprIdxMode => bits & 15,
             _ => bits >> self.random.u32(..16),
         }
@@ -320,6 +324,8 @@ impl Generator {
                 self.pick(&[3, 15])
             }
             Format::Mimg if opcode.has(Flags::ATOMIC) => self.pick(&[1, 3]),
+            // The text of a compressed export cannot name half of a pair of channels.
+            Format::Export => self.pick(&[0, 3, 12, 15]),
             _ => self.random.u8(1..16),
         };
         // llvm-mc has no gathers with three registers of results.
@@ -332,7 +338,9 @@ impl Generator {
                 offset
             },
             immediate: self.immediate(opcode),
-            gds: gds || opcode.is_global_wave_sync() || opcode == Opcode::DsOrderedCount,
+            gds: gds
+                || opcode.is_global_wave_sync()
+                || matches!(opcode, Opcode::DsOrderedCount | Opcode::DsAddGsRegRtn | Opcode::DsSubGsRegRtn),
             omod: self.pick(&OutputModifier::ALL),
             sdwa: Sdwa { destination, unused: self.pick(&SdwaUnused::ALL), sources: [first, second], sign_extend },
             dpp: Dpp { control, row_mask, bank_mask, bound_control, fetch_inactive },

@@ -38,6 +38,8 @@ const GFX6: &[Header] = &[
     header(Format::Mubuf, 0xfc00_0000, 0xe000_0000, 18, 7),
     header(Format::Mtbuf, 0xfc00_0000, 0xe800_0000, 16, 3),
     header(Format::Mimg, 0xfc00_0000, 0xf000_0000, 18, 7),
+    header(Format::Export, 0xfc00_0000, 0xf800_0000, 0, 0),
+    header(Format::Vintrp, 0xfc00_0000, 0xc800_0000, 16, 2),
 ];
 
 const GFX8: &[Header] = &[
@@ -51,6 +53,8 @@ const GFX8: &[Header] = &[
     header(Format::Mubuf, 0xfc00_0000, 0xe000_0000, 18, 7),
     header(Format::Mtbuf, 0xfc00_0000, 0xe800_0000, 15, 4),
     header(Format::Mimg, 0xfc00_0000, 0xf000_0000, 18, 7),
+    header(Format::Export, 0xfc00_0000, 0xc400_0000, 0, 0),
+    header(Format::Vintrp, 0xfc00_0000, 0xd400_0000, 16, 2),
 ];
 
 const GFX10: &[Header] = &[
@@ -64,6 +68,8 @@ const GFX10: &[Header] = &[
     header(Format::Mubuf, 0xfc00_0000, 0xe000_0000, 18, 8),
     Header { opcode_top: Some(53), ..header(Format::Mtbuf, 0xfc00_0000, 0xe800_0000, 16, 3) },
     Header { opcode_top: Some(0), ..header(Format::Mimg, 0xfc00_0000, 0xf000_0000, 18, 7) },
+    header(Format::Export, 0xfc00_0000, 0xf800_0000, 0, 0),
+    header(Format::Vintrp, 0xfc00_0000, 0xc800_0000, 16, 2),
 ];
 
 const GFX11: &[Header] = &[
@@ -77,6 +83,9 @@ const GFX11: &[Header] = &[
     header(Format::Mubuf, 0xfc00_0000, 0xe000_0000, 18, 8),
     header(Format::Mtbuf, 0xfc00_0000, 0xe800_0000, 15, 4),
     header(Format::Mimg, 0xfc00_0000, 0xf000_0000, 18, 8),
+    header(Format::Export, 0xfc00_0000, 0xf800_0000, 0, 0),
+    header(Format::Vinterp, 0xff80_0000, 0xcd00_0000, 16, 7),
+    header(Format::Ldsdir, 0xff00_0000, 0xce00_0000, 20, 2),
 ];
 
 const GFX12: &[Header] = &[
@@ -92,6 +101,9 @@ const GFX12: &[Header] = &[
     header(Format::Tensor, 0xffff_8007, 0xd071_0001, 14, 8),
     header(Format::Mimg, 0xfc00_0000, 0xd000_0000, 14, 8),
     GFX12_SAMPLE,
+    header(Format::Export, 0xfc00_0000, 0xf800_0000, 0, 0),
+    header(Format::Vinterp, 0xff80_0000, 0xcd00_0000, 16, 7),
+    header(Format::Ldsdir, 0xff00_0000, 0xce00_0000, 20, 2),
 ];
 
 /// On gfx12, the image instructions that take a sampler have a header of their own.
@@ -115,7 +127,7 @@ impl Header {
     }
 
     pub fn of(opcode: Opcode, format: Format, generation: Generation) -> &'static Header {
-        if generation >= Generation::Gfx12 && opcode.takes_sampler() {
+        if generation >= Generation::Gfx12 && opcode.goes_through_sampler() {
             return &GFX12_SAMPLE;
         }
         let headers = if format.is_scalar_alu() || format.is_short_vector_alu() {

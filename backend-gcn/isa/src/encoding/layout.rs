@@ -1,6 +1,6 @@
 //! Where each field lies in the encodings. Bits 32 and up are the second dword.
 
-use super::memory_fields::{FieldPositions, NO_FIELD};
+use super::memory_fields::{FieldPositions, GFX12_SAMPLE_STATUS, NO_FIELD};
 use crate::true16::HIGH_HALF_STEP;
 use crate::{
     CacheScope, Dimension, Dpp, FactorOptions, Family, Flags, Form, Format, Generation, Modifiers, Opcode,
@@ -130,6 +130,7 @@ impl Fields {
             Format::Mubuf | Format::Mtbuf => self.buffer(codec),
             Format::Mimg => self.image(codec),
             Format::Tensor => self.tensor(codec),
+            Format::Export | Format::Vintrp | Format::Vinterp | Format::Ldsdir => unreachable!("`graphics` has these"),
         }
         if self.family.descends_from(Family::Gfx90a) && (self.format == Format::Ds || self.format.is_vector_memory()) {
             let bit = match self.format {
@@ -521,8 +522,12 @@ impl Fields {
             codec.unsigned(0, 16, &mut self.modifiers.offset);
         }
         codec.flag(if self.is_before_gfx8() || !self.is_before_gfx10() { 17 } else { 16 }, &mut self.modifiers.gds);
-        // The address lies at bit 32 and the data from bit 40 on. `ds_write_addtid_b32` has no address.
-        let first = if self.opcode == Opcode::DsWriteAddtidB32 { 40 } else { 32 };
+        // The address lies at bit 32 and the data from bit 40 on. A few instructions have no address.
+        let first = if matches!(self.opcode, Opcode::DsWriteAddtidB32 | Opcode::DsAddGsRegRtn | Opcode::DsSubGsRegRtn) {
+            40
+        } else {
+            32
+        };
         for (low, code) in (first..).step_by(8).zip(&mut self.uses[..info.uses.len()]) {
             codec.vgpr(low, code);
         }
@@ -632,17 +637,27 @@ impl Fields {
     fn image(&mut self, codec: &mut impl Codec) {
         let positions = FieldPositions::of(self.format, self.family);
         let sampler = self.resource_operands(codec, positions);
-        codec.aligned(positions.sampler, positions.dropped_bits, &mut self.uses[sampler]);
+        let is_gfx12 = self.family.generation() >= Generation::Gfx12;
+        if self.opcode.takes_sampler() {
+            codec.aligned(positions.sampler, positions.dropped_bits, &mut self.uses[sampler]);
+        }
         let modifiers = &mut self.modifiers;
         codec.flag(positions.a16, &mut modifiers.a16);
         if self.opcode.has(Flags::RAY) {
-            for (low, width) in [(positions.dmask, 4), (positions.unorm, 1), (positions.r128, 1)] {
+            for (low, width) in
+                [(positions.dmask, 4), (if is_gfx12 { NO_FIELD } else { positions.unorm }, 1), (positions.r128, 1)]
+            {
                 codec.field(low, width, u32::MAX);
             }
             return;
         }
         // The positions are in the order of the bits of `ResourceFlags`.
-        for (index, bit) in (0..).zip([positions.r128, positions.tfe, positions.lwe]) {
+        let [tfe, lwe] = if is_gfx12 && self.opcode.goes_through_sampler() {
+            GFX12_SAMPLE_STATUS
+        } else {
+            [positions.tfe, positions.lwe]
+        };
+        for (index, bit) in (0..).zip([positions.r128, tfe, lwe]) {
             codec.mask_bit(bit, &mut modifiers.offset1, index);
         }
         codec.byte(positions.dmask, 4, &mut modifiers.dmask);

@@ -94,8 +94,11 @@ positions! {
     IMAGE_GFX90A = IMAGE_GFX9 { scc 7, tfe NO_FIELD };
     IMAGE_GFX10 = IMAGE { dimension 3, dlc 7, r128 15, a16 62 };
     IMAGE_GFX11 = IMAGE { dimension 2, unorm 7, slc 12, dlc 13, glc 14, r128 15, a16 16, d16 17, tfe 53, lwe 54, sampler 58 };
-    IMAGE_GFX12 = RESOURCE_GFX12 { dimension 0, r128 4, d16 5, a16 6, unorm 13, dmask 22, sampler 55 };
+    IMAGE_GFX12 = RESOURCE_GFX12 { dimension 0, r128 4, d16 5, a16 6, unorm 13, dmask 22, sampler 55, tfe 55 };
 }
+
+/// Where the samples of gfx12 have `tfe` and `lwe`.
+pub(super) const GFX12_SAMPLE_STATUS: [u32; 2] = [3, 40];
 
 impl FieldPositions {
     /// The positions for a memory format. SMEM before gfx10 is described in `layout` instead.

@@ -1,6 +1,7 @@
 //! Instructions to machine words and back. Both directions read one description of the bit fields, in `layout`.
 
 mod bundle;
+mod graphics;
 mod header;
 mod layout;
 mod memory_fields;
@@ -109,6 +110,7 @@ impl Instruction {
         let has_extra_dword = || self.form == Form::Sdwa || self.form.is_any_dpp() || self.literal().is_some();
         4 * match format {
             _ if target.has(Features::LITERAL_64_BIT) && self.wide_literal().is_some() => 3,
+            Format::Vintrp | Format::Ldsdir => 1,
             _ if format.is_scalar_alu() || format.is_short_vector_alu() => 1 + u32::from(has_extra_dword()),
             Format::Smem if target.generation() < Generation::Gfx8 => 1 + u32::from(self.modifiers.offset / 4 > 255),
             _ if self.opcode.has(Flags::SCALED) => 4,
@@ -126,7 +128,7 @@ impl Instruction {
         let mut fields = Fields::of(self, family);
         let header = Header::of(self.opcode, fields.format, generation);
         let mut writer = Writer::new(header.with_number(self.opcode.number_in(fields.format, family)));
-        fields.transcode(&mut writer);
+        fields.transcode_any(&mut writer);
         writer.0[NO_FIELD as usize / 32] = 0;
         let mut encoded = Encoded { words: writer.0, length: self.size(target) as usize / 4 };
         if let Some(literal) = self.literal() {
@@ -170,7 +172,7 @@ impl Instruction {
         let (opcode, form) =
             identify(&mut reader, scale_dwords, target).ok_or(DecodeError::UnknownInstruction(words[0]))?;
         let mut fields = Fields::of(&Self::new(opcode, &[], &[]).with_form(form), target.family());
-        fields.transcode(&mut reader);
+        fields.transcode_any(&mut reader);
         if is_scaled {
             fields.scales(&mut Reader::new(words));
         }
@@ -203,6 +205,9 @@ impl Opcode {
     fn number_in(self, format: Format, family: Family) -> u16 {
         let number = self.info().numbers[family as usize];
         let generation = family.generation();
+        if self.format() == Format::Vintrp && format == Format::Vop3 && !self.is_long_interpolation() {
+            return number + if generation < Generation::Gfx10 { 0x270 } else { 0x200 };
+        }
         let own = if self.is_vop3_only_on(family) { Format::Vop3 } else { self.format() };
         number + e64_base(own, generation) - e64_base(format, generation)
     }
@@ -219,6 +224,10 @@ fn ignored_bits(instruction: &Instruction, target: &Target) -> u128 {
         // These are the fields of the prefix's third source, which is not used.
         Format::Vop3p if info.flags.contains(Flags::SCALED | Flags::WAVE_MATRIX) => 0x1ff << 50,
         Format::Vop3p if info.flags.contains(Flags::SCALED) => 3 << 13 | 0x1ff << 50,
+        // These are the fields of the sources that an export does not read.
+        Format::Export => {
+            (0..4).filter(|&source| !instruction.exports_source(source)).map(|source| 0xff << (32 + 8 * source)).sum()
+        }
         // A register offset alone can stand in either of two fields.
         Format::Smem if instruction.modifiers.offset == 0 && target.generation() == Generation::Gfx9 => {
             1 << 14 | 1 << 17 | 0x7f << 32 | 0x7f << 57
@@ -279,6 +288,10 @@ impl Fields {
         }
     }
 
+    fn transcode_any(&mut self, codec: &mut impl Codec) {
+        if self.opcode.format().is_graphics() { self.graphics(codec) } else { self.transcode(codec) }
+    }
+
     /// `literal` is the two dwords from where a literal would start.
     fn into_instruction(self, literal: [u32; 2], target: &Target) -> Instruction {
         let operand = |code: u16, dwords: u8| match (code, InlineConstant::from_code(code)) {
@@ -321,7 +334,8 @@ fn by_number(family: Family) -> &'static [((u8, u16), Opcode)] {
         for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.number(family).is_some()) {
             let format = opcode.format();
             let formats = match format {
-                _ if opcode.is_vop3_only_on(family) => &[Format::Vop3][..],
+                _ if opcode.is_vop3_only_on(family) || opcode.is_long_interpolation() => &[Format::Vop3][..],
+                Format::Vintrp if family.generation() >= Generation::Gfx8 => &[format, Format::Vop3],
                 _ if opcode.has_vop2_encoding_on(family) => &[Format::Vop3, Format::Vop2],
                 _ if format.is_short_vector_alu() => &[format, Format::Vop3],
                 _ => &[format],
@@ -357,6 +371,10 @@ fn identify(reader: &mut Reader, scale_dwords: Option<u8>, target: &Target) -> O
     let opcode = candidates.map(|entry| entry.1).find(is_match)?;
     let is_short = header.format.is_short_vector_alu();
     let form = match reader.field(if is_short { 0 } else { 32 }, 9, 0) as u16 {
+        _ if opcode.format().is_graphics() && (header.format == opcode.format() || opcode.is_long_interpolation()) => {
+            Form::Native
+        }
+        _ if opcode.format().is_graphics() => Form::E64,
         _ if opcode.has_lane_select() || !header.format.is_vector_alu() => Form::Native,
         SDWA_CODE if is_short => Form::Sdwa,
         DPP_CODE if is_short => Form::Dpp,

@@ -3,6 +3,7 @@
 //! Each record lists its fields once, sorted by key as LLVM writes them. Unknown keys are skipped on reading.
 
 mod fields;
+mod pal;
 mod yaml;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::fmt;
 use crate::Target;
 use crate::elf::CodeObjectVersion;
 use fields::{Field, names, record};
+pub use pal::{Node, PalMetadata};
 
 record! {
     Metadata {
@@ -200,6 +202,6 @@ impl Metadata {
 
     /// Writes the document from its `---` line to its `...` line.
     pub fn write_yaml(&self, out: &mut impl fmt::Write) -> fmt::Result {
-        yaml::write_document(out, &self.to_value().to_owned())
+        yaml::write_document(out, &self.to_value().to_owned(), yaml::Radix::Decimal)
     }
 }

@@ -7,35 +7,58 @@ use rmpv::Value;
 /// Short keys are padded to this width.
 const KEY_WIDTH: usize = 16;
 
-pub(super) fn write_document(out: &mut impl Write, root: &Value) -> fmt::Result {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Radix {
+    Decimal,
+    Hexadecimal,
+}
+
+pub(super) fn write_document(out: &mut impl Write, root: &Value, radix: Radix) -> fmt::Result {
     out.write_str("---\n")?;
-    write_value(out, root, 0)?;
+    write_value(out, root, 0, radix)?;
     out.write_str("...\n")
 }
 
 /// Writes a value from the current column on. Its further lines are indented by `indent` spaces.
-fn write_value(out: &mut impl Write, value: &Value, indent: usize) -> fmt::Result {
+fn write_value(out: &mut impl Write, value: &Value, indent: usize, radix: Radix) -> fmt::Result {
     let indent_of = |index: usize| if index == 0 { 0 } else { indent };
     match value {
+        Value::Map(entries) if entries.is_empty() => out.write_str("{}\n"),
         Value::Map(entries) => entries.iter().enumerate().try_for_each(|(index, (key, value))| {
-            let key = key.as_str().unwrap_or_default();
+            let key = key_text(key, radix)?;
             write!(out, "{:1$}{key}:", "", indent_of(index))?;
             match value {
                 Value::Array(items) if !items.is_empty() => write!(out, "\n{:1$}", "", indent + 2)?,
+                Value::Map(entries) if !entries.is_empty() => write!(out, "\n{:1$}", "", indent + 2)?,
                 _ => write!(out, "{:1$}", "", KEY_WIDTH.saturating_sub(key.len()).max(1))?,
             }
-            write_value(out, value, indent + 2)
+            write_value(out, value, indent + 2, radix)
         }),
         Value::Array(items) if !items.is_empty() => items.iter().enumerate().try_for_each(|(index, item)| {
             write!(out, "{:1$}- ", "", indent_of(index))?;
-            write_value(out, item, indent + 2)
+            write_value(out, item, indent + 2, radix)
         }),
         Value::String(text) => {
             write_string(out, text.as_str().unwrap_or_default())?;
             out.write_char('\n')
         }
+        _ if let (Some(number @ 1..), Radix::Hexadecimal) = (value.as_u64(), radix) => writeln!(out, "{number:#x}"),
         scalar => writeln!(out, "{scalar}"),
     }
+}
+
+/// A key that starts with a dot is a field's name, and needs no quotes.
+fn key_text(key: &Value, radix: Radix) -> Result<String, fmt::Error> {
+    let is_field = |name: &str| {
+        name.starts_with('.')
+            && name[1..].chars().all(|letter| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '_')
+    };
+    let mut text = String::new();
+    match key.as_str() {
+        Some(name) if is_field(name) => text.push_str(name),
+        _ => write_value(&mut text, key, 0, radix)?,
+    }
+    Ok(text.trim_end().to_owned())
 }
 
 fn write_string(out: &mut impl Write, text: &str) -> fmt::Result {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::modifiers::{enter_form, parse_modifier};
 use super::operand::{ParsedOperand, Term};
-use super::{Cursor, Expression, Result, Scope, immediates};
+use super::{Cursor, Expression, Result, Scope, graphics, immediates};
 use crate::vopd;
 use crate::{
     Addresses, Bundle, Family, Features, Flags, Form, Format, Generation, Instruction, Opcode, Operand, OperandInfo,
@@ -109,7 +109,8 @@ pub fn parse_instruction(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<P
     if opcode.format() == Format::Mtbuf {
         instruction.modifiers.buffer_format = DEFAULT_BUFFER_FORMAT;
     }
-    let is_short = opcode.format().is_short_vector_alu();
+    let is_short =
+        opcode.format().is_short_vector_alu() || opcode.format() == Format::Vintrp && !opcode.is_long_interpolation();
     let first_form = match form {
         None | Some(Form::Native) if opcode.has_form(Form::Short, &target) => Form::Short,
         _ => form.filter(|&form| is_short || form != Form::E64).unwrap_or_default(),
@@ -227,7 +228,9 @@ fn parse_operands(
         let immediate = if opcode.has(Flags::IMMEDIATE) { immediates::scalar(cursor, scope, opcode)? } else { None };
         if let Some(value) = immediate {
             operands.push(ParsedOperand::plain(offset, Term::Integer(value.into())));
-        } else if !parse_modifier(cursor, scope, instruction)? {
+        } else if !(opcode.format().is_graphics() && graphics::parse_word(cursor, scope, instruction)?
+            || parse_modifier(cursor, scope, instruction)?)
+        {
             operands.push(ParsedOperand::parse(cursor, scope)?);
         }
         cursor.eat(",");
@@ -245,6 +248,9 @@ fn parse_operands(
         && let Term::List(list, _) = written.term
     {
         (addresses, written.term) = (Some(list), Term::Off);
+    }
+    if opcode.format() == Format::Export {
+        graphics::take_channels(instruction, &mut operands);
     }
     let omits_vcc =
         opcode.has_operand(ValueType::LaneMask) && operands.len() < opcode.info().defs.len() + opcode.info().uses.len();

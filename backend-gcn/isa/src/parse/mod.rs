@@ -2,6 +2,7 @@
 
 mod cursor;
 mod expression;
+mod graphics;
 mod immediates;
 mod instruction;
 mod modifiers;

@@ -1,5 +1,6 @@
 //! Instructions as text, spelled as `llc` and `llvm-objdump` spell them. Nothing here allocates.
 
+mod graphics;
 pub(crate) mod immediates;
 pub(crate) mod names;
 
@@ -59,6 +60,7 @@ impl Display for Printed<'_> {
         out.write_str(self.instruction.opcode.mnemonic_on(self.family))?;
         out.write_str(self.suffix())?;
         match info.format {
+            format if format.is_graphics() => self.graphics(out),
             Format::Smem => self.scalar_memory(out),
             format if format.is_scalar_alu() => self.scalar_alu(out),
             format => {
@@ -105,7 +107,9 @@ impl<'a> Printed<'a> {
         let Instruction { opcode, form, .. } = *self.instruction;
         let generation = self.family.generation();
         let format = opcode.format();
-        let has_two_lengths = if !format.is_short_vector_alu() {
+        let has_two_lengths = if format == Format::Vintrp {
+            generation >= Generation::Gfx8 && !opcode.is_long_interpolation()
+        } else if !format.is_short_vector_alu() {
             opcode.has_vop2_encoding_on(self.family) && !opcode.has_lane_select()
         } else if matches!(opcode, Opcode::VCvtPkF16Fp8 | Opcode::VCvtPkF16Bf8) {
             false
@@ -354,19 +358,24 @@ impl<'a> Printed<'a> {
         } else if modifiers.op_sel != 0 && !self.instruction.has_implicit_op_sel() {
             self.op_sel(out)?;
         }
-        write_flags(out, &[(modifiers.clamp, "clamp")])?;
-        out.write_str(match modifiers.omod {
-            OutputModifier::None => "",
-            OutputModifier::Times2 => " mul:2",
-            OutputModifier::Times4 => " mul:4",
-            OutputModifier::Half => " div:2",
-        })?;
+        self.output_modifiers(out)?;
         match form {
             Form::Sdwa => self.sdwa(out),
             Form::Dpp | Form::E64Dpp => immediates::dpp(out, modifiers.dpp, self.family.generation()),
             Form::Dpp8 | Form::E64Dpp8 => immediates::dpp8(out, modifiers.dpp),
             Form::Native | Form::E64 | Form::Short => Ok(()),
         }
+    }
+
+    fn output_modifiers(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let modifiers = &self.instruction.modifiers;
+        write_flags(out, &[(modifiers.clamp, "clamp")])?;
+        out.write_str(match modifiers.omod {
+            OutputModifier::None => "",
+            OutputModifier::Times2 => " mul:2",
+            OutputModifier::Times4 => " mul:4",
+            OutputModifier::Half => " div:2",
+        })
     }
 
     /// Writes what a WMMA instruction says about its factors.

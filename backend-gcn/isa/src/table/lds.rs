@@ -5,7 +5,7 @@
 //! `atomic(Add, 4)` counts bytes. `$earlier` is the rows of the files that come before this one in the chain of macros.
 
 #[rustfmt::skip]
-macro_rules! lds_rows { ($($earlier:tt)*) => { memory_rows! { $($earlier)*
+macro_rules! lds_rows { ($($earlier:tt)*) => { graphics_rows! { $($earlier)*
 Ds {
     DsAddU32 "ds_add_u32" [Gfx6 0] [] [V_B32 V_B32] [ATOMIC] => atomic(Add, 4);
     DsSubU32 "ds_sub_u32" [Gfx6 1] [] [V_B32 V_B32] [ATOMIC] => atomic(Subtract, 4);
@@ -183,6 +183,11 @@ Ds {
     DsSubClampU32 "ds_sub_clamp_u32" [Gfx12 153] [] [V_B32 V_B32] [ATOMIC] => atomic(SaturatingSubtract, 4);
     DsCondSubRtnU32 "ds_cond_sub_rtn_u32" [Gfx12 168] [V_B32] [V_B32 V_B32] [ATOMIC] => atomic(ConditionalSubtract, 4);
     DsSubClampRtnU32 "ds_sub_clamp_rtn_u32" [Gfx12 169] [V_B32] [V_B32 V_B32] [ATOMIC] => atomic(SaturatingSubtract, 4);
+    DsAddGsRegRtn "ds_add_gs_reg_rtn" [Gfx11 122, Gfx12 GONE] [V_B64] [V_B32] [SIDE_EFFECTS];
+    DsSubGsRegRtn "ds_sub_gs_reg_rtn" [Gfx11 123, Gfx12 GONE] [V_B64] [V_B32] [SIDE_EFFECTS];
+    DsBvhStackRtnB32 "ds_bvh_stack_rtn_b32" [Gfx11 173, Gfx12 224 "ds_bvh_stack_push4_pop1_rtn_b32", Gfx125 GONE] [V_B32] [V_B32 V_B32 V_B128] [ATOMIC];
+    DsBvhStackPush8Pop1RtnB32 "ds_bvh_stack_push8_pop1_rtn_b32" [Gfx12 225, Gfx125 GONE] [V_B32] [V_B32 V_B32 V_B256] [ATOMIC];
+    DsBvhStackPush8Pop2RtnB64 "ds_bvh_stack_push8_pop2_rtn_b64" [Gfx12 226, Gfx125 GONE] [V_B64] [V_B32 V_B32 V_B256] [ATOMIC];
     DsBpermuteFiB32 "ds_bpermute_fi_b32" [Gfx12 205] [V_B32] [V_B32 V_B32] [];
     DsAtomicAsyncBarrierArriveB64 "ds_atomic_async_barrier_arrive_b64" [Gfx125 86] [] [V_B32] [ATOMIC ASYNCHRONOUS];
     DsAtomicBarrierArriveRtnB64 "ds_atomic_barrier_arrive_rtn_b64" [Gfx125 117] [V_B64] [V_B32 V_B64] [ATOMIC];

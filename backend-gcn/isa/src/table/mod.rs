@@ -1,4 +1,4 @@
-//! The instruction table: every compute instruction, once.
+//! The instruction table: every instruction, once.
 //!
 //! A row is `Name "mnemonic" [numbers] if FEATURE [defs] [uses] [flags] commuted => semantics;`. A family's number
 //! carries over to the families that descend from it, until one overrides it or says `GONE`; a processor must also have
@@ -26,6 +26,8 @@
 //! | DS | `vdst` | `address data0 data1` |
 //! | FLAT, GLOBAL | `vdst` | `vaddr saddr?` or `vaddr vdata saddr?`; `vaddr` is one dword with `saddr`, else two |
 //! | asynchronous copy | | a load has `lds vaddr saddr?`, and a store `vaddr lds saddr?` |
+//! | export | | four sources, of which `Modifiers::dmask` says which are present |
+//! | VINTRP, VINTERP, LDSDIR | `vdst` | the VGPRs; an attribute is in `Modifiers::immediate` |
 //! | tensor | | the four groups of the descriptor, of which the last two may both be absent |
 //! | SCRATCH | `vdst` | `vaddr? saddr?` or `vaddr? vdata saddr?`; exactly one of the two, before gfx942 |
 //! | MUBUF, MTBUF | `vdst` | `vaddr? srsrc soffset`; stores and atomics put `vdata` first |
@@ -36,6 +38,8 @@
 
 #[macro_use]
 mod compare;
+#[macro_use]
+mod graphics;
 #[macro_use]
 mod lds;
 #[macro_use]

@@ -33,7 +33,7 @@ operands! { false:
     MASK = Sgpr 2 LaneMask,
     BF16 = Source 1 Bf16, PK_BF16 = Source 1 PackedBf16, PK_B32 = Source 2 PackedB32, PK_F32 = Source 2 PackedF32,
     V_PK_BF16 = Vgpr 1 PackedBf16, V_PK_B32 = Vgpr 2 PackedB32, V_PK_F32 = Vgpr 2 PackedF32,
-    V_B192 = Vgpr 6 B32, V_B512 = Vgpr 16 B32, V_B1024 = Vgpr 32 B32, A_B32 = Agpr 1 B32,
+    V_B192 = Vgpr 6 B32, V_B320 = Vgpr 10 B32, V_B512 = Vgpr 16 B32, V_B1024 = Vgpr 32 B32, A_B32 = Agpr 1 B32,
     M_B32 = Vector 1 B32, M_B64 = Vector 2 B32, M_B128 = Vector 4 B32, M_B256 = Vector 8 B32,
     M_B512 = Vector 16 B32, M_B1024 = Vector 32 B32, M_FORMAT = Vector 0 B32,
     C_F32X4 = Accumulator 4 F32, C_F32X16 = Accumulator 16 F32, C_F32X32 = Accumulator 32 F32,

@@ -293,6 +293,7 @@ Sopp {
     SSetGprIdxMode "s_set_gpr_idx_mode" [Gfx8 29] [] [] [IMMEDIATE SIDE_EFFECTS READS_M0 WRITES_M0];
     SEndpgmOrderedPsDone "s_endpgm_ordered_ps_done" [Gfx9 30, Gfx10 30, Gfx11 50, Gfx12 GONE] [] [] [SIDE_EFFECTS];
     SCodeEnd "s_code_end" [Gfx10 31] [] [] [SIDE_EFFECTS];
+    SWaitEvent "s_wait_event" [Gfx11 11, Gfx125 GONE] [] [] [IMMEDIATE HEXADECIMAL SIDE_EFFECTS];
     SWaitIdle "s_wait_idle" [Gfx10 34, Gfx11 10] [] [] [SIDE_EFFECTS];
     SWaitcntDepctr "s_waitcnt_depctr" [Gfx10 35, Gfx11 8, Gfx12 8 "s_wait_alu"] [] [] [IMMEDIATE SIDE_EFFECTS];
     SDelayAlu "s_delay_alu" [Gfx11 7] [] [] [IMMEDIATE SIDE_EFFECTS];

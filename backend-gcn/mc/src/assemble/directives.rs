@@ -439,7 +439,7 @@ impl Assembler {
         let (start, text) = (*cursor, cursor.name()?);
         let fields: Vec<&str> = text.splitn(5, '-').collect();
         let [triple @ .., id] = &fields[..] else { return start.error("expected a triple and a processor") };
-        crate::triple::check_triple(&triple.join("-")).map(drop).or_else(|message| start.error(message))?;
+        crate::triple::check_hsa_triple(&triple.join("-")).map(drop).or_else(|message| start.error(message))?;
         let target: Target = id.parse().or_else(|fault: wavesmith_isa::TargetError| start.error(fault.to_string()))?;
         let asked = self.symbols.target;
         // A target id says nothing of the wave size or of other features.

@@ -23,15 +23,18 @@ impl Object {
 
     /// The contents of `.note`.
     pub(super) fn note(&self) -> Vec<u8> {
-        let Some(metadata) = &self.metadata else { return Vec::new() };
-        let owner = [NOTE_NAME, b"\0"].concat();
-        let mut note = [owner.len() as u32, metadata.len() as u32, NT_AMDGPU_METADATA].map(u32::to_le_bytes).concat();
-        for part in [&owner, metadata] {
-            note.extend_from_slice(part);
-            note.resize(note.len().next_multiple_of(NOTE_ALIGNMENT as usize), 0);
-        }
-        note
+        self.metadata.as_ref().map(|metadata| note(NOTE_NAME, NT_AMDGPU_METADATA, metadata)).unwrap_or_default()
     }
+}
+
+pub(super) fn note(owner: &[u8], kind: u32, contents: &[u8]) -> Vec<u8> {
+    let owner = [owner, b"\0"].concat();
+    let mut note = [owner.len() as u32, contents.len() as u32, kind].map(u32::to_le_bytes).concat();
+    for part in [&owner, contents] {
+        note.extend_from_slice(part);
+        note.resize(note.len().next_multiple_of(NOTE_ALIGNMENT as usize), 0);
+    }
+    note
 }
 
 /// Reserves the symbols, the strings and the section headers, and gives the symbol table's index.

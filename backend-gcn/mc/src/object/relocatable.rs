@@ -1,16 +1,54 @@
 //! Writes an object as a relocatable ELF file, for a linker.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use object::write::elf::{Rel, Writer};
+use object::write::elf::{FileHeader, Rel, Writer};
 use object::{Endianness, elf};
+use wavesmith_isa::elf::{
+    DRIVER_NOTE_NAME, ELFOSABI_AMDGPU_MESA3D, ELFOSABI_AMDGPU_PAL, NOTE_NAME, NT_AMD_HSA_ISA_NAME, NT_AMD_PAL_METADATA,
+    NT_AMDGPU_METADATA, R_AMDGPU_ABS64, R_AMDGPU_REL64,
+};
+use wavesmith_isa::metadata::PalMetadata;
 
-use super::file::{Location, NOTE_ALIGNMENT, reserve_closing_tables};
+use super::file::{Location, NOTE_ALIGNMENT, note, reserve_closing_tables};
 use super::{Binding, Object, ObjectError, SymbolId};
+use crate::triple::System;
 
 impl Object {
     pub fn write_relocatable(&self) -> Result<Vec<u8>, ObjectError> {
-        let note = self.note();
-        let relocation_names: Vec<String> = self.sections.values().map(|s| format!(".rela{}", s.name)).collect();
+        self.write_relocatable_as(self.file_header(elf::ET_REL), &self.note(), true)
+    }
+
+    /// Writes the object as a graphics driver loads it. Its relocations have their addends in the code.
+    pub fn write_for_driver(
+        mut self,
+        system: System,
+        target_name: &str,
+        pal: Option<&PalMetadata>,
+    ) -> Result<Vec<u8>, ObjectError> {
+        for section in self.sections.values_mut() {
+            for relocation in &section.relocations {
+                let size = if matches!(relocation.kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64) { 8 } else { 4 };
+                section.bytes[relocation.offset as usize..][..size]
+                    .copy_from_slice(&relocation.addend.to_le_bytes()[..size]);
+            }
+        }
+        let mut notes = note(DRIVER_NOTE_NAME, NT_AMD_HSA_ISA_NAME, target_name.as_bytes());
+        notes.extend(match pal {
+            Some(pal) if pal.has_only_pairs() => note(DRIVER_NOTE_NAME, NT_AMD_PAL_METADATA, &pal.to_bytes()),
+            Some(pal) => note(NOTE_NAME, NT_AMDGPU_METADATA, &pal.to_bytes()),
+            None => Vec::new(),
+        });
+        let os_abi = match system {
+            System::Pal => elf::OsAbi(ELFOSABI_AMDGPU_PAL),
+            System::Mesa => elf::OsAbi(ELFOSABI_AMDGPU_MESA3D),
+            System::Hsa | System::Unnamed => elf::ELFOSABI_NONE,
+        };
+        self.write_relocatable_as(FileHeader { os_abi, abi_version: 0, ..self.file_header(elf::ET_REL) }, &notes, false)
+    }
+
+    fn write_relocatable_as(&self, header: FileHeader, note: &[u8], has_addends: bool) -> Result<Vec<u8>, ObjectError> {
+        let prefix = if has_addends { ".rela" } else { ".rel" };
+        let relocation_names: Vec<String> = self.sections.values().map(|s| format!("{prefix}{}", s.name)).collect();
         let mut bytes = Vec::new();
         let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
 
@@ -25,7 +63,7 @@ impl Object {
                 writer.reserve_section_index();
                 (
                     writer.add_section_name(relocation_name.as_bytes()),
-                    writer.reserve_relocations(section.relocations.len(), true),
+                    writer.reserve_relocations(section.relocations.len(), has_addends),
                 )
             });
             sections.push((name, index, Location { offset, address: 0, size: section.size }, relocations));
@@ -49,7 +87,7 @@ impl Object {
         }
         let symbol_table = reserve_closing_tables(&mut writer)?;
 
-        writer.write_file_header(&self.file_header(elf::ET_REL))?;
+        writer.write_file_header(&header)?;
         for (section, &(_, _, location, relocations)) in self.sections.values().zip(&sections) {
             writer.pad_until(location.offset);
             writer.write(&section.bytes);
@@ -63,11 +101,11 @@ impl Object {
                     r_type: elf::RelocationType(relocation.kind),
                     r_addend: relocation.addend,
                 };
-                writer.write_relocation(true, &entry);
+                writer.write_relocation(has_addends, &entry);
             }
         }
         writer.pad_until(note_location.offset);
-        writer.write(&note);
+        writer.write(note);
         writer.write_null_symbol();
         for (&id, name) in order.iter().zip(names) {
             let symbol = &self.symbols[id];
@@ -87,7 +125,7 @@ impl Object {
                     symbol_table,
                     offset,
                     section.relocations.len(),
-                    true,
+                    has_addends,
                 );
             }
         }

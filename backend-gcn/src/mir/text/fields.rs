@@ -149,7 +149,7 @@ pub fn of_frame(frame: &mut Frame) -> Fields<'_> {
     let Frame {
         size, outgoing_size, outgoing_alignment, has_calls, has_dynamic_allocation, is_accessed, keeps_frame_pointer, is_naked,
         spilled_sgprs, spilled_vgprs, saved_sgprs: _, whole_wave_vgprs: _, overwritten_in_every_lane: _,
-        saved_vector_registers: _,
+        saved_vector_registers: _, result_registers: _,
     } = frame;
     vec![
         ("size", size), ("outgoing_size", outgoing_size), ("outgoing_alignment", outgoing_alignment),

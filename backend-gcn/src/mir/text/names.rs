@@ -10,7 +10,7 @@ use crate::mir::inst::Op;
 use crate::mir::registers::TupleKind;
 use crate::register::{Bank, Reg};
 
-pub const PSEUDOS: [(Op, &str); 20] = [
+pub const PSEUDOS: [(Op, &str); 21] = [
     (Op::Copy, "COPY"),
     (Op::Undefine, "UNDEFINE"),
     (Op::Entry, "ENTRY"),
@@ -22,6 +22,7 @@ pub const PSEUDOS: [(Op, &str); 20] = [
     (Op::OrderingWait, "ORDERING_WAIT"),
     (Op::AsyncMark, "ASYNC_MARK"),
     (Op::AsyncWait, "ASYNC_WAIT"),
+    (Op::FallThrough, "FALL_THROUGH"),
     (Op::PreloadedEntry, "PRELOADED_ENTRY"),
     (Op::ReadIndexed, "READ_INDEXED"),
     (Op::WriteIndexed, "WRITE_INDEXED"),

@@ -8,7 +8,7 @@ use wavesmith_isa::{Features, Opcode, Target};
 
 use crate::abi::{self, FRAME_POINTER, PROLOGUE_TEMPORARY, STACK_POINTER};
 use crate::load_store::{Direction, scratch_dword, stack_scale};
-use crate::mir::{Bank, FIRST_VIRTUAL, Function, Inst, Operand, Purpose, Reg, SavedLanes, scratch_access};
+use crate::mir::{Bank, FIRST_VIRTUAL, Function, Inst, Operand, Purpose, Reg, SavedLanes};
 
 /// Memory instructions cannot reach a separate file of AGPRs, so those are saved and restored through this VGPR.
 const AGPR_TEMPORARY: Reg = Reg::vgpr(0, 1);
@@ -68,7 +68,9 @@ fn written_callee_saved_registers(function: &Function) -> Vec<Reg> {
         });
     }
     let processor = function.target.processor;
-    let vgprs = (0..processor.vgprs).map(|number| Reg::vgpr(number, 1)).filter(|reg| abi::is_callee_saved(reg.first));
+    let vgprs = (0..processor.vgprs)
+        .map(|number| Reg::vgpr(number, 1))
+        .filter(|reg| function.convention.preserved().contains(reg.first));
     let saves_agprs = function.target.has(Features::UNIFIED_REGISTER_FILE);
     let agpr_numbers = if saves_agprs { abi::FIRST_PRESERVED_AGPR..processor.agprs } else { 0..0 };
     let agprs = agpr_numbers.map(|number| Reg::physical(Bank::Accumulator, number, 1));
@@ -187,7 +189,8 @@ impl SaveCode<'_> {
         }
         for slot in slots {
             let offset = (slot.offset - base_offset) as i32;
-            self.insts.push(scratch_access(opcode, slot.reg, None, Some(base), offset).with_purpose(purpose));
+            self.insts
+                .push(self.function.scratch_access(opcode, slot.reg, None, Some(base), offset).with_purpose(purpose));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use wavesmith_isa::{Features, HardwareRegister, Opcode, Register, Target, WaitCounts};
 
-use crate::abi::{KernelInputs, SCRATCH_RESOURCE, STACK_POINTER};
+use crate::abi::{KernelInputs, STACK_POINTER};
 use crate::load_store::{scalar_loads, stack_scale};
 use crate::mir::{Function, Inst, Op, Operand, Reg};
 
@@ -23,7 +23,7 @@ pub fn prologue(function: &Function, inputs: &KernelInputs) -> Vec<Inst> {
     }
     if !target.has(Features::ARCHITECTED_FLAT_SCRATCH) {
         // The resource starts with its base address, which is that of the whole dispatch until now.
-        insts.extend(add_to_pointer(SCRATCH_RESOURCE, SCRATCH_RESOURCE, inputs.wave_offset));
+        insts.extend(add_to_pointer(function.scratch_resource, function.scratch_resource, inputs.wave_offset));
     }
     if function.frame.uses_stack_pointer() {
         insts.push(Inst::constant(STACK_POINTER, function.frame.size * stack_scale(target), target));
@@ -78,7 +78,7 @@ fn set_up_flat_scratch(init: Reg, wave_offset: Reg, target: &Target, insts: &mut
 }
 
 /// Sets the first two dwords of `sum` to those of `pointer` plus a 32-bit offset.
-fn add_to_pointer(sum: Reg, pointer: Reg, offset: Reg) -> [Inst; 2] {
+pub(super) fn add_to_pointer(sum: Reg, pointer: Reg, offset: Reg) -> [Inst; 2] {
     [
         Inst::new(Opcode::SAddU32, &[sum.part(0, 1).into()], &[pointer.part(0, 1).into(), offset.into()]),
         Inst::new(Opcode::SAddcU32, &[sum.part(1, 1).into()], &[pointer.part(1, 1).into(), Operand::integer(0)]),

@@ -6,25 +6,40 @@
 
 mod callable;
 mod kernel;
+mod shader;
 
-use crate::abi::{CallingConvention, STACK_ALIGNMENT};
+use wavesmith_mc::System;
+
+use crate::abi::{self, CallingConvention, STACK_ALIGNMENT};
 use crate::error::PassError;
-use crate::mir::{BlockId, Function, Inst, Op};
+use crate::mir::{BlockId, Function, Inst, Op, Reg};
 use callable::SavedVectorRegisters;
 
 pub fn insert_prologue(function: &mut Function) -> Result<(), PassError> {
     let prologue = match function.convention.clone() {
         CallingConvention::Kernel(inputs) => {
             finish_frame(function)?;
-            kernel::prologue(function, &inputs)
+            let mut insts = Vec::new();
+            if function.system == System::Pal
+                && function.uses_scratch()
+                && abi::scratch_resource_dwords(&function.target) > 0
+            {
+                insts = shader::load_from_table(function, Reg::sgpr(0, 1), false);
+            }
+            insts.extend(kernel::prologue(function, &inputs));
+            insts
         }
-        CallingConvention::Callable if function.frame.is_naked => {
+        CallingConvention::Shader(inputs) => {
+            finish_frame(function)?;
+            shader::prologue(function, &inputs)?
+        }
+        _ if function.frame.is_naked => {
             if function.uses_scratch() {
                 return Err(PassError::Limit("it is naked, and needs a stack".into()));
             }
             Vec::new()
         }
-        CallingConvention::Callable => {
+        CallingConvention::Callable | CallingConvention::GraphicsCallable => {
             let saved = SavedVectorRegisters::allocate(function);
             finish_frame(function)?;
             insert_before_returns(function, &callable::epilogue(function, &saved));

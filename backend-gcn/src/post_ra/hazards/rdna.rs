@@ -18,7 +18,8 @@ pub fn insert_cures(function: &mut Function) {
         return;
     }
     let inserter = CureInserter { target, rules };
-    let on_entry = if function.is_entry_function() { State::default() } else { inserter.state_after_unknown_code() };
+    let on_entry =
+        if !function.convention.follows_other_code() { State::default() } else { inserter.state_after_unknown_code() };
     insertion::solve(function, inserter, on_entry);
 }
 

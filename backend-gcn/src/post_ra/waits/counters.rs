@@ -31,6 +31,12 @@ bitflags::bitflags! {
         const STORE_DATA = 1 << 7;
         /// `buffer_wbl2`. It raises `vmcnt`, but no manual says that it completes after the loads before it.
         const WRITE_BACK = 1 << 8;
+        /// An export that has yet to read its sources. Those for different targets may overtake each other.
+        const EXPORT = 1 << 12;
+        /// A load of a parameter, which counts with the exports.
+        const PARAMETER = 1 << 13;
+        /// A ray's intersection. Where it has a counter of its own, selection puts the wait right after it.
+        const RAY = 1 << 14;
 
         const FLAT = Self::FLAT_LOAD.bits() | Self::FLAT_STORE.bits();
         const ANY_STORE = Self::STORE.bits() | Self::FLAT_STORE.bits();
@@ -49,6 +55,9 @@ impl Events {
         let only_writes = writes_memory && inst.defs[0].reg().is_none();
         let access = match (opcode.format(), opcode) {
             (Format::Ds, _) => return Events::LDS,
+            (Format::Export, _) => return Events::EXPORT,
+            (Format::Ldsdir, _) => return Events::PARAMETER,
+            _ if opcode.has(Flags::RAY) => Events::RAY,
             (Format::Smem, _) | (_, SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64) => {
                 return Events::SCALAR;
             }
@@ -58,7 +67,7 @@ impl Events {
             (_, GlobalWb) => Events::STORE,
             (_, GlobalInv) => Events::LOAD,
             _ if only_writes => Events::STORE,
-            _ if opcode.takes_sampler() => Events::SAMPLE,
+            _ if opcode.goes_through_sampler() => Events::SAMPLE,
             _ if writes_memory || opcode.has(Flags::LOAD) => Events::LOAD,
             // The cache invalidations from before gfx12 are not counted.
             _ => return Events::empty(),
@@ -139,7 +148,7 @@ pub struct CounterTable {
 static TABLES: &[CounterTable] = {
     use {Opcode::*, WaitField::*};
     const NONE: Events = Events::empty();
-    const LOADS: Events = Events::LOAD.union(Events::SAMPLE);
+    const LOADS: Events = Events::LOAD.union(Events::SAMPLE).union(Events::RAY);
     const LOADS_AND_STORES: Events = LOADS.union(Events::STORE);
     const SCALAR_AND_FLAT: Events = Events::SCALAR.union(Events::FLAT);
     const FLAT_AND_WRITE_BACK: Events = Events::FLAT.union(Events::WRITE_BACK);
@@ -152,7 +161,7 @@ static TABLES: &[CounterTable] = {
                 //           field                       max  in order            out of order
                 Counter::new(Vmcnt,                      15,  LOADS_AND_STORES,   NONE).writing_in_order(),
                 Counter::new(Lgkmcnt,                    15,  Events::LDS,        Events::SCALAR),
-                Counter::new(Expcnt,                     7,   Events::STORE_DATA, NONE),
+                Counter::new(Expcnt,                     7,   Events::STORE_DATA, Events::EXPORT),
             ],
             ..NO_EXTRAS
         },
@@ -161,7 +170,7 @@ static TABLES: &[CounterTable] = {
             counters: &[
                 Counter::new(Vmcnt,                      15,  LOADS_AND_STORES,   Events::FLAT).writing_in_order(),
                 Counter::new(Lgkmcnt,                    15,  Events::LDS,        SCALAR_AND_FLAT),
-                Counter::new(Expcnt,                     7,   NONE,               NONE),
+                Counter::new(Expcnt,                     7,   Events::PARAMETER,  Events::EXPORT),
             ],
             ..NO_EXTRAS
         },
@@ -171,7 +180,7 @@ static TABLES: &[CounterTable] = {
                 Counter::new(Vmcnt,                      63,  LOADS_AND_STORES,   FLAT_AND_WRITE_BACK)
                     .writing_in_order(),
                 Counter::new(Lgkmcnt,                    15,  Events::LDS,        SCALAR_AND_FLAT),
-                Counter::new(Expcnt,                     7,   NONE,               NONE),
+                Counter::new(Expcnt,                     7,   Events::PARAMETER,  Events::EXPORT),
             ],
             ..NO_EXTRAS
         },
@@ -180,7 +189,7 @@ static TABLES: &[CounterTable] = {
             counters: &[
                 Counter::new(Vmcnt,                      63,  LOADS,              Events::FLAT_LOAD).writing_in_order(),
                 Counter::new(Lgkmcnt,                    63,  Events::LDS,        SCALAR_AND_FLAT),
-                Counter::new(Expcnt,                     7,   NONE,               NONE),
+                Counter::new(Expcnt,                     7,   Events::PARAMETER,  Events::EXPORT),
                 Counter::new(Immediate(SWaitcntVscnt),   63,  Events::STORE,      Events::FLAT_STORE),
             ],
             ..NO_EXTRAS
@@ -190,7 +199,7 @@ static TABLES: &[CounterTable] = {
             counters: &[
                 Counter::new(Immediate(SWaitLoadcnt),    63,  Events::LOAD,       Events::FLAT_LOAD),
                 Counter::new(Immediate(SWaitDscnt),      63,  Events::LDS,        Events::FLAT),
-                Counter::new(Immediate(SWaitExpcnt),     7,   NONE,               NONE),
+                Counter::new(Immediate(SWaitExpcnt),     7,   Events::PARAMETER,  Events::EXPORT),
                 Counter::new(Immediate(SWaitStorecnt),   63,  Events::STORE,      Events::FLAT_STORE),
                 Counter::new(Immediate(SWaitKmcnt),      31,  NONE,               Events::SCALAR),
                 Counter::new(Immediate(SWaitSamplecnt),  63,  Events::SAMPLE,     NONE),

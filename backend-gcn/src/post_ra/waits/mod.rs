@@ -32,7 +32,7 @@ pub fn insert_waits(function: &mut Function) {
     let counts_own_loads =
         function.insts().any(|inst| inst.purpose == Purpose::Ordered && inst.limits_vector_loads(&function.target));
     let mut on_entry = Backlog::default();
-    if !function.is_entry_function() {
+    if function.convention.follows_other_code() {
         wait_for_caller(function, table, &mut on_entry);
     }
     let is_image = |inst: &Inst| inst.opcode().is_some_and(|opcode| opcode.format() == Format::Mimg);
@@ -40,6 +40,7 @@ pub fn insert_waits(function: &mut Function) {
         target: function.target,
         table,
         has_images: function.insts().any(is_image),
+        loads_parameters: function.insts().any(|inst| Events::of(inst) == Events::PARAMETER),
         has_lds_groups: function.insts().any(|inst| inst.memory.class.lds_groups != 0),
         counts_own_loads,
         scoreboards: table.counters.iter().enumerate().map(|(index, &row)| Scoreboard::new(index, row)).collect(),
@@ -110,6 +111,7 @@ struct WaitInserter {
     table: &'static CounterTable,
     /// Whether the function has image instructions. They complete in order, but may write their results out of order.
     has_images: bool,
+    loads_parameters: bool,
     has_lds_groups: bool,
     /// Whether the program has its own waits for loads. It may then keep loads into LDS in flight across a barrier.
     counts_own_loads: bool,
@@ -126,6 +128,7 @@ impl WaitInserter {
             Op::Real(Opcode::SBarrier) if !self.target.has(Features::BACK_OFF_BARRIER) => {
                 Events::all() - Events::STORE_DATA
             }
+            Op::FallThrough => Events::all() - Events::ANY_STORE,
             Op::Real(Opcode::SSetpcB64) => Events::all() - Events::ANY_STORE,
             // gfx12 may let a store of system scope overtake earlier operations.
             _ if inst.modifiers.scope == CacheScope::System && inst.flags().contains(Flags::STORE) => Events::all(),
@@ -156,8 +159,8 @@ impl WaitInserter {
             }
             let later = |score: u32, reg: Reg| score.max(board.score_of(reg));
             let mut score = 0;
-            // The data of a pending store may be read, though not overwritten.
-            if !board.counter.counts(Events::STORE_DATA) {
+            // The data of a pending store or export may be read, though not overwritten.
+            if !board.counter.counts(Events::EXPORT) || self.loads_parameters {
                 score = inst.use_registers().fold(score, later);
                 score = implicit_uses.into_iter().flatten().fold(score, later);
                 if self.has_lds_groups {
@@ -277,6 +280,10 @@ impl WaitInserter {
             board.issue(1);
             if board.counter.out_of_order.intersects(events) {
                 board.mark_out_of_order();
+            }
+            if events == Events::EXPORT {
+                inst.use_registers().for_each(|source| board.hold(source));
+                continue;
             }
             let guards_data = board.counter.counts(Events::STORE_DATA);
             let held = if guards_data { inst.memory_operand(MemoryOperand::Data).reg() } else { destination };

@@ -40,6 +40,11 @@ impl Context {
         if let MetadataData::String(text) = *self.metadata_data(node) { Some(self.text(text)) } else { None }
     }
 
+    /// The bytes of a string, which need not be text.
+    pub fn metadata_bytes(&self, node: Metadata) -> Option<Vec<u8>> {
+        self.metadata_string(node).map(crate::escape::bytes_from_string)
+    }
+
     pub fn metadata_constant(&self, node: Metadata) -> Option<Constant> {
         if let MetadataData::Constant(constant) = *self.metadata_data(node) { Some(constant) } else { None }
     }

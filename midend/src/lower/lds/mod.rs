@@ -91,7 +91,7 @@ impl LdsLayout {
 pub(crate) fn run(module: &mut Module, target: &Target) -> Result<LdsLayout> {
     let Some(uses) = ModuleReferences::of(module)? else { return Ok(LdsLayout::default()) };
     let declarations = &mut module.declarations;
-    let kernels: Vec<GlobalId> = uses.functions().filter(|&function| declarations[function].is_kernel()).collect();
+    let kernels: Vec<GlobalId> = uses.functions().filter(|&function| declarations[function].is_entry_point()).collect();
     let reachable: Vec<Reachable> = kernels.iter().map(|&kernel| uses.reachable_from(kernel)).collect();
     let mut kernel_counts: BTreeMap<LdsSymbol, usize> = BTreeMap::new();
     for &symbol in reachable.iter().flat_map(|reached| &reached.symbols) {
@@ -113,7 +113,7 @@ pub(crate) fn run(module: &mut Module, target: &Target) -> Result<LdsLayout> {
         }
     }
     let callee_addresses = shared_addresses(declarations, &kernels, &shared)?;
-    for function in uses.functions().filter(|&function| !declarations[function].is_kernel()) {
+    for function in uses.functions().filter(|&function| !declarations[function].is_entry_point()) {
         let symbols = uses.symbols(function);
         if is_called[function] {
             layout

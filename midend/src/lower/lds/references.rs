@@ -120,7 +120,7 @@ impl ModuleReferences {
                 }
             }
         }
-        address_taken.retain(|&function| !module[function].is_kernel());
+        address_taken.retain(|&function| !module[function].is_entry_point());
         Ok(Some(ModuleReferences { references, address_taken }))
     }
 

@@ -40,7 +40,7 @@ pub(crate) fn is_must_tail(module: &Declarations, instruction: &Instruction) -> 
 fn is_known_callee(module: &Declarations, function: GlobalId) -> bool {
     let global = &module[function];
     global.as_function().is_some_and(|function| function.is_defined)
-        && !global.is_kernel()
+        && !global.is_entry_point()
         && !global.linkage.is_interposable()
 }
 

@@ -36,7 +36,7 @@ impl Summary {
         let module = ctx.module;
         let body = &*ctx.body;
         let global = &ctx.module[ctx.function];
-        let is_never_inlined = global.is_kernel()
+        let is_never_inlined = global.is_entry_point()
             || global.linkage.is_interposable()
             || ctx.has_attribute("naked")
             || ctx.has_attribute("returns_twice")

@@ -5,8 +5,7 @@ use wavesmith_frontend::ir::{
     ConstantKind, Declarations, Global, GlobalKind, Instruction, Module, Type, Variable, address_space,
 };
 
-/// The first two dwords of the scratch resource, under a triple that names no system.
-pub const SCRATCH_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
+use wavesmith_isa::elf::SCRATCH_SYMBOLS;
 
 /// The symbol that a call of `llvm.amdgcn.reloc.constant` names.
 pub fn relocated_symbol<'a>(module: &'a Declarations, call: &Instruction) -> Option<&'a str> {

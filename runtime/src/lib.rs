@@ -8,11 +8,11 @@ mod hsa;
 
 pub use bundle::{Bundle, BundleEntry};
 pub use hsa::{Gpu, GpuDescription};
-pub use wavesmith_emulator::{Emulator, EmulatorOptions, Machine, Mapping, Stepper, StoppedWave, WaveTrace, Words};
+pub use wavesmith_emulator::{Emulator, EmulatorOptions, Exported, LaneValues, ShaderOutcome, ShaderResults, ShaderWave, Machine, Mapping, Stepper, StoppedWave, WaveTrace, Words};
 pub use wavesmith_loader::{
     AccessCosts, Addressing, Annotation, Annotations, Cause, ChannelType, CheckSettings, CodeObject, Device,
     DeviceHeap, DispatchPacket, ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout,
     InstructionProfile, Kernel, KernelArgument, Launch, LineTable, Loaded, Outcome, Profile, Program, Protection,
-    QueueAddresses, Related, Sampler, ServeHostCalls, Severity, SourceLocation, StackFrame, Statistics, Timing,
+    QueueAddresses, Related, Sampler, ServeHostCalls, Severity, Shader, SourceLocation, StackFrame, Statistics, Timing,
     WaveCycles, demangled, environment, without_parameters,
 };

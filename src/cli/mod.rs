@@ -68,6 +68,8 @@ enum Command {
     Opt(opt::Options),
     /// Run a kernel on the emulator or a GPU
     Run(run::Options),
+    /// Run one wave of a graphics shader on the emulator
+    RunShader(run::shader::Options),
     /// Run a HIP, OpenCL or OpenMP program on an emulated GPU
     #[cfg(target_os = "linux")]
     Exec(exec::Options),
@@ -200,6 +202,7 @@ fn run(command: Command, program: Option<PathBuf>) -> Result<(), Failure> {
         Command::LlvmMc(options) => llvm_mc::run(&options),
         Command::Opt(options) => opt::run(&options),
         Command::Run(options) => run::run(&options),
+        Command::RunShader(options) => run::shader::run(&options),
         #[cfg(target_os = "linux")]
         Command::Exec(options) => exec::run(&options, program),
         Command::Hipcc(options) => hipcc::run(&options),

@@ -14,6 +14,9 @@ pub const NT_AMD_PAL_METADATA: u32 = 12;
 pub const NOTE_NAME: &[u8] = b"AMDGPU";
 pub const NT_AMDGPU_METADATA: u32 = 32;
 
+/// Under a triple that names no system, a driver sets these symbols to the first two dwords of the scratch resource.
+pub const SCRATCH_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
+
 // In the formulas below, S is the symbol's address, A the addend, P the address of the field, B the load base, and G +
 // GOT the symbol's slot in the global offset table.
 pub const R_AMDGPU_NONE: u32 = 0;

@@ -43,7 +43,7 @@ impl Addresses {
 
 impl Opcode {
     /// What the address holds besides the coordinates.
-    pub(crate) fn image_operands(self) -> ImageOperands {
+    pub fn image_operands(self) -> ImageOperands {
         match self.semantics() {
             Semantics::Image(operands) => operands,
             _ => ImageOperands::empty(),

@@ -89,7 +89,7 @@ impl AtomicOp {
 bitflags::bitflags! {
     /// What the address of an image instruction holds besides the coordinates.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct ImageOperands: u8 {
+    pub struct ImageOperands: u16 {
         const OFFSET = 1 << 0;
         const BIAS = 1 << 1;
         /// The depth to compare with.
@@ -100,6 +100,8 @@ bitflags::bitflags! {
         const LOD = 1 << 5;
         const LOD_CLAMP = 1 << 6;
         const MIP = 1 << 7;
+        /// The level is zero, and is not in the address.
+        const LEVEL_ZERO = 1 << 8;
     }
 }
 

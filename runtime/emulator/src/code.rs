@@ -25,6 +25,7 @@ pub enum Handler {
     /// A VOPD pair.
     Dual(Box<[Decoded; 2]>),
     Memory(Action),
+    Graphics,
 }
 
 type RegisterList = SmallVec<[Register; 4]>;
@@ -118,6 +119,7 @@ impl Decoded {
         Self {
             bytes: instruction.size(target).into(),
             handler: match info.format {
+                format if format.is_graphics() => Handler::Graphics,
                 _ if VectorOperation::computes(opcode) => Handler::Vector(VectorOperation::new(&instruction, target)),
                 format if format.is_scalar_alu() => {
                     ScalarOperation::new(&instruction, target).map_or(Handler::Control, Handler::Scalar)

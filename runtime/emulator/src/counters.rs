@@ -49,6 +49,15 @@ impl Wait {
         })
     }
 
+    /// The wait that an interpolation has in itself.
+    pub fn for_exports(count: u8, generation: Generation) -> Self {
+        let mut wait = Self::NOTHING;
+        if count < Counter::Export.limit(generation) {
+            wait.0[Counter::Export as usize] = count;
+        }
+        wait
+    }
+
     /// The count that is waited for, or `None` if the wait ignores this counter.
     #[inline]
     pub fn count(self, counter: Counter) -> Option<u8> {

@@ -1,6 +1,6 @@
 //! Decodes an instruction, unless it is one that the assembler takes and the emulator does not model.
 
-use wavesmith_isa::{Bundle, Flags, Instruction, Opcode, Register, Target};
+use wavesmith_isa::{Bundle, Flags, Instruction, Opcode, Register, ResourceFlags, Target};
 
 /// Decodes what `words` start with, and gives its length in dwords.
 pub fn decode(words: &[u32], target: &Target) -> Result<(Bundle, usize), String> {
@@ -19,8 +19,10 @@ fn unmodelled_part(instruction: &Instruction, target: &Target) -> Option<&'stati
     let sgpr_end = target.generation().sgpr_end();
     if opcode.has(Flags::RAY | Flags::PROBE) || opcode.loads_samples() || opcode == Opcode::BufferStoreLdsDword {
         Some(opcode.info().mnemonic)
-    } else if !instruction.resource_flags().is_empty() {
-        Some("an access with tfe, lwe or r128")
+    } else if instruction.resource_flags().contains(ResourceFlags::R128) {
+        Some("an access with r128")
+    } else if !instruction.resource_flags().is_empty() && !opcode.has(Flags::LOAD) {
+        Some("a status for anything but a load")
     } else if opcode.has(Flags::RELATIVE) && instruction.form.is_any_dpp() {
         Some("an indexed move with DPP")
     } else if names(&|register| {

@@ -4,16 +4,18 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use wavesmith_isa::{Target, elf};
 use wavesmith_loader::{
     CheckSettings, CodeObject, Device, DeviceHeap, DispatchPacket, Error, Fault, FaultKind, Loaded, Profile,
-    Protection, QueueAddresses, ServeHostCalls, Severity, Statistics,
+    Protection, QueueAddresses, ServeHostCalls, Severity, Shader, Statistics,
 };
 
-use crate::dispatch::{Host, Instruments, Submission};
+use crate::dispatch::{Host, Instruments, Submission, scratch_resource};
 use crate::global_wave_sync::GlobalWaveSync;
 use crate::machine::{Completed, Machine};
 use crate::memory::{Mapping, Words, zeroed_words};
 use crate::placement::{Place, Placement};
+use crate::shader::{ShaderOutcome, ShaderRun, ShaderWave};
 use crate::stopped_wave::Stepper;
 use crate::{EmulatorOptions, PRIVATE_APERTURE, SHARED_APERTURE, UNPOISONED, WaveTrace};
 
@@ -124,6 +126,73 @@ impl Emulator {
         self.traces.take().map(|traces| std::mem::take(&mut *traces.lock().expect(UNPOISONED))).unwrap_or_default()
     }
 
+    /// The descriptor of the emulator's scratch, for the table in which a shader for Mesa or PAL looks for it.
+    pub fn scratch_resource(target: &Target) -> [u32; 4] {
+        scratch_resource(target)
+    }
+
+    /// Reads a shader as [`Shader::parse`] does, with the emulator's scratch for the symbols that stand for it.
+    pub fn link_shader(object: &[u8], name: Option<&str>, wave_size: Option<u32>) -> Result<Shader, Error> {
+        Shader::parse(object, name, wave_size, |symbol, target| {
+            let dword = elf::SCRATCH_SYMBOLS.iter().position(|&name| name == symbol)?;
+            Some(scratch_resource(target)[dword].into())
+        })
+    }
+
+    /// Runs one wave of a shader to its end.
+    pub fn run_shader(&mut self, shader: &Shader, start: &ShaderWave) -> Result<ShaderOutcome, Error> {
+        let (processor, lanes) = (shader.target().processor, shader.target().wave_size());
+        let sizes = [(start.sgprs.len(), processor.sgprs), (start.vgprs.len(), processor.vgprs), (start.lds.len(), processor.lds_bytes)];
+        if sizes.iter().any(|&(size, limit)| size > limit as usize) {
+            return Err(Error::Launch("the wave starts with more registers or LDS than the processor has".into()));
+        }
+        let loaded = self.load(&shader.code_object)?;
+        let packet = DispatchPacket {
+            dimensions: 1,
+            work_group_size: [lanes as u16, 1, 1],
+            grid_size: [lanes, 1, 1],
+            private_segment_size: start.scratch_bytes,
+            group_segment_size: processor.lds_bytes,
+            kernel_object: loaded.kernel_objects[0],
+            kernarg_address: 0,
+        };
+        let run = ShaderRun { start, end: loaded.handle + shader.end, outcome: Mutex::default() };
+        let result = self.run_packet(&packet, None, Some(&run));
+        self.unload(loaded.handle);
+        let outcome = run.outcome.into_inner().expect(UNPOISONED);
+        Ok(ShaderOutcome { instructions: result?.instructions, warnings: self.take_warnings(), ..outcome })
+    }
+
+    fn run_packet(
+        &mut self,
+        packet: &DispatchPacket,
+        serve: Option<ServeHostCalls<'_>>,
+        shader: Option<&ShaderRun<'_>>,
+    ) -> Result<Statistics, Error> {
+        let queue = self.queue()?.queue;
+        let packet_address = self.allocate("the dispatch packet", &packet.to_bytes(0), Protection::ReadOnly)?;
+        let machine = self.machine.clone();
+        let global_wave_sync = &*self.global_wave_sync.clone();
+        let (traces, stepper) = (self.traces.clone(), self.stepper.clone());
+        let instruments = Instruments { traces: traces.as_deref(), stepper: stepper.as_deref(), shader, ..self.instruments };
+        // The cast shortens the closure's lifetime to that of the borrow of `self`.
+        let host = &Caller(Mutex::new((self, serve.map(|serve| serve as ServeHostCalls<'_>))));
+        let submission = Submission {
+            packet,
+            packet_address,
+            queue,
+            index: 0,
+            resident_waves: RESIDENT_WAVES,
+            global_wave_sync,
+            host,
+        };
+        let completed = machine.run_with(submission, instruments);
+        self.release(packet_address);
+        let statistics;
+        (statistics, self.profile, self.warnings) = judge(completed)?;
+        Ok(statistics)
+    }
+
     /// Maps `size` bytes that start with `contents` at a place from `self.placement`, or gives that place back.
     fn map(
         &mut self,
@@ -204,7 +273,7 @@ fn judge(Completed { result, mut reports }: Completed) -> Result<(Statistics, Op
 }
 
 impl Device for Emulator {
-    fn target(&self) -> Option<wavesmith_isa::Target> {
+    fn target(&self) -> Option<Target> {
         None
     }
 
@@ -278,28 +347,7 @@ impl Device for Emulator {
     }
 
     fn dispatch(&mut self, packet: &DispatchPacket, serve: Option<ServeHostCalls<'_>>) -> Result<Statistics, Error> {
-        let queue = self.queue()?.queue;
-        let packet_address = self.allocate("the dispatch packet", &packet.to_bytes(0), Protection::ReadOnly)?;
-        let machine = self.machine.clone();
-        let global_wave_sync = &*self.global_wave_sync.clone();
-        let (traces, stepper) = (self.traces.clone(), self.stepper.clone());
-        let instruments = Instruments { traces: traces.as_deref(), stepper: stepper.as_deref(), ..self.instruments };
-        // The cast shortens the closure's lifetime to that of the borrow of `self`.
-        let host = &Caller(Mutex::new((self, serve.map(|serve| serve as ServeHostCalls<'_>))));
-        let submission = Submission {
-            packet,
-            packet_address,
-            queue,
-            index: 0,
-            resident_waves: RESIDENT_WAVES,
-            global_wave_sync,
-            host,
-        };
-        let completed = machine.run_with(submission, instruments);
-        self.release(packet_address);
-        let statistics;
-        (statistics, self.profile, self.warnings) = judge(completed)?;
-        Ok(statistics)
+        self.run_packet(packet, serve, None)
     }
 
     fn take_warnings(&mut self) -> Vec<Fault> {

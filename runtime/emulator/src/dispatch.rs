@@ -12,6 +12,7 @@ use crate::global_races::GlobalRaces;
 use crate::global_wave_sync::GlobalWaveSync;
 use crate::host::HostCpu;
 use crate::memory::{GLOBAL_MEMORY_END, Memory};
+use crate::shader::ShaderRun;
 use crate::stopped_wave::Stepper;
 use crate::{EmulatorOptions, UNPOISONED, WaveTrace};
 
@@ -61,6 +62,7 @@ pub struct Shared<'a> {
 pub struct Instruments<'a> {
     pub traces: Option<&'a Mutex<Vec<WaveTrace>>>,
     pub stepper: Option<&'a Stepper>,
+    pub shader: Option<&'a ShaderRun<'a>>,
     pub models_timing: bool,
     pub is_strict: bool,
     /// Whether to take no fast path and to use only the host's baseline instructions. Tests compare the fast paths with
@@ -97,6 +99,8 @@ pub struct Dispatch<'a> {
     /// Where the traces of the waves that end are collected, if they are recorded.
     pub traces: Option<&'a Mutex<Vec<WaveTrace>>>,
     pub stepper: Option<&'a Stepper>,
+    /// The shader that the launch's one wave runs, if it is no kernel's.
+    pub shader: Option<&'a ShaderRun<'a>>,
     pub models_timing: bool,
     /// Whether the checks are on and include those of `--strict`: rules that our code keeps, but LLVM's may not.
     pub is_strict: bool,
@@ -116,7 +120,7 @@ fn halves(value: u64) -> [u32; 2] {
 }
 
 /// The buffer resource for scratch: swizzled by dwords among the lanes, with the lane added to the index.
-fn scratch_resource(target: &Target) -> [u32; 4] {
+pub fn scratch_resource(target: &Target) -> [u32; 4] {
     let [low, high] = halves(SCRATCH_ADDRESS);
     // `ELEMENT_SIZE` 1 means four bytes. The field is gone from gfx9 on.
     let element_size = u32::from(!target.has(Features::FLAT_SEGMENTS)) << 19;
@@ -226,6 +230,7 @@ impl<'a> Dispatch<'a> {
             scratch_bytes: if descriptor.private_segment_wavefront_offset { scratch_bytes } else { 0 },
             traces: instruments.traces,
             stepper: instruments.stepper,
+            shader: instruments.shader,
             models_timing: instruments.models_timing,
             is_strict: instruments.is_strict && options.checks,
             host: if instruments.is_reference { HostCpu::BASELINE } else { HostCpu::detect() },

@@ -32,6 +32,7 @@ mod report;
 mod row;
 mod scalar;
 mod scheduler;
+mod shader;
 mod shadow;
 mod stopped_wave;
 #[cfg(test)]
@@ -46,6 +47,7 @@ pub use dispatch::{Host, Submission};
 pub use global_wave_sync::GlobalWaveSync;
 pub use machine::{Completed, Machine};
 pub use memory::{Mapping, Words};
+pub use shader::{Exported, LaneValues, ShaderOutcome, ShaderResults, ShaderWave};
 pub use stopped_wave::{Stepper, StoppedWave};
 
 /// The flat address at which LDS appears.

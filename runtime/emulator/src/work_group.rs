@@ -4,11 +4,12 @@ use wavesmith_loader::{Fault, Statistics};
 
 use crate::UNPOISONED;
 use crate::checks::Races;
-use crate::dispatch::{Dispatch, has_too_few_initial_sgprs};
+use crate::dispatch::{Dispatch, SCRATCH_ADDRESS, has_too_few_initial_sgprs};
 use crate::execute::{AccessState, Executor, PendingLdsLoad};
 use crate::fault::{FaultKind, PendingFault};
 use crate::findings::GroupFindings;
 use crate::global_races::GroupOrder;
+use crate::registers::Registers;
 use crate::shadow::ShadowedMemory;
 use crate::timing::ComputeUnit;
 use crate::vector::alu::OperandBuffers;
@@ -63,13 +64,20 @@ impl WorkGroup {
             whole.min(packet.grid_size[axis] - id[axis] * whole)
         });
         let count = size.iter().product::<u32>().div_ceil(dispatch.code.target.wave_size());
+        let mut waves: Vec<Wave> = (0..count).map(|wave| dispatch.start_wave(id, size, wave, count)).collect();
+        let mut lds = ShadowedMemory::new(options.checks);
+        if let (Some(shader), [wave]) = (dispatch.shader, &mut waves[..]) {
+            let target = &dispatch.code.target;
+            wave.registers = Registers::new(dispatch.vgprs, dispatch.agprs, target.wave_size(), options.checks);
+            shader.set_up(&mut wave.registers, &mut lds, target, (wave.scratch_address - SCRATCH_ADDRESS) as u32);
+        }
         Self {
             index,
             statistics: Statistics { waves: count.into(), ..Statistics::default() },
             has_communicated: false,
             idle_charge: 0,
-            waves: (0..count).map(|wave| dispatch.start_wave(id, size, wave, count)).collect(),
-            lds: ShadowedMemory::new(options.checks),
+            waves,
+            lds,
             races: (options.checks && count > 1).then(|| Races::new(count)),
             order: GroupOrder::new(index),
             findings: GroupFindings::new(index),
@@ -128,7 +136,8 @@ impl WorkGroup {
     }
 
     fn check_start(&mut self, dispatch: &Dispatch<'_>) {
-        if dispatch.options.checks && has_too_few_initial_sgprs(&dispatch.kernel.descriptor, &dispatch.code.target) {
+        let is_kernel = dispatch.shader.is_none();
+        if dispatch.options.checks && is_kernel && has_too_few_initial_sgprs(&dispatch.kernel.descriptor, &dispatch.code.target) {
             let message = "in wave32 this processor needs 16 user and system SGPRs, and the kernel has fewer";
             let warning = PendingFault::warning(FaultKind::RegisterBeyondCount, message);
             dispatch.report(warning, &self.waves[0], &mut self.findings);

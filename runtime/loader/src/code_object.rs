@@ -16,7 +16,7 @@ use crate::line_table::LineTable;
 use crate::names::choose_kernel;
 
 /// The most memory that a code object's segments may span.
-const MAX_IMAGE_BYTES: u64 = 1 << 30;
+pub(crate) const MAX_IMAGE_BYTES: u64 = 1 << 30;
 const MAX_KERNARG_BYTES: u32 = 1 << 20;
 
 type Header = FileHeader64<LittleEndian>;
@@ -75,14 +75,14 @@ pub struct Segment {
 
 /// A dynamic relocation. It writes the bytes `part` of `value` at `address`, after adding the load base if `adds_base`.
 #[derive(Clone, Debug)]
-struct Relocation {
-    address: usize,
-    value: u64,
-    adds_base: bool,
-    part: Range<usize>,
+pub(crate) struct Relocation {
+    pub address: usize,
+    pub value: u64,
+    pub adds_base: bool,
+    pub part: Range<usize>,
 }
 
-fn damaged(cause: impl ToString) -> Error {
+pub(crate) fn damaged(cause: impl ToString) -> Error {
     Error::CodeObject(cause.to_string())
 }
 
@@ -170,19 +170,30 @@ impl CodeObject {
     pub fn from_words(mut kernel: Kernel, words: &[u32]) -> Self {
         let image: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         kernel.metadata.name = "test".into();
+        let segments = vec![Segment { addresses: 0..image.len() as u64, writable: false, executable: true }];
+        Self::of_image(kernel, image, segments, vec![(0, "test".into())], Vec::new())
+    }
+
+    pub(crate) fn of_image(
+        kernel: Kernel,
+        image: Vec<u8>,
+        segments: Vec<Segment>,
+        functions: Vec<(u64, String)>,
+        relocations: Vec<Relocation>,
+    ) -> Self {
         Self {
             target: kernel.target,
             version: CodeObjectVersion::V5,
             kernels: vec![kernel],
             variables: Vec::new(),
             printf_formats: Vec::new(),
-            segments: vec![Segment { addresses: 0..image.len() as u64, writable: false, executable: true }],
-            functions: vec![(0, "test".into())],
+            segments,
+            functions,
             line_table: LineTable::default(),
             annotations: Annotations::default(),
             file: Arc::default(),
             image,
-            relocations: Vec::new(),
+            relocations,
         }
     }
 

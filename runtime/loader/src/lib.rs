@@ -18,6 +18,7 @@ mod line_table;
 mod names;
 mod printf;
 mod profile;
+mod shader;
 mod stack;
 
 pub use annotations::{Annotation, Annotations};
@@ -38,4 +39,5 @@ pub use launch::{KernelArgument, Launch, Outcome, Program};
 pub use line_table::{Frame, LineTable, SourceLocation};
 pub use names::{demangled, without_parameters};
 pub use profile::{AccessCosts, Cause, HotLoop, InstructionProfile, Profile, WaveCycles};
+pub use shader::Shader;
 pub use stack::StackFrame;

@@ -5,6 +5,7 @@ mod element;
 mod input;
 mod npy;
 mod profile;
+pub mod shader;
 mod timing;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ use super::output::{Contents, FileKind, Inputs, Output, check_outputs, write_out
 use super::{Failure, print_message};
 use crate::{DeviceName, host_memory};
 use argument::{Argument, Destination, FilesRead};
+use element::Array;
 pub use profile::ProfileOptions;
 
 const ARGUMENT_HELP: &str = "\
@@ -164,7 +166,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         Ok(outcome)
     });
     drop(clock);
-    let outcome = show_reports(options, &inputs, result)?;
+    let outcome = show_faults(&options.checks, &inputs, result, |outcome| &outcome.reports)?;
     write_results(
         options,
         device,
@@ -176,9 +178,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
 }
 
 /// Prints the reports of a launch and their summary, and fails if any is an error.
-fn show_reports(options: &Options, inputs: &Inputs, result: Result<Outcome, Error>) -> Result<Outcome, Failure> {
+fn show_faults<T>(checks: &CheckOptions, inputs: &Inputs, result: Result<T, Error>, warnings: impl Fn(&T) -> &[Fault]) -> Result<T, Failure> {
     let faults: Vec<&Fault> = match &result {
-        Ok(outcome) => outcome.reports.iter().collect(),
+        Ok(outcome) => warnings(outcome).iter().collect(),
         Err(Error::Fault(first)) => std::iter::once(&**first).chain(&first.others).collect(),
         Err(_) => return Ok(result?),
     };
@@ -192,7 +194,7 @@ fn show_reports(options: &Options, inputs: &Inputs, result: Result<Outcome, Erro
     if let Some(summary) = reports.summary() {
         print_message(&summary);
     }
-    options.checks.write_reports(inputs, &reports)?;
+    checks.write_reports(inputs, &reports)?;
     result.map_err(|_| Failure::Exit(1))
 }
 
@@ -249,6 +251,28 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
     }
 }
 
+fn read_back(device: &dyn Device, arguments: impl Iterator<Item = (Argument, u64)>) -> Result<Vec<(Array, Destination)>, Error> {
+    let mut arrays = Vec::new();
+    for (argument, address) in arguments {
+        let Some((mut array, destination)) = argument.into_output() else { continue };
+        device.read(address, &mut array.bytes)?;
+        arrays.push((array, destination));
+    }
+    Ok(arrays)
+}
+
+fn buffer_outputs(arrays: &[(Array, Destination)]) -> impl Iterator<Item = Output<'_>> {
+    arrays.iter().map(|(array, destination)| {
+        let contents: Contents = match destination {
+            Destination::Printed => Box::new(|out| array.print(out)),
+            Destination::Raw(_) => Box::new(|out| out.write_all(&array.bytes)),
+            Destination::Npy(_) => Box::new(|out| npy::write(array, out)),
+        };
+        let (path, kind) = destination.file().unwrap_or((Path::new("-"), FileKind::Other));
+        Output { path, kind, contents }
+    })
+}
+
 /// Reads the output buffers back, and writes them, the kernel's `printf` output and the statistics.
 fn write_results(
     options: &Options,
@@ -258,22 +282,9 @@ fn write_results(
     outcome: Outcome,
     lines: &LineTable,
 ) -> Result<(), Failure> {
-    let mut arrays = Vec::new();
-    for (argument, address) in arguments {
-        let Some((mut array, destination)) = argument.into_output() else { continue };
-        device.read(address, &mut array.bytes)?;
-        arrays.push((array, destination));
-    }
+    let arrays = read_back(device, arguments)?;
     let mut outputs = vec![Output::new(Path::new("-"), &outcome.printed)];
-    for (array, destination) in &arrays {
-        let contents: Contents = match destination {
-            Destination::Printed => Box::new(|out| array.print(out)),
-            Destination::Raw(_) => Box::new(|out| out.write_all(&array.bytes)),
-            Destination::Npy(_) => Box::new(|out| npy::write(array, out)),
-        };
-        let (path, kind) = destination.file().unwrap_or((Path::new("-"), FileKind::Other));
-        outputs.push(Output { path, kind, contents });
-    }
+    outputs.extend(buffer_outputs(&arrays));
     let Statistics { waves, instructions, timing } = outcome.statistics;
     if let Some(timing) = timing.filter(|_| options.timing) {
         print_message(&format!("waves: {waves}\ninstructions executed: {instructions}"));

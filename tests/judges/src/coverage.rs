@@ -1,5 +1,5 @@
-//! Checks that we take what llc takes: its intrinsics, and the RUN lines of its tests. The scripts in `tests/coverage`
-//! do the work.
+//! Checks that we take what llc takes: its intrinsics, and the RUN lines of its tests, with the same settings for
+//! graphics drivers. The scripts in `tests/coverage` do the work.
 
 use std::process::Command;
 
@@ -33,7 +33,14 @@ pub fn intrinsics(options: &Options) -> Result<bool> {
 }
 
 pub fn run_lines(options: &Options) -> Result<bool> {
-    let mut command = script("run_lines.py", "run-lines")?;
+    passes_on_tests(script("run_lines.py", "run-lines")?, options)
+}
+
+pub fn shader_settings(options: &Options) -> Result<bool> {
+    passes_on_tests(script("shader_settings.py", "shader-settings")?, options)
+}
+
+fn passes_on_tests(mut command: Command, options: &Options) -> Result<bool> {
     command.args(llvm_tests::more_files(&options.selection, "CodeGen", &["ll"])?);
     passes(command)
 }

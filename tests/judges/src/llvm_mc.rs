@@ -1,7 +1,7 @@
 //! Assembles the files of LLVM 17's `MC/` tests with `llvm-mc` and with `wavesmith llvm-mc`, and compares the objects.
 //!
 //! Each file is assembled for HSA with the processor and the features of each of its RUN lines. A file counts if
-//! `llvm-mc` takes it with some of these and it has nothing for graphics. It agrees if we do for all that `llvm-mc` takes.
+//! `llvm-mc` takes it with some of these. It agrees if we do for all that `llvm-mc` takes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -18,9 +18,6 @@ use crate::{Options, llvm_tests};
 const REQUIRED_SHARE: usize = 98;
 /// The flags of a RUN line that are kept.
 const KEPT_FLAGS: [&str; 3] = ["-mcpu=", "-mattr=", "-amdhsa-code-object-version="];
-/// How the statements start that only graphics needs.
-const GRAPHICS: [&str; 6] =
-    ["exp ", "v_interp_", "lds_param_load", "lds_direct_load", ".amdgpu_pal_", ".amd_amdgpu_pal_"];
 
 pub fn judge(options: &Options) -> Result<bool> {
     let binary = tools::wavesmith()?;
@@ -41,9 +38,6 @@ pub fn judge(options: &Options) -> Result<bool> {
 /// Compares the objects for each RUN line. The result is `None` if the file does not count.
 fn check(binary: &Path, file: &Path) -> Result<Option<()>> {
     let text = String::from_utf8_lossy(&std::fs::read(file)?).into_owned();
-    if text.lines().any(|line| GRAPHICS.iter().any(|start| line.trim_start().starts_with(start))) {
-        return Ok(None);
-    }
     let folder = tempfile::tempdir()?;
     let [ours, theirs] = ["ours.o", "theirs.o"].map(|name| folder.path().join(name));
     let mut verdict = None;

@@ -36,6 +36,7 @@ mod programs;
 mod quality;
 mod random_instruction;
 mod sgemm;
+mod shaders;
 mod targets;
 mod text;
 mod tools;
@@ -84,6 +85,10 @@ enum Suite {
     RunLines,
     /// We compile every intrinsic that llc compiles
     IntrinsicLists,
+    /// The registers and PAL metadata of shaders are llc's
+    ShaderSettings,
+    /// Random pixel shaders export what llc's code does
+    Shaders,
     /// ELF flags and kernel descriptors agree with llc's on every processor
     Descriptors,
     /// An attribute that changes llc's descriptor or metadata changes ours, or is refused
@@ -197,6 +202,8 @@ fn judge(options: &Options) -> Result<bool> {
             Suite::LlvmMc => llvm_mc::judge(options)?,
             Suite::RunLines => coverage::run_lines(options)?,
             Suite::IntrinsicLists => coverage::intrinsics(options)?,
+            Suite::ShaderSettings => coverage::shader_settings(options)?,
+            Suite::Shaders => options.on_each_processor(&shaders::PROCESSORS, shaders::judge)?,
             Suite::Piglit => piglit::judge_each(options)?,
             Suite::Removals => piglit::removals::judge(options)?,
             Suite::LlvmPasses => llvm_passes::judge(options)?,

@@ -10,6 +10,7 @@ pub(super) const BIAS: ImageOperands = ImageOperands::BIAS;
 pub(super) const COMPARE: ImageOperands = ImageOperands::COMPARE;
 pub(super) const GRADIENTS: ImageOperands = ImageOperands::GRADIENTS;
 pub(super) const G16: ImageOperands = ImageOperands::G16;
+pub(super) const LEVEL_ZERO: ImageOperands = ImageOperands::LEVEL_ZERO;
 pub(super) const LOD: ImageOperands = ImageOperands::LOD;
 pub(super) const LOD_CLAMP: ImageOperands = ImageOperands::LOD_CLAMP;
 pub(super) const MIP: ImageOperands = ImageOperands::MIP;

@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use wavesmith_isa::KernelDescriptor;
 use wavesmith_isa::elf::{
-    R_AMDGPU_ABS32, R_AMDGPU_ABS32_LO, R_AMDGPU_ABS64, R_AMDGPU_REL16, R_AMDGPU_REL32, R_AMDGPU_REL64,
+    R_AMDGPU_ABS32, R_AMDGPU_ABS32_LO, R_AMDGPU_ABS64, R_AMDGPU_REL16, R_AMDGPU_REL32, R_AMDGPU_REL64, SCRATCH_SYMBOLS,
 };
 use wavesmith_isa::parse::{Expression, Scope, Specifier, SyntaxError, Value};
 
@@ -11,8 +11,6 @@ use super::symbols::Definition;
 use super::{Assembler, DescriptorBlock, Fixup, FixupKind, Result};
 use crate::object::{Binding, Object, Relocation, SectionId, Symbol, SymbolId, SymbolKind, Visibility};
 
-/// A loader sets these symbols to the words of the scratch buffer's resource, which are no addresses.
-const SCRATCH_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
 
 /// For each symbol, the error to give if it must be defined and is not.
 pub type UndefinedErrors = PrimaryMap<SymbolId, SyntaxError>;

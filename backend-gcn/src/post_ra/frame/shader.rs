@@ -2,6 +2,7 @@
 
 use wavesmith_frontend::Position;
 use wavesmith_frontend::ir::Stage;
+use wavesmith_isa::elf::SCRATCH_SYMBOLS;
 use wavesmith_isa::{Generation, Opcode, Register, Target};
 use wavesmith_mc::System;
 
@@ -12,7 +13,6 @@ use crate::abi::{
 use crate::error::PassError;
 use crate::load_store::stack_scale;
 use crate::mir::{Function, InlineAssembly, Inst, Op, Operand, Purpose, Reg};
-use crate::relocations::SCRATCH_SYMBOLS;
 
 /// Where PAL's global information table has a compute shader's scratch descriptor. The other stages' is at its start.
 const COMPUTE_DESCRIPTOR_OFFSET: i32 = 16;
@@ -59,7 +59,8 @@ pub fn prologue(function: &mut Function, inputs: &ShaderInputs) -> Result<Vec<In
 /// Loads the scratch resource from PAL's table, whose address has the low half `table`.
 pub(super) fn load_from_table(function: &Function, table: Reg, is_compute: bool) -> Vec<Inst> {
     let (target, resource) = (&function.target, function.scratch_resource);
-    let pointer = resource.part(0, 2);
+    // A load that is replayed needs its address again, and `vcc` holds nothing yet.
+    let pointer = Reg::fixed(Register::VCC);
     let offset = if is_compute { COMPUTE_DESCRIPTOR_OFFSET } else { 0 };
     let mut insts = vec![
         match function.table_high_half {

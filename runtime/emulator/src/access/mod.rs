@@ -2,6 +2,7 @@
 
 mod action;
 mod atomic;
+pub mod image;
 pub mod texel;
 
 pub use action::{Action, Direction};

@@ -66,6 +66,11 @@ impl WaitStates {
             self.require_vskip_settled()?;
         }
         let after_others = match decoded.handler {
+            Handler::Graphics if decoded.instruction.opcode == Opcode::Exp => Ok(()),
+            Handler::Graphics => {
+                self.note_vector_writes(decoded);
+                self.require_m0(Generation::Gfx9)
+            }
             Handler::Vector(_) | Handler::Dual(_) => {
                 // The wave goes on after a fault, so later instructions must know of this one all the same.
                 let result = self.vector_alu(decoded);

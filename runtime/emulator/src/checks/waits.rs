@@ -24,9 +24,11 @@ pub enum Completion {
     UnorderedVectorMemory,
     /// Image samples, which only gfx12 counts apart.
     Sample,
+    /// Exports, and loads of parameters.
+    Export,
 }
 
-const KINDS: usize = 5;
+const KINDS: usize = 6;
 /// Each kind of completion, with its counter and whether its operations finish in order.
 const COMPLETIONS: [(Completion, Counter, bool); KINDS] = [
     (Completion::VectorMemory, Counter::Load, true),
@@ -34,6 +36,7 @@ const COMPLETIONS: [(Completion, Counter, bool); KINDS] = [
     (Completion::UnorderedLgkm, Counter::Scalar, false),
     (Completion::UnorderedVectorMemory, Counter::Load, false),
     (Completion::Sample, Counter::Sample, true),
+    (Completion::Export, Counter::Export, true),
 ];
 
 /// A load into one half of a register, with the register's last writers before it and after it.
@@ -53,6 +56,8 @@ pub struct Waits {
     /// On gfx6, the data of the stores that may not have read it yet, each with the store's number among the vector
     /// memory operations.
     unread_data: Vec<(Register, u32)>,
+    /// The sources of the exports that may not have read them yet, each with the export's number.
+    exported: Vec<(Register, u32)>,
     /// Why `vccz` may not say what `vcc` holds.
     stale_vccz: Option<&'static str>,
     /// The number of the last scalar load among the unordered operations.
@@ -77,6 +82,7 @@ impl Waits {
             done: [0; _],
             writers: vec![[0; _]; end.into()],
             unread_data: Vec::new(),
+            exported: Vec::new(),
             stale_vccz: None,
             scalar_loads: 0,
             lds_writers: [0; _],
@@ -102,6 +108,20 @@ impl Waits {
         for index in result.into_iter().flat_map(Register::indices) {
             self.writers[index][kind] = self.issued[kind];
         }
+    }
+
+    /// Notes that an export has been issued, whose `sources` must stay as they are until it is waited for.
+    pub fn start_export(&mut self, sources: impl Iterator<Item = Register>) {
+        self.start(Completion::Export, None);
+        self.exported.extend(sources.map(|source| (source, self.issued[Completion::Export as usize])));
+    }
+
+    /// Checks that every register holds its result, as the code after a shader takes for granted.
+    pub fn require_all_loaded(&self) -> Checked {
+        let is_pending = |writers: &[u32; KINDS]| writers.iter().zip(&self.done).any(|(writer, done)| writer > done);
+        let Some(index) = self.writers.iter().position(is_pending) else { return Ok(()) };
+        let register = register_name(Register::new(index as u16, 1), self.generation);
+        fault(FaultKind::MissingWait, format_args!("the shader returns before the load of {register} is waited for"))
     }
 
     /// Notes that a memory instruction has been issued, in each wait counter that counts it.
@@ -198,6 +218,7 @@ impl Waits {
         let done = self.done[Completion::VectorMemory as usize];
         self.unread_data.retain(|&(_, sequence)| sequence > done);
         self.samples.retain(|&(_, sequence)| sequence > done);
+        self.exported.retain(|&(_, sequence)| sequence > self.done[Completion::Export as usize]);
     }
 
     /// Checks that the instruction touches no register of an outstanding operation.
@@ -212,6 +233,9 @@ impl Waits {
         if self.issued == self.done {
             return Ok(());
         }
+        if self.issued[Completion::Export as usize] > 0 {
+            self.check_exports(decoded)?;
+        }
         for &register in &decoded.reads {
             self.require_loaded(decoded, register, None, "read")?;
         }
@@ -225,6 +249,18 @@ impl Waits {
         })
     }
 
+    /// Carries out the wait that an interpolation has in itself, and checks that no export's source is overwritten.
+    #[cold]
+    fn check_exports(&mut self, decoded: &Decoded) -> Checked {
+        if decoded.instruction.opcode.format() == Format::Vinterp {
+            self.wait(Wait::for_exports(decoded.instruction.modifiers.offset1, self.generation));
+        }
+        let is_written = |source: Register| decoded.writes.iter().any(|register| register.overlaps(source));
+        let Some(&(source, sequence)) = self.exported.iter().rfind(|export| is_written(export.0)) else { return Ok(()) };
+        let needed = self.wait_text(Counter::Export, self.issued[Completion::Export as usize] - sequence);
+        fault(FaultKind::MissingWait, format_args!("{source} is overwritten before its export has read it: needs {needed}"))
+    }
+
     /// The kind of outstanding operation, if any, that this one finishes after, so that the two may share a
     /// destination.
     ///
@@ -233,6 +269,7 @@ impl Waits {
     #[inline]
     fn ordered_after(&self, opcode: Opcode, result: Register) -> Option<Completion> {
         let is_in_order = match (opcode.format(), self.generation) {
+            (Format::Ldsdir, _) => return Some(Completion::Export),
             (Format::Ds, _) => return Some(Completion::Lds),
             (format, _) if format == Format::Flat || !format.is_vector_memory() => false,
             (_, Generation::Gfx12) => false,
@@ -330,6 +367,7 @@ impl Waits {
             _ if self.generation >= Generation::Gfx12 => {
                 format!("{} {count}", counter.wait(0, self.generation).opcode.info().mnemonic)
             }
+            Counter::Export => format!("s_waitcnt expcnt({count})"),
             Counter::Store => format!("s_waitcnt_vscnt null, {count}"),
             Counter::Lds | Counter::Scalar => format!("s_waitcnt lgkmcnt({count})"),
             _ => format!("s_waitcnt vmcnt({count})"),

@@ -93,6 +93,8 @@ impl Executor<'_, '_> {
             SCodeEnd => {
                 return fault(FaultKind::IllegalInstruction, "the wave has run into the padding after the code");
             }
+            // One wave overlaps no other.
+            SWaitEvent => {}
             // These only affect timing.
             SDelayAlu | SVersion | SWaitcntDepctr | SClause | SInstPrefetch | SSleep | SSleepVar | STtracedataImm => {}
             // These are hints, or concern only a debugger.
@@ -175,6 +177,7 @@ impl Executor<'_, '_> {
                 }
                 Ok(())
             }
+            (true, _) if self.dispatch.shader.is_some() => self.send_to_pipeline(instruction),
             (_, message) => not_supported(format_args!("message {message}")),
         }
     }

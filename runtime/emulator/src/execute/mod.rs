@@ -1,6 +1,7 @@
 //! Executes a wave: the instruction loop is here, and each kind of instruction has a submodule.
 
 mod control;
+mod graphics;
 mod hardware_registers;
 mod memory;
 mod sanitizer;
@@ -18,6 +19,7 @@ use crate::fault::{Checked, FaultKind, PendingFault, fault};
 use crate::findings::GroupFindings;
 use crate::global_races::GroupOrder;
 use crate::memory::MemoryView;
+use crate::shader::ShaderRun;
 use crate::shadow::ShadowedMemory;
 use crate::stopped_wave::StoppedWave;
 use crate::vector::alu::OperandBuffers;
@@ -43,11 +45,11 @@ pub(super) struct Executor<'a, 'm> {
     pub wave: &'a mut Wave,
 }
 
-impl Executor<'_, '_> {
+impl<'a> Executor<'a, '_> {
     /// Executes up to a barrier, a wait for others, the end or `limit` instructions, and gives how many it executed.
     pub fn run(&mut self, limit: u64) -> Checked<u64> {
-        let Dispatch { host, options, traces, stepper, models_timing, .. } = self.dispatch;
-        if options.checks || traces.is_some() || stepper.is_some() || *models_timing {
+        let Dispatch { host, options, traces, stepper, shader, models_timing, .. } = self.dispatch;
+        if options.checks || traces.is_some() || stepper.is_some() || shader.is_some() || *models_timing {
             host.run(
                 self,
                 #[inline(always)]
@@ -68,6 +70,10 @@ impl Executor<'_, '_> {
         let (code, mut left) = (self.dispatch.code, limit);
         while left > 0 && self.wave.state == State::Running {
             let (start, done) = self.wave.unfinished_block.take().unwrap_or((self.wave.next, 0));
+            if IS_OBSERVED && let Some(shader) = self.finished_shader() {
+                self.return_to_epilogue(shader)?;
+                break;
+            }
             let block = code.block_at(start).inspect_err(|_| {
                 // A jump out of the code is blamed on the jump.
                 if code.contains(start) {
@@ -75,7 +81,7 @@ impl Executor<'_, '_> {
                 }
             })?;
             for (index, decoded) in block.iter().enumerate().skip(done) {
-                if left == 0 || self.wave.state != State::Running {
+                if left == 0 || self.wave.state != State::Running || IS_OBSERVED && self.finished_shader().is_some() {
                     self.wave.unfinished_block = Some((start, index));
                     break;
                 }
@@ -84,6 +90,12 @@ impl Executor<'_, '_> {
             }
         }
         Ok(limit - left)
+    }
+
+    /// The shader, if the wave has reached the end of its code. A function that it calls may start there too.
+    #[inline(always)]
+    fn finished_shader(&self) -> Option<&'a ShaderRun<'a>> {
+        self.dispatch.shader.filter(|shader| shader.end == self.wave.next && self.wave.calls.is_empty())
     }
 
     #[inline(always)]
@@ -150,6 +162,7 @@ impl Executor<'_, '_> {
             }
             Handler::Vector(operation) => self.execute_vector(instruction, operation, is_checked),
             Handler::Dual(halves) => self.execute_dual(halves, is_checked),
+            Handler::Graphics => self.execute_graphics(instruction),
             Handler::Memory(action) => self.execute_access(decoded, *action),
         }
     }

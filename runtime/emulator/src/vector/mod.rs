@@ -14,7 +14,7 @@ mod min_max;
 pub mod minifloat;
 pub mod modifiers;
 mod narrow_conversion;
-mod number;
+pub mod number;
 pub mod operation;
 mod wmma;
 

@@ -31,12 +31,12 @@ const TOO_LONG: i32 = 77;
 
 #[derive(clap::Args, Clone)]
 pub struct Seeds {
-    /// The first seed of c-programs
+    /// The first seed of c-programs and shaders
     #[arg(long, default_value_t = 0)]
-    seed: u64,
-    /// How many programs c-programs runs [default: 400; with --sample, 50]
+    pub seed: u64,
+    /// How many programs or shaders to run [default: 400 or 5000; with --sample, 50 or 60]
     #[arg(long)]
-    count: Option<u64>,
+    pub count: Option<u64>,
 }
 
 /// How one seed's program is compiled and run.

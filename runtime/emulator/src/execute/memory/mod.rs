@@ -9,9 +9,11 @@ mod flat;
 mod global;
 mod global_races;
 mod image;
+mod image_address;
 mod lds;
 mod lds_dma;
 mod races;
+mod sampler;
 mod scalar;
 
 use std::hash::{Hash, Hasher};
@@ -83,7 +85,15 @@ impl Executor<'_, '_> {
             Format::Mubuf if instruction.opcode.info().uses.is_empty() => return Ok(()),
             Format::Flat | Format::Global | Format::Scratch => self.access_flat(instruction, action)?,
             Format::Mimg => self.access_image(instruction, decoded.addresses, action).map(|()| MemoryKind::Memory)?,
-            _ => self.access_buffer(instruction, action).map(|()| MemoryKind::Memory)?,
+            _ if instruction.resource_flags().is_empty() => {
+                self.access_buffer(instruction, action).map(|()| MemoryKind::Memory)?
+            }
+            _ => {
+                let data = instruction.defs[0].register().map(|all| all.part(0, all.dwords - 1));
+                self.access_buffer(&Instruction { defs: [data.map_or(Operand::Off, Operand::from), Operand::Off], ..*instruction }, action)?;
+                self.report_residency(instruction, instruction.defs[0]);
+                MemoryKind::Memory
+            }
         };
         self.access.lane = None;
         if let Some(checks) = &mut self.wave.checks {

@@ -1,0 +1,235 @@
+//! Runs random pixel shaders from our code and from llc's, and compares what their surviving lanes export and store.
+
+mod random;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+use rayon::prelude::*;
+use wavesmith_isa::{Generation, Target};
+use wavesmith_runtime::{
+    Addressing, ChannelType, Device, Emulator, ImageLayout, Protection, Sampler, ShaderOutcome, ShaderWave,
+};
+
+use crate::Options;
+use crate::tools::{self, llvm, output};
+
+pub const PROCESSORS: [&str; 3] = ["gfx900", "gfx1030", "gfx1100"];
+/// How many shaders share a module, since llc takes longer to start than to compile one.
+const BATCH: u64 = 20;
+const WAVES_PER_SHADER: u64 = 3;
+const TRIPLES: [&str; 3] = ["amdgcn--amdpal", "amdgcn-mesa-mesa3d", "amdgcn--"];
+const SCRATCH_BYTES: u32 = 4096;
+const IMAGE_SIDE: u32 = 4;
+
+/// How the shaders of one batch are compiled.
+struct Setup {
+    target: Target,
+    triple: &'static str,
+    level: u8,
+}
+
+enum Verdict {
+    Agrees,
+    /// llc does not compile the shader, or its code breaks a check.
+    Unjudged(anyhow::Error),
+    Differs(anyhow::Error),
+}
+
+/// What a wave leaves that is defined.
+#[derive(Debug, PartialEq)]
+struct Observed {
+    survivors: u64,
+    /// For each export's target, or for the results, the survivors' values of each channel.
+    colours: BTreeMap<u8, Vec<Vec<Option<u32>>>>,
+    memory: Vec<u8>,
+}
+
+pub fn judge(options: &Options) -> Result<bool> {
+    let processor = options.selection.processor();
+    let (binary, folder) = (tools::wavesmith()?, tools::work_directory("shaders")?);
+    let first = options.seeds.seed;
+    let seeds: Vec<u64> = (first..first + options.seeds.count.unwrap_or(if options.selection.sample { 60 } else { 5000 })).collect();
+    let batches: Vec<&[u64]> = seeds.chunk_by(|a, b| a / BATCH == b / BATCH).collect();
+    let verdicts = batches.par_iter().map(|batch| check(&binary, &folder, &Setup::new(processor, batch[0] / BATCH)?, batch));
+    let verdicts: Vec<Vec<Verdict>> = verdicts.collect::<Result<_>>()?;
+    let [mut agreed, mut unjudged, mut differed] = [0; 3];
+    for (seed, verdict) in seeds.iter().zip(verdicts.iter().flatten()) {
+        let (count, label, error) = match verdict {
+            Verdict::Agrees => (&mut agreed, "", None),
+            Verdict::Unjudged(error) => (&mut unjudged, "not judged", Some(error)),
+            Verdict::Differs(error) => (&mut differed, "DIFFERS", Some(error)),
+        };
+        *count += 1;
+        if let Some(error) = error {
+            println!("{label}: seed {seed} on {processor}: {:.400}", format!("{error:#}"));
+        }
+    }
+    println!("shaders: on {processor}, {agreed} agree with llc's, {differed} differ, and llc's fail for {unjudged}");
+    Ok(differed == 0 && agreed > unjudged)
+}
+
+/// Judges a batch. If a compiler fails on it, each shader is tried alone.
+fn check(binary: &Path, folder: &Path, setup: &Setup, seeds: &[u64]) -> Result<Vec<Verdict>> {
+    let file = folder.join(format!("{}-{}-{}.ll", setup.target.processor.name, seeds[0], seeds.len()));
+    std::fs::write(&file, setup.module(seeds)?)?;
+    let theirs = setup.compile(llvm("llc").arg("-O2"), &file.with_extension("llc.o"), &file);
+    let mut compiler = Command::new(binary);
+    compiler.args(["llc", "-verify-machineinstrs", &format!("-O{}", setup.level)]);
+    let verdicts: Vec<_> = match (setup.compile(&mut compiler, &file.with_extension("o"), &file), theirs) {
+        (Ok(ours), Ok(theirs)) => seeds.iter().map(|&seed| setup.compare(&ours, &theirs, seed)).collect(),
+        (Err(error), _) if seeds.len() == 1 => vec![Verdict::Differs(error)],
+        (_, Err(error)) if seeds.len() == 1 => vec![Verdict::Unjudged(error)],
+        _ => {
+            std::fs::remove_file(&file)?;
+            let alone = seeds.chunks(1).map(|seed| check(binary, folder, setup, seed));
+            return Ok(alone.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect());
+        }
+    };
+    if verdicts.iter().all(|verdict| matches!(verdict, Verdict::Agrees)) {
+        std::fs::remove_file(&file)?;
+    }
+    Ok(verdicts)
+}
+
+fn bytes_of(dwords: &[u32]) -> Vec<u8> {
+    dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect()
+}
+
+fn halves(address: u64) -> [u32; 2] {
+    [address as u32, (address >> 32) as u32]
+}
+
+impl Setup {
+    fn new(processor: &str, batch: u64) -> Result<Self> {
+        let target: Target = processor.parse().map_err(anyhow::Error::msg)?;
+        let wave_size = if batch % 2 == 0 { target.wave_size() } else { 64 };
+        let target = target.in_mode(wave_size, target.processor.is_wgp_mode()).context("it has no wave64")?;
+        Ok(Self { target, triple: TRIPLES[batch as usize % TRIPLES.len()], level: if batch % 5 == 4 { 0 } else { 2 } })
+    }
+
+    /// An emulator, and the address of the table in which Mesa and PAL keep the scratch resource.
+    fn emulator(&self) -> Result<(Emulator, u64)> {
+        let mut emulator = Emulator::default().with_warnings_as_errors();
+        let resource = bytes_of(&Emulator::scratch_resource(&self.target));
+        let table = emulator.allocate("the driver's table", &resource, Protection::ReadOnly)?;
+        Ok((emulator, table))
+    }
+
+    fn module(&self, seeds: &[u64]) -> Result<String> {
+        let loads_parameters = self.target.generation() >= Generation::Gfx11;
+        let shaders: String = seeds.iter().map(|&seed| random::shader(&format!("s{seed}"), seed, loads_parameters)).collect();
+        let (triple, table) = (self.triple, self.emulator()?.1 >> 32);
+        let features = format!("+wavefrontsize{}", self.target.wave_size());
+        Ok(format!(
+            "; -O{} -mattr={features}\ntarget triple = \"{triple}\"\n{shaders}\
+             attributes #0 = {{ \"InitialPSInputAddr\"=\"15\" \"amdgpu-git-ptr-high\"=\"{table}\" }}\n",
+            self.level
+        ))
+    }
+
+    /// The last dword of a buffer resource: one channel of 32 bits, and from gfx10 on a check of the offset alone.
+    fn raw_buffer_flags(&self) -> u32 {
+        match self.target.generation() {
+            generation if generation < Generation::Gfx10 => 0x0002_7fac,
+            Generation::Gfx10 => 0x3101_6fac,
+            _ => 0x3001_6fac,
+        }
+    }
+
+    fn compile(&self, llc: &mut Command, object: &Path, file: &Path) -> Result<Vec<u8>> {
+        llc.arg(format!("-mattr=+wavefrontsize{}", self.target.wave_size()));
+        output(llc.args(["-mcpu", self.target.processor.name, "-filetype=obj", "-o"]).arg(object).arg(file))?;
+        let bytes = std::fs::read(object)?;
+        std::fs::remove_file(object)?;
+        Ok(bytes)
+    }
+
+    fn compare(&self, ours: &[u8], theirs: &[u8], seed: u64) -> Verdict {
+        for wave in 0..WAVES_PER_SHADER {
+            let [ours, theirs] = [ours, theirs].map(|object| self.run(object, seed, wave).context(format!("wave {wave}")));
+            match (ours, theirs) {
+                (Err(error), _) => return Verdict::Differs(error),
+                (_, Err(error)) => return Verdict::Unjudged(error),
+                (Ok(ours), Ok(theirs)) if ours != theirs => return Verdict::Differs(difference(&ours, &theirs, wave)),
+                _ => {}
+            }
+        }
+        Verdict::Agrees
+    }
+
+    fn run(&self, object: &[u8], seed: u64, wave: u64) -> Result<Observed> {
+        let shader = Emulator::link_shader(object, Some(&format!("s{seed}")), Some(self.target.wave_size()))?;
+        let (mut emulator, table) = self.emulator()?;
+        let random = &mut Rng::with_seed(seed * WAVES_PER_SHADER + wave);
+        let mut fractions = |count: u32| -> Vec<u32> { (0..count).map(|_| random.f32().to_bits()).collect() };
+        let texels = emulator.allocate("the image", &bytes_of(&fractions(4 * IMAGE_SIDE.pow(2))), Protection::ReadOnly)?;
+        let layout = ImageLayout { size: vec![IMAGE_SIDE; 2], channels: 4, channel_type: ChannelType::F32 };
+        let (address, mut image) = (layout.describe(&mut emulator, self.target.generation(), texels)?, [0; 32]);
+        emulator.read(address, &mut image)?;
+        let mut memory = vec![0; 4 * (64 * random::SLOTS as usize + 1)];
+        let out = emulator.allocate("the output", &memory, Protection::ReadWrite)?;
+
+        let quads = fractions(16).into_iter().flat_map(|value| [value; 4]).collect();
+        let mut start = ShaderWave {
+            vgprs: vec![fractions(64), fractions(64), quads, (0..64).collect()],
+            parameters: (0..16).map(|_| fractions(12 * random::ATTRIBUTES)).collect(),
+            scratch_bytes: SCRATCH_BYTES,
+            ..ShaderWave::default()
+        };
+        let uniform = fractions(1);
+        start.exec = [u64::MAX, random.u64(..), random.u64(..) & random.u64(..) & random.u64(..)][wave as usize] | 1 << 5;
+        if self.triple.contains("mesa") {
+            start.sgprs.extend(halves(table));
+        }
+        start.sgprs.extend([table as u32, random.u32(..1 << 15) << 16]);
+        start.sgprs.extend(image.as_chunks().0.iter().map(|&dword| u32::from_le_bytes(dword)));
+        start.sgprs.extend(sampler().into_iter().chain(halves(out)));
+        start.sgprs.extend([memory.len() as u32, self.raw_buffer_flags(), uniform[0]]);
+
+        let outcome = emulator.run_shader(&shader, &start)?;
+        emulator.read(out, &mut memory)?;
+        observe(outcome, memory)
+    }
+}
+
+/// A sampler that compares with "less", and filters only when it magnifies, so that a wrong derivative shows.
+fn sampler() -> [u32; 4] {
+    let words = Sampler { normalized_coordinates: true, addressing: Addressing::Repeat, linear: true }.words();
+    [words[0] | 1 << 12, words[1], words[2] & !(1 << 22), words[3]]
+}
+
+fn observe(outcome: ShaderOutcome, memory: Vec<u8>) -> Result<Observed> {
+    const RESULTS: u8 = 0;
+    let mut colours: BTreeMap<u8, Vec<_>> = BTreeMap::new();
+    for exported in &outcome.exports {
+        colours.insert(exported.export.target, exported.sources.iter().flatten().cloned().collect());
+    }
+    let done: Vec<_> = outcome.exports.iter().map(|exported| exported.export.is_done).collect();
+    let survivors = if let Some(results) = outcome.results {
+        ensure!(!done.contains(&true), "the shader returns after its last export");
+        colours.insert(RESULTS, results.vgprs[..4].to_vec());
+        results.exec
+    } else {
+        ensure!(done.iter().position(|&is_done| is_done).map(|index| index + 1) == Some(done.len()), "the last export is not the one that is done");
+        outcome.exports[done.len() - 1].exec
+    };
+    for channel in colours.values_mut().flatten() {
+        let mut lanes = (0..).map(|lane| survivors >> lane & 1 != 0);
+        channel.retain(|_| lanes.next() == Some(true));
+    }
+    ensure!(colours.values().flatten().flatten().all(Option::is_some), "a surviving lane has an undefined colour");
+    colours.retain(|_, _| survivors != 0);
+    Ok(Observed { survivors, colours, memory })
+}
+
+fn difference(ours: &Observed, theirs: &Observed, wave: u64) -> anyhow::Error {
+    if ours.survivors != theirs.survivors {
+        anyhow::anyhow!("wave {wave}: the lanes {:#x} survive, and in llc's {:#x}", ours.survivors, theirs.survivors)
+    } else {
+        anyhow::anyhow!("wave {wave}: the {} differ", if ours.colours != theirs.colours { "colours" } else { "stores" })
+    }
+}

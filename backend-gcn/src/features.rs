@@ -70,16 +70,6 @@ fn apply_feature(target: &mut Target, (name, is_on): (&str, bool), position: Pos
     Ok(())
 }
 
-/// Refuses a function that calls another object's, or that another object may call, under `+enable-flat-scratch`. Where
-/// the processor also has buffer instructions for its stack, we use those, and only such a call can tell.
-pub(crate) fn check_stack_convention(module: &Declarations, function: GlobalId, target: &Target) -> Result<()> {
-    if !target.asks_for_flat_scratch || target.has(Features::ARCHITECTED_FLAT_SCRATCH) {
-        return Ok(());
-    }
-    let what = format!("a call between objects with '+enable-flat-scratch' on {}", target.processor.name);
-    Err(Diagnostic::unsupported(module[function].position, what))
-}
-
 /// Takes `xnack` and `sramecc` from the module's functions, where the target leaves them open. They must agree.
 pub(crate) fn with_settings_of_functions(mut target: Target, module: &Declarations) -> Result<Target> {
     for (name, setting) in [("xnack", &mut target.xnack), ("sramecc", &mut target.sramecc)] {

@@ -110,7 +110,7 @@ impl Encoding {
 
     /// The encoding with which the processor reaches scratch.
     pub fn of_scratch(target: &Target) -> Encoding {
-        if target.has(Features::ARCHITECTED_FLAT_SCRATCH) { Encoding::Scratch } else { Encoding::Buffer }
+        if target.uses_scratch_instructions() { Encoding::Scratch } else { Encoding::Buffer }
     }
 
     pub fn format(self) -> Format {
@@ -144,7 +144,15 @@ impl Encoding {
 /// The immediate offsets that the opcode can encode and that the hardware does not ignore.
 pub fn usable_offsets(opcode: Opcode, target: &Target) -> RangeInclusive<i32> {
     let is_ignored = opcode.format() == Format::Flat && target.has(Features::FLAT_OFFSET_BUG);
-    if is_ignored { 0..=0 } else { opcode.offset_range(target) }
+    let range = if is_ignored { 0..=0 } else { opcode.offset_range(target) };
+    // Before scratch was architected, a negative offset could fault or read the wrong dword.
+    let is_unsigned = opcode.format() == Format::Scratch && !target.has(Features::ARCHITECTED_FLAT_SCRATCH);
+    if is_unsigned { 0..=*range.end() } else { range }
+}
+
+/// Whether an access to the stack must have exactly one of a vector and a scalar address.
+pub fn takes_one_stack_address(target: &Target) -> bool {
+    target.uses_scratch_instructions() && !target.has(Features::SCRATCH_ANY_ADDRESS)
 }
 
 /// Whether an access of several dwords that may reach LDS must be aligned to its whole size.

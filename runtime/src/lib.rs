@@ -8,7 +8,10 @@ mod hsa;
 
 pub use bundle::{Bundle, BundleEntry};
 pub use hsa::{Gpu, GpuDescription};
-pub use wavesmith_emulator::{Emulator, EmulatorOptions, Exported, LaneValues, ShaderOutcome, ShaderResults, ShaderWave, Machine, Mapping, Stepper, StoppedWave, WaveTrace, Words};
+pub use wavesmith_emulator::{
+    Emulator, EmulatorOptions, Exported, LaneValues, Machine, Mapping, ShaderOutcome, ShaderResults, ShaderWave,
+    Stepper, StoppedWave, WaveTrace, Words,
+};
 pub use wavesmith_loader::{
     AccessCosts, Addressing, Annotation, Annotations, Cause, ChannelType, CheckSettings, CodeObject, Device,
     DeviceHeap, DispatchPacket, ElementType, Elements, Error, Fault, FaultKind, Frame, HotLoop, ImageLayout,

@@ -26,7 +26,7 @@ pub fn ignored_names() -> impl Iterator<Item = &'static str> {
 const TAKE_ANY_VALUE: [&str; 2] = ["implicit-check-not", "mattr"];
 
 /// Gives each long flag two dashes, and drops the ignored ones. `short` has the letters of the one-letter flags.
-pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> Vec<OsString> {
+pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str, has_passes: bool) -> Vec<OsString> {
     let mut arguments = arguments.into_iter();
     let mut normal = Vec::new();
     while let Some(argument) = arguments.next() {
@@ -36,7 +36,7 @@ pub fn normalise(arguments: impl IntoIterator<Item = OsString>, short: &str) -> 
             continue;
         };
         let name = flag.split('=').next().unwrap_or(flag);
-        let find_in = |list| flags_in(list).find(|&(listed, _)| listed == name);
+        let find_in = |list| flags_in(list).find(|&(listed, _)| listed == name && has_passes);
         let report = find_in(REPORTS);
         if let Some((_, takes_value)) = report.or_else(|| find_in(TUNING)) {
             if report.is_some() {
@@ -66,6 +66,9 @@ mod tests {
     #[test]
     fn long_flags_get_two_dashes_and_ignored_ones_go() {
         let given = ["-mcpu=gfx900", "-O0", "--o", "-", "-global-isel-abort", "2", "-global-isel=1", "-j2", "in.ll"];
-        assert_eq!(super::normalise(given.map(Into::into), "Ooj"), ["--mcpu=gfx900", "-O0", "-o", "-", "-j2", "in.ll"]);
+        assert_eq!(
+            super::normalise(given.map(Into::into), "Ooj", true),
+            ["--mcpu=gfx900", "-O0", "-o", "-", "-j2", "in.ll"]
+        );
     }
 }

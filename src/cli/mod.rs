@@ -132,13 +132,15 @@ struct LlvmCommand {
     command: &'static str,
     /// The letters of its one-letter flags. Any other flag with one dash is a long one, as in LLVM.
     short_flags: &'static str,
+    /// Whether the tool has the flags that tune LLVM's passes. One of FileCheck's own has the name of such a flag.
+    has_passes: bool,
 }
 
 const LLVM_COMMANDS: [LlvmCommand; 4] = [
-    LlvmCommand { tool: "FileCheck", command: "filecheck", short_flags: filecheck::SHORT_FLAGS },
-    LlvmCommand { tool: "opt", command: "opt", short_flags: opt::SHORT_FLAGS },
-    LlvmCommand { tool: "llc", command: "llc", short_flags: llc::SHORT_FLAGS },
-    LlvmCommand { tool: "llvm-mc", command: "llvm-mc", short_flags: llvm_mc::SHORT_FLAGS },
+    LlvmCommand { tool: "FileCheck", command: "filecheck", short_flags: filecheck::SHORT_FLAGS, has_passes: false },
+    LlvmCommand { tool: "opt", command: "opt", short_flags: opt::SHORT_FLAGS, has_passes: true },
+    LlvmCommand { tool: "llc", command: "llc", short_flags: llc::SHORT_FLAGS, has_passes: true },
+    LlvmCommand { tool: "llvm-mc", command: "llvm-mc", short_flags: llvm_mc::SHORT_FLAGS, has_passes: true },
 ];
 
 /// Rewrites the process's arguments into a form that clap can parse.
@@ -161,7 +163,7 @@ fn normalise_arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
         _ => {}
     }
     if let Some(llvm) = LLVM_COMMANDS.iter().find(|llvm| arguments.get(1).is_some_and(|name| name == llvm.command)) {
-        let flags = llvm_flags::normalise(arguments.split_off(2), llvm.short_flags);
+        let flags = llvm_flags::normalise(arguments.split_off(2), llvm.short_flags, llvm.has_passes);
         arguments.extend(flags);
     }
     if arguments.get(1).is_some_and(|name| name == "opt") {

@@ -1,4 +1,4 @@
-"""Checks that Wavesmith compiles every intrinsic that llc compiles for a compute kernel.
+"""Checks that Wavesmith compiles every intrinsic that llc compiles.
 
 The list and the signatures come from LLVM's own TableGen files. Each intrinsic is called from a small kernel, with
 several choices for its overloaded types and on several processors. A call counts if llc compiles it to
@@ -24,19 +24,20 @@ GENERIC_PROCESSORS = ["gfx942"]
 TARGET_PROCESSORS = ["gfx701", "gfx900", "gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
 IMAGE_PROCESSORS = ["gfx900", "gfx1030", "gfx1201"]
 
-# These belong to graphics shaders, though llc lets some of them into a kernel.
-GRAPHICS = re.compile(
-    r"amdgcn\.(exp($|\.)|interp|lds\.(param|direct)|kill|wqm\.demote|ps\.live|live\.mask|init\.|cs\.chain|reloc"
-    r"|s\.wait\.event|ds\.(add|sub)\.gs|implicit\.buffer|set\.inactive\.chain|call\.whole|pops"
-    r"|(soft|strict\.)?wqm|image\.(bvh|msaa|.*nortn)|ds\.bvh)"
-)
+# These are called from a shader with this calling convention, and all others from a kernel.
+SHADERS = {
+    r"amdgcn\.(cs\.chain|init\.whole)": "amdgpu_cs",
+    r"amdgcn\.set\.inactive\.chain": "amdgpu_cs_chain",
+    r"amdgcn\.(exp($|\.)|interp|lds\.(param|direct)|kill|wqm|ps\.live|live\.mask|init\.|reloc|s\.wait\.event"
+    r"|ds\.(add|sub)\.gs|implicit\.buffer|pops|(soft|strict\.)wqm)": "amdgpu_ps",
+}
 # Only the compiler's own passes may make these.
 INTERNAL = re.compile(r"amdgcn\.(if|else|if\.break|loop|end\.cf)$")
 # These serve runtimes that no GPU has: Objective-C's, unwinders, and signed pointers. llc drops them, or calls those.
 FOREIGN = re.compile(r"objc\.|seh\.|eh\.(return|sjlj|unwind)|localescape|protected\.field")
 # Clusters and named barriers come with gfx1250.
 GFX1250 = re.compile(r"amdgcn\.(.*cluster|s\.barrier\.(init|join|leave|signal\.var)|s\.get\.named)")
-LEFT_OUT = [GRAPHICS, GFX1250, INTERNAL, FOREIGN]
+LEFT_OUT = [GFX1250, INTERNAL, FOREIGN]
 
 FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 GLOBAL, LOCAL = "ptr addrspace(1)", "ptr addrspace(3)"
@@ -179,7 +180,7 @@ class Intrinsic:
                 return model
 
     def metadata_arguments(self, count: int) -> Iterator[str]:
-        if "register" in self.name:
+        if re.search("register|reloc", self.name):
             return iter(['!{!"m0"}'])
         if "cmp" in self.name:
             return iter(['!"eq"' if "icmp" in self.name else '!"oeq"', '!"fpexcept.strict"'])
@@ -209,7 +210,11 @@ class Intrinsic:
         call = f"call {declared} @llvm.{self.name}({', '.join(arguments)}){strict}"
         lines += [call] if result in ("void", "token") else [f"%r = {call}", f"store {result} %r, {GLOBAL} %out"]
         body = "".join(f"  {line}\n" for line in [*lines, "ret void"])
-        return f"define amdgpu_kernel void @k({GLOBAL} %out, {GLOBAL} %in) convergent{strict} {{\n{body}}}\n"
+        convention, pointer = (self.stage(), f"{GLOBAL} inreg") if self.stage() else ("amdgpu_kernel", GLOBAL)
+        return f"define {convention} void @k({pointer} %out, {pointer} %in) convergent{strict} {{\n{body}}}\n"
+
+    def stage(self) -> str | None:
+        return next((stage for pattern, stage in SHADERS.items() if re.match(pattern, self.name)), None)
 
 
 def read_intrinsics(llvm: Path) -> list[Intrinsic]:
@@ -236,12 +241,13 @@ def judge(intrinsic: Intrinsic, llc: Llc, wavesmith: Path) -> list[str | None]:
     """Our refusal, or None, for each call that llc compiles."""
     verdicts = []
     for processor in intrinsic.processors():
-        flags = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={processor}", "-verify-machineinstrs", "-filetype=obj"]
+        triple = "amdgcn-mesa-mesa3d" if intrinsic.stage() else "amdgcn-amd-amdhsa"
+        flags = [f"-mtriple={triple}", f"-mcpu={processor}", "-verify-machineinstrs", "-filetype=obj"]
         for choice in intrinsic.choices():
             kernel = intrinsic.kernel(choice).encode()
             if llc.accepts(flags, kernel):
                 error = refusal(wavesmith, flags, kernel)
-                if error is None or llc.gives_valid_assembly(processor, kernel):
+                if error is None or llc.gives_valid_assembly(triple, processor, kernel):
                     verdicts.append(error and f"{processor} {choice}: {error}")
     return verdicts
 

@@ -54,9 +54,9 @@ class Llc:
             self.verdicts[key] = failure([self.program, *flags], module) is None
         return self.verdicts[key]
 
-    def gives_valid_assembly(self, processor: str, module: bytes) -> bool:
+    def gives_valid_assembly(self, triple: str, processor: str, module: bytes) -> bool:
         """Whether llvm-mc takes llc's text. For some intrinsics, llc picks an instruction of another processor."""
-        flags = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={processor}"]
+        flags = [f"-mtriple={triple}", f"-mcpu={processor}"]
         text = subprocess.run([self.program, *flags], input=module, capture_output=True, check=True).stdout
         assembler = str(Path(self.program).with_name("llvm-mc"))
-        return failure([assembler, "-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}"], text) is None
+        return failure([assembler, f"-triple={triple}", f"-mcpu={processor}"], text) is None

@@ -242,6 +242,8 @@ features! {
     SHADER_CYCLES_64_BIT,
     /// Waves have 32 lanes or 64, and two compute units work as one work-group processor or apart.
     WAVE_MODES,
+    /// Image instructions intersect rays with boxes and triangles.
+    RAYS,
     /// A wave must lower its priority while its exports go out, or they may deadlock.
     EXPORT_PRIORITY_BUG "required-export-priority",
     /// The target id may say `xnack+` or `xnack-`.

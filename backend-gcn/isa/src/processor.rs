@@ -226,7 +226,7 @@ const RDNA1_WITH_DOTS: Processor =
 
 const RDNA2: Processor =
     Processor { family: Family::Gfx103, vgpr_block: 16, max_waves_per_simd: 16, ..RDNA1_WITH_DOTS }
-        .with(features!(SCRATCH_NO_ADDRESS))
+        .with(features!(SCRATCH_NO_ADDRESS RAYS))
         .without(features!(MAD_MAC_F32 XNACK).union(RDNA1_BUGS))
         .without_hazards(RDNA1_HAZARDS);
 
@@ -306,7 +306,7 @@ static PROCESSORS: &[Processor] = &[
     RDNA1.row("gfx1010", &[], [10, 1, 0], 0x33),
     RDNA1_WITH_DOTS.row("gfx1011", &[], [10, 1, 1], 0x34),
     RDNA1_WITH_DOTS.row("gfx1012", &[], [10, 1, 2], 0x35),
-    RDNA1.row("gfx1013", &[], [10, 1, 3], 0x42),
+    RDNA1.row("gfx1013", &[], [10, 1, 3], 0x42).with(features!(RAYS)),
     RDNA2.row("gfx1030", &[], [10, 3, 0], 0x36),
     RDNA2.row("gfx1031", &[], [10, 3, 1], 0x37),
     RDNA2.row("gfx1032", &[], [10, 3, 2], 0x38),

@@ -30,6 +30,8 @@ pub struct Target {
     pub has_precise_memory: bool,
     /// Whether `+enable-flat-scratch` was given.
     pub asks_for_flat_scratch: bool,
+    /// Whether that request is granted, if the processor has the instructions.
+    pub has_flat_stack: bool,
 }
 
 const ELF_MACH_MASK: u32 = 0xff;
@@ -57,6 +59,7 @@ impl Target {
             splits_work_groups: false,
             has_precise_memory: false,
             asks_for_flat_scratch: false,
+            has_flat_stack: false,
         }
     }
 
@@ -125,6 +128,11 @@ impl Target {
     /// [`Self::reserved_sgprs`] for a function that uses all of the special registers.
     pub fn max_reserved_sgprs(&self) -> u32 {
         self.reserved_sgprs(true, true)
+    }
+
+    /// Whether code reaches its stack with `scratch_*` instructions, and not through a buffer resource.
+    pub fn uses_scratch_instructions(&self) -> bool {
+        self.has(Features::ARCHITECTED_FLAT_SCRATCH) || self.has_flat_stack && self.has(Features::FLAT_SEGMENTS)
     }
 
     /// How many SGPRs are allocated above the numbered ones, for `vcc`, `xnack_mask` and `flat_scratch`.

@@ -64,8 +64,9 @@ impl KernelInputs {
     ) -> KernelInputs {
         let inputs = needs.inputs;
         let needs_arguments = has_arguments || inputs.contains(Input::ImplicitArguments);
-        let sets_up_flat_scratch =
-            needs.flat_scratch && target.has(Features::FLAT) && !target.has(Features::ARCHITECTED_FLAT_SCRATCH);
+        let sets_up_flat_scratch = (needs.flat_scratch || target.uses_scratch_instructions())
+            && target.has(Features::FLAT)
+            && !target.has(Features::ARCHITECTED_FLAT_SCRATCH);
 
         let mut sgprs = SgprCursor { next: if system == System::Pal { 0 } else { scratch_resource_dwords(target) } };
         let dispatch_pointer = inputs.contains(Input::DispatchPointer).then(|| sgprs.take(2));

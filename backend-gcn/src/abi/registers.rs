@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Features, Register, Target};
+use wavesmith_isa::{Register, Target};
 
 use crate::register::Reg;
 
@@ -54,7 +54,7 @@ const fn trap_temporary(number: u8) -> Reg {
 
 /// How many SGPRs the scratch resource takes. The inputs and the arguments come after them.
 pub fn scratch_resource_dwords(target: &Target) -> u32 {
-    if target.has(Features::ARCHITECTED_FLAT_SCRATCH) { 0 } else { SCRATCH_RESOURCE.dwords.into() }
+    if target.uses_scratch_instructions() { 0 } else { SCRATCH_RESOURCE.dwords.into() }
 }
 
 /// The SGPRs that may hold a callable function's inputs and `inreg` arguments.

@@ -87,7 +87,7 @@ fn scratch_bytes(program: &Program, kernel: GlobalId, usage: ResourceUsage) -> R
 
 fn user_sgprs(inputs: &KernelInputs, program: &Program) -> UserSgprs {
     let mut enabled = UserSgprs::empty();
-    let is_given_resource = !program.target.has(Features::ARCHITECTED_FLAT_SCRATCH) && program.system != System::Pal;
+    let is_given_resource = !program.target.uses_scratch_instructions() && program.system != System::Pal;
     enabled.set(UserSgprs::PRIVATE_SEGMENT_BUFFER, is_given_resource);
     enabled.set(UserSgprs::DISPATCH_PTR, inputs.dispatch_pointer.is_some());
     enabled.set(UserSgprs::QUEUE_PTR, inputs.queue_pointer.is_some());

@@ -18,6 +18,7 @@ use super::notes::Array;
 use super::operand::{AssemblyId, BlockId, ListId, Operand};
 use super::registers::Registers;
 use crate::abi::{self, CallingConvention, Clobbers, KernelInputs};
+use crate::load_store::takes_one_stack_address;
 use crate::module_assembly::ModuleAssembly;
 use crate::register::{Bank, Reg};
 
@@ -131,10 +132,22 @@ impl Function {
     pub fn stack_registers(&self) -> SmallVec<[Reg; 3]> {
         let all = [self.scratch_resource, abi::STACK_POINTER, abi::FRAME_POINTER];
         let has_resource = abi::scratch_resource_dwords(&self.target) > 0;
-        let has_pointers = !self.is_entry_function() || self.frame.uses_stack_pointer();
+        let has_pointers = self.frame_base().is_some() || self.frame.uses_stack_pointer();
         let start = if has_resource { 0 } else { 1 };
         let end = if has_pointers { all.len() } else { 1 };
         all[start..end].into()
+    }
+
+    /// Makes an access to a place in the frame whose offset no instruction holds. It goes through the VGPR `address`,
+    /// since adding to the scalar base would clobber SCC.
+    pub fn far_frame_access(&self, opcode: Opcode, data: Reg, address: Reg, offset: u32) -> Vec<Inst> {
+        let mut insts = vec![Inst::constant(address, offset, &self.target)];
+        let mut base = self.frame_base();
+        if let Some(base) = base.take_if(|_| takes_one_stack_address(&self.target)) {
+            insts.push(Inst::new(Opcode::VAddU32, &[address.into()], &[base.into(), address.into()]));
+        }
+        insts.push(self.scratch_access(opcode, data, Some(address), base, 0));
+        insts
     }
 
     /// Makes an access to scratch; see [`scratch_access`].
@@ -156,10 +169,15 @@ impl Function {
         stack.iter().copied().chain(return_address).flat_map(Reg::units).collect()
     }
 
-    /// The register that points to the start of the frame. An entry function has none, as its frame starts at zero.
+    /// The register that points to the start of the frame. An entry function's frame starts at zero, so it has none
+    /// unless an access needs an address.
     pub fn frame_base(&self) -> Option<Reg> {
         let base = if self.frame.uses_stack_pointer() { abi::FRAME_POINTER } else { abi::STACK_POINTER };
-        (!self.is_entry_function()).then_some(base)
+        if self.is_entry_function() {
+            takes_one_stack_address(&self.target).then_some(abi::FRAME_POINTER)
+        } else {
+            Some(base)
+        }
     }
 
     /// Whether the function needs scratch to be set up, for itself or for its callees.

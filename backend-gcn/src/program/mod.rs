@@ -7,6 +7,7 @@
 mod attributes;
 mod budget;
 mod calls;
+mod gds;
 mod linkage;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use crate::features;
 use crate::module_assembly::ModuleAssembly;
 use crate::options::OutputFlags;
 use crate::source_lines::SourceLines;
+use gds::GdsLayout;
 
 pub use calls::{argument_attributes, callee, copied_by_value, inline_assembly, is_graphics_call};
 pub use linkage::{binds_locally, has_exact_definition, is_emitted};
@@ -77,6 +79,7 @@ pub struct Program<'a> {
     pub address_taken: EntitySet<GlobalId>,
     /// Whether the module has an LDS variable whose size is set at launch.
     pub uses_dynamic_lds: bool,
+    pub gds: GdsLayout,
     /// The source files of the line table. There are none unless one is wanted.
     pub source_lines: SourceLines,
     /// Whether an ELF file gets the annotations for the emulator's checks.
@@ -85,6 +88,8 @@ pub struct Program<'a> {
     pub output: OutputFlags,
     /// Whether the options put every kernel in threadgroup split mode, whatever its attributes say.
     splits_every_kernel: bool,
+    /// Whether the options give every function `+enable-flat-scratch`.
+    all_ask_for_flat_scratch: bool,
     /// Whether the constraints of any inline assembly name AGPRs.
     assembly_names_agprs: bool,
     summaries: SecondaryMap<GlobalId, FunctionSummary>,
@@ -112,19 +117,23 @@ impl<'a> Program<'a> {
             needs_of_callables: Needs::default(),
             address_taken,
             uses_dynamic_lds: module.globals.values().any(is_dynamic_lds),
+            gds: GdsLayout::default(),
             source_lines: SourceLines::default(),
             has_annotations: false,
             assembly: Arc::default(),
             output: OutputFlags::default(),
             splits_every_kernel: target.splits_work_groups,
+            all_ask_for_flat_scratch: target.asks_for_flat_scratch,
             assembly_names_agprs: false,
             summaries: SecondaryMap::new(),
         };
+        program.target.has_flat_stack = program.target.asks_for_flat_scratch && program.system == System::Hsa;
+        program.gds = program.lay_out_gds()?;
         for &(id, ref body) in bodies {
             features::check_wave_size(module, id, &target)?;
             program.summaries[id].calls = program.find_calls(body);
             if program.calls(id).has_external {
-                features::check_stack_convention(module, id, &program.target)?;
+                program.check_stack_convention(id)?;
             }
             if module[id].is_kernel() {
                 program.summarise_kernel_arguments(id, &KernelArgumentLayout::new(module, id, lowering)?);
@@ -281,10 +290,20 @@ impl<'a> Program<'a> {
     pub fn check_exported_functions(&self) -> Result<()> {
         let module = self.module;
         let is_exported = |&id: &GlobalId| !module[id].is_entry_point() && !module[id].linkage.is_local();
-        module
-            .defined_functions()
-            .filter(is_exported)
-            .try_for_each(|id| features::check_stack_convention(module, id, &self.target))
+        module.defined_functions().filter(is_exported).try_for_each(|id| self.check_stack_convention(id))
+    }
+
+    /// Refuses a function that calls another object's, or that another object may call, if it reaches its stack in
+    /// another way than `+enable-flat-scratch` says. All functions of a module use one way, and only such a call can tell.
+    fn check_stack_convention(&self, function: GlobalId) -> Result<()> {
+        let asks = self.all_ask_for_flat_scratch
+            || features::feature_state(self.module, function, "enable-flat-scratch") == Some(true);
+        let asked = Target { has_flat_stack: asks, ..self.target };
+        if asked.uses_scratch_instructions() == self.target.uses_scratch_instructions() {
+            return Ok(());
+        }
+        let what = "a call between objects where '+enable-flat-scratch' is for graphics, or for only some functions,";
+        Err(Diagnostic::unsupported(self.module[function].position, what))
     }
 
     /// Refuses a global that has no address in a code object. `position` is where its address is used.

@@ -84,8 +84,7 @@ impl ScratchLanes {
         if opcode.offset_range(target).contains(&(offset as i32)) {
             access.push(function.scratch_access(opcode, self.data, None, function.frame_base(), offset as i32));
         } else {
-            access.push(Inst::constant(self.address, offset, target));
-            access.push(function.scratch_access(opcode, self.data, Some(self.address), function.frame_base(), 0));
+            access.extend(function.far_frame_access(opcode, self.data, self.address, offset));
         }
         access.push(Inst::copy(exec, self.saved_exec));
 

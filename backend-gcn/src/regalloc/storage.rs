@@ -169,12 +169,8 @@ pub fn lower_vgpr_slots(function: &mut Function, slot_count: u32, temporary: Opt
             if opcode.offset_range(target).contains(&(offset as i32)) {
                 return vec![function.scratch_access(opcode, access.register, None, base, offset as i32)];
             }
-            // A far slot is reached through a VGPR, since adding to the scalar base would clobber SCC.
             let address = temporary.expect("a VGPR was set aside for far offsets");
-            vec![
-                Inst::constant(address, offset, target),
-                function.scratch_access(opcode, access.register, Some(address), base, 0),
-            ]
+            function.far_frame_access(opcode, access.register, address, offset)
         },
     );
 }

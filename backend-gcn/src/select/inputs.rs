@@ -142,7 +142,9 @@ impl Selector<'_> {
         if needs.hidden_apertures || needs.flat_scratch && !self.has_feature(Features::ARCHITECTED_FLAT_SCRATCH) {
             return self.unsupported("in graphics code, this cast to a flat pointer");
         }
+        let is_lds = |global: &ir::Global| global.address_space == address_space::LOCAL;
         if !function.is_entry_function()
+            && self.module.globals.values().any(is_lds)
             && self.program.needs_of_callables.inputs.contains(Input::LdsKernelId)
             && needs.inputs.contains(Input::LdsKernelId)
         {

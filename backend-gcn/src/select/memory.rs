@@ -3,14 +3,14 @@
 
 use wavesmith_frontend::ir::{Access, Align, Instruction, Value, address_space};
 use wavesmith_frontend::{Diagnostic, Result};
-use wavesmith_isa::{Features, Format, Opcode, Target};
+use wavesmith_isa::{Features, Format, Opcode, Target, WaitCounts};
 
 use super::Selector;
 use super::address::Address;
 use super::cache_policy::CachePolicy;
 use crate::builder::{ONES, Part, ZERO, any_vector};
-use crate::load_store::Encoding;
-use crate::mir::{Bank, Inst, MemoryOperand, Operand, Reg};
+use crate::load_store::{Encoding, takes_one_stack_address};
+use crate::mir::{Bank, Inst, MemoryOperand, Operand, Purpose, Reg};
 
 /// No access gains from an alignment of more than 16 bytes, which is two to this power.
 const MAX_USEFUL_ALIGNMENT_LOG2: u32 = 4;
@@ -21,6 +21,7 @@ pub(super) enum Segment {
     /// Global and constant memory.
     Global,
     Flat,
+    /// LDS, and GDS.
     Lds,
     Scratch,
     /// Memory behind a buffer fat pointer.
@@ -31,7 +32,7 @@ impl Segment {
     pub fn of_address_space(space: u32) -> Segment {
         match space {
             address_space::FLAT => Segment::Flat,
-            address_space::LOCAL => Segment::Lds,
+            address_space::LOCAL | address_space::REGION => Segment::Lds,
             address_space::PRIVATE => Segment::Scratch,
             address_space::BUFFER_FAT_POINTER => Segment::Buffer,
             _ => Segment::Global,
@@ -56,12 +57,20 @@ pub(super) struct MemoryRef {
     pub address: Address,
     pub align: Align,
     pub policy: CachePolicy,
+    /// For an access to GDS, how many bytes of it the function has.
+    gds_bytes: Option<u32>,
 }
 
 impl MemoryRef {
     /// A plain access to a dword-aligned address in scratch.
     pub fn on_stack(address: Address) -> MemoryRef {
-        MemoryRef { segment: Segment::Scratch, address, align: Align::DWORD, policy: CachePolicy::default() }
+        MemoryRef {
+            segment: Segment::Scratch,
+            address,
+            align: Align::DWORD,
+            policy: CachePolicy::default(),
+            gds_bytes: None,
+        }
     }
 
     /// The same kind of access, `bytes` further on.
@@ -75,8 +84,15 @@ impl Selector<'_> {
     pub(super) fn plain_memory_ref(&mut self, pointer: Value, mut align: Align) -> Result<MemoryRef> {
         let mut address = self.address_at(pointer, 0)?;
         let space = self.module.address_space(self.type_of(pointer)).unwrap_or(address_space::FLAT);
+        let mut gds_bytes = None;
         match space {
-            address_space::REGION => return self.unsupported("the region address space (GDS)"),
+            address_space::REGION => {
+                let has_gds = |target: &Target| Opcode::DsOrderedCount.exists_on(target);
+                if !has_gds(&self.builder.target) {
+                    return self.unsupported_on_processor("the region address space (GDS)", has_gds);
+                }
+                gds_bytes = Some(self.program.gds_bytes(self.function_id)?);
+            }
             address_space::CONSTANT_32BIT => {
                 let [low, _] = self.materialise_address(address);
                 address = Address::new_64([low, self.high_half_of_32_bit_pointers()?]);
@@ -88,7 +104,13 @@ impl Selector<'_> {
             }
             _ => {}
         }
-        Ok(MemoryRef { segment: Segment::of_address_space(space), address, align, policy: CachePolicy::default() })
+        Ok(MemoryRef {
+            segment: Segment::of_address_space(space),
+            address,
+            align,
+            policy: CachePolicy::default(),
+            gds_bytes,
+        })
     }
 
     /// Describes the access of a load, a store or an atomic instruction.
@@ -132,6 +154,9 @@ impl Selector<'_> {
         };
         let may_reach_lds = matches!(memory.segment, Segment::Lds | Segment::Flat);
         CachePolicy { may_reach_lds, ..memory.policy }.apply(&self.builder.target, &mut inst);
+        if let Some(bytes) = memory.gds_bytes {
+            return self.emit_gds_access(inst, bytes);
+        }
         inst.notes.arrays[0] = self.accessed_array;
         // Where LDS addresses are checked against `m0`, all ones turns the check off.
         if may_reach_lds && self.has_feature(Features::LDS_NEEDS_M0) {
@@ -139,6 +164,15 @@ impl Selector<'_> {
         }
         self.builder.memory_facts.align = memory.align;
         self.builder.push(inst);
+    }
+
+    /// The low half of `m0` bounds an access to GDS. That reads its data late and ends out of order with LDS, so a wait
+    /// for everything follows it.
+    fn emit_gds_access(&mut self, mut inst: Inst, bytes: u32) {
+        inst.modifiers.gds = true;
+        self.builder.set_m0(Part::Const(bytes));
+        self.builder.push(inst.with_purpose(Purpose::Ordered));
+        self.builder.push(Inst::immediate(Opcode::SWaitcnt, WaitCounts::ZERO.pack(self.builder.target.generation())));
     }
 
     /// Moves into the base whatever the opcode cannot add by itself, or would add wrongly.
@@ -192,7 +226,15 @@ impl Selector<'_> {
         self.builder.function.frame.is_accessed = true;
         let frame_base = self.builder.function.frame_base().filter(|_| address.is_in_frame);
         let (pointer, offset) = (address.base[0], address.offset as i32);
-        if pointer == ZERO {
+        if takes_one_stack_address(&self.builder.target) && (pointer == ZERO) != frame_base.is_some() {
+            let sum = self.materialise_address(Address { offset: 0, ..address })[0];
+            let (lane_offset, base) = if sum.is_vector() {
+                (Some(self.builder.in_vgpr(sum)), None)
+            } else {
+                (None, Some(self.builder.in_sgpr(sum)))
+            };
+            self.builder.function.scratch_access(opcode, data, lane_offset, base, offset)
+        } else if pointer == ZERO {
             self.builder.function.scratch_access(opcode, data, None, frame_base, offset)
         } else if !pointer.is_vector() && frame_base.is_none() && opcode.format() == Format::Scratch {
             let base = self.builder.in_sgpr(pointer);

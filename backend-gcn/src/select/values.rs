@@ -145,6 +145,9 @@ impl Selector<'_> {
     pub(super) fn materialise_relocatable(&mut self, value: RelocatableValue) -> Result<Pair> {
         let offset = Part::constant_64(value.offset);
         let Some(symbol) = value.symbol else { return Ok(offset) };
+        if let Some(address) = self.program.gds.address(symbol) {
+            return Ok(Part::constant_64(value.offset.wrapping_add(address.into())));
+        }
         self.program.check_addressable(symbol, self.position)?;
         // A graphics driver makes no global offset table.
         let address = if program::binds_locally(&self.module[symbol]) || self.program.system != System::Hsa {

@@ -112,7 +112,8 @@ fn find_in_families(stem: &str) -> Option<Intrinsic> {
     if let Some(buffer) = BufferIntrinsic::parse(name) {
         return Some(Intrinsic::Buffer(buffer));
     }
-    MachineIntrinsic::all().find(|machine| machine.name() == name).map(Intrinsic::Machine)
+    let machine = MachineIntrinsic::all().find(|machine| machine.name() == name).map(Intrinsic::Machine);
+    machine.or_else(|| VariantIntrinsic::parse(stem).map(Intrinsic::Variant))
 }
 
 /// Whether `text` starts like a type suffix, such as `v2f16`.

@@ -10,6 +10,8 @@ pub enum VariantKind {
     Constrained,
     /// An operation on some of a vector's elements. The operands are followed by a mask and a length.
     Predicated,
+    /// A buffer access of before LLVM 19, which is `raw` or `struct` according to its index.
+    OldBuffer,
 }
 
 impl VariantKind {
@@ -17,6 +19,7 @@ impl VariantKind {
         match self {
             Constrained => "experimental.constrained.",
             Predicated => "vp.",
+            OldBuffer => "amdgcn.",
         }
     }
 }
@@ -53,6 +56,9 @@ impl VariantIntrinsic {
     pub(super) fn properties(self) -> Properties {
         match (self.kind(), self.operation()) {
             (Constrained, _) => Properties::SIDE_EFFECTS,
+            (OldBuffer, _) => {
+                Properties::READS_MEMORY.with(Properties::WRITES_MEMORY).with(Properties::SOURCE_OF_DIVERGENCE)
+            }
             (_, "load" | "gather") => Properties::READS_MEMORY.with(Properties::SOURCE_OF_DIVERGENCE),
             (_, "store" | "scatter") => Properties::WRITES_MEMORY,
             _ => Properties::PURE,
@@ -91,4 +97,12 @@ static ROWS: &[(VariantKind, &str, &str)] = &[
     (Predicated, "reduce.smin reduce.smax reduce.umin reduce.umax", "element0(element0 vector0 bool0 i32)"),
     (Predicated, "reduce.fadd reduce.fmul reduce.fmin reduce.fmax", "element0(element0 vector0 bool0 i32)"),
     (Predicated, "reduce.fminimum reduce.fmaximum", "element0(element0 vector0 bool0 i32)"),
+    (OldBuffer, "buffer.load buffer.load.format", "any0(v4i32 i32 i32 #i1 #i1)"),
+    (OldBuffer, "buffer.store buffer.store.format", "void(any0 v4i32 i32 i32 #i1 #i1)"),
+    (OldBuffer, "buffer.atomic.swap buffer.atomic.add buffer.atomic.sub buffer.atomic.fadd", "any0(any0 v4i32 i32 i32 #i1)"),
+    (OldBuffer, "buffer.atomic.smin buffer.atomic.umin buffer.atomic.smax", "any0(any0 v4i32 i32 i32 #i1)"),
+    (OldBuffer, "buffer.atomic.umax buffer.atomic.and buffer.atomic.or buffer.atomic.xor", "any0(any0 v4i32 i32 i32 #i1)"),
+    (OldBuffer, "buffer.atomic.cmpswap", "i32(i32 i32 v4i32 i32 i32 #i1)"),
+    (OldBuffer, "tbuffer.load", "any0(v4i32 i32 i32 i32 #i32 #i32 #i32 #i1 #i1)"),
+    (OldBuffer, "tbuffer.store", "void(any0 v4i32 i32 i32 i32 #i32 #i32 #i32 #i1 #i1)"),
 ];

@@ -141,6 +141,8 @@ impl Expander<'_, '_> {
         let (module, target) = (self.module, self.target);
         let (address, access) = atomic.memory_access().expect("an atomic accesses memory");
         let space = module.address_space(self.type_of(address)).unwrap_or(address_space::FLAT);
+        // GDS has the instructions of LDS.
+        let space = if space == address_space::REGION { address_space::LOCAL } else { space };
         let is_unsafe = module.function_attribute(self.function, "amdgpu-unsafe-fp-atomics") == Some("true");
         let has_metadata = |kind| module.attachment(atomic.metadata, module.symbol(kind)).is_some();
         let is_coarse_grained =

@@ -1,5 +1,5 @@
-//! Expands the intrinsics that are variants of plain operations: constrained ones, and those on some of a vector's
-//! elements (`llvm.vp.*`).
+//! Expands the intrinsics that are variants of plain operations: constrained ones, those on some of a vector's elements
+//! (`llvm.vp.*`), and the old forms of buffer accesses.
 
 use wavesmith_frontend::intrinsic::Intrinsic::{self, *};
 use wavesmith_frontend::intrinsic::{VariantIntrinsic, VariantKind};
@@ -16,7 +16,39 @@ impl<'a> Expander<'a, '_> {
         match variant.kind() {
             VariantKind::Constrained => self.constrained(variant.operation(), call).map(Outcome::Replace),
             VariantKind::Predicated => self.predicated(variant.operation(), call),
+            VariantKind::OldBuffer => self.old_buffer_access(variant.operation(), call),
         }
+    }
+
+    /// The old forms have an index that counts unless it is the constant zero, and a flag for each bit of the policy.
+    fn old_buffer_access(&mut self, operation: &str, call: &Instruction) -> Result<Outcome> {
+        let arguments = call.arguments(self.module);
+        let data = if operation.ends_with("cmpswap") { 2 } else { usize::from(!operation.contains("load")) };
+        let (data_and_resource, rest) = arguments.split_at(data + 1);
+        let zero = self.i32(0);
+        let number = |value: Value| self.module.int_value(value).unwrap_or(0) as u32;
+        let (index, offset, scalar_offset, format, policy) = match *rest {
+            [index, offset, slc] => (index, offset, zero, None, number(slc) << 1),
+            [index, offset, glc, slc] => (index, offset, zero, None, number(glc) | number(slc) << 1),
+            // The two parts of the format are those of gfx9 and earlier.
+            [_, _, _, _, _, _, _, _] if self.target.isa_version[0] >= 10 => {
+                return Err(Diagnostic::unsupported(self.position, format!("'llvm.amdgcn.{operation}' on RDNA")));
+            }
+            [index, offset, scalar_offset, immediate, data_format, number_format, glc, slc] => {
+                let (format, policy) =
+                    (number(data_format) | number(number_format) << 4, number(glc) | number(slc) << 1);
+                (index, self.add(offset, immediate), scalar_offset, Some(format), policy)
+            }
+            _ => unreachable!("the verifier has checked the signature"),
+        };
+        let name = format!("llvm.amdgcn.{}.{operation}", if index == zero { "raw" } else { "struct" });
+        let mut operands = data_and_resource.to_vec();
+        operands.extend((index != zero).then_some(index));
+        operands.extend([offset, scalar_offset]);
+        operands.extend(format.into_iter().chain([policy]).map(|bits| self.i32(bits)));
+        let result =
+            self.intrinsic(Intrinsic::from_name(&name).expect("the name is an intrinsic's"), call.ty, &operands);
+        Ok(if call.ty == Type::VOID { Outcome::Remove } else { Outcome::Replace(result) })
     }
 
     /// The string of a metadata argument.

@@ -7,9 +7,8 @@ use wavesmith_frontend::{Diagnostic, Result};
 
 use crate::context::FunctionContext;
 
-const UNSUPPORTED_ON_FUNCTIONS: [&str; 7] = [
+const UNSUPPORTED_ON_FUNCTIONS: [&str; 6] = [
     "amdgpu-dynamic-vgpr-block-size",
-    "amdgpu-gds-size",
     "fentry-call",
     "runtime-handle",
     "patchable-function-entry",

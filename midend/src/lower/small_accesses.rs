@@ -60,7 +60,7 @@ struct Merge {
 pub(crate) fn run(ctx: &mut FunctionContext<'_>, target: &Target) -> Result<()> {
     raise_alignments(ctx.module, ctx.function, ctx.body);
     merge(ctx, |space, align, bytes| match space {
-        address_space::LOCAL => align.bytes() >= bytes.next_power_of_two(),
+        address_space::LOCAL | address_space::REGION => align.bytes() >= bytes.next_power_of_two(),
         address_space::GLOBAL => target.unaligned_global_access || align.bytes() >= bytes.min(4),
         address_space::CONSTANT => align.bytes() >= bytes.min(4),
         address_space::PRIVATE => bytes <= align.bytes().min(4),

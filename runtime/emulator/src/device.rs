@@ -142,7 +142,11 @@ impl Emulator {
     /// Runs one wave of a shader to its end.
     pub fn run_shader(&mut self, shader: &Shader, start: &ShaderWave) -> Result<ShaderOutcome, Error> {
         let (processor, lanes) = (shader.target().processor, shader.target().wave_size());
-        let sizes = [(start.sgprs.len(), processor.sgprs), (start.vgprs.len(), processor.vgprs), (start.lds.len(), processor.lds_bytes)];
+        let sizes = [
+            (start.sgprs.len(), processor.sgprs),
+            (start.vgprs.len(), processor.vgprs),
+            (start.lds.len(), processor.lds_bytes),
+        ];
         if sizes.iter().any(|&(size, limit)| size > limit as usize) {
             return Err(Error::Launch("the wave starts with more registers or LDS than the processor has".into()));
         }
@@ -156,7 +160,7 @@ impl Emulator {
             kernel_object: loaded.kernel_objects[0],
             kernarg_address: 0,
         };
-        let run = ShaderRun { start, end: loaded.handle + shader.end, outcome: Mutex::default() };
+        let run = ShaderRun::new(start, loaded.handle + shader.end);
         let result = self.run_packet(&packet, None, Some(&run));
         self.unload(loaded.handle);
         let outcome = run.outcome.into_inner().expect(UNPOISONED);
@@ -174,7 +178,8 @@ impl Emulator {
         let machine = self.machine.clone();
         let global_wave_sync = &*self.global_wave_sync.clone();
         let (traces, stepper) = (self.traces.clone(), self.stepper.clone());
-        let instruments = Instruments { traces: traces.as_deref(), stepper: stepper.as_deref(), shader, ..self.instruments };
+        let instruments =
+            Instruments { traces: traces.as_deref(), stepper: stepper.as_deref(), shader, ..self.instruments };
         // The cast shortens the closure's lifetime to that of the borrow of `self`.
         let host = &Caller(Mutex::new((self, serve.map(|serve| serve as ServeHostCalls<'_>))));
         let submission = Submission {

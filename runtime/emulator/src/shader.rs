@@ -9,6 +9,8 @@ use crate::UNPOISONED;
 use crate::registers::Registers;
 use crate::shadow::{Shadowed, ShadowedMemory};
 
+const GDS_BYTES: usize = 1 << 16;
+
 /// A value for each lane. A lane that is off, or whose value was never defined, has none.
 pub type LaneValues = Vec<Option<u32>>;
 
@@ -60,6 +62,7 @@ pub struct ShaderRun<'a> {
     pub start: &'a ShaderWave,
     /// The address just after its code.
     pub end: u64,
+    pub gds: Mutex<ShadowedMemory>,
     pub outcome: Mutex<ShaderOutcome>,
 }
 
@@ -74,7 +77,13 @@ pub fn lane_values(registers: &Registers, vgpr: Register) -> LaneValues {
     (0..registers.wave_size()).map(value).collect()
 }
 
-impl ShaderRun<'_> {
+impl<'a> ShaderRun<'a> {
+    pub fn new(start: &'a ShaderWave, end: u64) -> Self {
+        let mut gds = ShadowedMemory::new(false);
+        gds.up_to(GDS_BYTES).value.fill(0);
+        Self { start, end, gds: gds.into(), outcome: Mutex::default() }
+    }
+
     /// Fills registers that hold nothing yet, and the LDS.
     pub fn set_up(&self, registers: &mut Registers, lds: &mut ShadowedMemory, target: &Target, scratch_offset: u32) {
         let start = self.start;

@@ -137,7 +137,10 @@ impl WorkGroup {
 
     fn check_start(&mut self, dispatch: &Dispatch<'_>) {
         let is_kernel = dispatch.shader.is_none();
-        if dispatch.options.checks && is_kernel && has_too_few_initial_sgprs(&dispatch.kernel.descriptor, &dispatch.code.target) {
+        if dispatch.options.checks
+            && is_kernel
+            && has_too_few_initial_sgprs(&dispatch.kernel.descriptor, &dispatch.code.target)
+        {
             let message = "in wave32 this processor needs 16 user and system SGPRs, and the kernel has fewer";
             let warning = PendingFault::warning(FaultKind::RegisterBeyondCount, message);
             dispatch.report(warning, &self.waves[0], &mut self.findings);

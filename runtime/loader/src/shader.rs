@@ -65,7 +65,9 @@ impl Shader {
 fn read_target(file: &File<'_>, wave_size: Option<u32>) -> Result<Target, Error> {
     let header = file.elf_header();
     if header.e_machine.get(LittleEndian).0 != elf::EM_AMDGPU || file.kind() != object::ObjectKind::Relocatable {
-        return Err(damaged("a shader comes in a relocatable object for an AMD GPU, such as `llc -filetype=obj` gives"));
+        return Err(damaged(
+            "a shader comes in a relocatable object for an AMD GPU, such as `llc -filetype=obj` gives",
+        ));
     }
     let target = Target::from_elf_flags(header.e_flags.get(LittleEndian).0).map_err(damaged)?;
     let wave_size = wave_size.unwrap_or(target.wave_size());

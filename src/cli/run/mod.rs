@@ -178,7 +178,12 @@ pub fn run(options: &Options) -> Result<(), Failure> {
 }
 
 /// Prints the reports of a launch and their summary, and fails if any is an error.
-fn show_faults<T>(checks: &CheckOptions, inputs: &Inputs, result: Result<T, Error>, warnings: impl Fn(&T) -> &[Fault]) -> Result<T, Failure> {
+fn show_faults<T>(
+    checks: &CheckOptions,
+    inputs: &Inputs,
+    result: Result<T, Error>,
+    warnings: impl Fn(&T) -> &[Fault],
+) -> Result<T, Failure> {
     let faults: Vec<&Fault> = match &result {
         Ok(outcome) => warnings(outcome).iter().collect(),
         Err(Error::Fault(first)) => std::iter::once(&**first).chain(&first.others).collect(),
@@ -251,7 +256,10 @@ fn open_device(options: &Options) -> Result<Box<dyn Device>, Failure> {
     }
 }
 
-fn read_back(device: &dyn Device, arguments: impl Iterator<Item = (Argument, u64)>) -> Result<Vec<(Array, Destination)>, Error> {
+fn read_back(
+    device: &dyn Device,
+    arguments: impl Iterator<Item = (Argument, u64)>,
+) -> Result<Vec<(Array, Destination)>, Error> {
     let mut arrays = Vec::new();
     for (argument, address) in arguments {
         let Some((mut array, destination)) = argument.into_output() else { continue };

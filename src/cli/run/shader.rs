@@ -110,7 +110,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         .map_err(|error| Failure::input(format_args!("{}: {error}", object.name)))?;
     let generation = shader.target().generation();
 
-    let mut emulator = Emulator::new(EmulatorOptions { checks: !options.checks.no_checks, ..EmulatorOptions::default() });
+    let mut emulator =
+        Emulator::new(EmulatorOptions { checks: !options.checks.no_checks, ..EmulatorOptions::default() });
     emulator.set_checks(options.checks.settings()?);
     let lists = |lists: &[Dwords]| lists.iter().map(|list| list.0.clone()).collect();
     let mut wave = ShaderWave {
@@ -129,7 +130,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let result = emulator.run_shader(&shader, &wave);
     let outcome = show_faults(&options.checks, &inputs, result, |outcome| &outcome.warnings)?;
 
-    let printer = Printer { element: Element::named(&options.print_as).expect("clap has checked the name"), generation };
+    let printer =
+        Printer { element: Element::named(&options.print_as).expect("clap has checked the name"), generation };
     let mut text = Vec::new();
     printer.print(&outcome, [sgpr_results, vgpr_results], &mut text).expect("a vector takes all that is written");
     let arrays = read_back(&emulator, arguments.into_iter().zip(addresses))?;

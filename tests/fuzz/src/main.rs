@@ -29,6 +29,9 @@ struct Options {
     /// Waves of 64, where the processor's default is 32
     #[arg(long)]
     wave64: bool,
+    /// Reach the stack with scratch instructions, as under +enable-flat-scratch
+    #[arg(long)]
+    flat_scratch: bool,
     /// Kernels whose results show which lanes meet, with and without convergence tokens
     #[arg(long)]
     ballots: bool,
@@ -48,6 +51,7 @@ struct Options {
 
 fn main() -> std::io::Result<ExitCode> {
     let mut options = Options::parse();
+    options.mcpu.asks_for_flat_scratch = options.flat_scratch;
     if options.wave64 {
         options.mcpu =
             options.mcpu.in_mode(64, options.mcpu.processor.is_wgp_mode()).expect("every processor has wave64");

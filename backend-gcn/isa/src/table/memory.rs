@@ -439,8 +439,8 @@ Mimg {
     ImageAtomicPkAddBf16 "image_atomic_pk_add_bf16" [Gfx12 135] if IMAGES [V_RETURN_ANY] [V_ANY V_ANY S_B256] [ATOMIC TIED] => atomic(PackedAddBf16, 4);
     ImageMsaaLoadX "image_msaa_load" [Gfx103 128, Gfx11 GONE] if IMAGES [V_ANY] [V_ANY S_B256] [LOAD];
     ImageMsaaLoad "image_msaa_load" [Gfx11 24] if IMAGES [V_ANY] [V_ANY S_B256] [LOAD GATHER];
-    ImageBvhIntersectRay "image_bvh_intersect_ray" [Gfx103 230, Gfx11 25] if IMAGES [V_B128] [V_ANY S_B128] [LOAD RAY NO_D16];
-    ImageBvh64IntersectRay "image_bvh64_intersect_ray" [Gfx103 231, Gfx11 26] if IMAGES [V_B128] [V_ANY S_B128] [LOAD RAY NO_D16];
+    ImageBvhIntersectRay "image_bvh_intersect_ray" [Gfx10 230, Gfx11 25, Gfx125 GONE] if RAYS [V_B128] [V_ANY S_B128] [LOAD RAY NO_D16];
+    ImageBvh64IntersectRay "image_bvh64_intersect_ray" [Gfx10 231, Gfx11 26, Gfx125 GONE] if RAYS [V_B128] [V_ANY S_B128] [LOAD RAY NO_D16];
     ImageBvhDualIntersectRay "image_bvh_dual_intersect_ray" [Gfx12 128] if IMAGES [V_B320] [V_ANY S_B128] [LOAD RAY NO_D16];
     ImageBvh8IntersectRay "image_bvh8_intersect_ray" [Gfx12 129] if IMAGES [V_B320] [V_ANY S_B128] [LOAD RAY NO_D16];
 }

@@ -11,7 +11,6 @@ use super::symbols::Definition;
 use super::{Assembler, DescriptorBlock, Fixup, FixupKind, Result};
 use crate::object::{Binding, Object, Relocation, SectionId, Symbol, SymbolId, SymbolKind, Visibility};
 
-
 /// For each symbol, the error to give if it must be defined and is not.
 pub type UndefinedErrors = PrimaryMap<SymbolId, SyntaxError>;
 

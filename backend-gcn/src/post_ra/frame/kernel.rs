@@ -21,10 +21,11 @@ pub fn prologue(function: &Function, inputs: &KernelInputs) -> Vec<Inst> {
     if let Some(init) = inputs.flat_scratch_init {
         set_up_flat_scratch(init, inputs.wave_offset, target, &mut insts);
     }
-    if !target.has(Features::ARCHITECTED_FLAT_SCRATCH) {
+    if !target.uses_scratch_instructions() {
         // The resource starts with its base address, which is that of the whole dispatch until now.
         insts.extend(add_to_pointer(function.scratch_resource, function.scratch_resource, inputs.wave_offset));
     }
+    insts.extend(function.frame_base().map(|base| Inst::constant(base, 0, target)));
     if function.frame.uses_stack_pointer() {
         insts.push(Inst::constant(STACK_POINTER, function.frame.size * stack_scale(target), target));
     }

@@ -256,9 +256,14 @@ impl Waits {
             self.wait(Wait::for_exports(decoded.instruction.modifiers.offset1, self.generation));
         }
         let is_written = |source: Register| decoded.writes.iter().any(|register| register.overlaps(source));
-        let Some(&(source, sequence)) = self.exported.iter().rfind(|export| is_written(export.0)) else { return Ok(()) };
+        let Some(&(source, sequence)) = self.exported.iter().rfind(|export| is_written(export.0)) else {
+            return Ok(());
+        };
         let needed = self.wait_text(Counter::Export, self.issued[Completion::Export as usize] - sequence);
-        fault(FaultKind::MissingWait, format_args!("{source} is overwritten before its export has read it: needs {needed}"))
+        fault(
+            FaultKind::MissingWait,
+            format_args!("{source} is overwritten before its export has read it: needs {needed}"),
+        )
     }
 
     /// The kind of outstanding operation, if any, that this one finishes after, so that the two may share a

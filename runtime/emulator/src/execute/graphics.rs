@@ -105,7 +105,8 @@ impl<'a> Executor<'a, '_> {
 
     /// Records a message of a shader.
     pub(super) fn send_to_pipeline(&mut self, instruction: &Instruction) -> Checked {
-        let message = (instruction.modifiers.immediate, defined_value(self.wave.registers.dword(Register::M0.index.into())));
+        let message =
+            (instruction.modifiers.immediate, defined_value(self.wave.registers.dword(Register::M0.index.into())));
         self.shader(instruction)?.record(|outcome| outcome.messages.push(message));
         Ok(())
     }
@@ -122,7 +123,9 @@ impl<'a> Executor<'a, '_> {
         let results = ShaderResults {
             exec: registers.exec(),
             sgprs: (0..sgprs as usize).map(|number| defined_value(registers.dword(number))).collect(),
-            vgprs: (0..self.dispatch.vgprs as u16).map(|number| lane_values(registers, Register::vgpr(number, 1))).collect(),
+            vgprs: (0..self.dispatch.vgprs as u16)
+                .map(|number| lane_values(registers, Register::vgpr(number, 1)))
+                .collect(),
         };
         shader.record(|outcome| outcome.results = Some(results));
         Ok(())
@@ -138,7 +141,8 @@ impl<'a> Executor<'a, '_> {
         match all.and_then(|all| all.as_chunks::<3>().0.get(usize::from(4 * number + channel))) {
             Some(values) => Ok(values.map(Shadowed::clean)),
             None => {
-                let message = format_args!("out of bounds: primitive {primitive} has no channel {channel} of attr{number}");
+                let message =
+                    format_args!("out of bounds: primitive {primitive} has no channel {channel} of attr{number}");
                 fault(FaultKind::OutOfBounds, message)
             }
         }
@@ -176,13 +180,15 @@ impl<'a> Executor<'a, '_> {
     /// One lane's result of an interpolation.
     fn interpolate(&self, instruction: &Instruction, lane: usize) -> Checked<Shadowed<u32>> {
         let Instruction { opcode, uses, modifiers, defs: [destination, _], .. } = *instruction;
-        let single = |position: usize, lane| Number::single(self.dword(uses[position], lane)).modified(instruction, position);
+        let single =
+            |position: usize, lane| Number::single(self.dword(uses[position], lane)).modified(instruction, position);
         let half = |position: usize, lane, is_high| {
             Number::half(self.dword(uses[position], lane), is_high).modified(instruction, position)
         };
         let result = if opcode.format() == Format::Vinterp {
             let in_quad = |place: usize| lane / 4 * 4 + place;
-            let selected = |position: usize, place| half(position, in_quad(place), modifiers.op_sel >> position & 1 != 0);
+            let selected =
+                |position: usize, place| half(position, in_quad(place), modifiers.op_sel >> position & 1 != 0);
             let (difference, addend) = match opcode {
                 VInterpP10F32 => (single(0, in_quad(P10)), single(2, in_quad(P0))),
                 VInterpP20F32 => (single(0, in_quad(P20)), single(2, lane)),

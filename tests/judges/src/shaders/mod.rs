@@ -6,12 +6,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use rayon::prelude::*;
 use wavesmith_isa::{Generation, Target};
 use wavesmith_runtime::{
-    Addressing, ChannelType, Device, Emulator, ImageLayout, Protection, Sampler, ShaderOutcome, ShaderWave,
+    Addressing, ChannelType, CheckSettings, Device, Emulator, ImageLayout, LaneValues, Protection, Sampler,
+    ShaderOutcome, ShaderWave,
 };
 
 use crate::Options;
@@ -43,8 +44,8 @@ enum Verdict {
 #[derive(Debug, PartialEq)]
 struct Observed {
     survivors: u64,
-    /// For each export's target, or for the results, the survivors' values of each channel.
-    colours: BTreeMap<u8, Vec<Vec<Option<u32>>>>,
+    /// The channels that each survivor has exported to each target. The results count as the first target.
+    colours: BTreeMap<(usize, u8), Vec<Option<u32>>>,
     memory: Vec<u8>,
 }
 
@@ -52,9 +53,11 @@ pub fn judge(options: &Options) -> Result<bool> {
     let processor = options.selection.processor();
     let (binary, folder) = (tools::wavesmith()?, tools::work_directory("shaders")?);
     let first = options.seeds.seed;
-    let seeds: Vec<u64> = (first..first + options.seeds.count.unwrap_or(if options.selection.sample { 60 } else { 5000 })).collect();
+    let seeds: Vec<u64> =
+        (first..first + options.seeds.count.unwrap_or(if options.selection.sample { 60 } else { 5000 })).collect();
     let batches: Vec<&[u64]> = seeds.chunk_by(|a, b| a / BATCH == b / BATCH).collect();
-    let verdicts = batches.par_iter().map(|batch| check(&binary, &folder, &Setup::new(processor, batch[0] / BATCH)?, batch));
+    let verdicts =
+        batches.par_iter().map(|batch| check(&binary, &folder, &Setup::new(processor, batch[0] / BATCH)?, batch));
     let verdicts: Vec<Vec<Verdict>> = verdicts.collect::<Result<_>>()?;
     let [mut agreed, mut unjudged, mut differed] = [0; 3];
     for (seed, verdict) in seeds.iter().zip(verdicts.iter().flatten()) {
@@ -76,7 +79,9 @@ pub fn judge(options: &Options) -> Result<bool> {
 fn check(binary: &Path, folder: &Path, setup: &Setup, seeds: &[u64]) -> Result<Vec<Verdict>> {
     let file = folder.join(format!("{}-{}-{}.ll", setup.target.processor.name, seeds[0], seeds.len()));
     std::fs::write(&file, setup.module(seeds)?)?;
-    let theirs = setup.compile(llvm("llc").arg("-O2"), &file.with_extension("llc.o"), &file);
+    // llc's atomic optimiser also counts the lanes that were demoted after an earlier atomic.
+    let theirs =
+        setup.compile(llvm("llc").arg("-amdgpu-atomic-optimizer-strategy=None"), &file.with_extension("llc.o"), &file);
     let mut compiler = Command::new(binary);
     compiler.args(["llc", "-verify-machineinstrs", &format!("-O{}", setup.level)]);
     let verdicts: Vec<_> = match (setup.compile(&mut compiler, &file.with_extension("o"), &file), theirs) {
@@ -113,7 +118,7 @@ impl Setup {
 
     /// An emulator, and the address of the table in which Mesa and PAL keep the scratch resource.
     fn emulator(&self) -> Result<(Emulator, u64)> {
-        let mut emulator = Emulator::default().with_warnings_as_errors();
+        let mut emulator = Emulator::default();
         let resource = bytes_of(&Emulator::scratch_resource(&self.target));
         let table = emulator.allocate("the driver's table", &resource, Protection::ReadOnly)?;
         Ok((emulator, table))
@@ -121,7 +126,8 @@ impl Setup {
 
     fn module(&self, seeds: &[u64]) -> Result<String> {
         let loads_parameters = self.target.generation() >= Generation::Gfx11;
-        let shaders: String = seeds.iter().map(|&seed| random::shader(&format!("s{seed}"), seed, loads_parameters)).collect();
+        let shaders: String =
+            seeds.iter().map(|&seed| random::shader(&format!("s{seed}"), seed, loads_parameters)).collect();
         let (triple, table) = (self.triple, self.emulator()?.1 >> 32);
         let features = format!("+wavefrontsize{}", self.target.wave_size());
         Ok(format!(
@@ -150,8 +156,8 @@ impl Setup {
 
     fn compare(&self, ours: &[u8], theirs: &[u8], seed: u64) -> Verdict {
         for wave in 0..WAVES_PER_SHADER {
-            let [ours, theirs] = [ours, theirs].map(|object| self.run(object, seed, wave).context(format!("wave {wave}")));
-            match (ours, theirs) {
+            let run = |object, checks| self.run(object, checks, seed, wave).context(format!("wave {wave}"));
+            match (run(ours, CheckSettings::warnings_as_errors(&[])), run(theirs, without_hazards())) {
                 (Err(error), _) => return Verdict::Differs(error),
                 (_, Err(error)) => return Verdict::Unjudged(error),
                 (Ok(ours), Ok(theirs)) if ours != theirs => return Verdict::Differs(difference(&ours, &theirs, wave)),
@@ -161,12 +167,14 @@ impl Setup {
         Verdict::Agrees
     }
 
-    fn run(&self, object: &[u8], seed: u64, wave: u64) -> Result<Observed> {
+    fn run(&self, object: &[u8], checks: CheckSettings, seed: u64, wave: u64) -> Result<Observed> {
         let shader = Emulator::link_shader(object, Some(&format!("s{seed}")), Some(self.target.wave_size()))?;
         let (mut emulator, table) = self.emulator()?;
+        emulator.set_checks(checks);
         let random = &mut Rng::with_seed(seed * WAVES_PER_SHADER + wave);
         let mut fractions = |count: u32| -> Vec<u32> { (0..count).map(|_| random.f32().to_bits()).collect() };
-        let texels = emulator.allocate("the image", &bytes_of(&fractions(4 * IMAGE_SIDE.pow(2))), Protection::ReadOnly)?;
+        let texels =
+            emulator.allocate("the image", &bytes_of(&fractions(4 * IMAGE_SIDE.pow(2))), Protection::ReadOnly)?;
         let layout = ImageLayout { size: vec![IMAGE_SIDE; 2], channels: 4, channel_type: ChannelType::F32 };
         let (address, mut image) = (layout.describe(&mut emulator, self.target.generation(), texels)?, [0; 32]);
         emulator.read(address, &mut image)?;
@@ -181,7 +189,8 @@ impl Setup {
             ..ShaderWave::default()
         };
         let uniform = fractions(1);
-        start.exec = [u64::MAX, random.u64(..), random.u64(..) & random.u64(..) & random.u64(..)][wave as usize] | 1 << 5;
+        start.exec =
+            [u64::MAX, random.u64(..), random.u64(..) & random.u64(..) & random.u64(..)][wave as usize] | 1 << 5;
         if self.triple.contains("mesa") {
             start.sgprs.extend(halves(table));
         }
@@ -196,6 +205,13 @@ impl Setup {
     }
 }
 
+/// llc's code for gfx11 misses some hazards around the changes of mode, which do not alter the emulator's results.
+fn without_hazards() -> CheckSettings {
+    let mut checks = CheckSettings::default();
+    checks.set("hazard=off").expect("the check exists");
+    checks
+}
+
 /// A sampler that compares with "less", and filters only when it magnifies, so that a wrong derivative shows.
 fn sampler() -> [u32; 4] {
     let words = Sampler { normalized_coordinates: true, addressing: Addressing::Repeat, linear: true }.words();
@@ -203,26 +219,26 @@ fn sampler() -> [u32; 4] {
 }
 
 fn observe(outcome: ShaderOutcome, memory: Vec<u8>) -> Result<Observed> {
-    const RESULTS: u8 = 0;
-    let mut colours: BTreeMap<u8, Vec<_>> = BTreeMap::new();
-    for exported in &outcome.exports {
-        colours.insert(exported.export.target, exported.sources.iter().flatten().cloned().collect());
-    }
-    let done: Vec<_> = outcome.exports.iter().map(|exported| exported.export.is_done).collect();
-    let survivors = if let Some(results) = outcome.results {
-        ensure!(!done.contains(&true), "the shader returns after its last export");
-        colours.insert(RESULTS, results.vgprs[..4].to_vec());
-        results.exec
-    } else {
-        ensure!(done.iter().position(|&is_done| is_done).map(|index| index + 1) == Some(done.len()), "the last export is not the one that is done");
-        outcome.exports[done.len() - 1].exec
+    let mut colours = BTreeMap::new();
+    let mut note = |target: u8, exec: u64, channels: Vec<&LaneValues>| {
+        for lane in (0..64).filter(|lane| exec >> lane & 1 != 0) {
+            colours.insert((lane, target), channels.iter().map(|values| values[lane]).collect::<Vec<_>>());
+        }
     };
-    for channel in colours.values_mut().flatten() {
-        let mut lanes = (0..).map(|lane| survivors >> lane & 1 != 0);
-        channel.retain(|_| lanes.next() == Some(true));
+    for exported in &outcome.exports {
+        note(exported.export.target, exported.exec, exported.sources.iter().flatten().collect());
     }
-    ensure!(colours.values().flatten().flatten().all(Option::is_some), "a surviving lane has an undefined colour");
-    colours.retain(|_, _| survivors != 0);
+    let first_done = outcome.exports.iter().position(|exported| exported.export.is_done);
+    let survivors = match (&outcome.results, first_done) {
+        (Some(results), None) => {
+            note(0, results.exec, results.vgprs[..4].iter().collect());
+            results.exec
+        }
+        (None, Some(index)) if index + 1 == outcome.exports.len() => outcome.exports[index].exec,
+        _ => bail!("the shader must either return, or end with its one export that is done"),
+    };
+    colours.retain(|&(lane, _), _| survivors >> lane & 1 != 0);
+    ensure!(colours.values().flatten().all(Option::is_some), "a surviving lane has an undefined colour");
     Ok(Observed { survivors, colours, memory })
 }
 

@@ -241,7 +241,8 @@ impl Generator {
         let place = format!("i32 {}, i32 {}, i32 %primitives", self.random.u32(..4), self.random.u32(..ATTRIBUTES));
         let result = if self.loads_parameters {
             let all = self.define(format!("call float @llvm.amdgcn.lds.param.load({place})"));
-            let sum = self.define(format!("call float @llvm.amdgcn.interp.inreg.p10(float {all}, float %i, float {all})"));
+            let sum =
+                self.define(format!("call float @llvm.amdgcn.interp.inreg.p10(float {all}, float %i, float {all})"));
             self.define(format!("call float @llvm.amdgcn.interp.inreg.p2(float {all}, float %j, float {sum})"))
         } else if self.random.u32(..4) == 0 {
             let vertex = self.random.u32(..3);
@@ -258,12 +259,16 @@ impl Generator {
     fn write_memory(&mut self) {
         if self.random.u32(..3) == 0 {
             let (amount, counter) = (self.random.u32(1..1000), 4 * 64 * SLOTS);
-            self.define(format!("call i32 @llvm.amdgcn.raw.buffer.atomic.add(i32 {amount}, <4 x i32> %out, i32 {counter}, i32 0, i32 0)"));
+            self.define(format!(
+                "call i32 @llvm.amdgcn.raw.buffer.atomic.add(i32 {amount}, <4 x i32> %out, i32 {counter}, i32 0, i32 0)"
+            ));
             return;
         }
         let (slot, value) = (4 * self.random.u32(..SLOTS), self.value());
         let offset = self.define(format!("mul i32 %lane, {}", 4 * SLOTS));
-        self.line(&format!("call void @llvm.amdgcn.raw.buffer.store(float {value}, <4 x i32> %out, i32 {offset}, i32 {slot}, i32 0)"));
+        self.line(&format!(
+            "call void @llvm.amdgcn.raw.buffer.store(float {value}, <4 x i32> %out, i32 {offset}, i32 {slot}, i32 0)"
+        ));
     }
 
     fn use_array(&mut self) {
@@ -310,7 +315,8 @@ impl Generator {
         let condition = self.condition(agreement);
         let [then, otherwise, join] = ["then", "else", "join"].map(|prefix| self.name(prefix));
         self.line(&format!("br i1 {condition}, label %{then}, label %{otherwise}"));
-        let (values, had_whole_quads, must_keep_quads) = (self.values.clone(), self.has_whole_quads, self.must_keep_quads);
+        let (values, had_whole_quads, must_keep_quads) =
+            (self.values.clone(), self.has_whole_quads, self.must_keep_quads);
         let splits_quads = agreement == Agreement::None;
         let (mut edges, mut has_whole_quads) = (Vec::new(), had_whole_quads);
         for block in [then, otherwise] {

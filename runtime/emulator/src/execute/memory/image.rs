@@ -46,7 +46,9 @@ impl Executor<'_, '_> {
             let data = executor.wave.registers.lane(data, lane);
             let texel = match (opcode, action) {
                 (ImageLoad | ImageLoadMip, _) => format.decode(executor.read(location, format.bytes()).value),
-                _ if opcode.takes_sampler() => executor.sample(&Sampling { instruction, image, sampler, address }, lane)?,
+                _ if opcode.takes_sampler() => {
+                    executor.sample(&Sampling { instruction, image, sampler, address }, lane)?
+                }
                 (ImageGetResinfo, _) => [image.size[0], image.size[1], image.size[2], 1].map(|size| size as u32),
                 (ImageStore | ImageStoreMip, _) => {
                     let texel = texel::from_registers(format, data.value, modifiers.dmask, half_spacing);

@@ -58,7 +58,8 @@ impl AddressLayout {
             offsets: group(has(ImageOperands::OFFSET).into(), false).pop(),
             bias: group(has(ImageOperands::BIAS).into(), modifiers.a16).pop(),
             depth: group(has(ImageOperands::COMPARE).into(), false).pop(),
-            gradients: [(); 2].map(|()| group(if has(ImageOperands::GRADIENTS) { axes } else { 0 }, has_16_bit_gradients)),
+            gradients: [(); 2]
+                .map(|()| group(if has(ImageOperands::GRADIENTS) { axes } else { 0 }, has_16_bit_gradients)),
             ..Self::default()
         };
         let has_level = has(ImageOperands::LOD) || has(ImageOperands::LOD_CLAMP);
@@ -73,8 +74,14 @@ impl AddressLayout {
             Some(addresses) => addresses.numbers().get(index).map(|&number| number.into()),
             None => Some(first + index as u16),
         };
-        let Some(numbers) = (0..dwords).map(|index| number(index).filter(|&number| u32::from(number) < vgprs)).collect::<Option<Vec<u16>>>() else {
-            return fault(FaultKind::RegisterBeyondCount, "the address is beyond the VGPRs that the descriptor asks for");
+        let Some(numbers) = (0..dwords)
+            .map(|index| number(index).filter(|&number| u32::from(number) < vgprs))
+            .collect::<Option<Vec<u16>>>()
+        else {
+            return fault(
+                FaultKind::RegisterBeyondCount,
+                "the address is beyond the VGPRs that the descriptor asks for",
+            );
         };
         layout.registers = numbers.into_iter().map(|number| Register::vgpr(number, 1)).collect();
         Ok(layout)

@@ -5,6 +5,7 @@ use wavesmith_isa::{AtomicOp, Features, Flags, Generation, Instruction, Register
 
 use super::fast_path::LdsAccess;
 use super::require_aligned;
+use crate::UNPOISONED;
 use crate::access::{Action, Atomic, Location};
 use crate::code::Decoded;
 use crate::execute::Executor;
@@ -20,7 +21,7 @@ impl Executor<'_, '_> {
             return self.synchronise_globally(instruction);
         }
         if instruction.modifiers.gds {
-            return not_supported("GDS");
+            return self.access_gds(decoded, action);
         }
         match (instruction.opcode, action) {
             (DsNop, _) => Ok(()),
@@ -34,6 +35,38 @@ impl Executor<'_, '_> {
             }
             (opcode, _) => not_supported(opcode.info().mnemonic),
         }
+    }
+
+    /// Executes a plain access to GDS, of which the one wave of a shader has its own, full of zeros. The halves of `m0`
+    /// are the size and the base of the part that it may use.
+    #[cold]
+    fn access_gds(&mut self, decoded: &Decoded, action: Action) -> Checked {
+        let Instruction { opcode, modifiers, uses: [address, ..], .. } = decoded.instruction;
+        let (Some(shader), Action::Load { bytes, .. } | Action::Store { bytes, .. } | Action::Atomic { bytes, .. }) =
+            (self.dispatch.shader, action)
+        else {
+            return not_supported("this use of GDS");
+        };
+        let m0 = self.wave.registers.scalar(Register::M0).defined("the bounds of GDS")?;
+        if m0 >> 16 != 0 || opcode.has(Flags::TWO_OFFSETS) {
+            return not_supported("GDS with a base or with two offsets");
+        }
+        self.for_each_lane(|executor, lane| {
+            let offset = (executor.wave.registers.lane(address, lane).defined("the address")? as u32)
+                .wrapping_add_signed(modifiers.offset);
+            if u64::from(offset) + u64::from(bytes) <= m0 {
+                return Ok(());
+            }
+            fault(
+                FaultKind::OutOfBounds,
+                format_args!("out of bounds: offset {offset} of GDS is beyond the {m0} in m0"),
+            )
+        })?;
+        let gds = &mut *shader.gds.lock().expect(UNPOISONED);
+        std::mem::swap(self.lds, gds);
+        let result = self.access_by_address(decoded, action, bytes);
+        std::mem::swap(self.lds, gds);
+        result
     }
 
     /// Executes a `ds_gws_*` instruction, once for the wave. The resource's number is the offset plus bits 16 to 21 of

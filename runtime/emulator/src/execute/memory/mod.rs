@@ -90,7 +90,10 @@ impl Executor<'_, '_> {
             }
             _ => {
                 let data = instruction.defs[0].register().map(|all| all.part(0, all.dwords - 1));
-                self.access_buffer(&Instruction { defs: [data.map_or(Operand::Off, Operand::from), Operand::Off], ..*instruction }, action)?;
+                self.access_buffer(
+                    &Instruction { defs: [data.map_or(Operand::Off, Operand::from), Operand::Off], ..*instruction },
+                    action,
+                )?;
                 self.report_residency(instruction, instruction.defs[0]);
                 MemoryKind::Memory
             }

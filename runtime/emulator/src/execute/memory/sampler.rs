@@ -54,7 +54,11 @@ pub struct Sampling<'a> {
 impl Sampling<'_> {
     /// How many texels a unit of a coordinate is.
     fn scale(&self, axis: usize) -> f32 {
-        if self.instruction.modifiers.unorm || self.sampler.counts_texels() { 1.0 } else { self.image.size[axis] as f32 }
+        if self.instruction.modifiers.unorm || self.sampler.counts_texels() {
+            1.0
+        } else {
+            self.image.size[axis] as f32
+        }
     }
 }
 
@@ -69,7 +73,8 @@ impl Executor<'_, '_> {
             // The first result is clamped to the image's levels, and the second is not.
             return Ok([0, self.level_of_detail(sampling, lane)?.to_bits(), 0, 0]);
         }
-        let depth = address.depth.map(|field| address.float(&self.wave.registers, field, lane, "the depth")).transpose()?;
+        let depth =
+            address.depth.map(|field| address.float(&self.wave.registers, field, lane, "the depth")).transpose()?;
         if opcode.has(Flags::GATHER) {
             let footprint = self.footprint(sampling, lane, true)?;
             let channel = modifiers.dmask.trailing_zeros() as usize % 4;
@@ -129,7 +134,8 @@ impl Executor<'_, '_> {
     fn footprint(&self, sampling: &Sampling<'_>, lane: usize, is_linear: bool) -> Checked<Footprint> {
         let Sampling { image, sampler, address, .. } = *sampling;
         let registers = &self.wave.registers;
-        let offsets = address.offsets.map_or(Ok(0), |field| address.integer(registers, field, lane).defined("the offset"))?;
+        let offsets =
+            address.offsets.map_or(Ok(0), |field| address.integer(registers, field, lane).defined("the offset"))?;
         let mut footprint = Footprint::default();
         for (axis, ((neighbours, weight), &field)) in footprint.iter_mut().zip(&address.coordinates).enumerate() {
             let (coordinate, size) = (address.float(registers, field, lane, "the image coordinate")?, image.size[axis]);

@@ -27,6 +27,15 @@ fn bitcode_reads_as_its_text() {
 }
 
 #[test]
+fn an_indirect_branch_becomes_a_switch_on_the_block_s_index() {
+    let printed = reprint(include_bytes!("bitcode/branches.bc")).unwrap();
+    assert_eq!(printed, reprint(include_bytes!("bitcode/branches.ll")).unwrap());
+    for part in ["[ptr inttoptr (i64 2 to ptr), ptr inttoptr (i64 1 to ptr)]", "i64 1, label %first", "=v,~{memory}"] {
+        assert!(printed.contains(part), "{printed}");
+    }
+}
+
+#[test]
 fn typed_pointers_become_opaque() {
     let printed = reprint(include_bytes!("bitcode/typed.bc")).unwrap();
     assert!(printed.contains("%node = type { i32, ptr addrspace(1) }"), "{printed}");

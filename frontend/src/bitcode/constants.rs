@@ -4,6 +4,7 @@ use super::codes::{binary_op, cast_op, comparison, operation_flags};
 use super::stream::{Cursor, Record, decode_signed};
 use super::{Reader, damaged, lookup, unsupported};
 use crate::Result;
+use crate::ir::foreign_terminators::block_address;
 use crate::ir::{CastOp, Constant, ConstantKind, FloatKind, InlineAsm, Op, Type, TypeData, Value};
 use crate::limits::MAX_DEPTH;
 use crate::verify::typing;
@@ -28,6 +29,7 @@ const SHUFFLE: u64 = 16;
 const COMPARE: u64 = 17;
 const RESIZING_SHUFFLE: u64 = 19;
 const OLD_INBOUNDS_GEP: u64 = 20;
+const BLOCK_ADDRESS: u64 = 21;
 const DATA: u64 = 22;
 const OLD_INRANGE_GEP: u64 = 24;
 const DSO_LOCAL_EQUIVALENT: u64 = 27;
@@ -160,6 +162,7 @@ impl ConstantReader<'_, '_> {
             (FLOAT, TypeData::Float(_)) => number(&record.operands),
             (INTEGER | WIDE_INTEGER | FLOAT, _) => return wrong_type(),
             (AGGREGATE | DATA | STRING | TERMINATED_STRING, _) => self.aggregate(ty, record)?,
+            (BLOCK_ADDRESS, TypeData::Pointer { .. }) if ty == scalar => block_address(context, ty, record.get(2)),
             (INLINE_ASM, _) => self.inline_asm(record.operands_from(1))?,
             (UNTYPED_INLINE_ASM, _) => self.inline_asm(&record.operands)?,
             _ => self.expression(ty, record)?,

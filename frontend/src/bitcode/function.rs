@@ -38,8 +38,8 @@ pub(super) struct BodyReader<'r, 'a> {
     location: Attachments,
     /// The tags and operands of the next call's bundles.
     pub(super) bundles: Vec<(Symbol, Vec<Value>)>,
-    /// The terminator that the `invoke` which has just been read ends in.
-    pub(super) after_invoke: Option<Instruction>,
+    /// The terminator that the `invoke` or `callbr` which has just been read ends in.
+    pub(super) pending_terminator: Option<Instruction>,
     /// The debug records so far. A local operand is a value's number.
     pub(super) debug_records: Vec<WrittenRecord<u64>>,
 }
@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
             self.values.push(ValueEntry::Ready(Value::argument(index), 0));
         }
         let cursor = Cursor::new(block, &self.info);
-        let (forward_references, insts, location, bundles, after_invoke, debug_records) = Default::default();
+        let (forward_references, insts, location, bundles, pending_terminator, debug_records) = Default::default();
         let body = BodyReader {
             reader: self,
             body,
@@ -64,7 +64,7 @@ impl<'a> Reader<'a> {
             insts,
             location,
             bundles,
-            after_invoke,
+            pending_terminator,
             debug_records,
         }
         .read(cursor);
@@ -147,7 +147,7 @@ impl<'a> BodyReader<'_, 'a> {
             _ => {
                 let inst = self.instruction(record)?.map(|instruction| self.define(instruction)).transpose()?;
                 self.insts.push(inst);
-                if let Some(branch) = self.after_invoke.take() {
+                if let Some(branch) = self.pending_terminator.take() {
                     self.define(branch)?;
                 }
             }
@@ -191,6 +191,14 @@ impl<'a> BodyReader<'_, 'a> {
         }
         self.body[block].insts.push(inst);
         Ok(inst)
+    }
+
+    /// Appends an instruction that has no record, and so no value number, to the current block.
+    pub(super) fn add_implied(&mut self, instruction: Instruction) -> Result<Value> {
+        let parent = self.block(self.current_block)?;
+        let inst = self.body.insts.push(Instruction { parent, ..instruction });
+        self.body[parent].insts.push(inst);
+        Ok(inst.into())
     }
 
     pub(super) fn block(&self, index: u64) -> Result<Block> {

@@ -12,6 +12,7 @@ use super::{damaged, lookup, lookup_optional, unsupported};
 use crate::Result;
 use crate::debug_records::{WrittenKind, WrittenRecord};
 use crate::intrinsic::Intrinsic;
+use crate::ir::foreign_terminators::{after_callbr, after_invoke, block_index, indirect_branch};
 use crate::ir::{
     Access, Align, AtomicOrdering, Block, CallInfo, CallingConvention, ConstantKind, Declarations, Flags, Instruction,
     Op, RmwOp, Symbol, TailKind, Type, Value,
@@ -37,6 +38,7 @@ const EXTRACT_VALUE: u64 = 26;
 const INSERT_VALUE: u64 = 27;
 const COMPARE: u64 = 28;
 const SELECT: u64 = 29;
+const INDIRECT_BRANCH: u64 = 31;
 const CALL: u64 = 34;
 const FENCE: u64 = 36;
 const RESUME: u64 = 39;
@@ -47,10 +49,11 @@ const ATOMIC_STORE: u64 = 45;
 const COMPARE_EXCHANGE: u64 = 46;
 const LANDING_PAD: u64 = 47;
 const UNARY: u64 = 56;
+const CALL_BRANCH: u64 = 57;
 const FREEZE: u64 = 58;
 const ATOMIC_RMW: u64 = 59;
-/// `indirectbr`, `callbr` and the instructions that handle Windows' exceptions.
-const UNSUPPORTED_CONTROL_FLOW: [u64; 7] = [31, 48, 49, 50, 51, 52, 57];
+/// The instructions that handle Windows' exceptions.
+const FUNCLETS: [u64; 5] = [48, 49, 50, 51, 52];
 
 type TypedValue = (Value, Type);
 
@@ -68,6 +71,8 @@ impl BodyReader<'_, '_> {
         Ok(Some(match record.code {
             CALL => return operands.call(),
             INVOKE => return operands.invoke(),
+            CALL_BRANCH => operands.call_branch()?,
+            INDIRECT_BRANCH => operands.indirect_branch()?,
             LANDING_PAD => {
                 let ty = operands.ty()?;
                 Instruction::landing_pad(operands.module(), ty)
@@ -159,8 +164,8 @@ impl OperandReader<'_, '_, '_> {
 
     /// Reads an operation that only computes a value.
     fn computation(&mut self, code: u64) -> Result<Instruction> {
-        if UNSUPPORTED_CONTROL_FLOW.contains(&code) {
-            return unsupported("Windows' exception handling, 'indirectbr' or 'callbr'");
+        if FUNCLETS.contains(&code) {
+            return unsupported("Windows' exception handling");
         }
         let (mut flags, mut target) = (0, Type::VOID);
         if code == GEP {
@@ -358,8 +363,29 @@ impl OperandReader<'_, '_, '_> {
     fn invoke(&mut self) -> Result<Option<Instruction>> {
         let attributes = self.take().and_then(|number| self.function.reader.attribute_list(number))?;
         let convention = CallingConvention((self.take()? & 0x3FF) as u16);
-        self.function.after_invoke = Some(Instruction::after_invoke(self.block()?, self.block()?));
+        self.function.pending_terminator = Some(after_invoke(self.block()?, self.block()?));
         self.callee_and_arguments(CallInfo { convention, attributes, ..CallInfo::default() }, 0)
+    }
+
+    /// Reads `callbr` as a call, and keeps the branch that follows it for the function's reader.
+    fn call_branch(&mut self) -> Result<Instruction> {
+        let attributes = self.take().and_then(|number| self.function.reader.attribute_list(number))?;
+        let convention = CallingConvention((self.take()? >> 1 & 0x3FF) as u16);
+        let next = self.block()?;
+        let labels = (0..self.take()?).map(|_| self.block()).collect::<Result<Vec<_>>>()?;
+        let call = self.callee_and_arguments(CallInfo { convention, attributes, ..CallInfo::default() }, 0)?;
+        let Some(mut call) = call else { return damaged("a debug intrinsic branches") };
+        let branch = after_callbr(self.module(), &mut call, next, &labels).or_else(unsupported)?;
+        self.function.pending_terminator = Some(branch);
+        Ok(call)
+    }
+
+    fn indirect_branch(&mut self) -> Result<Instruction> {
+        let address = self.ty().and_then(|ty| self.value(ty))?.0;
+        let targets = self.rest.iter().map(|&index| Ok((index, self.function.block(index)?)));
+        let targets = targets.collect::<Result<Vec<_>>>()?;
+        let index = self.function.add_implied(block_index(address))?;
+        Ok(indirect_branch(self.module(), index, &targets))
     }
 
     fn callee_and_arguments(&mut self, info: CallInfo, flags: u64) -> Result<Option<Instruction>> {

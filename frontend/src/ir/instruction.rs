@@ -406,12 +406,6 @@ impl Instruction {
         }
     }
 
-    /// The branch that follows the call of an `invoke`. Nothing unwinds on a GPU, but the edge to the landing pad keeps
-    /// that block's phis valid.
-    pub(crate) fn after_invoke(normal: Block, unwind: Block) -> Instruction {
-        Instruction { blocks: [normal, unwind][..].into(), ..Instruction::new(Op::CondBr, Type::VOID, &[Value::TRUE]) }
-    }
-
     pub fn intrinsic(&self) -> Option<Intrinsic> {
         if let Op::Intrinsic(intrinsic, _) = self.op { Some(intrinsic) } else { None }
     }

@@ -13,6 +13,7 @@ mod context;
 mod debug_record;
 mod dominators;
 mod entities;
+pub(crate) mod foreign_terminators;
 mod instruction;
 mod intrinsic_attributes;
 mod intrinsic_signature;

@@ -2,6 +2,7 @@
 
 use super::Parser;
 use super::lexer::TokenKind;
+use crate::ir::foreign_terminators::block_address;
 use crate::ir::{
     BinaryOp, CastOp, Constant, ConstantKind, Flags, FloatKind, FloatPredicate, InlineAsm, IntPredicate, Op, Type,
     TypeData, Value,
@@ -147,7 +148,16 @@ impl Parser<'_> {
                 self.advance();
                 if self.token.kind == TokenKind::Global { self.constant(ty) } else { self.expected("a function") }
             }
-            word @ ("blockaddress" | "ptrauth") => self.unsupported(format_args!("'{word}'")),
+            "blockaddress" if matches!(context.type_data(ty), TypeData::Pointer { .. }) => {
+                self.advance();
+                self.parenthesized(|parser| {
+                    let function = parser.outline.global(parser.expect_kind(TokenKind::Global, "a function")?)?;
+                    parser.expect(b',')?;
+                    let label = parser.expect_kind(TokenKind::Local, "a block's name")?;
+                    Ok(block_address(context, ty, parser.outline.block_index(function, label)?))
+                })
+            }
+            "ptrauth" => self.unsupported("'ptrauth'"),
             _ => self.expression(ty),
         }
     }

@@ -12,7 +12,7 @@ use super::outline::Outline;
 use super::top_level::PendingBody;
 use super::{Name, Parser};
 use crate::debug_records::{WrittenRecord, add_records};
-use crate::ir::{Argument, Block, BlockData, Body, Declarations, Instruction, LocalName, Op, Type, Value};
+use crate::ir::{Argument, Block, BlockData, Body, Declarations, GlobalId, Instruction, LocalName, Op, Type, Value};
 use crate::{Diagnostic, Position, Result};
 
 /// What a local name stands for.
@@ -34,6 +34,7 @@ struct NameEntry {
 pub(super) struct BodyParser<'a> {
     parser: Parser<'a>,
     pub(super) module: &'a Declarations,
+    pub(super) function: GlobalId,
     body: Body,
     /// The locals such as `%7`, by number.
     numbered: Vec<NameEntry>,
@@ -45,8 +46,8 @@ pub(super) struct BodyParser<'a> {
     next_number: u32,
     /// The first use of each name that was not defined at the time.
     forward_references: Vec<Token<'a>>,
-    /// The terminator that the `invoke` which has just been read ends in.
-    pub(super) after_invoke: Option<Instruction>,
+    /// The terminator that the `invoke` or `callbr` which has just been read ends in.
+    pub(super) pending_terminator: Option<Instruction>,
     pub(super) debug_records: Vec<WrittenRecord<Token<'a>>>,
 }
 
@@ -71,13 +72,14 @@ pub(super) fn parse<'a>(outline: &'a Outline<'a>, module: &'a Declarations, pend
     let mut parser = BodyParser {
         parser: Parser::new(outline, module, pending.range.start),
         module,
+        function: pending.function,
         body: Body::default(),
         numbered: Vec::new(),
         named: FxHashMap::default(),
         dense_limit: (pending.range.len() + pending.argument_names.len()) as u32,
         next_number: 0,
         forward_references: Vec::new(),
-        after_invoke: None,
+        pending_terminator: None,
         debug_records: Vec::new(),
     };
     parser.body.insts.reserve(pending.range.len() / TYPICAL_LINE_BYTES);
@@ -163,7 +165,7 @@ impl<'a> BodyParser<'a> {
             instruction.position = position;
             let is_last = instruction.op.is_terminator();
             self.define(result, instruction)?;
-            if let Some(branch) = self.after_invoke.take() {
+            if let Some(branch) = self.pending_terminator.take() {
                 return self.define(None, Instruction { parent: block, position, ..branch });
             } else if is_last {
                 return Ok(());
@@ -200,6 +202,14 @@ impl<'a> BodyParser<'a> {
         };
         self.body[block].insts.push(inst);
         Ok(())
+    }
+
+    /// Adds an instruction that the text does not have, and that takes no number, to the current block.
+    pub(super) fn add_implied(&mut self, instruction: Instruction) -> Value {
+        let parent = *self.body.layout.last().expect("a block is being parsed");
+        let inst = self.body.insts.push(Instruction { parent, ..instruction });
+        self.body[parent].insts.push(inst);
+        inst.into()
     }
 
     /// The block with this name, which is created at its first mention.

@@ -4,14 +4,16 @@ use smallvec::SmallVec;
 
 use super::constants::value_op;
 use super::function::BodyParser;
-use super::lexer::TokenKind;
+use super::lexer::{Token, TokenKind};
+use crate::ir::foreign_terminators::{after_callbr, after_invoke, block_index, indirect_branch};
 use crate::ir::{
-    Access, Align, AtomicOrdering, Attachment, Flags, Instruction, Op, RmwOp, Symbol, TailKind, Type, Value,
+    Access, Align, AtomicOrdering, Attachment, Block, Flags, Instruction, Op, RmwOp, Symbol, TailKind, Type, TypeData,
+    Value,
 };
 use crate::verify::typing;
 use crate::{Diagnostic, Result};
 
-impl BodyParser<'_> {
+impl<'a> BodyParser<'a> {
     /// Parses one instruction with its attachments. Returns `None` for one that is dropped.
     pub(super) fn instruction(&mut self) -> Result<Option<Instruction>> {
         let word = self.word();
@@ -22,13 +24,15 @@ impl BodyParser<'_> {
                 self.call(tail)?
             }
             "invoke" => self.invoke()?,
+            "callbr" => Some(self.call_branch()?),
+            "indirectbr" => Some(self.indirect_branch()?),
             "landingpad" => Some(self.landing_pad()?),
             "resume" => {
                 self.advance();
                 self.typed_value()?;
                 Some(Instruction::new(Op::Unreachable, Type::VOID, &[]))
             }
-            "catchswitch" | "catchpad" | "catchret" | "cleanuppad" | "cleanupret" | "callbr" | "indirectbr" => {
+            "catchswitch" | "catchpad" | "catchret" | "cleanuppad" | "cleanupret" => {
                 return self.unsupported(format_args!("'{word}'"));
             }
             _ => Some(match value_op(word) {
@@ -53,8 +57,48 @@ impl BodyParser<'_> {
         self.expect_word("to")?;
         let normal = self.label()?;
         self.expect_word("unwind")?;
-        self.after_invoke = Some(Instruction::after_invoke(normal, self.label()?));
+        self.pending_terminator = Some(after_invoke(normal, self.label()?));
         call.map_or_else(|| self.error("debug intrinsics cannot be invoked"), |call| Ok(Some(call)))
+    }
+
+    /// Parses `callbr` as a call, and keeps the branch that follows it for the caller.
+    fn call_branch(&mut self) -> Result<Instruction> {
+        let position = self.advance().position();
+        let Some(mut call) = self.call(None)? else { return self.error("debug intrinsics cannot branch") };
+        self.expect_word("to")?;
+        let next = self.label()?;
+        let labels: Vec<_> = self.label_list()?.into_iter().map(|(_, block)| block).collect();
+        let branch = after_callbr(self.context, &mut call, next, &labels);
+        self.pending_terminator = Some(branch.map_err(|what| Diagnostic::unsupported(position, what))?);
+        Ok(call)
+    }
+
+    fn indirect_branch(&mut self) -> Result<Instruction> {
+        let position = self.advance().position();
+        let (address, ty) = self.typed_value()?;
+        if !matches!(self.context.type_data(ty), TypeData::Pointer { .. }) {
+            return Err(Diagnostic::new(position, "the address of 'indirectbr' must be a pointer"));
+        }
+        self.expect(b',')?;
+        let mut targets = Vec::new();
+        for (label, block) in self.label_list()? {
+            targets.push((self.outline.block_index(self.function, label)?, block));
+        }
+        let index = self.add_implied(Instruction { position, ..block_index(address) });
+        Ok(indirect_branch(self.context, index, &targets))
+    }
+
+    /// Parses `[label %a, label %b]`, and returns each name with its block.
+    fn label_list(&mut self) -> Result<Vec<(Token<'a>, Block)>> {
+        let mut labels = Vec::new();
+        self.expect(b'[')?;
+        while !self.eat(b']') {
+            if !labels.is_empty() {
+                self.expect(b',')?;
+            }
+            labels.push((self.peek(), self.label()?));
+        }
+        Ok(labels)
     }
 
     fn landing_pad(&mut self) -> Result<Instruction> {

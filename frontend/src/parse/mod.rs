@@ -13,6 +13,7 @@ mod constants;
 mod debug_records;
 mod function;
 mod instructions;
+mod labels;
 mod lexer;
 mod metadata;
 mod outline;

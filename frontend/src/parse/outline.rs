@@ -6,6 +6,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::Name;
+use super::labels::Labels;
 use super::lexer::{Lexer, Token, TokenKind};
 use crate::diagnostic::BYTE_ORDER_MARK;
 use crate::escape::{string_from_bytes, unescape};
@@ -22,6 +23,7 @@ pub(super) struct Outline<'a> {
     pub(super) start: usize,
     pub(super) data_layout: Option<(&'a str, Position)>,
     pub(super) globals: FxHashMap<Name<'a>, GlobalId>,
+    labels: FxHashMap<GlobalId, Labels>,
     pub(super) metadata: FxHashMap<u32, Metadata>,
     /// The name of each type definition, and the offset after its `=`.
     pub(super) type_definitions: Vec<(Token<'a>, usize)>,
@@ -41,14 +43,18 @@ impl<'a> Outline<'a> {
         let mut outline = Outline { source, text, start, ..Outline::default() };
         let mut lexer = Lexer { text, offset: start };
         let mut previous = Token { kind: TokenKind::End, quoted: false, start: 0, text: "" };
-        let mut awaits_function_name = false;
+        let mut function_keyword = None;
         loop {
             let token = lexer.next();
             match (previous.kind, token.kind) {
                 (_, TokenKind::End) => return Ok(outline),
-                (_, TokenKind::Word) if matches!(token.text, "define" | "declare") => awaits_function_name = true,
-                (_, TokenKind::Global) if awaits_function_name => {
-                    awaits_function_name = false;
+                (_, TokenKind::Word) if matches!(token.text, "define" | "declare") => {
+                    function_keyword = Some(token.text)
+                }
+                (_, TokenKind::Global) if let Some(keyword) = function_keyword.take() => {
+                    if keyword == "define" {
+                        outline.labels.insert(GlobalId::new(outline.globals.len()), Labels::new(lexer.offset));
+                    }
                     outline.define_global(token)?;
                 }
                 (_, TokenKind::Punctuation(b'{')) => {
@@ -109,6 +115,15 @@ impl<'a> Outline<'a> {
     #[inline]
     pub(super) fn name(&self, token: Token<'a>) -> Name<'a> {
         token.number().map_or_else(|| Name::Text(self.decode(token)), Name::Number)
+    }
+
+    /// The index of the block that a `blockaddress` or an `indirectbr` names.
+    pub(super) fn block_index(&self, function: GlobalId, label: Token<'a>) -> Result<u64> {
+        let labels = self.labels.get(&function);
+        labels.and_then(|labels| labels.index(self.text, label, |token| self.name(token))).ok_or_else(|| {
+            let message = format!("the function has no label '{}' after its entry", label.text);
+            Diagnostic::new(label.position(), message)
+        })
     }
 
     pub(super) fn global(&self, token: Token<'a>) -> Result<GlobalId> {

@@ -242,6 +242,11 @@ impl BufferIntrinsic {
         })
     }
 
+    /// Whether this is a load or a store that converts nothing.
+    pub fn only_moves_data(self) -> bool {
+        matches!(self.operation, ResourceOperation::Load | ResourceOperation::Store) && !self.typed && !self.format
+    }
+
     pub(super) fn properties(self) -> Properties {
         let ordering = if self.is_atomic_load { Properties::WRITES_MEMORY } else { Properties::PURE };
         self.operation.properties().with(ordering)

@@ -179,6 +179,7 @@ intrinsics! {
     VectorSpliceRight = "vector.splice.right", "vector0(vector0 vector0 #i32)", PURE;
     VectorInterleave2 = "vector.interleave2", "vector0(vector5 vector5)", PURE;
     VectorDeinterleave2 = "vector.deinterleave2", "{vector5 vector5}(vector0)", PURE;
+    ExtractLastActive = "experimental.vector.extract.last.active", "element0(vector0 bool0 element0)", PURE;
     VectorCompress = "experimental.vector.compress", "vector0(vector0 bool0 vector0)", PURE;
 
     // Masks, and the lengths of vectors.

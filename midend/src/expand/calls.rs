@@ -88,6 +88,7 @@ impl Expander<'_, '_> {
             GetActiveLaneMask | LoopDependenceWarMask | LoopDependenceRawMask | VectorMatch => {
                 self.make_mask(intrinsic, ty, arguments)?
             }
+            ExtractLastActive => self.last_active(arguments[0], arguments[1], arguments[2]),
             CttzElts => self.count_trailing_zero_elements(ty, arguments[0]),
             GetVectorLength
                 if arguments[2] == Value::FALSE && module.int_bits(self.type_of(arguments[0])).is_some() =>

@@ -118,6 +118,15 @@ impl Expander<'_, '_> {
         self.assemble_checked(intrinsic, ty, &mask)
     }
 
+    /// The last enabled element, or `default` if there is none.
+    pub(super) fn last_active(&mut self, vector: Value, mask: Value, default: Value) -> Value {
+        let mut last = default;
+        for (element, is_enabled) in self.elements(vector).into_iter().zip(self.elements(mask)) {
+            last = self.select(is_enabled, element, last);
+        }
+        last
+    }
+
     /// The number of elements before the first that is not zero.
     pub(super) fn count_trailing_zero_elements(&mut self, ty: Type, vector: Value) -> Value {
         let elements = self.elements(vector);

@@ -19,6 +19,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 pub(crate) use types::refuse_unsupported_types;
 use types::{has_illegal_int, has_packed_bools, legal_type, limb_count};
+use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{
     Body, Builder, CastOp, Constant, ConstantKind, Context, DepthFirst, Inst, Instruction, IntPredicate, Op,
     Signedness, Type, Value, ValueKind,
@@ -171,6 +172,12 @@ impl Legalizer<'_> {
         }
     }
 
+    /// Whether a type is legal, or has no spare bits in its legal form.
+    fn fills_its_limbs(&self, ty: Type) -> bool {
+        !has_illegal_int(self.context, ty)
+            || !self.context.is_aggregate(ty) && self.padded_type(ty) == self.as_integers(ty)
+    }
+
     /// Converts a value that must keep its illegal type, such as an argument or a call's result, to its legal form.
     fn legalize_incoming(&mut self, value: Value) -> Value {
         let context = self.context;
@@ -258,6 +265,15 @@ impl Legalizer<'_> {
             }
             (Op::Binary(_) | Op::ICmp(_) | Op::Cast(_), _) => {
                 return self.elementwise(instruction.op, ty, &operands).map(Some);
+            }
+            // A buffer access only moves its data, so whole limbs serve as well as the integer.
+            (Op::Intrinsic(Intrinsic::Buffer(buffer), _), _)
+                if buffer.only_moves_data()
+                    && operands.iter().map(|operand| operand.ty).chain([ty]).all(|ty| self.fills_its_limbs(ty)) =>
+            {
+                let arguments = &values[..instruction.arguments(context).len()];
+                let result = self.intrinsic(Intrinsic::Buffer(buffer), legal_type(context, ty), arguments);
+                return Ok((ty != Type::VOID).then_some(result));
             }
             (op, _) => {
                 let illegal =

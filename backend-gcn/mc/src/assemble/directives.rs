@@ -243,13 +243,13 @@ impl Assembler {
                 self.emit(&bytes, start)
             }),
             ".float" | ".single" | ".double" => each_of(cursor, |cursor| {
-                let value = cursor
-                    .float()
+                let value = named_float(cursor)
+                    .or_else(|| cursor.float())
                     .map_or_else(|| Expression::constant(cursor, &mut self.symbols).map(|n| n as f64), Ok)?;
                 if name == ".double" {
                     self.emit(&value.to_le_bytes(), start)
                 } else {
-                    self.emit(&(value as f32).to_le_bytes(), start)
+                    self.emit(&narrowed(value).to_le_bytes(), start)
                 }
             }),
             ".uleb128" | ".sleb128" => each_of(cursor, |cursor| {
@@ -482,4 +482,22 @@ impl Assembler {
         });
         self.emit(&[0; KernelDescriptor::SIZE], start)
     }
+}
+
+/// Reads `inf`, `infinity` or `nan`, with any sign. As in LLVM, a NaN has all the bits of its fraction set.
+fn named_float(cursor: &mut Cursor) -> Option<f64> {
+    let mut after = cursor.clone();
+    let sign = if after.eat("-") { -1.0 } else { 1.0 };
+    let magnitude = match after.word().to_ascii_lowercase().as_str() {
+        "inf" | "infinity" => f64::INFINITY,
+        "nan" => f64::from_bits(u64::MAX),
+        _ => return None,
+    };
+    *cursor = after;
+    Some(magnitude.copysign(sign))
+}
+
+/// Rounds to a `float`. A cast need not keep the bits of a NaN.
+fn narrowed(value: f64) -> f32 {
+    if value.is_nan() { f32::from_bits(u32::MAX >> u32::from(value.is_sign_positive())) } else { value as f32 }
 }

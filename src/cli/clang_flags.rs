@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 
 /// How the flags begin that go to clang as they are.
-const PASSED_ON: [&str; 13] = [
+const PASSED_ON: [&str; 18] = [
     "-cl-",
     "-std=",
+    "--std=",
     "-W",
     "-f",
     "-m",
@@ -14,28 +15,59 @@ const PASSED_ON: [&str; 13] = [
     "-include",
     "-isystem",
     "-iquote",
+    "-isysroot",
+    "--sysroot=",
+    "-nostdinc",
     "-pedantic",
     "-nogpu",
     "--rocm-",
+    "--hip-",
 ];
 /// The flags that go to clang with the argument after them.
-const WITH_VALUES: [&str; 11] =
-    ["-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-Xclang", "-mllvm", "-MF", "-MT", "-MQ"];
+const WITH_VALUES: [&str; 12] = [
+    "-U",
+    "-include",
+    "-imacros",
+    "-isystem",
+    "-iquote",
+    "-idirafter",
+    "-isysroot",
+    "-Xclang",
+    "-mllvm",
+    "-MF",
+    "-MT",
+    "-MQ",
+];
 /// Our options whose value may look like a flag.
 const OWN_WITH_VALUES: [&str; 5] = ["--clang-flag", "--mattr", "-o", "-D", "-I"];
 /// The flags that ask for what is done anyway.
-const IMPLIED: [&str; 5] = ["-pipe", "-shared", "-nostdlib", "--cuda-device-only", "--offload-device-only"];
+const IMPLIED: [&str; 7] =
+    ["-pipe", "-pthread", "-Qunused-arguments", "-shared", "-nostdlib", "--cuda-device-only", "--offload-device-only"];
+
+/// How the flags begin that ask for full debug information. It has one format, whichever they name.
+const DEBUG_LEVELS: [&str; 4] = ["-g2", "-g3", "-ggdb", "-gdwarf"];
+
+/// Whether a word with one dash is a single flag, and not our one-letter flags run together or with a value.
+fn is_one_long_flag(flag: &str) -> bool {
+    let name = flag.strip_prefix('-').unwrap_or_default();
+    name.len() > 1
+        && name.starts_with(|first: char| first.is_ascii_alphabetic() && !"oODIxj".contains(first))
+        && !name.chars().all(|letter| "cSg".contains(letter))
+}
 
 /// Our own spelling of a flag that means something to Wavesmith too.
 fn own_spelling(flag: &str) -> Option<Vec<String>> {
     let words: &[&str] = match flag.split_once('=').unwrap_or((flag, "")) {
+        ("-mcpu" | "--offload-arch", "") => &["--mcpu"],
         ("-mcpu" | "--offload-arch", processors) => &["--mcpu", processors],
         ("-mcode-object-version", version) => &["--code-object-version", version],
         ("--rocm-device-lib-path", folder) => &["--device-libs", folder],
         ("-O", "") => &["-O1"],
+        ("-O4", "") => &["-O3"],
         ("-Ofast", "") => &["-O3", "--clang-flag=-ffast-math"],
-        ("-ggdb" | "-g1" | "-g2" | "-g3", "") => &["-g"],
-        ("-g0", "") => &[],
+        ("-g0" | "-ggdb0", "") => &["--no-debug-info"],
+        ("-g1" | "-ggdb1" | "-gmlt" | "-gline-tables-only", "") => &["-g", "--clang-flag=-gline-tables-only"],
+        _ if DEBUG_LEVELS.iter().any(|start| flag.starts_with(start)) => &["-g"],
         ("-mwavefrontsize64", "") => &["--mattr=+wavefrontsize64"],
         ("-mno-wavefrontsize64", "") => &["--mattr=-wavefrontsize64"],
         ("-mcumode", "") => &["--mattr=+cumode"],
@@ -68,6 +100,9 @@ pub fn normalise(arguments: Vec<OsString>) -> Vec<OsString> {
             normal.extend(arguments.next().iter().flat_map(for_clang));
         } else if flag == "-w" || PASSED_ON.iter().any(|start| flag.starts_with(start)) {
             normal.extend(for_clang(&argument));
+        } else if is_one_long_flag(flag) {
+            // With a second dash, an error names the whole flag and not one of its letters.
+            normal.push(format!("-{flag}").into());
         } else {
             normal.push(argument);
         }

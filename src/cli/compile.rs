@@ -28,10 +28,10 @@ pub struct Options {
     #[arg(long, value_name = "CPU[,CPU...]", value_delimiter = ',')]
     mcpu: Vec<String>,
     /// Write assembly text instead of a code object
-    #[arg(short = 'S')]
+    #[arg(short = 'S', overrides_with = "assembly")]
     assembly: bool,
     /// Write a relocatable object instead of a code object
-    #[arg(short = 'c', conflicts_with = "assembly")]
+    #[arg(short = 'c', conflicts_with = "assembly", overrides_with = "object")]
     object: bool,
     #[command(flatten)]
     build: BuildOptions,
@@ -86,8 +86,11 @@ pub struct BuildOptions {
 #[group(skip)]
 struct ClangOptions {
     /// Write debug information, and have clang give it to .cl and .hip
-    #[arg(short = 'g')]
+    #[arg(short = 'g', overrides_with_all = ["debug_info", "no_debug_info"])]
     debug_info: bool,
+    /// Take back an earlier -g, as clang's -g0 does
+    #[arg(long, hide = true, overrides_with_all = ["debug_info", "no_debug_info"])]
+    no_debug_info: bool,
     /// Define a macro for .cl and .hip
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<OsString>,
@@ -153,7 +156,16 @@ impl BuildOptions {
             None if is_standard_stream(path) => read_input(path),
             None => Ok(Source::file(path)?),
         };
-        paths.iter().map(read).collect()
+        let sources = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        if sources.iter().all(|source| source.language().is_none()) {
+            let changes_code = |flag: &&String| {
+                ["-f", "-m", "-cl-"].iter().any(|start| flag.starts_with(start)) && !flag.eq_ignore_ascii_case("-fpic")
+            };
+            for flag in self.clang.flags.iter().filter(changes_code) {
+                print_message(&format!("warning: {flag} does nothing, since no input goes through clang"));
+            }
+        }
+        Ok(sources)
     }
 
     /// The files that no output may replace: the sources, the libraries and headers that were read, the `--clang`

@@ -8,8 +8,9 @@ use wavesmith_midend::{
     library_names, run_pipeline,
 };
 
+use super::archives::is_archive;
 use super::{Compiler, Objects, Sources};
-use crate::{Error, Module, Source};
+use crate::{CodeObject, Error, Module, Source};
 
 /// A folder that holds this file is taken to be that of the device libraries.
 const MATH_LIBRARY: &str = "ocml.bc";
@@ -90,6 +91,10 @@ fn link(module: &mut Module, paths: &[PathBuf], exported: &[&str]) -> Result<(),
         return Ok(());
     }
     let inputs: Vec<Source> = paths.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
+    if let Some(input) = inputs.iter().find(|input| is_archive(&input.bytes) || CodeObject::is_elf(&input.bytes)) {
+        let name = &input.name;
+        return Err(Error::refusal(format_args!("--link takes IR; give the archive or object {name} as an input")));
+    }
     let open =
         |index: usize| Library::open(&inputs[index].bytes).map_err(|diagnostic| inputs[index].locate(&diagnostic));
     let mut libraries: Vec<Library> = (0..inputs.len()).map(open).collect::<Result<_, _>>()?;

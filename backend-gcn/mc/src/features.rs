@@ -1,6 +1,6 @@
 //! Lists of target features, as `-mattr` and the attribute `target-features` write them.
 
-use wavesmith_isa::{Features, Processor, Setting, Target};
+use wavesmith_isa::{Features, Processor, Setting, Target, nearest};
 
 /// Whether one of LLVM's features only steers LLVM's own choices, or describes something that we take from the
 /// processor's name.
@@ -10,6 +10,12 @@ pub fn is_ignored(name: &str) -> bool {
 
 fn ignored_features() -> impl Iterator<Item = &'static str> {
     include_str!("ignored_features.txt").split_ascii_whitespace()
+}
+
+/// The names that a misspelt feature may stand for.
+fn known_features<'a>() -> impl Iterator<Item = &'a str> {
+    let modes = "xnack sramecc tgsplit cumode wavefrontsize32 wavefrontsize64 precise-memory enable-flat-scratch";
+    modes.split(' ').chain(ignored_features().map(|name| -> &str { name }))
 }
 
 /// Features that the code can do without. The others are part of how the processor works or of its calling convention,
@@ -84,6 +90,9 @@ pub fn apply_features(target: &mut Target, features: &str) -> Result<(), String>
             }
             Some(named) if is_on || OPTIONAL_FEATURES.contains(named & target.features) => {
                 target.features.set(named, is_on)
+            }
+            None if let Some(known) = nearest(name, known_features()) => {
+                return refuse(format!("is not supported; did you mean '{known}'?"));
             }
             _ => return refuse("is not supported".to_owned()),
         }

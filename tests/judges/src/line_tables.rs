@@ -98,13 +98,19 @@ impl<'a> Case<'a> {
         let all_by_llvm = self.make("llvm-mc.hsaco", llvm("ld.lld").arg("-shared").arg(&by_llvm))?;
 
         let size = contents(object, ".text")?.1.len() as u64;
-        let frames = symbolize(object, size)?;
+        // All sections of a relocatable object start at 0, so the symbolizer may take a name from the wrong section's
+        // symbols. It takes short names from the entries alone.
+        let frames = symbolize(object, size, "short")?;
         for other in [&by_llvm, &by_us] {
             ensure!(entries(other)? == entries(object)?, "{} has other entries", other.display());
         }
         for other in [&by_llvm, &by_us, &linked, &by_lld, &all_by_llvm] {
             verify(other)?;
-            ensure!(symbolize(other, size)? == frames, "{} has other frames", other.display());
+            ensure!(symbolize(other, size, "short")? == frames, "{} has other frames", other.display());
+        }
+        let named_frames = symbolize(&all_by_llvm, size, "linkage")?;
+        for other in [&linked, &by_lld] {
+            ensure!(symbolize(other, size, "linkage")? == named_frames, "{} has other symbols", other.display());
         }
         // A frame is two lines, and an empty one follows an address's last.
         Ok(frames.split("\n\n").filter(|stack| stack.lines().count() > 2).count())
@@ -131,10 +137,10 @@ fn entries(path: &Path) -> Result<String> {
     Ok(dump.split_once('\n').unwrap_or_default().1.to_owned())
 }
 
-/// The stacks of frames at some of the first `size` bytes of code.
-fn symbolize(path: &Path, size: u64) -> Result<String> {
+/// The stacks of frames at some of the first `size` bytes of code, with that kind of `names`.
+fn symbolize(path: &Path, size: u64, names: &str) -> Result<String> {
     let start = contents(path, ".text")?.0;
     let step = (size / SYMBOLIZED_ADDRESSES).max(1).next_multiple_of(4);
     let addresses = (0..size).step_by(step as usize).map(|offset| format!("{:#x}", start + offset));
-    output(llvm("llvm-symbolizer").arg("--obj").arg(path).args(addresses))
+    output(llvm("llvm-symbolizer").arg(format!("--functions={names}")).arg("--obj").arg(path).args(addresses))
 }

@@ -43,6 +43,17 @@ fn each_file_gets_lits_verdict() {
 }
 
 #[test]
+fn a_test_that_hangs_is_stopped() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("hangs.test");
+    std::fs::write(&path, "RUN: sleep 100 | FileCheck %s\nCHECK: never").unwrap();
+    let start = std::time::Instant::now();
+    let (code, output) = test(&path, &["--timeout", "1"]);
+    assert!(code == Some(1) && output.starts_with("TIMEOUT: ") && output.contains("more than 1 s"), "{output}");
+    assert!(start.elapsed().as_secs() < 60);
+}
+
+#[test]
 fn update_writes_and_rewrites_only_generated_checks() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("new.ll");

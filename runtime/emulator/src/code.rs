@@ -273,6 +273,11 @@ impl LoadedCode {
         self.functions[..self.functions.partition_point(|function| function.0 <= offset)].last()
     }
 
+    pub fn starts_function(&self, address: u64) -> bool {
+        let offset = address.wrapping_sub(self.base);
+        self.function_at(offset).is_some_and(|function| function.0 == offset)
+    }
+
     /// The function of an instruction, and those into which that was inlined. There is at least one.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
         let offset = address.wrapping_sub(self.base);

@@ -155,7 +155,7 @@ impl GraphBuilder<'_> {
             function.visit_reads(inst, &mut read);
             let needs_m0 = function.target.has(Features::LDS_NEEDS_M0)
                 && inst.opcode().is_some_and(|opcode| matches!(opcode.format(), Format::Ds | Format::Flat));
-            if inst.flags().contains(Flags::READS_M0) || needs_m0 {
+            if inst.flags().contains(Flags::READS_M0) || needs_m0 || inst.modifiers.gds {
                 read(Reg::M0);
             }
         }

@@ -9,7 +9,8 @@ use super::sampler::{Sampler, Sampling};
 use crate::access::image::Image;
 use crate::access::{Action, texel};
 use crate::execute::Executor;
-use crate::fault::{Checked, not_supported};
+use crate::fault::{Checked, FaultKind, not_supported};
+use crate::row::Row;
 use crate::shadow::Shadowed;
 
 impl Executor<'_, '_> {
@@ -37,6 +38,15 @@ impl Executor<'_, '_> {
         // A result may overwrite the coordinates that the other lanes of its quad read.
         let mut results = Vec::new();
         self.for_each_lane(|executor, lane| {
+            if opcode.takes_sampler() {
+                let result = match executor.sample(&Sampling { instruction, image, sampler, address }, lane) {
+                    // A helper lane may sample with junk, which does no harm unless its result is used.
+                    Err(fault) if fault.kind == FaultKind::Poison && executor.dispatch.shader.is_some() => Shadowed { value: 0, poison: u128::MAX },
+                    texel => Shadowed::clean(texel::to_registers(format, texel?, channels, half_spacing)),
+                };
+                results.push((lane, result));
+                return Ok(());
+            }
             let mut position = [0; 3];
             for (index, &field) in position.iter_mut().zip(&address.coordinates) {
                 let bits = address.integer(&executor.wave.registers, field, lane).defined("the image coordinate")?;
@@ -46,9 +56,6 @@ impl Executor<'_, '_> {
             let data = executor.wave.registers.lane(data, lane);
             let texel = match (opcode, action) {
                 (ImageLoad | ImageLoadMip, _) => format.decode(executor.read(location, format.bytes()).value),
-                _ if opcode.takes_sampler() => {
-                    executor.sample(&Sampling { instruction, image, sampler, address }, lane)?
-                }
                 (ImageGetResinfo, _) => [image.size[0], image.size[1], image.size[2], 1].map(|size| size as u32),
                 (ImageStore | ImageStoreMip, _) => {
                     let texel = texel::from_registers(format, data.value, modifiers.dmask, half_spacing);
@@ -77,7 +84,7 @@ impl Executor<'_, '_> {
             return destination;
         };
         let exec = self.wave.registers.exec();
-        self.wave.registers.rows_to_define(all.part(all.dwords - 1, 1), exec)[0].merge(&crate::row::Row::ZERO, exec);
+        self.wave.registers.rows_to_define(all.part(all.dwords - 1, 1), exec)[0].merge(&Row::ZERO, exec);
         all.part(0, all.dwords - 1).into()
     }
 }

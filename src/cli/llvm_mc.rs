@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wavesmith_frontend::Position;
 use wavesmith_isa::{CodeObjectVersion, Processor};
 use wavesmith_mc::features::{apply_syntax_features, listed};
-use wavesmith_mc::{AssemblerOptions, OutputKind, check_hsa_triple};
+use wavesmith_mc::{AssemblerOptions, OutputKind, System, check_triple};
 
 use super::asm::TextFlags;
 use super::compile::parse_target;
@@ -72,7 +72,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let triple = options.triple.as_ref().or(options.arch.as_ref());
-    let of_triple = triple.map(|triple| check_hsa_triple(triple)).transpose().map_err(Failure::input)?.flatten();
+    let of_triple = triple.map(|triple| check_triple(triple)).transpose().map_err(Failure::input)?.flatten();
     let asked = options.mcpu.as_deref().map(parse_target).transpose()?;
     let mut target = asked.unwrap_or(Target::new(of_triple.unwrap_or(Processor::generic())));
     let features = options.mattr.join(",");
@@ -87,6 +87,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     };
     let is_on = |name| listed(&features).rfind(|feature| feature.0 == name).is_some_and(|feature| feature.1);
     let assembler_options = AssemblerOptions {
+        system: triple.map_or(System::Unnamed, |triple| System::of_triple(triple)),
         names_processor: asked.is_some() || of_triple.is_some(),
         takes_any_wave_size: is_on("wavefrontsize32") && is_on("wavefrontsize64"),
         version: CodeObjectVersion::from_number(options.amdhsa_code_object_version).unwrap_or_default(),

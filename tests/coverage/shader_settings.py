@@ -1,6 +1,7 @@
 """Compares the registers and the PAL metadata that we write for graphics drivers with llc's, on LLVM's own tests.
 
-What depends on the allocation of registers is left out: their counts, the spills, and the size of scratch.
+What depends on the allocation of registers is left out: their counts, the spills, and the size of scratch. So are
+the user SGPRs of a kernel that is not for PAL, since its header or its descriptor says which inputs it has asked for.
 """
 
 import argparse
@@ -13,11 +14,12 @@ from pathlib import Path
 
 from run_lines import commands
 
-FOR_DRIVERS = re.compile(r"amdgpu_(ps|vs|gs|hs|es|ls|cs|gfx)\b|amdpal")
+SHADER = re.compile(r"^define .*amdgpu_(ps|vs|gs|hs|es|ls|cs|gfx)\b", re.MULTILINE)
 ALLOCATED_FIELDS = re.compile(r"gpr_count|stack|scratch")
 # The first and second PGM_RSRC of each stage, by their numbers.
 RESOURCES_1 = [0x2C0A, 0x2C4A, 0x2C8A, 0x2CCA, 0x2D0A, 0x2D4A, 0x2E12]
-REGISTER_COUNTS, SCRATCH_ENABLED = 0x3FF, 1
+COMPUTE_RESOURCES_2 = 0x2E13
+REGISTER_COUNTS, SCRATCH_ENABLED, USER_SGPRS = 0x3FF, 1, 0x3E
 SPILL_COUNTS_AND_SCRATCH_RINGS = [1, 2, 0x2E18, 0xA1BA]
 # In PAL's old format, the keys of the counts and of the sizes of scratch.
 OLD_ALLOCATED_KEYS = [*range(0x10000021, 0x1000002F), *range(0x10000044, 0x1000004B)]
@@ -51,11 +53,12 @@ def pal_settings(document: str) -> Iterator[str]:
             yield f"{'/'.join(step[1] for step in path)} = {value}"
 
 
-def settings(assembly: str) -> list[str]:
+def settings(assembly: str, kernels: list[str]) -> list[str]:
     found: list[str] = []
-    for section in re.findall(r"\.AMDGPU\.config.*\n((?:\s+\.long.*\n)+)", assembly):
-        for address, value in pairs(re.findall(r"\.long\s+(\w+)", section)):
-            found += register_setting(address // 4, value)
+    for section, name in re.findall(r"\.AMDGPU\.config.*\n((?:\s+\.long.*\n)+)(?=(?s:.*?)\.type\s+(.*),@func)", assembly):
+        for address, value in pairs(re.findall(r"\.long\s+(\S+)", section)):
+            is_kernels = address // 4 == COMPUTE_RESOURCES_2 and name in kernels
+            found += register_setting(address // 4, value & ~USER_SGPRS if is_kernels else value)
     for words in re.findall(r"\.amd_amdgpu_pal_metadata (.*)", assembly):
         found += sorted(text for pair in pairs(words.split(",")) for text in register_setting(*pair))
     for document in re.findall(r"\.amdgpu_pal_metadata\n(.*)\.end_amdgpu_pal_metadata", assembly, re.DOTALL):
@@ -65,12 +68,19 @@ def settings(assembly: str) -> list[str]:
 
 def compare(llc: Path, wavesmith: Path, test: Path, flags: tuple[str, ...]) -> str | None:
     """The first difference, an empty text if there is none, or None if there is nothing to compare."""
-    results = []
+    results: list[list[str]] = []
+    kernels = re.findall(r"amdgpu_kernel .*?@([\w.]+)", test.read_text(errors="replace"))
     for compiler in [[str(llc)], [str(wavesmith), "llc"]]:
         result = subprocess.run([*compiler, *flags, "-o", "-"], input=test.read_bytes(), capture_output=True, check=False)
         if result.returncode != 0:
             return None
-        results.append(settings(result.stdout.decode(errors="replace")))
+        try:
+            results.append(settings(result.stdout.decode(errors="replace"), kernels))
+        except ValueError:
+            # llc leaves expressions in the settings of a function that calls an undefined one.
+            if results:
+                raise
+            return None
     theirs, ours = results
     if not theirs:
         return None
@@ -85,8 +95,9 @@ def main() -> int:
     parser.add_argument("work", type=Path, help="a folder for temporary files")
     parser.add_argument("tests", type=Path, nargs="+")
     options = parser.parse_args()
-    tests = [test for test in options.tests if FOR_DRIVERS.search(test.read_text(errors="replace"))]
-    lines = sorted({(test, flags) for test in tests for flags in commands(test, options.work)})
+    texts = {test: test.read_text(errors="replace") for test in options.tests}
+    lines = sorted({(test, flags) for test in texts for flags in commands(test, options.work)})
+    lines = [(test, flags) for test, flags in lines if SHADER.search(texts[test]) or "amdpal" in "".join(flags)]
     with ThreadPoolExecutor(2) as pool:
         verdicts = list(pool.map(lambda line: compare(options.llvm / "llc", options.wavesmith, *line), lines))
     for (test, flags), difference in zip(lines, verdicts):

@@ -14,6 +14,8 @@ pub const NT_AMD_PAL_METADATA: u32 = 12;
 pub const NOTE_NAME: &[u8] = b"AMDGPU";
 pub const NT_AMDGPU_METADATA: u32 = 32;
 
+/// The section in which Mesa finds pairs of a register's address and its value.
+pub const CONFIG_SECTION: &str = ".AMDGPU.config";
 /// Under a triple that names no system, a driver sets these symbols to the first two dwords of the scratch resource.
 pub const SCRATCH_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
 

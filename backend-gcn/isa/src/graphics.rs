@@ -67,6 +67,7 @@ pub struct Attribute {
 }
 
 impl Attribute {
+    pub const LAST: u8 = 32;
     pub(crate) const CHANNELS: [&str; 4] = ["x", "y", "z", "w"];
     /// The differences of the second and the third vertex from the first, and the first itself.
     pub(crate) const VERTICES: [&str; 3] = ["p10", "p20", "p0"];
@@ -115,7 +116,8 @@ impl Instruction {
     pub(crate) fn applicable_graphics_modifiers(&self, target: &Target) -> Modifiers {
         let (opcode, given, generation) = (self.opcode, &self.modifiers, target.generation());
         let mut kept = Modifiers::default();
-        let attribute = Attribute::unpack(given.immediate);
+        let mut attribute = Attribute::unpack(given.immediate);
+        attribute.number = attribute.number.min(Attribute::LAST);
         let plain_attribute = Attribute { is_high: false, vertex: 0, ..attribute };
         match opcode.format() {
             Format::Export => {

@@ -86,7 +86,7 @@ impl Instruction {
                 let is_wave_sync = info.flags.contains(Flags::SIDE_EFFECTS);
                 kept.gds = given.gds
                     && (is_wave_sync || target.has(Features::GDS))
-                    && !matches!(self.opcode, Opcode::DsPermuteB32 | Opcode::DsBpermuteB32);
+                    && !matches!(self.opcode, Opcode::DsPermuteB32 | Opcode::DsBpermuteB32 | Opcode::DsBvhStackRtnB32);
             }
             Format::Mubuf
                 if matches!(self.opcode, Opcode::BufferWbl2 | Opcode::BufferInv)

@@ -14,4 +14,4 @@ pub use assemble::{
 };
 pub use disassemble::{disassemble, list_bytes, target_of_file};
 pub use link::{ASSUMED_DYNAMIC_STACK_BYTES, Relocatable, global_symbols, is_relocatable, link};
-pub use triple::{System, check_hsa_triple, check_triple, check_triple_suits};
+pub use triple::{System, check_triple, check_triple_suits};

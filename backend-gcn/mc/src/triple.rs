@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use target_lexicon::OperatingSystem;
-use wavesmith_isa::Processor;
+use wavesmith_isa::{Processor, Target};
 
 /// What loads and starts the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,8 +23,17 @@ impl System {
         found.map_or(System::Unnamed, |(_, system)| system)
     }
 
-    /// The triple as an object's note spells it, up to the processor.
-    pub fn triple(self) -> &'static str {
+    /// Whether a triple that names this system asks for another kind of object than HSA's.
+    pub(crate) fn has_own_objects(self) -> bool {
+        matches!(self, System::Pal | System::Mesa)
+    }
+
+    /// The triple and the target id, as directives and notes spell them.
+    pub fn target_name(self, target: &Target) -> String {
+        format!("{}-{target}", self.triple())
+    }
+
+    fn triple(self) -> &'static str {
         match self {
             System::Hsa => "amdgcn-amd-amdhsa-",
             System::Pal => "amdgcn-unknown-amdpal-",
@@ -78,12 +87,4 @@ pub fn check_triple_suits(triple: &str, processor: &Processor) -> Result<(), Str
             processor.name
         ))
     }
-}
-
-/// As [`check_triple`], for the assembler, which writes only HSA's objects.
-pub fn check_hsa_triple(triple: &str) -> Result<Option<&'static Processor>, String> {
-    if matches!(System::of_triple(triple), System::Pal | System::Mesa) {
-        return Err(format!("the triple '{triple}' is not supported in assembly: only HSA is"));
-    }
-    check_triple(triple)
 }

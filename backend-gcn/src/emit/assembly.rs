@@ -7,6 +7,7 @@ use std::fmt::{self, Formatter, Result};
 
 use rustc_hash::FxHashMap;
 use wavesmith_frontend::ir::{self, GlobalId, Linkage};
+use wavesmith_isa::elf::CONFIG_SECTION;
 use wavesmith_isa::{Features, KernelDescriptor};
 use wavesmith_mc::object::{Binding, CodeEnd, FunctionFacts, SectionKind, SymbolKind, Visibility};
 
@@ -14,7 +15,6 @@ use super::debug_sections::write_debug_sections;
 use super::kernel::Kernel;
 use super::module::{ModuleOutput, OutputFunction, TEXT_SECTION};
 use super::print::COMMENT_COLUMN;
-use super::settings::CONFIG_SECTION;
 use super::symbols::{quoted, string_literal, symbol_name, symbol_of};
 use super::variables::{Alias, Variable};
 use crate::constants::AddressFixup;

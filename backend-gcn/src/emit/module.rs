@@ -148,7 +148,7 @@ impl<'a> ModuleOutput<'a> {
 
     /// The triple and the processor, as a graphics driver reads them.
     pub(super) fn target_name(&self) -> String {
-        format!("{}-{}", self.program.system.triple(), self.program.target)
+        self.program.system.target_name(&self.program.target)
     }
 
     /// The sections that hold code, each once and `.text` first.

@@ -9,6 +9,7 @@ use wavesmith_frontend::ir::{self, GlobalId};
 use wavesmith_frontend::{Diagnostic, Position, Result};
 use wavesmith_isa::KernelDescriptor;
 use wavesmith_isa::annotations::{FunctionAnnotations, SECTION as ANNOTATIONS_SECTION};
+use wavesmith_isa::elf::CONFIG_SECTION;
 use wavesmith_isa::elf::{R_AMDGPU_ABS64, R_AMDGPU_REL64};
 use wavesmith_mc::System;
 use wavesmith_mc::object::{
@@ -18,7 +19,6 @@ use wavesmith_mc::object::{
 
 use super::kernel::Kernel;
 use super::module::{ModuleOutput, OutputFunction};
-use super::settings::CONFIG_SECTION;
 use super::symbols::symbol_of;
 use super::variables::{Alias, Variable};
 use crate::constants::AddressFixup;

@@ -10,9 +10,6 @@ use crate::abi::{CallingConvention, IMPLICIT_BUFFER_POINTER, PixelInputs, WORK_G
 use crate::program::Program;
 use crate::resources::ResourceUsage;
 
-/// The section in which Mesa finds pairs of a register's address and its value.
-pub const CONFIG_SECTION: &str = ".AMDGPU.config";
-
 // The numbers of registers, which are a quarter of their addresses.
 pub const PIXEL_INPUTS_ENABLED: u32 = 0xa1b3;
 pub const PIXEL_INPUTS_ALLOCATED: u32 = 0xa1b4;
@@ -33,6 +30,9 @@ pub struct Settings {
     pub descriptor: KernelDescriptor,
     pub sgprs: u32,
     pub pixel: PixelInputs,
+    is_plain_function: bool,
+    /// Whether its convention is `amdgpu_gfx`.
+    is_graphics_function: bool,
     user_sgprs: u32,
     spills: [u32; 2],
     target: Target,
@@ -89,6 +89,8 @@ impl Settings {
             }),
             descriptor,
             pixel: shader.map(|inputs| inputs.pixel).unwrap_or_default(),
+            is_plain_function: matches!(compiled.function.convention, CallingConvention::Callable),
+            is_graphics_function: matches!(compiled.function.convention, CallingConvention::GraphicsCallable),
             user_sgprs: if has_pointer { IMPLICIT_BUFFER_POINTER.dwords.into() } else { 0 },
             spills: [frame.spilled_sgprs, frame.spilled_vgprs],
             target,
@@ -138,13 +140,15 @@ impl Settings {
         (self.lds_bytes().div_ceil(self.pixel_lds_granule()) & 0xff) << 8
     }
 
-    /// The function's part of [`CONFIG_SECTION`].
+    /// The function's part of the section that Mesa reads.
     pub fn config_words(&self) -> Vec<u32> {
         let wave_bytes = u64::from(self.descriptor.private_segment_fixed_size) * u64::from(self.target.wave_size());
         let scratch_unit = if self.target.generation() >= Generation::Gfx11 { 256 } else { 1024 };
         let scratch_ring = (wave_bytes.div_ceil(scratch_unit) as u32) << 12;
         let first = resources_register(self.stage);
-        let mut pairs = if self.stage.is_compute() {
+        let mut pairs = if self.is_plain_function {
+            vec![(first, 0), (first + 1, 0), (COMPUTE_SCRATCH_RING, 0)]
+        } else if self.stage.is_compute() && !self.is_graphics_function {
             vec![(first, self.resources_1()), (first + 1, self.resources_2()), (COMPUTE_SCRATCH_RING, scratch_ring)]
         } else {
             vec![(first, self.resources_1() & REGISTER_COUNTS), (GRAPHICS_SCRATCH_RING, scratch_ring)]

@@ -128,10 +128,10 @@ impl Selector<'_> {
 
     fn attribute_of(&self, channel: Value, number: Value) -> Result<Attribute> {
         match (self.immediate(channel), self.immediate(number)) {
-            (channel @ 0..4, number @ 0..64) => {
+            (channel @ 0..4, number) if number <= Attribute::LAST.into() => {
                 Ok(Attribute { number: number as u8, channel: channel as u8, ..Attribute::default() })
             }
-            _ => self.unsupported("an attribute past attr63.w"),
+            _ => self.unsupported("an attribute past attr32.w"),
         }
     }
 

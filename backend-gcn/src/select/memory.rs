@@ -87,7 +87,7 @@ impl Selector<'_> {
         let mut gds_bytes = None;
         match space {
             address_space::REGION => {
-                let has_gds = |target: &Target| Opcode::DsOrderedCount.exists_on(target);
+                let has_gds = |target: &Target| target.has(Features::GDS);
                 if !has_gds(&self.builder.target) {
                     return self.unsupported_on_processor("the region address space (GDS)", has_gds);
                 }

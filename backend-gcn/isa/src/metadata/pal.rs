@@ -79,6 +79,21 @@ impl PalMetadata {
         Some(PalMetadata { root, has_only_pairs: false })
     }
 
+    /// Turns the keys of registers that the text has spelt as `0x2c0a (NAME)` back into numbers.
+    pub fn with_numbered_registers(mut self) -> Option<PalMetadata> {
+        if self.root[PIPELINES][0][REGISTERS].is_map()
+            && let Node::Map(registers) = self.in_pipeline(&[REGISTERS])
+        {
+            for (key, _) in registers {
+                if let Some(text) = key.as_str() {
+                    *key = u32::from_str_radix(text.split(' ').next()?.strip_prefix("0x")?, 16).ok()?.into();
+                }
+            }
+        }
+        sort_keys(&mut self.root);
+        Some(self)
+    }
+
     pub fn has_only_pairs(&self) -> bool {
         self.has_only_pairs
     }

@@ -64,7 +64,8 @@ fn key_text(key: &Value, radix: Radix) -> Result<String, fmt::Error> {
 fn write_string(out: &mut impl Write, text: &str) -> fmt::Result {
     let is_any_of = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     let is_number = text.trim().parse::<f64>().is_ok()
-        || ["0x", "0X", "0b", "0B", "0o"].iter().any(|prefix| text.trim_start_matches(['-', '+']).starts_with(prefix));
+        || ["0x", "0X", "0b", "0B", "0o"].iter().any(|prefix| text.trim_start_matches(['-', '+']).starts_with(prefix))
+            && !text.contains('(');
     let looks_typed = is_number || text.is_empty() || is_any_of(&["true", "false"]);
     if looks_typed || is_any_of(&["y", "n", "yes", "no", "on", "off"]) {
         out.write_str("!str ")?;

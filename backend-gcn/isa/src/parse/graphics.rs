@@ -32,8 +32,8 @@ pub(super) fn parse_word(cursor: &mut Cursor, scope: &mut dyn Scope, instruction
         }
         _ if let Some((number, channel)) = word.strip_prefix("attr").and_then(|rest| rest.split_once('.')) => {
             let channel = Attribute::CHANNELS.iter().position(|&name| name == channel);
-            let (Ok(number @ 0..64), Some(channel)) = (number.parse(), channel) else {
-                return start.error("an attribute runs from attr0.x to attr63.w");
+            let (Ok(number @ 0..=Attribute::LAST), Some(channel)) = (number.parse(), channel) else {
+                return start.error("an attribute runs from attr0.x to attr32.w");
             };
             (attribute.number, attribute.channel) = (number, channel as u8);
         }

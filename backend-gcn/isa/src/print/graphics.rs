@@ -16,7 +16,7 @@ impl Printed<'_> {
         if opcode.format() == Format::Vinterp {
             self.operands(out, sources)?;
             write_flags(out, &[(modifiers.clamp, "clamp")])?;
-            if modifiers.op_sel != 0 && !self.names_halves {
+            if modifiers.op_sel != 0 {
                 self.op_sel(out)?;
             }
             return write!(out, " wait_exp:{}", modifiers.offset1);

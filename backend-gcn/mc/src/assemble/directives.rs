@@ -1,6 +1,7 @@
 //! The assembler's directives.
 
 use gimli::leb128::write::Leb128;
+use wavesmith_isa::elf::CONFIG_SECTION;
 use wavesmith_isa::elf::RELOCATIONS;
 use wavesmith_isa::parse::{Cursor, Expression, Scope, Specifier, Value};
 use wavesmith_isa::{CodeObjectVersion, KernelDescriptor, Target};
@@ -12,6 +13,7 @@ use crate::object::{
     Binding, FunctionFacts, MAX_ALIGNMENT, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Section, SectionId, SectionKind,
     SymbolKind, Visibility,
 };
+use crate::{System, check_triple};
 
 const MAX_ALIGNMENT_BITS: i64 = MAX_ALIGNMENT.ilog2() as i64;
 /// Section indices have 16 bits, and each section may need a second one for its relocations.
@@ -125,6 +127,12 @@ impl Assembler {
                 self.version = version;
             }
             ".amdhsa_kernel" => self.kernel_descriptor(cursor, &start)?,
+            ".amd_amdgpu_isa" => {
+                self.target_directive(cursor)?;
+                self.driver.get_or_insert(System::Unnamed);
+            }
+            ".amdgpu_pal_metadata" => self.pal = Some(metadata::read_pal_block(cursor)?),
+            ".amd_amdgpu_pal_metadata" => self.pal = Some(metadata::read_pal_pairs(cursor, &mut self.symbols)?),
             ".amdgpu_metadata" => self.metadata = Some(metadata::read_block(cursor)?),
             _ if !self.is_loaded => cursor.skip_line(),
             _ => self.data_directive(name, cursor, &start)?,
@@ -369,7 +377,9 @@ impl Assembler {
         let kind = match flags {
             _ if name.starts_with(".debug_") => Some(SectionKind::Debug),
             None => default_kind(&name),
-            Some(_) if self.keeps_facts && name == FunctionFacts::SECTION => Some(SectionKind::Debug),
+            Some(_) if self.keeps_facts && [FunctionFacts::SECTION, CONFIG_SECTION].contains(&&*name) => {
+                Some(SectionKind::Debug)
+            }
             Some(flags) if !flags.contains(&b'a') => None,
             Some(flags) if flags.contains(&b'x') => Some(SectionKind::Code),
             Some(flags) if !flags.contains(&b'w') => Some(SectionKind::ReadOnly),
@@ -439,7 +449,9 @@ impl Assembler {
         let (start, text) = (*cursor, cursor.name()?);
         let fields: Vec<&str> = text.splitn(5, '-').collect();
         let [triple @ .., id] = &fields[..] else { return start.error("expected a triple and a processor") };
-        crate::triple::check_hsa_triple(&triple.join("-")).map(drop).or_else(|message| start.error(message))?;
+        let triple = triple.join("-");
+        check_triple(&triple).map(drop).or_else(|message| start.error(message))?;
+        self.driver = self.driver.or(Some(System::of_triple(&triple)).filter(|system| system.has_own_objects()));
         let target: Target = id.parse().or_else(|fault: wavesmith_isa::TargetError| start.error(fault.to_string()))?;
         let asked = self.symbols.target;
         // A target id says nothing of the wave size or of other features.

@@ -1,24 +1,54 @@
-//! Converts the YAML of an `.amdgpu_metadata` block to MessagePack.
+//! Reads the directives that hold HSA's metadata and PAL's.
 
 use rmpv::Value;
-use wavesmith_isa::metadata::Metadata;
-use wavesmith_isa::parse::Cursor;
+use wavesmith_isa::metadata::{Metadata, PalMetadata};
+use wavesmith_isa::parse::{Cursor, Expression, Scope};
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 use super::Result;
 
-const END: &str = ".end_amdgpu_metadata";
 const MAX_NESTING: usize = 16;
 
 /// Reads from after `.amdgpu_metadata` to after its end.
 pub fn read_block(cursor: &mut Cursor) -> Result<Vec<u8>> {
     let start = *cursor;
+    let bytes = read_yaml(cursor, ".end_amdgpu_metadata")?;
+    Metadata::from_message_pack(&bytes).or_else(|cause| start.error(cause.to_string()))?;
+    Ok(bytes)
+}
+
+/// Reads from after `.amdgpu_pal_metadata` to after its end.
+pub fn read_pal_block(cursor: &mut Cursor) -> Result<PalMetadata> {
+    let start = *cursor;
+    let metadata = PalMetadata::from_message_pack(&read_yaml(cursor, ".end_amdgpu_pal_metadata")?);
+    let metadata = metadata.and_then(PalMetadata::with_numbered_registers);
+    metadata
+        .map_or_else(|| start.error("PAL's metadata is a map, and the keys of its registers start with numbers"), Ok)
+}
+
+/// Reads the registers and values after `.amd_amdgpu_pal_metadata`.
+pub fn read_pal_pairs(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<PalMetadata> {
+    let mut metadata = PalMetadata::of_pairs();
+    while !cursor.is_at_end_of_line() {
+        let register = Expression::constant(cursor, scope)?;
+        if !cursor.eat(",") {
+            return cursor.error("expected the register's value");
+        }
+        metadata.set_bits(register as u32, Expression::constant(cursor, scope)? as u32);
+        cursor.eat(",");
+    }
+    Ok(metadata)
+}
+
+/// Converts the YAML up to the directive `end` to MessagePack.
+fn read_yaml(cursor: &mut Cursor, end: &str) -> Result<Vec<u8>> {
+    let start = *cursor;
     let mut text = String::new();
     // The lines keep their indents, and lose the assembler's comments.
-    while !cursor.eat(END) {
+    while !cursor.eat(end) {
         text.push_str(&cursor.take_statement());
-        let Some(line) = cursor.rest().strip_prefix('\n') else { return start.error(format!("{END} is missing")) };
+        let Some(line) = cursor.rest().strip_prefix('\n') else { return start.error(format!("{end} is missing")) };
         text.push('\n');
         text.push_str(&line[..line.len() - line.trim_start_matches([' ', '\t']).len()]);
         cursor.advance(1);
@@ -26,7 +56,6 @@ pub fn read_block(cursor: &mut Cursor) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let tree = tree_of(text.trim_end()).or_else(|cause| start.error(format!("in the metadata: {cause}")))?;
     rmpv::encode::write_value(&mut bytes, &tree).or_else(|cause| start.error(cause.to_string()))?;
-    Metadata::from_message_pack(&bytes).or_else(|cause| start.error(cause.to_string()))?;
     Ok(bytes)
 }
 
@@ -59,6 +88,10 @@ fn tree_of(text: &str) -> std::result::Result<Value, String> {
             Event::Scalar(text, TScalarStyle::Plain, _, None) => match yaml_rust2::Yaml::from_str(&text) {
                 yaml_rust2::Yaml::Integer(number) => number.into(),
                 yaml_rust2::Yaml::Boolean(truth) => truth.into(),
+                // A hash may be too great for a signed number.
+                _ if let Some(Ok(number)) = text.strip_prefix("0x").map(|digits| u64::from_str_radix(digits, 16)) => {
+                    number.into()
+                }
                 _ => text.into(),
             },
             Event::Scalar(text, ..) => text.into(),

@@ -23,9 +23,11 @@ use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
+use wavesmith_isa::metadata::PalMetadata;
 use wavesmith_isa::parse::{Cursor, Expression, SyntaxError};
 use wavesmith_isa::{Bundle, CodeObjectVersion, Target};
 
+use crate::System;
 use crate::object::{Object, ObjectError, Section, SectionId, SectionKind};
 use buffers::Buffers;
 use conditionals::Conditional;
@@ -127,6 +129,9 @@ struct Assembler {
     fixups: Vec<Fixup>,
     descriptors: Vec<DescriptorBlock>,
     metadata: Option<Vec<u8>>,
+    /// The system of the graphics driver that the object is for, if it is not for HSA.
+    driver: Option<System>,
+    pal: Option<PalMetadata>,
     /// The instructions so far. They are kept only for a fragment.
     bundles: Option<Vec<Bundle>>,
     debug: debug::DebugDirectives,
@@ -170,6 +175,8 @@ impl Assembler {
             fixups: Vec::new(),
             descriptors: Vec::new(),
             metadata: None,
+            driver: options.system.has_own_objects().then_some(options.system),
+            pal: None,
             bundles: None,
             debug: debug::DebugDirectives::default(),
             filled_bytes: 0,
@@ -211,7 +218,16 @@ impl Assembler {
             ObjectError::Undefined(symbol) => self.buffers.locate(undefined_errors[symbol].clone()),
         };
         self.debug.add_to(&mut object).map_err(locate)?;
+        if self.driver.is_none() && object.metadata.is_none() {
+            object.metadata = self.pal.as_ref().filter(|pal| !pal.has_only_pairs()).map(PalMetadata::to_bytes);
+        }
         match self.output {
+            OutputKind::Relocatable if let Some(system) = self.driver => object
+                .write_for_driver(system, &system.target_name(&self.symbols.target), self.pal.as_ref())
+                .map_err(locate),
+            OutputKind::Loadable if self.driver.is_some() || self.pal.is_some() => Err(AssemblyError::unplaced(
+                "a graphics driver takes a relocatable object: use llvm-mc -filetype=obj".to_owned(),
+            )),
             OutputKind::Relocatable => object.write_relocatable().map_err(locate),
             OutputKind::Loadable => object.write_loadable().map_err(locate),
             OutputKind::Listing { .. } | OutputKind::Nothing => Ok(Vec::new()),

@@ -6,6 +6,7 @@ use wavesmith_isa::{CodeObjectVersion, Target};
 
 use super::definitions::Definitions;
 use super::error::AssemblyError;
+use crate::System;
 
 /// The most bytes that macros, repetitions and includes may come to.
 const MAX_EXPANSION: usize = 64 << 20;
@@ -31,6 +32,8 @@ pub struct AssemblerOptions {
     /// Whether `target` is more than a default. If not, `.amdgcn_target` replaces it, or else the ELF header names no
     /// processor.
     pub names_processor: bool,
+    /// The system that the object is for, unless a directive names one. With none, it is for HSA.
+    pub system: System,
     /// Whether an instruction may be written for either wave size.
     pub takes_any_wave_size: bool,
     /// The code object version, unless `.amdhsa_code_object_version` gives one.
@@ -46,6 +49,7 @@ impl AssemblerOptions {
         AssemblerOptions {
             target,
             names_processor: true,
+            system: System::Unnamed,
             takes_any_wave_size: false,
             version: CodeObjectVersion::V5,
             output,

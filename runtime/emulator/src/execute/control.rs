@@ -74,7 +74,9 @@ impl Executor<'_, '_> {
                 let target = registers.uniform(instruction.uses[0], ValueType::B64).defined("the jump's target")?;
                 if instruction.opcode == SSwappcB64 {
                     self.call(instruction);
-                } else if self.dispatch.shader.is_some_and(|shader| shader.end == target) && self.dispatch.code.starts_function(target) {
+                } else if self.dispatch.shader.is_some_and(|shader| shader.end == target)
+                    && self.dispatch.code.starts_function(target)
+                {
                     // The next link of a chain may start where the shader ends.
                     self.call(instruction);
                 } else {

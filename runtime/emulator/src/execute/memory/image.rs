@@ -41,7 +41,9 @@ impl Executor<'_, '_> {
             if opcode.takes_sampler() {
                 let result = match executor.sample(&Sampling { instruction, image, sampler, address }, lane) {
                     // A helper lane may sample with junk, which does no harm unless its result is used.
-                    Err(fault) if fault.kind == FaultKind::Poison && executor.dispatch.shader.is_some() => Shadowed { value: 0, poison: u128::MAX },
+                    Err(fault) if fault.kind == FaultKind::Poison && executor.dispatch.shader.is_some() => {
+                        Shadowed { value: 0, poison: u128::MAX }
+                    }
                     texel => Shadowed::clean(texel::to_registers(format, texel?, channels, half_spacing)),
                 };
                 results.push((lane, result));

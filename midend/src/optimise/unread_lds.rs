@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{
-    Attachments, Body, Cfg, ConstantKind, Declarations, GlobalId, Inst, Module, Op, Value, address_space,
+    Attachments, Body, Cfg, ConstantKind, Declarations, GlobalId, Inst, Module, Op, Symbol, Value, address_space,
 };
 use wavesmith_frontend::link::for_each_reference;
 
@@ -21,7 +21,7 @@ pub(crate) fn run(module: &mut Module) -> Result<()> {
         is_unread[id] = is_lds
             && global.as_variable().is_some()
             && global.linkage.is_local()
-            && global.metadata == Attachments::NONE
+            && declarations.without_attachment(global.metadata, Symbol::DBG) == Attachments::NONE
             && declarations.alloc_size(global.value_type) > 0;
     }
     if !is_unread.values().any(|&is| is) {

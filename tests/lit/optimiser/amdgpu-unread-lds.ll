@@ -3,7 +3,8 @@
 
 target triple = "amdgcn-amd-amdhsa"
 
-@unread = internal addrspace(3) global [2 x i32] poison
+; Debug information does not count as a use.
+@unread = internal addrspace(3) global [2 x i32] poison, !dbg !0
 @read = internal addrspace(3) global [2 x i32] poison
 @escaping = internal addrspace(3) global [2 x i32] poison
 @volatile = internal addrspace(3) global [2 x i32] poison
@@ -49,3 +50,6 @@ define void @other_modules_may_read() {
   store i32 1, ptr addrspace(3) @visible
   ret void
 }
+
+!0 = !DIGlobalVariableExpression(var: !1, expr: !DIExpression())
+!1 = distinct !DIGlobalVariable(name: "unread", isLocal: true, isDefinition: true)

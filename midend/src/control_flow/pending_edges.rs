@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use wavesmith_frontend::ir::{
@@ -23,7 +23,7 @@ const MAX_MASKS: usize = 6;
 pub(super) enum Destinations {
     /// An `i1` for each target. Exactly one is true in each lane.
     Masks(SmallVec<[(Block, Value); 2]>),
-    /// An `i32` that holds the block index of the lane's target, and the set of possible targets.
+    /// An `i32` that holds the number of the lane's target, and the set of possible targets.
     Index(Value, BTreeSet<Block>),
 }
 
@@ -93,6 +93,9 @@ pub(super) struct FlowBuilder<'a> {
     pub(super) body: &'a mut Body,
     /// The position of each block in the new layout.
     layout_indices: SecondaryMap<Block, usize>,
+    /// The number that stands for each block as a lane's target. Blocks' ids would do, but those depend on whether the
+    /// module was read from text or from bitcode, and the code should not.
+    target_numbers: SecondaryMap<Block, u64>,
 }
 
 /// Makes the phis of one new flow block. Equal lists of inputs share a phi.
@@ -119,9 +122,14 @@ impl FlowPhis {
 }
 
 impl<'a> FlowBuilder<'a> {
-    pub(super) fn new(context: &'a Context, body: &'a mut Body) -> FlowBuilder<'a> {
+    /// `order` has all the blocks that lanes may be bound for, but for the function's exit.
+    pub(super) fn new(context: &'a Context, body: &'a mut Body, order: &[Block]) -> FlowBuilder<'a> {
         body.layout.clear();
-        FlowBuilder { context, body, layout_indices: SecondaryMap::new() }
+        let mut target_numbers = SecondaryMap::with_default(order.len() as u64);
+        for (number, &block) in (0..).zip(order) {
+            target_numbers[block] = number;
+        }
+        FlowBuilder { context, body, layout_indices: SecondaryMap::new(), target_numbers }
     }
 
     /// Appends an original block to the layout.
@@ -177,7 +185,7 @@ impl<'a> FlowBuilder<'a> {
     }
 
     fn index_constant(&self, target: Block) -> Value {
-        self.context.int(Type::I32, target.index() as u64).into()
+        self.context.int(Type::I32, self.target_numbers[target]).into()
     }
 
     /// Computes, in the edge's source, whether each lane is bound for `target`.
@@ -205,7 +213,7 @@ impl<'a> FlowBuilder<'a> {
         insert_at_end(self.body, block, Op::ICmp(predicate), Type::I1, &operands).into()
     }
 
-    /// Computes, in the edge's source, the block index of each lane's target.
+    /// Computes, in the edge's source, the number of each lane's target.
     fn target_index_of(&mut self, edge: &PendingEdge) -> Value {
         if let Destinations::Index(index, _) = edge.destinations {
             return index;

@@ -181,7 +181,7 @@ impl<'a> Structurizer<'a> {
         }
         Structurizer {
             exit: body.blocks.push(Default::default()),
-            flow: FlowBuilder::new(context, body),
+            flow: FlowBuilder::new(context, body, &nest.order),
             nest,
             divergent,
             outgoing,

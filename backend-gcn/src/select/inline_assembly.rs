@@ -100,6 +100,9 @@ impl Selector<'_> {
     /// Pairs the constraints with the call's results and arguments, and gives each operand its register or its text.
     fn read_constraints(&mut self, constraints: &str, call: &Instruction, text: &str) -> Result<Operands> {
         let position = self.position;
+        if constraints.split(',').any(|constraint| constraint.starts_with('=') && constraint.contains('*')) {
+            return Err(Diagnostic::unsupported(position, "an indirect output of inline assembly"));
+        }
         let mismatch =
             || Diagnostic::new(position, "the constraints do not match the operands of this inline assembly");
         let result_types = match self.module.fields(call.ty) {

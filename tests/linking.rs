@@ -245,6 +245,21 @@ fn constructors_are_listed_by_priority_across_objects() {
 }
 
 #[test]
+fn the_linker_defines_dso_handle() {
+    let folder = Folder::new();
+    let kernel = "@__dso_handle = external hidden addrspace(1) global i8
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          %byte = load volatile i8, ptr addrspace(1) @__dso_handle
+          %next = add i8 %byte, 1
+          store i8 %next, ptr addrspace(1) %out\n ret void\n}";
+    folder.object("k", "gfx900", kernel);
+    folder.write("k.ll", kernel);
+    for input in ["k.o", "k.ll"] {
+        assert_eq!(folder.run(&format!("run @{input} --grid 1 out:u8:1")).text(), "1\n");
+    }
+}
+
+#[test]
 fn a_damaged_object_links_or_is_refused() {
     let folder = Folder::new();
     folder.object("k", "gfx90a", CALLER);

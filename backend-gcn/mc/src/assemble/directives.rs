@@ -486,7 +486,7 @@ impl Assembler {
 
 /// Reads `inf`, `infinity` or `nan`, with any sign. As in LLVM, a NaN has all the bits of its fraction set.
 fn named_float(cursor: &mut Cursor) -> Option<f64> {
-    let mut after = cursor.clone();
+    let mut after = *cursor;
     let sign = if after.eat("-") { -1.0 } else { 1.0 };
     let magnitude = match after.word().to_ascii_lowercase().as_str() {
         "inf" | "infinity" => f64::INFINITY,

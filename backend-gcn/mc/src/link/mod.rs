@@ -13,8 +13,8 @@ use wavesmith_isa::metadata::{KernelMetadata, Metadata};
 use wavesmith_isa::{CodeObjectVersion, Setting, Target};
 
 use crate::object::{
-    Binding, CodeEnd, FunctionArray, FunctionFacts, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object, ObjectError,
-    Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
+    Binding, CodeEnd, DSO_HANDLE, FunctionArray, FunctionFacts, MAX_STORED_BYTES, MAX_ZEROED_BYTES, Object,
+    ObjectError, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind, Visibility,
 };
 pub use kernels::ASSUMED_DYNAMIC_STACK_BYTES;
 pub use read::{Relocatable, global_symbols, is_relocatable};
@@ -274,6 +274,7 @@ impl Linker {
                 if symbol.place.is_none()
                     && symbol.binding != Binding::Weak
                     && FunctionArray::bounded_by(&symbol.name).is_none()
+                    && symbol.name != DSO_HANDLE
                     && !std::mem::replace(&mut is_reported[relocation.symbol], true)
                 {
                     let user = self.input_sections.iter().rfind(|input_section| {

@@ -6,10 +6,13 @@
 use cranelift_entity::SecondaryMap;
 use object::elf;
 
-use super::{Object, Relocation, Section, SectionId, SectionKind, Visibility};
+use super::{Object, Relocation, Section, SectionId, SectionKind, SymbolId, Visibility};
 
 /// The priority of a section whose name gives none, which comes after all others.
 const DEFAULT_PRIORITY: u64 = 1 << 16;
+
+/// The symbol whose address names the file when C++ registers the destructor of a static object.
+pub const DSO_HANDLE: &str = "__dso_handle";
 
 #[derive(PartialEq, Eq)]
 pub struct FunctionArray {
@@ -50,6 +53,16 @@ fn priority(section: &Section) -> u64 {
 }
 
 impl Object {
+    /// Defines [`DSO_HANDLE`] if it is used and no input has it. Any address in the file serves.
+    pub(super) fn define_dso_handle(&mut self) {
+        let is_wanted = |&id: &SymbolId| self.symbols[id].place.is_none() && self.symbols[id].name == DSO_HANDLE;
+        let Some(id) = self.symbols.keys().find(is_wanted) else { return };
+        let mut section = Section::new(".rodata.dso_handle", SectionKind::ReadOnly);
+        section.append(&[0]);
+        self.symbols[id].place = Some((self.sections.push(section), 0));
+        self.symbols[id].visibility = Visibility::Hidden;
+    }
+
     /// Joins the parts of each array, and defines the symbols at its ends if they are used. The parts are left empty.
     pub(super) fn join_function_arrays(&mut self) {
         for array in &ARRAYS {

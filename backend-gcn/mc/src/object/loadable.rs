@@ -27,6 +27,7 @@ const RELOCATION_ENTRIES: usize = 3;
 impl Object {
     pub fn write_loadable(mut self) -> Result<Vec<u8>, ObjectError> {
         self.join_function_arrays();
+        self.define_dso_handle();
         self.build_got();
         // LLVM's debug information may name an LDS variable that has no symbol. Like `ld.lld`, we take it for zero.
         let loaded = self.sections.values().filter(|section| section.kind != SectionKind::Debug);

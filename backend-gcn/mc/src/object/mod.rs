@@ -11,7 +11,7 @@ mod relocatable;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-pub(crate) use arrays::FunctionArray;
+pub(crate) use arrays::{DSO_HANDLE, FunctionArray};
 pub use code_end::CodeEnd;
 pub use debug::DebugSection;
 pub use facts::FunctionFacts;

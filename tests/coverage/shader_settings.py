@@ -69,7 +69,7 @@ def settings(assembly: str, kernels: list[str]) -> list[str]:
 def compare(llc: Path, wavesmith: Path, test: Path, flags: tuple[str, ...]) -> str | None:
     """The first difference, an empty text if there is none, or None if there is nothing to compare."""
     results: list[list[str]] = []
-    kernels = re.findall(r"amdgpu_kernel .*?@([\w.]+)", test.read_text(errors="replace"))
+    kernels = re.findall(r"(?:amdgpu|spir)_kernel .*?@([\w.]+)", test.read_text(errors="replace"))
     for compiler in [[str(llc)], [str(wavesmith), "llc"]]:
         result = subprocess.run([*compiler, *flags, "-o", "-"], input=test.read_bytes(), capture_output=True, check=False)
         if result.returncode != 0:

@@ -30,6 +30,7 @@ pub struct Settings {
     pub descriptor: KernelDescriptor,
     pub sgprs: u32,
     pub pixel: PixelInputs,
+    pub is_kernel: bool,
     is_plain_function: bool,
     /// Whether its convention is `amdgpu_gfx`.
     is_graphics_function: bool,
@@ -89,6 +90,7 @@ impl Settings {
             }),
             descriptor,
             pixel: shader.map(|inputs| inputs.pixel).unwrap_or_default(),
+            is_kernel: kernel.is_some(),
             is_plain_function: matches!(compiled.function.convention, CallingConvention::Callable),
             is_graphics_function: matches!(compiled.function.convention, CallingConvention::GraphicsCallable),
             user_sgprs: if has_pointer { IMPLICIT_BUFFER_POINTER.dwords.into() } else { 0 },

@@ -240,7 +240,7 @@ pub struct ClassFilter<'a> {
     bank: Bank,
     wants_whole_wave: bool,
     /// One bit for each SGPR that holds the stack or the return address.
-    reserved_sgprs: u64,
+    reserved_sgprs: u128,
 }
 
 impl<'a> ClassFilter<'a> {

@@ -1,8 +1,8 @@
 ; A shader's assembly gives the object that `llc` writes, with the settings for its driver.
+; DEFINE: %{triple} = amdgcn--amdpal
 ; DEFINE: %{same} = llc -mcpu=gfx1030 -mtriple=%{triple} %s -o %t.s \
 ; DEFINE:   && llc -mcpu=gfx1030 -mtriple=%{triple} -filetype=obj %s -o %t.o \
 ; DEFINE:   && llvm-mc -mcpu=gfx1030 -triple=%{triple} -filetype=obj %t.s -o %t.text.o && cmp %t.o %t.text.o
-; DEFINE: %{triple} = amdgcn--amdpal
 ; RUN: %{same}
 ; RUN: FileCheck %s --check-prefix=PAL < %t.s
 ; REDEFINE: %{triple} = amdgcn-mesa-mesa3d

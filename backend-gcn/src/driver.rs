@@ -81,9 +81,6 @@ fn prepare(module: &mut Module, options: &Options) -> Result<wavesmith_midend::T
         wavesmith_mc::check_triple_suits(triple, processor)
             .map_err(|message| Diagnostic::new(Position::NONE, message))?;
     }
-    if processor.has(wavesmith_isa::Features::GLOBAL_SCRATCH) {
-        return Err(Diagnostic::unsupported(Position::NONE, format!("code generation for {}", processor.name)));
-    }
     if processor.generic_version > 0 {
         module.declarations.default_code_object_version(600);
     }

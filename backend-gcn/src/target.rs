@@ -42,6 +42,7 @@ pub fn lowering_target(target: &Target) -> wavesmith_midend::Target {
         float_atomics: FloatAtomics::such_that(|atomic| crate::select::has_float_atomic(target, atomic)),
         atomics_flush_denormals: !target.has(Features::ATOMIC_FLOAT_DENORMALS),
         fine_grained_atomics: target.has(Features::FINE_GRAINED_ATOMICS),
+        system_atomics: target.has(Features::SYSTEM_ATOMICS),
         half_arithmetic: target.has(Features::INSTRUCTIONS_16_BIT),
         packed_16_bit: Opcode::VPkAddF16.exists_on(target),
         saturation: Opcode::VAddI32.exists_on(target),
@@ -54,6 +55,7 @@ pub fn lowering_target(target: &Target) -> wavesmith_midend::Target {
         div_scale_f64_sets_flag: !target.has(Features::DIV_SCALE_FLAG_BUG),
         reduced_trigonometric_range: target.has(Features::TRIG_REDUCED_RANGE),
         aperture_registers: target.has(Features::APERTURE_REGISTERS),
+        lanes_have_scratch_addresses: target.has(Features::GLOBAL_SCRATCH),
         optimise: true,
         calls_constructors: true,
     }

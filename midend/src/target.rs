@@ -21,6 +21,8 @@ pub struct Target {
     pub atomics_flush_denormals: bool,
     /// Every atomic instruction of agent scope works on fine-grained memory, even another device's.
     pub fine_grained_atomics: bool,
+    /// Whether every atomic works on all memory at system scope too.
+    pub system_atomics: bool,
     /// There are instructions for `half`, beyond conversions.
     pub half_arithmetic: bool,
     /// There are instructions that work on two halves or shorts at once.
@@ -45,6 +47,8 @@ pub struct Target {
     pub reduced_trigonometric_range: bool,
     /// Registers hold where LDS and scratch lie among flat addresses.
     pub aperture_registers: bool,
+    /// Whether the flat address of scratch differs between lanes.
+    pub lanes_have_scratch_addresses: bool,
     /// Whether the optional passes run, as they do at every level but `-O0`.
     pub optimise: bool,
     /// Whether to add the kernels that call the global constructors and destructors.
@@ -80,6 +84,8 @@ impl Default for Target {
             div_scale_f64_sets_flag: true,
             reduced_trigonometric_range: false,
             aperture_registers: true,
+            lanes_have_scratch_addresses: false,
+            system_atomics: false,
             optimise: true,
             calls_constructors: true,
         }

@@ -170,7 +170,7 @@ fn has_directive(name: &str, target: &Target) -> bool {
         "fp16_overflow" => target.generation() >= Generation::Gfx9,
         "wavefront_size32" | "memory_ordered" | "forward_progress" => target.has_rdna_pipeline(),
         "workgroup_processor_mode" => target.has(Features::WAVE_MODES),
-        "named_barrier_count" => target.has(Features::NAMED_BARRIER_COUNT),
+        "named_barrier_count" => target.family() == Family::Gfx125,
         "shared_vgpr_count" => matches!(target.generation(), Generation::Gfx10 | Generation::Gfx11),
         "inst_pref_size" => target.generation() >= Generation::Gfx11,
         "dx10_clamp" | "ieee_mode" => target.generation() < Generation::Gfx12,

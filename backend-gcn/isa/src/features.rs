@@ -42,7 +42,7 @@ features! {
     /// The 64-bit vector encodings take a literal.
     LITERAL_E64,
     /// The scalar and the 32-bit vector encodings take a literal of 64 bits.
-    LITERAL_64_BIT "64-bit-literals",
+    LITERAL_64_BIT,
     /// A 16-bit operand is either half of a VGPR. gfx12 has this too, but LLVM 22 does not use or read it there.
     TRUE_16_BIT,
     /// VOPD: two vector instructions can be issued as one, in wave32.
@@ -91,7 +91,7 @@ features! {
     /// The 8-bit floats are the Open Compute Project's, with a negative zero, not those of gfx942.
     FP8_IS_OCP,
     /// `clamp` makes the conversions of fp8 use E5M3, which has no sign.
-    FP8_E5M3 "fp8e5m3-insts",
+    FP8_E5M3,
     /// Conversions to bf16 and to packed f16, some with stochastic rounding.
     BF16_CONVERSIONS "bf16-cvt-insts" "cvt-pk-f16-f32-inst" "f32-to-f16bf16-cvt-sr-insts",
     /// `v_cvt_scalef32_*`
@@ -206,10 +206,14 @@ features! {
     CACHE_BIT_SCC,
     /// Every atomic of agent scope works on fine-grained and remote memory, and adds denormals.
     FINE_GRAINED_ATOMICS "agent-scope-fine-grained-remote-memory-atomics",
+    /// The hardware emulates, at system scope, the atomics that do not cross PCIe.
+    SYSTEM_ATOMICS,
     /// A wave may come to `s_barrier` with memory instructions outstanding.
     BACK_OFF_BARRIER "back-off-barrier",
     /// The cache bits are `sc0`, `nt` and `sc1`, and name a scope.
     CACHE_SCOPES,
+    /// One agent may have several L2 caches, so a release of its scope must write them back.
+    SEVERAL_L2_CACHES,
     /// Memory instructions have a third cache bit, `dlc`.
     CACHE_BIT_DLC,
     /// `dlc` makes a load bypass the L1 cache. Without this, it keeps the data out of the last-level cache.
@@ -229,9 +233,7 @@ features! {
     /// The work-group ids are in `ttmp9` and the halves of `ttmp7`, and take no SGPRs.
     WORK_GROUP_IDS_IN_TTMPS "architected-sgprs",
     /// Work-groups can be launched in clusters. `ttmp9` and `ttmp7` then hold the cluster's id, and `ttmp6` the rest.
-    CLUSTERS "clusters",
-    /// The kernel descriptor says how many named barriers a work-group has.
-    NAMED_BARRIER_COUNT,
+    CLUSTERS,
     /// Kernel arguments can be preloaded into user SGPRs.
     KERNARG_PRELOAD "kernarg-preload",
     /// The waves of a work-group may be spread over compute units.

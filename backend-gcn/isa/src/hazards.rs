@@ -59,6 +59,16 @@ bitflags::bitflags! {
         const VOPD_SOURCE_PARITY = 1 << 24;
         /// The second half of a VOPD pair may read the first half's result instead of the old value.
         const VOPD_OVERWRITES_SOURCE = 1 << 25;
+        /// A memory instruction reads its registers and `exec` again if its address must be translated anew.
+        const REPLAY_READS_SOURCES = 1 << 26;
+        /// The next VALU instruction runs beside a transcendental one, and no register is interlocked between them.
+        const TRANS_COEXECUTION = 1 << 27;
+        /// The next few VALU instructions run beside a WMMA instruction, and no register is interlocked between them.
+        const WMMA_COEXECUTION = 1 << 28;
+        /// `s_setreg` of the mode, and `s_getreg` of a status, overtake the VALU.
+        const HWREG_OVERTAKES_VALU = 1 << 29;
+        /// A store of system scope may overtake earlier memory operations.
+        const SYSTEM_STORE_OVERTAKES = 1 << 30;
     }
 }
 

@@ -23,6 +23,12 @@ impl HardwareRegister {
     /// The bit of `TrapStatus` that a refused memory or GWS instruction sets.
     pub const MEMORY_VIOLATION: u16 = 8;
 
+    /// The bit of `Mode` that lets a wave of CDNA 5 go on while addresses are translated. It must then wait for `xcnt`.
+    pub const REPLAY_MODE: u16 = 25;
+
+    /// The immediate that names bits 6 to 9 of `IB_STS2`, which are zero unless the wave is in a cluster.
+    pub const CLUSTER_NUMBER: u16 = 28 | 6 << 6 | 3 << 11;
+
     /// The immediate that names the register's lowest `count` bits.
     pub fn low_bits(self, count: u16) -> u16 {
         self as u16 | (count - 1) << 11
@@ -33,11 +39,16 @@ impl HardwareRegister {
         self as u16 | number << 6
     }
 
+    /// The id of the register that an immediate names.
+    pub fn id_in(immediate: u16) -> u16 {
+        immediate & 63
+    }
+
     /// Whether the field that an immediate names includes this register's bit.
     pub fn is_bit_named_by(self, number: u16, immediate: u16) -> bool {
         let first = immediate >> 6 & 31;
         let width = (immediate >> 11) + 1;
-        immediate & 63 == self as u16 && (first..first + width).contains(&number)
+        Self::id_in(immediate) == self as u16 && (first..first + width).contains(&number)
     }
 }
 

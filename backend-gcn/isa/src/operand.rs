@@ -45,9 +45,11 @@ impl Register {
     /// Scalar registers that can be written have the indices below this.
     pub const SCALAR_END: u16 = 128;
     pub const FIRST_VGPR: u16 = 256;
-    pub const FIRST_AGPR: u16 = 512;
+    pub const FIRST_AGPR: u16 = Self::FIRST_VGPR + 1024;
     /// One more than the greatest index.
-    pub const END: u16 = 768;
+    pub const END: u16 = Self::FIRST_AGPR + Self::FIELD_VALUES;
+    /// How many vector registers an operand's field can name. Only `s_set_vgpr_msb` reaches the VGPRs beyond.
+    pub const FIELD_VALUES: u16 = 256;
 
     pub const FLAT_SCRATCH: Self = Self::new(102, 2);
     /// On gfx6 and gfx7, which have no `xnack_mask`, these indices are `s102` and `s103`.
@@ -122,7 +124,11 @@ impl Register {
     /// The `N` of `sN`, `vN` or `aN`.
     #[inline]
     pub const fn number(self) -> u16 {
-        self.index % Self::FIRST_VGPR
+        if self.is_vector() {
+            (self.index - Self::FIRST_VGPR) % (Self::FIRST_AGPR - Self::FIRST_VGPR)
+        } else {
+            self.index
+        }
     }
 
     #[inline]

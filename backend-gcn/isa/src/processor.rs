@@ -182,7 +182,7 @@ const CDNA2: Processor = Processor {
 
 const CDNA3: Processor = Processor { family: Family::Gfx940, speeds: Speeds::CDNA3, ..CDNA2 }
     .with(features!(ARCHITECTED_FLAT_SCRATCH SCRATCH_ANY_ADDRESS CACHE_SCOPES FINE_GRAINED_ATOMICS))
-    .with(features!(ATOMIC_FLOAT_DENORMALS))
+    .with(features!(ATOMIC_FLOAT_DENORMALS SEVERAL_L2_CACHES))
     .without(features!(MAD_MAC_F32 IMAGES))
     .with_hazards(hazards!(SLOW_WIDE_STORE_DATA VALU_COEXECUTION TRANS_FORWARDING DST_SEL_FORWARDING))
     .with_hazards(hazards!(MFMA_ADDEND_FORWARDING))
@@ -250,7 +250,7 @@ const RDNA4: Processor = Processor { family: Family::Gfx12, scratch_size_bits: 1
     .with(features!(WORK_GROUP_IDS_IN_TTMPS WMMA_PACKED_RESULTS RESTRICTED_SCALAR_OFFSET))
     .with(features!(GETPC_ZERO_EXTENDS SHADER_CYCLES_64_BIT))
     .without(features!(TRUE_16_BIT GDS SCRATCH_CARRY_BUG))
-    .with_hazards(hazards!(VALU_READ_SGPR VOPD_OVERWRITES_SOURCE))
+    .with_hazards(hazards!(VALU_READ_SGPR VOPD_OVERWRITES_SOURCE SYSTEM_STORE_OVERTAKES))
     .without_hazards(hazards!(VALU_PARTIAL_FORWARDING VALU_MASK_WRITE VOPD_SOURCE_PARITY));
 
 /// CDNA 5 has the pipeline and the encodings of RDNA 4, but only wave32, and only compute units of four SIMDs.
@@ -268,9 +268,10 @@ const CDNA5: Processor = Processor {
 .with(features!(LITERAL_64_BIT DUAL_ISSUE_E64 DUAL_SHARED_SOURCE HIGH_VGPRS ALIGNED_TUPLES XNACK SRAMECC))
 .with(features!(PACKED_F32 PACKED_F32_READS_ONE_SGPR FP8_E5M3 BF16_CONVERSIONS BITOP3 PERMLANE_SWAP PRNG))
 .with(features!(SHIFT_AND_PACK SCALED_ADDRESSES GLOBAL_SCRATCH WIDE_BUFFER_RESOURCES KERNARG_PRELOAD))
-.with(features!(CLUSTERS NAMED_BARRIER_COUNT))
+.with(features!(CLUSTERS SYSTEM_ATOMICS SEVERAL_L2_CACHES))
 .without(features!(WAVE_MODES IMAGES EXTENDED_IMAGES DOT2_F16 DOT2_BF16 DOT2C_F16 GETPC_ZERO_EXTENDS))
-.without_hazards(hazards!(VALU_READ_SGPR));
+.with_hazards(hazards!(REPLAY_READS_SOURCES TRANS_COEXECUTION WMMA_COEXECUTION HWREG_OVERTAKES_VALU))
+.without_hazards(hazards!(VALU_READ_SGPR SYSTEM_STORE_OVERTAKES));
 
 /// Each row is a template with the name, the aliases, the version and the `EF_AMDGPU_MACH` number of a processor.
 #[rustfmt::skip]

@@ -107,6 +107,11 @@ impl Target {
         if matches!(self.generation(), Generation::Gfx10 | Generation::Gfx11) { 32 } else { self.wave_size() }
     }
 
+    /// Whether a kernel that preloads arguments starts with code for firmware that cannot. All firmware for CDNA 5 can.
+    pub fn has_preload_fallback(&self) -> bool {
+        self.has(Features::KERNARG_PRELOAD) && self.generation() < Generation::Gfx12
+    }
+
     /// Whether the trap handler takes the queue's address in `s[0:1]`. From gfx9 on it finds the queue by itself.
     pub fn trap_needs_queue(&self) -> bool {
         self.generation() < Generation::Gfx9

@@ -443,8 +443,11 @@ fn check_register(register: Register, operand: &OperandInfo, dwords: u8, target:
     }
     require(register.dwords == dwords, "has the wrong width")?;
     if register.is_vector() {
-        let end = if register.is_agpr() { Register::END } else { Register::FIRST_AGPR };
-        return require(register.end() <= end, "is beyond the last register");
+        let named_dwords = if target.has(Features::HIGH_VGPRS) { 1 } else { register.dwords };
+        return require(
+            register.number() + u16::from(named_dwords) <= Register::FIELD_VALUES,
+            "is beyond the last register",
+        );
     }
     if register.index >= Register::SCALAR_END {
         let exists = if register.is_aperture() {

@@ -17,7 +17,7 @@ fn ignored_features() -> impl Iterator<Item = &'static str> {
 const OPTIONAL_FEATURES: Features = Features::all()
     .difference(Features::INSTRUCTIONS_16_BIT.union(Features::AGPRS).union(Features::MFMA))
     .difference(Features::ARCHITECTED_FLAT_SCRATCH.union(Features::PACKED_WORK_ITEM_IDS).union(Features::FLAT))
-    .difference(Features::WORK_GROUP_IDS_IN_TTMPS.union(Features::LITERAL_64_BIT).union(Features::CLUSTERS))
+    .difference(Features::WORK_GROUP_IDS_IN_TTMPS)
     .difference(Features::SGPR_INIT_BUG.union(Features::UNPACKED_D16).union(Features::APERTURE_REGISTERS))
     .difference(
         Features::MFMA_CDNA4.union(Features::ADD_WITHOUT_CARRY).union(Features::XNACK).union(Features::SRAMECC),

@@ -24,6 +24,9 @@ pub const WORK_ITEM_ID_BITS: u32 = 10;
 /// With [`Features::WORK_GROUP_IDS_IN_TTMPS`], the first of these holds the work-group id along x, and the halves of
 /// the second hold those along y and z.
 pub const WORK_GROUP_ID_TTMPS: [Reg; 2] = [trap_temporary(9), trap_temporary(7)];
+/// With [`Features::CLUSTERS`], this holds four bits each for the work-group's place in its cluster along x, y and z,
+/// then for the greatest place along each, and then for the greatest flat place.
+pub const CLUSTER_TTMP: Reg = Reg::fixed(Register::TRAP_TEMPORARIES.part(6, 1));
 /// With [`Features::WORK_GROUP_IDS_IN_TTMPS`], bits 25 to 29 of this hold the wave's number in its work-group.
 pub const WAVE_ID_TTMP: Reg = trap_temporary(8);
 /// The register in which the trap handler takes the queue's address, if it cannot find the queue by itself.

@@ -4,7 +4,7 @@
 //! the source from which the low result is computed, and `op_sel_hi` picks it for the high result.
 
 use smallvec::SmallVec;
-use wavesmith_isa::{Modifiers, Opcode, ValueType};
+use wavesmith_isa::{Features, Modifiers, Opcode, ValueType};
 
 use super::Builder;
 use super::part::{Pair, Part, Source, ZERO, any_vector, bank_of, is_inline_integer};
@@ -125,7 +125,7 @@ impl Builder {
             _ => false,
         };
         low == high
-            || !any_vector(&[low, high])
+            || !any_vector(&[low, high]) && !self.target.has(Features::PACKED_F32_READS_ONE_SGPR)
             || (is_lone_vgpr(low) && is_lone_vgpr(high))
             || self.register_holding(&[low, high]).is_some_and(|reg| reg.bank == Bank::Vector)
     }
@@ -141,7 +141,9 @@ impl Builder {
                 let tuple = self.function.registers[self.function.registers.tuple_of(unit)].reg;
                 let offset = (unit - tuple.first) as u8;
                 let pair_offset = offset & !1;
-                if pair_offset + 2 <= tuple.dwords {
+                let is_readable =
+                    offset == pair_offset || float.is_vector() || !self.target.has(Features::PACKED_F32_READS_ONE_SGPR);
+                if is_readable && pair_offset + 2 <= tuple.dwords {
                     let swizzle = if offset == pair_offset { Swizzle::BROADCAST_LOW } else { Swizzle::BROADCAST_HIGH };
                     return (Part::pair(tuple.part(pair_offset, 2)), swizzle);
                 }

@@ -72,3 +72,22 @@ fn denormal_mode(attribute: &str) -> u8 {
     let unless_flushed = |treatment, bit| if treatment == "preserve-sign" { 0 } else { bit };
     unless_flushed(inputs, KEEPS_INPUTS) | unless_flushed(results, KEEPS_RESULTS)
 }
+
+/// What is known of the clusters in which a function runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clustering {
+    Never,
+    Always,
+    Unknown,
+}
+
+impl Program<'_> {
+    /// Reads the attribute `amdgpu-cluster-dims`, in which all zeros mean no clusters.
+    pub fn clustering(&self, function: GlobalId) -> Clustering {
+        match self.module.function_attribute(function, "amdgpu-cluster-dims") {
+            Some("0,0,0") => Clustering::Never,
+            Some(_) => Clustering::Always,
+            None => Clustering::Unknown,
+        }
+    }
+}

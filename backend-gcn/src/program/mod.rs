@@ -9,6 +9,7 @@ mod budget;
 mod calls;
 mod linkage;
 
+pub use attributes::Clustering;
 use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};

@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Not};
 use wavesmith_isa::Register;
 
 /// The size of the largest bank.
-pub const MOST_REGISTERS: usize = (Register::FIRST_AGPR - Register::FIRST_VGPR) as usize;
+pub const MOST_REGISTERS: usize = Register::FIELD_VALUES as usize;
 const WORDS: usize = MOST_REGISTERS / 64;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{BufferIntrinsic, ResourceAtomic, ResourceOperation};
 use wavesmith_frontend::ir::{self, Instruction, RmwOp, Type, Value};
-use wavesmith_isa::{AtomicOp, Flags, Format, Opcode, RegisterPart, Semantics, Target};
+use wavesmith_isa::{AtomicOp, Features, Flags, Format, Opcode, RegisterPart, Semantics, Target};
 use wavesmith_midend::FloatOperand;
 
 use super::Selector;
@@ -15,7 +15,7 @@ use super::descriptor::{DataLayout, DescriptorAccess, buffer_operands, data_oper
 use super::layout::Shape;
 use super::memory::MemoryRef;
 use super::summary::terms_of_sum;
-use crate::builder::{ONES, Part, Parts, ZERO, any_vector};
+use crate::builder::{Logic, ONES, Pair, Part, Parts, Shift, ZERO, any_vector};
 use crate::load_store::{Direction, Encoding};
 use crate::mir::{Bank, Inst, Reg};
 
@@ -220,6 +220,23 @@ impl Selector<'_> {
         self.descriptor_result(instruction.ty, dwords, DataLayout::Packed)
     }
 
+    /// A descriptor that has a base of 57 bits, a size of 45, the stride from bit 108 on, and four flags at the top.
+    fn wide_resource(&mut self, [base_low, base_high]: Pair, size: Pair, stride: Part, flags: Part) -> Parts {
+        let builder = &mut self.builder;
+        let [base_high, size_high, stride] =
+            [(base_high, 25), (size[1], 13), (stride, 16)].map(|(part, bits)| builder.zero_extend(part, bits));
+        let [size_middle, size_top] = builder.shift_64(Shift::LogicalRight, [size[0], size_high], Part::Const(7));
+        let [size_bottom, stride, flags] = [(size[0], 25), (stride, 12), (flags, 28)]
+            .map(|(part, count)| builder.shift(Shift::Left, part, Part::Const(count)));
+        let properties = builder.logic(Logic::Or, stride, flags);
+        smallvec![
+            base_low,
+            builder.logic(Logic::Or, base_high, size_bottom),
+            size_middle,
+            builder.logic(Logic::Or, size_top, properties)
+        ]
+    }
+
     /// Selects `llvm.amdgcn.make.buffer.rsrc`. A descriptor is a 48-bit base, a 16-bit stride, a size and flags.
     pub(super) fn select_make_buffer_resource(&mut self, instruction: &Instruction) -> Result<Parts> {
         let operands = &instruction.operands;
@@ -229,9 +246,14 @@ impl Selector<'_> {
             return self.unsupported_operation(instruction);
         }
         let ([base_low, base_high], stride) = (self.pair_of(operands[0])?, self.part_of(operands[1])?);
-        let base_high_and_stride = self.builder.pack_two(base_high, stride, 16);
-        let (size, flags) = (self.part_of(operands[2])?, self.part_of(operands[3])?);
-        let mut parts: Parts = smallvec![base_low, base_high_and_stride, size, flags];
+        let flags = self.part_of(operands[3])?;
+        let mut parts: Parts = if self.has_feature(Features::WIDE_BUFFER_RESOURCES) {
+            let is_wide = self.element_bits(operands[2]) == 64;
+            let size = if is_wide { self.pair_of(operands[2])? } else { [self.part_of(operands[2])?, ZERO] };
+            self.wide_resource([base_low, base_high], size, stride, flags)
+        } else {
+            smallvec![base_low, self.builder.pack_two(base_high, stride, 16), self.part_of(operands[2])?, flags]
+        };
         // The tuple is put together here, and not again for each access.
         if !any_vector(&parts) {
             parts = Part::all(self.builder.materialise(&parts, Bank::Scalar));

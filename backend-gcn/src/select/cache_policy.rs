@@ -23,6 +23,8 @@ pub(super) enum SyncScope {
     #[default]
     Wave,
     WorkGroup,
+    /// Only with `Features::CLUSTERS`.
+    Cluster,
     Agent,
     System,
 }
@@ -39,6 +41,7 @@ impl SyncScope {
         match self {
             SyncScope::WorkGroup if target.processor.is_wgp_mode() => CacheScope::ShaderEngine,
             SyncScope::Wave | SyncScope::WorkGroup => CacheScope::ComputeUnit,
+            SyncScope::Cluster => CacheScope::ShaderEngine,
             SyncScope::Agent => CacheScope::Device,
             SyncScope::System => CacheScope::System,
         }

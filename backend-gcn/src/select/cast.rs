@@ -231,7 +231,11 @@ impl Selector<'_> {
             _ if is_flat_compatible(from) && (is_flat_compatible(to) || to == CONSTANT_32BIT) => pointer,
             (CONSTANT_32BIT, _) if is_flat_compatible(to) => [low, self.high_half_of_32_bit_pointers()?],
             (LOCAL | PRIVATE, FLAT) => {
-                let flat = [low, self.aperture(from)];
+                // Where lanes have addresses of their own, lowering has made the code add the lane's part to this.
+                let flat = match self.flat_scratch_base(from) {
+                    Some(base) => self.builder.add_64(base, [low, ZERO]),
+                    None => [low, self.aperture(from)],
+                };
                 let is_non_null_constant = low.constant().is_some_and(|bits| u64::from(bits) != null_pointer(from));
                 if is_non_null_constant || self.points_into_alloca(source) {
                     return Ok(flat);
@@ -242,6 +246,7 @@ impl Selector<'_> {
             (FLAT, LOCAL | PRIVATE) => {
                 let is_non_null =
                     self.builder.compare(Comparison::unsigned(Relation::NOT_EQUAL, 64, pointer, [ZERO; 2]));
+                let low = self.flat_scratch_base(to).map_or(low, |[base, _]| self.builder.subtract(low, base));
                 self.builder.select_dword(is_non_null, low, SEGMENT_NULL).any_extend()
             }
             // The two address spaces are disjoint, so the result is poison.

@@ -4,6 +4,7 @@
 use smallvec::{SmallVec, smallvec};
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{self, BinaryOp, CastOp, Flags, Instruction, Op, Type, Value, address_space, sign_extend};
+use wavesmith_isa::Features;
 use wavesmith_isa::Opcode;
 use wavesmith_midend::analysis::{GepStep, gep_steps};
 
@@ -230,11 +231,17 @@ impl<'a> Selector<'a> {
         Ok(self.add_bytes(address, bytes))
     }
 
+    /// How many top bits of a lane offset must be clear: one, if the hardware takes it as signed.
+    fn lane_offset_sign_bits(&self) -> u32 {
+        self.has_feature(Features::SCALED_ADDRESSES).into()
+    }
+
     /// Whether one `v_mad_u64_u32` or `v_mad_i64_i32` is the best way to add `dword * scale` to a 64-bit address.
     fn prefers_multiply_add(&self, address: Address, dword: Part, extension: Signedness, scale: u64) -> bool {
         // Multiplying by the scale lengthens a value by at most this many bits: its logarithm, rounded up.
         let scale_bits = 64 - scale.saturating_sub(1).leading_zeros();
-        let product_fits_dword = extension == Signedness::Unsigned && scale_bits <= self.builder.leading_zeros(dword);
+        let product_fits_dword = extension == Signedness::Unsigned
+            && scale_bits + self.lane_offset_sign_bits() <= self.builder.leading_zeros(dword);
         let can_be_lane_offset = product_fits_dword && dword.is_vector() && !any_vector(&address.base);
         let needs_vector_unit = dword.is_vector() || (any_vector(&address.base) && dword.constant().is_none());
         let scale_fits_dword = extension.choose(u32::try_from(scale).is_ok(), i32::try_from(scale as i64).is_ok());
@@ -258,11 +265,13 @@ impl<'a> Selector<'a> {
             return address.plus(constant as i64);
         }
         let [low, high] = bytes;
-        if low.is_vector() && high == ZERO && !any_vector(&address.base) {
+        let sign_bits = self.lane_offset_sign_bits();
+        if low.is_vector() && high == ZERO && self.builder.leading_zeros(low) >= sign_bits && !any_vector(&address.base)
+        {
             match address.lane_offset {
                 None => return Address { lane_offset: Some(low), ..address },
                 // The sum of the two must not wrap in 32 bits.
-                Some(earlier) if self.builder.common_leading_zeros(earlier, low) > 0 => {
+                Some(earlier) if self.builder.common_leading_zeros(earlier, low) > sign_bits => {
                     return Address { lane_offset: Some(self.builder.add(earlier, low)), ..address };
                 }
                 Some(_) => {}

@@ -4,11 +4,13 @@
 //! Each is copied to a virtual register in the entry block. The intrinsics that read inputs, and the calls that pass
 //! them on, use those copies.
 
+use crate::builder::{Comparison, Pair, Relation};
+use crate::program::Clustering;
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::{self, Align, GlobalId, Value, address_space};
 use wavesmith_isa::metadata::ValueKind;
-use wavesmith_isa::{Features, Opcode, Register};
+use wavesmith_isa::{Features, HardwareRegister, Opcode, Register};
 
 use super::Selector;
 use super::address::Address;
@@ -20,6 +22,9 @@ use crate::abi::{
 use crate::builder::{Logic, Part, Parts, Shift, ZERO};
 use crate::mir::{Bank, Frame, Function, Inst, Op, Operand, Reg};
 use crate::program::Program;
+
+/// The index of the first of the three fields that hold the greatest place in a cluster along each axis.
+const CLUSTER_LIMIT_FIELDS: usize = 3;
 
 // The offsets in `amd_queue_t` of the high halves of the LDS and scratch apertures.
 const QUEUE_LDS_APERTURE: i64 = 0x40;
@@ -213,8 +218,38 @@ impl Selector<'_> {
         axis_among(WORK_GROUP_IDS, input).filter(|_| self.has_feature(Features::WORK_GROUP_IDS_IN_TTMPS))
     }
 
-    /// The x id has a trap temporary of its own. The y and z ids are the low and the high half of another.
+    /// A work-group's id. In a cluster, it follows from the cluster's id and the work-group's place there.
     fn work_group_id_in_ttmp(&mut self, axis: usize) -> Part {
+        let outer_id = self.cluster_id(axis);
+        if !self.has_feature(Features::CLUSTERS) || self.program.clustering(self.function_id) == Clustering::Never {
+            return outer_id;
+        }
+        let (place, greatest) = (self.cluster_field(axis), self.cluster_field(CLUSTER_LIMIT_FIELDS + axis));
+        let size = self.builder.add(greatest, Part::Const(1));
+        let first = self.builder.multiply(outer_id, size);
+        let in_cluster = self.builder.add(first, place);
+        if self.program.clustering(self.function_id) == Clustering::Always {
+            return in_cluster;
+        }
+        // Outside a cluster, the trap temporary that holds the place is not set.
+        let cluster = self.builder.new_register(Bank::Scalar, 1);
+        let mut read = Inst::immediate(Opcode::SGetregB32, HardwareRegister::CLUSTER_NUMBER);
+        read.defs[0] = cluster.into();
+        self.builder.push(read);
+        let is_alone = self.builder.compare(Comparison::unsigned_32(Relation::EQUAL, Part::of(cluster), ZERO));
+        self.builder.select_dword(is_alone, outer_id, in_cluster)
+    }
+
+    /// One of the four-bit fields of the trap temporary that describes the cluster.
+    pub(super) fn cluster_field(&mut self, index: usize) -> Part {
+        let fields = Part::of(self.builder.copy_of(abi::CLUSTER_TTMP));
+        let shifted = self.builder.apply_shift(fields.shifted_right(4 * index as u32));
+        self.builder.zero_extend(shifted, 4)
+    }
+
+    /// The id of the cluster, or without clusters that of the work-group. The x id has a trap temporary of its own. The y
+    /// and z ids are the low and the high half of another.
+    pub(super) fn cluster_id(&mut self, axis: usize) -> Part {
         let [x_register, y_and_z_register] = abi::WORK_GROUP_ID_TTMPS;
         let ttmp = Part::of(self.builder.copy_of(if axis == 0 { x_register } else { y_and_z_register }));
         let may_have_z = self.builder.function.kernel_inputs().is_none_or(|kernel| kernel.work_group_ids[2].is_some());
@@ -263,6 +298,16 @@ impl Selector<'_> {
         }
         passed.extend(packed_ids.map(|ids| (PACKED_WORK_ITEM_IDS, smallvec![ids])));
         passed
+    }
+
+    /// The flat address of the wave's scratch, if that is the address space and the processor has no aperture for it.
+    pub(super) fn flat_scratch_base(&mut self, space: u32) -> Option<Pair> {
+        if space != address_space::PRIVATE || !self.has_feature(Features::GLOBAL_SCRATCH) {
+            return None;
+        }
+        let base = self.builder.new_register(Bank::Scalar, 2);
+        self.builder.emit(Opcode::SMovB64, &[base.into()], &[Reg::fixed(Register::FLAT_SCRATCH_BASE).into()]);
+        Some(Part::pair(base))
     }
 
     /// The aperture of the local or the private address space: the high half of the flat addresses that reach it.

@@ -13,7 +13,7 @@ use super::intrinsic_opcodes::{
     wave_control_opcode,
 };
 use crate::abi::{DEBUG_TRAP, INPUTS, STACK_POINTER};
-use crate::builder::{Comparison, MinMax, Part, Parts, Relation, ZERO};
+use crate::builder::{Comparison, Logic, MinMax, Part, Parts, Relation, ZERO};
 use crate::mir::{Bank, Inst, Marks, Op, Purpose};
 
 impl Selector<'_> {
@@ -224,6 +224,16 @@ impl Selector<'_> {
 
     /// Tests whether a flat pointer points into the local or the private address space.
     fn select_is_in_address_space(&mut self, pointer: Value, space: u32) -> Result<Parts> {
+        if let Some([_, base]) = self.flat_scratch_base(space) {
+            // Scratch has all the addresses that share the top six bits of its base.
+            let [_, high] = self.pair_of(pointer)?;
+            let difference = self.builder.logic(Logic::Xor, high, base);
+            return Ok(smallvec![self.builder.compare(Comparison::unsigned_32(
+                Relation::LESS,
+                difference,
+                Part::Const(1 << 26)
+            ))]);
+        }
         let aperture = self.aperture(space);
         let [_, high] = self.pair_of(pointer)?;
         Ok(smallvec![self.builder.compare(Comparison::unsigned_32(Relation::EQUAL, high, aperture))])

@@ -46,7 +46,7 @@ fn ordering_marks(scope: SyncScope, acquires: bool, releases: bool) -> Marks {
     if scope >= SyncScope::WorkGroup {
         marks.set(Marks::ACQUIRE, acquires);
         marks.set(Marks::RELEASE, releases);
-        marks.set(Marks::DEVICE_WIDE, releases && scope >= SyncScope::Agent);
+        marks.set(Marks::DEVICE_WIDE, releases && scope >= SyncScope::Cluster);
     }
     marks
 }
@@ -58,6 +58,7 @@ impl Selector<'_> {
         match text.strip_suffix("one-as").map_or(text, |name| name.trim_end_matches('-')) {
             "singlethread" | "wavefront" => Ok(SyncScope::Wave),
             "workgroup" => Ok(SyncScope::WorkGroup),
+            "cluster" if self.has_feature(Features::CLUSTERS) => Ok(SyncScope::Cluster),
             "cluster" | "agent" => Ok(SyncScope::Agent),
             "" => Ok(SyncScope::System),
             _ => self.unsupported(format!("the synchronisation scope \"{text}\"")),
@@ -95,7 +96,7 @@ impl Selector<'_> {
         if scope >= SyncScope::WorkGroup {
             mask |= WaitMask::LDS;
             // On GCN and CDNA, the waves that share an L1 cache see vector memory accesses in order.
-            if self.has_feature(Features::WAVE_MODES) || scope.spans_l1_caches(&self.builder.target) {
+            if self.builder.target.has_rdna_pipeline() || scope.spans_l1_caches(&self.builder.target) {
                 mask |= WaitMask::VECTOR_LOADS | WaitMask::VECTOR_STORES;
             }
         }
@@ -112,11 +113,8 @@ impl Selector<'_> {
     }
 
     fn write_back_caches(&mut self, scope: SyncScope) {
-        if scope == SyncScope::System {
+        if scope == SyncScope::System || (scope == SyncScope::Agent && self.has_feature(Features::SEVERAL_L2_CACHES)) {
             self.control_cache_if_present(Opcode::GlobalWb, scope);
-        }
-        // From gfx942 on, one agent may have several L2 caches.
-        if scope == SyncScope::System || (scope == SyncScope::Agent && self.has_feature(Features::CACHE_SCOPES)) {
             self.control_cache_if_present(Opcode::BufferWbl2, scope);
         }
     }

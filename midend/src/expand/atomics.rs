@@ -60,6 +60,7 @@ impl Expander<'_, '_> {
         if !updates
             || space != Some(address_space::FLAT)
             || module.store_size(ty) < 8
+            || self.target.lanes_have_scratch_addresses
             || self.excludes_private(instruction)
         {
             return self.non_private_atomic(inst, instruction, ty);
@@ -147,12 +148,11 @@ impl Expander<'_, '_> {
             space == address_space::LOCAL || has_metadata(NO_FINE_GRAINED_MEMORY) || op.is_float() && is_unsafe;
         let is_not_remote = has_metadata("amdgpu.no.remote.memory");
         // The empty name and `one-as` both mean the system scope.
-        let is_within_agent = !matches!(module.text(access.scope), "" | "one-as");
+        let is_system = matches!(module.text(access.scope), "" | "one-as");
+        let works_in_scope = target.fine_grained_atomics && !is_system || target.system_atomics;
         if !op.is_float() {
-            let works_on_this_memory = matches!(op, RmwOp::Add | RmwOp::Xchg)
-                || is_coarse_grained
-                || is_not_remote
-                || target.fine_grained_atomics && is_within_agent;
+            let works_on_this_memory =
+                matches!(op, RmwOp::Add | RmwOp::Xchg) || is_coarse_grained || is_not_remote || works_in_scope;
             return works_on_this_memory
                 && matches!(atomic.ty, Type::I32 | Type::I64)
                 && !matches!(op, RmwOp::Nand | RmwOp::USubCond | RmwOp::USubSat);
@@ -164,7 +164,7 @@ impl Expander<'_, '_> {
             && !(self.denormals == DenormalMode::Flush || is_unsafe || has_metadata(IGNORE_DENORMAL_MODE));
         let exists = |returns| target.float_atomics.contains(FloatAtomic { op, operand, space, returns });
         !loses_denormals
-            && (is_coarse_grained || target.fine_grained_atomics && (is_within_agent || is_not_remote))
+            && (is_coarse_grained || works_in_scope || target.fine_grained_atomics && is_not_remote)
             && (exists(true) || exists(false) && !self.is_used(inst))
     }
 

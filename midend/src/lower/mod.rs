@@ -19,6 +19,7 @@ pub(crate) mod lds_loads;
 pub(crate) mod memory_classes;
 pub(crate) mod printf;
 pub(crate) mod scalar_loads;
+pub(crate) mod scratch_lanes;
 pub(crate) mod sink;
 pub(crate) mod small_accesses;
 pub(crate) mod stack_coloring;

@@ -138,7 +138,12 @@ fn lower_kernel_arguments(PipelineContext { ctx, state }: &mut LoweringContext<'
 
 fn expand_operations(PipelineContext { ctx, state }: &mut LoweringContext<'_>) -> Result<()> {
     state.first_expanded = Inst::new(ctx.body.insts.len());
-    expand::run(ctx, state.target)
+    if !state.target.lanes_have_scratch_addresses {
+        return expand::run(ctx, state.target);
+    }
+    lower::scratch_lanes::flatten_atomics(ctx)?;
+    expand::run(ctx, state.target)?;
+    lower::scratch_lanes::add_lane_numbers(ctx)
 }
 
 fn number_cheaply(pass: &mut LoweringContext<'_>) -> Result<()> {

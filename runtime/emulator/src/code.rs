@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
-use wavesmith_isa::{Addresses, Bundle, Features, Flags, Format, Instruction, Opcode, Register, Target};
+use wavesmith_isa::{Addresses, Bundle, Features, Flags, Format, Instruction, Opcode, Register, Target, VgprHighBits};
 use wavesmith_loader::{Annotation, Annotations, CodeObject, Frame, LineTable, without_parameters};
 
 use crate::access::Action;
@@ -57,6 +57,8 @@ pub struct Decoded {
     pub erratum: Option<Erratum>,
     /// What our compiler has said of the instruction. Of other code and of inline assembly, nothing is known.
     pub annotations: Option<Box<[Annotation]>>,
+    /// The instruction under the first high bits of VGPRs that it has run with. Compiled code has only one such state.
+    with_high_bits: OnceLock<Box<(VgprHighBits, Decoded)>>,
 }
 
 impl Decoded {
@@ -130,6 +132,7 @@ impl Decoded {
             erratum: Erratum::of(&instruction, target),
             is_poll: is_poll(&instruction),
             annotations: None,
+            with_high_bits: OnceLock::new(),
             agpr_end: end(Register::is_agpr),
             is_relative: info.format == Format::Vop1 && opcode.has(Flags::READS_M0),
             sgpr_end: end(Register::is_sgpr),
@@ -145,6 +148,26 @@ impl Decoded {
     #[inline(always)]
     pub fn annotations(&self) -> &[Annotation] {
         self.annotations.as_deref().unwrap_or_default()
+    }
+
+    /// The instruction with the registers that it touches under `bits`. If it cannot be kept, it is made in `spare`.
+    pub fn with_high_bits<'a>(
+        &'a self,
+        bits: VgprHighBits,
+        spare: &'a mut Option<Box<Self>>,
+        target: &Target,
+    ) -> &'a Self {
+        let make = || {
+            let bundle = match &self.handler {
+                Handler::Dual(halves) => {
+                    Bundle::Dual(halves.each_ref().map(|half| half.instruction.with_high_bits(bits)))
+                }
+                _ => Bundle::Single(self.instruction.with_high_bits(bits)),
+            };
+            Self { annotations: self.annotations.clone(), ..Self::of_bundle(bundle, self.bytes as usize / 4, target) }
+        };
+        let (first_bits, kept) = &**self.with_high_bits.get_or_init(|| Box::new((bits, make())));
+        if *first_bits == bits { kept } else { spare.insert(Box::new(make())) }
     }
 
     /// The two instructions of a dual pair, or else the one.

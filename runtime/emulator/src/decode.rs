@@ -1,6 +1,6 @@
 //! Decodes an instruction, unless it is one that the assembler takes and the emulator does not model.
 
-use wavesmith_isa::{Bundle, Flags, Instruction, Opcode, Register, Target};
+use wavesmith_isa::{Bundle, Family, Flags, Instruction, Opcode, Register, Target};
 
 /// Decodes what `words` start with, and gives its length in dwords.
 pub fn decode(words: &[u32], target: &Target) -> Result<(Bundle, usize), String> {
@@ -11,6 +11,13 @@ pub fn decode(words: &[u32], target: &Target) -> Result<(Bundle, usize), String>
     }
 }
 
+/// Whether a matrix product is dense, square and unscaled, with factors of one width. Then it does not matter in which
+/// order a lane holds their elements.
+fn is_plain_product(instruction: &Instruction) -> bool {
+    let [a, b, ..] = instruction.uses.map(|source| source.register().map(|tuple| tuple.dwords));
+    a == b && !instruction.opcode.has(Flags::SCALED)
+}
+
 fn unmodelled_part(instruction: &Instruction, target: &Target) -> Option<&'static str> {
     let opcode = instruction.opcode;
     let names =
@@ -18,6 +25,10 @@ fn unmodelled_part(instruction: &Instruction, target: &Target) -> Option<&'stati
     // On gfx6 and gfx7 the indices after that of `s101` are those of `flat_scratch`, and not those of `s102` and `s103`.
     let sgpr_end = target.generation().sgpr_end();
     if opcode.has(Flags::RAY | Flags::PROBE) || opcode.loads_samples() || opcode == Opcode::BufferStoreLdsDword {
+        Some(opcode.info().mnemonic)
+    } else if instruction.wmma_shape().is_some() && target.family() == Family::Gfx125 && !is_plain_product(instruction)
+        || opcode.has(Flags::SCALE_SEL)
+    {
         Some(opcode.info().mnemonic)
     } else if !instruction.resource_flags().is_empty() {
         Some("an access with tfe, lwe or r128")

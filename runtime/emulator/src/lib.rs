@@ -52,6 +52,8 @@ pub use stopped_wave::{Stepper, StoppedWave};
 pub const SHARED_APERTURE: u64 = 1 << 48;
 /// The flat address at which scratch appears.
 pub const PRIVATE_APERTURE: u64 = 2 << 48;
+/// `src_flat_scratch_base`. Its low half is nearly full, so that code which loses a carry is found out.
+const FLAT_SCRATCH_BASE: u64 = 1 << 62 | 0xffff_ff00;
 
 const UNPOISONED: &str = "no thread has panicked while it held the lock";
 

@@ -163,6 +163,10 @@ impl Registers {
             Shadowed::clean(PRIVATE_APERTURE)
         } else if is(Register::PRIVATE_LIMIT) {
             Shadowed::clean(PRIVATE_APERTURE | 0xffff_ffff)
+        } else if is(Register::FLAT_SCRATCH_BASE) {
+            Shadowed::clean(crate::FLAT_SCRATCH_BASE)
+        } else if is(Register::FLAT_SCRATCH_BASE_HIGH) {
+            Shadowed::clean(crate::FLAT_SCRATCH_BASE >> 32)
         } else if is(Register::VCCZ) {
             self.is_zero(Register::VCC)
         } else if is(Register::EXECZ) {

@@ -1,6 +1,6 @@
 //! A wave's state, and how the hardware sets it up.
 
-use wavesmith_isa::{Features, FloatMode, Generation, KernelDescriptor, Register};
+use wavesmith_isa::{Features, FloatMode, Generation, KernelDescriptor, Register, VgprHighBits};
 
 use crate::checks::{Checks, SkippedBarrier};
 use crate::dispatch::{Dispatch, SCRATCH_ADDRESS};
@@ -50,6 +50,9 @@ pub struct Wave {
     pub clamps_overflow: bool,
     /// Whether `s_set_gpr_idx_on` is in force.
     pub indexes_vgprs: bool,
+    pub vgpr_high_bits: VgprHighBits,
+    /// `REPLAY_MODE`. The checks ask for the waits that it needs whether it is set or not.
+    pub replays_groups: bool,
     /// `VSKIP`: the wave issues no vector instruction, of the ALU, LDS or memory.
     pub skips_vectors: bool,
     /// Whether the wave is between `s_barrier_signal` and `s_barrier_wait`.
@@ -92,6 +95,8 @@ impl Wave {
             float_mode: dispatch.kernel.descriptor.float_mode,
             clamps_overflow: false,
             indexes_vgprs: false,
+            vgpr_high_bits: VgprHighBits::default(),
+            replays_groups: false,
             skips_vectors: false,
             has_signalled: false,
             scratch_address,
@@ -167,7 +172,8 @@ impl Dispatch<'_> {
         let wave_size = self.code.target.wave_size();
         // The offset is never zero, so that code which forgets to add it is found out.
         let scratch_offset = (index + 1) * (self.scratch_bytes * wave_size).max(1).next_multiple_of(1024);
-        let skipped = if descriptor.preload_length > 0 { KernelDescriptor::PRELOAD_ENTRY_OFFSET } else { 0 };
+        let has_fallback = descriptor.preload_length > 0 && self.code.target.has_preload_fallback();
+        let skipped = if has_fallback { KernelDescriptor::PRELOAD_ENTRY_OFFSET } else { 0 };
         let entry = self.packet.kernel_object.wrapping_add_signed(descriptor.entry_offset).wrapping_add(skipped);
         let is_architected = self.code.target.has(Features::ARCHITECTED_FLAT_SCRATCH);
         let mut wave = Wave::new(self, group, index, entry, SCRATCH_ADDRESS + u64::from(scratch_offset));
@@ -183,6 +189,10 @@ impl Dispatch<'_> {
         }
         if !has_id_sgprs {
             set_architected_ids(&mut wave, descriptor, group);
+        }
+        if self.code.target.has(Features::CLUSTERS) {
+            // Each work-group is a cluster by itself, so its place in the cluster and the greatest such place are zero.
+            wave.registers.set_scalar(Register::TRAP_TEMPORARIES.part(6, 1), Shadowed::clean(0));
         }
         if is_architected && descriptor.private_segment_wavefront_offset {
             if generation >= Generation::Gfx10 {

@@ -15,9 +15,9 @@ use crate::targets::{Mode, report, script};
 use crate::tools::{self, INSTALL, llvm, output};
 use crate::{Options, triton};
 
-const PROCESSORS: [&str; 13] = [
+const PROCESSORS: [&str; 14] = [
     "gfx600", "gfx701", "gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100",
-    "gfx1151", "gfx1201",
+    "gfx1151", "gfx1201", "gfx1250",
 ];
 const WAVE_64: &str = "+wavefrontsize64";
 /// The folders of the project's own inputs, which every target gets. A full run compiles them at `-O0` too.

@@ -9,9 +9,9 @@ use crate::Options;
 use crate::targets::{Mode, report, script};
 use crate::tools::{self, llvm};
 
-const PROCESSORS: [&str; 12] = [
+const PROCESSORS: [&str; 13] = [
     "gfx600", "gfx700", "gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100",
-    "gfx1201",
+    "gfx1201", "gfx1250",
 ];
 const MODES: [(Features, &str); 2] = [(Features::THREAD_GROUP_SPLIT, "+tgsplit"), (Features::WAVE_MODES, "+cumode")];
 /// A sample takes one case in this many. It is a prime, so that the sample does not always hit the same ordering or

@@ -161,7 +161,7 @@ impl Fields {
         let info = self.opcode.info();
         for (code, slot) in self.defs.iter_mut().zip(info.defs).chain(self.uses.iter_mut().zip(info.uses)) {
             if slot.class == OperandClass::Agpr && *code >= Register::FIRST_VGPR {
-                *code = Register::FIRST_AGPR + *code % AGPR_STEP;
+                *code = Register::FIRST_AGPR + *code % Register::FIELD_VALUES;
             }
         }
     }

@@ -72,7 +72,7 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
     // Before gfx9, `tba` and `tma` have the indices of the last four.
     let temporaries = Register::TRAP_TEMPORARIES.part(0, if generation < Generation::Gfx9 { 12 } else { 16 });
     let files = [
-        ("v", Register::FIRST_VGPR..Register::FIRST_AGPR),
+        ("v", Register::FIRST_VGPR..Register::FIRST_VGPR + Register::FIELD_VALUES),
         ("a", Register::FIRST_AGPR..Register::END),
         ("acc", Register::FIRST_AGPR..Register::END),
         ("s", 0..generation.numbered_sgprs()),
@@ -100,7 +100,13 @@ pub fn parse_register(cursor: &mut Cursor, scope: &mut dyn Scope) -> Result<Opti
         *cursor = start;
         return Ok(None);
     };
-    if first < 0 || last < first || last - first >= MAX_TUPLE || last >= file.len() as i64 {
+    // A tuple may run on into the VGPRs that no field can name.
+    let may_run_on = file.start == Register::FIRST_VGPR && scope.target().has(Features::HIGH_VGPRS);
+    if first < 0
+        || last < first
+        || last - first >= MAX_TUPLE
+        || if may_run_on { first } else { last } >= file.len() as i64
+    {
         return start.error("there is no such register");
     }
     let index = file.start + first as u16;

@@ -1,6 +1,6 @@
 //! A kernel's prologue: the fallback for preloaded arguments, and the set-up of scratch.
 
-use wavesmith_isa::{Features, HardwareRegister, Opcode, Register, Target, WaitCounts};
+use wavesmith_isa::{Features, HardwareRegister, Hazards, Opcode, Register, Target, WaitCounts};
 
 use crate::abi::{KernelInputs, SCRATCH_RESOURCE, STACK_POINTER};
 use crate::load_store::{scalar_loads, stack_scale};
@@ -12,8 +12,17 @@ const FLAT_SCRATCH_OFFSET_SHIFT: i32 = 8;
 pub fn prologue(function: &Function, inputs: &KernelInputs) -> Vec<Inst> {
     let target = &function.target;
     let mut insts = Vec::new();
-    if let Some(arguments) = inputs.arguments_pointer.filter(|_| inputs.preloaded.dwords > 0) {
+    if let Some(arguments) =
+        inputs.arguments_pointer.filter(|_| inputs.preloaded.dwords > 0 && target.has_preload_fallback())
+    {
         load_preloaded_arguments(function, inputs.preloaded, arguments, &mut insts);
+    }
+    if target.has_hazard(Hazards::REPLAY_READS_SOURCES) {
+        // The code waits for translations itself, so the hardware need not.
+        let mut set_mode =
+            Inst::immediate(Opcode::SSetregImm32B32, HardwareRegister::Mode.bit(HardwareRegister::REPLAY_MODE));
+        set_mode.uses[0] = Operand::Literal(1);
+        insts.push(set_mode);
     }
     if !function.uses_scratch() {
         return insts;

@@ -4,7 +4,7 @@
 //! also has the counter's maximum and the instruction that waits for it. The pass knows no counter by name, so a new
 //! generation needs only a new table in [`TABLES`].
 
-use wavesmith_isa::{Flags, Format, Generation, Opcode, Target};
+use wavesmith_isa::{Family, Flags, Format, Opcode, Target};
 
 use crate::mir::Inst;
 
@@ -48,6 +48,8 @@ impl Events {
         let writes_memory = opcode.has(Flags::STORE | Flags::ATOMIC);
         let only_writes = writes_memory && inst.defs[0].reg().is_none();
         let access = match (opcode.format(), opcode) {
+            (Format::Tensor, _) => return Events::empty(),
+            _ if opcode.has(Flags::ASYNCHRONOUS) || opcode.is_vector_prefetch() => return Events::empty(),
             (Format::Ds, _) => return Events::LDS,
             (Format::Smem, _) | (_, SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64) => {
                 return Events::SCALAR;
@@ -125,8 +127,8 @@ pub struct CombinedWait {
 
 /// The counters of one or more generations.
 pub struct CounterTable {
-    /// The first generation that has these counters. They hold until the generation of the next table.
-    since: Generation,
+    /// The first family that has these counters. They hold until the family of the next table.
+    since: Family,
     /// The counters, in the order in which their waits are emitted.
     pub counters: &'static [Counter],
     /// The instructions to prefer when two counters must be waited for.
@@ -143,11 +145,15 @@ static TABLES: &[CounterTable] = {
     const LOADS_AND_STORES: Events = LOADS.union(Events::STORE);
     const SCALAR_AND_FLAT: Events = Events::SCALAR.union(Events::FLAT);
     const FLAT_AND_WRITE_BACK: Events = Events::FLAT.union(Events::WRITE_BACK);
+    const WITH_LDS: &[CombinedWait] = &[
+        CombinedWait { opcode: SWaitLoadcntDscnt,  high_byte: Events::LOAD,  low_byte: Events::LDS },
+        CombinedWait { opcode: SWaitStorecntDscnt, high_byte: Events::STORE, low_byte: Events::LDS },
+    ];
     const NO_EXTRAS: CounterTable =
-        CounterTable { since: Generation::Gfx6, counters: &[], combined_waits: &[], foreign_waits: &[] };
+        CounterTable { since: Family::Gfx6, counters: &[], combined_waits: &[], foreign_waits: &[] };
     &[
         CounterTable {
-            since: Generation::Gfx6,
+            since: Family::Gfx6,
             counters: &[
                 //           field                       max  in order            out of order
                 Counter::new(Vmcnt,                      15,  LOADS_AND_STORES,   NONE).writing_in_order(),
@@ -157,7 +163,7 @@ static TABLES: &[CounterTable] = {
             ..NO_EXTRAS
         },
         CounterTable {
-            since: Generation::Gfx7,
+            since: Family::Gfx7,
             counters: &[
                 Counter::new(Vmcnt,                      15,  LOADS_AND_STORES,   Events::FLAT).writing_in_order(),
                 Counter::new(Lgkmcnt,                    15,  Events::LDS,        SCALAR_AND_FLAT),
@@ -166,7 +172,7 @@ static TABLES: &[CounterTable] = {
             ..NO_EXTRAS
         },
         CounterTable {
-            since: Generation::Gfx9,
+            since: Family::Gfx9,
             counters: &[
                 Counter::new(Vmcnt,                      63,  LOADS_AND_STORES,   FLAT_AND_WRITE_BACK)
                     .writing_in_order(),
@@ -176,7 +182,7 @@ static TABLES: &[CounterTable] = {
             ..NO_EXTRAS
         },
         CounterTable {
-            since: Generation::Gfx10,
+            since: Family::Gfx10,
             counters: &[
                 Counter::new(Vmcnt,                      63,  LOADS,              Events::FLAT_LOAD).writing_in_order(),
                 Counter::new(Lgkmcnt,                    63,  Events::LDS,        SCALAR_AND_FLAT),
@@ -186,7 +192,7 @@ static TABLES: &[CounterTable] = {
             ..NO_EXTRAS
         },
         CounterTable {
-            since: Generation::Gfx12,
+            since: Family::Gfx12,
             counters: &[
                 Counter::new(Immediate(SWaitLoadcnt),    63,  Events::LOAD,       Events::FLAT_LOAD),
                 Counter::new(Immediate(SWaitDscnt),      63,  Events::LDS,        Events::FLAT),
@@ -195,18 +201,27 @@ static TABLES: &[CounterTable] = {
                 Counter::new(Immediate(SWaitKmcnt),      31,  NONE,               Events::SCALAR),
                 Counter::new(Immediate(SWaitSamplecnt),  63,  Events::SAMPLE,     NONE),
             ],
-            combined_waits: &[
-                CombinedWait { opcode: SWaitLoadcntDscnt,  high_byte: Events::LOAD,  low_byte: Events::LDS },
-                CombinedWait { opcode: SWaitStorecntDscnt, high_byte: Events::STORE, low_byte: Events::LDS },
-            ],
+            combined_waits: WITH_LDS,
             foreign_waits: &[SWaitBvhcnt],
+        },
+        // The program itself waits for `asynccnt` and `tensorcnt`, and `translations` adds the waits for `xcnt`.
+        CounterTable {
+            since: Family::Gfx125,
+            counters: &[
+                Counter::new(Immediate(SWaitLoadcnt),    63,  Events::LOAD,       Events::FLAT_LOAD),
+                Counter::new(Immediate(SWaitDscnt),      63,  Events::LDS,        Events::FLAT),
+                Counter::new(Immediate(SWaitStorecnt),   63,  Events::STORE,      Events::FLAT_STORE),
+                Counter::new(Immediate(SWaitKmcnt),      31,  NONE,               Events::SCALAR),
+            ],
+            combined_waits: WITH_LDS,
+            ..NO_EXTRAS
         },
     ]
 };
 
 impl CounterTable {
     pub fn of(target: &Target) -> &'static CounterTable {
-        TABLES.iter().rfind(|table| table.since <= target.generation()).expect("the first table starts at gfx6")
+        TABLES.iter().rfind(|table| table.since as u8 <= target.family() as u8).expect("the first table starts at gfx6")
     }
 
     /// The index of the first counter that counts this event.

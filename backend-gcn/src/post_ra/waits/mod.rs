@@ -11,7 +11,7 @@ mod orderings;
 mod scoreboard;
 mod wait;
 
-use wavesmith_isa::{CacheScope, Features, Flags, Format, Opcode, Target};
+use wavesmith_isa::{CacheScope, Features, Flags, Format, Hazards, Opcode, Target};
 
 use super::insertion::{self, InsertionProblem, Planned, expanded};
 use crate::mir::{BlockId, Function, Inst, MemoryOperand, Op, Purpose, Reg, WaitMask};
@@ -127,8 +127,12 @@ impl WaitInserter {
                 Events::all() - Events::STORE_DATA
             }
             Op::Real(Opcode::SSetpcB64) => Events::all() - Events::ANY_STORE,
-            // gfx12 may let a store of system scope overtake earlier operations.
-            _ if inst.modifiers.scope == CacheScope::System && inst.flags().contains(Flags::STORE) => Events::all(),
+            _ if inst.modifiers.scope == CacheScope::System
+                && inst.flags().contains(Flags::STORE)
+                && self.target.has_hazard(Hazards::SYSTEM_STORE_OVERTAKES) =>
+            {
+                Events::all()
+            }
             _ => Events::empty(),
         }
     }

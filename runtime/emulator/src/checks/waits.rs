@@ -66,6 +66,10 @@ pub struct Waits {
     samples: Vec<(Register, u32)>,
     /// From gfx11 on, the last load into a half of each register, by the register's index.
     half_loads: FxHashMap<usize, HalfLoad>,
+    /// How many asynchronous loads were issued, and how many are known to be done. Stores share their counter, but may
+    /// overtake them, so they prove nothing.
+    issued_copies: u32,
+    done_copies: u32,
 }
 
 impl Waits {
@@ -83,6 +87,8 @@ impl Waits {
             stores_after_scratch: None,
             samples: Vec::new(),
             half_loads: FxHashMap::default(),
+            issued_copies: 0,
+            done_copies: 0,
         }
     }
 
@@ -93,6 +99,20 @@ impl Waits {
 
     pub fn is_vector_memory_done(&self, sequence: u32) -> bool {
         self.done[Completion::VectorMemory as usize] >= sequence
+    }
+
+    /// Notes that an asynchronous copy has been issued, and gives the number of the last load among them.
+    pub fn start_copy(&mut self, is_load: bool) -> u32 {
+        self.issued_copies = self.issued_copies.saturating_add(is_load.into());
+        self.issued_copies
+    }
+
+    pub fn wait_for_copies(&mut self, count: u16) {
+        self.done_copies = self.done_copies.max(self.issued_copies.saturating_sub(count.into()));
+    }
+
+    pub fn is_copy_done(&self, sequence: u32) -> bool {
+        self.done_copies >= sequence
     }
 
     /// Notes that an operation has been issued, and that `result` is outstanding until it is waited for.

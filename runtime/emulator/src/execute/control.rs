@@ -1,6 +1,6 @@
 //! Scalar instructions that are more than arithmetic: branches, calls, waits, barriers and messages.
 
-use wavesmith_isa::{Generation, Instruction, Opcode, Operand, RELEASE_VGPRS, Register, ValueType};
+use wavesmith_isa::{Generation, Instruction, Opcode, Operand, RELEASE_VGPRS, Register, ValueType, VgprHighBits};
 
 use super::Executor;
 use crate::checks::Completion;
@@ -57,7 +57,7 @@ impl Executor<'_, '_> {
                 self.wave.state = State::AtBarrier;
             }
             SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => self.split_barrier(instruction)?,
-            SSleep | SSleepVar if self.wave.polls.has_repeated() => self.wave.state = State::Waiting,
+            SSleep | SSleepVar | SMonitorSleep if self.wave.polls.has_repeated() => self.wave.state = State::Waiting,
             SBranch => self.jump(immediate),
             SCbranchScc0 => self.branch_if(registers.scc, 0, immediate)?,
             SCbranchScc1 => self.branch_if(registers.scc, 1, immediate)?,
@@ -66,6 +66,13 @@ impl Executor<'_, '_> {
             SCbranchExecz => self.branch_if(registers.is_zero(Register::EXEC), 1, immediate)?,
             SCbranchExecnz => self.branch_if(registers.is_zero(Register::EXEC), 0, immediate)?,
             SGetpcB64 => self.set_result(instruction, Shadowed::clean(self.wave.next)),
+            SAddPcI64 => {
+                let distance = registers.uniform(instruction.uses[0], ValueType::I64).defined("the jump's target")?;
+                self.wave.next = self.wave.next.wrapping_add(distance);
+            }
+            SGetShaderCyclesU64 => self.set_result(instruction, Shadowed::clean(self.wave.clock)),
+            // The high byte only repeats the state before, for a trap handler.
+            SSetVgprMsb => self.wave.vgpr_high_bits = VgprHighBits(immediate as u8),
             SCallB64 => {
                 self.call(instruction);
                 self.jump(immediate);
@@ -95,6 +102,10 @@ impl Executor<'_, '_> {
             }
             // These only affect timing.
             SDelayAlu | SVersion | SWaitcntDepctr | SClause | SInstPrefetch | SSleep | SSleepVar | STtracedataImm => {}
+            SMonitorSleep | SSetprioIncWg | SWaitXcnt => {}
+            SWaitAsynccnt => self.wait_for_copies(immediate),
+            // The emulator refuses whatever would count here.
+            SWaitTensorcnt => {}
             // These are hints, or concern only a debugger.
             SNop
             | SWakeup

@@ -1,6 +1,6 @@
 //! The registers that only `s_getreg` and `s_setreg` reach.
 
-use wavesmith_isa::{Family, FloatMode, Generation, Instruction, Opcode, ValueType};
+use wavesmith_isa::{Family, Features, FloatMode, Generation, Instruction, Opcode, ValueType, VgprHighBits};
 
 use crate::execute::Executor;
 use crate::fault::{Checked, not_supported};
@@ -11,6 +11,8 @@ use crate::{PRIVATE_APERTURE, SHARED_APERTURE};
 const CLAMPS_OVERFLOW: u32 = 1 << 23;
 /// `VSKIP` in the mode register, which RDNA does not have.
 const SKIPS_VECTORS: u32 = 1 << wavesmith_isa::HardwareRegister::VSKIP;
+/// `REPLAY_MODE` in the mode register of CDNA 5.
+const REPLAYS_GROUPS: u32 = 1 << wavesmith_isa::HardwareRegister::REPLAY_MODE;
 
 #[derive(Clone, Copy)]
 enum HardwareRegister {
@@ -19,6 +21,8 @@ enum HardwareRegister {
     TrapStatus,
     /// `HW_ID`, which says where on the chip the wave runs.
     HardwareId,
+    /// `IB_STS2`, which says which cluster the wave is in. It is in none.
+    ClusterStatus,
     /// `SH_MEM_BASES`, which holds the top 16 bits of the private and the shared aperture.
     Apertures,
     /// The 32 bits of the scratch base that start at bit `low`.
@@ -41,6 +45,7 @@ impl HardwareRegister {
             (4, Gfx6 | Gfx7 | Gfx8 | Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => Self::HardwareId,
             (15, generation) if generation < Gfx12 => Self::Apertures,
             (20 | 21, Gfx10 | Gfx11 | Gfx12) => Self::ScratchBase { low: 32 * u32::from(id - 20) },
+            (28, _) if family == Family::Gfx125 => Self::ClusterStatus,
             (29, _) if family.descends_from(Family::Gfx103) => Self::Cycles { low: 0 },
             (30, Gfx12) => Self::Cycles { low: 32 },
             _ => return None,
@@ -84,9 +89,10 @@ impl Executor<'_, '_> {
             HardwareRegister::Mode => {
                 let overflow = if wave.clamps_overflow { CLAMPS_OVERFLOW } else { 0 };
                 let skip = if wave.skips_vectors { SKIPS_VECTORS } else { 0 };
-                wave.float_mode.to_register() | overflow | skip
+                let replay = if wave.replays_groups { REPLAYS_GROUPS } else { 0 };
+                wave.float_mode.to_register() | overflow | skip | replay | wave.vgpr_high_bits.to_mode()
             }
-            HardwareRegister::HardwareId | HardwareRegister::TrapStatus => 0,
+            HardwareRegister::HardwareId | HardwareRegister::TrapStatus | HardwareRegister::ClusterStatus => 0,
             HardwareRegister::Apertures => (PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16) as u32,
             HardwareRegister::ScratchBase { low } => return wave.scratch_base.map(|base| (base >> low) as u32),
             HardwareRegister::Cycles { low } if self.dispatch.code.target.generation() >= Generation::Gfx12 => {
@@ -103,10 +109,14 @@ impl Executor<'_, '_> {
             (mode.dx10_clamp, mode.ieee) = (false, false);
         }
         let skip = if Opcode::SSetvskip.exists_on(&self.dispatch.code.target) { SKIPS_VECTORS } else { 0 };
-        if mode.to_register() != bits & !(CLAMPS_OVERFLOW | skip) {
+        let has_high_vgprs = self.dispatch.code.target.has(Features::HIGH_VGPRS);
+        let of_cdna5 = if has_high_vgprs { REPLAYS_GROUPS | VgprHighBits::MODE_MASK } else { 0 };
+        if mode.to_register() != bits & !(CLAMPS_OVERFLOW | skip | of_cdna5) {
             return not_supported("setting anything but the rounding, denormal, clamp, IEEE, overflow and VSKIP modes");
         }
         self.wave.float_mode = mode;
+        self.wave.replays_groups = bits & REPLAYS_GROUPS != 0;
+        self.wave.vgpr_high_bits = VgprHighBits::from_mode(bits);
         self.wave.skips_vectors = bits & skip != 0;
         self.wave.clamps_overflow = bits & CLAMPS_OVERFLOW != 0;
         Ok(())

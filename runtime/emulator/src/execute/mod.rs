@@ -79,11 +79,21 @@ impl Executor<'_, '_> {
                     self.wave.unfinished_block = Some((start, index));
                     break;
                 }
-                self.advance::<IS_OBSERVED>(decoded)?;
+                if self.wave.vgpr_high_bits.0 == 0 {
+                    self.advance::<IS_OBSERVED>(decoded)?;
+                } else {
+                    self.advance_with_high_vgprs(decoded)?;
+                }
                 left -= 1;
             }
         }
         Ok(limit - left)
+    }
+
+    #[inline(never)]
+    fn advance_with_high_vgprs(&mut self, decoded: &Decoded) -> Checked {
+        let mut spare = None;
+        self.advance::<true>(decoded.with_high_bits(self.wave.vgpr_high_bits, &mut spare, &self.dispatch.code.target))
     }
 
     #[inline(always)]
@@ -211,8 +221,9 @@ impl Executor<'_, '_> {
             self.wave.clock += 1;
             return Ok(());
         };
-        let annotations = decoded.annotations.clone();
-        self.execute::<true>(&Decoded { annotations, ..Decoded::new(instruction, &self.dispatch.code.target) })
+        let mut indexed = Decoded::new(instruction, &self.dispatch.code.target);
+        indexed.annotations.clone_from(&decoded.annotations);
+        self.execute::<true>(&indexed)
     }
 
     /// The instruction with the indices added, or `None` if its result is dropped.

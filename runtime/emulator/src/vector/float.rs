@@ -8,6 +8,7 @@ use wavesmith_isa::Opcode::{self, *};
 use wavesmith_isa::{Element, Generation};
 
 use super::alu::{Alu, LaneLoop};
+use super::bfloat;
 use super::integer::pair;
 use super::minifloat::{self, Fp8Variant};
 use super::number::{Float, Half, frexp, scaled, with_chosen_nan};
@@ -15,9 +16,18 @@ use super::{division, min_max};
 
 pub fn lane_loop(opcode: Opcode, generation: Generation) -> Option<LaneLoop> {
     let sines = if generation >= Generation::Gfx10 { sines::<true> } else { sines::<false> };
-    [arithmetic, conversions, min_max::lane_loop, rounding_and_exponents, approximations, sines, packing]
-        .iter()
-        .find_map(|table| table(opcode))
+    [
+        arithmetic,
+        conversions,
+        min_max::lane_loop,
+        rounding_and_exponents,
+        approximations,
+        sines,
+        packing,
+        bfloat::lane_loop,
+    ]
+    .iter()
+    .find_map(|table| table(opcode))
 }
 
 #[inline]
@@ -241,6 +251,8 @@ fn approximations(opcode: Opcode) -> Option<LaneLoop> {
         VRsqF16 => |alu| unary::<Half>(alu, inverse_root),
         VRsqF32 => |alu| approximate_f32(alu, inverse_root),
         VRsqF64 => |alu| approximate_f64(alu, inverse_root),
+        VTanhF16 => |alu| unary::<Half>(alu, f64::tanh),
+        VTanhF32 => |alu| unary::<f32>(alu, f64::tanh),
         VExpF16 => |alu| unary::<Half>(alu, f64::exp2),
         VExpF32 | VExpLegacyF32 => |alu| approximate_f32(alu, f64::exp2),
         VLogF16 => |alu| unary::<Half>(alu, f64::log2),
@@ -258,6 +270,8 @@ fn approximations(opcode: Opcode) -> Option<LaneLoop> {
 
 fn sines<const HAS_FULL_RANGE: bool>(opcode: Opcode) -> Option<LaneLoop> {
     Some(match opcode {
+        VSinBf16 => |alu| bfloat::unary(alu, |a| sine(a, 0.0, HAS_FULL_RANGE)),
+        VCosBf16 => |alu| bfloat::unary(alu, |a| sine(a, 0.25, HAS_FULL_RANGE)),
         VSinF16 => |alu| unary::<Half>(alu, |a| sine(a, 0.0, HAS_FULL_RANGE)),
         VSinF32 => |alu| unary::<f32>(alu, |a| sine(a, 0.0, HAS_FULL_RANGE)),
         VCosF16 => |alu| unary::<Half>(alu, |a| sine(a, 0.25, HAS_FULL_RANGE)),

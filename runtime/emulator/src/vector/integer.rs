@@ -180,6 +180,14 @@ fn sums(opcode: Opcode) -> Option<LaneLoop> {
         VXadU32 => |alu| alu.ternary(|a: u32, b: u32, c: u32| (a ^ b).wrapping_add(c)),
         VLshlAddU32 => |alu| alu.ternary(|a: u32, count: u32, c: u32| a.wrapping_shl(count).wrapping_add(c)),
         // A count above four is taken as none.
+        VAddNcU64 => |alu| {
+            let clamp = alu.clamp;
+            alu.binary(move |a: u64, b: u64| if clamp { a.saturating_add(b) } else { a.wrapping_add(b) })
+        },
+        VSubNcU64 => |alu| {
+            let clamp = alu.clamp;
+            alu.binary(move |a: u64, b: u64| if clamp { a.saturating_sub(b) } else { a.wrapping_sub(b) })
+        },
         VLshlAddU64 => |alu| {
             alu.ternary(|a: u64, count: u32, c: u64| (a << if count & 7 > 4 { 0 } else { count & 7 }).wrapping_add(c))
         },
@@ -232,6 +240,8 @@ fn products(opcode: Opcode) -> Option<LaneLoop> {
         VMadI16 | VMadLegacyI16 => |alu| exact::<i16, i16>(alu, |a, b, c| a * b + c),
         VMadU32U16 => |alu| exact::<u16, u32>(alu, |a, b, c| a * b + c),
         VMadI32I16 => |alu| exact::<i16, i32>(alu, |a, b, c| a * b + c),
+        VMadU32 => |alu| alu.ternary(|a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)),
+        VMulU64 => |alu| alu.binary(u64::wrapping_mul),
         VMadU64U32 => unsigned_wide_product,
         VMadI64I32 => signed_wide_product,
         _ => return None,
@@ -260,6 +270,19 @@ fn min_max(opcode: Opcode) -> Option<LaneLoop> {
         VMaxI16 => |alu| alu.binary(i16::max),
         VMaxU32 => |alu| alu.binary(u32::max),
         VMaxI32 => |alu| alu.binary(i32::max),
+        VMinU64 => |alu| alu.binary(u64::min),
+        VMinI64 => |alu| alu.binary(i64::min),
+        VMaxU64 => |alu| alu.binary(u64::max),
+        VMaxI64 => |alu| alu.binary(i64::max),
+        // The sum saturates, whatever `clamp` says.
+        VAddMinU32 => |alu| alu.ternary(|a: u32, b: u32, c: u32| a.saturating_add(b).min(c)),
+        VAddMinI32 => |alu| alu.ternary(|a: i32, b: i32, c: i32| a.saturating_add(b).min(c)),
+        VAddMaxU32 => |alu| alu.ternary(|a: u32, b: u32, c: u32| a.saturating_add(b).max(c)),
+        VAddMaxI32 => |alu| alu.ternary(|a: i32, b: i32, c: i32| a.saturating_add(b).max(c)),
+        VPkAddMinU16 => |alu| alu.ternary(|a: u16, b: u16, c: u16| a.saturating_add(b).min(c)),
+        VPkAddMinI16 => |alu| alu.ternary(|a: i16, b: i16, c: i16| a.saturating_add(b).min(c)),
+        VPkAddMaxU16 => |alu| alu.ternary(|a: u16, b: u16, c: u16| a.saturating_add(b).max(c)),
+        VPkAddMaxI16 => |alu| alu.ternary(|a: i16, b: i16, c: i16| a.saturating_add(b).max(c)),
         VMin3U16 => |alu| alu.ternary(least::<u16>),
         VMin3I16 => |alu| alu.ternary(least::<i16>),
         VMin3U32 => |alu| alu.ternary(least::<u32>),

@@ -2,6 +2,7 @@
 
 pub mod alu;
 mod base_opcode;
+pub mod bfloat;
 mod compare;
 pub mod directed;
 mod division;

@@ -59,7 +59,7 @@ pub fn prepare_source(rows: &mut Rows, value_type: ValueType, abs: bool, neg: bo
     }
     match value_type {
         ValueType::F16 | ValueType::PackedF16 => prepare::<Half>(rows, abs, neg, mode.map(|mode| mode.denormal_16_64)),
-        ValueType::Bf16 => prepare::<Half>(rows, abs, neg, None),
+        ValueType::Bf16 | ValueType::PackedBf16 => prepare::<Half>(rows, abs, neg, None),
         ValueType::F32 | ValueType::PackedF32 => prepare::<f32>(rows, abs, neg, mode.map(|mode| mode.denormal_32)),
         ValueType::F64 => prepare::<f64>(rows, abs, neg, mode.map(|mode| mode.denormal_16_64)),
         _ => {}

@@ -74,7 +74,7 @@ fn strategy(instruction: &Instruction) -> Strategy {
     let is_packed = opcode.has(Flags::PACKED);
     match (instruction.matrix_shape(), info.semantics) {
         (Some(shape), _) => Strategy::Matrix(shape),
-        (_, Semantics::Wmma(shape)) => Strategy::WaveMatrix(Wmma::new(shape)),
+        (_, _) if let Some(shape) = instruction.wmma_shape() => Strategy::WaveMatrix(Wmma::new(shape)),
         (_, Semantics::Convert(conversion)) => Strategy::Conversion(Conversion::new(conversion)),
         _ if is_packed && info.defs[0].dwords == 2 => Strategy::Pairs,
         _ if is_packed => Strategy::Halves,
@@ -145,8 +145,8 @@ impl VectorOperation {
             _ if instruction.form == Form::Sdwa => {
                 (modifiers.sdwa.destination, modifiers.sdwa.unused == SdwaUnused::Preserve)
             }
-            VMadMixloF16 | VFmaMixloF16 => (SdwaSelect::Word0, true),
-            VMadMixhiF16 | VFmaMixhiF16 => (SdwaSelect::Word1, true),
+            VMadMixloF16 | VFmaMixloF16 | VFmaMixloBf16 => (SdwaSelect::Word0, true),
+            VMadMixhiF16 | VFmaMixhiF16 | VFmaMixhiBf16 => (SdwaSelect::Word1, true),
             _ if keeps_a_half => {
                 (if has_bit(modifiers.op_sel, 3) { SdwaSelect::Word1 } else { SdwaSelect::Word0 }, true)
             }

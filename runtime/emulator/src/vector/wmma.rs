@@ -2,7 +2,7 @@
 //!
 //! As on CDNA, a sum is exact enough and rounded once, where hardware rounds in steps that AMD does not publish.
 
-use wavesmith_isa::{Element, Flags, Generation, Instruction, Operand, Target, WmmaShape};
+use wavesmith_isa::{Element, Flags, Generation, Instruction, Opcode, Operand, Target, WmmaShape};
 
 use super::has_bit;
 use super::minifloat::{Fp8Variant, decode, encode};
@@ -71,7 +71,7 @@ impl Wmma {
                     ((stored << (64 - bits)) as i64 >> (64 - bits)) as f64
                 }
                 Element::Iu8 | Element::Iu4 => stored as f64,
-                element if has_bit([modifiers.neg, modifiers.neg_hi][k % 2], source) => {
+                element if has_bit(if k % 2 == 1 && bits < 32 { modifiers.neg_hi } else { modifiers.neg }, source) => {
                     -decode(element, stored, Fp8Variant::Ocp)
                 }
                 element => decode(element, stored, Fp8Variant::Ocp),
@@ -96,11 +96,14 @@ impl Wmma {
     /// The element of C that starts at bit `low` of a lane, and whether it is poison.
     fn addend(&self, registers: &Registers, instruction: &Instruction, lane: usize, low: usize) -> (f64, bool) {
         let Instruction { opcode, defs, uses, modifiers, .. } = instruction;
+        // `v_wmma_bf16f32` adds f32 to a narrower result.
+        let is_wider = opcode == &Opcode::VWmmaBf16f32M16K32Bf16;
+        let (element, low) = if is_wider { (Element::F32, 2 * low) } else { (self.result, low) };
         let field = match if opcode.has(Flags::READS_DESTINATION) { defs[0] } else { uses[2] } {
             Operand::Inline(constant) => Shadowed::clean(constant.bits(opcode.info().uses[2].value_type)),
-            operand => registers.field(operand, lane, low, self.result.bits()),
+            operand => registers.field(operand, lane, low, element.bits()),
         };
-        let value = decode(self.result, field.value & u64::MAX >> (64 - self.result.bits()), Fp8Variant::Ocp);
+        let value = decode(element, field.value & u64::MAX >> (64 - element.bits()), Fp8Variant::Ocp);
         // For C, `neg_hi` means the absolute value.
         let value = if has_bit(modifiers.neg_hi, 2) { value.abs() } else { value };
         (if has_bit(modifiers.neg, 2) { -value } else { value }, field.poison != 0)

@@ -17,9 +17,9 @@ use crate::corpus::Module;
 use crate::tools;
 use header::{Argument, Case, Data};
 
-const PROCESSORS: [&str; 12] = [
+const PROCESSORS: [&str; 13] = [
     "gfx600", "gfx701", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100",
-    "gfx1201",
+    "gfx1201", "gfx1250",
 ];
 /// These processors and [`PROCESSOR_IN_WAVE64`] are left out of a sample.
 const FURTHER_PROCESSORS: [&str; 2] = ["gfx1010", "gfx1151"];

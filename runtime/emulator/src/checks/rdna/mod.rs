@@ -1,9 +1,11 @@
 //! The sequences that RDNA's hardware gets wrong, as LLVM 22 knows them. Most need a certain instruction to come
 //! between, where GCN needs time.
 
+mod coexecution;
 mod forwarding;
 mod gfx10_1;
 mod scalar_writes;
+mod translations;
 
 use std::fmt::Display;
 
@@ -14,9 +16,11 @@ use crate::code::Decoded;
 use crate::counters::Wait;
 use crate::fault::{Checked, FaultKind, fault};
 use crate::registers::register_name;
+use coexecution::Coexecution;
 use forwarding::Forwarding;
 use gfx10_1::Gfx101Hazards;
 use scalar_writes::ScalarWrites;
+use translations::Translations;
 
 /// A set of scalar registers, as one bit for each that can be written.
 type Sgprs = u128;
@@ -47,6 +51,8 @@ pub struct RdnaHazards {
     gfx10_1: Option<Gfx101Hazards>,
     forwarding: Option<Forwarding>,
     scalar_writes: Option<ScalarWrites>,
+    coexecution: Option<Coexecution>,
+    translations: Option<Translations>,
     /// The opcode of the last instruction, or `s_endpgm` before the first.
     previous: Opcode,
     /// Whether the last vector instruction other than `v_nop` was a `v_cmpx`.
@@ -64,6 +70,8 @@ impl RdnaHazards {
             gfx10_1: (target.family() == Family::Gfx10).then(Gfx101Hazards::default),
             forwarding: Forwarding::new(target),
             scalar_writes: ScalarWrites::new(target),
+            coexecution: (target.family() == Family::Gfx125).then(Coexecution::default),
+            translations: (target.family() == Family::Gfx125 && target.may_replay()).then(Translations::default),
             previous: SEndpgm,
             follows_exec_compare: false,
             product: None,
@@ -81,6 +89,7 @@ impl RdnaHazards {
             self.check_denormal_mode(decoded, clock)?;
         } else if opcode == SSendmsg
             && self.previous != SNop
+            && self.target.family() != Family::Gfx125
             && decoded.instruction.modifiers.immediate == RELEASE_VGPRS
         {
             return hazard("the VGPRs are given up straight after another instruction", "s_nop 0");
@@ -92,6 +101,8 @@ impl RdnaHazards {
         }
         self.previous = opcode;
         self.gfx10_1.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))?;
+        self.translations.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))?;
+        self.coexecution.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))?;
         self.forwarding.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))?;
         self.scalar_writes.as_mut().map_or(Ok(()), |rules| rules.issue(decoded))
     }

@@ -3,7 +3,7 @@
 //! On gfx11 that holds in wave64, for one write after a read as a lane mask. On gfx12 it holds for every write after
 //! any read of either register of an aligned pair.
 
-use wavesmith_isa::{Flags, Format, Generation, Register, Target, ValueType};
+use wavesmith_isa::{Family, Flags, Format, Generation, Register, Target, ValueType};
 
 use super::{Sgprs, hazard, is_call_or_return, name_of_lowest, sgprs};
 use crate::code::Decoded;
@@ -38,7 +38,7 @@ impl ScalarWrites {
     /// Gives `None` if the target does not have the hazard.
     pub fn new(target: &Target) -> Option<Self> {
         let generation = target.generation();
-        let holds = generation >= Generation::Gfx12 || generation == Generation::Gfx11 && target.wave_size() == 64;
+        let holds = target.family() == Family::Gfx12 || generation == Generation::Gfx11 && target.wave_size() == 64;
         holds.then_some(Self { generation, exposed: 0, from_scalar_alu: 0, from_vector_alu: 0 })
     }
 

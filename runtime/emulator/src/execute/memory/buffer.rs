@@ -1,7 +1,7 @@
 //! MUBUF and MTBUF instructions, which go through a buffer resource. Out of its range, a read gives zero and a write
 //! is dropped.
 
-use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Operand, RegisterPart, ValueType};
+use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Operand, RegisterPart, Target, ValueType};
 
 use super::require_aligned;
 use crate::access::texel::{self, TexelFormat};
@@ -41,7 +41,7 @@ enum RangeRule {
 pub(super) struct BufferResource {
     pub base: u64,
     pub stride: u32,
-    pub records: u32,
+    pub records: u64,
     is_swizzled: bool,
     /// How many records are interleaved when the buffer is swizzled.
     index_stride: u32,
@@ -52,8 +52,12 @@ pub(super) struct BufferResource {
 }
 
 impl BufferResource {
-    pub fn read(registers: &Registers, operand: Operand, generation: Generation) -> Checked<Self> {
-        let [low, high, records, properties] = descriptor(registers, operand)?;
+    pub fn read(registers: &Registers, operand: Operand, target: &Target) -> Checked<Self> {
+        let words @ [low, high, records, properties] = descriptor(registers, operand)?;
+        if target.has(Features::WIDE_BUFFER_RESOURCES) {
+            return Self::of_wide(words);
+        }
+        let generation = target.generation();
         // `SWIZZLE_ENABLE` is bit 31 before gfx11. From then on it is bits 30 and 31, which give the unit.
         let is_swizzled = match (generation >= Generation::Gfx11, high >> 30) {
             (false, bits) => bits >= 2,
@@ -65,11 +69,32 @@ impl BufferResource {
         Ok(Self {
             base: u64::from(high & 0xffff) << 32 | u64::from(low),
             stride,
-            records,
+            records: records.into(),
             is_swizzled,
             index_stride: 8 << (properties >> 21 & 3),
             adds_lane: properties >> 23 & 1 != 0,
             properties,
+        })
+    }
+
+    /// Reads a resource of CDNA 5: 57 bits of base, 45 of size in bytes, and from bit 108 on the stride.
+    fn of_wide(words: [u32; 4]) -> Checked<Self> {
+        const SWIZZLE_ENABLE: u32 = 124;
+        /// The value of the older `OOB_SELECT` field that checks bytes.
+        const CHECKS_BYTES: u32 = 3 << 28;
+        let bits = words.iter().rev().fold(0, |bits, &word| bits << 32 | u128::from(word));
+        let field = |low: u32, width: u32| (bits >> low) as u64 & ((1 << width) - 1);
+        if field(SWIZZLE_ENABLE, 1) != 0 || field(108, 14) != 0 {
+            return not_supported("a buffer with a stride or with swizzling on this processor");
+        }
+        Ok(Self {
+            base: field(0, 57),
+            stride: 0,
+            records: field(57, 45),
+            is_swizzled: false,
+            index_stride: 8,
+            adds_lane: false,
+            properties: CHECKS_BYTES,
         })
     }
 
@@ -112,7 +137,7 @@ struct BufferAccess {
 impl BufferAccess {
     /// Applies the range check. No sum here wraps, so an offset of -1 is past the end of any buffer.
     fn is_in_range(&self, position: Position, bytes: u32) -> bool {
-        let records = u64::from(self.resource.records);
+        let records = self.resource.records;
         let stride = u64::from(self.resource.stride);
         let index = u64::from(position.index);
         let end = position.offset + u64::from(bytes);
@@ -159,7 +184,7 @@ impl Executor<'_, '_> {
             [uses @ .., _] => uses,
         };
         let generation = self.dispatch.code.target.generation();
-        let resource = BufferResource::read(&self.wave.registers, resource, generation)?;
+        let resource = BufferResource::read(&self.wave.registers, resource, &self.dispatch.code.target)?;
         let scalar_offset = self.wave.registers.uniform(scalar_offset, ValueType::B32).defined("the address")?;
         let range_rule = resource.range_rule(generation, modifiers.idxen);
         let access = BufferAccess { resource, scalar_offset: (scalar_offset as u32).into(), range_rule };

@@ -2,6 +2,8 @@
 
 use wavesmith_isa::{Features, Flags, Format, Generation, Instruction, Opcode, Operand, Register, ValueType};
 
+use super::offset_scale;
+use crate::FLAT_SCRATCH_BASE;
 use crate::access::{Action, Location, MemoryKind, swizzled};
 use crate::dispatch::HIDDEN_SCRATCH_BASE;
 use crate::execute::Executor;
@@ -18,7 +20,7 @@ impl Executor<'_, '_> {
         let is_addtid = matches!(instruction.opcode, Opcode::GlobalLoadDwordAddtid | Opcode::GlobalStoreDwordAddtid);
         let data =
             if info.flags.contains(Flags::LOAD) { Operand::Off } else { instruction.uses[usize::from(!is_addtid)] };
-        let base = if info.format == Format::Flat { Operand::Off } else { instruction.uses[info.uses.len() - 1] };
+        let base = instruction.uses[info.uses.len() - 1];
         let (base_operand, base) = (base, self.wave.registers.uniform(base, ValueType::B64));
         if !is_addtid
             && !self.loses_flat_offset(instruction)
@@ -34,7 +36,7 @@ impl Executor<'_, '_> {
             let vector_part = if is_addtid {
                 4 * lane as u64
             } else {
-                registers.lane(instruction.uses[0], lane).defined("the address")? as u64
+                executor.vector_address(instruction, instruction.uses[0], lane)?
             };
             let address =
                 registers.uniform(base_operand, ValueType::B64).defined("the address")?.wrapping_add(vector_part);
@@ -46,7 +48,10 @@ impl Executor<'_, '_> {
                 Location::Lds(_) => reached_lds = true,
                 // The two dwords of a 64-bit value lie apart in scratch, so compilers test for the private aperture
                 // before such an atomic.
-                Location::Scratch { .. } if matches!(action, Action::Atomic { bytes: 8, .. }) => {
+                Location::Scratch { .. }
+                    if matches!(action, Action::Atomic { bytes: 8, .. })
+                        && !executor.dispatch.code.target.has(Features::GLOBAL_SCRATCH) =>
+                {
                     return fault(FaultKind::IllegalInstruction, "a 64-bit flat atomic does not work on scratch");
                 }
                 Location::Scratch { .. } => reached_scratch = true,
@@ -61,6 +66,36 @@ impl Executor<'_, '_> {
             (true, false, false) => MemoryKind::Lds,
             (true, ..) => MemoryKind::LdsAndMemory,
         })
+    }
+
+    /// A lane's part of an address: a pointer, or an offset that some processors scale and take as signed.
+    pub(super) fn vector_address(&self, instruction: &Instruction, operand: Operand, lane: usize) -> Checked<u64> {
+        let bits = self.wave.registers.lane(operand, lane).defined("the address")? as u64;
+        let is_offset = operand.register().is_some_and(|register| register.dwords == 1);
+        if is_offset && self.dispatch.code.target.has(Features::SCALED_ADDRESSES) {
+            return Ok((bits as i32 as u64).wrapping_mul(offset_scale(instruction)));
+        }
+        Ok(bits)
+    }
+
+    /// Finds the scratch that a flat address of CDNA 5 names, if it has the top six bits of the wave's base.
+    fn global_scratch_location(&mut self, address: u64, offset: i32) -> Option<Location> {
+        const LANE_SHIFT: u32 = 52;
+        if !self.dispatch.code.target.has(Features::GLOBAL_SCRATCH) || (address ^ FLAT_SCRATCH_BASE) >> 58 != 0 {
+            return None;
+        }
+        let relative = address.wrapping_add_signed(offset.into()).wrapping_sub(FLAT_SCRATCH_BASE);
+        let (lane, offset) = ((relative >> LANE_SHIFT) as usize, relative & ((1 << LANE_SHIFT) - 1));
+        if lane < self.wave.registers.wave_size()
+            && let Ok(offset) = u32::try_from(offset)
+        {
+            return Some(Location::Scratch { lane, offset });
+        }
+        self.go_on(fault(
+            FaultKind::OutOfBounds,
+            format_args!("out of bounds: {address:#x} is not in the wave's scratch"),
+        ));
+        Some(Location::Nowhere)
     }
 
     /// Whether the instruction triggers `Features::FLAT_OFFSET_BUG` when it reaches global memory.
@@ -113,6 +148,10 @@ impl Executor<'_, '_> {
         let segment_address = (address as u32).wrapping_add_signed(offset);
         if is_in(SHARED_APERTURE) {
             Ok(Location::Lds(segment_address))
+        } else if format == Format::Flat
+            && let Some(location) = self.global_scratch_location(address, offset)
+        {
+            Ok(location)
         } else if is_in(PRIVATE_APERTURE) || format == Format::Scratch {
             let target = &self.dispatch.code.target;
             let base = if target.generation() >= Generation::Gfx10 {

@@ -3,18 +3,25 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Instruction, Register, RegisterPart};
+use crate::fault::not_supported;
+use wavesmith_isa::{Instruction, Register, RegisterPart, ValueType};
 
 use crate::access::{Action, Location};
 use crate::execute::Executor;
 use crate::fault::{Checked, FaultKind, PendingFault};
 use crate::shadow::Shadowed;
 
+/// A load's number among those operations of its wave that one counter counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sequence {
+    VectorMemory(u32),
+    Asynchronous(u32),
+}
+
 /// A load that has not been waited for.
 pub struct PendingLdsLoad {
     wave: u32,
-    /// The load's number among its wave's vector memory operations.
-    sequence: u32,
+    sequence: Sequence,
     instruction: u64,
     bytes: Range<u32>,
 }
@@ -40,10 +47,55 @@ impl Executor<'_, '_> {
         let address = base
             .wrapping_add_signed(instruction.modifiers.offset)
             .wrapping_add(lane as u32 * bytes.next_power_of_two());
+        let sequence =
+            self.wave.checks.as_ref().map(|checks| Sequence::VectorMemory(checks.waits.next_vector_memory()));
+        self.write_pending(address, bytes, data, sequence)
+    }
+
+    /// Executes an asynchronous copy of CDNA 5, in which each lane has an address in LDS and one in global memory. The
+    /// instruction's offset is added to both.
+    pub(super) fn copy_asynchronously(&mut self, instruction: &Instruction, action: Action) -> Checked {
+        let (Action::Load { bytes, .. } | Action::Store { bytes, .. }) = action else {
+            return not_supported(instruction.opcode.info().mnemonic);
+        };
+        let is_load = instruction.opcode.is_asynchronous_load();
+        let [first, second, base, ..] = instruction.uses;
+        let (in_lds, in_global) = if is_load { (first, second) } else { (second, first) };
+        let offset = instruction.modifiers.offset;
+        let sequence = self.wave.checks.as_mut().map(|checks| checks.waits.start_copy(is_load));
+        let load = Action::Load { bytes, signed: false, part: RegisterPart::Whole };
+        self.for_each_lane(|executor, lane| {
+            let base = executor.wave.registers.uniform(base, ValueType::B64).defined("the address")?;
+            let global = base.wrapping_add(executor.vector_address(instruction, in_global, lane)?);
+            let global = Location::Global(global.wrapping_add_signed(offset.into()));
+            let lds = executor.wave.registers.lane(in_lds, lane).defined("the address in LDS")? as u32;
+            let lds = lds.wrapping_add_signed(offset);
+            if !is_load {
+                let data = executor.transfer(load, Location::Lds(lds), Shadowed::default())?;
+                return executor.transfer(action, global, data).map(drop);
+            }
+            // Triton masks a lane with an address beyond all LDS, for which nothing is loaded.
+            if lds >= executor.dispatch.code.target.processor.lds_bytes {
+                return Ok(());
+            }
+            let data = executor.transfer(load, global, Shadowed::default())?;
+            executor.write_pending(lds, bytes, data, sequence.map(Sequence::Asynchronous))
+        })
+    }
+
+    /// Executes `s_wait_asynccnt`.
+    pub fn wait_for_copies(&mut self, count: u16) {
+        if let Some(checks) = &mut self.wave.checks {
+            checks.waits.wait_for_copies(count);
+            self.retire_lds_loads();
+        }
+    }
+
+    /// Writes loaded data to LDS. With the checks on, the load has a number, and is pending until it is waited for.
+    fn write_pending(&mut self, address: u32, bytes: u32, data: Shadowed<u128>, sequence: Option<Sequence>) -> Checked {
         self.transfer(Action::Store { bytes, part: RegisterPart::Whole }, Location::Lds(address), data)?;
-        let Some(checks) = &self.wave.checks else { return Ok(()) };
+        let Some(sequence) = sequence else { return Ok(()) };
         let wave = self.wave.index;
-        let sequence = checks.waits.next_vector_memory();
         match self.pending_lds_loads.last_mut() {
             Some(last) if (last.wave, last.sequence, last.bytes.end) == (wave, sequence, address) => {
                 last.bytes.end += bytes
@@ -61,8 +113,11 @@ impl Executor<'_, '_> {
     /// Forgets the loads that this wave is now known to have finished.
     pub fn retire_lds_loads(&mut self) {
         if let Some(checks) = self.wave.checks.as_ref().filter(|_| !self.pending_lds_loads.is_empty()) {
-            self.pending_lds_loads
-                .retain(|load| load.wave != self.wave.index || !checks.waits.is_vector_memory_done(load.sequence));
+            let is_done = |load: &PendingLdsLoad| match load.sequence {
+                Sequence::VectorMemory(number) => checks.waits.is_vector_memory_done(number),
+                Sequence::Asynchronous(number) => checks.waits.is_copy_done(number),
+            };
+            self.pending_lds_loads.retain(|load| load.wave != self.wave.index || !is_done(load));
         }
     }
 

@@ -18,7 +18,7 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use rustc_hash::FxHasher;
-use wavesmith_isa::{Flags, Format, Instruction, Operand, Register, RegisterPart, Setting, ValueType};
+use wavesmith_isa::{Flags, Format, Instruction, Operand, Register, RegisterPart, Semantics, Setting, ValueType};
 
 use wavesmith_loader::Annotation;
 
@@ -81,6 +81,11 @@ impl Executor<'_, '_> {
             // These control caches, and the emulator has none.
             Format::Global if instruction.opcode.info().uses.is_empty() => MemoryKind::Memory,
             Format::Mubuf if instruction.opcode.info().uses.is_empty() => return Ok(()),
+            _ if instruction.opcode.is_vector_prefetch() => return Ok(()),
+            Format::Tensor => return not_supported(instruction.opcode.info().mnemonic),
+            Format::Global if instruction.opcode.has(Flags::ASYNCHRONOUS) => {
+                return self.copy_asynchronously(instruction, action);
+            }
             Format::Flat | Format::Global | Format::Scratch => self.access_flat(instruction, action)?,
             Format::Mimg => self.access_image(instruction, decoded.addresses, action).map(|()| MemoryKind::Memory)?,
             _ => self.access_buffer(instruction, action).map(|()| MemoryKind::Memory)?,
@@ -383,6 +388,17 @@ impl Executor<'_, '_> {
         };
         self.go_on(fault(FaultKind::OutOfBounds, message));
         Location::Nowhere
+    }
+}
+
+/// What an offset in a register is multiplied by: with `scale_offset`, the size of the access.
+fn offset_scale(instruction: &Instruction) -> u64 {
+    match instruction.opcode.semantics() {
+        _ if !instruction.modifiers.scale_offset => 1,
+        Semantics::Load { bytes, .. } | Semantics::Store { bytes, .. } | Semantics::Atomic { bytes, .. } => {
+            bytes.into()
+        }
+        _ => instruction.defs[0].register().map_or(1, |result| 4 * u64::from(result.dwords)),
     }
 }
 

@@ -4,6 +4,7 @@ use wavesmith_isa::Opcode::*;
 use wavesmith_isa::{Instruction, Operand, ValueType};
 
 use super::buffer::BufferResource;
+use super::offset_scale;
 use crate::access::{Action, Location};
 use crate::errata::check_scalar_replay;
 use crate::execute::Executor;
@@ -75,10 +76,11 @@ impl Executor<'_, '_> {
         let registers = &self.wave.registers;
         let base = instruction.uses[position];
         let offset = registers.uniform(instruction.uses[position + 1], ValueType::B32).defined("the address")?;
+        let offset = offset * offset_scale(instruction);
         let offset = aligned(offset.wrapping_add_signed(instruction.modifiers.offset.into()));
         if matches!(base, Operand::Register(register) if register.dwords == 4) {
-            let resource = BufferResource::read(registers, base, self.dispatch.code.target.generation())?;
-            let size = u64::from(resource.records) * u64::from(resource.stride.max(1));
+            let resource = BufferResource::read(registers, base, &self.dispatch.code.target)?;
+            let size = resource.records * u64::from(resource.stride.max(1));
             return Ok((aligned(resource.base).wrapping_add(offset), size.saturating_sub(offset)));
         }
         let base = registers.uniform(base, ValueType::B64).defined("the address")?;

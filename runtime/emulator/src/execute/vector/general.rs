@@ -10,6 +10,7 @@ use crate::registers::{Registers, Source};
 use crate::row::{LANES, Row, lanes};
 use crate::shadow::{JUNK, PoisonFill, Shadowed, is_mostly_poison};
 use crate::vector::alu::{Alu, Rows, transform};
+use crate::vector::bfloat;
 use crate::vector::operation::{Strategy, VectorOperation, has_mask_bug, has_overlap_bug};
 use crate::vector::{Float, Half, directed, dot, dpp, has_bit, mfma, modifiers};
 
@@ -101,7 +102,7 @@ impl Executor<'_, '_> {
     fn refuse_narrow_infinity(&self, operation: &VectorOperation, exec: u64) -> Checked {
         let infinity = match operation.destination {
             Some((_, ValueType::F16 | ValueType::PackedF16)) => 0x7c00,
-            Some((_, ValueType::PackedBf16)) => 0x7f80,
+            Some((_, ValueType::Bf16 | ValueType::PackedBf16)) => 0x7f80,
             _ => return Ok(()),
         };
         let is_infinite =
@@ -224,6 +225,8 @@ impl Executor<'_, '_> {
             modifiers::prepare_source(rows, value_type, has_bit(modifiers.abs, index), has_bit(negated, index), mode);
             if mixes && value_type == ValueType::F16 {
                 transform(rows, |a: Half| f32::rounded(a.to_f64()));
+            } else if mixes && value_type == ValueType::Bf16 {
+                transform(rows, |a: u32| a << 16);
             }
         }
         let Some(lane_loop) = operation.lane_loop else { return not_supported(instruction.opcode.info().mnemonic) };
@@ -249,7 +252,7 @@ impl Executor<'_, '_> {
             Some((_, value_type)) if value_type.is_float() => mode.round_16_64,
             _ => 0,
         };
-        let rounds_twice = mixes && matches!(operation.destination, Some((_, ValueType::F16)));
+        let rounds_twice = mixes && matches!(operation.destination, Some((_, ValueType::F16 | ValueType::Bf16)));
         if rounding == 0 {
             lane_loop(&mut alu);
         } else if rounds_twice || !directed::run(&mut alu, operation.opcode, rounding, lane_loop) {
@@ -259,6 +262,11 @@ impl Executor<'_, '_> {
         if let Some((_, value_type)) = operation.destination {
             if mixes && value_type == ValueType::F16 {
                 transform(&mut buffers.result, |a: f32| Half::rounded(a.to_f64()));
+            } else if mixes && value_type == ValueType::Bf16 {
+                transform(&mut buffers.result, |a: f32| bfloat::rounded(a.into()));
+            }
+            if modifiers.clamp && matches!(value_type, ValueType::Bf16 | ValueType::PackedBf16) {
+                return not_supported("clamp on a result of bf16");
             }
             if !matches!(operation.opcode, VCvtPkF16F32 | VCvtPkBf16F32) {
                 modifiers::finish_result(&mut buffers.result, value_type, modifiers, &mode);

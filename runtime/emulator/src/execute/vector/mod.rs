@@ -54,7 +54,7 @@ impl Executor<'_, '_> {
             _ => unreachable!("only vector instructions pair"),
         };
         let result = first.instruction.defs[0];
-        if !second.reads.iter().any(|&read| result == read.into()) {
+        if !second.reads.iter().any(|&read| result.register().is_some_and(|result| result.overlaps(read))) {
             return [first, second].into_iter().try_for_each(|half| execute(self, half));
         }
         let read =

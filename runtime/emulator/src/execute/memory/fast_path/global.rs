@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Flags, Format, Instruction, Operand, Register};
+use crate::execute::memory::offset_scale;
+use wavesmith_isa::{Features, Flags, Format, Instruction, Operand, Register};
 
 use super::{contiguous_lanes, lane_of, set_lane_of, with_size};
 use crate::access::Action;
@@ -50,6 +51,8 @@ impl Executor<'_, '_> {
             return false;
         }
         let base = base.value.wrapping_add_signed(instruction.modifiers.offset.into());
+        let has_signed_offset = vector_address.dwords == 1 && self.dispatch.code.target.has(Features::SCALED_ADDRESSES);
+        let scale = offset_scale(instruction);
         self.dispatch.host.run(
             self,
             #[inline(always)]
@@ -61,9 +64,18 @@ impl Executor<'_, '_> {
                 for (lane, address) in addresses.iter_mut().enumerate() {
                     *address = base.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane]));
                 }
+                if has_signed_offset {
+                    for (lane, address) in addresses.iter_mut().enumerate() {
+                        *address = base.wrapping_add((low[lane] as i32 as u64).wrapping_mul(scale));
+                    }
+                }
                 let first = addresses[exec.trailing_zeros() as usize];
                 let Some(region) = executor.memory.region_around(first, bytes, !is_load) else { return false };
-                let contiguous = contiguous_lanes(low, high, exec, bytes).filter(|_| first.is_multiple_of(4));
+                let contiguous = contiguous_lanes(low, high, exec, bytes, scale as u32);
+                // Signed offsets that follow each other as unsigned numbers may wrap.
+                let wraps =
+                    |lanes: &Range<usize>| has_signed_offset && (low[lanes.start] as i32) > low[lanes.end - 1] as i32;
+                let contiguous = contiguous.filter(|lanes| first.is_multiple_of(4) && !wraps(lanes));
                 let is_held = match &contiguous {
                     Some(lanes) => region.holds(addresses[lanes.end - 1]),
                     None => lanes(exec).all(|lane| region.holds(addresses[lane])),

@@ -65,7 +65,7 @@ impl Executor<'_, '_> {
             }
         }
         let memory = self.lds.up_to(end).value;
-        let neighbours = contiguous_lanes(bases, &Row::ZERO, exec, bytes);
+        let neighbours = contiguous_lanes(bases, &Row::ZERO, exec, bytes, 1);
         for access in accesses {
             let rows = self.wave.registers.rows_to_define(access.data, exec);
             match neighbours.clone() {
@@ -87,7 +87,7 @@ impl Executor<'_, '_> {
         let memory = self.lds.up_to(end);
         let exec = registers.exec();
         if let [access] = accesses
-            && let Some(lanes) = contiguous_lanes(bases, &Row::ZERO, exec, bytes)
+            && let Some(lanes) = contiguous_lanes(bases, &Row::ZERO, exec, bytes, 1)
         {
             let dwords = contiguous_dwords(memory.value, bases, access, &lanes);
             for (to, from) in dwords.iter_mut().zip(&registers.rows(access.data)[0][lanes]) {

@@ -45,17 +45,19 @@ impl Executor<'_, '_> {
 /// The range of the active lanes, if they are contiguous and so are the dwords that they access. `low` and `high` are
 /// the halves of each lane's address.
 #[inline(always)]
-fn contiguous_lanes(low: &Row, high: &Row, exec: u64, bytes: u32) -> Option<Range<usize>> {
+fn contiguous_lanes(low: &Row, high: &Row, exec: u64, bytes: u32, scale: u32) -> Option<Range<usize>> {
     let active = exec.trailing_zeros() as usize..LANES - exec.leading_zeros() as usize;
     if bytes != 4 || exec == 0 || active.len() != exec.count_ones() as usize {
         return None;
     }
-    let origin = low[active.start].wrapping_sub(4 * active.start as u32);
+    // A scaled offset counts dwords.
+    let step = 4 / scale;
+    let origin = low[active.start].wrapping_sub(step * active.start as u32);
     let first_high = high[active.start];
     let strays = map_mask(
         0,
         #[inline(always)]
-        |lane, _| (low[lane] ^ origin.wrapping_add(4 * lane as u32)) | (high[lane] ^ first_high) != 0,
+        |lane, _| (low[lane] ^ origin.wrapping_add(step * lane as u32)) | (high[lane] ^ first_high) != 0,
     );
     (strays & exec == 0 && low[active.start] <= low[active.end - 1]).then_some(active)
 }

@@ -11,7 +11,7 @@ use wavesmith_isa::Processor;
 
 /// Neighbours take different routes, so this order gives every route to both sizes of wave.
 const PROCESSORS: &str = "gfx600 gfx701 gfx803 gfx900 gfx908 gfx90a gfx942 gfx950 \
-    gfx1010 gfx1010w64 gfx1030w64 gfx1030 gfx1100 gfx1100w64 gfx1201w64 gfx1201";
+    gfx1010 gfx1010w64 gfx1030w64 gfx1030 gfx1100 gfx1100w64 gfx1201w64 gfx1201 gfx1250";
 const ROUTES: [&str; 4] =
     ["compile -O2", "llc -O0 -verify-machineinstrs", "compile -O0", "llc -O2 -verify-machineinstrs"];
 

@@ -103,6 +103,7 @@ KERNELS = {
     "attention": Kernel(attention, ["*fp16", "*fp16", "*fp16", "*fp32", "i32"], {"TILE": 64, "WIDTH": 64}),
 }
 EIGHT_BIT_FLOATS = {"gfx942": ["fp8e4b8", "fp8e5b16"], "gfx950": ["fp8e4nv", "fp8e5"], "gfx1201": ["fp8e4nv", "fp8e5"]}
+EIGHT_BIT_FLOATS["gfx1250"] = EIGHT_BIT_FLOATS["gfx1201"]
 
 
 def is_cdna(cpu: str) -> bool:

@@ -1,4 +1,4 @@
-; Processors: gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1030 gfx1100 gfx1201
+; Processors: gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1030 gfx1100 gfx1201 gfx1250
 ; Each lane gives, within its wave: the count of ids divisible by 3, plus lane 5's double, plus its right neighbour's
 ; id, plus the ids' sum.
 target triple = "amdgcn-amd-amdhsa"

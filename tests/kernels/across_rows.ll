@@ -1,5 +1,5 @@
 ; RDNA's ways across lanes: the other row of 16, the next lane of eight, and lane 3 of the row.
-; Processors: gfx1010 gfx1030 gfx1100 gfx1100w64 gfx1201
+; Processors: gfx1010 gfx1030 gfx1100 gfx1100w64 gfx1201 gfx1250
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   %other = call i32 @llvm.amdgcn.permlanex16.i32(i32 0, i32 %id, i32 u0x76543210, i32 u0xfedcba98, i1 false, i1 false)

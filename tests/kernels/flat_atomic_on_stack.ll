@@ -1,4 +1,4 @@
-; Processors: gfx701 gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1100 gfx1201 gfx1100w64
+; Processors: gfx701 gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1100 gfx1201 gfx1100w64 gfx1250
 ; A 64-bit flat atomic whose address is private in the odd lanes and in LDS in the rest. Lane i gives 3i + 6.
 target triple = "amdgcn-amd-amdhsa"
 

@@ -1,4 +1,4 @@
-; Processors: gfx701 gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1030 gfx1201 gfx1100w64
+; Processors: gfx701 gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1030 gfx1201 gfx1100w64 gfx1250
 ; A flat pointer leaves scratch and comes back by a constant; lane i gives i.
 target triple = "amdgcn-amd-amdhsa"
 

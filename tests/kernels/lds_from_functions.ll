@@ -1,4 +1,4 @@
-; Processors: gfx701 gfx803 gfx900 gfx90a gfx942 gfx1030 gfx1201 gfx1100w64
+; Processors: gfx701 gfx803 gfx900 gfx90a gfx942 gfx1030 gfx1201 gfx1100w64 gfx1250
 ; Through static LDS in a callee and dynamic LDS in the kernel, lane i gives (63 - i) * 1001.
 target triple = "amdgcn-amd-amdhsa"
 

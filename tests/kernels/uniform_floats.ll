@@ -1,5 +1,5 @@
 ; Arithmetic on uniform floats, which gfx11.5 and gfx12 do on the scalar unit. Lane i gives 25 + i.
-; Processors: gfx900 gfx1100 gfx1151 gfx1201 gfx1100w64
+; Processors: gfx900 gfx1100 gfx1151 gfx1201 gfx1100w64 gfx1250
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   %group = call i32 @llvm.amdgcn.workgroup.id.x()

@@ -1,4 +1,4 @@
-; Processors: gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1030w64 gfx1100 gfx1100w64 gfx1201
+; Processors: gfx803 gfx900 gfx90a gfx942 gfx1010 gfx1030w64 gfx1100 gfx1100w64 gfx1201 gfx1250
 ; Odd lanes add what their three left neighbours in the row hold: 1 if active, 100 if not, 0 past the row.
 target triple = "amdgcn-amd-amdhsa"
 

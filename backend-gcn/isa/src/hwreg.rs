@@ -28,6 +28,8 @@ impl HardwareRegister {
 
     /// The immediate that names bits 6 to 9 of `IB_STS2`, which are zero unless the wave is in a cluster.
     pub const CLUSTER_NUMBER: u16 = 28 | 6 << 6 | 3 << 11;
+    /// The immediate that names bits 21 to 24 of `IB_STS2`, the flat place of the work-group in its cluster.
+    pub const PLACE_IN_CLUSTER: u16 = 28 | 21 << 6 | 3 << 11;
 
     /// The immediate that names the register's lowest `count` bits.
     pub fn low_bits(self, count: u16) -> u16 {

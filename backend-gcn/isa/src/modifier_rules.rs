@@ -360,7 +360,7 @@ impl Opcode {
     }
 
     /// Whether this is a WMMA instruction whose modifiers choose the formats of its factors.
-    pub(crate) fn chooses_wmma_formats(self) -> bool {
+    pub fn chooses_wmma_formats(self) -> bool {
         matches!(self.semantics(), Semantics::Wmma(shape) if shape.a == Element::Chosen)
     }
 

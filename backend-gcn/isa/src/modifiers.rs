@@ -162,8 +162,7 @@ pub struct FactorOptions(pub u8);
 
 impl FactorOptions {
     /// The names of the formats of scales, in the order of their numbers.
-    pub(crate) const SCALE_FORMATS: [&str; 3] =
-        ["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"];
+    pub const SCALE_FORMATS: [&str; 3] = ["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"];
     pub(crate) const SCALE_ROWS: [&str; 2] = ["MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"];
 
     pub fn new(is_reused: bool, scale_row: u8, scale_format: u8) -> Self {

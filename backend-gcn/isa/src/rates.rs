@@ -1,6 +1,8 @@
 //! The issue rate and the latency of each ALU instruction. `docs/timing.md` names the source of each figure.
 
-use crate::{Family, Features, Flags, Form, Format, Generation, Instruction, Opcode, Target, ValueType};
+use crate::{
+    Element, Family, Features, Flags, Form, Format, Generation, Instruction, Opcode, Semantics, Target, ValueType,
+};
 
 /// The passes of an instruction that runs at a quarter of the full rate.
 const QUARTER_RATE: u32 = 4;
@@ -68,6 +70,9 @@ impl Opcode {
 
     /// The cycles of a WMMA instruction, which are the same in both wave sizes.
     fn wave_matrix_cycles(self, target: &Target) -> u32 {
+        if let (Family::Gfx125, Semantics::Wmma(shape)) = (target.family(), self.semantics()) {
+            return if matches!(shape.a, Element::F32 | Element::Iu8) { 16 } else { 8 };
+        }
         let factor = self.info().uses[0];
         // Packed factors have 16-bit elements, and on gfx11 a factor of one dword in the table has 4-bit ones.
         match (target.generation(), factor.value_type.is_packed(), factor.dwords) {

@@ -93,5 +93,5 @@ impl Speeds {
     pub(crate) const RDNA3: Self =
         Self { double_passes: 32, cache_bytes: 32 << 10, fetch: Fetch::RDNA3, ..Self::RDNA1 };
     pub(crate) const RDNA4: Self = Self { interleaves_wide_lds_reads: false, ..Self::RDNA3 };
-    pub(crate) const CDNA5: Self = Self { transcendental_passes: 2, lds_read_banks: 64, ..Self::RDNA4 };
+    pub(crate) const CDNA5: Self = Self { transcendental_passes: 1, ..Self::RDNA4 };
 }

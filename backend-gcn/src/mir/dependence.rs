@@ -50,7 +50,9 @@ impl Footprint {
     /// The footprint of a load or a store. An atomic has none, since it is a scheduling boundary.
     pub fn of(inst: &Inst) -> Option<Footprint> {
         let opcode = inst.opcode().filter(|opcode| opcode.has(Flags::LOAD | Flags::STORE))?;
+        let is_copy = opcode.has(Flags::ASYNCHRONOUS) || opcode.format() == Format::Tensor;
         let address_spaces = match opcode.format() {
+            _ if is_copy => GLOBAL | LOCAL,
             Format::Ds => LOCAL,
             Format::Flat => GLOBAL | LOCAL | PRIVATE,
             Format::Scratch => PRIVATE,
@@ -68,7 +70,7 @@ impl Footprint {
         class.is_unclobbered |= opcode.format() == Format::Smem;
         Some(Footprint {
             address_spaces,
-            writes: opcode.has(Flags::STORE),
+            writes: is_copy || opcode.has(Flags::STORE),
             class,
             load_store: LoadStore::of(opcode),
             base,

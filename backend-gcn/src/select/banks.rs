@@ -147,7 +147,7 @@ fn moved_operands(instruction: &Instruction) -> Option<&[Value]> {
 fn accumulated_operands(instruction: &Instruction) -> Option<&[Value]> {
     match instruction.intrinsic() {
         Some(Intrinsic::Machine(machine)) if machine.kind() != MachineKind::Conversion => {
-            Some(&instruction.operands[machine.addend_position()..][..1])
+            Some(&instruction.operands[machine.addend_position(instruction.operands.len())..][..1])
         }
         _ => moved_operands(instruction),
     }

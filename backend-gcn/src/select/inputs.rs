@@ -8,6 +8,7 @@ use crate::builder::{Comparison, Pair, Relation};
 use crate::program::Clustering;
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{self, Align, GlobalId, Value, address_space};
 use wavesmith_isa::metadata::ValueKind;
 use wavesmith_isa::{Features, HardwareRegister, Opcode, Register};
@@ -23,6 +24,16 @@ use crate::builder::{Logic, Part, Parts, Shift, ZERO};
 use crate::mir::{Bank, Frame, Function, Inst, Op, Operand, Reg};
 use crate::program::Program;
 
+/// The intrinsics that read the four-bit fields of [`abi::CLUSTER_TTMP`], from the lowest.
+pub(super) const CLUSTER_FIELDS: [Intrinsic; 7] = [
+    Intrinsic::AmdgcnClusterWorkgroupIdX,
+    Intrinsic::AmdgcnClusterWorkgroupIdY,
+    Intrinsic::AmdgcnClusterWorkgroupIdZ,
+    Intrinsic::AmdgcnClusterWorkgroupMaxIdX,
+    Intrinsic::AmdgcnClusterWorkgroupMaxIdY,
+    Intrinsic::AmdgcnClusterWorkgroupMaxIdZ,
+    Intrinsic::AmdgcnClusterWorkgroupMaxFlatId,
+];
 /// The index of the first of the three fields that hold the greatest place in a cluster along each axis.
 const CLUSTER_LIMIT_FIELDS: usize = 3;
 
@@ -232,16 +243,33 @@ impl Selector<'_> {
             return in_cluster;
         }
         // Outside a cluster, the trap temporary that holds the place is not set.
-        let cluster = self.builder.new_register(Bank::Scalar, 1);
-        let mut read = Inst::immediate(Opcode::SGetregB32, HardwareRegister::CLUSTER_NUMBER);
-        read.defs[0] = cluster.into();
-        self.builder.push(read);
-        let is_alone = self.builder.compare(Comparison::unsigned_32(Relation::EQUAL, Part::of(cluster), ZERO));
+        let cluster = self.read_constant_hardware_register(HardwareRegister::CLUSTER_NUMBER);
+        let is_alone = self.builder.compare(Comparison::unsigned_32(Relation::EQUAL, cluster, ZERO));
         self.builder.select_dword(is_alone, outer_id, in_cluster)
     }
 
+    /// Selects the intrinsic that has this index in [`CLUSTER_FIELDS`].
+    pub(super) fn select_cluster_field(&mut self, index: usize) -> Result<Parts> {
+        self.require_feature(Features::CLUSTERS, "a work-group's place in its cluster")?;
+        Ok(smallvec![self.cluster_field(index)])
+    }
+
+    /// Selects `llvm.amdgcn.cluster.workgroup.flat.id`.
+    pub(super) fn select_place_in_cluster(&mut self) -> Result<Parts> {
+        self.require_feature(Features::CLUSTERS, "a work-group's place in its cluster")?;
+        Ok(smallvec![self.read_constant_hardware_register(HardwareRegister::PLACE_IN_CLUSTER)])
+    }
+
+    fn read_constant_hardware_register(&mut self, field: u16) -> Part {
+        let result = self.builder.new_register(Bank::Scalar, 1);
+        let mut read = Inst::immediate(Opcode::SGetregB32, field);
+        read.defs[0] = result.into();
+        self.builder.push(read);
+        Part::of(result)
+    }
+
     /// One of the four-bit fields of the trap temporary that describes the cluster.
-    pub(super) fn cluster_field(&mut self, index: usize) -> Part {
+    fn cluster_field(&mut self, index: usize) -> Part {
         let fields = Part::of(self.builder.copy_of(abi::CLUSTER_TTMP));
         let shifted = self.builder.apply_shift(fields.shifted_right(4 * index as u32));
         self.builder.zero_extend(shifted, 4)
@@ -249,7 +277,7 @@ impl Selector<'_> {
 
     /// The id of the cluster, or without clusters that of the work-group. The x id has a trap temporary of its own. The y
     /// and z ids are the low and the high half of another.
-    pub(super) fn cluster_id(&mut self, axis: usize) -> Part {
+    fn cluster_id(&mut self, axis: usize) -> Part {
         let [x_register, y_and_z_register] = abi::WORK_GROUP_ID_TTMPS;
         let ttmp = Part::of(self.builder.copy_of(if axis == 0 { x_register } else { y_and_z_register }));
         let may_have_z = self.builder.function.kernel_inputs().is_none_or(|kernel| kernel.work_group_ids[2].is_some());
@@ -305,9 +333,15 @@ impl Selector<'_> {
         if space != address_space::PRIVATE || !self.has_feature(Features::GLOBAL_SCRATCH) {
             return None;
         }
-        let base = self.builder.new_register(Bank::Scalar, 2);
-        self.builder.emit(Opcode::SMovB64, &[base.into()], &[Reg::fixed(Register::FLAT_SCRATCH_BASE).into()]);
-        Some(Part::pair(base))
+        Some([0, 1].map(|half| {
+            let copy = self.builder.new_register(Bank::Scalar, 1);
+            self.builder.emit(
+                Opcode::SMovB32,
+                &[copy.into()],
+                &[Reg::fixed(Register::FLAT_SCRATCH_BASE.part(half, 1)).into()],
+            );
+            Part::of(copy)
+        }))
     }
 
     /// The aperture of the local or the private address space: the high half of the flat addresses that reach it.

@@ -8,9 +8,10 @@ use wavesmith_frontend::ir::{self, Instruction, Type, Value, address_space};
 use wavesmith_isa::Opcode::{self, *};
 
 use super::Selector;
+use super::inputs::CLUSTER_FIELDS;
 use super::intrinsic_opcodes::{
-    dot_product_opcode, float_opcodes, global_wave_sync_opcode, transposing_load_opcode, valu_opcode,
-    wave_control_opcode,
+    asynchronous_copy_opcode, dot_product_opcode, float_opcodes, global_wave_sync_opcode, transposing_load_opcode,
+    valu_opcode, wave_control_opcode,
 };
 use crate::abi::{DEBUG_TRAP, INPUTS, STACK_POINTER};
 use crate::builder::{Comparison, Logic, MinMax, Part, Parts, Relation, ZERO};
@@ -56,6 +57,9 @@ impl Selector<'_> {
             AmdgcnFdot2Bf16Bf16 => self.select_dot_product_16(VDot2Bf16Bf16, operands),
             Machine(machine) if machine.kind() == MachineKind::Conversion => self.select_conversion(machine, call),
             Machine(machine) if machine.kind() == MachineKind::WaveMatrix => self.select_wmma(machine, call),
+            Machine(machine) if machine.kind() == MachineKind::ModifiedWaveMatrix => {
+                self.select_modified_wmma(machine, call)
+            }
             Machine(machine) => self.select_mfma(inst, machine, call),
 
             // The function's inputs and its stack.
@@ -64,6 +68,10 @@ impl Selector<'_> {
             }
             AmdgcnKernargSegmentPtr => Ok(self.define_address(inst, self.kernarg_address())),
             AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.builder.target.wave_size())]),
+            _ if let Some(field) = CLUSTER_FIELDS.iter().position(|&known| known == intrinsic) => {
+                self.select_cluster_field(field)
+            }
+            AmdgcnClusterWorkgroupFlatId => self.select_place_in_cluster(),
             AmdgcnWaveId => self.select_wave_id(),
             Returnaddress | Frameaddress => self.select_return_or_frame_address(intrinsic, call),
             Stacksave | Stackaddress if self.shape(call.ty).bits == 32 => {
@@ -82,6 +90,9 @@ impl Selector<'_> {
             Buffer(buffer) => self.select_buffer_intrinsic(inst, buffer, call),
             AmdgcnSBufferLoad => self.select_scalar_buffer_load(call),
             AmdgcnMakeBufferRsrc => self.select_make_buffer_resource(call),
+            _ if let Some(opcode) = asynchronous_copy_opcode(intrinsic) => {
+                self.select_asynchronous_copy(opcode, operands)
+            }
             _ if let Some(opcode) = transposing_load_opcode(intrinsic) => {
                 self.select_transposing_load(opcode, operands[0], call)
             }

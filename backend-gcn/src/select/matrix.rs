@@ -7,7 +7,7 @@
 use wavesmith_frontend::Result;
 use wavesmith_frontend::intrinsic::{MachineIntrinsic, MachineKind};
 use wavesmith_frontend::ir::{self, Instruction, Value};
-use wavesmith_isa::{Features, Flags, Modifiers, Opcode};
+use wavesmith_isa::{Element, FactorOptions, Features, Flags, Modifiers, Opcode};
 
 use super::Selector;
 use super::intrinsic_opcodes::machine_opcode;
@@ -118,7 +118,7 @@ impl Selector<'_> {
     pub(super) fn select_wmma(&mut self, intrinsic: MachineIntrinsic, call: &Instruction) -> Result<Parts> {
         let (opcode, target) = (machine_opcode(intrinsic), self.builder.target);
         self.require_opcode(opcode)?;
-        let (factors, rest) = call.arguments(self.module).split_at(intrinsic.addend_position());
+        let (factors, rest) = call.arguments(self.module).split_at(intrinsic.addend_position(call.operands.len()));
         let (c, controls) = (rest[0], &rest[1..]);
         let last_flag = controls.last() == Some(&Value::TRUE);
         // A `.tied` intrinsic keeps the halves of C's dwords that it does not write.
@@ -167,6 +167,86 @@ impl Selector<'_> {
         } else {
             inst.uses[THIRD_SOURCE] = self.builder.materialise_unshared(&c, Bank::Vector).into();
         }
+        self.builder.push(inst);
+        self.unpack_from_memory(call.ty, &Part::all(result))
+    }
+
+    /// Selects an intrinsic of the kind `ModifiedWaveMatrix`.
+    pub(super) fn select_modified_wmma(&mut self, intrinsic: MachineIntrinsic, call: &Instruction) -> Result<Parts> {
+        let (opcode, target) = (machine_opcode(intrinsic), self.builder.target);
+        self.require_opcode(opcode)?;
+        // Each value, with the constants that stand before it. The flags at the end are left over.
+        let (mut values, mut flags) = (Vec::new(), Vec::new());
+        for (&operand, is_immediate) in
+            call.arguments(self.module).iter().zip(intrinsic.immediates(call.operands.len()))
+        {
+            if is_immediate {
+                flags.push(self.immediate(operand) as u8);
+            } else {
+                values.push((operand, std::mem::take(&mut flags)));
+            }
+        }
+        let constant =
+            |value: usize, index: usize| values.get(value).and_then(|value| value.1.get(index)).copied().unwrap_or(0);
+        let flag = |index: usize| flags.get(index).is_some_and(|flag| flag & 1 != 0);
+
+        let mut inst = Inst::new(opcode, &[], &[]);
+        let modifiers = &mut inst.modifiers;
+        if opcode.chooses_wmma_formats() {
+            (modifiers.cbsz, modifiers.blgp) = (constant(0, 0), constant(1, 0));
+        } else {
+            modifiers.neg = constant(0, 0) & 1 | (constant(1, 0) & 1) << 1;
+            modifiers.neg_hi = if opcode.info().uses[0].value_type.is_packed() { modifiers.neg } else { 0 };
+        }
+        modifiers.neg |= (constant(2, 0) & 1) << THIRD_SOURCE;
+        modifiers.neg_hi |= (constant(2, 0) >> 1 & 1) << THIRD_SOURCE;
+        modifiers.factors =
+            [0, 1].map(|factor| FactorOptions::new(flag(factor), constant(3 + factor, 0), constant(3 + factor, 1)));
+        modifiers.clamp = flag(2);
+
+        let mut dwords = Vec::new();
+        for &(value, _) in &values {
+            dwords.push(self.dwords_of(value)?);
+        }
+        let is_sparse = opcode.has(Flags::READS_DESTINATION);
+        let old = is_sparse.then(|| dwords.remove(THIRD_SOURCE));
+        let encoded = inst.physical_modifiers(opcode);
+        let result_dwords = encoded.def_dwords(0, &target);
+        for (position, source) in dwords.iter_mut().enumerate() {
+            let width = usize::from(encoded.use_dwords(position, &target));
+            // A factor of a narrow format may come in the type of the widest, and 32 indices in half of their operand.
+            if position < THIRD_SOURCE && opcode.chooses_wmma_formats() {
+                source.truncate(width);
+            } else if position == THIRD_SOURCE && is_sparse && source.len() < width {
+                source.resize(width, Part::Const(0));
+            }
+        }
+        let has_width =
+            |(position, source): (usize, &Parts)| source.len() == encoded.use_dwords(position, &target).into();
+        let has_known_formats =
+            encoded.wmma_shape().is_some_and(|shape| ![shape.a, shape.b].contains(&Element::Chosen))
+                && inst
+                    .modifiers
+                    .factors
+                    .iter()
+                    .all(|factor| factor.scale_format() < FactorOptions::SCALE_FORMATS.len() as u8);
+        let has_result_width = self.module.bit_size(call.ty) == 32 * u64::from(result_dwords);
+        if !(dwords.iter().enumerate().all(has_width) && has_known_formats && has_result_width) {
+            return self.unsupported(format!("{} with these types and formats", opcode.info().mnemonic));
+        }
+
+        for (position, source) in dwords.iter().enumerate() {
+            inst.uses[position] = match position {
+                THIRD_SOURCE if !is_sparse && is_all_zero(source) => Operand::integer(0),
+                THIRD_SOURCE if !is_sparse => self.builder.materialise_unshared(source, Bank::Vector).into(),
+                _ => self.builder.shared_tuple(source).into(),
+            };
+        }
+        if let Some(old) = old {
+            inst = inst.with_tied_use(self.builder.materialise_unshared(&old, Bank::Vector));
+        }
+        let result = self.builder.new_register(Bank::Vector, result_dwords);
+        inst.defs[0] = result.into();
         self.builder.push(inst);
         self.unpack_from_memory(call.ty, &Part::all(result))
     }

@@ -16,6 +16,7 @@ mod address;
 mod arguments;
 mod arrays;
 mod assembly_constraints;
+mod asynchronous;
 mod atomic;
 mod atomic_opcodes;
 mod banks;

@@ -87,8 +87,7 @@ impl Selector<'_> {
     /// result replaces only a part. Its last operands are constants that pick parts of registers.
     pub(super) fn select_conversion(&mut self, intrinsic: MachineIntrinsic, call: &Instruction) -> Result<Parts> {
         let (opcode, operands) = (machine_opcode(intrinsic), call.arguments(self.module));
-        // In an intrinsic's signature, each `#` marks an immediate operand.
-        let immediate_count = intrinsic.signature().matches('#').count();
+        let immediate_count = intrinsic.immediates(operands.len()).filter(|&is_immediate| is_immediate).count();
         let (values, selections) = operands.split_at(operands.len() - immediate_count);
         let (old, sources) = match *values {
             _ if values.len() == opcode.info().uses.len() => (None, values),
@@ -101,8 +100,23 @@ impl Selector<'_> {
         let merges_old_value = opcode.has(Flags::READS_DESTINATION);
 
         let mut inst = self.legalise_valu_on_dwords(opcode, sources)?;
+        if opcode.lacks_inline_constants()
+            && let Operand::Inline(_) = inst.uses[0]
+        {
+            let source = self.dwords_of(sources[0])?[0];
+            inst.uses[0] = self.builder.in_vgpr(source).into();
+        }
         let mut replaces_high_half = false;
         for &selection in selections {
+            if opcode.has(Flags::SCALE_SEL) {
+                inst.modifiers.op_sel = self.immediate(selection) as u8 & 15;
+                continue;
+            }
+            // The only flag of a sum is `clamp`.
+            if !opcode.has(Flags::CONVERSION) {
+                inst.modifiers.clamp = selection == Value::TRUE;
+                continue;
+            }
             let number = self.immediate(selection) as u8 & 0b11;
             let selection =
                 if self.type_of(selection) == Type::I1 { Selection::Half(number) } else { Selection::Byte(number) };

@@ -124,7 +124,8 @@ impl FunctionSummary {
             Op::Alloca(..) => self.has_dynamic_allocation |= !is_static_alloca(module, body, instruction),
             Op::Intrinsic(Intrinsic::Stacksave | Intrinsic::Stackrestore, _) => self.has_dynamic_allocation = true,
             Op::Intrinsic(Intrinsic::Machine(machine), _) if machine.kind() != MachineKind::Conversion => {
-                self.matrix_accumulators.push(instruction.operands[machine.addend_position()]);
+                self.matrix_accumulators
+                    .push(instruction.operands[machine.addend_position(instruction.operands.len())]);
             }
             Op::Intrinsic(Intrinsic::AmdgcnKernargSegmentPtr, _) => self.reads_kernel_arguments = true,
             _ => {}

@@ -12,6 +12,7 @@
 //!
 //! The register allocator has a checker of its own, which proves that every read finds its value.
 
+mod cdna5_hazards;
 mod errata;
 mod operands;
 mod paths;

@@ -197,3 +197,22 @@ fn each_hazard_of_rdna_needs_its_cure() {
         assert_eq!(verdict_for(target, &[&format!("{first}; {cure}; {second}")]), Ok(()), "on {processor}");
     }
 }
+
+#[test]
+fn cdna5_keeps_sources_and_distances() {
+    const PRODUCT: &str = "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[0:7]";
+    const FOUR_NOPS: &str = "v_nop; v_nop; v_nop; v_nop;";
+    let cases = [
+        ("global_store_b32 v0, v1, s[0:1]", "s_wait_xcnt 0;", "v_mov_b32 v1, 0", "translation"),
+        ("global_store_b32 v0, v1, s[0:1]", "s_wait_xcnt 0;", "s_mov_b32 exec_lo, -1", "translation"),
+        ("v_exp_f32 v0, v1", "v_nop;", "v_mov_b32 v2, v0", "running"),
+        ("v_exp_f32 v0, v1", "v_nop;", "v_mov_b32 v1, 0", "running"),
+        (PRODUCT, FOUR_NOPS, "v_mov_b32 v8, 0", "running"),
+    ];
+    let target: Target = "gfx1250".parse().unwrap();
+    for (first, cure, second, cause) in cases {
+        let fault = verdict_for(target, &[&format!("{first}; {second}; s_endpgm")]).unwrap_err();
+        assert!(fault.contains(cause), "{fault}");
+        assert_eq!(verdict_for(target, &[&format!("{first}; {cure} {second}; s_endpgm")]), Ok(()));
+    }
+}

@@ -5,6 +5,7 @@
 
 use wavesmith_isa::{Format, Hazards};
 
+use super::cdna5_hazards;
 use super::paths::{Issued, Paths, Place, Step, any_overlap};
 use super::rdna_hazards::RdnaHazards;
 use super::wait_states;
@@ -30,6 +31,7 @@ pub fn check_timing(function: &Function) -> Result<(), String> {
                 continue;
             }
             rdna_hazards.check_from(place, first)?;
+            cdna5_hazards::check_from(&paths, place, first)?;
             if target.may_replay() && clause_kind(first).is_some() {
                 paths.walk(place, 0, |next, between| step_soft_clause(first, next, between))?;
             }

@@ -19,18 +19,22 @@ pub enum MachineKind {
     /// says whether it is signed. A last flag clamps integer results, or picks the half of each dword for 16-bit
     /// results.
     WaveMatrix,
+    /// WMMA of CDNA 5. Arguments: A, B and C, then the indices of a sparse A, or for each of A and B the row, the format
+    /// and the value of its scales. A factor may follow a constant that gives its sign or its format, and C one that
+    /// gives its `neg` and `abs`. Last may come two flags that say that A and B are reused, and one that clamps.
+    ModifiedWaveMatrix,
     /// A conversion, whose constant arguments choose the parts of registers that are read and written.
-    /// The dot products of 8-bit floats, `ashr.pk` and `prng` count as conversions too.
+    /// The dot products of 8-bit floats, `ashr.pk`, `prng` and the sums with a minimum or maximum count as conversions too.
     Conversion,
 }
 
 /// A matrix or conversion intrinsic, as its index in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MachineIntrinsic(u8);
+pub struct MachineIntrinsic(u16);
 
 impl MachineIntrinsic {
     pub fn all() -> impl Iterator<Item = MachineIntrinsic> {
-        (0..ROWS.len() as u8).map(MachineIntrinsic)
+        (0..ROWS.len() as u16).map(MachineIntrinsic)
     }
 
     pub fn kind(self) -> MachineKind {
@@ -46,10 +50,17 @@ impl MachineIntrinsic {
         ROWS[usize::from(self.0)].2
     }
 
-    /// Which argument of a matrix intrinsic is C.
-    pub fn addend_position(self) -> usize {
-        // In the integer WMMA intrinsics, A and B each follow a flag that says whether they are signed.
-        if self.name().contains(".iu") { 4 } else { 2 }
+    /// Which argument of a matrix intrinsic is C, in a call with so many arguments.
+    pub fn addend_position(self, arguments: usize) -> usize {
+        let mut values = self.immediates(arguments).enumerate().filter(|&(_, is_immediate)| !is_immediate);
+        values.nth(2).expect("a matrix intrinsic takes A, B and C").0
+    }
+
+    /// For each argument of a call with so many, whether it is an immediate.
+    pub fn immediates(self, arguments: usize) -> impl Iterator<Item = bool> {
+        let mut forms = self.signature().split('|').filter_map(|form| Some(form.split_once('(')?.1));
+        let parameters = forms.find(|form| form.split(' ').count() == arguments).unwrap_or_default();
+        parameters.split(' ').map(|parameter| parameter.starts_with('#'))
     }
 
     pub(super) fn properties(self) -> Properties {
@@ -61,7 +72,7 @@ impl MachineIntrinsic {
 }
 
 /// Each row is an intrinsic's kind, its name after `llvm.amdgcn.`, and its signature as `result(parameters)`. In a
-/// signature `#` marks an immediate argument, and `any0` or `vector1` is an overloaded type.
+/// signature `#` marks an immediate argument, and `any0` or `vector1` is an overloaded type. LLVM 23's form may follow a `|`.
 /// `ir/intrinsic_signature.rs` has the whole notation.
 #[rustfmt::skip]
 static ROWS: &[(MachineKind, &str, &str)] = &[
@@ -230,4 +241,107 @@ static ROWS: &[(MachineKind, &str, &str)] = &[
     (Conversion, "dot4.f32.fp8.bf8", "f32(i32 i32 f32)"),
     (Conversion, "dot4.f32.fp8.fp8", "f32(i32 i32 f32)"),
     (Conversion, "prng.b32", "i32(i32)"),
+    (ModifiedWaveMatrix, "swmmac.bf16.16x16x64.bf16", "any0(#i1 any1 #i1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.bf16f32.16x16x64.bf16", "any0(#i1 any1 #i1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f16.16x16x128.bf8.bf8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f16.16x16x128.bf8.fp8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f16.16x16x128.fp8.bf8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f16.16x16x128.fp8.fp8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f16.16x16x64.f16", "any0(#i1 any1 #i1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f32.16x16x128.bf8.bf8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f32.16x16x128.bf8.fp8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f32.16x16x128.fp8.bf8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f32.16x16x128.fp8.fp8", "any0(any1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f32.16x16x64.bf16", "any0(#i1 any1 #i1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.f32.16x16x64.f16", "any0(#i1 any1 #i1 any2 any0 any3 #i1 #i1)"),
+    (ModifiedWaveMatrix, "swmmac.i32.16x16x128.iu8", "any0(#i1 any1 #i1 any2 any0 any3 #i1 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.bf16.16x16x32.bf16", "any0(#i1 any1 #i1 any1 #i16 any0 #i1 #i1)|any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.bf16f32.16x16x32.bf16", "any0(#i1 any1 #i1 any1 #i16 any2 #i1 #i1)|any0(any1 any1 #i16 any2 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x128.bf8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x128.bf8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x128.fp8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x128.fp8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x32.f16", "any0(#i1 any1 #i1 any1 #i16 any0 #i1 #i1)|any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x64.bf8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x64.bf8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x64.fp8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f16.16x16x64.fp8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x128.bf8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x128.bf8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x128.f8f6f4", "any0(#i32 any1 #i32 any2 #i16 any0)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x128.fp8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x128.fp8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x32.bf16", "any0(#i1 any1 #i1 any1 #i16 any0 #i1 #i1)|any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x32.f16", "any0(#i1 any1 #i1 any1 #i16 any0 #i1 #i1)|any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x4.f32", "any0(#i1 any1 #i1 any1 #i16 any0 #i1 #i1)|any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x64.bf8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x64.bf8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x64.fp8.bf8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.16x16x64.fp8.fp8", "any0(any1 any1 #i16 any0 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.f32.32x16x128.f4", "any0(any1 any2 #i16 any0)"),
+    (ModifiedWaveMatrix, "wmma.i32.16x16x64.iu8", "any0(#i1 any1 #i1 any1 any0 #i1 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.scale16.f32.16x16x128.f8f6f4", "any0(#i32 any1 #i32 any2 #i16 any0 #i32 #i32 i64 #i32 #i32 i64 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.scale16.f32.32x16x128.f4", "any0(any1 any2 #i16 any0 #i32 #i32 i64 #i32 #i32 i64 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.scale.f32.16x16x128.f8f6f4", "any0(#i32 any1 #i32 any2 #i16 any0 #i32 #i32 i32 #i32 #i32 i32 #i1 #i1)"),
+    (ModifiedWaveMatrix, "wmma.scale.f32.32x16x128.f4", "any0(any1 any2 #i16 any0 #i32 #i32 i32 #i32 #i32 i32 #i1 #i1)"),
+    (Conversion, "add.max.i32", "i32(i32 i32 i32 #i1)"),
+    (Conversion, "add.max.u32", "i32(i32 i32 i32 #i1)"),
+    (Conversion, "add.min.i32", "i32(i32 i32 i32 #i1)"),
+    (Conversion, "add.min.u32", "i32(i32 i32 i32 #i1)"),
+    (Conversion, "cvt.pk.bf8.f16", "i16(v2f16)"),
+    (Conversion, "cvt.pk.f16.bf8", "v2f16(i16)"),
+    (Conversion, "cvt.pk.f16.fp8", "v2f16(i16)"),
+    (Conversion, "cvt.scale.pk16.bf16.bf6", "v16bf16(v3i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk16.bf16.fp6", "v16bf16(v3i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk16.f16.bf6", "v16f16(v3i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk16.f16.fp6", "v16f16(v3i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk16.f32.bf6", "v16f32(v3i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk16.f32.fp6", "v16f32(v3i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.bf16.bf8", "v8bf16(v2i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.bf16.fp4", "v8bf16(i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.bf16.fp8", "v8bf16(v2i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.f16.bf8", "v8f16(v2i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.f16.fp4", "v8f16(i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.f16.fp8", "v8f16(v2i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.f32.bf8", "v8f32(v2i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.f32.fp4", "v8f32(i32 i32 #i32)"),
+    (Conversion, "cvt.scale.pk8.f32.fp8", "v8f32(v2i32 i32 #i32)"),
+    (Conversion, "cvt.scalef32.pk16.bf6.bf16", "v3i32(v16bf16 f32)"),
+    (Conversion, "cvt.scalef32.pk16.bf6.f16", "v3i32(v16f16 f32)"),
+    (Conversion, "cvt.scalef32.pk16.bf6.f32", "v3i32(v16f32 f32)"),
+    (Conversion, "cvt.scalef32.pk16.fp6.bf16", "v3i32(v16bf16 f32)"),
+    (Conversion, "cvt.scalef32.pk16.fp6.f16", "v3i32(v16f16 f32)"),
+    (Conversion, "cvt.scalef32.pk16.fp6.f32", "v3i32(v16f32 f32)"),
+    (Conversion, "cvt.scalef32.pk8.bf8.bf16", "v2i32(v8bf16 f32)"),
+    (Conversion, "cvt.scalef32.pk8.bf8.f16", "v2i32(v8f16 f32)"),
+    (Conversion, "cvt.scalef32.pk8.bf8.f32", "v2i32(v8f32 f32)"),
+    (Conversion, "cvt.scalef32.pk8.fp4.bf16", "i32(v8bf16 f32)"),
+    (Conversion, "cvt.scalef32.pk8.fp4.f16", "i32(v8f16 f32)"),
+    (Conversion, "cvt.scalef32.pk8.fp4.f32", "i32(v8f32 f32)"),
+    (Conversion, "cvt.scalef32.pk8.fp8.bf16", "v2i32(v8bf16 f32)"),
+    (Conversion, "cvt.scalef32.pk8.fp8.f16", "v2i32(v8f16 f32)"),
+    (Conversion, "cvt.scalef32.pk8.fp8.f32", "v2i32(v8f32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk16.bf6.bf16", "v3i32(v16bf16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk16.bf6.f16", "v3i32(v16f16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk16.bf6.f32", "v3i32(v16f32 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk16.fp6.bf16", "v3i32(v16bf16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk16.fp6.f16", "v3i32(v16f16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk16.fp6.f32", "v3i32(v16f32 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.bf8.bf16", "v2i32(v8bf16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.bf8.f16", "v2i32(v8f16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.bf8.f32", "v2i32(v8f32 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.fp4.bf16", "i32(v8bf16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.fp4.f16", "i32(v8f16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.fp4.f32", "i32(v8f32 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.fp8.bf16", "v2i32(v8bf16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.fp8.f16", "v2i32(v8f16 i32 f32)"),
+    (Conversion, "cvt.scalef32.sr.pk8.fp8.f32", "v2i32(v8f32 i32 f32)"),
+    (Conversion, "cvt.sr.pk.bf16.f32", "v2bf16(f32 f32 i32)"),
+    (Conversion, "cvt.sr.pk.f16.f32", "v2f16(f32 f32 i32)"),
+    (Conversion, "pk.add.max.i16", "v2i16(v2i16 v2i16 v2i16 #i1)"),
+    (Conversion, "pk.add.max.u16", "v2i16(v2i16 v2i16 v2i16 #i1)"),
+    (Conversion, "pk.add.min.i16", "v2i16(v2i16 v2i16 v2i16 #i1)"),
+    (Conversion, "pk.add.min.u16", "v2i16(v2i16 v2i16 v2i16 #i1)"),
+    (Conversion, "sat.pk4.i4.i8", "i16(i32)"),
+    (Conversion, "sat.pk4.u4.u8", "i16(i32)"),
 ];

@@ -27,7 +27,6 @@ fn unmodelled_part(instruction: &Instruction, target: &Target) -> Option<&'stati
     if opcode.has(Flags::RAY | Flags::PROBE) || opcode.loads_samples() || opcode == Opcode::BufferStoreLdsDword {
         Some(opcode.info().mnemonic)
     } else if instruction.wmma_shape().is_some() && target.family() == Family::Gfx125 && !is_plain_product(instruction)
-        || opcode.has(Flags::SCALE_SEL)
     {
         Some(opcode.info().mnemonic)
     } else if !instruction.resource_flags().is_empty() {

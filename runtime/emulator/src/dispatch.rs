@@ -173,6 +173,10 @@ impl<'a> Dispatch<'a> {
         if !(1..=1024).contains(&items) || packet.group_segment_size > code.target.processor.lds_bytes {
             return Err(refuse("the work-group's size or its LDS is beyond the processor's limits"));
         }
+        if kernel.metadata.cluster_dimensions.is_some_and(|size| size != [1; 3]) && code.target.has(Features::CLUSTERS)
+        {
+            return Err(refuse("clusters of several work-groups are not supported by the emulator"));
+        }
         let scratch_limit = code.target.processor.scratch_limit();
         if packet.private_segment_size > scratch_limit {
             return Err(refuse(&format!("a work-item cannot have more than {scratch_limit} bytes of scratch")));

@@ -53,6 +53,7 @@ pub struct Wave {
     pub vgpr_high_bits: VgprHighBits,
     /// `REPLAY_MODE`. The checks ask for the waits that it needs whether it is set or not.
     pub replays_groups: bool,
+    pub scheduling_mode: u32,
     /// `VSKIP`: the wave issues no vector instruction, of the ALU, LDS or memory.
     pub skips_vectors: bool,
     /// Whether the wave is between `s_barrier_signal` and `s_barrier_wait`.
@@ -97,6 +98,7 @@ impl Wave {
             indexes_vgprs: false,
             vgpr_high_bits: VgprHighBits::default(),
             replays_groups: false,
+            scheduling_mode: 0,
             skips_vectors: false,
             has_signalled: false,
             scratch_address,

@@ -12,7 +12,7 @@ use crate::compiler::Compiler;
 use crate::tools::{self, INSTALL, output};
 use crate::{Options, corpus};
 
-pub const PROCESSORS: [&str; 5] = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"];
+pub const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"];
 /// RDNA is left out of a sample.
 pub const SAMPLED_PROCESSORS: &[&str] = PROCESSORS.split_at(3).0;
 const PACKAGES: [&str; 2] = ["triton==3.9.0", "setuptools"];

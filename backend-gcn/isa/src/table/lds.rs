@@ -188,7 +188,7 @@ Ds {
     DsAtomicBarrierArriveRtnB64 "ds_atomic_barrier_arrive_rtn_b64" [Gfx125 117] [V_B64] [V_B32 V_B64] [ATOMIC];
     DsLoadTr4B64 "ds_load_tr4_b64" [Gfx125 250] [V_B64] [V_B32] [LOAD LOADS_MATRIX];
     DsLoadTr6B96 "ds_load_tr6_b96" [Gfx125 251] [V_B96] [V_B32] [LOAD LOADS_MATRIX];
-    DsLoadTr16B128 "ds_load_tr16_b128" [Gfx125 252] [V_B128] [V_B32] [LOAD LOADS_MATRIX];
-    DsLoadTr8B64 "ds_load_tr8_b64" [Gfx125 253] [V_B64] [V_B32] [LOAD LOADS_MATRIX];
+    DsLoadTr16B128 "ds_load_tr16_b128" [Gfx125 252] [V_B128] [V_B32] [LOAD LOADS_MATRIX] => load(16);
+    DsLoadTr8B64 "ds_load_tr8_b64" [Gfx125 253] [V_B64] [V_B32] [LOAD LOADS_MATRIX] => load(8);
 }
 } } }

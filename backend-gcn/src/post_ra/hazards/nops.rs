@@ -67,7 +67,7 @@ fn blocks_hoisting(inst: &Inst, opcode: Opcode) -> bool {
     let implicit_reads = Flags::READS_VCC | Flags::READS_M0 | Flags::SWAPS;
     opcode.has(effects | implicit_reads)
         || opcode.format() == Format::Sopp
-        || inst.purpose == Purpose::Ordered
+        || matches!(inst.purpose, Purpose::Ordered | Purpose::Paired)
         || inst.def_registers().any(|reg| !reg.is_allocatable())
 }
 

@@ -21,6 +21,8 @@ enum HardwareRegister {
     TrapStatus,
     /// `HW_ID`, which says where on the chip the wave runs.
     HardwareId,
+    /// `SCHED_MODE`, which turns some interlocks off. The checks do not ask for the waits that replace them.
+    SchedulingMode,
     /// `IB_STS2`, which says which cluster the wave is in. It is in none.
     ClusterStatus,
     /// `SH_MEM_BASES`, which holds the top 16 bits of the private and the shared aperture.
@@ -45,6 +47,7 @@ impl HardwareRegister {
             (4, Gfx6 | Gfx7 | Gfx8 | Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => Self::HardwareId,
             (15, generation) if generation < Gfx12 => Self::Apertures,
             (20 | 21, Gfx10 | Gfx11 | Gfx12) => Self::ScratchBase { low: 32 * u32::from(id - 20) },
+            (26, Gfx12) => Self::SchedulingMode,
             (28, _) if family == Family::Gfx125 => Self::ClusterStatus,
             (29, _) if family.descends_from(Family::Gfx103) => Self::Cycles { low: 0 },
             (30, Gfx12) => Self::Cycles { low: 32 },
@@ -73,6 +76,10 @@ impl Executor<'_, '_> {
         let new = old.join(source, |old, new| old & !mask | (new as u32) << offset & mask);
         match register {
             HardwareRegister::Mode => self.set_mode(new.defined("the mode")?),
+            HardwareRegister::SchedulingMode => {
+                self.wave.scheduling_mode = new.defined("the scheduling mode")?;
+                Ok(())
+            }
             HardwareRegister::TrapStatus if new == old => Ok(()),
             HardwareRegister::ScratchBase { low } if target.generation() == Generation::Gfx10 => {
                 let replaced = |base: u64, half: u32| base & !(0xffff_ffff << low) | u64::from(half) << low;
@@ -93,6 +100,7 @@ impl Executor<'_, '_> {
                 wave.float_mode.to_register() | overflow | skip | replay | wave.vgpr_high_bits.to_mode()
             }
             HardwareRegister::HardwareId | HardwareRegister::TrapStatus | HardwareRegister::ClusterStatus => 0,
+            HardwareRegister::SchedulingMode => wave.scheduling_mode,
             HardwareRegister::Apertures => (PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16) as u32,
             HardwareRegister::ScratchBase { low } => return wave.scratch_base.map(|base| (base >> low) as u32),
             HardwareRegister::Cycles { low } if self.dispatch.code.target.generation() >= Generation::Gfx12 => {

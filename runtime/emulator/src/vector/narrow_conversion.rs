@@ -41,6 +41,14 @@ impl Conversion {
         }
     }
 
+    /// Whether 8-bit floats are all scaled by the lowest byte of a value that the lanes agree on.
+    fn has_one_scale(&self, registers: &Registers, instruction: &Instruction) -> bool {
+        let scale = instruction.uses[1];
+        let mut scales = lanes(registers.exec()).map(|lane| registers.field(scale, lane, 0, 8).value);
+        let is_uniform = !scale.is_vgpr() || scales.next().is_none_or(|first| scales.all(|other| other == first));
+        self.from.bits() == 8 && instruction.modifiers.op_sel == 0 && is_uniform
+    }
+
     /// Converts in every active lane. With `clamps`, a finite value that overflows becomes the greatest number.
     pub fn run(&self, registers: &mut Registers, clamps: bool, instruction: &Instruction, target: &Target) -> Checked {
         let Instruction { opcode, modifiers, uses, defs, form } = instruction;
@@ -49,6 +57,9 @@ impl Conversion {
         }
         if form.is_any_dpp() || modifiers.clamp || modifiers.omod != OutputModifier::None {
             return not_supported("this modifier on a conversion of narrow floats");
+        }
+        if opcode.has(Flags::SCALE_SEL) && !self.has_one_scale(registers, instruction) {
+            return not_supported("a conversion whose scale depends on scale_sel or on the lane");
         }
         let slots = opcode.info().uses;
         let variant = Fp8Variant::of(target);
@@ -72,8 +83,9 @@ impl Conversion {
                     .uniform(uses[position], slots[position].value_type)
                     .map(|all| all >> low & ((1 << bits) - 1)),
             };
-            // Only the exponent field of the f32 scale counts, and 127 there means one.
-            let exponent = if self.is_scaled { read(sources, 23, 8) } else { Shadowed::clean(127) };
+            // Only the exponent field of an f32 scale counts, and 127 there means one.
+            let low = if opcode.has(Flags::SCALE_SEL) { 0 } else { 23 };
+            let exponent = if self.is_scaled { read(sources, low, 8) } else { Shadowed::clean(127) };
             let scale = minifloat::scale(exponent.value);
             let convert = |index: usize| {
                 let position = index % sources;

@@ -160,6 +160,13 @@ impl Executor<'_, '_> {
             DsReadB64TrB16 => 16,
             DsReadB64TrB8 => 8,
             DsReadB64TrB4 => 4,
+            DsLoadTr16B128 => return self.transpose_tiles(instruction, 16, |lane, row| lane & !7 | row),
+            // The two tiles of 16 lanes take turns at four rows each.
+            DsLoadTr8B64 => {
+                return self.transpose_tiles(instruction, 8, |lane, row| {
+                    lane & !15 | (lane & 8) >> 1 | (row & 4) << 1 | row & 3
+                });
+            }
             _ => return Ok(()),
         };
         let registers = &mut self.wave.registers;
@@ -172,6 +179,27 @@ impl Executor<'_, '_> {
         for (lane, row) in (0..LANES).flat_map(|lane| (0..count).map(move |row| (lane, row))) {
             let element = 16 * row + lane % 16;
             let data = read[lane / 16 * 16 + element / count].map(|all| all >> (element % count * bits));
+            registers.set_field(result, lane, row * bits, bits as u32, data);
+        }
+        Ok(())
+    }
+
+    /// Transposes the result of a `ds_load_tr*` in tiles of eight by eight elements. Each lane has read one row of a tile,
+    /// and keeps one column. `reader` gives the lane that has read a row of some lane's tile.
+    fn transpose_tiles(
+        &mut self,
+        instruction: &Instruction,
+        bits: usize,
+        reader: fn(usize, usize) -> usize,
+    ) -> Checked {
+        let registers = &mut self.wave.registers;
+        let (result, wave_size) = (instruction.defs[0], registers.wave_size());
+        if registers.exec().count_ones() as usize != wave_size {
+            return fault(FaultKind::IllegalInstruction, "a transposing read needs all lanes to be active");
+        }
+        let read: [_; LANES] = std::array::from_fn(|lane| registers.lane(result, lane));
+        for (lane, row) in (0..wave_size).flat_map(|lane| (0..8).map(move |row| (lane, row))) {
+            let data = read[reader(lane, row)].map(|all| (all >> (lane % 8 * bits)) as u64);
             registers.set_field(result, lane, row * bits, bits as u32, data);
         }
         Ok(())

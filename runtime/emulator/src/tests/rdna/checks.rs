@@ -3,7 +3,7 @@
 use super::*;
 
 /// `|` in `body` marks the place of the remedy.
-fn assert_needs(kind: FaultKind, [affected, unaffected]: [&[&str]; 2], body: &str, remedy: &str) {
+pub(super) fn assert_needs(kind: FaultKind, [affected, unaffected]: [&[&str]; 2], body: &str, remedy: &str) {
     let bare = body.replace('|', "/");
     let mended = body.replace('|', &format!("/ {remedy} /"));
     for id in affected {

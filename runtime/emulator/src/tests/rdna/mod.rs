@@ -1,5 +1,6 @@
 //! RDNA, in kernels written as assembly text.
 
+mod cdna5;
 mod checks;
 mod matrices;
 mod results;
@@ -53,6 +54,9 @@ impl Rig {
         let mut parts = [PROLOGUE, body, EPILOGUE].map(str::to_owned);
         if !SWaitcntVscnt.exists_on(&self.kernel.target) {
             parts[2] = parts[2].replace("s_waitcnt_vscnt null, 0", "");
+        }
+        if !SWaitcnt.exists_on(&self.kernel.target) {
+            parts = parts.map(|part| part.replace("s_waitcnt 0", "s_wait_idle"));
         }
         let words = text::assemble(&parts.each_ref().map(String::as_str), self.kernel.target);
         let device = &mut self.device;

@@ -1,0 +1,59 @@
+//! The copies between global memory and LDS that CDNA 5 runs beside the wave. The program waits for them itself, so each
+//! only has to keep its place among the other accesses.
+
+use wavesmith_frontend::Result;
+use wavesmith_frontend::ir::Value;
+use wavesmith_isa::{Format, Opcode};
+
+use super::Selector;
+use super::cache_policy::CachePolicy;
+use crate::builder::{Part, Parts, ZERO, any_vector};
+use crate::mir::{Bank, Inst};
+
+impl Selector<'_> {
+    /// Selects an intrinsic of the table `asynchronous_copy_opcode`. Its last operand is the cache policy.
+    pub(super) fn select_asynchronous_copy(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Parts> {
+        self.require_opcode(opcode)?;
+        let (&policy, operands) = operands.split_last().expect("the verifier has checked the signature");
+        let mut inst = match opcode.format() {
+            Format::Tensor => self.tensor_copy(opcode, operands)?,
+            _ => self.lane_copy(opcode, operands)?,
+        };
+        CachePolicy::of_intrinsic(self.immediate(policy) as u32).apply(&self.builder.target, &mut inst);
+        self.select_as(inst)
+    }
+
+    /// A copy whose operands are the groups of a tensor descriptor, which are taken from the first lane.
+    fn tensor_copy(&mut self, opcode: Opcode, groups: &[Value]) -> Result<Inst> {
+        let mut inst = Inst::new(opcode, &[], &[]);
+        for (position, &group) in groups.iter().enumerate() {
+            let dwords = self.dwords_of(group)?;
+            let uniform: Parts = dwords.iter().map(|&dword| Part::of(self.builder.in_sgpr(dword))).collect();
+            inst.uses[position] = self.builder.materialise(&uniform, Bank::Scalar).into();
+        }
+        Ok(inst)
+    }
+
+    /// A copy for which each lane has a global pointer and one into LDS. The hardware adds the offset to both.
+    fn lane_copy(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Inst> {
+        let offset = self.immediate(operands[2]) as i32;
+        let is_encodable = opcode.offset_range(&self.builder.target).contains(&offset);
+        let (added, offset) = if is_encodable { (0, offset) } else { (offset, 0) };
+        let global = self.address_at(operands[0], 0)?.plus(added.into());
+        let global = self.fold_offset_into_base(global);
+        let lds = self.address_at(operands[1], 0)?.plus(added.into());
+        let [lds, _] = self.materialise_address(lds);
+
+        let mut inst = Inst::new(opcode, &[], &[]).with_offset(offset);
+        let (in_lds, in_global) = if opcode.is_asynchronous_load() { (0, 1) } else { (1, 0) };
+        inst.uses[in_lds] = self.builder.in_vgpr(lds).into();
+        if any_vector(&global.base) {
+            let pointer = self.materialise_address(global);
+            inst.uses[in_global] = self.builder.materialise(&pointer, Bank::Vector).into();
+        } else {
+            inst.uses[in_global] = self.builder.in_vgpr(global.lane_offset.unwrap_or(ZERO)).into();
+            inst.uses[2] = self.builder.materialise(&global.base, Bank::Scalar).into();
+        }
+        Ok(inst)
+    }
+}

@@ -1,0 +1,82 @@
+; The addresses, waits and intrinsics of gfx1250.
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 -verify-machineinstrs < %s | FileCheck %s
+target triple = "amdgcn-amd-amdhsa"
+
+; The hardware takes an offset beside a scalar base as signed, so one that may have its top bit set is added.
+; CHECK-LABEL: any_offset:
+; CHECK:       s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1
+; CHECK:       global_store_b8 v[{{[0-9:]+}}], v{{[0-9]+}}, off
+define amdgpu_kernel void @any_offset(ptr addrspace(1) %out, i32 %start) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %sum = xor i32 %id, %start
+  %offset = zext i32 %sum to i64
+  %place = getelementptr i8, ptr addrspace(1) %out, i64 %offset
+  store i8 0, ptr addrspace(1) %place
+  ret void
+}
+
+; CHECK-LABEL: flat_pointer:
+; CHECK-DAG:   src_flat_scratch_base_lo
+; CHECK-DAG:   src_flat_scratch_base_hi
+; CHECK-DAG:   v_mbcnt_lo_u32_b32
+; CHECK:       s_set_pc_i64
+define ptr @flat_pointer(ptr addrspace(5) inreg %private) {
+  %flat = addrspacecast ptr addrspace(5) %private to ptr
+  ret ptr %flat
+}
+
+; A base of 0x1000, a size of 0x1fff_ffff_ffff, a stride of 4 and the flags 5.
+; CHECK-LABEL: resource:
+; CHECK-DAG:   0xfe001000
+; CHECK-DAG:   0x5000403f
+; CHECK:       s_set_pc_i64
+define ptr addrspace(8) @resource() {
+  %base = inttoptr i64 17592186044416 to ptr
+  %resource = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p0(ptr %base, i16 4, i64 35184372088831, i32 5)
+  ret ptr addrspace(8) %resource
+}
+
+; CHECK-LABEL: product:
+; CHECK:       v_wmma_f32_16x16x32_f16 {{.*}} matrix_b_reuse neg_lo:[0,0,1] neg_hi:[0,0,1]
+; CHECK-COUNT-4: v_nop
+; CHECK-NEXT:  v_
+define float @product(<16 x half> %a, <16 x half> %b, <8 x float> %c) {
+  %d = call <8 x float> @llvm.amdgcn.wmma.f32.16x16x32.f16.v8f32.v16f16(i1 0, <16 x half> %a, i1 0, <16 x half> %b, i16 3, <8 x float> %c, i1 0, i1 1)
+  %last = extractelement <8 x float> %d, i32 7
+  %twice = fadd float %last, %last
+  ret float %twice
+}
+
+; CHECK-LABEL: scaled:
+; CHECK:       v_wmma_scale_f32_16x16x128_f8f6f4 {{.*}} matrix_a_fmt:MATRIX_FMT_FP6 matrix_b_fmt:MATRIX_FMT_FP4 matrix_a_scale:MATRIX_SCALE_ROW1 matrix_b_scale_fmt:MATRIX_SCALE_FMT_E4M3 matrix_a_reuse{{$}}
+define <8 x float> @scaled(<12 x i32> %a, <8 x i32> %b, <8 x float> %c, i32 %a_scales, i32 %b_scales) {
+  %d = call <8 x float> @llvm.amdgcn.wmma.scale.f32.16x16x128.f8f6f4.v8f32.v12i32.v8i32(i32 2, <12 x i32> %a, i32 4, <8 x i32> %b, i16 0, <8 x float> %c, i32 1, i32 0, i32 %a_scales, i32 0, i32 2, i32 %b_scales, i1 1, i1 0)
+  ret <8 x float> %d
+}
+
+; CHECK-LABEL: sparse:
+; CHECK:       v_swmmac_i32_16x16x128_iu8 {{.*}} neg_lo:[0,1,0] clamp
+define <8 x i32> @sparse(<8 x i32> %a, <8 x i32> %c, i64 %indices) {
+  %b = shufflevector <8 x i32> %a, <8 x i32> poison, <16 x i32> zeroinitializer
+  %d = call <8 x i32> @llvm.amdgcn.swmmac.i32.16x16x128.iu8.v8i32.v8i32.v16i32.i64(i1 0, <8 x i32> %a, i1 1, <16 x i32> %b, <8 x i32> %c, i64 %indices, i1 0, i1 0, i1 1)
+  ret <8 x i32> %d
+}
+
+; No access of LDS crosses an asynchronous copy or its wait.
+; CHECK-LABEL: copies:
+; CHECK:       ds_load_b32
+; CHECK:       s_wait_dscnt 0x0
+; CHECK:       global_load_async_to_lds_b32 {{.*}} offset:16
+; CHECK:       tensor_load_to_lds s[{{[0-9:]+}}], s[{{[0-9:]+}}]{{$}}
+; CHECK:       s_wait_asynccnt 0x0
+; CHECK:       ds_load_b32
+define i32 @copies(ptr addrspace(1) %global, ptr addrspace(3) %lds, <4 x i32> inreg %first, <8 x i32> inreg %second) {
+  %before = load i32, ptr addrspace(3) %lds
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.global.load.async.to.lds.b32(ptr addrspace(1) %global, ptr addrspace(3) %lds, i32 16, i32 0)
+  call void @llvm.amdgcn.tensor.load.to.lds.d2(<4 x i32> %first, <8 x i32> %second, i32 0)
+  call void @llvm.amdgcn.s.wait.asynccnt(i16 0)
+  %after = load i32, ptr addrspace(3) %lds
+  %sum = add i32 %before, %after
+  ret i32 %sum
+}

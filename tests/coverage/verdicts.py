@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from typing import Self
 
 TIME_LIMIT_SECONDS = 30
 
@@ -15,7 +16,12 @@ def failure(command: list[str], module: bytes) -> str | None:
     environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
     try:
         result = subprocess.run(
-            [*command, "-o", os.devnull], input=module, capture_output=True, env=environment, timeout=TIME_LIMIT_SECONDS
+            [*command, "-o", os.devnull],
+            input=module,
+            capture_output=True,
+            env=environment,
+            timeout=TIME_LIMIT_SECONDS,
+            check=False,
         )
     except subprocess.TimeoutExpired:
         return "out of time"
@@ -36,7 +42,7 @@ class Llc:
         self.file = work / "llc-verdicts.json"
         self.verdicts: dict[str, bool] = json.loads(self.file.read_text()) if self.file.exists() else {}
 
-    def __enter__(self) -> "Llc":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -47,3 +53,10 @@ class Llc:
         if key not in self.verdicts:
             self.verdicts[key] = failure([self.program, *flags], module) is None
         return self.verdicts[key]
+
+    def gives_valid_assembly(self, processor: str, module: bytes) -> bool:
+        """Whether llvm-mc takes llc's text. For some intrinsics, llc picks an instruction of another processor."""
+        flags = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={processor}"]
+        text = subprocess.run([self.program, *flags], input=module, capture_output=True, check=True).stdout
+        assembler = str(Path(self.program).with_name("llvm-mc"))
+        return failure([assembler, "-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}"], text) is None

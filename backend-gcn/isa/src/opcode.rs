@@ -105,6 +105,11 @@ impl Opcode {
         matches!(self, Opcode::FlatPrefetchB8 | Opcode::GlobalPrefetchB8)
     }
 
+    /// Whether this copies between global memory and LDS while the wave runs on.
+    pub fn is_asynchronous_copy(self) -> bool {
+        self.format() == Format::Tensor || (self.has(Flags::ASYNCHRONOUS) && self.has(Flags::LOAD | Flags::STORE))
+    }
+
     /// Whether this is an asynchronous load, whose first use is an address in LDS.
     pub fn is_asynchronous_load(self) -> bool {
         self.info().flags.contains(Flags::ASYNCHRONOUS | Flags::LOAD)

@@ -154,7 +154,8 @@ fn refusals_follow_the_processor() {
     let message = Instruction::new(VCvtF32Fp8, &[v(0)], &[v(0)]).validate(&gfx900()).unwrap_err().to_string();
     assert_eq!(
         message,
-        "v_cvt_f32_fp8: gfx900 has no such instruction; it is on gfx942, gfx950, gfx1200, gfx1201, gfx12-generic"
+        "v_cvt_f32_fp8: gfx900 has no such instruction; it is on gfx942, gfx950, gfx1200, gfx1201, gfx1250, gfx1251, \
+         gfx12-generic"
     );
 }
 

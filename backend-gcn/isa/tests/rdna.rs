@@ -217,5 +217,6 @@ fn a_descriptor_survives_its_bytes_and_its_directives() {
 
 #[test]
 fn instructions_stay_small() {
-    assert!(size_of::<Modifiers>() <= 44 && size_of::<Instruction>() <= 104);
+    // Each of the seven operands takes 12 bytes, since it may hold a literal of 64 bits.
+    assert!(size_of::<Modifiers>() <= 48 && size_of::<Instruction>() <= 136);
 }

@@ -50,7 +50,7 @@ impl Footprint {
     /// The footprint of a load or a store. An atomic has none, since it is a scheduling boundary.
     pub fn of(inst: &Inst) -> Option<Footprint> {
         let opcode = inst.opcode().filter(|opcode| opcode.has(Flags::LOAD | Flags::STORE))?;
-        let is_copy = opcode.has(Flags::ASYNCHRONOUS) || opcode.format() == Format::Tensor;
+        let is_copy = opcode.is_asynchronous_copy();
         let address_spaces = match opcode.format() {
             _ if is_copy => GLOBAL | LOCAL,
             Format::Ds => LOCAL,

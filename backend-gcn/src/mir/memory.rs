@@ -47,6 +47,8 @@ impl MemoryOperand {
             _ if matches!(opcode, Opcode::GlobalLoadDwordAddtid | Opcode::GlobalStoreDwordAddtid) => {
                 &[Data, ScalarBase]
             }
+            // An asynchronous copy has its address in LDS in the place of the data.
+            Format::Global if opcode.is_asynchronous_load() => return &[Data, Address, ScalarBase],
             Format::Flat | Format::Global | Format::Scratch if has_data => return &[Address, Data, ScalarBase],
             Format::Flat | Format::Global | Format::Scratch => return &[Address, ScalarBase],
             Format::Smem if opcode.has(Flags::SCALAR_BUFFER) => &[Data, Resource, ScalarOffset],
@@ -139,7 +141,8 @@ mod tests {
     #[test]
     fn each_use_of_a_memory_access_has_a_role_that_suits_its_class() {
         let accesses = Opcode::ALL.iter().filter(|opcode| opcode.has(Flags::LOAD | Flags::STORE | Flags::ATOMIC));
-        for &opcode in accesses {
+        // A tensor copy has only its descriptors, which no pass reads.
+        for &opcode in accesses.filter(|opcode| opcode.format() != Format::Tensor) {
             let (info, roles) = (opcode.info(), MemoryOperand::order(opcode));
             assert!(info.uses.len() <= roles.len(), "{}", info.mnemonic);
             for (operand, role) in info.uses.iter().zip(roles) {

@@ -8,9 +8,15 @@ use wavesmith_isa::{Format, Opcode};
 use super::Selector;
 use super::cache_policy::CachePolicy;
 use crate::builder::{Part, Parts, ZERO, any_vector};
-use crate::mir::{Bank, Inst};
+use crate::mir::{Bank, Inst, MemoryOperand};
 
 impl Selector<'_> {
+    /// Copies are not counted between marks, so a wait for a mark is one for them all.
+    pub(super) fn wait_for_all_copies(&mut self) -> Parts {
+        self.push_ordered(Inst::immediate(Opcode::SWaitAsynccnt, 0));
+        self.push_ordered(Inst::immediate(Opcode::SWaitTensorcnt, 0))
+    }
+
     /// Selects an intrinsic of the table `asynchronous_copy_opcode`. Its last operand is the cache policy.
     pub(super) fn select_asynchronous_copy(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Parts> {
         self.require_opcode(opcode)?;
@@ -19,7 +25,7 @@ impl Selector<'_> {
             Format::Tensor => self.tensor_copy(opcode, operands)?,
             _ => self.lane_copy(opcode, operands)?,
         };
-        CachePolicy::of_intrinsic(self.immediate(policy) as u32).apply(&self.builder.target, &mut inst);
+        CachePolicy::of_intrinsic(self.immediate(policy)).apply(&self.builder.target, &mut inst);
         self.select_as(inst)
     }
 
@@ -45,14 +51,13 @@ impl Selector<'_> {
         let [lds, _] = self.materialise_address(lds);
 
         let mut inst = Inst::new(opcode, &[], &[]).with_offset(offset);
-        let (in_lds, in_global) = if opcode.is_asynchronous_load() { (0, 1) } else { (1, 0) };
-        inst.uses[in_lds] = self.builder.in_vgpr(lds).into();
+        inst.set_memory_operand(MemoryOperand::Data, self.builder.in_vgpr(lds));
         if any_vector(&global.base) {
             let pointer = self.materialise_address(global);
-            inst.uses[in_global] = self.builder.materialise(&pointer, Bank::Vector).into();
+            inst.set_memory_operand(MemoryOperand::Address, self.builder.materialise(&pointer, Bank::Vector));
         } else {
-            inst.uses[in_global] = self.builder.in_vgpr(global.lane_offset.unwrap_or(ZERO)).into();
-            inst.uses[2] = self.builder.materialise(&global.base, Bank::Scalar).into();
+            inst.set_memory_operand(MemoryOperand::Address, self.builder.in_vgpr(global.lane_offset.unwrap_or(ZERO)));
+            inst.set_memory_operand(MemoryOperand::ScalarBase, self.builder.materialise(&global.base, Bank::Scalar));
         }
         Ok(inst)
     }

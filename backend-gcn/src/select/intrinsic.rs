@@ -109,6 +109,7 @@ impl Selector<'_> {
             | AmdgcnStructBufferLoadAsyncLds
             | AmdgcnStructPtrBufferLoadAsyncLds => self.select_load_to_lds(operands, Purpose::Asynchronous),
             AmdgcnAsyncmark => self.select_as(Inst::pseudo(Op::AsyncMark, &[], &[])),
+            AmdgcnWaitAsyncmark if SWaitAsynccnt.exists_on(&self.builder.target) => Ok(self.wait_for_all_copies()),
             AmdgcnWaitAsyncmark => self.select_as(Inst::marker(Op::AsyncWait, self.immediate(operands[0]) as u16)),
             AmdgcnSPrefetchData => self.select_scalar_prefetch(SPrefetchData, operands),
             AmdgcnSBufferPrefetchData => self.select_scalar_prefetch(SBufferPrefetchData, operands),

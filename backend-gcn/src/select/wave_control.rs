@@ -70,7 +70,7 @@ impl Selector<'_> {
     }
 
     /// Emits a scalar instruction that must keep its place in the program, and returns its result if it has one.
-    fn push_ordered(&mut self, mut inst: Inst) -> Parts {
+    pub(super) fn push_ordered(&mut self, mut inst: Inst) -> Parts {
         let def = inst.opcode().and_then(|opcode| opcode.info().defs.first());
         let result = def.map(|def| self.builder.new_register(Bank::Scalar, def.dwords));
         inst.defs[0] = result.map_or(Operand::Off, Operand::from);
@@ -145,7 +145,9 @@ impl Selector<'_> {
     /// Where the counters are split, the operand of `s_waitcnt` has no fields for them, so this waits for all.
     pub(super) fn wait_for_every_counter(&mut self) -> Parts {
         for wait in [SWaitLoadcnt, SWaitStorecnt, SWaitSamplecnt, SWaitBvhcnt, SWaitExpcnt, SWaitDscnt, SWaitKmcnt] {
-            self.push_ordered(Inst::immediate(wait, 0));
+            if wait.exists_on(&self.builder.target) {
+                self.push_ordered(Inst::immediate(wait, 0));
+            }
         }
         Parts::new()
     }

@@ -24,9 +24,12 @@ fn unmodelled_part(instruction: &Instruction, target: &Target) -> Option<&'stati
         |test: &dyn Fn(Register) -> bool| instruction.def_registers().chain(instruction.use_registers()).any(test);
     // On gfx6 and gfx7 the indices after that of `s101` are those of `flat_scratch`, and not those of `s102` and `s103`.
     let sgpr_end = target.generation().sgpr_end();
-    if opcode.has(Flags::RAY | Flags::PROBE) || opcode.loads_samples() || opcode == Opcode::BufferStoreLdsDword {
-        Some(opcode.info().mnemonic)
-    } else if instruction.wmma_shape().is_some() && target.family() == Family::Gfx125 && !is_plain_product(instruction)
+    let is_unknown_product =
+        instruction.wmma_shape().is_some() && target.family() == Family::Gfx125 && !is_plain_product(instruction);
+    if opcode.has(Flags::RAY | Flags::PROBE)
+        || opcode.loads_samples()
+        || opcode == Opcode::BufferStoreLdsDword
+        || is_unknown_product
     {
         Some(opcode.info().mnemonic)
     } else if !instruction.resource_flags().is_empty() {

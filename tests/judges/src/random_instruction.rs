@@ -30,7 +30,12 @@ pub fn bundles(target: &Target, count: usize) -> Vec<Bundle> {
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target)) {
         for form in Form::ALL.into_iter().filter(|&form| opcode.has_form(form, target)) {
             // LLVM prints the long `v_nop` as the short one, so its own text does not read back.
-            if form != Form::E64 || opcode.format().is_short_vector_alu() && opcode != Opcode::VNop {
+            let reads_back = form != Form::E64 || opcode.format().is_short_vector_alu() && opcode != Opcode::VNop;
+            // On gfx1251 it gives these the numbers that they have on gfx942.
+            let is_misnumbered = matches!(opcode, Opcode::VCvtPkF32Fp8 | Opcode::VCvtPkF32Bf8)
+                && form == Form::Dpp
+                && target.has_rdna_pipeline();
+            if reads_back && !is_misnumbered {
                 all.extend(
                     (0..count).map(|_| {
                         generator.legal(|generator| Bundle::Single(generator.random_instruction(opcode, form)))
@@ -82,8 +87,6 @@ fn hits_llvm_bug(bundle: &Bundle, target: &Target) -> bool {
             || names_vcc && (reads_vcc_unnamed || matches!(bundle, Bundle::Dual(_)));
         let is_garbled = is_tied_dpp && (modifiers.dpp.control & 0x80 != 0 || matches!(uses[1], Operand::Inline(_)))
             || generation >= Generation::Gfx11 && opcode == Opcode::VPkFmacF16 && is_inline_float(uses[0])
-            // On gfx1251 it gives these the numbers that they have on gfx942.
-            || matches!(opcode, Opcode::VCvtPkF32Fp8 | Opcode::VCvtPkF32Bf8) && form == Form::Dpp
             // Beside a move, it takes `neg` of an integer for another constant.
             || matches!(bundle, Bundle::Dual(pair) if pair[0].opcode == Opcode::VMovB32)
                 && modifiers.neg & 1 != 0

@@ -25,10 +25,10 @@ define ptr @flat_pointer(ptr addrspace(5) inreg %private) {
   ret ptr %flat
 }
 
-; A base of 0x1000, a size of 0x1fff_ffff_ffff, a stride of 4 and the flags 5.
+; A base of 0x1000_0000_0000, a size of 0x1fff_ffff_ffff, a stride of 4 and the flags 5.
 ; CHECK-LABEL: resource:
 ; CHECK-DAG:   0xfe001000
-; CHECK-DAG:   0x5000403f
+; CHECK-DAG:   0x50004000
 ; CHECK:       s_set_pc_i64
 define ptr addrspace(8) @resource() {
   %base = inttoptr i64 17592186044416 to ptr
@@ -65,10 +65,11 @@ define <8 x i32> @sparse(<8 x i32> %a, <8 x i32> %c, i64 %indices) {
 ; No access of LDS crosses an asynchronous copy or its wait.
 ; CHECK-LABEL: copies:
 ; CHECK:       ds_load_b32
-; CHECK:       s_wait_dscnt 0x0
+; CHECK:       s_wait_storecnt_dscnt 0x0
 ; CHECK:       global_load_async_to_lds_b32 {{.*}} offset:16
 ; CHECK:       tensor_load_to_lds s[{{[0-9:]+}}], s[{{[0-9:]+}}]{{$}}
 ; CHECK:       s_wait_asynccnt 0x0
+; CHECK-NEXT:  s_wait_xcnt 0x0
 ; CHECK:       ds_load_b32
 define i32 @copies(ptr addrspace(1) %global, ptr addrspace(3) %lds, <4 x i32> inreg %first, <8 x i32> inreg %second) {
   %before = load i32, ptr addrspace(3) %lds
@@ -79,4 +80,28 @@ define i32 @copies(ptr addrspace(1) %global, ptr addrspace(3) %lds, <4 x i32> in
   %after = load i32, ptr addrspace(3) %lds
   %sum = add i32 %before, %after
   ret i32 %sum
+}
+
+; CHECK-LABEL: marked_copy:
+; CHECK:       global_load_async_to_lds_b32
+; CHECK:       s_wait_asynccnt 0x0
+; CHECK:       s_wait_tensorcnt 0x0
+; CHECK:       ds_load_b32
+define i32 @marked_copy(ptr addrspace(1) %global, ptr addrspace(3) %lds) {
+  call void @llvm.amdgcn.global.load.async.to.lds.b32(ptr addrspace(1) %global, ptr addrspace(3) %lds, i32 0, i32 0)
+  call void @llvm.amdgcn.asyncmark()
+  call void @llvm.amdgcn.wait.asyncmark(i16 0)
+  %copied = load i32, ptr addrspace(3) %lds
+  ret i32 %copied
+}
+
+; Only the counters that the processor has are waited for.
+; CHECK-LABEL: every_counter:
+; CHECK:       s_wait_storecnt
+; CHECK-NOT:   {{samplecnt|bvhcnt|expcnt}}
+; CHECK:       s_set_pc_i64
+define void @every_counter(ptr addrspace(1) %out) {
+  store i32 0, ptr addrspace(1) %out
+  call void @llvm.amdgcn.s.waitcnt(i32 0)
+  ret void
 }

@@ -101,9 +101,12 @@ impl Pending {
                 }
             }
             _ if opcode.format().is_vector_memory() => {
-                self.scalar.clear();
-                for (_, later) in &mut self.vector {
-                    *later = MAX_COUNT.min(*later + 1);
+                // It is not known whether `xcnt` counts an asynchronous copy, so one proves nothing of earlier accesses.
+                if !opcode.is_asynchronous_copy() {
+                    self.scalar.clear();
+                    for (_, later) in &mut self.vector {
+                        *later = MAX_COUNT.min(*later + 1);
+                    }
                 }
                 let m0 = opcode.has(Flags::READS_M0).then_some(Reg::fixed(Register::M0));
                 for reg in inst.use_registers().chain(m0).chain([exec()]) {

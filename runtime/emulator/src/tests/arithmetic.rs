@@ -1,6 +1,8 @@
 //! Arithmetic against the host's, and the coverage of the instruction table.
 
-use wavesmith_isa::{Flags, Generation, OperandClass, Processor, Register, SdwaSelect, SdwaUnused, ValueType};
+use wavesmith_isa::{
+    Features, Flags, Generation, OperandClass, Processor, Register, SdwaSelect, SdwaUnused, ValueType,
+};
 use wavesmith_loader::FaultKind;
 
 use super::*;
@@ -141,11 +143,12 @@ pub(super) fn sample(opcode: Opcode, target: &Target) -> Instruction {
     instruction
 }
 
-/// Of the processors that have the instruction, the last before RDNA and the last of each of RDNA's generations.
+/// Of the processors that have wave64 and the instruction, the last before RDNA and the last of each of RDNA's generations.
 pub(super) fn newest_with(opcode: Opcode) -> impl Iterator<Item = &'static Processor> {
     use Generation::*;
     [Gfx6..=Gfx9, Gfx10..=Gfx10, Gfx11..=Gfx11, Gfx12..=Gfx12].into_iter().filter_map(move |generations| {
-        opcode.processors().filter(|processor| generations.contains(&processor.generation())).last()
+        let has_wave64 = |processor: &&Processor| !processor.has_rdna_pipeline() || processor.has(Features::WAVE_MODES);
+        opcode.processors().filter(has_wave64).filter(|processor| generations.contains(&processor.generation())).last()
     })
 }
 

@@ -2,6 +2,7 @@
 
 use super::checks::assert_needs;
 use super::*;
+use crate::tests::arithmetic::sample;
 
 const ID: &str = "gfx1250";
 
@@ -95,4 +96,29 @@ fn vector_instructions_keep_their_distance_from_those_that_run_beside_them() {
     );
     assert_needs(MissingWaitState, [&[ID], &[]], &body, "v_nop");
     assert_eq!(lanes_of(ID, &body.replace('|', "/ v_nop /")), [33f32.to_bits(); 32]);
+}
+
+#[test]
+fn every_instruction_executes_but_those_documented() {
+    let lacking = "ordered condxchg s_rfe sendmsghalt sethalt setkill endpgm_saved _sr_ mullit _block global_load_tr
+        barrier_init barrier_join barrier_leave barrier_state wakeup_barrier barrier_arrive tensor_load tensor_store
+        load_tr4 load_tr6 swmmac wmma_scale 32x16 v_permlane_ perm_pk16 sat_pk4 scale_pk16 scale_pk8_f32_fp4
+        scale_pk8_f16_fp4 scale_pk8_bf16_fp4";
+    // These need a valid resource or a meaningful immediate.
+    let untried = "s_getreg s_setreg barrier_signal barrier_wait sendmsg";
+    let mut surprises = Vec::new();
+    for &opcode in Opcode::ALL {
+        let name = opcode.info().mnemonic;
+        let is_among = |parts: &str| parts.split_whitespace().any(|part| name.contains(part));
+        let mut rig = Rig::new(ID);
+        let target = rig.kernel.target;
+        if opcode.exists_on(&target) && !is_among(untried) {
+            rig.device = judging(EmulatorOptions { checks: false, instruction_budget: 100, seed: 0 });
+            let text = sample(opcode, &target).display(&target).to_string();
+            if (rig.verdict(&text) == Some(NotSupported)) != is_among(lacking) {
+                surprises.push(text);
+            }
+        }
+    }
+    assert_eq!(surprises, [""; 0]);
 }

@@ -28,7 +28,8 @@ impl Rig {
     fn new(id: &str) -> Self {
         let (name, mode) = id.split_once(' ').unwrap_or((id, ""));
         let wave_size = if mode == "wave64" { 64 } else { 32 };
-        let mut kernel = kernel(name.parse::<Target>().unwrap().in_mode(wave_size, mode != "cu").unwrap());
+        let target: Target = name.parse().unwrap();
+        let mut kernel = kernel(target.in_mode(wave_size, mode != "cu" && target.processor.is_wgp_mode()).unwrap());
         kernel.metadata.max_flat_workgroup_size = 1024;
         kernel.descriptor = KernelDescriptor {
             user_sgprs: UserSgprs::KERNARG_SEGMENT_PTR,

@@ -6,7 +6,7 @@ use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{Body, CastOp, Declarations, Instruction, Op, address_space};
 use wavesmith_isa::{CodeObjectVersion, Features, Target};
 
-use crate::abi::{INPUTS, Input, Needs};
+use crate::abi::{CLUSTER_IDS, INPUTS, Input, Needs, WORK_GROUP_IDS};
 
 impl Needs {
     /// Adds what one instruction needs by itself. For a call, that leaves out what its callee needs.
@@ -28,6 +28,9 @@ impl Needs {
             }
             Op::Intrinsic(intrinsic, _) if let Some(info) = INPUTS.iter().find(|info| info.intrinsic == intrinsic) => {
                 self.inputs.insert(info.input);
+            }
+            Op::Intrinsic(intrinsic, _) if let Some(axis) = CLUSTER_IDS.iter().position(|&id| id == intrinsic) => {
+                self.inputs.insert(WORK_GROUP_IDS[axis]);
             }
             Op::Cast(CastOp::AddrSpaceCast) => {
                 let source_type = module.scalar_type(body.value_type(module, instruction.operands[0]));

@@ -263,7 +263,7 @@ def blind_spots(translator: Translator, functions: list[Function]) -> Iterator[t
     small = [function for function in functions if function.size <= SMALL]
     controls = [(WAIT_PASS, r"s_waitcnt |s_wait_\w+cnt")]
     if not re.match(FEW_HAZARDS, translator.processor):
-        controls.append((HAZARD_PASSES, "s_nop|s_waitcnt_depctr|s_wait_alu"))
+        controls.append((HAZARD_PASSES, "[sv]_nop|s_waitcnt_depctr|s_wait_alu"))
     for passes, pattern in controls:
         damaged = [without(pattern, function) for function in small]
         if all(map(excuse_for, run_passes(translator, damaged, passes, VARIANTS[passes]))):

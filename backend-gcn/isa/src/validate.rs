@@ -98,7 +98,12 @@ impl Opcode {
             Form::Sdwa => self.has(Flags::SDWA) && target.has(Features::SDWA) && !self.is_vop3_only_on(target.family()),
             Form::Short => self.has_vop2_encoding_on(target.family()) && !self.has_lane_select(),
             Form::Dpp8 | Form::E64Dpp8 if self.has_64_bit_operand() => false,
-            _ if self.has_64_bit_operand() && self.has(Flags::TRANSCENDENTAL) && target.has(Features::DPP8) => false,
+            _ if self.has_64_bit_operand()
+                && self.has(Flags::TRANSCENDENTAL | Flags::CONVERSION)
+                && target.has(Features::DPP8) =>
+            {
+                false
+            }
             _ if self.has_64_bit_operand() && !target.has(Features::DPP_64_BIT) => false,
             Form::Dpp => target.has(Features::DPP) && self.has_e32_dpp(target),
             Form::Dpp8 => target.has(Features::DPP8) && self.has_e32_dpp(target),

@@ -56,6 +56,9 @@ pub const INPUTS: [InputInfo; 11] = [
 
 pub const WORK_ITEM_IDS: [Input; 3] = [Input::WorkItemX, Input::WorkItemY, Input::WorkItemZ];
 pub const WORK_GROUP_IDS: [Input; 3] = [Input::WorkGroupX, Input::WorkGroupY, Input::WorkGroupZ];
+/// The intrinsics that read a cluster's id. It comes in the place of the work-group's, so each needs that input.
+pub const CLUSTER_IDS: [Intrinsic; 3] =
+    [Intrinsic::AmdgcnClusterIdX, Intrinsic::AmdgcnClusterIdY, Intrinsic::AmdgcnClusterIdZ];
 
 /// A set of inputs. Bit N stands for row N of [`INPUTS`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ mod inputs;
 mod kernel_inputs;
 mod registers;
 
-pub use inputs::{INPUTS, Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
+pub use inputs::{CLUSTER_IDS, INPUTS, Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
 pub use kernel_inputs::KernelInputs;
 pub use registers::*;
 

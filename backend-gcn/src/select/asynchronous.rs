@@ -3,7 +3,7 @@
 
 use wavesmith_frontend::Result;
 use wavesmith_frontend::ir::Value;
-use wavesmith_isa::{Format, Opcode};
+use wavesmith_isa::{Flags, Format, Opcode};
 
 use super::Selector;
 use super::cache_policy::CachePolicy;
@@ -17,16 +17,29 @@ impl Selector<'_> {
         self.push_ordered(Inst::immediate(Opcode::SWaitTensorcnt, 0))
     }
 
-    /// Selects an intrinsic of the table `asynchronous_copy_opcode`. Its last operand is the cache policy.
+    /// Selects an intrinsic of the table `asynchronous_copy_opcode`. The cache policy is its last operand, but for the
+    /// mask of the work-groups that a cluster's copy goes to.
     pub(super) fn select_asynchronous_copy(&mut self, opcode: Opcode, operands: &[Value]) -> Result<Parts> {
         self.require_opcode(opcode)?;
+        let (operands, mask) = operands.split_at(operands.len() - usize::from(opcode.has(Flags::READS_M0)));
         let (&policy, operands) = operands.split_last().expect("the verifier has checked the signature");
         let mut inst = match opcode.format() {
             Format::Tensor => self.tensor_copy(opcode, operands)?,
             _ => self.lane_copy(opcode, operands)?,
         };
         CachePolicy::of_intrinsic(self.immediate(policy)).apply(&self.builder.target, &mut inst);
+        self.set_cluster_mask(mask)?;
         self.select_as(inst)
+    }
+
+    /// Puts the mask of the work-groups that share a load in `m0`, if the load has one.
+    pub(super) fn set_cluster_mask(&mut self, mask: &[Value]) -> Result<()> {
+        if let &[mask] = mask {
+            let mask = self.part_of(mask)?;
+            let mask = self.builder.in_sgpr(mask);
+            self.builder.set_m0(Part::of(mask));
+        }
+        Ok(())
     }
 
     /// A copy whose operands are the groups of a tensor descriptor, which are taken from the first lane.

@@ -254,6 +254,11 @@ impl Selector<'_> {
         Ok(smallvec![self.cluster_field(index)])
     }
 
+    pub(super) fn select_cluster_id(&mut self, axis: usize) -> Result<Parts> {
+        self.require_feature(Features::CLUSTERS, "a cluster's id")?;
+        Ok(smallvec![self.cluster_id(axis)])
+    }
+
     /// Selects `llvm.amdgcn.cluster.workgroup.flat.id`.
     pub(super) fn select_place_in_cluster(&mut self) -> Result<Parts> {
         self.require_feature(Features::CLUSTERS, "a work-group's place in its cluster")?;

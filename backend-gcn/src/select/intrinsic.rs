@@ -10,10 +10,10 @@ use wavesmith_isa::Opcode::{self, *};
 use super::Selector;
 use super::inputs::CLUSTER_FIELDS;
 use super::intrinsic_opcodes::{
-    asynchronous_copy_opcode, dot_product_opcode, float_opcodes, global_wave_sync_opcode, transposing_load_opcode,
-    valu_opcode, wave_control_opcode,
+    asynchronous_copy_opcode, dot_product_opcode, float_opcodes, global_wave_sync_opcode, signalling_load_opcode,
+    transposing_load_opcode, valu_opcode, wave_control_opcode,
 };
-use crate::abi::{DEBUG_TRAP, INPUTS, STACK_POINTER};
+use crate::abi::{CLUSTER_IDS, DEBUG_TRAP, INPUTS, STACK_POINTER};
 use crate::builder::{Comparison, Logic, MinMax, Part, Parts, Relation, ZERO};
 use crate::mir::{Bank, Inst, Marks, Op, Purpose};
 
@@ -71,6 +71,9 @@ impl Selector<'_> {
             _ if let Some(field) = CLUSTER_FIELDS.iter().position(|&known| known == intrinsic) => {
                 self.select_cluster_field(field)
             }
+            _ if let Some(axis) = CLUSTER_IDS.iter().position(|&known| known == intrinsic) => {
+                self.select_cluster_id(axis)
+            }
             AmdgcnClusterWorkgroupFlatId => self.select_place_in_cluster(),
             AmdgcnWaveId => self.select_wave_id(),
             Returnaddress | Frameaddress => self.select_return_or_frame_address(intrinsic, call),
@@ -93,6 +96,7 @@ impl Selector<'_> {
             _ if let Some(opcode) = asynchronous_copy_opcode(intrinsic) => {
                 self.select_asynchronous_copy(opcode, operands)
             }
+            _ if let Some(opcode) = signalling_load_opcode(intrinsic) => self.select_signalling_load(opcode, call),
             _ if let Some(opcode) = transposing_load_opcode(intrinsic) => {
                 self.select_transposing_load(opcode, operands[0], call)
             }

@@ -158,8 +158,31 @@ pub(super) fn asynchronous_copy_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
         AmdgcnGlobalStoreAsyncFromLdsB32 => GlobalStoreAsyncFromLdsB32,
         AmdgcnGlobalStoreAsyncFromLdsB64 => GlobalStoreAsyncFromLdsB64,
         AmdgcnGlobalStoreAsyncFromLdsB128 => GlobalStoreAsyncFromLdsB128,
+        AmdgcnClusterLoadAsyncToLdsB8 => ClusterLoadAsyncToLdsB8,
+        AmdgcnClusterLoadAsyncToLdsB32 => ClusterLoadAsyncToLdsB32,
+        AmdgcnClusterLoadAsyncToLdsB64 => ClusterLoadAsyncToLdsB64,
+        AmdgcnClusterLoadAsyncToLdsB128 => ClusterLoadAsyncToLdsB128,
         AmdgcnTensorLoadToLds | AmdgcnTensorLoadToLdsD2 => TensorLoadToLds,
         AmdgcnTensorStoreFromLds | AmdgcnTensorStoreFromLdsD2 => TensorStoreFromLds,
+        _ => return None,
+    })
+}
+
+/// The opcode of a load that has an effect beside its result: a prefetch, one that arms a monitor, or one that a cluster
+/// shares.
+pub(super) fn signalling_load_opcode(intrinsic: Intrinsic) -> Option<Opcode> {
+    Some(match intrinsic {
+        AmdgcnClusterLoadB32 => ClusterLoadB32,
+        AmdgcnClusterLoadB64 => ClusterLoadB64,
+        AmdgcnClusterLoadB128 => ClusterLoadB128,
+        AmdgcnFlatLoadMonitorB32 => FlatLoadMonitorB32,
+        AmdgcnFlatLoadMonitorB64 => FlatLoadMonitorB64,
+        AmdgcnFlatLoadMonitorB128 => FlatLoadMonitorB128,
+        AmdgcnFlatPrefetch => FlatPrefetchB8,
+        AmdgcnGlobalLoadMonitorB32 => GlobalLoadMonitorB32,
+        AmdgcnGlobalLoadMonitorB64 => GlobalLoadMonitorB64,
+        AmdgcnGlobalLoadMonitorB128 => GlobalLoadMonitorB128,
+        AmdgcnGlobalPrefetch => GlobalPrefetchB8,
         _ => return None,
     })
 }
@@ -357,6 +380,8 @@ pub(super) fn machine_opcode(intrinsic: MachineIntrinsic) -> Opcode {
         "add.min.u32" => VAddMinU32,
         "cvt.pk.bf8.f16" => VCvtPkBf8F16,
         "cvt.pk.f16.bf8" => VCvtPkF16Bf8,
+        "cvt.f16.bf8" => VCvtF16Bf8,
+        "cvt.f16.fp8" => VCvtF16Fp8,
         "cvt.pk.f16.fp8" => VCvtPkF16Fp8,
         "cvt.scale.pk16.bf16.bf6" => VCvtScalePk16Bf16Bf6,
         "cvt.scale.pk16.bf16.fp6" => VCvtScalePk16Bf16Fp6,
@@ -405,6 +430,11 @@ pub(super) fn machine_opcode(intrinsic: MachineIntrinsic) -> Opcode {
         "cvt.scalef32.sr.pk8.fp8.f32" => VCvtScalef32SrPk8Fp8F32,
         "cvt.sr.pk.bf16.f32" => VCvtSrPkBf16F32,
         "cvt.sr.pk.f16.f32" => VCvtSrPkF16F32,
+        "cvt.sr.bf8.f16" => VCvtSrBf8F16,
+        "cvt.sr.fp8.f16" => VCvtSrFp8F16,
+        "perm.pk16.b4.u4" => VPermPk16B4U4,
+        "perm.pk16.b6.u4" => VPermPk16B6U4,
+        "perm.pk16.b8.u4" => VPermPk16B8U4,
         "pk.add.max.i16" => VPkAddMaxI16,
         "pk.add.max.u16" => VPkAddMaxU16,
         "pk.add.min.i16" => VPkAddMinI16,

@@ -7,6 +7,7 @@ use wavesmith_isa::{Features, Opcode};
 
 use super::Selector;
 use super::address::Address;
+use super::cache_policy::CachePolicy;
 use super::layout::Leaf;
 use super::memory::{MemoryRef, Segment};
 use super::memory_model::AccessKind;
@@ -229,5 +230,24 @@ impl Selector<'_> {
         let result = self.builder.new_register(Bank::Vector, dwords);
         self.emit_access(opcode, Some(result), &[], memory);
         self.unpack_from_memory(call.ty, &Part::all(result))
+    }
+
+    /// Selects an intrinsic of the table `signalling_load_opcode`. Its operands are a pointer, a cache policy and, for a
+    /// cluster's load, a mask.
+    pub(super) fn select_signalling_load(&mut self, opcode: Opcode, call: &Instruction) -> Result<Parts> {
+        self.require_opcode(opcode)?;
+        let operands = call.arguments(self.module);
+        let dwords = opcode.info().defs.first().map(|def| def.dwords);
+        let fits =
+            |dwords| !self.module.is_aggregate(call.ty) && self.module.bit_size(call.ty) == 32 * u64::from(dwords);
+        if !dwords.is_none_or(fits) {
+            return self.unsupported_operation(call);
+        }
+        let mut memory = self.plain_memory_ref(operands[0], Align::DWORD)?;
+        memory.policy = CachePolicy { is_ordered: true, ..CachePolicy::of_intrinsic(self.immediate(operands[1])) };
+        let result = dwords.map(|dwords| self.builder.new_register(Bank::Vector, dwords));
+        self.set_cluster_mask(&operands[2..])?;
+        self.emit_access(opcode, result, &[], memory);
+        result.map_or(Ok(Parts::new()), |result| self.unpack_from_memory(call.ty, &Part::all(result)))
     }
 }

@@ -91,8 +91,13 @@ impl Selector<'_> {
         let (values, selections) = operands.split_at(operands.len() - immediate_count);
         let (old, sources) = match *values {
             _ if values.len() == opcode.info().uses.len() => (None, values),
-            // The intrinsics that came with gfx942 have the old value last, and the later ones have it first.
-            [ref sources @ .., old] if matches!(opcode, VCvtPkFp8F32 | VCvtPkBf8F32 | VCvtSrFp8F32 | VCvtSrBf8F32) => {
+            // The intrinsics without a scale that give 8-bit floats have the old value last, and the others first.
+            [ref sources @ .., old]
+                if matches!(
+                    opcode,
+                    VCvtPkFp8F32 | VCvtPkBf8F32 | VCvtSrFp8F32 | VCvtSrBf8F32 | VCvtSrFp8F16 | VCvtSrBf8F16
+                ) =>
+            {
                 (Some(old), sources)
             }
             _ => (Some(values[0]), &values[1..]),

@@ -14,6 +14,7 @@ use crate::mir::{Bank, Inst, MemoryOperand, Op, Operand, Purpose, Reg};
 
 /// The number of the barrier for the whole work-group, on the processors whose barriers have numbers.
 const WORK_GROUP_BARRIER: i16 = -1;
+const CLUSTER_BARRIER: i16 = -3;
 
 // The messages of `s_sendmsg` and `s_sendmsg_rtn`.
 const MESSAGE_INTERRUPT: u16 = 1;
@@ -126,13 +127,14 @@ impl Selector<'_> {
 
     /// Selects one half of a barrier: `llvm.amdgcn.s.barrier.signal[.isfirst]` or `llvm.amdgcn.s.barrier.wait`.
     pub(super) fn select_split_barrier(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Result<Parts> {
-        if self.immediate(operands[0]) as i16 != WORK_GROUP_BARRIER {
+        let number = self.immediate(operands[0]) as i16;
+        if number != WORK_GROUP_BARRIER && !(number == CLUSTER_BARRIER && self.has_feature(Features::CLUSTERS)) {
             return self.unsupported("a barrier other than the work-group's");
         }
         if intrinsic == Intrinsic::AmdgcnSBarrierWait {
             return self.select_wave_control(SBarrierWait, operands);
         }
-        let barrier = [Operand::integer(WORK_GROUP_BARRIER.into())];
+        let barrier = [Operand::integer(number.into())];
         if intrinsic == Intrinsic::AmdgcnSBarrierSignal {
             return self.select_as(Inst::new(SBarrierSignal, &[], &barrier));
         }

@@ -32,7 +32,7 @@ enum Input {
 }
 
 /// Each input, with the attribute which says that a function does not need it.
-const INPUTS: [(&str, Input); 18] = [
+const INPUTS: [(&str, Input); 21] = [
     ("amdgpu-no-completion-action", Input::HiddenArgument(Some(40), 112)),
     ("amdgpu-no-default-queue", Input::HiddenArgument(Some(32), 104)),
     ("amdgpu-no-dispatch-id", Input::Call(AmdgcnDispatchId)),
@@ -46,8 +46,11 @@ const INPUTS: [(&str, Input); 18] = [
     ("amdgpu-no-queue-ptr", Input::Call(AmdgcnQueuePtr)),
     ("amdgpu-no-queue-ptr", Input::HiddenArgument(None, 200)),
     ("amdgpu-no-workgroup-id-x", Input::Call(AmdgcnWorkgroupIdX)),
+    ("amdgpu-no-workgroup-id-x", Input::Call(AmdgcnClusterIdX)),
     ("amdgpu-no-workgroup-id-y", Input::Call(AmdgcnWorkgroupIdY)),
+    ("amdgpu-no-workgroup-id-y", Input::Call(AmdgcnClusterIdY)),
     ("amdgpu-no-workgroup-id-z", Input::Call(AmdgcnWorkgroupIdZ)),
+    ("amdgpu-no-workgroup-id-z", Input::Call(AmdgcnClusterIdZ)),
     ("amdgpu-no-workitem-id-x", Input::Call(AmdgcnWorkitemIdX)),
     ("amdgpu-no-workitem-id-y", Input::Call(AmdgcnWorkitemIdY)),
     ("amdgpu-no-workitem-id-z", Input::Call(AmdgcnWorkitemIdZ)),

@@ -30,12 +30,7 @@ pub fn bundles(target: &Target, count: usize) -> Vec<Bundle> {
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target)) {
         for form in Form::ALL.into_iter().filter(|&form| opcode.has_form(form, target)) {
             // LLVM prints the long `v_nop` as the short one, so its own text does not read back.
-            let reads_back = form != Form::E64 || opcode.format().is_short_vector_alu() && opcode != Opcode::VNop;
-            // On gfx1251 it gives these the numbers that they have on gfx942.
-            let is_misnumbered = matches!(opcode, Opcode::VCvtPkF32Fp8 | Opcode::VCvtPkF32Bf8)
-                && form == Form::Dpp
-                && target.has_rdna_pipeline();
-            if reads_back && !is_misnumbered {
+            if form != Form::E64 || opcode.format().is_short_vector_alu() && opcode != Opcode::VNop {
                 all.extend(
                     (0..count).map(|_| {
                         generator.legal(|generator| Bundle::Single(generator.random_instruction(opcode, form)))

@@ -105,3 +105,44 @@ define void @every_counter(ptr addrspace(1) %out) {
   call void @llvm.amdgcn.s.waitcnt(i32 0)
   ret void
 }
+
+; A kernel that reads only its cluster's id still asks for the ids along y and z.
+; CHECK-LABEL: cluster:
+; CHECK-DAG:   ttmp7
+; CHECK-DAG:   s_barrier_signal -3
+; CHECK:       s_barrier_wait {{-3|0xfffd}}
+; CHECK:       .amdhsa_system_sgpr_workgroup_id_z 1
+define amdgpu_kernel void @cluster(ptr addrspace(1) %out) {
+  %z = call i32 @llvm.amdgcn.cluster.id.z()
+  store i32 %z, ptr addrspace(1) %out
+  call void @llvm.amdgcn.s.barrier.signal(i32 -3)
+  call void @llvm.amdgcn.s.barrier.wait(i16 -3)
+  ret void
+}
+
+; CHECK-LABEL: signalling_loads:
+; CHECK:       global_prefetch_b8 v[0:1], off th:TH_LOAD_NT scope:SCOPE_SE
+; CHECK:       s_mov_b32 m0,
+; CHECK:       cluster_load_b32 v{{[0-9]+}}, v[0:1], off th:TH_LOAD_NT scope:SCOPE_SE
+; CHECK:       s_wait_xcnt 0x0
+; CHECK:       s_mov{{k_i32|_b32}} m0,
+; CHECK:       cluster_load_async_to_lds_b32 v2, v[0:1], off offset:4 th:TH_LOAD_NT scope:SCOPE_SE
+; CHECK:       flat_load_monitor_b64 v[{{[0-9:]+}}], v[4:5]{{$}}
+define i32 @signalling_loads(ptr addrspace(1) %global, ptr addrspace(3) %lds, i32 %mask, ptr %flat) {
+  call void @llvm.amdgcn.global.prefetch(ptr addrspace(1) %global, i32 9)
+  %shared = call i32 @llvm.amdgcn.cluster.load.b32.i32(ptr addrspace(1) %global, i32 9, i32 %mask)
+  call void @llvm.amdgcn.cluster.load.async.to.lds.b32(ptr addrspace(1) %global, ptr addrspace(3) %lds, i32 4, i32 9, i32 3)
+  %unused = call <2 x i32> @llvm.amdgcn.flat.load.monitor.b64.v2i32(ptr %flat, i32 0)
+  ret i32 %shared
+}
+
+; CHECK-LABEL: bytes:
+; CHECK:       v_cvt_f16_fp8_e64 {{.*}} byte_sel:1
+; CHECK:       v_cvt_sr_bf8_f16 v2, v{{[0-9]+}}, v1 byte_sel:2
+; CHECK:       v_perm_pk16_b6_u4 v[{{[0-9:]+}}], v2, v[{{[0-9:]+}}], v[{{[0-9:]+}}]
+define <3 x i32> @bytes(i32 %packed, i32 %seed, i32 %old, i64 %table, <2 x i32> %indices) {
+  %half = call half @llvm.amdgcn.cvt.f16.fp8(i32 %packed, i32 1)
+  %new = call i32 @llvm.amdgcn.cvt.sr.bf8.f16(half %half, i32 %seed, i32 %old, i32 2)
+  %chosen = call <3 x i32> @llvm.amdgcn.perm.pk16.b6.u4(i32 %new, i64 %table, <2 x i32> %indices)
+  ret <3 x i32> %chosen
+}

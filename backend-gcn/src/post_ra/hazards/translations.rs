@@ -2,8 +2,8 @@
 //! they are until its address has been translated.
 //!
 //! Vector addresses are translated in order, so a wait may leave the later ones pending; scalar ones are not. The
-//! hardware waits between a scalar and a vector access, and at calls and returns. This runs after the other waits are
-//! in place, since those for loads prove their translations too.
+//! hardware waits between a scalar and a vector access, and at branches. This runs after the other waits are in place,
+//! since those for loads prove their translations too.
 
 use wavesmith_isa::{Flags, Format, Hazards, Opcode, Register};
 
@@ -91,8 +91,8 @@ impl Pending {
             Opcode::SWaitLoadcntDscnt if !self.may_have_stores && self.scalar.is_empty() => self.wait(count >> 8),
             Opcode::SWaitStorecnt if count == 0 => self.may_have_stores = false,
             Opcode::SWaitStorecntDscnt if count >> 8 == 0 => self.may_have_stores = false,
-            Opcode::SSwappcB64 => *self = Pending { may_have_stores: true, ..Pending::default() },
-            Opcode::GlobalWb | Opcode::GlobalWbinv => self.may_have_stores = true,
+            // Like LLVM, this does not count on a call to finish the caller's translations.
+            Opcode::SSwappcB64 | Opcode::GlobalWb | Opcode::GlobalWbinv => self.may_have_stores = true,
             _ if opcode.info().uses.is_empty() => {}
             _ if opcode.format() == Format::Smem => {
                 self.vector.clear();

@@ -120,7 +120,8 @@ pub(super) fn sample(opcode: Opcode, target: &Target) -> Instruction {
     for (position, slot) in info.uses.iter().enumerate().rev() {
         instruction.uses[position] = match (slot.class, instruction.use_dwords(position, target)) {
             (_, 0) => OFF,
-            _ if slot.value_type == ValueType::LaneMask => Operand::VCC,
+            _ if slot.value_type == ValueType::LaneMask => target.vcc().into(),
+            (OperandClass::Sgpr, _) if info.format == wavesmith_isa::Format::Flat => OFF,
             (OperandClass::Literal, _) => Operand::Literal(0),
             (OperandClass::ScalarSource, _) if info.format.is_vector_memory() => s(8),
             (OperandClass::ScalarSource, _) => int(0),
@@ -134,7 +135,7 @@ pub(super) fn sample(opcode: Opcode, target: &Target) -> Instruction {
     for (position, slot) in info.defs.iter().enumerate() {
         instruction.defs[position] = match (slot.class, instruction.def_dwords(position, target)) {
             (_, 0) => OFF,
-            _ if slot.value_type == ValueType::LaneMask => Operand::VCC,
+            _ if slot.value_type == ValueType::LaneMask => target.vcc().into(),
             (OperandClass::Sgpr, dwords) => Operand::sgpr(0, dwords),
             (OperandClass::Agpr | OperandClass::Vector, dwords) => Operand::agpr(0, dwords),
             (_, dwords) => Operand::vgpr(32, dwords),

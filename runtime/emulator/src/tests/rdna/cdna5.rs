@@ -114,9 +114,16 @@ fn every_instruction_executes_but_those_documented() {
         let target = rig.kernel.target;
         if opcode.exists_on(&target) && !is_among(untried) {
             rig.device = judging(EmulatorOptions { checks: false, instruction_budget: 100, seed: 0 });
-            let text = sample(opcode, &target).display(&target).to_string();
-            if (rig.verdict(&text) == Some(NotSupported)) != is_among(lacking) {
-                surprises.push(text);
+            let code = [sample(opcode, &target), control(SEndpgm, 0)].map(|instruction| instruction.encode(&target));
+            let result = match code {
+                [Ok(first), Ok(last)] => rig.run_words(&[first.words(), last.words()].concat()),
+                _ => {
+                    surprises.push(format!("{name}: {:?}", code[0].as_ref().err()));
+                    continue;
+                }
+            };
+            if matches!(&result, Err(Error::Fault(fault)) if fault.kind == NotSupported) != is_among(lacking) {
+                surprises.push(format!("{name}: {:?}", result.err().map(|error| error.to_string())));
             }
         }
     }

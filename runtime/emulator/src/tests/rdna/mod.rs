@@ -51,7 +51,7 @@ impl Rig {
     }
 
     /// Gives each work-item's v1.
-    fn run(mut self, body: &str) -> Result<(Vec<u32>, Statistics), Error> {
+    fn run(self, body: &str) -> Result<(Vec<u32>, Statistics), Error> {
         let mut parts = [PROLOGUE, body, EPILOGUE].map(str::to_owned);
         if !SWaitcntVscnt.exists_on(&self.kernel.target) {
             parts[2] = parts[2].replace("s_waitcnt_vscnt null, 0", "");
@@ -60,8 +60,12 @@ impl Rig {
             parts = parts.map(|part| part.replace("s_waitcnt 0", "s_wait_idle"));
         }
         let words = text::assemble(&parts.each_ref().map(String::as_str), self.kernel.target);
+        self.run_words(&words)
+    }
+
+    fn run_words(mut self, words: &[u32]) -> Result<(Vec<u32>, Statistics), Error> {
         let device = &mut self.device;
-        let program = Program::load(device, CodeObject::from_words(self.kernel, &words))?;
+        let program = Program::load(device, CodeObject::from_words(self.kernel, words))?;
         let mut bytes: Vec<u8> = (0..1024).flat_map(u32::to_le_bytes).collect();
         let buffer = device.allocate("the buffer", &bytes, Protection::ReadWrite)?;
         let outcome = program.launch(device, None, &self.launch, &[KernelArgument::Buffer(buffer)])?;

@@ -99,7 +99,12 @@ impl Opcode {
             Form::Sdwa => self.has(Flags::SDWA) && target.has(Features::SDWA) && !self.is_vop3_only_on(target.family()),
             Form::Short => self.has_vop2_encoding_on(target.family()) && !self.has_lane_select(),
             Form::Dpp8 | Form::E64Dpp8 if self.has_64_bit_operand() => false,
-            _ if self.has_64_bit_operand() && self.has(Flags::TRANSCENDENTAL) && target.has(Features::DPP8) => false,
+            _ if self.has_64_bit_operand()
+                && self.has(Flags::TRANSCENDENTAL | Flags::CONVERSION)
+                && target.has(Features::DPP8) =>
+            {
+                false
+            }
             _ if self.has_64_bit_operand() && !target.has(Features::DPP_64_BIT) => false,
             Form::Dpp => target.has(Features::DPP) && self.has_e32_dpp(target),
             Form::Dpp8 => target.has(Features::DPP8) && self.has_e32_dpp(target),
@@ -444,8 +449,11 @@ fn check_register(register: Register, operand: &OperandInfo, dwords: u8, target:
     }
     require(register.dwords == dwords, "has the wrong width")?;
     if register.is_vector() {
-        let end = if register.is_agpr() { Register::END } else { Register::FIRST_AGPR };
-        return require(register.end() <= end, "is beyond the last register");
+        let named_dwords = if target.has(Features::HIGH_VGPRS) { 1 } else { register.dwords };
+        return require(
+            register.number() + u16::from(named_dwords) <= Register::FIELD_VALUES,
+            "is beyond the last register",
+        );
     }
     if register.index >= Register::SCALAR_END {
         let exists = if register.is_aperture() {

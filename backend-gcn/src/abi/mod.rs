@@ -7,7 +7,7 @@ mod kernel_inputs;
 mod registers;
 mod shader_inputs;
 
-pub use inputs::{INPUTS, Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
+pub use inputs::{CLUSTER_IDS, INPUTS, Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
 pub use kernel_inputs::KernelInputs;
 pub use registers::*;
 pub use shader_inputs::*;

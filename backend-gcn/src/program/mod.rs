@@ -10,6 +10,7 @@ mod calls;
 mod gds;
 mod linkage;
 
+pub use attributes::Clustering;
 use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};

@@ -4,11 +4,14 @@
 //! Each is copied to a virtual register in the entry block. The intrinsics that read inputs, and the calls that pass
 //! them on, use those copies.
 
+use crate::builder::{Comparison, Pair, Relation};
+use crate::program::Clustering;
 use smallvec::smallvec;
 use wavesmith_frontend::Result;
+use wavesmith_frontend::intrinsic::Intrinsic;
 use wavesmith_frontend::ir::{self, Align, GlobalId, Value, address_space};
 use wavesmith_isa::metadata::ValueKind;
-use wavesmith_isa::{Features, Opcode, Register};
+use wavesmith_isa::{Features, HardwareRegister, Opcode, Register};
 use wavesmith_mc::System;
 
 use super::Selector;
@@ -21,6 +24,19 @@ use crate::abi::{
 use crate::builder::{Logic, Part, Parts, Shift, ZERO};
 use crate::mir::{Bank, Frame, Function, Inst, Op, Operand, Reg};
 use crate::program::Program;
+
+/// The intrinsics that read the four-bit fields of [`abi::CLUSTER_TTMP`], from the lowest.
+pub(super) const CLUSTER_FIELDS: [Intrinsic; 7] = [
+    Intrinsic::AmdgcnClusterWorkgroupIdX,
+    Intrinsic::AmdgcnClusterWorkgroupIdY,
+    Intrinsic::AmdgcnClusterWorkgroupIdZ,
+    Intrinsic::AmdgcnClusterWorkgroupMaxIdX,
+    Intrinsic::AmdgcnClusterWorkgroupMaxIdY,
+    Intrinsic::AmdgcnClusterWorkgroupMaxIdZ,
+    Intrinsic::AmdgcnClusterWorkgroupMaxFlatId,
+];
+/// The index of the first of the three fields that hold the greatest place in a cluster along each axis.
+const CLUSTER_LIMIT_FIELDS: usize = 3;
 
 // The offsets in `amd_queue_t` of the high halves of the LDS and scratch apertures.
 const QUEUE_LDS_APERTURE: i64 = 0x40;
@@ -279,8 +295,60 @@ impl Selector<'_> {
         axis_among(WORK_GROUP_IDS, input).filter(|_| self.has_feature(Features::WORK_GROUP_IDS_IN_TTMPS))
     }
 
-    /// The x id has a trap temporary of its own. The y and z ids are the low and the high half of another.
+    /// A work-group's id. In a cluster, it follows from the cluster's id and the work-group's place there.
     fn work_group_id_in_ttmp(&mut self, axis: usize) -> Part {
+        let outer_id = self.cluster_id(axis);
+        if !self.has_feature(Features::CLUSTERS) || self.program.clustering(self.function_id) == Clustering::Never {
+            return outer_id;
+        }
+        let (place, greatest) = (self.cluster_field(axis), self.cluster_field(CLUSTER_LIMIT_FIELDS + axis));
+        let size = self.builder.add(greatest, Part::Const(1));
+        let first = self.builder.multiply(outer_id, size);
+        let in_cluster = self.builder.add(first, place);
+        if self.program.clustering(self.function_id) == Clustering::Always {
+            return in_cluster;
+        }
+        // Outside a cluster, the trap temporary that holds the place is not set.
+        let cluster = self.read_constant_hardware_register(HardwareRegister::CLUSTER_NUMBER);
+        let is_alone = self.builder.compare(Comparison::unsigned_32(Relation::EQUAL, cluster, ZERO));
+        self.builder.select_dword(is_alone, outer_id, in_cluster)
+    }
+
+    /// Selects the intrinsic that has this index in [`CLUSTER_FIELDS`].
+    pub(super) fn select_cluster_field(&mut self, index: usize) -> Result<Parts> {
+        self.require_feature(Features::CLUSTERS, "a work-group's place in its cluster")?;
+        Ok(smallvec![self.cluster_field(index)])
+    }
+
+    pub(super) fn select_cluster_id(&mut self, axis: usize) -> Result<Parts> {
+        self.require_feature(Features::CLUSTERS, "a cluster's id")?;
+        Ok(smallvec![self.cluster_id(axis)])
+    }
+
+    /// Selects `llvm.amdgcn.cluster.workgroup.flat.id`.
+    pub(super) fn select_place_in_cluster(&mut self) -> Result<Parts> {
+        self.require_feature(Features::CLUSTERS, "a work-group's place in its cluster")?;
+        Ok(smallvec![self.read_constant_hardware_register(HardwareRegister::PLACE_IN_CLUSTER)])
+    }
+
+    fn read_constant_hardware_register(&mut self, field: u16) -> Part {
+        let result = self.builder.new_register(Bank::Scalar, 1);
+        let mut read = Inst::immediate(Opcode::SGetregB32, field);
+        read.defs[0] = result.into();
+        self.builder.push(read);
+        Part::of(result)
+    }
+
+    /// One of the four-bit fields of the trap temporary that describes the cluster.
+    fn cluster_field(&mut self, index: usize) -> Part {
+        let fields = Part::of(self.builder.copy_of(abi::CLUSTER_TTMP));
+        let shifted = self.builder.apply_shift(fields.shifted_right(4 * index as u32));
+        self.builder.zero_extend(shifted, 4)
+    }
+
+    /// The id of the cluster, or without clusters that of the work-group. The x id has a trap temporary of its own. The y
+    /// and z ids are the low and the high half of another.
+    fn cluster_id(&mut self, axis: usize) -> Part {
         let [x_register, y_and_z_register] = abi::WORK_GROUP_ID_TTMPS;
         let ttmp = Part::of(self.builder.copy_of(if axis == 0 { x_register } else { y_and_z_register }));
         let may_have_z = self.builder.function.kernel_inputs().is_none_or(|kernel| kernel.work_group_ids[2].is_some());
@@ -334,6 +402,22 @@ impl Selector<'_> {
         }
         passed.extend(packed_ids.map(|ids| (PACKED_WORK_ITEM_IDS, smallvec![ids])));
         passed
+    }
+
+    /// The flat address of the wave's scratch, if that is the address space and the processor has no aperture for it.
+    pub(super) fn flat_scratch_base(&mut self, space: u32) -> Option<Pair> {
+        if space != address_space::PRIVATE || !self.has_feature(Features::GLOBAL_SCRATCH) {
+            return None;
+        }
+        Some([0, 1].map(|half| {
+            let copy = self.builder.new_register(Bank::Scalar, 1);
+            self.builder.emit(
+                Opcode::SMovB32,
+                &[copy.into()],
+                &[Reg::fixed(Register::FLAT_SCRATCH_BASE.part(half, 1)).into()],
+            );
+            Part::of(copy)
+        }))
     }
 
     /// The aperture of the local or the private address space: the high half of the flat addresses that reach it.

@@ -8,13 +8,14 @@ use wavesmith_frontend::ir::{self, Instruction, Type, Value, address_space};
 use wavesmith_isa::Opcode::{self, *};
 
 use super::Selector;
+use super::inputs::CLUSTER_FIELDS;
 use super::intrinsic_opcodes::{
-    dot_product_opcode, float_opcodes, global_wave_sync_opcode, transposing_load_opcode, valu_opcode,
-    wave_control_opcode,
+    asynchronous_copy_opcode, dot_product_opcode, float_opcodes, global_wave_sync_opcode, signalling_load_opcode,
+    transposing_load_opcode, valu_opcode, wave_control_opcode,
 };
 use super::whole_wave::Extent;
-use crate::abi::{DEBUG_TRAP, INPUTS, STACK_POINTER};
-use crate::builder::{Comparison, MinMax, Part, Parts, Relation, ZERO};
+use crate::abi::{CLUSTER_IDS, DEBUG_TRAP, INPUTS, STACK_POINTER};
+use crate::builder::{Comparison, Logic, MinMax, Part, Parts, Relation, ZERO};
 use crate::mir::{Bank, Inst, Marks, Op, Purpose};
 
 impl Selector<'_> {
@@ -57,6 +58,9 @@ impl Selector<'_> {
             AmdgcnFdot2Bf16Bf16 => self.select_dot_product_16(VDot2Bf16Bf16, operands),
             Machine(machine) if machine.kind() == MachineKind::Conversion => self.select_conversion(machine, call),
             Machine(machine) if machine.kind() == MachineKind::WaveMatrix => self.select_wmma(machine, call),
+            Machine(machine) if machine.kind() == MachineKind::ModifiedWaveMatrix => {
+                self.select_modified_wmma(machine, call)
+            }
             Machine(machine) => self.select_mfma(inst, machine, call),
 
             // The function's inputs and its stack.
@@ -65,6 +69,13 @@ impl Selector<'_> {
             }
             AmdgcnKernargSegmentPtr => Ok(self.define_address(inst, self.kernarg_address())),
             AmdgcnWavefrontsize => Ok(smallvec![Part::Const(self.builder.target.wave_size())]),
+            _ if let Some(field) = CLUSTER_FIELDS.iter().position(|&known| known == intrinsic) => {
+                self.select_cluster_field(field)
+            }
+            _ if let Some(axis) = CLUSTER_IDS.iter().position(|&known| known == intrinsic) => {
+                self.select_cluster_id(axis)
+            }
+            AmdgcnClusterWorkgroupFlatId => self.select_place_in_cluster(),
             AmdgcnWaveId => self.select_wave_id(),
             Returnaddress | Frameaddress => self.select_return_or_frame_address(intrinsic, call),
             Stacksave | Stackaddress if self.shape(call.ty).bits == 32 => {
@@ -83,6 +94,10 @@ impl Selector<'_> {
             Buffer(buffer) => self.select_buffer_intrinsic(inst, buffer, call),
             AmdgcnSBufferLoad => self.select_scalar_buffer_load(call),
             AmdgcnMakeBufferRsrc => self.select_make_buffer_resource(call),
+            _ if let Some(opcode) = asynchronous_copy_opcode(intrinsic) => {
+                self.select_asynchronous_copy(opcode, operands)
+            }
+            _ if let Some(opcode) = signalling_load_opcode(intrinsic) => self.select_signalling_load(opcode, call),
             _ if let Some(opcode) = transposing_load_opcode(intrinsic) => {
                 self.select_transposing_load(opcode, operands[0], call)
             }
@@ -99,6 +114,7 @@ impl Selector<'_> {
             | AmdgcnStructBufferLoadAsyncLds
             | AmdgcnStructPtrBufferLoadAsyncLds => self.select_load_to_lds(operands, Purpose::Asynchronous),
             AmdgcnAsyncmark => self.select_as(Inst::pseudo(Op::AsyncMark, &[], &[])),
+            AmdgcnWaitAsyncmark if SWaitAsynccnt.exists_on(&self.builder.target) => Ok(self.wait_for_all_copies()),
             AmdgcnWaitAsyncmark => self.select_as(Inst::marker(Op::AsyncWait, self.immediate(operands[0]) as u16)),
             AmdgcnSPrefetchData => self.select_scalar_prefetch(SPrefetchData, operands),
             AmdgcnSBufferPrefetchData => self.select_scalar_prefetch(SBufferPrefetchData, operands),
@@ -266,6 +282,16 @@ impl Selector<'_> {
 
     /// Tests whether a flat pointer points into the local or the private address space.
     fn select_is_in_address_space(&mut self, pointer: Value, space: u32) -> Result<Parts> {
+        if let Some([_, base]) = self.flat_scratch_base(space) {
+            // Scratch has all the addresses that share the top six bits of its base.
+            let [_, high] = self.pair_of(pointer)?;
+            let difference = self.builder.logic(Logic::Xor, high, base);
+            return Ok(smallvec![self.builder.compare(Comparison::unsigned_32(
+                Relation::LESS,
+                difference,
+                Part::Const(1 << 26)
+            ))]);
+        }
         let aperture = self.aperture(space);
         let [_, high] = self.pair_of(pointer)?;
         Ok(smallvec![self.builder.compare(Comparison::unsigned_32(Relation::EQUAL, high, aperture))])

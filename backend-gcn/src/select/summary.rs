@@ -126,7 +126,8 @@ impl FunctionSummary {
                 self.has_dynamic_allocation = true
             }
             Op::Intrinsic(Intrinsic::Machine(machine), _) if machine.kind() != MachineKind::Conversion => {
-                self.matrix_accumulators.push(instruction.operands[machine.addend_position()]);
+                self.matrix_accumulators
+                    .push(instruction.operands[machine.addend_position(instruction.operands.len())]);
             }
             Op::Intrinsic(Intrinsic::AmdgcnKernargSegmentPtr, _) => self.reads_kernel_arguments = true,
             _ => {}

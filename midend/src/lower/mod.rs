@@ -20,6 +20,7 @@ pub(crate) mod live_lanes;
 pub(crate) mod memory_classes;
 pub(crate) mod printf;
 pub(crate) mod scalar_loads;
+pub(crate) mod scratch_lanes;
 pub(crate) mod sink;
 pub(crate) mod small_accesses;
 pub(crate) mod stack_coloring;

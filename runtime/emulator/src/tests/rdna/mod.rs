@@ -1,5 +1,6 @@
 //! RDNA, in kernels written as assembly text.
 
+mod cdna5;
 mod checks;
 mod matrices;
 mod results;
@@ -27,7 +28,8 @@ impl Rig {
     fn new(id: &str) -> Self {
         let (name, mode) = id.split_once(' ').unwrap_or((id, ""));
         let wave_size = if mode == "wave64" { 64 } else { 32 };
-        let mut kernel = kernel(name.parse::<Target>().unwrap().in_mode(wave_size, mode != "cu").unwrap());
+        let target: Target = name.parse().unwrap();
+        let mut kernel = kernel(target.in_mode(wave_size, mode != "cu" && target.processor.is_wgp_mode()).unwrap());
         kernel.metadata.max_flat_workgroup_size = 1024;
         kernel.descriptor = KernelDescriptor {
             user_sgprs: UserSgprs::KERNARG_SEGMENT_PTR,
@@ -49,14 +51,21 @@ impl Rig {
     }
 
     /// Gives each work-item's v1.
-    fn run(mut self, body: &str) -> Result<(Vec<u32>, Statistics), Error> {
+    fn run(self, body: &str) -> Result<(Vec<u32>, Statistics), Error> {
         let mut parts = [PROLOGUE, body, EPILOGUE].map(str::to_owned);
         if !SWaitcntVscnt.exists_on(&self.kernel.target) {
             parts[2] = parts[2].replace("s_waitcnt_vscnt null, 0", "");
         }
+        if !SWaitcnt.exists_on(&self.kernel.target) {
+            parts = parts.map(|part| part.replace("s_waitcnt 0", "s_wait_idle"));
+        }
         let words = text::assemble(&parts.each_ref().map(String::as_str), self.kernel.target);
+        self.run_words(&words)
+    }
+
+    fn run_words(mut self, words: &[u32]) -> Result<(Vec<u32>, Statistics), Error> {
         let device = &mut self.device;
-        let program = Program::load(device, CodeObject::from_words(self.kernel, &words))?;
+        let program = Program::load(device, CodeObject::from_words(self.kernel, words))?;
         let mut bytes: Vec<u8> = (0..1024).flat_map(u32::to_le_bytes).collect();
         let buffer = device.allocate("the buffer", &bytes, Protection::ReadWrite)?;
         let outcome = program.launch(device, None, &self.launch, &[KernelArgument::Buffer(buffer)])?;

@@ -81,7 +81,7 @@ impl Settings {
             float_mode: program.float_mode(compiled.id),
             ..KernelDescriptor::before_directives(&target)
         };
-        let descriptor = kernel.map_or_else(own, |kernel| kernel.descriptor.clone());
+        let descriptor = kernel.map_or_else(own, |kernel| kernel.descriptor);
         let has_pointer = program.system == System::Mesa && shader.is_some() && !stage.is_chain();
         Settings {
             stage,

@@ -217,7 +217,11 @@ impl<'a> Executor<'a, '_> {
     fn round_interpolated(&self, instruction: &Instruction, result: Number, old: Shadowed<u32>) -> Shadowed<u32> {
         let Instruction { opcode, modifiers, .. } = *instruction;
         let value = result.value * [1.0, 2.0, 4.0, 0.5][modifiers.omod as usize];
-        let value = if modifiers.clamp { value.max(0.0).min(1.0) } else { value };
+        let value = match value {
+            _ if !modifiers.clamp => value,
+            0.0.. => value.min(1.0),
+            _ => 0.0,
+        };
         let truncates = match opcode {
             VInterpP10RtzF16F32 | VInterpP2RtzF16F32 => true,
             VInterpP1llF16 | VInterpP1lvF16 | VInterpP2F16 | VInterpP2LegacyF16 => {

@@ -111,7 +111,7 @@ fn halves(address: u64) -> [u32; 2] {
 impl Setup {
     fn new(processor: &str, batch: u64) -> Result<Self> {
         let target: Target = processor.parse().map_err(anyhow::Error::msg)?;
-        let wave_size = if batch % 2 == 0 { target.wave_size() } else { 64 };
+        let wave_size = if batch.is_multiple_of(2) { target.wave_size() } else { 64 };
         let target = target.in_mode(wave_size, target.processor.is_wgp_mode()).context("it has no wave64")?;
         Ok(Self { target, triple: TRIPLES[batch as usize % TRIPLES.len()], level: if batch % 5 == 4 { 0 } else { 2 } })
     }

@@ -26,6 +26,7 @@ RESPELLINGS = [
     (r"V_(ADD|SUB|SUBREV)_[UI]32(_e32|_e64|_sdwa|_dpp)", r"V_\1_CO_U32\2"),
     (r"^V_\w+?(V_\w+_(t16|fake16)_\w+)$", r"\1"),
     (r"_VE$", ""),
+    (r"^(V_WMMA_SCALE\w+_w32)$", r"\1_threeaddr"),
     (r"V_MAD_CO_", "V_MAD_"),
     (r"_ATOMIC_F(MIN|MAX)_X2", r"_ATOMIC_\1_F64"),
 ]

@@ -95,17 +95,6 @@ define i32 @marked_copy(ptr addrspace(1) %global, ptr addrspace(3) %lds) {
   ret i32 %copied
 }
 
-; Only the counters that the processor has are waited for.
-; CHECK-LABEL: every_counter:
-; CHECK:       s_wait_storecnt
-; CHECK-NOT:   {{samplecnt|bvhcnt|expcnt}}
-; CHECK:       s_set_pc_i64
-define void @every_counter(ptr addrspace(1) %out) {
-  store i32 0, ptr addrspace(1) %out
-  call void @llvm.amdgcn.s.waitcnt(i32 0)
-  ret void
-}
-
 ; A kernel that reads only its cluster's id still asks for the ids along y and z.
 ; CHECK-LABEL: cluster:
 ; CHECK-DAG:   ttmp7

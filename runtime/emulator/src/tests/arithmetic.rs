@@ -122,6 +122,7 @@ pub(super) fn sample(opcode: Opcode, target: &Target) -> Instruction {
             (_, 0) => OFF,
             _ if slot.value_type == ValueType::LaneMask => target.vcc().into(),
             (OperandClass::Sgpr, _) if info.format == wavesmith_isa::Format::Flat => OFF,
+            (OperandClass::Literal, _) if slot.value_type == ValueType::F64 => Operand::Literal64([0; 2]),
             (OperandClass::Literal, _) => Operand::Literal(0),
             (OperandClass::ScalarSource, _) if info.format.is_vector_memory() => s(8),
             (OperandClass::ScalarSource, _) => int(0),

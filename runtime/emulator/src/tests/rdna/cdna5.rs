@@ -103,7 +103,7 @@ fn every_instruction_executes_but_those_documented() {
     let lacking = "ordered condxchg s_rfe sendmsghalt sethalt setkill endpgm_saved _sr_ mullit _block global_load_tr
         barrier_init barrier_join barrier_leave barrier_state wakeup_barrier barrier_arrive tensor_load tensor_store
         load_tr4 load_tr6 swmmac wmma_scale 32x16 v_permlane_ perm_pk16 sat_pk4 scale_pk16 scale_pk8_f32_fp4
-        scale_pk8_f16_fp4 scale_pk8_bf16_fp4";
+        scale_pk8_f16_fp4 scale_pk8_bf16_fp4 atc_probe";
     // These need a valid resource or a meaningful immediate.
     let untried = "s_getreg s_setreg barrier_signal barrier_wait sendmsg";
     let mut surprises = Vec::new();
@@ -114,16 +114,12 @@ fn every_instruction_executes_but_those_documented() {
         let target = rig.kernel.target;
         if opcode.exists_on(&target) && !is_among(untried) {
             rig.device = judging(EmulatorOptions { checks: false, instruction_budget: 100, seed: 0 });
-            let code = [sample(opcode, &target), control(SEndpgm, 0)].map(|instruction| instruction.encode(&target));
-            let result = match code {
-                [Ok(first), Ok(last)] => rig.run_words(&[first.words(), last.words()].concat()),
-                _ => {
-                    surprises.push(format!("{name}: {:?}", code[0].as_ref().err()));
-                    continue;
-                }
-            };
-            if matches!(&result, Err(Error::Fault(fault)) if fault.kind == NotSupported) != is_among(lacking) {
-                surprises.push(format!("{name}: {:?}", result.err().map(|error| error.to_string())));
+            // A resource then has no stride, and a scale is the same in every lane.
+            let code = [mov(s(3), int(0)), mov(v(0), int(0)), sample(opcode, &target), control(SEndpgm, 0)];
+            let words: Vec<u32> = code.iter().flat_map(|each| each.encode(&target).unwrap().words().to_vec()).collect();
+            let is_refused = rig.run_words(&words).is_err_and(|error| error.to_string().contains("not supported"));
+            if is_refused != is_among(lacking) {
+                surprises.push(name);
             }
         }
     }

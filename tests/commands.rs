@@ -35,12 +35,14 @@ fn a_processor_must_be_known_and_named() {
     let for_gfx900 = b"define void @f() \"target-cpu\"=\"gfx900\" { ret void }";
     assert_refused("llc -mcpu=fiji -o OUT", for_gfx900, 1, "was made for gfx900, not for gfx803");
     assert_refused("llc -mtriple=r600 -o OUT", SAXPY, 1, "the triple 'r600' is not supported");
-    assert_refused("llc -mtriple=amdgcn-amd-amdpal -o OUT", SAXPY, 1, "'amdpal'");
+    assert_refused("llc -mtriple=amdgcn-amd-linux -o OUT", SAXPY, 1, "'linux'");
 }
 
 #[test]
 fn what_cannot_be_compiled_is_a_located_error() {
-    assert_refused("llc -o OUT", b"define amdgpu_ps void @shader() { ret void }", 1, "amdgpu_ps is not supported");
+    let shader = b"define amdgpu_ps void @shader() { ret void }";
+    assert_refused("llc -mtriple=amdgcn-amd-amdhsa -o OUT", shader, 1, "a shader under a triple for HSA");
+    assert_refused("compile --mcpu gfx900 -o OUT", shader, 1, "use llc -filetype=obj");
     let source = b"declare void @elsewhere()\ndefine amdgpu_kernel void @k() {\n call void @elsewhere()\n ret void\n}";
     assert_refused("compile --mcpu gfx900 -o OUT", source, 1, "'elsewhere'");
     let source = b"define void @f() {\n call void asm \"v_mov_b33 v0, 0\", \"\"()\n ret void\n}";

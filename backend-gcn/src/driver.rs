@@ -167,6 +167,10 @@ fn compile_module(
     let assemble = |kind| program.assembly.assemble_module(&output.assembly(), program.target, kind);
     match options.file_type {
         FileType::Assembly => Ok(output.assembly().into_bytes()),
+        FileType::CodeObject if program.system != System::Hsa => {
+            let message = "a graphics driver takes a relocatable object, not a code object: use llc -filetype=obj";
+            Err(Diagnostic::new(Position::NONE, message))
+        }
         _ if program.system != System::Hsa && program.assembly.has_contents => {
             Err(Diagnostic::unsupported(Position::NONE, "module-level assembly in an object for a graphics driver"))
         }

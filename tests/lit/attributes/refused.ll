@@ -7,7 +7,7 @@
 ; RUN: sed 's/nounwind {/"denormal-fp-math"="positive-zero" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='"positive-zero" for inputs is not supported' %s
 ; RUN: sed 's/nounwind {/"amdgpu-ieee"="0" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='"0" is no value of "amdgpu-ieee"' %s
 ; RUN: sed 's/nounwind {/"target-features"="+tgspilt" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='did you mean' %s
-; RUN: sed 's/nounwind {/"amdgpu-gds-size"="4" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='amdgpu-gds-size' %s
+; RUN: sed 's/nounwind {/"amdgpu-gds-size"="65536" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='bytes of GDS' %s
 ; RUN: sed 's/nounwind {/"amdgpu-max-num-workgroups"="4,4" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='needs three numbers' %s
 ; RUN: sed 's/nounwind {/prologue i32 0 {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='prologue data' %s
 ; RUN: sed 's/nounwind {/section ".rodata" {/' %s | not llc -mcpu=gfx90a 2>&1 | FileCheck -DMESSAGE='which holds data' %s

@@ -4,8 +4,7 @@
 ; RUN: llc -march=amdgcn -mcpu=gfx90a -mattr=+xnack,-sramecc < %s | FileCheck %s --check-prefix=SETTINGS
 ; RUN: llc -mcpu=gfx9-generic < %s | FileCheck %s --check-prefix=GENERIC
 ; RUN: llc -mcpu=gfx90a -mattr=-packed-fp32-ops < %s | FileCheck %s --check-prefix=UNPACKED
-; RUN: not llc -mtriple=amdgcn-amd-amdpal -mcpu=gfx900 < %s 2>&1 | FileCheck %s --check-prefix=SYSTEM
-; RUN: not llc -mtriple=amdgcn-mesa-mesa3d -mcpu=gfx900 < %s 2>&1 | FileCheck %s --check-prefix=SYSTEM
+; RUN: not llc -mtriple=amdgcn-amd-linux -mcpu=gfx900 < %s 2>&1 | FileCheck %s --check-prefix=SYSTEM
 ; RUN: not llc -mtriple=amdgpu9.42-amd-amdhsa -mcpu=gfx90a < %s 2>&1 | FileCheck %s --check-prefix=MISMATCH
 ; RUN: not llc -mtriple=amdgpu8-amd-amdhsa -mcpu=gfx942 < %s 2>&1 | FileCheck %s --check-prefix=FAMILY
 ; RUN: not llc -mcpu=gfx900:xnack- -mattr=+xnack < %s 2>&1 | FileCheck %s --check-prefix=CONTRARY
@@ -25,7 +24,7 @@
 ; GENERIC: .amdgcn_target "amdgcn-amd-amdhsa--gfx9-generic"
 ; GENERIC: .amdhsa_code_object_version 6
 ; UNPACKED-COUNT-2: v_mul_f32
-; SYSTEM: error: {{.*}}only HSA is
+; SYSTEM: error: {{.*}}only amdhsa, amdpal and mesa3d are
 ; MISMATCH: error: {{.*}}gfx942{{.*}}gfx90a
 ; LACKING: error: {{.*}}is not on gfx900; it is on gfx90a, gfx942, gfx950
 ; NO-SETTING: error: {{.*}}gfx701 takes no settings

@@ -8,7 +8,7 @@
 ; REDEFINE: %{triple} = amdgcn-mesa-mesa3d
 ; RUN: %{same}
 ; RUN: FileCheck %s --check-prefix=MESA < %t.s
-; RUN: not wavesmith asm %t.s -o %t.hsaco 2>&1 | FileCheck %s --check-prefix=LINKED
+; RUN: not wavesmith asm --mcpu gfx1030 %t.s -o %t.hsaco 2>&1 | FileCheck %s --check-prefix=LINKED
 
 ; Only the second input is used. 0x286cc is the address of SPI_PS_INPUT_ENA.
 ; PAL: {{^ +}}'0xa1b3 (SPI_PS_INPUT_ENA)': 0x2

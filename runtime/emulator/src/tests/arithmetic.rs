@@ -157,11 +157,13 @@ pub(super) fn newest_with(opcode: Opcode) -> impl Iterator<Item = &'static Proce
 #[test]
 fn every_instruction_executes_but_those_documented() {
     let lacking = "_src2 ordered condxchg s_scratch fork join s_rfe sendmsghalt sethalt setkill
-        endpgm_saved screen_partition _sr_ tr_b6 mullit subvector _block load_tr barrier_init barrier_leave barrier_state";
+        endpgm_saved screen_partition _sr_ tr_b6 mullit subvector _block load_tr barrier_init barrier_leave barrier_state
+        gs_reg bvh_stack";
     // These need a valid resource or a meaningful immediate.
     let untried = "image_ format s_getreg s_setreg barrier_signal barrier_wait sendmsg_rtn";
     let options = EmulatorOptions { checks: false, instruction_budget: 100, seed: 0 };
-    for &opcode in Opcode::ALL {
+    // A kernel has no exports and no parameters, so the tests of shaders run those.
+    for &opcode in Opcode::ALL.iter().filter(|opcode| !opcode.format().is_graphics()) {
         let name = opcode.info().mnemonic;
         let is_among = |parts: &str| parts.split_whitespace().any(|part| name.contains(part));
         for processor in newest_with(opcode).filter(|_| !is_among(untried) && opcode != SSendmsg) {

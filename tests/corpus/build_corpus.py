@@ -109,8 +109,8 @@ def device_libraries(cpu: str) -> Path:
         number = int(cpu[3:-2]) * 1000 + int(cpu[-2], 16) * 100 + int(cpu[-1], 16)
         text = f"""target triple = "amdgcn-amd-amdhsa"
             @__oclc_ISA_version = linkonce_odr hidden local_unnamed_addr addrspace(4) constant i32 {number}"""
-        command = ["clang-22", "--target=amdgcn-amd-amdhsa", "-nogpulib", "-xir", "-c", "-emit-llvm", "-", "-o", version]
-        subprocess.run(command, input=text, text=True, check=True)
+        command = ["clang-22", "--target=amdgcn-amd-amdhsa", "-nogpulib", "-xir", "-c", "-emit-llvm", "-", "-o"]
+        subprocess.run([*command, version], input=text, text=True, check=True)
     return libraries
 
 

@@ -127,6 +127,9 @@ class Intrinsic:
     def processors(self) -> list[str]:
         if not self.name.startswith("amdgcn."):
             return GENERIC_PROCESSORS
+        if ".interp.inreg." in self.name:
+            # Before gfx11, llc picks another instruction that has the same name.
+            return [name for name in TARGET_PROCESSORS if name.startswith(("gfx11", "gfx12"))]
         if ".image." in self.name:
             # Other dimensions differ from two only in the number of coordinates.
             return IMAGE_PROCESSORS if self.name.endswith(".2d") or "bvh" in self.name else IMAGE_PROCESSORS[1:2]

@@ -241,7 +241,9 @@ pub fn judge(options: &Options) -> Result<bool> {
         _ => machine.signature().to_owned(),
     };
     let others = OTHERS.map(|(name, signature)| (name, signature.to_owned()));
-    let all = MachineIntrinsic::all().map(|machine| (machine.name(), signature(machine))).chain(others);
+    // None of these processors has CDNA 5's products, so their overloaded types are not worked out here.
+    let machines = MachineIntrinsic::all().filter(|machine| machine.kind() != MachineKind::ModifiedWaveMatrix);
+    let all = machines.map(|machine| (machine.name(), signature(machine))).chain(others);
     let chosen = options.selection.narrow(all.collect(), |&(name, _)| name.to_owned());
     let results: Vec<_> =
         chosen.par_iter().map(|(name, signature)| compare(&binary, options, name, signature)).collect();

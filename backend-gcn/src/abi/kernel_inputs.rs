@@ -3,7 +3,7 @@
 //! The order is fixed, and an input that the descriptor does not enable takes no register. The user SGPRs come first,
 //! and the system SGPRs, which differ from wave to wave, follow them.
 
-use wavesmith_isa::{Features, Target};
+use wavesmith_isa::{Features, Register, Target};
 use wavesmith_mc::System;
 
 use super::inputs::{Input, InputSet, Needs, WORK_GROUP_IDS, WORK_ITEM_IDS};
@@ -73,7 +73,9 @@ impl KernelInputs {
         let queue_pointer = inputs.contains(Input::QueuePointer).then(|| sgprs.take(2));
         let arguments_pointer = needs_arguments.then(|| sgprs.take(2));
         let dispatch_id = inputs.contains(Input::DispatchId).then(|| sgprs.take(2));
-        let flat_scratch_init = sets_up_flat_scratch.then(|| sgprs.take(2));
+        // PAL has no such input, so the prologue takes the address from the scratch resource.
+        let flat_scratch_init =
+            sets_up_flat_scratch.then(|| if system == System::Pal { Reg::fixed(Register::VCC) } else { sgprs.take(2) });
         let free_user_sgprs = MAX_USER_SGPRS - sgprs.next;
         let preloaded_dwords = preload_ends.iter().copied().filter(|&end| end <= free_user_sgprs).max().unwrap_or(0);
         let preloaded = sgprs.take(preloaded_dwords as u8);

@@ -93,7 +93,7 @@ fn user_sgprs(inputs: &KernelInputs, program: &Program) -> UserSgprs {
     enabled.set(UserSgprs::QUEUE_PTR, inputs.queue_pointer.is_some());
     enabled.set(UserSgprs::KERNARG_SEGMENT_PTR, inputs.arguments_pointer.is_some());
     enabled.set(UserSgprs::DISPATCH_ID, inputs.dispatch_id.is_some());
-    enabled.set(UserSgprs::FLAT_SCRATCH_INIT, inputs.flat_scratch_init.is_some());
+    enabled.set(UserSgprs::FLAT_SCRATCH_INIT, inputs.flat_scratch_init.is_some() && program.system != System::Pal);
     enabled
 }
 

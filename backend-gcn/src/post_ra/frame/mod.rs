@@ -25,6 +25,9 @@ pub fn insert_prologue(function: &mut Function) -> Result<(), PassError> {
                 && abi::scratch_resource_dwords(&function.target) > 0
             {
                 insts = shader::load_from_table(function, Reg::sgpr(0, 1), false);
+                insts.extend(
+                    inputs.flat_scratch_init.into_iter().flat_map(|init| shader::copy_scratch_base(function, init)),
+                );
             }
             insts.extend(kernel::prologue(function, &inputs));
             insts

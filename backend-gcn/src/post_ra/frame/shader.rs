@@ -77,6 +77,16 @@ pub(super) fn load_from_table(function: &Function, table: Reg, is_compute: bool)
     insts
 }
 
+/// Copies the base address, which has 48 bits, out of the scratch resource.
+pub(super) fn copy_scratch_base(function: &Function, base: Reg) -> [Inst; 2] {
+    let resource = function.scratch_resource;
+    let high_half = [resource.part(1, 1).into(), Operand::Literal(0xffff)];
+    [
+        Inst::copy(base.part(0, 1), resource.part(0, 1)),
+        Inst::new(Opcode::SAndB32, &[base.part(1, 1).into()], &high_half),
+    ]
+}
+
 /// Makes the scratch resource of a base address that Mesa gives.
 fn build_descriptor(function: &mut Function, stage: Stage) -> Vec<Inst> {
     let (target, resource) = (function.target, function.scratch_resource);

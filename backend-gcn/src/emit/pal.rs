@@ -132,7 +132,7 @@ fn add_registers(metadata: &mut PalMetadata, settings: &Settings, target: &Targe
         Stage::Geometry => (STAGES_ENABLED, 22),
         Stage::Vertex => (STAGES_ENABLED, 23),
         Stage::Pixel => (PIXEL_INPUT_CONTROL, 15),
-        Stage::Compute if !settings.is_kernel => (DISPATCH_INITIATOR, 15),
+        Stage::Compute if settings.convention.kernel_inputs().is_none() => (DISPATCH_INITIATOR, 15),
         _ => return,
     };
     if target.wave_size() == 32 {

@@ -30,10 +30,7 @@ pub struct Settings {
     pub descriptor: KernelDescriptor,
     pub sgprs: u32,
     pub pixel: PixelInputs,
-    pub is_kernel: bool,
-    is_plain_function: bool,
-    /// Whether its convention is `amdgpu_gfx`.
-    is_graphics_function: bool,
+    pub convention: CallingConvention,
     user_sgprs: u32,
     spills: [u32; 2],
     target: Target,
@@ -90,9 +87,7 @@ impl Settings {
             }),
             descriptor,
             pixel: shader.map(|inputs| inputs.pixel).unwrap_or_default(),
-            is_kernel: kernel.is_some(),
-            is_plain_function: matches!(compiled.function.convention, CallingConvention::Callable),
-            is_graphics_function: matches!(compiled.function.convention, CallingConvention::GraphicsCallable),
+            convention: compiled.function.convention.clone(),
             user_sgprs: if has_pointer { IMPLICIT_BUFFER_POINTER.dwords.into() } else { 0 },
             spills: [frame.spilled_sgprs, frame.spilled_vgprs],
             target,
@@ -145,15 +140,16 @@ impl Settings {
     /// The function's part of the section that Mesa reads.
     pub fn config_words(&self) -> Vec<u32> {
         let wave_bytes = u64::from(self.descriptor.private_segment_fixed_size) * u64::from(self.target.wave_size());
-        let scratch_unit = if self.target.generation() >= Generation::Gfx11 { 256 } else { 1024 };
-        let scratch_ring = (wave_bytes.div_ceil(scratch_unit) as u32) << 12;
+        let scratch_ring = (wave_bytes.div_ceil(self.target.processor.scratch_granule.into()) as u32) << 12;
         let first = resources_register(self.stage);
-        let mut pairs = if self.is_plain_function {
-            vec![(first, 0), (first + 1, 0), (COMPUTE_SCRATCH_RING, 0)]
-        } else if self.stage.is_compute() && !self.is_graphics_function {
-            vec![(first, self.resources_1()), (first + 1, self.resources_2()), (COMPUTE_SCRATCH_RING, scratch_ring)]
-        } else {
-            vec![(first, self.resources_1() & REGISTER_COUNTS), (GRAPHICS_SCRATCH_RING, scratch_ring)]
+        let graphics = || vec![(first, self.resources_1() & REGISTER_COUNTS), (GRAPHICS_SCRATCH_RING, scratch_ring)];
+        let mut pairs = match self.convention {
+            CallingConvention::Callable => vec![(first, 0), (first + 1, 0), (COMPUTE_SCRATCH_RING, 0)],
+            CallingConvention::GraphicsCallable => graphics(),
+            _ if !self.stage.is_compute() => graphics(),
+            _ => {
+                vec![(first, self.resources_1()), (first + 1, self.resources_2()), (COMPUTE_SCRATCH_RING, scratch_ring)]
+            }
         };
         if self.stage == Stage::Pixel {
             let PixelInputs { allocated, enabled } = self.pixel;

@@ -90,3 +90,9 @@ pub fn map_mask(mask: u64, mut function: impl FnMut(usize, bool) -> bool) -> u64
     }
     answers
 }
+
+/// The lanes of every quad that has one of `mask`.
+pub fn whole_quads(mask: u64) -> u64 {
+    let pairs = mask | mask >> 1;
+    ((pairs | pairs >> 2) & 0x1111_1111_1111_1111) * 15
+}

@@ -5,6 +5,7 @@ use wavesmith_isa::{
 };
 
 use crate::registers::{Source, real_register, written_exec};
+use crate::row::whole_quads;
 use crate::shadow::{PoisonFill, Shadowed, is_mostly_poison};
 
 /// What an instruction can read. An operand of 32 bits is zero-extended.
@@ -186,7 +187,7 @@ fn bitwise(opcode: Opcode, Inputs { first, second, destination, bits, source_bit
         SSextI32I16 => first as i16 as u64,
         SBitset0B32 | SBitset0B64 => destination & !(1 << (first as u32 & (bits - 1))),
         SBitset1B32 | SBitset1B64 => destination | 1 << (first as u32 & (bits - 1)),
-        SWqmB32 | SWqmB64 => quads().map(|quad| 15 << (4 * quad)).sum(),
+        SWqmB32 | SWqmB64 => whole_quads(first),
         SQuadmaskB32 | SQuadmaskB64 => quads().map(|quad| 1 << quad).sum(),
         SBitreplicateB64B32 => (0..32).map(|bit| (3 * (first >> bit & 1)) << (2 * bit)).sum(),
         _ => return None,

@@ -6,7 +6,7 @@ use wavesmith_isa::{Attribute, Export, Format, Instruction, Operand, Register};
 use super::Executor;
 use crate::checks::Completion;
 use crate::fault::{Checked, FaultKind, fault, not_supported};
-use crate::row::{LANES, lanes};
+use crate::row::{LANES, lanes, whole_quads};
 use crate::shader::{Exported, ShaderResults, ShaderRun, defined_value, lane_values};
 use crate::shadow::Shadowed;
 use crate::vector::number::{Float, Half};
@@ -54,12 +54,6 @@ impl Number {
 fn rounded<T: Float>(value: f64, truncates: bool) -> u32 {
     let nearest = T::rounded(value);
     nearest.bits() as u32 - u32::from(truncates && nearest.to_f64().abs() > value.abs())
-}
-
-/// The lanes of every quad that has one of `mask`.
-fn whole_quads(mask: u64) -> u64 {
-    let pairs = mask | mask >> 1;
-    ((pairs | pairs >> 2) & 0x1111_1111_1111_1111) * 15
 }
 
 impl<'a> Executor<'a, '_> {
